@@ -1,0 +1,178 @@
+import type { ClusterAccess } from './access.js';
+import { type ApiResource, apiPathOf, Discovery } from './discovery.js';
+import { hasStatus, UnknownKindError } from './errors.js';
+import { type KubeObject, type KubeType, nameOf, type ObjectRef, refOf, selectorOf } from './objects.js';
+import { type Request, send } from './transport.js';
+
+export const FIELD_MANAGER = 'pawl';
+const PAGE_SIZE = 500;
+const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
+
+export interface ListOptions {
+  namespace?: string | undefined;
+  /** Labels that must match, or a selector written by pawl itself. */
+  labels?: Record<string, string> | string | undefined;
+  /** Leaves out everything but `metadata`. */
+  metadataOnly?: boolean;
+  limit?: number;
+  continue?: string | undefined;
+}
+
+export interface Page<T> {
+  items: T[];
+  continue: string | undefined;
+  /** How many objects follow this page, where the server says. */
+  remaining: number | undefined;
+}
+
+export interface WriteOptions {
+  dryRun?: boolean;
+  fieldManager?: string;
+  subresource?: 'status' | 'scale';
+}
+
+const PATCH_TYPES = {
+  merge: 'application/merge-patch+json',
+  json: 'application/json-patch+json',
+  apply: 'application/apply-patch+yaml',
+} as const;
+
+/** A thin JSON client. A run changes the cluster only through a `Writer`, which fences these calls. */
+export class KubeClient {
+  constructor(
+    readonly access: ClusterAccess,
+    private readonly signal?: AbortSignal,
+    private readonly discovery = new Discovery(access),
+  ) {}
+
+  /** The same connections and discovery cache, with every request ending when the signal fires. */
+  withSignal(signal: AbortSignal): KubeClient {
+    return new KubeClient(this.access, signal, this.discovery);
+  }
+
+  resourceOf(type: KubeType): Promise<ApiResource> {
+    return this.discovery.resourceOf(type);
+  }
+
+  async serverVersion(): Promise<string> {
+    const info = await this.send({ method: 'GET', path: ['version'], subject: 'the Kubernetes version' });
+    return (info as { gitVersion: string }).gitVersion;
+  }
+
+  /** Undefined where the object, or its kind, does not exist. */
+  async get<T extends KubeObject = KubeObject>(ref: ObjectRef): Promise<T | undefined> {
+    try {
+      return (await this.send({ method: 'GET', path: await this.pathOf(ref, ref.name), subject: nameOf(ref) })) as T;
+    } catch (error) {
+      if (isAbsent(error)) return undefined;
+      throw error;
+    }
+  }
+
+  /** One page. A kind that does not exist has no objects. */
+  async page<T extends KubeObject = KubeObject>(type: KubeType, options: ListOptions = {}): Promise<Page<T>> {
+    const { labels, namespace } = options;
+    try {
+      const list = (await this.send({
+        method: 'GET',
+        path: await this.pathOf({ ...type, namespace }),
+        subject: `the ${type.kind} list${namespace ? ` of ${namespace}` : ''}`,
+        accept: options.metadataOnly ? METADATA_LIST : undefined,
+        query: {
+          labelSelector: typeof labels === 'object' ? selectorOf(labels) : labels,
+          limit: String(options.limit ?? PAGE_SIZE),
+          continue: options.continue,
+        },
+      })) as { items: T[] | null; metadata: { continue?: string; remainingItemCount?: number } };
+      const items = list.items ?? [];
+      for (const item of items) Object.assign(item, { apiVersion: type.apiVersion, kind: type.kind });
+      return { items, continue: list.metadata.continue || undefined, remaining: list.metadata.remainingItemCount };
+    } catch (error) {
+      if (isAbsent(error)) return { items: [], continue: undefined, remaining: undefined };
+      throw error;
+    }
+  }
+
+  /** Every object, holding one page in memory at a time. */
+  async *each<T extends KubeObject = KubeObject>(type: KubeType, options: ListOptions = {}): AsyncGenerator<T> {
+    let token: string | undefined;
+    do {
+      const page: Page<T> = await this.page<T>(type, { ...options, continue: token });
+      yield* page.items;
+      token = page.continue;
+    } while (token);
+  }
+
+  async list<T extends KubeObject = KubeObject>(type: KubeType, options: ListOptions = {}): Promise<T[]> {
+    const items: T[] = [];
+    for await (const item of this.each<T>(type, options)) items.push(item);
+    return items;
+  }
+
+  async create<T extends KubeObject>(object: T, options: WriteOptions = {}): Promise<T> {
+    const path = await this.pathOf(refOf(object));
+    return (await this.send({
+      method: 'POST',
+      path,
+      subject: nameOf(object),
+      body: object,
+      query: queryOf(options),
+    })) as T;
+  }
+
+  async replace<T extends KubeObject>(object: T, options: WriteOptions = {}): Promise<T> {
+    const path = await this.pathOf(refOf(object), object.metadata.name, options.subresource);
+    return (await this.send({
+      method: 'PUT',
+      path,
+      subject: nameOf(object),
+      body: object,
+      query: queryOf(options),
+    })) as T;
+  }
+
+  /** An `apply` patch is always forced. */
+  async patch<T extends KubeObject = KubeObject>(
+    ref: ObjectRef,
+    type: keyof typeof PATCH_TYPES,
+    body: unknown,
+    options: WriteOptions = {},
+  ): Promise<T> {
+    return (await this.send({
+      method: 'PATCH',
+      path: await this.pathOf(ref, ref.name, options.subresource),
+      subject: nameOf(ref),
+      body,
+      contentType: PATCH_TYPES[type],
+      query: { ...queryOf(options), force: type === 'apply' ? 'true' : undefined },
+    })) as T;
+  }
+
+  /** Dependents go in the background. An object that is already gone is no error. */
+  async delete(ref: ObjectRef, preconditions?: { uid?: string; resourceVersion?: string }): Promise<void> {
+    try {
+      const body = { apiVersion: 'v1', kind: 'DeleteOptions', propagationPolicy: 'Background', preconditions };
+      await this.send({ method: 'DELETE', path: await this.pathOf(ref, ref.name), subject: nameOf(ref), body });
+    } catch (error) {
+      if (!isAbsent(error)) throw error;
+    }
+  }
+
+  private async pathOf(target: KubeType & { namespace?: string | undefined }, ...rest: (string | undefined)[]) {
+    const resource = await this.discovery.resourceOf(target);
+    const scope = resource.namespaced && target.namespace !== undefined ? ['namespaces', target.namespace] : [];
+    return [...apiPathOf(target.apiVersion), ...scope, resource.name, ...rest.filter((part) => part !== undefined)];
+  }
+
+  private send(request: Request): Promise<unknown> {
+    return send(this.access, { ...request, signal: this.signal });
+  }
+}
+
+function isAbsent(error: unknown): boolean {
+  return hasStatus(error, 404) || error instanceof UnknownKindError;
+}
+
+function queryOf({ dryRun, fieldManager = FIELD_MANAGER }: WriteOptions): Record<string, string | undefined> {
+  return { fieldManager, dryRun: dryRun ? 'All' : undefined };
+}

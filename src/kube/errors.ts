@@ -1,0 +1,36 @@
+/** An answer of the API server that is not a success. */
+export class KubeError extends Error {
+  override readonly name = 'KubeError';
+
+  constructor(
+    message: string,
+    readonly status: number,
+    readonly reason: string,
+    /** The object or collection that the request was about. */
+    readonly object: string,
+    readonly retryAfterMs?: number,
+  ) {
+    super(message);
+  }
+}
+
+/** The request got no answer, so it may or may not have taken effect. */
+export class UnreachableError extends Error {
+  override readonly name = 'UnreachableError';
+}
+
+/** The API server does not serve this kind in this version, at least not yet. */
+export class UnknownKindError extends Error {
+  override readonly name = 'UnknownKindError';
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is KubeError {
+  return error instanceof KubeError && statuses.includes(error.status);
+}
+
+/** Whether the API server has judged the request itself, so that sending it again cannot help. */
+export function isRejection(error: unknown): error is KubeError {
+  // A namespace that is going away and a webhook that is coming up are passing states behind a 4xx.
+  const passing = /is being terminated|failed calling webhook|conversion webhook|serviceaccount "[^"]+" not found/;
+  return hasStatus(error, 400, 403, 405, 413, 415, 422) && !passing.test(error.message);
+}

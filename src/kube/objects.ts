@@ -1,0 +1,125 @@
+export interface OwnerReference {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  controller?: boolean;
+  blockOwnerDeletion?: boolean;
+}
+
+export interface ManagedFieldsEntry {
+  manager?: string;
+  operation?: string;
+  apiVersion?: string;
+  subresource?: string;
+  time?: string;
+  fieldsType?: string;
+  fieldsV1?: FieldSet;
+}
+
+/** The API server's record of which fields a manager owns. */
+export interface FieldSet {
+  [key: string]: FieldSet;
+}
+
+export interface Metadata {
+  name: string;
+  namespace?: string;
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  finalizers?: string[];
+  ownerReferences?: OwnerReference[];
+  managedFields?: ManagedFieldsEntry[];
+}
+
+/** Any Kubernetes object, as plain JSON. Extend it for a kind whose fields the code reads. */
+export interface KubeObject {
+  apiVersion: string;
+  kind: string;
+  metadata: Metadata;
+  [field: string]: unknown;
+}
+
+export interface KubeType {
+  apiVersion: string;
+  kind: string;
+}
+
+export interface ObjectRef extends KubeType {
+  name: string;
+  namespace?: string;
+}
+
+export interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  observedGeneration?: number;
+  lastTransitionTime?: string;
+}
+
+export type JsonObject = Record<string, unknown>;
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function refOf({ apiVersion, kind, metadata: { name, namespace } }: KubeObject): ObjectRef {
+  return namespace ? { apiVersion, kind, name, namespace } : { apiVersion, kind, name };
+}
+
+export function groupOf(apiVersion: string): string {
+  const slash = apiVersion.indexOf('/');
+  return slash < 0 ? '' : apiVersion.slice(0, slash);
+}
+
+export function versionOf(apiVersion: string): string {
+  return apiVersion.slice(apiVersion.indexOf('/') + 1);
+}
+
+function asRef(target: ObjectRef | KubeObject): ObjectRef {
+  return 'metadata' in target ? refOf(target) : target;
+}
+
+/** Identifies an object whatever API version it is read in. */
+export function keyOf(target: ObjectRef | KubeObject): string {
+  const ref = asRef(target);
+  return `${groupOf(ref.apiVersion)}/${ref.kind}/${ref.namespace ?? ''}/${ref.name}`;
+}
+
+/** Names an object for people: `Deployment capi-system/capi-controller-manager`. */
+export function nameOf(target: ObjectRef | KubeObject): string {
+  const ref = asRef(target);
+  return `${ref.kind} ${ref.namespace ? `${ref.namespace}/` : ''}${ref.name}`;
+}
+
+/** The value at a path, or undefined where any part of it is missing. */
+export function dig(value: unknown, ...path: (string | number)[]): unknown {
+  let current = value;
+  for (const key of path) {
+    if (typeof current !== 'object' || current === null || !Object.hasOwn(current, key)) return undefined;
+    current = (current as JsonObject)[key];
+  }
+  return current;
+}
+
+export function conditionOf(object: KubeObject, type: string): Condition | undefined {
+  const conditions = dig(object, 'status', 'conditions');
+  return Array.isArray(conditions) ? (conditions as Condition[]).find((each) => each.type === type) : undefined;
+}
+
+/** A label selector. The API server validates it, so text with a comma or an operator cannot widen it unnoticed. */
+export function selectorOf(labels: Record<string, string>): string {
+  return Object.entries(labels)
+    .map(([key, value]) => {
+      if (/[,=!() ]/.test(key + value)) throw new Error(`"${key}=${value}" is not a valid label`);
+      return `${key}=${value}`;
+    })
+    .join(',');
+}

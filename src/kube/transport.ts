@@ -1,0 +1,126 @@
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { createGunzip } from 'node:zlib';
+import { messageOf } from '../api/errors.js';
+import type { ClusterAccess } from './access.js';
+import { hasStatus, KubeError, UnreachableError } from './errors.js';
+import { dig } from './objects.js';
+
+export interface Request {
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  /** Path segments, each escaped on the way out. */
+  path: string[];
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  contentType?: string;
+  accept?: string;
+  /** What the request is about, for messages. */
+  subject: string;
+  signal?: AbortSignal | undefined;
+}
+
+const REQUEST_TIMEOUT_MS = 30_000;
+const ATTEMPTS = 3;
+const LONGEST_RETRY_AFTER_MS = 5_000;
+
+/** Sends one request as plain JSON. Only reads are sent again here: a write goes back through its fence first. */
+export async function send(access: ClusterAccess, request: Request): Promise<unknown> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await sendOnce(access, request);
+    } catch (error) {
+      const delay = attempt < ATTEMPTS ? retryDelay(error, request, attempt) : undefined;
+      if (delay === undefined) throw error;
+      await sleep(delay, undefined, { signal: request.signal });
+    }
+  }
+}
+
+function retryDelay(error: unknown, request: Request, attempt: number): number | undefined {
+  if (hasStatus(error, 401)) return attempt === 1 ? 0 : undefined;
+  if (request.method !== 'GET' && request.query?.dryRun === undefined) return undefined;
+  if (hasStatus(error, 429, 502, 503, 504) && error.retryAfterMs !== undefined) {
+    return error.retryAfterMs <= LONGEST_RETRY_AFTER_MS ? error.retryAfterMs : undefined;
+  }
+  return error instanceof UnreachableError || hasStatus(error, 429) ? 100 * attempt : undefined;
+}
+
+async function sendOnce(access: ClusterAccess, request: Request): Promise<unknown> {
+  const { agent, headers } = await access.credentials(request.signal);
+  const url = urlOf(access.server, request);
+  const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
+  let response: IncomingMessage;
+  let content: string;
+  try {
+    response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const outgoing = (url.protocol === 'http:' ? http : https).request(url, {
+        method: request.method,
+        agent,
+        signal: request.signal,
+        timeout: REQUEST_TIMEOUT_MS,
+        headers: {
+          ...headers,
+          'user-agent': 'pawl',
+          accept: request.accept ?? 'application/json',
+          'accept-encoding': 'gzip',
+          ...(body && { 'content-type': request.contentType ?? 'application/json', 'content-length': body.length }),
+        },
+      });
+      outgoing.on('timeout', () => outgoing.destroy(new Error(`no answer in ${REQUEST_TIMEOUT_MS / 1000} s`)));
+      outgoing.on('response', resolve).on('error', reject).end(body);
+    });
+    content = await read(response);
+  } catch (error) {
+    request.signal?.throwIfAborted();
+    const reason = messageOf(error) || String(dig(error, 'code'));
+    throw new UnreachableError(`Cannot reach the API server at ${url.origin}: ${reason}.`);
+  }
+  const status = response.statusCode ?? 0;
+  if (status === 401) access.invalidate();
+  const parsed = parseJson(content);
+  if (status < 200 || status >= 300) throw errorOf(request, response, parsed, content);
+  if (parsed === undefined) throw new UnreachableError(`${url.origin} does not answer like a Kubernetes API server.`);
+  return parsed;
+}
+
+function read(response: IncomingMessage): Promise<string> {
+  if (response.headers['content-encoding'] !== 'gzip') return text(response);
+  const gunzip = createGunzip();
+  response.on('error', (error) => gunzip.destroy(error));
+  return text(response.pipe(gunzip));
+}
+
+function urlOf(server: string, { path, query = {}, subject }: Request): URL {
+  // Escaping leaves dots alone, and a URL would resolve them into another path.
+  const bad = path.find((segment) => segment === '' || segment === '.' || segment === '..');
+  if (bad !== undefined) throw new KubeError(`${subject}: "${bad}" is not a valid name.`, 400, 'BadRequest', subject);
+  const url = new URL(server);
+  url.pathname = `${url.pathname.replace(/\/$/, '')}/${path.map(encodeURIComponent).join('/')}`;
+  for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, value);
+  return url;
+}
+
+function parseJson(content: string): unknown {
+  try {
+    return JSON.parse(content);
+  } catch {
+    return undefined;
+  }
+}
+
+const VERBS = { GET: 'read', POST: 'create', PUT: 'update', PATCH: 'update', DELETE: 'delete' } as const;
+
+function errorOf(request: Request, response: IncomingMessage, parsed: unknown, content: string): KubeError {
+  const status = response.statusCode ?? 0;
+  const message = String(dig(parsed, 'message') ?? (content.trim().slice(0, 300) || response.statusMessage));
+  const retryAfter = Number(response.headers['retry-after']);
+  return new KubeError(
+    `Cannot ${VERBS[request.method]} ${request.subject}: ${message.replace(/\.?\s*$/, '')} (HTTP ${status}).`,
+    status,
+    String(dig(parsed, 'reason') ?? ''),
+    request.subject,
+    Number.isFinite(retryAfter) ? retryAfter * 1000 : undefined,
+  );
+}
