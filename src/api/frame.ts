@@ -1,0 +1,117 @@
+/** What workflows and the frame's activities say to each other. Histories store it, so fields are only ever added. */
+import type { Cause } from './errors.js';
+import type { RunOptions } from './options.js';
+import type { Blockage, Mode, Plan, Progress, RunType, RunView } from './run.js';
+
+/** A run's options, with defaults filled in and in plain units. */
+export interface RunSettings {
+  stepMs: number;
+  verifyMs: number;
+  approvalMs: number;
+  heartbeatMs: number;
+  leaseMs: number;
+  /** How often a blocked run's notification is repeated. Absent where the worker sends none. */
+  remindMs?: number;
+  /** The custom search attributes that the Temporal server knows. */
+  searchAttributes: string[];
+}
+
+export interface RunRequest {
+  type: RunType;
+  input: unknown;
+  run: string;
+  workflowId: string;
+  /** Tells this workflow from any other that has the same id, on any Temporal server. */
+  execution: string;
+}
+
+export interface Refused {
+  kind: 'refused';
+  causes: Cause[];
+  plan?: Plan;
+  settings?: RunSettings;
+}
+
+export type PlanAnswer =
+  | Refused
+  | { kind: 'planned'; input: RunOptions; settings: RunSettings; plan: Plan }
+  | { kind: 'held'; input: RunOptions; settings: RunSettings; uid: string; holder: string };
+
+/** Proof of a claim, which every step presents. */
+export interface Ticket {
+  cluster: string;
+  uid: string;
+  type: RunType;
+  scope: string;
+  run: string;
+  epoch: number;
+  leaseMs: number;
+}
+
+/** Where a run is in its steps. The claim keeps it, so a takeover goes on from there. */
+export interface Position {
+  mode: Mode;
+  /** The step that was entered last. */
+  step?: string;
+  /** For an abort or a rollback: the verdict from which its steps follow. */
+  undo?: unknown;
+}
+
+export interface Claimed {
+  kind: 'claimed';
+  ticket: Ticket;
+  /** The workflow that held the claim before, which should now end. */
+  displaced?: string;
+}
+
+export interface Adopted extends Omit<Claimed, 'kind'> {
+  kind: 'adopted';
+  input: RunOptions;
+  plan: Plan;
+  position: Position;
+  view: RunView;
+}
+
+/** `vacant`: the holder finished meanwhile, or never got as far as pinning a plan. */
+export type TakeoverAnswer = Refused | Adopted | { kind: 'vacant' };
+
+export interface Call {
+  ticket: Ticket;
+  /** Rises with every activity that the workflow calls. */
+  turn: number;
+  /** The call before this one failed, so an attempt of it may still be running somewhere. */
+  afterFailure: boolean;
+  position: Position;
+  view: RunView;
+}
+
+export interface StepCall<Args = unknown> extends Call {
+  args: Args;
+  /** What the step saved in its previous call. */
+  cursor?: string;
+}
+
+export type StepResult =
+  | { state: 'done'; warnings?: string[] }
+  | { state: 'waiting'; on: string; progress?: Progress }
+  | ({ state: 'blocked' } & Blockage);
+
+export interface Superseded {
+  state: 'superseded';
+  by: string;
+}
+
+export type StepReport = (StepResult | Superseded) & { triedMs: number; cursor?: string };
+
+export interface UndoQuestion {
+  mode: 'abort' | 'rollback';
+  /** The step that the run is at, which may have begun. */
+  step: { id: string; activity: string; args?: unknown; begun: boolean };
+  /** True where the run could be paused here. */
+  atSafePoint: boolean;
+}
+
+export type UndoVerdict<Undo = unknown> = { state: 'allowed'; undo: Undo } | { state: 'denied'; reason: string };
+
+/** The `type` of the retryable ApplicationFailure of a step. Its first detail is the time that it was tried, in ms. */
+export const RETRYABLE_FAILURE = 'Retryable';

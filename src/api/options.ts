@@ -1,0 +1,43 @@
+import { z } from 'zod';
+import { DURATION_PATTERN, durationMs } from './duration.js';
+import { windowSchema } from './window.js';
+
+export const duration = z.string().regex(DURATION_PATTERN, 'expected a duration such as "90s", "10m" or "1h30m"');
+const timeout = duration.refine((text) => durationMs(text) >= 1000, 'expected at least "1s"');
+
+export const clusterName = z.string().min(1).max(253).describe("A name that the worker's configuration resolves.");
+export const runId = z.string().regex(/^[a-z0-9][a-z0-9-]{0,62}$/, 'expected a run id, as `pawl list` shows it');
+
+/** How a run is carried out. None of these is part of what it asks for, so they do not make it a different request. */
+export const runOptions = {
+  cluster: clusterName,
+  planOnly: z.boolean().optional().describe('Plan and report, and change nothing.'),
+  requireApproval: z.boolean().optional().describe('Wait for the update `approve` after the plan.'),
+  planDigest: z.string().min(12).optional().describe('Refuse any plan but the one with this digest.'),
+  waive: z.array(z.string()).optional().describe('Names of failed checks to pass over. The record keeps them.'),
+  onFailure: z.enum(['block', 'rollback']).optional().describe('`rollback` rolls back unattended where that is safe.'),
+  supersede: runId.optional().describe("Take over this unfinished run's claim with a new plan."),
+  adopt: z
+    .strictObject({ run: runId, action: z.enum(['resume', 'pause', 'abort', 'rollback']) })
+    .optional()
+    .describe('Take over this unfinished run, whose workflow is gone, with the plan that it pinned.'),
+  window: windowSchema.optional(),
+  requestedBy: z.string().max(200).optional().describe('Who asks, for the record. It is not verified.'),
+  reason: z.string().max(500).optional().describe('Why, for the record.'),
+  timeouts: z
+    .strictObject({
+      step: timeout.optional().describe('How long a step is tried without progress before it blocks. Default: 10m.'),
+      verify: timeout.optional().describe('The same for the verification of providers. Default: 5m.'),
+      approval: timeout.optional().describe('How long a plan waits for approval. Default: 24h.'),
+      heartbeat: timeout.optional().describe('How long a silent worker keeps its step. Default: 10s.'),
+      lease: timeout.optional().describe('How long a run must be idle before it can be taken over. Default: 15s.'),
+    })
+    .optional(),
+};
+
+export type RunOptions = z.output<z.ZodObject<typeof runOptions>>;
+
+/** The part of an input that says what is asked for. */
+export function requestOf(input: object): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(input).filter(([key]) => !Object.hasOwn(runOptions, key)));
+}

@@ -1,0 +1,158 @@
+import type { Cause } from './errors.js';
+
+export const TASK_QUEUE = 'pawl';
+
+export type RunType =
+  'upgradeProviders' | 'ensureCertManager' | 'rollbackUpgrade' | 'upgradeWorkloadCluster' | 'upgradeConstellation';
+
+/** Names of the query, the updates and the signals that every changing workflow answers. */
+export const Message = {
+  status: 'status',
+  pause: 'pause',
+  resume: 'resume',
+  approve: 'approve',
+  abort: 'abort',
+  rollback: 'rollback',
+  /** Tells a blocked or paused run that its claim may have been taken over. */
+  recheck: 'recheck',
+} as const;
+
+export type Control = 'pause' | 'resume' | 'approve' | 'abort' | 'rollback';
+
+/** The optional argument of a control update. */
+export interface ControlRequest {
+  by?: string;
+  /** For `approve`: the digest of the plan that was reviewed. */
+  planDigest?: string;
+}
+
+export interface ControlAnswer {
+  message: string;
+}
+
+export interface Check {
+  /** Stable; a waiver names it. */
+  name: string;
+  /** `deferred`: it needs an earlier step, such as a CRD that is not there yet. */
+  level: 'pass' | 'warn' | 'fail' | 'deferred' | 'waived';
+  message: string;
+  remedy?: string;
+}
+
+export interface Plan<Details = unknown> {
+  type: RunType;
+  cluster: string;
+  /** The UID of `kube-system`. */
+  uid: string;
+  digest: string;
+  /** False where there is no difference to make. */
+  changes: boolean;
+  /** What would change, a line each. */
+  summary: string[];
+  checks: Check[];
+  /** The write after which a rollback is refused, if the plan has one. */
+  pointOfNoReturn?: string;
+  details: Details;
+}
+
+export type Phase =
+  'planning' | 'awaitingApproval' | 'waitingForWindow' | 'claiming' | 'running' | 'paused' | 'blocked' | 'finished';
+
+/** Which way a run is going. */
+export type Mode = 'upgrade' | 'abort' | 'rollback';
+
+export type Outcome = 'done' | 'nothingToDo' | 'planned' | 'refused' | 'aborted' | 'rolledBack' | 'superseded';
+
+export interface Progress {
+  done: number;
+  total: number;
+  /** What is counted, such as `machines replaced`. */
+  unit: string;
+}
+
+export interface Blockage {
+  cause: string;
+  object?: string;
+  remedy?: string;
+}
+
+/** Where a run stands. Its claim keeps a copy, so it can be read from the cluster alone. Times are ISO 8601. */
+export interface RunView {
+  run: string;
+  type: RunType;
+  cluster: string;
+  workflowId: string;
+  startedAt: string;
+  requestedBy?: string;
+  approvedBy?: string;
+  phase: Phase;
+  since: string;
+  mode: Mode;
+  step?: { id: string; title: string; since: string };
+  /** `failing`: the step meets errors and is being tried again. */
+  waiting?: { on: string; since: string; progress?: Progress; failing?: boolean };
+  blocked?: Blockage & { since: string };
+  controllersDown: boolean;
+  /** A control that has been accepted and takes effect at the next safe point. */
+  pending?: 'pause' | 'abort';
+  /** What an operator can do now. */
+  next: string[];
+  outcome?: Outcome;
+}
+
+/** The answer to the query `status`. */
+export interface RunStatus<Details = unknown> extends RunView {
+  steps: { id: string; title: string; state: 'done' | 'current' | 'todo' }[];
+  warnings: string[];
+  plan?: Plan<Details>;
+  result?: RunResult<Details>;
+}
+
+/** What a workflow returns or, where it fails, the first of its ApplicationFailure's details. */
+export interface RunResult<Details = unknown> {
+  outcome: Outcome;
+  run: string;
+  type: RunType;
+  cluster: string;
+  message: string;
+  /** Why it was refused. */
+  causes: Cause[];
+  warnings: string[];
+  plan?: Plan<Details>;
+}
+
+/** The workflow's memo, under the key `pawl`: finds a run through Temporal's list, with no worker. */
+export interface RunMemo {
+  run: string;
+  cluster: string;
+  phase: Phase;
+  outcome?: Outcome;
+}
+
+/** What the cluster itself knows about its runs: the result of the workflow `listRuns`. */
+export interface ClusterRuns {
+  cluster: string;
+  uid: string;
+  /** Each holds a claim. `input` starts a workflow that can adopt it. */
+  unfinished: { view: RunView; scope: string; input: Record<string, unknown> }[];
+  /** Newest first. */
+  finished: FinishedRun[];
+}
+
+export interface FinishedRun {
+  run: string;
+  type: RunType;
+  scope: string;
+  outcome: Outcome;
+  finishedAt: string;
+}
+
+export interface RunNotice {
+  event: 'approvalNeeded' | 'refused' | 'blocked' | 'aborted' | 'rolledBack' | 'done' | 'planned';
+  run: string;
+  type: RunType | 'upgradeFleet';
+  cluster: string;
+  workflowId: string;
+  message: string;
+  next: string[];
+}

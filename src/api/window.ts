@@ -1,0 +1,39 @@
+import { z } from 'zod';
+
+export const WEEKDAYS = ['mon', 'tue', 'wed', 'thu', 'fri', 'sat', 'sun'] as const;
+
+function isTimeZone(name: string): boolean {
+  try {
+    return Boolean(new Intl.DateTimeFormat('en', { timeZone: name }));
+  } catch {
+    return false;
+  }
+}
+
+const clockTime = z.string().regex(/^(([01]\d|2[0-3]):[0-5]\d|24:00)$/, 'expected a time such as "22:00"');
+
+export const windowSchema = z
+  .strictObject({
+    timeZone: z.string().refine(isTimeZone, 'expected a time zone such as "Europe/Berlin"').default('UTC'),
+    open: z
+      .array(
+        z.strictObject({
+          days: z.array(z.enum(WEEKDAYS)).min(1).optional().describe('The days on which it opens. Default: all.'),
+          start: clockTime,
+          end: clockTime.describe('At or before `start`, it is on the next day.'),
+        }),
+      )
+      .min(1)
+      .optional()
+      .describe('When a disruption may start. Default: at any time.'),
+    blackouts: z
+      .array(z.union([z.iso.date(), z.strictObject({ from: z.iso.date(), to: z.iso.date() })]))
+      .optional()
+      .describe('Whole local days, both ends included, on which none may start.'),
+  })
+  .describe('No scale-down or Kubernetes hop starts outside this window; one that has begun is finished.');
+
+export type MaintenanceWindow = z.output<typeof windowSchema>;
+
+/** `opensAt` is absent where the window never opens again. */
+export type WindowState = { open: true } | { open: false; opensAt?: string };

@@ -1,0 +1,82 @@
+import type { KubeClient, WriteOptions } from './client.js';
+import { hasStatus } from './errors.js';
+import { type JsonObject, type KubeObject, nameOf, type ObjectRef, refOf } from './objects.js';
+
+const CONFLICT_ATTEMPTS = 8;
+
+/** The one way in which a run changes a cluster. Each write passes the fence, and names the object that it saw. */
+export class Writer {
+  constructor(
+    private readonly kube: KubeClient,
+    /** Throws once this attempt may no longer write. */
+    readonly fence: () => Promise<void>,
+  ) {}
+
+  async create<T extends KubeObject>(object: T): Promise<T> {
+    await this.fence();
+    return this.kube.create(object);
+  }
+
+  /** Creates the object unless its name is taken, and returns whichever is there. */
+  async ensure<T extends KubeObject>(object: T): Promise<T> {
+    return (await this.upsert<T>(refOf(object), (live) => (live ? undefined : object))) as T;
+  }
+
+  async replace<T extends KubeObject>(object: T, options?: WriteOptions): Promise<T> {
+    if (!object.metadata.resourceVersion) throw new Error(`${nameOf(object)} has no resourceVersion.`);
+    await this.fence();
+    return this.kube.replace(object, options);
+  }
+
+  /** A JSON merge patch that fails with a conflict if the object has changed since it was read. */
+  async patch<T extends KubeObject>(live: T, patch: JsonObject, options?: WriteOptions): Promise<T> {
+    const metadata = { ...(patch.metadata as JsonObject), resourceVersion: live.metadata.resourceVersion };
+    await this.fence();
+    return this.kube.patch<T>(refOf(live), 'merge', { ...patch, metadata }, options);
+  }
+
+  async applyStatus<T extends KubeObject>(live: T, status: JsonObject): Promise<T> {
+    const { name, namespace, resourceVersion } = live.metadata;
+    const body = {
+      apiVersion: live.apiVersion,
+      kind: live.kind,
+      metadata: { name, namespace, resourceVersion },
+      status,
+    };
+    await this.fence();
+    return this.kube.patch<T>(refOf(live), 'apply', body, { subresource: 'status' });
+  }
+
+  /** Deletes this very object, and not a later one of the same name. */
+  async delete(live: KubeObject): Promise<void> {
+    await this.fence();
+    await this.kube.delete(refOf(live), { uid: live.metadata.uid });
+  }
+
+  /** Reads, edits and replaces, from the top after a conflict. No object, or no result from `edit`, means no write. */
+  update<T extends KubeObject>(ref: ObjectRef, edit: (live: T) => T | undefined): Promise<T | undefined> {
+    return this.upsert<T>(ref, (live) => live && edit(live));
+  }
+
+  /** As `update`, but `edit` also sees that there is no object, and its result is then created. */
+  upsert<T extends KubeObject>(ref: ObjectRef, edit: (live: T | undefined) => T | undefined): Promise<T | undefined> {
+    return retryOnConflict(async () => {
+      const live = await this.kube.get<T>(ref);
+      const next = edit(live && structuredClone(live));
+      if (!next) return live;
+      if (!live) return this.create(next);
+      return this.replace({ ...next, metadata: { ...next.metadata, resourceVersion: live.metadata.resourceVersion } });
+    });
+  }
+}
+
+/** Repeats work that reads and then writes, for as long as someone else's write gets in between. */
+export async function retryOnConflict<T>(work: (attempt: number) => Promise<T>): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await work(attempt);
+    } catch (error) {
+      if (!hasStatus(error, 409) || attempt === CONFLICT_ATTEMPTS) throw error;
+    }
+  }
+}
