@@ -1,0 +1,28 @@
+/** A platform under the names that Go's release files use. */
+export interface Platform {
+  os: string;
+  arch: string;
+}
+
+/** Where a program's makers publish it. */
+export interface Release {
+  baseUrl: string;
+  /** Below the base URL: the program itself, or a gzipped tar file. */
+  file: string;
+  /** Below the base URL: `sha256sum` output, or one bare digest. */
+  checksums: string;
+  /** The program's path inside the tar file, if it is one. */
+  member?: string;
+}
+
+export interface Program {
+  name: string;
+  version: string;
+  /** The conda-forge package that holds it. */
+  condaPackage: string;
+  release(platform: Platform): Release;
+}
+
+export function currentPlatform(): Platform {
+  return { os: process.platform, arch: process.arch === 'x64' ? 'amd64' : process.arch };
+}
