@@ -1,0 +1,95 @@
+import { createHash } from 'node:crypto';
+import { conditionOf, type JsonObject } from '../../src/kube/objects.js';
+import { type Container, type Pod, timestamp } from './world.js';
+
+export type ContainerPhase =
+  | 'ContainerCreating'
+  | 'PodInitializing'
+  | 'ErrImagePull'
+  | 'ImagePullBackOff'
+  | 'CrashLoopBackOff'
+  | 'Running'
+  | 'StartError'
+  | 'Error'
+  | 'Completed';
+
+export interface PodState {
+  init: ContainerPhase[];
+  main: ContainerPhase[];
+  restarts: number;
+}
+
+const UNPULLED: ContainerPhase[] = ['ContainerCreating', 'PodInitializing', 'ErrImagePull', 'ImagePullBackOff'];
+
+/** The `status` that a kubelet reports for a pod whose containers are in this state. */
+export function podStatusOf(pod: Pod, { init, main, restarts }: PodState): JsonObject {
+  const statusesOf = (containers: Container[], phases: ContainerPhase[]) =>
+    containers.map((container, index) => containerStatusOf(container, phases[index] ?? 'ContainerCreating', restarts));
+  const condition = (type: string, holds: boolean, reason: string) => {
+    const status = holds ? 'True' : 'False';
+    const previous = conditionOf(pod, type);
+    const lastTransitionTime = previous?.status === status ? previous.lastTransitionTime : timestamp();
+    return { type, status, lastTransitionTime, ...(!holds && { reason }) };
+  };
+  const ready = main.every((phase) => phase === 'Running');
+  const initialized = init.every((phase) => phase === 'Completed');
+  return {
+    phase: phaseOf(pod, init, main),
+    startTime: pod.metadata.creationTimestamp,
+    conditions: [
+      condition('Initialized', initialized, 'ContainersNotInitialized'),
+      condition('Ready', ready, 'ContainersNotReady'),
+      condition('ContainersReady', ready, 'ContainersNotReady'),
+      condition('PodScheduled', true, ''),
+    ],
+    containerStatuses: statusesOf(pod.spec.containers, main),
+    ...(pod.spec.initContainers && { initContainerStatuses: statusesOf(pod.spec.initContainers, init) }),
+  };
+}
+
+function phaseOf(pod: Pod, init: ContainerPhase[], main: ContainerPhase[]): string {
+  const failed = (phase: ContainerPhase) => phase === 'StartError' || phase === 'Error';
+  if (init.some(failed)) return 'Failed';
+  if (main.some((phase) => UNPULLED.includes(phase))) return 'Pending';
+  if (pod.spec.restartPolicy === 'Always' || main.includes('CrashLoopBackOff')) return 'Running';
+  return main.some(failed) ? 'Failed' : 'Succeeded';
+}
+
+function containerStatusOf(container: Container, phase: ContainerPhase, restarts: number): JsonObject {
+  const { name, image } = container;
+  const digest = createHash('sha256').update(image).digest('hex');
+  return {
+    name,
+    image,
+    imageID: UNPULLED.includes(phase) ? '' : `${image.replace(/(:[^/:@]+)?(@.*)?$/, '')}@sha256:${digest}`,
+    ready: phase === 'Running',
+    started: phase === 'Running',
+    restartCount: UNPULLED.includes(phase) ? 0 : restarts,
+    state: stateOf(container, phase),
+    lastState: phase === 'CrashLoopBackOff' ? stateOf(container, 'Error') : {},
+  };
+}
+
+function stateOf({ name, image, command }: Container, reason: ContainerPhase): JsonObject {
+  const times = { startedAt: timestamp(), finishedAt: timestamp() };
+  switch (reason) {
+    case 'Running':
+      return { running: { startedAt: timestamp() } };
+    case 'Completed':
+      return { terminated: { reason, exitCode: 0, ...times } };
+    case 'Error':
+      return { terminated: { reason, exitCode: 1, ...times } };
+    case 'StartError': {
+      const message = `unable to start container process: exec: "${command?.[0]}": no such file or directory`;
+      return { terminated: { reason, exitCode: 128, message, ...times } };
+    }
+    case 'ErrImagePull':
+      return { waiting: { reason, message: `failed to pull and unpack image "${image}": not found` } };
+    case 'ImagePullBackOff':
+      return { waiting: { reason, message: `Back-off pulling image "${image}"` } };
+    case 'CrashLoopBackOff':
+      return { waiting: { reason, message: `back-off restarting failed container=${name}` } };
+    default:
+      return { waiting: { reason } };
+  }
+}
