@@ -1,0 +1,82 @@
+import { existsSync } from 'node:fs';
+import { extname, join } from 'node:path';
+import { parseEnv } from 'node:util';
+import { Refusal } from '../api/errors.js';
+import { dig, isJsonObject, type JsonObject } from '../kube/objects.js';
+import { decodeText, readTextFile } from '../text/decode.js';
+import { type Environment, homeOf } from '../text/environment.js';
+import { withoutCredentials } from '../text/url.js';
+import { parseYaml } from '../text/yaml.js';
+
+export interface ConfigFile {
+  source: string;
+  /** Keys are in lower case at every depth, and every scalar is text. */
+  values: JsonObject;
+}
+
+/** In the order in which clusterctl looks for them. */
+const EXTENSIONS = 'json toml yaml yml properties props prop hcl tfvars dotenv env ini'.split(' ');
+const UNSUPPORTED = new Set('properties props prop hcl tfvars ini'.split(' '));
+
+export function configRefusal(message: string, remedy = 'Correct the file.'): Refusal {
+  return new Refusal({ check: 'config', message, remedy });
+}
+
+/** The folders that hold clusterctl's file and overrides, the preferred one first. */
+export function configFolders(env: Environment): string[] {
+  const usual = process.platform === 'darwin' ? join('Library', 'Application Support') : '.config';
+  return [join(env.XDG_CONFIG_HOME || join(homeOf(env), usual), 'cluster-api'), join(homeOf(env), '.cluster-api')];
+}
+
+export function findConfigFile(env: Environment): string | undefined {
+  return configFolders(env)
+    .flatMap((folder) => EXTENSIONS.map((extension) => join(folder, `clusterctl.${extension}`)))
+    .find((path) => existsSync(path));
+}
+
+export function isRemote(path: string): boolean {
+  return /^https?:\/\//i.test(path);
+}
+
+export async function readConfigFile(path: string, env: Environment, signal?: AbortSignal): Promise<ConfigFile> {
+  const source = withoutCredentials(path);
+  const format = isRemote(path) ? 'yaml' : extname(path).slice(1).toLowerCase();
+  if (UNSUPPORTED.has(format)) {
+    throw configRefusal(`pawl does not read the ${format} format of ${source}.`, 'Convert it to YAML, JSON or TOML.');
+  }
+  const text = isRemote(path) ? await fetchText(path, env, signal) : await readTextFile(path, 'the clusterctl config');
+  const values = normalize((await parse(text, format, source)) ?? {}, source);
+  if (!isJsonObject(values)) throw configRefusal(`${source} does not hold keys and values.`);
+  return { source, values };
+}
+
+async function fetchText(url: string, env: Environment, signal: AbortSignal | undefined): Promise<string> {
+  const { download } = await import('../releases/http.js');
+  return decodeText(await download(url, { env, signal }), withoutCredentials(url));
+}
+
+async function parse(text: string, format: string, source: string): Promise<unknown> {
+  if (format === 'env' || format === 'dotenv') return { ...parseEnv(text) };
+  if (format !== 'toml') return parseYaml(text, source, { asWritten: true, uniqueKeys: true });
+  const toml = await import('smol-toml');
+  try {
+    return toml.parse(text, { integersAsBigInt: true });
+  } catch (error) {
+    // The parser's message quotes the text.
+    throw configRefusal(`${source}, line ${dig(error, 'line')}: not valid TOML.`, 'Correct that line.');
+  }
+}
+
+function normalize(value: unknown, source: string): unknown {
+  if (Array.isArray(value)) return value.map((each) => normalize(each, source));
+  if (value instanceof Date) return value.toISOString();
+  if (!isJsonObject(value)) return value === null ? undefined : String(value);
+  const entries = new Map<string, unknown>();
+  for (const [key, each] of Object.entries(value)) {
+    if (entries.has(key.toLowerCase())) {
+      throw configRefusal(`${source} has the key "${key}" twice, in different case.`, 'Keys ignore case: keep one.');
+    }
+    entries.set(key.toLowerCase(), normalize(each, source));
+  }
+  return Object.fromEntries(entries);
+}

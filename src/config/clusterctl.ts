@@ -1,0 +1,89 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { dig } from '../kube/objects.js';
+import type { Environment } from '../text/environment.js';
+import { BUILT_IN_PROVIDERS } from './built-in-providers.js';
+import { configFolders, findConfigFile, readConfigFile } from './clusterctl-file.js';
+import { type CertManagerConfig, type ImageOverride, Sections } from './clusterctl-sections.js';
+import type { ProviderSource } from './provider-types.js';
+import { type VariableScope, variableOf } from './variables.js';
+
+export type { CertManagerConfig, ImageOverride };
+
+export interface ClusterctlOptions extends VariableScope {
+  /** A file or an HTTP(S) URL. Without it clusterctl's folders are searched, unless `search` is false. */
+  path?: string | undefined;
+  search?: boolean;
+  /** Names of variables whose values are never shown. */
+  secretVariables?: string[] | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+export interface SourceTokens {
+  github?: string | undefined;
+  gitlab?: string | undefined;
+  ociUsername?: string | undefined;
+  ociPassword?: string | undefined;
+  ociAccessToken?: string | undefined;
+  ociRefreshToken?: string | undefined;
+}
+
+export interface ClusterctlConfig {
+  /** The file that was read, if any. */
+  readonly source: string | undefined;
+  /** The worker's environment, for proxies and certificate authorities. Variables do not come from here. */
+  readonly env: Environment;
+  variable(name: string): string | undefined;
+  provider(type: string, name: string): ProviderSource | undefined;
+  readonly certManager: CertManagerConfig;
+  /** The merged override for one image, by a provider's label or `cert-manager`, and the image's last path segment. */
+  imageOverride(component: string, image: string): ImageOverride;
+  readonly overridesFolder: string;
+  readonly tokens: SourceTokens;
+  /** The values of the tokens and of the variables marked secret. */
+  readonly secrets: string[];
+  readonly warnings: string[];
+}
+
+export async function loadClusterctlConfig(options: ClusterctlOptions): Promise<ClusterctlConfig> {
+  const { env, secretVariables = [] } = options;
+  const path = options.path || (options.search === false ? undefined : findConfigFile(env));
+  const file = path ? await readConfigFile(path, env, options.signal) : { source: 'the environment', values: {} };
+  const sections = new Sections(file, env);
+  const providers = [...sections.providers().reverse(), ...BUILT_IN_PROVIDERS];
+  const images = sections.images();
+
+  const variable = (name: string) => {
+    const value = variableOf(options, name) ?? dig(file.values, name.toLowerCase());
+    return typeof value === 'string' ? value : undefined;
+  };
+  // Unlike a variable, a setting of a source may come from the worker's environment for every cluster.
+  const setting = (name: string) => (variable(name) ?? variableOf({ env }, name))?.trim() || undefined;
+  const tokens = {
+    github: setting('github-token'),
+    gitlab: setting('gitlab-access-token'),
+    ociPassword: setting('OCI_PASSWORD'),
+    ociAccessToken: setting('OCI_ACCESS_TOKEN'),
+    ociRefreshToken: setting('OCI_REFRESH_TOKEN'),
+  };
+  const [preferred = '', legacy = ''] = configFolders(env).map((folder) => join(folder, 'overrides'));
+
+  return {
+    source: path && file.source,
+    env,
+    variable,
+    provider: (type, name) => providers.find((each) => each.type === type && each.name === name),
+    certManager: sections.certManager(),
+    imageOverride: (component, image) => ({
+      ...images.get('all'),
+      ...images.get(component),
+      ...images.get(`${component}/${image}`),
+    }),
+    overridesFolder:
+      sections.expand(setting('overridesFolder') ?? '', 'overridesFolder') ||
+      (existsSync(preferred) ? preferred : legacy),
+    tokens: { ...tokens, ociUsername: setting('OCI_USERNAME') },
+    secrets: [...Object.values(tokens), ...secretVariables.map(variable)].filter((each) => each !== undefined),
+    warnings: sections.warnings,
+  };
+}

@@ -1,0 +1,177 @@
+import { Refusal } from '../api/errors.js';
+import { Redactor } from '../api/redactor.js';
+import { KubeClient } from '../kube/client.js';
+import { UnreachableError } from '../kube/errors.js';
+import {
+  inClusterContext,
+  type KubeconfigAccess,
+  listContexts,
+  loadContext,
+  openContext,
+  type ResolvedContext,
+} from '../kube/kubeconfig.js';
+import type { Releases, ReleasesOptions } from '../releases/releases.js';
+import type { Environment } from '../text/environment.js';
+import { contextFromSecret } from './kubeconfig-secret.js';
+import { type VariableScope, variableOf } from './variables.js';
+import {
+  type ClusterConfig,
+  type ConstellationConfig,
+  defaultWorkerConfig,
+  type WorkerConfig,
+} from './worker-config.js';
+
+export interface ClusterSettings {
+  certManager: 'managed' | 'external';
+  constellation: ConstellationConfig;
+  retention: { runs: number };
+}
+
+export interface ClusterSession {
+  name: string;
+  kube: KubeClient;
+  access: KubeconfigAccess;
+  redactor: Redactor;
+  settings: ClusterSettings;
+  /** Reads the clusterctl config anew. Nothing else does, so a worker without it can still resume a run. */
+  releases(options?: Pick<ReleasesOptions, 'signal' | 'progress'>): Promise<Releases>;
+}
+
+export interface ClusterEntry {
+  name: string;
+  labels: Record<string, string>;
+  taskQueue?: string;
+}
+
+export interface LocalCluster {
+  kubeconfig?: string | undefined;
+  context?: string | undefined;
+  clusterctlConfig?: string | undefined;
+  constellation?: ConstellationConfig | undefined;
+  env: Environment;
+}
+
+/** Stands for the worker's own cluster, where that holds kubeconfig Secrets. No configured cluster has this name. */
+const HOST = '';
+
+/** Turns the cluster names of workflow inputs into connections, credentials and variables. */
+export class Clusters {
+  private readonly sessions = new Map<string, { session: ClusterSession; context: string }>();
+  private readonly opening = new Map<string, Promise<ClusterSession>>();
+
+  constructor(
+    readonly config: WorkerConfig,
+    private readonly env: Environment,
+    private readonly only?: ClusterConfig,
+  ) {}
+
+  /** For the embedded command line: every name resolves to this one cluster. */
+  static local({ kubeconfig, context, clusterctlConfig, constellation = {}, env }: LocalCluster): Clusters {
+    return new Clusters({ ...defaultWorkerConfig(), clusterctlConfig, constellation }, env, { kubeconfig, context });
+  }
+
+  async list(): Promise<ClusterEntry[]> {
+    if (this.only) return [{ name: (await this.contextOf(this.only)).name, labels: {} }];
+    if (!this.config.clusters) return (await listContexts({ env: this.env })).map((name) => ({ name, labels: {} }));
+    return Object.entries(this.config.clusters).map(([name, { labels = {}, taskQueue }]) =>
+      taskQueue ? { name, labels, taskQueue } : { name, labels },
+    );
+  }
+
+  /** Reads the kubeconfig on every call, and keeps the session and its connections while that is unchanged. */
+  async open(name: string): Promise<ClusterSession> {
+    return this.share(name, this.clusterNamed(name));
+  }
+
+  close(): void {
+    for (const { session } of this.sessions.values()) session.access.close();
+    this.sessions.clear();
+  }
+
+  private clusterNamed(name: string): ClusterConfig {
+    const { clusters } = this.config;
+    if (this.only) return this.only;
+    if (!clusters && name) return { context: name };
+    const cluster = clusters && Object.hasOwn(clusters, name) ? clusters[name] : undefined;
+    if (!cluster) {
+      const names = Object.keys(clusters ?? {}).sort();
+      const shown = names.length > 20 ? [...names.slice(0, 20), `and ${names.length - 20} more`] : names;
+      const remedy = `Add it to the worker's configuration${shown.length > 0 ? `, or name one of: ${shown.join(', ')}` : ''}.`;
+      throw new Refusal({ check: 'cluster', message: `The worker knows no cluster "${name}".`, remedy });
+    }
+    if (cluster.kubeconfig || cluster.context || cluster.inCluster || cluster.kubeconfigSecret) return cluster;
+    if (!cluster.taskQueue) return { ...cluster, context: name };
+    throw new Refusal({
+      check: 'cluster',
+      message: `This worker has no credentials for cluster "${name}", which is served on the task queue "${cluster.taskQueue}".`,
+      remedy: 'Start the workflow on that task queue.',
+    });
+  }
+
+  private share(name: string, cluster: ClusterConfig): Promise<ClusterSession> {
+    const opening = this.opening.get(name) ?? this.refresh(name, cluster).finally(() => this.opening.delete(name));
+    this.opening.set(name, opening);
+    return opening;
+  }
+
+  private async refresh(name: string, cluster: ClusterConfig): Promise<ClusterSession> {
+    const known = this.sessions.get(name);
+    let resolved: ResolvedContext;
+    try {
+      resolved = await this.contextOf(cluster, name);
+    } catch (error) {
+      // An outage of the cluster that holds the Secret need not stop work on this one.
+      if (known && error instanceof UnreachableError) return known.session;
+      throw error;
+    }
+    const context = JSON.stringify(resolved);
+    if (known?.context === context) return known.session;
+    const redactor = known?.session.redactor ?? new Redactor();
+    const session = this.sessionOf(name, cluster, await openContext(resolved, { env: this.env, redactor }), redactor);
+    known?.session.access.close();
+    this.sessions.set(name, { session, context });
+    return session;
+  }
+
+  private async contextOf(cluster: ClusterConfig, name?: string): Promise<ResolvedContext> {
+    const { kubeconfig, context, inCluster, kubeconfigSecret: secret } = cluster;
+    if (inCluster) return inClusterContext(this.env);
+    if (!secret) return loadContext({ paths: kubeconfig ? [kubeconfig] : undefined, context, env: this.env });
+    const holder = await (secret.cluster ? this.open(secret.cluster) : this.share(HOST, { inCluster: true }));
+    return contextFromSecret(holder.kube, secret, context, name ?? '');
+  }
+
+  private sessionOf(
+    name: string,
+    cluster: ClusterConfig,
+    access: KubeconfigAccess,
+    redactor: Redactor,
+  ): ClusterSession {
+    const { config, env } = this;
+    const isolated = config.clusters !== undefined;
+    const { variables, secretVariables = [] } = cluster;
+    const scope: VariableScope = { env, variables, environment: isolated ? (cluster.environment ?? {}) : undefined };
+    for (const variable of secretVariables) redactor.add(variableOf(scope, variable) ?? '');
+    return {
+      name,
+      kube: new KubeClient(access),
+      access,
+      redactor,
+      settings: {
+        certManager: cluster.certManager ?? 'managed',
+        constellation: { ...config.constellation, ...cluster.constellation },
+        retention: config.retention,
+      },
+      async releases(options = {}) {
+        const [{ loadClusterctlConfig }, { Releases }] = await Promise.all([
+          import('./clusterctl.js'),
+          import('../releases/releases.js'),
+        ]);
+        const path = cluster.clusterctlConfig ?? config.clusterctlConfig;
+        // A file found in the worker's home folder would hand its variables to every cluster.
+        const loading = { ...scope, path, search: !isolated, secretVariables, signal: options.signal };
+        return new Releases(await loadClusterctlConfig(loading), { ...options, redactor });
+      },
+    };
+  }
+}

@@ -1,0 +1,37 @@
+import type { KubeClient } from '../kube/client.js';
+import { loadContext, type ResolvedContext } from '../kube/kubeconfig.js';
+import { kubeconfigRefusal } from '../kube/kubeconfig-files.js';
+import { dig, nameOf } from '../kube/objects.js';
+import { SECRET } from '../kube/types.js';
+import { decodeText } from '../text/decode.js';
+import type { KubeconfigSecret } from './worker-config.js';
+
+export async function contextFromSecret(
+  holder: KubeClient,
+  { namespace, name, key = 'value', trusted }: KubeconfigSecret,
+  context: string | undefined,
+  cluster: string,
+): Promise<ResolvedContext> {
+  const ref = { ...SECRET, namespace, name };
+  const source = nameOf(ref);
+  const secret = await holder.get(ref);
+  const encoded = dig(secret, 'data', key);
+  if (typeof encoded !== 'string') {
+    const keys = Object.keys(secret?.data ?? {}).join(', ') || 'none';
+    throw kubeconfigRefusal(
+      secret ? `${source} has no key "${key}" (its keys: ${keys}).` : `${source} does not exist.`,
+      `Correct kubeconfigSecret of cluster "${cluster}" in the worker's configuration.`,
+    );
+  }
+  const text = decodeText(Buffer.from(encoded, 'base64'), source);
+  const resolved = await loadContext({ text, textSource: source, context, env: {} });
+  const { exec, authProvider, tokenFile, certFile, keyFile } = resolved.user;
+  // Otherwise the right to write that Secret would be the right to run programs on the worker and read its files.
+  if (!trusted && (exec || authProvider || tokenFile || certFile || keyFile || resolved.cluster.caFile)) {
+    throw kubeconfigRefusal(
+      `The kubeconfig in ${source} runs a program or reads a file on the worker.`,
+      `Put the credentials inline, or set kubeconfigSecret.trusted for cluster "${cluster}".`,
+    );
+  }
+  return resolved;
+}

@@ -1,0 +1,30 @@
+import type { Environment } from '../text/environment.js';
+
+/** The part of the worker's environment that one cluster may read. */
+export interface EnvironmentAccess {
+  names?: string[] | undefined;
+  prefix?: string | undefined;
+}
+
+export interface VariableScope {
+  env: Environment;
+  /** These win over the environment and clusterctl's file. */
+  variables?: Record<string, string> | undefined;
+  /** Without it, variables come from the whole environment, as in clusterctl. */
+  environment?: EnvironmentAccess | undefined;
+}
+
+/** A variable's value from everywhere but clusterctl's file. An empty value counts as set. */
+export function variableOf({ env, variables = {}, environment }: VariableScope, name: string): string | undefined {
+  const key = environmentNameOf(name);
+  const given = Object.entries(variables).find(([each]) => environmentNameOf(each) === key);
+  if (given) return given[1];
+  if (!environment) return env[key];
+  const { names = [], prefix } = environment;
+  const allowed = names.some((each) => environmentNameOf(each) === key) || (prefix && key.startsWith(prefix));
+  return (prefix ? env[prefix + key] : undefined) ?? (allowed ? env[key] : undefined);
+}
+
+function environmentNameOf(name: string): string {
+  return name.toUpperCase().replaceAll('-', '_');
+}

@@ -1,0 +1,163 @@
+import { dirname, resolve } from 'node:path';
+import { z } from 'zod';
+import { DURATION_PATTERN } from '../api/duration.js';
+import { parseInput } from '../api/parse.js';
+import { isJsonObject } from '../kube/objects.js';
+import { readTextFile } from '../text/decode.js';
+import { edit } from '../text/edit.js';
+import { type Environment, homeOf } from '../text/environment.js';
+import { booleanOf, parseYaml } from '../text/yaml.js';
+import { isRemote } from './clusterctl-file.js';
+
+const text = z.string().min(1);
+const httpUrl = z.url({ protocol: /^https?$/, error: 'expected an http or https URL' });
+/** A number or boolean is accepted for editors' sake; pawl itself reads these as the text that was written. */
+const scalars = z.record(
+  text,
+  z.union([z.string(), z.number(), z.boolean()], 'expected text; write "" for an empty value').transform(String),
+);
+
+const constellationSchema = z.strictObject({
+  catalogue: text.optional().describe('Path of the catalogue of releases.'),
+  versionApi: httpUrl.optional().describe('Base URL of the version API.'),
+  publicKey: text.optional().describe('The key that measurements are signed with.'),
+});
+
+const kubeconfigSecretSchema = z.strictObject({
+  cluster: text.optional().describe('The configured cluster that holds the Secret; by default the one pawl runs in.'),
+  namespace: text,
+  name: text,
+  key: text.optional().describe('By default "value", as Cluster API writes it.'),
+  trusted: z.boolean().optional().describe("Lets this kubeconfig run programs and read the worker's files."),
+});
+
+const clusterSchema = z
+  .strictObject({
+    labels: scalars.optional(),
+    kubeconfig: text.optional().describe("Path of a kubeconfig; by default the worker's own."),
+    context: text.optional(),
+    inCluster: z.boolean().optional().describe("Use the worker's service account."),
+    kubeconfigSecret: kubeconfigSecretSchema.optional(),
+    clusterctlConfig: text.optional().describe('Path or URL of a clusterctl config file.'),
+    variables: scalars.optional(),
+    secretVariables: z.array(text).optional().describe('Names of variables whose values are never shown.'),
+    environment: z
+      .union(
+        [
+          z.array(text).transform((names): { names?: string[]; prefix?: string } => ({ names })),
+          z.strictObject({ names: z.array(text).optional(), prefix: text.optional() }),
+        ],
+        'expected a list of names, or the keys names and prefix',
+      )
+      .optional()
+      .describe("The part of the worker's environment that this cluster may read as variables."),
+    taskQueue: text.optional().describe('The task queue of the worker that serves this cluster.'),
+    certManager: z.enum(['managed', 'external']).optional(),
+    constellation: constellationSchema.optional(),
+  })
+  .refine(
+    (each) =>
+      [each.kubeconfig, each.inCluster, each.kubeconfigSecret].filter(Boolean).length <= 1 &&
+      !(each.inCluster && each.context),
+    'give only one of kubeconfig (with context), kubeconfigSecret and inCluster',
+  );
+
+export const workerConfigSchema = z
+  .strictObject({
+    version: z.literal(1, 'expected 1, the only version of this file'),
+    clusters: z.record(text, clusterSchema).optional(),
+    clusterctlConfig: text.optional().describe('For every cluster that names none of its own.'),
+    constellation: constellationSchema.optional(),
+    retention: z
+      .strictObject({ runs: z.int().min(1).default(5).describe('Finished runs whose records each cluster keeps.') })
+      .prefault({}),
+    notifications: z
+      .strictObject({
+        url: httpUrl.optional(),
+        urlFromEnv: text.optional().describe('Name of the environment variable that holds the URL.'),
+        remindEvery: z.string().regex(DURATION_PATTERN, 'expected a duration such as 30m or 4h').optional(),
+      })
+      .refine((each) => !each.url !== !each.urlFromEnv, 'give either url or urlFromEnv')
+      .optional(),
+    metrics: z
+      .strictObject({ listen: z.string().regex(/^(\[[\da-f:]+\]|[\w.-]*):\d{1,5}$/i, 'expected host:port') })
+      .optional(),
+  })
+  .superRefine(({ clusters = {} }, context) => {
+    for (const name of Object.keys(clusters)) {
+      const message = holderFaultOf(clusters, name);
+      if (message)
+        context.addIssue({ code: 'custom', path: ['clusters', name, 'kubeconfigSecret', 'cluster'], message });
+    }
+  });
+
+export type WorkerConfig = z.output<typeof workerConfigSchema>;
+export type ClusterConfig = z.output<typeof clusterSchema>;
+export type ConstellationConfig = z.output<typeof constellationSchema>;
+export type KubeconfigSecret = z.output<typeof kubeconfigSecretSchema>;
+
+export function defaultWorkerConfig(): WorkerConfig {
+  return workerConfigSchema.parse({ version: 1 });
+}
+
+/** Reads `path`, else `PAWL_CONFIG`. With neither, a cluster's name is a context of the worker's kubeconfig. */
+export async function loadWorkerConfig({
+  path,
+  env,
+}: {
+  path?: string | undefined;
+  env: Environment;
+}): Promise<WorkerConfig> {
+  const file = path || env.PAWL_CONFIG;
+  if (!file) return defaultWorkerConfig();
+  const written = parseYaml(await readTextFile(file, "the worker's configuration"), file, {
+    asWritten: true,
+    uniqueKeys: true,
+  });
+  const config = parseInput(workerConfigSchema, withTypes(written ?? {}), `the configuration in ${file}`);
+  const absolute = (each: unknown) =>
+    isRemote(String(each))
+      ? each
+      : resolve(
+          dirname(file),
+          String(each).replace(/^~(?=\/)/, () => homeOf(env)),
+        );
+  const withPaths = <T>(scope: T) =>
+    [['kubeconfig'], ['clusterctlConfig'], ['constellation', 'catalogue']].reduce(
+      (result, key) => edit(result, key, absolute),
+      scope,
+    );
+  return editClusters(withPaths(config), withPaths);
+}
+
+/** The file is read as text, so that a variable keeps its `1.10`. These are the few fields that are not text. */
+function withTypes(written: unknown): unknown {
+  const number = (each: unknown) => (/^\d+$/.test(String(each)) ? Number(each) : each);
+  const boolean = (each: unknown) => booleanOf(each) ?? each;
+  // A key with nothing after it is an empty section. An empty `clusters:` must not open the worker's whole kubeconfig.
+  const section = (each: unknown) => each ?? {};
+  const top = edit(edit(edit(written, ['version'], number), ['retention', 'runs'], number), ['clusters'], section);
+  return editClusters(top, (cluster) => {
+    const typed = edit(edit(section(cluster), ['inCluster'], boolean), ['kubeconfigSecret', 'trusted'], boolean);
+    return edit(edit(typed, ['labels'], section), ['variables'], section);
+  });
+}
+
+function editClusters<T>(config: T, change: (cluster: unknown) => unknown): T {
+  return edit(config, ['clusters'], (clusters) =>
+    isJsonObject(clusters)
+      ? Object.fromEntries(Object.entries(clusters).map(([name, each]) => [name, change(each)]))
+      : clusters,
+  );
+}
+
+function holderFaultOf(clusters: Record<string, ClusterConfig>, name: string): string | undefined {
+  const seen = new Set([name]);
+  const holderOf = (each: string) => clusters[each]?.kubeconfigSecret?.cluster;
+  for (let holder = holderOf(name); holder; holder = holderOf(holder)) {
+    if (!Object.hasOwn(clusters, holder)) return `"${holder}" is not one of the clusters`;
+    if (seen.has(holder)) return `the Secrets of ${[...seen].join(', ')} hold each other's kubeconfig`;
+    seen.add(holder);
+  }
+  return undefined;
+}

@@ -1,0 +1,200 @@
+import { readdir, readFile } from 'node:fs/promises';
+import http, { type Agent, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { delimiter, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { createSecureContext, rootCertificates } from 'node:tls';
+import { messageOf, Refusal } from '../api/errors.js';
+import { createAgent, proxyFor } from '../kube/kubeconfig-agent.js';
+import { dig } from '../kube/objects.js';
+import { MAX_TEXT_BYTES, readLimited, readTextFile, tooLarge } from '../text/decode.js';
+import type { Environment } from '../text/environment.js';
+import { basicAuthorization, unescaped, withoutCredentials } from '../text/url.js';
+import { once } from './cache.js';
+import { sourceRefusal } from './repository.js';
+
+export interface HttpOptions {
+  /** Gives the proxies and the certificate authorities. */
+  env: Environment;
+  signal?: AbortSignal | undefined;
+  /** `authorization` is never sent on to another origin. */
+  headers?: Record<string, string | undefined>;
+  /** Makes the request a POST of this form. */
+  form?: Record<string, string>;
+  /** 32 MiB by default. */
+  maxBytes?: number;
+  /** The longest silence, 30 s by default. A slow download may take any time. */
+  timeoutMs?: number;
+}
+
+export interface HttpResponse {
+  /** The URL that answered, after redirects. */
+  url: URL;
+  /** The URL that was asked for, without credentials. */
+  source: string;
+  status: number;
+  headers: IncomingHttpHeaders;
+  body: Buffer;
+}
+
+/** A fault of a source that may pass, so that trying again later can help. */
+export class SourceError extends Error {
+  override readonly name = 'SourceError';
+
+  constructor(
+    message: string,
+    readonly retryAfterMs?: number,
+  ) {
+    super(message);
+  }
+}
+
+const ATTEMPTS = 3;
+const MAX_REDIRECTS = 10;
+const UNTRUSTED = /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)/;
+const SYSTEM_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
+const agents = new Map<string, Promise<Agent>>();
+
+/** A whole file. Any answer but 200 is an error. */
+export async function download(url: string | URL, options: HttpOptions): Promise<Buffer> {
+  return bodyOf(await request(url, options));
+}
+
+/** Follows redirects, and tries again shortly after a network fault or a 5xx. Any status is returned. */
+export async function request(url: string | URL, options: HttpOptions): Promise<HttpResponse> {
+  const source = withoutCredentials(url);
+  if (!URL.canParse(String(url)) || !/^https?:/i.test(String(url))) {
+    throw sourceRefusal(`${source} is not an HTTP or HTTPS URL.`, 'Correct it.');
+  }
+  for (let attempt = 1; ; attempt++) {
+    try {
+      const response = await follow(new URL(url), source, options);
+      if (response.status < 500 || attempt === ATTEMPTS) return response;
+    } catch (error) {
+      options.signal?.throwIfAborted();
+      if (error instanceof Refusal) throw error;
+      const code = String(dig(error, 'code') ?? '');
+      const message = `Cannot fetch ${source}: ${messageOf(error) || code}.`;
+      if (UNTRUSTED.test(code)) throw sourceRefusal(message, 'Name its certificate authority in SSL_CERT_FILE.');
+      if (attempt === ATTEMPTS || code === 'ETIMEDOUT') throw new SourceError(message);
+    }
+    await sleep(100 * attempt ** 2, undefined, { signal: options.signal });
+  }
+}
+
+/** The body of a 200. Otherwise it throws: a `SourceError` where waiting can help, and else a `Refusal`. */
+export function bodyOf(response: HttpResponse, credential = 'the credentials'): Buffer {
+  const { status, source } = response;
+  if (status === 200) return response.body;
+  const message = `Cannot fetch ${source}: HTTP ${status} ${http.STATUS_CODES[status] ?? ''}`.trimEnd();
+  if (status >= 500 || status === 429 || status === 408) throw new SourceError(`${message}.`, retryAfterOf(response));
+  throw sourceRefusal(`${message}.`, status === 401 || status === 403 ? `Check ${credential}.` : 'Check the URL.');
+}
+
+export function jsonOf(response: HttpResponse, credential?: string): unknown {
+  const body = bodyOf(response, credential);
+  try {
+    return JSON.parse(body.toString());
+  } catch {
+    throw new SourceError(`${response.source} did not answer with JSON. A proxy or a login page may be in the way.`);
+  }
+}
+
+export function retryAfterOf({ headers }: HttpResponse): number | undefined {
+  const seconds = Number(headers['retry-after'] || Number.NaN);
+  return Number.isFinite(seconds) ? seconds * 1000 : undefined;
+}
+
+/** The pages of a listing that gives `Link` headers. It stays on one origin, since `get` adds credentials. */
+export async function* pagesOf(first: URL, get: (url: URL) => Promise<HttpResponse>): AsyncGenerator<HttpResponse> {
+  for (let url = first, page = 1; ; page++) {
+    const response = await get(url);
+    yield response;
+    const next = /<([^>]*)>[^,<]*;\s*rel="?next\b/.exec(String(response.headers.link ?? ''))?.[1];
+    if (!next) return;
+    if (page === 200) throw new SourceError(`The listing at ${response.source} does not end.`);
+    const { pathname, search } = new URL(next, response.url);
+    url = Object.assign(new URL(first), { pathname, search });
+  }
+}
+
+async function follow(first: URL, source: string, options: HttpOptions): Promise<HttpResponse> {
+  const { maxBytes = MAX_TEXT_BYTES } = options;
+  const login = first.username ? basicAuthorization(unescaped(first.username), unescaped(first.password)) : undefined;
+  let authorization = options.headers?.authorization ?? login;
+  let form = options.form;
+  let url = first;
+  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+    const incoming = await send(url, { ...options, form, headers: { ...options.headers, authorization } });
+    const { statusCode: status = 0, headers } = incoming;
+    if (Number(headers['content-length']) > maxBytes) {
+      incoming.destroy();
+      throw tooLarge(source, maxBytes);
+    }
+    const body = await readLimited(incoming, source, maxBytes);
+    if (![301, 302, 303, 307, 308].includes(status) || !headers.location) return { url, source, status, headers, body };
+    const next = new URL(headers.location, url);
+    if (next.protocol !== 'https:' && next.protocol !== url.protocol) {
+      throw sourceRefusal(
+        `${source} redirects to ${next.origin}, which is not HTTPS.`,
+        'Use a source that stays on HTTPS.',
+      );
+    }
+    if (next.origin !== url.origin) [authorization, form] = [undefined, undefined];
+    url = next;
+  }
+  throw sourceRefusal(`${source} redirects more than ${MAX_REDIRECTS} times.`, 'Check the URL.');
+}
+
+async function send(
+  url: URL,
+  { env, signal, headers, form, timeoutMs = 30_000 }: HttpOptions,
+): Promise<IncomingMessage> {
+  const agent = await agentFor(url, env);
+  const all = { 'user-agent': 'pawl', ...headers, 'content-type': form && 'application/x-www-form-urlencoded' };
+  return new Promise((resolve, reject) => {
+    let incoming: IncomingMessage | undefined;
+    const outgoing = (url.protocol === 'https:' ? https : http).request(url, {
+      method: form ? 'POST' : 'GET',
+      agent,
+      auth: null,
+      signal,
+      timeout: timeoutMs,
+      headers: Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined)),
+    });
+    outgoing.on('timeout', () => {
+      (incoming ?? outgoing).destroy(
+        Object.assign(new Error(`no answer in ${timeoutMs / 1000} s`), { code: 'ETIMEDOUT' }),
+      );
+    });
+    outgoing.on('response', (response) => {
+      incoming = response;
+      resolve(response);
+    });
+    outgoing.on('error', reject).end(form && new URLSearchParams(form).toString());
+  });
+}
+
+function agentFor(url: URL, env: Environment): Promise<Agent> {
+  const proxy = proxyFor(url, env);
+  const key = JSON.stringify([url.protocol, proxy, env.SSL_CERT_FILE, env.SSL_CERT_DIR, env.NODE_EXTRA_CA_CERTS]);
+  return once(agents, key, async () => {
+    if (url.protocol === 'http:' && !proxy?.startsWith('https:')) return createAgent(url, {}, proxy);
+    const ca = await authoritiesOf(env);
+    return createAgent(url, { secureContext: createSecureContext({ ca }) }, proxy, ca);
+  });
+}
+
+/** Node's own authorities, the system's (where company ones are installed, and Go looks), and those named. */
+async function authoritiesOf(env: Environment): Promise<string[]> {
+  const files = [...SYSTEM_BUNDLES, env.NODE_EXTRA_CA_CERTS ?? ''];
+  for (const folder of (env.SSL_CERT_DIR ?? '').split(delimiter).filter(Boolean)) {
+    files.push(...(await readdir(folder).catch(() => [])).map((name) => join(folder, name)));
+  }
+  const texts = await Promise.all(files.map((file) => readFile(file, 'utf8').catch(() => '')));
+  if (env.SSL_CERT_FILE) texts.push(await readTextFile(env.SSL_CERT_FILE, 'SSL_CERT_FILE'));
+  const found = [...rootCertificates, ...texts]
+    .join('\n')
+    .match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
+  return [...new Map(found?.map((pem) => [pem.replace(/\s/g, ''), pem])).values()];
+}

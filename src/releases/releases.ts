@@ -1,0 +1,205 @@
+import { join } from 'node:path';
+import { Refusal } from '../api/errors.js';
+import { Redactor } from '../api/redactor.js';
+import type { ClusterctlConfig } from '../config/clusterctl.js';
+import { labelOf } from '../config/provider-types.js';
+import { unescaped, withoutCredentials } from '../text/url.js';
+import { once } from './cache.js';
+import { readLocalFile } from './local.js';
+import { parseMetadata, type ReleaseSeries } from './metadata.js';
+import {
+  CERT_MANAGER,
+  type Rendered,
+  type RenderOptions,
+  renderCertManagerFile,
+  renderProviderFile,
+} from './render.js';
+import { type Component, METADATA_FILE, type ReleaseFile, type Repository, type SourceContext } from './repository.js';
+import { openRepository } from './sources.js';
+import { compareVersions, normalizeVersion } from './versions.js';
+
+export { MissingVariables } from './render.js';
+export type { ReleaseSeries, Rendered, RenderOptions };
+
+export interface ProviderName {
+  type: string;
+  name: string;
+}
+
+export interface ReleasesOptions {
+  redactor?: Redactor;
+  signal?: AbortSignal | undefined;
+  progress?: ((text: string) => void) | undefined;
+}
+
+type Target = ProviderName | typeof CERT_MANAGER;
+
+const VERSIONS_SHOWN = 12;
+
+/** The releases that one plan can see. Versions are given with or without `v`, and always returned with it. */
+export class Releases {
+  readonly warnings: string[];
+  private readonly redactor: Redactor;
+  private readonly context: SourceContext;
+
+  constructor(
+    readonly config: ClusterctlConfig,
+    { redactor = new Redactor(), signal, progress = () => {} }: ReleasesOptions = {},
+  ) {
+    this.warnings = [...config.warnings];
+    this.redactor = redactor;
+    for (const secret of config.secrets) redactor.add(secret);
+    const loads = new Map<string, Promise<unknown>>();
+    this.context = {
+      env: config.env,
+      tokens: config.tokens,
+      signal,
+      progress,
+      hide: (secret) => redactor.add(secret),
+      once: <T>(key: string, load: () => Promise<T>) => once(loads, key, load) as Promise<T>,
+    };
+  }
+
+  sourceOf(provider: Target): string {
+    return withoutCredentials(this.componentOf(provider).url);
+  }
+
+  /** Ascending, with pre-releases. */
+  async versions(provider: Target): Promise<string[]> {
+    const tags = await this.context.once(`tags ${this.componentOf(provider).label}`, async () =>
+      (await this.repositoryOf(provider)).tags(),
+    );
+    return [...new Set(tags.flatMap((tag) => normalizeVersion(tag) ?? []))].sort(compareVersions);
+  }
+
+  /** Undefined, with a warning, where the tag has no release or the release has no metadata. */
+  async releaseSeries(provider: ProviderName, version: string): Promise<ReleaseSeries[] | undefined> {
+    const file = await this.read(provider, version, METADATA_FILE);
+    if (file) return parseMetadata(file);
+    const warning = `Skipped ${this.componentOf(provider).label} ${tagOf(version)}: ${this.sourceOf(provider)} has no ${METADATA_FILE} for it.`;
+    if (!this.warnings.includes(warning)) this.warnings.push(warning);
+    return undefined;
+  }
+
+  async publishedAt(provider: Target, version: string): Promise<string | undefined> {
+    const repository = await this.repositoryOf(provider);
+    const time = Date.parse((await inEitherSpelling(version, (tag) => repository.publishedAt(tag))) ?? '');
+    return Number.isNaN(time) ? undefined : new Date(time).toISOString();
+  }
+
+  async renderProvider(
+    provider: ProviderName,
+    version: string,
+    namespace: string,
+    options: RenderOptions = {},
+  ): Promise<Rendered> {
+    return renderProviderFile(
+      await this.components(provider, version),
+      namespace,
+      this.rendering(provider, version, options),
+    );
+  }
+
+  async renderCertManager(version: string, options: Pick<RenderOptions, 'defaultsOnly'> = {}): Promise<Rendered> {
+    return renderCertManagerFile(
+      await this.components(CERT_MANAGER, version),
+      this.rendering(CERT_MANAGER, version, options),
+    );
+  }
+
+  certManagerVersions(): Promise<string[]> {
+    return this.versions(CERT_MANAGER);
+  }
+
+  certManagerPublishedAt(version: string): Promise<string | undefined> {
+    return this.publishedAt(CERT_MANAGER, version);
+  }
+
+  /** The components file, then the metadata if there is any, as a plan reads them: overrides first. */
+  async files(provider: Target, version: string): Promise<{ name: string; content: Buffer }[]> {
+    const { componentsFile } = await this.repositoryOf(provider);
+    const components = { name: componentsFile, content: (await this.components(provider, version)).content };
+    const metadata = provider === CERT_MANAGER ? undefined : await this.read(provider, version, METADATA_FILE);
+    return metadata ? [components, { name: METADATA_FILE, content: metadata.content }] : [components];
+  }
+
+  private rendering(target: Target, version: string, options: RenderOptions) {
+    const { config, redactor } = this;
+    return { ...options, config, redactor, label: this.componentOf(target).label, version: tagOf(version) };
+  }
+
+  private componentOf(target: Target): Component {
+    if (target === CERT_MANAGER)
+      return { label: target, name: target, type: undefined, url: this.config.certManager.url };
+    const { type, name } = target;
+    const url = this.config.provider(type, name)?.url;
+    if (url) return { label: labelOf(type, name), name, type, url };
+    throw new Refusal({
+      check: 'provider',
+      message: `No repository is known for the ${type} "${name}".`,
+      remedy: `Add it under "providers" in ${this.config.source ?? 'a clusterctl config file'}.`,
+    });
+  }
+
+  private repositoryOf(target: Target): Promise<Repository> {
+    const component = this.componentOf(target);
+    return this.context.once(`repository ${component.label}`, () => {
+      if (URL.canParse(component.url)) this.redactor.add(unescaped(new URL(component.url).password));
+      return openRepository(component, this.context);
+    });
+  }
+
+  private async read(target: Target, version: string, name: string): Promise<ReleaseFile | undefined> {
+    this.context.signal?.throwIfAborted();
+    const overrides = join(this.config.overridesFolder, this.componentOf(target).label);
+    const override = await inEitherSpelling(version, (tag) => readLocalFile(overrides, tag, name));
+    if (override) return override;
+    const repository = await this.repositoryOf(target);
+    return inEitherSpelling(version, (tag) => repository.file(tag, name));
+  }
+
+  private async components(target: Target, version: string): Promise<ReleaseFile> {
+    const { componentsFile } = await this.repositoryOf(target);
+    const file = await this.read(target, version, componentsFile);
+    if (file) return file;
+    const tag = tagOf(version);
+    const release = `${this.componentOf(target).label} ${tag}`;
+    // The list only improves the message, so its failure must not hide the cause.
+    const listed = await this.versions(target).catch((): string[] => []);
+    const others = nearest(listed, tag);
+    throw new Refusal({
+      check: 'version',
+      message: listed.includes(tag)
+        ? `${release} has no ${componentsFile} in ${this.sourceOf(target)}.`
+        : `There is no release ${release} in ${this.sourceOf(target)}.`,
+      remedy: others
+        ? `Versions there: ${others}.`
+        : 'No other version could be listed there; check the URL and any token.',
+    });
+  }
+}
+
+/** Also keeps a version from naming another path or URL. */
+function tagOf(version: string): string {
+  const tag = normalizeVersion(version);
+  if (tag) return tag;
+  throw new Refusal({ check: 'version', message: `"${version}" is not a version.`, remedy: 'Write one like v1.11.2.' });
+}
+
+async function inEitherSpelling<T>(
+  version: string,
+  find: (tag: string) => Promise<T | undefined>,
+): Promise<T | undefined> {
+  const tag = tagOf(version);
+  return (await find(tag)) ?? find(tag.slice(1));
+}
+
+function nearest(versions: string[], wanted: string): string {
+  const others = versions.filter((each) => each !== wanted);
+  const position = others.filter((each) => compareVersions(each, wanted) < 0).length;
+  const start = Math.max(0, Math.min(position - VERSIONS_SHOWN / 2, others.length - VERSIONS_SHOWN));
+  const shown = others.slice(start, start + VERSIONS_SHOWN).join(', ');
+  return others.length > VERSIONS_SHOWN
+    ? `${shown} and ${others.length - VERSIONS_SHOWN} more, up to ${others.at(-1)}`
+    : shown;
+}
