@@ -1,0 +1,10 @@
+import { writeFile } from 'node:fs/promises';
+import { fileURLToPath } from 'node:url';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+
+/** Bundling at start-up would cost every command two seconds and 100 MB. */
+const { code } = await bundleWorkflowCode({
+  workflowsPath: fileURLToPath(new URL('../src/workflows/index.ts', import.meta.url)),
+  logger: new DefaultLogger('WARN'),
+});
+await writeFile(new URL('../dist/workflow-bundle.js', import.meta.url), code);

@@ -1,0 +1,78 @@
+import type { Call, StepCall, StepReport, Superseded, UndoQuestion, UndoVerdict } from '../api/frame.js';
+import type { Outcome, RunType } from '../api/run.js';
+import { unlessRejected } from '../run/claim.js';
+import { ClaimLostError, Fence } from '../run/fence.js';
+import { readLedger } from '../run/ledger.js';
+import type { Operation } from '../run/operation.js';
+import { updateRecord } from '../run/record.js';
+import { release } from '../run/release.js';
+import { attempt } from './boundary.js';
+import type { Dependencies } from './dependencies.js';
+import { blockageOf } from './failures.js';
+import { contextOf, enter, reportOf } from './step.js';
+
+type Marked = { state: 'marked'; controllersDown: boolean } | Superseded;
+
+function supersededBy(error: unknown): Superseded | undefined {
+  return error instanceof ClaimLostError ? { state: 'superseded', by: error.by } : undefined;
+}
+
+/** The activities with which a run stops, turns back or ends. */
+export function closingActivities(dependencies: Dependencies, operationOf: (type: RunType) => Operation) {
+  const about = ({ ticket }: Call) => ({ cluster: ticket.cluster, run: ticket.run });
+
+  return {
+    /** Notes in the cluster that the run is blocked, paused or waiting for its window. */
+    markRun(call: Call): Promise<Marked> {
+      return attempt<Marked>(
+        dependencies,
+        about(call),
+        async (current) => {
+          const unentered = new Fence(current.kube, call.ticket, [call.turn, current.number]);
+          const controllersDown = await contextOf(current, unentered, call)
+            .then((context) => operationOf(call.ticket.type).controllersDown?.(context))
+            .catch(() => undefined);
+          const view = { ...call.view, controllersDown: controllersDown ?? call.view.controllersDown };
+          const { fence, news } = await enter(current, { ...call, view });
+          if (news || current.number > 1) await unlessRejected(updateRecord(current.kube, fence.writer, view));
+          return { state: 'marked', controllersDown: view.controllersDown };
+        },
+        supersededBy,
+      );
+    },
+
+    judgeUndo(call: Call, question: UndoQuestion): Promise<UndoVerdict | Superseded> {
+      return attempt<UndoVerdict | Superseded>(
+        dependencies,
+        about(call),
+        async (current) => {
+          const { fence } = await enter(current, call);
+          return operationOf(call.ticket.type).judgeUndo(await contextOf(current, fence, call), question);
+        },
+        (error) => {
+          const blockage = blockageOf(error);
+          return supersededBy(error) ?? (blockage && { state: 'denied', reason: blockage.cause });
+        },
+      );
+    },
+
+    releaseRun(call: StepCall<{ outcome: Outcome }>): Promise<StepReport> {
+      const { ticket, view, args } = call;
+      return attempt<StepReport>(
+        dependencies,
+        about(call),
+        async (current) => {
+          const { kube, session } = current;
+          // An earlier attempt may have released the claim and lost the reply.
+          const { finished } = await readLedger(kube);
+          if (!finished.some(({ run, outcome }) => run === ticket.run && outcome === args.outcome)) {
+            const { fence } = await enter(current, call);
+            await release(kube, fence, { ticket, view, ...args, runsPerType: session.settings.retention.runs });
+          }
+          return { state: 'done', triedMs: current.elapsedMs() };
+        },
+        reportOf,
+      );
+    },
+  };
+}

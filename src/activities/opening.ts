@@ -1,0 +1,104 @@
+import { z } from 'zod';
+import { durationMs } from '../api/duration.js';
+import { Refusal } from '../api/errors.js';
+import type { Claimed, PlanAnswer, Refused, RunRequest, RunSettings, TakeoverAnswer } from '../api/frame.js';
+import { clusterName, type RunOptions } from '../api/options.js';
+import { parseInput } from '../api/parse.js';
+import type { ClusterRuns, RunType } from '../api/run.js';
+import { type ClaimRequest, claimAndPin } from '../run/claim.js';
+import { assertSameCluster, clusterUid } from '../run/home.js';
+import { runsOf } from '../run/listing.js';
+import type { Operation, PlanContext } from '../run/operation.js';
+import { makePlan, objectionsTo } from '../run/planning.js';
+import { findHolder, type TakeoverRequest, takeOver } from '../run/takeover.js';
+import { attempt } from './boundary.js';
+import type { Dependencies } from './dependencies.js';
+import { causesOf } from './failures.js';
+
+const DEFAULT_TIMEOUTS = { step: '10m', verify: '5m', approval: '24h', heartbeat: '10s', lease: '15s' };
+const DEFAULT_REMINDER = '1h';
+
+function refusalOf(error: unknown): Refused | undefined {
+  const causes = causesOf(error);
+  return causes && { kind: 'refused', causes };
+}
+
+/** Work that comes before the first step: whatever trying again cannot cure refuses the run. */
+export async function beforeSteps<Input extends { cluster: string; supersede?: string }, Result>(
+  dependencies: Dependencies,
+  request: { schema: z.ZodType<Input>; input: unknown; run?: string; uid?: string },
+  work: (context: PlanContext, input: Input) => Promise<Result>,
+): Promise<Result | Refused> {
+  let input: Input;
+  try {
+    input = parseInput(request.schema, request.input, 'the input');
+  } catch (error) {
+    if (error instanceof Refusal) return { kind: 'refused', causes: error.causes };
+    throw error;
+  }
+  return attempt<Result | Refused>(
+    dependencies,
+    { cluster: input.cluster, run: request.run },
+    async ({ session, kube, signal, beat }) => {
+      if (request.uid) await assertSameCluster(kube, input.cluster, request.uid);
+      const uid = request.uid ?? (await clusterUid(kube));
+      const progress = (doing: string) => beat({ doing });
+      return work({ session, kube, uid, signal, progress, superseding: input.supersede }, input);
+    },
+    refusalOf,
+  );
+}
+
+/** The activities with which a run begins: plan, then claim or take over. */
+export function openingActivities(dependencies: Dependencies, operationOf: (type: RunType) => Operation) {
+  function settingsOf(timeouts: RunOptions['timeouts']): RunSettings {
+    const { step, verify, approval, heartbeat, lease } = { ...DEFAULT_TIMEOUTS, ...timeouts };
+    const { notifications } = dependencies.clusters.config;
+    return {
+      stepMs: durationMs(step),
+      verifyMs: durationMs(verify),
+      approvalMs: durationMs(approval),
+      heartbeatMs: durationMs(heartbeat),
+      leaseMs: durationMs(lease),
+      remindMs: notifications && durationMs(notifications.remindEvery ?? DEFAULT_REMINDER),
+      searchAttributes: dependencies.searchAttributes,
+    };
+  }
+
+  return {
+    async planRun(request: RunRequest): Promise<PlanAnswer> {
+      const operation = operationOf(request.type);
+      const answer = await beforeSteps(
+        dependencies,
+        { ...request, schema: operation.input },
+        async (context, input): Promise<PlanAnswer> => {
+          const settings = settingsOf(input.timeouts);
+          const holder = await findHolder(context.kube, operation.type, operation.scopeOf(input), input);
+          if (holder) return { kind: 'held', input, settings, uid: context.uid, holder: holder.run };
+          const { plan } = await makePlan(operation, context, input);
+          const causes = objectionsTo(plan, input, operation.waivable);
+          return causes.length > 0 ? { kind: 'refused', causes, plan } : { kind: 'planned', input, settings, plan };
+        },
+      );
+      return answer.kind === 'refused' ? { ...answer, settings: settingsOf({}) } : answer;
+    },
+
+    claimRun(request: ClaimRequest): Promise<Claimed | Refused> {
+      const operation = operationOf(request.type);
+      return beforeSteps(dependencies, { ...request, schema: operation.input }, (context, input) =>
+        claimAndPin(operation, context, { ...request, input }),
+      );
+    },
+
+    takeOverRun(request: TakeoverRequest): Promise<TakeoverAnswer> {
+      return beforeSteps(dependencies, { ...request, schema: operationOf(request.type).input }, (context, input) =>
+        takeOver(context, { ...request, input }),
+      );
+    },
+
+    readRuns(input: unknown): Promise<ClusterRuns | Refused> {
+      const schema = z.strictObject({ cluster: clusterName });
+      return beforeSteps(dependencies, { schema, input }, ({ kube }, { cluster }) => runsOf(kube, cluster));
+    },
+  };
+}

@@ -1,0 +1,90 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Call, StepCall, StepReport, StepResult } from '../api/frame.js';
+import { ClaimLostError, Fence } from '../run/fence.js';
+import { assertSameCluster } from '../run/home.js';
+import { keepLease } from '../run/lease.js';
+import type { Step, StepContext } from '../run/operation.js';
+import { readPin } from '../run/pin.js';
+import { updateRecord } from '../run/record.js';
+import { type Attempt, attempt } from './boundary.js';
+import type { Dependencies } from './dependencies.js';
+import { blockageOf } from './failures.js';
+
+/** How long one call works. Operators' controls are heard between calls. */
+const SLICE_MS = 10_000;
+/** A wait that has just begun, or is now on something else, is reported after this long. */
+const NEWS_MS = 3_000;
+
+export function reportOf(error: unknown, triedMs: number): StepReport | undefined {
+  if (error instanceof ClaimLostError) return { state: 'superseded', by: error.by, triedMs };
+  const blockage = blockageOf(error);
+  return blockage && { state: 'blocked', ...blockage, triedMs };
+}
+
+/** Checks that this is still the planned cluster and that the run still holds it. */
+export async function enter({ kube, number }: Attempt, call: Call): Promise<{ fence: Fence; news: boolean }> {
+  await assertSameCluster(kube, call.ticket.cluster, call.ticket.uid);
+  const fence = new Fence(kube, call.ticket, [call.turn, number]);
+  return { fence, news: await fence.enter(call) };
+}
+
+export async function contextOf<Pinned>(
+  current: Attempt,
+  fence: Fence,
+  { ticket }: Call,
+): Promise<StepContext<Pinned>> {
+  const { session, kube, signal, heartbeat, beat, elapsedMs } = current;
+  const { pinned } = await readPin<Pinned>(kube, session.redactor, ticket);
+  return {
+    run: ticket.run,
+    session,
+    kube,
+    writer: fence.writer,
+    pinned,
+    signal,
+    outOfTime: () => elapsedMs() > SLICE_MS,
+    get cursor() {
+      return heartbeat.cursor;
+    },
+    save: (cursor) => beat({ cursor }),
+  };
+}
+
+/** Makes a domain's step an activity, which polls it until it is done or blocked, or its slice of time is over. */
+export function stepActivity<Pinned, Args>(dependencies: Dependencies, step: Step<Pinned, Args>) {
+  return (call: StepCall<Args>): Promise<StepReport> =>
+    attempt<StepReport>(
+      dependencies,
+      { cluster: call.ticket.cluster, run: call.ticket.run },
+      async (current) => {
+        current.heartbeat.cursor ??= call.cursor;
+        const { fence, news } = await enter(current, call);
+        const stopped = new AbortController();
+        const alongside = Promise.allSettled([
+          keepLease(fence.writer, call.ticket, stopped.signal),
+          news && updateRecord(current.kube, fence.writer, call.view),
+        ]);
+        try {
+          const context = await contextOf<Pinned>(current, fence, call);
+          const result = await poll(current, () => step(context, call.args), call.view.waiting?.on);
+          return { ...result, triedMs: current.elapsedMs(), cursor: current.heartbeat.cursor };
+        } finally {
+          stopped.abort();
+          await alongside;
+        }
+      },
+      reportOf,
+    );
+}
+
+async function poll(current: Attempt, look: () => Promise<StepResult>, known: string | undefined): Promise<StepResult> {
+  for (;;) {
+    const result = await look();
+    const elapsed = current.elapsedMs();
+    if (result.state !== 'waiting' || elapsed > (result.on === known ? SLICE_MS : NEWS_MS)) return result;
+    current.beat({ doing: result.on });
+    // Most waits are short, so a new one is polled briskly and an old one at leisure.
+    const pause = known === undefined ? Math.min(100 + elapsed / 20, 250) : Math.min(250 + elapsed / 10, 1000);
+    await sleep(pause, undefined, { signal: current.signal });
+  }
+}

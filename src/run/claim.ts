@@ -1,0 +1,158 @@
+import { Refusal } from '../api/errors.js';
+import type { Claimed, RunRequest, Ticket } from '../api/frame.js';
+import type { RunOptions } from '../api/options.js';
+import type { RunView } from '../api/run.js';
+import type { KubeClient } from '../kube/client.js';
+import { isRejection } from '../kube/errors.js';
+import { Fence, letDisplacedWritersStop } from './fence.js';
+import { assertNamedRunHolds, awaitsOperator, heldBy, holdersOf } from './holders.js';
+import { ensureHome } from './home.js';
+import { isBeingWorkedOn } from './lease.js';
+import { type Claim, type Ledger, readLedger, scopesOverlap, unfenced, updateLedger } from './ledger.js';
+import type { Operation, PlanContext } from './operation.js';
+import { isPinned, type Pin, readPin, writePin } from './pin.js';
+import { makePlan, objectionsTo, requestDigest } from './planning.js';
+import { openRecord, updateRecord } from './record.js';
+import { discard } from './store.js';
+
+export interface ClaimRequest extends RunRequest {
+  input: RunOptions;
+  /** Of the plan that was shown, and perhaps approved. */
+  uid: string;
+  digest: string;
+  leaseMs: number;
+  view: RunView;
+}
+
+export function ticketOf({ type, scope, run, epoch, leaseMs }: Claim, cluster: string, uid: string): Ticket {
+  return { cluster, uid, type, scope, run, epoch, leaseMs };
+}
+
+/** Plans once more, claims the cluster and pins the plan. Any part of it may have happened in an earlier attempt. */
+export async function claimAndPin(operation: Operation, context: PlanContext, request: ClaimRequest): Promise<Claimed> {
+  const { kube, uid } = context;
+  const { run, input } = request;
+  const claim = newClaim(operation, request);
+  const ticket = ticketOf(claim, input.cluster, uid);
+  const { writer } = new Fence(kube, ticket, claim.attempt);
+  const before = await readLedger(kube);
+  const claimed = holds(before, claim);
+  const displaced = claimed ? undefined : await findDisplaced(context, before, claim);
+
+  let pin: Pin;
+  if (claimed && (await isPinned(kube, run))) {
+    pin = await readPin(kube, context.session.redactor, ticket);
+  } else {
+    try {
+      pin = await confirmPlan(operation, context, request);
+      await ensureHome(unfenced(kube));
+      // A half-upgraded cluster must never be left with a claim that has no plan, so a successor pins first.
+      if (displaced) await writePin(kube, unfenced(kube), run, pin);
+      await swapIn(kube, claim, before, displaced);
+      if (displaced) await letDisplacedWritersStop();
+      else await writePin(kube, writer, run, pin);
+    } catch (error) {
+      if (error instanceof Refusal || isRejection(error)) await withdraw(kube, claim);
+      throw error;
+    }
+  }
+
+  await unlessRejected(openRecord(kube, writer, { input, plan: pin.plan, scope: claim.scope, view: request.view }));
+  if (input.supersede) {
+    const view = displaced?.view ?? { ...request.view, run: input.supersede };
+    await unlessRejected(updateRecord(kube, writer, { ...view, phase: 'finished', outcome: 'superseded' }));
+  }
+  return { kind: 'claimed', ticket, displaced: displaced?.view.workflowId };
+}
+
+/** The record is only a view: a cluster that will not have it can still be upgraded. */
+export async function unlessRejected(recording: Promise<void>): Promise<void> {
+  await recording.catch((error: unknown) => {
+    if (!isRejection(error)) throw error;
+  });
+}
+
+function newClaim(operation: Operation, { run, type, input, digest, execution, leaseMs, view }: ClaimRequest): Claim {
+  return {
+    run,
+    type,
+    scope: operation.scopeOf(input),
+    request: requestDigest(type, input),
+    input,
+    planDigest: digest,
+    epoch: 1,
+    execution,
+    attempt: [0, 0],
+    leaseMs,
+    position: { mode: 'upgrade' },
+    view,
+  };
+}
+
+function holds(ledger: Ledger, claim: Claim): boolean {
+  return ledger.claims.some((each) => each.run === claim.run && each.execution === claim.execution);
+}
+
+/** Refuses unless the scope is free, or held by an idle run that the input supersedes. */
+async function findDisplaced(context: PlanContext, ledger: Ledger, claim: Claim): Promise<Claim | undefined> {
+  assertNamedRunHolds(ledger, claim.scope, claim.input);
+  const holders = holdersOf(ledger, claim.scope);
+  const other = holders.find((holder) => holder.run !== claim.input.supersede);
+  if (other) throw heldBy(other);
+  const [displaced] = holders;
+  if (displaced && !awaitsOperator(displaced)) {
+    context.progress(`Watching whether a worker is still active on run ${displaced.run}`);
+    if (await isBeingWorkedOn(context.kube, displaced, context.signal)) throw heldBy(displaced, true);
+  }
+  return displaced;
+}
+
+async function confirmPlan(operation: Operation, context: PlanContext, { input, digest }: ClaimRequest): Promise<Pin> {
+  const pin = await makePlan(operation, context, input);
+  const causes = objectionsTo(pin.plan, input, operation.waivable);
+  if (pin.plan.digest !== digest) {
+    causes.push({
+      check: 'stale-plan',
+      message: 'The cluster or the releases have changed since the plan was made.',
+      remedy: 'Start again to get a fresh plan.',
+    });
+  }
+  if (causes.length > 0) throw new Refusal(causes);
+  return pin;
+}
+
+function swapIn(kube: KubeClient, claim: Claim, before: Ledger, displaced: Claim | undefined): Promise<void> {
+  const lastFinished = ({ finished }: Ledger) => finished.find((each) => scopesOverlap(each.scope, claim.scope))?.run;
+  return updateLedger(kube, (ledger) => {
+    if (holds(ledger, claim)) return false;
+    const isDisplaced = (holder: Claim) =>
+      holder.run === displaced?.run && holder.epoch === displaced.epoch && holder.view.phase === displaced.view.phase;
+    const other = holdersOf(ledger, claim.scope).find((holder) => !isDisplaced(holder));
+    if (other) throw heldBy(other);
+    if (lastFinished(ledger) !== lastFinished(before)) {
+      throw new Refusal({
+        check: 'stale-plan',
+        message: `Run ${lastFinished(ledger)} changed the cluster while this one was being checked.`,
+        remedy: 'Start again to get a fresh plan.',
+      });
+    }
+    ledger.claims = [...ledger.claims.filter((holder) => !isDisplaced(holder)), claim];
+    if (displaced) {
+      const { run, type, scope } = displaced;
+      ledger.finished.unshift({ run, type, scope, outcome: 'superseded', finishedAt: new Date().toISOString() });
+    }
+    return true;
+  });
+}
+
+/** Takes back a claim under which nothing has been changed yet. */
+export async function withdraw(kube: KubeClient, claim: Claim): Promise<void> {
+  let adopted = false;
+  await updateLedger(kube, (ledger) => {
+    const held = holds(ledger, claim);
+    adopted = !held && [...ledger.claims, ...ledger.finished].some((each) => each.run === claim.run);
+    if (held) ledger.claims = ledger.claims.filter((each) => each.run !== claim.run);
+    return held;
+  });
+  if (!adopted) await unlessRejected(discard(kube, unfenced(kube), (run) => run === claim.run));
+}

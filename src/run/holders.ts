@@ -1,0 +1,38 @@
+import { Refusal } from '../api/errors.js';
+import type { RunOptions } from '../api/options.js';
+import { type Claim, type Ledger, scopesOverlap, WHOLE_CLUSTER } from './ledger.js';
+
+export function holdersOf(ledger: Ledger, scope: string): Claim[] {
+  return ledger.claims.filter((claim) => scopesOverlap(claim.scope, scope));
+}
+
+/** Someone stopped the run, or must look at it; no worker is expected to be active. */
+export function awaitsOperator({ view }: Claim): boolean {
+  return view.phase === 'paused' || view.phase === 'blocked';
+}
+
+export function heldBy(claim: Claim, active = false): Refusal {
+  const { run, type, scope, view } = claim;
+  const what =
+    scope === WHOLE_CLUSTER ? 'This cluster' : `The workload cluster ${scope.replace(/^workload\.([^.]+)\./, '$1/')}`;
+  const state = active ? 'and a worker is active on it' : `${view.phase} since ${view.since}`;
+  return new Refusal({
+    check: 'claim',
+    message: `${what} is claimed by run ${run} (${type}, workflow ${view.workflowId}), ${state}.`,
+    remedy: active
+      ? `Wait for it to end; \`pawl status ${run}\` shows where it is.`
+      : `See \`pawl status ${run}\`. Let it finish, or use \`pawl resume\`, \`abort\` or \`rollback\`, or start anew with --supersede ${run}.`,
+  });
+}
+
+/** Refuses an input that names a run to adopt or supersede which holds no claim here. */
+export function assertNamedRunHolds(ledger: Ledger, scope: string, { adopt, supersede }: RunOptions): void {
+  const run = adopt?.run ?? supersede;
+  if (run === undefined || ledger.claims.some((claim) => claim.run === run && claim.scope === scope)) return;
+  const outcome = ledger.finished.find((each) => each.run === run)?.outcome;
+  throw new Refusal({
+    check: 'claim',
+    message: outcome ? `Run ${run} has already ended (${outcome}).` : `Run ${run} holds no such claim on this cluster.`,
+    remedy: '`pawl list` shows the unfinished runs.',
+  });
+}

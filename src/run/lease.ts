@@ -1,0 +1,63 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Ticket } from '../api/frame.js';
+import type { KubeClient } from '../kube/client.js';
+import type { ObjectRef } from '../kube/objects.js';
+import { LEASE } from '../kube/types.js';
+import type { Writer } from '../kube/writer.js';
+import { HOME, MANAGED_BY_PAWL } from './home.js';
+import type { Claim } from './ledger.js';
+
+const RENEWALS_PER_PERIOD = 3;
+
+/** When this process last renewed each lease, so that a row of short steps does not renew it for each. */
+const renewedAt = new Map<string, number>();
+
+function leaseOf(scope: string): ObjectRef {
+  return { ...LEASE, namespace: HOME, name: `pawl-${scope}` };
+}
+
+/** Shows that a worker is active, until the signal fires. It fences nothing, so a failed renewal is no error. */
+export async function keepLease(writer: Writer, ticket: Ticket, until: AbortSignal): Promise<void> {
+  const key = `${ticket.uid}/${ticket.scope}`;
+  const interval = ticket.leaseMs / RENEWALS_PER_PERIOD;
+  while (!until.aborted) {
+    const due = (renewedAt.get(key) ?? Number.NEGATIVE_INFINITY) + interval - performance.now();
+    if (due > 0) {
+      await sleep(due, undefined, { signal: until }).catch(() => {});
+    } else {
+      renewedAt.set(key, performance.now());
+      await renew(writer, ticket).catch(() => {});
+    }
+  }
+}
+
+function renew(writer: Writer, ticket: Ticket): Promise<unknown> {
+  const ref = leaseOf(ticket.scope);
+  return writer.upsert(ref, (live) => ({
+    ...LEASE,
+    metadata: live?.metadata ?? { name: ref.name, namespace: HOME, labels: MANAGED_BY_PAWL },
+    spec: {
+      holderIdentity: ticket.run,
+      leaseDurationSeconds: Math.ceil(ticket.leaseMs / 1000),
+      renewTime: new Date().toISOString().replace('Z', '000Z'),
+    },
+  }));
+}
+
+export async function dropLease(kube: KubeClient, writer: Writer, ticket: Ticket): Promise<void> {
+  const lease = await kube.get(leaseOf(ticket.scope));
+  if (lease) await writer.delete(lease);
+  renewedAt.delete(`${ticket.uid}/${ticket.scope}`);
+}
+
+/** Watches the lease for one period. It compares no clocks, so skew between machines cannot mislead it. */
+export async function isBeingWorkedOn(kube: KubeClient, claim: Claim, signal: AbortSignal): Promise<boolean> {
+  const version = async () => (await kube.get(leaseOf(claim.scope)))?.metadata.resourceVersion;
+  const first = await version();
+  const end = performance.now() + claim.leaseMs;
+  while (performance.now() < end) {
+    await sleep(Math.min(1000, claim.leaseMs / 4), undefined, { signal });
+    if ((await version()) !== first) return true;
+  }
+  return false;
+}

@@ -1,0 +1,100 @@
+import { PermanentError } from '../api/errors.js';
+import type { Position } from '../api/frame.js';
+import type { RunOptions } from '../api/options.js';
+import type { FinishedRun, RunType, RunView } from '../api/run.js';
+import type { KubeClient } from '../kube/client.js';
+import { type KubeObject, nameOf } from '../kube/objects.js';
+import { CONFIG_MAP } from '../kube/types.js';
+import { Writer } from '../kube/writer.js';
+import { HOME, MANAGED_BY_PAWL } from './home.js';
+
+export const WHOLE_CLUSTER = 'cluster';
+
+export function workloadScope(namespace: string, name: string): string {
+  return `workload.${namespace}.${name}`;
+}
+
+export function scopesOverlap(a: string, b: string): boolean {
+  return a === b || a === WHOLE_CLUSTER || b === WHOLE_CLUSTER;
+}
+
+/** An activity attempt: the workflow's turn, then Temporal's attempt number. Later ones compare higher. */
+export type Attempt = [turn: number, attempt: number];
+
+export interface Claim {
+  run: string;
+  type: RunType;
+  scope: string;
+  /** Digest of what was asked for. */
+  request: string;
+  input: RunOptions;
+  planDigest: string;
+  /** Rises with each takeover. */
+  epoch: number;
+  execution: string;
+  /** Attempts before this one may no longer write. */
+  attempt: Attempt;
+  leaseMs: number;
+  position: Position;
+  view: RunView;
+}
+
+/** Who holds the cluster, and which runs have ended. One ConfigMap, so one compare-and-swap settles any race. */
+export interface Ledger {
+  claims: Claim[];
+  /** Newest first. */
+  finished: FinishedRun[];
+}
+
+interface LedgerObject extends KubeObject {
+  data?: Record<string, string>;
+}
+
+const LEDGER = { ...CONFIG_MAP, namespace: HOME, name: 'pawl-claims' };
+const FORMAT = '1';
+const CLAIM_PREFIX = 'claim.';
+
+export async function readLedger(kube: KubeClient): Promise<Ledger> {
+  return decode(await kube.get<LedgerObject>(LEDGER));
+}
+
+/** `edit` changes the ledger in place and says whether it did. It runs again if someone else wrote first. */
+export async function updateLedger(kube: KubeClient, edit: (ledger: Ledger) => boolean): Promise<void> {
+  // The ledger is what other writes are fenced by; its own fence is the compare-and-swap.
+  await unfenced(kube).upsert<LedgerObject>(LEDGER, (live) => {
+    const ledger = decode(live);
+    if (!edit(ledger)) return undefined;
+    const metadata = live?.metadata ?? { name: LEDGER.name, namespace: HOME, labels: MANAGED_BY_PAWL };
+    return { ...CONFIG_MAP, metadata, data: encode(ledger) };
+  });
+}
+
+/** For the few writes that make a claim possible, and so come before one. */
+export function unfenced(kube: KubeClient): Writer {
+  return new Writer(kube, async () => {});
+}
+
+function encode({ claims, finished }: Ledger): Record<string, string> {
+  const entries = claims.map((claim) => [CLAIM_PREFIX + claim.scope, JSON.stringify(claim)]);
+  return { format: FORMAT, finished: JSON.stringify(finished), ...Object.fromEntries(entries) };
+}
+
+function decode(object: LedgerObject | undefined): Ledger {
+  const data = object?.data ?? {};
+  if ((data.format ?? FORMAT) !== FORMAT) {
+    throw new PermanentError(`${nameOf(LEDGER)} has format ${data.format}, which a newer pawl wrote.`, {
+      remedy: 'Upgrade pawl on this worker.',
+    });
+  }
+  const parse = (key: string): unknown => {
+    try {
+      return JSON.parse(data[key] ?? '[]');
+    } catch {
+      throw new PermanentError(`The key ${key} of ${nameOf(LEDGER)} is not valid JSON.`, {
+        remedy: 'Undo the edit. If no run is unfinished, you can remove the key instead.',
+      });
+    }
+  };
+  const claims = Object.keys(data).filter((key) => key.startsWith(CLAIM_PREFIX));
+  return { claims: claims.map(parse) as Claim[], finished: parse('finished') as FinishedRun[] };
+}

@@ -1,0 +1,10 @@
+import type { ClusterRuns } from '../api/run.js';
+import type { KubeClient } from '../kube/client.js';
+import { clusterUid } from './home.js';
+import { readLedger } from './ledger.js';
+
+/** The runs that the cluster itself knows, with no need for Temporal. */
+export async function runsOf(kube: KubeClient, cluster: string): Promise<ClusterRuns> {
+  const [uid, { claims, finished }] = await Promise.all([clusterUid(kube), readLedger(kube)]);
+  return { cluster, uid, unfinished: claims.map(({ view, scope, input }) => ({ view, scope, input })), finished };
+}

@@ -1,0 +1,72 @@
+import type { z } from 'zod';
+import type { StepResult, UndoQuestion, UndoVerdict } from '../api/frame.js';
+import type { RunOptions } from '../api/options.js';
+import type { Check, RunType } from '../api/run.js';
+import type { ClusterSession } from '../config/clusters.js';
+import type { KubeClient } from '../kube/client.js';
+import type { Writer } from '../kube/writer.js';
+
+export interface PlanContext {
+  session: ClusterSession;
+  /** For reads and dry runs only. */
+  kube: KubeClient;
+  /** The UID of `kube-system`. */
+  uid: string;
+  signal: AbortSignal;
+  /** Says what long work is doing. */
+  progress(text: string): void;
+  /** The unfinished run whose claim this plan would take over. Its half-done work is no reason to refuse. */
+  superseding?: string;
+}
+
+/** A domain's plan, before the frame gives it a digest and applies the waivers. */
+export interface Draft<Details, Pinned> {
+  changes: boolean;
+  summary: string[];
+  checks: Check[];
+  pointOfNoReturn?: string;
+  /** Goes into Temporal's history: small, and with no secret. */
+  details: Details;
+  /**
+   * Everything that the steps need, kept in the cluster. The digest covers it, so it holds nothing that differs between
+   * two plans of an unchanged cluster: no time, status or resourceVersion.
+   */
+  pinned: Pinned;
+  /** Values to redact on any worker, besides those of the Secrets in `pinned`. */
+  secrets?: string[];
+}
+
+export interface StepContext<Pinned> {
+  run: string;
+  session: ClusterSession;
+  kube: KubeClient;
+  writer: Writer;
+  /** Read-only: steps of one run share it. */
+  pinned: Pinned;
+  /** Fires when the attempt is cancelled or over. */
+  signal: AbortSignal;
+  /** True once long work should save its place and return `waiting`. */
+  outOfTime(): boolean;
+  /** What this step last saved, in an earlier call or attempt. It is lost in a takeover, and holds no secret. */
+  readonly cursor: string | undefined;
+  save(cursor: string): void;
+}
+
+/** Looks at the cluster and does what is missing. It is called again for as long as it returns `waiting`. */
+export type Step<Pinned, Args = undefined> = (context: StepContext<Pinned>, args: Args) => Promise<StepResult>;
+
+/** What a domain gives the frame to get a changing workflow. */
+export interface Operation<Input extends RunOptions = RunOptions, Details = unknown, Pinned = unknown, Undo = unknown> {
+  type: RunType;
+  input: z.ZodType<Input>;
+  /** The checks whose failure a waiver can pass. */
+  waivable: readonly string[];
+  /** What it claims: `WHOLE_CLUSTER` or a `workloadScope`. */
+  scopeOf(input: Input): string;
+  /** Reads only. A fault that leaves nothing to plan is thrown as a Refusal; all others are failed checks. */
+  plan(context: PlanContext, input: Input): Promise<Draft<Details, Pinned>>;
+  /** Reads only. Says from the live cluster whether the run can be aborted or rolled back from here. */
+  judgeUndo(context: StepContext<Pinned>, question: UndoQuestion): Promise<UndoVerdict<Undo>>;
+  /** Reads only. Asked when the run blocks. */
+  controllersDown?(context: StepContext<Pinned>): Promise<boolean>;
+}

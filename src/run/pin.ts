@@ -1,0 +1,71 @@
+import { PermanentError } from '../api/errors.js';
+import type { Redactor } from '../api/redactor.js';
+import type { Plan } from '../api/run.js';
+import type { KubeClient } from '../kube/client.js';
+import { isJsonObject } from '../kube/objects.js';
+import type { Writer } from '../kube/writer.js';
+import { HOME } from './home.js';
+import { isStored, load, store } from './store.js';
+
+/** All that a worker needs to finish a run. */
+export interface Pin<Pinned = unknown> {
+  plan: Plan;
+  pinned: Pinned;
+  secrets: string[];
+}
+
+const NAME = 'plan';
+const CACHED_PINS = 4;
+
+/** Pins never change, so a worker reads each once. */
+const cache = new Map<string, { pin: Pin; taught: WeakSet<Redactor> }>();
+
+export async function writePin(kube: KubeClient, writer: Writer, run: string, pin: Pin): Promise<void> {
+  await store(kube, writer, run, NAME, pin);
+  remember(`${pin.plan.uid}/${run}`, pin);
+}
+
+export function isPinned(kube: KubeClient, run: string): Promise<boolean> {
+  return isStored(kube, run, NAME);
+}
+
+/** Reads a run's pin, and tells the redactor its secrets. */
+export async function readPin<Pinned>(
+  kube: KubeClient,
+  redactor: Redactor,
+  { uid, run }: { uid: string; run: string },
+): Promise<Pin<Pinned>> {
+  const key = `${uid}/${run}`;
+  const pin = cache.get(key)?.pin ?? (await load<Pin>(kube, run, NAME));
+  if (!pin) {
+    throw new PermanentError(`The pinned plan of run ${run} is not in the namespace ${HOME}.`, {
+      remedy: `Restore its Secrets. If the run is unfinished, you can start a new plan with --supersede ${run}.`,
+    });
+  }
+  const { taught } = cache.get(key) ?? remember(key, pin);
+  if (!taught.has(redactor)) {
+    for (const secret of pin.secrets) redactor.add(secret);
+    learnSecrets(redactor, pin.pinned);
+    taught.add(redactor);
+  }
+  return pin as Pin<Pinned>;
+}
+
+/** Tells the redactor the values of every Secret inside a JSON value. */
+export function learnSecrets(redactor: Redactor, value: unknown): void {
+  if (typeof value !== 'object' || value === null) return;
+  if (isJsonObject(value) && value.kind === 'CustomResourceDefinition') return;
+  if (isJsonObject(value) && value.kind === 'Secret' && value.apiVersion === 'v1') {
+    for (const each of Object.values(value.data ?? {})) redactor.addEncoded(String(each));
+    for (const each of Object.values(value.stringData ?? {})) redactor.add(String(each));
+    return;
+  }
+  for (const inner of Object.values(value)) learnSecrets(redactor, inner);
+}
+
+function remember(key: string, pin: Pin) {
+  const entry = { pin, taught: new WeakSet<Redactor>() };
+  cache.set(key, entry);
+  for (const oldest of [...cache.keys()].slice(0, -CACHED_PINS)) cache.delete(oldest);
+  return entry;
+}

@@ -1,0 +1,95 @@
+import { createHmac } from 'node:crypto';
+import { type Cause, Refusal } from '../api/errors.js';
+import { type RunOptions, requestOf } from '../api/options.js';
+import type { Check, Plan } from '../api/run.js';
+import { didYouMean } from '../api/suggest.js';
+import { canonicalJson, digestOf } from '../releases/digest.js';
+import { digestKey } from './home.js';
+import type { Operation, PlanContext } from './operation.js';
+import { learnSecrets, type Pin } from './pin.js';
+
+const CHECKS_SHOWN_PER_NAME = 20;
+const LONGEST_MESSAGE = 1000;
+
+/** Equal for two inputs that ask for the same, whatever they call the cluster. */
+export function requestDigest(type: string, input: object): string {
+  return digestOf({ type, request: requestOf(input) });
+}
+
+/** Plans, applies the waivers, and gives the plan its digest. */
+export async function makePlan(operation: Operation, context: PlanContext, input: RunOptions): Promise<Pin> {
+  assertKnownWaivers(operation, input.waive ?? []);
+  const [key, draft] = await Promise.all([digestKey(context.kube), operation.plan(context, input)]);
+  learnSecrets(context.session.redactor, draft.pinned);
+  const checks = draft.checks.map((check): Check => {
+    const waived = check.level === 'fail' && input.waive?.includes(check.name);
+    return { ...check, level: waived ? 'waived' : check.level, message: check.message.slice(0, LONGEST_MESSAGE) };
+  });
+  const plan: Plan = {
+    type: operation.type,
+    cluster: input.cluster,
+    uid: context.uid,
+    // Keyed, because the pinned objects include Secrets, which a plain hash would open to guessing.
+    digest: createHmac('sha256', key)
+      .update(canonicalJson([operation.type, draft.pinned]))
+      .digest('hex'),
+    changes: draft.changes,
+    summary: draft.summary,
+    checks: shorten(checks),
+    ...(draft.pointOfNoReturn && { pointOfNoReturn: draft.pointOfNoReturn }),
+    details: draft.details,
+  };
+  return { plan: context.session.redactor.deep(plan), pinned: draft.pinned, secrets: draft.secrets ?? [] };
+}
+
+/** Every reason not to carry out a plan. */
+export function objectionsTo(plan: Plan, input: RunOptions, waivable: readonly string[]): Cause[] {
+  const causes = plan.checks
+    .filter((check) => check.level === 'fail')
+    .map(({ name, message, remedy = '' }) => ({
+      check: name,
+      message,
+      remedy: waivable.includes(name) ? `${remedy} To go on anyway: --waive ${name}.`.trim() : remedy,
+    }));
+  return [...causes, ...digestObjections(plan.digest, input)];
+}
+
+export function digestObjections(digest: string, { planDigest }: RunOptions): Cause[] {
+  if (planDigest === undefined || digest.startsWith(planDigest)) return [];
+  return [
+    {
+      check: 'plan-digest',
+      message: `The plan has the digest ${digest}, not ${planDigest}: the request, the cluster or the releases differ.`,
+      remedy: 'Plan again and review the difference.',
+    },
+  ];
+}
+
+function assertKnownWaivers({ waivable }: Operation, waivers: string[]): void {
+  const causes = waivers
+    .filter((name) => !waivable.includes(name))
+    .map((name) => ({
+      check: 'input',
+      message: `"${name}" is not a check that can be waived.`,
+      remedy: didYouMean(name, waivable) ?? `These can be: ${waivable.join(', ') || 'none'}.`,
+    }));
+  if (causes.length > 0) throw new Refusal(causes);
+}
+
+/** Keeps a plan small where one check has the same to say about thousands of objects. */
+function shorten(checks: Check[]): Check[] {
+  const groups = new Map<string, Check[]>();
+  for (const check of checks) {
+    const key = `${check.name}/${check.level}`;
+    groups
+      .set(key, groups.get(key) ?? [])
+      .get(key)
+      ?.push(check);
+  }
+  return [...groups.values()].flatMap((group) => {
+    const [firstHidden, ...hidden] = group.slice(CHECKS_SHOWN_PER_NAME);
+    if (!firstHidden) return group;
+    const more = { ...firstHidden, message: `${hidden.length + 1} more like these are not shown.` };
+    return [...group.slice(0, CHECKS_SHOWN_PER_NAME), more];
+  });
+}

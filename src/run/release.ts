@@ -1,0 +1,54 @@
+import type { Ticket } from '../api/frame.js';
+import type { FinishedRun, Outcome, RunView } from '../api/run.js';
+import type { KubeClient } from '../kube/client.js';
+import { concurrently } from '../kube/concurrently.js';
+import { unlessRejected } from './claim.js';
+import type { Fence } from './fence.js';
+import { dropLease } from './lease.js';
+import { readLedger, updateLedger } from './ledger.js';
+import { deleteRecord, updateRecord } from './record.js';
+import { discard } from './store.js';
+
+const DAY_MS = 86_400_000;
+const MOST_FINISHED = 500;
+
+/** The runs to keep: the newest of each type, the last one of each type that succeeded, and those of the past day. */
+export function retained(finished: FinishedRun[], runsPerType: number, now: number): FinishedRun[] {
+  return finished.filter((run, index) => {
+    const newer = finished.slice(0, index).filter((each) => each.type === run.type);
+    if (newer.length < runsPerType) return true;
+    if (run.outcome === 'done' && !newer.some((each) => each.outcome === 'done')) return true;
+    return index < MOST_FINISHED && now - Date.parse(run.finishedAt) < DAY_MS;
+  });
+}
+
+/** Closes the record, clears out runs that are past the retention, and gives up the claim. */
+export async function release(
+  kube: KubeClient,
+  fence: Fence,
+  { ticket, view, outcome, runsPerType }: { ticket: Ticket; view: RunView; outcome: Outcome; runsPerType: number },
+): Promise<void> {
+  const { writer } = fence;
+  const { run, type, scope } = ticket;
+  const now = Date.now();
+  const ended: FinishedRun = { run, type, scope, outcome, finishedAt: new Date(now).toISOString() };
+  const { claims, finished } = await readLedger(kube);
+  const kept = new Set([...claims, ...retained([ended, ...finished], runsPerType, now)].map((each) => each.run));
+  const expired = new Set(finished.map((each) => each.run).filter((each) => !kept.has(each)));
+
+  await Promise.all([
+    // Secrets of a run that the ledger does not know may belong to one that is claiming just now.
+    discard(kube, writer, (owner, { metadata }) => {
+      return expired.has(owner) || (!kept.has(owner) && now - Date.parse(metadata.creationTimestamp ?? '') > DAY_MS);
+    }),
+    concurrently(expired, (owner) => unlessRejected(deleteRecord(kube, writer, owner))),
+    dropLease(kube, writer, ticket),
+    unlessRejected(updateRecord(kube, writer, { ...view, phase: 'finished', outcome })),
+  ]);
+  await updateLedger(kube, (ledger) => {
+    const claim = fence.claimIn(ledger);
+    ledger.claims = ledger.claims.filter((each) => each !== claim);
+    ledger.finished = [ended, ...ledger.finished.filter((each) => !expired.has(each.run))];
+    return true;
+  });
+}

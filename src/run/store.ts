@@ -1,0 +1,96 @@
+import { createHash } from 'node:crypto';
+import { promisify } from 'node:util';
+import { gunzip, gzip } from 'node:zlib';
+import { PermanentError } from '../api/errors.js';
+import type { KubeClient } from '../kube/client.js';
+import { concurrently } from '../kube/concurrently.js';
+import { type KubeObject, nameOf, type ObjectRef } from '../kube/objects.js';
+import { SECRET } from '../kube/types.js';
+import type { Writer } from '../kube/writer.js';
+import { HOME, MANAGED_BY_PAWL, RUN_LABEL } from './home.js';
+
+const FORMAT = 1;
+const PART_BYTES = 512 * 1024;
+
+interface Index {
+  format: number;
+  parts: string[];
+  sha256: string;
+}
+
+interface StoredSecret extends KubeObject {
+  data?: { content?: string };
+}
+
+/** Keeps a JSON value for a run in immutable Secrets. The first complete one under a name stays; none replaces it. */
+export async function store(
+  kube: KubeClient,
+  writer: Writer,
+  run: string,
+  name: string,
+  value: unknown,
+): Promise<void> {
+  if (await isStored(kube, run, name)) return;
+  const packed = await promisify(gzip)(JSON.stringify(value), { level: 3 });
+  const sha256 = createHash('sha256').update(packed).digest('hex');
+  const put = (secretName: string, content: Buffer) =>
+    writer.ensure({
+      ...SECRET,
+      metadata: { name: secretName, namespace: HOME, labels: { ...MANAGED_BY_PAWL, [RUN_LABEL]: run } },
+      type: 'pawl.dev/pinned',
+      immutable: true,
+      data: { content: content.toString('base64') },
+    });
+  const index = indexOf(run, name).name;
+  // Parts are named by content, so those of an attempt that was cut short cannot mix with these.
+  const parts = Array.from(
+    { length: Math.ceil(packed.length / PART_BYTES) },
+    (_, n) => `${index}-${sha256.slice(0, 10)}-${n}`,
+  );
+  await concurrently(parts.entries(), ([n, part]) => put(part, packed.subarray(n * PART_BYTES, (n + 1) * PART_BYTES)));
+  await put(index, Buffer.from(JSON.stringify({ format: FORMAT, parts, sha256 } satisfies Index)));
+}
+
+export async function isStored(kube: KubeClient, run: string, name: string): Promise<boolean> {
+  return (await kube.get(indexOf(run, name))) !== undefined;
+}
+
+export async function load<T>(kube: KubeClient, run: string, name: string): Promise<T | undefined> {
+  const ref = indexOf(run, name);
+  const raw = await contentOf(kube, ref);
+  if (!raw) return undefined;
+  const index = JSON.parse(raw.toString()) as Index;
+  if (index.format !== FORMAT) {
+    throw new PermanentError(`${nameOf(ref)} has format ${index.format}, which a newer pawl wrote.`, {
+      remedy: 'Upgrade pawl on this worker.',
+    });
+  }
+  const parts = await concurrently(index.parts, (part) => contentOf(kube, { ...ref, name: part }));
+  const packed = Buffer.concat(parts.filter((part) => part !== undefined));
+  if (createHash('sha256').update(packed).digest('hex') !== index.sha256) {
+    throw new PermanentError(`The Secrets that ${nameOf(ref)} lists are missing or changed.`, {
+      remedy: `Restore them, or start a new plan with --supersede ${run}.`,
+    });
+  }
+  return JSON.parse((await promisify(gunzip)(packed)).toString()) as T;
+}
+
+/** Deletes what is stored for every run that `isUnwanted` picks. */
+export async function discard(
+  kube: KubeClient,
+  writer: Writer,
+  isUnwanted: (run: string, secret: KubeObject) => boolean,
+): Promise<void> {
+  const secrets = await kube.list(SECRET, { namespace: HOME, labels: RUN_LABEL, metadataOnly: true });
+  const unwanted = secrets.filter((secret) => isUnwanted(secret.metadata.labels?.[RUN_LABEL] ?? '', secret));
+  await concurrently(unwanted, (secret) => writer.delete(secret));
+}
+
+function indexOf(run: string, name: string): ObjectRef {
+  return { ...SECRET, namespace: HOME, name: `${run}-${name}` };
+}
+
+async function contentOf(kube: KubeClient, ref: ObjectRef): Promise<Buffer | undefined> {
+  const content = (await kube.get<StoredSecret>(ref))?.data?.content;
+  return content === undefined ? undefined : Buffer.from(content, 'base64');
+}

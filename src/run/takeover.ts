@@ -1,0 +1,79 @@
+import { Refusal } from '../api/errors.js';
+import type { RunRequest, TakeoverAnswer } from '../api/frame.js';
+import type { RunOptions } from '../api/options.js';
+import type { KubeClient } from '../kube/client.js';
+import { ticketOf, withdraw } from './claim.js';
+import { letDisplacedWritersStop } from './fence.js';
+import { assertNamedRunHolds, awaitsOperator, heldBy, holdersOf } from './holders.js';
+import { isBeingWorkedOn } from './lease.js';
+import { type Claim, readLedger, updateLedger } from './ledger.js';
+import type { PlanContext } from './operation.js';
+import { isPinned, readPin } from './pin.js';
+import { digestObjections, requestDigest } from './planning.js';
+
+export interface TakeoverRequest extends RunRequest {
+  input: RunOptions;
+  uid: string;
+  holder: string;
+  leaseMs: number;
+}
+
+/** The unfinished run that this request may try to take over. Refuses where one stands in its way. */
+export async function findHolder(
+  kube: KubeClient,
+  type: string,
+  scope: string,
+  input: RunOptions,
+): Promise<Claim | undefined> {
+  const ledger = await readLedger(kube);
+  assertNamedRunHolds(ledger, scope, input);
+  const [holder] = holdersOf(ledger, scope).filter((claim) => claim.run !== input.supersede);
+  if (!holder) return undefined;
+  if (input.planOnly) throw heldBy(holder);
+  const named = input.adopt?.run === holder.run && holder.type === type;
+  // A run that is being undone was stopped on purpose; asking for the upgrade again must not pass for resuming it.
+  const repeated =
+    holder.request === requestDigest(type, input) && !awaitsOperator(holder) && holder.position.mode === 'upgrade';
+  if (!named && !repeated && (await isPinned(kube, holder.run))) throw heldBy(holder);
+  return holder;
+}
+
+/** Adopts an idle run's pinned plan, and raises the claim's epoch so that its old workflow can no longer write. */
+export async function takeOver(context: PlanContext, request: TakeoverRequest): Promise<TakeoverAnswer> {
+  const { kube, uid, session } = context;
+  const { input, execution } = request;
+  const find = async () => (await readLedger(kube)).claims.find((claim) => claim.run === request.holder);
+  const seen = await find();
+  if (!seen) return { kind: 'vacant' };
+
+  if (seen.execution !== execution) {
+    const wrongPlan = digestObjections(seen.planDigest, input);
+    if (wrongPlan.length > 0) throw new Refusal(wrongPlan);
+    if (awaitsOperator(seen) && !input.adopt) throw heldBy(seen);
+    if (!awaitsOperator(seen)) {
+      context.progress(`Watching whether a worker is still active on run ${seen.run}`);
+      if (await isBeingWorkedOn(kube, seen, context.signal)) throw heldBy(seen, true);
+    }
+    if (!(await isPinned(kube, seen.run))) {
+      await withdraw(kube, seen);
+      return { kind: 'vacant' };
+    }
+    await updateLedger(kube, (ledger) => {
+      const claim = ledger.claims.find((each) => each.run === seen.run);
+      if (!claim || claim.execution === execution) return false;
+      if (claim.epoch !== seen.epoch || String(claim.attempt) !== String(seen.attempt)) throw heldBy(claim, true);
+      Object.assign(claim, { epoch: claim.epoch + 1, execution, attempt: [0, 0], leaseMs: request.leaseMs });
+      claim.view.workflowId = request.workflowId;
+      return true;
+    });
+  }
+
+  await letDisplacedWritersStop();
+  const claim = await find();
+  if (!claim) return { kind: 'vacant' };
+  if (claim.execution !== execution) throw heldBy(claim, true);
+  const ticket = ticketOf(claim, input.cluster, uid);
+  const { plan } = await readPin(kube, session.redactor, ticket);
+  const { position, view } = claim;
+  return { kind: 'adopted', ticket, input: claim.input, plan, position, view, displaced: seen.view.workflowId };
+}

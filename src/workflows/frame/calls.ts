@@ -1,0 +1,49 @@
+import { ActivityFailure, type ActivityOptions, proxyActivities, TimeoutFailure } from '@temporalio/workflow';
+import type { Activities } from '../../activities/index.js';
+import { type Cause, messageOf } from '../../api/errors.js';
+import type { Refused, StepCall, StepReport } from '../../api/frame.js';
+import type { PlannedStep } from './runbook.js';
+
+const DEFAULT_HEARTBEAT_MS = 10_000;
+const LONGEST_CALL_MS = 90_000;
+
+/** A proxy for each call, so that Temporal's UI shows what that call is for. */
+export function activities(summary: string, heartbeatMs = DEFAULT_HEARTBEAT_MS, options: ActivityOptions = {}) {
+  return proxyActivities<Activities>({
+    summary,
+    startToCloseTimeout: LONGEST_CALL_MS,
+    heartbeatTimeout: heartbeatMs,
+    retry: { initialInterval: 200, maximumInterval: 5000, maximumAttempts: 3 },
+    ...options,
+  });
+}
+
+/** For work that fetches and renders whole releases. */
+export function slowActivities(summary: string, maximumAttempts: number, heartbeatMs?: number) {
+  return activities(summary, heartbeatMs, {
+    startToCloseTimeout: '30m',
+    retry: { initialInterval: 250, maximumInterval: 5000, maximumAttempts },
+  });
+}
+
+export function callStep(step: PlannedStep, heartbeatMs: number, call: StepCall): Promise<StepReport> {
+  const proxy = activities(step.title, heartbeatMs, {
+    startToCloseTimeout: LONGEST_CALL_MS + (step.longestCallMs ?? 0),
+  });
+  return (Reflect.get(proxy, step.activity) as (call: StepCall) => Promise<StepReport>)(call);
+}
+
+/** Why an activity failed for the last time. Anything else is a fault in workflow code, and is thrown again. */
+export function reasonOf(error: unknown): string {
+  if (!(error instanceof ActivityFailure)) throw error;
+  return error.cause instanceof TimeoutFailure ? 'The worker stopped answering.' : messageOf(error.cause);
+}
+
+export function refusedBy(error: unknown): Refused {
+  const cause: Cause = {
+    check: 'unreachable',
+    message: reasonOf(error),
+    remedy: 'Check that the worker can reach it, then start the same request again.',
+  };
+  return { kind: 'refused', causes: [cause] };
+}

@@ -1,0 +1,50 @@
+import type { RunSettings } from '../../api/frame.js';
+import type { RunOptions } from '../../api/options.js';
+import type { Plan, RunType } from '../../api/run.js';
+
+export interface StepTraits {
+  /** Unique in a run. The claim stores it, so a release never renames one. */
+  id: string;
+  title: string;
+  /**
+   * Where the run may stop, for a pause or a closed window. `anywhere`: also while the step waits. `before` (the
+   * default): until it has begun. `never`: the step before it left something half done, which this one must finish.
+   */
+  stops?: 'anywhere' | 'before' | 'never';
+  /** Starts only inside the maintenance window. */
+  disruptive?: boolean;
+  /** Controllers are down while it runs. */
+  controllersDown?: boolean;
+  /** How long it is tried without progress. Default: the run's `timeouts.step`. */
+  deadlineMs?: number;
+  /** For a step that cannot work in slices: how long one call may take. */
+  longestCallMs?: number;
+}
+
+export interface PlannedStep extends StepTraits {
+  activity: string;
+  args?: unknown;
+}
+
+/** A step whose activity and arguments are checked against a domain's `steps`. */
+export type StepOf<Steps> = {
+  [Name in keyof Steps & string]: Steps[Name] extends (context: never, args: infer Args) => unknown
+    ? StepTraits & { activity: Name } & (undefined extends Args ? { args?: Args } : { args: Args })
+    : never;
+}[keyof Steps & string];
+
+export interface Brief<Input, Details> {
+  input: Input;
+  plan: Plan<Details>;
+  settings: RunSettings;
+}
+
+/** What a changing workflow does between its claim and its release. Both lists are pure functions of their arguments. */
+export interface Runbook<Input extends RunOptions = RunOptions, Details = unknown, Undo = unknown> {
+  type: RunType;
+  /** Starts the id of its runs. */
+  noun: string;
+  steps(brief: Brief<Input, Details>): PlannedStep[];
+  /** The steps of an abort or a rollback, given the verdict of the domain's `judgeUndo`. */
+  undoSteps(brief: Brief<Input, Details>, undo: Undo): PlannedStep[];
+}

@@ -1,0 +1,5 @@
+export * from './constellation.js';
+export * from './fleet.js';
+export * from './providers.js';
+export * from './reading.js';
+export * from './workload.js';

@@ -1,0 +1,142 @@
+import type { providers } from '../activities/providers.js';
+import { durationMs } from '../api/duration.js';
+import type {
+  EnsureCertManagerInput,
+  ProvidersDetails,
+  ProvidersUndo,
+  RollbackUpgradeInput,
+  UpgradeProvidersInput,
+} from '../api/providers.js';
+import type { RunResult } from '../api/run.js';
+import { type Carried, runUpgrade } from './frame/run.js';
+import type { Brief, StepOf } from './frame/runbook.js';
+
+type Step = StepOf<typeof providers.steps>;
+type ProvidersBrief = Brief<RollbackUpgradeInput, ProvidersDetails>;
+type Result = Promise<RunResult<ProvidersDetails>>;
+
+const DEFAULT_HOLD = '10s';
+
+export function upgradeProviders(input: UpgradeProvidersInput, carried?: Carried): Result {
+  return runUpgrade({ type: 'upgradeProviders', noun: 'providers', steps, undoSteps }, input, carried);
+}
+
+export function ensureCertManager(input: EnsureCertManagerInput, carried?: Carried): Result {
+  return runUpgrade({ type: 'ensureCertManager', noun: 'cert-manager', steps, undoSteps }, input, carried);
+}
+
+/** Its plan is an upgrade whose target is the snapshot of the last one. */
+export function rollbackUpgrade(input: RollbackUpgradeInput, carried?: Carried): Result {
+  return runUpgrade({ type: 'rollbackUpgrade', noun: 'rollback', steps, undoSteps }, input, carried);
+}
+
+function steps(brief: ProvidersBrief): Step[] {
+  const { certManager, hops, revives } = brief.plan.details;
+  const pauses = hops.length > 0 && brief.input.pauseClusters;
+  return [
+    { id: 'pull-images', activity: 'pullImages', title: 'Prove that the new images can be pulled', stops: 'anywhere' },
+    ...when(certManager.change, ...changeCertManager()),
+    ...when(certManager.managedBy !== 'absent', {
+      id: 'cert-manager/verify',
+      activity: 'verifyCertManager',
+      title: 'Have cert-manager issue a certificate',
+      stops: certManager.change ? 'never' : 'anywhere',
+      deadlineMs: brief.plan.details.certManager.timeoutMs,
+    }),
+    ...when(certManager.change, {
+      id: 'cert-manager/gate',
+      activity: 'gateIssuers',
+      title: 'Check the issuers',
+      stops: 'anywhere',
+    }),
+    ...when(revives, { id: 'revive', activity: 'reviveProviders', title: 'Bring up the providers that are down' }),
+    ...when(hops.length > 0, { id: 'note-machines', activity: 'noteMachines', title: 'Note the Machines' }),
+    ...when(pauses, { id: 'pause-clusters', activity: 'pauseClusters', title: 'Pause the Clusters', disruptive: true }),
+    ...hops.flatMap((_, hop) => changeProviders(brief, hop)),
+    ...when(pauses, unpauseClusters),
+    ...when(hops.length > 0, holdHealth(brief)),
+  ];
+}
+
+function changeCertManager(): Step[] {
+  return [
+    { id: 'cert-manager/note', activity: 'noteIssuers', title: 'Note which issuers are ready' },
+    {
+      id: 'cert-manager/migrate',
+      activity: 'migrateCertManager',
+      title: "Migrate cert-manager's CRDs",
+      stops: 'anywhere',
+    },
+    { id: 'cert-manager/install', activity: 'installCertManager', title: 'Install cert-manager', disruptive: true },
+  ];
+}
+
+/** One hop of the plan or, for `restore`, the way back to the snapshot. */
+function changeProviders({ plan, settings }: ProvidersBrief, hop: number | 'restore'): Step[] {
+  const { hops, strategy } = plan.details;
+  const recreates = strategy === 'recreate';
+  const prefix = hop === 'restore' ? 'Restore: ' : hops.length > 1 ? `Hop ${hop + 1} of ${hops.length}: ` : '';
+  const step = (name: string, title: string) => ({
+    id: `${hop === 'restore' ? hop : `hop-${hop + 1}`}/${name}`,
+    title: prefix + title,
+    args: { hop },
+  });
+  const midChange = { stops: 'never', controllersDown: recreates } as const;
+  return [
+    // Conversion needs the old webhooks, so this comes before they go down.
+    ...when(hop !== 'restore', { ...step('migrate', 'Migrate CRDs'), activity: 'migrateCrds', stops: 'anywhere' }),
+    ...when(recreates, {
+      ...step('scale-down', 'Scale down'),
+      activity: 'scaleDown',
+      disruptive: true,
+      controllersDown: true,
+    }),
+    {
+      ...step('delete', 'Delete what the release drops'),
+      activity: 'deleteDropped',
+      ...(recreates ? midChange : { disruptive: true }),
+    },
+    { ...step('install', 'Install'), activity: 'installProviders', ...midChange },
+    { ...step('verify', 'Verify'), activity: 'verifyProviders', ...midChange, deadlineMs: settings.verifyMs },
+    { ...step('inventory', 'Write the inventory'), activity: 'writeInventory', stops: 'never' },
+  ];
+}
+
+function holdHealth({ input, settings }: ProvidersBrief): Step {
+  const holdMs = durationMs(input.hold ?? DEFAULT_HOLD);
+  const title = 'See that health holds';
+  return {
+    id: 'hold',
+    activity: 'holdHealth',
+    title,
+    args: { holdMs },
+    stops: 'anywhere',
+    deadlineMs: holdMs + settings.verifyMs,
+  };
+}
+
+const unpauseClusters: Step = {
+  id: 'unpause-clusters',
+  activity: 'unpauseClusters',
+  title: 'Lift the pauses that this run set',
+  stops: 'never',
+};
+
+function undoSteps(brief: ProvidersBrief, undo: ProvidersUndo): Step[] {
+  return [
+    ...when(undo.scaleUp !== undefined, {
+      id: 'scale-up',
+      activity: 'scaleBackUp',
+      title: 'Scale the providers back up',
+      args: { hop: undo.scaleUp ?? 0 },
+      controllersDown: true,
+    }),
+    ...when(undo.restore, ...changeProviders(brief, 'restore')),
+    ...when(brief.input.pauseClusters, unpauseClusters),
+    { id: 'tidy', activity: 'removeProbes', title: "Remove this run's probes" },
+  ];
+}
+
+function when(needed: unknown, ...steps: Step[]): Step[] {
+  return needed ? steps : [];
+}
