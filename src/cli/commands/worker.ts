@@ -1,0 +1,13 @@
+import type { Command } from 'commander';
+
+export function register(program: Command): void {
+  program
+    .command('worker')
+    .description('run the service: a worker for the Temporal server that TEMPORAL_ADDRESS or a profile names')
+    .option('--config <file>', "the worker's configuration (default: PAWL_CONFIG)")
+    .option('--task-queue <name>', 'default: PAWL_TASK_QUEUE, else pawl')
+    .action(async (_flags, command: Command) => {
+      const { config, taskQueue } = command.optsWithGlobals();
+      await (await import('../../worker.js')).runWorker({ config, taskQueue });
+    });
+}

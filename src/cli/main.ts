@@ -1,0 +1,10 @@
+#!/usr/bin/env node
+import { runProgram } from './program.js';
+
+// A reader that leaves early, such as `head`, must not end an upgrade.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+
+await runProgram(process.argv.slice(2));
+await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
+// The embedded worker's pollers would keep the process alive for seconds after the result is out.
+process.exit();

@@ -1,0 +1,49 @@
+import { readFileSync } from 'node:fs';
+import { Command, CommanderError } from 'commander';
+import * as certManager from './commands/cert-manager.js';
+import * as cluster from './commands/cluster.js';
+import * as constellation from './commands/constellation.js';
+import * as fleet from './commands/fleet.js';
+import * as mirror from './commands/mirror.js';
+import * as runs from './commands/runs.js';
+import * as upgrade from './commands/upgrade.js';
+import * as worker from './commands/worker.js';
+import { addInheritedOptions } from './options.js';
+import { Exit, Output, UsageError } from './output.js';
+
+/** Command files are loaded for `--help` too, so they import anything heavy inside their actions. */
+const COMMANDS = [upgrade, certManager, cluster, constellation, fleet, runs, mirror, worker];
+
+export function createProgram(): Command {
+  const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
+  const program = new Command('pawl')
+    .description('Upgrades Kubernetes platforms as durable Temporal workflows.')
+    .version(version, '--version')
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({ outputError: () => {} })
+    .addHelpText('after', '\nExit status: 0 done, 1 refused or undone, 2 wrong usage, 3 waiting for an operator.');
+  addInheritedOptions(program);
+  for (const each of COMMANDS) each.register(program);
+  return program;
+}
+
+/** Sets `process.exitCode`, and never throws. */
+export async function runProgram(argv: string[]): Promise<void> {
+  // clusterctl takes `-v=5` for `-v 5`.
+  const args = argv.flatMap((arg) => (/^-[a-z]=/.test(arg) ? [arg.slice(0, 2), arg.slice(3)] : [arg]));
+  try {
+    await createProgram().parseAsync(args, { from: 'user' });
+  } catch (error) {
+    // The flags may be the very thing that could not be parsed.
+    const output = new Output(/(^| )(-o ?|--output[= ])json( |$)/.test(args.join(' ')));
+    if (!(error instanceof CommanderError)) output.fail(error);
+    else if (error.code === 'commander.help' && error.exitCode !== 0) process.exitCode = Exit.usage;
+    else if (error.exitCode !== 0) output.fail(new UsageError(sentenceOf(error.message)));
+  }
+}
+
+function sentenceOf(complaint: string): string {
+  const text = complaint.replace(/^error: /, '').replace(/\n\((.*)\)$/, '. $1');
+  return text.charAt(0).toUpperCase() + text.slice(1).replace(/([^.?])$/, '$1.');
+}

@@ -1,0 +1,60 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import type { MaintenanceWindow } from '../api/window.js';
+
+type Opening = NonNullable<MaintenanceWindow['open']>[number];
+type Blackouts = NonNullable<MaintenanceWindow['blackouts']>;
+
+const DAYS = ['monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday', 'sunday'];
+
+export function addWindowOptions(command: Command): Command {
+  return command
+    .option(
+      '--window <when>',
+      'start no disruption outside it, such as "mon-fri 22:00-04:00"; may be repeated',
+      opening,
+    )
+    .option('--blackout <dates>', 'start none on these days, such as 2027-01-01,2027-12-20..2027-12-31', blackouts)
+    .option('--time-zone <zone>', 'such as Europe/Berlin (default: UTC)');
+}
+
+export function windowOf(flags: {
+  window?: Opening[];
+  blackout?: Blackouts;
+  timeZone?: string;
+}): MaintenanceWindow | undefined {
+  const { window: open, blackout, timeZone = 'UTC' } = flags;
+  if (!open && !blackout) return undefined;
+  return { timeZone, ...(open && { open }), ...(blackout && { blackouts: blackout }) };
+}
+
+function opening(text: string, earlier: Opening[] = []): Opening[] {
+  const [, days, start, end] =
+    /^(?:([a-z][a-z, -]*) )?(\d\d?:\d\d) ?- ?(\d\d?:\d\d)$/.exec(text.trim().toLowerCase()) ?? [];
+  if (!start || !end) throw new InvalidArgumentError('Expected "[DAYS] HH:MM-HH:MM", such as "sat,sun 22:00-04:00".');
+  const times = { start: start.padStart(5, '0'), end: end.padStart(5, '0') };
+  return [...earlier, days ? { days: [...new Set(days.split(',').flatMap(daysOf))], ...times } : times];
+}
+
+/** `sat`, or a range such as `mon-fri` or `fri-mon`. */
+function daysOf(range: string): NonNullable<Opening['days']> {
+  const ends = range
+    .split('-')
+    .map((day) => DAYS.findIndex((known) => day.trim().length >= 3 && known.startsWith(day.trim())));
+  const [first = -1, last = first] = ends;
+  if (ends.length > 2 || ends.includes(-1))
+    throw new InvalidArgumentError(`"${range}" is not a day, or a range such as mon-fri.`);
+  const days = Array.from({ length: ((last - first + 7) % 7) + 1 }, (_, offset) =>
+    DAYS[(first + offset) % 7]?.slice(0, 3),
+  );
+  return days as NonNullable<Opening['days']>;
+}
+
+function blackouts(text: string, earlier: Blackouts = []): Blackouts {
+  const added = text.split(',').map((range) => {
+    const [, from, to] = /^(\d{4}-\d\d-\d\d)(?:\.\.(\d{4}-\d\d-\d\d))?$/.exec(range.trim()) ?? [];
+    if (!from) throw new InvalidArgumentError('Expected YYYY-MM-DD, or YYYY-MM-DD..YYYY-MM-DD.');
+    if (to && to < from) throw new InvalidArgumentError('The range ends before it begins.');
+    return to ? { from, to } : from;
+  });
+  return [...earlier, ...added];
+}
