@@ -20,7 +20,7 @@ export const GOLDEN_VARIABLES = { AWS_B64ENCODED_CREDENTIALS: 'c2FtcGxl' };
 export const PROVIDER: KubeType = { apiVersion: 'clusterctl.cluster.x-k8s.io/v1alpha3', kind: 'Provider' };
 export const CLUSTERCTL_LABEL = 'clusterctl.cluster.x-k8s.io';
 
-const typesIn = (apiVersion: string, ...kinds: string[]) => kinds.map((kind) => ({ apiVersion, kind }));
+export const typesIn = (apiVersion: string, ...kinds: string[]) => kinds.map((kind) => ({ apiVersion, kind }));
 
 /** The kinds that releases are made of. */
 export const RELEASE_TYPES: KubeType[] = [

@@ -17,6 +17,7 @@ import { Webhooks } from './stand-ins/webhooks.js';
 import { World } from './stand-ins/world.js';
 import { waitFor } from './wait.js';
 import type { Informer, WatchOptions } from './watch.js';
+import { KEEP } from './wipe.js';
 
 export interface LabOptions {
   /** The product user's token. Default: random. */
@@ -39,7 +40,7 @@ const RBAC = 'rbac.authorization.k8s.io';
 const PRODUCT_BINDING = {
   apiVersion: `${RBAC}/v1`,
   kind: 'ClusterRoleBinding',
-  metadata: { name: 'lab:pawl' },
+  metadata: { name: 'lab:pawl', labels: KEEP },
   roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: 'cluster-admin' },
   subjects: [{ apiGroup: RBAC, kind: 'User', name: PRODUCT_USER }],
 };

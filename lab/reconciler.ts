@@ -1,4 +1,4 @@
-import { KubeError, UnknownKindError, UnreachableError } from '../src/kube/errors.js';
+import { hasStatus, KubeError, UnknownKindError, UnreachableError } from '../src/kube/errors.js';
 
 const FIRST_RETRY_MS = 25;
 const LONGEST_RETRY_MS = 500;
@@ -64,4 +64,8 @@ function isFromCluster(error: unknown): boolean {
 export async function settleAll(work: Promise<unknown>[]): Promise<void> {
   const failure = (await Promise.allSettled(work)).find((result) => result.status === 'rejected');
   if (failure) throw failure.reason;
+}
+
+export function ignoreGone(error: unknown): void {
+  if (!hasStatus(error, 404)) throw error;
 }

@@ -34,3 +34,17 @@ export async function waitUntilUp(name: string, server: TetheredProcess, isUp: (
     throw error;
   }
 }
+
+/** Tries `attempt` until it does not throw. */
+export async function waitForSuccess(what: string, attempt: () => Promise<unknown>): Promise<void> {
+  let failure: unknown;
+  const succeeds = () =>
+    attempt().then(
+      () => true,
+      (error) => {
+        failure = error;
+        return false;
+      },
+    );
+  await waitFor(() => `${what}: ${failure}`, succeeds);
+}

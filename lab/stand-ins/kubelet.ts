@@ -1,7 +1,6 @@
-import { hasStatus } from '../../src/kube/errors.js';
 import { dig, nameOf, refOf } from '../../src/kube/objects.js';
 import { send } from '../../src/kube/transport.js';
-import { type Reconciler, settleAll } from '../reconciler.js';
+import { ignoreGone, type Reconciler, settleAll } from '../reconciler.js';
 import { type ContainerPhase, type PodState, podStatusOf } from './pod-status.js';
 import { watchedSet } from './switches.js';
 import type { Container, Pod, World } from './world.js';
@@ -126,8 +125,4 @@ function healthyPhaseOf({ command }: Container, pod: Pod): ContainerPhase {
 
 function uniformState({ spec }: Pod, phase: ContainerPhase, restarts: number): PodState {
   return { init: (spec.initContainers ?? []).map(() => phase), main: spec.containers.map(() => phase), restarts };
-}
-
-function ignoreGone(error: unknown): void {
-  if (!hasStatus(error, 404)) throw error;
 }
