@@ -1,3 +1,4 @@
+import { didYouMean } from '../api/suggest.js';
 import { dig, isJsonObject, type JsonObject } from '../kube/objects.js';
 import { normalizeVersion } from '../releases/versions.js';
 import type { Environment } from '../text/environment.js';
@@ -20,6 +21,7 @@ export interface CertManagerConfig {
   externallyProvisioned: boolean;
 }
 
+const SECTIONS = ['providers', 'images', 'cert-manager'];
 const CERT_MANAGER_URL = 'https://github.com/cert-manager/cert-manager/releases/latest/cert-manager.yaml';
 const CERT_MANAGER_TIMEOUT_MS = 600_000;
 const DNS_SUBDOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
@@ -32,7 +34,13 @@ export class Sections {
   constructor(
     private readonly file: ConfigFile,
     private readonly env: Environment,
-  ) {}
+  ) {
+    for (const [key, value] of Object.entries(file.values)) {
+      if (typeof value !== 'object' || SECTIONS.includes(key)) continue;
+      const hint = key === 'variables' ? 'Variables are top-level keys.' : didYouMean(key, SECTIONS);
+      if (hint) this.warnings.push(`In ${file.source}, "${key}" is ignored. ${hint}`);
+    }
+  }
 
   providers(): ProviderSource[] {
     const list = this.file.values.providers ?? [];

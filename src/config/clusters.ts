@@ -3,6 +3,7 @@ import { Redactor } from '../api/redactor.js';
 import { KubeClient } from '../kube/client.js';
 import { UnreachableError } from '../kube/errors.js';
 import {
+  type ContextSource,
   inClusterContext,
   type KubeconfigAccess,
   listContexts,
@@ -13,7 +14,7 @@ import {
 import type { Releases, ReleasesOptions } from '../releases/releases.js';
 import type { Environment } from '../text/environment.js';
 import { contextFromSecret } from './kubeconfig-secret.js';
-import { type VariableScope, variableOf } from './variables.js';
+import { hideValue, type VariableScope, variableOf } from './variables.js';
 import {
   type ClusterConfig,
   type ConstellationConfig,
@@ -58,6 +59,8 @@ const HOST = '';
 export class Clusters {
   private readonly sessions = new Map<string, { session: ClusterSession; context: string }>();
   private readonly opening = new Map<string, Promise<ClusterSession>>();
+
+  private localContext: ResolvedContext | undefined;
 
   constructor(
     readonly config: WorkerConfig,
@@ -136,9 +139,22 @@ export class Clusters {
   private async contextOf(cluster: ClusterConfig, name?: string): Promise<ResolvedContext> {
     const { kubeconfig, context, inCluster, kubeconfigSecret: secret } = cluster;
     if (inCluster) return inClusterContext(this.env);
-    if (!secret) return loadContext({ paths: kubeconfig ? [kubeconfig] : undefined, context, env: this.env });
+    const source = { paths: kubeconfig ? [kubeconfig] : undefined, context, env: this.env };
+    if (this.only) return this.localContextOf(source);
+    if (!secret) return loadContext(source);
     const holder = await (secret.cluster ? this.open(secret.cluster) : this.share(HOST, { inCluster: true }));
     return contextFromSecret(holder.kube, secret, context, name ?? '');
+  }
+
+  /** Stays on the context that it began with, whatever `kubectl config use-context` does in another terminal. */
+  private async localContextOf(source: ContextSource): Promise<ResolvedContext> {
+    try {
+      this.localContext = await loadContext({ ...source, context: this.localContext?.name ?? source.context });
+    } catch (error) {
+      // The file may be gone by now, or have been a pipe.
+      if (!this.localContext) throw error;
+    }
+    return this.localContext;
   }
 
   private sessionOf(
@@ -151,7 +167,7 @@ export class Clusters {
     const isolated = config.clusters !== undefined;
     const { variables, secretVariables = [] } = cluster;
     const scope: VariableScope = { env, variables, environment: isolated ? (cluster.environment ?? {}) : undefined };
-    for (const variable of secretVariables) redactor.add(variableOf(scope, variable) ?? '');
+    for (const variable of secretVariables) hideValue(redactor, variableOf(scope, variable) ?? '');
     return {
       name,
       kube: new KubeClient(access),

@@ -1,3 +1,4 @@
+import type { Redactor } from '../api/redactor.js';
 import type { Environment } from '../text/environment.js';
 
 /** The part of the worker's environment that one cluster may read. */
@@ -23,6 +24,12 @@ export function variableOf({ env, variables = {}, environment }: VariableScope, 
   const { names = [], prefix } = environment;
   const allowed = names.some((each) => environmentNameOf(each) === key) || (prefix && key.startsWith(prefix));
   return (prefix ? env[prefix + key] : undefined) ?? (allowed ? env[key] : undefined);
+}
+
+/** Credentials are often given as base64, and then the text inside is as secret. */
+export function hideValue(redactor: Redactor, value: string): void {
+  redactor.add(value);
+  if (/^[A-Za-z0-9+/]+=*$/.test(value.replace(/\s/g, ''))) redactor.addEncoded(value);
 }
 
 function environmentNameOf(name: string): string {

@@ -8,6 +8,7 @@ import type { Environment } from '../text/environment.js';
 import { basicAuthorization, unescaped, withoutCredentials } from '../text/url.js';
 import { dumpYaml } from '../text/yaml.js';
 import type { ClusterAccess, Credentials } from './access.js';
+import { authoritiesOf } from './credentials-authorities.js';
 import { type Identity, runExecPlugin } from './credentials-exec.js';
 import { createAgent, proxyFor, retireAgent } from './kubeconfig-agent.js';
 import { EXEC_EXTENSION, type ResolvedContext } from './kubeconfig-context.js';
@@ -180,15 +181,18 @@ export class ContextAccess implements KubeconfigAccess {
     const { cluster } = this.resolved;
     const tls = JSON.stringify([ca, cert, key]);
     if (this.connection?.tls === tls) return this.connection.agent;
+    const needsSystem =
+      (!ca && !cluster.skipTLSVerify && this.server.startsWith('https:')) || this.proxy?.startsWith('https:');
+    const system = needsSystem ? await authoritiesOf(this.options.env) : undefined;
     let secureContext: ReturnType<typeof createSecureContext>;
     try {
-      secureContext = createSecureContext({ ca, cert, key });
+      secureContext = createSecureContext({ ca: ca ?? system, cert, key });
     } catch (error) {
       throw kubeconfigRefusal(`The certificates of context "${this.context}" cannot be used: ${messageOf(error)}.`);
     }
     const servername = cluster.tlsServerName && { servername: cluster.tlsServerName };
     const options = { secureContext, rejectUnauthorized: !cluster.skipTLSVerify, ...servername };
-    const agent = await createAgent(new URL(this.server), options, this.proxy);
+    const agent = await createAgent(new URL(this.server), options, this.proxy, system);
     if (this.connection) retireAgent(this.connection.agent);
     this.connection = { agent, tls };
     return agent;

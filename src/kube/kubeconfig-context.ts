@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { type Cluster, newClusters, newUsers, type User } from '@kubernetes/client-node/dist/config_types.js';
 import { Refusal } from '../api/errors.js';
+import { isLoopback } from '../text/url.js';
 import { booleanOf, parseYaml } from '../text/yaml.js';
 import type { ExecPlugin } from './credentials-exec.js';
 import { type Entry, kubeconfigRefusal, type MergedKubeconfig } from './kubeconfig-files.js';
@@ -43,12 +44,15 @@ export function resolveContext(config: MergedKubeconfig, wanted: string | undefi
       `Context "${name}" names the ${kind} "${textOf(context, kind) ?? ''}", which is not in ${config.source}.`,
     );
   };
-  const cluster = entryOf('cluster');
+  const entry = entryOf('cluster');
+  const cluster = clusterOf(entry);
+  // kubectl sends no credentials in clear text.
+  const isPrivate = /^https:/i.test(cluster.server) || isLoopback(new URL(cluster.server));
   return {
     name: context.name,
     namespace: textOf(context, 'namespace'),
-    cluster: clusterOf(cluster),
-    user: textOf(context, 'user') ? userOf(entryOf('user'), cluster) : { name: 'anonymous' },
+    cluster,
+    user: isPrivate && textOf(context, 'user') ? userOf(entryOf('user'), entry) : { name: 'anonymous' },
   };
 }
 
@@ -64,13 +68,21 @@ function clusterOf(entry: Entry): Cluster {
     'certificate-authority': pathOf(entry, 'certificate-authority'),
     'insecure-skip-tls-verify': booleanOf(entry.body['insecure-skip-tls-verify']),
   };
-  return newClusters([{ name: entry.name || 'cluster', cluster: body }])[0] as Cluster;
+  const cluster = newClusters([{ name: entry.name, cluster: body }])[0] as Cluster;
+  if (cluster.skipTLSVerify && (cluster.caData || cluster.caFile)) {
+    throw kubeconfigRefusal(
+      `Cluster "${entry.name}" in ${entry.file.source} has both a certificate authority and insecure-skip-tls-verify.`,
+      'Remove one of them.',
+    );
+  }
+  return cluster;
 }
 
 function userOf(entry: Entry, cluster: Entry): KubeUser {
   const body = {
     ...textsOf(entry, 'client-certificate-data', 'client-key-data', 'token', 'username', 'password', 'as'),
-    'auth-provider': entry.body['auth-provider'],
+    // client-node writes a refreshed token into it.
+    'auth-provider': structuredClone(entry.body['auth-provider']),
     'client-certificate': pathOf(entry, 'client-certificate'),
     'client-key': pathOf(entry, 'client-key'),
   };

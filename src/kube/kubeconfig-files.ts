@@ -66,7 +66,7 @@ export function mergeKubeconfigs(files: KubeconfigFile[]): MergedKubeconfig {
     contexts: new Map(),
   };
   for (const file of files) {
-    const document = parseYaml(file.text, file.source, { asWritten: true }) ?? {};
+    const document = documentOf(file);
     if (!isJsonObject(document) || (document.kind ?? 'Config') !== 'Config') {
       throw kubeconfigRefusal(`${file.source} is not a kubeconfig.`, 'Check that it is the right file.');
     }
@@ -83,6 +83,17 @@ export function mergeKubeconfigs(files: KubeconfigFile[]): MergedKubeconfig {
     }
   }
   return merged;
+}
+
+/** Every activity reads the kubeconfig again, and that of a fleet can be megabytes. */
+const lastRead = new Map<string, { text: string; document: unknown }>();
+
+function documentOf({ source, text }: KubeconfigFile): unknown {
+  const known = lastRead.get(source);
+  if (known?.text === text) return known.document;
+  const document = parseYaml(text, source, { asWritten: true }) ?? {};
+  lastRead.set(source, { text, document });
+  return document;
 }
 
 function entriesOf(document: JsonObject, kind: string, file: KubeconfigFile): Entry[] {

@@ -1,13 +1,12 @@
-import { readdir, readFile } from 'node:fs/promises';
 import http, { type Agent, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createSecureContext, rootCertificates } from 'node:tls';
+import { createSecureContext } from 'node:tls';
 import { messageOf, Refusal } from '../api/errors.js';
+import { authoritiesOf } from '../kube/credentials-authorities.js';
 import { createAgent, proxyFor } from '../kube/kubeconfig-agent.js';
 import { dig } from '../kube/objects.js';
-import { MAX_TEXT_BYTES, readLimited, readTextFile, tooLarge } from '../text/decode.js';
+import { MAX_TEXT_BYTES, readLimited, tooLarge } from '../text/decode.js';
 import type { Environment } from '../text/environment.js';
 import { basicAuthorization, unescaped, withoutCredentials } from '../text/url.js';
 import { once } from './cache.js';
@@ -52,7 +51,6 @@ export class SourceError extends Error {
 const ATTEMPTS = 3;
 const MAX_REDIRECTS = 10;
 const UNTRUSTED = /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)/;
-const SYSTEM_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
 const agents = new Map<string, Promise<Agent>>();
 
 /** A whole file. Any answer but 200 is an error. */
@@ -183,18 +181,4 @@ function agentFor(url: URL, env: Environment): Promise<Agent> {
     const ca = await authoritiesOf(env);
     return createAgent(url, { secureContext: createSecureContext({ ca }) }, proxy, ca);
   });
-}
-
-/** Node's own authorities, the system's (where company ones are installed, and Go looks), and those named. */
-async function authoritiesOf(env: Environment): Promise<string[]> {
-  const files = [...SYSTEM_BUNDLES, env.NODE_EXTRA_CA_CERTS ?? ''];
-  for (const folder of (env.SSL_CERT_DIR ?? '').split(delimiter).filter(Boolean)) {
-    files.push(...(await readdir(folder).catch(() => [])).map((name) => join(folder, name)));
-  }
-  const texts = await Promise.all(files.map((file) => readFile(file, 'utf8').catch(() => '')));
-  if (env.SSL_CERT_FILE) texts.push(await readTextFile(env.SSL_CERT_FILE, 'SSL_CERT_FILE'));
-  const found = [...rootCertificates, ...texts]
-    .join('\n')
-    .match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
-  return [...new Map(found?.map((pem) => [pem.replace(/\s/g, ''), pem])).values()];
 }

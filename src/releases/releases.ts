@@ -3,6 +3,7 @@ import { Refusal } from '../api/errors.js';
 import { Redactor } from '../api/redactor.js';
 import type { ClusterctlConfig } from '../config/clusterctl.js';
 import { labelOf } from '../config/provider-types.js';
+import { hideValue } from '../config/variables.js';
 import { unescaped, withoutCredentials } from '../text/url.js';
 import { once } from './cache.js';
 import { readLocalFile } from './local.js';
@@ -48,7 +49,7 @@ export class Releases {
   ) {
     this.warnings = [...config.warnings];
     this.redactor = redactor;
-    for (const secret of config.secrets) redactor.add(secret);
+    for (const secret of config.secrets) hideValue(redactor, secret);
     const loads = new Map<string, Promise<unknown>>();
     this.context = {
       env: config.env,

@@ -1,4 +1,5 @@
 import type { Redactor } from '../api/redactor.js';
+import { hideValue } from '../config/variables.js';
 import { isJsonObject, type KubeObject } from '../kube/objects.js';
 import type { Template } from '../text/substitute.js';
 import { splitDocuments } from '../text/yaml.js';
@@ -45,9 +46,7 @@ export class SecretFinder {
 
   private hideVariable(name: string): void {
     const value = this.values.get(name);
-    if (!value || this.isDefault(value, name)) return;
-    this.redactor.add(value);
-    if (/^[A-Za-z0-9+/\s]+=*\s*$/.test(value)) this.redactor.addEncoded(value);
+    if (value && !this.isDefault(value, name)) hideValue(this.redactor, value);
   }
 
   /** A Secret often holds a credentials file, and an error may quote one setting of it without the rest. */

@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { messageOf, Refusal } from '../api/errors.js';
 
-/** The largest real release manifest is under 10 MiB. */
+/** Release manifests are typically one or two MiB. */
 export const MAX_TEXT_BYTES = 32 * 1024 * 1024;
 
 /** Text as editors and shells save it: UTF-8, or UTF-16 with a byte-order mark, with any line ends. */

@@ -36,3 +36,10 @@ export const AS_WRITTEN_SCHEMA = yaml.FAILSAFE_SCHEMA.withTags(
   ['bool', 'int', 'float'].map((name) => textTag(name)),
   EXPLICIT_TAGS,
 );
+
+/** Quotes any text that Go would take for a number, besides what YAML 1.1 and 1.2 would. */
+export const WRITING_SCHEMA = yaml.DUMP_SCHEMA.withTags(
+  [intTag, floatTag].map(({ tagName, implicitFirstChars, resolve }) =>
+    yaml.defineScalarTag(`${tagName}-in-go`, { implicit: true, implicitFirstChars, resolve, identify: () => false }),
+  ),
+);

@@ -2,7 +2,7 @@ import { constructFromEvents, dump, type Event, parseEvents, YAMLException } fro
 import { Refusal } from '../api/errors.js';
 import { MAX_TEXT_BYTES, tooLarge } from './decode.js';
 import { aliasExpansionOf, MAX_ALIAS_EXPANSION, MAX_DEPTH } from './yaml-limits.js';
-import { AS_WRITTEN_SCHEMA, KUBECTL_SCHEMA } from './yaml-schemas.js';
+import { AS_WRITTEN_SCHEMA, KUBECTL_SCHEMA, WRITING_SCHEMA } from './yaml-schemas.js';
 
 export interface YamlOptions {
   /** Every scalar but null stays text, so that `1.10`, `0123` and `no` are not changed by reading them. */
@@ -52,7 +52,7 @@ export function parseYaml(text: string, source: string, options: YamlOptions = {
 }
 
 export function dumpYaml(value: unknown): string {
-  return dump(value, { noRefs: true, lineWidth: -1, skipInvalid: true, seqNoIndent: true });
+  return dump(value, { schema: WRITING_SCHEMA, noRefs: true, lineWidth: -1, skipInvalid: true, seqNoIndent: true });
 }
 
 /** A boolean that was read with `asWritten`; undefined for anything else. */
@@ -63,20 +63,10 @@ export function booleanOf(value: unknown): boolean | undefined {
 
 /** Cuts a file before each `---` line. The pieces add up to the whole text. */
 export function splitDocuments(text: string): string[] {
-  const sections: string[] = [];
-  let start = 0;
-  for (const { index } of text.matchAll(/\n---(?=\s|$)/g)) {
-    const section = text.slice(start, index + 1);
-    // A directive belongs to the document that follows it.
-    if (isPreamble(section)) continue;
-    sections.push(section);
-    start = index + 1;
-  }
-  return [...sections, text.slice(start)];
-}
-
-function isPreamble(section: string): boolean {
-  return !/^[^%#\n]/m.test(section);
+  // A directive stands before the line that starts its document, so such a file stays whole.
+  if (text.startsWith('%') || text.includes('\n%')) return [text];
+  const starts = [0, ...Array.from(text.matchAll(/\n---(?=\s|$)/g), ({ index }) => index + 1)];
+  return starts.map((start, position) => text.slice(start, starts[position + 1]));
 }
 
 interface Budget {
