@@ -109,6 +109,8 @@ export interface UndoQuestion {
   step: { id: string; activity: string; args?: unknown; begun: boolean };
   /** True where the run could be paused here. */
   atSafePoint: boolean;
+  /** The run is blocked, so it cannot simply go on to a safe point. */
+  blocked: boolean;
 }
 
 export type UndoVerdict<Undo = unknown> = { state: 'allowed'; undo: Undo } | { state: 'denied'; reason: string };

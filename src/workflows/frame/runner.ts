@@ -255,7 +255,12 @@ export class Runner {
     if (position.mode !== 'upgrade') return { state: 'denied', reason: `Its ${position.mode} is not finished.` };
     if (step.id === RELEASE_STEP) return { state: 'denied', reason: 'The change is complete.' };
     const { id, activity, args } = step;
-    const question = { mode, step: { id, activity, args, begun: effort.begun }, atSafePoint: this.atSafePoint(step) };
+    const question = {
+      mode,
+      step: { id, activity, args, begun: effort.begun },
+      atSafePoint: this.atSafePoint(step),
+      blocked: Boolean(this.state.view.blocked),
+    };
     return activities(`Check whether ${mode} is safe`, this.settings.heartbeatMs)
       .judgeUndo(this.state.nextCall(this.ticket), question)
       .catch((error: unknown) => ({ state: 'denied', reason: reasonOf(error) }));

@@ -1,0 +1,91 @@
+import type { KubeClient } from './client.js';
+import { getCrd, typeOf } from './crds.js';
+import { hasStatus } from './errors.js';
+import { dig, groupOf, type KubeObject } from './objects.js';
+
+export interface GitOpsOwner {
+  tool: 'Flux' | 'Argo CD' | 'Helm' | 'Cluster API Operator';
+  /** Such as `Kustomization flux-system/platform`. */
+  owner: string;
+  /** It will not undo a change until someone tells it to. */
+  suspended: boolean;
+}
+
+/** Lists of owners, kept for the life of one client, so that hundreds of objects cost one request. */
+const lists = new WeakMap<KubeClient, Map<string, Promise<KubeObject[]>>>();
+
+/** The tool that would undo a change to this object, if any. */
+export async function gitOpsOwnerOf(kube: KubeClient, object: KubeObject): Promise<GitOpsOwner | undefined> {
+  return (
+    (await fluxOwnerOf(kube, object, 'kustomize', 'Kustomization')) ??
+    (await fluxOwnerOf(kube, object, 'helm', 'HelmRelease')) ??
+    (await argoOwnerOf(kube, object)) ??
+    operatorOwnerOf(object) ??
+    helmOwnerOf(object)
+  );
+}
+
+async function fluxOwnerOf(kube: KubeClient, { metadata }: KubeObject, controller: string, kind: string) {
+  const group = `${controller}.toolkit.fluxcd.io`;
+  const name = metadata.labels?.[`${group}/name`];
+  if (!name) return undefined;
+  const namespace = metadata.labels?.[`${group}/namespace`];
+  const marks = { ...metadata.labels, ...metadata.annotations };
+  const exempt =
+    marks[`${group}/reconcile`] === 'disabled' || /^(ignore|ifnotpresent)$/i.test(marks[`${group}/ssa`] ?? '');
+  const owner = await find(kube, `${kind.toLowerCase()}s.${group}`, name, namespace);
+  const suspended = exempt || dig(owner, 'spec', 'suspend') === true;
+  return { tool: 'Flux', owner: `${kind} ${namespace}/${name}`, suspended } as const;
+}
+
+async function argoOwnerOf(kube: KubeClient, { metadata }: KubeObject) {
+  const tracked = metadata.annotations?.['argocd.argoproj.io/tracking-id']?.split(':')[0];
+  // The instance label alone is too common to be evidence.
+  const managed = metadata.managedFields?.some(({ manager }) => manager?.startsWith('argocd'));
+  const application = tracked ?? (managed ? (metadata.labels?.['app.kubernetes.io/instance'] ?? 'unknown') : undefined);
+  if (!application) return undefined;
+  const [name = '', namespace] = application.split('_').reverse();
+  const owner = await find(kube, 'applications.argoproj.io', name, namespace);
+  const automated = dig(owner, 'spec', 'syncPolicy', 'automated');
+  const skipped = owner?.metadata.annotations?.['argocd.argoproj.io/skip-reconcile'] === 'true';
+  const suspended = owner !== undefined && (skipped || !automated || dig(automated, 'enabled') === false);
+  return { tool: 'Argo CD', owner: `Application ${name}`, suspended } as const;
+}
+
+function operatorOwnerOf({ metadata }: KubeObject) {
+  const group = 'operator.cluster.x-k8s.io';
+  const reference = metadata.ownerReferences?.find(({ apiVersion }) => groupOf(apiVersion) === group);
+  if (!reference) return undefined;
+  const owner = `${reference.kind} ${metadata.namespace}/${reference.name}`;
+  return { tool: 'Cluster API Operator', owner, suspended: false } as const;
+}
+
+function helmOwnerOf({ metadata: { annotations = {} } }: KubeObject) {
+  const name = annotations['meta.helm.sh/release-name'];
+  if (!name) return undefined;
+  return {
+    tool: 'Helm',
+    owner: `release ${annotations['meta.helm.sh/release-namespace']}/${name}`,
+    suspended: false,
+  } as const;
+}
+
+/** An owner that cannot be read, being in another cluster or forbidden, counts as active. */
+async function find(kube: KubeClient, crdName: string, name: string, namespace: string | undefined) {
+  const known = lists.get(kube) ?? new Map<string, Promise<KubeObject[]>>();
+  const list = known.get(crdName) ?? listOwners(kube, crdName);
+  lists.set(kube, known.set(crdName, list));
+  return (await list).find(
+    ({ metadata }) => metadata.name === name && (!namespace || metadata.namespace === namespace),
+  );
+}
+
+async function listOwners(kube: KubeClient, crdName: string): Promise<KubeObject[]> {
+  try {
+    const crd = await getCrd(kube, crdName);
+    return crd ? await kube.list(typeOf(crd)) : [];
+  } catch (error) {
+    if (hasStatus(error, 403)) return [];
+    throw error;
+  }
+}
