@@ -2,8 +2,9 @@
 export function withoutCredentials(url: string | URL): string {
   const text = String(url);
   if (!text.includes('://')) return text;
-  // In an OCI reference, `@sha256:` starts a digest.
-  return text.replace(/:\/\/.*@(?!sha\d+:)/s, '://').replace(/[?#].*/s, '');
+  // A URL that does not parse may owe that to a slash in its password.
+  const login = URL.canParse(text) ? /:\/\/[^/?#]*@/ : /:\/\/.*@/s;
+  return text.replace(login, '://').replace(/[?#].*/s, '');
 }
 
 export function isLoopback({ hostname }: URL): boolean {

@@ -3,7 +3,8 @@ import * as yaml from 'js-yaml';
 /** Go reads `0644` and `0o644` as octal and `1_000` as a thousand, but has no base 60. */
 const intTag = yaml.defineScalarTag<number>(yaml.intCoreTag.tagName, {
   ...yaml.intCoreTag,
-  resolve(text, explicit, tag) {
+  resolve(written, explicit, tag) {
+    const text = written.toLowerCase();
     if (text.includes(':')) return yaml.NOT_RESOLVED;
     const value = yaml.intYaml11Tag.resolve(text, explicit, tag);
     return value === yaml.NOT_RESOLVED ? yaml.intCoreTag.resolve(text, explicit, tag) : value;
@@ -12,7 +13,8 @@ const intTag = yaml.defineScalarTag<number>(yaml.intCoreTag.tagName, {
 
 const floatTag = yaml.defineScalarTag<number>(yaml.floatCoreTag.tagName, {
   ...yaml.floatCoreTag,
-  resolve: (text, explicit, tag) => yaml.floatCoreTag.resolve(text.replaceAll('_', ''), explicit, tag),
+  resolve: (text, explicit, tag) =>
+    yaml.floatCoreTag.resolve(text.startsWith('.') ? text : text.replaceAll('_', ''), explicit, tag),
 });
 
 /** Accepts an explicit tag such as `!!timestamp`, and keeps its value as text. */

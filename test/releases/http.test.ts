@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { proxyFor } from '../../src/kube/kubeconfig-agent.js';
 import { download, SourceError } from '../../src/releases/http.js';
+import { withoutCredentials } from '../../src/text/url.js';
 import { errorOf, folderWith, refusalOf } from '../text/support.js';
 import { authority, certificateFor, proxyTo, serve } from './servers.js';
 
@@ -64,6 +65,23 @@ describe('downloads', () => {
     );
     expect(error).toBeInstanceOf(SourceError);
     expect(error.message).toBe(`Cannot fetch ${url}/file: no answer in 0.05 s.`);
+  });
+
+  it('gives up on a body that stalls', async () => {
+    const { url } = await serve((_request, response) => {
+      response.writeHead(200, { 'content-length': 5 }).write('wh');
+      return 'handled';
+    });
+    expect((await errorOf(download(url, { env: {}, timeoutMs: 200 }))).message).toContain('no answer in 0.2 s');
+  });
+
+  it.each([
+    ['https://me:p@ss@host.test/a@b?token=x', 'https://host.test/a@b'],
+    ['https://me:pa/ss@host.test/a', 'https://host.test/a'],
+    ['file:///home/me@corp/a', 'file:///home/me@corp/a'],
+    ['oci://me:pass@host.test/a@sha256:00', 'oci://host.test/a@sha256:00'],
+  ])('shows %s as %s', (url, shown) => {
+    expect(withoutCredentials(url)).toBe(shown);
   });
 
   it('refuses too large a file, endless redirects, and a redirect out of HTTPS', async () => {
