@@ -10,6 +10,8 @@ import type { PlanContext } from '../run/operation.js';
 export interface LocalSettings {
   /** Used where `--kubeconfig` is not given, before `KUBECONFIG`. */
   kubeconfig?: string;
+  /** Used where `--config` is not given. */
+  clusterctlConfig?: string;
   /** Setting any of these is refused with a Temporal server. */
   constellation?: ConstellationConfig;
 }

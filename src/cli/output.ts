@@ -11,6 +11,16 @@ export class UsageError extends Refusal {
   }
 }
 
+/** A signal ended the command. */
+export class Interruption extends Refusal {
+  constructor(
+    advice: Omit<Cause, 'check'>,
+    readonly status: number,
+  ) {
+    super({ check: 'interrupted', ...advice });
+  }
+}
+
 /** Results go to stdout, as text or as one JSON document. Everything else goes to stderr. */
 export class Output {
   constructor(readonly json: boolean) {}
@@ -30,9 +40,11 @@ export class Output {
   fail(error: unknown): void {
     const causes = causesOf(error);
     const message = causes.map((cause) => cause.message).join('\n');
-    if (this.json) this.result({ outcome: 'refused', message, causes }, () => []);
+    const interrupted = error instanceof Interruption;
+    if (this.json) this.result({ outcome: interrupted ? 'interrupted' : 'refused', message, causes }, () => []);
+    else if (interrupted) this.note(`${message}\n${causes[0]?.remedy}`);
     else this.note(causes.flatMap((cause) => causeLines(cause, 'Error')).join('\n'));
-    process.exitCode = error instanceof UsageError ? Exit.usage : Exit.refused;
+    process.exitCode = interrupted ? error.status : error instanceof UsageError ? Exit.usage : Exit.refused;
   }
 }
 

@@ -66,7 +66,7 @@ export async function targetOf(command: Command, local: LocalSettings = {}): Pro
   const clusters = (await import('../config/clusters.js')).Clusters.local({
     kubeconfig: flags.kubeconfig || local.kubeconfig,
     context,
-    clusterctlConfig: flags.config,
+    clusterctlConfig: flags.config || local.clusterctlConfig,
     constellation: given(local.constellation ?? {}),
     env: process.env,
   });

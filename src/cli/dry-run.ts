@@ -1,0 +1,38 @@
+import { constellation } from '../activities/constellation.js';
+import type { Domain } from '../activities/dependencies.js';
+import { providers } from '../activities/providers.js';
+import { workload } from '../activities/workload.js';
+import { describeCause } from '../api/errors.js';
+import type { RunOptions } from '../api/options.js';
+import type { RunResult, RunType } from '../api/run.js';
+import { makePlan, objectionsTo } from '../run/planning.js';
+import { findHolder } from '../run/takeover.js';
+import type { Progress } from './progress.js';
+import { checked, directly, type LocalTarget } from './target.js';
+
+const DOMAINS: Domain[] = [providers, workload, constellation];
+
+/** What a run with `planOnly` would answer, with no Temporal server and no state. It is no run, so it has no id. */
+export async function dryRun(
+  target: LocalTarget,
+  type: RunType,
+  request: RunOptions,
+  progress: Progress,
+): Promise<RunResult> {
+  const operation = DOMAINS.flatMap((domain) => domain.operations).find((each) => each.type === type);
+  if (!operation) throw new Error(`pawl does not know the workflow type ${type}.`);
+  const input = checked(operation.input, request);
+  const plan = await directly(target, { progress: progress.doing, superseding: input.supersede }, async (context) => {
+    await findHolder(context.kube, type, operation.scopeOf(input), input);
+    return (await makePlan(operation, context, input)).plan;
+  }).finally(() => progress.end());
+
+  const causes = objectionsTo(plan, input, operation.waivable);
+  const warnings = plan.checks
+    .filter(({ level }) => level === 'warn' || level === 'waived')
+    .map(({ message }) => message);
+  const facts = { run: '', type, cluster: input.cluster, causes, warnings, plan };
+  if (causes.length > 0) return { outcome: 'refused', message: causes.map(describeCause).join('\n'), ...facts };
+  if (!plan.changes) return { outcome: 'nothingToDo', message: 'There is nothing to do.', ...facts };
+  return { outcome: 'planned', message: `The plan would change: ${plan.summary.join('; ')}`, ...facts };
+}

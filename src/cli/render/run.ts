@@ -1,0 +1,73 @@
+import { formatDuration } from '../../api/duration.js';
+import type { Outcome, Phase, RunResult, RunStatus, RunView } from '../../api/run.js';
+import { causeLines } from '../output.js';
+import { waitingText } from '../progress.js';
+import { type Describe, indented, paragraphs, planLines } from './plan.js';
+
+export interface Style {
+  diff: boolean;
+  describe?: Describe;
+  /** What a suggested command needs to reach the same cluster, such as ` --kubeconfig x`. */
+  reach: string;
+}
+
+/** A run's view from the cluster, or its fuller status from the workflow. */
+export type Shown = RunView & Partial<RunStatus>;
+
+/** `awaitingApproval` as `awaiting approval`. */
+export function stateText(state: Phase | Outcome): string {
+  return state.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+}
+
+export function sinceText(time: string): string {
+  return `${time.replace(/\.\d+Z$/, 'Z')} (${formatDuration(Math.max(1000, Date.now() - Date.parse(time)))} ago)`;
+}
+
+export function statusLines(status: Shown, style: Style): string[] {
+  const { run, type, cluster, phase, outcome, mode, step, steps = [], waiting, blocked, pending, plan } = status;
+  const place = steps.findIndex(({ id }) => id === step?.id) + 1;
+  const open = phase !== 'finished';
+  const facts = {
+    Run: `${run} (${type}) on "${cluster}"`,
+    State: `${stateText(outcome ?? phase)}${open && mode !== 'upgrade' ? ` in its ${mode}` : ''} since ${sinceText(status.since)}`,
+    Result: status.result?.message,
+    Step:
+      open &&
+      step &&
+      `${step.title}${place > 0 ? ` (${place} of ${steps.length})` : ''}, since ${sinceText(step.since)}`,
+    Now: waiting && `${waitingText(waiting)}, since ${sinceText(waiting.since)}`,
+    Object: open && blocked?.object,
+    Cause: open && blocked?.cause,
+    Controllers: status.controllersDown ? 'DOWN' : open && step && 'up',
+    Pending: pending && `${pending}, at the next safe point`,
+    'Asked by': status.requestedBy,
+    'Approved by': status.approvedBy,
+    Workflow: status.workflowId,
+  };
+  const approving = phase === 'awaitingApproval';
+  const next = status.next.map((line) => (/: pawl \S+ \S+$/.test(line) ? line + style.reach : line));
+  return paragraphs(
+    plan && (approving || style.diff) ? planLines(plan, style.diff, style.describe) : [],
+    Object.entries(facts).flatMap(([label, text]) => (text ? [`${`${label}:`.padEnd(13)}${text}`] : [])),
+    approving ? [] : warningLines(status.warnings),
+    next.length > 0 ? ['Next:', ...indented(next)] : [],
+  );
+}
+
+export function resultLines({ outcome, run, message, warnings, plan }: RunResult, style: Style): string[] {
+  const full = plan && (outcome === 'planned' || style.diff) ? planLines(plan, style.diff, style.describe) : [];
+  if (outcome === 'planned') return paragraphs(full, ['This was a dry run: nothing was changed.']);
+  const summary = outcome === 'done' && full.length === 0 ? (plan?.summary ?? []) : [];
+  return paragraphs(full, warningLines(warnings), [
+    outcome === 'nothingToDo' ? message : `${message} (run ${run})`,
+    ...indented(summary),
+  ]);
+}
+
+export function refusalLines({ causes, message }: RunResult): string[] {
+  return causes.length > 0 ? causes.flatMap((cause) => causeLines(cause, 'Refused')) : [`Refused: ${message}`];
+}
+
+function warningLines(warnings: string[] = []): string[] {
+  return warnings.map((warning) => `Warning: ${warning}`);
+}
