@@ -1,1 +1,143 @@
-export {};
+import type { constellation } from '../activities/constellation.js';
+import type {
+  ConstellationDetails,
+  ConstellationUndo,
+  Part,
+  Service,
+  UpgradeConstellationInput,
+} from '../api/constellation.js';
+import { durationMs } from '../api/duration.js';
+import type { RunResult } from '../api/run.js';
+import { type Carried, runUpgrade } from './frame/run.js';
+import type { Brief, StepOf } from './frame/runbook.js';
+
+type Step = StepOf<typeof constellation.steps>;
+type ConstellationBrief = Brief<UpgradeConstellationInput, ConstellationDetails>;
+type Wait = Extract<Step, { activity: 'awaitNodes' }>['args'];
+
+const DEFAULT_HELM_TIMEOUT = '5m';
+/** Twice the time that the operator gives a new machine to join. */
+const DEFAULT_NODE_TIMEOUT = '1h';
+/** Helm's time-out holds for each wait on its own: hooks before, the release, hooks after, and again in a rollback. */
+const HELM_WAITS = 6;
+
+export function upgradeConstellation(
+  input: UpgradeConstellationInput,
+  carried?: Carried,
+): Promise<RunResult<ConstellationDetails>> {
+  return runUpgrade({ type: 'upgradeConstellation', noun: 'constellation', steps, undoSteps }, input, carried);
+}
+
+function steps(brief: ConstellationBrief): Step[] {
+  const { parts, operated, continues, setsFeatureGate } = brief.plan.details;
+  const applied = parts.filter(({ state }) => state === 'applied').map(({ name }) => name);
+  const movesNodes = applied.includes('image') || applied.includes('kubernetes');
+  const measures = applied.includes('measurements');
+  const idle: Wait['until'] = operated && !continues ? 'idle' : 'written';
+  const end: Wait['until'] = operated && (movesNodes || continues) ? 'finished' : idle;
+  return [
+    ...when(brief.input.waitForIdle, wait(brief, 'wait-for-idle', 'Wait for the upgrade in progress', 'before', idle)),
+    ...when(applied.length > 0, {
+      id: 'backup',
+      activity: 'backUpCrds',
+      title: 'Back up CRDs and their objects',
+      stops: 'anywhere',
+    }),
+    ...applied.filter(isService).map(
+      (name): Step => ({
+        id: `helm/${name}`,
+        activity: 'upgradeHelmRelease',
+        title: `Upgrade the Helm release ${name}`,
+        disruptive: true,
+        ...helm(brief, name),
+      }),
+    ),
+    ...when(applied.includes('kubernetes'), {
+      id: 'components',
+      activity: 'ensureComponents',
+      title: 'Create the ConfigMap of Kubernetes components',
+    }),
+    ...when(movesNodes || measures, wait(brief, 'check-idle', 'See that no other upgrade has begun', 'before', idle)),
+    ...when(setsFeatureGate, {
+      id: 'feature-gate',
+      activity: 'setKubeadmFeatureGate',
+      title: "Turn on kubeadm's feature gate",
+      args: { on: true },
+      disruptive: true,
+    }),
+    ...when(measures, {
+      id: 'measurements',
+      activity: 'updateMeasurements',
+      title: 'Update the measurements',
+      disruptive: true,
+    }),
+    ...when(movesNodes, {
+      id: 'node-version',
+      activity: 'setNodeVersion',
+      title: 'Write the NodeVersion',
+      // Until it is written, the new measurements keep out every node that the cluster can make.
+      ...(measures ? { stops: 'never' } : { disruptive: true }),
+    }),
+    wait(brief, 'nodes', 'Wait for the nodes', 'target', end),
+  ];
+}
+
+function undoSteps(brief: ConstellationBrief, undo: ConstellationUndo): Step[] {
+  const releases = undo.release ? [undo.release] : [];
+  return [
+    ...when(undo.nodeVersion, {
+      id: 'restore/node-version',
+      activity: 'restoreNodeVersion',
+      title: 'Restore the NodeVersion',
+    }),
+    ...when(undo.measurements, {
+      id: 'restore/measurements',
+      activity: 'restoreMeasurements',
+      title: 'Restore the measurements',
+      stops: 'never',
+    }),
+    ...when(undo.featureGate, {
+      id: 'restore/feature-gate',
+      activity: 'setKubeadmFeatureGate',
+      title: "Take back kubeadm's feature gate",
+      args: { on: false },
+    }),
+    ...releases.map(
+      (name): Step => ({
+        id: `restore/${name}`,
+        activity: 'restoreHelmRelease',
+        title: `Roll back the half-upgraded Helm release ${name}`,
+        ...helm(brief, name),
+      }),
+    ),
+    ...when(
+      undo.nodeVersion && brief.plan.details.operated,
+      wait(brief, 'restore/nodes', 'Wait for the nodes to settle', 'before', 'idle'),
+    ),
+    { id: 'remains', activity: 'reportConstellationRemains', title: 'Note what stays changed' },
+  ];
+}
+
+function helm({ input }: ConstellationBrief, name: Service) {
+  const timeoutMs = durationMs(input.helmTimeout ?? DEFAULT_HELM_TIMEOUT);
+  return { args: { name, timeoutMs }, longestCallMs: HELM_WAITS * timeoutMs };
+}
+
+function wait(brief: ConstellationBrief, id: string, title: string, spec: Wait['spec'], until: Wait['until']): Step {
+  return {
+    id,
+    title,
+    activity: 'awaitNodes',
+    args: { spec, until, nodes: brief.plan.details.nodes },
+    stops: 'anywhere',
+    deadlineMs: durationMs(brief.input.nodeTimeout ?? DEFAULT_NODE_TIMEOUT),
+  };
+}
+
+function isService(name: Part['name']): name is Service {
+  return !['image', 'kubernetes', 'measurements', 'services'].includes(name);
+}
+
+function when(needed: unknown, ...steps: Step[]): Step[] {
+  return needed ? steps : [];
+}

@@ -1,0 +1,30 @@
+import type { Era, Service } from '../api/constellation.js';
+import type { JsonObject } from '../kube/objects.js';
+import type { StepContext } from '../run/operation.js';
+import type { Chart } from './chart.js';
+import type { ConfigMap, JoinSnapshot } from './join-config.js';
+import type { Measurements } from './measurements.js';
+import type { NodeSpec } from './node-version.js';
+
+export interface PinnedRelease {
+  name: Service;
+  from: string;
+  chart: Chart;
+  /** Merged over the stored values, which stay where Helm keeps them. */
+  values: JsonObject;
+}
+
+/** All that the steps need, so that they need no catalogue and no version API. */
+export interface Pinned {
+  era: Era;
+  before: { spec: NodeSpec; join: JoinSnapshot };
+  /** Equal to the one before where neither image nor Kubernetes changes. */
+  spec: NodeSpec;
+  releases: PinnedRelease[];
+  components?: ConfigMap | undefined;
+  measurements?: Measurements | undefined;
+  setsFeatureGate: boolean;
+  backupExclude: string[];
+}
+
+export type Context = StepContext<Pinned>;

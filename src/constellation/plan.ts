@@ -1,0 +1,170 @@
+import type { ConstellationDetails, Era, UpgradeConstellationInput } from '../api/constellation.js';
+import { Refusal } from '../api/errors.js';
+import type { Check } from '../api/run.js';
+import { conditionOf, nameOf } from '../kube/objects.js';
+import type { Draft, PlanContext } from '../run/operation.js';
+import { CatalogueSource } from './catalogue.js';
+import { readHistories, readRelease } from './helm-history.js';
+import { type ConfigMap, eraOf, JOIN_CONFIG, type JoinSnapshot, snapshotOf } from './join-config.js';
+import { FEATURE_GATE } from './kubeadm.js';
+import { differences } from './measurements.js';
+import { describeSpec, isOurs, NODE_VERSION, type Rollout, readRollout, sameSpec, specOf } from './node-version.js';
+import { checksOf, describePart, type Judged } from './parts.js';
+import type { Pinned } from './pinned.js';
+import { MEASUREMENT_GUARD, planImage, planKubernetes } from './plan-nodes.js';
+import { planServices, type ReleaseChange } from './plan-services.js';
+import { type Platform, platformOf } from './platform.js';
+import { activityOf, shortfallOf } from './rollout.js';
+import { minorOf, reaches } from './versions.js';
+
+const IN_PROGRESS = 'in-progress';
+const NODE_OPERATOR = 'node-operator';
+export const WAIVABLE = [MEASUREMENT_GUARD, IN_PROGRESS, NODE_OPERATOR];
+
+type Input = UpgradeConstellationInput;
+
+export async function plan(context: PlanContext, input: Input): Promise<Draft<ConstellationDetails, Pinned>> {
+  const { kube, session, signal } = context;
+  const [rollout, joinConfig, histories] = await Promise.all([
+    readRollout(kube),
+    kube.get<ConfigMap>(JOIN_CONFIG),
+    readHistories(kube),
+  ]);
+  const before = specOf(rollout.nodeVersion);
+  const era = eraOf(joinConfig, before.imageVersion);
+  const { join, checks: joinChecks } = readJoin(joinConfig, era);
+  const servicesBase = histories.get('constellation-services')?.base;
+  const deployed = servicesBase && (await readRelease(kube, servicesBase));
+  const platform = platformOf(input, rollout.nodes, deployed?.config ?? undefined);
+  const operated = isOperated(rollout, platform, era);
+  const ours = context.superseding !== undefined || isOurs(rollout.nodeVersion);
+  // Where kubeadm failed, the operator falls idle short of the spec. A run that asked for that spec is not done.
+  const activity = operated
+    ? (activityOf(rollout) ?? (ours && namesNodes(input) ? shortfallOf(rollout) : undefined))
+    : undefined;
+
+  const catalogue = new CatalogueSource(session.settings.constellation.catalogue);
+  const overtakes = (ours || Boolean(input.waive?.includes(IN_PROGRESS))) && !input.waitForIdle;
+  const subject = { input, era, spec: before, platform, midRollout: activity !== undefined && overtakes };
+  const { microserviceVersion: version, attestationVariant: variant } = input;
+  const [services, kubernetes, { image, measurements, checks: imageChecks }] = await Promise.all([
+    version === undefined ? [] : planServices(context, catalogue, { version, era, histories, variant }),
+    planKubernetes(kube, catalogue, subject),
+    planImage({ ...session.settings.constellation, signal }, subject, join?.measurements),
+  ]);
+
+  const parts = [...services, kubernetes, measurements, image].flatMap((each) => each?.part ?? []);
+  const releases = services.flatMap(({ change }) => change ?? []);
+  const spec = { ...before, ...image?.change };
+  if (kubernetes?.change) {
+    spec.kubernetesClusterVersion = kubernetes.change.version;
+    spec.kubernetesComponentsReference = kubernetes.change.components.metadata.name;
+  }
+  const movesNodes = !sameSpec(spec, before);
+  // Wrong measurements are why a rollout is stuck for good, so correcting them cannot wait for its end.
+  const repairs = !movesNodes && image?.part.state === 'alreadyThere' && measurements?.change !== undefined;
+  const continues = activity !== undefined && !input.waitForIdle && (overtakes || repairs);
+  const consents = consentsOf(input, releases, image?.change ? undefined : measurements);
+  const setsFeatureGate = kubernetes?.change?.setsFeatureGate ?? false;
+  const servicesVersion = releases.find(({ pinned }) => pinned.name === 'constellation-services')?.pinned.chart.version;
+
+  // The guard's own check speaks for measurements that it refuses, whether or not a partial run is allowed.
+  const checked = parts.filter((part) => part.state !== 'refused' || part.remedy);
+  const checks = [
+    ...joinChecks,
+    ...checksOf(checked, input.allowPartial ?? false),
+    ...imageChecks,
+    ...releases.flatMap((release) => release.checks),
+    ...consents.filter(({ given }) => !given).map((consent) => consentCheck(consent, input)),
+    ...(activity ? [progressCheck(rollout, activity, ours || repairs || Boolean(input.waitForIdle))] : []),
+    ...(movesNodes && !operated ? [operatorCheck(platform)] : []),
+    ...(image?.change ? skewChecks(spec.imageVersion, servicesVersion ?? deployed?.chart.metadata.version) : []),
+    ...(catalogue.trouble ? [catalogue.trouble] : []),
+  ];
+  const summary = [
+    ...parts.filter(({ state }) => state === 'applied').map(describePart),
+    ...releases.flatMap(({ lines }) => lines),
+    ...(setsFeatureGate ? [`kubernetes: turns on kubeadm's feature gate ${FEATURE_GATE}`] : []),
+    ...(join && measurements?.change ? differences(join.measurements, measurements.change) : []),
+    ...(movesNodes && operated ? [`nodes: ${rollout.nodes.length} are replaced, one at a time`] : []),
+    ...(activity ? [`nodes: wait for the rollout of ${describeSpec(before)}`] : []),
+  ];
+  return {
+    changes: summary.length > 0,
+    summary,
+    checks,
+    pointOfNoReturn: kubernetes?.change
+      ? `The write of ${nameOf(NODE_VERSION)}, on which kubeadm upgrades the control plane.`
+      : image?.change && 'The first node that joins with the new image.',
+    details: { era, parts, consents, nodes: rollout.nodes.length, operated, continues, setsFeatureGate },
+    pinned: {
+      era,
+      before: { spec: before, join: join ?? { text: '', measurements: {} } },
+      spec,
+      releases: releases.map(({ pinned }) => pinned),
+      components: kubernetes?.change?.components,
+      measurements: measurements?.change,
+      setsFeatureGate,
+      backupExclude: input.backupExclude ?? [],
+    },
+    secrets: releases.flatMap(({ secrets }) => secrets),
+  };
+}
+
+function namesNodes({ image, kubernetesVersion }: Input): boolean {
+  return image !== undefined || kubernetesVersion !== undefined;
+}
+
+function readJoin(joinConfig: ConfigMap | undefined, era: Era): { join?: JoinSnapshot; checks: Check[] } {
+  try {
+    return { join: snapshotOf(joinConfig, era), checks: [] };
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    return { checks: error.causes.map(({ check, ...cause }) => ({ name: check, level: 'fail', ...cause })) };
+  }
+}
+
+/** The operator replaces nodes on Azure and GCP, and from v2.8 on AWS. Elsewhere it writes no status either. */
+export function isOperated({ nodeVersion }: Rollout, { cloud }: Platform, era: Era): boolean {
+  if (conditionOf(nodeVersion, 'Outdated') || nodeVersion.status?.activeclusterversionupgrade) return true;
+  return cloud === 'azure' || cloud === 'gcp' || (cloud === 'aws' && era === 'later');
+}
+
+function consentsOf(input: Input, releases: ReleaseChange[], loneMeasurements: Judged<unknown> | undefined) {
+  const risks: Omit<ConstellationDetails['consents'][number], 'given'>[] = releases
+    .filter(({ destructive }) => destructive)
+    .map(({ pinned: { name } }) => ({ name, risk: `Upgrading ${name} can lose the resources that you made with it.` }));
+  if (loneMeasurements?.change) {
+    const risk = 'The measurements change while the image stays; if they are not its own, no new node can join.';
+    risks.push({ name: 'measurements', risk });
+  }
+  return risks.map((each) => ({ ...each, given: Boolean(input.yes || input.consent?.includes(each.name)) }));
+}
+
+function consentCheck({ name, risk }: ConstellationDetails['consents'][number], { planOnly }: Input): Check {
+  const remedy = `Consent with --consent ${name}, or --yes.`;
+  if (planOnly) return { name: 'consent', level: 'warn', message: `${risk} ${remedy}` };
+  return { name: 'consent', level: 'fail', message: risk, remedy };
+}
+
+function progressCheck({ nodeVersion }: Rollout, activity: string, accepted: boolean): Check {
+  const whose = isOurs(nodeVersion) ? "pawl's earlier upgrade" : "Someone else's upgrade";
+  const message = `${whose} to ${describeSpec(specOf(nodeVersion))} is in progress, waiting on ${activity}.`;
+  if (accepted) return { name: IN_PROGRESS, level: 'warn', message };
+  return { name: IN_PROGRESS, level: 'fail', message, remedy: 'Try again when it has ended, or use --wait-for-idle.' };
+}
+
+function operatorCheck({ cloud }: Platform): Check {
+  return {
+    name: NODE_OPERATOR,
+    level: 'fail',
+    message: `No operator replaces the nodes of this cluster${cloud ? ` on ${cloud}` : ''}, so the new versions would only be noted.`,
+    remedy: 'You would have to replace each node yourself.',
+  };
+}
+
+function skewChecks(image: string, services: string | undefined): Check[] {
+  if (services === undefined || reaches(services, minorOf(image) ?? '')) return [];
+  const message = `The image ${image} is a minor ahead of the services (${services}); upstream upgrades those first.`;
+  return [{ name: 'skew', level: 'warn', message }];
+}

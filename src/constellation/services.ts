@@ -1,0 +1,159 @@
+/** The steps that change a Helm release. */
+import type { Service } from '../api/constellation.js';
+import { PermanentError } from '../api/errors.js';
+import type { StepResult } from '../api/frame.js';
+import { conditionOf, type JsonObject, type KubeObject, nameOf, refOf } from '../kube/objects.js';
+import { retryOnConflict } from '../kube/writer.js';
+import { crdsOf, objectsIn } from './chart.js';
+import { isJoinConfig } from './chart-guard.js';
+import { pendingCrd } from './crds.js';
+import { type HelmCommand, type HelmContext, type HelmResult, runHelm } from './helm.js';
+import {
+  baseOf,
+  type History,
+  isPending,
+  REVISION_LABEL,
+  type Revision,
+  readHistories,
+  readRelease,
+  type StoredRelease,
+  setStatus,
+} from './helm-history.js';
+import { type ConfigMap, holds, JOIN_CONFIG, JOIN_KEYS, withKeys } from './join-config.js';
+import type { Context, PinnedRelease } from './pinned.js';
+import { mergeValues, valuesRedactor } from './values.js';
+import { sameVersion } from './versions.js';
+
+export interface ReleaseArgs {
+  name: Service;
+  timeoutMs: number;
+}
+
+interface Settled {
+  history: History;
+  base: Revision;
+  deployed: StoredRelease;
+}
+
+export function objectsOf({ manifest = '', hooks }: StoredRelease): KubeObject[] {
+  return [manifest, ...(hooks ?? []).map((hook) => hook.manifest)].flatMap((text) =>
+    objectsIn(text, 'a Helm manifest'),
+  );
+}
+
+export function helmContextOf(
+  { kube, session, signal }: Pick<Context, 'kube' | 'session' | 'signal'>,
+  deployed: StoredRelease,
+  values: JsonObject,
+): HelmContext {
+  const redact = (text: string) => session.redactor.text(valuesRedactor(values, objectsOf(deployed)).text(text));
+  return { access: kube.access, signal, redact };
+}
+
+export async function upgradeRelease(context: Context, { name, timeoutMs }: ReleaseArgs): Promise<StepResult> {
+  const release = context.pinned.releases.find((each) => each.name === name);
+  if (!release) throw new PermanentError(`The pinned plan has no chart for ${name}.`);
+  const { chart, from } = release;
+  const isThere = ({ history, deployed }: Settled) =>
+    !history.interrupted && sameVersion(deployed.chart.metadata.version, chart.version);
+
+  const before = await settle(context, name);
+  const { version } = before.deployed.chart.metadata;
+  if (!sameVersion(version, from) && !sameVersion(version, chart.version)) {
+    const cause = `Someone else has moved ${name} from ${from} to ${version} since the plan was made.`;
+    return { state: 'blocked', cause, object: `Helm release ${name}`, remedy: 'Abort this run and plan again.' };
+  }
+  const unserved = await updateCrds(context, release);
+  if (unserved) return { state: 'waiting', on: `${unserved} to be established` };
+  if (isThere(before)) return { state: 'done' };
+
+  const values = mergeValues(before.deployed.config ?? {}, release.values);
+  const flags = ['--reset-values', `--labels=${REVISION_LABEL}=${before.history.latest.number + 1}`];
+  const command: HelmCommand = {
+    verb: 'upgrade',
+    release: name,
+    chart: { files: chart.files, values },
+    flags,
+    timeoutMs,
+  };
+  const result = await fencedHelm(context, before.deployed, values, command);
+  const after = await settle(context, name);
+  if (isThere(after) && !(result.complaint && sameVersion(from, chart.version))) return doneAfter(result, name);
+  const state = after.history.interrupted ? 'is half upgraded' : `is at ${after.deployed.chart.metadata.version}`;
+  return failedAfter(result, name, `Helm could not upgrade ${name} to ${chart.version}, and the release ${state}`);
+}
+
+/** For an abort: takes a release that this run left half upgraded back to its last working revision. */
+export async function restoreRelease(context: Context, { name, timeoutMs }: ReleaseArgs): Promise<StepResult> {
+  const { history, base, deployed } = await settle(context, name);
+  if (!history.interrupted) return { state: 'done' };
+  const command: HelmCommand = { verb: 'rollback', release: name, flags: [String(base.number)], timeoutMs };
+  const result = await fencedHelm(context, deployed, deployed.config ?? {}, command);
+  if (!(await settle(context, name)).history.interrupted) return doneAfter(result, name);
+  return failedAfter(result, name, `Helm could not roll ${name} back to revision ${base.number}`);
+}
+
+async function fencedHelm(context: Context, deployed: StoredRelease, values: JsonObject, command: HelmCommand) {
+  const { fence } = context.writer;
+  await fence();
+  const result = await runHelm({ ...helmContextOf(context, deployed, values), fence }, command);
+  await fence();
+  return result;
+}
+
+function doneAfter({ kept }: HelmResult, name: string): StepResult {
+  return { state: 'done', warnings: kept.map((path) => `${name} no longer has ${path}; pawl kept it.`) };
+}
+
+function failedAfter({ complaint = 'Helm reported no error.', troubled }: HelmResult, name: string, what: string) {
+  const cause = `${what}: ${complaint}`;
+  if (troubled) throw new Error(cause);
+  const remedy =
+    "Look at the release's pods and events. A corrected chart or a longer --helm-timeout needs a new plan.";
+  return { state: 'blocked', cause, object: `Helm release ${name}`, remedy } satisfies StepResult;
+}
+
+/**
+ * Clears up after any Helm of pawl's, however it ended. None can still be writing: this attempt has passed the fence,
+ * which each of their writes would have to pass too.
+ */
+async function settle(context: Context, name: Service): Promise<Settled> {
+  const { kube, writer } = context;
+  const history = (await readHistories(kube)).get(name);
+  const base = baseOf(name, history);
+  const { latest, revisions } = history as History;
+  if (isPending(latest.status)) await setStatus(writer, latest, 'failed', 'Interrupted; marked as failed by pawl');
+  // Helm marks the old revision and the new one in two writes, so there may be no deployed revision, or two.
+  if (base.status !== 'deployed') await setStatus(writer, base, 'deployed');
+  for (const stale of revisions.filter((each) => each.status === 'deployed' && each !== base)) {
+    await setStatus(writer, stale, 'superseded');
+  }
+  const deployed = await readRelease(kube, base);
+  await keepMeasurements(context, latest === base ? [deployed] : [deployed, await readRelease(kube, latest)]);
+  return { history: history as History, base, deployed };
+}
+
+/** The chart owns join-config, and puts back the measurements that the cluster was created with. */
+async function keepMeasurements({ writer, pinned: { era, before } }: Context, releases: StoredRelease[]) {
+  const key = JOIN_KEYS[era].live;
+  const rendered = (releases.flatMap(objectsOf).filter(isJoinConfig) as ConfigMap[]).map(({ data }) => data?.[key]);
+  if (rendered.length === 0) return;
+  await writer.update<ConfigMap>(JOIN_CONFIG, (live) => {
+    const reverted = rendered.includes(live.data?.[key]) && !holds(live, era, before.join.measurements);
+    return reverted ? withKeys(live, { [key]: before.join.text }) : undefined;
+  });
+}
+
+/** Returns the name of a CRD that is not served yet. */
+async function updateCrds({ kube, writer }: Context, { chart }: PinnedRelease): Promise<string | undefined> {
+  let unserved: string | undefined;
+  for (const crd of await crdsOf(chart.files)) {
+    await retryOnConflict(async () => {
+      const next = await pendingCrd(kube, crd);
+      if (next) await (next.metadata.resourceVersion ? writer.replace(next) : writer.create(next));
+    });
+    const live = await kube.get(refOf(crd));
+    if (!live || conditionOf(live, 'Established')?.status !== 'True') unserved ??= nameOf(crd);
+  }
+  return unserved;
+}

@@ -1,0 +1,71 @@
+import type { ConstellationUndo } from '../api/constellation.js';
+import type { StepResult, UndoQuestion, UndoVerdict } from '../api/frame.js';
+import { readHistories, readRelease } from './helm-history.js';
+import { type ConfigMap, holds, JOIN_CONFIG, JOIN_KEYS, withKeys } from './join-config.js';
+import { describeSpec, readNodeVersion, readRollout, sameSpec, specOf } from './node-version.js';
+import { moveSpec } from './nodes.js';
+import type { Context } from './pinned.js';
+import { activityOf, sameReference } from './rollout.js';
+import { sameVersion } from './versions.js';
+
+const GO_FORWARD = 'Resume it, supersede it with a corrected image or measurements, or abort to stop watching.';
+
+/** An abort leaves a cluster that nodes can join. A rollback also takes back the image, while no node runs it. */
+export async function judgeUndo(context: Context, { mode }: UndoQuestion): Promise<UndoVerdict<ConstellationUndo>> {
+  const { kube, pinned } = context;
+  const { before, spec } = pinned;
+  const [{ nodeVersion, nodes }, histories] = await Promise.all([readRollout(kube), readHistories(kube)]);
+  const live = specOf(nodeVersion);
+  const movesNodes = !sameSpec(before.spec, spec);
+  const written = movesNodes && sameSpec(live, spec);
+  if (mode === 'rollback' && written) {
+    const joined = nodes.find(
+      ({ image }) => !sameReference(image, before.spec.image) && sameReference(image, spec.image),
+    );
+    const reason = pinned.components
+      ? 'The operator has been told to upgrade Kubernetes, which cannot be taken back.'
+      : joined && `${joined.name} already runs the new image.`;
+    if (reason) return { state: 'denied', reason: `${reason} ${GO_FORWARD}` };
+  }
+  const undo = {
+    release: pinned.releases.find(({ name }) => histories.get(name)?.interrupted)?.name,
+    nodeVersion: mode === 'rollback' && written,
+    measurements: pinned.measurements !== undefined && (mode === 'rollback' || (movesNodes && !written)),
+    featureGate: pinned.setsFeatureGate && live.kubernetesClusterVersion !== spec.kubernetesClusterVersion,
+  };
+  return { state: 'allowed', undo };
+}
+
+export function restoreNodeVersion(context: Context): Promise<StepResult> {
+  return moveSpec(context, context.pinned.spec, context.pinned.before.spec);
+}
+
+/** Only measurements that this run wrote are taken back, and not once new nodes depend on them. */
+export async function restoreMeasurements({ kube, writer, pinned }: Context): Promise<StepResult> {
+  const { era, before, spec, measurements } = pinned;
+  const keys = JOIN_KEYS[era];
+  const { image } = specOf(await readNodeVersion(kube));
+  if (!sameReference(image, before.spec.image) && sameReference(image, spec.image)) {
+    return { state: 'done', warnings: ['The new measurements stay, because the NodeVersion asks for their image.'] };
+  }
+  await writer.update<ConfigMap>(JOIN_CONFIG, (live) => {
+    if (!measurements || !holds(live, era, measurements)) return undefined;
+    return withKeys(live, { [keys.live]: before.join.text, [keys.backup]: before.join.backup });
+  });
+  return { state: 'done' };
+}
+
+/** Says what an abort or a rollback has not taken back. */
+export async function reportRemains({ kube, pinned }: Context): Promise<StepResult> {
+  const [rollout, histories] = await Promise.all([readRollout(kube), readHistories(kube)]);
+  const warnings: string[] = [];
+  for (const { name, from } of pinned.releases) {
+    const base = histories.get(name)?.base;
+    const version = base && (await readRelease(kube, base)).chart.metadata.version;
+    if (version && !sameVersion(version, from)) warnings.push(`${name} stays upgraded, at ${version}.`);
+  }
+  if (activityOf(rollout)) {
+    warnings.push(`The node operator goes on rolling out ${describeSpec(specOf(rollout.nodeVersion))}.`);
+  }
+  return { state: 'done', warnings };
+}

@@ -1,0 +1,42 @@
+import type { SemVer } from 'semver';
+import parse from 'semver/functions/parse.js';
+import { refusal } from './parts.js';
+
+/** Reads a version as Go does, where `v1` and `v1.2` are padded with zeros. The `v` is optional. */
+export function parseVersion(text: string): SemVer | undefined {
+  const bare = text.replace(/^v/, '');
+  if (!/^\d\S*$/.test(bare)) return undefined;
+  return parse(/^\d+$/.test(bare) ? `${bare}.0.0` : /^\d+\.\d+$/.test(bare) ? `${bare}.0` : bare) ?? undefined;
+}
+
+export function sameVersion(a: string, b: string): boolean {
+  const [first, second] = [parseVersion(a), parseVersion(b)];
+  return first !== undefined && second !== undefined && first.compare(second) === 0;
+}
+
+/** `1.26` for `v1.26.2`. */
+export function minorOf(text: string): string | undefined {
+  const version = parseVersion(text);
+  return version && `${version.major}.${version.minor}`;
+}
+
+/** Whether a version is of this minor or a later one, prereleases included. */
+export function reaches(text: string, minor: string): boolean {
+  return (parseVersion(text)?.compare(`${minor}.0-0`) ?? -1) >= 0;
+}
+
+/** True for an upgrade and false for the same version. Anything else is refused. */
+export function isUpgrade(current: string, target: string): boolean {
+  const [from, to] = [parseVersion(current), parseVersion(target)];
+  if (!to) throw refusal(`"${target}" is malformed.`, 'Give a version such as v1.2.3.');
+  if (!from) throw refusal(`The cluster's own version, "${current}", is malformed.`, 'Correct it in the cluster.');
+  if (to.compare(from) === 0) return false;
+  if (to.compare(from) < 0) throw refusal(`${current} to ${target} is a downgrade.`, `Ask for ${current} or later.`);
+  if (to.major !== from.major) {
+    throw refusal(`${current} to ${target} changes the major version.`, `Stay on v${from.major}.`);
+  }
+  if (to.minor > from.minor + 1) {
+    throw refusal(`${current} to ${target} is more than one minor.`, `Go to v${from.major}.${from.minor + 1} first.`);
+  }
+  return true;
+}
