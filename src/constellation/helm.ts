@@ -22,6 +22,8 @@ export interface HelmContext {
   fence?: () => Promise<void>;
   /** Takes secrets out of Helm's complaint, before that is cut short. */
   redact(text: string): string;
+  /** Told where helm must first be installed. */
+  log?: (message: string) => void;
 }
 
 export interface HelmCommand {
@@ -47,7 +49,7 @@ const majors = new Map<string, number>();
 
 /** Runs one command of the real helm, which ends with this process and when the signal fires. */
 export async function runHelm(context: HelmContext, command: HelmCommand): Promise<HelmResult> {
-  const program = await findTool('helm');
+  const program = await findTool('helm', { log: context.log });
   const major = await majorOf(program);
   const folder = await mkdtemp(join(tmpdir(), 'pawl-helm-'));
   const [kubeconfig, chart, values] = [join(folder, 'kubeconfig'), join(folder, 'chart'), join(folder, 'values.json')];

@@ -9,6 +9,8 @@ import type { NodeSpec } from './node-version.js';
 export interface PinnedRelease {
   name: Service;
   from: string;
+  /** The revision that was judged. Another one, perhaps with other values, makes a waiting plan stale. */
+  revision: number;
   chart: Chart;
   /** Merged over the stored values, which stay where Helm keeps them. */
   values: JsonObject;

@@ -90,14 +90,16 @@ function planRelease(context: PlanContext, subject: ServicesSubject, name: Servi
   return judge<ReleaseChange>({ name }, async (part) => {
     const { kube, session } = context;
     const history = subject.histories.get(name);
-    const deployed = await readRelease(kube, baseOf(name, history));
+    const base = baseOf(name, history);
+    const deployed = await readRelease(kube, base);
     const chart = await loadChart(listed.chart, subject.version);
     const from = deployed.chart.metadata.version;
     Object.assign(part, { from, to: chart.version });
     if (!isUpgrade(from, chart.version) && !history?.interrupted) return undefined;
 
     context.progress(`Rendering the chart of ${name}`);
-    const pinned = { name, from, chart, values: mergeValues(listed.values ?? {}, variantValues(name, subject)) };
+    const over = mergeValues(listed.values ?? {}, variantValues(name, subject));
+    const pinned = { name, from, revision: base.number, chart, values: over };
     const values = mergeValues(deployed.config ?? {}, pinned.values);
     const crds = await changedCrds(context, pinned);
     const { next, checks } = await render(context, pinned, deployed, values, crds.length > 0 || history?.interrupted);
@@ -141,7 +143,7 @@ async function render(
   values: JsonObject,
   mayDefer: boolean | undefined,
 ): Promise<{ next: KubeObject[]; checks: Check[] }> {
-  const helm = helmContextOf(context, deployed, values);
+  const helm = { ...helmContextOf(context, deployed, values), log: context.progress };
   const command = { release: name, chart: { files: chart.files, values } };
   const flags = ['--reset-values', '--dry-run=server', '--output=json'];
   let result = await runHelm(helm, { ...command, verb: 'upgrade', flags });

@@ -4,7 +4,7 @@ import type { Check } from '../api/run.js';
 import { conditionOf, nameOf } from '../kube/objects.js';
 import type { Draft, PlanContext } from '../run/operation.js';
 import { CatalogueSource } from './catalogue.js';
-import { readHistories, readRelease } from './helm-history.js';
+import { type History, readHistories, readRelease } from './helm-history.js';
 import { type ConfigMap, eraOf, JOIN_CONFIG, type JoinSnapshot, snapshotOf } from './join-config.js';
 import { FEATURE_GATE } from './kubeadm.js';
 import { differences } from './measurements.js';
@@ -79,6 +79,7 @@ export async function plan(context: PlanContext, input: Input): Promise<Draft<Co
     ...(activity ? [progressCheck(rollout, activity, ours || repairs || Boolean(input.waitForIdle))] : []),
     ...(movesNodes && !operated ? [operatorCheck(platform)] : []),
     ...(image?.change ? skewChecks(spec.imageVersion, servicesVersion ?? deployed?.chart.metadata.version) : []),
+    ...halfUpgraded(histories, releases),
     ...(catalogue.trouble ? [catalogue.trouble] : []),
   ];
   const summary = [
@@ -161,6 +162,16 @@ function operatorCheck({ cloud }: Platform): Check {
     message: `No operator replaces the nodes of this cluster${cloud ? ` on ${cloud}` : ''}, so the new versions would only be noted.`,
     remedy: 'You would have to replace each node yourself.',
   };
+}
+
+function halfUpgraded(histories: Map<string, History>, releases: ReleaseChange[]): Check[] {
+  return [...histories]
+    .filter(([name, { interrupted }]) => interrupted && !releases.some(({ pinned }) => pinned.name === name))
+    .map(([name]) => ({
+      name: 'services',
+      level: 'warn',
+      message: `An earlier run left ${name} half upgraded, and this one does not repair it. Ask for the services too.`,
+    }));
 }
 
 function skewChecks(image: string, services: string | undefined): Check[] {

@@ -1,7 +1,15 @@
 import type { ConstellationUndo } from '../api/constellation.js';
 import type { StepResult, UndoQuestion, UndoVerdict } from '../api/frame.js';
 import { readHistories, readRelease } from './helm-history.js';
-import { type ConfigMap, holds, JOIN_CONFIG, JOIN_KEYS, withKeys } from './join-config.js';
+import {
+  type ConfigMap,
+  holds,
+  JOIN_CONFIG,
+  JOIN_KEYS,
+  snapshotOf,
+  withKeys,
+  withMeasurements,
+} from './join-config.js';
 import { describeSpec, readNodeVersion, readRollout, sameSpec, specOf } from './node-version.js';
 import { moveSpec } from './nodes.js';
 import type { Context } from './pinned.js';
@@ -50,7 +58,11 @@ export async function restoreMeasurements({ kube, writer, pinned }: Context): Pr
   }
   await writer.update<ConfigMap>(JOIN_CONFIG, (live) => {
     if (!measurements || !holds(live, era, measurements)) return undefined;
-    return withKeys(live, { [keys.live]: before.join.text, [keys.backup]: before.join.backup });
+    const now = snapshotOf(live, era).text;
+    // Someone may have changed another attestation setting since.
+    const untouched = now === withMeasurements(before.join.text, era, measurements);
+    const text = untouched ? before.join.text : withMeasurements(now, era, before.join.measurements);
+    return withKeys(live, { [keys.live]: text, [keys.backup]: before.join.backup });
   });
   return { state: 'done' };
 }
