@@ -1,8 +1,12 @@
 import { defineConfig } from 'vitest/config';
 
+const slow = process.env.PAWL_SLOW_TESTS === '1';
+
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
+    include: [slow ? 'test/**/*.slow.test.ts' : 'test/**/*.test.ts'],
+    // Those take minutes each; `npm run test:slow` runs them.
+    exclude: slow ? [] : ['**/*.slow.test.ts'],
     globalSetup: ['test/support/bundle.ts'],
     // A cluster test file runs a whole control plane, so more than two at once starve each other.
     maxWorkers: 2,

@@ -3,9 +3,11 @@ import { type Cause, messageOf, PermanentError, Refusal } from '../api/errors.js
 import { RETRYABLE_FAILURE } from '../api/frame.js';
 import type { Redactor } from '../api/redactor.js';
 import type { Blockage } from '../api/run.js';
-import { hasStatus, isRejection, KubeError } from '../kube/errors.js';
+import { hasStatus, isRejection } from '../kube/errors.js';
+import { dig } from '../kube/objects.js';
 
 const LONGEST_MESSAGE = 2000;
+const LONGEST_RETRY_AFTER_MS = 60_000;
 
 /** What to tell the operator where trying again cannot help; undefined where it can. */
 export function blockageOf(error: unknown): Blockage | undefined {
@@ -38,7 +40,7 @@ export function retryable(error: unknown, redactor: Redactor, triedMs: number): 
     type: RETRYABLE_FAILURE,
     message: redactor.text(messageOf(error)).slice(0, LONGEST_MESSAGE) + hint,
     details: [Math.round(triedMs)],
-    nextRetryDelay: (error instanceof KubeError && error.retryAfterMs) || undefined,
+    nextRetryDelay: Math.min(Number(dig(error, 'retryAfterMs')), LONGEST_RETRY_AFTER_MS) || undefined,
   });
   failure.stack = '';
   return failure;

@@ -1,7 +1,7 @@
 import type { RunType } from '../api/run.js';
 import type { Operation } from '../run/operation.js';
 import { closingActivities } from './closing.js';
-import { constellation } from './constellation.js';
+import { constellation, constellationActivities } from './constellation.js';
 import type { Dependencies, Domain } from './dependencies.js';
 import { openingActivities } from './opening.js';
 import { providers, surveyActivities } from './providers.js';
@@ -24,6 +24,7 @@ export function createActivities(dependencies: Dependencies, domains = DOMAINS) 
     ...openingActivities(dependencies, operationOf),
     ...closingActivities(dependencies, operationOf),
     ...surveyActivities(dependencies),
+    ...constellationActivities(dependencies),
     ...serviceActivities(dependencies),
   };
 }

@@ -43,7 +43,7 @@ export async function beforeSteps<Input extends { cluster: string; supersede?: s
       if (request.uid) await assertSameCluster(kube, input.cluster, request.uid);
       const uid = request.uid ?? (await clusterUid(kube));
       const progress = (doing: string) => beat({ doing });
-      return work({ session, kube, uid, signal, progress, superseding: input.supersede }, input);
+      return work({ session, kube, uid, run: request.run, signal, progress, superseding: input.supersede }, input);
     },
     refusalOf,
   );

@@ -17,6 +17,18 @@ export class Refusal extends Error {
     super(all.map(describeCause).join('\n'));
     this.causes = all;
   }
+
+  /** Like `Promise.all`, but it lets all work end, and joins the refusals so that every cause is told at once. */
+  static async collect<const T extends readonly unknown[]>(
+    work: T,
+  ): Promise<{ -readonly [K in keyof T]: Awaited<T[K]> }> {
+    const errors = (await Promise.allSettled(work)).flatMap((each) =>
+      each.status === 'rejected' ? [each.reason] : [],
+    );
+    const causes = errors.flatMap((error) => (error instanceof Refusal ? error.causes : []));
+    if (causes.length > 0) throw new Refusal([...new Map(causes.map((cause) => [cause.message, cause])).values()]);
+    return Promise.all(work);
+  }
 }
 
 /** A fault that trying again cannot cure. It blocks the run until someone acts. */

@@ -91,10 +91,14 @@ export interface StepCall<Args = unknown> extends Call {
   cursor?: string;
 }
 
-export type StepResult =
-  | { state: 'done'; warnings?: string[] }
-  | { state: 'waiting'; on: string; progress?: Progress }
-  | ({ state: 'blocked' } & Blockage);
+/** `object` and `remedy` are shown if the wait ends in a block. */
+export interface Waiting extends Omit<Blockage, 'cause'> {
+  state: 'waiting';
+  on: string;
+  progress?: Progress;
+}
+
+export type StepResult = { state: 'done'; warnings?: string[] } | Waiting | ({ state: 'blocked' } & Blockage);
 
 export interface Superseded {
   state: 'superseded';

@@ -102,6 +102,9 @@ export type PlanUpgradeInput = z.output<typeof planUpgradeSchema>;
 export type EnsureCertManagerInput = z.output<typeof ensureCertManagerSchema>;
 export type RollbackUpgradeInput = z.output<typeof rollbackUpgradeSchema>;
 
+/** Starts the warning with which a run reports that Machines were replaced unasked. A fleet halts on it. */
+export const MACHINES_ROLLED = 'Machines began to roll';
+
 export interface ObjectChange {
   /** Such as `Deployment capi-system/capi-controller-manager`. */
   object: string;
@@ -154,6 +157,8 @@ export interface ProvidersDetails {
   rolling: { qualifies: boolean; reason?: string };
   /** Providers were found down, and are first brought back up. */
   revives: boolean;
+  /** The Clusters are paused for the run. */
+  pausesClusters: boolean;
 }
 
 /** How a run of these workflows turns back. With neither, it has left everything working and simply stops. */

@@ -91,7 +91,8 @@ export interface RunView {
   step?: { id: string; title: string; since: string };
   /** `failing`: the step meets errors and is being tried again. */
   waiting?: { on: string; since: string; progress?: Progress; failing?: boolean };
-  blocked?: Blockage & { since: string };
+  /** `noRollback` says why a rollback is not safe, where it is not. */
+  blocked?: Blockage & { since: string; noRollback?: string };
   controllersDown: boolean;
   /** A control that has been accepted and takes effect at the next safe point. */
   pending?: 'pause' | 'abort';

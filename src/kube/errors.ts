@@ -34,3 +34,8 @@ export function isRejection(error: unknown): error is KubeError {
   const passing = /is being terminated|failed calling webhook|conversion webhook|serviceaccount "[^"]+" not found/;
   return hasStatus(error, 400, 403, 405, 413, 415, 422) && !passing.test(error.message);
 }
+
+/** Whether a read failed because stored objects need a conversion webhook that does not answer. */
+export function needsConversion(error: unknown): boolean {
+  return error instanceof KubeError && /conversion webhook|storage is \(re\)initializing/.test(error.message);
+}

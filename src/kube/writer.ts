@@ -35,6 +35,12 @@ export class Writer {
     return this.kube.patch<T>(refOf(live), 'merge', { ...patch, metadata }, options);
   }
 
+  /** Server-side apply with no precondition: only for an object whose name no other run can have. */
+  async applyOwn<T extends KubeObject>(object: T): Promise<T> {
+    await this.fence();
+    return this.kube.patch<T>(refOf(object), 'apply', object);
+  }
+
   async applyStatus<T extends KubeObject>(live: T, status: JsonObject): Promise<T> {
     const { name, namespace, resourceVersion } = live.metadata;
     const body = {

@@ -12,6 +12,8 @@ export interface PlanContext {
   kube: KubeClient;
   /** The UID of `kube-system`. */
   uid: string;
+  /** Absent where the plan is only shown. */
+  run?: string;
   signal: AbortSignal;
   /** Says what long work is doing. */
   progress(text: string): void;

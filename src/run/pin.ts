@@ -5,7 +5,7 @@ import type { KubeClient } from '../kube/client.js';
 import { isJsonObject } from '../kube/objects.js';
 import type { Writer } from '../kube/writer.js';
 import { HOME } from './home.js';
-import { isStored, load, store } from './store.js';
+import { isStored, load, store, storedAt } from './store.js';
 
 /** All that a worker needs to finish a run. */
 export interface Pin<Pinned = unknown> {
@@ -23,6 +23,10 @@ const cache = new Map<string, { pin: Pin; taught: WeakSet<Redactor> }>();
 export async function writePin(kube: KubeClient, writer: Writer, run: string, pin: Pin): Promise<void> {
   await store(kube, writer, run, NAME, pin);
   remember(`${pin.plan.uid}/${run}`, pin);
+}
+
+export function pinnedAt(kube: KubeClient, run: string): Promise<string | undefined> {
+  return storedAt(kube, run, NAME);
 }
 
 export function isPinned(kube: KubeClient, run: string): Promise<boolean> {

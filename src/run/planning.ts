@@ -44,14 +44,17 @@ export async function makePlan(operation: Operation, context: PlanContext, input
 
 /** Every reason not to carry out a plan. */
 export function objectionsTo(plan: Plan, input: RunOptions, waivable: readonly string[]): Cause[] {
-  const causes = plan.checks
+  const causes = withWaiverHints(plan.checks, waivable)
     .filter((check) => check.level === 'fail')
-    .map(({ name, message, remedy = '' }) => ({
-      check: name,
-      message,
-      remedy: waivable.includes(name) ? `${remedy} To go on anyway: --waive ${name}.`.trim() : remedy,
-    }));
+    .map(({ name, message, remedy = '' }) => ({ check: name, message, remedy }));
   return [...causes, ...digestObjections(plan.digest, input)];
+}
+
+export function withWaiverHints(checks: Check[], waivable: readonly string[]): Check[] {
+  return checks.map((check) => {
+    const remedy = `${check.remedy ?? ''} To go on anyway: --waive ${check.name}.`.trim();
+    return check.level === 'fail' && waivable.includes(check.name) ? { ...check, remedy } : check;
+  });
 }
 
 export function digestObjections(digest: string, { planDigest }: RunOptions): Cause[] {

@@ -28,7 +28,8 @@ export async function openRecord(
     crd = await kube.get(refOf(UPGRADE_CRD));
   }
   const waived = plan.checks.filter((check) => check.level === 'waived');
-  await writer.ensure({
+  // Applied, because the API server holds back a plain create for two seconds while a CRD is new.
+  await writer.applyOwn({
     ...UPGRADE,
     metadata: { name: view.run, labels: MANAGED_BY_PAWL },
     spec: {

@@ -52,7 +52,12 @@ export async function store(
 }
 
 export async function isStored(kube: KubeClient, run: string, name: string): Promise<boolean> {
-  return (await kube.get(indexOf(run, name))) !== undefined;
+  return (await storedAt(kube, run, name)) !== undefined;
+}
+
+/** By the API server's clock; undefined where nothing is stored. */
+export async function storedAt(kube: KubeClient, run: string, name: string): Promise<string | undefined> {
+  return (await kube.get(indexOf(run, name)))?.metadata.creationTimestamp;
 }
 
 export async function load<T>(kube: KubeClient, run: string, name: string): Promise<T | undefined> {

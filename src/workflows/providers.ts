@@ -31,8 +31,7 @@ export function rollbackUpgrade(input: RollbackUpgradeInput, carried?: Carried):
 }
 
 function steps(brief: ProvidersBrief): Step[] {
-  const { certManager, hops, revives } = brief.plan.details;
-  const pauses = hops.length > 0 && brief.input.pauseClusters;
+  const { certManager, hops, revives, pausesClusters } = brief.plan.details;
   return [
     { id: 'pull-images', activity: 'pullImages', title: 'Prove that the new images can be pulled', stops: 'anywhere' },
     ...when(certManager.change, ...changeCertManager()),
@@ -50,10 +49,14 @@ function steps(brief: ProvidersBrief): Step[] {
       stops: 'anywhere',
     }),
     ...when(revives, { id: 'revive', activity: 'reviveProviders', title: 'Bring up the providers that are down' }),
-    ...when(hops.length > 0, { id: 'note-machines', activity: 'noteMachines', title: 'Note the Machines' }),
-    ...when(pauses, { id: 'pause-clusters', activity: 'pauseClusters', title: 'Pause the Clusters', disruptive: true }),
+    ...when(pausesClusters, {
+      id: 'pause-clusters',
+      activity: 'pauseClusters',
+      title: 'Pause the Clusters',
+      disruptive: true,
+    }),
     ...hops.flatMap((_, hop) => changeProviders(brief, hop)),
-    ...when(pauses, unpauseClusters),
+    ...when(pausesClusters, unpauseClusters),
     ...when(hops.length > 0, holdHealth(brief)),
   ];
 }
@@ -74,32 +77,38 @@ function changeCertManager(): Step[] {
 /** One hop of the plan or, for `restore`, the way back to the snapshot. */
 function changeProviders({ plan, settings }: ProvidersBrief, hop: number | 'restore'): Step[] {
   const { hops, strategy } = plan.details;
-  const recreates = strategy === 'recreate';
   const prefix = hop === 'restore' ? 'Restore: ' : hops.length > 1 ? `Hop ${hop + 1} of ${hops.length}: ` : '';
   const step = (name: string, title: string) => ({
     id: `${hop === 'restore' ? hop : `hop-${hop + 1}`}/${name}`,
     title: prefix + title,
     args: { hop },
   });
-  const midChange = { stops: 'never', controllersDown: recreates } as const;
-  return [
-    // Conversion needs the old webhooks, so this comes before they go down.
-    ...when(hop !== 'restore', { ...step('migrate', 'Migrate CRDs'), activity: 'migrateCrds', stops: 'anywhere' }),
-    ...when(recreates, {
-      ...step('scale-down', 'Scale down'),
-      activity: 'scaleDown',
-      disruptive: true,
-      controllersDown: true,
-    }),
-    {
-      ...step('delete', 'Delete what the release drops'),
-      activity: 'deleteDropped',
-      ...(recreates ? midChange : { disruptive: true }),
-    },
-    { ...step('install', 'Install'), activity: 'installProviders', ...midChange },
-    { ...step('verify', 'Verify'), activity: 'verifyProviders', ...midChange, deadlineMs: settings.verifyMs },
-    { ...step('inventory', 'Write the inventory'), activity: 'writeInventory', stops: 'never' },
-  ];
+  // Conversion needs the old webhooks, so this comes before they go down. On the way back they may not be there.
+  const migrate = when(hop !== 'restore', {
+    ...step('migrate', 'Migrate CRDs'),
+    activity: 'migrateCrds',
+    stops: 'anywhere',
+  });
+  const scaleDown: Step = { ...step('scale-down', 'Scale down'), activity: 'scaleDown', disruptive: true };
+  const remove: Step = {
+    ...step('delete', 'Delete what the release drops'),
+    activity: 'deleteDropped',
+    stops: 'never',
+  };
+  const install: Step = { ...step('install', 'Install'), activity: 'installProviders', stops: 'never' };
+  const verify: Step = {
+    ...step('verify', 'Verify'),
+    activity: 'verifyProviders',
+    stops: 'never',
+    deadlineMs: settings.verifyMs,
+  };
+  const inventory: Step = { ...step('inventory', 'Write the inventory'), activity: 'writeInventory', stops: 'never' };
+
+  // Old pods keep running until the new ones are ready, so what they need is deleted last.
+  if (strategy === 'rolling')
+    return [...migrate, { ...install, stops: 'before', disruptive: true }, verify, remove, inventory];
+  const outage = [scaleDown, remove, install, verify].map((each) => ({ ...each, controllersDown: true }));
+  return [...migrate, ...outage, inventory];
 }
 
 function holdHealth({ input, settings }: ProvidersBrief): Step {
@@ -132,7 +141,7 @@ function undoSteps(brief: ProvidersBrief, undo: ProvidersUndo): Step[] {
       controllersDown: true,
     }),
     ...when(undo.restore, ...changeProviders(brief, 'restore')),
-    ...when(brief.input.pauseClusters, unpauseClusters),
+    ...when(brief.plan.details.pausesClusters, unpauseClusters),
     { id: 'tidy', activity: 'removeProbes', title: "Remove this run's probes" },
   ];
 }

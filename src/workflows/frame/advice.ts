@@ -1,7 +1,7 @@
 import type { Plan, RunView } from '../../api/run.js';
 
 /** What an operator can do about a run as it stands. */
-export function nextActions({ run, phase, mode, blocked }: RunView): string[] {
+export function nextActions({ run, phase, blocked }: RunView): string[] {
   if (phase === 'awaitingApproval') {
     return [`Review the plan, then: pawl approve ${run}`, `Or drop it: pawl abort ${run}`];
   }
@@ -10,7 +10,7 @@ export function nextActions({ run, phase, mode, blocked }: RunView): string[] {
   return [
     ...(blocked?.remedy ? [blocked.remedy] : []),
     `Try the step again: pawl resume ${run}`,
-    ...(mode === 'upgrade' ? [`Or go back, if that is still safe: pawl rollback ${run}`] : []),
+    blocked?.noRollback ? `A rollback is not possible. ${blocked.noRollback}` : `Or go back: pawl rollback ${run}`,
     `Or replace the plan: run the command again with --supersede ${run}`,
   ];
 }

@@ -1,6 +1,12 @@
-import { ActivityFailure, type ActivityOptions, proxyActivities, TimeoutFailure } from '@temporalio/workflow';
+import {
+  ActivityFailure,
+  type ActivityOptions,
+  ApplicationFailure,
+  proxyActivities,
+  TimeoutFailure,
+} from '@temporalio/workflow';
 import type { Activities } from '../../activities/index.js';
-import { type Cause, messageOf } from '../../api/errors.js';
+import { type Cause, describeCause, FailureType, messageOf } from '../../api/errors.js';
 import type { Refused, StepCall, StepReport } from '../../api/frame.js';
 import type { PlannedStep } from './runbook.js';
 
@@ -46,4 +52,16 @@ export function refusedBy(error: unknown): Refused {
     remedy: 'Check that the worker can reach it, then start the same request again.',
   };
   return { kind: 'refused', causes: [cause] };
+}
+
+/** Ends a read-only workflow with its answer, or with a typed refusal. */
+export async function answerOf<Answer extends { uid: string }>(reading: Promise<Answer | Refused>): Promise<Answer> {
+  const answer = await reading.catch(refusedBy);
+  if ('uid' in answer) return answer;
+  const message = answer.causes.map(describeCause).join('\n');
+  throw ApplicationFailure.nonRetryable(message, FailureType.refused, {
+    outcome: 'refused',
+    message,
+    causes: answer.causes,
+  });
 }

@@ -1,7 +1,7 @@
 import { ActivityFailure, ApplicationFailure, condition, workflowInfo } from '@temporalio/workflow';
 import { formatDuration } from '../../api/duration.js';
-import type { RunSettings, StepReport, Superseded, Ticket, UndoVerdict } from '../../api/frame.js';
-import type { Blockage, Progress } from '../../api/run.js';
+import type { RunSettings, StepReport, Superseded, Ticket, UndoVerdict, Waiting } from '../../api/frame.js';
+import type { Blockage } from '../../api/run.js';
 import { activities, callStep, reasonOf } from './calls.js';
 import type { Controls, UndoRequest } from './controls.js';
 import { type Ending, notify, superseded } from './ending.js';
@@ -107,7 +107,7 @@ export class Runner {
       case 'blocked':
         return this.block(step, { cause: report.cause, object: report.object, remedy: report.remedy });
       case 'waiting':
-        return this.keepWaiting(step, report.on, report.progress);
+        return this.keepWaiting(step, report);
       case 'done':
         this.state.warn(report.warnings);
         return this.complete(step);
@@ -128,8 +128,7 @@ export class Runner {
 
   private async keepWaiting(
     step: PlannedStep,
-    on: string,
-    progress?: Progress,
+    { on, progress, object, remedy }: Waiting,
     failing?: true,
   ): Promise<Ending | undefined> {
     const { view, data } = this.state;
@@ -139,7 +138,7 @@ export class Runner {
     const deadlineMs = step.deadlineMs ?? this.settings.stepMs;
     if (data.effort.triedMs < deadlineMs) return undefined;
     const cause = `No progress in ${formatDuration(deadlineMs)}, ${failing ? 'still failing' : 'waiting on'}: ${on}`;
-    return this.block(step, { cause });
+    return this.block(step, { cause, object, remedy });
   }
 
   private async retryLater(step: PlannedStep, error: unknown): Promise<Ending | undefined> {
@@ -151,7 +150,7 @@ export class Runner {
     const triedMs = cause instanceof ApplicationFailure ? Number(cause.details?.[0]) || 0 : this.settings.heartbeatMs;
     data.effort.triedMs += triedMs + backoffMs;
     data.afterFailure = true;
-    const ending = await this.keepWaiting(step, reason, undefined, true);
+    const ending = await this.keepWaiting(step, { state: 'waiting', on: reason }, true);
     if (!ending && this.state.view.phase === 'running') await condition(() => this.controls.wantsUndo, backoffMs);
     return ending;
   }
@@ -160,11 +159,17 @@ export class Runner {
     const { view, data } = this.state;
     Object.assign(view, { waiting: undefined, blocked: { ...blockage, since: now() } });
     data.remindedAt = undefined;
+    const { cancelled } = this.controls;
+    const mode = cancelled || view.pending === 'abort' ? 'abort' : 'rollback';
+    const verdict = await this.judge(step, mode);
+    const unattended = mode === 'abort' || data.input?.onFailure === 'rollback';
+    if (verdict.state === 'superseded' || (verdict.state === 'allowed' && unattended)) {
+      return this.actOn(verdict, step, { mode });
+    }
+    // Only now, so that nobody who waits for the run sees a block that it gets out of by itself.
+    if (verdict.state === 'denied' && view.blocked) view.blocked.noRollback = verdict.reason;
     this.state.setPhase('blocked');
-    if (this.controls.cancelled) return this.considerUndo(step, { mode: 'abort', cancel: true });
-    if (data.position.mode !== 'upgrade' || step.id === RELEASE_STEP) return undefined;
-    if (data.input?.onFailure === 'rollback') return this.considerUndo(step, { mode: 'rollback' });
-    return view.pending === 'abort' ? this.considerUndo(step, { mode: 'abort' }) : undefined;
+    return unattended ? this.actOn(verdict, step, { mode, cancel: cancelled }) : undefined;
   }
 
   /** Waits for an operator. It looks at its claim now and then, in case another workflow has taken it. */
@@ -215,9 +220,16 @@ export class Runner {
   }
 
   private async considerUndo(step: PlannedStep, request: UndoRequest): Promise<Ending | undefined> {
+    return this.actOn(await this.judge(step, request.mode), step, request);
+  }
+
+  private async actOn(
+    verdict: UndoVerdict | Superseded,
+    step: PlannedStep,
+    request: UndoRequest,
+  ): Promise<Ending | undefined> {
     const { view, data } = this.state;
     const { mode } = request;
-    const verdict = await this.judge(step, mode);
     if (verdict.state === 'superseded') {
       request.answer = { accepted: false, message: superseded(verdict.by).message };
       return superseded(verdict.by);

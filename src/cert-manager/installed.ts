@@ -1,0 +1,56 @@
+import { belongsTo, CERT_MANAGER } from '../install/installation.js';
+import type { LiveObjects } from '../install/live.js';
+import type { KubeClient } from '../kube/client.js';
+import { getCrd } from '../kube/crds.js';
+import { type KubeObject, nameOf } from '../kube/objects.js';
+import { DEPLOYMENT } from '../kube/types.js';
+import { type Deployment, isDeployment, splitImage } from '../kube/workloads.js';
+import { compareVersions, normalizeVersion } from '../releases/versions.js';
+
+const VERSION_ANNOTATIONS = [
+  'cert-manager.clusterctl.cluster.x-k8s.io/version',
+  'certmanager.clusterctl.cluster.x-k8s.io/version',
+];
+
+export type InstalledCertManager =
+  | { managedBy: 'absent' | 'external' }
+  | { managedBy: 'unclear'; why: string }
+  | {
+      managedBy: 'pawl';
+      /** The highest that any marker or image shows: going below it would be a downgrade. */
+      version: string | undefined;
+      /** The one that the controller runs, against whose defaults settings are told. */
+      running: string | undefined;
+      deployments: Deployment[];
+    };
+
+export async function findCertManager(kube: KubeClient, live: LiveObjects): Promise<InstalledCertManager> {
+  const labelled = live.all.filter((object) => belongsTo(object, CERT_MANAGER));
+  const controllers = await kube.list<Deployment>(DEPLOYMENT, { labels: 'app.kubernetes.io/name=cert-manager' });
+  if (labelled.length === 0) {
+    const exists = controllers.length > 0 || (await getCrd(kube, 'certificates.cert-manager.io'));
+    return { managedBy: exists ? 'external' : 'absent' };
+  }
+
+  const deployments = labelled.filter(isDeployment);
+  const helmOwned = deployments.find(({ metadata }) => metadata.annotations?.['meta.helm.sh/release-name']);
+  if (helmOwned) return { managedBy: 'unclear', why: `${nameOf(helmOwned)} has both clusterctl's labels and Helm's` };
+  const foreign = controllers.find((each) => !belongsTo(each, CERT_MANAGER) && !markerOf(each));
+  if (foreign)
+    return { managedBy: 'unclear', why: `some of it has clusterctl's labels, but ${nameOf(foreign)} does not` };
+
+  const tags = deployments.flatMap((each) => tagOf(each) ?? []);
+  const version = [...tags, ...labelled.flatMap((each) => markerOf(each) ?? [])].sort(compareVersions).at(-1);
+  const running = (controllers[0] && (tagOf(controllers[0]) ?? markerOf(controllers[0]))) ?? version;
+  return { managedBy: 'pawl', version, running, deployments };
+}
+
+function markerOf({ metadata }: KubeObject): string | undefined {
+  return VERSION_ANNOTATIONS.flatMap((key) => normalizeVersion(metadata.annotations?.[key] ?? '') ?? [])[0];
+}
+
+/** A vendor's rebuild such as `v1.16.3-eks-1` counts as the release that it is built from. */
+function tagOf(deployment: Deployment): string | undefined {
+  const { tag = '' } = splitImage(deployment.spec.template.spec.containers[0]?.image ?? '');
+  return normalizeVersion(tag.replace(/-(?!alpha|beta|rc).*/, ''));
+}

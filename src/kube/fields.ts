@@ -1,0 +1,56 @@
+import { isDeepStrictEqual } from 'node:util';
+import { type FieldSet, isJsonObject, type JsonObject, type KubeObject, type ManagedFieldsEntry } from './objects.js';
+
+/** A field's name, or the list item at that place. */
+export type Path = (string | { item: unknown; index: number })[];
+
+/** The union of what the chosen managers own, status aside. */
+export function fieldsOf(object: KubeObject, isChosen: (manager: string) => boolean): FieldSet {
+  const entries = specEntriesOf(object).filter((entry) => isChosen(entry.manager ?? ''));
+  return entries.reduce<FieldSet>((all, entry) => union(all, entry.fieldsV1 ?? {}), {});
+}
+
+/** Who owns the field at a path, or the indivisible list or map around it. */
+export function managersOf(object: KubeObject, path: Path): string[] {
+  const owns = (fields: FieldSet | undefined, [first, ...rest]: Path): boolean => {
+    if (!fields) return false;
+    if (first === undefined || Object.keys(fields).length === 0) return true;
+    return owns(typeof first === 'string' ? fields[`f:${first}`] : itemFieldsOf(fields, first.item), rest);
+  };
+  return specEntriesOf(object)
+    .filter(({ fieldsV1 = {} }) => Object.keys(fieldsV1).length > 0 && owns(fieldsV1, path))
+    .map((entry) => entry.manager ?? '');
+}
+
+/** The fields that identify a list's items, or undefined where the list is replaced whole. */
+export function listKeysOf(...sets: (FieldSet | undefined)[]): string[] | undefined {
+  const key = sets.flatMap((set) => Object.keys(set ?? {})).find((each) => each.startsWith('k:'));
+  return key === undefined ? undefined : Object.keys(JSON.parse(key.slice(2)) as JsonObject);
+}
+
+export function itemFieldsOf(list: FieldSet | undefined, item: unknown): FieldSet | undefined {
+  if (!list || !isJsonObject(item)) return undefined;
+  const matches = (key: string) =>
+    Object.entries(JSON.parse(key.slice(2)) as JsonObject).every(([name, value]) =>
+      isDeepStrictEqual(item[name], value),
+    );
+  return Object.entries(list).find(([key]) => key.startsWith('k:') && matches(key))?.[1];
+}
+
+export function describePath(path: Path): string {
+  const parts = path.map((part) => {
+    if (typeof part === 'string') return /^\w+$/.test(part) ? `.${part}` : `["${part}"]`;
+    return `[${isJsonObject(part.item) && typeof part.item.name === 'string' ? part.item.name : part.index}]`;
+  });
+  return parts.join('').replace(/^\./, '');
+}
+
+function specEntriesOf(object: KubeObject): ManagedFieldsEntry[] {
+  return (object.metadata.managedFields ?? []).filter((entry) => entry.subresource !== 'status');
+}
+
+function union(a: FieldSet, b: FieldSet): FieldSet {
+  const all = { ...a };
+  for (const [key, inner] of Object.entries(b)) all[key] = union(all[key] ?? {}, inner);
+  return all;
+}

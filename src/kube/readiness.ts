@@ -1,0 +1,69 @@
+import type { KubeClient } from './client.js';
+import { conditionOf, nameOf } from './objects.js';
+import { POD } from './types.js';
+import { type ContainerStatus, type Deployment, type Pod, replicasOf } from './workloads.js';
+
+/** A first failed pull may be a hiccup; these mean that the kubelet has given up for now. */
+const CANNOT_PULL = ['ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
+const STARTING = ['ContainerCreating', 'PodInitializing'];
+const CRASHES_TOLERATED = 2;
+
+export interface PodTrouble {
+  pod: Pod;
+  message: string;
+  /** Waiting longer is not expected to help. */
+  lasting: boolean;
+}
+
+/** What a Deployment's rollout still lacks, or undefined once it is complete. */
+export function rolloutGap(deployment: Deployment): string | undefined {
+  const { observedGeneration = 0, replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = deployment.status ?? {};
+  const wanted = replicasOf(deployment);
+  const failure = conditionOf(deployment, 'ReplicaFailure');
+  if (deployment.metadata.deletionTimestamp) return 'it is being deleted';
+  if (observedGeneration < (deployment.metadata.generation ?? 0)) return 'its controller has not seen the change yet';
+  if (failure?.status === 'True') return `it cannot create pods: ${failure.message}`;
+  if (updatedReplicas < wanted) return `${updatedReplicas} of ${wanted} pods are up to date`;
+  if (replicas > updatedReplicas) return `${replicas - updatedReplicas} old pods remain`;
+  return availableReplicas < wanted ? `${availableReplicas} of ${wanted} pods are available` : undefined;
+}
+
+/** Its pods that run or may still run, terminating ones included, which a Deployment's status leaves out. */
+export async function podsOf(kube: KubeClient, deployment: Deployment): Promise<Pod[]> {
+  const labels = (deployment.spec.selector.matchLabels ?? deployment.spec.template.metadata?.labels) as Record<
+    string,
+    string
+  >;
+  const pods = await kube.list<Pod>(POD, { namespace: deployment.metadata.namespace, labels });
+  return pods.filter(({ status }) => status?.phase !== 'Failed' && status?.phase !== 'Succeeded');
+}
+
+export function statusesOf({ status }: Pod): ContainerStatus[] {
+  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+}
+
+export function troubleOf(pod: Pod): PodTrouble | undefined {
+  const scheduled = conditionOf(pod, 'PodScheduled');
+  if (scheduled?.status === 'False') {
+    return { pod, lasting: false, message: `${nameOf(pod)} cannot be scheduled: ${scheduled.message}` };
+  }
+  for (const { name, image, state, lastState, restartCount = 0 } of statusesOf(pod)) {
+    const { reason = '', message } = state?.waiting ?? {};
+    if (!reason || STARTING.includes(reason)) continue;
+    const detail = message ? `${reason}: ${message}` : reason;
+    if (reason === 'ErrImagePull' || CANNOT_PULL.includes(reason)) {
+      return { pod, lasting: CANNOT_PULL.includes(reason), message: `${nameOf(pod)} cannot pull ${image} (${detail})` };
+    }
+    if (reason === 'CrashLoopBackOff') {
+      const { exitCode, message: lastWords } = lastState?.terminated ?? {};
+      const exit = `exit code ${exitCode ?? 'unknown'}${lastWords ? `: ${lastWords.trim().slice(-300)}` : ''}`;
+      return {
+        pod,
+        lasting: restartCount > CRASHES_TOLERATED,
+        message: `${nameOf(pod)} keeps crashing (${name}, ${exit})`,
+      };
+    }
+    return { pod, lasting: false, message: `${nameOf(pod)} cannot start (${detail})` };
+  }
+  return undefined;
+}

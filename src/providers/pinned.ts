@@ -1,0 +1,35 @@
+import type { Installation } from '../install/installation.js';
+import type { PullProbe } from '../install/pull.js';
+import type { StepContext } from '../run/operation.js';
+
+/** What a run of `upgradeProviders`, `ensureCertManager` or `rollbackUpgrade` pins. Fields are only ever added. */
+export interface ProvidersPin {
+  certManager?: Installation;
+  /** For each hop, the providers that it moves or repairs, in provider order. */
+  hops: Installation[][];
+  /** Those providers as they were found. Installing this is the rollback. */
+  snapshot: Installation[];
+  /** Providers that are down, as the release that matches their CRDs has them. */
+  revivals: Installation[];
+  pullProbes: PullProbe[];
+  provesIssuing: boolean;
+  ignoreIssuers: string[];
+  strategy: 'recreate' | 'rolling';
+  pausesClusters: boolean;
+  removesWebhookNamespace: boolean;
+}
+
+export type Context = StepContext<ProvidersPin>;
+
+export interface HopArgs {
+  hop: number | 'restore';
+}
+
+export function installationsOf({ pinned }: Context, { hop }: HopArgs): Installation[] {
+  return hop === 'restore' ? pinned.snapshot : (pinned.hops[hop] ?? []);
+}
+
+/** Each provider as the run leaves it. */
+export function finalInstallations(hops: Installation[][]): Installation[] {
+  return [...new Map(hops.flat().map((installation) => [installation.name, installation])).values()];
+}

@@ -1,0 +1,64 @@
+import type { StepResult } from '../../api/frame.js';
+import { removeCertificateProbe } from '../../cert-manager/probe.js';
+import { clearTheWay, converge } from '../../install/converge.js';
+import { crdsOf } from '../../install/installation.js';
+import { migrate } from '../../install/migrate.js';
+import { provePulls, removePullProbes } from '../../install/pull.js';
+import { awaitRollout, controllersOf } from '../../install/rollout.js';
+import { awaitInstalled } from '../../install/verify.js';
+import { probeWebhooks } from '../../install/webhook-probe.js';
+import { concurrently } from '../../kube/concurrently.js';
+import { writeRecord } from '../inventory.js';
+import { type Context, type HopArgs, installationsOf } from '../pinned.js';
+import { leftoverWebhookNamespace } from '../webhook-namespace.js';
+
+const DONE: StepResult = { state: 'done' };
+
+export function pullImages(context: Context): Promise<StepResult> {
+  return provePulls(context, context.pinned.pullProbes);
+}
+
+export async function reviveProviders(context: Context): Promise<StepResult> {
+  const { revivals } = context.pinned;
+  const on = await converge(context, revivals);
+  return on
+    ? { state: 'waiting', on }
+    : ((await awaitRollout(context, await controllersOf(context.kube, revivals))) ?? DONE);
+}
+
+export function migrateCrds(context: Context, args: HopArgs): Promise<StepResult> {
+  return migrate(context, crdsOf(installationsOf(context, args)));
+}
+
+export async function deleteDropped(context: Context, args: HopArgs): Promise<StepResult> {
+  await clearTheWay(context, installationsOf(context, args));
+  return DONE;
+}
+
+export async function installProviders(context: Context, args: HopArgs): Promise<StepResult> {
+  const on = await converge(context, installationsOf(context, args));
+  return on ? { state: 'waiting', on } : DONE;
+}
+
+export async function verifyProviders(context: Context, args: HopArgs): Promise<StepResult> {
+  const standing = await awaitInstalled(context, installationsOf(context, args));
+  if (standing.state !== 'standing') return standing;
+  const { waitingOn, unproven } = await probeWebhooks(context.kube, standing.live);
+  if (waitingOn)
+    return { state: 'waiting', on: waitingOn, remedy: "Check the provider's Certificate, Service and logs." };
+  return { state: 'done', warnings: unproven.map((what) => `No test request could be made to reach ${what}.`) };
+}
+
+export async function writeInventory(context: Context, args: HopArgs): Promise<StepResult> {
+  const { kube, writer, pinned } = context;
+  await concurrently(installationsOf(context, args), (installation) => writeRecord(writer, installation));
+  const leftover =
+    pinned.removesWebhookNamespace && args.hop === pinned.hops.length - 1 && (await leftoverWebhookNamespace(kube));
+  if (leftover) await writer.delete(leftover);
+  return DONE;
+}
+
+export async function removeProbes(context: Context): Promise<StepResult> {
+  await Promise.all([removePullProbes(context), removeCertificateProbe(context)]);
+  return DONE;
+}

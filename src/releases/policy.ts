@@ -1,0 +1,43 @@
+import parse from 'semver/functions/parse.js';
+import { durationMs } from '../api/duration.js';
+import { compareVersions } from './versions.js';
+
+export type Reach = 'none' | 'patch' | 'minor' | undefined;
+
+export function seriesOf(version: string): { major: number; minor: number } {
+  const { major = 0, minor = 0 } = parse(version) ?? {};
+  return { major, minor };
+}
+
+export function isStable(version: string): boolean {
+  return parse(version)?.prerelease.length === 0;
+}
+
+/** Minors from one version to another; Infinity across majors. */
+export function minorsBetween(from: string, to: string): number {
+  const [a, b] = [seriesOf(from), seriesOf(to)];
+  return a.major === b.major ? b.minor - a.minor : Number.POSITIVE_INFINITY;
+}
+
+export function isWithinReach(from: string, to: string, reach: Reach): boolean {
+  const minors = minorsBetween(from, to);
+  if (reach === 'none') return from === to;
+  return reach === undefined || (reach === 'patch' ? minors === 0 : Number.isFinite(minors));
+}
+
+/** The stable versions above `from` that a policy allows, newest first. */
+export function upgradesFrom(from: string, versions: string[], reach?: Reach): string[] {
+  const allowed = versions.filter(
+    (each) => isStable(each) && compareVersions(each, from) > 0 && isWithinReach(from, each, reach),
+  );
+  return allowed.sort(compareVersions).reverse();
+}
+
+/** A release that its source does not date counts as old enough. */
+export async function isOldEnough(
+  minAge: string | undefined,
+  publishedAt: () => Promise<string | undefined>,
+): Promise<boolean> {
+  const time = minAge && (await publishedAt());
+  return !minAge || !time || Date.now() - Date.parse(time) >= durationMs(minAge);
+}
