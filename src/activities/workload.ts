@@ -1,3 +1,48 @@
-import type { Domain } from './dependencies.js';
+import type { Refused } from '../api/frame.js';
+import {
+  checkTemplatesSchema,
+  type GuardResult,
+  guardTemplatesSchema,
+  type TemplateReport,
+  type UpgradeWorkloadClusterInput,
+  upgradeWorkloadClusterSchema,
+  type WorkloadDetails,
+  type WorkloadUndo,
+} from '../api/workload.js';
+import { workloadScope } from '../run/ledger.js';
+import type { Operation } from '../run/operation.js';
+import { checkTemplates } from '../workload/check.js';
+import { WAIVABLE } from '../workload/findings.js';
+import { guardTemplates } from '../workload/guard.js';
+import type { Pinned } from '../workload/pinned.js';
+import { planWorkload } from '../workload/plan.js';
+import { leaveCluster, prepareHop, rollControlPlane, rollWorkers, tidyTemplates } from '../workload/steps.js';
+import { judgeUndo } from '../workload/undo.js';
+import type { Dependencies, Domain } from './dependencies.js';
+import { beforeSteps } from './opening.js';
 
-export const workload = { operations: [], steps: {} } satisfies Domain;
+const upgrade: Operation<UpgradeWorkloadClusterInput, WorkloadDetails, Pinned, WorkloadUndo> = {
+  type: 'upgradeWorkloadCluster',
+  input: upgradeWorkloadClusterSchema,
+  waivable: WAIVABLE,
+  scopeOf: ({ namespace, name }) => workloadScope(namespace, name),
+  plan: planWorkload,
+  judgeUndo,
+};
+
+export const workload = {
+  operations: [upgrade],
+  steps: { prepareHop, rollControlPlane, rollWorkers, tidyTemplates, leaveCluster },
+} satisfies Domain;
+
+export function workloadActivities(dependencies: Dependencies) {
+  return {
+    inspectTemplates(input: unknown): Promise<TemplateReport | Refused> {
+      return beforeSteps(dependencies, { schema: checkTemplatesSchema, input }, checkTemplates);
+    },
+
+    setTemplateGuard(input: unknown): Promise<GuardResult | Refused> {
+      return beforeSteps(dependencies, { schema: guardTemplatesSchema, input }, guardTemplates);
+    },
+  };
+}

@@ -1,1 +1,73 @@
-export {};
+import { ApplicationFailure } from '@temporalio/workflow';
+import type { workload } from '../activities/workload.js';
+import { FailureType } from '../api/errors.js';
+import type { RunResult } from '../api/run.js';
+import type {
+  CheckTemplatesInput,
+  GuardResult,
+  GuardTemplatesInput,
+  TemplateReport,
+  UpgradeWorkloadClusterInput,
+  WorkloadDetails,
+  WorkloadUndo,
+} from '../api/workload.js';
+import { answerOf, slowActivities } from './frame/calls.js';
+import { type Carried, runUpgrade } from './frame/run.js';
+import type { Brief, StepOf } from './frame/runbook.js';
+
+type Step = StepOf<typeof workload.steps>;
+type WorkloadBrief = Brief<UpgradeWorkloadClusterInput, WorkloadDetails>;
+
+/** To boot one machine and drain another takes longer than any step of a provider upgrade. */
+const MACHINE_DEADLINE_MS = 30 * 60_000;
+const ATTEMPTS = 4;
+
+export function upgradeWorkloadCluster(input: UpgradeWorkloadClusterInput, carried?: Carried): Promise<RunResult<WorkloadDetails>> {
+  return runUpgrade({ type: 'upgradeWorkloadCluster', noun: 'workload', steps, undoSteps }, input, carried);
+}
+
+/** Compares machines with the templates that they name. It fails on drift, so that a schedule shows it. */
+export async function checkTemplates(input: CheckTemplatesInput): Promise<TemplateReport> {
+  const report = await answerOf(slowActivities('Compare machines with their templates', ATTEMPTS).inspectTemplates(input));
+  if (report.edited.length === 0) return report;
+  const shown = report.edited.slice(0, 10).map(({ template }) => template);
+  const message = `Machines differ from templates that were edited in place: ${shown.join(', ')}.`;
+  throw ApplicationFailure.nonRetryable(message, FailureType.drift, report);
+}
+
+export function guardTemplates(input: GuardTemplatesInput): Promise<GuardResult> {
+  return answerOf(slowActivities('Set the guard on templates', ATTEMPTS).setTemplateGuard(input));
+}
+
+function deadlineOf({ input, settings }: WorkloadBrief): number {
+  return input.timeouts?.step ? settings.stepMs : MACHINE_DEADLINE_MS;
+}
+
+function steps(brief: WorkloadBrief): Step[] {
+  const { hops, topology } = brief.plan.details;
+  const rolls = hops.flatMap(({ version, changesVersion }, hop): Step[] => {
+    const step = (name: string, title: string) => ({
+      id: `hop-${hop + 1}/${name}`,
+      title: hops.length > 1 ? `Hop ${hop + 1} of ${hops.length}, ${version}: ${title}` : title,
+      args: { hop },
+      deadlineMs: deadlineOf(brief),
+    });
+    // Between a control plane's new version and their own, workers can neither scale up nor heal.
+    const workers = changesVersion ? ({ stops: 'never' } as const) : ({ stops: 'anywhere', disruptive: !topology } as const);
+    return [
+      { ...step('prepare', topology ? 'See that the cluster is settled' : 'Create the new templates'), activity: 'prepareHop', stops: 'anywhere', disruptive: true },
+      { ...step('control-plane', 'Roll the control plane'), activity: 'rollControlPlane', disruptive: true },
+      { ...step('workers', 'Roll the workers'), activity: 'rollWorkers', ...workers },
+    ];
+  });
+  return [...rolls, { id: 'tidy', activity: 'tidyTemplates', title: 'Remove templates that are past the retention' }];
+}
+
+function undoSteps(brief: WorkloadBrief, undo: WorkloadUndo): Step[] {
+  const back = { args: { hop: undo.hop, back: true }, stops: 'never', deadlineMs: deadlineOf(brief) } as const;
+  const restore: Step[] = [
+    { id: 'restore/control-plane', activity: 'rollControlPlane', title: 'Restore the control plane', ...back },
+    { id: 'restore/workers', activity: 'rollWorkers', title: 'Restore the workers', ...back },
+  ];
+  return [...(undo.restore ? restore : []), { id: 'leave', activity: 'leaveCluster', title: 'Note where the cluster is left', args: undo }];
+}
