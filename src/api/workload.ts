@@ -1,13 +1,6 @@
 import { z } from 'zod';
 import { clusterName, duration, runOptions } from './options.js';
 
-/** Stands for each hop's version in an image or a value. */
-export const VERSION_PLACEHOLDER = '{version}';
-export const CONTROL_PLANE = 'control-plane';
-
-/** The `type` of the ApplicationFailure with which `checkTemplates` ends on drift. Its first detail is the report. */
-export const DRIFT_FAILURE = 'Drift';
-
 const version = z
   .string()
   .regex(

@@ -1,6 +1,5 @@
 import { ApplicationFailure } from '@temporalio/workflow';
 import type { workload } from '../activities/workload.js';
-import { FailureType } from '../api/errors.js';
 import type { RunResult } from '../api/run.js';
 import type {
   CheckTemplatesInput,
@@ -11,6 +10,7 @@ import type {
   WorkloadDetails,
   WorkloadUndo,
 } from '../api/workload.js';
+import { DRIFT_FAILURE } from '../api/workload-names.js';
 import { answerOf, slowActivities } from './frame/calls.js';
 import { type Carried, runUpgrade } from './frame/run.js';
 import type { Brief, StepOf } from './frame/runbook.js';
@@ -32,7 +32,7 @@ export async function checkTemplates(input: CheckTemplatesInput): Promise<Templa
   if (report.edited.length === 0) return report;
   const shown = report.edited.slice(0, 10).map(({ template }) => template);
   const message = `Machines differ from templates that were edited in place: ${shown.join(', ')}.`;
-  throw ApplicationFailure.nonRetryable(message, FailureType.drift, report);
+  throw ApplicationFailure.nonRetryable(message, DRIFT_FAILURE, report);
 }
 
 export function guardTemplates(input: GuardTemplatesInput): Promise<GuardResult> {

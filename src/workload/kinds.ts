@@ -1,10 +1,10 @@
 import { Refusal } from '../api/errors.js';
 import type { KubeClient } from '../kube/client.js';
 import { concurrently } from '../kube/concurrently.js';
-import { UnknownKindError } from '../kube/errors.js';
-import { dig, groupOf, type KubeObject, type KubeType, type ObjectRef, versionOf } from '../kube/objects.js';
+import { getCrd, schemaOf, servedVersionsOf, typeOf } from '../kube/crds.js';
+import { groupOf, type KubeObject, type KubeType, type ObjectRef, versionOf } from '../kube/objects.js';
 import { CRD } from '../kube/types.js';
-import { CORE_GROUP, compareApiVersions, groupOfReference, listAt, type Reference, textAt } from './contract.js';
+import { CORE_GROUP, compareApiVersions, groupOfReference, type Reference } from './contract.js';
 import type { Schema } from './schema.js';
 
 /** Newest first. */
@@ -24,16 +24,9 @@ export class Kinds {
   ) {}
 
   static async open(kube: KubeClient): Promise<Kinds> {
-    for (const contract of CONTRACTS) {
-      try {
-        await kube.resourceOf({ apiVersion: `${CORE_GROUP}/${contract}`, kind: 'Cluster' });
-        // Discovery is cached, and may date from before a provider upgrade or its rollback.
-        const crd = await kube.get({ ...CRD, name: `clusters.${CORE_GROUP}` });
-        if (servedVersions(crd).includes(contract)) return new Kinds(kube, contract, new Map());
-      } catch (error) {
-        if (!(error instanceof UnknownKindError)) throw error;
-      }
-    }
+    const crd = await getCrd(kube, `clusters.${CORE_GROUP}`);
+    const contract = crd && CONTRACTS.find((each) => servedVersionsOf(crd).includes(each));
+    if (contract) return new Kinds(kube, contract, new Map());
     throw new Refusal({
       check: 'cluster-api',
       message: `This cluster serves neither v1beta1 nor v1beta2 of ${CORE_GROUP}.`,
@@ -94,27 +87,16 @@ export class Kinds {
 
   private async named(name: string): Promise<ProviderKind | undefined> {
     if (this.known.has(name)) return this.known.get(name);
-    const crd = await this.kube.get({ ...CRD, name });
-    const labelled = (crd && this.labelOf(crd)?.split('_')) ?? [];
-    const version = servedVersions(crd)
-      .filter((each) => labelled.includes(each))
-      .sort(compareApiVersions)
-      .at(-1);
+    const crd = await getCrd(this.kube, name);
+    if (!crd) return undefined;
+    const labelled = this.labelOf(crd)?.split('_') ?? [];
+    const usable = servedVersionsOf(crd).filter((each) => labelled.includes(each));
+    const version = usable.sort(compareApiVersions).at(-1);
     if (!version) return undefined;
-    const entry = listAt(crd, 'spec', 'versions').find((each) => textAt(each, 'name') === version);
-    const kind = {
-      apiVersion: `${textAt(crd, 'spec', 'group')}/${version}`,
-      kind: textAt(crd, 'spec', 'names', 'kind') ?? '',
-      schema: dig(entry, 'schema', 'openAPIV3Schema') as Schema | undefined,
-    };
+    const kind = { ...typeOf(crd, version), schema: schemaOf(crd, version) as Schema | undefined };
     this.known.set(name, kind);
     return kind;
   }
-}
-
-function servedVersions(crd: KubeObject | undefined): string[] {
-  const versions = listAt<{ name: string; served: boolean }>(crd, 'spec', 'versions');
-  return versions.filter(({ served }) => served).map(({ name }) => name);
 }
 
 function crdNameOf(reference: Omit<Reference, 'name'>): string {

@@ -1,4 +1,4 @@
-import { CONTROL_PLANE } from '../api/workload.js';
+import { CONTROL_PLANE } from '../api/workload-names.js';
 import { concurrently } from '../kube/concurrently.js';
 import { type KubeObject, type KubeType, keyOf, type ObjectRef } from '../kube/objects.js';
 import {

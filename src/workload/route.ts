@@ -1,4 +1,5 @@
-import { type Setting, type UpgradeWorkloadClusterInput, VERSION_PLACEHOLDER } from '../api/workload.js';
+import type { Setting, UpgradeWorkloadClusterInput } from '../api/workload.js';
+import { VERSION_PLACEHOLDER } from '../api/workload-names.js';
 import type { Findings } from './findings.js';
 import { ascending, compareKubernetes, minorOf, minorsBetween, sameVersion } from './versions.js';
 

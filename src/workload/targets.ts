@@ -1,6 +1,6 @@
 import { Refusal } from '../api/errors.js';
 import { didYouMean } from '../api/suggest.js';
-import { CONTROL_PLANE } from '../api/workload.js';
+import { CONTROL_PLANE } from '../api/workload-names.js';
 import { TOPOLOGY } from './contract.js';
 import type { Findings } from './findings.js';
 import type { Group } from './observe.js';

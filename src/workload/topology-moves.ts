@@ -70,7 +70,7 @@ export function planTopologyHops(topology: Topology, input: UpgradeWorkloadClust
     if (hook) {
       findings.fail('hold', `The annotation ${hook} holds the upgrade of ${nameOf(cluster)}.`, 'Have its owner remove it.');
     }
-    return { version: stop.version, moves, templates: [], topology: { from, to, variables, ...(imageTaken && { image }) } };
+    return { version: stop.version, moves, templates: [], topology: { from, to, variables, image: imageTaken ? image : undefined } };
   });
 }
 

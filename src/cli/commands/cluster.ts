@@ -1,3 +1,103 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Setting, TemplateReport } from '../../api/workload.js';
+import { DRIFT_FAILURE } from '../../api/workload-names.js';
+import { dig } from '../../kube/objects.js';
+import { readCluster, startRun } from '../actions.js';
+import { describeGuard, describeReport } from '../cluster-reports.js';
+import { addClusterOptions, addRunOptions, commaList, given, wholeNumber } from '../options.js';
+import { Exit, Output } from '../output.js';
 
-export function register(_program: Command): void {}
+type Hop = { version: string; image?: string };
+
+const schemas = () => import('../../api/workload.js');
+
+export function register(program: Command): void {
+  const group = program.command('cluster').description('workload clusters and their machine templates');
+
+  const upgrade = group
+    .command('upgrade')
+    .description('upgrade a workload cluster by rotating its machine templates')
+    .argument('<name>', 'the name of the Cluster')
+    .requiredOption('-n, --namespace <name>', 'the namespace of the Cluster')
+    .option('--kubernetes-version <version>', 'the version to reach')
+    .option('--image <image>', "the machine image to reach; {version} in it stands for each hop's version")
+    .option('--via <version[=image]>', 'a hop on the way; give one for each minor in between', addHop)
+    .option('--set <[target[@version]:]path=value>', 'change another field, for all or for control-plane or one pool', addSetting)
+    .option('--image-variable <name>', "the ClusterClass variable that holds the image (default: from the class's patches)")
+    .option('--rotate', 'roll machines onto the templates that were edited in place')
+    .option('--order <pools>', 'roll these pools first; the rest follow by name', commaList)
+    .option('--concurrency <pools>', 'how many pools roll at once (default: 1)', wholeNumber)
+    .option('--keep-templates <duration>', 'how long a template that pawl made is kept once unused (default: 7d)')
+    .option('--read-nodes', "verify a MachinePool that reports no kubelets with the Cluster's kubeconfig Secret")
+    .addHelpText('after', '\nA rollout blocks after 30m with no machine replaced, unless --step-timeout says otherwise.');
+  addRunOptions(upgrade).action(runUpgrade);
+
+  const check = group
+    .command('check')
+    .description('report templates that were edited in place, can be, or are unused; exits 1 on drift')
+    .argument('[name]', "only this Cluster's templates")
+    .option('-n, --namespace <name>', 'default: every namespace');
+  addClusterOptions(check).action(runCheck);
+
+  const guard = group
+    .command('guard')
+    .description('make machine and bootstrap templates immutable with an admission policy')
+    .addOption(new Option('--mode <mode>', 'what happens to an edit (default: deny)').choices(['deny', 'warn']))
+    .addOption(new Option('--remove', 'take the guard away').conflicts('mode'))
+    .option('--dry-run', 'print the policy and its binding, and change nothing');
+  addClusterOptions(guard).action(runGuard);
+}
+
+export function addHop(text: string, earlier: Hop[] = []): Hop[] {
+  const [, version = '', image] = /^([^=]*)(?:=(.*))?$/s.exec(text) ?? [];
+  return [...earlier, { version, ...given({ image }) }];
+}
+
+export function addSetting(text: string, earlier: Setting[] = []): Setting[] {
+  const [, target, at, path, value] = /^(?:([\w./-]*)(?:@([^:=]+))?:)?((?:[^=:\\]|\\.)+)=(.*)$/s.exec(text) ?? [];
+  if (!path) throw new InvalidArgumentError('Expected PATH=VALUE, or POOL:PATH=VALUE, or POOL@VERSION:PATH=VALUE.');
+  // An unset shell variable must not widen a change from one pool to all.
+  if (target === '' && !at) throw new InvalidArgumentError('The name before the colon is empty.');
+  return [...earlier, { path, value: value === 'null' ? null : value, ...given({ target: target || undefined, at }) }];
+}
+
+async function runUpgrade(name: string, _flags: unknown, command: Command): Promise<void> {
+  const { namespace, kubernetesVersion: version, image, via, set, imageVariable, rotate, ...flags } = command.opts();
+  const { order, concurrency, keepTemplates, readNodes } = flags;
+  const request = { version, image, via, set, imageVariable, rotate, order, concurrency, keepTemplates, readNodes };
+  await startRun(command, {
+    type: 'upgradeWorkloadCluster',
+    input: { namespace, name, ...given(request) },
+    schema: (await schemas()).upgradeWorkloadClusterSchema,
+  });
+}
+
+async function runCheck(name: string | undefined, { namespace }: { namespace?: string }, command: Command): Promise<void> {
+  const report = await readCluster(command, {
+    type: 'checkTemplates',
+    input: { ...given({ namespace, name }) },
+    schema: (await schemas()).checkTemplatesSchema,
+    direct: async (context, input) => (await import('../../workload/check.js')).checkTemplates(context, input),
+  }).catch(reportOfDrift);
+  Output.of(command).result(report, () => describeReport(report));
+  if (report.edited.length > 0) process.exitCode = Exit.refused;
+}
+
+/** The workflow fails on drift, with the report as its detail. */
+function reportOfDrift(error: unknown): TemplateReport {
+  if (dig(error, 'cause', 'type') !== DRIFT_FAILURE) throw error;
+  return dig(error, 'cause', 'details', 0) as TemplateReport;
+}
+
+async function runGuard(_flags: unknown, command: Command): Promise<void> {
+  const { mode, remove, dryRun: planOnly } = command.opts();
+  const result = await readCluster(command, {
+    type: 'guardTemplates',
+    input: { ...given({ mode, remove, planOnly }) },
+    schema: (await schemas()).guardTemplatesSchema,
+    direct: async (context, input) => (await import('../../workload/guard.js')).guardTemplates(context, input),
+  });
+  const { dumpYaml } = await import('../../text/yaml.js');
+  const manifest = result.objects?.map(dumpYaml).join('---\n').trimEnd();
+  Output.of(command).result(result, () => [manifest || describeGuard(result)]);
+}

@@ -1,0 +1,53 @@
+/** Small CRDs with the names, labels and paths of Cluster API's, for tests that must run without the real releases. */
+import type { JsonObject, KubeObject } from '../../src/kube/objects.js';
+import { CRD } from '../../src/kube/types.js';
+import { BOOTSTRAP, CONTROL_PLANE, CORE, type Contract, INFRASTRUCTURE } from './flavour.js';
+
+const OPEN = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
+const TEXT = { type: 'string' };
+const TEXTS = { type: 'array', items: TEXT };
+const object = (properties: JsonObject) => ({ type: 'object', properties });
+const templateOf = (spec: JsonObject) => object({ template: object({ metadata: OPEN, spec }) });
+
+const minor = (of: string) => `int(${of}.split('.')[1])`;
+const versionWith = (rule: string, message: string) => ({ ...TEXT, maxLength: 32, 'x-kubernetes-validations': [{ rule, message }] });
+
+/** As the real webhooks: a control plane takes any downgrade, a topology none, and neither more than one minor. */
+const CONTROL_PLANE_SPEC = {
+  ...OPEN,
+  properties: { version: versionWith(`${minor('self')} <= ${minor('oldSelf')} + 1`, 'cannot skip a minor') },
+};
+const TOPOLOGY_VERSION = versionWith(`${minor('self')} - ${minor('oldSelf')} in [0, 1]`, 'cannot decrease or skip a minor');
+const CLUSTER_SPEC = { ...OPEN, properties: { topology: { ...OPEN, properties: { version: TOPOLOGY_VERSION } } } };
+
+const MACHINE = object({ customImage: TEXT, providerID: TEXT, preLoadImages: TEXTS, diskSize: { type: 'integer', minimum: 1 } });
+const CONFIG = object({ format: TEXT, preKubeadmCommands: TEXTS });
+
+/** No template kind has a webhook, so each can be edited in place. */
+export function workloadCrds(contract: Contract): KubeObject[] {
+  const crd = (group: string, kind: string, spec: JsonObject = OPEN): KubeObject => {
+    const plural = `${kind.toLowerCase()}${kind.endsWith('s') ? 'es' : 's'}`;
+    const schema = { openAPIV3Schema: object({ spec, status: OPEN }) };
+    return {
+      ...CRD,
+      metadata: { name: `${plural}.${group}`, labels: group === CORE ? {} : { [`${CORE}/${contract}`]: contract } },
+      spec: {
+        group,
+        scope: 'Namespaced',
+        names: { kind, plural },
+        versions: [{ name: contract, served: true, storage: true, subresources: { status: {} }, schema }],
+      },
+    };
+  };
+  return [
+    crd(CORE, 'Cluster', CLUSTER_SPEC),
+    ...['ClusterClass', 'MachineDeployment', 'MachineSet', 'MachinePool', 'Machine'].map((kind) => crd(CORE, kind)),
+    crd(CONTROL_PLANE, 'KubeadmControlPlane', CONTROL_PLANE_SPEC),
+    crd(CONTROL_PLANE, 'HostedControlPlane', CONTROL_PLANE_SPEC),
+    crd(BOOTSTRAP, 'KubeadmConfigTemplate', templateOf(CONFIG)),
+    crd(BOOTSTRAP, 'KubeadmConfig', CONFIG),
+    crd(INFRASTRUCTURE, 'DockerMachineTemplate', templateOf(MACHINE)),
+    crd(INFRASTRUCTURE, 'DockerMachine', MACHINE),
+    crd(INFRASTRUCTURE, 'DockerMachinePool', object({ template: MACHINE })),
+  ];
+}

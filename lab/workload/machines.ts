@@ -1,0 +1,197 @@
+/** Stands in for the KubeadmControlPlane, MachineDeployment, MachineSet and Machine controllers: one move a pass. */
+import { dig, type JsonObject, type KubeObject } from '../../src/kube/objects.js';
+import { digestOf } from '../../src/releases/digest.js';
+import { BOOTSTRAP, CORE, INFRASTRUCTURE, kubeletOf, type LabCondition, nodeInfoOf, textOf } from './flavour.js';
+import type { Site } from './site.js';
+
+const CLONED_FROM = `${CORE}/cloned-from-name`;
+const MADE_OF = 'lab/made-of';
+const IMAGE = 'lab/image';
+const DRAIN_MESSAGE = "Drain not completed yet:\n* Pod shop/db-0: cannot evict pod as it would violate the pod's disruption budget.";
+
+/** What a group asks of its Machines. Like Cluster API, the stand-in compares names and never contents. */
+interface Wanted {
+  version: string;
+  infrastructure: string;
+  bootstrap: string;
+}
+
+function wantedBy(owner: KubeObject): Wanted {
+  if (owner.kind === 'MachineDeployment') {
+    const spec = dig(owner, 'spec', 'template', 'spec');
+    const [infrastructure, bootstrap] = [textOf(spec, 'infrastructureRef', 'name'), textOf(spec, 'bootstrap', 'configRef', 'name')];
+    return { version: textOf(spec, 'version'), infrastructure, bootstrap };
+  }
+  const template = dig(owner, 'spec', 'machineTemplate', 'spec') ?? dig(owner, 'spec', 'machineTemplate');
+  return { version: textOf(owner, 'spec', 'version'), infrastructure: textOf(template, 'infrastructureRef', 'name'), bootstrap: '' };
+}
+
+function labelsOf(owner: KubeObject): Record<string, string> {
+  const key = owner.kind === 'MachineDeployment' ? 'deployment-name' : 'control-plane';
+  return { [`${CORE}/${key}`]: key === 'control-plane' ? '' : owner.metadata.name };
+}
+
+export function machinesOf(owner: KubeObject, machines: KubeObject[]): KubeObject[] {
+  return machines.filter(({ metadata }) => Object.entries(labelsOf(owner)).every(([key, value]) => metadata.labels?.[key] === value));
+}
+
+const hasNode = (machine: KubeObject) => dig(machine, 'status', 'nodeRef') !== undefined;
+
+export class Rollout {
+  private readonly wanted: Wanted;
+  private readonly name: string;
+  private readonly desired: number;
+  private held: string | undefined;
+
+  constructor(
+    private readonly site: Site,
+    private readonly owner: KubeObject,
+    private readonly machines: KubeObject[],
+    /** The Machines whose provider's machine names no template. */
+    private readonly adopted: Set<string>,
+  ) {
+    this.wanted = wantedBy(owner);
+    this.name = owner.metadata.name;
+    this.desired = Number(dig(owner, 'spec', 'replicas'));
+  }
+
+  get outdated(): KubeObject[] {
+    const after = textOf(this.owner, 'spec', 'rollout', 'after') || textOf(this.owner, 'spec', 'rolloutAfter');
+    return this.machines.filter((machine) => {
+      if (!this.adopted.has(machine.metadata.name)) return machine.metadata.annotations?.[MADE_OF] !== this.hash;
+      return after !== '' || textOf(machine, 'spec', 'version') !== this.wanted.version;
+    });
+  }
+
+  get finished(): boolean {
+    return this.outdated.length === 0 && this.machines.length === this.desired && this.machines.every(hasNode);
+  }
+
+  private get hash(): string {
+    return digestOf(this.wanted).slice(0, 5);
+  }
+
+  /** `objection`: why a MachineSet's preflight checks would not let it make a Machine. */
+  async advance(objection?: string): Promise<void> {
+    const { site, owner } = this;
+    const { generation } = owner.metadata;
+    // The real controllers claim a new generation a moment before their counts say that anything is out of date.
+    if (owner.status && dig(owner, 'status', 'observedGeneration') !== generation) {
+      return site.report(owner, { ...owner.status, observedGeneration: generation });
+    }
+    if (site.faults.stale.includes(this.name)) return;
+    await this.move(site.faults.preflight.includes(this.name) ? 'a test says so' : objection);
+    if (owner.kind === 'MachineDeployment') await this.keepSets();
+    await site.report(owner, this.status());
+  }
+
+  private async move(objection: string | undefined): Promise<void> {
+    const { site, machines, outdated, desired } = this;
+    const deleting = machines.find(({ metadata }) => metadata.deletionTimestamp);
+    if (deleting) return this.drain(deleting);
+    const pending = machines.find((machine) => !hasNode(machine));
+    if (pending) return outdated.includes(pending) ? site.remove('Machine', pending.metadata.name) : this.join(pending);
+    const surplus = machines.length > desired && (outdated[0] ?? machines[0]);
+    if (surplus) return site.remove('Machine', surplus.metadata.name);
+    const strategy = dig(this.owner, 'spec', 'rollout', 'strategy') ?? dig(this.owner, 'spec', 'strategy');
+    if (machines.length === desired && (outdated.length === 0 || textOf(strategy, 'type') === 'OnDelete')) return;
+    this.held = objection;
+    if (!objection) await this.make();
+  }
+
+  private async make(): Promise<void> {
+    const { site, wanted } = this;
+    const { flavour } = site;
+    const kind = `${flavour.provider}Machine`;
+    const template = await site.get(`${kind}Template`, wanted.infrastructure);
+    const config = wanted.bootstrap ? await site.get('KubeadmConfigTemplate', wanted.bootstrap) : undefined;
+    if (!template || (wanted.bootstrap && !config)) {
+      this.held = 'its template does not exist';
+      return;
+    }
+    const name = site.nextName(this.name);
+    const labels = labelsOf(this.owner);
+    const clone = (source: KubeObject, group: string, more: JsonObject) => {
+      const annotations = { [CLONED_FROM]: source.metadata.name, [`${CORE}/cloned-from-groupkind`]: `${source.kind}.${group}` };
+      const spec = { ...(dig(source, 'spec', 'template', 'spec') as JsonObject), ...more };
+      return site.create(source.kind.replace(/Template$/, ''), name, spec, { labels, annotations });
+    };
+    const providerID = `lab:///${site.namespace}/${name}`;
+    const [machine] = await Promise.all([clone(template, INFRASTRUCTURE, { providerID }), config && clone(config, BOOTSTRAP, {})]);
+    const image = flavour.imageIn(machine.spec) ?? '';
+    const spec = {
+      clusterName: site.name,
+      version: wanted.version,
+      providerID,
+      infrastructureRef: flavour.reference(kind, name),
+      bootstrap: config ? { configRef: flavour.reference('KubeadmConfig', name) } : { dataSecretName: name },
+    };
+    await site.create('Machine', name, spec, { labels, annotations: { [MADE_OF]: this.hash, [IMAGE]: image }, finalizers: ['lab/drain'] });
+    site.made.push(`${this.name} ${wanted.version} ${image}`.trim());
+  }
+
+  private async join(machine: KubeObject): Promise<void> {
+    const { flavour, faults } = this.site;
+    const image = machine.metadata.annotations?.[IMAGE] ?? '';
+    if (faults.unjoinable.includes(image)) {
+      const failed: LabCondition = { type: 'InfrastructureReady', status: 'False', reason: 'NotReady', message: `image ${image} not found` };
+      return this.site.report(machine, flavour.conditions([failed], machine));
+    }
+    await this.site.report(machine, {
+      nodeRef: { name: machine.metadata.name },
+      nodeInfo: nodeInfoOf(kubeletOf(image, textOf(machine, 'spec', 'version'))),
+      ...flavour.conditions([{ type: 'Ready', status: 'True' }], machine),
+    });
+  }
+
+  private async drain(machine: KubeObject): Promise<void> {
+    const { site } = this;
+    const { name } = machine.metadata;
+    if (site.faults.undrainable.includes(this.name) && hasNode(machine)) {
+      const draining: LabCondition = { type: 'Deleting', status: 'True', reason: 'DrainingNode', message: DRAIN_MESSAGE };
+      return site.report(machine, { ...(machine.status as JsonObject), ...site.flavour.conditions([draining], machine) });
+    }
+    await Promise.all([site.remove(`${site.flavour.provider}Machine`, name), site.remove('KubeadmConfig', name)]);
+    await site.patch('Machine', name, { metadata: { finalizers: null } });
+  }
+
+  private get scalingUp(): LabCondition {
+    const message = `Scaling up is blocked because:\n* ${this.held}`;
+    return this.held ? { type: 'ScalingUp', status: 'True', message } : { type: 'ScalingUp', status: 'False' };
+  }
+
+  /** v1.10 keeps one empty old MachineSet, and later releases keep none. */
+  private async keepSets(): Promise<void> {
+    const { site, owner } = this;
+    const sets = machinesOf(owner, await site.list('MachineSet'));
+    const name = `${this.name}-${this.hash}`;
+    const { clusterName, selector, template } = owner.spec as JsonObject;
+    const annotations = { [MADE_OF]: this.hash, 'lab/revision': site.nextName('') };
+    const current =
+      sets.find(({ metadata }) => metadata.name === name) ??
+      (await site.create('MachineSet', name, { clusterName, selector, template }, { labels: labelsOf(owner), annotations }));
+    await site.report(current, site.flavour.conditions([this.scalingUp], current));
+    const inUse = new Set([this.hash, ...this.machines.map(({ metadata }) => metadata.annotations?.[MADE_OF])]);
+    const revisionOf = ({ metadata }: KubeObject) => metadata.annotations?.['lab/revision'] ?? '';
+    const empty = sets
+      .filter(({ metadata }) => !inUse.has(metadata.annotations?.[MADE_OF]))
+      .sort((a, b) => revisionOf(b).localeCompare(revisionOf(a)));
+    for (const { metadata } of empty.slice(site.flavour.isNew ? 0 : 1)) await site.remove('MachineSet', metadata.name);
+  }
+
+  private status(): JsonObject {
+    const { site, owner, machines, outdated, wanted } = this;
+    const { flavour } = site;
+    // Only v1.14 looks at the kubelet.
+    const fits = (machine: KubeObject) => !flavour.isNew || textOf(machine, 'status', 'nodeInfo', 'kubeletVersion') === wanted.version;
+    const current = machines.filter((machine) => !outdated.includes(machine) && fits(machine));
+    const isControlPlane = owner.kind !== 'MachineDeployment';
+    const conditions = flavour.conditions([{ type: 'Available', status: 'True' }, ...(isControlPlane ? [this.scalingUp] : [])], owner);
+    const [lowest] = machines.map((machine) => textOf(machine, 'spec', 'version')).sort();
+    return {
+      observedGeneration: owner.metadata.generation,
+      ...flavour.counters(machines.length, machines.filter(hasNode).length, current.length, conditions),
+      ...(isControlPlane ? lowest && { version: lowest } : { phase: 'Running' }),
+    };
+  }
+}
