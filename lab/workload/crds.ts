@@ -10,17 +10,29 @@ const object = (properties: JsonObject) => ({ type: 'object', properties });
 const templateOf = (spec: JsonObject) => object({ template: object({ metadata: OPEN, spec }) });
 
 const minor = (of: string) => `int(${of}.split('.')[1])`;
-const versionWith = (rule: string, message: string) => ({ ...TEXT, maxLength: 32, 'x-kubernetes-validations': [{ rule, message }] });
+const versionWith = (rule: string, message: string) => ({
+  ...TEXT,
+  maxLength: 32,
+  'x-kubernetes-validations': [{ rule, message }],
+});
 
 /** As the real webhooks: a control plane takes any downgrade, a topology none, and neither more than one minor. */
 const CONTROL_PLANE_SPEC = {
   ...OPEN,
   properties: { version: versionWith(`${minor('self')} <= ${minor('oldSelf')} + 1`, 'cannot skip a minor') },
 };
-const TOPOLOGY_VERSION = versionWith(`${minor('self')} - ${minor('oldSelf')} in [0, 1]`, 'cannot decrease or skip a minor');
+const TOPOLOGY_VERSION = versionWith(
+  `${minor('self')} - ${minor('oldSelf')} in [0, 1]`,
+  'cannot decrease or skip a minor',
+);
 const CLUSTER_SPEC = { ...OPEN, properties: { topology: { ...OPEN, properties: { version: TOPOLOGY_VERSION } } } };
 
-const MACHINE = object({ customImage: TEXT, providerID: TEXT, preLoadImages: TEXTS, diskSize: { type: 'integer', minimum: 1 } });
+const MACHINE = object({
+  customImage: TEXT,
+  providerID: TEXT,
+  preLoadImages: TEXTS,
+  diskSize: { type: 'integer', minimum: 1 },
+});
 const CONFIG = object({ format: TEXT, preKubeadmCommands: TEXTS });
 
 /** No template kind has a webhook, so each can be edited in place. */

@@ -32,7 +32,13 @@ export class Flavour {
   /** AWS serves v1beta2 under the contract v1beta1. */
   type(kind: string): KubeType {
     if (kind.startsWith('AWS')) return { apiVersion: `${INFRASTRUCTURE}/v1beta2`, kind };
-    const group = kind.includes('ControlPlane') ? CONTROL_PLANE : kind.startsWith('Kubeadm') ? BOOTSTRAP : kind.startsWith('Docker') ? INFRASTRUCTURE : CORE;
+    const group = kind.includes('ControlPlane')
+      ? CONTROL_PLANE
+      : kind.startsWith('Kubeadm')
+        ? BOOTSTRAP
+        : kind.startsWith('Docker')
+          ? INFRASTRUCTURE
+          : CORE;
     return { apiVersion: `${group}/${this.contract}`, kind };
   }
 
@@ -74,7 +80,9 @@ export class Flavour {
 
   counters(all: number, ready: number, current: number, conditions: JsonObject): JsonObject {
     const common = { replicas: all, readyReplicas: ready, ...conditions };
-    return this.isNew ? { ...common, availableReplicas: ready, upToDateReplicas: current } : { ...common, updatedReplicas: current };
+    return this.isNew
+      ? { ...common, availableReplicas: ready, upToDateReplicas: current }
+      : { ...common, updatedReplicas: current };
   }
 }
 
@@ -88,6 +96,7 @@ export function kubeletOf(image: string | undefined, version: string): string {
 }
 
 export function nodeInfoOf(kubeletVersion: string): JsonObject {
-  const blank = 'architecture bootID containerRuntimeVersion kernelVersion kubeProxyVersion machineID operatingSystem osImage systemUUID';
+  const blank =
+    'architecture bootID containerRuntimeVersion kernelVersion kubeProxyVersion machineID operatingSystem osImage systemUUID';
   return { ...Object.fromEntries(blank.split(' ').map((field) => [field, 'lab'])), kubeletVersion };
 }

@@ -9,7 +9,14 @@ import type { Informer } from '../watch.js';
 import { workloadCrds } from './crds.js';
 import { CORE, type Contract, Flavour, type Provider, textOf } from './flavour.js';
 import { machinesOf, Rollout } from './machines.js';
-import { BOOTSTRAP_TEMPLATE, classSpec, controlPlaneSpec, deploymentSpec, IMAGE_VARIABLE, poolSpec } from './objects.js';
+import {
+  BOOTSTRAP_TEMPLATE,
+  classSpec,
+  controlPlaneSpec,
+  deploymentSpec,
+  IMAGE_VARIABLE,
+  poolSpec,
+} from './objects.js';
 import { Pools } from './pools.js';
 import { type Faults, isPaused, NO_FAULTS, Site } from './site.js';
 import { reconcileTopology } from './topology.js';
@@ -65,7 +72,11 @@ export class Workload extends Site {
     for (let round = 0; round < 2; round++) {
       this.idle = false;
       this.loop.trigger();
-      await waitFor(() => `${this.namespace}/${this.name} to settle: ${this.loop.lastError}`, () => this.idle, { intervalMs: PASS_MS });
+      await waitFor(
+        () => `${this.namespace}/${this.name} to settle: ${this.loop.lastError}`,
+        () => this.idle,
+        { intervalMs: PASS_MS },
+      );
     }
   }
 
@@ -83,12 +94,17 @@ export class Workload extends Site {
     const { kube, flavour, namespace, name, options } = this;
     const { version = 'v1.31.0', controlPlane = 1, deployments = { workers: 1 }, pools = {} } = options;
     const image = options.image === false ? undefined : (options.image ?? `node:${version}`);
-    if (!(await kube.get({ ...NAMESPACE, name: namespace }))) await kube.create({ ...NAMESPACE, metadata: { name: namespace } });
+    if (!(await kube.get({ ...NAMESPACE, name: namespace })))
+      await kube.create({ ...NAMESPACE, metadata: { name: namespace } });
     const controlPlaneRef = flavour.reference(this.controlPlaneKind, `${name}-control-plane`);
     await this.create('KubeadmConfigTemplate', name, BOOTSTRAP_TEMPLATE);
     if (options.topology) {
       await this.create('ClusterClass', name, classSpec(this));
-      const machineDeployments = Object.entries(deployments).map(([key, replicas]) => ({ class: 'default', name: key, replicas }));
+      const machineDeployments = Object.entries(deployments).map(([key, replicas]) => ({
+        class: 'default',
+        name: key,
+        replicas,
+      }));
       const topology = {
         ...(flavour.isNew ? { classRef: { name } } : { class: name }),
         version,
@@ -133,24 +149,37 @@ export class Workload extends Site {
       this.options.pools ? this.list('MachinePool') : [],
       this.list('Machine'),
     ]);
-    if (cluster && dig(cluster, 'spec', 'paused') !== true) await this.advance(cluster, controlPlane, deployments, pools, machines);
+    if (cluster && dig(cluster, 'spec', 'paused') !== true)
+      await this.advance(cluster, controlPlane, deployments, pools, machines);
     this.idle = !this.wrote;
     if (this.wrote) this.loop.triggerAt(Date.now() + PASS_MS);
   }
 
-  private async advance(cluster: KubeObject, controlPlane: KubeObject | undefined, deployments: KubeObject[], pools: KubeObject[], machines: KubeObject[]) {
+  private async advance(
+    cluster: KubeObject,
+    controlPlane: KubeObject | undefined,
+    deployments: KubeObject[],
+    pools: KubeObject[],
+    machines: KubeObject[],
+  ) {
     const rolloutOf = (owner: KubeObject) => new Rollout(this, owner, machinesOf(owner, machines), this.adopted);
     const version = textOf(controlPlane, 'spec', 'version');
     if (this.options.topology && !isPaused(cluster)) {
-      const children = [controlPlane ?? [], deployments].flat().map((object) => ({ object, finished: rolloutOf(object).finished }));
+      const children = [controlPlane ?? [], deployments]
+        .flat()
+        .map((object) => ({ object, finished: rolloutOf(object).finished }));
       await reconcileTopology(this, cluster, children);
     }
     if (controlPlane && !isPaused(controlPlane)) {
       if (this.options.controlPlane !== 'hosted') await rolloutOf(controlPlane).advance();
-      else if (!this.faults.stale.includes(controlPlane.metadata.name)) await this.report(controlPlane, { version, ready: true });
+      else if (!this.faults.stale.includes(controlPlane.metadata.name))
+        await this.report(controlPlane, { version, ready: true });
     }
     const minorOf = (text: string) => text.split('.')[1];
-    this.mostAtOnce = Math.max(this.mostAtOnce, deployments.filter((each) => rolloutOf(each).outdated.length > 0).length);
+    this.mostAtOnce = Math.max(
+      this.mostAtOnce,
+      deployments.filter((each) => rolloutOf(each).outdated.length > 0).length,
+    );
     for (const deployment of deployments.filter((each) => !isPaused(each))) {
       const unstable = textOf(controlPlane, 'status', 'version') !== version;
       const skewed = minorOf(textOf(deployment, 'spec', 'template', 'spec', 'version')) !== minorOf(version);
@@ -183,7 +212,14 @@ export class Workloads {
     const workload = new Workload(this.lab, flavour, options);
     this.all.push(workload);
     const controlPlane = options.controlPlane === 'hosted' ? 'HostedControlPlane' : 'KubeadmControlPlane';
-    for (const kind of ['Cluster', controlPlane, 'MachineDeployment', 'Machine', 'MachinePool', `${flavour.provider}MachinePool`]) {
+    for (const kind of [
+      'Cluster',
+      controlPlane,
+      'MachineDeployment',
+      'Machine',
+      'MachinePool',
+      `${flavour.provider}MachinePool`,
+    ]) {
       if (this.watches.has(kind)) continue;
       const watch = this.lab.watch(flavour.type(kind), { metadataOnly: true }).onChange(({ metadata }) => {
         for (const each of this.all) if (each.namespace === metadata.namespace) each.loop.trigger();

@@ -7,7 +7,8 @@ import type { Site } from './site.js';
 const CLONED_FROM = `${CORE}/cloned-from-name`;
 const MADE_OF = 'lab/made-of';
 const IMAGE = 'lab/image';
-const DRAIN_MESSAGE = "Drain not completed yet:\n* Pod shop/db-0: cannot evict pod as it would violate the pod's disruption budget.";
+const DRAIN_MESSAGE =
+  "Drain not completed yet:\n* Pod shop/db-0: cannot evict pod as it would violate the pod's disruption budget.";
 
 /** What a group asks of its Machines. Like Cluster API, the stand-in compares names and never contents. */
 interface Wanted {
@@ -19,11 +20,18 @@ interface Wanted {
 function wantedBy(owner: KubeObject): Wanted {
   if (owner.kind === 'MachineDeployment') {
     const spec = dig(owner, 'spec', 'template', 'spec');
-    const [infrastructure, bootstrap] = [textOf(spec, 'infrastructureRef', 'name'), textOf(spec, 'bootstrap', 'configRef', 'name')];
+    const [infrastructure, bootstrap] = [
+      textOf(spec, 'infrastructureRef', 'name'),
+      textOf(spec, 'bootstrap', 'configRef', 'name'),
+    ];
     return { version: textOf(spec, 'version'), infrastructure, bootstrap };
   }
   const template = dig(owner, 'spec', 'machineTemplate', 'spec') ?? dig(owner, 'spec', 'machineTemplate');
-  return { version: textOf(owner, 'spec', 'version'), infrastructure: textOf(template, 'infrastructureRef', 'name'), bootstrap: '' };
+  return {
+    version: textOf(owner, 'spec', 'version'),
+    infrastructure: textOf(template, 'infrastructureRef', 'name'),
+    bootstrap: '',
+  };
 }
 
 function labelsOf(owner: KubeObject): Record<string, string> {
@@ -32,7 +40,9 @@ function labelsOf(owner: KubeObject): Record<string, string> {
 }
 
 export function machinesOf(owner: KubeObject, machines: KubeObject[]): KubeObject[] {
-  return machines.filter(({ metadata }) => Object.entries(labelsOf(owner)).every(([key, value]) => metadata.labels?.[key] === value));
+  return machines.filter(({ metadata }) =>
+    Object.entries(labelsOf(owner)).every(([key, value]) => metadata.labels?.[key] === value),
+  );
 }
 
 const hasNode = (machine: KubeObject) => dig(machine, 'status', 'nodeRef') !== undefined;
@@ -112,12 +122,18 @@ export class Rollout {
     const name = site.nextName(this.name);
     const labels = labelsOf(this.owner);
     const clone = (source: KubeObject, group: string, more: JsonObject) => {
-      const annotations = { [CLONED_FROM]: source.metadata.name, [`${CORE}/cloned-from-groupkind`]: `${source.kind}.${group}` };
+      const annotations = {
+        [CLONED_FROM]: source.metadata.name,
+        [`${CORE}/cloned-from-groupkind`]: `${source.kind}.${group}`,
+      };
       const spec = { ...(dig(source, 'spec', 'template', 'spec') as JsonObject), ...more };
       return site.create(source.kind.replace(/Template$/, ''), name, spec, { labels, annotations });
     };
     const providerID = `lab:///${site.namespace}/${name}`;
-    const [machine] = await Promise.all([clone(template, INFRASTRUCTURE, { providerID }), config && clone(config, BOOTSTRAP, {})]);
+    const [machine] = await Promise.all([
+      clone(template, INFRASTRUCTURE, { providerID }),
+      config && clone(config, BOOTSTRAP, {}),
+    ]);
     const image = flavour.imageIn(machine.spec) ?? '';
     const spec = {
       clusterName: site.name,
@@ -126,7 +142,11 @@ export class Rollout {
       infrastructureRef: flavour.reference(kind, name),
       bootstrap: config ? { configRef: flavour.reference('KubeadmConfig', name) } : { dataSecretName: name },
     };
-    await site.create('Machine', name, spec, { labels, annotations: { [MADE_OF]: this.hash, [IMAGE]: image }, finalizers: ['lab/drain'] });
+    await site.create('Machine', name, spec, {
+      labels,
+      annotations: { [MADE_OF]: this.hash, [IMAGE]: image },
+      finalizers: ['lab/drain'],
+    });
     site.made.push(`${this.name} ${wanted.version} ${image}`.trim());
   }
 
@@ -134,7 +154,12 @@ export class Rollout {
     const { flavour, faults } = this.site;
     const image = machine.metadata.annotations?.[IMAGE] ?? '';
     if (faults.unjoinable.includes(image)) {
-      const failed: LabCondition = { type: 'InfrastructureReady', status: 'False', reason: 'NotReady', message: `image ${image} not found` };
+      const failed: LabCondition = {
+        type: 'InfrastructureReady',
+        status: 'False',
+        reason: 'NotReady',
+        message: `image ${image} not found`,
+      };
       return this.site.report(machine, flavour.conditions([failed], machine));
     }
     await this.site.report(machine, {
@@ -148,8 +173,16 @@ export class Rollout {
     const { site } = this;
     const { name } = machine.metadata;
     if (site.faults.undrainable.includes(this.name) && hasNode(machine)) {
-      const draining: LabCondition = { type: 'Deleting', status: 'True', reason: 'DrainingNode', message: DRAIN_MESSAGE };
-      return site.report(machine, { ...(machine.status as JsonObject), ...site.flavour.conditions([draining], machine) });
+      const draining: LabCondition = {
+        type: 'Deleting',
+        status: 'True',
+        reason: 'DrainingNode',
+        message: DRAIN_MESSAGE,
+      };
+      return site.report(machine, {
+        ...(machine.status as JsonObject),
+        ...site.flavour.conditions([draining], machine),
+      });
     }
     await Promise.all([site.remove(`${site.flavour.provider}Machine`, name), site.remove('KubeadmConfig', name)]);
     await site.patch('Machine', name, { metadata: { finalizers: null } });
@@ -169,7 +202,12 @@ export class Rollout {
     const annotations = { [MADE_OF]: this.hash, 'lab/revision': site.nextName('') };
     const current =
       sets.find(({ metadata }) => metadata.name === name) ??
-      (await site.create('MachineSet', name, { clusterName, selector, template }, { labels: labelsOf(owner), annotations }));
+      (await site.create(
+        'MachineSet',
+        name,
+        { clusterName, selector, template },
+        { labels: labelsOf(owner), annotations },
+      ));
     await site.report(current, site.flavour.conditions([this.scalingUp], current));
     const inUse = new Set([this.hash, ...this.machines.map(({ metadata }) => metadata.annotations?.[MADE_OF])]);
     const revisionOf = ({ metadata }: KubeObject) => metadata.annotations?.['lab/revision'] ?? '';
@@ -183,10 +221,14 @@ export class Rollout {
     const { site, owner, machines, outdated, wanted } = this;
     const { flavour } = site;
     // Only v1.14 looks at the kubelet.
-    const fits = (machine: KubeObject) => !flavour.isNew || textOf(machine, 'status', 'nodeInfo', 'kubeletVersion') === wanted.version;
+    const fits = (machine: KubeObject) =>
+      !flavour.isNew || textOf(machine, 'status', 'nodeInfo', 'kubeletVersion') === wanted.version;
     const current = machines.filter((machine) => !outdated.includes(machine) && fits(machine));
     const isControlPlane = owner.kind !== 'MachineDeployment';
-    const conditions = flavour.conditions([{ type: 'Available', status: 'True' }, ...(isControlPlane ? [this.scalingUp] : [])], owner);
+    const conditions = flavour.conditions(
+      [{ type: 'Available', status: 'True' }, ...(isControlPlane ? [this.scalingUp] : [])],
+      owner,
+    );
     const [lowest] = machines.map((machine) => textOf(machine, 'spec', 'version')).sort();
     return {
       observedGeneration: owner.metadata.generation,

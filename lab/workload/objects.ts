@@ -25,7 +25,12 @@ export function deploymentSpec(site: Site, name: string, { replicas, version, te
     infrastructureRef: flavour.reference(`${flavour.provider}MachineTemplate`, template),
     bootstrap: { configRef: flavour.reference('KubeadmConfigTemplate', clusterName) },
   };
-  return { clusterName, replicas, selector: { matchLabels: { [`${CORE}/deployment-name`]: name } }, template: { spec } };
+  return {
+    clusterName,
+    replicas,
+    selector: { matchLabels: { [`${CORE}/deployment-name`]: name } },
+    template: { spec },
+  };
 }
 
 export function poolSpec({ flavour, name: clusterName }: Site, { replicas, version, template }: Machines): JsonObject {
@@ -36,9 +41,15 @@ export function poolSpec({ flavour, name: clusterName }: Site, { replicas, versi
 
 /** A class whose one patch puts a variable into the provider's image field. */
 export function classSpec({ flavour }: Site): JsonObject {
-  const slot = (kind: string) => ({ [flavour.isNew ? 'templateRef' : 'ref']: { ...flavour.type(kind), name: 'class' } });
+  const slot = (kind: string) => ({
+    [flavour.isNew ? 'templateRef' : 'ref']: { ...flavour.type(kind), name: 'class' },
+  });
   const selector = { ...flavour.type(`${flavour.provider}MachineTemplate`), matchResources: { controlPlane: true } };
-  const patch = { op: 'add', path: `/spec/template/spec/${flavour.imagePath.join('/')}`, valueFrom: { variable: IMAGE_VARIABLE } };
+  const patch = {
+    op: 'add',
+    path: `/spec/template/spec/${flavour.imagePath.join('/')}`,
+    valueFrom: { variable: IMAGE_VARIABLE },
+  };
   return {
     controlPlane: slot('KubeadmControlPlaneTemplate'),
     infrastructure: slot(`${flavour.provider}ClusterTemplate`),

@@ -21,7 +21,10 @@ export class Pools {
     const { name, generation } = pool.metadata;
     const provider = await site.get(`${site.flavour.provider}MachinePool`, name);
     const desired = Number(dig(pool, 'spec', 'replicas'));
-    const wanted = { version: textOf(pool, 'spec', 'template', 'spec', 'version'), image: site.flavour.imageIn(provider?.spec) };
+    const wanted = {
+      version: textOf(pool, 'spec', 'template', 'spec', 'version'),
+      image: site.flavour.imageIn(provider?.spec),
+    };
     let instances = this.instances.get(name) ?? [];
     const old = instances.find(({ version, image }) => version !== wanted.version || image !== wanted.image);
     if (provider && !isPaused(provider) && !site.faults.stale.includes(name) && (old || instances.length < desired)) {
@@ -33,7 +36,9 @@ export class Pools {
       await site.patch('MachinePool', name, { spec: { providerIDList } });
     }
     const kubelets = instances.map(({ image, version }) => kubeletOf(image, version));
-    const versions = [...new Set(kubelets)].sort().map((version) => ({ version, replicas: kubelets.filter((each) => each === version).length }));
+    const versions = [...new Set(kubelets)]
+      .sort()
+      .map((version) => ({ version, replicas: kubelets.filter((each) => each === version).length }));
     await site.report(pool, {
       observedGeneration: generation,
       // Copied from the spec, as the real ones are.
@@ -48,7 +53,11 @@ export class Pools {
   private async launch(pool: string, { version, image }: Omit<Instance, 'name'>): Promise<Instance> {
     const { site } = this;
     const name = site.nextName(`${site.namespace}-${pool}`);
-    await site.kube.create({ ...NODE, metadata: { name }, status: { nodeInfo: nodeInfoOf(kubeletOf(image, version)) } });
+    await site.kube.create({
+      ...NODE,
+      metadata: { name },
+      status: { nodeInfo: nodeInfoOf(kubeletOf(image, version)) },
+    });
     site.made.push(`${pool} ${version} ${image ?? ''}`.trim());
     return { name, version, image };
   }

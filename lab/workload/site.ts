@@ -50,7 +50,11 @@ export class Site {
   create(kind: string, name: string, spec: unknown, metadata: Partial<Metadata> = {}): Promise<KubeObject> {
     this.wrote = true;
     const labels = { [`${CORE}/cluster-name`]: this.name, ...metadata.labels };
-    const object = { ...this.flavour.type(kind), metadata: { ...metadata, name, namespace: this.namespace, labels }, spec };
+    const object = {
+      ...this.flavour.type(kind),
+      metadata: { ...metadata, name, namespace: this.namespace, labels },
+      spec,
+    };
     return this.kube.create(object, { fieldManager: 'lab' });
   }
 

@@ -18,14 +18,18 @@ export interface Child {
 
 function imageFor(topology: unknown, entry: Entry): string | undefined {
   const variables = [dig(entry, 'variables', 'overrides') ?? [], dig(topology, 'variables') ?? []].flat();
-  return dig(variables.find((each) => dig(each, 'name') === IMAGE_VARIABLE), 'value') as string | undefined;
+  return dig(
+    variables.find((each) => dig(each, 'name') === IMAGE_VARIABLE),
+    'value',
+  ) as string | undefined;
 }
 
 export async function reconcileTopology(site: Site, cluster: KubeObject, children: Child[]): Promise<void> {
   const topology = dig(cluster, 'spec', 'topology');
   const version = textOf(topology, 'version');
   const find = (name: string) => children.find(({ object }) => object.metadata.name === name);
-  const versionOf = ({ object }: Child) => textOf(object, 'spec', 'version') || textOf(object, 'spec', 'template', 'spec', 'version');
+  const versionOf = ({ object }: Child) =>
+    textOf(object, 'spec', 'version') || textOf(object, 'spec', 'template', 'spec', 'version');
 
   /** Says whether the child was already as it should be. */
   const apply = async (kind: string, name: string, entry: Entry): Promise<boolean> => {
@@ -37,9 +41,12 @@ export async function reconcileTopology(site: Site, cluster: KubeObject, childre
     const child = find(name);
     if (child?.object.metadata.annotations?.['lab/applied'] === annotations['lab/applied']) return true;
     const templateKind = `${site.flavour.provider}MachineTemplate`;
-    if (!(await site.get(templateKind, template))) await site.create(templateKind, template, { template: { spec: machine } }, { labels });
+    if (!(await site.get(templateKind, template)))
+      await site.create(templateKind, template, { template: { spec: machine } }, { labels });
     const spec: JsonObject = entry.name ? deploymentSpec(site, name, machines) : controlPlaneSpec(site, machines);
-    await (child ? site.patch(kind, name, { metadata: { annotations }, spec }) : site.create(kind, name, spec, { labels, annotations }));
+    await (child
+      ? site.patch(kind, name, { metadata: { annotations }, spec })
+      : site.create(kind, name, spec, { labels, annotations }));
     return false;
   };
 
@@ -54,12 +61,18 @@ export async function reconcileTopology(site: Site, cluster: KubeObject, childre
     const name = `${site.name}-${entry.name}`;
     const child = find(name);
     const behind = child && versionOf(child) !== version;
-    if (behind && (sequenceHeld || `${TOPOLOGY}/defer-upgrade` in annotations)) reason ??= 'MachineDeploymentsUpgradeDeferred';
+    if (behind && (sequenceHeld || `${TOPOLOGY}/defer-upgrade` in annotations))
+      reason ??= 'MachineDeploymentsUpgradeDeferred';
     else if (behind && !free) reason = 'MachineDeploymentsUpgradePending';
     else free = (await apply('MachineDeployment', name, entry)) && free && Boolean(child?.finished);
   }
   // As up to v1.11: true once nothing is pending, though the last pool still rolls.
   const { generation } = cluster.metadata;
-  const condition: LabCondition = { type: 'TopologyReconciled', status: reason ? 'False' : 'True', reason: reason ?? 'ReconcileSucceeded', observedGeneration: generation };
+  const condition: LabCondition = {
+    type: 'TopologyReconciled',
+    status: reason ? 'False' : 'True',
+    reason: reason ?? 'ReconcileSucceeded',
+    observedGeneration: generation,
+  };
   await site.report(cluster, { observedGeneration: generation, ...site.flavour.conditions([condition], cluster) });
 }

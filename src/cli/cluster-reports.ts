@@ -17,15 +17,30 @@ export function describeReport(report: TemplateReport): string[] {
       `${each.template}: ${each.differing} of ${each.machines} machines differ in ${each.fields.join(', ')} (Cluster ${each.clusters.join(', ')})`,
   );
   return [
-    ...section('Edited in place:', drift, 'To roll the machines onto it: pawl cluster upgrade NAME -n NAMESPACE --rotate'),
-    ...section('Possibly edited, though no difference shows:', suspect.map(({ template, reason }) => `${template}: ${reason}`)),
+    ...section(
+      'Edited in place:',
+      drift,
+      'To roll the machines onto it: pawl cluster upgrade NAME -n NAMESPACE --rotate',
+    ),
+    ...section(
+      'Possibly edited, though no difference shows:',
+      suspect.map(({ template, reason }) => `${template}: ${reason}`),
+    ),
     ...section(
       'A trial edit is:',
-      table(kinds.map(({ kind, group, edits, reason }) => [`${kind}.${group}`, VERDICTS[edits] + (reason ? `: ${reason}` : '')])),
+      table(
+        kinds.map(({ kind, group, edits, reason }) => [
+          `${kind}.${group}`,
+          VERDICTS[edits] + (reason ? `: ${reason}` : ''),
+        ]),
+      ),
       kinds.some(({ edits }) => edits === 'accepted') && 'To forbid edits: pawl cluster guard',
     ),
     ...section('Exempt from the guard by annotation:', exempt),
-    ...section('Unused:', unused.map(({ template, madeByPawl }) => template + (madeByPawl ? ' (made by pawl)' : ''))),
+    ...section(
+      'Unused:',
+      unused.map(({ template, madeByPawl }) => template + (madeByPawl ? ' (made by pawl)' : '')),
+    ),
     ...(omitted > 0 ? [`${omitted} more entries are not shown; narrow the check with --namespace.`] : []),
     `${edited.length > 0 ? 'Drift' : 'No drift'}: compared ${templates} templates with ${machines} machines.`,
   ];

@@ -22,13 +22,18 @@ type WorkloadBrief = Brief<UpgradeWorkloadClusterInput, WorkloadDetails>;
 const MACHINE_DEADLINE_MS = 30 * 60_000;
 const ATTEMPTS = 4;
 
-export function upgradeWorkloadCluster(input: UpgradeWorkloadClusterInput, carried?: Carried): Promise<RunResult<WorkloadDetails>> {
+export function upgradeWorkloadCluster(
+  input: UpgradeWorkloadClusterInput,
+  carried?: Carried,
+): Promise<RunResult<WorkloadDetails>> {
   return runUpgrade({ type: 'upgradeWorkloadCluster', noun: 'workload', steps, undoSteps }, input, carried);
 }
 
 /** Compares machines with the templates that they name. It fails on drift, so that a schedule shows it. */
 export async function checkTemplates(input: CheckTemplatesInput): Promise<TemplateReport> {
-  const report = await answerOf(slowActivities('Compare machines with their templates', ATTEMPTS).inspectTemplates(input));
+  const report = await answerOf(
+    slowActivities('Compare machines with their templates', ATTEMPTS).inspectTemplates(input),
+  );
   if (report.edited.length === 0) return report;
   const shown = report.edited.slice(0, 10).map(({ template }) => template);
   const message = `Machines differ from templates that were edited in place: ${shown.join(', ')}.`;
@@ -53,9 +58,16 @@ function steps(brief: WorkloadBrief): Step[] {
       deadlineMs: deadlineOf(brief),
     });
     // Between a control plane's new version and their own, workers can neither scale up nor heal.
-    const workers = changesVersion ? ({ stops: 'never' } as const) : ({ stops: 'anywhere', disruptive: !topology } as const);
+    const workers = changesVersion
+      ? ({ stops: 'never' } as const)
+      : ({ stops: 'anywhere', disruptive: !topology } as const);
     return [
-      { ...step('prepare', topology ? 'See that the cluster is settled' : 'Create the new templates'), activity: 'prepareHop', stops: 'anywhere', disruptive: true },
+      {
+        ...step('prepare', topology ? 'See that the cluster is settled' : 'Create the new templates'),
+        activity: 'prepareHop',
+        stops: 'anywhere',
+        disruptive: true,
+      },
       { ...step('control-plane', 'Roll the control plane'), activity: 'rollControlPlane', disruptive: true },
       { ...step('workers', 'Roll the workers'), activity: 'rollWorkers', ...workers },
     ];
@@ -69,5 +81,8 @@ function undoSteps(brief: WorkloadBrief, undo: WorkloadUndo): Step[] {
     { id: 'restore/control-plane', activity: 'rollControlPlane', title: 'Restore the control plane', ...back },
     { id: 'restore/workers', activity: 'rollWorkers', title: 'Restore the workers', ...back },
   ];
-  return [...(undo.restore ? restore : []), { id: 'leave', activity: 'leaveCluster', title: 'Note where the cluster is left', args: undo }];
+  return [
+    ...(undo.restore ? restore : []),
+    { id: 'leave', activity: 'leaveCluster', title: 'Note where the cluster is left', args: undo },
+  ];
 }

@@ -2,7 +2,16 @@
 import type { Blockage } from '../api/run.js';
 import { dig, type KubeObject, nameOf } from '../kube/objects.js';
 import { capiCondition, KUBEADM_CONTROL_PLANE, listAt, numberAt, textAt } from './contract.js';
-import { clonedFrom, type Group, hasNode, kubeletOf, type Member, SLOTS, type Slot, versionOfMember } from './observe.js';
+import {
+  clonedFrom,
+  type Group,
+  hasNode,
+  kubeletOf,
+  type Member,
+  SLOTS,
+  type Slot,
+  versionOfMember,
+} from './observe.js';
 import { oldInstances } from './pool-marks.js';
 import { failing, preflightOf, rollsOnDelete, type Stall, stallOf, troubleOf } from './stalls.js';
 import { runs, sameVersion } from './versions.js';
@@ -47,15 +56,20 @@ export function assess(group: Group, rotated: Slot[] = [], { kubelets = true } =
     object: nameOf(wrong.machine),
     remedy: 'Upgrade to an image that fits the version.',
   };
-  const trouble = firstTrouble(members) ?? (lagging[0] && stallOf(lagging[0].machine, `does not report the kubelet ${version}`));
+  const trouble =
+    firstTrouble(members) ?? (lagging[0] && stallOf(lagging[0].machine, `does not report the kubelet ${version}`));
   if (trouble) return { ...counts, stall: trouble, fault };
 
   const [old] = outdated;
   if (old && rollsOnDelete(group)) {
     const remedy = 'Delete the old Machines yourself, at your own pace.';
-    return { ...counts, stall: stallOf(old.machine, 'waits to be deleted: the strategy is OnDelete', undefined, remedy) };
+    return {
+      ...counts,
+      stall: stallOf(old.machine, 'waits to be deleted: the strategy is OnDelete', undefined, remedy),
+    };
   }
-  const short = members.length === desired ? undefined : stallOf(object, `has ${members.length} of ${desired} Machines`);
+  const short =
+    members.length === desired ? undefined : stallOf(object, `has ${members.length} of ${desired} Machines`);
   const waiting = old ? stallOf(old.machine, 'has not been replaced yet') : short;
   if (waiting) return { ...counts, stall: preflightOf(object) ?? waiting, unexplained: !preflightOf(object) };
   return { ...counts, stall: statusStall(group, desired) };
@@ -98,7 +112,12 @@ function staleStatus({ object, role }: Group): Stall | undefined {
   const optional = role === 'controlPlane' && object.kind !== KUBEADM_CONTROL_PLANE;
   const observed = numberAt(object, 'status', 'observedGeneration');
   if (observed === undefined ? optional : observed >= (object.metadata.generation ?? 0)) return undefined;
-  return stallOf(object, 'has a spec that its controller has not seen yet', undefined, 'Check that the controller runs.');
+  return stallOf(
+    object,
+    'has a spec that its controller has not seen yet',
+    undefined,
+    'Check that the controller runs.',
+  );
 }
 
 function statusStall(group: Group, desired: number): Stall | undefined {
@@ -132,10 +151,13 @@ function hostedStall(group: Group): Stall | undefined {
 
 /** The kubelet of each instance, from the best source that the pool has; undefined where it has none. */
 export function poolKubelets({ object, members, nodes }: Group): { name?: string; kubelet?: string }[] | undefined {
-  if (members.length > 0) return members.map((member) => ({ name: nameOf(member.machine), kubelet: kubeletOf(member) }));
+  if (members.length > 0)
+    return members.map((member) => ({ name: nameOf(member.machine), kubelet: kubeletOf(member) }));
   const versions = listAt<{ version: string; replicas?: number }>(object, 'status', 'versions');
   if (versions.length > 0) {
-    return versions.flatMap(({ version, replicas = 1 }) => Array.from({ length: replicas }, () => ({ kubelet: version })));
+    return versions.flatMap(({ version, replicas = 1 }) =>
+      Array.from({ length: replicas }, () => ({ kubelet: version })),
+    );
   }
   return nodes?.map(({ name, kubelet }) => ({ name: `Node ${name}`, kubelet }));
 }

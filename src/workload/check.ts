@@ -24,8 +24,20 @@ export async function checkTemplates(context: PlanContext, input: CheckTemplates
   const { kube, uid } = context;
   const { cluster, namespace, name } = input;
   const kinds = await Kinds.open(kube);
-  if (name && !(await kube.get({ ...kinds.core('Cluster'), namespace, name }))) throw await noSuchCluster(kinds, namespace, name);
-  const report: TemplateReport = { cluster, uid, templates: 0, machines: 0, edited: [], suspect: [], kinds: [], unused: [], exempt: [], omitted: 0 };
+  if (name && !(await kube.get({ ...kinds.core('Cluster'), namespace, name })))
+    throw await noSuchCluster(kinds, namespace, name);
+  const report: TemplateReport = {
+    cluster,
+    uid,
+    templates: 0,
+    machines: 0,
+    edited: [],
+    suspect: [],
+    kinds: [],
+    unused: [],
+    exempt: [],
+    omitted: 0,
+  };
   const referenced = await referencedTemplates(kinds, namespace);
 
   for (const type of await kinds.templates()) {
@@ -55,10 +67,16 @@ export async function checkTemplates(context: PlanContext, input: CheckTemplates
 }
 
 /** Holds the templates, and one page of machines at a time. */
-async function usagesOf({ kube }: PlanContext, type: ProviderKind, { namespace, name }: CheckTemplatesInput): Promise<Usage[]> {
+async function usagesOf(
+  { kube }: PlanContext,
+  type: ProviderKind,
+  { namespace, name }: CheckTemplatesInput,
+): Promise<Usage[]> {
   const templates = await kube.list(type, { namespace });
   if (templates.length === 0) return [];
-  const usages = new Map(templates.map((template): [string, Usage] => [keyOfTemplate(template), { template, machines: 0 }]));
+  const usages = new Map(
+    templates.map((template): [string, Usage] => [keyOfTemplate(template), { template, machines: 0 }]),
+  );
   const labels = name ? { [CLUSTER_NAME]: name } : undefined;
   for await (const part of kube.each(cloneTypeOf(type), { namespace, labels })) {
     const { annotations = {}, creationTimestamp = '', deletionTimestamp } = part.metadata;
@@ -69,7 +87,14 @@ async function usagesOf({ kube }: PlanContext, type: ProviderKind, { namespace, 
     if (usage.oldest === undefined || creationTimestamp < usage.oldest) usage.oldest = creationTimestamp;
     const fields = driftOf(usage.template, part);
     if (fields.length === 0) continue;
-    usage.edited ??= { template: nameOf(usage.template), clusters: [], differing: 0, machines: 0, fields: [], example: nameOf(part) };
+    usage.edited ??= {
+      template: nameOf(usage.template),
+      clusters: [],
+      differing: 0,
+      machines: 0,
+      fields: [],
+      example: nameOf(part),
+    };
     const { edited } = usage;
     edited.differing++;
     edited.fields = [...new Set([...edited.fields, ...fields])].slice(0, FIELDS_SHOWN);

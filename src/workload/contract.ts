@@ -61,7 +61,11 @@ export function capiCondition(object: KubeObject, type: string): Condition | und
 
 /** A condition's reason and message, on one line. */
 export function explain({ reason, message }: Condition): string {
-  const text = message?.replace(/^\s*\* /gm, '').replace(/\s+/g, ' ').trim().slice(0, 400);
+  const text = message
+    ?.replace(/^\s*\* /gm, '')
+    .replace(/\s+/g, ' ')
+    .trim()
+    .slice(0, 400);
   return [reason, text].filter(Boolean).join(': ');
 }
 

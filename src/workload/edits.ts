@@ -32,7 +32,8 @@ export function parsePath(text: string): Path {
 }
 
 export function formatPath(path: Path): string {
-  const format = (key: string | number) => (typeof key === 'number' ? `[${key}]` : `.${key.replace(/[.[\]\\]/g, '\\$&')}`);
+  const format = (key: string | number) =>
+    typeof key === 'number' ? `[${key}]` : `.${key.replace(/[.[\]\\]/g, '\\$&')}`;
   return path.map(format).join('').replace(/^\./, '');
 }
 

@@ -10,7 +10,11 @@ export const POLICY: KubeType = { apiVersion: API_VERSION, kind: 'ValidatingAdmi
 export const BINDING: KubeType = { apiVersion: API_VERSION, kind: 'ValidatingAdmissionPolicyBinding' };
 
 /** Covered even with no provider installed, so that one added later is guarded from its first day. */
-const STANDARD_GROUPS = ['bootstrap.cluster.x-k8s.io', 'infrastructure.cluster.x-k8s.io', 'vmware.infrastructure.cluster.x-k8s.io'];
+const STANDARD_GROUPS = [
+  'bootstrap.cluster.x-k8s.io',
+  'infrastructure.cluster.x-k8s.io',
+  'vmware.infrastructure.cluster.x-k8s.io',
+];
 
 const specOf = (object: string) =>
   `has(${object}.spec) && has(${object}.spec.template) && has(${object}.spec.template.spec) ? ${object}.spec.template.spec : dyn({})`;
@@ -40,7 +44,10 @@ export function guardObjects(mode: 'deny' | 'warn', groups: string[]): [policy: 
       { name: 'before', expression: specOf('oldObject') },
       { name: 'after', expression: specOf('object') },
       // The topology controller finds out whether to rotate a template by a dry run of the edit.
-      { name: 'topologyDryRun', expression: `has(request.dryRun) && request.dryRun && ${annotated(`${TOPOLOGY}/dry-run`)}` },
+      {
+        name: 'topologyDryRun',
+        expression: `has(request.dryRun) && request.dryRun && ${annotated(`${TOPOLOGY}/dry-run`)}`,
+      },
       { name: 'emergency', expression: annotated(ALLOW_EDIT) },
     ],
     validations: [

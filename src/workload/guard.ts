@@ -22,19 +22,28 @@ export async function guardTemplates(context: PlanContext, input: GuardTemplates
   const mode = input.remove ? 'removed' : (input.mode ?? 'deny');
   if (mode !== 'removed') await assertHasPolicies(kube);
   const types = await installedTemplates(kube, mode === 'removed');
-  const wanted = mode === 'removed' ? [] : guardObjects(mode, types.map(({ apiVersion }) => groupOf(apiVersion)));
+  const wanted =
+    mode === 'removed'
+      ? []
+      : guardObjects(
+          mode,
+          types.map(({ apiVersion }) => groupOf(apiVersion)),
+        );
   const found = await Promise.all([BINDING, POLICY].map((type) => kube.get({ ...type, name: GUARD_NAME })));
   const live = found.filter((object) => object !== undefined);
   assertOurs(live);
 
-  const missing = wanted.filter(({ kind, spec }) => !live.some((object) => object.kind === kind && same(object.spec, spec)));
+  const missing = wanted.filter(
+    ({ kind, spec }) => !live.some((object) => object.kind === kind && same(object.spec, spec)),
+  );
   const surplus = mode === 'removed' ? live : [];
   const result = { cluster: input.cluster, uid, mode, changed: missing.length + surplus.length > 0 } as const;
   if (input.planOnly) return { ...result, verified: false, objects: wanted };
 
   // The guard is no upgrade and holds no claim; each write names the object that it saw.
   const writer = unfenced(kube);
-  for (const object of missing) await writer.upsert(refOf(object), (old) => ({ ...(old ?? object), spec: object.spec }));
+  for (const object of missing)
+    await writer.upsert(refOf(object), (old) => ({ ...(old ?? object), spec: object.spec }));
   for (const object of surplus) await writer.delete(object);
   return { ...result, verified: await awaitEffect(context, types, mode === 'deny') };
 }
@@ -64,11 +73,17 @@ function assertOurs(objects: KubeObject[]): void {
   const foreign = objects.filter(({ metadata }) => departures(MANAGED_BY_PAWL, metadata.labels).length > 0);
   if (foreign.length === 0) return;
   const remedy = 'Change it with the tool that made it, or delete it first.';
-  throw new Refusal(foreign.map((object) => ({ check: 'guard', message: `${nameOf(object)} was not made by pawl.`, remedy })));
+  throw new Refusal(
+    foreign.map((object) => ({ check: 'guard', message: `${nameOf(object)} was not made by pawl.`, remedy })),
+  );
 }
 
 /** False where there is no template to try it on. */
-async function awaitEffect({ kube, signal, progress }: PlanContext, types: ProviderKind[], denies: boolean): Promise<boolean> {
+async function awaitEffect(
+  { kube, signal, progress }: PlanContext,
+  types: ProviderKind[],
+  denies: boolean,
+): Promise<boolean> {
   const deadline = Date.now() + TAKES_EFFECT_MS;
   progress('Waiting for the API server to take the policy up');
   for (const type of types) {

@@ -55,7 +55,10 @@ const metal3: ImageField = {
   write(image, spec) {
     const [url, checksum] = [String(at(spec, 'image.url')), String(at(spec, 'image.checksum'))];
     // A checksum file that is named after the image moves with it.
-    return { 'image.url': image, ...(checksum.startsWith(url) && { 'image.checksum': image + checksum.slice(url.length) }) };
+    return {
+      'image.url': image,
+      ...(checksum.startsWith(url) && { 'image.checksum': image + checksum.slice(url.length) }),
+    };
   },
 };
 

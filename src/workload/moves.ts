@@ -35,7 +35,11 @@ interface Planning {
 export function planHops(cluster: KubeObject, subjects: Subject[], stops: Stop[], findings: Findings): Hop[] {
   const planning = { cluster, groups: subjects.map(({ group }) => group), stops, findings };
   // Each hop starts from what the one before it leaves.
-  const standing = subjects.map((subject) => ({ ...subject, sources: { ...subject.sources }, state: stateOf(subject.group) }));
+  const standing = subjects.map((subject) => ({
+    ...subject,
+    sources: { ...subject.sources },
+    state: stateOf(subject.group),
+  }));
   return stops.map((stop) => {
     checkImageFits(standing, stop, planning);
     const templates = new Map<string, KubeObject>();
@@ -57,11 +61,19 @@ function imageOf({ group, sources: { infrastructure } }: Subject): string | unde
 }
 
 function settingsFor(group: Group, stop: Stop, { groups, findings }: Planning) {
-  return stop.set.filter(({ target }) => !target || findings.attempt(() => groupNamed(groups, target, 'set')) === group);
+  return stop.set.filter(
+    ({ target }) => !target || findings.attempt(() => groupNamed(groups, target, 'set')) === group,
+  );
 }
 
 /** Advances `subject.sources` to what the move leaves. */
-function planMove(subject: Subject, from: State, stop: Stop, planning: Planning, make: (clone: KubeObject) => void): Move {
+function planMove(
+  subject: Subject,
+  from: State,
+  stop: Stop,
+  planning: Planning,
+  make: (clone: KubeObject) => void,
+): Move {
   const { group, sources } = subject;
   const version = !stop.version || sameVersion(stop.version, from.version) ? from.version : stop.version;
   const move: Move = { id: group.id, from, to: { ...from, version } };
@@ -92,7 +104,12 @@ function planMove(subject: Subject, from: State, stop: Stop, planning: Planning,
   return move;
 }
 
-function editSource(subject: Subject, stop: Stop, version: string | undefined, planning: Planning): KubeObject | undefined {
+function editSource(
+  subject: Subject,
+  stop: Stop,
+  version: string | undefined,
+  planning: Planning,
+): KubeObject | undefined {
   const { group, schema } = subject;
   const source = subject.sources.infrastructure;
   const settings = settingsFor(group, stop, planning);
@@ -121,7 +138,10 @@ function editSource(subject: Subject, stop: Stop, version: string | undefined, p
       return { path: parsed[0] === 'spec' ? parsed : [...root, ...parsed], value: withVersion(value, version) ?? null };
     }),
   ];
-  const edited = applyEdits(source, edits.map((edit) => typed(edit, schema, source.kind)));
+  const edited = applyEdits(
+    source,
+    edits.map((edit) => typed(edit, schema, source.kind)),
+  );
   const stale = staleCompanion(source, spec, dig(edited, ...root));
   if (stale) {
     const message = `The image of ${nameOf(group.object)} changes, but its ${stale} does not.`;
@@ -131,7 +151,13 @@ function editSource(subject: Subject, stop: Stop, version: string | undefined, p
 }
 
 /** A pinned image holds its own kubelet, so a version that moves without it leaves the kubelets where they are. */
-function checkImageMoves(subject: Subject, before: KubeObject, image: string | undefined, stop: Stop, planning: Planning) {
+function checkImageMoves(
+  subject: Subject,
+  before: KubeObject,
+  image: string | undefined,
+  stop: Stop,
+  planning: Planning,
+) {
   const { group } = subject;
   const name = nameOf(group.object);
   const several = planning.stops.length > 1;

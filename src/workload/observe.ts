@@ -119,7 +119,15 @@ async function groupFor(kinds: Kinds, role: Role, object: KubeObject): Promise<G
   };
   const versionPath = role === 'controlPlane' ? ['spec', 'version'] : [...TEMPLATE_SPEC, 'version'];
   const id = role === 'controlPlane' ? CONTROL_PLANE : `${object.kind.toLowerCase()}/${name}`;
-  const group: Group = { id, role, object, version: textAt(object, ...versionPath), versionPath, templates: {}, members: [] };
+  const group: Group = {
+    id,
+    role,
+    object,
+    version: textAt(object, ...versionPath),
+    versionPath,
+    templates: {},
+    members: [],
+  };
   const infrastructure = await templateAt(
     role === 'controlPlane'
       ? CONTROL_PLANE_TEMPLATE_PATHS.find((path) => referenceAt(object, ...path))
@@ -141,5 +149,8 @@ function partsOf(machine: KubeObject, { templates }: Group, parts: Map<string, K
     const [template, reference] = [templates[slot]?.ref, referenceAt(machine, 'spec', ...path)];
     return template && reference && parts.get(keyOf({ ...template, kind: reference.kind, name: reference.name }));
   };
-  return { infrastructure: find('infrastructure', 'infrastructureRef'), bootstrap: find('bootstrap', 'bootstrap', 'configRef') };
+  return {
+    infrastructure: find('infrastructure', 'infrastructureRef'),
+    bootstrap: find('bootstrap', 'bootstrap', 'configRef'),
+  };
 }

@@ -150,7 +150,11 @@ function editedSlots({ group, sources }: Subject, rotate: boolean | undefined, f
     const ref = group.templates[slot]?.ref ?? (slot === 'infrastructure' ? group.providerPool : undefined);
     const source = sources[slot];
     if (ref && !source) {
-      findings.fail('template', `${nameOf(group.object)} refers to ${nameOf(ref)}, which does not exist.`, 'Restore it.');
+      findings.fail(
+        'template',
+        `${nameOf(group.object)} refers to ${nameOf(ref)}, which does not exist.`,
+        'Restore it.',
+      );
     }
     if (!source || group.role === 'pool') return false;
     const made = group.members.filter((member) => clonedFrom(member, slot) === source.metadata.name);
@@ -174,7 +178,8 @@ async function planTopology(kinds: Kinds, observed: Observed, input: Input, find
     namespace: field('classRef', 'namespace') ?? field('classNamespace') ?? input.namespace,
   };
   const clusterClass = await kinds.kube.get(ref);
-  if (!clusterClass) throw new Refusal({ check: 'topology', message: `There is no ${nameOf(ref)}.`, remedy: 'Restore it.' });
+  if (!clusterClass)
+    throw new Refusal({ check: 'topology', message: `There is no ${nameOf(ref)}.`, remedy: 'Restore it.' });
   const rank = (group: Group) => (group.role === 'pool' ? 1e6 : 0) + positionOf(cluster, scopeOf(group));
   const groups = observed.groups.filter(scopeOf).sort((a, b) => rank(a) - rank(b));
   const offered = listAt<string>(clusterClass, 'spec', 'kubernetesVersions');
@@ -183,16 +188,29 @@ async function planTopology(kinds: Kinds, observed: Observed, input: Input, find
   return { hops, groups, subjects: [], concurrency: Number(cluster.metadata.annotations?.[CONCURRENCY]) || 1 };
 }
 
-function checkStart(cluster: KubeObject, { hops, groups, subjects }: Way, superseding: boolean, findings: Findings): void {
+function checkStart(
+  cluster: KubeObject,
+  { hops, groups, subjects }: Way,
+  superseding: boolean,
+  findings: Findings,
+): void {
   const moves = hops[0]?.moves ?? [];
   const changing = new Set(hops.flatMap((hop) => hop.moves.filter(isChange).map(({ id }) => id)));
-  const objects = groups.filter(({ id, role }) => changing.has(id) || role === 'controlPlane').map(({ object }) => object);
+  const objects = groups
+    .filter(({ id, role }) => changing.has(id) || role === 'controlPlane')
+    .map(({ object }) => object);
   const pools = subjects
     .filter(({ group }) => group.role === 'pool' && changing.has(group.id))
     .flatMap(({ sources }) => sources.infrastructure ?? [])
     .filter((pool) => !hasAnnotation(pool, PAUSED_BY_PAWL));
-  for (const { on, remedy = '' } of pausesOf([cluster, ...objects, ...pools])) findings.fail('paused', `${on}.`, remedy);
+  for (const { on, remedy = '' } of pausesOf([cluster, ...objects, ...pools]))
+    findings.fail('paused', `${on}.`, remedy);
   for (const { on } of unsettled(cluster, groups, moves)) {
-    findings.add(superseding ? 'warn' : 'fail', 'settled', `The cluster is not settled: ${on}.`, 'Wait for it, or repair it.');
+    findings.add(
+      superseding ? 'warn' : 'fail',
+      'settled',
+      `The cluster is not settled: ${on}.`,
+      'Wait for it, or repair it.',
+    );
   }
 }

@@ -51,7 +51,8 @@ function trialEdits(type: ProviderKind, template: KubeObject): Edit[] {
   const spec = dig(template, ...TEMPLATE_SPEC);
   const schema = TEMPLATE_SPEC.reduce<Schema | undefined>((outer, key) => outer?.properties?.[key], type.schema);
   const fields = Object.entries(schema?.properties ?? {}).filter(([name]) => name !== 'providerID');
-  const isFree = ({ type: kind, enum: choices, pattern, format }: Schema) => kind === 'string' && !choices && !pattern && !format;
+  const isFree = ({ type: kind, enum: choices, pattern, format }: Schema) =>
+    kind === 'string' && !choices && !pattern && !format;
   const changed = (path: Path): Edit[] => {
     const value = dig(spec, ...path);
     if (typeof value === 'string') return [{ path, value: `${value}0` }];
@@ -64,7 +65,9 @@ function trialEdits(type: ProviderKind, template: KubeObject): Edit[] {
     ...fields
       .filter(([, { items }]) => items && isFree(items))
       .map(([name]) => ({ path: [name], value: [dig(spec, name) ?? [], 'pawl'].flat() })),
-    ...fields.filter(([name, field]) => isFree(field) && !dig(spec, name)).map(([name]) => ({ path: [name], value: 'pawl' })),
+    ...fields
+      .filter(([name, field]) => isFree(field) && !dig(spec, name))
+      .map(([name]) => ({ path: [name], value: 'pawl' })),
     ...(open ? [{ path: ['pawlProbe'], value: 'pawl' }] : []),
   ];
   return edits.map(({ path, value }) => ({ path: [...TEMPLATE_SPEC, ...path], value }));

@@ -74,7 +74,11 @@ export function checkVersions({ groups, strays }: Observed, hops: Hop[], finding
       const allowed = object === groups[0]?.object ? 1 : allowedSkew(from);
       if (behind > allowed) {
         const message = `${nameOf(object)} still runs ${from}, which is ${behind} minors below ${version}; at most ${allowed} are allowed.`;
-        findings.fail('skew', message, `Bring the whole cluster to ${minorOf(from, allowed)} or a version below it first.`);
+        findings.fail(
+          'skew',
+          message,
+          `Bring the whole cluster to ${minorOf(from, allowed)} or a version below it first.`,
+        );
       } else if (behind < 0 && minorsBetween(from, target) >= 0) {
         const message = `${nameOf(object)} runs ${from}, which is ahead of the control plane's hop to ${version}.`;
         findings.fail('skew', message, `Bring the control plane to ${minorOf(from)} by hand first.`);
@@ -97,15 +101,26 @@ export function checkGroups({ groups, strays }: Observed, hops: Hop[], findings:
     const empty = !isHosted(group) && desiredOf(group) === 0;
     if (empty) findings.warn('untried', `${name} has no machines, so its new version and image are not tried.`);
     if (rollsOnDelete(group)) {
-      findings.warn('on-delete', `${name} has the strategy OnDelete: the run waits for you to delete its old Machines.`);
+      findings.warn(
+        'on-delete',
+        `${name} has the strategy OnDelete: the run waits for you to delete its old Machines.`,
+      );
     }
     if (changesVersion && isHosted(group) && !reportedVersion(group)) {
       const message = `${name} has no Machines and reports no status.version, so its upgrade cannot be seen.`;
-      findings.fail('unverifiable', message, 'Upgrade its provider. With a waiver, the workers follow as soon as it says that it is ready.');
+      findings.fail(
+        'unverifiable',
+        message,
+        'Upgrade its provider. With a waiver, the workers follow as soon as it says that it is ready.',
+      );
     }
     if (changesVersion && group.role === 'pool' && !empty && !poolKubelets(group)) {
       const message = `${name} has no Machines and reports no kubelet versions.`;
-      findings.fail('unverifiable', message, 'Add --read-nodes. With a waiver, pawl sees only that every instance was replaced.');
+      findings.fail(
+        'unverifiable',
+        message,
+        'Add --read-nodes. With a waiver, pawl sees only that every instance was replaced.',
+      );
     }
     if (!changesVersion && movesOf(group).some(({ pool }) => pool && !pool.replaces)) {
       findings.warn('untried', `The image of ${name} stays, so pawl does not wait for its instances to be replaced.`);

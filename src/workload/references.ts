@@ -18,7 +18,10 @@ export function keyOfTemplate({ kind, metadata }: KubeObject): string {
  * The templates that anything refers to, each with the Clusters of its referrers (none for a ClusterClass).
  * Templates are shared, so it looks beyond any one cluster.
  */
-export async function referencedTemplates(kinds: Kinds, namespace: string | undefined): Promise<Map<string, Set<string>>> {
+export async function referencedTemplates(
+  kinds: Kinds,
+  namespace: string | undefined,
+): Promise<Map<string, Set<string>>> {
   const referenced = new Map<string, Set<string>>();
   const types = [...CORE_REFERRERS.map((kind) => kinds.core(kind)), ...(await controlPlaneTypes(kinds, namespace))];
   const scan = async (type: KubeType) => {
@@ -39,7 +42,9 @@ export function clustersOf({ metadata: { labels, ownerReferences = [] } }: KubeO
 }
 
 async function controlPlaneTypes(kinds: Kinds, namespace: string | undefined): Promise<KubeType[]> {
-  const installed = await kinds.all((plural, group) => plural.endsWith('controlplanes') || group.startsWith('controlplane.'));
+  const installed = await kinds.all(
+    (plural, group) => plural.endsWith('controlplanes') || group.startsWith('controlplane.'),
+  );
   const types = new Map<string, KubeType>(installed.map((type) => [groupKindOf(type), type]));
   for await (const cluster of kinds.kube.each(kinds.core('Cluster'), { namespace })) {
     const reference = referenceAt(cluster, 'spec', 'controlPlaneRef');
@@ -55,7 +60,8 @@ async function controlPlaneTypes(kinds: Kinds, namespace: string | undefined): P
 function templatesIn(value: unknown, namespace: string | undefined): string[] {
   if (typeof value !== 'object' || value === null) return [];
   const reference = referenceAt(value);
-  if (!reference?.kind.endsWith('Template')) return Object.values(value).flatMap((inner) => templatesIn(inner, namespace));
+  if (!reference?.kind.endsWith('Template'))
+    return Object.values(value).flatMap((inner) => templatesIn(inner, namespace));
   const own = isJsonObject(value) && typeof value.namespace === 'string' && value.namespace;
   return [templateKey(own || namespace, reference.kind, reference.name)];
 }

@@ -16,7 +16,13 @@ import { assertIsClone } from './templates.js';
 import { groupPatch, topologyPatch } from './writes.js';
 
 /** Every hop's templates, and the first hop's patches: a webhook judges a later one by a spec that is not there yet. */
-export async function rehearse(kube: KubeClient, cluster: KubeObject, subjects: Subject[], hops: Hop[], findings: Findings) {
+export async function rehearse(
+  kube: KubeClient,
+  cluster: KubeObject,
+  subjects: Subject[],
+  hops: Hop[],
+  findings: Findings,
+) {
   const trials: (() => Promise<unknown>)[] = hops
     .flatMap(({ templates }) => templates)
     .map((clone) => async () => {
@@ -36,16 +42,31 @@ export async function rehearse(kube: KubeClient, cluster: KubeObject, subjects: 
       tryPatch(infrastructure, infrastructure && pool && patchFor(infrastructure, pool.edits));
     }
   }
-  const failures = await concurrently(trials, (trial) => trial().then(() => undefined, (error: unknown) => error), 8);
+  const failures = await concurrently(
+    trials,
+    (trial) =>
+      trial().then(
+        () => undefined,
+        (error: unknown) => error,
+      ),
+    8,
+  );
   for (const error of failures) {
     if (error instanceof PermanentError) findings.fail('template-name', error.message, error.details.remedy ?? '');
-    else if (isRejection(error)) findings.fail('admission', error.message, 'Remove the cause that the API server names.');
+    else if (isRejection(error))
+      findings.fail('admission', error.message, 'Remove the cause that the API server names.');
     else if (error) throw error;
   }
 }
 
 /** A revert is a downgrade, and KubeadmControlPlane accepts one. */
-export async function checkOwners(kube: KubeClient, cluster: KubeObject, subjects: Subject[], hops: Hop[], findings: Findings) {
+export async function checkOwners(
+  kube: KubeClient,
+  cluster: KubeObject,
+  subjects: Subject[],
+  hops: Hop[],
+  findings: Findings,
+) {
   const written = subjects.flatMap(({ group, sources }) => {
     const moves = hops.flatMap((hop) => hop.moves.filter((move) => move.id === group.id && isChange(move)));
     const pool = moves.some((move) => move.pool) && sources.infrastructure;
@@ -58,14 +79,25 @@ export async function checkOwners(kube: KubeClient, cluster: KubeObject, subject
     if (!found) continue;
     const managed = `${nameOf(object)} is managed by ${found.tool} (${found.owner})`;
     if (found.suspended) {
-      findings.warn('gitops', `${managed}, which is suspended. Put the new version and templates in its source before it resumes.`);
+      findings.warn(
+        'gitops',
+        `${managed}, which is suspended. Put the new version and templates in its source before it resumes.`,
+      );
     } else {
-      findings.fail('gitops', `${managed}, which would revert the upgrade.`, 'Suspend it, or make the change in its source.');
+      findings.fail(
+        'gitops',
+        `${managed}, which would revert the upgrade.`,
+        'Suspend it, or make the change in its source.',
+      );
     }
   }
 }
 
-export async function checkSelfHosted(kube: KubeClient, { cluster, groups }: Observed, findings: Findings): Promise<void> {
+export async function checkSelfHosted(
+  kube: KubeClient,
+  { cluster, groups }: Observed,
+  findings: Findings,
+): Promise<void> {
   const machine = groups.flatMap(({ members }) => members)[0]?.machine;
   const [name, id] = [textAt(machine, 'status', 'nodeRef', 'name'), textAt(machine, 'spec', 'providerID')];
   if (!name || !id) return;

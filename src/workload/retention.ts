@@ -1,4 +1,4 @@
-import { type KubeObject, type KubeType } from '../kube/objects.js';
+import type { KubeObject, KubeType } from '../kube/objects.js';
 import { retryOnConflict } from '../kube/writer.js';
 import { CLONED_FROM } from './contract.js';
 import { patchFor } from './edits.js';
@@ -12,7 +12,12 @@ import { annotate } from './writes.js';
 export type Fate = 'keep' | 'reinstate' | 'retire' | 'remove';
 
 /** `justLeft`: this run moved off it, so any date that it carries is from an earlier life. */
-export function fateOf(template: KubeObject, is: { used: boolean; justLeft: boolean }, keepMs: number, now: number): Fate {
+export function fateOf(
+  template: KubeObject,
+  is: { used: boolean; justLeft: boolean },
+  keepMs: number,
+  now: number,
+): Fate {
   const retiredAt = Date.parse(template.metadata.annotations?.[RETIRED_AT] ?? '');
   if (is.used) return Number.isNaN(retiredAt) ? 'keep' : 'reinstate';
   if (keepMs === 0) return 'remove';
@@ -25,7 +30,9 @@ export async function retireTemplates(context: Context, { groups }: Observed): P
   const { kube, writer, pinned } = context;
   const { namespace, name, hops, keepTemplatesMs } = pinned;
   const refs = groups.flatMap(({ templates }) => Object.values(templates).map(({ ref }) => ref));
-  const types = new Map<string, KubeType>(refs.map(({ apiVersion, kind }) => [groupKindOf({ apiVersion, kind }), { apiVersion, kind }]));
+  const types = new Map<string, KubeType>(
+    refs.map(({ apiVersion, kind }) => [groupKindOf({ apiVersion, kind }), { apiVersion, kind }]),
+  );
   const left = new Set(hops.flatMap(({ moves }) => moves.flatMap(({ from }) => SLOTS.map((slot) => from[slot]))));
 
   for (const type of types.values()) {

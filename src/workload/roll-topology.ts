@@ -24,7 +24,10 @@ export function rollTopology(context: Context, args: RollArgs, stage: Stage): Pr
     if (!hop.topology) throw new Error('The pinned hop is not of a ClusterClass cluster.');
     const observed = await look(context);
     const tally = new Tally(context, stage);
-    return (await write(context, observed, hop.topology, args, tally)) ?? watch(context, observed, { ...hop, topology: hop.topology }, stage, tally);
+    return (
+      (await write(context, observed, hop.topology, args, tally)) ??
+      watch(context, observed, { ...hop, topology: hop.topology }, stage, tally)
+    );
   });
 }
 
@@ -36,7 +39,9 @@ async function write(context: Context, observed: Observed, topology: Topology, a
   tally.note('written', 0, !patch);
   if (!patch) return undefined;
   if (wasWritten) return reverted(nameOf(cluster));
-  const gate = args.back ? pausesOf([cluster])[0] : (gateOf(context, observed, args.hop) ?? holdAgainst(context, observed, topology));
+  const gate = args.back
+    ? pausesOf([cluster])[0]
+    : (gateOf(context, observed, args.hop) ?? holdAgainst(context, observed, topology));
   if (gate) return waiting(gate);
   await context.writer.patch(cluster, patch);
   tally.note('written', 0);
@@ -53,7 +58,13 @@ function holdAgainst({ pinned }: Context, { cluster, groups }: Observed, { from,
   return held && stallOf(held.object, `is held at ${held.version} by ${holdOf(cluster, held)}`, undefined, remedy);
 }
 
-async function watch(context: Context, observed: Observed, hop: Hop & { topology: Topology }, stage: Stage, tally: Tally): Promise<StepResult> {
+async function watch(
+  context: Context,
+  observed: Observed,
+  hop: Hop & { topology: Topology },
+  stage: Stage,
+  tally: Tally,
+): Promise<StepResult> {
   const { cluster } = observed;
   const { to, image } = hop.topology;
   const owned = observed.groups.filter((group) => scopeOf(group) && !group.object.metadata.deletionTimestamp);
@@ -80,7 +91,8 @@ async function watch(context: Context, observed: Observed, hop: Hop & { topology
   // A group that is rolling says more than one that waits for its turn.
   const stalled = due.filter(({ stall }) => stall);
   const first = stalled.find(({ group }) => sameVersion(group.version, to)) ?? stalled[0];
-  if (first?.stall) return waiting(pause ?? (await explained(context, first.group, first.stall, first.unexplained)), progress);
+  if (first?.stall)
+    return waiting(pause ?? (await explained(context, first.group, first.stall, first.unexplained)), progress);
   if (stage === 'controlPlane') return { state: 'done' };
   if (unreconciled) return waiting(pause ?? unreconciled, progress);
 
@@ -88,7 +100,9 @@ async function watch(context: Context, observed: Observed, hop: Hop & { topology
     const remedy = 'Check that the ClusterClass takes its image from this variable.';
     return waiting(stallOf(cluster, `has no template with the image ${image}`, undefined, remedy), progress);
   }
-  const warnings = held.map((group) => `${nameOf(group.object)} stays at ${group.version}, held by ${holdOf(cluster, group)}.`);
+  const warnings = held.map(
+    (group) => `${nameOf(group.object)} stays at ${group.version}, held by ${holdOf(cluster, group)}.`,
+  );
   return { state: 'done', warnings };
 }
 

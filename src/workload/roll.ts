@@ -98,10 +98,21 @@ function judge({ pinned }: Context, standing: Standing, { back }: RollArgs, tall
   // Going back restores the machines that there were, wrong kubelets and all.
   if (back && assessment.fault) return { ...standing, ...assess(group, [], { kubelets: false }) };
   if (assessment.outdated > 0 || !(excused || past)) return { ...standing, ...assessment };
-  return { ...standing, desired: assessment.desired, outdated: 0, remaining: 0, ...(!excused && { fault: assessment.fault }) };
+  return {
+    ...standing,
+    desired: assessment.desired,
+    outdated: 0,
+    remaining: 0,
+    ...(!excused && { fault: assessment.fault }),
+  };
 }
 
-function nextToStart({ pinned }: Context, unwritten: Judged[], rolling: Judged[], { back }: RollArgs): Judged | undefined {
+function nextToStart(
+  { pinned }: Context,
+  unwritten: Judged[],
+  rolling: Judged[],
+  { back }: RollArgs,
+): Judged | undefined {
   const halfWritten = unwritten.find(({ written }) => written === 'partly');
   const [next] = unwritten;
   if (halfWritten || next?.group.role === 'controlPlane') return halfWritten ?? next;
@@ -116,12 +127,17 @@ async function start(context: Context, standing: Standing, hop: Hop, args: RollA
   const [pause] = pausesOf([group.object, ...(providerPool && written === 'no' ? [providerPool] : [])]);
   if (pause) return waiting(pause);
   const unsafe = args.back && whyNotBack(group, hopOf(context.pinned, args.hop).moves[standing.index] ?? move);
-  if (unsafe) return { state: 'blocked', cause: unsafe, object: nameOf(group.object), remedy: 'Go forward with a new plan.' };
-  const write = async (live: KubeObject, patch: JsonObject | undefined) => (patch ? context.writer.patch(live, patch) : live);
+  if (unsafe)
+    return { state: 'blocked', cause: unsafe, object: nameOf(group.object), remedy: 'Go forward with a new plan.' };
+  const write = async (live: KubeObject, patch: JsonObject | undefined) =>
+    patch ? context.writer.patch(live, patch) : live;
 
   if (group.role !== 'pool') {
     const names = SLOTS.map((slot) => move.to[slot]);
-    await ensureTemplates(context, hop.templates.filter(({ metadata }) => names.includes(metadata.name)));
+    await ensureTemplates(
+      context,
+      hop.templates.filter(({ metadata }) => names.includes(metadata.name)),
+    );
     await write(group.object, groupPatch(group, move, args.back ? [] : replacingAdopted(group, move)));
     return undefined;
   }
@@ -142,7 +158,9 @@ function marking({ run }: Context, { move, group }: Standing, { hop, back = fals
 
 /** Pools may have come and gone since the plan was made. */
 function conclude({ groups }: Observed, { version, moves }: Hop, standings: Standing[]): StepResult {
-  const added = groups.filter(({ id, object }) => !object.metadata.deletionTimestamp && !moves.some((move) => move.id === id));
+  const added = groups.filter(
+    ({ id, object }) => !object.metadata.deletionTimestamp && !moves.some((move) => move.id === id),
+  );
   const behind = added.find((group) => version && !sameVersion(group.version, version));
   if (behind) {
     const object = nameOf(behind.object);

@@ -16,7 +16,12 @@ type Request = Pick<UpgradeWorkloadClusterInput, 'version' | 'image' | 'via' | '
  * The hops from the control plane's version to the one asked for, never more than a minor at a time.
  * `offered` are a ClusterClass's versions, of which the last of each minor serves where the request names none.
  */
-export function routeOf(request: Request, from: string | undefined, findings: Findings, offered: string[] = []): Stop[] {
+export function routeOf(
+  request: Request,
+  from: string | undefined,
+  findings: Findings,
+  offered: string[] = [],
+): Stop[] {
   const { version: target, via = [], set = [] } = request;
   const named = [...via.map(({ version }) => version), target];
   for (const { path, at } of set) {

@@ -14,7 +14,10 @@ const DRAIN = {
   remedy: 'Look for a PodDisruptionBudget or a Pod that holds the drain. pawl never forces one.',
 };
 const VOLUMES = { what: 'waiting for its volumes to detach', remedy: "Check the Node's VolumeAttachments." };
-const HOOK = { what: 'waiting for a deletion hook', remedy: "Check the controller that owns the Machine's hook annotation." };
+const HOOK = {
+  what: 'waiting for a deletion hook',
+  remedy: "Check the controller that owns the Machine's hook annotation.",
+};
 
 /** By the reason of the condition `Deleting`, and by the type of the older condition that is false. */
 const DELETION_STAGES = new Map([
@@ -34,7 +37,11 @@ export function failing(object: KubeObject, ...types: string[]): Condition | und
 
 export function stallOf(object: KubeObject, what: string, condition?: Condition, remedy?: string): Stall {
   const detail = condition && explain(condition);
-  return { on: `${nameOf(object)} ${what}${detail ? ` (${detail})` : ''}`, object: nameOf(object), ...(remedy && { remedy }) };
+  return {
+    on: `${nameOf(object)} ${what}${detail ? ` (${detail})` : ''}`,
+    object: nameOf(object),
+    ...(remedy && { remedy }),
+  };
 }
 
 /** What keeps one Machine from being a working member, or from being gone. */

@@ -17,7 +17,8 @@ export function summaryOf(hops: Hop[], concurrency: number): string[] {
     ];
     const hidden = lines.splice(LINES_PER_HOP).length;
     if (hidden > 0) lines.push(`and ${hidden} more`);
-    if (changed.length > 2) lines.push(`the control plane first, then the pools in this order, ${concurrency} at a time`);
+    if (changed.length > 2)
+      lines.push(`the control plane first, then the pools in this order, ${concurrency} at a time`);
     if (lines.length === 0) lines.push('finish the rollout that is under way');
     return hops.length > 1 ? lines.map((line) => `hop ${index + 1} (${version}): ${line}`) : lines;
   });

@@ -48,7 +48,10 @@ export class Tally {
   /** The total never shrinks, so that a scale-down cannot put the count below a high that it will not reach again. */
   progress(counts: Pick<Assessment, 'desired' | 'remaining'>[]): Progress | undefined {
     const sum = (of: (each: (typeof counts)[number]) => number) => counts.reduce((all, each) => all + of(each), 0);
-    const total = Math.max(this.memory.total, sum(({ desired }) => desired));
+    const total = Math.max(
+      this.memory.total,
+      sum(({ desired }) => desired),
+    );
     if (total !== this.memory.total) {
       this.memory.total = total;
       this.save();

@@ -24,7 +24,12 @@ export interface Topology {
 
 type Scope = VariableChange['scope'];
 
-export function planTopologyHops(topology: Topology, input: UpgradeWorkloadClusterInput, stops: Stop[], findings: Findings): Hop[] {
+export function planTopologyHops(
+  topology: Topology,
+  input: UpgradeWorkloadClusterInput,
+  stops: Stop[],
+  findings: Findings,
+): Hop[] {
   checkRequest(topology, input, findings);
   const { groups } = topology;
   const imagePath = findings.attempt(() => imageVariableOf(topology, input, stops));
@@ -49,7 +54,12 @@ export function planTopologyHops(topology: Topology, input: UpgradeWorkloadClust
     }
     cluster = applyEdits(cluster, [{ path: TOPOLOGY_VERSION, value: to }]);
     const variables = [...touched.values()]
-      .map(({ scope, name }) => ({ scope, name, before: variableOf(before, scope, name), after: variableOf(cluster, scope, name) }))
+      .map(({ scope, name }) => ({
+        scope,
+        name,
+        before: variableOf(before, scope, name),
+        after: variableOf(cluster, scope, name),
+      }))
       .filter((each) => !same(each.before, each.after));
 
     let imageTaken = false;
@@ -64,17 +74,35 @@ export function planTopologyHops(topology: Topology, input: UpgradeWorkloadClust
       }
       imageTaken ||= Boolean(imagePath && !stays && differs(imagePath) && seenBy(cluster, group, imagePath) === image);
       versions.set(group, stays ? version : to);
-      return { id: group.id, from: { version }, to: { version: versions.get(group) }, ...(varies && !stays && { varies }) };
+      return {
+        id: group.id,
+        from: { version },
+        to: { version: versions.get(group) },
+        ...(varies && !stays && { varies }),
+      };
     });
     const hook = from !== to && upgradeHookOf(cluster);
     if (hook) {
-      findings.fail('hold', `The annotation ${hook} holds the upgrade of ${nameOf(cluster)}.`, 'Have its owner remove it.');
+      findings.fail(
+        'hold',
+        `The annotation ${hook} holds the upgrade of ${nameOf(cluster)}.`,
+        'Have its owner remove it.',
+      );
     }
-    return { version: stop.version, moves, templates: [], topology: { from, to, variables, image: imageTaken ? image : undefined } };
+    return {
+      version: stop.version,
+      moves,
+      templates: [],
+      topology: { from, to, variables, image: imageTaken ? image : undefined },
+    };
   });
 }
 
-function checkRequest({ cluster, clusterClass }: Topology, input: UpgradeWorkloadClusterInput, findings: Findings): void {
+function checkRequest(
+  { cluster, clusterClass }: Topology,
+  input: UpgradeWorkloadClusterInput,
+  findings: Findings,
+): void {
   const refuse = (what: string, remedy: string) =>
     findings.fail('topology', `${nameOf(cluster)} has a ClusterClass, so ${what}.`, remedy);
   if (input.rotate) refuse('the topology controller rotates its templates', 'Leave out --rotate.');
@@ -83,7 +111,11 @@ function checkRequest({ cluster, clusterClass }: Topology, input: UpgradeWorkloa
   const offered = listAt<string>(clusterClass, 'spec', 'kubernetesVersions');
   for (const version of [...(input.via ?? []).map((each) => each.version), input.version]) {
     if (!version || offered.length === 0 || offered.includes(version)) continue;
-    findings.fail('topology', `${nameOf(clusterClass)} does not offer ${version}.`, `It offers: ${offered.join(', ')}.`);
+    findings.fail(
+      'topology',
+      `${nameOf(clusterClass)} does not offer ${version}.`,
+      `It offers: ${offered.join(', ')}.`,
+    );
   }
 }
 

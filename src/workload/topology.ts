@@ -67,7 +67,9 @@ export function withVariable(cluster: KubeObject, scope: Scope, name: string, va
   const entries = listAt<{ name: string; value: unknown }>(cluster, ...path);
   const index = entries.findIndex((entry) => entry.name === name);
   const list =
-    value === null ? entries.toSpliced(index, 1) : entries.toSpliced(index < 0 ? entries.length : index, 1, { ...entries[index], name, value });
+    value === null
+      ? entries.toSpliced(index, 1)
+      : entries.toSpliced(index < 0 ? entries.length : index, 1, { ...entries[index], name, value });
   // v1beta2 admits neither an empty list nor an empty object here.
   const edits: Edit[] = [{ path, value: list.length > 0 ? list : null }];
   let result = applyEdits(cluster, edits);

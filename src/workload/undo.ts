@@ -30,7 +30,10 @@ export async function judgeUndo(context: Context, { mode, step }: UndoQuestion):
   const { pinned } = context;
   const index = numberAt(step.args, 'hop') ?? pinned.hops.length - 1;
   const hop = hopOf(pinned, index);
-  const allowed = (restore: boolean): UndoVerdict<WorkloadUndo> => ({ state: 'allowed', undo: { hop: index, restore } });
+  const allowed = (restore: boolean): UndoVerdict<WorkloadUndo> => ({
+    state: 'allowed',
+    undo: { hop: index, restore },
+  });
   const observed = await lookIfThere(context);
   if (!observed) return mode === 'abort' ? allowed(false) : denied('The Cluster was deleted.');
   if (mode === 'abort') {
@@ -39,7 +42,9 @@ export async function judgeUndo(context: Context, { mode, step }: UndoQuestion):
   }
   const begun = await hasBegun(context, observed, hop);
   if (!begun && index > 0) {
-    return denied(`The cluster has reached ${pinned.hops[index - 1]?.version}, and Kubernetes cannot be downgraded. Abort the run to stay there.`);
+    return denied(
+      `The cluster has reached ${pinned.hops[index - 1]?.version}, and Kubernetes cannot be downgraded. Abort the run to stay there.`,
+    );
   }
   if (!begun && pinned.superseding) return denied('What is under way was begun by the run that this one superseded.');
   const reason = begun && (await whyNotRestore(context, observed, hop));

@@ -22,14 +22,24 @@ export function register(program: Command): void {
     .option('--kubernetes-version <version>', 'the version to reach')
     .option('--image <image>', "the machine image to reach; {version} in it stands for each hop's version")
     .option('--via <version[=image]>', 'a hop on the way; give one for each minor in between', addHop)
-    .option('--set <[target[@version]:]path=value>', 'change another field, for all or for control-plane or one pool', addSetting)
-    .option('--image-variable <name>', "the ClusterClass variable that holds the image (default: from the class's patches)")
+    .option(
+      '--set <[target[@version]:]path=value>',
+      'change another field, for all or for control-plane or one pool',
+      addSetting,
+    )
+    .option(
+      '--image-variable <name>',
+      "the ClusterClass variable that holds the image (default: from the class's patches)",
+    )
     .option('--rotate', 'roll machines onto the templates that were edited in place')
     .option('--order <pools>', 'roll these pools first; the rest follow by name', commaList)
     .option('--concurrency <pools>', 'how many pools roll at once (default: 1)', wholeNumber)
     .option('--keep-templates <duration>', 'how long a template that pawl made is kept once unused (default: 7d)')
     .option('--read-nodes', "verify a MachinePool that reports no kubelets with the Cluster's kubeconfig Secret")
-    .addHelpText('after', '\nA rollout blocks after 30m with no machine replaced, unless --step-timeout says otherwise.');
+    .addHelpText(
+      'after',
+      '\nA rollout blocks after 30m with no machine replaced, unless --step-timeout says otherwise.',
+    );
   addRunOptions(upgrade).action(runUpgrade);
 
   const check = group
@@ -72,7 +82,11 @@ async function runUpgrade(name: string, _flags: unknown, command: Command): Prom
   });
 }
 
-async function runCheck(name: string | undefined, { namespace }: { namespace?: string }, command: Command): Promise<void> {
+async function runCheck(
+  name: string | undefined,
+  { namespace }: { namespace?: string },
+  command: Command,
+): Promise<void> {
   const report = await readCluster(command, {
     type: 'checkTemplates',
     input: { ...given({ namespace, name }) },
