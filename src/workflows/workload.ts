@@ -34,7 +34,7 @@ export async function checkTemplates(input: CheckTemplatesInput): Promise<Templa
   const report = await answerOf(
     slowActivities('Compare machines with their templates', ATTEMPTS).inspectTemplates(input),
   );
-  if (report.edited.length === 0) return report;
+  if (report.edited.length === 0 || input.failOnDrift === false) return report;
   const shown = report.edited.slice(0, 10).map(({ template }) => template);
   const message = `Machines differ from templates that were edited in place: ${shown.join(', ')}.`;
   throw ApplicationFailure.nonRetryable(message, DRIFT_FAILURE, report);

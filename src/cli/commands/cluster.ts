@@ -1,7 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { Setting, TemplateReport } from '../../api/workload.js';
-import { DRIFT_FAILURE } from '../../api/workload-names.js';
-import { dig } from '../../kube/objects.js';
+import type { Setting } from '../../api/workload.js';
 import { readCluster, startRun } from '../actions.js';
 import { describeGuard, describeReport } from '../cluster-reports.js';
 import { addClusterOptions, addRunOptions, commaList, given, wholeNumber } from '../options.js';
@@ -89,18 +87,12 @@ async function runCheck(
 ): Promise<void> {
   const report = await readCluster(command, {
     type: 'checkTemplates',
-    input: { ...given({ namespace, name }) },
+    input: { ...given({ namespace, name }), failOnDrift: false },
     schema: (await schemas()).checkTemplatesSchema,
     direct: async (context, input) => (await import('../../workload/check.js')).checkTemplates(context, input),
-  }).catch(reportOfDrift);
+  });
   Output.of(command).result(report, () => describeReport(report));
   if (report.edited.length > 0) process.exitCode = Exit.refused;
-}
-
-/** The workflow fails on drift, with the report as its detail. */
-function reportOfDrift(error: unknown): TemplateReport {
-  if (dig(error, 'cause', 'type') !== DRIFT_FAILURE) throw error;
-  return dig(error, 'cause', 'details', 0) as TemplateReport;
 }
 
 async function runGuard(_flags: unknown, command: Command): Promise<void> {
