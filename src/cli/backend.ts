@@ -26,7 +26,7 @@ export class Backend {
 
   static async remote({ server, taskQueue }: RemoteTarget): Promise<Backend> {
     const client = await (await import('../temporal/connection.js')).connectClient(server);
-    const close = async () => client.connection.close();
+    const close = async () => {};
     const ended = new Promise<void>(() => {});
     return new Backend({ role: 'client', client, ended, work: () => {}, guests: () => 0, close }, taskQueue);
   }

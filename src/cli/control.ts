@@ -75,7 +75,7 @@ export function control(command: Command, action: Control, id: string | undefine
       const { workflowId } = sent.ref;
       return Output.of(command).result({ run: known.run, workflowId, message: sent.message }, () => [sent.message]);
     }
-    progress.note(sent.message);
+    progress.noteOnce(sent.message);
     conclude(command, action, await follow(backend, sent.ref, progress, sent.outdated), known);
     await finishOthers(backend, sent.ref.workflowId, progress);
   });

@@ -57,10 +57,10 @@ export class Progress {
 
   show(status: RunStatus): void {
     const { run, cluster, plan, step, steps, phase, mode, waiting } = status;
-    if (plan?.changes && (step || phase === 'claiming' || phase === 'waitingForWindow')) {
+    if (plan?.changes && mode === 'upgrade' && (step || phase === 'claiming' || phase === 'waitingForWindow')) {
       this.noteOnce([`Run ${run} on "${cluster}":`, ...plan.summary.map((line) => `  ${line}`)].join('\n'), run);
     }
-    if (mode !== 'upgrade') this.noteOnce(mode === 'abort' ? 'Aborting.' : 'Rolling back.', `${run}/${mode}`);
+    if (mode !== 'upgrade') this.noteOnce(mode === 'abort' ? 'Aborting.' : 'Rolling back.');
     if (step) this.activity = undefined;
     this.status = status;
     if (this.live) {

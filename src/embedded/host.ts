@@ -28,6 +28,7 @@ export interface Host {
   /** Lets an owner's worker begin. Until then no run moves. */
   work(): void;
   guests(): number;
+  /** Leaves the client's connection to end with the process: a retry on a closed one throws where nobody can catch it. */
   close(): Promise<void>;
 }
 
@@ -62,10 +63,7 @@ async function join(visit: Visit, { note }: HostOptions): Promise<Host | undefin
   const address = await visit.address.finally(() => clearTimeout(slow));
   const client = address && (await Promise.race([connect(address), visit.ownerGone]));
   if (!client) return undefined;
-  const close = async () => {
-    visit.release();
-    await client.connection.close();
-  };
+  const close = async () => visit.release();
   return { role: 'guest', client, ended: visit.ownerGone, work: () => {}, guests: () => 0, close };
 }
 
@@ -101,7 +99,7 @@ async function own(ownership: Ownership, { state, clusters, verbosity, note }: H
     const listing = client.withDeadline(Date.now() + 2000, () => openRunWorkflows(client)).catch(() => undefined);
     const [open] = await Promise.all([listing, worker.stop()]);
     if (open?.every(({ memo }) => CLAIMED_PHASES.includes(memo?.phase ?? ''))) await state.markUnclaimedRuns(false);
-    await Promise.all([client.connection.close(), server.stop()]);
+    await server.stop();
     ownership.release();
   };
   return { role: 'owner', client, ended, work, guests: ownership.guests, close };

@@ -1,0 +1,116 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { describe, expect, it } from 'vitest';
+import { sampleImage } from '../../lab/samples/index.js';
+import { waitFor } from '../../lab/wait.js';
+import { expectExit, holdScaleDown, jsonOf, QUICK, useLab } from './support.js';
+
+const user = useLab();
+const core = (version: string) => ['upgrade', 'apply', `--core=cluster-api:${version}`, ...QUICK];
+
+/** The Temporal servers that have this user's database open. */
+function servers() {
+  const lines = execFileSync('ps', ['-A', '-ww', '-o', 'pid=,args='], { encoding: 'utf8' }).split('\n');
+  return lines.filter((line) => line.includes(`--db-filename=${user.home}`) && !line.includes('pawl-tether')).map((line) => Number.parseInt(line, 10));
+}
+
+// Each test leaves the cluster as the next one needs it.
+describe('with no Temporal server', () => {
+  it('plans without writing, and keeps no state', async () => {
+    const mark = user.lab.audit.mark();
+    const [text, json, dry] = await Promise.all([
+      user.run('upgrade', 'plan'),
+      user.run('upgrade', 'plan', '--core=cluster-api:1.10.1', '-o', 'json'),
+      user.run(...core('v1.10.1'), '--dry-run', '--diff'),
+    ]);
+    const { stdout } = expectExit(text, 0);
+    expect(stdout).toMatch(/^NAME +NAMESPACE +TYPE +CURRENT VERSION +NEXT VERSION$/m);
+    expect(stdout).toMatch(/^cluster-api +capi-system +CoreProvider +v1\.10\.0 +v1\.10\.1$/m);
+    expect(stdout).toContain('pawl upgrade apply --contract v1beta1');
+    const { plan } = jsonOf(json);
+    expect(plan.details.targets).toMatchObject({ 'cluster-api': 'v1.10.1' });
+    expect(expectExit(dry, 0).stdout).toContain(`Plan digest: ${plan.digest}`);
+    expect(dry.stdout).toContain('- ConfigMap capi-system/capi-legacy-settings');
+    expect(await user.lab.audit.writesSince(mark)).toEqual([]);
+    expect(existsSync(user.home)).toBe(false);
+  });
+
+  it('waits for approval across commands, and then names every step', async () => {
+    const mark = user.lab.audit.mark();
+    const waiting = jsonOf(await user.run(...core('v1.10.1'), '--require-approval', '-o', 'json'), 3);
+    expect(expectExit(await user.run('status'), 3).stdout).toContain(`pawl approve ${waiting.run}`);
+    expect(await user.lab.audit.writesSince(mark)).toEqual([]);
+
+    const { stdout, stderr } = expectExit(await user.run('approve', waiting.run, `--plan-digest=${waiting.plan.digest}`), 0);
+    expect(stdout).toMatch(/^Done/m);
+    for (const { title } of waiting.steps) expect(stderr).toContain(`] ${title}\n`);
+    expect(stderr).not.toMatch(/"level":|WARN|INFO/);
+    expect(await user.versions()).toMatchObject({ 'cluster-api': 'v1.10.1' });
+    expect(servers()).toEqual([]);
+  });
+
+  it('rolls the last upgrade back, and no other', async () => {
+    const [{ run }] = jsonOf(await user.run('list', '-o', 'json')).runs;
+    expect(expectExit(await user.run('rollback', `${run}x`), 1).stderr).toContain(`Did you mean "${run}"?`);
+    expect(jsonOf(await user.run('rollback', run, ...QUICK, '-o', 'json'))).toMatchObject({ type: 'rollbackUpgrade', outcome: 'done' });
+    expect(await user.versions()).toMatchObject({ 'cluster-api': 'v1.10.0' });
+    expect(expectExit(await user.run('rollback', run), 1).stderr).toContain('only the last upgrade');
+  });
+
+  it('says why a run is blocked, and rolls it back from another machine', async () => {
+    user.lab.kubelet.crashing.add(sampleImage('cluster-api', 'v1.10.1'));
+    const blocked = jsonOf(await user.run(...core('v1.10.1'), '-o', 'json'), 3);
+    user.loseHome();
+    const { stdout } = expectExit(await user.run('status'), 3);
+    expect(stdout).toMatch(/^State: +blocked since /m);
+    expect(stdout).toMatch(/^Step: +Verify/m);
+    expect(stdout).toMatch(/^Object: .*capi-controller-manager/m);
+    expect(stdout).toContain(blocked.blocked.cause);
+    expect(stdout).toMatch(/^Controllers: DOWN/m);
+    expect(stdout).toContain(`pawl resume ${blocked.run}`);
+    expect(existsSync(user.home)).toBe(false);
+
+    expect(jsonOf(await user.run('rollback', '-o', 'json'))).toMatchObject({ run: blocked.run, outcome: 'rolledBack' });
+    expect(await user.versions()).toMatchObject({ 'cluster-api': 'v1.10.0' });
+    user.lab.clearFaults();
+  });
+
+  it('finishes one run through kill -9 of the server, of the command, of its successor, and the loss of all state', async () => {
+    const release = await holdScaleDown(user.lab);
+    const first = user.start(...core('v1.10.1'));
+    await first.says(/\] Scale down/);
+    const run = /^Run (\S+) on/m.exec(first.output.stderr)?.[1];
+    process.kill(servers()[0], 'SIGKILL');
+    await first.says(/starting it again/);
+    await first.kill();
+    await waitFor('the server to end with its owner', () => servers().length === 0);
+
+    const second = user.start(...core('v1.10.1'));
+    await second.says(/already open[\s\S]*\] Scale down/);
+    const guest = user.start(...core('v1.10.1'));
+    await guest.says(/Another pawl command[\s\S]*\] Scale down/);
+    expect(servers()).toHaveLength(1);
+    await second.kill();
+    await guest.says(/taking over from it/);
+    await waitFor('the guest to start a server', () => servers().length === 1);
+    await guest.kill('SIGINT');
+
+    user.loseHome();
+    await release();
+    expect(jsonOf(await user.run(...core('v1.10.1'), '-o', 'json'))).toMatchObject({ run, outcome: 'done' });
+    expect(await user.versions()).toMatchObject({ 'cluster-api': 'v1.10.1' });
+  });
+
+  it("says how to resume after Ctrl-C, and finishes that run before another request's", async () => {
+    const release = await holdScaleDown(user.lab);
+    const first = user.start('upgrade', 'apply', '--infrastructure=sample:v0.1.1', ...QUICK);
+    await first.says(/\] Scale down/);
+    expect(expectExit(await first.kill('SIGINT'), 130).stderr).toMatch(/with controllers down\.\nRun the same command again/);
+    await release();
+
+    const next = await user.run(...core('v1.10.1'), '-o', 'json');
+    expect(jsonOf(next).outcome).toBe('nothingToDo');
+    expect(next.stderr).toMatch(/was interrupted and resumes first[\s\S]*: done\./);
+    expect(await user.versions()).toMatchObject({ 'infrastructure-sample': 'v0.1.1' });
+  });
+});
