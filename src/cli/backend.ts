@@ -39,8 +39,9 @@ export class Backend {
     return this.host.role;
   }
 
-  get hasGuests(): boolean {
-    return this.host.guests() > 0;
+  /** No other process is there to carry runs on once this command ends. */
+  get isAlone(): boolean {
+    return this.over || (this.role === 'owner' && this.host.guests() === 0);
   }
 
   /** Where the worker's log is, for messages. */

@@ -94,9 +94,9 @@ function allDone(status: RunStatus): RunStatus {
   };
 }
 
-function howToResume({ role, hasGuests }: Backend, status: RunStatus | undefined) {
+function howToResume({ isAlone }: Backend, status: RunStatus | undefined) {
   const run = status ? `Run ${status.run}` : 'The run';
-  if (role !== 'owner' || hasGuests) {
+  if (!isAlone) {
     return {
       message: `Interrupted. ${run} goes on without this command.`,
       remedy: 'Run the same command to follow it again. `pawl pause` and `pawl abort` stop it safely.',

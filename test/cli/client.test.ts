@@ -67,8 +67,13 @@ describe('as the client of a Temporal server', () => {
     await client.connection.close();
     expect(jsonOf(await pawl('status', '--cluster=prod', '-o', 'json'), 3).run).toBe(blocked.run);
     user.lab.clearFaults();
-    expect(jsonOf(await pawl('resume', blocked.run, '-o', 'json'))).toMatchObject({ run: blocked.run, outcome: 'done' });
+    expect(jsonOf(await pawl('resume', blocked.run, '-o', 'json'))).toMatchObject({
+      run: blocked.run,
+      outcome: 'done',
+    });
     expect(await user.versions()).toMatchObject({ 'cluster-api': 'v1.10.1' });
-    expect(expectExit(await pawl('list', '--cluster=prod'), 0).stdout).toMatch(new RegExp(`^${blocked.run} +upgradeProviders +prod +done`, 'm'));
+    expect(expectExit(await pawl('list', '--cluster=prod'), 0).stdout).toMatch(
+      new RegExp(`^${blocked.run} +upgradeProviders +prod +done`, 'm'),
+    );
   });
 });

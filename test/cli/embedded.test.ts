@@ -11,7 +11,9 @@ const core = (version: string) => ['upgrade', 'apply', `--core=cluster-api:${ver
 /** The Temporal servers that have this user's database open. */
 function servers() {
   const lines = execFileSync('ps', ['-A', '-ww', '-o', 'pid=,args='], { encoding: 'utf8' }).split('\n');
-  return lines.filter((line) => line.includes(`--db-filename=${user.home}`) && !line.includes('pawl-tether')).map((line) => Number.parseInt(line, 10));
+  return lines
+    .filter((line) => line.includes(`--db-filename=${user.home}`) && !line.includes('pawl-tether'))
+    .map((line) => Number.parseInt(line, 10));
 }
 
 // Each test leaves the cluster as the next one needs it.
@@ -41,7 +43,10 @@ describe('with no Temporal server', () => {
     expect(expectExit(await user.run('status'), 3).stdout).toContain(`pawl approve ${waiting.run}`);
     expect(await user.lab.audit.writesSince(mark)).toEqual([]);
 
-    const { stdout, stderr } = expectExit(await user.run('approve', waiting.run, `--plan-digest=${waiting.plan.digest}`), 0);
+    const { stdout, stderr } = expectExit(
+      await user.run('approve', waiting.run, `--plan-digest=${waiting.plan.digest}`),
+      0,
+    );
     expect(stdout).toMatch(/^Done/m);
     for (const { title } of waiting.steps) expect(stderr).toContain(`] ${title}\n`);
     expect(stderr).not.toMatch(/"level":|WARN|INFO/);
@@ -52,7 +57,10 @@ describe('with no Temporal server', () => {
   it('rolls the last upgrade back, and no other', async () => {
     const [{ run }] = jsonOf(await user.run('list', '-o', 'json')).runs;
     expect(expectExit(await user.run('rollback', `${run}x`), 1).stderr).toContain(`Did you mean "${run}"?`);
-    expect(jsonOf(await user.run('rollback', run, ...QUICK, '-o', 'json'))).toMatchObject({ type: 'rollbackUpgrade', outcome: 'done' });
+    expect(jsonOf(await user.run('rollback', run, ...QUICK, '-o', 'json'))).toMatchObject({
+      type: 'rollbackUpgrade',
+      outcome: 'done',
+    });
     expect(await user.versions()).toMatchObject({ 'cluster-api': 'v1.10.0' });
     expect(expectExit(await user.run('rollback', run), 1).stderr).toContain('only the last upgrade');
   });
@@ -105,7 +113,9 @@ describe('with no Temporal server', () => {
     const release = await holdScaleDown(user.lab);
     const first = user.start('upgrade', 'apply', '--infrastructure=sample:v0.1.1', ...QUICK);
     await first.says(/\] Scale down/);
-    expect(expectExit(await first.kill('SIGINT'), 130).stderr).toMatch(/with controllers down\.\nRun the same command again/);
+    expect(expectExit(await first.kill('SIGINT'), 130).stderr).toMatch(
+      /with controllers down\.\nRun the same command again/,
+    );
     await release();
 
     const next = await user.run(...core('v1.10.1'), '-o', 'json');

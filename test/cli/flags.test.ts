@@ -85,11 +85,19 @@ describe('a workflow id', () => {
   it('is the same for the same request, however it is run', () => {
     expect(idOf()).toMatch(/^pawl\/prod\/upgradeProviders\/[0-9a-f]{16}$/);
     const providers = { b: 'v2.0.0', a: 'v1.0.0' };
-    expect(idOf({ providers, requestedBy: 'ana', requireApproval: true, planOnly: false, timeouts: { step: '1m' } })).toBe(idOf());
+    expect(
+      idOf({ providers, requestedBy: 'ana', requireApproval: true, planOnly: false, timeouts: { step: '1m' } }),
+    ).toBe(idOf());
   });
 
   it('differs where attaching to the open run would do something that was not asked', () => {
-    const others = [{}, { providers: { a: 'v1.0.1', b: 'v2.0.0' } }, { planOnly: true }, { supersede: 'x' }, { planDigest: 'abc' }];
+    const others = [
+      {},
+      { providers: { a: 'v1.0.1', b: 'v2.0.0' } },
+      { planOnly: true },
+      { supersede: 'x' },
+      { planDigest: 'abc' },
+    ];
     expect(new Set(others.map(idOf)).size).toBe(others.length);
   });
 });

@@ -18,7 +18,12 @@ it('names every step once, also those that were over between two looks', () => {
   const progress = new Progress({ write: (text) => written.push(text) });
   const waiting = { on: 'Pod \x1b[2Ja', since: 'noon', progress: { done: 1, total: 3, unit: 'pods' } };
   for (const status of [statusAt(0), statusAt(2, { waiting }), statusAt(2, { waiting })]) progress.show(status);
-  expect(written).toEqual(['[1/12] Step 0\n', '[2/12] Step 1\n', '[3/12] Step 2\n', '  waiting on: Pod a (1 of 3 pods), since noon\n']);
+  expect(written).toEqual([
+    '[1/12] Step 0\n',
+    '[2/12] Step 1\n',
+    '[3/12] Step 2\n',
+    '  waiting on: Pod a (1 of 3 pods), since noon\n',
+  ]);
 });
 
 it('redraws a list that fits the terminal, and leaves the whole list behind', () => {
@@ -32,7 +37,14 @@ it('redraws a list that fits the terminal, and leaves the whole list behind', ()
   progress.show(statusAt(0));
   progress.note('A note');
   progress.show(statusAt(9, { waiting: { on: 'something\nvery long indeed', since: new Date().toISOString() } }));
-  expect(lines).toEqual(['A note', '✓ Step 7', '✓ Step 8', expect.stringMatching(/^▸ Step 9 /), '  Step 10', '    waiting on: som']);
+  expect(lines).toEqual([
+    'A note',
+    '✓ Step 7',
+    '✓ Step 8',
+    expect.stringMatching(/^▸ Step 9 /),
+    '  Step 10',
+    '    waiting on: som',
+  ]);
   progress.end();
   expect(lines).toHaveLength(13);
 });

@@ -45,11 +45,14 @@ describe.concurrent('the command line', () => {
 
   it('names a wrong context', async () => {
     const { causes } = jsonOf(await local(...APPLY, '--kubeconfig-context=gonne', '-o', 'json'), 1);
-    expect(causes).toMatchObject([{ check: 'kubeconfig', message: expect.stringContaining('gonne') }]);
+    expect(causes).toMatchObject([{ check: 'context', message: expect.stringContaining('gonne') }]);
   });
 
   it('names an unreachable cluster, and keeps no state for it', async () => {
-    const { stderr } = expectExit(await local('-v=0', ...APPLY, '--wait-providers=true', '--wait-provider-timeout=0'), 1);
+    const { stderr } = expectExit(
+      await local('-v=0', ...APPLY, '--wait-providers=true', '--wait-provider-timeout=0'),
+      1,
+    );
     expect(stderr.trim().split('\n')).toEqual([expect.stringContaining(closed), expect.stringContaining('"gone"')]);
     expect(existsSync(home)).toBe(false);
   });
@@ -71,7 +74,8 @@ describe.concurrent('with a Temporal server configured', () => {
   it("takes the server from Temporal's profile, and refuses one that is missing", async () => {
     const file = join(dir, 'temporal.toml');
     writeFileSync(file, `[profile.work]\naddress = "${closed}"\n`);
-    const using = (profile: string) => runCli(APPLY, { env: { TEMPORAL_CONFIG_FILE: file, TEMPORAL_PROFILE: profile } });
+    const using = (profile: string) =>
+      runCli(APPLY, { env: { TEMPORAL_CONFIG_FILE: file, TEMPORAL_PROFILE: profile } });
     expect(expectExit(await using('work'), 2).stderr).toContain('Give --cluster NAME');
     expect(expectExit(await using('wrok'), 1).stderr).toContain("Temporal's client configuration cannot be read");
   });

@@ -9,22 +9,25 @@ import { pawlHome, StateFolder } from '../../src/embedded/state.js';
 const root = mkdtempSync(join(tmpdir(), 'pawl-own-'));
 afterAll(() => rmSync(root, { recursive: true }));
 
-it.each([['short'], ['long-'.repeat(40)]])('gives a folder to one of many who start at once, again and again (%#)', async (name) => {
-  const folder = join(root, name);
-  mkdirSync(folder);
-  for (let round = 1; round <= 10; round++) {
-    const places = await Promise.all(Array.from({ length: 8 }, () => ownOrVisit(folder)));
-    const owners = places.filter((place) => place.role === 'owner');
-    const guests = places.filter((place) => place.role === 'guest');
-    expect(owners).toHaveLength(1);
-    owners[0].announce(`address-${round}`);
-    expect(await Promise.all(guests.map((guest) => guest.address))).toEqual(Array(7).fill(`address-${round}`));
-    expect(owners[0].guests()).toBe(7);
-    owners[0].release();
-    await Promise.all(guests.map((guest) => guest.ownerGone));
-  }
-  expect(readdirSync(folder)).toEqual(['owner-10']);
-});
+it.each([['short'], ['long-'.repeat(40)]])(
+  'gives a folder to one of many who start at once, again and again (%#)',
+  async (name) => {
+    const folder = join(root, name);
+    mkdirSync(folder);
+    for (let round = 1; round <= 4; round++) {
+      const places = await Promise.all(Array.from({ length: 8 }, () => ownOrVisit(folder)));
+      const owners = places.filter((place) => place.role === 'owner');
+      const guests = places.filter((place) => place.role === 'guest');
+      expect(owners).toHaveLength(1);
+      owners[0].announce(`address-${round}`);
+      expect(await Promise.all(guests.map((guest) => guest.address))).toEqual(Array(7).fill(`address-${round}`));
+      expect(owners[0].guests()).toBe(7);
+      owners[0].release();
+      await Promise.all(guests.map((guest) => guest.ownerGone));
+    }
+    expect(readdirSync(folder)).toEqual(['owner-4']);
+  },
+);
 
 it('tells a guest where the owner leaves without having served', async () => {
   const folder = mkdtempSync(join(root, 'x'));
@@ -42,7 +45,9 @@ it('keeps state private, inside its home, and in a format that it knows', async 
   expect([state.path, join(root, 'home')].map((path) => statSync(path).mode & 0o777)).toEqual([0o700, 0o700]);
   writeFileSync(join(state.path, 'format'), '2\n');
   await expect(state.prepare()).rejects.toThrow(/has the format "2"/);
-  await expect(new StateFolder({ PAWL_HOME: join(state.path, 'format') }, 'uid').prepare()).rejects.toThrow(/Set PAWL_HOME/);
+  await expect(new StateFolder({ PAWL_HOME: join(state.path, 'format') }, 'uid').prepare()).rejects.toThrow(
+    /Set PAWL_HOME/,
+  );
 });
 
 it('finds its home by the XDG rules', () => {

@@ -11,7 +11,8 @@ export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 function entryPoint() {
   const builtAt = statSync(join(ROOT, 'dist/cli/main.js'), { throwIfNoEntry: false })?.mtimeMs ?? 0;
   const sources = readdirSync(join(ROOT, 'src'), { recursive: true, encoding: 'utf8' });
-  if (sources.every((file) => statSync(join(ROOT, 'src', file)).mtimeMs < builtAt)) return [join(ROOT, 'dist/cli/main.js')];
+  if (sources.every((file) => statSync(join(ROOT, 'src', file)).mtimeMs < builtAt))
+    return [join(ROOT, 'dist/cli/main.js')];
   return ['--import', pathToFileURL(createRequire(import.meta.url).resolve('tsx')).href, join(ROOT, 'src/cli/main.ts')];
 }
 
@@ -25,9 +26,15 @@ export interface CliOptions {
 
 /** Starts the real command. Whatever is still running when the test process ends is killed. */
 export function startCli(args: string[], { env, cwd, program }: CliOptions = {}) {
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(TEMPORAL_|KUBERNETES_|PAWL_(HOME|CONFIG|TASK_QUEUE))/.test(name));
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !/^(TEMPORAL_|KUBERNETES_|PAWL_(HOME|CONFIG|TASK_QUEUE))/.test(name),
+  );
   const nowhere = join(ROOT, 'test', 'no-such-folder');
-  const isolated = { KUBECONFIG: join(nowhere, 'config'), XDG_CONFIG_HOME: nowhere, TEMPORAL_CONFIG_FILE: join(nowhere, 'temporal.toml') };
+  const isolated = {
+    KUBECONFIG: join(nowhere, 'config'),
+    XDG_CONFIG_HOME: nowhere,
+    TEMPORAL_CONFIG_FILE: join(nowhere, 'temporal.toml'),
+  };
   const child = spawn(program ?? process.execPath, [...(program ? [] : entryPoint()), ...args], {
     cwd,
     env: { ...Object.fromEntries(inherited), ...isolated, ...env },
@@ -42,13 +49,15 @@ export function startCli(args: string[], { env, cwd, program }: CliOptions = {})
   const reap = () => child.kill('SIGKILL');
   process.on('exit', reap);
   let over = false;
-  const ended = new Promise<{ status: number | string | null; stdout: string; stderr: string; text: string }>((resolve, reject) => {
-    child.on('error', reject).on('close', (status, signal) => {
-      over = true;
-      process.off('exit', reap);
-      resolve({ status: status ?? signal, ...output, text: output.stderr + output.stdout });
-    });
-  });
+  const ended = new Promise<{ status: number | string | null; stdout: string; stderr: string; text: string }>(
+    (resolve, reject) => {
+      child.on('error', reject).on('close', (status, signal) => {
+        over = true;
+        process.off('exit', reap);
+        resolve({ status: status ?? signal, ...output, text: output.stderr + output.stdout });
+      });
+    },
+  );
   return {
     pid: child.pid as number,
     output,
@@ -56,7 +65,10 @@ export function startCli(args: string[], { env, cwd, program }: CliOptions = {})
     /** Waits until either stream has shown this. */
     async says(pattern: RegExp) {
       const text = () => output.stderr + output.stdout;
-      await waitFor(() => `pawl to say ${pattern}:\n${text()}`, () => over || pattern.test(text()));
+      await waitFor(
+        () => `pawl to say ${pattern}:\n${text()}`,
+        () => over || pattern.test(text()),
+      );
       if (!pattern.test(text())) throw new Error(`pawl ended without saying ${pattern}:\n${text()}`);
     },
     kill(signal: NodeJS.Signals = 'SIGKILL') {
