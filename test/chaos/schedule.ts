@@ -1,0 +1,42 @@
+import fc from 'fast-check';
+import { type Case, FAILURES, type FaultKind, WRITE_FAULTS } from './faults.js';
+
+export interface Choice {
+  faults: FaultKind[];
+  seed: number;
+  /** At how many writes each outage is tried. */
+  places: number;
+}
+
+/** Each write fault at every write, and each outage at `places` writes that are spread over the run. */
+export function casesOf(writes: string[], { faults, seed, places }: Choice): Case[] {
+  return faults.flatMap((fault): Case[] => {
+    if (fault === 'fail') {
+      return writes.map((write, index) => ({ write, fault, failure: FAILURES[(index + seed) % FAILURES.length] }));
+    }
+    // Once the claim is given up there is no run to take over: the same request would be a new one.
+    const possible = fault === 'temporal-lost' ? writes.filter((write) => !write.includes('(no claim)')) : writes;
+    const chosen = WRITE_FAULTS.includes(fault) ? possible : spread(possible, places, seed * 100 + fault.length);
+    return chosen.map((write) => ({ write, fault }));
+  });
+}
+
+/** One item from each of `count` equal stretches. */
+export function spread<T>(items: T[], count: number, seed: number): T[] {
+  if (count >= items.length) return items;
+  const draws = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: count });
+  const start = (stretch: number) => Math.floor((stretch * items.length) / count);
+  return draws.map((draw, stretch) => items[start(stretch) + (draw % (start(stretch + 1) - start(stretch)))]);
+}
+
+/** Puts every case into exactly one run. A run's cases are of one fault, and at least `spacing` writes apart. */
+export function pack(cases: Case[], writes: string[], spacing: number): Case[][] {
+  const place = ({ write }: Case) => writes.indexOf(write);
+  const runs: Case[][] = [];
+  for (const each of cases.toSorted((a, b) => place(a) - place(b))) {
+    const run = runs.find((run) => run[0].fault === each.fault && place(each) - place(run.at(-1)) >= spacing);
+    if (run) run.push(each);
+    else runs.push([each]);
+  }
+  return runs;
+}

@@ -1,0 +1,34 @@
+import type { ProxiedRequest } from '../../lab/fault-proxy.js';
+
+const RUN_ID = /-\d{8}-[0-9a-f]{8}/g;
+
+export function withoutRunIds(text: string): string {
+  return text.replace(RUN_ID, '-RUN');
+}
+
+/** Names a write so that it has the same name in every run: `PUT capi-system/deployments/capi-controller-manager`. */
+export function nameOfWrite({ method, path, body }: ProxiedRequest): string {
+  const sent = body ? JSON.parse(body) : {};
+  const target = path.split('?')[0].replace(/^\/(api|apis\/[^/]+)\/[^/]+\/(namespaces\/(?=[^/]+\/))?/, '');
+  const created = method === 'POST' ? `/${sent.metadata?.name ?? sent.metadata?.generateName}` : '';
+  const words = [method, target + created, ...purposeOf(sent)].filter(Boolean);
+  return withoutRunIds(words.join(' '))
+    .replace(/(-RUN-[a-z-]+)-[0-9a-f]{10}-(\d+)/, '$1-part-$2')
+    .replace(/-RUN\.[0-9a-f]{12}/, '-RUN');
+}
+
+/** The claim and the record are written at every step, so the step is part of the name. */
+function purposeOf({ kind, metadata, data, status, reason }): (string | undefined)[] {
+  if (kind === 'Upgrade') return [status?.step, status?.phase];
+  if (kind === 'Event') return [reason];
+  if (metadata?.name !== 'pawl-claims') return [];
+  const key = Object.keys(data).find((each) => each.startsWith('claim.'));
+  if (!key) return ['(no claim)'];
+  const { position, view } = JSON.parse(data[key]);
+  return [position.step, view.waiting && !view.waiting.failing ? 'waiting' : view.phase];
+}
+
+/** The lease is renewed by a timer, so only its first renewal is a write of its own. */
+export function repeatsByTimer(name: string): boolean {
+  return /^PUT pawl-system\/leases\//.test(name);
+}
