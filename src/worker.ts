@@ -1,69 +1,122 @@
 import { realpathSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import type { Connection } from '@temporalio/client';
-import { NativeConnection } from '@temporalio/worker';
-import { type Logger, pino } from 'pino';
+import type { Client, Connection } from '@temporalio/client';
+import { NativeConnection, type Worker } from '@temporalio/worker';
+import { type Logger, levels, pino, stdTimeFunctions } from 'pino';
 import { createActivities } from './activities/index.js';
-import { messageOf } from './api/errors.js';
+import { messageOf, Refusal } from './api/errors.js';
 import { TASK_QUEUE } from './api/run.js';
 import { Clusters } from './config/clusters.js';
 import { loadWorkerConfig } from './config/worker-config.js';
+import { listSchedules } from './schedule/schedules.js';
+import { serveEndpoints } from './service/endpoints.js';
+import { Metrics } from './service/metrics.js';
+import { sdkMetrics } from './service/sdk-metrics.js';
+import { webhookUrlOf } from './service/webhook.js';
 import { connectClient, registeredSearchAttributes } from './temporal/connection.js';
 import { installRuntime } from './temporal/runtime.js';
-import { configuredServer, plainServer, type TemporalServer, unreachable } from './temporal/server.js';
+import { configuredServer, plainServer, unreachable } from './temporal/server.js';
 import { createWorker } from './temporal/worker.js';
 import type { Environment } from './text/environment.js';
 
 const DEFAULT_ADDRESS = '127.0.0.1:7233';
+/** Longer than a step's slice of work. What still runs then is cancelled, and another worker takes it up. */
+const GRACE_MS = 20_000;
+/** Within the 30 s that Kubernetes allows by default. */
+const FORCE_MS = 27_000;
+const PROBE_MS = 2000;
 
 export interface ServiceOptions {
   /** Default: `PAWL_CONFIG`. */
   config?: string;
   /** Default: `PAWL_TASK_QUEUE`, else `pawl`. */
   taskQueue?: string;
+  /** Default: `PAWL_LISTEN`, else the configuration's `metrics.listen`, else a port on loopback. */
+  listen?: string;
   env?: Environment;
   log?: Logger;
 }
 
 /** Runs the service until SIGTERM or SIGINT. */
 export async function runWorker({ env = process.env, ...options }: ServiceOptions = {}): Promise<void> {
-  const log = options.log ?? pino({ level: env.PAWL_LOG_LEVEL || 'info' });
+  const log = options.log ?? createLogger(env.PAWL_LOG_LEVEL);
   const taskQueue = options.taskQueue || env.PAWL_TASK_QUEUE || TASK_QUEUE;
-  const clusters = new Clusters(await loadWorkerConfig({ path: options.config, env }), env);
+  const config = await loadWorkerConfig({ path: options.config, env });
+  // A missing URL stops the worker now, rather than lose the first notification.
+  const url = webhookUrlOf(config, env)?.href;
+  const clusters = new Clusters({ ...config, ...(url && { notifications: { ...config.notifications, url } }) }, env);
   const server = (await configuredServer(env, DEFAULT_ADDRESS)) ?? plainServer(DEFAULT_ADDRESS);
   const { namespace } = server;
 
-  installRuntime(log);
-  const searchAttributes = await searchAttributesOf(server);
-  const connection = await NativeConnection.connect(server.options).catch((error) => {
-    throw unreachable(server, error);
-  });
+  const closers: (() => unknown)[] = [() => clusters.close()];
   try {
+    const sdk = await sdkMetrics();
+    installRuntime(log, sdk.options);
+    const client = await connectClient(server);
+    closers.push(() => client.connection.close());
+    const connection = await NativeConnection.connect(server.options).catch((error) => {
+      throw unreachable(server, error);
+    });
+    closers.push(() => connection.close());
+
+    let worker: Worker | undefined;
+    const metrics = new Metrics({ clusters, taskQueue, log, schedules: () => listSchedules(client) });
+    const endpoints = await serveEndpoints(options.listen || env.PAWL_LISTEN || config.metrics?.listen, {
+      unready: () => whyUnready(worker, client),
+      metrics: async () => (await Promise.all([metrics.text(), sdk.text()])).join('\n'),
+    });
+    closers.push(endpoints.close);
+
+    const searchAttributes = await registeredSearchAttributes(client.connection as Connection, namespace);
     const activities = createActivities({ clusters, log, searchAttributes });
-    const worker = await createWorker({ connection, namespace, taskQueue, activities });
-    const stop = (signal: string) => {
-      log.info({ signal }, 'worker stopping');
-      if (worker.getState() === 'RUNNING') worker.shutdown();
-    };
-    const running = worker.run();
-    process.once('SIGTERM', stop).once('SIGINT', stop);
-    log.info({ address: server.options.address, namespace, taskQueue, searchAttributes }, 'worker ready');
-    await running.finally(() => process.off('SIGTERM', stop).off('SIGINT', stop));
+    const stopping = { shutdownGraceTime: GRACE_MS, shutdownForceTime: FORCE_MS };
+    worker = await createWorker({ connection, namespace, taskQueue, activities, ...stopping });
+    const running = runUntilSignal(worker, log);
+    const { address } = server.options;
+    log.info({ address, namespace, taskQueue, searchAttributes, listen: endpoints.address }, 'worker ready');
+    await running;
     log.info('worker stopped');
   } finally {
-    clusters.close();
-    await connection.close();
+    // After a forced stop the worker still holds its connection, and that complaint must not hide the real one.
+    for (const close of closers.reverse()) await Promise.resolve(close()).catch(() => {});
   }
 }
 
-async function searchAttributesOf(server: TemporalServer): Promise<string[]> {
-  const connection = (await connectClient(server)).connection as Connection;
-  return registeredSearchAttributes(connection, server.namespace).finally(() => connection.close());
+function createLogger(level?: string): Logger {
+  const known = [...Object.keys(levels.values), 'silent'];
+  if (level && !known.includes(level)) {
+    const remedy = `Use one of: ${known.join(', ')}.`;
+    throw new Refusal({ check: 'log-level', message: `PAWL_LOG_LEVEL is "${level}", which is no level.`, remedy });
+  }
+  const formatters = { level: (label: string) => ({ level: label }) };
+  return pino({ level: level || 'info', timestamp: stdTimeFunctions.isoTime, formatters });
+}
+
+/** The first signal lets the steps in hand end. A second one ends the process at once, which runs survive too. */
+async function runUntilSignal(worker: Worker, log: Logger): Promise<void> {
+  const unhook = () => process.off('SIGTERM', stop).off('SIGINT', stop);
+  const stop = (signal: string) => {
+    unhook();
+    log.info({ signal }, 'worker stopping');
+    if (worker.getState() === 'RUNNING') worker.shutdown();
+  };
+  process.on('SIGTERM', stop).on('SIGINT', stop);
+  await worker.run().finally(unhook);
+}
+
+async function whyUnready(worker: Worker | undefined, client: Client): Promise<string | undefined> {
+  const state = worker?.getState() ?? 'INITIALIZED';
+  if (state !== 'RUNNING') return state === 'INITIALIZED' ? 'The worker is starting.' : 'The worker is stopping.';
+  const { namespace } = client.options;
+  return client
+    .withDeadline(Date.now() + PROBE_MS, () => client.workflowService.describeNamespace({ namespace }))
+    .then(() => undefined)
+    .catch((error: unknown) => `Temporal does not answer: ${messageOf(error)}`);
 }
 
 if (process.argv[1] && realpathSync(process.argv[1]) === fileURLToPath(import.meta.url)) {
   await runWorker().catch((error: unknown) => {
-    pino().fatal(messageOf(error));
-    process.exitCode = 1;
+    createLogger().fatal(messageOf(error));
+    process.exit(1);
   });
 }

@@ -25,7 +25,7 @@ export function createActivities(dependencies: Dependencies, domains = DOMAINS) 
     ...closingActivities(dependencies, operationOf),
     ...surveyActivities(dependencies),
     ...constellationActivities(dependencies),
-    ...serviceActivities(dependencies),
+    ...serviceActivities(dependencies, operationOf),
   };
 }
 

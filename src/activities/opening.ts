@@ -16,7 +16,7 @@ import type { Dependencies } from './dependencies.js';
 import { causesOf } from './failures.js';
 
 const DEFAULT_TIMEOUTS = { step: '10m', verify: '5m', approval: '24h', heartbeat: '10s', lease: '15s' };
-const DEFAULT_REMINDER = '1h';
+export const DEFAULT_REMINDER = '1h';
 
 function refusalOf(error: unknown): Refused | undefined {
   const causes = causesOf(error);

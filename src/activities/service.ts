@@ -1,14 +1,38 @@
-import type { RunNotice } from '../api/run.js';
+import { ApplicationFailure, metricMeter } from '@temporalio/activity';
+import { messageOf, PermanentError, Refusal } from '../api/errors.js';
+import type { RunNotice, RunType } from '../api/run.js';
 import type { MaintenanceWindow, WindowState } from '../api/window.js';
+import type { Operation } from '../run/operation.js';
+import { windowAt } from '../schedule/window.js';
+import { postNotice, webhookUrlOf } from '../service/webhook.js';
 import type { Dependencies } from './dependencies.js';
+import { fleetActivities } from './fleet.js';
 
-export function serviceActivities(_dependencies: Dependencies) {
+export function serviceActivities(dependencies: Dependencies, operationOf: (type: RunType) => Operation) {
+  const { clusters, log } = dependencies;
   return {
-    async checkWindow(_window: MaintenanceWindow): Promise<WindowState> {
-      throw new Error('Maintenance windows are not implemented.');
+    ...fleetActivities(dependencies, operationOf),
+
+    /** An activity, because time zone rules differ between workers and a replay must not depend on them. */
+    async checkWindow(window: MaintenanceWindow): Promise<WindowState> {
+      return windowAt(window, Date.now());
     },
-    async notify(_notice: RunNotice): Promise<void> {
-      throw new Error('Notifications are not implemented.');
+
+    async notify(notice: RunNotice): Promise<void> {
+      const { event, run, cluster } = notice;
+      const count = (result: string) =>
+        metricMeter.createCounter('pawl_notifications', undefined, 'Attempts to notify').add(1, { event, result });
+      try {
+        const url = webhookUrlOf(clusters.config, process.env);
+        if (!url) return;
+        await postNotice(url, notice, process.env);
+        count('sent');
+      } catch (error) {
+        count('failed');
+        log.warn({ run, cluster, step: 'notify', event }, messageOf(error));
+        const nonRetryable = error instanceof PermanentError || error instanceof Refusal;
+        throw ApplicationFailure.create({ type: 'Notification', message: messageOf(error), nonRetryable });
+      }
     },
   };
 }

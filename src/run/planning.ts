@@ -68,7 +68,7 @@ export function digestObjections(digest: string, { planDigest }: RunOptions): Ca
   ];
 }
 
-function assertKnownWaivers({ waivable }: Operation, waivers: string[]): void {
+export function assertKnownWaivers({ waivable }: Operation, waivers: string[]): void {
   const causes = waivers
     .filter((name) => !waivable.includes(name))
     .map((name) => ({

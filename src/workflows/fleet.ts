@@ -1,1 +1,49 @@
-export {};
+import {
+  ApplicationFailure,
+  allHandlersFinished,
+  CancellationScope,
+  condition,
+  continueAsNew,
+} from '@temporalio/workflow';
+import { FailureType } from '../api/errors.js';
+import type { UpgradeFleetInput } from '../api/fleet.js';
+import type { FleetResult } from '../api/fleet-run.js';
+import { Children } from './fleet/children.js';
+import { listen } from './fleet/controls.js';
+import { type CarriedFleet, Fleet } from './fleet/fleet.js';
+import { resolve } from './fleet/planning.js';
+import { reportOf } from './fleet/report.js';
+import { Rollout } from './fleet/rollout.js';
+import { activities } from './frame/calls.js';
+import type { Ending } from './frame/ending.js';
+
+/**
+ * Plans every cluster, then upgrades them in waves, each as a child workflow that outlives this one.
+ * Only its own continue-as-new passes `carried`.
+ */
+export function upgradeFleet(input: UpgradeFleetInput, carried?: CarriedFleet): Promise<FleetResult> {
+  const fleet = new Fleet(input, carried);
+  const children = new Children(fleet);
+  listen(fleet, children);
+  // A cancel reaches the fleet only as a request to abort, and its children not at all.
+  return CancellationScope.nonCancellable(async () => {
+    fleet.setPhase(fleet.view.phase);
+    const ending = (carried ? undefined : await resolve(fleet, input)) ?? (await new Rollout(fleet, children).run());
+    return ending ? end(fleet, ending) : continueAsNew({ name: input.name }, fleet.carried());
+  });
+}
+
+/** Has a worker check a workflow's input and its clusters' names, without reaching any cluster. */
+export function checkRequest(request: { type: string; input: unknown }) {
+  return activities('Check the request', 0).checkRequest(request);
+}
+
+async function end(fleet: Fleet, { outcome, message, causes = [] }: Ending): Promise<FleetResult> {
+  fleet.finish({ outcome, message, causes });
+  const { run, cluster } = fleet.view;
+  const result: FleetResult = { outcome, run, cluster, message, causes, ...reportOf(fleet) };
+  await condition(allHandlersFinished);
+  if (outcome !== 'nothingToDo' && outcome !== 'superseded') await fleet.notify(outcome, message);
+  if (outcome === 'done' || outcome === 'nothingToDo' || outcome === 'planned') return result;
+  throw ApplicationFailure.nonRetryable(message, FailureType[outcome], result);
+}

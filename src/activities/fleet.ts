@@ -1,0 +1,120 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ApplicationFailure, Context } from '@temporalio/activity';
+import { durationMs } from '../api/duration.js';
+import { type Cause, describeCause, messageOf, Refusal } from '../api/errors.js';
+import { upgradeFleetSchema } from '../api/fleet.js';
+import type {
+  HealthRequest,
+  MemberSurvey,
+  ResolveAnswer,
+  ResolvedFleet,
+  Sighting,
+  SurveyRequest,
+  WatchRequest,
+} from '../api/fleet-run.js';
+import { parseInput } from '../api/parse.js';
+import type { RunType } from '../api/run.js';
+import { faultsOf } from '../fleet/health.js';
+import { refusedFor, surveyMember } from '../fleet/survey.js';
+import { newsOf } from '../fleet/watch.js';
+import { resolveWaves } from '../fleet/waves.js';
+import { clusterUid } from '../run/home.js';
+import type { Operation } from '../run/operation.js';
+import { assertKnownWaivers } from '../run/planning.js';
+import { attempt } from './boundary.js';
+import type { Dependencies } from './dependencies.js';
+import { causesOf } from './failures.js';
+import { DEFAULT_REMINDER } from './opening.js';
+
+const HEALTH_POLL_MS = 1000;
+const MOST_FAULTS = 5;
+
+/** `taskQueue` is that of the worker which serves the cluster, where that is another. */
+export type CheckedRequest = { causes: Cause[]; taskQueue?: string };
+
+export function fleetActivities(dependencies: Dependencies, operationOf: (type: RunType) => Operation) {
+  const { clusters, searchAttributes } = dependencies;
+
+  async function resolve(written: unknown): Promise<ResolvedFleet> {
+    const input = parseInput(upgradeFleetSchema, written, 'the input');
+    assertKnownWaivers(operationOf(input.upgrade.type), (input.upgrade.waive as string[] | undefined) ?? []);
+    return resolveWaves(input, await clusters.list());
+  }
+
+  async function taskQueueOf(type: RunType, written: unknown): Promise<string | undefined> {
+    const operation = operationOf(type);
+    const { cluster, waive = [] } = parseInput(operation.input, written, 'the input');
+    assertKnownWaivers(operation, waive);
+    const entry = (await clusters.list()).find(({ name }) => name === cluster);
+    // Opening an unknown name only refuses it, with the names that there are.
+    if (!entry) await clusters.open(cluster);
+    return entry?.taskQueue;
+  }
+
+  return {
+    async resolveFleet(input: unknown): Promise<ResolveAnswer> {
+      const { notifications } = clusters.config;
+      const remindMs = notifications && durationMs(notifications.remindEvery ?? DEFAULT_REMINDER);
+      return resolve(input).then(
+        (fleet) => ({ kind: 'resolved', ...fleet, remindMs, searchAttributes }),
+        (error: unknown) => ({ kind: 'refused', causes: causesIn(error), remindMs, searchAttributes }),
+      );
+    },
+
+    async checkRequest({ type, input }: { type: string; input: unknown }): Promise<CheckedRequest> {
+      const checking =
+        type === 'upgradeFleet' ? resolve(input).then(() => undefined) : taskQueueOf(type as RunType, input);
+      return checking.then(
+        (taskQueue) => ({ causes: [], taskQueue }),
+        (error: unknown) => ({ causes: causesIn(error) }),
+      );
+    },
+
+    surveyMember(request: SurveyRequest): Promise<MemberSurvey> {
+      return attempt(
+        dependencies,
+        { cluster: request.address.cluster, run: request.run },
+        async ({ session, kube, signal, beat }) => {
+          const progress = (doing: string) => beat({ doing });
+          const context = { session, kube, signal, progress, uid: await clusterUid(kube) };
+          return surveyMember(operationOf(request.upgrade.type), context, request);
+        },
+        (error) => {
+          const causes = causesOf(error);
+          return causes && refusedFor(causes);
+        },
+      );
+    },
+
+    /** Only a fault that outlasts the grace counts, an API server that does not answer included. */
+    checkMember({ run, address, type, graceMs }: HealthRequest): Promise<{ fault?: string }> {
+      return attempt<{ fault?: string }>(
+        dependencies,
+        { cluster: address.cluster, run },
+        async ({ kube, signal, elapsedMs }) => {
+          for (; ; await sleep(Math.min(HEALTH_POLL_MS, graceMs), undefined, { signal })) {
+            const faults = await faultsOf(kube, type, address).catch((error: unknown) => [messageOf(error)]);
+            signal.throwIfAborted();
+            if (faults.length === 0) return {};
+            if (elapsedMs() >= graceMs) return { fault: faults.slice(0, MOST_FAULTS).join(' ') };
+          }
+        },
+        (error) => {
+          const causes = causesOf(error);
+          return causes && { fault: causes.map(describeCause).join(' ') };
+        },
+      );
+    },
+
+    async watchRun(known: WatchRequest): Promise<Sighting> {
+      const news = await newsOf(Context.current().client, known);
+      if (news) return news;
+      throw ApplicationFailure.create({ type: 'NoNews', message: `Still ${known.state}.`, category: 'BENIGN' });
+    },
+  };
+}
+
+function causesIn(error: unknown): Cause[] {
+  if (error instanceof Refusal) return error.causes;
+  throw error;
+}

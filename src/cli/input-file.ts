@@ -1,0 +1,23 @@
+import { Refusal } from '../api/errors.js';
+import { isJsonObject, type JsonObject } from '../kube/objects.js';
+import { readTextFile } from '../text/decode.js';
+import { parseYaml } from '../text/yaml.js';
+
+/** A workflow's input from a YAML or JSON file. It is not validated yet. */
+export async function readInputFile(file: string): Promise<JsonObject> {
+  const text = await readTextFile(file, 'the input file');
+  const input = parseYaml(text, file, { uniqueKeys: true });
+  if (!isJsonObject(input)) {
+    const message = `${file} does not hold a mapping of keys to values.`;
+    throw new Refusal({ check: 'input', message, remedy: 'See examples/ for what it should look like.' });
+  }
+  // The worker reads names and labels as they are written, so `no` and `1.10` must stay that here too.
+  const written = (parseYaml(text, file, { asWritten: true }) as JsonObject).waves;
+  if (!Array.isArray(input.waves) || !Array.isArray(written)) return input;
+  const waves = input.waves.map((wave, index) => {
+    if (!isJsonObject(wave)) return written[index];
+    const texts = ['name', 'clusters', 'labels', 'except'].filter((key) => key in wave);
+    return { ...wave, ...Object.fromEntries(texts.map((key) => [key, written[index][key]])) };
+  });
+  return { ...input, waves };
+}

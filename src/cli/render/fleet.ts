@@ -1,0 +1,70 @@
+import type { ClusterRow, FleetResult, FleetStatus } from '../../api/fleet-run.js';
+import { table } from '../output.js';
+import { waitingText } from '../progress.js';
+import { indented, paragraphs } from './plan.js';
+import { sinceText, stateText } from './run.js';
+
+export function fleetStatusLines(status: FleetStatus): string[] {
+  const { run, phase, outcome, since, step, waiting, blocked, pending, result, failureBudget, next } = status;
+  const facts = {
+    Run: `${run} (${status.cluster})`,
+    State: `${stateText(outcome ?? phase)} since ${sinceText(since)}`,
+    Result: result?.message,
+    Wave: !outcome && step?.id,
+    Now: waiting && waitingText(waiting),
+    Cause: blocked?.cause,
+    Pending: pending && 'pause, once the open runs have ended',
+    Clusters: status.clusters.length > 0 && `${countsText(status)}; failure budget ${failureBudget}`,
+    Versions: versionsText(status),
+    'Asked by': status.requestedBy,
+    'Approved by': status.approvedBy,
+    Workflow: status.workflowId,
+  };
+  return paragraphs(
+    clusterLines(status.clusters),
+    Object.entries(facts).flatMap(([label, text]) => (text ? [`${`${label}:`.padEnd(13)}${text}`] : [])),
+    next.length > 0 ? ['Next:', ...indented(next)] : [],
+  );
+}
+
+export function fleetResultLines(result: FleetResult): string[] {
+  const { outcome, run, message, clusters, causes } = result;
+  const rest =
+    result.nextOffset === undefined ? [] : [`No worker answers, so only ${clusters.length} clusters are shown.`];
+  // The table already says what each cluster's cause was.
+  const own = causes.filter(({ check }) => check !== 'cluster' || clusters.length === 0);
+  const ending =
+    outcome === 'refused'
+      ? own.map((cause) => `Refused: ${cause.message} ${cause.remedy} [${cause.check}]`)
+      : [outcome === 'planned' || outcome === 'nothingToDo' ? message : `${message} (run ${run})`];
+  return paragraphs(clusterLines(clusters), rest, ending, outcome === 'planned' ? ['Nothing was changed.'] : []);
+}
+
+export function countsText({ counts }: Pick<FleetStatus, 'counts'>): string {
+  return Object.entries(counts)
+    .map(([state, count]) => `${count} ${stateText(state as never)}`)
+    .join(', ');
+}
+
+function versionsText({ versions }: Pick<FleetStatus, 'versions'>): string {
+  return versions.map(({ name, version }) => `${name} ${version}`).join(', ');
+}
+
+/** A row for each cluster, with its change and its reason beneath, since those are too long for a column. */
+function clusterLines(clusters: ClusterRow[]): string[] {
+  if (clusters.length === 0) return [];
+  const [heading = '', ...rows] = table([
+    ['WAVE', 'CLUSTER', 'STATE', 'INSTALLED WHEN PLANNED'],
+    ...clusters.map(({ wave, cluster, state, installed = '-' }) => [
+      wave,
+      cluster,
+      stateText(state as never),
+      installed,
+    ]),
+  ]);
+  const details = ({ state, change, reason, run }: ClusterRow) => [
+    ...(state === 'upToDate' ? [] : (change?.split('; ') ?? [])),
+    ...(reason ? [`${reason}${run && state !== 'done' && !reason.includes(run) ? ` (run ${run})` : ''}`] : []),
+  ];
+  return [heading, ...clusters.flatMap((row, index) => [rows[index] ?? '', ...indented(indented(details(row)))])];
+}

@@ -1,0 +1,116 @@
+import type { Logger } from 'pino';
+import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
+import { messageOf } from '../api/errors.js';
+import type { ClusterRuns } from '../api/run.js';
+import type { Clusters } from '../config/clusters.js';
+import { concurrently } from '../kube/concurrently.js';
+import { runsOf } from '../run/listing.js';
+import type { ScheduleView } from '../schedule/schedules.js';
+import { throttled } from './throttled.js';
+
+const FRESH_MS = 15_000;
+/** Under Prometheus's default time-out for a scrape. */
+const PATIENCE_MS = 5000;
+const READ_MS = 10_000;
+
+export interface MetricSources {
+  clusters: Clusters;
+  /** Clusters and schedules of other queues are left to their own workers. */
+  taskQueue: string;
+  schedules(): Promise<ScheduleView[]>;
+  log: Logger;
+  freshMs?: number;
+}
+
+/** Metrics of runs, read from the clusters and from Temporal, so that every worker gives the same, also after a restart. */
+export class Metrics {
+  private readonly process = new Registry();
+  /** A cluster that stops answering keeps its last runs, or the outage would clear its alerts. */
+  private readonly known = new Map<string, { up: boolean; runs?: ClusterRuns }>();
+  private schedules: ScheduleView[] = [];
+  private readonly refresh: () => Promise<void>;
+
+  constructor(private readonly sources: MetricSources) {
+    collectDefaultMetrics({ register: this.process });
+    const readAll = async () => void (await Promise.all([this.readClusters(), this.readSchedules()]));
+    this.refresh = throttled(readAll, sources.freshMs ?? FRESH_MS, PATIENCE_MS);
+  }
+
+  /** In Prometheus's text format. */
+  async text(): Promise<string> {
+    await this.refresh();
+    const registry = new Registry();
+    this.describeClusters(registry);
+    this.describeSchedules(registry);
+    return Registry.merge([registry, this.process]).metrics();
+  }
+
+  private async readClusters(): Promise<void> {
+    const { clusters, taskQueue, log } = this.sources;
+    const entries = await clusters.list().catch((error: unknown) => void log.warn(messageOf(error)));
+    const own = (entries ?? []).filter((entry) => (entry.taskQueue ?? taskQueue) === taskQueue);
+    await concurrently(own, async ({ name }) => {
+      const runs = await clusters
+        .open(name)
+        .then(({ kube }) => runsOf(kube.withSignal(AbortSignal.timeout(READ_MS)), name))
+        .catch(() => undefined);
+      this.known.set(name, { up: runs !== undefined, runs: runs ?? this.known.get(name)?.runs });
+    });
+  }
+
+  private async readSchedules(): Promise<void> {
+    const { schedules, taskQueue, log } = this.sources;
+    try {
+      this.schedules = (await schedules()).filter((schedule) => schedule.taskQueue === taskQueue);
+    } catch (error) {
+      log.warn(`The schedules cannot be read: ${messageOf(error)}`);
+    }
+  }
+
+  private describeClusters(registry: Registry): void {
+    const gauge = gaugesOf(registry);
+    const up = gauge('pawl_cluster_up', "1 where the cluster's runs could be read.", 'cluster');
+    const blocked = gauge('pawl_runs_blocked', 'Runs that wait for an operator after a failure.', 'cluster');
+    const down = gauge('pawl_controllers_down', '1 while a run has the controllers down.', 'cluster');
+    const since = gauge(
+      'pawl_run_phase_timestamp_seconds',
+      'When an unfinished run entered its phase.',
+      ...['cluster', 'run', 'type', 'phase'],
+    );
+    const success = gauge('pawl_last_success_timestamp_seconds', 'When a change last succeeded.', 'cluster', 'type');
+    for (const [cluster, { up: isUp, runs }] of this.known) {
+      up.set({ cluster }, Number(isUp));
+      if (!runs) continue;
+      const views = runs.unfinished.map(({ view }) => view);
+      blocked.set({ cluster }, views.filter(({ phase }) => phase === 'blocked').length);
+      down.set({ cluster }, Number(views.some((view) => view.controllersDown)));
+      for (const { run, type, phase, since: time } of views) since.set({ cluster, run, type, phase }, secondsOf(time));
+      for (const { type, outcome, finishedAt } of runs.finished.toReversed()) {
+        if (outcome === 'done') success.set({ cluster, type }, secondsOf(finishedAt));
+      }
+    }
+  }
+
+  private describeSchedules(registry: Registry): void {
+    const gauge = gaugesOf(registry);
+    const paused = gauge('pawl_schedule_paused', '1 while the schedule is paused.', 'schedule');
+    const success = gauge(
+      'pawl_schedule_last_success_timestamp_seconds',
+      'When its last run that succeeded began; with none among the last ten, when it was created.',
+      'schedule',
+    );
+    for (const { name: schedule, paused: isPaused, recent, createdAt } of this.schedules) {
+      paused.set({ schedule }, Number(isPaused));
+      success.set({ schedule }, secondsOf(recent.find(({ state }) => state === 'succeeded')?.at ?? createdAt));
+    }
+  }
+}
+
+function gaugesOf(registry: Registry) {
+  return (name: string, help: string, ...labelNames: string[]) =>
+    new Gauge({ name, help, labelNames, registers: [registry] });
+}
+
+function secondsOf(time: string): number {
+  return Date.parse(time) / 1000;
+}

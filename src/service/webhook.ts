@@ -1,0 +1,72 @@
+import http from 'node:http';
+import https from 'node:https';
+import { PermanentError, Refusal } from '../api/errors.js';
+import type { RunNotice } from '../api/run.js';
+import type { WorkerConfig } from '../config/worker-config.js';
+import { authoritiesOf } from '../kube/credentials-authorities.js';
+import { createAgent, proxyFor } from '../kube/kubeconfig-agent.js';
+import { dig } from '../kube/objects.js';
+import type { Environment } from '../text/environment.js';
+
+const ANSWER_MS = 5000;
+const LONGEST_MESSAGE = 2500;
+
+const HEADLINES: Record<RunNotice['event'], string> = {
+  approvalNeeded: 'needs approval',
+  refused: 'was refused',
+  blocked: 'is blocked',
+  aborted: 'was aborted',
+  rolledBack: 'was rolled back',
+  done: 'is done',
+  planned: 'has changes to make',
+};
+
+/** The URL is a credential, so no message here quotes more of it than its host. */
+export function webhookUrlOf({ notifications }: WorkerConfig, env: Environment): URL | undefined {
+  if (!notifications) return undefined;
+  const { urlFromEnv = '', url = env[urlFromEnv]?.trim() } = notifications;
+  if (url && /^https?:\/\//i.test(url) && URL.canParse(url)) return new URL(url);
+  throw new Refusal({
+    check: 'notifications',
+    message: `The variable ${urlFromEnv}, which notifications.urlFromEnv names, ${url ? 'holds no http or https URL' : 'is not set'}.`,
+    remedy: "Set it to the webhook's URL, or take notifications out of the worker's configuration.",
+  });
+}
+
+/** Slack shows `text` and ignores the rest, which is for programs. */
+export function payloadOf(notice: RunNotice): RunNotice & { text: string } {
+  const { event, type, cluster, run, next } = notice;
+  const message =
+    notice.message.length > LONGEST_MESSAGE ? `${notice.message.slice(0, LONGEST_MESSAGE)}…` : notice.message;
+  const lines = [`pawl: ${type} on ${cluster} ${HEADLINES[event]} (run ${run})`, message, ...next];
+  // Unescaped, a cluster's own error text could ping a whole channel or disguise a link.
+  const text = lines.join('\n').replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
+  return { text: text.toWellFormed(), ...notice, message };
+}
+
+/** Throws a `PermanentError` where sending it again cannot help. A redirect is not followed. */
+export async function postNotice(url: URL, notice: RunNotice, env: Environment): Promise<void> {
+  const ca = url.protocol === 'https:' ? await authoritiesOf(env) : undefined;
+  const agent = await createAgent(url, { ca }, proxyFor(url, env), ca);
+  const status = await post(url, JSON.stringify(payloadOf(notice)), agent)
+    .catch((error: unknown) => {
+      const code = dig(error, 'code');
+      const why = code === 'ABORT_ERR' ? `no answer in ${ANSWER_MS / 1000} s` : (code ?? 'no connection');
+      throw new Error(`The webhook at ${url.host} was not reached: ${why}.`);
+    })
+    .finally(() => agent.destroy());
+  if (status >= 200 && status < 300) return;
+  const message = `The webhook at ${url.host} answered HTTP ${status}.`;
+  throw status >= 500 || status === 429 || status === 408 ? new Error(message) : new PermanentError(message);
+}
+
+function post(url: URL, body: string, agent: http.Agent): Promise<number> {
+  const headers = { 'content-type': 'application/json', 'user-agent': 'pawl' };
+  const options = { method: 'POST', agent, headers, signal: AbortSignal.timeout(ANSWER_MS) };
+  return new Promise((resolve, reject) => {
+    (url.protocol === 'https:' ? https : http)
+      .request(url, options, (response) => resolve(response.resume().statusCode ?? 0))
+      .on('error', reject)
+      .end(body);
+  });
+}

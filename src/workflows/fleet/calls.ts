@@ -1,0 +1,25 @@
+import { ActivityFailure, TimeoutFailure } from '@temporalio/workflow';
+import { formatDuration } from '../../api/duration.js';
+import { type Address, keyOfMember } from '../../api/fleet-run.js';
+import { activities, reasonOf } from '../frame/calls.js';
+import type { Fleet } from './fleet.js';
+
+/** Activities that reach one cluster, on the task queue of the worker that serves it. */
+export function activitiesFor(fleet: Fleet, member: Address, purpose: string) {
+  return activities(`${purpose} ${keyOfMember(member)}`, undefined, {
+    startToCloseTimeout: '30m',
+    retry: { initialInterval: 250, maximumInterval: 5000, maximumAttempts: 4 },
+    // With no worker on the fleet's own queue everything waits; with none on another, only that cluster is lost.
+    ...(member.taskQueue && { taskQueue: member.taskQueue, scheduleToStartTimeout: fleet.settings.workerMs }),
+  });
+}
+
+export function addressOf({ cluster, namespace, name }: Address): Address {
+  return { cluster, namespace, name };
+}
+
+export function faultOf(error: unknown, fleet: Fleet, { taskQueue }: Address): string {
+  const cause = error instanceof ActivityFailure ? error.cause : undefined;
+  if (!(cause instanceof TimeoutFailure && cause.timeoutType === 'SCHEDULE_TO_START')) return reasonOf(error);
+  return `No worker took work from the task queue "${taskQueue}" in ${formatDuration(fleet.settings.workerMs)}.`;
+}

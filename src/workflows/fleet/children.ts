@@ -1,0 +1,121 @@
+import { CancellationScope, condition, getExternalWorkflowHandle, startChild } from '@temporalio/workflow';
+import type { FleetUpgrade } from '../../api/fleet.js';
+import { inputOfMember, keyOfMember, type Sighting, sightingOf, sightingOfFailure } from '../../api/fleet-run.js';
+import { Message, type RunResult } from '../../api/run.js';
+import { activities } from '../frame/calls.js';
+import type { Fleet } from './fleet.js';
+import { hasOpenRun, isTroubled, type Member } from './members.js';
+import { accept, survey } from './planning.js';
+
+/** Starts the clusters' runs and follows them. It knows each by its workflow id, so it can follow any run. */
+export class Children {
+  /** Members that are being planned or started, which no continue-as-new may cut short. */
+  starting = 0;
+
+  constructor(private readonly fleet: Fleet) {}
+
+  /** After a continue-as-new. */
+  followAll(): void {
+    for (const member of this.fleet.members.filter(hasOpenRun)) void this.follow(member);
+  }
+
+  async start(member: Member): Promise<void> {
+    const { upgrade, workflowId } = member;
+    this.fleet.update(member, { state: 'running' });
+    this.starting++;
+    await (upgrade && workflowId ? this.startRun(member, upgrade, workflowId) : this.planAgain(member));
+    this.starting--;
+    this.fleet.touch();
+  }
+
+  /** Gives every cluster in trouble whose turn has come another try. Returns how many. */
+  retry(): number {
+    const { fleet } = this;
+    const troubled = fleet.members.filter((member) => isTroubled(member) && fleet.waveOf(member).opened);
+    for (const member of troubled) {
+      Object.assign(fleet.waveOf(member), { passed: false, soak: undefined });
+      if (member.state === 'blocked' && member.workflowId) {
+        // If it has ended meanwhile, the watch says how.
+        getExternalWorkflowHandle(member.workflowId)
+          .signal(Message.resume)
+          .catch(() => {});
+        fleet.update(member, { state: 'running', reason: undefined });
+      } else fleet.update(member, { state: 'pending', workflowId: undefined, reason: undefined });
+    }
+    return troubled.length;
+  }
+
+  /** It goes back to pending rather than start at once, since the fleet may have halted meanwhile. */
+  private async planAgain(member: Member): Promise<void> {
+    const { fleet } = this;
+    const settled = fleet.data.versions.length;
+    const found = await survey(fleet, member);
+    if (member.state !== 'running') return;
+    if (!accept(fleet, member, found, settled)) fleet.update(member, { state: 'pending' });
+    else if (found.state === 'held') void this.follow(member);
+  }
+
+  private async startRun(member: Member, upgrade: FleetUpgrade, workflowId: string): Promise<void> {
+    const { settings, view } = this.fleet;
+    const { requestedBy, reason } = settings;
+    const why = `Fleet run ${view.run}${reason ? `: ${reason}` : ''}`.slice(0, 500);
+    try {
+      const child = await startChild<(input: object) => Promise<RunResult>>(upgrade.type, {
+        workflowId,
+        taskQueue: member.taskQueue,
+        args: [{ ...inputOfMember(upgrade, member), requestedBy, reason: why }],
+        parentClosePolicy: 'ABANDON',
+        cancellationType: 'ABANDON',
+        staticSummary: `${upgrade.type} on ${keyOfMember(member)}`.slice(0, 200),
+      });
+      void this.follow(member, child.result().then(sightingOf, sightingOfFailure));
+    } catch (error) {
+      // The same request is open already, perhaps from an earlier run of this fleet.
+      if ((error as Error).name === 'WorkflowExecutionAlreadyStartedError') void this.follow(member);
+      else this.see(member, { state: 'failed', reason: `Its workflow did not start: ${(error as Error).message}` });
+    }
+  }
+
+  /** A blocked run stays open, so its result alone would never tell. */
+  private async follow(member: Member, ending?: Promise<Sighting>): Promise<void> {
+    const { workflowId } = member;
+    while (workflowId && hasOpenRun(member)) {
+      const { state, foreign, run, blockedSince } = member;
+      const known = { workflowId, state, run: foreign ? run : undefined, resumedFrom: blockedSince };
+      const scope = new CancellationScope();
+      const sighting = await scope.run(() =>
+        Promise.race([
+          ...(ending ? [ending] : []),
+          // It polls by being retried, which adds nothing to the history and holds no worker's slot.
+          activities(`Watch ${keyOfMember(member)}`, 0, {
+            startToCloseTimeout: '20s',
+            retry: { initialInterval: 500, backoffCoefficient: 1.2, maximumInterval: 10_000 },
+          }).watchRun(known),
+          condition(() => member.state !== state).then(() => undefined),
+        ]),
+      );
+      scope.cancel();
+      if (sighting && member.state === state && !this.see(member, sighting)) return;
+    }
+  }
+
+  /** Returns whether the run is still open. */
+  private see(member: Member, { state, run, reason, blockedSince, surprise }: Sighting): boolean {
+    const { fleet } = this;
+    const succeeded = state === 'done' || state === 'upToDate';
+    if (surprise) fleet.halt(`On ${keyOfMember(member)}: ${surprise}`);
+    if (state === 'done') {
+      // Also for a run that someone resumed by hand after its wave had passed.
+      Object.assign(fleet.waveOf(member), { fresh: true, soak: undefined });
+      member.changed ||= !member.foreign;
+    }
+    const next = succeeded && member.foreign ? 'pending' : succeeded && member.changed ? 'done' : state;
+    if (next === 'pending') fleet.waveOf(member).passed = false;
+    // The plan's note on a cluster stays for as long as nothing else is to be said.
+    const note = member.state === 'running' && !member.foreign ? member.reason : undefined;
+    fleet.update(member, { state: next, run: run ?? member.run, reason: reason ?? note, blockedSince });
+    if (hasOpenRun(member)) return true;
+    fleet.update(member, { workflowId: undefined, foreign: undefined });
+    return false;
+  }
+}

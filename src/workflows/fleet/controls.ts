@@ -1,0 +1,136 @@
+import {
+  ApplicationFailure,
+  CancellationScope,
+  defineQuery,
+  defineSignal,
+  defineUpdate,
+  setHandler,
+} from '@temporalio/workflow';
+import { FailureType } from '../../api/errors.js';
+import { type ClusterPage, FleetMessage, type FleetStatus, keyOfMember } from '../../api/fleet-run.js';
+import { type Control, type ControlAnswer, type ControlRequest, Message } from '../../api/run.js';
+import { didYouMean } from '../../api/suggest.js';
+import type { Children } from './children.js';
+import type { Fleet } from './fleet.js';
+import { hasOpenRun, isTroubled, type Member } from './members.js';
+import { namesOf, pageOf, statusOf } from './report.js';
+
+type Request = (ControlRequest & { clusters?: unknown }) | null | undefined;
+
+interface Handler {
+  /** Why not, where it is refused. */
+  objection?(request: Request): string | false | undefined;
+  act(request: Request): string;
+}
+
+const NO_ROLLBACK =
+  'A fleet is not rolled back as a whole. Abort it; then use `pawl rollback --cluster NAME` on each cluster, or run a ' +
+  'fleet whose upgrade has the type rollbackUpgrade on those that `pawl fleet status` shows as done.';
+
+/** Answers operators. A handler only changes the state; the rollout acts on it. */
+export function listen(fleet: Fleet, children: Children): void {
+  const handlers = handlersOf(fleet, children);
+  const objectionTo = (handler: Handler, request: Request) => {
+    if (fleet.result || fleet.aborted) return `The run has ended (${fleet.view.outcome ?? 'aborted'}).`;
+    return handler.objection?.(request);
+  };
+  const obey = (handler: Handler, request?: Request): ControlAnswer => {
+    fleet.touch();
+    return { message: handler.act(request) };
+  };
+
+  setHandler(defineQuery<FleetStatus>(Message.status), () => statusOf(fleet));
+  setHandler(defineQuery<ClusterPage, [{ offset?: unknown }?]>(FleetMessage.clusters), (page) =>
+    pageOf(fleet, Math.max(0, Math.floor(Number(page?.offset)) || 0)),
+  );
+  for (const [name, handler] of Object.entries(handlers)) {
+    setHandler(defineUpdate<ControlAnswer, [Request]>(name), (request) => obey(handler, request), {
+      validator: (request) => {
+        const objection = objectionTo(handler, request);
+        if (objection) throw ApplicationFailure.nonRetryable(objection, FailureType.refused);
+      },
+    });
+  }
+  setHandler(defineSignal(Message.resume), () => {
+    if (!objectionTo(handlers.resume, undefined)) obey(handlers.resume);
+  });
+  CancellationScope.current().cancelRequested.catch(() => obey(handlers.abort));
+}
+
+function handlersOf(fleet: Fleet, children: Children): Record<Control | typeof FleetMessage.skip, Handler> {
+  const { view, data } = fleet;
+  const whoOf = (request: Request) => (typeof request?.by === 'string' ? request.by.slice(0, 200) : undefined);
+  return {
+    approve: {
+      objection: (request) =>
+        (view.phase !== 'awaitingApproval' && `The run is ${view.phase}, not awaiting approval.`) ||
+        (Boolean(request?.planDigest) && 'A fleet has a plan for each cluster, and no one digest; leave it out.'),
+      act: (request) => {
+        const { wave } = fleet;
+        if (wave) wave.approved = true;
+        view.approvedBy = whoOf(request);
+        fleet.enter('running');
+        return `Approved wave ${wave?.name}.`;
+      },
+    },
+    pause: {
+      objection: () => (view.blocked || data.paused) && `The run is already ${view.blocked ? 'blocked' : 'paused'}.`,
+      act: () => {
+        data.paused = true;
+        view.pending = 'pause';
+        return 'No more clusters are started. Those that have begun go on to their end.';
+      },
+    },
+    resume: {
+      objection: () => {
+        const retriable = fleet.members.some((member) => isTroubled(member) && fleet.waveOf(member).opened);
+        return (
+          !(view.blocked || data.paused || retriable) && `The run is ${view.phase}, so there is nothing to resume.`
+        );
+      },
+      act: () => {
+        const retried = data.paused && !view.blocked ? 0 : children.retry();
+        data.paused = false;
+        Object.assign(view, { blocked: undefined, pending: undefined });
+        if (view.phase === 'blocked' || view.phase === 'paused') fleet.enter('running');
+        return retried > 0 ? `Trying ${retried} of the clusters again, then going on.` : 'Going on.';
+      },
+    },
+    abort: {
+      act: () => {
+        fleet.aborted = 'The fleet run was aborted.';
+        return 'No more clusters are started. Runs that have begun go on by themselves.';
+      },
+    },
+    rollback: { objection: () => NO_ROLLBACK, act: () => NO_ROLLBACK },
+    skip: {
+      objection: (request) => objectionToSkipping(fleet, request?.clusters),
+      act: (request) => {
+        const named = membersNamed(fleet, request?.clusters as string[]);
+        const open = named.filter(hasOpenRun);
+        const reason = `Skipped by ${whoOf(request) ?? 'an operator'}.`;
+        for (const member of named) fleet.update(member, { state: 'skipped', reason });
+        return [
+          `Skipped ${namesOf(named)}.`,
+          ...(open.length > 0 ? [`A run that is open stays as it is: ${namesOf(open)}.`] : []),
+          ...(view.blocked ? [`To go on: pawl resume ${view.run}`] : []),
+        ].join(' ');
+      },
+    },
+  };
+}
+
+function objectionToSkipping(fleet: Fleet, names: unknown): string | undefined {
+  if (!Array.isArray(names) || names.length === 0 || names.some((name) => typeof name !== 'string')) {
+    return 'Name the clusters, as in {"clusters": ["prod"]}.';
+  }
+  const keys = fleet.members.map(keyOfMember);
+  const unknown = names.find((name) => !keys.includes(name));
+  if (unknown !== undefined) return `The fleet has no cluster "${unknown}". ${didYouMean(unknown, keys) ?? ''}`.trim();
+  const finished = membersNamed(fleet, names).filter(({ state }) => state === 'done');
+  return finished.length > 0 ? `Already done: ${namesOf(finished)}.` : undefined;
+}
+
+function membersNamed({ members }: Fleet, names: string[]): Member[] {
+  return members.filter((member) => names.includes(keyOfMember(member)));
+}

@@ -1,0 +1,191 @@
+import {
+  condition,
+  setCurrentDetails,
+  upsertMemo,
+  upsertSearchAttributes,
+  uuid4,
+  workflowInfo,
+} from '@temporalio/workflow';
+import {
+  type FleetSettings,
+  type FleetStatus,
+  fleetLabel,
+  type Resolution,
+  type WaveSettings,
+  type WorkerTraits,
+} from '../../api/fleet-run.js';
+import type { Phase, RunMemo, RunNotice, RunView } from '../../api/run.js';
+import { activities, reasonOf } from '../frame/calls.js';
+import { now } from '../frame/state.js';
+import { type Member, type PackedMembers, pack, unpack } from './members.js';
+import { describeFleet, nextActionsOf } from './report.js';
+
+/** What each of a member's texts may add up to across the fleet, so that the whole stays one payload. */
+const TEXT_BUDGET = 200_000;
+const LONGEST_TEXT = 1500;
+
+export interface Wave extends WaveSettings {
+  approved?: boolean;
+  /** Its turn has come. */
+  opened?: boolean;
+  /** One of its clusters has changed since it last soaked. */
+  fresh?: boolean;
+  soak?: { until: number; nextAt: number; checked: number };
+  passed?: boolean;
+}
+
+interface FleetData extends WorkerTraits {
+  view: Omit<RunView, 'type' | 'next'>;
+  settings?: FleetSettings;
+  waves: Wave[];
+  versions: Resolution[];
+  /** Providers that the request names and that no cluster planned so far has. */
+  unseen?: string[];
+  planned: boolean;
+  paused: boolean;
+  /** When the last notification of a halt went out. */
+  remindedAt?: number;
+}
+
+export interface CarriedFleet extends FleetData {
+  members: PackedMembers;
+}
+
+/** One fleet run's state. */
+export class Fleet {
+  readonly data: FleetData;
+  readonly members: Member[];
+  /** Why it must end, once someone has asked for that. */
+  aborted: string | undefined;
+  result: FleetStatus['result'];
+  private revision = 0;
+  private noticed = 0;
+
+  constructor(input: unknown, carried?: CarriedFleet) {
+    const { members, ...data } = carried ?? { ...startOf(input), members: undefined };
+    this.data = data;
+    this.members = members ? unpack(members) : [];
+  }
+
+  get view(): FleetData['view'] {
+    return this.data.view;
+  }
+
+  get settings(): FleetSettings {
+    if (!this.data.settings) throw new Error('The fleet has not been resolved.');
+    return this.data.settings;
+  }
+
+  get wave(): Wave | undefined {
+    return this.data.waves.find((wave) => !wave.passed);
+  }
+
+  membersOf(wave: Wave): Member[] {
+    const index = this.data.waves.indexOf(wave);
+    return this.members.filter((member) => member.wave === index);
+  }
+
+  waveOf(member: Member): Wave {
+    return this.data.waves[member.wave] as Wave;
+  }
+
+  carried(): CarriedFleet {
+    return { ...this.data, members: pack(this.members) };
+  }
+
+  update(member: Member, changes: Partial<Member>): void {
+    Object.assign(member, changes);
+    const longest = Math.min(LONGEST_TEXT, Math.floor(TEXT_BUDGET / this.members.length));
+    for (const key of ['installed', 'change', 'reason'] as const) {
+      const text = member[key];
+      if (text && text.length > longest) member[key] = `${text.slice(0, longest - 1).toWellFormed()}…`;
+    }
+    this.touch();
+  }
+
+  /** Wakes the rollout. */
+  touch(): void {
+    this.revision++;
+  }
+
+  /** Whether anything has happened since `catchUp`. */
+  get hasNews(): boolean {
+    return this.revision !== this.noticed;
+  }
+
+  catchUp(): void {
+    this.noticed = this.revision;
+  }
+
+  async news(withinMs = Number.POSITIVE_INFINITY): Promise<void> {
+    setCurrentDetails(describeFleet(this));
+    if (Number.isFinite(withinMs)) await condition(() => this.hasNews, Math.max(1, withinMs));
+    else await condition(() => this.hasNews);
+  }
+
+  /** Nothing more starts until an operator resumes. */
+  halt(cause: string): void {
+    const earlier = this.view.blocked;
+    this.view.blocked = {
+      cause: earlier ? `${earlier.cause} ${cause}`.slice(0, 2 * LONGEST_TEXT) : cause,
+      since: earlier?.since ?? now(),
+    };
+    this.data.remindedAt = undefined;
+    this.touch();
+  }
+
+  waitOn(on: string | undefined): void {
+    const { waiting } = this.view;
+    this.view.waiting = on === undefined ? undefined : { on, since: waiting?.on === on ? waiting.since : now() };
+  }
+
+  enter(phase: Phase): void {
+    if (this.view.phase !== phase) this.setPhase(phase);
+  }
+
+  setPhase(phase: Phase): void {
+    if (this.view.phase !== phase) Object.assign(this.view, { phase, since: now() });
+    const { run, cluster, outcome } = this.view;
+    upsertMemo({ pawl: { run, cluster, phase, outcome } satisfies RunMemo });
+    const known = Object.entries({ PawlCluster: cluster, PawlPhase: outcome ?? phase })
+      .filter(([name]) => this.data.searchAttributes.includes(name))
+      .map(([name, value]) => ({ key: { name, type: 'KEYWORD' as const }, value }));
+    if (known.length > 0) upsertSearchAttributes(known);
+    setCurrentDetails(describeFleet(this));
+  }
+
+  finish(result: NonNullable<FleetStatus['result']>): void {
+    this.result = result;
+    Object.assign(this.view, { outcome: result.outcome, waiting: undefined, pending: undefined, blocked: undefined });
+    this.setPhase('finished');
+  }
+
+  /** It never fails, and gives up after a short while. */
+  async notify(event: RunNotice['event'], message: string): Promise<void> {
+    if (this.data.remindMs === undefined) return;
+    const { run, cluster, workflowId } = this.view;
+    await activities(`Notify: ${event}`, 0, { scheduleToCloseTimeout: '20s', startToCloseTimeout: '10s' })
+      .notify({ event, run, type: 'upgradeFleet', cluster, workflowId, message, next: nextActionsOf(this) })
+      .catch(reasonOf);
+  }
+}
+
+function startOf(input: unknown): FleetData {
+  return {
+    view: {
+      run: `fleet-${now().slice(0, 10).replaceAll('-', '')}-${uuid4().slice(0, 8)}`,
+      cluster: fleetLabel((input as { name?: unknown } | null | undefined)?.name),
+      workflowId: workflowInfo().workflowId,
+      startedAt: now(),
+      phase: 'planning',
+      since: now(),
+      mode: 'upgrade',
+      controllersDown: false,
+    },
+    waves: [],
+    versions: [],
+    planned: false,
+    paused: false,
+    searchAttributes: [],
+  };
+}

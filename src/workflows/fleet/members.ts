@@ -1,0 +1,48 @@
+import type { FleetUpgrade } from '../../api/fleet.js';
+import { type Address, type MemberState, TROUBLED } from '../../api/fleet-run.js';
+
+export interface Member extends Address {
+  wave: number;
+  state: MemberState;
+  installed?: string;
+  change?: string;
+  reason?: string;
+  run?: string;
+  /** What its run is asked for, with exact versions. */
+  upgrade?: FleetUpgrade;
+  /** Absent on a pending member, it is planned again before it starts. */
+  workflowId?: string;
+  /** The run that is being followed is someone else's. */
+  foreign?: boolean;
+  /** This fleet has changed it. */
+  changed?: boolean;
+  blockedSince?: string;
+}
+
+export const isTroubled = ({ state }: Member) => TROUBLED.includes(state);
+/** It takes up one of its wave's places. A blocked one does not: it counts against the budget instead. */
+export const isActive = ({ state }: Member) => state === 'running' || state === 'waiting';
+export const hasOpenRun = (member: Member) => isActive(member) || member.state === 'blocked';
+
+/** Members as rows of indices into one list of distinct values, since most of what they hold is the same. */
+export interface PackedMembers {
+  fields: string[];
+  values: unknown[];
+  rows: number[][];
+}
+
+export function pack(members: Member[]): PackedMembers {
+  const fields = [...new Set(members.flatMap((member) => Object.keys(member)))];
+  const indices = new Map<string, number>();
+  const indexOf = (value: unknown) => {
+    const json = JSON.stringify(value ?? null);
+    if (!indices.has(json)) indices.set(json, indices.size);
+    return indices.get(json) ?? 0;
+  };
+  const rows = members.map((member) => fields.map((field) => indexOf(Reflect.get(member, field))));
+  return { fields, values: [...indices.keys()].map((json) => JSON.parse(json)), rows };
+}
+
+export function unpack({ fields, values, rows }: PackedMembers): Member[] {
+  return rows.map((row) => Object.fromEntries(row.map((index, at) => [fields[at], values[index] ?? undefined])));
+}

@@ -1,0 +1,118 @@
+import { condition } from '@temporalio/workflow';
+import { type Cause, describeCause } from '../../api/errors.js';
+import type { MemberSurvey } from '../../api/fleet-run.js';
+import { activities, refusedBy } from '../frame/calls.js';
+import type { Ending } from '../frame/ending.js';
+import { overBudget } from './budget.js';
+import { activitiesFor, addressOf, faultOf } from './calls.js';
+import type { Fleet } from './fleet.js';
+import { isTroubled, type Member } from './members.js';
+import { describeCounts, describeMember } from './report.js';
+
+const PLANNED_AT_ONCE = 8;
+const MOST_CAUSES = 20;
+
+/** Checks the input, and finds each wave's clusters. */
+export async function resolve(fleet: Fleet, input: unknown): Promise<Ending | undefined> {
+  const answer = await activities("Find the waves' clusters", 0).resolveFleet(input).catch(refusedBy);
+  if ('searchAttributes' in answer) {
+    Object.assign(fleet.data, { remindMs: answer.remindMs, searchAttributes: answer.searchAttributes });
+  }
+  if (answer.kind === 'refused') return refused(answer.causes);
+  fleet.data.settings = answer.settings;
+  fleet.view.requestedBy = answer.settings.requestedBy;
+  for (const [wave, { members, ...settings }] of answer.waves.entries()) {
+    fleet.data.waves.push(settings);
+    fleet.members.push(...members.map((address): Member => ({ ...address, wave, state: 'unplanned' })));
+  }
+  fleet.setPhase('planning');
+  return undefined;
+}
+
+/** Plans the next few clusters or, when all are planned, says whether the fleet ends here. */
+export async function planSome(fleet: Fleet): Promise<Ending | undefined> {
+  const batch = fleet.members.filter(({ state }) => state === 'unplanned').slice(0, PLANNED_AT_ONCE);
+  if (batch.length === 0) {
+    fleet.data.planned = true;
+    return verdictOnPlan(fleet);
+  }
+  fleet.waitOn("the clusters' plans");
+  const settled = fleet.data.versions.length;
+  const surveys = await Promise.race([
+    Promise.all(batch.map((member) => survey(fleet, member))),
+    condition(() => fleet.aborted !== undefined).then(() => []),
+  ]);
+  // In the waves' order, whichever answered first, so that the canary settles the versions.
+  for (const [index, found] of surveys.entries()) {
+    const member = batch[index];
+    if (member?.state !== 'unplanned' || !accept(fleet, member, found, settled)) continue;
+    if (found.state === 'held') fleet.update(member, { state: 'pending', workflowId: undefined });
+  }
+  return undefined;
+}
+
+export function survey(fleet: Fleet, member: Member): Promise<MemberSurvey> {
+  const { run } = fleet.view;
+  const upgrade = member.upgrade ?? fleet.settings.upgrade;
+  return activitiesFor(fleet, member, 'Plan')
+    .surveyMember({ run, address: addressOf(member), upgrade, versions: fleet.data.versions })
+    .catch((error: unknown) => ({ state: 'refused', reason: faultOf(error, fleet, member) }));
+}
+
+/**
+ * Takes in a cluster's plan, which was asked for when `settled` versions were settled.
+ * False where it must be made again, because it chose a version while another cluster did.
+ */
+export function accept(fleet: Fleet, member: Member, found: MemberSurvey, settled: number): boolean {
+  const { data } = fleet;
+  const news = (found.resolved ?? []).filter(
+    ({ name, version }) => !data.versions.some((each) => each.name === name && each.version === version),
+  );
+  if (news.length > 0 && data.versions.length !== settled) return false;
+  data.versions = [...data.versions, ...news];
+  const { lacks, installed = member.installed, note } = found;
+  if (lacks) data.unseen = (data.unseen ?? lacks).filter((name) => lacks.includes(name));
+  fleet.update(member, { installed, reason: note, foreign: undefined, workflowId: undefined });
+  if (found.state === 'upToDate') fleet.update(member, { state: member.changed ? 'done' : 'upToDate' });
+  else if (found.state === 'refused') fleet.update(member, { state: 'refused', reason: found.reason });
+  else if (found.state === 'pending') {
+    const { state, change, upgrade, workflowId } = found;
+    fleet.update(member, { state, change, upgrade, workflowId });
+  } else {
+    const { run, workflowId } = found;
+    fleet.update(member, { run, workflowId, foreign: true, reason: `Run ${run} must end first.` });
+  }
+  return true;
+}
+
+function verdictOnPlan(fleet: Fleet): Ending | undefined {
+  const { members, settings, data } = fleet;
+  const troubled = members.filter(isTroubled);
+  const work = members.filter(({ state }) => state === 'pending');
+  if (data.unseen?.length) {
+    const message = `No cluster of the fleet has the provider ${data.unseen.join(' or ')}.`;
+    return refused([{ check: 'input', message, remedy: 'Use the names that `pawl fleet plan` shows as installed.' }]);
+  }
+  // Where the only clusters that may need the upgrade cannot be planned, "nothing to do" would not be true.
+  const excess = overBudget(fleet) ?? (work.length === 0 && troubled.length > 0 && 'No cluster can be upgraded.');
+  if (excess) {
+    const remedy = 'Remove the causes, or leave these clusters out, and start again. Nothing was changed.';
+    const each = troubled.slice(0, MOST_CAUSES).map((member) => ({
+      check: 'cluster',
+      message: describeMember(member),
+      remedy: '',
+    }));
+    return refused([{ check: 'failure-budget', message: excess, remedy }, ...each]);
+  }
+  if (work.length === 0) return { outcome: 'nothingToDo', message: 'There is nothing to do.' };
+  if (!settings.planOnly) return undefined;
+  const versions = data.versions.map(({ name, version }) => `${name} ${version}`).join(', ');
+  return {
+    outcome: 'planned',
+    message: `The plan: ${describeCounts(members)}.${versions && ` Versions: ${versions}.`}`,
+  };
+}
+
+export function refused(causes: Cause[]): Ending {
+  return { outcome: 'refused', message: causes.map(describeCause).join('\n'), causes };
+}

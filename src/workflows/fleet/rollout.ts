@@ -1,0 +1,157 @@
+import { workflowInfo } from '@temporalio/workflow';
+import { formatDuration } from '../../api/duration.js';
+import { activities, reasonOf } from '../frame/calls.js';
+import type { Ending } from '../frame/ending.js';
+import { now } from '../frame/state.js';
+import { overBudget } from './budget.js';
+import type { Children } from './children.js';
+import type { Fleet, Wave } from './fleet.js';
+import { hasOpenRun, isActive, isTroubled, type Member } from './members.js';
+import { planSome, refused } from './planning.js';
+import { describeCounts, describeMember, namesOf } from './report.js';
+import { soakSome } from './soak.js';
+
+/** From here no run is started, and the workflow continues as new once those that work have ended. */
+const LONG_HISTORY = { events: 2500, bytes: 2 << 20 };
+/** Only weeks of reminders beside one endless run get this far. Runs are followed by id, so none is lost. */
+const LONGEST_HISTORY_EVENTS = 9000;
+const WINDOW_RETRY_MS = 60_000;
+const MOST_NOTIFIED = 5;
+
+/** Takes the fleet from its plan through its waves. Each move looks at the state afresh. */
+export class Rollout {
+  constructor(
+    private readonly fleet: Fleet,
+    private readonly children: Children,
+  ) {}
+
+  /** Returns nothing where the workflow should continue as new. */
+  async run(): Promise<Ending | undefined> {
+    const { fleet, children } = this;
+    children.followAll();
+    for (;;) {
+      fleet.catchUp();
+      if (fleet.aborted) return this.stopped(fleet.aborted);
+      const working = fleet.members.some(({ state }) => state === 'running');
+      const overdue = workflowInfo().historyLength > LONGEST_HISTORY_EVENTS;
+      if (historyIsLong() && children.starting === 0 && (!working || overdue)) return undefined;
+      const ending = await (fleet.data.planned ? this.advance() : planSome(fleet));
+      if (ending) return ending;
+    }
+  }
+
+  private async advance(): Promise<Ending | undefined> {
+    const { fleet } = this;
+    const { view, wave } = fleet;
+    const excess = !view.blocked && overBudget(fleet);
+    if (excess) fleet.halt(excess);
+    if (view.blocked) return this.awaitOperator(view.blocked.cause);
+    if (!wave) return this.completed();
+    if (fleet.data.paused) return this.pause();
+
+    const members = fleet.membersOf(wave);
+    if (view.step?.id !== wave.name) view.step = { id: wave.name, title: `Wave ${wave.name}`, since: now() };
+    if (!wave.opened) {
+      wave.opened = true;
+      // What stood in the way of the plan may be gone by now.
+      for (const member of members.filter(isTroubled)) fleet.update(member, { state: 'pending' });
+    }
+    const pending = members.filter(({ state }) => state === 'pending');
+    if (pending.length > 0 && wave.requireApproval && !wave.approved) return this.awaitApproval(wave, pending);
+    const active = members.filter(isActive);
+    // A retry may have gone back to an earlier wave while a later one still has runs.
+    const places = historyIsLong() ? 0 : wave.concurrency - fleet.members.filter(isActive).length;
+    if (pending.length > 0 && places > 0) return this.startSome(pending.slice(0, places));
+
+    fleet.enter('running');
+    if (pending.length + active.length === 0) await soakSome(fleet, wave);
+    else {
+      fleet.waitOn(namesOf(fleet.members.filter(isActive)));
+      await fleet.news();
+    }
+    return undefined;
+  }
+
+  /** The fleet keeps the window itself: a child that waited for it would still begin after a halt or an abort. */
+  private async startSome(members: Member[]): Promise<undefined> {
+    const { fleet } = this;
+    const { window } = fleet.settings;
+    const state = window && (await activities('Check the maintenance window', 0).checkWindow(window).catch(reasonOf));
+    if (fleet.hasNews) return undefined;
+    if (state === undefined || (typeof state !== 'string' && state.open)) {
+      fleet.enter('running');
+      for (const member of members) void this.children.start(member);
+      return undefined;
+    }
+    fleet.enter('waitingForWindow');
+    if (typeof state === 'string') {
+      fleet.waitOn(`the maintenance window, which cannot be checked: ${state}`);
+      await fleet.news(WINDOW_RETRY_MS);
+    } else {
+      const { opensAt } = state;
+      fleet.waitOn(`the maintenance window, which ${opensAt ? `opens at ${opensAt}` : 'never opens again'}`);
+      await fleet.news(opensAt ? Math.max(Date.parse(opensAt) - Date.now(), 1000) : undefined);
+    }
+    return undefined;
+  }
+
+  private async awaitApproval(wave: Wave, pending: Member[]): Promise<Ending | undefined> {
+    const { fleet } = this;
+    const { approvalMs } = fleet.settings;
+    if (fleet.view.phase !== 'awaitingApproval') {
+      fleet.waitOn(undefined);
+      fleet.enter('awaitingApproval');
+      const changes = pending[0]?.change ? ` The first: ${pending[0].change}` : '';
+      void fleet.notify('approvalNeeded', `Wave ${wave.name} would upgrade ${namesOf(pending)}.${changes}`);
+    }
+    const leftMs = Date.parse(fleet.view.since) + approvalMs - Date.now();
+    if (leftMs > 0) return void (await fleet.news(leftMs));
+    const message = `Nobody approved wave ${wave.name} within ${formatDuration(approvalMs)}.`;
+    const begun = fleet.members.some((member) => member.changed || member.run);
+    return begun ? this.stopped(message) : refused([{ check: 'approval', message, remedy: 'Start again.' }]);
+  }
+
+  private async awaitOperator(cause: string): Promise<undefined> {
+    const { fleet } = this;
+    const { data } = fleet;
+    fleet.waitOn(undefined);
+    fleet.enter('blocked');
+    const remindMs = data.remindMs || Number.POSITIVE_INFINITY;
+    if (data.remindedAt === undefined || Date.now() >= data.remindedAt + remindMs) {
+      data.remindedAt = Date.now();
+      const details = fleet.members.filter(isTroubled).slice(0, MOST_NOTIFIED).map(describeMember);
+      void fleet.notify('blocked', [cause, ...details].join('\n'));
+    }
+    await fleet.news(data.remindedAt + remindMs - Date.now());
+    return undefined;
+  }
+
+  private async pause(): Promise<undefined> {
+    const { fleet } = this;
+    const working = fleet.members.filter(({ state }) => state === 'running');
+    fleet.view.pending = working.length > 0 ? 'pause' : undefined;
+    fleet.waitOn(working.length > 0 ? namesOf(working) : undefined);
+    fleet.enter(working.length > 0 ? 'running' : 'paused');
+    await fleet.news();
+    return undefined;
+  }
+
+  private completed(): Ending {
+    const { members } = this.fleet;
+    const troubled = members.filter(isTroubled);
+    const left = troubled.length > 0 ? ` Within the failure budget, but not done: ${namesOf(troubled)}.` : '';
+    return { outcome: 'done', message: `Every wave has ended: ${describeCounts(members)}.${left}` };
+  }
+
+  private stopped(why: string): Ending {
+    const { members } = this.fleet;
+    const open = members.filter((member) => hasOpenRun(member) && member.workflowId);
+    const left = open.length > 0 ? ` These runs go on by themselves: ${namesOf(open)}.` : '';
+    return { outcome: 'aborted', message: `${why} Clusters: ${describeCounts(members)}.${left}` };
+  }
+}
+
+function historyIsLong(): boolean {
+  const { historyLength, historySize, continueAsNewSuggested } = workflowInfo();
+  return continueAsNewSuggested || historyLength > LONG_HISTORY.events || historySize > LONG_HISTORY.bytes;
+}
