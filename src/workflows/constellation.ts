@@ -1,6 +1,8 @@
 import type { constellation } from '../activities/constellation.js';
 import type {
   ConstellationDetails,
+  ConstellationStatus,
+  ConstellationStatusInput,
   ConstellationUndo,
   Part,
   Service,
@@ -8,6 +10,7 @@ import type {
 } from '../api/constellation.js';
 import { durationMs } from '../api/duration.js';
 import type { RunResult } from '../api/run.js';
+import { answerOf, slowActivities } from './frame/calls.js';
 import { type Carried, runUpgrade } from './frame/run.js';
 import type { Brief, StepOf } from './frame/runbook.js';
 
@@ -20,12 +23,18 @@ const DEFAULT_HELM_TIMEOUT = '5m';
 const DEFAULT_NODE_TIMEOUT = '1h';
 /** Helm's time-out holds for each wait on its own: hooks before, the release, hooks after, and again in a rollback. */
 const HELM_WAITS = 6;
+const READ_ATTEMPTS = 4;
 
 export function upgradeConstellation(
   input: UpgradeConstellationInput,
   carried?: Carried,
 ): Promise<RunResult<ConstellationDetails>> {
   return runUpgrade({ type: 'upgradeConstellation', noun: 'constellation', steps, undoSteps }, input, carried);
+}
+
+/** The running and the requested versions. Reads only. */
+export function constellationStatus(input: ConstellationStatusInput): Promise<ConstellationStatus> {
+  return answerOf(slowActivities('Read the versions', READ_ATTEMPTS).readConstellation(input));
 }
 
 function steps(brief: ConstellationBrief): Step[] {
