@@ -41,7 +41,11 @@ export async function awaitNodes({ kube, pinned }: Context, { spec, until, nodes
   const rollout = await readRollout(kube);
   assertSpec(rollout.nodeVersion, spec === 'before' ? pinned.before.spec : pinned.spec);
   const on = until !== 'written' && (until === 'idle' ? activityOf(rollout) : shortfallOf(rollout));
-  return on ? { state: 'waiting', on, progress: progressOf(rollout, nodes) } : { state: 'done' };
+  if (!on) return { state: 'done' };
+  const remedy = rollout.nodeVersion.status?.pending?.length
+    ? "See the join service's log. Wrong measurements keep a new node out; a superseding run can correct them."
+    : "See the node operator's log, and any PodDisruptionBudget that holds up a drain.";
+  return { state: 'waiting', on, progress: progressOf(rollout, nodes), object: nameOf(NODE_VERSION), remedy };
 }
 
 export async function ensureComponents({ writer, pinned: { components } }: Context): Promise<StepResult> {

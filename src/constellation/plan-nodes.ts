@@ -22,7 +22,7 @@ import { type NodeSpec, SYSTEM } from './node-version.js';
 import { type Judged, judge, refusal, refuse } from './parts.js';
 import type { Platform } from './platform.js';
 import { fetchMeasurements, resolveImage, type VersionApi } from './version-api.js';
-import { isUpgrade, minorOf } from './versions.js';
+import { isUpgrade, minorOf, reaches } from './versions.js';
 
 export const MEASUREMENT_GUARD = 'measurement-guard';
 
@@ -33,6 +33,7 @@ export interface NodesSubject {
   platform: Platform;
   /** The nodes have not all reached `spec`, and this run will not wait until they have. */
   midRollout: boolean;
+  apiServer: string;
 }
 
 export interface KubernetesChange {
@@ -59,6 +60,13 @@ export async function planKubernetes(
     const version = /^v\d+\.\d+$/.test(asked) ? await newestPatch(catalogue, current, asked) : asked;
     part.to = version;
     if (!isNextStep(current, version, subject)) return undefined;
+    // The operator only logs that kubeadm failed, so the control plane may be short of the spec for good.
+    if (!reaches(subject.apiServer, minorOf(current) ?? '') && minorOf(version) !== minorOf(current)) {
+      throw refusal(
+        `The API server is still ${subject.apiServer}, so ${version} is more than one minor.`,
+        `Find in the operator's log why kubeadm has not reached ${current}.`,
+      );
+    }
     const { kubernetes } = await catalogue.require();
     const list = kubernetes?.[version];
     if (!list) throw notInCatalogue(`Kubernetes ${version}`, kubernetes);

@@ -4,21 +4,38 @@ import type { Check } from '../api/run.js';
 import { conditionOf, nameOf } from '../kube/objects.js';
 import type { Draft, PlanContext } from '../run/operation.js';
 import { CatalogueSource } from './catalogue.js';
-import { type History, readHistories, readRelease } from './helm-history.js';
+import { readHistories, readRelease } from './helm-history.js';
 import { type ConfigMap, eraOf, JOIN_CONFIG, type JoinSnapshot, snapshotOf } from './join-config.js';
 import { FEATURE_GATE } from './kubeadm.js';
 import { differences } from './measurements.js';
-import { describeSpec, isOurs, NODE_VERSION, type Rollout, readRollout, sameSpec, specOf } from './node-version.js';
-import { checksOf, describePart, type Judged } from './parts.js';
+import {
+  describeSpec,
+  isOurs,
+  NODE_VERSION,
+  type Rollout,
+  readRollout,
+  sameSpec,
+  specOf,
+  withSpec,
+} from './node-version.js';
+import { checksOf, describePart } from './parts.js';
 import type { Pinned } from './pinned.js';
+import {
+  consentCheck,
+  consentsOf,
+  halfUpgraded,
+  IN_PROGRESS,
+  NODE_OPERATOR,
+  operatorCheck,
+  progressCheck,
+  rehearse,
+  skewChecks,
+} from './plan-checks.js';
 import { MEASUREMENT_GUARD, planImage, planKubernetes } from './plan-nodes.js';
-import { planServices, type ReleaseChange } from './plan-services.js';
+import { planServices } from './plan-services.js';
 import { type Platform, platformOf } from './platform.js';
 import { activityOf, shortfallOf } from './rollout.js';
-import { minorOf, reaches } from './versions.js';
 
-const IN_PROGRESS = 'in-progress';
-const NODE_OPERATOR = 'node-operator';
 export const WAIVABLE = [MEASUREMENT_GUARD, IN_PROGRESS, NODE_OPERATOR];
 
 type Input = UpgradeConstellationInput;
@@ -37,7 +54,7 @@ export async function plan(context: PlanContext, input: Input): Promise<Draft<Co
   const deployed = servicesBase && (await readRelease(kube, servicesBase));
   const platform = platformOf(input, rollout.nodes, deployed?.config ?? undefined);
   const operated = isOperated(rollout, platform, era);
-  const ours = context.superseding !== undefined || isOurs(rollout.nodeVersion);
+  const ours = isOurs(rollout.nodeVersion);
   // Where kubeadm failed, the operator falls idle short of the spec. A run that asked for that spec is not done.
   const activity = operated
     ? (activityOf(rollout) ?? (ours && namesNodes(input) ? shortfallOf(rollout) : undefined))
@@ -45,7 +62,8 @@ export async function plan(context: PlanContext, input: Input): Promise<Draft<Co
 
   const catalogue = new CatalogueSource(session.settings.constellation.catalogue);
   const overtakes = (ours || Boolean(input.waive?.includes(IN_PROGRESS))) && !input.waitForIdle;
-  const subject = { input, era, spec: before, platform, midRollout: activity !== undefined && overtakes };
+  const midRollout = activity !== undefined && overtakes;
+  const subject = { input, era, spec: before, platform, midRollout, apiServer: rollout.apiServer };
   const { microserviceVersion: version, attestationVariant: variant } = input;
   const [services, kubernetes, { image, measurements, checks: imageChecks }] = await Promise.all([
     version === undefined ? [] : planServices(context, catalogue, { version, era, histories, variant }),
@@ -68,6 +86,11 @@ export async function plan(context: PlanContext, input: Input): Promise<Draft<Co
   const setsFeatureGate = kubernetes?.change?.setsFeatureGate ?? false;
   const servicesVersion = releases.find(({ pinned }) => pinned.name === 'constellation-services')?.pinned.chart.version;
 
+  const writes = [
+    kubernetes?.change?.components,
+    measurements?.change && joinConfig,
+    movesNodes ? withSpec(rollout.nodeVersion, spec) : undefined,
+  ].filter((each) => each !== undefined);
   // The guard's own check speaks for measurements that it refuses, whether or not a partial run is allowed.
   const checked = parts.filter((part) => part.state !== 'refused' || part.remedy);
   const checks = [
@@ -79,6 +102,7 @@ export async function plan(context: PlanContext, input: Input): Promise<Draft<Co
     ...(activity ? [progressCheck(rollout, activity, ours || repairs || Boolean(input.waitForIdle))] : []),
     ...(movesNodes && !operated ? [operatorCheck(platform)] : []),
     ...(image?.change ? skewChecks(spec.imageVersion, servicesVersion ?? deployed?.chart.metadata.version) : []),
+    ...(await rehearse(kube, writes)),
     ...halfUpgraded(histories, releases),
     ...(catalogue.trouble ? [catalogue.trouble] : []),
   ];
@@ -126,56 +150,7 @@ function readJoin(joinConfig: ConfigMap | undefined, era: Era): { join?: JoinSna
 }
 
 /** The operator replaces nodes on Azure and GCP, and from v2.8 on AWS. Elsewhere it writes no status either. */
-export function isOperated({ nodeVersion }: Rollout, { cloud }: Platform, era: Era): boolean {
+function isOperated({ nodeVersion }: Rollout, { cloud }: Platform, era: Era): boolean {
   if (conditionOf(nodeVersion, 'Outdated') || nodeVersion.status?.activeclusterversionupgrade) return true;
   return cloud === 'azure' || cloud === 'gcp' || (cloud === 'aws' && era === 'later');
-}
-
-function consentsOf(input: Input, releases: ReleaseChange[], loneMeasurements: Judged<unknown> | undefined) {
-  const risks: Omit<ConstellationDetails['consents'][number], 'given'>[] = releases
-    .filter(({ destructive }) => destructive)
-    .map(({ pinned: { name } }) => ({ name, risk: `Upgrading ${name} can lose the resources that you made with it.` }));
-  if (loneMeasurements?.change) {
-    const risk = 'The measurements change while the image stays; if they are not its own, no new node can join.';
-    risks.push({ name: 'measurements', risk });
-  }
-  return risks.map((each) => ({ ...each, given: Boolean(input.yes || input.consent?.includes(each.name)) }));
-}
-
-function consentCheck({ name, risk }: ConstellationDetails['consents'][number], { planOnly }: Input): Check {
-  const remedy = `Consent with --consent ${name}, or --yes.`;
-  if (planOnly) return { name: 'consent', level: 'warn', message: `${risk} ${remedy}` };
-  return { name: 'consent', level: 'fail', message: risk, remedy };
-}
-
-function progressCheck({ nodeVersion }: Rollout, activity: string, accepted: boolean): Check {
-  const whose = isOurs(nodeVersion) ? "pawl's earlier upgrade" : "Someone else's upgrade";
-  const message = `${whose} to ${describeSpec(specOf(nodeVersion))} is in progress, waiting on ${activity}.`;
-  if (accepted) return { name: IN_PROGRESS, level: 'warn', message };
-  return { name: IN_PROGRESS, level: 'fail', message, remedy: 'Try again when it has ended, or use --wait-for-idle.' };
-}
-
-function operatorCheck({ cloud }: Platform): Check {
-  return {
-    name: NODE_OPERATOR,
-    level: 'fail',
-    message: `No operator replaces the nodes of this cluster${cloud ? ` on ${cloud}` : ''}, so the new versions would only be noted.`,
-    remedy: 'You would have to replace each node yourself.',
-  };
-}
-
-function halfUpgraded(histories: Map<string, History>, releases: ReleaseChange[]): Check[] {
-  return [...histories]
-    .filter(([name, { interrupted }]) => interrupted && !releases.some(({ pinned }) => pinned.name === name))
-    .map(([name]) => ({
-      name: 'services',
-      level: 'warn',
-      message: `An earlier run left ${name} half upgraded, and this one does not repair it. Ask for the services too.`,
-    }));
-}
-
-function skewChecks(image: string, services: string | undefined): Check[] {
-  if (services === undefined || reaches(services, minorOf(image) ?? '')) return [];
-  const message = `The image ${image} is a minor ahead of the services (${services}); upstream upgrades those first.`;
-  return [{ name: 'skew', level: 'warn', message }];
 }

@@ -21,6 +21,7 @@ import {
 } from './helm-history.js';
 import { type ConfigMap, holds, JOIN_CONFIG, JOIN_KEYS, withKeys } from './join-config.js';
 import type { Context, PinnedRelease } from './pinned.js';
+import { awaitHopelessPod } from './pod-watch.js';
 import { mergeValues, valuesRedactor } from './values.js';
 import { sameVersion } from './versions.js';
 
@@ -76,11 +77,29 @@ export async function upgradeRelease(context: Context, { name, timeoutMs }: Rele
     flags,
     timeoutMs,
   };
-  const result = await fencedHelm(context, before.deployed, values, command);
+  const { result, stopped } = await watchedHelm(context, before.deployed, values, command);
+  if (stopped) await restoreRelease(context, { name, timeoutMs });
   const after = await settle(context, name);
   if (isThere(after) && !(result.complaint && sameVersion(from, chart.version))) return doneAfter(result, name);
   const state = after.history.interrupted ? 'is half upgraded' : `is at ${after.deployed.chart.metadata.version}`;
   return failedAfter(result, name, `Helm could not upgrade ${name} to ${chart.version}, and the release ${state}`);
+}
+
+/** Stops Helm early where a new pod will not start. It has then not rolled back. */
+async function watchedHelm(context: Context, deployed: StoredRelease, values: JsonObject, command: HelmCommand) {
+  const over = new AbortController();
+  const signal = AbortSignal.any([context.signal, over.signal]);
+  const watching = awaitHopelessPod(context.kube, command.release, deployed, signal).finally(() => over.abort());
+  try {
+    return { result: await fencedHelm({ ...context, signal }, deployed, values, command), stopped: false };
+  } catch (error) {
+    over.abort();
+    const trouble = await watching;
+    if (!trouble) throw error;
+    return { result: { stdout: '', complaint: trouble.message, troubled: false, kept: [] }, stopped: true };
+  } finally {
+    over.abort();
+  }
 }
 
 /** For an abort: takes a release that this run left half upgraded back to its last working revision. */

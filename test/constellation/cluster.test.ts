@@ -1,9 +1,16 @@
 /** The plan and single steps, on a real API server and with the real helm. */
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
-import { chartOf, componentsOf, ISSUER, ISSUER_CRD, nodeVersionCrd } from '../../lab/constellation/charts.js';
+import {
+  chartOf,
+  componentsOf,
+  ISSUER,
+  ISSUER_CRD,
+  nodeVersionCrd,
+  serviceImage,
+} from '../../lab/constellation/charts.js';
 import { imageFolder, measurementsOf, referenceOf, startVersionApi } from '../../lab/constellation/images.js';
 import { CILIUM_PSK, installConstellation, SALT } from '../../lab/constellation/index.js';
-import { NODE_VERSION } from '../../lab/constellation/operator.js';
+import { NODE_VERSION, nodeOf } from '../../lab/constellation/operator.js';
 import { startFaultProxy } from '../../lab/fault-proxy.js';
 import { startLab } from '../../lab/lab.js';
 import { openCrd } from '../../lab/samples/parts.js';
@@ -157,6 +164,17 @@ describe('the plan', () => {
     expect((await plan({ image: 'v2.8.0' })).said).toContain('Some nodes have not reached v2.7.0');
   });
 
+  it('refuses where the NodeVersion could not be written, before the measurements are', async () => {
+    proxy.intercept = ({ method, path }) =>
+      method === 'PUT' && path.includes('/nodeversions/') ? { fail: 403 } : undefined;
+    expect((await plan({ image: 'v2.7.0' })).refusedBy).toEqual(['dry-run']);
+  });
+
+  it('measures a Kubernetes upgrade from the API server too, where kubeadm never reached the spec', async () => {
+    await cluster.setSpec({ kubernetesClusterVersion: 'v1.98.0' });
+    expect((await plan({ kubernetesVersion: 'v1.99.0' })).said).toContain(`The API server is still ${target}`);
+  });
+
   it('asks for a waiver where no operator would replace the nodes', async () => {
     const { status } = await lab.kube.get(NODE_VERSION);
     const setStatusTo = (value) => lab.kube.patch(NODE_VERSION, 'merge', { status: value }, { subresource: 'status' });
@@ -234,6 +252,22 @@ describe('the measurements and the NodeVersion', () => {
       state: 'blocked',
       cause: expect.stringContaining('reads back image v2.6.0'),
     });
+  });
+
+  it('cannot be rolled back once a node runs the new image, and an abort then keeps the new measurements', async () => {
+    const context = contextOf(await plan({ image: 'v2.7.0' }));
+    await steps.updateMeasurements(context);
+    await steps.setNodeVersion(context);
+    const node = await lab.kube.create(nodeOf('heir', context.pinned.spec));
+    const [rollback, abort] = await Promise.all(
+      ['rollback', 'abort'].map((mode) => operation.judgeUndo(context, { mode })),
+    );
+    await lab.kube.delete(refOf(node));
+    expect(rollback).toEqual({ state: 'denied', reason: expect.stringContaining('heir already runs the new image') });
+    expect(abort.undo).toMatchObject({ measurements: false, nodeVersion: false });
+    await steps.restoreMeasurements(context);
+    expect(JSON.parse((await cluster.joinConfig()).data.measurements)).toEqual(NEW);
+    expect((await steps.reportConstellationRemains(context)).warnings.join()).toContain('The node operator goes on');
   });
 
   it("set kubeadm's feature gate for the versions that need it, and take it back", async () => {
@@ -381,6 +415,16 @@ describe('a chart', () => {
       await expect(steps.upgradeHelmRelease(contextOf(planned), args)).rejects.toThrow(said);
       expect((await latest()).status).toBe(status);
     }
+  });
+
+  it('whose image cannot be pulled is rolled back long before its time-out, with the pod named', async () => {
+    const name = 'constellation-operators';
+    lab.kubelet.unpullable.add(serviceImage(name, 'v2.7.0'));
+    const context = contextOf(await plan(request, await cluster.catalogue({ [name]: {} })));
+    const { state, cause } = await steps.upgradeHelmRelease(context, { name, timeoutMs: 3_600_000 });
+    expect(state).toBe('blocked');
+    expect(cause).toMatch(/the release is at v2.6.0: Pod kube-system\/constellation-operators-.* cannot pull/);
+    expect(await cluster.statuses(name)).toEqual(['superseded', 'failed', 'deployed']);
   });
 
   it('does not put back the measurements that the cluster was created with', async () => {

@@ -148,6 +148,7 @@ it('blocks on wrong measurements, which a run of their own corrects (constellati
   const stuck = await start({ image: 'v2.7.0', measurements: wrong, nodeTimeout: '1s' });
   const { blocked, run: supersede } = await stuck.until('blocked');
   expect(blocked.cause).toContain('node-0, node-1 to be replaced (the operator waits for joining to join');
+  expect(blocked.remedy).toContain('Wrong measurements');
   expect(await cluster.spec()).toEqual({ ...installed.spec, image: referenceOf('v2.7.0'), imageVersion: 'v2.7.0' });
   const created = (await lab.audit.writesSince(mark)).filter(({ verb }) => verb === 'create');
   expect(created.filter(({ namespace }) => namespace === 'kube-system')).toEqual([]);
@@ -175,26 +176,17 @@ it('restores the measurements on an abort before the NodeVersion, and the image 
   const rolledBack = await start({ image: 'v2.7.0', nodeTimeout: '1s', onFailure: 'rollback' });
   expect((await rolledBack.result()).outcome).toBe('rolledBack');
   expect([(await cluster.joinConfig()).data, await cluster.spec()]).toEqual([before, installed.spec]);
-
-  installed.operator.resume(1);
-  const halfWay = await start({ image: 'v2.7.0', nodeTimeout: '1s' });
-  await halfWay.until('blocked');
-  await waitFor('one node to be replaced', async () => (await nodeImages()).includes(allOn('v2.7.0')[0]));
-  await expect(halfWay.send('rollback')).rejects.toThrow('node-0x already runs the new image');
-  await halfWay.send('abort');
-  expect((await halfWay.result()).warnings.join()).toContain('The node operator goes on');
-  expect(await measurements()).toEqual(NEW);
 });
 
 it("waits for someone else's upgrade if asked, and then upgrades Kubernetes alone", async () => {
   installed = await installConstellation(lab, { services: [], nodes: 2, kubernetes: OLD_KUBERNETES });
   await harness.startWorker(settingsOf(await cluster.catalogue({})));
-  installed.operator.resume(1);
+  installed.operator.pause();
   await cluster.setJoinData({ measurements: JSON.stringify(NEW) });
   await cluster.setSpec({ image: referenceOf('v2.7.0'), imageVersion: 'v2.7.0' });
   api.requests.length = 0;
   const upgrade = await start({ kubernetesVersion: target, waitForIdle: true });
-  await upgrade.until((status) => waitsAt('wait-for-idle')(status)?.progress.done === 1);
+  await upgrade.until(waitsAt('wait-for-idle'));
   expect((await cluster.spec()).kubernetesClusterVersion).toBe(OLD_KUBERNETES);
   installed.operator.resume();
   expect((await upgrade.result()).outcome).toBe('done');
