@@ -1,0 +1,431 @@
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { waitFor } from '../../lab/wait.js';
+import { ensureHome } from '../../src/run/home.js';
+import { readLedger, unfenced, updateLedger, WHOLE_CLUSTER } from '../../src/run/ledger.js';
+import { BINDING, GUARD_NAME } from '../../src/workload/guard-policy.js';
+import { blockedOn, inTemplate, refusals, resumeUntil, startBench, TO_1_32, waitingOn } from './support.js';
+
+const CLONE = expect.stringMatching(/^create dockermachinetemplates web-[0-9a-f]{10}$/);
+const CONTROL_PLANE = ['KubeadmControlPlane', 'web-control-plane'];
+const SOON = { timeouts: { step: '1s' } };
+
+let bench;
+beforeAll(async () => {
+  bench = await startBench('v1beta2');
+});
+afterAll(() => bench?.stop());
+
+// Each test has a cluster of its own, so running them together also shows that their claims do not overlap.
+describe.concurrent('an upgrade', () => {
+  it('clones the template, writes version and reference once for each group, and then has nothing to do', async () => {
+    const web = await bench.cluster({ controlPlane: 2, deployments: { a: 1, b: 1 } });
+    const before = await web.templates();
+    const result = await web.upgrade({ ...TO_1_32, order: ['b'] });
+
+    expect(result).toMatchObject({ outcome: 'done', warnings: [] });
+    const made = ['web-control-plane', 'web-control-plane', 'b', 'a'].map((group) => `${group} v1.32.0 node:v1.32.0`);
+    expect(web.made).toEqual(made);
+    expect(await web.fleet()).toEqual(made.sort());
+    expect(web.mostAtOnce).toBe(1);
+    const writes = [
+      CLONE,
+      'patch kubeadmcontrolplanes web-control-plane',
+      'patch machinedeployments b',
+      'patch machinedeployments a',
+    ];
+    expect(await web.writes()).toEqual(writes);
+    expect((await web.templates()).web).toEqual(before.web);
+    // However many Machines other clusters have, a poll reads only this one's.
+    const lists = (await web.requests()).filter(({ verb, resource }) => verb === 'list' && resource === 'machines');
+    expect(new Set(lists.map(({ path }) => new URLSearchParams(path.split('?')[1]).get('labelSelector')))).toEqual(
+      new Set(['cluster.x-k8s.io/cluster-name=web']),
+    );
+
+    const again = await web.upgrade({ ...TO_1_32, order: ['b'] });
+    expect(again.outcome).toBe('nothingToDo');
+    expect(await web.writes()).toEqual(writes);
+    const { claims, finished } = await readLedger(bench.lab.kube);
+    expect([...claims, ...finished].map(({ run }) => run)).not.toContain(again.run);
+  });
+
+  it('crosses two minors, and pauses only between hops', async () => {
+    const web = await bench.cluster();
+    const request = { version: 'v1.33.4', image: 'node:{version}' };
+    expect((await web.upgrade(request)).message).toMatch(/no version for v1\.32.*--via v1\.32\.PATCH/);
+
+    web.setFaults({ undrainable: ['web-control-plane'] });
+    const run = await web.begin({ ...request, via: [{ version: 'v1.32.7' }] });
+    await waitFor('the control plane to roll', () => web.made.length > 0);
+    await run.send('pause');
+    web.setFaults({});
+    await run.until('paused');
+    expect(await web.fleet()).toEqual(['web-control-plane v1.32.7 node:v1.32.7', 'workers v1.32.7 node:v1.32.7']);
+
+    await run.send('resume');
+    expect((await run.result()).outcome).toBe('done');
+    expect(await web.fleet()).toEqual(['web-control-plane v1.33.4 node:v1.33.4', 'workers v1.33.4 node:v1.33.4']);
+    expect(web.made).toHaveLength(4);
+  });
+
+  it('rolls as many pools at once as it is told to, and no more', async () => {
+    const web = await bench.cluster({ controlPlane: 'hosted', image: false, deployments: { a: 1, b: 1, c: 1 } });
+    web.setFaults({ stale: ['web-control-plane'] });
+    const run = await web.begin({ version: 'v1.32.0', concurrency: 2 });
+    await run.until(waitingOn(/HostedControlPlane .* still reports v1\.31\.0/));
+    expect(await web.writes()).toEqual(['patch hostedcontrolplanes web-control-plane']);
+
+    web.setFaults({ undrainable: ['a', 'b'] });
+    await waitFor('two pools to roll', () => web.mostAtOnce === 2);
+    await web.settle();
+    expect(await web.writes()).not.toContain('patch machinedeployments c');
+    web.setFaults({});
+    expect((await run.result()).outcome).toBe('done');
+    expect(await web.fleet()).toEqual(['a v1.32.0', 'b v1.32.0', 'c v1.32.0']);
+    expect(web.mostAtOnce).toBe(2);
+  });
+
+  it("replaces a MachinePool's instances once, though version and image are in two objects", async () => {
+    const web = await bench.cluster({ deployments: {}, pools: { spot: 2 } });
+    web.setFaults({ stale: ['spot'] });
+    const run = await web.begin(TO_1_32);
+    const { waiting } = await run.until(waitingOn(/MachinePool .*spot still has the kubelet v1\.31\.0/));
+    expect(waiting.progress).toEqual({ done: 1, total: 3, unit: 'machines replaced' });
+    web.setFaults({});
+    expect((await run.result()).outcome).toBe('done');
+    expect(web.made.slice(1)).toEqual(['spot v1.32.0 node:v1.32.0', 'spot v1.32.0 node:v1.32.0']);
+
+    web.setFaults({ stale: ['spot'] });
+    const imageOnly = await web.begin({ set: [{ target: 'spot', path: 'template.customImage', value: 'patched' }] });
+    await imageOnly.until(waitingOn(/still has instances from before the change/));
+    await imageOnly.send('rollback');
+    web.setFaults({});
+    expect((await imageOnly.result()).outcome).toBe('rolledBack');
+    const pool = await web.get('DockerMachinePool', 'spot');
+    expect(pool.spec.template.customImage).toBe('node:v1.32.0');
+    expect({ ...pool.metadata.annotations, ...(await web.get('MachinePool', 'spot')).metadata.annotations }).toEqual(
+      {},
+    );
+  });
+
+  it('changes one field of one pool, typed by its schema', async () => {
+    const web = await bench.cluster({ deployments: { gpu: 1, web: 1 } });
+    const wrong = await web.upgrade({
+      set: [
+        { target: 'gpu', path: 'disksize', value: '100' },
+        { target: 'gpus', path: 'diskSize', value: '100' },
+        { target: 'web', path: 'diskSize', value: 'large' },
+        { target: 'control-plane', path: 'diskSize', value: '0' },
+      ],
+    });
+    expect(wrong.message).toMatch(/Did you mean "diskSize"/);
+    expect(wrong.message).toMatch(/no pool named gpus\. Did you mean "gpu"/);
+    expect(wrong.message).toMatch(/takes a value of type integer, not "large"/);
+    expect(wrong.message).toMatch(/should be greater than or equal to 1.*\[admission]/);
+
+    await web.upgrade({ set: [{ target: 'gpu', path: 'diskSize', value: '100' }] });
+    expect(await web.writes()).toEqual([CLONE, 'patch machinedeployments gpu']);
+    expect((await web.list('DockerMachine')).map(({ spec }) => spec.diskSize)).toEqual([100, undefined, undefined]);
+  });
+
+  it('replaces control plane Machines that name no template', async () => {
+    const web = await bench.cluster({ deployments: {} });
+    const [{ metadata }] = await web.list('Machine');
+    web.adopted.add(metadata.name);
+    await web.patch('DockerMachine', metadata.name, { metadata: { annotations: null } });
+    expect((await web.upgrade({ image: 'patched' })).outcome).toBe('done');
+    expect(await web.fleet()).toEqual(['web-control-plane v1.31.0 patched']);
+  });
+
+  it('plans the same digest after an autoscaler has moved replicas', async () => {
+    const web = await bench.cluster();
+    const before = await web.upgrade({ ...TO_1_32, planOnly: true });
+    await web.patch('MachineDeployment', 'workers', { spec: { replicas: 2 } });
+    await web.settle();
+    const after = await web.upgrade({ ...TO_1_32, planOnly: true });
+    expect([before.outcome, after.plan.digest]).toEqual(['planned', before.plan.digest]);
+    expect(await web.writes()).toEqual([]);
+  });
+});
+
+describe.concurrent('a refusal', () => {
+  it('names a pause, and never lifts it (harvester/harvester#10713)', async () => {
+    const web = await bench.cluster();
+    await web.patch('Cluster', 'web', { spec: { paused: true } });
+    await web.patch('MachineDeployment', 'workers', { metadata: { annotations: { 'cluster.x-k8s.io/paused': '' } } });
+    const result = await web.upgrade(TO_1_32);
+    expect(result.causes.map(({ message }) => message)).toEqual([
+      `Cluster ${web.namespace}/web is paused by spec.paused.`,
+      `MachineDeployment ${web.namespace}/workers is paused by the annotation cluster.x-k8s.io/paused.`,
+    ]);
+    expect(await web.writes()).toEqual([]);
+  });
+
+  it('lists every cause at once, and writes nothing', async () => {
+    const web = await bench.cluster();
+    const flux = { 'kustomize.toolkit.fluxcd.io/name': 'clusters', 'kustomize.toolkit.fluxcd.io/namespace': 'flux' };
+    web.setFaults({ unjoinable: ['node:v1.31.0'] });
+    await web.patch('MachineDeployment', 'workers', { metadata: { labels: flux }, spec: { replicas: 2 } });
+    await web.settle();
+    expect(refusals(await web.upgrade({ version: 'v1.30.9' }))).toEqual(['downgrade', 'gitops', 'settled']);
+    const twoHops = { version: 'v1.33.0', image: 'node:v1.33.0', via: [{ version: 'v1.32.0' }] };
+    expect(refusals(await web.upgrade({ ...twoHops, waive: ['gitops', 'settled'] }))).toEqual(['pinned-image']);
+    expect((await web.upgrade({ ...TO_1_32, name: 'wbe' })).message).toMatch(/no Cluster .*wbe\. Did you mean "web"/);
+    expect(await web.writes()).toEqual([]);
+  });
+
+  it('keeps a clone from taking a name that has other content, and reuses an identical one (cluster-api#2949)', async () => {
+    const web = await bench.cluster({ deployments: {} });
+    const { plan } = await web.upgrade({ image: 'patched', planOnly: true });
+    const [name] = /web-[0-9a-f]{10}/.exec(plan.summary.join());
+    await web.create('DockerMachineTemplate', name, inTemplate({ customImage: 'other' }).spec);
+    expect(refusals(await web.upgrade({ image: 'patched' }))).toEqual(['template-name']);
+
+    await web.patch('DockerMachineTemplate', name, inTemplate({ customImage: 'patched', preLoadImages: ['pause'] }));
+    expect((await web.upgrade({ image: 'patched' })).outcome).toBe('done');
+    expect(await web.writes()).toEqual(['patch kubeadmcontrolplanes web-control-plane']);
+  });
+});
+
+describe.concurrent('a rollout that goes wrong', () => {
+  it('is not finished by a status that only claims the new generation (cluster-api#13738)', async () => {
+    const web = await bench.cluster();
+    web.setFaults({ stale: ['web-control-plane'] });
+    const run = await web.begin(TO_1_32);
+    const status = await run.until(waitingOn(/Machine .*web-control-plane-\d+ has not been replaced yet/));
+    const { metadata, status: claimed } = await web.get(...CONTROL_PLANE);
+    expect(claimed).toMatchObject({ observedGeneration: metadata.generation, upToDateReplicas: 1, readyReplicas: 1 });
+    expect(status.waiting.progress).toMatchObject({ done: 0, total: 2 });
+    expect(refusals(await web.upgrade({ image: 'other' }))).toEqual(['claim']);
+
+    web.setFaults({ preflight: ['workers'] });
+    await run.until(waitingOn(/MachineSet .* is held by a preflight check .*a test says so/));
+    web.setFaults({});
+    expect((await run.result()).outcome).toBe('done');
+  });
+
+  it('blocks on a kubelet that stayed old, until a plan with the right image supersedes it (cluster-api-upgrade-tool#139)', async () => {
+    const web = await bench.cluster();
+    const run = await web.begin({ version: 'v1.32.0' });
+    const { blocked, warnings, run: id } = await run.until('blocked');
+    expect(warnings.join()).toMatch(/moves to v1\.32\.0, but keeps its pinned image node:v1\.31\.0/);
+    expect(blocked.cause).toMatch(/Machine .*web-control-plane-\d+ runs the kubelet v1\.31\.0, not v1\.32\.0/);
+    await expect(run.send('rollback')).rejects.toThrow(/may already run v1\.32\.0/);
+    await expect(run.send('abort')).rejects.toThrow(/could neither scale up nor heal/);
+
+    expect((await web.upgrade({ ...TO_1_32, supersede: id })).outcome).toBe('done');
+    expect(await web.fleet()).toEqual(['web-control-plane v1.32.0 node:v1.32.0', 'workers v1.32.0 node:v1.32.0']);
+  });
+
+  it('names a drain that a disruption budget holds, and forces nothing (cluster-api#6929)', async () => {
+    const web = await bench.cluster();
+    web.setFaults({ undrainable: ['workers'] });
+    const run = await web.begin({ set: [{ target: 'workers', path: 'customImage', value: 'patched' }], ...SOON });
+    const { blocked } = await resumeUntil(run, blockedOn(/draining/));
+    expect(blocked.cause).toMatch(
+      /No progress in 1s.*Machine .*workers-\d+ is draining its Node .*shop\/db-0.*disruption budget/,
+    );
+    expect(await web.writes()).toEqual([CLONE, 'patch machinedeployments workers']);
+
+    web.setFaults({});
+    await web.settle();
+    expect((await resumeUntil(run, ({ outcome }) => outcome)).outcome).toBe('done');
+  });
+
+  it('stops before the workers when a Machine gets no Node, and can then be rolled back (cluster-api#3483)', async () => {
+    const web = await bench.cluster({ controlPlane: 3 });
+    const [fleet, { spec }] = [await web.fleet(), await web.get(...CONTROL_PLANE)];
+    web.setFaults({ unjoinable: ['node:v1.32.0'] });
+    const run = await web.begin({ ...TO_1_32, ...SOON });
+    const { blocked } = await resumeUntil(run, blockedOn(/not found/));
+    expect(blocked.cause).toMatch(/Machine .*web-control-plane-\d+ has no Node .*image node:v1\.32\.0 not found/);
+
+    await run.send('rollback');
+    expect((await resumeUntil(run, ({ outcome }) => outcome)).outcome).toBe('rolledBack');
+    expect([await web.fleet(), (await web.get(...CONTROL_PLANE)).spec]).toEqual([fleet, spec]);
+    expect(await web.writes()).not.toContain('patch machinedeployments workers');
+  });
+
+  it('rolls a bad image back unattended, also where it had already replaced machines', async () => {
+    const web = await bench.cluster();
+    const fleet = await web.fleet();
+    const set = [{ target: 'workers', path: 'customImage', value: 'node:v1.30.0' }];
+    expect((await web.upgrade({ image: 'patched', set, onFailure: 'rollback' })).outcome).toBe('rolledBack');
+    expect(web.made).toContain('web-control-plane v1.31.0 patched');
+    expect(await web.fleet()).toEqual(fleet);
+  });
+
+  it('does not fight a tool that reverts its change', async () => {
+    const web = await bench.cluster({ deployments: {} });
+    const { spec } = await web.get(...CONTROL_PLANE);
+    web.setFaults({ stale: ['web-control-plane'] });
+    const run = await web.begin(TO_1_32);
+    await run.until(waitingOn(/has not been replaced yet/));
+    await web.patch(...CONTROL_PLANE, { spec });
+    expect((await run.until('blocked')).blocked.cause).toMatch(/reverted pawl's change to KubeadmControlPlane/);
+    expect((await web.get(...CONTROL_PLANE)).spec).toEqual(spec);
+
+    web.setFaults({});
+    await run.send('resume');
+    expect((await run.result()).outcome).toBe('done');
+  });
+});
+
+describe.concurrent('old templates', () => {
+  it('go only when pawl made them, nothing refers to them and they are past the retention (cluster-api#5176)', async () => {
+    const web = await bench.cluster({ deployments: {} });
+    const images = async () =>
+      Object.values(await web.templates())
+        .map(({ spec }) => spec.template.spec.customImage)
+        .sort();
+    const named = async (image) =>
+      Object.values(await web.templates()).find(({ spec }) => spec.template.spec.customImage === image).metadata.name;
+    await web.upgrade({ image: 'one' });
+    const infrastructureRef = web.flavour.reference('DockerMachineTemplate', await named('one'));
+    const elsewhere = { labels: { 'cluster.x-k8s.io/cluster-name': 'other' } };
+    await web.create('MachineSet', 'other', inTemplate({ infrastructureRef }).spec, elsewhere);
+    await web.upgrade({ image: 'two', keepTemplates: '0' });
+    await web.upgrade({ image: 'three' });
+    expect(await images()).toEqual(['node:v1.31.0', 'one', 'three', 'two']);
+
+    const longAgo = { metadata: { annotations: { 'pawl.dev/retired-at': '2020-01-01T00:00:00Z' } } };
+    for (const image of ['node:v1.31.0', 'one', 'two', 'three'])
+      await web.patch('DockerMachineTemplate', await named(image), longAgo);
+    await web.upgrade({ image: 'four' });
+    expect(await images()).toEqual(['four', 'node:v1.31.0', 'one', 'three']);
+  });
+
+  it('that were edited in place are found by the check, and rolled onto by a rotation', async () => {
+    const web = await bench.cluster({ deployments: { workers: 2 } });
+    expect(await web.check()).toMatchObject({ templates: 2, machines: 3, edited: [], unused: [] });
+    await web.patch('DockerMachineTemplate', 'web', inTemplate({ customImage: 'edited' }));
+    await web.patch('KubeadmConfigTemplate', 'web', inTemplate({ preKubeadmCommands: ['login hunter2'] }));
+    await web.patch('MachineDeployment', 'workers', { spec: { replicas: 3 } });
+    await web.settle();
+
+    const check = await bench.start('checkTemplates', { namespace: web.namespace, name: 'web' });
+    await expect(check.handle.result()).rejects.toMatchObject({ cause: { type: 'Drift' } });
+    const report = await check.result();
+    expect(report.edited).toMatchObject([
+      { template: `DockerMachineTemplate ${web.namespace}/web`, differing: 3, machines: 4, fields: ['customImage'] },
+      { template: `KubeadmConfigTemplate ${web.namespace}/web`, differing: 2, machines: 3, clusters: ['web'] },
+    ]);
+    expect(report.kinds.map(({ edits }) => edits)).toEqual(['accepted', 'accepted']);
+    expect(await web.writes()).toEqual([]);
+
+    const result = await web.upgrade({ rotate: true });
+    expect(JSON.stringify([report, result])).not.toContain('hunter2');
+    expect(new Set(await web.fleet())).toEqual(new Set(['web-control-plane v1.31.0 edited', 'workers v1.31.0 edited']));
+    expect(await web.check()).toMatchObject({
+      edited: [],
+      suspect: [],
+      unused: [{ madeByPawl: false }, { madeByPawl: false }],
+    });
+    expect((await web.upgrade({ rotate: true })).outcome).toBe('nothingToDo');
+  });
+});
+
+describe.concurrent('a ClusterClass cluster', () => {
+  const hold = async (web, annotation) => {
+    const { machineDeployments } = (await web.get('Cluster', 'web')).spec.topology.workers;
+    machineDeployments[1].metadata = { annotations: { [`topology.cluster.x-k8s.io/${annotation}`]: '' } };
+    await web.patch('Cluster', 'web', { spec: { topology: { workers: { machineDeployments } } } });
+    await web.settle();
+  };
+
+  it('is changed only through its topology, a hop at a time, and is not done while its last pool rolls', async () => {
+    const web = await bench.cluster({ topology: true });
+    web.setFaults({ undrainable: ['web-workers'] });
+    const run = await web.begin({ version: 'v1.33.0', image: 'node:{version}', via: [{ version: 'v1.32.0' }] });
+    await run.until(waitingOn(/Machine .*web-workers-\d+ is draining/));
+    expect((await web.get('Cluster', 'web')).status.conditions).toMatchObject([{ status: 'True' }]);
+    await expect(run.send('rollback')).rejects.toThrow(/does not let spec\.topology\.version go back/);
+
+    web.setFaults({});
+    expect((await run.result()).outcome).toBe('done');
+    expect(await web.fleet()).toEqual(['web-control-plane v1.33.0 node:v1.33.0', 'web-workers v1.33.0 node:v1.33.0']);
+    expect(web.made).toHaveLength(4);
+    expect(await web.writes()).toEqual(['patch clusters web', 'patch clusters web']);
+  });
+
+  it('has its holds honoured', async () => {
+    const web = await bench.cluster({ topology: true, deployments: { a: 1, b: 1, c: 1 } });
+    await hold(web, 'hold-upgrade-sequence');
+    expect(refusals(await web.upgrade({ image: 'patched' }))).toEqual(['hold']);
+    const twoHops = { version: 'v1.33.0', image: 'node:{version}', via: [{ version: 'v1.32.0' }] };
+    expect((await web.upgrade(twoHops)).message).toMatch(/web-b is held at v1\.31\.0.*refuses the step/);
+
+    const result = await web.upgrade(TO_1_32);
+    expect(result.warnings.join()).toMatch(/web-c stays at v1\.31\.0, held by/);
+    expect((await web.fleet()).map((line) => line.split(' ', 2).join(' '))).toEqual([
+      'web-a v1.32.0',
+      'web-b v1.31.0',
+      'web-c v1.31.0',
+      'web-control-plane v1.32.0',
+    ]);
+    expect((await web.upgrade(TO_1_32)).outcome).toBe('nothingToDo');
+  });
+
+  it('takes an override for one pool, and gives it up in a rollback', async () => {
+    const web = await bench.cluster({ topology: true });
+    const [{ spec }, fleet] = [await web.get('Cluster', 'web'), await web.fleet()];
+    const set = [{ target: 'workers', path: 'nodeImage', value: 'node:v1.30.0' }];
+    expect((await web.upgrade({ set, onFailure: 'rollback' })).outcome).toBe('rolledBack');
+    expect(web.made[0]).toBe('web-workers v1.31.0 node:v1.30.0');
+    expect([(await web.get('Cluster', 'web')).spec, await web.fleet()]).toEqual([spec, fleet]);
+  });
+});
+
+describe('the whole management cluster', () => {
+  it('keeps a workload cluster from starting while its providers are being upgraded', async () => {
+    const web = await bench.cluster({ deployments: {} });
+    const view = { run: 'providers-1', phase: 'blocked', workflowId: 'elsewhere' };
+    const claim = {
+      run: view.run,
+      type: 'upgradeProviders',
+      scope: WHOLE_CLUSTER,
+      view,
+      position: { mode: 'upgrade' },
+    };
+    await ensureHome(unfenced(bench.lab.kube));
+    await updateLedger(bench.lab.kube, (ledger) => ledger.claims.push(claim) > 0);
+    expect((await web.upgrade(TO_1_32)).message).toMatch(/providers-1/);
+    expect(await web.writes()).toEqual([]);
+  });
+
+  it('is checked and guarded from the command line, with a Temporal server and without', async () => {
+    const web = await bench.cluster();
+    const edit = (kind, fields, metadata = {}) => web.patch(kind, 'web', { metadata, ...inTemplate(fields) });
+    await edit('DockerMachineTemplate', { customImage: 'edited' });
+    const drift = await bench.pawl('client', 'cluster', 'check', '-n', web.namespace);
+    expect(drift.stdout).toContain(`DockerMachineTemplate ${web.namespace}/web: 2 of 2 machines differ in customImage`);
+    expect(drift.code).toBe(1);
+
+    const guarded = await bench.pawl('embedded', 'cluster', 'guard', '-o', 'json');
+    expect(JSON.parse(guarded.stdout)).toMatchObject({ mode: 'deny', changed: true, verified: true });
+    await expect(edit('DockerMachineTemplate', { customImage: null })).rejects.toThrow(/is immutable/);
+    await expect(edit('KubeadmConfigTemplate', { format: 'ignition' })).rejects.toThrow(/is immutable/);
+    await web.patch('DockerMachineTemplate', 'web', { spec: { template: { metadata: { labels: { a: 'b' } } } } });
+    await web.patch('DockerMachine', (await web.list('Machine'))[0].metadata.name, { spec: { diskSize: 9 } });
+    await edit(
+      'DockerMachineTemplate',
+      { customImage: 'node:v1.31.0' },
+      { annotations: { 'pawl.dev/allow-edit': 'INC-1' } },
+    );
+    expect(await web.check()).toMatchObject({
+      edited: [],
+      exempt: [`DockerMachineTemplate ${web.namespace}/web`],
+      kinds: [{ kind: 'KubeadmConfigTemplate', edits: 'guarded' }],
+    });
+
+    const mark = bench.lab.audit.mark();
+    expect(await bench.run('guardTemplates', {})).toMatchObject({ changed: false, verified: true });
+    expect(await bench.run('guardTemplates', { mode: 'warn', planOnly: true })).toMatchObject({ changed: true });
+    expect(await bench.lab.audit.writesSince(mark)).toEqual([]);
+    await bench.run('guardTemplates', { mode: 'warn' });
+    await edit('KubeadmConfigTemplate', { format: 'ignition' });
+    const audited = (await bench.lab.kube.get({ ...BINDING, name: GUARD_NAME })).spec.validationActions;
+    expect(audited).toEqual(['Warn', 'Audit']);
+    expect(await bench.run('guardTemplates', { remove: true })).toMatchObject({ mode: 'removed', changed: true });
+    expect(await bench.run('guardTemplates', { remove: true })).toMatchObject({ changed: false });
+  });
+});
