@@ -93,7 +93,7 @@ describe('edits', () => {
     const key = fc.string({ minLength: 1 }).filter((text) => text !== '__proto__');
     const path = fc.tuple(key, fc.array(fc.oneof(key, fc.nat(99)))).map(([first, rest]) => [first, ...rest]);
     fc.assert(
-      fc.property(path, (each) => expect(parsePath(formatPath(each))).toEqual(each)),
+      fc.property(path, (each) => void expect(parsePath(formatPath(each))).toEqual(each)),
       SEEDED,
     );
   });
