@@ -186,7 +186,7 @@ export class Workload extends Site {
       const failed = unstable ? 'ControlPlaneIsStable' : skewed && 'KubeadmVersionSkew';
       await rolloutOf(deployment).advance(failed ? `"${failed}" preflight check failed` : undefined);
     }
-    for (const pool of pools.filter((each) => !isPaused(each))) await this.pools.advance(pool);
+    for (const pool of pools.filter((each) => !isPaused(each))) await this.pools.advance(pool.metadata.name);
   }
 }
 

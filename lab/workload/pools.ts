@@ -1,5 +1,5 @@
 /** Stands in for the MachinePool controller and a provider's pool, whose instances have no Machines. */
-import { dig, type KubeObject } from '../../src/kube/objects.js';
+import { dig } from '../../src/kube/objects.js';
 import { NODE } from '../../src/kube/types.js';
 import { kubeletOf, nodeInfoOf, textOf } from './flavour.js';
 import { isPaused, type Site } from './site.js';
@@ -16,10 +16,12 @@ export class Pools {
   constructor(private readonly site: Site) {}
 
   /** Replaces one instance a pass. */
-  async advance(pool: KubeObject): Promise<void> {
+  async advance(name: string): Promise<void> {
     const { site } = this;
-    const { name, generation } = pool.metadata;
     const provider = await site.get(`${site.flavour.provider}MachinePool`, name);
+    // Second, so that the version is never older than the lifting of a pause.
+    const pool = await site.get('MachinePool', name);
+    if (!pool) return;
     const desired = Number(dig(pool, 'spec', 'replicas'));
     const wanted = {
       version: textOf(pool, 'spec', 'template', 'spec', 'version'),
@@ -40,7 +42,7 @@ export class Pools {
       .sort()
       .map((version) => ({ version, replicas: kubelets.filter((each) => each === version).length }));
     await site.report(pool, {
-      observedGeneration: generation,
+      observedGeneration: pool.metadata.generation,
       // Copied from the spec, as the real ones are.
       replicas: desired,
       readyReplicas: desired,

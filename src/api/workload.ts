@@ -87,7 +87,10 @@ export const checkTemplatesSchema = z
     cluster: clusterName,
     namespace: namespace.optional().describe('Default: every namespace.'),
     name: name.optional().describe("Only this Cluster's templates."),
-    failOnDrift: z.boolean().optional().describe('False returns the report where it would fail with it. Default: true.'),
+    failOnDrift: z
+      .boolean()
+      .optional()
+      .describe('False returns the report where it would fail with it. Default: true.'),
   })
   .refine((input) => input.namespace || !input.name, { error: 'it needs a namespace', path: ['name'] });
 

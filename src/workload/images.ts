@@ -1,5 +1,6 @@
 import { Refusal } from '../api/errors.js';
 import { dig, groupOf, isJsonObject, type KubeType } from '../kube/objects.js';
+import { textAt } from './contract.js';
 import { type Edit, type Path, parsePath } from './edits.js';
 
 /** Where a provider keeps the machine image. Paths are below `spec.template.spec`, or the `spec` of a pool. */
@@ -53,11 +54,11 @@ const metal3: ImageField = {
   pins: ['image.url'],
   companion: 'image.checksum',
   write(image, spec) {
-    const [url, checksum] = [String(at(spec, 'image.url')), String(at(spec, 'image.checksum'))];
+    const [url, checksum] = [textAt(spec, 'image', 'url'), textAt(spec, 'image', 'checksum')];
     // A checksum file that is named after the image moves with it.
     return {
       'image.url': image,
-      ...(checksum.startsWith(url) && { 'image.checksum': image + checksum.slice(url.length) }),
+      ...(url && checksum?.startsWith(url) && { 'image.checksum': image + checksum.slice(url.length) }),
     };
   },
 };

@@ -74,7 +74,7 @@ export function versionOfMember({ machine }: Member): string | undefined {
 
 /**
  * Reads one workload cluster in a fixed number of requests, each limited to its namespace and its label.
- * Machines are read after what owns them, so that they are never older than the spec that they are compared with.
+ * Each level is read after the one that owns it, so that it is never older than what it is compared with.
  */
 export async function observe(
   kinds: Kinds,
@@ -83,12 +83,12 @@ export async function observe(
 ): Promise<Observed | undefined> {
   const { kube } = kinds;
   const own = { namespace, labels: { [CLUSTER_NAME]: name } };
-  const [cluster, deployments, pools] = await Promise.all([
-    kube.get({ ...kinds.core('Cluster'), namespace, name }),
+  const cluster = await kube.get({ ...kinds.core('Cluster'), namespace, name });
+  if (!cluster) return undefined;
+  const [deployments, pools] = await Promise.all([
     kube.list(kinds.core('MachineDeployment'), own),
     kube.list(kinds.core('MachinePool'), own),
   ]);
-  if (!cluster) return undefined;
   const reference = referenceAt(cluster, 'spec', 'controlPlaneRef');
   const controlPlane = reference && (await kube.get(await kinds.resolve(reference, namespace)));
   const groups = controlPlane ? [await groupFor(kinds, 'controlPlane', controlPlane)] : [];

@@ -1,5 +1,7 @@
+import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { checkTemplatesSchema, guardTemplatesSchema, upgradeWorkloadClusterSchema } from '../../src/api/workload.js';
 import { addHop, addSetting } from '../../src/cli/commands/cluster.js';
 import { assess } from '../../src/workload/assess.js';
 import { compareApiVersions } from '../../src/workload/contract.js';
@@ -424,4 +426,15 @@ describe('flags', () => {
       { version: 'v1.33.0' },
     ]);
   });
+});
+
+it.each([
+  ['upgrade', upgradeWorkloadClusterSchema],
+  ['two-minors', upgradeWorkloadClusterSchema],
+  ['rotate', upgradeWorkloadClusterSchema],
+  ['check', checkTemplatesSchema],
+  ['guard', guardTemplatesSchema],
+])('the example %s.json is a valid input', (name, schema) => {
+  const input = JSON.parse(readFileSync(new URL(`../../examples/workload/${name}.json`, import.meta.url), 'utf8'));
+  expect(schema.parse(input)).toEqual(input);
 });

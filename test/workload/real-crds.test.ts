@@ -9,20 +9,9 @@ import { inTemplate, refusals, startBench, TO_1_32 } from './support.js';
 const USED =
   /^(Cluster|ClusterClass|Machine(Set|Deployment|Pool)?|Kubeadm(ControlPlane|Config|ConfigTemplate)|(Docker|AWS)Machine(Template|Pool)?)$/;
 
-/** The recorded state, without the provider CRDs that no test uses, which only take time to install. */
-function golden(name) {
-  return readGolden(name).filter(
-    (object) =>
-      !isCrd(object) ||
-      !object.spec.group.endsWith('cluster.x-k8s.io') ||
-      USED.test(object.spec.names.kind) ||
-      object.spec.names.kind === 'Provider',
-  );
-}
-
-/** The CRDs alone. Each serves one version, so none needs its conversion webhook. */
-function crdsOf(name) {
-  const crds = golden(name).filter((object) => isCrd(object) && USED.test(object.spec.names.kind));
+/** Everything is read and written in its stored version, so no conversion webhook is needed. */
+function crdsOf(state) {
+  const crds = readGolden(state).filter((object) => isCrd(object) && USED.test(object.spec.names.kind));
   return crds.map(({ metadata, spec, ...crd }) => ({
     ...crd,
     metadata: { ...metadata, annotations: {} },
@@ -30,13 +19,24 @@ function crdsOf(name) {
   }));
 }
 
+/** The Docker provider with its webhooks, and the cert-manager that they need. */
+function dockerProviderOf(state) {
+  return readGolden(state).filter((object) => {
+    const labels = object.metadata.labels ?? {};
+    if (labels['clusterctl.cluster.x-k8s.io/core'] === 'cert-manager') return true;
+    return (
+      labels['cluster.x-k8s.io/provider'] === 'infrastructure-docker' && !isCrd(object) && object.kind !== 'Provider'
+    );
+  });
+}
+
 describe.skipIf(!sharedDir).each([
-  { release: 'v1.10.10', contract: 'v1beta1', objects: () => crdsOf('init-v1.10.10') },
-  { release: 'v1.14.0', contract: 'v1beta2', objects: () => golden('upgraded-v1.14.0') },
-])('on the real CRDs of $release (needs the real releases in ../shared)', ({ contract, objects }) => {
+  { release: 'v1.10.10', contract: 'v1beta1', state: 'init-v1.10.10' },
+  { release: 'v1.14.0', contract: 'v1beta2', state: 'upgraded-v1.14.0' },
+])('on the real CRDs of $release (needs the real releases in ../shared)', ({ contract, state }) => {
   let bench;
   beforeAll(async () => {
-    bench = await startBench(contract, (lab) => lab.load(objects()));
+    bench = await startBench(contract, (lab) => lab.load(crdsOf(state)));
   });
   afterAll(() => bench?.stop());
 
@@ -71,8 +71,11 @@ describe.skipIf(!sharedDir).each([
     expect(await web.writes()).toEqual(['patch clusters web']);
   });
 
-  it.runIf(contract === 'v1beta2')("guards a DockerMachineTemplate once its provider's webhook is gone", async () => {
+  if (contract !== 'v1beta2') return;
+
+  it("guards a DockerMachineTemplate once its provider's webhook is gone", async () => {
     const { kube, webhooks } = bench.lab;
+    await bench.lab.load(dockerProviderOf(state));
     const web = await bench.cluster({ deployments: {} });
     const template = refOf(await web.get('DockerMachineTemplate', 'web'));
     const edit = (customImage, metadata = {}, options = {}) =>
