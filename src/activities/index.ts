@@ -7,7 +7,7 @@ import { openingActivities } from './opening.js';
 import { providers, surveyActivities } from './providers.js';
 import { serviceActivities } from './service.js';
 import { stepActivity } from './step.js';
-import { workload } from './workload.js';
+import { workload, workloadActivities } from './workload.js';
 
 const DOMAINS: Domain[] = [providers, workload, constellation];
 
@@ -25,6 +25,7 @@ export function createActivities(dependencies: Dependencies, domains = DOMAINS) 
     ...closingActivities(dependencies, operationOf),
     ...surveyActivities(dependencies),
     ...constellationActivities(dependencies),
+    ...workloadActivities(dependencies),
     ...serviceActivities(dependencies, operationOf),
   };
 }
