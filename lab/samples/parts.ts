@@ -28,9 +28,10 @@ interface CrdOptions {
 export function openCrd(options: CrdOptions): KubeObject {
   const { group, kind, versions, scope = 'Namespaced', status = true, metadata, conversion } = options;
   const singular = kind.toLowerCase();
+  const plural = `${singular}${singular.endsWith('s') ? 'es' : 's'}`;
   const spec = {
     group,
-    names: { kind, listKind: `${kind}List`, plural: `${singular}s`, singular },
+    names: { kind, listKind: `${kind}List`, plural, singular },
     scope,
     versions: versions.map((name) => ({
       name,
@@ -41,7 +42,7 @@ export function openCrd(options: CrdOptions): KubeObject {
     })),
     ...(conversion && { conversion }),
   };
-  return { ...CRD, metadata: { name: `${singular}s.${group}`, ...metadata }, spec };
+  return { ...CRD, metadata: { name: `${plural}.${group}`, ...metadata }, spec };
 }
 
 export function deployment(metadata: Metadata, podLabels: Labels, podSpec: JsonObject): KubeObject {

@@ -19,7 +19,7 @@ export const windowSchema = z
       .array(
         z.strictObject({
           days: z.array(z.enum(WEEKDAYS)).min(1).optional().describe('The days on which it opens. Default: all.'),
-          start: clockTime,
+          start: clockTime.refine((time) => time !== '24:00', 'a day starts at "00:00"'),
           end: clockTime.describe('At or before `start`, it is on the next day.'),
         }),
       )
@@ -27,7 +27,7 @@ export const windowSchema = z
       .optional()
       .describe('When a disruption may start. Default: at any time.'),
     blackouts: z
-      .array(z.union([z.iso.date(), z.strictObject({ from: z.iso.date(), to: z.iso.date() })]))
+      .array(z.union([z.iso.date(), z.strictObject({ from: z.iso.date(), to: z.iso.date() }).refine(({ from, to }) => from <= to, '"to" is before "from"')]))
       .optional()
       .describe('Whole local days, both ends included, on which none may start.'),
   })

@@ -17,7 +17,7 @@ export type InstalledCertManager =
   | { managedBy: 'unclear'; why: string }
   | {
       managedBy: 'pawl';
-      /** The highest that any marker or image shows: going below it would be a downgrade. */
+      /** Going below it would be a downgrade. */
       version: string | undefined;
       /** The one that the controller runs, against whose defaults settings are told. */
       running: string | undefined;
@@ -39,10 +39,16 @@ export async function findCertManager(kube: KubeClient, live: LiveObjects): Prom
   if (foreign)
     return { managedBy: 'unclear', why: `some of it has clusterctl's labels, but ${nameOf(foreign)} does not` };
 
-  const tags = deployments.flatMap((each) => tagOf(each) ?? []);
-  const version = [...tags, ...labelled.flatMap((each) => markerOf(each) ?? [])].sort(compareVersions).at(-1);
+  const version = installedVersionOf(labelled);
   const running = (controllers[0] && (tagOf(controllers[0]) ?? markerOf(controllers[0]))) ?? version;
   return { managedBy: 'pawl', version, running, deployments };
+}
+
+/** The highest version that any marker or image among clusterctl's cert-manager objects shows. */
+export function installedVersionOf(objects: KubeObject[]): string | undefined {
+  const labelled = objects.filter((object) => belongsTo(object, CERT_MANAGER));
+  const shown = [...labelled.filter(isDeployment).map(tagOf), ...labelled.map(markerOf)];
+  return shown.filter((version) => version !== undefined).sort(compareVersions).at(-1);
 }
 
 function markerOf({ metadata }: KubeObject): string | undefined {

@@ -14,8 +14,8 @@ function providerOption(kind: (typeof PROVIDER_TYPES)[number]): Option {
   return new Option(`${short}--${kind.flag} <name:version>`, help).argParser(commaList);
 }
 
-/** What `plan` and `apply` both take. */
-export function addTargetOptions(command: Command): Command {
+/** The flags that choose releases. */
+export function addReleaseOptions(command: Command): Command {
   command
     .optionsGroup('Target:')
     .option('--contract <contract>', 'the newest releases for a contract: such as v1beta2, current or latest');
@@ -24,12 +24,6 @@ export function addTargetOptions(command: Command): Command {
     .addOption(new Option('--up-to <level>', 'how far --contract may move a provider').choices(['patch', 'minor']))
     .option('--min-age <duration>', 'how old a release must be, where its source dates it')
     .addOption(
-      new Option('--strategy <strategy>', 'rolling keeps the controllers up, where that is safe').choices([
-        'recreate',
-        'rolling',
-      ]),
-    )
-    .addOption(
       new Option('--cert-manager-up-to <level>', 'how far cert-manager may move (default: --up-to)').choices([
         'none',
         'patch',
@@ -37,6 +31,13 @@ export function addTargetOptions(command: Command): Command {
       ]),
     )
     .option('--skip-cert-manager', "cert-manager is someone else's: prove that it works, and change nothing");
+  return command;
+}
+
+/** What `plan` and `apply` both take. */
+export function addTargetOptions(command: Command): Command {
+  const strategy = new Option('--strategy <strategy>', 'rolling keeps the controllers up, where that is safe');
+  addReleaseOptions(command).addOption(strategy.choices(['recreate', 'rolling']));
   return addRunningOptions(addCertManagerOptions(command)).optionsGroup('Options:');
 }
 

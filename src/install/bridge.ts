@@ -1,6 +1,6 @@
 import type { Check } from '../api/run.js';
 import { type Crd, isCrd, storageVersionOf } from '../kube/crds.js';
-import { keyOf } from '../kube/objects.js';
+import { type KubeObject, keyOf } from '../kube/objects.js';
 import { MissingVariables } from '../releases/render.js';
 import { listed } from './describe.js';
 import { indexOf } from './installation.js';
@@ -8,14 +8,18 @@ import { dropsStorageVersion } from './migration-needs.js';
 import type { Source } from './settings/render.js';
 import { placeholderFor } from './settings/variables.js';
 
-/** A release's CRDs, for which no variable needs its real value. */
-export async function crdsOfRelease(source: Source, version: string): Promise<Crd[]> {
+/** A release with its defaults, and a placeholder for each required variable: enough to read its CRDs and images. */
+export async function outlineOf(source: Source, version: string): Promise<KubeObject[]> {
   const rendered = await source.render(version, { defaultsOnly: true }).catch((error: unknown) => {
     if (!(error instanceof MissingVariables)) throw error;
     const fallback = (name: string) => (error.names.includes(name) ? placeholderFor(0) : undefined);
     return source.render(version, { defaultsOnly: true, fallback });
   });
-  return rendered.objects.filter(isCrd);
+  return rendered.objects;
+}
+
+export async function crdsOfRelease(source: Source, version: string): Promise<Crd[]> {
+  return (await outlineOf(source, version)).filter(isCrd);
 }
 
 /** Those of the current CRDs whose objects the next release could not read. */

@@ -1,3 +1,43 @@
 import type { Command } from 'commander';
+import type { Mirror } from '../../mirror/write.js';
+import { addOutputOption } from '../options.js';
+import { Output, table, UsageError } from '../output.js';
+import { addReleaseOptions, targetInputOf } from '../provider-flags.js';
 
-export function register(_program: Command): void {}
+export function register(program: Command): void {
+  const command = addReleaseOptions(
+    program.command('mirror').argument('<dir>', 'the folder to write').description('save all that an upgrade needs, for use with no network'),
+  )
+    .option('--cert-manager-version <version>', 'default: the configured one, else the one that goes with the core release')
+    .optionsGroup('Options:')
+    .option('--inventory <file>', "the cluster's exported Provider records and Deployments, in place of the cluster")
+    .option('--kubeconfig <file>', 'default: KUBECONFIG, else ~/.kube/config')
+    .option('--kubeconfig-context <name>', 'default: the current context')
+    .option('--config <file>', "clusterctl's configuration file, or its URL");
+  addOutputOption(command).action((dir: string) => mirror(command, dir));
+}
+
+async function mirror(command: Command, dir: string): Promise<void> {
+  const { inventory, kubeconfig, kubeconfigContext: context, config } = command.optsWithGlobals();
+  if (inventory && (kubeconfig || context)) throw new UsageError('--inventory stands in for the cluster.', 'Give it or a kubeconfig, not both.');
+  const [{ checked }, { planUpgradeSchema }, { makeMirror }] = await Promise.all([
+    import('../target.js'),
+    import('../../api/providers.js'),
+    import('../../mirror/mirror.js'),
+  ]);
+  const target = targetInputOf(command);
+  const request = checked(planUpgradeSchema, { cluster: 'mirror', ...(!target.providers && { contract: 'latest' }), ...target });
+  const output = Output.of(command);
+  const result = await makeMirror({ dir, inventory, kubeconfig, context, config, request, progress: (text) => output.note(text) });
+  output.result(result, () => linesOf(result));
+}
+
+function linesOf({ dir, config, releases, images, warnings }: Mirror): string[] {
+  return [
+    ...table([['RELEASE', 'VERSION'], ...releases.map(({ name, version }) => [name, version])]),
+    '',
+    ...warnings.map((warning) => `Warning: ${warning}`),
+    `Copy the ${images.length} images in ${dir}/images.txt to a registry that the cluster can reach.`,
+    `Then, with ${dir}/bin on PATH: pawl upgrade plan --config ${config}`,
+  ];
+}

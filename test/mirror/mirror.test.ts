@@ -1,0 +1,69 @@
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { startLab } from '../../lab/lab.js';
+import { certManagerImage, installSamples, sampleImage, writeSampleRepository } from '../../lab/samples/index.js';
+import { exportFrom, readExport } from '../../src/mirror/export.js';
+import { dumpYaml } from '../../src/text/yaml.js';
+import { runCli } from '../support/cli.js';
+
+let lab;
+let exported;
+const at = (name) => join(lab.dir, name);
+
+beforeAll(async () => {
+  lab = await startLab();
+  await installSamples(lab);
+  exported = await exportFrom(lab.kube);
+  writeFileSync(at('inventory.yaml'), dumpYaml({ apiVersion: 'v1', kind: 'List', items: exported }));
+});
+afterAll(() => lab?.stop());
+
+test('a mirror made from an exported inventory serves a long jump after it has moved, with no source and no other program', async () => {
+  const config = writeSampleRepository(at('upstream'), { certManagerVersion: 'v1.17.1' });
+  const made = await runCli(['mirror', at('mirror'), '--inventory', at('inventory.yaml'), '--config', config, '-o', 'json']);
+  expect(made.status, made.text).toBe(0);
+  expect(JSON.parse(made.stdout).releases.map(({ name, version }) => `${name} ${version}`)).toEqual([
+    ...['cert-manager v1.16.3', 'cert-manager v1.17.1'],
+    ...['cluster-api v1.10.0', 'cluster-api v1.11.1', 'cluster-api v1.12.0'],
+    ...['infrastructure-sample v0.1.0', 'infrastructure-sample v0.2.0'],
+  ]);
+  const images = readFileSync(at('mirror/images.txt'), 'utf8').split('\n');
+  expect(images).toEqual(expect.arrayContaining([sampleImage('cluster-api', 'v1.11.1'), certManagerImage('webhook', 'v1.17.1')]));
+  expect(readFileSync(at('mirror/clusterctl.yaml'), 'utf8')).not.toContain('sample-passphrase');
+
+  rmSync(dirname(config), { recursive: true });
+  renameSync(at('mirror'), at('moved'));
+  const env = { PAWL_MIRROR: at('moved'), PATH: at('moved/bin'), PAWL_CACHE: at('no-cache'), PAWL_HOME: at('home'), KUBECONFIG: lab.kubeconfig };
+  const applied = await runCli(['upgrade', 'apply', '--contract=v1beta2', '--hold=0s', '--config', at('moved/clusterctl.yaml'), '-o', 'json'], { env });
+  expect(applied.status, applied.text).toBe(0);
+  expect(JSON.parse(applied.stdout).plan.details.targets).toEqual({ 'cluster-api': 'v1.12.0', 'infrastructure-sample': 'v0.2.0' });
+  expect(existsSync(at('no-cache'))).toBe(false);
+});
+
+test("a failure writes nothing, and someone's own configuration is never overwritten", async () => {
+  const common = ['--inventory', at('inventory.yaml'), '--config', writeSampleRepository(at('again'))];
+  const unknown = await runCli(['mirror', at('none'), ...common, '--core=cluster-api:v1.19.0']);
+  expect([unknown.status, unknown.stderr, existsSync(at('none'))]).toEqual([1, expect.stringContaining('There is no release cluster-api v1.19.0'), false]);
+
+  mkdirSync(at('mine'));
+  writeFileSync(at('mine/clusterctl.yaml'), 'TOKEN: mine\n');
+  const taken = await runCli(['mirror', at('mine'), ...common]);
+  expect([taken.status, taken.stderr]).toEqual([1, expect.stringContaining('pawl did not write it')]);
+  expect(readFileSync(at('mine/clusterctl.yaml'), 'utf8')).toBe('TOKEN: mine\n');
+});
+
+test('an inventory is read as people export it', async () => {
+  const list = { apiVersion: 'v1', kind: 'List', items: exported };
+  const forms = [
+    JSON.stringify(list),
+    exported.map(dumpYaml).join('---\n'),
+    Buffer.from(`\uFEFF# From PowerShell\n${dumpYaml(list)}`.replaceAll('\n', '\r\n'), 'utf16le'),
+  ];
+  for (const form of forms) {
+    writeFileSync(at('form'), form);
+    expect(await readExport(at('form'))).toEqual(exported);
+  }
+  writeFileSync(at('form'), 'NAME   AGE   TYPE\ncluster-api   1d   CoreProvider\n');
+  await expect(readExport(at('form'))).rejects.toThrow(/holds no Provider record\. Export it with: kubectl get/);
+});
