@@ -27,7 +27,14 @@ export const windowSchema = z
       .optional()
       .describe('When a disruption may start. Default: at any time.'),
     blackouts: z
-      .array(z.union([z.iso.date(), z.strictObject({ from: z.iso.date(), to: z.iso.date() }).refine(({ from, to }) => from <= to, '"to" is before "from"')]))
+      .array(
+        z.union([
+          z.iso.date(),
+          z
+            .strictObject({ from: z.iso.date(), to: z.iso.date() })
+            .refine(({ from, to }) => from <= to, '"to" is before "from"'),
+        ]),
+      )
       .optional()
       .describe('Whole local days, both ends included, on which none may start.'),
   })

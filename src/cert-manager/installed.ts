@@ -48,7 +48,10 @@ export async function findCertManager(kube: KubeClient, live: LiveObjects): Prom
 export function installedVersionOf(objects: KubeObject[]): string | undefined {
   const labelled = objects.filter((object) => belongsTo(object, CERT_MANAGER));
   const shown = [...labelled.filter(isDeployment).map(tagOf), ...labelled.map(markerOf)];
-  return shown.filter((version) => version !== undefined).sort(compareVersions).at(-1);
+  return shown
+    .filter((version) => version !== undefined)
+    .sort(compareVersions)
+    .at(-1);
 }
 
 function markerOf({ metadata }: KubeObject): string | undefined {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from '../kube/client.js';
 import { satisfies } from '../kube/compare.js';
 import { concurrently } from '../kube/concurrently.js';
@@ -14,6 +15,7 @@ export interface Cluster {
   writer: Writer;
 }
 
+const ESTABLISH_LOOKS = 20;
 const RUNS_PODS = ['Deployment', 'DaemonSet', 'StatefulSet', 'Job'];
 const STAGES = ['namespaces', 'definitions', 'first controllers', 'other controllers', 'custom objects'] as const;
 
@@ -33,15 +35,16 @@ export async function converge(cluster: Cluster, installations: Installation[]):
   await live.listKinds(work.filter(({ stage }) => stage !== 'custom objects').map(({ wanted }) => wanted));
 
   for (const name of STAGES) {
-    const stage = work.filter((each) => each.stage === name);
+    // New objects go first, so that a new CRD is established by the time the rest is written.
+    const isNew = ({ wanted }: { wanted: KubeObject }) => Number(!live.index.has(keyOf(wanted)));
+    const stage = work.filter((each) => each.stage === name).sort((a, b) => isNew(b) - isNew(a));
     const written = await concurrently(stage, ({ installation, wanted }) =>
       convergeObject(cluster, installation, wanted, live.index.get(keyOf(wanted))),
     );
     const leaving = written.find(({ metadata }) => metadata.deletionTimestamp);
     if (leaving)
       return `${nameOf(leaving)} to finish being deleted (finalizers: ${leaving.metadata.finalizers ?? 'none'})`;
-    const unready = await concurrently(written.filter(isUnestablished), (crd) => cluster.kube.get(refOf(crd)));
-    const pending = unready.find((crd) => crd && isUnestablished(crd));
+    const [pending] = await awaitEstablished(cluster.kube, written.filter(isUnestablished));
     if (pending) return `${nameOf(pending)} to be established`;
   }
 
@@ -92,6 +95,16 @@ export async function clearTheWay({ kube, writer }: Cluster, installations: Inst
       },
     );
   });
+}
+
+/** Gives those that are still not established after a moment. Waiting here saves going over every object again. */
+async function awaitEstablished(kube: KubeClient, crds: KubeObject[]): Promise<KubeObject[]> {
+  let pending = crds;
+  for (let look = 0; pending.length > 0 && look < ESTABLISH_LOOKS; look++) {
+    await sleep(look * 20);
+    pending = (await concurrently(pending, async (crd) => (await kube.get(refOf(crd))) ?? crd)).filter(isUnestablished);
+  }
+  return pending;
 }
 
 function isUnestablished(object: KubeObject): boolean {

@@ -30,17 +30,28 @@ export interface MirrorContents {
   warnings: string[];
 }
 
-type Request = Pick<UpgradeProvidersInput, 'contract' | 'providers' | 'policy' | 'certManagerVersion' | 'skipCertManager'>;
+type Request = Pick<
+  UpgradeProvidersInput,
+  'contract' | 'providers' | 'policy' | 'certManagerVersion' | 'skipCertManager'
+>;
 
 /** Fetches every release that planning and applying this request would read: those installed, each hop, and the targets. */
 export async function gather(releases: Releases, exported: KubeObject[], request: Request): Promise<MirrorContents> {
-  const inventory = inventoryOf(exported.filter(({ kind }) => kind === PROVIDER.kind), exported);
+  const inventory = inventoryOf(
+    exported.filter(({ kind }) => kind === PROVIDER.kind),
+    exported,
+  );
   const core = coreOf(inventory);
   const targets = await targetsOf(releases, inventory, request);
   const coreTarget = targets.find(({ provider }) => provider === core);
   const contents: MirrorContents = { releases: [], certManagerVersion: undefined, images: [], warnings: [] };
 
-  async function take(source: Source, provider: InstalledProvider | undefined, installed: string | undefined, upcoming: string[]) {
+  async function take(
+    source: Source,
+    provider: InstalledProvider | undefined,
+    installed: string | undefined,
+    upcoming: string[],
+  ) {
     const fetch = async (version: string) => {
       const files = await releases.files(provider ?? CERT_MANAGER, version);
       contents.releases.push({ name: source.name, provider, version, files });
@@ -51,7 +62,9 @@ export async function gather(releases: Releases, exported: KubeObject[], request
     }
     if (installed === undefined || upcoming.includes(installed)) return;
     await fetch(installed).catch((error: unknown) => {
-      contents.warnings.push(`The installed ${source.name} ${installed} is left out, so its settings cannot be told from its defaults: ${messageOf(error)}`);
+      contents.warnings.push(
+        `The installed ${source.name} ${installed} is left out, so its settings cannot be told from its defaults: ${messageOf(error)}`,
+      );
     });
   }
 
@@ -60,7 +73,12 @@ export async function gather(releases: Releases, exported: KubeObject[], request
       const source = sourceOf(releases, provider);
       const target = targets.find((each) => each.provider === provider && each.needed);
       if (!target) return take(source, provider, provider.version, []);
-      const route = await routeOf(releases, target, await crdsOfRelease(source, provider.version).catch(() => []), coreTarget);
+      const route = await routeOf(
+        releases,
+        target,
+        await crdsOfRelease(source, provider.version).catch(() => []),
+        coreTarget,
+      );
       contents.warnings.push(...route.checks.map(({ message }) => message));
       return take(source, provider, provider.version, route.versions);
     }),
@@ -70,16 +88,30 @@ export async function gather(releases: Releases, exported: KubeObject[], request
     const version = await chooseVersion(releases, installed, coreTarget?.version ?? core.version, request);
     await take(certManagerSource(releases), undefined, installed, version === installed ? [] : [version]);
     contents.certManagerVersion = version;
-    if (!installed) contents.warnings.push("No Deployment of clusterctl's cert-manager was seen, so its installed release is left out.");
+    if (!installed)
+      contents.warnings.push(
+        "No Deployment of clusterctl's cert-manager was seen, so its installed release is left out.",
+      );
   }
-  contents.releases.sort((a, b) => a.name.localeCompare(b.name) || a.version.localeCompare(b.version, 'en', { numeric: true }));
-  return { ...contents, images: [...new Set(contents.images)].sort(), warnings: [...releases.warnings, ...contents.warnings] };
+  contents.releases.sort(
+    (a, b) => a.name.localeCompare(b.name) || a.version.localeCompare(b.version, 'en', { numeric: true }),
+  );
+  return {
+    ...contents,
+    images: [...new Set(contents.images)].sort(),
+    warnings: [...releases.warnings, ...contents.warnings],
+  };
 }
 
 /** Also those that a flag names, such as cert-manager's ACME solver. */
 function imagesIn(objects: KubeObject[]): string[] {
-  const workloads = objects.filter(({ kind }) => ['Deployment', 'DaemonSet', 'StatefulSet', 'Job'].includes(kind)) as Deployment[];
+  const workloads = objects.filter(({ kind }) =>
+    ['Deployment', 'DaemonSet', 'StatefulSet', 'Job'].includes(kind),
+  ) as Deployment[];
   return workloads
     .flatMap(({ spec }) => containersOf(spec.template.spec))
-    .flatMap(({ image, args = [] }) => [image, ...args.flatMap((arg) => /image=(.+)$/.exec(arg)?.[1] ?? []).filter(parseImage)]);
+    .flatMap(({ image, args = [] }) => [
+      image,
+      ...args.flatMap((arg) => /image=(.+)$/.exec(arg)?.[1] ?? []).filter(parseImage),
+    ]);
 }

@@ -19,7 +19,14 @@ export async function readExport(path: string): Promise<KubeObject[]> {
   const documents = parseYamlDocuments(await readTextFile(path, 'the exported inventory'), path);
   const objects = documents
     .flatMap((document) => dig(document, 'items') ?? document)
-    .filter((each): each is KubeObject => isJsonObject(each) && isJsonObject(each.metadata) && typeof each.apiVersion === 'string');
+    .filter(
+      (each): each is KubeObject =>
+        isJsonObject(each) && isJsonObject(each.metadata) && typeof each.apiVersion === 'string',
+    );
   if (objects.some(({ kind }) => kind === PROVIDER.kind)) return objects;
-  throw new Refusal({ check: 'inventory', message: `${path} holds no Provider record.`, remedy: `Export it with: ${EXPORT_COMMAND}` });
+  throw new Refusal({
+    check: 'inventory',
+    message: `${path} holds no Provider record.`,
+    remedy: `Export it with: ${EXPORT_COMMAND}`,
+  });
 }

@@ -22,17 +22,35 @@ export interface MirrorOptions {
 }
 
 /** Fetches everything first, so that a failure leaves the folder as it was. */
-export async function makeMirror({ dir, inventory, kubeconfig, context, config, request, progress }: MirrorOptions): Promise<Mirror> {
+export async function makeMirror({
+  dir,
+  inventory,
+  kubeconfig,
+  context,
+  config,
+  request,
+  progress,
+}: MirrorOptions): Promise<Mirror> {
   const { env } = process;
   const redactor = new Redactor();
-  const fromCluster = async () => exportFrom(new KubeClient(await openKubeconfig({ paths: kubeconfig ? [kubeconfig] : undefined, context, env, redactor })));
+  const fromCluster = async () =>
+    exportFrom(
+      new KubeClient(await openKubeconfig({ paths: kubeconfig ? [kubeconfig] : undefined, context, env, redactor })),
+    );
   try {
     const exported = await (inventory ? readExport(inventory) : fromCluster());
     const releases = new Releases(await loadClusterctlConfig({ path: config, env }), { redactor, progress });
     const contents = await gather(releases, exported, request);
-    return await writeMirror(dir, { ...contents, warnings: redactor.deep(contents.warnings) }, await findTool('temporal', { log: progress }));
+    return await writeMirror(
+      dir,
+      { ...contents, warnings: redactor.deep(contents.warnings) },
+      await findTool('temporal', { log: progress }),
+    );
   } catch (error) {
-    const causes = error instanceof Refusal ? error.causes : [{ check: 'unreachable', message: messageOf(error), remedy: 'Check the connection, and try again.' }];
+    const causes =
+      error instanceof Refusal
+        ? error.causes
+        : [{ check: 'unreachable', message: messageOf(error), remedy: 'Check the connection, and try again.' }];
     throw new Refusal(redactor.deep(causes));
   }
 }

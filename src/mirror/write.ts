@@ -25,31 +25,46 @@ export async function writeMirror(folder: string, contents: MirrorContents, temp
   const config = join(dir, 'clusterctl.yaml');
   const temporal = join(dir, 'bin', 'temporal');
   const refuse = (message: string) => new Refusal({ check: 'mirror', message, remedy: 'Choose another folder.' });
-  if (/[$}]/.test(dir)) throw refuse(`The path ${dir} has a "$" or a "}", which a clusterctl configuration cannot name.`);
+  if (/[$}]/.test(dir))
+    throw refuse(`The path ${dir} has a "$" or a "}", which a clusterctl configuration cannot name.`);
   const existing = await readTextFileIfPresent(config, "the mirror's configuration");
-  if (existing !== undefined && !existing.startsWith(HEADER)) throw refuse(`${config} exists, and pawl did not write it.`);
+  if (existing !== undefined && !existing.startsWith(HEADER))
+    throw refuse(`${config} exists, and pawl did not write it.`);
 
   try {
     for (const { name, version, files } of contents.releases) {
-      for (const file of files) await place(join(dir, name, version, file.name), (path) => writeFile(path, file.content));
+      for (const file of files)
+        await place(join(dir, name, version, file.name), (path) => writeFile(path, file.content));
     }
     await place(temporal, (path) => copyFile(temporalProgram, path));
-    await place(join(dir, 'images.txt'), (path) => writeFile(path, contents.images.map((image) => `${image}\n`).join('')));
+    await place(join(dir, 'images.txt'), (path) =>
+      writeFile(path, contents.images.map((image) => `${image}\n`).join('')),
+    );
     await place(config, (path) => writeFile(path, HEADER + dumpYaml(configOf(dir, contents))));
   } catch (error) {
     throw refuse(`Cannot write the mirror: ${messageOf(error)}.`);
   }
   const { images, warnings } = contents;
-  return { dir, config, releases: contents.releases.map(({ name, version }) => ({ name, version })), images, temporal, warnings };
+  return {
+    dir,
+    config,
+    releases: contents.releases.map(({ name, version }) => ({ name, version })),
+    images,
+    temporal,
+    warnings,
+  };
 }
 
 /** Holds no variable, since those may be credentials. */
 function configOf(dir: string, { releases, certManagerVersion: version }: MirrorContents) {
-  const urlOf = ({ name, files }: MirroredRelease, tag: string) => `\${PAWL_MIRROR:=${dir}}/${name}/${tag}/${files[0]?.name}`;
+  const urlOf = ({ name, files }: MirroredRelease, tag: string) =>
+    `\${PAWL_MIRROR:=${dir}}/${name}/${tag}/${files[0]?.name}`;
   const newest = [...new Map(releases.map((release) => [release.name, release])).values()];
   const certManager = newest.find(({ provider }) => !provider);
   return {
-    providers: newest.flatMap((each) => (each.provider ? [{ name: each.provider.name, type: each.provider.type, url: urlOf(each, 'latest') }] : [])),
+    providers: newest.flatMap((each) =>
+      each.provider ? [{ name: each.provider.name, type: each.provider.type, url: urlOf(each, 'latest') }] : [],
+    ),
     ...(certManager && version && { 'cert-manager': { url: urlOf(certManager, version), version } }),
   };
 }

@@ -22,14 +22,18 @@ describe('an input', () => {
     [{ contract: undefined, providers: { '../core': 'v1.11.0' } }, /expected a name such as/],
     [{ contract: undefined, providers: { 'cluster-api': 1.11 } }, /at "providers.cluster-api"/],
     [{ window: { blackouts: [{ from: '2027-01-02', to: '2026-12-24' }] } }, /"to" is before "from"/],
-  ])('with %j is refused', (change, message) => expect(() => parse({ cluster: 'a', contract: 'v1beta2', ...change })).toThrow(message));
+  ])('with %j is refused', (change, message) =>
+    expect(() => parse({ cluster: 'a', contract: 'v1beta2', ...change })).toThrow(message),
+  );
 
   test('that is missing altogether is refused', () => expect(() => parse(undefined)).toThrow(/expected object/));
 
   test('is the same request under any name, spelling or option', () => {
     const digest = (input) => requestDigest('upgradeProviders', parse({ cluster: 'a', ...input }));
     const plain = digest({ providers: { 'cluster-api': 'v1.11.0' } });
-    expect(digest({ cluster: 'b', providers: { 'cluster-api': '1.11.0' }, requestedBy: 'ada', timeouts: { step: '1h' } })).toBe(plain);
+    expect(
+      digest({ cluster: 'b', providers: { 'cluster-api': '1.11.0' }, requestedBy: 'ada', timeouts: { step: '1h' } }),
+    ).toBe(plain);
     expect(digest({ providers: { 'cluster-api': 'v1.11.1' } })).not.toBe(plain);
   });
 });
@@ -55,17 +59,31 @@ describe('redaction', () => {
   test('leaves alone the fields that a run acts on', () => {
     const redactor = new Redactor();
     redactor.add('waiting');
-    expect(redactor.deep({ state: 'waiting', on: ['still waiting'] })).toEqual({ state: 'waiting', on: ['still [redacted]'] });
+    expect(redactor.deep({ state: 'waiting', on: ['still waiting'] })).toEqual({
+      state: 'waiting',
+      on: ['still [redacted]'],
+    });
   });
 });
 
 test("the Ready condition's transition time moves only with its status", () => {
   const step = { title: 'Verify' };
-  const views = [{}, { step }, { step, waiting: { on: 'x', failing: true } }, { step, blocked: { cause: 'x' } }, { step, outcome: 'done' }];
+  const views = [
+    {},
+    { step },
+    { step, waiting: { on: 'x', failing: true } },
+    { step, blocked: { cause: 'x' } },
+    { step, outcome: 'done' },
+  ];
   let condition;
   const seen = views.map((view, second) => {
     condition = nextCondition(condition, readinessOf(view), 1, new Date(second * 1000));
-    return [condition.status, condition.reason, condition.lastTransitionTime.slice(-3), readinessOf(view).event?.reason];
+    return [
+      condition.status,
+      condition.reason,
+      condition.lastTransitionTime.slice(-3),
+      readinessOf(view).event?.reason,
+    ];
   });
   expect(seen).toEqual([
     ['Unknown', 'Initializing', '00Z', undefined],
@@ -77,7 +95,19 @@ test("the Ready condition's transition time moves only with its status", () => {
 });
 
 test('retention keeps the newest of each type, the past day, and the run that a rollback needs', () => {
-  const run = (name, type, outcome, days) => ({ run: name, type, outcome, finishedAt: new Date(-days * 86_400_000).toISOString() });
-  const finished = [run('a', 'p', 'aborted', 0.1), run('b', 'p', 'aborted', 0.2), run('c', 'p', 'aborted', 2), run('d', 'w', 'aborted', 3), run('e', 'p', 'done', 4), run('f', 'p', 'done', 5)];
+  const run = (name, type, outcome, days) => ({
+    run: name,
+    type,
+    outcome,
+    finishedAt: new Date(-days * 86_400_000).toISOString(),
+  });
+  const finished = [
+    run('a', 'p', 'aborted', 0.1),
+    run('b', 'p', 'aborted', 0.2),
+    run('c', 'p', 'aborted', 2),
+    run('d', 'w', 'aborted', 3),
+    run('e', 'p', 'done', 4),
+    run('f', 'p', 'done', 5),
+  ];
   expect(retained(finished, 1, 0).map((each) => each.run)).toEqual(['a', 'b', 'd', 'e']);
 });

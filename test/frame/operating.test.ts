@@ -33,41 +33,78 @@ describe('a permanent error', () => {
     const status = await run.until('blocked');
     expect(status).toMatchObject({
       step: { id: 'pull-images' },
-      blocked: { cause: matching(/cannot pull registry.example.com\/samples\/cluster-api:v1.10.1/), object: matching(/^Pod capi-system\//), since: matching(/^20/) },
+      blocked: {
+        cause: matching(/cannot pull registry.example.com\/samples\/cluster-api:v1.10.1/),
+        object: matching(/^Pod capi-system\//),
+        since: matching(/^20/),
+      },
       controllersDown: false,
-      next: expect.arrayContaining([`Try the step again: pawl resume ${status.run}`, `Or go back: pawl rollback ${status.run}`]),
+      next: expect.arrayContaining([
+        `Try the step again: pawl resume ${status.run}`,
+        `Or go back: pawl rollback ${status.run}`,
+      ]),
     });
     expect(await samples.running(CORE)).toBe('v1.10.0');
     const failed = await waitFor('the record', async () => {
       const record = await recordOf(status.run);
       return conditionOf(record, 'Ready').reason === 'Failed' && record;
     });
-    expect(failed.spec).toMatchObject({ requestedBy: 'ada', reason: 'CHG-7', requestedAt: status.startedAt, request: { providers: { 'cluster-api': 'v1.10.1' } } });
+    expect(failed.spec).toMatchObject({
+      requestedBy: 'ada',
+      reason: 'CHG-7',
+      requestedAt: status.startedAt,
+      request: { providers: { 'cluster-api': 'v1.10.1' } },
+    });
     expect(conditionOf(failed, 'Ready')).toMatchObject({ status: 'False', observedGeneration: 1 });
-    expect(failed.metadata.managedFields).toContainEqual(expect.objectContaining({ manager: 'pawl', operation: 'Apply', subresource: 'status' }));
-    expect(await samples.refusal(core('v1.10.1'))).toEqual([matching(new RegExp(`^claim: .*run ${status.run}.*blocked since`))]);
+    expect(failed.metadata.managedFields).toContainEqual(
+      expect.objectContaining({ manager: 'pawl', operation: 'Apply', subresource: 'status' }),
+    );
+    expect(await samples.refusal(core('v1.10.1'))).toEqual([
+      matching(new RegExp(`^claim: .*run ${status.run}.*blocked since`)),
+    ]);
 
     samples.lab.kubelet.unpullable.clear();
     await run.handle.signal('resume');
-    const kubectl = async (...args) => (await promisify(execFile)(await labProgram('kubectl'), [`--kubeconfig=${samples.lab.adminKubeconfig}`, `--cache-dir=${samples.lab.dir}`, ...args])).stdout;
+    const kubectl = async (...args) =>
+      (
+        await promisify(execFile)(await labProgram('kubectl'), [
+          `--kubeconfig=${samples.lab.adminKubeconfig}`,
+          `--cache-dir=${samples.lab.dir}`,
+          ...args,
+        ])
+      ).stdout;
     await kubectl('wait', '--for=condition=Ready', '--timeout=120s', `upgrade/${status.run}`);
     expect(await kubectl('get', 'upgrades')).toMatch(new RegExp(`${status.run} +upgradeProviders +True +Checked +ada`));
     expect(await run.result()).toMatchObject({ outcome: 'done' });
     expect(conditionOf(await recordOf(status.run), 'Ready')).toMatchObject({ observedGeneration: 2 });
-    const events = (await samples.lab.kube.list(EVENT, { namespace: 'default' })).filter(({ involvedObject }) => involvedObject.name === status.run);
-    expect(events.map(({ type, reason }) => `${type} ${reason}`).sort()).toEqual(['Normal Checked', 'Warning PermanentError']);
+    const events = (await samples.lab.kube.list(EVENT, { namespace: 'default' })).filter(
+      ({ involvedObject }) => involvedObject.name === status.run,
+    );
+    expect(events.map(({ type, reason }) => `${type} ${reason}`).sort()).toEqual([
+      'Normal Checked',
+      'Warning PermanentError',
+    ]);
   });
 
   test('is rolled back to exactly the old state, lifting only its own pauses, and a deleted record does no harm', async () => {
     await samples.prepare();
     await samples.lab.kube.create(cluster('running'));
     await samples.lab.kube.create(cluster('paused-by-someone', 'v1beta1', { paused: true }));
-    const pauses = async () => (await samples.lab.kube.list(cluster(''))).map(({ metadata, spec }) => [metadata.name, spec.paused, metadata.annotations]);
+    const pauses = async () =>
+      (await samples.lab.kube.list(cluster(''))).map(({ metadata, spec }) => [
+        metadata.name,
+        spec.paused,
+        metadata.annotations,
+      ]);
     const before = [await snapshot(samples.lab), await pauses()];
     crash('v1.10.1');
     const run = await samples.start(core('v1.10.1', { pauseClusters: true }));
     const status = await run.until('blocked');
-    expect(status).toMatchObject({ step: { id: 'hop-1/verify' }, controllersDown: true, blocked: { cause: matching(/keeps crashing/) } });
+    expect(status).toMatchObject({
+      step: { id: 'hop-1/verify' },
+      controllersDown: true,
+      blocked: { cause: matching(/keeps crashing/) },
+    });
     expect((await pauses()).map(([, paused]) => paused)).toEqual([true, true]);
     await samples.lab.kube.delete(refOf(await recordOf(status.run)));
 
@@ -85,13 +122,18 @@ describe('a permanent error', () => {
     crash('v1.10.1');
     crash('v1.11.0');
     const safe = await samples.upgrade(core('v1.10.1', { onFailure: 'rollback' }));
-    expect(safe).toMatchObject({ outcome: 'rolledBack', warnings: expect.arrayContaining([matching(/It was blocked at "Verify": .*keeps crashing/)]) });
+    expect(safe).toMatchObject({
+      outcome: 'rolledBack',
+      warnings: expect.arrayContaining([matching(/It was blocked at "Verify": .*keeps crashing/)]),
+    });
     expect(conditionOf(await recordOf(safe.run), 'Ready')).toMatchObject({ status: 'False', reason: 'RolledBack' });
 
     const run = await samples.start(core('v1.11.0', { onFailure: 'rollback', pauseClusters: true }));
     const status = await run.until('blocked');
     expect(status.next).toContainEqual(matching(/^A rollback is not possible. It is past the point of no return/));
-    await expect(run.send('rollback')).rejects.toThrow(/may be stored as v1beta2, which cluster-api v1.10.0 cannot read/);
+    await expect(run.send('rollback')).rejects.toThrow(
+      /may be stored as v1beta2, which cluster-api v1.10.0 cannot read/,
+    );
     await expect(run.send('abort')).rejects.toThrow(/cannot be aborted: It is past the point of no return/);
     await waitFor('the claim to be marked', async () => (await claims())[0][1] === 'blocked');
 
@@ -100,7 +142,9 @@ describe('a permanent error', () => {
     expect([await samples.running(CORE), (await samples.get(CORE)).spec.replicas]).toEqual(['v1.11.1', 2]);
     expect((await samples.get(refOf(cluster('web')))).spec.paused).toBeUndefined();
     expect(conditionOf(await recordOf(status.run), 'Ready').reason).toBe('Superseded');
-    expect(await samples.refusal({}, 'rollbackUpgrade')).toEqual([matching(/^rollback: .*past the point of no return/)]);
+    expect(await samples.refusal({}, 'rollbackUpgrade')).toEqual([
+      matching(/^rollback: .*past the point of no return/),
+    ]);
   });
 });
 
@@ -110,9 +154,13 @@ test('a retryable error shows as pending, and blocks the run only after its dead
   samples.lab.webhooks.wrongCertificate.add(WEBHOOK);
   const run = await samples.start(core('v1.10.1', { pauseClusters: true, timeouts: { step: '1s' } }));
   const { blocked, run: id } = await run.until('blocked');
-  expect(blocked.cause).toMatch(/^No progress in 1s, still failing: Cannot update Cluster default\/web: .*failed calling webhook/);
+  expect(blocked.cause).toMatch(
+    /^No progress in 1s, still failing: Cannot update Cluster default\/web: .*failed calling webhook/,
+  );
   const events = () => samples.lab.kube.list(EVENT, { namespace: 'default' });
-  await waitFor('the Event', async () => (await events()).some(({ involvedObject, reason }) => involvedObject.name === id && reason === 'RetryableError'));
+  await waitFor('the Event', async () =>
+    (await events()).some(({ involvedObject, reason }) => involvedObject.name === id && reason === 'RetryableError'),
+  );
   samples.lab.webhooks.wrongCertificate.clear();
   await run.send('resume');
   expect(await run.result()).toMatchObject({ outcome: 'done' });
@@ -132,9 +180,14 @@ describe('an operator', () => {
     expect(await run.result()).toMatchObject({ outcome: 'done' });
 
     rmSync(samples.config);
-    expect(await samples.harness.run('rollbackUpgrade', { hold: '0s' })).toMatchObject({ outcome: 'done', plan: { summary: [matching(/^cluster-api: v1.10.1 -> v1.10.0/)] } });
+    expect(await samples.harness.run('rollbackUpgrade', { hold: '0s' })).toMatchObject({
+      outcome: 'done',
+      plan: { summary: [matching(/^cluster-api: v1.10.1 -> v1.10.0/)] },
+    });
     expect(await snapshot(samples.lab)).toEqual(before);
-    expect(await samples.withoutWrites(() => samples.harness.run('rollbackUpgrade', {}))).toMatchObject({ outcome: 'nothingToDo' });
+    expect(await samples.withoutWrites(() => samples.harness.run('rollbackUpgrade', {}))).toMatchObject({
+      outcome: 'nothingToDo',
+    });
   });
 
   test('who cancels in Temporal is left with working controllers, on either side of the point of no return', async () => {
@@ -153,7 +206,11 @@ describe('an operator', () => {
     await run.until(({ pending }) => pending === 'abort');
     letGo();
     expect(await run.result()).toMatchObject({ outcome: 'aborted' });
-    expect([await samples.running(CORE), await samples.inventory(), await claims()]).toEqual(['v1.11.1', expect.objectContaining({ 'cluster-api': 'v1.11.1' }), []]);
+    expect([await samples.running(CORE), await samples.inventory(), await claims()]).toEqual([
+      'v1.11.1',
+      expect.objectContaining({ 'cluster-api': 'v1.11.1' }),
+      [],
+    ]);
   });
 
   test('approves a plan, which holds no claim, and is not applied once it is stale or has expired', async () => {
@@ -167,7 +224,10 @@ describe('an operator', () => {
       await runs[0].send('approve');
       return Promise.all(runs.map((run) => run.result()));
     });
-    expect([stale, expiring].map(({ outcome, causes }) => [outcome, causes[0].check])).toEqual([['refused', 'stale-plan'], ['refused', 'approval']]);
+    expect([stale, expiring].map(({ outcome, causes }) => [outcome, causes[0].check])).toEqual([
+      ['refused', 'stale-plan'],
+      ['refused', 'approval'],
+    ]);
 
     const run = await samples.start(input);
     await run.send('approve', { by: 'grace', planDigest: (await run.until('awaitingApproval')).plan.digest });

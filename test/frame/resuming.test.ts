@@ -16,13 +16,26 @@ const claim = async () => (await readLedger(samples.lab.kube)).claims[0];
 test('a worker with no repositories finishes the pinned plan after a kill between delete and install (cluster-api#5015, eks-anywhere#4530)', async () => {
   await resetSamples(samples.lab);
   const proxy = await startFaultProxy(samples.lab);
-  const worker = await samples.harness.spawnWorker({ kubeconfig: proxy.kubeconfig, clusterctlConfig: samples.repository() });
+  const worker = await samples.harness.spawnWorker({
+    kubeconfig: proxy.kubeconfig,
+    clusterctlConfig: samples.repository(),
+  });
   let killed = false;
   proxy.intercept = ({ method, path }) =>
-    method === 'DELETE' && path.includes('rolebindings') ? { after: async () => { await worker.stop(); killed = true; } } : undefined;
+    method === 'DELETE' && path.includes('rolebindings')
+      ? {
+          after: async () => {
+            await worker.stop();
+            killed = true;
+          },
+        }
+      : undefined;
   const run = await samples.start({ contract: 'v1beta1', hold: '0s', ...QUICK });
   await waitFor('the kill', () => killed).finally(() => proxy.stop());
-  expect([(await samples.get(CORE)).spec.replicas, await samples.inventory()]).toEqual([0, { 'cluster-api': 'v1.10.0', 'infrastructure-sample': 'v0.1.0' }]);
+  expect([(await samples.get(CORE)).spec.replicas, await samples.inventory()]).toEqual([
+    0,
+    { 'cluster-api': 'v1.10.0', 'infrastructure-sample': 'v0.1.0' },
+  ]);
 
   await samples.harness.startWorker();
   expect(await run.result()).toMatchObject({ outcome: 'done' });
@@ -38,7 +51,8 @@ describe('one writer', () => {
     const input = { contract: 'v1beta1', hold: '0s', ...QUICK };
     const first = await samples.start(input);
     const { run } = await first.until(({ step }) => step?.id === 'hop-1/verify');
-    const causesOf = async (request) => (await samples.upgrade({ cluster: 'alias', ...request })).causes.map(({ message }) => message);
+    const causesOf = async (request) =>
+      (await samples.upgrade({ cluster: 'alias', ...request })).causes.map(({ message }) => message);
     expect(await causesOf(core('v1.11.0'))).toEqual([matching(new RegExp(`claimed by run ${run} `))]);
     expect(await causesOf(input)).toEqual([matching(new RegExp(`claimed by run ${run} .*a worker is active`))]);
 
@@ -52,14 +66,20 @@ describe('one writer', () => {
 
     // An attempt of the first workflow that wakes now gets no write through.
     const { writer } = new Fence(samples.lab.kube, { ...before, cluster: 'lab' }, before.attempt);
-    await expect(writer.update(CORE, (live) => ({ ...live, spec: { ...live.spec, replicas: 0 } }))).rejects.toThrow(ClaimLostError);
+    await expect(writer.update(CORE, (live) => ({ ...live, spec: { ...live.spec, replicas: 0 } }))).rejects.toThrow(
+      ClaimLostError,
+    );
   });
 
   test('of runs that start at once, one changes the cluster', async () => {
     await samples.prepare();
-    const results = await Promise.all(['v1.10.1', 'v1.11.0', 'v1.11.1'].map((version) => samples.upgrade(core(version, { hold: '1s' }))));
+    const results = await Promise.all(
+      ['v1.10.1', 'v1.11.0', 'v1.11.1'].map((version) => samples.upgrade(core(version, { hold: '1s' }))),
+    );
     expect(results.map(({ outcome }) => outcome).sort()).toEqual(['done', 'refused', 'refused']);
-    expect(await samples.running(CORE)).toBe(results.find(({ outcome }) => outcome === 'done').plan.details.targets['cluster-api']);
+    expect(await samples.running(CORE)).toBe(
+      results.find(({ outcome }) => outcome === 'done').plan.details.targets['cluster-api'],
+    );
   });
 
   test('a blocked run that was terminated is not adopted by its request, but can be rolled back by name', async () => {
@@ -68,14 +88,22 @@ describe('one writer', () => {
     samples.lab.kubelet.crashing.add(sampleImage('cluster-api', 'v1.10.1'));
     const first = await samples.start(core('v1.10.1'));
     const { run } = await first.until('blocked');
-    const held = await waitFor('the claim to be marked', async () => (await claim()).view.phase === 'blocked' && claim());
+    const held = await waitFor(
+      'the claim to be marked',
+      async () => (await claim()).view.phase === 'blocked' && claim(),
+    );
     await first.handle.terminate();
     expect(await samples.refusal(core('v1.10.1'))).toEqual([matching(/^claim: .*blocked since/)]);
 
     // Within one epoch, an attempt that has been overtaken is shut out too.
     const overtaken = new Fence(samples.lab.kube, { ...held, cluster: 'lab' }, [held.attempt[0] - 1, 1]);
-    await expect(overtaken.writer.delete(await samples.get(CORE))).rejects.toThrow('A later attempt of this run has begun.');
-    expect(await samples.upgrade({ ...held.input, adopt: { run, action: 'rollback' } })).toMatchObject({ outcome: 'rolledBack', run });
+    await expect(overtaken.writer.delete(await samples.get(CORE))).rejects.toThrow(
+      'A later attempt of this run has begun.',
+    );
+    expect(await samples.upgrade({ ...held.input, adopt: { run, action: 'rollback' } })).toMatchObject({
+      outcome: 'rolledBack',
+      run,
+    });
     expect(await snapshot(samples.lab)).toEqual(before);
   });
 });
@@ -95,12 +123,17 @@ describe('what an interrupted clusterctl left is repaired', () => {
 
   test('one that is recorded as upgraded but runs the old release, and one whose record is gone (cluster-api#5015)', async () => {
     await samples.prepare({ without: ['v0.1.1'] });
-    await samples.edit({ ...PROVIDER, namespace: 'capi-system', name: 'cluster-api' }, (record) => Object.assign(record, { version: 'v1.10.1' }));
+    await samples.edit({ ...PROVIDER, namespace: 'capi-system', name: 'cluster-api' }, (record) =>
+      Object.assign(record, { version: 'v1.10.1' }),
+    );
     await samples.lab.kube.delete({ ...PROVIDER, namespace: 'sample-system', name: 'infrastructure-sample' });
     expect(await samples.upgrade({ contract: 'v1beta1', hold: '0s' })).toMatchObject({ outcome: 'done' });
     const live = await samples.get(CORE);
     // The old release's node selector is not mistaken for the operator's.
-    expect([managerOf(live).image, live.spec.template.spec.nodeSelector]).toEqual([sampleImage('cluster-api', 'v1.10.1'), undefined]);
+    expect([managerOf(live).image, live.spec.template.spec.nodeSelector]).toEqual([
+      sampleImage('cluster-api', 'v1.10.1'),
+      undefined,
+    ]);
     expect(await samples.inventory()).toEqual({ 'cluster-api': 'v1.10.1', 'infrastructure-sample': 'v0.1.0' });
   });
 });

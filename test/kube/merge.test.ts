@@ -10,26 +10,42 @@ const item = (name, ...owned) => ({ [`k:{"name":"${name}"}`]: { '.': {}, ...fiel
 describe('merge', () => {
   test('drops what the installer no longer wants, and keeps what others or nobody set', () => {
     const live = { kept: 1, dropped: 1, shared: 1, foreign: 1, allocated: 1 };
-    const provenance = { ours: fields('kept', 'dropped', 'shared'), theirs: fields('shared', 'foreign'), previous: undefined };
+    const provenance = {
+      ours: fields('kept', 'dropped', 'shared'),
+      theirs: fields('shared', 'foreign'),
+      previous: undefined,
+    };
     expect(merge(live, { kept: 2 }, provenance)).toEqual({ kept: 2, shared: 1, foreign: 1, allocated: 1 });
   });
 
   test("drops a field of the old release even where a restore has made it someone else's", () => {
-    expect(merge({ old: 1, own: 1 }, {}, { ours: undefined, theirs: fields('old', 'own'), previous: { old: 1 } })).toEqual({ own: 1 });
+    expect(
+      merge({ old: 1, own: 1 }, {}, { ours: undefined, theirs: fields('old', 'own'), previous: { old: 1 } }),
+    ).toEqual({ own: 1 });
   });
 
   test('replaces a map that is owned whole, such as a selector', () => {
     const provenance = { ours: {}, theirs: fields('selector'), previous: undefined };
-    expect(merge({ selector: { app: 'a', wrong: 'b' } }, { selector: { app: 'a' } }, provenance)).toEqual({ selector: { app: 'a' } });
+    expect(merge({ selector: { app: 'a', wrong: 'b' } }, { selector: { app: 'a' } }, provenance)).toEqual({
+      selector: { app: 'a' },
+    });
   });
 
   test('drops a list item of ours whole, though another manager owns a field in it', () => {
     const live = [{ name: 'gone', ca: 'x' }, { name: 'stays', ca: 'x', old: 1 }, { name: 'sidecar' }];
-    const provenance = { ours: { ...item('gone'), ...item('stays', 'old') }, theirs: { ...item('gone', 'ca'), ...item('stays', 'ca'), ...item('sidecar') }, previous: undefined };
-    expect(merge(live, [{ name: 'new' }, { name: 'stays' }], provenance)).toEqual([{ name: 'new' }, { name: 'stays', ca: 'x' }, { name: 'sidecar' }]);
+    const provenance = {
+      ours: { ...item('gone'), ...item('stays', 'old') },
+      theirs: { ...item('gone', 'ca'), ...item('stays', 'ca'), ...item('sidecar') },
+      previous: undefined,
+    };
+    expect(merge(live, [{ name: 'new' }, { name: 'stays' }], provenance)).toEqual([
+      { name: 'new' },
+      { name: 'stays', ca: 'x' },
+      { name: 'sidecar' },
+    ]);
   });
 
-  test('gives all that is wanted, and of the rest exactly what is not the installer\'s alone', () => {
+  test("gives all that is wanted, and of the rest exactly what is not the installer's alone", () => {
     const map = fc.dictionary(fc.constantFrom(...'abcdef'), fc.integer({ min: 1, max: 3 }), { noNullPrototype: true });
     const keys = fc.subarray([...'abcdef']);
     const property = fc.property(map, map, keys, keys, (live, wanted, ours, theirs) => {

@@ -21,7 +21,16 @@ afterAll(() => lab?.stop());
 
 test('a mirror made from an exported inventory serves a long jump after it has moved, with no source and no other program', async () => {
   const config = writeSampleRepository(at('upstream'), { certManagerVersion: 'v1.17.1' });
-  const made = await runCli(['mirror', at('mirror'), '--inventory', at('inventory.yaml'), '--config', config, '-o', 'json']);
+  const made = await runCli([
+    'mirror',
+    at('mirror'),
+    '--inventory',
+    at('inventory.yaml'),
+    '--config',
+    config,
+    '-o',
+    'json',
+  ]);
   expect(made.status, made.text).toBe(0);
   expect(JSON.parse(made.stdout).releases.map(({ name, version }) => `${name} ${version}`)).toEqual([
     ...['cert-manager v1.16.3', 'cert-manager v1.17.1'],
@@ -29,22 +38,40 @@ test('a mirror made from an exported inventory serves a long jump after it has m
     ...['infrastructure-sample v0.1.0', 'infrastructure-sample v0.2.0'],
   ]);
   const images = readFileSync(at('mirror/images.txt'), 'utf8').split('\n');
-  expect(images).toEqual(expect.arrayContaining([sampleImage('cluster-api', 'v1.11.1'), certManagerImage('webhook', 'v1.17.1')]));
+  expect(images).toEqual(
+    expect.arrayContaining([sampleImage('cluster-api', 'v1.11.1'), certManagerImage('webhook', 'v1.17.1')]),
+  );
   expect(readFileSync(at('mirror/clusterctl.yaml'), 'utf8')).not.toContain('sample-passphrase');
 
   rmSync(dirname(config), { recursive: true });
   renameSync(at('mirror'), at('moved'));
-  const env = { PAWL_MIRROR: at('moved'), PATH: at('moved/bin'), PAWL_CACHE: at('no-cache'), PAWL_HOME: at('home'), KUBECONFIG: lab.kubeconfig };
-  const applied = await runCli(['upgrade', 'apply', '--contract=v1beta2', '--hold=0s', '--config', at('moved/clusterctl.yaml'), '-o', 'json'], { env });
+  const env = {
+    PAWL_MIRROR: at('moved'),
+    PATH: at('moved/bin'),
+    PAWL_CACHE: at('no-cache'),
+    PAWL_HOME: at('home'),
+    KUBECONFIG: lab.kubeconfig,
+  };
+  const applied = await runCli(
+    ['upgrade', 'apply', '--contract=v1beta2', '--hold=0s', '--config', at('moved/clusterctl.yaml'), '-o', 'json'],
+    { env },
+  );
   expect(applied.status, applied.text).toBe(0);
-  expect(JSON.parse(applied.stdout).plan.details.targets).toEqual({ 'cluster-api': 'v1.12.0', 'infrastructure-sample': 'v0.2.0' });
+  expect(JSON.parse(applied.stdout).plan.details.targets).toEqual({
+    'cluster-api': 'v1.12.0',
+    'infrastructure-sample': 'v0.2.0',
+  });
   expect(existsSync(at('no-cache'))).toBe(false);
 });
 
 test("a failure writes nothing, and someone's own configuration is never overwritten", async () => {
   const common = ['--inventory', at('inventory.yaml'), '--config', writeSampleRepository(at('again'))];
   const unknown = await runCli(['mirror', at('none'), ...common, '--core=cluster-api:v1.19.0']);
-  expect([unknown.status, unknown.stderr, existsSync(at('none'))]).toEqual([1, expect.stringContaining('There is no release cluster-api v1.19.0'), false]);
+  expect([unknown.status, unknown.stderr, existsSync(at('none'))]).toEqual([
+    1,
+    expect.stringContaining('There is no release cluster-api v1.19.0'),
+    false,
+  ]);
 
   mkdirSync(at('mine'));
   writeFileSync(at('mine/clusterctl.yaml'), 'TOKEN: mine\n');

@@ -15,7 +15,13 @@ import { compareVersions } from '../../src/releases/versions.js';
 
 const CONTRACTS = ['v1alpha4', 'v1alpha4', 'v1beta1', 'v1beta1', 'v1beta2', 'v1beta2', 'v1'];
 const contractOf = (version) => CONTRACTS[seriesOf(version).minor];
-const provider = (label, version) => ({ label, name: label, type: label === 'core' ? 'CoreProvider' : 'AddonProvider', namespace: label, version });
+const provider = (label, version) => ({
+  label,
+  name: label,
+  type: label === 'core' ? 'CoreProvider' : 'AddonProvider',
+  namespace: label,
+  version,
+});
 
 /** Repositories in which minor N follows CONTRACTS[N]. */
 function repositories(versions, { unreleased = [], dates = {} } = {}) {
@@ -25,7 +31,9 @@ function repositories(versions, { unreleased = [], dates = {} } = {}) {
     versions: async ({ label }) => versions[label],
     publishedAt: async (_, version) => dates[version],
     releaseSeries: async (_, version) =>
-      unreleased.includes(version) ? undefined : CONTRACTS.slice(0, seriesOf(version).minor + 1).map((contract, minor) => ({ major: 1, minor, contract })),
+      unreleased.includes(version)
+        ? undefined
+        : CONTRACTS.slice(0, seriesOf(version).minor + 1).map((contract, minor) => ({ major: 1, minor, contract })),
   };
 }
 
@@ -33,35 +41,79 @@ async function plansFor(installed, versions, options, policy) {
   const inventory = Object.entries(installed).map(([label, version]) => provider(label, version));
   return contractPlans(await offersFor(repositories(versions, options), inventory, policy));
 }
-const brief = (plans) => plans.map(({ contract, providers, obstacle }) => [contract, ...providers.map(({ next }) => next), ...(obstacle ? ['blocked'] : [])]);
+const brief = (plans) =>
+  plans.map(({ contract, providers, obstacle }) => [
+    contract,
+    ...providers.map(({ next }) => next),
+    ...(obstacle ? ['blocked'] : []),
+  ]);
 
 describe('plans by contract', () => {
   test('a provider that is current and compatible never hides one; an incompatible one holds it back', async () => {
-    const plans = await plansFor({ core: 'v1.2.0', addon: 'v1.3.0' }, { core: ['v1.2.0', 'v1.3.1', 'v1.5.0', 'v1.6.0'], addon: ['v1.3.0'] });
-    expect(brief(plans)).toEqual([['v1beta1', 'v1.3.1', undefined], ['v1beta2', 'v1.5.0', undefined], ['v1', 'v1.6.0', undefined, 'blocked']]);
+    const plans = await plansFor(
+      { core: 'v1.2.0', addon: 'v1.3.0' },
+      { core: ['v1.2.0', 'v1.3.1', 'v1.5.0', 'v1.6.0'], addon: ['v1.3.0'] },
+    );
+    expect(brief(plans)).toEqual([
+      ['v1beta1', 'v1.3.1', undefined],
+      ['v1beta2', 'v1.5.0', undefined],
+      ['v1', 'v1.6.0', undefined, 'blocked'],
+    ]);
   });
 
   test('a policy bounds the reach and the age, and an undated release counts as old', async () => {
     const versions = { core: ['v1.2.1', 'v1.2.2', 'v1.3.0', 'v2.2.0'] };
     const dates = { 'v1.2.2': new Date().toISOString() };
-    expect(brief(await plansFor({ core: 'v1.2.0' }, versions, { dates }, { upTo: 'patch', minAge: '7d' }))).toEqual([['v1beta1', 'v1.2.1']]);
-    expect(brief(await plansFor({ core: 'v1.2.0' }, versions, { dates }, { upTo: 'minor' }))).toEqual([['v1beta1', 'v1.3.0']]);
+    expect(brief(await plansFor({ core: 'v1.2.0' }, versions, { dates }, { upTo: 'patch', minAge: '7d' }))).toEqual([
+      ['v1beta1', 'v1.2.1'],
+    ]);
+    expect(brief(await plansFor({ core: 'v1.2.0' }, versions, { dates }, { upTo: 'minor' }))).toEqual([
+      ['v1beta1', 'v1.3.0'],
+    ]);
   });
 
   test('each next version is the highest stable, released one that fits the contract', async () => {
     const stable = fc.tuple(fc.nat(6), fc.nat(2)).map(([minor, patch]) => `v1.${minor}.${patch}`);
-    const tags = fc.uniqueArray(fc.oneof(stable, stable, stable.map((each) => `${each}-rc.1`)), { maxLength: 12 });
-    const property = fc.asyncProperty(stable, stable, tags, tags, fc.array(stable, { maxLength: 3 }), async (core, addon, coreTags, addonTags, unreleased) => {
-      fc.pre(!unreleased.includes(core));
-      const best = (from, all, fits) =>
-        all.filter((each) => !each.includes('-') && !unreleased.includes(each) && compareVersions(each, from) > 0 && fits(contractOf(each))).sort(compareVersions).at(-1);
-      const plans = await plansFor({ core, addon }, { core: coreTags, addon: addonTags }, { unreleased });
-      const reachable = [...new Set(CONTRACTS)].filter((each) => each === contractOf(core) || best(core, coreTags, (own) => own === each));
-      expect(plans.map(({ contract }) => contract)).toEqual(reachable);
-      for (const { contract, providers } of plans) {
-        expect(providers.map(({ next }) => next)).toEqual([best(core, coreTags, (own) => own === contract), best(addon, addonTags, (own) => isCompatible(contract, own))]);
-      }
-    });
+    const tags = fc.uniqueArray(
+      fc.oneof(
+        stable,
+        stable,
+        stable.map((each) => `${each}-rc.1`),
+      ),
+      { maxLength: 12 },
+    );
+    const property = fc.asyncProperty(
+      stable,
+      stable,
+      tags,
+      tags,
+      fc.array(stable, { maxLength: 3 }),
+      async (core, addon, coreTags, addonTags, unreleased) => {
+        fc.pre(!unreleased.includes(core));
+        const best = (from, all, fits) =>
+          all
+            .filter(
+              (each) =>
+                !each.includes('-') &&
+                !unreleased.includes(each) &&
+                compareVersions(each, from) > 0 &&
+                fits(contractOf(each)),
+            )
+            .sort(compareVersions)
+            .at(-1);
+        const plans = await plansFor({ core, addon }, { core: coreTags, addon: addonTags }, { unreleased });
+        const reachable = [...new Set(CONTRACTS)].filter(
+          (each) => each === contractOf(core) || best(core, coreTags, (own) => own === each),
+        );
+        expect(plans.map(({ contract }) => contract)).toEqual(reachable);
+        for (const { contract, providers } of plans) {
+          expect(providers.map(({ next }) => next)).toEqual([
+            best(core, coreTags, (own) => own === contract),
+            best(addon, addonTags, (own) => isCompatible(contract, own)),
+          ]);
+        }
+      },
+    );
     await fc.assert(property, { seed: 3, numRuns: 300 });
   });
 });
@@ -78,9 +130,19 @@ describe('routes', () => {
     const property = fc.asyncProperty(minors, fc.integer({ min: 1, max: 5 }), async (all, stride) => {
       const versions = all.map((minor) => `v1.${minor}.0`);
       const [from, to] = [versions[0], versions.at(-1)];
-      const isSafe = (a, b) => minorsBetween(a, b) <= 3 && crdAt(b, stride).spec.versions.some(({ name }) => name === crdAt(a, stride).spec.versions[1].name);
+      const isSafe = (a, b) =>
+        minorsBetween(a, b) <= 3 &&
+        crdAt(b, stride).spec.versions.some(({ name }) => name === crdAt(a, stride).spec.versions[1].name);
       const allSafe = (path) => path.slice(1).every((version, index) => isSafe(path[index], version));
-      const route = await findRoute({ name: 'core', from, to, mostMinors: 3, crds: [crdAt(from, stride)], versions: async () => versions, crdsOf: async (each) => [crdAt(each, stride)] });
+      const route = await findRoute({
+        name: 'core',
+        from,
+        to,
+        mostMinors: 3,
+        crds: [crdAt(from, stride)],
+        versions: async () => versions,
+        crdsOf: async (each) => [crdAt(each, stride)],
+      });
       expect(route.versions.at(-1)).toBe(to);
       expect(route.checks.length === 0).toBe(allSafe(versions));
       expect(allSafe([from, ...route.versions])).toBe(allSafe(versions));
@@ -94,9 +156,22 @@ describe('routes', () => {
 });
 
 test('the inventory has all seven types, in provider order', () => {
-  const records = PROVIDER_TYPES.map(({ type }) => ({ metadata: { name: 'any', namespace: type }, type, providerName: type === 'CoreProvider' ? 'cluster-api' : 'x', version: 'v1.0.0' }));
+  const records = PROVIDER_TYPES.map(({ type }) => ({
+    metadata: { name: 'any', namespace: type },
+    type,
+    providerName: type === 'CoreProvider' ? 'cluster-api' : 'x',
+    version: 'v1.0.0',
+  }));
   expect(inventoryOf(records.reverse()).map(({ label }) => label)).toEqual([
-    ...['cluster-api', 'bootstrap-x', 'control-plane-x', 'infrastructure-x', 'ipam-x', 'runtime-extension-x', 'addon-x'],
+    ...[
+      'cluster-api',
+      'bootstrap-x',
+      'control-plane-x',
+      'infrastructure-x',
+      'ipam-x',
+      'runtime-extension-x',
+      'addon-x',
+    ],
   ]);
 });
 
@@ -106,7 +181,9 @@ test.each([
   ['v1.29.9-gke.1', 'v1.11.3', 'fail'],
   ['v1.35.0', 'v1.11.3', 'warn'],
   ['v1.34.0', 'v1.99.0', 'warn'],
-])('Kubernetes %s under Cluster API %s: %s', (server, core, level) => expect(checkKubernetesVersion(server, core).level).toBe(level));
+])('Kubernetes %s under Cluster API %s: %s', (server, core, level) =>
+  expect(checkKubernetesVersion(server, core).level).toBe(level),
+);
 
 describe("cert-manager's version", () => {
   test.each([
@@ -124,7 +201,10 @@ describe("cert-manager's version", () => {
     [{ upTo: 'patch', certManager: 'minor' }, 'v1.20.2'],
     [{ upTo: 'minor', certManager: 'none' }, 'v1.16.3'],
   ])('under the policy %j is %s', async (policy, expected) => {
-    const releases = { config: { certManager: {} }, certManagerVersions: async () => ['v1.16.3', 'v1.16.5', 'v1.20.2'] };
+    const releases = {
+      config: { certManager: {} },
+      certManagerVersions: async () => ['v1.16.3', 'v1.16.5', 'v1.20.2'],
+    };
     expect(await chooseVersion(releases, 'v1.16.3', 'v1.11.11', { policy })).toBe(expected);
   });
 });
@@ -137,6 +217,11 @@ test.each([
   [{ status: 'False', reason: 'Failed', observedGeneration: 1 }, 'waiting'],
   [{ status: 'False', reason: 'Failed', observedGeneration: 2 }, 'blocked'],
 ])('an issuer of generation 2 that says %j: %s', (condition, state) => {
-  const issuer = { apiVersion: 'cert-manager.io/v1', kind: 'Issuer', metadata: { name: 'a', generation: 2 }, status: { conditions: [{ type: 'Ready', ...condition }] } };
+  const issuer = {
+    apiVersion: 'cert-manager.io/v1',
+    kind: 'Issuer',
+    metadata: { name: 'a', generation: 2 },
+    status: { conditions: [{ type: 'Ready', ...condition }] },
+  };
   expect(judgeIssuers([issuer], []).state).toBe(state);
 });

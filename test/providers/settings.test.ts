@@ -7,7 +7,18 @@ import { waitFor, waitForSuccess } from '../../lab/wait.js';
 import { refOf } from '../../src/kube/objects.js';
 import { send } from '../../src/kube/transport.js';
 import { SECRET } from '../../src/kube/types.js';
-import { CORE, checksNamed, cluster, core, find, INFRASTRUCTURE, inRelease, managerOf, matching, useSamples } from '../support/samples.js';
+import {
+  CORE,
+  checksNamed,
+  cluster,
+  core,
+  find,
+  INFRASTRUCTURE,
+  inRelease,
+  managerOf,
+  matching,
+  useSamples,
+} from '../support/samples.js';
 
 const samples = useSamples();
 const CREDENTIALS = { ...SECRET, namespace: 'sample-system', name: 'sample-credentials' };
@@ -25,7 +36,9 @@ async function customise() {
       resources: { limits: { memory: '1Gi' } },
     });
   });
-  await samples.edit(ACCOUNT, ({ metadata }) => Object.assign(metadata, { annotations: { 'example.com/role': 'capi' } }));
+  await samples.edit(ACCOUNT, ({ metadata }) =>
+    Object.assign(metadata, { annotations: { 'example.com/role': 'capi' } }),
+  );
   await samples.rolledOut(CORE);
 }
 
@@ -35,7 +48,8 @@ describe("the operator's settings", () => {
   test('are carried into the new release and listed, with no variable given again (capa#4268)', async () => {
     await samples.prepare({ variables: installed });
     const edit = inRelease('cluster-api', 'v1.10.1', (objects) => {
-      managerOf(find(objects, 'Deployment')).args[1] = '--feature-gates=ClusterTopology=${CLUSTER_TOPOLOGY:=false},New=true';
+      managerOf(find(objects, 'Deployment')).args[1] =
+        '--feature-gates=ClusterTopology=${CLUSTER_TOPOLOGY:=false},New=true';
     });
     await samples.serve({ edit, variables: {} });
     await customise();
@@ -55,7 +69,17 @@ describe("the operator's settings", () => {
     expect(await credentials()).toBe('from-install-time');
     expect(warnings).toEqual([matching(/no longer has this, so it is dropped: .*feature gate MachinePool=false/)]);
     const listed = plan.details.hops[0].providers.flatMap(({ settings }) => settings).join('\n');
-    for (const setting of ['replicas 3', 'ClusterTopology=true', '--sync-period=1m', 'env HTTPS_PROXY', 'resources', 'tolerations', 'image registry mirror.example.com/capi', 'annotation example.com/role', 'SAMPLE_CREDENTIALS']) {
+    for (const setting of [
+      'replicas 3',
+      'ClusterTopology=true',
+      '--sync-period=1m',
+      'env HTTPS_PROXY',
+      'resources',
+      'tolerations',
+      'image registry mirror.example.com/capi',
+      'annotation example.com/role',
+      'SAMPLE_CREDENTIALS',
+    ]) {
       expect(listed).toContain(setting);
     }
     expect(await samples.withoutWrites(() => samples.upgrade(input))).toMatchObject({ outcome: 'nothingToDo' });
@@ -65,9 +89,14 @@ describe("the operator's settings", () => {
     await samples.prepare({ variables: installed });
     await samples.serve({ variables: { SAMPLE_CREDENTIALS: 'from-the-worker', CLUSTER_TOPOLOGY: 'false' } });
     const result = await samples.upgrade({ contract: 'v1beta1', hold: '0s' });
-    expect(result).toMatchObject({ outcome: 'done', warnings: ['This run changes a credential: Secret sample-system/sample-credentials (credentials).'] });
+    expect(result).toMatchObject({
+      outcome: 'done',
+      warnings: ['This run changes a credential: Secret sample-system/sample-credentials (credentials).'],
+    });
     expect(JSON.stringify(result)).not.toMatch(/from-install|from-the-worker|ZnJvbS/);
-    expect(managerOf(await samples.get(CORE)).args).toContain('--feature-gates=MachinePool=false,ClusterTopology=false');
+    expect(managerOf(await samples.get(CORE)).args).toContain(
+      '--feature-gates=MachinePool=false,ClusterTopology=false',
+    );
     expect(await credentials()).toBe('from-the-worker');
   });
 
@@ -75,12 +104,18 @@ describe("the operator's settings", () => {
     await samples.prepare();
     await customise();
     rmSync(join(dirname(samples.config), 'cluster-api/v1.10.0'), { recursive: true });
-    expect(await samples.refusal(core('v1.10.1'))).toEqual([matching(/^settings: .*cannot be fetched.*replicas 3.*--sync-period=1m.*--yes/)]);
+    expect(await samples.refusal(core('v1.10.1'))).toEqual([
+      matching(/^settings: .*cannot be fetched.*replicas 3.*--sync-period=1m.*--yes/),
+    ]);
     expect(checksNamed(await samples.plan(core('v1.10.1', { yes: true })), 'settings')).toEqual([matching(/^warn: /)]);
 
     expect(await samples.upgrade(core('v1.10.1', { resetSettings: true }))).toMatchObject({ outcome: 'done' });
     const live = await samples.get(CORE);
-    expect([live.spec.replicas, live.spec.template.spec.tolerations, (await samples.get(ACCOUNT)).metadata.annotations]).toEqual([1, undefined, undefined]);
+    expect([
+      live.spec.replicas,
+      live.spec.template.spec.tolerations,
+      (await samples.get(ACCOUNT)).metadata.annotations,
+    ]).toEqual([1, undefined, undefined]);
     expect(managerOf(live)).toMatchObject({ image: sampleImage('cluster-api', 'v1.10.1'), resources: {} });
     expect([managerOf(live).env, managerOf(live).resources, managerOf(live).args.length]).toEqual([undefined, {}, 2]);
   });
@@ -91,19 +126,32 @@ describe('other owners', () => {
     await samples.prepare();
     const { kube } = samples.lab;
     await kube.create(openCrd({ group: 'kustomize.toolkit.fluxcd.io', kind: 'Kustomization', versions: ['v1'] }));
-    const owner = { apiVersion: 'kustomize.toolkit.fluxcd.io/v1', kind: 'Kustomization', metadata: { name: 'capi', namespace: 'default' }, spec: {} };
+    const owner = {
+      apiVersion: 'kustomize.toolkit.fluxcd.io/v1',
+      kind: 'Kustomization',
+      metadata: { name: 'capi', namespace: 'default' },
+      spec: {},
+    };
     await waitForSuccess('the owner', () => kube.patch(refOf(owner), 'apply', owner));
     const labels = { 'kustomize.toolkit.fluxcd.io/name': 'capi', 'kustomize.toolkit.fluxcd.io/namespace': 'default' };
     await samples.edit(CORE, ({ metadata }) => Object.assign(metadata.labels, labels));
-    expect(await samples.refusal(core('v1.10.1'))).toEqual([matching(/^gitops: Flux \(Kustomization default\/capi\) owns Deployment capi-system/)]);
+    expect(await samples.refusal(core('v1.10.1'))).toEqual([
+      matching(/^gitops: Flux \(Kustomization default\/capi\) owns Deployment capi-system/),
+    ]);
 
     await kube.patch(refOf(owner), 'merge', { spec: { suspend: true } });
     samples.lab.webhooks.wrongCertificate.add('capi-system/capi-webhook-service');
     const run = await samples.start(core('v1.10.1'));
     await run.until(({ step }) => step?.id === 'hop-1/verify');
-    await samples.edit(CORE, (live) => Object.assign(managerOf(live), { image: sampleImage('cluster-api', 'v1.10.0') }), 'kustomize-controller');
+    await samples.edit(
+      CORE,
+      (live) => Object.assign(managerOf(live), { image: sampleImage('cluster-api', 'v1.10.0') }),
+      'kustomize-controller',
+    );
     samples.lab.webhooks.wrongCertificate.clear();
-    expect((await run.until('blocked')).blocked.cause).toMatch(/"kustomize-controller" has changed spec.template.spec.containers\[manager\].image/);
+    expect((await run.until('blocked')).blocked.cause).toMatch(
+      /"kustomize-controller" has changed spec.template.spec.containers\[manager\].image/,
+    );
     await run.send('resume');
     expect(await run.result()).toMatchObject({ outcome: 'done' });
     expect(await samples.running(CORE)).toBe('v1.10.1');
@@ -114,24 +162,37 @@ describe('other owners', () => {
       managerOf(find(objects, 'Deployment')).ports[0].containerPort = 70000;
     });
     await samples.prepare({ edit });
-    expect(await samples.refusal(core('v1.10.1'))).toEqual([matching(/^dry-run: Cannot update Deployment capi-system\/capi-controller-manager: .*70000/)]);
+    expect(await samples.refusal(core('v1.10.1'))).toEqual([
+      matching(/^dry-run: Cannot update Deployment capi-system\/capi-controller-manager: .*70000/),
+    ]);
 
     const { kube } = samples.lab;
     await kube.create({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'pawl', namespace: 'default' } });
-    await kube.create(rbac('ClusterRole', { name: 'reader' }, { rules: [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list'] }] }));
+    await kube.create(
+      rbac(
+        'ClusterRole',
+        { name: 'reader' },
+        { rules: [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list'] }] },
+      ),
+    );
     const subjects = [{ kind: 'ServiceAccount', name: 'pawl', namespace: 'default' }];
-    await kube.create(rbac('ClusterRoleBinding', { name: 'reader' }, { roleRef: { kind: 'ClusterRole', name: 'reader' }, subjects }));
+    await kube.create(
+      rbac('ClusterRoleBinding', { name: 'reader' }, { roleRef: { kind: 'ClusterRole', name: 'reader' }, subjects }),
+    );
     const path = ['api', 'v1', 'namespaces', 'default', 'serviceaccounts', 'pawl', 'token'];
     const { status } = await send(kube.access, { method: 'POST', path, body: { spec: {} }, subject: 'a token' });
     const kubeconfig = samples.lab.writeKubeconfig({ token: status.token });
     await samples.serve({}, { kubeconfig });
-    expect(await samples.refusal(core('v1.10.1'))).toContainEqual(matching(/^permissions: pawl's user may not: create configmaps in pawl-system/));
+    expect(await samples.refusal(core('v1.10.1'))).toContainEqual(
+      matching(/^permissions: pawl's user may not: create configmaps in pawl-system/),
+    );
   });
 });
 
 test('a controller that goes away is called out, health must hold, and Machines that roll are reported (SovereignCloudStack/cluster-stacks#200, cluster-api#6093)', async () => {
   const edit = (label, version, objects) => {
-    if (label === 'cluster-api') return [...objects, openCrd({ group: 'cluster.x-k8s.io', kind: 'Machine', versions: ['v1beta1'] })];
+    if (label === 'cluster-api')
+      return [...objects, openCrd({ group: 'cluster.x-k8s.io', kind: 'Machine', versions: ['v1beta1'] })];
     if (version !== 'v0.1.0') return undefined;
     const second = structuredClone(find(objects, 'Deployment'));
     second.metadata.name = 'sample-ipam';
@@ -139,7 +200,11 @@ test('a controller that goes away is called out, health must hold, and Machines 
     return [...objects, second];
   };
   await samples.prepare({ edit });
-  const machine = (name) => ({ ...cluster(name), kind: 'Machine', metadata: { name, namespace: 'default', labels: { 'cluster.x-k8s.io/cluster-name': 'web' } } });
+  const machine = (name) => ({
+    ...cluster(name),
+    kind: 'Machine',
+    metadata: { name, namespace: 'default', labels: { 'cluster.x-k8s.io/cluster-name': 'web' } },
+  });
   await samples.lab.kube.patch(refOf(machine('old')), 'apply', machine('old'));
   const run = await samples.start({ providers: { 'infrastructure-sample': 'v0.1.1' }, hold: '4s' });
   await run.until(({ step }) => step?.id === 'hold');
@@ -151,9 +216,15 @@ test('a controller that goes away is called out, health must hold, and Machines 
   await run.send('resume');
   expect(await run.result()).toMatchObject({
     outcome: 'done',
-    warnings: [matching(/no longer has Deployment sample-system\/sample-ipam/), matching(/^Machines began to roll unasked.*: 1 in default\/web\.$/)],
+    warnings: [
+      matching(/no longer has Deployment sample-system\/sample-ipam/),
+      matching(/^Machines began to roll unasked.*: 1 in default\/web\.$/),
+    ],
   });
-  await waitFor('the dropped controller to go', async () => !(await samples.get({ ...INFRASTRUCTURE, name: 'sample-ipam' })));
+  await waitFor(
+    'the dropped controller to go',
+    async () => !(await samples.get({ ...INFRASTRUCTURE, name: 'sample-ipam' })),
+  );
 });
 
 test('a rolling upgrade fails no write to a Cluster, where the usual one does', async () => {
@@ -164,7 +235,9 @@ test('a rolling upgrade fails no write to a Cluster, where the usual one does', 
     });
     const failures = [];
     for (let n = 0; !ended; n++) {
-      await samples.lab.kube.patch(refOf(cluster('web')), 'merge', { spec: { n } }).catch((error) => failures.push(error.message));
+      await samples.lab.kube
+        .patch(refOf(cluster('web')), 'merge', { spec: { n } })
+        .catch((error) => failures.push(error.message));
       await new Promise((resolve) => setTimeout(resolve, 50));
     }
     expect(await upgrade).toMatchObject({ outcome: 'done', plan: { details: { rolling: { qualifies: true } } } });

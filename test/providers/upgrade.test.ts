@@ -8,11 +8,31 @@ import { waitFor } from '../../lab/wait.js';
 import { refOf } from '../../src/kube/objects.js';
 import { CONFIG_MAP, NAMESPACE, POD } from '../../src/kube/types.js';
 import { freePort } from '../../src/tools/process.js';
-import { CLUSTER_CRD, CORE, checksNamed, cluster, core, find, INFRASTRUCTURE, inRelease, managerOf, matching, useSamples } from '../support/samples.js';
+import {
+  CLUSTER_CRD,
+  CORE,
+  checksNamed,
+  cluster,
+  core,
+  find,
+  INFRASTRUCTURE,
+  inRelease,
+  managerOf,
+  matching,
+  useSamples,
+} from '../support/samples.js';
 
 const samples = useSamples();
-const WEBHOOKS = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingWebhookConfiguration', name: 'capi-validating-webhook-configuration' };
-const AGGREGATED = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', name: 'capi-aggregated-manager-role' };
+const WEBHOOKS = {
+  apiVersion: 'admissionregistration.k8s.io/v1',
+  kind: 'ValidatingWebhookConfiguration',
+  name: 'capi-validating-webhook-configuration',
+};
+const AGGREGATED = {
+  apiVersion: 'rbac.authorization.k8s.io/v1',
+  kind: 'ClusterRole',
+  name: 'capi-aggregated-manager-role',
+};
 const CORE_LABELS = { 'clusterctl.cluster.x-k8s.io': '', 'cluster.x-k8s.io/provider': 'cluster-api' };
 
 describe('an upgrade', () => {
@@ -53,7 +73,9 @@ describe('an upgrade', () => {
       before.slice(0, 2).map(({ metadata }) => [metadata.uid, metadata.generation + 1]),
     );
     expect(webhooks.webhooks[0].clientConfig.caBundle).toBe(before[1].webhooks[0].clientConfig.caBundle);
-    expect(role.metadata.managedFields.find(({ manager }) => manager === 'pawl').fieldsV1).not.toHaveProperty('f:rules');
+    expect(role.metadata.managedFields.find(({ manager }) => manager === 'pawl').fieldsV1).not.toHaveProperty(
+      'f:rules',
+    );
     expect(role.rules).toEqual(before[2].rules);
     expect(conversions).toBeGreaterThan(0);
     // Neither the untouched provider nor the unchanged Certificate is written (cluster-api#10522).
@@ -65,20 +87,35 @@ describe('an upgrade', () => {
   test("deletes only what clusterctl installed, and keeps dropped CRDs and users' objects", async () => {
     const old = openCrd({ group: 'cluster.x-k8s.io', kind: 'Relic', versions: ['v1beta1'] });
     await samples.prepare({ edit: inRelease('cluster-api', 'v1.10.0', (objects) => [...objects, old]) });
-    const labelled = (name, extra) => ({ ...CONFIG_MAP, metadata: { name, namespace: 'capi-system', labels: CORE_LABELS, ...extra } });
+    const labelled = (name, extra) => ({
+      ...CONFIG_MAP,
+      metadata: { name, namespace: 'capi-system', labels: CORE_LABELS, ...extra },
+    });
     const { uid } = (await samples.get(CORE)).metadata;
-    const leftover = { ...NAMESPACE, metadata: { name: 'capi-webhook-system', labels: { 'clusterctl.cluster.x-k8s.io': '' } } };
+    const leftover = {
+      ...NAMESPACE,
+      metadata: { name: 'capi-webhook-system', labels: { 'clusterctl.cluster.x-k8s.io': '' } },
+    };
     const kept = [
       await samples.lab.kube.create(labelled('copied-labels'), { fieldManager: 'kubectl' }),
-      await samples.lab.kube.create(labelled('owned', { ownerReferences: [{ apiVersion: 'apps/v1', kind: 'Deployment', name: CORE.name, uid, controller: true }] }), { fieldManager: 'clusterctl' }),
+      await samples.lab.kube.create(
+        labelled('owned', {
+          ownerReferences: [{ apiVersion: 'apps/v1', kind: 'Deployment', name: CORE.name, uid, controller: true }],
+        }),
+        { fieldManager: 'clusterctl' },
+      ),
       await samples.lab.kube.create(cluster('web')),
       await samples.get(refOf(old)),
     ];
     await samples.lab.kube.create(leftover, { fieldManager: 'clusterctl' });
 
     expect(await samples.upgrade(core('v1.10.1'))).toMatchObject({ outcome: 'done' });
-    expect(Object.keys(byKey(await Promise.all(kept.map((each) => samples.get(refOf(each))))))).toEqual(Object.keys(byKey(kept)));
-    expect(await samples.get({ ...CONFIG_MAP, namespace: 'capi-system', name: 'capi-legacy-settings' })).toBeUndefined();
+    expect(Object.keys(byKey(await Promise.all(kept.map((each) => samples.get(refOf(each))))))).toEqual(
+      Object.keys(byKey(kept)),
+    );
+    expect(
+      await samples.get({ ...CONFIG_MAP, namespace: 'capi-system', name: 'capi-legacy-settings' }),
+    ).toBeUndefined();
     expect((await samples.get(refOf(leftover)))?.status.phase ?? 'Terminating').toBe('Terminating');
   });
 
@@ -89,7 +126,11 @@ describe('an upgrade', () => {
     const run = await samples.start(core('v1.10.1', { timeouts: { step: '2s' } }));
 
     const { blocked, step, controllersDown } = await run.until('blocked');
-    expect({ step: step.id, controllersDown, object: blocked.object }).toEqual({ step: 'hop-1/scale-down', controllersDown: true, object: `Pod capi-system/${pod.metadata.name}` });
+    expect({ step: step.id, controllersDown, object: blocked.object }).toEqual({
+      step: 'hop-1/scale-down',
+      controllersDown: true,
+      object: `Pod capi-system/${pod.metadata.name}`,
+    });
     expect(blocked.cause).toContain('held by example.com/hold');
     expect(managerOf(await samples.get(CORE)).image).toBe(sampleImage('cluster-api', 'v1.10.0'));
     await samples.lab.kube.patch(refOf(pod), 'merge', { metadata: { finalizers: null } });
@@ -118,15 +159,31 @@ describe('an upgrade', () => {
     };
     await requestsOfPlan();
     const before = await requestsOfPlan();
-    const spec = { group: 'dead.example.com', version: 'v1', groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true, service: { namespace: 'default', name: 'none' } };
-    const dead = { apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService', metadata: { name: 'v1.dead.example.com' }, spec };
+    const spec = {
+      group: 'dead.example.com',
+      version: 'v1',
+      groupPriorityMinimum: 1,
+      versionPriority: 1,
+      insecureSkipTLSVerify: true,
+      service: { namespace: 'default', name: 'none' },
+    };
+    const dead = {
+      apiVersion: 'apiregistration.k8s.io/v1',
+      kind: 'APIService',
+      metadata: { name: 'v1.dead.example.com' },
+      spec,
+    };
     await samples.lab.kube.create(dead);
-    for (let n = 0; n < 20; n++) await samples.lab.kube.create(openCrd({ group: 'unrelated.example.com', kind: `Thing${n}x`, versions: ['v1'] }));
+    for (let n = 0; n < 20; n++)
+      await samples.lab.kube.create(openCrd({ group: 'unrelated.example.com', kind: `Thing${n}x`, versions: ['v1'] }));
     await waitFor('the API to be found dead', async () => (await samples.get(refOf(dead))).status?.conditions?.length);
     try {
       expect(await requestsOfPlan()).toBe(before);
       const mark = samples.lab.audit.mark();
-      expect(await samples.upgrade(core('v1.10.1'))).toMatchObject({ outcome: 'done', warnings: [matching(/v1.dead.example.com is unavailable/)] });
+      expect(await samples.upgrade(core('v1.10.1'))).toMatchObject({
+        outcome: 'done',
+        warnings: [matching(/v1.dead.example.com is unavailable/)],
+      });
       expect((await samples.lab.audit.since(mark)).filter(({ resource }) => resource?.startsWith('thing'))).toEqual([]);
     } finally {
       await samples.lab.kube.delete(refOf(dead));
@@ -140,11 +197,17 @@ describe('a request that cannot work is refused with no write, though cert-manag
     const refusals = [
       [{}, /^input: .*no target/],
       [{ contrcat: 'v1beta2' }, /^input: .*unknown key "contrcat"\. Did you mean "contract"\?/],
-      [{ providers: { 'infrastructure-smaple': 'v0.2.0' } }, /^provider: .*not installed.*Did you mean "infrastructure-sample"\?/],
+      [
+        { providers: { 'infrastructure-smaple': 'v0.2.0' } },
+        /^provider: .*not installed.*Did you mean "infrastructure-sample"\?/,
+      ],
       [core('v1.10.9'), /^version: There is no release cluster-api v1.10.9 in .*Versions there: v1.10.0, v1.10.1/],
       [core('1.10.0'), /^downgrade: cluster-api is at v1.10.1/],
       [{ contract: 'v1alpha4' }, /^contract: .*It can reach: v1beta1, v1beta2/],
-      [{ providers: { 'infrastructure-sample': 'v0.2.0' } }, /^contract: infrastructure-sample v0.2.0 follows the contract v1beta2/],
+      [
+        { providers: { 'infrastructure-sample': 'v0.2.0' } },
+        /^contract: infrastructure-sample v0.2.0 follows the contract v1beta2/,
+      ],
       [core('v1.11.0', { waive: ['stored-version'] }), /^input: "stored-version" is not a check that can be waived/],
       [core('v1.11.0', { strategy: 'rolling' }), /^strategy: .*serves v1beta1 and stores v1beta1; in v1.11.0/],
       [core('v1.11.0', { planDigest: '0123456789abcdef' }), /^plan-digest: /],
@@ -155,10 +218,14 @@ describe('a request that cannot work is refused with no write, though cert-manag
 
   test('for what the worker has, with every cause at once (cluster-api#3339)', async () => {
     const edit = (label, version, objects) => {
-      if (version === 'v1.10.1' || version === 'v0.1.1') managerOf(find(objects, 'Deployment')).args = [`--a=\${NEEDED_BY_${label.slice(0, 3)}}`, '--b=${OPTIONAL:=x}'];
+      if (version === 'v1.10.1' || version === 'v0.1.1')
+        managerOf(find(objects, 'Deployment')).args = [`--a=\${NEEDED_BY_${label.slice(0, 3)}}`, '--b=${OPTIONAL:=x}'];
     };
     await samples.prepare({ edit, certManagerVersion: 'v1.17.1' });
-    expect(await samples.refusal({ contract: 'v1beta1' })).toEqual([matching(/^variables: .*NEEDED_BY_clu/), matching(/^variables: .*NEEDED_BY_inf/)]);
+    expect(await samples.refusal({ contract: 'v1beta1' })).toEqual([
+      matching(/^variables: .*NEEDED_BY_clu/),
+      matching(/^variables: .*NEEDED_BY_inf/),
+    ]);
 
     writeFileSync(join(dirname(samples.config), 'cluster-api/v1.11.0/core-components.yaml'), 'kind: [unclosed');
     expect(await samples.refusal(core('v1.11.0'))).toEqual([matching(/core-components.yaml.*line 1/)]);
@@ -167,13 +234,24 @@ describe('a request that cannot work is refused with no write, though cert-manag
 
     await samples.serve({}, { context: 'prod' });
     expect(await samples.refusal(core('v1.11.0'))).toEqual([matching(/"prod".*lab/)]);
-    await samples.serve({}, { kubeconfig: samples.lab.writeKubeconfig({ server: `https://127.0.0.1:${await freePort()}` }) });
-    expect(await samples.refusal(core('v1.11.0'))).toEqual([matching(/^unreachable: Cannot reach the API server at https:\/\/127.0.0.1.*ECONNREFUSED/)]);
+    await samples.serve(
+      {},
+      { kubeconfig: samples.lab.writeKubeconfig({ server: `https://127.0.0.1:${await freePort()}` }) },
+    );
+    expect(await samples.refusal(core('v1.11.0'))).toEqual([
+      matching(/^unreachable: Cannot reach the API server at https:\/\/127.0.0.1.*ECONNREFUSED/),
+    ]);
   });
 
   test('for two instances of one provider (cluster-api#2997)', async () => {
     await samples.prepare();
-    const second = { ...PROVIDER, metadata: { name: 'infrastructure-sample', namespace: 'default' }, providerName: 'sample', type: 'InfrastructureProvider', version: 'v0.1.0' };
+    const second = {
+      ...PROVIDER,
+      metadata: { name: 'infrastructure-sample', namespace: 'default' },
+      providerName: 'sample',
+      type: 'InfrastructureProvider',
+      version: 'v0.1.0',
+    };
     await samples.lab.kube.create(second);
     expect(await samples.refusal(core('v1.10.1'))).toEqual([matching(/^single-instance: .*default and sample-system/)]);
   });
@@ -184,16 +262,28 @@ describe('planUpgrade', () => {
     await samples.prepare({ infrastructure: 'v0.1.1', without: ['v0.2.0', 'v1.12.0'] });
     mkdirSync(join(dirname(samples.config), 'cluster-api/v1.13.0'));
     const survey = await samples.withoutWrites(() => samples.harness.run('planUpgrade', {}));
-    expect(survey.contracts.map(({ contract, providers, obstacle }) => [contract, providers.map(({ next }) => next), obstacle])).toEqual([
+    expect(
+      survey.contracts.map(({ contract, providers, obstacle }) => [
+        contract,
+        providers.map(({ next }) => next),
+        obstacle,
+      ]),
+    ).toEqual([
       ['v1beta1', ['v1.10.1', undefined], undefined],
       ['v1beta2', ['v1.11.1', undefined], undefined],
     ]);
-    expect(survey).toMatchObject({ contract: 'v1beta1', previewed: 'v1beta2', warnings: [matching(/Skipped cluster-api v1.13.0/)] });
+    expect(survey).toMatchObject({
+      contract: 'v1beta1',
+      previewed: 'v1beta2',
+      warnings: [matching(/Skipped cluster-api v1.13.0/)],
+    });
     expect(survey.plan.pointOfNoReturn).toContain('clusters.cluster.x-k8s.io stores v1beta2');
 
     const patch = await samples.plan({ contract: 'latest', policy: { upTo: 'patch' } });
     expect(patch.details.targets).toEqual({ 'cluster-api': 'v1.10.1', 'infrastructure-sample': 'v0.1.1' });
-    expect(await samples.upgrade({ contract: 'latest', policy: { upTo: 'patch' }, hold: '0s', planDigest: patch.digest })).toMatchObject({ outcome: 'done' });
+    expect(
+      await samples.upgrade({ contract: 'latest', policy: { upTo: 'patch' }, hold: '0s', planDigest: patch.digest }),
+    ).toMatchObject({ outcome: 'done' });
   });
 
   test('needs no release but the named one, and shows the source that wins (siderolabs/sidero#819)', async () => {
@@ -201,13 +291,18 @@ describe('planUpgrade', () => {
     const root = dirname(samples.config);
     const override = join(root, 'overrides/cluster-api/v1.11.0/core-components.yaml');
     mkdirSync(dirname(override), { recursive: true });
-    writeFileSync(override, readFileSync(join(root, 'cluster-api/v1.11.0/core-components.yaml'), 'utf8').replace('10m', '20m'));
+    writeFileSync(
+      override,
+      readFileSync(join(root, 'cluster-api/v1.11.0/core-components.yaml'), 'utf8').replace('10m', '20m'),
+    );
     writeFileSync(samples.config, `${readFileSync(samples.config)}\noverridesFolder: ${join(root, 'overrides')}\n`);
     for (const gone of ['infrastructure-sample', 'cert-manager']) rmSync(join(root, gone), { recursive: true });
 
     const { outcome, plan } = await samples.upgrade(core('v1.11.0'));
     expect([outcome, plan.details.hops[0].providers[0].source]).toEqual(['done', override]);
     expect(checksNamed(plan, 'source')).toContainEqual(matching(/^warn: cert-manager v1.16.3 is not compared/));
-    expect((await samples.get({ ...CONFIG_MAP, namespace: 'capi-system', name: 'capi-settings' })).data).toEqual({ sync: '20m' });
+    expect((await samples.get({ ...CONFIG_MAP, namespace: 'capi-system', name: 'capi-settings' })).data).toEqual({
+      sync: '20m',
+    });
   });
 });

@@ -18,7 +18,8 @@ export function cluster(name, version = 'v1beta1', spec = {}) {
   return { apiVersion: `cluster.x-k8s.io/${version}`, kind: 'Cluster', metadata: { name, namespace: 'default' }, spec };
 }
 
-export const find = (objects, kind, name) => objects.find((each) => each.kind === kind && (!name || each.metadata.name === name));
+export const find = (objects, kind, name) =>
+  objects.find((each) => each.kind === kind && (!name || each.metadata.name === name));
 export const managerOf = (deployment) => deployment.spec.template.spec.containers[0];
 
 /** An `edit` that alters one release. */
@@ -53,14 +54,18 @@ export function useSamples() {
       await waitFor(`an edit of ${ref.name}`, async () => {
         const live = await samples.get(ref);
         change(live);
-        return samples.lab.kube.replace(live, { fieldManager }).catch((error) => error.status !== 409 && Promise.reject(error));
+        return samples.lab.kube
+          .replace(live, { fieldManager })
+          .catch((error) => error.status !== 409 && Promise.reject(error));
       });
     },
 
     rolledOut: (ref) => waitFor(`${ref.name} to roll out`, async () => !rolloutGap(await samples.get(ref))),
 
     async inventory() {
-      return Object.fromEntries((await samples.lab.kube.list(PROVIDER)).map((each) => [each.metadata.name, each.version]));
+      return Object.fromEntries(
+        (await samples.lab.kube.list(PROVIDER)).map((each) => [each.metadata.name, each.version]),
+      );
     },
 
     /** The version in a controller's image, once it is known to be up. */
@@ -95,4 +100,5 @@ export function useSamples() {
 }
 
 export const matching = (pattern) => expect.stringMatching(pattern);
-export const checksNamed = (plan, name) => plan.checks.filter((check) => check.name === name).map(({ level, message }) => `${level}: ${message}`);
+export const checksNamed = (plan, name) =>
+  plan.checks.filter((check) => check.name === name).map(({ level, message }) => `${level}: ${message}`);

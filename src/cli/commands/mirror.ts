@@ -6,9 +6,15 @@ import { addReleaseOptions, targetInputOf } from '../provider-flags.js';
 
 export function register(program: Command): void {
   const command = addReleaseOptions(
-    program.command('mirror').argument('<dir>', 'the folder to write').description('save all that an upgrade needs, for use with no network'),
+    program
+      .command('mirror')
+      .argument('<dir>', 'the folder to write')
+      .description('save all that an upgrade needs, for use with no network'),
   )
-    .option('--cert-manager-version <version>', 'default: the configured one, else the one that goes with the core release')
+    .option(
+      '--cert-manager-version <version>',
+      'default: the configured one, else the one that goes with the core release',
+    )
     .optionsGroup('Options:')
     .option('--inventory <file>', "the cluster's exported Provider records and Deployments, in place of the cluster")
     .option('--kubeconfig <file>', 'default: KUBECONFIG, else ~/.kube/config')
@@ -19,16 +25,29 @@ export function register(program: Command): void {
 
 async function mirror(command: Command, dir: string): Promise<void> {
   const { inventory, kubeconfig, kubeconfigContext: context, config } = command.optsWithGlobals();
-  if (inventory && (kubeconfig || context)) throw new UsageError('--inventory stands in for the cluster.', 'Give it or a kubeconfig, not both.');
+  if (inventory && (kubeconfig || context))
+    throw new UsageError('--inventory stands in for the cluster.', 'Give it or a kubeconfig, not both.');
   const [{ checked }, { planUpgradeSchema }, { makeMirror }] = await Promise.all([
     import('../target.js'),
     import('../../api/providers.js'),
     import('../../mirror/mirror.js'),
   ]);
   const target = targetInputOf(command);
-  const request = checked(planUpgradeSchema, { cluster: 'mirror', ...(!target.providers && { contract: 'latest' }), ...target });
+  const request = checked(planUpgradeSchema, {
+    cluster: 'mirror',
+    ...(!target.providers && { contract: 'latest' }),
+    ...target,
+  });
   const output = Output.of(command);
-  const result = await makeMirror({ dir, inventory, kubeconfig, context, config, request, progress: (text) => output.note(text) });
+  const result = await makeMirror({
+    dir,
+    inventory,
+    kubeconfig,
+    context,
+    config,
+    request,
+    progress: (text) => output.note(text),
+  });
   output.result(result, () => linesOf(result));
 }
 

@@ -1,4 +1,4 @@
-import { condition, getExternalWorkflowHandle } from '@temporalio/workflow';
+import { condition, getExternalWorkflowHandle, workflowInfo } from '@temporalio/workflow';
 import { formatDuration } from '../../api/duration.js';
 import { describeCause } from '../../api/errors.js';
 import type { Adopted, PlanAnswer, Refused, RunSettings } from '../../api/frame.js';
@@ -10,12 +10,21 @@ import { type Ending, notify } from './ending.js';
 import { NO_EFFORT, type RunState } from './state.js';
 import { timeUntilWindow, waitAtMost } from './window.js';
 
+const SCHEDULED_BY = { name: 'TemporalScheduledById', type: 'KEYWORD' } as const;
 const PLAN_ATTEMPTS = 4;
 const CLAIM_ATTEMPTS = 20;
 const ABORTED: Ending = { outcome: 'aborted', message: 'The run was aborted before it changed anything.' };
 
 /** Plan, approve, claim and pin; or take over an unfinished run. Returns an ending where there are no steps to run. */
 export async function open(state: RunState, controls: Controls): Promise<Ending | undefined> {
+  const asked = (state.rawInput ?? {}) as RunOptions;
+  if ((asked.adopt || asked.supersede) && workflowInfo().typedSearchAttributes.get(SCHEDULED_BY)) {
+    const message = 'A schedule cannot adopt or supersede a run: that is for a person to decide.';
+    return refuse(state, {
+      kind: 'refused',
+      causes: [{ check: 'input', message, remedy: "Take it out of the schedule's input." }],
+    });
+  }
   for (;;) {
     const planning = slowActivities('Plan', PLAN_ATTEMPTS).planRun(state.request).catch(refusedBy);
     const answer: PlanAnswer | undefined = await Promise.race([

@@ -1,0 +1,34 @@
+import { availableParallelism, cpus } from 'node:os';
+import { parseArgs } from 'node:util';
+import { sharedDir } from '../lab/golden.js';
+import { compare } from './comparison.js';
+import { largeClusters, migration, otherCommands } from './growth.js';
+import { resume } from './resume.js';
+import { rolling } from './rolling.js';
+
+const { values, positionals } = parseArgs({
+  options: { runs: { type: 'string', default: '5' } },
+  allowPositionals: true,
+});
+const runs = Number(values.runs);
+
+const ON_REAL_RELEASES: Record<string, () => Promise<void>> = {
+  near: () => compare(runs, 0),
+  far: () => compare(runs, 25),
+  commands: otherCommands,
+  large: largeClusters,
+  rolling,
+};
+const PARTS: typeof ON_REAL_RELEASES = { ...ON_REAL_RELEASES, migration, resume };
+
+if (!(runs >= 1) || positionals.some((name) => !Object.hasOwn(PARTS, name))) {
+  console.error(`Usage: npm run bench -- [--runs N] [${Object.keys(PARTS).join('] [')}]`);
+  process.exit(2);
+}
+
+console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.version}`);
+for (const name of positionals.length > 0 ? positionals : Object.keys(PARTS)) {
+  if (name in ON_REAL_RELEASES && !sharedDir)
+    console.log(`\nSkipped "${name}": there is no ../shared with the real releases.`);
+  else await PARTS[name]?.();
+}
