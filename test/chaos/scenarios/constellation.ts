@@ -1,0 +1,67 @@
+import { join } from 'node:path';
+import { ISSUER, writeCatalogue } from '../../../lab/constellation/charts.js';
+import { startVersionApi } from '../../../lab/constellation/images.js';
+import { installConstellation } from '../../../lab/constellation/index.js';
+import { wipe } from '../../../lab/wipe.js';
+import { readBackup } from '../../../src/constellation/backup.js';
+import { readHistories, readRelease } from '../../../src/constellation/helm-history.js';
+import { readStatus } from '../../../src/constellation/status.js';
+import { nameOf } from '../../../src/kube/objects.js';
+import { readLedger } from '../../../src/run/ledger.js';
+import type { Scenario } from '../scenario.js';
+
+/** An early cluster in full: four Helm releases, Kubernetes, measurements and image. Helm's own writes count too. */
+export default {
+  async setUp(lab) {
+    const api = await startVersionApi();
+    const catalogue = await writeCatalogue(join(lab.dir, 'catalogue'), {
+      kubernetes: [await lab.kube.serverVersion()],
+    });
+    const setup = {
+      planning: { constellation: { catalogue, versionApi: api.url, publicKey: api.publicKey } },
+      // Nothing is served there, so a worker that asked again would fail.
+      resuming: { constellation: { versionApi: `${api.url}/gone` } },
+      operator: undefined,
+      async stop() {
+        setup.operator?.stop();
+        await api.stop();
+      },
+    };
+    return setup;
+  },
+  async prepare({ lab }, setup) {
+    setup.operator?.stop();
+    lab.clearFaults();
+    await wipe(lab);
+    setup.operator = (await installConstellation(lab, { kubernetes: 'v1.33.5', nodes: 2 })).operator;
+    await lab.load([{ ...ISSUER, metadata: { name: 'mine', namespace: 'default' } }]);
+  },
+  type: 'upgradeConstellation',
+  input: { image: 'v2.7.0', kubernetesVersion: '1.34', microserviceVersion: 'v2.7.0', yes: true },
+  outcome: 'done',
+  mustWrite: [
+    /-backup-0/,
+    /^PATCH .*cilium-config/,
+    /^PUT .*sh\.helm\.release\.v1\.constellation-services/,
+    /^PUT customresourcedefinitions\/nodeversions/,
+    /^POST .*k8s-components-sha256/,
+    /^PUT .*join-config/,
+    /^PUT nodeversions/,
+  ],
+  // A disturbed Helm needs more revisions, and a slow machine cuts the backup into more pieces. `state` has both.
+  stable: (text) => text.replace(/(sh\.helm\.release\.v1\.[a-z-]+)\.v\d+/g, '$1'),
+  ignores: ({ type, metadata }) => type === 'helm.sh/release.v1' || /-backup-\d+$/.test(metadata.name),
+  async state({ kube }) {
+    const releases = {};
+    for (const [name, { latest, revisions }] of await readHistories(kube)) {
+      const { chart, config, manifest } = await readRelease(kube, latest);
+      const live = revisions.map(({ status }) => status).filter((each) => each !== 'failed' && each !== 'superseded');
+      releases[name] = { version: chart.metadata.version, latest: latest.status, live, config, manifest };
+    }
+    const backup = [];
+    for await (const object of readBackup(kube, (await readLedger(kube)).finished[0].run)) {
+      backup.push([nameOf(object), object.spec]);
+    }
+    return { ...(await readStatus(kube)), services: releases, backup };
+  },
+} satisfies Scenario;
