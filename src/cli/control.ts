@@ -125,11 +125,10 @@ async function update(
     if (action === 'resume' && moving) return { ref, message: `Going on with run ${known.run}.` };
     const reason = ended ? 'The run has just ended.' : messageOf((error as Error).cause);
     const refused = refusal(reason, `\`pawl status ${known.run}\` shows where it stands.`);
-    // This worker has set the run going again, and must not leave it in mid-step.
-    if (backend.role === 'owner' && known.phase === 'running') {
-      progress.note(`${reason} The run goes on.`);
-      await follow(backend, ref, progress);
-    }
+    // This worker has set interrupted runs going again, and must not leave them in mid-step.
+    clearTimeout(slow);
+    if (backend.isAlone && known.phase === 'running') progress.note(reason);
+    await finishOthers(backend, undefined, progress);
     throw refused;
   } finally {
     clearTimeout(slow);

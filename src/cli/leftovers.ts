@@ -52,7 +52,7 @@ export async function finishFirst(
 }
 
 /** An owner does not leave a run in mid-step, unless another command is there to take over. */
-export async function finishOthers(backend: Backend, ownId: string, progress: Progress): Promise<void> {
+export async function finishOthers(backend: Backend, ownId: string | undefined, progress: Progress): Promise<void> {
   if (!backend.isAlone) return;
   for (const other of await backend.call(openRunWorkflows)) {
     if (other.workflowId === ownId || !isMoving(other)) continue;

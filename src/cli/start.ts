@@ -1,8 +1,9 @@
 import { resolve } from 'node:path';
+import type { Client } from '@temporalio/client';
 import type { Command } from 'commander';
 import { z } from 'zod';
 import { type RunOptions, requestOf, runOptions } from '../api/options.js';
-import type { RunType } from '../api/run.js';
+import { Message, type RunType } from '../api/run.js';
 import { workflowIdOf } from '../api/workflow-id.js';
 import { type Sources, StateFolder } from '../embedded/state.js';
 import { describeRunWorkflow, isNamed, openRunWorkflows, type WorkflowRef } from '../temporal/runs.js';
@@ -67,7 +68,15 @@ export async function carryOut(
       `${attached ? 'Open' : 'Started'}: workflow ${workflowId}`,
     ]);
   }
-  report(command, await follow(backend, ref, progress), styleOf(command, run));
+  // Another machine may have taken the run over since this workflow last looked at its claim.
+  const recheck = (client: Client) => client.workflow.getHandle(workflowId).signal(Message.recheck);
+  if (attached) await backend.call(recheck).catch(() => {});
+  const stop = await follow(backend, ref, progress);
+  if (attached && backend.role === 'owner' && 'result' in stop && stop.result.outcome === 'superseded') {
+    progress.note(`Run ${stop.result.run} was taken over elsewhere; starting afresh.`);
+    return carryOut(command, run, input, backend, progress);
+  }
+  report(command, stop, styleOf(command, run));
   await finishOthers(backend, workflowId, progress);
 }
 

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -31,18 +30,23 @@ async function compileWorker(): Promise<string> {
 export type WorkerProcess = Awaited<ReturnType<typeof spawnWorker>>;
 
 /** The real service in a process of its own, with an empty home folder. It does not wait for the start. */
-export async function spawnWorker({ lab, temporal, taskQueue }: Harness, cluster: ClusterKeys) {
+export async function spawnWorker({ lab, temporal, taskQueue }: Harness, cluster: ClusterKeys, moreEnv = {}) {
   compiled ??= compileWorker();
   const home = mkdtempSync(join(lab.dir, 'home-'));
-  const config = join(home, `${randomUUID()}.json`);
+  const config = join(home, 'pawl.json');
   writeFileSync(config, JSON.stringify({ version: 1, clusters: { lab: cluster } }));
   const env = { HOME: home, TEMPORAL_ADDRESS: temporal.address, PAWL_TASK_QUEUE: taskQueue, PAWL_CONFIG: config };
   // The programs in pawl's cache, such as helm, are part of a machine and not of a run.
   const cache = { XDG_CACHE_HOME: process.env.XDG_CACHE_HOME || join(process.env.HOME ?? home, '.cache') };
-  const worker = spawnTethered(process.execPath, [await compiled], { cwd: home, env: { ...env, ...cache } });
-  let log = '';
-  worker.child.stdout.on('data', (chunk) => {
-    log += chunk;
+  const worker = spawnTethered(process.execPath, [await compiled], {
+    cwd: home,
+    env: { ...env, ...cache, ...moreEnv },
   });
+  let log = '';
+  for (const stream of [worker.child.stdout, worker.child.stderr]) {
+    stream.on('data', (chunk) => {
+      log += chunk;
+    });
+  }
   return { ...worker, log: () => log, signal: (name: NodeJS.Signals) => worker.child.kill(name) };
 }

@@ -68,6 +68,7 @@ describe('with no Temporal server', () => {
   it('says why a run is blocked, and rolls it back from another machine', async () => {
     user.lab.kubelet.crashing.add(sampleImage('cluster-api', 'v1.10.1'));
     const blocked = jsonOf(await user.run(...core('v1.10.1'), '-o', 'json'), 3);
+    const firstMachine = user.home;
     user.loseHome();
     const { stdout } = expectExit(await user.run('status'), 3);
     expect(stdout).toMatch(/^State: +blocked since /m);
@@ -81,13 +82,16 @@ describe('with no Temporal server', () => {
     expect(jsonOf(await user.run('rollback', '-o', 'json'))).toMatchObject({ run: blocked.run, outcome: 'rolledBack' });
     expect(await user.versions()).toMatchObject({ 'cluster-api': 'v1.10.0' });
     user.lab.clearFaults();
+    user.home = firstMachine;
   });
 
   it('finishes one run through kill -9 of the server, of the command, of its successor, and the loss of all state', async () => {
     const release = await holdScaleDown(user.lab);
     const first = user.start(...core('v1.10.1'));
-    await first.says(/\] Scale down/);
-    const run = /^Run (\S+) on/m.exec(first.output.stderr)?.[1];
+    await first.says(/starting afresh[\s\S]*\] Scale down/);
+    // Its database still had the blocked run, which the other machine has rolled back.
+    const run = /starting afresh[\s\S]*^Run (\S+) on/m.exec(first.output.stderr)?.[1];
+    expect(run).toBeDefined();
     process.kill(servers()[0], 'SIGKILL');
     await first.says(/starting it again/);
     await first.kill();

@@ -206,7 +206,8 @@ describe.concurrent('a rollout that goes wrong', () => {
   it('blocks on a kubelet that stayed old, until a plan with the right image supersedes it (cluster-api-upgrade-tool#139)', async () => {
     const web = await bench.cluster();
     const run = await web.begin({ version: 'v1.32.0' });
-    const { blocked, warnings, run: id } = await run.until('blocked');
+    const { blocked, warnings, next, run: id } = await run.until(({ blocked: why }) => why?.noRollback);
+    expect(next.join()).not.toContain('pawl rollback');
     expect(warnings.join()).toMatch(/moves to v1\.32\.0, but keeps its pinned image node:v1\.31\.0/);
     expect(blocked.cause).toMatch(/Machine .*web-control-plane-\d+ runs the kubelet v1\.31\.0, not v1\.32\.0/);
     await expect(run.send('rollback')).rejects.toThrow(/may already run v1\.32\.0/);

@@ -1,0 +1,231 @@
+import { Worker } from '@temporalio/worker';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { waitFor } from '../../lab/wait.js';
+import { historiesOf, QUEUE, startStandIns, statesOf, UPGRADE } from './stand-ins.js';
+
+let rig;
+beforeAll(async () => {
+  rig = await startStandIns();
+});
+afterAll(() => rig?.stop());
+
+const WAVES = [['canary'], ['a', 'b']];
+const NAMES = WAVES.flat();
+const eventsOf = (world) => world.notices.filter(({ type }) => type === 'upgradeFleet').map(({ event }) => event);
+
+describe.concurrent('a fleet', () => {
+  test('goes wave by wave within its concurrency, and the last wave gets what the canary got', async () => {
+    const rest = ['a', 'b', 'c', 'd'];
+    const { world, start } = rig.open(['canary', ...rest]);
+    const fleet = await start({ waves: [['canary'], { labels: {}, concurrency: 2, requireApproval: true }] });
+    const waiting = await fleet.until('awaitingApproval');
+    expect(world.started).toEqual(['canary']);
+    expect(waiting.next).toContain(`Start the wave: pawl approve ${waiting.run}`);
+    expect((await fleet.handle.describe()).memo.pawl).toMatchObject({ run: waiting.run, phase: 'awaitingApproval' });
+
+    world.latest = 'v1.2.0';
+    world.faults.set('a', 'hangs');
+    await expect(fleet.send('approve', { planDigest: 'abc' })).rejects.toThrow('no one digest');
+    await fleet.send('approve', { by: 'ada' });
+    await fleet.until(({ counts }) => counts.done === 4);
+    world.faults.clear();
+    expect(await fleet.result()).toMatchObject({ outcome: 'done', counts: { done: 5 } });
+    expect(rest.map((name) => world.versionOf(name))).toEqual(rest.map(() => 'v1.1.0'));
+    expect(world.mostAtOnce).toBe(2);
+    expect(eventsOf(world)).toEqual(['approvalNeeded', 'done']);
+  });
+
+  test('starts no run where it only plans, or has nothing to do', async () => {
+    const { world, start } = rig.open(NAMES);
+    world.versions.set('b', 'v1.1.0');
+    const planned = await (await start({ waves: WAVES, planOnly: true })).result();
+    expect(planned).toMatchObject({ outcome: 'planned', versions: [{ name: 'cert-manager', version: 'v1.1.0' }] });
+    expect(planned.clusters[1]).toEqual({
+      cluster: 'a',
+      wave: 'wave-2',
+      state: 'pending',
+      installed: 'cert-manager v1.0.0',
+      change: 'v1.0.0 -> v1.1.0',
+    });
+    expect((await (await start({ waves: [['b']] })).result()).outcome).toBe('nothingToDo');
+    expect(world.started).toEqual([]);
+    expect(eventsOf(world)).toEqual(['planned']);
+  });
+
+  test('is refused before any run for a bad input, or a plan beyond the budget', async () => {
+    const { world, start } = rig.open(NAMES);
+    const messageOf = async (input) => (await (await start(input)).result()).message;
+    expect(await messageOf({ waves: [['canry']] })).toContain('Did you mean "canary"?');
+    expect(await messageOf({ waves: WAVES, upgrade: { ...UPGRADE, waive: ['nope'] } })).toContain('"nope" is not');
+    expect(await messageOf({})).toContain('lacks "waves"');
+    world.faults.set('b', 'unreachable');
+    const result = await (await start({ waves: WAVES })).result();
+    expect(result.outcome).toBe('refused');
+    expect(result.message).toContain('b (refused): b is down.');
+    expect(world.started).toEqual([]);
+  });
+
+  test('halts beyond its budget, and resumes with only what has not finished', async () => {
+    const names = ['a', 'b', 'c', 'd'];
+    const { world, start } = rig.open(names, { remindEvery: '1s' });
+    world.faults.set('b', 'refuses').set('c', 'blocks');
+    const fleet = await start({ waves: [names], failureBudget: 1 });
+    const halted = await fleet.until('blocked');
+    expect(statesOf(halted)).toEqual({ a: 'done', b: 'failed', c: 'blocked', d: 'pending' });
+    expect(halted.blocked.cause).toBe('2 clusters are in trouble, and the failure budget is 1: b, c.');
+    expect(halted.clusters[2].reason).toContain('An image cannot be pulled.');
+    await waitFor('a reminder', () => eventsOf(world).filter((event) => event === 'blocked').length > 1);
+
+    // Unmended, they fail again, and nothing else starts.
+    await fleet.send('resume');
+    await fleet.until(({ phase, since }) => phase === 'blocked' && since !== halted.since);
+    expect(world.started).not.toContain('d');
+
+    world.faults.clear();
+    world.latest = 'v1.2.0';
+    await fleet.handle.signal('resume');
+    expect(await fleet.result()).toMatchObject({ outcome: 'done', counts: { done: 4 } });
+    expect(world.started.toSorted()).toEqual(['a', 'b', 'b', 'b', 'c', 'd']);
+    expect(world.versionOf('b')).toBe('v1.1.0');
+  });
+
+  test('ends with a blocked run left open, where the budget allows it', async () => {
+    const { world, start, childOf } = rig.open(NAMES);
+    world.faults.set('a', 'blocks');
+    const result = await (await start({ waves: WAVES, failureBudget: '50%' })).result();
+    expect(statesOf(result)).toEqual({ canary: 'done', a: 'blocked', b: 'done' });
+    expect(result.message).toContain('Within the failure budget, but not done: a.');
+    expect((await childOf('a').query('status')).phase).toBe('blocked');
+  });
+
+  test('halts for a canary whatever the budget, and goes on once that is skipped', async () => {
+    const { world, start } = rig.open(NAMES);
+    world.faults.set('canary', 'refuses');
+    const fleet = await start({ waves: WAVES, failureBudget: 3 });
+    expect((await fleet.until('blocked')).blocked.cause).toBe('A canary is in trouble: canary.');
+    await expect(fleet.send('skip', { clusters: ['canry'] })).rejects.toThrow('Did you mean "canary"?');
+    await expect(fleet.send('skip', null)).rejects.toThrow('Name the clusters');
+    await expect(fleet.send('rollback')).rejects.toThrow('pawl rollback --cluster NAME');
+    await fleet.send('skip', { clusters: ['canary'], by: 'ada' });
+    await fleet.send('resume');
+    expect(statesOf(await fleet.result())).toEqual({ canary: 'skipped', a: 'done', b: 'done' });
+  });
+
+  test('halts when an upgrade makes Machines roll (cluster-api#6093)', async () => {
+    const { world, start } = rig.open(NAMES);
+    world.faults.set('a', 'rolls');
+    const fleet = await start({ waves: WAVES, failureBudget: 3 });
+    expect((await fleet.until('blocked')).blocked.cause).toBe('On a: Machines began to roll: web-1.');
+    expect(world.started).toEqual(['canary', 'a']);
+    await fleet.send('resume');
+    expect((await fleet.result()).counts).toEqual({ done: 3 });
+  });
+
+  test('soaks a wave, and halts where it turns unhealthy', async () => {
+    const { world, start } = rig.open(NAMES);
+    world.faults.set('canary', 'unhealthy');
+    const fleet = await start({ waves: [{ clusters: ['canary'], soak: '2s' }, ['a', 'b']] });
+    expect(statesOf(await fleet.until('blocked'))).toEqual({ canary: 'unhealthy', a: 'pending', b: 'pending' });
+
+    world.faults.clear();
+    world.healthChecks.length = 0;
+    const resumedAt = Date.now();
+    await fleet.send('resume');
+    await waitFor('the next wave', () => world.started.includes('a'));
+    expect(Date.now() - resumedAt).toBeGreaterThanOrEqual(2000);
+    expect(world.healthChecks.length).toBeGreaterThanOrEqual(2);
+    expect((await fleet.result()).counts).toEqual({ done: 3 });
+    expect(world.started).toEqual(NAMES);
+  });
+
+  test('pauses between clusters', async () => {
+    const { world, start } = rig.open(NAMES);
+    world.faults.set('canary', 'hangs');
+    const fleet = await start({ waves: WAVES });
+    await waitFor('the canary', () => world.started.length > 0);
+    await expect(fleet.send('resume')).rejects.toThrow('nothing to resume');
+    await fleet.send('pause');
+    expect(await fleet.status()).toMatchObject({ phase: 'running', pending: 'pause' });
+    world.faults.clear();
+    expect(statesOf(await fleet.until('paused'))).toEqual({ canary: 'done', a: 'pending', b: 'pending' });
+    await fleet.send('resume');
+    expect((await fleet.result()).outcome).toBe('done');
+  });
+
+  test.each(['abort', 'cancel', 'terminate'])('leaves a run to finish after %s', async (how) => {
+    const { world, start, childOf } = rig.open(NAMES);
+    world.faults.set('canary', 'hangs');
+    const fleet = await start({ waves: WAVES });
+    await waitFor('the canary', () => world.started.length > 0);
+    await (how === 'abort' ? fleet.send('abort') : fleet.handle[how]());
+    if (how !== 'terminate') {
+      const { outcome, message } = await fleet.result();
+      expect(outcome).toBe('aborted');
+      expect(message).toContain('These runs go on by themselves: canary.');
+    }
+    world.faults.clear();
+    expect((await childOf('canary').result()).outcome).toBe('done');
+    expect(world.started).toEqual(['canary']);
+  });
+
+  test('joins the run that an earlier fleet run left, and counts one that is terminated', async () => {
+    const { world, start, childOf } = rig.open(NAMES);
+    world.faults.set('canary', 'hangs').set('a', 'hangs');
+    const first = await start({ waves: WAVES });
+    await waitFor('the canary', () => world.started.length > 0);
+    await first.handle.terminate();
+    const second = await start({ waves: WAVES });
+    await waitFor('the watch', async () => {
+      const { pendingActivities } = (await second.handle.describe()).raw;
+      return pendingActivities.some(({ activityType }) => activityType.name === 'watchRun');
+    });
+    world.faults.delete('canary');
+    await waitFor('the next wave', () => world.started.includes('a'));
+    expect(world.started).toEqual(['canary', 'a']);
+    await childOf('a').terminate();
+    const halted = await second.until('blocked');
+    expect(statesOf(halted)).toEqual({ canary: 'done', a: 'failed', b: 'pending' });
+    expect(halted.clusters[1].reason).toContain('ended without a result');
+  });
+
+  test("uses a cluster's own task queue, and counts one that no worker serves", async () => {
+    const { world, start } = rig.open({ a: {}, edge: { taskQueue: 'edge' }, dark: { taskQueue: 'dark' } });
+    await rig.serve('edge');
+    expect((await (await start({ waves: [['a', 'edge']] })).result()).outcome).toBe('done');
+    expect(Object.fromEntries(world.queues)).toEqual({ a: QUEUE, edge: 'edge' });
+    const result = await (await start({ waves: [['dark']], timeouts: { worker: '1s' } })).result();
+    expect(result.clusters[0].reason).toBe('No worker took work from the task queue "dark" in 1s.');
+  });
+
+  test('starts no run outside the window, and gives up on an approval that never comes', async () => {
+    const { world, start } = rig.open(NAMES);
+    const window = { blackouts: [{ from: '2020-01-01', to: '2099-12-31' }] };
+    const fleet = await start({ waves: WAVES, upgrade: { ...UPGRADE, window } });
+    expect((await fleet.until('waitingForWindow')).waiting.on).toContain('opens at 2100-01-01T00:00:00.000Z');
+    await fleet.send('abort');
+    const unapproved = await start({ waves: WAVES, requireApproval: true, timeouts: { approval: '1s' } });
+    expect((await unapproved.result()).message).toContain('Nobody approved wave wave-1 within 1s.');
+    expect(world.started).toEqual([]);
+  });
+
+  test('continues as new under large plans, keeps following a blocked run, and replays', async () => {
+    const names = Array.from({ length: 14 }, (_, index) => `c${index}`);
+    const { world, start, childOf } = rig.open(names);
+    world.planBytes = 250_000;
+    world.faults.set('c0', 'blocks');
+    const waves = [{ clusters: names.slice(0, -1), canary: false }, { clusters: names.slice(-1), requireApproval: true }];
+    const fleet = await start({ waves, concurrency: 3, failureBudget: 1 });
+    await fleet.until('awaitingApproval');
+    world.faults.clear();
+    await childOf('c0').signal('resume');
+    await fleet.until(({ counts }) => counts.done === 13);
+    await fleet.send('approve');
+    expect((await fleet.result()).counts).toEqual({ done: 14 });
+    expect(world.started.toSorted()).toEqual(names.toSorted());
+
+    const chain = await historiesOf(rig.client, fleet.handle);
+    expect(chain.map(({ open }) => open)).toEqual([1, 0]);
+    const workflowBundle = { codePath: process.env.PAWL_WORKFLOW_BUNDLE };
+    for (const { history } of chain) await Worker.runReplayHistory({ workflowBundle }, history, fleet.handle.workflowId);
+  });
+});

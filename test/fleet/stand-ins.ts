@@ -1,0 +1,207 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { activityInfo } from '@temporalio/activity';
+import { Client, Connection, WorkflowFailedError } from '@temporalio/client';
+import { NativeConnection } from '@temporalio/worker';
+import { pino } from 'pino';
+import { startTemporal } from '../../lab/temporal.js';
+import { waitFor } from '../../lab/wait.js';
+import { createActivities } from '../../src/activities/index.js';
+import { Clusters } from '../../src/config/clusters.js';
+import { workerConfigSchema } from '../../src/config/worker-config.js';
+import { Chooser } from '../../src/fleet/versions.js';
+import { installRuntime } from '../../src/temporal/runtime.js';
+import { createWorker } from '../../src/temporal/worker.js';
+
+export const UPGRADE = { type: 'ensureCertManager' };
+const SETTINGS = { stepMs: 6e5, verifyMs: 6e5, approvalMs: 6e5, heartbeatMs: 6e4, leaseMs: 1000, searchAttributes: [] };
+
+/**
+ * Clusters that are only a version number each. Temporal, the fleet, its children and the activities that resolve and
+ * watch are real; those that would reach a cluster or a webhook are stand-ins.
+ */
+export class World {
+  readonly id = randomUUID();
+  latest = 'v1.1.0';
+  planBytes = 0;
+  readonly versions = new Map();
+  /** By cluster: `unreachable`, `refuses` (its run), `blocks`, `rolls` (Machines), `hangs` or `unhealthy`. */
+  readonly faults = new Map();
+  /** Clusters in the order in which their runs began. */
+  readonly started = [];
+  /** The task queue on which each cluster's step ran. */
+  readonly queues = new Map();
+  readonly healthChecks = [];
+  readonly notices = [];
+  private readonly working = new Set();
+  mostAtOnce = 0;
+
+  versionOf(cluster) {
+    return this.versions.get(cluster) ?? 'v1.0.0';
+  }
+
+  childIdOf(cluster, certManagerVersion = 'v1.1.0') {
+    return `${this.id}/${cluster}/${certManagerVersion}`;
+  }
+
+  activities() {
+    const targets = new Map();
+    return {
+      surveyMember: async ({ address: { cluster }, upgrade, versions }) => {
+        if (this.faults.get(cluster) === 'unreachable') return { state: 'refused', reason: `${cluster} is down.` };
+        const chooser = new Chooser(versions);
+        const installed = this.versionOf(cluster);
+        const version = chooser.choose({ name: 'cert-manager', installed, own: this.latest }, 'any');
+        const about = { installed: `cert-manager ${installed}`, resolved: chooser.resolved };
+        if (version === installed) return { ...about, state: 'upToDate' };
+        const exact = { upgrade: { ...upgrade, certManagerVersion: version }, workflowId: this.childIdOf(cluster, version) };
+        return { ...about, state: 'pending', change: `${installed} -> ${version}`, ...exact };
+      },
+      checkMember: async ({ address: { cluster } }) => {
+        this.healthChecks.push(cluster);
+        return this.faults.get(cluster) === 'unhealthy' ? { fault: 'A pod keeps crashing.' } : {};
+      },
+      planRun: async ({ type, input }) => {
+        const { cluster } = input;
+        this.started.push(cluster);
+        if (this.faults.get(cluster) === 'refuses') {
+          return { kind: 'refused', causes: [{ check: 'test', message: 'A check failed.', remedy: 'Mend it.' }] };
+        }
+        this.mostAtOnce = Math.max(this.mostAtOnce, this.working.add(cluster).size);
+        targets.set(cluster, input.certManagerVersion);
+        const details = { certManager: { managedBy: 'absent' }, hops: [], filler: 'x'.repeat(this.planBytes) };
+        const plan = { type, cluster, uid: cluster, digest: 'd', changes: true, summary: [], checks: [], details };
+        return { kind: 'planned', input, settings: SETTINGS, plan };
+      },
+      claimRun: async ({ type, run, input: { cluster } }) => ({
+        kind: 'claimed',
+        ticket: { cluster, uid: cluster, type, scope: 'cluster', run, epoch: 1, leaseMs: 1000 },
+      }),
+      pullImages: async ({ ticket: { cluster } }) => {
+        this.queues.set(cluster, activityInfo().taskQueue);
+        const fault = this.faults.get(cluster);
+        if (fault === 'blocks') return { state: 'blocked', cause: 'An image cannot be pulled.', triedMs: 0 };
+        if (fault === 'hangs') return sleep(500, { state: 'waiting', on: 'a pod', triedMs: 0 });
+        return { state: 'done', triedMs: 0, warnings: fault === 'rolls' ? ['Machines began to roll: web-1.'] : [] };
+      },
+      markRun: async () => ({ state: 'marked', controllersDown: false }),
+      judgeUndo: async () => ({ state: 'allowed', undo: {} }),
+      releaseRun: async ({ ticket: { cluster }, args }) => {
+        if (args.outcome === 'done') this.versions.set(cluster, targets.get(cluster));
+        this.working.delete(cluster);
+        return { state: 'done', triedMs: 0 };
+      },
+      notify: async (notice) => void this.notices.push(notice),
+    };
+  }
+}
+
+export const QUEUE = 'pawl';
+
+/** One worker serves every world, which it tells apart by the start of a workflow's id. */
+export async function startStandIns(workerOptions = {}) {
+  const temporal = await startTemporal();
+  const log = pino({ level: 'silent' });
+  installRuntime(log);
+  const connection = await Connection.connect({ address: temporal.address });
+  const native = await NativeConnection.connect({ address: temporal.address });
+  const client = new Client({ connection });
+  const worlds = new Map();
+  const stops = [];
+
+  function activitiesOf(world, clusters, remindEvery = '1h') {
+    const notifications = { url: 'http://127.0.0.1/unused', remindEvery };
+    const config = workerConfigSchema.parse({ version: 1, clusters, notifications });
+    return { ...createActivities({ clusters: new Clusters(config, {}), log, searchAttributes: [] }), ...world.activities() };
+  }
+
+  async function serve(taskQueue) {
+    const own = () => worlds.get(activityInfo().workflowExecution.workflowId.split('/')[0]);
+    const names = Object.keys(activitiesOf(new World(), {}));
+    const activities = Object.fromEntries(names.map((name) => [name, (...args) => own()[name](...args)]));
+    const worker = await createWorker({ connection: native, namespace: 'default', taskQueue, activities, ...workerOptions });
+    const running = worker.run();
+    stops.push(async () => {
+      worker.shutdown();
+      await running;
+    });
+  }
+
+  await serve(QUEUE);
+  return {
+    client,
+    temporal,
+    serve,
+    /** A new world. `clusters` are names, or a worker's configuration of them. */
+    open(clusters, { remindEvery } = {}) {
+      const world = new World();
+      const configured = Array.isArray(clusters) ? Object.fromEntries(clusters.map((name) => [name, {}])) : clusters;
+      worlds.set(world.id, activitiesOf(world, configured, remindEvery));
+      const start = async (input) => {
+        const options = { taskQueue: QUEUE, workflowId: `${world.id}/${randomUUID()}`, args: [{ upgrade: UPGRADE, ...input }] };
+        return fleetOf(await client.workflow.start('upgradeFleet', options));
+      };
+      const childOf = (cluster) => client.workflow.getHandle(world.childIdOf(cluster));
+      return { world, start, childOf };
+    },
+    async stop() {
+      await Promise.all(stops.map((stop) => stop()));
+      await Promise.all([native.close(), connection.close()]);
+      await temporal.stop();
+    },
+  };
+}
+
+export function statesOf({ clusters }) {
+  return Object.fromEntries(clusters.map(({ cluster, state }) => [cluster, state]));
+}
+
+export function fleetOf(handle) {
+  return {
+    handle,
+    status: () => handle.query('status'),
+    send: (name, ...args) =>
+      handle.executeUpdate(name, { args }).then(
+        ({ message }) => message,
+        (error) => Promise.reject(error.cause ?? error),
+      ),
+    until(wanted) {
+      const isWanted = typeof wanted === 'string' ? (status) => status.phase === wanted : wanted;
+      let status;
+      const describe = () => `${wanted}; the fleet is at ${JSON.stringify(status).slice(0, 3000)}`;
+      const look = async () => {
+        status = await handle.query('status');
+        if (!isWanted(status) && status.phase === 'finished') throw new Error(`Expected ${describe()}`);
+        return isWanted(status) && status;
+      };
+      return waitFor(describe, look, { intervalMs: 400 });
+    },
+    /** Also of a run that fails. */
+    result: () =>
+      handle.result().catch((error) => {
+        if (error instanceof WorkflowFailedError && error.cause?.details?.[0]) return error.cause.details[0];
+        throw error;
+      }),
+  };
+}
+
+/** For each history in a chain of continue-as-new: its size, its largest payload, and the children that it left open. */
+export async function historiesOf(client, { workflowId, firstExecutionRunId }) {
+  const chain = [];
+  for (let runId = firstExecutionRunId; runId; ) {
+    const handle = client.workflow.getHandle(workflowId, runId);
+    const [history, { historySize }] = await Promise.all([handle.fetchHistory(), handle.describe()]);
+    const { events } = history;
+    const count = (how) => events.filter((event) => event[`childWorkflowExecution${how}EventAttributes`]).length;
+    const open = count('Started') - count('Completed') - count('Failed');
+    chain.push({ history, events: events.length, bytes: historySize, payload: largestPayloadIn(events), open });
+    runId = events.at(-1).workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;
+  }
+  return chain;
+}
+
+function largestPayloadIn(value) {
+  if (value instanceof Uint8Array) return value.length;
+  if (typeof value !== 'object' || value === null) return 0;
+  return Object.values(value).reduce((most, each) => Math.max(most, largestPayloadIn(each)), 0);
+}
