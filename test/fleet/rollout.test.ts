@@ -213,7 +213,10 @@ describe.concurrent('a fleet', () => {
     const { world, start, childOf } = rig.open(names);
     world.planBytes = 250_000;
     world.faults.set('c0', 'blocks');
-    const waves = [{ clusters: names.slice(0, -1), canary: false }, { clusters: names.slice(-1), requireApproval: true }];
+    const waves = [
+      { clusters: names.slice(0, -1), canary: false },
+      { clusters: names.slice(-1), requireApproval: true },
+    ];
     const fleet = await start({ waves, concurrency: 3, failureBudget: 1 });
     await fleet.until('awaitingApproval');
     world.faults.clear();
@@ -226,6 +229,7 @@ describe.concurrent('a fleet', () => {
     const chain = await historiesOf(rig.client, fleet.handle);
     expect(chain.map(({ open }) => open)).toEqual([1, 0]);
     const workflowBundle = { codePath: process.env.PAWL_WORKFLOW_BUNDLE };
-    for (const { history } of chain) await Worker.runReplayHistory({ workflowBundle }, history, fleet.handle.workflowId);
+    for (const { history } of chain)
+      await Worker.runReplayHistory({ workflowBundle }, history, fleet.handle.workflowId);
   });
 });

@@ -54,7 +54,10 @@ export class World {
         const version = chooser.choose({ name: 'cert-manager', installed, own: this.latest }, 'any');
         const about = { installed: `cert-manager ${installed}`, resolved: chooser.resolved };
         if (version === installed) return { ...about, state: 'upToDate' };
-        const exact = { upgrade: { ...upgrade, certManagerVersion: version }, workflowId: this.childIdOf(cluster, version) };
+        const exact = {
+          upgrade: { ...upgrade, certManagerVersion: version },
+          workflowId: this.childIdOf(cluster, version),
+        };
         return { ...about, state: 'pending', change: `${installed} -> ${version}`, ...exact };
       },
       checkMember: async ({ address: { cluster } }) => {
@@ -112,14 +115,23 @@ export async function startStandIns(workerOptions = {}) {
   function activitiesOf(world, clusters, remindEvery = '1h') {
     const notifications = { url: 'http://127.0.0.1/unused', remindEvery };
     const config = workerConfigSchema.parse({ version: 1, clusters, notifications });
-    return { ...createActivities({ clusters: new Clusters(config, {}), log, searchAttributes: [] }), ...world.activities() };
+    return {
+      ...createActivities({ clusters: new Clusters(config, {}), log, searchAttributes: [] }),
+      ...world.activities(),
+    };
   }
 
   async function serve(taskQueue) {
     const own = () => worlds.get(activityInfo().workflowExecution.workflowId.split('/')[0]);
     const names = Object.keys(activitiesOf(new World(), {}));
     const activities = Object.fromEntries(names.map((name) => [name, (...args) => own()[name](...args)]));
-    const worker = await createWorker({ connection: native, namespace: 'default', taskQueue, activities, ...workerOptions });
+    const worker = await createWorker({
+      connection: native,
+      namespace: 'default',
+      taskQueue,
+      activities,
+      ...workerOptions,
+    });
     const running = worker.run();
     stops.push(async () => {
       worker.shutdown();
@@ -138,7 +150,11 @@ export async function startStandIns(workerOptions = {}) {
       const configured = Array.isArray(clusters) ? Object.fromEntries(clusters.map((name) => [name, {}])) : clusters;
       worlds.set(world.id, activitiesOf(world, configured, remindEvery));
       const start = async (input) => {
-        const options = { taskQueue: QUEUE, workflowId: `${world.id}/${randomUUID()}`, args: [{ upgrade: UPGRADE, ...input }] };
+        const options = {
+          taskQueue: QUEUE,
+          workflowId: `${world.id}/${randomUUID()}`,
+          args: [{ upgrade: UPGRADE, ...input }],
+        };
         return fleetOf(await client.workflow.start('upgradeFleet', options));
       };
       const childOf = (cluster) => client.workflow.getHandle(world.childIdOf(cluster));
