@@ -4,6 +4,7 @@ import type { Program } from '../src/tools/program.js';
 const KUBERNETES_VERSION = '1.34.3';
 const ETCD_VERSION = '3.4.16';
 const COMPOSE_VERSION = '5.5.1';
+const JQ_VERSION = '1.8.1';
 
 function kubernetes(name: string, condaPackage: string): Program {
   return {
@@ -21,6 +22,16 @@ const PROGRAMS = {
   'kube-apiserver': kubernetes('kube-apiserver', 'kubernetes-server'),
   'kube-controller-manager': kubernetes('kube-controller-manager', 'kubernetes-server'),
   kubectl: kubernetes('kubectl', 'kubernetes-client'),
+  jq: {
+    name: 'jq',
+    version: JQ_VERSION,
+    condaPackage: 'jq',
+    release: ({ os, arch }) => ({
+      baseUrl: 'https://github.com/jqlang/jq/releases/download',
+      file: `jq-${JQ_VERSION}/jq-${os === 'darwin' ? 'macos' : os}-${arch}`,
+      checksums: `jq-${JQ_VERSION}/sha256sum.txt`,
+    }),
+  },
   etcd: {
     name: 'etcd',
     version: ETCD_VERSION,

@@ -103,6 +103,9 @@ export async function startHarness(labOptions = {}) {
       return runOf(await client.workflow.start(type, { taskQueue: harness.taskQueue, workflowId, args }));
     },
 
+    /** A run that something else has started. */
+    attach: (workflowId) => runOf(client.workflow.getHandle(workflowId)),
+
     async run(type, input) {
       return (await harness.start(type, input)).result();
     },
