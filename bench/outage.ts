@@ -1,6 +1,7 @@
 import type { Lab } from '../lab/lab.js';
 import { conditionOf } from '../src/kube/objects.js';
 import { POD } from '../src/kube/types.js';
+import { PROVIDER_LABEL } from '../src/releases/labels.js';
 
 const LOOK_MS = 10;
 
@@ -11,7 +12,7 @@ export function watchOutage(lab: Lab): () => number {
     const ready = pods
       .list()
       .filter((pod) => conditionOf(pod, 'Ready')?.status === 'True' && !pod.metadata.deletionTimestamp);
-    return new Set(ready.flatMap(({ metadata }) => metadata.labels?.['cluster.x-k8s.io/provider'] ?? [])).size;
+    return new Set(ready.flatMap(({ metadata }) => metadata.labels?.[PROVIDER_LABEL] ?? [])).size;
   };
   const all = providersUp();
   let first: number | undefined;

@@ -7,6 +7,7 @@ import { messageOf } from '../src/api/errors.js';
 import { conditionOf } from '../src/kube/objects.js';
 import { DEPLOYMENT } from '../src/kube/types.js';
 import type { Deployment } from '../src/kube/workloads.js';
+import { PROVIDER_LABEL } from '../src/releases/labels.js';
 import { UPGRADE } from '../src/run/record-crd.js';
 import { spawnTethered, type TetheredProcess } from '../src/tools/process.js';
 import { type FaultProxy, startFaultProxy } from './fault-proxy.js';
@@ -14,7 +15,6 @@ import { PROVIDER } from './golden.js';
 import { type Lab, startLab } from './lab.js';
 import { labProgram } from './programs.js';
 import { installSamples, writeSampleRepository } from './samples/index.js';
-import { PROVIDER_LABEL } from './samples/providers.js';
 import { type LabTemporal, startTemporal } from './temporal.js';
 import { waitFor, waitUntilUp } from './wait.js';
 

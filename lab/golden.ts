@@ -5,6 +5,7 @@ import { gunzipSync } from 'node:zlib';
 import semver from 'semver';
 import { dig, isJsonObject, type KubeObject, type KubeType, keyOf } from '../src/kube/objects.js';
 import { CRD } from '../src/kube/types.js';
+import { CLUSTERCTL_LABEL } from '../src/releases/labels.js';
 import type { Lab } from './lab.js';
 import { WEBHOOK_CONFIGURATIONS } from './stand-ins/cainjector.js';
 import { CERTIFICATE, CLUSTER_ISSUER, ISSUER } from './stand-ins/cert-manager.js';
@@ -18,7 +19,6 @@ export const sharedDir: string | undefined = existsSync(join(beside, 'golden')) 
 export const GOLDEN_VARIABLES = { AWS_B64ENCODED_CREDENTIALS: 'c2FtcGxl' };
 
 export const PROVIDER: KubeType = { apiVersion: 'clusterctl.cluster.x-k8s.io/v1alpha3', kind: 'Provider' };
-export const CLUSTERCTL_LABEL = 'clusterctl.cluster.x-k8s.io';
 
 export const typesIn = (apiVersion: string, ...kinds: string[]) => kinds.map((kind) => ({ apiVersion, kind }));
 

@@ -27,6 +27,8 @@ const STAGES: KubeType[][] = [
     ...WEBHOOK_CONFIGURATIONS,
     ...typesIn('admissionregistration.k8s.io/v1', 'ValidatingAdmissionPolicy', 'ValidatingAdmissionPolicyBinding'),
     ...typesIn('apiregistration.k8s.io/v1', 'APIService'),
+    // Here and again below: the aggregation controller applies its rules, which can bring back a role that has just gone.
+    ...typesIn('rbac.authorization.k8s.io/v1', 'ClusterRole'),
   ],
   [...typesIn('apps/v1', 'Deployment', 'DaemonSet', 'StatefulSet'), ...typesIn('batch/v1', 'Job')],
   typesIn('apps/v1', 'ReplicaSet'),

@@ -1,6 +1,7 @@
 import { type Condition, conditionOf, dig, type KubeObject, nameOf, refOf } from '../../src/kube/objects.js';
 import { CRD, DEPLOYMENT, NAMESPACE } from '../../src/kube/types.js';
-import { CLUSTERCTL_LABEL, PROVIDER } from '../golden.js';
+import { CLUSTERCTL_LABEL, PROVIDER_LABEL } from '../../src/releases/labels.js';
+import { PROVIDER } from '../golden.js';
 import type { Lab } from '../lab.js';
 import { createWhenAdmitted } from '../load.js';
 import { ISSUER } from '../stand-ins/cert-manager.js';
@@ -8,7 +9,6 @@ import { timestamp } from '../stand-ins/world.js';
 import { waitFor, waitForSuccess } from '../wait.js';
 import { wipe } from '../wipe.js';
 import { openCrd } from './parts.js';
-import { PROVIDER_LABEL } from './providers.js';
 import {
   DEFAULT_CERT_MANAGER,
   type ReleaseOptions,

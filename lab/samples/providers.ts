@@ -1,7 +1,6 @@
 import type { KubeObject } from '../../src/kube/objects.js';
+import { PROVIDER_LABEL } from '../../src/releases/labels.js';
 import { deployment, object, openCrd, RBAC_GROUP, rbac, webhookConfiguration, webhookService } from './parts.js';
-
-export const PROVIDER_LABEL = 'cluster.x-k8s.io/provider';
 
 export interface Shape {
   contract: string;

@@ -1,16 +1,14 @@
-import { belongsTo, CERT_MANAGER } from '../install/installation.js';
+import { belongsTo } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 import type { KubeClient } from '../kube/client.js';
 import { getCrd } from '../kube/crds.js';
 import { type KubeObject, nameOf } from '../kube/objects.js';
 import { DEPLOYMENT } from '../kube/types.js';
 import { type Deployment, isDeployment, splitImage } from '../kube/workloads.js';
+import { CERT_MANAGER, CERT_MANAGER_VERSION_ANNOTATION } from '../releases/labels.js';
 import { compareVersions, normalizeVersion } from '../releases/versions.js';
 
-const VERSION_ANNOTATIONS = [
-  'cert-manager.clusterctl.cluster.x-k8s.io/version',
-  'certmanager.clusterctl.cluster.x-k8s.io/version',
-];
+const VERSION_ANNOTATIONS = [CERT_MANAGER_VERSION_ANNOTATION, 'certmanager.clusterctl.cluster.x-k8s.io/version'];
 
 export type InstalledCertManager =
   | { managedBy: 'absent' | 'external' }

@@ -3,11 +3,12 @@ import type { ProvidersDetails, UpgradeProvidersInput } from '../api/providers.j
 import type { Check } from '../api/run.js';
 import { crdsOfRelease, strandedBy, strandedCheck } from '../install/bridge.js';
 import { type PlannedChange, planChange } from '../install/change.js';
-import { belongsTo, CERT_MANAGER, changesAnything, crdsOf } from '../install/installation.js';
+import { belongsTo, changesAnything, crdsOf } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 import { baselineOf, renderWithSettings, type Source } from '../install/settings/render.js';
 import { type Crd, isCrd } from '../kube/crds.js';
 import { replicasOf } from '../kube/workloads.js';
+import { CERT_MANAGER } from '../releases/labels.js';
 import { isOldEnough, isWithinReach, minorsBetween, upgradesFrom } from '../releases/policy.js';
 import type { Releases } from '../releases/releases.js';
 import { compareVersions } from '../releases/versions.js';

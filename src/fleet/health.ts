@@ -1,7 +1,7 @@
 import type { Address } from '../api/fleet-run.js';
 import type { RunType } from '../api/run.js';
 import { SYSTEM } from '../constellation/node-version.js';
-import { belongsTo, CERT_MANAGER } from '../install/installation.js';
+import { belongsTo } from '../install/installation.js';
 import { LiveObjects } from '../install/live.js';
 import type { KubeClient } from '../kube/client.js';
 import { conditionOf, nameOf } from '../kube/objects.js';
@@ -10,6 +10,7 @@ import { DEPLOYMENT, NODE } from '../kube/types.js';
 import { type Deployment, isDeployment, replicasOf } from '../kube/workloads.js';
 import { checkProviderHealth } from '../providers/checks/platform.js';
 import { inventoryOf, listRecords } from '../providers/inventory.js';
+import { CERT_MANAGER } from '../releases/labels.js';
 import { capiCondition, explain } from '../workload/contract.js';
 import { Kinds } from '../workload/kinds.js';
 import { hasNode, observe } from '../workload/observe.js';

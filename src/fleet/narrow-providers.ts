@@ -2,11 +2,11 @@ import { Refusal } from '../api/errors.js';
 import type { ProvidersDetails, UpgradeProvidersInput } from '../api/providers.js';
 import type { Plan } from '../api/run.js';
 import { findCertManager } from '../cert-manager/installed.js';
-import { CERT_MANAGER } from '../install/installation.js';
 import { LiveObjects } from '../install/live.js';
 import type { KubeClient } from '../kube/client.js';
 import { DEPLOYMENT } from '../kube/types.js';
 import { coreOf, type InstalledProvider, inventoryOf, listRecords } from '../providers/inventory.js';
+import { CERT_MANAGER } from '../releases/labels.js';
 import type { NarrowContext, Narrowed } from './narrow.js';
 import { Chooser, type Reach } from './versions.js';
 

@@ -1,10 +1,6 @@
 import { type Crd, isCrd } from '../kube/crds.js';
 import { groupOf, type KubeObject, type KubeType, keyOf, type ObjectRef } from '../kube/objects.js';
-
-export const CLUSTERCTL_LABEL = 'clusterctl.cluster.x-k8s.io';
-export const CORE_LABEL = 'clusterctl.cluster.x-k8s.io/core';
-export const PROVIDER_LABEL = 'cluster.x-k8s.io/provider';
-export const CERT_MANAGER = 'cert-manager';
+import { CERT_MANAGER, CLUSTERCTL_LABEL, CORE_LABEL, PROVIDER_LABEL } from '../releases/labels.js';
 
 /** One release of a provider or of cert-manager, as it should stand in the cluster. Pins store it. */
 export interface Installation {

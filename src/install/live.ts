@@ -1,7 +1,8 @@
 import type { KubeClient } from '../kube/client.js';
 import { concurrently } from '../kube/concurrently.js';
 import { groupOf, type KubeObject, type KubeType, keyOf, refOf } from '../kube/objects.js';
-import { CLUSTERCTL_LABEL, indexOf, type ObjectIndex } from './installation.js';
+import { CLUSTERCTL_LABEL } from '../releases/labels.js';
+import { indexOf, type ObjectIndex } from './installation.js';
 
 const kinds = (apiVersion: string, ...names: string[]) => names.map((kind) => ({ apiVersion, kind }));
 

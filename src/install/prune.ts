@@ -3,7 +3,8 @@ import { concurrently } from '../kube/concurrently.js';
 import type { Crd } from '../kube/crds.js';
 import { groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from '../kube/objects.js';
 import type { Writer } from '../kube/writer.js';
-import { belongsTo, CERT_MANAGER, type Installation, indexOf, isDefinedBy, isInstaller } from './installation.js';
+import { CERT_MANAGER } from '../releases/labels.js';
+import { belongsTo, type Installation, indexOf, isDefinedBy, isInstaller } from './installation.js';
 
 const HOLDS_DATA = ['CustomResourceDefinition', 'Namespace', 'PersistentVolume', 'PersistentVolumeClaim'];
 

@@ -3,7 +3,6 @@ import type { UpgradeProvidersInput } from '../api/providers.js';
 import { installedVersionOf } from '../cert-manager/installed.js';
 import { certManagerSource, chooseVersion } from '../cert-manager/plan.js';
 import { crdsOfRelease, outlineOf } from '../install/bridge.js';
-import { CERT_MANAGER } from '../install/installation.js';
 import type { Source } from '../install/settings/render.js';
 import type { KubeObject } from '../kube/objects.js';
 import { containersOf, type Deployment } from '../kube/workloads.js';
@@ -11,6 +10,7 @@ import { coreOf, type InstalledProvider, inventoryOf, PROVIDER } from '../provid
 import { routeOf, sourceOf } from '../providers/route.js';
 import { targetsOf } from '../providers/targets.js';
 import { parseImage } from '../releases/images.js';
+import { CERT_MANAGER } from '../releases/labels.js';
 import type { Releases } from '../releases/releases.js';
 
 export interface MirroredRelease {

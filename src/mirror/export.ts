@@ -1,9 +1,9 @@
 import { Refusal } from '../api/errors.js';
-import { CLUSTERCTL_LABEL } from '../install/installation.js';
 import type { KubeClient } from '../kube/client.js';
 import { dig, isJsonObject, type KubeObject } from '../kube/objects.js';
 import { DEPLOYMENT } from '../kube/types.js';
 import { listRecords, PROVIDER } from '../providers/inventory.js';
+import { CLUSTERCTL_LABEL } from '../releases/labels.js';
 import { readTextFile } from '../text/decode.js';
 import { parseYamlDocuments } from '../text/yaml.js';
 

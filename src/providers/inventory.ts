@@ -1,10 +1,11 @@
 import { Refusal } from '../api/errors.js';
 import { CORE_PROVIDER_NAME, labelOf, PROVIDER_TYPES, typeOrder } from '../config/provider-types.js';
-import { belongsTo, CLUSTERCTL_LABEL, CORE_LABEL, type Installation, PROVIDER_LABEL } from '../install/installation.js';
+import { belongsTo, type Installation } from '../install/installation.js';
 import type { KubeClient } from '../kube/client.js';
 import { type KubeObject, type KubeType, nameOf } from '../kube/objects.js';
 import { type Deployment, isDeployment, splitImage } from '../kube/workloads.js';
 import type { Writer } from '../kube/writer.js';
+import { CLUSTERCTL_LABEL, CORE_LABEL, PROVIDER_LABEL } from '../releases/labels.js';
 import { normalizeVersion } from '../releases/versions.js';
 
 export const PROVIDER: KubeType = { apiVersion: 'clusterctl.cluster.x-k8s.io/v1alpha3', kind: 'Provider' };

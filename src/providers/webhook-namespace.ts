@@ -1,7 +1,7 @@
-import { CLUSTERCTL_LABEL } from '../install/installation.js';
 import type { KubeClient } from '../kube/client.js';
 import type { KubeObject } from '../kube/objects.js';
 import { DEPLOYMENT, NAMESPACE } from '../kube/types.js';
+import { CLUSTERCTL_LABEL } from '../releases/labels.js';
 import { listRecords } from './inventory.js';
 
 /** Where Cluster API v0.3 ran its webhooks. */

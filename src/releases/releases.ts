@@ -6,15 +6,10 @@ import { labelOf } from '../config/provider-types.js';
 import { hideValue } from '../config/variables.js';
 import { unescaped, withoutCredentials } from '../text/url.js';
 import { once } from './cache.js';
+import { CERT_MANAGER } from './labels.js';
 import { readLocalFile } from './local.js';
 import { parseMetadata, type ReleaseSeries } from './metadata.js';
-import {
-  CERT_MANAGER,
-  type Rendered,
-  type RenderOptions,
-  renderCertManagerFile,
-  renderProviderFile,
-} from './render.js';
+import { type Rendered, type RenderOptions, renderCertManagerFile, renderProviderFile } from './render.js';
 import { type Component, METADATA_FILE, type ReleaseFile, type Repository, type SourceContext } from './repository.js';
 import { openRepository } from './sources.js';
 import { compareVersions, normalizeVersion } from './versions.js';

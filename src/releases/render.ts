@@ -5,16 +5,17 @@ import { groupOf, type KubeObject } from '../kube/objects.js';
 import { decodeText } from '../text/decode.js';
 import { Template } from '../text/substitute.js';
 import { overrideImages } from './images.js';
+import {
+  CERT_MANAGER,
+  CERT_MANAGER_VERSION_ANNOTATION,
+  CLUSTERCTL_LABEL,
+  CORE_LABEL,
+  PROVIDER_LABEL,
+} from './labels.js';
 import { parseManifest, withMetadata, withoutResidue } from './manifest.js';
 import { moveToNamespace } from './namespaces.js';
 import type { ReleaseFile } from './repository.js';
 import { SecretFinder } from './secrets.js';
-
-export const CLUSTERCTL_LABEL = 'clusterctl.cluster.x-k8s.io';
-export const CORE_LABEL = 'clusterctl.cluster.x-k8s.io/core';
-export const PROVIDER_LABEL = 'cluster.x-k8s.io/provider';
-export const CERT_MANAGER = 'cert-manager';
-export const CERT_MANAGER_VERSION_ANNOTATION = 'cert-manager.clusterctl.cluster.x-k8s.io/version';
 
 export interface Rendered {
   /** In the order of creation. They share parts with a cache, so they are read-only. */

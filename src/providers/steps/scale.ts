@@ -1,13 +1,6 @@
 import type { StepResult } from '../../api/frame.js';
 import { revertedBy } from '../../install/drift.js';
-import {
-  belongsTo,
-  CLUSTERCTL_LABEL,
-  changesAnything,
-  type Installation,
-  indexOf,
-  isInstaller,
-} from '../../install/installation.js';
+import { belongsTo, changesAnything, type Installation, indexOf, isInstaller } from '../../install/installation.js';
 import { awaitRollout, controllersOf } from '../../install/rollout.js';
 import { concurrently } from '../../kube/concurrently.js';
 import { managersOf } from '../../kube/fields.js';
@@ -15,6 +8,7 @@ import { keyOf, nameOf, refOf } from '../../kube/objects.js';
 import { podsOf } from '../../kube/readiness.js';
 import { DEPLOYMENT } from '../../kube/types.js';
 import { type Deployment, replicasOf } from '../../kube/workloads.js';
+import { CLUSTERCTL_LABEL } from '../../releases/labels.js';
 import { type Context, type HopArgs, installationsOf } from '../pinned.js';
 
 /** The cursor once every Deployment has been set to zero. */
