@@ -27,6 +27,7 @@ export interface Intent {
   hops: PlannedChange[][];
   snapshot: Installation[];
   revivals: Installation[];
+  inherits?: boolean;
   targets: Record<string, string>;
   checks: Check[];
   /** Values of variables; the secret ones are pinned, so that any worker can redact them. */
@@ -55,6 +56,7 @@ export async function draftOf(context: PlanContext, intent: Intent): Promise<Pro
     strategy: options.strategy ?? 'recreate',
     pausesClusters: hops.length > 0 && Boolean(options.pauseClusters),
     removesWebhookNamespace: hops.length > 0 && Boolean(await leftoverWebhookNamespace(context.kube)),
+    inherits: Boolean(intent.inherits),
   };
   const migrations = migrationsOf(installations, live);
   const notRolling = obstacleToRolling(installations, live.index);

@@ -17,6 +17,8 @@ export interface ProvidersPin {
   strategy: 'recreate' | 'rolling';
   pausesClusters: boolean;
   removesWebhookNamespace: boolean;
+  /** It supersedes a run that may have changed providers, and has that run's snapshot. */
+  inherits: boolean;
 }
 
 export type Context = StepContext<ProvidersPin>;

@@ -80,6 +80,7 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
       );
     }),
     revivals: changing.flatMap(({ revival }) => revival ?? []),
+    inherits: Boolean(superseded?.hops.length),
     targets: versions,
     checks: [...plans.flatMap((plan) => plan.checks), ...checks, ...health, ...sourceWarnings(releases)],
     values: [...certManager.values, ...plans.flatMap((plan) => plan.values)],

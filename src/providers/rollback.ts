@@ -30,20 +30,25 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
   const { mode, step, atSafePoint } = question;
   const { pinned, kube } = context;
   const allow = (undo: ProvidersUndo = {}) => ({ state: 'allowed', undo }) as const;
-  if (BEFORE_PROVIDERS.includes(step.activity)) return allow();
+  const isUnwell = async () => (await controllersOf(kube, finalInstallations(pinned.hops))).some(gapOf);
+  const restore = async (): Promise<UndoVerdict<ProvidersUndo>> => {
+    const reason = obstacleToRestoring(pinned.snapshot, await LiveObjects.of(kube, crdsOf(pinned.snapshot)));
+    return reason ? { state: 'denied', reason } : allow({ restore: true });
+  };
+  // What a superseded run broke is this one's to put right, however little it has done itself.
+  const undoOwn = async (undo?: ProvidersUndo) => (pinned.inherits && (await isUnwell()) ? restore() : allow(undo));
+
+  if (BEFORE_PROVIDERS.includes(step.activity)) return undoOwn();
   if (step.activity === 'installCertManager' || step.activity === 'verifyCertManager') {
-    if (atSafePoint || (question.blocked && !(await areControllersDown(context)))) return allow();
+    const isUp = async () => !(await controllersOf(kube, pinned.certManager ? [pinned.certManager] : [])).some(isDown);
+    if (atSafePoint || (question.blocked && (await isUp()))) return undoOwn();
     return { state: 'denied', reason: 'cert-manager is half changed, and is never taken back to an older version.' };
   }
 
   const hop = (step.args as HopArgs | undefined)?.hop;
   const untouched = hop === 0 || mode === 'abort';
-  if (step.activity === 'scaleDown' && step.begun && untouched) return allow({ scaleUp: Number(hop) });
-  const unwell = hop === undefined && (await controllersOf(kube, finalInstallations(pinned.hops))).some(gapOf);
-  if (atSafePoint && untouched && !unwell) return allow();
-
-  const reason = obstacleToRestoring(pinned.snapshot, await LiveObjects.of(kube, crdsOf(pinned.snapshot)));
-  return reason ? { state: 'denied', reason } : allow({ restore: true });
+  if (step.activity === 'scaleDown' && step.begun && untouched) return undoOwn({ scaleUp: Number(hop) });
+  return atSafePoint && untouched && !(hop === undefined && (await isUnwell())) ? undoOwn() : restore();
 }
 
 export async function areControllersDown({ kube, pinned }: Context): Promise<boolean> {

@@ -137,8 +137,15 @@ describe('a permanent error', () => {
     await expect(run.send('abort')).rejects.toThrow(/cannot be aborted: It is past the point of no return/);
     await waitFor('the claim to be marked', async () => (await claims())[0][1] === 'blocked');
 
-    expect(await samples.upgrade(core('v1.11.1', { supersede: status.run }))).toMatchObject({ outcome: 'done' });
+    // A successor that blocks before its own first change cannot walk away from the broken controller either.
+    samples.lab.kubelet.unpullable.add(sampleImage('cluster-api', 'v1.11.1'));
+    const successor = await samples.start(core('v1.11.1', { supersede: status.run }));
+    expect(await successor.until('blocked')).toMatchObject({ step: { id: 'pull-images' } });
     expect(await run.result()).toMatchObject({ outcome: 'superseded' });
+    await expect(successor.send('abort')).rejects.toThrow(/past the point of no return/);
+    samples.lab.kubelet.unpullable.clear();
+    await successor.send('resume');
+    expect(await successor.result()).toMatchObject({ outcome: 'done' });
     expect([await samples.running(CORE), (await samples.get(CORE)).spec.replicas]).toEqual(['v1.11.1', 2]);
     expect((await samples.get(refOf(cluster('web')))).spec.paused).toBeUndefined();
     expect(conditionOf(await recordOf(status.run), 'Ready').reason).toBe('Superseded');
@@ -152,10 +159,10 @@ test('a retryable error shows as pending, and blocks the run only after its dead
   await samples.prepare();
   await samples.lab.kube.create(cluster('web'));
   samples.lab.webhooks.wrongCertificate.add(WEBHOOK);
-  const run = await samples.start(core('v1.10.1', { pauseClusters: true, timeouts: { step: '1s' } }));
+  const run = await samples.start(core('v1.10.1', { pauseClusters: true, timeouts: { step: '3s' } }));
   const { blocked, run: id } = await run.until('blocked');
   expect(blocked.cause).toMatch(
-    /^No progress in 1s, still failing: Cannot update Cluster default\/web: .*failed calling webhook/,
+    /^No progress in 3s, still failing: Cannot update Cluster default\/web: .*failed calling webhook/,
   );
   const events = () => samples.lab.kube.list(EVENT, { namespace: 'default' });
   await waitFor('the Event', async () =>

@@ -18,6 +18,7 @@ import {
   managerOf,
   matching,
   useSamples,
+  warningsOf,
 } from '../support/samples.js';
 
 const samples = useSamples();
@@ -67,7 +68,9 @@ describe("the operator's settings", () => {
     });
     expect((await samples.get(ACCOUNT)).metadata.annotations).toEqual({ 'example.com/role': 'capi' });
     expect(await credentials()).toBe('from-install-time');
-    expect(warnings).toEqual([matching(/no longer has this, so it is dropped: .*feature gate MachinePool=false/)]);
+    expect(warningsOf({ warnings })).toEqual([
+      matching(/no longer has this, so it is dropped: .*feature gate MachinePool=false/),
+    ]);
     const listed = plan.details.hops[0].providers.flatMap(({ settings }) => settings).join('\n');
     for (const setting of [
       'replicas 3',
@@ -89,10 +92,10 @@ describe("the operator's settings", () => {
     await samples.prepare({ variables: installed });
     await samples.serve({ variables: { SAMPLE_CREDENTIALS: 'from-the-worker', CLUSTER_TOPOLOGY: 'false' } });
     const result = await samples.upgrade({ contract: 'v1beta1', hold: '0s' });
-    expect(result).toMatchObject({
-      outcome: 'done',
-      warnings: ['This run changes a credential: Secret sample-system/sample-credentials (credentials).'],
-    });
+    expect([result.outcome, ...warningsOf(result)]).toEqual([
+      'done',
+      'This run changes a credential: Secret sample-system/sample-credentials (credentials).',
+    ]);
     expect(JSON.stringify(result)).not.toMatch(/from-install|from-the-worker|ZnJvbS/);
     expect(managerOf(await samples.get(CORE)).args).toContain(
       '--feature-gates=MachinePool=false,ClusterTopology=false',
@@ -214,13 +217,12 @@ test('a controller that goes away is called out, health must hold, and Machines 
   await samples.lab.kube.create(machine('new'));
   samples.lab.kubelet.crashing.clear();
   await run.send('resume');
-  expect(await run.result()).toMatchObject({
-    outcome: 'done',
-    warnings: [
-      matching(/no longer has Deployment sample-system\/sample-ipam/),
-      matching(/^Machines began to roll unasked.*: 1 in default\/web\.$/),
-    ],
-  });
+  const result = await run.result();
+  expect([result.outcome, ...warningsOf(result)]).toEqual([
+    'done',
+    matching(/no longer has Deployment sample-system\/sample-ipam/),
+    matching(/^Machines began to roll unasked.*: 1 in default\/web\.$/),
+  ]);
   await waitFor(
     'the dropped controller to go',
     async () => !(await samples.get({ ...INFRASTRUCTURE, name: 'sample-ipam' })),

@@ -20,6 +20,7 @@ import {
   managerOf,
   matching,
   useSamples,
+  warningsOf,
 } from '../support/samples.js';
 
 const samples = useSamples();
@@ -180,10 +181,8 @@ describe('an upgrade', () => {
     try {
       expect(await requestsOfPlan()).toBe(before);
       const mark = samples.lab.audit.mark();
-      expect(await samples.upgrade(core('v1.10.1'))).toMatchObject({
-        outcome: 'done',
-        warnings: [matching(/v1.dead.example.com is unavailable/)],
-      });
+      const result = await samples.upgrade(core('v1.10.1'));
+      expect([result.outcome, warningsOf(result)]).toEqual(['done', [matching(/v1.dead.example.com is unavailable/)]]);
       expect((await samples.lab.audit.since(mark)).filter(({ resource }) => resource?.startsWith('thing'))).toEqual([]);
     } finally {
       await samples.lab.kube.delete(refOf(dead));

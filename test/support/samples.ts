@@ -99,6 +99,10 @@ export function useSamples() {
   return samples;
 }
 
+/** Without the warning that the lab's Kubernetes is newer than the v1.10 samples support. */
+export const warningsOf = ({ warnings }) =>
+  warnings.filter((each) => !/^Cluster API v1.10.\d+ supports Kube/.test(each));
+
 export const matching = (pattern) => expect.stringMatching(pattern);
 export const checksNamed = (plan, name) =>
   plan.checks.filter((check) => check.name === name).map(({ level, message }) => `${level}: ${message}`);

@@ -10,6 +10,7 @@ import { probeWebhooks } from '../../install/webhook-probe.js';
 import { concurrently } from '../../kube/concurrently.js';
 import { writeRecord } from '../inventory.js';
 import { type Context, type HopArgs, installationsOf } from '../pinned.js';
+import { areControllersDown } from '../rollback.js';
 import { leftoverWebhookNamespace } from '../webhook-namespace.js';
 
 const DONE: StepResult = { state: 'done' };
@@ -58,7 +59,9 @@ export async function writeInventory(context: Context, args: HopArgs): Promise<S
   return DONE;
 }
 
+/** The last step of an abort or a rollback. */
 export async function removeProbes(context: Context): Promise<StepResult> {
   await Promise.all([removePullProbes(context), removeCertificateProbe(context)]);
-  return DONE;
+  const stillDown = 'Controllers that were down when the run began are still down; `pawl upgrade apply` repairs them.';
+  return { state: 'done', warnings: (await areControllersDown(context)) ? [stillDown] : [] };
 }
