@@ -46,3 +46,14 @@ export function isSigningRequest(pem: string): boolean {
     return false;
   }
 }
+
+/** In PEM. */
+export async function signingRequest(): Promise<string> {
+  const keys = await webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
+  const request = await x509.Pkcs10CertificateRequestGenerator.create({
+    name: 'CN=lab',
+    keys,
+    signingAlgorithm: ALGORITHM,
+  });
+  return request.toString('pem');
+}

@@ -72,6 +72,7 @@ function containerStatusOf(container: Container, phase: ContainerPhase, restarts
 
 function stateOf({ name, image, command }: Container, reason: ContainerPhase): JsonObject {
   const times = { startedAt: timestamp(), finishedAt: timestamp() };
+  const notFound = `failed to pull and unpack image "${image}": not found`;
   switch (reason) {
     case 'Running':
       return { running: { startedAt: timestamp() } };
@@ -84,9 +85,9 @@ function stateOf({ name, image, command }: Container, reason: ContainerPhase): J
       return { terminated: { reason, exitCode: 128, message, ...times } };
     }
     case 'ErrImagePull':
-      return { waiting: { reason, message: `failed to pull and unpack image "${image}": not found` } };
+      return { waiting: { reason, message: notFound } };
     case 'ImagePullBackOff':
-      return { waiting: { reason, message: `Back-off pulling image "${image}"` } };
+      return { waiting: { reason, message: `Back-off pulling image "${image}": ErrImagePull: ${notFound}` } };
     case 'CrashLoopBackOff':
       return { waiting: { reason, message: `back-off restarting failed container=${name}` } };
     default:

@@ -65,7 +65,7 @@ const target = {
 };
 
 const runningOptions = {
-  pauseClusters: z.boolean().optional().describe('Pause every Cluster for the run.'),
+  pauseClusters: z.boolean().optional().describe('Pause every Cluster while providers change.'),
   hold: duration.optional().describe('How long health must hold after the upgrade. Default: 10s.'),
 };
 
@@ -157,8 +157,10 @@ export interface ProvidersDetails {
   rolling: { qualifies: boolean; reason?: string };
   /** Providers were found down, and are first brought back up. */
   revives: boolean;
-  /** The Clusters are paused for the run. */
+  /** The Clusters are paused during each hop. */
   pausesClusters: boolean;
+  /** It supersedes a run that had begun to change providers. */
+  inherits: boolean;
 }
 
 /** How a run of these workflows turns back. With neither, it has left everything working and simply stops. */

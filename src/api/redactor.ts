@@ -5,6 +5,8 @@ const REDACTED = '[redacted]';
 const STRUCTURAL_FIELDS = new Set(
   'state kind type outcome phase level check action run uid digest cursor scope activity workflowId'.split(' '),
 );
+/** What came from Temporal in the first place, and must go back as it came: a cluster may be named after its region. */
+const ECHOED_FIELDS = new Set(['input', 'ticket', 'position', 'cluster', 'holder', 'displaced']);
 
 /** Knows one cluster's secret values, and takes them out of whatever leaves an activity. */
 export class Redactor {
@@ -44,7 +46,7 @@ export class Redactor {
     if (typeof value !== 'object' || value === null) return value;
     const entries = Object.entries(value).map(([key, each]) => [
       key,
-      STRUCTURAL_FIELDS.has(key) && typeof each === 'string' ? each : this.deep(each),
+      ECHOED_FIELDS.has(key) || (STRUCTURAL_FIELDS.has(key) && typeof each === 'string') ? each : this.deep(each),
     ]);
     return Object.fromEntries(entries) as T;
   }

@@ -9,6 +9,7 @@ export interface Webhook {
   name: string;
   clientConfig: WebhookClientConfig;
   failurePolicy?: string;
+  namespaceSelector?: { matchLabels?: Record<string, string>; matchExpressions?: unknown[] };
   rules?: { apiGroups?: string[]; apiVersions?: string[]; resources?: string[]; operations?: string[] }[];
 }
 

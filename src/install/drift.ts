@@ -7,13 +7,14 @@ import type { StepContext } from '../run/operation.js';
 import { convergeObject } from './converge.js';
 import { type Installation, isInstaller, type ObjectIndex } from './installation.js';
 import { essenceOf } from './next-object.js';
+import { withNarrowedSelectors } from './selectors.js';
 
 /** The cursor of a step that blocked on a reverted write. */
 const REVERTED = 'reverted';
 
 /** Who has set a field back since pawl wrote it. A value that admission changed on the way in is still pawl's. */
 function revertOf(wanted: KubeObject, live: KubeObject): string | undefined {
-  for (const { path, before } of shortfalls(live, essenceOf(wanted))) {
+  for (const { path, before } of shortfalls(live, essenceOf(withNarrowedSelectors(wanted, live)))) {
     const field = describePath(path);
     const others = managersOf(live, path).filter((manager) => !isInstaller(manager));
     const autoscaled = field === 'spec.replicas' && before !== 0;
@@ -28,7 +29,8 @@ export function revertedBy(object: KubeObject, what: string): StepResult {
     state: 'blocked',
     object: nameOf(object),
     cause: `The field manager ${what} of ${nameOf(object)} since pawl wrote it.`,
-    remedy: 'Suspend or stop that tool. On resume, pawl writes the object again.',
+    remedy:
+      'Suspend or stop that tool. On resume, pawl writes the object again; a run that supersedes this one keeps a changed setting.',
   };
 }
 

@@ -87,7 +87,7 @@ async function migratePage(
   const goesOn = place.within?.crd === start.crd && place.within.storage === start.storage;
   const token = goesOn ? place.within?.continue : undefined;
   const page = await context.kube
-    .page(typeOf(crd), { metadataOnly: true, limit: PAGE_SIZE, continue: token })
+    .page(typeOf(crd), { metadataOnly: true, mustExist: true, limit: PAGE_SIZE, continue: token })
     .catch((error: unknown) => {
       if (hasStatus(error, 410)) return undefined;
       throw error;

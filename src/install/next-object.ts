@@ -6,6 +6,7 @@ import { dig, type JsonObject, type KubeObject } from '../kube/objects.js';
 import { isDeployment, replicasOf } from '../kube/workloads.js';
 import { isInjected, withBundles, withLiveBundles } from './bundles.js';
 import { isInstaller } from './installation.js';
+import { withNarrowedSelectors } from './selectors.js';
 
 /** Controllers keep these, and would be confused to find an old value written back. */
 const CONTROLLERS_ANNOTATIONS = [
@@ -78,11 +79,14 @@ export function nextObject(
   const ownsAll = plain && (isDeployment(live) || live.kind === 'ServiceAccount');
   const ours = fieldsOf(live, (manager) => ownsAll || isInstaller(manager));
   const theirs = fieldsOf(live, (manager) => !ownsAll && !isInstaller(manager));
-  const next = merge(writablePartOf(live), safe, { ours, theirs, previous }) as KubeObject;
+  const next = merge(writablePartOf(live), withNarrowedSelectors(safe, live), { ours, theirs, previous }) as KubeObject;
   const { finalizers, ownerReferences } = live.metadata;
   next.metadata = { ...next.metadata, ...(finalizers && { finalizers }), ...(ownerReferences && { ownerReferences }) };
   // Aggregated rules are their controller's: writing the manifest's empty list would take away every permission.
   if (next.aggregationRule && live.rules !== undefined) next.rules = live.rules;
+  // The injector's CA bundle would outlive the webhook that it was for, and the API server forbids that.
+  if (isCrd(next) && next.spec.conversion?.strategy === 'None')
+    return { ...next, spec: { ...next.spec, conversion: { strategy: 'None' } } };
   return next;
 }
 

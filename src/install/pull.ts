@@ -9,6 +9,7 @@ import { HOME, MANAGED_BY_PAWL, RUN_LABEL } from '../run/home.js';
 import type { StepContext } from '../run/operation.js';
 import type { Installation, ObjectIndex } from './installation.js';
 
+const CONTAINER = 'pull';
 const PLACEMENT = ['nodeSelector', 'tolerations', 'imagePullSecrets', 'runtimeClassName'];
 
 /** An image, with what decides whether its controller can pull it: namespace, credentials and nodes. */
@@ -89,9 +90,9 @@ function probePodsOf(
 
 function hasPulled(pod: Pod): boolean {
   const afterPull = ['CreateContainerError', 'RunContainerError', 'CreateContainerConfigError'];
-  return statusesOf(pod).some(
-    ({ imageID, state }) => imageID || state?.running || afterPull.includes(state?.waiting?.reason ?? ''),
-  );
+  // A service mesh may have added containers, whose images prove nothing.
+  const { imageID, state } = statusesOf(pod).find(({ name }) => name === CONTAINER) ?? {};
+  return Boolean(imageID || state?.running) || afterPull.includes(state?.waiting?.reason ?? '');
 }
 
 /** Its command does not exist, so nothing of the image runs. It passes the restricted Pod Security Standard. */
@@ -112,7 +113,7 @@ function podFor(run: string, { image, namespace, placement }: PullProbe): Pod & 
       securityContext: { runAsNonRoot: true, runAsUser: 65532, seccompProfile: { type: 'RuntimeDefault' } },
       containers: [
         {
-          name: 'pull',
+          name: CONTAINER,
           image,
           command: ['/pawl-only-pulls-this-image'],
           resources: { requests: resources, limits: resources },

@@ -3,7 +3,7 @@ import type { KubeClient } from '../kube/client.js';
 import { concurrently } from '../kube/concurrently.js';
 import { keyOf, nameOf } from '../kube/objects.js';
 import { podsOf, rolloutGap, troubleOf } from '../kube/readiness.js';
-import { type Deployment, isDeployment, replicasOf } from '../kube/workloads.js';
+import { type Deployment, isDeployment, type Pod, replicasOf } from '../kube/workloads.js';
 import type { StepContext } from '../run/operation.js';
 import type { Installation } from './installation.js';
 import { LiveObjects } from './live.js';
@@ -38,6 +38,17 @@ export function gapOf({ wanted, live }: Controller): string | undefined {
   return replicasOf(live) === 0 && replicasOf(wanted) > 0 ? 'it is scaled to zero' : rolloutGap(live);
 }
 
+/** An old pod stays until a new one is available, and its faults may be what the new one cures. */
+async function newPodsOf(kube: KubeClient, deployment: Deployment | undefined): Promise<Pod[]> {
+  const { observedGeneration, updatedReplicas } = deployment?.status ?? {};
+  if (!deployment || observedGeneration !== deployment.metadata.generation || !updatedReplicas) return [];
+  const pods = (await podsOf(kube, deployment)).filter((pod) => !pod.metadata.deletionTimestamp);
+  const bornAt = ({ metadata }: Pod) => Date.parse(metadata.creationTimestamp ?? '');
+  const templateOf = (pod: Pod | undefined) => pod?.metadata.labels?.['pod-template-hash'];
+  const [newest] = pods.toSorted((a, b) => bornAt(b) - bornAt(a));
+  return pods.filter((pod) => templateOf(pod) === templateOf(newest));
+}
+
 /** Undefined once every Deployment is rolled out. Blocks early on a pod that cannot pull its image or keeps crashing. */
 export async function awaitRollout(
   context: StepContext<unknown>,
@@ -50,8 +61,8 @@ export async function awaitRollout(
   firstLook.set(context, since);
   if (performance.now() - since < PATIENCE_MS && context.cursor !== POD_STUCK) return waiting;
 
-  const pods = (await concurrently(unfinished, ({ wanted }) => podsOf(context.kube, wanted))).flat();
-  const troubles = pods.filter((pod) => !pod.metadata.deletionTimestamp).flatMap((pod) => troubleOf(pod) ?? []);
+  const pods = (await concurrently(unfinished, ({ live }) => newPodsOf(context.kube, live))).flat();
+  const troubles = pods.flatMap((pod) => troubleOf(pod) ?? []);
   const lasting = troubles.filter((trouble) => trouble.lasting);
   if (context.cursor === POD_STUCK) {
     // Someone has resumed the run. The kubelet's back-off may be minutes long, so the pods get a fresh start.

@@ -10,7 +10,7 @@ import {
   type WebhookClientConfig,
 } from '../kube/crds.js';
 import { hasStatus, KubeError, UnknownKindError } from '../kube/errors.js';
-import { dig, isJsonObject, type JsonObject, type KubeObject, nameOf } from '../kube/objects.js';
+import { dig, isJsonObject, type JsonObject, type KubeObject, nameOf, refOf } from '../kube/objects.js';
 import { exampleOf } from '../kube/schemas.js';
 import { HOME } from '../run/home.js';
 import { clientConfigsOf, hasBundle, isInjected, type Webhook, webhooksOf } from './bundles.js';
@@ -39,7 +39,7 @@ export interface ProbeReport {
 
 /** Sends a real request, which stores nothing, down each distinct route to a webhook: one Service with one CA bundle. */
 export async function probeWebhooks(kube: KubeClient, live: KubeObject[]): Promise<ProbeReport> {
-  const bare = live.find((object) => isInjected(object) && !clientConfigsOf(object).every(hasBundle));
+  const bare = live.find(lacksBundle);
   if (bare) return { waitingOn: `cert-manager to inject the CA bundle of ${nameOf(bare)}`, unproven: [] };
   const routes = routesOf(live);
   try {
@@ -53,6 +53,15 @@ export async function probeWebhooks(kube: KubeClient, live: KubeObject[]): Promi
     if (notYet) return { waitingOn: `a webhook to answer: ${(error as Error).message}`, unproven: [] };
     throw error;
   }
+}
+
+/** Reads again only the objects that were waiting for a CA bundle. */
+export function withNewBundles(kube: KubeClient, live: KubeObject[]): Promise<KubeObject[]> {
+  return concurrently(live, async (object) => (lacksBundle(object) && (await kube.get(refOf(object)))) || object);
+}
+
+function lacksBundle(object: KubeObject): boolean {
+  return isInjected(object) && !clientConfigsOf(object).every(hasBundle);
 }
 
 function routesOf(live: KubeObject[]): Route[] {
@@ -93,7 +102,9 @@ function candidatesOf({ rules = [] }: Webhook, crds: Crd[]): Candidate[] {
 
 async function prove(kube: KubeClient, { candidates, converts }: Route): Promise<boolean> {
   for (const { crd, version } of candidates.slice(0, CANDIDATES_TRIED)) {
-    const readOne = converts && (await kube.page(typeOf(crd, version), { limit: 1 })).items.length > 0;
+    // An object may still be stored in either version, and reading it in that one converts nothing.
+    const reads = converts ? [typeOf(crd, version), typeOf(crd)].map((type) => kube.page(type, { limit: 1 })) : [];
+    const readOne = (await Promise.all(reads)).some(({ items }) => items.length > 0);
     try {
       if (!readOne) await kube.create(exampleObject(crd, version), { dryRun: true });
       return true;

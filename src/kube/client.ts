@@ -14,6 +14,8 @@ export interface ListOptions {
   labels?: Record<string, string> | string | undefined;
   /** Leaves out everything but `metadata`. */
   metadataOnly?: boolean;
+  /** A kind that is not served is then an error, rather than an empty list. */
+  mustExist?: boolean;
   limit?: number;
   continue?: string | undefined;
 }
@@ -88,7 +90,7 @@ export class KubeClient {
       for (const item of items) Object.assign(item, { apiVersion: type.apiVersion, kind: type.kind });
       return { items, continue: list.metadata.continue || undefined, remaining: list.metadata.remainingItemCount };
     } catch (error) {
-      if (isAbsent(error)) return { items: [], continue: undefined, remaining: undefined };
+      if (isAbsent(error) && !options.mustExist) return { items: [], continue: undefined, remaining: undefined };
       throw error;
     }
   }

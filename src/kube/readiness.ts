@@ -3,8 +3,10 @@ import { conditionOf, nameOf } from './objects.js';
 import { POD } from './types.js';
 import { type ContainerStatus, type Deployment, type Pod, replicasOf } from './workloads.js';
 
-/** A first failed pull may be a hiccup; these mean that the kubelet has given up for now. */
-const CANNOT_PULL = ['ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
+const CANNOT_PULL = ['ErrImagePull', 'ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
+/** A verdict on the image itself. Anything else, such as a rate limit, gets a few of the kubelet's retries. */
+const HOPELESS_PULL = /InvalidImageName|ErrImageNeverPull|not found|manifest unknown|unauthorized|access denied/i;
+const PULL_PATIENCE_MS = 90_000;
 const STARTING = ['ContainerCreating', 'PodInitializing'];
 const CRASHES_TOLERATED = 2;
 
@@ -51,12 +53,15 @@ export function troubleOf(pod: Pod): PodTrouble | undefined {
     const { reason = '', message } = state?.waiting ?? {};
     if (!reason || STARTING.includes(reason)) continue;
     const detail = message ? `${reason}: ${message}` : reason;
-    if (reason === 'ErrImagePull' || CANNOT_PULL.includes(reason)) {
-      return { pod, lasting: CANNOT_PULL.includes(reason), message: `${nameOf(pod)} cannot pull ${image} (${detail})` };
+    if (CANNOT_PULL.includes(reason)) {
+      const ageMs = Date.now() - Date.parse(pod.metadata.creationTimestamp ?? '');
+      const lasting = reason !== 'ErrImagePull' && (HOPELESS_PULL.test(detail) || ageMs > PULL_PATIENCE_MS);
+      return { pod, lasting, message: `${nameOf(pod)} cannot pull ${image} (${detail})` };
     }
     if (reason === 'CrashLoopBackOff') {
       const { exitCode, message: lastWords } = lastState?.terminated ?? {};
-      const exit = `exit code ${exitCode ?? 'unknown'}${lastWords ? `: ${lastWords.trim().slice(-300)}` : ''}`;
+      const lastLine = lastWords?.trim().split('\n').at(-1);
+      const exit = `exit code ${exitCode ?? 'unknown'}${lastLine ? `: ${lastLine}` : ''}`;
       return {
         pod,
         lasting: restartCount > CRASHES_TOLERATED,

@@ -23,6 +23,7 @@ export interface Request {
 
 const REQUEST_TIMEOUT_MS = 30_000;
 const ATTEMPTS = 3;
+const LONGEST_QUOTE = 1000;
 const LONGEST_RETRY_AFTER_MS = 5_000;
 
 /** Sends one request as plain JSON. Only reads are sent again here: a write goes back through its fence first. */
@@ -114,7 +115,9 @@ const VERBS = { GET: 'read', POST: 'create', PUT: 'update', PATCH: 'update', DEL
 
 function errorOf(request: Request, response: IncomingMessage, parsed: unknown, content: string): KubeError {
   const status = response.statusCode ?? 0;
-  const message = String(dig(parsed, 'message') ?? (content.trim().slice(0, 300) || response.statusMessage));
+  // Quoted whole or not at all, since redaction cannot recognise half a secret.
+  const quoted = content.length <= LONGEST_QUOTE && content.trim();
+  const message = String(dig(parsed, 'message') ?? (quoted || response.statusMessage));
   const retryAfter = Number(response.headers['retry-after']);
   return new KubeError(
     `Cannot ${VERBS[request.method]} ${request.subject}: ${message.replace(/\.?\s*$/, '')} (HTTP ${status}).`,

@@ -45,6 +45,7 @@ export async function draftOf(context: PlanContext, intent: Intent): Promise<Pro
   const installations = hops.map((hop) => hop.map((change) => change.installation));
   const changes = [...(certManager.change ? [certManager.change] : []), ...hops.flat()];
   const all = changes.map((change) => change.installation);
+  const succeeds = context.superseding !== undefined;
   const pinned: ProvidersPin = {
     certManager: certManager.change?.installation,
     hops: installations,
@@ -54,7 +55,8 @@ export async function draftOf(context: PlanContext, intent: Intent): Promise<Pro
     provesIssuing: certManager.details.managedBy !== 'absent' && !options.waive?.includes('cert-manager-probe'),
     ignoreIssuers: options.ignoreIssuers ?? [],
     strategy: options.strategy ?? 'recreate',
-    pausesClusters: hops.length > 0 && Boolean(options.pauseClusters),
+    // With no hop of its own, a successor still lifts its predecessor's pauses.
+    pausesClusters: (hops.length > 0 || succeeds) && Boolean(options.pauseClusters),
     removesWebhookNamespace: hops.length > 0 && Boolean(await leftoverWebhookNamespace(context.kube)),
     inherits: Boolean(intent.inherits),
   };
@@ -89,11 +91,13 @@ export async function draftOf(context: PlanContext, intent: Intent): Promise<Pro
     rolling: notRolling ? { qualifies: false, reason: notRolling } : { qualifies: true },
     revives: revivals.length > 0,
     pausesClusters: pinned.pausesClusters,
+    inherits: pinned.inherits,
   };
   const { redactor } = context.session;
   return {
-    changes: changes.length > 0,
+    changes: changes.length > 0 || succeeds,
     summary: [
+      ...(succeeds ? [`take over from run ${context.superseding}`] : []),
       ...revivals.map(({ name, version }) => `${name}: bring up ${version} first`),
       ...changes.map(({ shown }) => summarise(shown)),
       ...(pinned.removesWebhookNamespace ? [`remove the leftover namespace ${WEBHOOK_NAMESPACE}`] : []),

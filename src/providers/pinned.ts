@@ -17,7 +17,7 @@ export interface ProvidersPin {
   strategy: 'recreate' | 'rolling';
   pausesClusters: boolean;
   removesWebhookNamespace: boolean;
-  /** It supersedes a run that may have changed providers, and has that run's snapshot. */
+  /** It supersedes a run that had begun to change providers, and has that run's snapshot. */
   inherits: boolean;
 }
 

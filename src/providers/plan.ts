@@ -2,18 +2,16 @@ import { Refusal } from '../api/errors.js';
 import type { EnsureCertManagerInput, UpgradeProvidersInput } from '../api/providers.js';
 import type { Check } from '../api/run.js';
 import { planCertManager } from '../cert-manager/plan.js';
-import { indexOf } from '../install/installation.js';
 import { LiveObjects, USUAL_KINDS } from '../install/live.js';
 import { storageVersionOf } from '../kube/crds.js';
 import type { Releases } from '../releases/releases.js';
 import type { PlanContext } from '../run/operation.js';
-import { isPinned, readPin } from '../run/pin.js';
 import { checkContracts } from './checks/contract.js';
 import { checkAggregatedApis, checkKubernetesVersion, checkProviderHealth } from './checks/platform.js';
 import { CLUSTER_CRD, findCrd } from './clusters.js';
 import { draftOf, type ProvidersDraft } from './draft.js';
 import { coreOf, type InstalledProvider, inventoryOf, listRecords } from './inventory.js';
-import type { ProvidersPin } from './pinned.js';
+import { type Predecessor, predecessorOf, settingsSavedBy, versionLeftBy } from './predecessor.js';
 import { isTakenDown, planProvider } from './provider-plan.js';
 import { alignRoutes } from './route.js';
 import { snapshotOf } from './snapshot.js';
@@ -39,13 +37,13 @@ export async function lookAround(context: PlanContext): Promise<Found> {
 }
 
 export async function planProviders(context: PlanContext, input: UpgradeProvidersInput): Promise<ProvidersDraft> {
-  const [found, superseded] = await Promise.all([lookAround(context), supersededPin(context)]);
+  const [found, superseded] = await Promise.all([lookAround(context), predecessorOf(context)]);
   const { releases, live, inventory } = found;
   const core = coreOf(inventory);
   const health = checkProviderHealth(inventory, live.all);
   const requested = await targetsOf(releases, inventory, input);
   const targets = withRepairs(found, requested, superseded);
-  live.saved = indexOf(superseded?.snapshot.flatMap(({ objects }) => objects) ?? []);
+  if (superseded) live.saved = settingsSavedBy(superseded, live.index);
 
   const coreTarget = targets.find(({ provider }) => provider === core);
   const coreVersion = coreTarget?.version ?? core.version;
@@ -58,7 +56,7 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
           context,
           { releases, live, core: coreTarget },
           target,
-          requested.includes(target) ? input : { yes: input.yes },
+          requested.some(({ provider }) => provider === target.provider) ? input : { yes: input.yes },
         ),
       ),
     ),
@@ -92,14 +90,7 @@ export async function planCertManagerAlone(
   context: PlanContext,
   input: EnsureCertManagerInput,
 ): Promise<ProvidersDraft> {
-  const [{ releases, live, inventory }, superseded] = await Promise.all([lookAround(context), supersededPin(context)]);
-  if (superseded?.hops.length) {
-    throw new Refusal({
-      check: 'claim',
-      message: `Run ${context.superseding} changes providers too, which this plan would leave half done.`,
-      remedy: 'Supersede it with `pawl upgrade apply`.',
-    });
-  }
+  const { releases, live, inventory } = await lookAround(context);
   const core = inventory.find(({ type }) => type === 'CoreProvider')?.version;
   const certManager = await planCertManager(context, { releases, live, core }, input);
   const nothingElse = { hops: [], snapshot: [], revivals: [], targets: {} };
@@ -114,20 +105,14 @@ export async function planCertManagerAlone(
 }
 
 /** Adds the providers that the request does not name, but that an interrupted run has left down or half changed. */
-function withRepairs({ inventory, live }: Found, requested: Target[], superseded: ProvidersPin | undefined): Target[] {
-  const touched = superseded?.hops.flat().map(({ name }) => name) ?? [];
+function withRepairs({ inventory, live }: Found, requested: Target[], superseded: Predecessor | undefined): Target[] {
   return inventory.flatMap((provider) => {
-    const damaged = isTakenDown(provider, live) || !provider.recorded || touched.includes(provider.label);
-    const repair = { provider, version: provider.version, needed: touched.includes(provider.label) };
-    return requested.find((target) => target.provider === provider) ?? (damaged ? repair : []);
+    const left = superseded && versionLeftBy(superseded, provider, live.index);
+    const named = requested.find((target) => target.provider === provider);
+    if (left) return { provider, version: named?.needed ? named.version : left, needed: true, inherited: true };
+    const damaged = isTakenDown(provider, live) || !provider.recorded;
+    return named ?? (damaged ? { provider, version: provider.version, needed: false } : []);
   });
-}
-
-async function supersededPin({ kube, session, uid, superseding: run }: PlanContext): Promise<ProvidersPin | undefined> {
-  if (run === undefined || !(await isPinned(kube, run))) return undefined;
-  // A pin that is damaged is one of the reasons to supersede a run.
-  const pin = await readPin<Partial<ProvidersPin>>(kube, session.redactor, { uid, run }).catch(() => undefined);
-  return pin?.pinned.hops && pin.pinned.snapshot ? (pin.pinned as ProvidersPin) : undefined;
 }
 
 async function checkTargets(

@@ -1,7 +1,8 @@
 import type { UpgradeProvidersInput } from '../api/providers.js';
 import type { Check } from '../api/run.js';
+import { strandedBy, strandedCheck } from '../install/bridge.js';
 import { type PlannedChange, planChange, planLaterChange } from '../install/change.js';
-import { belongsTo, changesAnything, type Installation, indexOf } from '../install/installation.js';
+import { belongsTo, changesAnything, crdsOf, type Installation, indexOf } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 import { migrationNeeds } from '../install/migration-needs.js';
 import { type Baseline, baselineOf, renderWithSettings, type Source } from '../install/settings/render.js';
@@ -80,7 +81,8 @@ export async function planProvider(
   }
 
   const [{ installation: first }] = changes as [PlannedChange];
-  if (target.version === provider.version && provider.recorded && !changesAnything(first)) {
+  const stays = target.version === provider.version;
+  if (stays && provider.recorded && !target.inherited && !changesAnything(first)) {
     return { provider, changes: [], checks: [], values };
   }
   const revival = await revivalOf({ source, baseline, provider, live }, first);
@@ -88,9 +90,20 @@ export async function planProvider(
     provider,
     changes,
     revival,
-    checks: [...route.checks, ...changes.flatMap((change) => change.checks)],
+    checks: [
+      ...(stays ? checkCrdsAreNotAhead(provider, live, first) : route.checks),
+      ...changes.flatMap((change) => change.checks),
+    ],
     values,
   };
+}
+
+/** An interrupted upgrade may have written CRDs that the recorded release can no longer serve. */
+function checkCrdsAreNotAhead(provider: InstalledProvider, live: LiveObjects, recorded: Installation): Check[] {
+  const stranded = strandedBy(crdsOfProvider(provider, live), crdsOf([recorded]));
+  if (stranded.length === 0) return [];
+  const remedy = `Its CRDs are from a newer release than its inventory record; name that release of ${provider.label} too.`;
+  return [{ ...strandedCheck(`${provider.label} ${provider.version}`, stranded, undefined), remedy }];
 }
 
 /** After an interrupted upgrade the inventory and the controller disagree; the settings are on what the controller runs. */

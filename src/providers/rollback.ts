@@ -14,16 +14,10 @@ import { readPin } from '../run/pin.js';
 import { draftOf, type ProvidersDraft } from './draft.js';
 import { inventoryOf, listRecords } from './inventory.js';
 import { type Context, finalInstallations, type HopArgs, type ProvidersPin } from './pinned.js';
+import { predecessorOf } from './predecessor.js';
 import { obstacleToRestoring, snapshotOf } from './snapshot.js';
 
-const BEFORE_PROVIDERS = [
-  'pullImages',
-  'noteIssuers',
-  'migrateCertManager',
-  'gateIssuers',
-  'reviveProviders',
-  'pauseClusters',
-];
+const BEFORE_PROVIDERS = ['pullImages', 'noteIssuers', 'migrateCertManager', 'gateIssuers', 'reviveProviders'];
 
 /** Whether a run can turn back from where it is, and what that takes. */
 export async function judgeUndo(context: Context, question: UndoQuestion): Promise<UndoVerdict<ProvidersUndo>> {
@@ -36,7 +30,8 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
     return reason ? { state: 'denied', reason } : allow({ restore: true });
   };
   // What a superseded run broke is this one's to put right, however little it has done itself.
-  const undoOwn = async (undo?: ProvidersUndo) => (pinned.inherits && (await isUnwell()) ? restore() : allow(undo));
+  const undoOwn = async (undo?: ProvidersUndo) =>
+    pinned.inherits && (mode === 'rollback' || (await isUnwell())) ? restore() : allow(undo);
 
   if (BEFORE_PROVIDERS.includes(step.activity)) return undoOwn();
   if (step.activity === 'installCertManager' || step.activity === 'verifyCertManager') {
@@ -47,7 +42,8 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
 
   const hop = (step.args as HopArgs | undefined)?.hop;
   const untouched = hop === 0 || mode === 'abort';
-  if (step.activity === 'scaleDown' && step.begun && untouched) return undoOwn({ scaleUp: Number(hop) });
+  if (step.activity === 'pauseClusters' && untouched) return undoOwn();
+  if (step.activity === 'scaleDown' && untouched) return undoOwn(step.begun ? { scaleUp: Number(hop) } : {});
   return atSafePoint && untouched && !(hop === undefined && (await isUnwell())) ? undoOwn() : restore();
 }
 
@@ -120,6 +116,6 @@ export async function planRollback(context: PlanContext, input: RollbackUpgradeI
     targets: Object.fromEntries(snapshot.map(({ name, version }) => [name, version])),
     checks: [],
     values: [],
-    options: input,
+    options: { ...input, pauseClusters: input.pauseClusters || (await predecessorOf(context))?.pausesClusters },
   });
 }

@@ -12,6 +12,8 @@ export interface Target {
   version: string;
   /** Its version was asked for or moves. Otherwise it is only checked, and a source that fails is no error. */
   needed: boolean;
+  /** A superseded run was changing it, so it is verified even where nothing differs. */
+  inherited?: boolean;
 }
 
 type Request = Pick<UpgradeProvidersInput, 'contract' | 'providers' | 'policy'>;

@@ -95,7 +95,7 @@ function holds(ledger: Ledger, claim: Claim): boolean {
 
 /** Refuses unless the scope is free, or held by an idle run that the input supersedes. */
 async function findDisplaced(context: PlanContext, ledger: Ledger, claim: Claim): Promise<Claim | undefined> {
-  assertNamedRunHolds(ledger, claim.scope, claim.input);
+  assertNamedRunHolds(ledger, claim.type, claim.scope, claim.input);
   const holders = holdersOf(ledger, claim.scope);
   const other = holders.find((holder) => holder.run !== claim.input.supersede);
   if (other) throw heldBy(other);

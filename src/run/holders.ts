@@ -1,5 +1,6 @@
 import { Refusal } from '../api/errors.js';
 import type { RunOptions } from '../api/options.js';
+import type { RunType } from '../api/run.js';
 import { type Claim, type Ledger, scopesOverlap, WHOLE_CLUSTER } from './ledger.js';
 
 export function holdersOf(ledger: Ledger, scope: string): Claim[] {
@@ -26,13 +27,33 @@ export function heldBy(claim: Claim, active = false): Refusal {
 }
 
 /** Refuses an input that names a run to adopt or supersede which holds no claim here. */
-export function assertNamedRunHolds(ledger: Ledger, scope: string, { adopt, supersede }: RunOptions): void {
+export function assertNamedRunHolds(
+  ledger: Ledger,
+  type: RunType,
+  scope: string,
+  { adopt, supersede }: RunOptions,
+): void {
   const run = adopt?.run ?? supersede;
-  if (run === undefined || ledger.claims.some((claim) => claim.run === run && claim.scope === scope)) return;
+  if (run === undefined) return;
+  const holder = ledger.claims.find((claim) => claim.scope === scope);
+  if (holder?.run === run) assertMaySucceed(type, holder);
+  // The latter is the same command again, after the run that it started has lost its workflow.
+  if (holder?.run === run || (!adopt && holder?.input.supersede === run)) return;
   const outcome = ledger.finished.find((each) => each.run === run)?.outcome;
   throw new Refusal({
     check: 'claim',
     message: outcome ? `Run ${run} has already ended (${outcome}).` : `Run ${run} holds no such claim on this cluster.`,
     remedy: '`pawl list` shows the unfinished runs.',
+  });
+}
+
+/** Only a plan of the same kind can see to what a run has left half done. */
+function assertMaySucceed(type: RunType, holder: Claim): void {
+  const coversIt = type === 'upgradeProviders' && ['ensureCertManager', 'rollbackUpgrade'].includes(holder.type);
+  if (type === holder.type || coversIt) return;
+  throw new Refusal({
+    check: 'claim',
+    message: `Run ${holder.run} is of the type ${holder.type}, whose work ${type} cannot finish.`,
+    remedy: `Supersede it with a run of its own type, or undo it with \`pawl rollback ${holder.run}\`.`,
   });
 }

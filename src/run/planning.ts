@@ -23,7 +23,9 @@ export async function makePlan(operation: Operation, context: PlanContext, input
   learnSecrets(context.session.redactor, draft.pinned);
   const checks = draft.checks.map((check): Check => {
     const waived = check.level === 'fail' && input.waive?.includes(check.name);
-    return { ...check, level: waived ? 'waived' : check.level, message: check.message.slice(0, LONGEST_MESSAGE) };
+    // Redacted first: half a secret would not be recognised.
+    const message = context.session.redactor.text(check.message).slice(0, LONGEST_MESSAGE);
+    return { ...check, level: waived ? 'waived' : check.level, message };
   });
   const plan: Plan = {
     type: operation.type,

@@ -1,6 +1,7 @@
 import { Refusal } from '../api/errors.js';
 import type { RunRequest, TakeoverAnswer } from '../api/frame.js';
 import type { RunOptions } from '../api/options.js';
+import type { RunType } from '../api/run.js';
 import type { KubeClient } from '../kube/client.js';
 import { ticketOf, withdraw } from './claim.js';
 import { letDisplacedWritersStop } from './fence.js';
@@ -21,12 +22,12 @@ export interface TakeoverRequest extends RunRequest {
 /** The unfinished run that this request may try to take over. Refuses where one stands in its way. */
 export async function findHolder(
   kube: KubeClient,
-  type: string,
+  type: RunType,
   scope: string,
   input: RunOptions,
 ): Promise<Claim | undefined> {
   const ledger = await readLedger(kube);
-  assertNamedRunHolds(ledger, scope, input);
+  assertNamedRunHolds(ledger, type, scope, input);
   const [holder] = holdersOf(ledger, scope).filter((claim) => claim.run !== input.supersede);
   if (!holder) return undefined;
   if (input.planOnly) throw heldBy(holder);

@@ -31,8 +31,8 @@ export function rollbackUpgrade(input: RollbackUpgradeInput, carried?: Carried):
 }
 
 function steps(brief: ProvidersBrief): Step[] {
-  const { certManager, hops, revives, pausesClusters } = brief.plan.details;
-  return [
+  const { certManager, hops, revives, pausesClusters, inherits } = brief.plan.details;
+  const opening: Step[] = [
     { id: 'pull-images', activity: 'pullImages', title: 'Prove that the new images can be pulled', stops: 'anywhere' },
     ...when(certManager.change, ...changeCertManager()),
     ...when(certManager.managedBy !== 'absent', {
@@ -40,7 +40,7 @@ function steps(brief: ProvidersBrief): Step[] {
       activity: 'verifyCertManager',
       title: 'Have cert-manager issue a certificate',
       stops: certManager.change ? 'never' : 'anywhere',
-      deadlineMs: brief.plan.details.certManager.timeoutMs,
+      deadlineMs: certManager.timeoutMs,
     }),
     ...when(certManager.change, {
       id: 'cert-manager/gate',
@@ -49,16 +49,16 @@ function steps(brief: ProvidersBrief): Step[] {
       stops: 'anywhere',
     }),
     ...when(revives, { id: 'revive', activity: 'reviveProviders', title: 'Bring up the providers that are down' }),
-    ...when(pausesClusters, {
-      id: 'pause-clusters',
-      activity: 'pauseClusters',
-      title: 'Pause the Clusters',
-      disruptive: true,
-    }),
-    ...hops.flatMap((_, hop) => changeProviders(brief, hop)),
-    ...when(pausesClusters, unpauseClusters),
-    ...when(hops.length > 0, holdHealth(brief)),
+    ...(hops.length > 0 ? changeProviders(brief, 0) : when(pausesClusters, unpauseClusters)),
   ];
+  // Each release gets to work before the next replaces it: it may have objects to migrate.
+  const later = hops.slice(1).flatMap((_, hop) => [holdHealth(brief, hop), ...changeProviders(brief, hop + 1)]);
+  return [...(inherits ? opening.map(withoutStop) : opening), ...later, ...when(hops.length > 0, holdHealth(brief))];
+}
+
+/** For a step that carries on with a change that has begun. */
+function withoutStop(step: Step): Step {
+  return { ...step, stops: 'never', disruptive: false };
 }
 
 function changeCertManager(): Step[] {
@@ -76,7 +76,7 @@ function changeCertManager(): Step[] {
 
 /** One hop of the plan or, for `restore`, the way back to the snapshot. */
 function changeProviders({ plan, settings }: ProvidersBrief, hop: number | 'restore'): Step[] {
-  const { hops, strategy } = plan.details;
+  const { hops, strategy, pausesClusters } = plan.details;
   const prefix = hop === 'restore' ? 'Restore: ' : hops.length > 1 ? `Hop ${hop + 1} of ${hops.length}: ` : '';
   const step = (name: string, title: string) => ({
     id: `${hop === 'restore' ? hop : `hop-${hop + 1}`}/${name}`,
@@ -105,20 +105,26 @@ function changeProviders({ plan, settings }: ProvidersBrief, hop: number | 'rest
   const inventory: Step = { ...step('inventory', 'Write the inventory'), activity: 'writeInventory', stops: 'never' };
 
   // Old pods keep running until the new ones are ready, so what they need is deleted last.
-  if (strategy === 'rolling')
-    return [...migrate, { ...install, stops: 'before', disruptive: true }, verify, remove, inventory];
-  const outage = [scaleDown, remove, install, verify].map((each) => ({ ...each, controllersDown: true }));
-  return [...migrate, ...outage, inventory];
+  const change: Step[] =
+    strategy === 'rolling'
+      ? [{ ...install, stops: 'before', disruptive: true }, verify, remove]
+      : [scaleDown, remove, install, verify].map((each) => ({ ...each, controllersDown: true }));
+  if (!pausesClusters || hop === 'restore') return [...migrate, ...change, inventory];
+
+  // Paused Clusters do not heal either, so the run never waits for an operator or a window with them paused.
+  const pause: Step = { ...step('pause', 'Pause the Clusters'), activity: 'pauseClusters', disruptive: true };
+  const { id, title } = step('unpause', unpauseClusters.title);
+  return [...migrate, pause, ...change.map(withoutStop), inventory, { ...unpauseClusters, id, title }];
 }
 
-function holdHealth({ input, settings }: ProvidersBrief): Step {
+/** At the end or, with `after`, between that hop and the next. */
+function holdHealth({ input, settings }: ProvidersBrief, after?: number): Step {
   const holdMs = durationMs(input.hold ?? DEFAULT_HOLD);
-  const title = 'See that health holds';
   return {
-    id: 'hold',
+    id: after === undefined ? 'hold' : `hop-${after + 1}/hold`,
     activity: 'holdHealth',
-    title,
-    args: { holdMs },
+    title: `See that health holds${after === undefined ? '' : ` after hop ${after + 1}`}`,
+    args: { holdMs, after },
     stops: 'anywhere',
     deadlineMs: holdMs + settings.verifyMs,
   };

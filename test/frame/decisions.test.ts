@@ -4,7 +4,7 @@ import { durationMs, formatDuration } from '../../src/api/duration.js';
 import { parseInput } from '../../src/api/parse.js';
 import { upgradeProvidersSchema } from '../../src/api/providers.js';
 import { Redactor } from '../../src/api/redactor.js';
-import { requestDigest } from '../../src/run/planning.js';
+import { makePlan, requestDigest } from '../../src/run/planning.js';
 import { nextCondition, readinessOf } from '../../src/run/ready-condition.js';
 import { retained } from '../../src/run/release.js';
 
@@ -63,6 +63,18 @@ describe('redaction', () => {
       state: 'waiting',
       on: ['still [redacted]'],
     });
+    const echoed = { input: { cluster: 'mgmt-waiting' }, ticket: { cluster: 'mgmt-waiting' } };
+    expect(redactor.deep(echoed)).toEqual(echoed);
+  });
+
+  test('comes before a long message is cut', async () => {
+    const redactor = new Redactor();
+    redactor.add('a-credential-across-the-cut');
+    const checks = [{ name: 'dry-run', level: 'fail', message: `${'x'.repeat(990)}a-credential-across-the-cut` }];
+    const operation = { waivable: [], plan: async () => ({ checks, pinned: {} }) };
+    const kube = { get: async () => ({ metadata: { uid: 'key' } }) };
+    const { plan } = await makePlan(operation, { kube, session: { redactor } }, {});
+    expect(plan.checks[0].message.slice(990)).toBe('[redacted]');
   });
 });
 

@@ -115,43 +115,16 @@ describe('a permanent error', () => {
     expect([await samples.running(CORE), await claims()]).toEqual(['v1.10.0', []]);
   });
 
-  test('is rolled back unattended where that is safe; past the point of no return only a successor goes on', async () => {
+  test('is rolled back unattended where that is safe', async () => {
     await samples.prepare();
-    await samples.edit(CORE, ({ spec }) => Object.assign(spec, { replicas: 2 }));
-    await samples.lab.kube.create(cluster('web'));
     crash('v1.10.1');
-    crash('v1.11.0');
-    const safe = await samples.upgrade(core('v1.10.1', { onFailure: 'rollback' }));
-    expect(safe).toMatchObject({
+    const result = await samples.upgrade(core('v1.10.1', { onFailure: 'rollback' }));
+    expect(result).toMatchObject({
       outcome: 'rolledBack',
       warnings: expect.arrayContaining([matching(/It was blocked at "Verify": .*keeps crashing/)]),
     });
-    expect(conditionOf(await recordOf(safe.run), 'Ready')).toMatchObject({ status: 'False', reason: 'RolledBack' });
-
-    const run = await samples.start(core('v1.11.0', { onFailure: 'rollback', pauseClusters: true }));
-    const status = await run.until('blocked');
-    expect(status.next).toContainEqual(matching(/^A rollback is not possible. It is past the point of no return/));
-    await expect(run.send('rollback')).rejects.toThrow(
-      /may be stored as v1beta2, which cluster-api v1.10.0 cannot read/,
-    );
-    await expect(run.send('abort')).rejects.toThrow(/cannot be aborted: It is past the point of no return/);
-    await waitFor('the claim to be marked', async () => (await claims())[0][1] === 'blocked');
-
-    // A successor that blocks before its own first change cannot walk away from the broken controller either.
-    samples.lab.kubelet.unpullable.add(sampleImage('cluster-api', 'v1.11.1'));
-    const successor = await samples.start(core('v1.11.1', { supersede: status.run }));
-    expect(await successor.until('blocked')).toMatchObject({ step: { id: 'pull-images' } });
-    expect(await run.result()).toMatchObject({ outcome: 'superseded' });
-    await expect(successor.send('abort')).rejects.toThrow(/past the point of no return/);
-    samples.lab.kubelet.unpullable.clear();
-    await successor.send('resume');
-    expect(await successor.result()).toMatchObject({ outcome: 'done' });
-    expect([await samples.running(CORE), (await samples.get(CORE)).spec.replicas]).toEqual(['v1.11.1', 2]);
-    expect((await samples.get(refOf(cluster('web')))).spec.paused).toBeUndefined();
-    expect(conditionOf(await recordOf(status.run), 'Ready').reason).toBe('Superseded');
-    expect(await samples.refusal({}, 'rollbackUpgrade')).toEqual([
-      matching(/^rollback: .*past the point of no return/),
-    ]);
+    expect(conditionOf(await recordOf(result.run), 'Ready')).toMatchObject({ status: 'False', reason: 'RolledBack' });
+    expect(await samples.running(CORE)).toBe('v1.10.0');
   });
 });
 

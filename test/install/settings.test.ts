@@ -140,3 +140,23 @@ test('required variables are read back from Secrets and flags', () => {
     { USER: 'ada', PASSWORD: 'p$(.*)', REGION: 'north' },
   );
 });
+
+test('a tuned probe and a moved port are kept, while the rest of the probe follows the release', () => {
+  const probe = (path, timeoutSeconds) => ({ httpGet: { path }, timeoutSeconds });
+  const port = (containerPort) => [{ name: 'https', containerPort }];
+  const result = carried({
+    base: { livenessProbe: probe('/healthz', 1), ports: port(10250), imagePullPolicy: 'IfNotPresent' },
+    live: {
+      livenessProbe: { ...probe('/healthz', 30), periodSeconds: 10 },
+      ports: port(10260),
+      imagePullPolicy: 'IfNotPresent',
+    },
+    target: { livenessProbe: probe('/livez', 1), ports: port(10250), imagePullPolicy: 'Always' },
+  });
+  expect(result).toMatchObject({
+    livenessProbe: probe('/livez', 30),
+    ports: port(10260),
+    imagePullPolicy: 'Always',
+    kept: ['c: livenessProbe.timeoutSeconds 30', 'c: ports https'],
+  });
+});

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { snapshot } from '../../lab/golden.js';
+import { signingRequest } from '../../lab/pki.js';
 import { certManagerImage, resetSamples } from '../../lab/samples/index.js';
 import { openCrd } from '../../lab/samples/parts.js';
 import { waitFor, waitForSuccess } from '../../lab/wait.js';
@@ -152,9 +153,7 @@ test('the issuer gate holds the run until every issuer that was ready is ready a
     kind: 'CertificateRequest',
     metadata: { name: 'web-1', namespace: 'default' },
   };
-  const csr = Buffer.from('-----BEGIN CERTIFICATE REQUEST-----\nAAAA\n-----END CERTIFICATE REQUEST-----\n').toString(
-    'base64',
-  );
+  const csr = Buffer.from(await signingRequest()).toString('base64');
   await kube.create({
     ...request,
     spec: { request: csr, issuerRef: { group: 'pki.example.com', kind: 'ExternalIssuer', name: 'vault' } },

@@ -18,6 +18,7 @@ import {
   managerOf,
   matching,
   useSamples,
+  WEBHOOKS,
   warningsOf,
 } from '../support/samples.js';
 
@@ -49,11 +50,19 @@ describe("the operator's settings", () => {
   test('are carried into the new release and listed, with no variable given again (capa#4268)', async () => {
     await samples.prepare({ variables: installed });
     const edit = inRelease('cluster-api', 'v1.10.1', (objects) => {
+      find(objects, WEBHOOKS.kind).webhooks[0].namespaceSelector = {};
       managerOf(find(objects, 'Deployment')).args[1] =
         '--feature-gates=ClusterTopology=${CLUSTER_TOPOLOGY:=false},New=true';
     });
     await samples.serve({ edit, variables: {} });
     await customise();
+    // As AKS does to every webhook.
+    const selector = { matchExpressions: [{ key: 'control-plane', operator: 'DoesNotExist' }] };
+    await samples.edit(
+      WEBHOOKS,
+      ({ webhooks }) => Object.assign(webhooks[0], { namespaceSelector: selector }),
+      'enforcer',
+    );
 
     const input = { contract: 'v1beta1', hold: '0s' };
     const { outcome, plan, warnings } = await samples.upgrade(input);
@@ -68,6 +77,7 @@ describe("the operator's settings", () => {
     });
     expect((await samples.get(ACCOUNT)).metadata.annotations).toEqual({ 'example.com/role': 'capi' });
     expect(await credentials()).toBe('from-install-time');
+    expect((await samples.get(WEBHOOKS)).webhooks[0].namespaceSelector).toEqual(selector);
     expect(warningsOf({ warnings })).toEqual([
       matching(/no longer has this, so it is dropped: .*feature gate MachinePool=false/),
     ]);

@@ -6,7 +6,7 @@ import { resetSamples, sampleImage } from '../../lab/samples/index.js';
 import { openCrd } from '../../lab/samples/parts.js';
 import { waitFor } from '../../lab/wait.js';
 import { refOf } from '../../src/kube/objects.js';
-import { CONFIG_MAP, NAMESPACE, POD } from '../../src/kube/types.js';
+import { CONFIG_MAP, LEASE, NAMESPACE, POD } from '../../src/kube/types.js';
 import { freePort } from '../../src/tools/process.js';
 import {
   CLUSTER_CRD,
@@ -20,15 +20,11 @@ import {
   managerOf,
   matching,
   useSamples,
+  WEBHOOKS,
   warningsOf,
 } from '../support/samples.js';
 
 const samples = useSamples();
-const WEBHOOKS = {
-  apiVersion: 'admissionregistration.k8s.io/v1',
-  kind: 'ValidatingWebhookConfiguration',
-  name: 'capi-validating-webhook-configuration',
-};
 const AGGREGATED = {
   apiVersion: 'rbac.authorization.k8s.io/v1',
   kind: 'ClusterRole',
@@ -151,6 +147,44 @@ describe('an upgrade', () => {
     expect(await samples.inventory()).toMatchObject({ 'cluster-api': 'v1.10.1' });
   });
 
+  test('is not done until old objects can be converted, and the new pod leads (cluster-api#6856)', async () => {
+    await samples.prepare();
+    const { kube, webhooks } = samples.lab;
+    await kube.create(cluster('web'));
+    const lease = { ...LEASE, metadata: { name: 'controller-leader-election-capi', namespace: 'capi-system' } };
+    const elect = async () => {
+      const [pod] = await kube.list(POD, { namespace: 'capi-system' });
+      await kube.patch(refOf(lease), 'apply', { ...lease, spec: { holderIdentity: `${pod.metadata.name}_1f0c` } });
+    };
+    await elect();
+    webhooks.convert = () => Promise.reject(new Error('a broken conversion'));
+    const run = await samples.start(core('v1.11.0', { hold: '1s' }));
+    await run.until(({ step, waiting }) => step?.id === 'hop-1/verify' && waiting?.on.includes('webhook to answer'));
+    webhooks.convert = undefined;
+    await run.until(({ waiting }) => waiting?.on.includes('leader election'));
+    await elect();
+    expect(await run.result()).toMatchObject({ outcome: 'done' });
+  });
+
+  test('that rolls is not blocked by the crashing pod that it replaces, and can take conversion away', async () => {
+    const edit = inRelease('cluster-api', 'v1.10.1', (objects) => {
+      delete find(objects, 'CustomResourceDefinition').spec.conversion;
+    });
+    await samples.prepare({ edit });
+    const { kubelet } = samples.lab;
+    const { podStartMs } = kubelet;
+    kubelet.crashing.add(sampleImage('cluster-api', 'v1.10.0'));
+    await waitFor('the crash', async () => !(await samples.get(CORE)).status.availableReplicas);
+    kubelet.podStartMs = 3500;
+    const result = await samples
+      .upgrade(core('v1.10.1', { strategy: 'rolling', onFailure: 'rollback', waive: ['image-pull'] }))
+      .finally(() => {
+        kubelet.podStartMs = podStartMs;
+      });
+    expect(result).toMatchObject({ outcome: 'done' });
+    expect((await samples.get(CLUSTER_CRD)).spec.conversion).toEqual({ strategy: 'None' });
+  });
+
   test('is untroubled by a dead aggregated API (sharingio/pair#70) and by unrelated CRDs (cluster-api#13867)', async () => {
     await samples.prepare({ certManagerVersion: 'v1.17.1' });
     const requestsOfPlan = async () => {
@@ -195,7 +229,7 @@ describe('a request that cannot work is refused with no write, though cert-manag
     await samples.prepare({ core: 'v1.10.1', certManagerVersion: 'v1.17.1' });
     const refusals = [
       [{}, /^input: .*no target/],
-      [{ contrcat: 'v1beta2' }, /^input: .*unknown key "contrcat"\. Did you mean "contract"\?/],
+      [core('v1.11.0', { startegy: 'rolling' }), /^input: .*unknown key "startegy"\. Did you mean "strategy"\?/],
       [
         { providers: { 'infrastructure-smaple': 'v0.2.0' } },
         /^provider: .*not installed.*Did you mean "infrastructure-sample"\?/,

@@ -11,6 +11,11 @@ import { startHarness } from './harness.js';
 export const CORE = { ...DEPLOYMENT, namespace: 'capi-system', name: 'capi-controller-manager' };
 export const INFRASTRUCTURE = { ...DEPLOYMENT, namespace: 'sample-system', name: 'sample-controller-manager' };
 export const CLUSTER_CRD = { ...CRD, name: 'clusters.cluster.x-k8s.io' };
+export const WEBHOOKS = {
+  apiVersion: 'admissionregistration.k8s.io/v1',
+  kind: 'ValidatingWebhookConfiguration',
+  name: 'capi-validating-webhook-configuration',
+};
 
 export const core = (version, rest = {}) => ({ providers: { 'cluster-api': version }, hold: '0s', ...rest });
 

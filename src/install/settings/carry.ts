@@ -11,6 +11,8 @@ const SCHEDULING = [
   ...['hostNetwork', 'hostAliases', 'dnsConfig'],
 ];
 
+const TUNING = ['livenessProbe', 'readinessProbe', 'startupProbe', 'securityContext', 'imagePullPolicy', 'command'];
+
 /** Written by tools, not chosen by an operator. Those that others own survive a write anyway. */
 const BOOKKEEPING =
   /^(kubectl|deployment)\.kubernetes\.io\/|clusterctl\.cluster\.x-k8s\.io|^app\.kubernetes\.io\/version$/;
@@ -65,6 +67,8 @@ const carryDeployment: Carrier = (result, sides, findings, isOverridden) => {
   // Zero is what an interrupted upgrade leaves, not a setting.
   if (dig(sides.live, 'spec', 'replicas') !== 0) carryValue(spec, at(sides, 'spec'), 'replicas', findings);
 
+  carryChanges(spec, at(sides, 'spec'), 'strategy', findings, 'whole');
+
   const template = spec.template as { metadata: JsonObject; spec: JsonObject };
   const metadata = at(sides, 'spec', 'template', 'metadata');
   carryMap(template.metadata, metadata, 'annotations', findings, 'pod annotation');
@@ -73,6 +77,8 @@ const carryDeployment: Carrier = (result, sides, findings, isOverridden) => {
 
   const pod = at(sides, 'spec', 'template', 'spec');
   for (const field of SCHEDULING) carryValue(template.spec, pod, field, findings);
+  for (const field of ['securityContext', 'dnsPolicy', 'terminationGracePeriodSeconds'])
+    carryChanges(template.spec, pod, field, findings);
   for (const field of ['tolerations', 'imagePullSecrets', 'volumes']) carryList(template.spec, pod, field, findings);
   for (const field of ['initContainers', 'containers']) {
     for (const container of (template.spec[field] ?? []) as Container[]) {
@@ -95,7 +101,8 @@ function carryContainer(
     findings.kept.push(`image registry ${splitImage(image).repository}`);
   }
   carryValue(result, sides, 'resources', findings);
-  for (const field of ['env', 'envFrom', 'volumeMounts']) carryList(result, sides, field, findings);
+  for (const field of TUNING) carryChanges(result, sides, field, findings);
+  for (const field of ['env', 'envFrom', 'volumeMounts', 'ports']) carryList(result, sides, field, findings);
 
   const flags = mapSides(sides, (container) => parseFlags(container?.args));
   for (const [name, [word = '']] of flags.live ?? []) {
@@ -129,6 +136,26 @@ function carryValue(result: JsonObject, parent: Sides, field: string, findings: 
   if (sides.live === undefined) delete result[field];
   else result[field] = sides.live;
   findings.kept.push(sides.live === undefined ? `without ${field}` : `${field} ${JSON.stringify(sides.live)}`);
+}
+
+/**
+ * For a field that the server fills with defaults: only what the release sets and the operator has changed, key by key.
+ * What the operator has added is theirs in `managedFields`, and survives the write.
+ */
+function carryChanges(result: JsonObject, parent: Sides, field: string, findings: Findings, how?: 'whole'): void {
+  const sides = at(parent, field);
+  const { base, live, target } = sides;
+  const same = (value: unknown, manifest: unknown) => manifest !== undefined && satisfies(value, manifest);
+  if (base === undefined || live === undefined || target === undefined || !isOperators(sides, same)) return;
+  if (isJsonObject(base) && isJsonObject(result[field]) && !how) {
+    const inner = result[field];
+    const own: Findings = { kept: [], dropped: [] };
+    for (const key of Object.keys(base)) carryChanges(inner, sides, key, own);
+    findings.kept.push(...own.kept.map((line) => `${field}.${line}`));
+    return;
+  }
+  result[field] = live;
+  findings.kept.push(`${field} ${JSON.stringify(live)}`);
 }
 
 /** Names only: the values may be credentials. */

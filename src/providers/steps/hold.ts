@@ -2,9 +2,12 @@ import { formatDuration } from '../../api/duration.js';
 import type { StepResult } from '../../api/frame.js';
 import { MACHINES_ROLLED } from '../../api/providers.js';
 import { listed } from '../../install/describe.js';
-import { awaitRollout, controllersOf } from '../../install/rollout.js';
+import { awaitsLeadership } from '../../install/leader.js';
+import { awaitRollout, type Controller, controllersOf } from '../../install/rollout.js';
 import { concurrently } from '../../kube/concurrently.js';
+import { nameOf } from '../../kube/objects.js';
 import { podsOf, statusesOf } from '../../kube/readiness.js';
+import type { Pod } from '../../kube/workloads.js';
 import { pinnedAt } from '../../run/pin.js';
 import { coreTypeOf } from '../clusters.js';
 import { type Context, finalInstallations } from '../pinned.js';
@@ -12,23 +15,42 @@ import { type Context, finalInstallations } from '../pinned.js';
 const HEALTHY = /^healthy (\d+) (\d+)$/;
 
 /** Done once the providers have been healthy, with no restart, for the whole time. Then reports Machines that rolled. */
-export async function holdHealth(context: Context, { holdMs }: { holdMs: number }): Promise<StepResult> {
+export async function holdHealth(
+  context: Context,
+  { holdMs, after }: { holdMs: number; after?: number },
+): Promise<StepResult> {
+  const hops = context.pinned.hops.slice(0, after === undefined ? undefined : after + 1);
   if (holdMs > 0) {
-    const controllers = await controllersOf(context.kube, finalInstallations(context.pinned.hops));
-    const unwell = await awaitRollout(context, controllers);
+    const controllers = await controllersOf(context.kube, finalInstallations(hops));
+    const pods = await concurrently(controllers, ({ wanted }) => podsOf(context.kube, wanted));
+    const unwell = (await awaitRollout(context, controllers)) ?? (await awaitLeaders(context, controllers, pods));
     if (unwell?.state === 'waiting' && HEALTHY.test(context.cursor ?? '')) context.save('');
     if (unwell) return unwell;
 
     // A pod that crashes and comes back between two looks shows only in its count of restarts.
-    const pods = (await concurrently(controllers, ({ wanted }) => podsOf(context.kube, wanted))).flat();
-    const restarts = pods.flatMap(statusesOf).reduce((sum, { restartCount = 0 }) => sum + restartCount, 0);
+    const restarts = pods
+      .flat()
+      .flatMap(statusesOf)
+      .reduce((sum, { restartCount = 0 }) => sum + restartCount, 0);
     const [, since, restartsThen] = HEALTHY.exec(context.cursor ?? '') ?? [];
     if (Number(restartsThen) !== restarts) context.save(`healthy ${Date.now()} ${restarts}`);
     if (Number(restartsThen) !== restarts || Date.now() - Number(since) < holdMs) {
       return { state: 'waiting', on: `the providers to stay healthy, with no restart, for ${formatDuration(holdMs)}` };
     }
   }
-  return { state: 'done', warnings: await rolledMachines(context) };
+  return { state: 'done', warnings: after === undefined ? await rolledMachines(context) : [] };
+}
+
+async function awaitLeaders(
+  { kube }: Context,
+  controllers: Controller[],
+  pods: Pod[][],
+): Promise<StepResult | undefined> {
+  for (const [index, { wanted }] of controllers.entries()) {
+    if (await awaitsLeadership(kube, wanted, pods[index] ?? []))
+      return { state: 'waiting', on: `${nameOf(wanted)} to win its leader election`, object: nameOf(wanted) };
+  }
+  return undefined;
 }
 
 /** Both times are the API server's, so the worker's clock plays no part. */

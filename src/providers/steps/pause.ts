@@ -8,12 +8,12 @@ import type { Deployment } from '../../kube/workloads.js';
 import { retryOnConflict } from '../../kube/writer.js';
 import { PROVIDER_LABEL } from '../../releases/labels.js';
 import { coreTypeOf } from '../clusters.js';
-import type { Context } from '../pinned.js';
+import type { Context, HopArgs } from '../pinned.js';
 
 /** Written together with the pause, so that no crash can leave a pause of pawl's that it does not know as its own. */
 const PAUSED_BY = 'pawl.dev/paused-by';
 
-export async function pauseClusters(context: Context): Promise<StepResult> {
+export async function pauseClusters(context: Context, _: HopArgs): Promise<StepResult> {
   // A Cluster is written through the core provider's webhooks, and this run may be what brings them back.
   const labels = { [PROVIDER_LABEL]: CORE_PROVIDER_NAME };
   const core = await context.kube.list<Deployment>(DEPLOYMENT, { labels });

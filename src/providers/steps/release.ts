@@ -6,14 +6,18 @@ import { migrate } from '../../install/migrate.js';
 import { provePulls, removePullProbes } from '../../install/pull.js';
 import { awaitRollout, controllersOf } from '../../install/rollout.js';
 import { awaitInstalled } from '../../install/verify.js';
-import { probeWebhooks } from '../../install/webhook-probe.js';
+import { probeWebhooks, withNewBundles } from '../../install/webhook-probe.js';
 import { concurrently } from '../../kube/concurrently.js';
+import type { KubeObject } from '../../kube/objects.js';
 import { writeRecord } from '../inventory.js';
 import { type Context, type HopArgs, installationsOf } from '../pinned.js';
 import { areControllersDown } from '../rollback.js';
 import { leftoverWebhookNamespace } from '../webhook-namespace.js';
 
 const DONE: StepResult = { state: 'done' };
+
+/** The objects as this call has read them, so that waiting for a webhook does not fetch megabytes of CRDs at each look. */
+const seenStanding = new WeakMap<Context, KubeObject[]>();
 
 export function pullImages(context: Context): Promise<StepResult> {
   return provePulls(context, context.pinned.pullProbes);
@@ -42,11 +46,18 @@ export async function installProviders(context: Context, args: HopArgs): Promise
 }
 
 export async function verifyProviders(context: Context, args: HopArgs): Promise<StepResult> {
-  const standing = await awaitInstalled(context, installationsOf(context, args));
+  const earlier = seenStanding.get(context);
+  const standing = earlier
+    ? ({ state: 'standing', live: await withNewBundles(context.kube, earlier) } as const)
+    : await awaitInstalled(context, installationsOf(context, args));
   if (standing.state !== 'standing') return standing;
   const { waitingOn, unproven } = await probeWebhooks(context.kube, standing.live);
-  if (waitingOn)
+  if (waitingOn) {
+    seenStanding.set(context, standing.live);
     return { state: 'waiting', on: waitingOn, remedy: "Check the provider's Certificate, Service and logs." };
+  }
+  // Done only on a fresh look at everything.
+  if (seenStanding.delete(context)) return verifyProviders(context, args);
   return { state: 'done', warnings: unproven.map((what) => `No test request could be made to reach ${what}.`) };
 }
 

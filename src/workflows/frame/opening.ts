@@ -56,7 +56,8 @@ async function start(
 ): Promise<Ending | undefined> {
   state.data.plan = plan;
   state.warn(plan.checks.filter(({ level }) => level === 'warn' || level === 'waived').map(({ message }) => message));
-  if (!plan.changes) return { outcome: 'nothingToDo', message: 'There is nothing to do.' };
+  // A successor with nothing to change still has its predecessor's claim to end.
+  if (!plan.changes && !input.supersede) return { outcome: 'nothingToDo', message: 'There is nothing to do.' };
   if (input.planOnly) return { outcome: 'planned', message: `The plan would change: ${plan.summary.join('; ')}` };
 
   if (input.requireApproval) {
@@ -68,8 +69,8 @@ async function start(
     }
   }
 
-  // The claim would keep others out for no purpose while the window is closed.
-  while (!controls.wantsUndo) {
+  // The claim would keep others out for no purpose while the window is closed. A successor's is held anyway.
+  while (!controls.wantsUndo && !input.supersede) {
     const wait = await timeUntilWindow(state);
     if (wait === 0) break;
     state.setPhase('waitingForWindow');
@@ -100,7 +101,9 @@ async function adopt(state: RunState, controls: Controls, own: RunOptions, taken
   // The run keeps its id, request and history; only the way to reach it is this workflow's.
   state.data.view = { ...view, cluster, workflowId, waiting: undefined, pending: pending ?? view.pending };
   state.data.input = { ...taken.input, cluster, window: own.window ?? taken.input.window };
-  Object.assign(state.data, { ticket, plan, position, effort: { ...NO_EFFORT, begun: position.step !== undefined } });
+  // A run that stood at a safe point has still to wait for its window.
+  const begun = position.step !== undefined && view.phase !== 'waitingForWindow' && view.phase !== 'paused';
+  Object.assign(state.data, { ticket, plan, position, effort: { ...NO_EFFORT, begun } });
 
   const action = own.adopt?.action ?? 'resume';
   const wasHeld = view.phase === 'blocked' || view.phase === 'paused';

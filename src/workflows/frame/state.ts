@@ -86,9 +86,11 @@ export class RunState {
   /** The steps of the way that the run is going, ending with the release of its claim. */
   get steps(): PlannedStep[] {
     const { input, plan, settings, position } = this.data;
-    if (!input || !plan?.changes || !settings) return [];
+    if (!input || !plan || !settings || !(plan.changes || input.supersede)) return [];
     const brief = { input, plan, settings };
-    const own = position.mode === 'upgrade' ? this.runbook.steps(brief) : this.runbook.undoSteps(brief, position.undo);
+    const { runbook } = this;
+    const forward = position.mode === 'upgrade';
+    const own = !plan.changes ? [] : forward ? runbook.steps(brief) : runbook.undoSteps(brief, position.undo);
     const args = { outcome: OUTCOME_OF_MODE[position.mode] };
     return [...own, { id: RELEASE_STEP, title: 'Release the claim', activity: 'releaseRun', args, stops: 'never' }];
   }
