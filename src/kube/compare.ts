@@ -44,7 +44,8 @@ export function* shortfalls(live: unknown, wanted: unknown): Generator<Differenc
   for (const difference of differences(live, wanted)) {
     const { before, after, path } = difference;
     if (after === undefined || after === null || (isEmpty(before) && isEmpty(after))) continue;
-    if (path.includes('resources') && quantityOf(before) === quantityOf(after)) continue;
+    const isQuantity = path.includes('limits') || path.includes('requests');
+    if (isQuantity && quantityOf(before) === quantityOf(after)) continue;
     yield difference;
   }
 }
