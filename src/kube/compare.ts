@@ -44,7 +44,7 @@ export function* shortfalls(live: unknown, wanted: unknown): Generator<Differenc
   for (const difference of differences(live, wanted)) {
     const { before, after, path } = difference;
     if (after === undefined || after === null || (isEmpty(before) && isEmpty(after))) continue;
-    const isQuantity = path.includes('limits') || path.includes('requests');
+    const isQuantity = ['resources', 'limits', 'requests'].some((field) => path.includes(field));
     if (isQuantity && quantityOf(before) === quantityOf(after)) continue;
     yield difference;
   }
