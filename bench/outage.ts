@@ -1,13 +1,12 @@
 import type { Lab } from '../lab/lab.js';
 import { conditionOf } from '../src/kube/objects.js';
-import { POD } from '../src/kube/types.js';
 import { PROVIDER_LABEL } from '../src/releases/labels.js';
 
 const LOOK_MS = 10;
 
 /** Watches pods as the administrator. The result gives the seconds from the first provider down until all were up again. */
 export function watchOutage(lab: Lab): () => number {
-  const pods = lab.watch(POD);
+  const { pods } = lab.world;
   const providersUp = () => {
     const ready = pods
       .list()
