@@ -2,10 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from '../kube/client.js';
 import { satisfies } from '../kube/compare.js';
 import { concurrently } from '../kube/concurrently.js';
-import { isCrd } from '../kube/crds.js';
+import { type Crd, isCrd } from '../kube/crds.js';
 import { conditionOf, type KubeObject, keyOf, nameOf, refOf } from '../kube/objects.js';
 import { retryOnConflict, type Writer } from '../kube/writer.js';
-import { crdsOf, type Installation, isDefinedBy, isWebhookConfiguration } from './installation.js';
+import { crdsOf, type Installation, isDefinedBy, isWebhookConfiguration, type ObjectIndex } from './installation.js';
 import { LiveObjects } from './live.js';
 import { isUnchanged, mustBeReplaced, nextObject } from './next-object.js';
 import { prune } from './prune.js';
@@ -35,9 +35,7 @@ export async function converge(cluster: Cluster, installations: Installation[]):
   await live.listKinds(work.filter(({ stage }) => stage !== 'custom objects').map(({ wanted }) => wanted));
 
   for (const name of STAGES) {
-    // New objects go first, so that a new CRD is established by the time the rest is written.
-    const isNew = ({ wanted }: { wanted: KubeObject }) => Number(!live.index.has(keyOf(wanted)));
-    const stage = work.filter((each) => each.stage === name).sort((a, b) => isNew(b) - isNew(a));
+    const stage = work.filter((each) => each.stage === name);
     const written = await concurrently(stage, ({ installation, wanted }) =>
       convergeObject(cluster, installation, wanted, live.index.get(keyOf(wanted))),
     );
@@ -53,6 +51,12 @@ export async function converge(cluster: Cluster, installations: Installation[]):
     prune(cluster.kube, cluster.writer, each, each.dropped.filter(isWebhookConfiguration)),
   );
   return undefined;
+}
+
+/** Creates the CRDs that the cluster lacks, which no running controller uses, so that the outage need not wait for them. */
+export async function addNewCrds({ writer }: Cluster, crds: Crd[], live: ObjectIndex): Promise<void> {
+  const absent = crds.filter((crd) => !live.has(keyOf(crd)));
+  await concurrently(absent, (crd) => writer.ensure(nextObject(crd, undefined)));
 }
 
 /** `seen` saves a read where the caller has just listed the object. */
@@ -74,7 +78,10 @@ export function convergeObject(
     const previous = installation.previous.find((object) => keyOf(object) === key);
     const next = nextObject(wanted, live, { previous, plain: installation.plain });
     const settled = installation.changed.includes(key) ? isUnchanged(next, live) : satisfies(live, next);
-    return settled ? live : writer.replace(next);
+    if (settled) return live;
+    // Controllers are down, and sending a CRD back costs the API server as much as storing it.
+    const { metadata } = await writer.replace(next, { metadataOnly: true });
+    return { ...next, metadata, status: live.status };
   });
 }
 

@@ -1,8 +1,10 @@
 import type { KubeClient } from '../kube/client.js';
 import { concurrently } from '../kube/concurrently.js';
 import { groupOf, type KubeObject, type KubeType, keyOf, refOf } from '../kube/objects.js';
+import { CRD } from '../kube/types.js';
 import { CLUSTERCTL_LABEL } from '../releases/labels.js';
 import { indexOf, type ObjectIndex } from './installation.js';
+import { listLabelledCrds } from './live-crds.js';
 
 const kinds = (apiVersion: string, ...names: string[]) => names.map((kind) => ({ apiVersion, kind }));
 
@@ -65,7 +67,8 @@ export class LiveObjects {
   }
 
   private async list(type: KubeType): Promise<void> {
-    for (const object of await this.kube.list(type, { labels: CLUSTERCTL_LABEL }))
-      this.index.set(keyOf(object), object);
+    const listing =
+      type.kind === CRD.kind ? listLabelledCrds(this.kube) : this.kube.list(type, { labels: CLUSTERCTL_LABEL });
+    for (const object of await listing) this.index.set(keyOf(object), object);
   }
 }

@@ -6,6 +6,7 @@ import { hasStatus } from '../kube/errors.js';
 import { type KubeObject, keyOf, nameOf, refOf } from '../kube/objects.js';
 import { retryOnConflict } from '../kube/writer.js';
 import type { StepContext } from '../run/operation.js';
+import { addNewCrds } from './converge.js';
 import { LiveObjects } from './live.js';
 import { cleanedManagedFields, dropsStorageVersion, type MigrationNeeds, migrationNeeds } from './migration-needs.js';
 
@@ -26,11 +27,12 @@ interface Place {
 
 type Context = StepContext<unknown>;
 
-/** Makes the live objects fit the wanted CRDs, a page at a time. It needs the old release's webhooks. */
+/** Adds new CRDs, and makes the live objects fit the others, a page at a time. It needs the old release's webhooks. */
 export async function migrate(context: Context, wantedCrds: Crd[]): Promise<StepResult> {
   const place: Place = context.cursor ? JSON.parse(context.cursor) : { finished: [], objects: 0 };
   const unfinished = wantedCrds.filter((crd) => !place.finished.includes(crd.metadata.name));
   const live = await LiveObjects.of(context.kube, unfinished);
+  await addNewCrds(context, unfinished, live);
   for (const wanted of unfinished) {
     const { name } = wanted.metadata;
     let current = live.get(keyOf(wanted)) as Crd | undefined;

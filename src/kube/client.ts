@@ -7,6 +7,7 @@ import { type Request, send } from './transport.js';
 export const FIELD_MANAGER = 'pawl';
 const PAGE_SIZE = 500;
 const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
+const METADATA = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
 
 export interface ListOptions {
   namespace?: string | undefined;
@@ -31,6 +32,8 @@ export interface WriteOptions {
   dryRun?: boolean;
   fieldManager?: string;
   subresource?: 'status' | 'scale';
+  /** For a replace: the answer has only `metadata`. */
+  metadataOnly?: boolean;
 }
 
 const PATCH_TYPES = {
@@ -127,6 +130,7 @@ export class KubeClient {
     return (await this.send({
       method: 'PUT',
       path,
+      accept: options.metadataOnly ? METADATA : undefined,
       subject: nameOf(object),
       body: object,
       query: queryOf(options),

@@ -46,8 +46,9 @@ export async function scaleDown(context: Context, args: HopArgs): Promise<StepRe
   const busy =
     running[0] ?? deployments.find(({ metadata, status }) => status?.observedGeneration !== metadata.generation);
   if (busy) return { state: 'waiting', on: `${nameOf(busy)} to stop`, object: nameOf(busy) };
-  for (const deployment of deployments) {
-    const [pod] = await podsOf(context.kube, deployment);
+  const pods = await concurrently(deployments, (deployment) => podsOf(context.kube, deployment));
+  for (const [index, deployment] of deployments.entries()) {
+    const pod = pods[index]?.[0];
     const held = pod?.metadata.finalizers ? ` (held by ${pod.metadata.finalizers.join(', ')})` : '';
     if (pod)
       return {
