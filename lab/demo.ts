@@ -19,7 +19,7 @@ import { type LabTemporal, startTemporal } from './temporal.js';
 import { waitFor, waitUntilUp } from './wait.js';
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
-const PAWL = ['--import', 'tsx', 'src/cli/main.ts'];
+const PAWL = ['dist/cli/main.js'];
 const EXPECTED = { 'cluster-api': 'v1.11.1', 'infrastructure-sample': 'v0.2.0' };
 const CLUSTER = {
   apiVersion: 'cluster.x-k8s.io/v1beta1',

@@ -9,7 +9,7 @@ const CA_SECRET = 'cert-manager-webhook-ca';
 type Component = keyof typeof POD_LABELS;
 
 export function certManagerImage(component: Component, version: string): string {
-  return `quay.io/jetstack/cert-manager-${component}:${version}`;
+  return `registry.example.com/samples/cert-manager-${component}:${version}`;
 }
 
 export function certManagerObjects(version: string): KubeObject[] {
