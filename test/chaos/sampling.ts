@@ -1,0 +1,59 @@
+import { afterAll, expect, it } from 'vitest';
+import { refOf } from '../../src/kube/objects.js';
+import { LEASE } from '../../src/kube/types.js';
+import { HOME } from '../../src/run/home.js';
+import { describeCase, FAILURES, WRITE_FAULTS } from './faults.js';
+import { Lane } from './lane.js';
+import { loadScenarios } from './scenario.js';
+import { spread } from './schedule.js';
+
+const SEED = 1;
+/** One run's faults, in order; a kill is the one that takes time. */
+const SAMPLE = ['fail', 'lose-reply', 'fail', 'kill', 'lose-reply', 'fail', 'lose-reply'];
+
+/** The scenarios that `npm test` has time for. */
+export const QUICK_SCENARIOS = ['upgrade', 'rollback'];
+
+const scenarios = await loadScenarios();
+
+/** One seeded run of each chosen scenario, with a few faults of each kind. */
+export function sampleTheMatrix(isChosen: (name: string) => boolean) {
+  const lane = new Lane();
+  afterAll(() => lane.stop());
+
+  for (const [number, scenario] of scenarios.entries()) {
+    if (!isChosen(scenario.name)) continue;
+    it(`ends "${scenario.name}" as an undisturbed run does`, { timeout: 400_000 }, async () => {
+      const baseline = await lane.baseline(scenario);
+      // Whether a step waits long enough to say so, and when the lease is renewed, is up to the machine.
+      const certain = baseline.writes.filter((write) => !/ waiting |leases|upgrades\/.* #[^1]/.test(write));
+      const cases = spread(certain, SAMPLE.length, SEED + number).map((write, index) => {
+        const fault = SAMPLE[index];
+        return { write, fault, failure: fault === 'fail' ? FAILURES[(index + number) % FAILURES.length] : undefined };
+      });
+      const { problems, hit } = await lane.disturb(scenario, baseline, cases);
+      expect(problems, hit.map(describeCase).join('; ')).toEqual([]);
+      expect(new Set(hit.map(({ fault }) => fault))).toEqual(new Set(WRITE_FAULTS));
+      if (scenario.name === 'rollback') await expectDamageToShow(baseline);
+    });
+  }
+
+  async function expectDamageToShow(baseline) {
+    const { kube } = lane.harness.lab;
+    const cluster = (name) => ({ apiVersion: 'cluster.x-k8s.io/v1beta1', kind: 'Cluster', namespace: 'team-a', name });
+    const { metadata, ...parked } = await kube.get(cluster('parked'));
+    await kube.delete(cluster('parked'));
+    await kube.create({ ...parked, metadata: { name: metadata.name, namespace: metadata.namespace } });
+    await kube.patch(cluster('web'), 'merge', { spec: { paused: true } });
+    await kube.delete(
+      refOf({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'notes', namespace: 'capi-system' } }),
+    );
+    await kube.create({ ...LEASE, metadata: { name: 'pawl-cluster', namespace: HOME } });
+
+    const found = (await lane.compare(baseline, 0)).join('\n');
+    expect(found).toMatch(/parked > identity: expected "same uid", found "replaced"/);
+    expect(found).toMatch(/web > spec > paused: expected nothing, found true/);
+    expect(found).toMatch(/notes: expected .* found nothing/);
+    expect(found).toMatch(/leftovers > 0: expected nothing, found .*pawl-cluster/);
+  }
+}
