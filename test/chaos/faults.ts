@@ -1,6 +1,7 @@
 import type { Fault, ProxiedRequest } from '../../lab/fault-proxy.js';
 import type { Lab } from '../../lab/lab.js';
 import { send } from '../../src/kube/transport.js';
+import { sentIn } from './writes.js';
 
 /** Tried at every write. */
 export const WRITE_FAULTS = ['fail', 'lose-reply', 'kill'] as const;
@@ -31,7 +32,7 @@ export async function failBefore(lab: Lab, request: ProxiedRequest, { failure }:
 
 /** A conflict tells pawl that someone else has stored the object. Where it can be, that is made true. */
 async function outdate(lab: Lab, { path, body }: ProxiedRequest): Promise<boolean> {
-  if (!JSON.parse(body || '{}').metadata?.resourceVersion) return false;
+  if (!sentIn(body).metadata?.resourceVersion) return false;
   const annotate = (value: string | null) =>
     send(lab.kube.access, {
       method: 'PATCH',

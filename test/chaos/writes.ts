@@ -6,9 +6,15 @@ export function withoutRunIds(text: string): string {
   return text.replace(RUN_ID, '-RUN');
 }
 
+/** Helm sends its release Secrets as protobuf, of which only the name is read. */
+export function sentIn(body: string) {
+  if (!body.startsWith('k8s\0')) return JSON.parse(body || '{}');
+  return { metadata: { name: /sh\.helm\.release\.v1\.[a-z-]+\.v\d+/.exec(body)?.[0] } };
+}
+
 /** Names a write so that it has the same name in every run: `PUT capi-system/deployments/capi-controller-manager`. */
 export function nameOfWrite({ method, path, body }: ProxiedRequest): string {
-  const sent = body ? JSON.parse(body) : {};
+  const sent = sentIn(body);
   const target = path.split('?')[0].replace(/^\/(api|apis\/[^/]+)\/[^/]+\/(namespaces\/(?=[^/]+\/))?/, '');
   const created = method === 'POST' ? `/${sent.metadata?.name ?? sent.metadata?.generateName}` : '';
   const words = [method, target + created, ...purposeOf(sent)].filter(Boolean);
