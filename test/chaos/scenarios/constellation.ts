@@ -60,7 +60,8 @@ export default {
     }
     const backup = [];
     for await (const object of readBackup(kube, (await readLedger(kube)).finished[0].run)) {
-      backup.push([nameOf(object), object.spec]);
+      // The run's own record is saved too, with its times.
+      backup.push([nameOf(object), object.kind === 'Upgrade' || object.spec]);
     }
     return { ...(await readStatus(kube)), services: releases, backup };
   },
