@@ -1,6 +1,7 @@
 /** The steps that move the nodes: components, measurements, NodeVersion, and the waits around them. */
 import { PermanentError } from '../api/errors.js';
 import type { StepResult } from '../api/frame.js';
+import { isRejection } from '../kube/errors.js';
 import { nameOf } from '../kube/objects.js';
 import { assertSameComponents } from './components.js';
 import {
@@ -25,7 +26,7 @@ import {
   withSpec,
 } from './node-version.js';
 import type { Context } from './pinned.js';
-import { activityOf, progressOf, shortfallOf } from './rollout.js';
+import { activityOf, progressOf, sameReference, shortfallOf } from './rollout.js';
 
 const REPLAN = 'Undo that change and resume, or abort this run and plan again.';
 
@@ -61,7 +62,8 @@ export async function updateMeasurements({ kube, writer, pinned }: Context): Pro
   const written = await writer.upsert<ConfigMap>(JOIN_CONFIG, (live) => {
     const now = snapshotOf(live, era);
     const there = sameMeasurements(now.measurements, measurements);
-    if (!there && !sameMeasurements(now.measurements, before.join.measurements)) throw measurementsChanged();
+    const expected = [before.join.measurements, pinned.premature ?? measurements];
+    if (!there && !expected.some((each) => sameMeasurements(now.measurements, each))) throw measurementsChanged();
     const text = there ? now.text : withMeasurements(now.text, era, measurements);
     return live && withKeys(live, { [keys.live]: text, [keys.backup]: before.join.text });
   });
@@ -75,7 +77,13 @@ export async function setNodeVersion(context: Context): Promise<StepResult> {
   const unwritten = !sameSpec(specOf(await readNodeVersion(kube)), pinned.spec);
   // The run may have been blocked here for days, and the first new node must be able to join.
   if (unwritten && !holds(await kube.get<ConfigMap>(JOIN_CONFIG), era, measurements)) throw measurementsChanged();
-  return moveSpec(context, before.spec, pinned.spec);
+  return moveSpec(context, before.spec, pinned.spec).catch((error: unknown) => {
+    if (!isRejection(error) || !pinned.measurements || sameReference(before.spec.image, pinned.spec.image)) throw error;
+    throw new PermanentError(`${error.message} The measurements are the new image's already, so no node can join.`, {
+      object: nameOf(NODE_VERSION),
+      remedy: 'Remove the cause that the API server names and resume, or abort, which restores the measurements.',
+    });
+  });
 }
 
 /** Image and Kubernetes go in one write, so that each node is replaced once. */

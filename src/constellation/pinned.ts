@@ -25,6 +25,8 @@ export interface Pinned {
   releases: PinnedRelease[];
   components?: ConfigMap | undefined;
   measurements?: Measurements | undefined;
+  /** Live measurements that a superseded run wrote without their image. `before` has the ones from before that run. */
+  premature?: Measurements | undefined;
   setsFeatureGate: boolean;
   backupExclude: string[];
 }

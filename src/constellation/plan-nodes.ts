@@ -7,7 +7,7 @@ import { CONFIG_MAP } from '../kube/types.js';
 import { compareVersions } from '../releases/versions.js';
 import { type CatalogueSource, notInCatalogue } from './catalogue.js';
 import { assertSameComponents, componentsConfigMap } from './components.js';
-import { parseImagePath } from './image-path.js';
+import { type ImagePath, isRelease, parseImagePath, shortPathOf } from './image-path.js';
 import type { ConfigMap } from './join-config.js';
 import { lacksFeatureGate } from './kubeadm.js';
 import {
@@ -21,6 +21,7 @@ import {
 import { type NodeSpec, SYSTEM } from './node-version.js';
 import { type Judged, judge, refusal, refuse } from './parts.js';
 import type { Platform } from './platform.js';
+import { sameReference } from './rollout.js';
 import { fetchMeasurements, resolveImage, type VersionApi } from './version-api.js';
 import { isUpgrade, minorOf, reaches } from './versions.js';
 
@@ -127,6 +128,7 @@ export async function planImage(
     assertNoPlaceholder(wanted);
     if (sameMeasurements(live, wanted)) return undefined;
     assertImageStands();
+    if (!image?.change) await assertImageIsInUse(api, path, subject);
     const count = differences(live, wanted).length;
     part.to = `${count} ${count === 1 ? 'register changes' : 'registers change'} (${input.measurements ? 'as given' : 'signed'})`;
     checks.push(...guard(live, wanted));
@@ -146,6 +148,20 @@ export async function planImage(
     checks.push({ name: 'same-measurements', level: 'warn', message });
   }
   return { image, measurements, checks };
+}
+
+/** Each ref and stream has an image of its own for one version, and with another's measurements no node can join. */
+async function assertImageIsInUse(api: VersionApi, path: () => ImagePath, { input, spec, platform }: NodesSubject) {
+  if (input.measurements && (input.image === undefined || isRelease(path()))) return;
+  // A run that keeps its image must work without the version API, so only an answer counts against it.
+  const resolve = (marketplace: boolean) =>
+    resolveImage(api, path(), { ...platform, marketplace }).catch(() => undefined);
+  const [plain, fromMarketplace = ''] = await Promise.all([resolve(false), resolve(true)]);
+  if (!plain || [plain, fromMarketplace].some((each) => sameReference(each, spec.image))) return;
+  throw refusal(
+    `They are for ${shortPathOf(path())} (${plain}), and the cluster keeps the image ${spec.image}.`,
+    "Name the ref and stream of the cluster's own image, or give its measurements with a plain version.",
+  );
 }
 
 function guard(live: Measurements, wanted: Measurements): Check[] {

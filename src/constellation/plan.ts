@@ -35,6 +35,7 @@ import { MEASUREMENT_GUARD, planImage, planKubernetes } from './plan-nodes.js';
 import { planServices } from './plan-services.js';
 import { type Platform, platformOf } from './platform.js';
 import { activityOf, shortfallOf } from './rollout.js';
+import { joinBeforeSuperseded, prematureCheck } from './superseded.js';
 
 export const WAIVABLE = [MEASUREMENT_GUARD, IN_PROGRESS, NODE_OPERATOR];
 
@@ -49,7 +50,9 @@ export async function plan(context: PlanContext, input: Input): Promise<Draft<Co
   ]);
   const before = specOf(rollout.nodeVersion);
   const era = eraOf(joinConfig, before.imageVersion);
-  const { join, checks: joinChecks } = readJoin(joinConfig, era);
+  const { join: liveJoin, checks: joinChecks } = readJoin(joinConfig, era);
+  const inherited = await joinBeforeSuperseded(context, before, liveJoin);
+  const join = inherited ?? liveJoin;
   const servicesBase = histories.get('constellation-services')?.base;
   const deployed = servicesBase && (await readRelease(kube, servicesBase));
   const platform = platformOf(input, rollout.nodes, deployed?.config ?? undefined);
@@ -95,6 +98,7 @@ export async function plan(context: PlanContext, input: Input): Promise<Draft<Co
   const checked = parts.filter((part) => part.state !== 'refused' || part.remedy);
   const checks = [
     ...joinChecks,
+    ...(inherited && !(image?.change && measurements?.change) ? [prematureCheck(context)] : []),
     ...checksOf(checked, input.allowPartial ?? false),
     ...imageChecks,
     ...releases.flatMap((release) => release.checks),
@@ -129,6 +133,7 @@ export async function plan(context: PlanContext, input: Input): Promise<Draft<Co
       releases: releases.map(({ pinned }) => pinned),
       components: kubernetes?.change?.components,
       measurements: measurements?.change,
+      premature: inherited && liveJoin?.measurements,
       setsFeatureGate,
       backupExclude: input.backupExclude ?? [],
     },

@@ -48,19 +48,20 @@ export function restoreNodeVersion(context: Context): Promise<StepResult> {
   return moveSpec(context, context.pinned.spec, context.pinned.before.spec);
 }
 
-/** Only measurements that this run wrote are taken back, and not once new nodes depend on them. */
+/** Only measurements that pawl wrote are taken back, and not once new nodes depend on them. */
 export async function restoreMeasurements({ kube, writer, pinned }: Context): Promise<StepResult> {
-  const { era, before, spec, measurements } = pinned;
+  const { era, before, spec, measurements, premature } = pinned;
   const keys = JOIN_KEYS[era];
   const { image } = specOf(await readNodeVersion(kube));
   if (!sameReference(image, before.spec.image) && sameReference(image, spec.image)) {
     return { state: 'done', warnings: ['The new measurements stay, because the NodeVersion asks for their image.'] };
   }
   await writer.update<ConfigMap>(JOIN_CONFIG, (live) => {
-    if (!measurements || !holds(live, era, measurements)) return undefined;
+    const ours = [measurements, premature].find((each) => each && holds(live, era, each));
+    if (!ours) return undefined;
     const now = snapshotOf(live, era).text;
     // Someone may have changed another attestation setting since.
-    const untouched = now === withMeasurements(before.join.text, era, measurements);
+    const untouched = now === withMeasurements(before.join.text, era, ours);
     const text = untouched ? before.join.text : withMeasurements(now, era, before.join.measurements);
     return withKeys(live, { [keys.live]: text, [keys.backup]: before.join.backup });
   });

@@ -78,14 +78,15 @@ function steps(brief: ConstellationBrief): Step[] {
       id: 'measurements',
       activity: 'updateMeasurements',
       title: 'Update the measurements',
-      disruptive: true,
+      // The old kubeadm, with which nodes still join, may not know the gate.
+      ...(setsFeatureGate ? { stops: 'never' } : { disruptive: true }),
     }),
     ...when(movesNodes, {
       id: 'node-version',
       activity: 'setNodeVersion',
       title: 'Write the NodeVersion',
       // Until it is written, the new measurements keep out every node that the cluster can make.
-      ...(measures ? { stops: 'never' } : { disruptive: true }),
+      ...(measures || setsFeatureGate ? { stops: 'never' } : { disruptive: true }),
     }),
     wait(brief, 'nodes', 'Wait for the nodes', 'target', end),
   ];

@@ -1,4 +1,6 @@
 /** The plan and single steps, on a real API server and with the real helm. */
+import { copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
 import {
   chartOf,
@@ -29,6 +31,7 @@ import { ensureHome } from '../../src/run/home.js';
 import { unfenced } from '../../src/run/ledger.js';
 import { makePlan, objectionsTo } from '../../src/run/planning.js';
 import { dumpYaml } from '../../src/text/yaml.js';
+import { runCli } from '../support/cli.js';
 import { configMapRef, inspector, OLD_KUBERNETES } from './support.js';
 
 const { steps, operations } = constellation;
@@ -141,6 +144,32 @@ describe('the plan', () => {
     const waived = await plan({ ...request, waive: ['measurement-guard'] });
     expect([waived.refusedBy, waived.pinned.measurements]).toEqual([[], measurements]);
     expect(waived.plan.checks).toContainEqual(expect.objectContaining({ name: 'measurement-guard', level: 'waived' }));
+  });
+
+  it("takes no measurements of another stream's image of the version that the cluster keeps", async () => {
+    const folder = imageFolder('v1', 'v2.6.0', '-', 'debug');
+    const request = { image: 'stream/debug/v2.6.0', measurements: NEW, yes: true };
+    expect((await plan(request)).refusedBy, 'the version API is not needed').toEqual([]);
+    const info = { ref: '-', stream: 'debug', version: 'v2.6.0', gcp: { 'sev-es': 'debug-image' } };
+    api.files.set(`${folder}/info.json`, JSON.stringify(info));
+    expect((await plan(request)).said).toContain('They are for stream/debug/v2.6.0 (debug-image)');
+
+    await cluster.setJoinData({ measurements: JSON.stringify(NEW) });
+    expect((await plan({ fetchMeasurements: true, yes: true })).refusedBy).toEqual([]);
+    await cluster.setSpec({ image: 'debug-image' });
+    expect((await plan({ fetchMeasurements: true, yes: true })).said).toContain('keeps the image debug-image');
+  });
+
+  it('is made from the workspace that the command is run in, and its --yes waives nothing', async () => {
+    const cwd = join(lab.dir, 'workspace');
+    mkdirSync(cwd);
+    copyFileSync(lab.kubeconfig, join(cwd, 'constellation-admin.conf'));
+    const conf = { version: 'v2', image: 'v2.6.0', provider: { gcp: { measurements: { 4: OLD[4], 15: OLD[15] } } } };
+    writeFileSync(join(cwd, 'constellation-conf.yaml'), dumpYaml(conf));
+    const { status, stdout } = await runCli(['constellation', 'upgrade', '--yes', '--dry-run', '-o', 'json'], { cwd });
+    const { causes, plan: shown } = JSON.parse(stdout);
+    expect([status, causes]).toMatchObject([1, [{ check: 'measurement-guard' }]]);
+    expect(shown.details.consents).toMatchObject([{ name: 'measurements', given: true }]);
   });
 
   it.each([null, '{"4":', '{}', '{"4":"abc"}'])('refuses live measurements that are %s', async (measurements) => {

@@ -1,8 +1,6 @@
 /** Whole runs, on a real API server and Temporal, with the real helm and a stand-in node operator. */
-import { execFile } from 'node:child_process';
 import { copyFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { componentsOf, ISSUER, nodeVersionCrd, serviceImage } from '../../lab/constellation/charts.js';
 import { measurementsOf, referenceOf, startVersionApi } from '../../lab/constellation/images.js';
@@ -15,6 +13,7 @@ import { componentsName } from '../../src/constellation/components.js';
 import { refOf } from '../../src/kube/objects.js';
 import { DEPLOYMENT, NODE } from '../../src/kube/types.js';
 import { dumpYaml, parseYamlDocuments } from '../../src/text/yaml.js';
+import { runCli } from '../support/cli.js';
 import { startHarness } from '../support/harness.js';
 import { configMapRef, inspector, OLD_KUBERNETES } from './support.js';
 
@@ -165,7 +164,8 @@ it('restores the measurements on an abort before the NodeVersion, and the image 
   const before = (await cluster.joinConfig()).data;
   proxy.intercept = ({ isWrite, path }) => (isWrite && path.includes('/nodeversions/') ? { fail: 403 } : undefined);
   const aborted = await start({ image: 'v2.7.0' });
-  expect((await aborted.until('blocked')).step.id).toBe('node-version');
+  const { step, blocked } = await aborted.until('blocked');
+  expect([step.id, blocked.cause]).toEqual(['node-version', expect.stringContaining('no node can join')]);
   expect(await measurements()).toEqual(NEW);
   await aborted.send('abort');
   expect((await aborted.result()).outcome).toBe('aborted');
@@ -176,6 +176,34 @@ it('restores the measurements on an abort before the NodeVersion, and the image 
   const rolledBack = await start({ image: 'v2.7.0', nodeTimeout: '1s', onFailure: 'rollback' });
   expect((await rolledBack.result()).outcome).toBe('rolledBack');
   expect([(await cluster.joinConfig()).data, await cluster.spec()]).toEqual([before, installed.spec]);
+});
+
+it('does not let a successor take measurements that came without their image for the original ones', async () => {
+  await bareCluster();
+  const before = (await cluster.joinConfig()).data;
+  proxy.intercept = ({ isWrite, path }) => (isWrite && path.includes('/nodeversions/') ? { fail: 403 } : undefined);
+  const { run: supersede } = await (await start({ image: 'v2.7.0' })).until('blocked');
+  const idle = await run({ image: 'v2.6.0', supersede });
+  expect([idle.outcome, idle.message]).toEqual(['refused', expect.stringContaining('so no node can join')]);
+
+  const successor = await start({ image: 'v2.7.1', supersede });
+  expect((await successor.until('blocked')).step.id).toBe('node-version');
+  expect(await measurements()).toEqual(measurementsOf('v2.7.1'));
+  expect(JSON.parse((await cluster.joinConfig()).data.oldMeasurements)).toEqual(OLD);
+  await successor.send('abort');
+  expect((await successor.result()).outcome).toBe('aborted');
+  expect((await cluster.joinConfig()).data).toEqual(before);
+});
+
+it("does not pause between kubeadm's feature gate and the NodeVersion", async () => {
+  installed = await installConstellation(lab, { services: [], nodes: 1, kubernetes: 'v1.30.14' });
+  await harness.startWorker(settingsOf(await cluster.catalogue({}, ['v1.31.12'])));
+  installed.operator.pause();
+  const starting = start({ kubernetesVersion: 'v1.31.12' });
+  proxy.intercept = ({ isWrite, path }) =>
+    isWrite && path.includes('/kubeadm-config') ? { after: async () => (await starting).send('pause') } : undefined;
+  expect((await (await starting).until('paused')).step.id).toBe('nodes');
+  expect((await cluster.spec()).kubernetesClusterVersion).toBe('v1.31.12');
 });
 
 it("waits for someone else's upgrade if asked, and then upgrades Kubernetes alone", async () => {
@@ -209,20 +237,13 @@ it('upgrades a later cluster from its workspace, and leaves its services to upst
     attestation: { gcpSEVES: { measurements: measurementsOf('v2.23.1') } },
   };
   writeFileSync(join(workspace, 'constellation-conf.yaml'), dumpYaml(conf));
-  const main = fileURLToPath(new URL('../../src/cli/main.ts', import.meta.url));
-  const pawl = (...args) =>
-    new Promise((resolve) => {
-      const env = { ...process.env, PAWL_HOME: join(lab.dir, 'home') };
-      const argv = ['--import', 'tsx', main, 'constellation', ...args, '--embedded', '-C', workspace];
-      execFile(process.execPath, argv, { env }, (error, stdout, stderr) =>
-        resolve({ code: error?.code ?? 0, stdout, stderr }),
-      );
-    });
+  const env = { PAWL_HOME: join(lab.dir, 'home') };
+  const pawl = (...args) => runCli(['constellation', ...args, '-C', workspace], { env });
 
   const sources = ['--catalogue', await cluster.catalogue({}), '--version-api', api.url];
   const key = ['--public-key', join(workspace, 'key.pem')];
   const upgraded = await pawl('upgrade', ...sources, ...key, '--fetch-measurements', '-o', 'json');
-  expect(upgraded.code, upgraded.stdout + upgraded.stderr).toBe(0);
+  expect(upgraded.status, upgraded.text).toBe(0);
   const result = JSON.parse(upgraded.stdout);
   expect(result.warnings.join()).toContain("services: left to upstream's CLI");
   const { data } = await cluster.joinConfig();
