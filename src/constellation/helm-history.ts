@@ -63,11 +63,19 @@ function revisionOf(secret: KubeObject): Revision {
   return { release: name, number: Number(version), status, secret };
 }
 
-/** Helm's own rollback of a failed upgrade carries no mark, so it is known by the marked failure before it. */
+export function isMarked({ number, secret }: Revision): boolean {
+  return secret.metadata.labels?.[REVISION_LABEL] === String(number);
+}
+
+/**
+ * Helm's own rollback of a failed upgrade carries no mark, so it is known by the marked revision before it. That may
+ * still be pending: Helm rolls back even where it could not record the failure.
+ */
 function isInterrupted(revisions: Revision[]): boolean {
-  for (const [index, { number, status, secret }] of revisions.entries()) {
-    if (status !== 'failed' && (index > 0 || !isPending(status))) return false;
-    if (secret.metadata.labels?.[REVISION_LABEL] === String(number)) return true;
+  for (const revision of revisions) {
+    const { status } = revision;
+    if (status !== 'failed' && !isPending(status)) return false;
+    if (isMarked(revision)) return true;
     if (status !== 'failed' && status !== 'pending-rollback') return false;
   }
   return false;

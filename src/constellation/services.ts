@@ -11,6 +11,7 @@ import { type HelmCommand, type HelmContext, type HelmResult, runHelm } from './
 import {
   baseOf,
   type History,
+  isMarked,
   isPending,
   REVISION_LABEL,
   type Revision,
@@ -141,7 +142,9 @@ async function settle(context: Context, name: Service): Promise<Settled> {
   const history = (await readHistories(kube)).get(name);
   const base = baseOf(name, history);
   const { latest, revisions } = history as History;
-  if (isPending(latest.status)) await setStatus(writer, latest, 'failed', 'Interrupted; marked as failed by pawl');
+  for (const left of revisions.filter((each) => isPending(each.status) && (each === latest || isMarked(each)))) {
+    await setStatus(writer, left, 'failed', 'Interrupted; marked as failed by pawl');
+  }
   // Helm marks the old revision and the new one in two writes, so there may be no deployed revision, or two.
   if (base.status !== 'deployed') await setStatus(writer, base, 'deployed');
   for (const stale of revisions.filter((each) => each.status === 'deployed' && each !== base)) {

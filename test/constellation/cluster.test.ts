@@ -397,6 +397,9 @@ describe('a chart', () => {
     const invalid = { apiVersion: 'v1', kind: 'Service', metadata: { name: 'no-ports' }, spec: {} };
     const files = { 'templates/added.yaml': dumpYaml(added), 'templates/invalid.yaml': dumpYaml(invalid) };
     const context = contextOf(await plan(request, await cluster.catalogue({ 'cert-manager': { files } })));
+    // Nor can Helm, which speaks protobuf, record the failure.
+    proxy.intercept = ({ method, path, body }) =>
+      method === 'PUT' && path.includes('cert-manager.v2') && body.startsWith('k8s') ? { fail: 403 } : undefined;
     const result = await steps.upgradeHelmRelease(context, { name: 'cert-manager', timeoutMs: 60_000 });
     expect(result.state).toBe('blocked');
     expect(result.cause).toMatch(/the release is at v1.10.0: .*no-ports/);
@@ -430,6 +433,8 @@ describe('a chart', () => {
       'fenced',
     );
     expect(await cluster.statuses('cilium')).toEqual(['deployed', 'failed', 'pending-rollback']);
+    // As where Helm rolls back without having recorded the failure.
+    await setStatus(unfenced(lab.kube), (await readHistories(lab.kube)).get('cilium').revisions[1], 'pending-upgrade');
     expect(await steps.upgradeHelmRelease(contextOf(planned), args)).toMatchObject({ state: 'done' });
     expect(await cluster.statuses('cilium')).toEqual(['superseded', 'failed', 'failed', 'deployed']);
 
