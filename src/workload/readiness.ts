@@ -65,6 +65,12 @@ export function checkVersions({ groups, strays }: Observed, hops: Hop[], finding
       const message = `${nameOf(group.object)} is at ${floor}, and Kubernetes cannot be downgraded to ${target}.`;
       findings.fail('downgrade', message, `Ask for ${floor} or later.`);
     }
+    // Nothing would replace it, so no waiver can make the run reach its version.
+    const { fault } = assess(group);
+    const replaced = hops.some(({ moves }) => moves.some((move) => move.id === group.id && isChange(move)));
+    if (fault && !replaced && sameVersion(group.version, target)) {
+      findings.fail('kubelet', fault.cause, 'Add an --image that fits the version.');
+    }
   }
   for (const { version = target, moves } of hops) {
     const others = strays.map((machine) => [machine, textAt(machine, 'spec', 'version')] as const);
@@ -125,10 +131,23 @@ export function checkGroups({ groups, strays }: Observed, hops: Hop[], findings:
     if (!changesVersion && movesOf(group).some(({ pool }) => pool && !pool.replaces)) {
       findings.warn('untried', `The image of ${name} stays, so pawl does not wait for its instances to be replaced.`);
     }
+    if (!changesVersion && group.role === 'pool' && movesOf(group).some(({ varies }) => varies)) {
+      findings.warn('untried', `${name} gets new variables, but pawl cannot see whether its instances are replaced.`);
+    }
     const adopted = group.role === 'controlPlane' && group.members.some((each) => !clonedFrom(each, 'infrastructure'));
     if (adopted && !changesVersion && group.object.kind !== KUBEADM_CONTROL_PLANE) {
       findings.warn('adopted', `${name} has Machines that name no template, which it may not replace by itself.`);
     }
+  }
+  const leading = groups[0]?.version;
+  for (const group of target ? [] : groups.filter(({ role }) => role === 'deployment')) {
+    const own = group.version;
+    if (!own || !leading || minorsBetween(own, leading) <= 0) continue;
+    findings.warn(
+      'skew',
+      `${nameOf(group.object)} stays at ${own}, below the control plane's ${leading}. With kubeadm it can neither scale up nor heal there.`,
+      `Add --kubernetes-version ${leading}.`,
+    );
   }
   const unplanned = groups.filter((group) => movesOf(group).length === 0).map(({ object }) => nameOf(object));
   const left = strays.filter((machine) => !target || !sameVersion(textAt(machine, 'spec', 'version'), target));

@@ -8,7 +8,7 @@ import { compareApiVersions } from '../../src/workload/contract.js';
 import { applyEdits, departures, editsBetween, formatPath, parsePath, patchFor } from '../../src/workload/edits.js';
 import { Findings } from '../../src/workload/findings.js';
 import { imageEdits, pinnedImage, staleCompanion } from '../../src/workload/images.js';
-import { checkVersions, mayHaveJoined } from '../../src/workload/readiness.js';
+import { checkGroups, checkVersions, mayHaveJoined } from '../../src/workload/readiness.js';
 import { fateOf } from '../../src/workload/retention.js';
 import { routeOf } from '../../src/workload/route.js';
 import { typed } from '../../src/workload/schema.js';
@@ -36,6 +36,10 @@ describe('versions', () => {
     ['v1.30.4-rc.1', 'v1.30.4', false],
     ['v1.30.4+vmware.1', 'v1.30.4', true],
     ['v1.30.4+rke2r1', 'v1.30.4+rke2r2', false],
+    ['v1.30.4+k0s', 'v1.30.4+k0s.0', true],
+    ['v1.30.4', 'v1.30.4+k0s.0', false],
+    ['v1.30.4-eks-a737599', 'v1.30.4-eks-1-30-9', true],
+    ['v1.30.3-eks-a737599', 'v1.30.4-eks-1-30-9', false],
     ['v1.30.4-eks-a737599', 'v1.30.0', true],
     ['v1.30.4', 'v1.30.0', false],
     ['1.30', 'v1.30.0', true],
@@ -400,6 +404,13 @@ describe('a rollout', () => {
     const findings = new Findings();
     checkVersions({ groups, strays: [] }, [{ version, moves: [] }], findings);
     expect(failures(findings)).toEqual(expected);
+  });
+
+  it("says that it cannot see a ClusterClass's MachinePool take new variables", () => {
+    const findings = new Findings();
+    const move = { id: 'pool', from: { version: 'v1.32.0' }, to: { version: 'v1.32.0' }, varies: true };
+    checkGroups({ groups: [at('v1.32.0', { role: 'pool' })], strays: [] }, [{ moves: [move] }], findings);
+    expect(findings.checks).toMatchObject([{ level: 'warn', message: expect.stringContaining('cannot see') }]);
   });
 });
 

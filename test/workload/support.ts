@@ -1,9 +1,6 @@
-import { execFile } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
 import { Workloads } from '../../lab/workload/index.js';
+import { runCli } from '../support/cli.js';
 import { startHarness } from '../support/harness.js';
-
-const MAIN = fileURLToPath(new URL('../../src/cli/main.ts', import.meta.url));
 
 /** A lab with a worker, in which each test gets a namespace and a workload cluster of its own. */
 export async function startBench(contract, install = undefined) {
@@ -17,15 +14,7 @@ export async function startBench(contract, install = undefined) {
     pawl(mode, ...args) {
       const client = { TEMPORAL_ADDRESS: harness.temporal.address, PAWL_TASK_QUEUE: harness.taskQueue };
       const own = { KUBECONFIG: harness.lab.kubeconfig, PAWL_HOME: harness.lab.dir };
-      const env = { PATH: process.env.PATH, HOME: harness.lab.dir, ...(mode === 'client' ? client : own) };
-      return new Promise((resolve) => {
-        execFile(
-          process.execPath,
-          ['--import', 'tsx', MAIN, ...args, '--cluster', 'lab'],
-          { env },
-          (error, stdout, stderr) => resolve({ code: error?.code ?? 0, stdout, stderr }),
-        );
-      });
+      return runCli([...args, '--cluster', 'lab'], { env: mode === 'client' ? client : own });
     },
     async cluster(options = {}) {
       const web = await workloads.create({ namespace: `team-${++count}`, ...options });

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { waitFor } from '../../lab/wait.js';
 import { ensureHome } from '../../src/run/home.js';
 import { readLedger, unfenced, updateLedger, WHOLE_CLUSTER } from '../../src/run/ledger.js';
@@ -8,6 +8,13 @@ import { blockedOn, inTemplate, refusals, resumeUntil, startBench, TO_1_32, wait
 const CLONE = expect.stringMatching(/^create dockermachinetemplates web-[0-9a-f]{10}$/);
 const CONTROL_PLANE = ['KubeadmControlPlane', 'web-control-plane'];
 const SOON = { timeouts: { step: '1s' } };
+
+// Windows are set by the minute, so the one test that has a window moves their clock.
+const clock = vi.hoisted(() => ({ now: Date.parse('2030-01-01T12:00:00Z') }));
+vi.mock('../../src/schedule/window.js', async (original) => {
+  const real = await original();
+  return { ...real, windowAt: (window) => real.windowAt(window, clock.now) };
+});
 
 let bench;
 beforeAll(async () => {
@@ -65,6 +72,30 @@ describe.concurrent('an upgrade', () => {
     expect((await run.result()).outcome).toBe('done');
     expect(await web.fleet()).toEqual(['web-control-plane v1.33.4 node:v1.33.4', 'workers v1.33.4 node:v1.33.4']);
     expect(web.made).toHaveLength(4);
+  });
+
+  it('finishes the hop in which its window closes, and starts no other', async () => {
+    const web = await bench.cluster();
+    web.setFaults({ undrainable: ['web-control-plane'] });
+    const request = { version: 'v1.33.4', image: 'node:{version}', via: [{ version: 'v1.32.7' }] };
+    const run = await web.begin({ ...request, window: { blackouts: ['2030-01-02'] } });
+    await waitFor('the control plane to roll', () => web.made.length > 0);
+    clock.now = Date.parse('2030-01-02T12:00:00Z');
+    web.setFaults({});
+    expect((await run.until('waitingForWindow')).step.id).toBe('hop-2/prepare');
+    await run.send('abort');
+    expect((await run.result()).outcome).toBe('aborted');
+    expect(await web.fleet()).toEqual(['web-control-plane v1.32.7 node:v1.32.7', 'workers v1.32.7 node:v1.32.7']);
+  });
+
+  it('is run from the command line', async () => {
+    const web = await bench.cluster();
+    const flags = ['--kubernetes-version', '1.32.0', '--image', 'node:{version}', '--set', 'workers:diskSize=50'];
+    const { status, text } = await bench.pawl('client', 'cluster', 'upgrade', 'web', '-n', web.namespace, ...flags);
+    expect(status, text).toBe(0);
+    expect(text).toMatch(/Roll the control plane.*Roll the workers/s);
+    expect(await web.fleet()).toEqual(['web-control-plane v1.32.0 node:v1.32.0', 'workers v1.32.0 node:v1.32.0']);
+    expect((await web.list('DockerMachine')).map(({ spec }) => spec.diskSize)).toEqual([undefined, 50]);
   });
 
   it('rolls as many pools at once as it is told to, and no more', async () => {
@@ -212,6 +243,11 @@ describe.concurrent('a rollout that goes wrong', () => {
     expect(blocked.cause).toMatch(/Machine .*web-control-plane-\d+ runs the kubelet v1\.31\.0, not v1\.32\.0/);
     await expect(run.send('rollback')).rejects.toThrow(/may already run v1\.32\.0/);
     await expect(run.send('abort')).rejects.toThrow(/could neither scale up nor heal/);
+
+    const successor = { supersede: id, waive: ['settled'], planOnly: true };
+    expect(refusals(await web.upgrade({ version: 'v1.32.0', ...successor }))).toEqual(['kubelet']);
+    const set = [{ target: 'control-plane', path: 'customImage', value: 'node:v1.32.0' }];
+    expect((await web.upgrade({ set, ...successor })).warnings.join()).toMatch(/workers stays at v1\.31\.0, below/);
 
     expect((await web.upgrade({ ...TO_1_32, supersede: id })).outcome).toBe('done');
     expect(await web.fleet()).toEqual(['web-control-plane v1.32.0 node:v1.32.0', 'workers v1.32.0 node:v1.32.0']);
@@ -399,7 +435,7 @@ describe('the whole management cluster', () => {
     await edit('DockerMachineTemplate', { customImage: 'edited' });
     const drift = await bench.pawl('client', 'cluster', 'check', '-n', web.namespace);
     expect(drift.stdout).toContain(`DockerMachineTemplate ${web.namespace}/web: 2 of 2 machines differ in customImage`);
-    expect(drift.code).toBe(1);
+    expect(drift.status).toBe(1);
 
     const guarded = await bench.pawl('embedded', 'cluster', 'guard', '-o', 'json');
     expect(JSON.parse(guarded.stdout)).toMatchObject({ mode: 'deny', changed: true, verified: true });
