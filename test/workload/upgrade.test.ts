@@ -157,25 +157,6 @@ describe.concurrent('an upgrade', () => {
     expect(await web.writes()).toEqual([CLONE, 'patch machinedeployments gpu']);
     expect((await web.list('DockerMachine')).map(({ spec }) => spec.diskSize)).toEqual([100, undefined, undefined]);
   });
-
-  it('replaces control plane Machines that name no template', async () => {
-    const web = await bench.cluster({ deployments: {} });
-    const [{ metadata }] = await web.list('Machine');
-    web.adopted.add(metadata.name);
-    await web.patch('DockerMachine', metadata.name, { metadata: { annotations: null } });
-    expect((await web.upgrade({ image: 'patched' })).outcome).toBe('done');
-    expect(await web.fleet()).toEqual(['web-control-plane v1.31.0 patched']);
-  });
-
-  it('plans the same digest after an autoscaler has moved replicas', async () => {
-    const web = await bench.cluster();
-    const before = await web.upgrade({ ...TO_1_32, planOnly: true });
-    await web.patch('MachineDeployment', 'workers', { spec: { replicas: 2 } });
-    await web.settle();
-    const after = await web.upgrade({ ...TO_1_32, planOnly: true });
-    expect([before.outcome, after.plan.digest]).toEqual(['planned', before.plan.digest]);
-    expect(await web.writes()).toEqual([]);
-  });
 });
 
 describe.concurrent('a refusal', () => {
@@ -280,15 +261,6 @@ describe.concurrent('a rollout that goes wrong', () => {
     expect((await resumeUntil(run, ({ outcome }) => outcome)).outcome).toBe('rolledBack');
     expect([await web.fleet(), (await web.get(...CONTROL_PLANE)).spec]).toEqual([fleet, spec]);
     expect(await web.writes()).not.toContain('patch machinedeployments workers');
-  });
-
-  it('rolls a bad image back unattended, also where it had already replaced machines', async () => {
-    const web = await bench.cluster();
-    const fleet = await web.fleet();
-    const set = [{ target: 'workers', path: 'customImage', value: 'node:v1.30.0' }];
-    expect((await web.upgrade({ image: 'patched', set, onFailure: 'rollback' })).outcome).toBe('rolledBack');
-    expect(web.made).toContain('web-control-plane v1.31.0 patched');
-    expect(await web.fleet()).toEqual(fleet);
   });
 
   it('does not fight a tool that reverts its change', async () => {
@@ -400,15 +372,6 @@ describe.concurrent('a ClusterClass cluster', () => {
       'web-control-plane v1.32.0',
     ]);
     expect((await web.upgrade(TO_1_32)).outcome).toBe('nothingToDo');
-  });
-
-  it('takes an override for one pool, and gives it up in a rollback', async () => {
-    const web = await bench.cluster({ topology: true });
-    const [{ spec }, fleet] = [await web.get('Cluster', 'web'), await web.fleet()];
-    const set = [{ target: 'workers', path: 'nodeImage', value: 'node:v1.30.0' }];
-    expect((await web.upgrade({ set, onFailure: 'rollback' })).outcome).toBe('rolledBack');
-    expect(web.made[0]).toBe('web-workers v1.31.0 node:v1.30.0');
-    expect([(await web.get('Cluster', 'web')).spec, await web.fleet()]).toEqual([spec, fleet]);
   });
 });
 

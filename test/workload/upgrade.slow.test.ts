@@ -1,0 +1,47 @@
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { startBench, TO_1_32 } from './support.js';
+
+let bench;
+beforeAll(async () => {
+  bench = await startBench('v1beta2');
+});
+afterAll(() => bench?.stop());
+
+describe.concurrent('an upgrade', () => {
+  it('replaces control plane Machines that name no template', async () => {
+    const web = await bench.cluster({ deployments: {} });
+    const [{ metadata }] = await web.list('Machine');
+    web.adopted.add(metadata.name);
+    await web.patch('DockerMachine', metadata.name, { metadata: { annotations: null } });
+    expect((await web.upgrade({ image: 'patched' })).outcome).toBe('done');
+    expect(await web.fleet()).toEqual(['web-control-plane v1.31.0 patched']);
+  });
+
+  it('plans the same digest after an autoscaler has moved replicas', async () => {
+    const web = await bench.cluster();
+    const before = await web.upgrade({ ...TO_1_32, planOnly: true });
+    await web.patch('MachineDeployment', 'workers', { spec: { replicas: 2 } });
+    await web.settle();
+    const after = await web.upgrade({ ...TO_1_32, planOnly: true });
+    expect([before.outcome, after.plan.digest]).toEqual(['planned', before.plan.digest]);
+    expect(await web.writes()).toEqual([]);
+  });
+
+  it('rolls a bad image back unattended, also where it had already replaced machines', async () => {
+    const web = await bench.cluster();
+    const fleet = await web.fleet();
+    const set = [{ target: 'workers', path: 'customImage', value: 'node:v1.30.0' }];
+    expect((await web.upgrade({ image: 'patched', set, onFailure: 'rollback' })).outcome).toBe('rolledBack');
+    expect(web.made).toContain('web-control-plane v1.31.0 patched');
+    expect(await web.fleet()).toEqual(fleet);
+  });
+
+  it('takes an override for one pool of a ClusterClass cluster, and gives it up in a rollback', async () => {
+    const web = await bench.cluster({ topology: true });
+    const [{ spec }, fleet] = [await web.get('Cluster', 'web'), await web.fleet()];
+    const set = [{ target: 'workers', path: 'nodeImage', value: 'node:v1.30.0' }];
+    expect((await web.upgrade({ set, onFailure: 'rollback' })).outcome).toBe('rolledBack');
+    expect(web.made[0]).toBe('web-workers v1.31.0 node:v1.30.0');
+    expect([(await web.get('Cluster', 'web')).spec, await web.fleet()]).toEqual([spec, fleet]);
+  });
+});
