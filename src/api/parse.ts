@@ -19,6 +19,13 @@ function causesOf(issue: z.core.$ZodIssue, schema: z.ZodType, value: unknown, wh
       remedy: didYouMean(key, known) ?? (known.length ? `The keys are: ${known.join(', ')}.` : 'Remove it.'),
     }));
   }
+  if (issue.code === 'invalid_union' && issue.message === 'Invalid input') {
+    // Where only one form has the value's type, its faults say more than that no form fits.
+    const [meant, other] = issue.errors.filter(([first]) => first?.code !== 'invalid_type' || first.path.length > 0);
+    if (meant && !other) {
+      return meant.flatMap((each) => causesOf({ ...each, path: [...issue.path, ...each.path] }, schema, value, what));
+    }
+  }
   const found = issue.path.reduce<unknown>(
     (inner, key) => (inner as Record<PropertyKey, unknown> | null)?.[key],
     value,
