@@ -13,6 +13,14 @@ export const FleetMessage = {
   skip: 'skip',
 } as const;
 
+export const NO_FLEET_ROLLBACK: Cause = {
+  check: 'run',
+  message: 'A fleet is not rolled back as a whole.',
+  remedy:
+    'Abort it if it is open. Then use `pawl rollback --cluster NAME` on each cluster, or run a fleet whose upgrade ' +
+    'has the type rollbackUpgrade on those that `pawl fleet status` shows as done.',
+};
+
 /** Spelled out, since importing the value would bring zod into every workflow. Its type keeps the two equal. */
 const SURPRISE: typeof MACHINES_ROLLED = 'Machines began to roll';
 

@@ -1,15 +1,21 @@
 /** The runs that a command can know of: the cluster's claims and records, joined with Temporal's workflows. */
 import { Refusal } from '../api/errors.js';
-import type { ClusterRuns, Outcome, Phase, RunType } from '../api/run.js';
+import type { ClusterRuns, Outcome, Phase } from '../api/run.js';
 import { didYouMean } from '../api/suggest.js';
-import { describeRunWorkflow, listRunWorkflows, openRunWorkflows, type RunWorkflow } from '../temporal/runs.js';
+import {
+  describeRunWorkflow,
+  type ListedType,
+  listRunWorkflows,
+  openRunWorkflows,
+  type RunWorkflow,
+} from '../temporal/runs.js';
 import type { Backend } from './backend.js';
 
 const MOST_CLOSED_SEARCHED = 2000;
 
 export interface KnownRun {
   run: string;
-  type: RunType;
+  type: ListedType;
   cluster: string;
   phase: Phase;
   outcome?: Outcome;

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Command } from 'commander';
 import { messageOf, Refusal } from '../api/errors.js';
+import { NO_FLEET_ROLLBACK } from '../api/fleet-run.js';
 import type { RunOptions } from '../api/options.js';
 import { rollbackUpgradeSchema } from '../api/providers.js';
 import {
@@ -52,6 +53,8 @@ export function control(command: Command, action: Control, id: string | undefine
   return withRuns(command, { purpose: 'control', id, closed: id === undefined ? 0 : 1 }, async (found) => {
     const { backend, progress } = found;
     const known = choose(found.runs, id);
+    const isFleet = known?.type === 'upgradeFleet';
+    if (isFleet && action === 'rollback') throw new Refusal(NO_FLEET_ROLLBACK);
     if (!known || !isUnfinished(known) || !backend) {
       if (action === 'rollback') return rollBackLast(command, known, found);
       throw refusal(
@@ -76,6 +79,7 @@ export function control(command: Command, action: Control, id: string | undefine
       return Output.of(command).result({ run: known.run, workflowId, message: sent.message }, () => [sent.message]);
     }
     progress.noteOnce(sent.message);
+    if (isFleet) return (await import('./fleet.js')).followToStop(command, backend, sent.ref, action === 'abort');
     conclude(command, action, await follow(backend, sent.ref, progress, sent.outdated), known);
     await finishOthers(backend, sent.ref.workflowId, progress);
   });

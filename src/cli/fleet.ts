@@ -39,25 +39,32 @@ export async function upgrade(command: Command, { planOnly }: { planOnly?: boole
     if (wait === false) {
       return output.result({ ...ref, attached }, () => [`${attached ? 'Open' : 'Started'}: workflow ${workflowId}`]);
     }
-    const stop = await follow(backend, ref);
-    if ('phase' in stop)
-      return showStatus(output, await withEveryCluster(backend, workflowId, stop), Exit.needsOperator);
-    const result = await withEveryCluster(backend, workflowId, stop);
-    output.result(result, () => fleetResultLines(result));
-    const failed = result.outcome === 'refused' || result.outcome === 'aborted';
-    const troubled = TROUBLED.some((state) => result.counts[state]);
-    process.exitCode = failed ? Exit.refused : troubled ? Exit.needsOperator : Exit.done;
+    await followToStop(command, backend, ref);
   });
 }
 
+/** Follows a fleet until it ends or waits for an operator, prints its clusters and sets the exit status. */
+export async function followToStop(command: Command, backend: Backend, ref: WorkflowRef, aborting = false) {
+  const output = Output.of(command);
+  const stop = await withEveryCluster(backend, ref.workflowId, await follow(backend, ref));
+  if ('phase' in stop) return showStatus(output, stop, Exit.needsOperator);
+  output.result(stop, () => fleetResultLines(stop));
+  if (stop.outcome === 'aborted') process.exitCode = aborting ? Exit.done : Exit.refused;
+  else if (stop.outcome === 'refused') process.exitCode = Exit.refused;
+  else process.exitCode = TROUBLED.some((state) => stop.counts[state]) ? Exit.needsOperator : Exit.done;
+}
+
 export function status(command: Command, id: string | undefined): Promise<void> {
-  return withBackend(command, async (backend) => {
-    const workflowId = await backend.call((client) => findFleet(client, id));
-    const found = await query<FleetStatus>(backend, workflowId, Message.status);
-    if (!found) throw new Refusal(noWorker(backend));
-    const waits = found.phase === 'blocked' || found.phase === 'awaitingApproval';
-    showStatus(Output.of(command), await withEveryCluster(backend, workflowId, found), waits ? Exit.needsOperator : 0);
-  });
+  return withBackend(command, (backend) => showRun(command, backend, id));
+}
+
+export async function showRun(command: Command, backend: Backend, id: string | undefined): Promise<void> {
+  const workflowId = await backend.call((client) => findFleet(client, id));
+  const found = await query<FleetStatus>(backend, workflowId, Message.status);
+  if (!found) throw new Refusal(noWorker(backend));
+  const waits = found.phase === 'blocked' || found.phase === 'awaitingApproval';
+  const whole = await withEveryCluster(backend, workflowId, found);
+  showStatus(Output.of(command), whole, waits ? Exit.needsOperator : Exit.done);
 }
 
 export function skip(command: Command, id: string, clusters: string[]): Promise<void> {
@@ -158,7 +165,7 @@ function query<Answer>(backend: Backend, workflowId: string, name: string, ...ar
 /** The id of the fleet's workflow. */
 async function findFleet(client: Client, id: string | undefined): Promise<string> {
   const direct = id ? await describeRunWorkflow(client, id) : undefined;
-  if (direct && String(direct.type) === 'upgradeFleet') return direct.workflowId;
+  if (direct?.type === 'upgradeFleet') return direct.workflowId;
   const latest = new Map<string, { run?: string; open: boolean }>();
   const list = client.workflow.list({ query: "WorkflowType = 'upgradeFleet' AND ExecutionStatus != 'ContinuedAsNew'" });
   for await (const { workflowId, status, memo } of list) {

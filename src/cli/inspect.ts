@@ -33,6 +33,9 @@ export function status(command: Command, id: string | undefined): Promise<void> 
     const { cluster } = found.target;
     const known = choose(found.runs, id) ?? found.runs[0];
     if (!known) return output.result({ cluster, run: null }, () => [`There has been no run on "${cluster}".`]);
+    if (known.type === 'upgradeFleet' && found.backend) {
+      return (await import('./fleet.js')).showRun(command, found.backend, known.run);
+    }
     const shown = await viewOf(known, found);
     if (shown) output.result(shown, () => statusLines(shown, styleOf(command)));
     else

@@ -39,9 +39,9 @@ async function remoteRuns(backend: Backend, target: RemoteTarget, { purpose, id,
   const workflows = await workflowsOf(backend, { cluster: target.cluster, id, closed });
   const [named] = id === undefined ? [] : workflows;
   const cluster = target.cluster ?? named?.memo?.cluster;
-  // An open workflow speaks for itself, also while its cluster is down.
+  // An open workflow speaks for itself, also while its cluster is down. A fleet is in no cluster.
   const inCluster =
-    cluster === undefined || named?.open
+    cluster === undefined || named?.open || named?.type === 'upgradeFleet'
       ? undefined
       : await ask<ClusterRuns>(backend, 'listRuns', { cluster }, progress).catch((error: unknown) => {
           const helps = purpose === 'control' ? workflows.some(({ open }) => open) : workflows.length > 0;

@@ -11,6 +11,8 @@ const ANSWER_MS = 5000;
 const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
 const ACTIVITY_STARTED = 2;
 const TASK_STARTED = 2;
+/** These are pending beside a run's work. A fleet's `watchRun` polls by failing, which is no news. */
+const BACKGROUND = ['notify', 'watchRun'];
 
 /** One look at an open workflow, which costs the worker nothing. */
 export interface Glance {
@@ -18,7 +20,7 @@ export interface Glance {
   version: string;
   /** Workflow code is about to run, so a query would have to wait. */
   deciding: boolean;
-  /** An activity is pending, other than a notification. */
+  /** An activity is pending, other than one in the background. */
   acting: boolean;
   /** What the pending activity says that it does, or why it failed last. */
   doing?: string;
@@ -126,7 +128,7 @@ function glanceOf({
   raw,
 }: WorkflowExecutionDescription): Omit<Glance, 'unservedMs'> & { waiting: boolean } {
   const task = raw.pendingWorkflowTask;
-  const activity = raw.pendingActivities?.find(({ activityType }) => activityType?.name !== 'notify');
+  const activity = raw.pendingActivities?.find(({ activityType }) => !BACKGROUND.includes(activityType?.name ?? ''));
   const failure = activity?.lastFailure?.message;
   const started = activity?.state === ACTIVITY_STARTED;
   const doing = doingOf(activity?.heartbeatDetails?.payloads?.[0]?.data);

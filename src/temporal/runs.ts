@@ -1,12 +1,15 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import type { RunMemo, RunType } from '../api/run.js';
 
-const RUN_TYPES: RunType[] = [
+export type ListedType = RunType | 'upgradeFleet';
+
+const RUN_TYPES: ListedType[] = [
   'upgradeProviders',
   'ensureCertManager',
   'rollbackUpgrade',
   'upgradeWorkloadCluster',
   'upgradeConstellation',
+  'upgradeFleet',
 ];
 const OF_A_RUN_TYPE = `WorkflowType IN (${RUN_TYPES.map((type) => `'${type}'`).join(', ')})`;
 
@@ -18,7 +21,7 @@ export interface WorkflowRef {
 
 /** A run's workflow as Temporal lists it, which needs no worker. `memo` is absent until a worker has seen it. */
 export interface RunWorkflow extends WorkflowRef {
-  type: RunType;
+  type: ListedType;
   open: boolean;
   memo: RunMemo | undefined;
   startedAt: string;
@@ -65,7 +68,7 @@ function runWorkflowOf(info: Omit<WorkflowExecutionInfo, 'raw'>): RunWorkflow {
   return {
     workflowId: info.workflowId,
     runId: info.runId,
-    type: info.type as RunType,
+    type: info.type as ListedType,
     open: info.status.name === 'RUNNING',
     memo: info.memo?.pawl as RunMemo | undefined,
     startedAt: info.startTime.toISOString(),

@@ -6,8 +6,14 @@ import {
   defineUpdate,
   setHandler,
 } from '@temporalio/workflow';
-import { FailureType } from '../../api/errors.js';
-import { type ClusterPage, FleetMessage, type FleetStatus, keyOfMember } from '../../api/fleet-run.js';
+import { describeCause, FailureType } from '../../api/errors.js';
+import {
+  type ClusterPage,
+  FleetMessage,
+  type FleetStatus,
+  keyOfMember,
+  NO_FLEET_ROLLBACK,
+} from '../../api/fleet-run.js';
 import { type Control, type ControlAnswer, type ControlRequest, Message } from '../../api/run.js';
 import { didYouMean } from '../../api/suggest.js';
 import type { Children } from './children.js';
@@ -23,9 +29,7 @@ interface Handler {
   act(request: Request): string;
 }
 
-const NO_ROLLBACK =
-  'A fleet is not rolled back as a whole. Abort it; then use `pawl rollback --cluster NAME` on each cluster, or run a ' +
-  'fleet whose upgrade has the type rollbackUpgrade on those that `pawl fleet status` shows as done.';
+const NO_ROLLBACK = describeCause(NO_FLEET_ROLLBACK);
 
 /** Answers operators. A handler only changes the state; the rollout acts on it. */
 export function listen(fleet: Fleet, children: Children): void {
