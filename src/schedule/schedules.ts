@@ -11,6 +11,8 @@ import { dig } from '../kube/objects.js';
 import { DEFAULT_CATCH_UP, SCHEDULED_TYPES, type ScheduleRequest } from './request.js';
 
 const LONGEST_SAFE_CATCH_UP_MS = 6 * 3_600_000;
+/** `temporal schedule create` can schedule these too. */
+const READING_TYPES = ['planUpgrade', 'checkTemplates', 'constellationStatus'];
 const INVALID_ARGUMENT = 3;
 /** By Temporal's numbers for a workflow's status. */
 const RUN_STATES: Record<number, 'running' | 'succeeded'> = { 1: 'running', 2: 'succeeded', 6: 'running' };
@@ -151,7 +153,7 @@ function refusalOfCreation(name: string, error: unknown): Refusal | undefined {
 }
 
 function isPawls(type: string): boolean {
-  return SCHEDULED_TYPES.some((each) => each === type);
+  return [...SCHEDULED_TYPES, ...READING_TYPES].includes(type);
 }
 
 function refusal(message: string, remedy: string): Refusal {
