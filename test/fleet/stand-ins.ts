@@ -21,7 +21,6 @@ const SETTINGS = { stepMs: 6e5, verifyMs: 6e5, approvalMs: 6e5, heartbeatMs: 6e4
  * watch are real; those that would reach a cluster or a webhook are stand-ins.
  */
 export class World {
-  readonly id = randomUUID();
   latest = 'v1.1.0';
   planBytes = 0;
   readonly versions = new Map();
@@ -35,6 +34,8 @@ export class World {
   readonly notices = [];
   private readonly working = new Set();
   mostAtOnce = 0;
+
+  constructor(readonly id: string = randomUUID()) {}
 
   versionOf(cluster) {
     return this.versions.get(cluster) ?? 'v1.0.0';
@@ -103,7 +104,9 @@ export const QUEUE = 'pawl';
 
 /** One worker serves every world, which it tells apart by the start of a workflow's id. */
 export async function startStandIns(workerOptions = {}) {
-  const temporal = await startTemporal();
+  const temporal = await startTemporal({
+    args: ['--sqlite-pragma=journal_mode=MEMORY', '--sqlite-pragma=synchronous=OFF'],
+  });
   const log = pino({ level: 'silent' });
   installRuntime(log);
   const connection = await Connection.connect({ address: temporal.address });
@@ -145,8 +148,8 @@ export async function startStandIns(workerOptions = {}) {
     temporal,
     serve,
     /** A new world. `clusters` are names, or a worker's configuration of them. */
-    open(clusters, { remindEvery } = {}) {
-      const world = new World();
+    open(clusters, { remindEvery, id } = {}) {
+      const world = new World(id);
       const configured = Array.isArray(clusters) ? Object.fromEntries(clusters.map((name) => [name, {}])) : clusters;
       worlds.set(world.id, activitiesOf(world, configured, remindEvery));
       const start = async (input) => {
