@@ -1,0 +1,22 @@
+# kubectl apply -k deploy. See docs/service.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: pawl
+resources:
+  - account.yaml
+  - role-providers.yaml
+  # Leave this one out if pawl upgrades no workload clusters.
+  - role-workload-clusters.yaml
+  - worker.yaml
+images:
+  # Build the Dockerfile, push the image, and add its name here as newName.
+  - name: pawl
+    newTag: 0.1.0
+# A change to either gives it a new name, which restarts the workers.
+configMapGenerator:
+  - name: pawl-config
+    files: [pawl.yaml]
+  - name: pawl-environment
+    literals:
+      - TEMPORAL_ADDRESS=temporal-frontend.temporal:7233
+      - TEMPORAL_NAMESPACE=default

@@ -1,0 +1,101 @@
+# What plans, upgrades and rollbacks of providers and cert-manager need.
+#
+# Treat this account as a cluster administrator: whoever installs controllers and their roles can grant itself anything.
+# The list guards against mistakes. It allows no deletion of a CRD, a Cluster, a Machine or an inventory record.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pawl-providers
+rules:
+  # A cluster's identity is the UID of kube-system. Releases bring namespaces, and pawl makes pawl-system.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, create, update, patch]
+  # The only one that is ever deleted: a leftover of Cluster API v0.3.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [capi-webhook-system]
+    verbs: [delete]
+
+  # A release's CRDs. After a migration, the old version is taken out of status.storedVersions.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list, create, update, patch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions/status]
+    verbs: [patch]
+
+  # The rest of a release; what the next one drops is deleted.
+  # ConfigMaps and Secrets in pawl-system also hold the claim, the pinned plan and the snapshot.
+  - apiGroups: [""]
+    resources: [configmaps, secrets, serviceaccounts, services]
+    verbs: [get, list, create, update, patch, delete]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, list, create, update, patch, delete]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [get, list, create, update, patch, delete]
+  # Without escalate and bind, pawl would itself have to hold every right that a provider's roles grant.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles, roles]
+    verbs: [get, list, create, update, patch, delete, escalate, bind]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings, rolebindings]
+    verbs: [get, list, create, update, patch, delete]
+  # Also the short-lived pair that proves that cert-manager issues.
+  - apiGroups: [cert-manager.io]
+    resources: [certificates, issuers]
+    verbs: [get, list, create, update, patch, delete]
+  # A dry run that its webhook must refuse. Nothing is stored.
+  - apiGroups: [cert-manager.io]
+    resources: [certificaterequests]
+    verbs: [create]
+
+  # Short-lived Pods prove that new images can be pulled. Controllers' Pods say why a rollout stalls.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, create, delete]
+  # An aggregated API that is down breaks discovery, which the plan warns of.
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    verbs: [list]
+
+  # clusterctl's inventory.
+  - apiGroups: [clusterctl.cluster.x-k8s.io]
+    resources: [providers]
+    verbs: [get, list, create, update, patch]
+
+  # A migration rewrites each object with an empty patch, and pauseClusters patches Clusters.
+  # Add the groups of any provider that has its own; the plan's permissions check names them.
+  - apiGroups:
+      - cluster.x-k8s.io
+      - addons.cluster.x-k8s.io
+      - bootstrap.cluster.x-k8s.io
+      - controlplane.cluster.x-k8s.io
+      - infrastructure.cluster.x-k8s.io
+      - ipam.cluster.x-k8s.io
+      - runtime.cluster.x-k8s.io
+      - cert-manager.io
+      - acme.cert-manager.io
+    resources: ["*"]
+    verbs: [get, list, patch]
+
+  # pawl's own: the Lease that shows an active worker, and the record of each run with its Events.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update, patch, delete]
+  - apiGroups: [pawl.dev]
+    resources: [upgrades, upgrades/status]
+    verbs: [get, list, create, update, patch, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: pawl-providers
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pawl-providers }
+subjects:
+  - { kind: ServiceAccount, name: pawl, namespace: pawl }

@@ -1,0 +1,23 @@
+# What upgrades of workload clusters need, on top of pawl-providers.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pawl-workload-clusters
+rules:
+  # A rotation makes a copy of a template, and deletes pawl's own copies once they are past the retention.
+  # Templates' names differ by provider, and RBAC has no pattern for them: name yours here to narrow this.
+  - apiGroups: [infrastructure.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
+    resources: ["*"]
+    verbs: [create, delete]
+  # The guard against edits of templates in place.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [get, list, create, update, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: pawl-workload-clusters
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pawl-workload-clusters }
+subjects:
+  - { kind: ServiceAccount, name: pawl, namespace: pawl }
