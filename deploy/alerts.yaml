@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: A run on {{ $labels.cluster }} waits for an operator.
           description: See `pawl status --cluster {{ $labels.cluster }}`, then resume, abort or roll back.
+      - alert: PawlFleetHalted
+        expr: max by (fleet, run) (pawl_fleet_halted) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.fleet }} has halted."
+          description: See `pawl fleet status {{ $labels.run }}`.
       # A run with nothing to do counts as a success. Set the age above your schedules' longest gap.
       - alert: PawlNoRecentSuccess
         expr: >-

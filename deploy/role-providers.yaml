@@ -31,7 +31,7 @@ rules:
     resources: [configmaps, secrets, serviceaccounts, services]
     verbs: [get, list, create, update, patch, delete]
   - apiGroups: [apps]
-    resources: [deployments]
+    resources: [deployments, daemonsets, statefulsets]
     verbs: [get, list, create, update, patch, delete]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -47,10 +47,6 @@ rules:
   - apiGroups: [cert-manager.io]
     resources: [certificates, issuers]
     verbs: [get, list, create, update, patch, delete]
-  # A dry run that its webhook must refuse. Nothing is stored.
-  - apiGroups: [cert-manager.io]
-    resources: [certificaterequests]
-    verbs: [create]
 
   # Short-lived Pods prove that new images can be pulled. Controllers' Pods say why a rollout stalls.
   - apiGroups: [""]
@@ -67,6 +63,7 @@ rules:
     verbs: [get, list, create, update, patch]
 
   # A migration rewrites each object with an empty patch, and pauseClusters patches Clusters.
+  # A create, only ever as a dry run, proves that a new webhook answers; RBAC cannot tell it from a real one.
   # Add the groups of any provider that has its own; the plan's permissions check names them.
   - apiGroups:
       - cluster.x-k8s.io
@@ -79,7 +76,16 @@ rules:
       - cert-manager.io
       - acme.cert-manager.io
     resources: ["*"]
-    verbs: [get, list, patch]
+    verbs: [get, list, create, patch]
+  # An upgrade of cert-manager checks every kind of issuer. Add each external one that you have, such as:
+  # - apiGroups: [awspca.cert-manager.io]
+  #   resources: [awspcaissuers, awspcaclusterissuers]
+  #   verbs: [list]
+
+  # To see whether a GitOps tool that owns a provider is suspended.
+  - apiGroups: [kustomize.toolkit.fluxcd.io, helm.toolkit.fluxcd.io, argoproj.io]
+    resources: [kustomizations, helmreleases, applications]
+    verbs: [list]
 
   # pawl's own: the Lease that shows an active worker, and the record of each run with its Events.
   - apiGroups: [coordination.k8s.io]
@@ -90,7 +96,7 @@ rules:
     verbs: [get, list, create, update, patch, delete]
   - apiGroups: [""]
     resources: [events]
-    verbs: [list, create]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,14 +1,18 @@
-# What upgrades of workload clusters need, on top of pawl-providers.
+# What upgrades of workload clusters need, on top of pawl-providers, which lets pawl copy templates and patch pools.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: pawl-workload-clusters
 rules:
-  # A rotation makes a copy of a template, and deletes pawl's own copies once they are past the retention.
+  # pawl's own copies of templates are deleted once they are past the retention.
   # Templates' names differ by provider, and RBAC has no pattern for them: name yours here to narrow this.
   - apiGroups: [infrastructure.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
     resources: ["*"]
-    verbs: [create, delete]
+    verbs: [delete]
+  # To warn where a cluster manages itself.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
   # The guard against edits of templates in place.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]

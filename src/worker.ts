@@ -14,6 +14,7 @@ import { Metrics } from './service/metrics.js';
 import { sdkMetrics } from './service/sdk-metrics.js';
 import { webhookUrlOf } from './service/webhook.js';
 import { connectClient, registeredSearchAttributes } from './temporal/connection.js';
+import { openFleets } from './temporal/runs.js';
 import { installRuntime } from './temporal/runtime.js';
 import { configuredServer, plainServer, unreachable } from './temporal/server.js';
 import { createWorker } from './temporal/worker.js';
@@ -60,7 +61,8 @@ export async function runWorker({ env = process.env, ...options }: ServiceOption
     closers.push(() => connection.close());
 
     let worker: Worker | undefined;
-    const metrics = new Metrics({ clusters, taskQueue, log, schedules: () => listSchedules(client) });
+    const inTemporal = { schedules: () => listSchedules(client), fleets: () => openFleets(client, taskQueue) };
+    const metrics = new Metrics({ clusters, taskQueue, log, ...inTemporal });
     const endpoints = await serveEndpoints(options.listen || env.PAWL_LISTEN || config.metrics?.listen, {
       unready: () => whyUnready(worker, client),
       metrics: async () => (await Promise.all([metrics.text(), sdk.text()])).join('\n'),

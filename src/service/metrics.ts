@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 import { messageOf } from '../api/errors.js';
-import type { ClusterRuns } from '../api/run.js';
+import type { ClusterRuns, RunMemo } from '../api/run.js';
 import type { Clusters } from '../config/clusters.js';
 import { concurrently } from '../kube/concurrently.js';
 import { runsOf } from '../run/listing.js';
@@ -18,6 +18,8 @@ export interface MetricSources {
   /** Clusters and schedules of other queues are left to their own workers. */
   taskQueue: string;
   schedules(): Promise<ScheduleView[]>;
+  /** The open fleet runs of this queue. */
+  fleets(): Promise<RunMemo[]>;
   log: Logger;
   freshMs?: number;
 }
@@ -28,11 +30,12 @@ export class Metrics {
   /** A cluster that stops answering keeps its last runs, or the outage would clear its alerts. */
   private readonly known = new Map<string, { up: boolean; runs?: ClusterRuns }>();
   private schedules: ScheduleView[] = [];
+  private fleets: RunMemo[] = [];
   private readonly refresh: () => Promise<void>;
 
   constructor(private readonly sources: MetricSources) {
     collectDefaultMetrics({ register: this.process });
-    const readAll = async () => void (await Promise.all([this.readClusters(), this.readSchedules()]));
+    const readAll = async () => void (await Promise.all([this.readClusters(), this.readTemporal()]));
     this.refresh = throttled(readAll, sources.freshMs ?? FRESH_MS, PATIENCE_MS);
   }
 
@@ -41,6 +44,7 @@ export class Metrics {
     await this.refresh();
     const registry = new Registry();
     this.describeClusters(registry);
+    this.describeFleets(registry);
     this.describeSchedules(registry);
     return Registry.merge([registry, this.process]).metrics();
   }
@@ -58,12 +62,13 @@ export class Metrics {
     });
   }
 
-  private async readSchedules(): Promise<void> {
-    const { schedules, taskQueue, log } = this.sources;
+  private async readTemporal(): Promise<void> {
+    const { schedules, fleets, taskQueue, log } = this.sources;
     try {
+      this.fleets = await fleets();
       this.schedules = (await schedules()).filter((schedule) => schedule.taskQueue === taskQueue);
     } catch (error) {
-      log.warn(`The schedules cannot be read: ${messageOf(error)}`);
+      log.warn(`Fleets and schedules cannot be read: ${messageOf(error)}`);
     }
   }
 
@@ -89,6 +94,11 @@ export class Metrics {
         if (outcome === 'done') success.set({ cluster, type }, secondsOf(finishedAt));
       }
     }
+  }
+
+  private describeFleets(registry: Registry): void {
+    const halted = gaugesOf(registry)('pawl_fleet_halted', '1 while an open fleet run is halted.', 'fleet', 'run');
+    for (const { cluster: fleet, run, phase } of this.fleets) halted.set({ fleet, run }, Number(phase === 'blocked'));
   }
 
   private describeSchedules(registry: Registry): void {

@@ -39,6 +39,16 @@ export async function* listRunWorkflows(client: Client, which: 'open' | 'closed'
   }
 }
 
+export async function openFleets(client: Client, taskQueue: string): Promise<RunMemo[]> {
+  const fleets: RunMemo[] = [];
+  const list = client.workflow.list({ query: "WorkflowType = 'upgradeFleet' AND ExecutionStatus = 'Running'" });
+  for await (const info of list) {
+    const { memo } = runWorkflowOf(info);
+    if (memo && info.taskQueue === taskQueue) fleets.push(memo);
+  }
+  return fleets;
+}
+
 /** The newest workflow with this id, as it is now. */
 export async function describeRunWorkflow(client: Client, workflowId: string): Promise<RunWorkflow | undefined> {
   try {

@@ -175,7 +175,12 @@ export function statesOf({ clusters }) {
   return Object.fromEntries(clusters.map(({ cluster, state }) => [cluster, state]));
 }
 
-export function fleetOf(handle) {
+/** On a harness, whose worker and clusters are real. */
+export async function startFleet({ client, taskQueue }, input) {
+  return fleetOf(await client.workflow.start('upgradeFleet', { taskQueue, workflowId: randomUUID(), args: [input] }));
+}
+
+function fleetOf(handle) {
   return {
     handle,
     status: () => handle.query('status'),

@@ -81,7 +81,11 @@ test('schedules report, upgrade within their policy, and then write nothing', as
   expect(stdout).toMatch(/^nightly +upgradeProviders +prod +0 22 \* \* mon-thu +Europe\/Berlin +\S+ 22:00 /m);
   expect(stdout).toContain('Warning: report: Its catch-up window is');
   expectExit(await pawl('delete', 'nightly'), 0);
-  expect((await listSchedules(client)).map(({ name }) => name)).toEqual(['patches', 'report']);
+  const succeeded = expect.arrayContaining([expect.objectContaining({ state: 'succeeded' })]);
+  expect(await listSchedules(client)).toMatchObject([
+    { name: 'patches', recent: succeeded },
+    { name: 'report', recent: succeeded },
+  ]);
 });
 
 test('a run waits for its window over a change of the clocks, and finishes a scale-down once it has shut', async () => {

@@ -1,0 +1,64 @@
+import { join } from 'node:path';
+import { afterEach, beforeEach, expect, test } from 'vitest';
+import { installSamples, writeSampleRepository } from '../../lab/samples/index.js';
+import { waitFor } from '../../lab/wait.js';
+import { Workloads } from '../../lab/workload/index.js';
+import { readInputFile } from '../../src/cli/input-file.js';
+import { POD } from '../../src/kube/types.js';
+import { ROOT } from '../support/cli.js';
+import { startHarness } from '../support/harness.js';
+import { cluster } from '../support/samples.js';
+import { deploy, forbiddenSince, kubectl } from './account.js';
+
+let harness;
+let lab;
+let mark;
+
+beforeEach(async () => {
+  harness = await startHarness();
+  lab = harness.lab;
+  const releases = { extraVersions: { 'cluster-api': { 'v1.10.10': 'v1.10.1' } } };
+  const clusterctlConfig = writeSampleRepository(join(lab.dir, 'releases'), releases);
+  await harness.startWorker({}, { clusters: { prod: { kubeconfig: await deploy(lab), clusterctlConfig } } });
+  mark = lab.audit.mark();
+});
+afterEach(() => harness?.stop());
+
+async function run(type, example, more = {}) {
+  const result = await harness.run(type, { ...(await readInputFile(join(ROOT, 'examples', example))), ...more });
+  expect(await forbiddenSince(lab, mark)).toEqual([]);
+  return result;
+}
+
+test("the provider examples run as deploy/'s service account", async () => {
+  await installSamples(lab);
+  await lab.kube.create(cluster('web'));
+  const quick = { hold: '0s' };
+  const done = (targets) => ({ outcome: 'done', plan: { details: { targets } } });
+  expect((await run('planUpgrade', 'providers/plan.json')).contract).toBe('v1beta1');
+  const patched = await run('upgradeProviders', 'providers/versions.json', { ...quick, pauseClusters: true });
+  expect(patched).toMatchObject(done({ 'cluster-api': 'v1.10.10' }));
+  const back = await run('rollbackUpgrade', 'providers/rollback.json', quick);
+  expect(back).toMatchObject(done({ 'cluster-api': 'v1.10.0' }));
+  expect((await run('ensureCertManager', 'providers/cert-manager.json')).outcome).toBe('done');
+  // The last sample release drops a stored version, so this migrates the Cluster too.
+  const moved = await run('upgradeProviders', 'providers/contract.json', quick);
+  expect(moved).toMatchObject(done({ 'cluster-api': 'v1.12.0', 'infrastructure-sample': 'v0.2.0' }));
+
+  for (const resource of ['customresourcedefinitions', 'namespaces', 'clusters.cluster.x-k8s.io']) {
+    const asked = kubectl(lab, 'auth', 'can-i', 'delete', resource, '--as=system:serviceaccount:pawl:pawl');
+    await expect(asked).rejects.toMatchObject({ stdout: 'no\n' });
+  }
+  // The namespace enforces the restricted Pod Security Standard.
+  await waitFor("the workers' Pods", async () => (await lab.kube.list(POD, { namespace: 'pawl' })).length === 2);
+}, 400_000);
+
+test('so do an upgrade, the check and the guard of a workload cluster', async () => {
+  const workloads = new Workloads(lab, 'v1beta2');
+  await workloads.installCrds();
+  await workloads.create({ namespace: 'team-a' });
+  const oneMinor = { version: 'v1.32.0', image: 'node:v1.32.0' };
+  expect((await run('upgradeWorkloadCluster', 'workload/upgrade.json', oneMinor)).outcome).toBe('done');
+  expect((await run('checkTemplates', 'workload/check.json')).edited).toEqual([]);
+  expect(await run('guardTemplates', 'workload/guard.json')).toMatchObject({ mode: 'warn', changed: true });
+});
