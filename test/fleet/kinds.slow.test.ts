@@ -36,7 +36,7 @@ test("a fleet waits for another's run, and then upgrades providers and cert-mana
   expect(certManager).toMatchObject({ counts: { done: 1 }, versions: [{ name: 'cert-manager', version: 'v1.17.1' }] });
 }, 400_000);
 
-test('a fleet takes over the run of its own whose workflow was lost', async () => {
+test('a fleet takes over a run whose workflow was lost only where it has the same versions', async () => {
   await samples.prepare();
   const release = await holdScaleDown(samples.lab);
   const upgrade = { type: 'upgradeProviders', contract: 'current', hold: '0s', timeouts: { lease: '2s' } };
@@ -47,7 +47,12 @@ test('a fleet takes over the run of its own whose workflow was lost', async () =
   await release();
 
   await samples.serve();
-  const result = await run(upgrade);
+  const unsettled = await start(upgrade);
+  const [lost] = (await unsettled.until('blocked')).clusters;
+  expect(lost.reason).toContain(`pawl resume ${lost.run}`);
+  await unsettled.send('abort');
+  const providers = { 'cluster-api': 'v1.10.1', 'infrastructure-sample': 'v0.1.1' };
+  const result = await run({ ...upgrade, contract: undefined, providers, certManagerVersion: 'v1.16.3' });
   expect(result, JSON.stringify(result)).toMatchObject({ outcome: 'done', counts: { done: 1 } });
   expect(await samples.running(CORE)).toBe('v1.10.1');
 }, 400_000);

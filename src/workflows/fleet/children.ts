@@ -115,7 +115,7 @@ export class Children {
     const note = member.state === 'running' && !member.foreign ? member.reason : undefined;
     fleet.update(member, { state: next, run: run ?? member.run, reason: reason ?? note, blockedSince });
     if (hasOpenRun(member)) return true;
-    fleet.update(member, { workflowId: undefined, foreign: undefined });
+    fleet.update(member, { workflowId: undefined, foreign: undefined, ...(next === 'pending' && { run: undefined }) });
     return false;
   }
 }
