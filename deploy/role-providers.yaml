@@ -87,6 +87,11 @@ rules:
     resources: [kustomizations, helmreleases, applications]
     verbs: [list]
 
+  # To see that a new controller has won its leader election.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list]
+
   # pawl's own: the Lease that shows an active worker, and the record of each run with its Events.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

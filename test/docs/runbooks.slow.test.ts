@@ -105,7 +105,7 @@ test('a run whose workflow is gone is adopted from the cluster', async () => {
   expect(await samples.inventory()).toMatchObject({ 'cluster-api': 'v1.10.1' });
 });
 
-test('a run is finished by hand, and pawl then takes away what the old release left', async () => {
+test('a run is finished by hand, and `resetSettings` then takes away what the old release left', async () => {
   await resetSamples(samples.lab, { core: 'v1.10.1' });
   const wanted = await snapshot(samples.lab);
   await prepare();
@@ -117,7 +117,7 @@ test('a run is finished by hand, and pawl then takes away what the old release l
   for (const text of ['gunzip', 'kubectl apply', 'claim.cluster']) await follow(text, variables);
   expect([await samples.running(CORE), (await samples.inventory())['cluster-api']]).toEqual(['v1.10.1', 'v1.10.1']);
 
-  expect(await samples.upgrade(core('v1.10.1'))).toMatchObject({ outcome: 'done' });
+  expect(await samples.upgrade(core('v1.10.1', { resetSettings: true }))).toMatchObject({ outcome: 'done' });
   expect(await snapshot(samples.lab)).toEqual(wanted);
 });
 

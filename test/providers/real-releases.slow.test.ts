@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { sharedDir } from '../../lab/golden.js';
+import { readGolden, sharedDir } from '../../lab/golden.js';
 import { waitForSuccess } from '../../lab/wait.js';
 import { refOf } from '../../src/kube/objects.js';
 import { CLUSTER_CRD, cluster } from '../support/samples.js';
@@ -54,7 +54,10 @@ describe.skipIf(!sharedDir)(ON_REAL_MANIFESTS, { timeout: 400_000 }, () => {
       expect([after.metadata.uid, after.spec]).toEqual([before.metadata.uid, before.spec]);
     }
     const isAws = ({ metadata }) => metadata.labels['cluster.x-k8s.io/provider'] === 'infrastructure-aws';
-    expect(await real.differencesFrom('upgraded-v1.14.0', (object) => !isAws(object))).toEqual([]);
+    // An upgrade leaves the inventory's own CRD as `clusterctl init` wrote it.
+    const inventoryCrd = readGolden('init-v1.7.1').find(({ metadata }) => metadata.name.startsWith('providers.'));
+    const expected = (objects) => [...objects.filter((object) => !isAws(object)), inventoryCrd];
+    expect(await real.differencesFrom('upgraded-v1.14.0', expected)).toEqual([]);
     await real.expectSecondRunToWriteNothing(input);
   });
 });

@@ -25,8 +25,8 @@ export function useRecordedState() {
       await real.harness.startWorker({ clusterctlConfig: writeSharedConfig(real.lab.dir, config) });
     },
 
-    async differencesFrom(state, keep = () => true) {
-      const wanted = byKey(readGolden(state).filter(keep));
+    async differencesFrom(state, edit = (objects) => objects) {
+      const wanted = byKey(edit(readGolden(state)));
       return [...differences(wanted, await snapshot(real.lab))].map(
         ({ path, after }) => `${describePath(path)}: ${JSON.stringify(after)?.slice(0, 200) ?? 'absent'}`,
       );
