@@ -72,7 +72,20 @@ export async function listSchedules(client: Client): Promise<ScheduleView[]> {
     if (!action?.workflowType || isPawls(action.workflowType)) names.push(scheduleId);
   }
   const found = await concurrently(names.sort(), (name) => describe(client, name), 8);
-  return found.flatMap((each) => (each && isPawls(each.action.workflowType) ? [viewOf(each)] : []));
+  const views = found.flatMap((each) => (each && isPawls(each.action.workflowType) ? [viewOf(each)] : []));
+  return concurrently(views, (view) => withLatestState(client, view), 8);
+}
+
+/** A schedule may go on listing its latest run as running after that has ended. */
+async function withLatestState(client: Client, view: ScheduleView): Promise<ScheduleView> {
+  const [latest, ...earlier] = view.recent;
+  if (latest?.state !== 'running') return view;
+  const workflow = await client.workflow
+    .getHandle(latest.workflowId)
+    .describe()
+    .catch(() => undefined);
+  if (!workflow) return view;
+  return { ...view, recent: [{ ...latest, state: RUN_STATES[workflow.status.code] ?? 'failed' }, ...earlier] };
 }
 
 /** None of these touches a run that has started. */
