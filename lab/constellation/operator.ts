@@ -138,6 +138,9 @@ export function nodeOf(name: string, spec: NodeSpec, more: Record<string, string
     ...NODE,
     metadata: { name, annotations },
     spec: { providerID: `gce://lab/europe-west3-b/${name}` },
-    status: { nodeInfo: { kubeletVersion: spec.kubernetesClusterVersion } },
+    status: {
+      nodeInfo: { kubeletVersion: spec.kubernetesClusterVersion },
+      conditions: [{ type: 'Ready', status: 'True' }],
+    },
   };
 }
