@@ -8,8 +8,8 @@ export default defineConfig({
     // Those take minutes each; `npm run test:slow` runs them.
     exclude: slow ? [] : ['**/*.slow.test.ts'],
     globalSetup: ['test/support/bundle.ts'],
-    // A cluster test file runs a whole control plane, so more than two at once starve each other.
-    maxWorkers: 2,
+    // A cluster test file runs a whole control plane, but also waits a lot: three at once keep two cores busy.
+    maxWorkers: 3,
     testTimeout: 180_000,
     hookTimeout: 180_000,
   },

@@ -6,7 +6,7 @@ import { freePort, retryOnPortClash, spawnTethered, type TetheredProcess } from 
 import { accessOf, kubeconfigOf, type Login } from './access.js';
 import { AUDIT_POLICY, PRODUCT_USER } from './audit.js';
 import { issueCertificate, type KeyPair } from './pki.js';
-import { labProgram } from './programs.js';
+import { GO_TUNING, labProgram } from './programs.js';
 import { waitUntilUp } from './wait.js';
 
 export interface ControlPlaneOptions {
@@ -29,8 +29,6 @@ export interface ControlPlane {
 
 const CONTROLLERS =
   'deployment,replicaset,garbagecollector,namespace,serviceaccount,clusterrole-aggregation,endpoint,endpointslice,root-ca-cert-publisher';
-// Trades memory for processor time, which is what a test machine lacks.
-const GO_TUNING = { env: { GOGC: '300', GOMEMLIMIT: '1200MiB' } };
 
 export async function startControlPlane(options: ControlPlaneOptions): Promise<ControlPlane> {
   const [etcd, apiServer, controllerManager] = await Promise.all([

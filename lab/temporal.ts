@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { findTool } from '../src/tools/index.js';
 import { freePort, retryOnPortClash, spawnTethered } from '../src/tools/process.js';
+import { GO_TUNING } from './programs.js';
 import { waitUntilUp } from './wait.js';
 
 export interface TemporalOptions {
@@ -28,11 +29,18 @@ export async function startTemporal(options: TemporalOptions = {}): Promise<LabT
   const dir = await mkdtemp(join(tmpdir(), 'pawl-temporal-'));
   const removeDir = () => rm(dir, { recursive: true, force: true });
   const launch = async (port: number) => {
-    const server = spawnTethered(program, [
-      ...['server', 'start-dev', '--headless', '--ip=127.0.0.1', `--port=${port}`, '--log-level=error'],
-      `--db-filename=${options.dbFile ?? join(dir, 'temporal.db')}`,
-      ...(options.args ?? []),
-    ]);
+    const server = spawnTethered(
+      program,
+      [
+        ...['server', 'start-dev', '--headless', '--ip=127.0.0.1', `--port=${port}`, '--log-level=error'],
+        `--db-filename=${options.dbFile ?? join(dir, 'temporal.db')}`,
+        // As with etcd, a killed server loses nothing by this; only a crash of the machine would.
+        ...['--sqlite-pragma=journal_mode=WAL', '--sqlite-pragma=synchronous=OFF'],
+        ...['Read', 'Write'].map((side) => `--dynamic-config-value=matching.numTaskqueue${side}Partitions=1`),
+        ...(options.args ?? []),
+      ],
+      GO_TUNING,
+    );
     let announced = false;
     server.child.stdout?.on('data', () => {
       announced ||= server.output().includes('Server:');

@@ -40,9 +40,9 @@ describe('recorded histories', () => {
     const wanted = [...(await loadScenarios()).map(({ type }) => type), 'upgradeFleet'];
     const missing = wanted.filter((type) => !types.includes(type));
     expect(missing, 'run: npx tsx scripts/record-histories.ts').toEqual([]);
-    const endings = current.map(
-      (events) => /^workflowExecution(\w+)EventAttributes$/.exec(events.at(-1).attributes)?.[1],
-    );
+    const endingOf = (last) =>
+      ['Completed', 'Failed', 'ContinuedAsNew'].find((name) => last[`workflowExecution${name}EventAttributes`]);
+    const endings = current.map((events) => endingOf(events.at(-1)));
     expect(endings).toEqual(expect.arrayContaining(['Completed', 'Failed', 'ContinuedAsNew', undefined]));
   });
 
