@@ -1,13 +1,61 @@
-import { describe, expect, it } from 'vitest';
-import { WRITE_FAULTS } from './faults.js';
-import { QUICK_SCENARIOS, sampleTheMatrix } from './sampling.js';
-import { casesOf, pack } from './schedule.js';
+import { afterAll, describe, expect, it } from 'vitest';
+import { refOf } from '../../src/kube/objects.js';
+import { LEASE } from '../../src/kube/types.js';
+import { HOME } from '../../src/run/home.js';
+import { describeCase, FAILURES, WRITE_FAULTS } from './faults.js';
+import { Lane } from './lane.js';
+import { loadScenarios } from './scenario.js';
+import { casesOf, pack, spread } from './schedule.js';
 
-describe('a sample of the fault matrix', () => sampleTheMatrix((name) => QUICK_SCENARIOS.includes(name)));
+const SEED = 1;
+/** One run's faults, in order; a kill is the one that takes time. */
+const SAMPLE = ['fail', 'lose-reply', 'fail', 'kill', 'lose-reply', 'fail', 'lose-reply'];
+
+const scenarios = (await loadScenarios()).filter(({ name }) => name === 'upgrade' || name === 'rollback');
+
+describe('a sample of the fault matrix', () => {
+  const lane = new Lane();
+  afterAll(() => lane.stop());
+
+  for (const [number, scenario] of scenarios.entries()) {
+    it(`ends "${scenario.name}" as an undisturbed run does`, { timeout: 400_000 }, async () => {
+      const baseline = await lane.baseline(scenario);
+      // Whether a step waits long enough to say so, and when the lease is renewed, is up to the machine.
+      const certain = baseline.writes.filter((write) => !/ waiting |leases|upgrades\/.* #[^1]/.test(write));
+      const cases = spread(certain, SAMPLE.length, SEED + number).map((write, index) => {
+        const fault = SAMPLE[index];
+        return { write, fault, failure: fault === 'fail' ? FAILURES[(index + number) % FAILURES.length] : undefined };
+      });
+      const { problems, hit } = await lane.disturb(scenario, baseline, cases);
+      expect(problems, hit.map(describeCase).join('; ')).toEqual([]);
+      expect(new Set(hit.map(({ fault }) => fault))).toEqual(new Set(WRITE_FAULTS));
+      if (scenario.name === 'rollback') await expectDamageToShow(baseline);
+    });
+  }
+
+  async function expectDamageToShow(baseline) {
+    const { kube } = lane.harness.lab;
+    const cluster = (name) => ({ apiVersion: 'cluster.x-k8s.io/v1beta1', kind: 'Cluster', namespace: 'team-a', name });
+    const { metadata, ...parked } = await kube.get(cluster('parked'));
+    await kube.delete(cluster('parked'));
+    await kube.create({ ...parked, metadata: { name: metadata.name, namespace: metadata.namespace } });
+    await kube.patch(cluster('web'), 'merge', { spec: { paused: true } });
+    await kube.delete(
+      refOf({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'notes', namespace: 'capi-system' } }),
+    );
+    await kube.create({ ...LEASE, metadata: { name: 'pawl-cluster', namespace: HOME } });
+
+    const found = (await lane.compare(baseline, 0)).join('\n');
+    expect(found).toMatch(/parked > identity: expected "same uid", found "replaced"/);
+    expect(found).toMatch(/web > spec > paused: expected nothing, found true/);
+    expect(found).toMatch(/notes: expected .* found nothing/);
+    expect(found).toMatch(/leftovers > 0: expected nothing, found .*pawl-cluster/);
+  }
+});
 
 describe("the matrix's schedule", () => {
   const writes = Array.from({ length: 23 }, (_, index) => `write ${index}`);
-  const cases = casesOf(writes, { faults: [...WRITE_FAULTS, 'freeze'], seed: 1, places: 3 });
+  const cases = casesOf(writes, { faults: [...WRITE_FAULTS, 'freeze'], seed: SEED, places: 3 });
 
   it('tries each fault at each write exactly once, and keeps the faults of a run apart', () => {
     const runs = pack(cases, writes, 5);

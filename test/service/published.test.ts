@@ -21,7 +21,7 @@ const faultsOf = (schema, value) => {
 };
 
 describe('schemas/', () => {
-  test('is current (if not, run: npx tsx scripts/schemas.ts)', () => {
+  test('is current (if not, run: npm run schemas)', () => {
     const written = readdirSync(join(ROOT, 'schemas')).map((name) => [name, read('schemas', name)]);
     expect(Object.fromEntries(written)).toEqual(schemaFiles());
   });
