@@ -46,16 +46,17 @@ export async function gateIssuers({ kube, run }: StepContext<unknown>, ignored: 
   );
 }
 
-/** cert-manager's own kinds and every external one, which by convention are all named `…Issuer`. */
-async function listIssuers(kube: KubeClient): Promise<KubeObject[]> {
+/** The CRDs of cert-manager's own kinds and of every external one, which by convention are all named `…Issuer`. */
+export async function issuerCrdNames(kube: KubeClient): Promise<string[]> {
   const names = (await kube.list(CRD, { metadataOnly: true })).map(({ metadata }) => metadata.name);
-  const lists = await concurrently(
-    names.filter((name) => /^[^.]*issuers\./.test(name)),
-    async (name) => {
-      const crd = await getCrd(kube, name);
-      return crd ? kube.list(typeOf(crd)) : [];
-    },
-  );
+  return names.filter((name) => /^[^.]*issuers\./.test(name));
+}
+
+async function listIssuers(kube: KubeClient): Promise<KubeObject[]> {
+  const lists = await concurrently(await issuerCrdNames(kube), async (name) => {
+    const crd = await getCrd(kube, name);
+    return crd ? kube.list(typeOf(crd)) : [];
+  });
   return lists.flat();
 }
 

@@ -1,4 +1,5 @@
 import type { Check } from '../../api/run.js';
+import { issuerCrdNames } from '../../cert-manager/issuer-gate.js';
 import { orPass, permissionsFor } from '../../install/checks.js';
 import { listed } from '../../install/describe.js';
 import type { ObjectIndex } from '../../install/installation.js';
@@ -22,6 +23,7 @@ export async function checkPermissions(
   const passed = 'pawl has every permission that the plan needs.';
   if (await mayDoEverything(context.kube)) return orPass('permissions', [], passed);
   const providers = pin.hops.flat();
+  const gated = pin.certManager ? [...(await issuerCrdNames(context.kube)), 'certificaterequests.cert-manager.io'] : [];
   const missing = await missingPermissions(context.kube, [
     ...may('get create update', 'configmaps', '', HOME),
     ...may('get list create delete', 'secrets', '', HOME),
@@ -30,6 +32,7 @@ export async function checkPermissions(
     ...(pin.provesIssuing
       ? ['issuers', 'certificates'].flatMap((each) => may('create delete', each, 'cert-manager.io', HOME))
       : []),
+    ...gated.flatMap((crd) => may('list', crd.slice(0, crd.indexOf('.')), crd.slice(crd.indexOf('.') + 1))),
     ...pin.pullProbes.flatMap(({ namespace }) => may('create delete', 'pods', '', namespace)),
     ...providers.flatMap(({ namespace }) => may('update', 'providers', 'clusterctl.cluster.x-k8s.io', namespace)),
     ...(pin.pausesClusters ? may('list patch', 'clusters', 'cluster.x-k8s.io') : []),
