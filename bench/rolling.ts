@@ -5,19 +5,21 @@ import { watchOutage } from './outage.js';
 import { assertState, targetFlags, withRecordedState } from './work.js';
 
 const WRITE_EVERY_MS = 50;
-const CLUSTER = {
+// Patches that overlap on one object are redone inside the API server, webhooks and all, until they swamp it.
+const CLUSTERS = 100;
+const cluster = (n: number) => ({
   apiVersion: 'cluster.x-k8s.io/v1beta2',
   kind: 'Cluster',
-  metadata: { name: 'web', namespace: 'default' },
+  metadata: { name: `web-${n % CLUSTERS}`, namespace: 'default' },
   spec: { paused: false },
-};
+});
 
-/** A client writes a Cluster all through v1.13.5 to v1.14.0, and never tries a write twice. */
+/** A client writes one Cluster after another all through v1.13.5 to v1.14.0, and never tries a write twice. */
 export async function rolling(): Promise<void> {
   const rows = [];
   for (const strategy of ['rolling', 'recreate']) {
     const row = await withRecordedState('init-v1.13.5', async (lab) => {
-      await lab.kube.create(CLUSTER);
+      for (let n = 0; n < CLUSTERS; n++) await lab.kube.create(cluster(n));
       const flags = targetFlags(lab, { version: 'v1.14.0', aws: 'v2.11.1', certManagerVersion: 'v1.21.1' });
       const outage = watchOutage(lab);
       const upgrade = measure(lab, () =>
@@ -31,7 +33,7 @@ export async function rolling(): Promise<void> {
       while (!(await Promise.race([ended, sleep(WRITE_EVERY_MS, false)]))) {
         const patch = { metadata: { annotations: { 'example.com/write': String(writes.length) } } };
         writes.push(
-          lab.kube.patch(refOf(CLUSTER), 'merge', patch).then(
+          lab.kube.patch(refOf(cluster(writes.length)), 'merge', patch).then(
             () => true,
             (error) => {
               if (strategy === 'rolling') console.error(error.message);
