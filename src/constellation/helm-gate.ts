@@ -5,6 +5,7 @@ import https from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { pipeline } from 'node:stream/promises';
 import type { ClusterAccess } from '../kube/access.js';
+import { isStarting } from '../kube/transport.js';
 
 const NEVER_DELETED = /^\/(api\/v1\/namespaces|apis\/apiextensions\.k8s\.io\/[^/]+\/customresourcedefinitions)\/[^/]+$/;
 const PASSED_HEADERS = ['accept', 'accept-encoding', 'content-type', 'content-length', 'user-agent'];
@@ -64,6 +65,7 @@ export class HelmGate {
     // Discovery of an aggregated API that is down fails on every run, and Helm does not mind.
     const isDiscovery = /^\/apis\/[^/]+\/[^/]+$/.test(path);
     this.troubled ||= !isDiscovery && (status >= 500 || [401, 408, 409, 429].includes(status));
+    if (status === 403 && (await isStarting(this.access, this.closing.signal).catch(() => true))) this.troubled = true;
     response.writeHead(status, headers).flushHeaders();
     await pipeline(upstream, response);
   }

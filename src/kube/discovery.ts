@@ -45,6 +45,7 @@ export class Discovery {
         method: 'GET',
         path: apiPathOf(apiVersion),
         subject: `API ${apiVersion}`,
+        isDiscovery: true,
       });
       return ((list as { resources?: ApiResource[] }).resources ?? []).filter((each) => !each.name.includes('/'));
     } catch (error) {

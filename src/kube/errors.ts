@@ -14,7 +14,7 @@ export class KubeError extends Error {
   }
 }
 
-/** The request got no answer, so it may or may not have taken effect. */
+/** The request got no answer that can be trusted, so it may or may not have taken effect. */
 export class UnreachableError extends Error {
   override readonly name = 'UnreachableError';
 }

@@ -18,6 +18,8 @@ export interface Request {
   accept?: string;
   /** What the request is about, for messages. */
   subject: string;
+  /** Asks which kinds there are, so that a 404 says "none". */
+  isDiscovery?: boolean;
   signal?: AbortSignal | undefined;
 }
 
@@ -25,6 +27,8 @@ const REQUEST_TIMEOUT_MS = 30_000;
 const ATTEMPTS = 3;
 const LONGEST_QUOTE = 1000;
 const LONGEST_RETRY_AFTER_MS = 5_000;
+// Everyone may read /readyz, so a denial means that the roles are not loaded yet.
+const STILL_STARTING = /cannot get path \W*readyz|\[-\](informer-sync|autoregister-completion|poststarthook\/)/;
 
 /** Sends one request as plain JSON. Only reads are sent again here: a write goes back through its fence first. */
 export async function send(access: ClusterAccess, request: Request): Promise<unknown> {
@@ -32,6 +36,9 @@ export async function send(access: ClusterAccess, request: Request): Promise<unk
     try {
       return await sendOnce(access, request);
     } catch (error) {
+      if (isDoubtful(error, request) && (await isStarting(access, request.signal))) {
+        throw new UnreachableError(`${messageOf(error)} The API server is still starting.`);
+      }
       const delay = attempt < ATTEMPTS ? retryDelay(error, request, attempt) : undefined;
       if (delay === undefined) throw error;
       await sleep(delay, undefined, { signal: request.signal });
@@ -39,9 +46,21 @@ export async function send(access: ClusterAccess, request: Request): Promise<unk
   }
 }
 
+/** An API server takes requests before it has loaded its roles and CRDs, and meanwhile denies or disowns them. */
+export async function isStarting(access: ClusterAccess, signal: AbortSignal | undefined): Promise<boolean> {
+  const { content } = await exchange(access, { method: 'GET', path: ['readyz'], subject: 'its readiness', signal });
+  return STILL_STARTING.test(content);
+}
+
+function isDoubtful(error: unknown, request: Request): boolean {
+  return hasStatus(error, 403) || (hasStatus(error, 404) && Boolean(request.isDiscovery));
+}
+
 function retryDelay(error: unknown, request: Request, attempt: number): number | undefined {
   if (hasStatus(error, 401)) return attempt === 1 ? 0 : undefined;
   if (request.method !== 'GET' && request.query?.dryRun === undefined) return undefined;
+  // The server may have finished starting between its answer and the question whether it has.
+  if (isDoubtful(error, request)) return attempt === 1 ? 0 : undefined;
   if (hasStatus(error, 429, 502, 503, 504) && error.retryAfterMs !== undefined) {
     return error.retryAfterMs <= LONGEST_RETRY_AFTER_MS ? error.retryAfterMs : undefined;
   }
@@ -49,13 +68,21 @@ function retryDelay(error: unknown, request: Request, attempt: number): number |
 }
 
 async function sendOnce(access: ClusterAccess, request: Request): Promise<unknown> {
+  const { response, content } = await exchange(access, request);
+  const status = response.statusCode ?? 0;
+  if (status === 401) access.invalidate();
+  const parsed = parseJson(content);
+  if (status < 200 || status >= 300) throw errorOf(request, response, parsed, content);
+  if (parsed !== undefined) return parsed;
+  throw new UnreachableError(`${new URL(access.server).origin} does not answer like a Kubernetes API server.`);
+}
+
+async function exchange(access: ClusterAccess, request: Request) {
   const { agent, headers } = await access.credentials(request.signal);
   const url = urlOf(access.server, request);
   const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
-  let response: IncomingMessage;
-  let content: string;
   try {
-    response = await new Promise<IncomingMessage>((resolve, reject) => {
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const outgoing = (url.protocol === 'http:' ? http : https).request(url, {
         method: request.method,
         agent,
@@ -72,18 +99,12 @@ async function sendOnce(access: ClusterAccess, request: Request): Promise<unknow
       outgoing.on('timeout', () => outgoing.destroy(new Error(`no answer in ${REQUEST_TIMEOUT_MS / 1000} s`)));
       outgoing.on('response', resolve).on('error', reject).end(body);
     });
-    content = await read(response);
+    return { response, content: await read(response) };
   } catch (error) {
     request.signal?.throwIfAborted();
     const reason = messageOf(error) || String(dig(error, 'code'));
     throw new UnreachableError(`Cannot reach the API server at ${url.origin}: ${reason}.`);
   }
-  const status = response.statusCode ?? 0;
-  if (status === 401) access.invalidate();
-  const parsed = parseJson(content);
-  if (status < 200 || status >= 300) throw errorOf(request, response, parsed, content);
-  if (parsed === undefined) throw new UnreachableError(`${url.origin} does not answer like a Kubernetes API server.`);
-  return parsed;
 }
 
 function read(response: IncomingMessage): Promise<string> {

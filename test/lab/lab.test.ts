@@ -13,6 +13,7 @@ import { waitFor, waitForSuccess } from '../../lab/wait.js';
 import { Informer } from '../../lab/watch.js';
 import { KEEP } from '../../lab/wipe.js';
 import { KubeClient } from '../../src/kube/client.js';
+import { hasStatus, isRejection } from '../../src/kube/errors.js';
 import { conditionOf, refOf } from '../../src/kube/objects.js';
 import { CONFIG_MAP, CRD, DEPLOYMENT, NAMESPACE, POD, SECRET } from '../../src/kube/types.js';
 
@@ -255,8 +256,23 @@ it('resets a wrecked cluster to a fresh install, of this release or an older one
   await lab.kube.create(stuck);
 });
 
-it('carries on after the API server restarts', async () => {
-  await lab.restartApiServer(() => expect(lab.kube.serverVersion()).rejects.toThrow(/Cannot reach/));
+it('carries on after the API server restarts, whose first denials the client does not believe', async () => {
+  const answers = new Set();
+  let restarting = true;
+  const askAllAlong = async (kube) => {
+    while (restarting) {
+      // A new client each time, so that nothing comes from its discovery cache.
+      const listing = new KubeClient(kube.access).page(cluster('any'), { mustExist: true, limit: 1 });
+      await listing.catch((error) => answers.add(isRejection(error) || hasStatus(error, 404) ? 'denied' : error.name));
+    }
+  };
+  const asking = [lab.kube, lab.productKube, lab.productKube].map(askAllAlong);
+  await lab
+    .restartApiServer(() => expect(lab.kube.serverVersion()).rejects.toThrow(/Cannot reach/))
+    .finally(() => (restarting = false));
+  await Promise.all(asking);
+  answers.delete('KubeError');
+  expect([...answers]).toEqual(['UnreachableError']);
   const late = await lab.kube.create(pod('after-restart', { image: 'example.com/a:1' }));
   await eventually(() => readyOf(late)).toMatchObject({ status: 'True' });
   await waitForSuccess('the webhook', () => lab.kube.create(cluster('probe', 'v1beta1'), { dryRun: true }));
