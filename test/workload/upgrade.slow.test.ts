@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { startBench, TO_1_32 } from './support.js';
+import { waitFor } from '../../lab/wait.js';
+import { startBench, TO_1_32, waitingOn } from './support.js';
 
 let bench;
 beforeAll(async () => {
@@ -15,6 +16,24 @@ describe.concurrent('an upgrade', () => {
     await web.patch('DockerMachine', metadata.name, { metadata: { annotations: null } });
     expect((await web.upgrade({ image: 'patched' })).outcome).toBe('done');
     expect(await web.fleet()).toEqual(['web-control-plane v1.31.0 patched']);
+  });
+
+  it('starts a new history in mid-rollout once its own has grown long, and loses nothing by it', async () => {
+    const web = await bench.cluster();
+    web.setFaults({ stale: ['web-control-plane'] });
+    const run = await web.begin(TO_1_32);
+    const { step } = await run.until(waitingOn(/has not been replaced yet/));
+    const { runId } = await run.handle.describe();
+    // Signals stand in for hours of waiting: both do no more than lengthen the history.
+    const first = bench.client.workflow.getHandle(run.handle.workflowId, runId);
+    while ((await first.describe()).historyLength <= 1000) await run.handle.signal('recheck');
+    await waitFor('a new history', async () => (await run.handle.describe()).runId !== runId, { timeoutMs: 120_000 });
+    expect((await run.handle.describe()).historyLength).toBeLessThan(100);
+    expect((await run.status()).step).toEqual(step);
+
+    web.setFaults({});
+    expect((await run.result()).outcome).toBe('done');
+    expect(web.made).toEqual(['web-control-plane v1.32.0 node:v1.32.0', 'workers v1.32.0 node:v1.32.0']);
   });
 
   it('plans the same digest after an autoscaler has moved replicas', async () => {
