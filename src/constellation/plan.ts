@@ -35,7 +35,7 @@ import { MEASUREMENT_GUARD, planImage, planKubernetes } from './plan-nodes.js';
 import { planServices } from './plan-services.js';
 import { type Platform, platformOf } from './platform.js';
 import { activityOf, shortfallOf } from './rollout.js';
-import { joinBeforeSuperseded, prematureCheck } from './superseded.js';
+import { joinBeforeSuperseded, prematureCheck, readSuperseded, resetChecks } from './superseded.js';
 
 export const WAIVABLE = [MEASUREMENT_GUARD, IN_PROGRESS, NODE_OPERATOR];
 
@@ -51,7 +51,8 @@ export async function plan(context: PlanContext, input: Input): Promise<Draft<Co
   const before = specOf(rollout.nodeVersion);
   const era = eraOf(joinConfig, before.imageVersion);
   const { join: liveJoin, checks: joinChecks } = readJoin(joinConfig, era);
-  const inherited = await joinBeforeSuperseded(context, before, liveJoin);
+  const superseded = await readSuperseded(context);
+  const inherited = joinBeforeSuperseded(superseded, before, liveJoin);
   const join = inherited ?? liveJoin;
   const servicesBase = histories.get('constellation-services')?.base;
   const deployed = servicesBase && (await readRelease(kube, servicesBase));
@@ -98,6 +99,7 @@ export async function plan(context: PlanContext, input: Input): Promise<Draft<Co
   const checked = parts.filter((part) => part.state !== 'refused' || part.remedy);
   const checks = [
     ...joinChecks,
+    ...(await resetChecks(context, superseded)),
     ...(inherited && !(image?.change && measurements?.change) ? [prematureCheck(context)] : []),
     ...checksOf(checked, input.allowPartial ?? false),
     ...imageChecks,

@@ -2,6 +2,7 @@
 import type { Service } from '../api/constellation.js';
 import { PermanentError } from '../api/errors.js';
 import type { StepResult } from '../api/frame.js';
+import type { KubeClient } from '../kube/client.js';
 import { conditionOf, type JsonObject, type KubeObject, nameOf, refOf } from '../kube/objects.js';
 import { retryOnConflict } from '../kube/writer.js';
 import { crdsOf, objectsIn } from './chart.js';
@@ -21,7 +22,7 @@ import {
   setStatus,
 } from './helm-history.js';
 import { type ConfigMap, holds, JOIN_CONFIG, JOIN_KEYS, withKeys } from './join-config.js';
-import type { Context, PinnedRelease } from './pinned.js';
+import type { Context, Pinned, PinnedRelease } from './pinned.js';
 import { awaitHopelessPod } from './pod-watch.js';
 import { mergeValues, valuesRedactor } from './values.js';
 import { sameVersion } from './versions.js';
@@ -156,14 +157,34 @@ async function settle(context: Context, name: Service): Promise<Settled> {
 }
 
 /** The chart owns join-config, and puts back the measurements that the cluster was created with. */
-async function keepMeasurements({ writer, pinned: { era, before } }: Context, releases: StoredRelease[]) {
-  const key = JOIN_KEYS[era].live;
-  const rendered = (releases.flatMap(objectsOf).filter(isJoinConfig) as ConfigMap[]).map(({ data }) => data?.[key]);
+async function keepMeasurements({ writer, pinned }: Context, releases: StoredRelease[]) {
+  const rendered = joinConfigsOf(releases);
   if (rendered.length === 0) return;
-  await writer.update<ConfigMap>(JOIN_CONFIG, (live) => {
-    const reverted = rendered.includes(live.data?.[key]) && !holds(live, era, before.join.measurements);
-    return reverted ? withKeys(live, { [key]: before.join.text }) : undefined;
-  });
+  const kept = { [JOIN_KEYS[pinned.era].live]: pinned.before.join.text };
+  await writer.update<ConfigMap>(JOIN_CONFIG, (live) =>
+    isReset(live, rendered, pinned) ? withKeys(live, kept) : undefined,
+  );
+}
+
+/** The release whose chart has reset the measurements, where the run was cut off before it could put them back. */
+export async function releaseThatReset(kube: KubeClient, pinned: Pinned): Promise<Service | undefined> {
+  const [live, histories] = await Promise.all([kube.get<ConfigMap>(JOIN_CONFIG), readHistories(kube)]);
+  if (!live || (pinned.measurements && holds(live, pinned.era, pinned.measurements))) return undefined;
+  for (const { name, revision } of pinned.releases) {
+    const latest = histories.get(name)?.latest;
+    if (!latest || latest.number <= revision) continue;
+    if (isReset(live, joinConfigsOf([await readRelease(kube, latest)]), pinned)) return name;
+  }
+  return undefined;
+}
+
+function joinConfigsOf(releases: StoredRelease[]): ConfigMap[] {
+  return releases.flatMap(objectsOf).filter(isJoinConfig);
+}
+
+function isReset(live: ConfigMap, rendered: ConfigMap[], { era, before }: Pinned): boolean {
+  const key = JOIN_KEYS[era].live;
+  return rendered.some(({ data }) => data?.[key] === live.data?.[key]) && !holds(live, era, before.join.measurements);
 }
 
 /** Returns the name of a CRD that is not served yet. */

@@ -6,21 +6,32 @@ import { sameMeasurements } from './measurements.js';
 import type { NodeSpec } from './node-version.js';
 import type { Pinned } from './pinned.js';
 import { sameReference } from './rollout.js';
+import { releaseThatReset } from './services.js';
+
+/** What the run that this plan would supersede has pinned, if it is a Constellation upgrade. */
+export async function readSuperseded({
+  kube,
+  session,
+  uid,
+  superseding: run,
+}: PlanContext): Promise<Pinned | undefined> {
+  if (run === undefined || !(await isPinned(kube, run))) return undefined;
+  // A pin that is damaged is one of the reasons to supersede a run.
+  const pin = await readPin<Pinned>(kube, session.redactor, { uid, run }).catch(() => undefined);
+  return pin?.pinned.before && pin.pinned.spec ? pin.pinned : undefined;
+}
 
 /**
  * Where the superseded run wrote its measurements and not its image, no node can join, and the live key is no state to
  * back up or to return to. Gives what the key held before that run.
  */
-export async function joinBeforeSuperseded(
-  { kube, session, uid, superseding: run }: PlanContext,
+export function joinBeforeSuperseded(
+  superseded: Pinned | undefined,
   spec: NodeSpec,
   live: JoinSnapshot | undefined,
-): Promise<JoinSnapshot | undefined> {
-  if (run === undefined || !live || !(await isPinned(kube, run))) return undefined;
-  // A pin that is damaged is one of the reasons to supersede a run.
-  const pin = await readPin<Partial<Pinned>>(kube, session.redactor, { uid, run }).catch(() => undefined);
-  const { before, spec: target, measurements, premature } = pin?.pinned ?? {};
-  if (!before || !target) return undefined;
+): JoinSnapshot | undefined {
+  if (!superseded || !live) return undefined;
+  const { before, spec: target, measurements, premature } = superseded;
   const unwritten = sameReference(spec.image, before.spec.image) && !sameReference(spec.image, target.image);
   const written = [measurements, premature].some((each) => each && sameMeasurements(each, live.measurements));
   return unwritten && written ? before.join : undefined;
@@ -33,4 +44,17 @@ export function prematureCheck({ superseding }: PlanContext): Check {
     message: `Run ${superseding} wrote the measurements of its image but not the image, so no node can join, and this plan would leave it so.`,
     remedy: `Ask for a new image with its measurements, or first restore the old ones: pawl abort ${superseding}`,
   };
+}
+
+/** Only the superseded run knows the measurements that its chart has overwritten. */
+export async function resetChecks(
+  { kube, superseding }: PlanContext,
+  superseded: Pinned | undefined,
+): Promise<Check[]> {
+  const release = superseded && (await releaseThatReset(kube, superseded));
+  if (!release) return [];
+  const message = `The chart of ${release} has reset the measurements, and run ${superseding} has not yet put the current ones back.`;
+  return [
+    { name: 'claim', level: 'fail', message, remedy: `Resume that run, or restore them: pawl abort ${superseding}` },
+  ];
 }

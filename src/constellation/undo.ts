@@ -14,6 +14,7 @@ import { describeSpec, readNodeVersion, readRollout, sameSpec, specOf } from './
 import { moveSpec } from './nodes.js';
 import type { Context } from './pinned.js';
 import { activityOf, sameReference } from './rollout.js';
+import { releaseThatReset } from './services.js';
 import { sameVersion } from './versions.js';
 
 const GO_FORWARD = 'Resume it, supersede it with a corrected image or measurements, or abort to stop watching.';
@@ -35,8 +36,9 @@ export async function judgeUndo(context: Context, { mode }: UndoQuestion): Promi
       : joined && `${joined.name} already runs the new image.`;
     if (reason) return { state: 'denied', reason: `${reason} ${GO_FORWARD}` };
   }
+  const interrupted = pinned.releases.find(({ name }) => histories.get(name)?.interrupted);
   const undo = {
-    release: pinned.releases.find(({ name }) => histories.get(name)?.interrupted)?.name,
+    release: interrupted?.name ?? (await releaseThatReset(kube, pinned)),
     nodeVersion: mode === 'rollback' && written,
     measurements: pinned.measurements !== undefined && (mode === 'rollback' || (movesNodes && !written)),
     featureGate: pinned.setsFeatureGate && live.kubernetesClusterVersion !== spec.kubernetesClusterVersion,

@@ -195,6 +195,29 @@ it('does not let a successor take measurements that came without their image for
   expect((await cluster.joinConfig()).data).toEqual(before);
 });
 
+it('does not lose the measurements where a run is cut off after the chart has reset them', async () => {
+  installed = await installConstellation(lab, { services: ['constellation-services'], nodes: 1 });
+  await harness.startWorker(settingsOf(await cluster.catalogue({ 'constellation-services': {} })));
+  const current = measurementsOf('v2.6.1');
+  await cluster.setJoinData({ measurements: JSON.stringify(current) });
+  // Helm patches; only pawl replaces.
+  proxy.intercept = ({ method, path }) =>
+    method === 'PUT' && path.includes('/join-config') ? { fail: 403 } : undefined;
+  const cut = await start({ microserviceVersion: 'v2.7.0' });
+  const { run: supersede } = await cut.until('blocked');
+  proxy.intercept = undefined;
+  expect(await measurements()).toEqual(OLD);
+
+  const successor = await run({ image: 'v2.7.0', supersede });
+  expect([successor.outcome, successor.message]).toEqual([
+    'refused',
+    expect.stringContaining('has reset the measurements'),
+  ]);
+  await cut.send('abort');
+  expect((await cut.result()).outcome).toBe('aborted');
+  expect(await measurements()).toEqual(current);
+});
+
 it("does not pause between kubeadm's feature gate and the NodeVersion", async () => {
   installed = await installConstellation(lab, { services: [], nodes: 1, kubernetes: 'v1.30.14' });
   await harness.startWorker(settingsOf(await cluster.catalogue({}, ['v1.31.12'])));
