@@ -262,7 +262,7 @@ it('carries on after the API server restarts, whose first denials the client doe
   const askAllAlong = async (kube) => {
     while (restarting) {
       // A new client each time, so that nothing comes from its discovery cache.
-      const listing = new KubeClient(kube.access).page(cluster('any'), { mustExist: true, limit: 1 });
+      const listing = new KubeClient(kube.access).page(cluster('any', 'v1beta1'), { mustExist: true, limit: 1 });
       await listing.catch((error) => answers.add(isRejection(error) || hasStatus(error, 404) ? 'denied' : error.name));
     }
   };
