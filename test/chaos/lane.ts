@@ -61,6 +61,8 @@ export class Lane {
         outcome === scenario.outcome ? this.compare(baseline) : [`The outcome is ${outcome}: ${message}`],
       )
       .catch((error) => [messageOf(error)]);
+    // The controller manager's caches lag for up to a minute after this, which a reset of the lab cannot allow for.
+    if (cases.some(({ fault }) => fault === 'api-restart')) await this.stop();
     return { problems, hit: trial.hit, writes: trial.writes };
   }
 
@@ -88,6 +90,8 @@ export class Lane {
     if (!harness) return;
     await this.setup?.stop?.();
     Object.assign(this, { harness: undefined, scenario: undefined, setup: undefined });
+    // A wait for a run's result would otherwise be retried on the closed connection, which throws in a timer.
+    await harness.clear().catch(() => {});
     await this.proxy.stop();
     await harness.stop();
     await this.temporal.stop();
