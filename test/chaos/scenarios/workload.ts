@@ -1,19 +1,21 @@
 import assert from 'node:assert/strict';
+import type { Lab } from '../../../lab/lab.js';
 import { wipe } from '../../../lab/wipe.js';
 import { type Workload, Workloads } from '../../../lab/workload/index.js';
 import { NODE } from '../../../src/kube/types.js';
 import type { Scenario } from '../scenario.js';
 
-let workloads: Workloads | undefined;
-let web: Workload;
+// Several labs run this scenario at once.
+const running = new WeakMap<Lab, { workloads: Workloads; web: Workload }>();
 
 /** A control plane, a MachineDeployment and a MachinePool, and a template of pawl's that is past its retention. */
 async function resetWorkload(lab): Promise<void> {
-  workloads?.stop();
+  running.get(lab)?.workloads.stop();
   await wipe(lab);
   for (const { metadata } of await lab.kube.list(NODE)) await lab.kube.delete({ ...NODE, name: metadata.name });
-  workloads = await new Workloads(lab, 'v1beta2').installCrds();
-  web = await workloads.create({ namespace: 'team-a', pools: { spot: 1 } });
+  const workloads = await new Workloads(lab, 'v1beta2').installCrds();
+  const web = await workloads.create({ namespace: 'team-a', pools: { spot: 1 } });
+  running.set(lab, { workloads, web });
   const labels = { 'pawl.dev/made-for': 'web' };
   const annotations = { 'pawl.dev/retired-at': '2020-01-01T00:00:00Z' };
   await web.create('DockerMachineTemplate', 'expired', { template: { spec: {} } }, { labels, annotations });
@@ -21,7 +23,7 @@ async function resetWorkload(lab): Promise<void> {
 
 /** Two minors. However it is disturbed, each machine must be replaced exactly once in each hop, and in order. */
 export default {
-  setUp: () => ({ stop: () => workloads?.stop() }),
+  setUp: (lab) => ({ stop: () => running.get(lab)?.workloads.stop() }),
   prepare: ({ lab }) => resetWorkload(lab),
   type: 'upgradeWorkloadCluster',
   input: {
@@ -41,7 +43,8 @@ export default {
   stable: (text) =>
     text.replace(/\b(web-control-plane|workers|spot)-\d{3}\b/g, '$1-N').replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, 'TIME'),
   ignores: ({ kind }) => ['Machine', 'MachineSet', 'DockerMachine', 'KubeadmConfig'].includes(kind),
-  async state() {
+  async state(lab) {
+    const { web } = running.get(lab);
     const fleet = await web.fleet();
     assert.equal(fleet.length, 2);
     return { fleet, made: web.made };
