@@ -22,6 +22,8 @@ export async function listObjects({ kube }: Lab): Promise<Objects> {
 
 function isControlPlanes({ kind, metadata: { name, labels } }: KubeObject): boolean {
   const automatic = name === 'kube-root-ca.crt' || (kind === 'ServiceAccount' && name === 'default');
+  // It holds the API server's port, and the undisturbed run may have been on another lab.
+  if (kind === 'Service' && name === 'kubernetes') return true;
   return automatic || Boolean(labels?.['kubernetes.io/bootstrapping']);
 }
 
