@@ -1,9 +1,10 @@
 import { Refusal } from '../api/errors.js';
 import type { Claimed, RunRequest, Ticket } from '../api/frame.js';
 import type { RunOptions } from '../api/options.js';
-import type { RunView } from '../api/run.js';
+import type { Plan, RunView } from '../api/run.js';
 import type { KubeClient } from '../kube/client.js';
 import { isRejection } from '../kube/errors.js';
+import type { Writer } from '../kube/writer.js';
 import { Fence, letDisplacedWritersStop } from './fence.js';
 import { assertNamedRunHolds, awaitsOperator, heldBy, holdersOf } from './holders.js';
 import { ensureHome } from './home.js';
@@ -57,12 +58,17 @@ export async function claimAndPin(operation: Operation, context: PlanContext, re
     }
   }
 
-  await unlessRejected(openRecord(kube, writer, { input, plan: pin.plan, scope: claim.scope, view: request.view }));
-  if (input.supersede) {
-    const view = displaced?.view ?? { ...request.view, run: input.supersede };
-    await unlessRejected(updateRecord(kube, writer, { ...view, phase: 'finished', outcome: 'superseded' }));
-  }
+  await recordClaim(kube, writer, claim, pin.plan, displaced?.view);
   return { kind: 'claimed', ticket, displaced: displaced?.view.workflowId };
+}
+
+/** Opens the run's record, and closes that of the run which it supersedes. */
+export async function recordClaim(kube: KubeClient, writer: Writer, claim: Claim, plan: Plan, displaced?: RunView) {
+  const { input, scope, view } = claim;
+  await unlessRejected(openRecord(kube, writer, { input, plan, scope, view }));
+  if (!input.supersede) return;
+  const last = displaced ?? { ...view, run: input.supersede };
+  await unlessRejected(updateRecord(kube, writer, { ...last, phase: 'finished', outcome: 'superseded' }));
 }
 
 /** The record is only a view: a cluster that will not have it can still be upgraded. */

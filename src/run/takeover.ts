@@ -3,8 +3,8 @@ import type { RunRequest, TakeoverAnswer } from '../api/frame.js';
 import type { RunOptions } from '../api/options.js';
 import type { RunType } from '../api/run.js';
 import type { KubeClient } from '../kube/client.js';
-import { ticketOf, withdraw } from './claim.js';
-import { letDisplacedWritersStop } from './fence.js';
+import { recordClaim, ticketOf, withdraw } from './claim.js';
+import { Fence, letDisplacedWritersStop } from './fence.js';
 import { assertNamedRunHolds, awaitsOperator, heldBy, holdersOf } from './holders.js';
 import { isBeingWorkedOn } from './lease.js';
 import { type Claim, readLedger, updateLedger } from './ledger.js';
@@ -76,5 +76,9 @@ export async function takeOver(context: PlanContext, request: TakeoverRequest): 
   const ticket = ticketOf(claim, input.cluster, uid);
   const { plan } = await readPin(kube, session.redactor, ticket);
   const { position, view } = claim;
+  // A run that was cut off before its first step may have no record yet.
+  if (position.mode === 'upgrade' && position.step === undefined) {
+    await recordClaim(kube, new Fence(kube, ticket, claim.attempt).writer, claim, plan);
+  }
   return { kind: 'adopted', ticket, input: claim.input, plan, position, view, displaced: seen.view.workflowId };
 }

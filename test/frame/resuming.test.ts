@@ -6,6 +6,7 @@ import { waitFor } from '../../lab/wait.js';
 import { SERVICE } from '../../src/kube/types.js';
 import { ClaimLostError, Fence } from '../../src/run/fence.js';
 import { readLedger } from '../../src/run/ledger.js';
+import { UPGRADE } from '../../src/run/record-crd.js';
 import { CORE, core, INFRASTRUCTURE, managerOf, matching, useSamples } from '../support/samples.js';
 
 const samples = useSamples();
@@ -69,6 +70,28 @@ describe('one writer', () => {
     await expect(writer.update(CORE, (live) => ({ ...live, spec: { ...live.spec, replicas: 0 } }))).rejects.toThrow(
       ClaimLostError,
     );
+  });
+
+  test('a run that is taken over between its claim and its record still gets the record', async () => {
+    await resetSamples(samples.lab);
+    const proxy = await startFaultProxy(samples.lab);
+    const worker = await samples.harness.startWorker({
+      kubeconfig: proxy.kubeconfig,
+      clusterctlConfig: samples.repository(),
+    });
+    const recording = ({ isWrite, path }) => isWrite && path.includes('/upgrades/');
+    proxy.intercept = (request) => (recording(request) ? { fail: 500 } : undefined);
+    const input = core('v1.10.1', QUICK);
+    const first = await samples.start(input);
+    await waitFor('the first try at the record', () => proxy.requests.some(recording));
+    await first.handle.terminate();
+    await worker.stop().finally(() => proxy.stop());
+    const { run } = await claim();
+
+    await samples.harness.startWorker();
+    expect(await samples.upgrade(input)).toMatchObject({ outcome: 'done', run });
+    const record = await samples.lab.kube.get({ ...UPGRADE, name: run });
+    expect(record?.status.conditions).toMatchObject([{ type: 'Ready', status: 'True' }]);
   });
 
   test('of runs that start at once, one changes the cluster', async () => {
