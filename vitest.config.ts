@@ -5,7 +5,7 @@ const slow = process.env.PAWL_SLOW_TESTS === '1';
 export default defineConfig({
   test: {
     include: [slow ? 'test/**/*.slow.test.ts' : 'test/**/*.test.ts'],
-    // Those take minutes each; `npm run test:slow` runs them.
+    // Those take a minute or more each; `npm run test:slow` runs them.
     exclude: slow ? [] : ['**/*.slow.test.ts'],
     globalSetup: ['test/support/bundle.ts'],
     // A cluster test file runs a whole control plane, but also waits a lot: three at once keep two cores busy.
