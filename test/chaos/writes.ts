@@ -19,7 +19,7 @@ export function nameOfWrite({ method, path, body }: ProxiedRequest): string {
   const created = method === 'POST' ? `/${sent.metadata?.name ?? sent.metadata?.generateName}` : '';
   const words = [method, target + created, ...purposeOf(sent)].filter(Boolean);
   return withoutRunIds(words.join(' '))
-    .replace(/(-RUN-[a-z-]+)-[0-9a-f]{10}-(\d+)/, '$1-part-$2')
+    .replace(/(-RUN-[a-z\d-]+)-[0-9a-f]{10}-(\d+)/, '$1-part-$2')
     .replace(/-RUN\.[0-9a-f]{12}/, '-RUN');
 }
 
