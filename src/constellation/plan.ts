@@ -99,7 +99,7 @@ export async function plan(context: PlanContext, input: Input): Promise<Draft<Co
   const checked = parts.filter((part) => part.state !== 'refused' || part.remedy);
   const checks = [
     ...joinChecks,
-    ...(await resetChecks(context, superseded)),
+    ...(await resetChecks(context, superseded, histories)),
     ...(inherited && !(image?.change && measurements?.change) ? [prematureCheck(context)] : []),
     ...checksOf(checked, input.allowPartial ?? false),
     ...imageChecks,

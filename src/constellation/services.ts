@@ -167,8 +167,12 @@ async function keepMeasurements({ writer, pinned }: Context, releases: StoredRel
 }
 
 /** The release whose chart has reset the measurements, where the run was cut off before it could put them back. */
-export async function releaseThatReset(kube: KubeClient, pinned: Pinned): Promise<Service | undefined> {
-  const [live, histories] = await Promise.all([kube.get<ConfigMap>(JOIN_CONFIG), readHistories(kube)]);
+export async function releaseThatReset(
+  kube: KubeClient,
+  pinned: Pinned,
+  histories: Map<string, History>,
+): Promise<Service | undefined> {
+  const live = await kube.get<ConfigMap>(JOIN_CONFIG);
   if (!live || (pinned.measurements && holds(live, pinned.era, pinned.measurements))) return undefined;
   for (const { name, revision } of pinned.releases) {
     const latest = histories.get(name)?.latest;

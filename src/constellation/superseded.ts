@@ -1,6 +1,7 @@
 import type { Check } from '../api/run.js';
 import type { PlanContext } from '../run/operation.js';
 import { isPinned, readPin } from '../run/pin.js';
+import type { History } from './helm-history.js';
 import type { JoinSnapshot } from './join-config.js';
 import { sameMeasurements } from './measurements.js';
 import type { NodeSpec } from './node-version.js';
@@ -50,8 +51,9 @@ export function prematureCheck({ superseding }: PlanContext): Check {
 export async function resetChecks(
   { kube, superseding }: PlanContext,
   superseded: Pinned | undefined,
+  histories: Map<string, History>,
 ): Promise<Check[]> {
-  const release = superseded && (await releaseThatReset(kube, superseded));
+  const release = superseded && (await releaseThatReset(kube, superseded, histories));
   if (!release) return [];
   const message = `The chart of ${release} has reset the measurements, and run ${superseding} has not yet put the current ones back.`;
   return [

@@ -38,7 +38,7 @@ export async function judgeUndo(context: Context, { mode }: UndoQuestion): Promi
   }
   const interrupted = pinned.releases.find(({ name }) => histories.get(name)?.interrupted);
   const undo = {
-    release: interrupted?.name ?? (await releaseThatReset(kube, pinned)),
+    release: interrupted?.name ?? (await releaseThatReset(kube, pinned, histories)),
     nodeVersion: mode === 'rollback' && written,
     measurements: pinned.measurements !== undefined && (mode === 'rollback' || (movesNodes && !written)),
     featureGate: pinned.setsFeatureGate && live.kubernetesClusterVersion !== spec.kubernetesClusterVersion,
