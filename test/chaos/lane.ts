@@ -61,7 +61,7 @@ export class Lane {
         outcome === scenario.outcome ? this.compare(baseline) : [`The outcome is ${outcome}: ${message}`],
       )
       .catch((error) => [messageOf(error)]);
-    // The controller manager's caches lag for up to a minute after this, which a reset of the lab cannot allow for.
+    // A reset after this can leave a pod behind, probably because the controller manager's caches lag.
     if (cases.some(({ fault }) => fault === 'api-restart')) await this.stop();
     return { problems, hit: trial.hit, writes: trial.writes };
   }
