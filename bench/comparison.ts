@@ -1,5 +1,5 @@
 import { startFaultProxy } from '../lab/fault-proxy.js';
-import { spawnTethered } from '../src/tools/process.js';
+import { spawnTethered } from '../src/lib/tools/process.js';
 import { isolated, type Measurement, measure, median, printTable, startPawl } from './measure.js';
 import { watchOutage } from './outage.js';
 import { assertState, targetFlags, withRecordedState } from './work.js';

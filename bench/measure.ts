@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import type { Lab } from '../lab/lab.js';
 import { waitFor } from '../lab/wait.js';
-import { spawnTethered, type TetheredProcess } from '../src/tools/process.js';
+import { spawnTethered, type TetheredProcess } from '../src/lib/tools/process.js';
 
 const PAWL = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 const SAMPLE_MS = 100;

@@ -4,7 +4,7 @@ import type { Lab } from '../lab/lab.js';
 import { resetSamples, writeSampleRepository } from '../lab/samples/index.js';
 import { startTemporal } from '../lab/temporal.js';
 import { waitFor } from '../lab/wait.js';
-import type { TetheredProcess } from '../src/tools/process.js';
+import type { TetheredProcess } from '../src/lib/tools/process.js';
 import { printTable, startPawl } from './measure.js';
 import { withLab } from './work.js';
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { get } from 'node:https';
 import { join } from 'node:path';
-import { freePort, retryOnPortClash, spawnTethered, type TetheredProcess } from '../src/tools/process.js';
+import { freePort, retryOnPortClash, spawnTethered, type TetheredProcess } from '../src/lib/tools/process.js';
 import { accessOf, kubeconfigOf, type Login } from './access.js';
 import { AUDIT_POLICY, PRODUCT_USER } from './audit.js';
 import { issueCertificate, type KeyPair } from './pki.js';

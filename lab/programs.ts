@@ -1,5 +1,5 @@
-import { findProgram } from '../src/tools/install.js';
-import type { Program } from '../src/tools/program.js';
+import { findProgram } from '../src/lib/tools/install.js';
+import type { Program } from '../src/lib/tools/program.js';
 
 const KUBERNETES_VERSION = '1.34.3';
 const ETCD_VERSION = '3.4.16';

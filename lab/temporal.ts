@@ -1,8 +1,8 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { findTool } from '../src/tools/index.js';
-import { freePort, retryOnPortClash, spawnTethered } from '../src/tools/process.js';
+import { findTool } from '../src/lib/tools/index.js';
+import { freePort, retryOnPortClash, spawnTethered } from '../src/lib/tools/process.js';
 import { GO_TUNING } from './programs.js';
 import { waitUntilUp } from './wait.js';
 

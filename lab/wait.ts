@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { TetheredProcess } from '../src/tools/process.js';
+import type { TetheredProcess } from '../src/lib/tools/process.js';
 
 /** Polls until `check` gives something truthy, and returns that. An error from `check` ends the wait. */
 export async function waitFor<T>(

@@ -1,12 +1,12 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
-import { catalogueSchema, constellationStatusSchema } from '../src/api/constellation.js';
-import { RUN_SCHEMAS, upgradeFleetSchema } from '../src/api/fleet.js';
 import { clusterName } from '../src/api/options.js';
-import { planUpgradeSchema } from '../src/api/providers.js';
-import { checkTemplatesSchema, guardTemplatesSchema } from '../src/api/workload.js';
 import { workerConfigSchema } from '../src/config/worker-config.js';
+import { RUN_SCHEMAS, upgradeFleetSchema } from '../src/fleet/input.js';
+import { catalogueSchema, constellationStatusSchema } from '../src/upgrades/constellation/input.js';
+import { planUpgradeSchema } from '../src/upgrades/providers/input.js';
+import { checkTemplatesSchema, guardTemplatesSchema } from '../src/upgrades/workload/input.js';
 
 export const WORKFLOW_INPUTS: Record<string, z.ZodType> = {
   ...RUN_SCHEMAS,

@@ -8,17 +8,17 @@ import { messageOf, Refusal } from './api/errors.js';
 import { TASK_QUEUE } from './api/run.js';
 import { Clusters } from './config/clusters.js';
 import { loadWorkerConfig } from './config/worker-config.js';
-import { listSchedules } from './schedule/schedules.js';
+import type { Environment } from './lib/text/environment.js';
 import { serveEndpoints } from './service/endpoints.js';
 import { Metrics } from './service/metrics.js';
+import { listSchedules } from './service/schedule/schedules.js';
 import { sdkMetrics } from './service/sdk-metrics.js';
+import { connectClient, registeredSearchAttributes } from './service/temporal/connection.js';
+import { openFleets } from './service/temporal/runs.js';
+import { installRuntime } from './service/temporal/runtime.js';
+import { configuredServer, plainServer, unreachable } from './service/temporal/server.js';
+import { createWorker } from './service/temporal/worker.js';
 import { webhookUrlOf } from './service/webhook.js';
-import { connectClient, registeredSearchAttributes } from './temporal/connection.js';
-import { openFleets } from './temporal/runs.js';
-import { installRuntime } from './temporal/runtime.js';
-import { configuredServer, plainServer, unreachable } from './temporal/server.js';
-import { createWorker } from './temporal/worker.js';
-import type { Environment } from './text/environment.js';
 
 const DEFAULT_ADDRESS = '127.0.0.1:7233';
 /** Longer than a step's slice of work. What still runs then is cancelled, and another worker takes it up. */

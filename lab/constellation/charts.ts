@@ -1,12 +1,12 @@
 /** Small charts that have the names and the hazards of Constellation's, and nothing else of them. */
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type Catalogue, type Component, SERVICES, type Service } from '../../src/api/constellation.js';
-import { type ChartFiles, writeChart } from '../../src/constellation/chart.js';
 import type { KubeObject } from '../../src/kube/objects.js';
 import { CRD } from '../../src/kube/types.js';
+import { dumpYaml } from '../../src/lib/text/yaml.js';
 import { sha256 } from '../../src/releases/digest.js';
-import { dumpYaml } from '../../src/text/yaml.js';
+import { type ChartFiles, writeChart } from '../../src/upgrades/constellation/helm/chart.js';
+import { type Catalogue, type Component, SERVICES, type Service } from '../../src/upgrades/constellation/input.js';
 import { deployment, openCrd } from '../samples/parts.js';
 
 export const ISSUER = { apiVersion: 'certs.lab.example/v1', kind: 'Issuer' };

@@ -2,8 +2,8 @@ import { generateKeyPairSync, sign } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import type { Measurements } from '../../src/constellation/measurements.js';
 import { sha256 } from '../../src/releases/digest.js';
+import type { Measurements } from '../../src/upgrades/constellation/sources/measurements.js';
 
 export const EARLY_IMAGES = ['v2.6.0', 'v2.7.0', 'v2.7.1'];
 export const LATER_IMAGES = ['v2.23.1', 'v2.24.0'];

@@ -1,9 +1,9 @@
-import { type Era, SERVICES, type Service } from '../../src/api/constellation.js';
-import { componentsConfigMap } from '../../src/constellation/components.js';
-import { runHelm } from '../../src/constellation/helm.js';
-import type { NodeSpec } from '../../src/constellation/node-version.js';
 import { conditionOf, type JsonObject, type KubeObject } from '../../src/kube/objects.js';
 import { CONFIG_MAP } from '../../src/kube/types.js';
+import { componentsConfigMap } from '../../src/upgrades/constellation/cluster/components.js';
+import type { NodeSpec } from '../../src/upgrades/constellation/cluster/node-version.js';
+import { runHelm } from '../../src/upgrades/constellation/helm/helm.js';
+import { type Era, SERVICES, type Service } from '../../src/upgrades/constellation/input.js';
 import type { Lab } from '../lab.js';
 import { waitFor } from '../wait.js';
 import { chartOf, componentsOf, type Files, nodeVersionCrd } from './charts.js';

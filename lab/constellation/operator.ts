@@ -1,9 +1,9 @@
-import type { ConfigMap } from '../../src/constellation/join-config.js';
-import type { NodeSpec, NodeVersion } from '../../src/constellation/node-version.js';
 import type { KubeClient } from '../../src/kube/client.js';
 import { type KubeObject, refOf } from '../../src/kube/objects.js';
 import { CONFIG_MAP, NODE } from '../../src/kube/types.js';
 import { canonicalJson } from '../../src/releases/digest.js';
+import type { ConfigMap } from '../../src/upgrades/constellation/cluster/join-config.js';
+import type { NodeSpec, NodeVersion } from '../../src/upgrades/constellation/cluster/node-version.js';
 import { Reconciler } from '../reconciler.js';
 import { timestamp } from '../stand-ins/world.js';
 import { Informer } from '../watch.js';

@@ -1,11 +1,11 @@
 import type { Call, StepCall, StepReport, Superseded, UndoQuestion, UndoVerdict } from '../api/frame.js';
 import type { Outcome, RunType } from '../api/run.js';
 import { unlessRejected } from '../run/claim.js';
-import { ClaimLostError, Fence } from '../run/fence.js';
 import { readLedger } from '../run/ledger.js';
 import type { Operation } from '../run/operation.js';
 import { updateRecord } from '../run/record.js';
 import { release } from '../run/release.js';
+import { ClaimLostError, Fence } from '../run/write-guard.js';
 import { attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 import { blockageOf } from './failures.js';

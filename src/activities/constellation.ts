@@ -1,3 +1,6 @@
+import type { Refused } from '../api/frame.js';
+import { WHOLE_CLUSTER } from '../run/ledger.js';
+import type { Operation } from '../run/operation.js';
 import {
   type ConstellationDetails,
   type ConstellationStatus,
@@ -5,18 +8,20 @@ import {
   constellationStatusSchema,
   type UpgradeConstellationInput,
   upgradeConstellationSchema,
-} from '../api/constellation.js';
-import type { Refused } from '../api/frame.js';
-import { backUp } from '../constellation/backup.js';
-import { setFeatureGate } from '../constellation/kubeadm.js';
-import { awaitNodes, ensureComponents, setNodeVersion, updateMeasurements } from '../constellation/nodes.js';
-import type { Pinned } from '../constellation/pinned.js';
-import { plan, WAIVABLE } from '../constellation/plan.js';
-import { restoreRelease, upgradeRelease } from '../constellation/services.js';
-import { readStatus } from '../constellation/status.js';
-import { judgeUndo, reportRemains, restoreMeasurements, restoreNodeVersion } from '../constellation/undo.js';
-import { WHOLE_CLUSTER } from '../run/ledger.js';
-import type { Operation } from '../run/operation.js';
+} from '../upgrades/constellation/input.js';
+import type { Pinned } from '../upgrades/constellation/pinned.js';
+import { plan, WAIVABLE } from '../upgrades/constellation/plan/plan.js';
+import { readStatus } from '../upgrades/constellation/status.js';
+import { backUp } from '../upgrades/constellation/steps/backup.js';
+import { setFeatureGate } from '../upgrades/constellation/steps/kubeadm.js';
+import {
+  awaitNodes,
+  ensureComponents,
+  setNodeVersion,
+  updateMeasurements,
+} from '../upgrades/constellation/steps/nodes.js';
+import { restoreRelease, upgradeRelease } from '../upgrades/constellation/steps/services.js';
+import { judgeUndo, reportRemains, restoreMeasurements, restoreNodeVersion } from '../upgrades/constellation/undo.js';
 import type { Dependencies, Domain } from './dependencies.js';
 import { beforeSteps } from './opening.js';
 

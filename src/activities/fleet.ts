@@ -2,7 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { durationMs } from '../api/duration.js';
 import { type Cause, describeCause, messageOf, Refusal } from '../api/errors.js';
-import { upgradeFleetSchema } from '../api/fleet.js';
+import { parseInput } from '../api/parse.js';
+import type { RunType } from '../api/run.js';
+import { faultsOf } from '../fleet/health.js';
+import { upgradeFleetSchema } from '../fleet/input.js';
 import type {
   HealthRequest,
   MemberSurvey,
@@ -11,16 +14,13 @@ import type {
   Sighting,
   SurveyRequest,
   WatchRequest,
-} from '../api/fleet-run.js';
-import { parseInput } from '../api/parse.js';
-import type { RunType } from '../api/run.js';
-import { faultsOf } from '../fleet/health.js';
+} from '../fleet/state.js';
 import { refusedFor, surveyMember } from '../fleet/survey.js';
-import { newsOf } from '../fleet/watch.js';
 import { resolveWaves } from '../fleet/waves.js';
 import { clusterUid } from '../run/home.js';
 import type { Operation } from '../run/operation.js';
 import { assertKnownWaivers } from '../run/planning.js';
+import { newsOf } from '../service/temporal/member-runs.js';
 import { attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 import { causesOf } from './failures.js';

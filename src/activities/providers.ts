@@ -1,14 +1,14 @@
 import type { Refused } from '../api/frame.js';
-import { planUpgradeSchema, type Survey } from '../api/providers.js';
-import { gateIssuers, noteIssuers } from '../cert-manager/issuer-gate.js';
-import { ensureCertManager, rollbackUpgrade, upgradeProviders } from '../providers/operations.js';
-import type { Context } from '../providers/pinned.js';
-import * as certManager from '../providers/steps/cert-manager.js';
-import * as hold from '../providers/steps/hold.js';
-import * as pause from '../providers/steps/pause.js';
-import * as release from '../providers/steps/release.js';
-import * as scale from '../providers/steps/scale.js';
-import { surveyProviders } from '../providers/survey.js';
+import { gateIssuers, noteIssuers } from '../upgrades/providers/cert-manager/issuer-gate.js';
+import { planUpgradeSchema, type Survey } from '../upgrades/providers/input.js';
+import { ensureCertManager, rollbackUpgrade, upgradeProviders } from '../upgrades/providers/operations.js';
+import type { Context } from '../upgrades/providers/pinned.js';
+import { surveyProviders } from '../upgrades/providers/plan/survey.js';
+import * as certManager from '../upgrades/providers/steps/cert-manager.js';
+import * as hold from '../upgrades/providers/steps/hold.js';
+import * as pause from '../upgrades/providers/steps/pause.js';
+import * as release from '../upgrades/providers/steps/release.js';
+import * as scale from '../upgrades/providers/steps/scale.js';
 import type { Dependencies, Domain } from './dependencies.js';
 import { beforeSteps } from './opening.js';
 

@@ -3,7 +3,7 @@ import { messageOf, PermanentError, Refusal } from '../api/errors.js';
 import type { RunNotice, RunType } from '../api/run.js';
 import type { MaintenanceWindow, WindowState } from '../api/window.js';
 import type { Operation } from '../run/operation.js';
-import { windowAt } from '../schedule/window.js';
+import { windowAt } from '../service/schedule/window.js';
 import { postNotice, webhookUrlOf } from '../service/webhook.js';
 import type { Dependencies } from './dependencies.js';
 import { fleetActivities } from './fleet.js';

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Call, StepCall, StepReport, StepResult } from '../api/frame.js';
-import { ClaimLostError, Fence } from '../run/fence.js';
 import { assertSameCluster } from '../run/home.js';
 import { keepLease } from '../run/lease.js';
 import type { Step, StepContext } from '../run/operation.js';
 import { readPin } from '../run/pin.js';
 import { updateRecord } from '../run/record.js';
+import { ClaimLostError, Fence } from '../run/write-guard.js';
 import { type Attempt, attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 import { blockageOf } from './failures.js';

@@ -1,4 +1,7 @@
 import type { Refused } from '../api/frame.js';
+import { workloadScope } from '../run/ledger.js';
+import type { Operation } from '../run/operation.js';
+import { WAIVABLE } from '../upgrades/workload/checks/findings.js';
 import {
   checkTemplatesSchema,
   type GuardResult,
@@ -8,16 +11,19 @@ import {
   upgradeWorkloadClusterSchema,
   type WorkloadDetails,
   type WorkloadUndo,
-} from '../api/workload.js';
-import { workloadScope } from '../run/ledger.js';
-import type { Operation } from '../run/operation.js';
-import { checkTemplates } from '../workload/check.js';
-import { WAIVABLE } from '../workload/findings.js';
-import { guardTemplates } from '../workload/guard.js';
-import type { Pinned } from '../workload/pinned.js';
-import { planWorkload } from '../workload/plan.js';
-import { leaveCluster, prepareHop, rollControlPlane, rollWorkers, tidyTemplates } from '../workload/steps.js';
-import { judgeUndo } from '../workload/undo.js';
+} from '../upgrades/workload/input.js';
+import type { Pinned } from '../upgrades/workload/pinned.js';
+import { planWorkload } from '../upgrades/workload/plan/plan.js';
+import {
+  leaveCluster,
+  prepareHop,
+  rollControlPlane,
+  rollWorkers,
+  tidyTemplates,
+} from '../upgrades/workload/steps/steps.js';
+import { checkTemplates } from '../upgrades/workload/templates/check.js';
+import { guardTemplates } from '../upgrades/workload/templates/guard.js';
+import { judgeUndo } from '../upgrades/workload/undo.js';
 import type { Dependencies, Domain } from './dependencies.js';
 import { beforeSteps } from './opening.js';
 

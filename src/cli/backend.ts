@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { TASK_QUEUE } from '../api/run.js';
-import { type Host, type HostOptions, joinOrHost } from '../embedded/host.js';
+import { type Host, type HostOptions, joinOrHost } from '../service/embedded/host.js';
 import type { RemoteTarget } from './target.js';
 
 /** How long after a failed call the owner's end may still explain it. */
@@ -25,7 +25,7 @@ export class Backend {
   }
 
   static async remote({ server, taskQueue }: RemoteTarget): Promise<Backend> {
-    const client = await (await import('../temporal/connection.js')).connectClient(server);
+    const client = await (await import('../service/temporal/connection.js')).connectClient(server);
     const close = async () => {};
     const ended = new Promise<void>(() => {});
     return new Backend({ role: 'client', client, ended, work: () => {}, guests: () => 0, close }, taskQueue);

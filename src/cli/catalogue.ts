@@ -8,7 +8,7 @@ import {
   listRunWorkflows,
   openRunWorkflows,
   type RunWorkflow,
-} from '../temporal/runs.js';
+} from '../service/temporal/runs.js';
 import type { Backend } from './backend.js';
 
 const MOST_CLOSED_SEARCHED = 2000;

@@ -1,9 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Command } from 'commander';
 import { messageOf, Refusal } from '../api/errors.js';
-import { NO_FLEET_ROLLBACK } from '../api/fleet-run.js';
 import type { RunOptions } from '../api/options.js';
-import { rollbackUpgradeSchema } from '../api/providers.js';
 import {
   type Control,
   type ControlAnswer,
@@ -13,7 +11,9 @@ import {
   type RunStatus,
 } from '../api/run.js';
 import { workflowIdOf } from '../api/workflow-id.js';
-import { isNamed, openRunWorkflows, type WorkflowRef } from '../temporal/runs.js';
+import { NO_FLEET_ROLLBACK } from '../fleet/state.js';
+import { isNamed, openRunWorkflows, type WorkflowRef } from '../service/temporal/runs.js';
+import { rollbackUpgradeSchema } from '../upgrades/providers/input.js';
 import type { RunCommand } from './actions.js';
 import type { Backend } from './backend.js';
 import { choose, isUnfinished, type KnownRun } from './catalogue.js';

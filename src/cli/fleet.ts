@@ -1,12 +1,12 @@
 import type { Client } from '@temporalio/client';
 import type { Command } from 'commander';
 import { messageOf, Refusal } from '../api/errors.js';
-import { fleetWorkflowIdOf, upgradeFleetSchema } from '../api/fleet.js';
-import { type ClusterPage, FleetMessage, type FleetResult, type FleetStatus, TROUBLED } from '../api/fleet-run.js';
 import { parseInput } from '../api/parse.js';
 import { type ControlAnswer, Message, type RunMemo } from '../api/run.js';
-import { describeRunWorkflow, isNamed, type WorkflowRef } from '../temporal/runs.js';
-import { configuredServer } from '../temporal/server.js';
+import { fleetWorkflowIdOf, upgradeFleetSchema } from '../fleet/input.js';
+import { type ClusterPage, FleetMessage, type FleetResult, type FleetStatus, TROUBLED } from '../fleet/state.js';
+import { describeRunWorkflow, isNamed, type WorkflowRef } from '../service/temporal/runs.js';
+import { configuredServer } from '../service/temporal/server.js';
 import { withServer } from './actions.js';
 import { Backend, closing } from './backend.js';
 import { needsOperator } from './follow.js';

@@ -1,5 +1,5 @@
 import { Message, type RunResult, type RunStatus, type RunView } from '../api/run.js';
-import { isNamed, type WorkflowRef } from '../temporal/runs.js';
+import { isNamed, type WorkflowRef } from '../service/temporal/runs.js';
 import type { Backend } from './backend.js';
 import type { Progress } from './progress.js';
 import { type Glance, isPassing, noWorker, watch } from './watch.js';

@@ -1,7 +1,7 @@
 import { Refusal } from '../api/errors.js';
 import { isJsonObject, type JsonObject } from '../kube/objects.js';
-import { readTextFile } from '../text/decode.js';
-import { parseYaml } from '../text/yaml.js';
+import { readTextFile } from '../lib/text/decode.js';
+import { parseYaml } from '../lib/text/yaml.js';
 
 /** A workflow's input from a YAML or JSON file. It is not validated yet. */
 export async function readInputFile(file: string): Promise<JsonObject> {

@@ -1,6 +1,6 @@
 /** An embedded worker resumes every open run in its database, also those that other commands left. */
 import type { RunType } from '../api/run.js';
-import { openRunWorkflows, type RunWorkflow } from '../temporal/runs.js';
+import { openRunWorkflows, type RunWorkflow } from '../service/temporal/runs.js';
 import type { Backend } from './backend.js';
 import { follow } from './follow.js';
 import type { Progress } from './progress.js';

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { Refusal } from '../api/errors.js';
 import type { ClusterRuns } from '../api/run.js';
-import { StateFolder } from '../embedded/state.js';
 import { runsOf } from '../run/listing.js';
+import { StateFolder } from '../service/embedded/state.js';
 import { Backend, closing } from './backend.js';
 import { catalogueOf, type KnownRun, workflowsOf } from './catalogue.js';
 import { Interruption } from './output.js';

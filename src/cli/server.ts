@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { Refusal } from '../api/errors.js';
 import { TASK_QUEUE } from '../api/run.js';
-import { configuredServer, type TemporalServer } from '../temporal/server.js';
+import { configuredServer, type TemporalServer } from '../service/temporal/server.js';
 import type { ServerAccess } from './actions.js';
 
 export function taskQueueOf(command: Command): string {
@@ -27,6 +27,6 @@ export async function withClient<T>(
   taskQueue: string,
   work: (access: ServerAccess) => Promise<T>,
 ): Promise<T> {
-  const client = await (await import('../temporal/connection.js')).connectClient(server);
+  const client = await (await import('../service/temporal/connection.js')).connectClient(server);
   return work({ client, taskQueue }).finally(() => client.connection.close());
 }

@@ -6,7 +6,7 @@ import type { ClusterSession, Clusters } from '../config/clusters.js';
 import { hasStatus } from '../kube/errors.js';
 import { clusterUid } from '../run/home.js';
 import type { PlanContext } from '../run/operation.js';
-import { configuredServer, type TemporalServer } from '../temporal/server.js';
+import { configuredServer, type TemporalServer } from '../service/temporal/server.js';
 import type { LocalSettings } from './actions.js';
 import { type ClusterFlags, given } from './options.js';
 import { Output, UsageError } from './output.js';

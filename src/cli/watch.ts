@@ -2,7 +2,7 @@ import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkflowExecutionDescription } from '@temporalio/client';
 import { type Cause, messageOf, Refusal } from '../api/errors.js';
-import { isNamed, type WorkflowRef } from '../temporal/runs.js';
+import { isNamed, type WorkflowRef } from '../service/temporal/runs.js';
 import type { Backend } from './backend.js';
 import { Interruption } from './output.js';
 

@@ -3,10 +3,10 @@ import { extname, join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { Refusal } from '../api/errors.js';
 import { dig, isJsonObject, type JsonObject } from '../kube/objects.js';
-import { decodeText, readTextFile } from '../text/decode.js';
-import { type Environment, homeOf } from '../text/environment.js';
-import { withoutCredentials } from '../text/url.js';
-import { parseYaml } from '../text/yaml.js';
+import { decodeText, readTextFile } from '../lib/text/decode.js';
+import { type Environment, homeOf } from '../lib/text/environment.js';
+import { withoutCredentials } from '../lib/text/url.js';
+import { parseYaml } from '../lib/text/yaml.js';
 
 export interface ConfigFile {
   source: string;

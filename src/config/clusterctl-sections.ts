@@ -1,9 +1,9 @@
 import { didYouMean } from '../api/suggest.js';
 import { dig, isJsonObject, type JsonObject } from '../kube/objects.js';
+import type { Environment } from '../lib/text/environment.js';
+import { Template } from '../lib/text/substitute.js';
+import { booleanOf } from '../lib/text/yaml.js';
 import { normalizeVersion } from '../releases/versions.js';
-import type { Environment } from '../text/environment.js';
-import { Template } from '../text/substitute.js';
-import { booleanOf } from '../text/yaml.js';
 import { type ConfigFile, configRefusal } from './clusterctl-file.js';
 import { CORE_PROVIDER_NAME, isProviderType, PROVIDER_TYPES, type ProviderSource } from './provider-types.js';
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { dig } from '../kube/objects.js';
-import type { Environment } from '../text/environment.js';
+import type { Environment } from '../lib/text/environment.js';
 import { BUILT_IN_PROVIDERS } from './built-in-providers.js';
 import { configFolders, findConfigFile, readConfigFile } from './clusterctl-file.js';
 import { type CertManagerConfig, type ImageOverride, Sections } from './clusterctl-sections.js';

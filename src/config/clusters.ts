@@ -10,9 +10,9 @@ import {
   loadContext,
   openContext,
   type ResolvedContext,
-} from '../kube/kubeconfig.js';
+} from '../kube/kubeconfig/kubeconfig.js';
+import type { Environment } from '../lib/text/environment.js';
 import type { Releases, ReleasesOptions } from '../releases/releases.js';
-import type { Environment } from '../text/environment.js';
 import { contextFromSecret } from './kubeconfig-secret.js';
 import { hideValue, type VariableScope, variableOf } from './variables.js';
 import {

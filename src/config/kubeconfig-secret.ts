@@ -1,9 +1,9 @@
 import type { KubeClient } from '../kube/client.js';
-import { loadContext, type ResolvedContext } from '../kube/kubeconfig.js';
-import { kubeconfigRefusal } from '../kube/kubeconfig-files.js';
+import { kubeconfigRefusal } from '../kube/kubeconfig/files.js';
+import { loadContext, type ResolvedContext } from '../kube/kubeconfig/kubeconfig.js';
 import { dig, nameOf } from '../kube/objects.js';
 import { SECRET } from '../kube/types.js';
-import { decodeText } from '../text/decode.js';
+import { decodeText } from '../lib/text/decode.js';
 import type { KubeconfigSecret } from './worker-config.js';
 
 export async function contextFromSecret(

@@ -1,5 +1,5 @@
 import type { Redactor } from '../api/redactor.js';
-import type { Environment } from '../text/environment.js';
+import type { Environment } from '../lib/text/environment.js';
 
 /** The part of the worker's environment that one cluster may read. */
 export interface EnvironmentAccess {

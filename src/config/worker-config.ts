@@ -3,10 +3,10 @@ import { z } from 'zod';
 import { DURATION_PATTERN } from '../api/duration.js';
 import { parseInput } from '../api/parse.js';
 import { isJsonObject } from '../kube/objects.js';
-import { readTextFile } from '../text/decode.js';
-import { edit } from '../text/edit.js';
-import { type Environment, homeOf } from '../text/environment.js';
-import { booleanOf, parseYaml } from '../text/yaml.js';
+import { readTextFile } from '../lib/text/decode.js';
+import { edit } from '../lib/text/edit.js';
+import { type Environment, homeOf } from '../lib/text/environment.js';
+import { booleanOf, parseYaml } from '../lib/text/yaml.js';
 import { isRemote } from './clusterctl-file.js';
 
 const text = z.string().min(1);

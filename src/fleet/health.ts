@@ -1,20 +1,20 @@
-import type { Address } from '../api/fleet-run.js';
 import type { RunType } from '../api/run.js';
-import { SYSTEM } from '../constellation/node-version.js';
-import { belongsTo } from '../install/installation.js';
-import { LiveObjects } from '../install/live.js';
 import type { KubeClient } from '../kube/client.js';
 import { conditionOf, nameOf } from '../kube/objects.js';
 import { rolloutGap } from '../kube/readiness.js';
 import { DEPLOYMENT, NODE } from '../kube/types.js';
 import { type Deployment, isDeployment, replicasOf } from '../kube/workloads.js';
-import { checkProviderHealth } from '../providers/checks/platform.js';
-import { inventoryOf, listRecords } from '../providers/inventory.js';
 import { CERT_MANAGER } from '../releases/labels.js';
-import { capiCondition, explain } from '../workload/contract.js';
-import { Kinds } from '../workload/kinds.js';
-import { hasNode, observe } from '../workload/observe.js';
-import { troubleOf } from '../workload/stalls.js';
+import { SYSTEM } from '../upgrades/constellation/cluster/node-version.js';
+import { checkProviderHealth } from '../upgrades/providers/checks/platform.js';
+import { belongsTo } from '../upgrades/providers/install/installation.js';
+import { LiveObjects } from '../upgrades/providers/install/live.js';
+import { inventoryOf, listRecords } from '../upgrades/providers/inventory.js';
+import { capiCondition, explain } from '../upgrades/workload/cluster/contract.js';
+import { Kinds } from '../upgrades/workload/cluster/kinds.js';
+import { hasNode, observe } from '../upgrades/workload/cluster/observe.js';
+import { troubleOf } from '../upgrades/workload/cluster/stalls.js';
+import type { Address } from './state.js';
 
 /** What is wrong with the things that this kind of upgrade changes, a sentence each. Reads only. */
 export function faultsOf(kube: KubeClient, type: RunType, address: Address): Promise<string[]> {

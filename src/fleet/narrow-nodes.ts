@@ -1,7 +1,7 @@
-import type { ConstellationDetails, Part, UpgradeConstellationInput } from '../api/constellation.js';
-import type { UpgradeWorkloadClusterInput, WorkloadDetails } from '../api/workload.js';
-import { parseVersion } from '../constellation/versions.js';
-import { compareKubernetes } from '../workload/versions.js';
+import type { ConstellationDetails, Part, UpgradeConstellationInput } from '../upgrades/constellation/input.js';
+import { parseVersion } from '../upgrades/constellation/versions.js';
+import { compareKubernetes } from '../upgrades/workload/cluster/versions.js';
+import type { UpgradeWorkloadClusterInput, WorkloadDetails } from '../upgrades/workload/input.js';
 import type { NarrowContext, Narrowed } from './narrow.js';
 
 type WorkloadRequest = Omit<UpgradeWorkloadClusterInput, 'cluster'>;

@@ -1,6 +1,6 @@
-import type { Resolution } from '../api/fleet-run.js';
 import type { Plan } from '../api/run.js';
 import type { PlanContext } from '../run/operation.js';
+import type { Resolution } from './state.js';
 
 export interface NarrowContext<Request> extends PlanContext {
   /** The versions that earlier clusters have settled. */

@@ -1,6 +1,4 @@
 import { type Cause, describeCause } from '../api/errors.js';
-import type { FleetUpgrade } from '../api/fleet.js';
-import { inputOfMember, type MemberSurvey, type Resolution, type SurveyRequest } from '../api/fleet-run.js';
 import { type RunOptions, requestOf } from '../api/options.js';
 import { parseInput } from '../api/parse.js';
 import type { Plan, RunType } from '../api/run.js';
@@ -11,9 +9,11 @@ import { awaitsOperator, heldBy, holdersOf } from '../run/holders.js';
 import { type Claim, readLedger } from '../run/ledger.js';
 import type { Operation, PlanContext } from '../run/operation.js';
 import { makePlan, objectionsTo } from '../run/planning.js';
+import { narrowCertManager, narrowProviders, narrowRollback } from '../upgrades/providers/fleet.js';
+import type { FleetUpgrade } from './input.js';
 import type { NarrowContext, Narrowed } from './narrow.js';
 import { narrowConstellation, narrowWorkload } from './narrow-nodes.js';
-import { narrowCertManager, narrowProviders, narrowRollback } from './narrow-providers.js';
+import { inputOfMember, type MemberSurvey, type Resolution, type SurveyRequest } from './state.js';
 
 type Narrower = (context: NarrowContext<object>, request: never) => Promise<Narrowed<object>>;
 type Request = Record<string, unknown>;

@@ -1,5 +1,5 @@
-import type { Resolution } from '../api/fleet-run.js';
 import { compareVersions } from '../releases/versions.js';
+import type { Resolution } from './state.js';
 
 /**
  * How a request's target depends on the cluster. `any`: not at all. `patch`: each stays on its minor. `own`: a cluster

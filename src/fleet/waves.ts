@@ -1,10 +1,10 @@
 import { durationMs } from '../api/duration.js';
 import { type Cause, Refusal } from '../api/errors.js';
-import { MOST_MEMBERS, type UpgradeFleetInput, type WaveInput } from '../api/fleet.js';
-import { type Address, keyOfMember, type ResolvedFleet } from '../api/fleet-run.js';
 import { didYouMean } from '../api/suggest.js';
 import type { MaintenanceWindow } from '../api/window.js';
 import type { ClusterEntry } from '../config/clusters.js';
+import { MOST_MEMBERS, type UpgradeFleetInput, type WaveInput } from './input.js';
+import { type Address, keyOfMember, type ResolvedFleet } from './state.js';
 
 const DEFAULT_TIMEOUTS = { approval: '7d', worker: '5m' };
 /** The names are carried through every continue-as-new. */

@@ -3,14 +3,14 @@ import https from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
 import { messageOf, Refusal } from '../api/errors.js';
-import { authoritiesOf } from '../kube/credentials-authorities.js';
-import { createAgent, proxyFor } from '../kube/kubeconfig-agent.js';
+import { createAgent, proxyFor } from '../kube/kubeconfig/agent.js';
+import { authoritiesOf } from '../kube/kubeconfig/authorities.js';
 import { dig } from '../kube/objects.js';
-import { MAX_TEXT_BYTES, readLimited, tooLarge } from '../text/decode.js';
-import type { Environment } from '../text/environment.js';
-import { basicAuthorization, unescaped, withoutCredentials } from '../text/url.js';
+import { MAX_TEXT_BYTES, readLimited, tooLarge } from '../lib/text/decode.js';
+import type { Environment } from '../lib/text/environment.js';
+import { basicAuthorization, unescaped, withoutCredentials } from '../lib/text/url.js';
 import { once } from './cache.js';
-import { sourceRefusal } from './repository.js';
+import { sourceRefusal } from './repositories/repository.js';
 
 export interface HttpOptions {
   /** Gives the proxies and the certificate authorities. */

@@ -1,8 +1,8 @@
 import { Refusal } from '../api/errors.js';
 import { dig } from '../kube/objects.js';
-import { decodeText } from '../text/decode.js';
-import { parseYaml } from '../text/yaml.js';
-import type { ReleaseFile } from './repository.js';
+import { decodeText } from '../lib/text/decode.js';
+import { parseYaml } from '../lib/text/yaml.js';
+import type { ReleaseFile } from './repositories/repository.js';
 
 export interface ReleaseSeries {
   major: number;

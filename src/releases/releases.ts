@@ -4,17 +4,23 @@ import { Redactor } from '../api/redactor.js';
 import type { ClusterctlConfig } from '../config/clusterctl.js';
 import { labelOf } from '../config/provider-types.js';
 import { hideValue } from '../config/variables.js';
-import { unescaped, withoutCredentials } from '../text/url.js';
+import { unescaped, withoutCredentials } from '../lib/text/url.js';
 import { once } from './cache.js';
 import { CERT_MANAGER } from './labels.js';
-import { readLocalFile } from './local.js';
 import { parseMetadata, type ReleaseSeries } from './metadata.js';
-import { type Rendered, type RenderOptions, renderCertManagerFile, renderProviderFile } from './render.js';
-import { type Component, METADATA_FILE, type ReleaseFile, type Repository, type SourceContext } from './repository.js';
-import { openRepository } from './sources.js';
+import { type Rendered, type RenderOptions, renderCertManagerFile, renderProviderFile } from './render/render.js';
+import { readLocalFile } from './repositories/local.js';
+import {
+  type Component,
+  METADATA_FILE,
+  type ReleaseFile,
+  type Repository,
+  type SourceContext,
+} from './repositories/repository.js';
+import { openRepository } from './repositories/sources.js';
 import { compareVersions, normalizeVersion } from './versions.js';
 
-export { MissingVariables } from './render.js';
+export { MissingVariables } from './render/render.js';
 export type { ReleaseSeries, Rendered, RenderOptions };
 
 export interface ProviderName {

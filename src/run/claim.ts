@@ -5,7 +5,6 @@ import type { Plan, RunView } from '../api/run.js';
 import type { KubeClient } from '../kube/client.js';
 import { isRejection } from '../kube/errors.js';
 import type { Writer } from '../kube/writer.js';
-import { Fence, letDisplacedWritersStop } from './fence.js';
 import { assertNamedRunHolds, awaitsOperator, heldBy, holdersOf } from './holders.js';
 import { ensureHome } from './home.js';
 import { isBeingWorkedOn } from './lease.js';
@@ -15,6 +14,7 @@ import { isPinned, type Pin, readPin, writePin } from './pin.js';
 import { makePlan, objectionsTo, requestDigest } from './planning.js';
 import { openRecord, updateRecord } from './record.js';
 import { discard } from './store.js';
+import { Fence, letDisplacedWritersStop } from './write-guard.js';
 
 export interface ClaimRequest extends RunRequest {
   input: RunOptions;

@@ -3,11 +3,11 @@ import type { FinishedRun, Outcome, RunView } from '../api/run.js';
 import type { KubeClient } from '../kube/client.js';
 import { concurrently } from '../kube/concurrently.js';
 import { unlessRejected } from './claim.js';
-import type { Fence } from './fence.js';
 import { dropLease } from './lease.js';
 import { readLedger, updateLedger } from './ledger.js';
 import { deleteRecord, updateRecord } from './record.js';
 import { discard } from './store.js';
+import type { Fence } from './write-guard.js';
 
 const DAY_MS = 86_400_000;
 const MOST_FINISHED = 500;

@@ -4,13 +4,13 @@ import type { RunOptions } from '../api/options.js';
 import type { RunType } from '../api/run.js';
 import type { KubeClient } from '../kube/client.js';
 import { recordClaim, ticketOf, withdraw } from './claim.js';
-import { Fence, letDisplacedWritersStop } from './fence.js';
 import { assertNamedRunHolds, awaitsOperator, heldBy, holdersOf } from './holders.js';
 import { isBeingWorkedOn } from './lease.js';
 import { type Claim, readLedger, updateLedger } from './ledger.js';
 import type { PlanContext } from './operation.js';
 import { isPinned, readPin } from './pin.js';
 import { digestObjections, requestDigest } from './planning.js';
+import { Fence, letDisplacedWritersStop } from './write-guard.js';
 
 export interface TakeoverRequest extends RunRequest {
   input: RunOptions;

@@ -5,7 +5,7 @@ import type { ClusterRuns, RunMemo } from '../api/run.js';
 import type { Clusters } from '../config/clusters.js';
 import { concurrently } from '../kube/concurrently.js';
 import { runsOf } from '../run/listing.js';
-import type { ScheduleView } from '../schedule/schedules.js';
+import type { ScheduleView } from './schedule/schedules.js';
 import { throttled } from './throttled.js';
 
 const FRESH_MS = 15_000;

@@ -1,5 +1,5 @@
 import type { TelemetryOptions } from '@temporalio/worker';
-import { freePort } from '../tools/process.js';
+import { freePort } from '../lib/tools/process.js';
 
 const ANSWER_MS = 3000;
 

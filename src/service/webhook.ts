@@ -3,10 +3,10 @@ import https from 'node:https';
 import { PermanentError, Refusal } from '../api/errors.js';
 import type { RunNotice } from '../api/run.js';
 import type { WorkerConfig } from '../config/worker-config.js';
-import { authoritiesOf } from '../kube/credentials-authorities.js';
-import { createAgent, proxyFor } from '../kube/kubeconfig-agent.js';
+import { createAgent, proxyFor } from '../kube/kubeconfig/agent.js';
+import { authoritiesOf } from '../kube/kubeconfig/authorities.js';
 import { dig } from '../kube/objects.js';
-import type { Environment } from '../text/environment.js';
+import type { Environment } from '../lib/text/environment.js';
 
 const ANSWER_MS = 5000;
 const LONGEST_MESSAGE = 2500;

@@ -1,4 +1,6 @@
 import type { constellation } from '../activities/constellation.js';
+import { durationMs } from '../api/duration.js';
+import type { RunResult } from '../api/run.js';
 import type {
   ConstellationDetails,
   ConstellationStatus,
@@ -7,9 +9,7 @@ import type {
   Part,
   Service,
   UpgradeConstellationInput,
-} from '../api/constellation.js';
-import { durationMs } from '../api/duration.js';
-import type { RunResult } from '../api/run.js';
+} from '../upgrades/constellation/input.js';
 import { answerOf, slowActivities } from './frame/calls.js';
 import { type Carried, runUpgrade } from './frame/run.js';
 import type { Brief, StepOf } from './frame/runbook.js';

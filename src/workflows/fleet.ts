@@ -6,8 +6,8 @@ import {
   continueAsNew,
 } from '@temporalio/workflow';
 import { FailureType } from '../api/errors.js';
-import type { UpgradeFleetInput } from '../api/fleet.js';
-import type { FleetResult } from '../api/fleet-run.js';
+import type { UpgradeFleetInput } from '../fleet/input.js';
+import type { FleetResult } from '../fleet/state.js';
 import { Children } from './fleet/children.js';
 import { listen } from './fleet/controls.js';
 import { type CarriedFleet, Fleet } from './fleet/fleet.js';

@@ -1,13 +1,13 @@
 import type { providers } from '../activities/providers.js';
 import { durationMs } from '../api/duration.js';
+import type { RunResult } from '../api/run.js';
 import type {
   EnsureCertManagerInput,
   ProvidersDetails,
   ProvidersUndo,
   RollbackUpgradeInput,
   UpgradeProvidersInput,
-} from '../api/providers.js';
-import type { RunResult } from '../api/run.js';
+} from '../upgrades/providers/input.js';
 import { type Carried, runUpgrade } from './frame/run.js';
 import type { Brief, StepOf } from './frame/runbook.js';
 

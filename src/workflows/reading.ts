@@ -1,5 +1,5 @@
-import type { PlanUpgradeInput, Survey } from '../api/providers.js';
 import type { ClusterRuns } from '../api/run.js';
+import type { PlanUpgradeInput, Survey } from '../upgrades/providers/input.js';
 import { answerOf, slowActivities } from './frame/calls.js';
 
 const ATTEMPTS = 4;

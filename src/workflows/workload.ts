@@ -9,8 +9,8 @@ import type {
   UpgradeWorkloadClusterInput,
   WorkloadDetails,
   WorkloadUndo,
-} from '../api/workload.js';
-import { DRIFT_FAILURE } from '../api/workload-names.js';
+} from '../upgrades/workload/input.js';
+import { DRIFT_FAILURE } from '../upgrades/workload/names.js';
 import { answerOf, slowActivities } from './frame/calls.js';
 import { type Carried, runUpgrade } from './frame/run.js';
 import type { Brief, StepOf } from './frame/runbook.js';

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
-import { spawnTethered } from '../../src/tools/process.js';
+import { spawnTethered } from '../../src/lib/tools/process.js';
 import type { ClusterKeys, Harness } from './scenario.js';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));

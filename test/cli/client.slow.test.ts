@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { sampleImage } from '../../lab/samples/index.js';
 import { startTemporal } from '../../lab/temporal.js';
-import { connectClient } from '../../src/temporal/connection.js';
-import { plainServer } from '../../src/temporal/server.js';
+import { connectClient } from '../../src/service/temporal/connection.js';
+import { plainServer } from '../../src/service/temporal/server.js';
 import { runCli, startCli } from '../support/cli.js';
 import { expectExit, holdScaleDown, jsonOf, QUICK, useLab } from './support.js';
 

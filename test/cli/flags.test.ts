@@ -1,10 +1,10 @@
 import { Command } from 'commander';
 import { describe, expect, it } from 'vitest';
 import { runOptions } from '../../src/api/options.js';
-import { upgradeProvidersSchema } from '../../src/api/providers.js';
 import { workflowIdOf } from '../../src/api/workflow-id.js';
 import { addRunOptions, runOptionsOf } from '../../src/cli/options.js';
 import { addTargetOptions, targetInputOf } from '../../src/cli/provider-flags.js';
+import { upgradeProvidersSchema } from '../../src/upgrades/providers/input.js';
 
 function inputOf(...args: string[]) {
   const command = new Command().exitOverride().configureOutput({ writeErr: () => {} });

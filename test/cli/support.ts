@@ -5,7 +5,7 @@ import { PROVIDER } from '../../lab/golden.js';
 import { type Lab, startLab } from '../../lab/lab.js';
 import { installSamples, writeSampleRepository } from '../../lab/samples/index.js';
 import { refOf } from '../../src/kube/objects.js';
-import { findTool } from '../../src/tools/index.js';
+import { findTool } from '../../src/lib/tools/index.js';
 import { startCli } from '../support/cli.js';
 
 export const QUICK = ['--hold=0', '--heartbeat-timeout=2s', '--lease-timeout=2s'];

@@ -2,7 +2,7 @@ import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
-import { freePort } from '../../src/tools/process.js';
+import { freePort } from '../../src/lib/tools/process.js';
 import { runCli } from '../support/cli.js';
 import { expectExit, jsonOf } from './support.js';
 

@@ -1,4 +1,4 @@
-import { dumpYaml } from '../../src/text/yaml.js';
+import { dumpYaml } from '../../src/lib/text/yaml.js';
 import { authority, certificateFor, serve } from '../releases/servers.js';
 
 export const base64 = (text) => Buffer.from(text).toString('base64');

@@ -1,20 +1,24 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { upgradeConstellationSchema } from '../../src/api/constellation.js';
 import { parseInput } from '../../src/api/parse.js';
-import { assertSameComponents, componentsConfigMap, componentsName } from '../../src/constellation/components.js';
-import { parseImagePath, shortPathOf } from '../../src/constellation/image-path.js';
-import { eraOf, snapshotOf, withMeasurements } from '../../src/constellation/join-config.js';
+import {
+  assertSameComponents,
+  componentsConfigMap,
+  componentsName,
+} from '../../src/upgrades/constellation/cluster/components.js';
+import { eraOf, snapshotOf, withMeasurements } from '../../src/upgrades/constellation/cluster/join-config.js';
+import { platformOf } from '../../src/upgrades/constellation/cluster/platform.js';
+import { activityOf, progressOf, shortfallOf } from '../../src/upgrades/constellation/cluster/rollout.js';
+import { mergeValues, secretsOf, valuesRedactor } from '../../src/upgrades/constellation/helm/values.js';
+import { upgradeConstellationSchema } from '../../src/upgrades/constellation/input.js';
+import { parseImagePath, shortPathOf } from '../../src/upgrades/constellation/sources/image-path.js';
 import {
   assertNoPlaceholder,
   parseMeasurements,
   sameMeasurements,
   weakenings,
-} from '../../src/constellation/measurements.js';
-import { platformOf } from '../../src/constellation/platform.js';
-import { activityOf, progressOf, shortfallOf } from '../../src/constellation/rollout.js';
-import { mergeValues, secretsOf, valuesRedactor } from '../../src/constellation/values.js';
-import { isUpgrade } from '../../src/constellation/versions.js';
+} from '../../src/upgrades/constellation/sources/measurements.js';
+import { isUpgrade } from '../../src/upgrades/constellation/versions.js';
 
 const hex = (digit, bytes = 32) => digit.repeat(2 * bytes);
 const enforced = (digit) => ({ expected: hex(digit), warnOnly: false });

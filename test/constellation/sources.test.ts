@@ -5,12 +5,12 @@ import { create } from 'tar';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { chartOf } from '../../lab/constellation/charts.js';
 import { imageFolder, measurementsOf, startVersionApi } from '../../lab/constellation/images.js';
-import { upgradeConstellationSchema } from '../../src/api/constellation.js';
-import { CatalogueSource } from '../../src/constellation/catalogue.js';
-import { crdsOf, loadChart, writeChart } from '../../src/constellation/chart.js';
-import { parseConf } from '../../src/constellation/conf.js';
-import { parseImagePath } from '../../src/constellation/image-path.js';
-import { fetchMeasurements, resolveImage } from '../../src/constellation/version-api.js';
+import { crdsOf, loadChart, writeChart } from '../../src/upgrades/constellation/helm/chart.js';
+import { upgradeConstellationSchema } from '../../src/upgrades/constellation/input.js';
+import { CatalogueSource } from '../../src/upgrades/constellation/sources/catalogue.js';
+import { parseConf } from '../../src/upgrades/constellation/sources/conf.js';
+import { parseImagePath } from '../../src/upgrades/constellation/sources/image-path.js';
+import { fetchMeasurements, resolveImage } from '../../src/upgrades/constellation/sources/version-api.js';
 
 const dir = mkdtempSync(join(tmpdir(), 'pawl-test-'));
 const example = (name) => new URL(`../../examples/constellation/${name}`, import.meta.url).pathname;

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { writeCatalogue } from '../../lab/constellation/charts.js';
 import { NODE_VERSION } from '../../lab/constellation/operator.js';
-import { readHistories } from '../../src/constellation/helm-history.js';
 import { CONFIG_MAP } from '../../src/kube/types.js';
+import { readHistories } from '../../src/upgrades/constellation/helm/history.js';
 
 /** What the nodes run where a test upgrades Kubernetes to the lab's own version. */
 export const OLD_KUBERNETES = 'v1.33.5';

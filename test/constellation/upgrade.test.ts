@@ -8,11 +8,11 @@ import { CILIUM_PSK, installConstellation, SALT } from '../../lab/constellation/
 import { startFaultProxy } from '../../lab/fault-proxy.js';
 import { waitFor } from '../../lab/wait.js';
 import { wipe } from '../../lab/wipe.js';
-import { readBackup } from '../../src/constellation/backup.js';
-import { componentsName } from '../../src/constellation/components.js';
 import { refOf } from '../../src/kube/objects.js';
 import { DEPLOYMENT, NODE } from '../../src/kube/types.js';
-import { dumpYaml, parseYamlDocuments } from '../../src/text/yaml.js';
+import { dumpYaml, parseYamlDocuments } from '../../src/lib/text/yaml.js';
+import { componentsName } from '../../src/upgrades/constellation/cluster/components.js';
+import { readBackup } from '../../src/upgrades/constellation/steps/backup.js';
 import { runCli } from '../support/cli.js';
 import { startHarness } from '../support/harness.js';
 import { configMapRef, inspector, OLD_KUBERNETES } from './support.js';

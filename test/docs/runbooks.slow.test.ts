@@ -9,8 +9,8 @@ import { resetSamples, sampleImage } from '../../lab/samples/index.js';
 import { waitFor } from '../../lab/wait.js';
 import { refOf } from '../../src/kube/objects.js';
 import { POD } from '../../src/kube/types.js';
+import { findTool } from '../../src/lib/tools/index.js';
 import { readLedger } from '../../src/run/ledger.js';
-import { findTool } from '../../src/tools/index.js';
 import { CORE, core, useSamples } from '../support/samples.js';
 
 const samples = useSamples();

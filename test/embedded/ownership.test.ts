@@ -2,9 +2,9 @@ import { mkdirSync, mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } 
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, it } from 'vitest';
-import { ownOrVisit } from '../../src/embedded/ownership.js';
-import { EmbeddedServer } from '../../src/embedded/server.js';
-import { pawlHome, StateFolder } from '../../src/embedded/state.js';
+import { ownOrVisit } from '../../src/service/embedded/ownership.js';
+import { EmbeddedServer } from '../../src/service/embedded/server.js';
+import { pawlHome, StateFolder } from '../../src/service/embedded/state.js';
 
 const root = mkdtempSync(join(tmpdir(), 'pawl-own-'));
 afterAll(() => rmSync(root, { recursive: true }));

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { fleetWorkflowIdOf, upgradeFleetSchema } from '../../src/api/fleet.js';
-import { keyOfMember } from '../../src/api/fleet-run.js';
 import { parseInput } from '../../src/api/parse.js';
+import { fleetWorkflowIdOf, upgradeFleetSchema } from '../../src/fleet/input.js';
+import { keyOfMember } from '../../src/fleet/state.js';
 import { Chooser } from '../../src/fleet/versions.js';
 import { resolveWaves } from '../../src/fleet/waves.js';
 

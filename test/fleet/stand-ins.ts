@@ -10,8 +10,8 @@ import { createActivities } from '../../src/activities/index.js';
 import { Clusters } from '../../src/config/clusters.js';
 import { workerConfigSchema } from '../../src/config/worker-config.js';
 import { Chooser } from '../../src/fleet/versions.js';
-import { installRuntime } from '../../src/temporal/runtime.js';
-import { createWorker } from '../../src/temporal/worker.js';
+import { installRuntime } from '../../src/service/temporal/runtime.js';
+import { createWorker } from '../../src/service/temporal/worker.js';
 
 export const UPGRADE = { type: 'ensureCertManager' };
 const SETTINGS = { stepMs: 6e5, verifyMs: 6e5, approvalMs: 6e5, heartbeatMs: 6e4, leaseMs: 1000, searchAttributes: [] };

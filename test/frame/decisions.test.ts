@@ -2,11 +2,11 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { durationMs, formatDuration } from '../../src/api/duration.js';
 import { parseInput } from '../../src/api/parse.js';
-import { upgradeProvidersSchema } from '../../src/api/providers.js';
 import { Redactor } from '../../src/api/redactor.js';
 import { makePlan, requestDigest } from '../../src/run/planning.js';
 import { nextCondition, readinessOf } from '../../src/run/ready-condition.js';
 import { retained } from '../../src/run/release.js';
+import { upgradeProvidersSchema } from '../../src/upgrades/providers/input.js';
 
 const parse = (input) => parseInput(upgradeProvidersSchema, input, 'the input');
 

@@ -4,9 +4,9 @@ import { PROVIDER, snapshot } from '../../lab/golden.js';
 import { resetSamples, sampleImage } from '../../lab/samples/index.js';
 import { waitFor } from '../../lab/wait.js';
 import { SERVICE } from '../../src/kube/types.js';
-import { ClaimLostError, Fence } from '../../src/run/fence.js';
 import { readLedger } from '../../src/run/ledger.js';
 import { UPGRADE } from '../../src/run/record-crd.js';
+import { ClaimLostError, Fence } from '../../src/run/write-guard.js';
 import { CORE, core, INFRASTRUCTURE, managerOf, matching, useSamples } from '../support/samples.js';
 
 const samples = useSamples();

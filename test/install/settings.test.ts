@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { deployment } from '../../lab/samples/parts.js';
-import { indexOf } from '../../src/install/installation.js';
-import { carrySettings } from '../../src/install/settings/carry.js';
-import { formatFlags, parseFlags } from '../../src/install/settings/flags.js';
-import { GIVEN_MARK } from '../../src/install/settings/three-way.js';
-import { placeholderFor, recoverVariables } from '../../src/install/settings/variables.js';
+import { indexOf } from '../../src/upgrades/providers/install/installation.js';
+import { carrySettings } from '../../src/upgrades/providers/install/settings/carry.js';
+import { formatFlags, parseFlags } from '../../src/upgrades/providers/install/settings/flags.js';
+import { GIVEN_MARK } from '../../src/upgrades/providers/install/settings/three-way.js';
+import { placeholderFor, recoverVariables } from '../../src/upgrades/providers/install/settings/variables.js';
 
 const controller = (container) =>
   deployment(

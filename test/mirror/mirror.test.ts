@@ -3,8 +3,8 @@ import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startLab } from '../../lab/lab.js';
 import { certManagerImage, installSamples, sampleImage, writeSampleRepository } from '../../lab/samples/index.js';
-import { exportFrom, readExport } from '../../src/mirror/export.js';
-import { dumpYaml } from '../../src/text/yaml.js';
+import { dumpYaml } from '../../src/lib/text/yaml.js';
+import { exportFrom, readExport } from '../../src/upgrades/providers/mirror/export.js';
 import { runCli } from '../support/cli.js';
 
 let lab;

@@ -1,17 +1,17 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { openCrd } from '../../lab/samples/parts.js';
-import { defaultCertManagerVersion } from '../../src/cert-manager/default-version.js';
-import { judgeIssuers } from '../../src/cert-manager/issuer-verdict.js';
-import { chooseVersion } from '../../src/cert-manager/plan.js';
 import { PROVIDER_TYPES } from '../../src/config/provider-types.js';
-import { checkKubernetesVersion } from '../../src/providers/checks/platform.js';
-import { contractPlans, isCompatible } from '../../src/providers/contracts.js';
-import { inventoryOf } from '../../src/providers/inventory.js';
-import { offersFor } from '../../src/providers/offers.js';
-import { alignRoutes, findRoute } from '../../src/providers/route.js';
 import { minorsBetween, seriesOf } from '../../src/releases/policy.js';
 import { compareVersions } from '../../src/releases/versions.js';
+import { defaultCertManagerVersion } from '../../src/upgrades/providers/cert-manager/default-version.js';
+import { judgeIssuers } from '../../src/upgrades/providers/cert-manager/issuer-verdict.js';
+import { chooseVersion } from '../../src/upgrades/providers/cert-manager/plan.js';
+import { checkKubernetesVersion } from '../../src/upgrades/providers/checks/platform.js';
+import { inventoryOf } from '../../src/upgrades/providers/inventory.js';
+import { contractPlans, isCompatible } from '../../src/upgrades/providers/plan/contracts.js';
+import { offersFor } from '../../src/upgrades/providers/plan/offers.js';
+import { alignRoutes, findRoute } from '../../src/upgrades/providers/plan/route.js';
 
 const CONTRACTS = ['v1alpha4', 'v1alpha4', 'v1beta1', 'v1beta1', 'v1beta2', 'v1beta2', 'v1'];
 const contractOf = (version) => CONTRACTS[seriesOf(version).minor];

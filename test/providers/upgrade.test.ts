@@ -7,7 +7,7 @@ import { openCrd } from '../../lab/samples/parts.js';
 import { waitFor } from '../../lab/wait.js';
 import { refOf } from '../../src/kube/objects.js';
 import { CONFIG_MAP, LEASE, NAMESPACE, POD } from '../../src/kube/types.js';
-import { freePort } from '../../src/tools/process.js';
+import { freePort } from '../../src/lib/tools/process.js';
 import {
   CLUSTER_CRD,
   CORE,

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { proxyFor } from '../../src/kube/kubeconfig-agent.js';
+import { proxyFor } from '../../src/kube/kubeconfig/agent.js';
+import { withoutCredentials } from '../../src/lib/text/url.js';
 import { download, SourceError } from '../../src/releases/http.js';
-import { withoutCredentials } from '../../src/text/url.js';
 import { errorOf, folderWith, refusalOf } from '../text/support.js';
 import { authority, certificateFor, proxyTo, serve } from './servers.js';
 

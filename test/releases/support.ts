@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { Redactor } from '../../src/api/redactor.js';
 import { loadClusterctlConfig } from '../../src/config/clusterctl.js';
+import { dumpYaml } from '../../src/lib/text/yaml.js';
 import { Releases } from '../../src/releases/releases.js';
-import { dumpYaml } from '../../src/text/yaml.js';
 import { folderWith } from '../text/support.js';
 
 export const DEMO = { type: 'InfrastructureProvider', name: 'demo' };

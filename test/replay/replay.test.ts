@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { Worker } from '@temporalio/worker';
 import { pino } from 'pino';
 import { describe, expect, it } from 'vitest';
-import { installRuntime } from '../../src/temporal/runtime.js';
+import { installRuntime } from '../../src/service/temporal/runtime.js';
 import { loadScenarios } from '../chaos/scenario.js';
 import { textsIn } from './decoded.js';
 import { readHistories, VERSION } from './histories.js';

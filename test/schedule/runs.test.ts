@@ -4,15 +4,15 @@ import { promisify } from 'node:util';
 import { afterEach, expect, test, vi } from 'vitest';
 import { waitFor } from '../../lab/wait.js';
 import { readInputFile } from '../../src/cli/input-file.js';
-import { listSchedules } from '../../src/schedule/schedules.js';
-import { findTool } from '../../src/tools/index.js';
+import { findTool } from '../../src/lib/tools/index.js';
+import { listSchedules } from '../../src/service/schedule/schedules.js';
 import { expectExit, holdScaleDown, jsonOf } from '../cli/support.js';
 import { ROOT, runCli } from '../support/cli.js';
 import { CORE, matching, useSamples } from '../support/samples.js';
 
 /** Only the time of day that the worker sees is set; how it reads a window is real. */
 const clock = vi.hoisted(() => ({ now: undefined }));
-vi.mock('../../src/schedule/window.js', async (original) => {
+vi.mock('../../src/service/schedule/window.js', async (original) => {
   const { windowAt } = await original();
   return { windowAt: (window, now) => windowAt(window, clock.now ? Date.parse(clock.now) : now) };
 });

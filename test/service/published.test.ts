@@ -8,8 +8,8 @@ import { schemaFiles, WORKFLOW_INPUTS } from '../../scripts/schemas.js';
 import { parseInput } from '../../src/api/parse.js';
 import { readInputFile } from '../../src/cli/input-file.js';
 import { loadWorkerConfig } from '../../src/config/worker-config.js';
-import { CatalogueSource } from '../../src/constellation/catalogue.js';
-import { parseConf } from '../../src/constellation/conf.js';
+import { CatalogueSource } from '../../src/upgrades/constellation/sources/catalogue.js';
+import { parseConf } from '../../src/upgrades/constellation/sources/conf.js';
 import * as workflows from '../../src/workflows/index.js';
 import { ROOT } from '../support/cli.js';
 

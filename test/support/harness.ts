@@ -11,9 +11,9 @@ import { waitFor } from '../../lab/wait.js';
 import { createActivities } from '../../src/activities/index.js';
 import { Clusters } from '../../src/config/clusters.js';
 import { loadWorkerConfig } from '../../src/config/worker-config.js';
-import { installRuntime } from '../../src/temporal/runtime.js';
-import { createWorker } from '../../src/temporal/worker.js';
-import { spawnTethered } from '../../src/tools/process.js';
+import { spawnTethered } from '../../src/lib/tools/process.js';
+import { installRuntime } from '../../src/service/temporal/runtime.js';
+import { createWorker } from '../../src/service/temporal/worker.js';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
 

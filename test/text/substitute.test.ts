@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { Refusal } from '../../src/api/errors.js';
-import { Template } from '../../src/text/substitute.js';
+import { Template } from '../../src/lib/text/substitute.js';
 import { refusalOf } from './support.js';
 
 const VALUES = {

@@ -2,8 +2,8 @@ import { truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { decodeText, MAX_TEXT_BYTES, readTextFile } from '../../src/text/decode.js';
-import { dumpYaml, parseYaml, parseYamlDocuments } from '../../src/text/yaml.js';
+import { decodeText, MAX_TEXT_BYTES, readTextFile } from '../../src/lib/text/decode.js';
+import { dumpYaml, parseYaml, parseYamlDocuments } from '../../src/lib/text/yaml.js';
 import { folderWith, refusalOf, SAVED_FORMS } from './support.js';
 
 describe('text files', () => {

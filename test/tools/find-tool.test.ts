@@ -9,9 +9,9 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { create } from 'tar';
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
-import { findTool } from '../../src/tools/index.js';
-import { cacheDir, findProgram } from '../../src/tools/install.js';
-import { currentPlatform } from '../../src/tools/program.js';
+import { findTool } from '../../src/lib/tools/index.js';
+import { cacheDir, findProgram } from '../../src/lib/tools/install.js';
+import { currentPlatform } from '../../src/lib/tools/program.js';
 
 const { os, arch } = currentPlatform();
 const TEMPORAL = `temporal_cli_1.7.0_${os}_${arch}.tar.gz`;
@@ -65,7 +65,7 @@ function publishTemporal(archive = archiveOf('temporal')) {
 }
 
 function findInAnotherProcess() {
-  const script = `const { findTool } = await import('./src/tools/index.ts');
+  const script = `const { findTool } = await import('./src/lib/tools/index.ts');
     process.stdout.write(await findTool('temporal', JSON.parse(process.argv[1])));`;
   return spawn(process.execPath, ['--import=tsx', '--input-type=module', '-e', script, JSON.stringify(options)]);
 }

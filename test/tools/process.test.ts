@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { expect, it } from 'vitest';
-import { freePort, retryOnPortClash, spawnTethered } from '../../src/tools/process.js';
+import { freePort, retryOnPortClash, spawnTethered } from '../../src/lib/tools/process.js';
 
 it('passes arguments as text, and reports the pid, output and status of the program itself', async () => {
   const script = 'console.log(JSON.stringify([process.pid, process.env.WORD, process.argv[1]])); process.exitCode = 7';
@@ -29,7 +29,7 @@ it('kills a program that ignores the request to stop', async () => {
 it('ends the program when its parent gets kill -9', async () => {
   const port = await freePort();
   const child = `require('node:net').createServer().listen(${port}, '127.0.0.1', () => console.log('up'))`;
-  const script = `const { spawnTethered } = await import('./src/tools/process.ts');
+  const script = `const { spawnTethered } = await import('./src/lib/tools/process.ts');
     spawnTethered(process.execPath, ['-e', process.argv[1]]).child.stdout.pipe(process.stdout);`;
   const parent = spawn(process.execPath, ['--import=tsx', '--input-type=module', '-e', script, child]);
   await once(parent.stdout, 'data');

@@ -1,19 +1,30 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { checkTemplatesSchema, guardTemplatesSchema, upgradeWorkloadClusterSchema } from '../../src/api/workload.js';
 import { addHop, addSetting } from '../../src/cli/commands/cluster.js';
-import { assess } from '../../src/workload/assess.js';
-import { compareApiVersions } from '../../src/workload/contract.js';
-import { applyEdits, departures, editsBetween, formatPath, parsePath, patchFor } from '../../src/workload/edits.js';
-import { Findings } from '../../src/workload/findings.js';
-import { imageEdits, pinnedImage, staleCompanion } from '../../src/workload/images.js';
-import { checkGroups, checkVersions, mayHaveJoined } from '../../src/workload/readiness.js';
-import { fateOf } from '../../src/workload/retention.js';
-import { routeOf } from '../../src/workload/route.js';
-import { typed } from '../../src/workload/schema.js';
-import { assertIsClone, cloneOf } from '../../src/workload/templates.js';
-import { compareKubernetes, minorsBetween, runs } from '../../src/workload/versions.js';
+import { Findings } from '../../src/upgrades/workload/checks/findings.js';
+import { checkGroups, checkVersions, mayHaveJoined } from '../../src/upgrades/workload/checks/readiness.js';
+import { assess } from '../../src/upgrades/workload/cluster/assess.js';
+import { compareApiVersions } from '../../src/upgrades/workload/cluster/contract.js';
+import {
+  applyEdits,
+  departures,
+  editsBetween,
+  formatPath,
+  parsePath,
+  patchFor,
+} from '../../src/upgrades/workload/cluster/edits.js';
+import { imageEdits, pinnedImage, staleCompanion } from '../../src/upgrades/workload/cluster/images.js';
+import { typed } from '../../src/upgrades/workload/cluster/schema.js';
+import { compareKubernetes, minorsBetween, runs } from '../../src/upgrades/workload/cluster/versions.js';
+import {
+  checkTemplatesSchema,
+  guardTemplatesSchema,
+  upgradeWorkloadClusterSchema,
+} from '../../src/upgrades/workload/input.js';
+import { routeOf } from '../../src/upgrades/workload/plan/route.js';
+import { fateOf } from '../../src/upgrades/workload/steps/retention.js';
+import { assertIsClone, cloneOf } from '../../src/upgrades/workload/templates/clone.js';
 
 const SEEDED = { seed: 6, numRuns: 300 };
 const failures = (findings) => findings.checks.filter(({ level }) => level === 'fail').map(({ name }) => name);

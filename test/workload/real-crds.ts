@@ -3,7 +3,7 @@ import { readGolden, sharedDir } from '../../lab/golden.js';
 import { waitFor } from '../../lab/wait.js';
 import { isCrd } from '../../src/kube/crds.js';
 import { refOf } from '../../src/kube/objects.js';
-import { same } from '../../src/workload/edits.js';
+import { same } from '../../src/upgrades/workload/cluster/edits.js';
 import { inTemplate, refusals, startBench, TO_1_32 } from './support.js';
 
 const USED =

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { waitFor } from '../../lab/wait.js';
 import { ensureHome } from '../../src/run/home.js';
 import { readLedger, unfenced, updateLedger, WHOLE_CLUSTER } from '../../src/run/ledger.js';
-import { BINDING, GUARD_NAME } from '../../src/workload/guard-policy.js';
+import { BINDING, GUARD_NAME } from '../../src/upgrades/workload/templates/guard-policy.js';
 import { blockedOn, inTemplate, refusals, resumeUntil, startBench, TO_1_32, waitingOn } from './support.js';
 
 const CLONE = expect.stringMatching(/^create dockermachinetemplates web-[0-9a-f]{10}$/);
@@ -11,7 +11,7 @@ const SOON = { timeouts: { step: '1s' } };
 
 // Windows are set by the minute, so the one test that has a window moves their clock.
 const clock = vi.hoisted(() => ({ now: Date.parse('2030-01-01T12:00:00Z') }));
-vi.mock('../../src/schedule/window.js', async (original) => {
+vi.mock('../../src/service/schedule/window.js', async (original) => {
   const real = await original();
   return { ...real, windowAt: (window) => real.windowAt(window, clock.now) };
 });

@@ -10,7 +10,7 @@ export function register(program: Command): void {
     .command('ensure')
     .description('install, upgrade or repair cert-manager, and prove that it works');
   addRunOptions(addCertManagerOptions(ensure)).action(async () => {
-    const schema = (await import('../../api/providers.js')).ensureCertManagerSchema;
+    const schema = (await import('../../upgrades/providers/input.js')).ensureCertManagerSchema;
     await startRun(ensure, { type: 'ensureCertManager', input: certManagerInputOf(ensure), schema });
   });
 }

@@ -1,13 +1,13 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { Setting } from '../../api/workload.js';
+import type { Setting } from '../../upgrades/workload/input.js';
+import { describeGuard, describeReport } from '../../upgrades/workload/render.js';
 import { readCluster, startRun } from '../actions.js';
-import { describeGuard, describeReport } from '../cluster-reports.js';
 import { addClusterOptions, addRunOptions, commaList, given, wholeNumber } from '../options.js';
 import { Exit, Output } from '../output.js';
 
 type Hop = { version: string; image?: string };
 
-const schemas = () => import('../../api/workload.js');
+const schemas = () => import('../../upgrades/workload/input.js');
 
 export function register(program: Command): void {
   const group = program.command('cluster').description('workload clusters and their machine templates');
@@ -89,7 +89,8 @@ async function runCheck(
     type: 'checkTemplates',
     input: { ...given({ namespace, name }), failOnDrift: false },
     schema: (await schemas()).checkTemplatesSchema,
-    direct: async (context, input) => (await import('../../workload/check.js')).checkTemplates(context, input),
+    direct: async (context, input) =>
+      (await import('../../upgrades/workload/templates/check.js')).checkTemplates(context, input),
   });
   Output.of(command).result(report, () => describeReport(report));
   if (report.edited.length > 0) process.exitCode = Exit.refused;
@@ -101,9 +102,10 @@ async function runGuard(_flags: unknown, command: Command): Promise<void> {
     type: 'guardTemplates',
     input: { ...given({ mode, remove, planOnly }) },
     schema: (await schemas()).guardTemplatesSchema,
-    direct: async (context, input) => (await import('../../workload/guard.js')).guardTemplates(context, input),
+    direct: async (context, input) =>
+      (await import('../../upgrades/workload/templates/guard.js')).guardTemplates(context, input),
   });
-  const { dumpYaml } = await import('../../text/yaml.js');
+  const { dumpYaml } = await import('../../lib/text/yaml.js');
   const manifest = result.objects?.map(dumpYaml).join('---\n').trimEnd();
   Output.of(command).result(result, () => [manifest || describeGuard(result)]);
 }

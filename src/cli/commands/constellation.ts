@@ -2,8 +2,12 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import type { ConstellationDetails, ConstellationStatus, UpgradeConstellationInput } from '../../api/constellation.js';
 import type { Plan } from '../../api/run.js';
+import type {
+  ConstellationDetails,
+  ConstellationStatus,
+  UpgradeConstellationInput,
+} from '../../upgrades/constellation/input.js';
 import { readCluster, startRun } from '../actions.js';
 import { addClusterOptions, addRunOptions, commaList, given } from '../options.js';
 import { Output, table, UsageError } from '../output.js';
@@ -60,8 +64,8 @@ export function register(program: Command): void {
 }
 
 async function startUpgrade(command: Command): Promise<void> {
-  const { readTextFile } = await import('../../text/decode.js');
-  const { upgradeConstellationSchema: schema } = await import('../../api/constellation.js');
+  const { readTextFile } = await import('../../lib/text/decode.js');
+  const { upgradeConstellationSchema: schema } = await import('../../upgrades/constellation/input.js');
   const { allowPartial, waitForIdle, consent, yes, backupExclude, helmTimeout, nodeTimeout, ...flags } = command.opts();
   if (flags.versionApi !== undefined && !(URL.canParse(flags.versionApi) && /^https?:/i.test(flags.versionApi))) {
     throw new UsageError('--version-api is not an http or https URL.');
@@ -83,8 +87,8 @@ async function requestOf(command: Command): Promise<Request> {
   const path = pathOf(command, CONF_FILE);
   let request: Request = {};
   if (existsSync(path)) {
-    const { readTextFile } = await import('../../text/decode.js');
-    const { parseConf } = await import('../../constellation/conf.js');
+    const { readTextFile } = await import('../../lib/text/decode.js');
+    const { parseConf } = await import('../../upgrades/constellation/sources/conf.js');
     const conf = parseConf(await readTextFile(path, 'the configuration'), path);
     for (const warning of conf.warnings) Output.of(command).note(`Warning: ${warning}`);
     request = conf.request;
@@ -130,14 +134,14 @@ function partLines({ details }: Plan): string[] {
 }
 
 async function showStatus(command: Command): Promise<void> {
-  const { constellationStatusSchema: schema } = await import('../../api/constellation.js');
+  const { constellationStatusSchema: schema } = await import('../../upgrades/constellation/input.js');
   const status = await readCluster<{ cluster: string }, ConstellationStatus>(command, {
     type: 'constellationStatus',
     input: {},
     schema,
     local: { kubeconfig: kubeconfigOf(command) },
     async direct({ kube, uid }, { cluster }) {
-      return { cluster, uid, ...(await (await import('../../constellation/status.js')).readStatus(kube)) };
+      return { cluster, uid, ...(await (await import('../../upgrades/constellation/status.js')).readStatus(kube)) };
     },
   });
   Output.of(command).result(status, () => statusLines(status));
@@ -169,8 +173,8 @@ async function printBackup(command: Command, run: string): Promise<void> {
   const [{ checked, targetOf }, { runId }, { readBackup }, { dumpYaml }] = await Promise.all([
     import('../target.js'),
     import('../../api/options.js'),
-    import('../../constellation/backup.js'),
-    import('../../text/yaml.js'),
+    import('../../upgrades/constellation/steps/backup.js'),
+    import('../../lib/text/yaml.js'),
   ]);
   const target = await targetOf(command, { kubeconfig: kubeconfigOf(command) });
   if (target.mode === 'client') {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Mirror } from '../../mirror/write.js';
+import type { Mirror } from '../../upgrades/providers/mirror/write.js';
 import { addOutputOption } from '../options.js';
 import { Output, table, UsageError } from '../output.js';
 import { addReleaseOptions, targetInputOf } from '../provider-flags.js';
@@ -29,8 +29,8 @@ async function mirror(command: Command, dir: string): Promise<void> {
     throw new UsageError('--inventory stands in for the cluster.', 'Give it or a kubeconfig, not both.');
   const [{ checked }, { planUpgradeSchema }, { makeMirror }] = await Promise.all([
     import('../target.js'),
-    import('../../api/providers.js'),
-    import('../../mirror/mirror.js'),
+    import('../../upgrades/providers/input.js'),
+    import('../../upgrades/providers/mirror/mirror.js'),
   ]);
   const target = targetInputOf(command);
   const request = checked(planUpgradeSchema, {

@@ -1,11 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { DURATION_PATTERN } from '../../api/duration.js';
-import type { PlanUpgradeInput, Survey } from '../../api/providers.js';
+import type { PlanUpgradeInput, Survey } from '../../upgrades/providers/input.js';
+import { surveyLines } from '../../upgrades/providers/render.js';
 import { readCluster, startRun } from '../actions.js';
 import { addClusterOptions, addInheritedOptions, addRunOptions, commaList, given } from '../options.js';
 import { Exit, Output, UsageError } from '../output.js';
 import { addTargetOptions, targetInputOf } from '../provider-flags.js';
-import { surveyLines } from '../render/survey.js';
 
 export function register(program: Command): void {
   const upgrade = addInheritedOptions(
@@ -40,8 +40,9 @@ async function plan(command: Command): Promise<void> {
   const survey = await readCluster<PlanUpgradeInput, Survey>(command, {
     type: 'planUpgrade',
     input,
-    schema: (await import('../../api/providers.js')).planUpgradeSchema,
-    direct: async (context, parsed) => (await import('../../providers/survey.js')).surveyProviders(context, parsed),
+    schema: (await import('../../upgrades/providers/input.js')).planUpgradeSchema,
+    direct: async (context, parsed) =>
+      (await import('../../upgrades/providers/plan/survey.js')).surveyProviders(context, parsed),
   });
   Output.of(command).result(survey, () => surveyLines(survey, Boolean(diff)));
   if (hasTarget(input) && survey.plan?.checks.some(({ level }) => level === 'fail')) process.exitCode = Exit.refused;
@@ -56,7 +57,7 @@ async function apply(command: Command): Promise<void> {
       '`pawl upgrade plan` shows what is possible.',
     );
   }
-  const schema = (await import('../../api/providers.js')).upgradeProvidersSchema;
+  const schema = (await import('../../upgrades/providers/input.js')).upgradeProvidersSchema;
   await startRun(command, { type: 'upgradeProviders', input, schema });
 }
 

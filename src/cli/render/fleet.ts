@@ -1,4 +1,4 @@
-import type { ClusterRow, FleetResult, FleetStatus } from '../../api/fleet-run.js';
+import type { ClusterRow, FleetResult, FleetStatus } from '../../fleet/state.js';
 import { table } from '../output.js';
 import { waitingText } from '../progress.js';
 import { indented, paragraphs } from './plan.js';

@@ -1,5 +1,5 @@
-import type { ComponentChange, ProvidersDetails } from '../../api/providers.js';
 import type { Check, Plan } from '../../api/run.js';
+import type { ComponentChange, ProvidersDetails } from '../../upgrades/providers/input.js';
 
 export type Describe = (plan: Plan, diff: boolean) => string[];
 

@@ -1,6 +1,6 @@
 import { ActivityFailure, TimeoutFailure } from '@temporalio/workflow';
 import { formatDuration } from '../../api/duration.js';
-import { type Address, keyOfMember } from '../../api/fleet-run.js';
+import { type Address, keyOfMember } from '../../fleet/state.js';
 import { activities, reasonOf } from '../frame/calls.js';
 import type { Fleet } from './fleet.js';
 

@@ -1,7 +1,7 @@
 import { CancellationScope, condition, getExternalWorkflowHandle, startChild } from '@temporalio/workflow';
-import type { FleetUpgrade } from '../../api/fleet.js';
-import { inputOfMember, keyOfMember, type Sighting, sightingOf, sightingOfFailure } from '../../api/fleet-run.js';
 import { Message, type RunResult } from '../../api/run.js';
+import type { FleetUpgrade } from '../../fleet/input.js';
+import { inputOfMember, keyOfMember, type Sighting, sightingOf, sightingOfFailure } from '../../fleet/state.js';
 import { activities } from '../frame/calls.js';
 import type { Fleet } from './fleet.js';
 import { hasOpenRun, isTroubled, type Member } from './members.js';

@@ -7,15 +7,9 @@ import {
   setHandler,
 } from '@temporalio/workflow';
 import { describeCause, FailureType } from '../../api/errors.js';
-import {
-  type ClusterPage,
-  FleetMessage,
-  type FleetStatus,
-  keyOfMember,
-  NO_FLEET_ROLLBACK,
-} from '../../api/fleet-run.js';
 import { type Control, type ControlAnswer, type ControlRequest, Message } from '../../api/run.js';
 import { didYouMean } from '../../api/suggest.js';
+import { type ClusterPage, FleetMessage, type FleetStatus, keyOfMember, NO_FLEET_ROLLBACK } from '../../fleet/state.js';
 import type { Children } from './children.js';
 import type { Fleet } from './fleet.js';
 import { hasOpenRun, isTroubled, type Member } from './members.js';

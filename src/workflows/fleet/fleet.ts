@@ -6,6 +6,7 @@ import {
   uuid4,
   workflowInfo,
 } from '@temporalio/workflow';
+import type { Phase, RunMemo, RunNotice, RunView } from '../../api/run.js';
 import {
   type FleetSettings,
   type FleetStatus,
@@ -13,8 +14,7 @@ import {
   type Resolution,
   type WaveSettings,
   type WorkerTraits,
-} from '../../api/fleet-run.js';
-import type { Phase, RunMemo, RunNotice, RunView } from '../../api/run.js';
+} from '../../fleet/state.js';
 import { activities, reasonOf } from '../frame/calls.js';
 import { now } from '../frame/state.js';
 import { type Member, type PackedMembers, pack, unpack } from './members.js';

@@ -1,5 +1,5 @@
-import type { FleetUpgrade } from '../../api/fleet.js';
-import { type Address, type MemberState, TROUBLED } from '../../api/fleet-run.js';
+import type { FleetUpgrade } from '../../fleet/input.js';
+import { type Address, type MemberState, TROUBLED } from '../../fleet/state.js';
 
 export interface Member extends Address {
   wave: number;

@@ -1,6 +1,6 @@
 import { condition } from '@temporalio/workflow';
 import { type Cause, describeCause } from '../../api/errors.js';
-import type { MemberSurvey } from '../../api/fleet-run.js';
+import type { MemberSurvey } from '../../fleet/state.js';
 import { activities, refusedBy } from '../frame/calls.js';
 import type { Ending } from '../frame/ending.js';
 import { overBudget } from './budget.js';

@@ -1,4 +1,4 @@
-import { type ClusterPage, type FleetReport, type FleetStatus, keyOfMember } from '../../api/fleet-run.js';
+import { type ClusterPage, type FleetReport, type FleetStatus, keyOfMember } from '../../fleet/state.js';
 import type { Fleet } from './fleet.js';
 import { isTroubled, type Member } from './members.js';
 

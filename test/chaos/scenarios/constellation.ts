@@ -3,11 +3,11 @@ import { ISSUER, writeCatalogue } from '../../../lab/constellation/charts.js';
 import { startVersionApi } from '../../../lab/constellation/images.js';
 import { installConstellation } from '../../../lab/constellation/index.js';
 import { wipe } from '../../../lab/wipe.js';
-import { readBackup } from '../../../src/constellation/backup.js';
-import { readHistories, readRelease } from '../../../src/constellation/helm-history.js';
-import { readStatus } from '../../../src/constellation/status.js';
 import { nameOf } from '../../../src/kube/objects.js';
 import { readLedger } from '../../../src/run/ledger.js';
+import { readHistories, readRelease } from '../../../src/upgrades/constellation/helm/history.js';
+import { readStatus } from '../../../src/upgrades/constellation/status.js';
+import { readBackup } from '../../../src/upgrades/constellation/steps/backup.js';
 import type { Scenario } from '../scenario.js';
 
 /** An early cluster in full: four Helm releases, Kubernetes, measurements and image. Helm's own writes count too. */

@@ -1,0 +1,129 @@
+import { z } from 'zod';
+import { durationMs } from '../api/duration.js';
+import { clusterName, duration, runOptions } from '../api/options.js';
+import type { RunType } from '../api/run.js';
+import { workflowIdOf } from '../api/workflow-id.js';
+import { upgradeConstellationSchema } from '../upgrades/constellation/input.js';
+import { ensureCertManagerSchema, rollbackUpgradeSchema, upgradeProvidersSchema } from '../upgrades/providers/input.js';
+import { upgradeWorkloadClusterSchema } from '../upgrades/workload/input.js';
+
+export const MOST_MEMBERS = 2000;
+/** The result of each run that is open at once enters the fleet's history, whole plan and all. */
+const MOST_AT_ONCE = 50;
+
+export const RUN_SCHEMAS = {
+  upgradeProviders: upgradeProvidersSchema,
+  ensureCertManager: ensureCertManagerSchema,
+  rollbackUpgrade: rollbackUpgradeSchema,
+  upgradeWorkloadCluster: upgradeWorkloadClusterSchema,
+  upgradeConstellation: upgradeConstellationSchema,
+} satisfies Record<RunType, z.ZodType>;
+
+/** Each of these is the fleet's own to give, or means something for one cluster only. */
+const NOT_SHARED = 'cluster planOnly requireApproval planDigest supersede adopt requestedBy reason'.split(' ');
+
+const workload = upgradeWorkloadClusterSchema.shape;
+
+function sharedPartOf(type: RunType, overrides: z.ZodRawShape = {}) {
+  const fields = Object.entries(RUN_SCHEMAS[type].shape).filter(([key]) => !NOT_SHARED.includes(key));
+  return z.strictObject({ type: z.literal(type), ...Object.fromEntries(fields), ...overrides });
+}
+
+/** A workflow's input without what names the cluster. */
+export type FleetUpgrade = { type: RunType } & Record<string, unknown>;
+
+const upgradeSchema = z
+  .discriminatedUnion('type', [
+    sharedPartOf('upgradeProviders'),
+    sharedPartOf('ensureCertManager'),
+    sharedPartOf('rollbackUpgrade'),
+    sharedPartOf('upgradeConstellation'),
+    sharedPartOf('upgradeWorkloadCluster', {
+      namespace: workload.namespace.optional(),
+      name: workload.name.optional(),
+    }),
+  ])
+  .superRefine((upgrade, context) => {
+    // The workflow's own rules across fields, which its shape does not carry.
+    const { type, ...request } = upgrade as FleetUpgrade;
+    const names = type === 'upgradeWorkloadCluster' && { namespace: 'any', name: 'any' };
+    const issues = RUN_SCHEMAS[type].safeParse({ cluster: 'any', ...names, ...request }).error?.issues ?? [];
+    for (const { code, message, path } of issues) if (code === 'custom') context.addIssue({ code, message, path });
+  })
+  .describe('`type`, and the input of that workflow without `cluster`.') as z.ZodType<FleetUpgrade>;
+
+const label = z.string().regex(/^[A-Za-z0-9][\w.-]{0,62}$/, 'expected up to 63 letters, digits, ".", "_" and "-"');
+
+const members = z
+  .array(
+    z.union(
+      [clusterName, z.strictObject({ cluster: clusterName, namespace: workload.namespace, name: workload.name })],
+      "expected a cluster's name (in quotes, if it is a number), or the keys cluster, namespace and name",
+    ),
+  )
+  .min(1);
+
+const pacing = {
+  concurrency: z.int().min(1).max(MOST_AT_ONCE).optional().describe('Clusters upgraded at once. Default: 1.'),
+  soak: duration.optional().describe('How long a wave must stay healthy before the fleet goes on. Default: no check.'),
+  requireApproval: z.boolean().optional().describe('Wait for the update `approve` before a wave that has work.'),
+};
+
+const waveSchema = z
+  .strictObject({
+    name: label.optional(),
+    clusters: members.optional(),
+    labels: z
+      .record(z.string().min(1), z.union([z.string(), z.number(), z.boolean()]).transform(String))
+      .optional()
+      .describe('Clusters that have all of these labels and are in no other wave yet. `{}` is all the rest.'),
+    except: z.array(clusterName).optional().describe('Clusters that `labels` passes over.'),
+    limit: z.int().min(1).optional().describe('`labels` takes at most this many, by name.'),
+    canary: z
+      .boolean()
+      .optional()
+      .describe('Any failure in it halts the fleet, whatever the budget. Default: the first of several waves.'),
+    ...pacing,
+  })
+  .refine((wave) => wave.clusters || wave.labels, 'give "clusters" or "labels"')
+  .refine((wave) => wave.labels || !(wave.except || wave.limit), '"except" and "limit" need "labels"');
+
+export const upgradeFleetSchema = z.strictObject({
+  name: label.optional().describe('For lists, metrics and notifications.'),
+  waves: z
+    .array(z.union([members, waveSchema]))
+    .min(1)
+    .max(100)
+    .describe('In order. A plain list stands for `{clusters: list}`.'),
+  upgrade: upgradeSchema,
+  ...pacing,
+  failureBudget: z
+    .union([z.int().min(0), z.string().regex(/^(100|\d{1,2})%$/)], 'expected a count, or a share such as "5%"')
+    .optional()
+    .describe('How many clusters may fail or block before the fleet halts. Default: 0.'),
+  planOnly: runOptions.planOnly,
+  requestedBy: runOptions.requestedBy,
+  reason: runOptions.reason,
+  timeouts: z
+    .strictObject({
+      approval: atLeastASecond('How long a wave waits for approval. Default: 7d.'),
+      worker: atLeastASecond("How long a plan or health check waits on a cluster's own task queue. Default: 5m."),
+    })
+    .optional(),
+});
+
+function atLeastASecond(description: string) {
+  return duration
+    .refine((text) => durationMs(text) >= 1000, 'expected at least "1s"')
+    .optional()
+    .describe(description);
+}
+
+export type UpgradeFleetInput = z.output<typeof upgradeFleetSchema>;
+export type WaveInput = z.output<typeof waveSchema>;
+
+/** Equal for two inputs that ask the same of the same clusters, so that a repeated command finds its open run. */
+export function fleetWorkflowIdOf({ name, waves, upgrade, planOnly }: UpgradeFleetInput): string {
+  const request = { cluster: name ?? 'fleet', waves, upgrade, planOnly };
+  return workflowIdOf('upgradeFleet', request);
+}

@@ -1,0 +1,199 @@
+/** What a fleet run shows, and what its workflow and activities say to each other. Workflow code may import it. */
+import type { Cause } from '../api/errors.js';
+import type { RunResult, RunStatus, RunType } from '../api/run.js';
+import type { MaintenanceWindow } from '../api/window.js';
+import type { MACHINES_ROLLED } from '../upgrades/providers/input.js';
+import type { FleetUpgrade } from './input.js';
+
+/** A fleet answers these besides `status`, `pause`, `resume`, `approve` and `abort`. */
+export const FleetMessage = {
+  /** A query. It takes `{offset}` and gives a `ClusterPage`. */
+  clusters: 'clusters',
+  /** An update. It takes `{clusters, by}`. */
+  skip: 'skip',
+} as const;
+
+export const NO_FLEET_ROLLBACK: Cause = {
+  check: 'run',
+  message: 'A fleet is not rolled back as a whole.',
+  remedy:
+    'Abort it if it is open. Then use `pawl rollback --cluster NAME` on each cluster, or run a fleet whose upgrade ' +
+    'has the type rollbackUpgrade on those that `pawl fleet status` shows as done.',
+};
+
+/** Spelled out, since importing the value would bring zod into every workflow. Its type keeps the two equal. */
+const SURPRISE: typeof MACHINES_ROLLED = 'Machines began to roll';
+
+export type MemberState =
+  | 'unplanned'
+  | 'pending'
+  | 'upToDate'
+  | 'running'
+  | 'waiting'
+  | 'done'
+  | 'skipped'
+  | 'refused'
+  | 'blocked'
+  | 'failed'
+  | 'unhealthy';
+
+/** The states that count against the failure budget. */
+export const TROUBLED: readonly MemberState[] = ['refused', 'blocked', 'failed', 'unhealthy'];
+
+export interface ClusterRow {
+  /** For a workload cluster: `CLUSTER/NAMESPACE/NAME`. */
+  cluster: string;
+  wave: string;
+  state: MemberState;
+  /** As the plan found it. */
+  installed?: string;
+  change?: string;
+  /** Why it is in this state, or what to know about it. */
+  reason?: string;
+  run?: string;
+}
+
+export interface ClusterPage {
+  clusters: ClusterRow[];
+  /** Where the next page begins, if there is one. */
+  nextOffset?: number;
+}
+
+export interface FleetReport extends ClusterPage {
+  type: 'upgradeFleet';
+  versions: Resolution[];
+  counts: Partial<Record<MemberState, number>>;
+  failureBudget: number;
+}
+
+export interface FleetResult extends Omit<RunResult, 'type' | 'plan'>, FleetReport {}
+
+export interface FleetStatus extends Omit<RunStatus, 'type' | 'plan' | 'result'>, FleetReport {
+  result?: Pick<RunResult, 'outcome' | 'message' | 'causes'>;
+}
+
+/** A version that is settled for the whole fleet, by the first cluster that needed it. */
+export interface Resolution {
+  name: string;
+  version: string;
+}
+
+/** A cluster of the worker's, or one workload cluster that it manages. */
+export interface Address {
+  cluster: string;
+  namespace?: string;
+  name?: string;
+  taskQueue?: string;
+}
+
+export function keyOfMember({ cluster, namespace, name }: Address): string {
+  return name ? `${cluster}/${namespace}/${name}` : cluster;
+}
+
+export function fleetLabel(name: unknown): string {
+  return typeof name === 'string' ? `fleet:${name.slice(0, 63)}` : 'fleet';
+}
+
+export interface WaveSettings {
+  name: string;
+  canary: boolean;
+  concurrency: number;
+  soakMs: number;
+  requireApproval: boolean;
+}
+
+/** A fleet's input, with defaults filled in and in plain units. */
+export interface FleetSettings {
+  upgrade: FleetUpgrade;
+  window?: MaintenanceWindow;
+  failureBudget: number;
+  planOnly: boolean;
+  requestedBy?: string;
+  reason?: string;
+  approvalMs: number;
+  workerMs: number;
+}
+
+export interface ResolvedFleet {
+  settings: FleetSettings;
+  waves: (WaveSettings & { members: Address[] })[];
+}
+
+export interface WorkerTraits {
+  /** Absent where the worker sends no notifications. */
+  remindMs?: number;
+  searchAttributes: string[];
+}
+
+export type ResolveAnswer = WorkerTraits &
+  (({ kind: 'resolved' } & ResolvedFleet) | { kind: 'refused'; causes: Cause[] });
+
+export interface SurveyRequest {
+  run: string;
+  address: Address;
+  upgrade: FleetUpgrade;
+  versions: Resolution[];
+}
+
+export type MemberSurvey = {
+  installed?: string;
+  note?: string;
+  /** Versions that this cluster is the first to need. */
+  resolved?: Resolution[];
+  /** Providers that the request names and this cluster lacks. */
+  lacks?: string[];
+} & (
+  | { state: 'upToDate' }
+  | { state: 'refused'; reason: string }
+  /** `upgrade` names exact versions. */
+  | { state: 'pending'; change: string; upgrade: FleetUpgrade; workflowId: string }
+  /** Another run is working on it. */
+  | { state: 'held'; run: string; workflowId: string }
+);
+
+export interface HealthRequest {
+  run: string;
+  address: Address;
+  type: RunType;
+  /** How long a fault may take to pass by itself. */
+  graceMs: number;
+}
+
+export interface WatchRequest {
+  workflowId: string;
+  /** The run that is expected behind that id, where it is known beforehand. */
+  run?: string;
+  state: MemberState;
+  /** The start of a block that has just been answered with `resume`. */
+  resumedFrom?: string;
+}
+
+/** What is seen of a cluster's run. It leaves the plan out. */
+export interface Sighting {
+  state: 'running' | 'waiting' | 'blocked' | 'done' | 'upToDate' | 'failed';
+  run?: string;
+  reason?: string;
+  blockedSince?: string;
+  surprise?: string;
+}
+
+export function sightingOf({ outcome, run, message, warnings }: RunResult): Sighting {
+  const surprise = warnings.find((warning) => warning.startsWith(SURPRISE));
+  if (outcome === 'done') return { state: 'done', run, surprise, reason: surprise };
+  if (outcome === 'nothingToDo') return { state: 'upToDate' };
+  const blockage = warnings.filter((warning) => warning.startsWith('It was blocked'));
+  return { state: 'failed', run, surprise, reason: [message, ...blockage].join(' ') };
+}
+
+/** `failure` is the error of a workflow that did not complete, whose cause carries the run's result if it has one. */
+export function sightingOfFailure(failure: unknown): Sighting {
+  const cause = (failure as { cause?: { message?: string; details?: unknown[] } }).cause;
+  const result = cause?.details?.[0] as RunResult | undefined;
+  if (result?.outcome) return sightingOf(result);
+  return { state: 'failed', reason: `Its workflow ended without a result: ${cause?.message ?? 'no reason given'}.` };
+}
+
+/** The input of one member's run. */
+export function inputOfMember({ type: _, ...request }: FleetUpgrade, { cluster, namespace, name }: Address) {
+  return { ...request, cluster, ...(name && { namespace, name }) };
+}

@@ -1,0 +1,70 @@
+import http from 'node:http';
+import https from 'node:https';
+import { BlockList, isIP } from 'node:net';
+import { Refusal } from '../../api/errors.js';
+import type { Environment } from '../../lib/text/environment.js';
+import { isLoopback } from '../../lib/text/url.js';
+
+const CONNECT_TIMEOUT_MS = 30_000;
+
+/** The proxy that the environment asks for, by Go's rules, which kubectl and clusterctl follow. */
+export function proxyFor(url: URL, env: Environment): string | undefined {
+  const proxy = url.protocol === 'https:' ? env.HTTPS_PROXY || env.https_proxy : env.HTTP_PROXY || env.http_proxy;
+  if (!proxy || isLoopback(url)) return undefined;
+  const exceptions = (env.NO_PROXY || env.no_proxy || '').toLowerCase().split(/[\s,]+/);
+  if (exceptions.some((each) => each && isExcepted(url, each))) return undefined;
+  return proxy.includes('://') ? proxy : `http://${proxy}`;
+}
+
+function isExcepted(url: URL, exception: string): boolean {
+  if (exception === '*') return true;
+  const host = url.hostname.replace(/^\[|\]$/g, '');
+  const [, name = exception, port] = /^\[(.+)\](?::(\d+))?$/.exec(exception) ?? /^([^:]+):(\d+)$/.exec(exception) ?? [];
+  if (port && port !== (url.port || (url.protocol === 'https:' ? '443' : '80'))) return false;
+  if (isIP(host)) return isInRange(host, name);
+  const suffix = name.replace(/^\*\./, '.');
+  return suffix.startsWith('.') ? host.endsWith(suffix) : host === suffix || host.endsWith(`.${suffix}`);
+}
+
+function isInRange(address: string, range: string): boolean {
+  const [network = '', bits] = range.split('/');
+  const [family, width] = isIP(address) === 4 ? (['ipv4', 32] as const) : (['ipv6', 128] as const);
+  if (isIP(network) !== isIP(address) || !/^\d+$/.test(bits ?? '0') || Number(bits) > width) return false;
+  const list = new BlockList();
+  list.addSubnet(network, Number(bits ?? width), family);
+  return list.check(address, family);
+}
+
+/** A keep-alive agent for one kind of URL. `proxyCa` is what an HTTPS proxy's own certificate is checked against. */
+export async function createAgent(
+  url: URL,
+  tls: https.AgentOptions,
+  proxy: string | undefined,
+  proxyCa?: string[],
+): Promise<http.Agent> {
+  const secure = url.protocol === 'https:';
+  const options = { keepAlive: true, timeout: CONNECT_TIMEOUT_MS, ...(secure && tls) };
+  if (!proxy) return secure ? new https.Agent(options) : new http.Agent(options);
+  if (!URL.canParse(proxy) || !/^(https?|socks5h?):/.test(proxy)) {
+    throw new Refusal({
+      check: 'proxy',
+      message: `The proxy for ${url.origin} is not an http, https or socks5 URL.`,
+      remedy: 'Correct HTTPS_PROXY, HTTP_PROXY or the proxy-url of the kubeconfig.',
+    });
+  }
+  if (proxy.startsWith('socks')) {
+    const { SocksProxyAgent } = await import('socks-proxy-agent');
+    // Go lets the proxy resolve the name, whichever scheme is written.
+    const agent = new SocksProxyAgent(proxy.replace('socks5:', 'socks5h:'), { keepAlive: true });
+    return Object.assign(agent, { options: { ...agent.options, ...options } });
+  }
+  const { HttpProxyAgent, HttpsProxyAgent } = await import('hpagent');
+  const proxied = { ...options, proxy, proxyRequestOptions: { ca: proxyCa } };
+  return secure ? new HttpsProxyAgent(proxied) : new HttpProxyAgent(proxied);
+}
+
+/** Closes idle connections now, and the others when their requests end. */
+export function retireAgent(agent: http.Agent): void {
+  agent.maxFreeSockets = 0;
+  for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
+}

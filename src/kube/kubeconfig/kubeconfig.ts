@@ -1,0 +1,80 @@
+import { existsSync } from 'node:fs';
+import { isIPv6 } from 'node:net';
+import { join } from 'node:path';
+import type { Environment } from '../../lib/text/environment.js';
+import { type ResolvedContext, resolveContext } from './context.js';
+import { type AccessOptions, ContextAccess, type KubeconfigAccess } from './credentials.js';
+import {
+  defaultKubeconfigPaths,
+  type KubeconfigSource,
+  kubeconfigRefusal,
+  mergeKubeconfigs,
+  readKubeconfigFiles,
+} from './files.js';
+
+export type { KubeconfigAccess, KubeconfigSource, ResolvedContext };
+
+export const IN_CLUSTER = 'in-cluster';
+const SERVICE_ACCOUNT_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
+
+export interface ContextSource extends KubeconfigSource {
+  /** By default the current context. */
+  context?: string | undefined;
+}
+
+export async function openKubeconfig(options: ContextSource & AccessOptions): Promise<KubeconfigAccess> {
+  return openContext(await loadContext(options), options);
+}
+
+/** Access as the service account of the Pod that pawl runs in. */
+export async function openInCluster(options: AccessOptions & { folder?: string }): Promise<KubeconfigAccess> {
+  return openContext(inClusterContext(options.env, options.folder), options);
+}
+
+/** Makes no request and runs no plugin, but refuses at once where a file that the context names is missing. */
+export async function openContext(context: ResolvedContext, options: AccessOptions): Promise<KubeconfigAccess> {
+  const access = new ContextAccess(context, options);
+  await access.readFiles();
+  return access;
+}
+
+/** With no kubeconfig at all and no other context asked for, a Pod uses its service account, as in clusterctl. */
+export async function loadContext(source: ContextSource): Promise<ResolvedContext> {
+  const files = await readKubeconfigFiles(source);
+  if (files.length > 0) return resolveContext(mergeKubeconfigs(files), source.context);
+  if (isInPod(source.env) && (source.context || IN_CLUSTER) === IN_CLUSTER) return inClusterContext(source.env);
+  throw kubeconfigRefusal(
+    `There is no kubeconfig at ${defaultKubeconfigPaths(source.env).join(' or ')}.`,
+    'Give --kubeconfig, or set KUBECONFIG.',
+  );
+}
+
+export async function currentContext(source: KubeconfigSource): Promise<string | undefined> {
+  const files = await readKubeconfigFiles(source);
+  return files.length === 0 && isInPod(source.env) ? IN_CLUSTER : mergeKubeconfigs(files).currentContext;
+}
+
+export async function listContexts(source: KubeconfigSource): Promise<string[]> {
+  const files = await readKubeconfigFiles(source);
+  return files.length === 0 && isInPod(source.env) ? [IN_CLUSTER] : [...mergeKubeconfigs(files).contexts.keys()].sort();
+}
+
+export function inClusterContext(env: Environment, folder = SERVICE_ACCOUNT_FOLDER): ResolvedContext {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
+  if (!host || !port) {
+    throw kubeconfigRefusal(
+      'In-cluster credentials are asked for, but KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT are not set.',
+      'Run the worker in a Pod, or give the cluster a kubeconfig.',
+    );
+  }
+  const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  return {
+    name: IN_CLUSTER,
+    cluster: { name: IN_CLUSTER, server, caFile: join(folder, 'ca.crt'), skipTLSVerify: false },
+    user: { name: IN_CLUSTER, tokenFile: join(folder, 'token') },
+  };
+}
+
+function isInPod(env: Environment): boolean {
+  return Boolean(env.KUBERNETES_SERVICE_HOST) && existsSync(join(SERVICE_ACCOUNT_FOLDER, 'token'));
+}

@@ -1,0 +1,75 @@
+import { createReadStream } from 'node:fs';
+import { messageOf, Refusal } from '../../api/errors.js';
+
+/** Release manifests are typically one or two MiB. */
+export const MAX_TEXT_BYTES = 32 * 1024 * 1024;
+
+/** Text as editors and shells save it: UTF-8, or UTF-16 with a byte-order mark, with any line ends. */
+export function decodeText(bytes: Uint8Array, source = 'The text'): string {
+  const mark = Buffer.from(bytes.subarray(0, 2)).toString('hex');
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[mark] ?? 'utf-8';
+  try {
+    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    if (!text.includes('\0')) return text.replace(/\r\n?/g, '\n');
+  } catch {
+    // Refused below: a replacement character could silently change a password.
+  }
+  throw new Refusal({
+    check: 'file',
+    message: `${source} is neither UTF-8 nor UTF-16 with a byte-order mark.`,
+    remedy: 'Save it as UTF-8.',
+  });
+}
+
+export function tooLarge(source: string, limit = MAX_TEXT_BYTES): Refusal {
+  return new Refusal({
+    check: 'limit',
+    message: `${source} is larger than the limit of ${Math.ceil(limit / 1024 / 1024)} MiB.`,
+    remedy: 'Check that it is the right file.',
+  });
+}
+
+/** Collects a stream, and stops reading it at the limit. */
+export async function readLimited(stream: AsyncIterable<Buffer>, source: string, limit = MAX_TEXT_BYTES) {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of stream) {
+    size += chunk.length;
+    if (size > limit) throw tooLarge(source, limit);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+const FILE_FAULTS: Record<string, string> = { EISDIR: 'it is a folder', EACCES: 'permission denied' };
+
+/** `what` names the file's role for messages, as in "the kubeconfig". A pipe, as from `<(…)`, works too. */
+export async function readBytesIfPresent(path: string, what: string): Promise<Buffer | undefined> {
+  try {
+    return await readLimited(createReadStream(path, { highWaterMark: 256 * 1024 }), path);
+  } catch (error) {
+    if (error instanceof Refusal) throw error;
+    const code = (error as NodeJS.ErrnoException).code ?? '';
+    if (code === 'ENOENT' || code === 'ENOTDIR') return undefined;
+    throw unreadable(path, what, FILE_FAULTS[code] ?? messageOf(error));
+  }
+}
+
+export async function readTextFileIfPresent(path: string, what: string): Promise<string | undefined> {
+  const bytes = await readBytesIfPresent(path, what);
+  return bytes && decodeText(bytes, path);
+}
+
+export async function readTextFile(path: string, what: string): Promise<string> {
+  const text = await readTextFileIfPresent(path, what);
+  if (text === undefined) throw unreadable(path, what, 'it does not exist');
+  return text;
+}
+
+function unreadable(path: string, what: string, reason: string): Refusal {
+  return new Refusal({
+    check: 'file',
+    message: `Cannot read ${what} ${path}: ${reason}.`,
+    remedy: 'Check the path and its permissions.',
+  });
+}

@@ -1,0 +1,46 @@
+import type { ImageOverride } from '../../config/clusterctl.js';
+import { type KubeObject, nameOf } from '../../kube/objects.js';
+import { edit } from '../../lib/text/edit.js';
+import { CONTAINERS, manifestRefusal } from './manifest.js';
+
+export interface Image {
+  /** Everything before the last path segment. */
+  repository: string;
+  name: string;
+  tag: string | undefined;
+  digest: string | undefined;
+}
+
+const IMAGE = /^([^\s@]+)\/([a-z0-9][a-z0-9._-]*)(?::(\w[\w.-]{0,127}))?(?:@([a-z0-9]+:[0-9a-fA-F]{32,}))?$/;
+
+/** Undefined unless the reference is fully qualified, with a registry host. */
+export function parseImage(reference: string): Image | undefined {
+  const [, repository, name, tag, digest] = IMAGE.exec(reference) ?? [];
+  if (!repository || !name || !/^(localhost(\/|$)|[^/]*[.:])/.test(repository)) return undefined;
+  return { repository, name, tag, digest };
+}
+
+export function formatImage({ repository, name, tag, digest }: Image): string {
+  return `${repository}/${name}${tag ? `:${tag}` : ''}${digest ? `@${digest}` : ''}`;
+}
+
+/** Like clusterctl, looks only at the containers of Deployments and DaemonSets, and keeps a digest under a new tag. */
+export function overrideImages(
+  object: KubeObject,
+  overrideFor: (name: string) => ImageOverride,
+  source: string,
+): KubeObject {
+  if (object.kind !== 'Deployment' && object.kind !== 'DaemonSet') return object;
+  const change = (reference: unknown) => {
+    const image = parseImage(String(reference));
+    if (!image) {
+      throw manifestRefusal(
+        source,
+        `${nameOf(object)} has the image "${reference}", which is not of the form registry/name:tag`,
+      );
+    }
+    const merged = { ...image, ...overrideFor(image.name) };
+    return formatImage({ ...merged, repository: merged.repository.replace(/\/$/, '') });
+  };
+  return CONTAINERS.reduce((result, path) => edit(result, [...path, 'image'], change), object);
+}

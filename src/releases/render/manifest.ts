@@ -1,0 +1,80 @@
+import { Refusal } from '../../api/errors.js';
+import { dig, groupOf, isJsonObject, type KubeObject } from '../../kube/objects.js';
+import { edit } from '../../lib/text/edit.js';
+import { type ParsedSection, parseYamlDocuments } from '../../lib/text/yaml.js';
+import { BoundedCache } from '../cache.js';
+import { sha256 } from '../digest.js';
+
+/** By document, so that the CRDs, which are nearly all of a manifest, are parsed once whatever the variables are. */
+const parsed = new BoundedCache<ParsedSection>(16 * 1024 * 1024);
+
+export function manifestRefusal(source: string, fault: string): Refusal {
+  return new Refusal({
+    check: 'manifest',
+    message: `In ${source}, ${fault}.`,
+    remedy: 'Correct the manifest, or put a right one in the overrides folder.',
+  });
+}
+
+/** The objects are shared with later callers: change them only through `edit`. */
+export function parseManifest(text: string, source: string): KubeObject[] {
+  const memo = (section: string, parse: () => ParsedSection) => {
+    const key = sha256(section);
+    // The copy lets go of the whole file, of which the parser's strings are slices.
+    return parsed.get(key) ?? parsed.set(key, structuredClone(parse()), section.length + 1024);
+  };
+  const objects = parseYamlDocuments(text, source, { memo })
+    .filter((each) => !isJsonObject(each) || Object.keys(each).length > 0)
+    .flatMap((each) => (dig(each, 'kind') === 'List' ? (dig(each, 'items') ?? []) : [each]));
+  if (objects.length === 0) throw manifestRefusal(source, 'there is no object');
+  return objects.map((object, index) => {
+    for (const path of [['apiVersion'], ['kind'], ['metadata', 'name']]) {
+      const value = dig(object, ...path);
+      if (typeof value !== 'string' || !value)
+        throw manifestRefusal(source, `object ${index + 1} has no ${path.join('.')}`);
+    }
+    return object as KubeObject;
+  });
+}
+
+export function withMetadata(
+  object: KubeObject,
+  field: 'labels' | 'annotations',
+  added: Record<string, string>,
+): KubeObject {
+  return { ...object, metadata: { ...object.metadata, [field]: { ...object.metadata[field], ...added } } };
+}
+
+export const CONTAINERS = ['containers', 'initContainers'].map((list) => ['spec', 'template', 'spec', list, '*']);
+const EMPTY_MEANS_ABSENT = [
+  ...CONTAINERS.map((container) => [...container, 'env', '*', 'value']),
+  ['subjects', '*', 'apiGroup'],
+];
+const BUILT_IN_GROUPS = ['', 'apps', 'rbac.authorization.k8s.io', 'admissionregistration.k8s.io'];
+
+/**
+ * Takes out what generators and empty variables leave in a manifest and the API server never stores, so that an
+ * unchanged object does not look changed. A null in a CRD schema or a custom resource can mean something, and stays.
+ */
+export function withoutResidue({ status: _status, ...object }: KubeObject): KubeObject {
+  if (!BUILT_IN_GROUPS.includes(groupOf(object.apiVersion))) return edit(object, ['metadata'], withoutNulls);
+  const clean = withoutNulls(object) as KubeObject;
+  return EMPTY_MEANS_ABSENT.reduce(
+    (result, path) => edit(result, path, (text) => (text === '' ? undefined : text)),
+    clean,
+  );
+}
+
+const TEXT_MAPS = ['labels', 'annotations', 'matchLabels', 'nodeSelector', 'data', 'stringData'];
+
+/** Go reads a null in a map of text as an empty string, and anywhere else as no value. */
+function withoutNulls(value: unknown, key = ''): unknown {
+  if (Array.isArray(value)) return value.map((each) => withoutNulls(each));
+  if (!isJsonObject(value)) return value;
+  const entries = Object.entries(value);
+  return Object.fromEntries(
+    TEXT_MAPS.includes(key)
+      ? entries.map(([name, each]) => [name, each ?? ''])
+      : entries.filter(([, each]) => each !== null).map(([name, each]) => [name, withoutNulls(each, name)]),
+  );
+}

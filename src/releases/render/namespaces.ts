@@ -1,0 +1,56 @@
+import { type KubeObject, nameOf } from '../../kube/objects.js';
+import { NAMESPACE } from '../../kube/types.js';
+import { edit } from '../../lib/text/edit.js';
+import { manifestRefusal } from './manifest.js';
+
+const WEBHOOK_KINDS = ['ValidatingWebhookConfiguration', 'MutatingWebhookConfiguration'];
+const CLUSTER_SCOPED = new Set([
+  ...WEBHOOK_KINDS,
+  ...'Namespace Node PersistentVolume PodSecurityPolicy CertificateSigningRequest ClusterRole ClusterRoleBinding'.split(
+    ' ',
+  ),
+  ...'VolumeAttachment StorageClass CSIDriver CSINode CustomResourceDefinition PriorityClass RuntimeClass'.split(' '),
+  // clusterctl gives the rest a namespace, which its client then drops. The stored object is the same.
+  ...'APIService ClusterIssuer IngressClass FlowSchema PriorityLevelConfiguration'.split(' '),
+  ...['Validating', 'Mutating'].flatMap((kind) => [`${kind}AdmissionPolicy`, `${kind}AdmissionPolicyBinding`]),
+]);
+const INJECT_CA_FROM = 'cert-manager.io/inject-ca-from';
+
+/** Moves a provider into a namespace, rewriting the references that clusterctl rewrites and no others. */
+export function moveToNamespace(objects: KubeObject[], namespace: string, source: string): KubeObject[] {
+  const count = objects.filter((each) => each.kind === NAMESPACE.kind).length;
+  if (count > 1) throw manifestRefusal(source, `there are ${count} Namespace objects, where a provider may have one`);
+  const moved = objects.map((object) => {
+    if (object.kind === NAMESPACE.kind) return edit(object, ['metadata', 'name'], () => namespace);
+    const rewritten = rewriteReferences(object, namespace, source);
+    if (CLUSTER_SCOPED.has(object.kind)) return edit(rewritten, ['metadata', 'namespace'], () => undefined);
+    return { ...rewritten, metadata: { ...rewritten.metadata, namespace } };
+  });
+  return count === 1 ? moved : [...moved, { ...NAMESPACE, metadata: { name: namespace } }];
+}
+
+function rewriteReferences(object: KubeObject, namespace: string, source: string): KubeObject {
+  const { kind, metadata } = object;
+  if (kind === 'RoleBinding' || kind === 'ClusterRoleBinding') {
+    return edit(object, ['subjects', '*', 'namespace'], (old) => (old ? namespace : undefined));
+  }
+  if (kind === 'Certificate' && metadata.namespace) {
+    return edit(object, ['spec', 'dnsNames', '*'], (name) =>
+      String(name).replace(`.${metadata.namespace}.`, () => `.${namespace}.`),
+    );
+  }
+  if (kind !== 'CustomResourceDefinition' && !WEBHOOK_KINDS.includes(kind)) return object;
+  const annotated = edit(object, ['metadata', 'annotations', INJECT_CA_FROM], (reference) => {
+    const parts = String(reference).split('/');
+    if (parts.length === 2) return `${namespace}/${parts[1]}`;
+    throw manifestRefusal(source, `${INJECT_CA_FROM} of ${nameOf(object)} is not of the form namespace/name`);
+  });
+  return [
+    ['webhooks', '*', 'clientConfig'],
+    ['spec', 'conversion', 'webhook', 'clientConfig'],
+    ['spec', 'conversion', 'webhookClientConfig'],
+  ].reduce(
+    (result, path) => edit(result, [...path, 'service'], (service) => service && { ...service, namespace }),
+    annotated,
+  );
+}

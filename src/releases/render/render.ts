@@ -1,0 +1,112 @@
+import { Refusal } from '../../api/errors.js';
+import type { Redactor } from '../../api/redactor.js';
+import type { ClusterctlConfig } from '../../config/clusterctl.js';
+import { groupOf, type KubeObject } from '../../kube/objects.js';
+import { decodeText } from '../../lib/text/decode.js';
+import { Template } from '../../lib/text/substitute.js';
+import {
+  CERT_MANAGER,
+  CERT_MANAGER_VERSION_ANNOTATION,
+  CLUSTERCTL_LABEL,
+  CORE_LABEL,
+  PROVIDER_LABEL,
+} from '../labels.js';
+import type { ReleaseFile } from '../repositories/repository.js';
+import { overrideImages } from './images.js';
+import { parseManifest, withMetadata, withoutResidue } from './manifest.js';
+import { moveToNamespace } from './namespaces.js';
+import { SecretFinder } from './secrets.js';
+
+export interface Rendered {
+  /** In the order of creation. They share parts with a cache, so they are read-only. */
+  objects: KubeObject[];
+  /** The override or URL that was read. */
+  source: string;
+  /** `given` says that the user set it, and is false throughout with `defaultsOnly`. */
+  variables: { name: string; required: boolean; given: boolean }[];
+}
+
+export interface RenderOptions {
+  /** Asked for each variable that the user has not set. */
+  fallback?: ((name: string) => string | undefined) | undefined;
+  /** Ignores the user's variables and image overrides. */
+  defaultsOnly?: boolean | undefined;
+}
+
+export interface RenderContext extends RenderOptions {
+  config: ClusterctlConfig;
+  redactor: Redactor;
+  label: string;
+  version: string;
+}
+
+export class MissingVariables extends Refusal {
+  constructor(
+    readonly names: string[],
+    release: string,
+  ) {
+    const [noun, pronoun] = names.length === 1 ? ['variable', 'it'] : ['variables', 'them'];
+    super({
+      check: 'variables',
+      message: `${release} needs the ${noun} ${names.join(', ')}.`,
+      remedy: `Set ${pronoun} in the environment, the clusterctl config, or the cluster's variables in the worker's configuration.`,
+    });
+  }
+}
+
+const CREATED_FIRST = [
+  ...'Namespace CustomResourceDefinition StorageClass PersistentVolume PersistentVolumeClaim'.split(' '),
+  ...'Secret ConfigMap ServiceAccount LimitRange Pod ReplicaSet'.split(' '),
+];
+
+export function renderProviderFile(
+  { content, source }: ReleaseFile,
+  namespace: string,
+  context: RenderContext,
+): Rendered {
+  const { config, label, defaultsOnly, fallback } = context;
+  const text = decodeText(content, source);
+  const template = new Template(text, source);
+  const values = new Map<string, string>();
+  const variables = template.variables().map(({ name, required }) => {
+    const given = defaultsOnly ? undefined : config.variable(name);
+    const value = given ?? fallback?.(name);
+    if (value !== undefined) values.set(name, value);
+    return { name, required, given: given !== undefined };
+  });
+  const secrets = new SecretFinder(text, template, values, context.redactor);
+  secrets.hideVariables();
+  const missing = variables.filter(({ name, required }) => required && !values.has(name)).map(({ name }) => name);
+  if (missing.length > 0) throw new MissingVariables(missing, `${label} ${context.version}`);
+
+  const parsed = objectsOf(
+    template.render((name) => values.get(name)),
+    source,
+    context,
+  );
+  secrets.hideSecrets(parsed);
+  const rank = (each: KubeObject) =>
+    each.kind === 'Namespace' ? 0 : groupOf(each.apiVersion) === 'cert-manager.io' ? 1 : 2;
+  const objects = moveToNamespace(parsed, namespace, source)
+    .map((each) => withMetadata(each, 'labels', { [CLUSTERCTL_LABEL]: '', [PROVIDER_LABEL]: label }))
+    .sort((a, b) => rank(a) - rank(b));
+  return { objects, source, variables };
+}
+
+/** cert-manager's manifest has no variables and keeps its own namespaces. */
+export function renderCertManagerFile({ content, source }: ReleaseFile, context: RenderContext): Rendered {
+  const text = decodeText(content, source);
+  const rank = ({ kind }: KubeObject) =>
+    CREATED_FIRST.includes(kind) ? CREATED_FIRST.indexOf(kind) : CREATED_FIRST.length;
+  const objects = objectsOf(text, source, context)
+    .map((each) => withMetadata(each, 'labels', { [CLUSTERCTL_LABEL]: '', [CORE_LABEL]: CERT_MANAGER }))
+    .map((each) => withMetadata(each, 'annotations', { [CERT_MANAGER_VERSION_ANNOTATION]: context.version }))
+    .sort((a, b) => rank(a) - rank(b));
+  new SecretFinder(text, new Template('', source), new Map(), context.redactor).hideSecrets(objects);
+  return { objects, source, variables: [] };
+}
+
+function objectsOf(text: string, source: string, { config, label, defaultsOnly }: RenderContext): KubeObject[] {
+  const overrideFor = (image: string) => (defaultsOnly ? {} : config.imageOverride(label, image));
+  return parseManifest(text, source).map((each) => overrideImages(withoutResidue(each), overrideFor, source));
+}

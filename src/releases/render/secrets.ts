@@ -1,0 +1,71 @@
+import type { Redactor } from '../../api/redactor.js';
+import { hideValue } from '../../config/variables.js';
+import { isJsonObject, type KubeObject } from '../../kube/objects.js';
+import type { Template } from '../../lib/text/substitute.js';
+import { splitDocuments } from '../../lib/text/yaml.js';
+
+const SECRET_KIND = /\bkind["']?\s*:\s*["']?Secret\b/;
+const TOP_LEVEL_SECRET_KIND = /^kind["']?\s*:\s*["']?Secret\b/m;
+
+/** Tells the redactor what a manifest puts into its Secrets. Words that the manifest uses openly stay readable. */
+export class SecretFinder {
+  private readonly secretTexts: string[];
+
+  constructor(
+    private readonly text: string,
+    private readonly template: Template,
+    private readonly values: Map<string, string>,
+    private readonly redactor: Redactor,
+  ) {
+    this.secretTexts = splitDocuments(text).filter((each) => TOP_LEVEL_SECRET_KIND.test(each));
+  }
+
+  /** Goes by where a variable stands in the text, so it also works for a manifest that then fails to parse. */
+  hideVariables(): void {
+    for (const text of this.secretTexts) {
+      const body = text.replace(/^metadata:.*(\n([ \t#].*)?)*/m, '');
+      for (const [, name = ''] of body.matchAll(/\$\{\s*([\p{L}\p{Nd}_]+)/gu)) this.hideVariable(name);
+    }
+  }
+
+  hideSecrets(objects: KubeObject[]): void {
+    for (const secret of objects.filter((each) => each.kind === 'Secret')) {
+      for (const field of ['data', 'stringData']) {
+        const data = secret[field];
+        for (const value of Object.values(isJsonObject(data) ? data : {}).map((each) => String(each ?? ''))) {
+          const plain = field === 'data' ? Buffer.from(value, 'base64').toString() : value;
+          for (const [name, given] of this.values) if (given && value.includes(given)) this.hideVariable(name);
+          if (this.isOwnWord(value, plain)) continue;
+          if (field === 'data') this.redactor.addEncoded(value);
+          this.redactor.add(value);
+          this.hideSettings(plain);
+        }
+      }
+    }
+  }
+
+  private hideVariable(name: string): void {
+    const value = this.values.get(name);
+    if (value && !this.isDefault(value, name)) hideValue(this.redactor, value);
+  }
+
+  /** A Secret often holds a credentials file, and an error may quote one setting of it without the rest. */
+  private hideSettings(content: string): void {
+    for (const [, name = '', value = ''] of content.matchAll(
+      /([\w.-]{1,64})["']?[ \t]*[=:][ \t]*["']?([^\s"',]{6,})/g,
+    )) {
+      if (/secret|token|passw|key/i.test(name) && !this.isOwnWord(value, value)) this.redactor.add(value);
+    }
+  }
+
+  private isOwnWord(value: string, plain: string): boolean {
+    if (this.template.variables().some(({ name }) => this.isDefault(value, name))) return true;
+    return splitDocuments(this.text).some((each) => each.includes(plain) && !SECRET_KIND.test(each));
+  }
+
+  private isDefault(value: string, name: string): boolean {
+    return this.template
+      .defaultsOf(name)
+      .some((text) => text === value || text.replace(/^(["'])(.*)\1$/s, '$2') === value);
+  }
+}

@@ -1,0 +1,31 @@
+import { createHash } from 'node:crypto';
+import { BoundedCache } from '../cache.js';
+import { digestOf } from '../digest.js';
+import type { ReleaseFile, SourceContext } from './repository.js';
+import { sourceRefusal } from './repository.js';
+
+/** Every run renders twice. The age limit lets a long-lived worker see a file that was published again. */
+const downloads = new BoundedCache<ReleaseFile>(32 * 1024 * 1024, 10 * 60_000);
+
+/** The key has the credentials in it, so one cluster's token never fetches a private file for another. */
+export async function cachedDownload(
+  address: string,
+  context: SourceContext,
+  fetch: () => Promise<ReleaseFile | undefined>,
+): Promise<ReleaseFile | undefined> {
+  const key = digestOf([address, context.tokens]);
+  const cached = downloads.get(key);
+  if (cached) return cached;
+  const file = await fetch();
+  return file && downloads.set(key, file, file.content.length + 1024);
+}
+
+/** `digest` is of the form `sha256:<hex>`. */
+export function verifyDigest(content: Buffer, digest: string, source: string): void {
+  const algorithm = /^(sha256|sha512):/.exec(digest)?.[1];
+  if (algorithm && digest === `${algorithm}:${createHash(algorithm).update(content).digest('hex')}`) return;
+  throw sourceRefusal(
+    `The content of ${source} does not match its digest ${digest}.`,
+    'Check the source and any proxy before it: the file is damaged or was replaced.',
+  );
+}

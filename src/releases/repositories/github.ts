@@ -1,0 +1,157 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { dig } from '../../kube/objects.js';
+import { unescaped, urlWith, withoutCredentials } from '../../lib/text/url.js';
+import { bodyOf, type HttpResponse, jsonOf, pagesOf, request, retryAfterOf, SourceError } from '../http.js';
+import { cachedDownload, verifyDigest } from './downloads.js';
+import { type ReleaseFile, type Repository, type SourceContext, sourceRefusal } from './repository.js';
+
+interface Release {
+  tag: string;
+  publishedAt: string | undefined;
+  assets: { id: string; name: string; digest: string | undefined }[];
+}
+
+const CREDENTIAL = 'that GITHUB_TOKEN is valid and may read this repository';
+/** A longer wait is left to the caller's own retries. */
+const LONGEST_WAIT_MS = 10_000;
+
+/** `https://github.com/<owner>/<repo>/releases/<latest or tag>/<file>`. */
+export class GitHubRepository implements Repository {
+  readonly componentsFile: string;
+  private readonly name: string;
+  private readonly api: URL;
+  private readonly downloads: URL;
+
+  constructor(
+    url: URL,
+    private readonly context: SourceContext,
+  ) {
+    // The links that GitHub's own pages give have a `download` segment.
+    const shape = /^\/([^/]+)\/([^/]+)\/releases\/(?:download\/[^/]+|latest\/download|[^/]+)\/([^/]+)$/;
+    const [, owner, repo, file] = shape.exec(url.pathname)?.map(unescaped) ?? [];
+    if (!owner || !repo || !file) {
+      throw sourceRefusal(
+        `${withoutCredentials(url)} does not name a file of a GitHub release.`,
+        'Write https://github.com/<owner>/<repo>/releases/latest/<file>.',
+      );
+    }
+    const base = (name: string, usual: string) => {
+      const value = context.env[name] || usual;
+      if (URL.canParse(value)) return value;
+      throw sourceRefusal(`${name} is not a URL.`, 'Correct it, or unset it.');
+    };
+    this.componentsFile = file;
+    this.name = `github.com/${owner}/${repo}`;
+    this.api = urlWith(base('PAWL_GITHUB_API_URL', 'https://api.github.com'), 'repos', owner, repo, 'releases');
+    this.downloads = urlWith(base('PAWL_GITHUB_URL', 'https://github.com'), owner, repo, 'releases', 'download');
+  }
+
+  tags(): Promise<string[]> {
+    return this.context.once(this.api.href, async () => {
+      this.context.progress(`Listing the releases of ${this.name}`);
+      const tags: string[] = [];
+      for await (const page of pagesOf(new URL('?per_page=100', this.api), (url) => this.call(url))) {
+        if (page.status === 404) {
+          throw sourceRefusal(
+            `GitHub has no repository ${this.name}.`,
+            'Check the URL, and set GITHUB_TOKEN if it is private.',
+          );
+        }
+        const list = jsonOf(page, CREDENTIAL);
+        if (!Array.isArray(list)) throw new SourceError(`${page.source} did not answer with a list of releases.`);
+        for (const release of list.flatMap((each) => releaseOf(each) ?? [])) {
+          tags.push(release.tag);
+          // Saves a request for each date that is asked for later.
+          void this.context.once(this.releaseUrl(release.tag).href, async () => release);
+        }
+      }
+      return tags;
+    });
+  }
+
+  file(tag: string, name: string): Promise<ReleaseFile | undefined> {
+    const url = urlWith(this.downloads, tag, name);
+    return cachedDownload(url.href, this.context, async () => {
+      const { env, signal, tokens } = this.context;
+      this.context.progress(`Downloading ${name} ${tag} from ${this.name}`);
+      // The public link needs no token and does not count against the API's rate limit.
+      const direct = await request(url, { env, signal }).catch((error: unknown) => {
+        if (!(error instanceof SourceError)) throw error;
+      });
+      if (direct?.status === 404 && !tokens.github) return undefined;
+      const content = direct?.status === 200 ? direct.body : await this.asset(tag, name);
+      return content && { content, source: withoutCredentials(url) };
+    });
+  }
+
+  async publishedAt(tag: string): Promise<string | undefined> {
+    return (await this.release(tag))?.publishedAt;
+  }
+
+  private async asset(tag: string, name: string): Promise<Buffer | undefined> {
+    const asset = (await this.release(tag))?.assets.find((each) => each.name === name);
+    if (!asset) return undefined;
+    const response = await this.call(urlWith(this.api, 'assets', asset.id), 'application/octet-stream');
+    if (response.status === 404) return undefined;
+    const content = bodyOf(response, CREDENTIAL);
+    if (asset.digest) verifyDigest(content, asset.digest, `${name} ${tag} of ${this.name}`);
+    return content;
+  }
+
+  private releaseUrl(tag: string): URL {
+    return urlWith(this.api, 'tags', tag);
+  }
+
+  private release(tag: string): Promise<Release | undefined> {
+    const url = this.releaseUrl(tag);
+    return this.context.once(url.href, async () => {
+      const response = await this.call(url);
+      return response.status === 404 ? undefined : releaseOf(jsonOf(response, CREDENTIAL));
+    });
+  }
+
+  private async call(url: URL, accept = 'application/vnd.github+json'): Promise<HttpResponse> {
+    const { env, signal, tokens } = this.context;
+    const authorization = tokens.github && `Bearer ${tokens.github}`;
+    const headers = { accept, authorization, 'x-github-api-version': '2022-11-28' };
+    for (let attempt = 1; ; attempt++) {
+      const response = await request(url, { env, signal, headers });
+      const waitMs = rateLimitWaitOf(response);
+      if (waitMs === undefined) return response;
+      if (waitMs > LONGEST_WAIT_MS || attempt === 3) {
+        const until = new Date(Date.now() + waitMs).toISOString().replace(/\.\d+/, '');
+        const advice = tokens.github ? '' : ' Set GITHUB_TOKEN for a higher limit.';
+        throw new SourceError(`GitHub's rate limit stops requests for ${this.name} until ${until}.${advice}`, waitMs);
+      }
+      this.context.progress(`Waiting ${Math.ceil(waitMs / 1000)} s for GitHub's rate limit`);
+      await sleep(waitMs, undefined, { signal });
+    }
+  }
+}
+
+/** GitHub's rule: `retry-after` first, then the reset of a used-up primary limit, and otherwise a minute. */
+function rateLimitWaitOf(response: HttpResponse): number | undefined {
+  const { status, headers, body } = response;
+  if (status !== 403 && status !== 429) return undefined;
+  const reset = headers['x-ratelimit-remaining'] === '0' ? Number(headers['x-ratelimit-reset']) : Number.NaN;
+  const untilReset = Number.isFinite(reset) ? Math.max(1000, reset * 1000 - Date.now()) : undefined;
+  return (
+    retryAfterOf(response) ?? untilReset ?? (status === 429 || /rate limit/i.test(body.toString()) ? 60_000 : undefined)
+  );
+}
+
+/** Undefined for a draft, which a token with write access sees in the list. */
+function releaseOf(json: unknown): Release | undefined {
+  const text = (from: unknown, key: string) => String(dig(from, key) ?? '');
+  if (dig(json, 'draft') === true) return undefined;
+  const assets = dig(json, 'assets');
+  return {
+    tag: text(json, 'tag_name'),
+    publishedAt: text(json, 'published_at') || undefined,
+    assets: (Array.isArray(assets) ? assets : []).map((asset) => ({
+      id: text(asset, 'id'),
+      name: text(asset, 'name'),
+      digest: text(asset, 'digest') || undefined,
+    })),
+  };
+}

@@ -1,0 +1,84 @@
+import { dig } from '../../kube/objects.js';
+import { unescaped, urlWith, withoutCredentials } from '../../lib/text/url.js';
+import { bodyOf, type HttpResponse, jsonOf, pagesOf, request, SourceError } from '../http.js';
+import { cachedDownload } from './downloads.js';
+import { type ReleaseFile, type Repository, type SourceContext, sourceRefusal } from './repository.js';
+
+const CREDENTIAL = 'that GITLAB_ACCESS_TOKEN is valid and may read this project';
+
+/** `https://<host>/api/v4/projects/<project>/packages/generic/<package>/<version or latest>/<file>`. */
+export class GitLabRepository implements Repository {
+  readonly componentsFile: string;
+  private readonly packages: URL;
+  private readonly name: string;
+  private readonly version: string;
+
+  constructor(
+    url: URL,
+    private readonly context: SourceContext,
+  ) {
+    const shape = /^(.*\/api\/v4\/projects\/[^/]+\/packages)\/generic\/([^/]+)\/([^/]+)\/([^/]+)$/;
+    const [, base, name, version, file] = shape.exec(url.pathname) ?? [];
+    if (!base || !name || !version || !file) {
+      throw sourceRefusal(
+        `${withoutCredentials(url)} does not name a file of a GitLab generic package.`,
+        'Write https://<host>/api/v4/projects/<id, or path with %2F>/packages/generic/<package>/<version>/<file>.',
+      );
+    }
+    this.packages = Object.assign(new URL(url), { pathname: base });
+    this.name = unescaped(name);
+    this.version = unescaped(version);
+    this.componentsFile = unescaped(file);
+  }
+
+  /** clusterctl offers only the version in the URL, and people use that as a pin. */
+  async tags(): Promise<string[]> {
+    if (this.version !== 'latest') return [this.version];
+    const dates = await this.dates();
+    if (dates) return [...dates.keys()];
+    throw sourceRefusal(
+      `Cannot list the packages at ${withoutCredentials(this.packages)}.`,
+      `Check the URL, and ${CREDENTIAL}.`,
+    );
+  }
+
+  file(tag: string, name: string): Promise<ReleaseFile | undefined> {
+    const url = urlWith(this.packages, 'generic', this.name, tag, name);
+    return cachedDownload(url.href, this.context, async () => {
+      this.context.progress(`Downloading ${name} ${tag} from ${url.host}`);
+      const response = await this.get(url);
+      return response.status === 404 ? undefined : { content: bodyOf(response, CREDENTIAL), source: response.source };
+    });
+  }
+
+  async publishedAt(tag: string): Promise<string | undefined> {
+    return (await this.dates())?.get(tag);
+  }
+
+  /** Undefined where the credentials may download but not list, as with a deploy token. */
+  private dates(): Promise<Map<string, string> | undefined> {
+    const first = new URL(this.packages);
+    for (const [key, value] of Object.entries({ package_type: 'generic', package_name: this.name, per_page: '100' })) {
+      first.searchParams.set(key, value);
+    }
+    return this.context.once(first.href, async () => {
+      const dates = new Map<string, string>();
+      for await (const page of pagesOf(first, (url) => this.get(url))) {
+        if ([401, 403, 404].includes(page.status)) return undefined;
+        const list = jsonOf(page, CREDENTIAL);
+        if (!Array.isArray(list)) throw new SourceError(`${page.source} did not answer with a list of packages.`);
+        // GitLab's filter also matches longer names.
+        for (const entry of list.filter((each) => dig(each, 'name') === this.name)) {
+          dates.set(String(dig(entry, 'version')), String(dig(entry, 'created_at')));
+        }
+      }
+      return dates;
+    });
+  }
+
+  private get(url: URL): Promise<HttpResponse> {
+    const { env, signal, tokens } = this.context;
+    const authorization = tokens.gitlab && !url.username ? `Bearer ${tokens.gitlab}` : undefined;
+    return request(url, { env, signal, headers: { authorization } });
+  }
+}

@@ -1,0 +1,155 @@
+import { PROVIDER_TYPES } from '../../config/provider-types.js';
+import { dig } from '../../kube/objects.js';
+import { urlWith, withoutCredentials } from '../../lib/text/url.js';
+import { bodyOf, jsonOf, pagesOf } from '../http.js';
+import { normalizeVersion } from '../versions.js';
+import { cachedDownload, verifyDigest } from './downloads.js';
+import { OCI_CREDENTIAL, Registry } from './oci-registry.js';
+import {
+  type Component,
+  METADATA_FILE,
+  type ReleaseFile,
+  type Repository,
+  type SourceContext,
+  sourceRefusal,
+} from './repository.js';
+
+interface Artifact {
+  created: string | undefined;
+  /** Digests of the layers, by file name. */
+  files: Map<string, string>;
+}
+
+const MANIFEST_TYPES =
+  'application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json';
+const REFERENCE = /^\/([a-z0-9][a-z0-9._/-]*)(?::(\w[\w.-]*))?(?:@(sha(?:256|512):[0-9a-f]+))?$/;
+
+/**
+ * `oci://<registry>/<repository>[:<tag>][@<digest>]`, in the Cluster API Operator's layout: one layer a file, named by
+ * its title. Without a tag each version is a tag. With one, that artifact is all there is, and may hold many releases.
+ */
+export class OciRepository implements Repository {
+  readonly componentsFile: string;
+  private readonly registry: Registry;
+  private readonly base: URL;
+  private readonly source: string;
+  private readonly tag: string | undefined;
+  private readonly pinned: string | undefined;
+  /** The Operator writes `controlplane` where clusterctl writes `control-plane`. */
+  private readonly typeNames: string[];
+
+  constructor(
+    private readonly component: Component,
+    url: URL,
+    private readonly context: SourceContext,
+  ) {
+    const [, repository, tag, digest] = REFERENCE.exec(url.pathname) ?? [];
+    if (!repository || !url.host) {
+      throw sourceRefusal(
+        `${withoutCredentials(url)} is not an OCI reference.`,
+        'Write oci://<registry>/<repository>.',
+      );
+    }
+    const host = url.host === 'docker.io' ? 'registry-1.docker.io' : url.host;
+    const flag = PROVIDER_TYPES.find((each) => each.type === component.type)?.flag;
+    this.base = urlWith(`${url.protocol === 'oci:' ? 'https' : 'http'}://${host}`, 'v2', ...repository.split('/'));
+    this.source = `${url.protocol}//${url.host}/${repository}`;
+    this.registry = new Registry(url, repository, context);
+    this.tag = tag;
+    this.pinned = digest ?? tag;
+    this.typeNames = flag ? [flag.replace('-', ''), flag] : [];
+    this.componentsFile = flag ? `${flag}-components.yaml` : `${component.name}.yaml`;
+  }
+
+  async tags(): Promise<string[]> {
+    if (this.pinned) return this.pinnedVersions(this.pinned);
+    this.context.progress(`Listing the tags of ${this.source}`);
+    const tags: string[] = [];
+    for await (const page of pagesOf(urlWith(this.base, 'tags', 'list'), (url) => this.registry.get(url))) {
+      const list = dig(jsonOf(page, OCI_CREDENTIAL), 'tags');
+      // A tag cannot hold the `+` of build metadata, so by convention it has `_`.
+      if (Array.isArray(list)) tags.push(...list.map((tag) => String(tag).replace('_', '+')));
+    }
+    return tags;
+  }
+
+  async file(version: string, name: string): Promise<ReleaseFile | undefined> {
+    const reference = this.referenceOf(version);
+    const files = (await this.artifact(reference))?.files;
+    const title = this.titlesOf(version, name).find((each) => files?.has(each));
+    const digest = title && files?.get(title);
+    if (!digest) return undefined;
+    const source = `${this.source}${reference.includes(':') ? '@' : ':'}${reference} (${title})`;
+    const file = await cachedDownload(digest, this.context, async () => {
+      this.context.progress(`Downloading ${source}`);
+      const content = bodyOf(await this.registry.get(this.urlOf('blobs', digest)), OCI_CREDENTIAL);
+      verifyDigest(content, digest, source);
+      return { content, source };
+    });
+    return file && { ...file, source };
+  }
+
+  async publishedAt(version: string): Promise<string | undefined> {
+    return (await this.artifact(this.referenceOf(version)))?.created;
+  }
+
+  private referenceOf(version: string): string {
+    return this.pinned ?? version.replace('+', '_');
+  }
+
+  private async pinnedVersions(reference: string): Promise<string[]> {
+    const artifact = await this.artifact(reference);
+    if (!artifact) throw sourceRefusal(`${this.source} has no artifact ${reference}.`, 'Check the URL.');
+    const prefixes = this.typeNames.map((type) => `${type}-${this.component.name}-`);
+    const named = [...artifact.files.keys()].flatMap((title) => {
+      const prefix = prefixes.find((each) => title.startsWith(each));
+      return (prefix && /^(.+)-components\.yaml$/.exec(title.slice(prefix.length))?.[1]) || [];
+    });
+    const hasOwn = this.tag && this.titlesOf(this.tag, this.componentsFile).some((title) => artifact.files.has(title));
+    return hasOwn && this.tag ? [...named, this.tag.replace('_', '+')] : named;
+  }
+
+  /** The most specific name first. A name without a version counts only where the tag says which version it is. */
+  private titlesOf(version: string, name: string): string[] {
+    const suffix = name === METADATA_FILE ? METADATA_FILE : 'components.yaml';
+    const full = this.typeNames.map((type) => `${type}-${this.component.name}-${version}-${suffix}`);
+    const tagged = normalizeVersion(this.tag?.replace('_', '+') ?? '');
+    if (this.pinned && (!tagged || tagged !== normalizeVersion(version))) return full;
+    return [
+      ...full,
+      ...(name === METADATA_FILE ? [] : this.typeNames.map((type) => `${type}-${suffix}`)),
+      name,
+      suffix,
+    ];
+  }
+
+  private urlOf(kind: 'blobs' | 'manifests', reference: string): URL {
+    const url = urlWith(this.base, kind, reference);
+    url.pathname = url.pathname.replace('%3A', ':');
+    return url;
+  }
+
+  private artifact(reference: string): Promise<Artifact | undefined> {
+    const url = this.urlOf('manifests', reference);
+    return this.context.once(url.href, async () => {
+      const response = await this.registry.get(url, MANIFEST_TYPES);
+      if (response.status === 404) return undefined;
+      const manifest = jsonOf(response, OCI_CREDENTIAL);
+      const digest = reference.includes(':') ? reference : response.headers['docker-content-digest'];
+      if (digest) verifyDigest(response.body, String(digest), response.source);
+      const layers = dig(manifest, 'layers');
+      if (!Array.isArray(layers)) {
+        throw sourceRefusal(
+          `${reference} of ${this.source} is not an artifact with files.`,
+          'Push the release files with oras.',
+        );
+      }
+      const annotation = (from: unknown, name: string) =>
+        String(dig(from, 'annotations', `org.opencontainers.image.${name}`) ?? '');
+      return {
+        created: annotation(manifest, 'created') || undefined,
+        files: new Map(layers.map((layer) => [annotation(layer, 'title'), String(dig(layer, 'digest'))])),
+      };
+    });
+  }
+}

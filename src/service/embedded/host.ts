@@ -1,0 +1,106 @@
+import type { Client } from '@temporalio/client';
+import { messageOf, Refusal } from '../../api/errors.js';
+import type { Clusters } from '../../config/clusters.js';
+import { openRunWorkflows } from '../temporal/runs.js';
+import { plainServer } from '../temporal/server.js';
+import { type Ownership, ownOrVisit, type Visit } from './ownership.js';
+import { EmbeddedServer } from './server.js';
+import type { StateFolder } from './state.js';
+
+const PATIENCE_MS = 8000;
+const CLAIMED_PHASES = ['running', 'paused', 'blocked'];
+
+export interface HostOptions {
+  state: StateFolder;
+  /** Absent for a command that only looks: its worker answers queries and runs no step. */
+  clusters: Clusters | undefined;
+  verbosity: number;
+  note(text: string): void;
+}
+
+/** A way to a Temporal server. */
+export interface Host {
+  /** `owner`: the server and the worker are this process's. `guest`: another command's. `client`: a service's. */
+  role: 'owner' | 'guest' | 'client';
+  client: Client;
+  /** Resolves when a guest's owner has gone; rejects when an owner's server or worker has failed. */
+  ended: Promise<void>;
+  /** Lets an owner's worker begin. Until then no run moves. */
+  work(): void;
+  guests(): number;
+  /** Leaves the client's connection to end with the process: a retry on a closed one throws where nobody can catch it. */
+  close(): Promise<void>;
+}
+
+/** Joins the command that owns this cluster's embedded server, or becomes it. */
+export async function joinOrHost(options: HostOptions): Promise<Host> {
+  const { state } = options;
+  await state.prepare();
+  for (;;) {
+    const place = await ownOrVisit(state.path).catch((error: unknown) => {
+      const message = `pawl cannot lock ${state.path}: ${messageOf(error)}.`;
+      throw new Refusal({ check: 'state', message, remedy: 'Set PAWL_HOME to a folder on a local disk.' });
+    });
+    const host = await (place.role === 'owner' ? own(place, options) : join(place, options)).catch((error: unknown) => {
+      place.release();
+      throw error;
+    });
+    if (host) return host;
+  }
+}
+
+async function connect(address: string | Promise<string>): Promise<Client> {
+  const { connectClient } = await import('../temporal/connection.js');
+  return connectClient(plainServer(await address));
+}
+
+async function join(visit: Visit, { note }: HostOptions): Promise<Host | undefined> {
+  const slow = setTimeout(
+    note,
+    PATIENCE_MS,
+    'Waiting for another pawl command on this cluster, which is starting or has been suspended.',
+  );
+  const address = await visit.address.finally(() => clearTimeout(slow));
+  const client = address && (await Promise.race([connect(address), visit.ownerGone]));
+  if (!client) return undefined;
+  const close = async () => visit.release();
+  return { role: 'guest', client, ended: visit.ownerGone, work: () => {}, guests: () => 0, close };
+}
+
+async function own(ownership: Ownership, { state, clusters, verbosity, note }: HostOptions): Promise<Host> {
+  await state.markUnclaimedRuns(true);
+  const server = await EmbeddedServer.launch(state, note);
+  const [client, worker] = await Promise.all([
+    connect(server.ready),
+    import('./worker.js').then(({ EmbeddedWorker }) =>
+      EmbeddedWorker.create(server.ready, { clusters, verbosity, logFile: state.log }),
+    ),
+  ]).catch(async (error: unknown) => {
+    await server.stop();
+    throw error;
+  });
+  const address = await server.ready;
+
+  let working = false;
+  let work = () => {};
+  const ended = new Promise<void>((_, reject) => {
+    server.failed.catch(reject);
+    work = () => {
+      if (working) return;
+      working = true;
+      worker.run().catch(reject);
+      // Without steps this worker is no use to a guest, who waits and then becomes the owner.
+      if (clusters) ownership.announce(address);
+    };
+  });
+  ended.catch(() => {});
+
+  const close = async () => {
+    const listing = client.withDeadline(Date.now() + 2000, () => openRunWorkflows(client)).catch(() => undefined);
+    const [open] = await Promise.all([listing, worker.stop()]);
+    if (open?.every(({ memo }) => CLAIMED_PHASES.includes(memo?.phase ?? ''))) await state.markUnclaimedRuns(false);
+    await server.stop();
+    ownership.release();
+  };
+  return { role: 'owner', client, ended, work, guests: ownership.guests, close };
+}

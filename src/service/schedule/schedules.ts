@@ -1,0 +1,174 @@
+import {
+  type Client,
+  ScheduleAlreadyRunning,
+  type ScheduleDescription,
+  ScheduleNotFoundError,
+} from '@temporalio/client';
+import { durationMs, formatDuration } from '../../api/duration.js';
+import { Refusal } from '../../api/errors.js';
+import { concurrently } from '../../kube/concurrently.js';
+import { dig } from '../../kube/objects.js';
+import { DEFAULT_CATCH_UP, SCHEDULED_TYPES, type ScheduleRequest } from './request.js';
+
+const LONGEST_SAFE_CATCH_UP_MS = 6 * 3_600_000;
+/** `temporal schedule create` can schedule these too. */
+const READING_TYPES = ['planUpgrade', 'checkTemplates', 'constellationStatus'];
+const INVALID_ARGUMENT = 3;
+/** By Temporal's numbers for a workflow's status. */
+const RUN_STATES: Record<number, 'running' | 'succeeded'> = { 1: 'running', 2: 'succeeded', 6: 'running' };
+
+export interface ScheduleView {
+  name: string;
+  type: string;
+  /** The cluster or, for a fleet, its name. */
+  target: string;
+  input: unknown;
+  taskQueue: string;
+  /** As it was typed. Temporal keeps only a compiled form, so a schedule that pawl did not create has none. */
+  when?: string;
+  timeZone: string;
+  paused: boolean;
+  note?: string;
+  createdAt: string;
+  next: string[];
+  /** The last ten runs, newest first. */
+  recent: { at: string; workflowId: string; state: 'running' | 'succeeded' | 'failed' }[];
+  /** Settings that pawl would not have chosen. */
+  warnings: string[];
+}
+
+export async function createSchedule(client: Client, request: ScheduleRequest, taskQueue: string) {
+  const { name, type, input, cron = [], every, timeZone, catchUp = DEFAULT_CATCH_UP, paused } = request;
+  const when = [...cron, ...(every ? [`every ${every}`] : [])].join('; ');
+  const handle = await client.schedule
+    .create({
+      scheduleId: name,
+      spec: { cronExpressions: cron, intervals: every ? [{ every: durationMs(every) }] : [], timezone: timeZone },
+      action: {
+        type: 'startWorkflow',
+        workflowType: type,
+        taskQueue,
+        args: [input],
+        workflowId: `pawl/schedule/${name}`,
+      },
+      policies: { overlap: 'SKIP', catchupWindow: durationMs(catchUp) },
+      state: { paused },
+      memo: { when },
+    })
+    .catch((error: unknown) => {
+      throw refusalOfCreation(name, error) ?? error;
+    });
+  const view = viewOf(await handle.describe());
+  if (view.next.length > 0) return view;
+  await handle.delete();
+  throw refusal(`The time "${when}" never comes.`, 'Correct it. Nothing was created.');
+}
+
+/** Every schedule that starts one of pawl's workflows, whoever created it. */
+export async function listSchedules(client: Client): Promise<ScheduleView[]> {
+  const names: string[] = [];
+  for await (const { scheduleId, action } of client.schedule.list()) {
+    // The list learns a new schedule's workflow type a moment late.
+    if (!action?.workflowType || isPawls(action.workflowType)) names.push(scheduleId);
+  }
+  const found = await concurrently(names.sort(), (name) => describe(client, name), 8);
+  const views = found.flatMap((each) => (each && isPawls(each.action.workflowType) ? [viewOf(each)] : []));
+  return concurrently(views, (view) => withLatestState(client, view), 8);
+}
+
+/** A schedule may go on listing its latest run as running after that has ended. */
+async function withLatestState(client: Client, view: ScheduleView): Promise<ScheduleView> {
+  const [latest, ...earlier] = view.recent;
+  if (latest?.state !== 'running') return view;
+  const workflow = await client.workflow
+    .getHandle(latest.workflowId)
+    .describe()
+    .catch(() => undefined);
+  if (!workflow) return view;
+  return { ...view, recent: [{ ...latest, state: RUN_STATES[workflow.status.code] ?? 'failed' }, ...earlier] };
+}
+
+/** None of these touches a run that has started. */
+export async function changeSchedule(
+  client: Client,
+  name: string,
+  change: 'pause' | 'resume' | 'delete',
+  note: string,
+) {
+  const found = await describe(client, name);
+  if (!found) throw refusal(`There is no schedule "${name}".`, '`pawl schedule list` shows the names.');
+  if (!isPawls(found.action.workflowType)) {
+    const message = `The schedule "${name}" starts ${found.action.workflowType}, which is not a workflow of pawl's.`;
+    throw refusal(message, 'Use `temporal schedule` for it.');
+  }
+  const handle = client.schedule.getHandle(name);
+  if (change === 'delete') await handle.delete();
+  else await (change === 'pause' ? handle.pause(note) : handle.unpause(note));
+  return viewOf(change === 'delete' ? found : await handle.describe());
+}
+
+function describe(client: Client, name: string): Promise<ScheduleDescription | undefined> {
+  return client.schedule
+    .getHandle(name)
+    .describe()
+    .catch((error: unknown) => {
+      if (error instanceof ScheduleNotFoundError) return undefined;
+      throw error;
+    });
+}
+
+function viewOf(description: ScheduleDescription): ScheduleView {
+  const { scheduleId, action, spec, state, info, memo, raw } = description;
+  const input = action.args?.[0];
+  const statuses = raw.info?.recentActions?.map((each) => each.startWorkflowStatus ?? 0) ?? [];
+  const recent = info.recentActions.map((each, index) => ({
+    at: each.takenAt.toISOString(),
+    workflowId: each.action.workflow.workflowId,
+    state: RUN_STATES[statuses[index] ?? 0] ?? ('failed' as const),
+  }));
+  return {
+    name: scheduleId,
+    type: action.workflowType,
+    target: String(dig(input, 'cluster') ?? dig(input, 'name') ?? 'fleet'),
+    input,
+    taskQueue: action.taskQueue,
+    when: typeof memo?.when === 'string' ? memo.when : undefined,
+    timeZone: spec.timezone || 'UTC',
+    paused: state.paused,
+    note: state.note,
+    createdAt: info.createdAt.toISOString(),
+    next: info.nextActionTimes.slice(0, 3).map((time) => time.toISOString()),
+    recent: recent.reverse(),
+    warnings: warningsOf(description),
+  };
+}
+
+function warningsOf({ policies, action }: ScheduleDescription): string[] {
+  const input = action.args?.[0];
+  return [
+    policies.catchupWindow > LONGEST_SAFE_CATCH_UP_MS &&
+      `Its catch-up window is ${formatDuration(policies.catchupWindow)}, so a missed run may start at any time.`,
+    policies.overlap !== 'SKIP' && `Its overlap policy is ${policies.overlap}, not SKIP.`,
+    (action.workflowExecutionTimeout || action.workflowRunTimeout) && 'Its time-out would end a run in mid-step.',
+    (dig(input, 'adopt') || dig(input, 'supersede')) && 'Its input takes over a run, which can work only once.',
+  ].filter((warning) => typeof warning === 'string');
+}
+
+function refusalOfCreation(name: string, error: unknown): Refusal | undefined {
+  if (error instanceof ScheduleAlreadyRunning) {
+    return refusal(`The schedule "${name}" already exists.`, 'Choose another name, or delete it first.');
+  }
+  const rejection = [error, dig(error, 'cause')].find((each) => dig(each, 'code') === INVALID_ARGUMENT);
+  const reason = error instanceof TypeError ? error.message : dig(rejection, 'details');
+  if (!reason) return undefined;
+  const remedy = 'A cron expression has five fields, such as "0 22 * * mon-thu".';
+  return refusal(`Temporal does not accept the schedule: ${String(reason).replace(/\.$/, '')}.`, remedy);
+}
+
+function isPawls(type: string): boolean {
+  return [...SCHEDULED_TYPES, ...READING_TYPES].includes(type);
+}
+
+function refusal(message: string, remedy: string): Refusal {
+  return new Refusal({ check: 'schedule', message, remedy });
+}

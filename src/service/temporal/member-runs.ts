@@ -1,0 +1,53 @@
+import { type Client, WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
+import { Message, type Phase, type RunMemo, type RunResult, type RunStatus } from '../../api/run.js';
+import { type Sighting, sightingOf, sightingOfFailure, type WatchRequest } from '../../fleet/state.js';
+
+const QUERY_MS = 10_000;
+
+const WAITING: Partial<Record<Phase, string>> = {
+  paused: 'Its run is paused.',
+  waitingForWindow: 'Its run waits for the maintenance window.',
+  awaitingApproval: 'Its run awaits approval.',
+};
+
+/** How a cluster's run stands, if that differs from what the fleet knows. It asks a worker only on a change. */
+export async function newsOf(client: Client, known: WatchRequest): Promise<Sighting | undefined> {
+  const handle = client.workflow.getHandle(known.workflowId);
+  const description = await handle.describe().catch((error: unknown) => {
+    if (!(error instanceof WorkflowNotFoundError)) throw error;
+  });
+  const memo = description?.memo?.pawl as RunMemo | undefined;
+  const open = description?.status.name === 'RUNNING';
+  const holdsStill = known.run !== undefined && !open && (memo?.run !== known.run || !memo.outcome);
+  if (!description || holdsStill) {
+    const remedy = `If no other server is at work on it: pawl resume ${known.run ?? 'RUN'}`;
+    return { state: 'failed', run: known.run, reason: `Its run has no workflow on this Temporal server. ${remedy}` };
+  }
+  if (!open) {
+    return handle.result().then(
+      (result: RunResult) => sightingOf(result),
+      (error: unknown) => {
+        if (error instanceof WorkflowFailedError) return { run: memo?.run, ...sightingOfFailure(error) };
+        throw error;
+      },
+    );
+  }
+  if (!memo || stateOf(memo.phase) === known.state) return undefined;
+
+  const status = await client
+    .withDeadline(Date.now() + QUERY_MS, () => handle.query<RunStatus>(Message.status))
+    .catch(() => undefined);
+  const { run, phase } = status ?? memo;
+  const state = stateOf(phase);
+  const blocked = status?.blocked;
+  if (state === known.state) return undefined;
+  if (state !== 'blocked') return { state, run, reason: WAITING[phase] };
+  if (known.resumedFrom !== undefined && (blocked?.since ?? known.resumedFrom) === known.resumedFrom) return undefined;
+  const down = status?.controllersDown ? 'Controllers are down. ' : '';
+  const reason = blocked ? `${down}${status.step?.title}: ${blocked.cause}` : `See \`pawl status ${run}\`.`;
+  return { state, run, reason, blockedSince: blocked?.since };
+}
+
+function stateOf(phase: Phase): Sighting['state'] {
+  return phase === 'blocked' ? 'blocked' : phase in WAITING ? 'waiting' : 'running';
+}

@@ -1,0 +1,87 @@
+import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
+import type { RunMemo, RunType } from '../../api/run.js';
+
+export type ListedType = RunType | 'upgradeFleet';
+
+const RUN_TYPES: ListedType[] = [
+  'upgradeProviders',
+  'ensureCertManager',
+  'rollbackUpgrade',
+  'upgradeWorkloadCluster',
+  'upgradeConstellation',
+  'upgradeFleet',
+];
+const OF_A_RUN_TYPE = `WorkflowType IN (${RUN_TYPES.map((type) => `'${type}'`).join(', ')})`;
+
+export interface WorkflowRef {
+  workflowId: string;
+  /** Any execution of the chain that continue-as-new makes. */
+  runId: string;
+}
+
+/** A run's workflow as Temporal lists it, which needs no worker. `memo` is absent until a worker has seen it. */
+export interface RunWorkflow extends WorkflowRef {
+  type: ListedType;
+  open: boolean;
+  memo: RunMemo | undefined;
+  startedAt: string;
+  closedAt?: string;
+}
+
+/** Newest first. The list lags a little behind the workflows. */
+export async function* listRunWorkflows(client: Client, which: 'open' | 'closed'): AsyncIterable<RunWorkflow> {
+  const state = which === 'open' ? "= 'Running'" : "IN ('Completed', 'Failed', 'Canceled', 'Terminated', 'TimedOut')";
+  for await (const info of client.workflow.list({
+    query: `${OF_A_RUN_TYPE} AND ExecutionStatus ${state}`,
+    pageSize: 200,
+  })) {
+    yield runWorkflowOf(info);
+  }
+}
+
+export async function openFleets(client: Client, taskQueue: string): Promise<RunMemo[]> {
+  const fleets: RunMemo[] = [];
+  const list = client.workflow.list({ query: "WorkflowType = 'upgradeFleet' AND ExecutionStatus = 'Running'" });
+  for await (const info of list) {
+    const { memo } = runWorkflowOf(info);
+    if (memo && info.taskQueue === taskQueue) fleets.push(memo);
+  }
+  return fleets;
+}
+
+/** The newest workflow with this id, as it is now. */
+export async function describeRunWorkflow(client: Client, workflowId: string): Promise<RunWorkflow | undefined> {
+  try {
+    return runWorkflowOf(await client.workflow.getHandle(workflowId).describe());
+  } catch (error) {
+    if (isNamed(error, 'WorkflowNotFoundError')) return undefined;
+    throw error;
+  }
+}
+
+/** Every open run, as it is now. It asks about each, so it suits the embedded server's few. */
+export async function openRunWorkflows(client: Client): Promise<RunWorkflow[]> {
+  const open: RunWorkflow[] = [];
+  for await (const { workflowId } of listRunWorkflows(client, 'open')) {
+    const current = await describeRunWorkflow(client, workflowId);
+    if (current?.open) open.push(current);
+  }
+  return open;
+}
+
+/** By name, since loading the SDK for its classes would hold up the start of the embedded server. */
+export function isNamed(error: unknown, name: string): error is Error {
+  return error instanceof Error && error.name === name;
+}
+
+function runWorkflowOf(info: Omit<WorkflowExecutionInfo, 'raw'>): RunWorkflow {
+  return {
+    workflowId: info.workflowId,
+    runId: info.runId,
+    type: info.type as ListedType,
+    open: info.status.name === 'RUNNING',
+    memo: info.memo?.pawl as RunMemo | undefined,
+    startedAt: info.startTime.toISOString(),
+    closedAt: info.closeTime?.toISOString(),
+  };
+}

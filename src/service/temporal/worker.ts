@@ -1,0 +1,37 @@
+import { existsSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { type NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
+
+export interface WorkerSetup extends Partial<WorkerOptions> {
+  connection: NativeConnection;
+  namespace: string;
+  taskQueue: string;
+  activities: object;
+}
+
+/** A worker that is small, and whose runs go on within seconds of its death. Any other option overrides these. */
+export function createWorker(setup: WorkerSetup): Promise<Worker> {
+  return Worker.create({
+    ...workflowCode(),
+    // A dead worker's workflows wait this long before another gets them.
+    stickyQueueScheduleToStartTimeout: '2s',
+    // Heartbeats carry cursors, progress and cancellation.
+    maxHeartbeatThrottleInterval: '1s',
+    defaultHeartbeatThrottleInterval: '1s',
+    workflowThreadPoolSize: 1,
+    maxCachedWorkflows: 64,
+    maxConcurrentWorkflowTaskExecutions: 8,
+    maxConcurrentWorkflowTaskPolls: 2,
+    maxConcurrentActivityTaskExecutions: 32,
+    maxConcurrentActivityTaskPolls: 2,
+    ...setup,
+  });
+}
+
+function workflowCode(): Pick<WorkerOptions, 'workflowBundle' | 'workflowsPath'> {
+  const beside = (path: string) => fileURLToPath(new URL(path, import.meta.url));
+  const built = beside('../../workflow-bundle.js');
+  const codePath = process.env.PAWL_WORKFLOW_BUNDLE || (existsSync(built) && built);
+  if (codePath) return { workflowBundle: { codePath } };
+  return { workflowsPath: beside(`../../workflows/index.${import.meta.url.endsWith('.ts') ? 'ts' : 'js'}`) };
+}

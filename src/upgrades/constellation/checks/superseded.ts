@@ -1,0 +1,62 @@
+import type { Check } from '../../../api/run.js';
+import type { PlanContext } from '../../../run/operation.js';
+import { isPinned, readPin } from '../../../run/pin.js';
+import type { JoinSnapshot } from '../cluster/join-config.js';
+import type { NodeSpec } from '../cluster/node-version.js';
+import { sameReference } from '../cluster/rollout.js';
+import type { History } from '../helm/history.js';
+import type { Pinned } from '../pinned.js';
+import { sameMeasurements } from '../sources/measurements.js';
+import { releaseThatReset } from '../steps/services.js';
+
+/** What the run that this plan would supersede has pinned, if it is a Constellation upgrade. */
+export async function readSuperseded({
+  kube,
+  session,
+  uid,
+  superseding: run,
+}: PlanContext): Promise<Pinned | undefined> {
+  if (run === undefined || !(await isPinned(kube, run))) return undefined;
+  // A pin that is damaged is one of the reasons to supersede a run.
+  const pin = await readPin<Pinned>(kube, session.redactor, { uid, run }).catch(() => undefined);
+  return pin?.pinned.before && pin.pinned.spec ? pin.pinned : undefined;
+}
+
+/**
+ * Where the superseded run wrote its measurements and not its image, no node can join, and the live key is no state to
+ * back up or to return to. Gives what the key held before that run.
+ */
+export function joinBeforeSuperseded(
+  superseded: Pinned | undefined,
+  spec: NodeSpec,
+  live: JoinSnapshot | undefined,
+): JoinSnapshot | undefined {
+  if (!superseded || !live) return undefined;
+  const { before, spec: target, measurements, premature } = superseded;
+  const unwritten = sameReference(spec.image, before.spec.image) && !sameReference(spec.image, target.image);
+  const written = [measurements, premature].some((each) => each && sameMeasurements(each, live.measurements));
+  return unwritten && written ? before.join : undefined;
+}
+
+export function prematureCheck({ superseding }: PlanContext): Check {
+  return {
+    name: 'claim',
+    level: 'fail',
+    message: `Run ${superseding} wrote the measurements of its image but not the image, so no node can join, and this plan would leave it so.`,
+    remedy: `Ask for a new image with its measurements, or first restore the old ones: pawl abort ${superseding}`,
+  };
+}
+
+/** Only the superseded run knows the measurements that its chart has overwritten. */
+export async function resetChecks(
+  { kube, superseding }: PlanContext,
+  superseded: Pinned | undefined,
+  histories: Map<string, History>,
+): Promise<Check[]> {
+  const release = superseded && (await releaseThatReset(kube, superseded, histories));
+  if (!release) return [];
+  const message = `The chart of ${release} has reset the measurements, and run ${superseding} has not yet put the current ones back.`;
+  return [
+    { name: 'claim', level: 'fail', message, remedy: `Resume that run, or restore them: pawl abort ${superseding}` },
+  ];
+}

@@ -1,0 +1,55 @@
+import { isJsonObject, nameOf } from '../../../kube/objects.js';
+import { CONFIG_MAP } from '../../../kube/types.js';
+import { canonicalJson, sha256 } from '../../../releases/digest.js';
+import type { Component } from '../input.js';
+import { refusal } from '../parts.js';
+import type { ConfigMap } from './join-config.js';
+import { SYSTEM } from './node-version.js';
+
+/** Only the hashes count, so lists that differ in anything else share a name. */
+export function componentsName(components: Pick<Component, 'hash'>[]): string {
+  return `k8s-components-sha256-${sha256(components.map(({ hash }) => hash ?? '').join(''))}`;
+}
+
+/**
+ * v2.14 changed the spelling of the entries. Newer readers take both, and older ones lose the path of the new one,
+ * so the new one is written only where the list in use already has it.
+ */
+export function componentsConfigMap(version: string, components: Component[], inUse?: ConfigMap): ConfigMap {
+  const newSpelling = inUse?.data?.components?.includes('"install_path"');
+  const entries = components.map(({ url, hash, installPath, extract }) =>
+    newSpelling
+      ? { url, hash, install_path: installPath, extract: extract || undefined }
+      : { URL: url, Hash: hash ?? '', InstallPath: installPath, Extract: extract ?? false },
+  );
+  return {
+    ...CONFIG_MAP,
+    metadata: { name: componentsName(components), namespace: SYSTEM },
+    immutable: true,
+    data: { 'cluster-version': version, components: JSON.stringify(entries) },
+  };
+}
+
+/** Refuses a ConfigMap that has the wanted name and says something else. */
+export function assertSameComponents(live: ConfigMap, wanted: ConfigMap): void {
+  const [has, needs] = [live, wanted].map((each) => each.data?.['cluster-version']);
+  if (has === needs && entriesOf(live) === entriesOf(wanted)) return;
+  throw refusal(
+    `${nameOf(live)} exists with ${has === needs ? 'other URLs or paths' : `the version ${has}`}, and is immutable.`,
+    'Make the catalogue agree with it, or delete it if no node uses it.',
+  );
+}
+
+function entriesOf({ data }: ConfigMap): string | undefined {
+  const plain = (entry: unknown) =>
+    Object.fromEntries(
+      Object.entries(isJsonObject(entry) ? entry : {})
+        .filter(([, value]) => value)
+        .map(([key, value]) => [key.toLowerCase().replaceAll('_', ''), value]),
+    );
+  try {
+    return canonicalJson((JSON.parse(data?.components ?? '') as unknown[]).map(plain));
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,73 @@
+import { Refusal } from '../../../api/errors.js';
+import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
+import { CONFIG_MAP } from '../../../kube/types.js';
+import type { Era } from '../input.js';
+import { type Measurements, parseMeasurements, sameMeasurements } from '../sources/measurements.js';
+import { reaches } from '../versions.js';
+import { SYSTEM } from './node-version.js';
+
+export interface ConfigMap extends KubeObject {
+  data?: Record<string, string>;
+  binaryData?: Record<string, string>;
+}
+
+/** What join-config held before the run. */
+export interface JoinSnapshot {
+  text: string;
+  backup?: string | undefined;
+  measurements: Measurements;
+}
+
+export const JOIN_CONFIG = { ...CONFIG_MAP, namespace: SYSTEM, name: 'join-config' };
+export const FIRST_LATER_MINOR = '2.8';
+
+export const JOIN_KEYS: Record<Era, { live: string; backup: string }> = {
+  early: { live: 'measurements', backup: 'oldMeasurements' },
+  later: { live: 'attestationConfig', backup: 'attestationConfig_backup' },
+};
+
+/** The key that the join service reads tells the era; only where it has none does the image's version. */
+export function eraOf(joinConfig: ConfigMap | undefined, imageVersion: string): Era {
+  if (joinConfig?.data?.[JOIN_KEYS.later.live] !== undefined) return 'later';
+  if (joinConfig?.data?.[JOIN_KEYS.early.live] !== undefined) return 'early';
+  return reaches(imageVersion, FIRST_LATER_MINOR) ? 'later' : 'early';
+}
+
+/** Refuses where the live measurements are missing or cannot be read: there is then nothing to guard or go back to. */
+export function snapshotOf(joinConfig: ConfigMap | undefined, era: Era): JoinSnapshot {
+  const keys = JOIN_KEYS[era];
+  const text = joinConfig?.data?.[keys.live];
+  const what = `The live measurements (${nameOf(JOIN_CONFIG)}, key ${keys.live})`;
+  const remedy = `No node can join like this. Restore them first; the key ${keys.backup} may hold a copy.`;
+  const unusable = (message: string) => new Refusal({ check: 'live-measurements', message, remedy });
+  if (text === undefined) throw unusable(`${what} are missing.`);
+  try {
+    const parsed: unknown = JSON.parse(text);
+    const measurements = parseMeasurements(era === 'early' ? parsed : dig(parsed, 'measurements'), era, what);
+    return { text, backup: joinConfig?.data?.[keys.backup], measurements };
+  } catch (error) {
+    throw unusable((error instanceof Refusal && error.causes[0]?.message) || `${what} are not JSON.`);
+  }
+}
+
+/** Whether the join service now accepts exactly these. */
+export function holds(joinConfig: ConfigMap | undefined, era: Era, measurements: Measurements): boolean {
+  try {
+    return sameMeasurements(snapshotOf(joinConfig, era).measurements, measurements);
+  } catch (error) {
+    if (error instanceof Refusal) return false;
+    throw error;
+  }
+}
+
+/** The live key's text with other measurements. The variant's other settings stay. */
+export function withMeasurements(text: string, era: Era, measurements: Measurements): string {
+  return JSON.stringify(era === 'early' ? measurements : { ...JSON.parse(text), measurements });
+}
+
+/** A copy with these keys set, or removed where undefined. Nothing where that is no change. */
+export function withKeys(live: ConfigMap, keys: Record<string, string | undefined>): ConfigMap | undefined {
+  if (Object.entries(keys).every(([key, value]) => live.data?.[key] === value)) return undefined;
+  const entries = Object.entries({ ...live.data, ...keys }).filter(([, value]) => value !== undefined);
+  return { ...live, data: Object.fromEntries(entries) as Record<string, string> };
+}

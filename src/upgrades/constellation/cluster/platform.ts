@@ -1,0 +1,57 @@
+import { Refusal } from '../../../api/errors.js';
+import { dig, type JsonObject } from '../../../kube/objects.js';
+import type { Cloud, UpgradeConstellationInput } from '../input.js';
+import type { NodeFacts } from './node-version.js';
+
+/** What selects an image. Each is absent where neither the input nor the cluster says. */
+export interface Platform {
+  cloud?: Cloud | undefined;
+  region?: string | undefined;
+  variant?: string | undefined;
+  marketplace?: boolean | undefined;
+}
+
+const SCHEMES = new Map<string, Cloud>([
+  ['aws', 'aws'],
+  ['azure', 'azure'],
+  ['gce', 'gcp'],
+  ['openstack', 'openstack'],
+  ['qemu', 'qemu'],
+]);
+
+/** Refuses an input that contradicts the cluster, as another cluster's configuration would. */
+export function platformOf(
+  input: Pick<UpgradeConstellationInput, 'provider' | 'region' | 'attestationVariant' | 'useMarketplaceImage'>,
+  nodes: NodeFacts[],
+  serviceValues: JsonObject | undefined,
+): Platform {
+  const cloud = agreed('provider', input.provider, nodes.map(cloudOf).find(Boolean));
+  const stored = dig(serviceValues, 'join-service', 'attestationVariant');
+  return {
+    cloud,
+    region: cloud === 'aws' ? agreed('region', input.region, nodes.map(regionOf).find(Boolean)) : undefined,
+    variant: agreed(
+      'attestation variant',
+      input.attestationVariant,
+      (typeof stored === 'string' && stored) || undefined,
+    ),
+    marketplace: input.useMarketplaceImage,
+  };
+}
+
+function agreed<T extends string>(what: string, asked: T | undefined, seen: T | undefined): T | undefined {
+  if (!asked || !seen || asked === seen) return asked ?? seen;
+  throw new Refusal({
+    check: 'platform',
+    message: `The request is for the ${what} ${asked}, but the cluster's is ${seen}.`,
+    remedy: 'Check that the configuration and the kubeconfig are of the same cluster.',
+  });
+}
+
+function cloudOf({ providerId }: NodeFacts): Cloud | undefined {
+  return SCHEMES.get(providerId.split('://')[0] ?? '');
+}
+
+function regionOf({ region, providerId }: NodeFacts): string | undefined {
+  return region || /^aws:\/\/\/([a-z]+(?:-[a-z]+)+-\d+)[a-z]\//.exec(providerId)?.[1];
+}

@@ -1,0 +1,72 @@
+import { Refusal } from '../../../api/errors.js';
+import type { KubeClient } from '../../../kube/client.js';
+import { type Crd, isCrd, servedVersionsOf, typeOf } from '../../../kube/crds.js';
+import { type KubeObject, keyOf, nameOf, refOf } from '../../../kube/objects.js';
+import { CRD, NAMESPACE } from '../../../kube/types.js';
+import { type ConfigMap, JOIN_CONFIG } from '../cluster/join-config.js';
+import { SYSTEM } from '../cluster/node-version.js';
+
+const HOOK = 'helm.sh/hook';
+const KEEP = 'helm.sh/resource-policy';
+
+/** The objects of a revision, hooks included. */
+export interface Revisions {
+  deployed: KubeObject[];
+  next: KubeObject[];
+}
+
+/** Refuses a chart that would lose data. Returns a line for everything else that Helm will delete. */
+export async function guardChart(kube: KubeClient, { deployed, next }: Revisions): Promise<string[]> {
+  const lines: string[] = [];
+  const losses: string[] = [];
+  const staying = new Set(next.filter((object) => !isHook(object)).map(placeOf));
+  const dropped = deployed.filter((object) => !isHook(object) && !staying.has(placeOf(object)));
+  for (const object of dropped) {
+    const live = await kube.get({ ...refOf(object), namespace: object.metadata.namespace ?? SYSTEM });
+    if (!live || live.metadata.annotations?.[KEEP] === 'keep') continue;
+    if (live.kind === NAMESPACE.kind || isJoinConfig(live)) losses.push(`The chart would delete ${nameOf(live)}.`);
+    else if (!isCrd(live)) lines.push(`deletes ${nameOf(live)}`);
+    else if (await hasObjects(kube, live)) losses.push(`The chart would delete ${nameOf(live)} and its objects.`);
+    else lines.push(`drops the empty ${nameOf(live)}, which pawl keeps`);
+  }
+
+  // A failed upgrade is rolled back, with the hooks of the deployed revision. Helm itself spares hooks that are CRDs.
+  for (const hook of [...hooksOf(next, /-upgrade\b/), ...hooksOf(deployed, /-rollback\b/)]) {
+    if (hook.kind === NAMESPACE.kind || isJoinConfig(hook)) {
+      losses.push(`The chart would delete ${nameOf(hook)}, because it is a ${hook.metadata.annotations?.[HOOK]} hook.`);
+    } else if (hook.kind !== CRD.kind && next.includes(hook))
+      lines.push(`deletes and makes anew the hook ${nameOf(hook)}`);
+  }
+
+  const [before, after] = [await kube.get<ConfigMap>(JOIN_CONFIG), next.find(isJoinConfig) as ConfigMap | undefined];
+  const saltOf = (configMap: ConfigMap | undefined) => configMap?.binaryData?.measurementSalt;
+  if (after && saltOf(before) && saltOf(after) !== saltOf(before)) {
+    losses.push("The chart would change the measurement salt, and with it the cluster's identity.");
+  }
+  if (losses.length === 0) return lines;
+  const remedy = `Correct the chart or its values. What a chart no longer has stays if you annotate it ${KEEP}=keep.`;
+  throw new Refusal(losses.map((message) => ({ check: 'data-loss', message, remedy })));
+}
+
+export function isJoinConfig(object: KubeObject): boolean {
+  return placeOf(object) === keyOf(JOIN_CONFIG);
+}
+
+function placeOf(object: KubeObject): string {
+  const clusterWide = object.kind === NAMESPACE.kind || object.kind === CRD.kind;
+  return keyOf({ ...refOf(object), namespace: clusterWide ? undefined : (object.metadata.namespace ?? SYSTEM) });
+}
+
+function isHook({ metadata }: KubeObject): boolean {
+  return metadata.annotations?.[HOOK] !== undefined;
+}
+
+function hooksOf(objects: KubeObject[], events: RegExp): KubeObject[] {
+  return objects.filter(({ metadata }) => events.test(metadata.annotations?.[HOOK] ?? ''));
+}
+
+async function hasObjects(kube: KubeClient, crd: Crd): Promise<boolean> {
+  // Objects of a CRD that serves no version are there all the same.
+  if (servedVersionsOf(crd).length === 0) return true;
+  return (await kube.page(typeOf(crd), { limit: 1, metadataOnly: true })).items.length > 0;
+}

@@ -1,0 +1,151 @@
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Refusal } from '../../../api/errors.js';
+import type { ClusterAccess } from '../../../kube/access.js';
+import type { JsonObject } from '../../../kube/objects.js';
+import { findTool } from '../../../lib/tools/index.js';
+import { spawnTethered } from '../../../lib/tools/process.js';
+import { SYSTEM } from '../cluster/node-version.js';
+import { parseVersion, reaches } from '../versions.js';
+import { type ChartFiles, writeChart } from './chart.js';
+import { HelmGate } from './gate.js';
+
+/** The first with `--labels` and `--dry-run=server`. */
+const OLDEST_HELM = '3.13';
+const LONGEST_COMPLAINT = 800;
+
+export interface HelmContext {
+  access: ClusterAccess;
+  signal: AbortSignal;
+  /** Asked before each write. Without it Helm cannot write. */
+  fence?: () => Promise<void>;
+  /** Takes secrets out of Helm's complaint, before that is cut short. */
+  redact(text: string): string;
+  /** Told where helm must first be installed. */
+  log?: (message: string) => void;
+}
+
+export interface HelmCommand {
+  verb: 'upgrade' | 'template' | 'rollback';
+  release: string;
+  chart?: { files: ChartFiles; values: JsonObject };
+  flags: string[];
+  /** For a command that writes: how long it waits for the release to be ready. An upgrade then rolls back. */
+  timeoutMs?: number;
+}
+
+export interface HelmResult {
+  stdout: string;
+  /** Absent where it succeeded. */
+  complaint?: string;
+  /** The failure may be the API server's or the machine's, and pass. */
+  troubled: boolean;
+  /** The Namespaces and CRDs that Helm was not allowed to delete. */
+  kept: string[];
+}
+
+const majors = new Map<string, number>();
+
+/** Runs one command of the real helm, which ends with this process and when the signal fires. */
+export async function runHelm(context: HelmContext, command: HelmCommand): Promise<HelmResult> {
+  const program = await findTool('helm', { log: context.log });
+  const major = await majorOf(program);
+  const folder = await mkdtemp(join(tmpdir(), 'pawl-helm-'));
+  const [kubeconfig, chart, values] = [join(folder, 'kubeconfig'), join(folder, 'chart'), join(folder, 'values.json')];
+  const fenced = new AbortController();
+  const gate = new HelmGate(context.access, async () => {
+    try {
+      // Helm has read them by now, and a worker that is killed could not remove them later.
+      await rm(values, { force: true });
+      if (!context.fence) throw new Error('Helm tried to write during a dry run.');
+      await context.fence();
+    } catch (error) {
+      fenced.abort(error);
+      throw error;
+    }
+  });
+  try {
+    const server = await gate.open();
+    await writeFile(kubeconfig, kubeconfigFor(server), { mode: 0o600 });
+    if (command.chart) {
+      await writeChart(command.chart.files, chart);
+      await writeFile(values, JSON.stringify(command.chart.values), { mode: 0o600 });
+    }
+    const args = [command.verb, command.release, ...(command.chart ? [chart, '--values', values] : [])];
+    args.push(...command.flags, ...flagsOf(command, major), `--namespace=${SYSTEM}`, `--kubeconfig=${kubeconfig}`);
+    const { status, stdout, stderr } = await run(program, args, folder, [context.signal, fenced.signal]);
+    const result = { stdout, troubled: gate.troubled || typeof status === 'string', kept: [...gate.kept] };
+    if (status === 0) return result;
+    const said = context.redact(stderr.replaceAll(server, context.access.server).replaceAll(`${folder}/`, ''));
+    const complaint = said
+      .slice(Math.max(0, said.search(/^Error: /m)))
+      .replace(/^Error: |\s+/g, ' ')
+      .trim();
+    return { ...result, complaint: complaint.slice(0, LONGEST_COMPLAINT) || `it ended with ${status}` };
+  } finally {
+    gate.close();
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+function flagsOf({ verb, timeoutMs }: HelmCommand, major: number): string[] {
+  // Upstream's CLI has Helm 3 built in, and must be able to take the release on afterwards.
+  const flags = major >= 4 && verb !== 'template' ? ['--server-side=false'] : [];
+  if (timeoutMs === undefined) return flags;
+  const atomic = verb === 'upgrade' ? [major >= 4 ? '--rollback-on-failure' : '--atomic'] : [];
+  return [...flags, ...atomic, '--wait', `--timeout=${timeoutMs}ms`, '--history-max=0'];
+}
+
+async function majorOf(program: string): Promise<number> {
+  const known = majors.get(program);
+  if (known) return known;
+  const version = (await run(program, ['version', '--template={{.Version}}'], tmpdir(), [])).stdout.trim();
+  const major = reaches(version, OLDEST_HELM) && parseVersion(version)?.major;
+  if (!major) {
+    throw new Refusal({
+      check: 'helm',
+      message: `${program} is version "${version}", and pawl needs ${OLDEST_HELM} or later.`,
+      remedy: 'Upgrade it, or take it off PATH, so that pawl installs its own.',
+    });
+  }
+  majors.set(program, major);
+  return major;
+}
+
+async function run(program: string, args: string[], home: string, signals: AbortSignal[]) {
+  const signal = AbortSignal.any(signals);
+  signal.throwIfAborted();
+  // The user's own settings could name another cluster, namespace or storage driver.
+  const inherited = Object.keys(process.env).filter((name) => /^(HELM_|KUBE)/.test(name));
+  const homes = ['HELM_CACHE_HOME', 'HELM_CONFIG_HOME', 'HELM_DATA_HOME', 'KUBECACHEDIR'];
+  const env = {
+    ...Object.fromEntries(inherited.map((name) => [name, undefined])),
+    ...Object.fromEntries(homes.map((name) => [name, join(home, 'pawl-helm-home')])),
+    HELM_NO_PLUGINS: '1',
+    HELM_QPS: '50',
+  };
+  const helm = spawnTethered(program, args, { env });
+  const output = { stdout: '', stderr: '' };
+  for (const stream of ['stdout', 'stderr'] as const) {
+    helm.child[stream]?.on('data', (text: string) => {
+      output[stream] += text;
+    });
+  }
+  // Not SIGTERM, on which Helm would begin a rollback beside the next attempt.
+  signal.addEventListener('abort', helm.kill);
+  const status = await helm.exited;
+  signal.removeEventListener('abort', helm.kill);
+  signal.throwIfAborted();
+  return { status, ...output };
+}
+
+function kubeconfigFor(server: string): string {
+  return JSON.stringify({
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': 'pawl',
+    clusters: [{ name: 'pawl', cluster: { server } }],
+    contexts: [{ name: 'pawl', context: { cluster: 'pawl' } }],
+  });
+}

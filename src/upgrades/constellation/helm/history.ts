@@ -1,0 +1,131 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
+import type { KubeClient } from '../../../kube/client.js';
+import { type JsonObject, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
+import { SECRET } from '../../../kube/types.js';
+import type { Writer } from '../../../kube/writer.js';
+import { SYSTEM } from '../cluster/node-version.js';
+import { refusal } from '../parts.js';
+
+/**
+ * Marks a revision as pawl's. Helm hands labels on to the next revision, whoever makes it, so the value is the number
+ * of the one revision for which the mark counts.
+ */
+export const REVISION_LABEL = 'pawl.dev/revision';
+
+export interface Revision {
+  release: string;
+  number: number;
+  status: string;
+  /** Metadata only. */
+  secret: KubeObject;
+}
+
+/** What Helm stores for a revision, and prints for a dry run. */
+export interface StoredRelease {
+  info: { status: string; description?: string };
+  chart: { metadata: { version: string } };
+  config?: JsonObject | null;
+  manifest?: string;
+  hooks?: { manifest: string }[] | null;
+}
+
+export interface History {
+  /** Newest first. */
+  revisions: Revision[];
+  latest: Revision;
+  /** The last revision that worked, from which an upgrade starts. */
+  base: Revision | undefined;
+  /** The latest revision is one that pawl began and did not see through. */
+  interrupted: boolean;
+}
+
+interface ReleaseSecret extends KubeObject {
+  data: { release: string };
+}
+
+/** Every release in kube-system, by its exact name. */
+export async function readHistories(kube: KubeClient): Promise<Map<string, History>> {
+  const secrets = await kube.list(SECRET, { namespace: SYSTEM, labels: { owner: 'helm' }, metadataOnly: true });
+  const all = secrets.map(revisionOf).sort((a, b) => b.number - a.number);
+  const histories = new Map<string, History>();
+  for (const latest of all) {
+    if (histories.has(latest.release)) continue;
+    const revisions = all.filter(({ release }) => release === latest.release);
+    const withStatus = (status: string) => revisions.find((each) => each.status === status);
+    const base = withStatus('deployed') ?? withStatus('superseded');
+    histories.set(latest.release, { revisions, latest, base, interrupted: isInterrupted(revisions) });
+  }
+  return histories;
+}
+
+function revisionOf(secret: KubeObject): Revision {
+  const { name = '', version, status = '' } = secret.metadata.labels ?? {};
+  return { release: name, number: Number(version), status, secret };
+}
+
+export function isMarked({ number, secret }: Revision): boolean {
+  return secret.metadata.labels?.[REVISION_LABEL] === String(number);
+}
+
+/**
+ * Helm's own rollback of a failed upgrade carries no mark, so it is known by the marked revision before it. That may
+ * still be pending: Helm rolls back even where it could not record the failure.
+ */
+function isInterrupted(revisions: Revision[]): boolean {
+  for (const revision of revisions) {
+    const { status } = revision;
+    if (status !== 'failed' && !isPending(status)) return false;
+    if (isMarked(revision)) return true;
+    if (status !== 'failed' && status !== 'pending-rollback') return false;
+  }
+  return false;
+}
+
+export function isPending(status: string): boolean {
+  return status.startsWith('pending-');
+}
+
+/** The revision to upgrade from. Refuses a release that is missing, or that someone else is in the middle of changing. */
+export function baseOf(name: string, history: History | undefined): Revision {
+  if (!history || history.latest.status === 'uninstalled') {
+    throw refusal(`There is no Helm release ${name} in ${SYSTEM}.`, 'pawl installs none; install it first.');
+  }
+  const { latest, base, interrupted } = history;
+  if ((isPending(latest.status) || latest.status === 'uninstalling') && !interrupted) {
+    const way = base ? `helm rollback ${name} ${base.number}` : `helm history ${name}`;
+    throw refusal(
+      `Revision ${latest.number} of ${name} is ${latest.status}, and pawl did not start it.`,
+      `Let whoever did finish. If their helm is dead, begin with: ${way} -n ${SYSTEM}`,
+    );
+  }
+  if (!base) throw refusal(`No revision of ${name} was ever deployed.`, `See: helm history ${name} -n ${SYSTEM}`);
+  return base;
+}
+
+export async function readRelease(kube: KubeClient, { secret }: Revision): Promise<StoredRelease> {
+  const live = await kube.get<ReleaseSecret>(refOf(secret));
+  if (!live) throw new Error(`${nameOf(secret)} has just been deleted.`);
+  return decode(live);
+}
+
+/** Changes the status of a revision, unless it has changed since it was listed. */
+export async function setStatus(writer: Writer, revision: Revision, status: string, description?: string) {
+  await writer.update<ReleaseSecret>(refOf(revision.secret), (live) => {
+    if (live.metadata.labels?.status !== revision.status) return undefined;
+    const release = decode(live);
+    release.info = { ...release.info, status, ...(description && { description }) };
+    live.metadata.labels.status = status;
+    return { ...live, data: { ...live.data, release: btoa(gzipSync(JSON.stringify(release)).toString('base64')) } };
+  });
+}
+
+function decode(secret: ReleaseSecret): StoredRelease {
+  try {
+    const bytes = Buffer.from(atob(secret.data.release), 'base64');
+    const release = JSON.parse((bytes[0] === 0x1f ? gunzipSync(bytes) : bytes).toString()) as StoredRelease;
+    if (typeof release.chart.metadata.version === 'string') return release;
+  } catch {
+    // Refused below: the parser's message could quote a value.
+  }
+  throw refusal(`${nameOf(secret)} is not a Helm release that can be read.`, 'Restore it from a backup.');
+}

@@ -1,0 +1,153 @@
+import { z } from 'zod';
+import { durationMs } from '../../api/duration.js';
+import { clusterName, duration, runOptions } from '../../api/options.js';
+
+export const CLOUDS = ['aws', 'azure', 'gcp', 'openstack', 'qemu'] as const;
+/** The Helm releases of an early cluster, in the order in which they are upgraded. */
+export const SERVICES = ['cilium', 'cert-manager', 'constellation-operators', 'constellation-services'] as const;
+export const CONSENTS = [...SERVICES, 'measurements'] as const;
+
+export type Cloud = (typeof CLOUDS)[number];
+export type Service = (typeof SERVICES)[number];
+export type Consent = (typeof CONSENTS)[number];
+
+/** `early`: up to v2.7, where join-config has the key `measurements`. `later`: it has `attestationConfig`. */
+export type Era = 'early' | 'later';
+
+// A malformed version or measurement is no input error: the plan refuses that part, beside its verdict on the others.
+const text = z.string().min(1).max(300);
+const timeout = duration.refine((each) => durationMs(each) >= 1000, 'expected at least "1s"');
+const measurement = z.union(
+  [text, z.strictObject({ expected: text, warnOnly: z.boolean().optional() })],
+  'expected a hex string, or the keys expected and warnOnly',
+);
+
+export const upgradeConstellationSchema = z
+  .strictObject({
+    ...runOptions,
+    image: text
+      .optional()
+      .describe('The node image: `v2.7.0`, or a path such as `ref/main/stream/nightly/v2.8.0-pre`.'),
+    kubernetesVersion: text.optional().describe("Such as `v1.26.2`. Without a patch, the catalogue's newest."),
+    microserviceVersion: text.optional().describe('The release of the catalogue whose charts the services get.'),
+    measurements: z
+      .record(z.string().max(20), measurement)
+      .optional()
+      .describe('By register index. Default: the signed ones of a new image, and otherwise no change.'),
+    fetchMeasurements: z.boolean().optional().describe('Use the signed measurements although the image stays.'),
+    provider: z.enum(CLOUDS).optional().describe("Default: what the nodes' provider ids say."),
+    region: text.optional().describe("On AWS. Default: the nodes' region."),
+    attestationVariant: text.optional().describe("Such as `azure-sev-snp`. Default: the join service's."),
+    useMarketplaceImage: z.boolean().optional().describe("Take the image from the cloud's marketplace."),
+    allowPartial: z.boolean().optional().describe('Apply the other parts where one is refused.'),
+    waitForIdle: z.boolean().optional().describe("Wait for someone else's upgrade to end, rather than refuse."),
+    consent: z.array(z.enum(CONSENTS)).optional().describe('Destructive charts, and `measurements` without an image.'),
+    yes: z.boolean().optional().describe('Give every consent. It waives no check.'),
+    backupExclude: z.array(text).optional().describe('Names of CRDs whose objects the backup leaves out.'),
+    helmTimeout: timeout.optional().describe('How long Helm waits for one release to be ready. Default: 5m.'),
+    nodeTimeout: timeout.optional().describe('How long the run waits while no node is replaced. Default: 1h.'),
+  })
+  .refine(
+    (input) => !(input.measurements && input.fetchMeasurements),
+    'give "measurements" or "fetchMeasurements", not both',
+  )
+  .refine(
+    (input) =>
+      input.adopt ||
+      input.image ||
+      input.kubernetesVersion ||
+      input.microserviceVersion ||
+      input.measurements ||
+      input.fetchMeasurements,
+    'give at least one of "image", "kubernetesVersion", "microserviceVersion" and "measurements"',
+  );
+
+export const constellationStatusSchema = z.strictObject({ cluster: clusterName });
+
+const componentSchema = z.strictObject({
+  url: z.string().regex(/^(https?:\/\/|data:)\S+$/, 'expected an http, https or data URL'),
+  hash: z
+    .string()
+    .regex(/^sha256:[0-9a-f]{64}$/, 'expected "sha256:" and 64 lower-case hex digits')
+    .optional()
+    .describe('Of the download. Only a `data:` URL may go without.'),
+  installPath: z.string().startsWith('/', 'expected an absolute path').describe('Where a node puts it.'),
+  extract: z.boolean().optional().describe('Unpack it into `installPath`.'),
+});
+
+const chartSchema = z.strictObject({
+  chart: z.string().min(1).describe("A chart's folder or .tgz file, relative to the catalogue."),
+  values: z.record(z.string(), z.unknown()).optional().describe("Merged over the release's stored values."),
+  destructive: z.boolean().optional().describe('Whether it needs consent. Default: only cert-manager does.'),
+});
+
+const exactVersion = z.string().regex(/^v\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$/, 'expected a version such as "v2.7.0"');
+
+export const catalogueSchema = z.strictObject({
+  version: z.literal(1, 'expected 1, the only version of this file'),
+  kubernetes: z
+    .record(
+      exactVersion,
+      z
+        .array(componentSchema.refine((each) => each.hash || each.url.startsWith('data:'), 'a download needs a hash'))
+        .refine((list) => list.some((each) => each.hash && each.url.includes('kubeadm')), 'the list lacks kubeadm'),
+    )
+    .optional()
+    .describe('By Kubernetes version: the whole list of components, in order.'),
+  services: z
+    .record(exactVersion, z.partialRecord(z.enum(SERVICES), chartSchema))
+    .optional()
+    .describe('By Constellation version: the chart of each Helm release.'),
+});
+
+export type UpgradeConstellationInput = z.output<typeof upgradeConstellationSchema>;
+export type ConstellationStatusInput = z.output<typeof constellationStatusSchema>;
+export type Catalogue = z.output<typeof catalogueSchema>;
+export type Component = z.output<typeof componentSchema>;
+export type CatalogueChart = z.output<typeof chartSchema>;
+
+/** The plan's verdict on one thing that was asked for. */
+export interface Part {
+  /** `services` stands for all Helm releases, where they share one verdict. */
+  name: 'image' | 'kubernetes' | 'measurements' | 'services' | Service;
+  /** `applied`: by this plan, once it is carried out. `leftToUpstream`: only upstream's CLI can do it. */
+  state: 'applied' | 'alreadyThere' | 'refused' | 'leftToUpstream';
+  from?: string;
+  to?: string;
+  reason?: string;
+  remedy?: string;
+}
+
+export interface ConstellationDetails {
+  era: Era;
+  parts: Part[];
+  consents: { name: Consent; given: boolean; risk: string }[];
+  /** How many nodes there were. */
+  nodes: number;
+  /** False where no operator replaces nodes. */
+  operated: boolean;
+  /** A rollout is under way, and this run carries it on. */
+  continues: boolean;
+  setsFeatureGate: boolean;
+}
+
+export interface ConstellationUndo {
+  /** A release that this run left half upgraded. */
+  release?: Service;
+  nodeVersion: boolean;
+  measurements: boolean;
+  featureGate: boolean;
+}
+
+export interface ConstellationStatus {
+  cluster: string;
+  uid: string;
+  era: Era;
+  /** A node says only which reference it runs, so a version is known for the requested one alone. */
+  image: { requested: string; reference: string; running: { reference: string; version?: string; nodes: number }[] };
+  kubernetes: { requested: string; apiServer: string; running: { version: string; nodes: number }[] };
+  services: { name: string; version: string; revision: number; status: string }[];
+  nodes: { upToDate: number; total: number };
+  /** What the cluster lacks to be as requested; absent where it is. */
+  waitingOn?: string;
+}

@@ -1,0 +1,34 @@
+import type { JsonObject } from '../../kube/objects.js';
+import type { StepContext } from '../../run/operation.js';
+import type { ConfigMap, JoinSnapshot } from './cluster/join-config.js';
+import type { NodeSpec } from './cluster/node-version.js';
+import type { Chart } from './helm/chart.js';
+import type { Era, Service } from './input.js';
+import type { Measurements } from './sources/measurements.js';
+
+export interface PinnedRelease {
+  name: Service;
+  from: string;
+  /** The revision that was judged. Another one, perhaps with other values, makes a waiting plan stale. */
+  revision: number;
+  chart: Chart;
+  /** Merged over the stored values, which stay where Helm keeps them. */
+  values: JsonObject;
+}
+
+/** All that the steps need, so that they need no catalogue and no version API. */
+export interface Pinned {
+  era: Era;
+  before: { spec: NodeSpec; join: JoinSnapshot };
+  /** Equal to the one before where neither image nor Kubernetes changes. */
+  spec: NodeSpec;
+  releases: PinnedRelease[];
+  components?: ConfigMap | undefined;
+  measurements?: Measurements | undefined;
+  /** Live measurements that a superseded run wrote without their image. `before` has the ones from before that run. */
+  premature?: Measurements | undefined;
+  setsFeatureGate: boolean;
+  backupExclude: string[];
+}
+
+export type Context = StepContext<Pinned>;

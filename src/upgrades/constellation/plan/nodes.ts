@@ -1,0 +1,173 @@
+/** The verdicts on what the nodes run: Kubernetes, the image, and the measurements that let that image join. */
+
+import type { Check } from '../../../api/run.js';
+import type { KubeClient } from '../../../kube/client.js';
+import { refOf } from '../../../kube/objects.js';
+import { CONFIG_MAP } from '../../../kube/types.js';
+import { compareVersions } from '../../../releases/versions.js';
+import { assertSameComponents, componentsConfigMap } from '../cluster/components.js';
+import type { ConfigMap } from '../cluster/join-config.js';
+import { type NodeSpec, SYSTEM } from '../cluster/node-version.js';
+import type { Platform } from '../cluster/platform.js';
+import { sameReference } from '../cluster/rollout.js';
+import type { Era, UpgradeConstellationInput } from '../input.js';
+import { type Judged, judge, refusal, refuse } from '../parts.js';
+import { type CatalogueSource, notInCatalogue } from '../sources/catalogue.js';
+import { type ImagePath, isRelease, parseImagePath, shortPathOf } from '../sources/image-path.js';
+import {
+  assertNoPlaceholder,
+  differences,
+  type Measurements,
+  parseMeasurements,
+  sameMeasurements,
+  weakenings,
+} from '../sources/measurements.js';
+import { fetchMeasurements, resolveImage, type VersionApi } from '../sources/version-api.js';
+import { lacksFeatureGate } from '../steps/kubeadm.js';
+import { isUpgrade, minorOf, reaches } from '../versions.js';
+
+export const MEASUREMENT_GUARD = 'measurement-guard';
+
+export interface NodesSubject {
+  input: UpgradeConstellationInput;
+  era: Era;
+  spec: NodeSpec;
+  platform: Platform;
+  /** The nodes have not all reached `spec`, and this run will not wait until they have. */
+  midRollout: boolean;
+  apiServer: string;
+}
+
+export interface KubernetesChange {
+  version: string;
+  components: ConfigMap;
+  setsFeatureGate: boolean;
+}
+
+export interface ImagePlan {
+  image?: Judged<Pick<NodeSpec, 'image' | 'imageVersion'>> | undefined;
+  measurements?: Judged<Measurements> | undefined;
+  checks: Check[];
+}
+
+export async function planKubernetes(
+  kube: KubeClient,
+  catalogue: CatalogueSource,
+  subject: NodesSubject,
+): Promise<Judged<KubernetesChange> | undefined> {
+  const asked = subject.input.kubernetesVersion?.replace(/^(?=\d)/, 'v');
+  if (asked === undefined) return undefined;
+  const { kubernetesClusterVersion: current, kubernetesComponentsReference: name } = subject.spec;
+  return judge({ name: 'kubernetes', from: current, to: asked }, async (part) => {
+    const version = /^v\d+\.\d+$/.test(asked) ? await newestPatch(catalogue, current, asked) : asked;
+    part.to = version;
+    if (!isNextStep(current, version, subject)) return undefined;
+    // The operator only logs that kubeadm failed, so the control plane may be short of the spec for good.
+    if (!reaches(subject.apiServer, minorOf(current) ?? '') && minorOf(version) !== minorOf(current)) {
+      throw refusal(
+        `The API server is still ${subject.apiServer}, so ${version} is more than one minor.`,
+        `Find in the operator's log why kubeadm has not reached ${current}.`,
+      );
+    }
+    const { kubernetes } = await catalogue.require();
+    const list = kubernetes?.[version];
+    if (!list) throw notInCatalogue(`Kubernetes ${version}`, kubernetes);
+    const inUse = name ? await kube.get<ConfigMap>({ ...CONFIG_MAP, namespace: SYSTEM, name }) : undefined;
+    const components = componentsConfigMap(version, list, inUse);
+    const existing = await kube.get<ConfigMap>(refOf(components));
+    if (existing) assertSameComponents(existing, components);
+    return { version, components, setsFeatureGate: await lacksFeatureGate(kube, version) };
+  });
+}
+
+async function newestPatch(catalogue: CatalogueSource, current: string, minor: string): Promise<string> {
+  const stays = minorOf(current) === minorOf(minor);
+  if (!stays) isUpgrade(current, minor);
+  const listed = (await (stays ? catalogue.consult() : catalogue.require()))?.kubernetes;
+  const patches = [...Object.keys(listed ?? {}), current].filter((each) => minorOf(each) === minorOf(minor));
+  const newest = patches.sort(compareVersions).at(-1);
+  if (!newest) throw notInCatalogue(`Kubernetes ${minor}`, listed);
+  return newest;
+}
+
+/** The spec is what an upgrade is measured from, which holds only once the nodes have reached it. */
+function isNextStep(current: string, target: string, { midRollout }: NodesSubject): boolean {
+  if (!isUpgrade(current, target)) return false;
+  if (!midRollout || minorOf(current) === minorOf(target)) return true;
+  throw refusal(
+    `Some nodes have not reached ${current}, so for them ${target} may be more than one minor.`,
+    `Let that rollout end first, or ask for a patch of v${minorOf(current)}.`,
+  );
+}
+
+/** An image and its measurements stand or fall together: either without the other lets no new node join. */
+export async function planImage(
+  api: VersionApi,
+  subject: NodesSubject,
+  live: Measurements | undefined,
+): Promise<ImagePlan> {
+  const { input, spec, platform, era } = subject;
+  const path = () => parseImagePath(input.image ?? spec.imageVersion);
+  const image =
+    input.image === undefined
+      ? undefined
+      : await judge({ name: 'image', from: spec.imageVersion, to: input.image }, async () => {
+          if (!isNextStep(spec.imageVersion, path().version, subject)) return undefined;
+          return { image: await resolveImage(api, path(), platform), imageVersion: path().version };
+        });
+  if (!live || !(input.measurements || input.fetchMeasurements || image?.change)) return { image, checks: [] };
+
+  const checks: Check[] = [];
+  const measurements = await judge({ name: 'measurements' }, async (part) => {
+    const assertImageStands = () => {
+      if (image?.part.state !== 'refused') return;
+      throw refusal('They are for an image that is refused, and would keep new nodes out.', 'Correct the image.');
+    };
+    if (!input.measurements) assertImageStands();
+    const given = input.measurements ?? (await fetchMeasurements(api, path(), platform));
+    const wanted = parseMeasurements(given, era, 'They');
+    assertNoPlaceholder(wanted);
+    if (sameMeasurements(live, wanted)) return undefined;
+    assertImageStands();
+    if (!image?.change) await assertImageIsInUse(api, path, subject);
+    const count = differences(live, wanted).length;
+    part.to = `${count} ${count === 1 ? 'register changes' : 'registers change'} (${input.measurements ? 'as given' : 'signed'})`;
+    checks.push(...guard(live, wanted));
+    return wanted;
+  });
+
+  if (checks.length > 0 && !input.waive?.includes(MEASUREMENT_GUARD)) {
+    measurements.part = refuse({ name: 'measurements' }, 'They enforce less than the live ones.', '').part;
+  }
+  if (image?.change && !measurements.change && measurements.part.state === 'refused') {
+    const reason = 'Its measurements are refused, so its nodes could not join.';
+    return { image: refuse(image.part, reason, 'Correct the measurements.'), measurements, checks };
+  }
+  if (image?.change && input.measurements && measurements.part.state === 'alreadyThere') {
+    const message =
+      "The image changes and the measurements do not. If they are the old image's, no new node can join; --fetch-measurements takes the signed ones.";
+    checks.push({ name: 'same-measurements', level: 'warn', message });
+  }
+  return { image, measurements, checks };
+}
+
+/** Each ref and stream has an image of its own for one version, and with another's measurements no node can join. */
+async function assertImageIsInUse(api: VersionApi, path: () => ImagePath, { input, spec, platform }: NodesSubject) {
+  if (input.measurements && (input.image === undefined || isRelease(path()))) return;
+  // A run that keeps its image must work without the version API, so only an answer counts against it.
+  const resolve = (marketplace: boolean) =>
+    resolveImage(api, path(), { ...platform, marketplace }).catch(() => undefined);
+  const [plain, fromMarketplace = ''] = await Promise.all([resolve(false), resolve(true)]);
+  if (!plain || [plain, fromMarketplace].some((each) => sameReference(each, spec.image))) return;
+  throw refusal(
+    `They are for ${shortPathOf(path())} (${plain}), and the cluster keeps the image ${spec.image}.`,
+    "Name the ref and stream of the cluster's own image, or give its measurements with a plain version.",
+  );
+}
+
+function guard(live: Measurements, wanted: Measurements): Check[] {
+  const weaker = weakenings(live, wanted);
+  if (weaker.length === 0) return [];
+  const message = `The new measurements enforce less than the live ones: ${weaker.join(', ')}.`;
+  return [{ name: MEASUREMENT_GUARD, level: 'fail', message, remedy: 'Keep those registers enforced.' }];
+}

@@ -1,0 +1,96 @@
+import { type Cause, Refusal } from '../../../api/errors.js';
+import { didYouMean } from '../../../api/suggest.js';
+import { dig, isJsonObject, type JsonObject } from '../../../kube/objects.js';
+import { booleanOf, parseYaml } from '../../../lib/text/yaml.js';
+import { CLOUDS, type Cloud, type UpgradeConstellationInput } from '../input.js';
+import { withBooleans } from './version-api.js';
+
+const VARIANTS: Record<string, string> = {
+  awsSEVSNP: 'aws-sev-snp',
+  awsNitroTPM: 'aws-nitro-tpm',
+  azureSEVSNP: 'azure-sev-snp',
+  azureTDX: 'azure-tdx',
+  azureTrustedLaunch: 'azure-trustedlaunch',
+  gcpSEVES: 'gcp-sev-es',
+  gcpSEVSNP: 'gcp-sev-snp',
+  qemuVTPM: 'qemu-vtpm',
+  qemuTDX: 'qemu-tdx',
+};
+const READ_KEYS = ['image', 'kubernetesVersion', 'microserviceVersion', 'attestation', 'attestationVariant'];
+
+export interface Conf {
+  /** Only what an upgrade needs. The file's credentials and paths stay behind. */
+  request: Partial<UpgradeConstellationInput>;
+  warnings: string[];
+}
+
+/** Reads upstream's configuration, v2 to v4. */
+export function parseConf(text: string, source: string): Conf {
+  const fault = (message: string, remedy: string): Cause => ({
+    check: 'conf',
+    message: `${source} ${message}`,
+    remedy,
+  });
+  // As written, or the Kubernetes version 1.30 would be 1.3, and a measurement of digits a number.
+  const conf = parseYaml(text, source, { asWritten: true, uniqueKeys: true });
+  if (!isJsonObject(conf) || !['v2', 'v3', 'v4'].includes(String(conf.version))) {
+    const found = dig(conf, 'version');
+    const message = typeof found === 'string' ? `has the version ${found}.` : 'has no version.';
+    throw new Refusal(fault(message, 'pawl reads the versions v2, v3 and v4.'));
+  }
+
+  const causes: Cause[] = [];
+  const onlyKey = (section: string, known: readonly string[]) => {
+    const keys = Object.keys(isJsonObject(conf[section]) ? conf[section] : {}).filter((key) => dig(conf, section, key));
+    if (keys.length === 1 && known.includes(keys[0] ?? '')) return keys[0];
+    const message = `has ${keys.join(' and ') || 'nothing'} under "${section}".`;
+    causes.push(fault(message, `Give exactly one of: ${known.join(', ')}.`));
+    return undefined;
+  };
+  const textAt = (...path: string[]) => {
+    const value = dig(conf, ...path) ?? '';
+    if (typeof value !== 'string') causes.push(fault(`has no plain text at "${path.join('.')}".`, 'Correct it.'));
+    return (typeof value === 'string' && value) || undefined;
+  };
+  const flagAt = (...path: string[]) => {
+    const value = textAt(...path);
+    if (value && booleanOf(value) === undefined)
+      causes.push(fault(`has "${value}" at "${path.join('.')}".`, 'Write true or false.'));
+    return booleanOf(value);
+  };
+  // Other keys are upstream's business, but a slip in one of these would silently leave a part out.
+  for (const key of Object.keys(conf).filter(
+    (each) => !READ_KEYS.includes(each) && each !== 'name' && each !== 'tags',
+  )) {
+    const hint = didYouMean(key, READ_KEYS);
+    if (hint && key !== 'version') causes.push(fault(`has an unknown key "${key}".`, hint));
+  }
+
+  const provider = (onlyKey('provider', CLOUDS) ?? '') as Cloud;
+  const attestation = conf.version === 'v2' ? undefined : (onlyKey('attestation', Object.keys(VARIANTS)) ?? '');
+  const settings = dig(conf, ...(attestation === undefined ? ['provider', provider] : ['attestation', attestation]));
+  const confidential = provider === 'azure' ? flagAt('provider', provider, 'confidentialVM') : undefined;
+  const azureVariant = confidential === undefined ? undefined : confidential ? 'azure-sev-snp' : 'azure-trustedlaunch';
+  const measurements = withBooleans(dig(settings, 'measurements'));
+  const request: JsonObject = {
+    image: textAt('image'),
+    kubernetesVersion: textAt('kubernetesVersion'),
+    microserviceVersion: textAt('microserviceVersion'),
+    measurements: isJsonObject(measurements) && Object.keys(measurements).length === 0 ? undefined : measurements,
+    provider,
+    region: provider === 'aws' ? textAt('provider', provider, 'region') : undefined,
+    attestationVariant:
+      attestation === undefined ? (textAt('attestationVariant') ?? azureVariant) : VARIANTS[attestation],
+    useMarketplaceImage: flagAt('provider', provider, 'useMarketplaceImage') || undefined,
+  };
+  if (causes.length > 0) throw new Refusal(causes);
+
+  const others = attestation === undefined ? [] : Object.keys(settings ?? {}).filter((key) => key !== 'measurements');
+  const warnings = [
+    ...(conf.upgrade ? [`${source}: "upgrade" is deprecated, and is not used.`] : []),
+    ...(others.length > 0
+      ? [`${source}: pawl leaves these attestation settings as the cluster has them: ${others.join(', ')}.`]
+      : []),
+  ];
+  return { request: Object.fromEntries(Object.entries(request).filter(([, value]) => value != null)), warnings };
+}

@@ -1,0 +1,41 @@
+/**
+ * With Kubernetes 1.31 and 1.32, a new control-plane node's kubelet must talk to its own API server rather than to an
+ * older one (kubernetes#127316). kubeadm arranges that only behind a feature gate, which upstream's CLI sets too.
+ */
+import type { StepResult } from '../../../api/frame.js';
+import type { KubeClient } from '../../../kube/client.js';
+import { dig, isJsonObject, type JsonObject, nameOf } from '../../../kube/objects.js';
+import { CONFIG_MAP } from '../../../kube/types.js';
+import { dumpYaml, parseYaml } from '../../../lib/text/yaml.js';
+import { type ConfigMap, withKeys } from '../cluster/join-config.js';
+import { SYSTEM } from '../cluster/node-version.js';
+import { refusal } from '../parts.js';
+import type { Context } from '../pinned.js';
+import { minorOf } from '../versions.js';
+
+export const FEATURE_GATE = 'ControlPlaneKubeletLocalMode';
+const KUBEADM_CONFIG = { ...CONFIG_MAP, namespace: SYSTEM, name: 'kubeadm-config' };
+const KEY = 'ClusterConfiguration';
+
+/** A gate that someone has set, to either value, is left alone. */
+export async function lacksFeatureGate(kube: KubeClient, target: string): Promise<boolean> {
+  if (!['1.31', '1.32'].includes(minorOf(target) ?? '')) return false;
+  return dig(configurationOf(await kube.get<ConfigMap>(KUBEADM_CONFIG)), 'featureGates', FEATURE_GATE) === undefined;
+}
+
+export async function setFeatureGate({ writer }: Context, { on }: { on: boolean }): Promise<StepResult> {
+  await writer.upsert<ConfigMap>(KUBEADM_CONFIG, (live) => {
+    const { featureGates, ...rest } = configurationOf(live);
+    const { [FEATURE_GATE]: present, ...others } = isJsonObject(featureGates) ? featureGates : {};
+    if (!live || (present !== undefined) === on) return undefined;
+    const gates = on ? { ...others, [FEATURE_GATE]: true } : others;
+    return withKeys(live, { [KEY]: dumpYaml(Object.keys(gates).length > 0 ? { ...rest, featureGates: gates } : rest) });
+  });
+  return { state: 'done' };
+}
+
+function configurationOf(configMap: ConfigMap | undefined): JsonObject {
+  const configuration = parseYaml(configMap?.data?.[KEY] ?? '', nameOf(KUBEADM_CONFIG));
+  if (isJsonObject(configuration)) return configuration;
+  throw refusal(`${nameOf(KUBEADM_CONFIG)} has no ${KEY}, which kubeadm needs to upgrade.`, 'Restore it.');
+}

@@ -1,0 +1,86 @@
+import type { StepResult, UndoQuestion, UndoVerdict } from '../../api/frame.js';
+import {
+  type ConfigMap,
+  holds,
+  JOIN_CONFIG,
+  JOIN_KEYS,
+  snapshotOf,
+  withKeys,
+  withMeasurements,
+} from './cluster/join-config.js';
+import { describeSpec, readNodeVersion, readRollout, sameSpec, specOf } from './cluster/node-version.js';
+import { activityOf, sameReference } from './cluster/rollout.js';
+import { readHistories, readRelease } from './helm/history.js';
+import type { ConstellationUndo } from './input.js';
+import type { Context } from './pinned.js';
+import { moveSpec } from './steps/nodes.js';
+import { releaseThatReset } from './steps/services.js';
+import { sameVersion } from './versions.js';
+
+const GO_FORWARD = 'Resume it, supersede it with a corrected image or measurements, or abort to stop watching.';
+
+/** An abort leaves a cluster that nodes can join. A rollback also takes back the image, while no node runs it. */
+export async function judgeUndo(context: Context, { mode }: UndoQuestion): Promise<UndoVerdict<ConstellationUndo>> {
+  const { kube, pinned } = context;
+  const { before, spec } = pinned;
+  const [{ nodeVersion, nodes }, histories] = await Promise.all([readRollout(kube), readHistories(kube)]);
+  const live = specOf(nodeVersion);
+  const movesNodes = !sameSpec(before.spec, spec);
+  const written = movesNodes && sameSpec(live, spec);
+  if (mode === 'rollback' && written) {
+    const joined = nodes.find(
+      ({ image }) => !sameReference(image, before.spec.image) && sameReference(image, spec.image),
+    );
+    const reason = pinned.components
+      ? 'The operator has been told to upgrade Kubernetes, which cannot be taken back.'
+      : joined && `${joined.name} already runs the new image.`;
+    if (reason) return { state: 'denied', reason: `${reason} ${GO_FORWARD}` };
+  }
+  const interrupted = pinned.releases.find(({ name }) => histories.get(name)?.interrupted);
+  const undo = {
+    release: interrupted?.name ?? (await releaseThatReset(kube, pinned, histories)),
+    nodeVersion: mode === 'rollback' && written,
+    measurements: pinned.measurements !== undefined && (mode === 'rollback' || (movesNodes && !written)),
+    featureGate: pinned.setsFeatureGate && live.kubernetesClusterVersion !== spec.kubernetesClusterVersion,
+  };
+  return { state: 'allowed', undo };
+}
+
+export function restoreNodeVersion(context: Context): Promise<StepResult> {
+  return moveSpec(context, context.pinned.spec, context.pinned.before.spec);
+}
+
+/** Only measurements that pawl wrote are taken back, and not once new nodes depend on them. */
+export async function restoreMeasurements({ kube, writer, pinned }: Context): Promise<StepResult> {
+  const { era, before, spec, measurements, premature } = pinned;
+  const keys = JOIN_KEYS[era];
+  const { image } = specOf(await readNodeVersion(kube));
+  if (!sameReference(image, before.spec.image) && sameReference(image, spec.image)) {
+    return { state: 'done', warnings: ['The new measurements stay, because the NodeVersion asks for their image.'] };
+  }
+  await writer.update<ConfigMap>(JOIN_CONFIG, (live) => {
+    const ours = [measurements, premature].find((each) => each && holds(live, era, each));
+    if (!ours) return undefined;
+    const now = snapshotOf(live, era).text;
+    // Someone may have changed another attestation setting since.
+    const untouched = now === withMeasurements(before.join.text, era, ours);
+    const text = untouched ? before.join.text : withMeasurements(now, era, before.join.measurements);
+    return withKeys(live, { [keys.live]: text, [keys.backup]: before.join.backup });
+  });
+  return { state: 'done' };
+}
+
+/** Says what an abort or a rollback has not taken back. */
+export async function reportRemains({ kube, pinned }: Context): Promise<StepResult> {
+  const [rollout, histories] = await Promise.all([readRollout(kube), readHistories(kube)]);
+  const warnings: string[] = [];
+  for (const { name, from } of pinned.releases) {
+    const base = histories.get(name)?.base;
+    const version = base && (await readRelease(kube, base)).chart.metadata.version;
+    if (version && !sameVersion(version, from)) warnings.push(`${name} stays upgraded, at ${version}.`);
+  }
+  if (activityOf(rollout)) {
+    warnings.push(`The node operator goes on rolling out ${describeSpec(specOf(rollout.nodeVersion))}.`);
+  }
+  return { state: 'done', warnings };
+}

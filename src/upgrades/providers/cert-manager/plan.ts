@@ -1,0 +1,152 @@
+import { Refusal } from '../../../api/errors.js';
+import type { Check } from '../../../api/run.js';
+import { type Crd, isCrd } from '../../../kube/crds.js';
+import { replicasOf } from '../../../kube/workloads.js';
+import { CERT_MANAGER } from '../../../releases/labels.js';
+import { isOldEnough, isWithinReach, minorsBetween, upgradesFrom } from '../../../releases/policy.js';
+import type { Releases } from '../../../releases/releases.js';
+import { compareVersions } from '../../../releases/versions.js';
+import type { PlanContext } from '../../../run/operation.js';
+import type { ProvidersDetails, UpgradeProvidersInput } from '../input.js';
+import { belongsTo, changesAnything, crdsOf } from '../install/installation.js';
+import type { LiveObjects } from '../install/live.js';
+import { type PlannedChange, planChange } from '../install/plan/change.js';
+import { crdsOfRelease, strandedBy, strandedCheck } from '../install/plan/intermediate-release.js';
+import { baselineOf, renderWithSettings, type Source } from '../install/settings/render.js';
+import { defaultCertManagerVersion } from './default-version.js';
+import { findCertManager } from './installed.js';
+
+type Request = Pick<
+  UpgradeProvidersInput,
+  'certManagerVersion' | 'skipCertManager' | 'policy' | 'resetSettings' | 'yes'
+>;
+
+export interface CertManagerPlan {
+  details: ProvidersDetails['certManager'];
+  /** Absent where it stays as it is. */
+  change?: PlannedChange;
+  checks: Check[];
+  values: string[];
+}
+
+export function certManagerSource(releases: Releases): Source {
+  return {
+    name: CERT_MANAGER,
+    config: releases.config,
+    render: (version, options) => releases.renderCertManager(version, options),
+  };
+}
+
+/** `core` is the version at which the core provider ends, which the default cert-manager follows. */
+export async function planCertManager(
+  context: PlanContext,
+  { releases, live, core }: { releases: Releases; live: LiveObjects; core: string | undefined },
+  request: Request,
+): Promise<CertManagerPlan> {
+  const installed = await findCertManager(context.kube, live);
+  const { timeoutMs, externallyProvisioned } = releases.config.certManager;
+  const unchanged = (details: CertManagerPlan['details'], ...checks: Check[]) => ({ details, checks, values: [] });
+  const notOurs =
+    request.skipCertManager || externallyProvisioned || context.session.settings.certManager === 'external';
+  if (notOurs || installed.managedBy === 'external') {
+    return unchanged({ managedBy: installed.managedBy === 'absent' ? 'absent' : 'external' });
+  }
+  if (installed.managedBy === 'unclear') {
+    return unchanged(
+      { managedBy: 'external' },
+      {
+        name: 'cert-manager-owner',
+        level: 'fail',
+        message: `It is unclear who manages cert-manager: ${installed.why}.`,
+        remedy: "If it is someone else's, pass --skip-cert-manager or set `certManager: external` for this cluster.",
+      },
+    );
+  }
+
+  const ours = installed.managedBy === 'pawl' ? installed : undefined;
+  const from = ours?.version;
+  const version = await chooseVersion(releases, from, core, request);
+  const details = { managedBy: 'pawl', version, timeoutMs } as const;
+  const source = certManagerSource(releases);
+  context.progress(`Rendering cert-manager ${version}`);
+  const baseline = await baselineOf(source, ours?.running, live);
+  const isUp = ours?.deployments.length && ours.deployments.every((each) => replicasOf(each) > 0);
+  if (isUp && baseline.version === version && version === from && !baseline.objects) {
+    const message = `cert-manager ${version} is not compared with its manifest, which cannot be fetched: ${baseline.problem}`;
+    return unchanged(details, { name: 'source', level: 'warn', message });
+  }
+
+  const release = await renderWithSettings(source, version, baseline, live, request);
+  const target = { name: CERT_MANAGER, namespace: CERT_MANAGER, version, plain: Boolean(request.resetSettings) };
+  const change = await planChange(context, live, {
+    target,
+    from: ours?.running,
+    release,
+    previous: baseline.objects ?? [],
+  });
+  if (!changesAnything(change.installation)) return unchanged(details);
+
+  const checks = [...change.checks];
+  const current = live.all.filter(isCrd).filter((crd) => belongsTo(crd, CERT_MANAGER));
+  const stranded = strandedBy(current, crdsOf([change.installation]));
+  if (stranded.length > 0) {
+    checks.push(
+      strandedCheck(`cert-manager ${version}`, stranded, await findBridge(releases, stranded, from, version)),
+    );
+  }
+  if (ours?.running && minorsBetween(ours.running, version) > 1) {
+    checks.push({
+      name: 'cert-manager-jump',
+      level: 'warn',
+      message: `cert-manager moves from ${ours.running} to ${version}; its makers advise one minor at a time.`,
+      remedy:
+        'Read the release notes in between, or go in steps with `pawl cert-manager ensure --cert-manager-version`.',
+    });
+  }
+  return { details: { ...details, change: change.shown }, change, checks, values: release.values };
+}
+
+/** The version that is named, else configured, else goes with the core release; never one below the installed. */
+export async function chooseVersion(
+  releases: Releases,
+  installed: string | undefined,
+  core: string | undefined,
+  { certManagerVersion: named, policy }: Request,
+): Promise<string> {
+  const configured = releases.config.certManager.version;
+  const wanted = named ?? configured ?? defaultCertManagerVersion(core);
+  if (installed === undefined) return wanted;
+  if (named && compareVersions(named, installed) < 0) {
+    throw new Refusal({
+      check: 'downgrade',
+      message: `cert-manager is at ${installed}, and ${named} would be a downgrade.`,
+      remedy: `Name ${installed} or a later version.`,
+    });
+  }
+  if (named) return named;
+
+  const reach = policy?.certManager ?? policy?.upTo;
+  const patches =
+    reach === 'patch' && !configured ? upgradesFrom(installed, await releases.certManagerVersions(), reach) : [];
+  for (const candidate of [...patches, wanted]) {
+    const allowed = compareVersions(candidate, installed) > 0 && isWithinReach(installed, candidate, reach);
+    if (allowed && (await isOldEnough(policy?.minAge, () => releases.certManagerPublishedAt(candidate))))
+      return candidate;
+  }
+  return installed;
+}
+
+/** Only improves a refusal's message, so a source that fails yields nothing. */
+async function findBridge(
+  releases: Releases,
+  stranded: Crd[],
+  from: string | undefined,
+  to: string,
+): Promise<string | undefined> {
+  const versions = await releases.certManagerVersions().catch(() => []);
+  for (const version of upgradesFrom(from ?? 'v0.0.0', versions).filter((each) => compareVersions(each, to) < 0)) {
+    const crds = await crdsOfRelease(certManagerSource(releases), version).catch(() => undefined);
+    if (crds && strandedBy(stranded, crds).length === 0) return `cert-manager ${version}`;
+  }
+  return undefined;
+}

@@ -1,0 +1,79 @@
+import type { Check } from '../../../api/run.js';
+import type { KubeClient } from '../../../kube/client.js';
+import { type Crd, typeOf } from '../../../kube/crds.js';
+import { needsConversion } from '../../../kube/errors.js';
+import { dig, groupOf, type KubeObject, type KubeType, nameOf, versionOf } from '../../../kube/objects.js';
+import { CLUSTER_CRD, findCrd } from '../clusters.js';
+import type { ObjectIndex } from '../install/installation.js';
+import { orPass } from '../install/plan/checks.js';
+import { listed } from '../install/plan/describe.js';
+import { type CrdChange, typesThatGoAway } from './objects.js';
+
+const NAME = 'clusterclass-patches';
+
+/** Finds patches whose selector would stop matching, so that clusters would roll without them. */
+export async function checkClusterClasses(kube: KubeClient, changes: CrdChange[], live: ObjectIndex): Promise<Check[]> {
+  const going = typesThatGoAway(changes);
+  const bumped = changes.filter(({ live: was, wanted }) =>
+    contractVersionsOf(wanted).some((each) => !contractVersionsOf(was).includes(each)),
+  );
+  const [classCrd, clusterCrd] = ['clusterclasses.cluster.x-k8s.io', CLUSTER_CRD].map((name) =>
+    findCrd(live.values(), name),
+  );
+  const passed = 'No ClusterClass patch names a version that is replaced.';
+  if (!classCrd || !clusterCrd || going.size + bumped.length === 0) return orPass(NAME, [], passed);
+
+  const isSuperseded = ({ apiVersion, kind }: KubeType) =>
+    bumped.some(
+      ({ live: was }) =>
+        was.spec.names.kind === kind &&
+        was.spec.group === groupOf(apiVersion) &&
+        contractVersionsOf(was).includes(versionOf(apiVersion)),
+    );
+  try {
+    const findings: Check[] = [];
+    let clusters: KubeObject[] | undefined;
+    for (const clusterClass of await kube.list(typeOf(classCrd))) {
+      const selectors = selectorsOf(clusterClass);
+      const lost = selectors.filter(({ apiVersion, kind }) => going.has(`${apiVersion}/${kind}`));
+      const affected = lost.length > 0 ? lost : selectors.filter(isSuperseded);
+      if (affected.length === 0) continue;
+      clusters ??= await kube.list(typeOf(clusterCrd));
+      const users = clusters.filter((cluster) => usesClass(cluster, clusterClass)).map(nameOf);
+      const types = [...new Set(affected.map(({ apiVersion, kind }) => `${kind} ${apiVersion}`))];
+      findings.push({
+        name: NAME,
+        level: lost.length > 0 ? 'fail' : 'warn',
+        message: `${nameOf(clusterClass)} has patches for ${listed(types)}, which ${lost.length > 0 ? 'goes away' : 'gets a newer version'}. It is used by: ${listed(users) || 'no Cluster'}.`,
+        remedy: 'Keep the selectors in step with the template references, or these clusters roll without the patches.',
+      });
+    }
+    return orPass(NAME, findings, passed);
+  } catch (error) {
+    if (!needsConversion(error)) throw error;
+    return [
+      { name: NAME, level: 'deferred', message: 'ClusterClasses cannot be read while the core provider is down.' },
+    ];
+  }
+}
+
+/** The API versions that the CRD's contract labels offer to Cluster API. */
+function contractVersionsOf({ metadata }: Crd): string[] {
+  const labels = Object.entries(metadata.labels ?? {}).filter(([key]) => /^cluster\.x-k8s\.io\/v\d/.test(key));
+  return labels.flatMap(([, versions]) => versions.split('_'));
+}
+
+function selectorsOf(clusterClass: KubeObject): KubeType[] {
+  const patches = (dig(clusterClass, 'spec', 'patches') ?? []) as { definitions?: { selector?: KubeType }[] }[];
+  return patches.flatMap(({ definitions = [] }) =>
+    definitions.flatMap(({ selector }) => (selector?.apiVersion ? [selector] : [])),
+  );
+}
+
+function usesClass(cluster: KubeObject, { metadata }: KubeObject): boolean {
+  const topology = dig(cluster, 'spec', 'topology');
+  const name = dig(topology, 'classRef', 'name') ?? dig(topology, 'class');
+  const namespace =
+    dig(topology, 'classRef', 'namespace') || dig(topology, 'classNamespace') || cluster.metadata.namespace;
+  return name === metadata.name && namespace === metadata.namespace;
+}

@@ -1,0 +1,142 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Check } from '../../../api/run.js';
+import type { KubeClient } from '../../../kube/client.js';
+import { concurrently } from '../../../kube/concurrently.js';
+import { type Crd, schemaOf, servedVersionsOf, storageVersionOf, typeOf } from '../../../kube/crds.js';
+import { needsConversion } from '../../../kube/errors.js';
+import { dig, type JsonObject, nameOf, versionOf } from '../../../kube/objects.js';
+import { defaultedFields, type Validator, validatorOf } from '../../../kube/schemas.js';
+import type { PlanContext } from '../../../run/operation.js';
+import { orPass } from '../install/plan/checks.js';
+import { listed } from '../install/plan/describe.js';
+import { Recent } from '../install/plan/recent.js';
+
+/** A live CRD, and what the run makes of it. */
+export interface CrdChange {
+  live: Crd;
+  wanted: Crd;
+}
+
+interface Scan {
+  count: number;
+  findings: Check[];
+}
+
+const EXAMPLES = 3;
+const recent = new Recent<Scan>();
+
+/** `group/version/Kind` of everything that is served now and will not be. */
+export function typesThatGoAway(changes: CrdChange[]): Set<string> {
+  return new Set(
+    changes.flatMap(({ live, wanted }) =>
+      servedVersionsOf(live)
+        .filter((version) => !servedVersionsOf(wanted).includes(version))
+        .map((version) => `${live.spec.group}/${version}/${live.spec.names.kind}`),
+    ),
+  );
+}
+
+/** Reads the providers' objects once, a page at a time, for every check that needs them. Also counts them, by CRD. */
+export async function checkObjects(
+  context: PlanContext,
+  changes: CrdChange[],
+  counted: Crd[],
+): Promise<{ checks: Check[]; counts: Map<string, number> }> {
+  const going = typesThatGoAway(changes);
+  const isCounted = (crd: Crd) => counted.some(({ metadata }) => metadata.name === crd.metadata.name);
+  const relevant = changes.filter((change) => going.size > 0 || isCounted(change.live) || newSchemaOf(change));
+  const scans = await concurrently(
+    relevant,
+    (change) => {
+      const { name, generation } = change.live.metadata;
+      return recent.ask(context.run, `${name}/${generation}`, () => scan(context.kube, change, going));
+    },
+    8,
+  );
+  const findings = scans.flatMap((each) => each.findings);
+  const named = (name: string) => findings.filter((finding) => finding.name === name);
+  return {
+    counts: new Map(relevant.map(({ live }, index) => [live.metadata.name, scans[index]?.count ?? 0])),
+    checks: [
+      ...orPass('schema', named('schema'), 'Every live object fits its new schema.'),
+      ...orPass('owner-references', named('owner-references'), 'No owner reference names a version that goes away.'),
+      ...named('new-defaults'),
+    ],
+  };
+}
+
+/** The schema that objects, as they are read now, will have to fit; undefined where it does not change. */
+function newSchemaOf({ live, wanted }: CrdChange): JsonObject | undefined {
+  const read = versionOf(typeOf(live).apiVersion);
+  // With no conversion webhook an object is only relabelled, so it must fit the new storage version as it is.
+  const schema = schemaOf(wanted, wanted.spec.conversion?.strategy === 'Webhook' ? read : storageVersionOf(wanted));
+  return isDeepStrictEqual(schema, schemaOf(live, read)) ? undefined : schema;
+}
+
+async function scan(kube: KubeClient, change: CrdChange, going: Set<string>): Promise<Scan> {
+  const { live } = change;
+  const type = typeOf(live);
+  const [oldSchema = {}, newSchema] = [schemaOf(live, versionOf(type.apiVersion)), newSchemaOf(change)];
+  const misfits = new Tally();
+  const orphans = new Tally();
+  let fitsNew: Validator | undefined;
+  let fitsOld: Validator | undefined;
+  let count = 0;
+  try {
+    for await (const object of kube.each(type, { metadataOnly: !newSchema })) {
+      count++;
+      const owner = object.metadata.ownerReferences?.find(({ apiVersion, kind }) => going.has(`${apiVersion}/${kind}`));
+      if (owner) orphans.add(`${nameOf(object)} (${owner.kind} ${owner.apiVersion})`);
+      if (!newSchema) continue;
+      fitsNew ??= await validatorOf(newSchema);
+      const fault = fitsNew(object);
+      if (!fault) continue;
+      // What the old schema rejects too is not this upgrade's doing.
+      fitsOld ??= await validatorOf(oldSchema);
+      if (fitsOld(object) !== fault) misfits.add(`${nameOf(object)} (${fault})`);
+    }
+  } catch (error) {
+    if (!needsConversion(error)) throw error;
+    const message = `The objects of ${live.metadata.name} cannot be read while its provider is down.`;
+    return { count, findings: [{ name: 'schema', level: 'deferred', message }] };
+  }
+
+  const defaultsOf = (schema: unknown) => defaultedFields(dig(schema, 'properties', 'spec'), 'spec');
+  const known = new Set(defaultsOf(oldSchema));
+  const defaults = count > 0 ? defaultsOf(newSchema).filter((field) => !known.has(field)) : [];
+  const findings: (Check | false)[] = [
+    misfits.count > 0 && {
+      name: 'schema',
+      level: 'fail',
+      message: `The new schema of ${live.metadata.name} rejects ${misfits}.`,
+      remedy: 'Correct these objects first, or their controller may be unable to write them.',
+    },
+    orphans.count > 0 && {
+      name: 'owner-references',
+      level: 'fail',
+      message: `An owner reference names a version that goes away, which stops garbage collection, on ${orphans}.`,
+      remedy: "Change the references' apiVersion to one that stays.",
+    },
+    defaults.length > 0 && {
+      name: 'new-defaults',
+      level: 'warn',
+      message: `${type.kind} gains defaults for ${listed(defaults)}; a controller may take them for a change and replace Machines.`,
+      remedy: 'Try the upgrade on a canary first.',
+    },
+  ];
+  return { count, findings: findings.filter((finding) => finding !== false) };
+}
+
+/** Counts without keeping more than a few examples. */
+class Tally {
+  count = 0;
+  private readonly examples: string[] = [];
+
+  add(example: string): void {
+    if (this.count++ < EXAMPLES) this.examples.push(example);
+  }
+
+  toString(): string {
+    return this.examples.join(', ') + (this.count > EXAMPLES ? ` and ${this.count - EXAMPLES} more` : '');
+  }
+}

@@ -1,0 +1,53 @@
+import type { Check } from '../../../api/run.js';
+import type { Crd } from '../../../kube/crds.js';
+import { describePermission, mayDoEverything, missingPermissions, type Permission } from '../../../kube/permissions.js';
+import { HOME } from '../../../run/home.js';
+import type { PlanContext } from '../../../run/operation.js';
+import { issuerCrdNames } from '../cert-manager/issuer-gate.js';
+import type { ObjectIndex } from '../install/installation.js';
+import { orPass, permissionsFor } from '../install/plan/checks.js';
+import { listed } from '../install/plan/describe.js';
+import type { ProvidersPin } from '../pinned.js';
+
+function may(verbs: string, resource: string, group = '', namespace?: string): Permission[] {
+  const [name = '', subresource] = resource.split('/');
+  return verbs.split(' ').map((verb) => ({ verb, group, resource: name, subresource, namespace }));
+}
+
+export async function checkPermissions(
+  context: PlanContext,
+  pin: ProvidersPin,
+  live: ObjectIndex,
+  migrated: Crd[],
+): Promise<Check[]> {
+  const passed = 'pawl has every permission that the plan needs.';
+  if (await mayDoEverything(context.kube)) return orPass('permissions', [], passed);
+  const providers = pin.hops.flat();
+  const gated = pin.certManager ? [...(await issuerCrdNames(context.kube)), 'certificaterequests.cert-manager.io'] : [];
+  const missing = await missingPermissions(context.kube, [
+    ...may('get create update', 'configmaps', '', HOME),
+    ...may('get list create delete', 'secrets', '', HOME),
+    ...may('get create update delete', 'leases', 'coordination.k8s.io', HOME),
+    ...may('list', 'pods'),
+    ...(pin.provesIssuing
+      ? ['issuers', 'certificates'].flatMap((each) => may('create delete', each, 'cert-manager.io', HOME))
+      : []),
+    ...gated.flatMap((crd) => may('list', crd.slice(0, crd.indexOf('.')), crd.slice(crd.indexOf('.') + 1))),
+    ...pin.pullProbes.flatMap(({ namespace }) => may('create delete', 'pods', '', namespace)),
+    ...providers.flatMap(({ namespace }) => may('update', 'providers', 'clusterctl.cluster.x-k8s.io', namespace)),
+    ...(pin.pausesClusters ? may('list patch', 'clusters', 'cluster.x-k8s.io') : []),
+    ...(migrated.length > 0 ? may('patch', 'customresourcedefinitions/status', 'apiextensions.k8s.io') : []),
+    ...migrated.flatMap(({ spec }) => [
+      ...may('list patch', spec.names.plural, spec.group),
+      ...may('patch', `${spec.names.plural}/status`, spec.group),
+    ]),
+    ...(await permissionsFor(context, [...providers, ...(pin.certManager ? [pin.certManager] : [])], live)),
+  ]);
+  const failure: Check = {
+    name: 'permissions',
+    level: 'fail',
+    message: `pawl's user may not: ${listed(missing.map(describePermission), 15)}.`,
+    remedy: 'Grant these; deploy/ has a role that does.',
+  };
+  return orPass('permissions', missing.length > 0 ? [failure] : [], passed);
+}

@@ -1,0 +1,133 @@
+import { Refusal } from '../../api/errors.js';
+import type { Plan } from '../../api/run.js';
+import type { NarrowContext, Narrowed } from '../../fleet/narrow.js';
+import { Chooser, type Reach } from '../../fleet/versions.js';
+import type { KubeClient } from '../../kube/client.js';
+import { DEPLOYMENT } from '../../kube/types.js';
+import { CERT_MANAGER } from '../../releases/labels.js';
+import { findCertManager } from './cert-manager/installed.js';
+import type { ProvidersDetails, UpgradeProvidersInput } from './input.js';
+import { LiveObjects } from './install/live.js';
+import { coreOf, type InstalledProvider, inventoryOf, listRecords } from './inventory.js';
+
+type Request = Omit<UpgradeProvidersInput, 'cluster'>;
+type Context = NarrowContext<Request>;
+
+interface Installed {
+  inventory: InstalledProvider[];
+  /** Absent unless pawl manages it. */
+  certManager?: string;
+  text: string;
+}
+
+export async function narrowProviders(context: Context, asked: Request): Promise<Narrowed<Request>> {
+  const installed = await readInstalled(context.kube);
+  const core = coreOf(installed.inventory);
+  const chooser = new Chooser(context.settled);
+  const named = asked.contract === undefined ? takeNamed(chooser, installed, asked.providers ?? {}) : undefined;
+  const about = { installed: installed.text, resolved: chooser.resolved, notes: chooser.notes, lacks: named?.lacks };
+  if (named && Object.keys(named.providers).length === 0) return about;
+
+  const own = await ownPlan(context, named ? { ...asked, providers: named.providers } : asked);
+  const chosen = named?.providers ?? chooseProviders(chooser, installed, asked, own);
+  const certManagerVersion = chooseCertManager(chooser, installed, asked, own);
+  const { contract: _contract, policy: _policy, ...rest } = asked;
+  // A request must name a provider, also where only cert-manager moves.
+  const providers = Object.keys(chosen).length > 0 ? chosen : { [core.label]: core.version };
+  const request = { ...rest, providers, certManagerVersion };
+  const isOwn =
+    !(own instanceof Refusal) &&
+    own.details.certManager.version === certManagerVersion &&
+    installed.inventory.every(
+      ({ label, version }) => named || (own.details.targets[label] ?? version) === (chosen[label] ?? version),
+    );
+  return { ...about, exact: { request, plan: isOwn ? own : await context.plan(request) } };
+}
+
+export async function narrowCertManager(context: Context, asked: Request): Promise<Narrowed<Request>> {
+  const installed = await readInstalled(context.kube);
+  const chooser = new Chooser(context.settled);
+  const own = await ownPlan(context, asked);
+  const request = { ...asked, certManagerVersion: chooseCertManager(chooser, installed, asked, own) };
+  const isOwn = !(own instanceof Refusal) && own.details.certManager.version === request.certManagerVersion;
+  const { resolved, notes } = chooser;
+  const plan = isOwn ? own : await context.plan(request);
+  return { installed: installed.text, resolved, notes, exact: { request, plan } };
+}
+
+/** Each cluster goes back to its own snapshot, so there is nothing to settle. */
+export async function narrowRollback(context: Context, request: Request): Promise<Narrowed<Request>> {
+  const [{ text }, plan] = await Promise.all([readInstalled(context.kube), context.plan(request)]);
+  return { installed: text, exact: { request, plan } };
+}
+
+/** What the cluster would do by itself. A broken release that is newer than the fleet's need not stop it. */
+function ownPlan(context: Context, request: Request): Promise<Plan<ProvidersDetails> | Refusal> {
+  return context.plan<ProvidersDetails>(request).catch((error: unknown) => {
+    if (error instanceof Refusal) return error;
+    throw error;
+  });
+}
+
+function takeNamed(chooser: Chooser, { inventory }: Installed, named: Record<string, string>) {
+  const providers: Record<string, string> = {};
+  const lacks: string[] = [];
+  for (const [key, version] of Object.entries(named)) {
+    const provider = inventory.find(({ label, namespace }) => key === label || key === `${namespace}/${label}`);
+    if (!provider) lacks.push(key);
+    else if (chooser.take({ name: provider.label, installed: provider.version }, version) === version) {
+      providers[key] = version;
+    }
+  }
+  if (lacks.length > 0) chooser.notes.push(`It has no ${lacks.join(' or ')}.`);
+  return { providers, lacks };
+}
+
+/** The providers that move or need repair. */
+function chooseProviders(
+  chooser: Chooser,
+  { inventory }: Installed,
+  asked: Request,
+  own: Plan<ProvidersDetails> | Refusal,
+): Record<string, string> {
+  const details = own instanceof Refusal ? undefined : own.details;
+  const repairs = details?.hops.flatMap((hop) => hop.providers).filter(({ from, to }) => from === to) ?? [];
+  const entries = inventory.flatMap(({ label: name, version: installed }) => {
+    const component = { name, installed, own: details && (details.targets[name] ?? installed) };
+    const version = chooser.choose(component, reachOf(asked, asked.policy?.upTo));
+    if (version === undefined) throw own;
+    return version !== installed || repairs.some((each) => each.name === name) ? [[name, version]] : [];
+  });
+  return Object.fromEntries(entries);
+}
+
+function chooseCertManager(
+  chooser: Chooser,
+  { certManager: installed }: Installed,
+  asked: Request,
+  own: Plan<ProvidersDetails> | Refusal,
+): string | undefined {
+  const planned = own instanceof Refusal ? undefined : own.details.certManager;
+  if (asked.skipCertManager || (planned && planned.managedBy !== 'pawl')) return undefined;
+  const component = { name: CERT_MANAGER, installed, own: planned?.version };
+  if (asked.certManagerVersion) return chooser.take(component, asked.certManagerVersion);
+  const level = asked.policy?.certManager ?? asked.policy?.upTo;
+  const version = level === 'none' ? (component.own ?? installed) : chooser.choose(component, reachOf(asked, level));
+  if (version === undefined && installed !== undefined) throw own;
+  return version;
+}
+
+function reachOf({ contract }: Request, upTo: 'patch' | 'minor' | undefined): Reach {
+  if (upTo === 'patch') return 'patch';
+  return upTo === 'minor' || contract === 'current' ? 'own' : 'any';
+}
+
+async function readInstalled(kube: KubeClient): Promise<Installed> {
+  const live = new LiveObjects(kube);
+  const [records] = await Promise.all([listRecords(kube), live.listKinds([DEPLOYMENT])]);
+  const inventory = inventoryOf(records, live.all);
+  const found = await findCertManager(kube, live);
+  const certManager = found.managedBy === 'pawl' ? found.version : undefined;
+  const parts = inventory.map(({ label, version }) => `${label} ${version}`);
+  return { inventory, certManager, text: [...parts, `${CERT_MANAGER} ${certManager ?? found.managedBy}`].join(', ') };
+}

@@ -1,0 +1,65 @@
+import { isCrd, type WebhookClientConfig } from '../../../kube/crds.js';
+import { dig, type KubeObject } from '../../../kube/objects.js';
+import { isWebhookConfiguration } from './installation.js';
+
+/** A newline, which old releases ship so that the field passes validation. */
+const PLACEHOLDER = 'Cg==';
+
+export interface Webhook {
+  name: string;
+  clientConfig: WebhookClientConfig;
+  failurePolicy?: string;
+  namespaceSelector?: { matchLabels?: Record<string, string>; matchExpressions?: unknown[] };
+  rules?: { apiGroups?: string[]; apiVersions?: string[]; resources?: string[]; operations?: string[] }[];
+}
+
+export function webhooksOf(object: KubeObject): Webhook[] {
+  return isWebhookConfiguration(object) ? ((object.webhooks ?? []) as Webhook[]) : [];
+}
+
+export function clientConfigsOf(object: KubeObject): WebhookClientConfig[] {
+  if (object.kind === 'APIService') return [object.spec as WebhookClientConfig];
+  const conversion = isCrd(object) ? object.spec.conversion?.webhook?.clientConfig : undefined;
+  return conversion ? [conversion] : webhooksOf(object).map((webhook) => webhook.clientConfig);
+}
+
+export function hasBundle({ caBundle }: WebhookClientConfig): boolean {
+  return Boolean(caBundle) && caBundle !== PLACEHOLDER;
+}
+
+export function isInjected(object: KubeObject): boolean {
+  return Object.keys(object.metadata.annotations ?? {}).some((key) => key.startsWith('cert-manager.io/inject-'));
+}
+
+/** A copy in which each CA bundle is what `bundleFor` says. */
+export function withBundles(
+  object: KubeObject,
+  bundleFor: (config: WebhookClientConfig) => string | undefined,
+): KubeObject {
+  const edit = (config: WebhookClientConfig): WebhookClientConfig => {
+    const { caBundle: _, ...rest } = config;
+    const caBundle = bundleFor(config);
+    return caBundle ? { ...rest, caBundle } : rest;
+  };
+  if (object.kind === 'APIService') return { ...object, spec: edit(object.spec as WebhookClientConfig) };
+  if (webhooksOf(object).length > 0) {
+    return {
+      ...object,
+      webhooks: webhooksOf(object).map((each) => ({ ...each, clientConfig: edit(each.clientConfig) })),
+    };
+  }
+  const conversion = isCrd(object) ? object.spec.conversion : undefined;
+  if (!conversion?.webhook?.clientConfig) return object;
+  const webhook = { ...conversion.webhook, clientConfig: edit(conversion.webhook.clientConfig) };
+  return { ...object, spec: { ...(object.spec as object), conversion: { ...conversion, webhook } } };
+}
+
+/** Keeps the live CA, also for a webhook that is new, unless the manifest brings a real one of its own. */
+export function withLiveBundles(wanted: KubeObject, live: KubeObject | undefined): KubeObject {
+  const injected = live ? clientConfigsOf(live).filter(hasBundle) : [];
+  return withBundles(wanted, (config) => {
+    if (hasBundle(config) && !(isInjected(wanted) && injected.length > 0)) return config.caBundle;
+    return (injected.find((each) => dig(each, 'service', 'name') === dig(config, 'service', 'name')) ?? injected[0])
+      ?.caBundle;
+  });
+}

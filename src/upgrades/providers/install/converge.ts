@@ -1,0 +1,119 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { KubeClient } from '../../../kube/client.js';
+import { satisfies } from '../../../kube/compare.js';
+import { concurrently } from '../../../kube/concurrently.js';
+import { type Crd, isCrd } from '../../../kube/crds.js';
+import { conditionOf, type KubeObject, keyOf, nameOf, refOf } from '../../../kube/objects.js';
+import { retryOnConflict, type Writer } from '../../../kube/writer.js';
+import { crdsOf, type Installation, isDefinedBy, isWebhookConfiguration, type ObjectIndex } from './installation.js';
+import { LiveObjects } from './live.js';
+import { isUnchanged, mustBeReplaced, nextObject } from './next-object.js';
+import { prune } from './prune.js';
+
+export interface Cluster {
+  kube: KubeClient;
+  writer: Writer;
+}
+
+const ESTABLISH_LOOKS = 20;
+const RUNS_PODS = ['Deployment', 'DaemonSet', 'StatefulSet', 'Job'];
+const STAGES = ['namespaces', 'definitions', 'first controllers', 'other controllers', 'custom objects'] as const;
+
+/** Writes what differs, a stage at a time and each stage at once. Returns what it must wait for, if anything. */
+export async function converge(cluster: Cluster, installations: Installation[]): Promise<string | undefined> {
+  const live = new LiveObjects(cluster.kube);
+  const crds = crdsOf(installations);
+  const work = installations.flatMap((installation, order) =>
+    installation.objects.map((wanted) => {
+      const controllers = order === 0 ? 'first controllers' : 'other controllers';
+      const rest = isDefinedBy(wanted, crds) ? 'custom objects' : 'definitions';
+      const stage = wanted.kind === 'Namespace' ? 'namespaces' : RUNS_PODS.includes(wanted.kind) ? controllers : rest;
+      return { installation, wanted, stage };
+    }),
+  );
+  // A provider's own kinds cannot be read until its webhooks are back.
+  await live.listKinds(work.filter(({ stage }) => stage !== 'custom objects').map(({ wanted }) => wanted));
+
+  for (const name of STAGES) {
+    const stage = work.filter((each) => each.stage === name);
+    const written = await concurrently(stage, ({ installation, wanted }) =>
+      convergeObject(cluster, installation, wanted, live.index.get(keyOf(wanted))),
+    );
+    const leaving = written.find(({ metadata }) => metadata.deletionTimestamp);
+    if (leaving)
+      return `${nameOf(leaving)} to finish being deleted (finalizers: ${leaving.metadata.finalizers ?? 'none'})`;
+    const [pending] = await awaitEstablished(cluster.kube, written.filter(isUnestablished));
+    if (pending) return `${nameOf(pending)} to be established`;
+  }
+
+  // Only now, so that a webhook that moved to another configuration is never missing.
+  await concurrently(installations, (each) =>
+    prune(cluster.kube, cluster.writer, each, each.dropped.filter(isWebhookConfiguration)),
+  );
+  return undefined;
+}
+
+/** Creates the CRDs that the cluster lacks, which no running controller uses, so that the outage need not wait for them. */
+export async function addNewCrds({ writer }: Cluster, crds: Crd[], live: ObjectIndex): Promise<void> {
+  const absent = crds.filter((crd) => !live.has(keyOf(crd)));
+  await concurrently(absent, (crd) => writer.ensure(nextObject(crd, undefined)));
+}
+
+/** `seen` saves a read where the caller has just listed the object. */
+export function convergeObject(
+  { kube, writer }: Cluster,
+  installation: Installation,
+  wanted: KubeObject,
+  seen?: KubeObject,
+): Promise<KubeObject> {
+  const key = keyOf(wanted);
+  return retryOnConflict(async (attempt) => {
+    let live = (attempt === 1 && seen) || (await kube.get(refOf(wanted)));
+    if (live && !live.metadata.deletionTimestamp && mustBeReplaced(wanted, live)) {
+      await writer.delete(live);
+      live = await kube.get(refOf(wanted));
+    }
+    if (!live) return writer.create(nextObject(wanted, undefined));
+    if (live.metadata.deletionTimestamp) return live;
+    const previous = installation.previous.find((object) => keyOf(object) === key);
+    const next = nextObject(wanted, live, { previous, plain: installation.plain });
+    const settled = installation.changed.includes(key) ? isUnchanged(next, live) : satisfies(live, next);
+    if (settled) return live;
+    // Controllers are down, and sending a CRD back costs the API server as much as storing it.
+    const { metadata } = await writer.replace(next, { metadataOnly: true });
+    return { ...next, metadata, status: live.status };
+  });
+}
+
+/** Deletes what the releases drop or cannot update in place; webhook configurations wait for their successors. */
+export async function clearTheWay({ kube, writer }: Cluster, installations: Installation[]): Promise<void> {
+  await concurrently(installations, async (installation) => {
+    await prune(
+      kube,
+      writer,
+      installation,
+      installation.dropped.filter((ref) => !isWebhookConfiguration(ref)),
+    );
+    await concurrently(
+      installation.objects.filter((object) => installation.replaced.includes(keyOf(object))),
+      async (wanted) => {
+        const live = await kube.get(refOf(wanted));
+        if (live && !live.metadata.deletionTimestamp && mustBeReplaced(wanted, live)) await writer.delete(live);
+      },
+    );
+  });
+}
+
+/** Gives those that are still not established after a moment. Waiting here saves going over every object again. */
+async function awaitEstablished(kube: KubeClient, crds: KubeObject[]): Promise<KubeObject[]> {
+  let pending = crds;
+  for (let look = 0; pending.length > 0 && look < ESTABLISH_LOOKS; look++) {
+    await sleep(look * 20);
+    pending = (await concurrently(pending, async (crd) => (await kube.get(refOf(crd))) ?? crd)).filter(isUnestablished);
+  }
+  return pending;
+}
+
+function isUnestablished(object: KubeObject): boolean {
+  return isCrd(object) && conditionOf(object, 'Established')?.status !== 'True';
+}

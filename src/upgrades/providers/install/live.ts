@@ -1,0 +1,74 @@
+import type { KubeClient } from '../../../kube/client.js';
+import { concurrently } from '../../../kube/concurrently.js';
+import { groupOf, type KubeObject, type KubeType, keyOf, refOf } from '../../../kube/objects.js';
+import { CRD } from '../../../kube/types.js';
+import { CLUSTERCTL_LABEL } from '../../../releases/labels.js';
+import { indexOf, type ObjectIndex } from './installation.js';
+import { listLabelledCrds } from './live-crds.js';
+
+const kinds = (apiVersion: string, ...names: string[]) => names.map((kind) => ({ apiVersion, kind }));
+
+/** Looked for even where no manifest at hand has them, since the installed release may not be at hand. */
+export const USUAL_KINDS: KubeType[] = [
+  ...kinds('v1', 'Namespace', 'ServiceAccount', 'Service', 'ConfigMap', 'Secret'),
+  ...kinds('apps/v1', 'Deployment', 'DaemonSet', 'StatefulSet'),
+  ...kinds('rbac.authorization.k8s.io/v1', 'Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding'),
+  ...kinds('admissionregistration.k8s.io/v1', 'MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'),
+  ...kinds('apiextensions.k8s.io/v1', 'CustomResourceDefinition'),
+  ...kinds('cert-manager.io/v1', 'Issuer', 'Certificate'),
+];
+
+/** The objects that clusterctl labelled, read with one request for each kind, however large the cluster is. */
+export class LiveObjects {
+  readonly index: ObjectIndex = new Map();
+  /** Objects as an unfinished run saved them before it changed them. */
+  saved: ObjectIndex = new Map();
+  private readonly lists = new Map<string, Promise<void>>();
+  private readonly sought = new Set<string>();
+
+  constructor(private readonly kube: KubeClient) {}
+
+  /** The live counterparts of some objects. */
+  static async of(kube: KubeClient, objects: KubeObject[]): Promise<ObjectIndex> {
+    const live = new LiveObjects(kube);
+    await live.include(objects);
+    return live.index;
+  }
+
+  get all(): KubeObject[] {
+    return [...this.index.values()];
+  }
+
+  /** Where the operator's settings are to be read: what an unfinished run has scaled down or replaced counts as it was. */
+  get asOperatorLeftThem(): ObjectIndex {
+    return new Map([...this.index, ...this.saved]);
+  }
+
+  async listKinds(types: KubeType[]): Promise<void> {
+    const distinct = new Map(
+      types.map(({ apiVersion, kind }) => [`${groupOf(apiVersion)}/${kind}`, { apiVersion, kind }]),
+    );
+    await concurrently(distinct, ([key, type]) => {
+      const listing = this.lists.get(key) ?? this.list(type);
+      this.lists.set(key, listing);
+      return listing;
+    });
+  }
+
+  /** Also finds those of the objects that exist without the label. */
+  async include(objects: KubeObject[]): Promise<void> {
+    await this.listKinds(objects);
+    const unseen = [...indexOf(objects)].filter(([key]) => !this.index.has(key) && !this.sought.has(key));
+    await concurrently(unseen, async ([key, object]) => {
+      const live = await this.kube.get(refOf(object));
+      this.sought.add(key);
+      if (live) this.index.set(key, live);
+    });
+  }
+
+  private async list(type: KubeType): Promise<void> {
+    const listing =
+      type.kind === CRD.kind ? listLabelledCrds(this.kube) : this.kube.list(type, { labels: CLUSTERCTL_LABEL });
+    for (const object of await listing) this.index.set(keyOf(object), object);
+  }
+}

@@ -1,0 +1,129 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Check } from '../../../../api/run.js';
+import { isCrd } from '../../../../kube/crds.js';
+import { dig, type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
+import { CERT_MANAGER } from '../../../../releases/labels.js';
+import type { PlanContext } from '../../../../run/operation.js';
+import type { ComponentChange } from '../../input.js';
+import { belongsTo, type Installation, indexOf, withoutSchemas } from '../installation.js';
+import type { LiveObjects } from '../live.js';
+import { droppedBy } from '../prune.js';
+import type { SettledRelease } from '../settings/render.js';
+import { type Assessment, assess, assessAgainst } from './assess.js';
+import { highlightsOf, listed } from './describe.js';
+
+/** One release put in the place of another: what to pin, what to show, and what to warn of. */
+export interface PlannedChange {
+  installation: Installation;
+  shown: ComponentChange;
+  checks: Check[];
+  assessments: Assessment[];
+}
+
+export interface ChangeRequest {
+  target: Pick<Installation, 'name' | 'namespace' | 'version' | 'provider' | 'plain'>;
+  from: string | undefined;
+  release: SettledRelease;
+  /** The manifest that is being replaced, where it is known. */
+  previous: KubeObject[];
+}
+
+/** A change to the cluster as it is now, tried with dry runs. */
+export async function planChange(
+  context: PlanContext,
+  live: LiveObjects,
+  request: ChangeRequest,
+): Promise<PlannedChange> {
+  const { target, release } = request;
+  const previous = withoutSchemas(request.previous);
+  await Promise.all([live.listKinds(previous), live.include(release.objects)]);
+  const wanted = indexOf(release.objects);
+  const installed = live.all.filter((object) => belongsTo(object, target.name) || wanted.has(keyOf(object)));
+  const assessments = await assess(context, { objects: release.objects, previous, plain: target.plain }, live.index);
+  return summarise({ ...request, previous }, installed, assessments, live);
+}
+
+/** A change to what an earlier hop will have installed. */
+export function planLaterChange(live: LiveObjects, request: ChangeRequest): PlannedChange {
+  const assessments = assessAgainst(request.previous, request.release.objects);
+  return summarise({ ...request, previous: withoutSchemas(request.previous) }, request.previous, assessments, live);
+}
+
+function summarise(
+  { target, from, release, previous }: ChangeRequest,
+  before: KubeObject[],
+  assessments: Assessment[],
+  live: LiveObjects,
+): PlannedChange {
+  const { name, namespace, version } = target;
+  const { objects, source, settings } = release;
+  const usersKinds = live.all.filter(isCrd).filter((crd) => name === CERT_MANAGER || !belongsTo(crd, CERT_MANAGER));
+  const dropped = droppedBy(target, objects, before, usersKinds);
+  const changes = assessments.flatMap(({ key, change }) => (change ? [{ key, ...change }] : []));
+  const changed = changes.map(({ key }) => key);
+  const replaced = changes.filter(({ action }) => action === 'replace').map(({ key }) => key);
+
+  const gone = dropped.filter(({ kind }) => kind === 'Deployment').map(nameOf);
+  const credentials = changedCredentials(
+    before,
+    objects.filter((object) => changed.includes(keyOf(object))),
+  );
+  const warn = (check: string, message: string, remedy: string): Check => ({
+    name: check,
+    level: 'warn',
+    message,
+    remedy,
+  });
+  return {
+    installation: { ...target, objects, previous, changed, replaced, dropped },
+    shown: {
+      name,
+      namespace,
+      from,
+      to: version,
+      source,
+      highlights: [
+        ...highlightsOf(
+          before,
+          objects.filter((object) => changed.includes(keyOf(object))),
+        ),
+        ...gone.map((deployment) => `controller goes away: ${deployment}`),
+        ...credentials.map((line) => `credential changes: ${line}`),
+      ],
+      settings,
+      objects: [
+        ...changes.map(({ key: _, ...change }) => change),
+        ...dropped.map((ref) => ({ object: nameOf(ref), action: 'delete' as const })),
+      ],
+    },
+    checks: [
+      ...release.checks,
+      ...gone.map((each) =>
+        warn(
+          'removed-controllers',
+          `${name} ${version} no longer has ${each}.`,
+          'See its release notes for what replaces it.',
+        ),
+      ),
+      ...credentials.map((line) =>
+        warn(
+          'credentials',
+          `This run changes a credential: ${line}.`,
+          "Check that the variable is this cluster's, or unset it.",
+        ),
+      ),
+    ],
+    assessments,
+  };
+}
+
+function changedCredentials(before: KubeObject[], after: KubeObject[]): string[] {
+  const old = indexOf(before);
+  return after.flatMap((secret) => {
+    const was = secret.kind === 'Secret' ? old.get(keyOf(secret)) : undefined;
+    const differs = (key: string) =>
+      dig(was, 'data', key) !== undefined && !isDeepStrictEqual(dig(was, 'data', key), dig(secret, 'data', key));
+    const keys = Object.keys(secret.data ?? {}).filter(differs);
+    return keys.length > 0 ? [`${nameOf(secret)} (${listed(keys)})`] : [];
+  });
+}

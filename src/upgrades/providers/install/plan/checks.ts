@@ -1,0 +1,85 @@
+import type { Check } from '../../../../api/run.js';
+import { concurrently } from '../../../../kube/concurrently.js';
+import { UnknownKindError } from '../../../../kube/errors.js';
+import { gitOpsOwnerOf } from '../../../../kube/gitops.js';
+import { groupOf, type KubeObject, keyOf, nameOf, type ObjectRef, refOf } from '../../../../kube/objects.js';
+import type { Permission } from '../../../../kube/permissions.js';
+import type { PlanContext } from '../../../../run/operation.js';
+import type { Installation, ObjectIndex } from '../installation.js';
+import type { PlannedChange } from './change.js';
+import { listed } from './describe.js';
+
+/** The findings, or one line that says that the check passed. */
+export function orPass(name: string, findings: Check[], message: string): Check[] {
+  return findings.length > 0 ? findings : [{ name, level: 'pass', message }];
+}
+
+export function checkDryRuns(changes: PlannedChange[]): Check[] {
+  const name = 'dry-run';
+  const assessments = changes.flatMap((change) => change.assessments);
+  const remedy = 'Correct the manifest, its variables, or the admission policy that refuses it.';
+  const rejected = assessments.flatMap(({ rejected: message }): Check[] =>
+    message ? [{ name, level: 'fail', message, remedy }] : [],
+  );
+  const untried = assessments.filter(({ change, deferred }) => change && deferred);
+  const deferred = [...new Set(untried.map((each) => each.deferred))].map((reason): Check => {
+    const objects = untried.filter((each) => each.deferred === reason).map((each) => each.change?.object ?? '');
+    return {
+      name,
+      level: 'deferred',
+      message: `Not tried yet, because ${reason}: ${listed([...new Set(objects)], 3)}.`,
+    };
+  });
+  return [...orPass(name, rejected, 'The API server accepts every write that can be tried beforehand.'), ...deferred];
+}
+
+export async function checkGitOps(
+  { kube }: PlanContext,
+  installations: Installation[],
+  live: ObjectIndex,
+): Promise<Check[]> {
+  const keys = new Set(installations.flatMap(({ changed, dropped }) => [...changed, ...dropped.map(keyOf)]));
+  const touched = [...keys].flatMap((key) => live.get(key) ?? []);
+  const owners = await concurrently(touched, (object) => gitOpsOwnerOf(kube, object));
+  const owned = new Map<string, KubeObject[]>();
+  for (const [index, object] of touched.entries()) {
+    const owner = owners[index];
+    const who = owner && !owner.suspended && `${owner.tool} (${owner.owner})`;
+    if (who) owned.set(who, [...(owned.get(who) ?? []), object]);
+  }
+  const findings = [...owned].map(
+    ([who, objects]): Check => ({
+      name: 'gitops',
+      level: 'fail',
+      message: `${who} owns ${listed(objects.map(nameOf), 3)}, and would undo the change.`,
+      remedy: 'Upgrade through that tool, or suspend it for the run and update its source afterwards.',
+    }),
+  );
+  return orPass('gitops', findings, 'No active GitOps tool owns what would change.');
+}
+
+/** What it takes to write and delete these releases' objects. */
+export async function permissionsFor(
+  { kube }: PlanContext,
+  installations: Installation[],
+  live: ObjectIndex,
+): Promise<Permission[]> {
+  const needs = installations.flatMap(({ objects, changed, replaced, dropped }) => [
+    ...objects.flatMap((object): [string, ObjectRef][] => {
+      const key = keyOf(object);
+      const verbs = replaced.includes(key) ? ['delete', 'create'] : !live.has(key) ? ['create'] : ['update'];
+      return changed.includes(key) || object.kind === 'Deployment' ? verbs.map((verb) => [verb, refOf(object)]) : [];
+    }),
+    ...dropped.map((ref): [string, ObjectRef] => ['delete', ref]),
+  ]);
+  const permissions = await concurrently(needs, async ([verb, ref]): Promise<Permission[]> => {
+    try {
+      const { name: resource, namespaced } = await kube.resourceOf(ref);
+      return [{ verb, group: groupOf(ref.apiVersion), resource, namespace: namespaced ? ref.namespace : undefined }];
+    } catch (error) {
+      if (error instanceof UnknownKindError) return [];
+      throw error;
+    }
+  });
+  return permissions.flat();
+}

@@ -1,0 +1,52 @@
+import type { Check } from '../../../../api/run.js';
+import { type Crd, isCrd, storageVersionOf } from '../../../../kube/crds.js';
+import { type KubeObject, keyOf } from '../../../../kube/objects.js';
+import { MissingVariables } from '../../../../releases/render/render.js';
+import { indexOf } from '../installation.js';
+import { dropsStorageVersion } from '../migration-needs.js';
+import type { Source } from '../settings/render.js';
+import { placeholderFor } from '../settings/variables.js';
+import { listed } from './describe.js';
+
+/** A release with its defaults, and a placeholder for each required variable: enough to read its CRDs and images. */
+export async function outlineOf(source: Source, version: string): Promise<KubeObject[]> {
+  const rendered = await source.render(version, { defaultsOnly: true }).catch((error: unknown) => {
+    if (!(error instanceof MissingVariables)) throw error;
+    const fallback = (name: string) => (error.names.includes(name) ? placeholderFor(0) : undefined);
+    return source.render(version, { defaultsOnly: true, fallback });
+  });
+  return rendered.objects;
+}
+
+export async function crdsOfRelease(source: Source, version: string): Promise<Crd[]> {
+  return (await outlineOf(source, version)).filter(isCrd);
+}
+
+/** Those of the current CRDs whose objects the next release could not read. */
+export function strandedBy(current: Crd[], next: Crd[]): Crd[] {
+  const wanted = indexOf(next);
+  return current.filter((crd) => {
+    const successor = wanted.get(keyOf(crd)) as Crd | undefined;
+    return successor && dropsStorageVersion(crd, successor);
+  });
+}
+
+/** The CRDs after a release is installed. One that it lacks stays as it is. */
+export function crdsAfter(current: Crd[], next: Crd[]): Crd[] {
+  return [...indexOf([...current, ...next]).values()] as Crd[];
+}
+
+export function strandedCheck(release: string, stranded: Crd[], bridge: string | undefined): Check {
+  const versions = [...new Set(stranded.map(storageVersionOf))].join(', ');
+  return {
+    name: 'stored-version',
+    level: 'fail',
+    message: `${release} drops ${versions}, in which the objects of ${listed(
+      stranded.map((crd) => crd.metadata.name),
+      3,
+    )} are stored.`,
+    remedy: bridge
+      ? `Upgrade to ${bridge} first, which has that version and stores a newer one.`
+      : `First install a release that still has ${versions} and stores a newer version; the repository lists none.`,
+  };
+}

@@ -1,0 +1,48 @@
+import type { KubeClient } from '../../../kube/client.js';
+import { concurrently } from '../../../kube/concurrently.js';
+import type { Crd } from '../../../kube/crds.js';
+import { groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from '../../../kube/objects.js';
+import type { Writer } from '../../../kube/writer.js';
+import { CERT_MANAGER } from '../../../releases/labels.js';
+import { belongsTo, type Installation, indexOf, isDefinedBy, isInstaller } from './installation.js';
+
+const HOLDS_DATA = ['CustomResourceDefinition', 'Namespace', 'PersistentVolume', 'PersistentVolumeClaim'];
+
+type Owner = Pick<Installation, 'name' | 'namespace'>;
+
+/** Whether an object of this kind may ever be deleted. `crds` are the providers': their objects are users'. */
+export function isDisposable(object: KubeObject, crds: Crd[]): boolean {
+  return (
+    !HOLDS_DATA.includes(object.kind) &&
+    !groupOf(object.apiVersion).endsWith('cluster.x-k8s.io') &&
+    !isDefinedBy(object, crds)
+  );
+}
+
+/** Labels alone prove nothing: controllers copy them, and users do. */
+export function wasInstalledFor(live: KubeObject, { name, namespace }: Owner): boolean {
+  const { metadata } = live;
+  return (
+    belongsTo(live, name) &&
+    (name === CERT_MANAGER || (metadata.namespace ?? namespace) === namespace) &&
+    !metadata.ownerReferences?.some((owner) => owner.controller) &&
+    Boolean(metadata.managedFields?.some(({ manager = '' }) => isInstaller(manager)))
+  );
+}
+
+export function droppedBy(owner: Owner, wanted: KubeObject[], installed: KubeObject[], crds: Crd[]): ObjectRef[] {
+  const kept = indexOf(wanted);
+  const dropped = installed.filter((object) => !kept.has(keyOf(object)) && isDisposable(object, crds));
+  return dropped
+    .filter((object) => object.metadata.uid === undefined || wasInstalledFor(object, owner))
+    .map(refOf)
+    .sort((a, b) => keyOf(a).localeCompare(keyOf(b)));
+}
+
+/** Deletes, without waiting, those of the objects that are there and still the installer's. */
+export async function prune(kube: KubeClient, writer: Writer, owner: Owner, refs: ObjectRef[]): Promise<void> {
+  await concurrently(refs, async (ref) => {
+    const live = await kube.get(ref);
+    if (live && !live.metadata.deletionTimestamp && wasInstalledFor(live, owner)) await writer.delete(live);
+  });
+}

@@ -1,0 +1,164 @@
+import { messageOf, Refusal } from '../../../../api/errors.js';
+import type { Check } from '../../../../api/run.js';
+import type { ClusterctlConfig } from '../../../../config/clusterctl.js';
+import type { KubeObject } from '../../../../kube/objects.js';
+import { MissingVariables, type Rendered, type RenderOptions } from '../../../../releases/render/render.js';
+import type { LiveObjects } from '../live.js';
+import { normalised } from '../next-object.js';
+import { listed } from '../plan/describe.js';
+import { carrySettings } from './carry.js';
+import { GIVEN_MARK } from './three-way.js';
+import { placeholderFor, recoverVariables } from './variables.js';
+
+export interface Source {
+  /** The inventory name, or `cert-manager`. */
+  name: string;
+  config: ClusterctlConfig;
+  render(version: string, options: RenderOptions): Promise<Rendered>;
+}
+
+/** The installed release as it would be with no choice made, and the required variables that it was given. */
+export interface Baseline {
+  version: string | undefined;
+  objects: KubeObject[] | undefined;
+  variables: Map<string, string>;
+  /** Why there are no objects, where a version is installed. */
+  problem?: string;
+}
+
+export interface SettledRelease {
+  objects: KubeObject[];
+  source: string;
+  settings: string[];
+  checks: Check[];
+  /** The values of the variables that it was rendered with. */
+  values: string[];
+}
+
+export interface SettingsChoice {
+  resetSettings?: boolean | undefined;
+  yes?: boolean | undefined;
+}
+
+export async function baselineOf(source: Source, version: string | undefined, live: LiveObjects): Promise<Baseline> {
+  const variables = new Map<string, string>();
+  if (version === undefined) return { version, objects: undefined, variables };
+  try {
+    const { objects } = await renderRecovering(source, version, { defaultsOnly: true }, live, variables, 'leniently');
+    return { version, objects: objects.map(normalised), variables };
+  } catch (error) {
+    if (error instanceof Error && error.name === 'AbortError') throw error;
+    const problem = error instanceof Refusal ? error.causes.map((cause) => cause.message).join(' ') : messageOf(error);
+    return { version, objects: undefined, variables, problem };
+  }
+}
+
+/** Renders a release with the user's variables, then with what the operator set on the installed one. */
+export async function renderWithSettings(
+  source: Source,
+  version: string,
+  baseline: Baseline,
+  live: LiveObjects,
+  { resetSettings, yes }: SettingsChoice,
+): Promise<SettledRelease> {
+  const { name, config } = source;
+  const recovered = new Map(resetSettings ? [] : baseline.variables);
+  const rendered = resetSettings
+    ? await source.render(version, {})
+    : await renderRecovering(source, version, {}, live, recovered);
+  const target = rendered.objects.map(normalised);
+  await live.include(target);
+  const values = rendered.variables.flatMap((each) => config.variable(each.name) ?? recovered.get(each.name) ?? []);
+  const plain = { objects: target, source: rendered.source, settings: [], checks: [], values };
+  if (baseline.version === undefined) return plain;
+
+  const marked = await markGiven(source, version, rendered, recovered);
+  const isOverridden = (image: string) => Boolean(config.imageOverride(name, image).repository);
+  const { objects, kept, dropped } = carrySettings({
+    base: baseline.objects ?? target,
+    live: live.asOperatorLeftThem,
+    target,
+    marked,
+    isOverridden,
+  });
+  if (resetSettings) {
+    const message = `${name} loses these settings, as asked: ${listed(kept, 20)}.`;
+    return { ...plain, checks: kept.length > 0 ? [{ name: 'settings', level: 'warn', message }] : [] };
+  }
+  const reused = rendered.variables.filter((each) => !each.given && recovered.has(each.name));
+  const variables = reused.map((each) => `variable ${each.name}, as installed`);
+  if (!baseline.objects) {
+    const unknown: Check = {
+      name: 'settings',
+      level: yes ? 'warn' : 'fail',
+      message:
+        `The installed ${name} ${baseline.version} cannot be fetched (${baseline.problem}), so its defaults cannot be told ` +
+        `from the operator's settings. These differ from the new release and may be lost: ${listed(kept, 20)}.`,
+      remedy: 'Make that release available, or consent with --yes.',
+    };
+    return { ...plain, settings: variables, checks: kept.length > 0 ? [unknown] : [] };
+  }
+  const checks = dropped.map(
+    (line): Check => ({
+      name: 'settings',
+      level: 'warn',
+      message: `${name} ${version} no longer has this, so it is dropped: ${line}.`,
+    }),
+  );
+  return { ...plain, objects, settings: [...variables, ...kept], checks };
+}
+
+/** Where required variables are not set, reads their values from the cluster into `known`. */
+async function renderRecovering(
+  source: Source,
+  version: string,
+  options: RenderOptions,
+  live: LiveObjects,
+  known: Map<string, string>,
+  leniently?: 'leniently',
+): Promise<Rendered> {
+  const render = (otherwise: (name: string) => string | undefined = () => undefined) =>
+    source.render(version, { ...options, fallback: (name) => known.get(name) ?? otherwise(name) });
+  try {
+    return await render();
+  } catch (error) {
+    if (!(error instanceof MissingVariables)) throw error;
+    const { names } = error;
+    const placeholder = (name: string) => (names.includes(name) ? placeholderFor(names.indexOf(name)) : undefined);
+    const probe = await render(placeholder).catch(() => Promise.reject(error));
+    await live.include(probe.objects);
+    for (const [name, value] of recoverVariables(names, probe.objects, live.asOperatorLeftThem)) known.set(name, value);
+    return render(leniently && placeholder);
+  }
+}
+
+async function markGiven(
+  source: Source,
+  version: string,
+  rendered: Rendered,
+  recovered: Map<string, string>,
+): Promise<KubeObject[]> {
+  const given = rendered.variables.filter((each) => each.given).map((each) => each.name);
+  if (given.length === 0) return [];
+  const markedOnly = (names: string[]) =>
+    source.render(version, {
+      defaultsOnly: true,
+      fallback: (name) =>
+        given.includes(name)
+          ? source.config.variable(name) + (names.includes(name) ? GIVEN_MARK : '')
+          : recovered.get(name),
+    });
+  const usable = async (name: string) =>
+    markedOnly([name]).then(
+      () => [name],
+      () => [],
+    );
+  // A mark can break a value that is YAML itself, such as a quoted string; then only the others are marked.
+  const marked = await markedOnly(given).catch(async () => markedOnly((await Promise.all(given.map(usable))).flat()));
+  return marked.objects.map(withReadableMarks);
+}
+
+/** A Secret's `stringData` under `data`, unencoded, so that marks can be seen where the comparison looks. */
+function withReadableMarks(object: KubeObject): KubeObject {
+  return object.stringData ? { ...object, data: { ...(object.data as object), ...object.stringData } } : object;
+}

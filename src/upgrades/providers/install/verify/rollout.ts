@@ -1,0 +1,77 @@
+import type { StepResult } from '../../../../api/frame.js';
+import type { KubeClient } from '../../../../kube/client.js';
+import { concurrently } from '../../../../kube/concurrently.js';
+import { keyOf, nameOf } from '../../../../kube/objects.js';
+import { podsOf, rolloutGap, troubleOf } from '../../../../kube/readiness.js';
+import { type Deployment, isDeployment, type Pod, replicasOf } from '../../../../kube/workloads.js';
+import type { StepContext } from '../../../../run/operation.js';
+import type { Installation } from '../installation.js';
+import { LiveObjects } from '../live.js';
+
+/** The cursor of a step that blocked on a pod. */
+const POD_STUCK = 'pod-stuck';
+/** Pods are asked about only once a rollout has had this long, which most never need. */
+const PATIENCE_MS = 2000;
+
+const firstLook = new WeakMap<object, number>();
+
+export interface Controller {
+  wanted: Deployment;
+  live: Deployment | undefined;
+}
+
+export async function controllersOf(
+  kube: KubeClient,
+  installations: Pick<Installation, 'objects'>[],
+): Promise<Controller[]> {
+  const wanted = installations.flatMap(({ objects }) => objects.filter(isDeployment));
+  const live = await LiveObjects.of(kube, wanted);
+  return wanted.map((each) => ({ wanted: each, live: live.get(keyOf(each)) as Deployment | undefined }));
+}
+
+export function isDown({ wanted, live }: Controller): boolean {
+  return replicasOf(wanted) > 0 && (!live?.status?.availableReplicas || replicasOf(live) === 0);
+}
+
+export function gapOf({ wanted, live }: Controller): string | undefined {
+  if (!live) return 'it does not exist';
+  return replicasOf(live) === 0 && replicasOf(wanted) > 0 ? 'it is scaled to zero' : rolloutGap(live);
+}
+
+/** An old pod stays until a new one is available, and its faults may be what the new one cures. */
+async function newPodsOf(kube: KubeClient, deployment: Deployment | undefined): Promise<Pod[]> {
+  const { observedGeneration, updatedReplicas } = deployment?.status ?? {};
+  if (!deployment || observedGeneration !== deployment.metadata.generation || !updatedReplicas) return [];
+  const pods = (await podsOf(kube, deployment)).filter((pod) => !pod.metadata.deletionTimestamp);
+  const bornAt = ({ metadata }: Pod) => Date.parse(metadata.creationTimestamp ?? '');
+  const templateOf = (pod: Pod | undefined) => pod?.metadata.labels?.['pod-template-hash'];
+  const [newest] = pods.toSorted((a, b) => bornAt(b) - bornAt(a));
+  return pods.filter((pod) => templateOf(pod) === templateOf(newest));
+}
+
+/** Undefined once every Deployment is rolled out. Blocks early on a pod that cannot pull its image or keeps crashing. */
+export async function awaitRollout(
+  context: StepContext<unknown>,
+  controllers: Controller[],
+): Promise<StepResult | undefined> {
+  const unfinished = controllers.filter(gapOf);
+  if (!unfinished[0]) return undefined;
+  const waiting: StepResult = { state: 'waiting', on: `${nameOf(unfinished[0].wanted)}: ${gapOf(unfinished[0])}` };
+  const since = firstLook.get(context) ?? performance.now();
+  firstLook.set(context, since);
+  if (performance.now() - since < PATIENCE_MS && context.cursor !== POD_STUCK) return waiting;
+
+  const pods = (await concurrently(unfinished, ({ live }) => newPodsOf(context.kube, live))).flat();
+  const troubles = pods.flatMap((pod) => troubleOf(pod) ?? []);
+  const lasting = troubles.filter((trouble) => trouble.lasting);
+  if (context.cursor === POD_STUCK) {
+    // Someone has resumed the run. The kubelet's back-off may be minutes long, so the pods get a fresh start.
+    await concurrently(lasting, ({ pod }) => context.writer.delete(pod));
+    context.save('');
+    return waiting;
+  }
+  if (!lasting[0]) return troubles[0] ? { state: 'waiting', on: troubles[0].message } : waiting;
+  context.save(POD_STUCK);
+  const remedy = "Look at the pod's events and logs, and remove the cause.";
+  return { state: 'blocked', cause: `${lasting[0].message}.`, object: nameOf(lasting[0].pod), remedy };
+}

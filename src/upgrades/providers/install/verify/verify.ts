@@ -1,0 +1,25 @@
+import type { StepResult } from '../../../../api/frame.js';
+import { type KubeObject, keyOf } from '../../../../kube/objects.js';
+import { isDeployment } from '../../../../kube/workloads.js';
+import type { StepContext } from '../../../../run/operation.js';
+import { type Installation, indexOf } from '../installation.js';
+import { LiveObjects } from '../live.js';
+import { checkDrift } from './drift.js';
+import { awaitRollout, controllersOf } from './rollout.js';
+
+export type Standing = { state: 'standing'; live: KubeObject[] } | Exclude<StepResult, { state: 'done' }>;
+
+/** Waits until the Deployments are rolled out and every object is still as written, then gives the live objects. */
+export async function awaitInstalled(context: StepContext<unknown>, installations: Installation[]): Promise<Standing> {
+  const controllers = await controllersOf(context.kube, installations);
+  const deployments = indexOf(controllers.flatMap(({ live }) => live ?? []));
+  const unfinished =
+    (await checkDrift(context, installations, deployments, isDeployment)) ?? (await awaitRollout(context, controllers));
+  if (unfinished && unfinished.state !== 'done') return unfinished;
+
+  const wanted = installations.flatMap(({ objects }) => objects);
+  const live = await LiveObjects.of(context.kube, wanted);
+  const drift = await checkDrift(context, installations, live, (object) => !isDeployment(object));
+  if (drift && drift.state !== 'done') return drift;
+  return { state: 'standing', live: wanted.flatMap((object) => live.get(keyOf(object)) ?? []) };
+}

@@ -1,0 +1,127 @@
+import type { KubeClient } from '../../../../kube/client.js';
+import { concurrently } from '../../../../kube/concurrently.js';
+import {
+  type Crd,
+  isCrd,
+  schemaOf,
+  servedVersionsOf,
+  storageVersionOf,
+  typeOf,
+  type WebhookClientConfig,
+} from '../../../../kube/crds.js';
+import { hasStatus, KubeError, UnknownKindError } from '../../../../kube/errors.js';
+import { dig, isJsonObject, type JsonObject, type KubeObject, nameOf, refOf } from '../../../../kube/objects.js';
+import { exampleOf } from '../../../../kube/schemas.js';
+import { HOME } from '../../../../run/home.js';
+import { clientConfigsOf, hasBundle, isInjected, type Webhook, webhooksOf } from '../bundles.js';
+
+const CANDIDATES_TRIED = 6;
+const NOT_ANSWERING = /failed calling webhook|conversion webhook/;
+
+/** A kind and version whose creation has to pass through a webhook. */
+interface Candidate {
+  crd: Crd;
+  version: string;
+}
+
+interface Route {
+  what: string;
+  converts: boolean;
+  candidates: Candidate[];
+}
+
+export interface ProbeReport {
+  /** What does not answer yet. */
+  waitingOn?: string;
+  /** Webhooks that no request could be made to reach. */
+  unproven: string[];
+}
+
+/** Sends a real request, which stores nothing, down each distinct route to a webhook: one Service with one CA bundle. */
+export async function probeWebhooks(kube: KubeClient, live: KubeObject[]): Promise<ProbeReport> {
+  const bare = live.find(lacksBundle);
+  if (bare) return { waitingOn: `cert-manager to inject the CA bundle of ${nameOf(bare)}`, unproven: [] };
+  const routes = routesOf(live);
+  try {
+    const proven = await concurrently(routes, (route) => prove(kube, route));
+    return { unproven: routes.filter((_, index) => !proven[index]).map(({ what }) => what) };
+  } catch (error) {
+    const notYet =
+      error instanceof UnknownKindError ||
+      hasStatus(error, 404, 429) ||
+      (error instanceof KubeError && NOT_ANSWERING.test(error.message));
+    if (notYet) return { waitingOn: `a webhook to answer: ${(error as Error).message}`, unproven: [] };
+    throw error;
+  }
+}
+
+/** Reads again only the objects that were waiting for a CA bundle. */
+export function withNewBundles(kube: KubeClient, live: KubeObject[]): Promise<KubeObject[]> {
+  return concurrently(live, async (object) => (lacksBundle(object) && (await kube.get(refOf(object)))) || object);
+}
+
+function lacksBundle(object: KubeObject): boolean {
+  return isInjected(object) && !clientConfigsOf(object).every(hasBundle);
+}
+
+function routesOf(live: KubeObject[]): Route[] {
+  const crds = live.filter(isCrd).sort((a, b) => a.metadata.name.length - b.metadata.name.length);
+  const routes = new Map<string, Route>();
+  const add = (what: string, config: WebhookClientConfig, converts: boolean, candidates: Candidate[]) => {
+    const key = JSON.stringify([what, config.service?.name ?? config.url, config.caBundle]);
+    routes.set(key, { what, converts, candidates: [...(routes.get(key)?.candidates ?? []), ...candidates] });
+  };
+  for (const crd of crds) {
+    const [config] = clientConfigsOf(crd);
+    const version = servedVersionsOf(crd).find((name) => name !== storageVersionOf(crd));
+    if (config && version)
+      add(`the conversion webhook in ${config.service?.namespace ?? config.url}`, config, true, [{ crd, version }]);
+  }
+  for (const object of live) {
+    // A webhook whose failure is ignored looks the same whether it answers or not.
+    for (const webhook of webhooksOf(object).filter(({ failurePolicy }) => failurePolicy !== 'Ignore')) {
+      add(nameOf(object), webhook.clientConfig, false, candidatesOf(webhook, crds));
+    }
+  }
+  return [...routes.values()];
+}
+
+function candidatesOf({ rules = [] }: Webhook, crds: Crd[]): Candidate[] {
+  const has = (list: string[] | undefined, value: string) => list?.some((each) => [value, '*', '*/*'].includes(each));
+  return crds.flatMap((crd) => {
+    const rule = rules.find(
+      (each) =>
+        has(each.operations, 'CREATE') &&
+        has(each.apiGroups, crd.spec.group) &&
+        has(each.resources, crd.spec.names.plural),
+    );
+    const version = rule && servedVersionsOf(crd).findLast((name) => has(rule.apiVersions, name));
+    return version ? [{ crd, version }] : [];
+  });
+}
+
+async function prove(kube: KubeClient, { candidates, converts }: Route): Promise<boolean> {
+  for (const { crd, version } of candidates.slice(0, CANDIDATES_TRIED)) {
+    // An object may still be stored in either version, and reading it in that one converts nothing.
+    const reads = converts ? [typeOf(crd, version), typeOf(crd)].map((type) => kube.page(type, { limit: 1 })) : [];
+    const readOne = (await Promise.all(reads)).some(({ items }) => items.length > 0);
+    try {
+      if (!readOne) await kube.create(exampleObject(crd, version), { dryRun: true });
+      return true;
+    } catch (error) {
+      if (!hasStatus(error, 400, 403, 422, 500) || NOT_ANSWERING.test(error.message)) throw error;
+      // A denial is an answer. Anything else stopped the request before it got to the webhook.
+      if (/admission webhook .* denied/.test(error.message) && !converts) return true;
+    }
+  }
+  return false;
+}
+
+function exampleObject(crd: Crd, version: string): KubeObject {
+  const spec = dig(schemaOf(crd, version), 'properties', 'spec');
+  return {
+    ...typeOf(crd, version),
+    metadata: { name: 'pawl-probe', ...(crd.spec.scope === 'Namespaced' && { namespace: HOME }) },
+    ...(isJsonObject(spec) && { spec: exampleOf(spec) as JsonObject }),
+  };
+}

@@ -1,0 +1,113 @@
+import { Refusal } from '../../api/errors.js';
+import { CORE_PROVIDER_NAME, labelOf, PROVIDER_TYPES, typeOrder } from '../../config/provider-types.js';
+import type { KubeClient } from '../../kube/client.js';
+import { type KubeObject, type KubeType, nameOf } from '../../kube/objects.js';
+import { type Deployment, isDeployment, splitImage } from '../../kube/workloads.js';
+import type { Writer } from '../../kube/writer.js';
+import { CLUSTERCTL_LABEL, CORE_LABEL, PROVIDER_LABEL } from '../../releases/labels.js';
+import { normalizeVersion } from '../../releases/versions.js';
+import { belongsTo, type Installation } from './install/installation.js';
+
+export const PROVIDER: KubeType = { apiVersion: 'clusterctl.cluster.x-k8s.io/v1alpha3', kind: 'Provider' };
+
+export interface InstalledProvider {
+  /** Its inventory name, such as `infrastructure-aws`. */
+  label: string;
+  type: string;
+  name: string;
+  namespace: string;
+  version: string;
+  /** False where its controller is there but its inventory record is gone. */
+  recorded: boolean;
+}
+
+export function listRecords(kube: KubeClient): Promise<KubeObject[]> {
+  return kube.list(PROVIDER);
+}
+
+/** The installed providers in provider order, from their records and, where one is missing, from their controllers. */
+export function inventoryOf(records: KubeObject[], live: KubeObject[] = []): InstalledProvider[] {
+  const recorded = records.map(providerOf);
+  const unrecorded = new Map<string, InstalledProvider>();
+  for (const deployment of live.filter(isDeployment)) {
+    const found = providerRunBy(deployment);
+    if (found && !recorded.some(({ label }) => label === found.label)) unrecorded.set(found.label, found);
+  }
+  const all = [...recorded, ...unrecorded.values()];
+  assertSingleInstances(all);
+  return all.sort((a, b) => typeOrder(a.type) - typeOrder(b.type) || a.name.localeCompare(b.name));
+}
+
+export function coreOf(inventory: InstalledProvider[]): InstalledProvider {
+  const [core, other] = inventory.filter(({ type }) => type === 'CoreProvider');
+  if (core && !other) return core;
+  throw new Refusal({
+    check: 'inventory',
+    message: `The cluster's inventory has ${core ? 'more than one' : 'no'} core provider.`,
+    remedy: core
+      ? 'Remove the extra Provider record.'
+      : 'Check that this is the management cluster, and that `clusterctl init` set it up.',
+  });
+}
+
+export function controllersOf({ label, namespace }: InstalledProvider, live: KubeObject[]): Deployment[] {
+  return live.filter(isDeployment).filter((each) => belongsTo(each, label) && each.metadata.namespace === namespace);
+}
+
+/** The release that a controller runs, where its image tag says. */
+export function versionRunBy(deployment: Deployment): string | undefined {
+  const manager = deployment.spec.template.spec.containers.find(({ name }) => name === 'manager');
+  return normalizeVersion(splitImage(manager?.image ?? '').tag ?? '');
+}
+
+export async function writeRecord(writer: Writer, { name, namespace, version, provider }: Installation): Promise<void> {
+  const labels = { [CLUSTERCTL_LABEL]: '', [PROVIDER_LABEL]: name, [CORE_LABEL]: 'inventory' };
+  await writer.upsert({ ...PROVIDER, name, namespace }, (live) => {
+    if (live) return live.version === version ? undefined : { ...live, version };
+    return {
+      ...PROVIDER,
+      metadata: { name, namespace, labels },
+      providerName: provider?.name,
+      type: provider?.type,
+      version,
+    };
+  });
+}
+
+function providerOf(record: KubeObject): InstalledProvider {
+  const version = normalizeVersion(String(record.version ?? ''));
+  if (!version || typeof record.providerName !== 'string' || typeof record.type !== 'string') {
+    throw new Refusal({
+      check: 'inventory',
+      message: `The inventory record ${nameOf(record)} lacks a name, a type or a valid version.`,
+      remedy: 'Set its providerName, type and version to what is installed.',
+    });
+  }
+  const { type, providerName: name } = record;
+  return {
+    label: labelOf(type, name),
+    type,
+    name,
+    namespace: record.metadata.namespace ?? '',
+    version,
+    recorded: true,
+  };
+}
+
+function providerRunBy(deployment: Deployment): InstalledProvider | undefined {
+  const label = deployment.metadata.labels?.[PROVIDER_LABEL] ?? '';
+  const kind = PROVIDER_TYPES.find(({ prefix }) => (prefix ? label.startsWith(prefix) : label === CORE_PROVIDER_NAME));
+  const version = versionRunBy(deployment);
+  if (!kind || !version || !belongsTo(deployment, label)) return undefined;
+  const namespace = deployment.metadata.namespace ?? '';
+  return { label, type: kind.type, name: label.slice(kind.prefix.length), namespace, version, recorded: false };
+}
+
+function assertSingleInstances(providers: InstalledProvider[]): void {
+  const causes = [...new Set(providers.map(({ label }) => label))].flatMap((label) => {
+    const namespaces = providers.filter((each) => each.label === label).map((each) => each.namespace);
+    const message = `${label} is installed more than once, in ${namespaces.join(' and ')}; the instances share their CRDs and webhooks.`;
+    return namespaces.length > 1 ? [{ check: 'single-instance', message, remedy: 'Remove all but one of them.' }] : [];
+  });
+  if (causes.length > 0) throw new Refusal(causes);
+}

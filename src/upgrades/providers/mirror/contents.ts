@@ -1,0 +1,117 @@
+import { messageOf, Refusal } from '../../../api/errors.js';
+import type { KubeObject } from '../../../kube/objects.js';
+import { containersOf, type Deployment } from '../../../kube/workloads.js';
+import { CERT_MANAGER } from '../../../releases/labels.js';
+import type { Releases } from '../../../releases/releases.js';
+import { parseImage } from '../../../releases/render/images.js';
+import { installedVersionOf } from '../cert-manager/installed.js';
+import { certManagerSource, chooseVersion } from '../cert-manager/plan.js';
+import type { UpgradeProvidersInput } from '../input.js';
+import { crdsOfRelease, outlineOf } from '../install/plan/intermediate-release.js';
+import type { Source } from '../install/settings/render.js';
+import { coreOf, type InstalledProvider, inventoryOf, PROVIDER } from '../inventory.js';
+import { routeOf, sourceOf } from '../plan/route.js';
+import { targetsOf } from '../plan/targets.js';
+
+export interface MirroredRelease {
+  /** The inventory name, or `cert-manager`. */
+  name: string;
+  provider?: InstalledProvider;
+  version: string;
+  files: { name: string; content: Buffer }[];
+}
+
+export interface MirrorContents {
+  releases: MirroredRelease[];
+  /** The cert-manager that the plan ends with. */
+  certManagerVersion: string | undefined;
+  /** Of the releases that would be installed, as published. */
+  images: string[];
+  warnings: string[];
+}
+
+type Request = Pick<
+  UpgradeProvidersInput,
+  'contract' | 'providers' | 'policy' | 'certManagerVersion' | 'skipCertManager'
+>;
+
+/** Fetches every release that planning and applying this request would read: those installed, each hop, and the targets. */
+export async function gather(releases: Releases, exported: KubeObject[], request: Request): Promise<MirrorContents> {
+  const inventory = inventoryOf(
+    exported.filter(({ kind }) => kind === PROVIDER.kind),
+    exported,
+  );
+  const core = coreOf(inventory);
+  const targets = await targetsOf(releases, inventory, request);
+  const coreTarget = targets.find(({ provider }) => provider === core);
+  const contents: MirrorContents = { releases: [], certManagerVersion: undefined, images: [], warnings: [] };
+
+  async function take(
+    source: Source,
+    provider: InstalledProvider | undefined,
+    installed: string | undefined,
+    upcoming: string[],
+  ) {
+    const fetch = async (version: string) => {
+      const files = await releases.files(provider ?? CERT_MANAGER, version);
+      contents.releases.push({ name: source.name, provider, version, files });
+    };
+    for (const version of upcoming) {
+      await fetch(version);
+      contents.images.push(...imagesIn(await outlineOf(source, version)));
+    }
+    if (installed === undefined || upcoming.includes(installed)) return;
+    await fetch(installed).catch((error: unknown) => {
+      contents.warnings.push(
+        `The installed ${source.name} ${installed} is left out, so its settings cannot be told from its defaults: ${messageOf(error)}`,
+      );
+    });
+  }
+
+  await Refusal.collect(
+    inventory.map(async (provider) => {
+      const source = sourceOf(releases, provider);
+      const target = targets.find((each) => each.provider === provider && each.needed);
+      if (!target) return take(source, provider, provider.version, []);
+      const route = await routeOf(
+        releases,
+        target,
+        await crdsOfRelease(source, provider.version).catch(() => []),
+        coreTarget,
+      );
+      contents.warnings.push(...route.checks.map(({ message }) => message));
+      return take(source, provider, provider.version, route.versions);
+    }),
+  );
+  if (!request.skipCertManager) {
+    const installed = installedVersionOf(exported);
+    const version = await chooseVersion(releases, installed, coreTarget?.version ?? core.version, request);
+    await take(certManagerSource(releases), undefined, installed, version === installed ? [] : [version]);
+    contents.certManagerVersion = version;
+    if (!installed)
+      contents.warnings.push(
+        "No Deployment of clusterctl's cert-manager was seen, so its installed release is left out.",
+      );
+  }
+  contents.releases.sort(
+    (a, b) => a.name.localeCompare(b.name) || a.version.localeCompare(b.version, 'en', { numeric: true }),
+  );
+  return {
+    ...contents,
+    images: [...new Set(contents.images)].sort(),
+    warnings: [...releases.warnings, ...contents.warnings],
+  };
+}
+
+/** Also those that a flag names, such as cert-manager's ACME solver. */
+function imagesIn(objects: KubeObject[]): string[] {
+  const workloads = objects.filter(({ kind }) =>
+    ['Deployment', 'DaemonSet', 'StatefulSet', 'Job'].includes(kind),
+  ) as Deployment[];
+  return workloads
+    .flatMap(({ spec }) => containersOf(spec.template.spec))
+    .flatMap(({ image, args = [] }) => [
+      image,
+      ...args.flatMap((arg) => /image=(.+)$/.exec(arg)?.[1] ?? []).filter(parseImage),
+    ]);
+}

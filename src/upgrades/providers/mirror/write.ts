@@ -1,0 +1,78 @@
+import { randomUUID } from 'node:crypto';
+import { copyFile, mkdir, rename, writeFile } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import { messageOf, Refusal } from '../../../api/errors.js';
+import { readTextFileIfPresent } from '../../../lib/text/decode.js';
+import { dumpYaml } from '../../../lib/text/yaml.js';
+import type { MirrorContents, MirroredRelease } from './contents.js';
+
+const HEADER = '# Written by `pawl mirror`. After moving this folder, set PAWL_MIRROR to its new path.\n';
+
+/** The result of `pawl mirror`. */
+export interface Mirror {
+  dir: string;
+  config: string;
+  releases: { name: string; version: string }[];
+  images: string[];
+  /** The copy of the `temporal` program. */
+  temporal: string;
+  warnings: string[];
+}
+
+/** Writes a clusterctl local repository. Releases that the folder already has stay; its configuration is written anew. */
+export async function writeMirror(folder: string, contents: MirrorContents, temporalProgram: string): Promise<Mirror> {
+  const dir = resolve(folder);
+  const config = join(dir, 'clusterctl.yaml');
+  const temporal = join(dir, 'bin', 'temporal');
+  const refuse = (message: string) => new Refusal({ check: 'mirror', message, remedy: 'Choose another folder.' });
+  if (/[$}]/.test(dir))
+    throw refuse(`The path ${dir} has a "$" or a "}", which a clusterctl configuration cannot name.`);
+  const existing = await readTextFileIfPresent(config, "the mirror's configuration");
+  if (existing !== undefined && !existing.startsWith(HEADER))
+    throw refuse(`${config} exists, and pawl did not write it.`);
+
+  try {
+    for (const { name, version, files } of contents.releases) {
+      for (const file of files)
+        await place(join(dir, name, version, file.name), (path) => writeFile(path, file.content));
+    }
+    await place(temporal, (path) => copyFile(temporalProgram, path));
+    await place(join(dir, 'images.txt'), (path) =>
+      writeFile(path, contents.images.map((image) => `${image}\n`).join('')),
+    );
+    await place(config, (path) => writeFile(path, HEADER + dumpYaml(configOf(dir, contents))));
+  } catch (error) {
+    throw refuse(`Cannot write the mirror: ${messageOf(error)}.`);
+  }
+  const { images, warnings } = contents;
+  return {
+    dir,
+    config,
+    releases: contents.releases.map(({ name, version }) => ({ name, version })),
+    images,
+    temporal,
+    warnings,
+  };
+}
+
+/** Holds no variable, since those may be credentials. */
+function configOf(dir: string, { releases, certManagerVersion: version }: MirrorContents) {
+  const urlOf = ({ name, files }: MirroredRelease, tag: string) =>
+    `\${PAWL_MIRROR:=${dir}}/${name}/${tag}/${files[0]?.name}`;
+  const newest = [...new Map(releases.map((release) => [release.name, release])).values()];
+  const certManager = newest.find(({ provider }) => !provider);
+  return {
+    providers: newest.flatMap((each) =>
+      each.provider ? [{ name: each.provider.name, type: each.provider.type, url: urlOf(each, 'latest') }] : [],
+    ),
+    ...(certManager && version && { 'cert-manager': { url: urlOf(certManager, version), version } }),
+  };
+}
+
+/** By renaming, so that an interrupted command leaves no half manifest that would pass for a release. */
+async function place(path: string, write: (temporary: string) => Promise<void>): Promise<void> {
+  await mkdir(dirname(path), { recursive: true });
+  const temporary = `${path}.${randomUUID()}.partial`;
+  await write(temporary);
+  await rename(temporary, path);
+}

@@ -1,0 +1,37 @@
+import type { StepContext } from '../../run/operation.js';
+import type { Installation } from './install/installation.js';
+import type { PullProbe } from './install/verify/pull.js';
+
+/** What a run of `upgradeProviders`, `ensureCertManager` or `rollbackUpgrade` pins. Fields are only ever added. */
+export interface ProvidersPin {
+  certManager?: Installation;
+  /** For each hop, the providers that it moves or repairs, in provider order. */
+  hops: Installation[][];
+  /** Those providers as they were found. Installing this is the rollback. */
+  snapshot: Installation[];
+  /** Providers that are down, as the release that matches their CRDs has them. */
+  revivals: Installation[];
+  pullProbes: PullProbe[];
+  provesIssuing: boolean;
+  ignoreIssuers: string[];
+  strategy: 'recreate' | 'rolling';
+  pausesClusters: boolean;
+  removesWebhookNamespace: boolean;
+  /** It supersedes a run that had begun to change providers, and has that run's snapshot. */
+  inherits: boolean;
+}
+
+export type Context = StepContext<ProvidersPin>;
+
+export interface HopArgs {
+  hop: number | 'restore';
+}
+
+export function installationsOf({ pinned }: Context, { hop }: HopArgs): Installation[] {
+  return hop === 'restore' ? pinned.snapshot : (pinned.hops[hop] ?? []);
+}
+
+/** Each provider as the run leaves it. */
+export function finalInstallations(hops: Installation[][]): Installation[] {
+  return [...new Map(hops.flat().map((installation) => [installation.name, installation])).values()];
+}

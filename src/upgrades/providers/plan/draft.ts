@@ -1,0 +1,215 @@
+import type { Check } from '../../../api/run.js';
+import { type Crd, isCrd } from '../../../kube/crds.js';
+import { groupOf, keyOf } from '../../../kube/objects.js';
+import { CERT_MANAGER } from '../../../releases/labels.js';
+import type { Draft, PlanContext } from '../../../run/operation.js';
+import type { CertManagerPlan } from '../cert-manager/plan.js';
+import { checkClusterClasses } from '../checks/cluster-classes.js';
+import { type CrdChange, checkObjects } from '../checks/objects.js';
+import { checkPermissions } from '../checks/permissions.js';
+import type { ComponentChange, Hop, ProvidersDetails } from '../input.js';
+import { belongsTo, crdsOf, type Installation, indexOf } from '../install/installation.js';
+import type { LiveObjects } from '../install/live.js';
+import { migrationNeeds } from '../install/migration-needs.js';
+import type { PlannedChange } from '../install/plan/change.js';
+import { checkDryRuns, checkGitOps, orPass } from '../install/plan/checks.js';
+import { crdsAfter } from '../install/plan/intermediate-release.js';
+import { pullProbesOf } from '../install/verify/pull.js';
+import type { ProvidersPin } from '../pinned.js';
+import { leftoverWebhookNamespace, WEBHOOK_NAMESPACE } from '../webhook-namespace.js';
+import { obstacleToRolling } from './rolling.js';
+import { pointOfNoReturn } from './snapshot.js';
+
+/** What the three workflows of this domain each work out in their own way. */
+export interface Intent {
+  live: LiveObjects;
+  certManager: CertManagerPlan;
+  hops: PlannedChange[][];
+  snapshot: Installation[];
+  revivals: Installation[];
+  inherits?: boolean;
+  targets: Record<string, string>;
+  checks: Check[];
+  /** Values of variables; the secret ones are pinned, so that any worker can redact them. */
+  values: string[];
+  options: { strategy?: ProvidersPin['strategy']; pauseClusters?: boolean; ignoreIssuers?: string[]; waive?: string[] };
+}
+
+export type ProvidersDraft = Draft<ProvidersDetails, ProvidersPin>;
+
+const LARGEST_DETAILS_BYTES = 160 * 1024;
+
+/** Runs the checks that every change gets, and puts the plan together. */
+export async function draftOf(context: PlanContext, intent: Intent): Promise<ProvidersDraft> {
+  const { live, certManager, hops, snapshot, revivals, targets, options } = intent;
+  const installations = hops.map((hop) => hop.map((change) => change.installation));
+  const changes = [...(certManager.change ? [certManager.change] : []), ...hops.flat()];
+  const all = changes.map((change) => change.installation);
+  const succeeds = context.superseding !== undefined;
+  const pinned: ProvidersPin = {
+    certManager: certManager.change?.installation,
+    hops: installations,
+    snapshot,
+    revivals,
+    pullProbes: options.waive?.includes('image-pull') ? [] : pullProbesOf([...revivals, ...all], live.index),
+    provesIssuing: certManager.details.managedBy !== 'absent' && !options.waive?.includes('cert-manager-probe'),
+    ignoreIssuers: options.ignoreIssuers ?? [],
+    strategy: options.strategy ?? 'recreate',
+    // With no hop of its own, a successor still lifts its predecessor's pauses.
+    pausesClusters: (hops.length > 0 || succeeds) && Boolean(options.pauseClusters),
+    removesWebhookNamespace: hops.length > 0 && Boolean(await leftoverWebhookNamespace(context.kube)),
+    inherits: Boolean(intent.inherits),
+  };
+  const migrations = migrationsOf(installations, live);
+  const notRolling = obstacleToRolling(installations, live.index);
+  const { checks, counts } =
+    changes.length > 0
+      ? await checkChanges(context, intent, pinned, migrations.flat())
+      : { checks: [], counts: new Map<string, number>() };
+  if (notRolling && pinned.strategy === 'rolling') {
+    checks.push({
+      name: 'strategy',
+      level: 'fail',
+      message: `This upgrade cannot be rolling: ${notRolling}`,
+      remedy: 'Leave out --strategy rolling.',
+    });
+  }
+
+  const details: ProvidersDetails = {
+    targets,
+    certManager: certManager.details,
+    hops: hops.map(
+      (hop, index): Hop => ({
+        providers: hop.map((change) => change.shown),
+        migrations: (migrations[index] ?? []).map(({ metadata: { name } }) => ({
+          crd: name,
+          objects: counts.get(name) ?? 0,
+        })),
+      }),
+    ),
+    strategy: pinned.strategy,
+    rolling: notRolling ? { qualifies: false, reason: notRolling } : { qualifies: true },
+    revives: revivals.length > 0,
+    pausesClusters: pinned.pausesClusters,
+    inherits: pinned.inherits,
+  };
+  const { redactor } = context.session;
+  return {
+    changes: changes.length > 0 || succeeds,
+    summary: [
+      ...(succeeds ? [`take over from run ${context.superseding}`] : []),
+      ...revivals.map(({ name, version }) => `${name}: bring up ${version} first`),
+      ...changes.map(({ shown }) => summarise(shown)),
+      ...(pinned.removesWebhookNamespace ? [`remove the leftover namespace ${WEBHOOK_NAMESPACE}`] : []),
+    ],
+    checks: [
+      ...new Map([...intent.checks, ...certManager.checks, ...checks].map((check) => [check.message, check])).values(),
+    ],
+    pointOfNoReturn: pointOfNoReturn(snapshot, installations),
+    details: fitted(details),
+    pinned,
+    secrets: [...new Set(intent.values)].filter((value) => redactor.text(value) !== value),
+  };
+}
+
+async function checkChanges(
+  context: PlanContext,
+  { live, certManager, hops, checks: earlier }: Intent,
+  pinned: ProvidersPin,
+  migrated: Crd[],
+) {
+  context.progress('Checking the plan against the cluster');
+  const changes = [...(certManager.change ? [certManager.change] : []), ...hops.flat()];
+  const installations = changes.map((change) => change.installation);
+  const wanted = indexOf(crdsOf(pinned.hops.flat()));
+  const crdChanges = live.all
+    .filter(isCrd)
+    .filter((crd) => hops.length > 0 && !belongsTo(crd, CERT_MANAGER))
+    .map((crd): CrdChange => ({ live: crd, wanted: (wanted.get(keyOf(crd)) as Crd | undefined) ?? crd }));
+  const [objects, ...others] = await Promise.all([
+    checkObjects(context, crdChanges, migrated),
+    checkClusterClasses(context.kube, crdChanges, live.index),
+    checkGitOps(context, installations, live.index),
+    checkPermissions(context, pinned, live.index, migrated),
+  ]);
+  const stranded = [...earlier, ...certManager.checks].some(({ name }) => name === 'stored-version');
+  const checks = [
+    ...checkDryRuns(changes),
+    ...(stranded ? [] : orPass('stored-version', [], 'No release drops a version in which objects are stored.')),
+    ...objects.checks,
+    ...others.flat(),
+    ...checkProofs(certManager, pinned, installations),
+  ];
+  return { checks, counts: objects.counts };
+}
+
+/** What only the run itself can show. */
+function checkProofs({ details }: CertManagerPlan, pinned: ProvidersPin, installations: Installation[]): Check[] {
+  const checks: Check[] = [];
+  const needsIt = installations.find(({ objects }) =>
+    objects.some(({ apiVersion }) => groupOf(apiVersion) === 'cert-manager.io'),
+  );
+  if (details.managedBy === 'absent' && needsIt) {
+    const message = `${needsIt.name} needs cert-manager, and the cluster has none.`;
+    checks.push({
+      name: 'cert-manager',
+      level: 'fail',
+      message,
+      remedy: 'Install it, or let pawl do so: `pawl cert-manager ensure`.',
+    });
+  }
+  if (pinned.pullProbes.length > 0) {
+    checks.push({
+      name: 'image-pull',
+      level: 'deferred',
+      message: `${pinned.pullProbes.length} new images are pulled before anything is changed.`,
+    });
+  }
+  return checks;
+}
+
+/** For each hop, the CRDs whose objects must be rewritten or cleaned first. */
+function migrationsOf(hops: Installation[][], live: LiveObjects): Crd[][] {
+  let current = live.all.filter(isCrd);
+  return hops.map((installations) => {
+    const before = indexOf(current);
+    const next = crdsOf(installations).map((wanted): Crd => {
+      const old = before.get(keyOf(wanted)) as Crd | undefined;
+      const stored = old && !migrationNeeds(old, wanted)?.rewrite ? (old.status?.storedVersions ?? []) : [];
+      const storage = [old, wanted].flatMap((crd) => crd?.spec.versions.find((version) => version.storage)?.name ?? []);
+      return { ...wanted, status: { storedVersions: [...new Set([...stored, ...storage])] } };
+    });
+    current = crdsAfter(current, next);
+    return next.filter(
+      (wanted) => before.has(keyOf(wanted)) && migrationNeeds(before.get(keyOf(wanted)) as Crd, wanted),
+    );
+  });
+}
+
+function summarise({ name, from, to, objects }: ComponentChange): string {
+  const counts = (['create', 'update', 'replace', 'delete'] as const).flatMap((action) => {
+    const count = objects.filter((object) => object.action === action).length;
+    return count > 0 ? [`${action} ${count}`] : [];
+  });
+  const move = from === undefined ? `install ${to}` : from === to ? `repair ${to}` : `${from} -> ${to}`;
+  return `${name}: ${move} (${counts.length > 0 ? `objects: ${counts.join(', ')}` : 'inventory only'})`;
+}
+
+/** Temporal carries a plan, so a very large one gives up its field-by-field detail, and then its lists of objects. */
+function fitted(details: ProvidersDetails): ProvidersDetails {
+  const components = [
+    ...(details.certManager.change ? [details.certManager.change] : []),
+    ...details.hops.flatMap((hop) => hop.providers),
+  ];
+  const tooLarge = () => Buffer.byteLength(JSON.stringify(details)) > LARGEST_DETAILS_BYTES;
+  for (const component of components)
+    if (tooLarge()) component.objects = component.objects.map(({ object, action }) => ({ object, action }));
+  for (const component of components) {
+    if (tooLarge())
+      Object.assign(component, {
+        objects: [],
+        highlights: [...component.highlights.slice(0, 10), 'The rest is too long to show.'],
+      });
+  }
+  return details;
+}

@@ -1,0 +1,142 @@
+import { Refusal } from '../../../api/errors.js';
+import type { Check } from '../../../api/run.js';
+import { storageVersionOf } from '../../../kube/crds.js';
+import type { Releases } from '../../../releases/releases.js';
+import type { PlanContext } from '../../../run/operation.js';
+import { planCertManager } from '../cert-manager/plan.js';
+import { checkContracts } from '../checks/contract.js';
+import { checkAggregatedApis, checkKubernetesVersion, checkProviderHealth } from '../checks/platform.js';
+import { CLUSTER_CRD, findCrd } from '../clusters.js';
+import type { EnsureCertManagerInput, UpgradeProvidersInput } from '../input.js';
+import { LiveObjects, USUAL_KINDS } from '../install/live.js';
+import { coreOf, type InstalledProvider, inventoryOf, listRecords } from '../inventory.js';
+import { draftOf, type ProvidersDraft } from './draft.js';
+import { type Predecessor, predecessorOf, settingsSavedBy, versionLeftBy } from './predecessor.js';
+import { isTakenDown, planProvider } from './provider-plan.js';
+import { alignRoutes } from './route.js';
+import { snapshotOf } from './snapshot.js';
+import { type Target, targetsOf } from './targets.js';
+
+export interface Found {
+  releases: Releases;
+  live: LiveObjects;
+  inventory: InstalledProvider[];
+}
+
+/** Reads the configuration, the inventory and every object that clusterctl labelled. */
+export async function lookAround(context: PlanContext): Promise<Found> {
+  const { kube, session, signal, progress } = context;
+  progress('Reading the cluster');
+  const live = new LiveObjects(kube);
+  const [releases, records] = await Promise.all([
+    session.releases({ signal, progress }),
+    listRecords(kube),
+    live.listKinds(USUAL_KINDS),
+  ]);
+  return { releases, live, inventory: inventoryOf(records, live.all) };
+}
+
+export async function planProviders(context: PlanContext, input: UpgradeProvidersInput): Promise<ProvidersDraft> {
+  const [found, superseded] = await Promise.all([lookAround(context), predecessorOf(context)]);
+  const { releases, live, inventory } = found;
+  const core = coreOf(inventory);
+  const health = checkProviderHealth(inventory, live.all);
+  const requested = await targetsOf(releases, inventory, input);
+  const targets = withRepairs(found, requested, superseded);
+  if (superseded) live.saved = settingsSavedBy(superseded, live.index);
+
+  const coreTarget = targets.find(({ provider }) => provider === core);
+  const coreVersion = coreTarget?.version ?? core.version;
+  const [certManager, plans] = await Refusal.collect([
+    planCertManager(context, { releases, live, core: coreVersion }, input),
+    Refusal.collect(
+      // A provider that is only repaired keeps its settings, whatever the request says about the others.
+      targets.map((target) =>
+        planProvider(
+          context,
+          { releases, live, core: coreTarget },
+          target,
+          requested.some(({ provider }) => provider === target.provider) ? input : { yes: input.yes },
+        ),
+      ),
+    ),
+  ]);
+  const changing = plans.filter(({ changes }) => changes.length > 0);
+  const versions = Object.fromEntries(targets.map(({ provider, version }) => [provider.label, version]));
+  const checks = changing.length > 0 ? await checkTargets(context, found, versions) : [];
+  return draftOf(context, {
+    live,
+    certManager,
+    hops: alignRoutes(changing.map(({ changes }) => changes)),
+    snapshot: changing.map(({ provider, changes }) => {
+      const earlier = superseded?.snapshot.find(({ name }) => name === provider.label);
+      return snapshotOf(
+        provider.version,
+        changes.map((change) => change.installation),
+        live.index,
+        earlier,
+      );
+    }),
+    revivals: changing.flatMap(({ revival }) => revival ?? []),
+    inherits: Boolean(superseded?.hops.length),
+    targets: versions,
+    checks: [...plans.flatMap((plan) => plan.checks), ...checks, ...health, ...sourceWarnings(releases)],
+    values: [...certManager.values, ...plans.flatMap((plan) => plan.values)],
+    options: { ...input, pauseClusters: input.pauseClusters || superseded?.pausesClusters },
+  });
+}
+
+export async function planCertManagerAlone(
+  context: PlanContext,
+  input: EnsureCertManagerInput,
+): Promise<ProvidersDraft> {
+  const { releases, live, inventory } = await lookAround(context);
+  const core = inventory.find(({ type }) => type === 'CoreProvider')?.version;
+  const certManager = await planCertManager(context, { releases, live, core }, input);
+  const nothingElse = { hops: [], snapshot: [], revivals: [], targets: {} };
+  return draftOf(context, {
+    live,
+    certManager,
+    ...nothingElse,
+    checks: sourceWarnings(releases),
+    values: certManager.values,
+    options: input,
+  });
+}
+
+/** Adds the providers that the request does not name, but that an interrupted run has left down or half changed. */
+function withRepairs({ inventory, live }: Found, requested: Target[], superseded: Predecessor | undefined): Target[] {
+  return inventory.flatMap((provider) => {
+    const left = superseded && versionLeftBy(superseded, provider, live.index);
+    const named = requested.find((target) => target.provider === provider);
+    if (left) return { provider, version: named?.needed ? named.version : left, needed: true, inherited: true };
+    const damaged = isTakenDown(provider, live) || !provider.recorded;
+    return named ?? (damaged ? { provider, version: provider.version, needed: false } : []);
+  });
+}
+
+async function checkTargets(
+  { kube }: PlanContext,
+  { releases, live, inventory }: Found,
+  targets: Record<string, string>,
+): Promise<Check[]> {
+  const core = coreOf(inventory);
+  const clusters = findCrd(live.all, CLUSTER_CRD);
+  const [server, contracts, apis] = await Promise.all([
+    kube.serverVersion(),
+    checkContracts(releases, inventory, targets, clusters && storageVersionOf(clusters)),
+    checkAggregatedApis(kube),
+  ]);
+  const version = targets[core.label] ?? core.version;
+  const support = checkKubernetesVersion(server, version);
+  // A core provider that stays is no reason to refuse the upgrade of another.
+  return [
+    support.level === 'fail' && version === core.version ? { ...support, level: 'warn' } : support,
+    ...contracts,
+    ...apis,
+  ];
+}
+
+function sourceWarnings({ warnings }: Releases): Check[] {
+  return warnings.map((message) => ({ name: 'source', level: 'warn', message }));
+}

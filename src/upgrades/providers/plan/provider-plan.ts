@@ -1,0 +1,144 @@
+import type { Check } from '../../../api/run.js';
+import { type Crd, isCrd, listedVersionsOf } from '../../../kube/crds.js';
+import { type KubeObject, keyOf } from '../../../kube/objects.js';
+import { replicasOf } from '../../../kube/workloads.js';
+import type { Releases } from '../../../releases/releases.js';
+import type { PlanContext } from '../../../run/operation.js';
+import type { UpgradeProvidersInput } from '../input.js';
+import { belongsTo, changesAnything, crdsOf, type Installation, indexOf } from '../install/installation.js';
+import type { LiveObjects } from '../install/live.js';
+import { migrationNeeds } from '../install/migration-needs.js';
+import { type PlannedChange, planChange, planLaterChange } from '../install/plan/change.js';
+import { strandedBy, strandedCheck } from '../install/plan/intermediate-release.js';
+import { type Baseline, baselineOf, renderWithSettings, type Source } from '../install/settings/render.js';
+import { controllersOf, type InstalledProvider, versionRunBy } from '../inventory.js';
+import { routeOf, sourceOf } from './route.js';
+import type { Target } from './targets.js';
+
+export interface ProviderPlan {
+  provider: InstalledProvider;
+  /** One for each of its hops; none where it is as it should be. */
+  changes: PlannedChange[];
+  revival?: Installation;
+  checks: Check[];
+  /** The values of the variables that were used. */
+  values: string[];
+}
+
+export interface Surroundings {
+  releases: Releases;
+  live: LiveObjects;
+  core: Target | undefined;
+}
+
+type Request = Pick<UpgradeProvidersInput, 'resetSettings' | 'yes'>;
+
+export function crdsOfProvider({ label }: InstalledProvider, live: LiveObjects): Crd[] {
+  return live.all.filter(isCrd).filter((crd) => belongsTo(crd, label));
+}
+
+/** As an interrupted upgrade leaves it: with no controller, or one at zero replicas. */
+export function isTakenDown(provider: InstalledProvider, live: LiveObjects): boolean {
+  const controllers = controllersOf(provider, live.all);
+  return controllers.length === 0 || controllers.some((each) => replicasOf(each) === 0);
+}
+
+export async function planProvider(
+  context: PlanContext,
+  around: Surroundings,
+  target: Target,
+  request: Request,
+): Promise<ProviderPlan> {
+  const { releases, live } = around;
+  const { provider } = target;
+  const { label, namespace, type, name } = provider;
+  const source = sourceOf(releases, provider);
+  context.progress(`Rendering ${label} ${target.version}`);
+  const [route, baseline] = await Promise.all([
+    routeOf(releases, target, crdsOfProvider(provider, live), around.core),
+    runningBaseline(source, provider, live),
+  ]);
+  if (!target.needed && !baseline.objects) {
+    const state = isTakenDown(provider, live) ? 'is down and cannot be repaired' : 'is not compared with its manifest';
+    const message = `${label} ${provider.version} ${state}, since its release cannot be fetched: ${baseline.problem}`;
+    return { provider, changes: [], checks: [{ name: 'source', level: 'warn', message }], values: [] };
+  }
+
+  const changes: PlannedChange[] = [];
+  const values: string[] = [];
+  for (const version of route.versions) {
+    const release = await renderWithSettings(source, version, baseline, live, request);
+    const last = changes.at(-1)?.installation;
+    const change = {
+      target: { name: label, namespace, version, provider: { type, name }, plain: Boolean(request.resetSettings) },
+      from: last?.version ?? provider.version,
+      release,
+      previous: last?.objects ?? baseline.objects ?? [],
+    };
+    context.progress(`Checking ${label} ${version}`);
+    changes.push(last ? planLaterChange(live, change) : await planChange(context, live, change));
+    values.push(...release.values);
+  }
+
+  const [{ installation: first }] = changes as [PlannedChange];
+  const stays = target.version === provider.version;
+  if (stays && provider.recorded && !target.inherited && !changesAnything(first)) {
+    return { provider, changes: [], checks: [], values };
+  }
+  const revival = await revivalOf({ source, baseline, provider, live }, first);
+  return {
+    provider,
+    changes,
+    revival,
+    checks: [
+      ...(stays ? checkCrdsAreNotAhead(provider, live, first) : route.checks),
+      ...changes.flatMap((change) => change.checks),
+    ],
+    values,
+  };
+}
+
+/** An interrupted upgrade may have written CRDs that the recorded release can no longer serve. */
+function checkCrdsAreNotAhead(provider: InstalledProvider, live: LiveObjects, recorded: Installation): Check[] {
+  const stranded = strandedBy(crdsOfProvider(provider, live), crdsOf([recorded]));
+  if (stranded.length === 0) return [];
+  const remedy = `Its CRDs are from a newer release than its inventory record; name that release of ${provider.label} too.`;
+  return [{ ...strandedCheck(`${provider.label} ${provider.version}`, stranded, undefined), remedy }];
+}
+
+/** After an interrupted upgrade the inventory and the controller disagree; the settings are on what the controller runs. */
+async function runningBaseline(source: Source, provider: InstalledProvider, live: LiveObjects): Promise<Baseline> {
+  const recorded = await baselineOf(source, provider.version, live);
+  const tagsOf = (objects: KubeObject[]) =>
+    controllersOf(provider, objects).flatMap((each) => versionRunBy(each) ?? []);
+  const expected = recorded.objects ? tagsOf(recorded.objects) : [provider.version];
+  const running = tagsOf([...live.asOperatorLeftThem.values()]).find((version) => !expected.includes(version));
+  const actual = running === undefined ? undefined : await baselineOf(source, running, live);
+  return actual?.objects ? actual : recorded;
+}
+
+/** Migration needs conversion webhooks, so a provider that is down is first brought up on the release that its CRDs are from. */
+async function revivalOf(
+  {
+    source,
+    baseline,
+    provider,
+    live,
+  }: { source: Source; baseline: Baseline; provider: InstalledProvider; live: LiveObjects },
+  next: Installation,
+): Promise<Installation | undefined> {
+  const current = crdsOfProvider(provider, live);
+  const successorIn = (objects: KubeObject[], crd: Crd) => indexOf(objects).get(keyOf(crd)) as Crd | undefined;
+  const migrates = current.some((crd) => migrationNeeds(crd, successorIn(next.objects, crd) ?? crd));
+  if (!migrates || !isTakenDown(provider, live)) return undefined;
+
+  const knowsLiveVersions = (objects: KubeObject[]) =>
+    current.every((crd) =>
+      listedVersionsOf(crd).every((each) => listedVersionsOf(successorIn(objects, crd) ?? crd).includes(each)),
+    );
+  const installed =
+    baseline.version && baseline.objects && knowsLiveVersions(baseline.objects) ? baseline.version : undefined;
+  const objects = installed ? (await renderWithSettings(source, installed, baseline, live, {})).objects : next.objects;
+  const rest = objects.filter((object) => !isCrd(object));
+  return { ...next, version: installed ?? next.version, objects: rest, changed: [], replaced: [], dropped: [] };
+}

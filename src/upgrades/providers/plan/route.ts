@@ -1,0 +1,120 @@
+import { Refusal } from '../../../api/errors.js';
+import type { Check } from '../../../api/run.js';
+import type { Crd } from '../../../kube/crds.js';
+import { minorsBetween, upgradesFrom } from '../../../releases/policy.js';
+import type { Releases } from '../../../releases/releases.js';
+import { compareVersions } from '../../../releases/versions.js';
+import { crdsAfter, crdsOfRelease, strandedBy, strandedCheck } from '../install/plan/intermediate-release.js';
+import type { Source } from '../install/settings/render.js';
+import type { InstalledProvider } from '../inventory.js';
+import type { Target } from './targets.js';
+
+/** Cluster API tests upgrades of its own providers across at most this many minors. */
+const MOST_MINORS = 3;
+
+/** The versions that a provider is taken through, ending with its target. */
+export interface Route {
+  target: Target;
+  versions: string[];
+  checks: Check[];
+}
+
+export interface Terrain {
+  name: string;
+  from: string;
+  to: string;
+  mostMinors: number;
+  /** The provider's CRDs as they are now. */
+  crds: Crd[];
+  /** Asked only where one hop is not enough. */
+  versions(): Promise<string[]>;
+  /** Undefined for a tag with no release. */
+  crdsOf(version: string): Promise<Crd[] | undefined>;
+}
+
+export function sourceOf(releases: Releases, provider: InstalledProvider): Source {
+  return {
+    name: provider.label,
+    config: releases.config,
+    render: (version, options) => releases.renderProvider(provider, version, provider.namespace, options),
+  };
+}
+
+export function routeOf(releases: Releases, target: Target, crds: Crd[], core: Target | undefined): Promise<Route> {
+  const { provider, version } = target;
+  if (version === provider.version) return Promise.resolve({ target, versions: [version], checks: [] });
+  // A provider that is released together with the core one, such as Docker's, keeps in step with it.
+  const inStep = core?.provider.version === provider.version && core.version === version;
+  const limited = provider.type === 'CoreProvider' || provider.name === 'kubeadm';
+  return findRoute({
+    name: provider.label,
+    from: provider.version,
+    to: version,
+    mostMinors: limited || inStep ? MOST_MINORS : Number.POSITIVE_INFINITY,
+    crds,
+    versions: () => releases.versions(provider),
+    crdsOf: (each) =>
+      crdsOfRelease(sourceOf(releases, provider), each).catch((error: unknown) => {
+        if (each !== version && error instanceof Refusal && error.causes[0]?.check === 'version') return undefined;
+        throw error;
+      }),
+  }).then((route) => ({
+    target,
+    ...route,
+    checks: route.checks.filter(({ name }) => limited || name !== 'skip-limit'),
+  }));
+}
+
+/** Takes the longest safe stride each time. Where there is none, a failed check says why. */
+export async function findRoute(terrain: Terrain): Promise<Omit<Route, 'target'>> {
+  const { name, to, mostMinors } = terrain;
+  const versions: string[] = [];
+  const checks: Check[] = [];
+  const final = (await terrain.crdsOf(to)) ?? [];
+  let { from, crds } = terrain;
+  for (;;) {
+    const stranded = strandedBy(crds, final);
+    const tooFar = minorsBetween(from, to) > mostMinors;
+    if (stranded.length === 0 && !tooFar) return { versions: [...versions, to], checks };
+
+    const stride = await longestStride(terrain, from, crds, tooFar ? undefined : final);
+    if (stride) {
+      versions.push(stride.version);
+      from = stride.version;
+      crds = stride.crds;
+      continue;
+    }
+    checks.push(
+      stranded.length > 0
+        ? strandedCheck(`${name} ${to}`, stranded, undefined)
+        : {
+            name: 'skip-limit',
+            level: 'fail',
+            message: `${name} would go from ${from} to ${to}, more than ${mostMinors} minors, and its repository has no release in between that is near enough.`,
+            remedy: 'Add such a release to the repository.',
+          },
+    );
+    return { versions: [...versions, to], checks };
+  }
+}
+
+/** With `final`, only a release that changes what is stored is worth its outage. */
+async function longestStride(terrain: Terrain, from: string, crds: Crd[], final: Crd[] | undefined) {
+  const between = upgradesFrom(from, await terrain.versions()).filter((each) => compareVersions(each, terrain.to) < 0);
+  for (const version of between.filter((each) => minorsBetween(from, each) <= terrain.mostMinors)) {
+    const next = await terrain.crdsOf(version);
+    if (!next || strandedBy(crds, next).length > 0) continue;
+    const after = crdsAfter(crds, next);
+    const storage = (all: Crd[]) =>
+      JSON.stringify(all.map((crd) => crd.spec.versions.find((each) => each.storage)?.name));
+    const helps = !final || storage(strandedBy(after, final)) !== storage(strandedBy(crds, final));
+    return helps ? { version, crds: after } : undefined;
+  }
+  return undefined;
+}
+
+/** Lines the routes up at their ends, so that nothing gets to a new contract before the core provider does. */
+export function alignRoutes<T>(routes: T[][]): T[][] {
+  const hops = Math.max(0, ...routes.map((route) => route.length));
+  return Array.from({ length: hops }, (_, hop) => routes.flatMap((route) => route[hop - (hops - route.length)] ?? []));
+}

@@ -1,0 +1,84 @@
+import { type Crd, isCrd, listedVersionsOf, storageVersionOf, storedVersionsOf } from '../../../kube/crds.js';
+import { type KubeObject, keyOf, refOf } from '../../../kube/objects.js';
+import { type Deployment, isDeployment, replicasOf } from '../../../kube/workloads.js';
+import { type Installation, indexOf, type ObjectIndex, withoutSchemas } from '../install/installation.js';
+import { essenceOf, mustBeReplaced } from '../install/next-object.js';
+import { isDisposable } from '../install/prune.js';
+
+/**
+ * A provider as it is now, in the form of a release whose installation undoes all of `steps`.
+ * `earlier` is the snapshot of a run that this one supersedes: that is the last state known to have worked.
+ */
+export function snapshotOf(
+  version: string,
+  steps: Installation[],
+  live: ObjectIndex,
+  earlier?: Installation,
+): Installation {
+  const last = steps.at(-1) as Installation;
+  const written = indexOf([...(earlier?.previous ?? []), ...steps.flatMap(({ objects }) => objects)]);
+  const keys = new Set([...written.keys(), ...steps.flatMap(({ dropped }) => dropped.map(keyOf))]);
+  const objects =
+    earlier?.objects ??
+    [...keys].flatMap((key) => (live.has(key) ? [working(live.get(key) as KubeObject, written.get(key))] : []));
+  const kept = indexOf(objects);
+  const crds = [...written.values()].filter(isCrd);
+  const replaced = objects.filter((object) =>
+    mustBeReplaced(object, { type: 'Opaque', ...(written.get(keyOf(object)) ?? object) }),
+  );
+  return {
+    ...last,
+    version: earlier?.version ?? version,
+    objects,
+    previous: withoutSchemas([...written.values()]),
+    changed: [
+      ...new Set([
+        ...(earlier?.changed ?? []),
+        ...steps.flatMap(({ changed, dropped }) => [...changed, ...dropped.map(keyOf)]),
+      ]),
+    ],
+    replaced: replaced.map(keyOf),
+    dropped: [...written.values()]
+      .filter((object) => !kept.has(keyOf(object)) && isDisposable(object, crds))
+      .map(refOf),
+    plain: false,
+  };
+}
+
+/** Going back to zero replicas would be no way back. */
+function working(live: KubeObject, wanted: KubeObject | undefined): KubeObject {
+  const essence = essenceOf(live);
+  if (!isDeployment(essence) || replicasOf(essence) > 0) return essence;
+  return { ...essence, spec: { ...essence.spec, replicas: wanted ? replicasOf(wanted as Deployment) : 1 } };
+}
+
+/** The first write after which objects may be stored in a version that the snapshot's CRDs lack. */
+export function pointOfNoReturn(snapshot: Installation[], hops: Installation[][]): string | undefined {
+  const old = indexOf(snapshot.flatMap(({ objects }) => objects));
+  for (const { name, version, objects } of hops.flat()) {
+    const first = objects
+      .filter(isCrd)
+      .find((crd) => !listedVersionsOf((old.get(keyOf(crd)) as Crd) ?? crd).includes(storageVersionOf(crd)));
+    if (first) {
+      return `the installation of ${name} ${version}, whose CRD ${first.metadata.name} stores ${storageVersionOf(first)}, which the installed release cannot read`;
+    }
+  }
+  return undefined;
+}
+
+/** Why the snapshot cannot be restored over the live objects; undefined where it can. */
+export function obstacleToRestoring(snapshot: Installation[], live: ObjectIndex): string | undefined {
+  for (const { name, version, objects, previous } of snapshot) {
+    if (previous.some(isDeployment) && !objects.some(isDeployment)) {
+      return `${name} had no controller when the run began, so there is no working state to go back to.`;
+    }
+    for (const old of objects.filter(isCrd)) {
+      const current = (live.get(keyOf(old)) as Crd | undefined) ?? old;
+      const unreadable = storedVersionsOf(current).find((each) => !listedVersionsOf(old).includes(each));
+      if (unreadable) {
+        return `It is past the point of no return: objects of ${old.metadata.name} may be stored as ${unreadable}, which ${name} ${version} cannot read.`;
+      }
+    }
+  }
+  return undefined;
+}

@@ -1,0 +1,48 @@
+import { Refusal } from '../../../api/errors.js';
+import type { Plan } from '../../../api/run.js';
+import { readLedger } from '../../../run/ledger.js';
+import type { PlanContext } from '../../../run/operation.js';
+import { makePlan, withWaiverHints } from '../../../run/planning.js';
+import type { PlanUpgradeInput, ProvidersDetails, Survey } from '../input.js';
+import { coreOf, inventoryOf, listRecords } from '../inventory.js';
+import { upgradeProviders } from '../operations.js';
+import { contractPlans, latestOf } from './contracts.js';
+import { offersFor } from './offers.js';
+import { choosePlan } from './targets.js';
+
+/** What is installed, what each contract offers, and a preview of one plan. Reads only. */
+export async function surveyProviders(
+  context: PlanContext,
+  { preview = true, ...input }: PlanUpgradeInput,
+): Promise<Survey> {
+  const { kube, session, signal, progress, uid } = context;
+  const unfinished = (await readLedger(kube)).claims.map(({ view }) => view);
+  const survey: Survey = { cluster: input.cluster, uid, contracts: [], unfinished, warnings: [] };
+  const planOf = async (target: { contract?: string }) => {
+    const { plan } = await makePlan(upgradeProviders, context, { ...input, ...target });
+    return { ...plan, checks: withWaiverHints(plan.checks, upgradeProviders.waivable) } as Plan<ProvidersDetails>;
+  };
+  if (Object.keys(input.providers ?? {}).length > 0) return { ...survey, plan: await planOf({}) };
+
+  const [releases, records] = await Promise.all([session.releases({ signal, progress }), listRecords(kube)]);
+  const inventory = inventoryOf(records);
+  coreOf(inventory);
+  progress('Listing releases');
+  const offers = await offersFor(releases, inventory, input.policy);
+  const contracts = contractPlans(offers);
+  Object.assign(survey, { contract: offers[0]?.contract, contracts, warnings: releases.warnings });
+
+  const previewed =
+    (input.contract ? choosePlan(contracts, input.contract) : preview && latestOf(contracts)) || undefined;
+  if (!previewed) return survey;
+  try {
+    return { ...survey, previewed: previewed.contract, plan: await planOf({ contract: previewed.contract }) };
+  } catch (error) {
+    // Nobody asked for this plan in particular, so its refusal must not hide the tables.
+    if (input.contract || !(error instanceof Refusal)) throw error;
+    return {
+      ...survey,
+      warnings: [...survey.warnings, `The plan for ${previewed.contract} would be refused: ${error.message}`],
+    };
+  }
+}

@@ -1,0 +1,86 @@
+import { type Cause, Refusal } from '../../../api/errors.js';
+import { didYouMean } from '../../../api/suggest.js';
+import type { Releases } from '../../../releases/releases.js';
+import { compareVersions } from '../../../releases/versions.js';
+import type { ContractPlan, UpgradeProvidersInput } from '../input.js';
+import type { InstalledProvider } from '../inventory.js';
+import { contractPlans, latestOf } from './contracts.js';
+import { offersFor } from './offers.js';
+
+export interface Target {
+  provider: InstalledProvider;
+  version: string;
+  /** Its version was asked for or moves. Otherwise it is only checked, and a source that fails is no error. */
+  needed: boolean;
+  /** A superseded run was changing it, so it is verified even where nothing differs. */
+  inherited?: boolean;
+}
+
+type Request = Pick<UpgradeProvidersInput, 'contract' | 'providers' | 'policy'>;
+
+/** The providers that a request covers, in provider order, and the version at which each is to end. */
+export async function targetsOf(
+  releases: Releases,
+  inventory: InstalledProvider[],
+  request: Request,
+): Promise<Target[]> {
+  if (request.contract === undefined) return namedTargets(inventory, request.providers ?? {});
+  const plan = choosePlan(contractPlans(await offersFor(releases, inventory, request.policy)), request.contract);
+  return inventory.map((provider) => {
+    const next = plan.providers.find(({ name }) => name === provider.label)?.next;
+    return { provider, version: next ?? provider.version, needed: next !== undefined };
+  });
+}
+
+export function choosePlan(plans: ContractPlan[], contract: string): ContractPlan {
+  const aliases: Record<string, ContractPlan | undefined> = { current: plans[0], latest: latestOf(plans) };
+  const plan = aliases[contract] ?? plans.find((each) => each.contract === contract);
+  if (plan && !plan.obstacle) return plan;
+  const known = plans.map((each) => each.contract).join(', ');
+  throw new Refusal({
+    check: 'contract',
+    message:
+      plan?.obstacle ??
+      `The core provider has no release for the contract ${contract} at or above its installed version.`,
+    remedy: plan
+      ? 'Wait for such a release, or remove that provider.'
+      : known
+        ? `It can reach: ${known}.`
+        : 'Check its repository.',
+  });
+}
+
+export function namedTargets(inventory: InstalledProvider[], named: Record<string, string>): Target[] {
+  const causes: Cause[] = [];
+  const versions = new Map<InstalledProvider, string>();
+  for (const [key, version] of Object.entries(named)) {
+    const provider = inventory.find(({ label, namespace }) => key === label || key === `${namespace}/${label}`);
+    if (!provider) causes.push(notInstalled(key, inventory));
+    else if (compareVersions(version, provider.version) < 0) causes.push(downgrade(provider, version));
+    else if ((versions.get(provider) ?? version) !== version) causes.push(namedTwice(provider));
+    else versions.set(provider, version);
+  }
+  if (causes.length > 0) throw new Refusal(causes);
+  return inventory.flatMap((provider) => {
+    const version = versions.get(provider);
+    return version ? [{ provider, version, needed: true }] : [];
+  });
+}
+
+function notInstalled(key: string, inventory: InstalledProvider[]): Cause {
+  const names = inventory.map(({ label, namespace }) => (key.includes('/') ? `${namespace}/${label}` : label));
+  const hint = didYouMean(key, names) ?? `Installed are: ${names.join(', ')}.`;
+  return { check: 'provider', message: `The provider ${key} is not installed in this cluster.`, remedy: hint };
+}
+
+function downgrade({ label, version: installed }: InstalledProvider, version: string): Cause {
+  return {
+    check: 'downgrade',
+    message: `${label} is at ${installed}, and ${version} would be a downgrade.`,
+    remedy: `Name ${installed} or a later version. \`pawl rollback\` undoes pawl's last upgrade where that is safe.`,
+  };
+}
+
+function namedTwice({ label }: InstalledProvider): Cause {
+  return { check: 'input', message: `${label} is named twice, with different versions.`, remedy: 'Name it once.' };
+}

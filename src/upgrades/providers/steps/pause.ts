@@ -1,0 +1,54 @@
+import type { StepResult } from '../../../api/frame.js';
+import { CORE_PROVIDER_NAME } from '../../../config/provider-types.js';
+import { concurrently } from '../../../kube/concurrently.js';
+import { hasStatus } from '../../../kube/errors.js';
+import { dig, type JsonObject, type KubeObject, refOf } from '../../../kube/objects.js';
+import { DEPLOYMENT } from '../../../kube/types.js';
+import type { Deployment } from '../../../kube/workloads.js';
+import { retryOnConflict } from '../../../kube/writer.js';
+import { PROVIDER_LABEL } from '../../../releases/labels.js';
+import { coreTypeOf } from '../clusters.js';
+import type { Context, HopArgs } from '../pinned.js';
+
+/** Written together with the pause, so that no crash can leave a pause of pawl's that it does not know as its own. */
+const PAUSED_BY = 'pawl.dev/paused-by';
+
+export async function pauseClusters(context: Context, _: HopArgs): Promise<StepResult> {
+  // A Cluster is written through the core provider's webhooks, and this run may be what brings them back.
+  const labels = { [PROVIDER_LABEL]: CORE_PROVIDER_NAME };
+  const core = await context.kube.list<Deployment>(DEPLOYMENT, { labels });
+  if (!core.some(({ status }) => status?.availableReplicas)) {
+    return { state: 'done', warnings: ['This run paused no Cluster, because the core provider was down.'] };
+  }
+  const patch = { metadata: { annotations: { [PAUSED_BY]: context.run } }, spec: { paused: true } };
+  return patchClusters(context, (cluster) => dig(cluster, 'spec', 'paused') !== true, patch, 'paused');
+}
+
+/** Also lifts those of a run that this one superseded. */
+export function unpauseClusters(context: Context): Promise<StepResult> {
+  const patch = { metadata: { annotations: { [PAUSED_BY]: null } }, spec: { paused: null } };
+  return patchClusters(context, ({ metadata }) => PAUSED_BY in (metadata.annotations ?? {}), patch, 'unpaused');
+}
+
+async function patchClusters(
+  context: Context,
+  needsIt: (cluster: KubeObject) => boolean,
+  patch: JsonObject,
+  what: string,
+): Promise<StepResult> {
+  const { kube, writer } = context;
+  const type = await coreTypeOf(kube, 'clusters');
+  const clusters = type ? await kube.list(type) : [];
+  let left = clusters.filter(needsIt).length;
+  await concurrently(clusters.filter(needsIt), (seen) =>
+    retryOnConflict(async (attempt) => {
+      if (context.outOfTime()) return;
+      const cluster = attempt === 1 ? seen : await kube.get(refOf(seen));
+      if (cluster && needsIt(cluster))
+        await writer.patch(cluster, patch).catch((error) => hasStatus(error, 404) || Promise.reject(error));
+      left--;
+    }),
+  );
+  const progress = { done: clusters.length - left, total: clusters.length, unit: `Clusters ${what}` };
+  return left > 0 ? { state: 'waiting', on: `the Clusters to be ${what}`, progress } : { state: 'done' };
+}

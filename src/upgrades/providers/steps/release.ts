@@ -1,0 +1,78 @@
+import type { StepResult } from '../../../api/frame.js';
+import { concurrently } from '../../../kube/concurrently.js';
+import type { KubeObject } from '../../../kube/objects.js';
+import { removeCertificateProbe } from '../cert-manager/probe.js';
+import { clearTheWay, converge } from '../install/converge.js';
+import { crdsOf } from '../install/installation.js';
+import { migrate } from '../install/migrate.js';
+import { provePulls, removePullProbes } from '../install/verify/pull.js';
+import { awaitRollout, controllersOf } from '../install/verify/rollout.js';
+import { awaitInstalled } from '../install/verify/verify.js';
+import { probeWebhooks, withNewBundles } from '../install/verify/webhook-probe.js';
+import { writeRecord } from '../inventory.js';
+import { type Context, type HopArgs, installationsOf } from '../pinned.js';
+import { areControllersDown } from '../undo.js';
+import { leftoverWebhookNamespace } from '../webhook-namespace.js';
+
+const DONE: StepResult = { state: 'done' };
+
+/** The objects as this call has read them, so that waiting for a webhook does not fetch megabytes of CRDs at each look. */
+const seenStanding = new WeakMap<Context, KubeObject[]>();
+
+export function pullImages(context: Context): Promise<StepResult> {
+  return provePulls(context, context.pinned.pullProbes);
+}
+
+export async function reviveProviders(context: Context): Promise<StepResult> {
+  const { revivals } = context.pinned;
+  const on = await converge(context, revivals);
+  return on
+    ? { state: 'waiting', on }
+    : ((await awaitRollout(context, await controllersOf(context.kube, revivals))) ?? DONE);
+}
+
+export function migrateCrds(context: Context, args: HopArgs): Promise<StepResult> {
+  return migrate(context, crdsOf(installationsOf(context, args)));
+}
+
+export async function deleteDropped(context: Context, args: HopArgs): Promise<StepResult> {
+  await clearTheWay(context, installationsOf(context, args));
+  return DONE;
+}
+
+export async function installProviders(context: Context, args: HopArgs): Promise<StepResult> {
+  const on = await converge(context, installationsOf(context, args));
+  return on ? { state: 'waiting', on } : DONE;
+}
+
+export async function verifyProviders(context: Context, args: HopArgs): Promise<StepResult> {
+  const earlier = seenStanding.get(context);
+  const standing = earlier
+    ? ({ state: 'standing', live: await withNewBundles(context.kube, earlier) } as const)
+    : await awaitInstalled(context, installationsOf(context, args));
+  if (standing.state !== 'standing') return standing;
+  const { waitingOn, unproven } = await probeWebhooks(context.kube, standing.live);
+  if (waitingOn) {
+    seenStanding.set(context, standing.live);
+    return { state: 'waiting', on: waitingOn, remedy: "Check the provider's Certificate, Service and logs." };
+  }
+  // Done only on a fresh look at everything.
+  if (seenStanding.delete(context)) return verifyProviders(context, args);
+  return { state: 'done', warnings: unproven.map((what) => `No test request could be made to reach ${what}.`) };
+}
+
+export async function writeInventory(context: Context, args: HopArgs): Promise<StepResult> {
+  const { kube, writer, pinned } = context;
+  await concurrently(installationsOf(context, args), (installation) => writeRecord(writer, installation));
+  const leftover =
+    pinned.removesWebhookNamespace && args.hop === pinned.hops.length - 1 && (await leftoverWebhookNamespace(kube));
+  if (leftover) await writer.delete(leftover);
+  return DONE;
+}
+
+/** The last step of an abort or a rollback. */
+export async function removeProbes(context: Context): Promise<StepResult> {
+  await Promise.all([removePullProbes(context), removeCertificateProbe(context)]);
+  const stillDown = 'Controllers that were down when the run began are still down; `pawl upgrade apply` repairs them.';
+  return { state: 'done', warnings: (await areControllersDown(context)) ? [stillDown] : [] };
+}

@@ -1,0 +1,121 @@
+import { Refusal } from '../../api/errors.js';
+import type { UndoQuestion, UndoVerdict } from '../../api/frame.js';
+import { concurrently } from '../../kube/concurrently.js';
+import { keyOf } from '../../kube/objects.js';
+import { readLedger } from '../../run/ledger.js';
+import type { PlanContext } from '../../run/operation.js';
+import { readPin } from '../../run/pin.js';
+import { findCertManager } from './cert-manager/installed.js';
+import type { ProvidersUndo, RollbackUpgradeInput } from './input.js';
+import { changesAnything, crdsOf } from './install/installation.js';
+import { LiveObjects, USUAL_KINDS } from './install/live.js';
+import { planChange } from './install/plan/change.js';
+import { controllersOf, gapOf, isDown } from './install/verify/rollout.js';
+import { inventoryOf, listRecords } from './inventory.js';
+import { type Context, finalInstallations, type HopArgs, type ProvidersPin } from './pinned.js';
+import { draftOf, type ProvidersDraft } from './plan/draft.js';
+import { predecessorOf } from './plan/predecessor.js';
+import { obstacleToRestoring, snapshotOf } from './plan/snapshot.js';
+
+const BEFORE_PROVIDERS = ['pullImages', 'noteIssuers', 'migrateCertManager', 'gateIssuers', 'reviveProviders'];
+
+/** Whether a run can turn back from where it is, and what that takes. */
+export async function judgeUndo(context: Context, question: UndoQuestion): Promise<UndoVerdict<ProvidersUndo>> {
+  const { mode, step, atSafePoint } = question;
+  const { pinned, kube } = context;
+  const allow = (undo: ProvidersUndo = {}) => ({ state: 'allowed', undo }) as const;
+  const isUnwell = async () => (await controllersOf(kube, finalInstallations(pinned.hops))).some(gapOf);
+  const restore = async (): Promise<UndoVerdict<ProvidersUndo>> => {
+    const reason = obstacleToRestoring(pinned.snapshot, await LiveObjects.of(kube, crdsOf(pinned.snapshot)));
+    return reason ? { state: 'denied', reason } : allow({ restore: true });
+  };
+  // What a superseded run broke is this one's to put right, however little it has done itself.
+  const undoOwn = async (undo?: ProvidersUndo) =>
+    pinned.inherits && (mode === 'rollback' || (await isUnwell())) ? restore() : allow(undo);
+
+  if (BEFORE_PROVIDERS.includes(step.activity)) return undoOwn();
+  if (step.activity === 'installCertManager' || step.activity === 'verifyCertManager') {
+    const isUp = async () => !(await controllersOf(kube, pinned.certManager ? [pinned.certManager] : [])).some(isDown);
+    if (atSafePoint || (question.blocked && (await isUp()))) return undoOwn();
+    return { state: 'denied', reason: 'cert-manager is half changed, and is never taken back to an older version.' };
+  }
+
+  const hop = (step.args as HopArgs | undefined)?.hop;
+  const untouched = hop === 0 || mode === 'abort';
+  if (step.activity === 'pauseClusters' && untouched) return undoOwn();
+  if (step.activity === 'scaleDown' && untouched) return undoOwn(step.begun ? { scaleUp: Number(hop) } : {});
+  return atSafePoint && untouched && !(hop === undefined && (await isUnwell())) ? undoOwn() : restore();
+}
+
+export async function areControllersDown({ kube, pinned }: Context): Promise<boolean> {
+  const controllers = await controllersOf(kube, [
+    ...(pinned.certManager ? [pinned.certManager] : []),
+    ...finalInstallations(pinned.hops),
+  ]);
+  // A controller that only the new release has is not down, but not there yet.
+  const known = new Set(
+    [...pinned.snapshot.flatMap(({ objects }) => objects), ...(pinned.certManager?.previous ?? [])].map(keyOf),
+  );
+  return controllers.some(
+    (each) => isDown(each) && (each.live || known.has(keyOf(each.wanted)) || pinned.snapshot.length === 0),
+  );
+}
+
+/** Plans the installation of the last finished upgrade's snapshot. It needs no repository. */
+export async function planRollback(context: PlanContext, input: RollbackUpgradeInput): Promise<ProvidersDraft> {
+  const { kube, session, uid } = context;
+  const live = new LiveObjects(kube);
+  const [{ finished }, records] = await Promise.all([readLedger(kube), listRecords(kube), live.listKinds(USUAL_KINDS)]);
+  const changing = finished.filter(
+    ({ type, outcome }) => outcome === 'done' && ['upgradeProviders', 'rollbackUpgrade'].includes(type),
+  );
+  const last = changing.find(({ type }) => type === 'upgradeProviders');
+  const refuse = (message: string, remedy: string) => new Refusal({ check: 'rollback', message, remedy });
+  if (!last)
+    throw refuse(
+      'No finished upgrade of providers is on record in this cluster.',
+      '`pawl list` shows the runs that are.',
+    );
+
+  const { pinned } = await readPin<ProvidersPin>(kube, session.redactor, { uid, run: last.run });
+  const snapshot = changing[0] === last ? pinned.snapshot : [];
+  await live.include(snapshot.flatMap(({ objects }) => objects));
+  const inventory = inventoryOf(records, live.all);
+  const obstacle = obstacleToRestoring(snapshot, live.index);
+  if (obstacle)
+    throw refuse(
+      `Run ${last.run} cannot be rolled back. ${obstacle}`,
+      'Go forward instead, to a release with the fix.',
+    );
+
+  const changes = await concurrently(snapshot, async ({ name, namespace, version, provider, objects, previous }) => {
+    const from = inventory.find(({ label }) => label === name)?.version;
+    const left = finalInstallations(pinned.hops).find((each) => each.name === name)?.version;
+    if (from !== left) {
+      throw refuse(
+        `Run ${last.run} left ${name} at ${left}, but it is now ${from ?? 'gone'}.`,
+        'Something else has changed it since, so the snapshot no longer applies.',
+      );
+    }
+    const release = { objects, source: `the snapshot of run ${last.run}`, settings: [], checks: [], values: [] };
+    return planChange(context, live, {
+      target: { name, namespace, version, provider, plain: false },
+      from,
+      release,
+      previous,
+    });
+  });
+  const hop = changes.filter(({ installation, shown }) => changesAnything(installation) || shown.from !== shown.to);
+  const { managedBy } = await findCertManager(kube, live);
+  return draftOf(context, {
+    live,
+    certManager: { details: { managedBy: managedBy === 'unclear' ? 'external' : managedBy }, checks: [], values: [] },
+    hops: hop.length > 0 ? [hop] : [],
+    snapshot: hop.map(({ installation, shown }) => snapshotOf(shown.from ?? shown.to, [installation], live.index)),
+    revivals: [],
+    targets: Object.fromEntries(snapshot.map(({ name, version }) => [name, version])),
+    checks: [],
+    values: [],
+    options: { ...input, pauseClusters: input.pauseClusters || (await predecessorOf(context))?.pausesClusters },
+  });
+}

@@ -1,0 +1,110 @@
+/** The checks that ask the management cluster: dry runs of the plan's writes, and who else owns what it changes. */
+import { PermanentError } from '../../../api/errors.js';
+import type { KubeClient } from '../../../kube/client.js';
+import { concurrently } from '../../../kube/concurrently.js';
+import { isRejection } from '../../../kube/errors.js';
+import { gitOpsOwnerOf } from '../../../kube/gitops.js';
+import { type JsonObject, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
+import { NODE } from '../../../kube/types.js';
+import { textAt } from '../cluster/contract.js';
+import { patchFor } from '../cluster/edits.js';
+import type { Observed } from '../cluster/observe.js';
+import { groupPatch, topologyPatch } from '../cluster/writes.js';
+import { type Hop, hopChanges, isChange, sameState } from '../pinned.js';
+import type { Subject } from '../plan/moves.js';
+import { assertIsClone } from '../templates/clone.js';
+import type { Findings } from './findings.js';
+
+/** Every hop's templates, and the first hop's patches: a webhook judges a later one by a spec that is not there yet. */
+export async function rehearse(
+  kube: KubeClient,
+  cluster: KubeObject,
+  subjects: Subject[],
+  hops: Hop[],
+  findings: Findings,
+) {
+  const trials: (() => Promise<unknown>)[] = hops
+    .flatMap(({ templates }) => templates)
+    .map((clone) => async () => {
+      const live = await kube.get(refOf(clone));
+      return live ? assertIsClone(live, clone) : kube.create(clone, { dryRun: true });
+    });
+  const tryPatch = (live: KubeObject | undefined, patch: JsonObject | undefined) => {
+    if (live && patch) trials.push(() => kube.patch(refOf(live), 'merge', patch, { dryRun: true }));
+  };
+  const [first] = hops;
+  if (first?.topology) tryPatch(cluster, topologyPatch(cluster, first.topology));
+  for (const { group, sources } of subjects) {
+    const movesOf = ({ moves }: Hop) => moves.filter(({ id }) => id === group.id);
+    for (const move of first ? movesOf(first) : []) tryPatch(group.object, groupPatch(group, move));
+    const { infrastructure } = sources;
+    for (const { pool } of hops.flatMap(movesOf)) {
+      tryPatch(infrastructure, infrastructure && pool && patchFor(infrastructure, pool.edits));
+    }
+  }
+  const failures = await concurrently(
+    trials,
+    (trial) =>
+      trial().then(
+        () => undefined,
+        (error: unknown) => error,
+      ),
+    8,
+  );
+  for (const error of failures) {
+    if (error instanceof PermanentError) findings.fail('template-name', error.message, error.details.remedy ?? '');
+    else if (isRejection(error))
+      findings.fail('admission', error.message, 'Remove the cause that the API server names.');
+    else if (error) throw error;
+  }
+}
+
+/** A revert is a downgrade, and KubeadmControlPlane accepts one. */
+export async function checkOwners(
+  kube: KubeClient,
+  cluster: KubeObject,
+  subjects: Subject[],
+  hops: Hop[],
+  findings: Findings,
+) {
+  const written = subjects.flatMap(({ group, sources }) => {
+    const moves = hops.flatMap((hop) => hop.moves.filter((move) => move.id === group.id && isChange(move)));
+    const pool = moves.some((move) => move.pool) && sources.infrastructure;
+    return [...(moves.some(({ from, to }) => !sameState(from, to)) ? [group.object] : []), ...(pool ? [pool] : [])];
+  });
+  if (hops.some((hop) => hop.topology && hopChanges(hop))) written.push(cluster);
+  const owners = await concurrently(written, (object) => gitOpsOwnerOf(kube, object), 8);
+  for (const [index, object] of written.entries()) {
+    const found = owners[index];
+    if (!found) continue;
+    const managed = `${nameOf(object)} is managed by ${found.tool} (${found.owner})`;
+    if (found.suspended) {
+      findings.warn(
+        'gitops',
+        `${managed}, which is suspended. Put the new version and templates in its source before it resumes.`,
+      );
+    } else {
+      findings.fail(
+        'gitops',
+        `${managed}, which would revert the upgrade.`,
+        'Suspend it, or make the change in its source.',
+      );
+    }
+  }
+}
+
+export async function checkSelfHosted(
+  kube: KubeClient,
+  { cluster, groups }: Observed,
+  findings: Findings,
+): Promise<void> {
+  const machine = groups.flatMap(({ members }) => members)[0]?.machine;
+  const [name, id] = [textAt(machine, 'status', 'nodeRef', 'name'), textAt(machine, 'spec', 'providerID')];
+  if (!name || !id) return;
+  const node = await kube.get({ ...NODE, name }).catch((error: unknown) => {
+    if (!isRejection(error)) throw error;
+  });
+  if (textAt(node, 'spec', 'providerID') !== id) return;
+  const message = `${nameOf(cluster)} manages itself: the rollout drains Cluster API's own controllers, so expect passing errors.`;
+  findings.warn('self-hosted', message);
+}

@@ -1,0 +1,124 @@
+import { Refusal } from '../../../api/errors.js';
+import type { KubeClient } from '../../../kube/client.js';
+import { concurrently } from '../../../kube/concurrently.js';
+import { getCrd, schemaOf, servedVersionsOf, typeOf } from '../../../kube/crds.js';
+import { groupOf, type KubeObject, type KubeType, type ObjectRef, versionOf } from '../../../kube/objects.js';
+import { CRD } from '../../../kube/types.js';
+import { CORE_GROUP, compareApiVersions, groupOfReference, type Reference } from './contract.js';
+import type { Schema } from './schema.js';
+
+/** Newest first. */
+const CONTRACTS = ['v1beta2', 'v1beta1'];
+
+/** A provider's kind, at the API version in which Cluster API itself reads it. */
+export interface ProviderKind extends KubeType {
+  schema: Schema | undefined;
+}
+
+/** Turns references into types as Cluster API does: by the contract label of the CRD. */
+export class Kinds {
+  private constructor(
+    readonly kube: KubeClient,
+    readonly contract: string,
+    private readonly known: Map<string, ProviderKind>,
+  ) {}
+
+  static async open(kube: KubeClient): Promise<Kinds> {
+    const crd = await getCrd(kube, `clusters.${CORE_GROUP}`);
+    const contract = crd && CONTRACTS.find((each) => servedVersionsOf(crd).includes(each));
+    if (contract) return new Kinds(kube, contract, new Map());
+    throw new Refusal({
+      check: 'cluster-api',
+      message: `This cluster serves neither v1beta1 nor v1beta2 of ${CORE_GROUP}.`,
+      remedy: 'Name the management cluster, not the workload cluster.',
+    });
+  }
+
+  /** What has been looked up so far, for another client. */
+  withClient(kube: KubeClient): Kinds {
+    return new Kinds(kube, this.contract, this.known);
+  }
+
+  core(kind: string): KubeType {
+    return { apiVersion: `${CORE_GROUP}/${this.contract}`, kind };
+  }
+
+  find(reference: Omit<Reference, 'name'>): Promise<ProviderKind | undefined> {
+    return this.named(crdNameOf(reference));
+  }
+
+  async of(reference: Omit<Reference, 'name'>): Promise<ProviderKind> {
+    const kind = await this.find(reference);
+    if (kind) return kind;
+    throw new Refusal({
+      check: 'contract',
+      message: `The CRD ${crdNameOf(reference)} is missing, or has no label ${CORE_GROUP}/${this.contract} that names a served version.`,
+      remedy: `Install a release of the provider of ${reference.kind} that fits this Cluster API.`,
+    });
+  }
+
+  async resolve(reference: Reference, namespace: string | undefined): Promise<ObjectRef> {
+    const { apiVersion, kind } = await this.of(reference);
+    return { apiVersion, kind, namespace, name: reference.name };
+  }
+
+  /** Every installed provider kind whose CRD has a name that is wanted. */
+  async all(wanted: (plural: string, group: string) => boolean): Promise<ProviderKind[]> {
+    const crds = await this.kube.list(CRD, { metadataOnly: true });
+    const names = crds
+      .filter((crd) => this.labelOf(crd))
+      .map(({ metadata }) => metadata.name)
+      .filter((name) => wanted(name.slice(0, name.indexOf('.')), name.slice(name.indexOf('.') + 1)));
+    return (await concurrently(names, (name) => this.named(name), 4)).filter((kind) => kind !== undefined);
+  }
+
+  /** Machine templates and bootstrap templates. */
+  templates(): Promise<ProviderKind[]> {
+    return this.all(
+      (plural, group) =>
+        plural.endsWith('machinetemplates') || (group.startsWith('bootstrap.') && plural.endsWith('templates')),
+    );
+  }
+
+  private labelOf(crd: KubeObject): string | undefined {
+    const usable = CONTRACTS.slice(CONTRACTS.indexOf(this.contract));
+    return usable.map((contract) => crd.metadata.labels?.[`${CORE_GROUP}/${contract}`]).find(Boolean);
+  }
+
+  private async named(name: string): Promise<ProviderKind | undefined> {
+    if (this.known.has(name)) return this.known.get(name);
+    const crd = await getCrd(this.kube, name);
+    if (!crd) return undefined;
+    const labelled = this.labelOf(crd)?.split('_') ?? [];
+    const usable = servedVersionsOf(crd).filter((each) => labelled.includes(each));
+    const version = usable.sort(compareApiVersions).at(-1);
+    if (!version) return undefined;
+    const kind = { ...typeOf(crd, version), schema: schemaOf(crd, version) as Schema | undefined };
+    this.known.set(name, kind);
+    return kind;
+  }
+}
+
+function crdNameOf(reference: Omit<Reference, 'name'>): string {
+  return `${pluralOf(reference.kind)}.${groupOfReference(reference)}`;
+}
+
+/** The contract requires a CRD to be named by the English plural of its kind. */
+function pluralOf(kind: string): string {
+  const lower = kind.toLowerCase();
+  if (/[^aeiou]y$/.test(lower)) return `${lower.slice(0, -1)}ies`;
+  return /(s|x|ch|sh)$/.test(lower) ? `${lower}es` : `${lower}s`;
+}
+
+/** The kind of what Cluster API clones from a template. */
+export function cloneTypeOf({ apiVersion, kind }: KubeType): KubeType {
+  return { apiVersion, kind: kind.replace(/Template$/, '') };
+}
+
+export function groupKindOf({ apiVersion, kind }: KubeType): string {
+  return `${kind}.${groupOf(apiVersion)}`;
+}
+
+export function isV1Beta1({ apiVersion }: KubeType): boolean {
+  return versionOf(apiVersion) === 'v1beta1';
+}

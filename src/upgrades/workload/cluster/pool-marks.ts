@@ -1,0 +1,32 @@
+/** A MachinePool's instances may have no Machines, so the write that starts its rollout notes which ones are old. */
+import type { KubeObject } from '../../../kube/objects.js';
+import { sha256 } from '../../../releases/digest.js';
+import { listAt } from './contract.js';
+
+/** On a MachinePool: the rollout that pawl started last, then a short hash of each instance that must go. */
+export const REPLACES = 'pawl.dev/replaces';
+/** On a provider's pool, beside Cluster API's pause: tells pawl's own pause from anyone else's. */
+export const PAUSED_BY_PAWL = 'pawl.dev/paused';
+
+function instancesOf(pool: KubeObject): string[] {
+  return listAt<string>(pool, 'spec', 'providerIDList').map((id) => sha256(id).slice(0, 10));
+}
+
+function markOf(pool: KubeObject): string[] {
+  return pool.metadata.annotations?.[REPLACES]?.split(' ') ?? [];
+}
+
+export function isMarked(pool: KubeObject, rollout: string): boolean {
+  return markOf(pool)[0] === rollout;
+}
+
+/** `turningBack`: the instances that the way forward has not replaced yet are the wanted ones again. */
+export function markFor(pool: KubeObject, rollout: string, replaces: boolean, turningBack: boolean): string {
+  const spared = new Set(turningBack ? markOf(pool) : []);
+  return [rollout, ...(replaces ? instancesOf(pool).filter((id) => !spared.has(id)) : [])].join(' ');
+}
+
+export function oldInstances(pool: KubeObject): number {
+  const marked = new Set(markOf(pool));
+  return instancesOf(pool).filter((id) => marked.has(id)).length;
+}

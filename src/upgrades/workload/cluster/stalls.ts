@@ -1,0 +1,79 @@
+/** Says why a rollout is where it is. Cluster API has no failed state, so this is all that an operator has to go on. */
+import { type Condition, dig, type KubeObject, nameOf } from '../../../kube/objects.js';
+import { capiCondition, explain, textAt } from './contract.js';
+import { type Group, hasNode, type Member } from './observe.js';
+
+export interface Stall {
+  on: string;
+  object: string;
+  remedy?: string;
+}
+
+const DRAIN = {
+  what: 'draining its Node',
+  remedy: 'Look for a PodDisruptionBudget or a Pod that holds the drain. pawl never forces one.',
+};
+const VOLUMES = { what: 'waiting for its volumes to detach', remedy: "Check the Node's VolumeAttachments." };
+const HOOK = {
+  what: 'waiting for a deletion hook',
+  remedy: "Check the controller that owns the Machine's hook annotation.",
+};
+
+/** By the reason of the condition `Deleting`, and by the type of the older condition that is false. */
+const DELETION_STAGES = new Map([
+  ['DrainingNode', DRAIN],
+  ['DrainingSucceeded', DRAIN],
+  ['WaitingForVolumeDetach', VOLUMES],
+  ['VolumeDetachSucceeded', VOLUMES],
+  ['WaitingForPreDrainHook', HOOK],
+  ['PreDrainDeleteHookSucceeded', HOOK],
+  ['WaitingForPreTerminateHook', HOOK],
+  ['PreTerminateDeleteHookSucceeded', HOOK],
+]);
+
+export function failing(object: KubeObject, ...types: string[]): Condition | undefined {
+  return types.map((type) => capiCondition(object, type)).find((each) => each && each.status !== 'True');
+}
+
+export function stallOf(object: KubeObject, what: string, condition?: Condition, remedy?: string): Stall {
+  const detail = condition && explain(condition);
+  return {
+    on: `${nameOf(object)} ${what}${detail ? ` (${detail})` : ''}`,
+    object: nameOf(object),
+    ...(remedy && { remedy }),
+  };
+}
+
+/** What keeps one Machine from being a working member, or from being gone. */
+export function troubleOf(member: Member): Stall | undefined {
+  const { machine } = member;
+  if (machine.metadata.deletionTimestamp) {
+    const deleting = capiCondition(machine, 'Deleting');
+    const named = DELETION_STAGES.has(deleting?.reason ?? '');
+    const condition = named ? deleting : failing(machine, ...DELETION_STAGES.keys());
+    const stage = DELETION_STAGES.get((named ? deleting?.reason : condition?.type) ?? '');
+    return stallOf(machine, `is ${stage?.what ?? 'being deleted'}`, condition ?? deleting, stage?.remedy);
+  }
+  if (!hasNode(member)) {
+    const condition = failing(machine, 'BootstrapConfigReady', 'BootstrapReady', 'InfrastructureReady');
+    const remedy = "Check that the image exists and fits the version, and read the machine's boot log.";
+    return stallOf(machine, 'has no Node', condition, remedy);
+  }
+  const unwell = failing(machine, 'NodeReady', 'NodeHealthy', 'Ready');
+  return unwell && stallOf(machine, 'is not ready', unwell);
+}
+
+/** A preflight check, or a missing template, that keeps a control plane or a MachineSet from making or removing one. */
+export function preflightOf(owner: KubeObject): Stall | undefined {
+  const scaling = ['ScalingUp', 'ScalingDown']
+    .map((type) => capiCondition(owner, type))
+    .find((each) => each?.status === 'True' && /blocked|preflight/i.test(each.message ?? ''));
+  const created = failing(owner, 'MachinesCreated');
+  const condition = scaling ?? created;
+  return condition && stallOf(owner, 'is held by a preflight check', condition, 'Remove the cause that it names.');
+}
+
+export function rollsOnDelete({ object }: Group): boolean {
+  const strategy = dig(object, 'spec', 'rollout', 'strategy') ?? dig(object, 'spec', 'strategy');
+  return textAt(strategy, 'type') === 'OnDelete';
+}

@@ -1,0 +1,48 @@
+/** The patches that start a rollout. Each is computed from the live object, and is undefined where it has been made. */
+import type { JsonObject, KubeObject } from '../../../kube/objects.js';
+import { type Hop, type Move, movesVersion } from '../pinned.js';
+import { hasAnnotation, KUBEADM_CONTROL_PLANE, PAUSED } from './contract.js';
+import { type Edit, editsBetween, patchFor } from './edits.js';
+import { isV1Beta1 } from './kinds.js';
+import { clonedFrom, type Group, SLOTS } from './observe.js';
+import { PAUSED_BY_PAWL } from './pool-marks.js';
+import { withHop } from './topology.js';
+
+export function annotate(key: string, value: string | null): Edit {
+  return { path: ['metadata', 'annotations', key], value };
+}
+
+/** Version and templates in one write: apart, machines would roll twice, once with an image that does not fit. */
+export function groupPatch(group: Group, move: Move, more: Edit[] = []): JsonObject | undefined {
+  const edits: Edit[] = movesVersion(move) ? [{ path: group.versionPath, value: move.to.version ?? null }] : [];
+  for (const slot of SLOTS) {
+    const { path, ref } = group.templates[slot] ?? {};
+    if (!path || ref?.name === move.to[slot]) continue;
+    edits.push({ path: [...path, 'name'], value: move.to[slot] });
+    // A v1beta1 reference may pin the old object.
+    for (const field of ['uid', 'resourceVersion']) edits.push({ path: [...path, field], value: null });
+  }
+  return patchFor(group.object, [...edits, ...more]);
+}
+
+/** KubeadmControlPlane takes a Machine that names no template to match any, so only a date replaces it. */
+export function replacingAdopted({ object, members }: Group, move: Move): Edit[] {
+  const adopted = members.some((member) => !clonedFrom(member, 'infrastructure'));
+  if (!adopted || object.kind !== KUBEADM_CONTROL_PLANE || movesVersion(move)) return [];
+  const path = isV1Beta1(object) ? ['spec', 'rolloutAfter'] : ['spec', 'rollout', 'after'];
+  return [{ path, value: new Date().toISOString().replace(/\.\d+Z$/, 'Z') }];
+}
+
+/** A pool's image and version are in two objects, so the provider's is paused until both are written. */
+export function providerPoolPatch(live: KubeObject, edits: Edit[]): JsonObject | undefined {
+  return patchFor(live, edits) && patchFor(live, [...edits, annotate(PAUSED, ''), annotate(PAUSED_BY_PAWL, '')]);
+}
+
+export function unpausePatch(live: KubeObject): JsonObject | undefined {
+  const ours = hasAnnotation(live, PAUSED_BY_PAWL);
+  return ours ? patchFor(live, [annotate(PAUSED, null), annotate(PAUSED_BY_PAWL, null)]) : undefined;
+}
+
+export function topologyPatch(cluster: KubeObject, topology: NonNullable<Hop['topology']>): JsonObject | undefined {
+  return patchFor(cluster, editsBetween(cluster, withHop(cluster, topology)));
+}

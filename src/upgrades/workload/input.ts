@@ -1,0 +1,161 @@
+import { z } from 'zod';
+import { clusterName, duration, runOptions } from '../../api/options.js';
+
+const version = z
+  .string()
+  .regex(
+    /^v?(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,5})(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$/,
+    'expected a full Kubernetes version such as "v1.33.4"',
+  )
+  .overwrite((text) => (text.startsWith('v') ? text : `v${text}`));
+
+const namespace = z.string().regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, 'expected the name of a namespace');
+const name = z.string().regex(/^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/, 'expected the name of a Cluster');
+const image = z.string().min(1).max(2000);
+
+const settingSchema = z.strictObject({
+  path: z
+    .string()
+    .min(1)
+    .max(500)
+    .describe(
+      "A field below the machine template's `spec.template.spec`, such as `rootVolume.size`. For a MachinePool, below " +
+        "the `spec` of the provider's pool. For a ClusterClass cluster, a variable.",
+    ),
+  value: z.unknown().describe("Text is read as the field's own type. `null` removes the field."),
+  target: z.string().min(1).optional().describe('`control-plane`, or the name of one pool. Default: all of them.'),
+  at: version.optional().describe('The hop at which it applies. Default: the last, or each if it has `{version}`.'),
+});
+
+export const upgradeWorkloadClusterSchema = z
+  .strictObject({
+    ...runOptions,
+    namespace: namespace.describe('The namespace of the Cluster.'),
+    name: name.describe('The name of the Cluster.'),
+    version: version.optional().describe('The Kubernetes version to reach.'),
+    image: image.optional().describe('The machine image to reach. With `{version}` in it, it serves every hop.'),
+    via: z
+      .array(z.strictObject({ version, image: image.optional() }))
+      .max(20)
+      .optional()
+      .describe('A version, and its image, for each minor on the way. Those already passed are skipped.'),
+    set: z.array(settingSchema).max(200).optional().describe('Other fields to change. They apply after `image`.'),
+    imageVariable: z
+      .string()
+      .min(1)
+      .optional()
+      .describe("The ClusterClass variable that holds the image. Default: the one that the class's patches use."),
+    rotate: z.boolean().optional().describe('Roll machines onto the templates that were edited in place.'),
+    order: z.array(z.string().min(1)).optional().describe('Pools to roll first. The rest follow by name.'),
+    concurrency: z.int().min(1).optional().describe('How many pools roll at once. Default: 1.'),
+    keepTemplates: duration.optional().describe('How long a template that pawl made is kept once unused. Default: 7d.'),
+    readNodes: z
+      .boolean()
+      .optional()
+      .describe("Verify a MachinePool that reports no kubelets by its Nodes, with the Cluster's kubeconfig Secret."),
+  })
+  .refine((input) => input.version || input.image || input.set?.length || input.rotate, {
+    error: 'give at least one of version, image, set and rotate',
+  })
+  .refine((input) => input.version || !input.via?.length, { error: 'it needs a version to lead to', path: ['via'] });
+
+export type UpgradeWorkloadClusterInput = z.output<typeof upgradeWorkloadClusterSchema>;
+export type Setting = z.output<typeof settingSchema>;
+
+export interface WorkloadDetails {
+  namespace: string;
+  name: string;
+  /** The cluster is changed through `spec.topology`. */
+  topology: boolean;
+  /** The control plane's version at the start. */
+  from?: string;
+  hops: { version?: string; changesVersion: boolean }[];
+  /** In the order in which they roll. */
+  pools: string[];
+  concurrency: number;
+}
+
+export interface WorkloadUndo {
+  /** The hop that the run was in. */
+  hop: number;
+  /** Roll back to where that hop began. */
+  restore: boolean;
+}
+
+export const checkTemplatesSchema = z
+  .strictObject({
+    cluster: clusterName,
+    namespace: namespace.optional().describe('Default: every namespace.'),
+    name: name.optional().describe("Only this Cluster's templates."),
+    failOnDrift: z
+      .boolean()
+      .optional()
+      .describe('False returns the report where it would fail with it. Default: true.'),
+  })
+  .refine((input) => input.namespace || !input.name, { error: 'it needs a namespace', path: ['name'] });
+
+export type CheckTemplatesInput = z.output<typeof checkTemplatesSchema>;
+
+export interface EditedTemplate {
+  template: string;
+  /** The Clusters of the machines that differ. */
+  clusters: string[];
+  /** How many machines differ, and how many name the template. */
+  differing: number;
+  machines: number;
+  /** Paths below `spec.template.spec`. Never values, since a bootstrap template can hold secrets. */
+  fields: string[];
+  /** One of the machines that differ. */
+  example: string;
+}
+
+/** What the API server said to a dry run of an edit. `guarded`: pawl's guard denied it. */
+export interface KindVerdict {
+  kind: string;
+  group: string;
+  edits: 'accepted' | 'refused' | 'guarded' | 'unknown';
+  /** For `unknown`: why. */
+  reason?: string;
+}
+
+/** The result of `checkTemplates`. */
+export interface TemplateReport {
+  cluster: string;
+  uid: string;
+  templates: number;
+  machines: number;
+  /** Drift: machines differ from the template that they name. */
+  edited: EditedTemplate[];
+  /** No difference shows, but there is a sign of an edit. */
+  suspect: { template: string; reason: string }[];
+  kinds: KindVerdict[];
+  unused: { template: string; madeByPawl: boolean }[];
+  /** Templates that carry the guard's emergency annotation. */
+  exempt: string[];
+  /** How many entries were left out of these lists to keep the report small. */
+  omitted: number;
+}
+
+export const guardTemplatesSchema = z
+  .strictObject({
+    cluster: clusterName,
+    mode: z.enum(['deny', 'warn']).optional().describe('What happens to an edit. Default: deny.'),
+    remove: z.boolean().optional().describe('Take the guard away.'),
+    planOnly: runOptions.planOnly,
+  })
+  .refine((input) => !(input.mode && input.remove), { error: 'give either mode or remove' });
+
+export type GuardTemplatesInput = z.output<typeof guardTemplatesSchema>;
+
+/** The result of `guardTemplates`. */
+export interface GuardResult {
+  cluster: string;
+  uid: string;
+  mode: 'deny' | 'warn' | 'removed';
+  /** With `planOnly`: whether it would change anything. */
+  changed: boolean;
+  /** A dry run of an edit was seen to be denied or, for the other modes, no longer denied. */
+  verified: boolean;
+  /** With `planOnly`: the policy and its binding. */
+  objects?: object[];
+}

@@ -1,0 +1,106 @@
+/** What a run keeps in the cluster. It holds no replica count and no Machine, so scaling leaves its digest alone. */
+import type { KubeObject } from '../../kube/objects.js';
+import type { Edit } from './cluster/edits.js';
+import { type Group, SLOTS } from './cluster/observe.js';
+import { sameVersion } from './cluster/versions.js';
+
+/** What decides whether Cluster API replaces a machine: the version, and the names of its templates. */
+export interface State {
+  version?: string;
+  infrastructure?: string;
+  bootstrap?: string;
+}
+
+/** One group in one hop. A group that stays as it is has a move too. */
+export interface Move {
+  id: string;
+  from: State;
+  to: State;
+  /** For a MachinePool: the edits of the provider's pool, and whether they call for new instances. */
+  pool?: { edits: Edit[]; undo: Edit[]; replaces: boolean };
+  /** A template in `from` was edited in place, so going back to it does not bring the old machines back. */
+  edited?: boolean;
+  /** In a ClusterClass cluster: a variable that this group sees is changed. */
+  varies?: boolean;
+}
+
+/** A variable of a ClusterClass cluster, or the override of one for a group. */
+export interface VariableChange {
+  /** Where the list of variables is. A pool is named, because its index may change. */
+  scope: { list: 'machineDeployments' | 'machinePools'; name: string } | 'controlPlane' | 'cluster';
+  name: string;
+  before: unknown;
+  after: unknown;
+}
+
+export interface Hop {
+  version?: string;
+  /** The control plane, then the pools in the order in which they roll. */
+  moves: Move[];
+  /** The clones that the moves name. */
+  templates: KubeObject[];
+  topology?: { from: string; to: string; variables: VariableChange[]; image?: string };
+}
+
+export interface Pinned {
+  namespace: string;
+  name: string;
+  /** Of the Cluster object: one that was deleted and made again is another cluster. */
+  uid: string;
+  hops: Hop[];
+  concurrency: number;
+  keepTemplatesMs: number;
+  readNodes: boolean;
+  waived: string[];
+  /** It takes over from another run, so it starts from a rollout that is half done. */
+  superseding: boolean;
+}
+
+export function stateOf({ version, templates }: Group): State {
+  return { version, infrastructure: templates.infrastructure?.ref.name, bootstrap: templates.bootstrap?.ref.name };
+}
+
+export function sameState(a: State, b: State): boolean {
+  return sameVersion(a.version, b.version) && SLOTS.every((slot) => a[slot] === b[slot]);
+}
+
+export function movesVersion({ from, to }: Move): boolean {
+  return !sameVersion(from.version, to.version);
+}
+
+export function isChange(move: Move): boolean {
+  return !sameState(move.from, move.to) || move.pool !== undefined || move.varies === true;
+}
+
+export function hopChanges({ moves, topology }: Hop): boolean {
+  return moves.some(isChange) || topology?.from !== topology?.to;
+}
+
+export function hopOf({ hops }: Pinned, index: number): Hop {
+  const hop = hops[index];
+  if (!hop) throw new Error(`The pinned plan has no hop ${index + 1}.`);
+  return hop;
+}
+
+export function describeState({ version, infrastructure, bootstrap }: State): string {
+  return [version, infrastructure, bootstrap].filter(Boolean).join(', ') || 'no version';
+}
+
+/** The same hop, the other way round. */
+export function reversed({ moves, topology }: Hop): Hop {
+  return {
+    version: moves[0]?.from.version,
+    templates: [],
+    moves: moves.map(({ from, to, pool, ...move }) => ({
+      ...move,
+      from: to,
+      to: from,
+      pool: pool && { ...pool, edits: pool.undo, undo: pool.edits },
+    })),
+    topology: topology && {
+      from: topology.to,
+      to: topology.from,
+      variables: topology.variables.map((each) => ({ ...each, before: each.after, after: each.before })),
+    },
+  };
+}

@@ -1,0 +1,216 @@
+import { durationMs } from '../../../api/duration.js';
+import { Refusal } from '../../../api/errors.js';
+import { didYouMean } from '../../../api/suggest.js';
+import { concurrently } from '../../../kube/concurrently.js';
+import { type KubeObject, nameOf } from '../../../kube/objects.js';
+import type { Draft, PlanContext } from '../../../run/operation.js';
+import { Findings } from '../checks/findings.js';
+import { checkGroups, checkVersions, floorOf, pausesOf, unsettled } from '../checks/readiness.js';
+import { checkOwners, checkSelfHosted, rehearse } from '../checks/rehearsal.js';
+import { assess } from '../cluster/assess.js';
+import { hasAnnotation, listAt, textAt } from '../cluster/contract.js';
+import { Kinds } from '../cluster/kinds.js';
+import { readPoolNodes } from '../cluster/nodes.js';
+import { clonedFrom, type Group, type Observed, observe, SLOTS, type Slot } from '../cluster/observe.js';
+import { PAUSED_BY_PAWL } from '../cluster/pool-marks.js';
+import { CONCURRENCY, hasTopology, positionOf, scopeOf, TOPOLOGY_VERSION } from '../cluster/topology.js';
+import type { UpgradeWorkloadClusterInput as Input, WorkloadDetails } from '../input.js';
+import { type Hop, hopChanges, isChange, movesVersion, type Pinned } from '../pinned.js';
+import { driftOf, suspicionOf } from '../templates/clone.js';
+import { planHops, type Subject } from './moves.js';
+import { routeOf } from './route.js';
+import { summaryOf } from './summary.js';
+import { inOrder } from './targets.js';
+import { planTopologyHops } from './topology-moves.js';
+
+const DEFAULT_RETENTION = '7d';
+
+interface Way {
+  hops: Hop[];
+  /** In the order in which they roll. */
+  groups: Group[];
+  /** Empty for a ClusterClass cluster, whose groups pawl does not write. */
+  subjects: Subject[];
+  concurrency: number;
+}
+
+export async function planWorkload(context: PlanContext, input: Input): Promise<Draft<WorkloadDetails, Pinned>> {
+  const { kube } = context;
+  const { namespace, name } = input;
+  const kinds = await Kinds.open(kube);
+  const observed = await observeOrRefuse(kinds, input);
+  if (input.readNodes) await readPoolNodes(context, observed);
+  const { cluster } = observed;
+  const findings = new Findings();
+  const way = await (hasTopology(cluster) ? planTopology : planDirect)(kinds, observed, input, findings);
+  const { groups, subjects, concurrency } = way;
+  const superseding = context.superseding !== undefined;
+  const hops = way.hops.filter((hop) => superseding || hopChanges(hop) || hop === way.hops.at(-1));
+  const underWay = groups.map((group) => assess(group)).some(({ outdated, fault }) => outdated > 0 || fault);
+  const changes = superseding || underWay || hops.some(hopChanges);
+
+  checkVersions(observed, hops, findings);
+  if (changes) {
+    checkStart(cluster, { ...way, hops }, superseding, findings);
+    checkGroups(observed, hops, findings);
+    await rehearse(kube, cluster, subjects, hops, findings);
+    await checkOwners(kube, cluster, subjects, hops, findings);
+    await checkSelfHosted(kube, observed, findings);
+    findings.pass('paused', 'Nothing is paused.');
+    findings.pass('settled', 'Every machine is on its spec and working.');
+    findings.pass('admission', 'The API server accepts dry runs of the new templates and of the first hop.');
+    findings.pass('gitops', 'No GitOps tool manages what changes.');
+  }
+  const firstVersion = hops.flatMap(({ moves }) => moves).find(movesVersion);
+  return {
+    changes,
+    summary: changes ? summaryOf(hops, concurrency) : [],
+    checks: findings.checks,
+    pointOfNoReturn:
+      firstVersion &&
+      (hasTopology(cluster)
+        ? `the write of ${firstVersion.to.version} to spec.topology.version`
+        : `the first Machine of ${firstVersion.id} that joins with ${firstVersion.to.version}`),
+    details: {
+      namespace,
+      name,
+      topology: hasTopology(cluster),
+      from: groups[0]?.version,
+      hops: hops.map(({ version, moves }) => ({ version, changesVersion: moves.some(movesVersion) })),
+      pools: groups.slice(1).map(({ id }) => id),
+      concurrency,
+    },
+    pinned: {
+      namespace,
+      name,
+      uid: cluster.metadata.uid ?? '',
+      hops,
+      concurrency,
+      keepTemplatesMs: durationMs(input.keepTemplates ?? DEFAULT_RETENTION),
+      readNodes: input.readNodes ?? false,
+      waived: [...(input.waive ?? [])].sort(),
+      superseding,
+    },
+  };
+}
+
+export async function noSuchCluster(kinds: Kinds, namespace: string | undefined, name: string): Promise<Refusal> {
+  const { items } = await kinds.kube.page(kinds.core('Cluster'), { namespace, metadataOnly: true });
+  const known = items.map(({ metadata }) => metadata.name);
+  const listed = known.length > 0 ? `That namespace has: ${known.slice(0, 20).join(', ')}.` : 'Check the namespace.';
+  const message = `There is no Cluster ${namespace}/${name}.`;
+  return new Refusal({ check: 'workload-cluster', message, remedy: didYouMean(name, known) ?? listed });
+}
+
+async function observeOrRefuse(kinds: Kinds, input: Input): Promise<Observed> {
+  const observed = await observe(kinds, input, { wholeParts: true });
+  if (!observed) throw await noSuchCluster(kinds, input.namespace, input.name);
+  const { cluster, groups } = observed;
+  const refusal = (message: string, remedy: string) => new Refusal({ check: 'workload-cluster', message, remedy });
+  if (cluster.metadata.deletionTimestamp) throw refusal(`${nameOf(cluster)} is being deleted.`, 'Leave it.');
+  const [first] = groups;
+  if (first?.role !== 'controlPlane') {
+    throw refusal(`${nameOf(cluster)} has no control plane object.`, 'Check its spec.controlPlaneRef.');
+  }
+  if (input.version && !first.version) {
+    throw refusal(`${nameOf(first.object)} has no spec.version.`, "Upgrade it by its provider's own means.");
+  }
+  return observed;
+}
+
+async function planDirect(kinds: Kinds, observed: Observed, input: Input, findings: Findings): Promise<Way> {
+  if (input.imageVariable) {
+    findings.fail('topology', `${nameOf(observed.cluster)} has no ClusterClass.`, 'Leave out --image-variable.');
+  }
+  const groups = inOrder(observed.groups, input.order ?? [], findings);
+  const read = await concurrently(groups, (group) => readSubject(kinds, group), 8);
+  const subjects = read.map((subject) => ({ ...subject, edited: editedSlots(subject, input.rotate, findings) }));
+  const stops = routeOf(input, groups[0] && floorOf(groups[0]), findings);
+  const hops = planHops(observed.cluster, subjects, stops, findings);
+  return { hops, groups, subjects, concurrency: input.concurrency ?? 1 };
+}
+
+async function readSubject(kinds: Kinds, group: Group): Promise<Subject> {
+  const infrastructure = group.providerPool ?? group.templates.infrastructure?.ref;
+  const bootstrap = group.templates.bootstrap?.ref;
+  return {
+    group,
+    sources: {
+      infrastructure: infrastructure && (await kinds.kube.get(infrastructure)),
+      bootstrap: bootstrap && (await kinds.kube.get(bootstrap)),
+    },
+    schema: infrastructure && (await kinds.of(infrastructure)).schema,
+    edited: [],
+  };
+}
+
+/** The templates to rotate. Without `rotate` an edit is only reported, since any rollout spreads it. */
+function editedSlots({ group, sources }: Subject, rotate: boolean | undefined, findings: Findings): Slot[] {
+  return SLOTS.filter((slot) => {
+    const ref = group.templates[slot]?.ref ?? (slot === 'infrastructure' ? group.providerPool : undefined);
+    const source = sources[slot];
+    if (ref && !source) {
+      findings.fail(
+        'template',
+        `${nameOf(group.object)} refers to ${nameOf(ref)}, which does not exist.`,
+        'Restore it.',
+      );
+    }
+    if (!source || group.role === 'pool') return false;
+    const made = group.members.filter((member) => clonedFrom(member, slot) === source.metadata.name);
+    const parts = made.flatMap((member) => member.parts[slot] ?? []);
+    const fields = [...new Set(parts.flatMap((part) => driftOf(source, part)))];
+    if (fields.length > 0 && !rotate) {
+      const message = `${nameOf(source)} was edited in place (${fields.join(', ')}); every new machine gets that edit.`;
+      findings.warn('edited', message, 'To roll the machines onto it, use --rotate.');
+    }
+    const [oldest] = parts.map(({ metadata }) => metadata.creationTimestamp ?? '').sort();
+    return Boolean(rotate && (fields.length > 0 || suspicionOf(source, oldest)));
+  });
+}
+
+async function planTopology(kinds: Kinds, observed: Observed, input: Input, findings: Findings): Promise<Way> {
+  const { cluster } = observed;
+  const field = (...path: string[]) => textAt(cluster, 'spec', 'topology', ...path);
+  const ref = {
+    ...kinds.core('ClusterClass'),
+    name: field('classRef', 'name') ?? field('class') ?? '',
+    namespace: field('classRef', 'namespace') ?? field('classNamespace') ?? input.namespace,
+  };
+  const clusterClass = await kinds.kube.get(ref);
+  if (!clusterClass)
+    throw new Refusal({ check: 'topology', message: `There is no ${nameOf(ref)}.`, remedy: 'Restore it.' });
+  const rank = (group: Group) => (group.role === 'pool' ? 1e6 : 0) + positionOf(cluster, scopeOf(group));
+  const groups = observed.groups.filter(scopeOf).sort((a, b) => rank(a) - rank(b));
+  const offered = listAt<string>(clusterClass, 'spec', 'kubernetesVersions');
+  const stops = routeOf(input, textAt(cluster, ...TOPOLOGY_VERSION), findings, offered);
+  const hops = planTopologyHops({ cluster, clusterClass, groups }, input, stops, findings);
+  return { hops, groups, subjects: [], concurrency: Number(cluster.metadata.annotations?.[CONCURRENCY]) || 1 };
+}
+
+function checkStart(
+  cluster: KubeObject,
+  { hops, groups, subjects }: Way,
+  superseding: boolean,
+  findings: Findings,
+): void {
+  const moves = hops[0]?.moves ?? [];
+  const changing = new Set(hops.flatMap((hop) => hop.moves.filter(isChange).map(({ id }) => id)));
+  const objects = groups
+    .filter(({ id, role }) => changing.has(id) || role === 'controlPlane')
+    .map(({ object }) => object);
+  const pools = subjects
+    .filter(({ group }) => group.role === 'pool' && changing.has(group.id))
+    .flatMap(({ sources }) => sources.infrastructure ?? [])
+    .filter((pool) => !hasAnnotation(pool, PAUSED_BY_PAWL));
+  for (const { on, remedy = '' } of pausesOf([cluster, ...objects, ...pools]))
+    findings.fail('paused', `${on}.`, remedy);
+  for (const { on } of unsettled(cluster, groups, moves)) {
+    findings.add(
+      superseding ? 'warn' : 'fail',
+      'settled',
+      `The cluster is not settled: ${on}.`,
+      'Wait for it, or repair it.',
+    );
+  }
+}

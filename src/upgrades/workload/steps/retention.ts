@@ -1,0 +1,56 @@
+import type { KubeObject, KubeType } from '../../../kube/objects.js';
+import { retryOnConflict } from '../../../kube/writer.js';
+import { CLONED_FROM } from '../cluster/contract.js';
+import { patchFor } from '../cluster/edits.js';
+import { cloneTypeOf, groupKindOf } from '../cluster/kinds.js';
+import { type Observed, SLOTS } from '../cluster/observe.js';
+import { annotate } from '../cluster/writes.js';
+import { MADE_FOR, RETIRED_AT } from '../templates/clone.js';
+import { keyOfTemplate, referencedTemplates, templateKey } from '../templates/references.js';
+import { type Context, kindsOf } from './live-state.js';
+
+export type Fate = 'keep' | 'reinstate' | 'retire' | 'remove';
+
+/** `justLeft`: this run moved off it, so any date that it carries is from an earlier life. */
+export function fateOf(
+  template: KubeObject,
+  is: { used: boolean; justLeft: boolean },
+  keepMs: number,
+  now: number,
+): Fate {
+  const retiredAt = Date.parse(template.metadata.annotations?.[RETIRED_AT] ?? '');
+  if (is.used) return Number.isNaN(retiredAt) ? 'keep' : 'reinstate';
+  if (keepMs === 0) return 'remove';
+  if (is.justLeft || Number.isNaN(retiredAt)) return 'retire';
+  return now - retiredAt >= keepMs ? 'remove' : 'keep';
+}
+
+/** Removes the templates that pawl made for this cluster, once nothing has referred to them for the retention. */
+export async function retireTemplates(context: Context, { groups }: Observed): Promise<void> {
+  const { kube, writer, pinned } = context;
+  const { namespace, name, hops, keepTemplatesMs } = pinned;
+  const refs = groups.flatMap(({ templates }) => Object.values(templates).map(({ ref }) => ref));
+  const types = new Map<string, KubeType>(
+    refs.map(({ apiVersion, kind }) => [groupKindOf({ apiVersion, kind }), { apiVersion, kind }]),
+  );
+  const left = new Set(hops.flatMap(({ moves }) => moves.flatMap(({ from }) => SLOTS.map((slot) => from[slot]))));
+
+  for (const type of types.values()) {
+    await retryOnConflict(async () => {
+      const ours = await kube.list(type, { namespace, labels: { [MADE_FOR]: name } });
+      if (ours.length === 0) return;
+      const used = new Set((await referencedTemplates(await kindsOf(context), namespace)).keys());
+      for await (const { metadata } of kube.each(cloneTypeOf(type), { namespace, metadataOnly: true })) {
+        used.add(templateKey(namespace, type.kind, metadata.annotations?.[CLONED_FROM] ?? ''));
+      }
+      for (const template of ours) {
+        const is = { used: used.has(keyOfTemplate(template)), justLeft: left.has(template.metadata.name) };
+        const fate = fateOf(template, is, keepTemplatesMs, Date.now());
+        if (fate === 'keep') continue;
+        const patch = patchFor(template, [annotate(RETIRED_AT, fate === 'retire' ? new Date().toISOString() : null)]);
+        if (fate === 'remove') await writer.delete(template);
+        else if (patch) await writer.patch(template, patch);
+      }
+    });
+  }
+}

@@ -1,0 +1,120 @@
+/** Rolls one hop of a ClusterClass cluster: one write to the Cluster, then watching what the topology controller does. */
+import type { StepResult } from '../../../api/frame.js';
+import { concurrently } from '../../../kube/concurrently.js';
+import { nameOf } from '../../../kube/objects.js';
+import { retryOnConflict } from '../../../kube/writer.js';
+import { pausesOf } from '../checks/readiness.js';
+import { type Assessment, assess, desiredOf, isHosted } from '../cluster/assess.js';
+import type { Group, Observed } from '../cluster/observe.js';
+import { type Stall, stallOf } from '../cluster/stalls.js';
+import { holdOf, scopeOf, topologyHasSeen, topologyStall, upgradeHookOf } from '../cluster/topology.js';
+import { sameVersion } from '../cluster/versions.js';
+import { topologyPatch } from '../cluster/writes.js';
+import { type Hop, hopOf, isChange, reversed } from '../pinned.js';
+import { type Context, look } from './live-state.js';
+import { explained, type RollArgs, reverted, type Stage, Tally, waiting } from './progress.js';
+import { gateOf } from './roll.js';
+
+type Topology = NonNullable<Hop['topology']>;
+
+export function rollTopology(context: Context, args: RollArgs, stage: Stage): Promise<StepResult> {
+  const forward = hopOf(context.pinned, args.hop);
+  const hop = args.back ? reversed(forward) : forward;
+  return retryOnConflict(async () => {
+    if (!hop.topology) throw new Error('The pinned hop is not of a ClusterClass cluster.');
+    const observed = await look(context);
+    const tally = new Tally(context, stage);
+    return (
+      (await write(context, observed, hop.topology, args, tally)) ??
+      watch(context, observed, { ...hop, topology: hop.topology }, stage, tally)
+    );
+  });
+}
+
+/** Undefined once the Cluster has the hop. */
+async function write(context: Context, observed: Observed, topology: Topology, args: RollArgs, tally: Tally) {
+  const { cluster } = observed;
+  const patch = topologyPatch(cluster, topology);
+  const wasWritten = tally.has('written', 0);
+  tally.note('written', 0, !patch);
+  if (!patch) return undefined;
+  if (wasWritten) return reverted(nameOf(cluster));
+  const gate = args.back
+    ? pausesOf([cluster])[0]
+    : (gateOf(context, observed, args.hop) ?? holdAgainst(context, observed, topology));
+  if (gate) return waiting(gate);
+  await context.writer.patch(cluster, patch);
+  tally.note('written', 0);
+  return waiting(stallOf(cluster, 'has a topology that is not reconciled yet'));
+}
+
+/** A hold that someone set after the plan was made. */
+function holdAgainst({ pinned }: Context, { cluster, groups }: Observed, { from, to }: Topology): Stall | undefined {
+  if (from === to) return undefined;
+  const remedy = 'Have whoever set the annotation remove it.';
+  const hook = !pinned.waived.includes('hold') && upgradeHookOf(cluster);
+  if (hook) return stallOf(cluster, `is held by ${hook}`, undefined, remedy);
+  const held = groups.find((group) => holdOf(cluster, group) && !sameVersion(group.version, from));
+  return held && stallOf(held.object, `is held at ${held.version} by ${holdOf(cluster, held)}`, undefined, remedy);
+}
+
+async function watch(
+  context: Context,
+  observed: Observed,
+  hop: Hop & { topology: Topology },
+  stage: Stage,
+  tally: Tally,
+): Promise<StepResult> {
+  const { cluster } = observed;
+  const { to, image } = hop.topology;
+  const owned = observed.groups.filter((group) => scopeOf(group) && !group.object.metadata.deletionTimestamp);
+  const held = owned.filter((group) => holdOf(cluster, group) && !sameVersion(group.version, to));
+  const groups = owned.filter((group) => !held.includes(group));
+  const [pause] = pausesOf([cluster, ...groups.map(({ object }) => object)]);
+  const unreconciled = topologyStall(cluster);
+  // Until the controller has handed the change on, every group looks finished.
+  if (unreconciled && !topologyHasSeen(cluster)) return waiting(pause ?? unreconciled);
+
+  const all = groups.map((group) => {
+    const index = hop.moves.findIndex(({ id }) => id === group.id);
+    const move = hop.moves[index];
+    const assessment = assessAgainst(group, to, unreconciled);
+    if (move && !assessment.stall && !unreconciled) tally.note('finished', index);
+    const past = tally.has('finished', index) && assessment.outdated === 0;
+    const counted = assessment.outdated > 0 || Boolean(move && isChange(move));
+    return { group, counted, ...assessment, ...(past && { stall: undefined, remaining: 0 }) };
+  });
+  const progress = tally.progress(all.filter(({ counted }) => counted));
+  const due = stage === 'controlPlane' ? all.slice(0, 1) : all;
+  const fault = due.find((each) => each.fault)?.fault;
+  if (fault) return { state: 'blocked', ...fault };
+  // A group that is rolling says more than one that waits for its turn.
+  const stalled = due.filter(({ stall }) => stall);
+  const first = stalled.find(({ group }) => sameVersion(group.version, to)) ?? stalled[0];
+  if (first?.stall)
+    return waiting(pause ?? (await explained(context, first.group, first.stall, first.unexplained)), progress);
+  if (stage === 'controlPlane') return { state: 'done' };
+  if (unreconciled) return waiting(pause ?? unreconciled, progress);
+
+  if (image && !(await anyUses(context, groups, image))) {
+    const remedy = 'Check that the ClusterClass takes its image from this variable.';
+    return waiting(stallOf(cluster, `has no template with the image ${image}`, undefined, remedy), progress);
+  }
+  const warnings = held.map(
+    (group) => `${nameOf(group.object)} stays at ${group.version}, held by ${holdOf(cluster, group)}.`,
+  );
+  return { state: 'done', warnings };
+}
+
+function assessAgainst(group: Group, version: string, unreconciled: Stall | undefined): Assessment {
+  if (sameVersion(group.version, version)) return assess(group);
+  const desired = isHosted(group) ? 0 : desiredOf(group);
+  const stall = unreconciled ?? stallOf(group.object, `has not been given ${version} by the topology controller yet`);
+  return { desired, outdated: desired, remaining: desired, stall };
+}
+
+async function anyUses({ kube }: Context, groups: Group[], image: string): Promise<boolean> {
+  const refs = groups.flatMap(({ templates, providerPool }) => templates.infrastructure?.ref ?? providerPool ?? []);
+  const sources = await concurrently(refs, (ref) => kube.get(ref), 8);
+  return sources.some((source) => JSON.stringify(source?.spec ?? '').includes(JSON.stringify(image).slice(1, -1)));
+}

@@ -1,0 +1,176 @@
+/** Rolls one hop of a cluster without a ClusterClass: the control plane, then the pools, a few at a time. */
+import type { StepResult } from '../../../api/frame.js';
+import { type JsonObject, type KubeObject, nameOf } from '../../../kube/objects.js';
+import { retryOnConflict } from '../../../kube/writer.js';
+import { pausesOf, unsettled } from '../checks/readiness.js';
+import { type Assessment, assess, desiredOf, isHosted, poolKubelets } from '../cluster/assess.js';
+import { type Observed, SLOTS } from '../cluster/observe.js';
+import { isMarked, markFor, REPLACES } from '../cluster/pool-marks.js';
+import { type Stall, stallOf } from '../cluster/stalls.js';
+import { sameVersion } from '../cluster/versions.js';
+import { annotate, groupPatch, providerPoolPatch, replacingAdopted, unpausePatch } from '../cluster/writes.js';
+import { describeState, type Hop, hopOf, isChange, movesVersion, reversed, stateOf } from '../pinned.js';
+import { assertIsClone } from '../templates/clone.js';
+import { whyNotBack } from '../undo.js';
+import { type Context, look, type Standing, standingsOf } from './live-state.js';
+import { explained, type RollArgs, reverted, type Stage, Tally, waiting } from './progress.js';
+
+type Judged = Standing & Assessment;
+
+export async function ensureTemplates({ writer }: Context, clones: KubeObject[]): Promise<void> {
+  for (const clone of clones) assertIsClone(await writer.ensure(clone), clone);
+}
+
+/** Why a hop may not begin. The plan checked the same, but a pause or a window may have lasted days. */
+export function gateOf({ pinned }: Context, { cluster, groups }: Observed, index: number): Stall | undefined {
+  const { moves } = hopOf(pinned, index);
+  const planned = groups.filter(({ id }) => moves.some((move) => move.id === id));
+  const changing = planned.filter(({ id }) => moves.some((move) => move.id === id && isChange(move)));
+  const excused = index === 0 && (pinned.superseding || pinned.waived.includes('settled'));
+  const [pause] = pausesOf([cluster, ...changing.map(({ object }) => object)]);
+  return pause ?? (excused ? undefined : unsettled(cluster, planned, moves)[0]);
+}
+
+export function rollDirectly(context: Context, args: RollArgs, stage: Stage): Promise<StepResult> {
+  const forward = hopOf(context.pinned, args.hop);
+  return retryOnConflict(() => advance(context, args.back ? reversed(forward) : forward, args, stage));
+}
+
+async function advance(context: Context, hop: Hop, args: RollArgs, stage: Stage): Promise<StepResult> {
+  const observed = await look(context);
+  const tally = new Tally(context, stage);
+  const standings = await standingsOf(context, observed, hop);
+  const interference = interferenceWith(standings, tally);
+  if (interference) return interference;
+
+  const all = standings.map((standing) => judge(context, standing, args, tally));
+  const progress = tally.progress(all.filter(({ move, outdated }) => isChange(move) || outdated > 0));
+  const due = stage === 'controlPlane' ? all.slice(0, 1) : all;
+  const fault = due.find((each) => each.fault)?.fault;
+  if (fault) return { state: 'blocked', ...fault };
+
+  const rolling = due.filter(({ written, stall }) => written === 'yes' && stall);
+  const unwritten = due.filter(({ written }) => written !== 'yes');
+  const [pause] = pausesOf([observed.cluster, ...rolling.map(({ group }) => group.object)]);
+  if (pause && rolling.length + unwritten.length > 0) return waiting(pause, progress);
+
+  const begun = all.some(({ move, written }) => isChange(move) && written !== 'no');
+  const gate = !begun && !args.back && unwritten.length > 0 ? gateOf(context, observed, args.hop) : undefined;
+  if (gate) return waiting(gate, progress);
+
+  const next = nextToStart(context, unwritten, rolling, args);
+  if (next) {
+    const objection = await start(context, next, hop, args);
+    if (objection) return objection;
+    tally.note('written', next.index);
+    return waiting(stallOf(next.group.object, 'has a spec that its controller has not seen yet'), progress);
+  }
+  const [first] = rolling;
+  if (first?.stall) return waiting(await explained(context, first.group, first.stall, first.unexplained), progress);
+  return stage === 'workers' && !args.back ? conclude(observed, hop, standings) : { state: 'done' };
+}
+
+function interferenceWith(standings: Standing[], tally: Tally): StepResult | undefined {
+  for (const { move, index, group, written } of standings) {
+    const object = nameOf(group.object);
+    if (written === 'foreign') {
+      const cause = `Someone else has changed ${object} to ${describeState(stateOf(group))}; the plan takes it from ${describeState(move.from)} to ${describeState(move.to)}.`;
+      return { state: 'blocked', cause, object, remedy: 'Undo that change, or plan anew.' };
+    }
+    const wasWritten = tally.has('written', index);
+    tally.note('written', index, written === 'yes');
+    if (wasWritten && written === 'no') return reverted(object);
+  }
+  return undefined;
+}
+
+function judge({ pinned }: Context, standing: Standing, { back }: RollArgs, tally: Tally): Judged {
+  const { move, index, group, written } = standing;
+  if (written !== 'yes') {
+    const desired = isHosted(group) ? 0 : desiredOf(group);
+    return { ...standing, desired, outdated: desired, remaining: desired };
+  }
+  const assessment = assess(group, back ? [] : SLOTS.filter((slot) => move.from[slot] !== move.to[slot]));
+  if (!assessment.stall) tally.note('finished', index);
+  const excused = !isChange(move) && pinned.waived.includes('settled');
+  // No pool starts beside a control plane that is unwell, however well it once was.
+  const past = tally.has('finished', index) && group.role !== 'controlPlane';
+  // Going back restores the machines that there were, wrong kubelets and all.
+  if (back && assessment.fault) return { ...standing, ...assess(group, [], { kubelets: false }) };
+  if (assessment.outdated > 0 || !(excused || past)) return { ...standing, ...assessment };
+  return {
+    ...standing,
+    desired: assessment.desired,
+    outdated: 0,
+    remaining: 0,
+    ...(!excused && { fault: assessment.fault }),
+  };
+}
+
+function nextToStart(
+  { pinned }: Context,
+  unwritten: Judged[],
+  rolling: Judged[],
+  { back }: RollArgs,
+): Judged | undefined {
+  const halfWritten = unwritten.find(({ written }) => written === 'partly');
+  const [next] = unwritten;
+  if (halfWritten || next?.group.role === 'controlPlane') return halfWritten ?? next;
+  if (rolling.some(({ group }) => group.role === 'controlPlane')) return undefined;
+  // On the way back, a pool that is still stuck going forward must not wait for a slot.
+  return back || rolling.length < pinned.concurrency ? next : undefined;
+}
+
+/** Writes one move, unless there is an objection to it. */
+async function start(context: Context, standing: Standing, hop: Hop, args: RollArgs): Promise<StepResult | undefined> {
+  const { move, group, providerPool, written } = standing;
+  const [pause] = pausesOf([group.object, ...(providerPool && written === 'no' ? [providerPool] : [])]);
+  if (pause) return waiting(pause);
+  const unsafe = args.back && whyNotBack(group, hopOf(context.pinned, args.hop).moves[standing.index] ?? move);
+  if (unsafe)
+    return { state: 'blocked', cause: unsafe, object: nameOf(group.object), remedy: 'Go forward with a new plan.' };
+  const write = async (live: KubeObject, patch: JsonObject | undefined) =>
+    patch ? context.writer.patch(live, patch) : live;
+
+  if (group.role !== 'pool') {
+    const names = SLOTS.map((slot) => move.to[slot]);
+    await ensureTemplates(
+      context,
+      hop.templates.filter(({ metadata }) => names.includes(metadata.name)),
+    );
+    await write(group.object, groupPatch(group, move, args.back ? [] : replacingAdopted(group, move)));
+    return undefined;
+  }
+  const paused = providerPool && (await write(providerPool, providerPoolPatch(providerPool, move.pool?.edits ?? [])));
+  await write(group.object, groupPatch(group, move, marking(context, standing, args)));
+  if (paused) await write(paused, unpausePatch(paused));
+  return undefined;
+}
+
+function marking({ run }: Context, { move, group }: Standing, { hop, back = false }: RollArgs) {
+  const forward = `${run}/${hop}`;
+  const rollout = back ? `${forward}/back` : forward;
+  if (isMarked(group.object, rollout)) return [];
+  const needed = move.pool?.replaces || (movesVersion(move) && !poolKubelets(group));
+  const replaces = Boolean(needed) && (!back || isMarked(group.object, forward));
+  return [annotate(REPLACES, markFor(group.object, rollout, replaces, back))];
+}
+
+/** Pools may have come and gone since the plan was made. */
+function conclude({ groups }: Observed, { version, moves }: Hop, standings: Standing[]): StepResult {
+  const added = groups.filter(
+    ({ id, object }) => !object.metadata.deletionTimestamp && !moves.some((move) => move.id === id),
+  );
+  const behind = added.find((group) => version && !sameVersion(group.version, version));
+  if (behind) {
+    const object = nameOf(behind.object);
+    const cause = `${object} was added after the plan was made, and is at ${behind.version}.`;
+    return { state: 'blocked', cause, object, remedy: `Bring it to ${version} by hand, or plan anew.` };
+  }
+  const gone = moves.filter((move) => !standings.some((standing) => standing.move === move));
+  const warnings = [
+    ...gone.map(({ id }) => `${id} was deleted during the run.`),
+    ...added.map(({ id }) => `${id} was added during the run, and was left as it is.`),
+  ];
+  return { state: 'done', warnings };
+}

@@ -1,0 +1,69 @@
+import type { StepResult } from '../../../api/frame.js';
+import { isRejection } from '../../../kube/errors.js';
+import { nameOf } from '../../../kube/objects.js';
+import { retryOnConflict } from '../../../kube/writer.js';
+import { assess } from '../cluster/assess.js';
+import { patchFor } from '../cluster/edits.js';
+import { oldInstances, REPLACES } from '../cluster/pool-marks.js';
+import { annotate } from '../cluster/writes.js';
+import type { WorkloadUndo } from '../input.js';
+import { hopOf } from '../pinned.js';
+import { type Context, look, lookIfThere } from './live-state.js';
+import { type RollArgs, type Stage, waiting } from './progress.js';
+import { retireTemplates } from './retention.js';
+import { ensureTemplates, gateOf, rollDirectly } from './roll.js';
+import { rollTopology } from './roll-topology.js';
+
+/** Nothing rolls yet, so a run can pause for as long as this waits. */
+export async function prepareHop(context: Context, { hop }: RollArgs): Promise<StepResult> {
+  const gate = gateOf(context, await look(context), hop);
+  if (gate) return waiting(gate);
+  await ensureTemplates(context, hopOf(context.pinned, hop).templates);
+  return { state: 'done' };
+}
+
+function roll(context: Context, args: RollArgs, stage: Stage): Promise<StepResult> {
+  return (hopOf(context.pinned, args.hop).topology ? rollTopology : rollDirectly)(context, args, stage);
+}
+
+export function rollControlPlane(context: Context, args: RollArgs): Promise<StepResult> {
+  return roll(context, args, 'controlPlane');
+}
+
+/** Also watches the control plane, and is done only when the whole cluster is. */
+export function rollWorkers(context: Context, args: RollArgs): Promise<StepResult> {
+  return roll(context, args, 'workers');
+}
+
+export async function tidyTemplates(context: Context): Promise<StepResult> {
+  try {
+    await removeSpentMarks(context);
+    await retireTemplates(context, await look(context));
+    return { state: 'done' };
+  } catch (error) {
+    // The upgrade has worked, and a template too many harms nothing.
+    if (!isRejection(error)) throw error;
+    return { state: 'done', warnings: [`Old templates were left in place: ${error.message}`] };
+  }
+}
+
+/** Ends an abort or a rollback by saying where the cluster is left. */
+export async function leaveCluster(context: Context, { hop, restore }: WorkloadUndo): Promise<StepResult> {
+  await removeSpentMarks(context);
+  const groups = (await lookIfThere(context))?.groups ?? [];
+  const warnings = groups
+    .filter((group) => assess(group).outdated > 0)
+    .map(({ object }) => `${nameOf(object)} is still rolling; Cluster API goes on with that by itself.`);
+  const reached = context.pinned.hops[hop - 1]?.version;
+  if (reached && restore) warnings.push(`Only the last hop was rolled back: the cluster stays at ${reached}.`);
+  return { state: 'done', warnings };
+}
+
+function removeSpentMarks(context: Context): Promise<void> {
+  return retryOnConflict(async () => {
+    for (const { object, role } of (await lookIfThere(context))?.groups ?? []) {
+      const patch = role === 'pool' && oldInstances(object) === 0 && patchFor(object, [annotate(REPLACES, null)]);
+      if (patch) await context.writer.patch(object, patch);
+    }
+  });
+}

@@ -1,0 +1,81 @@
+import { PermanentError } from '../../../api/errors.js';
+import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
+import { digestOf } from '../../../releases/digest.js';
+import { CLUSTER_NAME, TEMPLATE_SPEC } from '../cluster/contract.js';
+import { departures, formatPath, same } from '../cluster/edits.js';
+import { groupKindOf } from '../cluster/kinds.js';
+
+/** The label of a template that pawl made. Its value is the Cluster that it was made for. */
+export const MADE_FOR = 'pawl.dev/made-for';
+/** When a template that pawl made was first seen out of use, which starts its retention. */
+export const RETIRED_AT = 'pawl.dev/retired-at';
+/** Lets an edit past the guard. */
+export const ALLOW_EDIT = 'pawl.dev/allow-edit';
+const CONTENT = 'pawl.dev/content';
+const BASE_NAME = 'pawl.dev/base-name';
+
+const LONGEST_NAME = 63;
+const HASH_LENGTH = 10;
+
+/** A clone that kept these would be pruned, adopted or reverted by a tool that does not know it. */
+const OWNERSHIP =
+  /^(([\w.-]+\.)?(toolkit\.fluxcd\.io|argoproj\.io|helm\.sh|cattle\.io|topology\.cluster\.x-k8s\.io|pawl\.dev)\/|app\.kubernetes\.io\/(instance|managed-by)$|kubectl\.kubernetes\.io\/last-applied-configuration$)/;
+
+/** What each machine has a value of its own for. */
+const PER_MACHINE = new Set(['providerID', 'instanceID', 'failureDomain']);
+
+/**
+ * A copy of a template with another spec, named after its content. The name also depends on the Cluster, so two
+ * clusters that shared a template never share a clone, and neither's retention can remove the other's.
+ */
+export function cloneOf(source: KubeObject, spec: unknown, cluster: KubeObject): KubeObject {
+  const { name: clusterName, namespace, uid = '' } = cluster.metadata;
+  const { labels, annotations, generation } = source.metadata;
+  const base = annotations?.[BASE_NAME] ?? source.metadata.name;
+  const stem = base.slice(0, LONGEST_NAME - HASH_LENGTH - 1).replace(/[-.]+$/, '');
+  const content = digestOf([groupKindOf(source), clusterName, spec]);
+  const nameFor = (digest: string) => `${stem}-${digest.slice(0, HASH_LENGTH)}`;
+  // A clone that was edited and then edited back has its own name again, and only another name rolls anything.
+  const name = nameFor(content) === source.metadata.name ? nameFor(digestOf([content, generation])) : nameFor(content);
+  const unowned = (entries: Record<string, string> = {}) =>
+    Object.fromEntries(Object.entries(entries).filter(([key]) => !OWNERSHIP.test(key)));
+  return {
+    apiVersion: source.apiVersion,
+    kind: source.kind,
+    metadata: {
+      name,
+      namespace,
+      labels: { ...unowned(labels), [CLUSTER_NAME]: clusterName, [MADE_FOR]: clusterName },
+      annotations: { ...unowned(annotations), [BASE_NAME]: base, [CONTENT]: content },
+      ownerReferences: [{ apiVersion: cluster.apiVersion, kind: cluster.kind, name: clusterName, uid }],
+    },
+    spec,
+  };
+}
+
+/** Throws unless the object that has a clone's name is that clone. A webhook may have added defaults to it. */
+export function assertIsClone(live: KubeObject, clone: KubeObject): void {
+  const { annotations, generation, deletionTimestamp } = live.metadata;
+  const untouched = generation === 1 && annotations?.[CONTENT] === clone.metadata.annotations?.[CONTENT];
+  const identical = same(live.spec, clone.spec) || (untouched && departures(clone.spec, live.spec).length === 0);
+  if (identical && !deletionTimestamp) return;
+  throw new PermanentError(
+    `${nameOf(live)} has the name that the new template needs, but ${identical ? 'is being deleted' : 'other content'}.`,
+    { object: nameOf(live), remedy: 'Move whatever uses it to another template, and delete it.' },
+  );
+}
+
+/** The fields in which a machine, or its bootstrap config, differs from the template that it names. */
+export function driftOf(template: KubeObject, part: KubeObject): string[] {
+  return departures(dig(template, ...TEMPLATE_SPEC), part.spec)
+    .filter(([field]) => !PER_MACHINE.has(String(field)))
+    .map(formatPath);
+}
+
+/** A sign of an edit that no comparison can show, such as a field that was removed. */
+export function suspicionOf({ metadata }: KubeObject, oldestPart: string | undefined): string | undefined {
+  if (oldestPart === undefined) return undefined;
+  if ((metadata.generation ?? 1) > 1) return 'its spec has changed since it was created';
+  const newer = (metadata.creationTimestamp ?? '') > oldestPart;
+  return newer ? 'it is newer than a machine made from it, so it was deleted and made again, or restored' : undefined;
+}

@@ -1,0 +1,102 @@
+/** `pawl cluster guard`: installs or removes the admission policy, and sees that it has taken effect. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Refusal } from '../../../api/errors.js';
+import type { KubeClient } from '../../../kube/client.js';
+import { UnknownKindError } from '../../../kube/errors.js';
+import { groupOf, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
+import { MANAGED_BY_PAWL } from '../../../run/home.js';
+import { unfenced } from '../../../run/ledger.js';
+import type { PlanContext } from '../../../run/operation.js';
+import { departures, same } from '../cluster/edits.js';
+import { Kinds, type ProviderKind } from '../cluster/kinds.js';
+import type { GuardResult, GuardTemplatesInput } from '../input.js';
+import { BINDING, GUARD_NAME, guardObjects, POLICY } from './guard-policy.js';
+import { canBeProbed, probe } from './probe.js';
+
+/** An API server picks a policy up within a second or two. */
+const TAKES_EFFECT_MS = 30_000;
+const REFUSED_MS = 5_000;
+
+export async function guardTemplates(context: PlanContext, input: GuardTemplatesInput): Promise<GuardResult> {
+  const { kube, uid } = context;
+  const mode = input.remove ? 'removed' : (input.mode ?? 'deny');
+  if (mode !== 'removed') await assertHasPolicies(kube);
+  const types = await installedTemplates(kube, mode === 'removed');
+  const wanted =
+    mode === 'removed'
+      ? []
+      : guardObjects(
+          mode,
+          types.map(({ apiVersion }) => groupOf(apiVersion)),
+        );
+  const found = await Promise.all([BINDING, POLICY].map((type) => kube.get({ ...type, name: GUARD_NAME })));
+  const live = found.filter((object) => object !== undefined);
+  assertOurs(live);
+
+  const missing = wanted.filter(
+    ({ kind, spec }) => !live.some((object) => object.kind === kind && same(object.spec, spec)),
+  );
+  const surplus = mode === 'removed' ? live : [];
+  const result = { cluster: input.cluster, uid, mode, changed: missing.length + surplus.length > 0 } as const;
+  if (input.planOnly) return { ...result, verified: false, objects: wanted };
+
+  // The guard is no upgrade and holds no claim; each write names the object that it saw.
+  const writer = unfenced(kube);
+  for (const object of missing)
+    await writer.upsert(refOf(object), (old) => ({ ...(old ?? object), spec: object.spec }));
+  for (const object of surplus) await writer.delete(object);
+  return { ...result, verified: await awaitEffect(context, types, mode === 'deny') };
+}
+
+async function assertHasPolicies(kube: KubeClient): Promise<void> {
+  await kube.resourceOf(POLICY).catch(async (error: unknown) => {
+    if (!(error instanceof UnknownKindError)) throw error;
+    throw new Refusal({
+      check: 'kubernetes-version',
+      message: `The guard is a ${POLICY.kind}, which Kubernetes ${await kube.serverVersion()} does not serve.`,
+      remedy: 'Upgrade the management cluster to Kubernetes 1.30 or later. Until then, schedule pawl cluster check.',
+    });
+  });
+}
+
+/** The guard can be removed after Cluster API itself was. */
+async function installedTemplates(kube: KubeClient, optional: boolean): Promise<ProviderKind[]> {
+  try {
+    return await (await Kinds.open(kube)).templates();
+  } catch (error) {
+    if (optional && error instanceof Refusal) return [];
+    throw error;
+  }
+}
+
+function assertOurs(objects: KubeObject[]): void {
+  const foreign = objects.filter(({ metadata }) => departures(MANAGED_BY_PAWL, metadata.labels).length > 0);
+  if (foreign.length === 0) return;
+  const remedy = 'Change it with the tool that made it, or delete it first.';
+  throw new Refusal(
+    foreign.map((object) => ({ check: 'guard', message: `${nameOf(object)} was not made by pawl.`, remedy })),
+  );
+}
+
+/** False where there is no template to try it on. */
+async function awaitEffect(
+  { kube, signal, progress }: PlanContext,
+  types: ProviderKind[],
+  denies: boolean,
+): Promise<boolean> {
+  const deadline = Date.now() + TAKES_EFFECT_MS;
+  progress('Waiting for the API server to take the policy up');
+  for (const type of types) {
+    const sample = (await kube.page(type, { limit: 20 })).items.find(canBeProbed);
+    while (sample) {
+      const { edits } = await probe(kube, type, sample);
+      if (edits === 'unknown') break;
+      if ((edits === 'guarded') === denies) return true;
+      // The CRD's own rules refuse an edit before any policy is asked, so try another kind.
+      if (edits === 'refused' && Date.now() > deadline - TAKES_EFFECT_MS + REFUSED_MS) break;
+      if (Date.now() > deadline) throw new Error(`The API server has not taken up ${GUARD_NAME} yet.`);
+      await sleep(200, undefined, { signal });
+    }
+  }
+  return false;
+}

@@ -1,0 +1,67 @@
+import { concurrently } from '../../../kube/concurrently.js';
+import { isJsonObject, type KubeObject, type KubeType } from '../../../kube/objects.js';
+import { CLUSTER_NAME, groupOfReference, referenceAt } from '../cluster/contract.js';
+import { groupKindOf, type Kinds } from '../cluster/kinds.js';
+
+const CORE_REFERRERS = ['MachineDeployment', 'MachineSet', 'MachinePool', 'ClusterClass'];
+
+/** Leaves out the API group: taking two providers' kinds for one only ever keeps a template. */
+export function templateKey(namespace: string | undefined, kind: string, name: string): string {
+  return `${namespace}/${kind}/${name}`;
+}
+
+export function keyOfTemplate({ kind, metadata }: KubeObject): string {
+  return templateKey(metadata.namespace, kind, metadata.name);
+}
+
+/**
+ * The templates that anything refers to, each with the Clusters of its referrers (none for a ClusterClass).
+ * Templates are shared, so it looks beyond any one cluster.
+ */
+export async function referencedTemplates(
+  kinds: Kinds,
+  namespace: string | undefined,
+): Promise<Map<string, Set<string>>> {
+  const referenced = new Map<string, Set<string>>();
+  const types = [...CORE_REFERRERS.map((kind) => kinds.core(kind)), ...(await controlPlaneTypes(kinds, namespace))];
+  const scan = async (type: KubeType) => {
+    for await (const referrer of kinds.kube.each(type, { namespace })) {
+      for (const key of templatesIn(referrer.spec, referrer.metadata.namespace)) {
+        referenced.set(key, new Set([...(referenced.get(key) ?? []), ...clustersOf(referrer)]));
+      }
+    }
+  };
+  await concurrently(types, scan, 4);
+  return referenced;
+}
+
+/** The Clusters that an object belongs to, by its label or its owners. */
+export function clustersOf({ metadata: { labels, ownerReferences = [] } }: KubeObject): string[] {
+  const owners = ownerReferences.filter(({ kind }) => kind === 'Cluster').map(({ name }) => name);
+  return [labels?.[CLUSTER_NAME] ?? [], owners].flat();
+}
+
+async function controlPlaneTypes(kinds: Kinds, namespace: string | undefined): Promise<KubeType[]> {
+  const installed = await kinds.all(
+    (plural, group) => plural.endsWith('controlplanes') || group.startsWith('controlplane.'),
+  );
+  const types = new Map<string, KubeType>(installed.map((type) => [groupKindOf(type), type]));
+  for await (const cluster of kinds.kube.each(kinds.core('Cluster'), { namespace })) {
+    const reference = referenceAt(cluster, 'spec', 'controlPlaneRef');
+    if (!reference || types.has(`${reference.kind}.${groupOfReference(reference)}`)) continue;
+    // A kind that is not installed has no objects to refer to anything.
+    const type = await kinds.find(reference);
+    if (type) types.set(groupKindOf(type), type);
+  }
+  return [...types.values()];
+}
+
+/** By shape and not by path, so that it holds for any provider and either contract. */
+function templatesIn(value: unknown, namespace: string | undefined): string[] {
+  if (typeof value !== 'object' || value === null) return [];
+  const reference = referenceAt(value);
+  if (!reference?.kind.endsWith('Template'))
+    return Object.values(value).flatMap((inner) => templatesIn(inner, namespace));
+  const own = isJsonObject(value) && typeof value.namespace === 'string' && value.namespace;
+  return [templateKey(own || namespace, reference.kind, reference.name)];
+}
