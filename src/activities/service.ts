@@ -2,6 +2,7 @@ import { ApplicationFailure, metricMeter } from '@temporalio/activity';
 import { messageOf, PermanentError, Refusal } from '../api/errors.js';
 import type { RunNotice, RunType } from '../api/run.js';
 import type { MaintenanceWindow, WindowState } from '../api/window.js';
+import { SourceError } from '../lib/net/http.js';
 import type { Operation } from '../run/operation.js';
 import { windowAt } from '../service/schedule/window.js';
 import { postNotice, webhookUrlOf } from '../service/webhook.js';
@@ -31,7 +32,13 @@ export function serviceActivities(dependencies: Dependencies, operationOf: (type
         count('failed');
         log.warn({ run, cluster, step: 'notify', event }, messageOf(error));
         const nonRetryable = error instanceof PermanentError || error instanceof Refusal;
-        throw ApplicationFailure.create({ type: 'Notification', message: messageOf(error), nonRetryable });
+        const nextRetryDelay = (error instanceof SourceError && error.retryAfterMs) || undefined;
+        throw ApplicationFailure.create({
+          type: 'Notification',
+          message: messageOf(error),
+          nonRetryable,
+          nextRetryDelay,
+        });
       }
     },
   };

@@ -3,6 +3,7 @@ import { extname, join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { Refusal } from '../api/errors.js';
 import { dig, isJsonObject, type JsonObject } from '../kube/objects.js';
+import { download } from '../lib/net/http.js';
 import { decodeText, readTextFile } from '../lib/text/decode.js';
 import { type Environment, homeOf } from '../lib/text/environment.js';
 import { withoutCredentials } from '../lib/text/url.js';
@@ -44,15 +45,12 @@ export async function readConfigFile(path: string, env: Environment, signal?: Ab
   if (UNSUPPORTED.has(format)) {
     throw configRefusal(`pawl does not read the ${format} format of ${source}.`, 'Convert it to YAML, JSON or TOML.');
   }
-  const text = isRemote(path) ? await fetchText(path, env, signal) : await readTextFile(path, 'the clusterctl config');
+  const text = isRemote(path)
+    ? decodeText(await download(path, { env, signal }), source)
+    : await readTextFile(path, 'the clusterctl config');
   const values = normalize((await parse(text, format, source)) ?? {}, source);
   if (!isJsonObject(values)) throw configRefusal(`${source} does not hold keys and values.`);
   return { source, values };
-}
-
-async function fetchText(url: string, env: Environment, signal: AbortSignal | undefined): Promise<string> {
-  const { download } = await import('../releases/http.js');
-  return decodeText(await download(url, { env, signal }), withoutCredentials(url));
 }
 
 async function parse(text: string, format: string, source: string): Promise<unknown> {

@@ -3,7 +3,7 @@ import { dig, isJsonObject, type JsonObject } from '../kube/objects.js';
 import type { Environment } from '../lib/text/environment.js';
 import { Template } from '../lib/text/substitute.js';
 import { booleanOf } from '../lib/text/yaml.js';
-import { normalizeVersion } from '../releases/versions.js';
+import { normalizeVersion } from '../lib/versions.js';
 import { type ConfigFile, configRefusal } from './clusterctl-file.js';
 import { CORE_PROVIDER_NAME, isProviderType, PROVIDER_TYPES, type ProviderSource } from './provider-types.js';
 

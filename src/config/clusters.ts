@@ -12,7 +12,7 @@ import {
   type ResolvedContext,
 } from '../kube/kubeconfig/kubeconfig.js';
 import type { Environment } from '../lib/text/environment.js';
-import type { Releases, ReleasesOptions } from '../releases/releases.js';
+import { type ClusterctlConfig, loadClusterctlConfig } from './clusterctl.js';
 import { contextFromSecret } from './kubeconfig-secret.js';
 import { hideValue, type VariableScope, variableOf } from './variables.js';
 import {
@@ -35,7 +35,7 @@ export interface ClusterSession {
   redactor: Redactor;
   settings: ClusterSettings;
   /** Reads the clusterctl config anew. Nothing else does, so a worker without it can still resume a run. */
-  releases(options?: Pick<ReleasesOptions, 'signal' | 'progress'>): Promise<Releases>;
+  clusterctlConfig(signal?: AbortSignal): Promise<ClusterctlConfig>;
 }
 
 export interface ClusterEntry {
@@ -178,15 +178,10 @@ export class Clusters {
         constellation: { ...config.constellation, ...cluster.constellation },
         retention: config.retention,
       },
-      async releases(options = {}) {
-        const [{ loadClusterctlConfig }, { Releases }] = await Promise.all([
-          import('./clusterctl.js'),
-          import('../releases/releases.js'),
-        ]);
+      clusterctlConfig(signal) {
         const path = cluster.clusterctlConfig ?? config.clusterctlConfig;
         // A file found in the worker's home folder would hand its variables to every cluster.
-        const loading = { ...scope, path, search: !isolated, secretVariables, signal: options.signal };
-        return new Releases(await loadClusterctlConfig(loading), { ...options, redactor });
+        return loadClusterctlConfig({ ...scope, path, search: !isolated, secretVariables, signal });
       },
     };
   }

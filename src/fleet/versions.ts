@@ -1,4 +1,4 @@
-import { compareVersions } from '../releases/versions.js';
+import { compareVersions } from '../lib/versions.js';
 import type { Resolution } from './state.js';
 
 /**

@@ -1,3 +1,7 @@
+import { dig } from '../lib/json.js';
+
+export { dig, isJsonObject, type JsonObject } from '../lib/json.js';
+
 export interface OwnerReference {
   apiVersion: string;
   kind: string;
@@ -64,12 +68,6 @@ export interface Condition {
   lastTransitionTime?: string;
 }
 
-export type JsonObject = Record<string, unknown>;
-
-export function isJsonObject(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 export function refOf({ apiVersion, kind, metadata: { name, namespace } }: KubeObject): ObjectRef {
   return namespace ? { apiVersion, kind, name, namespace } : { apiVersion, kind, name };
 }
@@ -97,16 +95,6 @@ export function keyOf(target: ObjectRef | KubeObject): string {
 export function nameOf(target: ObjectRef | KubeObject): string {
   const ref = asRef(target);
   return `${ref.kind} ${ref.namespace ? `${ref.namespace}/` : ''}${ref.name}`;
-}
-
-/** The value at a path, or undefined where any part of it is missing. */
-export function dig(value: unknown, ...path: (string | number)[]): unknown {
-  let current = value;
-  for (const key of path) {
-    if (typeof current !== 'object' || current === null || !Object.hasOwn(current, key)) return undefined;
-    current = (current as JsonObject)[key];
-  }
-  return current;
 }
 
 export function conditionOf(object: KubeObject, type: string): Condition | undefined {

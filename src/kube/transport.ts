@@ -1,9 +1,9 @@
-import http, { type IncomingMessage } from 'node:http';
-import https from 'node:https';
+import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createGunzip } from 'node:zlib';
 import { messageOf } from '../api/errors.js';
+import { exchange, retryAfterMsOf } from '../lib/net/exchange.js';
 import type { ClusterAccess } from './access.js';
 import { hasStatus, KubeError, UnreachableError } from './errors.js';
 import { dig } from './objects.js';
@@ -23,7 +23,6 @@ export interface Request {
   signal?: AbortSignal | undefined;
 }
 
-const REQUEST_TIMEOUT_MS = 30_000;
 const ATTEMPTS = 3;
 const LONGEST_QUOTE = 1000;
 const LONGEST_RETRY_AFTER_MS = 5_000;
@@ -48,7 +47,7 @@ export async function send(access: ClusterAccess, request: Request): Promise<unk
 
 /** An API server takes requests before it has loaded its roles and CRDs, and meanwhile denies or disowns them. */
 export async function isStarting(access: ClusterAccess, signal: AbortSignal | undefined): Promise<boolean> {
-  const { content } = await exchange(access, { method: 'GET', path: ['readyz'], subject: 'its readiness', signal });
+  const { content } = await roundTrip(access, { method: 'GET', path: ['readyz'], subject: 'its readiness', signal });
   return STILL_STARTING.test(content);
 }
 
@@ -68,7 +67,7 @@ function retryDelay(error: unknown, request: Request, attempt: number): number |
 }
 
 async function sendOnce(access: ClusterAccess, request: Request): Promise<unknown> {
-  const { response, content } = await exchange(access, request);
+  const { response, content } = await roundTrip(access, request);
   const status = response.statusCode ?? 0;
   if (status === 401) access.invalidate();
   const parsed = parseJson(content);
@@ -77,31 +76,21 @@ async function sendOnce(access: ClusterAccess, request: Request): Promise<unknow
   throw new UnreachableError(`${new URL(access.server).origin} does not answer like a Kubernetes API server.`);
 }
 
-async function exchange(access: ClusterAccess, request: Request) {
+async function roundTrip(access: ClusterAccess, request: Request) {
   const { agent, headers } = await access.credentials(request.signal);
   const url = urlOf(access.server, request);
-  const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
+  const { method, body, contentType: type = 'application/json', accept = 'application/json', signal } = request;
   try {
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      const outgoing = (url.protocol === 'http:' ? http : https).request(url, {
-        method: request.method,
-        agent,
-        signal: request.signal,
-        timeout: REQUEST_TIMEOUT_MS,
-        headers: {
-          ...headers,
-          'user-agent': 'pawl',
-          accept: request.accept ?? 'application/json',
-          'accept-encoding': 'gzip',
-          ...(body && { 'content-type': request.contentType ?? 'application/json', 'content-length': body.length }),
-        },
-      });
-      outgoing.on('timeout', () => outgoing.destroy(new Error(`no answer in ${REQUEST_TIMEOUT_MS / 1000} s`)));
-      outgoing.on('response', resolve).on('error', reject).end(body);
+    const response = await exchange(url, {
+      agent,
+      method,
+      headers: { ...headers, accept, 'accept-encoding': 'gzip' },
+      body: body === undefined ? undefined : { type, text: JSON.stringify(body) },
+      signal,
     });
     return { response, content: await read(response) };
   } catch (error) {
-    request.signal?.throwIfAborted();
+    signal?.throwIfAborted();
     const reason = messageOf(error) || String(dig(error, 'code'));
     throw new UnreachableError(`Cannot reach the API server at ${url.origin}: ${reason}.`);
   }
@@ -139,12 +128,11 @@ function errorOf(request: Request, response: IncomingMessage, parsed: unknown, c
   // Quoted whole or not at all, since redaction cannot recognise half a secret.
   const quoted = content.length <= LONGEST_QUOTE && content.trim();
   const message = String(dig(parsed, 'message') ?? (quoted || response.statusMessage));
-  const retryAfter = Number(response.headers['retry-after']);
   return new KubeError(
     `Cannot ${VERBS[request.method]} ${request.subject}: ${message.replace(/\.?\s*$/, '')} (HTTP ${status}).`,
     status,
     String(dig(parsed, 'reason') ?? ''),
     request.subject,
-    Number.isFinite(retryAfter) ? retryAfter * 1000 : undefined,
+    retryAfterMsOf(response),
   );
 }

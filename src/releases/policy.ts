@@ -1,6 +1,6 @@
 import parse from 'semver/functions/parse.js';
 import { durationMs } from '../api/duration.js';
-import { compareVersions } from './versions.js';
+import { compareVersions } from '../lib/versions.js';
 
 export type Reach = 'none' | 'patch' | 'minor' | undefined;
 

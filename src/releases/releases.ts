@@ -2,9 +2,11 @@ import { join } from 'node:path';
 import { Refusal } from '../api/errors.js';
 import { Redactor } from '../api/redactor.js';
 import type { ClusterctlConfig } from '../config/clusterctl.js';
+import type { ClusterSession } from '../config/clusters.js';
 import { labelOf } from '../config/provider-types.js';
 import { hideValue } from '../config/variables.js';
 import { unescaped, withoutCredentials } from '../lib/text/url.js';
+import { compareVersions, normalizeVersion } from '../lib/versions.js';
 import { once } from './cache.js';
 import { CERT_MANAGER } from './labels.js';
 import { parseMetadata, type ReleaseSeries } from './metadata.js';
@@ -18,7 +20,6 @@ import {
   type SourceContext,
 } from './repositories/repository.js';
 import { openRepository } from './repositories/sources.js';
-import { compareVersions, normalizeVersion } from './versions.js';
 
 export { MissingVariables } from './render/render.js';
 export type { ReleaseSeries, Rendered, RenderOptions };
@@ -60,6 +61,10 @@ export class Releases {
       hide: (secret) => redactor.add(secret),
       once: <T>(key: string, load: () => Promise<T>) => once(loads, key, load) as Promise<T>,
     };
+  }
+
+  static async of(session: ClusterSession, options: Omit<ReleasesOptions, 'redactor'>): Promise<Releases> {
+    return new Releases(await session.clusterctlConfig(options.signal), { ...options, redactor: session.redactor });
   }
 
   sourceOf(provider: Target): string {

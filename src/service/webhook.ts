@@ -1,12 +1,12 @@
-import http from 'node:http';
-import https from 'node:https';
 import { PermanentError, Refusal } from '../api/errors.js';
 import type { RunNotice } from '../api/run.js';
 import type { WorkerConfig } from '../config/worker-config.js';
-import { createAgent, proxyFor } from '../kube/kubeconfig/agent.js';
-import { authoritiesOf } from '../kube/kubeconfig/authorities.js';
 import { dig } from '../kube/objects.js';
+import { agentFor } from '../lib/net/agent.js';
+import { exchange, isTransient, retryAfterMsOf } from '../lib/net/exchange.js';
+import { SourceError } from '../lib/net/http.js';
 import type { Environment } from '../lib/text/environment.js';
+import { loginOf } from '../lib/text/url.js';
 
 const ANSWER_MS = 5000;
 const LONGEST_MESSAGE = 2500;
@@ -46,27 +46,19 @@ export function payloadOf(notice: RunNotice): RunNotice & { text: string } {
 
 /** Throws a `PermanentError` where sending it again cannot help. A redirect is not followed. */
 export async function postNotice(url: URL, notice: RunNotice, env: Environment): Promise<void> {
-  const ca = url.protocol === 'https:' ? await authoritiesOf(env) : undefined;
-  const agent = await createAgent(url, { ca }, proxyFor(url, env), ca);
-  const status = await post(url, JSON.stringify(payloadOf(notice)), agent)
-    .catch((error: unknown) => {
-      const code = dig(error, 'code');
-      const why = code === 'ABORT_ERR' ? `no answer in ${ANSWER_MS / 1000} s` : (code ?? 'no connection');
-      throw new Error(`The webhook at ${url.host} was not reached: ${why}.`);
-    })
-    .finally(() => agent.destroy());
+  const response = await exchange(url, {
+    agent: await agentFor(url, env),
+    method: 'POST',
+    headers: { authorization: loginOf(url) },
+    body: { type: 'application/json', text: JSON.stringify(payloadOf(notice)) },
+    signal: AbortSignal.timeout(ANSWER_MS),
+  }).catch((error: unknown) => {
+    const code = dig(error, 'code');
+    const why = code === 'ABORT_ERR' ? `no answer in ${ANSWER_MS / 1000} s` : (code ?? 'no connection');
+    throw new Error(`The webhook at ${url.host} was not reached: ${why}.`);
+  });
+  const status = response.resume().statusCode ?? 0;
   if (status >= 200 && status < 300) return;
   const message = `The webhook at ${url.host} answered HTTP ${status}.`;
-  throw status >= 500 || status === 429 || status === 408 ? new Error(message) : new PermanentError(message);
-}
-
-function post(url: URL, body: string, agent: http.Agent): Promise<number> {
-  const headers = { 'content-type': 'application/json', 'user-agent': 'pawl' };
-  const options = { method: 'POST', agent, headers, signal: AbortSignal.timeout(ANSWER_MS) };
-  return new Promise((resolve, reject) => {
-    (url.protocol === 'https:' ? https : http)
-      .request(url, options, (response) => resolve(response.resume().statusCode ?? 0))
-      .on('error', reject)
-      .end(body);
-  });
+  throw isTransient(status) ? new SourceError(message, retryAfterMsOf(response)) : new PermanentError(message);
 }

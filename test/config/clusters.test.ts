@@ -4,6 +4,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
 import { Clusters } from '../../src/config/clusters.js';
 import { loadWorkerConfig, workerConfigSchema } from '../../src/config/worker-config.js';
+import { Releases } from '../../src/releases/releases.js';
 import { folderWith, refusalOf, YAML_FORMS } from '../text/support.js';
 import { apiServer, kubeconfig } from './support.js';
 
@@ -95,12 +96,12 @@ clusters:
     expect(a.redactor.text('secret-of-a secret-of-b')).toBe('[redacted] secret-of-b');
     expect(b.redactor.text('secret-of-a secret-of-b')).toBe('secret-of-a [redacted]');
     const seenBy = async (session) =>
-      ['CREDENTIALS', 'REGION', 'KEY', 'GITHUB_TOKEN'].map((await session.releases()).config.variable);
+      ['CREDENTIALS', 'REGION', 'KEY', 'GITHUB_TOKEN'].map((await Releases.of(session, {})).config.variable);
     expect(await seenBy(a)).toEqual(['secret-of-a', undefined, undefined, undefined]);
     expect(await seenBy(b)).toEqual(['secret-of-b', 'north', 'key-of-b', undefined]);
     expect(await seenBy(main)).toEqual([undefined, undefined, undefined, undefined]);
     expect(b.redactor.text('key-of-b')).toBe('[redacted]');
-    expect((await a.releases()).config.tokens.github).toBe('for-all');
+    expect((await a.clusterctlConfig()).tokens.github).toBe('for-all');
     expect([a.settings.certManager, b.settings.certManager]).toEqual(['external', 'managed']);
   });
 
@@ -108,7 +109,7 @@ clusters:
     const files = { '.kube/config': kubeconfig((await apiServer()).url), '.cluster-api/clusterctl.yaml': 'B: file' };
     const { clusters } = await worker('version: 1', files, { A: 'env' });
     expect(await clusters.list()).toEqual([{ name: 'main', labels: {} }]);
-    expect(['A', 'B'].map((await (await clusters.open('main')).releases()).config.variable)).toEqual(['env', 'file']);
+    expect(['A', 'B'].map((await (await clusters.open('main')).clusterctlConfig()).variable)).toEqual(['env', 'file']);
     await refusalOf(clusters.open('other'), 'context');
     await refusalOf(clusters.open(''), 'cluster');
     await refusalOf((await worker('version: 1\nclusters:', files)).clusters.open('main'), 'cluster');
@@ -140,9 +141,9 @@ clusters:
     expect(second.redactor.text('token-1')).toBe('[redacted]');
 
     writeFileSync(clusterctlConfig, 'A: 1');
-    expect((await second.releases()).config.variable('A')).toBe('1');
+    expect((await second.clusterctlConfig()).variable('A')).toBe('1');
     rmSync(clusterctlConfig);
-    await refusalOf(second.releases(), 'file');
+    await refusalOf(second.clusterctlConfig(), 'file');
     clusters.close();
     await expect.poll(() => server.sockets.map((each) => each.destroyed), { timeout: 20_000 }).toEqual([true, true]);
   });

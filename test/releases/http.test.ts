@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { proxyFor } from '../../src/kube/kubeconfig/agent.js';
+import { proxyFor } from '../../src/lib/net/agent.js';
+import { download, SourceError } from '../../src/lib/net/http.js';
 import { withoutCredentials } from '../../src/lib/text/url.js';
-import { download, SourceError } from '../../src/releases/http.js';
 import { errorOf, folderWith, refusalOf } from '../text/support.js';
 import { authority, certificateFor, proxyTo, serve } from './servers.js';
 
@@ -56,6 +56,16 @@ describe('downloads', () => {
       return 'handled';
     });
     expect(String(await download(server.url, { env: {} }))).toBe('whole');
+  });
+
+  it.each([
+    ['seconds', () => '120'],
+    ['a date', () => new Date(Date.now() + 120_000).toUTCString()],
+  ])('does not try again before a Retry-After in %s', async (_form, wait) => {
+    const server = await serve(() => ({ status: 503, headers: { 'retry-after': wait() } }));
+    const { retryAfterMs } = await errorOf(download(server.url, { env: {} }));
+    expect(Math.round(retryAfterMs / 60_000)).toBe(2);
+    expect(server.requests).toHaveLength(1);
   });
 
   it('names a silent source, without its credentials', async () => {

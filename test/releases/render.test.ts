@@ -1,10 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { compareVersions, normalizeVersion } from '../../src/lib/versions.js';
 import { BoundedCache } from '../../src/releases/cache.js';
 import { canonicalJson, digestOf } from '../../src/releases/digest.js';
 import { MissingVariables } from '../../src/releases/releases.js';
-import { compareVersions, normalizeVersion } from '../../src/releases/versions.js';
 import { errorOf, refusalOf, YAML_FORMS } from '../text/support.js';
 import { configMap, DEMO, metadata, releasesFor } from './support.js';
 

@@ -3,7 +3,6 @@ import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -12,6 +11,7 @@ import { afterEach, beforeEach, describe, expect, it } from 'vitest';
 import { findTool } from '../../src/lib/tools/index.js';
 import { cacheDir, findProgram } from '../../src/lib/tools/install.js';
 import { currentPlatform } from '../../src/lib/tools/program.js';
+import { authority, certificateFor, proxyTo, serve } from '../releases/servers.js';
 
 const { os, arch } = currentPlatform();
 const TEMPORAL = `temporal_cli_1.7.0_${os}_${arch}.tar.gz`;
@@ -131,27 +131,28 @@ describe("from the makers' release", () => {
 
   it('goes through the proxy that the environment names', async () => {
     publishTemporal();
-    const proxy = createServer();
-    let tunnels = 0;
-    proxy.on('connect', (_request, socket) => {
-      tunnels++;
-      const upstream = connect(server.address().port, '127.0.0.1').on('error', () => {});
-      socket.on('error', () => {}).write('HTTP/1.1 200 OK\r\n\r\n');
-      socket.pipe(upstream).pipe(socket);
-    });
-    await once(proxy.listen(0, '127.0.0.1'), 'listening');
-    options.env.HTTP_PROXY = `http://127.0.0.1:${proxy.address().port}`;
-    await findTool('temporal', options).finally(() => proxy.close());
-    expect(tunnels).toBeGreaterThan(0);
+    const proxy = await proxyTo(server.address().port);
+    options.env.HTTP_PROXY = proxy.url;
+    expect(await outputOf(await findTool('temporal', { ...options, baseUrl: 'http://tools.test' }))).toBe('it runs\n');
+    expect(proxy.tunnels).toEqual([{ host: 'tools.test:80' }]);
+  });
+
+  it('trusts the authority in SSL_CERT_FILE, and names that variable', async () => {
+    publishTemporal();
+    const secure = await serve(({ path }) => ({ body: files.get(path) }), await certificateFor('127.0.0.1'));
+    options.baseUrl = secure.url;
+    await expect(findTool('temporal', options)).rejects.toThrow(/certificate.*SSL_CERT_FILE/);
+    options.env.SSL_CERT_FILE = write('ca.pem', authority.cert);
+    expect(await outputOf(await findTool('temporal', options))).toBe('it runs\n');
   });
 
   const breakOff = (response) => response.writeHead(200, { 'content-length': 99 }).write('x', () => response.destroy());
   it.each([
     ['an altered file', () => files.set(`/v1.7.0/${TEMPORAL}`, 'altered'), /has SHA-256 \w+, but its makers publish/],
-    ['no checksum file', () => files.delete('/v1.7.0/checksums.txt'), /checksums.txt answered HTTP 404/],
+    ['no checksum file', () => files.delete('/v1.7.0/checksums.txt'), /checksums.txt: HTTP 404/],
     ['no checksum for the file', () => files.set('/v1.7.0/checksums.txt', '<html>'), /has no checksum for temporal/],
     ['an archive without the program', () => publishTemporal(archiveOf('README')), /does not hold temporal/],
-    ['a download that breaks off', () => files.set(`/v1.7.0/${TEMPORAL}`, breakOff), /broke off|cannot reach/],
+    ['a download that breaks off', () => files.set(`/v1.7.0/${TEMPORAL}`, breakOff), /Cannot fetch .*tar.gz: aborted/],
   ])('refuses %s, and keeps nothing', async (_name, spoil, message) => {
     publishTemporal();
     spoil();

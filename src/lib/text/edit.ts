@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject } from '../../kube/objects.js';
+import { isJsonObject, type JsonObject } from '../json.js';
 
 /** A copy with `change` applied at a path, where that exists. `*` is every item of a list; undefined removes a key. */
 export function edit<T>(value: T, [key, ...rest]: string[], change: (found: unknown) => unknown): T {

@@ -30,3 +30,8 @@ export function unescaped(text: string): string {
 export function basicAuthorization(username: string, password: string): string {
   return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
 }
+
+/** The `authorization` header for the `user:password@` of a URL, if it has one. */
+export function loginOf({ username, password }: URL): string | undefined {
+  return username ? basicAuthorization(unescaped(username), unescaped(password)) : undefined;
+}

@@ -1,12 +1,10 @@
 import { constants } from 'node:fs';
 import { access, mkdir, mkdtemp, readdir, rename, rm, stat } from 'node:fs/promises';
-import { homedir } from 'node:os';
 import { basename, delimiter, isAbsolute, join, resolve } from 'node:path';
 import { messageOf, Refusal } from '../../api/errors.js';
+import { type Environment, homeOf } from '../text/environment.js';
 import { spawnTethered } from './process.js';
 import { currentPlatform, type Program } from './program.js';
-
-type Environment = Record<string, string | undefined>;
 
 export interface FindOptions {
   /** Told whenever something is installed. */
@@ -25,7 +23,7 @@ const installing = new Map<string, Promise<void>>();
 export function cacheDir(env: Environment = process.env): string {
   if (env.PAWL_CACHE) return resolve(env.PAWL_CACHE);
   const xdg = env.XDG_CACHE_HOME;
-  return join(xdg && isAbsolute(xdg) ? xdg : join(env.HOME || homedir(), '.cache'), 'pawl');
+  return join(xdg && isAbsolute(xdg) ? xdg : join(homeOf(env), '.cache'), 'pawl');
 }
 
 export async function findProgram(program: Program, options: FindOptions = {}): Promise<string> {
@@ -49,10 +47,11 @@ export async function findProgram(program: Program, options: FindOptions = {}): 
       await pending.finally(() => installing.delete(homes.conda));
     }
   } catch (error) {
+    const reason = error instanceof Refusal ? error.causes.map((each) => each.message).join(' ') : messageOf(error);
     throw new Refusal({
       check: 'tool-missing',
-      message: `${program.name} is not on PATH, and installing ${program.version} failed: ${messageOf(error).replace(/\.?\s*$/, '.')}`,
-      remedy: `Put ${program.name} on PATH, or check the network and that ${tools} is writable (PAWL_CACHE moves it).`,
+      message: `${program.name} is not on PATH, and installing ${program.version} failed: ${reason.replace(/\.?\s*$/, '.')}`,
+      remedy: `Put ${program.name} on PATH, or check the network, HTTPS_PROXY, SSL_CERT_FILE and that ${tools} is writable (PAWL_CACHE moves it).`,
     });
   }
 }
@@ -77,8 +76,10 @@ async function install(
   }
   const release = { ...program.release(currentPlatform()), ...(baseUrl && { baseUrl }) };
   log?.(`${intro} from ${release.baseUrl}/${release.file}.`);
-  const { download } = await import('./download.js');
-  await stage(program, tools, homes.release, (prefix) => download(release, join(prefix, 'bin', program.name), env));
+  const { downloadProgram } = await import('./download.js');
+  await stage(program, tools, homes.release, (prefix) =>
+    downloadProgram(release, join(prefix, 'bin', program.name), env),
+  );
 }
 
 /** Builds in a private folder and publishes with one rename, so no process ever sees half an install. */

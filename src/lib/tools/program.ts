@@ -11,7 +11,7 @@ export interface Release {
   file: string;
   /** Below the base URL: `sha256sum` output, or one bare digest. */
   checksums: string;
-  /** The program's path inside the tar file, if it is one. */
+  /** The program's path inside the tar file, if it is one. It ends in the program's name. */
   member?: string;
 }
 

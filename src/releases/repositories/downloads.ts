@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
+import { sourceRefusal } from '../../lib/net/http.js';
 import { BoundedCache } from '../cache.js';
 import { digestOf } from '../digest.js';
 import type { ReleaseFile, SourceContext } from './repository.js';
-import { sourceRefusal } from './repository.js';
 
 /** Every run renders twice. The age limit lets a long-lived worker see a file that was published again. */
 const downloads = new BoundedCache<ReleaseFile>(32 * 1024 * 1024, 10 * 60_000);

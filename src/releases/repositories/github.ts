@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { dig } from '../../kube/objects.js';
+import { retryAfterMsOf } from '../../lib/net/exchange.js';
+import { bodyOf, type HttpResponse, jsonOf, pagesOf, request, SourceError, sourceRefusal } from '../../lib/net/http.js';
 import { unescaped, urlWith, withoutCredentials } from '../../lib/text/url.js';
-import { bodyOf, type HttpResponse, jsonOf, pagesOf, request, retryAfterOf, SourceError } from '../http.js';
 import { cachedDownload, verifyDigest } from './downloads.js';
-import { type ReleaseFile, type Repository, type SourceContext, sourceRefusal } from './repository.js';
+import type { ReleaseFile, Repository, SourceContext } from './repository.js';
 
 interface Release {
   tag: string;
@@ -136,7 +137,9 @@ function rateLimitWaitOf(response: HttpResponse): number | undefined {
   const reset = headers['x-ratelimit-remaining'] === '0' ? Number(headers['x-ratelimit-reset']) : Number.NaN;
   const untilReset = Number.isFinite(reset) ? Math.max(1000, reset * 1000 - Date.now()) : undefined;
   return (
-    retryAfterOf(response) ?? untilReset ?? (status === 429 || /rate limit/i.test(body.toString()) ? 60_000 : undefined)
+    retryAfterMsOf(response) ??
+    untilReset ??
+    (status === 429 || /rate limit/i.test(body.toString()) ? 60_000 : undefined)
   );
 }
 

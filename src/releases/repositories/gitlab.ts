@@ -1,8 +1,8 @@
 import { dig } from '../../kube/objects.js';
+import { bodyOf, type HttpResponse, jsonOf, pagesOf, request, SourceError, sourceRefusal } from '../../lib/net/http.js';
 import { unescaped, urlWith, withoutCredentials } from '../../lib/text/url.js';
-import { bodyOf, type HttpResponse, jsonOf, pagesOf, request, SourceError } from '../http.js';
 import { cachedDownload } from './downloads.js';
-import { type ReleaseFile, type Repository, type SourceContext, sourceRefusal } from './repository.js';
+import type { ReleaseFile, Repository, SourceContext } from './repository.js';
 
 const CREDENTIAL = 'that GITLAB_ACCESS_TOKEN is valid and may read this project';
 

@@ -1,8 +1,9 @@
 import { readdir, stat } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join } from 'node:path';
+import { sourceRefusal } from '../../lib/net/http.js';
 import { readBytesIfPresent } from '../../lib/text/decode.js';
-import { normalizeVersion } from '../versions.js';
-import { type Component, type ReleaseFile, type Repository, sourceRefusal } from './repository.js';
+import { normalizeVersion } from '../../lib/versions.js';
+import type { Component, ReleaseFile, Repository } from './repository.js';
 
 export async function readLocalFile(folder: string, tag: string, name: string): Promise<ReleaseFile | undefined> {
   const source = join(folder, tag, name);

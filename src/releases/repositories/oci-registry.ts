@@ -1,7 +1,7 @@
 import { dig } from '../../kube/objects.js';
-import { basicAuthorization, unescaped } from '../../lib/text/url.js';
-import { type HttpResponse, jsonOf, request, SourceError } from '../http.js';
-import { type SourceContext, sourceRefusal } from './repository.js';
+import { type HttpResponse, jsonOf, request, SourceError, sourceRefusal } from '../../lib/net/http.js';
+import { basicAuthorization, loginOf } from '../../lib/text/url.js';
+import type { SourceContext } from './repository.js';
 
 export const OCI_CREDENTIAL = 'OCI_USERNAME and OCI_PASSWORD, OCI_ACCESS_TOKEN or OCI_REFRESH_TOKEN';
 
@@ -16,8 +16,7 @@ export class Registry {
     private readonly context: SourceContext,
   ) {
     const { ociUsername, ociPassword = '' } = context.tokens;
-    if (source.username) this.login = basicAuthorization(unescaped(source.username), unescaped(source.password));
-    else if (ociUsername) this.login = basicAuthorization(ociUsername, ociPassword);
+    this.login = loginOf(source) ?? (ociUsername && basicAuthorization(ociUsername, ociPassword));
   }
 
   async get(url: URL, accept?: string): Promise<HttpResponse> {

@@ -1,18 +1,11 @@
 import { PROVIDER_TYPES } from '../../config/provider-types.js';
 import { dig } from '../../kube/objects.js';
+import { bodyOf, jsonOf, pagesOf, sourceRefusal } from '../../lib/net/http.js';
 import { urlWith, withoutCredentials } from '../../lib/text/url.js';
-import { bodyOf, jsonOf, pagesOf } from '../http.js';
-import { normalizeVersion } from '../versions.js';
+import { normalizeVersion } from '../../lib/versions.js';
 import { cachedDownload, verifyDigest } from './downloads.js';
 import { OCI_CREDENTIAL, Registry } from './oci-registry.js';
-import {
-  type Component,
-  METADATA_FILE,
-  type ReleaseFile,
-  type Repository,
-  type SourceContext,
-  sourceRefusal,
-} from './repository.js';
+import { type Component, METADATA_FILE, type ReleaseFile, type Repository, type SourceContext } from './repository.js';
 
 interface Artifact {
   created: string | undefined;

@@ -1,4 +1,3 @@
-import { Refusal } from '../../api/errors.js';
 import type { SourceTokens } from '../../config/clusterctl.js';
 import type { Environment } from '../../lib/text/environment.js';
 
@@ -37,8 +36,4 @@ export interface SourceContext {
   hide(secret: string): void;
   /** Loads something once for this plan, also where several providers live in one repository. */
   once<T>(key: string, load: () => Promise<T>): Promise<T>;
-}
-
-export function sourceRefusal(message: string, remedy: string): Refusal {
-  return new Refusal({ check: 'source', message, remedy });
 }

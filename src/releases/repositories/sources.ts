@@ -1,6 +1,7 @@
+import { sourceRefusal } from '../../lib/net/http.js';
 import { isLoopback, unescaped, withoutCredentials } from '../../lib/text/url.js';
 import { localRepository } from './local.js';
-import { type Component, type Repository, type SourceContext, sourceRefusal } from './repository.js';
+import type { Component, Repository, SourceContext } from './repository.js';
 
 /** Picks the kind of repository by its URL. The remote kinds are loaded only when one is used. */
 export async function openRepository(component: Component, context: SourceContext): Promise<Repository> {

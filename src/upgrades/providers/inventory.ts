@@ -4,8 +4,8 @@ import type { KubeClient } from '../../kube/client.js';
 import { type KubeObject, type KubeType, nameOf } from '../../kube/objects.js';
 import { type Deployment, isDeployment, splitImage } from '../../kube/workloads.js';
 import type { Writer } from '../../kube/writer.js';
+import { normalizeVersion } from '../../lib/versions.js';
 import { CLUSTERCTL_LABEL, CORE_LABEL, PROVIDER_LABEL } from '../../releases/labels.js';
-import { normalizeVersion } from '../../releases/versions.js';
 import { belongsTo, type Installation } from './install/installation.js';
 
 export const PROVIDER: KubeType = { apiVersion: 'clusterctl.cluster.x-k8s.io/v1alpha3', kind: 'Provider' };

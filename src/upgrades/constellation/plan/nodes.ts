@@ -4,7 +4,7 @@ import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { refOf } from '../../../kube/objects.js';
 import { CONFIG_MAP } from '../../../kube/types.js';
-import { compareVersions } from '../../../releases/versions.js';
+import { compareVersions } from '../../../lib/versions.js';
 import { assertSameComponents, componentsConfigMap } from '../cluster/components.js';
 import type { ConfigMap } from '../cluster/join-config.js';
 import { type NodeSpec, SYSTEM } from '../cluster/node-version.js';

@@ -1,8 +1,8 @@
 import { createPublicKey, type KeyObject, verify } from 'node:crypto';
 import { dig, isJsonObject, type JsonObject } from '../../../kube/objects.js';
+import { bodyOf, jsonOf, request } from '../../../lib/net/http.js';
 import { edit } from '../../../lib/text/edit.js';
 import { booleanOf, parseYaml } from '../../../lib/text/yaml.js';
-import { bodyOf, jsonOf, request } from '../../../releases/http.js';
 import { FIRST_LATER_MINOR } from '../cluster/join-config.js';
 import type { Platform } from '../cluster/platform.js';
 import type { Cloud } from '../input.js';

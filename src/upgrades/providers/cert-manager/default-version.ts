@@ -1,4 +1,4 @@
-import { compareVersions } from '../../../releases/versions.js';
+import { compareVersions } from '../../../lib/versions.js';
 
 /** The cert-manager that clusterctl installs, by the first Cluster API release that has it. */
 const DEFAULTS = Object.entries({

@@ -3,8 +3,8 @@ import { getCrd } from '../../../kube/crds.js';
 import { type KubeObject, nameOf } from '../../../kube/objects.js';
 import { DEPLOYMENT } from '../../../kube/types.js';
 import { type Deployment, isDeployment, splitImage } from '../../../kube/workloads.js';
+import { compareVersions, normalizeVersion } from '../../../lib/versions.js';
 import { CERT_MANAGER, CERT_MANAGER_VERSION_ANNOTATION } from '../../../releases/labels.js';
-import { compareVersions, normalizeVersion } from '../../../releases/versions.js';
 import { belongsTo } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 

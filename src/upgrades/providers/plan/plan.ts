@@ -1,7 +1,7 @@
 import { Refusal } from '../../../api/errors.js';
 import type { Check } from '../../../api/run.js';
 import { storageVersionOf } from '../../../kube/crds.js';
-import type { Releases } from '../../../releases/releases.js';
+import { Releases } from '../../../releases/releases.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { planCertManager } from '../cert-manager/plan.js';
 import { checkContracts } from '../checks/contract.js';
@@ -29,7 +29,7 @@ export async function lookAround(context: PlanContext): Promise<Found> {
   progress('Reading the cluster');
   const live = new LiveObjects(kube);
   const [releases, records] = await Promise.all([
-    session.releases({ signal, progress }),
+    Releases.of(session, { signal, progress }),
     listRecords(kube),
     live.listKinds(USUAL_KINDS),
   ]);

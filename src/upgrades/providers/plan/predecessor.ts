@@ -1,7 +1,7 @@
 import { PermanentError } from '../../../api/errors.js';
 import { keyOf } from '../../../kube/objects.js';
 import { type Deployment, isDeployment, replicasOf } from '../../../kube/workloads.js';
-import { compareVersions } from '../../../releases/versions.js';
+import { compareVersions } from '../../../lib/versions.js';
 import { readLedger } from '../../../run/ledger.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { readPin } from '../../../run/pin.js';

@@ -1,9 +1,9 @@
 import { Refusal } from '../../../api/errors.js';
 import type { Check } from '../../../api/run.js';
 import type { Crd } from '../../../kube/crds.js';
+import { compareVersions } from '../../../lib/versions.js';
 import { minorsBetween, upgradesFrom } from '../../../releases/policy.js';
 import type { Releases } from '../../../releases/releases.js';
-import { compareVersions } from '../../../releases/versions.js';
 import { crdsAfter, crdsOfRelease, strandedBy, strandedCheck } from '../install/plan/intermediate-release.js';
 import type { Source } from '../install/settings/render.js';
 import type { InstalledProvider } from '../inventory.js';

@@ -1,5 +1,6 @@
 import { Refusal } from '../../../api/errors.js';
 import type { Plan } from '../../../api/run.js';
+import { Releases } from '../../../releases/releases.js';
 import { readLedger } from '../../../run/ledger.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { makePlan, withWaiverHints } from '../../../run/planning.js';
@@ -24,7 +25,7 @@ export async function surveyProviders(
   };
   if (Object.keys(input.providers ?? {}).length > 0) return { ...survey, plan: await planOf({}) };
 
-  const [releases, records] = await Promise.all([session.releases({ signal, progress }), listRecords(kube)]);
+  const [releases, records] = await Promise.all([Releases.of(session, { signal, progress }), listRecords(kube)]);
   const inventory = inventoryOf(records);
   coreOf(inventory);
   progress('Listing releases');

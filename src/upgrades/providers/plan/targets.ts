@@ -1,7 +1,7 @@
 import { type Cause, Refusal } from '../../../api/errors.js';
 import { didYouMean } from '../../../api/suggest.js';
+import { compareVersions } from '../../../lib/versions.js';
 import type { Releases } from '../../../releases/releases.js';
-import { compareVersions } from '../../../releases/versions.js';
 import type { ContractPlan, UpgradeProvidersInput } from '../input.js';
 import type { InstalledProvider } from '../inventory.js';
 import { contractPlans, latestOf } from './contracts.js';

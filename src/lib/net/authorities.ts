@@ -1,8 +1,8 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
 import { rootCertificates } from 'node:tls';
-import { readTextFile } from '../../lib/text/decode.js';
-import type { Environment } from '../../lib/text/environment.js';
+import { readTextFile } from '../text/decode.js';
+import type { Environment } from '../text/environment.js';
 
 const SYSTEM_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
 

@@ -1,9 +1,12 @@
 import http from 'node:http';
 import https from 'node:https';
 import { BlockList, isIP } from 'node:net';
+import { createSecureContext } from 'node:tls';
+import pMemoize from 'p-memoize';
 import { Refusal } from '../../api/errors.js';
-import type { Environment } from '../../lib/text/environment.js';
-import { isLoopback } from '../../lib/text/url.js';
+import type { Environment } from '../text/environment.js';
+import { isLoopback } from '../text/url.js';
+import { authoritiesOf } from './authorities.js';
 
 const CONNECT_TIMEOUT_MS = 30_000;
 
@@ -34,6 +37,20 @@ function isInRange(address: string, range: string): boolean {
   list.addSubnet(network, Number(bits ?? width), family);
   return list.check(address, family);
 }
+
+/** The agent, shared by the whole process, that has the environment's proxy and certificate authorities for a URL. */
+export const agentFor = pMemoize(
+  async (url: URL, env: Environment) => {
+    const proxy = proxyFor(url, env);
+    if (url.protocol === 'http:' && !proxy?.startsWith('https:')) return createAgent(url, {}, proxy);
+    const ca = await authoritiesOf(env);
+    return createAgent(url, { secureContext: createSecureContext({ ca }) }, proxy, ca);
+  },
+  {
+    cacheKey: ([url, env]) =>
+      JSON.stringify([url.protocol, proxyFor(url, env), env.SSL_CERT_FILE, env.SSL_CERT_DIR, env.NODE_EXTRA_CA_CERTS]),
+  },
+);
 
 /** A keep-alive agent for one kind of URL. `proxyCa` is what an HTTPS proxy's own certificate is checked against. */
 export async function createAgent(

@@ -1,29 +1,22 @@
-import http, { type Agent, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
-import https from 'node:https';
+import { type IncomingHttpHeaders, STATUS_CODES } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createSecureContext } from 'node:tls';
-import { messageOf, Refusal } from '../api/errors.js';
-import { createAgent, proxyFor } from '../kube/kubeconfig/agent.js';
-import { authoritiesOf } from '../kube/kubeconfig/authorities.js';
-import { dig } from '../kube/objects.js';
-import { MAX_TEXT_BYTES, readLimited, tooLarge } from '../lib/text/decode.js';
-import type { Environment } from '../lib/text/environment.js';
-import { basicAuthorization, unescaped, withoutCredentials } from '../lib/text/url.js';
-import { once } from './cache.js';
-import { sourceRefusal } from './repositories/repository.js';
+import { messageOf, Refusal } from '../../api/errors.js';
+import { dig } from '../json.js';
+import { MAX_TEXT_BYTES, readLimited, tooLarge } from '../text/decode.js';
+import type { Environment } from '../text/environment.js';
+import { loginOf, withoutCredentials } from '../text/url.js';
+import { agentFor } from './agent.js';
+import { type Exchange, exchange, isTransient, retryAfterMsOf } from './exchange.js';
 
-export interface HttpOptions {
+export interface HttpOptions extends Pick<Exchange, 'signal' | 'timeoutMs'> {
   /** Gives the proxies and the certificate authorities. */
   env: Environment;
-  signal?: AbortSignal | undefined;
   /** `authorization` is never sent on to another origin. */
   headers?: Record<string, string | undefined>;
   /** Makes the request a POST of this form. */
   form?: Record<string, string>;
   /** 32 MiB by default. */
   maxBytes?: number;
-  /** The longest silence, 30 s by default. A slow download may take any time. */
-  timeoutMs?: number;
 }
 
 export interface HttpResponse {
@@ -48,17 +41,20 @@ export class SourceError extends Error {
   }
 }
 
+export function sourceRefusal(message: string, remedy: string): Refusal {
+  return new Refusal({ check: 'source', message, remedy });
+}
+
 const ATTEMPTS = 3;
 const MAX_REDIRECTS = 10;
 const UNTRUSTED = /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)/;
-const agents = new Map<string, Promise<Agent>>();
 
 /** A whole file. Any answer but 200 is an error. */
 export async function download(url: string | URL, options: HttpOptions): Promise<Buffer> {
   return bodyOf(await request(url, options));
 }
 
-/** Follows redirects, and tries again shortly after a network fault or a 5xx. Any status is returned. */
+/** Follows redirects, and tries again shortly after a network fault or a 5xx that asks for no wait. Any status is returned. */
 export async function request(url: string | URL, options: HttpOptions): Promise<HttpResponse> {
   const source = withoutCredentials(url);
   if (!URL.canParse(String(url)) || !/^https?:/i.test(String(url))) {
@@ -67,7 +63,7 @@ export async function request(url: string | URL, options: HttpOptions): Promise<
   for (let attempt = 1; ; attempt++) {
     try {
       const response = await follow(new URL(url), source, options);
-      if (response.status < 500 || attempt === ATTEMPTS) return response;
+      if (response.status < 500 || retryAfterMsOf(response) || attempt === ATTEMPTS) return response;
     } catch (error) {
       options.signal?.throwIfAborted();
       if (error instanceof Refusal) throw error;
@@ -84,8 +80,8 @@ export async function request(url: string | URL, options: HttpOptions): Promise<
 export function bodyOf(response: HttpResponse, credential = 'the credentials'): Buffer {
   const { status, source } = response;
   if (status === 200) return response.body;
-  const message = `Cannot fetch ${source}: HTTP ${status} ${http.STATUS_CODES[status] ?? ''}`.trimEnd();
-  if (status >= 500 || status === 429 || status === 408) throw new SourceError(`${message}.`, retryAfterOf(response));
+  const message = `Cannot fetch ${source}: HTTP ${status} ${STATUS_CODES[status] ?? ''}`.trimEnd();
+  if (isTransient(status)) throw new SourceError(`${message}.`, retryAfterMsOf(response));
   throw sourceRefusal(`${message}.`, status === 401 || status === 403 ? `Check ${credential}.` : 'Check the URL.');
 }
 
@@ -96,11 +92,6 @@ export function jsonOf(response: HttpResponse, credential?: string): unknown {
   } catch {
     throw new SourceError(`${response.source} did not answer with JSON. A proxy or a login page may be in the way.`);
   }
-}
-
-export function retryAfterOf({ headers }: HttpResponse): number | undefined {
-  const seconds = Number(headers['retry-after'] || Number.NaN);
-  return Number.isFinite(seconds) ? seconds * 1000 : undefined;
 }
 
 /** The pages of a listing that gives `Link` headers. It stays on one origin, since `get` adds credentials. */
@@ -117,13 +108,19 @@ export async function* pagesOf(first: URL, get: (url: URL) => Promise<HttpRespon
 }
 
 async function follow(first: URL, source: string, options: HttpOptions): Promise<HttpResponse> {
-  const { maxBytes = MAX_TEXT_BYTES } = options;
-  const login = first.username ? basicAuthorization(unescaped(first.username), unescaped(first.password)) : undefined;
-  let authorization = options.headers?.authorization ?? login;
+  const { env, signal, timeoutMs, maxBytes = MAX_TEXT_BYTES } = options;
+  let authorization = options.headers?.authorization ?? loginOf(first);
   let form = options.form;
   let url = first;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    const incoming = await send(url, { ...options, form, headers: { ...options.headers, authorization } });
+    const incoming = await exchange(url, {
+      agent: await agentFor(url, env),
+      method: form ? 'POST' : 'GET',
+      headers: { ...options.headers, authorization },
+      body: form && { type: 'application/x-www-form-urlencoded', text: String(new URLSearchParams(form)) },
+      signal,
+      timeoutMs,
+    });
     const { statusCode: status = 0, headers } = incoming;
     if (Number(headers['content-length']) > maxBytes) {
       incoming.destroy();
@@ -142,43 +139,4 @@ async function follow(first: URL, source: string, options: HttpOptions): Promise
     url = next;
   }
   throw sourceRefusal(`${source} redirects more than ${MAX_REDIRECTS} times.`, 'Check the URL.');
-}
-
-async function send(
-  url: URL,
-  { env, signal, headers, form, timeoutMs = 30_000 }: HttpOptions,
-): Promise<IncomingMessage> {
-  const agent = await agentFor(url, env);
-  const all = { 'user-agent': 'pawl', ...headers, 'content-type': form && 'application/x-www-form-urlencoded' };
-  return new Promise((resolve, reject) => {
-    let incoming: IncomingMessage | undefined;
-    const outgoing = (url.protocol === 'https:' ? https : http).request(url, {
-      method: form ? 'POST' : 'GET',
-      agent,
-      auth: null,
-      signal,
-      timeout: timeoutMs,
-      headers: Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined)),
-    });
-    outgoing.on('timeout', () => {
-      (incoming ?? outgoing).destroy(
-        Object.assign(new Error(`no answer in ${timeoutMs / 1000} s`), { code: 'ETIMEDOUT' }),
-      );
-    });
-    outgoing.on('response', (response) => {
-      incoming = response;
-      resolve(response);
-    });
-    outgoing.on('error', reject).end(form && new URLSearchParams(form).toString());
-  });
-}
-
-function agentFor(url: URL, env: Environment): Promise<Agent> {
-  const proxy = proxyFor(url, env);
-  const key = JSON.stringify([url.protocol, proxy, env.SSL_CERT_FILE, env.SSL_CERT_DIR, env.NODE_EXTRA_CA_CERTS]);
-  return once(agents, key, async () => {
-    if (url.protocol === 'http:' && !proxy?.startsWith('https:')) return createAgent(url, {}, proxy);
-    const ca = await authoritiesOf(env);
-    return createAgent(url, { secureContext: createSecureContext({ ca }) }, proxy, ca);
-  });
 }
