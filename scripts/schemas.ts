@@ -3,25 +3,18 @@ import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import { clusterName } from '../src/api/options.js';
 import { workerConfigSchema } from '../src/config/worker-config.js';
-import { RUN_SCHEMAS, upgradeFleetSchema } from '../src/fleet/input.js';
-import { catalogueSchema, constellationStatusSchema } from '../src/upgrades/constellation/input.js';
-import { planUpgradeSchema } from '../src/upgrades/providers/input.js';
-import { checkTemplatesSchema, guardTemplatesSchema } from '../src/upgrades/workload/input.js';
+import { upgradeFleetSchema } from '../src/fleet/input.js';
+import { FILE_SCHEMAS, ONE_SHOTS, OPERATIONS } from '../src/upgrades/loaded.js';
+
+const WORKFLOWS = [...OPERATIONS, ...ONE_SHOTS.map(([, oneShot]) => oneShot)];
 
 export const WORKFLOW_INPUTS: Record<string, z.ZodType> = {
-  ...RUN_SCHEMAS,
+  ...Object.fromEntries(WORKFLOWS.map(({ type, input }) => [type, input])),
   upgradeFleet: upgradeFleetSchema,
-  planUpgrade: planUpgradeSchema,
   listRuns: z.strictObject({ cluster: clusterName }),
-  checkTemplates: checkTemplatesSchema,
-  guardTemplates: guardTemplatesSchema,
-  constellationStatus: constellationStatusSchema,
 };
 
-const FILES: Record<string, z.ZodType> = {
-  'worker-config': workerConfigSchema,
-  'constellation-catalogue': catalogueSchema,
-};
+const FILES: Record<string, z.ZodType> = { 'worker-config': workerConfigSchema, ...Object.fromEntries(FILE_SCHEMAS) };
 
 /** The text of each file in schemas/, by its name. Draft 7 is the one that editors know. */
 export function schemaFiles(): Record<string, string> {

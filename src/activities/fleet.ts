@@ -4,8 +4,7 @@ import { durationMs } from '../api/duration.js';
 import { type Cause, describeCause, messageOf, Refusal } from '../api/errors.js';
 import { parseInput } from '../api/parse.js';
 import type { RunType } from '../api/run.js';
-import { faultsOf } from '../fleet/health.js';
-import { upgradeFleetSchema } from '../fleet/input.js';
+import { parseFleet } from '../fleet/input.js';
 import type {
   HealthRequest,
   MemberSurvey,
@@ -18,9 +17,10 @@ import type {
 import { refusedFor, surveyMember } from '../fleet/survey.js';
 import { resolveWaves } from '../fleet/waves.js';
 import { clusterUid } from '../run/home.js';
-import type { Operation } from '../run/operation.js';
 import { assertKnownWaivers } from '../run/planning.js';
+import type { CheckedRequest } from '../service/schedule/request.js';
 import { newsOf } from '../service/temporal/member-runs.js';
+import { operationOf } from '../upgrades/loaded.js';
 import { attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 import { causesOf } from './failures.js';
@@ -29,14 +29,11 @@ import { DEFAULT_REMINDER } from './opening.js';
 const HEALTH_POLL_MS = 1000;
 const MOST_FAULTS = 5;
 
-/** `taskQueue` is that of the worker which serves the cluster, where that is another. */
-export type CheckedRequest = { causes: Cause[]; taskQueue?: string };
-
-export function fleetActivities(dependencies: Dependencies, operationOf: (type: RunType) => Operation) {
+export function fleetActivities(dependencies: Dependencies) {
   const { clusters, searchAttributes } = dependencies;
 
   async function resolve(written: unknown): Promise<ResolvedFleet> {
-    const input = parseInput(upgradeFleetSchema, written, 'the input');
+    const input = parseFleet(written, 'the input');
     assertKnownWaivers(operationOf(input.upgrade.type), (input.upgrade.waive as string[] | undefined) ?? []);
     return resolveWaves(input, await clusters.list());
   }
@@ -62,8 +59,7 @@ export function fleetActivities(dependencies: Dependencies, operationOf: (type: 
     },
 
     async checkRequest({ type, input }: { type: string; input: unknown }): Promise<CheckedRequest> {
-      const checking =
-        type === 'upgradeFleet' ? resolve(input).then(() => undefined) : taskQueueOf(type as RunType, input);
+      const checking = type === 'upgradeFleet' ? resolve(input).then(() => undefined) : taskQueueOf(type, input);
       return checking.then(
         (taskQueue) => ({ causes: [], taskQueue }),
         (error: unknown) => ({ causes: causesIn(error) }),
@@ -93,7 +89,9 @@ export function fleetActivities(dependencies: Dependencies, operationOf: (type: 
         { cluster: address.cluster, run },
         async ({ kube, signal, elapsedMs }) => {
           for (; ; await sleep(Math.min(HEALTH_POLL_MS, graceMs), undefined, { signal })) {
-            const faults = await faultsOf(kube, type, address).catch((error: unknown) => [messageOf(error)]);
+            const faults = await operationOf(type)
+              .faultsOf(kube, address)
+              .catch((error: unknown) => [messageOf(error)]);
             signal.throwIfAborted();
             if (faults.length === 0) return {};
             if (elapsedMs() >= graceMs) return { fault: faults.slice(0, MOST_FAULTS).join(' ') };

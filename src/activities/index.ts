@@ -1,32 +1,24 @@
-import type { RunType } from '../api/run.js';
-import type { Operation } from '../run/operation.js';
+import { ONE_SHOTS, operationOf, STEPS } from '../upgrades/loaded.js';
 import { closingActivities } from './closing.js';
-import { constellation, constellationActivities } from './constellation.js';
-import type { Dependencies, Domain } from './dependencies.js';
-import { openingActivities } from './opening.js';
-import { providers, surveyActivities } from './providers.js';
+import type { Dependencies } from './dependencies.js';
+import { fleetActivities } from './fleet.js';
+import { beforeSteps, openingActivities } from './opening.js';
 import { serviceActivities } from './service.js';
 import { stepActivity } from './step.js';
-import { workload, workloadActivities } from './workload.js';
 
-const DOMAINS: Domain[] = [providers, workload, constellation];
-
-export function createActivities(dependencies: Dependencies, domains = DOMAINS) {
-  const operations = domains.flatMap((domain) => domain.operations);
-  const operationOf = (type: RunType): Operation => {
-    const operation = operations.find((each) => each.type === type);
-    if (!operation) throw new Error(`This worker does not know the workflow type ${type}; upgrade it.`);
-    return operation;
-  };
-  const steps = domains.flatMap((domain) => Object.entries(domain.steps));
+export function createActivities(dependencies: Dependencies) {
+  const steps = STEPS.map(([name, step]) => [name, stepActivity(dependencies, step)] as const);
+  const oneShots = ONE_SHOTS.map(
+    ([name, { input: schema, run }]) =>
+      [name, (input: unknown) => beforeSteps(dependencies, { schema, input }, run)] as const,
+  );
   return {
-    ...Object.fromEntries(steps.map(([name, step]) => [name, stepActivity(dependencies, step)])),
+    ...Object.fromEntries(steps),
+    ...Object.fromEntries(oneShots),
     ...openingActivities(dependencies, operationOf),
     ...closingActivities(dependencies, operationOf),
-    ...surveyActivities(dependencies),
-    ...constellationActivities(dependencies),
-    ...workloadActivities(dependencies),
-    ...serviceActivities(dependencies, operationOf),
+    ...fleetActivities(dependencies),
+    ...serviceActivities(dependencies),
   };
 }
 

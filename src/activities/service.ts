@@ -1,19 +1,14 @@
 import { ApplicationFailure, metricMeter } from '@temporalio/activity';
 import { messageOf, PermanentError, Refusal } from '../api/errors.js';
-import type { RunNotice, RunType } from '../api/run.js';
+import type { RunNotice } from '../api/run.js';
 import type { MaintenanceWindow, WindowState } from '../api/window.js';
 import { SourceError } from '../lib/net/http.js';
-import type { Operation } from '../run/operation.js';
 import { windowAt } from '../service/schedule/window.js';
 import { postNotice, webhookUrlOf } from '../service/webhook.js';
 import type { Dependencies } from './dependencies.js';
-import { fleetActivities } from './fleet.js';
 
-export function serviceActivities(dependencies: Dependencies, operationOf: (type: RunType) => Operation) {
-  const { clusters, log } = dependencies;
+export function serviceActivities({ clusters, log }: Dependencies) {
   return {
-    ...fleetActivities(dependencies, operationOf),
-
     /** An activity, because time zone rules differ between workers and a replay must not depend on them. */
     async checkWindow(window: MaintenanceWindow): Promise<WindowState> {
       return windowAt(window, Date.now());

@@ -58,3 +58,8 @@ export function describeCause(cause: Cause): string {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Makes the refusals of one check. */
+export function refusalsOf(check: string): (message: string, remedy: string) => Refusal {
+  return (message, remedy) => new Refusal({ check, message, remedy });
+}

@@ -3,9 +3,13 @@ import { DURATION_PATTERN, durationMs } from './duration.js';
 import { windowSchema } from './window.js';
 
 export const duration = z.string().regex(DURATION_PATTERN, 'expected a duration such as "90s", "10m" or "1h30m"');
-const timeout = duration.refine((text) => durationMs(text) >= 1000, 'expected at least "1s"');
+export const timeout = duration.refine((text) => durationMs(text) >= 1000, 'expected at least "1s"');
 
 export const clusterName = z.string().min(1).max(253).describe("A name that the worker's configuration resolves.");
+export const workloadNamespace = z
+  .string()
+  .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, 'expected the name of a namespace');
+export const workloadName = z.string().regex(/^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/, 'expected the name of a Cluster');
 export const runId = z.string().regex(/^[a-z0-9][a-z0-9-]{0,62}$/, 'expected a run id, as `pawl list` shows it');
 
 /** How a run is carried out. None of these is part of what it asks for, so they do not make it a different request. */

@@ -2,8 +2,8 @@ import type { Cause } from './errors.js';
 
 export const TASK_QUEUE = 'pawl';
 
-export type RunType =
-  'upgradeProviders' | 'ensureCertManager' | 'rollbackUpgrade' | 'upgradeWorkloadCluster' | 'upgradeConstellation';
+/** The type of a workflow that claims a cluster and changes it. Each kind of upgrade lists its own. */
+export type RunType = string;
 
 /** Names of the query, the updates and the signals that every changing workflow answers. */
 export const Message = {
@@ -151,7 +151,7 @@ export interface FinishedRun {
 export interface RunNotice {
   event: 'approvalNeeded' | 'refused' | 'blocked' | 'aborted' | 'rolledBack' | 'done' | 'planned';
   run: string;
-  type: RunType | 'upgradeFleet';
+  type: string;
   cluster: string;
   workflowId: string;
   message: string;

@@ -1,18 +1,36 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
-import * as certManager from './commands/cert-manager.js';
-import * as cluster from './commands/cluster.js';
-import * as constellation from './commands/constellation.js';
-import * as fleet from './commands/fleet.js';
-import * as mirror from './commands/mirror.js';
-import * as runs from './commands/runs.js';
-import * as upgrade from './commands/upgrade.js';
-import * as worker from './commands/worker.js';
-import { addInheritedOptions } from './options.js';
-import { Exit, Output, UsageError } from './output.js';
+import { addInheritedOptions } from '../terminal/flags.js';
+import { Exit, Output, UsageError } from '../terminal/output.js';
+import { KINDS } from '../upgrades/index.js';
+import type { Cli, Kind } from '../upgrades/kind.js';
+import { addControlCommands } from './commands/control.js';
+import { addFleetCommand } from './commands/fleet.js';
+import { addListCommand } from './commands/list.js';
+import { addMirrorCommand } from './commands/mirror.js';
+import { addScheduleCommand } from './commands/schedule.js';
+import { addStatusCommand } from './commands/status.js';
+import { addWorkerCommand } from './commands/worker.js';
 
 /** Command files are loaded for `--help` too, so they import anything heavy inside their actions. */
-const COMMANDS = [upgrade, certManager, cluster, constellation, fleet, runs, mirror, worker];
+const COMMANDS = [
+  addFleetCommand,
+  addScheduleCommand,
+  addListCommand,
+  addStatusCommand,
+  addControlCommands,
+  addMirrorCommand,
+  addWorkerCommand,
+];
+
+function cliFor(kind: Kind): Cli {
+  const requests = () => import('./requests.js');
+  return {
+    run: async (command, request) => (await requests()).run(command, request),
+    ask: async (command, request) => (await requests()).ask(kind, command, request),
+    connect: async (command, local) => (await requests()).connect(command, local),
+  };
+}
 
 export function createProgram(): Command {
   const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
@@ -24,7 +42,8 @@ export function createProgram(): Command {
     .configureOutput({ outputError: () => {} })
     .addHelpText('after', '\nExit status: 0 done, 1 refused or undone, 2 wrong usage, 3 waiting for an operator.');
   addInheritedOptions(program);
-  for (const each of COMMANDS) each.register(program);
+  for (const kind of KINDS) kind.addCommands(program, cliFor(kind));
+  for (const add of COMMANDS) add(program);
   return program;
 }
 

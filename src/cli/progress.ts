@@ -1,6 +1,6 @@
 import { formatDuration } from '../api/duration.js';
 import type { RunStatus, RunView } from '../api/run.js';
-import { printable } from './output.js';
+import { printable } from '../terminal/output.js';
 
 const MARKS = { done: '✓', current: '▸', todo: ' ' };
 const REPEAT_WAIT_MS = 30_000;

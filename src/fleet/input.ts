@@ -1,53 +1,43 @@
 import { z } from 'zod';
-import { durationMs } from '../api/duration.js';
-import { clusterName, duration, runOptions } from '../api/options.js';
+import { clusterName, duration, runOptions, timeout, workloadName, workloadNamespace } from '../api/options.js';
+import { parseInput } from '../api/parse.js';
 import type { RunType } from '../api/run.js';
 import { workflowIdOf } from '../api/workflow-id.js';
-import { upgradeConstellationSchema } from '../upgrades/constellation/input.js';
-import { ensureCertManagerSchema, rollbackUpgradeSchema, upgradeProvidersSchema } from '../upgrades/providers/input.js';
-import { upgradeWorkloadClusterSchema } from '../upgrades/workload/input.js';
+import { kindOf } from '../upgrades/index.js';
+import type { Upgrade } from '../upgrades/kind.js';
+import { OPERATIONS, operationOf } from '../upgrades/loaded.js';
 
 export const MOST_MEMBERS = 2000;
 /** The result of each run that is open at once enters the fleet's history, whole plan and all. */
 const MOST_AT_ONCE = 50;
 
-export const RUN_SCHEMAS = {
-  upgradeProviders: upgradeProvidersSchema,
-  ensureCertManager: ensureCertManagerSchema,
-  rollbackUpgrade: rollbackUpgradeSchema,
-  upgradeWorkloadCluster: upgradeWorkloadClusterSchema,
-  upgradeConstellation: upgradeConstellationSchema,
-} satisfies Record<RunType, z.ZodType>;
-
 /** Each of these is the fleet's own to give, or means something for one cluster only. */
 const NOT_SHARED = 'cluster planOnly requireApproval planDigest supersede adopt requestedBy reason'.split(' ');
 
-const workload = upgradeWorkloadClusterSchema.shape;
+const namespace = workloadNamespace.describe('The namespace of the Cluster.');
+const name = workloadName.describe('The name of the Cluster.');
 
-function sharedPartOf(type: RunType, overrides: z.ZodRawShape = {}) {
-  const fields = Object.entries(RUN_SCHEMAS[type].shape).filter(([key]) => !NOT_SHARED.includes(key));
-  return z.strictObject({ type: z.literal(type), ...Object.fromEntries(fields), ...overrides });
+const namesWorkload = ({ type }: { type: RunType }) => Boolean(kindOf(type)?.perWorkloadCluster);
+
+function sharedPartOf({ type, input }: Upgrade) {
+  const fields = Object.entries(input.shape).filter(([key]) => !NOT_SHARED.includes(key));
+  // A wave may give these instead.
+  const names = namesWorkload({ type }) && { namespace: namespace.optional(), name: name.optional() };
+  return z.strictObject({ type: z.literal(type), ...Object.fromEntries(fields), ...names });
 }
+
+const forms = OPERATIONS.toSorted((a, b) => Number(namesWorkload(a)) - Number(namesWorkload(b))).map(sharedPartOf);
 
 /** A workflow's input without what names the cluster. */
 export type FleetUpgrade = { type: RunType } & Record<string, unknown>;
 
 const upgradeSchema = z
-  .discriminatedUnion('type', [
-    sharedPartOf('upgradeProviders'),
-    sharedPartOf('ensureCertManager'),
-    sharedPartOf('rollbackUpgrade'),
-    sharedPartOf('upgradeConstellation'),
-    sharedPartOf('upgradeWorkloadCluster', {
-      namespace: workload.namespace.optional(),
-      name: workload.name.optional(),
-    }),
-  ])
+  .discriminatedUnion('type', forms as [(typeof forms)[number]])
   .superRefine((upgrade, context) => {
     // The workflow's own rules across fields, which its shape does not carry.
     const { type, ...request } = upgrade as FleetUpgrade;
-    const names = type === 'upgradeWorkloadCluster' && { namespace: 'any', name: 'any' };
-    const issues = RUN_SCHEMAS[type].safeParse({ cluster: 'any', ...names, ...request }).error?.issues ?? [];
+    const names = namesWorkload({ type }) && { namespace: 'any', name: 'any' };
+    const issues = operationOf(type).input.safeParse({ cluster: 'any', ...names, ...request }).error?.issues ?? [];
     for (const { code, message, path } of issues) if (code === 'custom') context.addIssue({ code, message, path });
   })
   .describe('`type`, and the input of that workflow without `cluster`.') as z.ZodType<FleetUpgrade>;
@@ -57,7 +47,7 @@ const label = z.string().regex(/^[A-Za-z0-9][\w.-]{0,62}$/, 'expected up to 63 l
 const members = z
   .array(
     z.union(
-      [clusterName, z.strictObject({ cluster: clusterName, namespace: workload.namespace, name: workload.name })],
+      [clusterName, z.strictObject({ cluster: clusterName, namespace, name })],
       "expected a cluster's name (in quotes, if it is a number), or the keys cluster, namespace and name",
     ),
   )
@@ -106,21 +96,20 @@ export const upgradeFleetSchema = z.strictObject({
   reason: runOptions.reason,
   timeouts: z
     .strictObject({
-      approval: atLeastASecond('How long a wave waits for approval. Default: 7d.'),
-      worker: atLeastASecond("How long a plan or health check waits on a cluster's own task queue. Default: 5m."),
+      approval: timeout.optional().describe('How long a wave waits for approval. Default: 7d.'),
+      worker: timeout
+        .optional()
+        .describe("How long a plan or health check waits on a cluster's own task queue. Default: 5m."),
     })
     .optional(),
 });
 
-function atLeastASecond(description: string) {
-  return duration
-    .refine((text) => durationMs(text) >= 1000, 'expected at least "1s"')
-    .optional()
-    .describe(description);
-}
-
 export type UpgradeFleetInput = z.output<typeof upgradeFleetSchema>;
 export type WaveInput = z.output<typeof waveSchema>;
+
+export function parseFleet(written: unknown, what: string): UpgradeFleetInput {
+  return parseInput(upgradeFleetSchema, written, what);
+}
 
 /** Equal for two inputs that ask the same of the same clusters, so that a repeated command finds its open run. */
 export function fleetWorkflowIdOf({ name, waves, upgrade, planOnly }: UpgradeFleetInput): string {

@@ -1,7 +1,9 @@
 /** What a fleet run shows, and what its workflow and activities say to each other. Workflow code may import it. */
+
 import type { Cause } from '../api/errors.js';
 import type { RunResult, RunStatus, RunType } from '../api/run.js';
 import type { MaintenanceWindow } from '../api/window.js';
+import type { Resolution } from '../upgrades/kind.js';
 import type { MACHINES_ROLLED } from '../upgrades/providers/input.js';
 import type { FleetUpgrade } from './input.js';
 
@@ -12,6 +14,8 @@ export const FleetMessage = {
   /** An update. It takes `{clusters, by}`. */
   skip: 'skip',
 } as const;
+
+export type { Resolution };
 
 export const NO_FLEET_ROLLBACK: Cause = {
   check: 'run',
@@ -70,12 +74,6 @@ export interface FleetResult extends Omit<RunResult, 'type' | 'plan'>, FleetRepo
 
 export interface FleetStatus extends Omit<RunStatus, 'type' | 'plan' | 'result'>, FleetReport {
   result?: Pick<RunResult, 'outcome' | 'message' | 'causes'>;
-}
-
-/** A version that is settled for the whole fleet, by the first cluster that needed it. */
-export interface Resolution {
-  name: string;
-  version: string;
 }
 
 /** A cluster of the worker's, or one workload cluster that it manages. */

@@ -3,6 +3,7 @@ import { type Cause, Refusal } from '../api/errors.js';
 import { didYouMean } from '../api/suggest.js';
 import type { MaintenanceWindow } from '../api/window.js';
 import type { ClusterEntry } from '../config/clusters.js';
+import { kindOf } from '../upgrades/index.js';
 import { MOST_MEMBERS, type UpgradeFleetInput, type WaveInput } from './input.js';
 import { type Address, keyOfMember, type ResolvedFleet } from './state.js';
 
@@ -125,7 +126,7 @@ class Roster {
     const { upgrade } = this.input;
     const { cluster, namespace = upgrade.namespace as string, name = upgrade.name as string } = asked;
     const { taskQueue } = this.entries.get(cluster) ?? {};
-    const needsName = upgrade.type === 'upgradeWorkloadCluster';
+    const needsName = kindOf(upgrade.type)?.perWorkloadCluster;
     if (needsName ? namespace && name : !name) return { cluster, namespace, name, taskQueue };
     if (needsName) {
       const remedy = 'Write it as {cluster, namespace, name}, or give namespace and name in "upgrade".';

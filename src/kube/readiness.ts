@@ -72,3 +72,9 @@ export function troubleOf(pod: Pod): PodTrouble | undefined {
   }
   return undefined;
 }
+
+/** `rolloutGap` as a sentence, if there is one. */
+export function rolloutFaults(deployment: Deployment): string[] {
+  const gap = rolloutGap(deployment);
+  return gap ? [`${nameOf(deployment)}: ${gap}.`] : [];
+}

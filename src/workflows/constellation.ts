@@ -1,4 +1,3 @@
-import type { constellation } from '../activities/constellation.js';
 import { durationMs } from '../api/duration.js';
 import type { RunResult } from '../api/run.js';
 import type {
@@ -10,11 +9,14 @@ import type {
   Service,
   UpgradeConstellationInput,
 } from '../upgrades/constellation/input.js';
-import { answerOf, slowActivities } from './frame/calls.js';
+import type * as constellation from '../upgrades/constellation/operations.js';
+import { answerOf } from './frame/calls.js';
+import { oneShotsOf } from './frame/one-shot.js';
 import { type Carried, runUpgrade } from './frame/run.js';
 import type { Brief, StepOf } from './frame/runbook.js';
 
 type Step = StepOf<typeof constellation.steps>;
+type OneShots = typeof constellation.oneShots;
 type ConstellationBrief = Brief<UpgradeConstellationInput, ConstellationDetails>;
 type Wait = Extract<Step, { activity: 'awaitNodes' }>['args'];
 
@@ -23,7 +25,6 @@ const DEFAULT_HELM_TIMEOUT = '5m';
 const DEFAULT_NODE_TIMEOUT = '1h';
 /** Helm's time-out holds for each wait on its own: hooks before, the release, hooks after, and again in a rollback. */
 const HELM_WAITS = 6;
-const READ_ATTEMPTS = 4;
 
 export function upgradeConstellation(
   input: UpgradeConstellationInput,
@@ -34,7 +35,7 @@ export function upgradeConstellation(
 
 /** The running and the requested versions. Reads only. */
 export function constellationStatus(input: ConstellationStatusInput): Promise<ConstellationStatus> {
-  return answerOf(slowActivities('Read the versions', READ_ATTEMPTS).readConstellation(input));
+  return answerOf(oneShotsOf<OneShots>('Read the versions').readConstellation(input));
 }
 
 function steps(brief: ConstellationBrief): Step[] {

@@ -1,17 +1,22 @@
-import type { providers } from '../activities/providers.js';
 import { durationMs } from '../api/duration.js';
 import type { RunResult } from '../api/run.js';
 import type {
   EnsureCertManagerInput,
+  PlanUpgradeInput,
   ProvidersDetails,
   ProvidersUndo,
   RollbackUpgradeInput,
+  Survey,
   UpgradeProvidersInput,
 } from '../upgrades/providers/input.js';
+import type * as providers from '../upgrades/providers/operations.js';
+import { answerOf } from './frame/calls.js';
+import { oneShotsOf } from './frame/one-shot.js';
 import { type Carried, runUpgrade } from './frame/run.js';
 import type { Brief, StepOf } from './frame/runbook.js';
 
 type Step = StepOf<typeof providers.steps>;
+type OneShots = typeof providers.oneShots;
 type ProvidersBrief = Brief<RollbackUpgradeInput, ProvidersDetails>;
 type Result = Promise<RunResult<ProvidersDetails>>;
 
@@ -28,6 +33,11 @@ export function ensureCertManager(input: EnsureCertManagerInput, carried?: Carri
 /** Its plan is an upgrade whose target is the snapshot of the last one. */
 export function rollbackUpgrade(input: RollbackUpgradeInput, carried?: Carried): Result {
   return runUpgrade({ type: 'rollbackUpgrade', noun: 'rollback', steps, undoSteps }, input, carried);
+}
+
+/** What is installed, what it could be upgraded to, and what that would change. Reads only. */
+export function planUpgrade(input: PlanUpgradeInput): Promise<Survey> {
+  return answerOf(oneShotsOf<OneShots>('Plan').surveyProviders(input));
 }
 
 function steps(brief: ProvidersBrief): Step[] {

@@ -1,5 +1,4 @@
 import { ApplicationFailure } from '@temporalio/workflow';
-import type { workload } from '../activities/workload.js';
 import type { RunResult } from '../api/run.js';
 import type {
   CheckTemplatesInput,
@@ -11,16 +10,18 @@ import type {
   WorkloadUndo,
 } from '../upgrades/workload/input.js';
 import { DRIFT_FAILURE } from '../upgrades/workload/names.js';
-import { answerOf, slowActivities } from './frame/calls.js';
+import type * as workload from '../upgrades/workload/operations.js';
+import { answerOf } from './frame/calls.js';
+import { oneShotsOf } from './frame/one-shot.js';
 import { type Carried, runUpgrade } from './frame/run.js';
 import type { Brief, StepOf } from './frame/runbook.js';
 
 type Step = StepOf<typeof workload.steps>;
+type OneShots = typeof workload.oneShots;
 type WorkloadBrief = Brief<UpgradeWorkloadClusterInput, WorkloadDetails>;
 
 /** To boot one machine and drain another takes longer than any step of a provider upgrade. */
 const MACHINE_DEADLINE_MS = 30 * 60_000;
-const ATTEMPTS = 4;
 
 export function upgradeWorkloadCluster(
   input: UpgradeWorkloadClusterInput,
@@ -31,9 +32,7 @@ export function upgradeWorkloadCluster(
 
 /** Compares machines with the templates that they name. It fails on drift, so that a schedule shows it. */
 export async function checkTemplates(input: CheckTemplatesInput): Promise<TemplateReport> {
-  const report = await answerOf(
-    slowActivities('Compare machines with their templates', ATTEMPTS).inspectTemplates(input),
-  );
+  const report = await answerOf(oneShotsOf<OneShots>('Compare machines with their templates').inspectTemplates(input));
   if (report.edited.length === 0 || input.failOnDrift === false) return report;
   const shown = report.edited.slice(0, 10).map(({ template }) => template);
   const message = `Machines differ from templates that were edited in place: ${shown.join(', ')}.`;
@@ -41,7 +40,7 @@ export async function checkTemplates(input: CheckTemplatesInput): Promise<Templa
 }
 
 export function guardTemplates(input: GuardTemplatesInput): Promise<GuardResult> {
-  return answerOf(slowActivities('Set the guard on templates', ATTEMPTS).setTemplateGuard(input));
+  return answerOf(oneShotsOf<OneShots>('Set the guard on templates').setTemplateGuard(input));
 }
 
 function deadlineOf({ input, settings }: WorkloadBrief): number {

@@ -2,8 +2,8 @@ import { Command } from 'commander';
 import { describe, expect, it } from 'vitest';
 import { runOptions } from '../../src/api/options.js';
 import { workflowIdOf } from '../../src/api/workflow-id.js';
-import { addRunOptions, runOptionsOf } from '../../src/cli/options.js';
-import { addTargetOptions, targetInputOf } from '../../src/cli/provider-flags.js';
+import { addRunOptions, runOptionsOf } from '../../src/terminal/flags.js';
+import { addTargetOptions, targetInputOf } from '../../src/upgrades/providers/commands/flags.js';
 import { upgradeProvidersSchema } from '../../src/upgrades/providers/input.js';
 
 function inputOf(...args: string[]) {

@@ -2,8 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { parseInput } from '../../src/api/parse.js';
 import { fleetWorkflowIdOf, upgradeFleetSchema } from '../../src/fleet/input.js';
 import { keyOfMember } from '../../src/fleet/state.js';
-import { Chooser } from '../../src/fleet/versions.js';
 import { resolveWaves } from '../../src/fleet/waves.js';
+import { Chooser } from '../../src/upgrades/providers/fleet-versions.js';
 
 const KNOWN = [
   { name: 'us', labels: { env: 'prod' } },

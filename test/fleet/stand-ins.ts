@@ -9,9 +9,9 @@ import { waitFor } from '../../lab/wait.js';
 import { createActivities } from '../../src/activities/index.js';
 import { Clusters } from '../../src/config/clusters.js';
 import { workerConfigSchema } from '../../src/config/worker-config.js';
-import { Chooser } from '../../src/fleet/versions.js';
 import { installRuntime } from '../../src/service/temporal/runtime.js';
 import { createWorker } from '../../src/service/temporal/worker.js';
+import { Chooser } from '../../src/upgrades/providers/fleet-versions.js';
 
 export const UPGRADE = { type: 'ensureCertManager' };
 const SETTINGS = { stepMs: 6e5, verifyMs: 6e5, approvalMs: 6e5, heartbeatMs: 6e4, leaseMs: 1000, searchAttributes: [] };

@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { addHop, addSetting } from '../../src/cli/commands/cluster.js';
 import { Findings } from '../../src/upgrades/workload/checks/findings.js';
 import { checkGroups, checkVersions, mayHaveJoined } from '../../src/upgrades/workload/checks/readiness.js';
 import { assess } from '../../src/upgrades/workload/cluster/assess.js';
@@ -17,6 +16,7 @@ import {
 import { imageEdits, pinnedImage, staleCompanion } from '../../src/upgrades/workload/cluster/images.js';
 import { typed } from '../../src/upgrades/workload/cluster/schema.js';
 import { compareKubernetes, minorsBetween, runs } from '../../src/upgrades/workload/cluster/versions.js';
+import { addHop, addSetting } from '../../src/upgrades/workload/commands/cluster.js';
 import {
   checkTemplatesSchema,
   guardTemplatesSchema,

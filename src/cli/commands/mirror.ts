@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
+import { addOutputOption } from '../../terminal/flags.js';
+import { Output, table, UsageError } from '../../terminal/output.js';
+import { addReleaseOptions, targetInputOf } from '../../upgrades/providers/commands/flags.js';
 import type { Mirror } from '../../upgrades/providers/mirror/write.js';
-import { addOutputOption } from '../options.js';
-import { Output, table, UsageError } from '../output.js';
-import { addReleaseOptions, targetInputOf } from '../provider-flags.js';
 
-export function register(program: Command): void {
+export function addMirrorCommand(program: Command): void {
   const command = addReleaseOptions(
     program
       .command('mirror')
@@ -28,7 +28,7 @@ async function mirror(command: Command, dir: string): Promise<void> {
   if (inventory && (kubeconfig || context))
     throw new UsageError('--inventory stands in for the cluster.', 'Give it or a kubeconfig, not both.');
   const [{ checked }, { planUpgradeSchema }, { makeMirror }] = await Promise.all([
-    import('../target.js'),
+    import('../../terminal/checked.js'),
     import('../../upgrades/providers/input.js'),
     import('../../upgrades/providers/mirror/mirror.js'),
   ]);
@@ -39,15 +39,7 @@ async function mirror(command: Command, dir: string): Promise<void> {
     ...target,
   });
   const output = Output.of(command);
-  const result = await makeMirror({
-    dir,
-    inventory,
-    kubeconfig,
-    context,
-    config,
-    request,
-    progress: (text) => output.note(text),
-  });
+  const result = await makeMirror({ dir, inventory, kubeconfig, context, config, request, progress: output.note });
   output.result(result, () => linesOf(result));
 }
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 
-export function register(program: Command): void {
+export function addWorkerCommand(program: Command): void {
   program
     .command('worker')
     .description('run the service: a worker for the Temporal server that TEMPORAL_ADDRESS or a profile names')

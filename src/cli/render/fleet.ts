@@ -1,8 +1,8 @@
 import type { ClusterRow, FleetResult, FleetStatus } from '../../fleet/state.js';
-import { table } from '../output.js';
+import { stateText, table } from '../../terminal/output.js';
+import { indented, paragraphs } from '../../terminal/plan.js';
 import { waitingText } from '../progress.js';
-import { indented, paragraphs } from './plan.js';
-import { sinceText, stateText } from './run.js';
+import { factLines, nextLines, sinceText } from './run.js';
 
 export function fleetStatusLines(status: FleetStatus): string[] {
   const { run, phase, outcome, since, step, waiting, blocked, pending, result, failureBudget, next } = status;
@@ -15,16 +15,12 @@ export function fleetStatusLines(status: FleetStatus): string[] {
     Cause: blocked?.cause,
     Pending: pending && 'pause, once the open runs have ended',
     Clusters: status.clusters.length > 0 && `${countsText(status)}; failure budget ${failureBudget}`,
-    Versions: versionsText(status),
+    Versions: status.versions.map(({ name, version }) => `${name} ${version}`).join(', '),
     'Asked by': status.requestedBy,
     'Approved by': status.approvedBy,
     Workflow: status.workflowId,
   };
-  return paragraphs(
-    clusterLines(status.clusters),
-    Object.entries(facts).flatMap(([label, text]) => (text ? [`${`${label}:`.padEnd(13)}${text}`] : [])),
-    next.length > 0 ? ['Next:', ...indented(next)] : [],
-  );
+  return paragraphs(clusterLines(status.clusters), factLines(facts), nextLines(next));
 }
 
 export function fleetResultLines(result: FleetResult): string[] {
@@ -42,12 +38,8 @@ export function fleetResultLines(result: FleetResult): string[] {
 
 export function countsText({ counts }: Pick<FleetStatus, 'counts'>): string {
   return Object.entries(counts)
-    .map(([state, count]) => `${count} ${stateText(state as never)}`)
+    .map(([state, count]) => `${count} ${stateText(state)}`)
     .join(', ');
-}
-
-function versionsText({ versions }: Pick<FleetStatus, 'versions'>): string {
-  return versions.map(({ name, version }) => `${name} ${version}`).join(', ');
 }
 
 /** A row for each cluster, with its change and its reason beneath, since those are too long for a column. */
@@ -55,12 +47,7 @@ function clusterLines(clusters: ClusterRow[]): string[] {
   if (clusters.length === 0) return [];
   const [heading = '', ...rows] = table([
     ['WAVE', 'CLUSTER', 'STATE', 'INSTALLED WHEN PLANNED'],
-    ...clusters.map(({ wave, cluster, state, installed = '-' }) => [
-      wave,
-      cluster,
-      stateText(state as never),
-      installed,
-    ]),
+    ...clusters.map(({ wave, cluster, state, installed = '-' }) => [wave, cluster, stateText(state), installed]),
   ]);
   const details = ({ state, change, reason, run }: ClusterRow) => [
     ...(state === 'upToDate' ? [] : (change?.split('; ') ?? [])),

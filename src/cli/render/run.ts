@@ -1,23 +1,19 @@
 import { formatDuration } from '../../api/duration.js';
-import type { Outcome, Phase, RunResult, RunStatus, RunView } from '../../api/run.js';
-import { causeLines } from '../output.js';
+import type { Plan, RunResult, RunStatus, RunView } from '../../api/run.js';
+import { causeLines, stateText } from '../../terminal/output.js';
+import { indented, paragraphs, planLines } from '../../terminal/plan.js';
+import { kindOf } from '../../upgrades/index.js';
+import type { RunSummary } from '../backend/known-runs.js';
 import { waitingText } from '../progress.js';
-import { type Describe, indented, paragraphs, planLines } from './plan.js';
 
 export interface Style {
   diff: boolean;
-  describe?: Describe;
   /** What a suggested command needs to reach the same cluster, such as ` --kubeconfig x`. */
   reach: string;
 }
 
 /** A run's view from the cluster, or its fuller status from the workflow. */
 export type Shown = RunView & Partial<RunStatus>;
-
-/** `awaitingApproval` as `awaiting approval`. */
-export function stateText(state: Phase | Outcome): string {
-  return state.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
-}
 
 export function sinceText(time: string): string {
   return `${time.replace(/\.\d+Z$/, 'Z')} (${formatDuration(Math.max(1000, Date.now() - Date.parse(time)))} ago)`;
@@ -47,15 +43,15 @@ export function statusLines(status: Shown, style: Style): string[] {
   const approving = phase === 'awaitingApproval';
   const next = status.next.map((line) => (/: pawl \S+ \S+$/.test(line) ? line + style.reach : line));
   return paragraphs(
-    plan && (approving || style.diff) ? planLines(plan, style.diff, style.describe) : [],
-    Object.entries(facts).flatMap(([label, text]) => (text ? [`${`${label}:`.padEnd(13)}${text}`] : [])),
+    plan && (approving || style.diff) ? fullPlanLines(plan, style) : [],
+    factLines(facts),
     approving ? [] : warningLines(status.warnings),
-    next.length > 0 ? ['Next:', ...indented(next)] : [],
+    nextLines(next),
   );
 }
 
 export function resultLines({ outcome, run, message, warnings, plan }: RunResult, style: Style): string[] {
-  const full = plan && (outcome === 'planned' || style.diff) ? planLines(plan, style.diff, style.describe) : [];
+  const full = plan && (outcome === 'planned' || style.diff) ? fullPlanLines(plan, style) : [];
   if (outcome === 'planned') return paragraphs(full, ['This was a dry run: nothing was changed.']);
   const summary = outcome === 'done' && full.length === 0 ? (plan?.summary ?? []) : [];
   return paragraphs(full, warningLines(warnings), [
@@ -70,4 +66,20 @@ export function refusalLines({ causes, message }: RunResult): string[] {
 
 function warningLines(warnings: string[] = []): string[] {
   return warnings.map((warning) => `Warning: ${warning}`);
+}
+
+function fullPlanLines(plan: Plan, { diff }: Style): string[] {
+  return kindOf(plan.type)?.planLines?.(plan, diff) ?? planLines(plan);
+}
+
+export function factLines(facts: Record<string, string | false | undefined>): string[] {
+  return Object.entries(facts).flatMap(([label, text]) => (text ? [`${`${label}:`.padEnd(13)}${text}`] : []));
+}
+
+export function nextLines(next: string[]): string[] {
+  return next.length > 0 ? ['Next:', ...indented(next)] : [];
+}
+
+export function summaryState({ outcome, phase, unfinished }: RunSummary): string {
+  return outcome || unfinished ? stateText(outcome ?? phase) : `terminated while ${stateText(phase)}`;
 }

@@ -1,25 +1,20 @@
 import { z } from 'zod';
 import { durationMs } from '../../api/duration.js';
 import { type Cause, Refusal } from '../../api/errors.js';
-import { duration } from '../../api/options.js';
+import { duration, timeout } from '../../api/options.js';
 import { parseInput } from '../../api/parse.js';
 import { type MaintenanceWindow, windowSchema } from '../../api/window.js';
-import { RUN_SCHEMAS, upgradeFleetSchema } from '../../fleet/input.js';
+import { upgradeFleetSchema } from '../../fleet/input.js';
 import { dig } from '../../kube/objects.js';
+import { OPERATIONS, operationOf } from '../../upgrades/loaded.js';
 import { windowAt } from './window.js';
 
 export const DEFAULT_CATCH_UP = '10m';
 
-/** `rollbackUpgrade` is not among them: on a schedule it would undo whichever upgrade came last. */
 export const SCHEDULED_TYPES = [
-  'upgradeProviders',
-  'ensureCertManager',
-  'upgradeWorkloadCluster',
-  'upgradeConstellation',
+  ...OPERATIONS.filter((each) => !each.notOnSchedule).map(({ type }) => type),
   'upgradeFleet',
-] as const;
-
-export type ScheduledType = (typeof SCHEDULED_TYPES)[number];
+];
 
 const ONE_RUN_ONLY = ['adopt', 'supersede'];
 
@@ -29,30 +24,33 @@ const requestSchema = z
     type: z.enum(SCHEDULED_TYPES),
     input: z.unknown(),
     cron: z.array(z.string().trim().min(1)).optional(),
-    every: duration.refine((text) => durationMs(text) >= 1000, 'expected at least "1s"').optional(),
+    every: timeout.optional(),
     timeZone: windowSchema.shape.timeZone,
     catchUp: duration.refine((text) => durationMs(text) >= 10_000, 'expected at least "10s"').optional(),
     paused: z.boolean().optional(),
   })
   .refine(({ cron, every }) => cron?.length || every, 'it does not say when; give --cron or --every');
 
+/** `taskQueue` is that of the worker which serves the cluster, where that is another. */
+export type CheckedRequest = { causes: Cause[]; taskQueue?: string };
+
 export type ScheduleRequest = z.output<typeof requestSchema>;
 
 /** Refuses now what would otherwise fail every night, when nobody is looking. */
 export function parseScheduleRequest(written: unknown, now: number): ScheduleRequest {
   const request = parseInput(requestSchema, written, 'the schedule');
-  const input = parseScheduledInput(request.type, request.input);
-  const run = request.type === 'upgradeFleet' ? dig(input, 'upgrade') : input;
-  const window = dig(run, 'window') as MaintenanceWindow | undefined;
+  const isFleet = request.type === 'upgradeFleet';
+  const input = parseInput(isFleet ? upgradeFleetSchema : operationOf(request.type).input, request.input, 'the input');
+  const run = 'upgrade' in input ? input.upgrade : { ...input, type: request.type };
+  const { notOnSchedule } = operationOf(run.type);
+  const window = run.window as MaintenanceWindow | undefined;
   const state = window && windowAt(window, now);
   const cause = (message: string, remedy: string): Cause[] => [{ check: 'schedule', message, remedy }];
   const causes = [
     ...ONE_RUN_ONLY.filter((key) => dig(run, key) !== undefined).flatMap((key) =>
       cause(`A schedule never takes over another run, so its input cannot have "${key}".`, 'Remove it.'),
     ),
-    ...(dig(run, 'type') === 'rollbackUpgrade'
-      ? cause('A schedule cannot roll back, since it would undo whichever upgrade came last.', 'Run that fleet once.')
-      : []),
+    ...(notOnSchedule ? cause(notOnSchedule, 'Run that fleet once.') : []),
     ...(state && !state.open && !state.opensAt
       ? cause('The maintenance window never opens.', 'Correct its times or its blackouts.')
       : []),
@@ -62,8 +60,4 @@ export function parseScheduleRequest(written: unknown, now: number): ScheduleReq
   ];
   if (causes.length > 0) throw new Refusal(causes);
   return { ...request, input };
-}
-
-export function parseScheduledInput(type: ScheduledType, input: unknown): unknown {
-  return parseInput(type === 'upgradeFleet' ? upgradeFleetSchema : RUN_SCHEMAS[type], input, 'the input');
 }

@@ -5,17 +5,21 @@ import {
   ScheduleNotFoundError,
 } from '@temporalio/client';
 import { durationMs, formatDuration } from '../../api/duration.js';
-import { Refusal } from '../../api/errors.js';
+import type { Refusal } from '../../api/errors.js';
+import { refusalsOf } from '../../api/errors.js';
 import { concurrently } from '../../kube/concurrently.js';
 import { dig } from '../../kube/objects.js';
+import { ONE_SHOTS } from '../../upgrades/loaded.js';
 import { DEFAULT_CATCH_UP, SCHEDULED_TYPES, type ScheduleRequest } from './request.js';
 
 const LONGEST_SAFE_CATCH_UP_MS = 6 * 3_600_000;
 /** `temporal schedule create` can schedule these too. */
-const READING_TYPES = ['planUpgrade', 'checkTemplates', 'constellationStatus'];
+const ONE_SHOT_TYPES = ONE_SHOTS.map(([, { type }]) => type);
 const INVALID_ARGUMENT = 3;
 /** By Temporal's numbers for a workflow's status. */
 const RUN_STATES: Record<number, 'running' | 'succeeded'> = { 1: 'running', 2: 'succeeded', 6: 'running' };
+
+const refusal = refusalsOf('schedule');
 
 export interface ScheduleView {
   name: string;
@@ -166,9 +170,5 @@ function refusalOfCreation(name: string, error: unknown): Refusal | undefined {
 }
 
 function isPawls(type: string): boolean {
-  return [...SCHEDULED_TYPES, ...READING_TYPES].includes(type);
-}
-
-function refusal(message: string, remedy: string): Refusal {
-  return new Refusal({ check: 'schedule', message, remedy });
+  return [...SCHEDULED_TYPES, ...ONE_SHOT_TYPES].includes(type);
 }

@@ -1,16 +1,8 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
-import type { RunMemo, RunType } from '../../api/run.js';
+import type { RunMemo } from '../../api/run.js';
+import { KINDS } from '../../upgrades/index.js';
 
-export type ListedType = RunType | 'upgradeFleet';
-
-const RUN_TYPES: ListedType[] = [
-  'upgradeProviders',
-  'ensureCertManager',
-  'rollbackUpgrade',
-  'upgradeWorkloadCluster',
-  'upgradeConstellation',
-  'upgradeFleet',
-];
+const RUN_TYPES = [...KINDS.flatMap(({ runTypes }) => runTypes), 'upgradeFleet'];
 const OF_A_RUN_TYPE = `WorkflowType IN (${RUN_TYPES.map((type) => `'${type}'`).join(', ')})`;
 
 export interface WorkflowRef {
@@ -21,7 +13,7 @@ export interface WorkflowRef {
 
 /** A run's workflow as Temporal lists it, which needs no worker. `memo` is absent until a worker has seen it. */
 export interface RunWorkflow extends WorkflowRef {
-  type: ListedType;
+  type: string;
   open: boolean;
   memo: RunMemo | undefined;
   startedAt: string;
@@ -78,7 +70,7 @@ function runWorkflowOf(info: Omit<WorkflowExecutionInfo, 'raw'>): RunWorkflow {
   return {
     workflowId: info.workflowId,
     runId: info.runId,
-    type: info.type as ListedType,
+    type: info.type,
     open: info.status.name === 'RUNNING',
     memo: info.memo?.pawl as RunMemo | undefined,
     startedAt: info.startTime.toISOString(),

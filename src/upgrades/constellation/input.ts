@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { durationMs } from '../../api/duration.js';
-import { clusterName, duration, runOptions } from '../../api/options.js';
+import { clusterName, runOptions, timeout } from '../../api/options.js';
 
 export const CLOUDS = ['aws', 'azure', 'gcp', 'openstack', 'qemu'] as const;
 /** The Helm releases of an early cluster, in the order in which they are upgraded. */
@@ -16,7 +15,6 @@ export type Era = 'early' | 'later';
 
 // A malformed version or measurement is no input error: the plan refuses that part, beside its verdict on the others.
 const text = z.string().min(1).max(300);
-const timeout = duration.refine((each) => durationMs(each) >= 1000, 'expected at least "1s"');
 const measurement = z.union(
   [text, z.strictObject({ expected: text, warnOnly: z.boolean().optional() })],
   'expected a hex string, or the keys expected and warnOnly',

@@ -1,5 +1,5 @@
-import type { KubeClient } from '../../kube/client.js';
 import { concurrently } from '../../kube/concurrently.js';
+import type { PlanContext } from '../../run/operation.js';
 import { type ConfigMap, eraOf, JOIN_CONFIG } from './cluster/join-config.js';
 import { readRollout, specOf } from './cluster/node-version.js';
 import { isUpToDate, sameReference, shortfallOf } from './cluster/rollout.js';
@@ -8,7 +8,10 @@ import type { ConstellationStatus } from './input.js';
 
 const RELEASES_AT_ONCE = 4;
 
-export async function readStatus(kube: KubeClient): Promise<Omit<ConstellationStatus, 'cluster' | 'uid'>> {
+export async function readStatus(
+  { kube, uid }: PlanContext,
+  { cluster }: { cluster: string },
+): Promise<ConstellationStatus> {
   const [rollout, joinConfig, histories] = await Promise.all([
     readRollout(kube),
     kube.get<ConfigMap>(JOIN_CONFIG),
@@ -26,6 +29,8 @@ export async function readStatus(kube: KubeClient): Promise<Omit<ConstellationSt
   );
   const images = nodes.map(({ image }) => (sameReference(image, spec.image) ? spec.image : image));
   return {
+    cluster,
+    uid,
     era: eraOf(joinConfig, spec.imageVersion),
     image: {
       requested: spec.imageVersion,

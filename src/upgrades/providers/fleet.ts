@@ -1,12 +1,17 @@
 import { Refusal } from '../../api/errors.js';
 import type { Plan } from '../../api/run.js';
-import type { NarrowContext, Narrowed } from '../../fleet/narrow.js';
-import { Chooser, type Reach } from '../../fleet/versions.js';
 import type { KubeClient } from '../../kube/client.js';
+import { nameOf } from '../../kube/objects.js';
+import { rolloutFaults } from '../../kube/readiness.js';
 import { DEPLOYMENT } from '../../kube/types.js';
+import { isDeployment, replicasOf } from '../../kube/workloads.js';
 import { CERT_MANAGER } from '../../releases/labels.js';
+import type { NarrowContext, Narrowed, SplitRequest } from '../kind.js';
 import { findCertManager } from './cert-manager/installed.js';
+import { checkProviderHealth } from './checks/platform.js';
+import { Chooser, type Reach } from './fleet-versions.js';
 import type { ProvidersDetails, UpgradeProvidersInput } from './input.js';
+import { belongsTo } from './install/installation.js';
 import { LiveObjects } from './install/live.js';
 import { coreOf, type InstalledProvider, inventoryOf, listRecords } from './inventory.js';
 
@@ -130,4 +135,23 @@ async function readInstalled(kube: KubeClient): Promise<Installed> {
   const certManager = found.managedBy === 'pawl' ? found.version : undefined;
   const parts = inventory.map(({ label, version }) => `${label} ${version}`);
   return { inventory, certManager, text: [...parts, `${CERT_MANAGER} ${certManager ?? found.managedBy}`].join(', ') };
+}
+
+export function splitVersions({ contract, policy, providers, certManagerVersion, ...rest }: Request): SplitRequest {
+  const named = Object.entries({ ...providers, [CERT_MANAGER]: certManagerVersion });
+  const versions = named.flatMap(([name, version]) => (version ? { name, version } : []));
+  return { versions, floating: Boolean(contract || policy), rest };
+}
+
+export async function faultsOf(kube: KubeClient): Promise<string[]> {
+  const live = new LiveObjects(kube);
+  const [records] = await Promise.all([listRecords(kube), live.listKinds([DEPLOYMENT])]);
+  const providers = checkProviderHealth(inventoryOf(records, live.all), live.all);
+  const certManager = live.all.filter(isDeployment).filter((each) => belongsTo(each, CERT_MANAGER));
+  return [
+    ...providers.filter(({ level }) => level !== 'pass').map(({ message }) => message),
+    ...certManager.flatMap((each) =>
+      replicasOf(each) === 0 ? `${nameOf(each)} is scaled to zero.` : rolloutFaults(each),
+    ),
+  ];
 }

@@ -1,21 +1,34 @@
 import type { RunOptions } from '../../api/options.js';
 import { WHOLE_CLUSTER } from '../../run/ledger.js';
-import type { Operation } from '../../run/operation.js';
+import type { PlanContext } from '../../run/operation.js';
+import type { Upgrade } from '../kind.js';
+import { gateIssuers, noteIssuers } from './cert-manager/issuer-gate.js';
+import { faultsOf, narrowCertManager, narrowProviders, narrowRollback, splitVersions } from './fleet.js';
+import type {
+  EnsureCertManagerInput,
+  ProvidersDetails,
+  ProvidersUndo,
+  RollbackUpgradeInput,
+  UpgradeProvidersInput,
+} from './input.js';
 import {
-  type EnsureCertManagerInput,
   ensureCertManagerSchema,
-  type ProvidersDetails,
-  type ProvidersUndo,
-  type RollbackUpgradeInput,
+  type PlanUpgradeInput,
+  planUpgradeSchema,
   rollbackUpgradeSchema,
-  type UpgradeProvidersInput,
   upgradeProvidersSchema,
 } from './input.js';
-import type { ProvidersPin } from './pinned.js';
+import type { Context, ProvidersPin } from './pinned.js';
 import { planCertManagerAlone, planProviders } from './plan/plan.js';
+import { surveyProviders } from './plan/survey.js';
+import * as certManager from './steps/cert-manager.js';
+import * as hold from './steps/hold.js';
+import * as pause from './steps/pause.js';
+import * as release from './steps/release.js';
+import * as scale from './steps/scale.js';
 import { areControllersDown, judgeUndo, planRollback } from './undo.js';
 
-type ProvidersOperation<Input extends RunOptions> = Operation<Input, ProvidersDetails, ProvidersPin, ProvidersUndo>;
+type ProvidersUpgrade<Input extends RunOptions> = Upgrade<Input, ProvidersDetails, ProvidersPin, ProvidersUndo>;
 
 const shared = {
   waivable: [
@@ -25,25 +38,51 @@ const shared = {
   scopeOf: () => WHOLE_CLUSTER,
   judgeUndo,
   controllersDown: areControllersDown,
+  faultsOf,
+  splitVersions,
 };
 
-export const upgradeProviders: ProvidersOperation<UpgradeProvidersInput> = {
+const upgrade: ProvidersUpgrade<UpgradeProvidersInput> = {
   ...shared,
   type: 'upgradeProviders',
   input: upgradeProvidersSchema,
   plan: planProviders,
+  narrow: narrowProviders,
 };
 
-export const ensureCertManager: ProvidersOperation<EnsureCertManagerInput> = {
+const ensureCertManager: ProvidersUpgrade<EnsureCertManagerInput> = {
   ...shared,
   type: 'ensureCertManager',
   input: ensureCertManagerSchema,
   plan: planCertManagerAlone,
+  narrow: narrowCertManager,
 };
 
-export const rollbackUpgrade: ProvidersOperation<RollbackUpgradeInput> = {
+const rollback: ProvidersUpgrade<RollbackUpgradeInput> = {
   ...shared,
   type: 'rollbackUpgrade',
   input: rollbackUpgradeSchema,
   plan: planRollback,
+  narrow: narrowRollback,
+  notOnSchedule: 'A schedule cannot roll back, since it would undo whichever upgrade came last.',
+};
+
+export const operations = [upgrade, ensureCertManager, rollback];
+
+export const steps = {
+  ...certManager,
+  noteIssuers,
+  gateIssuers: (context: Context) => gateIssuers(context, context.pinned.ignoreIssuers),
+  ...pause,
+  ...scale,
+  ...release,
+  ...hold,
+};
+
+export const oneShots = {
+  surveyProviders: {
+    type: 'planUpgrade',
+    input: planUpgradeSchema,
+    run: (context: PlanContext, input: PlanUpgradeInput) => surveyProviders(upgrade, context, input),
+  },
 };

@@ -1,7 +1,9 @@
-import { table } from '../../cli/output.js';
-import { paragraphs, planLines } from '../../cli/render/plan.js';
-import type { ContractPlan, Survey } from './input.js';
+import type { Plan } from '../../api/run.js';
+import { table } from '../../terminal/output.js';
+import { indented, paragraphs, planLines } from '../../terminal/plan.js';
+import type { ComponentChange, ContractPlan, ProvidersDetails, Survey } from './input.js';
 
+const SIGNS = { create: '+', update: '~', replace: '±', delete: '-' };
 const HEADER = ['NAME', 'NAMESPACE', 'TYPE', 'CURRENT VERSION', 'NEXT VERSION'];
 
 /** clusterctl's tables, then the preview. */
@@ -14,7 +16,7 @@ export function surveyLines({ contracts, plan, previewed, unfinished, warnings }
     ...contracts.map(contractLines),
     warnings.map((warning) => `Warning: ${warning}`),
     plan && previewed ? [`Preview of the upgrade to ${previewed}`] : [],
-    plan ? planLines(plan, diff) : [],
+    plan ? providersPlanLines(plan, diff) : [],
   );
 }
 
@@ -39,4 +41,58 @@ function contractLines({ contract, providers, obstacle }: ContractPlan): string[
   return paragraphs([`Newest releases for the ${contract} contract of Cluster API:`], table([HEADER, ...rows]), [
     obstacle ? `This plan cannot be applied: ${obstacle}` : footer,
   ]);
+}
+
+export function providersPlanLines(plan: Plan<ProvidersDetails>, diff: boolean): string[] {
+  const { details, pointOfNoReturn = 'none' } = plan;
+  const strategy = details.hops.length > 0 ? [rollingLine(details)] : [];
+  return planLines({ ...plan, pointOfNoReturn }, providerLines(details, diff), strategy);
+}
+
+function rollingLine({ strategy, rolling }: ProvidersDetails): string {
+  if (strategy === 'rolling') return 'Strategy: rolling; the controllers stay up.';
+  const other = rolling.qualifies
+    ? '--strategy rolling would keep them up.'
+    : `Rolling is not possible: ${rolling.reason ?? 'unknown'}`;
+  return `Strategy: recreate; the controllers that change go down for a while. ${other}`;
+}
+
+function providerLines({ certManager, hops }: ProvidersDetails, diff: boolean): string[] {
+  const hopLines = hops.map(({ providers, migrations }, index) => {
+    const lines = paragraphs(
+      ...providers.map((change) => changeLines(change, diff)),
+      migrations.length > 0
+        ? ['Migrated first:', ...migrations.map(({ crd, objects }) => `  ${crd}: ${counted(objects, 'object')}`)]
+        : [],
+    );
+    return hops.length > 1 ? [`Hop ${index + 1} of ${hops.length}:`, ...indented(lines)] : lines;
+  });
+  return paragraphs(certManager.change ? changeLines(certManager.change, diff) : [], ...hopLines);
+}
+
+function changeLines(
+  { name, namespace, from, to, source, highlights, settings, objects }: ComponentChange,
+  diff: boolean,
+): string[] {
+  const counts = Object.keys(SIGNS).flatMap((action) => {
+    const count = objects.filter((each) => each.action === action).length;
+    return count > 0 ? [`${count} to ${action}`] : [];
+  });
+  const objectLines = objects.flatMap(({ action, object, fields = [] }) => [
+    `${SIGNS[action]} ${object}`,
+    ...indented(indented(fields)),
+  ]);
+  return [
+    `${name} in ${namespace}: ${from ?? 'not installed'} -> ${to}, from ${source}`,
+    ...indented([
+      ...highlights,
+      ...(settings.length > 0 ? ['Kept settings:', ...indented(settings)] : []),
+      `Objects: ${counts.join(', ') || 'none change'}`,
+      ...(diff ? indented(objectLines) : []),
+    ]),
+  ];
+}
+
+function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }

@@ -1,5 +1,11 @@
 import { z } from 'zod';
-import { clusterName, duration, runOptions } from '../../api/options.js';
+import {
+  clusterName,
+  duration,
+  workloadName as name,
+  workloadNamespace as namespace,
+  runOptions,
+} from '../../api/options.js';
 
 const version = z
   .string()
@@ -9,8 +15,6 @@ const version = z
   )
   .overwrite((text) => (text.startsWith('v') ? text : `v${text}`));
 
-const namespace = z.string().regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, 'expected the name of a namespace');
-const name = z.string().regex(/^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/, 'expected the name of a Cluster');
 const image = z.string().min(1).max(2000);
 
 const settingSchema = z.strictObject({

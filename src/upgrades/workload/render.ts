@@ -1,4 +1,4 @@
-import { table } from '../../cli/output.js';
+import { table } from '../../terminal/output.js';
 import type { GuardResult, KindVerdict, TemplateReport } from './input.js';
 
 const VERDICTS: Record<KindVerdict['edits'], string> = {

@@ -2,17 +2,17 @@ import { Refusal } from '../../../api/errors.js';
 import type { Plan } from '../../../api/run.js';
 import { Releases } from '../../../releases/releases.js';
 import { readLedger } from '../../../run/ledger.js';
-import type { PlanContext } from '../../../run/operation.js';
+import type { Operation, PlanContext } from '../../../run/operation.js';
 import { makePlan, withWaiverHints } from '../../../run/planning.js';
 import type { PlanUpgradeInput, ProvidersDetails, Survey } from '../input.js';
 import { coreOf, inventoryOf, listRecords } from '../inventory.js';
-import { upgradeProviders } from '../operations.js';
 import { contractPlans, latestOf } from './contracts.js';
 import { offersFor } from './offers.js';
 import { choosePlan } from './targets.js';
 
 /** What is installed, what each contract offers, and a preview of one plan. Reads only. */
 export async function surveyProviders(
+  upgrade: Operation,
   context: PlanContext,
   { preview = true, ...input }: PlanUpgradeInput,
 ): Promise<Survey> {
@@ -20,8 +20,8 @@ export async function surveyProviders(
   const unfinished = (await readLedger(kube)).claims.map(({ view }) => view);
   const survey: Survey = { cluster: input.cluster, uid, contracts: [], unfinished, warnings: [] };
   const planOf = async (target: { contract?: string }) => {
-    const { plan } = await makePlan(upgradeProviders, context, { ...input, ...target });
-    return { ...plan, checks: withWaiverHints(plan.checks, upgradeProviders.waivable) } as Plan<ProvidersDetails>;
+    const { plan } = await makePlan(upgrade, context, { ...input, ...target });
+    return { ...plan, checks: withWaiverHints(plan.checks, upgrade.waivable) } as Plan<ProvidersDetails>;
   };
   if (Object.keys(input.providers ?? {}).length > 0) return { ...survey, plan: await planOf({}) };
 

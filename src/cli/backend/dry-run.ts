@@ -1,0 +1,31 @@
+import { describeCause } from '../../api/errors.js';
+import type { RunOptions } from '../../api/options.js';
+import type { RunResult } from '../../api/run.js';
+import type { Operation } from '../../run/operation.js';
+import { makePlan, objectionsTo } from '../../run/planning.js';
+import { findHolder } from '../../run/takeover.js';
+import type { Progress } from '../progress.js';
+import { directly, type LocalTarget } from './target.js';
+
+/** What a run with `planOnly` would answer, with no Temporal server and no state. It is no run, so it has no id. */
+export async function dryRun(
+  target: LocalTarget,
+  operation: Operation,
+  input: RunOptions,
+  progress: Progress,
+): Promise<RunResult> {
+  const { type } = operation;
+  const plan = await directly(target, { progress: progress.doing, superseding: input.supersede }, async (context) => {
+    await findHolder(context.kube, type, operation.scopeOf(input), input);
+    return (await makePlan(operation, context, input)).plan;
+  }).finally(() => progress.end());
+
+  const causes = objectionsTo(plan, input, operation.waivable);
+  const warnings = plan.checks
+    .filter(({ level }) => level === 'warn' || level === 'waived')
+    .map(({ message }) => message);
+  const facts = { run: '', type, cluster: input.cluster, causes, warnings, plan };
+  if (causes.length > 0) return { outcome: 'refused', message: causes.map(describeCause).join('\n'), ...facts };
+  if (!plan.changes) return { outcome: 'nothingToDo', message: 'There is nothing to do.', ...facts };
+  return { outcome: 'planned', message: `The plan would change: ${plan.summary.join('; ')}`, ...facts };
+}

@@ -1,0 +1,101 @@
+import { Message, type RunResult, type RunStatus, type RunView } from '../../api/run.js';
+import type { WorkflowRef } from '../../service/temporal/runs.js';
+import type { Progress } from '../progress.js';
+import type { Backend } from './backend.js';
+import { noWorker, query } from './calls.js';
+import { type PendingWork, watch } from './watch.js';
+
+const QUERY_MS = 5000;
+export const UNSERVED_MS = 4000;
+const MODE_OF_OUTCOME: Record<string, string> = { done: 'upgrade', aborted: 'abort', rolledBack: 'rollback' };
+
+/** A run that has ended, or one that waits for an operator. */
+export type Stop = { result: RunResult } | { status: RunStatus };
+
+export function needsOperator({ phase }: Pick<RunView, 'phase'>): boolean {
+  return phase === 'blocked' || phase === 'paused' || phase === 'awaitingApproval';
+}
+
+/** Undefined where no worker answers. */
+export function queryStatus(backend: Backend, workflowId: string, withinMs = QUERY_MS): Promise<RunStatus | undefined> {
+  return query(backend, workflowId, withinMs, Message.status);
+}
+
+/** Shows a run's progress until it stops. `outdated` knows a halt that the operator has just answered. */
+export async function follow(
+  backend: Backend,
+  ref: WorkflowRef,
+  progress: Progress,
+  outdated: (status: RunStatus) => boolean = () => false,
+): Promise<Stop> {
+  let status: RunStatus | undefined;
+  let asked = '';
+  let over = false;
+
+  async function onPoll(pending: PendingWork): Promise<RunStatus | undefined> {
+    if (pending.unservedMs > UNSERVED_MS && backend.role === 'client') {
+      const { message, remedy } = noWorker(backend);
+      progress.noteOnce(`${message} The run waits for one. ${remedy}`);
+    }
+    if (pending.failing) progress.noteOnce(`The workflow's code keeps failing; see ${backend.log}.`);
+    // Unmoved since the query, with nothing pending: the halt is final, and the cluster has been told of it.
+    const settled = pending.version === asked && !pending.deciding && !pending.acting;
+    if (settled && status && needsOperator(status) && !outdated(status)) return status;
+    if (pending.version !== asked && !pending.deciding) {
+      const answer = await queryStatus(backend, ref.workflowId);
+      if (over || !answer) return undefined;
+      status = answer;
+      asked = pending.version;
+      progress.show(status);
+    }
+    if (!status?.step) progress.doing(pending.doing);
+    return undefined;
+  }
+
+  backend.work();
+  try {
+    const interrupted = () => howToResume(backend, status);
+    const watched = await watch<RunResult, RunStatus>(backend, ref, {
+      onPoll,
+      interrupted,
+      note: progress.note,
+    }).finally(() => {
+      over = true;
+    });
+    if ('early' in watched) return { status: watched.early };
+    const { result } = watched;
+    const mode = MODE_OF_OUTCOME[result.outcome];
+    // A query would have to replay the closed workflow, so it is made only for steps that were never seen.
+    const known = status?.step && status.mode === mode && (mode === 'upgrade' || status.phase === 'running');
+    const last = known && status ? allDone(status) : mode && (await queryStatus(backend, ref.workflowId));
+    if (last) progress.show(last);
+    return { result };
+  } finally {
+    progress.end();
+  }
+}
+
+function allDone(status: RunStatus): RunStatus {
+  return {
+    ...status,
+    phase: 'finished',
+    waiting: undefined,
+    steps: status.steps.map((step) => ({ ...step, state: 'done' })),
+  };
+}
+
+export function goesOn(run: string) {
+  return {
+    message: `Interrupted. ${run} goes on without this command.`,
+    remedy: 'Run the same command to follow it again. `pawl pause` and `pawl abort` stop it safely.',
+  };
+}
+
+function howToResume({ isAlone }: Backend, status: RunStatus | undefined) {
+  const run = status ? `Run ${status.run}` : 'The run';
+  if (!isAlone) return goesOn(run);
+  return {
+    message: `Interrupted. ${run} stands still${status?.controllersDown ? ', with controllers down' : ''}.`,
+    remedy: 'Run the same command again to resume it, or `pawl abort` to give it up safely.',
+  };
+}

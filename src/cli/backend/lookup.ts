@@ -1,0 +1,105 @@
+import { Refusal } from '../../api/errors.js';
+import type { ClusterRuns, RunView } from '../../api/run.js';
+import { runsOf } from '../../run/listing.js';
+import { StateFolder } from '../../service/embedded/state.js';
+import type { ClusterFlags } from '../../terminal/flags.js';
+import { Interruption } from '../../terminal/output.js';
+import { Progress } from '../progress.js';
+import { Backend, closing } from './backend.js';
+import { noWorker } from './calls.js';
+import { queryStatus } from './follow.js';
+import { type KnownRun, knownRuns, workflowsOf } from './known-runs.js';
+import { execute } from './read.js';
+import { clusterOf, directly, type LocalTarget, type RemoteTarget, type Target, targetOf } from './target.js';
+
+/** Long enough for a query to get past the task that a killed worker held. */
+const EMBEDDED_QUERY_MS = 20_000;
+
+export interface Lookup {
+  /** `list` and `status` must leave every run where it is; a control is about to move one. */
+  purpose: 'list' | 'status' | 'control';
+  id?: string;
+  closed: number;
+}
+
+export interface Found {
+  runs: KnownRun[];
+  /** With a Temporal server, its cluster is the named run's. */
+  target: Target;
+  /** Absent where no embedded server was needed. */
+  backend: Backend | undefined;
+  progress: Progress;
+}
+
+/** Finds runs in either mode, and keeps the way to them open while `work` lasts. */
+export async function withRuns(
+  flags: ClusterFlags,
+  lookup: Lookup,
+  work: (found: Found) => Promise<void>,
+): Promise<void> {
+  const target = await targetOf(flags);
+  if (target.mode === 'embedded') return withLocalRuns(flags, target, lookup, work);
+  if (lookup.purpose !== 'list' && lookup.id === undefined) clusterOf(target);
+  return work(await remoteRuns(await Backend.remote(target), target, lookup));
+}
+
+async function remoteRuns(backend: Backend, target: RemoteTarget, { purpose, id, closed }: Lookup): Promise<Found> {
+  const progress = new Progress();
+  const workflows = await workflowsOf(backend, { cluster: target.cluster, id, closed });
+  const [named] = id === undefined ? [] : workflows;
+  const cluster = target.cluster ?? named?.memo?.cluster;
+  // An open workflow speaks for itself, also while its cluster is down. A fleet is in no cluster.
+  const inCluster =
+    cluster === undefined || named?.open || named?.type === 'upgradeFleet'
+      ? undefined
+      : await execute<ClusterRuns>(backend, 'listRuns', { cluster }, progress).catch((error: unknown) => {
+          const helps = purpose === 'control' ? workflows.some(({ open }) => open) : workflows.length > 0;
+          if (!helps || !(error instanceof Refusal) || error instanceof Interruption) throw error;
+          progress.note(`Going by Temporal alone, since the cluster cannot be read. ${error.causes[0]?.message}`);
+          return undefined;
+        });
+  return { runs: await knownRuns(backend, workflows, inCluster), target: { ...target, cluster }, backend, progress };
+}
+
+async function withLocalRuns(
+  flags: ClusterFlags,
+  first: LocalTarget,
+  { purpose }: Lookup,
+  work: (found: Found) => Promise<void>,
+): Promise<void> {
+  const progress = new Progress();
+  const inCluster = await directly(first, { progress: progress.doing }, ({ kube }) => runsOf(kube, first.cluster));
+  const state = new StateFolder(process.env, inCluster.uid);
+  const controls = purpose === 'control';
+  if (!state.mayHoldUnclaimedRuns() && !(controls && inCluster.unfinished.length > 0)) {
+    return work({ runs: await knownRuns(undefined, [], inCluster), target: first, backend: undefined, progress });
+  }
+  const target = controls ? ((await targetOf(flags, await state.savedSources())) as LocalTarget) : first;
+  const clusters = controls ? target.clusters : undefined;
+  const backend = await Backend.embedded({ state, clusters, verbosity: target.verbosity, note: progress.note });
+  return closing(backend, async () => {
+    const runs = await knownRuns(backend, await workflowsOf(backend, { closed: 0 }), inCluster);
+    await work({ runs, target, backend, progress });
+  });
+}
+
+/** The workflow knows best while a worker runs it; otherwise the claim does. */
+export async function viewOf(
+  { run, claim, workflow }: KnownRun,
+  { backend, progress }: Found,
+): Promise<RunView | undefined> {
+  const served = backend && workflow && !(claim && backend.role === 'owner');
+  if (served && (workflow.open || workflow.memo?.outcome)) {
+    backend.work();
+    const live = await queryStatus(
+      backend,
+      workflow.workflowId,
+      backend.role === 'client' ? undefined : EMBEDDED_QUERY_MS,
+    );
+    if (live?.run === run) return live;
+    if (!live) progress.note(`${noWorker(backend).message} This is what was recorded last.`);
+  }
+  if (!claim || served || claim.view.next.length > 0) return claim?.view;
+  const next = [`Nothing here is working on this run. Unless another machine is, go on with it: pawl resume ${run}`];
+  return { ...claim.view, next };
+}

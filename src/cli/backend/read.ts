@@ -1,0 +1,45 @@
+import { randomBytes } from 'node:crypto';
+import { type Cause, Refusal } from '../../api/errors.js';
+import type { Progress } from '../progress.js';
+import type { Backend } from './backend.js';
+import { hasPollers, noWorker } from './calls.js';
+import { type PendingWork, watch } from './watch.js';
+
+/** How long a task may lie in the queue: where no worker has ever polled, and where one has. */
+const UNSERVED_MS = { noPoller: 3000, atMost: 30_000 };
+
+/** Runs a read-only workflow. Nobody wants its answer later, so with no worker it is withdrawn. */
+export async function execute<Answer>(
+  backend: Backend,
+  type: string,
+  input: { cluster: string },
+  progress: Progress,
+): Promise<Answer> {
+  const { taskQueue } = backend;
+  const workflowId = `pawl/${input.cluster}/${type}/${randomBytes(8).toString('hex')}`;
+  const handle = await backend.call((client) =>
+    client.workflow.start(type, {
+      workflowId,
+      taskQueue,
+      args: [input],
+      staticSummary: `${type} on ${input.cluster}`.slice(0, 100),
+    }),
+  );
+  const onPoll = async ({ doing, unservedMs }: PendingWork) => {
+    progress.doing(doing);
+    if (unservedMs <= UNSERVED_MS.noPoller) return undefined;
+    const mayCome = unservedMs <= UNSERVED_MS.atMost && (await hasPollers(backend, 'workflow').catch(() => true));
+    return mayCome ? undefined : noWorker(backend);
+  };
+  const interrupted = () => ({ message: 'Interrupted.', remedy: 'Nothing was changed.' });
+  const ref = { workflowId, runId: handle.firstExecutionRunId };
+  const watched = await watch<Answer, Cause>(backend, ref, { onPoll, interrupted, note: progress.note }).finally(() =>
+    progress.end(),
+  );
+  if ('result' in watched) {
+    if (watched.failed) throw new Refusal((watched.result as { causes: Cause[] }).causes);
+    return watched.result;
+  }
+  await handle.terminate(watched.early.message).catch(() => {});
+  throw new Refusal(watched.early);
+}

@@ -1,0 +1,149 @@
+import { constants } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { WorkflowExecutionDescription } from '@temporalio/client';
+import { type Cause, messageOf, Refusal } from '../../api/errors.js';
+import { isNamed, type WorkflowRef } from '../../service/temporal/runs.js';
+import { Interruption } from '../../terminal/output.js';
+import type { Backend } from './backend.js';
+import { isTransient } from './calls.js';
+
+const POLL_MS = 500;
+const ANSWER_MS = 5000;
+const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
+const ACTIVITY_STARTED = 2;
+const TASK_STARTED = 2;
+/** These are pending beside a run's work. A fleet's `watchRun` polls by failing, which is no news. */
+const BACKGROUND = ['notify', 'watchRun'];
+
+/** From Temporal's description of an open workflow, which costs the worker nothing. */
+export interface PendingWork {
+  /** Changes whenever the workflow has moved. */
+  version: string;
+  /** Workflow code is about to run, so a query would have to wait. */
+  deciding: boolean;
+  /** An activity is pending, other than one in the background. */
+  acting: boolean;
+  /** What the pending activity says that it does, or why it failed last. */
+  doing?: string;
+  /** How long a task has been waiting for any worker to take it. */
+  unservedMs: number;
+  /** Workflow code keeps failing. */
+  failing: boolean;
+}
+
+export interface Watcher<Early> {
+  /** Anything but undefined ends the watch. */
+  onPoll(pending: PendingWork): Promise<Early | undefined>;
+  note(text: string): void;
+  /** What to tell someone who presses Ctrl-C. */
+  interrupted(): Omit<Cause, 'check'>;
+}
+
+/** A workflow that fails gives the first detail of its ApplicationFailure as `result`. */
+export type Watched<Result, Early> = { result: Result; failed?: boolean } | { early: Early };
+
+/** Polls a workflow twice a second, and returns the moment that it ends. It outlasts a restart of the server. */
+export async function watch<Result, Early>(
+  backend: Backend,
+  ref: WorkflowRef,
+  watcher: Watcher<Early>,
+): Promise<Watched<Result, Early>> {
+  const over = new AbortController();
+  let interrupt = (_signal: NodeJS.Signals) => {};
+  const interrupted = new Promise<never>((_, reject) => {
+    interrupt = (signal) => reject(new Interruption(watcher.interrupted(), 128 + constants.signals[signal]));
+  });
+  for (const signal of SIGNALS) process.on(signal, interrupt);
+  try {
+    return await Promise.race([
+      endOf<Result>(backend, ref, over.signal),
+      poll(backend, ref, watcher, over.signal),
+      interrupted,
+    ]);
+  } finally {
+    over.abort();
+    for (const signal of SIGNALS) process.off(signal, interrupt);
+  }
+}
+
+async function endOf<Result>(backend: Backend, ref: WorkflowRef, signal: AbortSignal): Promise<Watched<Result, never>> {
+  for (;;) {
+    try {
+      return { result: await backend.call((client) => client.workflow.getHandle(ref.workflowId, ref.runId).result()) };
+    } catch (error) {
+      if (isNamed(error, 'WorkflowFailedError')) {
+        const failure = (error.cause as { details?: unknown[] } | undefined)?.details?.[0];
+        if (typeof failure === 'object' && failure !== null && 'outcome' in failure)
+          return { result: failure as Result, failed: true };
+        throw gone(ref, `ended without a result (${messageOf(error.cause ?? error)})`);
+      }
+      if (isNamed(error, 'WorkflowNotFoundError')) throw gone(ref, 'is no longer known to Temporal');
+      if (!isTransient(error)) throw error;
+      await sleep(POLL_MS, undefined, { signal });
+    }
+  }
+}
+
+function gone({ workflowId }: WorkflowRef, how: string): Refusal {
+  return new Refusal({
+    check: 'workflow',
+    message: `The workflow ${workflowId} ${how}.`,
+    remedy: 'A run that had begun keeps its claim: `pawl status` shows it, and `pawl resume` takes it over.',
+  });
+}
+
+async function poll<Early>(
+  backend: Backend,
+  ref: WorkflowRef,
+  watcher: Watcher<Early>,
+  signal: AbortSignal,
+): Promise<{ early: Early }> {
+  let unserved = { version: '', since: 0 };
+  let failures = 0;
+  for (; ; await sleep(POLL_MS, undefined, { signal })) {
+    try {
+      const description = await backend.call((client) =>
+        client.withDeadline(Date.now() + ANSWER_MS, () => client.workflow.getHandle(ref.workflowId).describe()),
+      );
+      signal.throwIfAborted();
+      failures = 0;
+      if (description.status.name !== 'RUNNING') continue;
+      const { waiting, ...pending } = pendingWorkOf(description);
+      if (!waiting || unserved.version !== pending.version)
+        unserved = { version: pending.version, since: performance.now() };
+      const early = await watcher.onPoll({ ...pending, unservedMs: performance.now() - unserved.since });
+      if (early !== undefined) return { early };
+    } catch (error) {
+      if (signal.aborted || !(isTransient(error) || isNamed(error, 'WorkflowNotFoundError'))) throw error;
+      if (++failures === 2) watcher.note('The Temporal server does not answer; still trying.');
+    }
+  }
+}
+
+function pendingWorkOf({
+  runId,
+  historyLength,
+  raw,
+}: WorkflowExecutionDescription): Omit<PendingWork, 'unservedMs'> & { waiting: boolean } {
+  const task = raw.pendingWorkflowTask;
+  const activity = raw.pendingActivities?.find(({ activityType }) => !BACKGROUND.includes(activityType?.name ?? ''));
+  const failure = activity?.lastFailure?.message;
+  const started = activity?.state === ACTIVITY_STARTED;
+  const doing = doingOf(activity?.heartbeatDetails?.payloads?.[0]?.data);
+  return {
+    version: `${runId}/${historyLength}/${activity?.attempt}`,
+    deciding: Boolean(task),
+    acting: Boolean(activity),
+    doing: failure && !(started && doing) ? `Trying again: ${failure}` : doing,
+    waiting: task ? task.state !== TASK_STARTED : Boolean(activity) && !started && !activity?.nextAttemptScheduleTime,
+    failing: (task?.attempt ?? 0) > 3,
+  };
+}
+
+function doingOf(heartbeat: Uint8Array | null | undefined): string | undefined {
+  try {
+    return JSON.parse(Buffer.from(heartbeat ?? []).toString()).doing;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,99 @@
+import type { Command } from 'commander';
+import { Refusal, refusalsOf } from '../../api/errors.js';
+import type { Control } from '../../api/run.js';
+import { addClusterOptions, addNoWaitOption, addRunOptions, given, RUN_HELP, whoAmI } from '../../terminal/flags.js';
+import { Output, stateText, UsageError } from '../../terminal/output.js';
+import { addRunningOptions } from '../../upgrades/providers/commands/flags.js';
+import type { Found, KnownRun } from '../backend/index.js';
+
+const refusal = refusalsOf('run');
+
+export function addControlCommands(program: Command): void {
+  const add = (action: Control, description: string) =>
+    program
+      .command(action)
+      .description(description)
+      .argument('[run]', RUN_HELP)
+      .action((id, _flags, command) => control(command, action, id));
+
+  addClusterOptions(add('pause', 'pause a run at its next safe point'));
+  addClusterOptions(addNoWaitOption(add('resume', 'go on with a paused, blocked or interrupted run')));
+  const approve = add('approve', 'approve the plan that a run waits with');
+  addClusterOptions(
+    addNoWaitOption(approve.option('--plan-digest <digest>', 'approve only the plan with this digest')),
+  );
+  addClusterOptions(addNoWaitOption(add('abort', 'stop a run, leaving working controllers behind')));
+  addRunOptions(
+    addRunningOptions(add('rollback', 'undo an unfinished run or, with none, the last upgrade of providers')),
+  );
+}
+
+async function control(command: Command, action: Control, id: string | undefined): Promise<void> {
+  const { supersede, planDigest, wait } = command.opts();
+  if (action === 'rollback' && supersede) return rollBackProviders(command);
+  const { withRuns, choose, isUnfinished, sendControl, follow, followFleet, finishOthers } = await import(
+    '../backend/index.js'
+  );
+  const { reportControl, reportFleet } = await import('../render/report.js');
+  const { NO_FLEET_ROLLBACK } = await import('../../fleet/state.js');
+  const lookup = { purpose: 'control', id, closed: id === undefined ? 0 : 1 } as const;
+  await withRuns(command.optsWithGlobals(), lookup, async (found) => {
+    const { backend, progress, runs, target } = found;
+    const known = choose(runs, id);
+    const isFleet = known?.type === 'upgradeFleet';
+    if (isFleet && action === 'rollback') throw new Refusal(NO_FLEET_ROLLBACK);
+    if (!known || !isUnfinished(known) || !backend) {
+      if (action !== 'rollback') {
+        const none = `There is no unfinished run on "${target.cluster}" to ${action}.`;
+        throw refusal(known ? endedText(known) : none, '`pawl list` shows the runs.');
+      }
+      if (known) assertLastUpgrade(known, runs);
+      return rollBackProviders(command, found);
+    }
+    if (action === 'rollback') assertNoPlanFlags(command, known);
+
+    const { ref, message, outdated } = await sendControl(backend, found, known, action, { by: whoAmI(), planDigest });
+    // A pause may be a long way from a safe point, and only an owner is needed for the run to get there.
+    if (wait === false || (action === 'pause' && known.workflow?.open && backend.role !== 'owner')) {
+      return Output.of(command).result({ run: known.run, workflowId: ref.workflowId, message }, () => [message]);
+    }
+    progress.noteOnce(message);
+    if (isFleet) return reportFleet(command, await followFleet(backend, ref), action === 'abort');
+    reportControl(command, action, await follow(backend, ref, progress, outdated), known.claim?.view.mode);
+    await finishOthers(backend, ref.workflowId, progress);
+  });
+}
+
+/** The rollback of a finished upgrade is a run of its own. */
+async function rollBackProviders(command: Command, found?: Found): Promise<void> {
+  const { run } = await import('../requests.js');
+  const { pauseClusters, hold } = command.opts();
+  const request = { type: 'rollbackUpgrade', input: { ...given({ pauseClusters, hold }) } };
+  return run(command, request, found);
+}
+
+function assertLastUpgrade(named: KnownRun, runs: KnownRun[]): void {
+  const last = runs.find(
+    ({ type, outcome }) => outcome === 'done' && ['upgradeProviders', 'rollbackUpgrade'].includes(type),
+  );
+  const stands = last?.type === 'upgradeProviders';
+  if (stands && named === last) return;
+  throw refusal(
+    `${endedText(named)} Of finished runs, only the last upgrade of providers can be rolled back.`,
+    stands ? `That is ${last.run}.` : 'There is none that still stands.',
+  );
+}
+
+/** These promise a review before any change, which the rollback of an unfinished run does not offer. */
+function assertNoPlanFlags(command: Command, { run }: KnownRun): void {
+  const { dryRun, requireApproval, planDigest, window, blackout } = command.opts();
+  if (!given({ dryRun, requireApproval, planDigest, window, blackout })) return;
+  throw new UsageError(
+    `Run ${run} is unfinished, and its rollback starts at once: --dry-run, --require-approval, --plan-digest, --window and --blackout do not apply.`,
+    'Leave them out. The rollback is refused if it is not safe.',
+  );
+}
+
+function endedText({ run, outcome }: KnownRun): string {
+  return `Run ${run} has ended (${outcome ? stateText(outcome) : 'terminated'}).`;
+}

@@ -1,0 +1,148 @@
+import { type Command, Option } from 'commander';
+import { Refusal } from '../../api/errors.js';
+import type { JsonObject } from '../../kube/objects.js';
+import type { ScheduleRequest } from '../../service/schedule/request.js';
+import type { ScheduleView } from '../../service/schedule/schedules.js';
+import { addServerOptions, given, whoAmI } from '../../terminal/flags.js';
+import { Output, table, UsageError } from '../../terminal/output.js';
+import { addWindowOptions, windowOf } from '../../terminal/window-flags.js';
+import { addTargetOptions, targetInputOf } from '../../upgrades/providers/commands/flags.js';
+
+const WHAT = 'A schedule';
+
+export function addScheduleCommand(program: Command): void {
+  const schedule = program.command('schedule').description('upgrade regularly (needs a Temporal server)');
+  const creating = schedule
+    .command('create')
+    .description("upgrade a cluster's providers (by default to the newest patches), or run any input from a file")
+    .argument('<name>')
+    .optionsGroup('When:')
+    .option('--cron <expression>', 'such as "0 22 * * mon-thu"; may be repeated', (each, all: string[] = []) => [
+      ...all,
+      each,
+    ])
+    .option('--every <duration>', 'such as 6h')
+    .option('--catch-up <duration>', 'how late a run may still start after an outage of Temporal (default: 10m)')
+    .option('--paused', 'create it paused');
+  addWindowOptions(creating)
+    .optionsGroup('What:')
+    .option('--cluster <name>', "the worker's name for the cluster")
+    .option('-f, --file <file>', "a workflow's whole input, in YAML or JSON")
+    .option('--type <workflow>', 'the workflow of --file (default: upgradeFleet if it has waves)')
+    .option('--plan-only', 'only plan and report')
+    .option('--require-approval', 'each run waits for `pawl approve` after its plan')
+    .addOption(
+      new Option('--on-failure <action>', 'what a step that cannot go on does').choices(['block', 'rollback']),
+    );
+  addServerOptions(addTargetOptions(creating)).action((name) => create(creating, name));
+
+  addServerOptions(schedule.command('list').description("list the schedules that start pawl's workflows")).action(
+    (_flags, command) => list(command),
+  );
+  const changes = {
+    pause: 'start no more runs until it is resumed',
+    resume: 'start runs again',
+    delete: 'delete a schedule; a run that has started goes on',
+  } as const;
+  for (const what of ['pause', 'resume', 'delete'] as const) {
+    addServerOptions(schedule.command(what).description(changes[what]).argument('<name>')).action(
+      (name, _flags, command) => change(command, name, what),
+    );
+  }
+}
+
+async function create(command: Command, name: string): Promise<void> {
+  const { connectToServer, askWorker, createSchedule } = await import('../backend/schedules.js');
+  const output = Output.of(command);
+  const request = await requestOf(command, name);
+  const backend = await connectToServer(command.opts(), WHAT);
+  const checked = await askWorker(backend, request);
+  if (checked?.causes.length) throw new Refusal(checked.causes);
+  if (!checked) output.note(`Warning: no worker answers on "${backend.taskQueue}", so no cluster's name was checked.`);
+  const view = await backend.call((client) => createSchedule(client, request, checked?.taskQueue ?? backend.taskQueue));
+  output.result(view, () => [
+    `Created the schedule "${view.name}"${view.paused ? ', paused' : ''}: ${view.type} on ${view.target}.`,
+    `Input: ${JSON.stringify(view.input)}`,
+    `Next:  ${view.next.map((time) => localTime(time, view)).join(', ')} (${view.timeZone})`,
+  ]);
+}
+
+async function list(command: Command): Promise<void> {
+  const { connectToServer, listSchedules } = await import('../backend/schedules.js');
+  const backend = await connectToServer(command.opts(), WHAT);
+  const schedules = await backend.call(listSchedules);
+  const rows = schedules.map((view) => {
+    const { name, type, target, when = '-', timeZone, paused, next, recent } = view;
+    const last = recent[0] ? `${localTime(recent[0].at, view)} ${recent[0].state}` : '-';
+    return [name, type, target, when, timeZone, paused ? 'paused' : next[0] ? localTime(next[0], view) : '-', last];
+  });
+  const warnings = schedules.flatMap(({ name, warnings }) => warnings.map((each) => `Warning: ${name}: ${each}`));
+  Output.of(command).result({ schedules }, () =>
+    rows.length > 0
+      ? [...table([['NAME', 'TYPE', 'TARGET', 'WHEN', 'ZONE', 'NEXT', 'LAST'], ...rows]), ...warnings]
+      : ['There are no schedules.'],
+  );
+}
+
+async function change(command: Command, name: string, what: 'pause' | 'resume' | 'delete'): Promise<void> {
+  const { connectToServer, changeSchedule } = await import('../backend/schedules.js');
+  const done = { pause: 'Paused', resume: 'Resumed', delete: 'Deleted' }[what];
+  const backend = await connectToServer(command.opts(), WHAT);
+  const view = await backend.call((client) => changeSchedule(client, name, what, `${done} by ${whoAmI()}`));
+  const open = what === 'resume' ? undefined : view.recent.find(({ state }) => state === 'running');
+  Output.of(command).result(view, () => [
+    `${done} the schedule "${name}".`,
+    ...(open ? [`Its run goes on: pawl status ${open.workflowId}`] : []),
+  ]);
+}
+
+async function requestOf(command: Command, name: string): Promise<ScheduleRequest> {
+  const { parseScheduleRequest, SCHEDULED_TYPES } = await import('../../service/schedule/request.js');
+  const { isJsonObject } = await import('../../kube/objects.js');
+  const flags = command.opts();
+  const { cron, every, catchUp, paused, timeZone, planOnly, requireApproval } = flags;
+  const { type, input } = flags.file ? await fromFile(command, SCHEDULED_TYPES) : fromFlags(command);
+  const ofRun = given({ window: windowOf(flags), onFailure: flags.onFailure });
+  const { upgrade } = input;
+  const whole = {
+    requestedBy: `schedule ${name}`,
+    ...input,
+    ...given({ planOnly, requireApproval }),
+    ...(type === 'upgradeFleet' ? isJsonObject(upgrade) && { upgrade: { ...upgrade, ...ofRun } } : ofRun),
+  };
+  try {
+    return parseScheduleRequest({ name, type, input: whole, cron, every, catchUp, paused, timeZone }, Date.now());
+  } catch (error) {
+    throw error instanceof Refusal ? new UsageError(error.causes) : error;
+  }
+}
+
+/** Unattended, it goes no further than patches unless the flags say where to. */
+function fromFlags(command: Command): { type: string; input: JsonObject } {
+  const { cluster, type } = command.opts();
+  if (type) throw new UsageError('--type says what --file holds, and there is no --file.', 'Give both, or neither.');
+  if (!cluster) throw new UsageError('The schedule does not say what to upgrade.', 'Give --cluster NAME, or --file.');
+  const target = targetInputOf(command);
+  const cautious = { contract: 'current', policy: { upTo: 'patch', ...(target.policy as object | undefined) } };
+  return {
+    type: 'upgradeProviders',
+    input: { cluster, ...target, ...(!target.contract && !target.providers && cautious) },
+  };
+}
+
+async function fromFile(command: Command, types: string[]): Promise<{ type: string; input: JsonObject }> {
+  const { file, cluster, type } = command.opts();
+  if (cluster || Object.keys(targetInputOf(command)).length > 0) {
+    throw new UsageError(
+      '--file holds the whole input, so --cluster and target flags do not apply.',
+      'Put them in it.',
+    );
+  }
+  const input = await (await import('../input-file.js')).readInputFile(file);
+  if (type || 'waves' in input) return { type: type ?? 'upgradeFleet', input };
+  throw new UsageError(`${file} is no fleet, so its workflow must be named.`, `Give --type ${types.join('|')}.`);
+}
+
+function localTime(time: string, { timeZone }: ScheduleView): string {
+  return new Date(time).toLocaleString('sv', { timeZone, dateStyle: 'short', timeStyle: 'short' });
+}

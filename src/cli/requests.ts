@@ -1,0 +1,87 @@
+/** The way of a kind's request: find the target, make the input, hand it to a backend, print. */
+import type { Command } from 'commander';
+import type { RunOptions } from '../api/options.js';
+import type { KubeClient } from '../kube/client.js';
+import type { Operation } from '../run/operation.js';
+import { checked } from '../terminal/checked.js';
+import { runOptionsOf } from '../terminal/flags.js';
+import { kindOf } from '../upgrades/index.js';
+import type { CliRequest, Kind, LocalSettings } from '../upgrades/kind.js';
+import { Backend } from './backend/backend.js';
+import { finishOthers } from './backend/leftovers.js';
+import { execute } from './backend/read.js';
+import { executeRun, startRun, withBackend } from './backend/start.js';
+import { clusterOf, directly, type Target, targetOf, whoseSettings } from './backend/target.js';
+import { Progress } from './progress.js';
+import { report, reportStart, styleOf } from './render/report.js';
+
+/** `open` is for a command that has found its target, and perhaps a backend, already. */
+export async function run(
+  command: Command,
+  request: CliRequest,
+  open: { target?: Target; backend?: Backend } = {},
+): Promise<void> {
+  const { type, local } = request;
+  const target = open.target ?? (await targetOf(command.optsWithGlobals(), local));
+  const operation = await operationOf(type);
+  const input = inputOf(command, request, operation, clusterOf(target));
+  const progress = new Progress();
+  const style = styleOf(command, local);
+
+  if (target.mode === 'embedded' && input.planOnly) {
+    const { dryRun } = await import('./backend/dry-run.js');
+    return report(command, { result: await dryRun(target, operation, input, progress) }, style);
+  }
+  const carryOut = async (backend: Backend) => {
+    if (command.opts().wait === false) return reportStart(command, await startRun(backend, type, input, progress));
+    const stop = await executeRun(backend, type, input, progress);
+    report(command, stop, style);
+    await finishOthers(backend, stop.workflowId, progress);
+  };
+  return open.backend ? carryOut(open.backend) : withBackend(target, progress, carryOut);
+}
+
+export async function ask<Answer>(
+  kind: Kind,
+  command: Command,
+  { type, input: own, local }: CliRequest,
+): Promise<Answer> {
+  const target = await targetOf(command.optsWithGlobals(), local);
+  const oneShot = ofType(Object.values((await kind.load()).oneShots ?? {}), type);
+  const input = checked(oneShot.input, { ...own, cluster: clusterOf(target) });
+  const progress = new Progress();
+  if (target.mode === 'client') {
+    progress.note(whoseSettings(target));
+    return execute(await Backend.remote(target), type, input, progress);
+  }
+  const about = { progress: progress.doing, superseding: (input as RunOptions).supersede };
+  const answer = directly(target, about, (context) => oneShot.run(context, input));
+  return answer.finally(() => progress.end()) as Promise<Answer>;
+}
+
+export async function connect(command: Command, local?: LocalSettings): Promise<KubeClient | undefined> {
+  const target = await targetOf(command.optsWithGlobals(), local);
+  return target.mode === 'embedded' ? target.session.kube : undefined;
+}
+
+function inputOf(command: Command, { input: own }: CliRequest, operation: Operation, cluster: string): RunOptions {
+  const common = runOptionsOf(command);
+  const timeouts = { ...common.timeouts, ...(own.timeouts as object | undefined) };
+  return checked(operation.input, {
+    ...common,
+    ...own,
+    cluster,
+    ...(Object.keys(timeouts).length > 0 && { timeouts }),
+  });
+}
+
+/** Loads one kind only. */
+async function operationOf(type: string): Promise<Operation> {
+  return ofType((await kindOf(type)?.load())?.operations ?? [], type);
+}
+
+function ofType<Each extends { type: string }>(all: Each[], type: string): Each {
+  const found = all.find((each) => each.type === type);
+  if (!found) throw new Error(`pawl does not know the workflow type ${type}.`);
+  return found;
+}

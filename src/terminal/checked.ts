@@ -1,0 +1,13 @@
+import type { z } from 'zod';
+import { Refusal } from '../api/errors.js';
+import { parseInput } from '../api/parse.js';
+import { UsageError } from './output.js';
+
+/** An input made from flags, so that its faults are wrong usage. */
+export function checked<Input>(schema: z.ZodType<Input>, input: unknown): Input {
+  try {
+    return parseInput(schema, input, 'the request');
+  } catch (error) {
+    throw error instanceof Refusal ? new UsageError(error.causes) : error;
+  }
+}

@@ -1,0 +1,82 @@
+import { stripVTControlCharacters } from 'node:util';
+import type { Command } from 'commander';
+import { type Cause, messageOf, PermanentError, Refusal } from '../api/errors.js';
+
+export const Exit = { done: 0, refused: 1, usage: 2, needsOperator: 3 } as const;
+
+/** The command line itself is wrong. */
+export class UsageError extends Refusal {
+  constructor(fault: string | Cause[], remedy = 'See --help.') {
+    super(typeof fault === 'string' ? { check: 'usage', message: fault, remedy } : fault);
+  }
+}
+
+/** A signal ended the command. */
+export class Interruption extends Refusal {
+  constructor(
+    advice: Omit<Cause, 'check'>,
+    readonly status: number,
+  ) {
+    super({ check: 'interrupted', ...advice });
+  }
+}
+
+/** Results go to stdout, as text or as one JSON document. Everything else goes to stderr. */
+export class Output {
+  constructor(readonly json: boolean) {}
+
+  static of(command: Command): Output {
+    return new Output(command.opts().output === 'json');
+  }
+
+  result(value: unknown, lines: () => string[]): void {
+    process.stdout.write(`${this.json ? JSON.stringify(value, null, 2) : printable(lines().join('\n'))}\n`);
+  }
+
+  readonly note = (text: string): void => {
+    process.stderr.write(`${printable(text)}\n`);
+  };
+
+  fail(error: unknown): void {
+    const causes = causesOf(error);
+    const message = causes.map((cause) => cause.message).join('\n');
+    const interrupted = error instanceof Interruption;
+    if (this.json) this.result({ outcome: interrupted ? 'interrupted' : 'refused', message, causes }, () => []);
+    else if (interrupted) this.note(`${message}\n${causes[0]?.remedy}`);
+    else this.note(causes.flatMap((cause) => causeLines(cause, 'Error')).join('\n'));
+    process.exitCode = interrupted ? error.status : error instanceof UsageError ? Exit.usage : Exit.refused;
+  }
+}
+
+function causesOf(error: unknown): Cause[] {
+  if (error instanceof Refusal) return error.causes;
+  const remedy = error instanceof PermanentError ? error.details.remedy : undefined;
+  const beneath = error instanceof Error && error.cause ? `: ${messageOf(error.cause)}` : '';
+  return [{ check: 'error', message: messageOf(error) + beneath, remedy: remedy ?? '' }];
+}
+
+export function causeLines({ check, message, remedy }: Cause, label: string): string[] {
+  return [`${label}: ${message} [${check}]`, ...(remedy ? [`  ${remedy}`] : [])];
+}
+
+/** Messages quote what clusters and repositories say, which must not steer the terminal. */
+export function printable(text: string): string {
+  return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, '');
+}
+
+/** Columns as clusterctl sets them: at least ten wide, with three spaces between. */
+export function table(rows: string[][]): string[] {
+  const widthOf = (column: number) => rows.reduce((most, row) => Math.max(most, (row[column]?.length ?? 0) + 3), 10);
+  const widths = rows[0]?.map((_, column) => widthOf(column)) ?? [];
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join('')
+      .trimEnd(),
+  );
+}
+
+/** `awaitingApproval` as `awaiting approval`. */
+export function stateText(state: string): string {
+  return state.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+}

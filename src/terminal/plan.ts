@@ -1,0 +1,37 @@
+import type { Check, Plan } from '../api/run.js';
+
+const LEVELS: Check['level'][] = ['fail', 'warn', 'waived', 'deferred'];
+
+export function indented(lines: string[]): string[] {
+  return lines.map((line) => line && `  ${line}`);
+}
+
+/** Joins those that have something to say, with an empty line between. */
+export function paragraphs(...parts: string[][]): string[] {
+  return parts.filter((lines) => lines.length > 0).flatMap((lines, index) => (index === 0 ? lines : ['', ...lines]));
+}
+
+/** A kind of upgrade adds `details` below the summary, and `footer` above the digest. */
+export function planLines(plan: Plan, details: string[] = [], footer: string[] = []): string[] {
+  const { changes, summary, checks, pointOfNoReturn, digest } = plan;
+  if (!changes) return paragraphs(['There is nothing to change.'], checkLines(checks));
+  const noReturn = pointOfNoReturn ? [`Point of no return: ${pointOfNoReturn}`] : [];
+  const end = [...noReturn, ...footer, `Plan digest: ${digest}`];
+  return paragraphs(['Changes:', ...indented(summary)], details, checkLines(checks), end);
+}
+
+function checkLines(checks: Check[]): string[] {
+  if (checks.length === 0) return [];
+  const notable = LEVELS.flatMap((level) => checks.filter((check) => check.level === level));
+  const lines = notable.flatMap(({ level, name, message, remedy }) => [
+    `${level.toUpperCase().padEnd(9)}${name}: ${message}`,
+    ...(remedy ? [`${' '.repeat(9)}${remedy}`] : []),
+  ]);
+  const passed = new Set(
+    checks.map(({ name }) => name).filter((name) => !notable.some((check) => check.name === name)),
+  );
+  return [
+    'Checks:',
+    ...indented([...lines, ...(passed.size > 0 ? [`${'PASS'.padEnd(9)}${[...passed].join(', ')}`] : [])]),
+  ];
+}

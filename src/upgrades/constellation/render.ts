@@ -1,0 +1,31 @@
+import type { Plan } from '../../api/run.js';
+import { table } from '../../terminal/output.js';
+import { planLines } from '../../terminal/plan.js';
+import type { ConstellationDetails, ConstellationStatus } from './input.js';
+
+export function constellationPlanLines(plan: Plan<ConstellationDetails>): string[] {
+  const states = { applied: 'applied', alreadyThere: 'already there', refused: 'refused', leftToUpstream: 'left out' };
+  const rows = plan.details.parts.map(({ name, state, from = '', to = '' }) => [name, states[state], from, to]);
+  return planLines(plan, table([['PART', 'VERDICT', 'FROM', 'TO'], ...rows]));
+}
+
+export function statusLines({ image, kubernetes, services, nodes, waitingOn }: ConstellationStatus): string[] {
+  const onNodes = (what: string, count: number) => `${what} on ${count} ${count === 1 ? 'node' : 'nodes'}`;
+  const images = image.running.map((each) => onNodes(each.version ?? each.reference, each.nodes));
+  const kubelets = kubernetes.running.map((each) => onNodes(each.version, each.nodes));
+  return [
+    ...table([
+      ['', 'REQUESTED', 'RUNNING'],
+      ['Image', image.requested, images.join(', ')],
+      ['Kubernetes', kubernetes.requested, [`${kubernetes.apiServer} on the API server`, ...kubelets].join(', ')],
+    ]),
+    '',
+    ...table([
+      ['SERVICE', 'VERSION', 'REVISION', 'STATUS'],
+      ...services.map(({ name, version, revision, status }) => [name, version, String(revision), status]),
+    ]),
+    '',
+    `Nodes: ${nodes.upToDate} of ${nodes.total} up to date.`,
+    waitingOn ? `Waiting on ${waitingOn}.` : 'The cluster is as requested.',
+  ];
+}

@@ -1,0 +1,110 @@
+/** What a kind of upgrade gives the command line, the worker, fleets and schedules. */
+
+import type { Command } from 'commander';
+import type { z } from 'zod';
+import type { RunOptions } from '../api/options.js';
+import type { Plan, RunType } from '../api/run.js';
+import type { ConstellationConfig } from '../config/worker-config.js';
+import type { KubeClient } from '../kube/client.js';
+import type { Operation, PlanContext, Step } from '../run/operation.js';
+
+/** The exports of a kind's `index.ts`. `pawl --help` loads it, so all that is heavy waits for `load`. */
+export interface Kind {
+  runTypes: RunType[];
+  /** A run changes the one workload cluster that its `namespace` and `name` say, alongside runs on others. */
+  perWorkloadCluster?: boolean;
+  addCommands(program: Command, cli: Cli): void;
+  /** Default: the plan's summary and checks. `diff` is `--diff`. */
+  planLines?(plan: Plan, diff: boolean): string[];
+  load(): Promise<Implementation>;
+}
+
+/** The exports of a kind's `operations.ts`. */
+export interface Implementation {
+  /** One for each of `runTypes`. */
+  operations: Upgrade[];
+  /** By the name of the activity that each becomes. */
+  steps: Record<string, Step<never, never>>;
+  /** By the name of the activity that each becomes. */
+  oneShots?: Record<string, OneShot>;
+  /** Files that users write for this kind, by their names in `schemas/`. */
+  fileSchemas?: Record<string, z.ZodType>;
+}
+
+/** A workflow of one activity, such as a report. It takes no claim. */
+export interface OneShot<Input extends { cluster: string } = { cluster: string }, Answer = unknown> {
+  type: string;
+  input: z.ZodType<Input>;
+  run(context: PlanContext, input: Input): Promise<Answer>;
+}
+
+/** An operation, with what fleets and schedules need to know of it. */
+export interface Upgrade<Input extends RunOptions = RunOptions, Details = unknown, Pinned = unknown, Undo = unknown>
+  extends Operation<Input, Details, Pinned, Undo> {
+  input: z.ZodType<Input> & { shape: z.ZodRawShape };
+  /** Why no schedule may start it, where none may. */
+  notOnSchedule?: string;
+  /** Reads only. What is wrong with the things that it changes, a sentence each; a fleet asks during a soak. */
+  faultsOf(kube: KubeClient, member: { namespace?: string; name?: string }): Promise<string[]>;
+  /** Reads only. Default: every cluster of a fleet gets the request as it is. */
+  narrow?(context: NarrowContext<object>, request: object): Promise<Narrowed<object>>;
+  /** For a request whose versions `narrow` settles. */
+  splitVersions?(request: object): SplitRequest;
+}
+
+/** A version that is settled for the whole fleet, by the first cluster that needed it. */
+export interface Resolution {
+  name: string;
+  version: string;
+}
+
+export interface SplitRequest {
+  versions: Resolution[];
+  /** It leaves its versions to the plan, as "the newest" does. */
+  floating?: boolean;
+  rest: object;
+}
+
+export interface NarrowContext<Request> extends PlanContext {
+  /** The versions that earlier clusters have settled. */
+  settled: Resolution[];
+  /** Reads only. Throws a Refusal where there is nothing to plan. */
+  plan<Details>(request: Request): Promise<Plan<Details>>;
+}
+
+/** A fleet's request, as it applies to one cluster. */
+export interface Narrowed<Request> {
+  /** With exact versions, and its plan. Absent where nothing of the request applies. */
+  exact?: { request: Request; plan: Plan };
+  installed?: string;
+  resolved?: Resolution[];
+  notes?: string[];
+  lacks?: string[];
+}
+
+/** What a command's action hands its request to, with or without a Temporal server. */
+export interface Cli {
+  /** Starts the run or attaches to it, follows it, prints how it ends and sets the exit status. Needs `addRunOptions`. */
+  run(command: Command, request: CliRequest): Promise<void>;
+  /** The answer of a `OneShot`; print it with `Output`. Needs `addClusterOptions`. */
+  ask<Answer>(command: Command, request: CliRequest): Promise<Answer>;
+  /** The cluster itself, through the user's kubeconfig. Undefined where a Temporal server is configured. */
+  connect(command: Command, local?: LocalSettings): Promise<KubeClient | undefined>;
+}
+
+export interface CliRequest {
+  type: string;
+  /** The workflow's own fields. `cluster` is added and, for a run, the flags of `addRunOptions`. */
+  input: Record<string, unknown>;
+  local?: LocalSettings;
+}
+
+/** What a command adds to the embedded worker's settings. A real worker has its own. */
+export interface LocalSettings {
+  /** Used where `--kubeconfig` is not given, before `KUBECONFIG`. */
+  kubeconfig?: string;
+  /** Used where `--config` is not given. */
+  clusterctlConfig?: string;
+  /** Setting any of these is refused with a Temporal server. */
+  constellation?: ConstellationConfig;
+}

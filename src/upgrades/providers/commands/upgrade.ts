@@ -1,0 +1,66 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { DURATION_PATTERN } from '../../../api/duration.js';
+import { addClusterOptions, addInheritedOptions, addRunOptions, commaList, given } from '../../../terminal/flags.js';
+import { Exit, Output, UsageError } from '../../../terminal/output.js';
+import type { Cli } from '../../kind.js';
+import type { Survey } from '../input.js';
+import { surveyLines } from '../render.js';
+import { addTargetOptions, targetInputOf } from './flags.js';
+
+export function addUpgradeCommand(program: Command, cli: Cli): void {
+  const upgrade = addInheritedOptions(
+    program.command('upgrade').description("upgrade a management cluster's providers"),
+  );
+
+  const planning = addTargetOptions(
+    upgrade.command('plan').description('show what can be upgraded and what that would change; it changes nothing'),
+  )
+    .option('--diff', 'show the objects and fields that would change')
+    .option('--no-preview', "with no target, show only clusterctl's tables")
+    .option('--waive <checks>', 'pass over these failed checks, by name', commaList)
+    .option('--supersede <run>', 'plan as the successor of this unfinished run');
+  addClusterOptions(planning).action(() => plan(planning, cli));
+
+  const applying = addTargetOptions(
+    upgrade.command('apply').description('upgrade providers and cert-manager; run it again to resume'),
+  )
+    .option('--wait-providers [bool]', 'changes nothing: pawl always waits')
+    .addOption(
+      new Option(
+        '--wait-provider-timeout <seconds>',
+        'how long providers have to start working (default: 300)',
+      ).argParser(seconds),
+    );
+  addRunOptions(applying).action(() => apply(applying, cli));
+}
+
+async function plan(command: Command, cli: Cli): Promise<void> {
+  const { diff, preview, waive, supersede } = command.opts();
+  const input = { ...targetInputOf(command), ...given({ waive, supersede, preview: preview ? undefined : false }) };
+  const survey = await cli.ask<Survey>(command, { type: 'planUpgrade', input });
+  Output.of(command).result(survey, () => surveyLines(survey, Boolean(diff)));
+  if (hasTarget(input) && survey.plan?.checks.some(({ level }) => level === 'fail')) process.exitCode = Exit.refused;
+}
+
+async function apply(command: Command, cli: Cli): Promise<void> {
+  const verify = command.opts().waitProviderTimeout;
+  const input = { ...targetInputOf(command), ...(verify && { timeouts: { verify } }) };
+  if (!hasTarget(input)) {
+    throw new UsageError(
+      'Give --contract, or a provider flag such as --core or --infrastructure.',
+      '`pawl upgrade plan` shows what is possible.',
+    );
+  }
+  await cli.run(command, { type: 'upgradeProviders', input });
+}
+
+function hasTarget(input: object): boolean {
+  return 'contract' in input || 'providers' in input;
+}
+
+/** As in clusterctl, a bare number is seconds and 0 is the default. */
+function seconds(value: string): string {
+  if (/^\d{1,9}$/.test(value)) return Number(value) === 0 ? '' : `${value}s`;
+  if (DURATION_PATTERN.test(value)) return value;
+  throw new InvalidArgumentError('Expected seconds, or a duration such as 10m.');
+}

@@ -1,0 +1,91 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { addClusterOptions, addRunOptions, commaList, given, wholeNumber } from '../../../terminal/flags.js';
+import { Exit, Output } from '../../../terminal/output.js';
+import type { Cli } from '../../kind.js';
+import type { GuardResult, Setting, TemplateReport } from '../input.js';
+import { describeGuard, describeReport } from '../render.js';
+
+type Hop = { version: string; image?: string };
+
+export function addClusterCommand(program: Command, cli: Cli): void {
+  const group = program.command('cluster').description('workload clusters and their machine templates');
+
+  const upgrade = group
+    .command('upgrade')
+    .description('upgrade a workload cluster by rotating its machine templates')
+    .argument('<name>', 'the name of the Cluster')
+    .requiredOption('-n, --namespace <name>', 'the namespace of the Cluster')
+    .option('--kubernetes-version <version>', 'the version to reach')
+    .option('--image <image>', "the machine image to reach; {version} in it stands for each hop's version")
+    .option('--via <version[=image]>', 'a hop on the way; give one for each minor in between', addHop)
+    .option(
+      '--set <[target[@version]:]path=value>',
+      'change another field, for all or for control-plane or one pool',
+      addSetting,
+    )
+    .option(
+      '--image-variable <name>',
+      "the ClusterClass variable that holds the image (default: from the class's patches)",
+    )
+    .option('--rotate', 'roll machines onto the templates that were edited in place')
+    .option('--order <pools>', 'roll these pools first; the rest follow by name', commaList)
+    .option('--concurrency <pools>', 'how many pools roll at once (default: 1)', wholeNumber)
+    .option('--keep-templates <duration>', 'how long a template that pawl made is kept once unused (default: 7d)')
+    .option('--read-nodes', "verify a MachinePool that reports no kubelets with the Cluster's kubeconfig Secret")
+    .addHelpText(
+      'after',
+      '\nA rollout blocks after 30m with no machine replaced, unless --step-timeout says otherwise.',
+    );
+  addRunOptions(upgrade).action((name) => runUpgrade(upgrade, cli, name));
+
+  const check = group
+    .command('check')
+    .description('report templates that were edited in place, can be, or are unused; exits 1 on drift')
+    .argument('[name]', "only this Cluster's templates")
+    .option('-n, --namespace <name>', 'default: every namespace');
+  addClusterOptions(check).action((name) => runCheck(check, cli, name));
+
+  const guard = group
+    .command('guard')
+    .description('make machine and bootstrap templates immutable with an admission policy')
+    .addOption(new Option('--mode <mode>', 'what happens to an edit (default: deny)').choices(['deny', 'warn']))
+    .addOption(new Option('--remove', 'take the guard away').conflicts('mode'))
+    .option('--dry-run', 'print the policy and its binding, and change nothing');
+  addClusterOptions(guard).action(() => runGuard(guard, cli));
+}
+
+export function addHop(text: string, earlier: Hop[] = []): Hop[] {
+  const [, version = '', image] = /^([^=]*)(?:=(.*))?$/s.exec(text) ?? [];
+  return [...earlier, { version, ...given({ image }) }];
+}
+
+export function addSetting(text: string, earlier: Setting[] = []): Setting[] {
+  const [, target, at, path, value] = /^(?:([\w./-]*)(?:@([^:=]+))?:)?((?:[^=:\\]|\\.)+)=(.*)$/s.exec(text) ?? [];
+  if (!path) throw new InvalidArgumentError('Expected PATH=VALUE, or POOL:PATH=VALUE, or POOL@VERSION:PATH=VALUE.');
+  // An unset shell variable must not widen a change from one pool to all.
+  if (target === '' && !at) throw new InvalidArgumentError('The name before the colon is empty.');
+  return [...earlier, { path, value: value === 'null' ? null : value, ...given({ target: target || undefined, at }) }];
+}
+
+async function runUpgrade(command: Command, cli: Cli, name: string): Promise<void> {
+  const { namespace, kubernetesVersion: version, image, via, set, imageVariable, rotate, ...flags } = command.opts();
+  const { order, concurrency, keepTemplates, readNodes } = flags;
+  const request = { version, image, via, set, imageVariable, rotate, order, concurrency, keepTemplates, readNodes };
+  await cli.run(command, { type: 'upgradeWorkloadCluster', input: { namespace, name, ...given(request) } });
+}
+
+async function runCheck(command: Command, cli: Cli, name: string | undefined): Promise<void> {
+  const input = { ...given({ namespace: command.opts().namespace, name }), failOnDrift: false };
+  const report = await cli.ask<TemplateReport>(command, { type: 'checkTemplates', input });
+  Output.of(command).result(report, () => describeReport(report));
+  if (report.edited.length > 0) process.exitCode = Exit.refused;
+}
+
+async function runGuard(command: Command, cli: Cli): Promise<void> {
+  const { mode, remove, dryRun: planOnly } = command.opts();
+  const input = { ...given({ mode, remove, planOnly }) };
+  const result = await cli.ask<GuardResult>(command, { type: 'guardTemplates', input });
+  const { dumpYaml } = await import('../../../lib/text/yaml.js');
+  const manifest = result.objects?.map(dumpYaml).join('---\n').trimEnd();
+  Output.of(command).result(result, () => [manifest || describeGuard(result)]);
+}

@@ -1,0 +1,37 @@
+import { workloadScope } from '../../run/ledger.js';
+import type { Upgrade } from '../kind.js';
+import { WAIVABLE } from './checks/findings.js';
+import { faultsOf, narrow } from './fleet.js';
+import type { WorkloadDetails, WorkloadUndo } from './input.js';
+import {
+  checkTemplatesSchema,
+  guardTemplatesSchema,
+  type UpgradeWorkloadClusterInput,
+  upgradeWorkloadClusterSchema,
+} from './input.js';
+import type { Pinned } from './pinned.js';
+import { planWorkload } from './plan/plan.js';
+import { leaveCluster, prepareHop, rollControlPlane, rollWorkers, tidyTemplates } from './steps/steps.js';
+import { checkTemplates } from './templates/check.js';
+import { guardTemplates } from './templates/guard.js';
+import { judgeUndo } from './undo.js';
+
+const upgrade: Upgrade<UpgradeWorkloadClusterInput, WorkloadDetails, Pinned, WorkloadUndo> = {
+  type: 'upgradeWorkloadCluster',
+  input: upgradeWorkloadClusterSchema,
+  waivable: WAIVABLE,
+  scopeOf: ({ namespace, name }) => workloadScope(namespace, name),
+  plan: planWorkload,
+  judgeUndo,
+  faultsOf,
+  narrow,
+};
+
+export const operations = [upgrade];
+
+export const steps = { prepareHop, rollControlPlane, rollWorkers, tidyTemplates, leaveCluster };
+
+export const oneShots = {
+  inspectTemplates: { type: 'checkTemplates', input: checkTemplatesSchema, run: checkTemplates },
+  setTemplateGuard: { type: 'guardTemplates', input: guardTemplatesSchema, run: guardTemplates },
+};
