@@ -1,3 +1,4 @@
+import pMemoize from 'p-memoize';
 import { Refusal } from '../api/errors.js';
 import { Redactor } from '../api/redactor.js';
 import { KubeClient } from '../kube/client.js';
@@ -58,8 +59,10 @@ const HOST = '';
 /** Turns the cluster names of workflow inputs into connections, credentials and variables. */
 export class Clusters {
   private readonly sessions = new Map<string, { session: ClusterSession; context: string }>();
-  private readonly opening = new Map<string, Promise<ClusterSession>>();
-
+  private readonly share = pMemoize(
+    (name: string, cluster: ClusterConfig): Promise<ClusterSession> => this.refresh(name, cluster),
+    { cache: false },
+  );
   private localContext: ResolvedContext | undefined;
 
   constructor(
@@ -109,12 +112,6 @@ export class Clusters {
       message: `This worker has no credentials for cluster "${name}", which is served on the task queue "${cluster.taskQueue}".`,
       remedy: 'Start the workflow on that task queue.',
     });
-  }
-
-  private share(name: string, cluster: ClusterConfig): Promise<ClusterSession> {
-    const opening = this.opening.get(name) ?? this.refresh(name, cluster).finally(() => this.opening.delete(name));
-    this.opening.set(name, opening);
-    return opening;
   }
 
   private async refresh(name: string, cluster: ClusterConfig): Promise<ClusterSession> {

@@ -1,3 +1,4 @@
+import pMemoize from 'p-memoize';
 import type { ClusterAccess } from './access.js';
 import { hasStatus, UnknownKindError } from './errors.js';
 import { groupOf, type KubeType, versionOf } from './objects.js';
@@ -17,26 +18,20 @@ export function apiPathOf(apiVersion: string): string[] {
 
 /** Asks about one API group at a time, so an unrelated aggregated API that is down is never touched. */
 export class Discovery {
-  private readonly cache = new Map<string, Promise<ApiResource[]>>();
+  private readonly cache = new Map<string, ApiResource[]>();
+  private readonly load = pMemoize((apiVersion: string) => this.fetch(apiVersion), { cache: this.cache });
 
   constructor(private readonly access: ClusterAccess) {}
 
   async resourceOf({ apiVersion, kind }: KubeType): Promise<ApiResource> {
-    const find = (resources: ApiResource[]) => resources.find((each) => each.kind === kind);
-    const cached = this.cache.get(apiVersion);
-    // A miss in the cache may be a CRD that was added since.
-    const resource = (cached && find(await cached)) || find(await this.refresh(apiVersion, cached));
+    const find = (resources: ApiResource[] = []) => resources.find((each) => each.kind === kind);
+    const known = find(this.cache.get(apiVersion));
+    if (known) return known;
+    // It may be a CRD that was added since.
+    this.cache.delete(apiVersion);
+    const resource = find(await this.load(apiVersion));
     if (!resource) throw new UnknownKindError(`The API server does not serve ${kind} in ${apiVersion}.`);
     return resource;
-  }
-
-  private refresh(apiVersion: string, stale: Promise<ApiResource[]> | undefined): Promise<ApiResource[]> {
-    const current = this.cache.get(apiVersion);
-    if (current && current !== stale) return current;
-    const fresh = this.fetch(apiVersion);
-    this.cache.set(apiVersion, fresh);
-    fresh.catch(() => this.cache.delete(apiVersion));
-    return fresh;
   }
 
   private async fetch(apiVersion: string): Promise<ApiResource[]> {

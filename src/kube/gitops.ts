@@ -1,3 +1,4 @@
+import pMemoize from 'p-memoize';
 import type { KubeClient } from './client.js';
 import { getCrd, typeOf } from './crds.js';
 import { hasStatus } from './errors.js';
@@ -12,7 +13,7 @@ export interface GitOpsOwner {
 }
 
 /** Lists of owners, kept for the life of one client, so that hundreds of objects cost one request. */
-const lists = new WeakMap<KubeClient, Map<string, Promise<KubeObject[]>>>();
+const lists = new WeakMap<KubeClient, (crdName: string) => Promise<KubeObject[]>>();
 
 /** The tool that would undo a change to this object, if any. */
 export async function gitOpsOwnerOf(kube: KubeClient, object: KubeObject): Promise<GitOpsOwner | undefined> {
@@ -72,10 +73,9 @@ function helmOwnerOf({ metadata: { annotations = {} } }: KubeObject) {
 
 /** An owner that cannot be read, being in another cluster or forbidden, counts as active. */
 async function find(kube: KubeClient, crdName: string, name: string, namespace: string | undefined) {
-  const known = lists.get(kube) ?? new Map<string, Promise<KubeObject[]>>();
-  const list = known.get(crdName) ?? listOwners(kube, crdName);
-  lists.set(kube, known.set(crdName, list));
-  return (await list).find(
+  const list = lists.get(kube) ?? pMemoize((each: string) => listOwners(kube, each));
+  lists.set(kube, list);
+  return (await list(crdName)).find(
     ({ metadata }) => metadata.name === name && (!namespace || metadata.namespace === namespace),
   );
 }

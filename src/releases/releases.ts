@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import pMemoize from 'p-memoize';
 import { Refusal } from '../api/errors.js';
 import { Redactor } from '../api/redactor.js';
 import type { ClusterctlConfig } from '../config/clusterctl.js';
@@ -7,7 +8,6 @@ import { labelOf } from '../config/provider-types.js';
 import { hideValue } from '../config/variables.js';
 import { unescaped, withoutCredentials } from '../lib/text/url.js';
 import { compareVersions, normalizeVersion } from '../lib/versions.js';
-import { once } from './cache.js';
 import { CERT_MANAGER } from './labels.js';
 import { parseMetadata, type ReleaseSeries } from './metadata.js';
 import { type Rendered, type RenderOptions, renderCertManagerFile, renderProviderFile } from './render/render.js';
@@ -52,14 +52,13 @@ export class Releases {
     this.warnings = [...config.warnings];
     this.redactor = redactor;
     for (const secret of config.secrets) hideValue(redactor, secret);
-    const loads = new Map<string, Promise<unknown>>();
     this.context = {
       env: config.env,
       tokens: config.tokens,
       signal,
       progress,
       hide: (secret) => redactor.add(secret),
-      once: <T>(key: string, load: () => Promise<T>) => once(loads, key, load) as Promise<T>,
+      once: pMemoize(<T>(_key: string, load: () => Promise<T>) => load()),
     };
   }
 

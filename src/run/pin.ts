@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { PermanentError } from '../api/errors.js';
 import type { Redactor } from '../api/redactor.js';
 import type { Plan } from '../api/run.js';
@@ -18,7 +19,7 @@ const NAME = 'plan';
 const CACHED_PINS = 4;
 
 /** Pins never change, so a worker reads each once. */
-const cache = new Map<string, { pin: Pin; taught: WeakSet<Redactor> }>();
+const cache = new LRUCache<string, { pin: Pin; taught: WeakSet<Redactor> }>({ max: CACHED_PINS });
 
 export async function writePin(kube: KubeClient, writer: Writer, run: string, pin: Pin): Promise<void> {
   await store(kube, writer, run, NAME, pin);
@@ -70,6 +71,5 @@ export function learnSecrets(redactor: Redactor, value: unknown): void {
 function remember(key: string, pin: Pin) {
   const entry = { pin, taught: new WeakSet<Redactor>() };
   cache.set(key, entry);
-  for (const oldest of [...cache.keys()].slice(0, -CACHED_PINS)) cache.delete(oldest);
   return entry;
 }

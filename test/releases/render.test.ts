@@ -2,7 +2,6 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { compareVersions, normalizeVersion } from '../../src/lib/versions.js';
-import { BoundedCache } from '../../src/releases/cache.js';
 import { canonicalJson, digestOf } from '../../src/releases/digest.js';
 import { MissingVariables } from '../../src/releases/releases.js';
 import { errorOf, refusalOf, YAML_FORMS } from '../text/support.js';
@@ -304,16 +303,4 @@ it('digests a value whatever the order of its keys', () => {
   expect(canonicalJson({ b: [{ d: 1, c: undefined }, 2], a: null })).toBe('{"a":null,"b":[{"d":1},2]}');
   expect(digestOf({ a: 1, b: 2 })).toBe(digestOf({ b: 2, a: 1 }));
   expect(digestOf([1, 2])).not.toBe(digestOf([2, 1]));
-});
-
-it('bounds its caches by size and age', () => {
-  const cache = new BoundedCache(10);
-  for (const key of 'ab') cache.set(key, key, 4);
-  cache.get('a');
-  cache.set('c', 'c', 4);
-  cache.set('d', 'd', 11);
-  expect([...'abcd'].map((key) => cache.get(key))).toEqual(['a', undefined, 'c', undefined]);
-  const brief = new BoundedCache(10, 0);
-  brief.set('a', 'a', 1);
-  expect(brief.get('a')).toBeUndefined();
 });

@@ -19,6 +19,10 @@ describe('text files', () => {
     },
   );
 
+  it('keeps a replacement character that the file itself holds', () => {
+    expect(decodeText(Buffer.from('a: \uFFFD'))).toBe('a: \uFFFD');
+  });
+
   it('names a missing file, a folder and a file beyond the limit', async () => {
     const folder = folderWith({ big: '' });
     truncateSync(join(folder, 'big'), MAX_TEXT_BYTES + 1);

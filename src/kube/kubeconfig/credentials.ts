@@ -1,6 +1,7 @@
 import type { Agent } from 'node:http';
 import { createSecureContext } from 'node:tls';
 import { exportCluster, exportUser } from '@kubernetes/client-node/dist/config_types.js';
+import pMemoize from 'p-memoize';
 import { messageOf } from '../../api/errors.js';
 import type { Redactor } from '../../api/redactor.js';
 import { createAgent, proxyFor, retireAgent } from '../../lib/net/agent.js';
@@ -37,7 +38,7 @@ export class ContextAccess implements KubeconfigAccess {
   readonly context: string;
   private readonly proxy: string | undefined;
   private cached: { credentials: Credentials; until: number } | undefined;
-  private pending: Promise<Credentials> | undefined;
+  private readonly sharedRefresh = pMemoize(() => this.refresh(), { cache: false });
   private pluginIdentity: Identity | undefined;
   private connection: { agent: Agent; tls: string } | undefined;
 
@@ -61,10 +62,7 @@ export class ContextAccess implements KubeconfigAccess {
   async credentials(signal?: AbortSignal): Promise<Credentials> {
     if (this.cached && Date.now() < this.cached.until) return this.cached.credentials;
     signal?.throwIfAborted();
-    this.pending ??= this.refresh().finally(() => {
-      this.pending = undefined;
-    });
-    return signal ? unlessAborted(this.pending, signal) : this.pending;
+    return signal ? unlessAborted(this.sharedRefresh(), signal) : this.sharedRefresh();
   }
 
   invalidate(): void {

@@ -1,4 +1,5 @@
 import { delimiter, dirname, join, resolve } from 'node:path';
+import { LRUCache } from 'lru-cache';
 import { Refusal } from '../../api/errors.js';
 import { readTextFile, readTextFileIfPresent } from '../../lib/text/decode.js';
 import { type Environment, homeOf } from '../../lib/text/environment.js';
@@ -66,7 +67,7 @@ export function mergeKubeconfigs(files: KubeconfigFile[]): MergedKubeconfig {
     contexts: new Map(),
   };
   for (const file of files) {
-    const document = documentOf(file);
+    const { document } = documents.memo(file.text, { context: file.source });
     if (!isJsonObject(document) || (document.kind ?? 'Config') !== 'Config') {
       throw kubeconfigRefusal(`${file.source} is not a kubeconfig.`, 'Check that it is the right file.');
     }
@@ -86,15 +87,11 @@ export function mergeKubeconfigs(files: KubeconfigFile[]): MergedKubeconfig {
 }
 
 /** Every activity reads the kubeconfig again, and that of a fleet can be megabytes. */
-const lastRead = new Map<string, { text: string; document: unknown }>();
-
-function documentOf({ source, text }: KubeconfigFile): unknown {
-  const known = lastRead.get(source);
-  if (known?.text === text) return known.document;
-  const document = parseYaml(text, source, { asWritten: true }) ?? {};
-  lastRead.set(source, { text, document });
-  return document;
-}
+const documents = new LRUCache<string, { document: unknown }, string>({
+  maxSize: 16 * 1024 * 1024,
+  sizeCalculation: (_parsed, text) => text.length + 1024,
+  memoMethod: (text, _stale, { context: source }) => ({ document: parseYaml(text, source, { asWritten: true }) ?? {} }),
+});
 
 function entriesOf(document: JsonObject, kind: string, file: KubeconfigFile): Entry[] {
   const list = document[`${kind}s`] ?? [];

@@ -1,4 +1,6 @@
+import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { messageOf, Refusal } from '../../api/errors.js';
 
 /** Release manifests are typically one or two MiB. */
@@ -6,14 +8,10 @@ export const MAX_TEXT_BYTES = 32 * 1024 * 1024;
 
 /** Text as editors and shells save it: UTF-8, or UTF-16 with a byte-order mark, with any line ends. */
 export function decodeText(bytes: Uint8Array, source = 'The text'): string {
-  const mark = Buffer.from(bytes.subarray(0, 2)).toString('hex');
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[mark] ?? 'utf-8';
-  try {
-    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
-    if (!text.includes('\0')) return text.replace(/\r\n?/g, '\n');
-  } catch {
-    // Refused below: a replacement character could silently change a password.
-  }
+  const text = legacyHookDecode(bytes);
+  // A replacement character that the file does not hold itself could silently change a password.
+  const isDamaged = text.includes('\0') || (text.includes('\uFFFD') && !isUtf8(bytes));
+  if (!isDamaged) return text.replace(/\r\n?/g, '\n');
   throw new Refusal({
     check: 'file',
     message: `${source} is neither UTF-8 nor UTF-16 with a byte-order mark.`,

@@ -1,6 +1,7 @@
 import { constants } from 'node:fs';
 import { access, mkdir, mkdtemp, readdir, rename, rm, stat } from 'node:fs/promises';
 import { basename, delimiter, isAbsolute, join, resolve } from 'node:path';
+import pMemoize from 'p-memoize';
 import { messageOf, Refusal } from '../../api/errors.js';
 import { type Environment, homeOf } from '../text/environment.js';
 import { spawnTethered } from './process.js';
@@ -18,7 +19,7 @@ export interface FindOptions {
 const CONDA_CLIENTS = ['micromamba', 'mamba', 'conda'];
 const STAGING = '.staging-';
 const ABANDONED_AFTER_MS = 6 * 60 * 60 * 1000;
-const installing = new Map<string, Promise<void>>();
+const sharedInstall = pMemoize(install, { cache: false, cacheKey: ([, , homes]) => homes.conda });
 
 export function cacheDir(env: Environment = process.env): string {
   if (env.PAWL_CACHE) return resolve(env.PAWL_CACHE);
@@ -42,9 +43,7 @@ export async function findProgram(program: Program, options: FindOptions = {}): 
     for (;;) {
       const path = await cached();
       if (path) return path;
-      const pending = installing.get(homes.conda) ?? install(program, tools, homes, { ...options, env });
-      installing.set(homes.conda, pending);
-      await pending.finally(() => installing.delete(homes.conda));
+      await sharedInstall(program, tools, homes, { ...options, env });
     }
   } catch (error) {
     const reason = error instanceof Refusal ? error.causes.map((each) => each.message).join(' ') : messageOf(error);

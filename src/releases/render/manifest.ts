@@ -1,12 +1,16 @@
+import { LRUCache } from 'lru-cache';
 import { Refusal } from '../../api/errors.js';
 import { dig, groupOf, isJsonObject, type KubeObject } from '../../kube/objects.js';
 import { edit } from '../../lib/text/edit.js';
 import { type ParsedSection, parseYamlDocuments } from '../../lib/text/yaml.js';
-import { BoundedCache } from '../cache.js';
 import { sha256 } from '../digest.js';
 
 /** By document, so that the CRDs, which are nearly all of a manifest, are parsed once whatever the variables are. */
-const parsed = new BoundedCache<ParsedSection>(16 * 1024 * 1024);
+const parsed = new LRUCache<string, ParsedSection, () => ParsedSection>({
+  maxSize: 16 * 1024 * 1024,
+  // The copy lets go of the whole file, of which the parser's strings are slices.
+  memoMethod: (_key, _stale, { context: parse }) => structuredClone(parse()),
+});
 
 export function manifestRefusal(source: string, fault: string): Refusal {
   return new Refusal({
@@ -18,11 +22,8 @@ export function manifestRefusal(source: string, fault: string): Refusal {
 
 /** The objects are shared with later callers: change them only through `edit`. */
 export function parseManifest(text: string, source: string): KubeObject[] {
-  const memo = (section: string, parse: () => ParsedSection) => {
-    const key = sha256(section);
-    // The copy lets go of the whole file, of which the parser's strings are slices.
-    return parsed.get(key) ?? parsed.set(key, structuredClone(parse()), section.length + 1024);
-  };
+  const memo = (section: string, parse: () => ParsedSection) =>
+    parsed.memo(sha256(section), { context: parse, size: section.length + 1024 });
   const objects = parseYamlDocuments(text, source, { memo })
     .filter((each) => !isJsonObject(each) || Object.keys(each).length > 0)
     .flatMap((each) => (dig(each, 'kind') === 'List' ? (dig(each, 'items') ?? []) : [each]));

@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
 import { sourceRefusal } from '../../lib/net/http.js';
-import { BoundedCache } from '../cache.js';
 import { digestOf } from '../digest.js';
 import type { ReleaseFile, SourceContext } from './repository.js';
 
 /** Every run renders twice. The age limit lets a long-lived worker see a file that was published again. */
-const downloads = new BoundedCache<ReleaseFile>(32 * 1024 * 1024, 10 * 60_000);
+const downloads = new LRUCache<string, ReleaseFile>({ maxSize: 32 * 1024 * 1024, ttl: 10 * 60_000 });
 
 /** The key has the credentials in it, so one cluster's token never fetches a private file for another. */
 export async function cachedDownload(
@@ -17,7 +17,8 @@ export async function cachedDownload(
   const cached = downloads.get(key);
   if (cached) return cached;
   const file = await fetch();
-  return file && downloads.set(key, file, file.content.length + 1024);
+  if (file) downloads.set(key, file, { size: file.content.length + 1024 });
+  return file;
 }
 
 /** `digest` is of the form `sha256:<hex>`. */

@@ -9,7 +9,7 @@ import { defaultedFields, type Validator, validatorOf } from '../../../kube/sche
 import type { PlanContext } from '../../../run/operation.js';
 import { orPass } from '../install/plan/checks.js';
 import { listed } from '../install/plan/describe.js';
-import { Recent } from '../install/plan/recent.js';
+import { recently } from '../install/plan/recent.js';
 
 /** A live CRD, and what the run makes of it. */
 export interface CrdChange {
@@ -23,7 +23,6 @@ interface Scan {
 }
 
 const EXAMPLES = 3;
-const recent = new Recent<Scan>();
 
 /** `group/version/Kind` of everything that is served now and will not be. */
 export function typesThatGoAway(changes: CrdChange[]): Set<string> {
@@ -49,7 +48,7 @@ export async function checkObjects(
     relevant,
     (change) => {
       const { name, generation } = change.live.metadata;
-      return recent.ask(context.run, `${name}/${generation}`, () => scan(context.kube, change, going));
+      return recently(context.run, `${name}/${generation}`, () => scan(context.kube, change, going));
     },
     8,
   );

@@ -1,14 +1,14 @@
+import { LRUCache } from 'lru-cache';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type KubeObject, refOf } from '../../../kube/objects.js';
 import { CRD } from '../../../kube/types.js';
-import { BoundedCache } from '../../../releases/cache.js';
 import { CLUSTERCTL_LABEL } from '../../../releases/labels.js';
 
 const CLUSTERS_REMEMBERED = 2;
 const MOST_READ_SINGLY = 12;
 
-const lastRead = new BoundedCache<Map<string, KubeObject>>(CLUSTERS_REMEMBERED);
+const lastRead = new LRUCache<string, Map<string, KubeObject>>({ max: CLUSTERS_REMEMBERED });
 const stampOf = ({ metadata }: KubeObject) => `${metadata.uid}/${metadata.resourceVersion}`;
 
 /**
@@ -18,7 +18,7 @@ const stampOf = ({ metadata }: KubeObject) => `${metadata.uid}/${metadata.resour
 export async function listLabelledCrds(kube: KubeClient): Promise<KubeObject[]> {
   const known = lastRead.get(kube.access.server);
   const crds = (known && (await refresh(kube, known))) ?? (await kube.list(CRD, { labels: CLUSTERCTL_LABEL }));
-  lastRead.set(kube.access.server, new Map(crds.map((crd) => [stampOf(crd), crd])), 1);
+  lastRead.set(kube.access.server, new Map(crds.map((crd) => [stampOf(crd), crd])));
   return crds;
 }
 

@@ -1,3 +1,4 @@
+import pMemoize from 'p-memoize';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { groupOf, type KubeObject, type KubeType, keyOf, refOf } from '../../../kube/objects.js';
@@ -7,6 +8,7 @@ import { indexOf, type ObjectIndex } from './installation.js';
 import { listLabelledCrds } from './live-crds.js';
 
 const kinds = (apiVersion: string, ...names: string[]) => names.map((kind) => ({ apiVersion, kind }));
+const kindKeyOf = ({ apiVersion, kind }: KubeType) => `${groupOf(apiVersion)}/${kind}`;
 
 /** Looked for even where no manifest at hand has them, since the installed release may not be at hand. */
 export const USUAL_KINDS: KubeType[] = [
@@ -23,7 +25,9 @@ export class LiveObjects {
   readonly index: ObjectIndex = new Map();
   /** Objects as an unfinished run saved them before it changed them. */
   saved: ObjectIndex = new Map();
-  private readonly lists = new Map<string, Promise<void>>();
+  private readonly listOnce = pMemoize(({ apiVersion, kind }: KubeType) => this.list({ apiVersion, kind }), {
+    cacheKey: ([type]) => kindKeyOf(type),
+  });
   private readonly sought = new Set<string>();
 
   constructor(private readonly kube: KubeClient) {}
@@ -45,14 +49,7 @@ export class LiveObjects {
   }
 
   async listKinds(types: KubeType[]): Promise<void> {
-    const distinct = new Map(
-      types.map(({ apiVersion, kind }) => [`${groupOf(apiVersion)}/${kind}`, { apiVersion, kind }]),
-    );
-    await concurrently(distinct, ([key, type]) => {
-      const listing = this.lists.get(key) ?? this.list(type);
-      this.lists.set(key, listing);
-      return listing;
-    });
+    await concurrently(new Map(types.map((type) => [kindKeyOf(type), type])).values(), this.listOnce);
   }
 
   /** Also finds those of the objects that exist without the label. */

@@ -11,7 +11,7 @@ import type { ObjectChange } from '../../input.js';
 import { type Installation, indexOf, type ObjectIndex } from '../installation.js';
 import { essenceOf, isUnchanged, mustBeReplaced, nextObject } from '../next-object.js';
 import { describeFields } from './describe.js';
-import { Recent } from './recent.js';
+import { recently } from './recent.js';
 
 /** What would happen to one wanted object. */
 export interface Assessment {
@@ -27,8 +27,6 @@ type Release = Pick<Installation, 'objects' | 'previous' | 'plain'>;
 
 /** Answers to a dry run that an earlier step of the run will change. */
 const NEEDS_EARLIER_STEP = /failed calling webhook|conversion webhook|status\.storedVersions|is being terminated/;
-
-const recent = new Recent<Assessment>();
 
 /** Asks the API server what each write would do. Only it knows its defaults, and so whether anything differs. */
 export function assess(context: PlanContext, release: Release, live: ObjectIndex): Promise<Assessment[]> {
@@ -46,7 +44,7 @@ export function assess(context: PlanContext, release: Release, live: ObjectIndex
         return { key, change: changeOf('replace', current, wanted), deferred: 'it is being deleted' };
       if (current && isUnchanged(next, current)) return { key };
       const question = createHash('sha256').update(JSON.stringify(next)).digest('hex');
-      return recent.ask(context.run, question, () => dryRun(context.kube, wanted, next, current));
+      return recently(context.run, question, () => dryRun(context.kube, wanted, next, current));
     },
     8,
   );

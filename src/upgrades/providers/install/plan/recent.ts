@@ -1,19 +1,18 @@
-const FRESH_MS = 60_000;
+import { LRUCache } from 'lru-cache';
+import pMemoize from 'p-memoize';
+
+const remembered = pMemoize(<Answer>(_key: string, find: () => Promise<Answer>) => find(), {
+  cache: new LRUCache<string, object>({ ttl: 60_000, ttlAutopurge: true }),
+});
 
 /**
  * Remembers one run's costly answers for a minute. A run is planned twice, normally a moment apart; after a wait for
  * approval or a window, everything is asked again.
  */
-export class Recent<Answer> {
-  private readonly answers = new Map<string, Answer>();
-
-  async ask(run: string | undefined, question: string, find: () => Promise<Answer>): Promise<Answer> {
-    if (run === undefined) return find();
-    const key = `${run}/${question}`;
-    if (this.answers.has(key)) return this.answers.get(key) as Answer;
-    const answer = await find();
-    this.answers.set(key, answer);
-    setTimeout(() => this.answers.delete(key), FRESH_MS).unref();
-    return answer;
-  }
+export function recently<Answer extends object>(
+  run: string | undefined,
+  question: string,
+  find: () => Promise<Answer>,
+) {
+  return run === undefined ? find() : remembered(`${run}/${question}`, find);
 }
