@@ -1,5 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from './client.js';
-import type { JsonObject, KubeObject, KubeType } from './objects.js';
+import { concurrently } from './concurrently.js';
+import { conditionOf, type JsonObject, type KubeObject, type KubeType } from './objects.js';
 import { CRD } from './types.js';
 
 export interface WebhookClientConfig {
@@ -27,12 +29,26 @@ export interface Crd extends KubeObject {
   status?: { storedVersions?: string[] };
 }
 
+const ESTABLISH_POLLS = 24;
+
 export function isCrd(object: KubeObject): object is Crd {
   return object.kind === CRD.kind;
 }
 
 export function getCrd(kube: KubeClient, name: string): Promise<Crd | undefined> {
   return kube.get<Crd>({ ...CRD, name });
+}
+
+/** Waits about five seconds for the CRDs among some objects to be established. Returns one that still is not. */
+export async function awaitEstablished(kube: KubeClient, objects: KubeObject[]): Promise<KubeObject | undefined> {
+  const isPending = (crd: KubeObject) => conditionOf(crd, 'Established')?.status !== 'True';
+  let pending = objects.filter(isCrd).filter(isPending);
+  for (let poll = 0; pending.length > 0 && poll < ESTABLISH_POLLS; poll++) {
+    await sleep(poll * 20);
+    const live = await concurrently(pending, (crd) => getCrd(kube, crd.metadata.name));
+    pending = pending.filter((_crd, index) => !live[index] || isPending(live[index]));
+  }
+  return pending[0];
 }
 
 export function storageVersionOf(crd: Crd): string {

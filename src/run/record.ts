@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type RunOptions, requestOf } from '../api/options.js';
 import type { Plan, RunView } from '../api/run.js';
 import type { KubeClient } from '../kube/client.js';
+import { awaitEstablished } from '../kube/crds.js';
 import { conditionOf, type KubeObject, refOf } from '../kube/objects.js';
 import { EVENT } from '../kube/types.js';
 import { retryOnConflict, type Writer } from '../kube/writer.js';
@@ -14,19 +14,13 @@ interface UpgradeRecord extends KubeObject {
   spec: { resumes?: number; [field: string]: unknown };
 }
 
-const ESTABLISH_POLLS = 100;
-
 /** Creates the run's `Upgrade` resource. */
 export async function openRecord(
   kube: KubeClient,
   writer: Writer,
   { input, plan, scope, view }: { input: RunOptions; plan: Plan; scope: string; view: RunView },
 ): Promise<void> {
-  let crd: KubeObject | undefined = await writer.ensure(UPGRADE_CRD);
-  for (let poll = 0; crd && conditionOf(crd, 'Established')?.status !== 'True' && poll < ESTABLISH_POLLS; poll++) {
-    await sleep(50);
-    crd = await kube.get(refOf(UPGRADE_CRD));
-  }
+  await awaitEstablished(kube, [await writer.ensure(UPGRADE_CRD)]);
   const waived = plan.checks.filter((check) => check.level === 'waived');
   // Applied, because the API server holds back a plain create for two seconds while a CRD is new.
   await writer.applyOwn({

@@ -1,9 +1,10 @@
+import { awaitEstablished } from '../../../kube/crds.js';
 /** The steps that change a Helm release. */
 
 import { PermanentError } from '../../../api/errors.js';
 import type { StepResult } from '../../../api/frame.js';
 import type { KubeClient } from '../../../kube/client.js';
-import { conditionOf, type JsonObject, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
+import { type JsonObject, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import { type ConfigMap, holds, JOIN_CONFIG, JOIN_KEYS, withKeys } from '../cluster/join-config.js';
 import { crdsOf, objectsIn } from '../helm/chart.js';
@@ -68,7 +69,7 @@ export async function upgradeRelease(context: Context, { name, timeoutMs }: Rele
     return { state: 'blocked', cause, object: `Helm release ${name}`, remedy: 'Abort this run and plan again.' };
   }
   const unserved = await updateCrds(context, release);
-  if (unserved) return { state: 'waiting', on: `${unserved} to be established` };
+  if (unserved) return { state: 'waiting', on: `${nameOf(unserved)} to be established` };
   if (isThere(before)) return { state: 'done' };
 
   const values = mergeValues(before.deployed.config ?? {}, release.values);
@@ -192,16 +193,17 @@ function isReset(live: ConfigMap, rendered: ConfigMap[], { era, before }: Pinned
   return rendered.some(({ data }) => data?.[key] === live.data?.[key]) && !holds(live, era, before.join.measurements);
 }
 
-/** Returns the name of a CRD that is not served yet. */
-async function updateCrds({ kube, writer }: Context, { chart }: PinnedRelease): Promise<string | undefined> {
-  let unserved: string | undefined;
-  for (const crd of await crdsOf(chart.files)) {
+/** Returns a CRD that is not served yet. */
+async function updateCrds({ kube, writer }: Context, { chart }: PinnedRelease) {
+  const crds = await crdsOf(chart.files);
+  for (const crd of crds) {
     await retryOnConflict(async () => {
       const next = await pendingCrd(kube, crd);
       if (next) await (next.metadata.resourceVersion ? writer.replace(next) : writer.create(next));
     });
-    const live = await kube.get(refOf(crd));
-    if (!live || conditionOf(live, 'Established')?.status !== 'True') unserved ??= nameOf(crd);
   }
-  return unserved;
+  return awaitEstablished(
+    kube,
+    crds.map(({ status: _asInTheChart, ...crd }) => crd),
+  );
 }

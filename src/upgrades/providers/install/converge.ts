@@ -1,9 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from '../../../kube/client.js';
 import { satisfies } from '../../../kube/compare.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { type Crd, isCrd } from '../../../kube/crds.js';
-import { conditionOf, type KubeObject, keyOf, nameOf, refOf } from '../../../kube/objects.js';
+import { awaitEstablished, type Crd } from '../../../kube/crds.js';
+import { type KubeObject, keyOf, nameOf, refOf } from '../../../kube/objects.js';
 import { retryOnConflict, type Writer } from '../../../kube/writer.js';
 import { crdsOf, type Installation, isDefinedBy, isWebhookConfiguration, type ObjectIndex } from './installation.js';
 import { LiveObjects } from './live.js';
@@ -15,7 +14,6 @@ export interface Cluster {
   writer: Writer;
 }
 
-const ESTABLISH_LOOKS = 20;
 const RUNS_PODS = ['Deployment', 'DaemonSet', 'StatefulSet', 'Job'];
 const STAGES = ['namespaces', 'definitions', 'first controllers', 'other controllers', 'custom objects'] as const;
 
@@ -42,7 +40,8 @@ export async function converge(cluster: Cluster, installations: Installation[]):
     const leaving = written.find(({ metadata }) => metadata.deletionTimestamp);
     if (leaving)
       return `${nameOf(leaving)} to finish being deleted (finalizers: ${leaving.metadata.finalizers ?? 'none'})`;
-    const [pending] = await awaitEstablished(cluster.kube, written.filter(isUnestablished));
+    // Waiting here saves going over every object again.
+    const pending = await awaitEstablished(cluster.kube, written);
     if (pending) return `${nameOf(pending)} to be established`;
   }
 
@@ -102,18 +101,4 @@ export async function clearTheWay({ kube, writer }: Cluster, installations: Inst
       },
     );
   });
-}
-
-/** Gives those that are still not established after a moment. Waiting here saves going over every object again. */
-async function awaitEstablished(kube: KubeClient, crds: KubeObject[]): Promise<KubeObject[]> {
-  let pending = crds;
-  for (let look = 0; pending.length > 0 && look < ESTABLISH_LOOKS; look++) {
-    await sleep(look * 20);
-    pending = (await concurrently(pending, async (crd) => (await kube.get(refOf(crd))) ?? crd)).filter(isUnestablished);
-  }
-  return pending;
-}
-
-function isUnestablished(object: KubeObject): boolean {
-  return isCrd(object) && conditionOf(object, 'Established')?.status !== 'True';
 }
