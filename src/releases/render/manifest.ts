@@ -6,11 +6,7 @@ import { type ParsedSection, parseYamlDocuments } from '../../lib/text/yaml.js';
 import { sha256 } from '../digest.js';
 
 /** By document, so that the CRDs, which are nearly all of a manifest, are parsed once whatever the variables are. */
-const parsed = new LRUCache<string, ParsedSection, () => ParsedSection>({
-  maxSize: 16 * 1024 * 1024,
-  // The copy lets go of the whole file, of which the parser's strings are slices.
-  memoMethod: (_key, _stale, { context: parse }) => structuredClone(parse()),
-});
+const parsed = new LRUCache<string, ParsedSection>({ maxSize: 16 * 1024 * 1024 });
 
 export function manifestRefusal(source: string, fault: string): Refusal {
   return new Refusal({
@@ -22,8 +18,13 @@ export function manifestRefusal(source: string, fault: string): Refusal {
 
 /** The objects are shared with later callers: change them only through `edit`. */
 export function parseManifest(text: string, source: string): KubeObject[] {
-  const memo = (section: string, parse: () => ParsedSection) =>
-    parsed.memo(sha256(section), { context: parse, size: section.length + 1024 });
+  const memo = (section: string, parse: () => ParsedSection) => {
+    const key = sha256(section);
+    // The copy lets go of the whole file, of which the parser's strings are slices.
+    const result = parsed.get(key) ?? structuredClone(parse());
+    parsed.set(key, result, { size: section.length + 1024 });
+    return result;
+  };
   const objects = parseYamlDocuments(text, source, { memo })
     .filter((each) => !isJsonObject(each) || Object.keys(each).length > 0)
     .flatMap((each) => (dig(each, 'kind') === 'List' ? (dig(each, 'items') ?? []) : [each]));

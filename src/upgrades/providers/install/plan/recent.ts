@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import pMemoize from 'p-memoize';
 
-const remembered = pMemoize(<Answer>(_key: string, find: () => Promise<Answer>) => find(), {
+const remembered = pMemoize(<Answer extends object>(_key: string, find: () => Promise<Answer>) => find(), {
   cache: new LRUCache<string, object>({ ttl: 60_000, ttlAutopurge: true }),
 });
 
