@@ -4,6 +4,7 @@ import type { Client, Connection } from '@temporalio/client';
 import { NativeConnection, type Worker } from '@temporalio/worker';
 import { type Logger, levels, pino, stdTimeFunctions } from 'pino';
 import { createActivities } from './activities/index.js';
+import { webhookUrlOf } from './activities/webhook.js';
 import { messageOf, Refusal } from './api/errors.js';
 import { TASK_QUEUE } from './api/run.js';
 import { Clusters } from './config/clusters.js';
@@ -18,7 +19,6 @@ import { openFleets } from './service/temporal/runs.js';
 import { installRuntime } from './service/temporal/runtime.js';
 import { configuredServer, plainServer, unreachable } from './service/temporal/server.js';
 import { createWorker } from './service/temporal/worker.js';
-import { webhookUrlOf } from './service/webhook.js';
 
 const DEFAULT_ADDRESS = '127.0.0.1:7233';
 /** Longer than a step's slice of work. What still runs then is cancelled, and another worker takes it up. */

@@ -18,16 +18,18 @@ import { refusedFor, surveyMember } from '../fleet/survey.js';
 import { resolveWaves } from '../fleet/waves.js';
 import { clusterUid } from '../run/home.js';
 import { assertKnownWaivers } from '../run/planning.js';
-import type { CheckedRequest } from '../service/schedule/request.js';
-import { newsOf } from '../service/temporal/member-runs.js';
 import { operationOf } from '../upgrades/loaded.js';
 import { attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 import { causesOf } from './failures.js';
+import { newsOf } from './member-runs.js';
 import { DEFAULT_REMINDER } from './opening.js';
 
 const HEALTH_POLL_MS = 1000;
 const MOST_FAULTS = 5;
+
+/** `taskQueue` is that of the worker which serves the cluster, where that is another. */
+export type CheckedRequest = { causes: Cause[]; taskQueue?: string };
 
 export function fleetActivities(dependencies: Dependencies) {
   const { clusters, searchAttributes } = dependencies;

@@ -3,9 +3,9 @@ import { messageOf, PermanentError, Refusal } from '../api/errors.js';
 import type { RunNotice } from '../api/run.js';
 import type { MaintenanceWindow, WindowState } from '../api/window.js';
 import { SourceError } from '../lib/net/http.js';
-import { windowAt } from '../service/schedule/window.js';
-import { postNotice, webhookUrlOf } from '../service/webhook.js';
+import { windowAt } from '../run/window.js';
 import type { Dependencies } from './dependencies.js';
+import { postNotice, webhookUrlOf } from './webhook.js';
 
 export function serviceActivities({ clusters, log }: Dependencies) {
   return {

@@ -4,7 +4,6 @@ import type { Cause } from '../api/errors.js';
 import type { RunResult, RunStatus, RunType } from '../api/run.js';
 import type { MaintenanceWindow } from '../api/window.js';
 import type { Resolution } from '../upgrades/kind.js';
-import type { MACHINES_ROLLED } from '../upgrades/providers/input.js';
 import type { FleetUpgrade } from './input.js';
 
 /** A fleet answers these besides `status`, `pause`, `resume`, `approve` and `abort`. */
@@ -25,8 +24,7 @@ export const NO_FLEET_ROLLBACK: Cause = {
     'has the type rollbackUpgrade on those that `pawl fleet status` shows as done.',
 };
 
-/** Spelled out, since importing the value would bring zod into every workflow. Its type keeps the two equal. */
-const SURPRISE: typeof MACHINES_ROLLED = 'Machines began to roll';
+const SURPRISE = 'Machines began to roll';
 
 export type MemberState =
   | 'unplanned'

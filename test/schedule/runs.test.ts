@@ -12,7 +12,7 @@ import { CORE, matching, useSamples } from '../support/samples.js';
 
 /** Only the time of day that the worker sees is set; how it reads a window is real. */
 const clock = vi.hoisted(() => ({ now: undefined }));
-vi.mock('../../src/service/schedule/window.js', async (original) => {
+vi.mock('../../src/run/window.js', async (original) => {
   const { windowAt } = await original();
   return { windowAt: (window, now) => windowAt(window, clock.now ? Date.parse(clock.now) : now) };
 });

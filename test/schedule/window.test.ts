@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { WEEKDAYS, windowSchema } from '../../src/api/window.js';
+import { windowAt } from '../../src/run/window.js';
 import { parseScheduleRequest } from '../../src/service/schedule/request.js';
-import { windowAt } from '../../src/service/schedule/window.js';
 
 const BERLIN = 'Europe/Berlin';
 const daily = (start, end, timeZone = BERLIN) => ({ timeZone, open: [{ start, end }] });

@@ -11,7 +11,7 @@ const SOON = { timeouts: { step: '1s' } };
 
 // Windows are set by the minute, so the one test that has a window moves their clock.
 const clock = vi.hoisted(() => ({ now: Date.parse('2030-01-01T12:00:00Z') }));
-vi.mock('../../src/service/schedule/window.js', async (original) => {
+vi.mock('../../src/run/window.js', async (original) => {
   const real = await original();
   return { ...real, windowAt: (window) => real.windowAt(window, clock.now) };
 });

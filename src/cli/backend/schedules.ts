@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import type { CheckedRequest, ScheduleRequest } from '../../service/schedule/request.js';
+import type { CheckedRequest } from '../../activities/fleet.js';
+import type { ScheduleRequest } from '../../service/schedule/request.js';
 import { isNamed } from '../../service/temporal/runs.js';
 import type { Backend } from './backend.js';
 import { hasPollers } from './calls.js';

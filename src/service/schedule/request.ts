@@ -6,8 +6,8 @@ import { parseInput } from '../../api/parse.js';
 import { type MaintenanceWindow, windowSchema } from '../../api/window.js';
 import { upgradeFleetSchema } from '../../fleet/input.js';
 import { dig } from '../../kube/objects.js';
+import { windowAt } from '../../run/window.js';
 import { OPERATIONS, operationOf } from '../../upgrades/loaded.js';
-import { windowAt } from './window.js';
 
 export const DEFAULT_CATCH_UP = '10m';
 
@@ -30,9 +30,6 @@ const requestSchema = z
     paused: z.boolean().optional(),
   })
   .refine(({ cron, every }) => cron?.length || every, 'it does not say when; give --cron or --every');
-
-/** `taskQueue` is that of the worker which serves the cluster, where that is another. */
-export type CheckedRequest = { causes: Cause[]; taskQueue?: string };
 
 export type ScheduleRequest = z.output<typeof requestSchema>;
 

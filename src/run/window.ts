@@ -1,4 +1,4 @@
-import { type MaintenanceWindow, WEEKDAYS, type WindowState } from '../../api/window.js';
+import { type MaintenanceWindow, WEEKDAYS, type WindowState } from '../api/window.js';
 
 const MINUTE_MS = 60_000;
 const DAY_MS = 86_400_000;

@@ -1,6 +1,6 @@
 import { type Client, WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
-import { Message, type Phase, type RunMemo, type RunResult, type RunStatus } from '../../api/run.js';
-import { type Sighting, sightingOf, sightingOfFailure, type WatchRequest } from '../../fleet/state.js';
+import { Message, type Phase, type RunMemo, type RunResult, type RunStatus } from '../api/run.js';
+import { type Sighting, sightingOf, sightingOfFailure, type WatchRequest } from '../fleet/state.js';
 
 const QUERY_MS = 10_000;
 

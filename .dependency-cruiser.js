@@ -1,0 +1,63 @@
+/** From the top. A part of src/ imports only from those after it. */
+const LAYERS = [
+  'cli',
+  'worker',
+  'service',
+  'workflows',
+  'activities',
+  'fleet',
+  'upgrades',
+  'terminal',
+  'run',
+  'releases',
+  'config',
+  'kube',
+  'lib',
+  'api',
+];
+
+const pathOf = (layers) => `^src/(${layers.join('|')})(/|\\.ts$)`;
+const KIND = '^src/upgrades/([^/]+)/';
+
+const forbidden = [
+  { name: 'cycle', from: { pathNot: '^src/workflows/fleet/' }, to: { circular: true } },
+  { name: 'unresolved', from: {}, to: { couldNotResolve: true } },
+  { name: 'outside-the-layers', from: { pathNot: pathOf(LAYERS) }, to: {} },
+  {
+    name: 'outside-the-layers',
+    from: {},
+    to: { path: '^(?!node_modules/)', pathNot: pathOf(LAYERS), dependencyTypes: ['local'] },
+  },
+  ...LAYERS.slice(1).map((layer, index) => ({
+    name: 'upward-import',
+    from: { path: pathOf([layer]) },
+    to: { path: pathOf(LAYERS.slice(0, index + 1)) },
+  })),
+  { name: 'kind-imports-kind', from: { path: KIND }, to: { path: KIND, pathNot: '^src/upgrades/$1/' } },
+  {
+    name: 'kind-without-registry',
+    comment: 'The flags of `pawl rollback`, `schedule create` and `mirror` are those of providers.',
+    from: {
+      pathNot: [KIND, '^src/upgrades/index', '^src/workflows/[^/]+$', '^src/cli/commands/(control|schedule|mirror)'],
+    },
+    to: { path: KIND },
+  },
+  {
+    name: 'temporal-in-domain',
+    from: { path: pathOf(LAYERS.slice(LAYERS.indexOf('fleet'))) },
+    to: { path: '^node_modules/@temporalio/' },
+  },
+];
+
+export default {
+  forbidden: forbidden.map((rule) => ({ ...rule, severity: 'error' })),
+  options: {
+    // Type-only imports count too.
+    tsPreCompilationDeps: true,
+    doNotFollow: { path: 'node_modules' },
+    enhancedResolveOptions: {
+      exportsFields: ['exports'],
+      conditionNames: ['import', 'require', 'node', 'types', 'default'],
+    },
+  },
+};
