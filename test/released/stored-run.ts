@@ -1,0 +1,49 @@
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
+import type { Lab } from '../../lab/lab.js';
+import { refOf } from '../../src/kube/objects.js';
+import { clusterUid } from '../../src/run/home.js';
+
+/** In the order in which they can be created. Any other kind is a custom resource, and comes after the Deployments. */
+const FIRST_KINDS = [
+  ...['Namespace', 'CustomResourceDefinition', 'ServiceAccount', 'Secret', 'ConfigMap', 'Service'],
+  ...['Role', 'ClusterRole', 'RoleBinding', 'ClusterRoleBinding', 'Deployment'],
+];
+
+function rankOf({ kind }): number {
+  if (kind.endsWith('WebhookConfiguration')) return FIRST_KINDS.length + 1;
+  return FIRST_KINDS.includes(kind) ? FIRST_KINDS.indexOf(kind) : FIRST_KINDS.length;
+}
+
+export const fileOf = (version: string) => new URL(`${version}/blocked-run.json.gz`, import.meta.url);
+
+/** Latin-1 keeps every byte, and a replacement of the same length keeps every offset. */
+export function replaceBytes(bytes: Buffer, from: string, to: string): Buffer {
+  if (from.length !== to.length) throw new Error(`"${from}" and "${to}" differ in length.`);
+  return Buffer.from(bytes.toString('latin1').replaceAll(from, to), 'latin1');
+}
+
+/** Puts a release's blocked run into an empty lab and, where `home` is given, into that PAWL_HOME. */
+export async function restore(version: string, lab: Lab, home?: string) {
+  const stored = JSON.parse(gunzipSync(readFileSync(fileOf(version))).toString());
+  lab.kubelet.crashing.add(stored.crashingImage);
+  for (const object of stored.objects.toSorted((a, b) => rankOf(a) - rankOf(b))) {
+    const { managedFields, ...metadata } = object.metadata;
+    await lab.load([{ ...object, metadata }], { wait: false });
+    // A create gives every field to its own manager, and pawl goes by who manages what.
+    await lab.kube.patch(refOf(object), 'merge', { metadata: { managedFields } });
+    if (object.kind === 'Upgrade') {
+      await lab.kube.patch(refOf(object), 'merge', { status: object.status }, { subresource: 'status' });
+    }
+  }
+
+  // The API server chooses the UID of kube-system, so the files are made to name this cluster.
+  const uid = await clusterUid(lab.kube);
+  for (const [name, base64] of home ? Object.entries(stored.home) : []) {
+    const path = join(home, 'clusters', uid, name);
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, replaceBytes(Buffer.from(base64, 'base64'), stored.uid, uid));
+  }
+  return stored;
+}
