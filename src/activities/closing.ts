@@ -5,7 +5,7 @@ import { readLedger } from '../run/ledger.js';
 import type { Operation } from '../run/operation.js';
 import { updateRecord } from '../run/record.js';
 import { release } from '../run/release.js';
-import { ClaimLostError, Fence } from '../run/write-guard.js';
+import { ClaimLostError, WriteGuard } from '../run/write-guard.js';
 import { attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 import { blockageOf } from './failures.js';
@@ -28,13 +28,13 @@ export function closingActivities(dependencies: Dependencies, operationOf: (type
         dependencies,
         about(call),
         async (current) => {
-          const unentered = new Fence(current.kube, call.ticket, [call.turn, current.number]);
+          const unentered = new WriteGuard(current.kube, call.ticket, [call.turn, current.number]);
           const controllersDown = await contextOf(current, unentered, call)
             .then((context) => operationOf(call.ticket.type).controllersDown?.(context))
             .catch(() => undefined);
           const view = { ...call.view, controllersDown: controllersDown ?? call.view.controllersDown };
-          const { fence, news } = await enter(current, { ...call, view });
-          if (news || current.number > 1) await unlessRejected(updateRecord(current.kube, fence.writer, view));
+          const { guard, news } = await enter(current, { ...call, view });
+          if (news || current.number > 1) await unlessRejected(updateRecord(current.kube, guard.writer, view));
           return { state: 'marked', controllersDown: view.controllersDown };
         },
         supersededBy,
@@ -46,8 +46,8 @@ export function closingActivities(dependencies: Dependencies, operationOf: (type
         dependencies,
         about(call),
         async (current) => {
-          const { fence } = await enter(current, call);
-          return operationOf(call.ticket.type).judgeUndo(await contextOf(current, fence, call), question);
+          const { guard } = await enter(current, call);
+          return operationOf(call.ticket.type).judgeUndo(await contextOf(current, guard, call), question);
         },
         (error) => {
           const blockage = blockageOf(error);
@@ -66,8 +66,8 @@ export function closingActivities(dependencies: Dependencies, operationOf: (type
           // An earlier attempt may have released the claim and lost the reply.
           const { finished } = await readLedger(kube);
           if (!finished.some(({ run, outcome }) => run === ticket.run && outcome === args.outcome)) {
-            const { fence } = await enter(current, call);
-            await release(kube, fence, { ticket, view, ...args, runsPerType: session.settings.retention.runs });
+            const { guard } = await enter(current, call);
+            await release(kube, guard, { ticket, view, ...args, runsPerType: session.settings.retention.runs });
           }
           return { state: 'done', triedMs: current.elapsedMs() };
         },

@@ -5,7 +5,7 @@ import { keepLease } from '../run/lease.js';
 import type { Step, StepContext } from '../run/operation.js';
 import { readPin } from '../run/pin.js';
 import { updateRecord } from '../run/record.js';
-import { ClaimLostError, Fence } from '../run/write-guard.js';
+import { ClaimLostError, WriteGuard } from '../run/write-guard.js';
 import { type Attempt, attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 import { blockageOf } from './failures.js';
@@ -22,15 +22,15 @@ export function reportOf(error: unknown, triedMs: number): StepReport | undefine
 }
 
 /** Checks that this is still the planned cluster and that the run still holds it. */
-export async function enter({ kube, number }: Attempt, call: Call): Promise<{ fence: Fence; news: boolean }> {
+export async function enter({ kube, number }: Attempt, call: Call): Promise<{ guard: WriteGuard; news: boolean }> {
   await assertSameCluster(kube, call.ticket.cluster, call.ticket.uid);
-  const fence = new Fence(kube, call.ticket, [call.turn, number]);
-  return { fence, news: await fence.enter(call) };
+  const guard = new WriteGuard(kube, call.ticket, [call.turn, number]);
+  return { guard, news: await guard.enter(call) };
 }
 
 export async function contextOf<Pinned>(
   current: Attempt,
-  fence: Fence,
+  guard: WriteGuard,
   { ticket }: Call,
 ): Promise<StepContext<Pinned>> {
   const { session, kube, signal, heartbeat, beat, elapsedMs } = current;
@@ -39,7 +39,7 @@ export async function contextOf<Pinned>(
     run: ticket.run,
     session,
     kube,
-    writer: fence.writer,
+    writer: guard.writer,
     pinned,
     signal,
     outOfTime: () => elapsedMs() > SLICE_MS,
@@ -58,15 +58,21 @@ export function stepActivity<Pinned, Args>(dependencies: Dependencies, step: Ste
       { cluster: call.ticket.cluster, run: call.ticket.run },
       async (current) => {
         current.heartbeat.cursor ??= call.cursor;
-        const { fence, news } = await enter(current, call);
+        const { guard, news } = await enter(current, call);
         const stopped = new AbortController();
         const alongside = Promise.allSettled([
-          keepLease(fence.writer, call.ticket, stopped.signal),
-          news && updateRecord(current.kube, fence.writer, call.view),
+          keepLease(guard.writer, call.ticket, stopped.signal),
+          news && updateRecord(current.kube, guard.writer, call.view),
         ]);
         try {
-          const context = await contextOf<Pinned>(current, fence, call);
-          const result = await poll(current, () => step(context, call.args), call.view.waiting?.on);
+          const context = await contextOf<Pinned>(current, guard, call);
+          context.resumedFrom = call.resumedFrom;
+          const runOnce = async () => {
+            const result = await step(context, call.args);
+            context.resumedFrom = undefined;
+            return result;
+          };
+          const result = await poll(current, runOnce, call.view.waiting?.on);
           return { ...result, triedMs: current.elapsedMs(), cursor: current.heartbeat.cursor };
         } finally {
           stopped.abort();
@@ -77,9 +83,13 @@ export function stepActivity<Pinned, Args>(dependencies: Dependencies, step: Ste
     );
 }
 
-async function poll(current: Attempt, look: () => Promise<StepResult>, known: string | undefined): Promise<StepResult> {
+async function poll(
+  current: Attempt,
+  runOnce: () => Promise<StepResult>,
+  known: string | undefined,
+): Promise<StepResult> {
   for (;;) {
-    const result = await look();
+    const result = await runOnce();
     const elapsed = current.elapsedMs();
     if (result.state !== 'waiting' || elapsed > (result.on === known ? SLICE_MS : NEWS_MS)) return result;
     current.beat({ doing: result.on });

@@ -89,6 +89,8 @@ export interface StepCall<Args = unknown> extends Call {
   args: Args;
   /** What the step saved in its previous call. */
   cursor?: string;
+  /** The object on which the step had blocked, where an operator has just resumed it. */
+  resumedFrom?: string;
 }
 
 /** `object` and `remedy` are shown if the wait ends in a block. */

@@ -63,6 +63,12 @@ export type Mode = 'upgrade' | 'abort' | 'rollback';
 
 export type Outcome = 'done' | 'nothingToDo' | 'planned' | 'refused' | 'aborted' | 'rolledBack' | 'superseded';
 
+export interface Ending {
+  outcome: Outcome;
+  message: string;
+  causes?: Cause[];
+}
+
 export interface Progress {
   done: number;
   total: number;

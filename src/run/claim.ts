@@ -8,13 +8,13 @@ import type { Writer } from '../kube/writer.js';
 import { assertNamedRunHolds, awaitsOperator, heldBy, holdersOf } from './holders.js';
 import { ensureHome } from './home.js';
 import { isBeingWorkedOn } from './lease.js';
-import { type Claim, type Ledger, readLedger, scopesOverlap, unfenced, updateLedger } from './ledger.js';
+import { type Claim, type Ledger, readLedger, scopesOverlap, unguarded, updateLedger } from './ledger.js';
 import type { Operation, PlanContext } from './operation.js';
 import { isPinned, type Pin, readPin, writePin } from './pin.js';
 import { makePlan, objectionsTo, requestDigest } from './planning.js';
 import { openRecord, updateRecord } from './record.js';
 import { discard } from './store.js';
-import { Fence, letDisplacedWritersStop } from './write-guard.js';
+import { letDisplacedWritersStop, WriteGuard } from './write-guard.js';
 
 export interface ClaimRequest extends RunRequest {
   input: RunOptions;
@@ -35,7 +35,7 @@ export async function claimAndPin(operation: Operation, context: PlanContext, re
   const { run, input } = request;
   const claim = newClaim(operation, request);
   const ticket = ticketOf(claim, input.cluster, uid);
-  const { writer } = new Fence(kube, ticket, claim.attempt);
+  const { writer } = new WriteGuard(kube, ticket, claim.attempt);
   const before = await readLedger(kube);
   const claimed = holds(before, claim);
   const displaced = claimed ? undefined : await findDisplaced(context, before, claim);
@@ -46,9 +46,9 @@ export async function claimAndPin(operation: Operation, context: PlanContext, re
   } else {
     try {
       pin = await confirmPlan(operation, context, request);
-      await ensureHome(unfenced(kube));
+      await ensureHome(unguarded(kube));
       // A half-upgraded cluster must never be left with a claim that has no plan, so a successor pins first.
-      if (displaced) await writePin(kube, unfenced(kube), run, pin);
+      if (displaced) await writePin(kube, unguarded(kube), run, pin);
       await swapIn(kube, claim, before, displaced);
       if (displaced) await letDisplacedWritersStop();
       else await writePin(kube, writer, run, pin);
@@ -160,5 +160,5 @@ export async function withdraw(kube: KubeClient, claim: Claim): Promise<void> {
     if (held) ledger.claims = ledger.claims.filter((each) => each.run !== claim.run);
     return held;
   });
-  if (!adopted) await unlessRejected(discard(kube, unfenced(kube), (run) => run === claim.run));
+  if (!adopted) await unlessRejected(discard(kube, unguarded(kube), (run) => run === claim.run));
 }

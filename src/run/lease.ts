@@ -16,7 +16,7 @@ function leaseOf(scope: string): ObjectRef {
   return { ...LEASE, namespace: HOME, name: `pawl-${scope}` };
 }
 
-/** Shows that a worker is active, until the signal fires. It fences nothing, so a failed renewal is no error. */
+/** Shows that a worker is active, until the signal fires. It keeps nobody from writing, so a failed renewal is no error. */
 export async function keepLease(writer: Writer, ticket: Ticket, until: AbortSignal): Promise<void> {
   const key = `${ticket.uid}/${ticket.scope}`;
   const interval = ticket.leaseMs / RENEWALS_PER_PERIOD;

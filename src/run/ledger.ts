@@ -60,8 +60,8 @@ export async function readLedger(kube: KubeClient): Promise<Ledger> {
 
 /** `edit` changes the ledger in place and says whether it did. It runs again if someone else wrote first. */
 export async function updateLedger(kube: KubeClient, edit: (ledger: Ledger) => boolean): Promise<void> {
-  // The ledger is what other writes are fenced by; its own fence is the compare-and-swap.
-  await unfenced(kube).upsert<LedgerObject>(LEDGER, (live) => {
+  // Other writes are checked against the ledger; its own need only the compare-and-swap.
+  await unguarded(kube).upsert<LedgerObject>(LEDGER, (live) => {
     const ledger = decode(live);
     if (!edit(ledger)) return undefined;
     const metadata = live?.metadata ?? { name: LEDGER.name, namespace: HOME, labels: MANAGED_BY_PAWL };
@@ -70,7 +70,7 @@ export async function updateLedger(kube: KubeClient, edit: (ledger: Ledger) => b
 }
 
 /** For the few writes that make a claim possible, and so come before one. */
-export function unfenced(kube: KubeClient): Writer {
+export function unguarded(kube: KubeClient): Writer {
   return new Writer(kube, async () => {});
 }
 

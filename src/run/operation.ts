@@ -52,6 +52,8 @@ export interface StepContext<Pinned> {
   /** What this step last saved, in an earlier call or attempt. It is lost in a takeover, and holds no secret. */
   readonly cursor: string | undefined;
   save(cursor: string): void;
+  /** The `object` on which the step had blocked. Set only the first time that it runs after an operator's resume. */
+  resumedFrom?: string;
 }
 
 /** Looks at the cluster and does what is missing. It is called again for as long as it returns `waiting`. */

@@ -7,7 +7,7 @@ import { dropLease } from './lease.js';
 import { readLedger, updateLedger } from './ledger.js';
 import { deleteRecord, updateRecord } from './record.js';
 import { discard } from './store.js';
-import type { Fence } from './write-guard.js';
+import type { WriteGuard } from './write-guard.js';
 
 const DAY_MS = 86_400_000;
 const MOST_FINISHED = 500;
@@ -25,10 +25,10 @@ export function retained(finished: FinishedRun[], runsPerType: number, now: numb
 /** Closes the record, clears out runs that are past the retention, and gives up the claim. */
 export async function release(
   kube: KubeClient,
-  fence: Fence,
+  guard: WriteGuard,
   { ticket, view, outcome, runsPerType }: { ticket: Ticket; view: RunView; outcome: Outcome; runsPerType: number },
 ): Promise<void> {
-  const { writer } = fence;
+  const { writer } = guard;
   const { run, type, scope } = ticket;
   const now = Date.now();
   const ended: FinishedRun = { run, type, scope, outcome, finishedAt: new Date(now).toISOString() };
@@ -46,7 +46,7 @@ export async function release(
     unlessRejected(updateRecord(kube, writer, { ...view, phase: 'finished', outcome })),
   ]);
   await updateLedger(kube, (ledger) => {
-    const claim = fence.claimIn(ledger);
+    const claim = guard.claimIn(ledger);
     ledger.claims = ledger.claims.filter((each) => each !== claim);
     ledger.finished = [ended, ...ledger.finished.filter((each) => !expired.has(each.run))];
     return true;

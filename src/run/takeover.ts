@@ -10,7 +10,7 @@ import { type Claim, readLedger, updateLedger } from './ledger.js';
 import type { PlanContext } from './operation.js';
 import { isPinned, readPin } from './pin.js';
 import { digestObjections, requestDigest } from './planning.js';
-import { Fence, letDisplacedWritersStop } from './write-guard.js';
+import { letDisplacedWritersStop, WriteGuard } from './write-guard.js';
 
 export interface TakeoverRequest extends RunRequest {
   input: RunOptions;
@@ -78,7 +78,7 @@ export async function takeOver(context: PlanContext, request: TakeoverRequest): 
   const { position, view } = claim;
   // A run that was cut off before its first step may have no record yet.
   if (position.mode === 'upgrade' && position.step === undefined) {
-    await recordClaim(kube, new Fence(kube, ticket, claim.attempt).writer, claim, plan);
+    await recordClaim(kube, new WriteGuard(kube, ticket, claim.attempt).writer, claim, plan);
   }
   return { kind: 'adopted', ticket, input: claim.input, plan, position, view, displaced: seen.view.workflowId };
 }

@@ -4,7 +4,7 @@ import type { KubeClient } from '../kube/client.js';
 import { Writer } from '../kube/writer.js';
 import { type Attempt, type Claim, type Ledger, readLedger, updateLedger } from './ledger.js';
 
-/** How long one look at the claim lets an attempt write. Whoever displaces it waits this long before working. */
+/** How long one read of the claim lets an attempt write. Whoever displaces it waits this long before working. */
 const TRUSTED_MS = 500;
 
 /** The run no longer holds its claim in the epoch that this workflow knows. */
@@ -20,11 +20,14 @@ export function letDisplacedWritersStop(): Promise<void> {
   return sleep(TRUSTED_MS);
 }
 
-/** Lets one activity attempt write for as long as its run holds the claim and no later attempt has begun. */
-export class Fence {
+/**
+ * Lets one activity attempt write for as long as its run holds the claim and no later attempt has begun. The epoch and
+ * the attempt's number are its fencing token.
+ */
+export class WriteGuard {
   readonly writer: Writer;
   private seenAt = { wall: 0, monotonic: 0 };
-  private looking: Promise<void> | undefined;
+  private reading: Promise<void> | undefined;
 
   constructor(
     private readonly kube: KubeClient,
@@ -62,13 +65,13 @@ export class Fence {
 
   private async check(): Promise<void> {
     if (this.age() <= TRUSTED_MS) return;
-    this.looking ??= this.look().finally(() => {
-      this.looking = undefined;
+    this.reading ??= this.readClaim().finally(() => {
+      this.reading = undefined;
     });
-    await this.looking;
+    await this.reading;
   }
 
-  private async look(): Promise<void> {
+  private async readClaim(): Promise<void> {
     // An answer that took long may date from before a freeze. Ask again, but let a slow link through in the end.
     for (let asked = 0; asked < 2 && this.age() > TRUSTED_MS; asked++) {
       const before = now();

@@ -1,11 +1,5 @@
-import {
-  ApplicationFailure,
-  allHandlersFinished,
-  CancellationScope,
-  condition,
-  continueAsNew,
-} from '@temporalio/workflow';
-import { FailureType } from '../api/errors.js';
+import { CancellationScope, continueAsNew } from '@temporalio/workflow';
+import type { Ending } from '../api/run.js';
 import type { UpgradeFleetInput } from '../fleet/input.js';
 import type { FleetResult } from '../fleet/state.js';
 import { Children } from './fleet/children.js';
@@ -15,7 +9,7 @@ import { resolve } from './fleet/planning.js';
 import { reportOf } from './fleet/report.js';
 import { Rollout } from './fleet/rollout.js';
 import { activities } from './frame/calls.js';
-import type { Ending } from './frame/ending.js';
+import { conclude } from './frame/shell.js';
 
 /**
  * Plans every cluster, then upgrades them in waves, each as a child workflow that outlives this one.
@@ -38,12 +32,8 @@ export function checkRequest(request: { type: string; input: unknown }) {
   return activities('Check the request', 0).checkRequest(request);
 }
 
-async function end(fleet: Fleet, { outcome, message, causes = [] }: Ending): Promise<FleetResult> {
+function end(fleet: Fleet, { outcome, message, causes = [] }: Ending): Promise<FleetResult> {
   fleet.finish({ outcome, message, causes });
   const { run, cluster } = fleet.view;
-  const result: FleetResult = { outcome, run, cluster, message, causes, ...reportOf(fleet) };
-  await condition(allHandlersFinished);
-  if (outcome !== 'nothingToDo' && outcome !== 'superseded') await fleet.notify(outcome, message);
-  if (outcome === 'done' || outcome === 'nothingToDo' || outcome === 'planned') return result;
-  throw ApplicationFailure.nonRetryable(message, FailureType[outcome], result);
+  return conclude({ outcome, run, cluster, message, causes, ...reportOf(fleet) }, fleet);
 }

@@ -23,7 +23,7 @@ import { NAMESPACE } from '../../src/kube/types.js';
 import { Writer } from '../../src/kube/writer.js';
 import { dumpYaml } from '../../src/lib/text/yaml.js';
 import { ensureHome } from '../../src/run/home.js';
-import { unfenced } from '../../src/run/ledger.js';
+import { unguarded } from '../../src/run/ledger.js';
 import { makePlan, objectionsTo } from '../../src/run/planning.js';
 import { componentsConfigMap } from '../../src/upgrades/constellation/cluster/components.js';
 import { runHelm } from '../../src/upgrades/constellation/helm/helm.js';
@@ -86,7 +86,7 @@ function contextOf({ pinned }, more = {}) {
     run: 'run',
     session,
     kube,
-    writer: unfenced(kube),
+    writer: unguarded(kube),
     pinned,
     signal,
     outOfTime: () => false,
@@ -318,7 +318,7 @@ it('backs up in pieces, goes on with no cursor and an expired token, and never o
   const names = Array.from({ length: 220 }, (_, index) => `w${index}`).sort();
   await lab.load([crd, widget(names[0])]);
   await concurrently(names.slice(1), (name) => lab.kube.create(widget(name)));
-  await ensureHome(unfenced(lab.kube));
+  await ensureHome(unguarded(lab.kube));
   const context = contextOf({ pinned: { backupExclude: [ISSUER_CRD.metadata.name] } }, { outOfTime: () => true });
   proxy.intercept = ({ path }) =>
     path.includes('continue=') && !path.includes('definitions') ? expireOnce() : undefined;
@@ -433,7 +433,7 @@ describe('a chart', () => {
     );
     expect(await cluster.statuses('cilium')).toEqual(['deployed', 'failed', 'pending-rollback']);
     // As where Helm rolls back without having recorded the failure.
-    await setStatus(unfenced(lab.kube), (await readHistories(lab.kube)).get('cilium').revisions[1], 'pending-upgrade');
+    await setStatus(unguarded(lab.kube), (await readHistories(lab.kube)).get('cilium').revisions[1], 'pending-upgrade');
     expect(await steps.upgradeHelmRelease(contextOf(planned), args)).toMatchObject({ state: 'done' });
     expect(await cluster.statuses('cilium')).toEqual(['superseded', 'failed', 'failed', 'deployed']);
 
@@ -442,7 +442,7 @@ describe('a chart', () => {
     const theirs = { access: lab.kube.access, signal, fence, redact: String };
     await expect(runHelm(theirs, { verb: 'upgrade', release: 'cilium', chart, flags: [] })).rejects.toThrow('fenced');
     for (const status of ['pending-upgrade', 'pending-rollback', 'pending-install']) {
-      await setStatus(unfenced(lab.kube), await latest(), status);
+      await setStatus(unguarded(lab.kube), await latest(), status);
       const said = `Revision 5 of cilium is ${status}, and pawl did not start it`;
       expect((await plan(request, catalogue)).said).toContain(said);
       await expect(steps.upgradeHelmRelease(contextOf(planned), args)).rejects.toThrow(said);

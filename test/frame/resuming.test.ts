@@ -6,7 +6,7 @@ import { waitFor } from '../../lab/wait.js';
 import { SERVICE } from '../../src/kube/types.js';
 import { readLedger } from '../../src/run/ledger.js';
 import { UPGRADE } from '../../src/run/record-crd.js';
-import { ClaimLostError, Fence } from '../../src/run/write-guard.js';
+import { ClaimLostError, WriteGuard } from '../../src/run/write-guard.js';
 import { CORE, core, INFRASTRUCTURE, managerOf, matching, useSamples } from '../support/samples.js';
 
 const samples = useSamples();
@@ -66,7 +66,7 @@ describe('one writer', () => {
     expect(await samples.inventory()).toEqual({ 'cluster-api': 'v1.10.1', 'infrastructure-sample': 'v0.1.1' });
 
     // An attempt of the first workflow that wakes now gets no write through.
-    const { writer } = new Fence(samples.lab.kube, { ...before, cluster: 'lab' }, before.attempt);
+    const { writer } = new WriteGuard(samples.lab.kube, { ...before, cluster: 'lab' }, before.attempt);
     await expect(writer.update(CORE, (live) => ({ ...live, spec: { ...live.spec, replicas: 0 } }))).rejects.toThrow(
       ClaimLostError,
     );
@@ -119,7 +119,7 @@ describe('one writer', () => {
     expect(await samples.refusal(core('v1.10.1'))).toEqual([matching(/^claim: .*blocked since/)]);
 
     // Within one epoch, an attempt that has been overtaken is shut out too.
-    const overtaken = new Fence(samples.lab.kube, { ...held, cluster: 'lab' }, [held.attempt[0] - 1, 1]);
+    const overtaken = new WriteGuard(samples.lab.kube, { ...held, cluster: 'lab' }, [held.attempt[0] - 1, 1]);
     await expect(overtaken.writer.delete(await samples.get(CORE))).rejects.toThrow(
       'A later attempt of this run has begun.',
     );

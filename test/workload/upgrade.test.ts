@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { waitFor } from '../../lab/wait.js';
 import { ensureHome } from '../../src/run/home.js';
-import { readLedger, unfenced, updateLedger, WHOLE_CLUSTER } from '../../src/run/ledger.js';
+import { readLedger, unguarded, updateLedger, WHOLE_CLUSTER } from '../../src/run/ledger.js';
 import { BINDING, GUARD_NAME } from '../../src/upgrades/workload/templates/guard-policy.js';
 import { blockedOn, inTemplate, refusals, resumeUntil, startBench, TO_1_32, waitingOn } from './support.js';
 
@@ -386,7 +386,7 @@ describe('the whole management cluster', () => {
       view,
       position: { mode: 'upgrade' },
     };
-    await ensureHome(unfenced(bench.lab.kube));
+    await ensureHome(unguarded(bench.lab.kube));
     await updateLedger(bench.lab.kube, (ledger) => ledger.claims.push(claim) > 0);
     expect((await web.upgrade(TO_1_32)).message).toMatch(/providers-1/);
     expect(await web.writes()).toEqual([]);

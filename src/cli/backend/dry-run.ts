@@ -1,4 +1,4 @@
-import { describeCause } from '../../api/errors.js';
+import { endingOfPlan, refused, warningsOf } from '../../api/endings.js';
 import type { RunOptions } from '../../api/options.js';
 import type { RunResult } from '../../api/run.js';
 import type { Operation } from '../../run/operation.js';
@@ -21,11 +21,6 @@ export async function dryRun(
   }).finally(() => progress.end());
 
   const causes = objectionsTo(plan, input, operation.waivable);
-  const warnings = plan.checks
-    .filter(({ level }) => level === 'warn' || level === 'waived')
-    .map(({ message }) => message);
-  const facts = { run: '', type, cluster: input.cluster, causes, warnings, plan };
-  if (causes.length > 0) return { outcome: 'refused', message: causes.map(describeCause).join('\n'), ...facts };
-  if (!plan.changes) return { outcome: 'nothingToDo', message: 'There is nothing to do.', ...facts };
-  return { outcome: 'planned', message: `The plan would change: ${plan.summary.join('; ')}`, ...facts };
+  const ending = causes.length > 0 ? refused(causes) : endingOfPlan(plan, input);
+  return { ...ending, run: '', type, cluster: input.cluster, causes, warnings: warningsOf(plan), plan };
 }

@@ -1,6 +1,5 @@
 import type { Fleet } from './fleet.js';
-import { isTroubled } from './members.js';
-import { namesOf } from './report.js';
+import { isTroubled, namesOf } from './members.js';
 
 /** Why nothing more may start, where too much has gone wrong. */
 export function overBudget(fleet: Fleet): string | undefined {

@@ -1,19 +1,13 @@
-import {
-  ApplicationFailure,
-  CancellationScope,
-  defineQuery,
-  defineSignal,
-  defineUpdate,
-  setHandler,
-} from '@temporalio/workflow';
-import { describeCause, FailureType } from '../../api/errors.js';
+import { CancellationScope, defineQuery, defineSignal, setHandler } from '@temporalio/workflow';
+import { describeCause } from '../../api/errors.js';
 import { type Control, type ControlAnswer, type ControlRequest, Message } from '../../api/run.js';
 import { didYouMean } from '../../api/suggest.js';
 import { type ClusterPage, FleetMessage, type FleetStatus, keyOfMember, NO_FLEET_ROLLBACK } from '../../fleet/state.js';
+import { handleControl } from '../frame/shell.js';
 import type { Children } from './children.js';
 import type { Fleet } from './fleet.js';
-import { hasOpenRun, isTroubled, type Member } from './members.js';
-import { namesOf, pageOf, statusOf } from './report.js';
+import { hasOpenRun, isTroubled, type Member, namesOf } from './members.js';
+import { pageOf, statusOf } from './report.js';
 
 type Request = (ControlRequest & { clusters?: unknown }) | null | undefined;
 
@@ -42,12 +36,11 @@ export function listen(fleet: Fleet, children: Children): void {
     pageOf(fleet, Math.max(0, Math.floor(Number(page?.offset)) || 0)),
   );
   for (const [name, handler] of Object.entries(handlers)) {
-    setHandler(defineUpdate<ControlAnswer, [Request]>(name), (request) => obey(handler, request), {
-      validator: (request) => {
-        const objection = objectionTo(handler, request);
-        if (objection) throw ApplicationFailure.nonRetryable(objection, FailureType.refused);
-      },
-    });
+    handleControl<Request>(
+      name,
+      (request) => objectionTo(handler, request),
+      (request) => obey(handler, request),
+    );
   }
   setHandler(defineSignal(Message.resume), () => {
     if (!objectionTo(handlers.resume, undefined)) obey(handlers.resume);

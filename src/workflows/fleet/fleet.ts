@@ -1,12 +1,5 @@
-import {
-  condition,
-  setCurrentDetails,
-  upsertMemo,
-  upsertSearchAttributes,
-  uuid4,
-  workflowInfo,
-} from '@temporalio/workflow';
-import type { Phase, RunMemo, RunNotice, RunView } from '../../api/run.js';
+import { setCurrentDetails } from '@temporalio/workflow';
+import type { Phase, RunNotice } from '../../api/run.js';
 import {
   type FleetSettings,
   type FleetStatus,
@@ -15,10 +8,9 @@ import {
   type WaveSettings,
   type WorkerTraits,
 } from '../../fleet/state.js';
-import { activities, reasonOf } from '../frame/calls.js';
-import { now } from '../frame/state.js';
+import { type BareView, listPhase, now, sendNotice, startingView, waitAtMost } from '../frame/shell.js';
+import { describeFleet, nextActionsOf } from './advice.js';
 import { type Member, type PackedMembers, pack, unpack } from './members.js';
-import { describeFleet, nextActionsOf } from './report.js';
 
 /** What each of a member's texts may add up to across the fleet, so that the whole stays one payload. */
 const TEXT_BUDGET = 200_000;
@@ -35,7 +27,7 @@ export interface Wave extends WaveSettings {
 }
 
 interface FleetData extends WorkerTraits {
-  view: Omit<RunView, 'type' | 'next'>;
+  view: BareView;
   settings?: FleetSettings;
   waves: Wave[];
   versions: Resolution[];
@@ -118,9 +110,8 @@ export class Fleet {
   }
 
   async news(withinMs = Number.POSITIVE_INFINITY): Promise<void> {
-    setCurrentDetails(describeFleet(this));
-    if (Number.isFinite(withinMs)) await condition(() => this.hasNews, Math.max(1, withinMs));
-    else await condition(() => this.hasNews);
+    setCurrentDetails(describeFleet(this.view, this.members));
+    await waitAtMost(Math.max(1, withinMs), () => this.hasNews);
   }
 
   /** Nothing more starts until an operator resumes. */
@@ -145,13 +136,8 @@ export class Fleet {
 
   setPhase(phase: Phase): void {
     if (this.view.phase !== phase) Object.assign(this.view, { phase, since: now() });
-    const { run, cluster, outcome } = this.view;
-    upsertMemo({ pawl: { run, cluster, phase, outcome } satisfies RunMemo });
-    const known = Object.entries({ PawlCluster: cluster, PawlPhase: outcome ?? phase })
-      .filter(([name]) => this.data.searchAttributes.includes(name))
-      .map(([name, value]) => ({ key: { name, type: 'KEYWORD' as const }, value }));
-    if (known.length > 0) upsertSearchAttributes(known);
-    setCurrentDetails(describeFleet(this));
+    listPhase(this.view, this.data.searchAttributes);
+    setCurrentDetails(describeFleet(this.view, this.members));
   }
 
   finish(result: NonNullable<FleetStatus['result']>): void {
@@ -160,28 +146,24 @@ export class Fleet {
     this.setPhase('finished');
   }
 
-  /** It never fails, and gives up after a short while. */
   async notify(event: RunNotice['event'], message: string): Promise<void> {
     if (this.data.remindMs === undefined) return;
     const { run, cluster, workflowId } = this.view;
-    await activities(`Notify: ${event}`, 0, { scheduleToCloseTimeout: '20s', startToCloseTimeout: '10s' })
-      .notify({ event, run, type: 'upgradeFleet', cluster, workflowId, message, next: nextActionsOf(this) })
-      .catch(reasonOf);
+    await sendNotice({
+      event,
+      run,
+      type: 'upgradeFleet',
+      cluster,
+      workflowId,
+      message,
+      next: nextActionsOf(this.view),
+    });
   }
 }
 
 function startOf(input: unknown): FleetData {
   return {
-    view: {
-      run: `fleet-${now().slice(0, 10).replaceAll('-', '')}-${uuid4().slice(0, 8)}`,
-      cluster: fleetLabel((input as { name?: unknown } | null | undefined)?.name),
-      workflowId: workflowInfo().workflowId,
-      startedAt: now(),
-      phase: 'planning',
-      since: now(),
-      mode: 'upgrade',
-      controllersDown: false,
-    },
+    view: startingView('fleet', fleetLabel((input as { name?: unknown } | null | undefined)?.name)),
     waves: [],
     versions: [],
     planned: false,

@@ -1,5 +1,7 @@
 import type { FleetUpgrade } from '../../fleet/input.js';
-import { type Address, type MemberState, TROUBLED } from '../../fleet/state.js';
+import { type Address, type FleetReport, keyOfMember, type MemberState, TROUBLED } from '../../fleet/state.js';
+
+const MOST_NAMED = 5;
 
 export interface Member extends Address {
   wave: number;
@@ -23,6 +25,28 @@ export const isTroubled = ({ state }: Member) => TROUBLED.includes(state);
 /** It takes up one of its wave's places. A blocked one does not: it counts against the budget instead. */
 export const isActive = ({ state }: Member) => state === 'running' || state === 'waiting';
 export const hasOpenRun = (member: Member) => isActive(member) || member.state === 'blocked';
+
+export function describeMember(member: Member): string {
+  return `${keyOfMember(member)} (${member.state}): ${member.reason}`;
+}
+
+/** Such as `12 done, 3 up to date, 1 blocked`. */
+export function describeCounts(members: Member[]): string {
+  return Object.entries(countsOf(members))
+    .map(([state, count]) => `${count} ${state === 'upToDate' ? 'up to date' : state}`)
+    .join(', ');
+}
+
+export function namesOf(members: Member[]): string {
+  const more = members.length > MOST_NAMED ? ` and ${members.length - MOST_NAMED} more` : '';
+  return members.slice(0, MOST_NAMED).map(keyOfMember).join(', ') + more;
+}
+
+export function countsOf(members: Member[]): FleetReport['counts'] {
+  const counts: FleetReport['counts'] = {};
+  for (const { state } of members) counts[state] = (counts[state] ?? 0) + 1;
+  return counts;
+}
 
 /** Members as rows of indices into one list of distinct values, since most of what they hold is the same. */
 export interface PackedMembers {

@@ -1,13 +1,12 @@
 import { condition } from '@temporalio/workflow';
-import { type Cause, describeCause } from '../../api/errors.js';
+import { NOTHING_TO_DO, refused } from '../../api/endings.js';
+import type { Ending } from '../../api/run.js';
 import type { MemberSurvey } from '../../fleet/state.js';
 import { activities, refusedBy } from '../frame/calls.js';
-import type { Ending } from '../frame/ending.js';
 import { overBudget } from './budget.js';
 import { activitiesFor, addressOf, faultOf } from './calls.js';
 import type { Fleet } from './fleet.js';
-import { isTroubled, type Member } from './members.js';
-import { describeCounts, describeMember } from './report.js';
+import { describeCounts, describeMember, isTroubled, type Member } from './members.js';
 
 const PLANNED_AT_ONCE = 8;
 const MOST_CAUSES = 20;
@@ -104,15 +103,11 @@ function verdictOnPlan(fleet: Fleet): Ending | undefined {
     }));
     return refused([{ check: 'failure-budget', message: excess, remedy }, ...each]);
   }
-  if (work.length === 0) return { outcome: 'nothingToDo', message: 'There is nothing to do.' };
+  if (work.length === 0) return NOTHING_TO_DO;
   if (!settings.planOnly) return undefined;
   const versions = data.versions.map(({ name, version }) => `${name} ${version}`).join(', ');
   return {
     outcome: 'planned',
     message: `The plan: ${describeCounts(members)}.${versions && ` Versions: ${versions}.`}`,
   };
-}
-
-export function refused(causes: Cause[]): Ending {
-  return { outcome: 'refused', message: causes.map(describeCause).join('\n'), causes };
 }

@@ -1,24 +1,23 @@
 import { workflowInfo } from '@temporalio/workflow';
 import { formatDuration } from '../../api/duration.js';
-import { activities, reasonOf } from '../frame/calls.js';
-import type { Ending } from '../frame/ending.js';
-import { now } from '../frame/state.js';
+import { refused } from '../../api/endings.js';
+import type { Ending } from '../../api/run.js';
+import { now } from '../frame/shell.js';
+import { checkWindow, unlessOpen } from '../frame/window.js';
 import { overBudget } from './budget.js';
 import type { Children } from './children.js';
 import type { Fleet, Wave } from './fleet.js';
-import { hasOpenRun, isActive, isTroubled, type Member } from './members.js';
-import { planSome, refused } from './planning.js';
-import { describeCounts, describeMember, namesOf } from './report.js';
+import { describeCounts, describeMember, hasOpenRun, isActive, isTroubled, type Member, namesOf } from './members.js';
+import { planSome } from './planning.js';
 import { soakSome } from './soak.js';
 
 /** From here no run is started, and the workflow continues as new once those that work have ended. */
 const LONG_HISTORY = { events: 2500, bytes: 2 << 20 };
 /** Only weeks of reminders beside one endless run get this far. Runs are followed by id, so none is lost. */
 const LONGEST_HISTORY_EVENTS = 9000;
-const WINDOW_RETRY_MS = 60_000;
 const MOST_NOTIFIED = 5;
 
-/** Takes the fleet from its plan through its waves. Each move looks at the state afresh. */
+/** Takes the fleet from its plan through its waves. Each move reads the state afresh. */
 export class Rollout {
   constructor(
     private readonly fleet: Fleet,
@@ -76,21 +75,15 @@ export class Rollout {
   private async startSome(members: Member[]): Promise<undefined> {
     const { fleet } = this;
     const { window } = fleet.settings;
-    const state = window && (await activities('Check the maintenance window', 0).checkWindow(window).catch(reasonOf));
+    const closed = window && unlessOpen(await checkWindow(window));
     if (fleet.hasNews) return undefined;
-    if (state === undefined || (typeof state !== 'string' && state.open)) {
+    if (closed) {
+      fleet.enter('waitingForWindow');
+      fleet.waitOn(closed.on);
+      await fleet.news(closed.waitMs);
+    } else {
       fleet.enter('running');
       for (const member of members) void this.children.start(member);
-      return undefined;
-    }
-    fleet.enter('waitingForWindow');
-    if (typeof state === 'string') {
-      fleet.waitOn(`the maintenance window, which cannot be checked: ${state}`);
-      await fleet.news(WINDOW_RETRY_MS);
-    } else {
-      const { opensAt } = state;
-      fleet.waitOn(`the maintenance window, which ${opensAt ? `opens at ${opensAt}` : 'never opens again'}`);
-      await fleet.news(opensAt ? Math.max(Date.parse(opensAt) - Date.now(), 1000) : undefined);
     }
     return undefined;
   }

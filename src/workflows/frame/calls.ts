@@ -6,7 +6,8 @@ import {
   TimeoutFailure,
 } from '@temporalio/workflow';
 import type { Activities } from '../../activities/index.js';
-import { type Cause, describeCause, FailureType, messageOf } from '../../api/errors.js';
+import { refused } from '../../api/endings.js';
+import { type Cause, FailureType, messageOf } from '../../api/errors.js';
 import type { Refused, StepCall, StepReport } from '../../api/frame.js';
 import type { PlannedStep } from './runbook.js';
 
@@ -58,10 +59,6 @@ export function refusedBy(error: unknown): Refused {
 export async function answerOf<Answer extends { uid: string }>(reading: Promise<Answer | Refused>): Promise<Answer> {
   const answer = await reading.catch(refusedBy);
   if ('uid' in answer) return answer;
-  const message = answer.causes.map(describeCause).join('\n');
-  throw ApplicationFailure.nonRetryable(message, FailureType.refused, {
-    outcome: 'refused',
-    message,
-    causes: answer.causes,
-  });
+  const ending = refused(answer.causes);
+  throw ApplicationFailure.nonRetryable(ending.message, FailureType.refused, ending);
 }

@@ -4,11 +4,11 @@ import {
   condition,
   defineQuery,
   defineSignal,
-  defineUpdate,
   setHandler,
 } from '@temporalio/workflow';
 import { FailureType } from '../../api/errors.js';
-import { type Control, type ControlAnswer, type ControlRequest, Message, type RunStatus } from '../../api/run.js';
+import { type Control, type ControlRequest, Message, type RunStatus } from '../../api/run.js';
+import { handleControl } from './shell.js';
 import { RELEASE_STEP, type RunState } from './state.js';
 
 /** A request to turn back. Only the live cluster can say whether that is safe, so the runner answers it. */
@@ -66,13 +66,11 @@ export class Controls {
   }
 
   private handle(control: Control, act: (request?: ControlRequest) => string | Promise<string>): void {
-    const update = defineUpdate<ControlAnswer, [ControlRequest | undefined]>(Message[control]);
-    setHandler(update, async (request) => ({ message: await act(request) }), {
-      validator: (request) => {
-        const objection = this.objectionTo(control, request);
-        if (objection) throw ApplicationFailure.nonRetryable(objection, FailureType.refused);
-      },
-    });
+    handleControl<ControlRequest | undefined>(
+      Message[control],
+      (request) => this.objectionTo(control, request),
+      async (request) => ({ message: await act(request) }),
+    );
   }
 
   private resume(): string {

@@ -1,14 +1,14 @@
 import { condition, getExternalWorkflowHandle, workflowInfo } from '@temporalio/workflow';
 import { formatDuration } from '../../api/duration.js';
-import { describeCause } from '../../api/errors.js';
+import { endingOfPlan, hasWork, refused, warningsOf } from '../../api/endings.js';
 import type { Adopted, PlanAnswer, Refused, RunSettings } from '../../api/frame.js';
 import type { RunOptions } from '../../api/options.js';
-import { Message, type Plan } from '../../api/run.js';
+import { type Ending, Message, type Plan } from '../../api/run.js';
 import { refusedBy, slowActivities } from './calls.js';
 import type { Controls } from './controls.js';
-import { type Ending, notify } from './ending.js';
+import { now, waitAtMost } from './shell.js';
 import { NO_EFFORT, type RunState } from './state.js';
-import { timeUntilWindow, waitAtMost } from './window.js';
+import { checkWindow, unlessOpen } from './window.js';
 
 const SCHEDULED_BY = { name: 'TemporalScheduledById', type: 'KEYWORD' } as const;
 const PLAN_ATTEMPTS = 4;
@@ -55,14 +55,12 @@ async function start(
   { input, plan, settings }: { input: RunOptions; plan: Plan; settings: RunSettings },
 ): Promise<Ending | undefined> {
   state.data.plan = plan;
-  state.warn(plan.checks.filter(({ level }) => level === 'warn' || level === 'waived').map(({ message }) => message));
-  // A successor with nothing to change still has its predecessor's claim to end.
-  if (!plan.changes && !input.supersede) return { outcome: 'nothingToDo', message: 'There is nothing to do.' };
-  if (input.planOnly) return { outcome: 'planned', message: `The plan would change: ${plan.summary.join('; ')}` };
+  state.warn(warningsOf(plan));
+  if (input.planOnly || !hasWork(plan, input)) return endingOfPlan(plan, input);
 
   if (input.requireApproval) {
     state.setPhase('awaitingApproval');
-    void notify(state, 'approvalNeeded', plan.summary.join('; '));
+    void state.notify('approvalNeeded', plan.summary.join('; '));
     if (!(await condition(() => controls.approved || controls.wantsUndo, settings.approvalMs))) {
       const message = `Nobody approved the plan within ${formatDuration(settings.approvalMs)}.`;
       return refuse(state, { kind: 'refused', causes: [{ check: 'approval', message, remedy: 'Start again.' }] });
@@ -115,7 +113,7 @@ async function adopt(state: RunState, controls: Controls, own: RunOptions, taken
   return undefined;
 }
 
-/** Lets a displaced workflow find out now, rather than at its next look. It may be on another server, or gone. */
+/** Lets a displaced workflow find out now, rather than at its next check. It may be on another server, or gone. */
 async function wake(state: RunState, workflowId: string | undefined): Promise<void> {
   if (workflowId === undefined || workflowId === state.view.workflowId) return;
   await getExternalWorkflowHandle(workflowId)
@@ -125,5 +123,13 @@ async function wake(state: RunState, workflowId: string | undefined): Promise<vo
 
 function refuse(state: RunState, { causes, plan }: Refused): Ending {
   state.data.plan = plan ?? state.data.plan;
-  return { outcome: 'refused', message: causes.map(describeCause).join('\n'), causes };
+  return refused(causes);
+}
+
+/** 0 where the maintenance window is open. */
+export async function timeUntilWindow(state: RunState): Promise<number> {
+  const window = state.data.input?.window;
+  const closed = window && unlessOpen(await checkWindow(window));
+  if (closed) state.view.waiting = { on: closed.on, since: state.view.waiting?.since ?? now() };
+  return closed?.waitMs ?? 0;
 }

@@ -7,12 +7,12 @@ import {
 } from '@temporalio/workflow';
 import { FailureType } from '../../api/errors.js';
 import type { RunOptions } from '../../api/options.js';
-import type { RunResult } from '../../api/run.js';
+import type { Ending, RunResult } from '../../api/run.js';
 import { Controls } from './controls.js';
-import { type Ending, notify } from './ending.js';
 import { open } from './opening.js';
 import type { Runbook } from './runbook.js';
 import { Runner } from './runner.js';
+import { conclude } from './shell.js';
 import { type Carried, RunState } from './state.js';
 
 export type { Carried };
@@ -49,7 +49,7 @@ async function runSteps(state: RunState, controls: Controls): Promise<Ending> {
   }
 }
 
-async function end(state: RunState, controls: Controls, { outcome, message, causes = [] }: Ending): Promise<RunResult> {
+function end(state: RunState, controls: Controls, { outcome, message, causes = [] }: Ending): Promise<RunResult> {
   const { run, type, cluster } = state.view;
   const result: RunResult = {
     outcome,
@@ -65,8 +65,5 @@ async function end(state: RunState, controls: Controls, { outcome, message, caus
   Object.assign(state.view, { outcome, waiting: undefined, pending: undefined });
   state.setPhase('finished');
   controls.close(outcome);
-  await condition(allHandlersFinished);
-  if (outcome !== 'nothingToDo' && outcome !== 'superseded') await notify(state, outcome, message);
-  if (outcome === 'done' || outcome === 'nothingToDo' || outcome === 'planned') return result;
-  throw ApplicationFailure.nonRetryable(message, FailureType[outcome], result);
+  return conclude(result, state);
 }

@@ -1,13 +1,13 @@
 import { ActivityFailure, ApplicationFailure, condition, workflowInfo } from '@temporalio/workflow';
 import { formatDuration } from '../../api/duration.js';
 import type { RunSettings, StepReport, Superseded, Ticket, UndoVerdict, Waiting } from '../../api/frame.js';
-import type { Blockage } from '../../api/run.js';
+import type { Blockage, Ending } from '../../api/run.js';
 import { activities, callStep, reasonOf } from './calls.js';
 import type { Controls, UndoRequest } from './controls.js';
-import { type Ending, notify, superseded } from './ending.js';
+import { timeUntilWindow } from './opening.js';
 import type { PlannedStep } from './runbook.js';
-import { NO_EFFORT, now, RELEASE_STEP, type RunState } from './state.js';
-import { timeUntilWindow, waitAtMost } from './window.js';
+import { now, waitAtMost } from './shell.js';
+import { NO_EFFORT, RELEASE_STEP, type RunState } from './state.js';
 
 /** Well under the length at which Temporal warns, so that a rollout of days still replays at once. */
 const LONGEST_HISTORY = 1000;
@@ -44,7 +44,7 @@ export class Runner {
     const { view, data } = this.state;
     const request = this.controls.undoRequests.shift();
     if (request) return this.considerUndo(step, request);
-    if (view.phase === 'blocked' || view.phase === 'paused') return this.hold();
+    if (view.phase === 'blocked' || view.phase === 'paused') return this.awaitOperator();
 
     if (this.atSafePoint(step) && view.pending === 'abort') {
       view.pending = undefined;
@@ -90,7 +90,12 @@ export class Runner {
     this.state.publish();
     let report: StepReport;
     try {
-      const call = { ...this.state.nextCall(this.ticket), args: step.args, cursor: effort.cursor };
+      const call = {
+        ...this.state.nextCall(this.ticket),
+        args: step.args,
+        cursor: effort.cursor,
+        resumedFrom: effort.resumedFrom,
+      };
       report = await callStep(step, this.settings.heartbeatMs, call);
     } catch (error) {
       return this.retryLater(step, error);
@@ -98,6 +103,7 @@ export class Runner {
     data.afterFailure = false;
     Object.assign(effort, {
       failures: 0,
+      resumedFrom: undefined,
       cursor: report.cursor ?? effort.cursor,
       triedMs: effort.triedMs + report.triedMs,
     });
@@ -173,13 +179,13 @@ export class Runner {
   }
 
   /** Waits for an operator. It looks at its claim now and then, in case another workflow has taken it. */
-  private async hold(): Promise<Ending | undefined> {
+  private async awaitOperator(): Promise<Ending | undefined> {
     const { view, data } = this.state;
     const { controls } = this;
     if (controls.resumed) {
       controls.resumed = false;
+      Object.assign(data.effort, { triedMs: 0, failures: 0, resumedFrom: view.blocked?.object });
       view.blocked = undefined;
-      Object.assign(data.effort, { triedMs: 0, failures: 0 });
       this.state.setPhase('running');
       return undefined;
     }
@@ -188,7 +194,7 @@ export class Runner {
     const remindMs = (view.blocked && this.settings.remindMs) || Number.POSITIVE_INFINITY;
     if (view.blocked && (data.remindedAt === undefined || Date.now() >= data.remindedAt + remindMs)) {
       data.remindedAt = Date.now();
-      void notify(this.state, 'blocked', `${view.step?.title}: ${view.blocked.cause}`);
+      void this.state.notify('blocked', `${view.step?.title}: ${view.blocked.cause}`);
     }
     const heldMs = Date.now() - Date.parse(view.since);
     const untilReminder = (data.remindedAt ?? 0) + remindMs - Date.now();
@@ -277,4 +283,8 @@ export class Runner {
       .judgeUndo(this.state.nextCall(this.ticket), question)
       .catch((error: unknown) => ({ state: 'denied', reason: reasonOf(error) }));
   }
+}
+
+function superseded(by: string): Ending {
+  return { outcome: 'superseded', message: `This workflow has stopped, because its claim has passed to ${by}.` };
 }

@@ -1,9 +1,10 @@
-import { setCurrentDetails, upsertMemo, upsertSearchAttributes, uuid4, workflowInfo } from '@temporalio/workflow';
+import { setCurrentDetails, workflowInfo } from '@temporalio/workflow';
 import type { Call, Position, RunRequest, RunSettings, Ticket } from '../../api/frame.js';
 import type { RunOptions } from '../../api/options.js';
-import type { Phase, Plan, RunMemo, RunResult, RunStatus, RunView } from '../../api/run.js';
+import type { Phase, Plan, RunNotice, RunResult, RunStatus, RunView } from '../../api/run.js';
 import { describeView, nextActions } from './advice.js';
 import type { PlannedStep, Runbook } from './runbook.js';
+import { listPhase, now, sendNotice, startingView } from './shell.js';
 
 const OUTCOME_OF_MODE = { upgrade: 'done', abort: 'aborted', rollback: 'rolledBack' } as const;
 export const RELEASE_STEP = 'release';
@@ -16,6 +17,7 @@ export interface Effort {
   mostDone: number;
   failures: number;
   cursor?: string;
+  resumedFrom?: string;
 }
 
 export const NO_EFFORT: Effort = { begun: false, triedMs: 0, mostDone: 0, failures: 0 };
@@ -36,10 +38,6 @@ export interface Carried {
   remindedAt?: number;
 }
 
-export function now(): string {
-  return new Date().toISOString();
-}
-
 /** One run's state, and the views of it that operators see. */
 export class RunState {
   readonly data: Carried;
@@ -51,18 +49,10 @@ export class RunState {
     carried?: Carried,
   ) {
     const cluster = (rawInput as { cluster?: unknown } | null | undefined)?.cluster;
-    const stamp = now().slice(0, 10).replaceAll('-', '');
     this.data = carried ?? {
       view: {
-        run: `${runbook.noun}-${stamp}-${uuid4().slice(0, 8)}`,
+        ...startingView(runbook.noun, typeof cluster === 'string' ? cluster.slice(0, 253) : ''),
         type: runbook.type,
-        cluster: typeof cluster === 'string' ? cluster.slice(0, 253) : '',
-        workflowId: workflowInfo().workflowId,
-        startedAt: now(),
-        phase: 'planning',
-        since: now(),
-        mode: 'upgrade',
-        controllersDown: false,
         next: [],
       },
       warnings: [],
@@ -107,13 +97,15 @@ export class RunState {
 
   setPhase(phase: Phase): void {
     if (this.view.phase !== phase) Object.assign(this.view, { phase, since: now() });
-    const { run, cluster, outcome } = this.view;
-    upsertMemo({ pawl: { run, cluster, phase, outcome } satisfies RunMemo });
-    const attributes = { PawlCluster: cluster, PawlPhase: outcome ?? phase };
-    const known = Object.entries(attributes).filter(([name]) => this.data.settings?.searchAttributes.includes(name));
-    if (known.length > 0)
-      upsertSearchAttributes(known.map(([name, value]) => ({ key: { name, type: 'KEYWORD' as const }, value })));
+    listPhase(this.view, this.data.settings?.searchAttributes);
     this.publish();
+  }
+
+  /** Only where the worker has a webhook. */
+  async notify(event: RunNotice['event'], message: string): Promise<void> {
+    if (this.data.settings?.remindMs === undefined) return;
+    const { run, type, cluster, workflowId, next } = this.currentView();
+    await sendNotice({ event, run, type, cluster, workflowId, message, next });
   }
 
   /** Updates the summary in Temporal's UI. */

@@ -1,24 +1,24 @@
-import { condition } from '@temporalio/workflow';
+import type { MaintenanceWindow, WindowState } from '../../api/window.js';
 import { activities, reasonOf } from './calls.js';
-import { now, type RunState } from './state.js';
 
 const RETRY_MS = 60_000;
 
-/** How long until the maintenance window opens: 0 where it is open, Infinity where it never will be. */
-export async function timeUntilWindow(state: RunState): Promise<number> {
-  const window = state.data.input?.window;
-  if (!window) return 0;
-  const answer = await activities('Check the maintenance window', 0).checkWindow(window).catch(reasonOf);
-  if (typeof answer !== 'string' && answer.open) return 0;
-  const opensAt = typeof answer === 'string' ? undefined : answer.opensAt;
-  const when =
-    typeof answer === 'string' ? `cannot be checked: ${answer}` : opensAt ? `opens at ${opensAt}` : 'never opens again';
-  state.view.waiting = { on: `the maintenance window, which ${when}`, since: state.view.waiting?.since ?? now() };
-  if (typeof answer === 'string') return RETRY_MS;
-  return opensAt ? Math.max(Date.parse(opensAt) - Date.now(), 1000) : Number.POSITIVE_INFINITY;
+export interface ClosedWindow {
+  /** What the run is then waiting on. */
+  on: string;
+  /** Until it is worth checking again; Infinity where the window never opens. */
+  waitMs: number;
 }
 
-export async function waitAtMost(ms: number, interrupted: () => boolean): Promise<void> {
-  if (Number.isFinite(ms)) await condition(interrupted, ms);
-  else await condition(interrupted);
+/** Gives the reason instead where the window cannot be checked. */
+export function checkWindow(window: MaintenanceWindow): Promise<WindowState | string> {
+  return activities('Check the maintenance window', 0).checkWindow(window).catch(reasonOf);
+}
+
+export function unlessOpen(answer: WindowState | string): ClosedWindow | undefined {
+  const which = (text: string, waitMs: number) => ({ on: `the maintenance window, which ${text}`, waitMs });
+  if (typeof answer === 'string') return which(`cannot be checked: ${answer}`, RETRY_MS);
+  if (answer.open) return undefined;
+  if (!answer.opensAt) return which('never opens again', Number.POSITIVE_INFINITY);
+  return which(`opens at ${answer.opensAt}`, Math.max(Date.parse(answer.opensAt) - Date.now(), 1000));
 }

@@ -5,7 +5,7 @@ import type { KubeClient } from '../../../kube/client.js';
 import { UnknownKindError } from '../../../kube/errors.js';
 import { groupOf, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
 import { MANAGED_BY_PAWL } from '../../../run/home.js';
-import { unfenced } from '../../../run/ledger.js';
+import { unguarded } from '../../../run/ledger.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { departures, same } from '../cluster/edits.js';
 import { Kinds, type ProviderKind } from '../cluster/kinds.js';
@@ -41,7 +41,7 @@ export async function guardTemplates(context: PlanContext, input: GuardTemplates
   if (input.planOnly) return { ...result, verified: false, objects: wanted };
 
   // The guard is no upgrade and holds no claim; each write names the object that it saw.
-  const writer = unfenced(kube);
+  const writer = unguarded(kube);
   for (const object of missing)
     await writer.upsert(refOf(object), (old) => ({ ...(old ?? object), spec: object.spec }));
   for (const object of surplus) await writer.delete(object);

@@ -9,9 +9,6 @@ import { type Installation, isInstaller, type ObjectIndex } from '../installatio
 import { essenceOf } from '../next-object.js';
 import { withNarrowedSelectors } from '../selectors.js';
 
-/** The cursor of a step that blocked on a reverted write. */
-const REVERTED = 'reverted';
-
 /** Who has set a field back since pawl wrote it. A value that admission changed on the way in is still pawl's. */
 function revertOf(wanted: KubeObject, live: KubeObject): string | undefined {
   for (const { path, before } of shortfalls(live, essenceOf(withNarrowedSelectors(wanted, live)))) {
@@ -50,11 +47,8 @@ export async function checkDrift(
   );
   if (!drifted[0]) return undefined;
   const reverted = drifted.find(({ revert }) => revert);
-  if (reverted?.revert && context.cursor !== REVERTED) {
-    context.save(REVERTED);
+  if (reverted?.revert && context.resumedFrom !== nameOf(reverted.wanted))
     return revertedBy(reverted.wanted, reverted.revert);
-  }
   await concurrently(drifted, ({ installation, wanted }) => convergeObject(context, installation, wanted));
-  context.save('');
   return { state: 'waiting', on: `${nameOf(drifted[0].wanted)}, which had to be written again` };
 }

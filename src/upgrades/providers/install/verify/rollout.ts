@@ -8,8 +8,6 @@ import type { StepContext } from '../../../../run/operation.js';
 import type { Installation } from '../installation.js';
 import { LiveObjects } from '../live.js';
 
-/** The cursor of a step that blocked on a pod. */
-const POD_STUCK = 'pod-stuck';
 /** Pods are asked about only once a rollout has had this long, which most never need. */
 const PATIENCE_MS = 2000;
 
@@ -59,19 +57,17 @@ export async function awaitRollout(
   const waiting: StepResult = { state: 'waiting', on: `${nameOf(unfinished[0].wanted)}: ${gapOf(unfinished[0])}` };
   const since = firstLook.get(context) ?? performance.now();
   firstLook.set(context, since);
-  if (performance.now() - since < PATIENCE_MS && context.cursor !== POD_STUCK) return waiting;
+  if (performance.now() - since < PATIENCE_MS && !context.resumedFrom) return waiting;
 
   const pods = (await concurrently(unfinished, ({ live }) => newPodsOf(context.kube, live))).flat();
   const troubles = pods.flatMap((pod) => troubleOf(pod) ?? []);
   const lasting = troubles.filter((trouble) => trouble.lasting);
-  if (context.cursor === POD_STUCK) {
-    // Someone has resumed the run. The kubelet's back-off may be minutes long, so the pods get a fresh start.
+  if (lasting.some(({ pod }) => nameOf(pod) === context.resumedFrom)) {
+    // The kubelet's back-off may be minutes long, so the pods get a fresh start.
     await concurrently(lasting, ({ pod }) => context.writer.delete(pod));
-    context.save('');
     return waiting;
   }
   if (!lasting[0]) return troubles[0] ? { state: 'waiting', on: troubles[0].message } : waiting;
-  context.save(POD_STUCK);
   const remedy = "Look at the pod's events and logs, and remove the cause.";
   return { state: 'blocked', cause: `${lasting[0].message}.`, object: nameOf(lasting[0].pod), remedy };
 }

@@ -1,0 +1,24 @@
+import { type Cause, describeCause } from './errors.js';
+import type { RunOptions } from './options.js';
+import type { Ending, Plan } from './run.js';
+
+export const NOTHING_TO_DO: Ending = { outcome: 'nothingToDo', message: 'There is nothing to do.' };
+
+export function refused(causes: Cause[]): Ending {
+  return { outcome: 'refused', message: causes.map(describeCause).join('\n'), causes };
+}
+
+/** How a run ends whose plan has passed its checks, but is not to be carried out. */
+export function endingOfPlan(plan: Plan, input: RunOptions): Ending {
+  if (!hasWork(plan, input)) return NOTHING_TO_DO;
+  return { outcome: 'planned', message: `The plan would change: ${plan.summary.join('; ')}` };
+}
+
+/** A successor with nothing to change still has its predecessor's claim to end. */
+export function hasWork({ changes }: Plan, { supersede }: RunOptions): boolean {
+  return changes || supersede !== undefined;
+}
+
+export function warningsOf({ checks }: Plan): string[] {
+  return checks.filter(({ level }) => level === 'warn' || level === 'waived').map(({ message }) => message);
+}
