@@ -20,7 +20,7 @@ const pathOf = (layers) => `^src/(${layers.join('|')})(/|\\.ts$)`;
 const KIND = '^src/upgrades/([^/]+)/';
 
 const forbidden = [
-  { name: 'cycle', from: { pathNot: '^src/workflows/fleet/' }, to: { circular: true } },
+  { name: 'cycle', from: {}, to: { circular: true } },
   { name: 'unresolved', from: {}, to: { couldNotResolve: true } },
   { name: 'outside-the-layers', from: { pathNot: pathOf(LAYERS) }, to: {} },
   {
