@@ -5,8 +5,8 @@ const slow = process.env.PAWL_SLOW_TESTS === '1';
 export default defineConfig({
   test: {
     include: [slow ? 'test/**/*.slow.test.ts' : 'test/**/*.test.ts'],
-    // Those take a minute or more each; `npm run test:slow` runs them.
-    exclude: slow ? [] : ['**/*.slow.test.ts'],
+    // `npm run test:real` and `npm run test:slow` run those, which take a minute or more each.
+    exclude: ['test/real/**', ...(slow ? [] : ['**/*.slow.test.ts'])],
     globalSetup: ['test/support/bundle.ts'],
     // A cluster test file runs a whole control plane, but also waits a lot: three at once keep two cores busy.
     maxWorkers: 3,

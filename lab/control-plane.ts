@@ -6,7 +6,7 @@ import { freePort, retryOnPortClash, spawnTethered, type TetheredProcess } from 
 import { accessOf, kubeconfigOf, type Login } from './access.js';
 import { AUDIT_POLICY, PRODUCT_USER } from './audit.js';
 import { issueCertificate, type KeyPair } from './pki.js';
-import { GO_TUNING, labProgram } from './programs.js';
+import { controlPlanePrograms, GO_TUNING } from './programs.js';
 import { waitUntilUp } from './wait.js';
 
 export interface ControlPlaneOptions {
@@ -17,6 +17,7 @@ export interface ControlPlaneOptions {
   auditLog: string;
   /** More flags for kube-apiserver. */
   apiServerArgs: string[];
+  kubernetes?: string;
 }
 
 export interface ControlPlane {
@@ -27,17 +28,16 @@ export interface ControlPlane {
   stop(): Promise<void>;
 }
 
+/** The name by which pods know the API server. */
+export const IN_CLUSTER_HOST = 'kubernetes.default.svc';
+
 const CONTROLLERS =
   'deployment,replicaset,garbagecollector,namespace,serviceaccount,clusterrole-aggregation,endpoint,endpointslice,root-ca-cert-publisher';
 
 export async function startControlPlane(options: ControlPlaneOptions): Promise<ControlPlane> {
-  const [etcd, apiServer, controllerManager] = await Promise.all([
-    labProgram('etcd'),
-    labProgram('kube-apiserver'),
-    labProgram('kube-controller-manager'),
-  ]);
+  const [etcd, apiServer, controllerManager] = await controlPlanePrograms(options.kubernetes);
   const ca = await issueCertificate([]);
-  const serving = await issueCertificate(['127.0.0.1', 'localhost'], ca);
+  const serving = await issueCertificate(['127.0.0.1', 'localhost', IN_CLUSTER_HOST], ca);
   const token = randomUUID();
   const processes: TetheredProcess[] = [];
   const spawn = (program: string, args: string[]) => {
@@ -108,7 +108,7 @@ async function apiServerFlags(options: ControlPlaneOptions, serving: KeyPair, ad
     `--tls-private-key-file=${await save(dir, 'serving.key', serving.key)}`,
     `--token-auth-file=${await save(dir, 'tokens.csv', tokens.join('\n'))}`,
     '--authorization-mode=RBAC',
-    '--service-account-issuer=https://kubernetes.default.svc',
+    `--service-account-issuer=https://${IN_CLUSTER_HOST}`,
     ...[`--service-account-key-file=${accountKey}`, `--service-account-signing-key-file=${accountKey}`],
     `--egress-selector-config-file=${await save(dir, 'egress.json', JSON.stringify(egress))}`,
     `--audit-policy-file=${await save(dir, 'audit-policy.json', JSON.stringify(AUDIT_POLICY))}`,

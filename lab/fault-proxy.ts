@@ -6,7 +6,7 @@ import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isReview } from './audit.js';
-import type { Lab } from './lab.js';
+import type { LabCluster } from './cluster.js';
 
 export interface SeenRequest {
   method: string;
@@ -47,7 +47,7 @@ export interface FaultProxy {
 const REASONS: Record<number, string> = { 422: 'Invalid', 500: 'InternalError', 504: 'Timeout' };
 
 /** An HTTPS proxy in front of the lab's API server that fails, delays or loses the requests that a test picks. */
-export async function startFaultProxy(lab: Lab): Promise<FaultProxy> {
+export async function startFaultProxy(lab: LabCluster): Promise<FaultProxy> {
   const agent = new Agent({ keepAlive: true, ca: lab.ca });
   const { hostname, port } = new URL(lab.server);
 

@@ -6,7 +6,7 @@ import semver from 'semver';
 import { dig, isJsonObject, type KubeObject, type KubeType, keyOf } from '../src/kube/objects.js';
 import { CRD } from '../src/kube/types.js';
 import { CLUSTERCTL_LABEL } from '../src/releases/labels.js';
-import type { Lab } from './lab.js';
+import type { LabCluster } from './cluster.js';
 import { WEBHOOK_CONFIGURATIONS } from './stand-ins/cainjector.js';
 import { CERTIFICATE, CLUSTER_ISSUER, ISSUER } from './stand-ins/cert-manager.js';
 
@@ -73,7 +73,7 @@ export function hasClusterctlLabel({ metadata }: KubeObject): boolean {
 }
 
 /** Every object with a clusterctl label, normalised and keyed by `keyOf`, for comparing end states. */
-export async function snapshot(lab: Lab): Promise<Record<string, KubeObject>> {
+export async function snapshot(lab: LabCluster): Promise<Record<string, KubeObject>> {
   const lists = await Promise.all(RELEASE_TYPES.map((type) => lab.kube.list(type)));
   return byKey(lists.flat().filter(hasClusterctlLabel).map(normalise));
 }

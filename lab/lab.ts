@@ -1,114 +1,29 @@
-import { randomUUID } from 'node:crypto';
-import { rmSync, writeFileSync } from 'node:fs';
-import { mkdtemp } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { KubeClient } from '../src/kube/client.js';
-import type { KubeObject, KubeType } from '../src/kube/objects.js';
-import { accessOf, kubeconfigOf } from './access.js';
-import { Audit, PRODUCT_USER } from './audit.js';
-import { type ControlPlane, startControlPlane } from './control-plane.js';
-import { createWhenAdmitted, type LoadOptions, waitUntilWorking } from './load.js';
-import type { KeyPair } from './pki.js';
+import type { KubeObject } from '../src/kube/objects.js';
+import { type ClusterOptions, type ClusterParts, LabCluster, startCluster } from './cluster.js';
 import { CaInjector } from './stand-ins/cainjector.js';
 import { CertManager } from './stand-ins/cert-manager.js';
+import { Elections } from './stand-ins/elections.js';
 import { Kubelet } from './stand-ins/kubelet.js';
 import { Webhooks } from './stand-ins/webhooks.js';
-import { World } from './stand-ins/world.js';
-import { waitFor } from './wait.js';
-import type { Informer, WatchOptions } from './watch.js';
-import { KEEP } from './wipe.js';
 
-export interface LabOptions {
-  /** The product user's token. Default: random. */
-  token?: string;
+export interface LabOptions extends ClusterOptions {
   /** From when a pod's Secrets exist until it is Ready. Default: 100. */
   podStartMs?: number;
   /** From when a pod is deleted until it is gone. Default: 50. */
   podStopMs?: number;
-  /** More flags for kube-apiserver. */
-  apiServerArgs?: string[];
 }
-
-export interface KubeconfigOptions {
-  server?: string;
-  context?: string;
-  token?: string;
-}
-
-const RBAC = 'rbac.authorization.k8s.io';
-const PRODUCT_BINDING = {
-  apiVersion: `${RBAC}/v1`,
-  kind: 'ClusterRoleBinding',
-  metadata: { name: 'lab:pawl', labels: KEEP },
-  roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: 'cluster-admin' },
-  subjects: [{ apiGroup: RBAC, kind: 'User', name: PRODUCT_USER }],
-};
 
 /** A real control plane on loopback, with stand-ins for what needs containers. */
-export class Lab {
-  readonly server: string;
-  /** The API server's CA, in PEM. */
-  readonly ca: string;
-  readonly servingCertificate: KeyPair;
-  /** As the administrator, who is not audited. */
-  readonly kube: KubeClient;
-  readonly adminKubeconfig: string;
-  /** As the product's user, who is. */
-  readonly productKube: KubeClient;
-  readonly kubeconfig: string;
-  readonly audit: Audit;
-  /** The watches and control loops that stand-ins share. They end with the lab. */
-  readonly world: World;
+export class Lab extends LabCluster {
   readonly kubelet: Kubelet;
-  readonly webhooks: Webhooks;
-  readonly certManager: CertManager;
-  private readonly injector: CaInjector;
+  readonly webhooks = new Webhooks(this.world);
+  readonly certManager = new CertManager(this.world);
+  readonly elections = new Elections(this.world);
+  private readonly injector = new CaInjector(this.world, this.certManager.certificates);
 
-  constructor(
-    readonly dir: string,
-    readonly token: string,
-    private readonly controlPlane: ControlPlane,
-    { podStartMs = 100, podStopMs = 50 }: LabOptions,
-  ) {
-    const { admin } = controlPlane;
-    this.server = admin.server;
-    this.ca = admin.ca;
-    this.servingCertificate = controlPlane.serving;
-    this.kube = new KubeClient(accessOf(admin));
-    this.adminKubeconfig = controlPlane.adminKubeconfig;
-    this.productKube = new KubeClient(accessOf({ ...admin, token }));
-    this.kubeconfig = this.writeKubeconfig();
-    this.audit = new Audit(pathsIn(dir).auditLog);
-    this.world = new World(this.kube);
+  constructor(parts: ClusterParts, { podStartMs = 100, podStopMs = 50 }: LabOptions) {
+    super(parts);
     this.kubelet = new Kubelet(this.world, podStartMs, podStopMs);
-    this.webhooks = new Webhooks(this.world);
-    this.certManager = new CertManager(this.world);
-    this.injector = new CaInjector(this.world, this.certManager.certificates);
-    process.on('exit', this.removeDir);
-  }
-
-  /** Writes a new kubeconfig file, by default for the product's user, and returns its path. */
-  writeKubeconfig({ server = this.server, context, token = this.token }: KubeconfigOptions = {}): string {
-    const path = join(this.dir, `${randomUUID()}.kubeconfig`);
-    writeFileSync(path, kubeconfigOf({ server, ca: this.ca, token }, context), { mode: 0o600 });
-    return path;
-  }
-
-  watch<T extends KubeObject = KubeObject>(type: KubeType, options?: WatchOptions): Informer<T> {
-    return this.world.watch<T>(type, options);
-  }
-
-  /** Creates the objects in order, as clusterctl does, and waits until they work. */
-  async load(objects: KubeObject[], { fieldManager = 'clusterctl', wait = true }: LoadOptions = {}): Promise<void> {
-    const created: KubeObject[] = [];
-    for (const object of objects) created.push(await createWhenAdmitted(this.kube, object, fieldManager));
-    if (wait) await this.waitUntilWorking(created);
-  }
-
-  /** Waits for these objects' rollouts, certificates and CA bundles. */
-  waitUntilWorking(objects: KubeObject[]): Promise<void> {
-    return waitUntilWorking(this.world, this.injector, objects);
   }
 
   /** Takes back every fault and hook that a test has set on the stand-ins. */
@@ -116,51 +31,25 @@ export class Lab {
     this.kubelet.unpullable.clear();
     this.kubelet.crashing.clear();
     this.certManager.failingIssuers.clear();
+    this.elections.losing.clear();
     this.webhooks.wrongCertificate.clear();
     this.webhooks.admit = undefined;
     this.webhooks.convert = undefined;
   }
 
-  /** Kills the API server, and returns once a new one is ready on the same port. */
-  async restartApiServer(whileDown: () => void | Promise<void> = () => {}): Promise<void> {
-    await this.controlPlane.restartApiServer(whileDown);
-    this.world.wake();
+  startNode(egressSocket: string): Promise<void> {
+    return this.webhooks.listen(egressSocket);
   }
 
-  async stop(): Promise<void> {
-    this.world.stop();
+  protected stopNode(): void {
     this.webhooks.stop();
-    await this.controlPlane.stop();
-    this.kube.access.close();
-    this.productKube.access.close();
-    process.off('exit', this.removeDir);
-    this.removeDir();
   }
 
-  private readonly removeDir = () => rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
-}
-
-export async function startLab(options: LabOptions = {}): Promise<Lab> {
-  const dir = await mkdtemp(join(tmpdir(), 'pawl-lab-'));
-  const { token = randomUUID(), apiServerArgs = [] } = options;
-  const paths = pathsIn(dir);
-  const controlPlane = await startControlPlane({ dir, productToken: token, apiServerArgs, ...paths }).catch((error) => {
-    rmSync(dir, { recursive: true, force: true });
-    throw error;
-  });
-  const lab = new Lab(dir, token, controlPlane, options);
-  try {
-    await lab.webhooks.listen(paths.egressSocket);
-    await lab.kube.create(PRODUCT_BINDING, { fieldManager: 'lab' });
-    const account = { apiVersion: 'v1', kind: 'ServiceAccount', namespace: 'default', name: 'default' };
-    await waitFor('kube-controller-manager to start', () => lab.kube.get(account));
-    return lab;
-  } catch (error) {
-    await lab.stop();
-    throw error;
+  protected hasCa(object: KubeObject): Promise<boolean> {
+    return this.injector.hasInjected(object);
   }
 }
 
-function pathsIn(dir: string) {
-  return { auditLog: join(dir, 'audit.log'), egressSocket: join(dir, 'egress.sock') };
+export function startLab(options: LabOptions = {}): Promise<Lab> {
+  return startCluster(options, (parts) => new Lab(parts, options));
 }

@@ -2,7 +2,7 @@ import type { KubeClient } from '../src/kube/client.js';
 import { hasStatus, isRejection } from '../src/kube/errors.js';
 import { conditionOf, dig, type KubeObject, nameOf, refOf } from '../src/kube/objects.js';
 import { CRD, DEPLOYMENT } from '../src/kube/types.js';
-import { type CaInjector, wantsCa } from './stand-ins/cainjector.js';
+import { wantsCa } from './stand-ins/cainjector.js';
 import { CERTIFICATE } from './stand-ins/cert-manager.js';
 import type { World } from './stand-ins/world.js';
 import { waitFor } from './wait.js';
@@ -29,7 +29,11 @@ export async function createWhenAdmitted(kube: KubeClient, object: KubeObject, f
 }
 
 /** Waits until the Deployments among `objects` have rolled out, their Certificates are issued and their CAs injected. */
-export async function waitUntilWorking(world: World, injector: CaInjector, objects: KubeObject[]): Promise<void> {
+export async function waitUntilWorking(
+  world: World,
+  hasCa: (object: KubeObject) => Promise<boolean>,
+  objects: KubeObject[],
+): Promise<void> {
   for (const object of objects.filter((each) => each.kind in READY)) {
     await waitFor(
       () => [`${nameOf(object)} to be ready`, ...world.errors()].join('; '),
@@ -42,7 +46,7 @@ export async function waitUntilWorking(world: World, injector: CaInjector, objec
   for (const object of objects.filter(wantsCa)) {
     await waitFor(
       () => [`a CA to be injected into ${nameOf(object)}`, ...world.errors()].join('; '),
-      () => injector.hasInjected(object),
+      () => hasCa(object),
     );
   }
 }

@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
 import { findProgram } from '../src/lib/tools/install.js';
 import type { Program } from '../src/lib/tools/program.js';
 
@@ -9,21 +11,19 @@ const JQ_VERSION = '1.8.1';
 /** Trades memory for processor time, which is what a test machine lacks. */
 export const GO_TUNING = { env: { GOGC: '300', GOMEMLIMIT: '1200MiB' } };
 
-function kubernetes(name: string, condaPackage: string): Program {
+function kubernetes(name: string, condaPackage: string, version = KUBERNETES_VERSION): Program {
   return {
     name,
-    version: KUBERNETES_VERSION,
+    version,
     condaPackage,
     release: ({ os, arch }) => {
-      const file = `v${KUBERNETES_VERSION}/bin/${os}/${arch}/${name}`;
+      const file = `v${version}/bin/${os}/${arch}/${name}`;
       return { baseUrl: 'https://dl.k8s.io/release', file, checksums: `${file}.sha256` };
     },
   };
 }
 
 const PROGRAMS = {
-  'kube-apiserver': kubernetes('kube-apiserver', 'kubernetes-server'),
-  'kube-controller-manager': kubernetes('kube-controller-manager', 'kubernetes-server'),
   kubectl: kubernetes('kubectl', 'kubernetes-client'),
   jq: {
     name: 'jq',
@@ -60,4 +60,15 @@ const PROGRAMS = {
 
 export function labProgram(name: keyof typeof PROGRAMS): Promise<string> {
   return findProgram(PROGRAMS[name], { log: console.error });
+}
+
+/** etcd, kube-apiserver and kube-controller-manager. Where a version is asked for, those on PATH do not count. */
+export function controlPlanePrograms(version?: string): Promise<[string, string, string]> {
+  const server = (name: string) => {
+    const folders = (process.env.PATH ?? '').split(delimiter);
+    const PATH = folders.filter((folder) => !version || !existsSync(join(folder, name))).join(delimiter);
+    const options = { log: console.error, env: { ...process.env, PATH } };
+    return findProgram(kubernetes(name, 'kubernetes-server', version), options);
+  };
+  return Promise.all([labProgram('etcd'), server('kube-apiserver'), server('kube-controller-manager')]);
 }

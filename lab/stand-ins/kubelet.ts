@@ -1,6 +1,6 @@
-import { dig, nameOf, refOf } from '../../src/kube/objects.js';
-import { send } from '../../src/kube/transport.js';
+import { dig } from '../../src/kube/objects.js';
 import { ignoreGone, type Reconciler, settleAll } from '../reconciler.js';
+import { bindPod, removePod, reportPod } from './pod-requests.js';
 import { type ContainerPhase, type PodState, podStatusOf } from './pod-status.js';
 import { watchedSet } from './switches.js';
 import type { Container, Pod, World } from './world.js';
@@ -16,7 +16,6 @@ interface Progress {
   reported?: string;
 }
 
-const NODE_NAME = 'lab-node';
 const PULL_BACKOFF_MS = 1_000;
 const FIRST_RESTART_MS = 200;
 
@@ -47,8 +46,7 @@ export class Kubelet {
     if (pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed') return;
     if (pod.spec.nodeName) return this.report(pod, progress, this.stateOf(pod, progress));
     if (progress.bound) return;
-    const target = { kind: 'Node', name: NODE_NAME };
-    await this.request('POST', pod, ['binding'], { kind: 'Binding', metadata: { name: pod.metadata.name }, target });
+    await bindPod(this.world, pod);
     progress.bound = true;
   }
 
@@ -92,15 +90,13 @@ export class Kubelet {
     if (pod.status?.phase === 'Running') {
       await this.report(pod, progress, uniformState(pod, 'Completed', progress.restarts));
     }
-    await this.request('DELETE', pod, [], { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } });
+    await removePod(this.world, pod);
   }
 
   private async report(pod: Pod, progress: Progress, state: PodState): Promise<void> {
     const summary = JSON.stringify([state, pod.spec.containers.map(({ image }) => image)]);
     if (progress.reported === summary) return;
-    const patch = { metadata: { uid: pod.metadata.uid }, status: podStatusOf(pod, state) };
-    const options = { subresource: 'status', fieldManager: 'kubelet' } as const;
-    this.world.pods.observe(await this.world.kube.patch<Pod>(refOf(pod), 'merge', patch, options));
+    await reportPod(this.world, pod, podStatusOf(pod, state));
     progress.reported = summary;
   }
 
@@ -109,11 +105,6 @@ export class Kubelet {
     if (Date.now() >= time) return true;
     this.reconciler.triggerAt(time);
     return false;
-  }
-
-  private request(method: 'POST' | 'DELETE', pod: Pod, rest: string[], body: unknown): Promise<unknown> {
-    const path = ['api', 'v1', 'namespaces', pod.metadata.namespace ?? '', 'pods', pod.metadata.name, ...rest];
-    return send(this.world.kube.access, { method, path, body, subject: nameOf(pod) });
   }
 }
 

@@ -8,6 +8,8 @@ export type ContainerPhase =
   | 'ErrImagePull'
   | 'ImagePullBackOff'
   | 'CrashLoopBackOff'
+  /** Running, but failing its readiness probe. */
+  | 'Unready'
   | 'Running'
   | 'StartError'
   | 'Error'
@@ -63,7 +65,7 @@ function containerStatusOf(container: Container, phase: ContainerPhase, restarts
     image,
     imageID: UNPULLED.includes(phase) ? '' : `${image.replace(/(:[^/:@]+)?(@.*)?$/, '')}@sha256:${digest}`,
     ready: phase === 'Running',
-    started: phase === 'Running',
+    started: phase === 'Running' || phase === 'Unready',
     restartCount: UNPULLED.includes(phase) ? 0 : restarts,
     state: stateOf(container, phase),
     lastState: phase === 'CrashLoopBackOff' ? stateOf(container, 'Error') : {},
@@ -74,6 +76,7 @@ function stateOf({ name, image, command }: Container, reason: ContainerPhase): J
   const times = { startedAt: timestamp(), finishedAt: timestamp() };
   const notFound = `failed to pull and unpack image "${image}": not found`;
   switch (reason) {
+    case 'Unready':
     case 'Running':
       return { running: { startedAt: timestamp() } };
     case 'Completed':

@@ -3,10 +3,8 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { Duplex } from 'node:stream';
 import { json } from 'node:stream/consumers';
 import { createSecureContext, TLSSocket } from 'node:tls';
-import type { KubeObject } from '../../src/kube/objects.js';
-import { SERVICE } from '../../src/kube/types.js';
 import { issueCertificate, type KeyPair } from '../pki.js';
-import type { Informer } from '../watch.js';
+import { Services } from '../services.js';
 import { webhookCaOf } from './cert-manager.js';
 import {
   type AdmissionRequest,
@@ -19,14 +17,6 @@ import {
 } from './reviews.js';
 import { watchedSet } from './switches.js';
 import { keyPairOf, type Pod, type World } from './world.js';
-
-interface Service extends KubeObject {
-  spec: {
-    clusterIP?: string;
-    selector?: Record<string, string>;
-    ports?: { port: number; targetPort?: number | string }[];
-  };
-}
 
 interface Connection {
   /** `clusterIP:port`. */
@@ -46,7 +36,7 @@ export class Webhooks {
   convert: Convert | undefined;
   /** Services, as `namespace/name`, that serve a certificate from a CA that nobody trusts. */
   readonly wrongCertificate = watchedSet<string>(() => this.dropOutdatedConnections());
-  private readonly services: Informer<Service>;
+  private readonly services: Services;
   private readonly connections = new Map<Duplex, Connection>();
   private readonly tunnels = createServer();
   private readonly server = createServer((request, response) => {
@@ -54,7 +44,7 @@ export class Webhooks {
   });
 
   constructor(private readonly world: World) {
-    this.services = world.watch<Service>(SERVICE);
+    this.services = new Services(world);
     // Closing an idle connection could race with a call on it, and fail a write for no reason.
     this.server.keepAliveTimeout = 0;
     this.tunnels.on('connect', (request, socket) => {
@@ -72,19 +62,8 @@ export class Webhooks {
     for (const socket of this.connections.keys()) socket.destroy();
   }
 
-  private backendOf(address: string): { service: Service; pod: Pod } | undefined {
-    const [ip, port] = address.split(':');
-    const service = this.services.list().find(({ spec }) => spec.clusterIP === ip);
-    const target = service?.spec.ports?.find((each) => each.port === Number(port))?.targetPort;
-    if (!service?.spec.selector || target === undefined) return undefined;
-    const listens = ({ spec }: Pod) =>
-      typeof target === 'number' || spec.containers.some(({ ports }) => ports?.some(({ name }) => name === target));
-    const pod = this.world.servingPods(service.spec.selector, service.metadata.namespace).find(listens);
-    return pod && { service, pod };
-  }
-
   private async connect(address: string, socket: Duplex): Promise<void> {
-    const backend = this.backendOf(address);
+    const backend = this.services.backendOf(address);
     if (!backend) return void socket.end('HTTP/1.1 503 connection refused\r\n\r\n');
     const { name, namespace } = backend.service.metadata;
     const service = `${namespace}/${name}`;
@@ -120,7 +99,7 @@ export class Webhooks {
 
   private async answer(incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
     const connection = this.connections.get(incoming.socket);
-    if (!connection || !this.backendOf(connection.address)) return void incoming.socket.destroy();
+    if (!connection || !this.services.backendOf(connection.address)) return void incoming.socket.destroy();
     const call = { service: connection.service, path: incoming.url?.split('?')[0] ?? '' };
     const review = (await json(incoming)) as Review;
     const response =

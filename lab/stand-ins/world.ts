@@ -10,18 +10,23 @@ export interface Container {
   image: string;
   command?: string[];
   args?: string[];
-  ports?: { name?: string }[];
+  env?: { name: string; value?: string; valueFrom?: { fieldRef?: { fieldPath: string } } }[];
+  ports?: { name?: string; containerPort: number }[];
+  volumeMounts?: { name: string; mountPath: string }[];
+  readinessProbe?: { httpGet?: { path: string; port: number | string }; initialDelaySeconds?: number };
 }
 
 export interface Pod extends KubeObject {
   spec: {
     nodeName?: string;
     restartPolicy?: string;
+    serviceAccountName?: string;
+    terminationGracePeriodSeconds?: number;
     containers: Container[];
     initContainers?: Container[];
-    volumes?: { secret?: { secretName: string; optional?: boolean } }[];
+    volumes?: { name: string; secret?: { secretName: string; optional?: boolean } }[];
   };
-  status?: { phase?: string };
+  status?: { phase?: string; podIP?: string };
 }
 
 export interface Secret extends KubeObject {

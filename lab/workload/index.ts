@@ -182,8 +182,11 @@ export class Workload extends Site {
     );
     for (const deployment of deployments.filter((each) => !isPaused(each))) {
       const unstable = textOf(controlPlane, 'status', 'version') !== version;
-      const skewed = minorOf(textOf(deployment, 'spec', 'template', 'spec', 'version')) !== minorOf(version);
-      const failed = unstable ? 'ControlPlaneIsStable' : skewed && 'KubeadmVersionSkew';
+      const own = textOf(deployment, 'spec', 'template', 'spec', 'version');
+      const failed =
+        (unstable && 'ControlPlaneIsStable') ||
+        (minorOf(own) !== minorOf(version) && 'KubeadmVersionSkew') ||
+        (this.options.topology && own !== version && 'ControlPlaneVersionSkew');
       await rolloutOf(deployment).advance(failed ? `"${failed}" preflight check failed` : undefined);
     }
     for (const pool of pools.filter((each) => !isPaused(each))) await this.pools.advance(pool.metadata.name);

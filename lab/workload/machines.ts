@@ -99,14 +99,30 @@ export class Rollout {
     const { site, machines, outdated, desired } = this;
     const deleting = machines.find(({ metadata }) => metadata.deletionTimestamp);
     if (deleting) return this.drain(deleting);
-    const pending = machines.find((machine) => !hasNode(machine));
-    if (pending) return outdated.includes(pending) ? site.remove('Machine', pending.metadata.name) : this.join(pending);
-    const surplus = machines.length > desired && (outdated[0] ?? machines[0]);
-    if (surplus) return site.remove('Machine', surplus.metadata.name);
+    const pending = machines.filter((machine) => !hasNode(machine));
+    const surplus = machines.length > desired ? this.nextToGo() : undefined;
+    if (surplus && pending.every((machine) => machine === surplus)) {
+      if (!site.faults.preflight.includes(this.name)) return site.remove('Machine', surplus.metadata.name);
+      this.held = objection;
+    }
+    // A MachineDeployment scales down an old MachineSet's unavailable Machines first. A control plane does nothing
+    // while a Machine other than the one that it would remove has no Node.
+    const [waiting] = pending;
+    const abandoned = this.owner.kind === 'MachineDeployment' && pending.find((each) => outdated.includes(each));
+    if (abandoned) return site.remove('Machine', abandoned.metadata.name);
+    if (waiting) return this.join(waiting);
+    if (surplus) return;
     const strategy = dig(this.owner, 'spec', 'rollout', 'strategy') ?? dig(this.owner, 'spec', 'strategy');
     if (machines.length === desired && (outdated.length === 0 || textOf(strategy, 'type') === 'OnDelete')) return;
     this.held = objection;
     if (!objection) await this.make();
+  }
+
+  /** As a control plane chooses: a marked Machine before others, an outdated one before others, and then the oldest. */
+  private nextToGo(): KubeObject | undefined {
+    const { outdated, machines } = this;
+    const isMarked = ({ metadata }: KubeObject) => metadata.annotations?.[`${CORE}/delete-machine`] !== undefined;
+    return outdated.find(isMarked) ?? machines.find(isMarked) ?? outdated[0] ?? machines[0];
   }
 
   private async make(): Promise<void> {

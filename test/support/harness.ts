@@ -18,8 +18,8 @@ import { createWorker } from '../../src/service/temporal/worker.js';
 const root = fileURLToPath(new URL('../..', import.meta.url));
 
 /** A lab, a Temporal server, and ways to start workers and runs. The cluster's name is `lab`. */
-export async function startHarness(labOptions = {}) {
-  const [lab, temporal] = await Promise.all([startLab(labOptions), startTemporal()]);
+export async function startHarness(labOptions = {}, start = startLab) {
+  const [lab, temporal] = await Promise.all([start(labOptions), startTemporal()]);
   const logs = [];
   const log = pino({ level: 'debug' }, { write: (line) => logs.push(line) });
   installRuntime(log);

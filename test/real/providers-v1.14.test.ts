@@ -1,0 +1,60 @@
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { TO_1_14 } from '../../lab/real/releases.js';
+import {
+  ALL_LEADERS,
+  expectScalingAndNoRoll,
+  machineIds,
+  providersAt,
+  runKilledInEachStep,
+  startManagement,
+} from './support.js';
+
+const { from, to, kubernetes } = TO_1_14;
+
+describe.each(Object.values(kubernetes))(`Cluster API ${from} to ${to} on Kubernetes %s`, (version) => {
+  let management;
+  let clusters;
+  let machines;
+  beforeAll(async () => {
+    management = await startManagement(TO_1_14, version);
+    clusters = await management.twoClusters();
+    machines = await machineIds(clusters);
+  });
+  afterAll(() => management?.lab.stop());
+
+  it('is finished by the same command, though that is killed in each step', async () => {
+    const apply = ['upgrade', 'apply', '--config', management.config, ...providersAt(to)];
+    const { result, steps } = await runKilledInEachStep(management.lab, apply, management.env);
+    expect(await management.leaders()).toEqual(ALL_LEADERS);
+    expect(result).toMatchObject({ outcome: 'done', warnings: [] });
+    expect(steps).toEqual([
+      'pull-images',
+      'cert-manager/verify',
+      ...['migrate', 'scale-down', 'delete', 'install', 'verify', 'inventory'].map((name) => `hop-1/${name}`),
+      'hold',
+      'release',
+    ]);
+    expect(await management.versions()).toEqual([to]);
+  });
+
+  it('has rolled no Machine, and each cluster can be scaled up and down', async () => {
+    await expectScalingAndNoRoll(clusters, machines);
+  });
+
+  it('is rolled back, and the old pods lead when that is done', async () => {
+    machines = await machineIds(clusters);
+    expect((await management.pawl('rollback', '--hold', '0s')).outcome).toBe('done');
+    expect(await management.leaders()).toEqual(ALL_LEADERS);
+    expect(await management.versions()).toEqual([from]);
+    await Promise.all(clusters.map((cluster) => cluster.scale({ workers: 2 })));
+    expect(await machineIds(clusters)).toEqual(expect.arrayContaining(machines));
+  });
+
+  it('is then made by clusterctl, after which pawl has nothing to do', async () => {
+    await management.clusterctl('upgrade', 'apply', '--wait-providers', ...providersAt(to));
+    expect(await management.versions()).toEqual([to]);
+    await Promise.all(clusters.map((cluster) => cluster.scale({ workers: 3 })));
+    const again = await management.pawl('upgrade', 'apply', '--config', management.config, ...providersAt(to));
+    expect(again.outcome).toBe('nothingToDo');
+  });
+});
