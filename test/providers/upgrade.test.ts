@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { startFaultProxy } from '../../lab/fault-proxy.js';
 import { byKey, PROVIDER, snapshot } from '../../lab/golden.js';
 import { resetSamples, sampleImage } from '../../lab/samples/index.js';
 import { openCrd } from '../../lab/samples/parts.js';
@@ -147,22 +148,37 @@ describe('an upgrade', () => {
     expect(await samples.inventory()).toMatchObject({ 'cluster-api': 'v1.10.1' });
   });
 
-  test('is not done until old objects can be converted, and the new pod leads (cluster-api#6856)', async () => {
+  test('is not done until the new pod leads, even with no hold, and old objects can be converted (cluster-api#6856)', async () => {
     await samples.prepare();
-    const { kube, webhooks } = samples.lab;
+    const { kube, webhooks, elections } = samples.lab;
     await kube.create(cluster('web'));
-    const lease = { ...LEASE, metadata: { name: 'controller-leader-election-capi', namespace: 'capi-system' } };
-    const elect = async () => {
-      const [pod] = await kube.list(POD, { namespace: 'capi-system' });
-      await kube.patch(refOf(lease), 'apply', { ...lease, spec: { holderIdentity: `${pod.metadata.name}_1f0c` } });
-    };
-    await elect();
+    elections.losing.add(sampleImage('cluster-api', 'v1.11.0'));
     webhooks.convert = () => Promise.reject(new Error('a broken conversion'));
-    const run = await samples.start(core('v1.11.0', { hold: '1s' }));
-    await run.until(({ step, waiting }) => step?.id === 'hop-1/verify' && waiting?.on.includes('webhook to answer'));
+    const run = await samples.start(core('v1.11.0'));
+    const verifying = (what) =>
+      run.until(({ step, waiting }) => step?.id === 'hop-1/verify' && waiting?.on.includes(what));
+    await verifying('capi-controller-manager to win its leader election');
+    elections.losing.clear();
+    await verifying('webhook to answer');
     webhooks.convert = undefined;
-    await run.until(({ waiting }) => waiting?.on.includes('leader election'));
-    await elect();
+    expect(await run.result()).toMatchObject({ outcome: 'done' });
+    const [[pod], [lease]] = await Promise.all(
+      [POD, LEASE].map((type) => kube.list(type, { namespace: 'capi-system' })),
+    );
+    expect(lease.spec.holderIdentity).toContain(pod.metadata.name);
+  });
+
+  test('blocks where it may not read the leader Lease, and goes on once it may', async () => {
+    const proxy = await startFaultProxy(samples.lab);
+    onTestFinished(() => proxy.stop());
+    await samples.prepare({ cluster: { kubeconfig: proxy.kubeconfig } });
+    proxy.intercept = ({ path }) => (path.includes('/capi-system/leases') ? { fail: 403 } : undefined);
+    const run = await samples.start(core('v1.10.1'));
+    const { blocked, next } = await run.until('blocked');
+    expect(blocked.cause).toMatch(/cannot see whether Deployment capi-system\/capi-controller-manager leads/);
+    expect(next).toContain("Let pawl's user list leases in capi-system.");
+    proxy.intercept = undefined;
+    await run.send('resume');
     expect(await run.result()).toMatchObject({ outcome: 'done' });
   });
 

@@ -1,12 +1,14 @@
 import type { Check } from '../../../api/run.js';
 import type { Crd } from '../../../kube/crds.js';
 import { describePermission, mayDoEverything, missingPermissions, type Permission } from '../../../kube/permissions.js';
+import { isDeployment } from '../../../kube/workloads.js';
 import { HOME } from '../../../run/home.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { issuerCrdNames } from '../cert-manager/issuer-gate.js';
 import type { ObjectIndex } from '../install/installation.js';
 import { orPass, permissionsFor } from '../install/plan/checks.js';
 import { listed } from '../install/plan/describe.js';
+import { leaseNamespaceOf } from '../install/verify/leader.js';
 import type { ProvidersPin } from '../pinned.js';
 
 function may(verbs: string, resource: string, group = '', namespace?: string): Permission[] {
@@ -24,11 +26,16 @@ export async function checkPermissions(
   if (await mayDoEverything(context.kube)) return orPass('permissions', [], passed);
   const providers = pin.hops.flat();
   const gated = pin.certManager ? [...(await issuerCrdNames(context.kube)), 'certificaterequests.cert-manager.io'] : [];
+  const installed = [...providers, ...pin.revivals, ...(pin.certManager ? [pin.certManager] : [])];
+  const elections = installed.flatMap(({ objects }) =>
+    objects.filter(isDeployment).flatMap((each) => leaseNamespaceOf(each) ?? []),
+  );
   const missing = await missingPermissions(context.kube, [
     ...may('get create update', 'configmaps', '', HOME),
     ...may('get list create delete', 'secrets', '', HOME),
     ...may('get create update delete', 'leases', 'coordination.k8s.io', HOME),
     ...may('list', 'pods'),
+    ...elections.flatMap((namespace) => may('list', 'leases', 'coordination.k8s.io', namespace)),
     ...(pin.provesIssuing
       ? ['issuers', 'certificates'].flatMap((each) => may('create delete', each, 'cert-manager.io', HOME))
       : []),

@@ -1,15 +1,12 @@
 import { formatDuration } from '../../../api/duration.js';
 import type { StepResult } from '../../../api/frame.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { nameOf } from '../../../kube/objects.js';
 import { podsOf, statusesOf } from '../../../kube/readiness.js';
-import type { Pod } from '../../../kube/workloads.js';
 import { pinnedAt } from '../../../run/pin.js';
 import { coreTypeOf } from '../clusters.js';
 import { MACHINES_ROLLED } from '../input.js';
 import { listed } from '../install/plan/describe.js';
-import { awaitsLeadership } from '../install/verify/leader.js';
-import { awaitRollout, type Controller, controllersOf } from '../install/verify/rollout.js';
+import { awaitRollout, controllersOf } from '../install/verify/rollout.js';
 import { type Context, finalInstallations } from '../pinned.js';
 
 const HEALTHY = /^healthy (\d+) (\d+)$/;
@@ -23,7 +20,7 @@ export async function holdHealth(
   if (holdMs > 0) {
     const controllers = await controllersOf(context.kube, finalInstallations(hops));
     const pods = await concurrently(controllers, ({ wanted }) => podsOf(context.kube, wanted));
-    const unwell = (await awaitRollout(context, controllers)) ?? (await awaitLeaders(context, controllers, pods));
+    const unwell = await awaitRollout(context, controllers);
     if (unwell?.state === 'waiting' && HEALTHY.test(context.cursor ?? '')) context.save('');
     if (unwell) return unwell;
 
@@ -39,18 +36,6 @@ export async function holdHealth(
     }
   }
   return { state: 'done', warnings: after === undefined ? await rolledMachines(context) : [] };
-}
-
-async function awaitLeaders(
-  { kube }: Context,
-  controllers: Controller[],
-  pods: Pod[][],
-): Promise<StepResult | undefined> {
-  for (const [index, { wanted }] of controllers.entries()) {
-    if (await awaitsLeadership(kube, wanted, pods[index] ?? []))
-      return { state: 'waiting', on: `${nameOf(wanted)} to win its leader election`, object: nameOf(wanted) };
-  }
-  return undefined;
 }
 
 /** Both times are the API server's, so the worker's clock plays no part. */

@@ -1,21 +1,57 @@
+/** A controller is Ready long before it reconciles: it first waits out the Lease of the pod that it replaced. */
+import type { StepResult } from '../../../../api/frame.js';
 import type { KubeClient } from '../../../../kube/client.js';
 import { hasStatus } from '../../../../kube/errors.js';
-import { dig } from '../../../../kube/objects.js';
+import { type KubeObject, nameOf } from '../../../../kube/objects.js';
+import { podsOf } from '../../../../kube/readiness.js';
 import { LEASE } from '../../../../kube/types.js';
-import { containersOf, type Deployment, type Pod } from '../../../../kube/workloads.js';
+import { type Deployment, type Pod, replicasOf } from '../../../../kube/workloads.js';
 
-/** A manager is Ready long before it reconciles: it first waits out the lease of the pod that it replaced. */
-export async function awaitsLeadership(kube: KubeClient, deployment: Deployment, pods: Pod[]): Promise<boolean> {
-  const args = containersOf(deployment.spec.template.spec).flatMap((container) => container.args ?? []);
-  if (pods.length === 0 || !args.some((arg) => /^--leader-elect(=true)?$/.test(arg))) return false;
-  const { name, namespace } = deployment.metadata;
-  const leases = await kube.list(LEASE, { namespace }).catch((error: unknown) => {
-    if (hasStatus(error, 403)) return [];
-    throw error;
-  });
-  // An identity is the pod's name, an underscore and a random part.
-  const holders = leases.map((lease) => String(dig(lease, 'spec', 'holderIdentity')).split('_')[0] ?? '');
-  return (
-    holders.some((pod) => pod.startsWith(`${name}-`)) && !pods.some(({ metadata }) => holders.includes(metadata.name))
+interface Lease extends KubeObject {
+  spec?: { holderIdentity?: string; renewTime?: string };
+}
+
+const ELECTS = / --(?:leader-elect|enable-leader-election)(?:=(\S+))? /;
+const NAMESPACE = / --leader-elect(?:ion)?(?:-resource)?-namespace[= ](\S+)/;
+const LONGEST_HOST_NAME = 63;
+
+/** Where a controller keeps its Lease; undefined where it elects no leader. */
+export function leaseNamespaceOf(deployment: Deployment): string | undefined {
+  const words = deployment.spec.template.spec.containers.flatMap(({ command, args }) => [command ?? [], args ?? []]);
+  const line = ` ${words.flat().join(' ')} `;
+  const [flag, value = 'true'] = ELECTS.exec(line) ?? [];
+  const namespace = NAMESPACE.exec(line)?.[1];
+  // cert-manager elects by default, and names only the namespace.
+  const elects = flag ? /^(true|t|1)$/i.test(value) : namespace !== undefined;
+  if (!elects || replicasOf(deployment) === 0) return undefined;
+  return namespace && !namespace.includes('$(') ? namespace : deployment.metadata.namespace;
+}
+
+/** Undefined once one of a rolled-out Deployment's pods leads, or where none has to. */
+export async function awaitLeader(kube: KubeClient, deployment: Deployment): Promise<StepResult | undefined> {
+  const namespace = leaseNamespaceOf(deployment);
+  if (!namespace) return undefined;
+  const object = nameOf(deployment);
+  try {
+    const [pods, leases] = await Promise.all([podsOf(kube, deployment), kube.list<Lease>(LEASE, { namespace })]);
+    if (pods.some((pod) => leases.some((lease) => holds(pod, lease)))) return undefined;
+  } catch (error) {
+    if (!hasStatus(error, 403)) throw error;
+    const cause = `pawl cannot see whether ${object} leads: ${(error as Error).message}`;
+    return { state: 'blocked', cause, object, remedy: `Let pawl's user list leases in ${namespace}.` };
+  }
+  const remedy = `Read the pod's log, and see who holds its Lease: kubectl get leases -n ${namespace}`;
+  return { state: 'waiting', on: `${object} to win its leader election`, object, remedy };
+}
+
+/** An identity starts with the holder's host name, which is the pod's name unless the pod shares its node's network. */
+export function holds({ metadata, spec, status }: Pod, { spec: lease }: Lease): boolean {
+  const hostName = String(spec.hostname ?? metadata.name).slice(0, LONGEST_HOST_NAME);
+  const named = lease?.holderIdentity && (spec.hostNetwork || lease.holderIdentity.startsWith(hostName));
+  // A container that was restarted finds its own name there, from before. Both times are from the node's clock.
+  const renewedAt = Date.parse(lease?.renewTime ?? '');
+  const renewed = status?.containerStatuses?.every(
+    ({ state }) => renewedAt >= Date.parse(`${state?.running?.startedAt}`),
   );
+  return Boolean(named && renewed && !metadata.deletionTimestamp);
 }

@@ -7,6 +7,7 @@ import { type Deployment, isDeployment, type Pod, replicasOf } from '../../../..
 import type { StepContext } from '../../../../run/operation.js';
 import type { Installation } from '../installation.js';
 import { LiveObjects } from '../live.js';
+import { awaitLeader } from './leader.js';
 
 /** Pods are asked about only once a rollout has had this long, which most never need. */
 const PATIENCE_MS = 2000;
@@ -47,13 +48,18 @@ async function newPodsOf(kube: KubeClient, deployment: Deployment | undefined): 
   return pods.filter((pod) => templateOf(pod) === templateOf(newest));
 }
 
-/** Undefined once every Deployment is rolled out. Blocks early on a pod that cannot pull its image or keeps crashing. */
+/**
+ * Undefined once every Deployment is rolled out and, where it elects a leader, leads. Blocks early on a pod that cannot
+ * pull its image or keeps crashing.
+ */
 export async function awaitRollout(
   context: StepContext<unknown>,
   controllers: Controller[],
 ): Promise<StepResult | undefined> {
   const unfinished = controllers.filter(gapOf);
-  if (!unfinished[0]) return undefined;
+  if (!unfinished[0]) {
+    return (await concurrently(controllers, async ({ live }) => live && awaitLeader(context.kube, live))).find(Boolean);
+  }
   const waiting: StepResult = { state: 'waiting', on: `${nameOf(unfinished[0].wanted)}: ${gapOf(unfinished[0])}` };
   const since = firstLook.get(context) ?? performance.now();
   firstLook.set(context, since);

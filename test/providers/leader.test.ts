@@ -1,0 +1,36 @@
+import { expect, it } from 'vitest';
+import { holds, leaseNamespaceOf } from '../../src/upgrades/providers/install/verify/leader.js';
+
+it.each([
+  [['--leader-elect'], 'own'],
+  [['--v=2', '--leader-elect=true'], 'own'],
+  [['--enable-leader-election'], 'own'],
+  [['--leader-election-namespace=kube-system'], 'kube-system'],
+  [['--leader-elect', '--leader-elect-namespace', 'other'], 'other'],
+  [['--leader-election-namespace=$(POD_NAMESPACE)'], 'own'],
+  [['--leader-elect=false', '--leader-election-namespace=kube-system'], undefined],
+  [['--leader-elect-lease-duration=1m'], undefined],
+  [[], undefined],
+])('a controller with %j keeps its Lease in %s', (args, namespace) => {
+  const deployment = { metadata: { namespace: 'own' }, spec: { template: { spec: { containers: [{ args }] } } } };
+  expect(leaseNamespaceOf(deployment)).toBe(namespace);
+});
+
+const [BEFORE, STARTED, AFTER] = ['11:59:59.900000', '12:00:00', '12:00:00.100000'].map(
+  (time) => `2030-01-01T${time}Z`,
+);
+
+it.each([
+  ['its own name', 'capi-5d-abcde_1f0c', AFTER, {}, true],
+  ["cert-manager's form of it", 'capi-5d-abcde-external-cert-manager-controller', AFTER, {}, true],
+  ["the old pod's name", 'capi-4c-fghij_1f0c', AFTER, {}, false],
+  ['no holder', '', AFTER, {}, false],
+  ['its name from before a restart', 'capi-5d-abcde_1f0c', BEFORE, {}, false],
+  ["its node's name, on the host's network", 'node-1_1f0c', AFTER, { hostNetwork: true }, true],
+  ["the same from the old pod's time", 'node-1_1f0c', BEFORE, { hostNetwork: true }, false],
+])('a pod leads or not by a Lease with %s', (_, holderIdentity, renewTime, spec, leads) => {
+  const status = { containerStatuses: [{ state: { running: { startedAt: STARTED } } }] };
+  expect(holds({ metadata: { name: 'capi-5d-abcde' }, spec, status }, { spec: { holderIdentity, renewTime } })).toBe(
+    leads,
+  );
+});
