@@ -74,6 +74,8 @@ export interface Progress {
   total: number;
   /** What is counted, such as `machines replaced`. */
   unit: string;
+  /** The same by part, such as `control plane` and `workers`. */
+  parts?: { name: string; done: number; total: number }[];
 }
 
 export interface Blockage {

@@ -1,5 +1,5 @@
 import { formatDuration } from '../api/duration.js';
-import type { RunStatus, RunView } from '../api/run.js';
+import type { Progress as Counts, RunStatus, RunView } from '../api/run.js';
 import { printable } from '../terminal/output.js';
 
 const MARKS = { done: '✓', current: '▸', todo: ' ' };
@@ -18,8 +18,13 @@ export interface Screen {
 }
 
 export function waitingText({ on, progress, failing }: NonNullable<RunView['waiting']>): string {
-  const count = progress ? ` (${progress.done} of ${progress.total} ${progress.unit})` : '';
-  return `${failing ? 'trying again after' : 'waiting on'}: ${on}${count}`;
+  const wait = `${failing ? 'trying again after' : 'waiting on'}: ${on}`;
+  if (!progress) return wait;
+  return progress.parts?.length ? `${countsOf(progress)}; ${wait}` : `${wait} (${countsOf(progress)})`;
+}
+
+function countsOf({ done, total, unit, parts = [] }: Counts): string {
+  return parts.map((part) => `${part.name} ${part.done} of ${part.total}`).join(', ') || `${done} of ${total} ${unit}`;
 }
 
 /** What a command is at: a live list of steps on a terminal, and a line for each piece of news elsewhere. */
@@ -28,7 +33,7 @@ export class Progress {
   private readonly said = new Set<string>();
   private status: RunStatus | undefined;
   private activity: string | undefined;
-  private lastWait = { text: '', at: 0 };
+  private lastWait = { news: '', at: 0 };
   private drawn = 0;
   private clock: NodeJS.Timeout | undefined;
 
@@ -73,11 +78,12 @@ export class Progress {
     steps.forEach(({ id, title, state }, index) => {
       if (state !== 'todo') this.noteOnce(`[${index + 1}/${steps.length}] ${title}`, `${run}/${mode}/${id}`);
     });
-    const text = waiting ? waitingText(waiting) : '';
-    if (waiting && (text !== this.lastWait.text || Date.now() - this.lastWait.at > REPEAT_WAIT_MS)) {
-      this.lastWait = { text, at: Date.now() };
-      this.note(`  ${text}, since ${waiting.since}`);
-    }
+    if (!waiting) return;
+    // Where there is a count, only that is news: a Machine's conditions change every few seconds.
+    const news = `${step?.id} ${waiting.progress ? countsOf(waiting.progress) : waitingText(waiting)}`;
+    if (news === this.lastWait.news && Date.now() - this.lastWait.at < REPEAT_WAIT_MS) return;
+    this.lastWait = { news, at: Date.now() };
+    this.note(`  ${waitingText(waiting)}, since ${waiting.since}`);
   }
 
   /** Leaves the steps on the screen, and makes ready for another run. */

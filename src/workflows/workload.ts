@@ -49,17 +49,17 @@ function deadlineOf({ input, settings }: WorkloadBrief): number {
 
 function steps(brief: WorkloadBrief): Step[] {
   const { hops, topology } = brief.plan.details;
-  const rolls = hops.flatMap(({ version, changesVersion }, hop): Step[] => {
+  const rolls = hops.flatMap(({ version, changesVersion, changesMinor = changesVersion }, hop): Step[] => {
     const step = (name: string, title: string) => ({
       id: `hop-${hop + 1}/${name}`,
       title: hops.length > 1 ? `Hop ${hop + 1} of ${hops.length}, ${version}: ${title}` : title,
       args: { hop },
       deadlineMs: deadlineOf(brief),
     });
-    // Between a control plane's new version and their own, workers can neither scale up nor heal.
-    const workers = changesVersion
-      ? ({ stops: 'never' } as const)
-      : ({ stops: 'anywhere', disruptive: !topology } as const);
+    // Between a control plane's new minor and their own, workers can neither scale up nor heal. The same goes for any
+    // new version under a ClusterClass, so there only an operator's pause, and no window, comes before them.
+    const stops = changesMinor ? 'never' : topology && changesVersion ? 'before' : 'anywhere';
+    const workers = { stops, disruptive: !changesMinor && !topology } as const;
     return [
       {
         ...step('prepare', topology ? 'See that the cluster is settled' : 'Create the new templates'),

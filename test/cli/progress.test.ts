@@ -48,3 +48,26 @@ it('redraws a list that fits the terminal, and leaves the whole list behind', ()
   progress.end();
   expect(lines).toHaveLength(13);
 });
+
+it("counts a rollout by its parts, and writes no line for each change of a Machine's conditions", () => {
+  const written: string[] = [];
+  const progress = new Progress({ write: (text) => written.push(text) });
+  for (const [done, on] of [
+    [1, 'm2 has no Node'],
+    [1, 'm2 has no Node (booting)'],
+    [1, 'm0 is draining'],
+    [2, 'm3 has no Node'],
+  ]) {
+    const parts = [
+      { name: 'control plane', done, total: 3 },
+      { name: 'workers', done: 0, total: 4 },
+    ];
+    progress.show(
+      statusAt(0, { waiting: { on, since: 'noon', progress: { done, total: 7, unit: 'machines', parts } } }),
+    );
+  }
+  expect(written.slice(1)).toEqual([
+    '  control plane 1 of 3, workers 0 of 4; waiting on: m2 has no Node, since noon\n',
+    '  control plane 2 of 3, workers 0 of 4; waiting on: m3 has no Node, since noon\n',
+  ]);
+});

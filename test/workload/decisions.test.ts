@@ -22,9 +22,13 @@ import {
   guardTemplatesSchema,
   upgradeWorkloadClusterSchema,
 } from '../../src/upgrades/workload/input.js';
+import { reversed, startsOf } from '../../src/upgrades/workload/pinned.js';
+import { rollbackOver } from '../../src/upgrades/workload/plan/predecessor.js';
 import { routeOf } from '../../src/upgrades/workload/plan/route.js';
 import { fateOf } from '../../src/upgrades/workload/steps/retention.js';
 import { assertIsClone, cloneOf } from '../../src/upgrades/workload/templates/clone.js';
+import { sampleOf } from '../../src/upgrades/workload/templates/probe.js';
+import { whyNotBack } from '../../src/upgrades/workload/undo.js';
 
 const SEEDED = { seed: 6, numRuns: 300 };
 const failures = (findings) => findings.checks.filter(({ level }) => level === 'fail').map(({ name }) => name);
@@ -459,4 +463,61 @@ it.each([
 ])('the example %s.json is a valid input', (name, schema) => {
   const input = JSON.parse(readFileSync(new URL(`../../examples/workload/${name}.json`, import.meta.url), 'utf8'));
   expect(schema.parse(input)).toEqual(input);
+});
+
+describe('the way back of a run that supersedes another', () => {
+  const hop = (from, to, more = {}) => ({ templates: [], moves: [{ id: 'a', from, to, ...more }] });
+  const on = (infrastructure, version = 'v1.31.0') => ({ version, infrastructure });
+  const chain = (...hops) => hops.reduce((earlier, next) => ({ ...next, rollback: rollbackOver(next, earlier) }));
+
+  it('ends where the first of any number of runs began, from either end of the last', () => {
+    const names = fc.array(fc.constantFrom('good', 'bad', 'worse'), { minLength: 3, maxLength: 6 });
+    fc.assert(
+      fc.property(names, (all) => {
+        const [move] = reversed(chain(...all.slice(1).map((name, index) => hop(on(all[index]), on(name))))).moves;
+        expect(move.to).toEqual(on(all[0]));
+        for (const name of all.slice(-2)) expect([...startsOf(move), move.to]).toContainEqual(on(name));
+      }),
+      SEEDED,
+    );
+  });
+
+  it('ends at what someone else has set in between', () => {
+    const [move] = reversed(chain(hop(on('good'), on('bad')), hop(on('theirs'), on('new')))).moves;
+    expect(move.to).toEqual(on('theirs'));
+  });
+
+  it("undoes both runs' edits of a provider's pool, the older last", () => {
+    const edit = (path, value) => [{ path: [path], value }];
+    const first = hop(on(), on(), {
+      pool: { edits: edit('image', 'bad'), undo: edit('image', 'good'), replaces: true },
+    });
+    const undo = [...edit('image', 'bad'), ...edit('disk', 1)];
+    const second = hop(on(), on(), {
+      pool: { edits: [...edit('image', 'worse'), ...edit('disk', 2)], undo, replaces: true },
+    });
+    const [{ pool }] = reversed(chain(first, second)).moves;
+    expect(applyEdits({ image: 'worse', disk: 2 }, pool.edits)).toEqual({ image: 'good', disk: 1 });
+  });
+
+  it("is refused where a Machine has joined with the superseded run's version", () => {
+    const [move] = reversed(
+      chain(hop(on('a'), on('b', 'v1.32.0')), hop(on('b', 'v1.32.0'), on('new', 'v1.32.1'))),
+    ).moves;
+    const old = [member('m1', { version: 'v1.31.0' }), member('m2', { version: 'v1.31.0' })];
+    const withThird = (node) => group([...old, member('m3', { node })], { version: 'v1.32.1' });
+    expect(whyNotBack(withThird(true), move)).toMatch(/may already run v1\.32\.0/);
+    expect(whyNotBack(withThird(false), move)).toBeUndefined();
+  });
+});
+
+describe('the trial edit of a template', () => {
+  const type = { apiVersion: 'infrastructure.cluster.x-k8s.io/v1beta2', kind: 'DevMachineTemplate' };
+  const template = (backend) => ({ ...type, metadata: { name: 't' }, spec: { template: { spec: { backend } } } });
+  const [inMemory, docker] = [template({ inMemory: {} }), template({ docker: { customImage: 'node' } })];
+
+  it('is left out where no template has an image, and otherwise made on one that has', () => {
+    expect(sampleOf(type, [inMemory])).toBeUndefined();
+    expect(sampleOf(type, [inMemory, docker])).toBe(docker);
+  });
 });

@@ -1,4 +1,7 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
+import { labProgram } from '../../lab/programs.js';
 import { waitFor } from '../../lab/wait.js';
 import { ensureHome } from '../../src/run/home.js';
 import { readLedger, unguarded, updateLedger, WHOLE_CLUSTER } from '../../src/run/ledger.js';
@@ -74,6 +77,34 @@ describe.concurrent('an upgrade', () => {
     expect(web.made).toHaveLength(4);
   });
 
+  it.each([
+    ['without', false, 'workers'],
+    ['with', true, 'web-workers'],
+  ])('pauses before the workers on a patch hop, %s a ClusterClass', async (_, topology, workers) => {
+    const web = await bench.cluster({ topology, image: false });
+    web.setFaults({ undrainable: ['web-control-plane'] });
+    const run = await web.begin({ version: 'v1.31.9' });
+    await waitFor('the control plane to roll', () => web.made.length > 0);
+    await run.send('pause');
+    web.setFaults({});
+    await run.until('paused');
+    await web.settle();
+    expect(await web.fleet()).toEqual(['web-control-plane v1.31.9', `${workers} v1.31.0`]);
+
+    await run.send('abort');
+    const { outcome, warnings } = await run.result();
+    expect([outcome, warnings.join()]).toEqual([
+      'aborted',
+      expect.stringMatching(
+        topology ? /web-workers is still rolling/ : /workers stays at v1\.31\.0\. The same command/,
+      ),
+    ]);
+    if (topology) await web.settle();
+    else expect((await web.upgrade({ version: 'v1.31.9' })).outcome).toBe('done');
+    expect(await web.fleet()).toEqual(['web-control-plane v1.31.9', `${workers} v1.31.9`]);
+    expect(JSON.stringify((await web.get('Cluster', 'web')).spec)).not.toContain('metadata');
+  });
+
   it('finishes the hop in which its window closes, and starts no other', async () => {
     const web = await bench.cluster();
     web.setFaults({ undrainable: ['web-control-plane'] });
@@ -120,7 +151,15 @@ describe.concurrent('an upgrade', () => {
     web.setFaults({ stale: ['spot'] });
     const run = await web.begin(TO_1_32);
     const { waiting } = await run.until(waitingOn(/MachinePool .*spot still has the kubelet v1\.31\.0/));
-    expect(waiting.progress).toEqual({ done: 1, total: 3, unit: 'machines replaced' });
+    expect(waiting.progress).toEqual({
+      done: 1,
+      total: 3,
+      unit: 'machines replaced',
+      parts: [
+        { name: 'control plane', done: 1, total: 1 },
+        { name: 'workers', done: 0, total: 2 },
+      ],
+    });
     web.setFaults({});
     expect((await run.result()).outcome).toBe('done');
     expect(web.made.slice(1)).toEqual(['spot v1.32.0 node:v1.32.0', 'spot v1.32.0 node:v1.32.0']);
@@ -263,6 +302,53 @@ describe.concurrent('a rollout that goes wrong', () => {
     expect(await web.writes()).not.toContain('patch machinedeployments workers');
   });
 
+  it.each([
+    ['without', false],
+    ['with', true],
+  ])('leaves a Machine with no Node behind by a rollback or a new plan, %s a ClusterClass', async (_, topology) => {
+    const web = await bench.cluster({ controlPlane: 2, deployments: {}, topology });
+    web.setFaults({ unjoinable: ['bad', 'worse'] });
+    const strand = async (image, supersede) => {
+      const run = await web.begin({ image, supersede, ...SOON });
+      return { ...run, id: (await resumeUntil(run, blockedOn(new RegExp(`image ${image} not found`)))).run };
+    };
+    const worse = await strand('worse', (await strand('bad')).id);
+    await worse.send('rollback');
+    expect((await resumeUntil(worse, ({ outcome }) => outcome)).outcome).toBe('rolledBack');
+    expect(await web.fleet()).toEqual(Array(2).fill('web-control-plane v1.31.0 node:v1.31.0'));
+
+    expect((await web.upgrade({ image: 'good', supersede: (await strand('bad')).id })).outcome).toBe('done');
+    expect(await web.fleet()).toEqual(Array(2).fill('web-control-plane v1.31.0 good'));
+    expect((await web.writes()).filter((write) => / machines /.test(write) && !write.startsWith('patch'))).toEqual([]);
+  });
+
+  it("does not mark a Machine that no run of its own made, names the command that does, and gives the controller's objection", async () => {
+    const web = await bench.cluster({ deployments: {} });
+    web.setFaults({ unjoinable: ['bad'] });
+    const first = await web.begin({ image: 'bad' });
+    await first.until(waitingOn(/has no Node/));
+    await first.send('abort');
+    expect((await first.result()).warnings.join()).toContain('upgrade it to an image that works, with --waive settled');
+
+    const run = await web.begin({ image: 'good', waive: ['settled'], ...SOON });
+    const { next } = await resumeUntil(run, blockedOn(/is outdated and has no Node/));
+    expect((await web.writes()).join()).not.toContain(' machines ');
+    web.setFaults({ unjoinable: ['bad'], preflight: ['web-control-plane'] });
+    const [, command] = /kubectl (.*)/.exec(next[0]);
+    await promisify(execFile)(await labProgram('kubectl'), [
+      ...command.split(' '),
+      '--kubeconfig',
+      bench.lab.adminKubeconfig,
+    ]);
+    await resumeUntil(
+      run,
+      blockedOn(/marked for deletion, but KubeadmControlPlane .* has not removed it .*a test says so/),
+    );
+    web.setFaults({ unjoinable: ['bad'] });
+    expect((await resumeUntil(run, ({ outcome }) => outcome)).outcome).toBe('done');
+    expect(await web.fleet()).toEqual(['web-control-plane v1.31.0 good']);
+  });
+
   it('does not fight a tool that reverts its change', async () => {
     const web = await bench.cluster({ deployments: {} });
     const { spec } = await web.get(...CONTROL_PLANE);
@@ -347,7 +433,9 @@ describe.concurrent('a ClusterClass cluster', () => {
     const run = await web.begin({ version: 'v1.33.0', image: 'node:{version}', via: [{ version: 'v1.32.0' }] });
     await run.until(waitingOn(/Machine .*web-workers-\d+ is draining/));
     expect((await web.get('Cluster', 'web')).status.conditions).toMatchObject([{ status: 'True' }]);
-    await expect(run.send('rollback')).rejects.toThrow(/does not let spec\.topology\.version go back/);
+    await expect(run.send('rollback')).rejects.toThrow(
+      /does not let spec\.topology\.version go back.*--supersede workload-/,
+    );
 
     web.setFaults({});
     expect((await run.result()).outcome).toBe('done');

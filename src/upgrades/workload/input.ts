@@ -73,7 +73,8 @@ export interface WorkloadDetails {
   topology: boolean;
   /** The control plane's version at the start. */
   from?: string;
-  hops: { version?: string; changesVersion: boolean }[];
+  /** `changesMinor` is absent from the plans of pawl 0.1.0. */
+  hops: { version?: string; changesVersion: boolean; changesMinor?: boolean }[];
   /** In the order in which they roll. */
   pools: string[];
   concurrency: number;

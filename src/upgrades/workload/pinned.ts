@@ -2,7 +2,7 @@
 import type { KubeObject } from '../../kube/objects.js';
 import type { Edit } from './cluster/edits.js';
 import { type Group, SLOTS } from './cluster/observe.js';
-import { sameVersion } from './cluster/versions.js';
+import { sameMinor, sameVersion } from './cluster/versions.js';
 
 /** What decides whether Cluster API replaces a machine: the version, and the names of its templates. */
 export interface State {
@@ -16,6 +16,8 @@ export interface Move {
   id: string;
   from: State;
   to: State;
+  /** In the rollback of a run that superseded another: what that one had left, where the group may still be. */
+  via?: State;
   /** For a MachinePool: the edits of the provider's pool, and whether they call for new instances. */
   pool?: { edits: Edit[]; undo: Edit[]; replaces: boolean };
   /** A template in `from` was edited in place, so going back to it does not bring the old machines back. */
@@ -31,6 +33,8 @@ export interface VariableChange {
   name: string;
   before: unknown;
   after: unknown;
+  /** As a move's. */
+  via?: unknown[];
 }
 
 export interface Hop {
@@ -40,6 +44,8 @@ export interface Hop {
   /** The clones that the moves name. */
   templates: KubeObject[];
   topology?: { from: string; to: string; variables: VariableChange[]; image?: string };
+  /** For the first hop of a run that supersedes another: the way back to where that one's hop began. */
+  rollback?: Hop;
 }
 
 export interface Pinned {
@@ -68,8 +74,17 @@ export function movesVersion({ from, to }: Move): boolean {
   return !sameVersion(from.version, to.version);
 }
 
+/** Where a group may be before the move is made. */
+export function startsOf({ from, via }: Move): State[] {
+  return via ? [from, via] : [from];
+}
+
+export function movesMinor({ from, to }: Move): boolean {
+  return !sameMinor(from.version, to.version);
+}
+
 export function isChange(move: Move): boolean {
-  return !sameState(move.from, move.to) || move.pool !== undefined || move.varies === true;
+  return startsOf(move).some((state) => !sameState(state, move.to)) || move.pool !== undefined || move.varies === true;
 }
 
 export function hopChanges({ moves, topology }: Hop): boolean {
@@ -86,8 +101,14 @@ export function describeState({ version, infrastructure, bootstrap }: State): st
   return [version, infrastructure, bootstrap].filter(Boolean).join(', ') || 'no version';
 }
 
-/** The same hop, the other way round. */
-export function reversed({ moves, topology }: Hop): Hop {
+/** A superseding run starts from another's rollout, whose own start it knows only from that run's plan. */
+export function knowsWhereItBegan({ superseding, hops }: Pinned, index: number): boolean {
+  return !superseding || index > 0 || hops[0]?.rollback !== undefined;
+}
+
+/** The way back to where a hop began. */
+export function reversed({ moves, topology, rollback }: Hop): Hop {
+  if (rollback) return rollback;
   return {
     version: moves[0]?.from.version,
     templates: [],

@@ -1,23 +1,38 @@
 /** Says whether a run can stop or turn back from where the live cluster is. */
 import type { UndoQuestion, UndoVerdict } from '../../api/frame.js';
 import { nameOf } from '../../kube/objects.js';
-import { mayHaveJoined } from './checks/readiness.js';
+import { floorOf, mayHaveJoined } from './checks/readiness.js';
 import { isCurrent } from './cluster/assess.js';
-import { numberAt } from './cluster/contract.js';
+import { numberAt, textAt } from './cluster/contract.js';
 import { type Group, type Observed, SLOTS } from './cluster/observe.js';
+import { TOPOLOGY_VERSION } from './cluster/topology.js';
+import { compareKubernetes, sameVersion } from './cluster/versions.js';
 import { topologyPatch } from './cluster/writes.js';
 import type { WorkloadUndo } from './input.js';
-import { type Hop, hopChanges, hopOf, isChange, type Move, movesVersion, sameState, stateOf } from './pinned.js';
+import {
+  type Hop,
+  hopOf,
+  isChange,
+  knowsWhereItBegan,
+  type Move,
+  movesMinor,
+  movesVersion,
+  reversed,
+  sameState,
+  stateOf,
+} from './pinned.js';
 import { type Context, lookIfThere, standingsOf } from './steps/live-state.js';
 
 const denied = (reason: string): UndoVerdict<WorkloadUndo> => ({ state: 'denied', reason });
 
-/** Why a group cannot go back to where a move found it. */
+/** Why a group cannot make a move of the way back. */
 export function whyNotBack(group: Group, move: Move): string | undefined {
-  if (!sameState(stateOf(group), move.to)) return undefined;
+  if (sameState(stateOf(group), move.to)) return undefined;
   const name = nameOf(group.object);
-  if (movesVersion(move) && mayHaveJoined(group)) {
-    return `${name} may already run ${move.to.version}, and Kubernetes cannot be downgraded.`;
+  const floor = floorOf(group);
+  const downgrades = mayHaveJoined(group) || compareKubernetes(floor ?? '', move.to.version ?? '') > 0;
+  if (!sameVersion(group.version, move.to.version) && downgrades) {
+    return `${name} may already run ${floor}, and Kubernetes cannot be downgraded.`;
   }
   const old = group.members.filter((member) => !isCurrent(member, group, [...SLOTS])).length;
   if (move.edited && old < (numberAt(group.object, 'spec', 'replicas') ?? 0)) {
@@ -40,21 +55,25 @@ export async function judgeUndo(context: Context, { mode, step }: UndoQuestion):
     const reason = await whyNotAbort(context, observed, hop);
     return reason ? denied(reason) : allowed(false);
   }
-  const begun = await hasBegun(context, observed, hop);
+  const forward = `The way on is to run the command again, with an image that works and --supersede ${context.run}.`;
+  if (!knowsWhereItBegan(pinned, index)) {
+    return denied(`What is under way was begun by the run that this one superseded. ${forward}`);
+  }
+  const back = reversed(hop);
+  const begun = hop.rollback !== undefined || (await hasBegun(context, observed, back));
   if (!begun && index > 0) {
     return denied(
       `The cluster has reached ${pinned.hops[index - 1]?.version}, and Kubernetes cannot be downgraded. Abort the run to stay there.`,
     );
   }
-  if (!begun && pinned.superseding) return denied('What is under way was begun by the run that this one superseded.');
-  const reason = begun && (await whyNotRestore(context, observed, hop));
-  return reason ? denied(reason) : allowed(begun);
+  const reason = begun && (await whyNotRestore(context, observed, back));
+  return reason ? denied(`${reason} ${forward}`) : allowed(begun);
 }
 
-async function hasBegun(context: Context, observed: Observed, hop: Hop): Promise<boolean> {
-  if (hop.topology) return hopChanges(hop) && !topologyPatch(observed.cluster, hop.topology);
-  const standings = await standingsOf(context, observed, hop);
-  return standings.some(({ move, written }) => isChange(move) && written !== 'no');
+async function hasBegun(context: Context, observed: Observed, back: Hop): Promise<boolean> {
+  if (back.topology) return topologyPatch(observed.cluster, back.topology) !== undefined;
+  const standings = await standingsOf(context, observed, back);
+  return standings.some(({ move, written }) => isChange(move) && written !== 'yes');
 }
 
 /** Cluster API finishes any rollout that has been written, so only a hop that is half written cannot be left. */
@@ -64,22 +83,22 @@ async function whyNotAbort(context: Context, observed: Observed, hop: Hop): Prom
   const half = standings.find(({ written }) => written === 'partly');
   if (half) return `${nameOf(half.group.object)} has its new image, but its rollout has not been started.`;
   const [controlPlane, ...pools] = standings;
-  const left = pools.find(({ move, written }) => movesVersion(move) && written === 'no');
+  const left = pools.find(({ move, written }) => movesMinor(move) && written === 'no');
   if (!left || !controlPlane || !movesVersion(controlPlane.move) || controlPlane.written !== 'yes') return undefined;
   return `The control plane is set to ${hop.version} and ${nameOf(left.group.object)} is not, so those workers could neither scale up nor heal.`;
 }
 
-async function whyNotRestore(context: Context, observed: Observed, hop: Hop): Promise<string | undefined> {
-  if (hop.topology) {
-    const { from, to } = hop.topology;
-    return from === to ? undefined : `Cluster API does not let spec.topology.version go back from ${to} to ${from}.`;
+async function whyNotRestore(context: Context, observed: Observed, back: Hop): Promise<string | undefined> {
+  if (back.topology) {
+    const [live, { to }] = [textAt(observed.cluster, ...TOPOLOGY_VERSION), back.topology];
+    return live === to ? undefined : `Cluster API does not let spec.topology.version go back from ${live} to ${to}.`;
   }
-  for (const { move, group, written } of await standingsOf(context, observed, hop)) {
+  for (const { move, group, written } of await standingsOf(context, observed, back)) {
     if (written === 'foreign') return `Someone else has changed ${nameOf(group.object)}.`;
     const reason = isChange(move) && whyNotBack(group, move);
     if (reason) return reason;
     for (const slot of SLOTS) {
-      const [ref, name] = [group.templates[slot]?.ref, move.from[slot]];
+      const [ref, name] = [group.templates[slot]?.ref, move.to[slot]];
       const gone = ref && name && name !== ref.name && !(await context.kube.get({ ...ref, name }));
       if (gone) return `${nameOf({ ...ref, name })} has been deleted.`;
     }

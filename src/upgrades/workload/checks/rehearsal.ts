@@ -15,6 +15,10 @@ import type { Subject } from '../plan/moves.js';
 import { assertIsClone } from '../templates/clone.js';
 import type { Findings } from './findings.js';
 
+/** What Cluster API says to a new `spec.topology.version` while the last one has not reached every Machine. */
+const MID_UPGRADE = /version cannot be (changed|decreased)/;
+const FINISH_FIRST = 'Finish the version that spec.topology has first: ask for that one, with an image that works.';
+
 /** Every hop's templates, and the first hop's patches: a webhook judges a later one by a spec that is not there yet. */
 export async function rehearse(
   kube: KubeClient,
@@ -54,7 +58,11 @@ export async function rehearse(
   for (const error of failures) {
     if (error instanceof PermanentError) findings.fail('template-name', error.message, error.details.remedy ?? '');
     else if (isRejection(error))
-      findings.fail('admission', error.message, 'Remove the cause that the API server names.');
+      findings.fail(
+        'admission',
+        error.message,
+        MID_UPGRADE.test(error.message) ? FINISH_FIRST : 'Remove the cause that the API server names.',
+      );
     else if (error) throw error;
   }
 }

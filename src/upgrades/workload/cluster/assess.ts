@@ -13,7 +13,7 @@ import {
   versionOfMember,
 } from './observe.js';
 import { oldInstances } from './pool-marks.js';
-import { failing, preflightOf, rollsOnDelete, type Stall, stallOf, troubleOf } from './stalls.js';
+import { failing, preflightOf, rollsOnDelete, type Stall, stallOf, strandedStall, troubleOf } from './stalls.js';
 import { runs, sameVersion } from './versions.js';
 
 export interface Assessment {
@@ -56,8 +56,11 @@ export function assess(group: Group, rotated: Slot[] = [], { kubelets = true } =
     object: nameOf(wrong.machine),
     remedy: 'Upgrade to an image that fits the version.',
   };
+  const [stranded] = members.some(({ machine }) => machine.metadata.deletionTimestamp) ? [] : strandedIn(group);
   const trouble =
-    firstTrouble(members) ?? (lagging[0] && stallOf(lagging[0].machine, `does not report the kubelet ${version}`));
+    (stranded && strandedStall(stranded, object)) ??
+    firstTrouble(members) ??
+    (lagging[0] && stallOf(lagging[0].machine, `does not report the kubelet ${version}`));
   if (trouble) return { ...counts, stall: trouble, fault };
 
   const [old] = outdated;
@@ -94,6 +97,14 @@ export function isCurrent(member: Member, { version, templates }: Group, rotated
     const source = clonedFrom(member, slot);
     return source === undefined ? !rotated.includes(slot) : source === templates[slot]?.ref.name;
   });
+}
+
+/** The Machines that have no Node and that the spec no longer describes, so that nothing waits for them to join. */
+export function strandedIn(group: Group): KubeObject[] {
+  return group.members
+    .filter((member) => group.role !== 'pool' && !hasNode(member) && !isCurrent(member, group, []))
+    .map(({ machine }) => machine)
+    .filter(({ metadata }) => !metadata.deletionTimestamp);
 }
 
 function hasKubelet(member: Member, version: string | undefined): boolean {

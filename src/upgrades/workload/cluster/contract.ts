@@ -7,6 +7,8 @@ export const CONTROL_PLANE_LABEL = 'cluster.x-k8s.io/control-plane';
 export const DEPLOYMENT_NAME = 'cluster.x-k8s.io/deployment-name';
 export const POOL_NAME = 'cluster.x-k8s.io/pool-name';
 export const PAUSED = 'cluster.x-k8s.io/paused';
+/** On a Machine: its controller removes this one first when it next removes any. */
+export const DELETE_MACHINE = 'cluster.x-k8s.io/delete-machine';
 export const CLONED_FROM = 'cluster.x-k8s.io/cloned-from-name';
 export const CLONED_FROM_KIND = 'cluster.x-k8s.io/cloned-from-groupkind';
 export const TOPOLOGY = 'topology.cluster.x-k8s.io';

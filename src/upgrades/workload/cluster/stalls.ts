@@ -1,6 +1,6 @@
 /** Says why a rollout is where it is. Cluster API has no failed state, so this is all that an operator has to go on. */
 import { type Condition, dig, type KubeObject, nameOf } from '../../../kube/objects.js';
-import { capiCondition, explain, textAt } from './contract.js';
+import { capiCondition, DELETE_MACHINE, explain, hasAnnotation, textAt } from './contract.js';
 import { type Group, hasNode, type Member } from './observe.js';
 
 export interface Stall {
@@ -56,21 +56,42 @@ export function troubleOf(member: Member): Stall | undefined {
   }
   if (!hasNode(member)) {
     const condition = failing(machine, 'BootstrapConfigReady', 'BootstrapReady', 'InfrastructureReady');
-    const remedy = "Check that the image exists and fits the version, and read the machine's boot log.";
+    const remedy = "Read the machine's boot log. If its image is at fault, roll back, or supersede with another.";
     return stallOf(machine, 'has no Node', condition, remedy);
   }
   const unwell = failing(machine, 'NodeReady', 'NodeHealthy', 'Ready');
   return unwell && stallOf(machine, 'is not ready', unwell);
 }
 
+/** An outdated Machine with no Node. Its controller's reason for keeping it is what there is to wait on. */
+export function strandedStall(machine: KubeObject, owner: KubeObject): Stall {
+  if (!hasAnnotation(machine, DELETE_MACHINE)) {
+    return stallOf(machine, 'is outdated and has no Node', scalingObstacle(owner), howToMark(machine));
+  }
+  const what = `has no Node and is marked for deletion, but ${nameOf(owner)} has not removed it`;
+  return stallOf(
+    machine,
+    what,
+    scalingObstacle(owner),
+    "Remove the cause that it names, or read its controller's log.",
+  );
+}
+
+export function howToMark({ metadata: { name, namespace } }: KubeObject): string {
+  return `If it will never join, have its controller remove it: kubectl annotate machine ${name} -n ${namespace} ${DELETE_MACHINE}=yes`;
+}
+
 /** A preflight check, or a missing template, that keeps a control plane or a MachineSet from making or removing one. */
 export function preflightOf(owner: KubeObject): Stall | undefined {
+  const condition = scalingObstacle(owner);
+  return condition && stallOf(owner, 'is held by a preflight check', condition, 'Remove the cause that it names.');
+}
+
+function scalingObstacle(owner: KubeObject): Condition | undefined {
   const scaling = ['ScalingUp', 'ScalingDown']
     .map((type) => capiCondition(owner, type))
     .find((each) => each?.status === 'True' && /blocked|preflight/i.test(each.message ?? ''));
-  const created = failing(owner, 'MachinesCreated');
-  const condition = scaling ?? created;
-  return condition && stallOf(owner, 'is held by a preflight check', condition, 'Remove the cause that it names.');
+  return scaling ?? failing(owner, 'MachinesCreated');
 }
 
 export function rollsOnDelete({ object }: Group): boolean {

@@ -4,14 +4,18 @@ import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
 import type { Hop, VariableChange } from '../pinned.js';
 import { topologyNameOf } from '../plan/targets.js';
 import { capiCondition, hasAnnotation, listAt, numberAt, TOPOLOGY, textAt } from './contract.js';
-import { applyEdits, type Edit, type Path, same } from './edits.js';
+import { applyEdits, type Path, same } from './edits.js';
 import type { Group } from './observe.js';
 import { type Stall, stallOf } from './stalls.js';
+import { sameMinor } from './versions.js';
 
 const ROOT = ['spec', 'topology'];
 export const TOPOLOGY_VERSION = [...ROOT, 'version'];
 const DEFER = `${TOPOLOGY}/defer-upgrade`;
 const HOLD_SEQUENCE = `${TOPOLOGY}/hold-upgrade-sequence`;
+/** Cluster API looks only at whether a hold is there, so its value can say whose it is. */
+const OWN_HOLD = 'pawl';
+const WORKER_LISTS = ['machineDeployments', 'machinePools'];
 export const CONCURRENCY = `${TOPOLOGY}/upgrade-concurrency`;
 const BEFORE_UPGRADE = 'before-upgrade.hook.cluster.cluster.x-k8s.io';
 
@@ -34,13 +38,49 @@ export function positionOf(cluster: KubeObject, scope: Scope | undefined): numbe
   return listAt(cluster, ...ROOT, 'workers', scope.list).findIndex((entry) => textAt(entry, 'name') === scope.name);
 }
 
-/** The annotation that keeps a pool at its version, if one does. */
+/** The annotation by which someone else keeps a pool at its version, if one does. */
 export function holdOf(cluster: KubeObject, group: Group): string | undefined {
   const scope = scopeOf(group);
   if (typeof scope !== 'object') return undefined;
   const upToIt = listAt(cluster, ...ROOT, 'workers', scope.list).slice(0, positionOf(cluster, scope) + 1);
   if (hasAnnotation(upToIt.at(-1), DEFER)) return DEFER;
-  return upToIt.some((entry) => hasAnnotation(entry, HOLD_SEQUENCE)) ? HOLD_SEQUENCE : undefined;
+  return upToIt.some((entry) => (sequenceHoldOf(entry) ?? OWN_HOLD) !== OWN_HOLD) ? HOLD_SEQUENCE : undefined;
+}
+
+function sequenceHoldOf(entry: unknown): unknown {
+  return dig(entry, 'metadata', 'annotations', HOLD_SEQUENCE);
+}
+
+function holdPath(list: string, index: number): Path {
+  return [...ROOT, 'workers', list, index, 'metadata', 'annotations', HOLD_SEQUENCE];
+}
+
+/** The topology controller would go from the control plane straight on to the workers, with no moment for a pause. */
+function withOwnHold(cluster: KubeObject): KubeObject {
+  const unheld = WORKER_LISTS.filter((list) => {
+    const [first] = listAt(cluster, ...ROOT, 'workers', list);
+    return first && sequenceHoldOf(first) === undefined;
+  });
+  return applyEdits(
+    cluster,
+    unheld.map((list) => ({ path: holdPath(list, 0), value: OWN_HOLD })),
+  );
+}
+
+export function withoutOwnHold(cluster: KubeObject): KubeObject {
+  const paths = WORKER_LISTS.flatMap((list) =>
+    listAt(cluster, ...ROOT, 'workers', list).flatMap((entry, index) =>
+      sequenceHoldOf(entry) === OWN_HOLD ? [holdPath(list, index)] : [],
+    ),
+  );
+  return paths.reduce((result, path) => withValue(result, path, null), cluster);
+}
+
+/** v1beta2 admits no empty object in a topology, so one that a removal leaves goes too. */
+function withValue(cluster: KubeObject, path: Path, value: unknown): KubeObject {
+  const result = applyEdits(cluster, [{ path, value }]);
+  const parent = path.slice(0, -1);
+  return same(dig(result, ...parent), {}) ? withValue(result, parent, null) : result;
 }
 
 /** Cluster API honours this one only with the RuntimeSDK gate on; pawl always does. */
@@ -70,13 +110,7 @@ export function withVariable(cluster: KubeObject, scope: Scope, name: string, va
     value === null
       ? entries.toSpliced(index, 1)
       : entries.toSpliced(index < 0 ? entries.length : index, 1, { ...entries[index], name, value });
-  // v1beta2 admits neither an empty list nor an empty object here.
-  const edits: Edit[] = [{ path, value: list.length > 0 ? list : null }];
-  let result = applyEdits(cluster, edits);
-  for (let parent = path.slice(0, -1); same(dig(result, ...parent), {}); parent = parent.slice(0, -1)) {
-    result = applyEdits(result, [{ path: parent, value: null }]);
-  }
-  return result;
+  return withValue(cluster, path, list.length > 0 ? list : null);
 }
 
 /** The Cluster with a hop's version and variables. Throws where someone else has changed one of them meanwhile. */
@@ -90,9 +124,10 @@ export function withHop(cluster: KubeObject, { from, to, variables }: NonNullabl
   };
   assertExpected('the version', dig(cluster, ...TOPOLOGY_VERSION), from, to);
   let result = applyEdits(cluster, [{ path: TOPOLOGY_VERSION, value: to }]);
-  for (const { scope, name, before, after } of variables) {
+  if (textAt(cluster, ...TOPOLOGY_VERSION) !== to && sameMinor(from, to)) result = withOwnHold(result);
+  for (const { scope, name, before, after, via = [] } of variables) {
     if (!variablesPath(cluster, scope)) continue;
-    assertExpected(`the variable ${name}`, variableOf(cluster, scope, name), before, after);
+    assertExpected(`the variable ${name}`, variableOf(cluster, scope, name), before, after, ...via);
     result = withVariable(result, scope, name, after);
   }
   return result;

@@ -46,6 +46,10 @@ export function sameVersion(a: string | undefined, b: string | undefined): boole
   return a === b || (isVersion(a) && isVersion(b) && compareKubernetes(a, b) === 0);
 }
 
+export function sameMinor(a: string | undefined, b: string | undefined): boolean {
+  return a === b || (isVersion(a) && isVersion(b) && minorsBetween(a, b) === 0);
+}
+
 export function ascending(versions: (string | undefined)[]): string[] {
   return versions.filter(isVersion).sort(compareKubernetes);
 }

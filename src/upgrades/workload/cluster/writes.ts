@@ -6,7 +6,7 @@ import { type Edit, editsBetween, patchFor } from './edits.js';
 import { isV1Beta1 } from './kinds.js';
 import { clonedFrom, type Group, SLOTS } from './observe.js';
 import { PAUSED_BY_PAWL } from './pool-marks.js';
-import { withHop } from './topology.js';
+import { withHop, withoutOwnHold } from './topology.js';
 
 export function annotate(key: string, value: string | null): Edit {
   return { path: ['metadata', 'annotations', key], value };
@@ -45,4 +45,8 @@ export function unpausePatch(live: KubeObject): JsonObject | undefined {
 
 export function topologyPatch(cluster: KubeObject, topology: NonNullable<Hop['topology']>): JsonObject | undefined {
   return patchFor(cluster, editsBetween(cluster, withHop(cluster, topology)));
+}
+
+export function releasePatch(cluster: KubeObject): JsonObject | undefined {
+  return patchFor(cluster, editsBetween(cluster, withoutOwnHold(cluster)));
 }

@@ -15,9 +15,10 @@ import { clonedFrom, type Group, type Observed, observe, SLOTS, type Slot } from
 import { PAUSED_BY_PAWL } from '../cluster/pool-marks.js';
 import { CONCURRENCY, hasTopology, positionOf, scopeOf, TOPOLOGY_VERSION } from '../cluster/topology.js';
 import type { UpgradeWorkloadClusterInput as Input, WorkloadDetails } from '../input.js';
-import { type Hop, hopChanges, isChange, movesVersion, type Pinned } from '../pinned.js';
+import { type Hop, hopChanges, isChange, movesMinor, movesVersion, type Pinned } from '../pinned.js';
 import { driftOf, suspicionOf } from '../templates/clone.js';
 import { planHops, type Subject } from './moves.js';
+import { rollbackOver, supersededHop } from './predecessor.js';
 import { routeOf } from './route.js';
 import { summaryOf } from './summary.js';
 import { inOrder } from './targets.js';
@@ -61,6 +62,8 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
     findings.pass('admission', 'The API server accepts dry runs of the new templates and of the first hop.');
     findings.pass('gitops', 'No GitOps tool manages what changes.');
   }
+  const [first, ...later] = hops;
+  const superseded = await supersededHop(context);
   const firstVersion = hops.flatMap(({ moves }) => moves).find(movesVersion);
   return {
     changes,
@@ -76,7 +79,11 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
       name,
       topology: hasTopology(cluster),
       from: groups[0]?.version,
-      hops: hops.map(({ version, moves }) => ({ version, changesVersion: moves.some(movesVersion) })),
+      hops: hops.map(({ version, moves }) => ({
+        version,
+        changesVersion: moves.some(movesVersion),
+        changesMinor: moves.some(movesMinor),
+      })),
       pools: groups.slice(1).map(({ id }) => id),
       concurrency,
     },
@@ -84,7 +91,7 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
       namespace,
       name,
       uid: cluster.metadata.uid ?? '',
-      hops,
+      hops: first && superseded ? [{ ...first, rollback: rollbackOver(first, superseded) }, ...later] : hops,
       concurrency,
       keepTemplatesMs: durationMs(input.keepTemplates ?? DEFAULT_RETENTION),
       readNodes: input.readNodes ?? false,

@@ -8,7 +8,7 @@ import { Kinds } from '../cluster/kinds.js';
 import { readPoolNodes } from '../cluster/nodes.js';
 import { type Group, type Observed, observe } from '../cluster/observe.js';
 import { PAUSED_BY_PAWL } from '../cluster/pool-marks.js';
-import { type Hop, type Move, type Pinned, sameState, stateOf } from '../pinned.js';
+import { type Hop, type Move, type Pinned, type State, sameState, startsOf, stateOf } from '../pinned.js';
 
 export type Context = StepContext<Pinned>;
 
@@ -58,7 +58,8 @@ export async function standingsOf({ kube }: Context, { groups }: Observed, { mov
     const group = byId.get(move.id);
     if (!group || group.object.metadata.deletionTimestamp) return undefined;
     const providerPool = move.pool && group.providerPool && (await kube.get(group.providerPool));
-    const [atEnd, atStart] = [sameState(stateOf(group), move.to), sameState(stateOf(group), move.from)];
+    const isAt = (state: State) => sameState(stateOf(group), state);
+    const [atEnd, atStart] = [isAt(move.to), startsOf(move).some(isAt)];
     const edited = !providerPool || !patchFor(providerPool, move.pool?.edits ?? []);
     const written = hasAnnotation(providerPool, PAUSED_BY_PAWL) ? 'partly' : atEnd && edited ? 'yes' : 'no';
     return { move, index, group, providerPool, written: atEnd || atStart ? written : 'foreign' };

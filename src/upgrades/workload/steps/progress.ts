@@ -23,6 +23,15 @@ interface Memory {
   total: number;
 }
 
+type Count = Pick<Assessment, 'desired' | 'remaining'> & { group: Group };
+
+const PARTS = [
+  { name: 'control plane', isControlPlane: true },
+  { name: 'workers', isControlPlane: false },
+];
+
+const sum = (counts: Count[], field: 'desired' | 'remaining') => counts.reduce((all, each) => all + each[field], 0);
+
 export class Tally {
   private readonly memory: Memory;
 
@@ -46,18 +55,18 @@ export class Tally {
   }
 
   /** The total never shrinks, so that a scale-down cannot put the count below a high that it will not reach again. */
-  progress(counts: Pick<Assessment, 'desired' | 'remaining'>[]): Progress | undefined {
-    const sum = (of: (each: (typeof counts)[number]) => number) => counts.reduce((all, each) => all + of(each), 0);
-    const total = Math.max(
-      this.memory.total,
-      sum(({ desired }) => desired),
-    );
+  progress(counts: Count[]): Progress | undefined {
+    const total = Math.max(this.memory.total, sum(counts, 'desired'));
     if (total !== this.memory.total) {
       this.memory.total = total;
       this.save();
     }
-    const done = Math.max(0, total - sum(({ remaining }) => remaining));
-    return total > 0 ? { done, total, unit: 'machines replaced' } : undefined;
+    const done = Math.max(0, total - sum(counts, 'remaining'));
+    const parts = PARTS.map(({ name, isControlPlane }) => {
+      const own = counts.filter(({ group }) => (group.role === 'controlPlane') === isControlPlane);
+      return { name, done: Math.max(0, sum(own, 'desired') - sum(own, 'remaining')), total: sum(own, 'desired') };
+    }).filter((part) => part.total > 0);
+    return total > 0 ? { done, total, unit: 'machines replaced', parts } : undefined;
   }
 
   private save(): void {

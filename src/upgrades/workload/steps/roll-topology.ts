@@ -1,7 +1,7 @@
 /** Rolls one hop of a ClusterClass cluster: one write to the Cluster, then watching what the topology controller does. */
 import type { StepResult } from '../../../api/frame.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { nameOf } from '../../../kube/objects.js';
+import { type KubeObject, nameOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import { pausesOf } from '../checks/readiness.js';
 import { type Assessment, assess, desiredOf, isHosted } from '../cluster/assess.js';
@@ -9,11 +9,12 @@ import type { Group, Observed } from '../cluster/observe.js';
 import { type Stall, stallOf } from '../cluster/stalls.js';
 import { holdOf, scopeOf, topologyHasSeen, topologyStall, upgradeHookOf } from '../cluster/topology.js';
 import { sameVersion } from '../cluster/versions.js';
-import { topologyPatch } from '../cluster/writes.js';
+import { releasePatch, topologyPatch } from '../cluster/writes.js';
 import { type Hop, hopOf, isChange, reversed } from '../pinned.js';
 import { type Context, look } from './live-state.js';
 import { explained, type RollArgs, reverted, type Stage, Tally, waiting } from './progress.js';
 import { gateOf } from './roll.js';
+import { markStranded } from './stranded.js';
 
 type Topology = NonNullable<Hop['topology']>;
 
@@ -26,7 +27,8 @@ export function rollTopology(context: Context, args: RollArgs, stage: Stage): Pr
     const tally = new Tally(context, stage);
     return (
       (await write(context, observed, hop.topology, args, tally)) ??
-      watch(context, observed, { ...hop, topology: hop.topology }, stage, tally)
+      (stage === 'workers' ? await releaseWorkers(context, observed.cluster) : undefined) ??
+      watch(context, observed, { ...hop, topology: hop.topology }, { ...args, stage }, tally)
     );
   });
 }
@@ -48,6 +50,14 @@ async function write(context: Context, observed: Observed, topology: Topology, a
   return waiting(stallOf(cluster, 'has a topology that is not reconciled yet'));
 }
 
+/** Lifts pawl's own hold on the workers. Undefined where there is none. */
+export async function releaseWorkers({ writer }: Context, cluster: KubeObject): Promise<StepResult | undefined> {
+  const patch = releasePatch(cluster);
+  if (!patch) return undefined;
+  await writer.patch(cluster, patch);
+  return waiting(stallOf(cluster, 'has a topology that is not reconciled yet'));
+}
+
 /** A hold that someone set after the plan was made. */
 function holdAgainst({ pinned }: Context, { cluster, groups }: Observed, { from, to }: Topology): Stall | undefined {
   if (from === to) return undefined;
@@ -62,7 +72,7 @@ async function watch(
   context: Context,
   observed: Observed,
   hop: Hop & { topology: Topology },
-  stage: Stage,
+  { stage, back }: RollArgs & { stage: Stage },
   tally: Tally,
 ): Promise<StepResult> {
   const { cluster } = observed;
@@ -74,6 +84,7 @@ async function watch(
   const unreconciled = topologyStall(cluster);
   // Until the controller has handed the change on, every group looks finished.
   if (unreconciled && !topologyHasSeen(cluster)) return waiting(pause ?? unreconciled);
+  if (!pause) await markStranded(context, groups, back);
 
   const all = groups.map((group) => {
     const index = hop.moves.findIndex(({ id }) => id === group.id);

@@ -14,6 +14,7 @@ import { assertIsClone } from '../templates/clone.js';
 import { whyNotBack } from '../undo.js';
 import { type Context, look, type Standing, standingsOf } from './live-state.js';
 import { explained, type RollArgs, reverted, type Stage, Tally, waiting } from './progress.js';
+import { markStranded } from './stranded.js';
 
 type Judged = Standing & Assessment;
 
@@ -53,6 +54,11 @@ async function advance(context: Context, hop: Hop, args: RollArgs, stage: Stage)
   const unwritten = due.filter(({ written }) => written !== 'yes');
   const [pause] = pausesOf([observed.cluster, ...rolling.map(({ group }) => group.object)]);
   if (pause && rolling.length + unwritten.length > 0) return waiting(pause, progress);
+  await markStranded(
+    context,
+    rolling.map(({ group }) => group),
+    args.back,
+  );
 
   const begun = all.some(({ move, written }) => isChange(move) && written !== 'no');
   const gate = !begun && !args.back && unwritten.length > 0 ? gateOf(context, observed, args.hop) : undefined;
@@ -126,7 +132,7 @@ async function start(context: Context, standing: Standing, hop: Hop, args: RollA
   const { move, group, providerPool, written } = standing;
   const [pause] = pausesOf([group.object, ...(providerPool && written === 'no' ? [providerPool] : [])]);
   if (pause) return waiting(pause);
-  const unsafe = args.back && whyNotBack(group, hopOf(context.pinned, args.hop).moves[standing.index] ?? move);
+  const unsafe = args.back && whyNotBack(group, move);
   if (unsafe)
     return { state: 'blocked', cause: unsafe, object: nameOf(group.object), remedy: 'Go forward with a new plan.' };
   const write = async (live: KubeObject, patch: JsonObject | undefined) =>
@@ -152,7 +158,7 @@ function marking({ run }: Context, { move, group }: Standing, { hop, back = fals
   const rollout = back ? `${forward}/back` : forward;
   if (isMarked(group.object, rollout)) return [];
   const needed = move.pool?.replaces || (movesVersion(move) && !poolKubelets(group));
-  const replaces = Boolean(needed) && (!back || isMarked(group.object, forward));
+  const replaces = Boolean(needed) && (!back || move.via !== undefined || isMarked(group.object, forward));
   return [annotate(REPLACES, markFor(group.object, rollout, replaces, back))];
 }
 

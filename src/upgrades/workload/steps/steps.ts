@@ -3,8 +3,12 @@ import { isRejection } from '../../../kube/errors.js';
 import { nameOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import { assess } from '../cluster/assess.js';
+import { textAt } from '../cluster/contract.js';
 import { patchFor } from '../cluster/edits.js';
+import { hasNode } from '../cluster/observe.js';
 import { oldInstances, REPLACES } from '../cluster/pool-marks.js';
+import { TOPOLOGY_VERSION } from '../cluster/topology.js';
+import { sameVersion } from '../cluster/versions.js';
 import { annotate } from '../cluster/writes.js';
 import type { WorkloadUndo } from '../input.js';
 import { hopOf } from '../pinned.js';
@@ -12,7 +16,7 @@ import { type Context, look, lookIfThere } from './live-state.js';
 import { type RollArgs, type Stage, waiting } from './progress.js';
 import { retireTemplates } from './retention.js';
 import { ensureTemplates, gateOf, rollDirectly } from './roll.js';
-import { rollTopology } from './roll-topology.js';
+import { releaseWorkers, rollTopology } from './roll-topology.js';
 
 /** Nothing rolls yet, so a run can pause for as long as this waits. */
 export async function prepareHop(context: Context, { hop }: RollArgs): Promise<StepResult> {
@@ -50,10 +54,22 @@ export async function tidyTemplates(context: Context): Promise<StepResult> {
 /** Ends an abort or a rollback by saying where the cluster is left. */
 export async function leaveCluster(context: Context, { hop, restore }: WorkloadUndo): Promise<StepResult> {
   await removeSpentMarks(context);
-  const groups = (await lookIfThere(context))?.groups ?? [];
-  const warnings = groups
-    .filter((group) => assess(group).outdated > 0)
-    .map(({ object }) => `${nameOf(object)} is still rolling; Cluster API goes on with that by itself.`);
+  const observed = await lookIfThere(context);
+  const { version, topology } = hopOf(context.pinned, hop);
+  const groups = observed?.groups ?? [];
+  // Left on hold, a ClusterClass cluster's workers could neither scale up nor heal.
+  if (observed && (await releaseWorkers(context, observed.cluster))) return leaveCluster(context, { hop, restore });
+  const reachedBy = topology && observed ? textAt(observed.cluster, ...TOPOLOGY_VERSION) : groups[0]?.version;
+  const warnings = groups.flatMap((group) => {
+    const name = nameOf(group.object);
+    const behind = version && sameVersion(reachedBy, version) && !sameVersion(group.version, version);
+    if (behind && !topology) return `${name} stays at ${group.version}. The same command takes it to ${version}.`;
+    if (!behind && assess(group).outdated === 0) return [];
+    const stuck = group.members.some((member) => !hasNode(member))
+      ? ' If its new Machine never gets a Node, upgrade it to an image that works, with --waive settled.'
+      : '';
+    return `${name} is still rolling; Cluster API goes on with that by itself.${stuck}`;
+  });
   const reached = context.pinned.hops[hop - 1]?.version;
   if (reached && restore) warnings.push(`Only the last hop was rolled back: the cluster stays at ${reached}.`);
   return { state: 'done', warnings };

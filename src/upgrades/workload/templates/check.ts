@@ -7,7 +7,7 @@ import { cloneTypeOf, groupKindOf, Kinds, type ProviderKind } from '../cluster/k
 import type { CheckTemplatesInput, EditedTemplate, TemplateReport } from '../input.js';
 import { noSuchCluster } from '../plan/plan.js';
 import { ALLOW_EDIT, driftOf, MADE_FOR, suspicionOf } from './clone.js';
-import { canBeProbed, probe } from './probe.js';
+import { probe, sampleOf } from './probe.js';
 import { clustersOf, keyOfTemplate, referencedTemplates, templateKey } from './references.js';
 
 /** Keeps the report well inside what Temporal carries. */
@@ -58,7 +58,10 @@ export async function checkTemplates(context: PlanContext, input: CheckTemplates
       if (type.kind.endsWith('MachineTemplate')) report.machines += machines;
     }
     report.templates += usages.length;
-    const sample = usages.map(({ template }) => template).find(canBeProbed);
+    const sample = sampleOf(
+      type,
+      usages.map(({ template }) => template),
+    );
     if (sample) report.kinds.push(await probe(kube, type, sample));
   }
   for (const list of [report.edited, report.suspect, report.unused, report.exempt]) {

@@ -11,7 +11,7 @@ import { departures, same } from '../cluster/edits.js';
 import { Kinds, type ProviderKind } from '../cluster/kinds.js';
 import type { GuardResult, GuardTemplatesInput } from '../input.js';
 import { BINDING, GUARD_NAME, guardObjects, POLICY } from './guard-policy.js';
-import { canBeProbed, probe } from './probe.js';
+import { probe, sampleOf } from './probe.js';
 
 /** An API server picks a policy up within a second or two. */
 const TAKES_EFFECT_MS = 30_000;
@@ -87,7 +87,7 @@ async function awaitEffect(
   const deadline = Date.now() + TAKES_EFFECT_MS;
   progress('Waiting for the API server to take the policy up');
   for (const type of types) {
-    const sample = (await kube.page(type, { limit: 20 })).items.find(canBeProbed);
+    const sample = sampleOf(type, (await kube.page(type, { limit: 20 })).items);
     while (sample) {
       const { edits } = await probe(kube, type, sample);
       if (edits === 'unknown') break;

@@ -15,8 +15,11 @@ import { GUARD_NAME } from './guard-policy.js';
 const MOST_TRIALS = 6;
 const IMMUTABLE = /immutable|(cannot|can't|may not|must not) be (modified|changed|updated)/i;
 
-export function canBeProbed(template: KubeObject): boolean {
-  return !hasAnnotation(template, ALLOW_EDIT) && !template.metadata.deletionTimestamp;
+/** One that an edit can be tried on. A template with no image, and no other field of free text, has nothing to check. */
+export function sampleOf(type: ProviderKind, templates: KubeObject[]): KubeObject | undefined {
+  return templates.find(
+    (each) => !hasAnnotation(each, ALLOW_EDIT) && !each.metadata.deletionTimestamp && trialEdits(type, each).length > 0,
+  );
 }
 
 /** A refusal may be about the made-up value and not about the edit, so several fields are tried. */
@@ -27,7 +30,7 @@ export async function probe(kube: KubeClient, type: ProviderKind, template: Kube
     edits,
     ...(reason && { reason: reason.slice(0, 300) }),
   });
-  let reason = 'it has no field that a made-up value would fit';
+  let reason = 'the API server dropped every trial edit';
   for (const edit of trialEdits(type, template).slice(0, MOST_TRIALS)) {
     try {
       const result = await kube.patch(refOf(template), 'merge', patchFor(template, [edit]), { dryRun: true });
