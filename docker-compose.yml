@@ -1,4 +1,4 @@
-# Temporal on PostgreSQL, its UI and a worker, for one machine. See docs/service.md.
+# Temporal on PostgreSQL, its UI and a worker, for one machine. See docs/guides/service.md.
 # Temporal has no authentication here, so every port is published on loopback only.
 name: pawl
 

@@ -1,4 +1,4 @@
-# kubectl apply -k deploy. See docs/service.md.
+# kubectl apply -k deploy. See docs/guides/service.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: pawl

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../schemas/worker-config.json
-# A worker in a cluster, with every way to reach others. See docs/configuration.md.
+# A worker in a cluster, with every way to reach others. See docs/reference/configuration.md.
 version: 1
 clusters:
   hub:

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../schemas/worker-config.json
-# The clusters of ../fleet, as contexts of one kubeconfig beside this file. See docs/configuration.md.
+# The clusters of ../fleet, as contexts of one kubeconfig beside this file. See docs/reference/configuration.md.
 version: 1
 clusters:
   staging:

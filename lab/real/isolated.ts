@@ -10,7 +10,7 @@ const UNSHARE = ['--map-root-user', '--net'];
 const WITH_LOOPBACK = ['sh', '-c', 'ip link set lo up && exec "$@"', 'isolated'];
 
 function obstacle(): string | undefined {
-  if (!process.env.PAWL_LAB_PROGRAMS) return 'PAWL_LAB_PROGRAMS names no folder of programs (see docs/lab.md)';
+  if (!process.env.PAWL_LAB_PROGRAMS) return 'PAWL_LAB_PROGRAMS names no folder of programs (see docs/design/lab.md)';
   const missing = [...IMAGES].filter((image) => !programOf(image));
   if (missing.length > 0) return `PAWL_LAB_PROGRAMS lacks ${missing.join(', ').replaceAll(':', '@')}`;
   if (!sharedDir) return 'there is no ../shared with the real release manifests';

@@ -15,7 +15,7 @@ import { CORE, core, useSamples } from '../support/samples.js';
 
 const samples = useSamples();
 const WORKFLOW = 'capi-january';
-const page = readFileSync(new URL('../../docs/runbooks.md', import.meta.url), 'utf8');
+const page = readFileSync(new URL('../../docs/guides/runbooks.md', import.meta.url), 'utf8');
 const unused = new Set([...page.matchAll(/```sh\n(.*?)```/gs)].map(([, commands]) => commands));
 const blocks = [...unused];
 
