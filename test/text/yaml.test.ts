@@ -48,6 +48,9 @@ describe('YAML as kubectl reads it', () => {
     ['1_0.5', 10.5],
     ['1.10', 1.1],
     ['1e3', 1000],
+    ['7e870', '7e870'],
+    ['-0x1F', -31],
+    ['089', 89],
     ['2024-01-02', '2024-01-02'],
     ['1:30', '1:30'],
     ['=', '='],
@@ -96,6 +99,20 @@ describe('YAML as kubectl reads it', () => {
     },
   );
 
+  it.each([
+    ['a key', 'a:\n\u00a0\u00a0b: 1\n'],
+    ['a key, after a plain space', 'a:\n \u00a0b: 1\n'],
+    ['a list item', 'a:\n\u00a0\u00a0- b\n'],
+    ['a second key', '  a: 1\n \u202f\u00a0 b: 2\n'],
+    ['a value', 'a: 1\nb:\u00a02'],
+  ])('names a no-break space before %s', async (_place, text) => {
+    expect(await refusalOf(() => parseYaml(text, 'x'), 'yaml')).toContain('x, line 2: a no-break');
+  });
+
+  it('keeps a no-break space that is part of a text', () => {
+    expect(parseYaml('a: b\u00a0c\nd: |\n  \u00a0e\n', 'x')).toEqual({ a: 'b\u00a0c', d: '\u00a0e\n' });
+  });
+
   it('reads back whatever it writes', () => {
     const tricky = fc.oneof(
       fc.constantFrom('yes', 'n', 'on', '0644', '0o7', '1_0.5', '1e3', '1_e3', '<<', '~', '---', 'a\n---\nb'),
@@ -125,6 +142,8 @@ describe('limits', () => {
     ['an alias that contains itself', 'a: &a [*a]'],
     ['nesting through aliases', chain],
     ['deep nesting', '['.repeat(100_000)],
+    ['a list of 30 MiB', '- a\n'.repeat(30 * 2 ** 18)],
+    ['4 MiB of document markers', '---\n'.repeat(2 ** 20)],
     ['too much text', ' '.repeat(MAX_TEXT_BYTES + 1)],
   ])('refuses %s', async (_name, text) => {
     expect(await refusalOf(() => parseYamlDocuments(text, 'x.yaml'), 'limit')).toContain('x.yaml');

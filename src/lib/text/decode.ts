@@ -19,6 +19,10 @@ export function decodeText(bytes: Uint8Array, source = 'The text'): string {
   });
 }
 
+export function lineAt(text: string, position: number): number {
+  return text.slice(0, position).replace(/[^\n]+/g, '').length + 1;
+}
+
 export function tooLarge(source: string, limit = MAX_TEXT_BYTES): Refusal {
   return new Refusal({
     check: 'limit',

@@ -1,5 +1,5 @@
 import { Refusal } from '../../api/errors.js';
-import { MAX_TEXT_BYTES, tooLarge } from './decode.js';
+import { lineAt, MAX_TEXT_BYTES, tooLarge } from './decode.js';
 import { applyOperator } from './substitute-operators.js';
 
 /** One `${…}`. */
@@ -154,10 +154,9 @@ class Parser {
   }
 
   private fail(): never {
-    const line = this.text.slice(0, this.referenceStart).split('\n').length;
     throw new Refusal({
       check: 'substitution',
-      message: `${this.source}, line ${line}: "\${" does not start a valid variable.`,
+      message: `${this.source}, line ${lineAt(this.text, this.referenceStart)}: "\${" does not start a valid variable.`,
       remedy: 'Write ${NAME} or ${NAME:=default}, or $${ for a literal "${".',
     });
   }

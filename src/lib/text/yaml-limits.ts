@@ -1,46 +1,32 @@
-import { EVENT_ID, type Event } from 'js-yaml';
+import { Refusal } from '../../api/errors.js';
 
 export const MAX_DEPTH = 200;
-/** How much all the aliases of one file may add to it, counting each node as one plus the length of its text. */
-export const MAX_ALIAS_EXPANSION = 8_000_000;
+export const MAX_DOCUMENTS = 10_000;
+/** Keys, values and list items. They, and not a file's bytes, are what takes memory and time. */
+export const MAX_NODES = 1_000_000;
+/** How many characters all the aliases of one file may add to it. */
+export const MAX_ALIAS_TEXT = 8_000_000;
 
-interface Extent {
-  size: number;
-  depth: number;
+export interface Size {
+  nodes: number;
+  characters: number;
+}
+
+export function overLimit(source: string, what: string): Refusal {
+  return new Refusal({ check: 'limit', message: `${source} ${what}.`, remedy: 'Check that it is the right file.' });
 }
 
 /**
- * What a document's aliases add when written out, found without writing them out. It is infinite for an alias that
- * contains itself or nests too deeply. The parser shares aliased nodes, so the cost would only show later, in JSON.
+ * A value's size with its aliases written out: the parser shares aliased nodes, so their cost would only show later,
+ * in JSON. Counting stops past `MAX_NODES`, which is also where an alias ends that contains itself or nests too deeply.
  */
-export function aliasExpansionOf(events: Event[], text: string): number {
-  if (!events.some((event) => event.type === EVENT_ID.ALIAS)) return 0;
-  const anchors = new Map<string, Extent>();
-  const open: Extent[] = [];
-  let expansion = 0;
-  const addToParent = ({ size, depth }: Extent) => {
-    const parent = open.at(-1);
-    if (!parent) return;
-    parent.size += size;
-    parent.depth = Math.max(parent.depth, depth + 1);
-  };
-  for (const event of events) {
-    if (event.type === EVENT_ID.DOCUMENT) {
-      open.push({ size: 0, depth: 0 });
-    } else if (event.type === EVENT_ID.POP) {
-      addToParent(open.pop() as Extent);
-    } else if (event.type === EVENT_ID.ALIAS) {
-      const target = anchors.get(text.slice(event.anchorStart, event.anchorEnd)) ?? { size: 0, depth: 0 };
-      if (open.includes(target) || open.length + target.depth > MAX_DEPTH) return Number.POSITIVE_INFINITY;
-      expansion += target.size;
-      addToParent(target);
-    } else {
-      const isScalar = event.type === EVENT_ID.SCALAR;
-      const extent = { size: 1 + (isScalar ? event.valueEnd - event.valueStart : 0), depth: 0 };
-      if (event.anchorStart >= 0) anchors.set(text.slice(event.anchorStart, event.anchorEnd), extent);
-      if (isScalar) addToParent(extent);
-      else open.push(extent);
-    }
-  }
-  return expansion;
+export function sizeOf(value: unknown, size: Size = { nodes: 0, characters: 0 }, parents = new Set<unknown>()): Size {
+  size.nodes += parents.has(value) || parents.size > MAX_DEPTH ? Number.POSITIVE_INFINITY : 1;
+  if (typeof value === 'string') size.characters += value.length;
+  if (typeof value !== 'object' || value === null || size.nodes > MAX_NODES) return size;
+  parents.add(value);
+  if (!Array.isArray(value)) for (const key of Object.keys(value)) sizeOf(key, size, parents);
+  for (const each of Object.values(value)) sizeOf(each, size, parents);
+  parents.delete(value);
+  return size;
 }

@@ -1,7 +1,7 @@
-import { constructFromEvents, dump, type Event, parseEvents, YAMLException } from 'js-yaml';
+import { dump, type LoadOptions, loadAll, type State, YAMLException } from 'js-yaml';
 import { Refusal } from '../../api/errors.js';
-import { MAX_TEXT_BYTES, tooLarge } from './decode.js';
-import { aliasExpansionOf, MAX_ALIAS_EXPANSION, MAX_DEPTH } from './yaml-limits.js';
+import { lineAt, MAX_TEXT_BYTES, tooLarge } from './decode.js';
+import { MAX_ALIAS_TEXT, MAX_DEPTH, MAX_DOCUMENTS, MAX_NODES, overLimit, type Size, sizeOf } from './yaml-limits.js';
 import { AS_WRITTEN_SCHEMA, KUBECTL_SCHEMA, WRITING_SCHEMA } from './yaml-schemas.js';
 
 export interface YamlOptions {
@@ -13,31 +13,34 @@ export interface YamlOptions {
   memo?: (text: string, parse: () => ParsedSection) => ParsedSection;
 }
 
-export interface ParsedSection {
+export interface ParsedSection extends Size {
   documents: unknown[];
-  aliasExpansion: number;
 }
+
+/** Spaces that web pages and word processors leave in copied text, and that YAML takes for letters. */
+const NO_BREAK_SPACES = ['\u00a0', '\u2007', '\u202f'];
+const TOO_MANY_NODES = `has more than the limit of ${MAX_NODES / 1e6} million keys and values, with its aliases written out`;
 
 /** Reads YAML or JSON as kubectl does, leaving out empty documents. `source` names the file in messages. */
 export function parseYamlDocuments(text: string, source: string, options: YamlOptions = {}): unknown[] {
   if (text.length > MAX_TEXT_BYTES) throw tooLarge(source);
-  const documents: unknown[] = [];
-  const budget = { aliases: MAX_ALIAS_EXPANSION, rereading: MAX_TEXT_BYTES };
+  const left = { nodes: MAX_NODES, characters: text.length + MAX_ALIAS_TEXT };
   let offset = 0;
-  for (const section of splitDocuments(text)) {
+  return splitDocuments(text, source).flatMap((section) => {
     try {
-      const parse = () => parseSection(section, source, options, budget);
-      const parsed = options.memo ? options.memo(section, parse) : parse();
-      budget.aliases -= parsed.aliasExpansion;
-      if (budget.aliases < 0) throw tooManyAliases(source);
-      documents.push(...parsed.documents);
+      const parse = () => parseSection(section, source, options);
+      const { documents, nodes, characters } = options.memo ? options.memo(section, parse) : parse();
+      left.nodes -= nodes;
+      left.characters -= characters;
+      if (left.nodes < 0) throw overLimit(source, TOO_MANY_NODES);
+      if (left.characters < 0)
+        throw overLimit(source, `has aliases that add over ${MAX_ALIAS_TEXT / 1e6} million characters`);
+      offset += section.length;
+      return documents;
     } catch (error) {
-      if (!(error instanceof YAMLException)) throw error;
-      throw syntaxRefusal(error, source, text.slice(0, offset).split('\n').length);
+      throw error instanceof YAMLException ? syntaxRefusal(error, source, text, offset) : error;
     }
-    offset += section.length;
-  }
-  return documents;
+  });
 }
 
 /** The only document of a file, or undefined where it is empty. */
@@ -52,7 +55,7 @@ export function parseYaml(text: string, source: string, options: YamlOptions = {
 }
 
 export function dumpYaml(value: unknown): string {
-  return dump(value, { schema: WRITING_SCHEMA, noRefs: true, lineWidth: -1, skipInvalid: true, seqNoIndent: true });
+  return dump(value, { schema: WRITING_SCHEMA, noRefs: true, lineWidth: -1, skipInvalid: true, noArrayIndent: true });
 }
 
 /** A boolean that was read with `asWritten`; undefined for anything else. */
@@ -62,73 +65,53 @@ export function booleanOf(value: unknown): boolean | undefined {
 }
 
 /** Cuts a file before each `---` line. The pieces add up to the whole text. */
-export function splitDocuments(text: string): string[] {
+export function splitDocuments(text: string, source: string): string[] {
   // A directive stands before the line that starts its document, so such a file stays whole.
   if (text.startsWith('%') || text.includes('\n%')) return [text];
-  const starts = [0, ...Array.from(text.matchAll(/\n---(?=\s|$)/g), ({ index }) => index + 1)];
-  return starts.map((start, position) => text.slice(start, starts[position + 1]));
+  const sections = text.split(/(?<=\n)(?=---(?:\s|$))/, MAX_DOCUMENTS + 1);
+  if (sections.length > MAX_DOCUMENTS) throw overLimit(source, `has more than the limit of ${MAX_DOCUMENTS} documents`);
+  return sections;
 }
 
-interface Budget {
-  aliases: number;
-  rereading: number;
+function parseSection(section: string, source: string, { asWritten, uniqueKeys }: YamlOptions): ParsedSection {
+  let nodes = 0;
+  const settings: LoadOptions & { maxDepth: number; maxTotalMergeKeys: number } = {
+    schema: asWritten ? AS_WRITTEN_SCHEMA : KUBECTL_SCHEMA,
+    json: !uniqueKeys,
+    maxDepth: MAX_DEPTH,
+    maxTotalMergeKeys: MAX_NODES,
+    listener(event, state) {
+      if (event !== 'open') return;
+      if (++nodes > MAX_NODES) throw overLimit(source, TOO_MANY_NODES);
+      if (isMisindented(state)) throw Object.assign(new YAMLException('bad indentation'), { mark: state });
+    },
+  };
+  const documents = loadAll(section, null, settings).filter((each) => each !== null && each !== undefined);
+  const size = sizeOf(documents);
+  return { documents, characters: size.characters, nodes: Math.max(nodes, size.nodes) };
 }
 
-function parseSection(section: string, source: string, options: YamlOptions, budget: Budget): ParsedSection {
-  const { events, text } = eventsOf(section, budget);
-  const aliasExpansion = aliasExpansionOf(events, text);
-  if (aliasExpansion > budget.aliases) throw tooManyAliases(source);
-  const documents = constructFromEvents(events, {
-    source: text,
-    schema: options.asWritten ? AS_WRITTEN_SCHEMA : KUBECTL_SCHEMA,
-    json: !options.uniqueKeys,
-    maxTotalMergeKeys: MAX_ALIAS_EXPANSION,
-  });
-  return { documents: documents.filter((each) => each !== null && each !== undefined), aliasExpansion };
+/** The parser would take such a space for the start of a key, and put that key at the wrong level. */
+function isMisindented({ input, position, lineStart }: State): boolean {
+  return NO_BREAK_SPACES.includes(input.charAt(position)) && /^[ -]*$/.test(input.slice(lineStart, position));
 }
 
-/**
- * Go accepts any indentation inside brackets and quotes, such as a `]` under its key, and the YAML standard does not.
- * Leading space means nothing there, so such a line is indented and the document read again.
- */
-function eventsOf(section: string, budget: Budget): { events: Event[]; text: string } {
-  let text = section;
-  let firstError: unknown;
-  let mendedLine = -1;
-  for (;;) {
-    try {
-      return { events: parseEvents(text, { maxDepth: MAX_DEPTH }), text };
-    } catch (error) {
-      firstError ??= error;
-      budget.rereading -= text.length;
-      const mark = error instanceof YAMLException && error.reason === 'deficient indentation' ? error.mark : undefined;
-      if (!mark || mark.line <= mendedLine || budget.rereading < 0) throw firstError;
-      mendedLine = mark.line;
-      const lineStart = text.lastIndexOf('\n', mark.position - 1) + 1;
-      text = text.slice(0, lineStart) + ' '.repeat(MAX_DEPTH) + text.slice(lineStart);
-    }
-  }
-}
-
-function tooManyAliases(source: string): Refusal {
-  return new Refusal({
-    check: 'limit',
-    message: `The YAML aliases in ${source} expand beyond the limit of ${MAX_ALIAS_EXPANSION / 1e6} million characters or ${MAX_DEPTH} levels.`,
-    remedy: 'Remove aliases that contain themselves or multiply each other.',
-  });
-}
-
-function syntaxRefusal(error: YAMLException, source: string, firstLine: number): Refusal {
-  const place = `${source}, line ${firstLine + (error.mark?.line ?? 0)}`;
-  if (error.reason.includes('maxDepth')) {
-    const message = `${place}: nested deeper than the limit of ${MAX_DEPTH} levels.`;
-    return new Refusal({ check: 'limit', message, remedy: 'Check that it is the right file.' });
+/** `offset` is where the document that has the fault starts. */
+function syntaxRefusal({ reason, mark }: YAMLException, source: string, text: string, offset: number): Refusal {
+  const line = lineAt(text, offset) + (mark?.line ?? 0);
+  const place = `${source}, line ${line}:`;
+  if (reason.includes('maxDepth')) return overLimit(place, `nested deeper than the limit of ${MAX_DEPTH} levels`);
+  if (reason.includes('maxTotalMergeKeys')) return overLimit(source, TOO_MANY_NODES);
+  // The parser often notices a fault only on the next line.
+  const suspect = Math.max(...NO_BREAK_SPACES.map((each) => text.lastIndexOf(each, offset + (mark?.position ?? 0))));
+  if (suspect >= 0 && lineAt(text, suspect) >= line - 1) {
+    const message = `${source}, line ${lineAt(text, suspect)}: a no-break space stands where YAML needs a plain one.`;
+    return new Refusal({ check: 'yaml', message, remedy: 'Replace each with a plain space.' });
   }
   // The parser quotes aliases and tags, and an unquoted password that starts with * or ! reads as one.
-  const reason = error.reason.replace(/\s*(!<|"|: ).*/s, '');
   return new Refusal({
     check: 'yaml',
-    message: `${place}: not valid YAML (${reason}).`,
+    message: `${place} not valid YAML (${reason.replace(/\s*(!<|"|: ).*/s, '')}).`,
     remedy: 'Correct that line or the one before it, and quote values that hold special characters.',
   });
 }

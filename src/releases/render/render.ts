@@ -4,6 +4,7 @@ import type { ClusterctlConfig } from '../../config/clusterctl.js';
 import { groupOf, type KubeObject } from '../../kube/objects.js';
 import { decodeText } from '../../lib/text/decode.js';
 import { Template } from '../../lib/text/substitute.js';
+import { splitDocuments } from '../../lib/text/yaml.js';
 import {
   CERT_MANAGER,
   CERT_MANAGER_VERSION_ANNOTATION,
@@ -74,7 +75,7 @@ export function renderProviderFile(
     if (value !== undefined) values.set(name, value);
     return { name, required, given: given !== undefined };
   });
-  const secrets = new SecretFinder(text, template, values, context.redactor);
+  const secrets = new SecretFinder(splitDocuments(text, source), template, values, context.redactor);
   secrets.hideVariables();
   const missing = variables.filter(({ name, required }) => required && !values.has(name)).map(({ name }) => name);
   if (missing.length > 0) throw new MissingVariables(missing, `${label} ${context.version}`);
@@ -102,7 +103,9 @@ export function renderCertManagerFile({ content, source }: ReleaseFile, context:
     .map((each) => withMetadata(each, 'labels', { [CLUSTERCTL_LABEL]: '', [CORE_LABEL]: CERT_MANAGER }))
     .map((each) => withMetadata(each, 'annotations', { [CERT_MANAGER_VERSION_ANNOTATION]: context.version }))
     .sort((a, b) => rank(a) - rank(b));
-  new SecretFinder(text, new Template('', source), new Map(), context.redactor).hideSecrets(objects);
+  new SecretFinder(splitDocuments(text, source), new Template('', source), new Map(), context.redactor).hideSecrets(
+    objects,
+  );
   return { objects, source, variables: [] };
 }
 

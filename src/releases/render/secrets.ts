@@ -2,27 +2,23 @@ import type { Redactor } from '../../api/redactor.js';
 import { hideValue } from '../../config/variables.js';
 import { isJsonObject, type KubeObject } from '../../kube/objects.js';
 import type { Template } from '../../lib/text/substitute.js';
-import { splitDocuments } from '../../lib/text/yaml.js';
 
 const SECRET_KIND = /\bkind["']?\s*:\s*["']?Secret\b/;
 const TOP_LEVEL_SECRET_KIND = /^kind["']?\s*:\s*["']?Secret\b/m;
 
 /** Tells the redactor what a manifest puts into its Secrets. Words that the manifest uses openly stay readable. */
 export class SecretFinder {
-  private readonly secretTexts: string[];
-
   constructor(
-    private readonly text: string,
+    /** The manifest's documents, as written. */
+    private readonly sections: string[],
     private readonly template: Template,
     private readonly values: Map<string, string>,
     private readonly redactor: Redactor,
-  ) {
-    this.secretTexts = splitDocuments(text).filter((each) => TOP_LEVEL_SECRET_KIND.test(each));
-  }
+  ) {}
 
   /** Goes by where a variable stands in the text, so it also works for a manifest that then fails to parse. */
   hideVariables(): void {
-    for (const text of this.secretTexts) {
+    for (const text of this.sections.filter((each) => TOP_LEVEL_SECRET_KIND.test(each))) {
       const body = text.replace(/^metadata:.*(\n([ \t#].*)?)*/m, '');
       for (const [, name = ''] of body.matchAll(/\$\{\s*([\p{L}\p{Nd}_]+)/gu)) this.hideVariable(name);
     }
@@ -60,7 +56,7 @@ export class SecretFinder {
 
   private isOwnWord(value: string, plain: string): boolean {
     if (this.template.variables().some(({ name }) => this.isDefault(value, name))) return true;
-    return splitDocuments(this.text).some((each) => each.includes(plain) && !SECRET_KIND.test(each));
+    return this.sections.some((each) => each.includes(plain) && !SECRET_KIND.test(each));
   }
 
   private isDefault(value: string, name: string): boolean {
