@@ -2,58 +2,97 @@ import { z } from 'zod';
 import { type Cause, Refusal } from './errors.js';
 import { didYouMean } from './suggest.js';
 
-/** Checks a workflow input or one of pawl's files, and refuses it with every fault at once. */
+type Issue = z.core.$ZodIssue;
+
+const MOST_FAULTS_SHOWN = 20;
+const LONGEST_PATH = 200;
+/** zod keeps every fault of every item, at a kilobyte or more each. */
+const MOST_LIST_ITEMS = 100_000;
+
+/** Checks a workflow input or one of pawl's files, and refuses it with its first faults and the count of all. */
 export function parseInput<Schema extends z.ZodType>(schema: Schema, value: unknown, what: string): z.output<Schema> {
+  if (listItemsIn(value) > MOST_LIST_ITEMS) {
+    const message = `${capitalise(what)} has more than the limit of ${MOST_LIST_ITEMS} list items.`;
+    throw new Refusal({ check: 'limit', message, remedy: 'Check that it is the right file.' });
+  }
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;
-  throw new Refusal(parsed.error.issues.flatMap((issue) => causesOf(issue, schema, value, what)));
+  const faults = parsed.error.issues.flatMap(faultsOf);
+  const causes = faults.slice(0, MOST_FAULTS_SHOWN).map((fault) => causeOf(fault, schema, value, what));
+  if (faults.length > causes.length) {
+    const message = `${capitalise(what)} has ${faults.length} faults, of which these are the first ${causes.length}.`;
+    causes.push({ check: 'input', message, remedy: 'Check that it is the right file.' });
+  }
+  throw new Refusal(causes);
 }
 
-function causesOf(issue: z.core.$ZodIssue, schema: z.ZodType, value: unknown, what: string): Cause[] {
-  const at = (...rest: string[]) => [...issue.path, ...rest].map(String).join('.');
+function listItemsIn(value: unknown): number {
+  if (typeof value !== 'object' || value === null) return 0;
+  return Object.values(value).reduce<number>(
+    (sum, each) => sum + listItemsIn(each),
+    Array.isArray(value) ? value.length : 0,
+  );
+}
+
+/** One issue for each thing to correct. */
+function faultsOf(issue: Issue): Issue[] {
+  if (issue.code === 'unrecognized_keys') return issue.keys.map((key) => ({ ...issue, keys: [key] }));
+  if (issue.code !== 'invalid_union' || issue.message !== 'Invalid input') return [issue];
+  // Where only one form has the value's type, its faults say more than that no form fits.
+  const [meant, other] = issue.errors.filter(([first]) => first?.code !== 'invalid_type' || first.path.length > 0);
+  return meant && !other
+    ? meant.flatMap((each) => faultsOf({ ...each, path: [...issue.path, ...each.path] }))
+    : [issue];
+}
+
+function causeOf(issue: Issue, schema: z.ZodType, value: unknown, what: string): Cause {
+  const at = (...rest: string[]) => [...issue.path, ...rest].map(String).join('.').slice(0, LONGEST_PATH);
   if (issue.code === 'unrecognized_keys') {
-    const known = keysAt(schema, issue.path);
-    return issue.keys.map((key) => ({
+    const [key = ''] = issue.keys;
+    const forms = issue.path.reduce(formsAt, formsOf(schema));
+    const known = [...new Set(forms.flatMap((form) => Object.keys(form.properties ?? {})))];
+    return {
       check: 'input',
       message: `${capitalise(what)} has an unknown key "${at(key)}".`,
       remedy: didYouMean(key, known) ?? (known.length ? `The keys are: ${known.join(', ')}.` : 'Remove it.'),
-    }));
-  }
-  if (issue.code === 'invalid_union' && issue.message === 'Invalid input') {
-    // Where only one form has the value's type, its faults say more than that no form fits.
-    const [meant, other] = issue.errors.filter(([first]) => first?.code !== 'invalid_type' || first.path.length > 0);
-    if (meant && !other) {
-      return meant.flatMap((each) => causesOf({ ...each, path: [...issue.path, ...each.path] }, schema, value, what));
-    }
+    };
   }
   const found = issue.path.reduce<unknown>(
     (inner, key) => (inner as Record<PropertyKey, unknown> | null)?.[key],
     value,
   );
   if (issue.code === 'invalid_type' && found === undefined && issue.path.length > 0) {
-    return [{ check: 'input', message: `${capitalise(what)} lacks "${at()}".`, remedy: 'Add it.' }];
+    return { check: 'input', message: `${capitalise(what)} lacks "${at()}".`, remedy: 'Add it.' };
   }
   const detail = (issue.code === 'invalid_key' ? (issue.issues[0] ?? issue) : issue).message;
   const hint = issue.code === 'invalid_value' ? didYouMean(String(found), issue.values.map(String)) : undefined;
-  return [
-    {
-      check: 'input',
-      message: `${capitalise(what)} is not valid${issue.path.length ? ` at "${at()}"` : ''}: ${detail.replace(/^Invalid input: |\.$/g, '')}.`,
-      remedy: hint ?? 'Correct it and try again.',
-    },
-  ];
+  return {
+    check: 'input',
+    message: `${capitalise(what)} is not valid${issue.path.length ? ` at "${at()}"` : ''}: ${detail.replace(/^Invalid input: |\.$/g, '')}.`,
+    remedy: hint ?? 'Correct it and try again.',
+  };
 }
 
-function keysAt(schema: z.ZodType, path: PropertyKey[]): string[] {
-  type Node = z.core.JSONSchema.JSONSchema;
-  const isNode = (node: unknown): node is Node => typeof node === 'object' && node !== null && !Array.isArray(node);
-  const branches = (node: Node): Node[] => [node, ...[...(node.anyOf ?? []), ...(node.oneOf ?? [])].flatMap(branches)];
-  let nodes = branches(z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }) as Node);
-  for (const key of path) {
-    const children = nodes.map((node) => node.properties?.[String(key)] ?? node.items ?? node.additionalProperties);
-    nodes = children.filter(isNode).flatMap(branches);
-  }
-  return [...new Set(nodes.flatMap((node) => Object.keys(node.properties ?? {})))];
+/** One shape that a value may have: a JSON Schema with no alternatives at its top. */
+export type Form = z.core.JSONSchema.JSONSchema;
+
+export function formsOf(schema: z.ZodType): Form[] {
+  return alternativesOf(z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }));
+}
+
+/** The forms of what is under one key or index of a value. */
+export function formsAt(forms: Form[], key: PropertyKey): Form[] {
+  return forms.flatMap((form) =>
+    alternativesOf(
+      typeof key === 'number' ? form.items : (form.properties?.[String(key)] ?? form.additionalProperties),
+    ),
+  );
+}
+
+function alternativesOf(schema: unknown): Form[] {
+  if (typeof schema !== 'object' || schema === null) return [];
+  const { anyOf, oneOf } = schema as Form;
+  return (anyOf ?? oneOf)?.flatMap(alternativesOf) ?? [schema as Form];
 }
 
 function capitalise(text: string): string {

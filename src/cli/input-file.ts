@@ -1,6 +1,8 @@
 import { Refusal } from '../api/errors.js';
+import { upgradeFleetSchema } from '../fleet/input.js';
 import { isJsonObject, type JsonObject } from '../kube/objects.js';
 import { readTextFile } from '../lib/text/decode.js';
+import { withTypesOf } from '../lib/text/typed.js';
 import { parseYaml } from '../lib/text/yaml.js';
 
 /** A workflow's input from a YAML or JSON file. It is not validated yet. */
@@ -19,5 +21,5 @@ export async function readInputFile(file: string): Promise<JsonObject> {
     const texts = ['name', 'clusters', 'labels', 'except'].filter((key) => key in wave);
     return { ...wave, ...Object.fromEntries(texts.map((key) => [key, written[index][key]])) };
   });
-  return { ...input, waves };
+  return withTypesOf(upgradeFleetSchema, { ...input, waves }) as JsonObject;
 }

@@ -10,6 +10,8 @@ import { type VariableScope, variableOf } from './variables.js';
 
 export type { CertManagerConfig, ImageOverride };
 
+const MOST_WARNINGS = 20;
+
 export interface ClusterctlOptions extends VariableScope {
   /** A file or an HTTP(S) URL. Without it clusterctl's folders are searched, unless `search` is false. */
   path?: string | undefined;
@@ -66,6 +68,10 @@ export async function loadClusterctlConfig(options: ClusterctlOptions): Promise<
     ociAccessToken: setting('OCI_ACCESS_TOKEN'),
     ociRefreshToken: setting('OCI_REFRESH_TOKEN'),
   };
+  const certManager = sections.certManager();
+  const warnings = sections.warnings.slice(0, MOST_WARNINGS);
+  const more = sections.warnings.length - warnings.length;
+  if (more > 0) warnings.push(`${file.source} has ${more} more such faults.`);
   const [preferred = '', legacy = ''] = configFolders(env).map((folder) => join(folder, 'overrides'));
 
   return {
@@ -73,7 +79,7 @@ export async function loadClusterctlConfig(options: ClusterctlOptions): Promise<
     env,
     variable,
     provider: (type, name) => providers.find((each) => each.type === type && each.name === name),
-    certManager: sections.certManager(),
+    certManager,
     imageOverride: (component, image) => ({
       ...images.get('all'),
       ...images.get(component),
@@ -84,6 +90,6 @@ export async function loadClusterctlConfig(options: ClusterctlOptions): Promise<
       (existsSync(preferred) ? preferred : legacy),
     tokens: { ...tokens, ociUsername: setting('OCI_USERNAME') },
     secrets: [...Object.values(tokens), ...secretVariables.map(variable)].filter((each) => each !== undefined),
-    warnings: sections.warnings,
+    warnings,
   };
 }

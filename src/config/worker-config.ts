@@ -6,7 +6,8 @@ import { isJsonObject } from '../kube/objects.js';
 import { readTextFile } from '../lib/text/decode.js';
 import { edit } from '../lib/text/edit.js';
 import { type Environment, homeOf } from '../lib/text/environment.js';
-import { booleanOf, parseYaml } from '../lib/text/yaml.js';
+import { withTypesOf } from '../lib/text/typed.js';
+import { parseYaml } from '../lib/text/yaml.js';
 import { isRemote } from './clusterctl-file.js';
 
 const text = z.string().min(1);
@@ -114,7 +115,9 @@ export async function loadWorkerConfig({
     asWritten: true,
     uniqueKeys: true,
   });
-  const config = parseInput(workerConfigSchema, withTypes(written ?? {}), `the configuration in ${file}`);
+  // The file is read as text, so that a variable keeps its `1.10`.
+  const typed = withTypesOf(workerConfigSchema, withEmptySections(written ?? {}));
+  const config = parseInput(workerConfigSchema, typed, `the configuration in ${file}`);
   const absolute = (each: unknown) =>
     isRemote(String(each))
       ? each
@@ -130,17 +133,12 @@ export async function loadWorkerConfig({
   return editClusters(withPaths(config), withPaths);
 }
 
-/** The file is read as text, so that a variable keeps its `1.10`. These are the few fields that are not text. */
-function withTypes(written: unknown): unknown {
-  const number = (each: unknown) => (/^\d+$/.test(String(each)) ? Number(each) : each);
-  const boolean = (each: unknown) => booleanOf(each) ?? each;
-  // A key with nothing after it is an empty section. An empty `clusters:` must not open the worker's whole kubeconfig.
+/** A key with nothing after it is an empty section. An empty `clusters:` must not open the worker's whole kubeconfig. */
+function withEmptySections(written: unknown): unknown {
   const section = (each: unknown) => each ?? {};
-  const top = edit(edit(edit(written, ['version'], number), ['retention', 'runs'], number), ['clusters'], section);
-  return editClusters(top, (cluster) => {
-    const typed = edit(edit(section(cluster), ['inCluster'], boolean), ['kubeconfigSecret', 'trusted'], boolean);
-    return edit(edit(typed, ['labels'], section), ['variables'], section);
-  });
+  return editClusters(edit(written, ['clusters'], section), (cluster) =>
+    edit(edit(section(cluster), ['labels'], section), ['variables'], section),
+  );
 }
 
 function editClusters<T>(config: T, change: (cluster: unknown) => unknown): T {

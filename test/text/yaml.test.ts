@@ -144,6 +144,8 @@ describe('limits', () => {
     ['deep nesting', '['.repeat(100_000)],
     ['a list of 30 MiB', '- a\n'.repeat(30 * 2 ** 18)],
     ['4 MiB of document markers', '---\n'.repeat(2 ** 20)],
+    ['too many nodes', `[${'a,'.repeat(1_000_001)}]`],
+    ['a text of too many escapes', `a: "${'\\n'.repeat(2_000_001)}"`],
     ['too much text', ' '.repeat(MAX_TEXT_BYTES + 1)],
   ])('refuses %s', async (_name, text) => {
     expect(await refusalOf(() => parseYamlDocuments(text, 'x.yaml'), 'limit')).toContain('x.yaml');

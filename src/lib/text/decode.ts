@@ -5,10 +5,13 @@ import { messageOf, Refusal } from '../../api/errors.js';
 
 /** Release manifests are typically one or two MiB. */
 export const MAX_TEXT_BYTES = 32 * 1024 * 1024;
+export const MAX_LINES = 2_000_000;
 
 /** Text as editors and shells save it: UTF-8, or UTF-16 with a byte-order mark, with any line ends. */
 export function decodeText(bytes: Uint8Array, source = 'The text'): string {
   const text = legacyHookDecode(bytes);
+  if (countOf(text, /\r\n?|\n/g) > MAX_LINES)
+    throw overLimit(source, `has more than the limit of ${MAX_LINES / 1e6} million lines`);
   // A replacement character that the file does not hold itself could silently change a password.
   const isDamaged = text.includes('\0') || (text.includes('\uFFFD') && !isUtf8(bytes));
   if (!isDamaged) return text.replace(/\r\n?/g, '\n');
@@ -19,16 +22,23 @@ export function decodeText(bytes: Uint8Array, source = 'The text'): string {
   });
 }
 
+/** How often a global pattern matches, found without keeping the matches. */
+export function countOf(text: string, pattern: RegExp): number {
+  let count = 0;
+  while (pattern.test(text)) count++;
+  return count;
+}
+
 export function lineAt(text: string, position: number): number {
-  return text.slice(0, position).replace(/[^\n]+/g, '').length + 1;
+  return countOf(text.slice(0, position), /\n/g) + 1;
+}
+
+export function overLimit(source: string, fault: string): Refusal {
+  return new Refusal({ check: 'limit', message: `${source} ${fault}.`, remedy: 'Check that it is the right file.' });
 }
 
 export function tooLarge(source: string, limit = MAX_TEXT_BYTES): Refusal {
-  return new Refusal({
-    check: 'limit',
-    message: `${source} is larger than the limit of ${Math.ceil(limit / 1024 / 1024)} MiB.`,
-    remedy: 'Check that it is the right file.',
-  });
+  return overLimit(source, `is larger than the limit of ${Math.ceil(limit / 1024 / 1024)} MiB`);
 }
 
 /** Collects a stream, and stops reading it at the limit. */

@@ -1,5 +1,3 @@
-import { Refusal } from '../../api/errors.js';
-
 export const MAX_DEPTH = 200;
 export const MAX_DOCUMENTS = 10_000;
 /** Keys, values and list items. They, and not a file's bytes, are what takes memory and time. */
@@ -10,10 +8,6 @@ export const MAX_ALIAS_TEXT = 8_000_000;
 export interface Size {
   nodes: number;
   characters: number;
-}
-
-export function overLimit(source: string, what: string): Refusal {
-  return new Refusal({ check: 'limit', message: `${source} ${what}.`, remedy: 'Check that it is the right file.' });
 }
 
 /**

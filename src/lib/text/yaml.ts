@@ -1,7 +1,7 @@
 import { dump, type LoadOptions, loadAll, type State, YAMLException } from 'js-yaml';
 import { Refusal } from '../../api/errors.js';
-import { lineAt, MAX_TEXT_BYTES, tooLarge } from './decode.js';
-import { MAX_ALIAS_TEXT, MAX_DEPTH, MAX_DOCUMENTS, MAX_NODES, overLimit, type Size, sizeOf } from './yaml-limits.js';
+import { countOf, lineAt, MAX_LINES, MAX_TEXT_BYTES, overLimit, tooLarge } from './decode.js';
+import { MAX_ALIAS_TEXT, MAX_DEPTH, MAX_DOCUMENTS, MAX_NODES, type Size, sizeOf } from './yaml-limits.js';
 import { AS_WRITTEN_SCHEMA, KUBECTL_SCHEMA, WRITING_SCHEMA } from './yaml-schemas.js';
 
 export interface YamlOptions {
@@ -24,6 +24,9 @@ const TOO_MANY_NODES = `has more than the limit of ${MAX_NODES / 1e6} million ke
 /** Reads YAML or JSON as kubectl does, leaving out empty documents. `source` names the file in messages. */
 export function parseYamlDocuments(text: string, source: string, options: YamlOptions = {}): unknown[] {
   if (text.length > MAX_TEXT_BYTES) throw tooLarge(source);
+  // Within one long text, each of these costs the parser as much as a node.
+  if (countOf(text, /\n|\\|''/g) > MAX_LINES)
+    throw overLimit(source, `has more than the limit of ${MAX_LINES / 1e6} million lines and escapes`);
   const left = { nodes: MAX_NODES, characters: text.length + MAX_ALIAS_TEXT };
   let offset = 0;
   return splitDocuments(text, source).flatMap((section) => {
@@ -87,7 +90,7 @@ function parseSection(section: string, source: string, { asWritten, uniqueKeys }
     },
   };
   const documents = loadAll(section, null, settings).filter((each) => each !== null && each !== undefined);
-  const size = sizeOf(documents);
+  const size = section.includes('*') ? sizeOf(documents) : { nodes, characters: section.length };
   return { documents, characters: size.characters, nodes: Math.max(nodes, size.nodes) };
 }
 

@@ -6,6 +6,7 @@ import { parseInput } from '../../api/parse.js';
 import { type MaintenanceWindow, windowSchema } from '../../api/window.js';
 import { upgradeFleetSchema } from '../../fleet/input.js';
 import { dig } from '../../kube/objects.js';
+import { withTypesOf } from '../../lib/text/typed.js';
 import { windowAt } from '../../run/window.js';
 import { OPERATIONS, operationOf } from '../../upgrades/loaded.js';
 
@@ -37,7 +38,8 @@ export type ScheduleRequest = z.output<typeof requestSchema>;
 export function parseScheduleRequest(written: unknown, now: number): ScheduleRequest {
   const request = parseInput(requestSchema, written, 'the schedule');
   const isFleet = request.type === 'upgradeFleet';
-  const input = parseInput(isFleet ? upgradeFleetSchema : operationOf(request.type).input, request.input, 'the input');
+  const schema = isFleet ? upgradeFleetSchema : operationOf(request.type).input;
+  const input = parseInput(schema, withTypesOf(schema, request.input), 'the input');
   const run = 'upgrade' in input ? input.upgrade : { ...input, type: request.type };
   const { notOnSchedule } = operationOf(run.type);
   const window = run.window as MaintenanceWindow | undefined;
