@@ -87,6 +87,26 @@ describe('GitHub releases', () => {
     expect(message).toMatch(/v1\.100\.0, v1\.101\.0.* and 218 more, up to v1\.229\.0/);
   });
 
+  it('asks again only whether the list has changed, and not at all within its max-age', async () => {
+    const state = { tags: ['v1.0.0'], maxAge: 0 };
+    const intercept = ({ headers }) => {
+      const answer = { etag: `"${state.tags}"`, 'cache-control': `private, max-age=${state.maxAge}` };
+      const body = state.tags.map((tag_name) => ({ tag_name }));
+      return headers['if-none-match'] === answer.etag ? { status: 304, headers: answer } : { body, headers: answer };
+    };
+    const hub = await github([], { intercept });
+    const versions = async (env = { GITHUB_TOKEN: TOKEN }) => (await hub.open(env)).releases.versions(DEMO);
+    expect([await versions(), await versions()]).toEqual([['v1.0.0'], ['v1.0.0']]);
+    Object.assign(state, { tags: ['v1.0.0', 'v1.1.0'], maxAge: 60 });
+    expect([await versions(), await versions(), await versions({})]).toEqual([state.tags, state.tags, state.tags]);
+    expect(hub.api.requests.map((each) => each.headers['if-none-match'])).toEqual([
+      undefined,
+      '"v1.0.0"',
+      '"v1.0.0"',
+      undefined,
+    ]);
+  });
+
   it('downloads a public file once, with no API call and no token', async () => {
     const hub = await github(['v1.0.0+build.1']);
     for (const _run of [1, 2]) {

@@ -1,8 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
 import { dig } from '../../kube/objects.js';
 import { retryAfterMsOf } from '../../lib/net/exchange.js';
-import { bodyOf, type HttpResponse, jsonOf, pagesOf, request, SourceError, sourceRefusal } from '../../lib/net/http.js';
+import {
+  bodyOf,
+  type HttpOptions,
+  type HttpResponse,
+  jsonOf,
+  pagesOf,
+  request,
+  SourceError,
+  sourceRefusal,
+} from '../../lib/net/http.js';
 import { unescaped, urlWith, withoutCredentials } from '../../lib/text/url.js';
+import { digestOf } from '../digest.js';
 import { cachedDownload, verifyDigest } from './downloads.js';
 import type { ReleaseFile, Repository, SourceContext } from './repository.js';
 
@@ -15,6 +26,11 @@ interface Release {
 const CREDENTIAL = 'that GITHUB_TOKEN is valid and may read this repository';
 /** A longer wait is left to the caller's own retries. */
 const LONGEST_WAIT_MS = 10_000;
+/** All that `releaseOf` reads. The rest of a page of releases is megabytes. */
+const FIELDS = ['tag_name', 'published_at', 'draft', 'assets', 'id', 'name', 'digest'];
+
+/** The API's last answers. One is stale after its `max-age`, and is then kept for its ETag. */
+const answers = new LRUCache<string, { response: HttpResponse; freshUntil: number }>({ maxSize: 8 * 1024 * 1024 });
 
 /** `https://github.com/<owner>/<repo>/releases/<latest or tag>/<file>`. */
 export class GitHubRepository implements Repository {
@@ -51,7 +67,7 @@ export class GitHubRepository implements Repository {
     return this.context.once(this.api.href, async () => {
       this.context.progress(`Listing the releases of ${this.name}`);
       const tags: string[] = [];
-      for await (const page of pagesOf(new URL('?per_page=100', this.api), (url) => this.call(url))) {
+      for await (const page of pagesOf(new URL('?per_page=100', this.api), (url) => this.read(url))) {
         if (page.status === 404) {
           throw sourceRefusal(
             `GitHub has no repository ${this.name}.`,
@@ -92,7 +108,7 @@ export class GitHubRepository implements Repository {
   private async asset(tag: string, name: string): Promise<Buffer | undefined> {
     const asset = (await this.release(tag))?.assets.find((each) => each.name === name);
     if (!asset) return undefined;
-    const response = await this.call(urlWith(this.api, 'assets', asset.id), 'application/octet-stream');
+    const response = await this.call(urlWith(this.api, 'assets', asset.id), { accept: 'application/octet-stream' });
     if (response.status === 404) return undefined;
     const content = bodyOf(response, CREDENTIAL);
     if (asset.digest) verifyDigest(content, asset.digest, `${name} ${tag} of ${this.name}`);
@@ -106,15 +122,34 @@ export class GitHubRepository implements Repository {
   private release(tag: string): Promise<Release | undefined> {
     const url = this.releaseUrl(tag);
     return this.context.once(url.href, async () => {
-      const response = await this.call(url);
+      const response = await this.read(url);
       return response.status === 404 ? undefined : releaseOf(jsonOf(response, CREDENTIAL));
     });
   }
 
-  private async call(url: URL, accept = 'application/vnd.github+json'): Promise<HttpResponse> {
+  /** Asks only whether a known answer has changed. With a token, GitHub does not count that against the rate limit. */
+  private async read(url: URL): Promise<HttpResponse> {
+    const key = digestOf([url.href, this.context.tokens.github]);
+    const { response: known, freshUntil = 0 } = answers.get(key) ?? {};
+    if (known && Date.now() < freshUntil) return known;
+    const response = await this.call(url, {
+      accept: 'application/vnd.github+json',
+      'if-none-match': known?.headers.etag,
+    });
+    if (response.status !== 200 && response.status !== 304) return response;
+    const answer = (response.status === 304 && known) || {
+      ...response,
+      body: Buffer.from(JSON.stringify(jsonOf(response), FIELDS)),
+    };
+    const maxAge = Number(/\bmax-age=(\d+)/.exec(response.headers['cache-control'] ?? '')?.[1] ?? 0);
+    answers.set(key, { response: answer, freshUntil: Date.now() + maxAge * 1000 }, { size: answer.body.length + 4096 });
+    return answer;
+  }
+
+  private async call(url: URL, own: HttpOptions['headers']): Promise<HttpResponse> {
     const { env, signal, tokens } = this.context;
     const authorization = tokens.github && `Bearer ${tokens.github}`;
-    const headers = { accept, authorization, 'x-github-api-version': '2022-11-28' };
+    const headers = { ...own, authorization, 'x-github-api-version': '2022-11-28' };
     for (let attempt = 1; ; attempt++) {
       const response = await request(url, { env, signal, headers });
       const waitMs = rateLimitWaitOf(response);
