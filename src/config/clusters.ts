@@ -1,12 +1,12 @@
 import pMemoize from 'p-memoize';
 import { Refusal } from '../api/errors.js';
 import { Redactor } from '../api/redactor.js';
+import type { ClusterAccess } from '../kube/access.js';
 import { KubeClient } from '../kube/client.js';
 import { UnreachableError } from '../kube/errors.js';
 import {
   type ContextSource,
   inClusterContext,
-  type KubeconfigAccess,
   listContexts,
   loadContext,
   openContext,
@@ -32,7 +32,7 @@ export interface ClusterSettings {
 export interface ClusterSession {
   name: string;
   kube: KubeClient;
-  access: KubeconfigAccess;
+  access: ClusterAccess;
   redactor: Redactor;
   settings: ClusterSettings;
   /** Reads the clusterctl config anew. Nothing else does, so a worker without it can still resume a run. */
@@ -154,12 +154,7 @@ export class Clusters {
     return this.localContext;
   }
 
-  private sessionOf(
-    name: string,
-    cluster: ClusterConfig,
-    access: KubeconfigAccess,
-    redactor: Redactor,
-  ): ClusterSession {
+  private sessionOf(name: string, cluster: ClusterConfig, access: ClusterAccess, redactor: Redactor): ClusterSession {
     const { config, env } = this;
     const isolated = config.clusters !== undefined;
     const { variables, secretVariables = [] } = cluster;

@@ -1,12 +1,18 @@
 import { X509Certificate } from 'node:crypto';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { issueCertificate } from '../../lab/pki.js';
 import { Redactor } from '../../src/api/redactor.js';
 import { KubeClient } from '../../src/kube/client.js';
-import { currentContext, listContexts, openInCluster, openKubeconfig } from '../../src/kube/kubeconfig/kubeconfig.js';
-import { parseYaml } from '../../src/lib/text/yaml.js';
-import { authority, certificateFor, proxyTo, serve, socksProxyTo } from '../releases/servers.js';
+import {
+  currentContext,
+  inClusterContext,
+  listContexts,
+  openContext,
+  openKubeconfig,
+} from '../../src/kube/kubeconfig/kubeconfig.js';
+import { authority, certificateFor, intermediateAuthority, proxyTo, serve, socksProxyTo } from '../releases/servers.js';
 import { errorOf, folderWith, refusalOf, SAVED_FORMS, YAML_FORMS } from '../text/support.js';
 import { apiServer, base64, kubeconfig } from './support.js';
 
@@ -141,7 +147,7 @@ describe('credentials', () => {
     const folder = folderWith({ token: save('token-1\n'), 'ca.crt': save(authority.cert) });
     const redactor = new Redactor();
     const env = { KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: String(server.port) };
-    const kube = new KubeClient(await openInCluster({ env, redactor, folder }));
+    const kube = new KubeClient(await openContext(inClusterContext(env, folder), { env, redactor }));
     await kube.serverVersion();
     writeFileSync(join(folder, 'token'), save('token-2\n'));
     server.state.rejected.add('Bearer token-1');
@@ -201,25 +207,68 @@ describe('credentials', () => {
     expect(server.tokens()).toEqual([token]);
   });
 
-  it('writes a kubeconfig that works away from the original files', async () => {
+  it('trusts an authority that is an intermediate certificate, and no other under its root', async () => {
+    const intermediate = await intermediateAuthority();
+    const server = await serve(
+      () => ({ body: { gitVersion: 'v1.34.0' } }),
+      await issueCertificate(['127.0.0.1'], intermediate),
+    );
+    const trusting = (url) =>
+      open({ text: kubeconfig(url, {}, { 'certificate-authority-data': base64(intermediate.cert) }) });
+    expect(await (await trusting(server.url)).call()).toBe('v1.34.0');
+    expect((await errorOf((await trusting((await apiServer()).url)).call())).message).toContain('certificate');
+  });
+});
+
+describe('an expired OIDC token', () => {
+  const jwt = (seconds) =>
+    `e30.${Buffer.from(JSON.stringify({ exp: Date.now() / 1000 + seconds })).toString('base64url')}.signature`;
+
+  /** An issuer whose refresh tokens work once, and which wants the client's login in the form. */
+  async function withIssuer(refreshToken) {
+    const state = { valid: 'refresh-1', idToken: jwt(3600) };
+    const issuer = await serve(
+      ({ path, body }) => {
+        if (path === '/dex/.well-known/openid-configuration')
+          return { body: { token_endpoint: `${issuer.url}/token` } };
+        const form = new URLSearchParams(body);
+        if (form.get('client_secret') !== 'secret' || form.get('refresh_token') !== state.valid) return { status: 400 };
+        state.valid = 'refresh-2';
+        return { body: { id_token: state.idToken, refresh_token: state.valid } };
+      },
+      await certificateFor('127.0.0.1'),
+    );
+    const config = {
+      'idp-issuer-url': `${issuer.url}/dex`,
+      'idp-certificate-authority-data': base64(authority.cert),
+      'client-id': 'pawl',
+      'client-secret': 'secret',
+      'id-token': jwt(-60),
+      'refresh-token': refreshToken,
+    };
     const server = await apiServer();
-    const user = { 'client-certificate': 'cert', 'client-key': 'key', 'as-groups': ['g'], as: 'u' };
-    const config = kubeconfig(server.url, user, {
-      'certificate-authority-data': undefined,
-      'certificate-authority': 'ca',
-    });
-    const folder = folderWith({
-      ...(await certificateFor()),
-      ca: authority.cert,
-      config,
-      other: kubeconfig(server.url, { token: 'unrelated' }, {}, 'other'),
-    });
-    const text = await (
-      await open({ paths: [join(folder, 'config'), join(folder, 'other')] })
-    ).access.standaloneKubeconfig();
-    expect(text).not.toMatch(new RegExp(`unrelated|${folder}`));
-    await (await open({ text })).call();
-    expect(server.requests[0]).toMatchObject({ socket: { authorized: true }, headers: { 'impersonate-group': 'g' } });
+    const text = `# mine\n${kubeconfig(server.url, { 'auth-provider': { name: 'oidc', config } })}`;
+    const path = join(folderWith({ config: text }), 'config');
+    chmodSync(path, 0o600);
+    return { state, server, config, text, path };
+  }
+
+  it('is renewed once for all who share it, and written back with nothing else changed', async () => {
+    const { state, server, config, text, path } = await withIssuer('refresh-1');
+    const both = [await open({ paths: [path] }), await open({ paths: [path] })];
+    for (const { call } of both) await call();
+    expect(server.tokens()).toEqual([state.idToken, state.idToken]);
+    expect(readFileSync(path, 'utf8')).toBe(
+      text.replace(config['id-token'], `"${state.idToken}"`).replace('refresh-1', '"refresh-2"'),
+    );
+    expect(statSync(path).mode & 0o777).toBe(0o600);
+    expect(both[0].redactor.text(`refresh-2 ${state.idToken}`)).toBe('[redacted] [redacted]');
+  });
+
+  it('is refused where the issuer turns the refresh token down', async () => {
+    const { text, path } = await withIssuer('revoked');
+    expect(await refusalOf((await open({ paths: [path] })).call(), 'kubeconfig')).toContain('Log in again');
+    expect(readFileSync(path, 'utf8')).toBe(text);
   });
 });
 
@@ -247,7 +296,7 @@ describe('exec plugins', () => {
   }
 
   it('run once for concurrent callers, are told of the cluster, and run again after a 401', async () => {
-    const { call, server, runs, redactor, access } = await withPlugin(answer('{ token }'), {
+    const { call, server, runs, redactor } = await withPlugin(answer('{ token }'), {
       provideClusterInfo: true,
     });
     await Promise.all([call(), call(), call(), call()]);
@@ -264,10 +313,6 @@ describe('exec plugins', () => {
     await call();
     expect(server.tokens().slice(-2)).toEqual(['token-1', 'token-2']);
     expect(redactor.text('token-1 token-2')).toBe('[redacted] [redacted]');
-    expect(parseYaml(await access.standaloneKubeconfig(), 'x').users[0].user.exec).toMatchObject({
-      command: process.execPath,
-      interactiveMode: 'Never',
-    });
   });
 
   it('run again before a token expires in mid-run', async () => {

@@ -1,7 +1,9 @@
+import { createPrivateKey, webcrypto } from 'node:crypto';
 import http from 'node:http';
 import https from 'node:https';
 import net from 'node:net';
 import { text } from 'node:stream/consumers';
+import * as x509 from '@peculiar/x509';
 import { onTestFinished } from 'vitest';
 import { issueCertificate } from '../../lab/pki.js';
 
@@ -9,6 +11,20 @@ export const authority = await issueCertificate([]);
 
 export function certificateFor(...hosts) {
   return issueCertificate(hosts, authority);
+}
+
+/** An authority that `authority` has signed. */
+export async function intermediateAuthority() {
+  const { cert, key } = await issueCertificate([]);
+  const { subject, publicKey, extensions, notBefore, notAfter } = new x509.X509Certificate(cert);
+  const signingAlgorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+  const der = createPrivateKey(authority.key).export({ type: 'pkcs8', format: 'der' });
+  const signed = await x509.X509CertificateGenerator.create({
+    ...{ subject, publicKey, extensions, notBefore, notAfter, signingAlgorithm },
+    issuer: new x509.X509Certificate(authority.cert).subject,
+    signingKey: await webcrypto.subtle.importKey('pkcs8', der, signingAlgorithm, false, ['sign']),
+  });
+  return { cert: signed.toString('pem'), key };
 }
 
 async function listen(server) {

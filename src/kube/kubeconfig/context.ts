@@ -1,4 +1,4 @@
-import { resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { type Cluster, newClusters, newUsers, type User } from '@kubernetes/client-node/dist/config_types.js';
 import { Refusal } from '../../api/errors.js';
 import { isLoopback } from '../../lib/text/url.js';
@@ -11,6 +11,8 @@ import { type Entry, kubeconfigRefusal, type MergedKubeconfig } from './files.js
 export interface KubeUser extends Omit<User, 'exec'> {
   exec?: ExecPlugin | undefined;
   tokenFile?: string | undefined;
+  /** The kubeconfig that holds this user, where that is a file. */
+  file?: string | undefined;
   impersonateUid?: string | undefined;
   impersonateGroups?: string[];
   impersonateExtra?: Record<string, string[]>;
@@ -24,7 +26,7 @@ export interface ResolvedContext {
   user: KubeUser;
 }
 
-export const EXEC_EXTENSION = 'client.authentication.k8s.io/exec';
+const EXEC_EXTENSION = 'client.authentication.k8s.io/exec';
 
 export function resolveContext(config: MergedKubeconfig, wanted: string | undefined): ResolvedContext {
   const name = wanted || config.currentContext;
@@ -81,7 +83,7 @@ function clusterOf(entry: Entry): Cluster {
 function userOf(entry: Entry, cluster: Entry): KubeUser {
   const body = {
     ...textsOf(entry, 'client-certificate-data', 'client-key-data', 'token', 'username', 'password', 'as'),
-    // client-node writes a refreshed token into it.
+    // A refreshed token is written into it.
     'auth-provider': structuredClone(entry.body['auth-provider']),
     'client-certificate': pathOf(entry, 'client-certificate'),
     'client-key': pathOf(entry, 'client-key'),
@@ -90,6 +92,7 @@ function userOf(entry: Entry, cluster: Entry): KubeUser {
   return {
     ...(newUsers([{ name: entry.name, user: body }])[0] as User),
     exec: execOf(entry, cluster),
+    file: entry.file.path,
     tokenFile: pathOf(entry, 'tokenFile'),
     impersonateUid: textOf(entry, 'as-uid'),
     impersonateGroups: listOf(entry, 'as-groups').map(String),
@@ -111,7 +114,7 @@ function execOf(user: Entry, cluster: Entry): ExecPlugin | undefined {
   const provideClusterInfo = booleanOf(exec.body.provideClusterInfo) ?? false;
   return {
     apiVersion,
-    command: /[\\/]/.test(command) ? resolve(user.file.folder, command) : command,
+    command: /[\\/]/.test(command) ? (pathOf(exec, 'command') ?? command) : command,
     args: listOf(exec, 'args').map((arg) => String(arg ?? '')),
     env: listOf(exec, 'env').map((each) => ({
       name: String(dig(each, 'name')),
@@ -149,5 +152,5 @@ function listOf({ name, body, file }: Entry, key: string): unknown[] {
 
 function pathOf(entry: Entry, key: string): string | undefined {
   const path = textOf(entry, key);
-  return path && resolve(entry.file.folder, path);
+  return path && resolve(dirname(entry.file.path ?? ''), path);
 }

@@ -1,26 +1,20 @@
 import type { Agent } from 'node:http';
-import { createSecureContext } from 'node:tls';
-import { exportCluster, exportUser } from '@kubernetes/client-node/dist/config_types.js';
+import type { SecureContext } from 'node:tls';
+import { exportCluster } from '@kubernetes/client-node/dist/config_types.js';
 import pMemoize from 'p-memoize';
 import { messageOf } from '../../api/errors.js';
 import type { Redactor } from '../../api/redactor.js';
 import { createAgent, proxyFor, retireAgent } from '../../lib/net/agent.js';
-import { authoritiesOf } from '../../lib/net/authorities.js';
+import { authoritiesOf, trusting } from '../../lib/net/authorities.js';
 import { readTextFile } from '../../lib/text/decode.js';
 import type { Environment } from '../../lib/text/environment.js';
 import { basicAuthorization, unescaped, withoutCredentials } from '../../lib/text/url.js';
-import { dumpYaml } from '../../lib/text/yaml.js';
 import type { ClusterAccess, Credentials } from '../access.js';
-import { dig, type JsonObject } from '../objects.js';
-import { EXEC_EXTENSION, type ResolvedContext } from './context.js';
+import { dig } from '../objects.js';
+import type { ResolvedContext } from './context.js';
 import { type Identity, runExecPlugin } from './exec-plugin.js';
 import { kubeconfigRefusal } from './files.js';
-
-export interface KubeconfigAccess extends ClusterAccess {
-  readonly context: string;
-  /** A kubeconfig with this context alone and its certificates inline, for programs such as helm. It holds credentials. */
-  standaloneKubeconfig(): Promise<string>;
-}
+import { oidcToken } from './oidc.js';
 
 export interface AccessOptions {
   env: Environment;
@@ -33,7 +27,7 @@ export interface AccessOptions {
 const REREAD_FILES_MS = 60_000;
 const EXPIRY_MARGIN_MS = 10_000;
 
-export class ContextAccess implements KubeconfigAccess {
+export class ContextAccess implements ClusterAccess {
   readonly server: string;
   readonly context: string;
   private readonly proxy: string | undefined;
@@ -74,37 +68,6 @@ export class ContextAccess implements KubeconfigAccess {
     if (this.connection) retireAgent(this.connection.agent);
     this.connection = undefined;
     this.cached = undefined;
-  }
-
-  async standaloneKubeconfig(): Promise<string> {
-    const { name, namespace, user } = this.resolved;
-    const { ca, cert, key, token } = await this.readFiles();
-    const { clusterConfig, ...exec } = user.exec ?? {};
-    const extensions = clusterConfig ? [{ name: EXEC_EXTENSION, extension: clusterConfig }] : undefined;
-    const body = {
-      ...exportUser({ ...user, certFile: undefined, keyFile: undefined, certData: base64(cert), keyData: base64(key) })
-        .user,
-      token,
-      // The file and the plugin stay, so that a program that runs for long can renew its token.
-      tokenFile: user.tokenFile,
-      exec: user.exec && { ...exec, interactiveMode: 'Never' },
-      'as-uid': user.impersonateUid,
-      'as-groups': user.impersonateGroups,
-      'as-user-extra': user.impersonateExtra,
-    };
-    return dumpYaml({
-      apiVersion: 'v1',
-      kind: 'Config',
-      'current-context': name,
-      contexts: [{ name, context: { cluster: name, user: name, namespace } }],
-      clusters: [{ name, cluster: { ...this.describeCluster(ca), extensions } }],
-      users: [{ name, user: body }],
-    });
-  }
-
-  private describeCluster(ca: string | undefined): JsonObject {
-    return exportCluster({ ...this.resolved.cluster, caFile: undefined, caData: base64(ca), proxyUrl: this.proxy })
-      .cluster;
   }
 
   private async refresh(): Promise<Credentials> {
@@ -148,16 +111,23 @@ export class ContextAccess implements KubeconfigAccess {
     const known = this.pluginIdentity;
     if (known && Date.now() < (known.expiresAt ?? Number.MAX_VALUE)) return known;
     const { env, execTimeoutMs = 60_000 } = this.options;
-    const fresh = await runExecPlugin(exec, this.describeCluster(ca), env, execTimeoutMs);
+    const caData = ca && Buffer.from(ca).toString('base64');
+    const { cluster } = exportCluster({ ...this.resolved.cluster, caFile: undefined, caData, proxyUrl: this.proxy });
+    const fresh = await runExecPlugin(exec, cluster, env, execTimeoutMs);
     const margin = Math.min(EXPIRY_MARGIN_MS, Math.max(0, (fresh.expiresAt ?? 0) - Date.now()) / 4);
     this.pluginIdentity = { ...fresh, expiresAt: fresh.expiresAt && fresh.expiresAt - margin };
     return this.pluginIdentity;
   }
 
-  /** Only an `auth-provider` needs client-node's `KubeConfig`, whose module brings in every generated API class. */
+  /** Only the `gcp` and `azure` providers need client-node's `KubeConfig`, whose module brings in every generated API class. */
   private async providerToken(): Promise<string | undefined> {
     const { cluster, user } = this.resolved;
     if (!user.authProvider) return undefined;
+    if (user.authProvider.name === 'oidc' && user.authProvider.config) {
+      const token = await oidcToken(user.authProvider.config, user.file, this.options.env);
+      this.hide(user.authProvider.config['refresh-token']);
+      return token;
+    }
     const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
     const config = new KubeConfig();
     config.loadFromClusterAndUser(
@@ -166,7 +136,6 @@ export class ContextAccess implements KubeconfigAccess {
     );
     const request = { headers: {} };
     await config.applyToHTTPSOptions(request);
-    this.hide(dig(user.authProvider, 'config', 'refresh-token'));
     const header = dig(request.headers, 'Authorization');
     if (typeof header === 'string') return header.replace(/^Bearer /, '');
     throw kubeconfigRefusal(
@@ -182,9 +151,9 @@ export class ContextAccess implements KubeconfigAccess {
     const needsSystem =
       (!ca && !cluster.skipTLSVerify && this.server.startsWith('https:')) || this.proxy?.startsWith('https:');
     const system = needsSystem ? await authoritiesOf(this.options.env) : undefined;
-    let secureContext: ReturnType<typeof createSecureContext>;
+    let secureContext: SecureContext;
     try {
-      secureContext = createSecureContext({ ca: ca ?? system, cert, key });
+      secureContext = trusting(ca ?? system, { cert, key });
     } catch (error) {
       throw kubeconfigRefusal(`The certificates of context "${this.context}" cannot be used: ${messageOf(error)}.`);
     }
@@ -220,10 +189,6 @@ export class ContextAccess implements KubeconfigAccess {
   private hide(...secrets: unknown[]): void {
     for (const secret of secrets) if (typeof secret === 'string') this.options.redactor.add(secret);
   }
-}
-
-function base64(text: string | undefined): string | undefined {
-  return text && Buffer.from(text).toString('base64');
 }
 
 /** Stops waiting for shared work without ending it for the other callers. */

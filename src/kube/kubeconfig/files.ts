@@ -1,4 +1,4 @@
-import { delimiter, dirname, join, resolve } from 'node:path';
+import { delimiter, join, resolve } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { Refusal } from '../../api/errors.js';
 import { readTextFile, readTextFileIfPresent } from '../../lib/text/decode.js';
@@ -17,7 +17,8 @@ export interface KubeconfigSource {
 
 export interface KubeconfigFile {
   source: string;
-  folder: string;
+  /** Absent for a kubeconfig that was given as text. */
+  path?: string;
   text: string;
 }
 
@@ -47,12 +48,12 @@ export function defaultKubeconfigPaths(env: Environment): string[] {
 
 export async function readKubeconfigFiles(source: KubeconfigSource): Promise<KubeconfigFile[]> {
   const { paths, text, textSource = 'the kubeconfig', env } = source;
-  if (text !== undefined) return [{ source: textSource, folder: '.', text }];
+  if (text !== undefined) return [{ source: textSource, text }];
   const read = paths?.length ? readTextFile : readTextFileIfPresent;
   const files: KubeconfigFile[] = [];
   for (const path of paths?.length ? paths : defaultKubeconfigPaths(env)) {
     const content = await read(path, 'the kubeconfig');
-    if (content !== undefined) files.push({ source: path, folder: dirname(resolve(path)), text: content });
+    if (content !== undefined) files.push({ source: path, path: resolve(path), text: content });
   }
   return files;
 }

@@ -3,7 +3,7 @@ import { isIPv6 } from 'node:net';
 import { join } from 'node:path';
 import type { Environment } from '../../lib/text/environment.js';
 import { type ResolvedContext, resolveContext } from './context.js';
-import { type AccessOptions, ContextAccess, type KubeconfigAccess } from './credentials.js';
+import { type AccessOptions, ContextAccess } from './credentials.js';
 import {
   defaultKubeconfigPaths,
   type KubeconfigSource,
@@ -12,9 +12,9 @@ import {
   readKubeconfigFiles,
 } from './files.js';
 
-export type { KubeconfigAccess, KubeconfigSource, ResolvedContext };
+export type { KubeconfigSource, ResolvedContext };
 
-export const IN_CLUSTER = 'in-cluster';
+const IN_CLUSTER = 'in-cluster';
 const SERVICE_ACCOUNT_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 export interface ContextSource extends KubeconfigSource {
@@ -22,17 +22,12 @@ export interface ContextSource extends KubeconfigSource {
   context?: string | undefined;
 }
 
-export async function openKubeconfig(options: ContextSource & AccessOptions): Promise<KubeconfigAccess> {
+export async function openKubeconfig(options: ContextSource & AccessOptions): Promise<ContextAccess> {
   return openContext(await loadContext(options), options);
 }
 
-/** Access as the service account of the Pod that pawl runs in. */
-export async function openInCluster(options: AccessOptions & { folder?: string }): Promise<KubeconfigAccess> {
-  return openContext(inClusterContext(options.env, options.folder), options);
-}
-
 /** Makes no request and runs no plugin, but refuses at once where a file that the context names is missing. */
-export async function openContext(context: ResolvedContext, options: AccessOptions): Promise<KubeconfigAccess> {
+export async function openContext(context: ResolvedContext, options: AccessOptions): Promise<ContextAccess> {
   const access = new ContextAccess(context, options);
   await access.readFiles();
   return access;

@@ -1,12 +1,11 @@
 import http from 'node:http';
 import https from 'node:https';
 import { BlockList, isIP } from 'node:net';
-import { createSecureContext } from 'node:tls';
 import pMemoize from 'p-memoize';
 import { Refusal } from '../../api/errors.js';
 import type { Environment } from '../text/environment.js';
 import { isLoopback } from '../text/url.js';
-import { authoritiesOf } from './authorities.js';
+import { authoritiesOf, trusting } from './authorities.js';
 
 const CONNECT_TIMEOUT_MS = 30_000;
 
@@ -40,15 +39,22 @@ function isInRange(address: string, range: string): boolean {
 
 /** The agent, shared by the whole process, that has the environment's proxy and certificate authorities for a URL. */
 export const agentFor = pMemoize(
-  async (url: URL, env: Environment) => {
+  async (url: URL, env: Environment, authority?: string) => {
     const proxy = proxyFor(url, env);
     if (url.protocol === 'http:' && !proxy?.startsWith('https:')) return createAgent(url, {}, proxy);
     const ca = await authoritiesOf(env);
-    return createAgent(url, { secureContext: createSecureContext({ ca }) }, proxy, ca);
+    return createAgent(url, { secureContext: trusting(authority ?? ca) }, proxy, ca);
   },
   {
-    cacheKey: ([url, env]) =>
-      JSON.stringify([url.protocol, proxyFor(url, env), env.SSL_CERT_FILE, env.SSL_CERT_DIR, env.NODE_EXTRA_CA_CERTS]),
+    cacheKey: ([url, env, authority]) =>
+      JSON.stringify([
+        url.protocol,
+        authority,
+        proxyFor(url, env),
+        env.SSL_CERT_FILE,
+        env.SSL_CERT_DIR,
+        env.NODE_EXTRA_CA_CERTS,
+      ]),
   },
 );
 

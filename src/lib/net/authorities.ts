@@ -1,6 +1,6 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
-import { rootCertificates } from 'node:tls';
+import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import { readTextFile } from '../text/decode.js';
 import type { Environment } from '../text/environment.js';
 
@@ -18,4 +18,12 @@ export async function authoritiesOf(env: Environment): Promise<string[]> {
     .join('\n')
     .match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
   return [...new Map(found?.map((pem) => [pem.replace(/\s/g, ''), pem])).values()];
+}
+
+/** As in Go, a chain may end at any of the authorities. OpenSSL alone would want one that signs itself. */
+export function trusting(
+  ca: string | string[] | undefined,
+  client: { cert?: string; key?: string } = {},
+): SecureContext {
+  return createSecureContext({ ca, ...client, allowPartialTrustChain: true });
 }

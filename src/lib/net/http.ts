@@ -11,6 +11,8 @@ import { type Exchange, exchange, isTransient, retryAfterMsOf } from './exchange
 export interface HttpOptions extends Pick<Exchange, 'signal' | 'timeoutMs'> {
   /** Gives the proxies and the certificate authorities. */
   env: Environment;
+  /** In PEM: the only authority to trust, in place of the environment's. */
+  authority?: string | undefined;
   /** `authorization` is never sent on to another origin. */
   headers?: Record<string, string | undefined>;
   /** Makes the request a POST of this form. */
@@ -114,7 +116,7 @@ async function follow(first: URL, source: string, options: HttpOptions): Promise
   let url = first;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const incoming = await exchange(url, {
-      agent: await agentFor(url, env),
+      agent: await agentFor(url, env, options.authority),
       method: form ? 'POST' : 'GET',
       headers: { ...options.headers, authorization },
       body: form && { type: 'application/x-www-form-urlencoded', text: String(new URLSearchParams(form)) },
