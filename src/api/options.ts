@@ -17,12 +17,22 @@ export const runOptions = {
   cluster: clusterName,
   planOnly: z.boolean().optional().describe('Plan and report, and change nothing.'),
   requireApproval: z.boolean().optional().describe('Wait for the update `approve` after the plan.'),
-  planDigest: z.string().min(12).optional().describe('Refuse any plan but the one with this digest.'),
+  planDigest: z
+    .string()
+    .min(12)
+    .optional()
+    .describe('Refuse any plan but the one with this digest. Its first twelve characters are enough.'),
   waive: z.array(z.string()).optional().describe('Names of failed checks to pass over. The record keeps them.'),
-  onFailure: z.enum(['block', 'rollback']).optional().describe('`rollback` rolls back unattended where that is safe.'),
+  onFailure: z
+    .enum(['block', 'rollback'])
+    .optional()
+    .describe('`rollback` rolls back unattended where that is safe. Default: `block`.'),
   supersede: runId.optional().describe("Take over this unfinished run's claim with a new plan."),
   adopt: z
-    .strictObject({ run: runId, action: z.enum(['resume', 'pause', 'abort', 'rollback']) })
+    .strictObject({
+      run: runId.describe('The id of the run.'),
+      action: z.enum(['resume', 'pause', 'abort', 'rollback']).describe('What to do with it.'),
+    })
     .optional()
     .describe('Take over this unfinished run, whose workflow is gone, with the plan that it pinned.'),
   window: windowSchema.optional(),
@@ -30,13 +40,18 @@ export const runOptions = {
   reason: z.string().max(500).optional().describe('Why, for the record.'),
   timeouts: z
     .strictObject({
-      step: timeout.optional().describe('How long a step is tried without progress before it blocks. Default: 10m.'),
+      step: timeout
+        .optional()
+        .describe(
+          'How long a step is tried without progress before it blocks. Default: 10m; 30m for a workload cluster.',
+        ),
       verify: timeout.optional().describe('The same for the verification of providers. Default: 5m.'),
       approval: timeout.optional().describe('How long a plan waits for approval. Default: 24h.'),
       heartbeat: timeout.optional().describe('How long a silent worker keeps its step. Default: 10s.'),
       lease: timeout.optional().describe('How long a run must be idle before it can be taken over. Default: 15s.'),
     })
-    .optional(),
+    .optional()
+    .describe('Each is at least 1s.'),
 };
 
 export type RunOptions = z.output<z.ZodObject<typeof runOptions>>;

@@ -14,13 +14,19 @@ const clockTime = z.string().regex(/^(([01]\d|2[0-3]):[0-5]\d|24:00)$/, 'expecte
 
 export const windowSchema = z
   .strictObject({
-    timeZone: z.string().refine(isTimeZone, 'expected a time zone such as "Europe/Berlin"').default('UTC'),
+    timeZone: z
+      .string()
+      .refine(isTimeZone, 'expected a time zone such as "Europe/Berlin"')
+      .default('UTC')
+      .describe('Such as `Europe/Berlin`.'),
     open: z
       .array(
         z.strictObject({
           days: z.array(z.enum(WEEKDAYS)).min(1).optional().describe('The days on which it opens. Default: all.'),
-          start: clockTime.refine((time) => time !== '24:00', 'a day starts at "00:00"'),
-          end: clockTime.describe('At or before `start`, it is on the next day.'),
+          start: clockTime
+            .refine((time) => time !== '24:00', 'a day starts at "00:00"')
+            .describe('Such as `22:00`. It is inside the window.'),
+          end: clockTime.describe('It is outside the window. At or before `start`, it is on the next day.'),
         }),
       )
       .min(1)
@@ -31,12 +37,14 @@ export const windowSchema = z
         z.union([
           z.iso.date(),
           z
-            .strictObject({ from: z.iso.date(), to: z.iso.date() })
+            .strictObject({ from: z.iso.date().describe('The first day.'), to: z.iso.date().describe('The last day.') })
             .refine(({ from, to }) => from <= to, '"to" is before "from"'),
         ]),
       )
       .optional()
-      .describe('Whole local days, both ends included, on which none may start.'),
+      .describe(
+        "Whole local days, both ends included, on which none may start. One cuts off a night's window at midnight.",
+      ),
   })
   .describe('No scale-down or Kubernetes hop starts outside this window; one that has begun is finished.');
 

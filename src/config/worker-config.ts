@@ -19,42 +19,78 @@ const scalars = z.record(
 );
 
 const constellationSchema = z.strictObject({
-  catalogue: text.optional().describe('Path of the catalogue of releases.'),
-  versionApi: httpUrl.optional().describe('Base URL of the version API.'),
-  publicKey: text.optional().describe('The key that measurements are signed with.'),
+  catalogue: text
+    .optional()
+    .describe('Path of the catalogue of releases. Needed to change Kubernetes or the services.'),
+  versionApi: httpUrl
+    .optional()
+    .describe(
+      'Base URL of the version API. Needed to change the image or fetch measurements. Default: `https://cdn.confidential.cloud`.',
+    ),
+  publicKey: text
+    .optional()
+    .describe(
+      "The key that measurements are signed with, as PEM text. Default: upstream's release key, or its development key for other refs and streams.",
+    ),
 });
 
 const kubeconfigSecretSchema = z.strictObject({
   cluster: text.optional().describe('The configured cluster that holds the Secret; by default the one pawl runs in.'),
-  namespace: text,
-  name: text,
+  namespace: text.describe('Of the Secret.'),
+  name: text.describe('Of the Secret.'),
   key: text.optional().describe('By default "value", as Cluster API writes it.'),
-  trusted: z.boolean().optional().describe("Lets this kubeconfig run programs and read the worker's files."),
+  trusted: z
+    .boolean()
+    .optional()
+    .describe(
+      "Lets this kubeconfig run programs and read the worker's files. Whoever can write the Secret can then use the worker's rights.",
+    ),
 });
 
 const clusterSchema = z
   .strictObject({
-    labels: scalars.optional(),
+    labels: scalars.optional().describe('For choosing clusters in a fleet.'),
     kubeconfig: text.optional().describe("Path of a kubeconfig; by default the worker's own."),
-    context: text.optional(),
+    context: text
+      .optional()
+      .describe(
+        'Default: the current context of `kubeconfig`; with no credentials named at all, the context named like the cluster.',
+      ),
     inCluster: z.boolean().optional().describe("Use the worker's service account."),
-    kubeconfigSecret: kubeconfigSecretSchema.optional(),
-    clusterctlConfig: text.optional().describe('Path or URL of a clusterctl config file.'),
-    variables: scalars.optional(),
-    secretVariables: z.array(text).optional().describe('Names of variables whose values are never shown.'),
+    kubeconfigSecret: kubeconfigSecretSchema.optional().describe('A Secret that holds the kubeconfig.'),
+    clusterctlConfig: text
+      .optional()
+      .describe('Path or URL of a clusterctl config file. It replaces the top-level one.'),
+    variables: scalars
+      .optional()
+      .describe('Values for manifest variables, kept as written: `1.10` and `012345678901` need no quotes.'),
+    secretVariables: z
+      .array(text)
+      .optional()
+      .describe('Names of variables whose values are never shown. Values that render into a Secret are hidden anyway.'),
     environment: z
       .union(
         [
           z.array(text).transform((names): { names?: string[]; prefix?: string } => ({ names })),
-          z.strictObject({ names: z.array(text).optional(), prefix: text.optional() }),
+          z.strictObject({
+            names: z.array(text).optional().describe('Variables that it may read. A plain list stands for this.'),
+            prefix: text
+              .optional()
+              .describe('With `PROD_`, `PROD_REGION` gives both `${REGION}` and `${PROD_REGION}`.'),
+          }),
         ],
         'expected a list of names, or the keys names and prefix',
       )
       .optional()
       .describe("The part of the worker's environment that this cluster may read as variables."),
-    taskQueue: text.optional().describe('The task queue of the worker that serves this cluster.'),
-    certManager: z.enum(['managed', 'external']).optional(),
-    constellation: constellationSchema.optional(),
+    taskQueue: text
+      .optional()
+      .describe('The task queue of another worker that serves this cluster. It then needs no credentials here.'),
+    certManager: z
+      .enum(['managed', 'external'])
+      .optional()
+      .describe('pawl never changes an `external` cert-manager. Default: `managed`.'),
+    constellation: constellationSchema.optional().describe('For this cluster alone.'),
   })
   .refine(
     (each) =>
@@ -65,24 +101,39 @@ const clusterSchema = z
 
 export const workerConfigSchema = z
   .strictObject({
-    version: z.literal(1, 'expected 1, the only version of this file'),
-    clusters: z.record(text, clusterSchema).optional(),
+    version: z.literal(1, 'expected 1, the only version of this file').describe('The version of this format.'),
+    clusters: z
+      .record(text, clusterSchema)
+      .optional()
+      .describe('Clusters by name. Once this key is present, no other name resolves.'),
     clusterctlConfig: text.optional().describe('For every cluster that names none of its own.'),
-    constellation: constellationSchema.optional(),
+    constellation: constellationSchema.optional().describe('Defaults for every Constellation cluster.'),
     retention: z
       .strictObject({ runs: z.int().min(1).default(5).describe('Finished runs whose records each cluster keeps.') })
-      .prefault({}),
+      .prefault({})
+      .describe('What pawl keeps in each cluster.'),
     notifications: z
       .strictObject({
-        url: httpUrl.optional(),
+        url: httpUrl.optional().describe('The URL of the webhook.'),
         urlFromEnv: text.optional().describe('Name of the environment variable that holds the URL.'),
-        remindEvery: z.string().regex(DURATION_PATTERN, 'expected a duration such as 30m or 4h').optional(),
+        remindEvery: z
+          .string()
+          .regex(DURATION_PATTERN, 'expected a duration such as 30m or 4h')
+          .optional()
+          .describe('How often a blocked run is reported again. Default: 1h.'),
       })
       .refine((each) => !each.url !== !each.urlFromEnv, 'give either url or urlFromEnv')
-      .optional(),
+      .optional()
+      .describe('A webhook that is told about runs. Give `url` or `urlFromEnv`.'),
     metrics: z
-      .strictObject({ listen: z.string().regex(/^(\[[\da-f:]+\]|[\w.-]*):\d{1,5}$/i, 'expected host:port') })
-      .optional(),
+      .strictObject({
+        listen: z
+          .string()
+          .regex(/^(\[[\da-f:]+\]|[\w.-]*):\d{1,5}$/i, 'expected host:port')
+          .describe('`host:port`.'),
+      })
+      .optional()
+      .describe('Where the worker serves health and metrics.'),
   })
   .superRefine(({ clusters = {} }, context) => {
     for (const name of Object.keys(clusters)) {

@@ -40,7 +40,9 @@ const upgradeSchema = z
     const issues = operationOf(type).input.safeParse({ cluster: 'any', ...names, ...request }).error?.issues ?? [];
     for (const { code, message, path } of issues) if (code === 'custom') context.addIssue({ code, message, path });
   })
-  .describe('`type`, and the input of that workflow without `cluster`.') as z.ZodType<FleetUpgrade>;
+  .describe(
+    '`type`, the workflow of any run, and its input without `cluster`. Its `window` applies to the whole fleet.',
+  ) as z.ZodType<FleetUpgrade>;
 
 const label = z.string().regex(/^[A-Za-z0-9][\w.-]{0,62}$/, 'expected up to 63 letters, digits, ".", "_" and "-"');
 
@@ -54,21 +56,30 @@ const members = z
   .min(1);
 
 const pacing = {
-  concurrency: z.int().min(1).max(MOST_AT_ONCE).optional().describe('Clusters upgraded at once. Default: 1.'),
+  concurrency: z
+    .int()
+    .min(1)
+    .max(MOST_AT_ONCE)
+    .optional()
+    .describe('Clusters of a wave that are upgraded at once. Default: 1.'),
   soak: duration.optional().describe('How long a wave must stay healthy before the fleet goes on. Default: no check.'),
   requireApproval: z.boolean().optional().describe('Wait for the update `approve` before a wave that has work.'),
 };
 
 const waveSchema = z
   .strictObject({
-    name: label.optional(),
-    clusters: members.optional(),
+    name: label.optional().describe('Default: `wave-N`.'),
+    clusters: members
+      .optional()
+      .describe('Their names. A workload cluster is an object, unless `upgrade` gives its `namespace` and `name`.'),
     labels: z
       .record(z.string().min(1), z.union([z.string(), z.number(), z.boolean()]).transform(String))
       .optional()
-      .describe('Clusters that have all of these labels and are in no other wave yet. `{}` is all the rest.'),
+      .describe(
+        'Clusters that have all of these labels and are in no other wave yet. `{}` is all the rest. One that a later wave names stays there.',
+      ),
     except: z.array(clusterName).optional().describe('Clusters that `labels` passes over.'),
-    limit: z.int().min(1).optional().describe('`labels` takes at most this many, by name.'),
+    limit: z.int().min(1).optional().describe('`labels` takes at most this many, in the order of their names.'),
     canary: z
       .boolean()
       .optional()
@@ -79,29 +90,34 @@ const waveSchema = z
   .refine((wave) => wave.labels || !(wave.except || wave.limit), '"except" and "limit" need "labels"');
 
 export const upgradeFleetSchema = z.strictObject({
-  name: label.optional().describe('For lists, metrics and notifications.'),
+  name: label.optional().describe("For metrics. Lists and notifications show the run's cluster as `fleet:NAME`."),
   waves: z
     .array(z.union([members, waveSchema]))
     .min(1)
     .max(100)
-    .describe('In order. A plain list stands for `{clusters: list}`.'),
+    .describe(
+      "In order. A plain list stands for `{clusters: list}`. A wave's `concurrency`, `soak` and `requireApproval` win over the fleet's.",
+    ),
   upgrade: upgradeSchema,
   ...pacing,
   failureBudget: z
     .union([z.int().min(0), z.string().regex(/^(100|\d{1,2})%$/)], 'expected a count, or a share such as "5%"')
     .optional()
-    .describe('How many clusters may fail or block before the fleet halts. Default: 0.'),
+    .describe(
+      'How many clusters may be in trouble before the fleet halts: a count, or a share such as `10%`, rounded down. Default: 0.',
+    ),
   planOnly: runOptions.planOnly,
   requestedBy: runOptions.requestedBy,
   reason: runOptions.reason,
   timeouts: z
     .strictObject({
-      approval: timeout.optional().describe('How long a wave waits for approval. Default: 7d.'),
+      approval: timeout.optional().describe('How long a wave waits for approval before the run ends. Default: 7d.'),
       worker: timeout
         .optional()
         .describe("How long a plan or health check waits on a cluster's own task queue. Default: 5m."),
     })
-    .optional(),
+    .optional()
+    .describe('Each is at least 1s.'),
 });
 
 export type UpgradeFleetInput = z.output<typeof upgradeFleetSchema>;

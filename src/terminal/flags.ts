@@ -20,7 +20,7 @@ export interface ClusterFlags {
 export const RUN_HELP = "a run's id, or its workflow's (default: the cluster's unfinished run)";
 
 const TIMEOUTS = {
-  step: 'how long a step is tried without progress before it blocks (default: 10m)',
+  step: 'how long a step is tried without progress before it blocks (default: 10m; 30m for a workload cluster)',
   approval: 'how long a plan waits for approval (default: 24h)',
   heartbeat: 'how long a silent worker keeps its step (default: 10s)',
   lease: 'how long a run must be idle before it can be taken over (default: 15s)',
@@ -93,9 +93,14 @@ export function addRunOptions(command: Command): Command {
     .option('--dry-run', 'plan and report, and change nothing')
     .option('--diff', 'show the objects and fields that the plan changes')
     .option('--require-approval', 'wait for `pawl approve` after the plan')
-    .option('--plan-digest <digest>', 'refuse any plan but the one with this digest')
+    .option('--plan-digest <digest>', 'refuse any plan but the one with this digest; twelve characters are enough')
     .option('--waive <checks>', 'pass over these failed checks, by name', commaList)
-    .addOption(new Option('--on-failure <action>', 'what a step that cannot go on does').choices(['block', 'rollback']))
+    .addOption(
+      new Option('--on-failure <action>', 'what a step that cannot go on does (default: block)').choices([
+        'block',
+        'rollback',
+      ]),
+    )
     .option('--supersede <run>', "take over this unfinished run's claim with a new plan")
     .option('--reason <text>', 'why, for the record')
     .option('--requested-by <name>', 'who asks, for the record (default: user@host)');

@@ -10,10 +10,14 @@ export function addWindowOptions(command: Command): Command {
   return command
     .option(
       '--window <when>',
-      'start no disruption outside it, such as "mon-fri 22:00-04:00"; may be repeated',
+      'start no disruption outside [DAYS] HH:MM-HH:MM, such as "mon-fri 22:00-04:00" or "sat,sun 00:00-24:00"; may be repeated',
       opening,
     )
-    .option('--blackout <dates>', 'start none on these days, such as 2027-01-01,2027-12-20..2027-12-31', blackouts)
+    .option(
+      '--blackout <dates>',
+      'start no disruption on these days, such as 2027-01-01,2027-12-20..2027-12-31',
+      blackouts,
+    )
     .option('--time-zone <zone>', 'such as Europe/Berlin (default: UTC)');
 }
 

@@ -15,7 +15,7 @@ export function addScheduleCommand(program: Command): void {
   const creating = schedule
     .command('create')
     .description("upgrade a cluster's providers (by default to the newest patches), or run any input from a file")
-    .argument('<name>')
+    .argument('<name>', "the schedule's id")
     .optionsGroup('When:')
     .option('--cron <expression>', 'such as "0 22 * * mon-thu"; may be repeated', (each, all: string[] = []) => [
       ...all,
@@ -45,7 +45,7 @@ export function addScheduleCommand(program: Command): void {
     delete: 'delete a schedule; a run that has started goes on',
   } as const;
   for (const what of ['pause', 'resume', 'delete'] as const) {
-    addServerOptions(schedule.command(what).description(changes[what]).argument('<name>')).action(
+    addServerOptions(schedule.command(what).description(changes[what]).argument('<name>', "the schedule's id")).action(
       (name, _flags, command) => change(command, name, what),
     );
   }

@@ -16,7 +16,13 @@ export type Era = 'early' | 'later';
 // A malformed version or measurement is no input error: the plan refuses that part, beside its verdict on the others.
 const text = z.string().min(1).max(300);
 const measurement = z.union(
-  [text, z.strictObject({ expected: text, warnOnly: z.boolean().optional() })],
+  [
+    text,
+    z.strictObject({
+      expected: text.describe('The value, in hex.'),
+      warnOnly: z.boolean().optional().describe('A mismatch only warns.'),
+    }),
+  ],
   'expected a hex string, or the keys expected and warnOnly',
 );
 
@@ -63,7 +69,10 @@ export const upgradeConstellationSchema = z
 export const constellationStatusSchema = z.strictObject({ cluster: clusterName });
 
 const componentSchema = z.strictObject({
-  url: z.string().regex(/^(https?:\/\/|data:)\S+$/, 'expected an http, https or data URL'),
+  url: z
+    .string()
+    .regex(/^(https?:\/\/|data:)\S+$/, 'expected an http, https or data URL')
+    .describe('Where a node downloads it.'),
   hash: z
     .string()
     .regex(/^sha256:[0-9a-f]{64}$/, 'expected "sha256:" and 64 lower-case hex digits')
@@ -74,15 +83,23 @@ const componentSchema = z.strictObject({
 });
 
 const chartSchema = z.strictObject({
-  chart: z.string().min(1).describe("A chart's folder or .tgz file, relative to the catalogue."),
-  values: z.record(z.string(), z.unknown()).optional().describe("Merged over the release's stored values."),
+  chart: z
+    .string()
+    .min(1)
+    .describe(
+      "A chart's folder or .tgz file, relative to the catalogue, with its subcharts inside. A chart version of `0.0.0` becomes the Constellation version.",
+    ),
+  values: z
+    .record(z.string(), z.unknown())
+    .optional()
+    .describe("Merged over the release's stored values. Maps are merged, and lists are replaced."),
   destructive: z.boolean().optional().describe('Whether it needs consent. Default: only cert-manager does.'),
 });
 
 const exactVersion = z.string().regex(/^v\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$/, 'expected a version such as "v2.7.0"');
 
 export const catalogueSchema = z.strictObject({
-  version: z.literal(1, 'expected 1, the only version of this file'),
+  version: z.literal(1, 'expected 1, the only version of this file').describe('The version of this format.'),
   kubernetes: z
     .record(
       exactVersion,
@@ -91,11 +108,15 @@ export const catalogueSchema = z.strictObject({
         .refine((list) => list.some((each) => each.hash && each.url.includes('kubeadm')), 'the list lacks kubeadm'),
     )
     .optional()
-    .describe('By Kubernetes version: the whole list of components, in order.'),
+    .describe(
+      "By Kubernetes version: the whole list of components, in upstream's order. The ConfigMap's name is a digest of the hashes in that order.",
+    ),
   services: z
     .record(exactVersion, z.partialRecord(z.enum(SERVICES), chartSchema))
     .optional()
-    .describe('By Constellation version: the chart of each Helm release.'),
+    .describe(
+      'By Constellation version, then by Helm release: `cilium`, `cert-manager`, `constellation-operators` and `constellation-services`, upgraded in that order. One that is not listed is not touched.',
+    ),
 });
 
 export type UpgradeConstellationInput = z.output<typeof upgradeConstellationSchema>;

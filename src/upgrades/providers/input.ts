@@ -26,7 +26,7 @@ const certManagerOptions = {
   ignoreIssuers: z
     .array(z.string().min(1))
     .optional()
-    .describe('Issuers left out of the issuer gate: `NAME`, `NAMESPACE/NAME` or `LABEL=VALUE`.'),
+    .describe('Issuers that need not be ready afterwards: `NAME`, `NAMESPACE/NAME` or `LABEL=VALUE`.'),
 };
 
 const target = {
@@ -37,25 +37,33 @@ const target = {
       'expected a contract such as "v1beta2", or "current" or "latest"',
     )
     .optional()
-    .describe("Upgrade every provider to its newest release for this contract. `current` is the cluster's own."),
+    .describe(
+      "Upgrade every provider to its newest release for this contract. `current` is the cluster's own, and `latest` the newest. Not with `providers`.",
+    ),
   providers: z
     .record(providerName, version)
     .optional()
     .describe('Versions by inventory name, such as `cluster-api` or `infrastructure-aws`.'),
   policy: z
     .strictObject({
-      upTo: z.enum(['patch', 'minor']).optional().describe('How far `contract` may move a provider.'),
+      upTo: z
+        .enum(['patch', 'minor'])
+        .optional()
+        .describe('`patch` keeps each provider on its minor version, and `minor` on its major.'),
       certManager: z
         .enum(['none', 'patch', 'minor'])
         .optional()
         .describe('How far cert-manager may move. Default: `upTo`.'),
-      minAge: duration.optional().describe('How old a release must be, where its source dates it.'),
+      minAge: duration
+        .optional()
+        .describe('How old a release must be. One that its source does not date counts as old enough.'),
     })
-    .optional(),
+    .optional()
+    .describe('Limits what `contract` may choose.'),
   strategy: z
     .enum(['recreate', 'rolling'])
     .optional()
-    .describe('`rolling` keeps the controllers up, where that is safe.'),
+    .describe('`rolling` keeps the controllers up, where that is safe. Default: `recreate`.'),
   skipCertManager: z
     .boolean()
     .optional()
@@ -66,7 +74,7 @@ const target = {
 
 const runningOptions = {
   pauseClusters: z.boolean().optional().describe('Pause every Cluster while providers change.'),
-  hold: duration.optional().describe('How long health must hold after the upgrade. Default: 10s.'),
+  hold: duration.optional().describe('How long the controllers must stay healthy after the upgrade. Default: 10s.'),
 };
 
 type Target = { contract?: string; providers?: Record<string, string> };

@@ -39,7 +39,9 @@ export const upgradeWorkloadClusterSchema = z
     version: version.optional().describe('The Kubernetes version to reach.'),
     image: image.optional().describe('The machine image to reach. With `{version}` in it, it serves every hop.'),
     via: z
-      .array(z.strictObject({ version, image: image.optional() }))
+      .array(
+        z.strictObject({ version: version.describe('Of this hop.'), image: image.optional().describe('Of this hop.') }),
+      )
       .max(20)
       .optional()
       .describe('A version, and its image, for each minor on the way. Those already passed are skipped.'),
@@ -50,7 +52,10 @@ export const upgradeWorkloadClusterSchema = z
       .optional()
       .describe("The ClusterClass variable that holds the image. Default: the one that the class's patches use."),
     rotate: z.boolean().optional().describe('Roll machines onto the templates that were edited in place.'),
-    order: z.array(z.string().min(1)).optional().describe('Pools to roll first. The rest follow by name.'),
+    order: z
+      .array(z.string().min(1))
+      .optional()
+      .describe('Pools to roll first. Then MachineDeployments by name, then MachinePools by name.'),
     concurrency: z.int().min(1).optional().describe('How many pools roll at once. Default: 1.'),
     keepTemplates: duration.optional().describe('How long a template that pawl made is kept once unused. Default: 7d.'),
     readNodes: z

@@ -55,7 +55,7 @@ export function addConstellationCommand(program: Command, cli: Cli): void {
   const status = command('status', 'show the running and the requested versions');
   addClusterOptions(status).action(() => showStatus(status, cli));
 
-  const backup = command('backup', "print a run's backup of CRDs and their objects").argument('<run>');
+  const backup = command('backup', "print a run's backup of CRDs and their objects").argument('<run>', "the run's id");
   addClusterOptions(backup).action((run: string) => printBackup(backup, cli, run));
 }
 

@@ -9,7 +9,7 @@ const PROVIDER = new RegExp(`^(?:(${DNS_LABEL})/)?(${DNS_LABEL}):([^:/]+)$`, 'i'
 function providerOption(kind: (typeof PROVIDER_TYPES)[number]): Option {
   const short = 'short' in kind ? `-${kind.short}, ` : '';
   const help = kind.prefix
-    ? `${kind.flag} providers and their versions`
+    ? `${kind.flag} providers, as [NAMESPACE/]NAME:VERSION; may be repeated, and takes commas`
     : 'the core provider, such as cluster-api:v1.11.11';
   return new Option(`${short}--${kind.flag} <name:version>`, help).argParser(commaList);
 }
@@ -18,7 +18,10 @@ function providerOption(kind: (typeof PROVIDER_TYPES)[number]): Option {
 export function addReleaseOptions(command: Command): Command {
   command
     .optionsGroup('Target:')
-    .option('--contract <contract>', 'the newest releases for a contract: such as v1beta2, current or latest');
+    .option(
+      '--contract <contract>',
+      'the newest releases for a contract: such as v1beta2, current or latest; not with a provider flag',
+    );
   for (const kind of PROVIDER_TYPES) command.addOption(providerOption(kind));
   command
     .addOption(new Option('--up-to <level>', 'how far --contract may move a provider').choices(['patch', 'minor']))
@@ -47,15 +50,19 @@ export function addCertManagerOptions(command: Command): Command {
       '--cert-manager-version <version>',
       'default: the configured one, else the one that goes with the core release',
     )
-    .option('--ignore-issuer <issuers>', 'leave out of the issuer gate: NAME, NAMESPACE/NAME or LABEL=VALUE', commaList)
+    .option(
+      '--ignore-issuer <issuers>',
+      'issuers that need not be ready afterwards: NAME, NAMESPACE/NAME or LABEL=VALUE',
+      commaList,
+    )
     .option('--reset-settings', 'install the plain release, without what you have set')
     .option('-y, --yes', 'consent to losing settings that pawl cannot identify; it waives no check');
 }
 
 export function addRunningOptions(command: Command): Command {
   return command
-    .option('--pause-clusters', 'pause every Cluster for the run')
-    .option('--hold <duration>', 'how long health must hold afterwards (default: 10s)');
+    .option('--pause-clusters', 'pause every Cluster while providers change')
+    .option('--hold <duration>', 'how long the controllers must stay healthy afterwards (default: 10s)');
 }
 
 export function certManagerInputOf(command: Command): Record<string, unknown> {
