@@ -83,7 +83,7 @@ async function install(lab: Lab, release: Service, files: Record<string, string>
   const context = {
     access: lab.kube.access,
     signal: new AbortController().signal,
-    fence: async () => {},
+    guard: async () => {},
     redact: String,
   };
   const { complaint } = await runHelm(context, {

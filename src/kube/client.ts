@@ -4,7 +4,7 @@ import { hasStatus, UnknownKindError } from './errors.js';
 import { type KubeObject, type KubeType, nameOf, type ObjectRef, refOf, selectorOf } from './objects.js';
 import { type Request, send } from './transport.js';
 
-export const FIELD_MANAGER = 'pawl';
+const FIELD_MANAGER = 'pawl';
 const PAGE_SIZE = 500;
 const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 const METADATA = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
@@ -42,7 +42,7 @@ const PATCH_TYPES = {
   apply: 'application/apply-patch+yaml',
 } as const;
 
-/** A thin JSON client. A run changes the cluster only through a `Writer`, which fences these calls. */
+/** A thin JSON client. A run changes the cluster only through a `Writer`, which checks its claim first. */
 export class KubeClient {
   constructor(
     readonly access: ClusterAccess,
@@ -115,26 +115,12 @@ export class KubeClient {
   }
 
   async create<T extends KubeObject>(object: T, options: WriteOptions = {}): Promise<T> {
-    const path = await this.pathOf(refOf(object));
-    return (await this.send({
-      method: 'POST',
-      path,
-      subject: nameOf(object),
-      body: object,
-      query: queryOf(options),
-    })) as T;
+    return this.write(refOf(object), { method: 'POST', body: object }, options);
   }
 
   async replace<T extends KubeObject>(object: T, options: WriteOptions = {}): Promise<T> {
-    const path = await this.pathOf(refOf(object), object.metadata.name, options.subresource);
-    return (await this.send({
-      method: 'PUT',
-      path,
-      accept: options.metadataOnly ? METADATA : undefined,
-      subject: nameOf(object),
-      body: object,
-      query: queryOf(options),
-    })) as T;
+    const accept = options.metadataOnly ? METADATA : undefined;
+    return this.write(refOf(object), { method: 'PUT', body: object, accept }, options);
   }
 
   /** An `apply` patch is always forced. */
@@ -144,14 +130,8 @@ export class KubeClient {
     body: unknown,
     options: WriteOptions = {},
   ): Promise<T> {
-    return (await this.send({
-      method: 'PATCH',
-      path: await this.pathOf(ref, ref.name, options.subresource),
-      subject: nameOf(ref),
-      body,
-      contentType: PATCH_TYPES[type],
-      query: { ...queryOf(options), force: type === 'apply' ? 'true' : undefined },
-    })) as T;
+    const query = { force: type === 'apply' ? 'true' : undefined };
+    return this.write(ref, { method: 'PATCH', body, contentType: PATCH_TYPES[type], query }, options);
   }
 
   /** Dependents go in the background. An object that is already gone is no error. */
@@ -162,6 +142,17 @@ export class KubeClient {
     } catch (error) {
       if (!isAbsent(error)) throw error;
     }
+  }
+
+  private async write<T>(
+    ref: ObjectRef,
+    request: Omit<Request, 'path' | 'subject'>,
+    options: WriteOptions,
+  ): Promise<T> {
+    const { dryRun, fieldManager = FIELD_MANAGER, subresource } = options;
+    const path = await (request.method === 'POST' ? this.pathOf(ref) : this.pathOf(ref, ref.name, subresource));
+    const query = { fieldManager, dryRun: dryRun ? 'All' : undefined, ...request.query };
+    return (await this.send({ ...request, path, query, subject: nameOf(ref) })) as T;
   }
 
   private async pathOf(target: KubeType & { namespace?: string | undefined }, ...rest: (string | undefined)[]) {
@@ -177,8 +168,4 @@ export class KubeClient {
 
 function isAbsent(error: unknown): boolean {
   return hasStatus(error, 404) || error instanceof UnknownKindError;
-}
-
-function queryOf({ dryRun, fieldManager = FIELD_MANAGER }: WriteOptions): Record<string, string | undefined> {
-  return { fieldManager, dryRun: dryRun ? 'All' : undefined };
 }

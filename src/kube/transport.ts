@@ -29,7 +29,7 @@ const LONGEST_RETRY_AFTER_MS = 5_000;
 // Everyone may read /readyz, so a denial means that the roles are not loaded yet.
 const STILL_STARTING = /cannot get path \W*readyz|\[-\](informer-sync|autoregister-completion|poststarthook\/)/;
 
-/** Sends one request as plain JSON. Only reads are sent again here: a write goes back through its fence first. */
+/** Sends one request as plain JSON. Only reads are sent again here: a write must check its claim again first. */
 export async function send(access: ClusterAccess, request: Request): Promise<unknown> {
   for (let attempt = 1; ; attempt++) {
     try {

@@ -4,16 +4,16 @@ import { type JsonObject, type KubeObject, nameOf, type ObjectRef, refOf } from 
 
 const CONFLICT_ATTEMPTS = 8;
 
-/** The one way in which a run changes a cluster. Each write passes the fence, and names the object that it saw. */
+/** The one way in which a run changes a cluster. Each write passes the guard, and names the object that it saw. */
 export class Writer {
   constructor(
     private readonly kube: KubeClient,
     /** Throws once this attempt may no longer write. */
-    readonly fence: () => Promise<void>,
+    readonly guard: () => Promise<void>,
   ) {}
 
   async create<T extends KubeObject>(object: T): Promise<T> {
-    await this.fence();
+    await this.guard();
     return this.kube.create(object);
   }
 
@@ -24,20 +24,20 @@ export class Writer {
 
   async replace<T extends KubeObject>(object: T, options?: WriteOptions): Promise<T> {
     if (!object.metadata.resourceVersion) throw new Error(`${nameOf(object)} has no resourceVersion.`);
-    await this.fence();
+    await this.guard();
     return this.kube.replace(object, options);
   }
 
   /** A JSON merge patch that fails with a conflict if the object has changed since it was read. */
   async patch<T extends KubeObject>(live: T, patch: JsonObject, options?: WriteOptions): Promise<T> {
     const metadata = { ...(patch.metadata as JsonObject), resourceVersion: live.metadata.resourceVersion };
-    await this.fence();
+    await this.guard();
     return this.kube.patch<T>(refOf(live), 'merge', { ...patch, metadata }, options);
   }
 
   /** Server-side apply with no precondition: only for an object whose name no other run can have. */
   async applyOwn<T extends KubeObject>(object: T): Promise<T> {
-    await this.fence();
+    await this.guard();
     return this.kube.patch<T>(refOf(object), 'apply', object);
   }
 
@@ -49,13 +49,13 @@ export class Writer {
       metadata: { name, namespace, resourceVersion },
       status,
     };
-    await this.fence();
+    await this.guard();
     return this.kube.patch<T>(refOf(live), 'apply', body, { subresource: 'status' });
   }
 
   /** Deletes this very object, and not a later one of the same name. */
   async delete(live: KubeObject): Promise<void> {
-    await this.fence();
+    await this.guard();
     await this.kube.delete(refOf(live), { uid: live.metadata.uid });
   }
 

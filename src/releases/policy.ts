@@ -9,7 +9,7 @@ export function seriesOf(version: string): { major: number; minor: number } {
   return { major, minor };
 }
 
-export function isStable(version: string): boolean {
+function isStable(version: string): boolean {
   return parse(version)?.prerelease.length === 0;
 }
 

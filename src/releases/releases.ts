@@ -113,14 +113,6 @@ export class Releases {
     );
   }
 
-  certManagerVersions(): Promise<string[]> {
-    return this.versions(CERT_MANAGER);
-  }
-
-  certManagerPublishedAt(version: string): Promise<string | undefined> {
-    return this.publishedAt(CERT_MANAGER, version);
-  }
-
   /** The components file, then the metadata if there is any, as a plan reads them: overrides first. */
   async files(provider: Target, version: string): Promise<{ name: string; content: Buffer }[]> {
     const { componentsFile } = await this.repositoryOf(provider);

@@ -6,9 +6,9 @@ import { issueCertificate } from '../../lab/pki.js';
 import { Redactor } from '../../src/api/redactor.js';
 import { KubeClient } from '../../src/kube/client.js';
 import {
-  currentContext,
   inClusterContext,
   listContexts,
+  loadContext,
   openContext,
   openKubeconfig,
 } from '../../src/kube/kubeconfig/kubeconfig.js';
@@ -69,7 +69,7 @@ users: [{name: *n, user: {token: 0012345678}}]
     expect(server.tokens()).toEqual(['from-a']);
     expect(server.requests[0].headers['impersonate-user']).toBeUndefined();
     expect(await listContexts({ env })).toEqual(['home', 'main']);
-    expect([await currentContext({ env }), await currentContext({ env: { HOME } })]).toEqual(['main', 'home']);
+    expect([(await loadContext({ env })).name, (await loadContext({ env: { HOME } })).name]).toEqual(['main', 'home']);
     expect(await refusalOf(open({ env, context: 'mian' }), 'context')).toMatch(/no context "mian".*one of: home, main/);
   });
 

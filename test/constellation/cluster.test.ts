@@ -412,11 +412,11 @@ describe('a chart', () => {
     const args = { name: 'cilium', timeoutMs: 60_000 };
     const latest = async () => (await readHistories(lab.kube)).get('cilium').latest;
     // Shuts Helm out once it has recorded its revision, as a takeover would.
-    const fence = async () => {
-      if ((await latest()).status === 'pending-upgrade') throw new Error('fenced');
+    const guard = async () => {
+      if ((await latest()).status === 'pending-upgrade') throw new Error('claim lost');
     };
-    const fenced = contextOf(planned, { writer: new Writer(session.kube, fence) });
-    await expect(steps.upgradeHelmRelease(fenced, args)).rejects.toThrow('fenced');
+    const guarded = contextOf(planned, { writer: new Writer(session.kube, guard) });
+    await expect(steps.upgradeHelmRelease(guarded, args)).rejects.toThrow('claim lost');
     expect(await cluster.statuses('cilium')).toEqual(['deployed', 'pending-upgrade']);
     expect((await lab.kube.get(configMapRef('cilium-config'))).data.chart).toBe('1.12.1');
     expect((await plan(request, catalogue)).plan.summary).toContain(
@@ -426,10 +426,10 @@ describe('a chart', () => {
 
     // The way back is cut short too, and leaves a pending rollback.
     const stopsRollback = new Writer(session.kube, async () => {
-      if ((await latest()).status === 'pending-rollback') throw new Error('fenced');
+      if ((await latest()).status === 'pending-rollback') throw new Error('claim lost');
     });
     await expect(steps.restoreHelmRelease(contextOf(planned, { writer: stopsRollback }), args)).rejects.toThrow(
-      'fenced',
+      'claim lost',
     );
     expect(await cluster.statuses('cilium')).toEqual(['deployed', 'failed', 'pending-rollback']);
     // As where Helm rolls back without having recorded the failure.
@@ -439,8 +439,10 @@ describe('a chart', () => {
 
     // Their revision inherits the label of pawl's.
     const chart = { files: chartOf('cilium', 'v2.7.0', keepsNamespace), values: {} };
-    const theirs = { access: lab.kube.access, signal, fence, redact: String };
-    await expect(runHelm(theirs, { verb: 'upgrade', release: 'cilium', chart, flags: [] })).rejects.toThrow('fenced');
+    const theirs = { access: lab.kube.access, signal, guard, redact: String };
+    await expect(runHelm(theirs, { verb: 'upgrade', release: 'cilium', chart, flags: [] })).rejects.toThrow(
+      'claim lost',
+    );
     for (const status of ['pending-upgrade', 'pending-rollback', 'pending-install']) {
       await setStatus(unguarded(lab.kube), await latest(), status);
       const said = `Revision 5 of cilium is ${status}, and pawl did not start it`;

@@ -203,7 +203,7 @@ describe("cert-manager's version", () => {
   ])('under the policy %j is %s', async (policy, expected) => {
     const releases = {
       config: { certManager: {} },
-      certManagerVersions: async () => ['v1.16.3', 'v1.16.5', 'v1.20.2'],
+      versions: async () => ['v1.16.3', 'v1.16.5', 'v1.20.2'],
     };
     expect(await chooseVersion(releases, 'v1.16.3', 'v1.11.11', { policy })).toBe(expected);
   });

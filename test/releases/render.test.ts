@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { compareVersions, normalizeVersion } from '../../src/lib/versions.js';
 import { canonicalJson, digestOf } from '../../src/releases/digest.js';
+import { CERT_MANAGER } from '../../src/releases/labels.js';
 import { MissingVariables } from '../../src/releases/releases.js';
 import { errorOf, refusalOf, YAML_FORMS } from '../text/support.js';
 import { configMap, DEMO, metadata, releasesFor } from './support.js';
@@ -207,7 +208,7 @@ describe('objects', () => {
     });
     expect(containerOf(rendered)).toEqual({ image: 'r.test/a:v9', args: ['${A} $$'] });
     expect(containerOf(await releases.renderCertManager('v1.19.1', { defaultsOnly: true })).image).toBe('r.test/a:v1');
-    expect(await releases.certManagerVersions()).toEqual(['v1.19.1']);
+    expect(await releases.versions(CERT_MANAGER)).toEqual(['v1.19.1']);
     expect(await releases.files('cert-manager', 'v1.19.1')).toEqual([{ name: 'c.yaml', content: Buffer.from(text) }]);
   });
 });

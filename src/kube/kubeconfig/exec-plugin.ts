@@ -1,4 +1,5 @@
-import { spawn } from 'node:child_process';
+import { type ExecFileException, execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import { Refusal } from '../../api/errors.js';
 import type { Environment } from '../../lib/text/environment.js';
 import { dig, type JsonObject } from '../objects.js';
@@ -45,41 +46,26 @@ export async function runExecPlugin(
   );
 }
 
-function run({ command, args, installHint }: ExecPlugin, env: Environment, timeoutMs: number): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const child = spawn(command, args, { env, stdio: ['ignore', 'pipe', 'pipe'] });
-    let output = '';
-    let complaint = '';
-    const fail = (reason: string) => {
-      clearTimeout(timer);
-      child.kill('SIGKILL');
-      child.stdout.destroy();
-      child.stderr.destroy();
-      const said = complaint.trim().replace(/\s+/g, ' ');
-      reject(new Error(`The credential plugin ${command} ${reason}${said ? `: ${said}` : '.'}`));
-    };
-    const timer = setTimeout(() => fail(`gave no answer in ${timeoutMs / 1000} s`), timeoutMs);
-    child.stdout.setEncoding('utf8').on('data', (chunk: string) => {
-      output += chunk;
-      if (output.length > MAX_OUTPUT) fail('printed too much');
-    });
-    child.stderr.setEncoding('utf8').on('data', (chunk: string) => {
-      complaint = (complaint + chunk).slice(-1000);
-    });
-    child.on('error', (error: NodeJS.ErrnoException) => {
-      if (error.code !== 'ENOENT' && error.code !== 'EACCES') return fail(`did not start (${error.code})`);
-      clearTimeout(timer);
-      const message = `The credential plugin ${command} is ${error.code === 'ENOENT' ? 'not installed' : 'not executable'}.`;
-      reject(
-        new Refusal({ check: 'credentials', message, remedy: installHint?.trim() ?? 'Install it where pawl runs.' }),
-      );
-    });
-    child.on('close', (status, signal) => {
-      if (status !== 0) return fail(`ended with ${signal ?? `status ${status}`}`);
-      clearTimeout(timer);
-      resolve(output);
-    });
-  });
+async function run({ command, args, installHint }: ExecPlugin, env: Environment, timeout: number): Promise<string> {
+  const running = promisify(execFile)(command, args, { env, timeout, killSignal: 'SIGKILL', maxBuffer: MAX_OUTPUT });
+  running.child.stdin?.end();
+  try {
+    return (await running).stdout;
+  } catch (error) {
+    // The error's own message quotes the arguments, which may hold a secret.
+    const { code, signal, killed, stderr = '' } = error as ExecFileException;
+    if (code === 'ENOENT' || code === 'EACCES') {
+      const message = `The credential plugin ${command} is ${code === 'ENOENT' ? 'not installed' : 'not executable'}.`;
+      throw new Refusal({
+        check: 'credentials',
+        message,
+        remedy: installHint?.trim() ?? 'Install it where pawl runs.',
+      });
+    }
+    const reason = killed ? `gave no answer in ${timeout / 1000} s` : `ended with ${signal ?? `status ${code}`}`;
+    const said = stderr.slice(-1000).trim().replace(/\s+/g, ' ');
+    throw new Error(`The credential plugin ${command} ${reason}${said ? `: ${said}` : '.'}`);
+  }
 }
 
 function identityOf({ command }: ExecPlugin, output: string): Identity {

@@ -44,11 +44,6 @@ export async function loadContext(source: ContextSource): Promise<ResolvedContex
   );
 }
 
-export async function currentContext(source: KubeconfigSource): Promise<string | undefined> {
-  const files = await readKubeconfigFiles(source);
-  return files.length === 0 && isInPod(source.env) ? IN_CLUSTER : mergeKubeconfigs(files).currentContext;
-}
-
 export async function listContexts(source: KubeconfigSource): Promise<string[]> {
   const files = await readKubeconfigFiles(source);
   return files.length === 0 && isInPod(source.env) ? [IN_CLUSTER] : [...mergeKubeconfigs(files).contexts.keys()].sort();

@@ -20,10 +20,6 @@ export function parseImage(reference: string): Image | undefined {
   return { repository, name, tag, digest };
 }
 
-export function formatImage({ repository, name, tag, digest }: Image): string {
-  return `${repository}/${name}${tag ? `:${tag}` : ''}${digest ? `@${digest}` : ''}`;
-}
-
 /** Like clusterctl, looks only at the containers of Deployments and DaemonSets, and keeps a digest under a new tag. */
 export function overrideImages(
   object: KubeObject,
@@ -39,8 +35,8 @@ export function overrideImages(
         `${nameOf(object)} has the image "${reference}", which is not of the form registry/name:tag`,
       );
     }
-    const merged = { ...image, ...overrideFor(image.name) };
-    return formatImage({ ...merged, repository: merged.repository.replace(/\/$/, '') });
+    const { repository, name, tag, digest } = { ...image, ...overrideFor(image.name) };
+    return `${repository.replace(/\/$/, '')}/${name}${tag ? `:${tag}` : ''}${digest ? `@${digest}` : ''}`;
   };
   return CONTAINERS.reduce((result, path) => edit(result, [...path, 'image'], change), object);
 }

@@ -12,7 +12,7 @@ const PASSED_HEADERS = ['accept', 'accept-encoding', 'content-type', 'content-le
 
 /**
  * Helm's only way to the API server: a relay on loopback, behind a random path, that lives as long as one command.
- * So each of Helm's writes passes the run's fence, a frozen worker freezes its Helm, no credential is written to disk,
+ * So each of Helm's writes passes the run's guard, a frozen worker freezes its Helm, no credential is written to disk,
  * and no Namespace or CRD is deleted, not even by Helm's own rollback.
  */
 export class HelmGate {

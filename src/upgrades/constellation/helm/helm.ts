@@ -19,7 +19,7 @@ export interface HelmContext {
   access: ClusterAccess;
   signal: AbortSignal;
   /** Asked before each write. Without it Helm cannot write. */
-  fence?: () => Promise<void>;
+  guard?: () => Promise<void>;
   /** Takes secrets out of Helm's complaint, before that is cut short. */
   redact(text: string): string;
   /** Told where helm must first be installed. */
@@ -53,15 +53,15 @@ export async function runHelm(context: HelmContext, command: HelmCommand): Promi
   const major = await majorOf(program);
   const folder = await mkdtemp(join(tmpdir(), 'pawl-helm-'));
   const [kubeconfig, chart, values] = [join(folder, 'kubeconfig'), join(folder, 'chart'), join(folder, 'values.json')];
-  const fenced = new AbortController();
+  const guarded = new AbortController();
   const gate = new HelmGate(context.access, async () => {
     try {
       // Helm has read them by now, and a worker that is killed could not remove them later.
       await rm(values, { force: true });
-      if (!context.fence) throw new Error('Helm tried to write during a dry run.');
-      await context.fence();
+      if (!context.guard) throw new Error('Helm tried to write during a dry run.');
+      await context.guard();
     } catch (error) {
-      fenced.abort(error);
+      guarded.abort(error);
       throw error;
     }
   });
@@ -74,7 +74,7 @@ export async function runHelm(context: HelmContext, command: HelmCommand): Promi
     }
     const args = [command.verb, command.release, ...(command.chart ? [chart, '--values', values] : [])];
     args.push(...command.flags, ...flagsOf(command, major), `--namespace=${SYSTEM}`, `--kubeconfig=${kubeconfig}`);
-    const { status, stdout, stderr } = await run(program, args, folder, [context.signal, fenced.signal]);
+    const { status, stdout, stderr } = await run(program, args, folder, [context.signal, guarded.signal]);
     const result = { stdout, troubled: gate.troubled || typeof status === 'string', kept: [...gate.kept] };
     if (status === 0) return result;
     const said = context.redact(stderr.replaceAll(server, context.access.server).replaceAll(`${folder}/`, ''));

@@ -95,7 +95,7 @@ async function watchedHelm(context: Context, deployed: StoredRelease, values: Js
   const signal = AbortSignal.any([context.signal, over.signal]);
   const watching = awaitHopelessPod(context.kube, command.release, deployed, signal).finally(() => over.abort());
   try {
-    return { result: await fencedHelm({ ...context, signal }, deployed, values, command), stopped: false };
+    return { result: await guardedHelm({ ...context, signal }, deployed, values, command), stopped: false };
   } catch (error) {
     over.abort();
     const trouble = await watching;
@@ -111,16 +111,16 @@ export async function restoreRelease(context: Context, { name, timeoutMs }: Rele
   const { history, base, deployed } = await settle(context, name);
   if (!history.interrupted) return { state: 'done' };
   const command: HelmCommand = { verb: 'rollback', release: name, flags: [String(base.number)], timeoutMs };
-  const result = await fencedHelm(context, deployed, deployed.config ?? {}, command);
+  const result = await guardedHelm(context, deployed, deployed.config ?? {}, command);
   if (!(await settle(context, name)).history.interrupted) return doneAfter(result, name);
   return failedAfter(result, name, `Helm could not roll ${name} back to revision ${base.number}`);
 }
 
-async function fencedHelm(context: Context, deployed: StoredRelease, values: JsonObject, command: HelmCommand) {
-  const { fence } = context.writer;
-  await fence();
-  const result = await runHelm({ ...helmContextOf(context, deployed, values), fence }, command);
-  await fence();
+async function guardedHelm(context: Context, deployed: StoredRelease, values: JsonObject, command: HelmCommand) {
+  const { guard } = context.writer;
+  await guard();
+  const result = await runHelm({ ...helmContextOf(context, deployed, values), guard }, command);
+  await guard();
   return result;
 }
 
@@ -137,7 +137,7 @@ function failedAfter({ complaint = 'Helm reported no error.', troubled }: HelmRe
 }
 
 /**
- * Clears up after any Helm of pawl's, however it ended. None can still be writing: this attempt has passed the fence,
+ * Clears up after any Helm of pawl's, however it ended. None can still be writing: this attempt has passed the guard,
  * which each of their writes would have to pass too.
  */
 async function settle(context: Context, name: Service): Promise<Settled> {

@@ -127,10 +127,10 @@ export async function chooseVersion(
 
   const reach = policy?.certManager ?? policy?.upTo;
   const patches =
-    reach === 'patch' && !configured ? upgradesFrom(installed, await releases.certManagerVersions(), reach) : [];
+    reach === 'patch' && !configured ? upgradesFrom(installed, await releases.versions(CERT_MANAGER), reach) : [];
   for (const candidate of [...patches, wanted]) {
     const allowed = compareVersions(candidate, installed) > 0 && isWithinReach(installed, candidate, reach);
-    if (allowed && (await isOldEnough(policy?.minAge, () => releases.certManagerPublishedAt(candidate))))
+    if (allowed && (await isOldEnough(policy?.minAge, () => releases.publishedAt(CERT_MANAGER, candidate))))
       return candidate;
   }
   return installed;
@@ -143,7 +143,7 @@ async function findBridge(
   from: string | undefined,
   to: string,
 ): Promise<string | undefined> {
-  const versions = await releases.certManagerVersions().catch(() => []);
+  const versions = await releases.versions(CERT_MANAGER).catch(() => []);
   for (const version of upgradesFrom(from ?? 'v0.0.0', versions).filter((each) => compareVersions(each, to) < 0)) {
     const crds = await crdsOfRelease(certManagerSource(releases), version).catch(() => undefined);
     if (crds && strandedBy(stranded, crds).length === 0) return `cert-manager ${version}`;
