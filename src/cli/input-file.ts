@@ -16,10 +16,10 @@ export async function readInputFile(file: string): Promise<JsonObject> {
   // The worker reads names and labels as they are written, so `no` and `1.10` must stay that here too.
   const written = (parseYaml(text, file, { asWritten: true }) as JsonObject).waves;
   if (!Array.isArray(input.waves) || !Array.isArray(written)) return input;
-  const waves = input.waves.map((wave, index) => {
+  input.waves = input.waves.map((wave, index) => {
     if (!isJsonObject(wave)) return written[index];
     const texts = ['name', 'clusters', 'labels', 'except'].filter((key) => key in wave);
     return { ...wave, ...Object.fromEntries(texts.map((key) => [key, written[index][key]])) };
   });
-  return withTypesOf(upgradeFleetSchema, { ...input, waves }) as JsonObject;
+  return withTypesOf(upgradeFleetSchema, input) as JsonObject;
 }

@@ -109,6 +109,5 @@ export const BUILT_IN_PROVIDERS: readonly ProviderSource[] = Object.entries(BUIL
       type: type as ProviderType,
       name,
       url: `https://github.com/${repository}/releases/latest/${name === 'docker' ? 'infrastructure-components-development.yaml' : file}`,
-      builtIn: true,
     })),
 );

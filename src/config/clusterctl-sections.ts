@@ -65,7 +65,7 @@ export class Sections {
       }
       const expanded = this.expand(url, `${place}.url`);
       if (!expanded) throw this.refusal(place, `(${name}) has no url`);
-      return { name, type, url: expanded, builtIn: false };
+      return { name, type, url: expanded };
     });
   }
 

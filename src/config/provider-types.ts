@@ -19,7 +19,6 @@ export interface ProviderId {
 export interface ProviderSource extends ProviderId {
   /** May hold credentials: show `Releases.sourceOf` instead. */
   url: string;
-  builtIn: boolean;
 }
 
 export const CORE_PROVIDER_NAME = 'cluster-api';

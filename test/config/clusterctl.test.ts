@@ -43,7 +43,9 @@ describe("clusterctl's config file", () => {
   ])('reads %s saved %s', async (name, _form, content) => {
     const config = await load(content, {}, name);
     expect(config.provider('InfrastructureProvider', 'aws').url).toBe('/repo/infrastructure-aws/latest/c.yaml');
-    expect(config.provider('InfrastructureProvider', 'azure').builtIn).toBe(true);
+    expect(config.provider('InfrastructureProvider', 'azure').url).toContain(
+      'kubernetes-sigs/cluster-api-provider-azure',
+    );
     expect(config.variable('RELEASE')).toBe('1.10');
     expect(config.imageOverride('cluster-api', 'x')).toEqual({ tag: '1.20' });
     expect(config.certManager).toMatchObject({ version: 'v1.19.1', timeoutMs: 90_000, externallyProvisioned: true });

@@ -104,6 +104,7 @@ describe('YAML as kubectl reads it', () => {
     ['a key, after a plain space', 'a:\n \u00a0b: 1\n'],
     ['a list item', 'a:\n\u00a0\u00a0- b\n'],
     ['a second key', '  a: 1\n \u202f\u00a0 b: 2\n'],
+    ['the first value', '# a\nb:\u00a01\n\n# c\nd: 2\n'],
     ['a value', 'a: 1\nb:\u00a02'],
   ])('names a no-break space before %s', async (_place, text) => {
     expect(await refusalOf(() => parseYaml(text, 'x'), 'yaml')).toContain('x, line 2: a no-break');

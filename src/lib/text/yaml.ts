@@ -18,7 +18,8 @@ export interface ParsedSection extends Size {
 }
 
 /** Spaces that web pages and word processors leave in copied text, and that YAML takes for letters. */
-const NO_BREAK_SPACES = ['\u00a0', '\u2007', '\u202f'];
+const NO_BREAK_SPACE = /[\u00a0\u2007\u202f]/;
+const MISPLACED_SPACE = new RegExp(`(^ *|[:-])${NO_BREAK_SPACE.source}`, 'm');
 const TOO_MANY_NODES = `has more than the limit of ${MAX_NODES / 1e6} million keys and values, with its aliases written out`;
 
 /** Reads YAML or JSON as kubectl does, leaving out empty documents. `source` names the file in messages. */
@@ -96,7 +97,7 @@ function parseSection(section: string, source: string, { asWritten, uniqueKeys }
 
 /** The parser would take such a space for the start of a key, and put that key at the wrong level. */
 function isMisindented({ input, position, lineStart }: State): boolean {
-  return NO_BREAK_SPACES.includes(input.charAt(position)) && /^[ -]*$/.test(input.slice(lineStart, position));
+  return NO_BREAK_SPACE.test(input.charAt(position)) && /^[ -]*$/.test(input.slice(lineStart, position));
 }
 
 /** `offset` is where the document that has the fault starts. */
@@ -105,10 +106,10 @@ function syntaxRefusal({ reason, mark }: YAMLException, source: string, text: st
   const place = `${source}, line ${line}:`;
   if (reason.includes('maxDepth')) return overLimit(place, `nested deeper than the limit of ${MAX_DEPTH} levels`);
   if (reason.includes('maxTotalMergeKeys')) return overLimit(source, TOO_MANY_NODES);
-  // The parser often notices a fault only on the next line.
-  const suspect = Math.max(...NO_BREAK_SPACES.map((each) => text.lastIndexOf(each, offset + (mark?.position ?? 0))));
-  if (suspect >= 0 && lineAt(text, suspect) >= line - 1) {
-    const message = `${source}, line ${lineAt(text, suspect)}: a no-break space stands where YAML needs a plain one.`;
+  // The parser may notice such a space only some lines later.
+  const space = text.slice(offset, offset + (mark?.position ?? 0) + 1).search(MISPLACED_SPACE);
+  if (space >= 0) {
+    const message = `${source}, line ${lineAt(text, offset + space)}: a no-break space stands where YAML needs a plain one.`;
     return new Refusal({ check: 'yaml', message, remedy: 'Replace each with a plain space.' });
   }
   // The parser quotes aliases and tags, and an unquoted password that starts with * or ! reads as one.
