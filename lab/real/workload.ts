@@ -22,7 +22,7 @@ export const NODE_STARTUP = 'backend.inMemory.node.provisioning.startupDuration'
 /** The ClusterClass variable that sets it. */
 export const NODE_STARTUP_VARIABLE = 'nodeStartup';
 
-const ROLLOUT = { timeoutMs: 900_000, intervalMs: 1000 };
+const ROLLOUT = { timeoutMs: 900_000, intervalMs: 3000 };
 const PROMPTLY = { provisioning: { startupDuration: '1s', startupJitter: '0.1' } };
 const MACHINE = { backend: { inMemory: { vm: PROMPTLY, node: PROMPTLY, apiServer: PROMPTLY, etcd: PROMPTLY } } };
 const JOIN = { joinConfiguration: { nodeRegistration: { kubeletExtraArgs: { 'max-pods': '50' } } } };
@@ -113,12 +113,12 @@ export class RealWorkload {
       Machine: ['Ready', 'UpToDate'],
       KubeadmControlPlane: ['Available', 'EtcdClusterHealthy', 'ControlPlaneComponentsHealthy', 'MachinesReady'],
       MachineDeployment: ['Available', 'MachinesReady'],
-      Cluster: ['Available'],
+      Cluster: ['Available', ...(this.options.topology ? ['TopologyReconciled'] : [])],
     };
     for (const [kind, types] of Object.entries(wanted)) {
       for (const object of await this.list(kind)) {
         const conditions = (dig(object, 'status', 'v1beta2', 'conditions') ?? []) as JsonObject[];
-        const find = (type: string) => conditions.find((each) => each.type === type);
+        const find = (type: string) => conditions.find((each) => each.type === type && each.observedGeneration === object.metadata.generation);
         const unmet = types.find((type) => find(type)?.status !== 'True');
         if (unmet) return `${kind} ${object.metadata.name} is not ${unmet}: ${find(unmet)?.message}`;
       }

@@ -10,7 +10,7 @@ import { runCli } from '../support/cli.js';
 import { startHarness } from '../support/harness.js';
 import { machineIds, runKilledInEachStep } from './support.js';
 
-const PATIENTLY = { timeoutMs: 900_000, intervalMs: 1000 };
+const PATIENTLY = { timeoutMs: 900_000, intervalMs: 3000 };
 const TWO_MINORS = ['--via', 'v1.32.8', '--kubernetes-version', 'v1.33.4'];
 const BOTH_KINDS = [
   ['a plain cluster', false],

@@ -21,7 +21,7 @@ import {
   sameState,
   stateOf,
 } from './pinned.js';
-import { type Context, lookIfThere, standingsOf } from './steps/live-state.js';
+import { type Context, readClusterIfThere, statusOfMoves } from './steps/live-state.js';
 
 const denied = (reason: string): UndoVerdict<WorkloadUndo> => ({ state: 'denied', reason });
 
@@ -49,7 +49,7 @@ export async function judgeUndo(context: Context, { mode, step }: UndoQuestion):
     state: 'allowed',
     undo: { hop: index, restore },
   });
-  const observed = await lookIfThere(context);
+  const observed = await readClusterIfThere(context);
   if (!observed) return mode === 'abort' ? allowed(false) : denied('The Cluster was deleted.');
   if (mode === 'abort') {
     const reason = await whyNotAbort(context, observed, hop);
@@ -72,17 +72,17 @@ export async function judgeUndo(context: Context, { mode, step }: UndoQuestion):
 
 async function hasBegun(context: Context, observed: Observed, back: Hop): Promise<boolean> {
   if (back.topology) return topologyPatch(observed.cluster, back.topology) !== undefined;
-  const standings = await standingsOf(context, observed, back);
-  return standings.some(({ move, written }) => isChange(move) && written !== 'yes');
+  const statuses = await statusOfMoves(context, observed, back);
+  return statuses.some(({ move, written }) => isChange(move) && written !== 'yes');
 }
 
 /** Cluster API finishes any rollout that has been written, so only a hop that is half written cannot be left. */
 async function whyNotAbort(context: Context, observed: Observed, hop: Hop): Promise<string | undefined> {
   if (hop.topology) return undefined;
-  const standings = await standingsOf(context, observed, hop);
-  const half = standings.find(({ written }) => written === 'partly');
+  const statuses = await statusOfMoves(context, observed, hop);
+  const half = statuses.find(({ written }) => written === 'partly');
   if (half) return `${nameOf(half.group.object)} has its new image, but its rollout has not been started.`;
-  const [controlPlane, ...pools] = standings;
+  const [controlPlane, ...pools] = statuses;
   const left = pools.find(({ move, written }) => movesMinor(move) && written === 'no');
   if (!left || !controlPlane || !movesVersion(controlPlane.move) || controlPlane.written !== 'yes') return undefined;
   return `The control plane is set to ${hop.version} and ${nameOf(left.group.object)} is not, so those workers could neither scale up nor heal.`;
@@ -93,7 +93,7 @@ async function whyNotRestore(context: Context, observed: Observed, back: Hop): P
     const [live, { to }] = [textAt(observed.cluster, ...TOPOLOGY_VERSION), back.topology];
     return live === to ? undefined : `Cluster API does not let spec.topology.version go back from ${live} to ${to}.`;
   }
-  for (const { move, group, written } of await standingsOf(context, observed, back)) {
+  for (const { move, group, written } of await statusOfMoves(context, observed, back)) {
     if (written === 'foreign') return `Someone else has changed ${nameOf(group.object)}.`;
     const reason = isChange(move) && whyNotBack(group, move);
     if (reason) return reason;

@@ -11,7 +11,7 @@ import { patchFor } from '../cluster/edits.js';
 import type { Observed } from '../cluster/observe.js';
 import { groupPatch, topologyPatch } from '../cluster/writes.js';
 import { type Hop, hopChanges, isChange, sameState } from '../pinned.js';
-import type { Subject } from '../plan/moves.js';
+import type { GroupSources } from '../plan/moves.js';
 import { assertIsClone } from '../templates/clone.js';
 import type { Findings } from './findings.js';
 
@@ -23,7 +23,7 @@ const FINISH_FIRST = 'Finish the version that spec.topology has first: ask for t
 export async function rehearse(
   kube: KubeClient,
   cluster: KubeObject,
-  subjects: Subject[],
+  subjects: GroupSources[],
   hops: Hop[],
   findings: Findings,
 ) {
@@ -71,7 +71,7 @@ export async function rehearse(
 export async function checkOwners(
   kube: KubeClient,
   cluster: KubeObject,
-  subjects: Subject[],
+  subjects: GroupSources[],
   hops: Hop[],
   findings: Findings,
 ) {

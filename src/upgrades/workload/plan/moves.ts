@@ -11,11 +11,11 @@ import { type Schema, typed } from '../cluster/schema.js';
 import { sameVersion } from '../cluster/versions.js';
 import { type Hop, type Move, movesVersion, type State, stateOf } from '../pinned.js';
 import { cloneOf } from '../templates/clone.js';
-import { type Stop, withVersion } from './route.js';
+import { type HopRequest, withVersion } from './route.js';
 import { groupNamed } from './targets.js';
 
 /** A group, with the objects that describe its machines. */
-export interface Subject {
+export interface GroupSources {
   group: Group;
   /** For a MachinePool, `infrastructure` is the provider's live pool. */
   sources: Partial<Record<Slot, KubeObject>>;
@@ -28,11 +28,16 @@ export interface Subject {
 interface Planning {
   cluster: KubeObject;
   groups: Group[];
-  stops: Stop[];
+  stops: HopRequest[];
   findings: Findings;
 }
 
-export function planHops(cluster: KubeObject, subjects: Subject[], stops: Stop[], findings: Findings): Hop[] {
+export function planHops(
+  cluster: KubeObject,
+  subjects: GroupSources[],
+  stops: HopRequest[],
+  findings: Findings,
+): Hop[] {
   const planning = { cluster, groups: subjects.map(({ group }) => group), stops, findings };
   // Each hop starts from what the one before it leaves.
   const standing = subjects.map((subject) => ({
@@ -56,11 +61,11 @@ function rootOf({ role }: Group): string[] {
   return role === 'pool' ? ['spec'] : TEMPLATE_SPEC;
 }
 
-function imageOf({ group, sources: { infrastructure } }: Subject): string | undefined {
+function imageOf({ group, sources: { infrastructure } }: GroupSources): string | undefined {
   return infrastructure && pinnedImage(infrastructure, dig(infrastructure, ...rootOf(group)));
 }
 
-function settingsFor(group: Group, stop: Stop, { groups, findings }: Planning) {
+function settingsFor(group: Group, stop: HopRequest, { groups, findings }: Planning) {
   return stop.set.filter(
     ({ target }) => !target || findings.attempt(() => groupNamed(groups, target, 'set')) === group,
   );
@@ -68,9 +73,9 @@ function settingsFor(group: Group, stop: Stop, { groups, findings }: Planning) {
 
 /** Advances `subject.sources` to what the move leaves. */
 function planMove(
-  subject: Subject,
+  subject: GroupSources,
   from: State,
-  stop: Stop,
+  stop: HopRequest,
   planning: Planning,
   make: (clone: KubeObject) => void,
 ): Move {
@@ -105,8 +110,8 @@ function planMove(
 }
 
 function editSource(
-  subject: Subject,
-  stop: Stop,
+  subject: GroupSources,
+  stop: HopRequest,
   version: string | undefined,
   planning: Planning,
 ): KubeObject | undefined {
@@ -152,10 +157,10 @@ function editSource(
 
 /** A pinned image holds its own kubelet, so a version that moves without it leaves the kubelets where they are. */
 function checkImageMoves(
-  subject: Subject,
+  subject: GroupSources,
   before: KubeObject,
   image: string | undefined,
-  stop: Stop,
+  stop: HopRequest,
   planning: Planning,
 ) {
   const { group } = subject;
@@ -180,7 +185,7 @@ function checkImageMoves(
 }
 
 /** `--image` goes to every group, which is wrong where they differ on purpose. */
-function checkImageFits(standing: (Subject & { state: State })[], stop: Stop, planning: Planning): void {
+function checkImageFits(standing: (GroupSources & { state: State })[], stop: HopRequest, planning: Planning): void {
   const { image, version } = stop;
   if (!image) return;
   const { findings } = planning;

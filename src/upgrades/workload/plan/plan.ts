@@ -17,7 +17,7 @@ import { CONCURRENCY, hasTopology, positionOf, scopeOf, TOPOLOGY_VERSION } from 
 import type { UpgradeWorkloadClusterInput as Input, WorkloadDetails } from '../input.js';
 import { type Hop, hopChanges, isChange, movesMinor, movesVersion, type Pinned } from '../pinned.js';
 import { driftOf, suspicionOf } from '../templates/clone.js';
-import { planHops, type Subject } from './moves.js';
+import { type GroupSources, planHops } from './moves.js';
 import { rollbackOver, supersededHop } from './predecessor.js';
 import { routeOf } from './route.js';
 import { summaryOf } from './summary.js';
@@ -31,7 +31,7 @@ interface Way {
   /** In the order in which they roll. */
   groups: Group[];
   /** Empty for a ClusterClass cluster, whose groups pawl does not write. */
-  subjects: Subject[];
+  subjects: GroupSources[];
   concurrency: number;
 }
 
@@ -137,7 +137,7 @@ async function planDirect(kinds: Kinds, observed: Observed, input: Input, findin
   return { hops, groups, subjects, concurrency: input.concurrency ?? 1 };
 }
 
-async function readSubject(kinds: Kinds, group: Group): Promise<Subject> {
+async function readSubject(kinds: Kinds, group: Group): Promise<GroupSources> {
   const infrastructure = group.providerPool ?? group.templates.infrastructure?.ref;
   const bootstrap = group.templates.bootstrap?.ref;
   return {
@@ -152,7 +152,7 @@ async function readSubject(kinds: Kinds, group: Group): Promise<Subject> {
 }
 
 /** The templates to rotate. Without `rotate` an edit is only reported, since any rollout spreads it. */
-function editedSlots({ group, sources }: Subject, rotate: boolean | undefined, findings: Findings): Slot[] {
+function editedSlots({ group, sources }: GroupSources, rotate: boolean | undefined, findings: Findings): Slot[] {
   return SLOTS.filter((slot) => {
     const ref = group.templates[slot]?.ref ?? (slot === 'infrastructure' ? group.providerPool : undefined);
     const source = sources[slot];

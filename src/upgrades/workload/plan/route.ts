@@ -4,7 +4,7 @@ import type { Setting, UpgradeWorkloadClusterInput } from '../input.js';
 import { VERSION_PLACEHOLDER } from '../names.js';
 
 /** What the request asks for in one hop. With no version, everything keeps its own. */
-export interface Stop {
+export interface HopRequest {
   version?: string;
   image?: string;
   set: Setting[];
@@ -21,7 +21,7 @@ export function routeOf(
   from: string | undefined,
   findings: Findings,
   offered: string[] = [],
-): Stop[] {
+): HopRequest[] {
   const { version: target, via = [], set = [] } = request;
   const named = [...via.map(({ version }) => version), target];
   for (const { path, at } of set) {

@@ -20,7 +20,7 @@ import {
 import { sameVersion } from '../cluster/versions.js';
 import type { UpgradeWorkloadClusterInput } from '../input.js';
 import type { Hop, Move, VariableChange } from '../pinned.js';
-import { type Stop, withVersion } from './route.js';
+import { type HopRequest, withVersion } from './route.js';
 import { groupNamed } from './targets.js';
 
 export interface Topology {
@@ -35,7 +35,7 @@ type Scope = VariableChange['scope'];
 export function planTopologyHops(
   topology: Topology,
   input: UpgradeWorkloadClusterInput,
-  stops: Stop[],
+  stops: HopRequest[],
   findings: Findings,
 ): Hop[] {
   checkRequest(topology, input, findings);
@@ -157,7 +157,7 @@ function assigned({ cluster, clusterClass }: Topology, scope: Scope, path: Path,
 }
 
 /** There is no standard image variable, but the class's patches show which one ends up in an image field. */
-function imageVariableOf({ clusterClass, groups }: Topology, input: UpgradeWorkloadClusterInput, stops: Stop[]) {
+function imageVariableOf({ clusterClass, groups }: Topology, input: UpgradeWorkloadClusterInput, stops: HopRequest[]) {
   if (input.imageVariable) return parsePath(input.imageVariable);
   const types = groups.flatMap(({ templates }) => templates.infrastructure?.ref ?? []);
   const fields = new Set(types.flatMap(imagePathsOf).map((path) => `/${[...TEMPLATE_SPEC, ...path].join('/')}`));

@@ -22,15 +22,15 @@ export async function kindsOf({ kube, pinned }: Context): Promise<Kinds> {
 }
 
 /** Undefined where the planned Cluster is gone. */
-export async function lookIfThere(context: Context): Promise<Observed | undefined> {
+export async function readClusterIfThere(context: Context): Promise<Observed | undefined> {
   const observed = await observe(await kindsOf(context), context.pinned);
   const { uid, deletionTimestamp } = observed?.cluster.metadata ?? {};
   return uid === context.pinned.uid && !deletionTimestamp ? observed : undefined;
 }
 
-export async function look(context: Context): Promise<Observed> {
+export async function readCluster(context: Context): Promise<Observed> {
   const { namespace, name, readNodes } = context.pinned;
-  const observed = await lookIfThere(context);
+  const observed = await readClusterIfThere(context);
   if (!observed) throw new PermanentError(`Cluster ${namespace}/${name} was deleted.`, { remedy: 'Abort the run.' });
   if (observed.groups[0]?.role !== 'controlPlane') {
     throw new PermanentError(`The control plane of ${nameOf(observed.cluster)} is gone.`, { remedy: 'Restore it.' });
@@ -40,7 +40,7 @@ export async function look(context: Context): Promise<Observed> {
 }
 
 /** Where one move stands, by the live specs. */
-export interface Standing {
+export interface MoveStatus {
   move: Move;
   /** Its place among the hop's moves. */
   index: number;
@@ -52,9 +52,9 @@ export interface Standing {
 }
 
 /** For a cluster without a ClusterClass. A pool that was deleted meanwhile is left out. */
-export async function standingsOf({ kube }: Context, { groups }: Observed, { moves }: Hop): Promise<Standing[]> {
+export async function statusOfMoves({ kube }: Context, { groups }: Observed, { moves }: Hop): Promise<MoveStatus[]> {
   const byId = new Map(groups.map((group) => [group.id, group]));
-  const standings = await concurrently(moves.entries(), async ([index, move]): Promise<Standing | undefined> => {
+  const statuses = await concurrently(moves.entries(), async ([index, move]): Promise<MoveStatus | undefined> => {
     const group = byId.get(move.id);
     if (!group || group.object.metadata.deletionTimestamp) return undefined;
     const providerPool = move.pool && group.providerPool && (await kube.get(group.providerPool));
@@ -64,5 +64,5 @@ export async function standingsOf({ kube }: Context, { groups }: Observed, { mov
     const written = hasAnnotation(providerPool, PAUSED_BY_PAWL) ? 'partly' : atEnd && edited ? 'yes' : 'no';
     return { move, index, group, providerPool, written: atEnd || atStart ? written : 'foreign' };
   });
-  return standings.filter((standing) => standing !== undefined);
+  return statuses.filter((status) => status !== undefined);
 }

@@ -32,7 +32,7 @@ const PARTS = [
 
 const sum = (counts: Count[], field: 'desired' | 'remaining') => counts.reduce((all, each) => all + each[field], 0);
 
-export class Tally {
+export class RolloutCursor {
   private readonly memory: Memory;
 
   constructor(

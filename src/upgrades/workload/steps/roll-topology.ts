@@ -11,9 +11,9 @@ import { holdOf, scopeOf, topologyHasSeen, topologyStall, upgradeHookOf } from '
 import { sameVersion } from '../cluster/versions.js';
 import { releasePatch, topologyPatch } from '../cluster/writes.js';
 import { type Hop, hopOf, isChange, reversed } from '../pinned.js';
-import { type Context, look } from './live-state.js';
-import { explained, type RollArgs, reverted, type Stage, Tally, waiting } from './progress.js';
-import { gateOf } from './roll.js';
+import { type Context, readCluster } from './live-state.js';
+import { explained, type RollArgs, RolloutCursor, reverted, type Stage, waiting } from './progress.js';
+import { obstacleToHop } from './roll.js';
 import { markStranded } from './stranded.js';
 
 type Topology = NonNullable<Hop['topology']>;
@@ -23,30 +23,30 @@ export function rollTopology(context: Context, args: RollArgs, stage: Stage): Pr
   const hop = args.back ? reversed(forward) : forward;
   return retryOnConflict(async () => {
     if (!hop.topology) throw new Error('The pinned hop is not of a ClusterClass cluster.');
-    const observed = await look(context);
-    const tally = new Tally(context, stage);
+    const observed = await readCluster(context);
+    const cursor = new RolloutCursor(context, stage);
     return (
-      (await write(context, observed, hop.topology, args, tally)) ??
+      (await write(context, observed, hop.topology, args, cursor)) ??
       (stage === 'workers' ? await releaseWorkers(context, observed.cluster) : undefined) ??
-      watch(context, observed, { ...hop, topology: hop.topology }, { ...args, stage }, tally)
+      watch(context, observed, { ...hop, topology: hop.topology }, { ...args, stage }, cursor)
     );
   });
 }
 
 /** Undefined once the Cluster has the hop. */
-async function write(context: Context, observed: Observed, topology: Topology, args: RollArgs, tally: Tally) {
+async function write(context: Context, observed: Observed, topology: Topology, args: RollArgs, cursor: RolloutCursor) {
   const { cluster } = observed;
   const patch = topologyPatch(cluster, topology);
-  const wasWritten = tally.has('written', 0);
-  tally.note('written', 0, !patch);
+  const wasWritten = cursor.has('written', 0);
+  cursor.note('written', 0, !patch);
   if (!patch) return undefined;
   if (wasWritten) return reverted(nameOf(cluster));
-  const gate = args.back
+  const obstacle = args.back
     ? pausesOf([cluster])[0]
-    : (gateOf(context, observed, args.hop) ?? holdAgainst(context, observed, topology));
-  if (gate) return waiting(gate);
+    : (obstacleToHop(context, observed, args.hop) ?? holdAgainst(context, observed, topology));
+  if (obstacle) return waiting(obstacle);
   await context.writer.patch(cluster, patch);
-  tally.note('written', 0);
+  cursor.note('written', 0);
   return waiting(stallOf(cluster, 'has a topology that is not reconciled yet'));
 }
 
@@ -73,7 +73,7 @@ async function watch(
   observed: Observed,
   hop: Hop & { topology: Topology },
   { stage, back }: RollArgs & { stage: Stage },
-  tally: Tally,
+  cursor: RolloutCursor,
 ): Promise<StepResult> {
   const { cluster } = observed;
   const { to, image } = hop.topology;
@@ -90,12 +90,12 @@ async function watch(
     const index = hop.moves.findIndex(({ id }) => id === group.id);
     const move = hop.moves[index];
     const assessment = assessAgainst(group, to, unreconciled);
-    if (move && !assessment.stall && !unreconciled) tally.note('finished', index);
-    const past = tally.has('finished', index) && assessment.outdated === 0;
+    if (move && !assessment.stall && !unreconciled) cursor.note('finished', index);
+    const past = cursor.has('finished', index) && assessment.outdated === 0;
     const counted = assessment.outdated > 0 || Boolean(move && isChange(move));
     return { group, counted, ...assessment, ...(past && { stall: undefined, remaining: 0 }) };
   });
-  const progress = tally.progress(all.filter(({ counted }) => counted));
+  const progress = cursor.progress(all.filter(({ counted }) => counted));
   const due = stage === 'controlPlane' ? all.slice(0, 1) : all;
   const fault = due.find((each) => each.fault)?.fault;
   if (fault) return { state: 'blocked', ...fault };

@@ -12,18 +12,18 @@ import { annotate, groupPatch, providerPoolPatch, replacingAdopted, unpausePatch
 import { describeState, type Hop, hopOf, isChange, movesVersion, reversed, stateOf } from '../pinned.js';
 import { assertIsClone } from '../templates/clone.js';
 import { whyNotBack } from '../undo.js';
-import { type Context, look, type Standing, standingsOf } from './live-state.js';
-import { explained, type RollArgs, reverted, type Stage, Tally, waiting } from './progress.js';
+import { type Context, type MoveStatus, readCluster, statusOfMoves } from './live-state.js';
+import { explained, type RollArgs, RolloutCursor, reverted, type Stage, waiting } from './progress.js';
 import { markStranded } from './stranded.js';
 
-type Judged = Standing & Assessment;
+type Judged = MoveStatus & Assessment;
 
 export async function ensureTemplates({ writer }: Context, clones: KubeObject[]): Promise<void> {
   for (const clone of clones) assertIsClone(await writer.ensure(clone), clone);
 }
 
 /** Why a hop may not begin. The plan checked the same, but a pause or a window may have lasted days. */
-export function gateOf({ pinned }: Context, { cluster, groups }: Observed, index: number): Stall | undefined {
+export function obstacleToHop({ pinned }: Context, { cluster, groups }: Observed, index: number): Stall | undefined {
   const { moves } = hopOf(pinned, index);
   const planned = groups.filter(({ id }) => moves.some((move) => move.id === id));
   const changing = planned.filter(({ id }) => moves.some((move) => move.id === id && isChange(move)));
@@ -38,14 +38,14 @@ export function rollDirectly(context: Context, args: RollArgs, stage: Stage): Pr
 }
 
 async function advance(context: Context, hop: Hop, args: RollArgs, stage: Stage): Promise<StepResult> {
-  const observed = await look(context);
-  const tally = new Tally(context, stage);
-  const standings = await standingsOf(context, observed, hop);
-  const interference = interferenceWith(standings, tally);
+  const observed = await readCluster(context);
+  const cursor = new RolloutCursor(context, stage);
+  const statuses = await statusOfMoves(context, observed, hop);
+  const interference = interferenceWith(statuses, cursor);
   if (interference) return interference;
 
-  const all = standings.map((standing) => judge(context, standing, args, tally));
-  const progress = tally.progress(all.filter(({ move, outdated }) => isChange(move) || outdated > 0));
+  const all = statuses.map((status) => judge(context, status, args, cursor));
+  const progress = cursor.progress(all.filter(({ move, outdated }) => isChange(move) || outdated > 0));
   const due = stage === 'controlPlane' ? all.slice(0, 1) : all;
   const fault = due.find((each) => each.fault)?.fault;
   if (fault) return { state: 'blocked', ...fault };
@@ -61,51 +61,52 @@ async function advance(context: Context, hop: Hop, args: RollArgs, stage: Stage)
   );
 
   const begun = all.some(({ move, written }) => isChange(move) && written !== 'no');
-  const gate = !begun && !args.back && unwritten.length > 0 ? gateOf(context, observed, args.hop) : undefined;
-  if (gate) return waiting(gate, progress);
+  const obstacle =
+    !begun && !args.back && unwritten.length > 0 ? obstacleToHop(context, observed, args.hop) : undefined;
+  if (obstacle) return waiting(obstacle, progress);
 
   const next = nextToStart(context, unwritten, rolling, args);
   if (next) {
     const objection = await start(context, next, hop, args);
     if (objection) return objection;
-    tally.note('written', next.index);
+    cursor.note('written', next.index);
     return waiting(stallOf(next.group.object, 'has a spec that its controller has not seen yet'), progress);
   }
   const [first] = rolling;
   if (first?.stall) return waiting(await explained(context, first.group, first.stall, first.unexplained), progress);
-  return stage === 'workers' && !args.back ? conclude(observed, hop, standings) : { state: 'done' };
+  return stage === 'workers' && !args.back ? conclude(observed, hop, statuses) : { state: 'done' };
 }
 
-function interferenceWith(standings: Standing[], tally: Tally): StepResult | undefined {
-  for (const { move, index, group, written } of standings) {
+function interferenceWith(statuses: MoveStatus[], cursor: RolloutCursor): StepResult | undefined {
+  for (const { move, index, group, written } of statuses) {
     const object = nameOf(group.object);
     if (written === 'foreign') {
       const cause = `Someone else has changed ${object} to ${describeState(stateOf(group))}; the plan takes it from ${describeState(move.from)} to ${describeState(move.to)}.`;
       return { state: 'blocked', cause, object, remedy: 'Undo that change, or plan anew.' };
     }
-    const wasWritten = tally.has('written', index);
-    tally.note('written', index, written === 'yes');
+    const wasWritten = cursor.has('written', index);
+    cursor.note('written', index, written === 'yes');
     if (wasWritten && written === 'no') return reverted(object);
   }
   return undefined;
 }
 
-function judge({ pinned }: Context, standing: Standing, { back }: RollArgs, tally: Tally): Judged {
-  const { move, index, group, written } = standing;
+function judge({ pinned }: Context, status: MoveStatus, { back }: RollArgs, cursor: RolloutCursor): Judged {
+  const { move, index, group, written } = status;
   if (written !== 'yes') {
     const desired = isHosted(group) ? 0 : desiredOf(group);
-    return { ...standing, desired, outdated: desired, remaining: desired };
+    return { ...status, desired, outdated: desired, remaining: desired };
   }
   const assessment = assess(group, back ? [] : SLOTS.filter((slot) => move.from[slot] !== move.to[slot]));
-  if (!assessment.stall) tally.note('finished', index);
+  if (!assessment.stall) cursor.note('finished', index);
   const excused = !isChange(move) && pinned.waived.includes('settled');
   // No pool starts beside a control plane that is unwell, however well it once was.
-  const past = tally.has('finished', index) && group.role !== 'controlPlane';
+  const past = cursor.has('finished', index) && group.role !== 'controlPlane';
   // Going back restores the machines that there were, wrong kubelets and all.
-  if (back && assessment.fault) return { ...standing, ...assess(group, [], { kubelets: false }) };
-  if (assessment.outdated > 0 || !(excused || past)) return { ...standing, ...assessment };
+  if (back && assessment.fault) return { ...status, ...assess(group, [], { kubelets: false }) };
+  if (assessment.outdated > 0 || !(excused || past)) return { ...status, ...assessment };
   return {
-    ...standing,
+    ...status,
     desired: assessment.desired,
     outdated: 0,
     remaining: 0,
@@ -128,8 +129,8 @@ function nextToStart(
 }
 
 /** Writes one move, unless there is an objection to it. */
-async function start(context: Context, standing: Standing, hop: Hop, args: RollArgs): Promise<StepResult | undefined> {
-  const { move, group, providerPool, written } = standing;
+async function start(context: Context, status: MoveStatus, hop: Hop, args: RollArgs): Promise<StepResult | undefined> {
+  const { move, group, providerPool, written } = status;
   const [pause] = pausesOf([group.object, ...(providerPool && written === 'no' ? [providerPool] : [])]);
   if (pause) return waiting(pause);
   const unsafe = args.back && whyNotBack(group, move);
@@ -148,12 +149,12 @@ async function start(context: Context, standing: Standing, hop: Hop, args: RollA
     return undefined;
   }
   const paused = providerPool && (await write(providerPool, providerPoolPatch(providerPool, move.pool?.edits ?? [])));
-  await write(group.object, groupPatch(group, move, marking(context, standing, args)));
+  await write(group.object, groupPatch(group, move, marking(context, status, args)));
   if (paused) await write(paused, unpausePatch(paused));
   return undefined;
 }
 
-function marking({ run }: Context, { move, group }: Standing, { hop, back = false }: RollArgs) {
+function marking({ run }: Context, { move, group }: MoveStatus, { hop, back = false }: RollArgs) {
   const forward = `${run}/${hop}`;
   const rollout = back ? `${forward}/back` : forward;
   if (isMarked(group.object, rollout)) return [];
@@ -163,7 +164,7 @@ function marking({ run }: Context, { move, group }: Standing, { hop, back = fals
 }
 
 /** Pools may have come and gone since the plan was made. */
-function conclude({ groups }: Observed, { version, moves }: Hop, standings: Standing[]): StepResult {
+function conclude({ groups }: Observed, { version, moves }: Hop, statuses: MoveStatus[]): StepResult {
   const added = groups.filter(
     ({ id, object }) => !object.metadata.deletionTimestamp && !moves.some((move) => move.id === id),
   );
@@ -173,7 +174,7 @@ function conclude({ groups }: Observed, { version, moves }: Hop, standings: Stan
     const cause = `${object} was added after the plan was made, and is at ${behind.version}.`;
     return { state: 'blocked', cause, object, remedy: `Bring it to ${version} by hand, or plan anew.` };
   }
-  const gone = moves.filter((move) => !standings.some((standing) => standing.move === move));
+  const gone = moves.filter((move) => !statuses.some((status) => status.move === move));
   const warnings = [
     ...gone.map(({ id }) => `${id} was deleted during the run.`),
     ...added.map(({ id }) => `${id} was added during the run, and was left as it is.`),

@@ -12,16 +12,16 @@ import { sameVersion } from '../cluster/versions.js';
 import { annotate } from '../cluster/writes.js';
 import type { WorkloadUndo } from '../input.js';
 import { hopOf } from '../pinned.js';
-import { type Context, look, lookIfThere } from './live-state.js';
+import { type Context, readCluster, readClusterIfThere } from './live-state.js';
 import { type RollArgs, type Stage, waiting } from './progress.js';
 import { retireTemplates } from './retention.js';
-import { ensureTemplates, gateOf, rollDirectly } from './roll.js';
+import { ensureTemplates, obstacleToHop, rollDirectly } from './roll.js';
 import { releaseWorkers, rollTopology } from './roll-topology.js';
 
 /** Nothing rolls yet, so a run can pause for as long as this waits. */
 export async function prepareHop(context: Context, { hop }: RollArgs): Promise<StepResult> {
-  const gate = gateOf(context, await look(context), hop);
-  if (gate) return waiting(gate);
+  const obstacle = obstacleToHop(context, await readCluster(context), hop);
+  if (obstacle) return waiting(obstacle);
   await ensureTemplates(context, hopOf(context.pinned, hop).templates);
   return { state: 'done' };
 }
@@ -42,7 +42,7 @@ export function rollWorkers(context: Context, args: RollArgs): Promise<StepResul
 export async function tidyTemplates(context: Context): Promise<StepResult> {
   try {
     await removeSpentMarks(context);
-    await retireTemplates(context, await look(context));
+    await retireTemplates(context, await readCluster(context));
     return { state: 'done' };
   } catch (error) {
     // The upgrade has worked, and a template too many harms nothing.
@@ -54,7 +54,7 @@ export async function tidyTemplates(context: Context): Promise<StepResult> {
 /** Ends an abort or a rollback by saying where the cluster is left. */
 export async function leaveCluster(context: Context, { hop, restore }: WorkloadUndo): Promise<StepResult> {
   await removeSpentMarks(context);
-  const observed = await lookIfThere(context);
+  const observed = await readClusterIfThere(context);
   const { version, topology } = hopOf(context.pinned, hop);
   const groups = observed?.groups ?? [];
   // Left on hold, a ClusterClass cluster's workers could neither scale up nor heal.
@@ -77,7 +77,7 @@ export async function leaveCluster(context: Context, { hop, restore }: WorkloadU
 
 function removeSpentMarks(context: Context): Promise<void> {
   return retryOnConflict(async () => {
-    for (const { object, role } of (await lookIfThere(context))?.groups ?? []) {
+    for (const { object, role } of (await readClusterIfThere(context))?.groups ?? []) {
       const patch = role === 'pool' && oldInstances(object) === 0 && patchFor(object, [annotate(REPLACES, null)]);
       if (patch) await context.writer.patch(object, patch);
     }
