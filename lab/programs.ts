@@ -8,8 +8,8 @@ const ETCD_VERSION = '3.4.16';
 const COMPOSE_VERSION = '5.5.1';
 const JQ_VERSION = '1.8.1';
 
-/** Trades memory for processor time, which is what a test machine lacks. */
-export const GO_TUNING = { env: { GOGC: '300', GOMEMLIMIT: '1200MiB' } };
+/** Trades memory for processor time, which is what a test machine lacks. Real CRDs alone fill most of a gigabyte. */
+export const GO_TUNING = { env: { GOGC: '300', GOMEMLIMIT: '3GiB' } };
 
 function kubernetes(name: string, condaPackage: string, version = KUBERNETES_VERSION): Program {
   return {

@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { dig } from '../../src/kube/objects.js';
 import { spawnTethered, type TetheredProcess } from '../../src/lib/tools/process.js';
 import { IN_CLUSTER_HOST } from '../control-plane.js';
+import { GO_TUNING } from '../programs.js';
 import { ignoreGone } from '../reconciler.js';
 import { portOf } from '../services.js';
 import { bindPod, removePod, reportPod, tokenFor } from '../stand-ins/pod-requests.js';
@@ -108,7 +109,9 @@ export class PodWorker {
     const env = this.environment(sandbox);
     const { command = [ENTRYPOINT], args = [] } = this.container;
     const line = [...command, ...args].map((arg) => arg.replace(/\$\((\w+)\)/g, (all, name) => env[name] ?? all));
-    const settings = Object.entries({ PATH: process.env.PATH, ...env }).map(([name, value]) => `${name}=${value}`);
+    const settings = Object.entries({ PATH: process.env.PATH, ...GO_TUNING.env, ...env }).map(
+      ([name, value]) => `${name}=${value}`,
+    );
     const enter = ['nsenter', ...sandbox.enter, `--root=${this.root}`, `--wd=${this.root}`];
     const program = spawnTethered('env', ['-i', ...settings, ...enter, '--', ...line]);
     const log = createWriteStream(join(this.node.dir, 'logs', `${this.pod.metadata.name}.log`), { flags: 'a' });

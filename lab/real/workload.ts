@@ -118,7 +118,8 @@ export class RealWorkload {
     for (const [kind, types] of Object.entries(wanted)) {
       for (const object of await this.list(kind)) {
         const conditions = (dig(object, 'status', 'v1beta2', 'conditions') ?? []) as JsonObject[];
-        const find = (type: string) => conditions.find((each) => each.type === type && each.observedGeneration === object.metadata.generation);
+        const find = (type: string) =>
+          conditions.find((each) => each.type === type && each.observedGeneration === object.metadata.generation);
         const unmet = types.find((type) => find(type)?.status !== 'True');
         if (unmet) return `${kind} ${object.metadata.name} is not ${unmet}: ${find(unmet)?.message}`;
       }

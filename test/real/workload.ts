@@ -59,11 +59,11 @@ export function onRealControllers(state, kubernetes) {
       upgrade: (...flags) => pawl(...command, ...flags),
       /** Starts a run, and gives it once a control plane Machine has the version. */
       async begin(version, ...flags) {
-        const { workflowId } = await pawl(...command, ...flags, '--no-wait');
+        const run = harness.attach((await pawl(...command, ...flags, '--no-wait')).workflowId);
+        await run.until('running');
         await until(`a Machine of ${version}`, (all) =>
           all.some((each) => each.startsWith(`control-plane ${version}`)),
         );
-        const run = harness.attach(workflowId);
         const reach = (phase) => waitFor(phase, async () => (await run.status()).phase === phase, PATIENTLY);
         return { id: (await run.status()).run, reach };
       },
