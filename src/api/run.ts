@@ -117,6 +117,13 @@ export interface RunStatus<Details = unknown> extends RunView {
   result?: RunResult<Details>;
 }
 
+/** Machines of one workload cluster that were replaced during a run that did not ask for it. */
+export interface RolledMachines {
+  /** `NAMESPACE/NAME`. */
+  cluster: string;
+  count: number;
+}
+
 /** What a workflow returns or, where it fails, the first of its ApplicationFailure's details. */
 export interface RunResult<Details = unknown> {
   outcome: Outcome;

@@ -202,10 +202,13 @@ describe('other owners', () => {
   });
 });
 
-test('a controller that goes away is called out, health must hold, and Machines that roll are reported (SovereignCloudStack/cluster-stacks#200, cluster-api#6093)', async () => {
+test('a controller that goes away is called out, health must hold, and Machines that roll are reported, but none that an autoscaler adds (SovereignCloudStack/cluster-stacks#200, cluster-api#6093)', async () => {
   const edit = (label, version, objects) => {
     if (label === 'cluster-api')
-      return [...objects, openCrd({ group: 'cluster.x-k8s.io', kind: 'Machine', versions: ['v1beta1'] })];
+      return [
+        ...objects,
+        ...['Machine', 'MachineSet'].map((kind) => openCrd({ group: 'cluster.x-k8s.io', kind, versions: ['v1beta1'] })),
+      ];
     if (version !== 'v0.1.0') return undefined;
     const second = structuredClone(find(objects, 'Deployment'));
     second.metadata.name = 'sample-ipam';
@@ -213,18 +216,28 @@ test('a controller that goes away is called out, health must hold, and Machines 
     return [...objects, second];
   };
   await samples.prepare({ edit });
-  const machine = (name) => ({
+  const ofWeb = (kind, name, deployment, annotations) => ({
     ...cluster(name),
-    kind: 'Machine',
-    metadata: { name, namespace: 'default', labels: { 'cluster.x-k8s.io/cluster-name': 'web' } },
+    kind,
+    metadata: {
+      name,
+      namespace: 'default',
+      labels: { 'cluster.x-k8s.io/cluster-name': 'web', 'cluster.x-k8s.io/deployment-name': deployment },
+      annotations,
+    },
   });
-  await samples.lab.kube.patch(refOf(machine('old')), 'apply', machine('old'));
+  const machine = (name, deployment = 'rolling') => ofWeb('Machine', name, deployment);
+  const machineSet = (name, deployment) =>
+    ofWeb('MachineSet', name, deployment, { 'machinedeployment.clusters.x-k8s.io/revision': '2' });
+  for (const object of [machine('old'), machineSet('autoscaled-2', 'autoscaled')])
+    await samples.lab.kube.patch(refOf(object), 'apply', object);
   const run = await samples.start({ providers: { 'infrastructure-sample': 'v0.1.1' }, hold: '4s' });
   await run.until(({ step }) => step?.id === 'hold');
   samples.lab.kubelet.crashing.add(sampleImage('infrastructure-sample', 'v0.1.1'));
 
   expect((await run.until('blocked')).blocked.cause).toMatch(/keeps crashing/);
-  await samples.lab.kube.create(machine('new'));
+  for (const object of [machineSet('rolling-2', 'rolling'), machine('new'), machine('added', 'autoscaled')])
+    await samples.lab.kube.create(object);
   samples.lab.kubelet.crashing.clear();
   await run.send('resume');
   const result = await run.result();

@@ -110,9 +110,6 @@ export type PlanUpgradeInput = z.output<typeof planUpgradeSchema>;
 export type EnsureCertManagerInput = z.output<typeof ensureCertManagerSchema>;
 export type RollbackUpgradeInput = z.output<typeof rollbackUpgradeSchema>;
 
-/** Starts the warning with which a run reports that Machines were replaced unasked. A fleet halts on it. */
-export const MACHINES_ROLLED = 'Machines began to roll';
-
 export interface ObjectChange {
   /** Such as `Deployment capi-system/capi-controller-manager`. */
   object: string;

@@ -3,11 +3,10 @@ import type { StepResult } from '../../../api/frame.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { podsOf, statusesOf } from '../../../kube/readiness.js';
 import { pinnedAt } from '../../../run/pin.js';
-import { coreTypeOf } from '../clusters.js';
-import { MACHINES_ROLLED } from '../input.js';
 import { listed } from '../install/plan/describe.js';
 import { awaitRollout, controllersOf } from '../install/verify/rollout.js';
 import { type Context, finalInstallations } from '../pinned.js';
+import { readRolledMachines } from './rolled-machines.js';
 
 const HEALTHY = /^healthy (\d+) (\d+)$/;
 
@@ -24,7 +23,7 @@ export async function holdHealth(
     if (unwell?.state === 'waiting' && HEALTHY.test(context.cursor ?? '')) context.save('');
     if (unwell) return unwell;
 
-    // A pod that crashes and comes back between two looks shows only in its count of restarts.
+    // A pod that crashes and comes back between two polls shows only in its count of restarts.
     const restarts = pods
       .flat()
       .flatMap(statusesOf)
@@ -35,19 +34,14 @@ export async function holdHealth(
       return { state: 'waiting', on: `the providers to stay healthy, with no restart, for ${formatDuration(holdMs)}` };
     }
   }
-  return { state: 'done', warnings: after === undefined ? await rolledMachines(context) : [] };
+  return after === undefined ? reportRolledMachines(context) : { state: 'done' };
 }
 
-/** Both times are the API server's, so the worker's clock plays no part. */
-async function rolledMachines({ kube, run }: Context): Promise<string[]> {
-  const [type, start] = await Promise.all([coreTypeOf(kube, 'machines'), pinnedAt(kube, run)]);
-  const clusters = new Map<string, number>();
-  for await (const { metadata } of type && start ? kube.each(type, { metadataOnly: true }) : []) {
-    if (![metadata.creationTimestamp, metadata.deletionTimestamp].some((time) => time && start && time > start))
-      continue;
-    const cluster = `${metadata.namespace}/${metadata.labels?.['cluster.x-k8s.io/cluster-name'] ?? metadata.name}`;
-    clusters.set(cluster, (clusters.get(cluster) ?? 0) + 1);
-  }
-  const where = listed([...clusters].map(([cluster, count]) => `${count} in ${cluster}`));
-  return clusters.size > 0 ? [`${MACHINES_ROLLED} unasked; created or deleted during the run: ${where}.`] : [];
+async function reportRolledMachines({ kube, run }: Context): Promise<StepResult> {
+  const start = await pinnedAt(kube, run);
+  const rolled = start ? await readRolledMachines(kube, start) : [];
+  if (rolled.length === 0) return { state: 'done' };
+  const where = listed(rolled.map(({ cluster, count }) => `${count} in ${cluster}`));
+  const warning = `Machines began to roll unasked; created or deleted during the run: ${where}.`;
+  return { state: 'done', warnings: [warning] };
 }
