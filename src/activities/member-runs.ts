@@ -18,8 +18,8 @@ export async function newsOf(client: Client, known: WatchRequest): Promise<Sight
   });
   const memo = description?.memo?.pawl as RunMemo | undefined;
   const open = description?.status.name === 'RUNNING';
-  const holdsStill = known.run !== undefined && !open && (memo?.run !== known.run || !memo.outcome);
-  if (!description || holdsStill) {
+  const isAbandoned = known.run !== undefined && !open && (memo?.run !== known.run || !memo.outcome);
+  if (!description || isAbandoned) {
     const remedy = `If no other server is at work on it: pawl resume ${known.run ?? 'RUN'}`;
     return { state: 'failed', run: known.run, reason: `Its run has no workflow on this Temporal server. ${remedy}` };
   }

@@ -22,10 +22,10 @@ export function resolveWaves(input: UpgradeFleetInput, known: ClusterEntry[]): R
     name: `wave-${index + 1}`,
     ...(Array.isArray(wave) ? { clusters: wave } : wave),
   })) as (WaveInput & { name: string })[];
-  const roster = new Roster(input, known, complain);
+  const assigner = new WaveAssigner(input, known, complain);
 
   // Names go first, so that a label never pulls a cluster ahead of the wave that names it.
-  const named = asked.map((wave) => (wave.clusters ?? []).flatMap((member) => roster.takeNamed(member, wave.name)));
+  const named = asked.map((wave) => (wave.clusters ?? []).flatMap((member) => assigner.takeNamed(member, wave.name)));
   const waves = asked.map((wave, index) => {
     if (asked.findIndex(({ name }) => name === wave.name) < index) {
       complain(`Two waves have the name "${wave.name}".`, 'Rename one.');
@@ -36,7 +36,7 @@ export function resolveWaves(input: UpgradeFleetInput, known: ClusterEntry[]): R
       concurrency: wave.concurrency ?? input.concurrency ?? 1,
       soakMs: durationMs(wave.soak ?? input.soak ?? '0'),
       requireApproval: wave.requireApproval ?? input.requireApproval ?? false,
-      members: [...(named[index] ?? []), ...roster.takeLabelled(wave)],
+      members: [...(named[index] ?? []), ...assigner.takeLabelled(wave)],
     };
   });
 
@@ -66,7 +66,7 @@ export function resolveWaves(input: UpgradeFleetInput, known: ClusterEntry[]): R
 }
 
 /** Hands each cluster to the first wave that asks for it. */
-class Roster {
+class WaveAssigner {
   private readonly entries: Map<string, ClusterEntry>;
   private readonly waveOf = new Map<string, string>();
 

@@ -10,7 +10,7 @@ import { throttled } from './throttled.js';
 
 const FRESH_MS = 15_000;
 /** Under Prometheus's default time-out for a scrape. */
-const PATIENCE_MS = 5000;
+const LONGEST_WAIT_MS = 5000;
 const READ_MS = 10_000;
 
 export interface MetricSources {
@@ -36,7 +36,7 @@ export class Metrics {
   constructor(private readonly sources: MetricSources) {
     collectDefaultMetrics({ register: this.process });
     const readAll = async () => void (await Promise.all([this.readClusters(), this.readTemporal()]));
-    this.refresh = throttled(readAll, sources.freshMs ?? FRESH_MS, PATIENCE_MS);
+    this.refresh = throttled(readAll, sources.freshMs ?? FRESH_MS, LONGEST_WAIT_MS);
   }
 
   /** In Prometheus's text format. */

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /**
- * Runs `refresh` at most once in `freshMs`, and one at a time. A caller waits no longer than `patienceMs` for it,
+ * Runs `refresh` at most once in `freshMs`, and one at a time. A caller waits no longer than `longestWaitMs` for it,
  * and then makes do with what the last one left.
  */
-export function throttled(refresh: () => Promise<void>, freshMs: number, patienceMs: number): () => Promise<void> {
+export function throttled(refresh: () => Promise<void>, freshMs: number, longestWaitMs: number): () => Promise<void> {
   let running: Promise<void> | undefined;
   let endedAt = Number.NEGATIVE_INFINITY;
   return async () => {
@@ -13,6 +13,6 @@ export function throttled(refresh: () => Promise<void>, freshMs: number, patienc
       running = undefined;
       endedAt = performance.now();
     });
-    await Promise.race([running, sleep(patienceMs, undefined, { ref: false })]);
+    await Promise.race([running, sleep(longestWaitMs, undefined, { ref: false })]);
   };
 }

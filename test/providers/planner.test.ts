@@ -119,29 +119,29 @@ describe('plans by contract', () => {
 });
 
 describe('routes', () => {
-  /** Every `stride` minors a release stores a new version, and keeps only the one before it. */
-  const crdAt = (version, stride) => {
-    const newest = Math.floor(seriesOf(version).minor / stride) + 1;
+  /** Every `period` minors a release stores a new version, and keeps only the one before it. */
+  const crdAt = (version, period) => {
+    const newest = Math.floor(seriesOf(version).minor / period) + 1;
     return openCrd({ group: 'example.com', kind: 'Thing', versions: [`v${newest - 1}`, `v${newest}`] });
   };
 
   test('every hop is within three minors and can read what the last one stored, and a route is found wherever one exists', async () => {
     const minors = fc.uniqueArray(fc.nat(14), { minLength: 2 }).map((all) => all.sort((a, b) => a - b));
-    const property = fc.asyncProperty(minors, fc.integer({ min: 1, max: 5 }), async (all, stride) => {
+    const property = fc.asyncProperty(minors, fc.integer({ min: 1, max: 5 }), async (all, period) => {
       const versions = all.map((minor) => `v1.${minor}.0`);
       const [from, to] = [versions[0], versions.at(-1)];
       const isSafe = (a, b) =>
         minorsBetween(a, b) <= 3 &&
-        crdAt(b, stride).spec.versions.some(({ name }) => name === crdAt(a, stride).spec.versions[1].name);
+        crdAt(b, period).spec.versions.some(({ name }) => name === crdAt(a, period).spec.versions[1].name);
       const allSafe = (path) => path.slice(1).every((version, index) => isSafe(path[index], version));
       const route = await findRoute({
         name: 'core',
         from,
         to,
         mostMinors: 3,
-        crds: [crdAt(from, stride)],
+        crds: [crdAt(from, period)],
         versions: async () => versions,
-        crdsOf: async (each) => [crdAt(each, stride)],
+        crdsOf: async (each) => [crdAt(each, period)],
       });
       expect(route.versions.at(-1)).toBe(to);
       expect(route.checks.length === 0).toBe(allSafe(versions));

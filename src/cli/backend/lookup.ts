@@ -48,7 +48,7 @@ async function remoteRuns(backend: Backend, target: RemoteTarget, { purpose, id,
   const workflows = await workflowsOf(backend, { cluster: target.cluster, id, closed });
   const [named] = id === undefined ? [] : workflows;
   const cluster = target.cluster ?? named?.memo?.cluster;
-  // An open workflow speaks for itself, also while its cluster is down. A fleet is in no cluster.
+  // An open workflow knows where it stands, also while its cluster is down. A fleet is in no cluster.
   const inCluster =
     cluster === undefined || named?.open || named?.type === 'upgradeFleet'
       ? undefined

@@ -7,12 +7,12 @@ import { type Ownership, ownOrVisit, type Visit } from './ownership.js';
 import { EmbeddedServer } from './server.js';
 import type { StateFolder } from './state.js';
 
-const PATIENCE_MS = 8000;
+const SLOW_JOIN_MS = 8000;
 const CLAIMED_PHASES = ['running', 'paused', 'blocked'];
 
 export interface HostOptions {
   state: StateFolder;
-  /** Absent for a command that only looks: its worker answers queries and runs no step. */
+  /** Absent for a command that only reads: its worker answers queries and runs no step. */
   clusters: Clusters | undefined;
   verbosity: number;
   note(text: string): void;
@@ -57,7 +57,7 @@ async function connect(address: string | Promise<string>): Promise<Client> {
 async function join(visit: Visit, { note }: HostOptions): Promise<Host | undefined> {
   const slow = setTimeout(
     note,
-    PATIENCE_MS,
+    SLOW_JOIN_MS,
     'Waiting for another pawl command on this cluster, which is starting or has been suspended.',
   );
   const address = await visit.address.finally(() => clearTimeout(slow));

@@ -1,4 +1,4 @@
-import { Refusal } from '../../api/errors.js';
+import { Refusal, refusalsOf } from '../../api/errors.js';
 import type { Check } from '../../api/run.js';
 import type { Part } from './input.js';
 
@@ -11,9 +11,7 @@ export interface Judged<Change> {
 type Subject = Pick<Part, 'name' | 'from' | 'to'>;
 
 /** Refuses the part that is being judged. */
-export function refusal(message: string, remedy: string): Refusal {
-  return new Refusal({ check: 'constellation', message, remedy });
-}
+export const refusal = refusalsOf('constellation');
 
 /** `decide` returns the change, or nothing where it is already there, or throws a Refusal. It may amend the subject. */
 export async function judge<Change>(

@@ -1,7 +1,7 @@
 import type { StepResult, UndoQuestion, UndoVerdict } from '../../api/frame.js';
 import {
   type ConfigMap,
-  holds,
+  hasMeasurements,
   JOIN_CONFIG,
   JOIN_KEYS,
   snapshotOf,
@@ -59,7 +59,7 @@ export async function restoreMeasurements({ kube, writer, pinned }: Context): Pr
     return { state: 'done', warnings: ['The new measurements stay, because the NodeVersion asks for their image.'] };
   }
   await writer.update<ConfigMap>(JOIN_CONFIG, (live) => {
-    const ours = [measurements, premature].find((each) => each && holds(live, era, each));
+    const ours = [measurements, premature].find((each) => each && hasMeasurements(live, era, each));
     if (!ours) return undefined;
     const now = snapshotOf(live, era).text;
     // Someone may have changed another attestation setting since.

@@ -3,7 +3,6 @@ import type { Plan } from '../../api/run.js';
 import type { KubeClient } from '../../kube/client.js';
 import { nameOf } from '../../kube/objects.js';
 import { rolloutFaults } from '../../kube/readiness.js';
-import { DEPLOYMENT } from '../../kube/types.js';
 import { isDeployment, replicasOf } from '../../kube/workloads.js';
 import { CERT_MANAGER } from '../../releases/labels.js';
 import type { NarrowContext, Narrowed, SplitRequest } from '../kind.js';
@@ -12,8 +11,7 @@ import { checkProviderHealth } from './checks/platform.js';
 import { Chooser, type Reach } from './fleet-versions.js';
 import type { ProvidersDetails, UpgradeProvidersInput } from './input.js';
 import { belongsTo } from './install/installation.js';
-import { LiveObjects } from './install/live.js';
-import { coreOf, type InstalledProvider, inventoryOf, listRecords } from './inventory.js';
+import { coreOf, findProvider, type InstalledProvider, readInventory } from './inventory.js';
 
 type Request = Omit<UpgradeProvidersInput, 'cluster'>;
 type Context = NarrowContext<Request>;
@@ -78,7 +76,7 @@ function takeNamed(chooser: Chooser, { inventory }: Installed, named: Record<str
   const providers: Record<string, string> = {};
   const lacks: string[] = [];
   for (const [key, version] of Object.entries(named)) {
-    const provider = inventory.find(({ label, namespace }) => key === label || key === `${namespace}/${label}`);
+    const provider = findProvider(inventory, key);
     if (!provider) lacks.push(key);
     else if (chooser.take({ name: provider.label, installed: provider.version }, version) === version) {
       providers[key] = version;
@@ -128,9 +126,7 @@ function reachOf({ contract }: Request, upTo: 'patch' | 'minor' | undefined): Re
 }
 
 async function readInstalled(kube: KubeClient): Promise<Installed> {
-  const live = new LiveObjects(kube);
-  const [records] = await Promise.all([listRecords(kube), live.listKinds([DEPLOYMENT])]);
-  const inventory = inventoryOf(records, live.all);
+  const { live, inventory } = await readInventory(kube);
   const found = await findCertManager(kube, live);
   const certManager = found.managedBy === 'pawl' ? found.version : undefined;
   const parts = inventory.map(({ label, version }) => `${label} ${version}`);
@@ -144,9 +140,8 @@ export function splitVersions({ contract, policy, providers, certManagerVersion,
 }
 
 export async function faultsOf(kube: KubeClient): Promise<string[]> {
-  const live = new LiveObjects(kube);
-  const [records] = await Promise.all([listRecords(kube), live.listKinds([DEPLOYMENT])]);
-  const providers = checkProviderHealth(inventoryOf(records, live.all), live.all);
+  const { live, inventory } = await readInventory(kube);
+  const providers = checkProviderHealth(inventory, live.all);
   const certManager = live.all.filter(isDeployment).filter((each) => belongsTo(each, CERT_MANAGER));
   return [
     ...providers.filter(({ level }) => level !== 'pass').map(({ message }) => message),

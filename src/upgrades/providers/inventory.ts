@@ -2,11 +2,13 @@ import { Refusal } from '../../api/errors.js';
 import { CORE_PROVIDER_NAME, labelOf, PROVIDER_TYPES, typeOrder } from '../../config/provider-types.js';
 import type { KubeClient } from '../../kube/client.js';
 import { type KubeObject, type KubeType, nameOf } from '../../kube/objects.js';
+import { DEPLOYMENT } from '../../kube/types.js';
 import { type Deployment, isDeployment, splitImage } from '../../kube/workloads.js';
 import type { Writer } from '../../kube/writer.js';
 import { normalizeVersion } from '../../lib/versions.js';
 import { CLUSTERCTL_LABEL, CORE_LABEL, PROVIDER_LABEL } from '../../releases/labels.js';
 import { belongsTo, type Installation } from './install/installation.js';
+import { LiveObjects } from './install/live.js';
 
 export const PROVIDER: KubeType = { apiVersion: 'clusterctl.cluster.x-k8s.io/v1alpha3', kind: 'Provider' };
 
@@ -23,6 +25,18 @@ export interface InstalledProvider {
 
 export function listRecords(kube: KubeClient): Promise<KubeObject[]> {
   return kube.list(PROVIDER);
+}
+
+/** Reads the inventory, and the objects of these kinds that clusterctl labelled. */
+export async function readInventory(kube: KubeClient, kinds: KubeType[] = [DEPLOYMENT]) {
+  const live = new LiveObjects(kube);
+  const [records] = await Promise.all([listRecords(kube), live.listKinds(kinds)]);
+  return { live, inventory: inventoryOf(records, live.all) };
+}
+
+/** `key` is an inventory name, with or without `NAMESPACE/` before it. */
+export function findProvider(inventory: InstalledProvider[], key: string): InstalledProvider | undefined {
+  return inventory.find(({ label, namespace }) => key === label || key === `${namespace}/${label}`);
 }
 
 /** The installed providers in provider order, from their records and, where one is missing, from their controllers. */

@@ -1,4 +1,4 @@
-import { Refusal } from '../../api/errors.js';
+import { refusalsOf } from '../../api/errors.js';
 import type { UndoQuestion, UndoVerdict } from '../../api/frame.js';
 import { concurrently } from '../../kube/concurrently.js';
 import { keyOf } from '../../kube/objects.js';
@@ -11,7 +11,7 @@ import { changesAnything, crdsOf } from './install/installation.js';
 import { LiveObjects, USUAL_KINDS } from './install/live.js';
 import { planChange } from './install/plan/change.js';
 import { controllersOf, gapOf, isDown } from './install/verify/rollout.js';
-import { inventoryOf, listRecords } from './inventory.js';
+import { readInventory } from './inventory.js';
 import { type Context, finalInstallations, type HopArgs, type ProvidersPin } from './pinned.js';
 import { draftOf, type ProvidersDraft } from './plan/draft.js';
 import { predecessorOf } from './plan/predecessor.js';
@@ -64,13 +64,12 @@ export async function areControllersDown({ kube, pinned }: Context): Promise<boo
 /** Plans the installation of the last finished upgrade's snapshot. It needs no repository. */
 export async function planRollback(context: PlanContext, input: RollbackUpgradeInput): Promise<ProvidersDraft> {
   const { kube, session, uid } = context;
-  const live = new LiveObjects(kube);
-  const [{ finished }, records] = await Promise.all([readLedger(kube), listRecords(kube), live.listKinds(USUAL_KINDS)]);
+  const [{ finished }, { live, inventory }] = await Promise.all([readLedger(kube), readInventory(kube, USUAL_KINDS)]);
   const changing = finished.filter(
     ({ type, outcome }) => outcome === 'done' && ['upgradeProviders', 'rollbackUpgrade'].includes(type),
   );
   const last = changing.find(({ type }) => type === 'upgradeProviders');
-  const refuse = (message: string, remedy: string) => new Refusal({ check: 'rollback', message, remedy });
+  const refuse = refusalsOf('rollback');
   if (!last)
     throw refuse(
       'No finished upgrade of providers is on record in this cluster.',
@@ -80,7 +79,6 @@ export async function planRollback(context: PlanContext, input: RollbackUpgradeI
   const { pinned } = await readPin<ProvidersPin>(kube, session.redactor, { uid, run: last.run });
   const snapshot = changing[0] === last ? pinned.snapshot : [];
   await live.include(snapshot.flatMap(({ objects }) => objects));
-  const inventory = inventoryOf(records, live.all);
   const obstacle = obstacleToRestoring(snapshot, live.index);
   if (obstacle)
     throw refuse(

@@ -1,6 +1,6 @@
 import type { Check } from '../../../api/run.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { isPinned, readPin } from '../../../run/pin.js';
+import { supersededPin } from '../../superseded.js';
 import type { JoinSnapshot } from '../cluster/join-config.js';
 import type { NodeSpec } from '../cluster/node-version.js';
 import { sameReference } from '../cluster/rollout.js';
@@ -10,16 +10,9 @@ import { sameMeasurements } from '../sources/measurements.js';
 import { releaseThatReset } from '../steps/services.js';
 
 /** What the run that this plan would supersede has pinned, if it is a Constellation upgrade. */
-export async function readSuperseded({
-  kube,
-  session,
-  uid,
-  superseding: run,
-}: PlanContext): Promise<Pinned | undefined> {
-  if (run === undefined || !(await isPinned(kube, run))) return undefined;
-  // A pin that is damaged is one of the reasons to supersede a run.
-  const pin = await readPin<Pinned>(kube, session.redactor, { uid, run }).catch(() => undefined);
-  return pin?.pinned.before && pin.pinned.spec ? pin.pinned : undefined;
+export async function readSuperseded(context: PlanContext): Promise<Pinned | undefined> {
+  const pinned = await supersededPin<Pinned>(context);
+  return pinned?.before && pinned.spec ? pinned : undefined;
 }
 
 /**

@@ -51,7 +51,7 @@ export function snapshotOf(joinConfig: ConfigMap | undefined, era: Era): JoinSna
 }
 
 /** Whether the join service now accepts exactly these. */
-export function holds(joinConfig: ConfigMap | undefined, era: Era, measurements: Measurements): boolean {
+export function hasMeasurements(joinConfig: ConfigMap | undefined, era: Era, measurements: Measurements): boolean {
   try {
     return sameMeasurements(snapshotOf(joinConfig, era).measurements, measurements);
   } catch (error) {

@@ -1,6 +1,6 @@
 /**
  * The operator's status has no generation, so after a write it shows the new spec beside the old `Outdated=False`.
- * These tests therefore look at the Nodes too.
+ * These tests therefore read the Nodes too.
  */
 import type { Progress } from '../../../api/run.js';
 import { conditionOf } from '../../../kube/objects.js';

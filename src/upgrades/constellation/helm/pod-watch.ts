@@ -6,7 +6,7 @@ import { containersOf, type Pod } from '../../../kube/workloads.js';
 import { SYSTEM } from '../cluster/node-version.js';
 import { readHistories, readRelease, type StoredRelease } from './history.js';
 
-const LOOK_EVERY_MS = 1000;
+const POLL_MS = 1000;
 
 /**
  * Helm says only that it timed out, and only at the end. This finds a pod with an image that is new in the pending
@@ -21,8 +21,8 @@ export async function awaitHopelessPod(
   const client = kube.withSignal(signal);
   const started = Date.now();
   while (!signal.aborted) {
-    // Helm's own verdict does not depend on these looks, so one that fails is only skipped.
-    const trouble = await sleep(LOOK_EVERY_MS + (Date.now() - started) / 30, undefined, { signal })
+    // Helm's own verdict does not depend on these polls, so one that fails is only skipped.
+    const trouble = await sleep(POLL_MS + (Date.now() - started) / 30, undefined, { signal })
       .then(() => findHopelessPod(client, release, deployed))
       .catch(() => undefined);
     if (trouble) return trouble;

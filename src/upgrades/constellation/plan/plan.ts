@@ -95,7 +95,7 @@ export async function plan(context: PlanContext, input: Input): Promise<Draft<Co
     measurements?.change && joinConfig,
     movesNodes ? withSpec(rollout.nodeVersion, spec) : undefined,
   ].filter((each) => each !== undefined);
-  // The guard's own check speaks for measurements that it refuses, whether or not a partial run is allowed.
+  // The guard's own check reports measurements that it refuses, whether or not a partial run is allowed.
   const checked = parts.filter((part) => part.state !== 'refused' || part.remedy);
   const checks = [
     ...joinChecks,

@@ -6,7 +6,7 @@ import { nameOf } from '../../../kube/objects.js';
 import { assertSameComponents } from '../cluster/components.js';
 import {
   type ConfigMap,
-  holds,
+  hasMeasurements,
   JOIN_CONFIG,
   JOIN_KEYS,
   snapshotOf,
@@ -67,7 +67,7 @@ export async function updateMeasurements({ kube, writer, pinned }: Context): Pro
     const text = there ? now.text : withMeasurements(now.text, era, measurements);
     return live && withKeys(live, { [keys.live]: text, [keys.backup]: before.join.text });
   });
-  if (!holds(written, era, measurements)) throw measurementsChanged();
+  if (!hasMeasurements(written, era, measurements)) throw measurementsChanged();
   return { state: 'done' };
 }
 
@@ -76,7 +76,8 @@ export async function setNodeVersion(context: Context): Promise<StepResult> {
   const { era, before, measurements = before.join.measurements } = pinned;
   const unwritten = !sameSpec(specOf(await readNodeVersion(kube)), pinned.spec);
   // The run may have been blocked here for days, and the first new node must be able to join.
-  if (unwritten && !holds(await kube.get<ConfigMap>(JOIN_CONFIG), era, measurements)) throw measurementsChanged();
+  if (unwritten && !hasMeasurements(await kube.get<ConfigMap>(JOIN_CONFIG), era, measurements))
+    throw measurementsChanged();
   return moveSpec(context, before.spec, pinned.spec).catch((error: unknown) => {
     if (!isRejection(error) || !pinned.measurements || sameReference(before.spec.image, pinned.spec.image)) throw error;
     throw new PermanentError(`${error.message} The measurements are the new image's already, so no node can join.`, {

@@ -6,7 +6,7 @@ import type { StepResult } from '../../../api/frame.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { type JsonObject, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
-import { type ConfigMap, holds, JOIN_CONFIG, JOIN_KEYS, withKeys } from '../cluster/join-config.js';
+import { type ConfigMap, hasMeasurements, JOIN_CONFIG, JOIN_KEYS, withKeys } from '../cluster/join-config.js';
 import { crdsOf, objectsIn } from '../helm/chart.js';
 import { isJoinConfig } from '../helm/chart-guard.js';
 import { pendingCrd } from '../helm/crds.js';
@@ -175,7 +175,7 @@ export async function releaseThatReset(
   histories: Map<string, History>,
 ): Promise<Service | undefined> {
   const live = await kube.get<ConfigMap>(JOIN_CONFIG);
-  if (!live || (pinned.measurements && holds(live, pinned.era, pinned.measurements))) return undefined;
+  if (!live || (pinned.measurements && hasMeasurements(live, pinned.era, pinned.measurements))) return undefined;
   for (const { name, revision } of pinned.releases) {
     const latest = histories.get(name)?.latest;
     if (!latest || latest.number <= revision) continue;
@@ -190,7 +190,10 @@ function joinConfigsOf(releases: StoredRelease[]): ConfigMap[] {
 
 function isReset(live: ConfigMap, rendered: ConfigMap[], { era, before }: Pinned): boolean {
   const key = JOIN_KEYS[era].live;
-  return rendered.some(({ data }) => data?.[key] === live.data?.[key]) && !holds(live, era, before.join.measurements);
+  return (
+    rendered.some(({ data }) => data?.[key] === live.data?.[key]) &&
+    !hasMeasurements(live, era, before.join.measurements)
+  );
 }
 
 /** Returns a CRD that is not served yet. */

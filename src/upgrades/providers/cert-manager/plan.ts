@@ -1,6 +1,6 @@
 import { Refusal } from '../../../api/errors.js';
 import type { Check } from '../../../api/run.js';
-import { type Crd, isCrd } from '../../../kube/crds.js';
+import type { Crd } from '../../../kube/crds.js';
 import { replicasOf } from '../../../kube/workloads.js';
 import { compareVersions } from '../../../lib/versions.js';
 import { CERT_MANAGER } from '../../../releases/labels.js';
@@ -8,7 +8,7 @@ import { isOldEnough, isWithinReach, minorsBetween, upgradesFrom } from '../../.
 import type { Releases } from '../../../releases/releases.js';
 import type { PlanContext } from '../../../run/operation.js';
 import type { ProvidersDetails, UpgradeProvidersInput } from '../input.js';
-import { belongsTo, changesAnything, crdsOf } from '../install/installation.js';
+import { changesAnything, crdsOf } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 import { type PlannedChange, planChange } from '../install/plan/change.js';
 import { crdsOfRelease, strandedBy, strandedCheck } from '../install/plan/intermediate-release.js';
@@ -87,11 +87,10 @@ export async function planCertManager(
   if (!changesAnything(change.installation)) return unchanged(details);
 
   const checks = [...change.checks];
-  const current = live.all.filter(isCrd).filter((crd) => belongsTo(crd, CERT_MANAGER));
-  const stranded = strandedBy(current, crdsOf([change.installation]));
+  const stranded = strandedBy(live.crdsOf(CERT_MANAGER), crdsOf([change.installation]));
   if (stranded.length > 0) {
     checks.push(
-      strandedCheck(`cert-manager ${version}`, stranded, await findBridge(releases, stranded, from, version)),
+      strandedCheck(`cert-manager ${version}`, stranded, await findIntermediate(releases, stranded, from, version)),
     );
   }
   if (ours?.running && minorsBetween(ours.running, version) > 1) {
@@ -137,7 +136,7 @@ export async function chooseVersion(
 }
 
 /** Only improves a refusal's message, so a source that fails yields nothing. */
-async function findBridge(
+async function findIntermediate(
   releases: Releases,
   stranded: Crd[],
   from: string | undefined,

@@ -136,6 +136,6 @@ class Tally {
   }
 
   toString(): string {
-    return this.examples.join(', ') + (this.count > EXAMPLES ? ` and ${this.count - EXAMPLES} more` : '');
+    return listed(this.examples, EXAMPLES, this.count);
   }
 }

@@ -57,6 +57,6 @@ export function isWebhookConfiguration({ kind }: KubeType): boolean {
 }
 
 /** A CRD's versions are replaced whole, so only the rest of it says which fields a release set. */
-export function withoutSchemas(objects: KubeObject[]): KubeObject[] {
-  return objects.map((object) => (isCrd(object) ? { ...object, spec: { ...object.spec, versions: [] } } : object));
+export function withoutSchema(object: KubeObject): KubeObject {
+  return isCrd(object) ? { ...object, spec: { ...object.spec, versions: [] } } : object;
 }

@@ -1,10 +1,11 @@
 import pMemoize from 'p-memoize';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
+import { type Crd, isCrd } from '../../../kube/crds.js';
 import { groupOf, type KubeObject, type KubeType, keyOf, refOf } from '../../../kube/objects.js';
 import { CRD } from '../../../kube/types.js';
 import { CLUSTERCTL_LABEL } from '../../../releases/labels.js';
-import { indexOf, type ObjectIndex } from './installation.js';
+import { belongsTo, indexOf, type ObjectIndex } from './installation.js';
 import { listLabelledCrds } from './live-crds.js';
 
 const kinds = (apiVersion: string, ...names: string[]) => names.map((kind) => ({ apiVersion, kind }));
@@ -46,6 +47,11 @@ export class LiveObjects {
   /** Where the operator's settings are to be read: what an unfinished run has scaled down or replaced counts as it was. */
   get asOperatorLeftThem(): ObjectIndex {
     return new Map([...this.index, ...this.saved]);
+  }
+
+  /** The CRDs of a provider, by its inventory name, or of cert-manager. */
+  crdsOf(name: string): Crd[] {
+    return this.all.filter(isCrd).filter((crd) => belongsTo(crd, name));
   }
 
   async listKinds(types: KubeType[]): Promise<void> {

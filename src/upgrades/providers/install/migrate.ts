@@ -13,7 +13,7 @@ import { cleanedManagedFields, dropsStorageVersion, type MigrationNeeds, migrati
 const PAGE_SIZE = 200;
 const CONCURRENCY = 16;
 const OWN_MIGRATOR = 'crd-migration.cluster.x-k8s.io/observed-generation';
-const OWN_MIGRATOR_PATIENCE_MS = 30_000;
+const OWN_MIGRATOR_WAIT_MS = 30_000;
 
 /** Where a migration stands. It is saved after each page, so a retry repeats at most one. */
 interface Place {
@@ -73,7 +73,7 @@ function needsOf(live: Crd | undefined, wanted: Crd): MigrationNeeds | undefined
 function isOwnMigratorAtWork({ metadata }: Crd, place: Place): boolean {
   const observed = metadata.annotations?.[OWN_MIGRATOR];
   if (observed === undefined || observed === String(metadata.generation)) return false;
-  place.patientUntil ??= Date.now() + OWN_MIGRATOR_PATIENCE_MS;
+  place.patientUntil ??= Date.now() + OWN_MIGRATOR_WAIT_MS;
   return Date.now() < place.patientUntil;
 }
 

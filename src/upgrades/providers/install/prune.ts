@@ -20,7 +20,7 @@ export function isDisposable(object: KubeObject, crds: Crd[]): boolean {
 }
 
 /** Labels alone prove nothing: controllers copy them, and users do. */
-export function wasInstalledFor(live: KubeObject, { name, namespace }: Owner): boolean {
+function wasInstalledFor(live: KubeObject, { name, namespace }: Owner): boolean {
   const { metadata } = live;
   return (
     belongsTo(live, name) &&

@@ -22,15 +22,8 @@ export interface MirrorOptions {
 }
 
 /** Fetches everything first, so that a failure leaves the folder as it was. */
-export async function makeMirror({
-  dir,
-  inventory,
-  kubeconfig,
-  context,
-  config,
-  request,
-  progress,
-}: MirrorOptions): Promise<Mirror> {
+export async function makeMirror(options: MirrorOptions): Promise<Mirror> {
+  const { dir, inventory, kubeconfig, context, config, request, progress } = options;
   const { env } = process;
   const redactor = new Redactor();
   const fromCluster = async () =>

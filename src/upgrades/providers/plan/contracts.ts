@@ -35,7 +35,7 @@ export function contractPlans(offers: Offer[]): ContractPlan[] {
         offer === core ? each.contract === contract : isCompatible(contract, each.contract);
       return { offer, next: offer.upgrades.find(fits)?.version };
     });
-    // A provider with nothing newer holds a plan back only if what it has would not work with the new core.
+    // A provider with nothing newer blocks a plan only if what it has would not work with the new core.
     const behind = rows.filter(({ offer, next }) => !next && offer.contract && !isCompatible(contract, offer.contract));
     const names = behind.map(({ offer }) => `${offer.provider.label} (${offer.contract})`).join(', ');
     return {

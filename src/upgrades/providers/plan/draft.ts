@@ -20,7 +20,7 @@ import { leftoverWebhookNamespace, WEBHOOK_NAMESPACE } from '../webhook-namespac
 import { obstacleToRolling } from './rolling.js';
 import { pointOfNoReturn } from './snapshot.js';
 
-/** What the three workflows of this domain each work out in their own way. */
+/** What the three workflows of this kind each work out in their own way. */
 export interface Intent {
   live: LiveObjects;
   certManager: CertManagerPlan;
@@ -64,7 +64,7 @@ export async function draftOf(context: PlanContext, intent: Intent): Promise<Pro
   const notRolling = obstacleToRolling(installations, live.index);
   const { checks, counts } =
     changes.length > 0
-      ? await checkChanges(context, intent, pinned, migrations.flat())
+      ? await checkChanges(context, intent, changes, pinned, migrations.flat())
       : { checks: [], counts: new Map<string, number>() };
   if (notRolling && pinned.strategy === 'rolling') {
     checks.push({
@@ -115,11 +115,11 @@ export async function draftOf(context: PlanContext, intent: Intent): Promise<Pro
 async function checkChanges(
   context: PlanContext,
   { live, certManager, hops, checks: earlier }: Intent,
+  changes: PlannedChange[],
   pinned: ProvidersPin,
   migrated: Crd[],
 ) {
   context.progress('Checking the plan against the cluster');
-  const changes = [...(certManager.change ? [certManager.change] : []), ...hops.flat()];
   const installations = changes.map((change) => change.installation);
   const wanted = indexOf(crdsOf(pinned.hops.flat()));
   const crdChanges = live.all

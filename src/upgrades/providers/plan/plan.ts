@@ -8,8 +8,8 @@ import { checkContracts } from '../checks/contract.js';
 import { checkAggregatedApis, checkKubernetesVersion, checkProviderHealth } from '../checks/platform.js';
 import { CLUSTER_CRD, findCrd } from '../clusters.js';
 import type { EnsureCertManagerInput, UpgradeProvidersInput } from '../input.js';
-import { LiveObjects, USUAL_KINDS } from '../install/live.js';
-import { coreOf, type InstalledProvider, inventoryOf, listRecords } from '../inventory.js';
+import { type LiveObjects, USUAL_KINDS } from '../install/live.js';
+import { coreOf, type InstalledProvider, readInventory } from '../inventory.js';
 import { draftOf, type ProvidersDraft } from './draft.js';
 import { type Predecessor, predecessorOf, settingsSavedBy, versionLeftBy } from './predecessor.js';
 import { isTakenDown, planProvider } from './provider-plan.js';
@@ -17,32 +17,30 @@ import { alignRoutes } from './route.js';
 import { snapshotOf } from './snapshot.js';
 import { type Target, targetsOf } from './targets.js';
 
-export interface Found {
+interface CurrentState {
   releases: Releases;
   live: LiveObjects;
   inventory: InstalledProvider[];
 }
 
 /** Reads the configuration, the inventory and every object that clusterctl labelled. */
-export async function lookAround(context: PlanContext): Promise<Found> {
+async function readCurrentState(context: PlanContext): Promise<CurrentState> {
   const { kube, session, signal, progress } = context;
   progress('Reading the cluster');
-  const live = new LiveObjects(kube);
-  const [releases, records] = await Promise.all([
+  const [releases, installed] = await Promise.all([
     Releases.of(session, { signal, progress }),
-    listRecords(kube),
-    live.listKinds(USUAL_KINDS),
+    readInventory(kube, USUAL_KINDS),
   ]);
-  return { releases, live, inventory: inventoryOf(records, live.all) };
+  return { releases, ...installed };
 }
 
 export async function planProviders(context: PlanContext, input: UpgradeProvidersInput): Promise<ProvidersDraft> {
-  const [found, superseded] = await Promise.all([lookAround(context), predecessorOf(context)]);
-  const { releases, live, inventory } = found;
+  const [current, superseded] = await Promise.all([readCurrentState(context), predecessorOf(context)]);
+  const { releases, live, inventory } = current;
   const core = coreOf(inventory);
   const health = checkProviderHealth(inventory, live.all);
   const requested = await targetsOf(releases, inventory, input);
-  const targets = withRepairs(found, requested, superseded);
+  const targets = withRepairs(current, requested, superseded);
   if (superseded) live.saved = settingsSavedBy(superseded, live.index);
 
   const coreTarget = targets.find(({ provider }) => provider === core);
@@ -63,7 +61,7 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
   ]);
   const changing = plans.filter(({ changes }) => changes.length > 0);
   const versions = Object.fromEntries(targets.map(({ provider, version }) => [provider.label, version]));
-  const checks = changing.length > 0 ? await checkTargets(context, found, versions) : [];
+  const checks = changing.length > 0 ? await checkTargets(context, current, versions) : [];
   return draftOf(context, {
     live,
     certManager,
@@ -90,7 +88,7 @@ export async function planCertManagerAlone(
   context: PlanContext,
   input: EnsureCertManagerInput,
 ): Promise<ProvidersDraft> {
-  const { releases, live, inventory } = await lookAround(context);
+  const { releases, live, inventory } = await readCurrentState(context);
   const core = inventory.find(({ type }) => type === 'CoreProvider')?.version;
   const certManager = await planCertManager(context, { releases, live, core }, input);
   const nothingElse = { hops: [], snapshot: [], revivals: [], targets: {} };
@@ -105,7 +103,11 @@ export async function planCertManagerAlone(
 }
 
 /** Adds the providers that the request does not name, but that an interrupted run has left down or half changed. */
-function withRepairs({ inventory, live }: Found, requested: Target[], superseded: Predecessor | undefined): Target[] {
+function withRepairs(
+  { inventory, live }: CurrentState,
+  requested: Target[],
+  superseded: Predecessor | undefined,
+): Target[] {
   return inventory.flatMap((provider) => {
     const left = superseded && versionLeftBy(superseded, provider, live.index);
     const named = requested.find((target) => target.provider === provider);
@@ -117,7 +119,7 @@ function withRepairs({ inventory, live }: Found, requested: Target[], superseded
 
 async function checkTargets(
   { kube }: PlanContext,
-  { releases, live, inventory }: Found,
+  { releases, live, inventory }: CurrentState,
   targets: Record<string, string>,
 ): Promise<Check[]> {
   const core = coreOf(inventory);

@@ -1,10 +1,9 @@
-import { PermanentError } from '../../../api/errors.js';
 import { keyOf } from '../../../kube/objects.js';
 import { type Deployment, isDeployment, replicasOf } from '../../../kube/workloads.js';
 import { compareVersions } from '../../../lib/versions.js';
 import { readLedger } from '../../../run/ledger.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { readPin } from '../../../run/pin.js';
+import { supersededPin } from '../../superseded.js';
 import { indexOf, type ObjectIndex } from '../install/installation.js';
 import { type InstalledProvider, versionRunBy } from '../inventory.js';
 import type { ProvidersPin } from '../pinned.js';
@@ -17,18 +16,13 @@ const HARMLESS_STEP = /^(pull-images|cert-manager\/.*|hop-1\/(migrate|pause))$/;
 export type Predecessor = Pick<ProvidersPin, 'hops' | 'snapshot' | 'pausesClusters'>;
 
 export async function predecessorOf(context: PlanContext): Promise<Predecessor | undefined> {
-  const { kube, session, uid, superseding: run } = context;
+  const { kube, superseding: run } = context;
   const claim = run && (await readLedger(kube)).claims.find((each) => each.run === run);
-  if (!run || !claim) return undefined;
-  // A pin that is missing or damaged is one of the reasons to supersede a run.
-  const pin = await readPin<ProvidersPin>(kube, session.redactor, { uid, run }).catch((error: unknown) => {
-    if (error instanceof PermanentError) return undefined;
-    throw error;
-  });
-  if (!pin) return undefined;
+  const pinned = claim && (await supersededPin<ProvidersPin>(context));
+  if (!pinned) return undefined;
   const { step = 'pull-images' } = claim.position;
-  const { inherits, pausesClusters } = pin.pinned;
-  return inherits || !HARMLESS_STEP.test(step) ? pin.pinned : { hops: [], snapshot: [], pausesClusters };
+  const { inherits, pausesClusters } = pinned;
+  return inherits || !HARMLESS_STEP.test(step) ? pinned : { hops: [], snapshot: [], pausesClusters };
 }
 
 /** The version that the predecessor had begun to install, else the recorded one; undefined where it left the provider alone. */
@@ -50,7 +44,7 @@ export function versionLeftBy(
 }
 
 /**
- * The saved objects that still speak for the operator: those of providers that the predecessor stopped half way. A
+ * The saved objects that still have the operator's settings: those of providers that the predecessor stopped half way. A
  * controller that is up, or was installed anew, has the settings itself, with any that were corrected since.
  */
 export function settingsSavedBy({ snapshot }: Predecessor, live: ObjectIndex): ObjectIndex {

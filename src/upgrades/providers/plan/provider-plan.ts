@@ -5,7 +5,7 @@ import { replicasOf } from '../../../kube/workloads.js';
 import type { Releases } from '../../../releases/releases.js';
 import type { PlanContext } from '../../../run/operation.js';
 import type { UpgradeProvidersInput } from '../input.js';
-import { belongsTo, changesAnything, crdsOf, type Installation, indexOf } from '../install/installation.js';
+import { changesAnything, crdsOf, type Installation, indexOf } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 import { migrationNeeds } from '../install/migration-needs.js';
 import { type PlannedChange, planChange, planLaterChange } from '../install/plan/change.js';
@@ -25,17 +25,7 @@ export interface ProviderPlan {
   values: string[];
 }
 
-export interface Surroundings {
-  releases: Releases;
-  live: LiveObjects;
-  core: Target | undefined;
-}
-
 type Request = Pick<UpgradeProvidersInput, 'resetSettings' | 'yes'>;
-
-export function crdsOfProvider({ label }: InstalledProvider, live: LiveObjects): Crd[] {
-  return live.all.filter(isCrd).filter((crd) => belongsTo(crd, label));
-}
 
 /** As an interrupted upgrade leaves it: with no controller, or one at zero replicas. */
 export function isTakenDown(provider: InstalledProvider, live: LiveObjects): boolean {
@@ -45,17 +35,16 @@ export function isTakenDown(provider: InstalledProvider, live: LiveObjects): boo
 
 export async function planProvider(
   context: PlanContext,
-  around: Surroundings,
+  { releases, live, core }: { releases: Releases; live: LiveObjects; core: Target | undefined },
   target: Target,
   request: Request,
 ): Promise<ProviderPlan> {
-  const { releases, live } = around;
   const { provider } = target;
   const { label, namespace, type, name } = provider;
   const source = sourceOf(releases, provider);
   context.progress(`Rendering ${label} ${target.version}`);
   const [route, baseline] = await Promise.all([
-    routeOf(releases, target, crdsOfProvider(provider, live), around.core),
+    routeOf(releases, target, live.crdsOf(provider.label), core),
     runningBaseline(source, provider, live),
   ]);
   if (!target.needed && !baseline.objects) {
@@ -85,7 +74,7 @@ export async function planProvider(
   if (stays && provider.recorded && !target.inherited && !changesAnything(first)) {
     return { provider, changes: [], checks: [], values };
   }
-  const revival = await revivalOf({ source, baseline, provider, live }, first);
+  const revival = await revivalOf(source, baseline, provider, live, first);
   return {
     provider,
     changes,
@@ -100,7 +89,7 @@ export async function planProvider(
 
 /** An interrupted upgrade may have written CRDs that the recorded release can no longer serve. */
 function checkCrdsAreNotAhead(provider: InstalledProvider, live: LiveObjects, recorded: Installation): Check[] {
-  const stranded = strandedBy(crdsOfProvider(provider, live), crdsOf([recorded]));
+  const stranded = strandedBy(live.crdsOf(provider.label), crdsOf([recorded]));
   if (stranded.length === 0) return [];
   const remedy = `Its CRDs are from a newer release than its inventory record; name that release of ${provider.label} too.`;
   return [{ ...strandedCheck(`${provider.label} ${provider.version}`, stranded, undefined), remedy }];
@@ -119,15 +108,13 @@ async function runningBaseline(source: Source, provider: InstalledProvider, live
 
 /** Migration needs conversion webhooks, so a provider that is down is first brought up on the release that its CRDs are from. */
 async function revivalOf(
-  {
-    source,
-    baseline,
-    provider,
-    live,
-  }: { source: Source; baseline: Baseline; provider: InstalledProvider; live: LiveObjects },
+  source: Source,
+  baseline: Baseline,
+  provider: InstalledProvider,
+  live: LiveObjects,
   next: Installation,
 ): Promise<Installation | undefined> {
-  const current = crdsOfProvider(provider, live);
+  const current = live.crdsOf(provider.label);
   const successorIn = (objects: KubeObject[], crd: Crd) => indexOf(objects).get(keyOf(crd)) as Crd | undefined;
   const migrates = current.some((crd) => migrationNeeds(crd, successorIn(next.objects, crd) ?? crd));
   if (!migrates || !isTakenDown(provider, live)) return undefined;

@@ -14,12 +14,11 @@ const MOST_MINORS = 3;
 
 /** The versions that a provider is taken through, ending with its target. */
 export interface Route {
-  target: Target;
   versions: string[];
   checks: Check[];
 }
 
-export interface Terrain {
+export interface RouteRequest {
   name: string;
   from: string;
   to: string;
@@ -40,13 +39,18 @@ export function sourceOf(releases: Releases, provider: InstalledProvider): Sourc
   };
 }
 
-export function routeOf(releases: Releases, target: Target, crds: Crd[], core: Target | undefined): Promise<Route> {
+export async function routeOf(
+  releases: Releases,
+  target: Target,
+  crds: Crd[],
+  core: Target | undefined,
+): Promise<Route> {
   const { provider, version } = target;
-  if (version === provider.version) return Promise.resolve({ target, versions: [version], checks: [] });
+  if (version === provider.version) return { versions: [version], checks: [] };
   // A provider that is released together with the core one, such as Docker's, keeps in step with it.
   const inStep = core?.provider.version === provider.version && core.version === version;
   const limited = provider.type === 'CoreProvider' || provider.name === 'kubeadm';
-  return findRoute({
+  const { versions, checks } = await findRoute({
     name: provider.label,
     from: provider.version,
     to: version,
@@ -58,30 +62,27 @@ export function routeOf(releases: Releases, target: Target, crds: Crd[], core: T
         if (each !== version && error instanceof Refusal && error.causes[0]?.check === 'version') return undefined;
         throw error;
       }),
-  }).then((route) => ({
-    target,
-    ...route,
-    checks: route.checks.filter(({ name }) => limited || name !== 'skip-limit'),
-  }));
+  });
+  return { versions, checks: checks.filter(({ name }) => limited || name !== 'skip-limit') };
 }
 
-/** Takes the longest safe stride each time. Where there is none, a failed check says why. */
-export async function findRoute(terrain: Terrain): Promise<Omit<Route, 'target'>> {
-  const { name, to, mostMinors } = terrain;
+/** Takes the longest safe hop each time. Where there is none, a failed check says why. */
+export async function findRoute(request: RouteRequest): Promise<Route> {
+  const { name, to, mostMinors } = request;
   const versions: string[] = [];
   const checks: Check[] = [];
-  const final = (await terrain.crdsOf(to)) ?? [];
-  let { from, crds } = terrain;
+  const final = (await request.crdsOf(to)) ?? [];
+  let { from, crds } = request;
   for (;;) {
     const stranded = strandedBy(crds, final);
     const tooFar = minorsBetween(from, to) > mostMinors;
     if (stranded.length === 0 && !tooFar) return { versions: [...versions, to], checks };
 
-    const stride = await longestStride(terrain, from, crds, tooFar ? undefined : final);
-    if (stride) {
-      versions.push(stride.version);
-      from = stride.version;
-      crds = stride.crds;
+    const hop = await longestHop(request, from, crds, tooFar ? undefined : final);
+    if (hop) {
+      versions.push(hop.version);
+      from = hop.version;
+      crds = hop.crds;
       continue;
     }
     checks.push(
@@ -99,10 +100,10 @@ export async function findRoute(terrain: Terrain): Promise<Omit<Route, 'target'>
 }
 
 /** With `final`, only a release that changes what is stored is worth its outage. */
-async function longestStride(terrain: Terrain, from: string, crds: Crd[], final: Crd[] | undefined) {
-  const between = upgradesFrom(from, await terrain.versions()).filter((each) => compareVersions(each, terrain.to) < 0);
-  for (const version of between.filter((each) => minorsBetween(from, each) <= terrain.mostMinors)) {
-    const next = await terrain.crdsOf(version);
+async function longestHop(request: RouteRequest, from: string, crds: Crd[], final: Crd[] | undefined) {
+  const between = upgradesFrom(from, await request.versions()).filter((each) => compareVersions(each, request.to) < 0);
+  for (const version of between.filter((each) => minorsBetween(from, each) <= request.mostMinors)) {
+    const next = await request.crdsOf(version);
     if (!next || strandedBy(crds, next).length > 0) continue;
     const after = crdsAfter(crds, next);
     const storage = (all: Crd[]) =>

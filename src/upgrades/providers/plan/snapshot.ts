@@ -1,7 +1,7 @@
 import { type Crd, isCrd, listedVersionsOf, storageVersionOf, storedVersionsOf } from '../../../kube/crds.js';
 import { type KubeObject, keyOf, refOf } from '../../../kube/objects.js';
 import { type Deployment, isDeployment, replicasOf } from '../../../kube/workloads.js';
-import { type Installation, indexOf, type ObjectIndex, withoutSchemas } from '../install/installation.js';
+import { type Installation, indexOf, type ObjectIndex, withoutSchema } from '../install/installation.js';
 import { essenceOf, mustBeReplaced } from '../install/next-object.js';
 import { isDisposable } from '../install/prune.js';
 
@@ -30,7 +30,7 @@ export function snapshotOf(
     ...last,
     version: earlier?.version ?? version,
     objects,
-    previous: withoutSchemas([...written.values()]),
+    previous: [...written.values()].map(withoutSchema),
     changed: [
       ...new Set([
         ...(earlier?.changed ?? []),

@@ -4,6 +4,7 @@ import { compareVersions } from '../../../lib/versions.js';
 import type { Releases } from '../../../releases/releases.js';
 import type { ContractPlan, UpgradeProvidersInput } from '../input.js';
 import type { InstalledProvider } from '../inventory.js';
+import { findProvider } from '../inventory.js';
 import { contractPlans, latestOf } from './contracts.js';
 import { offersFor } from './offers.js';
 
@@ -50,11 +51,11 @@ export function choosePlan(plans: ContractPlan[], contract: string): ContractPla
   });
 }
 
-export function namedTargets(inventory: InstalledProvider[], named: Record<string, string>): Target[] {
+function namedTargets(inventory: InstalledProvider[], named: Record<string, string>): Target[] {
   const causes: Cause[] = [];
   const versions = new Map<InstalledProvider, string>();
   for (const [key, version] of Object.entries(named)) {
-    const provider = inventory.find(({ label, namespace }) => key === label || key === `${namespace}/${label}`);
+    const provider = findProvider(inventory, key);
     if (!provider) causes.push(notInstalled(key, inventory));
     else if (compareVersions(version, provider.version) < 0) causes.push(downgrade(provider, version));
     else if ((versions.get(provider) ?? version) !== version) causes.push(namedTwice(provider));

@@ -8,8 +8,8 @@ import { prune } from '../install/prune.js';
 import { awaitInstalled } from '../install/verify/verify.js';
 import type { Context } from '../pinned.js';
 
-/** Calls in which cert-manager has been seen to stand, so that waiting for the certificate does not read it all again. */
-const standing = new WeakSet<Context>();
+/** Calls in which cert-manager has been seen installed, so that waiting for the certificate does not read it all again. */
+const installed = new WeakSet<Context>();
 
 function certManagerOf({ pinned }: Context): Installation[] {
   return pinned.certManager ? [pinned.certManager] : [];
@@ -26,12 +26,12 @@ export async function installCertManager(context: Context): Promise<StepResult> 
 }
 
 export async function verifyCertManager(context: Context): Promise<StepResult> {
-  if (!standing.has(context)) {
+  if (!installed.has(context)) {
     const result = await awaitInstalled(context, certManagerOf(context));
-    if (result.state !== 'standing') return result;
+    if (result.state !== 'installed') return result;
     // Only now, since the old pods needed it until they went.
     await concurrently(certManagerOf(context), (each) => prune(context.kube, context.writer, each, each.dropped));
-    standing.add(context);
+    installed.add(context);
   }
   return context.pinned.provesIssuing ? proveIssuing(context) : { state: 'done' };
 }

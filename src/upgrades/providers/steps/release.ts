@@ -16,8 +16,8 @@ import { leftoverWebhookNamespace } from '../webhook-namespace.js';
 
 const DONE: StepResult = { state: 'done' };
 
-/** The objects as this call has read them, so that waiting for a webhook does not fetch megabytes of CRDs at each look. */
-const seenStanding = new WeakMap<Context, KubeObject[]>();
+/** The objects as this call has read them, so that waiting for a webhook does not fetch megabytes of CRDs at each poll. */
+const seenInstalled = new WeakMap<Context, KubeObject[]>();
 
 export function pullImages(context: Context): Promise<StepResult> {
   return provePulls(context, context.pinned.pullProbes);
@@ -26,9 +26,8 @@ export function pullImages(context: Context): Promise<StepResult> {
 export async function reviveProviders(context: Context): Promise<StepResult> {
   const { revivals } = context.pinned;
   const on = await converge(context, revivals);
-  return on
-    ? { state: 'waiting', on }
-    : ((await awaitRollout(context, await controllersOf(context.kube, revivals))) ?? DONE);
+  if (on) return { state: 'waiting', on };
+  return (await awaitRollout(context, await controllersOf(context.kube, revivals))) ?? DONE;
 }
 
 export function migrateCrds(context: Context, args: HopArgs): Promise<StepResult> {
@@ -46,18 +45,18 @@ export async function installProviders(context: Context, args: HopArgs): Promise
 }
 
 export async function verifyProviders(context: Context, args: HopArgs): Promise<StepResult> {
-  const earlier = seenStanding.get(context);
-  const standing = earlier
-    ? ({ state: 'standing', live: await withNewBundles(context.kube, earlier) } as const)
+  const earlier = seenInstalled.get(context);
+  const installed = earlier
+    ? ({ state: 'installed', live: await withNewBundles(context.kube, earlier) } as const)
     : await awaitInstalled(context, installationsOf(context, args));
-  if (standing.state !== 'standing') return standing;
-  const { waitingOn, unproven } = await probeWebhooks(context.kube, standing.live);
+  if (installed.state !== 'installed') return installed;
+  const { waitingOn, unproven } = await probeWebhooks(context.kube, installed.live);
   if (waitingOn) {
-    seenStanding.set(context, standing.live);
+    seenInstalled.set(context, installed.live);
     return { state: 'waiting', on: waitingOn, remedy: "Check the provider's Certificate, Service and logs." };
   }
-  // Done only on a fresh look at everything.
-  if (seenStanding.delete(context)) return verifyProviders(context, args);
+  // Done only on a fresh read of everything.
+  if (seenInstalled.delete(context)) return verifyProviders(context, args);
   return { state: 'done', warnings: unproven.map((what) => `No test request could be made to reach ${what}.`) };
 }
 

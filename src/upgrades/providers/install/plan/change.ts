@@ -5,7 +5,7 @@ import { dig, type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js
 import { CERT_MANAGER } from '../../../../releases/labels.js';
 import type { PlanContext } from '../../../../run/operation.js';
 import type { ComponentChange } from '../../input.js';
-import { belongsTo, type Installation, indexOf, withoutSchemas } from '../installation.js';
+import { belongsTo, type Installation, indexOf, withoutSchema } from '../installation.js';
 import type { LiveObjects } from '../live.js';
 import { droppedBy } from '../prune.js';
 import type { SettledRelease } from '../settings/render.js';
@@ -35,7 +35,7 @@ export async function planChange(
   request: ChangeRequest,
 ): Promise<PlannedChange> {
   const { target, release } = request;
-  const previous = withoutSchemas(request.previous);
+  const previous = request.previous.map(withoutSchema);
   await Promise.all([live.listKinds(previous), live.include(release.objects)]);
   const wanted = indexOf(release.objects);
   const installed = live.all.filter((object) => belongsTo(object, target.name) || wanted.has(keyOf(object)));
@@ -46,7 +46,7 @@ export async function planChange(
 /** A change to what an earlier hop will have installed. */
 export function planLaterChange(live: LiveObjects, request: ChangeRequest): PlannedChange {
   const assessments = assessAgainst(request.previous, request.release.objects);
-  return summarise({ ...request, previous: withoutSchemas(request.previous) }, request.previous, assessments, live);
+  return summarise({ ...request, previous: request.previous.map(withoutSchema) }, request.previous, assessments, live);
 }
 
 function summarise(
@@ -64,16 +64,8 @@ function summarise(
   const replaced = changes.filter(({ action }) => action === 'replace').map(({ key }) => key);
 
   const gone = dropped.filter(({ kind }) => kind === 'Deployment').map(nameOf);
-  const credentials = changedCredentials(
-    before,
-    objects.filter((object) => changed.includes(keyOf(object))),
-  );
-  const warn = (check: string, message: string, remedy: string): Check => ({
-    name: check,
-    level: 'warn',
-    message,
-    remedy,
-  });
+  const written = objects.filter((object) => changed.includes(keyOf(object)));
+  const credentials = changedCredentials(before, written);
   return {
     installation: { ...target, objects, previous, changed, replaced, dropped },
     shown: {
@@ -83,10 +75,7 @@ function summarise(
       to: version,
       source,
       highlights: [
-        ...highlightsOf(
-          before,
-          objects.filter((object) => changed.includes(keyOf(object))),
-        ),
+        ...highlightsOf(before, written),
         ...gone.map((deployment) => `controller goes away: ${deployment}`),
         ...credentials.map((line) => `credential changes: ${line}`),
       ],
@@ -98,19 +87,21 @@ function summarise(
     },
     checks: [
       ...release.checks,
-      ...gone.map((each) =>
-        warn(
-          'removed-controllers',
-          `${name} ${version} no longer has ${each}.`,
-          'See its release notes for what replaces it.',
-        ),
+      ...gone.map(
+        (each): Check => ({
+          name: 'removed-controllers',
+          level: 'warn',
+          message: `${name} ${version} no longer has ${each}.`,
+          remedy: 'See its release notes for what replaces it.',
+        }),
       ),
-      ...credentials.map((line) =>
-        warn(
-          'credentials',
-          `This run changes a credential: ${line}.`,
-          "Check that the variable is this cluster's, or unset it.",
-        ),
+      ...credentials.map(
+        (line): Check => ({
+          name: 'credentials',
+          level: 'warn',
+          message: `This run changes a credential: ${line}.`,
+          remedy: "Check that the variable is this cluster's, or unset it.",
+        }),
       ),
     ],
     assessments,

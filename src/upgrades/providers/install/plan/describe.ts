@@ -4,7 +4,7 @@ import { type Crd, isCrd, servedVersionsOf, storageVersionOf } from '../../../..
 import { describePath } from '../../../../kube/fields.js';
 import { type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
 import { containersOf, type Deployment, isDeployment } from '../../../../kube/workloads.js';
-import { indexOf } from '../installation.js';
+import { indexOf, withoutSchema } from '../installation.js';
 import { parseFlags } from '../settings/flags.js';
 
 const FIELDS_SHOWN = 8;
@@ -14,9 +14,7 @@ const ITEMS_SHOWN = 6;
 /** A few lines on how an object changes. Of a Secret it names only the keys. */
 export function describeFields(before: KubeObject, after: KubeObject): string[] {
   const schemas = isCrd(before) && isCrd(after) ? describeSchemas(before, after) : [];
-  const brief = (object: KubeObject) =>
-    isCrd(object) ? { ...object, spec: { ...object.spec, versions: [] } } : object;
-  const fields = [...differences(brief(before), brief(after))].map((each) =>
+  const fields = [...differences(withoutSchema(before), withoutSchema(after))].map((each) =>
     describeDifference(each, after.kind === 'Secret'),
   );
   const lines = [...schemas, ...fields];
@@ -61,8 +59,9 @@ export function highlightsOf(before: KubeObject[], after: KubeObject[]): string[
   ];
 }
 
-export function listed(items: string[], most = ITEMS_SHOWN): string {
-  return items.slice(0, most).join(', ') + (items.length > most ? ` and ${items.length - most} more` : '');
+/** `total` is for a caller that has kept only the first few. */
+export function listed(items: string[], most = ITEMS_SHOWN, total = items.length): string {
+  return items.slice(0, most).join(', ') + (total > most ? ` and ${total - most} more` : '');
 }
 
 function describeVersions(was: Crd | undefined, is: Crd): string | undefined {

@@ -36,7 +36,7 @@ export function crdsAfter(current: Crd[], next: Crd[]): Crd[] {
   return [...indexOf([...current, ...next]).values()] as Crd[];
 }
 
-export function strandedCheck(release: string, stranded: Crd[], bridge: string | undefined): Check {
+export function strandedCheck(release: string, stranded: Crd[], intermediate: string | undefined): Check {
   const versions = [...new Set(stranded.map(storageVersionOf))].join(', ');
   return {
     name: 'stored-version',
@@ -45,8 +45,8 @@ export function strandedCheck(release: string, stranded: Crd[], bridge: string |
       stranded.map((crd) => crd.metadata.name),
       3,
     )} are stored.`,
-    remedy: bridge
-      ? `Upgrade to ${bridge} first, which has that version and stores a newer one.`
+    remedy: intermediate
+      ? `Upgrade to ${intermediate} first, which has that version and stores a newer one.`
       : `First install a release that still has ${versions} and stores a newer version; the repository lists none.`,
   };
 }

@@ -7,10 +7,10 @@ import { LiveObjects } from '../live.js';
 import { checkDrift } from './drift.js';
 import { awaitRollout, controllersOf } from './rollout.js';
 
-export type Standing = { state: 'standing'; live: KubeObject[] } | Exclude<StepResult, { state: 'done' }>;
+export type Installed = { state: 'installed'; live: KubeObject[] } | Exclude<StepResult, { state: 'done' }>;
 
 /** Waits until the Deployments are rolled out and every object is still as written, then gives the live objects. */
-export async function awaitInstalled(context: StepContext<unknown>, installations: Installation[]): Promise<Standing> {
+export async function awaitInstalled(context: StepContext<unknown>, installations: Installation[]): Promise<Installed> {
   const controllers = await controllersOf(context.kube, installations);
   const deployments = indexOf(controllers.flatMap(({ live }) => live ?? []));
   const unfinished =
@@ -21,5 +21,5 @@ export async function awaitInstalled(context: StepContext<unknown>, installation
   const live = await LiveObjects.of(context.kube, wanted);
   const drift = await checkDrift(context, installations, live, (object) => !isDeployment(object));
   if (drift && drift.state !== 'done') return drift;
-  return { state: 'standing', live: wanted.flatMap((object) => live.get(keyOf(object)) ?? []) };
+  return { state: 'installed', live: wanted.flatMap((object) => live.get(keyOf(object)) ?? []) };
 }
