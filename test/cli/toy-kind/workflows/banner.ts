@@ -1,0 +1,11 @@
+import type * as banner from '../upgrades/banner/operations.js';
+import { type Carried, runUpgrade } from './frame/run.js';
+import type { StepOf } from './frame/runbook.js';
+
+const steps = (): StepOf<typeof banner.steps>[] => [
+  { id: 'write', activity: 'writeBanner', title: 'Write the banner' },
+];
+
+export function setBanner(input: unknown, carried?: Carried) {
+  return runUpgrade({ type: 'setBanner', noun: 'banner', steps, undoSteps: () => [] }, input, carried);
+}
