@@ -1,20 +1,18 @@
-import type { Call, StepCall, StepReport, Superseded, UndoQuestion, UndoVerdict } from '../api/frame.js';
+import type { Call, Displaced, Marked, StepCall, StepReport, UndoQuestion, UndoVerdict } from '../api/frame.js';
 import type { Outcome, RunType } from '../api/run.js';
 import { unlessRejected } from '../run/claim.js';
 import { readLedger } from '../run/ledger.js';
 import type { Operation } from '../run/operation.js';
 import { updateRecord } from '../run/record.js';
 import { release } from '../run/release.js';
-import { ClaimLostError, WriteGuard } from '../run/write-guard.js';
+import { DisplacedError, WriteGuard } from '../run/write-guard.js';
 import { attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 import { blockageOf } from './failures.js';
 import { contextOf, enter, reportOf } from './step.js';
 
-type Marked = { state: 'marked'; controllersDown: boolean } | Superseded;
-
-function supersededBy(error: unknown): Superseded | undefined {
-  return error instanceof ClaimLostError ? { state: 'superseded', by: error.by } : undefined;
+function displacedBy(error: unknown): Displaced | undefined {
+  return error instanceof DisplacedError ? error.answer : undefined;
 }
 
 /** The activities with which a run stops, turns back or ends. */
@@ -23,8 +21,8 @@ export function closingActivities(dependencies: Dependencies, operationOf: (type
 
   return {
     /** Notes in the cluster that the run is blocked, paused or waiting for its window. */
-    markRun(call: Call): Promise<Marked> {
-      return attempt<Marked>(
+    markRun(call: Call): Promise<Marked | Displaced> {
+      return attempt<Marked | Displaced>(
         dependencies,
         about(call),
         async (current) => {
@@ -37,12 +35,12 @@ export function closingActivities(dependencies: Dependencies, operationOf: (type
           if (news || current.number > 1) await unlessRejected(updateRecord(current.kube, guard.writer, view));
           return { state: 'marked', controllersDown: view.controllersDown };
         },
-        supersededBy,
+        displacedBy,
       );
     },
 
-    judgeUndo(call: Call, question: UndoQuestion): Promise<UndoVerdict | Superseded> {
-      return attempt<UndoVerdict | Superseded>(
+    judgeUndo(call: Call, question: UndoQuestion): Promise<UndoVerdict | Displaced> {
+      return attempt<UndoVerdict | Displaced>(
         dependencies,
         about(call),
         async (current) => {
@@ -51,7 +49,7 @@ export function closingActivities(dependencies: Dependencies, operationOf: (type
         },
         (error) => {
           const blockage = blockageOf(error);
-          return supersededBy(error) ?? (blockage && { state: 'denied', reason: blockage.cause });
+          return displacedBy(error) ?? (blockage && { state: 'denied', reason: blockage.cause });
         },
       );
     },

@@ -5,7 +5,7 @@ import { keepLease } from '../run/lease.js';
 import type { Step, StepContext } from '../run/operation.js';
 import { readPin } from '../run/pin.js';
 import { updateRecord } from '../run/record.js';
-import { ClaimLostError, WriteGuard } from '../run/write-guard.js';
+import { DisplacedError, WriteGuard } from '../run/write-guard.js';
 import { type Attempt, attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 import { blockageOf } from './failures.js';
@@ -16,7 +16,7 @@ const SLICE_MS = 10_000;
 const NEWS_MS = 3_000;
 
 export function reportOf(error: unknown, triedMs: number): StepReport | undefined {
-  if (error instanceof ClaimLostError) return { state: 'superseded', by: error.by, triedMs };
+  if (error instanceof DisplacedError) return { ...error.answer, triedMs };
   const blockage = blockageOf(error);
   return blockage && { state: 'blocked', ...blockage, triedMs };
 }

@@ -55,7 +55,13 @@ export interface Position {
   step?: string;
   /** For an abort or a rollback: the verdict from which its steps follow. */
   undo?: unknown;
+  /** Whether that step may have written. */
+  begun?: boolean;
+  /** Accepted requests that still need a verdict. */
+  requested?: UndoQuestion['mode'][];
 }
+
+export type StopControl = 'pause' | 'abort' | 'rollback';
 
 export interface Claimed {
   kind: 'claimed';
@@ -83,6 +89,8 @@ export interface Call {
   afterFailure: boolean;
   position: Position;
   view: RunView;
+  /** Controls that no call has brought to the claim yet. If the run has been taken over, they are handed over. */
+  unrecorded?: StopControl[];
 }
 
 export interface StepCall<Args = unknown> extends Call {
@@ -102,12 +110,22 @@ export interface Waiting extends Omit<Blockage, 'cause'> {
 
 export type StepResult = { state: 'done'; warnings?: string[] } | Waiting | ({ state: 'blocked' } & Blockage);
 
-export interface Superseded {
-  state: 'superseded';
-  by: string;
+/** What a takeover makes of a call: the old workflow is superseded, and the new one gets the old one's controls. */
+export type Displaced = { state: 'superseded'; by: string } | { state: 'handedOver'; controls: StopControl[] };
+
+export type StepReport = (StepResult | Displaced) & { triedMs: number; cursor?: string };
+
+/** An activity gave no answer, so it may or may not have done its work. */
+export interface Failed {
+  state: 'failed';
+  reason: string;
+  triedMs: number;
 }
 
-export type StepReport = (StepResult | Superseded) & { triedMs: number; cursor?: string };
+export interface Marked {
+  state: 'marked';
+  controllersDown: boolean;
+}
 
 export interface UndoQuestion {
   mode: 'abort' | 'rollback';

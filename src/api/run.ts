@@ -99,14 +99,22 @@ export interface RunView {
   step?: { id: string; title: string; since: string };
   /** `failing`: the step meets errors and is being tried again. */
   waiting?: { on: string; since: string; progress?: Progress; failing?: boolean };
-  /** `noRollback` says why a rollback is not safe, where it is not. */
-  blocked?: Blockage & { since: string; noRollback?: string };
+  /**
+   * `noRollback` says why a rollback is not safe, where it is not. `awaitsVerdict`: the step is not at fault; the cluster
+   * does not say whether an accepted abort or rollback is safe.
+   */
+  blocked?: Blockage & { since: string; noRollback?: string; awaitsVerdict?: true };
   controllersDown: boolean;
-  /** A control that has been accepted and takes effect at the next safe point. */
-  pending?: 'pause' | 'abort';
+  /** A control that has been accepted and takes effect at the next safe point, or once the cluster answers. */
+  pending?: 'pause' | 'abort' | 'rollback';
   /** What an operator can do now. */
   next: string[];
   outcome?: Outcome;
+}
+
+/** Someone stopped the run, or must see to it; no worker is expected to be active. */
+export function awaitsOperator({ phase }: Pick<RunView, 'phase'>): boolean {
+  return phase === 'paused' || phase === 'blocked';
 }
 
 /** The answer to the query `status`. */

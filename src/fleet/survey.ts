@@ -1,10 +1,10 @@
 import { type Cause, describeCause } from '../api/errors.js';
 import { type RunOptions, requestOf } from '../api/options.js';
 import { parseInput } from '../api/parse.js';
-import type { Plan } from '../api/run.js';
+import { awaitsOperator, type Plan } from '../api/run.js';
 import { workflowIdOf } from '../api/workflow-id.js';
 import { digestOf } from '../releases/digest.js';
-import { awaitsOperator, heldBy, holdersOf } from '../run/holders.js';
+import { heldBy, holdersOf } from '../run/holders.js';
 import { type Claim, readLedger } from '../run/ledger.js';
 import type { PlanContext } from '../run/operation.js';
 import { makePlan, objectionsTo } from '../run/planning.js';
@@ -30,7 +30,7 @@ export async function surveyMember(
 
   const [holder] = holdersOf(await readLedger(context.kube), operation.scopeOf(inputOf(asked)));
   if (holder) {
-    if (awaitsOperator(holder)) return refusedFor(heldBy(holder).causes);
+    if (awaitsOperator(holder.view)) return refusedFor(heldBy(holder).causes);
     if (!isFleets(holder, operation, inputOf(asked), versions)) {
       return { state: 'held', run: holder.run, workflowId: holder.view.workflowId };
     }

@@ -1,11 +1,11 @@
-import { Refusal } from '../api/errors.js';
+import { type Cause, PermanentError, Refusal } from '../api/errors.js';
 import type { Claimed, RunRequest, Ticket } from '../api/frame.js';
 import type { RunOptions } from '../api/options.js';
-import type { Plan, RunView } from '../api/run.js';
+import { awaitsOperator, type Plan, type RunView } from '../api/run.js';
 import type { KubeClient } from '../kube/client.js';
 import { isRejection } from '../kube/errors.js';
 import type { Writer } from '../kube/writer.js';
-import { assertNamedRunHolds, awaitsOperator, heldBy, holdersOf } from './holders.js';
+import { assertNamedRunHolds, heldBy, holdersOf } from './holders.js';
 import { ensureHome } from './home.js';
 import { isBeingWorkedOn } from './lease.js';
 import { type Claim, type Ledger, readLedger, scopesOverlap, unguarded, updateLedger } from './ledger.js';
@@ -23,6 +23,8 @@ export interface ClaimRequest extends RunRequest {
   digest: string;
   leaseMs: number;
   view: RunView;
+  /** Earlier attempts have failed for these reasons. Unless one of them has pinned the plan, the run is refused. */
+  giveUpFor?: Cause[];
 }
 
 export function ticketOf({ type, scope, run, epoch, leaseMs }: Claim, cluster: string, uid: string): Ticket {
@@ -38,13 +40,14 @@ export async function claimAndPin(operation: Operation, context: PlanContext, re
   const { writer } = new WriteGuard(kube, ticket, claim.attempt);
   const before = await readLedger(kube);
   const claimed = holds(before, claim);
-  const displaced = claimed ? undefined : await findDisplaced(context, before, claim);
-
+  const pinned = claimed && (await isPinned(kube, run));
+  let displaced: Claim | undefined;
   let pin: Pin;
-  if (claimed && (await isPinned(kube, run))) {
-    pin = await readPin(kube, context.session.redactor, ticket);
-  } else {
-    try {
+  try {
+    if (pinned) pin = await readPin(kube, context.session.redactor, ticket);
+    else {
+      if (request.giveUpFor) throw new Refusal(request.giveUpFor);
+      if (!claimed) displaced = await findDisplaced(context, before, claim);
       pin = await confirmPlan(operation, context, request);
       await ensureHome(unguarded(kube));
       // A half-upgraded cluster must never be left with a claim that has no plan, so a successor pins first.
@@ -52,10 +55,12 @@ export async function claimAndPin(operation: Operation, context: PlanContext, re
       await swapIn(kube, claim, before, displaced);
       if (displaced) await letDisplacedWritersStop();
       else await writePin(kube, writer, run, pin);
-    } catch (error) {
-      if (error instanceof Refusal || isRejection(error)) await withdraw(kube, claim);
-      throw error;
     }
+  } catch (error) {
+    const refuses = error instanceof Refusal || error instanceof PermanentError || isRejection(error);
+    // A successor that has its claim must keep it: the cluster may be half upgraded.
+    if (refuses && !(pinned && input.supersede)) await withdraw(kube, claim);
+    throw error;
   }
 
   await recordClaim(kube, writer, claim, pin.plan, displaced?.view);
@@ -106,7 +111,7 @@ async function findDisplaced(context: PlanContext, ledger: Ledger, claim: Claim)
   const other = holders.find((holder) => holder.run !== claim.input.supersede);
   if (other) throw heldBy(other);
   const [displaced] = holders;
-  if (displaced && !awaitsOperator(displaced)) {
+  if (displaced && !awaitsOperator(displaced.view)) {
     context.progress(`Watching whether a worker is still active on run ${displaced.run}`);
     if (await isBeingWorkedOn(context.kube, displaced, context.signal)) throw heldBy(displaced, true);
   }

@@ -7,11 +7,6 @@ export function holdersOf(ledger: Ledger, scope: string): Claim[] {
   return ledger.claims.filter((claim) => scopesOverlap(claim.scope, scope));
 }
 
-/** Someone stopped the run, or must look at it; no worker is expected to be active. */
-export function awaitsOperator({ view }: Claim): boolean {
-  return view.phase === 'paused' || view.phase === 'blocked';
-}
-
 export function heldBy(claim: Claim, active = false): Refusal {
   const { run, type, scope, view } = claim;
   const what =

@@ -1,3 +1,4 @@
+import type { z } from 'zod';
 import { PermanentError } from '../api/errors.js';
 import type { KubeClient } from '../kube/client.js';
 import { NAMESPACE } from '../kube/types.js';
@@ -10,6 +11,15 @@ export const MANAGED_BY_PAWL = { 'app.kubernetes.io/managed-by': 'pawl' };
 
 export async function ensureHome(writer: Writer): Promise<void> {
   await writer.ensure({ ...NAMESPACE, metadata: { name: HOME, labels: MANAGED_BY_PAWL } });
+}
+
+/** Reads JSON that pawl has stored, and that someone may have edited since. */
+export function parseStored<T>(text: string, schema: z.ZodType<T>, damaged: PermanentError): T {
+  try {
+    return schema.parse(JSON.parse(text));
+  } catch {
+    throw damaged;
+  }
 }
 
 /** A cluster's identity, whatever name it goes by. */

@@ -1,12 +1,13 @@
+import { z } from 'zod';
 import { PermanentError } from '../api/errors.js';
-import type { Position } from '../api/frame.js';
+import type { Position, StopControl } from '../api/frame.js';
 import type { RunOptions } from '../api/options.js';
 import type { FinishedRun, RunType, RunView } from '../api/run.js';
 import type { KubeClient } from '../kube/client.js';
 import { type KubeObject, nameOf } from '../kube/objects.js';
 import { CONFIG_MAP } from '../kube/types.js';
 import { Writer } from '../kube/writer.js';
-import { HOME, MANAGED_BY_PAWL } from './home.js';
+import { HOME, MANAGED_BY_PAWL, parseStored } from './home.js';
 
 export const WHOLE_CLUSTER = 'cluster';
 
@@ -36,6 +37,8 @@ export interface Claim {
   attempt: Attempt;
   leaseMs: number;
   position: Position;
+  /** Controls that a displaced workflow had accepted, until the present one has them. */
+  handedOver?: StopControl[];
   view: RunView;
 }
 
@@ -53,6 +56,18 @@ interface LedgerObject extends KubeObject {
 const LEDGER = { ...CONFIG_MAP, namespace: HOME, name: 'pawl-claims' };
 const FORMAT = '1';
 const CLAIM_PREFIX = 'claim.';
+
+const anObject = z.looseObject({});
+/** Only what no run can do without; a later release may have added to it. */
+const claimSchema = z.looseObject({
+  run: z.string(),
+  scope: z.string(),
+  epoch: z.number(),
+  attempt: z.array(z.number()),
+  input: anObject,
+  position: anObject,
+  view: anObject,
+});
 
 export async function readLedger(kube: KubeClient): Promise<Ledger> {
   return decode(await kube.get<LedgerObject>(LEDGER));
@@ -86,15 +101,12 @@ function decode(object: LedgerObject | undefined): Ledger {
       remedy: 'Upgrade pawl on this worker.',
     });
   }
-  const parse = (key: string): unknown => {
-    try {
-      return JSON.parse(data[key] ?? '[]');
-    } catch {
-      throw new PermanentError(`The key ${key} of ${nameOf(LEDGER)} is not valid JSON.`, {
-        remedy: 'Undo the edit. If no run is unfinished, you can remove the key instead.',
-      });
-    }
+  const parse = (key: string, schema: z.ZodType) => {
+    const remedy = "Undo the edit. Or remove the key, and run the unfinished run's command again.";
+    const damaged = new PermanentError(`The key ${key} of ${nameOf(LEDGER)} is not as pawl wrote it.`, { remedy });
+    return parseStored(data[key] ?? '[]', schema, damaged);
   };
-  const claims = Object.keys(data).filter((key) => key.startsWith(CLAIM_PREFIX));
-  return { claims: claims.map(parse) as Claim[], finished: parse('finished') as FinishedRun[] };
+  const keys = Object.keys(data).filter((key) => key.startsWith(CLAIM_PREFIX));
+  const claims = keys.map((key) => parse(key, claimSchema)) as Claim[];
+  return { claims, finished: parse('finished', z.array(anObject)) as FinishedRun[] };
 }

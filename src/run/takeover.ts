@@ -1,10 +1,10 @@
 import { Refusal } from '../api/errors.js';
 import type { RunRequest, TakeoverAnswer } from '../api/frame.js';
 import type { RunOptions } from '../api/options.js';
-import type { RunType } from '../api/run.js';
+import { awaitsOperator, type RunType } from '../api/run.js';
 import type { KubeClient } from '../kube/client.js';
 import { recordClaim, ticketOf, withdraw } from './claim.js';
-import { assertNamedRunHolds, awaitsOperator, heldBy, holdersOf } from './holders.js';
+import { assertNamedRunHolds, heldBy, holdersOf } from './holders.js';
 import { isBeingWorkedOn } from './lease.js';
 import { type Claim, readLedger, updateLedger } from './ledger.js';
 import type { PlanContext } from './operation.js';
@@ -34,7 +34,7 @@ export async function findHolder(
   const named = input.adopt?.run === holder.run && holder.type === type;
   // A run that is being undone was stopped on purpose; asking for the upgrade again must not pass for resuming it.
   const repeated =
-    holder.request === requestDigest(type, input) && !awaitsOperator(holder) && holder.position.mode === 'upgrade';
+    holder.request === requestDigest(type, input) && !awaitsOperator(holder.view) && holder.position.mode === 'upgrade';
   if (!named && !repeated && (await isPinned(kube, holder.run))) throw heldBy(holder);
   return holder;
 }
@@ -50,8 +50,8 @@ export async function takeOver(context: PlanContext, request: TakeoverRequest): 
   if (seen.execution !== execution) {
     const wrongPlan = digestObjections(seen.planDigest, input);
     if (wrongPlan.length > 0) throw new Refusal(wrongPlan);
-    if (awaitsOperator(seen) && !input.adopt) throw heldBy(seen);
-    if (!awaitsOperator(seen)) {
+    if (awaitsOperator(seen.view) && !input.adopt) throw heldBy(seen);
+    if (!awaitsOperator(seen.view)) {
       context.progress(`Watching whether a worker is still active on run ${seen.run}`);
       if (await isBeingWorkedOn(kube, seen, context.signal)) throw heldBy(seen, true);
     }

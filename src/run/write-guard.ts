@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Call, Ticket } from '../api/frame.js';
+import type { Call, Displaced, Ticket } from '../api/frame.js';
 import type { KubeClient } from '../kube/client.js';
 import { Writer } from '../kube/writer.js';
 import { type Attempt, type Claim, type Ledger, readLedger, updateLedger } from './ledger.js';
@@ -7,13 +7,48 @@ import { type Attempt, type Claim, type Ledger, readLedger, updateLedger } from 
 /** How long one read of the claim lets an attempt write. Whoever displaces it waits this long before working. */
 const TRUSTED_MS = 500;
 
-/** The run no longer holds its claim in the epoch that this workflow knows. */
-export class ClaimLostError extends Error {
-  override readonly name = 'ClaimLostError';
+/** A takeover keeps this call from doing its work. */
+export class DisplacedError extends Error {
+  override readonly name = 'DisplacedError';
 
-  constructor(readonly by: string) {
-    super(`The claim has passed to ${by}.`);
+  constructor(readonly answer: Displaced) {
+    super(answer.state === 'superseded' ? `The claim has passed to ${answer.by}.` : 'Controls were handed over.');
   }
+}
+
+function supersededBy(by: string): DisplacedError {
+  return new DisplacedError({ state: 'superseded', by });
+}
+
+/** The claim, if the attempt may still write under it. */
+export function claimIn(ledger: Ledger, ticket: Ticket, attempt: Attempt): Claim {
+  const claim = ledger.claims.find((each) => each.scope === ticket.scope);
+  if (!claim && !ledger.finished.some(({ run }) => run === ticket.run)) {
+    throw supersededBy('nobody: it was deleted from the cluster. Run the same command again to finish the change');
+  }
+  if (claim?.run !== ticket.run) throw supersededBy(claim ? `run ${claim.run}` : 'another workflow');
+  if (claim.epoch !== ticket.epoch) throw supersededBy(`workflow ${claim.view.workflowId}`);
+  if ((claim.attempt[0] - attempt[0] || claim.attempt[1] - attempt[1]) > 0) {
+    throw new Error('A later attempt of this run has begun.');
+  }
+  return claim;
+}
+
+/** Notes a call in the ledger. A displaced workflow can only leave its controls there, for the one that took over. */
+export function enterCall(ledger: Ledger, call: Call, attempt: Attempt): { changed: boolean; displaced?: Displaced } {
+  const { ticket, position, view, unrecorded = [] } = call;
+  const takenOver = ledger.claims.find(({ run, epoch }) => run === ticket.run && epoch !== ticket.epoch);
+  if (takenOver && unrecorded.length > 0) {
+    takenOver.handedOver = [...new Set([...(takenOver.handedOver ?? []), ...unrecorded])];
+    const by = `workflow ${takenOver.view.workflowId}, which has been given its ${unrecorded.join(' and ')}`;
+    return { changed: true, displaced: { state: 'superseded', by } };
+  }
+  const claim = claimIn(ledger, ticket, attempt);
+  const handedOver = claim.handedOver?.filter((control) => !unrecorded.includes(control));
+  const changed =
+    JSON.stringify([claim.position, claim.view, claim.handedOver]) !== JSON.stringify([position, view, handedOver]);
+  Object.assign(claim, { attempt, position, view, handedOver });
+  return handedOver?.length ? { changed, displaced: { state: 'handedOver', controls: handedOver } } : { changed };
 }
 
 export function letDisplacedWritersStop(): Promise<void> {
@@ -37,30 +72,25 @@ export class WriteGuard {
     this.writer = new Writer(kube, () => this.check());
   }
 
-  /** Notes in the claim where the run is, which shuts out every earlier attempt. Says whether that was news. */
-  async enter({ position, view, afterFailure }: Call): Promise<boolean> {
-    const displaces = afterFailure || this.attempt[1] > 1;
+  /** Notes in the claim where the run is, which shuts out every earlier attempt. Says whether the view is new. */
+  async enter(call: Call): Promise<boolean> {
+    const displaces = call.afterFailure || this.attempt[1] > 1;
     const before = now();
+    let entered: ReturnType<typeof enterCall> = { changed: false };
     let news = false;
     await updateLedger(this.kube, (ledger) => {
-      const claim = this.claimIn(ledger);
-      news = JSON.stringify([claim.position, claim.view]) !== JSON.stringify([position, view]);
-      Object.assign(claim, { attempt: this.attempt, position, view });
-      return news || displaces;
+      news = !ledger.claims.some(({ view }) => JSON.stringify(view) === JSON.stringify(call.view));
+      entered = enterCall(ledger, call, this.attempt);
+      return entered.changed || displaces;
     });
     this.seenAt = before;
     if (displaces) await letDisplacedWritersStop();
+    if (entered.displaced) throw new DisplacedError(entered.displaced);
     return news;
   }
 
   claimIn(ledger: Ledger): Claim {
-    const claim = ledger.claims.find((each) => each.scope === this.ticket.scope);
-    if (claim?.run !== this.ticket.run) throw new ClaimLostError(claim ? `run ${claim.run}` : 'another workflow');
-    if (claim.epoch !== this.ticket.epoch) throw new ClaimLostError(`workflow ${claim.view.workflowId}`);
-    if ((claim.attempt[0] - this.attempt[0] || claim.attempt[1] - this.attempt[1]) > 0) {
-      throw new Error('A later attempt of this run has begun.');
-    }
-    return claim;
+    return claimIn(ledger, this.ticket, this.attempt);
   }
 
   private async check(): Promise<void> {

@@ -1,5 +1,6 @@
 import { durationMs } from '../api/duration.js';
 import type { RunResult } from '../api/run.js';
+import { undoBeforeInstalling } from '../upgrades/providers/early-undo.js';
 import type {
   EnsureCertManagerInput,
   PlanUpgradeInput,
@@ -63,7 +64,13 @@ function steps(brief: ProvidersBrief): Step[] {
   ];
   // Each release gets to work before the next replaces it: it may have objects to migrate.
   const later = hops.slice(1).flatMap((_, hop) => [holdHealth(brief, hop), ...changeProviders(brief, hop + 1)]);
-  return [...(inherits ? opening.map(withoutStop) : opening), ...later, ...when(hops.length > 0, holdHealth(brief))];
+  const all = [
+    ...(inherits ? opening.map(withoutStop) : opening),
+    ...later,
+    ...when(hops.length > 0, holdHealth(brief)),
+  ];
+  // Only the cluster can say what a superseded run has left to undo.
+  return inherits ? all : all.map((step) => ({ ...step, undo: undoBeforeInstalling }));
 }
 
 /** For a step that carries on with a change that has begun. */

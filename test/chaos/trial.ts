@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowFailedError } from '@temporalio/client';
 import type { Fault, ProxiedRequest, SeenRequest } from '../../lab/fault-proxy.js';
 import { waitFor } from '../../lab/wait.js';
-import { awaitsOperator } from '../../src/run/holders.js';
+import { awaitsOperator } from '../../src/api/run.js';
 import { readLedger } from '../../src/run/ledger.js';
 import { isPinned } from '../../src/run/pin.js';
 import { type Case, failBefore } from './faults.js';
@@ -146,7 +146,7 @@ export class Trial {
     const { client, lab, taskQueue } = this.lane.harness;
     const { type, input, whenBlocked } = this.scenario;
     const [claim] = (await readLedger(lab.kube)).claims;
-    const held = claim && (awaitsOperator(claim) || claim.position.mode !== 'upgrade');
+    const held = claim && (awaitsOperator(claim.view) || claim.position.mode !== 'upgrade');
     const action = claim?.position.mode === 'upgrade' ? whenBlocked : 'resume';
     const timeouts = { ...input.timeouts, ...SHORT_TIMEOUTS };
     const args = [{ cluster: 'lab', ...input, timeouts, ...(held && { adopt: { run: claim.run, action } }) }];

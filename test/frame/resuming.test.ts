@@ -6,7 +6,7 @@ import { waitFor } from '../../lab/wait.js';
 import { SERVICE } from '../../src/kube/types.js';
 import { readLedger } from '../../src/run/ledger.js';
 import { UPGRADE } from '../../src/run/record-crd.js';
-import { ClaimLostError, WriteGuard } from '../../src/run/write-guard.js';
+import { DisplacedError, WriteGuard } from '../../src/run/write-guard.js';
 import { CORE, core, INFRASTRUCTURE, managerOf, matching, useSamples } from '../support/samples.js';
 
 const samples = useSamples();
@@ -68,7 +68,7 @@ describe('one writer', () => {
     // An attempt of the first workflow that wakes now gets no write through.
     const { writer } = new WriteGuard(samples.lab.kube, { ...before, cluster: 'lab' }, before.attempt);
     await expect(writer.update(CORE, (live) => ({ ...live, spec: { ...live.spec, replicas: 0 } }))).rejects.toThrow(
-      ClaimLostError,
+      DisplacedError,
     );
   });
 

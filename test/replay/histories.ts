@@ -21,8 +21,8 @@ export function readHistories() {
 }
 
 /** Replaces this version's histories. Those of earlier releases stay, as their runs may still be open somewhere. */
-export function writeHistories(recorded: Map<string, { workflowId: string; history }>): void {
-  const dir = join(HISTORIES, VERSION);
+export function writeHistories(recorded: Map<string, { workflowId: string; history }>, folder = VERSION): void {
+  const dir = join(HISTORIES, folder);
   rmSync(dir, { recursive: true, force: true });
   mkdirSync(dir, { recursive: true });
   for (const [name, { workflowId, history }] of recorded) {

@@ -40,7 +40,8 @@ export async function follow(
     if (pending.failing) progress.noteOnce(`The workflow's code keeps failing; see ${backend.log}.`);
     // Unmoved since the query, with nothing pending: the halt is final, and the cluster has been told of it.
     const settled = pending.version === asked && !pending.deciding && !pending.acting;
-    if (settled && status && needsOperator(status) && !outdated(status)) return status;
+    // A stopped run that is failing has an accepted control, and keeps asking the cluster about it.
+    if (settled && status && needsOperator(status) && !status.waiting?.failing && !outdated(status)) return status;
     if (pending.version !== asked && !pending.deciding) {
       const answer = await queryStatus(backend, ref.workflowId);
       if (over || !answer) return undefined;

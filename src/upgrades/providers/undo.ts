@@ -6,18 +6,17 @@ import { readLedger } from '../../run/ledger.js';
 import type { PlanContext } from '../../run/operation.js';
 import { readPin } from '../../run/pin.js';
 import { findCertManager } from './cert-manager/installed.js';
+import { undoBeforeInstalling } from './early-undo.js';
 import type { ProvidersUndo, RollbackUpgradeInput } from './input.js';
 import { changesAnything, crdsOf } from './install/installation.js';
 import { LiveObjects, USUAL_KINDS } from './install/live.js';
 import { planChange } from './install/plan/change.js';
 import { controllersOf, gapOf, isDown } from './install/verify/rollout.js';
 import { readInventory } from './inventory.js';
-import { type Context, finalInstallations, type HopArgs, type ProvidersPin } from './pinned.js';
+import { type Context, finalInstallations, type ProvidersPin } from './pinned.js';
 import { draftOf, type ProvidersDraft } from './plan/draft.js';
 import { predecessorOf } from './plan/predecessor.js';
 import { obstacleToRestoring, snapshotOf } from './plan/snapshot.js';
-
-const BEFORE_PROVIDERS = ['pullImages', 'noteIssuers', 'migrateCertManager', 'gateIssuers', 'reviveProviders'];
 
 /** Whether a run can turn back from where it is, and what that takes. */
 export async function judgeUndo(context: Context, question: UndoQuestion): Promise<UndoVerdict<ProvidersUndo>> {
@@ -33,18 +32,15 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
   const undoOwn = async (undo?: ProvidersUndo) =>
     pinned.inherits && (mode === 'rollback' || (await isUnwell())) ? restore() : allow(undo);
 
-  if (BEFORE_PROVIDERS.includes(step.activity)) return undoOwn();
+  const early = undoBeforeInstalling(question);
+  if (early) return undoOwn(early);
   if (step.activity === 'installCertManager' || step.activity === 'verifyCertManager') {
     const isUp = async () => !(await controllersOf(kube, pinned.certManager ? [pinned.certManager] : [])).some(isDown);
-    if (atSafePoint || (question.blocked && (await isUp()))) return undoOwn();
+    if (question.blocked && (await isUp())) return undoOwn();
     return { state: 'denied', reason: 'cert-manager is half changed, and is never taken back to an older version.' };
   }
 
-  const hop = (step.args as HopArgs | undefined)?.hop;
-  const untouched = hop === 0 || mode === 'abort';
-  if (step.activity === 'pauseClusters' && untouched) return undoOwn();
-  if (step.activity === 'scaleDown' && untouched) return undoOwn(step.begun ? { scaleUp: Number(hop) } : {});
-  return atSafePoint && untouched && !(hop === undefined && (await isUnwell())) ? undoOwn() : restore();
+  return atSafePoint && mode === 'abort' && !(await isUnwell()) ? undoOwn() : restore();
 }
 
 export async function areControllersDown({ kube, pinned }: Context): Promise<boolean> {

@@ -8,7 +8,7 @@ import {
 import type { Activities } from '../../activities/index.js';
 import { refused } from '../../api/endings.js';
 import { type Cause, FailureType, messageOf } from '../../api/errors.js';
-import type { Refused, StepCall, StepReport } from '../../api/frame.js';
+import type { Failed, Refused, StepCall, StepReport } from '../../api/frame.js';
 import type { PlannedStep } from './runbook.js';
 
 const DEFAULT_HEARTBEAT_MS = 10_000;
@@ -44,6 +44,13 @@ export function callStep(step: PlannedStep, heartbeatMs: number, call: StepCall)
 export function reasonOf(error: unknown): string {
   if (!(error instanceof ActivityFailure)) throw error;
   return error.cause instanceof TimeoutFailure ? 'The worker stopped answering.' : messageOf(error.cause);
+}
+
+/** An attempt that timed out counts for as long as it was silent. */
+export function failureOf(error: unknown, heartbeatMs: number): Failed {
+  const cause = error instanceof ActivityFailure ? error.cause : undefined;
+  const triedMs = cause instanceof ApplicationFailure ? Number(cause.details?.[0]) || 0 : heartbeatMs;
+  return { state: 'failed', reason: reasonOf(error), triedMs };
 }
 
 export function refusedBy(error: unknown): Refused {

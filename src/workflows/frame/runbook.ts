@@ -1,4 +1,4 @@
-import type { RunSettings } from '../../api/frame.js';
+import type { RunSettings, UndoQuestion } from '../../api/frame.js';
 import type { RunOptions } from '../../api/options.js';
 import type { Plan, RunType } from '../../api/run.js';
 
@@ -19,6 +19,11 @@ export interface StepTraits {
   deadlineMs?: number;
   /** For a step that cannot work in slices: how long one call may take. */
   longestCallMs?: number;
+  /**
+   * Declares that the run can turn back from this step, and gives the argument of `undoSteps`. Where it gives nothing,
+   * the kind's `judgeUndo` asks the cluster.
+   */
+  undo?(question: UndoQuestion): unknown;
 }
 
 export interface PlannedStep extends StepTraits {

@@ -1,13 +1,12 @@
-import { setCurrentDetails, workflowInfo } from '@temporalio/workflow';
-import type { Call, Position, RunRequest, RunSettings, Ticket } from '../../api/frame.js';
+import type { Position, RunSettings, StopControl, Ticket } from '../../api/frame.js';
 import type { RunOptions } from '../../api/options.js';
-import type { Phase, Plan, RunNotice, RunResult, RunStatus, RunView } from '../../api/run.js';
-import { describeView, nextActions } from './advice.js';
+import type { Plan, RunStatus, RunView } from '../../api/run.js';
+import { nextActions } from './advice.js';
 import type { PlannedStep, Runbook } from './runbook.js';
-import { listPhase, now, sendNotice, startingView } from './shell.js';
 
 const OUTCOME_OF_MODE = { upgrade: 'done', abort: 'aborted', rollback: 'rolledBack' } as const;
 export const RELEASE_STEP = 'release';
+const MOST_WARNINGS = 100;
 
 /** How the current step has fared. */
 export interface Effort {
@@ -22,14 +21,32 @@ export interface Effort {
 
 export const NO_EFFORT: Effort = { begun: false, triedMs: 0, mostDone: 0, failures: 0 };
 
-/** All that a run knows, as JSON, so that it can be carried over a continue-as-new. */
-export interface Carried {
+/** An accepted request to turn back. Only a verdict removes it. */
+export interface UndoRequest {
+  mode: 'abort' | 'rollback';
+  /** It is a Temporal cancel. */
+  cancel?: boolean;
+  /** The id of the update that still waits for its answer. */
+  update?: string;
+  /** How asking the cluster for a verdict has failed so far. */
+  asked?: { failures: number; triedMs: number };
+}
+
+/** All that a run knows. It is JSON, and continue-as-new carries it, so fields are only ever added. */
+export interface RunState {
   view: RunView;
   warnings: string[];
   position: Position;
   effort: Effort;
   turn: number;
   afterFailure: boolean;
+  requests: UndoRequest[];
+  /** Accepted controls that the claim does not show yet, and that a takeover would therefore miss. */
+  unrecorded: StopControl[];
+  resumed?: boolean;
+  /** There is reason to ask the cluster again at once. */
+  recheck?: boolean;
+  cancelled?: boolean;
   input?: RunOptions;
   settings?: RunSettings;
   plan?: Plan;
@@ -38,100 +55,52 @@ export interface Carried {
   remindedAt?: number;
 }
 
-/** One run's state, and the views of it that operators see. */
-export class RunState {
-  readonly data: Carried;
-  result: RunResult | undefined;
+export function startingState(view: RunView): RunState {
+  const position = { mode: 'upgrade' } as const;
+  return {
+    view,
+    warnings: [],
+    position,
+    effort: NO_EFFORT,
+    turn: 0,
+    afterFailure: false,
+    requests: [],
+    unrecorded: [],
+  };
+}
 
-  constructor(
-    readonly runbook: Runbook,
-    readonly rawInput: unknown,
-    carried?: Carried,
-  ) {
-    const cluster = (rawInput as { cluster?: unknown } | null | undefined)?.cluster;
-    this.data = carried ?? {
-      view: {
-        ...startingView(runbook.noun, typeof cluster === 'string' ? cluster.slice(0, 253) : ''),
-        type: runbook.type,
-        next: [],
-      },
-      warnings: [],
-      position: { mode: 'upgrade' },
-      effort: { ...NO_EFFORT },
-      turn: 0,
-      afterFailure: false,
-    };
-  }
+export function withWarnings({ warnings }: RunState, more: string[] = []): string[] {
+  return [...new Set([...warnings, ...more])].slice(0, MOST_WARNINGS);
+}
 
-  get view(): RunView {
-    return this.data.view;
-  }
+/** The steps of the way that the run is going, ending with the release of its claim. */
+export function stepsOf(runbook: Runbook, { input, plan, settings, position }: RunState): PlannedStep[] {
+  if (!input || !plan || !settings || !(plan.changes || input.supersede)) return [];
+  const brief = { input, plan, settings };
+  const forward = position.mode === 'upgrade';
+  const own = !plan.changes ? [] : forward ? runbook.steps(brief) : runbook.undoSteps(brief, position.undo);
+  const args = { outcome: OUTCOME_OF_MODE[position.mode] };
+  return [...own, { id: RELEASE_STEP, title: 'Release the claim', activity: 'releaseRun', args, stops: 'never' }];
+}
 
-  get request(): RunRequest {
-    const { workflowId, firstExecutionRunId } = workflowInfo();
-    const { type, run } = this.view;
-    return { type, input: this.data.input ?? this.rawInput, run, workflowId, execution: firstExecutionRunId };
-  }
+export function viewOf({ view }: RunState): RunView {
+  return { ...view, next: nextActions(view) };
+}
 
-  /** The steps of the way that the run is going, ending with the release of its claim. */
-  get steps(): PlannedStep[] {
-    const { input, plan, settings, position } = this.data;
-    if (!input || !plan || !settings || !(plan.changes || input.supersede)) return [];
-    const brief = { input, plan, settings };
-    const { runbook } = this;
-    const forward = position.mode === 'upgrade';
-    const own = !plan.changes ? [] : forward ? runbook.steps(brief) : runbook.undoSteps(brief, position.undo);
-    const args = { outcome: OUTCOME_OF_MODE[position.mode] };
-    return [...own, { id: RELEASE_STEP, title: 'Release the claim', activity: 'releaseRun', args, stops: 'never' }];
-  }
-
-  /** The arguments that every activity of a claimed run takes. */
-  nextCall(ticket: Ticket): Call {
-    const { position, afterFailure } = this.data;
-    return { ticket, turn: ++this.data.turn, afterFailure, position, view: this.currentView() };
-  }
-
-  warn(warnings: string[] = []): void {
-    this.data.warnings = [...new Set([...this.data.warnings, ...warnings])].slice(0, 100);
-  }
-
-  setPhase(phase: Phase): void {
-    if (this.view.phase !== phase) Object.assign(this.view, { phase, since: now() });
-    listPhase(this.view, this.data.settings?.searchAttributes);
-    this.publish();
-  }
-
-  /** Only where the worker has a webhook. */
-  async notify(event: RunNotice['event'], message: string): Promise<void> {
-    if (this.data.settings?.remindMs === undefined) return;
-    const { run, type, cluster, workflowId, next } = this.currentView();
-    await sendNotice({ event, run, type, cluster, workflowId, message, next });
-  }
-
-  /** Updates the summary in Temporal's UI. */
-  publish(): void {
-    setCurrentDetails(describeView(this.currentView(), this.data.plan));
-  }
-
-  currentView(): RunView {
-    return { ...this.view, next: nextActions(this.view) };
-  }
-
-  status(): RunStatus {
-    const { steps } = this;
-    const { outcome, step } = this.view;
-    const ranToEnd = outcome === OUTCOME_OF_MODE[this.data.position.mode] && step?.id === RELEASE_STEP;
-    const at = ranToEnd ? steps.length : steps.findIndex(({ id }) => id === step?.id);
-    return {
-      ...this.currentView(),
-      steps: steps.map(({ id, title }, index) => ({
-        id,
-        title,
-        state: index < at ? 'done' : index === at ? 'current' : 'todo',
-      })),
-      warnings: this.data.warnings,
-      plan: this.data.plan,
-      result: this.result && { ...this.result, plan: undefined },
-    };
-  }
+export function statusOf(runbook: Runbook, state: RunState): RunStatus {
+  const steps = stepsOf(runbook, state);
+  const { outcome, step, pending } = state.view;
+  const ranToEnd = outcome === OUTCOME_OF_MODE[state.position.mode] && step?.id === RELEASE_STEP;
+  const at = ranToEnd ? steps.length : steps.findIndex(({ id }) => id === step?.id);
+  return {
+    ...viewOf(state),
+    pending: state.requests.find(({ asked }) => asked)?.mode ?? pending,
+    steps: steps.map(({ id, title }, index) => ({
+      id,
+      title,
+      state: index < at ? 'done' : index === at ? 'current' : 'todo',
+    })),
+    warnings: state.warnings,
+    plan: state.plan,
+  };
 }

@@ -15,6 +15,10 @@ export function checkWindow(window: MaintenanceWindow): Promise<WindowState | st
   return activities('Check the maintenance window', 0).checkWindow(window).catch(reasonOf);
 }
 
+export async function closedWindow(window: MaintenanceWindow | undefined): Promise<ClosedWindow | undefined> {
+  return window && unlessOpen(await checkWindow(window));
+}
+
 export function unlessOpen(answer: WindowState | string): ClosedWindow | undefined {
   const which = (text: string, waitMs: number) => ({ on: `the maintenance window, which ${text}`, waitMs });
   if (typeof answer === 'string') return which(`cannot be checked: ${answer}`, RETRY_MS);

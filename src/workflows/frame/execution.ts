@@ -1,0 +1,160 @@
+import {
+  ApplicationFailure,
+  CancellationScope,
+  condition,
+  currentUpdateInfo,
+  defineQuery,
+  defineSignal,
+  patched,
+  setCurrentDetails,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { FailureType } from '../../api/errors.js';
+import type { RunRequest } from '../../api/frame.js';
+import {
+  type Control,
+  type ControlRequest,
+  type Ending,
+  Message,
+  type Phase,
+  type RunNotice,
+  type RunResult,
+  type RunStatus,
+} from '../../api/run.js';
+import { describeView } from './advice.js';
+import { accept, objectionTo } from './controls.js';
+import type { Runbook } from './runbook.js';
+import type { Effect } from './runner.js';
+import { conclude, handleControl, listPhase, now, sendNotice, startingView } from './shell.js';
+import { type RunState, startingState, statusOf, viewOf } from './state.js';
+
+/** Since after 0.1.0, which dropped a control when the cluster did not answer. */
+export function keepsControls(): boolean {
+  return patched('keep-accepted-controls');
+}
+
+/** One workflow execution of a run: it keeps the state, hears operators, and shows them where the run is. */
+export class Execution {
+  state: RunState;
+  approved = false;
+  private result: RunResult | undefined;
+  /** By the id of the update that waits for it. */
+  private readonly answers = new Map<string, { accepted: boolean; message: string }>();
+
+  constructor(
+    readonly runbook: Runbook,
+    readonly rawInput: unknown,
+    carried?: RunState,
+  ) {
+    const cluster = (rawInput as { cluster?: unknown } | null | undefined)?.cluster;
+    const name = typeof cluster === 'string' ? cluster.slice(0, 253) : '';
+    const view = carried?.view ?? { ...startingView(runbook.noun, name), type: runbook.type, next: [] };
+    this.state = { ...startingState(view), ...carried };
+    this.listen();
+  }
+
+  get request(): RunRequest {
+    const { workflowId, firstExecutionRunId } = workflowInfo();
+    const { type, run } = this.state.view;
+    return { type, input: this.state.input ?? this.rawInput, run, workflowId, execution: firstExecutionRunId };
+  }
+
+  get wantsUndo(): boolean {
+    return this.state.requests.length > 0;
+  }
+
+  setPhase(phase: Phase): void {
+    const { view, settings } = this.state;
+    if (view.phase !== phase) Object.assign(view, { phase, since: now() });
+    listPhase(view, settings?.searchAttributes);
+    this.describe();
+  }
+
+  /** Moves to the runner's next state. */
+  advance(state: RunState, effects: Effect[]): void {
+    this.state = state;
+    for (const effect of effects) {
+      if (effect.type === 'showPhase') listPhase(state.view, state.settings?.searchAttributes);
+      else if (effect.type === 'answer') this.answers.set(effect.update, effect);
+      else void this.notify('blocked', effect.message);
+    }
+    this.describe();
+  }
+
+  /** Only where the worker has a webhook. */
+  async notify(event: RunNotice['event'], message: string): Promise<void> {
+    if (this.state.settings?.remindMs === undefined) return;
+    const { run, type, cluster, workflowId, next } = viewOf(this.state);
+    await sendNotice({ event, run, type, cluster, workflowId, message, next });
+  }
+
+  end({ outcome, message, causes = [] }: Ending): Promise<RunResult> {
+    const { view, warnings, plan, requests } = this.state;
+    const { run, type, cluster } = view;
+    this.result = { outcome, run, type, cluster, message, causes, warnings, plan };
+    Object.assign(view, { outcome, waiting: undefined, pending: undefined });
+    this.setPhase('finished');
+    const last = outcome === 'superseded' ? message : `The run has ended (${outcome}).`;
+    for (const { update } of requests.splice(0)) {
+      if (update) this.answers.set(update, { accepted: outcome === 'aborted', message: last });
+    }
+    return conclude(this.result, this);
+  }
+
+  private describe(): void {
+    setCurrentDetails(describeView(viewOf(this.state), this.state.plan));
+  }
+
+  private listen(): void {
+    setHandler(defineQuery<RunStatus>(Message.status), () => ({
+      ...statusOf(this.runbook, this.state),
+      result: this.result && { ...this.result, plan: undefined },
+    }));
+    this.handle('approve', (request) => {
+      this.approved = true;
+      this.state.view.approvedBy = typeof request?.by === 'string' ? request.by.slice(0, 200) : undefined;
+      return 'Approved. The plan is checked once more before the first write.';
+    });
+    this.handle('pause', () => {
+      this.state = accept(this.state, 'pause');
+      return 'The run will pause at the next safe point.';
+    });
+    this.handle('resume', () => this.resume());
+    this.handle('abort', () => this.askToUndo('abort'));
+    this.handle('rollback', () => this.askToUndo('rollback'));
+    setHandler(defineSignal(Message.resume), () => {
+      if (!objectionTo(this.state, 'resume')) this.resume();
+    });
+    setHandler(defineSignal(Message.recheck), () => {
+      this.state.recheck = true;
+    });
+    CancellationScope.current().cancelRequested.catch(() => {
+      this.state = accept(this.state, 'cancel');
+    });
+  }
+
+  private handle(control: Control, act: (request?: ControlRequest) => string | Promise<string>): void {
+    handleControl<ControlRequest | undefined>(
+      Message[control],
+      (request) => objectionTo(this.state, control, request),
+      async (request) => ({ message: await act(request) }),
+    );
+  }
+
+  private resume(): string {
+    this.state = accept(this.state, 'resume');
+    const { requests, resumed, view } = this.state;
+    if (requests[0]?.asked) return `Asking the cluster again whether the ${requests[0].mode} is safe.`;
+    return resumed ? `Going on with: ${view.step?.title}.` : 'The run will not pause after all.';
+  }
+
+  private async askToUndo(mode: 'abort' | 'rollback'): Promise<string> {
+    const update = currentUpdateInfo()?.id ?? '';
+    this.state = accept(this.state, mode, update);
+    await CancellationScope.nonCancellable(() => condition(() => this.answers.has(update)));
+    const answer = this.answers.get(update);
+    if (answer?.accepted) return answer.message;
+    throw ApplicationFailure.nonRetryable(answer?.message, FailureType.refused);
+  }
+}
