@@ -1,29 +1,31 @@
+import { LRUCache } from 'lru-cache';
+
 const SHORTEST_SECRET = 6;
 const REDACTED = '[redacted]';
+/** Tokens rotate for as long as a worker lives. A value that is in use is added again and again, so it stays. */
+const MOST_SECRETS = 5000;
 
 /** Fields that pawl fills itself and then acts on. A secret that happens to spell "waiting" must not change them. */
-const STRUCTURAL_FIELDS = new Set(
-  'state kind type outcome phase level check action run uid digest cursor scope activity workflowId'.split(' '),
-);
-/** What came from Temporal in the first place, and must go back as it came: a cluster may be named after its region. */
-const ECHOED_FIELDS = new Set(['input', 'ticket', 'position', 'cluster', 'holder', 'displaced']);
+const STRUCTURAL_FIELDS = new Set([
+  ...'state kind type outcome phase level check action run uid digest cursor scope activity workflowId'.split(' '),
+  ...'mode pending strategy managedBy step.id parts.name checks.name resolved.name resolved.version'.split(' '),
+]);
+/** What came from Temporal or the runner, and must go back as it came: a cluster may be named after its region. */
+const ECHOED_FIELDS = new Set('input ticket position cluster holder displaced undo upgrade controls'.split(' '));
 
 /** Knows one cluster's secret values, and takes them out of whatever leaves an activity. */
 export class Redactor {
-  private readonly forms = new Set<string>();
+  /** The forms in which each secret can appear. */
+  private readonly forms = new LRUCache<string, string[]>({ max: MOST_SECRETS });
   private longestFirst: string[] | undefined;
 
   /** Values under six characters, such as `true` or `443`, are not hidden: they would garble every message. */
   add(secret: string): void {
+    if (secret.length < SHORTEST_SECRET || this.forms.get(secret)) return;
     const lines = secret.split(/\r?\n/).filter((line) => line.length >= 4 * SHORTEST_SECRET);
-    for (const value of new Set([secret, secret.trim(), ...lines])) {
-      if (value.length < SHORTEST_SECRET || this.forms.has(value)) continue;
-      const quoted = JSON.stringify(value).slice(1, -1);
-      for (const form of [value, quoted, encodeURIComponent(value.toWellFormed()), ...base64Forms(value)]) {
-        this.forms.add(form);
-      }
-      this.longestFirst = undefined;
-    }
+    const values = [...new Set([secret, secret.trim(), ...lines])].filter((value) => value.length >= SHORTEST_SECRET);
+    this.forms.set(secret, values.flatMap(formsOf));
+    this.longestFirst = undefined;
   }
 
   /** Adds a value that is base64, as in a Secret's `data`, and the text that it holds. */
@@ -35,21 +37,25 @@ export class Redactor {
   }
 
   text(text: string): string {
-    this.longestFirst ??= [...this.forms].sort((a, b) => b.length - a.length);
+    this.longestFirst ??= [...new Set([...this.forms.values()].flat())].sort((a, b) => b.length - a.length);
     return this.longestFirst.reduce((clean, form) => clean.replaceAll(form, REDACTED), text);
   }
 
   /** A copy of a JSON value with every string redacted. */
-  deep<T>(value: T): T {
+  deep<T>(value: T, parent = ''): T {
     if (typeof value === 'string') return this.text(value) as T;
-    if (Array.isArray(value)) return value.map((each) => this.deep(each)) as T;
+    if (Array.isArray(value)) return value.map((each) => this.deep(each, parent)) as T;
     if (typeof value !== 'object' || value === null) return value;
-    const entries = Object.entries(value).map(([key, each]) => [
-      key,
-      ECHOED_FIELDS.has(key) || (STRUCTURAL_FIELDS.has(key) && typeof each === 'string') ? each : this.deep(each),
-    ]);
+    const entries = Object.entries(value).map(([key, each]) => {
+      const structural = STRUCTURAL_FIELDS.has(key) || STRUCTURAL_FIELDS.has(`${parent}.${key}`);
+      return [key, ECHOED_FIELDS.has(key) || (structural && typeof each === 'string') ? each : this.deep(each, key)];
+    });
     return Object.fromEntries(entries) as T;
   }
+}
+
+function formsOf(value: string): string[] {
+  return [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(value.toWellFormed()), ...base64Forms(value)];
 }
 
 /** The value's base64, alone and at each of the three offsets that it can have inside longer encoded text. */

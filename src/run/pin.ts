@@ -19,11 +19,11 @@ const NAME = 'plan';
 const CACHED_PINS = 4;
 
 /** Pins never change, so a worker reads each once. */
-const cache = new LRUCache<string, { pin: Pin; taught: WeakSet<Redactor> }>({ max: CACHED_PINS });
+const cache = new LRUCache<string, Pin>({ max: CACHED_PINS });
 
 export async function writePin(kube: KubeClient, writer: Writer, run: string, pin: Pin): Promise<void> {
   await store(kube, writer, run, NAME, pin);
-  remember(`${pin.plan.uid}/${run}`, pin);
+  cache.set(`${pin.plan.uid}/${run}`, pin);
 }
 
 export function pinnedAt(kube: KubeClient, run: string): Promise<string | undefined> {
@@ -41,18 +41,15 @@ export async function readPin<Pinned>(
   { uid, run }: { uid: string; run: string },
 ): Promise<Pin<Pinned>> {
   const key = `${uid}/${run}`;
-  const pin = cache.get(key)?.pin ?? (await load<Pin>(kube, run, NAME));
+  const pin = cache.get(key) ?? (await load<Pin>(kube, run, NAME));
   if (!pin) {
     throw new PermanentError(`The pinned plan of run ${run} is not in the namespace ${HOME}.`, {
       remedy: `Restore its Secrets. If the run is unfinished, you can start a new plan with --supersede ${run}.`,
     });
   }
-  const { taught } = cache.get(key) ?? remember(key, pin);
-  if (!taught.has(redactor)) {
-    for (const secret of pin.secrets) redactor.add(secret);
-    learnSecrets(redactor, pin.pinned);
-    taught.add(redactor);
-  }
+  cache.set(key, pin);
+  for (const secret of pin.secrets) redactor.add(secret);
+  learnSecrets(redactor, pin.pinned);
   return pin as Pin<Pinned>;
 }
 
@@ -66,10 +63,4 @@ export function learnSecrets(redactor: Redactor, value: unknown): void {
     return;
   }
   for (const inner of Object.values(value)) learnSecrets(redactor, inner);
-}
-
-function remember(key: string, pin: Pin) {
-  const entry = { pin, taught: new WeakSet<Redactor>() };
-  cache.set(key, entry);
-  return entry;
 }

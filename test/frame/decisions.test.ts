@@ -67,6 +67,29 @@ describe('redaction', () => {
     expect(redactor.deep(echoed)).toEqual(echoed);
   });
 
+  test.each([
+    ['cert-manager', { plan: { details: { parts: [{ name: 'cert-manager' }] } } }],
+    ['cilium', { undo: { release: 'cilium' } }],
+    ['rolling', { details: { strategy: 'rolling' } }],
+    ['rollback', { view: { mode: 'rollback' }, controls: ['rollback'] }],
+    ['install', { view: { step: { id: 'hop-1/install' } } }],
+    ['v1.10.1', { upgrade: { version: 'v1.10.1' }, resolved: [{ name: 'core', version: 'v1.10.1' }] }],
+  ])('of a secret that spells %s changes no step, but hides it elsewhere', (secret, answer) => {
+    const redactor = new Redactor();
+    redactor.add(secret);
+    const hidden = { name: '[redacted]', id: '[redacted]' };
+    expect(redactor.deep({ ...answer, name: secret, id: secret })).toEqual({ ...answer, ...hidden });
+  });
+
+  test('forgets tokens that were rotated long ago, and keeps a secret that is in use', () => {
+    const redactor = new Redactor();
+    for (let count = 0; count < 20_000; count++) {
+      if (count % 1000 === 0) redactor.add('in-use');
+      redactor.add(`token-${count}-x`);
+    }
+    expect(redactor.text('token-0-x in-use token-19999-x')).toBe('token-0-x [redacted] [redacted]');
+  });
+
   test('comes before a long message is cut', async () => {
     const redactor = new Redactor();
     redactor.add('a-credential-across-the-cut');
