@@ -1,22 +1,23 @@
 import { createHash } from 'node:crypto';
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
+import { z } from 'zod';
 import { PermanentError } from '../api/errors.js';
 import type { KubeClient } from '../kube/client.js';
 import { concurrently } from '../kube/concurrently.js';
 import { type KubeObject, nameOf, type ObjectRef } from '../kube/objects.js';
 import { SECRET } from '../kube/types.js';
 import type { Writer } from '../kube/writer.js';
-import { HOME, MANAGED_BY_PAWL, RUN_LABEL } from './home.js';
+import { HOME, MANAGED_BY_PAWL, parseStored, RUN_LABEL } from './home.js';
 
 const FORMAT = 1;
 const PART_BYTES = 512 * 1024;
 
-interface Index {
-  format: number;
-  parts: string[];
-  sha256: string;
-}
+const indexSchema = z.object({
+  format: z.number(),
+  parts: z.array(z.string()).default([]),
+  sha256: z.string().optional(),
+});
 
 interface StoredSecret extends KubeObject {
   data?: { content?: string };
@@ -48,7 +49,7 @@ export async function store(
     (_, n) => `${index}-${sha256.slice(0, 10)}-${n}`,
   );
   await concurrently(parts.entries(), ([n, part]) => put(part, packed.subarray(n * PART_BYTES, (n + 1) * PART_BYTES)));
-  await put(index, Buffer.from(JSON.stringify({ format: FORMAT, parts, sha256 } satisfies Index)));
+  await put(index, Buffer.from(JSON.stringify({ format: FORMAT, parts, sha256 })));
 }
 
 export async function isStored(kube: KubeClient, run: string, name: string): Promise<boolean> {
@@ -64,7 +65,10 @@ export async function load<T>(kube: KubeClient, run: string, name: string): Prom
   const ref = indexOf(run, name);
   const raw = await contentOf(kube, ref);
   if (!raw) return undefined;
-  const index = JSON.parse(raw.toString()) as Index;
+  const damaged = new PermanentError(`${nameOf(ref)}, or a Secret that it lists, is missing or changed.`, {
+    remedy: `Restore them, or start a new plan with --supersede ${run}.`,
+  });
+  const index = parseStored(raw.toString(), indexSchema, damaged);
   if (index.format !== FORMAT) {
     throw new PermanentError(`${nameOf(ref)} has format ${index.format}, which a newer pawl wrote.`, {
       remedy: 'Upgrade pawl on this worker.',
@@ -72,11 +76,7 @@ export async function load<T>(kube: KubeClient, run: string, name: string): Prom
   }
   const parts = await concurrently(index.parts, (part) => contentOf(kube, { ...ref, name: part }));
   const packed = Buffer.concat(parts.filter((part) => part !== undefined));
-  if (createHash('sha256').update(packed).digest('hex') !== index.sha256) {
-    throw new PermanentError(`The Secrets that ${nameOf(ref)} lists are missing or changed.`, {
-      remedy: `Restore them, or start a new plan with --supersede ${run}.`,
-    });
-  }
+  if (createHash('sha256').update(packed).digest('hex') !== index.sha256) throw damaged;
   return JSON.parse((await promisify(gunzip)(packed)).toString()) as T;
 }
 

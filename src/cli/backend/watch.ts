@@ -9,7 +9,7 @@ import { isTransient } from './calls.js';
 
 const POLL_MS = 500;
 const ANSWER_MS = 5000;
-const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const ACTIVITY_STARTED = 2;
 const TASK_STARTED = 2;
 /** These are pending beside a run's work. A fleet's `watchRun` polls by failing, which is no news. */

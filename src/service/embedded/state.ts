@@ -42,6 +42,8 @@ export class StateFolder {
     try {
       await mkdir(this.path, { recursive: true, mode: 0o700 });
       await chmod(this.path, 0o700);
+      // Finds a full or read-only disk now, also where the folder is there already.
+      await writeWhole(join(this.path, 'writable'), '\n');
       if (!existsSync(marker)) await writeWhole(marker, `${FORMAT}\n`);
       format = (await readFile(marker, 'utf8')).trim();
     } catch (error) {
