@@ -10,6 +10,9 @@ it.each([
   [['--leader-election-namespace=$(POD_NAMESPACE)'], 'own'],
   [['--leader-elect=false', '--leader-election-namespace=kube-system'], undefined],
   [['--leader-elect-lease-duration=1m'], undefined],
+  [['--leader-elect', '--leader-elect=false'], undefined],
+  [['--leader-elect=false', '--leader-elect'], 'own'],
+  [['--leader-elect=$(ELECT)'], 'own'],
   [[], undefined],
 ])('a controller with %j keeps its Lease in %s', (args, namespace) => {
   const deployment = { metadata: { namespace: 'own' }, spec: { template: { spec: { containers: [{ args }] } } } };

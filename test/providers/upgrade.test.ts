@@ -24,6 +24,7 @@ import {
   WEBHOOKS,
   warningsOf,
 } from '../support/samples.js';
+import { blockedOn, resumeUntil } from '../workload/support.js';
 
 const samples = useSamples();
 const AGGREGATED = {
@@ -166,6 +167,17 @@ describe('an upgrade', () => {
       [POD, LEASE].map((type) => kube.list(type, { namespace: 'capi-system' })),
     );
     expect(lease.spec.holderIdentity).toContain(pod.metadata.name);
+  });
+
+  test('that blocks on a controller which never leads is finished by the waiver that it names', async () => {
+    await samples.prepare();
+    samples.lab.elections.losing.add(sampleImage('cluster-api', 'v1.10.1'));
+    const run = await samples.start(core('v1.10.1', { timeouts: { verify: '2s' } }));
+    const { next, run: supersede } = await resumeUntil(run, blockedOn(/leader election/));
+    expect(next[0]).toContain('supersede the run with --waive leader-election');
+    const result = await samples.upgrade(core('v1.10.1', { supersede, waive: ['leader-election'] }));
+    expect(result.outcome).toBe('done');
+    expect(await samples.inventory()).toMatchObject({ 'cluster-api': 'v1.10.1' });
   });
 
   test('blocks where it may not read the leader Lease, and goes on once it may', async () => {

@@ -116,13 +116,16 @@ export function onRealControllers(state, kubernetes) {
       expect(done.text).toMatch(/control plane 1 of 3, workers 0 of 1; waiting on: /);
       await expectHealthy(web, fleetOf('v1.32.8', 'v1.32.8', 3));
       const writes = (await harness.lab.audit.writesSince(0)).filter(({ namespace }) => namespace === web.namespace);
-      expect(writes.filter(({ resource }) => resource === 'machines').map(({ verb }) => verb)).not.toContain('delete');
+      const verbs = writes.filter(({ resource }) => resource === 'machines').map(({ verb }) => verb);
+      expect(new Set(verbs)).toEqual(new Set(['patch']));
     });
 
     it.each(BOTH_KINDS)('a second bad image for %s is rolled back to the last good one', async (_, topology) => {
       const web = await cluster({ topology, controlPlane: 3 });
-      const first = await web.strand('--set', web.startup('control-plane', '10h'));
-      const second = await web.strand('--set', web.startup('control-plane', '9h'), '--supersede', first.run);
+      // Only without a ClusterClass can a version that no Machine has reached be taken back.
+      const target = topology ? [] : ['--kubernetes-version', 'v1.32.8'];
+      const first = await web.strand(...target, '--set', web.startup('control-plane', '10h'));
+      const second = await web.strand(...target, '--set', web.startup('control-plane', '9h'), '--supersede', first.run);
       expect(second.next.join('\n')).toContain(`pawl rollback ${second.run}`);
       const back = await patiently('rollback', second.run);
       expect(back.outcome, back.text).toBe('rolledBack');

@@ -14,8 +14,10 @@ import {
   patchFor,
 } from '../../src/upgrades/workload/cluster/edits.js';
 import { imageEdits, pinnedImage, staleCompanion } from '../../src/upgrades/workload/cluster/images.js';
+import { markFor, oldInstances, REPLACES } from '../../src/upgrades/workload/cluster/pool-marks.js';
 import { typed } from '../../src/upgrades/workload/cluster/schema.js';
 import { compareKubernetes, minorsBetween, runs } from '../../src/upgrades/workload/cluster/versions.js';
+import { groupPatch, topologyPatch } from '../../src/upgrades/workload/cluster/writes.js';
 import { addHop, addSetting } from '../../src/upgrades/workload/commands/cluster.js';
 import {
   checkTemplatesSchema,
@@ -480,6 +482,58 @@ describe('the way back of a run that supersedes another', () => {
       }),
       SEEDED,
     );
+  });
+
+  it('restores the version too where only the superseded run had written one', () => {
+    const [move] = reversed(chain(hop(on('good'), on('bad', 'v1.32.0')), hop(on('bad', 'v1.32.0'), on('other')))).moves;
+    const object = { spec: { version: 'v1.32.0', ref: { name: 'bad' } } };
+    const templates = { infrastructure: { ref: { name: 'bad' }, path: ['spec', 'ref'] } };
+    expect(groupPatch({ object, version: 'v1.32.0', versionPath: ['spec', 'version'], templates }, move)).toEqual({
+      spec: { version: 'v1.31.0', ref: { name: 'good' } },
+    });
+  });
+
+  it.each([
+    ['bad', 'good'],
+    ['theirs', 'theirs'],
+  ])('takes a variable that it found as %s back to %s', (found, wanted) => {
+    const change = (before, after) => ({
+      moves: [],
+      topology: { from: 'v1.31.0', to: 'v1.31.0', variables: [{ scope: 'cluster', name: 'image', before, after }] },
+    });
+    const cluster = { spec: { topology: { variables: [{ name: 'image', value: found }] } } };
+    const { topology } = rollbackOver(change(found, 'new'), change('good', 'bad'), cluster);
+    expect(topology.variables).toMatchObject([{ before: 'new', after: wanted }]);
+  });
+
+  it("waits for a MachinePool's instances of both runs to go, and for no older one", () => {
+    const pool = (providerIDList, mark) => ({
+      metadata: { annotations: { [REPLACES]: mark } },
+      spec: { providerIDList },
+    });
+    const first = markFor(pool(['good1', 'good2', 'good3']), 'a/0', true, 'forward');
+    const second = markFor(pool(['bad', 'good2', 'good3'], first), 'b/0', true, 'superseding');
+    expect(oldInstances(pool(['bad', 'good2', 'good3'], second))).toBe(3);
+    const back = markFor(pool(['bad', 'worse', 'good3'], second), 'b/0/back', true, 'back');
+    expect(['bad', 'worse', 'good3'].map((id) => oldInstances(pool([id], back)))).toEqual([1, 1, 0]);
+  });
+
+  it('names the deletion of a Machine without a Node where the strategy is OnDelete', () => {
+    const stranded = member('m', { template: 'old', node: false, namespace: 'team' });
+    const { stall } = assess(group([stranded], { role: 'deployment', spec: { strategy: { type: 'OnDelete' } } }));
+    expect(stall.remedy).toBe('Delete it yourself: kubectl delete machine m -n team');
+  });
+
+  it("holds a ClusterClass cluster's workers that are a patch behind, though its version stays", () => {
+    const topology = { version: 'v1.31.9', workers: { machineDeployments: [{ name: 'a' }] } };
+    const variables = [{ scope: 'cluster', name: 'image', before: null, after: 'good' }];
+    const finishing = {
+      ...hop(on(), on(undefined, 'v1.31.9')),
+      topology: { from: 'v1.31.9', to: 'v1.31.9', variables },
+    };
+    expect(topologyPatch({ spec: { topology } }, finishing).spec.topology.workers.machineDeployments).toEqual([
+      { name: 'a', metadata: { annotations: { 'topology.cluster.x-k8s.io/hold-upgrade-sequence': 'pawl' } } },
+    ]);
   });
 
   it('ends at what someone else has set in between', () => {

@@ -33,7 +33,7 @@ type ProvidersUpgrade<Input extends RunOptions> = Upgrade<Input, ProvidersDetail
 const shared = {
   waivable: [
     ...['dry-run', 'permissions', 'kubernetes-version', 'contract', 'skip-limit', 'schema', 'owner-references'],
-    ...['clusterclass-patches', 'gitops', 'image-pull', 'cert-manager-probe'],
+    ...['clusterclass-patches', 'gitops', 'image-pull', 'cert-manager-probe', 'leader-election'],
   ],
   scopeOf: () => WHOLE_CLUSTER,
   judgeUndo,

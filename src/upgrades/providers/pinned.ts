@@ -13,6 +13,7 @@ export interface ProvidersPin {
   revivals: Installation[];
   pullProbes: PullProbe[];
   provesIssuing: boolean;
+  ignoresLeaders?: true;
   ignoreIssuers: string[];
   strategy: 'recreate' | 'rolling';
   pausesClusters: boolean;

@@ -71,7 +71,7 @@ export async function judgeUndo(context: Context, { mode, step }: UndoQuestion):
 }
 
 async function hasBegun(context: Context, observed: Observed, back: Hop): Promise<boolean> {
-  if (back.topology) return topologyPatch(observed.cluster, back.topology) !== undefined;
+  if (back.topology) return topologyPatch(observed.cluster, back) !== undefined;
   const statuses = await statusOfMoves(context, observed, back);
   return statuses.some(({ move, written }) => isChange(move) && written !== 'yes');
 }

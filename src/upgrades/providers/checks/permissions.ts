@@ -26,7 +26,9 @@ export async function checkPermissions(
   if (await mayDoEverything(context.kube)) return orPass('permissions', [], passed);
   const providers = pin.hops.flat();
   const gated = pin.certManager ? [...(await issuerCrdNames(context.kube)), 'certificaterequests.cert-manager.io'] : [];
-  const installed = [...providers, ...pin.revivals, ...(pin.certManager ? [pin.certManager] : [])];
+  const installed = pin.ignoresLeaders
+    ? []
+    : [...providers, ...pin.revivals, ...(pin.certManager ? [pin.certManager] : [])];
   const elections = installed.flatMap(({ objects }) =>
     objects.filter(isDeployment).flatMap((each) => leaseNamespaceOf(each) ?? []),
   );

@@ -52,6 +52,7 @@ export async function draftOf(context: PlanContext, intent: Intent): Promise<Pro
     snapshot,
     revivals,
     pullProbes: options.waive?.includes('image-pull') ? [] : pullProbesOf([...revivals, ...all], live.index),
+    ...(options.waive?.includes('leader-election') && { ignoresLeaders: true }),
     provesIssuing: certManager.details.managedBy !== 'absent' && !options.waive?.includes('cert-manager-probe'),
     ignoreIssuers: options.ignoreIssuers ?? [],
     strategy: options.strategy ?? 'recreate',

@@ -37,7 +37,7 @@ export async function rehearse(
     if (live && patch) trials.push(() => kube.patch(refOf(live), 'merge', patch, { dryRun: true }));
   };
   const [first] = hops;
-  if (first?.topology) tryPatch(cluster, topologyPatch(cluster, first.topology));
+  tryPatch(cluster, first && topologyPatch(cluster, first));
   for (const { group, sources } of subjects) {
     const movesOf = ({ moves }: Hop) => moves.filter(({ id }) => id === group.id);
     for (const move of first ? movesOf(first) : []) tryPatch(group.object, groupPatch(group, move));

@@ -58,7 +58,7 @@ export function assess(group: Group, rotated: Slot[] = [], { kubelets = true } =
   };
   const [stranded] = members.some(({ machine }) => machine.metadata.deletionTimestamp) ? [] : strandedIn(group);
   const trouble =
-    (stranded && strandedStall(stranded, object)) ??
+    (stranded && strandedStall(stranded, group)) ??
     firstTrouble(members) ??
     (lagging[0] && stallOf(lagging[0].machine, `does not report the kubelet ${version}`));
   if (trouble) return { ...counts, stall: trouble, fault };

@@ -9,6 +9,8 @@ export const POOL_NAME = 'cluster.x-k8s.io/pool-name';
 export const PAUSED = 'cluster.x-k8s.io/paused';
 /** On a Machine: its controller removes this one first when it next removes any. */
 export const DELETE_MACHINE = 'cluster.x-k8s.io/delete-machine';
+/** The value of a mark that pawl has set. Cluster API looks only at whether one is there. */
+export const BY_PAWL = 'pawl';
 export const CLONED_FROM = 'cluster.x-k8s.io/cloned-from-name';
 export const CLONED_FROM_KIND = 'cluster.x-k8s.io/cloned-from-groupkind';
 export const TOPOLOGY = 'topology.cluster.x-k8s.io';

@@ -64,17 +64,20 @@ export function troubleOf(member: Member): Stall | undefined {
 }
 
 /** An outdated Machine with no Node. Its controller's reason for keeping it is what there is to wait on. */
-export function strandedStall(machine: KubeObject, owner: KubeObject): Stall {
-  if (!hasAnnotation(machine, DELETE_MACHINE)) {
-    return stallOf(machine, 'is outdated and has no Node', scalingObstacle(owner), howToMark(machine));
+export function strandedStall(machine: KubeObject, group: Group): Stall {
+  const { name, namespace } = machine.metadata;
+  const remove = `kubectl delete machine ${name} -n ${namespace}`;
+  const objection = scalingObstacle(group.object);
+  if (rollsOnDelete(group)) {
+    return stallOf(machine, 'has no Node, and the strategy is OnDelete', undefined, `Delete it yourself: ${remove}`);
   }
-  const what = `has no Node and is marked for deletion, but ${nameOf(owner)} has not removed it`;
-  return stallOf(
-    machine,
-    what,
-    scalingObstacle(owner),
-    "Remove the cause that it names, or read its controller's log.",
-  );
+  if (!hasAnnotation(machine, DELETE_MACHINE)) {
+    return stallOf(machine, 'is outdated and has no Node', objection, howToMark(machine));
+  }
+  // A control plane that is short of Machines wants to add one first, which this very Machine keeps it from.
+  const remedy = `Remove the cause that it names. Failing that, once its boot log shows that it never joined etcd: ${remove}`;
+  const what = `has no Node and is marked for deletion, but ${nameOf(group.object)} has not removed it`;
+  return stallOf(machine, what, objection, remedy);
 }
 
 export function howToMark({ metadata: { name, namespace } }: KubeObject): string {

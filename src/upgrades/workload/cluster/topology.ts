@@ -3,18 +3,15 @@ import { PermanentError } from '../../../api/errors.js';
 import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
 import type { Hop, VariableChange } from '../pinned.js';
 import { topologyNameOf } from '../plan/targets.js';
-import { capiCondition, hasAnnotation, listAt, numberAt, TOPOLOGY, textAt } from './contract.js';
+import { BY_PAWL, capiCondition, hasAnnotation, listAt, numberAt, TOPOLOGY, textAt } from './contract.js';
 import { applyEdits, type Path, same } from './edits.js';
 import type { Group } from './observe.js';
 import { type Stall, stallOf } from './stalls.js';
-import { sameMinor } from './versions.js';
 
 const ROOT = ['spec', 'topology'];
 export const TOPOLOGY_VERSION = [...ROOT, 'version'];
 const DEFER = `${TOPOLOGY}/defer-upgrade`;
 const HOLD_SEQUENCE = `${TOPOLOGY}/hold-upgrade-sequence`;
-/** Cluster API looks only at whether a hold is there, so its value can say whose it is. */
-const OWN_HOLD = 'pawl';
 const WORKER_LISTS = ['machineDeployments', 'machinePools'];
 export const CONCURRENCY = `${TOPOLOGY}/upgrade-concurrency`;
 const BEFORE_UPGRADE = 'before-upgrade.hook.cluster.cluster.x-k8s.io';
@@ -44,7 +41,7 @@ export function holdOf(cluster: KubeObject, group: Group): string | undefined {
   if (typeof scope !== 'object') return undefined;
   const upToIt = listAt(cluster, ...ROOT, 'workers', scope.list).slice(0, positionOf(cluster, scope) + 1);
   if (hasAnnotation(upToIt.at(-1), DEFER)) return DEFER;
-  return upToIt.some((entry) => (sequenceHoldOf(entry) ?? OWN_HOLD) !== OWN_HOLD) ? HOLD_SEQUENCE : undefined;
+  return upToIt.some((entry) => (sequenceHoldOf(entry) ?? BY_PAWL) !== BY_PAWL) ? HOLD_SEQUENCE : undefined;
 }
 
 function sequenceHoldOf(entry: unknown): unknown {
@@ -55,22 +52,21 @@ function holdPath(list: string, index: number): Path {
   return [...ROOT, 'workers', list, index, 'metadata', 'annotations', HOLD_SEQUENCE];
 }
 
-/** The topology controller would go from the control plane straight on to the workers, with no moment for a pause. */
-function withOwnHold(cluster: KubeObject): KubeObject {
+export function withOwnHold(cluster: KubeObject): KubeObject {
   const unheld = WORKER_LISTS.filter((list) => {
     const [first] = listAt(cluster, ...ROOT, 'workers', list);
     return first && sequenceHoldOf(first) === undefined;
   });
   return applyEdits(
     cluster,
-    unheld.map((list) => ({ path: holdPath(list, 0), value: OWN_HOLD })),
+    unheld.map((list) => ({ path: holdPath(list, 0), value: BY_PAWL })),
   );
 }
 
 export function withoutOwnHold(cluster: KubeObject): KubeObject {
   const paths = WORKER_LISTS.flatMap((list) =>
     listAt(cluster, ...ROOT, 'workers', list).flatMap((entry, index) =>
-      sequenceHoldOf(entry) === OWN_HOLD ? [holdPath(list, index)] : [],
+      sequenceHoldOf(entry) === BY_PAWL ? [holdPath(list, index)] : [],
     ),
   );
   return paths.reduce((result, path) => withValue(result, path, null), cluster);
@@ -124,7 +120,6 @@ export function withHop(cluster: KubeObject, { from, to, variables }: NonNullabl
   };
   assertExpected('the version', dig(cluster, ...TOPOLOGY_VERSION), from, to);
   let result = applyEdits(cluster, [{ path: TOPOLOGY_VERSION, value: to }]);
-  if (textAt(cluster, ...TOPOLOGY_VERSION) !== to && sameMinor(from, to)) result = withOwnHold(result);
   for (const { scope, name, before, after, via = [] } of variables) {
     if (!variablesPath(cluster, scope)) continue;
     assertExpected(`the variable ${name}`, variableOf(cluster, scope, name), before, after, ...via);

@@ -1,12 +1,13 @@
 /** The patches that start a rollout. Each is computed from the live object, and is undefined where it has been made. */
 import type { JsonObject, KubeObject } from '../../../kube/objects.js';
-import { type Hop, type Move, movesVersion } from '../pinned.js';
+import { type Hop, type Move, movesMinor, movesVersion } from '../pinned.js';
 import { hasAnnotation, KUBEADM_CONTROL_PLANE, PAUSED } from './contract.js';
-import { type Edit, editsBetween, patchFor } from './edits.js';
+import { type Edit, editsBetween, patchFor, same } from './edits.js';
 import { isV1Beta1 } from './kinds.js';
 import { clonedFrom, type Group, SLOTS } from './observe.js';
 import { PAUSED_BY_PAWL } from './pool-marks.js';
-import { withHop, withoutOwnHold } from './topology.js';
+import { withHop, withOwnHold, withoutOwnHold } from './topology.js';
+import { sameVersion } from './versions.js';
 
 export function annotate(key: string, value: string | null): Edit {
   return { path: ['metadata', 'annotations', key], value };
@@ -14,7 +15,10 @@ export function annotate(key: string, value: string | null): Edit {
 
 /** Version and templates in one write: apart, machines would roll twice, once with an image that does not fit. */
 export function groupPatch(group: Group, move: Move, more: Edit[] = []): JsonObject | undefined {
-  const edits: Edit[] = movesVersion(move) ? [{ path: group.versionPath, value: move.to.version ?? null }] : [];
+  const { version = null } = move.to;
+  const edits: Edit[] = sameVersion(group.version, move.to.version)
+    ? []
+    : [{ path: group.versionPath, value: version }];
   for (const slot of SLOTS) {
     const { path, ref } = group.templates[slot] ?? {};
     if (!path || ref?.name === move.to[slot]) continue;
@@ -43,8 +47,11 @@ export function unpausePatch(live: KubeObject): JsonObject | undefined {
   return ours ? patchFor(live, [annotate(PAUSED, null), annotate(PAUSED_BY_PAWL, null)]) : undefined;
 }
 
-export function topologyPatch(cluster: KubeObject, topology: NonNullable<Hop['topology']>): JsonObject | undefined {
-  return patchFor(cluster, editsBetween(cluster, withHop(cluster, topology)));
+/** On a patch hop the same write holds the workers, which would otherwise follow with no moment for a pause. */
+export function topologyPatch(cluster: KubeObject, { topology, moves }: Hop): JsonObject | undefined {
+  const next = topology ? withHop(cluster, topology) : cluster;
+  const holds = !same(next, cluster) && moves.some(movesVersion) && !moves.some(movesMinor);
+  return patchFor(cluster, editsBetween(cluster, holds ? withOwnHold(next) : next));
 }
 
 export function releasePatch(cluster: KubeObject): JsonObject | undefined {

@@ -91,7 +91,7 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
       namespace,
       name,
       uid: cluster.metadata.uid ?? '',
-      hops: first && superseded ? [{ ...first, rollback: rollbackOver(first, superseded) }, ...later] : hops,
+      hops: first && superseded ? [{ ...first, rollback: rollbackOver(first, superseded, cluster) }, ...later] : hops,
       concurrency,
       keepTemplatesMs: durationMs(input.keepTemplates ?? DEFAULT_RETENTION),
       readNodes: input.readNodes ?? false,

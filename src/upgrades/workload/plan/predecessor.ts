@@ -1,10 +1,12 @@
 /** A run that supersedes another starts from what broke, so its rollback has to go back further than it came. */
 import { PermanentError } from '../../../api/errors.js';
+import type { KubeObject } from '../../../kube/objects.js';
 import { readLedger } from '../../../run/ledger.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { readPin } from '../../../run/pin.js';
 import { numberAt } from '../cluster/contract.js';
 import { same } from '../cluster/edits.js';
+import { variableOf } from '../cluster/topology.js';
 import {
   type Hop,
   isChange,
@@ -33,8 +35,11 @@ export async function supersededHop({ kube, session, uid, superseding }: PlanCon
 }
 
 /** The rollback of a successor's first hop: it undoes that hop and the superseded one in one go. Pure. */
-export function rollbackOver(hop: Hop, superseded: Hop): Hop {
+export function rollbackOver(hop: Hop, superseded: Hop, cluster: KubeObject): Hop {
   const [own, earlier] = [reversed(hop), reversed(superseded)];
+  // What someone else has set in between is theirs, so the way back ends there.
+  const isAsLeft = ({ scope, name, before, after, via = [] }: VariableChange) =>
+    [before, after, ...via].some((value) => same(value, variableOf(cluster, scope, name)));
   const moves = own.moves.map((move) =>
     joinMoves(
       move,
@@ -45,13 +50,12 @@ export function rollbackOver(hop: Hop, superseded: Hop): Hop {
     earlier.topology && {
       from: own.topology.from,
       to: earlier.topology.to,
-      variables: joinVariables(own.topology.variables, earlier.topology.variables),
+      variables: joinVariables(own.topology.variables, earlier.topology.variables.filter(isAsLeft)),
     };
   return { version: moves[0]?.to.version, templates: [], moves, topology: topology ?? own.topology };
 }
 
 function joinMoves(first: Move, then: Move | undefined): Move {
-  // What someone else has set in between is theirs, so the way back ends there.
   if (!then || !isChange(then) || !startsOf(then).some((state) => sameState(state, first.to))) return first;
   const pool = then.pool && {
     edits: [...(first.pool?.edits ?? []), ...then.pool.edits],

@@ -17,33 +17,33 @@ import { obstacleToHop } from './roll.js';
 import { markStranded } from './stranded.js';
 
 type Topology = NonNullable<Hop['topology']>;
+type TopologyHop = Hop & { topology: Topology };
 
 export function rollTopology(context: Context, args: RollArgs, stage: Stage): Promise<StepResult> {
   const forward = hopOf(context.pinned, args.hop);
-  const hop = args.back ? reversed(forward) : forward;
+  const hop = (args.back ? reversed(forward) : forward) as TopologyHop;
   return retryOnConflict(async () => {
-    if (!hop.topology) throw new Error('The pinned hop is not of a ClusterClass cluster.');
     const observed = await readCluster(context);
     const cursor = new RolloutCursor(context, stage);
     return (
-      (await write(context, observed, hop.topology, args, cursor)) ??
+      (await write(context, observed, hop, args, cursor)) ??
       (stage === 'workers' ? await releaseWorkers(context, observed.cluster) : undefined) ??
-      watch(context, observed, { ...hop, topology: hop.topology }, { ...args, stage }, cursor)
+      watch(context, observed, hop, { ...args, stage }, cursor)
     );
   });
 }
 
 /** Undefined once the Cluster has the hop. */
-async function write(context: Context, observed: Observed, topology: Topology, args: RollArgs, cursor: RolloutCursor) {
+async function write(context: Context, observed: Observed, hop: TopologyHop, args: RollArgs, cursor: RolloutCursor) {
   const { cluster } = observed;
-  const patch = topologyPatch(cluster, topology);
+  const patch = topologyPatch(cluster, hop);
   const wasWritten = cursor.has('written', 0);
   cursor.note('written', 0, !patch);
   if (!patch) return undefined;
   if (wasWritten) return reverted(nameOf(cluster));
   const obstacle = args.back
     ? pausesOf([cluster])[0]
-    : (obstacleToHop(context, observed, args.hop) ?? holdAgainst(context, observed, topology));
+    : (obstacleToHop(context, observed, args.hop) ?? holdAgainst(context, observed, hop.topology));
   if (obstacle) return waiting(obstacle);
   await context.writer.patch(cluster, patch);
   cursor.note('written', 0);
@@ -71,7 +71,7 @@ function holdAgainst({ pinned }: Context, { cluster, groups }: Observed, { from,
 async function watch(
   context: Context,
   observed: Observed,
-  hop: Hop & { topology: Topology },
+  hop: TopologyHop,
   { stage, back }: RollArgs & { stage: Stage },
   cursor: RolloutCursor,
 ): Promise<StepResult> {

@@ -154,13 +154,14 @@ async function start(context: Context, status: MoveStatus, hop: Hop, args: RollA
   return undefined;
 }
 
-function marking({ run }: Context, { move, group }: MoveStatus, { hop, back = false }: RollArgs) {
+function marking({ run, pinned }: Context, { move, group }: MoveStatus, { hop, back = false }: RollArgs) {
   const forward = `${run}/${hop}`;
   const rollout = back ? `${forward}/back` : forward;
   if (isMarked(group.object, rollout)) return [];
   const needed = move.pool?.replaces || (movesVersion(move) && !poolKubelets(group));
   const replaces = Boolean(needed) && (!back || move.via !== undefined || isMarked(group.object, forward));
-  return [annotate(REPLACES, markFor(group.object, rollout, replaces, back))];
+  const way = back ? 'back' : pinned.superseding && hop === 0 ? 'superseding' : 'forward';
+  return [annotate(REPLACES, markFor(group.object, rollout, replaces, way))];
 }
 
 /** Pools may have come and gone since the plan was made. */

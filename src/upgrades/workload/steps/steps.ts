@@ -3,7 +3,7 @@ import { isRejection } from '../../../kube/errors.js';
 import { nameOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import { assess } from '../cluster/assess.js';
-import { textAt } from '../cluster/contract.js';
+import { BY_PAWL, DELETE_MACHINE, textAt } from '../cluster/contract.js';
 import { patchFor } from '../cluster/edits.js';
 import { hasNode } from '../cluster/observe.js';
 import { oldInstances, REPLACES } from '../cluster/pool-marks.js';
@@ -77,9 +77,14 @@ export async function leaveCluster(context: Context, { hop, restore }: WorkloadU
 
 function removeSpentMarks(context: Context): Promise<void> {
   return retryOnConflict(async () => {
-    for (const { object, role } of (await readClusterIfThere(context))?.groups ?? []) {
+    for (const { object, role, members } of (await readClusterIfThere(context))?.groups ?? []) {
       const patch = role === 'pool' && oldInstances(object) === 0 && patchFor(object, [annotate(REPLACES, null)]);
       if (patch) await context.writer.patch(object, patch);
+      // One that was only slow, and has joined after all, must not stay first in line for deletion.
+      for (const { machine } of members.filter(hasNode)) {
+        if (machine.metadata.annotations?.[DELETE_MACHINE] !== BY_PAWL) continue;
+        await context.writer.patch(machine, { metadata: { annotations: { [DELETE_MACHINE]: null } } });
+      }
     }
   });
 }

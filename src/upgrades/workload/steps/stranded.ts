@@ -8,7 +8,7 @@ import { nameOf } from '../../../kube/objects.js';
 import { readLedger, workloadScope } from '../../../run/ledger.js';
 import { pinnedAt } from '../../../run/pin.js';
 import { strandedIn } from '../cluster/assess.js';
-import { DELETE_MACHINE, hasAnnotation } from '../cluster/contract.js';
+import { BY_PAWL, DELETE_MACHINE, hasAnnotation } from '../cluster/contract.js';
 import type { Group } from '../cluster/observe.js';
 import { howToMark } from '../cluster/stalls.js';
 import type { Context } from './live-state.js';
@@ -20,13 +20,11 @@ export async function markStranded(context: Context, groups: Group[], back: bool
   const unmarked = groups.flatMap(strandedIn).filter((machine) => !hasAnnotation(machine, DELETE_MACHINE));
   const since = unmarked.length > 0 && (await firstPinnedAt(context));
   for (const machine of unmarked.filter(({ metadata }) => since && (metadata.creationTimestamp ?? '') >= since)) {
-    await context.writer
-      .patch(machine, { metadata: { annotations: { [DELETE_MACHINE]: context.run } } })
-      .catch((error) => {
-        if (hasStatus(error, 403))
-          throw new PermanentError(error.message, { object: nameOf(machine), remedy: howToMark(machine) });
-        if (!hasStatus(error, 404)) throw error;
-      });
+    await context.writer.patch(machine, { metadata: { annotations: { [DELETE_MACHINE]: BY_PAWL } } }).catch((error) => {
+      if (hasStatus(error, 403))
+        throw new PermanentError(error.message, { object: nameOf(machine), remedy: howToMark(machine) });
+      if (!hasStatus(error, 404)) throw error;
+    });
   }
 }
 

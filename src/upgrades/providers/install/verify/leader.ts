@@ -11,18 +11,19 @@ interface Lease extends KubeObject {
   spec?: { holderIdentity?: string; renewTime?: string };
 }
 
-const ELECTS = / --(?:leader-elect|enable-leader-election)(?:=(\S+))? /;
-const NAMESPACE = / --leader-elect(?:ion)?(?:-resource)?-namespace[= ](\S+)/;
+const ELECTS = / --(?:leader-elect|enable-leader-election)(?:=(\S+))?(?= )/g;
+const NAMESPACE = / --leader-elect(?:ion)?(?:-resource)?-namespace[= ](\S+)/g;
 const LONGEST_HOST_NAME = 63;
 
 /** Where a controller keeps its Lease; undefined where it elects no leader. */
 export function leaseNamespaceOf(deployment: Deployment): string | undefined {
   const words = deployment.spec.template.spec.containers.flatMap(({ command, args }) => [command ?? [], args ?? []]);
   const line = ` ${words.flat().join(' ')} `;
-  const [flag, value = 'true'] = ELECTS.exec(line) ?? [];
-  const namespace = NAMESPACE.exec(line)?.[1];
+  // Of a flag that is given twice, the last counts.
+  const [flag, value = 'true'] = [...line.matchAll(ELECTS)].at(-1) ?? [];
+  const namespace = [...line.matchAll(NAMESPACE)].at(-1)?.[1];
   // cert-manager elects by default, and names only the namespace.
-  const elects = flag ? /^(true|t|1)$/i.test(value) : namespace !== undefined;
+  const elects = flag ? !/^(false|f|0)$/i.test(value) : namespace !== undefined;
   if (!elects || replicasOf(deployment) === 0) return undefined;
   return namespace && !namespace.includes('$(') ? namespace : deployment.metadata.namespace;
 }
@@ -40,7 +41,7 @@ export async function awaitLeader(kube: KubeClient, deployment: Deployment): Pro
     const cause = `pawl cannot see whether ${object} leads: ${(error as Error).message}`;
     return { state: 'blocked', cause, object, remedy: `Let pawl's user list leases in ${namespace}.` };
   }
-  const remedy = `Read the pod's log, and see who holds its Lease: kubectl get leases -n ${namespace}`;
+  const remedy = `Read the pod's log, and see who holds its Lease: kubectl get leases -n ${namespace}. If it elects no leader, supersede the run with --waive leader-election.`;
   return { state: 'waiting', on: `${object} to win its leader election`, object, remedy };
 }
 

@@ -14,6 +14,8 @@ const PATIENCE_MS = 2000;
 
 const firstLook = new WeakMap<object, number>();
 
+export type RolloutContext = StepContext<{ ignoresLeaders?: true }>;
+
 export interface Controller {
   wanted: Deployment;
   live: Deployment | undefined;
@@ -53,11 +55,12 @@ async function newPodsOf(kube: KubeClient, deployment: Deployment | undefined): 
  * pull its image or keeps crashing.
  */
 export async function awaitRollout(
-  context: StepContext<unknown>,
+  context: RolloutContext,
   controllers: Controller[],
 ): Promise<StepResult | undefined> {
   const unfinished = controllers.filter(gapOf);
   if (!unfinished[0]) {
+    if (context.pinned.ignoresLeaders) return undefined;
     return (await concurrently(controllers, async ({ live }) => live && awaitLeader(context.kube, live))).find(Boolean);
   }
   const waiting: StepResult = { state: 'waiting', on: `${nameOf(unfinished[0].wanted)}: ${gapOf(unfinished[0])}` };

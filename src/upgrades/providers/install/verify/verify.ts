@@ -1,16 +1,15 @@
 import type { StepResult } from '../../../../api/frame.js';
 import { type KubeObject, keyOf } from '../../../../kube/objects.js';
 import { isDeployment } from '../../../../kube/workloads.js';
-import type { StepContext } from '../../../../run/operation.js';
 import { type Installation, indexOf } from '../installation.js';
 import { LiveObjects } from '../live.js';
 import { checkDrift } from './drift.js';
-import { awaitRollout, controllersOf } from './rollout.js';
+import { awaitRollout, controllersOf, type RolloutContext } from './rollout.js';
 
 export type Installed = { state: 'installed'; live: KubeObject[] } | Exclude<StepResult, { state: 'done' }>;
 
 /** Waits until the Deployments are rolled out and every object is still as written, then gives the live objects. */
-export async function awaitInstalled(context: StepContext<unknown>, installations: Installation[]): Promise<Installed> {
+export async function awaitInstalled(context: RolloutContext, installations: Installation[]): Promise<Installed> {
   const controllers = await controllersOf(context.kube, installations);
   const deployments = indexOf(controllers.flatMap(({ live }) => live ?? []));
   const unfinished =
