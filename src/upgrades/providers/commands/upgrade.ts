@@ -28,7 +28,7 @@ export function addUpgradeCommand(program: Command, cli: Cli): void {
     .addOption(
       new Option(
         '--wait-provider-timeout <seconds>',
-        'how long providers have to start working (default: 300)',
+        'how long providers have to start working (default, also for 0: 300)',
       ).argParser(seconds),
     );
   addRunOptions(applying).action(() => apply(applying, cli));
