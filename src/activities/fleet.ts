@@ -6,11 +6,11 @@ import { parseInput } from '../api/parse.js';
 import type { RunType } from '../api/run.js';
 import { parseFleet } from '../fleet/input.js';
 import type {
+  ChildStatus,
   HealthRequest,
   MemberSurvey,
   ResolveAnswer,
   ResolvedFleet,
-  Sighting,
   SurveyRequest,
   WatchRequest,
 } from '../fleet/state.js';
@@ -22,7 +22,7 @@ import { operationOf } from '../upgrades/loaded.js';
 import { attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 import { causesOf } from './failures.js';
-import { newsOf } from './member-runs.js';
+import { changedStatusOf } from './member-runs.js';
 import { DEFAULT_REMINDER } from './opening.js';
 
 const HEALTH_POLL_MS = 1000;
@@ -106,8 +106,8 @@ export function fleetActivities(dependencies: Dependencies) {
       );
     },
 
-    async watchRun(known: WatchRequest): Promise<Sighting> {
-      const news = await newsOf(Context.current().client, known);
+    async watchRun(known: WatchRequest): Promise<ChildStatus> {
+      const news = await changedStatusOf(Context.current().client, known);
       if (news) return news;
       throw ApplicationFailure.create({ type: 'NoNews', message: `Still ${known.state}.`, category: 'BENIGN' });
     },

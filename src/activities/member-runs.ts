@@ -1,6 +1,6 @@
 import { type Client, WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
 import { Message, type Phase, type RunMemo, type RunResult, type RunStatus } from '../api/run.js';
-import { type Sighting, sightingOf, sightingOfFailure, type WatchRequest } from '../fleet/state.js';
+import { type ChildStatus, childStatusOf, childStatusOfFailure, type WatchRequest } from '../fleet/state.js';
 
 const QUERY_MS = 10_000;
 
@@ -11,7 +11,7 @@ const WAITING: Partial<Record<Phase, string>> = {
 };
 
 /** How a cluster's run stands, if that differs from what the fleet knows. It asks a worker only on a change. */
-export async function newsOf(client: Client, known: WatchRequest): Promise<Sighting | undefined> {
+export async function changedStatusOf(client: Client, known: WatchRequest): Promise<ChildStatus | undefined> {
   const handle = client.workflow.getHandle(known.workflowId);
   const description = await handle.describe().catch((error: unknown) => {
     if (!(error instanceof WorkflowNotFoundError)) throw error;
@@ -25,9 +25,9 @@ export async function newsOf(client: Client, known: WatchRequest): Promise<Sight
   }
   if (!open) {
     return handle.result().then(
-      (result: RunResult) => sightingOf(result),
+      (result: RunResult) => childStatusOf(result),
       (error: unknown) => {
-        if (error instanceof WorkflowFailedError) return { run: memo?.run, ...sightingOfFailure(error) };
+        if (error instanceof WorkflowFailedError) return { run: memo?.run, ...childStatusOfFailure(error) };
         throw error;
       },
     );
@@ -48,6 +48,6 @@ export async function newsOf(client: Client, known: WatchRequest): Promise<Sight
   return { state, run, reason, blockedSince: blocked?.since };
 }
 
-function stateOf(phase: Phase): Sighting['state'] {
+function stateOf(phase: Phase): ChildStatus['state'] {
   return phase === 'blocked' ? 'blocked' : phase in WAITING ? 'waiting' : 'running';
 }

@@ -1,7 +1,8 @@
 /** What workflows and the frame's activities say to each other. Histories store it, so fields are only ever added. */
+
 import type { Cause } from './errors.js';
 import type { RunOptions } from './options.js';
-import type { Blockage, Mode, Plan, Progress, RunType, RunView } from './run.js';
+import type { Blockage, Mode, Plan, Progress, RolledMachines, RunType, RunView } from './run.js';
 
 /** A run's options, with defaults filled in and in plain units. */
 export interface RunSettings {
@@ -108,7 +109,10 @@ export interface Waiting extends Omit<Blockage, 'cause'> {
   progress?: Progress;
 }
 
-export type StepResult = { state: 'done'; warnings?: string[] } | Waiting | ({ state: 'blocked' } & Blockage);
+export type StepResult =
+  | { state: 'done'; warnings?: string[]; rolledMachines?: RolledMachines[] }
+  | Waiting
+  | ({ state: 'blocked' } & Blockage);
 
 /** What a takeover makes of a call: the old workflow is superseded, and the new one gets the old one's controls. */
 export type Displaced = { state: 'superseded'; by: string } | { state: 'handedOver'; controls: StopControl[] };

@@ -132,6 +132,12 @@ export interface RolledMachines {
   count: number;
 }
 
+export function describeRolledMachines(rolled: RolledMachines[]): string {
+  const shown = rolled.slice(0, 6).map(({ cluster, count }) => `${count} in ${cluster}`);
+  const more = rolled.length > shown.length ? ` and ${rolled.length - shown.length} more` : '';
+  return `Machines began to roll unasked; created or deleted during the run: ${shown.join(', ')}${more}.`;
+}
+
 /** What a workflow returns or, where it fails, the first of its ApplicationFailure's details. */
 export interface RunResult<Details = unknown> {
   outcome: Outcome;
@@ -142,6 +148,8 @@ export interface RunResult<Details = unknown> {
   /** Why it was refused. */
   causes: Cause[];
   warnings: string[];
+  /** Absent where none did. A fleet halts on it. */
+  rolledMachines?: RolledMachines[];
   plan?: Plan<Details>;
 }
 

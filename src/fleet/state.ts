@@ -2,6 +2,7 @@
 
 import type { Cause } from '../api/errors.js';
 import type { RunResult, RunStatus, RunType } from '../api/run.js';
+import { describeRolledMachines } from '../api/run.js';
 import type { MaintenanceWindow } from '../api/window.js';
 import type { Resolution } from '../upgrades/kind.js';
 import type { FleetUpgrade } from './input.js';
@@ -24,7 +25,8 @@ export const NO_FLEET_ROLLBACK: Cause = {
     'has the type rollbackUpgrade on those that `pawl fleet status` shows as done.',
 };
 
-const SURPRISE = 'Machines began to roll';
+/** Results of release 0.1.0 lack `rolledMachines`, and tell of them only in a warning that starts like this. */
+const OLD_ROLLOUT_WARNING = 'Machines began to roll';
 
 export type MemberState =
   | 'unplanned'
@@ -164,17 +166,20 @@ export interface WatchRequest {
   resumedFrom?: string;
 }
 
-/** What is seen of a cluster's run. It leaves the plan out. */
-export interface Sighting {
+/** How a cluster's run stands. It leaves the plan out. */
+export interface ChildStatus {
   state: 'running' | 'waiting' | 'blocked' | 'done' | 'upToDate' | 'failed';
   run?: string;
   reason?: string;
   blockedSince?: string;
+  /** Why the fleet must halt, although the run may have succeeded. */
   surprise?: string;
 }
 
-export function sightingOf({ outcome, run, message, warnings }: RunResult): Sighting {
-  const surprise = warnings.find((warning) => warning.startsWith(SURPRISE));
+export function childStatusOf({ outcome, run, message, warnings, rolledMachines }: RunResult): ChildStatus {
+  const surprise = rolledMachines
+    ? describeRolledMachines(rolledMachines)
+    : warnings.find((warning) => warning.startsWith(OLD_ROLLOUT_WARNING));
   if (outcome === 'done') return { state: 'done', run, surprise, reason: surprise };
   if (outcome === 'nothingToDo') return { state: 'upToDate' };
   const blockage = warnings.filter((warning) => warning.startsWith('It was blocked'));
@@ -182,10 +187,10 @@ export function sightingOf({ outcome, run, message, warnings }: RunResult): Sigh
 }
 
 /** `failure` is the error of a workflow that did not complete, whose cause carries the run's result if it has one. */
-export function sightingOfFailure(failure: unknown): Sighting {
+export function childStatusOfFailure(failure: unknown): ChildStatus {
   const cause = (failure as { cause?: { message?: string; details?: unknown[] } }).cause;
   const result = cause?.details?.[0] as RunResult | undefined;
-  if (result?.outcome) return sightingOf(result);
+  if (result?.outcome) return childStatusOf(result);
   return { state: 'failed', reason: `Its workflow ended without a result: ${cause?.message ?? 'no reason given'}.` };
 }
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { parseInput } from '../../src/api/parse.js';
 import { fleetWorkflowIdOf, upgradeFleetSchema } from '../../src/fleet/input.js';
-import { keyOfMember } from '../../src/fleet/state.js';
+import { childStatusOf, keyOfMember } from '../../src/fleet/state.js';
 import { resolveWaves } from '../../src/fleet/waves.js';
 import { Chooser } from '../../src/upgrades/providers/fleet-versions.js';
 
@@ -88,4 +88,11 @@ describe('with v1.11.1 settled, a later cluster', () => {
     expect(chooser.choose({ name: 'core', installed, own }, reach)).toBe(chosen);
     expect(chooser.resolved.map(({ version }) => version)).toEqual(settles);
   });
+});
+
+test('a result of release 0.1.0, which tells of rolled Machines only in a warning, still halts a fleet', () => {
+  const warning = 'Machines began to roll unasked; created or deleted during the run: 1 in default/web.';
+  const result = { outcome: 'done', run: 'providers-1', message: 'Done.' };
+  expect(childStatusOf({ ...result, warnings: ['Another.', warning] }).surprise).toBe(warning);
+  expect(childStatusOf({ ...result, warnings: ['Another.'] }).surprise).toBeUndefined();
 });

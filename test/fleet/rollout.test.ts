@@ -115,7 +115,9 @@ describe.concurrent('a fleet', () => {
     const { world, start } = rig.open(NAMES);
     world.faults.set('a', 'rolls');
     const fleet = await start({ waves: WAVES, failureBudget: 3 });
-    expect((await fleet.until('blocked')).blocked.cause).toBe('On a: Machines began to roll: web-1.');
+    expect((await fleet.until('blocked')).blocked.cause).toMatch(
+      /^On a: Machines began to roll.*: 1 in default\/web\.$/,
+    );
     expect(world.started).toEqual(['canary', 'a']);
     await fleet.send('resume');
     expect((await fleet.result()).counts).toEqual({ done: 3 });

@@ -86,7 +86,9 @@ export class World {
         const fault = this.faults.get(cluster);
         if (fault === 'blocks') return { state: 'blocked', cause: 'An image cannot be pulled.', triedMs: 0 };
         if (fault === 'hangs') return sleep(500, { state: 'waiting', on: 'a pod', triedMs: 0 });
-        return { state: 'done', triedMs: 0, warnings: fault === 'rolls' ? ['Machines began to roll: web-1.'] : [] };
+        if (fault === 'rolls')
+          return { state: 'done', triedMs: 0, rolledMachines: [{ cluster: 'default/web', count: 1 }] };
+        return { state: 'done', triedMs: 0 };
       },
       markRun: async () => ({ state: 'marked', controllersDown: false }),
       judgeUndo: async () => ({ state: 'allowed', undo: {} }),

@@ -246,6 +246,7 @@ test('a controller that goes away is called out, health must hold, and Machines 
     matching(/no longer has Deployment sample-system\/sample-ipam/),
     matching(/^Machines began to roll unasked.*: 1 in default\/web\.$/),
   ]);
+  expect(result.rolledMachines).toEqual([{ cluster: 'default/web', count: 1 }]);
   await waitFor(
     'the dropped controller to go',
     async () => !(await samples.get({ ...INFRASTRUCTURE, name: 'sample-ipam' })),

@@ -1,7 +1,13 @@
 import { CancellationScope, condition, getExternalWorkflowHandle, startChild } from '@temporalio/workflow';
 import { Message, type RunResult } from '../../api/run.js';
 import type { FleetUpgrade } from '../../fleet/input.js';
-import { inputOfMember, keyOfMember, type Sighting, sightingOf, sightingOfFailure } from '../../fleet/state.js';
+import {
+  type ChildStatus,
+  childStatusOf,
+  childStatusOfFailure,
+  inputOfMember,
+  keyOfMember,
+} from '../../fleet/state.js';
 import { activities } from '../frame/calls.js';
 import type { Fleet } from './fleet.js';
 import { hasOpenRun, isTroubled, type Member } from './members.js';
@@ -68,7 +74,7 @@ export class Children {
         cancellationType: 'ABANDON',
         staticSummary: `${upgrade.type} on ${keyOfMember(member)}`.slice(0, 200),
       });
-      void this.follow(member, child.result().then(sightingOf, sightingOfFailure));
+      void this.follow(member, child.result().then(childStatusOf, childStatusOfFailure));
     } catch (error) {
       // The same request is open already, perhaps from an earlier run of this fleet.
       if ((error as Error).name === 'WorkflowExecutionAlreadyStartedError') void this.follow(member);
@@ -77,13 +83,13 @@ export class Children {
   }
 
   /** A blocked run stays open, so its result alone would never tell. */
-  private async follow(member: Member, ending?: Promise<Sighting>): Promise<void> {
+  private async follow(member: Member, ending?: Promise<ChildStatus>): Promise<void> {
     const { workflowId } = member;
     while (workflowId && hasOpenRun(member)) {
       const { state, foreign, run, blockedSince } = member;
       const known = { workflowId, state, run: foreign ? run : undefined, resumedFrom: blockedSince };
       const scope = new CancellationScope();
-      const sighting = await scope.run(() =>
+      const status = await scope.run(() =>
         Promise.race([
           ...(ending ? [ending] : []),
           // It polls by being retried, which adds nothing to the history and holds no worker's slot.
@@ -95,12 +101,12 @@ export class Children {
         ]),
       );
       scope.cancel();
-      if (sighting && member.state === state && !this.see(member, sighting)) return;
+      if (status && member.state === state && !this.see(member, status)) return;
     }
   }
 
   /** Returns whether the run is still open. */
-  private see(member: Member, { state, run, reason, blockedSince, surprise }: Sighting): boolean {
+  private see(member: Member, { state, run, reason, blockedSince, surprise }: ChildStatus): boolean {
     const { fleet } = this;
     const succeeded = state === 'done' || state === 'upToDate';
     if (surprise) fleet.halt(`On ${keyOfMember(member)}: ${surprise}`);

@@ -90,9 +90,9 @@ export class Execution {
   }
 
   end({ outcome, message, causes = [] }: Ending): Promise<RunResult> {
-    const { view, warnings, plan, requests } = this.state;
+    const { view, warnings, rolledMachines, plan, requests } = this.state;
     const { run, type, cluster } = view;
-    this.result = { outcome, run, type, cluster, message, causes, warnings, plan };
+    this.result = { outcome, run, type, cluster, message, causes, warnings, rolledMachines, plan };
     Object.assign(view, { outcome, waiting: undefined, pending: undefined });
     this.setPhase('finished');
     const last = outcome === 'superseded' ? message : `The run has ended (${outcome}).`;

@@ -180,6 +180,7 @@ class Draft {
       return this.block({ cause: report.cause, object: report.object, remedy: report.remedy });
     }
     if (report.state === 'done') this.warn(...(report.warnings ?? []));
+    if (report.state === 'done' && report.rolledMachines) this.state.rolledMachines = report.rolledMachines;
     return this.complete();
   }
 

@@ -1,6 +1,6 @@
 import type { Position, RunSettings, StopControl, Ticket } from '../../api/frame.js';
 import type { RunOptions } from '../../api/options.js';
-import type { Plan, RunStatus, RunView } from '../../api/run.js';
+import type { Plan, RolledMachines, RunStatus, RunView } from '../../api/run.js';
 import { nextActions } from './advice.js';
 import type { PlannedStep, Runbook } from './runbook.js';
 
@@ -36,6 +36,7 @@ export interface UndoRequest {
 export interface RunState {
   view: RunView;
   warnings: string[];
+  rolledMachines?: RolledMachines[];
   position: Position;
   effort: Effort;
   turn: number;

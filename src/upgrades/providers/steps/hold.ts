@@ -1,9 +1,9 @@
 import { formatDuration } from '../../../api/duration.js';
 import type { StepResult } from '../../../api/frame.js';
+import { describeRolledMachines } from '../../../api/run.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { podsOf, statusesOf } from '../../../kube/readiness.js';
 import { pinnedAt } from '../../../run/pin.js';
-import { listed } from '../install/plan/describe.js';
 import { awaitRollout, controllersOf } from '../install/verify/rollout.js';
 import { type Context, finalInstallations } from '../pinned.js';
 import { readRolledMachines } from './rolled-machines.js';
@@ -39,9 +39,7 @@ export async function holdHealth(
 
 async function reportRolledMachines({ kube, run }: Context): Promise<StepResult> {
   const start = await pinnedAt(kube, run);
-  const rolled = start ? await readRolledMachines(kube, start) : [];
-  if (rolled.length === 0) return { state: 'done' };
-  const where = listed(rolled.map(({ cluster, count }) => `${count} in ${cluster}`));
-  const warning = `Machines began to roll unasked; created or deleted during the run: ${where}.`;
-  return { state: 'done', warnings: [warning] };
+  const rolledMachines = start ? await readRolledMachines(kube, start) : [];
+  if (rolledMachines.length === 0) return { state: 'done' };
+  return { state: 'done', rolledMachines, warnings: [describeRolledMachines(rolledMachines)] };
 }
