@@ -7,11 +7,11 @@ import { checked } from '../terminal/checked.js';
 import { runOptionsOf } from '../terminal/flags.js';
 import { kindOf } from '../upgrades/index.js';
 import type { CliRequest, Kind, LocalSettings } from '../upgrades/kind.js';
-import { Backend } from './backend/backend.js';
+import type { Backend } from './backend/backend.js';
 import { finishOthers } from './backend/leftovers.js';
 import { execute } from './backend/read.js';
 import { executeRun, startRun, withBackend } from './backend/start.js';
-import { clusterOf, directly, type Target, targetOf, whoseSettings } from './backend/target.js';
+import { clusterOf, directly, type Target, targetOf } from './backend/target.js';
 import { Progress } from './progress.js';
 import { report, reportStart, styleOf } from './render/report.js';
 
@@ -23,7 +23,7 @@ export async function run(
 ): Promise<void> {
   const { type, local } = request;
   const target = open.target ?? (await targetOf(command.optsWithGlobals(), local));
-  const operation = await operationOf(type);
+  const operation = ofType((await kindOf(type)?.load())?.operations ?? [], type);
   const input = inputOf(command, request, operation, clusterOf(target));
   const progress = new Progress();
   const style = styleOf(command, local);
@@ -50,10 +50,8 @@ export async function ask<Answer>(
   const oneShot = ofType(Object.values((await kind.load()).oneShots ?? {}), type);
   const input = checked(oneShot.input, { ...own, cluster: clusterOf(target) });
   const progress = new Progress();
-  if (target.mode === 'client') {
-    progress.note(whoseSettings(target));
-    return execute(await Backend.remote(target), type, input, progress);
-  }
+  if (target.mode === 'client')
+    return withBackend(target, progress, (backend) => execute<Answer>(backend, type, input, progress));
   const about = { progress: progress.doing, superseding: (input as RunOptions).supersede };
   const answer = directly(target, about, (context) => oneShot.run(context, input));
   return answer.finally(() => progress.end()) as Promise<Answer>;
@@ -73,11 +71,6 @@ function inputOf(command: Command, { input: own }: CliRequest, operation: Operat
     cluster,
     ...(Object.keys(timeouts).length > 0 && { timeouts }),
   });
-}
-
-/** Loads one kind only. */
-async function operationOf(type: string): Promise<Operation> {
-  return ofType((await kindOf(type)?.load())?.operations ?? [], type);
 }
 
 function ofType<Each extends { type: string }>(all: Each[], type: string): Each {

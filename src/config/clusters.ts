@@ -32,7 +32,6 @@ export interface ClusterSettings {
 export interface ClusterSession {
   name: string;
   kube: KubeClient;
-  access: ClusterAccess;
   redactor: Redactor;
   settings: ClusterSettings;
   /** Reads the clusterctl config anew. Nothing else does, so a worker without it can still resume a run. */
@@ -90,7 +89,7 @@ export class Clusters {
   }
 
   close(): void {
-    for (const { session } of this.sessions.values()) session.access.close();
+    for (const { session } of this.sessions.values()) session.kube.access.close();
     this.sessions.clear();
   }
 
@@ -128,7 +127,7 @@ export class Clusters {
     if (known?.context === context) return known.session;
     const redactor = known?.session.redactor ?? new Redactor();
     const session = this.sessionOf(name, cluster, await openContext(resolved, { env: this.env, redactor }), redactor);
-    known?.session.access.close();
+    known?.session.kube.access.close();
     this.sessions.set(name, { session, context });
     return session;
   }
@@ -163,7 +162,6 @@ export class Clusters {
     return {
       name,
       kube: new KubeClient(access),
-      access,
       redactor,
       settings: {
         certManager: cluster.certManager ?? 'managed',

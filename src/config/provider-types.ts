@@ -11,12 +11,9 @@ export const PROVIDER_TYPES = [
 
 export type ProviderType = (typeof PROVIDER_TYPES)[number]['type'];
 
-export interface ProviderId {
+export interface ProviderSource {
   type: ProviderType;
   name: string;
-}
-
-export interface ProviderSource extends ProviderId {
   /** May hold credentials: show `Releases.sourceOf` instead. */
   url: string;
 }

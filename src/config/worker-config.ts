@@ -153,13 +153,7 @@ export function defaultWorkerConfig(): WorkerConfig {
 }
 
 /** Reads `path`, else `PAWL_CONFIG`. With neither, a cluster's name is a context of the worker's kubeconfig. */
-export async function loadWorkerConfig({
-  path,
-  env,
-}: {
-  path?: string | undefined;
-  env: Environment;
-}): Promise<WorkerConfig> {
+export async function loadWorkerConfig({ path, env }: { path?: string; env: Environment }): Promise<WorkerConfig> {
   const file = path || env.PAWL_CONFIG;
   if (!file) return defaultWorkerConfig();
   const written = parseYaml(await readTextFile(file, "the worker's configuration"), file, {

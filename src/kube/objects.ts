@@ -8,7 +8,6 @@ export interface OwnerReference {
   name: string;
   uid: string;
   controller?: boolean;
-  blockOwnerDeletion?: boolean;
 }
 
 export interface ManagedFieldsEntry {
@@ -17,7 +16,6 @@ export interface ManagedFieldsEntry {
   apiVersion?: string;
   subresource?: string;
   time?: string;
-  fieldsType?: string;
   fieldsV1?: FieldSet;
 }
 

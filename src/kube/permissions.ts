@@ -10,10 +10,8 @@ export interface Permission {
   namespace?: string;
 }
 
-const EVERYTHING: Permission = { verb: '*', group: '*', resource: '*' };
-
 export function mayDoEverything(kube: KubeClient): Promise<boolean> {
-  return isAllowed(kube, EVERYTHING);
+  return isAllowed(kube, { verb: '*', group: '*', resource: '*' });
 }
 
 export async function missingPermissions(kube: KubeClient, needed: Permission[]): Promise<Permission[]> {

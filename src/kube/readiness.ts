@@ -32,10 +32,7 @@ export function rolloutGap(deployment: Deployment): string | undefined {
 
 /** Its pods that run or may still run, terminating ones included, which a Deployment's status leaves out. */
 export async function podsOf(kube: KubeClient, deployment: Deployment): Promise<Pod[]> {
-  const labels = (deployment.spec.selector.matchLabels ?? deployment.spec.template.metadata?.labels) as Record<
-    string,
-    string
-  >;
+  const labels = deployment.spec.selector.matchLabels ?? deployment.spec.template.metadata?.labels;
   const pods = await kube.list<Pod>(POD, { namespace: deployment.metadata.namespace, labels });
   return pods.filter(({ status }) => status?.phase !== 'Failed' && status?.phase !== 'Succeeded');
 }

@@ -3,10 +3,10 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createGunzip } from 'node:zlib';
 import { messageOf } from '../api/errors.js';
+import { dig, parseJson } from '../lib/json.js';
 import { exchange, retryAfterMsOf } from '../lib/net/exchange.js';
 import type { ClusterAccess } from './access.js';
 import { hasStatus, KubeError, UnreachableError } from './errors.js';
-import { dig } from './objects.js';
 
 export interface Request {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -111,14 +111,6 @@ function urlOf(server: string, { path, query = {}, subject }: Request): URL {
   url.pathname = `${url.pathname.replace(/\/$/, '')}/${path.map(encodeURIComponent).join('/')}`;
   for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, value);
   return url;
-}
-
-function parseJson(content: string): unknown {
-  try {
-    return JSON.parse(content);
-  } catch {
-    return undefined;
-  }
 }
 
 const VERBS = { GET: 'read', POST: 'create', PUT: 'update', PATCH: 'update', DELETE: 'delete' } as const;

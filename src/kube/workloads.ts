@@ -15,7 +15,7 @@ export interface Deployment extends KubeObject {
   spec: {
     replicas?: number;
     selector: { matchLabels?: Record<string, string> };
-    template: { metadata?: JsonObject; spec: PodSpec };
+    template: { metadata?: JsonObject & { labels?: Record<string, string> }; spec: PodSpec };
   };
   status?: {
     observedGeneration?: number;
@@ -57,12 +57,7 @@ export function replicasOf(deployment: Deployment): number {
 }
 
 /** `registry/path/name:tag@digest`, in parts. `suffix` is the tag and digest with their separators. */
-export function splitImage(image: string): {
-  repository: string;
-  name: string;
-  suffix: string;
-  tag: string | undefined;
-} {
+export function splitImage(image: string) {
   const [, repository = '', name = image, suffix = ''] = /^(?:([^@]*)\/)?([^/:@]+)([:@][^/]*)?$/.exec(image) ?? [];
   return { repository, name, suffix, tag: /^:([^@]+)/.exec(suffix)?.[1] };
 }

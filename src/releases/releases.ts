@@ -21,7 +21,6 @@ import {
 } from './repositories/repository.js';
 import { openRepository } from './repositories/sources.js';
 
-export { MissingVariables } from './render/render.js';
 export type { ReleaseSeries, Rendered, RenderOptions };
 
 export interface ProviderName {
@@ -99,18 +98,13 @@ export class Releases {
     namespace: string,
     options: RenderOptions = {},
   ): Promise<Rendered> {
-    return renderProviderFile(
-      await this.components(provider, version),
-      namespace,
-      this.rendering(provider, version, options),
-    );
+    const file = await this.components(provider, version);
+    return renderProviderFile(file, namespace, this.rendering(provider, version, options));
   }
 
   async renderCertManager(version: string, options: Pick<RenderOptions, 'defaultsOnly'> = {}): Promise<Rendered> {
-    return renderCertManagerFile(
-      await this.components(CERT_MANAGER, version),
-      this.rendering(CERT_MANAGER, version, options),
-    );
+    const file = await this.components(CERT_MANAGER, version);
+    return renderCertManagerFile(file, this.rendering(CERT_MANAGER, version, options));
   }
 
   /** The components file, then the metadata if there is any, as a plan reads them: overrides first. */

@@ -12,14 +12,8 @@ export interface Probes {
   metrics(): Promise<string>;
 }
 
-export interface Endpoints {
-  /** `host:port`. */
-  address: string;
-  close(): void;
-}
-
 /** Serves `/healthz`, `/readyz` and `/metrics`. With no `listen` it stays on loopback. */
-export async function serveEndpoints(listen: string | undefined, probes: Probes): Promise<Endpoints> {
+export async function serveEndpoints(listen: string | undefined, probes: Probes) {
   const server = createServer(async (request, response) => {
     const [status, body] = await answer(request.url?.split('?')[0], probes).catch((error) => [500, messageOf(error)]);
     response.writeHead(Number(status), { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' }).end(body);

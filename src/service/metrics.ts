@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 import { messageOf } from '../api/errors.js';
@@ -6,12 +7,13 @@ import type { Clusters } from '../config/clusters.js';
 import { concurrently } from '../kube/concurrently.js';
 import { runsOf } from '../run/listing.js';
 import type { ScheduleView } from './schedule/schedules.js';
-import { throttled } from './throttled.js';
 
 const FRESH_MS = 15_000;
 /** Under Prometheus's default time-out for a scrape. */
 const LONGEST_WAIT_MS = 5000;
 const READ_MS = 10_000;
+
+type NewGauge = (name: string, help: string, ...labelNames: string[]) => Gauge;
 
 export interface MetricSources {
   clusters: Clusters;
@@ -21,7 +23,6 @@ export interface MetricSources {
   /** The open fleet runs of this queue. */
   fleets(): Promise<RunMemo[]>;
   log: Logger;
-  freshMs?: number;
 }
 
 /** Metrics of runs, read from the clusters and from Temporal, so that every worker gives the same, also after a restart. */
@@ -31,22 +32,32 @@ export class Metrics {
   private readonly known = new Map<string, { up: boolean; runs?: ClusterRuns }>();
   private schedules: ScheduleView[] = [];
   private fleets: RunMemo[] = [];
-  private readonly refresh: () => Promise<void>;
+  private reading: Promise<unknown> | undefined;
+  private readAt = Number.NEGATIVE_INFINITY;
 
   constructor(private readonly sources: MetricSources) {
     collectDefaultMetrics({ register: this.process });
-    const readAll = async () => void (await Promise.all([this.readClusters(), this.readTemporal()]));
-    this.refresh = throttled(readAll, sources.freshMs ?? FRESH_MS, LONGEST_WAIT_MS);
   }
 
   /** In Prometheus's text format. */
   async text(): Promise<string> {
     await this.refresh();
     const registry = new Registry();
-    this.describeClusters(registry);
-    this.describeFleets(registry);
-    this.describeSchedules(registry);
+    const gauge: NewGauge = (name, help, ...labelNames) => new Gauge({ name, help, labelNames, registers: [registry] });
+    this.describeClusters(gauge);
+    this.describeFleets(gauge);
+    this.describeSchedules(gauge);
     return Registry.merge([registry, this.process]).metrics();
+  }
+
+  /** One reading at a time. A scrape waits only so long for it, and then makes do with what the last one left. */
+  private async refresh(): Promise<void> {
+    if (!this.reading && performance.now() - this.readAt < FRESH_MS) return;
+    this.reading ??= Promise.all([this.readClusters(), this.readTemporal()]).finally(() => {
+      this.reading = undefined;
+      this.readAt = performance.now();
+    });
+    await Promise.race([this.reading, sleep(LONGEST_WAIT_MS, undefined, { ref: false })]);
   }
 
   private async readClusters(): Promise<void> {
@@ -72,8 +83,7 @@ export class Metrics {
     }
   }
 
-  private describeClusters(registry: Registry): void {
-    const gauge = gaugesOf(registry);
+  private describeClusters(gauge: NewGauge): void {
     const up = gauge('pawl_cluster_up', "1 where the cluster's runs could be read.", 'cluster');
     const blocked = gauge('pawl_runs_blocked', 'Runs that wait for an operator after a failure.', 'cluster');
     const down = gauge('pawl_controllers_down', '1 while a run has the controllers down.', 'cluster');
@@ -96,13 +106,12 @@ export class Metrics {
     }
   }
 
-  private describeFleets(registry: Registry): void {
-    const halted = gaugesOf(registry)('pawl_fleet_halted', '1 while an open fleet run is halted.', 'fleet', 'run');
+  private describeFleets(gauge: NewGauge): void {
+    const halted = gauge('pawl_fleet_halted', '1 while an open fleet run is halted.', 'fleet', 'run');
     for (const { cluster: fleet, run, phase } of this.fleets) halted.set({ fleet, run }, Number(phase === 'blocked'));
   }
 
-  private describeSchedules(registry: Registry): void {
-    const gauge = gaugesOf(registry);
+  private describeSchedules(gauge: NewGauge): void {
     const paused = gauge('pawl_schedule_paused', '1 while the schedule is paused.', 'schedule');
     const success = gauge(
       'pawl_schedule_last_success_timestamp_seconds',
@@ -114,11 +123,6 @@ export class Metrics {
       success.set({ schedule }, secondsOf(recent.find(({ state }) => state === 'succeeded')?.at ?? createdAt));
     }
   }
-}
-
-function gaugesOf(registry: Registry) {
-  return (name: string, help: string, ...labelNames: string[]) =>
-    new Gauge({ name, help, labelNames, registers: [registry] });
 }
 
 function secondsOf(time: string): number {

@@ -28,13 +28,8 @@ const TIMEOUTS = {
 
 /** For a flag that may be repeated, and takes commas. */
 export function commaList(value: string, earlier: string[] = []): string[] {
-  return [
-    ...earlier,
-    ...value
-      .split(',')
-      .map((each) => each.trim())
-      .filter(Boolean),
-  ];
+  const added = value.split(',').map((each) => each.trim());
+  return [...earlier, ...added.filter(Boolean)];
 }
 
 export function wholeNumber(value: string): number {
@@ -114,12 +109,10 @@ export function runOptionsOf(command: Command): Omit<RunOptions, 'cluster'> {
   const flags = command.opts();
   const { dryRun, requireApproval, planDigest, waive, onFailure, supersede, reason } = flags;
   assertApprovable(dryRun, requireApproval);
+  const window = windowOf(flags);
+  const timeouts = given(Object.fromEntries(Object.keys(TIMEOUTS).map((key) => [key, flags[`${key}Timeout`]])));
   return {
-    ...given({ planOnly: dryRun, requireApproval, planDigest, waive, onFailure, supersede, reason }),
-    ...given({ window: windowOf(flags) }),
-    ...given({
-      timeouts: given(Object.fromEntries(Object.keys(TIMEOUTS).map((key) => [key, flags[`${key}Timeout`]]))),
-    }),
+    ...given({ planOnly: dryRun, requireApproval, planDigest, waive, onFailure, supersede, reason, window, timeouts }),
     requestedBy: flags.requestedBy ?? whoAmI(),
   };
 }

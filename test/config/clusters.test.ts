@@ -154,9 +154,9 @@ clusters:
     const clusters = Clusters.local({ env: { KUBECONFIG: [...'abc'].map((name) => join(folder, name)).join(':') } });
     expect(await clusters.list()).toEqual([{ name: 'main', labels: {} }]);
     writeFileSync(join(folder, 'a'), 'current-context: other');
-    expect((await clusters.open('any')).access.server).toBe(first.url);
+    expect((await clusters.open('any')).kube.access.server).toBe(first.url);
     rmSync(join(folder, 'b'));
-    expect((await clusters.open('another')).access.server).toBe(first.url);
+    expect((await clusters.open('another')).kube.access.server).toBe(first.url);
   });
 
   it('follow a kubeconfig Secret, also through an outage of its holder, and run nothing from it unless trusted', async () => {

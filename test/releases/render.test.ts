@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { compareVersions, normalizeVersion } from '../../src/lib/versions.js';
 import { canonicalJson, digestOf } from '../../src/releases/digest.js';
 import { CERT_MANAGER } from '../../src/releases/labels.js';
-import { MissingVariables } from '../../src/releases/releases.js';
+import { MissingVariables } from '../../src/releases/render/render.js';
 import { errorOf, refusalOf, YAML_FORMS } from '../text/support.js';
 import { configMap, DEMO, metadata, releasesFor } from './support.js';
 

@@ -5,7 +5,8 @@ import { installSamples, sampleImage, writeSampleRepository } from '../../lab/sa
 import { waitFor } from '../../lab/wait.js';
 import { payloadOf } from '../../src/activities/webhook.js';
 import { createSchedule } from '../../src/service/schedule/schedules.js';
-import { configuredServer, connectClient } from '../../src/service/temporal/connection.js';
+import { connectClient } from '../../src/service/temporal/connection.js';
+import { configuredServer } from '../../src/service/temporal/server.js';
 import { runWorker } from '../../src/worker.js';
 import { holdScaleDown } from '../cli/support.js';
 import { startFleet } from '../fleet/stand-ins.js';

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
+import { Refusal } from '../../api/errors.js';
 import { TASK_QUEUE } from '../../api/run.js';
 import { type Host, type HostOptions, joinOrHost } from '../../service/embedded/host.js';
+import { configuredServer } from '../../service/temporal/server.js';
 import type { ClusterFlags } from '../../terminal/flags.js';
-import type { RemoteTarget } from './target.js';
-import { serverTargetOf } from './target.js';
+import { type RemoteTarget, taskQueueOf } from './target.js';
 
 /** How long after a failed call the owner's end may still explain it. */
 const EXPLANATION_MS = 200;
@@ -26,7 +27,7 @@ export class Backend {
     this.watch();
   }
 
-  static async remote({ server, taskQueue }: RemoteTarget): Promise<Backend> {
+  static async remote({ server, taskQueue }: Pick<RemoteTarget, 'server' | 'taskQueue'>): Promise<Backend> {
     const client = await (await import('../../service/temporal/connection.js')).connectClient(server);
     const close = async () => {};
     const ended = new Promise<void>(() => {});
@@ -108,9 +109,15 @@ export class Backend {
   }
 }
 
-/** For fleets and schedules. Its connection ends with the process. */
+/** For fleets and schedules. `what` needs the server, such as "A schedule". Its connection ends with the process. */
 export async function connectToServer(flags: ClusterFlags, what: string): Promise<Backend> {
-  return Backend.remote(await serverTargetOf(flags, what));
+  const server = await configuredServer(process.env);
+  if (server) return Backend.remote({ server, taskQueue: taskQueueOf(flags) });
+  throw new Refusal({
+    check: 'temporal',
+    message: `${what} needs a Temporal server and a worker that outlive this command, and no server is configured.`,
+    remedy: 'Set TEMPORAL_ADDRESS or TEMPORAL_PROFILE, and run `pawl worker` against that server.',
+  });
 }
 
 export async function closing<T>(backend: Backend, work: (backend: Backend) => Promise<T>): Promise<T> {

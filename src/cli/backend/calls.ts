@@ -73,6 +73,10 @@ export async function update(
   }
 }
 
+export async function terminate(backend: Backend, { workflowId, runId }: WorkflowRef, reason: string): Promise<void> {
+  await backend.call((client) => client.workflow.getHandle(workflowId, runId).terminate(reason));
+}
+
 export async function hasPollers(backend: Backend, type: keyof typeof TASK_QUEUE_TYPES): Promise<boolean> {
   const queue = { taskQueue: { name: backend.taskQueue }, taskQueueType: TASK_QUEUE_TYPES[type] };
   const { pollers } = await backend.call(({ workflowService, options: { namespace } }) =>

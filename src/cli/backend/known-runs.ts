@@ -1,5 +1,4 @@
 /** The runs that a command can know of: the cluster's claims and records, joined with Temporal's workflows. */
-import { Refusal } from '../../api/errors.js';
 import type { ClusterRuns, Outcome, Phase } from '../../api/run.js';
 import { didYouMean } from '../../api/suggest.js';
 import {
@@ -9,6 +8,7 @@ import {
   type RunWorkflow,
 } from '../../service/temporal/runs.js';
 import type { Backend } from './backend.js';
+import { runRefusal } from './calls.js';
 
 const MOST_CLOSED_SEARCHED = 2000;
 
@@ -97,24 +97,14 @@ export function choose(runs: KnownRun[], id: string | undefined): KnownRun | und
   if (id !== undefined) {
     const named = runs.find((each) => isCalled(each, id));
     if (named) return named;
-    const hint = didYouMean(
-      id,
-      runs.map(({ run }) => run),
-    );
-    throw new Refusal({
-      check: 'run',
-      message: `There is no run "${id}" here.`,
-      remedy:
-        hint ?? '`pawl list` shows the runs. One that another Temporal server started is found only by its cluster.',
-    });
+    const ids = runs.map(({ run }) => run);
+    const usual = '`pawl list` shows the runs. One that another Temporal server started is found only by its cluster.';
+    throw runRefusal(`There is no run "${id}" here.`, didYouMean(id, ids) ?? usual);
   }
   const unfinished = runs.filter(isUnfinished);
   if (unfinished.length <= 1) return unfinished[0];
-  throw new Refusal({
-    check: 'run',
-    message: `There are ${unfinished.length} unfinished runs: ${unfinished.map(({ run, phase }) => `${run} (${phase})`).join(', ')}.`,
-    remedy: 'Name the one that you mean.',
-  });
+  const listed = unfinished.map(({ run, phase }) => `${run} (${phase})`).join(', ');
+  throw runRefusal(`There are ${unfinished.length} unfinished runs: ${listed}.`, 'Name the one that you mean.');
 }
 
 /** What `-o json` shows of it. */

@@ -6,6 +6,7 @@ import { stateText } from '../../terminal/output.js';
 import { kindOf } from '../../upgrades/index.js';
 import type { Progress } from '../progress.js';
 import type { Backend } from './backend.js';
+import { terminate } from './calls.js';
 import { follow } from './follow.js';
 
 function isMoving({ memo }: RunWorkflow): boolean {
@@ -22,12 +23,9 @@ export async function dropUnwanted(
   const unbegun = ({ memo }: RunWorkflow) => !memo || memo.phase === 'planning';
   const unwanted = others.filter((each) => unbegun(each) || (each.memo?.run === supersede && isMoving(each)));
   for (const each of unwanted) {
-    const { workflowId, runId, type } = each;
-    await backend.call((client) =>
-      client.workflow.getHandle(workflowId, runId).terminate('Its command was interrupted.'),
-    );
+    await terminate(backend, each, 'Its command was interrupted.');
     if (unbegun(each))
-      progress.note(`Dropped an earlier request (${type}), which was interrupted before it changed anything.`);
+      progress.note(`Dropped an earlier request (${each.type}), which was interrupted before it changed anything.`);
   }
   const kept = others.filter((each) => !unwanted.includes(each));
   for (const { memo, type } of kept) {

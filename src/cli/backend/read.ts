@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { type Cause, Refusal } from '../../api/errors.js';
 import type { Progress } from '../progress.js';
 import type { Backend } from './backend.js';
-import { hasPollers, noWorker } from './calls.js';
+import { hasPollers, noWorker, startOrAttach, terminate } from './calls.js';
 import { type PendingWork, watch } from './watch.js';
 
 /** How long a task may lie in the queue: where no worker has ever polled, and where one has. */
@@ -15,16 +15,9 @@ export async function execute<Answer>(
   input: { cluster: string },
   progress: Progress,
 ): Promise<Answer> {
-  const { taskQueue } = backend;
   const workflowId = `pawl/${input.cluster}/${type}/${randomBytes(8).toString('hex')}`;
-  const handle = await backend.call((client) =>
-    client.workflow.start(type, {
-      workflowId,
-      taskQueue,
-      args: [input],
-      staticSummary: `${type} on ${input.cluster}`.slice(0, 100),
-    }),
-  );
+  const staticSummary = `${type} on ${input.cluster}`.slice(0, 100);
+  const ref = await startOrAttach(backend, type, { workflowId, args: [input], staticSummary });
   const onPoll = async ({ doing, unservedMs }: PendingWork) => {
     progress.doing(doing);
     if (unservedMs <= UNSERVED_MS.noPoller) return undefined;
@@ -32,7 +25,6 @@ export async function execute<Answer>(
     return mayCome ? undefined : noWorker(backend);
   };
   const interrupted = () => ({ message: 'Interrupted.', remedy: 'Nothing was changed.' });
-  const ref = { workflowId, runId: handle.firstExecutionRunId };
   const watched = await watch<Answer, Cause>(backend, ref, { onPoll, interrupted, note: progress.note }).finally(() =>
     progress.end(),
   );
@@ -40,6 +32,6 @@ export async function execute<Answer>(
     if (watched.failed) throw new Refusal((watched.result as { causes: Cause[] }).causes);
     return watched.result;
   }
-  await handle.terminate(watched.early.message).catch(() => {});
+  await terminate(backend, ref, watched.early.message).catch(() => {});
   throw new Refusal(watched.early);
 }

@@ -10,24 +10,26 @@ import { Backend, closing } from './backend.js';
 import { type Started, startOrAttach } from './calls.js';
 import { follow, type Stop } from './follow.js';
 import { dropUnwanted, finishFirst } from './leftovers.js';
-import { type Target, uidOf, whoseSettings } from './target.js';
+import { type Target, uidOf } from './target.js';
 
 const LONGEST_SUMMARY = 190;
 
 /** Opens the way to a Temporal server whose worker can change the target, for as long as `work` lasts. */
-export async function withBackend(
+export async function withBackend<T>(
   target: Target,
   progress: Progress,
-  work: (backend: Backend) => Promise<void>,
-): Promise<void> {
+  work: (backend: Backend) => Promise<T>,
+): Promise<T> {
   if (target.mode === 'client') {
-    progress.note(whoseSettings(target));
+    progress.note(
+      `Using the worker's cluster "${target.cluster}" through Temporal at ${target.server.options.address}. Your kubeconfig, clusterctl configuration and variables are not used.`,
+    );
     return work(await Backend.remote(target));
   }
   const state = new StateFolder(process.env, await uidOf(target));
   return closing(await Backend.embedded({ ...target, state, note: progress.note }), async (backend) => {
     if (backend.role === 'owner') await state.saveSources(sourcesOf(target.clusters.config));
-    await work(backend);
+    return work(backend);
   });
 }
 

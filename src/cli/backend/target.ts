@@ -78,23 +78,8 @@ export function clusterOf(target: Target): string {
   );
 }
 
-/** For work that spans clusters or outlasts the command. `what` needs the server, such as "A schedule". */
-export async function serverTargetOf(flags: ClusterFlags, what: string): Promise<RemoteTarget> {
-  const server = await configuredServer(process.env);
-  if (server) return { mode: 'client', server, taskQueue: taskQueueOf(flags), cluster: undefined };
-  throw new Refusal({
-    check: 'temporal',
-    message: `${what} needs a Temporal server and a worker that outlive this command, and no server is configured.`,
-    remedy: 'Set TEMPORAL_ADDRESS or TEMPORAL_PROFILE, and run `pawl worker` against that server.',
-  });
-}
-
-function taskQueueOf({ taskQueue }: ClusterFlags): string {
+export function taskQueueOf({ taskQueue }: ClusterFlags): string {
   return taskQueue || process.env.PAWL_TASK_QUEUE || TASK_QUEUE;
-}
-
-export function whoseSettings({ server, cluster }: RemoteTarget): string {
-  return `Using the worker's cluster "${cluster}" through Temporal at ${server.options.address}. Your kubeconfig, clusterctl configuration and variables are not used.`;
 }
 
 /** The first request, which says quickly where the context leads nowhere. */

@@ -2,6 +2,7 @@ import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkflowExecutionDescription } from '@temporalio/client';
 import { type Cause, messageOf, Refusal } from '../../api/errors.js';
+import { dig, parseJson } from '../../lib/json.js';
 import { isNamed, type WorkflowRef } from '../../service/temporal/runs.js';
 import { Interruption } from '../../terminal/output.js';
 import type { Backend } from './backend.js';
@@ -129,7 +130,8 @@ function pendingWorkOf({
   const activity = raw.pendingActivities?.find(({ activityType }) => !BACKGROUND.includes(activityType?.name ?? ''));
   const failure = activity?.lastFailure?.message;
   const started = activity?.state === ACTIVITY_STARTED;
-  const doing = doingOf(activity?.heartbeatDetails?.payloads?.[0]?.data);
+  const heartbeat = Buffer.from(activity?.heartbeatDetails?.payloads?.[0]?.data ?? []).toString();
+  const doing = dig(parseJson(heartbeat), 'doing') as string | undefined;
   return {
     version: `${runId}/${historyLength}/${activity?.attempt}`,
     deciding: Boolean(task),
@@ -138,12 +140,4 @@ function pendingWorkOf({
     waiting: task ? task.state !== TASK_STARTED : Boolean(activity) && !started && !activity?.nextAttemptScheduleTime,
     failing: (task?.attempt ?? 0) > 3,
   };
-}
-
-function doingOf(heartbeat: Uint8Array | null | undefined): string | undefined {
-  try {
-    return JSON.parse(Buffer.from(heartbeat ?? []).toString()).doing;
-  } catch {
-    return undefined;
-  }
 }

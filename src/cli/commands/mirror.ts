@@ -27,11 +27,9 @@ async function mirror(command: Command, dir: string): Promise<void> {
   const { inventory, kubeconfig, kubeconfigContext: context, config } = command.optsWithGlobals();
   if (inventory && (kubeconfig || context))
     throw new UsageError('--inventory stands in for the cluster.', 'Give it or a kubeconfig, not both.');
-  const [{ checked }, { planUpgradeSchema }, { makeMirror }] = await Promise.all([
-    import('../../terminal/checked.js'),
-    import('../../upgrades/providers/input.js'),
-    import('../../upgrades/providers/mirror/mirror.js'),
-  ]);
+  const { checked } = await import('../../terminal/checked.js');
+  const { planUpgradeSchema } = await import('../../upgrades/providers/input.js');
+  const { makeMirror } = await import('../../upgrades/providers/mirror/mirror.js');
   const target = targetInputOf(command);
   const request = checked(planUpgradeSchema, {
     cluster: 'mirror',

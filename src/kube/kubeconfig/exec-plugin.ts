@@ -1,8 +1,8 @@
 import { type ExecFileException, execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { Refusal } from '../../api/errors.js';
+import { refusalsOf } from '../../api/errors.js';
+import { dig, type JsonObject, parseJson } from '../../lib/json.js';
 import type { Environment } from '../../lib/text/environment.js';
-import { dig, type JsonObject } from '../objects.js';
 
 export interface ExecPlugin {
   apiVersion: string;
@@ -24,6 +24,8 @@ export interface Identity {
 
 const MAX_OUTPUT = 1024 * 1024;
 
+const refusal = refusalsOf('credentials');
+
 /** Runs a client-go credential plugin, with no terminal. `cluster` is what it is told if it asks. */
 export async function runExecPlugin(
   plugin: ExecPlugin,
@@ -40,10 +42,8 @@ export async function runExecPlugin(
     },
   };
   const own = Object.fromEntries(plugin.env.map(({ name, value }) => [name, value]));
-  return identityOf(
-    plugin,
-    await run(plugin, { ...env, ...own, KUBERNETES_EXEC_INFO: JSON.stringify(info) }, timeoutMs),
-  );
+  const output = await run(plugin, { ...env, ...own, KUBERNETES_EXEC_INFO: JSON.stringify(info) }, timeoutMs);
+  return identityOf(plugin, output);
 }
 
 async function run({ command, args, installHint }: ExecPlugin, env: Environment, timeout: number): Promise<string> {
@@ -56,11 +56,7 @@ async function run({ command, args, installHint }: ExecPlugin, env: Environment,
     const { code, signal, killed, stderr = '' } = error as ExecFileException;
     if (code === 'ENOENT' || code === 'EACCES') {
       const message = `The credential plugin ${command} is ${code === 'ENOENT' ? 'not installed' : 'not executable'}.`;
-      throw new Refusal({
-        check: 'credentials',
-        message,
-        remedy: installHint?.trim() ?? 'Install it where pawl runs.',
-      });
+      throw refusal(message, installHint?.trim() ?? 'Install it where pawl runs.');
     }
     const reason = killed ? `gave no answer in ${timeout / 1000} s` : `ended with ${signal ?? `status ${code}`}`;
     const said = stderr.slice(-1000).trim().replace(/\s+/g, ' ');
@@ -69,23 +65,17 @@ async function run({ command, args, installHint }: ExecPlugin, env: Environment,
 }
 
 function identityOf({ command }: ExecPlugin, output: string): Identity {
-  let status: unknown;
-  try {
-    status = dig(JSON.parse(output), 'status');
-  } catch {
-    // The parser's message would quote the output, which may be a bare token.
-  }
+  const status = dig(parseJson(output), 'status');
   const field = (name: string) => {
     const value = dig(status, name);
     return typeof value === 'string' && value ? value : undefined;
   };
   const identity = { token: field('token'), cert: field('clientCertificateData'), key: field('clientKeyData') };
   if (!identity.token && !(identity.cert && identity.key)) {
-    throw new Refusal({
-      check: 'credentials',
-      message: `The credential plugin ${command} printed no ExecCredential with a token, or a certificate and key.`,
-      remedy: 'Check that kubectl works with this context.',
-    });
+    throw refusal(
+      `The credential plugin ${command} printed no ExecCredential with a token, or a certificate and key.`,
+      'Check that kubectl works with this context.',
+    );
   }
   return { ...identity, expiresAt: Date.parse(field('expirationTimestamp') ?? '') || undefined };
 }

@@ -1,7 +1,7 @@
 import { type IncomingHttpHeaders, STATUS_CODES } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, Refusal } from '../../api/errors.js';
-import { dig } from '../json.js';
+import { messageOf, Refusal, refusalsOf } from '../../api/errors.js';
+import { dig, parseJson } from '../json.js';
 import { MAX_TEXT_BYTES, readLimited, tooLarge } from '../text/decode.js';
 import type { Environment } from '../text/environment.js';
 import { loginOf, withoutCredentials } from '../text/url.js';
@@ -43,9 +43,7 @@ export class SourceError extends Error {
   }
 }
 
-export function sourceRefusal(message: string, remedy: string): Refusal {
-  return new Refusal({ check: 'source', message, remedy });
-}
+export const sourceRefusal = refusalsOf('source');
 
 const ATTEMPTS = 3;
 const MAX_REDIRECTS = 10;
@@ -88,12 +86,9 @@ export function bodyOf(response: HttpResponse, credential = 'the credentials'): 
 }
 
 export function jsonOf(response: HttpResponse, credential?: string): unknown {
-  const body = bodyOf(response, credential);
-  try {
-    return JSON.parse(body.toString());
-  } catch {
-    throw new SourceError(`${response.source} did not answer with JSON. A proxy or a login page may be in the way.`);
-  }
+  const json = parseJson(bodyOf(response, credential).toString());
+  if (json !== undefined) return json;
+  throw new SourceError(`${response.source} did not answer with JSON. A proxy or a login page may be in the way.`);
 }
 
 /** The pages of a listing that gives `Link` headers. It stays on one origin, since `get` adds credentials. */

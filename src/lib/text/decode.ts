@@ -1,11 +1,13 @@
 import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { messageOf, Refusal } from '../../api/errors.js';
+import { messageOf, Refusal, refusalsOf } from '../../api/errors.js';
 
 /** Release manifests are typically one or two MiB. */
 export const MAX_TEXT_BYTES = 32 * 1024 * 1024;
 export const MAX_LINES = 2_000_000;
+
+const fileRefusal = refusalsOf('file');
 
 /** Text as editors and shells save it: UTF-8, or UTF-16 with a byte-order mark, with any line ends. */
 export function decodeText(bytes: Uint8Array, source = 'The text'): string {
@@ -15,11 +17,7 @@ export function decodeText(bytes: Uint8Array, source = 'The text'): string {
   // A replacement character that the file does not hold itself could silently change a password.
   const isDamaged = text.includes('\0') || (text.includes('\uFFFD') && !isUtf8(bytes));
   if (!isDamaged) return text.replace(/\r\n?/g, '\n');
-  throw new Refusal({
-    check: 'file',
-    message: `${source} is neither UTF-8 nor UTF-16 with a byte-order mark.`,
-    remedy: 'Save it as UTF-8.',
-  });
+  throw fileRefusal(`${source} is neither UTF-8 nor UTF-16 with a byte-order mark.`, 'Save it as UTF-8.');
 }
 
 /** How often a global pattern matches, found without keeping the matches. */
@@ -79,9 +77,5 @@ export async function readTextFile(path: string, what: string): Promise<string> 
 }
 
 function unreadable(path: string, what: string, reason: string): Refusal {
-  return new Refusal({
-    check: 'file',
-    message: `Cannot read ${what} ${path}: ${reason}.`,
-    remedy: 'Check the path and its permissions.',
-  });
+  return fileRefusal(`Cannot read ${what} ${path}: ${reason}.`, 'Check the path and its permissions.');
 }

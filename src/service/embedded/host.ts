@@ -72,8 +72,8 @@ async function own(ownership: Ownership, { state, clusters, verbosity, note }: H
   const server = await EmbeddedServer.launch(state, note);
   const [client, worker] = await Promise.all([
     connect(server.ready),
-    import('./worker.js').then(({ EmbeddedWorker }) =>
-      EmbeddedWorker.create(server.ready, { clusters, verbosity, logFile: state.log }),
+    import('./worker.js').then(({ createEmbeddedWorker }) =>
+      createEmbeddedWorker(server.ready, { clusters, verbosity, logFile: state.log }),
     ),
   ]).catch(async (error: unknown) => {
     await server.stop();

@@ -12,49 +12,35 @@ const LONGEST_LOG = 5_000_000;
 const HAND_BACK_MS = 2000;
 const STDERR = 2;
 
-export interface EmbeddedWorkerOptions {
-  /** Absent for a worker that only answers queries, and so can change nothing. */
-  clusters: Clusters | undefined;
-  logFile: string;
-  /** Above 0, the log goes to stderr instead. */
-  verbosity: number;
+/** The worker inside a command. With no `clusters` it only answers queries, and so can change nothing. */
+export async function createEmbeddedWorker(
+  address: Promise<string>,
+  { clusters, logFile, verbosity }: { clusters: Clusters | undefined; logFile: string; verbosity: number },
+) {
+  const log = openLog(logFile, verbosity);
+  installRuntime(log);
+  const worker = await createWorker({
+    connection: await NativeConnection.connect({ address: await address }),
+    namespace: 'default',
+    taskQueue: TASK_QUEUE,
+    activities: clusters ? createActivities({ clusters, log, searchAttributes: [] }) : {},
+    enableNonLocalActivities: clusters !== undefined,
+  });
+  return { run: () => worker.run(), stop: () => stop(worker) };
 }
 
-/** The worker inside a command. */
-export class EmbeddedWorker {
-  private constructor(private readonly worker: Worker) {}
-
-  static async create(address: Promise<string>, options: EmbeddedWorkerOptions): Promise<EmbeddedWorker> {
-    const { clusters } = options;
-    const log = openLog(options);
-    installRuntime(log);
-    const worker = await createWorker({
-      connection: await NativeConnection.connect({ address: await address }),
-      namespace: 'default',
-      taskQueue: TASK_QUEUE,
-      activities: clusters ? createActivities({ clusters, log, searchAttributes: [] }) : {},
-      enableNonLocalActivities: clusters !== undefined,
-    });
-    return new EmbeddedWorker(worker);
-  }
-
-  run(): Promise<void> {
-    return this.worker.run();
-  }
-
-  /** Hands running activities back, so that the next owner need not wait for them to time out. */
-  async stop(): Promise<void> {
-    const busy = () => this.worker.getStatus().numInFlightActivities > 0;
-    if (this.worker.getState() !== 'RUNNING') return;
-    const wasBusy = busy();
-    this.worker.shutdown();
-    if (!wasBusy) return;
-    const deadline = performance.now() + HAND_BACK_MS;
-    while (this.worker.getState() !== 'STOPPED' && performance.now() < deadline) await sleep(25);
-  }
+/** Hands running activities back, so that the next owner need not wait for them to time out. */
+async function stop(worker: Worker): Promise<void> {
+  if (worker.getState() !== 'RUNNING') return;
+  const wasBusy = worker.getStatus().numInFlightActivities > 0;
+  worker.shutdown();
+  if (!wasBusy) return;
+  const deadline = performance.now() + HAND_BACK_MS;
+  while (worker.getState() !== 'STOPPED' && performance.now() < deadline) await sleep(25);
 }
 
-function openLog({ logFile, verbosity }: EmbeddedWorkerOptions): Logger {
+/** With a verbosity above 0, the log goes to stderr instead of the file. */
+function openLog(logFile: string, verbosity: number): Logger {
   if (verbosity > 0) return pino({ level: verbosity >= 5 ? 'debug' : 'info' }, destination(STDERR));
   if ((statSync(logFile, { throwIfNoEntry: false })?.size ?? 0) > LONGEST_LOG) renameSync(logFile, `${logFile}.old`);
   // A full disk is no reason to stop an upgrade half way.

@@ -44,19 +44,15 @@ export function parseScheduleRequest(written: unknown, now: number): ScheduleReq
   const { notOnSchedule } = operationOf(run.type);
   const window = run.window as MaintenanceWindow | undefined;
   const state = window && windowAt(window, now);
-  const cause = (message: string, remedy: string): Cause[] => [{ check: 'schedule', message, remedy }];
-  const causes = [
-    ...ONE_RUN_ONLY.filter((key) => dig(run, key) !== undefined).flatMap((key) =>
-      cause(`A schedule never takes over another run, so its input cannot have "${key}".`, 'Remove it.'),
-    ),
-    ...(notOnSchedule ? cause(notOnSchedule, 'Run that fleet once.') : []),
-    ...(state && !state.open && !state.opensAt
-      ? cause('The maintenance window never opens.', 'Correct its times or its blackouts.')
-      : []),
-    ...(request.cron?.some((each) => /^(CRON_)?TZ=/.test(each))
-      ? cause('The cron expression names a time zone of its own.', 'Give it with --time-zone instead.')
-      : []),
-  ];
+  const causes: Cause[] = [];
+  const refuse = (message: string, remedy: string) => causes.push({ check: 'schedule', message, remedy });
+  for (const key of ONE_RUN_ONLY.filter((each) => dig(run, each) !== undefined))
+    refuse(`A schedule never takes over another run, so its input cannot have "${key}".`, 'Remove it.');
+  if (notOnSchedule) refuse(notOnSchedule, 'Run that fleet once.');
+  if (state && !state.open && !state.opensAt)
+    refuse('The maintenance window never opens.', 'Correct its times or its blackouts.');
+  if (request.cron?.some((each) => /^(CRON_)?TZ=/.test(each)))
+    refuse('The cron expression names a time zone of its own.', 'Give it with --time-zone instead.');
   if (causes.length > 0) throw new Refusal(causes);
   return { ...request, input };
 }

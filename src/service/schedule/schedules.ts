@@ -5,8 +5,7 @@ import {
   ScheduleNotFoundError,
 } from '@temporalio/client';
 import { durationMs, formatDuration } from '../../api/duration.js';
-import type { Refusal } from '../../api/errors.js';
-import { refusalsOf } from '../../api/errors.js';
+import { type Refusal, refusalsOf } from '../../api/errors.js';
 import { concurrently } from '../../kube/concurrently.js';
 import { dig } from '../../kube/objects.js';
 import { ONE_SHOTS } from '../../upgrades/loaded.js';

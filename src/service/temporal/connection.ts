@@ -1,8 +1,6 @@
 import { Client, Connection, type ConnectionOptions } from '@temporalio/client';
 import { type TemporalServer, unreachable } from './server.js';
 
-export { configuredServer, type TemporalServer } from './server.js';
-
 const SEARCH_ATTRIBUTES = ['PawlCluster', 'PawlPhase'];
 const DEFAULT_PORT = 7233;
 const KEYWORD = 2;

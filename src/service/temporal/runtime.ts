@@ -1,6 +1,6 @@
 import {
-  type LogLevel,
-  type LogMetadata,
+  DefaultLogger,
+  type LogEntry,
   makeTelemetryFilterString,
   Runtime,
   type TelemetryOptions,
@@ -18,18 +18,10 @@ let installed = false;
 export function installRuntime(log: Logger, metrics?: TelemetryOptions['metrics']): void {
   if (installed) return;
   installed = true;
-  const write = (level: LogLevel, message: string, { error, taskToken: _, ...fields }: LogMetadata = {}) =>
+  const write = ({ level, message, meta: { error, taskToken: _, ...fields } = {} }: LogEntry) =>
     log[PINO_LEVEL[level]]({ ...fields, err: error }, message);
-  const at = (level: LogLevel) => (message: string, fields?: LogMetadata) => write(level, message, fields);
   Runtime.install({
-    logger: {
-      log: write,
-      trace: at('TRACE'),
-      debug: at('DEBUG'),
-      info: at('INFO'),
-      warn: at('WARN'),
-      error: at('ERROR'),
-    },
+    logger: new DefaultLogger('TRACE', write),
     shutdownSignals: [],
     telemetryOptions: {
       logging: { filter: makeTelemetryFilterString({ core: 'WARN', other: 'ERROR' }), forward: {} },

@@ -1,16 +1,9 @@
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { type NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
-
-export interface WorkerSetup extends Partial<WorkerOptions> {
-  connection: NativeConnection;
-  namespace: string;
-  taskQueue: string;
-  activities: object;
-}
+import { Worker, type WorkerOptions } from '@temporalio/worker';
 
 /** A worker that is small, and whose runs go on within seconds of its death. Any other option overrides these. */
-export function createWorker(setup: WorkerSetup): Promise<Worker> {
+export function createWorker(setup: WorkerOptions): Promise<Worker> {
   return Worker.create({
     ...workflowCode(),
     // A dead worker's workflows wait this long before another gets them.
