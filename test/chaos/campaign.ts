@@ -1,9 +1,9 @@
 import { messageOf } from '../../src/api/errors.js';
-import { type Case, describeCase, type FaultKind } from './faults.js';
+import { type Case, CONTROLS, describeCase, type FaultKind } from './faults.js';
 import type { Baseline } from './lane.js';
 import type { Lanes } from './lanes.js';
 import type { NamedScenario } from './scenario.js';
-import { type Choice, casesOf, pack } from './schedule.js';
+import { type Choice, casesOf, isInShard, pack } from './schedule.js';
 
 /** How often a case is planned before it is reported as not hit. */
 const ROUNDS = 3;
@@ -11,6 +11,7 @@ const ROUNDS = 3;
 export interface CampaignOptions extends Choice {
   spacing: number;
   write?: string;
+  shard: number[];
   list?: boolean;
   log(line: string): void;
 }
@@ -57,7 +58,9 @@ export class Campaign {
     options.log(`${this.writes.length} writes with no fault`);
     if (options.list) return;
     const chosen = this.writes.filter((write) => write.includes(options.write ?? ''));
-    this.cases = casesOf(chosen, options);
+    // A scenario that blocks is itself the test of a control.
+    const faults = options.faults.filter((fault) => !(scenario.whenBlocked && CONTROLS.includes(fault)));
+    this.cases = casesOf(chosen, { ...options, faults }).filter((each) => isInShard(each, options.shard));
     for (let round = 1; round <= ROUNDS; round++) {
       await Promise.all(pack(this.missed, this.writes, options.spacing).map((cases) => this.attempt(cases)));
     }

@@ -4,10 +4,15 @@ import { send } from '../../src/kube/transport.js';
 import { sentIn } from './writes.js';
 
 /** Tried at every write. */
-export const WRITE_FAULTS = ['fail', 'lose-reply', 'kill'] as const;
+export const WRITE_FAULTS = ['fail', 'lose-reply', 'kill', 'fail-reads'] as const;
 /** Slow, so tried at a few writes that the seed picks. */
 export const OUTAGES = ['api-restart', 'temporal-restart', 'temporal-lost', 'freeze'] as const;
-export const FAULTS = [...WRITE_FAULTS, ...OUTAGES];
+/** Sent as each step begins. With `+outage`, the API server is away at that moment. */
+export const CONTROLS = (['pause', 'abort', 'rollback', 'cancel'] as const).flatMap((each) => [
+  each,
+  `${each}+outage` as const,
+]);
+export const FAULTS = [...WRITE_FAULTS, ...OUTAGES, ...CONTROLS];
 export const FAILURES = ['cut', '500', '503', '429', '409'] as const;
 
 export type FaultKind = (typeof FAULTS)[number];
@@ -15,7 +20,7 @@ export type FaultKind = (typeof FAULTS)[number];
 export interface Case {
   write: string;
   fault: FaultKind;
-  /** For `fail`. */
+  /** For `fail` and `fail-reads`. */
   failure?: (typeof FAILURES)[number];
 }
 
@@ -24,10 +29,14 @@ export function describeCase({ fault, failure, write }: Case): string {
 }
 
 /** Keeps a write from landing. Undefined where the API server itself will refuse it. */
-export async function failBefore(lab: Lab, request: ProxiedRequest, { failure }: Case): Promise<Fault | undefined> {
-  if (failure === 'cut') return { drop: 'before' };
-  if (failure === '409' && (await outdate(lab, request))) return undefined;
-  return { fail: Number(failure), retryAfter: failure === '429' ? 1 : undefined };
+export async function failBefore(lab: Lab, request: ProxiedRequest, planned: Case): Promise<Fault | undefined> {
+  return planned.failure === '409' && (await outdate(lab, request)) ? undefined : failureOf(planned);
+}
+
+export function failureOf({ failure }: Case): Fault {
+  return failure === 'cut'
+    ? { drop: 'before' }
+    : { fail: Number(failure), retryAfter: failure === '429' ? 1 : undefined };
 }
 
 /** A conflict tells pawl that someone else has stored the object. Where it can be, that is made true. */

@@ -5,13 +5,15 @@ import { type LabTemporal, startTemporal } from '../../lab/temporal.js';
 import { waitForSuccess } from '../../lab/wait.js';
 import { messageOf } from '../../src/api/errors.js';
 import { startHarness } from '../support/harness.js';
-import type { Case } from './faults.js';
+import { type Case, CONTROLS } from './faults.js';
 import type { Harness, Scenario, Setup } from './scenario.js';
-import { differences, endState, listObjects, type Objects } from './state.js';
+import { differences, endState, faultsAfterStop, listObjects, type Objects } from './state.js';
 import { Trial } from './trial.js';
 
 /** Deleted pods take a moment to go, and the stand-ins a moment to get over an API server's restart. */
 const SETTLE_MS = 20_000;
+
+const DENIAL = /^The run (cannot be (aborted|rolled back)|reached its end before there was a safe point)/;
 
 export interface Baseline {
   writes: string[];
@@ -57,13 +59,24 @@ export class Lane {
     const trial = await this.prepare(scenario, cases);
     const problems = await trial
       .run()
-      .then(({ outcome, message }) =>
-        outcome === scenario.outcome ? this.compare(baseline) : [`The outcome is ${outcome}: ${message}`],
-      )
+      .then((result) => this.judge(result, trial, baseline))
       .catch((error) => [messageOf(error)]);
     // A reset after this can leave a pod behind, probably because the controller manager's caches lag.
     if (cases.some(({ fault }) => fault === 'api-restart')) await this.stop();
     return { problems, hit: trial.hit, writes: trial.writes };
+  }
+
+  /** A control either takes effect, or the cluster has given a reason why not and the run has gone on to its end. */
+  private async judge({ outcome, message, warnings }, trial: Trial, baseline: Baseline): Promise<string[]> {
+    const control = trial.hit.find(({ fault }) => CONTROLS.includes(fault))?.fault.split('+')[0];
+    if (outcome === { abort: 'aborted', cancel: 'aborted', rollback: 'rolledBack' }[control]) {
+      return this.settle((state) => faultsAfterStop(this.harness.lab, state, this.before));
+    }
+    if (outcome !== this.scenario.outcome) return [`The outcome is ${outcome}: ${message}`];
+    const denied = warnings.some((each) => DENIAL.test(each) && !/Cannot reach/.test(each));
+    if (control && !(control === 'pause' && trial.paused) && !denied)
+      return [`The ${control} was dropped: ${warnings}`];
+    return this.compare(baseline);
   }
 
   /** How the cluster now differs from the end of the undisturbed run. */
@@ -117,7 +130,7 @@ export class Lane {
     return new Trial(this, scenario, cases);
   }
 
-  private async settle(problemsOf: (state) => string[], patienceMs = SETTLE_MS): Promise<string[]> {
+  private async settle(problemsOf: (state) => string[] | Promise<string[]>, patienceMs = SETTLE_MS): Promise<string[]> {
     for (const end = Date.now() + patienceMs; ; await sleep(250)) {
       const problems = await endState(this.harness.lab, this.scenario, this.before).then(problemsOf, (error) => [
         messageOf(error),

@@ -12,12 +12,19 @@ function atLeast(least: number) {
   };
 }
 
+function shardOf(text: string): number[] {
+  const [shard, shards] = /^(\d{1,6})\/(\d{1,6})$/.exec(text)?.slice(1).map(Number) ?? [];
+  if (!(shard >= 1 && shard <= shards)) throw new InvalidArgumentError('Give a shard such as 2/8.');
+  return [shard, shards];
+}
+
 const scenarios = await loadScenarios();
 const options = new Command('npm run chaos --')
   .description('Disturbs runs at every write, and compares each end state with that of an undisturbed run.')
   .addOption(new Option('--scenario <name...>', 'only these scenarios').choices(scenarios.map(({ name }) => name)))
   .addOption(new Option('--fault <name...>', 'only these faults').choices(FAULTS))
   .option('--write <text>', 'only writes whose name has this text')
+  .option('--shard <i/n>', 'only this share of the cases', shardOf, [1, 1])
   .option('--lanes <n>', 'how many labs run at once', atLeast(1), 4)
   .option('--spacing <n>', 'how many writes apart the faults of one run are', atLeast(1), 5)
   .option('--alone', 'give each case a run of its own')
@@ -57,7 +64,7 @@ for (const { scenario, failures, missed } of campaigns) {
 }
 const triedNothing = !options.list && campaigns.every(({ cases }) => cases.length === 0);
 if (triedNothing) console.log('No case was tried.');
-process.exit(triedNothing || campaigns.some(({ failures }) => failures.length > 0) ? 1 : 0);
+process.exit(triedNothing || campaigns.some(({ failures, missed }) => failures.length + missed.length > 0) ? 1 : 0);
 
 function printFigures(): void {
   const faults = options.fault ?? FAULTS;

@@ -5,11 +5,11 @@ import { HOME } from '../../src/run/home.js';
 import { describeCase, FAILURES, WRITE_FAULTS } from './faults.js';
 import { Lane } from './lane.js';
 import { loadScenarios } from './scenario.js';
-import { casesOf, pack, spread } from './schedule.js';
+import { casesOf, isInShard, pack, spread } from './schedule.js';
 
 const SEED = 1;
 /** One run's faults, in order; a kill is the one that takes time. */
-const SAMPLE = ['fail', 'lose-reply', 'fail', 'kill', 'lose-reply', 'fail', 'lose-reply'];
+const SAMPLE = ['fail', 'lose-reply', 'fail', 'kill', 'lose-reply', 'fail-reads', 'lose-reply'];
 
 const scenarios = (await loadScenarios()).filter(({ name }) => name === 'upgrade' || name === 'rollback');
 
@@ -24,7 +24,11 @@ describe('a sample of the fault matrix', () => {
       const certain = baseline.writes.filter((write) => !/ waiting |leases|upgrades\/.* #[^1]/.test(write));
       const cases = spread(certain, SAMPLE.length, SEED + number).map((write, index) => {
         const fault = SAMPLE[index];
-        return { write, fault, failure: fault === 'fail' ? FAILURES[(index + number) % FAILURES.length] : undefined };
+        return {
+          write,
+          fault,
+          failure: fault.startsWith('fail') ? FAILURES[(index + number) % FAILURES.length] : undefined,
+        };
       });
       const { problems, hit } = await lane.disturb(scenario, baseline, cases);
       expect(problems, hit.map(describeCase).join('; ')).toEqual([]);
@@ -65,6 +69,19 @@ describe("the matrix's schedule", () => {
     expect(planned).toHaveLength(wanted.length + 3);
     const places = runs.map((run) => run.map(({ write }) => writes.indexOf(write)));
     expect(Math.min(...places.flatMap((run) => run.slice(1).map((place, index) => place - run[index])))).toBe(5);
+  });
+
+  it('sends each control at each step but the last, in a run of its own', () => {
+    const claims = ['- claiming #1', 'pull running #1', 'pull waiting #1', 'scale running #1', 'release running #1'];
+    const all = claims.map((each) => `PUT pawl-system/configmaps/pawl-claims ${each}`);
+    const runs = pack(casesOf(all, { faults: ['abort+outage'], seed: SEED, places: 3 }), all, 1);
+    expect(runs.map((run) => run.map(({ write }) => write))).toEqual([[all[1]], [all[3]]]);
+  });
+
+  it('puts each case into exactly one shard', () => {
+    const shards = [1, 2, 3].map((shard) => cases.filter((each) => isInShard(each, [shard, 3])));
+    expect(shards.flat().map(describeCase).sort()).toEqual(cases.map(describeCase).sort());
+    expect(Math.max(...shards.map(({ length }) => length))).toBeLessThan(cases.length / 2);
   });
 
   it('can give each case a run of its own', () => {

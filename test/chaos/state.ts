@@ -3,7 +3,7 @@ import { hasClusterctlLabel, normalise, RELEASE_TYPES } from '../../lab/golden.j
 import type { Lab } from '../../lab/lab.js';
 import { type Crd, typeOf } from '../../src/kube/crds.js';
 import { conditionOf, type KubeObject, keyOf } from '../../src/kube/objects.js';
-import { CRD, LEASE, POD } from '../../src/kube/types.js';
+import { CRD, DEPLOYMENT, LEASE, POD } from '../../src/kube/types.js';
 import { HOME, RUN_LABEL } from '../../src/run/home.js';
 import { readLedger } from '../../src/run/ledger.js';
 import type { Scenario } from './scenario.js';
@@ -44,6 +44,27 @@ export async function endState(lab: Lab, scenario: Scenario, before: Objects) {
   const byName = {};
   for (const [name, object] of pairs) byName[name in byName ? `${name} (again, ${pairs.length})` : name] = object;
   return { ...rest, ...byName };
+}
+
+export async function scaledDown({ kube }: Lab): Promise<string[]> {
+  const down = (await kube.list(DEPLOYMENT)).filter(({ status }) => !status?.availableReplicas);
+  return down.map((each) => `${keyOf(each)} has no pod`);
+}
+
+/** What is wrong with a cluster on which a run was stopped, wherever that was. */
+export async function faultsAfterStop(lab: Lab, state, before: Objects): Promise<string[]> {
+  const now = await listObjects(lab);
+  const harmed = [...before].filter(([key, old]) => {
+    const live = now.get(key);
+    return (
+      old.kind === 'Cluster' && (live?.metadata.uid !== old.metadata.uid || live.spec?.paused !== old.spec?.paused)
+    );
+  });
+  return [
+    ...state.leftovers.map((each) => `left over: ${each}`),
+    ...harmed.map(([key]) => `${key} was paused, unpaused or replaced`),
+    ...(await scaledDown(lab)),
+  ];
 }
 
 function isLeftover({ kind, type, metadata }: KubeObject): boolean {

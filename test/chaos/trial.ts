@@ -6,15 +6,20 @@ import { waitFor } from '../../lab/wait.js';
 import { awaitsOperator } from '../../src/api/run.js';
 import { readLedger } from '../../src/run/ledger.js';
 import { isPinned } from '../../src/run/pin.js';
-import { type Case, failBefore } from './faults.js';
+import { type Case, CONTROLS, failBefore, failureOf } from './faults.js';
 import type { Lane } from './lane.js';
 import type { Scenario } from './scenario.js';
+import { scaledDown } from './state.js';
 import { spawnWorker, type WorkerProcess } from './workers.js';
 import { nameOfWrite, repeatsByTimer } from './writes.js';
 
 const SHORT_TIMEOUTS = { heartbeat: '2s', lease: '2s' };
 /** With no write and no end for this long, a run is stuck. */
 const LONGEST_SILENCE_MS = 120_000;
+/** More than the client's own retries, so that the activity fails. */
+const FAILED_READS = 6;
+/** Enough for the step to run out of attempts, and for what the control does next to fail as well. */
+const REQUESTS_IN_OUTAGE = 30;
 const ATTEMPT_ENDED = /activity ended|willRetry/;
 
 const landed = ({ status }: SeenRequest) => status !== undefined && status < 300;
@@ -30,6 +35,11 @@ export class Trial {
   private broken: unknown;
   private lastWriteAt = Date.now();
   private handle;
+  /** What the next requests meet, one entry each. */
+  private readonly failingReads: (() => Fault)[] = [];
+  private droppedRequests = 0;
+  /** The run was seen to be paused, with its controllers up. */
+  paused = false;
 
   constructor(
     private readonly lane: Lane,
@@ -50,7 +60,14 @@ export class Trial {
   /** Gives the run's result. */
   async run() {
     const { proxy } = this.lane;
-    proxy.intercept = (request) => (request.isWrite ? this.intercept(request, proxy.requests.at(-1)) : undefined);
+    proxy.intercept = (request) => {
+      if (this.droppedRequests > 0) {
+        this.droppedRequests--;
+        return { drop: 'before' };
+      }
+      if (request.isWrite) return this.intercept(request, proxy.requests.at(-1));
+      return request.method === 'GET' ? this.failingReads.shift()?.() : undefined;
+    };
     try {
       await this.addWorker();
       await this.start();
@@ -88,6 +105,8 @@ export class Trial {
       this.fired.set(planned, () => landed(seen));
       return { drop: 'after' };
     }
+    if (planned.fault === 'fail-reads') return { after: () => landed(seen) && this.failReads(planned) };
+    if (CONTROLS.includes(planned.fault)) return { after: () => landed(seen) && this.sendControl(planned) };
     const writer = this.workers.at(-1);
     return {
       after: async () => {
@@ -105,6 +124,23 @@ export class Trial {
         });
       },
     };
+  }
+
+  private failReads(planned: Case): void {
+    const fail = () => {
+      this.fired.set(planned, () => true);
+      return failureOf(planned);
+    };
+    this.failingReads.push(...Array.from({ length: FAILED_READS }, () => fail));
+  }
+
+  /** The step's first write gets its reply only once the workflow has accepted the control. */
+  private async sendControl(planned: Case): Promise<void> {
+    const [control, outage] = planned.fault.split('+');
+    if (control === 'cancel') await this.handle.cancel();
+    else await this.handle.startUpdate(control, { waitForStage: 'ACCEPTED' });
+    this.fired.set(planned, () => true);
+    if (outage) this.droppedRequests = REQUESTS_IN_OUTAGE;
   }
 
   /** The write's reply is held back until `begun` is called, so the worker cannot get ahead of the fault. */
@@ -170,10 +206,19 @@ export class Trial {
         });
       }
       if (description?.memo?.pawl?.phase === 'blocked') await this.answerBlock(handle);
+      if (description?.memo?.pawl?.phase === 'paused') await this.answerPause(handle);
       if (Date.now() - this.lastWriteAt > LONGEST_SILENCE_MS) {
         throw new Error(`The run is stuck after ${this.writes.at(-1)}:\n${worker.output().slice(-1000)}`);
       }
     }
+  }
+
+  private async answerPause(handle): Promise<void> {
+    const problems = await scaledDown(this.lane.harness.lab);
+    if (problems.length > 0) throw new Error(`The run is paused, but ${problems[0]}`);
+    this.paused = true;
+    await handle.signal('resume');
+    await waitFor('the run to go on', async () => (await handle.describe()).memo.pawl.phase !== 'paused');
   }
 
   private async answerBlock(handle): Promise<void> {
