@@ -34,11 +34,13 @@ function send(workflowId: string, control = pick(...CONTROLS)): void {
 }
 
 const unreliable = (answer) => async () => {
-  const { workflowId } = activityInfo().workflowExecution;
+  const { activityType, workflowExecution } = activityInfo();
+  const { workflowId } = workflowExecution;
   if (oneIn(4)) send(workflowId);
   else if (oneIn(2)) for (const control of ['pause', 'resume']) send(workflowId, control);
   await sleep(pick(0, 0, 0, 20));
-  if (oneIn(4)) throw ApplicationFailure.create({ message: 'Away.', details: [pick(0, 5000)], nonRetryable: true });
+  if (oneIn(activityType === 'judgeUndo' ? 2 : 4))
+    throw ApplicationFailure.create({ message: 'Away.', details: [pick(0, 5000)], nonRetryable: true });
   return oneIn(60) ? { state: 'superseded', by: 'another workflow', triedMs: 0 } : answer();
 };
 
