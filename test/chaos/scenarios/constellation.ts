@@ -63,6 +63,6 @@ export default {
       // The run's own record is saved too, with its times.
       backup.push([nameOf(object), object.kind === 'Upgrade' || object.spec]);
     }
-    return { ...(await readStatus(kube)), services: releases, backup };
+    return { ...(await readStatus({ kube }, { cluster: 'lab' })), services: releases, backup };
   },
 } satisfies Scenario;
