@@ -23,12 +23,8 @@ export async function judge<Change>(
     return { part: { ...subject, state: change === undefined ? 'alreadyThere' : 'applied' }, change };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    const join = (texts: string[]) => [...new Set(texts)].join(' ');
-    return refuse(
-      subject,
-      join(error.causes.map((each) => each.message)),
-      join(error.causes.map((each) => each.remedy)),
-    );
+    const joined = (field: 'message' | 'remedy') => [...new Set(error.causes.map((cause) => cause[field]))].join(' ');
+    return refuse(subject, joined('message'), joined('remedy'));
   }
 }
 

@@ -1,5 +1,5 @@
 import type { KubeClient } from '../../kube/client.js';
-import { type Crd, getCrd, typeOf } from '../../kube/crds.js';
+import { type Crd, getCrd, isCrd, typeOf } from '../../kube/crds.js';
 import type { KubeObject, KubeType } from '../../kube/objects.js';
 
 export const CLUSTER_CRD = 'clusters.cluster.x-k8s.io';
@@ -11,7 +11,5 @@ export async function coreTypeOf(kube: KubeClient, plural: string): Promise<Kube
 }
 
 export function findCrd(objects: Iterable<KubeObject>, name: string): Crd | undefined {
-  return [...objects].find(({ kind, metadata }) => kind === 'CustomResourceDefinition' && metadata.name === name) as
-    | Crd
-    | undefined;
+  return [...objects].filter(isCrd).find(({ metadata }) => metadata.name === name);
 }

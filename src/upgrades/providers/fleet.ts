@@ -15,6 +15,7 @@ import { coreOf, findProvider, type InstalledProvider, readInventory } from './i
 
 type Request = Omit<UpgradeProvidersInput, 'cluster'>;
 type Context = NarrowContext<Request>;
+type OwnPlan = Plan<ProvidersDetails> | Refusal;
 
 interface Installed {
   inventory: InstalledProvider[];
@@ -65,7 +66,7 @@ export async function narrowRollback(context: Context, request: Request): Promis
 }
 
 /** What the cluster would do by itself. A broken release that is newer than the fleet's need not stop it. */
-function ownPlan(context: Context, request: Request): Promise<Plan<ProvidersDetails> | Refusal> {
+function ownPlan(context: Context, request: Request): Promise<OwnPlan> {
   return context.plan<ProvidersDetails>(request).catch((error: unknown) => {
     if (error instanceof Refusal) return error;
     throw error;
@@ -91,7 +92,7 @@ function chooseProviders(
   chooser: Chooser,
   { inventory }: Installed,
   asked: Request,
-  own: Plan<ProvidersDetails> | Refusal,
+  own: OwnPlan,
 ): Record<string, string> {
   const details = own instanceof Refusal ? undefined : own.details;
   const repairs = details?.hops.flatMap((hop) => hop.providers).filter(({ from, to }) => from === to) ?? [];
@@ -108,7 +109,7 @@ function chooseCertManager(
   chooser: Chooser,
   { certManager: installed }: Installed,
   asked: Request,
-  own: Plan<ProvidersDetails> | Refusal,
+  own: OwnPlan,
 ): string | undefined {
   const planned = own instanceof Refusal ? undefined : own.details.certManager;
   if (asked.skipCertManager || (planned && planned.managedBy !== 'pawl')) return undefined;

@@ -1,4 +1,4 @@
-import { Refusal } from '../../api/errors.js';
+import { Refusal, refusalsOf } from '../../api/errors.js';
 import { CORE_PROVIDER_NAME, labelOf, PROVIDER_TYPES, typeOrder } from '../../config/provider-types.js';
 import type { KubeClient } from '../../kube/client.js';
 import { type KubeObject, type KubeType, nameOf } from '../../kube/objects.js';
@@ -11,6 +11,8 @@ import { belongsTo, type Installation } from './install/installation.js';
 import { LiveObjects } from './install/live.js';
 
 export const PROVIDER: KubeType = { apiVersion: 'clusterctl.cluster.x-k8s.io/v1alpha3', kind: 'Provider' };
+
+const refusal = refusalsOf('inventory');
 
 export interface InstalledProvider {
   /** Its inventory name, such as `infrastructure-aws`. */
@@ -54,14 +56,11 @@ export function inventoryOf(records: KubeObject[], live: KubeObject[] = []): Ins
 
 export function coreOf(inventory: InstalledProvider[]): InstalledProvider {
   const [core, other] = inventory.filter(({ type }) => type === 'CoreProvider');
-  if (core && !other) return core;
-  throw new Refusal({
-    check: 'inventory',
-    message: `The cluster's inventory has ${core ? 'more than one' : 'no'} core provider.`,
-    remedy: core
-      ? 'Remove the extra Provider record.'
-      : 'Check that this is the management cluster, and that `clusterctl init` set it up.',
-  });
+  if (other)
+    throw refusal("The cluster's inventory has more than one core provider.", 'Remove the extra Provider record.');
+  if (core) return core;
+  const remedy = 'Check that this is the management cluster, and that `clusterctl init` set it up.';
+  throw refusal("The cluster's inventory has no core provider.", remedy);
 }
 
 export function controllersOf({ label, namespace }: InstalledProvider, live: KubeObject[]): Deployment[] {
@@ -91,21 +90,12 @@ export async function writeRecord(writer: Writer, { name, namespace, version, pr
 function providerOf(record: KubeObject): InstalledProvider {
   const version = normalizeVersion(String(record.version ?? ''));
   if (!version || typeof record.providerName !== 'string' || typeof record.type !== 'string') {
-    throw new Refusal({
-      check: 'inventory',
-      message: `The inventory record ${nameOf(record)} lacks a name, a type or a valid version.`,
-      remedy: 'Set its providerName, type and version to what is installed.',
-    });
+    const message = `The inventory record ${nameOf(record)} lacks a name, a type or a valid version.`;
+    throw refusal(message, 'Set its providerName, type and version to what is installed.');
   }
   const { type, providerName: name } = record;
-  return {
-    label: labelOf(type, name),
-    type,
-    name,
-    namespace: record.metadata.namespace ?? '',
-    version,
-    recorded: true,
-  };
+  const { namespace = '' } = record.metadata;
+  return { label: labelOf(type, name), type, name, namespace, version, recorded: true };
 }
 
 function providerRunBy(deployment: Deployment): InstalledProvider | undefined {

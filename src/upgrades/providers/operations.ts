@@ -4,21 +4,19 @@ import type { PlanContext } from '../../run/operation.js';
 import type { Upgrade } from '../kind.js';
 import { gateIssuers, noteIssuers } from './cert-manager/issuer-gate.js';
 import { faultsOf, narrowCertManager, narrowProviders, narrowRollback, splitVersions } from './fleet.js';
-import type {
-  EnsureCertManagerInput,
-  ProvidersDetails,
-  ProvidersUndo,
-  RollbackUpgradeInput,
-  UpgradeProvidersInput,
-} from './input.js';
 import {
+  type EnsureCertManagerInput,
   ensureCertManagerSchema,
   type PlanUpgradeInput,
+  type ProvidersDetails,
+  type ProvidersUndo,
   planUpgradeSchema,
+  type RollbackUpgradeInput,
   rollbackUpgradeSchema,
+  type UpgradeProvidersInput,
   upgradeProvidersSchema,
 } from './input.js';
-import type { Context, ProvidersPin } from './pinned.js';
+import type { ProvidersPin } from './pinned.js';
 import { planCertManagerAlone, planProviders } from './plan/plan.js';
 import { surveyProviders } from './plan/survey.js';
 import * as certManager from './steps/cert-manager.js';
@@ -72,7 +70,7 @@ export const operations = [upgrade, ensureCertManager, rollback];
 export const steps = {
   ...certManager,
   noteIssuers,
-  gateIssuers: (context: Context) => gateIssuers(context, context.pinned.ignoreIssuers),
+  gateIssuers,
   ...pause,
   ...scale,
   ...release,

@@ -32,6 +32,10 @@ export function installationsOf({ pinned }: Context, { hop }: HopArgs): Installa
   return hop === 'restore' ? pinned.snapshot : (pinned.hops[hop] ?? []);
 }
 
+export function certManagerOf({ certManager }: ProvidersPin): Installation[] {
+  return certManager ? [certManager] : [];
+}
+
 /** Each provider as the run leaves it. */
 export function finalInstallations(hops: Installation[][]): Installation[] {
   return [...new Map(hops.flat().map((installation) => [installation.name, installation])).values()];

@@ -8,12 +8,12 @@ import { readPin } from '../../run/pin.js';
 import { findCertManager } from './cert-manager/installed.js';
 import { undoBeforeInstalling } from './early-undo.js';
 import type { ProvidersUndo, RollbackUpgradeInput } from './input.js';
-import { changesAnything, crdsOf } from './install/installation.js';
+import { changesAnything, crdsOf, objectsOf } from './install/installation.js';
 import { LiveObjects, USUAL_KINDS } from './install/live.js';
 import { planChange } from './install/plan/change.js';
 import { controllersOf, gapOf, isDown } from './install/verify/rollout.js';
 import { readInventory } from './inventory.js';
-import { type Context, finalInstallations, type ProvidersPin } from './pinned.js';
+import { type Context, certManagerOf, finalInstallations, type ProvidersPin } from './pinned.js';
 import { draftOf, type ProvidersDraft } from './plan/draft.js';
 import { predecessorOf } from './plan/predecessor.js';
 import { obstacleToRestoring, snapshotOf } from './plan/snapshot.js';
@@ -35,7 +35,7 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
   const early = undoBeforeInstalling(question);
   if (early) return undoOwn(early);
   if (step.activity === 'installCertManager' || step.activity === 'verifyCertManager') {
-    const isUp = async () => !(await controllersOf(kube, pinned.certManager ? [pinned.certManager] : [])).some(isDown);
+    const isUp = async () => !(await controllersOf(kube, certManagerOf(pinned))).some(isDown);
     if (question.blocked && (await isUp())) return undoOwn();
     return { state: 'denied', reason: 'cert-manager is half changed, and is never taken back to an older version.' };
   }
@@ -44,14 +44,9 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
 }
 
 export async function areControllersDown({ kube, pinned }: Context): Promise<boolean> {
-  const controllers = await controllersOf(kube, [
-    ...(pinned.certManager ? [pinned.certManager] : []),
-    ...finalInstallations(pinned.hops),
-  ]);
+  const controllers = await controllersOf(kube, [...certManagerOf(pinned), ...finalInstallations(pinned.hops)]);
   // A controller that only the new release has is not down, but not there yet.
-  const known = new Set(
-    [...pinned.snapshot.flatMap(({ objects }) => objects), ...(pinned.certManager?.previous ?? [])].map(keyOf),
-  );
+  const known = new Set([...objectsOf(pinned.snapshot), ...(pinned.certManager?.previous ?? [])].map(keyOf));
   return controllers.some(
     (each) => isDown(each) && (each.live || known.has(keyOf(each.wanted)) || pinned.snapshot.length === 0),
   );
@@ -74,7 +69,7 @@ export async function planRollback(context: PlanContext, input: RollbackUpgradeI
 
   const { pinned } = await readPin<ProvidersPin>(kube, session.redactor, { uid, run: last.run });
   const snapshot = changing[0] === last ? pinned.snapshot : [];
-  await live.include(snapshot.flatMap(({ objects }) => objects));
+  await live.include(objectsOf(snapshot));
   const obstacle = obstacleToRestoring(snapshot, live.index);
   if (obstacle)
     throw refuse(
@@ -92,12 +87,8 @@ export async function planRollback(context: PlanContext, input: RollbackUpgradeI
       );
     }
     const release = { objects, source: `the snapshot of run ${last.run}`, settings: [], checks: [], values: [] };
-    return planChange(context, live, {
-      target: { name, namespace, version, provider, plain: false },
-      from,
-      release,
-      previous,
-    });
+    const target = { name, namespace, version, provider, plain: false };
+    return planChange(context, live, { target, from, release, previous });
   });
   const hop = changes.filter(({ installation, shown }) => changesAnything(installation) || shown.from !== shown.to);
   const { managedBy } = await findCertManager(kube, live);

@@ -5,6 +5,7 @@ import type { KubeClient } from '../../../kube/client.js';
 import { isRejection } from '../../../kube/errors.js';
 import { type KubeObject, refOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
+import { failure, warning } from '../../checks.js';
 import { describeSpec, isOurs, type Rollout, specOf } from '../cluster/node-version.js';
 import type { Platform } from '../cluster/platform.js';
 import type { History } from '../helm/history.js';
@@ -29,7 +30,7 @@ export async function rehearse(kube: KubeClient, objects: KubeObject[]): Promise
     }).catch((error: unknown) => {
       if (!isRejection(error)) throw error;
       const remedy = "Grant pawl's user this permission, or remove the cause that the API server names.";
-      checks.push({ name: 'dry-run', level: 'fail', message: error.message, remedy });
+      checks.push(failure('dry-run', error.message, remedy));
     });
   }
   return checks;
@@ -48,38 +49,33 @@ export function consentsOf(input: Input, releases: ReleaseChange[], loneMeasurem
 
 export function consentCheck({ name, risk }: ConstellationDetails['consents'][number], { planOnly }: Input): Check {
   const remedy = `Consent with --consent ${name}, or --yes.`;
-  if (planOnly) return { name: 'consent', level: 'warn', message: `${risk} ${remedy}` };
-  return { name: 'consent', level: 'fail', message: risk, remedy };
+  if (planOnly) return warning('consent', `${risk} ${remedy}`);
+  return failure('consent', risk, remedy);
 }
 
 export function progressCheck({ nodeVersion }: Rollout, activity: string, accepted: boolean): Check {
   const whose = isOurs(nodeVersion) ? "pawl's earlier upgrade" : "Someone else's upgrade";
   const message = `${whose} to ${describeSpec(specOf(nodeVersion))} is in progress, waiting on ${activity}.`;
-  if (accepted) return { name: IN_PROGRESS, level: 'warn', message };
-  return { name: IN_PROGRESS, level: 'fail', message, remedy: 'Try again when it has ended, or use --wait-for-idle.' };
+  if (accepted) return warning(IN_PROGRESS, message);
+  return failure(IN_PROGRESS, message, 'Try again when it has ended, or use --wait-for-idle.');
 }
 
 export function operatorCheck({ cloud }: Platform): Check {
-  return {
-    name: NODE_OPERATOR,
-    level: 'fail',
-    message: `No operator replaces the nodes of this cluster${cloud ? ` on ${cloud}` : ''}, so the new versions would only be noted.`,
-    remedy: 'You would have to replace each node yourself.',
-  };
+  const message = `No operator replaces the nodes of this cluster${cloud ? ` on ${cloud}` : ''}, so the new versions would only be noted.`;
+  return failure(NODE_OPERATOR, message, 'You would have to replace each node yourself.');
 }
 
 export function halfUpgraded(histories: Map<string, History>, releases: ReleaseChange[]): Check[] {
   return [...histories]
     .filter(([name, { interrupted }]) => interrupted && !releases.some(({ pinned }) => pinned.name === name))
-    .map(([name]) => ({
-      name: 'services',
-      level: 'warn',
-      message: `An earlier run left ${name} half upgraded, and this one does not repair it. Ask for the services too.`,
-    }));
+    .map(([name]) => {
+      const message = `An earlier run left ${name} half upgraded, and this one does not repair it. Ask for the services too.`;
+      return warning('services', message);
+    });
 }
 
 export function skewChecks(image: string, services: string | undefined): Check[] {
   if (services === undefined || reaches(services, minorOf(image) ?? '')) return [];
   const message = `The image ${image} is a minor ahead of the services (${services}); upstream upgrades those first.`;
-  return [{ name: 'skew', level: 'warn', message }];
+  return [warning('skew', message)];
 }

@@ -1,5 +1,6 @@
 import type { Check } from '../../../api/run.js';
 import type { PlanContext } from '../../../run/operation.js';
+import { failure } from '../../checks.js';
 import { supersededPin } from '../../superseded.js';
 import type { JoinSnapshot } from '../cluster/join-config.js';
 import type { NodeSpec } from '../cluster/node-version.js';
@@ -32,12 +33,9 @@ export function joinBeforeSuperseded(
 }
 
 export function prematureCheck({ superseding }: PlanContext): Check {
-  return {
-    name: 'claim',
-    level: 'fail',
-    message: `Run ${superseding} wrote the measurements of its image but not the image, so no node can join, and this plan would leave it so.`,
-    remedy: `Ask for a new image with its measurements, or first restore the old ones: pawl abort ${superseding}`,
-  };
+  const message = `Run ${superseding} wrote the measurements of its image but not the image, so no node can join, and this plan would leave it so.`;
+  const remedy = `Ask for a new image with its measurements, or first restore the old ones: pawl abort ${superseding}`;
+  return failure('claim', message, remedy);
 }
 
 /** Only the superseded run knows the measurements that its chart has overwritten. */
@@ -49,7 +47,5 @@ export async function resetChecks(
   const release = superseded && (await releaseThatReset(kube, superseded, histories));
   if (!release) return [];
   const message = `The chart of ${release} has reset the measurements, and run ${superseding} has not yet put the current ones back.`;
-  return [
-    { name: 'claim', level: 'fail', message, remedy: `Resume that run, or restore them: pawl abort ${superseding}` },
-  ];
+  return [failure('claim', message, `Resume that run, or restore them: pawl abort ${superseding}`)];
 }

@@ -1,8 +1,8 @@
-import { Refusal } from '../../../api/errors.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { type Condition, dig, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { NODE } from '../../../kube/types.js';
 import { digestOf } from '../../../releases/digest.js';
+import { refusal } from '../parts.js';
 
 export const SYSTEM = 'kube-system';
 export const NODE_VERSION = {
@@ -78,11 +78,8 @@ export function isOurs(nodeVersion: NodeVersion): boolean {
 export async function readNodeVersion(kube: KubeClient): Promise<NodeVersion> {
   const nodeVersion = await kube.get<NodeVersion>(NODE_VERSION);
   if (nodeVersion) return nodeVersion;
-  throw new Refusal({
-    check: 'constellation',
-    message: `The cluster has no ${nameOf(NODE_VERSION)}, so it is not a working Constellation cluster.`,
-    remedy: 'Check that this is the right cluster, and that its node operator runs.',
-  });
+  const message = `The cluster has no ${nameOf(NODE_VERSION)}, so it is not a working Constellation cluster.`;
+  throw refusal(message, 'Check that this is the right cluster, and that its node operator runs.');
 }
 
 export async function readRollout(kube: KubeClient): Promise<Rollout> {

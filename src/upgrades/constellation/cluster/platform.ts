@@ -27,14 +27,11 @@ export function platformOf(
 ): Platform {
   const cloud = agreed('provider', input.provider, nodes.map(cloudOf).find(Boolean));
   const stored = dig(serviceValues, 'join-service', 'attestationVariant');
+  const variant = (typeof stored === 'string' && stored) || undefined;
   return {
     cloud,
     region: cloud === 'aws' ? agreed('region', input.region, nodes.map(regionOf).find(Boolean)) : undefined,
-    variant: agreed(
-      'attestation variant',
-      input.attestationVariant,
-      (typeof stored === 'string' && stored) || undefined,
-    ),
+    variant: agreed('attestation variant', input.attestationVariant, variant),
     marketplace: input.useMarketplaceImage,
   };
 }

@@ -4,6 +4,7 @@
  */
 import type { Progress } from '../../../api/run.js';
 import { conditionOf } from '../../../kube/objects.js';
+import { listed } from '../../checks.js';
 import { sameVersion } from '../versions.js';
 import { type NodeFacts, type NodeSpec, type Rollout, specOf } from './node-version.js';
 
@@ -61,7 +62,6 @@ export function progressOf({ nodeVersion, nodes }: Rollout, planned: number): Pr
 }
 
 function namesOf(objects: { name?: string }[]): string {
-  const more = objects.length > NAMES_SHOWN ? ` and ${objects.length - NAMES_SHOWN} more` : '';
-  const shown = objects.slice(0, NAMES_SHOWN).map(({ name }) => name);
-  return shown.join(', ') + more;
+  const names = objects.map(({ name = '' }) => name);
+  return listed(names, NAMES_SHOWN);
 }

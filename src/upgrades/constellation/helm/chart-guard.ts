@@ -9,14 +9,8 @@ import { SYSTEM } from '../cluster/node-version.js';
 const HOOK = 'helm.sh/hook';
 const KEEP = 'helm.sh/resource-policy';
 
-/** The objects of a revision, hooks included. */
-export interface Revisions {
-  deployed: KubeObject[];
-  next: KubeObject[];
-}
-
-/** Refuses a chart that would lose data. Returns a line for everything else that Helm will delete. */
-export async function guardChart(kube: KubeClient, { deployed, next }: Revisions): Promise<string[]> {
+/** Refuses a chart that would lose data, and returns a line for all else that Helm will delete. Hooks count too. */
+export async function guardChart(kube: KubeClient, deployed: KubeObject[], next: KubeObject[]): Promise<string[]> {
   const lines: string[] = [];
   const losses: string[] = [];
   const staying = new Set(next.filter((object) => !isHook(object)).map(placeOf));

@@ -1,6 +1,7 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import pMemoize from 'p-memoize';
 import { Refusal } from '../../../api/errors.js';
 import type { ClusterAccess } from '../../../kube/access.js';
 import type { JsonObject } from '../../../kube/objects.js';
@@ -45,7 +46,7 @@ export interface HelmResult {
   kept: string[];
 }
 
-const majors = new Map<string, number>();
+const majorOf = pMemoize(readMajor);
 
 /** Runs one command of the real helm, which ends with this process and when the signal fires. */
 export async function runHelm(context: HelmContext, command: HelmCommand): Promise<HelmResult> {
@@ -97,20 +98,15 @@ function flagsOf({ verb, timeoutMs }: HelmCommand, major: number): string[] {
   return [...flags, ...atomic, '--wait', `--timeout=${timeoutMs}ms`, '--history-max=0'];
 }
 
-async function majorOf(program: string): Promise<number> {
-  const known = majors.get(program);
-  if (known) return known;
+async function readMajor(program: string): Promise<number> {
   const version = (await run(program, ['version', '--template={{.Version}}'], tmpdir(), [])).stdout.trim();
   const major = reaches(version, OLDEST_HELM) && parseVersion(version)?.major;
-  if (!major) {
-    throw new Refusal({
-      check: 'helm',
-      message: `${program} is version "${version}", and pawl needs ${OLDEST_HELM} or later.`,
-      remedy: 'Upgrade it, or take it off PATH, so that pawl installs its own.',
-    });
-  }
-  majors.set(program, major);
-  return major;
+  if (major) return major;
+  throw new Refusal({
+    check: 'helm',
+    message: `${program} is version "${version}", and pawl needs ${OLDEST_HELM} or later.`,
+    remedy: 'Upgrade it, or take it off PATH, so that pawl installs its own.',
+  });
 }
 
 async function run(program: string, args: string[], home: string, signals: AbortSignal[]) {

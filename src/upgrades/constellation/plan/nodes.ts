@@ -5,6 +5,7 @@ import type { KubeClient } from '../../../kube/client.js';
 import { refOf } from '../../../kube/objects.js';
 import { CONFIG_MAP } from '../../../kube/types.js';
 import { compareVersions } from '../../../lib/versions.js';
+import { failure, warning } from '../../checks.js';
 import { assertSameComponents, componentsConfigMap } from '../cluster/components.js';
 import type { ConfigMap } from '../cluster/join-config.js';
 import { type NodeSpec, SYSTEM } from '../cluster/node-version.js';
@@ -146,7 +147,7 @@ export async function planImage(
   if (image?.change && input.measurements && measurements.part.state === 'alreadyThere') {
     const message =
       "The image changes and the measurements do not. If they are the old image's, no new node can join; --fetch-measurements takes the signed ones.";
-    checks.push({ name: 'same-measurements', level: 'warn', message });
+    checks.push(warning('same-measurements', message));
   }
   return { image, measurements, checks };
 }
@@ -169,5 +170,5 @@ function guard(live: Measurements, wanted: Measurements): Check[] {
   const weaker = weakenings(live, wanted);
   if (weaker.length === 0) return [];
   const message = `The new measurements enforce less than the live ones: ${weaker.join(', ')}.`;
-  return [{ name: MEASUREMENT_GUARD, level: 'fail', message, remedy: 'Keep those registers enforced.' }];
+  return [failure(MEASUREMENT_GUARD, message, 'Keep those registers enforced.')];
 }

@@ -108,7 +108,7 @@ function planRelease(context: PlanContext, subject: ServicesSubject, name: Servi
     const lines = [
       ...(history?.interrupted ? [`recovers from pawl's interrupted revision ${history.latest.number}`] : []),
       ...crds.map((crd) => `updates the CRD ${crd}`),
-      ...(await guardChart(kube, { deployed: objectsOf(deployed), next })),
+      ...(await guardChart(kube, objectsOf(deployed), next)),
     ].map((line) => `${name}: ${line}`);
     return { pinned, destructive: listed.destructive ?? name === 'cert-manager', lines, checks, secrets };
   });

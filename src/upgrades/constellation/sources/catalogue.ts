@@ -4,6 +4,7 @@ import { parseInput } from '../../../api/parse.js';
 import type { Check } from '../../../api/run.js';
 import { readTextFile } from '../../../lib/text/decode.js';
 import { parseYaml } from '../../../lib/text/yaml.js';
+import { warning } from '../../checks.js';
 import { type Catalogue, catalogueSchema } from '../input.js';
 import { refusal } from '../parts.js';
 
@@ -27,7 +28,7 @@ export class CatalogueSource {
     if (this.path === undefined) return undefined;
     return this.require().catch((error: unknown) => {
       if (!(error instanceof Refusal)) throw error;
-      this.trouble = { name: 'catalogue', level: 'warn', message: `The catalogue was not used. ${error.message}` };
+      this.trouble = warning('catalogue', `The catalogue was not used. ${error.message}`);
       return undefined;
     });
   }

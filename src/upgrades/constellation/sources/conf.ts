@@ -59,11 +59,9 @@ export function parseConf(text: string, source: string): Conf {
     return booleanOf(value);
   };
   // Other keys are upstream's business, but a slip in one of these would silently leave a part out.
-  for (const key of Object.keys(conf).filter(
-    (each) => !READ_KEYS.includes(each) && each !== 'name' && each !== 'tags',
-  )) {
+  for (const key of Object.keys(conf).filter((each) => ![...READ_KEYS, 'version', 'name', 'tags'].includes(each))) {
     const hint = didYouMean(key, READ_KEYS);
-    if (hint && key !== 'version') causes.push(fault(`has an unknown key "${key}".`, hint));
+    if (hint) causes.push(fault(`has an unknown key "${key}".`, hint));
   }
 
   const provider = (onlyKey('provider', CLOUDS) ?? '') as Cloud;
@@ -86,11 +84,10 @@ export function parseConf(text: string, source: string): Conf {
   if (causes.length > 0) throw new Refusal(causes);
 
   const others = attestation === undefined ? [] : Object.keys(settings ?? {}).filter((key) => key !== 'measurements');
-  const warnings = [
-    ...(conf.upgrade ? [`${source}: "upgrade" is deprecated, and is not used.`] : []),
-    ...(others.length > 0
-      ? [`${source}: pawl leaves these attestation settings as the cluster has them: ${others.join(', ')}.`]
-      : []),
-  ];
+  const warnings: string[] = [];
+  if (conf.upgrade) warnings.push(`${source}: "upgrade" is deprecated, and is not used.`);
+  if (others.length > 0) {
+    warnings.push(`${source}: pawl leaves these attestation settings as the cluster has them: ${others.join(', ')}.`);
+  }
   return { request: Object.fromEntries(Object.entries(request).filter(([, value]) => value != null)), warnings };
 }

@@ -77,15 +77,8 @@ function hasLists({ version }: ImagePath): boolean {
 
 async function get({ versionApi = DEFAULT_BASE, signal }: VersionApi, image: ImagePath, file: string) {
   const url = new URL(versionApi);
-  const path = [
-    'constellation',
-    hasLists(image) ? 'v2' : 'v1',
-    'ref',
-    image.ref,
-    'stream',
-    image.stream,
-    image.version,
-  ];
+  const { ref, stream, version } = image;
+  const path = ['constellation', hasLists(image) ? 'v2' : 'v1', 'ref', ref, 'stream', stream, version];
   url.pathname = [url.pathname.replace(/\/+$/, ''), ...path.map(encodeURIComponent), 'image', file].join('/');
   const response = await request(url, { env: process.env, signal, maxBytes: LARGEST_FILE });
   if (response.status === 404) {

@@ -2,7 +2,7 @@
 import { PermanentError } from '../../../api/errors.js';
 import type { StepResult } from '../../../api/frame.js';
 import { isRejection } from '../../../kube/errors.js';
-import { nameOf } from '../../../kube/objects.js';
+import { nameOf, type ObjectRef } from '../../../kube/objects.js';
 import { assertSameComponents } from '../cluster/components.js';
 import {
   type ConfigMap,
@@ -27,8 +27,6 @@ import {
 import { activityOf, progressOf, sameReference, shortfallOf } from '../cluster/rollout.js';
 import type { Context } from '../pinned.js';
 import { sameMeasurements } from '../sources/measurements.js';
-
-const REPLAN = 'Undo that change and resume, or abort this run and plan again.';
 
 export interface WaitArgs {
   /** The spec that the NodeVersion must have meanwhile. */
@@ -106,15 +104,14 @@ export async function moveSpec({ kube, writer }: Context, from: NodeSpec, to: No
 function assertSpec(nodeVersion: NodeVersion, ...expected: NodeSpec[]): void {
   const live = specOf(nodeVersion);
   if (expected.some((spec) => sameSpec(spec, live))) return;
-  throw new PermanentError(`Someone else has set the NodeVersion to ${describeSpec(live)}.`, {
-    object: nameOf(NODE_VERSION),
-    remedy: REPLAN,
-  });
+  throw changedByOthers(NODE_VERSION, `Someone else has set the NodeVersion to ${describeSpec(live)}.`);
 }
 
 function measurementsChanged(): PermanentError {
-  return new PermanentError('Someone else has changed the measurements since the plan was made.', {
-    object: nameOf(JOIN_CONFIG),
-    remedy: REPLAN,
-  });
+  return changedByOthers(JOIN_CONFIG, 'Someone else has changed the measurements since the plan was made.');
+}
+
+function changedByOthers(ref: ObjectRef, message: string): PermanentError {
+  const remedy = 'Undo that change and resume, or abort this run and plan again.';
+  return new PermanentError(message, { object: nameOf(ref), remedy });
 }

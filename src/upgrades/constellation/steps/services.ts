@@ -1,9 +1,9 @@
-import { awaitEstablished } from '../../../kube/crds.js';
 /** The steps that change a Helm release. */
 
 import { PermanentError } from '../../../api/errors.js';
 import type { StepResult } from '../../../api/frame.js';
 import type { KubeClient } from '../../../kube/client.js';
+import { awaitEstablished } from '../../../kube/crds.js';
 import { type JsonObject, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import { type ConfigMap, hasMeasurements, JOIN_CONFIG, JOIN_KEYS, withKeys } from '../cluster/join-config.js';
@@ -72,16 +72,11 @@ export async function upgradeRelease(context: Context, { name, timeoutMs }: Rele
   if (unserved) return { state: 'waiting', on: `${nameOf(unserved)} to be established` };
   if (isThere(before)) return { state: 'done' };
 
+  const { files } = chart;
   const values = mergeValues(before.deployed.config ?? {}, release.values);
   const flags = ['--reset-values', `--labels=${REVISION_LABEL}=${before.history.latest.number + 1}`];
-  const command: HelmCommand = {
-    verb: 'upgrade',
-    release: name,
-    chart: { files: chart.files, values },
-    flags,
-    timeoutMs,
-  };
-  const { result, stopped } = await watchedHelm(context, before.deployed, values, command);
+  const command: HelmCommand = { verb: 'upgrade', release: name, chart: { files, values }, flags, timeoutMs };
+  const { result, stopped } = await watchedHelm(context, before.deployed, command);
   if (stopped) await restoreRelease(context, { name, timeoutMs });
   const after = await settle(context, name);
   if (isThere(after) && !(result.complaint && sameVersion(from, chart.version))) return doneAfter(result, name);
@@ -90,12 +85,12 @@ export async function upgradeRelease(context: Context, { name, timeoutMs }: Rele
 }
 
 /** Stops Helm early where a new pod will not start. It has then not rolled back. */
-async function watchedHelm(context: Context, deployed: StoredRelease, values: JsonObject, command: HelmCommand) {
+async function watchedHelm(context: Context, deployed: StoredRelease, command: HelmCommand) {
   const over = new AbortController();
   const signal = AbortSignal.any([context.signal, over.signal]);
   const watching = awaitHopelessPod(context.kube, command.release, deployed, signal).finally(() => over.abort());
   try {
-    return { result: await guardedHelm({ ...context, signal }, deployed, values, command), stopped: false };
+    return { result: await guardedHelm({ ...context, signal }, deployed, command), stopped: false };
   } catch (error) {
     over.abort();
     const trouble = await watching;
@@ -111,13 +106,14 @@ export async function restoreRelease(context: Context, { name, timeoutMs }: Rele
   const { history, base, deployed } = await settle(context, name);
   if (!history.interrupted) return { state: 'done' };
   const command: HelmCommand = { verb: 'rollback', release: name, flags: [String(base.number)], timeoutMs };
-  const result = await guardedHelm(context, deployed, deployed.config ?? {}, command);
+  const result = await guardedHelm(context, deployed, command);
   if (!(await settle(context, name)).history.interrupted) return doneAfter(result, name);
   return failedAfter(result, name, `Helm could not roll ${name} back to revision ${base.number}`);
 }
 
-async function guardedHelm(context: Context, deployed: StoredRelease, values: JsonObject, command: HelmCommand) {
+async function guardedHelm(context: Context, deployed: StoredRelease, command: HelmCommand) {
   const { guard } = context.writer;
+  const values = command.chart?.values ?? deployed.config ?? {};
   await guard();
   const result = await runHelm({ ...helmContextOf(context, deployed, values), guard }, command);
   await guard();

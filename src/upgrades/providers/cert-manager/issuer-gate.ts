@@ -4,8 +4,8 @@ import { concurrently } from '../../../kube/concurrently.js';
 import { getCrd, typeOf } from '../../../kube/crds.js';
 import { conditionOf, type KubeObject, keyOf } from '../../../kube/objects.js';
 import { CRD } from '../../../kube/types.js';
-import type { StepContext } from '../../../run/operation.js';
 import { load, store } from '../../../run/store.js';
+import type { Context } from '../pinned.js';
 import { hasFailed, isIgnored, isReady, judgeIssuers } from './issuer-verdict.js';
 
 const NOTE = 'issuers';
@@ -18,7 +18,7 @@ interface Note {
 }
 
 /** Keeps in the cluster which issuers are ready before cert-manager changes. A retry keeps the first note. */
-export async function noteIssuers({ kube, writer, run }: StepContext<unknown>): Promise<StepResult> {
+export async function noteIssuers({ kube, writer, run }: Context): Promise<StepResult> {
   const [issuers, requests] = await Promise.all([listIssuers(kube), endedRequests(kube)]);
   const note: Note = {
     ready: issuers.filter(isReady).map(keyOf),
@@ -28,20 +28,19 @@ export async function noteIssuers({ kube, writer, run }: StepContext<unknown>): 
   return { state: 'done' };
 }
 
-export async function gateIssuers({ kube, run }: StepContext<unknown>, ignored: string[]): Promise<StepResult> {
+export async function gateIssuers({ kube, run, pinned }: Context): Promise<StepResult> {
   const [note, issuers, requests] = await Promise.all([
     load<Note>(kube, run, NOTE),
     listIssuers(kube),
     endedRequests(kube),
   ]);
-  if (!note)
-    return {
-      state: 'done',
-      warnings: ['The issuers were not checked: the note of which were ready has been deleted.'],
-    };
+  if (!note) {
+    const warning = 'The issuers were not checked: the note of which were ready has been deleted.';
+    return { state: 'done', warnings: [warning] };
+  }
   const [ready, ended] = [new Set(note.ready), new Set(note.ended)];
   return judgeIssuers(
-    issuers.filter((issuer) => ready.has(keyOf(issuer)) && !isIgnored(issuer, ignored)),
+    issuers.filter((issuer) => ready.has(keyOf(issuer)) && !isIgnored(issuer, pinned.ignoreIssuers)),
     requests.filter(({ metadata }) => !ended.has(metadata.uid ?? '')),
   );
 }

@@ -8,9 +8,8 @@ const REMEDY = `Repair the issuer, or leave it out by labelling it ${IGNORE_LABE
 /** A verdict on an older generation says nothing about this one. */
 function currentReady(issuer: KubeObject) {
   const ready = conditionOf(issuer, 'Ready');
-  return (ready?.observedGeneration ?? Number.POSITIVE_INFINITY) < (issuer.metadata.generation ?? 0)
-    ? undefined
-    : ready;
+  const { generation = 0 } = issuer.metadata;
+  return (ready?.observedGeneration ?? generation) < generation ? undefined : ready;
 }
 
 export function isReady(issuer: KubeObject): boolean {
@@ -33,12 +32,8 @@ export function judgeIssuers(issuers: KubeObject[], newRequests: KubeObject[]): 
     const object = nameOf(issuer);
     const ready = currentReady(issuer);
     if (ready?.status === 'False' && ready.reason === 'Failed') {
-      return {
-        state: 'blocked',
-        object,
-        cause: `${object} was ready before, and has failed: ${ready.message}`,
-        remedy: REMEDY,
-      };
+      const cause = `${object} was ready before, and has failed: ${ready.message}`;
+      return { state: 'blocked', object, cause, remedy: REMEDY };
     }
     // A later request that was signed shows that the fault has passed.
     const byAge = (a: KubeObject, b: KubeObject) =>
@@ -55,12 +50,8 @@ export function judgeIssuers(issuers: KubeObject[], newRequests: KubeObject[]): 
   const pending = issuers.find((issuer) => !isReady(issuer));
   if (!pending) return { state: 'done' };
   const why = currentReady(pending)?.message ?? 'it has no verdict on its current generation';
-  return {
-    state: 'waiting',
-    on: `${nameOf(pending)} to be ready again: ${why}`,
-    object: nameOf(pending),
-    remedy: REMEDY,
-  };
+  const object = nameOf(pending);
+  return { state: 'waiting', on: `${object} to be ready again: ${why}`, object, remedy: REMEDY };
 }
 
 function isFor(request: KubeObject, issuer: KubeObject): boolean {

@@ -7,6 +7,7 @@ import { CERT_MANAGER } from '../../../releases/labels.js';
 import { isOldEnough, isWithinReach, minorsBetween, upgradesFrom } from '../../../releases/policy.js';
 import type { Releases } from '../../../releases/releases.js';
 import type { PlanContext } from '../../../run/operation.js';
+import { failure, warning } from '../../checks.js';
 import type { ProvidersDetails, UpgradeProvidersInput } from '../input.js';
 import { changesAnything, crdsOf } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
@@ -52,15 +53,9 @@ export async function planCertManager(
     return unchanged({ managedBy: installed.managedBy === 'absent' ? 'absent' : 'external' });
   }
   if (installed.managedBy === 'unclear') {
-    return unchanged(
-      { managedBy: 'external' },
-      {
-        name: 'cert-manager-owner',
-        level: 'fail',
-        message: `It is unclear who manages cert-manager: ${installed.why}.`,
-        remedy: "If it is someone else's, pass --skip-cert-manager or set `certManager: external` for this cluster.",
-      },
-    );
+    const message = `It is unclear who manages cert-manager: ${installed.why}.`;
+    const remedy = "If it is someone else's, pass --skip-cert-manager or set `certManager: external` for this cluster.";
+    return unchanged({ managedBy: 'external' }, failure('cert-manager-owner', message, remedy));
   }
 
   const ours = installed.managedBy === 'pawl' ? installed : undefined;
@@ -73,34 +68,26 @@ export async function planCertManager(
   const isUp = ours?.deployments.length && ours.deployments.every((each) => replicasOf(each) > 0);
   if (isUp && baseline.version === version && version === from && !baseline.objects) {
     const message = `cert-manager ${version} is not compared with its manifest, which cannot be fetched: ${baseline.problem}`;
-    return unchanged(details, { name: 'source', level: 'warn', message });
+    return unchanged(details, warning('source', message));
   }
 
   const release = await renderWithSettings(source, version, baseline, live, request);
   const target = { name: CERT_MANAGER, namespace: CERT_MANAGER, version, plain: Boolean(request.resetSettings) };
-  const change = await planChange(context, live, {
-    target,
-    from: ours?.running,
-    release,
-    previous: baseline.objects ?? [],
-  });
+  const previous = baseline.objects ?? [];
+  const change = await planChange(context, live, { target, from: ours?.running, release, previous });
   if (!changesAnything(change.installation)) return unchanged(details);
 
   const checks = [...change.checks];
   const stranded = strandedBy(live.crdsOf(CERT_MANAGER), crdsOf([change.installation]));
   if (stranded.length > 0) {
-    checks.push(
-      strandedCheck(`cert-manager ${version}`, stranded, await findIntermediate(releases, stranded, from, version)),
-    );
+    const intermediate = await findIntermediate(releases, stranded, from, version);
+    checks.push(strandedCheck(`cert-manager ${version}`, stranded, intermediate));
   }
   if (ours?.running && minorsBetween(ours.running, version) > 1) {
-    checks.push({
-      name: 'cert-manager-jump',
-      level: 'warn',
-      message: `cert-manager moves from ${ours.running} to ${version}; its makers advise one minor at a time.`,
-      remedy:
-        'Read the release notes in between, or go in steps with `pawl cert-manager ensure --cert-manager-version`.',
-    });
+    const message = `cert-manager moves from ${ours.running} to ${version}; its makers advise one minor at a time.`;
+    const remedy =
+      'Read the release notes in between, or go in steps with `pawl cert-manager ensure --cert-manager-version`.';
+    checks.push(warning('cert-manager-jump', message, remedy));
   }
   return { details: { ...details, change: change.shown }, change, checks, values: release.values };
 }

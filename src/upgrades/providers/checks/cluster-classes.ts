@@ -3,10 +3,9 @@ import type { KubeClient } from '../../../kube/client.js';
 import { type Crd, typeOf } from '../../../kube/crds.js';
 import { needsConversion } from '../../../kube/errors.js';
 import { dig, groupOf, type KubeObject, type KubeType, nameOf, versionOf } from '../../../kube/objects.js';
+import { listed, orPass } from '../../checks.js';
 import { CLUSTER_CRD, findCrd } from '../clusters.js';
 import type { ObjectIndex } from '../install/installation.js';
-import { orPass } from '../install/plan/checks.js';
-import { listed } from '../install/plan/describe.js';
 import { type CrdChange, typesThatGoAway } from './objects.js';
 
 const NAME = 'clusterclass-patches';

@@ -1,7 +1,7 @@
 import type { Check } from '../../../api/run.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import type { Releases } from '../../../releases/releases.js';
-import { orPass } from '../install/plan/checks.js';
+import { failure, orPass } from '../../checks.js';
 import { coreOf, type InstalledProvider } from '../inventory.js';
 import { isCompatible } from '../plan/contracts.js';
 import { contractOfRelease } from '../plan/offers.js';
@@ -37,9 +37,7 @@ export async function checkContracts(
     if (!own) return [unknown(provider)];
     if (isCompatible(contract, own)) return [];
     const message = `${provider.label} ${versionOf(provider)} follows the contract ${own}, which ${core.label} ${versionOf(core)} (${contract}) does not serve.`;
-    return [
-      { name, level: 'fail', message, remedy: 'Upgrade both together; `pawl upgrade plan` shows versions that fit.' },
-    ];
+    return [failure(name, message, 'Upgrade both together; `pawl upgrade plan` shows versions that fit.')];
   });
   return orPass(name, findings.flat(), `Every provider works with the contract ${contract}.`);
 }

@@ -7,8 +7,7 @@ import { needsConversion } from '../../../kube/errors.js';
 import { dig, type JsonObject, nameOf, versionOf } from '../../../kube/objects.js';
 import { defaultedFields, type Validator, validatorOf } from '../../../kube/schemas.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { orPass } from '../install/plan/checks.js';
-import { listed } from '../install/plan/describe.js';
+import { failure, listed, orPass, warning } from '../../checks.js';
 import { recently } from '../install/plan/recent.js';
 
 /** A live CRD, and what the run makes of it. */
@@ -103,27 +102,20 @@ async function scan(kube: KubeClient, change: CrdChange, going: Set<string>): Pr
   const defaultsOf = (schema: unknown) => defaultedFields(dig(schema, 'properties', 'spec'), 'spec');
   const known = new Set(defaultsOf(oldSchema));
   const defaults = count > 0 ? defaultsOf(newSchema).filter((field) => !known.has(field)) : [];
-  const findings: (Check | false)[] = [
-    misfits.count > 0 && {
-      name: 'schema',
-      level: 'fail',
-      message: `The new schema of ${live.metadata.name} rejects ${misfits}.`,
-      remedy: 'Correct these objects first, or their controller may be unable to write them.',
-    },
-    orphans.count > 0 && {
-      name: 'owner-references',
-      level: 'fail',
-      message: `An owner reference names a version that goes away, which stops garbage collection, on ${orphans}.`,
-      remedy: "Change the references' apiVersion to one that stays.",
-    },
-    defaults.length > 0 && {
-      name: 'new-defaults',
-      level: 'warn',
-      message: `${type.kind} gains defaults for ${listed(defaults)}; a controller may take them for a change and replace Machines.`,
-      remedy: 'Try the upgrade on a canary first.',
-    },
-  ];
-  return { count, findings: findings.filter((finding) => finding !== false) };
+  const findings: Check[] = [];
+  if (misfits.count > 0) {
+    const remedy = 'Correct these objects first, or their controller may be unable to write them.';
+    findings.push(failure('schema', `The new schema of ${live.metadata.name} rejects ${misfits}.`, remedy));
+  }
+  if (orphans.count > 0) {
+    const message = `An owner reference names a version that goes away, which stops garbage collection, on ${orphans}.`;
+    findings.push(failure('owner-references', message, "Change the references' apiVersion to one that stays."));
+  }
+  if (defaults.length > 0) {
+    const message = `${type.kind} gains defaults for ${listed(defaults)}; a controller may take them for a change and replace Machines.`;
+    findings.push(warning('new-defaults', message, 'Try the upgrade on a canary first.'));
+  }
+  return { count, findings };
 }
 
 /** Counts without keeping more than a few examples. */

@@ -4,12 +4,12 @@ import { describePermission, mayDoEverything, missingPermissions, type Permissio
 import { isDeployment } from '../../../kube/workloads.js';
 import { HOME } from '../../../run/home.js';
 import type { PlanContext } from '../../../run/operation.js';
+import { failure, listed, orPass } from '../../checks.js';
 import { issuerCrdNames } from '../cert-manager/issuer-gate.js';
 import type { ObjectIndex } from '../install/installation.js';
-import { orPass, permissionsFor } from '../install/plan/checks.js';
-import { listed } from '../install/plan/describe.js';
+import { permissionsFor } from '../install/plan/checks.js';
 import { leaseNamespaceOf } from '../install/verify/leader.js';
-import type { ProvidersPin } from '../pinned.js';
+import { certManagerOf, type ProvidersPin } from '../pinned.js';
 
 function may(verbs: string, resource: string, group = '', namespace?: string): Permission[] {
   const [name = '', subresource] = resource.split('/');
@@ -22,13 +22,11 @@ export async function checkPermissions(
   live: ObjectIndex,
   migrated: Crd[],
 ): Promise<Check[]> {
-  const passed = 'pawl has every permission that the plan needs.';
-  if (await mayDoEverything(context.kube)) return orPass('permissions', [], passed);
+  const passed = orPass('permissions', [], 'pawl has every permission that the plan needs.');
+  if (await mayDoEverything(context.kube)) return passed;
   const providers = pin.hops.flat();
   const gated = pin.certManager ? [...(await issuerCrdNames(context.kube)), 'certificaterequests.cert-manager.io'] : [];
-  const installed = pin.ignoresLeaders
-    ? []
-    : [...providers, ...pin.revivals, ...(pin.certManager ? [pin.certManager] : [])];
+  const installed = pin.ignoresLeaders ? [] : [...providers, ...pin.revivals, ...certManagerOf(pin)];
   const elections = installed.flatMap(({ objects }) =>
     objects.filter(isDeployment).flatMap((each) => leaseNamespaceOf(each) ?? []),
   );
@@ -50,13 +48,9 @@ export async function checkPermissions(
       ...may('list patch', spec.names.plural, spec.group),
       ...may('patch', `${spec.names.plural}/status`, spec.group),
     ]),
-    ...(await permissionsFor(context, [...providers, ...(pin.certManager ? [pin.certManager] : [])], live)),
+    ...(await permissionsFor(context, [...providers, ...certManagerOf(pin)], live)),
   ]);
-  const failure: Check = {
-    name: 'permissions',
-    level: 'fail',
-    message: `pawl's user may not: ${listed(missing.map(describePermission), 15)}.`,
-    remedy: 'Grant these; deploy/ has a role that does.',
-  };
-  return orPass('permissions', missing.length > 0 ? [failure] : [], passed);
+  if (missing.length === 0) return passed;
+  const message = `pawl's user may not: ${listed(missing.map(describePermission), 15)}.`;
+  return [failure('permissions', message, 'Grant these; deploy/ has a role that does.')];
 }

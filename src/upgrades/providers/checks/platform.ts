@@ -5,7 +5,7 @@ import { conditionOf, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { rolloutGap } from '../../../kube/readiness.js';
 import { replicasOf } from '../../../kube/workloads.js';
 import { seriesOf } from '../../../releases/policy.js';
-import { orPass } from '../install/plan/checks.js';
+import { failure, orPass, warning } from '../../checks.js';
 import { controllersOf, type InstalledProvider } from '../inventory.js';
 
 /** The Kubernetes minors that each Cluster API 1.x series supports for a management cluster. */
@@ -27,19 +27,13 @@ export function checkKubernetesVersion(server: string, core: string): Check {
   const series = seriesOf(core);
   const range = series.major === 1 ? SUPPORTED[series.minor] : undefined;
   if (!range || Number.isNaN(minor)) {
-    return {
-      name,
-      level: 'warn',
-      message: `pawl does not know whether Cluster API ${core} supports Kubernetes ${server}.`,
-      remedy: 'See its release notes.',
-    };
+    const message = `pawl does not know whether Cluster API ${core} supports Kubernetes ${server}.`;
+    return warning(name, message, 'See its release notes.');
   }
   const message = `Cluster API ${core} supports Kubernetes 1.${range[0]} to 1.${range[1]}, and this cluster runs ${server}.`;
-  if (minor < range[0])
-    return { name, level: 'fail', message, remedy: 'Upgrade Kubernetes first, or choose an older release.' };
-  return minor > range[1]
-    ? { name, level: 'warn', message, remedy: 'Move on to a newer release soon.' }
-    : { name, level: 'pass', message };
+  if (minor < range[0]) return failure(name, message, 'Upgrade Kubernetes first, or choose an older release.');
+  if (minor > range[1]) return warning(name, message, 'Move on to a newer release soon.');
+  return { name, level: 'pass', message };
 }
 
 /** Only a warning, since the upgrade may be the cure. */
@@ -52,13 +46,7 @@ export function checkProviderHealth(inventory: InstalledProvider[], live: KubeOb
     });
     if (controllers.length === 0) faults.push('it has no controller');
     if (!provider.recorded) faults.push('its inventory record is missing');
-    return faults.map(
-      (fault): Check => ({
-        name: 'provider-health',
-        level: 'warn',
-        message: `${provider.label} is not healthy: ${fault}.`,
-      }),
-    );
+    return faults.map((fault) => warning('provider-health', `${provider.label} is not healthy: ${fault}.`));
   });
   return orPass('provider-health', findings, 'Every provider is rolled out and available.');
 }
@@ -70,11 +58,9 @@ export async function checkAggregatedApis(kube: KubeClient): Promise<Check[]> {
       if (hasStatus(error, 403)) return [];
       throw error;
     });
-  return services
-    .filter((service) => conditionOf(service, 'Available')?.status === 'False')
-    .map((service) => ({
-      name: 'aggregated-apis',
-      level: 'warn',
-      message: `The API ${service.metadata.name} is unavailable (${conditionOf(service, 'Available')?.reason}). This plan does not need it.`,
-    }));
+  return services.flatMap((service) => {
+    const { status, reason } = conditionOf(service, 'Available') ?? {};
+    const message = `The API ${service.metadata.name} is unavailable (${reason}). This plan does not need it.`;
+    return status === 'False' ? warning('aggregated-apis', message) : [];
+  });
 }

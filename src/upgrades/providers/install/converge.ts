@@ -1,24 +1,19 @@
-import type { KubeClient } from '../../../kube/client.js';
+import type { StepResult } from '../../../api/frame.js';
 import { satisfies } from '../../../kube/compare.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { awaitEstablished, type Crd } from '../../../kube/crds.js';
 import { type KubeObject, keyOf, nameOf, refOf } from '../../../kube/objects.js';
-import { retryOnConflict, type Writer } from '../../../kube/writer.js';
+import { retryOnConflict } from '../../../kube/writer.js';
 import { crdsOf, type Installation, isDefinedBy, isWebhookConfiguration, type ObjectIndex } from './installation.js';
 import { LiveObjects } from './live.js';
 import { isUnchanged, mustBeReplaced, nextObject } from './next-object.js';
-import { prune } from './prune.js';
+import { type Cluster, prune } from './prune.js';
 
-export interface Cluster {
-  kube: KubeClient;
-  writer: Writer;
-}
-
-const RUNS_PODS = ['Deployment', 'DaemonSet', 'StatefulSet', 'Job'];
+export const RUNS_PODS = ['Deployment', 'DaemonSet', 'StatefulSet', 'Job'];
 const STAGES = ['namespaces', 'definitions', 'first controllers', 'other controllers', 'custom objects'] as const;
 
-/** Writes what differs, a stage at a time and each stage at once. Returns what it must wait for, if anything. */
-export async function converge(cluster: Cluster, installations: Installation[]): Promise<string | undefined> {
+/** Writes what differs, a stage at a time and each stage at once. */
+export async function converge(cluster: Cluster, installations: Installation[]): Promise<StepResult> {
   const live = new LiveObjects(cluster.kube);
   const crds = crdsOf(installations);
   const work = installations.flatMap((installation, order) =>
@@ -38,18 +33,18 @@ export async function converge(cluster: Cluster, installations: Installation[]):
       convergeObject(cluster, installation, wanted, live.index.get(keyOf(wanted))),
     );
     const leaving = written.find(({ metadata }) => metadata.deletionTimestamp);
-    if (leaving)
-      return `${nameOf(leaving)} to finish being deleted (finalizers: ${leaving.metadata.finalizers ?? 'none'})`;
+    if (leaving) {
+      const finalizers = leaving.metadata.finalizers ?? 'none';
+      return { state: 'waiting', on: `${nameOf(leaving)} to finish being deleted (finalizers: ${finalizers})` };
+    }
     // Waiting here saves going over every object again.
     const pending = await awaitEstablished(cluster.kube, written);
-    if (pending) return `${nameOf(pending)} to be established`;
+    if (pending) return { state: 'waiting', on: `${nameOf(pending)} to be established` };
   }
 
   // Only now, so that a webhook that moved to another configuration is never missing.
-  await concurrently(installations, (each) =>
-    prune(cluster.kube, cluster.writer, each, each.dropped.filter(isWebhookConfiguration)),
-  );
-  return undefined;
+  await concurrently(installations, (each) => prune(cluster, each, each.dropped.filter(isWebhookConfiguration)));
+  return { state: 'done' };
 }
 
 /** Creates the CRDs that the cluster lacks, which no running controller uses, so that the outage need not wait for them. */
@@ -85,20 +80,15 @@ export function convergeObject(
 }
 
 /** Deletes what the releases drop or cannot update in place; webhook configurations wait for their successors. */
-export async function clearTheWay({ kube, writer }: Cluster, installations: Installation[]): Promise<void> {
+export async function clearTheWay(cluster: Cluster, installations: Installation[]): Promise<void> {
+  const { kube, writer } = cluster;
   await concurrently(installations, async (installation) => {
-    await prune(
-      kube,
-      writer,
-      installation,
-      installation.dropped.filter((ref) => !isWebhookConfiguration(ref)),
-    );
-    await concurrently(
-      installation.objects.filter((object) => installation.replaced.includes(keyOf(object))),
-      async (wanted) => {
-        const live = await kube.get(refOf(wanted));
-        if (live && !live.metadata.deletionTimestamp && mustBeReplaced(wanted, live)) await writer.delete(live);
-      },
-    );
+    const dropped = installation.dropped.filter((ref) => !isWebhookConfiguration(ref));
+    await prune(cluster, installation, dropped);
+    const replaced = installation.objects.filter((object) => installation.replaced.includes(keyOf(object)));
+    await concurrently(replaced, async (wanted) => {
+      const live = await kube.get(refOf(wanted));
+      if (live && !live.metadata.deletionTimestamp && mustBeReplaced(wanted, live)) await writer.delete(live);
+    });
   });
 }

@@ -26,7 +26,7 @@ export interface Installation {
 /** Objects by `keyOf`. */
 export type ObjectIndex = Map<string, KubeObject>;
 
-export function indexOf(objects: Iterable<KubeObject>): ObjectIndex {
+export function indexOf<T extends KubeObject>(objects: Iterable<T>): Map<string, T> {
   return new Map([...objects].map((object) => [keyOf(object), object]));
 }
 
@@ -44,8 +44,16 @@ export function changesAnything({ changed, dropped }: Installation): boolean {
   return changed.length > 0 || dropped.length > 0;
 }
 
+export function touchedKeysOf({ changed, dropped }: Installation): string[] {
+  return [...changed, ...dropped.map(keyOf)];
+}
+
+export function objectsOf(installations: Pick<Installation, 'objects'>[]): KubeObject[] {
+  return installations.flatMap(({ objects }) => objects);
+}
+
 export function crdsOf(installations: Pick<Installation, 'objects'>[]): Crd[] {
-  return installations.flatMap(({ objects }) => objects.filter(isCrd));
+  return objectsOf(installations).filter(isCrd);
 }
 
 export function isDefinedBy(type: KubeType, crds: Crd[]): boolean {

@@ -4,9 +4,8 @@ import { fieldsOf } from '../../../kube/fields.js';
 import { merge } from '../../../kube/merge.js';
 import { dig, type JsonObject, type KubeObject } from '../../../kube/objects.js';
 import { isDeployment, replicasOf } from '../../../kube/workloads.js';
-import { isInjected, withBundles, withLiveBundles } from './bundles.js';
 import { isInstaller } from './installation.js';
-import { withNarrowedSelectors } from './selectors.js';
+import { isInjected, withBundles, withLiveBundles, withNarrowedSelectors } from './webhooks.js';
 
 /** Controllers keep these, and would be confused to find an old value written back. */
 const CONTROLLERS_ANNOTATIONS = [
@@ -16,21 +15,12 @@ const CONTROLLERS_ANNOTATIONS = [
 const ALLOCATED_SERVICE_FIELDS = ['clusterIP', 'clusterIPs', 'ipFamilies', 'ipFamilyPolicy'];
 
 /** Fields that the API server refuses to change. A list of facts, because a guess from an error could delete anything. */
-const IMMUTABLE_FIELDS: Record<string, string[][]> = {
-  RoleBinding: [
-    ['roleRef', 'kind'],
-    ['roleRef', 'name'],
-  ],
-  ClusterRoleBinding: [
-    ['roleRef', 'kind'],
-    ['roleRef', 'name'],
-  ],
-  Deployment: [['spec', 'selector']],
-  DaemonSet: [['spec', 'selector']],
-  StatefulSet: [
-    ['spec', 'selector'],
-    ['spec', 'serviceName'],
-  ],
+const IMMUTABLE_FIELDS: Record<string, string[]> = {
+  RoleBinding: ['roleRef.kind', 'roleRef.name'],
+  ClusterRoleBinding: ['roleRef.kind', 'roleRef.name'],
+  Deployment: ['spec.selector'],
+  DaemonSet: ['spec.selector'],
+  StatefulSet: ['spec.selector', 'spec.serviceName'],
 };
 
 /** A manifest's object in the form in which the API server gives it back, so that the two can be compared. */
@@ -99,7 +89,7 @@ export function mustBeReplaced(wanted: KubeObject, live: KubeObject): boolean {
   if (wanted.kind === 'Service') return isHeadless(wanted) !== isHeadless(live);
   if (wanted.kind === 'Secret' && (wanted.type ?? 'Opaque') !== live.type) return true;
   if (live.immutable === true) return differs('data') || differs('binaryData') || differs('immutable');
-  return (IMMUTABLE_FIELDS[wanted.kind] ?? []).some((path) => differs(...path));
+  return (IMMUTABLE_FIELDS[wanted.kind] ?? []).some((path) => differs(...path.split('.')));
 }
 
 /** Without `managedFields`, which the server then keeps up by itself. */

@@ -1,13 +1,13 @@
-import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import type { Crd } from '../../../kube/crds.js';
 import { groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from '../../../kube/objects.js';
-import type { Writer } from '../../../kube/writer.js';
 import { CERT_MANAGER } from '../../../releases/labels.js';
+import type { StepContext } from '../../../run/operation.js';
 import { belongsTo, type Installation, indexOf, isDefinedBy, isInstaller } from './installation.js';
 
 const HOLDS_DATA = ['CustomResourceDefinition', 'Namespace', 'PersistentVolume', 'PersistentVolumeClaim'];
 
+export type Cluster = Pick<StepContext<unknown>, 'kube' | 'writer'>;
 type Owner = Pick<Installation, 'name' | 'namespace'>;
 
 /** Whether an object of this kind may ever be deleted. `crds` are the providers': their objects are users'. */
@@ -40,7 +40,7 @@ export function droppedBy(owner: Owner, wanted: KubeObject[], installed: KubeObj
 }
 
 /** Deletes, without waiting, those of the objects that are there and still the installer's. */
-export async function prune(kube: KubeClient, writer: Writer, owner: Owner, refs: ObjectRef[]): Promise<void> {
+export async function prune({ kube, writer }: Cluster, owner: Owner, refs: ObjectRef[]): Promise<void> {
   await concurrently(refs, async (ref) => {
     const live = await kube.get(ref);
     if (live && !live.metadata.deletionTimestamp && wasInstalledFor(live, owner)) await writer.delete(live);

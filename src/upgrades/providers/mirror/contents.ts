@@ -7,6 +7,7 @@ import { parseImage } from '../../../releases/render/images.js';
 import { installedVersionOf } from '../cert-manager/installed.js';
 import { certManagerSource, chooseVersion } from '../cert-manager/plan.js';
 import type { UpgradeProvidersInput } from '../input.js';
+import { RUNS_PODS } from '../install/converge.js';
 import { crdsOfRelease, outlineOf } from '../install/plan/intermediate-release.js';
 import type { Source } from '../install/settings/render.js';
 import { coreOf, type InstalledProvider, inventoryOf, PROVIDER } from '../inventory.js';
@@ -73,12 +74,8 @@ export async function gather(releases: Releases, exported: KubeObject[], request
       const source = sourceOf(releases, provider);
       const target = targets.find((each) => each.provider === provider && each.needed);
       if (!target) return take(source, provider, provider.version, []);
-      const route = await routeOf(
-        releases,
-        target,
-        await crdsOfRelease(source, provider.version).catch(() => []),
-        coreTarget,
-      );
+      const crds = await crdsOfRelease(source, provider.version).catch(() => []);
+      const route = await routeOf(releases, target, crds, coreTarget);
       contents.warnings.push(...route.checks.map(({ message }) => message));
       return take(source, provider, provider.version, route.versions);
     }),
@@ -105,9 +102,7 @@ export async function gather(releases: Releases, exported: KubeObject[], request
 
 /** Also those that a flag names, such as cert-manager's ACME solver. */
 function imagesIn(objects: KubeObject[]): string[] {
-  const workloads = objects.filter(({ kind }) =>
-    ['Deployment', 'DaemonSet', 'StatefulSet', 'Job'].includes(kind),
-  ) as Deployment[];
+  const workloads = objects.filter(({ kind }) => RUNS_PODS.includes(kind)) as Deployment[];
   return workloads
     .flatMap(({ spec }) => containersOf(spec.template.spec))
     .flatMap(({ image, args = [] }) => [

@@ -31,28 +31,20 @@ export async function writeMirror(folder: string, contents: MirrorContents, temp
   if (existing !== undefined && !existing.startsWith(HEADER))
     throw refuse(`${config} exists, and pawl did not write it.`);
 
+  const { images, warnings } = contents;
+  const placeContent = (path: string, content: string | Buffer) => place(path, (file) => writeFile(file, content));
   try {
     for (const { name, version, files } of contents.releases) {
-      for (const file of files)
-        await place(join(dir, name, version, file.name), (path) => writeFile(path, file.content));
+      for (const file of files) await placeContent(join(dir, name, version, file.name), file.content);
     }
     await place(temporal, (path) => copyFile(temporalProgram, path));
-    await place(join(dir, 'images.txt'), (path) =>
-      writeFile(path, contents.images.map((image) => `${image}\n`).join('')),
-    );
-    await place(config, (path) => writeFile(path, HEADER + dumpYaml(configOf(dir, contents))));
+    await placeContent(join(dir, 'images.txt'), images.map((image) => `${image}\n`).join(''));
+    await placeContent(config, HEADER + dumpYaml(configOf(dir, contents)));
   } catch (error) {
     throw refuse(`Cannot write the mirror: ${messageOf(error)}.`);
   }
-  const { images, warnings } = contents;
-  return {
-    dir,
-    config,
-    releases: contents.releases.map(({ name, version }) => ({ name, version })),
-    images,
-    temporal,
-    warnings,
-  };
+  const releases = contents.releases.map(({ name, version }) => ({ name, version }));
+  return { dir, config, releases, images, temporal, warnings };
 }
 
 /** Holds no variable, since those may be credentials. */

@@ -3,16 +3,17 @@ import { type Crd, isCrd } from '../../../kube/crds.js';
 import { groupOf, keyOf } from '../../../kube/objects.js';
 import { CERT_MANAGER } from '../../../releases/labels.js';
 import type { Draft, PlanContext } from '../../../run/operation.js';
+import { failure, orPass } from '../../checks.js';
 import type { CertManagerPlan } from '../cert-manager/plan.js';
 import { checkClusterClasses } from '../checks/cluster-classes.js';
 import { type CrdChange, checkObjects } from '../checks/objects.js';
 import { checkPermissions } from '../checks/permissions.js';
-import type { ComponentChange, Hop, ProvidersDetails } from '../input.js';
+import type { ComponentChange, ProvidersDetails } from '../input.js';
 import { belongsTo, crdsOf, type Installation, indexOf } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 import { migrationNeeds } from '../install/migration-needs.js';
 import type { PlannedChange } from '../install/plan/change.js';
-import { checkDryRuns, checkGitOps, orPass } from '../install/plan/checks.js';
+import { checkDryRuns, checkGitOps } from '../install/plan/checks.js';
 import { crdsAfter } from '../install/plan/intermediate-release.js';
 import { pullProbesOf } from '../install/verify/pull.js';
 import type { ProvidersPin } from '../pinned.js';
@@ -68,26 +69,19 @@ export async function draftOf(context: PlanContext, intent: Intent): Promise<Pro
       ? await checkChanges(context, intent, changes, pinned, migrations.flat())
       : { checks: [], counts: new Map<string, number>() };
   if (notRolling && pinned.strategy === 'rolling') {
-    checks.push({
-      name: 'strategy',
-      level: 'fail',
-      message: `This upgrade cannot be rolling: ${notRolling}`,
-      remedy: 'Leave out --strategy rolling.',
-    });
+    checks.push(failure('strategy', `This upgrade cannot be rolling: ${notRolling}`, 'Leave out --strategy rolling.'));
   }
 
   const details: ProvidersDetails = {
     targets,
     certManager: certManager.details,
-    hops: hops.map(
-      (hop, index): Hop => ({
-        providers: hop.map((change) => change.shown),
-        migrations: (migrations[index] ?? []).map(({ metadata: { name } }) => ({
-          crd: name,
-          objects: counts.get(name) ?? 0,
-        })),
-      }),
-    ),
+    hops: hops.map((hop, index) => ({
+      providers: hop.map((change) => change.shown),
+      migrations: (migrations[index] ?? []).map(({ metadata: { name } }) => ({
+        crd: name,
+        objects: counts.get(name) ?? 0,
+      })),
+    })),
     strategy: pinned.strategy,
     rolling: notRolling ? { qualifies: false, reason: notRolling } : { qualifies: true },
     revives: revivals.length > 0,
@@ -126,7 +120,7 @@ async function checkChanges(
   const crdChanges = live.all
     .filter(isCrd)
     .filter((crd) => hops.length > 0 && !belongsTo(crd, CERT_MANAGER))
-    .map((crd): CrdChange => ({ live: crd, wanted: (wanted.get(keyOf(crd)) as Crd | undefined) ?? crd }));
+    .map((crd): CrdChange => ({ live: crd, wanted: wanted.get(keyOf(crd)) ?? crd }));
   const [objects, ...others] = await Promise.all([
     checkObjects(context, crdChanges, migrated),
     checkClusterClasses(context.kube, crdChanges, live.index),
@@ -152,19 +146,11 @@ function checkProofs({ details }: CertManagerPlan, pinned: ProvidersPin, install
   );
   if (details.managedBy === 'absent' && needsIt) {
     const message = `${needsIt.name} needs cert-manager, and the cluster has none.`;
-    checks.push({
-      name: 'cert-manager',
-      level: 'fail',
-      message,
-      remedy: 'Install it, or let pawl do so: `pawl cert-manager ensure`.',
-    });
+    checks.push(failure('cert-manager', message, 'Install it, or let pawl do so: `pawl cert-manager ensure`.'));
   }
   if (pinned.pullProbes.length > 0) {
-    checks.push({
-      name: 'image-pull',
-      level: 'deferred',
-      message: `${pinned.pullProbes.length} new images are pulled before anything is changed.`,
-    });
+    const message = `${pinned.pullProbes.length} new images are pulled before anything is changed.`;
+    checks.push({ name: 'image-pull', level: 'deferred', message });
   }
   return checks;
 }
@@ -175,7 +161,7 @@ function migrationsOf(hops: Installation[][], live: LiveObjects): Crd[][] {
   return hops.map((installations) => {
     const before = indexOf(current);
     const next = crdsOf(installations).map((wanted): Crd => {
-      const old = before.get(keyOf(wanted)) as Crd | undefined;
+      const old = before.get(keyOf(wanted));
       const stored = old && !migrationNeeds(old, wanted)?.rewrite ? (old.status?.storedVersions ?? []) : [];
       const storage = [old, wanted].flatMap((crd) => crd?.spec.versions.find((version) => version.storage)?.name ?? []);
       return { ...wanted, status: { storedVersions: [...new Set([...stored, ...storage])] } };
@@ -198,19 +184,14 @@ function summarise({ name, from, to, objects }: ComponentChange): string {
 
 /** Temporal carries a plan, so a very large one gives up its field-by-field detail, and then its lists of objects. */
 function fitted(details: ProvidersDetails): ProvidersDetails {
-  const components = [
-    ...(details.certManager.change ? [details.certManager.change] : []),
-    ...details.hops.flatMap((hop) => hop.providers),
-  ];
+  const components = [details.certManager.change ?? [], ...details.hops.map((hop) => hop.providers)].flat();
   const tooLarge = () => Buffer.byteLength(JSON.stringify(details)) > LARGEST_DETAILS_BYTES;
   for (const component of components)
     if (tooLarge()) component.objects = component.objects.map(({ object, action }) => ({ object, action }));
   for (const component of components) {
-    if (tooLarge())
-      Object.assign(component, {
-        objects: [],
-        highlights: [...component.highlights.slice(0, 10), 'The rest is too long to show.'],
-      });
+    if (!tooLarge()) break;
+    component.objects = [];
+    component.highlights = [...component.highlights.slice(0, 10), 'The rest is too long to show.'];
   }
   return details;
 }

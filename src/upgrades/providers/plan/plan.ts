@@ -3,6 +3,7 @@ import type { Check } from '../../../api/run.js';
 import { storageVersionOf } from '../../../kube/crds.js';
 import { Releases } from '../../../releases/releases.js';
 import type { PlanContext } from '../../../run/operation.js';
+import { warning } from '../../checks.js';
 import { planCertManager } from '../cert-manager/plan.js';
 import { checkContracts } from '../checks/contract.js';
 import { checkAggregatedApis, checkKubernetesVersion, checkProviderHealth } from '../checks/platform.js';
@@ -68,12 +69,8 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
     hops: alignRoutes(changing.map(({ changes }) => changes)),
     snapshot: changing.map(({ provider, changes }) => {
       const earlier = superseded?.snapshot.find(({ name }) => name === provider.label);
-      return snapshotOf(
-        provider.version,
-        changes.map((change) => change.installation),
-        live.index,
-        earlier,
-      );
+      const steps = changes.map((change) => change.installation);
+      return snapshotOf(provider.version, steps, live.index, earlier);
     }),
     revivals: changing.flatMap(({ revival }) => revival ?? []),
     inherits: Boolean(superseded?.hops.length),
@@ -140,5 +137,5 @@ async function checkTargets(
 }
 
 function sourceWarnings({ warnings }: Releases): Check[] {
-  return warnings.map((message) => ({ name: 'source', level: 'warn', message }));
+  return warnings.map((message) => warning('source', message));
 }

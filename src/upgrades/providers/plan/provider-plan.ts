@@ -4,13 +4,19 @@ import { type KubeObject, keyOf } from '../../../kube/objects.js';
 import { replicasOf } from '../../../kube/workloads.js';
 import type { Releases } from '../../../releases/releases.js';
 import type { PlanContext } from '../../../run/operation.js';
-import type { UpgradeProvidersInput } from '../input.js';
+import { warning } from '../../checks.js';
 import { changesAnything, crdsOf, type Installation, indexOf } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 import { migrationNeeds } from '../install/migration-needs.js';
 import { type PlannedChange, planChange, planLaterChange } from '../install/plan/change.js';
 import { strandedBy, strandedCheck } from '../install/plan/intermediate-release.js';
-import { type Baseline, baselineOf, renderWithSettings, type Source } from '../install/settings/render.js';
+import {
+  type Baseline,
+  baselineOf,
+  renderWithSettings,
+  type SettingsChoice,
+  type Source,
+} from '../install/settings/render.js';
 import { controllersOf, type InstalledProvider, versionRunBy } from '../inventory.js';
 import { routeOf, sourceOf } from './route.js';
 import type { Target } from './targets.js';
@@ -25,8 +31,6 @@ export interface ProviderPlan {
   values: string[];
 }
 
-type Request = Pick<UpgradeProvidersInput, 'resetSettings' | 'yes'>;
-
 /** As an interrupted upgrade leaves it: with no controller, or one at zero replicas. */
 export function isTakenDown(provider: InstalledProvider, live: LiveObjects): boolean {
   const controllers = controllersOf(provider, live.all);
@@ -37,7 +41,7 @@ export async function planProvider(
   context: PlanContext,
   { releases, live, core }: { releases: Releases; live: LiveObjects; core: Target | undefined },
   target: Target,
-  request: Request,
+  request: SettingsChoice,
 ): Promise<ProviderPlan> {
   const { provider } = target;
   const { label, namespace, type, name } = provider;
@@ -50,7 +54,7 @@ export async function planProvider(
   if (!target.needed && !baseline.objects) {
     const state = isTakenDown(provider, live) ? 'is down and cannot be repaired' : 'is not compared with its manifest';
     const message = `${label} ${provider.version} ${state}, since its release cannot be fetched: ${baseline.problem}`;
-    return { provider, changes: [], checks: [{ name: 'source', level: 'warn', message }], values: [] };
+    return { provider, changes: [], checks: [warning('source', message)], values: [] };
   }
 
   const changes: PlannedChange[] = [];

@@ -1,9 +1,10 @@
 import { Refusal } from '../../../api/errors.js';
 import type { Check } from '../../../api/run.js';
-import type { Crd } from '../../../kube/crds.js';
+import { type Crd, storageVersionOf } from '../../../kube/crds.js';
 import { compareVersions } from '../../../lib/versions.js';
 import { minorsBetween, upgradesFrom } from '../../../releases/policy.js';
 import type { Releases } from '../../../releases/releases.js';
+import { failure } from '../../checks.js';
 import { crdsAfter, crdsOfRelease, strandedBy, strandedCheck } from '../install/plan/intermediate-release.js';
 import type { Source } from '../install/settings/render.js';
 import type { InstalledProvider } from '../inventory.js';
@@ -70,32 +71,25 @@ export async function routeOf(
 export async function findRoute(request: RouteRequest): Promise<Route> {
   const { name, to, mostMinors } = request;
   const versions: string[] = [];
-  const checks: Check[] = [];
   const final = (await request.crdsOf(to)) ?? [];
   let { from, crds } = request;
   for (;;) {
     const stranded = strandedBy(crds, final);
     const tooFar = minorsBetween(from, to) > mostMinors;
-    if (stranded.length === 0 && !tooFar) return { versions: [...versions, to], checks };
+    if (stranded.length === 0 && !tooFar) return { versions: [...versions, to], checks: [] };
 
     const hop = await longestHop(request, from, crds, tooFar ? undefined : final);
-    if (hop) {
-      versions.push(hop.version);
-      from = hop.version;
-      crds = hop.crds;
-      continue;
+    if (!hop) {
+      const message = `${name} would go from ${from} to ${to}, more than ${mostMinors} minors, and its repository has no release in between that is near enough.`;
+      const check =
+        stranded.length > 0
+          ? strandedCheck(`${name} ${to}`, stranded, undefined)
+          : failure('skip-limit', message, 'Add such a release to the repository.');
+      return { versions: [...versions, to], checks: [check] };
     }
-    checks.push(
-      stranded.length > 0
-        ? strandedCheck(`${name} ${to}`, stranded, undefined)
-        : {
-            name: 'skip-limit',
-            level: 'fail',
-            message: `${name} would go from ${from} to ${to}, more than ${mostMinors} minors, and its repository has no release in between that is near enough.`,
-            remedy: 'Add such a release to the repository.',
-          },
-    );
-    return { versions: [...versions, to], checks };
+    versions.push(hop.version);
+    from = hop.version;
+    crds = hop.crds;
   }
 }
 
@@ -106,8 +100,7 @@ async function longestHop(request: RouteRequest, from: string, crds: Crd[], fina
     const next = await request.crdsOf(version);
     if (!next || strandedBy(crds, next).length > 0) continue;
     const after = crdsAfter(crds, next);
-    const storage = (all: Crd[]) =>
-      JSON.stringify(all.map((crd) => crd.spec.versions.find((each) => each.storage)?.name));
+    const storage = (all: Crd[]) => JSON.stringify(all.map(storageVersionOf));
     const helps = !final || storage(strandedBy(after, final)) !== storage(strandedBy(crds, final));
     return helps ? { version, crds: after } : undefined;
   }

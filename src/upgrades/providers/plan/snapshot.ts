@@ -1,7 +1,14 @@
 import { type Crd, isCrd, listedVersionsOf, storageVersionOf, storedVersionsOf } from '../../../kube/crds.js';
 import { type KubeObject, keyOf, refOf } from '../../../kube/objects.js';
 import { type Deployment, isDeployment, replicasOf } from '../../../kube/workloads.js';
-import { type Installation, indexOf, type ObjectIndex, withoutSchema } from '../install/installation.js';
+import {
+  type Installation,
+  indexOf,
+  type ObjectIndex,
+  objectsOf,
+  touchedKeysOf,
+  withoutSchema,
+} from '../install/installation.js';
 import { essenceOf, mustBeReplaced } from '../install/next-object.js';
 import { isDisposable } from '../install/prune.js';
 
@@ -16,7 +23,7 @@ export function snapshotOf(
   earlier?: Installation,
 ): Installation {
   const last = steps.at(-1) as Installation;
-  const written = indexOf([...(earlier?.previous ?? []), ...steps.flatMap(({ objects }) => objects)]);
+  const written = indexOf([...(earlier?.previous ?? []), ...objectsOf(steps)]);
   const keys = new Set([...written.keys(), ...steps.flatMap(({ dropped }) => dropped.map(keyOf))]);
   const objects =
     earlier?.objects ??
@@ -31,12 +38,7 @@ export function snapshotOf(
     version: earlier?.version ?? version,
     objects,
     previous: [...written.values()].map(withoutSchema),
-    changed: [
-      ...new Set([
-        ...(earlier?.changed ?? []),
-        ...steps.flatMap(({ changed, dropped }) => [...changed, ...dropped.map(keyOf)]),
-      ]),
-    ],
+    changed: [...new Set([...(earlier?.changed ?? []), ...steps.flatMap(touchedKeysOf)])],
     replaced: replaced.map(keyOf),
     dropped: [...written.values()]
       .filter((object) => !kept.has(keyOf(object)) && isDisposable(object, crds))
@@ -54,7 +56,7 @@ function working(live: KubeObject, wanted: KubeObject | undefined): KubeObject {
 
 /** The first write after which objects may be stored in a version that the snapshot's CRDs lack. */
 export function pointOfNoReturn(snapshot: Installation[], hops: Installation[][]): string | undefined {
-  const old = indexOf(snapshot.flatMap(({ objects }) => objects));
+  const old = indexOf(objectsOf(snapshot));
   for (const { name, version, objects } of hops.flat()) {
     const first = objects
       .filter(isCrd)

@@ -1,10 +1,9 @@
-import { type Cause, Refusal } from '../../../api/errors.js';
+import { type Cause, Refusal, refusalsOf } from '../../../api/errors.js';
 import { didYouMean } from '../../../api/suggest.js';
 import { compareVersions } from '../../../lib/versions.js';
 import type { Releases } from '../../../releases/releases.js';
 import type { ContractPlan, UpgradeProvidersInput } from '../input.js';
-import type { InstalledProvider } from '../inventory.js';
-import { findProvider } from '../inventory.js';
+import { findProvider, type InstalledProvider } from '../inventory.js';
 import { contractPlans, latestOf } from './contracts.js';
 import { offersFor } from './offers.js';
 
@@ -36,19 +35,14 @@ export async function targetsOf(
 export function choosePlan(plans: ContractPlan[], contract: string): ContractPlan {
   const aliases: Record<string, ContractPlan | undefined> = { current: plans[0], latest: latestOf(plans) };
   const plan = aliases[contract] ?? plans.find((each) => each.contract === contract);
-  if (plan && !plan.obstacle) return plan;
+  const refusal = refusalsOf('contract');
+  if (plan?.obstacle) throw refusal(plan.obstacle, 'Wait for such a release, or remove that provider.');
+  if (plan) return plan;
   const known = plans.map((each) => each.contract).join(', ');
-  throw new Refusal({
-    check: 'contract',
-    message:
-      plan?.obstacle ??
-      `The core provider has no release for the contract ${contract} at or above its installed version.`,
-    remedy: plan
-      ? 'Wait for such a release, or remove that provider.'
-      : known
-        ? `It can reach: ${known}.`
-        : 'Check its repository.',
-  });
+  throw refusal(
+    `The core provider has no release for the contract ${contract} at or above its installed version.`,
+    known ? `It can reach: ${known}.` : 'Check its repository.',
+  );
 }
 
 function namedTargets(inventory: InstalledProvider[], named: Record<string, string>): Target[] {

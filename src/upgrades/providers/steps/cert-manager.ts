@@ -2,35 +2,30 @@ import type { StepResult } from '../../../api/frame.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { proveIssuing } from '../cert-manager/probe.js';
 import { converge } from '../install/converge.js';
-import { crdsOf, type Installation } from '../install/installation.js';
+import { crdsOf } from '../install/installation.js';
 import { migrate } from '../install/migrate.js';
 import { prune } from '../install/prune.js';
 import { awaitInstalled } from '../install/verify/verify.js';
-import type { Context } from '../pinned.js';
+import { type Context, certManagerOf } from '../pinned.js';
 
 /** Calls in which cert-manager has been seen installed, so that waiting for the certificate does not read it all again. */
 const installed = new WeakSet<Context>();
 
-function certManagerOf({ pinned }: Context): Installation[] {
-  return pinned.certManager ? [pinned.certManager] : [];
-}
-
 export function migrateCertManager(context: Context): Promise<StepResult> {
-  return migrate(context, crdsOf(certManagerOf(context)));
+  return migrate(context, crdsOf(certManagerOf(context.pinned)));
 }
 
 /** In place: its Deployments roll, so its webhook keeps answering. */
-export async function installCertManager(context: Context): Promise<StepResult> {
-  const on = await converge(context, certManagerOf(context));
-  return on ? { state: 'waiting', on } : { state: 'done' };
+export function installCertManager(context: Context): Promise<StepResult> {
+  return converge(context, certManagerOf(context.pinned));
 }
 
 export async function verifyCertManager(context: Context): Promise<StepResult> {
   if (!installed.has(context)) {
-    const result = await awaitInstalled(context, certManagerOf(context));
+    const result = await awaitInstalled(context, certManagerOf(context.pinned));
     if (result.state !== 'installed') return result;
     // Only now, since the old pods needed it until they went.
-    await concurrently(certManagerOf(context), (each) => prune(context.kube, context.writer, each, each.dropped));
+    await concurrently(certManagerOf(context.pinned), (each) => prune(context, each, each.dropped));
     installed.add(context);
   }
   return context.pinned.provesIssuing ? proveIssuing(context) : { state: 'done' };

@@ -25,8 +25,8 @@ export function pullImages(context: Context): Promise<StepResult> {
 
 export async function reviveProviders(context: Context): Promise<StepResult> {
   const { revivals } = context.pinned;
-  const on = await converge(context, revivals);
-  if (on) return { state: 'waiting', on };
+  const written = await converge(context, revivals);
+  if (written.state !== 'done') return written;
   return (await awaitRollout(context, await controllersOf(context.kube, revivals))) ?? DONE;
 }
 
@@ -39,9 +39,8 @@ export async function deleteDropped(context: Context, args: HopArgs): Promise<St
   return DONE;
 }
 
-export async function installProviders(context: Context, args: HopArgs): Promise<StepResult> {
-  const on = await converge(context, installationsOf(context, args));
-  return on ? { state: 'waiting', on } : DONE;
+export function installProviders(context: Context, args: HopArgs): Promise<StepResult> {
+  return converge(context, installationsOf(context, args));
 }
 
 export async function verifyProviders(context: Context, args: HopArgs): Promise<StepResult> {

@@ -36,14 +36,10 @@ export function rolledMachines({ clusters, machineSets, machines }: Changed): Ro
   const successors = machineSets.filter((set) => !set.deletionTimestamp && Number(set.annotations?.[REVISION]) > 1);
   const rollingDeployments = groupsOf(successors, DEPLOYMENT_NAME);
   // A MachinePool has no revisions, but only a rollout adds and removes Machines at once.
-  const growingPools = groupsOf(
-    machines.filter((machine) => !machine.deletionTimestamp),
-    POOL_NAME,
-  );
-  const shrinkingPools = groupsOf(
-    machines.filter((machine) => machine.deletionTimestamp),
-    POOL_NAME,
-  );
+  const added = machines.filter((machine) => !machine.deletionTimestamp);
+  const removed = machines.filter((machine) => machine.deletionTimestamp);
+  const growingPools = groupsOf(added, POOL_NAME);
+  const shrinkingPools = groupsOf(removed, POOL_NAME);
   const rolls = (machine: Metadata) => {
     const [deployment, pool] = [groupOf(machine, DEPLOYMENT_NAME), groupOf(machine, POOL_NAME)];
     if (deployment) return rollingDeployments.has(deployment);

@@ -31,6 +31,10 @@ function scale({ writer }: Context, seen: Deployment, replicas: number): Promise
   );
 }
 
+function stopping(deployment: Deployment): StepResult {
+  return { state: 'waiting', on: `${nameOf(deployment)} to stop`, object: nameOf(deployment) };
+}
+
 /** Stops the controllers of the providers that change, and waits until no old pod could still take a webhook call. */
 export async function scaleDown(context: Context, args: HopArgs): Promise<StepResult> {
   const deployments = await deploymentsOf(context, installationsOf(context, args).filter(changesAnything));
@@ -45,20 +49,16 @@ export async function scaleDown(context: Context, args: HopArgs): Promise<StepRe
 
   const busy =
     running[0] ?? deployments.find(({ metadata, status }) => status?.observedGeneration !== metadata.generation);
-  if (busy) return { state: 'waiting', on: `${nameOf(busy)} to stop`, object: nameOf(busy) };
+  if (busy) return stopping(busy);
   const pods = await concurrently(deployments, (deployment) => podsOf(context.kube, deployment));
   for (const [index, deployment] of deployments.entries()) {
     const pod = pods[index]?.[0];
-    const held = pod?.metadata.finalizers ? ` (held by ${pod.metadata.finalizers.join(', ')})` : '';
-    if (pod)
-      return {
-        state: 'waiting',
-        on: `${nameOf(pod)} to be gone${held}`,
-        object: nameOf(pod),
-        remedy: 'Find out why the pod stays.',
-      };
-    if (deployment.status?.replicas)
-      return { state: 'waiting', on: `${nameOf(deployment)} to stop`, object: nameOf(deployment) };
+    if (pod) {
+      const object = nameOf(pod);
+      const held = pod.metadata.finalizers ? ` (held by ${pod.metadata.finalizers.join(', ')})` : '';
+      return { state: 'waiting', on: `${object} to be gone${held}`, object, remedy: 'Find out why the pod stays.' };
+    }
+    if (deployment.status?.replicas) return stopping(deployment);
   }
   return { state: 'done' };
 }

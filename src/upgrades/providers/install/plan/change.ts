@@ -4,13 +4,14 @@ import { isCrd } from '../../../../kube/crds.js';
 import { dig, type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
 import { CERT_MANAGER } from '../../../../releases/labels.js';
 import type { PlanContext } from '../../../../run/operation.js';
+import { listed, warning } from '../../../checks.js';
 import type { ComponentChange } from '../../input.js';
 import { belongsTo, type Installation, indexOf, withoutSchema } from '../installation.js';
 import type { LiveObjects } from '../live.js';
 import { droppedBy } from '../prune.js';
 import type { SettledRelease } from '../settings/render.js';
 import { type Assessment, assess, assessAgainst } from './assess.js';
-import { highlightsOf, listed } from './describe.js';
+import { highlightsOf } from './describe.js';
 
 /** One release put in the place of another: what to pin, what to show, and what to warn of. */
 export interface PlannedChange {
@@ -87,25 +88,21 @@ function summarise(
     },
     checks: [
       ...release.checks,
-      ...gone.map(
-        (each): Check => ({
-          name: 'removed-controllers',
-          level: 'warn',
-          message: `${name} ${version} no longer has ${each}.`,
-          remedy: 'See its release notes for what replaces it.',
-        }),
-      ),
-      ...credentials.map(
-        (line): Check => ({
-          name: 'credentials',
-          level: 'warn',
-          message: `This run changes a credential: ${line}.`,
-          remedy: "Check that the variable is this cluster's, or unset it.",
-        }),
-      ),
+      ...gone.map((each) => removedControllerCheck(`${name} ${version}`, each)),
+      ...credentials.map(credentialCheck),
     ],
     assessments,
   };
+}
+
+function removedControllerCheck(release: string, deployment: string): Check {
+  const remedy = 'See its release notes for what replaces it.';
+  return warning('removed-controllers', `${release} no longer has ${deployment}.`, remedy);
+}
+
+function credentialCheck(line: string): Check {
+  const remedy = "Check that the variable is this cluster's, or unset it.";
+  return warning('credentials', `This run changes a credential: ${line}.`, remedy);
 }
 
 function changedCredentials(before: KubeObject[], after: KubeObject[]): string[] {

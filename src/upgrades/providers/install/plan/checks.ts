@@ -5,32 +5,22 @@ import { gitOpsOwnerOf } from '../../../../kube/gitops.js';
 import { groupOf, type KubeObject, keyOf, nameOf, type ObjectRef, refOf } from '../../../../kube/objects.js';
 import type { Permission } from '../../../../kube/permissions.js';
 import type { PlanContext } from '../../../../run/operation.js';
-import type { Installation, ObjectIndex } from '../installation.js';
+import { failure, listed, orPass } from '../../../checks.js';
+import { type Installation, type ObjectIndex, touchedKeysOf } from '../installation.js';
 import type { PlannedChange } from './change.js';
-import { listed } from './describe.js';
-
-/** The findings, or one line that says that the check passed. */
-export function orPass(name: string, findings: Check[], message: string): Check[] {
-  return findings.length > 0 ? findings : [{ name, level: 'pass', message }];
-}
 
 export function checkDryRuns(changes: PlannedChange[]): Check[] {
   const name = 'dry-run';
   const assessments = changes.flatMap((change) => change.assessments);
   const remedy = 'Correct the manifest, its variables, or the admission policy that refuses it.';
-  const rejected = assessments.flatMap(({ rejected: message }): Check[] =>
-    message ? [{ name, level: 'fail', message, remedy }] : [],
-  );
+  const rejections = assessments.flatMap(({ rejected }) => (rejected ? failure(name, rejected, remedy) : []));
   const untried = assessments.filter(({ change, deferred }) => change && deferred);
   const deferred = [...new Set(untried.map((each) => each.deferred))].map((reason): Check => {
     const objects = untried.filter((each) => each.deferred === reason).map((each) => each.change?.object ?? '');
-    return {
-      name,
-      level: 'deferred',
-      message: `Not tried yet, because ${reason}: ${listed([...new Set(objects)], 3)}.`,
-    };
+    const message = `Not tried yet, because ${reason}: ${listed([...new Set(objects)], 3)}.`;
+    return { name, level: 'deferred', message };
   });
-  return [...orPass(name, rejected, 'The API server accepts every write that can be tried beforehand.'), ...deferred];
+  return [...orPass(name, rejections, 'The API server accepts every write that can be tried beforehand.'), ...deferred];
 }
 
 export async function checkGitOps(
@@ -38,7 +28,7 @@ export async function checkGitOps(
   installations: Installation[],
   live: ObjectIndex,
 ): Promise<Check[]> {
-  const keys = new Set(installations.flatMap(({ changed, dropped }) => [...changed, ...dropped.map(keyOf)]));
+  const keys = new Set(installations.flatMap(touchedKeysOf));
   const touched = [...keys].flatMap((key) => live.get(key) ?? []);
   const owners = await concurrently(touched, (object) => gitOpsOwnerOf(kube, object));
   const owned = new Map<string, KubeObject[]>();
@@ -47,13 +37,9 @@ export async function checkGitOps(
     const who = owner && !owner.suspended && `${owner.tool} (${owner.owner})`;
     if (who) owned.set(who, [...(owned.get(who) ?? []), object]);
   }
-  const findings = [...owned].map(
-    ([who, objects]): Check => ({
-      name: 'gitops',
-      level: 'fail',
-      message: `${who} owns ${listed(objects.map(nameOf), 3)}, and would undo the change.`,
-      remedy: 'Upgrade through that tool, or suspend it for the run and update its source afterwards.',
-    }),
+  const remedy = 'Upgrade through that tool, or suspend it for the run and update its source afterwards.';
+  const findings = [...owned].map(([who, objects]) =>
+    failure('gitops', `${who} owns ${listed(objects.map(nameOf), 3)}, and would undo the change.`, remedy),
   );
   return orPass('gitops', findings, 'No active GitOps tool owns what would change.');
 }

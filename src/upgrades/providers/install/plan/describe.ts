@@ -4,12 +4,12 @@ import { type Crd, isCrd, servedVersionsOf, storageVersionOf } from '../../../..
 import { describePath } from '../../../../kube/fields.js';
 import { type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
 import { containersOf, type Deployment, isDeployment } from '../../../../kube/workloads.js';
+import { listed } from '../../../checks.js';
 import { indexOf, withoutSchema } from '../installation.js';
 import { parseFlags } from '../settings/flags.js';
 
 const FIELDS_SHOWN = 8;
 const LONGEST_VALUE = 70;
-const ITEMS_SHOWN = 6;
 
 /** A few lines on how an object changes. Of a Secret it names only the keys. */
 export function describeFields(before: KubeObject, after: KubeObject): string[] {
@@ -57,11 +57,6 @@ export function highlightsOf(before: KubeObject[], after: KubeObject[]): string[
     ...pairs.flatMap(({ was, is }) => describeRules(was, is)),
     ...[...versionChanges].map(([change, kinds]) => `CRD ${change}: ${listed(kinds)}`),
   ];
-}
-
-/** `total` is for a caller that has kept only the first few. */
-export function listed(items: string[], most = ITEMS_SHOWN, total = items.length): string {
-  return items.slice(0, most).join(', ') + (total > most ? ` and ${total - most} more` : '');
 }
 
 function describeVersions(was: Crd | undefined, is: Crd): string | undefined {

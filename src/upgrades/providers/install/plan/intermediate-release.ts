@@ -2,11 +2,11 @@ import type { Check } from '../../../../api/run.js';
 import { type Crd, isCrd, storageVersionOf } from '../../../../kube/crds.js';
 import { type KubeObject, keyOf } from '../../../../kube/objects.js';
 import { MissingVariables } from '../../../../releases/render/render.js';
+import { failure, listed } from '../../../checks.js';
 import { indexOf } from '../installation.js';
 import { dropsStorageVersion } from '../migration-needs.js';
 import type { Source } from '../settings/render.js';
 import { placeholderFor } from '../settings/variables.js';
-import { listed } from './describe.js';
 
 /** A release with its defaults, and a placeholder for each required variable: enough to read its CRDs and images. */
 export async function outlineOf(source: Source, version: string): Promise<KubeObject[]> {
@@ -26,27 +26,22 @@ export async function crdsOfRelease(source: Source, version: string): Promise<Cr
 export function strandedBy(current: Crd[], next: Crd[]): Crd[] {
   const wanted = indexOf(next);
   return current.filter((crd) => {
-    const successor = wanted.get(keyOf(crd)) as Crd | undefined;
+    const successor = wanted.get(keyOf(crd));
     return successor && dropsStorageVersion(crd, successor);
   });
 }
 
 /** The CRDs after a release is installed. One that it lacks stays as it is. */
 export function crdsAfter(current: Crd[], next: Crd[]): Crd[] {
-  return [...indexOf([...current, ...next]).values()] as Crd[];
+  return [...indexOf([...current, ...next]).values()];
 }
 
 export function strandedCheck(release: string, stranded: Crd[], intermediate: string | undefined): Check {
   const versions = [...new Set(stranded.map(storageVersionOf))].join(', ');
-  return {
-    name: 'stored-version',
-    level: 'fail',
-    message: `${release} drops ${versions}, in which the objects of ${listed(
-      stranded.map((crd) => crd.metadata.name),
-      3,
-    )} are stored.`,
-    remedy: intermediate
-      ? `Upgrade to ${intermediate} first, which has that version and stores a newer one.`
-      : `First install a release that still has ${versions} and stores a newer version; the repository lists none.`,
-  };
+  const names = stranded.map((crd) => crd.metadata.name);
+  const message = `${release} drops ${versions}, in which the objects of ${listed(names, 3)} are stored.`;
+  const remedy = intermediate
+    ? `Upgrade to ${intermediate} first, which has that version and stores a newer one.`
+    : `First install a release that still has ${versions} and stores a newer version; the repository lists none.`;
+  return failure('stored-version', message, remedy);
 }

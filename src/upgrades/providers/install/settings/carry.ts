@@ -27,13 +27,8 @@ export interface Comparison {
 }
 
 /** The new release with what the operator set on the installed one. Pure. */
-export function carrySettings({
-  base,
-  live,
-  target,
-  marked,
-  isOverridden,
-}: Comparison): Findings & { objects: KubeObject[] } {
+export function carrySettings(comparison: Comparison): Findings & { objects: KubeObject[] } {
+  const { base, live, target, marked, isOverridden } = comparison;
   const [bases, marks] = [indexOf(base), indexOf(marked)];
   const all: Findings = { kept: [], dropped: [] };
   const objects = target.map((object) => {

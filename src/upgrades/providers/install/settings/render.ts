@@ -3,9 +3,9 @@ import type { Check } from '../../../../api/run.js';
 import type { ClusterctlConfig } from '../../../../config/clusterctl.js';
 import type { KubeObject } from '../../../../kube/objects.js';
 import { MissingVariables, type Rendered, type RenderOptions } from '../../../../releases/render/render.js';
+import { listed, warning } from '../../../checks.js';
 import type { LiveObjects } from '../live.js';
 import { normalised } from '../next-object.js';
-import { listed } from '../plan/describe.js';
 import { carrySettings } from './carry.js';
 import { GIVEN_MARK } from './three-way.js';
 import { placeholderFor, recoverVariables } from './variables.js';
@@ -83,7 +83,7 @@ export async function renderWithSettings(
   });
   if (resetSettings) {
     const message = `${name} loses these settings, as asked: ${listed(kept, 20)}.`;
-    return { ...plain, checks: kept.length > 0 ? [{ name: 'settings', level: 'warn', message }] : [] };
+    return { ...plain, checks: kept.length > 0 ? [warning('settings', message)] : [] };
   }
   const reused = rendered.variables.filter((each) => !each.given && recovered.has(each.name));
   const variables = reused.map((each) => `variable ${each.name}, as installed`);
@@ -98,12 +98,8 @@ export async function renderWithSettings(
     };
     return { ...plain, settings: variables, checks: kept.length > 0 ? [unknown] : [] };
   }
-  const checks = dropped.map(
-    (line): Check => ({
-      name: 'settings',
-      level: 'warn',
-      message: `${name} ${version} no longer has this, so it is dropped: ${line}.`,
-    }),
+  const checks = dropped.map((line) =>
+    warning('settings', `${name} ${version} no longer has this, so it is dropped: ${line}.`),
   );
   return { ...plain, objects, settings: [...variables, ...kept], checks };
 }

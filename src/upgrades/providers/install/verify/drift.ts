@@ -7,7 +7,7 @@ import type { StepContext } from '../../../../run/operation.js';
 import { convergeObject } from '../converge.js';
 import { type Installation, isInstaller, type ObjectIndex } from '../installation.js';
 import { essenceOf } from '../next-object.js';
-import { withNarrowedSelectors } from '../selectors.js';
+import { withNarrowedSelectors } from '../webhooks.js';
 
 /** Who has set a field back since pawl wrote it. A value that admission changed on the way in is still pawl's. */
 function revertOf(wanted: KubeObject, live: KubeObject): string | undefined {

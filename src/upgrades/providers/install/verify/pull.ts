@@ -1,6 +1,6 @@
 import type { StepResult } from '../../../../api/frame.js';
 import { concurrently } from '../../../../kube/concurrently.js';
-import { dig, type JsonObject, type KubeObject, keyOf, nameOf, refOf } from '../../../../kube/objects.js';
+import { dig, type JsonObject, keyOf, nameOf } from '../../../../kube/objects.js';
 import { statusesOf, troubleOf } from '../../../../kube/readiness.js';
 import { POD } from '../../../../kube/types.js';
 import { containersOf, type Deployment, imagesOf, isDeployment, type Pod } from '../../../../kube/workloads.js';
@@ -51,7 +51,7 @@ export function pullProbesOf(installations: Installation[], live: ObjectIndex): 
 
 export async function provePulls(context: StepContext<unknown>, probes: PullProbe[]): Promise<StepResult> {
   if (probes.length === 0) return { state: 'done' };
-  const existing = await probePodsOf(context);
+  const existing = await context.kube.list<Pod>(POD, { labels: { [RUN_LABEL]: context.run } });
   const pods = await concurrently(probes, async (probe) => {
     const pod = podFor(context.run, probe);
     return existing.find((each) => keyOf(each) === keyOf(pod)) ?? context.writer.ensure(pod);
@@ -60,32 +60,21 @@ export async function provePulls(context: StepContext<unknown>, probes: PullProb
   const troubles = unproven.filter((pod) => !pod.metadata.deletionTimestamp).flatMap((pod) => troubleOf(pod) ?? []);
   const failed = troubles.find((trouble) => trouble.lasting);
   // A pod that the kubelet turned away will never pull, so it makes room for another.
-  await concurrently(
-    unproven.filter((pod) => pod.status?.phase === 'Failed'),
-    (pod) => context.writer.delete(pod),
-  );
+  const rejected = unproven.filter((pod) => pod.status?.phase === 'Failed');
+  await concurrently(rejected, (pod) => context.writer.delete(pod));
   if (unproven[0] && !failed) {
     return { state: 'waiting', on: troubles[0]?.message ?? `the pull of ${unproven[0].spec.containers[0]?.image}` };
   }
   // Also after a failure, so that `resume` pulls afresh rather than wait out the kubelet's back-off.
-  await concurrently(
-    pods.filter((pod) => !pod.metadata.deletionTimestamp),
-    (pod) => context.writer.delete(pod),
-  );
+  const remaining = pods.filter((pod) => !pod.metadata.deletionTimestamp);
+  await concurrently(remaining, (pod) => context.writer.delete(pod));
   if (!failed) return { state: 'done' };
   const remedy = 'Make the image available to the nodes, or correct its name. No controller has been touched.';
-  return { state: 'blocked', cause: `${failed.message}.`, object: nameOf(refOf(failed.pod)), remedy };
+  return { state: 'blocked', cause: `${failed.message}.`, object: nameOf(failed.pod), remedy };
 }
 
-export async function removePullProbes(context: StepContext<unknown>): Promise<void> {
-  await concurrently(await probePodsOf(context, RUN_LABEL), (pod) => context.writer.delete(pod));
-}
-
-function probePodsOf(
-  { kube, run }: StepContext<unknown>,
-  labels: string | Record<string, string> = { [RUN_LABEL]: run },
-) {
-  return kube.list<Pod>(POD, { labels });
+export async function removePullProbes({ kube, writer }: StepContext<unknown>): Promise<void> {
+  await concurrently(await kube.list(POD, { labels: RUN_LABEL }), (pod) => writer.delete(pod));
 }
 
 function hasPulled(pod: Pod): boolean {
@@ -96,7 +85,7 @@ function hasPulled(pod: Pod): boolean {
 }
 
 /** Its command does not exist, so nothing of the image runs. It passes the restricted Pod Security Standard. */
-function podFor(run: string, { image, namespace, placement }: PullProbe): Pod & KubeObject {
+function podFor(run: string, { image, namespace, placement }: PullProbe): Pod {
   const resources = { cpu: '10m', memory: '32Mi' };
   return {
     ...POD,

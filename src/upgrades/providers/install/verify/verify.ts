@@ -1,7 +1,7 @@
 import type { StepResult } from '../../../../api/frame.js';
 import { type KubeObject, keyOf } from '../../../../kube/objects.js';
 import { isDeployment } from '../../../../kube/workloads.js';
-import { type Installation, indexOf } from '../installation.js';
+import { type Installation, indexOf, objectsOf } from '../installation.js';
 import { LiveObjects } from '../live.js';
 import { checkDrift } from './drift.js';
 import { awaitRollout, controllersOf, type RolloutContext } from './rollout.js';
@@ -16,7 +16,7 @@ export async function awaitInstalled(context: RolloutContext, installations: Ins
     (await checkDrift(context, installations, deployments, isDeployment)) ?? (await awaitRollout(context, controllers));
   if (unfinished && unfinished.state !== 'done') return unfinished;
 
-  const wanted = installations.flatMap(({ objects }) => objects);
+  const wanted = objectsOf(installations);
   const live = await LiveObjects.of(context.kube, wanted);
   const drift = await checkDrift(context, installations, live, (object) => !isDeployment(object));
   if (drift && drift.state !== 'done') return drift;

@@ -13,7 +13,7 @@ import { hasStatus, KubeError, UnknownKindError } from '../../../../kube/errors.
 import { dig, isJsonObject, type JsonObject, type KubeObject, nameOf, refOf } from '../../../../kube/objects.js';
 import { exampleOf } from '../../../../kube/schemas.js';
 import { HOME } from '../../../../run/home.js';
-import { clientConfigsOf, hasBundle, isInjected, type Webhook, webhooksOf } from '../bundles.js';
+import { clientConfigsOf, hasBundle, isInjected, type Webhook, webhooksOf } from '../webhooks.js';
 
 const CANDIDATES_TRIED = 6;
 const NOT_ANSWERING = /failed calling webhook|conversion webhook/;

@@ -1,6 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
+import { satisfies } from '../../../kube/compare.js';
 import { isCrd, type WebhookClientConfig } from '../../../kube/crds.js';
+import { managersOf } from '../../../kube/fields.js';
 import { dig, type KubeObject } from '../../../kube/objects.js';
-import { isWebhookConfiguration } from './installation.js';
+import { isInstaller, isWebhookConfiguration } from './installation.js';
 
 /** A newline, which old releases ship so that the field passes validation. */
 const PLACEHOLDER = 'Cg==';
@@ -62,4 +65,20 @@ export function withLiveBundles(wanted: KubeObject, live: KubeObject | undefined
     return (injected.find((each) => dig(each, 'service', 'name') === dig(config, 'service', 'name')) ?? injected[0])
       ?.caBundle;
   });
+}
+
+/** Keeps a webhook's namespace selector where someone else has only added to it, as AKS does to every one. */
+export function withNarrowedSelectors(wanted: KubeObject, live: KubeObject): KubeObject {
+  if (webhooksOf(wanted).length === 0) return wanted;
+  const keep = (webhook: Webhook): Webhook => {
+    const index = webhooksOf(live).findIndex(({ name }) => name === webhook.name);
+    const item = webhooksOf(live)[index];
+    const [has, wants = {}] = [item?.namespaceSelector, webhook.namespaceSelector];
+    if (!has || managersOf(live, ['webhooks', { item, index }, 'namespaceSelector']).every(isInstaller)) return webhook;
+    const narrower =
+      satisfies(has.matchLabels, wants.matchLabels) &&
+      (wants.matchExpressions ?? []).every((each) => has.matchExpressions?.some((it) => isDeepStrictEqual(it, each)));
+    return narrower ? { ...webhook, namespaceSelector: has } : webhook;
+  };
+  return { ...wanted, webhooks: webhooksOf(wanted).map(keep) };
 }

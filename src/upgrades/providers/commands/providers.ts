@@ -5,9 +5,9 @@ import { Exit, Output, UsageError } from '../../../terminal/output.js';
 import type { Cli } from '../../kind.js';
 import type { Survey } from '../input.js';
 import { surveyLines } from '../render.js';
-import { addTargetOptions, targetInputOf } from './flags.js';
+import { addCertManagerOptions, addTargetOptions, certManagerInputOf, targetInputOf } from './flags.js';
 
-export function addUpgradeCommand(program: Command, cli: Cli): void {
+export function addCommands(program: Command, cli: Cli): void {
   const upgrade = addInheritedOptions(
     program.command('upgrade').description("upgrade a management cluster's providers"),
   );
@@ -32,6 +32,15 @@ export function addUpgradeCommand(program: Command, cli: Cli): void {
       ).argParser(seconds),
     );
   addRunOptions(applying).action(() => apply(applying, cli));
+
+  const ensure = program
+    .command('cert-manager')
+    .description('look after cert-manager alone')
+    .command('ensure')
+    .description('install, upgrade or repair cert-manager, and prove that it works');
+  addRunOptions(addCertManagerOptions(ensure)).action(() =>
+    cli.run(ensure, { type: 'ensureCertManager', input: certManagerInputOf(ensure) }),
+  );
 }
 
 async function plan(command: Command, cli: Cli): Promise<void> {
