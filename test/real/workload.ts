@@ -73,6 +73,7 @@ export function onRealControllers(state, kubernetes) {
         let stop = await pawl(...command, ...flags, '--step-timeout', '45s');
         const isNew = () => !earlier.includes(stop.blocked.object?.split('/')[1]);
         while (stop.status === 3 && !(isNew() && /has no Node \(.*WaitingForStartupTimeout/.test(stop.blocked.cause))) {
+          expect(stop.blocked.cause).toMatch(/^No progress/);
           stop = await pawl('resume', stop.run);
         }
         expect(stop.status, stop.text).toBe(3);

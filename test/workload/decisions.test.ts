@@ -273,11 +273,12 @@ describe('a clone', () => {
     expect(cloneOf(first, first.spec, cluster).metadata.name).not.toBe(first.metadata.name);
   });
 
-  it("is reused with a webhook's defaults, but not after an edit", () => {
+  it("is reused with a webhook's defaults, but not after an edit", async () => {
     const clone = cloneOf(source, { a: 1 }, cluster);
     const live = (generation) => ({ ...clone, metadata: { ...clone.metadata, generation }, spec: { a: 1, added: 2 } });
-    expect(() => assertIsClone(live(1), clone)).not.toThrow();
-    expect(() => assertIsClone(live(2), clone)).toThrow(/other content/);
+    const kube = { create: async (object) => object };
+    await assertIsClone(kube, live(1), clone);
+    await expect(assertIsClone(kube, live(2), clone)).rejects.toThrow(/other content/);
   });
 
   it.each([

@@ -1,8 +1,13 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
+import { issueCertificate } from '../../lab/pki.js';
 import { labProgram } from '../../lab/programs.js';
+import { deployment, webhookConfiguration, webhookService } from '../../lab/samples/parts.js';
+import { tlsDataOf } from '../../lab/stand-ins/world.js';
 import { waitFor } from '../../lab/wait.js';
+import { refOf } from '../../src/kube/objects.js';
+import { SECRET } from '../../src/kube/types.js';
 import { ensureHome } from '../../src/run/home.js';
 import { readLedger, unguarded, updateLedger, WHOLE_CLUSTER } from '../../src/run/ledger.js';
 import { BINDING, GUARD_NAME } from '../../src/upgrades/workload/templates/guard-policy.js';
@@ -464,6 +469,46 @@ describe.concurrent('a ClusterClass cluster', () => {
 });
 
 describe('the whole management cluster', () => {
+  it("may have a webhook that respells a clone's values, as the real Docker provider does with durations", async () => {
+    const web = await bench.cluster({ deployments: {} });
+    const { lab } = bench;
+    const service = { name: 'defaults', namespace: web.namespace };
+    const labels = { app: 'defaults' };
+    const certificate = await issueCertificate([`${service.name}.${service.namespace}.svc`]);
+    const configuration = webhookConfiguration(
+      'Mutating',
+      { name: web.namespace },
+      {
+        name: 'defaults.example.com',
+        service: { ...service, path: '/' },
+        rule: { apiGroups: ['*'], apiVersions: ['*'], resources: ['dockermachinetemplates'], operations: ['CREATE'] },
+      },
+    );
+    configuration.webhooks[0].clientConfig.caBundle = btoa(certificate.cert);
+    await lab.load([
+      { ...SECRET, metadata: service, data: tlsDataOf(certificate) },
+      deployment(service, labels, {
+        containers: [{ name: 'webhook', image: 'webhook' }],
+        volumes: [{ name: 'cert', secret: { secretName: service.name } }],
+      }),
+      webhookService(service, labels, 9443),
+      configuration,
+    ]);
+    onTestFinished(() => lab.kube.delete(refOf(configuration)));
+    lab.webhooks.admit = () => ({
+      patch: [{ op: 'add', path: '/spec/template/spec/customImage', value: 'node:latest' }],
+    });
+    const trial = { ...web.flavour.type('DockerMachineTemplate'), metadata: service, ...inTemplate({}) };
+    await waitFor(
+      'the webhook',
+      async () => (await lab.kube.create(trial, { dryRun: true })).spec.template.spec.customImage,
+    );
+
+    expect((await web.upgrade({ image: 'node' })).outcome).toBe('done');
+    expect(await web.fleet()).toEqual(['web-control-plane v1.31.0 node:latest']);
+    expect((await web.upgrade({ image: 'node' })).outcome).toBe('nothingToDo');
+  });
+
   it('keeps a workload cluster from starting while its providers are being upgraded', async () => {
     const web = await bench.cluster({ deployments: {} });
     const view = { run: 'providers-1', phase: 'blocked', workflowId: 'elsewhere' };

@@ -31,7 +31,7 @@ export async function rehearse(
     .flatMap(({ templates }) => templates)
     .map((clone) => async () => {
       const live = await kube.get(refOf(clone));
-      return live ? assertIsClone(live, clone) : kube.create(clone, { dryRun: true });
+      return live ? assertIsClone(kube, live, clone) : kube.create(clone, { dryRun: true });
     });
   const tryPatch = (live: KubeObject | undefined, patch: JsonObject | undefined) => {
     if (live && patch) trials.push(() => kube.patch(refOf(live), 'merge', patch, { dryRun: true }));

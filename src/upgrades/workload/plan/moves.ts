@@ -3,14 +3,14 @@ import { Refusal } from '../../../api/errors.js';
 import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { type Findings, some } from '../checks/findings.js';
 import { hasAnnotation, TEMPLATE_SPEC } from '../cluster/contract.js';
-import { applyEdits, editsBetween, parsePath, same } from '../cluster/edits.js';
+import { applyEdits, editsBetween, parsePath } from '../cluster/edits.js';
 import { imageEdits, knowsImageOf, pinnedImage, staleCompanion } from '../cluster/images.js';
 import { type Group, SLOTS, type Slot } from '../cluster/observe.js';
 import { PAUSED_BY_PAWL } from '../cluster/pool-marks.js';
 import { type Schema, typed } from '../cluster/schema.js';
 import { sameVersion } from '../cluster/versions.js';
 import { type Hop, type Move, movesVersion, type State, stateOf } from '../pinned.js';
-import { cloneOf } from '../templates/clone.js';
+import { cloneOf, hasSpec } from '../templates/clone.js';
 import { type HopRequest, withVersion } from './route.js';
 import { groupNamed } from './targets.js';
 
@@ -97,7 +97,7 @@ function planMove(
       const source = sources[slot];
       const spec = slot === 'infrastructure' ? after?.spec : source?.spec;
       const edited = subject.edited.includes(slot);
-      if (!source || (!edited && same(spec, source.spec))) continue;
+      if (!source || (!edited && hasSpec(source, spec, planning.cluster))) continue;
       const clone = cloneOf(source, spec, planning.cluster);
       make(clone);
       sources[slot] = clone;

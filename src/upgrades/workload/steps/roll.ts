@@ -18,8 +18,8 @@ import { markStranded } from './stranded.js';
 
 type Judged = MoveStatus & Assessment;
 
-export async function ensureTemplates({ writer }: Context, clones: KubeObject[]): Promise<void> {
-  for (const clone of clones) assertIsClone(await writer.ensure(clone), clone);
+export async function ensureTemplates({ kube, writer }: Context, clones: KubeObject[]): Promise<void> {
+  for (const clone of clones) await assertIsClone(kube, await writer.ensure(clone), clone);
 }
 
 /** Why a hop may not begin. The plan checked the same, but a pause or a window may have lasted days. */

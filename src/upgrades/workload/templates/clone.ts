@@ -1,4 +1,6 @@
+import { randomUUID } from 'node:crypto';
 import { PermanentError } from '../../../api/errors.js';
+import type { KubeClient } from '../../../kube/client.js';
 import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { digestOf } from '../../../releases/digest.js';
 import { CLUSTER_NAME, TEMPLATE_SPEC } from '../cluster/contract.js';
@@ -33,7 +35,7 @@ export function cloneOf(source: KubeObject, spec: unknown, cluster: KubeObject):
   const { labels, annotations, generation } = source.metadata;
   const base = annotations?.[BASE_NAME] ?? source.metadata.name;
   const stem = base.slice(0, LONGEST_NAME - HASH_LENGTH - 1).replace(/[-.]+$/, '');
-  const content = digestOf([groupKindOf(source), clusterName, spec]);
+  const content = contentOf(source, spec, cluster);
   const nameFor = (digest: string) => `${stem}-${digest.slice(0, HASH_LENGTH)}`;
   // A clone that was edited and then edited back has its own name again, and only another name rolls anything.
   const name = nameFor(content) === source.metadata.name ? nameFor(digestOf([content, generation])) : nameFor(content);
@@ -53,11 +55,30 @@ export function cloneOf(source: KubeObject, spec: unknown, cluster: KubeObject):
   };
 }
 
-/** Throws unless the object that has a clone's name is that clone. A webhook may have added defaults to it. */
-export function assertIsClone(live: KubeObject, clone: KubeObject): void {
-  const { annotations, generation, deletionTimestamp } = live.metadata;
-  const untouched = generation === 1 && annotations?.[CONTENT] === clone.metadata.annotations?.[CONTENT];
-  const identical = same(live.spec, clone.spec) || (untouched && departures(clone.spec, live.spec).length === 0);
+function contentOf(source: KubeObject, spec: unknown, cluster: KubeObject): string {
+  return digestOf([groupKindOf(source), cluster.metadata.name, spec]);
+}
+
+function wasMadeWith({ metadata }: KubeObject, content: string | undefined): boolean {
+  return metadata.generation === 1 && metadata.annotations?.[CONTENT] === content;
+}
+
+/** Whether a template has this spec, or is a clone that was made with it and that admission spelt otherwise. */
+export function hasSpec(template: KubeObject, spec: unknown, cluster: KubeObject): boolean {
+  return same(spec, template.spec) || wasMadeWith(template, contentOf(template, spec, cluster));
+}
+
+/**
+ * Throws unless the object that has a clone's name is that clone. A webhook may have added defaults to it, or rewritten
+ * a value, as `10h` to `10h0m0s`; a dry run under another name shows what it makes of the clone.
+ */
+export async function assertIsClone(kube: KubeClient, live: KubeObject, clone: KubeObject): Promise<void> {
+  const { deletionTimestamp } = live.metadata;
+  const twin = { ...clone, metadata: { ...clone.metadata, name: `pawl-${randomUUID()}` } };
+  const identical =
+    same(live.spec, clone.spec) ||
+    (wasMadeWith(live, clone.metadata.annotations?.[CONTENT]) && departures(clone.spec, live.spec).length === 0) ||
+    same(live.spec, (await kube.create(twin, { dryRun: true })).spec);
   if (identical && !deletionTimestamp) return;
   throw new PermanentError(
     `${nameOf(live)} has the name that the new template needs, but ${identical ? 'is being deleted' : 'other content'}.`,
