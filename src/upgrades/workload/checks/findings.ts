@@ -40,9 +40,3 @@ export class Findings {
     return [...this.found.values()];
   }
 }
-
-/** Names a few of many. */
-export function some(names: string[], shown = 3): string {
-  const more = names.length - shown;
-  return names.slice(0, shown).join(', ') + (more > 0 ? ` and ${more} more` : '');
-}

@@ -1,5 +1,6 @@
 /** Whether a cluster is fit to start a hop. Pure. */
 import { type KubeObject, nameOf } from '../../../kube/objects.js';
+import { listed } from '../../checks.js';
 import { assess, desiredOf, isHosted, poolKubelets, reportedVersion } from '../cluster/assess.js';
 import { KUBEADM_CONTROL_PLANE, pauseOf, textAt } from '../cluster/contract.js';
 import {
@@ -15,7 +16,7 @@ import { rollsOnDelete, type Stall, stallOf } from '../cluster/stalls.js';
 import { hasTopology, topologyStall } from '../cluster/topology.js';
 import { allowedSkew, ascending, compareKubernetes, minorOf, minorsBetween, sameVersion } from '../cluster/versions.js';
 import { type Hop, isChange, type Move, movesVersion } from '../pinned.js';
-import { type Findings, some } from './findings.js';
+import type { Findings } from './findings.js';
 
 export function pausesOf(objects: KubeObject[]): Stall[] {
   const remedy = 'Have whoever paused it lift the pause. pawl never lifts one that it did not set.';
@@ -164,7 +165,7 @@ export function checkGroups({ groups, strays }: Observed, hops: Hop[], findings:
     findings.add(
       target ? 'fail' : 'warn',
       'stray-machines',
-      `The upgrade does not reach ${some(outside)}, outside the control plane and the pools that pawl can change.`,
+      `The upgrade does not reach ${listed(outside, 3)}, outside the control plane and the pools that pawl can change.`,
       'Replace or remove them by hand.',
     );
   }

@@ -1,7 +1,8 @@
 /** Decides, hop by hop, what each group of a cluster without a ClusterClass is changed to. Pure. */
 import { Refusal } from '../../../api/errors.js';
 import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
-import { type Findings, some } from '../checks/findings.js';
+import { listed } from '../../checks.js';
+import type { Findings } from '../checks/findings.js';
 import { hasAnnotation, TEMPLATE_SPEC } from '../cluster/contract.js';
 import { applyEdits, editsBetween, parsePath } from '../cluster/edits.js';
 import { imageEdits, knowsImageOf, pinnedImage, staleCompanion } from '../cluster/images.js';
@@ -197,12 +198,12 @@ function checkImageFits(standing: (GroupSources & { state: State })[], stop: Hop
   );
   const images = [...new Set(takers.flatMap((taker) => imageOf(taker) ?? []))];
   if (images.length > 1 && stop === planning.stops[0]) {
-    const message = `One image replaces several different ones: ${some(images)}.`;
+    const message = `One image replaces several different ones: ${listed(images, 3)}.`;
     findings.warn('image', message, 'Give a pool its own with --set POOL:PATH=VALUE.');
   }
   const versions = [...new Set(takers.flatMap(({ state }) => version ?? state.version ?? []))];
   if (versions.length > 1 && withVersion(image, 'v') === image) {
-    const message = `One image cannot fit the versions ${some(versions)}.`;
+    const message = `One image cannot fit the versions ${listed(versions, 3)}.`;
     findings.fail('image', message, 'Add --kubernetes-version, or put {version} in the image.');
   }
   const [only] = versions;

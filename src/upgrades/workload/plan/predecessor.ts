@@ -1,9 +1,8 @@
 /** A run that supersedes another starts from what broke, so its rollback has to go back further than it came. */
-import { PermanentError } from '../../../api/errors.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { readLedger } from '../../../run/ledger.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { readPin } from '../../../run/pin.js';
+import { supersededPin } from '../../superseded.js';
 import { numberAt } from '../cluster/contract.js';
 import { same } from '../cluster/edits.js';
 import { variableOf } from '../cluster/topology.js';
@@ -20,18 +19,14 @@ import {
 } from '../pinned.js';
 
 /** The hop in which the superseded run stands. Undefined where it is not known where that began. */
-export async function supersededHop({ kube, session, uid, superseding }: PlanContext): Promise<Hop | undefined> {
+export async function supersededHop(context: PlanContext): Promise<Hop | undefined> {
+  const { kube, superseding } = context;
   const claim = superseding && (await readLedger(kube)).claims.find(({ run }) => run === superseding);
-  if (!claim) return undefined;
-  // A pin that is missing or damaged is one of the reasons to supersede a run.
-  const pin = await readPin<Pinned>(kube, session.redactor, { uid, run: claim.run }).catch((error: unknown) => {
-    if (!(error instanceof PermanentError)) throw error;
-  });
-  if (!pin) return undefined;
+  const pinned = claim && (await supersededPin<Pinned>(context));
+  if (!pinned) return undefined;
   const { step = 'hop-1/', undo } = claim.position;
-  const { hops } = pin.pinned;
-  const index = numberAt(undo, 'hop') ?? Number(/^hop-(\d+)\//.exec(step)?.[1] ?? hops.length) - 1;
-  return knowsWhereItBegan(pin.pinned, index) ? hops[index] : undefined;
+  const index = numberAt(undo, 'hop') ?? Number(/^hop-(\d+)\//.exec(step)?.[1] ?? pinned.hops.length) - 1;
+  return knowsWhereItBegan(pinned, index) ? pinned.hops[index] : undefined;
 }
 
 /** The rollback of a successor's first hop: it undoes that hop and the superseded one in one go. Pure. */

@@ -74,7 +74,7 @@ export function hasSpec(template: KubeObject, spec: unknown, cluster: KubeObject
  */
 export async function assertIsClone(kube: KubeClient, live: KubeObject, clone: KubeObject): Promise<void> {
   const { deletionTimestamp } = live.metadata;
-  const twin = { ...clone, metadata: { ...clone.metadata, name: `pawl-${randomUUID()}` } };
+  const twin: KubeObject = { ...clone, metadata: { ...clone.metadata, name: `pawl-${randomUUID()}` } };
   const identical =
     same(live.spec, clone.spec) ||
     (wasMadeWith(live, clone.metadata.annotations?.[CONTENT]) && departures(clone.spec, live.spec).length === 0) ||
