@@ -1,3 +1,6 @@
+/** Fails on an import that points up the layers, and on a cycle. */
+import { cruise, type IForbiddenRuleType } from 'dependency-cruiser';
+
 /** From the top. A part of src/ imports only from those after it. */
 const LAYERS = [
   'cli',
@@ -16,10 +19,10 @@ const LAYERS = [
   'api',
 ];
 
-const pathOf = (layers) => `^src/(${layers.join('|')})(/|\\.ts$)`;
+const pathOf = (layers: string[]) => `^src/(${layers.join('|')})(/|\\.ts$)`;
 const KIND = '^src/upgrades/([^/]+)/';
 
-const forbidden = [
+const forbidden: IForbiddenRuleType[] = [
   { name: 'cycle', from: {}, to: { circular: true } },
   { name: 'unresolved', from: {}, to: { couldNotResolve: true } },
   { name: 'outside-the-layers', from: { pathNot: pathOf(LAYERS) }, to: {} },
@@ -49,15 +52,17 @@ const forbidden = [
   },
 ];
 
-export default {
-  forbidden: forbidden.map((rule) => ({ ...rule, severity: 'error' })),
-  options: {
+const { output, exitCode } = await cruise(
+  ['src'],
+  {
+    validate: true,
+    ruleSet: { forbidden: forbidden.map((rule) => ({ ...rule, severity: 'error' })) },
+    outputType: 'err',
     // Type-only imports count too.
     tsPreCompilationDeps: true,
     doNotFollow: { path: 'node_modules' },
-    enhancedResolveOptions: {
-      exportsFields: ['exports'],
-      conditionNames: ['import', 'require', 'node', 'types', 'default'],
-    },
   },
-};
+  { exportsFields: ['exports'], conditionNames: ['import', 'require', 'node', 'types', 'default'] },
+);
+console.log(String(output).trim());
+process.exitCode = exitCode > 0 ? 1 : 0;
