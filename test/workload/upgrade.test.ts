@@ -516,6 +516,9 @@ describe('the whole management cluster', () => {
       run: view.run,
       type: 'upgradeProviders',
       scope: WHOLE_CLUSTER,
+      epoch: 1,
+      attempt: [1, 1],
+      input: { cluster: 'lab' },
       view,
       position: { mode: 'upgrade' },
     };

@@ -102,7 +102,8 @@ function isMisindented({ input, position, lineStart }: State): boolean {
 
 /** `offset` is where the document that has the fault starts. */
 function syntaxRefusal({ reason, mark }: YAMLException, source: string, text: string, offset: number): Refusal {
-  const line = lineAt(text, offset) + (mark?.line ?? 0);
+  // The parser puts a fault at the end of the text on a line after the last.
+  const line = Math.min(lineAt(text, offset) + (mark?.line ?? 0), lineAt(text, text.trimEnd().length));
   const place = `${source}, line ${line}:`;
   if (reason.includes('maxDepth')) return overLimit(place, `nested deeper than the limit of ${MAX_DEPTH} levels`);
   if (reason.includes('maxTotalMergeKeys')) return overLimit(source, TOO_MANY_NODES);
