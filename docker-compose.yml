@@ -89,7 +89,7 @@ services:
 
   worker:
     build: .
-    image: pawl:0.1.0
+    image: pawl:0.2.0
     restart: unless-stopped
     depends_on:
       namespace: { condition: service_completed_successfully }
