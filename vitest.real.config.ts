@@ -6,7 +6,7 @@ export default defineConfig({
     globalSetup: ['test/support/bundle.ts'],
     // The real controllers mostly wait, for Leases and between their moves.
     maxWorkers: 3,
-    maxConcurrency: 12,
+    maxConcurrency: 16,
     testTimeout: 1_800_000,
     hookTimeout: 1_800_000,
     reporters: ['verbose'],

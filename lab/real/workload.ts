@@ -120,7 +120,10 @@ export class RealWorkload {
         const conditions = (dig(object, 'status', 'v1beta2', 'conditions') ?? []) as JsonObject[];
         const find = (type: string) =>
           conditions.find((each) => each.type === type && each.observedGeneration === object.metadata.generation);
-        const unmet = types.find((type) => find(type)?.status !== 'True');
+        // That one is false while workers are held, and `Available` is false where it is for a worse reason.
+        const unmet = types.find((type) =>
+          type === 'TopologyReconciled' ? !find(type) : find(type)?.status !== 'True',
+        );
         if (unmet) return `${kind} ${object.metadata.name} is not ${unmet}: ${find(unmet)?.message}`;
       }
     }

@@ -61,12 +61,11 @@ export async function reconcileTopology(site: Site, cluster: KubeObject, childre
     const name = `${site.name}-${entry.name}`;
     const child = find(name);
     const behind = child && versionOf(child) !== version;
-    if (behind && (sequenceHeld || `${TOPOLOGY}/defer-upgrade` in annotations))
-      reason ??= 'MachineDeploymentsUpgradeDeferred';
-    else if (behind && !free) reason = 'MachineDeploymentsUpgradePending';
+    const held = sequenceHeld || `${TOPOLOGY}/defer-upgrade` in annotations;
+    if (behind && (held || !free)) reason = 'MachineDeploymentsUpgradePending';
     else free = (await apply('MachineDeployment', name, entry)) && free && Boolean(child?.finished);
   }
-  // As up to v1.11: true once nothing is pending, though the last pool still rolls.
+  // As up to v1.11: true once nothing is pending, though the last pool still rolls; and a held pool is pending.
   const { generation } = cluster.metadata;
   const condition: LabCondition = {
     type: 'TopologyReconciled',

@@ -176,6 +176,19 @@ export function onRealControllers(state, kubernetes) {
       await web.untilHealthy();
     });
 
+    it('a pool that its owner defers stays behind, and the run is done', async () => {
+      const web = await cluster({ topology: true });
+      const annotations = { 'topology.cluster.x-k8s.io/defer-upgrade': '' };
+      const defer = { op: 'add', path: '/spec/topology/workers/machineDeployments/0/metadata', value: { annotations } };
+      await harness.lab.kube.patch({ ...capiType('Cluster'), namespace: web.namespace, name: web.name }, 'json', [
+        defer,
+      ]);
+      await web.untilHealthy();
+      const { outcome, warnings, text } = await web.upgrade('--kubernetes-version', 'v1.32.8', '--step-timeout', '5m');
+      expect([outcome, warnings.join()], text).toEqual(['done', expect.stringMatching(/stays at v1\.31\.4, held by/)]);
+      await expectHealthy(web, fleetOf('v1.32.8', 'v1.31.4'));
+    });
+
     it.each(BOTH_KINDS)('a patch upgrade of %s pauses before its workers', async (_, topology) => {
       const web = await cluster({ topology });
       const run = await web.begin('v1.31.9', '--kubernetes-version', 'v1.31.9');

@@ -139,7 +139,11 @@ export function topologyHasSeen(cluster: KubeObject): boolean {
 /** Necessary, not sufficient: before v1.12 the condition is true while the last pool still rolls. */
 export function topologyStall(cluster: KubeObject): Stall | undefined {
   const condition = capiCondition(cluster, 'TopologyReconciled');
-  const settled = condition?.status === 'True' || /Deferred$/.test(condition?.reason ?? '');
+  const entries = WORKER_LISTS.flatMap((list) => listAt(cluster, ...ROOT, 'workers', list));
+  const holds = entries.some((entry) => hasAnnotation(entry, DEFER) || hasAnnotation(entry, HOLD_SEQUENCE));
+  // Before v1.12 a pool that is held is called pending, and never deferred.
+  const onHold = holds && /^Machine(Deployments|Pools)Upgrade(Deferred|Pending)$/.test(condition?.reason ?? '');
+  const settled = condition?.status === 'True' || onHold;
   if (settled && topologyHasSeen(cluster)) return undefined;
   return stallOf(cluster, 'has a topology that is not reconciled yet', settled ? undefined : condition);
 }
