@@ -60,3 +60,11 @@ export type RunOptions = z.output<z.ZodObject<typeof runOptions>>;
 export function requestOf(input: object): Record<string, unknown> {
   return Object.fromEntries(Object.entries(input).filter(([key]) => !Object.hasOwn(runOptions, key)));
 }
+
+export const FULL_KUBERNETES_VERSION =
+  /^v?(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,5})(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$/;
+
+export const kubernetesVersion = z
+  .string()
+  .regex(FULL_KUBERNETES_VERSION, 'expected a full Kubernetes version such as "v1.33.4"')
+  .overwrite((text) => (text.startsWith('v') ? text : `v${text}`));

@@ -22,10 +22,12 @@ import {
   defaultWorkerConfig,
   type WorkerConfig,
 } from './worker-config.js';
+import type { WorkloadsConfig } from './workloads.js';
 
 export interface ClusterSettings {
   certManager: 'managed' | 'external';
   constellation: ConstellationConfig;
+  workloads: WorkloadsConfig;
   retention: { runs: number };
 }
 
@@ -166,6 +168,7 @@ export class Clusters {
       settings: {
         certManager: cluster.certManager ?? 'managed',
         constellation: { ...config.constellation, ...cluster.constellation },
+        workloads: { ...config.workloads, ...cluster.workloads },
         retention: config.retention,
       },
       clusterctlConfig(signal) {

@@ -9,6 +9,7 @@ import { type Environment, homeOf } from '../lib/text/environment.js';
 import { withTypesOf } from '../lib/text/typed.js';
 import { parseYaml } from '../lib/text/yaml.js';
 import { isRemote } from './clusterctl-file.js';
+import { workloadsSchema } from './workloads.js';
 
 const text = z.string().min(1);
 const httpUrl = z.url({ protocol: /^https?$/, error: 'expected an http or https URL' });
@@ -91,6 +92,7 @@ const clusterSchema = z
       .optional()
       .describe('pawl never changes an `external` cert-manager. Default: `managed`.'),
     constellation: constellationSchema.optional().describe('For this cluster alone.'),
+    workloads: workloadsSchema.optional().describe('For its workload clusters. Each key replaces the top-level one.'),
   })
   .refine(
     (each) =>
@@ -108,6 +110,7 @@ export const workerConfigSchema = z
       .describe('Clusters by name. Once this key is present, no other name resolves.'),
     clusterctlConfig: text.optional().describe('For every cluster that names none of its own.'),
     constellation: constellationSchema.optional().describe('Defaults for every Constellation cluster.'),
+    workloads: workloadsSchema.optional().describe('Defaults for the workload clusters of every cluster.'),
     retention: z
       .strictObject({ runs: z.int().min(1).default(5).describe('Finished runs whose records each cluster keeps.') })
       .prefault({})

@@ -5,15 +5,8 @@ import {
   workloadName as name,
   workloadNamespace as namespace,
   runOptions,
+  kubernetesVersion as version,
 } from '../../api/options.js';
-
-const version = z
-  .string()
-  .regex(
-    /^v?(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,5})(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$/,
-    'expected a full Kubernetes version such as "v1.33.4"',
-  )
-  .overwrite((text) => (text.startsWith('v') ? text : `v${text}`));
 
 const image = z.string().min(1).max(2000);
 

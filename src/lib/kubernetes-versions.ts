@@ -1,0 +1,61 @@
+/** Kubernetes versions as providers write them: `v1.30`, `1.30.4`, `v1.30.4+rke2r1`, `v1.30.4-eks-a737599`. */
+interface Version {
+  major: number;
+  minor: number;
+  patch: number | undefined;
+  suffix: string;
+}
+
+const PATTERN = /^v?(\d+)\.(\d+)(?:\.(\d+))?([-+].*)?$/;
+export const PRERELEASE = /^-(alpha|beta|rc)/;
+
+export function parse(text: string): Version {
+  const [, major, minor, patch, suffix = ''] = PATTERN.exec(text) ?? [];
+  return { major: Number(major), minor: Number(minor), patch: patch === undefined ? patch : Number(patch), suffix };
+}
+
+export function isVersion(text: unknown): text is string {
+  return typeof text === 'string' && PATTERN.test(text);
+}
+
+/** How many minors `to` is above `from`. Infinite across a major. */
+export function minorsBetween(from: string, to: string): number {
+  const [a, b] = [parse(from), parse(to)];
+  return a.major === b.major ? b.minor - a.minor : (b.major - a.major) * Number.POSITIVE_INFINITY;
+}
+
+export function minorOf(text: string, plus = 0): string {
+  const { major, minor } = parse(text);
+  return `v${major}.${minor + plus}`;
+}
+
+/** Ascending. Unlike in semver, a vendor's suffix is no prerelease, and `+k3s2` is above `+k3s1`. */
+export function compareKubernetes(left: string, right: string): number {
+  const [a, b] = [parse(left), parse(right)];
+  const released = ({ suffix }: Version) => Number(!PRERELEASE.test(suffix));
+  return (
+    a.major - b.major ||
+    a.minor - b.minor ||
+    (a.patch ?? 0) - (b.patch ?? 0) ||
+    released(a) - released(b) ||
+    a.suffix.localeCompare(b.suffix, 'en', { numeric: true })
+  );
+}
+
+export function sameVersion(a: string | undefined, b: string | undefined): boolean {
+  return a === b || (isVersion(a) && isVersion(b) && compareKubernetes(a, b) === 0);
+}
+
+export function sameMinor(a: string | undefined, b: string | undefined): boolean {
+  return a === b || (isVersion(a) && isVersion(b) && minorsBetween(a, b) === 0);
+}
+
+export function ascending(versions: (string | undefined)[]): string[] {
+  return versions.filter(isVersion).sort(compareKubernetes);
+}
+
+/** The vendor that a suffix names, without its build number: `+k3s`, `+rke2r`, `-gke`. Empty for upstream's own. */
+export function vendorOf(text: string): string {
+  const { suffix } = parse(text);
+  return PRERELEASE.test(suffix) ? '' : (/^[-+][a-z]*(\d[a-z]+)?/i.exec(suffix)?.[0] ?? '');
+}

@@ -1,0 +1,64 @@
+/** Facts about releases, as they stood on `SUPPORT_DATE`. To bring them up to date, change only this file. */
+
+export const SUPPORT_DATE = '2026-12-08';
+
+/** Kubernetes has three minors a year, so after this day the tables lack at least one. */
+export const SUPPORT_EXPIRES = '2027-04-30';
+
+interface KubernetesMinor {
+  endOfLife: string;
+  lastPatch: number;
+}
+
+/** From `data/releases/` of kubernetes/website, and the tags of Kubernetes. */
+export const KUBERNETES: Record<string, KubernetesMinor> = {
+  'v1.18': { endOfLife: '2021-06-18', lastPatch: 20 },
+  'v1.19': { endOfLife: '2021-10-28', lastPatch: 16 },
+  'v1.20': { endOfLife: '2022-02-28', lastPatch: 15 },
+  'v1.21': { endOfLife: '2022-06-28', lastPatch: 14 },
+  'v1.22': { endOfLife: '2022-12-08', lastPatch: 17 },
+  'v1.23': { endOfLife: '2023-02-28', lastPatch: 17 },
+  'v1.24': { endOfLife: '2023-07-28', lastPatch: 17 },
+  'v1.25': { endOfLife: '2023-10-28', lastPatch: 16 },
+  'v1.26': { endOfLife: '2024-02-28', lastPatch: 15 },
+  'v1.27': { endOfLife: '2024-07-16', lastPatch: 16 },
+  'v1.28': { endOfLife: '2024-10-22', lastPatch: 15 },
+  'v1.29': { endOfLife: '2025-02-28', lastPatch: 15 },
+  'v1.30': { endOfLife: '2025-07-15', lastPatch: 14 },
+  'v1.31': { endOfLife: '2025-11-11', lastPatch: 14 },
+  'v1.32': { endOfLife: '2026-02-28', lastPatch: 13 },
+  'v1.33': { endOfLife: '2026-06-28', lastPatch: 13 },
+  'v1.34': { endOfLife: '2026-10-27', lastPatch: 13 },
+  'v1.35': { endOfLife: '2027-02-28', lastPatch: 12 },
+  'v1.36': { endOfLife: '2027-06-28', lastPatch: 8 },
+  'v1.37': { endOfLife: '2027-10-28', lastPatch: 4 },
+};
+
+interface ClusterApiMinor {
+  /** The Kubernetes minors that its first release supports in workload clusters. */
+  oldest: string;
+  newest: string;
+  /** Later minors, each with the patch of Cluster API that added it. */
+  added?: Record<string, number>;
+  /** For a minor that could still gain one: the last patch whose support is known. */
+  knownUpTo?: number;
+}
+
+/** From the page "Version support" of Cluster API's book, at each release. */
+export const CLUSTER_API: Record<string, ClusterApiMinor> = {
+  'v1.0': { oldest: 'v1.18', newest: 'v1.23' },
+  'v1.1': { oldest: 'v1.18', newest: 'v1.24' },
+  'v1.2': { oldest: 'v1.18', newest: 'v1.26' },
+  'v1.3': { oldest: 'v1.18', newest: 'v1.26' },
+  'v1.4': { oldest: 'v1.21', newest: 'v1.26', added: { 'v1.27': 2 } },
+  'v1.5': { oldest: 'v1.22', newest: 'v1.27', added: { 'v1.28': 1 } },
+  'v1.6': { oldest: 'v1.23', newest: 'v1.28', added: { 'v1.29': 1 } },
+  'v1.7': { oldest: 'v1.24', newest: 'v1.29', added: { 'v1.30': 1 } },
+  'v1.8': { oldest: 'v1.25', newest: 'v1.30', added: { 'v1.31': 1 } },
+  'v1.9': { oldest: 'v1.26', newest: 'v1.31', added: { 'v1.32': 1 } },
+  'v1.10': { oldest: 'v1.27', newest: 'v1.32', added: { 'v1.33': 1 } },
+  'v1.11': { oldest: 'v1.28', newest: 'v1.33', added: { 'v1.34': 1 } },
+  'v1.12': { oldest: 'v1.29', newest: 'v1.34', added: { 'v1.35': 1, 'v1.36': 8 } },
+  'v1.13': { oldest: 'v1.30', newest: 'v1.35', added: { 'v1.36': 1, 'v1.37': 6 } },
+  'v1.14': { oldest: 'v1.31', newest: 'v1.36', added: { 'v1.37': 1 }, knownUpTo: 2 },
+};

@@ -1,0 +1,68 @@
+/** What the shipped tables say of a Kubernetes version, and of Cluster API's support for it. Pure. */
+import { isVersion, minorOf, minorsBetween, parse } from '../lib/kubernetes-versions.js';
+import { CLUSTER_API, KUBERNETES, SUPPORT_DATE, SUPPORT_EXPIRES } from './kubernetes/tables.js';
+
+export { SUPPORT_DATE };
+
+/** By Cluster API's policy, patch releases add at most this many Kubernetes minors to those of the first. */
+const MOST_ADDED = 2;
+
+const dayOf = (time: Date) => time.toISOString().slice(0, 10);
+const rowOf = <Row>(table: Record<string, Row>, version: string) => table[minorOf(version)];
+
+/** The Kubernetes minors that a release of Cluster API supports in workload clusters. Undefined past the table. */
+export function supportedRange(clusterApi: string): { oldest: string; newest: string } | undefined {
+  const row = rowOf(CLUSTER_API, clusterApi);
+  if (!row) return undefined;
+  const { patch = 0 } = parse(clusterApi);
+  const [added] = Object.entries(row.added ?? {}).findLast(([, since]) => since <= patch) ?? [];
+  return { oldest: row.oldest, newest: added ?? row.newest };
+}
+
+/** `unknown`: the table ends before that release of Cluster API, or one of the two is no version. */
+export function supportOf(clusterApi: string, kubernetes: string): 'supported' | 'tooOld' | 'tooNew' | 'unknown' {
+  const [row, range] = [rowOf(CLUSTER_API, clusterApi), supportedRange(clusterApi)];
+  if (!row || !range || !isVersion(kubernetes)) return 'unknown';
+  if (minorsBetween(range.oldest, kubernetes) < 0) return 'tooOld';
+  if (minorsBetween(range.newest, kubernetes) <= 0) return 'supported';
+  const isLaterPatch = row.knownUpTo !== undefined && (parse(clusterApi).patch ?? 0) > row.knownUpTo;
+  return isLaterPatch && minorsBetween(row.newest, kubernetes) <= MOST_ADDED ? 'unknown' : 'tooNew';
+}
+
+/** The first release of Cluster API that supports a Kubernetes version, if the table has one. */
+export function firstClusterApiFor(kubernetes: string): string | undefined {
+  return Object.entries(CLUSTER_API)
+    .map(([minor, { added }]) => `${minor}.${added?.[minorOf(kubernetes)] ?? 0}`)
+    .find((release) => supportOf(release, kubernetes) === 'supported');
+}
+
+/** The last day of upstream's support for a version's minor, as `YYYY-MM-DD`. */
+export function endOfLife(kubernetes: string): string | undefined {
+  return rowOf(KUBERNETES, kubernetes)?.endOfLife;
+}
+
+export function isPastEndOfLife(kubernetes: string, now: Date): boolean {
+  const end = endOfLife(kubernetes);
+  return end !== undefined && end < dayOf(now);
+}
+
+/** The newest release of a version's minor on `SUPPORT_DATE`. */
+export function lastKnownPatch(kubernetes: string): string | undefined {
+  const row = rowOf(KUBERNETES, kubernetes);
+  return row && `${minorOf(kubernetes)}.${row.lastPatch}`;
+}
+
+/** `never`: its minor had ended before it. `unknown`: it may have come out since `SUPPORT_DATE`. */
+export function wasReleased(kubernetes: string): 'yes' | 'never' | 'unknown' {
+  const row = rowOf(KUBERNETES, kubernetes);
+  if (!row) return 'unknown';
+  const ahead = (parse(kubernetes).patch ?? 0) - row.lastPatch;
+  if (ahead <= 0) return 'yes';
+  // Several minors got one more patch in the weeks after their end.
+  return row.endOfLife < SUPPORT_DATE && ahead > 1 ? 'never' : 'unknown';
+}
+
+/** Whether the tables are so old that they must lack releases. */
+export function isSupportDataStale(now: Date): boolean {
+  return SUPPORT_EXPIRES < dayOf(now);
+}
