@@ -36,6 +36,8 @@ export interface ClusterSession {
   kube: KubeClient;
   redactor: Redactor;
   settings: ClusterSettings;
+  /** All that the worker knows. A gate is defined there, and may run in another cluster. */
+  clusters: Clusters;
   /** Reads the clusterctl config anew. Nothing else does, so a worker without it can still resume a run. */
   clusterctlConfig(signal?: AbortSignal): Promise<ClusterctlConfig>;
 }
@@ -68,7 +70,7 @@ export class Clusters {
 
   constructor(
     readonly config: WorkerConfig,
-    private readonly env: Environment,
+    readonly env: Environment,
     private readonly only?: ClusterConfig,
   ) {}
 
@@ -165,6 +167,7 @@ export class Clusters {
       name,
       kube: new KubeClient(access),
       redactor,
+      clusters: this,
       settings: {
         certManager: cluster.certManager ?? 'managed',
         constellation: { ...config.constellation, ...cluster.constellation },

@@ -12,11 +12,10 @@ type Request = Omit<UpgradeWorkloadClusterInput, 'cluster'>;
 
 const KUBERNETES = 'kubernetes';
 
-/** Its request names exact versions already. An image or a setting belongs to that version, so all or none applies. */
+/** An image or a setting belongs to that version, so all or none applies. */
 export async function narrow(context: NarrowContext<Request>, request: Request): Promise<Narrowed<Request>> {
   const plan = await context.plan<WorkloadDetails>(request);
-  const { from } = plan.details;
-  const { version } = request;
+  const { from, to: version } = plan.details;
   const about = {
     installed: from && `${KUBERNETES} ${from}`,
     resolved: version ? [{ name: KUBERNETES, version }] : [],

@@ -2,11 +2,22 @@ import { z } from 'zod';
 import {
   clusterName,
   duration,
+  FULL_KUBERNETES_VERSION,
   workloadName as name,
   workloadNamespace as namespace,
   runOptions,
   kubernetesVersion as version,
 } from '../../api/options.js';
+
+const ALIAS = /^(latest-patch|next-minor|v?(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3}))$/;
+
+const target = z
+  .string()
+  .regex(
+    new RegExp(`${FULL_KUBERNETES_VERSION.source}|${ALIAS.source}`),
+    'expected a Kubernetes version such as "v1.33.4" or "v1.33", or "latest-patch" or "next-minor"',
+  )
+  .overwrite((text) => text.replace(/^(?=\d)/, 'v'));
 
 const image = z.string().min(1).max(2000);
 
@@ -29,7 +40,9 @@ export const upgradeWorkloadClusterSchema = z
     ...runOptions,
     namespace: namespace.describe('The namespace of the Cluster.'),
     name: name.describe('The name of the Cluster.'),
-    version: version.optional().describe('The Kubernetes version to reach.'),
+    version: target
+      .optional()
+      .describe('The Kubernetes version to reach: `v1.33.4`, `v1.33`, `latest-patch` or `next-minor`.'),
     image: image.optional().describe('The machine image to reach. With `{version}` in it, it serves every hop.'),
     via: z
       .array(
@@ -71,6 +84,8 @@ export interface WorkloadDetails {
   topology: boolean;
   /** The control plane's version at the start. */
   from?: string;
+  /** The exact version that the request's stands for. */
+  to?: string;
   /** `changesMinor` is absent from the plans of pawl 0.1.0. */
   hops: { version?: string; changesVersion: boolean; changesMinor?: boolean }[];
   /** In the order in which they roll. */

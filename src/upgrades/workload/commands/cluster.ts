@@ -15,7 +15,7 @@ export function addClusterCommand(program: Command, cli: Cli): void {
     .description('upgrade a workload cluster by rotating its machine templates')
     .argument('<name>', 'the name of the Cluster')
     .requiredOption('-n, --namespace <name>', 'the namespace of the Cluster')
-    .option('--kubernetes-version <version>', 'the version to reach')
+    .option('--kubernetes-version <version>', 'the version to reach: v1.33.4, v1.33, latest-patch or next-minor')
     .option('--image <image>', "the machine image to reach; {version} in it stands for each hop's version")
     .option('--via <version[=image]>', 'a hop on the way; give one for each minor in between', addHop)
     .option(

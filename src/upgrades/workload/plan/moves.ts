@@ -134,7 +134,8 @@ function editSource(
   }
   const root = rootOf(group);
   const spec = dig(source, ...root);
-  const forImage = stop.image ? imageEdits(source, withVersion(stop.image, version), spec) : [];
+  const image = stop.image ?? (imageOf(subject) === undefined ? undefined : stop.listedImage);
+  const forImage = image ? imageEdits(source, withVersion(image, version), spec) : [];
   const edits = [
     ...forImage
       .filter(({ path, value }) => value !== null || dig(spec, ...path) !== undefined)
@@ -187,19 +188,23 @@ function checkImageMoves(
 
 /** `--image` goes to every group, which is wrong where they differ on purpose. */
 function checkImageFits(standing: (GroupSources & { state: State })[], stop: HopRequest, planning: Planning): void {
-  const { image, version } = stop;
+  const { image = stop.listedImage, version } = stop;
   if (!image) return;
   const { findings } = planning;
-  if (!standing.some(({ sources }) => sources.infrastructure)) {
+  if (stop.image && !standing.some(({ sources }) => sources.infrastructure)) {
     findings.fail('image', 'Nothing in this cluster has a machine image.', 'Leave out --image.');
   }
   const takers = standing.filter(
     ({ group, sources }) => sources.infrastructure && !settingsFor(group, stop, planning).some(({ target }) => target),
   );
   const images = [...new Set(takers.flatMap((taker) => imageOf(taker) ?? []))];
-  if (images.length > 1 && stop === planning.stops[0]) {
+  if (stop.image && images.length > 1 && stop === planning.stops[0]) {
     const message = `One image replaces several different ones: ${listed(images, 3)}.`;
     findings.warn('image', message, 'Give a pool its own with --set POOL:PATH=VALUE.');
+  } else if (!stop.image && differOnPurpose(takers)) {
+    // Nobody typed this image, so nobody has thought of the pool that needs another.
+    const message = `The version list's image for ${version} would replace several different ones: ${listed(images, 3)}.`;
+    findings.fail('image', message, 'Give a pool its own with --set POOL:PATH=VALUE, or give --image for all.');
   }
   const versions = [...new Set(takers.flatMap(({ state }) => version ?? state.version ?? []))];
   if (versions.length > 1 && withVersion(image, 'v') === image) {
@@ -211,4 +216,12 @@ function checkImageFits(standing: (GroupSources & { state: State })[], stop: Hop
   if (named && only && versions.length === 1 && !only.startsWith(`v${named}`)) {
     findings.warn('image', `The image ${image} is named for v${named}, but is to run ${only}.`);
   }
+}
+
+/** Groups that an unfinished upgrade has left on different versions differ in their images anyway. */
+function differOnPurpose(takers: (GroupSources & { state: State })[]): boolean {
+  const pinned = takers.filter((taker) => imageOf(taker) !== undefined);
+  return pinned.some((a) =>
+    pinned.some((b) => sameVersion(a.state.version, b.state.version) && imageOf(a) !== imageOf(b)),
+  );
 }

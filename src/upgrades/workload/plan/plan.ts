@@ -11,7 +11,15 @@ import { assess } from '../cluster/assess.js';
 import { hasAnnotation, listAt, textAt } from '../cluster/contract.js';
 import { Kinds } from '../cluster/kinds.js';
 import { readPoolNodes } from '../cluster/nodes.js';
-import { clonedFrom, type Group, type Observed, observe, SLOTS, type Slot } from '../cluster/observe.js';
+import {
+  clonedFrom,
+  type Group,
+  type Observed,
+  observe,
+  SLOTS,
+  type Slot,
+  versionOfMember,
+} from '../cluster/observe.js';
 import { PAUSED_BY_PAWL } from '../cluster/pool-marks.js';
 import { CONCURRENCY, hasTopology, positionOf, scopeOf, TOPOLOGY_VERSION } from '../cluster/topology.js';
 import type { UpgradeWorkloadClusterInput as Input, WorkloadDetails } from '../input.js';
@@ -19,7 +27,8 @@ import { type Hop, hopChanges, isChange, movesMinor, movesVersion, type Pinned }
 import { driftOf, suspicionOf } from '../templates/clone.js';
 import { type GroupSources, planHops } from './moves.js';
 import { rollbackOver, supersededHop } from './predecessor.js';
-import { routeOf } from './route.js';
+import { resolveVersions } from './resolve.js';
+import { type HopRequest, routeOf } from './route.js';
 import { summaryOf } from './summary.js';
 import { inOrder } from './targets.js';
 import { planTopologyHops } from './topology-moves.js';
@@ -43,7 +52,7 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
   if (input.readNodes) await readPoolNodes(context, observed);
   const { cluster } = observed;
   const findings = new Findings();
-  const way = await (hasTopology(cluster) ? planTopology : planDirect)(kinds, observed, input, findings);
+  const way = await (hasTopology(cluster) ? planTopology : planDirect)(context, kinds, observed, input, findings);
   const { groups, subjects, concurrency } = way;
   const superseding = context.superseding !== undefined;
   const hops = way.hops.filter((hop) => superseding || hopChanges(hop) || hop === way.hops.at(-1));
@@ -79,6 +88,7 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
       name,
       topology: hasTopology(cluster),
       from: groups[0]?.version,
+      to: hops.at(-1)?.version,
       hops: hops.map(({ version, moves }) => ({
         version,
         changesVersion: moves.some(movesVersion),
@@ -125,14 +135,40 @@ async function observeOrRefuse(kinds: Kinds, input: Input): Promise<Observed> {
   return observed;
 }
 
-async function planDirect(kinds: Kinds, observed: Observed, input: Input, findings: Findings): Promise<Way> {
+async function stopsOf(
+  { session, signal }: PlanContext,
+  input: Input,
+  { from, groups, ofClass = [] }: { from: string | undefined; groups: Group[]; ofClass?: string[] },
+  findings: Findings,
+): Promise<HopRequest[]> {
+  const { version: wanted, via } = input;
+  if (!wanted || !from) return routeOf(input, from, findings);
+  const { workloads } = session.settings;
+  const running = groups.flatMap(({ version, members }) => [version, ...members.map(versionOfMember)]);
+  const http = { env: session.clusters.env, signal };
+  const { version, between } = await resolveVersions(
+    { version: wanted, via },
+    { from, running, ofClass },
+    workloads,
+    http,
+  );
+  return routeOf({ ...input, version }, from, findings, between, workloads.versions);
+}
+
+async function planDirect(
+  context: PlanContext,
+  kinds: Kinds,
+  observed: Observed,
+  input: Input,
+  findings: Findings,
+): Promise<Way> {
   if (input.imageVariable) {
     findings.fail('topology', `${nameOf(observed.cluster)} has no ClusterClass.`, 'Leave out --image-variable.');
   }
   const groups = inOrder(observed.groups, input.order ?? [], findings);
   const read = await concurrently(groups, (group) => readSubject(kinds, group), 8);
   const subjects = read.map((subject) => ({ ...subject, edited: editedSlots(subject, input.rotate, findings) }));
-  const stops = routeOf(input, groups[0] && floorOf(groups[0]), findings);
+  const stops = await stopsOf(context, input, { from: groups[0] && floorOf(groups[0]), groups }, findings);
   const hops = planHops(observed.cluster, subjects, stops, findings);
   return { hops, groups, subjects, concurrency: input.concurrency ?? 1 };
 }
@@ -176,7 +212,13 @@ function editedSlots({ group, sources }: GroupSources, rotate: boolean | undefin
   });
 }
 
-async function planTopology(kinds: Kinds, observed: Observed, input: Input, findings: Findings): Promise<Way> {
+async function planTopology(
+  context: PlanContext,
+  kinds: Kinds,
+  observed: Observed,
+  input: Input,
+  findings: Findings,
+): Promise<Way> {
   const { cluster } = observed;
   const field = (...path: string[]) => textAt(cluster, 'spec', 'topology', ...path);
   const ref = {
@@ -189,9 +231,15 @@ async function planTopology(kinds: Kinds, observed: Observed, input: Input, find
     throw new Refusal({ check: 'topology', message: `There is no ${nameOf(ref)}.`, remedy: 'Restore it.' });
   const rank = (group: Group) => (group.role === 'pool' ? 1e6 : 0) + positionOf(cluster, scopeOf(group));
   const groups = observed.groups.filter(scopeOf).sort((a, b) => rank(a) - rank(b));
-  const offered = listAt<string>(clusterClass, 'spec', 'kubernetesVersions');
-  const stops = routeOf(input, textAt(cluster, ...TOPOLOGY_VERSION), findings, offered);
-  const hops = planTopologyHops({ cluster, clusterClass, groups }, input, stops, findings);
+  const ofClass = listAt<string>(clusterClass, 'spec', 'kubernetesVersions');
+  const stops = await stopsOf(
+    context,
+    input,
+    { from: textAt(cluster, ...TOPOLOGY_VERSION), groups, ofClass },
+    findings,
+  );
+  const exact = { ...input, version: stops.at(-1)?.version };
+  const hops = planTopologyHops({ cluster, clusterClass, groups }, exact, stops, findings);
   return { hops, groups, subjects: [], concurrency: Number(cluster.metadata.annotations?.[CONCURRENCY]) || 1 };
 }
 

@@ -1,3 +1,4 @@
+import type { OfferedVersion } from '../../../config/workloads.js';
 import type { Findings } from '../checks/findings.js';
 import { ascending, compareKubernetes, minorOf, minorsBetween, sameVersion } from '../cluster/versions.js';
 import type { Setting, UpgradeWorkloadClusterInput } from '../input.js';
@@ -7,6 +8,8 @@ import { VERSION_PLACEHOLDER } from '../names.js';
 export interface HopRequest {
   version?: string;
   image?: string;
+  /** The version list's image, where the request gives none. It replaces only an image that is pinned. */
+  listedImage?: string;
   set: Setting[];
 }
 
@@ -14,13 +17,14 @@ type Request = Pick<UpgradeWorkloadClusterInput, 'version' | 'image' | 'via' | '
 
 /**
  * The hops from the control plane's version to the one asked for, never more than a minor at a time.
- * `offered` are a ClusterClass's versions, of which the last of each minor serves where the request names none.
+ * Of `offered`, the last of each minor serves where the request names none.
  */
 export function routeOf(
   request: Request,
   from: string | undefined,
   findings: Findings,
   offered: string[] = [],
+  list: OfferedVersion[] = [],
 ): HopRequest[] {
   const { version: target, via = [], set = [] } = request;
   const named = [...via.map(({ version }) => version), target];
@@ -34,9 +38,12 @@ export function routeOf(
     const last = version === target;
     const applies = (value: unknown) => last || (typeof value === 'string' && value.includes(VERSION_PLACEHOLDER));
     const own = via.find((each) => each.version === version && !last)?.image;
+    const image = own ?? (applies(request.image) ? request.image : undefined);
+    const listedImage = image ? undefined : list.find((each) => sameVersion(each.version, version))?.image;
     return {
       version,
-      image: own ?? (applies(request.image) ? request.image : undefined),
+      image,
+      ...(listedImage && { listedImage }),
       set: set.filter(({ at, value }) => (at ? sameVersion(at, version) : applies(value))),
     };
   });

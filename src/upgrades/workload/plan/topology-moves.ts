@@ -47,7 +47,8 @@ export function planTopologyHops(
     const before = cluster;
     const from = textAt(before, ...TOPOLOGY_VERSION) ?? '';
     const to = !stop.version || sameVersion(stop.version, from) ? from : stop.version;
-    const image = stop.image && withVersion(stop.image, to);
+    const isPinned = imagePath && dig(variableOf(before, 'cluster', String(imagePath[0])), ...imagePath.slice(1));
+    const image = withVersion(stop.image ?? (isPinned ? stop.listedImage : undefined), to);
     const touched = new Map<string, { scope: Scope; name: string }>();
     const assign = (scope: Scope, path: Path, value: unknown) => {
       cluster = assigned({ ...topology, cluster }, scope, path, value);
