@@ -35,22 +35,40 @@ const MACHINE = object({
 });
 const CONFIG = object({ format: TEXT, preKubeadmCommands: TEXTS });
 
-/** No template kind has a webhook, so each can be edited in place. */
-export function workloadCrds(contract: Contract): KubeObject[] {
-  const crd = (group: string, kind: string, spec: JsonObject = OPEN): KubeObject => {
+function crdMaker(contract: Contract, version: string = contract) {
+  return (group: string, kind: string, spec: JsonObject = OPEN): KubeObject => {
     const plural = `${kind.toLowerCase()}${kind.endsWith('s') ? 'es' : 's'}`;
     const schema = { openAPIV3Schema: object({ spec, status: OPEN }) };
     return {
       ...CRD,
-      metadata: { name: `${plural}.${group}`, labels: group === CORE ? {} : { [`${CORE}/${contract}`]: contract } },
+      metadata: { name: `${plural}.${group}`, labels: group === CORE ? {} : { [`${CORE}/${contract}`]: version } },
       spec: {
         group,
         scope: 'Namespaced',
         names: { kind, plural },
-        versions: [{ name: contract, served: true, storage: true, subresources: { status: {} }, schema }],
+        versions: [{ name: version, served: true, storage: true, subresources: { status: {} }, schema }],
       },
     };
   };
+}
+
+/** Those of EKS, AKS and k0s, under the contract v1beta2. */
+export function distributionCrds(): KubeObject[] {
+  const [aws, azure, k0s] = [crdMaker('v1beta1', 'v1beta2'), crdMaker('v1beta1'), crdMaker('v1beta2')];
+  return [
+    aws(CONTROL_PLANE, 'AWSManagedControlPlane'),
+    aws(INFRASTRUCTURE, 'AWSManagedMachinePool'),
+    azure(INFRASTRUCTURE, 'AzureManagedControlPlane'),
+    azure(INFRASTRUCTURE, 'AzureManagedMachinePool'),
+    k0s(CONTROL_PLANE, 'K0sControlPlane'),
+    k0s(BOOTSTRAP, 'K0sWorkerConfigTemplate'),
+    k0s(BOOTSTRAP, 'K0sWorkerConfig'),
+  ];
+}
+
+/** No template kind has a webhook, so each can be edited in place. */
+export function workloadCrds(contract: Contract): KubeObject[] {
+  const crd = crdMaker(contract);
   return [
     crd(CORE, 'Cluster', CLUSTER_SPEC),
     ...['ClusterClass', 'MachineDeployment', 'MachineSet', 'MachinePool', 'Machine'].map((kind) => crd(CORE, kind)),

@@ -3,7 +3,8 @@ import { dig, groupOf, type JsonObject, type KubeObject, type KubeType } from '.
 import { timestamp } from '../stand-ins/world.js';
 
 export type Contract = 'v1beta1' | 'v1beta2';
-export type Provider = 'Docker' | 'AWS';
+/** `AWSManaged` is EKS and `AzureManaged` is AKS: a hosted control plane, and pools. */
+export type Provider = 'Docker' | 'AWS' | 'AWSManaged' | 'AzureManaged';
 
 export const CORE = 'cluster.x-k8s.io';
 export const CONTROL_PLANE = `controlplane.${CORE}`;
@@ -13,28 +14,36 @@ export const TOPOLOGY = `topology.${CORE}`;
 
 export interface LabCondition {
   type: string;
-  status: 'True' | 'False';
+  status: 'True' | 'False' | 'Unknown';
   reason?: string;
   message?: string;
   observedGeneration?: number;
+  lastTransitionTime?: string;
 }
 
 export class Flavour {
   constructor(
     readonly contract: Contract,
     readonly provider: Provider,
+    readonly config: 'KubeadmConfig' | 'K0sWorkerConfig' = 'KubeadmConfig',
   ) {}
 
   get isNew(): boolean {
     return this.contract === 'v1beta2';
   }
 
+  get isManaged(): boolean {
+    return this.provider.endsWith('Managed');
+  }
+
   /** AWS serves v1beta2 under the contract v1beta1. */
   type(kind: string): KubeType {
+    if (kind === 'AWSManagedControlPlane') return { apiVersion: `${CONTROL_PLANE}/v1beta2`, kind };
+    if (kind.startsWith('Azure')) return { apiVersion: `${INFRASTRUCTURE}/v1beta1`, kind };
     if (kind.startsWith('AWS')) return { apiVersion: `${INFRASTRUCTURE}/v1beta2`, kind };
     const group = kind.includes('ControlPlane')
       ? CONTROL_PLANE
-      : kind.startsWith('Kubeadm')
+      : kind.includes('Config')
         ? BOOTSTRAP
         : kind.startsWith('Docker')
           ? INFRASTRUCTURE
@@ -57,6 +66,7 @@ export class Flavour {
   }
 
   poolSpec(image: string | undefined): JsonObject {
+    if (this.isManaged) return this.provider === 'AWSManaged' ? {} : { mode: 'User', sku: 'Standard_D2s_v3' };
     const machine = this.machineSpec(image);
     return this.provider === 'AWS' ? { minSize: 1, maxSize: 9, awsLaunchTemplate: machine } : { template: machine };
   }

@@ -7,6 +7,7 @@ import type { Reconciler } from '../reconciler.js';
 import { waitFor } from '../wait.js';
 import type { Informer } from '../watch.js';
 import { workloadCrds } from './crds.js';
+import { AKS, type Distribution, EKS, HOSTED, K0S } from './distributions.js';
 import { CORE, type Contract, Flavour, type Provider, textOf } from './flavour.js';
 import { machinesOf, Rollout } from './machines.js';
 import {
@@ -14,6 +15,7 @@ import {
   classSpec,
   controlPlaneSpec,
   deploymentSpec,
+  EXTERNAL_ETCD,
   IMAGE_VARIABLE,
   poolSpec,
 } from './objects.js';
@@ -32,7 +34,8 @@ export interface WorkloadOptions {
   /** Default: `node:VERSION`. False pins none, so that the kubelet follows the version. */
   image?: string | false;
   /** Replicas, by default 1. A hosted one has no Machines, and needs the lab's own CRDs. */
-  controlPlane?: number | 'hosted';
+  controlPlane?: number | 'hosted' | 'k0s';
+  externalEtcd?: boolean;
   /** Replicas by name. Default: `{ workers: 1 }`. Under a topology, the objects are named `NAME-KEY`. */
   deployments?: Record<string, number>;
   pools?: Record<string, number>;
@@ -40,6 +43,17 @@ export interface WorkloadOptions {
 }
 
 const PASS_MS = 10;
+
+/** Undefined for kubeadm. */
+function distributionOf({ provider, controlPlane }: WorkloadOptions): Distribution | undefined {
+  if (provider === 'AWSManaged') return EKS;
+  if (provider === 'AzureManaged') return AKS;
+  return controlPlane === 'hosted' ? HOSTED : controlPlane === 'k0s' ? K0S : undefined;
+}
+
+function controlPlaneKindOf(options: WorkloadOptions): string {
+  return distributionOf(options)?.kind ?? 'KubeadmControlPlane';
+}
 
 export class Workload extends Site {
   /** The most MachineDeployments that were seen rolling at once. */
@@ -97,7 +111,8 @@ export class Workload extends Site {
     if (!(await kube.get({ ...NAMESPACE, name: namespace })))
       await kube.create({ ...NAMESPACE, metadata: { name: namespace } });
     const controlPlaneRef = flavour.reference(this.controlPlaneKind, `${name}-control-plane`);
-    await this.create('KubeadmConfigTemplate', name, BOOTSTRAP_TEMPLATE);
+    const bootstrap = controlPlane === 'k0s' ? { template: { spec: { version } } } : BOOTSTRAP_TEMPLATE;
+    await this.create(`${flavour.config}Template`, name, bootstrap);
     if (options.topology) {
       await this.create('ClusterClass', name, classSpec(this));
       const machineDeployments = Object.entries(deployments).map(([key, replicas]) => ({
@@ -115,9 +130,15 @@ export class Workload extends Site {
       await this.create('Cluster', name, { controlPlaneRef, topology });
     } else {
       await this.create('Cluster', name, { controlPlaneRef });
-      await this.create(`${flavour.provider}MachineTemplate`, name, { template: { spec: flavour.machineSpec(image) } });
+      if (!flavour.isManaged)
+        await this.create(`${flavour.provider}MachineTemplate`, name, {
+          template: { spec: flavour.machineSpec(image) },
+        });
       const machines = (replicas: number, template = name) => ({ replicas, version, template });
-      const spec = controlPlane === 'hosted' ? { version } : controlPlaneSpec(this, machines(controlPlane));
+      const spec = distributionOf(options)?.spec(this, version) ?? {
+        ...controlPlaneSpec(this, machines(Number(controlPlane))),
+        ...(options.externalEtcd && EXTERNAL_ETCD),
+      };
       await this.create(this.controlPlaneKind, `${name}-control-plane`, spec);
       for (const [key, replicas] of Object.entries(deployments)) {
         await this.create('MachineDeployment', key, deploymentSpec(this, key, machines(replicas)));
@@ -136,7 +157,7 @@ export class Workload extends Site {
   }
 
   private get controlPlaneKind(): string {
-    return this.options.controlPlane === 'hosted' ? 'HostedControlPlane' : 'KubeadmControlPlane';
+    return controlPlaneKindOf(this.options);
   }
 
   private async pass(): Promise<void> {
@@ -171,9 +192,9 @@ export class Workload extends Site {
       await reconcileTopology(this, cluster, children);
     }
     if (controlPlane && !isPaused(controlPlane)) {
-      if (this.options.controlPlane !== 'hosted') await rolloutOf(controlPlane).advance();
-      else if (!this.faults.stale.includes(controlPlane.metadata.name))
-        await this.report(controlPlane, { version, ready: true });
+      const stale = this.faults.stale.includes(controlPlane.metadata.name);
+      await (distributionOf(this.options)?.advance(this, controlPlane, machines, stale) ??
+        rolloutOf(controlPlane).advance());
     }
     const minorOf = (text: string) => text.split('.')[1];
     this.mostAtOnce = Math.max(
@@ -211,13 +232,16 @@ export class Workloads {
 
   /** Returns once the cluster is up and settled. */
   create(options: WorkloadOptions): Promise<Workload> {
-    const flavour = new Flavour(this.contract, options.provider ?? 'Docker');
+    const flavour = new Flavour(
+      this.contract,
+      options.provider ?? 'Docker',
+      options.controlPlane === 'k0s' ? 'K0sWorkerConfig' : 'KubeadmConfig',
+    );
     const workload = new Workload(this.lab, flavour, options);
     this.all.push(workload);
-    const controlPlane = options.controlPlane === 'hosted' ? 'HostedControlPlane' : 'KubeadmControlPlane';
     for (const kind of [
       'Cluster',
-      controlPlane,
+      controlPlaneKindOf(options),
       'MachineDeployment',
       'Machine',
       'MachinePool',

@@ -1,12 +1,16 @@
 /** Stands in for the KubeadmControlPlane, MachineDeployment, MachineSet and Machine controllers: one move a pass. */
 import { dig, type JsonObject, type KubeObject } from '../../src/kube/objects.js';
 import { digestOf } from '../../src/releases/digest.js';
+import { timestamp } from '../stand-ins/world.js';
+import { k0sKubelet } from './distributions.js';
 import { BOOTSTRAP, CORE, INFRASTRUCTURE, kubeletOf, type LabCondition, nodeInfoOf, textOf } from './flavour.js';
-import type { Site } from './site.js';
+import type { Faults, Site } from './site.js';
 
 const CLONED_FROM = `${CORE}/cloned-from-name`;
 const MADE_OF = 'lab/made-of';
 const IMAGE = 'lab/image';
+const KUBELET = 'lab/kubelet';
+const UPDATING = `in-place-updates.internal.${CORE}/update-in-progress`;
 const DRAIN_MESSAGE =
   "Drain not completed yet:\n* Pod shop/db-0: cannot evict pod as it would violate the pod's disruption budget.";
 
@@ -44,6 +48,8 @@ export function machinesOf(owner: KubeObject, machines: KubeObject[]): KubeObjec
     Object.entries(labelsOf(owner)).every(([key, value]) => metadata.labels?.[key] === value),
   );
 }
+
+const JOINED: LabCondition[] = ['Ready', 'InfrastructureReady'].map((type) => ({ type, status: 'True' }));
 
 const hasNode = (machine: KubeObject) => dig(machine, 'status', 'nodeRef') !== undefined;
 
@@ -90,9 +96,36 @@ export class Rollout {
       return site.report(owner, { ...owner.status, observedGeneration: generation });
     }
     if (site.faults.stale.includes(this.name)) return;
-    await this.move(site.faults.preflight.includes(this.name) ? 'a test says so' : objection);
+    const stage = site.faults.inPlace[this.name];
+    if (stage && !objection) await this.updateInPlace(stage);
+    else await this.move(site.faults.preflight.includes(this.name) ? 'a test says so' : objection);
     if (owner.kind === 'MachineDeployment') await this.keepSets();
     await site.report(owner, this.status());
+  }
+
+  /** The Machine gets its new spec first. Its condition follows, and the kubelet reports last. */
+  private async updateInPlace(stage: Faults['inPlace'][string]): Promise<void> {
+    const { site, wanted } = this;
+    for (const machine of this.machines) {
+      const { name, annotations = {} } = machine.metadata;
+      if (this.outdated.includes(machine)) {
+        const metadata = { annotations: { [UPDATING]: '', [MADE_OF]: this.hash } };
+        await site.patch('Machine', name, { metadata, spec: { version: wanted.version } });
+      } else if (stage !== 'begun' && UPDATING in annotations) {
+        const ended: LabCondition = {
+          type: 'Updating',
+          status: 'False',
+          lastTransitionTime: timestamp(Date.now() + 1000),
+        };
+        await site.report(machine, {
+          ...(machine.status as JsonObject),
+          ...site.flavour.conditions([...JOINED, ended], machine),
+        });
+        await site.patch('Machine', name, { metadata: { annotations: { [UPDATING]: null } } });
+      } else if (stage === 'reported') {
+        await site.report(machine, { ...(machine.status as JsonObject), nodeInfo: nodeInfoOf(wanted.version) });
+      }
+    }
   }
 
   private async move(objection: string | undefined): Promise<void> {
@@ -130,7 +163,7 @@ export class Rollout {
     const { flavour } = site;
     const kind = `${flavour.provider}Machine`;
     const template = await site.get(`${kind}Template`, wanted.infrastructure);
-    const config = wanted.bootstrap ? await site.get('KubeadmConfigTemplate', wanted.bootstrap) : undefined;
+    const config = wanted.bootstrap ? await site.get(`${flavour.config}Template`, wanted.bootstrap) : undefined;
     if (!template || (wanted.bootstrap && !config)) {
       this.held = 'its template does not exist';
       return;
@@ -156,11 +189,13 @@ export class Rollout {
       version: wanted.version,
       providerID,
       infrastructureRef: flavour.reference(kind, name),
-      bootstrap: config ? { configRef: flavour.reference('KubeadmConfig', name) } : { dataSecretName: name },
+      bootstrap: config ? { configRef: flavour.reference(flavour.config, name) } : { dataSecretName: name },
     };
+    const k0s = textOf(config, 'spec', 'template', 'spec', 'version');
+    const kubelet = k0s ? k0sKubelet(k0s) : kubeletOf(image, wanted.version);
     await site.create('Machine', name, spec, {
       labels,
-      annotations: { [MADE_OF]: this.hash, [IMAGE]: image },
+      annotations: { [MADE_OF]: this.hash, [IMAGE]: image, [KUBELET]: kubelet },
       finalizers: ['lab/drain'],
     });
     site.made.push(`${this.name} ${wanted.version} ${image}`.trim());
@@ -180,8 +215,8 @@ export class Rollout {
     }
     await this.site.report(machine, {
       nodeRef: { name: machine.metadata.name },
-      nodeInfo: nodeInfoOf(kubeletOf(image, textOf(machine, 'spec', 'version'))),
-      ...flavour.conditions([{ type: 'Ready', status: 'True' }], machine),
+      nodeInfo: nodeInfoOf(textOf(machine, 'metadata', 'annotations', KUBELET)),
+      ...flavour.conditions(JOINED, machine),
     });
   }
 
@@ -200,7 +235,7 @@ export class Rollout {
         ...site.flavour.conditions([draining], machine),
       });
     }
-    await Promise.all([site.remove(`${site.flavour.provider}Machine`, name), site.remove('KubeadmConfig', name)]);
+    await Promise.all([site.remove(`${site.flavour.provider}Machine`, name), site.remove(site.flavour.config, name)]);
     await site.patch('Machine', name, { metadata: { finalizers: null } });
   }
 
@@ -241,8 +276,10 @@ export class Rollout {
       !flavour.isNew || textOf(machine, 'status', 'nodeInfo', 'kubeletVersion') === wanted.version;
     const current = machines.filter((machine) => !outdated.includes(machine) && fits(machine));
     const isControlPlane = owner.kind !== 'MachineDeployment';
+    const external = dig(owner, 'spec', 'kubeadmConfigSpec', 'clusterConfiguration', 'etcd', 'external');
+    const etcd: LabCondition = { type: 'EtcdClusterHealthy', status: external ? 'Unknown' : 'True' };
     const conditions = flavour.conditions(
-      [{ type: 'Available', status: 'True' }, ...(isControlPlane ? [this.scalingUp] : [])],
+      [{ type: 'Available', status: 'True' }, ...(isControlPlane ? [this.scalingUp, etcd] : [])],
       owner,
     );
     const [lowest] = machines.map((machine) => textOf(machine, 'spec', 'version')).sort();

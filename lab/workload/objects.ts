@@ -6,6 +6,9 @@ import type { Site } from './site.js';
 export const IMAGE_VARIABLE = 'nodeImage';
 export const BOOTSTRAP_TEMPLATE = { template: { spec: { preKubeadmCommands: ['modprobe overlay'] } } };
 
+const ETCD = { endpoints: ['https://etcd.example:2379'], caFile: '/ca.crt', certFile: '/tls.crt', keyFile: '/tls.key' };
+export const EXTERNAL_ETCD = { kubeadmConfigSpec: { clusterConfiguration: { etcd: { external: ETCD } } } };
+
 export interface Machines {
   replicas: number;
   version: string;
@@ -23,7 +26,7 @@ export function deploymentSpec(site: Site, name: string, { replicas, version, te
     clusterName,
     version,
     infrastructureRef: flavour.reference(`${flavour.provider}MachineTemplate`, template),
-    bootstrap: { configRef: flavour.reference('KubeadmConfigTemplate', clusterName) },
+    bootstrap: { configRef: flavour.reference(`${flavour.config}Template`, clusterName) },
   };
   return {
     clusterName,

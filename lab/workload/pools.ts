@@ -1,6 +1,7 @@
 /** Stands in for the MachinePool controller and a provider's pool, whose instances have no Machines. */
 import { dig } from '../../src/kube/objects.js';
 import { NODE } from '../../src/kube/types.js';
+import { eksKubelet } from './distributions.js';
 import { kubeletOf, nodeInfoOf, textOf } from './flavour.js';
 import { isPaused, type Site } from './site.js';
 
@@ -23,17 +24,21 @@ export class Pools {
     const pool = await site.get('MachinePool', name);
     if (!pool) return;
     const desired = Number(dig(pool, 'spec', 'replicas'));
+    const asked = textOf(pool, 'spec', 'template', 'spec', 'version');
     const wanted = {
-      version: textOf(pool, 'spec', 'template', 'spec', 'version'),
+      version: site.flavour.provider === 'AWSManaged' ? eksKubelet(asked) : asked,
       image: site.flavour.imageIn(provider?.spec),
     };
     let instances = this.instances.get(name) ?? [];
     const old = instances.find(({ version, image }) => version !== wanted.version || image !== wanted.image);
     if (provider && !isPaused(provider) && !site.faults.stale.includes(name) && (old || instances.length < desired)) {
-      instances = [...instances.filter((each) => each !== old), await this.launch(name, wanted)];
+      instances = [
+        ...instances.filter((each) => each !== old),
+        await this.launch(name, wanted, site.flavour.provider === 'AzureManaged' ? old : undefined),
+      ];
       this.instances.set(name, instances);
     }
-    const providerIDList = instances.map((each) => `lab:///${each.name}`);
+    const providerIDList = instances.map((each) => `lab:///${each.name}`).sort();
     if (String(dig(pool, 'spec', 'providerIDList') ?? '') !== String(providerIDList)) {
       await site.patch('MachinePool', name, { spec: { providerIDList } });
     }
@@ -51,10 +56,15 @@ export class Pools {
     });
   }
 
-  /** The lab is its own workload cluster, so that is where the Nodes are. */
-  private async launch(pool: string, { version, image }: Omit<Instance, 'name'>): Promise<Instance> {
+  /** The lab is its own workload cluster, so that is where the Nodes are. AKS gives an old instance a new image. */
+  private async launch(
+    pool: string,
+    { version, image }: Omit<Instance, 'name'>,
+    reimaged?: Instance,
+  ): Promise<Instance> {
     const { site } = this;
-    const name = site.nextName(`${site.namespace}-${pool}`);
+    const name = reimaged?.name ?? site.nextName(`${site.namespace}-${pool}`);
+    if (reimaged) await site.kube.delete({ ...NODE, name });
     await site.kube.create({
       ...NODE,
       metadata: { name },

@@ -14,9 +14,11 @@ export interface Faults {
   stale: string[];
   /** Groups that a preflight check keeps from making Machines. */
   preflight: string[];
+  /** Groups whose Machines are updated in place, and stay at that stage of it. */
+  inPlace: Record<string, 'begun' | 'ended' | 'reported'>;
 }
 
-export const NO_FAULTS: Faults = { unjoinable: [], undrainable: [], stale: [], preflight: [] };
+export const NO_FAULTS: Faults = { unjoinable: [], undrainable: [], stale: [], preflight: [], inPlace: {} };
 
 /** One workload cluster's objects, as its stand-in controllers and a test reach them. */
 export class Site {

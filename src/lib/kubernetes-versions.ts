@@ -11,7 +11,9 @@ export const PRERELEASE = /^-(alpha|beta|rc)/;
 
 export function parse(text: string): Version {
   const [, major, minor, patch, suffix = ''] = PATTERN.exec(text) ?? [];
-  return { major: Number(major), minor: Number(minor), patch: patch === undefined ? patch : Number(patch), suffix };
+  const numbers = { major: Number(major), minor: Number(minor), patch: patch === undefined ? patch : Number(patch) };
+  // An image's tag cannot hold a plus, so k0s is spelt both ways.
+  return { ...numbers, suffix: suffix.replace(/^-k0s/, '+k0s') };
 }
 
 export function isVersion(text: unknown): text is string {
@@ -33,12 +35,14 @@ export function minorOf(text: string, plus = 0): string {
 export function compareKubernetes(left: string, right: string): number {
   const [a, b] = [parse(left), parse(right)];
   const released = ({ suffix }: Version) => Number(!PRERELEASE.test(suffix));
+  // k0s takes a version with no suffix for its first build.
+  const build = ({ suffix }: Version) => (suffix === '+k0s.0' ? '' : suffix);
   return (
     a.major - b.major ||
     a.minor - b.minor ||
     (a.patch ?? 0) - (b.patch ?? 0) ||
     released(a) - released(b) ||
-    a.suffix.localeCompare(b.suffix, 'en', { numeric: true })
+    build(a).localeCompare(build(b), 'en', { numeric: true })
   );
 }
 

@@ -10,7 +10,7 @@ const USED =
   /^(Cluster|ClusterClass|Machine(Set|Deployment|Pool)?|Kubeadm(ControlPlane|Config|ConfigTemplate)|(Docker|AWS)Machine(Template|Pool)?)$/;
 
 /** Everything is read and written in its stored version, so no conversion webhook is needed. */
-function crdsOf(state) {
+export function crdsOf(state) {
   const crds = readGolden(state).filter((object) => isCrd(object) && USED.test(object.spec.names.kind));
   return crds.map(({ metadata, spec, ...crd }) => ({
     ...crd,

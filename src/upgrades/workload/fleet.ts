@@ -3,7 +3,7 @@ import { nameOf } from '../../kube/objects.js';
 import type { NarrowContext, Narrowed } from '../kind.js';
 import { capiCondition, explain } from './cluster/contract.js';
 import { Kinds } from './cluster/kinds.js';
-import { hasNode, observe } from './cluster/observe.js';
+import { hasJoined, observe } from './cluster/observe.js';
 import { troubleOf } from './cluster/stalls.js';
 import { compareKubernetes } from './cluster/versions.js';
 import type { UpgradeWorkloadClusterInput, WorkloadDetails } from './input.js';
@@ -32,7 +32,7 @@ export async function faultsOf(kube: KubeClient, { namespace = '', name = '' }):
   const available = capiCondition(cluster, 'Available');
   const joined = groups
     .flatMap(({ members }) => members)
-    .filter((member) => hasNode(member) && !member.machine.metadata.deletionTimestamp);
+    .filter((member) => hasJoined(member) && !member.machine.metadata.deletionTimestamp);
   return [
     ...(available?.status === 'False' ? [`${nameOf(cluster)} is not available (${explain(available)}).`] : []),
     ...joined.flatMap((member) => troubleOf(member) ?? []).map(({ on }) => `${on}.`),

@@ -2,11 +2,12 @@
 import { type KubeObject, nameOf } from '../../../kube/objects.js';
 import { listed } from '../../checks.js';
 import { assess, desiredOf, isHosted, poolKubelets, reportedVersion } from '../cluster/assess.js';
-import { KUBEADM_CONTROL_PLANE, pauseOf, textAt } from '../cluster/contract.js';
+import { KUBEADM_CONTROL_PLANE, pauseOf, referenceAt, TEMPLATE_SPEC, textAt } from '../cluster/contract.js';
+import { replacesInstances, updatesUnseen } from '../cluster/distributions.js';
 import {
   clonedFrom,
   type Group,
-  hasNode,
+  hasJoined,
   kubeletOf,
   type Member,
   type Observed,
@@ -41,10 +42,10 @@ export function unsettled(cluster: KubeObject, groups: Group[], moves: Move[]): 
 
 /** Whether a Machine of the group's own version may have become part of the cluster. */
 export function mayHaveJoined(group: Group): boolean {
-  if (isHosted(group) || group.role === 'pool') return true;
+  if (isHosted(group) || group.role === 'pool' || updatesUnseen(group.object)) return true;
   const { members, version } = group;
   const isNew = (member: Member) => sameVersion(versionOfMember(member), version);
-  if (members.some((member) => isNew(member) && hasNode(member))) return true;
+  if (members.some((member) => isNew(member) && hasJoined(member))) return true;
   // Old Machines are removed as new ones join, so where more than a surge's worth is gone, one did join.
   const old = members.filter((member) => !isNew(member)).length;
   return group.role === 'controlPlane' && (old === 0 || old < desiredOf(group) - 1);
@@ -53,7 +54,7 @@ export function mayHaveJoined(group: Group): boolean {
 /** The version below which a group cannot go. A spec that no Machine has reached can still be corrected. */
 export function floorOf(group: Group): string | undefined {
   if (mayHaveJoined(group) || group.members.length === 0) return group.version;
-  const joined = group.members.filter((member) => hasNode(member));
+  const joined = group.members.filter((member) => hasJoined(member));
   return ascending(joined.map(versionOfMember)).at(-1) ?? group.version;
 }
 
@@ -131,11 +132,18 @@ export function checkGroups({ groups, strays }: Observed, hops: Hop[], findings:
     }
     if (changesVersion && group.role === 'pool' && !empty && !poolKubelets(group)) {
       const message = `${name} has no Machines and reports no kubelet versions.`;
-      findings.fail(
-        'unverifiable',
-        message,
-        'Add --read-nodes. With a waiver, pawl sees only that every instance was replaced.',
-      );
+      const waived = replacesInstances(group.service, group.version, target)
+        ? 'sees only that every instance was replaced'
+        : `does not wait for it, since ${group.service} keeps its instances`;
+      findings.fail('unverifiable', message, `Add --read-nodes. With a waiver, pawl ${waived}.`);
+    }
+    if (changesVersion && group.service === 'EKS' && isHosted(group)) {
+      findings.warn('untried', `EKS chooses the patch version itself, so pawl checks only the minor of ${target}.`);
+    }
+    const config = referenceAt(group.object, ...TEMPLATE_SPEC, 'bootstrap', 'configRef');
+    if (changesVersion && config?.kind === 'K0sWorkerConfig') {
+      const message = `${name} installs the version that K0sWorkerConfig ${config.name} names, which pawl does not change.`;
+      findings.warn('pinned-image', message, 'Set its spec.version once the control plane has been upgraded.');
     }
     if (!changesVersion && movesOf(group).some(({ pool }) => pool && !pool.replaces)) {
       findings.warn('untried', `The image of ${name} stays, so pawl does not wait for its instances to be replaced.`);

@@ -2,10 +2,11 @@
 import type { Blockage } from '../../../api/run.js';
 import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { capiCondition, KUBEADM_CONTROL_PLANE, listAt, numberAt, textAt } from './contract.js';
+import { etcdFault, isUpdatingInPlace, runsOn, updatesUnseen, wasUpdatedInPlace } from './distributions.js';
 import {
   clonedFrom,
   type Group,
-  hasNode,
+  hasJoined,
   kubeletOf,
   type Member,
   SLOTS,
@@ -14,7 +15,7 @@ import {
 } from './observe.js';
 import { oldInstances } from './pool-marks.js';
 import { failing, preflightOf, rollsOnDelete, type Stall, stallOf, strandedStall, troubleOf } from './stalls.js';
-import { runs, sameVersion } from './versions.js';
+import { sameVersion } from './versions.js';
 
 export interface Assessment {
   desired: number;
@@ -41,16 +42,11 @@ export function assess(group: Group, rotated: Slot[] = [], { kubelets = true } =
   const desired = desiredOf(group);
   const outdated = members.filter((member) => !isCurrent(member, group, rotated));
   const current = members.filter((member) => isCurrent(member, group, rotated));
-  const lagging = current.filter((member) => kubelets && !hasKubelet(member, version));
+  const lagging = current.filter((member) => kubelets && !hasKubelet(member, group));
   const working = current.filter((member) => !troubleOf(member) && !lagging.includes(member));
   const counts = { desired, outdated: outdated.length, remaining: Math.max(outdated.length, desired - working.length) };
 
-  const wrong = lagging.find(
-    (member) =>
-      kubeletOf(member) &&
-      !member.machine.metadata.deletionTimestamp &&
-      capiCondition(member.machine, 'Updating')?.status !== 'True',
-  );
+  const wrong = lagging.find((member) => kubeletOf(member) && keepsItsKubelet(member, group));
   const fault = wrong && {
     cause: `${nameOf(wrong.machine)} runs the kubelet ${kubeletOf(wrong)}, not ${version}: its image holds another version.`,
     object: nameOf(wrong.machine),
@@ -102,18 +98,24 @@ export function isCurrent(member: Member, { version, templates }: Group, rotated
 /** The Machines that have no Node and that the spec no longer describes, so that nothing waits for them to join. */
 export function strandedIn(group: Group): KubeObject[] {
   return group.members
-    .filter((member) => group.role !== 'pool' && !hasNode(member) && !isCurrent(member, group, []))
+    .filter((member) => group.role !== 'pool' && !hasJoined(member) && !isCurrent(member, group, []))
     .map(({ machine }) => machine)
     .filter(({ metadata }) => !metadata.deletionTimestamp);
 }
 
-function hasKubelet(member: Member, version: string | undefined): boolean {
-  return !version || runs(kubeletOf(member) ?? '', version);
+function hasKubelet(member: Member, { version, service }: Group): boolean {
+  return !version || member.nodeless === true || runsOn(service, kubeletOf(member) ?? '', version);
+}
+
+/** After an update in place, the new kubelet may only be late to report. */
+function keepsItsKubelet({ machine }: Member, { object }: Group): boolean {
+  const inPlace = updatesUnseen(object) || isUpdatingInPlace(machine) || wasUpdatedInPlace(machine);
+  return !machine.metadata.deletionTimestamp && !inPlace;
 }
 
 /** A drain first, since it holds everything else up; then a Machine that has not joined; then one that is unwell. */
 function firstTrouble(members: Member[]): Stall | undefined {
-  const rank = (member: Member) => (member.machine.metadata.deletionTimestamp ? 0 : hasNode(member) ? 2 : 1);
+  const rank = (member: Member) => (member.machine.metadata.deletionTimestamp ? 0 : hasJoined(member) ? 2 : 1);
   const troubled = members.filter(troubleOf).sort((a, b) => rank(a) - rank(b));
   return troubled[0] && troubleOf(troubled[0]);
 }
@@ -139,7 +141,11 @@ function statusStall(group: Group, desired: number): Stall | undefined {
   const behind = [...counters, ...(comparable ? ['upToDateReplicas'] : [])].find(
     (counter) => (numberAt(object, 'status', counter) ?? desired) !== desired,
   );
-  const unwell = role === 'controlPlane' ? unhealthy(object) : undefined;
+  // Where no Machine is replaced, the control plane's own word is all that shows the update.
+  const unwell =
+    role === 'controlPlane'
+      ? ((updatesUnseen(object) ? oldVersionStall(group) : undefined) ?? unhealthy(object))
+      : undefined;
   return (
     staleStatus(group) ??
     (behind ? stallOf(object, `reports ${behind} ${dig(object, 'status', behind)}, not ${desired}`) : unwell)
@@ -147,14 +153,26 @@ function statusStall(group: Group, desired: number): Stall | undefined {
 }
 
 function unhealthy(controlPlane: KubeObject): Stall | undefined {
-  const condition = failing(controlPlane, 'Available', 'EtcdClusterHealthy', 'ControlPlaneComponentsHealthy');
+  const condition =
+    failing(controlPlane, 'Available') ??
+    etcdFault(controlPlane) ??
+    failing(controlPlane, 'ControlPlaneComponentsHealthy');
   return condition && stallOf(controlPlane, `is not ${condition.type}`, condition);
 }
 
-function hostedStall(group: Group): Stall | undefined {
-  const { object, version } = group;
+function oldVersionStall(group: Group): Stall | undefined {
+  const { object, version, service } = group;
   const reported = reportedVersion(group);
-  if (version && reported && !runs(reported, version)) return stallOf(object, `still reports ${reported}`);
+  const old = version && reported && !runsOn(service, reported, version);
+  return old ? stallOf(object, `still reports ${reported}`) : undefined;
+}
+
+function hostedStall(group: Group): Stall | undefined {
+  const { object } = group;
+  const old = oldVersionStall(group);
+  if (old) return old;
+  // EKS calls itself ready throughout.
+  if (capiCondition(object, 'EKSControlPlaneUpdating')?.status === 'True') return stallOf(object, 'is being updated');
   const unready = failing(object, 'Ready');
   if (unready || dig(object, 'status', 'ready') === false) return stallOf(object, 'is not ready', unready);
   return staleStatus(group) ?? unhealthy(object);
@@ -175,10 +193,10 @@ export function poolKubelets({ object, members, nodes }: Group): { name?: string
 
 /** A MachinePool's own counters are copied from its spec, so they prove nothing. */
 function assessPool(group: Group): Assessment {
-  const { object, members, version } = group;
+  const { object, members, version, service } = group;
   const desired = desiredOf(group);
   const kubelets = poolKubelets(group);
-  const behind = kubelets?.filter(({ kubelet }) => version && kubelet && !runs(kubelet, version)) ?? [];
+  const behind = kubelets?.filter(({ kubelet }) => version && kubelet && !runsOn(service, kubelet, version)) ?? [];
   const outdated = Math.max(behind.length, oldInstances(object));
   const joined = kubelets?.filter(({ kubelet }) => kubelet).length ?? listAt(object, 'status', 'nodeRefs').length;
   const counts = { desired, outdated, remaining: Math.max(outdated, desired - (joined - outdated)) };

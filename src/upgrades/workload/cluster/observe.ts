@@ -11,6 +11,7 @@ import {
   TEMPLATE_SPEC,
   textAt,
 } from './contract.js';
+import { hasNodelessMachines, type Service, serviceOf } from './distributions.js';
 import { cloneTypeOf, groupKindOf, type Kinds } from './kinds.js';
 
 export type Role = 'controlPlane' | 'deployment' | 'pool';
@@ -23,6 +24,8 @@ export interface Member {
   machine: KubeObject;
   /** What was cloned for this Machine. Metadata only, unless the observation asked for more. */
   parts: Partial<Record<Slot, KubeObject>>;
+  /** It runs no kubelet, so it never gets a Node. */
+  nodeless?: boolean;
 }
 
 /** Machines that roll together: the control plane, a MachineDeployment or a MachinePool. */
@@ -37,6 +40,8 @@ export interface Group {
   /** A MachinePool has no template: it points at the provider's live pool. */
   providerPool?: ObjectRef;
   members: Member[];
+  /** The managed Kubernetes that the whole cluster is. */
+  service?: Service;
   /** For a MachinePool with no Machines: the kubelet of each Node, where they were read. */
   nodes?: { name: string; kubelet: string | undefined }[];
 }
@@ -60,8 +65,10 @@ export function clonedFrom(member: Member, slot: Slot): string | undefined {
   return member.parts[slot]?.metadata.annotations?.[CLONED_FROM];
 }
 
-export function hasNode({ machine }: Member): boolean {
-  return textAt(machine, 'status', 'nodeRef', 'name') !== undefined;
+/** It has a Node, or is as far as one that gets none can come. */
+export function hasJoined({ machine, nodeless }: Member): boolean {
+  if (textAt(machine, 'status', 'nodeRef', 'name')) return true;
+  return nodeless === true && textAt(machine, 'spec', 'providerID') !== undefined;
 }
 
 export function kubeletOf({ machine }: Member): string | undefined {
@@ -94,6 +101,7 @@ export async function observe(
   const groups = controlPlane ? [await groupFor(kinds, 'controlPlane', controlPlane)] : [];
   for (const object of deployments) groups.push(await groupFor(kinds, 'deployment', object));
   for (const object of pools) groups.push(await groupFor(kinds, 'pool', object));
+  for (const group of groups) group.service = serviceOf(controlPlane);
 
   const machines = await kube.list(kinds.core('Machine'), own);
   const partTypes = groups.flatMap(({ templates }) => Object.values(templates).map(({ ref }) => cloneTypeOf(ref)));
@@ -105,7 +113,8 @@ export async function observe(
   const strays: KubeObject[] = [];
   for (const machine of machines) {
     const group = byId.get(groupIdOf(machine));
-    if (group) group.members.push({ machine, parts: partsOf(machine, group, parts) });
+    const nodeless = group?.role === 'controlPlane' && hasNodelessMachines(group.object);
+    if (group) group.members.push({ machine, parts: partsOf(machine, group, parts), nodeless });
     else strays.push(machine);
   }
   return { cluster, groups, strays };

@@ -1,7 +1,8 @@
 /** Says why a rollout is where it is. Cluster API has no failed state, so this is all that an operator has to go on. */
 import { type Condition, dig, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { capiCondition, DELETE_MACHINE, explain, hasAnnotation, textAt } from './contract.js';
-import { type Group, hasNode, type Member } from './observe.js';
+import { isUpdatingInPlace } from './distributions.js';
+import { type Group, hasJoined, type Member } from './observe.js';
 
 export interface Stall {
   on: string;
@@ -54,12 +55,20 @@ export function troubleOf(member: Member): Stall | undefined {
     const stage = DELETION_STAGES.get((named ? deleting?.reason : condition?.type) ?? '');
     return stallOf(machine, `is ${stage?.what ?? 'being deleted'}`, condition ?? deleting, stage?.remedy);
   }
-  if (!hasNode(member)) {
+  if (!hasJoined(member)) {
     const condition = failing(machine, 'BootstrapConfigReady', 'BootstrapReady', 'InfrastructureReady');
     const remedy = "Read the machine's boot log. If its image is at fault, roll back, or supersede with another.";
-    return stallOf(machine, 'has no Node', condition, remedy);
+    return stallOf(machine, member.nodeless ? 'is not provisioned' : 'has no Node', condition, remedy);
   }
-  const unwell = failing(machine, 'NodeReady', 'NodeHealthy', 'Ready');
+  if (isUpdatingInPlace(machine)) {
+    const updating = capiCondition(machine, 'Updating');
+    const remedy = 'Read the log of the runtime extension that updates it.';
+    return stallOf(machine, 'is being updated in place', updating?.status === 'True' ? updating : undefined, remedy);
+  }
+  const unwell = failing(
+    machine,
+    ...(member.nodeless ? ['InfrastructureReady'] : ['NodeReady', 'NodeHealthy', 'Ready']),
+  );
   return unwell && stallOf(machine, 'is not ready', unwell);
 }
 

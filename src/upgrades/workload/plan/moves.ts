@@ -4,6 +4,7 @@ import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { listed } from '../../checks.js';
 import type { Findings } from '../checks/findings.js';
 import { hasAnnotation, TEMPLATE_SPEC } from '../cluster/contract.js';
+import { bootstrapSpecFor, replacesInstances, speltLike } from '../cluster/distributions.js';
 import { applyEdits, editsBetween, parsePath } from '../cluster/edits.js';
 import { imageEdits, knowsImageOf, pinnedImage, staleCompanion } from '../cluster/images.js';
 import { type Group, SLOTS, type Slot } from '../cluster/observe.js';
@@ -81,7 +82,8 @@ function planMove(
   make: (clone: KubeObject) => void,
 ): Move {
   const { group, sources } = subject;
-  const version = !stop.version || sameVersion(stop.version, from.version) ? from.version : stop.version;
+  const version =
+    !stop.version || sameVersion(stop.version, from.version) ? from.version : speltLike(from.version, stop.version);
   const move: Move = { id: group.id, from, to: { ...from, version } };
   const imageBefore = imageOf(subject);
   const before = sources.infrastructure;
@@ -91,12 +93,16 @@ function planMove(
     sources.infrastructure = after;
     const [edits, undo] = [editsBetween(before, after), editsBetween(after, before)];
     const leftPaused = stop === planning.stops[0] && hasAnnotation(before, PAUSED_BY_PAWL);
-    const replaces = leftPaused || !knowsImageOf(before) || imageOf(subject) !== imageBefore;
+    const reimaged = leftPaused || !knowsImageOf(before) || imageOf(subject) !== imageBefore;
+    const replaces = reimaged && replacesInstances(group.service);
     if (edits.length > 0 || leftPaused) move.pool = { edits, undo, replaces };
   } else {
     for (const slot of SLOTS) {
       const source = sources[slot];
-      const spec = slot === 'infrastructure' ? after?.spec : source?.spec;
+      const spec =
+        slot === 'infrastructure'
+          ? after?.spec
+          : source && bootstrapSpecFor(source, movesVersion(move) ? version : undefined);
       const edited = subject.edited.includes(slot);
       if (!source || (!edited && hasSpec(source, spec, planning.cluster))) continue;
       const clone = cloneOf(source, spec, planning.cluster);
@@ -106,7 +112,9 @@ function planMove(
       if (edited) move.edited = true;
     }
   }
-  if (before && movesVersion(move)) checkImageMoves(subject, before, imageBefore, stop, planning);
+  // AKS has no image to pin.
+  if (before && movesVersion(move) && group.service !== 'AKS')
+    checkImageMoves(subject, before, imageBefore, stop, planning);
   return move;
 }
 

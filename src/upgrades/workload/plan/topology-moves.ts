@@ -4,6 +4,7 @@ import { didYouMean } from '../../../api/suggest.js';
 import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
 import type { Findings } from '../checks/findings.js';
 import { listAt, TEMPLATE_SPEC, textAt } from '../cluster/contract.js';
+import { speltLike } from '../cluster/distributions.js';
 import { applyEdits, type Path, parsePath, same } from '../cluster/edits.js';
 import { imagePathsOf } from '../cluster/images.js';
 import type { Group } from '../cluster/observe.js';
@@ -46,7 +47,7 @@ export function planTopologyHops(
   return stops.map((stop) => {
     const before = cluster;
     const from = textAt(before, ...TOPOLOGY_VERSION) ?? '';
-    const to = !stop.version || sameVersion(stop.version, from) ? from : stop.version;
+    const to = !stop.version || sameVersion(stop.version, from) ? from : speltLike(from, stop.version);
     const isPinned = imagePath && dig(variableOf(before, 'cluster', String(imagePath[0])), ...imagePath.slice(1));
     const image = withVersion(stop.image ?? (isPinned ? stop.listedImage : undefined), to);
     const touched = new Map<string, { scope: Scope; name: string }>();

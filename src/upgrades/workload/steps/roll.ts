@@ -4,6 +4,7 @@ import { type JsonObject, type KubeObject, nameOf } from '../../../kube/objects.
 import { retryOnConflict } from '../../../kube/writer.js';
 import { pausesOf, unsettled } from '../checks/readiness.js';
 import { type Assessment, assess, desiredOf, isHosted, poolKubelets } from '../cluster/assess.js';
+import { replacesInstances } from '../cluster/distributions.js';
 import { type Observed, SLOTS } from '../cluster/observe.js';
 import { isMarked, markFor, REPLACES } from '../cluster/pool-marks.js';
 import { type Stall, stallOf } from '../cluster/stalls.js';
@@ -158,7 +159,9 @@ function marking({ run, pinned }: Context, { move, group }: MoveStatus, { hop, b
   const forward = `${run}/${hop}`;
   const rollout = back ? `${forward}/back` : forward;
   if (isMarked(group.object, rollout)) return [];
-  const needed = move.pool?.replaces || (movesVersion(move) && !poolKubelets(group));
+  const unseen = movesVersion(move) && !poolKubelets(group);
+  const needed =
+    move.pool?.replaces || (unseen && replacesInstances(group.service, move.from.version, move.to.version));
   const replaces = Boolean(needed) && (!back || move.via !== undefined || isMarked(group.object, forward));
   const way = back ? 'back' : pinned.superseding && hop === 0 ? 'superseding' : 'forward';
   return [annotate(REPLACES, markFor(group.object, rollout, replaces, way))];

@@ -5,7 +5,7 @@ import { retryOnConflict } from '../../../kube/writer.js';
 import { assess } from '../cluster/assess.js';
 import { BY_PAWL, DELETE_MACHINE, textAt } from '../cluster/contract.js';
 import { patchFor } from '../cluster/edits.js';
-import { hasNode } from '../cluster/observe.js';
+import { hasJoined } from '../cluster/observe.js';
 import { oldInstances, REPLACES } from '../cluster/pool-marks.js';
 import { TOPOLOGY_VERSION } from '../cluster/topology.js';
 import { sameVersion } from '../cluster/versions.js';
@@ -65,7 +65,7 @@ export async function leaveCluster(context: Context, { hop, restore }: WorkloadU
     const behind = version && sameVersion(reachedBy, version) && !sameVersion(group.version, version);
     if (behind && !topology) return `${name} stays at ${group.version}. The same command takes it to ${version}.`;
     if (!behind && assess(group).outdated === 0) return [];
-    const stuck = group.members.some((member) => !hasNode(member))
+    const stuck = group.members.some((member) => !hasJoined(member))
       ? ' If its new Machine never gets a Node, upgrade it to an image that works, with --waive settled.'
       : '';
     return `${name} is still rolling; Cluster API goes on with that by itself.${stuck}`;
@@ -81,7 +81,7 @@ function removeSpentMarks(context: Context): Promise<void> {
       const patch = role === 'pool' && oldInstances(object) === 0 && patchFor(object, [annotate(REPLACES, null)]);
       if (patch) await context.writer.patch(object, patch);
       // One that was only slow, and has joined after all, must not stay first in line for deletion.
-      for (const { machine } of members.filter(hasNode)) {
+      for (const { machine } of members.filter(hasJoined)) {
         if (machine.metadata.annotations?.[DELETE_MACHINE] !== BY_PAWL) continue;
         await context.writer.patch(machine, { metadata: { annotations: { [DELETE_MACHINE]: null } } });
       }
