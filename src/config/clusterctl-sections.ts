@@ -21,7 +21,7 @@ export interface CertManagerConfig {
   externallyProvisioned: boolean;
 }
 
-const SECTIONS = ['providers', 'images', 'cert-manager'];
+const SECTIONS = ['providers', 'images', 'cert-manager', 'provenance'];
 const CERT_MANAGER_URL = 'https://github.com/cert-manager/cert-manager/releases/latest/cert-manager.yaml';
 const CERT_MANAGER_TIMEOUT_MS = 600_000;
 const DNS_SUBDOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;

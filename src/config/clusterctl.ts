@@ -5,7 +5,8 @@ import type { Environment } from '../lib/text/environment.js';
 import { BUILT_IN_PROVIDERS } from './built-in-providers.js';
 import { configFolders, findConfigFile, readConfigFile } from './clusterctl-file.js';
 import { type CertManagerConfig, type ImageOverride, Sections } from './clusterctl-sections.js';
-import type { ProviderSource } from './provider-types.js';
+import { ALL_COMPONENTS, type Requirement, readProvenance } from './provenance.js';
+import { labelOf, type ProviderSource } from './provider-types.js';
 import { type VariableScope, variableOf } from './variables.js';
 
 export type { CertManagerConfig, ImageOverride };
@@ -41,6 +42,8 @@ export interface ClusterctlConfig {
   /** The merged override for one image, by a provider's label or `cert-manager`, and the image's last path segment. */
   imageOverride(component: string, image: string): ImageOverride;
   readonly overridesFolder: string;
+  /** What a component's manifests must prove, by its label. */
+  provenance(component: string): Requirement | undefined;
   readonly tokens: SourceTokens;
   /** The values of the tokens and of the variables marked secret. */
   readonly secrets: string[];
@@ -54,6 +57,8 @@ export async function loadClusterctlConfig(options: ClusterctlOptions): Promise<
   const sections = new Sections(file, env);
   const providers = [...sections.providers().reverse(), ...BUILT_IN_PROVIDERS];
   const images = sections.images();
+  const labels = ['cert-manager', ...providers.map(({ type, name }) => labelOf(type, name))];
+  const provenance = readProvenance(file, labels, (each) => sections.expand(each, 'provenance'));
 
   const variable = (name: string) => {
     const value = variableOf(options, name) ?? dig(file.values, name.toLowerCase());
@@ -88,6 +93,7 @@ export async function loadClusterctlConfig(options: ClusterctlOptions): Promise<
     overridesFolder:
       sections.expand(setting('overridesFolder') ?? '', 'overridesFolder') ||
       (existsSync(preferred) ? preferred : legacy),
+    provenance: (component) => provenance.get(component) ?? provenance.get(ALL_COMPONENTS),
     tokens: { ...tokens, ociUsername: setting('OCI_USERNAME') },
     secrets: [...Object.values(tokens), ...secretVariables.map(variable)].filter((each) => each !== undefined),
     warnings,

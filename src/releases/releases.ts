@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import pMemoize from 'p-memoize';
-import { Refusal } from '../api/errors.js';
+import { type Cause, Refusal } from '../api/errors.js';
 import { Redactor } from '../api/redactor.js';
 import type { ClusterctlConfig } from '../config/clusterctl.js';
 import type { ClusterSession } from '../config/clusters.js';
@@ -10,6 +10,7 @@ import { unescaped, withoutCredentials } from '../lib/text/url.js';
 import { compareVersions, normalizeVersion } from '../lib/versions.js';
 import { CERT_MANAGER } from './labels.js';
 import { parseMetadata, type ReleaseSeries } from './metadata.js';
+import { Mismatch, verifyProvenance } from './provenance/provenance.js';
 import { type Rendered, type RenderOptions, renderCertManagerFile, renderProviderFile } from './render/render.js';
 import { readLocalFile } from './repositories/local.js';
 import {
@@ -17,6 +18,7 @@ import {
   METADATA_FILE,
   type ReleaseFile,
   type Repository,
+  SIGNATURE_SUFFIX,
   type SourceContext,
 } from './repositories/repository.js';
 import { openRepository } from './repositories/sources.js';
@@ -41,6 +43,8 @@ const VERSIONS_SHOWN = 12;
 /** The releases that one plan can see. Versions are given with or without `v`, and always returned with it. */
 export class Releases {
   readonly warnings: string[];
+  /** These refuse a run even where its plan could do without the file. */
+  readonly mismatches: Cause[] = [];
   private readonly redactor: Redactor;
   private readonly context: SourceContext;
 
@@ -150,11 +154,26 @@ export class Releases {
     return inEitherSpelling(version, (tag) => repository.file(tag, name));
   }
 
+  private async verified(target: Target, version: string, file: ReleaseFile): Promise<ReleaseFile> {
+    const { label } = this.componentOf(target);
+    const requirement = this.config.provenance(label);
+    if (!requirement) return file;
+    const { componentsFile } = await this.repositoryOf(target);
+    const bundle = () => this.read(target, version, componentsFile + SIGNATURE_SUFFIX);
+    return this.context.once(`verified ${label} ${version}`, async () => {
+      await verifyProvenance({ ...file, label, version, bundle }, requirement).catch((error: unknown) => {
+        if (error instanceof Mismatch) this.mismatches.push(...error.causes);
+        throw error;
+      });
+      return file;
+    });
+  }
+
   private async components(target: Target, version: string): Promise<ReleaseFile> {
     const { componentsFile } = await this.repositoryOf(target);
     const file = await this.read(target, version, componentsFile);
-    if (file) return file;
     const tag = tagOf(version);
+    if (file) return this.verified(target, tag, file);
     const release = `${this.componentOf(target).label} ${tag}`;
     // The list only improves the message, so its failure must not hide the cause.
     const listed = await this.versions(target).catch((): string[] => []);

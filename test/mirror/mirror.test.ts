@@ -52,10 +52,18 @@ test('a mirror made from an exported inventory serves a long jump after it has m
     PAWL_HOME: at('home'),
     KUBECONFIG: lab.kubeconfig,
   };
-  const applied = await runCli(
-    ['upgrade', 'apply', '--contract=v1beta2', '--hold=0s', '--config', at('moved/clusterctl.yaml'), '-o', 'json'],
-    { env },
-  );
+  const command = ['upgrade', 'apply', '--contract=v1beta2', '--hold=0s', '--config', at('moved/clusterctl.yaml')];
+  // The installed release is only compared with, so a plan could do without it.
+  const installed = at('moved/cluster-api/v1.10.0/core-components.yaml');
+  const original = readFileSync(installed);
+  writeFileSync(installed, `${original}\n# changed on the way\n`);
+  const mark = lab.audit.mark();
+  const tampered = await runCli([...command, '--yes'], { env });
+  expect([tampered.status, await lab.audit.writesSince(mark)]).toEqual([1, []]);
+  expect(tampered.text).toMatch(/cluster-api v1\.10\.0 in .* has the SHA-256 \w{64}, not the required/);
+  writeFileSync(installed, original);
+
+  const applied = await runCli([...command, '-o', 'json'], { env });
   expect(applied.status, applied.text).toBe(0);
   expect(JSON.parse(applied.stdout).plan.details.targets).toEqual({
     'cluster-api': 'v1.12.0',

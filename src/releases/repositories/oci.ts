@@ -5,7 +5,7 @@ import { urlWith, withoutCredentials } from '../../lib/text/url.js';
 import { normalizeVersion } from '../../lib/versions.js';
 import { cachedDownload, verifyDigest } from './downloads.js';
 import { OCI_CREDENTIAL, Registry } from './oci-registry.js';
-import { type Component, METADATA_FILE, type ReleaseFile, type Repository, type SourceContext } from './repository.js';
+import { type Component, METADATA_FILE, SIGNATURE_SUFFIX, type ReleaseFile, type Repository, type SourceContext } from './repository.js';
 
 interface Artifact {
   created: string | undefined;
@@ -104,6 +104,8 @@ export class OciRepository implements Repository {
 
   /** The most specific name first. A name without a version counts only where the tag says which version it is. */
   private titlesOf(version: string, name: string): string[] {
+    if (name.endsWith(SIGNATURE_SUFFIX))
+      return this.titlesOf(version, this.componentsFile).map((title) => title + SIGNATURE_SUFFIX);
     const suffix = name === METADATA_FILE ? METADATA_FILE : 'components.yaml';
     const full = this.typeNames.map((type) => `${type}-${this.component.name}-${version}-${suffix}`);
     const tagged = normalizeVersion(this.tag?.replace('_', '+') ?? '');

@@ -2,6 +2,8 @@ import type { SourceTokens } from '../../config/clusterctl.js';
 import type { Environment } from '../../lib/text/environment.js';
 
 export const METADATA_FILE = 'metadata.yaml';
+/** After the name of a components file, that of its Sigstore bundle. */
+export const SIGNATURE_SUFFIX = '.sigstore.json';
 
 export interface ReleaseFile {
   content: Buffer;

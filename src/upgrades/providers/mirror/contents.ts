@@ -90,6 +90,7 @@ export async function gather(releases: Releases, exported: KubeObject[], request
         "No Deployment of clusterctl's cert-manager was seen, so its installed release is left out.",
       );
   }
+  if (releases.mismatches.length > 0) throw new Refusal(releases.mismatches);
   contents.releases.sort(
     (a, b) => a.name.localeCompare(b.name) || a.version.localeCompare(b.version, 'en', { numeric: true }),
   );

@@ -3,7 +3,9 @@ import { copyFile, mkdir, rename, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf, Refusal } from '../../../api/errors.js';
 import { readTextFileIfPresent } from '../../../lib/text/decode.js';
-import { dumpYaml } from '../../../lib/text/yaml.js';
+import { dig } from '../../../kube/objects.js';
+import { dumpYaml, parseYaml } from '../../../lib/text/yaml.js';
+import { sha256 } from '../../../releases/digest.js';
 import type { MirrorContents, MirroredRelease } from './contents.js';
 
 const HEADER = '# Written by `pawl mirror`. After moving this folder, set PAWL_MIRROR to its new path.\n';
@@ -32,6 +34,7 @@ export async function writeMirror(folder: string, contents: MirrorContents, temp
     throw refuse(`${config} exists, and pawl did not write it.`);
 
   const { images, warnings } = contents;
+  const provenance = digestsOf(contents.releases, existing && dig(parseYaml(existing, config), 'provenance'));
   const placeContent = (path: string, content: string | Buffer) => place(path, (file) => writeFile(file, content));
   try {
     for (const { name, version, files } of contents.releases) {
@@ -39,7 +42,7 @@ export async function writeMirror(folder: string, contents: MirrorContents, temp
     }
     await place(temporal, (path) => copyFile(temporalProgram, path));
     await placeContent(join(dir, 'images.txt'), images.map((image) => `${image}\n`).join(''));
-    await placeContent(config, HEADER + dumpYaml(configOf(dir, contents)));
+    await placeContent(config, HEADER + dumpYaml({ ...configOf(dir, contents), provenance }));
   } catch (error) {
     throw refuse(`Cannot write the mirror: ${messageOf(error)}.`);
   }
@@ -59,6 +62,15 @@ function configOf(dir: string, { releases, certManagerVersion: version }: Mirror
     ),
     ...(certManager && version && { 'cert-manager': { url: urlOf(certManager, version), version } }),
   };
+}
+
+/** Releases from an earlier run stay in the folder, so their digests stay too. */
+function digestsOf(releases: MirroredRelease[], earlier: unknown) {
+  const digests = { ...(earlier as Record<string, { sha256?: Record<string, string> }>) };
+  for (const { name, version, files } of releases) {
+    digests[name] = { sha256: { ...digests[name]?.sha256, [version]: sha256(files[0]?.content ?? '') } };
+  }
+  return digests;
 }
 
 /** By renaming, so that an interrupted command leaves no half manifest that would pass for a release. */

@@ -3,7 +3,7 @@ import type { Check } from '../../../api/run.js';
 import { storageVersionOf } from '../../../kube/crds.js';
 import { Releases } from '../../../releases/releases.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { warning } from '../../checks.js';
+import { failure, warning } from '../../checks.js';
 import { planCertManager } from '../cert-manager/plan.js';
 import { checkContracts } from '../checks/contract.js';
 import { checkAggregatedApis, checkKubernetesVersion, checkProviderHealth } from '../checks/platform.js';
@@ -75,7 +75,7 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
     revivals: changing.flatMap(({ revival }) => revival ?? []),
     inherits: Boolean(superseded?.hops.length),
     targets: versions,
-    checks: [...plans.flatMap((plan) => plan.checks), ...checks, ...health, ...sourceWarnings(releases)],
+    checks: [...plans.flatMap((plan) => plan.checks), ...checks, ...health, ...sourceChecks(releases)],
     values: [...certManager.values, ...plans.flatMap((plan) => plan.values)],
     options: { ...input, pauseClusters: input.pauseClusters || superseded?.pausesClusters },
   });
@@ -93,7 +93,7 @@ export async function planCertManagerAlone(
     live,
     certManager,
     ...nothingElse,
-    checks: sourceWarnings(releases),
+    checks: sourceChecks(releases),
     values: certManager.values,
     options: input,
   });
@@ -136,6 +136,9 @@ async function checkTargets(
   ];
 }
 
-function sourceWarnings({ warnings }: Releases): Check[] {
-  return warnings.map((message) => warning('source', message));
+function sourceChecks({ warnings, mismatches }: Releases): Check[] {
+  return [
+    ...mismatches.map(({ check, message, remedy }) => failure(check, message, remedy)),
+    ...warnings.map((message) => warning('source', message)),
+  ];
 }
