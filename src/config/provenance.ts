@@ -14,7 +14,12 @@ const digest = z
 
 /** The file's keys are in lower case by now. */
 const sigstoreSchema = z
-  .strictObject({ key: text.optional(), trustedroot: text.optional(), identity: text.optional(), issuer: text.optional() })
+  .strictObject({
+    key: text.optional(),
+    trustedroot: text.optional(),
+    identity: text.optional(),
+    issuer: text.optional(),
+  })
   .refine(
     ({ key, trustedroot, identity, issuer }) => (key ? !identity && !issuer : trustedroot && identity && issuer),
     'give key, or trustedRoot with identity and issuer',
@@ -34,7 +39,11 @@ export type SigstorePolicy = z.output<typeof sigstoreSchema>;
 export const ALL_COMPONENTS = 'all';
 
 /** By label. Unlike in the other sections every fault is a refusal: one that was passed over would check nothing. */
-export function readProvenance(file: ConfigFile, labels: string[], expand: (path: string) => string): Map<string, Requirement> {
+export function readProvenance(
+  file: ConfigFile,
+  labels: string[],
+  expand: (path: string) => string,
+): Map<string, Requirement> {
   const what = `the section provenance of ${file.source}`;
   const section = parseInput(z.record(text, requirementSchema), file.values.provenance ?? {}, what);
   const pathOf = (path: string | undefined) =>

@@ -78,7 +78,8 @@ describe('a signature by an identity', async () => {
   const [instance, stranger] = await Promise.all([sigstoreInstance(), sigstoreInstance()]);
   const [workflow, issuer] = ['https://git.example/demo/release.yaml@refs/tags/', 'https://tokens.example'];
   const sigstore = { trustedRoot: 'root.json', identity: `${workflow}{version}`, issuer };
-  const byIdentity = (bundle) => render({ all: { sigstore } }, { 'root.json': instance.trustedRoot, ...beside(bundle) });
+  const byIdentity = (bundle) =>
+    render({ all: { sigstore } }, { 'root.json': instance.trustedRoot, ...beside(bundle) });
 
   it("lets through what that version's workflow signed", async () => {
     expect(await byIdentity(await instance.bundle(MANIFEST, `${workflow}v1.0.0`, issuer))).toBe('released');

@@ -23,10 +23,14 @@ export async function verifyProvenance(manifest: Manifest, { sha256: digests, si
     const [found, wanted] = [sha256(content), digests[version.toLowerCase()]];
     if (!wanted) {
       const remedy = `Get it from the publisher, and add it under provenance.${label}.sha256. That of ${source} is ${found}.`;
-      throw new Refusal(cause(`The configuration requires a SHA-256 for ${label}, and has none for ${version}.`, remedy));
+      throw new Refusal(
+        cause(`The configuration requires a SHA-256 for ${label}, and has none for ${version}.`, remedy),
+      );
     }
     if (found !== wanted)
-      throw new Mismatch(cause(`${release} in ${source} has the SHA-256 ${found}, not the required ${wanted}.`, REPLACED));
+      throw new Mismatch(
+        cause(`${release} in ${source} has the SHA-256 ${found}, not the required ${wanted}.`, REPLACED),
+      );
   }
   if (!sigstore) return;
   const bundle = await manifest.bundle();

@@ -5,7 +5,14 @@ import { urlWith, withoutCredentials } from '../../lib/text/url.js';
 import { normalizeVersion } from '../../lib/versions.js';
 import { cachedDownload, verifyDigest } from './downloads.js';
 import { OCI_CREDENTIAL, Registry } from './oci-registry.js';
-import { type Component, METADATA_FILE, SIGNATURE_SUFFIX, type ReleaseFile, type Repository, type SourceContext } from './repository.js';
+import {
+  type Component,
+  METADATA_FILE,
+  type ReleaseFile,
+  type Repository,
+  SIGNATURE_SUFFIX,
+  type SourceContext,
+} from './repository.js';
 
 interface Artifact {
   created: string | undefined;
