@@ -4,18 +4,24 @@ import { durationMs } from '../api/duration.js';
 import { type Cause, describeCause, messageOf, Refusal } from '../api/errors.js';
 import { parseInput } from '../api/parse.js';
 import type { RunType } from '../api/run.js';
-import { parseFleet } from '../fleet/input.js';
+import { parseFleet, upgradesOf } from '../fleet/input.js';
+import { findWorkloads } from '../fleet/selection.js';
 import type {
   ChildStatus,
+  FoundWorkload,
   HealthRequest,
   MemberSurvey,
   ResolveAnswer,
   ResolvedFleet,
+  SearchAnswer,
+  SearchRequest,
   SurveyRequest,
   WatchRequest,
 } from '../fleet/state.js';
+import { MOST_FOUND } from '../fleet/state.js';
 import { refusedFor, surveyMember } from '../fleet/survey.js';
 import { resolveWaves } from '../fleet/waves.js';
+import { concurrently } from '../kube/concurrently.js';
 import { clusterUid } from '../run/home.js';
 import { assertKnownWaivers } from '../run/planning.js';
 import { operationOf } from '../upgrades/loaded.js';
@@ -27,6 +33,8 @@ import { DEFAULT_REMINDER } from './opening.js';
 
 const HEALTH_POLL_MS = 1000;
 const MOST_FAULTS = 5;
+const SEARCHED_AT_ONCE = 8;
+const SEARCH_ATTEMPTS = 3;
 
 /** `taskQueue` is that of the worker which serves the cluster, where that is another. */
 export type CheckedRequest = { causes: Cause[]; taskQueue?: string };
@@ -34,10 +42,10 @@ export type CheckedRequest = { causes: Cause[]; taskQueue?: string };
 export function fleetActivities(dependencies: Dependencies) {
   const { clusters, searchAttributes } = dependencies;
 
-  async function resolve(written: unknown): Promise<ResolvedFleet> {
+  async function resolve(written: unknown, found?: FoundWorkload[]): Promise<ResolvedFleet> {
     const input = parseFleet(written, 'the input');
-    assertKnownWaivers(operationOf(input.upgrade.type), (input.upgrade.waive as string[] | undefined) ?? []);
-    return resolveWaves(input, await clusters.list());
+    for (const { type, waive = [] } of upgradesOf(input)) assertKnownWaivers(operationOf(type), waive as string[]);
+    return resolveWaves(input, await clusters.list(), found);
   }
 
   async function taskQueueOf(type: RunType, written: unknown): Promise<string | undefined> {
@@ -51,10 +59,11 @@ export function fleetActivities(dependencies: Dependencies) {
   }
 
   return {
-    async resolveFleet(input: unknown): Promise<ResolveAnswer> {
+    /** `found` answers the `search` of an earlier call. */
+    async resolveFleet(input: unknown, found?: FoundWorkload[]): Promise<ResolveAnswer> {
       const { notifications } = clusters.config;
       const remindMs = notifications && durationMs(notifications.remindEvery ?? DEFAULT_REMINDER);
-      return resolve(input).then(
+      return resolve(input, found).then(
         (fleet) => ({ kind: 'resolved', ...fleet, remindMs, searchAttributes }),
         (error: unknown) => ({ kind: 'refused', causes: causesIn(error), remindMs, searchAttributes }),
       );
@@ -68,8 +77,29 @@ export function fleetActivities(dependencies: Dependencies) {
       );
     },
 
-    surveyMember(request: SurveyRequest): Promise<MemberSurvey> {
-      return attempt(
+    /** One list for each management cluster, however many waves and workload clusters there are. */
+    async findWorkloads({ run, clusters: names, selectors }: SearchRequest): Promise<SearchAnswer> {
+      const isLast = Context.current().info.attempt >= SEARCH_ATTEMPTS;
+      const search = (cluster: string) =>
+        attempt<SearchAnswer>(
+          dependencies,
+          { cluster, run },
+          async ({ kube }) => ({ found: await findWorkloads(kube, cluster, selectors), faults: [] }),
+          (error) => {
+            // In the end, say which clusters do not answer rather than fail for them all.
+            const reason = causesOf(error)?.map(describeCause).join(' ') ?? (isLast ? messageOf(error) : undefined);
+            return reason === undefined ? undefined : { found: [], faults: [{ cluster, reason }] };
+          },
+        );
+      const answers = await concurrently(names, search, SEARCHED_AT_ONCE);
+      return {
+        found: answers.flatMap(({ found }) => found).slice(0, MOST_FOUND + 1),
+        faults: answers.flatMap(({ faults }) => faults),
+      };
+    },
+
+    async surveyMember(request: SurveyRequest): Promise<MemberSurvey> {
+      const found = await attempt(
         dependencies,
         { cluster: request.address.cluster, run: request.run },
         async ({ session, kube, signal, beat }) => {
@@ -82,6 +112,7 @@ export function fleetActivities(dependencies: Dependencies) {
           return causes && refusedFor(causes);
         },
       );
+      return { ...found, signals: true };
     },
 
     /** Only a fault that outlasts the grace counts, an API server that does not answer included. */

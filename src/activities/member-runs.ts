@@ -1,14 +1,15 @@
 import { type Client, WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
-import { Message, type Phase, type RunMemo, type RunResult, type RunStatus } from '../api/run.js';
-import { type ChildStatus, childStatusOf, childStatusOfFailure, type WatchRequest } from '../fleet/state.js';
+import { Message, type RunMemo, type RunResult, type RunStatus } from '../api/run.js';
+import {
+  type ChildStatus,
+  childStatusOf,
+  childStatusOfFailure,
+  childStatusOfOpen,
+  isAnswered,
+  type WatchRequest,
+} from '../fleet/state.js';
 
 const QUERY_MS = 10_000;
-
-const WAITING: Partial<Record<Phase, string>> = {
-  paused: 'Its run is paused.',
-  waitingForWindow: 'Its run waits for the maintenance window.',
-  awaitingApproval: 'Its run awaits approval.',
-};
 
 /** How a cluster's run stands, if that differs from what the fleet knows. It asks a worker only on a change. */
 export async function changedStatusOf(client: Client, known: WatchRequest): Promise<ChildStatus | undefined> {
@@ -32,22 +33,11 @@ export async function changedStatusOf(client: Client, known: WatchRequest): Prom
       },
     );
   }
-  if (!memo || stateOf(memo.phase) === known.state) return undefined;
+  if (!memo || childStatusOfOpen(memo).state === known.state) return undefined;
 
-  const status = await client
+  const view = await client
     .withDeadline(Date.now() + QUERY_MS, () => handle.query<RunStatus>(Message.status))
     .catch(() => undefined);
-  const { run, phase } = status ?? memo;
-  const state = stateOf(phase);
-  const blocked = status?.blocked;
-  if (state === known.state) return undefined;
-  if (state !== 'blocked') return { state, run, reason: WAITING[phase] };
-  if (known.resumedFrom !== undefined && (blocked?.since ?? known.resumedFrom) === known.resumedFrom) return undefined;
-  const down = status?.controllersDown ? 'Controllers are down. ' : '';
-  const reason = blocked ? `${down}${status.step?.title}: ${blocked.cause}` : `See \`pawl status ${run}\`.`;
-  return { state, run, reason, blockedSince: blocked?.since };
-}
-
-function stateOf(phase: Phase): ChildStatus['state'] {
-  return phase === 'blocked' ? 'blocked' : phase in WAITING ? 'waiting' : 'running';
+  const status = childStatusOfOpen(view ?? memo);
+  return status.state === known.state || isAnswered(status, known.resumedFrom) ? undefined : status;
 }

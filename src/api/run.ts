@@ -15,6 +15,8 @@ export const Message = {
   rollback: 'rollback',
   /** Tells a blocked or paused run that its claim may have been taken over. */
   recheck: 'recheck',
+  /** Asks a run to signal its changes and its end to a fleet. It takes that fleet's workflow id. */
+  follow: 'follow',
 } as const;
 
 export type Control = 'pause' | 'resume' | 'approve' | 'abort' | 'rollback';

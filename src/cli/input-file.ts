@@ -18,7 +18,7 @@ export async function readInputFile(file: string): Promise<JsonObject> {
   if (!Array.isArray(input.waves) || !Array.isArray(written)) return input;
   input.waves = input.waves.map((wave, index) => {
     if (!isJsonObject(wave)) return written[index];
-    const texts = ['name', 'clusters', 'labels', 'except'].filter((key) => key in wave);
+    const texts = ['name', 'clusters', 'labels', 'workloadLabels', 'except'].filter((key) => key in wave);
     return { ...wave, ...Object.fromEntries(texts.map((key) => [key, written[index][key]])) };
   });
   return withTypesOf(upgradeFleetSchema, input) as JsonObject;

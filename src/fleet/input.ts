@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { clusterName, duration, runOptions, timeout, workloadName, workloadNamespace } from '../api/options.js';
 import { parseInput } from '../api/parse.js';
 import type { RunType } from '../api/run.js';
+import { windowSchema } from '../api/window.js';
 import { workflowIdOf } from '../api/workflow-id.js';
 import { kindOf } from '../upgrades/index.js';
 import type { Upgrade } from '../upgrades/kind.js';
@@ -39,10 +40,9 @@ const upgradeSchema = z
     const names = namesWorkload({ type }) && { namespace: 'any', name: 'any' };
     const issues = operationOf(type).input.safeParse({ cluster: 'any', ...names, ...request }).error?.issues ?? [];
     for (const { code, message, path } of issues) if (code === 'custom') context.addIssue({ code, message, path });
-  })
-  .describe(
-    '`type`, the workflow of any run, and its input without `cluster`. Its `window` applies to the whole fleet.',
-  ) as z.ZodType<FleetUpgrade>;
+    const objection = operationOf(type).notInFleet?.(request);
+    if (objection) context.addIssue({ code: 'custom', message: objection });
+  }) as z.ZodType<FleetUpgrade>;
 
 const label = z.string().regex(/^[A-Za-z0-9][\w.-]{0,62}$/, 'expected up to 63 letters, digits, ".", "_" and "-"');
 
@@ -54,6 +54,8 @@ const members = z
     ),
   )
   .min(1);
+
+const labels = z.record(z.string().min(1), z.union([z.string(), z.number(), z.boolean()]).transform(String));
 
 const pacing = {
   concurrency: z
@@ -72,22 +74,47 @@ const waveSchema = z
     clusters: members
       .optional()
       .describe('Their names. A workload cluster is an object, unless `upgrade` gives its `namespace` and `name`.'),
-    labels: z
-      .record(z.string().min(1), z.union([z.string(), z.number(), z.boolean()]).transform(String))
+    labels: labels
       .optional()
       .describe(
         'Clusters that have all of these labels and are in no other wave yet. `{}` is all the rest. One that a later wave names stays there.',
       ),
-    except: z.array(clusterName).optional().describe('Clusters that `labels` passes over.'),
-    limit: z.int().min(1).optional().describe('`labels` takes at most this many, in the order of their names.'),
+    workloadLabels: labels
+      .optional()
+      .describe(
+        'Workload clusters whose Cluster has all of these labels, and that are in no other wave yet. `clusters` and `labels` then say in which management clusters to look. Default: in all.',
+      ),
+    except: z
+      .array(z.string().min(1).max(400))
+      .optional()
+      .describe('Clusters that the labels pass over. With `workloadLabels`, also `CLUSTER/NAMESPACE/NAME`.'),
+    limit: z.int().min(1).optional().describe('The labels take at most this many, in the order of their names.'),
+    upgrade: upgradeSchema
+      .refine(({ window }) => !window, { error: 'give it as the "window" of the wave itself', path: ['window'] })
+      .optional()
+      .describe("As the fleet's `upgrade` but without `window`, and in place of it for this wave."),
+    window: windowSchema
+      .extend({ timeZone: windowSchema.shape.timeZone.unwrap().optional() })
+      .optional()
+      .describe(
+        "As a run's `window`. Its `timeZone` and `open` win over the fleet's, and the blackouts of both apply.",
+      ),
     canary: z
       .boolean()
       .optional()
-      .describe('Any failure in it halts the fleet, whatever the budget. Default: the first of several waves.'),
+      .describe(
+        'Any failure in it halts the fleet, whatever the budget. Default: the first of several waves with the same type of upgrade.',
+      ),
     ...pacing,
   })
-  .refine((wave) => wave.clusters || wave.labels, 'give "clusters" or "labels"')
-  .refine((wave) => wave.labels || !(wave.except || wave.limit), '"except" and "limit" need "labels"');
+  .refine(
+    (wave) => wave.clusters || wave.labels || wave.workloadLabels,
+    'give "clusters" or "labels", or "workloadLabels"',
+  )
+  .refine(
+    (wave) => wave.labels || wave.workloadLabels || !(wave.except || wave.limit),
+    '"except" and "limit" need "labels" or "workloadLabels"',
+  );
 
 export const upgradeFleetSchema = z.strictObject({
   name: label.optional().describe("For metrics. Lists and notifications show the run's cluster as `fleet:NAME`."),
@@ -98,7 +125,9 @@ export const upgradeFleetSchema = z.strictObject({
     .describe(
       "In order. A plain list stands for `{clusters: list}`. A wave's `concurrency`, `soak` and `requireApproval` win over the fleet's.",
     ),
-  upgrade: upgradeSchema,
+  upgrade: upgradeSchema.describe(
+    '`type`, the workflow of any run, and its input without `cluster`. Its `window` applies to the whole fleet.',
+  ),
   ...pacing,
   failureBudget: z
     .union([z.int().min(0), z.string().regex(/^(100|\d{1,2})%$/)], 'expected a count, or a share such as "5%"')
@@ -122,6 +151,11 @@ export const upgradeFleetSchema = z.strictObject({
 
 export type UpgradeFleetInput = z.output<typeof upgradeFleetSchema>;
 export type WaveInput = z.output<typeof waveSchema>;
+
+/** The fleet's own, then those of its waves. */
+export function upgradesOf({ upgrade, waves }: UpgradeFleetInput): FleetUpgrade[] {
+  return [upgrade, ...waves.flatMap((wave) => (Array.isArray(wave) ? [] : (wave.upgrade ?? [])))];
+}
 
 export function parseFleet(written: unknown, what: string): UpgradeFleetInput {
   return parseInput(upgradeFleetSchema, written, what);

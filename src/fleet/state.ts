@@ -1,9 +1,8 @@
 /** What a fleet run shows, and what its workflow and activities say to each other. Workflow code may import it. */
 
 import type { Cause } from '../api/errors.js';
-import type { RunResult, RunStatus, RunType } from '../api/run.js';
+import type { Phase, RunResult, RunStatus, RunType, RunView } from '../api/run.js';
 import { describeRolledMachines } from '../api/run.js';
-import type { MaintenanceWindow } from '../api/window.js';
 import type { Resolution } from '../upgrades/kind.js';
 import type { FleetUpgrade } from './input.js';
 
@@ -13,6 +12,8 @@ export const FleetMessage = {
   clusters: 'clusters',
   /** An update. It takes `{clusters, by}`. */
   skip: 'skip',
+  /** A signal, which a run that the fleet follows sends when it changes. It takes a `RunNews`. */
+  runChanged: 'runChanged',
 } as const;
 
 export type { Resolution };
@@ -98,12 +99,15 @@ export interface WaveSettings {
   concurrency: number;
   soakMs: number;
   requireApproval: boolean;
+  /** Where it differs from the fleet's, if only in its window. */
+  upgrade?: FleetUpgrade;
+  /** The first wave that asks for the same, and so keeps the versions for both. Absent where the fleet keeps them. */
+  versionsKeptBy?: number;
 }
 
 /** A fleet's input, with defaults filled in and in plain units. */
 export interface FleetSettings {
   upgrade: FleetUpgrade;
-  window?: MaintenanceWindow;
   failureBudget: number;
   planOnly: boolean;
   requestedBy?: string;
@@ -112,9 +116,39 @@ export interface FleetSettings {
   workerMs: number;
 }
 
+/** `selected`: the labels of its Cluster put it into the wave. */
+export type Assigned = Address & { selected?: true };
+
 export interface ResolvedFleet {
   settings: FleetSettings;
-  waves: (WaveSettings & { members: Address[] })[];
+  waves: (WaveSettings & { members: Assigned[] })[];
+  /** The waves still lack the workload clusters that this will find. */
+  search?: { selectors: WorkloadSelector[]; clusters: Address[] };
+}
+
+export interface WorkloadSelector {
+  wave: string;
+  type: RunType;
+  labels: Record<string, string>;
+  namespace?: string;
+  name?: string;
+}
+
+export interface SearchRequest {
+  run: string;
+  clusters: string[];
+  selectors: WorkloadSelector[];
+}
+
+/** `selectors` are the indices of those that it matches. */
+export type FoundWorkload = [cluster: string, namespace: string, name: string, ...selectors: number[]];
+
+/** All that are found pass through one payload, also those that `limit` or `except` then leaves out. */
+export const MOST_FOUND = 5000;
+
+export interface SearchAnswer {
+  found: FoundWorkload[];
+  faults: { cluster: string; reason: string }[];
 }
 
 export interface WorkerTraits {
@@ -140,9 +174,12 @@ export type MemberSurvey = {
   resolved?: Resolution[];
   /** Providers that the request names and this cluster lacks. */
   lacks?: string[];
+  /** The runs of this cluster's worker signal their changes. Those of release 0.1.0 have to be polled. */
+  signals?: true;
 } & (
   | { state: 'upToDate' }
-  | { state: 'refused'; reason: string }
+  /** `gone`: the workload cluster has been deleted. `management`: an upgrade of its management cluster may cure it. */
+  | { state: 'refused'; reason: string; hindrance?: 'gone' | 'management' }
   /** `upgrade` names exact versions. */
   | { state: 'pending'; change: string; upgrade: FleetUpgrade; workflowId: string }
   /** Another run is working on it. */
@@ -174,16 +211,45 @@ export interface ChildStatus {
   blockedSince?: string;
   /** Why the fleet must halt, although the run may have succeeded. */
   surprise?: string;
+  /** It was refused because another run came first, or its cluster went, since the fleet's plan. */
+  overtaken?: true;
 }
 
-export function childStatusOf({ outcome, run, message, warnings, rolledMachines }: RunResult): ChildStatus {
+export interface RunNews {
+  workflowId: string;
+  status: ChildStatus;
+}
+
+const WAITING: Partial<Record<Phase, string>> = {
+  paused: 'Its run is paused.',
+  waitingForWindow: 'Its run waits for the maintenance window.',
+  awaitingApproval: 'Its run awaits approval.',
+};
+
+const OVERTAKEN = ['claim', 'stale-plan', 'workload-cluster'];
+
+export function childStatusOfOpen(view: Pick<RunView, 'run' | 'phase'> & Partial<RunView>): ChildStatus {
+  const { run, phase, blocked, step, controllersDown } = view;
+  if (phase !== 'blocked') return { state: phase in WAITING ? 'waiting' : 'running', run, reason: WAITING[phase] };
+  const down = controllersDown ? 'Controllers are down. ' : '';
+  const reason = blocked ? `${down}${step?.title}: ${blocked.cause}` : `See \`pawl status ${run}\`.`;
+  return { state: 'blocked', run, reason, blockedSince: blocked?.since };
+}
+
+/** Whether it still shows the block that began at `resumedFrom`, which the fleet has just answered with `resume`. */
+export function isAnswered({ state, blockedSince }: ChildStatus, resumedFrom: string | undefined): boolean {
+  return state === 'blocked' && resumedFrom !== undefined && (blockedSince ?? resumedFrom) === resumedFrom;
+}
+
+export function childStatusOf({ outcome, run, message, causes, warnings, rolledMachines }: RunResult): ChildStatus {
   const surprise = rolledMachines
     ? describeRolledMachines(rolledMachines)
     : warnings.find((warning) => warning.startsWith(OLD_ROLLOUT_WARNING));
   if (outcome === 'done') return { state: 'done', run, surprise, reason: surprise };
   if (outcome === 'nothingToDo') return { state: 'upToDate' };
   const blockage = warnings.filter((warning) => warning.startsWith('It was blocked'));
-  return { state: 'failed', run, surprise, reason: [message, ...blockage].join(' ') };
+  const overtaken = (outcome === 'refused' && causes.some(({ check }) => OVERTAKEN.includes(check))) || undefined;
+  return { state: 'failed', run, surprise, overtaken, reason: [message, ...blockage].join(' ') };
 }
 
 /** `failure` is the error of a workflow that did not complete, whose cause carries the run's result if it has one. */

@@ -1,4 +1,4 @@
-import { type Cause, describeCause } from '../api/errors.js';
+import { type Cause, describeCause, Refusal } from '../api/errors.js';
 import { type RunOptions, requestOf } from '../api/options.js';
 import { parseInput } from '../api/parse.js';
 import { awaitsOperator, type Plan } from '../api/run.js';
@@ -13,6 +13,22 @@ import { inputOfMember, type MemberSurvey, type Resolution, type SurveyRequest }
 
 /** Plans one cluster of a fleet, and says in a few lines what was found. Reads only. */
 export async function surveyMember(
+  operation: Upgrade,
+  context: PlanContext,
+  request: SurveyRequest,
+): Promise<MemberSurvey> {
+  try {
+    return await planMember(operation, context, request);
+  } catch (error) {
+    if (!(error instanceof Refusal && operation.workloads)) throw error;
+    const { namespace, name } = request.address;
+    const present = await operation.workloads.list(context.kube, namespace);
+    const isGone = !present.some(({ metadata }) => metadata.name === name);
+    return refusedFor(error.causes, isGone ? 'gone' : hindranceOf(operation, error.causes));
+  }
+}
+
+async function planMember(
   operation: Upgrade,
   context: PlanContext,
   { address, upgrade, versions }: SurveyRequest,
@@ -45,15 +61,19 @@ export async function surveyMember(
   const about = { ...found, note: notes.join(' ') || undefined };
   if (!exact) return { ...about, state: 'upToDate' };
   const causes = objectionsTo(exact.plan, inputOf(exact.request), operation.waivable);
-  if (causes.length > 0) return { ...about, ...refusedFor(causes) };
+  if (causes.length > 0) return { ...about, ...refusedFor(causes, hindranceOf(operation, causes)) };
   if (!exact.plan.changes) return { ...about, state: 'upToDate' };
   const warnings = exact.plan.checks.filter(({ level }) => level === 'warn').map(({ message }) => message);
   const note = [...notes, ...warnings].join(' ') || undefined;
   return { ...about, note, ...pending(exact.request, exact.plan.summary.join('; ')) };
 }
 
-export function refusedFor(causes: Cause[]): MemberSurvey {
-  return { state: 'refused', reason: causes.map(describeCause).join(' ') };
+export function refusedFor(causes: Cause[], hindrance?: 'gone' | 'management'): MemberSurvey {
+  return { state: 'refused', reason: causes.map(describeCause).join(' '), hindrance };
+}
+
+function hindranceOf({ workloads }: Upgrade, causes: Cause[]): 'management' | undefined {
+  return causes.every(({ check }) => workloads?.checksOfManagement.includes(check)) ? 'management' : undefined;
 }
 
 async function asItIs({ plan }: NarrowContext<object>, request: object): Promise<Narrowed<object>> {

@@ -6,6 +6,7 @@ import type { RunOptions } from '../api/options.js';
 import type { Plan, RunType } from '../api/run.js';
 import type { ConstellationConfig } from '../config/worker-config.js';
 import type { KubeClient } from '../kube/client.js';
+import type { KubeObject } from '../kube/objects.js';
 import type { Operation, PlanContext, Step } from '../run/operation.js';
 
 /** The exports of a kind's `index.ts`. `pawl --help` loads it, so all that is heavy waits for `load`. */
@@ -44,12 +45,21 @@ export interface Upgrade<Input extends RunOptions = RunOptions, Details = unknow
   input: z.ZodType<Input> & { shape: z.ZodRawShape };
   /** Why no schedule may start it, where none may. */
   notOnSchedule?: string;
+  /** Why no fleet may ask for this, where none may. It is shown as the fault of an input. */
+  notInFleet?(request: object): string | undefined;
   /** Reads only. What is wrong with the things that it changes, a sentence each; a fleet asks during a soak. */
   faultsOf(kube: KubeClient, member: { namespace?: string; name?: string }): Promise<string[]>;
   /** Reads only. Default: every cluster of a fleet gets the request as it is. */
   narrow?(context: NarrowContext<object>, request: object): Promise<Narrowed<object>>;
   /** For a request whose versions `narrow` settles. */
   splitVersions?(request: object): SplitRequest;
+  /** For a kind that is `perWorkloadCluster`. */
+  workloads?: {
+    /** Reads only. The objects that stand for workload clusters, with only `metadata`, but none that is being deleted. */
+    list(kube: KubeClient, namespace?: string): Promise<KubeObject[]>;
+    /** The checks that may pass once the management cluster has been upgraded. */
+    checksOfManagement: readonly string[];
+  };
 }
 
 /** A version that is settled for the whole fleet, by the first cluster that needed it. */

@@ -1,9 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import { parseInput } from '../../src/api/parse.js';
+import { fleetWithFlags, runWithFlags } from '../../src/cli/scheduled-input.js';
 import { fleetWorkflowIdOf, upgradeFleetSchema } from '../../src/fleet/input.js';
+import { hasLabels } from '../../src/fleet/selection.js';
 import { childStatusOf, keyOfMember } from '../../src/fleet/state.js';
-import { resolveWaves } from '../../src/fleet/waves.js';
+import { resolveWaves, upgradesOfWaves } from '../../src/fleet/waves.js';
 import { Chooser } from '../../src/upgrades/providers/fleet-versions.js';
+import { settleVersions } from '../../src/upgrades/workload/fleet-versions.js';
 
 const KNOWN = [
   { name: 'us', labels: { env: 'prod' } },
@@ -75,6 +78,105 @@ describe('waves', () => {
   });
 });
 
+describe('waves of workload clusters', () => {
+  const CLUSTERS = {
+    'eu/b/shop': { env: 'prod' },
+    'eu/a/web': { env: 'prod' },
+    'us/a/web': { env: 'prod' },
+    'us/a/trial': { env: 'staging' },
+    'test/a/web': { env: 'staging' },
+  };
+  const [STAGING, LIVE] = ['staging', 'prod'].map((env) => ({ workloadLabels: { env } }));
+
+  /** As the workflow does: resolve, list where the answer says to, and resolve again. */
+  function select(written) {
+    const input = inputOf({ upgrade: WORKLOAD, ...written });
+    const { selectors, clusters } = resolveWaves(input, KNOWN).search;
+    const found = Object.entries(CLUSTERS).flatMap(([key, labels]) => {
+      const indices = selectors.flatMap((each, index) => (hasLabels(labels, each.labels) ? index : []));
+      const isSearched = clusters.some(({ cluster }) => key.startsWith(`${cluster}/`));
+      return isSearched && indices.length > 0 ? [[...key.split('/'), ...indices]] : [];
+    });
+    return resolveWaves(input, KNOWN, found);
+  }
+  const keysOf = (...waves) => select({ waves }).waves.map(({ members }) => members.map(keyOfMember));
+
+  test('take them from every management cluster, each once', () => {
+    expect(keysOf(STAGING, { ...LIVE, limit: 1 }, { workloadLabels: {} })).toEqual([
+      ['test/a/web', 'us/a/trial'],
+      ['eu/a/web'],
+      ['eu/b/shop', 'us/a/web'],
+    ]);
+  });
+
+  test('look only where "clusters" and "labels" say, and leave out what is excepted or named later', () => {
+    const named = [{ cluster: 'eu', namespace: 'a', name: 'web' }];
+    expect(keysOf({ ...STAGING, ...PROD }, { ...LIVE, clusters: ['eu'] }, named)).toEqual([
+      ['us/a/trial'],
+      ['eu/b/shop'],
+      ['eu/a/web'],
+    ]);
+    expect(keysOf({ ...LIVE, except: ['us', 'eu/b/shop'] })).toEqual([['eu/a/web']]);
+  });
+
+  test('follow providers, with a canary and versions for each type of upgrade', () => {
+    const upgrade = { type: 'upgradeProviders', contract: 'current' };
+    const waves = [{ clusters: ['test'], upgrade }, { ...PROD, upgrade }, STAGING, LIVE];
+    expect(select({ waves }).waves.map(({ canary, versionsKeptBy }) => [canary, versionsKeptBy])).toEqual([
+      [true, 0],
+      [false, 0],
+      [true, undefined],
+      [false, undefined],
+    ]);
+  });
+
+  test("have their own hours, in the fleet's time zone and with its blackouts", () => {
+    const open = [{ days: ['tue'], start: '09:00', end: '16:00' }];
+    const window = { timeZone: 'Europe/Berlin', blackouts: ['2027-12-24'] };
+    const upgrade = { type: 'ensureCertManager' };
+    const waves = [{ ...PROD, upgrade }, { ...STAGING, window: { open, blackouts: ['2027-01-01'] } }, LIVE];
+    const resolved = select({ waves, upgrade: { ...WORKLOAD, window } });
+    expect(resolved.waves.map((wave) => wave.upgrade?.window)).toEqual([
+      window,
+      { ...window, open, blackouts: ['2027-12-24', '2027-01-01'] },
+      undefined,
+    ]);
+  });
+
+  test.each([
+    [{ workloadLabels: { env: 'prd' } }, 'No workload cluster has the labels env=prd'],
+    [{ ...LIVE, except: ['eu/b/shoq'] }, 'Did you mean "eu/b/shop"?'],
+    [{ ...LIVE, except: ['shop'] }, 'knows no cluster "shop"'],
+    [{ ...LIVE, clusters: ['eu'], except: ['eu'] }, 'leaves out every cluster'],
+    [{ ...LIVE, upgrade: { type: 'ensureCertManager' } }, 'which ensureCertManager does not take'],
+    [{ ...LIVE, upgrade: { ...WORKLOAD, window: {} } }, 'the "window" of the wave itself'],
+    [{ ...LIVE, upgrade: { ...WORKLOAD, version: 'next-minor' } }, 'name the minor'],
+    [{ ...LIVE, window: { timeZone: 'Berlin' } }, 'expected a time zone'],
+  ])('%j is refused', (wave, message) => {
+    expect(() => select({ waves: [wave] })).toThrow(message);
+  });
+});
+
+describe("a schedule's flags", () => {
+  const open = [{ start: '09:00', end: '16:00' }];
+
+  test('give their time zone to the windows of waves, and --on-failure to every upgrade', () => {
+    const waves = [['eu'], { ...PROD, window: { open }, upgrade: { type: 'ensureCertManager' } }];
+    const flags = { timeZone: 'Asia/Tokyo', onFailure: 'rollback' };
+    const [first, second] = upgradesOfWaves(inputOf(fleetWithFlags({ waves, upgrade: WORKLOAD }, flags)));
+    expect(first.onFailure).toBe('rollback');
+    expect(second).toMatchObject({ onFailure: 'rollback', window: { timeZone: 'Asia/Tokyo', open } });
+  });
+
+  test("add a blackout to a file's window, and leave its hours in their zone", () => {
+    const window = { timeZone: 'Europe/Berlin', open, blackouts: ['2027-01-01'] };
+    expect(runWithFlags({ window }, { blackout: ['2027-12-24'], timeZone: 'Asia/Tokyo' })).toEqual({
+      window: { ...window, blackouts: ['2027-01-01', '2027-12-24'] },
+    });
+    expect(runWithFlags({ cluster: 'eu' }, { timeZone: 'Asia/Tokyo' })).toEqual({ cluster: 'eu' });
+  });
+});
+
 describe('with v1.11.1 settled, a later cluster', () => {
   test.each([
     ['gets it, though a newer release is out', 'any', 'v1.10.0', 'v1.11.2', 'v1.11.1', []],
@@ -87,6 +189,41 @@ describe('with v1.11.1 settled, a later cluster', () => {
     const chooser = new Chooser([{ name: 'core', version: 'v1.11.1' }]);
     expect(chooser.choose({ name: 'core', installed, own }, reach)).toBe(chosen);
     expect(chooser.resolved.map(({ version }) => version)).toEqual(settles);
+  });
+});
+
+describe('with Kubernetes v1.32.4 settled, a later workload cluster', () => {
+  const settle = (request, versions, listed?) => {
+    const details = { to: versions.at(-1), hops: versions.map((version) => ({ version })) };
+    const answer = settleVersions(request, details, [{ name: 'kubernetes', version: 'v1.32.4' }], listed);
+    return { ...answer, resolved: answer.resolved.map(({ version }) => version) };
+  };
+  const PATCH = { version: 'latest-patch' };
+
+  test('gets it, though a newer patch is out', () => {
+    expect(settle(PATCH, ['v1.32.5'])).toEqual({
+      request: { version: 'v1.32.4' },
+      resolved: [],
+      notes: [],
+      isOwn: false,
+    });
+  });
+
+  test.each(['v1.31.9', 'v1.32.5+k0s.0'])('settles %s, of another minor or distribution, and says so', (version) => {
+    const notes = [`It is the first to get kubernetes ${version}; earlier clusters get v1.32.4.`];
+    expect(settle(PATCH, [version])).toEqual({ request: { version }, resolved: [version], notes, isOwn: true });
+  });
+
+  test("takes it as a hop, beside the request's own", () => {
+    const via = [{ version: 'v1.31.2', image: 'own' }];
+    expect(settle({ version: 'v1.33', via }, ['v1.31.2', 'v1.32.5', 'v1.33.1'])).toMatchObject({
+      request: { version: 'v1.33.1', via: [...via, { version: 'v1.32.4' }] },
+      resolved: ['v1.33.1'],
+    });
+  });
+
+  test('settles nothing where it is ahead of the version list', () => {
+    expect(settle(PATCH, ['v1.31.9'], [{ version: 'v1.31.5' }]).resolved).toEqual([]);
   });
 });
 

@@ -13,6 +13,9 @@ const WAVES = [['canary'], ['a', 'b']];
 const NAMES = WAVES.flat();
 const eventsOf = (world) => world.notices.filter(({ type }) => type === 'upgradeFleet').map(({ event }) => event);
 
+const activitiesOf = async ({ handle }) =>
+  (await handle.fetchHistory()).events.map((event) => event.activityTaskScheduledEventAttributes?.activityType.name);
+
 describe.concurrent('a fleet', () => {
   test('goes wave by wave within its concurrency, and the last wave gets what the canary got', async () => {
     const rest = ['a', 'b', 'c', 'd'];
@@ -188,6 +191,44 @@ describe.concurrent('a fleet', () => {
     const halted = await second.until('blocked');
     expect(statesOf(halted)).toEqual({ canary: 'done', a: 'failed', b: 'pending' });
     expect(halted.clusters[1].reason).toContain('ended without a result');
+  });
+
+  test('hears of a block, of a resume by hand and of the end without polling its child', async () => {
+    const { world, start, childOf } = rig.open(['a']);
+    world.faults.set('a', 'blocks');
+    const fleet = await start({ waves: [['a']] });
+    expect((await fleet.until('blocked')).clusters[0].reason).toContain('An image cannot be pulled.');
+    world.faults.set('a', 'hangs');
+    await childOf('a').signal('resume');
+    await fleet.until(({ counts }) => counts.running === 1);
+    world.faults.clear();
+    await fleet.until(({ counts }) => counts.done === 1);
+    await fleet.send('resume');
+    expect((await fleet.result()).outcome).toBe('done');
+    expect(await activitiesOf(fleet)).not.toContain('watchRun');
+  });
+
+  test('polls the child of an older worker, which signals nothing', async () => {
+    const { world, start } = rig.open(['a']);
+    world.signals = undefined;
+    world.faults.set('a', 'blocks');
+    const fleet = await start({ waves: [['a']] });
+    await fleet.until('blocked');
+    world.faults.clear();
+    await fleet.send('resume');
+    expect((await fleet.result()).counts).toEqual({ done: 1 });
+    expect(await activitiesOf(fleet)).toContain('watchRun');
+  });
+
+  test('plans a cluster again, once, where another run came first since its plan', async () => {
+    const { world, start } = rig.open(['a']);
+    world.faults.set('a', 'claimed');
+    const fleet = await start({ waves: [['a']] });
+    expect(statesOf(await fleet.until('blocked'))).toEqual({ a: 'failed' });
+    expect(world.started).toEqual(['a', 'a']);
+    world.faults.clear();
+    await fleet.send('resume');
+    expect((await fleet.result()).counts).toEqual({ done: 1 });
   });
 
   test("uses a cluster's own task queue, and counts one that no worker serves", async () => {

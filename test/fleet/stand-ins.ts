@@ -23,8 +23,10 @@ const SETTINGS = { stepMs: 6e5, verifyMs: 6e5, approvalMs: 6e5, heartbeatMs: 6e4
 export class World {
   latest = 'v1.1.0';
   planBytes = 0;
+  /** Undefined stands for workers of release 0.1.0, whose runs tell a fleet nothing. */
+  signals = true;
   readonly versions = new Map();
-  /** By cluster: `unreachable`, `refuses` (its run), `blocks`, `rolls` (Machines), `hangs` or `unhealthy`. */
+  /** By cluster: `unreachable`, `refuses` or `claimed` (its run), `blocks`, `rolls` (Machines), `hangs` or `unhealthy`. */
   readonly faults = new Map();
   /** Clusters in the order in which their runs began. */
   readonly started = [];
@@ -53,7 +55,7 @@ export class World {
         const chooser = new Chooser(versions);
         const installed = this.versionOf(cluster);
         const version = chooser.choose({ name: 'cert-manager', installed, own: this.latest }, 'any');
-        const about = { installed: `cert-manager ${installed}`, resolved: chooser.resolved };
+        const about = { installed: `cert-manager ${installed}`, resolved: chooser.resolved, signals: this.signals };
         if (version === installed) return { ...about, state: 'upToDate' };
         const exact = {
           upgrade: { ...upgrade, certManagerVersion: version },
@@ -68,9 +70,8 @@ export class World {
       planRun: async ({ type, input }) => {
         const { cluster } = input;
         this.started.push(cluster);
-        if (this.faults.get(cluster) === 'refuses') {
-          return { kind: 'refused', causes: [{ check: 'test', message: 'A check failed.', remedy: 'Mend it.' }] };
-        }
+        const check = { refuses: 'test', claimed: 'claim' }[this.faults.get(cluster)];
+        if (check) return { kind: 'refused', causes: [{ check, message: 'A check failed.', remedy: 'Mend it.' }] };
         this.mostAtOnce = Math.max(this.mostAtOnce, this.working.add(cluster).size);
         targets.set(cluster, input.certManagerVersion);
         const details = { certManager: { managedBy: 'absent' }, hops: [], filler: 'x'.repeat(this.planBytes) };

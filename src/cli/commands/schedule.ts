@@ -5,7 +5,7 @@ import type { ScheduleRequest } from '../../service/schedule/request.js';
 import type { ScheduleView } from '../../service/schedule/schedules.js';
 import { addServerOptions, given, whoAmI } from '../../terminal/flags.js';
 import { Output, table, UsageError } from '../../terminal/output.js';
-import { addWindowOptions, windowOf } from '../../terminal/window-flags.js';
+import { addWindowOptions } from '../../terminal/window-flags.js';
 import { addTargetOptions, targetInputOf } from '../../upgrades/providers/commands/flags.js';
 
 const WHAT = 'A schedule';
@@ -98,17 +98,14 @@ async function change(command: Command, name: string, what: 'pause' | 'resume' |
 
 async function requestOf(command: Command, name: string): Promise<ScheduleRequest> {
   const { parseScheduleRequest, SCHEDULED_TYPES } = await import('../../service/schedule/request.js');
-  const { isJsonObject } = await import('../../kube/objects.js');
+  const { fleetWithFlags, runWithFlags } = await import('../scheduled-input.js');
   const flags = command.opts();
   const { cron, every, catchUp, paused, timeZone, planOnly, requireApproval } = flags;
   const { type, input } = flags.file ? await fromFile(command, SCHEDULED_TYPES) : fromFlags(command);
-  const ofRun = given({ window: windowOf(flags), onFailure: flags.onFailure });
-  const { upgrade } = input;
   const whole = {
     requestedBy: `schedule ${name}`,
-    ...input,
+    ...(type === 'upgradeFleet' ? fleetWithFlags : runWithFlags)(input, flags),
     ...given({ planOnly, requireApproval }),
-    ...(type === 'upgradeFleet' ? isJsonObject(upgrade) && { upgrade: { ...upgrade, ...ofRun } } : ofRun),
   };
   try {
     return parseScheduleRequest({ name, type, input: whole, cron, every, catchUp, paused, timeZone }, Date.now());

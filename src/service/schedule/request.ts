@@ -5,6 +5,7 @@ import { duration, timeout } from '../../api/options.js';
 import { parseInput } from '../../api/parse.js';
 import { type MaintenanceWindow, windowSchema } from '../../api/window.js';
 import { upgradeFleetSchema } from '../../fleet/input.js';
+import { upgradesOfWaves } from '../../fleet/waves.js';
 import { dig } from '../../kube/objects.js';
 import { withTypesOf } from '../../lib/text/typed.js';
 import { windowAt } from '../../run/window.js';
@@ -40,17 +41,21 @@ export function parseScheduleRequest(written: unknown, now: number): ScheduleReq
   const isFleet = request.type === 'upgradeFleet';
   const schema = isFleet ? upgradeFleetSchema : operationOf(request.type).input;
   const input = parseInput(schema, withTypesOf(schema, request.input), 'the input');
-  const run = 'upgrade' in input ? input.upgrade : { ...input, type: request.type };
-  const { notOnSchedule } = operationOf(run.type);
-  const window = run.window as MaintenanceWindow | undefined;
-  const state = window && windowAt(window, now);
+  const runs = 'upgrade' in input ? upgradesOfWaves(input) : [{ ...input, type: request.type }];
   const causes: Cause[] = [];
-  const refuse = (message: string, remedy: string) => causes.push({ check: 'schedule', message, remedy });
-  for (const key of ONE_RUN_ONLY.filter((each) => dig(run, each) !== undefined))
-    refuse(`A schedule never takes over another run, so its input cannot have "${key}".`, 'Remove it.');
-  if (notOnSchedule) refuse(notOnSchedule, 'Run that fleet once.');
-  if (state && !state.open && !state.opensAt)
-    refuse('The maintenance window never opens.', 'Correct its times or its blackouts.');
+  const refuse = (message: string, remedy: string) => {
+    if (!causes.some((cause) => cause.message === message)) causes.push({ check: 'schedule', message, remedy });
+  };
+  for (const run of runs) {
+    const { notOnSchedule } = operationOf(run.type);
+    const window = run.window as MaintenanceWindow | undefined;
+    const state = window && windowAt(window, now);
+    for (const key of ONE_RUN_ONLY.filter((each) => dig(run, each) !== undefined))
+      refuse(`A schedule never takes over another run, so its input cannot have "${key}".`, 'Remove it.');
+    if (notOnSchedule) refuse(notOnSchedule, 'Run that fleet once.');
+    if (state && !state.open && !state.opensAt)
+      refuse('The maintenance window never opens.', 'Correct its times or its blackouts.');
+  }
   if (request.cron?.some((each) => /^(CRON_)?TZ=/.test(each)))
     refuse('The cron expression names a time zone of its own.', 'Give it with --time-zone instead.');
   if (causes.length > 0) throw new Refusal(causes);

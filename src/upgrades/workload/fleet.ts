@@ -1,27 +1,47 @@
+import { Refusal } from '../../api/errors.js';
 import type { KubeClient } from '../../kube/client.js';
-import { nameOf } from '../../kube/objects.js';
+import { type KubeObject, nameOf } from '../../kube/objects.js';
 import type { NarrowContext, Narrowed } from '../kind.js';
 import { capiCondition, explain } from './cluster/contract.js';
 import { Kinds } from './cluster/kinds.js';
 import { hasJoined, observe } from './cluster/observe.js';
 import { troubleOf } from './cluster/stalls.js';
 import { compareKubernetes } from './cluster/versions.js';
+import { KUBERNETES, settleVersions } from './fleet-versions.js';
 import type { UpgradeWorkloadClusterInput, WorkloadDetails } from './input.js';
 
 type Request = Omit<UpgradeWorkloadClusterInput, 'cluster'>;
 
-const KUBERNETES = 'kubernetes';
+export const workloads = { list: listClusters, checksOfManagement: ['contract', 'admission'] };
+
+async function listClusters(kube: KubeClient, namespace?: string): Promise<KubeObject[]> {
+  // A worker may also know clusters without Cluster API, which manage none.
+  const kinds = await Kinds.open(kube).catch((error: unknown) => {
+    if (!(error instanceof Refusal)) throw error;
+  });
+  const clusters = kinds
+    ? await kube.list(kinds.core('Cluster'), { namespace, metadataOnly: true, mustExist: true })
+    : [];
+  return clusters.filter(({ metadata }) => !metadata.deletionTimestamp);
+}
+
+export function notInFleet({ version }: Request): string | undefined {
+  if (version !== 'next-minor') return undefined;
+  return 'a fleet that is started again would take its finished clusters past "next-minor"; name the minor, such as "v1.33"';
+}
 
 /** An image or a setting belongs to that version, so all or none applies. */
-export async function narrow(context: NarrowContext<Request>, request: Request): Promise<Narrowed<Request>> {
-  const plan = await context.plan<WorkloadDetails>(request);
-  const { from, to: version } = plan.details;
-  const about = {
-    installed: from && `${KUBERNETES} ${from}`,
-    resolved: version ? [{ name: KUBERNETES, version }] : [],
-  };
-  if (!from || !version || compareKubernetes(from, version) <= 0) return { ...about, exact: { request, plan } };
-  return { ...about, notes: [`${KUBERNETES} ${from} is ahead of the fleet's ${version}, and stays.`] };
+export async function narrow(context: NarrowContext<Request>, asked: Request): Promise<Narrowed<Request>> {
+  const own = await context.plan<WorkloadDetails>(asked);
+  const { from } = own.details;
+  const installed = from && `${KUBERNETES} ${from}`;
+  const listed = context.session.settings.workloads.versions;
+  const { request, resolved, notes, isOwn } = settleVersions(asked, own.details, context.settled, listed);
+  const { version } = request;
+  if (from && version && compareKubernetes(from, version) > 0) {
+    return { installed, resolved, notes: [`${installed} is ahead of the fleet's ${version}, and stays.`] };
+  }
+  return { installed, resolved, notes, exact: { request, plan: isOwn ? own : await context.plan(request) } };
 }
 
 /** A Machine that is coming or going is left out: an autoscaler makes those in any healthy cluster. */

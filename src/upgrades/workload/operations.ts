@@ -1,7 +1,7 @@
 import { workloadScope } from '../../run/ledger.js';
 import type { Upgrade } from '../kind.js';
 import { WAIVABLE } from './checks/findings.js';
-import { faultsOf, narrow } from './fleet.js';
+import { faultsOf, narrow, notInFleet, workloads } from './fleet.js';
 import type { WorkloadDetails, WorkloadUndo } from './input.js';
 import {
   checkTemplatesSchema,
@@ -25,6 +25,8 @@ const upgrade: Upgrade<UpgradeWorkloadClusterInput, WorkloadDetails, Pinned, Wor
   judgeUndo,
   faultsOf,
   narrow,
+  notInFleet,
+  workloads,
 };
 
 export const operations = [upgrade];

@@ -5,8 +5,8 @@ import { activities, reasonOf } from '../frame/calls.js';
 import type { Fleet } from './fleet.js';
 
 /** Activities that reach one cluster, on the task queue of the worker that serves it. */
-export function activitiesFor(fleet: Fleet, member: Address, purpose: string) {
-  return activities(`${purpose} ${keyOfMember(member)}`, undefined, {
+export function activitiesFor(fleet: Fleet, member: Address, purpose: string, whom = keyOfMember(member)) {
+  return activities(`${purpose} ${whom}`, undefined, {
     startToCloseTimeout: '30m',
     retry: { initialInterval: 250, maximumInterval: 5000, maximumAttempts: 4 },
     // With no worker on the fleet's own queue everything waits; with none on another, only that cluster is lost.

@@ -1,4 +1,4 @@
-import { CancellationScope, condition, getExternalWorkflowHandle, startChild } from '@temporalio/workflow';
+import { getExternalWorkflowHandle, patched, startChild } from '@temporalio/workflow';
 import { Message, type RunResult } from '../../api/run.js';
 import type { FleetUpgrade } from '../../fleet/input.js';
 import {
@@ -8,17 +8,21 @@ import {
   inputOfMember,
   keyOfMember,
 } from '../../fleet/state.js';
-import { activities } from '../frame/calls.js';
+import { FOLLOWER_MEMO } from '../frame/followers.js';
 import type { Fleet } from './fleet.js';
 import { hasOpenRun, isTroubled, type Member } from './members.js';
 import { accept, survey } from './planning.js';
+import { Watcher } from './watcher.js';
 
 /** Starts the clusters' runs and follows them. It knows each by its workflow id, so it can follow any run. */
 export class Children {
   /** Members that are being planned or started, which no continue-as-new may cut short. */
   starting = 0;
+  private readonly watcher: Watcher;
 
-  constructor(private readonly fleet: Fleet) {}
+  constructor(private readonly fleet: Fleet) {
+    this.watcher = new Watcher(fleet);
+  }
 
   /** After a continue-as-new. */
   followAll(): void {
@@ -27,6 +31,12 @@ export class Children {
 
   async start(member: Member): Promise<void> {
     const { upgrade, workflowId } = member;
+    const manager = this.fleet.managerOf(member);
+    if (manager && isTroubled(manager)) {
+      const reason = `Its management cluster comes first, and is in trouble (${manager.state}). Mend or skip ${manager.cluster}.`;
+      return this.fleet.update(member, { state: 'refused', reason });
+    }
+    this.watcher.forget(member);
     this.fleet.update(member, { state: 'running' });
     this.starting++;
     await (upgrade && workflowId ? this.startRun(member, upgrade, workflowId) : this.planAgain(member));
@@ -46,7 +56,7 @@ export class Children {
           .signal(Message.resume)
           .catch(() => {});
         fleet.update(member, { state: 'running', reason: undefined });
-      } else fleet.update(member, { state: 'pending', workflowId: undefined, reason: undefined });
+      } else fleet.update(member, { state: 'pending', workflowId: undefined, reason: undefined, overtaken: undefined });
     }
     return troubled.length;
   }
@@ -54,7 +64,7 @@ export class Children {
   /** It goes back to pending rather than start at once, since the fleet may have halted meanwhile. */
   private async planAgain(member: Member): Promise<void> {
     const { fleet } = this;
-    const settled = fleet.data.versions.length;
+    const settled = fleet.settlementOf(member).versions.length;
     const found = await survey(fleet, member);
     if (member.state !== 'running') return;
     if (!accept(fleet, member, found, settled)) fleet.update(member, { state: 'pending' });
@@ -70,6 +80,7 @@ export class Children {
         workflowId,
         taskQueue: member.taskQueue,
         args: [{ ...inputOfMember(upgrade, member), requestedBy, reason: why }],
+        ...(member.signals && { memo: { [FOLLOWER_MEMO]: view.workflowId } }),
         parentClosePolicy: 'ABANDON',
         cancellationType: 'ABANDON',
         staticSummary: `${upgrade.type} on ${keyOfMember(member)}`.slice(0, 200),
@@ -83,31 +94,20 @@ export class Children {
   }
 
   /** A blocked run stays open, so its result alone would never tell. */
-  private async follow(member: Member, ending?: Promise<ChildStatus>): Promise<void> {
-    const { workflowId } = member;
-    while (workflowId && hasOpenRun(member)) {
-      const { state, foreign, run, blockedSince } = member;
-      const known = { workflowId, state, run: foreign ? run : undefined, resumedFrom: blockedSince };
-      const scope = new CancellationScope();
-      const status = await scope.run(() =>
-        Promise.race([
-          ...(ending ? [ending] : []),
-          // It polls by being retried, which adds nothing to the history and holds no worker's slot.
-          activities(`Watch ${keyOfMember(member)}`, 0, {
-            startToCloseTimeout: '20s',
-            retry: { initialInterval: 500, backoffCoefficient: 1.2, maximumInterval: 10_000 },
-          }).watchRun(known),
-          condition(() => member.state !== state).then(() => undefined),
-        ]),
-      );
-      scope.cancel();
-      if (status && member.state === state && !this.see(member, status)) return;
-    }
+  private follow(member: Member, ending?: Promise<ChildStatus>): Promise<void> {
+    return this.watcher.follow(member, ending, (status) => this.see(member, status));
   }
 
   /** Returns whether the run is still open. */
-  private see(member: Member, { state, run, reason, blockedSince, surprise }: ChildStatus): boolean {
+  private see(member: Member, { state, run, reason, blockedSince, surprise, overtaken }: ChildStatus): boolean {
     const { fleet } = this;
+    // Days can pass between the plan and a wave. Only once, since the cause may be one that no plan sees.
+    if (overtaken && !member.overtaken && patched('plan-overtaken-again')) {
+      fleet.waveOf(member).passed = false;
+      const anew = { workflowId: undefined, run: undefined, foreign: undefined, reason: undefined };
+      fleet.update(member, { ...anew, state: 'pending', overtaken });
+      return false;
+    }
     const succeeded = state === 'done' || state === 'upToDate';
     if (surprise) fleet.halt(`On ${keyOfMember(member)}: ${surprise}`);
     if (state === 'done') {

@@ -1,5 +1,6 @@
 import { setCurrentDetails } from '@temporalio/workflow';
 import type { Phase, RunNotice } from '../../api/run.js';
+import type { FleetUpgrade } from '../../fleet/input.js';
 import {
   type FleetSettings,
   type FleetStatus,
@@ -16,7 +17,16 @@ import { type Member, type PackedMembers, pack, unpack } from './members.js';
 const TEXT_BUDGET = 200_000;
 const LONGEST_TEXT = 1500;
 
+/** What the plans of the clusters that are asked for the same have settled. */
+export interface Settlement {
+  versions: Resolution[];
+  /** Providers that the request names and that no cluster planned so far has. */
+  unseen?: string[];
+}
+
 export interface Wave extends WaveSettings {
+  /** See `versionsKeptBy`. */
+  settlement?: Settlement;
   approved?: boolean;
   /** Its turn has come. */
   opened?: boolean;
@@ -26,13 +36,10 @@ export interface Wave extends WaveSettings {
   passed?: boolean;
 }
 
-interface FleetData extends WorkerTraits {
+interface FleetData extends WorkerTraits, Settlement {
   view: BareView;
   settings?: FleetSettings;
   waves: Wave[];
-  versions: Resolution[];
-  /** Providers that the request names and that no cluster planned so far has. */
-  unseen?: string[];
   planned: boolean;
   paused: boolean;
   /** When the last notification of a halt went out. */
@@ -79,6 +86,30 @@ export class Fleet {
 
   waveOf(member: Member): Wave {
     return this.data.waves[member.wave] as Wave;
+  }
+
+  upgradeOf(wave: Wave): FleetUpgrade {
+    return wave.upgrade ?? this.settings.upgrade;
+  }
+
+  settlementOf(member: Member): Settlement {
+    const keeper = this.data.waves[this.waveOf(member).versionsKeptBy ?? -1];
+    if (!keeper) return this.data;
+    keeper.settlement ??= { versions: [] };
+    return keeper.settlement;
+  }
+
+  get settlements(): Settlement[] {
+    return [...this.data.waves.flatMap(({ settlement }) => settlement ?? []), this.data];
+  }
+
+  get versions(): Resolution[] {
+    return this.settlements.flatMap(({ versions }) => versions);
+  }
+
+  /** For a workload cluster: its management cluster, where an earlier wave upgrades that. */
+  managerOf({ cluster, name, wave }: Member): Member | undefined {
+    return name ? this.members.find((each) => each.cluster === cluster && !each.name && each.wave < wave) : undefined;
   }
 
   carried(): CarriedFleet {

@@ -1,9 +1,9 @@
 import type { FleetUpgrade } from '../../fleet/input.js';
-import { type Address, type FleetReport, keyOfMember, type MemberState, TROUBLED } from '../../fleet/state.js';
+import { type Assigned, type FleetReport, keyOfMember, type MemberState, TROUBLED } from '../../fleet/state.js';
 
 const MOST_NAMED = 5;
 
-export interface Member extends Address {
+export interface Member extends Assigned {
   wave: number;
   state: MemberState;
   installed?: string;
@@ -19,6 +19,10 @@ export interface Member extends Address {
   /** This fleet has changed it. */
   changed?: boolean;
   blockedSince?: string;
+  /** Its runs signal their changes. */
+  signals?: true;
+  /** Its run has been overtaken once, and it was planned again for that. */
+  overtaken?: true;
 }
 
 export const isTroubled = ({ state }: Member) => TROUBLED.includes(state);

@@ -2,7 +2,6 @@ import { condition } from '@temporalio/workflow';
 import { NOTHING_TO_DO, refused } from '../../api/endings.js';
 import type { Ending } from '../../api/run.js';
 import type { MemberSurvey } from '../../fleet/state.js';
-import { activities, refusedBy } from '../frame/calls.js';
 import { overBudget } from './budget.js';
 import { activitiesFor, addressOf, faultOf } from './calls.js';
 import type { Fleet } from './fleet.js';
@@ -10,23 +9,6 @@ import { describeCounts, describeMember, isTroubled, type Member } from './membe
 
 const PLANNED_AT_ONCE = 8;
 const MOST_CAUSES = 20;
-
-/** Checks the input, and finds each wave's clusters. */
-export async function resolve(fleet: Fleet, input: unknown): Promise<Ending | undefined> {
-  const answer = await activities("Find the waves' clusters", 0).resolveFleet(input).catch(refusedBy);
-  if ('searchAttributes' in answer) {
-    Object.assign(fleet.data, { remindMs: answer.remindMs, searchAttributes: answer.searchAttributes });
-  }
-  if (answer.kind === 'refused') return refused(answer.causes);
-  fleet.data.settings = answer.settings;
-  fleet.view.requestedBy = answer.settings.requestedBy;
-  for (const [wave, { members, ...settings }] of answer.waves.entries()) {
-    fleet.data.waves.push(settings);
-    fleet.members.push(...members.map((address): Member => ({ ...address, wave, state: 'unplanned' })));
-  }
-  fleet.setPhase('planning');
-  return undefined;
-}
 
 /** Plans the next few clusters or, when all are planned, says whether the fleet ends here. */
 export async function planSome(fleet: Fleet): Promise<Ending | undefined> {
@@ -36,7 +18,7 @@ export async function planSome(fleet: Fleet): Promise<Ending | undefined> {
     return verdictOnPlan(fleet);
   }
   fleet.waitOn("the clusters' plans");
-  const settled = fleet.data.versions.length;
+  const settled = batch.map((member) => fleet.settlementOf(member).versions.length);
   const surveys = await Promise.race([
     Promise.all(batch.map((member) => survey(fleet, member))),
     condition(() => fleet.aborted !== undefined).then(() => []),
@@ -44,7 +26,7 @@ export async function planSome(fleet: Fleet): Promise<Ending | undefined> {
   // In the waves' order, whichever answered first, so that the canary settles the versions.
   for (const [index, found] of surveys.entries()) {
     const member = batch[index];
-    if (member?.state !== 'unplanned' || !accept(fleet, member, found, settled)) continue;
+    if (member?.state !== 'unplanned' || !accept(fleet, member, found, settled[index] ?? 0)) continue;
     if (found.state === 'held') fleet.update(member, { state: 'pending', workflowId: undefined });
   }
   return undefined;
@@ -52,9 +34,10 @@ export async function planSome(fleet: Fleet): Promise<Ending | undefined> {
 
 export function survey(fleet: Fleet, member: Member): Promise<MemberSurvey> {
   const { run } = fleet.view;
-  const upgrade = member.upgrade ?? fleet.settings.upgrade;
+  const upgrade = member.upgrade ?? fleet.upgradeOf(fleet.waveOf(member));
+  const { versions } = fleet.settlementOf(member);
   return activitiesFor(fleet, member, 'Plan')
-    .surveyMember({ run, address: addressOf(member), upgrade, versions: fleet.data.versions })
+    .surveyMember({ run, address: addressOf(member), upgrade, versions })
     .catch((error: unknown) => ({ state: 'refused', reason: faultOf(error, fleet, member) }));
 }
 
@@ -63,17 +46,17 @@ export function survey(fleet: Fleet, member: Member): Promise<MemberSurvey> {
  * False where it must be made again, because it chose a version while another cluster did.
  */
 export function accept(fleet: Fleet, member: Member, found: MemberSurvey, settled: number): boolean {
-  const { data } = fleet;
+  const settlement = fleet.settlementOf(member);
   const news = (found.resolved ?? []).filter(
-    ({ name, version }) => !data.versions.some((each) => each.name === name && each.version === version),
+    ({ name, version }) => !settlement.versions.some((each) => each.name === name && each.version === version),
   );
-  if (news.length > 0 && data.versions.length !== settled) return false;
-  data.versions = [...data.versions, ...news];
-  const { lacks, installed = member.installed, note } = found;
-  if (lacks) data.unseen = (data.unseen ?? lacks).filter((name) => lacks.includes(name));
-  fleet.update(member, { installed, reason: note, foreign: undefined, workflowId: undefined });
+  if (news.length > 0 && settlement.versions.length !== settled) return false;
+  settlement.versions = [...settlement.versions, ...news];
+  const { lacks, installed = member.installed, note, signals } = found;
+  if (lacks) settlement.unseen = (settlement.unseen ?? lacks).filter((name) => lacks.includes(name));
+  fleet.update(member, { installed, reason: note, signals, foreign: undefined, workflowId: undefined });
   if (found.state === 'upToDate') fleet.update(member, { state: member.changed ? 'done' : 'upToDate' });
-  else if (found.state === 'refused') fleet.update(member, { state: 'refused', reason: found.reason });
+  else if (found.state === 'refused') fleet.update(member, afterRefusal(fleet, member, found));
   else if (found.state === 'pending') {
     const { state, change, upgrade, workflowId } = found;
     fleet.update(member, { state, change, upgrade, workflowId });
@@ -84,12 +67,26 @@ export function accept(fleet: Fleet, member: Member, found: MemberSurvey, settle
   return true;
 }
 
+function afterRefusal(fleet: Fleet, member: Member, found: MemberSurvey & { state: 'refused' }): Partial<Member> {
+  const { reason, hindrance } = found;
+  if (hindrance === 'gone' && member.selected) return { state: 'skipped', reason: 'Its Cluster has been deleted.' };
+  const manager = fleet.managerOf(member);
+  if (hindrance === 'management' && (manager?.state === 'pending' || manager?.state === 'unplanned')) {
+    return {
+      state: 'pending',
+      reason: `It is planned again once ${manager.cluster} is upgraded. Until then: ${reason}`,
+    };
+  }
+  return { state: 'refused', reason };
+}
+
 function verdictOnPlan(fleet: Fleet): Ending | undefined {
-  const { members, settings, data } = fleet;
+  const { members, settings } = fleet;
   const troubled = members.filter(isTroubled);
   const work = members.filter(({ state }) => state === 'pending');
-  if (data.unseen?.length) {
-    const message = `No cluster of the fleet has the provider ${data.unseen.join(' or ')}.`;
+  const unseen = fleet.settlements.flatMap((each) => each.unseen ?? []);
+  if (unseen.length > 0) {
+    const message = `No cluster of the fleet has the provider ${unseen.join(' or ')}.`;
     return refused([{ check: 'input', message, remedy: 'Use the names that `pawl fleet plan` shows as installed.' }]);
   }
   // Where the only clusters that may need the upgrade cannot be planned, "nothing to do" would not be true.
@@ -105,7 +102,7 @@ function verdictOnPlan(fleet: Fleet): Ending | undefined {
   }
   if (work.length === 0) return NOTHING_TO_DO;
   if (!settings.planOnly) return undefined;
-  const versions = data.versions.map(({ name, version }) => `${name} ${version}`).join(', ');
+  const versions = fleet.versions.map(({ name, version }) => `${name} ${version}`).join(', ');
   return {
     outcome: 'planned',
     message: `The plan: ${describeCounts(members)}.${versions && ` Versions: ${versions}.`}`,

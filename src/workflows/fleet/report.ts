@@ -28,10 +28,10 @@ export function pageOf(fleet: Fleet, offset: number): ClusterPage {
 }
 
 export function reportOf(fleet: Fleet): FleetReport & { warnings: string[] } {
-  const { versions, settings } = fleet.data;
+  const { settings } = fleet.data;
   return {
     type: 'upgradeFleet',
-    versions,
+    versions: fleet.versions,
     counts: countsOf(fleet.members),
     failureBudget: settings?.failureBudget ?? 0,
     warnings: fleet.members.filter(isTroubled).slice(0, MOST_WARNINGS).map(describeMember),

@@ -2,6 +2,7 @@ import { workflowInfo } from '@temporalio/workflow';
 import { formatDuration } from '../../api/duration.js';
 import { refused } from '../../api/endings.js';
 import type { Ending } from '../../api/run.js';
+import type { MaintenanceWindow } from '../../api/window.js';
 import { now } from '../frame/shell.js';
 import { checkWindow, unlessOpen } from '../frame/window.js';
 import { overBudget } from './budget.js';
@@ -60,7 +61,7 @@ export class Rollout {
     const active = members.filter(isActive);
     // A retry may have gone back to an earlier wave while a later one still has runs.
     const places = historyIsLong() ? 0 : wave.concurrency - fleet.members.filter(isActive).length;
-    if (pending.length > 0 && places > 0) return this.startSome(pending.slice(0, places));
+    if (pending.length > 0 && places > 0) return this.startSome(wave, pending.slice(0, places));
 
     fleet.enter('running');
     if (pending.length + active.length === 0) await soakSome(fleet, wave);
@@ -72,9 +73,9 @@ export class Rollout {
   }
 
   /** The fleet keeps the window itself: a child that waited for it would still begin after a halt or an abort. */
-  private async startSome(members: Member[]): Promise<undefined> {
+  private async startSome(wave: Wave, members: Member[]): Promise<undefined> {
     const { fleet } = this;
-    const { window } = fleet.settings;
+    const window = fleet.upgradeOf(wave).window as MaintenanceWindow | undefined;
     const closed = window && unlessOpen(await checkWindow(window));
     if (fleet.hasNews) return undefined;
     if (closed) {

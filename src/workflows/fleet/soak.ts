@@ -33,7 +33,8 @@ function isSettled({ state }: Member): boolean {
 }
 
 async function check(fleet: Fleet, member: Member, graceMs: number): Promise<void> {
-  const request = { run: fleet.view.run, address: addressOf(member), type: fleet.settings.upgrade.type, graceMs };
+  const { type } = fleet.upgradeOf(fleet.waveOf(member));
+  const request = { run: fleet.view.run, address: addressOf(member), type, graceMs };
   const { fault } = await activitiesFor(fleet, member, 'Check the health of')
     .checkMember(request)
     .catch((error: unknown) => ({ fault: faultOf(error, fleet, member) }));

@@ -24,6 +24,7 @@ import {
 } from '../../api/run.js';
 import { describeView } from './advice.js';
 import { accept, objectionTo } from './controls.js';
+import { Followers } from './followers.js';
 import type { Runbook } from './runbook.js';
 import type { Effect } from './runner.js';
 import { conclude, handleControl, listPhase, now, sendNotice, startingView } from './shell.js';
@@ -39,6 +40,7 @@ export class Execution {
   state: RunState;
   approved = false;
   private result: RunResult | undefined;
+  private readonly followers: Followers;
   /** By the id of the update that waits for it. */
   private readonly answers = new Map<string, { accepted: boolean; message: string }>();
 
@@ -51,6 +53,7 @@ export class Execution {
     const name = typeof cluster === 'string' ? cluster.slice(0, 253) : '';
     const view = carried?.view ?? { ...startingView(runbook.noun, name), type: runbook.type, next: [] };
     this.state = { ...startingState(view), ...carried };
+    this.followers = new Followers(this, carried !== undefined);
     this.listen();
   }
 
@@ -92,18 +95,20 @@ export class Execution {
   end({ outcome, message, causes = [] }: Ending): Promise<RunResult> {
     const { view, warnings, rolledMachines, plan, requests } = this.state;
     const { run, type, cluster } = view;
-    this.result = { outcome, run, type, cluster, message, causes, warnings, rolledMachines, plan };
+    const result = { outcome, run, type, cluster, message, causes, warnings, rolledMachines, plan };
+    this.result = result;
     Object.assign(view, { outcome, waiting: undefined, pending: undefined });
     this.setPhase('finished');
     const last = outcome === 'superseded' ? message : `The run has ended (${outcome}).`;
     for (const { update } of requests.splice(0)) {
       if (update) this.answers.set(update, { accepted: outcome === 'aborted', message: last });
     }
-    return conclude(this.result, this);
+    return conclude(result, this).finally(() => this.followers.tellOfEnd(result));
   }
 
   private describe(): void {
     setCurrentDetails(describeView(viewOf(this.state), this.state.plan));
+    this.followers.tellOfChange();
   }
 
   private listen(): void {

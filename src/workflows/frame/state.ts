@@ -32,6 +32,13 @@ export interface UndoRequest {
   asked?: { failures: number; triedMs: number };
 }
 
+/** A fleet that is told of the run's changes. */
+export interface Follower {
+  workflowId: string;
+  /** It started the run, so Temporal gives it the result. */
+  isParent?: true;
+}
+
 /** All that a run knows. It is JSON, and continue-as-new carries it, so fields are only ever added. */
 export interface RunState {
   view: RunView;
@@ -54,6 +61,7 @@ export interface RunState {
   ticket?: Ticket;
   /** When the last notification of a block went out. */
   remindedAt?: number;
+  followers?: Follower[];
 }
 
 export function startingState(view: RunView): RunState {

@@ -1,0 +1,153 @@
+import type { Cause } from '../api/errors.js';
+import { didYouMean } from '../api/suggest.js';
+import type { ClusterEntry } from '../config/clusters.js';
+import { kindOf } from '../upgrades/index.js';
+import type { FleetUpgrade, WaveInput } from './input.js';
+import { hasLabels } from './selection.js';
+import { type Address, type Assigned, type FoundWorkload, keyOfMember, type WorkloadSelector } from './state.js';
+
+/** A wave with its name, and with the upgrade that its clusters get. */
+export type AskedWave = WaveInput & { name: string; upgrade: FleetUpgrade };
+
+/** Hands each cluster to the first wave that asks for it, and notes every fault. */
+export class WaveAssigner {
+  readonly causes: Cause[] = [];
+  /** What the waves with `workloadLabels` look for, and in which management clusters. */
+  readonly selectors: WorkloadSelector[] = [];
+  readonly searched = new Set<ClusterEntry>();
+  private readonly entries: Map<string, ClusterEntry>;
+  private readonly waveOf = new Map<string, string>();
+
+  /** Without `found`, a wave with `workloadLabels` is only checked. */
+  constructor(
+    known: ClusterEntry[],
+    private readonly found: FoundWorkload[] | undefined,
+  ) {
+    this.entries = new Map(known.toSorted((a, b) => (a.name < b.name ? -1 : 1)).map((entry) => [entry.name, entry]));
+  }
+
+  complain(message: string, remedy: string): void {
+    this.causes.push({ check: 'waves', message, remedy });
+  }
+
+  takeNamed(wave: AskedWave): Assigned[] {
+    return (wave.clusters ?? []).flatMap((member) => {
+      const asked = typeof member === 'string' ? { cluster: member } : member;
+      const isPlaceToLook = typeof member === 'string' && wave.workloadLabels;
+      const address = this.isKnown(asked.cluster, wave) && !isPlaceToLook && this.addressOf(asked, wave);
+      if (!address) return [];
+      const key = keyOfMember(address);
+      const earlier = this.waveOf.get(key);
+      if (earlier)
+        this.complain(`"${key}" is named in wave "${earlier}", and again in "${wave.name}".`, 'Name it once.');
+      this.waveOf.set(key, wave.name);
+      return [address];
+    });
+  }
+
+  takeLabelled(wave: AskedWave): Assigned[] {
+    const { name, labels, workloadLabels, except = [], limit } = wave;
+    if (!labels && !workloadLabels) return [];
+    const matching = workloadLabels ? this.workloadsOf(wave, workloadLabels) : this.clustersOf(wave);
+    const wanted = matching.filter((each) => !except.includes(each.cluster) && !except.includes(keyOfMember(each)));
+    const free = wanted.filter((address) => !this.waveOf.has(keyOfMember(address))).slice(0, limit);
+    for (const address of free) this.waveOf.set(keyOfMember(address), name);
+    if (wanted.length > 0 && ![...this.waveOf.values()].includes(name)) {
+      // An empty canary wave would let the next one go first, untried.
+      this.complain(`Wave "${name}" is empty: other waves have all its clusters.`, 'Remove it, or narrow the others.');
+    } else if (matching.length > 0 && wanted.length === 0) this.complainOfExcept(wave);
+    return free;
+  }
+
+  private clustersOf(wave: AskedWave): Assigned[] {
+    for (const cluster of wave.except ?? []) this.isKnown(cluster, wave);
+    return this.labelled(wave).flatMap(({ name }) => this.addressOf({ cluster: name }, wave) ?? []);
+  }
+
+  private workloadsOf(wave: AskedWave, labels: Record<string, string>): Assigned[] {
+    const { type, namespace, name } = wave.upgrade as FleetUpgrade & Partial<Address>;
+    if (!kindOf(type)?.perWorkloadCluster) {
+      const remedy = 'Use "labels", or give the wave an "upgrade" of its own.';
+      this.complain(`Wave "${wave.name}" selects workload clusters, which ${type} does not take.`, remedy);
+      return [];
+    }
+    const index = this.selectors.push({ wave: wave.name, type, labels, namespace, name }) - 1;
+    const places = this.placesOf(wave);
+    for (const entry of places.values()) this.searched.add(entry);
+    this.checkExceptions(wave);
+    const matching = (this.found ?? [])
+      .filter(([cluster, , , ...selectors]) => places.has(cluster) && selectors.includes(index))
+      .map(([cluster, namespace, name]): Assigned => {
+        return { cluster, namespace, name, taskQueue: places.get(cluster)?.taskQueue, selected: true };
+      });
+    if (this.found && matching.length === 0) {
+      const where = `${namespace ? ` in the namespace ${namespace}` : ''}${name ? ` with the name ${name}` : ''}`;
+      const message = `No workload cluster${where} has the labels ${textOf(labels)} of wave "${wave.name}".`;
+      this.complain(message, 'Correct the labels, here or on the Clusters: kubectl get clusters -A --show-labels');
+    }
+    return matching.sort((a, b) => (keyOfMember(a) < keyOfMember(b) ? -1 : 1));
+  }
+
+  /** The management clusters in which a wave looks for workload clusters. */
+  private placesOf(wave: AskedWave): Map<string, ClusterEntry> {
+    const named = (wave.clusters ?? []).filter((member) => typeof member === 'string');
+    const labelled = wave.labels || named.length === 0 ? this.labelled(wave) : [];
+    const all = [...named.flatMap((name) => this.entries.get(name) ?? []), ...labelled];
+    const places = all.filter(({ name }) => !wave.except?.includes(name));
+    if (all.length > 0 && places.length === 0) this.complainOfExcept(wave);
+    return new Map(places.map((entry) => [entry.name, entry]));
+  }
+
+  /** A misspelt exception would upgrade the very cluster that was to be spared. */
+  private checkExceptions(wave: AskedWave): void {
+    const keys = this.found?.map(([cluster, namespace, name]) => keyOfMember({ cluster, namespace, name }));
+    for (const key of wave.except ?? []) {
+      // A context's name may have slashes of its own.
+      const cluster = this.entries.has(key) ? key : key.replace(/\/[^/]+\/[^/]+$/, '');
+      if (!this.isKnown(cluster, wave) || cluster === key || !keys || keys.includes(key)) continue;
+      const message = `No wave's labels match a workload cluster "${key}", which "except" of wave "${wave.name}" names.`;
+      this.complain(message, didYouMean(key, keys) ?? 'Take it out of "except".');
+    }
+  }
+
+  private labelled({ name, labels = {} }: AskedWave): ClusterEntry[] {
+    const matching = [...this.entries.values()].filter((entry) => hasLabels(entry.labels, labels));
+    if (matching.length === 0) {
+      const remedy = "Correct the labels, here or in the worker's configuration.";
+      this.complain(`No cluster has the labels ${textOf(labels)} of wave "${name}".`, remedy);
+    }
+    return matching;
+  }
+
+  private complainOfExcept({ name }: AskedWave): void {
+    this.complain(`"except" leaves out every cluster that the labels of wave "${name}" match.`, 'Shorten it.');
+  }
+
+  private isKnown(cluster: string, wave: AskedWave): boolean {
+    if (this.entries.has(cluster)) return true;
+    const remedy = didYouMean(cluster, [...this.entries.keys()]) ?? "Add it to the worker's configuration.";
+    this.complain(`The worker knows no cluster "${cluster}", which wave "${wave.name}" names.`, remedy);
+    return false;
+  }
+
+  private addressOf(asked: Address, { name: wave, upgrade }: AskedWave): Address | undefined {
+    const { cluster, namespace = upgrade.namespace as string, name = upgrade.name as string } = asked;
+    const { taskQueue } = this.entries.get(cluster) ?? {};
+    const needsName = kindOf(upgrade.type)?.perWorkloadCluster;
+    if (needsName ? namespace && name : !name) return { cluster, namespace, name, taskQueue };
+    if (needsName) {
+      const remedy =
+        'Select them with "workloadLabels", write each as {cluster, namespace, name}, or give namespace and name in "upgrade".';
+      this.complain(`Wave "${wave}" does not say which workload cluster of "${cluster}" to upgrade.`, remedy);
+    } else {
+      const remedy = "Give only the worker's name for the cluster.";
+      this.complain(`Wave "${wave}" names a workload cluster, which ${upgrade.type} does not take.`, remedy);
+    }
+    return undefined;
+  }
+}
+
+function textOf(labels: Record<string, string>): string {
+  const pairs = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+  return pairs.join(',') || '{}';
+}

@@ -1,0 +1,86 @@
+import {
+  CancellationScope,
+  condition,
+  defineSignal,
+  getExternalWorkflowHandle,
+  setHandler,
+} from '@temporalio/workflow';
+import { Message } from '../../api/run.js';
+import { type ChildStatus, FleetMessage, isAnswered, keyOfMember, type RunNews } from '../../fleet/state.js';
+import { activities } from '../frame/calls.js';
+import type { Fleet } from './fleet.js';
+import { hasOpenRun, type Member } from './members.js';
+
+const STATES: ChildStatus['state'][] = ['running', 'waiting', 'blocked', 'done', 'upToDate', 'failed'];
+
+/** For the runs of a worker of release 0.1.0, which signal nothing. */
+const POLLING = { initialInterval: 500, backoffCoefficient: 1.2, maximumInterval: 10_000 };
+/** A workflow that is terminated cannot say so, and Temporal tells only the execution that started it. */
+const LOOKING_FOR_TERMINATION = { initialInterval: 1000, backoffCoefficient: 4, maximumInterval: 15 * 60_000 };
+
+/** Learns how the clusters' runs stand. They signal their changes, since Temporal Cloud bills each retry of an activity. */
+export class Watcher {
+  /** The latest that each member's run has said, until the fleet has taken it in. */
+  private readonly heard = new Map<Member, ChildStatus>();
+
+  constructor(private readonly fleet: Fleet) {
+    setHandler(defineSignal<[Partial<RunNews> | null]>(FleetMessage.runChanged), (news) => {
+      const { workflowId, status } = news ?? {};
+      if (!workflowId || !status || !STATES.includes(status.state)) return;
+      for (const member of fleet.members) {
+        if (member.signals && member.workflowId === workflowId) this.heard.set(member, status);
+      }
+    });
+  }
+
+  /** Before a new run: an earlier one may have had the same workflow id. */
+  forget(member: Member): void {
+    this.heard.delete(member);
+  }
+
+  /** Calls `see` with each change, until that returns false. `ending` is the result of this execution's own child. */
+  async follow(
+    member: Member,
+    ending: Promise<ChildStatus> | undefined,
+    see: (status: ChildStatus) => boolean,
+  ): Promise<void> {
+    const { workflowId, signals } = member;
+    if (!workflowId) return;
+    // If the run is gone, the first look says so.
+    if (signals && !ending) {
+      await getExternalWorkflowHandle(workflowId)
+        .signal(Message.follow, this.fleet.view.workflowId)
+        .catch(() => {});
+    }
+    while (hasOpenRun(member)) {
+      const { state } = member;
+      const scope = new CancellationScope();
+      const status = await scope.run(() =>
+        Promise.race([
+          ...(ending ? [ending] : []),
+          ...(signals && ending ? [] : [look(member, workflowId)]),
+          condition(() => member.state !== state || this.heard.has(member)).then(() => undefined),
+        ]),
+      );
+      scope.cancel();
+      const news = member.state === state && (status ?? this.takeHeard(member));
+      if (news && !see(news)) return;
+    }
+  }
+
+  private takeHeard(member: Member): ChildStatus | undefined {
+    const status = this.heard.get(member);
+    this.heard.delete(member);
+    if (!status || member.state === 'blocked') return status;
+    return status.state === member.state || isAnswered(status, member.blockedSince) ? undefined : status;
+  }
+}
+
+/** It looks again by being retried, which adds nothing to the history and holds no worker's slot. */
+function look(member: Member, workflowId: string): Promise<ChildStatus> {
+  const { state, foreign, run, blockedSince, signals } = member;
+  return activities(`Watch ${keyOfMember(member)}`, 0, {
+    startToCloseTimeout: '20s',
+    retry: signals ? LOOKING_FOR_TERMINATION : POLLING,
+  }).watchRun({ workflowId, state, run: foreign ? run : undefined, resumedFrom: blockedSince });
+}
