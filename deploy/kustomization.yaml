@@ -7,6 +7,8 @@ resources:
   - role-providers.yaml
   # Leave this one out if pawl upgrades no workload clusters.
   - role-workload-clusters.yaml
+  # Leave this one out if no gate is a Job.
+  - role-gates.yaml
   - worker.yaml
 images:
   # Build the Dockerfile, push the image, and add its name here as newName.

@@ -32,7 +32,7 @@ export interface ControlPlane {
 export const IN_CLUSTER_HOST = 'kubernetes.default.svc';
 
 const CONTROLLERS =
-  'deployment,replicaset,garbagecollector,namespace,serviceaccount,clusterrole-aggregation,endpoint,endpointslice,root-ca-cert-publisher';
+  'deployment,replicaset,job,garbagecollector,namespace,serviceaccount,clusterrole-aggregation,endpoint,endpointslice,root-ca-cert-publisher';
 
 export async function startControlPlane(options: ControlPlaneOptions): Promise<ControlPlane> {
   const [etcd, apiServer, controllerManager] = await controlPlanePrograms(options.kubernetes);

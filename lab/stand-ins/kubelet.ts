@@ -25,6 +25,8 @@ export class Kubelet {
   readonly unpullable = watchedSet<string>(() => this.reconciler.trigger());
   /** Images whose containers exit as soon as they start. */
   readonly crashing = watchedSet<string>(() => this.reconciler.trigger());
+  /** What the containers of an image write to their log. */
+  readonly logs = new Map<string, string>();
   private readonly progress = new Map<string | undefined, Progress>();
   private readonly reconciler: Reconciler;
 
@@ -96,7 +98,7 @@ export class Kubelet {
   private async report(pod: Pod, progress: Progress, state: PodState): Promise<void> {
     const summary = JSON.stringify([state, pod.spec.containers.map(({ image }) => image)]);
     if (progress.reported === summary) return;
-    await reportPod(this.world, pod, podStatusOf(pod, state));
+    await reportPod(this.world, pod, podStatusOf(pod, { ...state, logs: this.logs }));
     progress.reported = summary;
   }
 

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { conditionOf, type JsonObject } from '../../src/kube/objects.js';
+import { conditionOf, dig, type JsonObject } from '../../src/kube/objects.js';
 import { type Container, type Pod, timestamp } from './world.js';
 
 export type ContainerPhase =
@@ -19,14 +19,18 @@ export interface PodState {
   init: ContainerPhase[];
   main: ContainerPhase[];
   restarts: number;
+  /** By image. */
+  logs?: Map<string, string>;
 }
 
 const UNPULLED: ContainerPhase[] = ['ContainerCreating', 'PodInitializing', 'ErrImagePull', 'ImagePullBackOff'];
 
 /** The `status` that a kubelet reports for a pod whose containers are in this state. */
-export function podStatusOf(pod: Pod, { init, main, restarts }: PodState): JsonObject {
+export function podStatusOf(pod: Pod, { init, main, restarts, logs }: PodState): JsonObject {
   const statusesOf = (containers: Container[], phases: ContainerPhase[]) =>
-    containers.map((container, index) => containerStatusOf(container, phases[index] ?? 'ContainerCreating', restarts));
+    containers.map((container, index) =>
+      containerStatusOf(container, phases[index] ?? 'ContainerCreating', restarts, logs?.get(container.image)),
+    );
   const condition = (type: string, holds: boolean, reason: string) => {
     const status = holds ? 'True' : 'False';
     const previous = conditionOf(pod, type);
@@ -57,7 +61,7 @@ function phaseOf(pod: Pod, init: ContainerPhase[], main: ContainerPhase[]): stri
   return main.some(failed) ? 'Failed' : 'Succeeded';
 }
 
-function containerStatusOf(container: Container, phase: ContainerPhase, restarts: number): JsonObject {
+function containerStatusOf(container: Container, phase: ContainerPhase, restarts: number, log = ''): JsonObject {
   const { name, image } = container;
   const digest = createHash('sha256').update(image).digest('hex');
   return {
@@ -67,12 +71,26 @@ function containerStatusOf(container: Container, phase: ContainerPhase, restarts
     ready: phase === 'Running',
     started: phase === 'Running' || phase === 'Unready',
     restartCount: UNPULLED.includes(phase) ? 0 : restarts,
-    state: stateOf(container, phase),
-    lastState: phase === 'CrashLoopBackOff' ? stateOf(container, 'Error') : {},
+    state: stateOf(container, phase, log),
+    lastState: phase === 'CrashLoopBackOff' ? stateOf(container, 'Error', log) : {},
   };
 }
 
-function stateOf({ name, image, command }: Container, reason: ContainerPhase): JsonObject {
+/** The last 80 lines or 2,048 bytes of a failed container's log, where it asks for that. */
+function terminationMessageOf(container: Container, log: string): string | undefined {
+  if (dig(container, 'terminationMessagePolicy') !== 'FallbackToLogsOnError') return undefined;
+  return Buffer.from(
+    log
+      .split(/(?<=\n)/)
+      .slice(-80)
+      .join(''),
+  )
+    .subarray(-2048)
+    .toString();
+}
+
+function stateOf(container: Container, reason: ContainerPhase, log: string): JsonObject {
+  const { name, image, command } = container;
   const times = { startedAt: timestamp(), finishedAt: timestamp() };
   const notFound = `failed to pull and unpack image "${image}": not found`;
   switch (reason) {
@@ -82,7 +100,7 @@ function stateOf({ name, image, command }: Container, reason: ContainerPhase): J
     case 'Completed':
       return { terminated: { reason, exitCode: 0, ...times } };
     case 'Error':
-      return { terminated: { reason, exitCode: 1, ...times } };
+      return { terminated: { reason, exitCode: 1, message: terminationMessageOf(container, log), ...times } };
     case 'StartError': {
       const message = `unable to start container process: exec: "${command?.[0]}": no such file or directory`;
       return { terminated: { reason, exitCode: 128, message, ...times } };

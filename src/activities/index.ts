@@ -1,3 +1,4 @@
+import { passGate } from '../run/gates/step.js';
 import { ONE_SHOTS, operationOf, STEPS } from '../upgrades/loaded.js';
 import { closingActivities } from './closing.js';
 import type { Dependencies } from './dependencies.js';
@@ -15,6 +16,7 @@ export function createActivities(dependencies: Dependencies) {
   return {
     ...Object.fromEntries(steps),
     ...Object.fromEntries(oneShots),
+    passGate: stepActivity(dependencies, passGate),
     ...openingActivities(dependencies, operationOf),
     ...closingActivities(dependencies, operationOf),
     ...fleetActivities(dependencies),

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { DURATION_PATTERN, durationMs } from './duration.js';
+import { GATE_NAME } from './gates.js';
 import { windowSchema } from './window.js';
 
 export const duration = z.string().regex(DURATION_PATTERN, 'expected a duration such as "90s", "10m" or "1h30m"');
@@ -12,7 +13,14 @@ export const workloadNamespace = z
 export const workloadName = z.string().regex(/^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/, 'expected the name of a Cluster');
 export const runId = z.string().regex(/^[a-z0-9][a-z0-9-]{0,62}$/, 'expected a run id, as `pawl list` shows it');
 
-/** How a run is carried out. None of these is part of what it asks for, so they do not make it a different request. */
+export const gateName = z.string().regex(GATE_NAME, 'expected up to 30 lower-case letters, digits and "-"');
+export const gateNames = z
+  .array(gateName)
+  .max(20)
+  .refine((names) => new Set(names).size === names.length, 'a gate is named twice')
+  .optional();
+
+/** How a run is carried out. Only `gates` is also part of what it asks for, and so makes it a different request. */
 export const runOptions = {
   cluster: clusterName,
   planOnly: z.boolean().optional().describe('Plan and report, and change nothing.'),
@@ -36,6 +44,14 @@ export const runOptions = {
     .optional()
     .describe('Take over this unfinished run, whose workflow is gone, with the plan that it pinned.'),
   window: windowSchema.optional(),
+  gates: z
+    .strictObject({
+      before: gateNames.describe('Before the first change.'),
+      afterControlPlane: gateNames.describe("Between a workload cluster's control plane and its workers, in each hop."),
+      afterHop: gateNames.describe('After each hop, the last one too.'),
+    })
+    .optional()
+    .describe("Names of gates in the worker's configuration, which must pass in this order."),
   requestedBy: z.string().max(200).optional().describe('Who asks, for the record. It is not verified.'),
   reason: z.string().max(500).optional().describe('Why, for the record.'),
   timeouts: z
@@ -58,7 +74,9 @@ export type RunOptions = z.output<z.ZodObject<typeof runOptions>>;
 
 /** The part of an input that says what is asked for. */
 export function requestOf(input: object): Record<string, unknown> {
-  return Object.fromEntries(Object.entries(input).filter(([key]) => !Object.hasOwn(runOptions, key)));
+  // Or a request with a gate would join an open run that has none.
+  const isAsked = (key: string) => key === 'gates' || !Object.hasOwn(runOptions, key);
+  return Object.fromEntries(Object.entries(input).filter(([key]) => isAsked(key)));
 }
 
 export const FULL_KUBERNETES_VERSION =

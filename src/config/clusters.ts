@@ -53,6 +53,7 @@ export interface LocalCluster {
   context?: string | undefined;
   clusterctlConfig?: string | undefined;
   constellation?: ConstellationConfig | undefined;
+  gates?: WorkerConfig['gates'];
   env: Environment;
 }
 
@@ -75,8 +76,11 @@ export class Clusters {
   ) {}
 
   /** For the embedded command line: every name resolves to this one cluster. */
-  static local({ kubeconfig, context, clusterctlConfig, constellation = {}, env }: LocalCluster): Clusters {
-    return new Clusters({ ...defaultWorkerConfig(), clusterctlConfig, constellation }, env, { kubeconfig, context });
+  static local({ kubeconfig, context, clusterctlConfig, constellation = {}, gates, env }: LocalCluster): Clusters {
+    return new Clusters({ ...defaultWorkerConfig(), clusterctlConfig, constellation, gates }, env, {
+      kubeconfig,
+      context,
+    });
   }
 
   async list(): Promise<ClusterEntry[]> {

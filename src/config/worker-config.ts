@@ -9,6 +9,7 @@ import { type Environment, homeOf } from '../lib/text/environment.js';
 import { withTypesOf } from '../lib/text/typed.js';
 import { parseYaml } from '../lib/text/yaml.js';
 import { isRemote } from './clusterctl-file.js';
+import { gatesSchema } from './gates.js';
 import { workloadsSchema } from './workloads.js';
 
 const text = z.string().min(1);
@@ -111,6 +112,7 @@ export const workerConfigSchema = z
     clusterctlConfig: text.optional().describe('For every cluster that names none of its own.'),
     constellation: constellationSchema.optional().describe('Defaults for every Constellation cluster.'),
     workloads: workloadsSchema.optional().describe('Defaults for the workload clusters of every cluster.'),
+    gates: gatesSchema.optional().describe('Checks that a request can name, by their names.'),
     retention: z
       .strictObject({ runs: z.int().min(1).default(5).describe('Finished runs whose records each cluster keeps.') })
       .prefault({})
@@ -178,7 +180,9 @@ export async function loadWorkerConfig({ path, env }: { path?: string; env: Envi
       (result, key) => edit(result, key, absolute),
       scope,
     );
-  return editClusters(withPaths(config), withPaths);
+  const manifests = Object.keys(config.gates ?? {}).map((name) => ['gates', name, 'job', 'manifest']);
+  const withManifests = manifests.reduce((result, key) => edit(result, key, absolute), config);
+  return editClusters(withPaths(withManifests), withPaths);
 }
 
 /** A key with nothing after it is an empty section. An empty `clusters:` must not open the worker's whole kubeconfig. */

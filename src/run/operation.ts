@@ -71,6 +71,8 @@ export interface Operation<Input extends RunOptions = RunOptions, Details = unkn
   plan(context: PlanContext, input: Input): Promise<Draft<Details, Pinned>>;
   /** Reads only. Says from the live cluster whether the run can be aborted or rolled back from here. */
   judgeUndo(context: StepContext<Pinned>, question: UndoQuestion): Promise<UndoVerdict<Undo>>;
+  /** For a kind whose runbook reaches `afterControlPlane`: why this plan can have no gate there, if it cannot. */
+  whyWorkersCannotWait?(details: Details): string | undefined;
   /** Reads only. Asked when the run blocks. */
   controllersDown?(context: StepContext<Pinned>): Promise<boolean>;
 }

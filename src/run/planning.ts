@@ -4,6 +4,7 @@ import { type RunOptions, requestOf } from '../api/options.js';
 import type { Check, Plan } from '../api/run.js';
 import { didYouMean } from '../api/suggest.js';
 import { canonicalJson, digestOf } from '../releases/digest.js';
+import { withGates } from './gates/plan.js';
 import { digestKey } from './home.js';
 import type { Operation, PlanContext } from './operation.js';
 import { learnSecrets, type Pin } from './pin.js';
@@ -19,7 +20,8 @@ export function requestDigest(type: string, input: object): string {
 /** Plans, applies the waivers, and gives the plan its digest. */
 export async function makePlan(operation: Operation, context: PlanContext, input: RunOptions): Promise<Pin> {
   assertKnownWaivers(operation, input.waive ?? []);
-  const [key, draft] = await Promise.all([digestKey(context.kube), operation.plan(context, input)]);
+  const [key, ungated] = await Promise.all([digestKey(context.kube), operation.plan(context, input)]);
+  const draft = await withGates(ungated, operation, context, input);
   learnSecrets(context.session.redactor, draft.pinned);
   const checks = draft.checks.map((check): Check => {
     const waived = check.level === 'fail' && input.waive?.includes(check.name);
@@ -33,7 +35,7 @@ export async function makePlan(operation: Operation, context: PlanContext, input
     uid: context.uid,
     // Keyed, because the pinned objects include Secrets, which a plain hash would open to guessing.
     digest: createHmac('sha256', key)
-      .update(canonicalJson([operation.type, draft.pinned]))
+      .update(canonicalJson([operation.type, draft.pinned, ...(input.gates ? [input.gates] : [])]))
       .digest('hex'),
     changes: draft.changes,
     summary: draft.summary,

@@ -97,6 +97,13 @@ export function addRunOptions(command: Command): Command {
       ]),
     )
     .option('--supersede <run>', "take over this unfinished run's claim with a new plan")
+    .option('--gate-before <gates>', 'gates that must pass before the first change, by name', commaList)
+    .option(
+      '--gate-after-control-plane <gates>',
+      "the same between a workload cluster's control plane and workers",
+      commaList,
+    )
+    .option('--gate-after-hop <gates>', 'the same after each hop, the last one too', commaList)
     .option('--reason <text>', 'why, for the record')
     .option('--requested-by <name>', 'who asks, for the record (default: user@host)');
   addWindowOptions(addNoWaitOption(command));
@@ -110,9 +117,25 @@ export function runOptionsOf(command: Command): Omit<RunOptions, 'cluster'> {
   const { dryRun, requireApproval, planDigest, waive, onFailure, supersede, reason } = flags;
   assertApprovable(dryRun, requireApproval);
   const window = windowOf(flags);
+  const gates = given({
+    before: flags.gateBefore,
+    afterControlPlane: flags.gateAfterControlPlane,
+    afterHop: flags.gateAfterHop,
+  });
   const timeouts = given(Object.fromEntries(Object.keys(TIMEOUTS).map((key) => [key, flags[`${key}Timeout`]])));
   return {
-    ...given({ planOnly: dryRun, requireApproval, planDigest, waive, onFailure, supersede, reason, window, timeouts }),
+    ...given({
+      planOnly: dryRun,
+      requireApproval,
+      planDigest,
+      waive,
+      onFailure,
+      supersede,
+      reason,
+      window,
+      gates,
+      timeouts,
+    }),
     requestedBy: flags.requestedBy ?? whoAmI(),
   };
 }

@@ -144,6 +144,7 @@ function holdHealth({ input, settings }: ProvidersBrief, after?: number): Step {
     args: { holdMs, after },
     stops: 'anywhere',
     deadlineMs: holdMs + settings.verifyMs,
+    reaches: { point: 'afterHop' },
   };
 }
 

@@ -67,8 +67,18 @@ function steps(brief: WorkloadBrief): Step[] {
         stops: 'anywhere',
         disruptive: true,
       },
-      { ...step('control-plane', 'Roll the control plane'), activity: 'rollControlPlane', disruptive: true },
-      { ...step('workers', 'Roll the workers'), activity: 'rollWorkers', ...workers },
+      {
+        ...step('control-plane', 'Roll the control plane'),
+        activity: 'rollControlPlane',
+        disruptive: true,
+        reaches: { point: 'afterControlPlane', version },
+      },
+      {
+        ...step('workers', 'Roll the workers'),
+        activity: 'rollWorkers',
+        ...workers,
+        reaches: { point: 'afterHop', version },
+      },
     ];
   });
   return [...rolls, { id: 'tidy', activity: 'tidyTemplates', title: 'Remove templates that are past the retention' }];

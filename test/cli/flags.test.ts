@@ -57,12 +57,14 @@ it('has a flag for every field of the input that a person gives', () => {
     ...['--on-failure=rollback', '--supersede=run-1', '--reason=CVE', '--requested-by=ana', '--step-timeout=1m'],
     ...['--approval-timeout=2h', '--heartbeat-timeout=3s', '--lease-timeout=4s', '--time-zone=Europe/Berlin'],
     ...['--window=Fri-Mon 22:00-4:00', '--window=12:00-13:00', '--blackout=2027-01-01,2027-12-20..2027-12-31'],
+    ...['--gate-before=a,b', '--gate-after-control-plane=c', '--gate-after-hop=d'],
   );
   const parsed = upgradeProvidersSchema.parse({ ...input, cluster: 'prod' });
   expect(parsed).toMatchObject({
     policy: { upTo: 'patch', minAge: '7d', certManager: 'none' },
     ignoreIssuers: ['a/b', 'c=d'],
     waive: ['a', 'b'],
+    gates: { before: ['a', 'b'], afterControlPlane: ['c'], afterHop: ['d'] },
     timeouts: { step: '1m', approval: '2h', heartbeat: '3s', lease: '4s' },
     window: {
       timeZone: 'Europe/Berlin',

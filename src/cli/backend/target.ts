@@ -58,7 +58,9 @@ export async function targetOf(flags: ClusterFlags, local: LocalSettings = {}): 
       'Leave it out, or set TEMPORAL_ADDRESS.',
     );
   }
+  const { loadWorkerConfig } = await import('../../config/worker-config.js');
   const clusters = (await import('../../config/clusters.js')).Clusters.local({
+    gates: (await loadWorkerConfig({ env: process.env })).gates,
     kubeconfig: flags.kubeconfig || local.kubeconfig,
     context,
     clusterctlConfig: flags.config || local.clusterctlConfig,

@@ -2,6 +2,7 @@ import { workloadScope } from '../../run/ledger.js';
 import type { Upgrade } from '../kind.js';
 import { WAIVABLE } from './checks/findings.js';
 import { faultsOf, narrow, notInFleet, workloads } from './fleet.js';
+import { holdingWorkers, whyWorkersCannotWait } from './gates.js';
 import type { WorkloadDetails, WorkloadUndo } from './input.js';
 import {
   checkTemplatesSchema,
@@ -21,7 +22,8 @@ const upgrade: Upgrade<UpgradeWorkloadClusterInput, WorkloadDetails, Pinned, Wor
   input: upgradeWorkloadClusterSchema,
   waivable: WAIVABLE,
   scopeOf: ({ namespace, name }) => workloadScope(namespace, name),
-  plan: planWorkload,
+  plan: async (context, input) => holdingWorkers(await planWorkload(context, input), input),
+  whyWorkersCannotWait,
   judgeUndo,
   faultsOf,
   narrow,

@@ -38,6 +38,8 @@ export interface VariableChange {
 }
 
 export interface Hop {
+  /** Under a ClusterClass: a gate follows the control plane, so the workers are held on a new minor too. */
+  holdsWorkers?: boolean;
   version?: string;
   /** The control plane, then the pools in the order in which they roll. */
   moves: Move[];

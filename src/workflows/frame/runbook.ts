@@ -1,4 +1,5 @@
 import type { RunSettings, UndoQuestion } from '../../api/frame.js';
+import type { GatePoint } from '../../api/gates.js';
 import type { RunOptions } from '../../api/options.js';
 import type { Plan, RunType } from '../../api/run.js';
 
@@ -24,11 +25,15 @@ export interface StepTraits {
    * the kind's `judgeUndo` asks the cluster.
    */
   undo?(question: UndoQuestion): unknown;
+  /** The gates of this point follow it. Where no step reaches `afterHop`, the last one does. */
+  reaches?: { point: Exclude<GatePoint, 'before'>; version?: string };
 }
 
 export interface PlannedStep extends StepTraits {
   activity: string;
   args?: unknown;
+  /** Set on a gate, of which the kind knows nothing: an abort or a rollback is judged as from that step of its own. */
+  gate?: { judgedAs: UndoQuestion['step'] };
 }
 
 /** A step whose activity and arguments are checked against a domain's `steps`. */

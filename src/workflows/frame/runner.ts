@@ -141,6 +141,10 @@ class Draft {
       view.pending = undefined;
       return state.requests[0] ? this.judge(state.requests[0]) : this.next();
     }
+    if (step.gate && view.pending === 'abort') {
+      this.warn(`The abort could not wait for a gate, so this step was left out: ${step.title}.`);
+      return this.complete();
+    }
     const needsWindow = step.disruptive && !effort.begun && state.position.mode === 'upgrade' && state.input?.window;
     return needsWindow ? { type: 'checkWindow' } : this.runStep();
   }
@@ -202,6 +206,8 @@ class Draft {
     const { effort, settings } = this.state;
     this.waitOn(on, { progress, failing: backoff && true });
     if (progress && progress.done > effort.mostDone) Object.assign(effort, { mostDone: progress.done, triedMs: 0 });
+    // A gate that answers keeps its own deadline, which is in the worker's configuration.
+    if (this.step.gate && !backoff) effort.triedMs = 0;
     const deadlineMs = this.step.deadlineMs ?? settings.stepMs;
     if (effort.triedMs < deadlineMs) return backoff ?? this.next();
     const cause = `No progress in ${formatDuration(deadlineMs)}, ${backoff ? 'still failing' : 'waiting on'}: ${on}`;
@@ -261,7 +267,7 @@ class Draft {
     const deny = (reason: string) => this.onVerdict({ state: 'denied', reason }, requested, after);
     if (position.mode !== 'upgrade') return deny(`Its ${position.mode} is not finished.`);
     if (id === RELEASE_STEP) return deny('The change is complete.');
-    const step = { id, activity, args, begun: effort.begun };
+    const step = this.step.gate?.judgedAs ?? { id, activity, args, begun: effort.begun };
     const question = { mode, step, atSafePoint: this.atSafePoint, blocked: Boolean(view.blocked) };
     const undo = this.facts.patched ? declared?.(question) : undefined;
     if (undo !== undefined) return this.onVerdict({ state: 'allowed', undo }, requested, after);

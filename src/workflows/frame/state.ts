@@ -2,6 +2,7 @@ import type { Position, RunSettings, StopControl, Ticket } from '../../api/frame
 import type { RunOptions } from '../../api/options.js';
 import type { Plan, RolledMachines, RunStatus, RunView } from '../../api/run.js';
 import { nextActions } from './advice.js';
+import { withGates } from './gates.js';
 import type { PlannedStep, Runbook } from './runbook.js';
 
 const OUTCOME_OF_MODE = { upgrade: 'done', abort: 'aborted', rollback: 'rolledBack' } as const;
@@ -87,7 +88,11 @@ export function stepsOf(runbook: Runbook, { input, plan, settings, position }: R
   if (!input || !plan || !settings || !(plan.changes || input.supersede)) return [];
   const brief = { input, plan, settings };
   const forward = position.mode === 'upgrade';
-  const own = !plan.changes ? [] : forward ? runbook.steps(brief) : runbook.undoSteps(brief, position.undo);
+  const own = !plan.changes
+    ? []
+    : forward
+      ? withGates(runbook.steps(brief), input)
+      : runbook.undoSteps(brief, position.undo);
   const args = { outcome: OUTCOME_OF_MODE[position.mode] };
   return [...own, { id: RELEASE_STEP, title: 'Release the claim', activity: 'releaseRun', args, stops: 'never' }];
 }
