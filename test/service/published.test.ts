@@ -26,8 +26,10 @@ describe('schemas/', () => {
     expect(Object.fromEntries(written)).toEqual(schemaFiles());
   });
 
-  test('has every workflow but the one that only the command line starts', () => {
-    expect([...Object.keys(WORKFLOW_INPUTS), 'checkRequest'].sort()).toEqual(Object.keys(workflows).sort());
+  test('has every workflow but those that only pawl itself starts', () => {
+    expect([...Object.keys(WORKFLOW_INPUTS), 'checkRequest', 'deliverNotice'].sort()).toEqual(
+      Object.keys(workflows).sort(),
+    );
   });
 
   test.each([

@@ -89,6 +89,24 @@ describe("a worker with deploy/'s service account, behind mutual TLS and an API 
     expect(eventsOf(run)).toEqual(['approvalNeeded', 'aborted']);
   });
 
+  test('ends a run while its last notice hangs, and delivers that afterwards', async () => {
+    const waiting = await harness.start('upgradeProviders', core('v1.10.1', { requireApproval: true }));
+    const { run } = await waiting.until('awaitingApproval');
+    await waitFor('the notice', () => eventsOf(run).length > 0);
+    webhook.answer = 'never';
+    await waiting.send('abort');
+    await waiting.result();
+    const { events } = await waiting.handle.fetchHistory();
+    const [child] = events.flatMap((event) => event.childWorkflowExecutionStartedEventAttributes ?? []);
+    const delivery = harness.client.workflow.getHandle(child.workflowExecution.workflowId);
+    expect((await delivery.describe()).status.name).toBe('RUNNING');
+    await waitFor('the first attempt', () => eventsOf(run).includes('aborted'));
+    const hanging = eventsOf(run).length;
+    webhook.answer = 200;
+    await delivery.result();
+    expect(eventsOf(run).slice(hanging)).toEqual(['aborted']);
+  });
+
   test('shows a blocked run and its halted fleet in its metrics, and reminds until the run is rolled back', async () => {
     const schedule = { name: 'nightly', type: 'ensureCertManager', input: { cluster: 'lab' }, every: '1d' };
     await createSchedule(harness.client, { ...schedule, timeZone: 'UTC', paused: true }, harness.taskQueue);

@@ -9,7 +9,8 @@ import {
   type WaveSettings,
   type WorkerTraits,
 } from '../../fleet/state.js';
-import { type BareView, listPhase, now, sendNotice, startingView, waitAtMost } from '../frame/shell.js';
+import { sendNotice } from '../frame/notices.js';
+import { type BareView, listPhase, now, startingView, waitAtMost } from '../frame/shell.js';
 import { describeFleet, nextActionsOf } from './advice.js';
 import { type Member, type PackedMembers, pack, unpack } from './members.js';
 

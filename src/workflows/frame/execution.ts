@@ -25,9 +25,10 @@ import {
 import { describeView } from './advice.js';
 import { accept, objectionTo } from './controls.js';
 import { Followers } from './followers.js';
+import { sendNotice } from './notices.js';
 import type { Runbook } from './runbook.js';
 import type { Effect } from './runner.js';
-import { conclude, handleControl, listPhase, now, sendNotice, startingView } from './shell.js';
+import { conclude, handleControl, listPhase, now, startingView } from './shell.js';
 import { type RunState, startingState, statusOf, viewOf } from './state.js';
 
 /** Since after 0.1.0, which dropped a control when the cluster did not answer. */

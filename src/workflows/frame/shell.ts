@@ -12,7 +12,6 @@ import {
 } from '@temporalio/workflow';
 import { FailureType } from '../../api/errors.js';
 import type { ControlAnswer, Ending, RunMemo, RunNotice, RunView } from '../../api/run.js';
-import { activities, reasonOf } from './calls.js';
 
 export type BareView = Omit<RunView, 'type' | 'next'>;
 
@@ -54,13 +53,6 @@ export function handleControl<Request>(
       if (objection) throw ApplicationFailure.nonRetryable(objection, FailureType.refused);
     },
   });
-}
-
-/** It never fails, and gives up after a short while. */
-export async function sendNotice(notice: RunNotice): Promise<void> {
-  await activities(`Notify: ${notice.event}`, 0, { scheduleToCloseTimeout: '20s', startToCloseTimeout: '10s' })
-    .notify(notice)
-    .catch(reasonOf);
 }
 
 /** Returns a success, and fails the workflow with any other result. */
