@@ -3,6 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { get } from 'node:https';
 import { join } from 'node:path';
 import { freePort, retryOnPortClash, spawnTethered, type TetheredProcess } from '../src/lib/tools/process.js';
+import { currentPlatform } from '../src/lib/tools/program.js';
 import { accessOf, kubeconfigOf, type Login } from './access.js';
 import { AUDIT_POLICY, PRODUCT_USER } from './audit.js';
 import { issueCertificate, type KeyPair } from './pki.js';
@@ -40,15 +41,17 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
   const serving = await issueCertificate(['127.0.0.1', 'localhost', IN_CLUSTER_HOST], ca);
   const token = randomUUID();
   const processes: TetheredProcess[] = [];
-  const spawn = (program: string, args: string[]) => {
-    const started = spawnTethered(program, args, GO_TUNING);
+  const spawn = (program: string, args: string[], env = {}) => {
+    const started = spawnTethered(program, args, { env: { ...GO_TUNING.env, ...env } });
     processes.push(started);
     return started;
   };
   const stop = async () => void (await Promise.all(processes.map((each) => each.kill())));
 
   try {
-    const etcdUrl = await retryOnPortClash(() => startEtcd((args) => spawn(etcd, args), options.dir));
+    // etcd 3.4 starts on arm64 only if this names it.
+    const etcdEnv = { ETCD_UNSUPPORTED_ARCH: currentPlatform().arch };
+    const etcdUrl = await retryOnPortClash(() => startEtcd((args) => spawn(etcd, args, etcdEnv), options.dir));
     const flags = [`--etcd-servers=${etcdUrl}`, ...(await apiServerFlags(options, serving, token))];
     const launch = async (port: number) => {
       const admin = { server: `https://127.0.0.1:${port}`, ca: ca.cert, token };
