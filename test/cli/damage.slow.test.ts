@@ -1,4 +1,5 @@
-import { readdirSync, renameSync, writeFileSync } from 'node:fs';
+import { execFileSync, spawnSync } from 'node:child_process';
+import { mkdirSync, readdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, expect, test } from 'vitest';
 import { resetSamples, sampleImage } from '../../lab/samples/index.js';
@@ -57,6 +58,27 @@ test('with the providers down, each signal and a broken PAWL_HOME name a way to 
   user.home = home;
   await expectToFinish(...UPGRADE);
 }, 400_000);
+
+test('a PAWL_HOME that fills up in mid-run, is full or is read-only names a way to finish', async (context) => {
+  const { home } = user;
+  mkdirSync(home);
+  const mounted = spawnSync('mount', ['-t', 'tmpfs', '-o', 'size=32m', 'tmpfs', home]).status === 0;
+  context.skip(!mounted, 'It needs the right to mount a small disk.');
+  context.onTestFinished(() => void execFileSync('umount', ['--lazy', home]));
+  const expectWayOut = (result) => expect(expectExit(result, 1).stderr).toContain('Set PAWL_HOME to a folder');
+
+  const release = await holdScaleDown(user.lab);
+  const command = user.start(...UPGRADE);
+  await command.says(/\] Scale down/);
+  expect(() => writeFileSync(join(home, 'filler'), Buffer.alloc(32 << 20))).toThrow(/ENOSPC/);
+  await release();
+  expectWayOut(await command.ended);
+  expectWayOut(await user.run(...UPGRADE));
+  execFileSync('mount', ['-o', 'remount,ro,size=64m', home]);
+  expectWayOut(await user.run(...UPGRADE));
+  user.loseHome();
+  await expectToFinish(...UPGRADE);
+}, 300_000);
 
 test.each(['deleted', 'edited'])('a run whose pinned plan was %s is superseded', async (damage) => {
   const run = await blockInVerify();

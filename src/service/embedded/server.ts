@@ -25,6 +25,9 @@ const DYNAMIC_CONFIG = {
 /** Collecting less often shortens the start, and the limit keeps that from costing memory. */
 const GO_RUNTIME = { GOGC: '400', GOMEMLIMIT: '96MiB' };
 
+/** SQLite's words. The server only logs them and tries again, so a run would hang with no message. */
+const DISK_FAULT = /database or disk is full|disk I\/O error|attempt to write a readonly database/;
+
 /** A real Temporal server on loopback, which ends with this process and is started again if it dies before. */
 export class EmbeddedServer {
   /** Rejects once the server is gone for good. */
@@ -33,6 +36,7 @@ export class EmbeddedServer {
   readonly ready: Promise<string>;
   private process: TetheredProcess | undefined;
   private stopped = false;
+  private diskFault: string | undefined;
 
   /** Returns as soon as the program runs, so that the caller can load its modules while the server starts. */
   static async launch(state: StateFolder, note: (text: string) => void): Promise<EmbeddedServer> {
@@ -65,7 +69,7 @@ export class EmbeddedServer {
     for (let restarts = 0; ; restarts++) {
       const status = await this.process?.exited;
       if (this.stopped) return new Promise(() => {});
-      if (restarts === RESTARTS) throw this.failure(`keeps ending (${status})`);
+      if (restarts === RESTARTS || this.diskFault) throw this.failure(`keeps ending (${status})`);
       this.note(`The embedded Temporal server ended (${status}); starting it again.`);
       await this.start();
     }
@@ -82,6 +86,10 @@ export class EmbeddedServer {
     const env = { ...GO_RUNTIME, ...Object.fromEntries(foreign.map((name) => [name, undefined])) };
     const server = spawnTethered(this.program, args, { env });
     this.process = server;
+    server.child.stderr?.on('data', (text: string) => {
+      this.diskFault ??= DISK_FAULT.exec(text)?.[0];
+      if (this.diskFault) void server.kill();
+    });
     const fault = await new Promise<string | undefined>((resolve) => {
       server.child.stdout?.on('data', (text: string) => text.includes('Server:') && resolve(undefined));
       void server.exited.then((status) => resolve(`ended as it started (${status})`));
@@ -93,6 +101,7 @@ export class EmbeddedServer {
   }
 
   private failure(what: string): Refusal {
+    if (this.diskFault) return this.state.unwritable(this.diskFault);
     const said = this.process?.output().trim().split('\n').slice(-3).join(' ').slice(-600);
     return new Refusal({
       check: 'embedded-server',

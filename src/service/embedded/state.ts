@@ -47,11 +47,7 @@ export class StateFolder {
       if (!existsSync(marker)) await writeWhole(marker, `${FORMAT}\n`);
       format = (await readFile(marker, 'utf8')).trim();
     } catch (error) {
-      throw new Refusal({
-        check: 'state',
-        message: `pawl cannot keep its state in ${this.path}: ${messageOf(error)}.`,
-        remedy: 'Set PAWL_HOME to a folder on a local disk that you can write to.',
-      });
+      throw this.unwritable(messageOf(error));
     }
     if (format === FORMAT) return;
     throw new Refusal({
@@ -59,6 +55,15 @@ export class StateFolder {
       message: `${this.path} has the format "${format.slice(0, 20)}", and this pawl reads only ${FORMAT}.`,
       remedy:
         'Use the pawl that wrote it, or move the folder away: a run that has begun is taken over from the cluster.',
+    });
+  }
+
+  unwritable(reason: string): Refusal {
+    return new Refusal({
+      check: 'state',
+      message: `pawl cannot keep its state in ${this.path}: ${reason}.`,
+      remedy:
+        'Set PAWL_HOME to a folder on a local disk that you can write to, and run the same command again: a run that has begun is taken over from the cluster.',
     });
   }
 
