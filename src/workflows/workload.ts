@@ -1,5 +1,6 @@
 import { ApplicationFailure } from '@temporalio/workflow';
 import type { RunResult } from '../api/run.js';
+import { undoBetweenHops } from '../upgrades/workload/early-undo.js';
 import type {
   CheckTemplatesInput,
   GuardResult,
@@ -81,7 +82,13 @@ function steps(brief: WorkloadBrief): Step[] {
       },
     ];
   });
-  return [...rolls, { id: 'tidy', activity: 'tidyTemplates', title: 'Remove templates that are past the retention' }];
+  const all: Step[] = [
+    ...rolls,
+    { id: 'tidy', activity: 'tidyTemplates', title: 'Remove templates that are past the retention' },
+  ];
+  // Only the cluster can say what a superseded run has left to undo.
+  if (brief.input.supersede) return all;
+  return all.map((step) => ({ ...step, undo: (question) => undoBetweenHops(brief.plan.details, question) }));
 }
 
 function undoSteps(brief: WorkloadBrief, undo: WorkloadUndo): Step[] {
