@@ -1,5 +1,5 @@
 import { PermanentError, Refusal } from '../api/errors.js';
-import type { RunNotice } from '../api/run.js';
+import { type RunNotice, subjectOf } from '../api/run.js';
 import type { WorkerConfig } from '../config/worker-config.js';
 import { dig } from '../kube/objects.js';
 import { agentFor } from '../lib/net/agent.js';
@@ -35,10 +35,10 @@ export function webhookUrlOf({ notifications }: WorkerConfig, env: Environment):
 
 /** Slack shows `text` and ignores the rest, which is for programs. */
 export function payloadOf(notice: RunNotice): RunNotice & { text: string } {
-  const { event, type, cluster, run, next } = notice;
+  const { event, type, run, next } = notice;
   const message =
     notice.message.length > LONGEST_MESSAGE ? `${notice.message.slice(0, LONGEST_MESSAGE)}…` : notice.message;
-  const lines = [`pawl: ${type} on ${cluster} ${HEADLINES[event]} (run ${run})`, message, ...next];
+  const lines = [`pawl: ${type} on ${subjectOf(notice, '')} ${HEADLINES[event]} (run ${run})`, message, ...next];
   // Unescaped, a cluster's own error text could ping a whole channel or disguise a link.
   const text = lines.join('\n').replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
   return { text: text.toWellFormed(), ...notice, message };

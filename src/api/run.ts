@@ -91,6 +91,8 @@ export interface RunView {
   run: string;
   type: RunType;
   cluster: string;
+  /** `NAMESPACE/NAME`, for a run on a workload cluster. */
+  workload?: string;
   workflowId: string;
   startedAt: string;
   requestedBy?: string;
@@ -112,6 +114,17 @@ export interface RunView {
   /** What an operator can do now. */
   next: string[];
   outcome?: Outcome;
+}
+
+/** The workload cluster that a run's input names, as `NAMESPACE/NAME`. The input need not have been checked. */
+export function workloadOf(input: unknown): string | undefined {
+  const { namespace, name } = (input ?? {}) as Record<string, unknown>;
+  return typeof namespace === 'string' && typeof name === 'string' ? `${namespace}/${name}`.slice(0, 253) : undefined;
+}
+
+/** What a run changes, such as `"prod"`, or `default/web of "prod"`. `quote` goes around the cluster's name. */
+export function subjectOf({ cluster, workload }: Pick<RunView, 'cluster' | 'workload'>, quote = '"'): string {
+  return `${workload ? `${workload} of ` : ''}${quote}${cluster}${quote}`;
 }
 
 /** Someone stopped the run, or must see to it; no worker is expected to be active. */
@@ -146,6 +159,7 @@ export interface RunResult<Details = unknown> {
   run: string;
   type: RunType;
   cluster: string;
+  workload?: string;
   message: string;
   /** Why it was refused. */
   causes: Cause[];
@@ -159,6 +173,7 @@ export interface RunResult<Details = unknown> {
 export interface RunMemo {
   run: string;
   cluster: string;
+  workload?: string;
   phase: Phase;
   outcome?: Outcome;
 }
@@ -186,6 +201,7 @@ export interface RunNotice {
   run: string;
   type: string;
   cluster: string;
+  workload?: string;
   workflowId: string;
   message: string;
   next: string[];

@@ -1,5 +1,5 @@
 import { formatDuration } from '../api/duration.js';
-import type { Progress as Counts, RunStatus, RunView } from '../api/run.js';
+import { type Progress as Counts, type RunStatus, type RunView, subjectOf } from '../api/run.js';
 import { printable } from '../terminal/output.js';
 
 const MARKS = { done: '✓', current: '▸', todo: ' ' };
@@ -61,9 +61,12 @@ export class Progress {
   };
 
   show(status: RunStatus): void {
-    const { run, cluster, plan, step, steps, phase, mode, waiting } = status;
+    const { run, plan, step, steps, phase, mode, waiting } = status;
     if (plan?.changes && mode === 'upgrade' && (step || phase === 'claiming' || phase === 'waitingForWindow')) {
-      this.noteOnce([`Run ${run} on "${cluster}":`, ...plan.summary.map((line) => `  ${line}`)].join('\n'), run);
+      this.noteOnce(
+        [`Run ${run} on ${subjectOf(status)}:`, ...plan.summary.map((line) => `  ${line}`)].join('\n'),
+        run,
+      );
     }
     if (mode !== 'upgrade') this.noteOnce(mode === 'abort' ? 'Aborting.' : 'Rolling back.');
     if (step) this.activity = undefined;

@@ -1,5 +1,5 @@
 import pMemoize from 'p-memoize';
-import { Refusal } from '../api/errors.js';
+import { Refusal, UNKNOWN_CLUSTER } from '../api/errors.js';
 import { Redactor } from '../api/redactor.js';
 import type { ClusterAccess } from '../kube/access.js';
 import { KubeClient } from '../kube/client.js';
@@ -110,7 +110,7 @@ export class Clusters {
       const names = Object.keys(clusters ?? {}).sort();
       const shown = names.length > 20 ? [...names.slice(0, 20), `and ${names.length - 20} more`] : names;
       const remedy = `Add it to the worker's configuration${shown.length > 0 ? `, or name one of: ${shown.join(', ')}` : ''}.`;
-      throw new Refusal({ check: 'cluster', message: `The worker knows no cluster "${name}".`, remedy });
+      throw new Refusal({ check: 'cluster', message: `${UNKNOWN_CLUSTER} "${name}".`, remedy });
     }
     if (cluster.kubeconfig || cluster.context || cluster.inCluster || cluster.kubeconfigSecret) return cluster;
     if (!cluster.taskQueue) return { ...cluster, context: name };

@@ -179,7 +179,7 @@ export type MemberSurvey = {
 } & (
   | { state: 'upToDate' }
   /** `gone`: the workload cluster has been deleted. `management`: an upgrade of its management cluster may cure it. */
-  | { state: 'refused'; reason: string; hindrance?: 'gone' | 'management' }
+  | { state: 'refused'; reason: string; hindrance?: 'gone' | 'management'; mistaken?: true }
   /** `upgrade` names exact versions. */
   | { state: 'pending'; change: string; upgrade: FleetUpgrade; workflowId: string }
   /** Another run is working on it. */

@@ -1,4 +1,4 @@
-import { type Cause, describeCause, Refusal } from '../api/errors.js';
+import { type Cause, describeCause, isMistake, Refusal } from '../api/errors.js';
 import { type RunOptions, requestOf } from '../api/options.js';
 import { parseInput } from '../api/parse.js';
 import { awaitsOperator, type Plan } from '../api/run.js';
@@ -69,7 +69,8 @@ async function planMember(
 }
 
 export function refusedFor(causes: Cause[], hindrance?: 'gone' | 'management'): MemberSurvey {
-  return { state: 'refused', reason: causes.map(describeCause).join(' '), hindrance };
+  const mistaken = causes.every(isMistake) || undefined;
+  return { state: 'refused', reason: causes.map(describeCause).join(' '), hindrance, mistaken };
 }
 
 function hindranceOf({ workloads }: Upgrade, causes: Cause[]): 'management' | undefined {

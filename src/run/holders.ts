@@ -1,7 +1,7 @@
 import { Refusal } from '../api/errors.js';
 import type { RunOptions } from '../api/options.js';
 import type { RunType } from '../api/run.js';
-import { type Claim, type Ledger, scopesOverlap, WHOLE_CLUSTER } from './ledger.js';
+import { type Claim, type Ledger, scopesOverlap, workloadOfScope } from './ledger.js';
 
 export function holdersOf(ledger: Ledger, scope: string): Claim[] {
   return ledger.claims.filter((claim) => scopesOverlap(claim.scope, scope));
@@ -9,8 +9,8 @@ export function holdersOf(ledger: Ledger, scope: string): Claim[] {
 
 export function heldBy(claim: Claim, active = false): Refusal {
   const { run, type, scope, view } = claim;
-  const what =
-    scope === WHOLE_CLUSTER ? 'This cluster' : `The workload cluster ${scope.replace(/^workload\.([^.]+)\./, '$1/')}`;
+  const workload = workloadOfScope(scope);
+  const what = workload ? `The workload cluster ${workload}` : 'This cluster';
   const state = active ? 'and a worker is active on it' : `${view.phase} since ${view.since}`;
   return new Refusal({
     check: 'claim',

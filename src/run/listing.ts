@@ -1,10 +1,16 @@
 import type { ClusterRuns } from '../api/run.js';
 import type { KubeClient } from '../kube/client.js';
 import { clusterUid } from './home.js';
-import { readLedger } from './ledger.js';
+import { readLedger, workloadOfScope } from './ledger.js';
 
 /** The runs that the cluster itself knows, with no need for Temporal. */
 export async function runsOf(kube: KubeClient, cluster: string): Promise<ClusterRuns> {
   const [uid, { claims, finished }] = await Promise.all([clusterUid(kube), readLedger(kube)]);
-  return { cluster, uid, unfinished: claims.map(({ view, scope, input }) => ({ view, scope, input })), finished };
+  // The view in a claim of an earlier release does not name its workload cluster.
+  const unfinished = claims.map(({ view, scope, input }) => ({
+    view: { ...view, workload: workloadOfScope(scope) },
+    scope,
+    input,
+  }));
+  return { cluster, uid, unfinished, finished };
 }

@@ -69,6 +69,8 @@ export const UPGRADE_CRD: KubeObject = {
         subresources: { status: {} },
         additionalPrinterColumns: [
           column('Type', '.spec.type'),
+          column('Namespace', '.spec.request.namespace'),
+          column('Workload', '.spec.request.name'),
           column('Ready', ready('status')),
           column('Reason', ready('reason')),
           column('Step', '.status.step'),

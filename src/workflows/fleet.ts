@@ -1,10 +1,12 @@
 import { CancellationScope, continueAsNew } from '@temporalio/workflow';
+import { isMistake } from '../api/errors.js';
 import type { Ending } from '../api/run.js';
 import type { UpgradeFleetInput } from '../fleet/input.js';
 import type { FleetResult } from '../fleet/state.js';
 import { Children } from './fleet/children.js';
 import { listen } from './fleet/controls.js';
 import { type CarriedFleet, Fleet } from './fleet/fleet.js';
+import { isTroubled } from './fleet/members.js';
 import { reportOf } from './fleet/report.js';
 import { resolve } from './fleet/resolving.js';
 import { Rollout } from './fleet/rollout.js';
@@ -33,7 +35,15 @@ export function checkRequest(request: { type: string; input: unknown }) {
 }
 
 function end(fleet: Fleet, { outcome, message, causes = [] }: Ending): Promise<FleetResult> {
+  const { scheduled = false, planOnly = false } = fleet.data;
+  const troubled = fleet.members.filter(isTroubled);
+  const isTypo = causes.every(isMistake) || (troubled.length > 0 && troubled.every(({ mistaken }) => mistaken));
+  const mistaken = outcome === 'refused' && fleet.view.phase === 'planning' && isTypo;
   fleet.finish({ outcome, message, causes });
   const { run, cluster } = fleet.view;
-  return conclude({ outcome, run, cluster, message, causes, ...reportOf(fleet) }, fleet);
+  return conclude({ outcome, run, cluster, message, causes, ...reportOf(fleet) }, fleet, {
+    scheduled,
+    planOnly,
+    mistaken,
+  });
 }

@@ -1,6 +1,6 @@
 import { endingOfPlan, refused, warningsOf } from '../../api/endings.js';
 import type { RunOptions } from '../../api/options.js';
-import type { RunResult } from '../../api/run.js';
+import { type RunResult, workloadOf } from '../../api/run.js';
 import type { Operation } from '../../run/operation.js';
 import { makePlan, objectionsTo } from '../../run/planning.js';
 import { findHolder } from '../../run/takeover.js';
@@ -22,5 +22,6 @@ export async function dryRun(
 
   const causes = objectionsTo(plan, input, operation.waivable);
   const ending = causes.length > 0 ? refused(causes) : endingOfPlan(plan, input);
-  return { ...ending, run: '', type, cluster: input.cluster, causes, warnings: warningsOf(plan), plan };
+  const subject = { cluster: input.cluster, workload: workloadOf(input) };
+  return { ...ending, run: '', type, ...subject, causes, warnings: warningsOf(plan), plan };
 }

@@ -1,6 +1,7 @@
 /** The runs that a command can know of: the cluster's claims and records, joined with Temporal's workflows. */
 import type { ClusterRuns, Outcome, Phase } from '../../api/run.js';
 import { didYouMean } from '../../api/suggest.js';
+import { workloadOfScope } from '../../run/ledger.js';
 import {
   describeRunWorkflow,
   listRunWorkflows,
@@ -16,6 +17,7 @@ export interface KnownRun {
   run: string;
   type: string;
   cluster: string;
+  workload?: string;
   phase: Phase;
   outcome?: Outcome;
   /** When it ended or, if it has not, when it started. */
@@ -75,17 +77,27 @@ export async function knownRuns(
     if (memo && !runs.has(memo.run)) runs.set(memo.run, { ...memo, type, time: closedAt ?? startedAt, workflow });
   }
   const cluster = inCluster?.cluster ?? '';
-  for (const { run, type, outcome, finishedAt } of inCluster?.finished ?? []) {
+  for (const { run, type, scope, outcome, finishedAt } of inCluster?.finished ?? []) {
     const known = runs.get(run)?.workflow;
     const workflow = known?.memo?.outcome === outcome ? known : undefined;
-    runs.set(run, { run, type, cluster, phase: 'finished', outcome, time: finishedAt, workflow });
+    const workload = workloadOfScope(scope);
+    runs.set(run, { run, type, cluster, workload, phase: 'finished', outcome, time: finishedAt, workflow });
   }
   for (const claim of inCluster?.unfinished ?? []) {
-    const { run, type, phase, startedAt, workflowId } = claim.view;
+    const { run, type, workload, phase, startedAt, workflowId } = claim.view;
     // Temporal's list lags, and the id may since have gone to another run.
     const current = await backend?.call((client) => describeRunWorkflow(client, workflowId));
     const workflow = current?.open && current.memo?.run === run ? current : undefined;
-    runs.set(run, { run, type, cluster, phase: workflow?.memo?.phase ?? phase, time: startedAt, claim, workflow });
+    runs.set(run, {
+      run,
+      type,
+      cluster,
+      workload,
+      phase: workflow?.memo?.phase ?? phase,
+      time: startedAt,
+      claim,
+      workflow,
+    });
   }
   return [...runs.values()].sort(
     (a, b) => Number(isUnfinished(b)) - Number(isUnfinished(a)) || b.time.localeCompare(a.time),
@@ -103,15 +115,17 @@ export function choose(runs: KnownRun[], id: string | undefined): KnownRun | und
   }
   const unfinished = runs.filter(isUnfinished);
   if (unfinished.length <= 1) return unfinished[0];
-  const listed = unfinished.map(({ run, phase }) => `${run} (${phase})`).join(', ');
+  const listed = unfinished
+    .map(({ run, workload, phase }) => `${run} (${workload ? `${workload}, ` : ''}${phase})`)
+    .join(', ');
   throw runRefusal(`There are ${unfinished.length} unfinished runs: ${listed}.`, 'Name the one that you mean.');
 }
 
 /** What `-o json` shows of it. */
 export function summaryOf(known: KnownRun) {
-  const { run, type, cluster, phase, outcome, time, claim, workflow } = known;
+  const { run, type, cluster, workload, phase, outcome, time, claim, workflow } = known;
   const workflowId = claim?.view.workflowId ?? workflow?.workflowId;
-  return { run, type, cluster, phase, outcome, unfinished: isUnfinished(known), time, workflowId };
+  return { run, type, cluster, workload, phase, outcome, unfinished: isUnfinished(known), time, workflowId };
 }
 
 export type RunSummary = ReturnType<typeof summaryOf>;

@@ -16,15 +16,16 @@ async function list(command: Command, limit: number): Promise<void> {
   await withRuns(command.optsWithGlobals(), { purpose: 'list', closed: limit }, async (found) => {
     const all = found.runs.map(summaryOf);
     const runs = [...all.filter((each) => each.unfinished), ...all.filter((each) => !each.unfinished).slice(0, limit)];
+    const hasWorkloads = runs.some(({ workload }) => workload);
+    const heading = ['RUN', 'TYPE', 'CLUSTER', ...(hasWorkloads ? ['WORKLOAD'] : []), 'STATE', 'TIME'];
     const rows = runs.map((each) => [
       each.run,
       each.type,
       each.cluster,
+      ...(hasWorkloads ? [each.workload ?? '-'] : []),
       summaryState(each),
       each.time.replace(/\.\d+Z$/, 'Z'),
     ]);
-    Output.of(command).result({ runs }, () =>
-      rows.length > 0 ? table([['RUN', 'TYPE', 'CLUSTER', 'STATE', 'TIME'], ...rows]) : ['There are no runs.'],
-    );
+    Output.of(command).result({ runs }, () => (rows.length > 0 ? table([heading, ...rows]) : ['There are no runs.']));
   });
 }

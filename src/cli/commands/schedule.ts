@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import { Refusal } from '../../api/errors.js';
+import { subjectOf, workloadOf } from '../../api/run.js';
 import type { JsonObject } from '../../kube/objects.js';
 import type { ScheduleRequest } from '../../service/schedule/request.js';
 import type { ScheduleView } from '../../service/schedule/schedules.js';
@@ -61,7 +62,7 @@ async function create(command: Command, name: string): Promise<void> {
   if (!checked) output.note(`Warning: no worker answers on "${backend.taskQueue}", so no cluster's name was checked.`);
   const view = await backend.call((client) => createSchedule(client, request, checked?.taskQueue ?? backend.taskQueue));
   output.result(view, () => [
-    `Created the schedule "${view.name}"${view.paused ? ', paused' : ''}: ${view.type} on ${view.target}.`,
+    `Created the schedule "${view.name}"${view.paused ? ', paused' : ''}: ${view.type} on ${targetOf(view)}.`,
     `Input: ${JSON.stringify(view.input)}`,
     `Next:  ${view.next.map((time) => localTime(time, view)).join(', ')} (${view.timeZone})`,
   ]);
@@ -72,9 +73,17 @@ async function list(command: Command): Promise<void> {
   const backend = await connectToServer(command.opts(), WHAT);
   const schedules = await backend.call(listSchedules);
   const rows = schedules.map((view) => {
-    const { name, type, target, when = '-', timeZone, paused, next, recent } = view;
+    const { name, type, when = '-', timeZone, paused, next, recent } = view;
     const last = recent[0] ? `${localTime(recent[0].at, view)} ${recent[0].state}` : '-';
-    return [name, type, target, when, timeZone, paused ? 'paused' : next[0] ? localTime(next[0], view) : '-', last];
+    return [
+      name,
+      type,
+      targetOf(view),
+      when,
+      timeZone,
+      paused ? 'paused' : next[0] ? localTime(next[0], view) : '-',
+      last,
+    ];
   });
   const warnings = schedules.flatMap(({ name, warnings }) => warnings.map((each) => `Warning: ${name}: ${each}`));
   Output.of(command).result({ schedules }, () =>
@@ -138,6 +147,10 @@ async function fromFile(command: Command, types: string[]): Promise<{ type: stri
   const input = await (await import('../input-file.js')).readInputFile(file);
   if (type || 'waves' in input) return { type: type ?? 'upgradeFleet', input };
   throw new UsageError(`${file} is no fleet, so its workflow must be named.`, `Give --type ${types.join('|')}.`);
+}
+
+function targetOf({ target, input }: ScheduleView): string {
+  return subjectOf({ cluster: target, workload: workloadOf(input) }, '');
 }
 
 function localTime(time: string, { timeZone }: ScheduleView): string {

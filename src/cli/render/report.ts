@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Control, Mode, Outcome, Phase, RunView } from '../../api/run.js';
+import { type Control, type Mode, type Outcome, type Phase, type RunView, subjectOf } from '../../api/run.js';
 import { type FleetResult, type FleetStatus, TROUBLED } from '../../fleet/state.js';
 import type { ClusterFlags } from '../../terminal/flags.js';
 import { Exit, Output } from '../../terminal/output.js';
@@ -69,11 +69,11 @@ export function reportStart(command: Command, started: Started): void {
 
 /** `view` is absent where neither a workflow nor a claim can tell more than `summary`. */
 export function reportStatus(command: Command, summary: RunSummary, view: RunView | undefined): void {
-  const { run, type, cluster, time, unfinished } = summary;
+  const { run, type, time, unfinished } = summary;
   Output.of(command).result(view ?? summary, () =>
     view
       ? statusLines(view, styleOf(command))
-      : [`Run ${run} (${type}) on "${cluster}": ${summaryState(summary)}, ${sinceText(time)}.`],
+      : [`Run ${run} (${type}) on ${subjectOf(summary)}: ${summaryState(summary)}, ${sinceText(time)}.`],
   );
   if (unfinished && NEEDS_DECISION.includes((view ?? summary).phase)) process.exitCode = Exit.needsOperator;
 }

@@ -1,5 +1,5 @@
 import { formatDuration } from '../../api/duration.js';
-import type { Plan, RunResult, RunStatus, RunView } from '../../api/run.js';
+import { type Plan, type RunResult, type RunStatus, type RunView, subjectOf } from '../../api/run.js';
 import { causeLines, stateText } from '../../terminal/output.js';
 import { indented, paragraphs, planLines } from '../../terminal/plan.js';
 import { kindOf } from '../../upgrades/index.js';
@@ -20,11 +20,11 @@ export function sinceText(time: string): string {
 }
 
 export function statusLines(status: Shown, style: Style): string[] {
-  const { run, type, cluster, phase, outcome, mode, step, steps = [], waiting, blocked, pending, plan } = status;
+  const { run, type, phase, outcome, mode, step, steps = [], waiting, blocked, pending, plan } = status;
   const place = steps.findIndex(({ id }) => id === step?.id) + 1;
   const open = phase !== 'finished';
   const facts = {
-    Run: `${run} (${type}) on "${cluster}"`,
+    Run: `${run} (${type}) on ${subjectOf(status)}`,
     State: `${stateText(outcome ?? phase)}${open && mode !== 'upgrade' ? ` in its ${mode}` : ''} since ${sinceText(status.since)}`,
     Result: status.result?.message,
     Step:

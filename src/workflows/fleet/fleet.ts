@@ -9,6 +9,7 @@ import {
   type WaveSettings,
   type WorkerTraits,
 } from '../../fleet/state.js';
+import { isScheduled } from '../frame/audience.js';
 import { sendNotice } from '../frame/notices.js';
 import { type BareView, listPhase, now, startingView, waitAtMost } from '../frame/shell.js';
 import { describeFleet, nextActionsOf } from './advice.js';
@@ -41,6 +42,9 @@ interface FleetData extends WorkerTraits, Settlement {
   view: BareView;
   settings?: FleetSettings;
   waves: Wave[];
+  /** Kept here since they are known before the input is checked, and only to the first execution. */
+  scheduled?: boolean;
+  planOnly?: boolean;
   planned: boolean;
   paused: boolean;
   /** When the last notification of a halt went out. */
@@ -194,8 +198,11 @@ export class Fleet {
 }
 
 function startOf(input: unknown): FleetData {
+  const { name, planOnly } = (input ?? {}) as Record<string, unknown>;
   return {
-    view: startingView('fleet', fleetLabel((input as { name?: unknown } | null | undefined)?.name)),
+    view: startingView('fleet', fleetLabel(name)),
+    scheduled: isScheduled(),
+    planOnly: planOnly === true,
     waves: [],
     versions: [],
     planned: false,

@@ -19,6 +19,8 @@ export interface Member extends Assigned {
   /** This fleet has changed it. */
   changed?: boolean;
   blockedSince?: string;
+  /** Its plan was refused for nothing but mistakes in the request. */
+  mistaken?: true;
   /** Its runs signal their changes. */
   signals?: true;
   /** Its run has been overtaken once, and it was planned again for that. */

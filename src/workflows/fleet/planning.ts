@@ -68,7 +68,7 @@ export function accept(fleet: Fleet, member: Member, found: MemberSurvey, settle
 }
 
 function afterRefusal(fleet: Fleet, member: Member, found: MemberSurvey & { state: 'refused' }): Partial<Member> {
-  const { reason, hindrance } = found;
+  const { reason, hindrance, mistaken } = found;
   if (hindrance === 'gone' && member.selected) return { state: 'skipped', reason: 'Its Cluster has been deleted.' };
   const manager = fleet.managerOf(member);
   if (hindrance === 'management' && (manager?.state === 'pending' || manager?.state === 'unplanned')) {
@@ -77,7 +77,7 @@ function afterRefusal(fleet: Fleet, member: Member, found: MemberSurvey & { stat
       reason: `It is planned again once ${manager.cluster} is upgraded. Until then: ${reason}`,
     };
   }
-  return { state: 'refused', reason };
+  return { state: 'refused', reason, mistaken };
 }
 
 function verdictOnPlan(fleet: Fleet): Ending | undefined {

@@ -1,4 +1,4 @@
-import type { Plan, RunView } from '../../api/run.js';
+import { type Plan, type RunView, subjectOf } from '../../api/run.js';
 
 /** What an operator can do about a run as it stands. */
 export function nextActions({ run, phase, blocked }: RunView): string[] {
@@ -17,10 +17,10 @@ export function nextActions({ run, phase, blocked }: RunView): string[] {
 
 /** Markdown for Temporal's UI. */
 export function describeView(view: RunView, plan: Plan | undefined): string {
-  const { run, cluster, phase, outcome, step, waiting, blocked, controllersDown, next } = view;
+  const { run, phase, outcome, step, waiting, blocked, controllersDown, next } = view;
   const list = (items: string[]) => items.map((item) => `- ${item}`).join('\n');
   return [
-    `**${outcome ?? phase}** since ${view.since}: run \`${run}\` on \`${cluster}\``,
+    `**${outcome ?? phase}** since ${view.since}: run \`${run}\` on ${subjectOf(view, '`')}`,
     step && !outcome && `Step: ${step.title}`,
     controllersDown && '**Controllers are down.**',
     waiting && `Waiting since ${waiting.since} on: ${waiting.on}`,

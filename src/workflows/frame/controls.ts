@@ -59,7 +59,7 @@ function resume(state: RunState): RunState {
 export function adopt(own: RunState, taken: Adopted, patched: boolean): RunState {
   const { ticket, plan, view } = taken;
   const { requested = [], begun, ...position } = taken.position;
-  const { cluster, workflowId } = own.view;
+  const { cluster, workload, workflowId } = own.view;
   const action = own.input?.adopt?.action ?? 'resume';
   const stopped = awaitsOperator(view);
   const blocked = stopped ? view.blocked : undefined;
@@ -72,7 +72,7 @@ export function adopt(own: RunState, taken: Adopted, patched: boolean): RunState
     plan,
     position,
     // The run keeps its id, request and history; only the way to reach it is this workflow's.
-    view: { ...view, cluster, workflowId, waiting: undefined, blocked, pending },
+    view: { ...view, cluster, workload, workflowId, waiting: undefined, blocked, pending },
     input: { ...taken.input, cluster, window: own.input?.window ?? taken.input.window },
     // A claim of 0.1.0 does not say whether its step has begun.
     effort: {

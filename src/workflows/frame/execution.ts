@@ -10,8 +10,9 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import { FailureType } from '../../api/errors.js';
+import { FailureType, isMistake } from '../../api/errors.js';
 import type { RunRequest } from '../../api/frame.js';
+import type { RunOptions } from '../../api/options.js';
 import {
   type Control,
   type ControlRequest,
@@ -21,8 +22,11 @@ import {
   type RunNotice,
   type RunResult,
   type RunStatus,
+  subjectOf,
+  workloadOf,
 } from '../../api/run.js';
 import { describeView } from './advice.js';
+import { isScheduled } from './audience.js';
 import { accept, objectionTo } from './controls.js';
 import { Followers } from './followers.js';
 import { sendNotice } from './notices.js';
@@ -52,8 +56,12 @@ export class Execution {
   ) {
     const cluster = (rawInput as { cluster?: unknown } | null | undefined)?.cluster;
     const name = typeof cluster === 'string' ? cluster.slice(0, 253) : '';
-    const view = carried?.view ?? { ...startingView(runbook.noun, name), type: runbook.type, next: [] };
-    this.state = { ...startingState(view), ...carried };
+    const workload = workloadOf(rawInput);
+    const view = {
+      ...(carried?.view ?? { ...startingView(runbook.noun, name), type: runbook.type, next: [] }),
+      workload,
+    };
+    this.state = { ...startingState(view), ...carried, view };
     this.followers = new Followers(this, carried !== undefined);
     this.listen();
   }
@@ -89,22 +97,27 @@ export class Execution {
   /** Only where the worker has a webhook. */
   async notify(event: RunNotice['event'], message: string): Promise<void> {
     if (this.state.settings?.remindMs === undefined) return;
-    const { run, type, cluster, workflowId, next } = viewOf(this.state);
-    await sendNotice({ event, run, type, cluster, workflowId, message, next });
+    const { run, type, cluster, workload, workflowId, next } = viewOf(this.state);
+    await sendNotice({ event, run, type, cluster, workload, workflowId, message, next });
   }
 
   end({ outcome, message, causes = [] }: Ending): Promise<RunResult> {
     const { view, warnings, rolledMachines, plan, requests } = this.state;
-    const { run, type, cluster } = view;
-    const result = { outcome, run, type, cluster, message, causes, warnings, rolledMachines, plan };
+    const { run, type, cluster, workload } = view;
+    const result = { outcome, run, type, cluster, workload, message, causes, warnings, rolledMachines, plan };
     this.result = result;
+    const occasion = {
+      scheduled: isScheduled(),
+      planOnly: (this.rawInput as RunOptions | null | undefined)?.planOnly === true,
+      mistaken: outcome === 'refused' && view.phase === 'planning' && causes.every(isMistake),
+    };
     Object.assign(view, { outcome, waiting: undefined, pending: undefined });
     this.setPhase('finished');
     const last = outcome === 'superseded' ? message : `The run has ended (${outcome}).`;
     for (const { update } of requests.splice(0)) {
       if (update) this.answers.set(update, { accepted: outcome === 'aborted', message: last });
     }
-    return conclude(result, this).finally(() => this.followers.tellOfEnd(result));
+    return conclude(result, this, occasion).finally(() => this.followers.tellOfEnd(result));
   }
 
   private describe(): void {
@@ -120,7 +133,8 @@ export class Execution {
     this.handle('approve', (request) => {
       this.approved = true;
       this.state.view.approvedBy = typeof request?.by === 'string' ? request.by.slice(0, 200) : undefined;
-      return 'Approved. The plan is checked once more before the first write.';
+      const { view } = this.state;
+      return `Approved${view.workload ? ` for ${subjectOf(view)}` : ''}. The plan is checked once more before the first write.`;
     });
     this.handle('pause', () => {
       this.state = accept(this.state, 'pause');

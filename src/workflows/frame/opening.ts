@@ -1,9 +1,10 @@
-import { condition, getExternalWorkflowHandle, workflowInfo } from '@temporalio/workflow';
+import { condition, getExternalWorkflowHandle } from '@temporalio/workflow';
 import { formatDuration } from '../../api/duration.js';
 import { endingOfPlan, hasWork, refused, warningsOf } from '../../api/endings.js';
 import type { PlanAnswer, Refused, RunSettings } from '../../api/frame.js';
 import type { RunOptions } from '../../api/options.js';
 import { awaitsOperator, type Ending, Message, type Plan } from '../../api/run.js';
+import { isScheduled } from './audience.js';
 import { refusedBy, slowActivities } from './calls.js';
 import { adopt } from './controls.js';
 import { type Execution, keepsControls } from './execution.js';
@@ -11,7 +12,6 @@ import { now, waitAtMost } from './shell.js';
 import { viewOf, withWarnings } from './state.js';
 import { closedWindow } from './window.js';
 
-const SCHEDULED_BY = { name: 'TemporalScheduledById', type: 'KEYWORD' } as const;
 const PLAN_ATTEMPTS = 4;
 const CLAIM_ATTEMPTS = 20;
 const ABORTED: Ending = { outcome: 'aborted', message: 'The run was aborted before it changed anything.' };
@@ -19,7 +19,7 @@ const ABORTED: Ending = { outcome: 'aborted', message: 'The run was aborted befo
 /** Plan, approve, claim and pin; or take over an unfinished run. Returns an ending where there are no steps to run. */
 export async function open(run: Execution): Promise<Ending | undefined> {
   const asked = (run.rawInput ?? {}) as RunOptions;
-  if ((asked.adopt || asked.supersede) && workflowInfo().typedSearchAttributes.get(SCHEDULED_BY)) {
+  if ((asked.adopt || asked.supersede) && isScheduled()) {
     const message = 'A schedule cannot adopt or supersede a run: that is for a person to decide.';
     return refuse(run, {
       kind: 'refused',

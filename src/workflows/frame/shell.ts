@@ -12,6 +12,7 @@ import {
 } from '@temporalio/workflow';
 import { FailureType } from '../../api/errors.js';
 import type { ControlAnswer, Ending, RunMemo, RunNotice, RunView } from '../../api/run.js';
+import { isNews, type Occasion } from './audience.js';
 
 export type BareView = Omit<RunView, 'type' | 'next'>;
 
@@ -33,8 +34,8 @@ export function startingView(noun: string, cluster: string): BareView {
 }
 
 /** Shows the phase in Temporal's list of workflows: in the memo, and in the search attributes that the server knows. */
-export function listPhase({ run, cluster, phase, outcome }: BareView, searchAttributes: string[] = []): void {
-  upsertMemo({ pawl: { run, cluster, phase, outcome } satisfies RunMemo });
+export function listPhase({ run, cluster, workload, phase, outcome }: BareView, searchAttributes: string[] = []): void {
+  upsertMemo({ pawl: { run, cluster, workload, phase, outcome } satisfies RunMemo });
   const known = Object.entries({ PawlCluster: cluster, PawlPhase: outcome ?? phase })
     .filter(([name]) => searchAttributes.includes(name))
     .map(([name, value]) => ({ key: { name, type: 'KEYWORD' as const }, value }));
@@ -59,10 +60,11 @@ export function handleControl<Request>(
 export async function conclude<Result extends Ending>(
   result: Result,
   run: { notify(event: RunNotice['event'], message: string): Promise<void> },
+  occasion: Occasion,
 ): Promise<Result> {
   const { outcome, message } = result;
   await condition(allHandlersFinished);
-  if (outcome !== 'nothingToDo' && outcome !== 'superseded') await run.notify(outcome, message);
+  if (isNews(outcome, occasion)) await run.notify(outcome, message);
   if (outcome === 'done' || outcome === 'nothingToDo' || outcome === 'planned') return result;
   throw ApplicationFailure.nonRetryable(message, FailureType[outcome], result);
 }
