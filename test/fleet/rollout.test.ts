@@ -52,7 +52,25 @@ describe.concurrent('a fleet', () => {
     });
     expect((await (await start({ waves: [['b']] })).result()).outcome).toBe('nothingToDo');
     expect(world.started).toEqual([]);
-    expect(eventsOf(world)).toEqual(['planned']);
+    expect(world.notices).toEqual([]);
+  });
+
+  test('tells of a plan or a typing mistake where a schedule started it', async () => {
+    const { world } = rig.open(NAMES);
+    for (const [index, input] of [{ waves: WAVES, planOnly: true }, { waves: [['canry']] }].entries()) {
+      const scheduleId = `${world.id}/${index}`;
+      const args = [{ upgrade: UPGRADE, ...input }];
+      const action = {
+        type: 'startWorkflow',
+        workflowType: 'upgradeFleet',
+        taskQueue: QUEUE,
+        workflowId: scheduleId,
+        args,
+      };
+      await rig.client.schedule.create({ scheduleId, spec: {}, action, state: { triggerImmediately: true } });
+    }
+    await waitFor('both notices', () => world.notices.length === 2);
+    expect(eventsOf(world).toSorted()).toEqual(['planned', 'refused']);
   });
 
   test('is refused before any run for a bad input, or a plan beyond the budget', async () => {
@@ -65,6 +83,8 @@ describe.concurrent('a fleet', () => {
     const result = await (await start({ waves: WAVES })).result();
     expect(result.outcome).toBe('refused');
     expect(result.message).toContain('b (refused): b is down.');
+    await waitFor('the notice', () => world.notices.length > 0);
+    expect(world.notices).toMatchObject([{ event: 'refused', run: result.run }]);
     expect(world.started).toEqual([]);
   });
 

@@ -183,7 +183,7 @@ export async function startFleet({ client, taskQueue }, input) {
   return fleetOf(await client.workflow.start('upgradeFleet', { taskQueue, workflowId: randomUUID(), args: [input] }));
 }
 
-function fleetOf(handle) {
+export function fleetOf(handle) {
   return {
     handle,
     status: () => handle.query('status'),

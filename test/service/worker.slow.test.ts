@@ -77,8 +77,10 @@ describe("a worker with deploy/'s service account, behind mutual TLS and an API 
   });
 
   test('notifies of a refusal, of a plan to approve, and of an abort', async () => {
-    const refused = await harness.run('upgradeProviders', core('v9.0.0'));
-    expect(eventsOf(refused.run)).toEqual(['refused']);
+    const mistyped = await harness.run('upgradeProviders', core('v9.0.0'));
+    const refused = await harness.run('upgradeProviders', core('v1.10.1', { planDigest: '0'.repeat(12) }));
+    await waitFor('the notice', () => eventsOf(refused.run).length > 0);
+    expect([mistyped.outcome, eventsOf(mistyped.run), eventsOf(refused.run)]).toEqual(['refused', [], ['refused']]);
     const waiting = await harness.start('upgradeProviders', core('v1.10.1', { requireApproval: true }));
     const { run } = await waiting.until('awaitingApproval');
     const { text } = await waitFor('the notice', () => webhook.notices.find((notice) => notice.run === run));

@@ -12,7 +12,7 @@ import type { UpgradeWorkloadClusterInput, WorkloadDetails } from './input.js';
 
 type Request = Omit<UpgradeWorkloadClusterInput, 'cluster'>;
 
-export const workloads = { list: listClusters, checksOfManagement: ['contract', 'admission'] };
+export const workloads = { list: listClusters, checksOfManagement: ['contract', 'admission', 'cluster-api-support'] };
 
 async function listClusters(kube: KubeClient, namespace?: string): Promise<KubeObject[]> {
   // A worker may also know clusters without Cluster API, which manage none.

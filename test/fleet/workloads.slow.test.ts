@@ -1,0 +1,175 @@
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { startLab } from '../../lab/lab.js';
+import { installSamples, writeSampleRepository } from '../../lab/samples/index.js';
+import { waitFor } from '../../lab/wait.js';
+import { workloadCrds } from '../../lab/workload/crds.js';
+import { Workloads } from '../../lab/workload/index.js';
+import { WEEKDAYS } from '../../src/api/window.js';
+import { readInputFile } from '../../src/cli/input-file.js';
+import { refOf } from '../../src/kube/objects.js';
+import { expectExit, jsonOf } from '../cli/support.js';
+import { kubectl } from '../service/account.js';
+import { startWebhook } from '../service/servers.js';
+import { ROOT, runCli } from '../support/cli.js';
+import { startHarness } from '../support/harness.js';
+import { fleetOf, startFleet, statesOf } from './stand-ins.js';
+
+const LONG = 300_000;
+const [STAGING, PROD] = ['staging', 'prod'].map((env) => ({ workloadLabels: { env } }));
+const PATCH = { type: 'upgradeWorkloadCluster', version: 'latest-patch' };
+
+/** Stands in for Kubernetes' release markers. */
+const newest = { '/stable-1.33.txt': 'v1.33.1', '/stable-1.34.txt': 'v1.34.1' };
+const markers = createServer(({ url }, response) => response.writeHead(newest[url] ? 200 : 404).end(newest[url]));
+
+const webs = {};
+const managers = [];
+let harness;
+let east;
+let webhook;
+
+beforeAll(async () => {
+  [harness, east, webhook] = await Promise.all([startHarness(), startLab(), startWebhook()]);
+  await once(markers.listen(0, '127.0.0.1'), 'listening');
+  const { lab } = harness;
+  managers.push(new Workloads(lab, 'v1beta2'), new Workloads(east, 'v1beta2'));
+  // The sample Cluster API brings the Cluster's own CRD.
+  const otherCrds = workloadCrds('v1beta2').filter(({ spec }) => spec.names.kind !== 'Cluster');
+  await Promise.all([lab.load(otherCrds, { fieldManager: 'lab' }), managers[1].installCrds()]);
+  await installSamples(lab, { core: 'v1.11.0', infrastructure: false });
+
+  const ENVS = {
+    'lab/trial': 'staging',
+    'lab/shop': 'prod',
+    'east/shop': 'prod',
+    'east/old': 'prod',
+    'east/own': 'dev',
+  };
+  const create = async ([key, env]) => {
+    const [cluster, namespace] = key.split('/');
+    const web = await managers[Number(cluster === 'east')].create({ namespace, version: 'v1.33.0', image: false });
+    await web.kube.patch(refOf(await web.get('Cluster', 'web')), 'merge', { metadata: { labels: { env } } });
+    webs[key] = web;
+  };
+  await Promise.all(Object.entries(ENVS).map(create));
+  await harness.startWorker(
+    { clusterctlConfig: writeSampleRepository(join(lab.dir, 'releases'), { without: ['v1.12.0'] }) },
+    {
+      clusters: { east: { kubeconfig: east.kubeconfig } },
+      workloads: { releaseMarkers: `http://127.0.0.1:${markers.address().port}` },
+      notifications: { url: webhook.url },
+    },
+  );
+}, LONG);
+
+afterAll(async () => {
+  for (const each of managers) each.stop();
+  markers.close().closeAllConnections();
+  webhook?.close();
+  await harness?.stop();
+  await east?.stop();
+});
+
+const pawl = (...args: string[]) =>
+  runCli(args, { env: { TEMPORAL_ADDRESS: harness.temporal.address, PAWL_TASK_QUEUE: harness.taskQueue } });
+const example = (name) => readInputFile(join(ROOT, 'examples/fleet', name));
+const noticeOf = (run, event) =>
+  waitFor(`the notice ${event}`, () => webhook.notices.find((each) => each.run === run && each.event === event));
+
+/** The kubelets' versions, by `CLUSTER/NAMESPACE`. */
+async function kubeletsOf(...keys) {
+  const versionsOf = async (key) => [...new Set((await webs[key].fleet()).map((each) => each.split(' ')[1]))].join();
+  return Promise.all(keys.map(versionsOf));
+}
+
+test('production gets the patch that staging got, in every management cluster', { timeout: LONG }, async () => {
+  const marks = [harness.lab, east].map(({ audit }) => [audit, audit.mark()]);
+  const input = { waves: [STAGING, { ...PROD, concurrency: 3, requireApproval: true }], upgrade: PATCH };
+  const plan = await (await startFleet(harness, { ...input, planOnly: true })).result();
+  expect(plan.message).toBe('The plan: 4 pending. Versions: kubernetes v1.33.1.');
+  for (const [audit, mark] of marks) expect(await audit.writesSince(mark)).toEqual([]);
+
+  const fleet = await startFleet(harness, input);
+  const { run } = await fleet.until('awaitingApproval');
+  expect((await noticeOf(run, 'approvalNeeded')).text).toContain('east/old/web, east/shop/web, lab/shop/web');
+  expect(await kubeletsOf('lab/trial', 'lab/shop')).toEqual(['v1.33.1', 'v1.33.0']);
+  newest['/stable-1.33.txt'] = 'v1.33.2';
+  await east.kube.delete(refOf(await webs['east/old'].get('Cluster', 'web')));
+  await fleet.send('approve');
+  expect(statesOf(await fleet.result())).toEqual({
+    'lab/trial/web': 'done',
+    'east/old/web': 'skipped',
+    'east/shop/web': 'done',
+    'lab/shop/web': 'done',
+  });
+  expect(await kubeletsOf('lab/shop', 'east/shop', 'east/own')).toEqual(['v1.33.1', 'v1.33.1', 'v1.33.0']);
+  await noticeOf(run, 'done');
+  expect(webhook.notices.filter((notice) => notice.run === plan.run)).toEqual([]);
+});
+
+test('a schedule upgrades staging in its window, and production waits for its own', { timeout: LONG }, async () => {
+  const input = await example('kubernetes-patches.yaml');
+  const [staging, production] = input.waves;
+  const inThreeDays = WEEKDAYS[(new Date().getUTCDay() + 2) % 7];
+  Object.assign(staging, { soak: '1s', window: { open: [{ start: '00:00', end: '24:00' }] } });
+  production.window.open[0].days = [inThreeDays];
+  const file = join(east.dir, 'fleet.json');
+  writeFileSync(file, JSON.stringify(input));
+  expectExit(await pawl('schedule', 'create', 'weekly', '-f', file, '--cron=0 9 * * tue', '--paused'), 0);
+  newest['/stable-1.33.txt'] = 'v1.33.2';
+
+  const schedule = harness.client.schedule.getHandle('weekly');
+  await schedule.trigger();
+  const { action } = await waitFor('the run', async () => (await schedule.describe()).info.recentActions[0]);
+  const fleet = fleetOf(harness.client.workflow.getHandle(action.workflow.workflowId));
+  const { waiting, step } = await fleet.until('waitingForWindow');
+  const opensAt = new Date(/opens at (\S+Z)/.exec(waiting.on)[1]);
+  const inBerlin = opensAt.toLocaleString('en-GB', { timeZone: 'Europe/Berlin', weekday: 'short', hour: '2-digit' });
+  expect([step.id, ...inBerlin.toLowerCase().split(/\W+/)]).toEqual(['production', inThreeDays, '09']);
+  expect(await kubeletsOf('lab/trial', 'lab/shop', 'east/shop')).toEqual(['v1.33.2', 'v1.33.1', 'v1.33.1']);
+  await fleet.send('abort');
+});
+
+test('a run names its workload cluster wherever it is shown', { timeout: LONG }, async () => {
+  const own = { cluster: 'east', namespace: 'own', name: 'web', version: 'v1.33.1' };
+  const mistakes = [{ name: 'wbe' }, { cluster: 'west' }, { version: '1,33' }, { version: 'v1.99' }];
+  const quiet = await Promise.all(
+    [{ planOnly: true }, ...mistakes].map((each) => harness.run('upgradeWorkloadCluster', { ...own, ...each })),
+  );
+  expect(quiet.map(({ outcome }) => outcome)).toEqual(['planned', ...mistakes.map(() => 'refused')]);
+
+  const started = await harness.start('upgradeWorkloadCluster', { ...own, requireApproval: true });
+  const { run } = await started.until('awaitingApproval');
+  expect(await noticeOf(run, 'approvalNeeded')).toMatchObject({
+    workload: 'own/web',
+    text: expect.stringContaining('upgradeWorkloadCluster on own/web of east needs approval'),
+  });
+  const [list, status] = await Promise.all([pawl('list'), pawl('status', run)]);
+  expect(expectExit(list, 0).stdout).toMatch(new RegExp(`^${run} +upgradeWorkloadCluster +east +own/web +await`, 'm'));
+  expect(expectExit(status, 3).stdout).toContain(`${run} (upgradeWorkloadCluster) on own/web of "east"`);
+  expect(await started.send('approve')).toContain('Approved for own/web of "east".');
+  expect(await started.result()).toMatchObject({ outcome: 'done', workload: 'own/web' });
+
+  const { runs } = jsonOf(await pawl('list', '--cluster=east', '-o', 'json'));
+  expect(runs.find((each) => each.run === run).workload).toBe('own/web');
+  expect(await kubectl(east, 'get', 'upgrades')).toMatch(
+    new RegExp(`^${run} +upgradeWorkloadCluster +own +web +True`, 'm'),
+  );
+  await noticeOf(run, 'done');
+  expect(webhook.notices.filter((notice) => quiet.some((each) => each.run === notice.run))).toEqual([]);
+});
+
+test('a fleet is refused where a management cluster cannot be listed, until that is excepted', {
+  timeout: LONG,
+}, async () => {
+  await harness.clear();
+  await harness.startWorker({}, { clusters: { lost: { kubeconfig: join(east.dir, 'absent') } } });
+  const upgrade = { ...PATCH, version: 'v1.33.2' };
+  const planOf = async (wave) => (await startFleet(harness, { waves: [wave], upgrade, planOnly: true })).result();
+  expect((await planOf(PROD)).message).toMatch(/^The workload clusters of "lost" cannot be listed: .*"except"/);
+  expect(statesOf(await planOf({ ...PROD, except: ['lost'] }))).toEqual({ 'lab/shop/web': 'pending' });
+});
