@@ -22,6 +22,8 @@ export interface ClusterOptions {
   apiServerArgs?: string[];
   /** Such as `1.30.3`. Default: whatever is on PATH, else the lab's usual version. */
   kubernetes?: string;
+  /** More controllers of kube-controller-manager, such as `disruption`. */
+  controllers?: string[];
 }
 
 export interface KubeconfigOptions {
@@ -130,12 +132,12 @@ export abstract class LabCluster {
 }
 
 export async function startCluster<T extends LabCluster>(
-  { token = randomUUID(), apiServerArgs = [], kubernetes }: ClusterOptions,
+  { token = randomUUID(), apiServerArgs = [], kubernetes, controllers }: ClusterOptions,
   make: (parts: ClusterParts) => T,
 ): Promise<T> {
   const dir = await mkdtemp(join(tmpdir(), 'pawl-lab-'));
   const paths = pathsIn(dir);
-  const options = { dir, productToken: token, apiServerArgs, kubernetes, ...paths };
+  const options = { dir, productToken: token, apiServerArgs, kubernetes, controllers, ...paths };
   const controlPlane = await startControlPlane(options).catch((error) => {
     rmSync(dir, { recursive: true, force: true });
     throw error;

@@ -19,6 +19,7 @@ export interface ControlPlaneOptions {
   /** More flags for kube-apiserver. */
   apiServerArgs: string[];
   kubernetes?: string;
+  controllers?: string[];
 }
 
 export interface ControlPlane {
@@ -63,7 +64,7 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
     const adminKubeconfig = await save(options.dir, 'admin.kubeconfig', kubeconfigOf(api.admin));
     spawn(controllerManager, [
       `--kubeconfig=${adminKubeconfig}`,
-      `--controllers=${CONTROLLERS}`,
+      `--controllers=${[CONTROLLERS, ...(options.controllers ?? [])].join()}`,
       ...['--leader-elect=false', '--secure-port=0', '--profiling=false'],
       ...['--kube-api-qps=500', '--kube-api-burst=1000'],
     ]);

@@ -35,8 +35,10 @@ export interface ControlAnswer {
 export interface Check {
   /** Stable; a waiver names it. */
   name: string;
-  /** `deferred`: it needs an earlier step, such as a CRD that is not there yet. */
-  level: 'pass' | 'warn' | 'fail' | 'deferred' | 'waived';
+  /** `deferred`: it needs an earlier step, such as a CRD that is not there yet. `unchecked`: pawl could not look. */
+  level: 'pass' | 'warn' | 'fail' | 'deferred' | 'waived' | 'unchecked';
+  /** What it is about, where the waiver `NAME:SUBJECT` passes this finding alone. */
+  subject?: string;
   message: string;
   remedy?: string;
 }

@@ -51,15 +51,25 @@ export function createProgram(): Command {
 export async function runProgram(argv: string[]): Promise<void> {
   // clusterctl takes `-v=5` for `-v 5`.
   const args = argv.flatMap((arg) => (/^-[a-z]=/.test(arg) ? [arg.slice(0, 2), arg.slice(3)] : [arg]));
+  const program = createProgram();
   try {
-    await createProgram().parseAsync(args, { from: 'user' });
+    await program.parseAsync(args, { from: 'user' });
   } catch (error) {
     // The flags may be the very thing that could not be parsed.
     const output = new Output(/(^| )(-o ?|--output[= ])json( |$)/.test(args.join(' ')));
     if (!(error instanceof CommanderError)) output.fail(error);
     else if (error.code === 'commander.help' && error.exitCode !== 0) process.exitCode = Exit.usage;
+    else if (/unknown option '--version['=]/.test(error.message)) output.fail(noVersionFlag(program, args));
     else if (error.exitCode !== 0) output.fail(new UsageError(sentenceOf(error.message)));
   }
+}
+
+/** Commander would suggest `--reason`, which is spelt most alike. */
+function noVersionFlag(program: Command, args: string[]): UsageError {
+  const command = args.reduce((parent, arg) => parent.commands.find((each) => each.name() === arg) ?? parent, program);
+  const meant = command.options.find(({ long }) => long?.endsWith('-version'))?.long;
+  const remedy = meant ? `Did you mean ${meant}?` : "See --help. For pawl's own version, run: pawl --version";
+  return new UsageError("Unknown option '--version'.", remedy);
 }
 
 function sentenceOf(complaint: string): string {

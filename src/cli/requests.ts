@@ -5,6 +5,7 @@ import type { KubeClient } from '../kube/client.js';
 import type { Operation } from '../run/operation.js';
 import { checked } from '../terminal/checked.js';
 import { runOptionsOf } from '../terminal/flags.js';
+import { UsageError } from '../terminal/output.js';
 import { kindOf } from '../upgrades/index.js';
 import type { CliRequest, Kind, LocalSettings } from '../upgrades/kind.js';
 import type { Backend } from './backend/backend.js';
@@ -24,7 +25,7 @@ export async function run(
   const { type, local } = request;
   const target = open.target ?? (await targetOf(command.optsWithGlobals(), local));
   const operation = ofType((await kindOf(type)?.load())?.operations ?? [], type);
-  const input = inputOf(command, request, operation, clusterOf(target));
+  const input = inputOf(command, ownInputOf(request, target), operation, clusterOf(target));
   const progress = new Progress();
   const style = styleOf(command, local);
 
@@ -41,14 +42,11 @@ export async function run(
   return open.backend ? carryOut(open.backend) : withBackend(target, progress, carryOut);
 }
 
-export async function ask<Answer>(
-  kind: Kind,
-  command: Command,
-  { type, input: own, local }: CliRequest,
-): Promise<Answer> {
+export async function ask<Answer>(kind: Kind, command: Command, request: CliRequest): Promise<Answer> {
+  const { type, local } = request;
   const target = await targetOf(command.optsWithGlobals(), local);
   const oneShot = ofType(Object.values((await kind.load()).oneShots ?? {}), type);
-  const input = checked(oneShot.input, { ...own, cluster: clusterOf(target) });
+  const input = checked(oneShot.input, { ...ownInputOf(request, target), cluster: clusterOf(target) });
   const progress = new Progress();
   if (target.mode === 'client')
     return withBackend(target, progress, (backend) => execute<Answer>(backend, type, input, progress));
@@ -62,7 +60,16 @@ export async function connect(command: Command, local?: LocalSettings): Promise<
   return target.mode === 'embedded' ? target.session.kube : undefined;
 }
 
-function inputOf(command: Command, { input: own }: CliRequest, operation: Operation, cluster: string): RunOptions {
+function ownInputOf({ input, namespaced }: CliRequest, target: Target): CliRequest['input'] {
+  if (!namespaced || input.namespace !== undefined) return input;
+  if (target.mode === 'embedded') return { ...input, namespace: target.clusters.localNamespace };
+  throw new UsageError(
+    "A Temporal server is configured, so your context's namespace does not count.",
+    'Give --namespace.',
+  );
+}
+
+function inputOf(command: Command, own: CliRequest['input'], operation: Operation, cluster: string): RunOptions {
   const common = runOptionsOf(command);
   const timeouts = { ...common.timeouts, ...(own.timeouts as object | undefined) };
   return checked(operation.input, {

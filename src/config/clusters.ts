@@ -83,6 +83,11 @@ export class Clusters {
     });
   }
 
+  /** The namespace of the local context, once that has been opened. */
+  get localNamespace(): string {
+    return this.localContext?.namespace ?? 'default';
+  }
+
   async list(): Promise<ClusterEntry[]> {
     if (this.only) return [{ name: (await this.contextOf(this.only)).name, labels: {} }];
     if (!this.config.clusters) return (await listContexts({ env: this.env })).map((name) => ({ name, labels: {} }));

@@ -59,6 +59,29 @@ export class KubeClient {
     return this.discovery.resourceOf(type);
   }
 
+  /** Empty where the version is not served. */
+  resourcesOf(apiVersion: string): Promise<ApiResource[]> {
+    return this.discovery.load(apiVersion);
+  }
+
+  /** The `apiVersion`s in which a named group is served, the preferred one first. */
+  async versionsOf(group: string): Promise<string[]> {
+    try {
+      const found = await this.send({ method: 'GET', path: ['apis', group], subject: `API group ${group}` });
+      return (found as { versions: { groupVersion: string }[] }).versions.map(({ groupVersion }) => groupVersion);
+    } catch (error) {
+      if (isAbsent(error)) return [];
+      throw error;
+    }
+  }
+
+  /** Of the one API server that answers, in Prometheus' text format. */
+  async metrics(): Promise<string> {
+    return String(
+      await this.send({ method: 'GET', path: ['metrics'], subject: '/metrics', accept: 'text/plain', asText: true }),
+    );
+  }
+
   async serverVersion(): Promise<string> {
     const info = await this.send({ method: 'GET', path: ['version'], subject: 'the Kubernetes version' });
     return (info as { gitVersion: string }).gitVersion;

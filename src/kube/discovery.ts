@@ -19,7 +19,7 @@ export function apiPathOf(apiVersion: string): string[] {
 /** Asks about one API group at a time, so an unrelated aggregated API that is down is never touched. */
 export class Discovery {
   private readonly cache = new Map<string, ApiResource[]>();
-  private readonly load = pMemoize((apiVersion: string) => this.fetch(apiVersion), { cache: this.cache });
+  readonly load = pMemoize((apiVersion: string) => this.fetch(apiVersion), { cache: this.cache });
 
   constructor(private readonly access: ClusterAccess) {}
 

@@ -20,6 +20,8 @@ export interface Request {
   subject: string;
   /** Asks which kinds there are, so that a 404 says "none". */
   isDiscovery?: boolean;
+  /** The answer is wanted as it came, and is not JSON. */
+  asText?: boolean;
   signal?: AbortSignal | undefined;
 }
 
@@ -72,6 +74,7 @@ async function sendOnce(access: ClusterAccess, request: Request): Promise<unknow
   if (status === 401) access.invalidate();
   const parsed = parseJson(content);
   if (status < 200 || status >= 300) throw errorOf(request, response, parsed, content);
+  if (request.asText) return content;
   if (parsed !== undefined) return parsed;
   throw new UnreachableError(`${new URL(access.server).origin} does not answer like a Kubernetes API server.`);
 }

@@ -1,6 +1,6 @@
 /** What the shipped tables say of a Kubernetes version, and of Cluster API's support for it. Pure. */
 import { isVersion, minorOf, minorsBetween, parse } from '../lib/kubernetes-versions.js';
-import { CLUSTER_API, KUBERNETES, SUPPORT_DATE, SUPPORT_EXPIRES } from './kubernetes/tables.js';
+import { CLUSTER_API, KUBERNETES, REMOVED_APIS, SUPPORT_DATE, SUPPORT_EXPIRES } from './kubernetes/tables.js';
 
 export { SUPPORT_DATE };
 
@@ -65,4 +65,20 @@ export function wasReleased(kubernetes: string): 'yes' | 'never' | 'unknown' {
 /** Whether the tables are so old that they must lack releases. */
 export function isSupportDataStale(now: Date): boolean {
   return SUPPORT_EXPIRES < dayOf(now);
+}
+
+export interface RemovedApi {
+  apiVersion: string;
+  kind: string;
+  /** The first minor that does not serve it. */
+  removedIn: string;
+}
+
+/** What a version no longer serves, whichever minor removed it. */
+export function apisRemovedBy(kubernetes: string): RemovedApi[] {
+  return Object.entries(REMOVED_APIS)
+    .filter(([removedIn]) => minorsBetween(removedIn, kubernetes) >= 0)
+    .flatMap(([removedIn, apis]) =>
+      Object.entries(apis).flatMap(([apiVersion, kinds]) => kinds.map((kind) => ({ apiVersion, kind, removedIn }))),
+    );
 }

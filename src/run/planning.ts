@@ -1,6 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { type Cause, Refusal } from '../api/errors.js';
 import { type RunOptions, requestOf } from '../api/options.js';
+import type { Redactor } from '../api/redactor.js';
 import type { Check, Plan } from '../api/run.js';
 import { didYouMean } from '../api/suggest.js';
 import { canonicalJson, digestOf } from '../releases/digest.js';
@@ -23,12 +24,6 @@ export async function makePlan(operation: Operation, context: PlanContext, input
   const [key, ungated] = await Promise.all([digestKey(context.kube), operation.plan(context, input)]);
   const draft = await withGates(ungated, operation, context, input);
   learnSecrets(context.session.redactor, draft.pinned);
-  const checks = draft.checks.map((check): Check => {
-    const waived = check.level === 'fail' && input.waive?.includes(check.name);
-    // Redacted first: half a secret would not be recognised.
-    const message = context.session.redactor.text(check.message).slice(0, LONGEST_MESSAGE);
-    return { ...check, level: waived ? 'waived' : check.level, message };
-  });
   const plan: Plan = {
     type: operation.type,
     cluster: input.cluster,
@@ -39,11 +34,26 @@ export async function makePlan(operation: Operation, context: PlanContext, input
       .digest('hex'),
     changes: draft.changes,
     summary: draft.summary,
-    checks: shorten(checks),
+    checks: judged(draft.checks, input.waive ?? [], context.session.redactor),
     ...(draft.pointOfNoReturn && { pointOfNoReturn: draft.pointOfNoReturn }),
     details: draft.details,
   };
   return { plan: context.session.redactor.deep(plan), pinned: draft.pinned, secrets: draft.secrets ?? [] };
+}
+
+/** The checks as they are shown: with the waivers applied, redacted, and not too many. */
+export function judged(checks: Check[], waivers: string[], redactor: Redactor): Check[] {
+  const all = checks.map((check): Check => {
+    const waived = check.level === 'fail' && (waivers.includes(check.name) || waivers.includes(waiverOf(check)));
+    // Redacted first: half a secret would not be recognised.
+    const message = redactor.text(check.message).slice(0, LONGEST_MESSAGE);
+    return { ...check, level: waived ? 'waived' : check.level, message };
+  });
+  return shorten(all);
+}
+
+function waiverOf({ name, subject }: Check): string {
+  return subject ? `${name}:${subject}` : name;
 }
 
 /** Every reason not to carry out a plan. */
@@ -56,7 +66,7 @@ export function objectionsTo(plan: Plan, input: RunOptions, waivable: readonly s
 
 export function withWaiverHints(checks: Check[], waivable: readonly string[]): Check[] {
   return checks.map((check) => {
-    const remedy = `${check.remedy ?? ''} To go on anyway: --waive ${check.name}.`.trim();
+    const remedy = `${check.remedy ?? ''} To go on anyway: --waive ${waiverOf(check)}.`.trim();
     return check.level === 'fail' && waivable.includes(check.name) ? { ...check, remedy } : check;
   });
 }
@@ -72,9 +82,9 @@ export function digestObjections(digest: string, { planDigest }: RunOptions): Ca
   ];
 }
 
-export function assertKnownWaivers({ waivable }: Operation, waivers: string[]): void {
+export function assertKnownWaivers({ waivable }: Pick<Operation, 'waivable'>, waivers: string[]): void {
   const causes = waivers
-    .filter((name) => !waivable.includes(name))
+    .filter((name) => !waivable.includes(name.replace(/:.+/, '')))
     .map((name) => ({
       check: 'input',
       message: `"${name}" is not a check that can be waived.`,
@@ -96,7 +106,7 @@ function shorten(checks: Check[]): Check[] {
   return [...groups.values()].flatMap((group) => {
     const [firstHidden, ...hidden] = group.slice(CHECKS_SHOWN_PER_NAME);
     if (!firstHidden) return group;
-    const more = { ...firstHidden, message: `${hidden.length + 1} more like these are not shown.` };
+    const more = { ...firstHidden, subject: undefined, message: `${hidden.length + 1} more like these are not shown.` };
     return [...group.slice(0, CHECKS_SHOWN_PER_NAME), more];
   });
 }

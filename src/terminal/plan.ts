@@ -1,6 +1,6 @@
 import type { Check, Plan } from '../api/run.js';
 
-const LEVELS: Check['level'][] = ['fail', 'warn', 'waived', 'deferred'];
+const LEVELS: Check['level'][] = ['fail', 'warn', 'waived', 'deferred', 'unchecked'];
 
 export function indented(lines: string[]): string[] {
   return lines.map((line) => line && `  ${line}`);
@@ -20,18 +20,19 @@ export function planLines(plan: Plan, details: string[] = [], footer: string[] =
   return paragraphs(['Changes:', ...indented(summary)], details, checkLines(checks), end);
 }
 
-function checkLines(checks: Check[]): string[] {
+export function checkLines(checks: Check[]): string[] {
   if (checks.length === 0) return [];
   const notable = LEVELS.flatMap((level) => checks.filter((check) => check.level === level));
+  const width = Math.max(9, ...notable.map(({ level }) => level.length + 1));
   const lines = notable.flatMap(({ level, name, message, remedy }) => [
-    `${level.toUpperCase().padEnd(9)}${name}: ${message}`,
-    ...(remedy ? [`${' '.repeat(9)}${remedy}`] : []),
+    `${level.toUpperCase().padEnd(width)}${name}: ${message}`,
+    ...(remedy ? [`${' '.repeat(width)}${remedy}`] : []),
   ]);
   const passed = new Set(
     checks.map(({ name }) => name).filter((name) => !notable.some((check) => check.name === name)),
   );
   return [
     'Checks:',
-    ...indented([...lines, ...(passed.size > 0 ? [`${'PASS'.padEnd(9)}${[...passed].join(', ')}`] : [])]),
+    ...indented([...lines, ...(passed.size > 0 ? [`${'PASS'.padEnd(width)}${[...passed].join(', ')}`] : [])]),
   ];
 }

@@ -31,6 +31,13 @@ export function windowOf(flags: {
   return { timeZone, ...(open && { open }), ...(blackout && { blackouts: blackout }) };
 }
 
+/** In the words of the flags. */
+export function describeWindow({ open, blackouts = [], timeZone }: MaintenanceWindow): string {
+  const times = open?.map(({ days, start, end }) => `${days?.join(',') ?? 'daily'} ${start}-${end}`).join(' and ');
+  const dates = blackouts.map((each) => (typeof each === 'string' ? each : `${each.from}..${each.to}`));
+  return `${times ?? 'any time'} (${timeZone})${dates.length > 0 ? `, except ${dates.join(', ')}` : ''}`;
+}
+
 function opening(text: string, earlier: Opening[] = []): Opening[] {
   const [, days, start, end] =
     /^(?:([a-z][a-z, -]*) )?(\d\d?:\d\d) ?- ?(\d\d?:\d\d)$/.exec(text.trim().toLowerCase()) ?? [];

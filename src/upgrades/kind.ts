@@ -106,6 +106,8 @@ export interface CliRequest {
   type: string;
   /** The workflow's own fields. `cluster` is added and, for a run, the flags of `addRunOptions`. */
   input: Record<string, unknown>;
+  /** It needs a `namespace`. With no Temporal server, the default is the context's, as in kubectl. */
+  namespaced?: boolean;
   local?: LocalSettings;
 }
 

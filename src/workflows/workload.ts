@@ -3,10 +3,12 @@ import type { RunResult } from '../api/run.js';
 import { undoBetweenHops } from '../upgrades/workload/early-undo.js';
 import type {
   CheckTemplatesInput,
+  CheckWorkloadClusterInput,
   GuardResult,
   GuardTemplatesInput,
   TemplateReport,
   UpgradeWorkloadClusterInput,
+  VersionReport,
   WorkloadDetails,
   WorkloadUndo,
 } from '../upgrades/workload/input.js';
@@ -38,6 +40,10 @@ export async function checkTemplates(input: CheckTemplatesInput): Promise<Templa
   const shown = report.edited.slice(0, 10).map(({ template }) => template);
   const message = `Machines differ from templates that were edited in place: ${shown.join(', ')}.`;
   throw ApplicationFailure.nonRetryable(message, DRIFT_FAILURE, report);
+}
+
+export function checkWorkloadCluster(input: CheckWorkloadClusterInput): Promise<VersionReport> {
+  return answerOf(oneShotsOf<OneShots>('Look for what a version would break').inspectWorkloadCluster(input));
 }
 
 export function guardTemplates(input: GuardTemplatesInput): Promise<GuardResult> {

@@ -176,6 +176,24 @@ export function onRealControllers(state, kubernetes) {
       await web.untilHealthy();
     });
 
+    it('a check for a version looks inside with the real kubeconfig Secret, and says what it cannot see', async () => {
+      const web = await cluster({ topology: false });
+      const check = (version, ...flags) =>
+        pawl('cluster', 'check', web.name, '-n', web.namespace, '--kubernetes-version', version, ...flags);
+      const levelOf = ({ checks }, name) => checks.find((each) => each.name === name).level;
+      // The in-memory API server has Nodes, but no metrics, webhooks or APIServices.
+      const unseen = ['removed-apis', 'webhooks', 'api-services'];
+      const report = await check('v1.32.8');
+      expect(report, report.text).toMatchObject({ status: 1, from: 'v1.31.4', to: 'v1.32.8', clear: false });
+      const levels = ['cluster-api-support', 'nodes', ...unseen].map((name) => levelOf(report, name));
+      expect(levels, report.text).toEqual(['pass', 'pass', 'unchecked', 'unchecked', 'unchecked']);
+
+      const waive = ['--waive', [...unseen, 'disruption-budgets'].join()];
+      expect(await check('v1.32.8', ...waive)).toMatchObject({ status: 0, clear: true });
+      const beyond = await check('v1.40.0', ...waive);
+      expect([beyond.status, levelOf(beyond, 'cluster-api-support')]).toEqual([1, 'fail']);
+    });
+
     it('a pool that its owner defers stays behind, and the run is done', async () => {
       const web = await cluster({ topology: true });
       const annotations = { 'topology.cluster.x-k8s.io/defer-upgrade': '' };

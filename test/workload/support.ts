@@ -3,10 +3,10 @@ import { runCli } from '../support/cli.js';
 import { startHarness } from '../support/harness.js';
 
 /** A lab with a worker, in which each test gets a namespace and a workload cluster of its own. */
-export async function startBench(contract, install = undefined) {
-  const harness = await startHarness();
+export async function startBench(contract, install = undefined, { lab = {}, cluster = {} } = {}) {
+  const harness = await startHarness(lab);
   const workloads = new Workloads(harness.lab, contract);
-  await Promise.all([install ? install(harness.lab) : workloads.installCrds(), harness.startWorker()]);
+  await Promise.all([install ? install(harness.lab) : workloads.installCrds(), harness.startWorker(cluster)]);
   let count = 0;
   return {
     ...harness,

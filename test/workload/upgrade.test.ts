@@ -37,7 +37,9 @@ describe.concurrent('an upgrade', () => {
     const before = await web.templates();
     const result = await web.upgrade({ ...TO_1_32, order: ['b'] });
 
-    expect(result).toMatchObject({ outcome: 'done', warnings: [] });
+    // Whether pawl's tables have grown old depends on the day.
+    const warnings = result.warnings.filter((each) => !each.includes('tables of releases'));
+    expect([result.outcome, warnings]).toEqual(['done', ['Kubernetes v1.32 reached its end of life on 2026-02-28.']]);
     const made = ['web-control-plane', 'web-control-plane', 'b', 'a'].map((group) => `${group} v1.32.0 node:v1.32.0`);
     expect(web.made).toEqual(made);
     expect(await web.fleet()).toEqual(made.sort());

@@ -62,3 +62,44 @@ export const CLUSTER_API: Record<string, ClusterApiMinor> = {
   'v1.13': { oldest: 'v1.30', newest: 'v1.35', added: { 'v1.36': 1, 'v1.37': 6 } },
   'v1.14': { oldest: 'v1.31', newest: 'v1.36', added: { 'v1.37': 1 }, knownUpTo: 2 },
 };
+
+/**
+ * The kinds of beta APIs that can stand in a manifest, by the minor that no longer serves them. From Kubernetes' deprecation guide
+ * and, for those that are off by default, the lifecycle marks in `k8s.io/api`.
+ */
+export const REMOVED_APIS: Record<string, Record<string, string[]>> = {
+  'v1.22': {
+    'admissionregistration.k8s.io/v1beta1': ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'],
+    'apiextensions.k8s.io/v1beta1': ['CustomResourceDefinition'],
+    'apiregistration.k8s.io/v1beta1': ['APIService'],
+    'certificates.k8s.io/v1beta1': ['CertificateSigningRequest'],
+    'coordination.k8s.io/v1beta1': ['Lease'],
+    'extensions/v1beta1': ['Ingress'],
+    'networking.k8s.io/v1beta1': ['Ingress', 'IngressClass'],
+    'rbac.authorization.k8s.io/v1beta1': ['ClusterRole', 'ClusterRoleBinding', 'Role', 'RoleBinding'],
+    'scheduling.k8s.io/v1beta1': ['PriorityClass'],
+    'storage.k8s.io/v1beta1': ['CSIDriver', 'CSINode', 'StorageClass', 'VolumeAttachment'],
+  },
+  'v1.25': {
+    'autoscaling/v2beta1': ['HorizontalPodAutoscaler'],
+    'batch/v1beta1': ['CronJob'],
+    'discovery.k8s.io/v1beta1': ['EndpointSlice'],
+    'node.k8s.io/v1beta1': ['RuntimeClass'],
+    'policy/v1beta1': ['PodDisruptionBudget', 'PodSecurityPolicy'],
+  },
+  'v1.26': {
+    'autoscaling/v2beta2': ['HorizontalPodAutoscaler'],
+    'flowcontrol.apiserver.k8s.io/v1beta1': ['FlowSchema', 'PriorityLevelConfiguration'],
+  },
+  'v1.27': { 'storage.k8s.io/v1beta1': ['CSIStorageCapacity'] },
+  'v1.29': { 'flowcontrol.apiserver.k8s.io/v1beta2': ['FlowSchema', 'PriorityLevelConfiguration'] },
+  'v1.32': { 'flowcontrol.apiserver.k8s.io/v1beta3': ['FlowSchema', 'PriorityLevelConfiguration'] },
+  'v1.34': {
+    'admissionregistration.k8s.io/v1beta1': ['ValidatingAdmissionPolicy', 'ValidatingAdmissionPolicyBinding'],
+  },
+  'v1.37': {
+    'networking.k8s.io/v1beta1': ['IPAddress', 'ServiceCIDR'],
+    'storage.k8s.io/v1beta1': ['VolumeAttributesClass'],
+  },
+  'v1.38': { 'resource.k8s.io/v1beta1': ['DeviceClass', 'ResourceClaim', 'ResourceClaimTemplate', 'ResourceSlice'] },
+};

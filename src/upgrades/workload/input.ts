@@ -8,6 +8,8 @@ import {
   runOptions,
   kubernetesVersion as version,
 } from '../../api/options.js';
+import type { Check } from '../../api/run.js';
+import type { MaintenanceWindow, WindowState } from '../../api/window.js';
 
 const ALIAS = /^(latest-patch|next-minor|v?(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3}))$/;
 
@@ -64,6 +66,10 @@ export const upgradeWorkloadClusterSchema = z
       .describe('Pools to roll first. Then MachineDeployments by name, then MachinePools by name.'),
     concurrency: z.int().min(1).optional().describe('How many pools roll at once. Default: 1.'),
     keepTemplates: duration.optional().describe('How long a template that pawl made is kept once unused. Default: 7d.'),
+    inspect: z
+      .boolean()
+      .optional()
+      .describe("Look inside the cluster for what would break, with the Cluster's kubeconfig Secret."),
     readNodes: z
       .boolean()
       .optional()
@@ -91,6 +97,42 @@ export interface WorkloadDetails {
   /** In the order in which they roll. */
   pools: string[];
   concurrency: number;
+  /** How many Machines each hop replaces. This and the next two are absent from the plans of earlier releases. */
+  machines?: number[];
+  diff?: ObjectDiff[];
+  /** `now` is when the plan was made. */
+  window?: MaintenanceWindow & { now: WindowState };
+}
+
+/** A new template against the one that it replaces, or a provider's pool or a Cluster's variables against today's. */
+export interface ObjectDiff {
+  /** From 1. */
+  hop: number;
+  object: string;
+  fields: string[];
+}
+
+export const checkWorkloadClusterSchema = z.strictObject({
+  cluster: clusterName,
+  namespace: namespace.describe('The namespace of the Cluster.'),
+  name: name.describe('The name of the Cluster.'),
+  version: target.describe('The Kubernetes version to check for: `v1.33.4`, `v1.33`, `latest-patch` or `next-minor`.'),
+  waive: z.array(z.string()).optional().describe('Names of checks to pass over, each perhaps with `:SUBJECT`.'),
+});
+
+export type CheckWorkloadClusterInput = z.output<typeof checkWorkloadClusterSchema>;
+
+/** The result of `checkWorkloadCluster`. */
+export interface VersionReport {
+  cluster: string;
+  uid: string;
+  namespace: string;
+  name: string;
+  from: string;
+  to: string;
+  /** Every check could be made, and none failed, or it was waived. */
+  clear: boolean;
+  checks: Check[];
 }
 
 export interface WorkloadUndo {

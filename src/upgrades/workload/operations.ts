@@ -1,11 +1,13 @@
 import { workloadScope } from '../../run/ledger.js';
 import type { Upgrade } from '../kind.js';
+import { checkWorkloadCluster } from './check.js';
 import { WAIVABLE } from './checks/findings.js';
 import { faultsOf, narrow, notInFleet, workloads } from './fleet.js';
 import { holdingWorkers, whyWorkersCannotWait } from './gates.js';
 import type { WorkloadDetails, WorkloadUndo } from './input.js';
 import {
   checkTemplatesSchema,
+  checkWorkloadClusterSchema,
   guardTemplatesSchema,
   type UpgradeWorkloadClusterInput,
   upgradeWorkloadClusterSchema,
@@ -37,5 +39,10 @@ export const steps = { prepareHop, rollControlPlane, rollWorkers, tidyTemplates,
 
 export const oneShots = {
   inspectTemplates: { type: 'checkTemplates', input: checkTemplatesSchema, run: checkTemplates },
+  inspectWorkloadCluster: {
+    type: 'checkWorkloadCluster',
+    input: checkWorkloadClusterSchema,
+    run: checkWorkloadCluster,
+  },
   setTemplateGuard: { type: 'guardTemplates', input: guardTemplatesSchema, run: guardTemplates },
 };

@@ -1,5 +1,8 @@
+import type { Plan } from '../../api/run.js';
 import { table } from '../../terminal/output.js';
-import type { GuardResult, KindVerdict, TemplateReport } from './input.js';
+import { checkLines, indented, paragraphs, planLines } from '../../terminal/plan.js';
+import { describeWindow } from '../../terminal/window-flags.js';
+import type { GuardResult, KindVerdict, TemplateReport, VersionReport, WorkloadDetails } from './input.js';
 
 const VERDICTS: Record<KindVerdict['edits'], string> = {
   accepted: 'accepted',
@@ -7,6 +10,55 @@ const VERDICTS: Record<KindVerdict['edits'], string> = {
   guarded: "denied by pawl's guard",
   unknown: 'unknown',
 };
+
+export function workloadPlanLines(plan: Plan<WorkloadDetails>, withDiff: boolean): string[] {
+  const { namespace, name, from, to, hops, machines, window, diff = [] } = plan.details;
+  const heading = [
+    headingOf({ cluster: plan.cluster, namespace, name, from, to }),
+    ...(plan.changes && machines ? [`Machines to replace: ${machinesText(machines)}`] : []),
+    ...(plan.changes && machines ? [`Window: ${windowText(window)}`] : []),
+  ];
+  const objects = diff.flatMap(({ hop, object, fields }) => [
+    `~ ${hops.length > 1 ? `hop ${hop}: ` : ''}${object}`,
+    ...indented(indented(fields)),
+  ]);
+  const details = withDiff
+    ? ['Fields:', ...indented(objects.length > 0 ? objects : ['No template or variable changes.'])]
+    : [];
+  return paragraphs(heading, planLines(plan, details));
+}
+
+function headingOf({
+  cluster,
+  namespace,
+  name,
+  from,
+  to,
+}: Pick<VersionReport, 'cluster' | 'namespace' | 'name'> & { from?: string; to?: string }): string {
+  const versions = from && `: Kubernetes ${from}${to && to !== from ? ` → ${to}` : ''}`;
+  return `Cluster ${namespace}/${name} on "${cluster}"${versions ?? ''}`;
+}
+
+function machinesText(perHop: number[]): string {
+  const total = perHop.reduce((sum, count) => sum + count, 0);
+  return perHop.length > 1 ? `${total} (${perHop.join(' + ')}, hop by hop)` : String(total);
+}
+
+function windowText(window: WorkloadDetails['window']): string {
+  if (!window) return 'none, so it may start at any time';
+  const { now } = window;
+  const state = now.open ? 'open' : now.opensAt ? `closed until ${now.opensAt.replace('.000', '')}` : 'closed for good';
+  return `${describeWindow(window)}; ${state} when this plan was made`;
+}
+
+export function describeOutlook(report: VersionReport): string[] {
+  const count = (level: string) =>
+    new Set(report.checks.filter((each) => each.level === level).map(({ name }) => name)).size;
+  const verdict = report.clear
+    ? `Nothing was found that stands in the way of ${report.to}.`
+    : `Not clear for ${report.to}: ${count('fail')} of the checks failed, and ${count('unchecked')} could not be made.`;
+  return paragraphs([headingOf(report)], checkLines(report.checks), [verdict]);
+}
 
 export function describeReport(report: TemplateReport): string[] {
   const { edited, suspect, kinds, unused, exempt, omitted, templates, machines } = report;

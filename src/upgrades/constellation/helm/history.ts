@@ -1,6 +1,7 @@
-import { gunzipSync, gzipSync } from 'node:zlib';
+import { gzipSync } from 'node:zlib';
 import type { KubeClient } from '../../../kube/client.js';
-import { type JsonObject, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
+import { unpackRelease } from '../../../kube/helm-release.js';
+import { dig, type JsonObject, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
 import { SECRET } from '../../../kube/types.js';
 import type { Writer } from '../../../kube/writer.js';
 import { SYSTEM } from '../cluster/node-version.js';
@@ -120,12 +121,7 @@ export async function setStatus(writer: Writer, revision: Revision, status: stri
 }
 
 function decode(secret: ReleaseSecret): StoredRelease {
-  try {
-    const bytes = Buffer.from(atob(secret.data.release), 'base64');
-    const release = JSON.parse((bytes[0] === 0x1f ? gunzipSync(bytes) : bytes).toString()) as StoredRelease;
-    if (typeof release.chart.metadata.version === 'string') return release;
-  } catch {
-    // Refused below: the parser's message could quote a value.
-  }
+  const release = unpackRelease(Buffer.from(secret.data?.release ?? '', 'base64').toString());
+  if (typeof dig(release, 'chart', 'metadata', 'version') === 'string') return release as StoredRelease;
   throw refusal(`${nameOf(secret)} is not a Helm release that can be read.`, 'Restore it from a backup.');
 }

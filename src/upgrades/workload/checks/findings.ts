@@ -1,8 +1,15 @@
 import { Refusal } from '../../../api/errors.js';
 import type { Check } from '../../../api/run.js';
+import { INSIDE_CHECKS } from '../inside/inspect.js';
+import { RELEASED, SUPPORT } from './support.js';
 
 /** The checks of a plan whose failure `--waive` can pass. */
-export const WAIVABLE = ['gitops', 'settled', 'pinned-image', 'hold', 'stray-machines', 'unverifiable'] as const;
+export const WAIVABLE = [
+  ...['gitops', 'settled', 'pinned-image', 'hold', 'stray-machines', 'unverifiable'],
+  SUPPORT,
+  RELEASED,
+  ...INSIDE_CHECKS,
+];
 
 /** Collects a plan's checks, so that a refusal lists every cause. */
 export class Findings {

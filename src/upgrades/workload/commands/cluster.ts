@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { addClusterOptions, addRunOptions, commaList, given, wholeNumber } from '../../../terminal/flags.js';
-import { Exit, Output } from '../../../terminal/output.js';
+import { Exit, Output, UsageError } from '../../../terminal/output.js';
 import type { Cli } from '../../kind.js';
-import type { GuardResult, Setting, TemplateReport } from '../input.js';
-import { describeGuard, describeReport } from '../render.js';
+import type { GuardResult, Setting, TemplateReport, VersionReport } from '../input.js';
+import { describeGuard, describeOutlook, describeReport } from '../render.js';
 
 type Hop = { version: string; image?: string };
 
@@ -14,7 +14,7 @@ export function addClusterCommand(program: Command, cli: Cli): void {
     .command('upgrade')
     .description('upgrade a workload cluster by rotating its machine templates')
     .argument('<name>', 'the name of the Cluster')
-    .requiredOption('-n, --namespace <name>', 'the namespace of the Cluster')
+    .option('-n, --namespace <name>', "the namespace of the Cluster (default with no Temporal server: the context's)")
     .option('--kubernetes-version <version>', 'the version to reach: v1.33.4, v1.33, latest-patch or next-minor')
     .option('--image <image>', "the machine image to reach; {version} in it stands for each hop's version")
     .option('--via <version[=image]>', 'a hop on the way; give one for each minor in between', addHop)
@@ -31,6 +31,7 @@ export function addClusterCommand(program: Command, cli: Cli): void {
     .option('--order <pools>', 'roll these pools first; the rest follow by name', commaList)
     .option('--concurrency <pools>', 'how many pools roll at once (default: 1)', wholeNumber)
     .option('--keep-templates <duration>', 'how long a template that pawl made is kept once unused (default: 7d)')
+    .option('--inspect', "look inside the cluster for what would break, with the Cluster's kubeconfig Secret")
     .option('--read-nodes', "verify a MachinePool that reports no kubelets with the Cluster's kubeconfig Secret")
     .addHelpText(
       'after',
@@ -40,10 +41,18 @@ export function addClusterCommand(program: Command, cli: Cli): void {
 
   const check = group
     .command('check')
-    .description('report templates that were edited in place, can be, or are unused; exits 1 on drift')
-    .argument('[name]', "only this Cluster's templates")
-    .option('-n, --namespace <name>', 'default: every namespace');
-  addClusterOptions(check).action((name) => runCheck(check, cli, name));
+    .description('report templates that were edited in place, can be, or are unused; or what a version would break')
+    .argument('[name]', 'only this Cluster')
+    .option('-n, --namespace <name>', "default: every namespace; with a name and no Temporal server, the context's")
+    .option(
+      '--kubernetes-version <version>',
+      'look inside the Cluster, with its kubeconfig Secret, for what this version would break',
+    )
+    .option('--waive <checks>', 'with a version: pass over these checks, by name', commaList)
+    .addHelpText('after', '\nIt exits 1 on drift. With a version, it exits 1 if a check fails or cannot be made.');
+  addClusterOptions(check).action((name) =>
+    (check.opts().kubernetesVersion === undefined ? runCheck : runOutlook)(check, cli, name),
+  );
 
   const guard = group
     .command('guard')
@@ -69,16 +78,36 @@ export function addSetting(text: string, earlier: Setting[] = []): Setting[] {
 
 async function runUpgrade(command: Command, cli: Cli, name: string): Promise<void> {
   const { namespace, kubernetesVersion: version, image, via, set, imageVariable, rotate, ...flags } = command.opts();
-  const { order, concurrency, keepTemplates, readNodes } = flags;
+  const { order, concurrency, keepTemplates, inspect, readNodes } = flags;
   const request = { version, image, via, set, imageVariable, rotate, order, concurrency, keepTemplates, readNodes };
-  await cli.run(command, { type: 'upgradeWorkloadCluster', input: { namespace, name, ...given(request) } });
+  await cli.run(command, {
+    type: 'upgradeWorkloadCluster',
+    input: { name, ...given({ namespace, inspect, ...request }) },
+    namespaced: true,
+  });
 }
 
 async function runCheck(command: Command, cli: Cli, name: string | undefined): Promise<void> {
-  const input = { ...given({ namespace: command.opts().namespace, name }), failOnDrift: false };
-  const report = await cli.ask<TemplateReport>(command, { type: 'checkTemplates', input });
+  const { namespace, waive } = command.opts();
+  if (waive)
+    throw new UsageError('--waive is for the checks of a version.', 'Add --kubernetes-version, or leave it out.');
+  const input = { ...given({ namespace, name }), failOnDrift: false };
+  const report = await cli.ask<TemplateReport>(command, {
+    type: 'checkTemplates',
+    input,
+    namespaced: name !== undefined,
+  });
   Output.of(command).result(report, () => describeReport(report));
   if (report.edited.length > 0) process.exitCode = Exit.refused;
+}
+
+async function runOutlook(command: Command, cli: Cli, name: string | undefined): Promise<void> {
+  if (name === undefined) throw new UsageError('--kubernetes-version looks inside one Cluster.', 'Give its name.');
+  const { namespace, kubernetesVersion: version, waive } = command.opts();
+  const input = { name, version, ...given({ namespace, waive }) };
+  const report = await cli.ask<VersionReport>(command, { type: 'checkWorkloadCluster', input, namespaced: true });
+  Output.of(command).result(report, () => describeOutlook(report));
+  if (!report.clear) process.exitCode = Exit.refused;
 }
 
 async function runGuard(command: Command, cli: Cli): Promise<void> {

@@ -4,30 +4,25 @@ import { didYouMean } from '../../../api/suggest.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type KubeObject, nameOf } from '../../../kube/objects.js';
 import type { Draft, PlanContext } from '../../../run/operation.js';
+import { windowAt } from '../../../run/window.js';
 import { Findings } from '../checks/findings.js';
-import { checkGroups, checkVersions, floorOf, pausesOf, unsettled } from '../checks/readiness.js';
+import { outlookOf } from '../checks/outlook.js';
+import { checkGroups, checkVersions, pausesOf, unsettled } from '../checks/readiness.js';
 import { checkOwners, checkSelfHosted, rehearse } from '../checks/rehearsal.js';
 import { assess } from '../cluster/assess.js';
-import { hasAnnotation, listAt, textAt } from '../cluster/contract.js';
+import { hasAnnotation, textAt } from '../cluster/contract.js';
 import { Kinds } from '../cluster/kinds.js';
 import { readPoolNodes } from '../cluster/nodes.js';
-import {
-  clonedFrom,
-  type Group,
-  type Observed,
-  observe,
-  SLOTS,
-  type Slot,
-  versionOfMember,
-} from '../cluster/observe.js';
+import { clonedFrom, type Group, type Observed, observe, SLOTS, type Slot } from '../cluster/observe.js';
 import { PAUSED_BY_PAWL } from '../cluster/pool-marks.js';
-import { CONCURRENCY, hasTopology, positionOf, scopeOf, TOPOLOGY_VERSION } from '../cluster/topology.js';
+import { CONCURRENCY, hasTopology, positionOf, scopeOf } from '../cluster/topology.js';
 import type { UpgradeWorkloadClusterInput as Input, WorkloadDetails } from '../input.js';
 import { type Hop, hopChanges, isChange, movesMinor, movesVersion, type Pinned } from '../pinned.js';
 import { driftOf, suspicionOf } from '../templates/clone.js';
+import { diffOf, machinesReplaced } from './changes.js';
 import { type GroupSources, planHops } from './moves.js';
 import { rollbackOver, supersededHop } from './predecessor.js';
-import { resolveVersions } from './resolve.js';
+import { resolveVersions, type Start, startOf } from './resolve.js';
 import { type HopRequest, routeOf } from './route.js';
 import { summaryOf } from './summary.js';
 import { inOrder } from './targets.js';
@@ -77,7 +72,7 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
   return {
     changes,
     summary: changes ? summaryOf(hops, concurrency) : [],
-    checks: findings.checks,
+    checks: [...findings.checks, ...(changes ? await outlookOf(context, input, { groups, hops }) : [])],
     pointOfNoReturn:
       firstVersion &&
       (hasTopology(cluster)
@@ -96,6 +91,9 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
       })),
       pools: groups.slice(1).map(({ id }) => id),
       concurrency,
+      machines: machinesReplaced(groups, hops),
+      diff: diffOf(cluster, subjects, hops),
+      window: input.window && { ...input.window, now: windowAt(input.window, Date.now()) },
     },
     pinned: {
       namespace,
@@ -119,7 +117,10 @@ export async function noSuchCluster(kinds: Kinds, namespace: string | undefined,
   return new Refusal({ check: 'workload-cluster', message, remedy: didYouMean(name, known) ?? listed });
 }
 
-async function observeOrRefuse(kinds: Kinds, input: Input): Promise<Observed> {
+export async function observeOrRefuse(
+  kinds: Kinds,
+  input: Pick<Input, 'namespace' | 'name' | 'version'>,
+): Promise<Observed> {
   const observed = await observe(kinds, input, { wholeParts: true });
   if (!observed) throw await noSuchCluster(kinds, input.namespace, input.name);
   const { cluster, groups } = observed;
@@ -135,24 +136,30 @@ async function observeOrRefuse(kinds: Kinds, input: Input): Promise<Observed> {
   return observed;
 }
 
+export async function classOf(kinds: Kinds, cluster: KubeObject): Promise<KubeObject> {
+  const field = (...path: string[]) => textAt(cluster, 'spec', 'topology', ...path);
+  const ref = {
+    ...kinds.core('ClusterClass'),
+    name: field('classRef', 'name') ?? field('class') ?? '',
+    namespace: field('classRef', 'namespace') ?? field('classNamespace') ?? cluster.metadata.namespace,
+  };
+  const clusterClass = await kinds.kube.get(ref);
+  if (clusterClass) return clusterClass;
+  throw new Refusal({ check: 'topology', message: `There is no ${nameOf(ref)}.`, remedy: 'Restore it.' });
+}
+
 async function stopsOf(
   { session, signal }: PlanContext,
   input: Input,
-  { from, groups, ofClass = [] }: { from: string | undefined; groups: Group[]; ofClass?: string[] },
+  start: Start,
   findings: Findings,
 ): Promise<HopRequest[]> {
   const { version: wanted, via } = input;
-  if (!wanted || !from) return routeOf(input, from, findings);
+  if (!wanted) return routeOf(input, start.from, findings);
   const { workloads } = session.settings;
-  const running = groups.flatMap(({ version, members }) => [version, ...members.map(versionOfMember)]);
   const http = { env: session.clusters.env, signal };
-  const { version, between } = await resolveVersions(
-    { version: wanted, via },
-    { from, running, ofClass },
-    workloads,
-    http,
-  );
-  return routeOf({ ...input, version }, from, findings, between, workloads.versions);
+  const { version, between } = await resolveVersions({ version: wanted, via }, start, workloads, http);
+  return routeOf({ ...input, version }, start.from, findings, between, workloads.versions);
 }
 
 async function planDirect(
@@ -168,7 +175,7 @@ async function planDirect(
   const groups = inOrder(observed.groups, input.order ?? [], findings);
   const read = await concurrently(groups, (group) => readSubject(kinds, group), 8);
   const subjects = read.map((subject) => ({ ...subject, edited: editedSlots(subject, input.rotate, findings) }));
-  const stops = await stopsOf(context, input, { from: groups[0] && floorOf(groups[0]), groups }, findings);
+  const stops = await stopsOf(context, input, startOf(observed), findings);
   const hops = planHops(observed.cluster, subjects, stops, findings);
   return { hops, groups, subjects, concurrency: input.concurrency ?? 1 };
 }
@@ -220,24 +227,10 @@ async function planTopology(
   findings: Findings,
 ): Promise<Way> {
   const { cluster } = observed;
-  const field = (...path: string[]) => textAt(cluster, 'spec', 'topology', ...path);
-  const ref = {
-    ...kinds.core('ClusterClass'),
-    name: field('classRef', 'name') ?? field('class') ?? '',
-    namespace: field('classRef', 'namespace') ?? field('classNamespace') ?? input.namespace,
-  };
-  const clusterClass = await kinds.kube.get(ref);
-  if (!clusterClass)
-    throw new Refusal({ check: 'topology', message: `There is no ${nameOf(ref)}.`, remedy: 'Restore it.' });
+  const clusterClass = await classOf(kinds, cluster);
   const rank = (group: Group) => (group.role === 'pool' ? 1e6 : 0) + positionOf(cluster, scopeOf(group));
   const groups = observed.groups.filter(scopeOf).sort((a, b) => rank(a) - rank(b));
-  const ofClass = listAt<string>(clusterClass, 'spec', 'kubernetesVersions');
-  const stops = await stopsOf(
-    context,
-    input,
-    { from: textAt(cluster, ...TOPOLOGY_VERSION), groups, ofClass },
-    findings,
-  );
+  const stops = await stopsOf(context, input, startOf({ ...observed, groups }, clusterClass), findings);
   const exact = { ...input, version: stops.at(-1)?.version };
   const hops = planTopologyHops({ cluster, clusterClass, groups }, exact, stops, findings);
   return { hops, groups, subjects: [], concurrency: Number(cluster.metadata.annotations?.[CONCURRENCY]) || 1 };

@@ -1,7 +1,12 @@
 /** Settles the versions that a request leaves open: an alias, and the minors on the way. */
 import type { OfferedVersion, WorkloadsConfig } from '../../../config/workloads.js';
+import type { KubeObject } from '../../../kube/objects.js';
 import type { HttpOptions } from '../../../lib/net/http.js';
 import { isAlias, minorWanted, newestListed, newestOf } from '../../../releases/kubernetes/targets.js';
+import { floorOf } from '../checks/readiness.js';
+import { listAt, textAt } from '../cluster/contract.js';
+import { type Observed, versionOfMember } from '../cluster/observe.js';
+import { TOPOLOGY_VERSION } from '../cluster/topology.js';
 import { ascending, compareKubernetes, minorOf, minorsBetween, sameMinor, sameVersion } from '../cluster/versions.js';
 
 export interface Start {
@@ -17,6 +22,16 @@ export interface Resolved {
   version: string;
   /** The versions that serve as hops where the request names none. The last of each minor counts. */
   between: string[];
+}
+
+/** The cluster must have a control plane with a version. */
+export function startOf({ cluster, groups }: Observed, clusterClass?: KubeObject): Start {
+  const [controlPlane] = groups;
+  return {
+    from: (clusterClass ? textAt(cluster, ...TOPOLOGY_VERSION) : controlPlane && floorOf(controlPlane)) ?? '',
+    running: groups.flatMap(({ version, members }) => [version, ...members.map(versionOfMember)]),
+    ofClass: listAt<string>(clusterClass, 'spec', 'kubernetesVersions'),
+  };
 }
 
 export async function resolveVersions(

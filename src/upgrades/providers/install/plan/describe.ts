@@ -1,15 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Difference, differences } from '../../../../kube/compare.js';
+import { differences } from '../../../../kube/compare.js';
 import { type Crd, isCrd, servedVersionsOf, storageVersionOf } from '../../../../kube/crds.js';
-import { describePath } from '../../../../kube/fields.js';
 import { type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
 import { containersOf, type Deployment, isDeployment } from '../../../../kube/workloads.js';
 import { listed } from '../../../checks.js';
+import { describeDifference } from '../../../differences.js';
 import { indexOf, withoutSchema } from '../installation.js';
 import { parseFlags } from '../settings/flags.js';
 
 const FIELDS_SHOWN = 8;
-const LONGEST_VALUE = 70;
 
 /** A few lines on how an object changes. Of a Secret it names only the keys. */
 export function describeFields(before: KubeObject, after: KubeObject): string[] {
@@ -21,16 +20,6 @@ export function describeFields(before: KubeObject, after: KubeObject): string[] 
   return lines.length > FIELDS_SHOWN
     ? [...lines.slice(0, FIELDS_SHOWN), `and ${lines.length - FIELDS_SHOWN} more`]
     : lines;
-}
-
-function describeDifference({ path, before, after }: Difference, secret: boolean): string {
-  const where = describePath(path);
-  // A value is shown whole or not at all: redaction cannot recognise the first half of a secret.
-  const show = (value: unknown) => (JSON.stringify(value).length <= LONGEST_VALUE ? JSON.stringify(value) : undefined);
-  const hidden = secret || where.includes('last-applied-configuration');
-  if (after === undefined) return `${where}: removed`;
-  if (before === undefined) return `${where}: ${(!hidden && show(after)) || 'added'}`;
-  return !hidden && show(before) && show(after) ? `${where}: ${show(before)} -> ${show(after)}` : `${where}: changed`;
 }
 
 function describeSchemas(before: Crd, after: Crd): string[] {

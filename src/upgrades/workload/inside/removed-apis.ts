@@ -1,0 +1,119 @@
+/** Who still uses an API that the target removes. Each of the three sources sees what the others miss. */
+import type { KubeClient } from '../../../kube/client.js';
+import { concurrently } from '../../../kube/concurrently.js';
+import type { ApiResource } from '../../../kube/discovery.js';
+import { groupOf, type ManagedFieldsEntry, nameOf } from '../../../kube/objects.js';
+import { apisRemovedBy, type RemovedApi } from '../../../releases/support.js';
+import { listed } from '../../checks.js';
+import { isVersion, minorsBetween } from '../cluster/versions.js';
+import { attempt, type Finding, finding } from './findings.js';
+import { inHelmReleases } from './helm-releases.js';
+
+const METRIC = 'apiserver_requested_deprecated_apis';
+const EXAMPLES = 3;
+
+/** These are upgraded with the control plane, and their entries outlive the release that wrote them. */
+const OF_KUBERNETES = /^(kube-(apiserver|controller-manager|scheduler)$|kubelet$|kubeadm$|api-priority-and-fairness-)/;
+
+/** `serving` is the API server's version, where it gives one. */
+export async function removedApisInUse(
+  kube: KubeClient,
+  serving: string | undefined,
+  target: string,
+): Promise<Finding[]> {
+  const gone = apisRemovedBy(target);
+  const isServed = ({ removedIn }: RemovedApi) => !isVersion(serving) || minorsBetween(serving, removedIn) > 0;
+  const found = await Promise.all([
+    attempt('the requests for deprecated APIs', () => inRequests(kube, target)),
+    attempt("the objects' managedFields", () => inManagedFields(kube, gone.filter(isServed), gone)),
+    attempt('the Helm releases', () => inHelmReleases(kube, gone, isServed)),
+  ]);
+  return found.flat();
+}
+
+/** The API server names the removing release itself, so this also finds what pawl's table lacks. */
+async function inRequests(kube: KubeClient, target: string): Promise<Finding[]> {
+  const metrics = await kube.metrics();
+  if (!metrics.includes('\napiserver_request_total{')) throw new Error("/metrics is not an API server's.");
+  const requested = (metrics.match(new RegExp(`^${METRIC}\\{.*\\} 1$`, 'gm')) ?? [])
+    .map((line) => Object.fromEntries([...line.matchAll(/(\w+)="([^"]*)"/g)].map(([, key, value]) => [key, value])))
+    .filter(({ removed_release: removedIn }) => isVersion(removedIn) && minorsBetween(removedIn, target) >= 0);
+  const distinct = new Map(requested.map((each) => [`${each.resource}.${each.version}.${each.group}`, each]));
+  return concurrently(
+    distinct,
+    async ([subject, { group, version, resource, removed_release: removedIn }]) => {
+      const apiVersion = group ? `${group}/${version}` : version;
+      const message = `A client has asked for ${resource} in ${apiVersion} since the API server started, and v${removedIn} removes that.`;
+      const [preferred] = await servedAs(kube, apiVersion, ({ name }) => name === resource);
+      if (preferred === apiVersion) {
+        return finding(
+          'warn',
+          subject,
+          message,
+          "No later version is served, so the client may be Kubernetes' own garbage collector.",
+        );
+      }
+      return finding(
+        'fail',
+        subject,
+        message,
+        'Upgrade the client; the audit log marks its requests with k8s.io/removed-release. The metric stays until the API server restarts.',
+      );
+    },
+    4,
+  );
+}
+
+async function inManagedFields(kube: KubeClient, due: RemovedApi[], gone: RemovedApi[]): Promise<Finding[]> {
+  const found = await concurrently(due, (api) => writersOf(kube, api, gone), 4);
+  return found.flat();
+}
+
+async function writersOf(kube: KubeClient, api: RemovedApi, gone: RemovedApi[]): Promise<Finding[]> {
+  const { apiVersion, kind, removedIn } = api;
+  const lasts = (version = '') => !gone.some((each) => each.kind === kind && each.apiVersion === version);
+  // In the preferred version, or pawl's own read would show in the metric.
+  const [preferred] = await servedAs(kube, apiVersion, (resource) => resource.kind === kind);
+  if (!preferred) return [];
+  const type = { apiVersion: preferred, kind };
+  const [objects, managers] = [[] as string[], new Set<string>()];
+  let count = 0;
+  for await (const object of kube.each(type, { metadataOnly: true })) {
+    const entries = object.metadata.managedFields ?? [];
+    // A manager that has moved on keeps its old entry for the fields that it has not written since.
+    const hasMoved = ({ manager, time = '' }: ManagedFieldsEntry) =>
+      entries.some((other) => other.manager === manager && lasts(other.apiVersion) && (other.time ?? '') >= time);
+    const stale = entries.filter(
+      (entry) => entry.apiVersion === apiVersion && !OF_KUBERNETES.test(entry.manager ?? '') && !hasMoved(entry),
+    );
+    if (stale.length === 0) continue;
+    if (count++ < EXAMPLES) objects.push(nameOf(object));
+    for (const { manager = 'a client' } of stale) managers.add(manager);
+  }
+  if (count === 0) return [];
+  const { name: resource } = await kube.resourceOf(type);
+  const [group, version] = apiVersion.split('/');
+  return [
+    finding(
+      'fail',
+      `${resource}.${version}.${group}`,
+      `${listed([...managers], EXAMPLES)} last wrote ${listed(objects, EXAMPLES, count)} as ${apiVersion}, which ${removedIn} removes.`,
+      type.apiVersion === apiVersion
+        ? 'No later version of their kind is served yet. Replace them, or stop at a minor that has one.'
+        : `Move the manifests or the client to ${type.apiVersion}.`,
+    ),
+  ];
+}
+
+/** The versions of an API's group in which a resource is served, the preferred one first. */
+async function servedAs(
+  kube: KubeClient,
+  apiVersion: string,
+  isIt: (resource: ApiResource) => boolean,
+): Promise<string[]> {
+  // Ingress left its first group.
+  const group = apiVersion === 'extensions/v1beta1' ? 'networking.k8s.io' : groupOf(apiVersion);
+  const versions = group ? await kube.versionsOf(group) : [];
+  const resources = await Promise.all(versions.map((each) => kube.resourcesOf(each)));
+  return versions.filter((_, index) => resources[index]?.some(isIt));
+}
