@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import { clusterName, runOptions } from '../src/api/options.js';
+import { listClustersSchema, reportClusterSchema } from '../src/api/report.js';
 import { workerConfigSchema } from '../src/config/worker-config.js';
 import { upgradeFleetSchema } from '../src/fleet/input.js';
 import { FILE_SCHEMAS, ONE_SHOTS, OPERATIONS } from '../src/upgrades/loaded.js';
@@ -14,6 +15,8 @@ export const WORKFLOW_INPUTS: Record<string, z.ZodType> = {
   ...Object.fromEntries(WORKFLOWS.map(({ type, input }) => [type, input])),
   upgradeFleet: upgradeFleetSchema,
   listRuns: z.strictObject({ cluster: clusterName }),
+  listClusters: listClustersSchema,
+  reportCluster: reportClusterSchema,
 };
 
 const FILES: Record<string, z.ZodType> = { 'worker-config': workerConfigSchema, ...Object.fromEntries(FILE_SCHEMAS) };

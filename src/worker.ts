@@ -5,6 +5,7 @@ import { NativeConnection, type Worker } from '@temporalio/worker';
 import { type Logger, levels, pino, stdTimeFunctions } from 'pino';
 import { createActivities } from './activities/index.js';
 import { webhookUrlOf } from './activities/webhook.js';
+import { durationMs } from './api/duration.js';
 import { messageOf, Refusal } from './api/errors.js';
 import { TASK_QUEUE } from './api/run.js';
 import { Clusters } from './config/clusters.js';
@@ -12,6 +13,7 @@ import { loadWorkerConfig } from './config/worker-config.js';
 import type { Environment } from './lib/text/environment.js';
 import { serveEndpoints } from './service/endpoints.js';
 import { Metrics } from './service/metrics.js';
+import { ReportMetrics } from './service/report-metrics.js';
 import { listSchedules } from './service/schedule/schedules.js';
 import { sdkMetrics } from './service/sdk-metrics.js';
 import { connectClient, registeredSearchAttributes } from './service/temporal/connection.js';
@@ -63,9 +65,12 @@ export async function runWorker({ env = process.env, ...options }: ServiceOption
     let worker: Worker | undefined;
     const inTemporal = { schedules: () => listSchedules(client), fleets: () => openFleets(client, taskQueue) };
     const metrics = new Metrics({ clusters, taskQueue, log, ...inTemporal });
+    const report = new ReportMetrics({ clusters, taskQueue, log });
+    closers.push(() => report.stop());
+    if (config.metrics?.reportEvery) void report.keepFresh(durationMs(config.metrics.reportEvery));
     const endpoints = await serveEndpoints(options.listen || env.PAWL_LISTEN || config.metrics?.listen, {
       unready: () => whyUnready(worker, client),
-      metrics: async () => (await Promise.all([metrics.text(), sdk.text()])).join('\n'),
+      metrics: async () => (await Promise.all([metrics.text(), report.text, sdk.text()])).join('\n'),
     });
     closers.push(endpoints.close);
 

@@ -4,6 +4,7 @@ import { closingActivities } from './closing.js';
 import type { Dependencies } from './dependencies.js';
 import { fleetActivities } from './fleet.js';
 import { beforeSteps, openingActivities } from './opening.js';
+import { reportActivities } from './report.js';
 import { serviceActivities } from './service.js';
 import { stepActivity } from './step.js';
 
@@ -20,6 +21,7 @@ export function createActivities(dependencies: Dependencies) {
     ...openingActivities(dependencies, operationOf),
     ...closingActivities(dependencies, operationOf),
     ...fleetActivities(dependencies),
+    ...reportActivities(dependencies),
     ...serviceActivities(dependencies),
   };
 }

@@ -8,12 +8,14 @@ import { addControlCommands } from './commands/control.js';
 import { addFleetCommand } from './commands/fleet.js';
 import { addListCommand } from './commands/list.js';
 import { addMirrorCommand } from './commands/mirror.js';
+import { addReportCommand } from './commands/report.js';
 import { addScheduleCommand } from './commands/schedule.js';
 import { addStatusCommand } from './commands/status.js';
 import { addWorkerCommand } from './commands/worker.js';
 
 /** Command files are loaded for `--help` too, so they import anything heavy inside their actions. */
 const COMMANDS = [
+  addReportCommand,
   addFleetCommand,
   addScheduleCommand,
   addListCommand,

@@ -54,6 +54,7 @@ export interface LocalCluster {
   clusterctlConfig?: string | undefined;
   constellation?: ConstellationConfig | undefined;
   gates?: WorkerConfig['gates'];
+  workloads?: WorkerConfig['workloads'];
   env: Environment;
 }
 
@@ -76,11 +77,9 @@ export class Clusters {
   ) {}
 
   /** For the embedded command line: every name resolves to this one cluster. */
-  static local({ kubeconfig, context, clusterctlConfig, constellation = {}, gates, env }: LocalCluster): Clusters {
-    return new Clusters({ ...defaultWorkerConfig(), clusterctlConfig, constellation, gates }, env, {
-      kubeconfig,
-      context,
-    });
+  static local({ kubeconfig, context, clusterctlConfig, constellation = {}, env, ...rest }: LocalCluster): Clusters {
+    const config = { ...defaultWorkerConfig(), clusterctlConfig, constellation, ...rest };
+    return new Clusters(config, env, { kubeconfig, context });
   }
 
   /** The namespace of the local context, once that has been opened. */

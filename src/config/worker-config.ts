@@ -1,6 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
-import { DURATION_PATTERN } from '../api/duration.js';
+import { DURATION_PATTERN, durationMs } from '../api/duration.js';
 import { parseInput } from '../api/parse.js';
 import { isJsonObject } from '../kube/objects.js';
 import { readTextFile } from '../lib/text/decode.js';
@@ -135,7 +135,14 @@ export const workerConfigSchema = z
         listen: z
           .string()
           .regex(/^(\[[\da-f:]+\]|[\w.-]*):\d{1,5}$/i, 'expected host:port')
+          .optional()
           .describe('`host:port`.'),
+        reportEvery: z
+          .string()
+          .regex(DURATION_PATTERN, { error: 'expected a duration such as 30m or 4h', abort: true })
+          .refine((text) => durationMs(text) >= 60_000 && durationMs(text) <= 7 * 86_400_000, 'expected 1m to 7d')
+          .optional()
+          .describe('Also serve the gauges of `pawl report`, and read them anew this often. Default: never.'),
       })
       .optional()
       .describe('Where the worker serves health and metrics.'),

@@ -8,6 +8,7 @@ import type { ConstellationConfig } from '../config/worker-config.js';
 import type { KubeClient } from '../kube/client.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { Operation, PlanContext, Step } from '../run/operation.js';
+import type { Reporter } from '../run/reporting.js';
 
 /** The exports of a kind's `index.ts`. `pawl --help` loads it, so all that is heavy waits for `load`. */
 export interface Kind {
@@ -28,6 +29,8 @@ export interface Implementation {
   steps: Record<string, Step<never, never>>;
   /** By the name of the activity that each becomes. */
   oneShots?: Record<string, OneShot>;
+  /** Its part of `pawl report`. */
+  report?: Reporter;
   /** Files that users write for this kind, by their names in `schemas/`. */
   fileSchemas?: Record<string, z.ZodType>;
 }

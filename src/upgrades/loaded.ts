@@ -8,6 +8,7 @@ const all = await Promise.all(KINDS.map((kind) => kind.load()));
 export const OPERATIONS = all.flatMap(({ operations }) => operations);
 export const STEPS = all.flatMap(({ steps }) => Object.entries(steps));
 export const ONE_SHOTS = all.flatMap(({ oneShots = {} }) => Object.entries(oneShots));
+export const REPORTERS = all.flatMap(({ report }) => report ?? []);
 export const FILE_SCHEMAS = all.flatMap(({ fileSchemas = {} }) => Object.entries(fileSchemas));
 
 export function operationOf(type: RunType): Upgrade {

@@ -1,9 +1,22 @@
+import type { ClusterList, ClusterReport, ListClustersInput, ReportClusterInput } from '../api/report.js';
 import type { ClusterRuns } from '../api/run.js';
 import { answerOf, slowActivities } from './frame/calls.js';
 
 const ATTEMPTS = 4;
+/** No heartbeat goes out while a list of ten thousand Machines is parsed. */
+const REPORT_HEARTBEAT_MS = 60_000;
 
 /** The runs that a cluster itself knows, also those of another Temporal server. Reads only. */
 export function listRuns(input: { cluster: string }): Promise<ClusterRuns> {
   return answerOf(slowActivities("Read the cluster's runs", ATTEMPTS).readRuns(input));
+}
+
+/** The clusters that the worker knows. It asks none of them. */
+export function listClusters(input: ListClustersInput = {}): Promise<ClusterList> {
+  return answerOf(slowActivities("List the worker's clusters", ATTEMPTS, 0).selectClusters(input));
+}
+
+/** What is behind in one cluster, and in its workload clusters. Reads only. */
+export function reportCluster(input: ReportClusterInput): Promise<ClusterReport> {
+  return answerOf(slowActivities("Read the cluster's report", ATTEMPTS, REPORT_HEARTBEAT_MS).readReport(input));
 }

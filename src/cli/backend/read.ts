@@ -12,11 +12,12 @@ const UNSERVED_MS = { noPoller: 3000, atMost: 30_000 };
 export async function execute<Answer>(
   backend: Backend,
   type: string,
-  input: { cluster: string },
+  input: { cluster?: string },
   progress: Progress,
 ): Promise<Answer> {
-  const workflowId = `pawl/${input.cluster}/${type}/${randomBytes(8).toString('hex')}`;
-  const staticSummary = `${type} on ${input.cluster}`.slice(0, 100);
+  const { cluster = 'all' } = input;
+  const workflowId = `pawl/${cluster}/${type}/${randomBytes(8).toString('hex')}`;
+  const staticSummary = `${type} on ${cluster}`.slice(0, 100);
   const ref = await startOrAttach(backend, type, { workflowId, args: [input], staticSummary });
   const onPoll = async ({ doing, unservedMs }: PendingWork) => {
     progress.doing(doing);

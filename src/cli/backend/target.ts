@@ -59,8 +59,10 @@ export async function targetOf(flags: ClusterFlags, local: LocalSettings = {}): 
     );
   }
   const { loadWorkerConfig } = await import('../../config/worker-config.js');
+  const { gates, workloads } = await loadWorkerConfig({ env: process.env });
   const clusters = (await import('../../config/clusters.js')).Clusters.local({
-    gates: (await loadWorkerConfig({ env: process.env })).gates,
+    gates,
+    workloads,
     kubeconfig: flags.kubeconfig || local.kubeconfig,
     context,
     clusterctlConfig: flags.config || local.clusterctlConfig,

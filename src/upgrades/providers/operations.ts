@@ -65,6 +65,8 @@ const rollback: ProvidersUpgrade<RollbackUpgradeInput> = {
   notOnSchedule: 'A schedule cannot roll back, since it would undo whichever upgrade came last.',
 };
 
+export { reportProviders as report } from './report.js';
+
 export const operations = [upgrade, ensureCertManager, rollback];
 
 export const steps = {

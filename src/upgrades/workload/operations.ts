@@ -33,6 +33,8 @@ const upgrade: Upgrade<UpgradeWorkloadClusterInput, WorkloadDetails, Pinned, Wor
   workloads,
 };
 
+export { reportWorkloads as report } from './report/report.js';
+
 export const operations = [upgrade];
 
 export const steps = { prepareHop, rollControlPlane, rollWorkers, tidyTemplates, leaveCluster };

@@ -63,9 +63,13 @@ export function refusedBy(error: unknown): Refused {
 }
 
 /** Ends a read-only workflow with its answer, or with a typed refusal. */
-export async function answerOf<Answer extends { uid: string }>(reading: Promise<Answer | Refused>): Promise<Answer> {
+export async function answerOf<Answer extends object>(reading: Promise<Answer | Refused>): Promise<Answer> {
   const answer = await reading.catch(refusedBy);
-  if ('uid' in answer) return answer;
+  if (!isRefused(answer)) return answer;
   const ending = refused(answer.causes);
   throw ApplicationFailure.nonRetryable(ending.message, FailureType.refused, ending);
+}
+
+function isRefused(answer: object): answer is Refused {
+  return 'kind' in answer && answer.kind === 'refused';
 }

@@ -8,6 +8,7 @@ import { CERT_MANAGER, CERT_MANAGER_VERSION_ANNOTATION } from '../../../releases
 import { belongsTo } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 
+export const CONTROLLER_LABELS = 'app.kubernetes.io/name=cert-manager';
 const VERSION_ANNOTATIONS = [CERT_MANAGER_VERSION_ANNOTATION, 'certmanager.clusterctl.cluster.x-k8s.io/version'];
 
 export type InstalledCertManager =
@@ -24,7 +25,7 @@ export type InstalledCertManager =
 
 export async function findCertManager(kube: KubeClient, live: LiveObjects): Promise<InstalledCertManager> {
   const labelled = live.all.filter((object) => belongsTo(object, CERT_MANAGER));
-  const controllers = await kube.list<Deployment>(DEPLOYMENT, { labels: 'app.kubernetes.io/name=cert-manager' });
+  const controllers = await kube.list<Deployment>(DEPLOYMENT, { labels: CONTROLLER_LABELS });
   if (labelled.length === 0) {
     const exists = controllers.length > 0 || (await getCrd(kube, 'certificates.cert-manager.io'));
     return { managedBy: exists ? 'external' : 'absent' };
@@ -57,7 +58,7 @@ function markerOf({ metadata }: KubeObject): string | undefined {
 }
 
 /** A vendor's rebuild such as `v1.16.3-eks-1` counts as the release that it is built from. */
-function tagOf(deployment: Deployment): string | undefined {
+export function tagOf(deployment: Deployment): string | undefined {
   const { tag = '' } = splitImage(deployment.spec.template.spec.containers[0]?.image ?? '');
   return normalizeVersion(tag.replace(/-(?!alpha|beta|rc).*/, ''));
 }

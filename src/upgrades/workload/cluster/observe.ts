@@ -120,7 +120,7 @@ export async function observe(
   return { cluster, groups, strays };
 }
 
-async function groupFor(kinds: Kinds, role: Role, object: KubeObject): Promise<Group> {
+export async function groupFor(kinds: Pick<Kinds, 'resolve'>, role: Role, object: KubeObject): Promise<Group> {
   const { name, namespace } = object.metadata;
   const templateAt = async (path: string[] | undefined) => {
     const reference = path && referenceAt(object, ...path);
@@ -147,7 +147,7 @@ async function groupFor(kinds: Kinds, role: Role, object: KubeObject): Promise<G
   return { ...group, templates: { ...(infrastructure && { infrastructure }), ...(bootstrap && { bootstrap }) } };
 }
 
-function groupIdOf({ metadata: { labels = {}, ownerReferences = [] } }: KubeObject): string {
+export function groupIdOf({ metadata: { labels = {}, ownerReferences = [] } }: KubeObject): string {
   if (CONTROL_PLANE_LABEL in labels) return CONTROL_PLANE;
   if (labels[DEPLOYMENT_NAME]) return `machinedeployment/${labels[DEPLOYMENT_NAME]}`;
   return `machinepool/${ownerReferences.find(({ kind }) => kind === 'MachinePool')?.name ?? labels[POOL_NAME] ?? ''}`;

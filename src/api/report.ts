@@ -1,0 +1,102 @@
+/** What `pawl report` says: the input and the result of the workflows `listClusters` and `reportCluster`. */
+import { z } from 'zod';
+import { clusterName, workloadNamespace } from './options.js';
+import type { RunView } from './run.js';
+import { labelSelector } from './selector.js';
+
+export const listClustersSchema = z.strictObject({
+  cluster: clusterName.optional().describe('Only this one. A name that the worker does not know is refused.'),
+  clusterSelector: labelSelector.optional().describe("Only those with these labels in the worker's configuration."),
+});
+
+export const reportClusterSchema = z.strictObject({
+  cluster: clusterName,
+  namespace: workloadNamespace.optional().describe('Only the workload clusters of this namespace.'),
+  selector: labelSelector.optional().describe('Only the workload clusters whose Cluster has these labels.'),
+  inspect: z.boolean().optional().describe('Also look inside each workload cluster, with its kubeconfig Secret.'),
+  after: z
+    .string()
+    .max(400)
+    .optional()
+    .describe('The `more` of the last result, to get the workload clusters after it.'),
+});
+
+export type ListClustersInput = z.output<typeof listClustersSchema>;
+export type ReportClusterInput = z.output<typeof reportClusterSchema>;
+
+export interface ClusterList {
+  /** `taskQueue` is that of the worker which serves the cluster, where that is another. */
+  clusters: { name: string; taskQueue?: string }[];
+}
+
+export type OpenRun = Pick<RunView, 'run' | 'type' | 'phase' | 'since'>;
+
+/** A Kubernetes version, and the last day of upstream's support for its minor, where the shipped table has that. */
+export interface Lifetime {
+  version?: string;
+  endOfLife?: string;
+  pastEndOfLife?: boolean;
+}
+
+/** A provider, or cert-manager. */
+export interface ComponentReport {
+  /** Its inventory name, such as `infrastructure-aws`. */
+  name: string;
+  /** Such as `CoreProvider`. Absent for cert-manager. */
+  type?: string;
+  version?: string;
+  /** pawl does not upgrade it. */
+  external?: true;
+  /** The newest stable release, and that of its own minor. Neither is below `version`. Absent where they are not known. */
+  newest?: string;
+  newestPatch?: string;
+}
+
+export interface Finding {
+  /** The name of the plan's check. */
+  check: string;
+  message: string;
+}
+
+export interface WorkloadReport extends Lifetime {
+  namespace: string;
+  name: string;
+  /** By how many minors the oldest kubelet is behind the control plane. */
+  skew?: number;
+  machines: { ready: number; total: number };
+  /** The newest patch of its minor, if that is later, and the newest version of the next minor. */
+  next: { patch?: string; minor?: string };
+  run?: OpenRun;
+  /** What stands in the way of its next upgrade. */
+  obstacles: Finding[];
+  /** Only where it was inspected: what would not refuse a plan, and what could not be checked. */
+  warnings?: Finding[];
+}
+
+export interface ClusterReport extends Lifetime {
+  cluster: string;
+  /** Unless it is `complete`, `faults` says why. */
+  state: 'complete' | 'partial' | 'unreachable';
+  faults: string[];
+  /** A run that has claimed the whole cluster. */
+  run?: OpenRun;
+  components: ComponentReport[];
+  /** By namespace and name. */
+  workloads: WorkloadReport[];
+  /** Set where there are more workload clusters than one result holds. */
+  more?: string;
+}
+
+export function unreachableCluster(cluster: string, fault: string): ClusterReport {
+  return { cluster, state: 'unreachable', faults: [fault], components: [], workloads: [] };
+}
+
+/** Workload clusters are in the order of this, and `more` is one. */
+export function keyOfWorkload({ namespace, name }: { namespace?: string; name: string }): string {
+  return `${namespace}/${name}`;
+}
+
+/** Undefined where its newest release is not known. */
+export function isBehind({ version, newest }: ComponentReport): boolean | undefined {
+  return newest === undefined ? undefined : newest !== version;
+}

@@ -1,0 +1,64 @@
+/** `pawl report` for a spreadsheet: one table, with a row for each cluster, component and workload cluster. */
+import type { ClusterReport, Finding, Lifetime, OpenRun } from '../../api/report.js';
+import { printable } from '../../terminal/output.js';
+
+const COLUMNS = [
+  ...(['kind', 'cluster', 'namespace', 'name', 'state', 'version', 'end_of_life', 'next_patch', 'next'] as const),
+  ...(['skew', 'machines_ready', 'machines', 'run', 'run_phase', 'obstacles', 'details'] as const),
+];
+
+type Row = Partial<Record<(typeof COLUMNS)[number], string | number | Date>>;
+
+const MONTH =
+  'jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?';
+/** What a spreadsheet would take for a formula, a number, a date or a truth value, quoted or not. */
+const NOT_TEXT = new RegExp(String.raw`^(\P{L}|(${MONTH})\W*\d|(true|false)\s*$)`, 'iu');
+
+export function csvLines(reports: ClusterReport[]): string[] {
+  const rows = reports.flatMap(rowsOf).map((row) => COLUMNS.map((column) => cellOf(row[column])));
+  return [COLUMNS, ...rows].map((cells) => cells.join(','));
+}
+
+function cellOf(value: Row[keyof Row] = ''): string {
+  if (value instanceof Date) return value.toISOString().slice(0, 10);
+  if (typeof value === 'number') return String(value);
+  const line = printable(value).replace(/\s+/g, ' ');
+  const text = NOT_TEXT.test(line) ? `'${line}` : line;
+  return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}
+
+function rowsOf(report: ClusterReport): Row[] {
+  const { cluster, state, faults } = report;
+  const common = ({ version, endOfLife, run }: Lifetime & { run?: OpenRun }): Row => ({
+    cluster,
+    version,
+    end_of_life: endOfLife && new Date(endOfLife),
+    run: run?.run,
+    run_phase: run?.phase,
+  });
+  const described = (findings: Finding[] = [], prefix = '') =>
+    findings.map(({ check, message }) => `${prefix}${message} [${check}]`);
+  return [
+    { kind: 'cluster', ...common(report), state, details: faults.join(' ') },
+    ...report.components.map(({ name, version, external, newestPatch, newest }): Row => {
+      const [next_patch, next] = [newestPatch, newest].map((each) => (each === version ? undefined : each));
+      const state = !newest ? 'unknown' : next ? 'behind' : 'current';
+      return { kind: 'component', cluster, name, state, version, next_patch, next, details: external && 'external' };
+    }),
+    ...report.workloads.map(
+      (each): Row => ({
+        kind: 'workload',
+        ...common(each),
+        namespace: each.namespace,
+        name: each.name,
+        next_patch: each.next.patch,
+        next: each.next.minor,
+        skew: each.skew,
+        machines_ready: each.machines.ready,
+        machines: each.machines.total,
+        obstacles: [...new Set(each.obstacles.map(({ check }) => check))].join(' '),
+        details: [...described(each.obstacles), ...described(each.warnings, 'Warning: ')].join(' '),
+      }),
+    ),
+  ];
+}

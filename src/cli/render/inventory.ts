@@ -1,0 +1,76 @@
+/** `pawl report` for people. */
+import {
+  type ClusterReport,
+  type ComponentReport,
+  keyOfWorkload,
+  type Lifetime,
+  type OpenRun,
+  type WorkloadReport,
+} from '../../api/report.js';
+import { stateText, table } from '../../terminal/output.js';
+
+const NONE = '-';
+
+export function inventoryLines(reports: ClusterReport[]): string[] {
+  if (reports.length === 0) return ['No cluster matches.'];
+  const rowsOf = (rows: (report: ClusterReport) => string[][]) =>
+    reports.flatMap((report) => rows(report).map((row) => [report.cluster, ...row]));
+  const section = (head: string[], rows: string[][]) => (rows.length > 0 ? table([['CLUSTER', ...head], ...rows]) : []);
+  const workloads = rowsOf((report) => report.workloads.map(workloadRow));
+  const sections = [
+    section(
+      ['VERSION', 'END OF LIFE', 'RUN', 'REPORT'],
+      rowsOf((report) => [[...lifetimeCells(report), runCell(report.run), report.state]]),
+    ),
+    section(
+      ['COMPONENT', 'VERSION', 'NEWEST PATCH', 'NEWEST'],
+      rowsOf((report) => report.components.map(componentRow)),
+    ),
+    section(['WORKLOAD', 'VERSION', 'END OF LIFE', 'SKEW', 'MACHINES', 'NEXT', 'RUN', 'IN THE WAY'], workloads),
+    workloads.length === 0 && reports.every(({ state }) => state === 'complete')
+      ? ['No workload cluster matches.']
+      : [],
+    reports.flatMap(detailLines),
+  ];
+  return sections.filter((lines) => lines.length > 0).flatMap((lines, index) => (index > 0 ? ['', ...lines] : lines));
+}
+
+function lifetimeCells({ version, endOfLife, pastEndOfLife }: Lifetime): string[] {
+  return [version ?? NONE, endOfLife ? `${endOfLife}${pastEndOfLife ? ' (past)' : ''}` : NONE];
+}
+
+function runCell(open: OpenRun | undefined): string {
+  return open ? `${open.run} (${stateText(open.phase)})` : NONE;
+}
+
+function componentRow({ name, version, external, newestPatch, newest }: ComponentReport): string[] {
+  const offered = [newestPatch, newest].map((each) => (!each ? 'unknown' : each === version ? 'up to date' : each));
+  return [external ? `${name} (external)` : name, version ?? 'unknown', ...offered];
+}
+
+function workloadRow(workload: WorkloadReport): string[] {
+  const { skew, machines, next, run, obstacles } = workload;
+  return [
+    keyOfWorkload(workload),
+    ...lifetimeCells(workload),
+    String(skew ?? NONE),
+    `${machines.ready}/${machines.total}`,
+    [next.patch, next.minor].filter(Boolean).join(', ') || NONE,
+    runCell(run),
+    [...new Set(obstacles.map(({ check }) => check))].join(', ') || NONE,
+  ];
+}
+
+function detailLines({ cluster, faults, workloads }: ClusterReport): string[] {
+  const under = (title: string, lines: string[]) =>
+    lines.length > 0 ? [`${title}:`, ...lines.map((line) => `  ${line}`)] : [];
+  return [
+    ...under(cluster, faults),
+    ...workloads.flatMap((workload) =>
+      under(`${cluster} ${keyOfWorkload(workload)}`, [
+        ...workload.obstacles.map(({ check, message }) => `${message} [${check}]`),
+        ...(workload.warnings ?? []).map(({ check, message }) => `Warning: ${message} [${check}]`),
+      ]),
+    ),
+  ];
+}

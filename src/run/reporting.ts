@@ -1,0 +1,36 @@
+/** What a kind of upgrade needs to add its part to a cluster's report. */
+import { messageOf, PermanentError, Refusal } from '../api/errors.js';
+import type { ClusterReport, ComponentReport, Lifetime, OpenRun, ReportClusterInput } from '../api/report.js';
+import { isVersion } from '../lib/kubernetes-versions.js';
+import { endOfLife, isPastEndOfLife } from '../releases/support.js';
+import type { Claim, Ledger } from './ledger.js';
+import type { PlanContext } from './operation.js';
+
+export interface ReportContext extends PlanContext {
+  ledger: Ledger;
+  now: Date;
+  /** What the kinds before this one have found. */
+  components: ComponentReport[];
+}
+
+export type ReportPart = Partial<Pick<ClusterReport, 'components' | 'workloads' | 'faults' | 'more'>>;
+
+/** Reads only. */
+export type Reporter = (context: ReportContext, input: ReportClusterInput) => Promise<ReportPart>;
+
+export function lifetimeOf(version: string | undefined, now: Date): Lifetime {
+  if (!isVersion(version) || !endOfLife(version)) return { version };
+  return { version, endOfLife: endOfLife(version), pastEndOfLife: isPastEndOfLife(version, now) };
+}
+
+export function openRunOf(claim: Claim | undefined): OpenRun | undefined {
+  if (!claim) return undefined;
+  const { run, type, phase, since } = claim.view;
+  return { run, type, phase, since };
+}
+
+/** An error with its way out, as text. */
+export function faultText(error: unknown): string {
+  if (error instanceof Refusal) return error.causes.map(({ message, remedy }) => `${message} ${remedy}`).join(' ');
+  return [messageOf(error), error instanceof PermanentError && error.details.remedy].filter(Boolean).join(' ');
+}

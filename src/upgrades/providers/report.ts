@@ -1,0 +1,81 @@
+/** The providers' part of `pawl report`: what is installed, against the newest releases. */
+import { LRUCache } from 'lru-cache';
+import type { ComponentReport } from '../../api/report.js';
+import { DEPLOYMENT } from '../../kube/types.js';
+import type { Deployment } from '../../kube/workloads.js';
+import { withDeadline } from '../../lib/deadline.js';
+import { digestOf } from '../../releases/digest.js';
+import { CERT_MANAGER } from '../../releases/labels.js';
+import { type Reach, upgradesFrom } from '../../releases/policy.js';
+import { Releases } from '../../releases/releases.js';
+import { faultText, type ReportContext, type ReportPart } from '../../run/reporting.js';
+import { CONTROLLER_LABELS, findCertManager, tagOf } from './cert-manager/installed.js';
+import type { LiveObjects } from './install/live.js';
+import { readInventory } from './inventory.js';
+
+type Target = Parameters<Releases['versions']>[0];
+type Newest = Pick<ComponentReport, 'newest' | 'newestPatch'>;
+
+const REPOSITORIES = { ms: 60_000, late: 'Its repository did not answer in 60 s.' };
+
+/** Hundreds of clusters have the same few repositories, and GitHub counts requests. */
+const remembered = new LRUCache<string, Newest>({ max: 1000, ttl: 10 * 60_000 });
+
+export async function reportProviders(context: ReportContext): Promise<ReportPart> {
+  const { live, inventory } = await readInventory(context.kube);
+  const installed = inventory.map((provider): [Target, ComponentReport] => {
+    const { label: name, type, version } = provider;
+    return [provider, { name, type, version }];
+  });
+  const certManager = await certManagerOf(context, live);
+  if (certManager) installed.push([CERT_MANAGER, certManager]);
+
+  const found = await Promise.all(
+    installed.map(async ([target, component]) => {
+      try {
+        return { component: { ...component, ...(await lookUp(context, target, component.version)) } };
+      } catch (error) {
+        context.signal.throwIfAborted();
+        return { component, fault: `The newest release of ${component.name} is not known. ${faultText(error)}` };
+      }
+    }),
+  );
+  return { components: found.map(({ component }) => component), faults: found.flatMap(({ fault }) => fault ?? []) };
+}
+
+async function certManagerOf(
+  { kube, session }: ReportContext,
+  live: LiveObjects,
+): Promise<ComponentReport | undefined> {
+  const found = await findCertManager(kube, live);
+  if (found.managedBy === 'absent') return undefined;
+  if (found.managedBy === 'pawl') {
+    const external = session.settings.certManager === 'external' || undefined;
+    return { name: CERT_MANAGER, version: found.running, external };
+  }
+  const [controller] = await kube.list<Deployment>(DEPLOYMENT, { labels: CONTROLLER_LABELS });
+  return { name: CERT_MANAGER, version: controller && tagOf(controller), external: true };
+}
+
+async function lookUp({ session, signal }: ReportContext, target: Target, from?: string): Promise<Newest> {
+  if (!from) return {};
+  return withDeadline({ ...REPOSITORIES, signal }, async (limited) => {
+    const releases = await Releases.of(session, { signal: limited });
+    const { config } = releases;
+    const url = target === CERT_MANAGER ? config.certManager.url : config.provider(target.type, target.name)?.url;
+    const key = digestOf([url, config.tokens, config.overridesFolder, from]);
+    const known = remembered.get(key);
+    if (known) return known;
+    const versions = await releases.versions(target);
+    const newestWithin = async (reach: Reach) => {
+      for (const version of upgradesFrom(from, versions, reach)) {
+        // A tag may be there before its release's files are.
+        if (target === CERT_MANAGER || (await releases.releaseSeries(target, version))) return version;
+      }
+      return from;
+    };
+    const newest = { newest: await newestWithin(undefined), newestPatch: await newestWithin('patch') };
+    if (/^(https?|oci):/i.test(url ?? '')) remembered.set(key, newest);
+    return newest;
+  });
+}

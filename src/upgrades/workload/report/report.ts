@@ -1,0 +1,66 @@
+/** The workload clusters' part of `pawl report`. */
+import { Refusal } from '../../../api/errors.js';
+import { keyOfWorkload, type ReportClusterInput, type WorkloadReport } from '../../../api/report.js';
+import { matcherOf } from '../../../api/selector.js';
+import { nextTargets } from '../../../releases/kubernetes/targets.js';
+import { workloadScope } from '../../../run/ledger.js';
+import { lifetimeOf, openRunOf, type ReportContext, type ReportPart } from '../../../run/reporting.js';
+import { poolKubelets, reportedVersion } from '../cluster/assess.js';
+import { textAt } from '../cluster/contract.js';
+import { Kinds } from '../cluster/kinds.js';
+import { kubeletOf, type Member, versionOfMember } from '../cluster/observe.js';
+import { troubleOf } from '../cluster/stalls.js';
+import { TOPOLOGY_VERSION } from '../cluster/topology.js';
+import { ascending, isVersion, minorsBetween } from '../cluster/versions.js';
+import { listAll, observeAll, type Seen } from './observe-all.js';
+import { obstaclesOf } from './obstacles.js';
+
+export async function reportWorkloads(context: ReportContext, input: ReportClusterInput): Promise<ReportPart> {
+  const { namespace, selector, after = '' } = input;
+  const kinds = await Kinds.open(context.kube).catch((error: unknown) => {
+    // A cluster with no Cluster API, such as one of Constellation, simply has none.
+    if (!(error instanceof Refusal) || clusterApiOf(context)) throw error;
+  });
+  if (!kinds) return {};
+  const matches = matcherOf(selector);
+  const clusters = (await listAll(kinds, kinds.core('Cluster'), namespace))
+    .filter(({ metadata }) => matches(metadata.labels) && keyOfWorkload(metadata) > after)
+    .sort((a, b) => (keyOfWorkload(a.metadata) < keyOfWorkload(b.metadata) ? -1 : 1));
+  const workloads: WorkloadReport[] = [];
+  for (const seen of await observeAll(kinds, clusters, namespace)) workloads.push(await rowOf(context, seen));
+  return { workloads };
+}
+
+function clusterApiOf({ components }: ReportContext): string | undefined {
+  return components.find(({ type }) => type === 'CoreProvider')?.version;
+}
+
+async function rowOf(context: ReportContext, seen: Seen): Promise<WorkloadReport> {
+  const { cluster, groups, strays } = seen;
+  const { namespace = '', name } = cluster.metadata;
+  const controlPlane = groups.find(({ role }) => role === 'controlPlane');
+  // What runs, rather than what is asked for: a cluster that is stuck on its way up is still at the old version.
+  const version =
+    (controlPlane && (reportedVersion(controlPlane) ?? controlPlane.version)) ?? textAt(cluster, ...TOPOLOGY_VERSION);
+  const members: Member[] = [
+    ...groups.flatMap((group) => group.members),
+    ...strays.map((machine) => ({ machine, parts: {} })),
+  ];
+  const pooled = groups
+    .filter(({ role }) => role === 'pool')
+    .flatMap((group) => poolKubelets(group)?.map(({ kubelet }) => kubelet) ?? group.version);
+  const [oldest] = ascending([...members.map((member) => kubeletOf(member) ?? versionOfMember(member)), ...pooled]);
+
+  const clusterApi = clusterApiOf(context);
+  const { patch, minor } = nextTargets(version ?? '', context.session.settings.workloads);
+  return {
+    namespace,
+    name,
+    ...lifetimeOf(version, context.now),
+    skew: oldest && isVersion(version) ? Math.max(0, minorsBetween(oldest, version)) : undefined,
+    machines: { ready: members.filter((member) => !troubleOf(member)).length, total: members.length },
+    next: { patch, minor },
+    run: openRunOf(context.ledger.claims.find(({ scope }) => scope === workloadScope(namespace, name))),
+    obstacles: await obstaclesOf(context, seen, { target: minor ?? patch, clusterApi }),
+  };
+}
