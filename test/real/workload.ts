@@ -1,11 +1,13 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { writeSharedConfig } from '../../lab/golden.js';
 import { reportKubeletVersions } from '../../lab/real/kubelets.js';
 import { startRealLab } from '../../lab/real/lab.js';
-import { runnableState } from '../../lab/real/releases.js';
+import { runnableState, TO_1_14 } from '../../lab/real/releases.js';
 import { capiType, NODE_STARTUP, NODE_STARTUP_VARIABLE, RealWorkload } from '../../lab/real/workload.js';
 import { waitFor } from '../../lab/wait.js';
 import { workloadScope } from '../../src/run/ledger.js';
+import { startService } from '../gates/support.js';
 import { runCli } from '../support/cli.js';
 import { startHarness } from '../support/harness.js';
 import { machineIds, runKilledInEachStep } from './support.js';
@@ -24,14 +26,17 @@ const fleetOf = (controlPlane, workers, count = 1) => [
 
 /** Upgrades of workload clusters under one release's real controllers. Every control is the command that a user types. */
 export function onRealControllers(state, kubernetes) {
-  let harness;
+  let harness, service;
   let count = 0;
   beforeAll(async () => {
     harness = await startHarness({ kubernetes }, startRealLab);
-    await Promise.all([harness.lab.load(runnableState(state)), harness.startWorker()]);
+    service = await startService();
+    const gates = { ready: { http: { url: `${service.url}/{{name}}/{{version}}` } } };
+    const clusterctlConfig = writeSharedConfig(harness.lab.dir, { certManagerVersion: TO_1_14.certManager.to });
+    await Promise.all([harness.lab.load(runnableState(state)), harness.startWorker({ clusterctlConfig }, { gates })]);
     if (state.includes('v1.10')) reportKubeletVersions(harness.lab);
   });
-  afterAll(() => harness?.stop());
+  afterAll(() => Promise.all([harness?.stop(), service?.stop()]));
 
   async function pawl(...args) {
     const env = { TEMPORAL_ADDRESS: harness.temporal.address, PAWL_TASK_QUEUE: harness.taskQueue };
@@ -192,6 +197,29 @@ export function onRealControllers(state, kubernetes) {
       expect(await check('v1.32.8', ...waive)).toMatchObject({ status: 0, clear: true });
       const beyond = await check('v1.40.0', ...waive);
       expect([beyond.status, levelOf(beyond, 'cluster-api-support')]).toEqual([1, 'fail']);
+    });
+
+    it.each(BOTH_KINDS)('a gate keeps the workers of %s waiting, and the report shows it', async (_, topology) => {
+      const web = await cluster({ topology });
+      const report = async () => (await pawl('report', '-n', web.namespace)).clusters[0];
+      const settled = { machines: { ready: 2, total: 2 }, skew: 0, obstacles: [] };
+      const { components, workloads } = await report();
+      expect(components.map(({ name }) => name)).toEqual(expect.arrayContaining(['cluster-api', 'cert-manager']));
+      expect(workloads).toMatchObject([{ name: web.name, version: 'v1.31.4', ...settled }]);
+
+      service.answers.set(`/${web.name}/v1.32.8`, [412, 'errors are up']);
+      const { run, blocked, text } = await web.upgrade(
+        '--kubernetes-version=v1.32.8',
+        '--gate-after-control-plane=ready',
+      );
+      expect(blocked?.cause, text).toMatch(/^The gate "ready" failed: .*errors are up$/);
+      await expectHealthy(web, fleetOf('v1.32.8', 'v1.31.4'));
+      expect((await report()).workloads).toMatchObject([{ version: 'v1.32.8', skew: 1, run: { run } }]);
+
+      service.answers.delete(`/${web.name}/v1.32.8`);
+      expect((await pawl('resume', run)).outcome).toBe('done');
+      await expectHealthy(web, fleetOf('v1.32.8', 'v1.32.8'));
+      expect((await report()).workloads).toMatchObject([{ version: 'v1.32.8', ...settled }]);
     });
 
     it('a pool that its owner defers stays behind, and the run is done', async () => {
