@@ -30,6 +30,7 @@ import type { Dependencies } from './dependencies.js';
 import { causesOf } from './failures.js';
 import { changedStatusOf } from './member-runs.js';
 import { DEFAULT_REMINDER } from './opening.js';
+import { assertWaveGates } from './wave-gates.js';
 
 const HEALTH_POLL_MS = 1000;
 const MOST_FAULTS = 5;
@@ -45,7 +46,9 @@ export function fleetActivities(dependencies: Dependencies) {
   async function resolve(written: unknown, found?: FoundWorkload[]): Promise<ResolvedFleet> {
     const input = parseFleet(written, 'the input');
     for (const { type, waive = [] } of upgradesOf(input)) assertKnownWaivers(operationOf(type), waive as string[]);
-    return resolveWaves(input, await clusters.list(), found);
+    const fleet = resolveWaves(input, await clusters.list(), found);
+    if (!found) await assertWaveGates(dependencies, fleet.waves);
+    return fleet;
   }
 
   async function taskQueueOf(type: RunType, written: unknown): Promise<string | undefined> {

@@ -7,6 +7,7 @@ import { beforeSteps, openingActivities } from './opening.js';
 import { reportActivities } from './report.js';
 import { serviceActivities } from './service.js';
 import { stepActivity } from './step.js';
+import { waveGateActivities } from './wave-gates.js';
 
 export function createActivities(dependencies: Dependencies) {
   const steps = STEPS.map(([name, step]) => [name, stepActivity(dependencies, step)] as const);
@@ -21,6 +22,7 @@ export function createActivities(dependencies: Dependencies) {
     ...openingActivities(dependencies, operationOf),
     ...closingActivities(dependencies, operationOf),
     ...fleetActivities(dependencies),
+    ...waveGateActivities(dependencies),
     ...reportActivities(dependencies),
     ...serviceActivities(dependencies),
   };

@@ -1,5 +1,13 @@
 import { z } from 'zod';
-import { clusterName, duration, runOptions, timeout, workloadName, workloadNamespace } from '../api/options.js';
+import {
+  clusterName,
+  duration,
+  gateNames,
+  runOptions,
+  timeout,
+  workloadName,
+  workloadNamespace,
+} from '../api/options.js';
 import { parseInput } from '../api/parse.js';
 import type { RunType } from '../api/run.js';
 import { windowSchema } from '../api/window.js';
@@ -65,6 +73,9 @@ const pacing = {
     .optional()
     .describe('Clusters of a wave that are upgraded at once. Default: 1.'),
   soak: duration.optional().describe('How long a wave must stay healthy before the fleet goes on. Default: no check.'),
+  gatesAfterWave: gateNames.describe(
+    "Names of gates in the worker's configuration, which must pass after a wave's soak.",
+  ),
   requireApproval: z.boolean().optional().describe('Wait for the update `approve` before a wave that has work.'),
 };
 
@@ -123,7 +134,7 @@ export const upgradeFleetSchema = z.strictObject({
     .min(1)
     .max(100)
     .describe(
-      "In order. A plain list stands for `{clusters: list}`. A wave's `concurrency`, `soak` and `requireApproval` win over the fleet's.",
+      "In order. A plain list stands for `{clusters: list}`. A wave's `concurrency`, `soak`, `gatesAfterWave` and `requireApproval` win over the fleet's.",
     ),
   upgrade: upgradeSchema.describe(
     '`type`, the workflow of any run, and its input without `cluster`. Its `window` applies to the whole fleet.',
@@ -162,7 +173,7 @@ export function parseFleet(written: unknown, what: string): UpgradeFleetInput {
 }
 
 /** Equal for two inputs that ask the same of the same clusters, so that a repeated command finds its open run. */
-export function fleetWorkflowIdOf({ name, waves, upgrade, planOnly }: UpgradeFleetInput): string {
-  const request = { cluster: name ?? 'fleet', waves, upgrade, planOnly };
+export function fleetWorkflowIdOf({ name, waves, upgrade, planOnly, gatesAfterWave }: UpgradeFleetInput): string {
+  const request = { cluster: name ?? 'fleet', waves, upgrade, planOnly, gatesAfterWave };
   return workflowIdOf('upgradeFleet', request);
 }

@@ -98,6 +98,8 @@ export interface WaveSettings {
   canary: boolean;
   concurrency: number;
   soakMs: number;
+  /** Asked after the soak. */
+  gates?: string[];
   requireApproval: boolean;
   /** Where it differs from the fleet's, if only in its window. */
   upgrade?: FleetUpgrade;
@@ -192,6 +194,17 @@ export interface HealthRequest {
   type: RunType;
   /** How long a fault may take to pass by itself. */
   graceMs: number;
+}
+
+export interface WaveGateRequest {
+  run: string;
+  wave: string;
+  gate: string;
+  /** Rises each time that the wave has soaked anew. A Job of an earlier round proves nothing. */
+  round: number;
+  /** As for a step. */
+  cursor?: string;
+  resumedFrom?: string;
 }
 
 export interface WatchRequest {

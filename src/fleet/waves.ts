@@ -35,6 +35,7 @@ export function resolveWaves(input: UpgradeFleetInput, known: ClusterEntry[], fo
       canary: wave.canary ?? isFirstOfSeveral(wave, asked),
       concurrency: wave.concurrency ?? input.concurrency ?? 1,
       soakMs: durationMs(wave.soak ?? input.soak ?? '0'),
+      gates: wave.gatesAfterWave ?? input.gatesAfterWave,
       requireApproval: wave.requireApproval ?? input.requireApproval ?? false,
       ...(wave.upgrade !== input.upgrade && { upgrade: wave.upgrade }),
       ...(request !== fleetsRequest && { versionsKeptBy: requests.indexOf(request) }),

@@ -29,7 +29,7 @@ export function upgradeFleet(input: UpgradeFleetInput, carried?: CarriedFleet): 
   });
 }
 
-/** Has a worker check a workflow's input and its clusters' names, without reaching any cluster. */
+/** Has a worker check a workflow's input and its clusters' names, without reaching any cluster that it would change. */
 export function checkRequest(request: { type: string; input: unknown }) {
   return activities('Check the request', 0).checkRequest(request);
 }

@@ -118,9 +118,9 @@ export async function startStandIns(workerOptions = {}) {
   const worlds = new Map();
   const stops = [];
 
-  function activitiesOf(world, clusters, remindEvery = '1h') {
+  function activitiesOf(world, clusters, remindEvery = '1h', gates = {}) {
     const notifications = { url: 'http://127.0.0.1/unused', remindEvery };
-    const config = workerConfigSchema.parse({ version: 1, clusters, notifications });
+    const config = workerConfigSchema.parse({ version: 1, clusters, notifications, gates });
     return {
       ...createActivities({ clusters: new Clusters(config, {}), log, searchAttributes: [] }),
       ...world.activities(),
@@ -151,10 +151,10 @@ export async function startStandIns(workerOptions = {}) {
     temporal,
     serve,
     /** A new world. `clusters` are names, or a worker's configuration of them. */
-    open(clusters, { remindEvery, id } = {}) {
+    open(clusters, { remindEvery, id, gates } = {}) {
       const world = new World(id);
       const configured = Array.isArray(clusters) ? Object.fromEntries(clusters.map((name) => [name, {}])) : clusters;
-      worlds.set(world.id, activitiesOf(world, configured, remindEvery));
+      worlds.set(world.id, activitiesOf(world, configured, remindEvery, gates));
       const start = async (input) => {
         const options = {
           taskQueue: QUEUE,

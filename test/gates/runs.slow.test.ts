@@ -10,6 +10,7 @@ import { wipe } from '../../lab/wipe.js';
 import { Workloads } from '../../lab/workload/index.js';
 import { NAMESPACE, SECRET } from '../../src/kube/types.js';
 import { JOB } from '../../src/run/gates/job-manifest.js';
+import { startFleet } from '../fleet/stand-ins.js';
 import { deploy, forbiddenSince } from '../service/account.js';
 import { runCli } from '../support/cli.js';
 import { startHarness } from '../support/harness.js';
@@ -44,6 +45,7 @@ beforeAll(async () => {
     slow: jobGate('slow'),
     stuck: jobGate('stuck', { timeout: '5s' }),
     inside: jobGate('inside', { inWorkloadCluster: true }),
+    wave: jobGate('wave', { cluster: 'lab' }),
     lost: jobGate('lost', { namespace: 'nowhere' }),
   };
 });
@@ -183,6 +185,25 @@ describe('workload clusters', () => {
     const [job] = await jobsOf(run);
     expect([outcome, job.status.succeeded]).toEqual(['done', 1]);
     expect((await lab.audit.writesSince(mark)).map(({ name }) => name)).not.toContain(job.metadata.name);
+  });
+
+  it.concurrent("halts a fleet on a wave's Job, with one more for a resume, and gives each run its own gates", async () => {
+    const [first, second] = await Promise.all([cluster('first'), cluster('second')]);
+    lab.kubelet.crashing.add('wave');
+    lab.kubelet.logs.set('wave', `FAIL with ${PASSWORD}`);
+    const member = (name) => ({ cluster: 'lab', namespace: name, name });
+    const fleet = await startFleet(harness, {
+      waves: [{ name: 'canary', clusters: [member('first')], gatesAfterWave: ['wave'] }, [member('second')]],
+      upgrade: { type: 'upgradeWorkloadCluster', image: 'patched', gates: { afterHop: ['ready'] } },
+    });
+    const { run, blocked } = await fleet.until('blocked');
+    expect(blocked.cause).toMatch(/^After wave canary: The gate "wave" failed: .*FAIL with \[redacted\]$/s);
+    expect([first.made.length, second.made.length, (await jobsOf(run)).length]).toEqual([2, 0, 1]);
+
+    lab.kubelet.crashing.delete('wave');
+    await fleet.send('resume');
+    expect((await fleet.result()).counts).toEqual({ done: 2 });
+    expect([(await jobsOf(run)).length, askedAbout('first').length, askedAbout('second').length]).toEqual([2, 1, 1]);
   });
 
   it('starts a Job once, though its worker is killed and then its workflow is lost', async () => {

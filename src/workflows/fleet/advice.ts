@@ -1,12 +1,13 @@
 import type { BareView } from '../frame/shell.js';
 import { describeCounts, type Member } from './members.js';
 
-export function nextActionsOf({ run, phase }: BareView): string[] {
+export function nextActionsOf({ run, phase, blocked }: BareView): string[] {
   const stop = `Or start no more: pawl abort ${run}`;
   const see = `See each cluster: pawl fleet status ${run}`;
   if (phase === 'awaitingApproval') return [see, `Start the wave: pawl approve ${run}`, stop];
   if (phase === 'paused') return [`Go on: pawl resume ${run}`, stop];
   if (phase !== 'blocked') return [];
+  if (blocked?.remedy) return [see, `Ask the gate again, and go on: pawl resume ${run}`, blocked.remedy];
   return [
     see,
     `Leave a cluster out: pawl fleet skip ${run} CLUSTER`,

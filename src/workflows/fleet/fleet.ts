@@ -35,6 +35,9 @@ export interface Wave extends WaveSettings {
   /** One of its clusters has changed since it last soaked. */
   fresh?: boolean;
   soak?: { until: number; nextAt: number; checked: number };
+  /** It has soaked, and this many of its gates have passed since. */
+  gating?: { passed: number; cursor?: string; resumedFrom?: string };
+  gateRounds?: number;
   passed?: boolean;
 }
 
@@ -151,10 +154,11 @@ export class Fleet {
   }
 
   /** Nothing more starts until an operator resumes. */
-  halt(cause: string): void {
+  halt(cause: string, remedy?: string): void {
     const earlier = this.view.blocked;
     this.view.blocked = {
       cause: earlier ? `${earlier.cause} ${cause}`.slice(0, 2 * LONGEST_TEXT) : cause,
+      remedy: remedy ?? earlier?.remedy,
       since: earlier?.since ?? now(),
     };
     this.data.remindedAt = undefined;

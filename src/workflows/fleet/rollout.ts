@@ -8,6 +8,7 @@ import { checkWindow, unlessOpen } from '../frame/window.js';
 import { overBudget } from './budget.js';
 import type { Children } from './children.js';
 import type { Fleet, Wave } from './fleet.js';
+import { askNextGate } from './gates.js';
 import { describeCounts, describeMember, hasOpenRun, isActive, isTroubled, type Member, namesOf } from './members.js';
 import { planSome } from './planning.js';
 import { soakSome } from './soak.js';
@@ -64,7 +65,10 @@ export class Rollout {
     if (pending.length > 0 && places > 0) return this.startSome(wave, pending.slice(0, places));
 
     fleet.enter('running');
-    if (pending.length + active.length === 0) await soakSome(fleet, wave);
+    // What the gates have said so far was about the wave before this change.
+    if (wave.fresh) wave.gating = undefined;
+    if (pending.length + active.length === 0)
+      await (wave.gating ? askNextGate(fleet, wave, wave.gating) : soakSome(fleet, wave));
     else {
       fleet.waitOn(namesOf(fleet.members.filter(isActive)));
       await fleet.news();

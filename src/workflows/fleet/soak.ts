@@ -42,5 +42,8 @@ async function check(fleet: Fleet, member: Member, graceMs: number): Promise<voi
 }
 
 function pass(wave: Wave): void {
-  Object.assign(wave, { passed: true, fresh: false, soak: undefined });
+  const next = wave.gates?.length
+    ? { gating: { passed: 0 }, gateRounds: (wave.gateRounds ?? 0) + 1 }
+    : { passed: true };
+  Object.assign(wave, { ...next, fresh: false, soak: undefined });
 }

@@ -1,0 +1,31 @@
+import { activities, reasonOf } from '../frame/calls.js';
+import type { Fleet, Wave } from './fleet.js';
+
+const RETRY = { initialInterval: 500, maximumInterval: 10_000, maximumAttempts: 8 };
+
+/** Asks the next gate of a wave that has soaked, for about ten seconds. One that fails halts the fleet. */
+export async function askNextGate(fleet: Fleet, wave: Wave, gating: NonNullable<Wave['gating']>): Promise<void> {
+  const gate = wave.gates?.[gating.passed];
+  if (gate === undefined) return void Object.assign(wave, { passed: true, gating: undefined });
+  const { run } = fleet.view;
+  const { cursor, resumedFrom } = gating;
+  if (!cursor) fleet.waitOn(`the gate "${gate}"`);
+  const answer = await activities(`Pass the gate "${gate}" after wave ${wave.name}`, undefined, { retry: RETRY })
+    .passWaveGate({ run, wave: wave.name, gate, round: wave.gateRounds ?? 0, cursor, resumedFrom })
+    .catch((error: unknown) => ({
+      state: 'blocked' as const,
+      cause: `The gate "${gate}" could not be asked: ${reasonOf(error)}`,
+      remedy: undefined,
+      object: resumedFrom,
+      cursor,
+    }));
+  if (answer.state === 'done') {
+    wave.gating = { passed: gating.passed + 1 };
+    return;
+  }
+  // A halted fleet makes its next call only after a resume.
+  Object.assign(gating, { cursor: answer.cursor, resumedFrom: answer.state === 'blocked' ? answer.object : undefined });
+  if (answer.state === 'waiting') return fleet.waitOn(answer.on);
+  const without = `To go on without this gate: pawl abort ${run}, take it out of the fleet's file, and start that again.`;
+  fleet.halt(`After wave ${wave.name}: ${answer.cause}`, [without, answer.remedy].filter(Boolean).join(' '));
+}
