@@ -48,10 +48,14 @@ rules:
     resources: [certificates, issuers]
     verbs: [get, list, create, update, patch, delete]
 
-  # Short-lived Pods prove that new images can be pulled. Controllers' Pods say why a rollout stalls.
+  # Short-lived Pods try the new images, and dry runs the new controllers' Pods, which later say why a rollout stalls.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, create, delete]
+  # To see whether a node can take each new Pod.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
   # An aggregated API that is down breaks discovery, which the plan warns of.
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
@@ -75,6 +79,11 @@ rules:
       - runtime.cluster.x-k8s.io
       - cert-manager.io
       - acme.cert-manager.io
+      # The Azure provider installs these kinds of the Azure Service Operator.
+      - resources.azure.com
+      - network.azure.com
+      - containerservice.azure.com
+      - kubernetesconfiguration.azure.com
     resources: ["*"]
     verbs: [get, list, create, patch]
   # An upgrade of cert-manager checks every kind of issuer. Add each external one that you have, such as:

@@ -31,6 +31,7 @@ export class Lab extends LabCluster {
     this.kubelet.unpullable.clear();
     this.kubelet.crashing.clear();
     this.kubelet.logs.clear();
+    this.kubelet.programs.clear();
     this.certManager.failingIssuers.clear();
     this.elections.losing.clear();
     this.webhooks.wrongCertificate.clear();

@@ -1,6 +1,7 @@
 /** Runs one pod's first container as a local process, in a root folder, network and host name of its own. */
 import { createWriteStream } from 'node:fs';
 import { copyFile, link, mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { constants } from 'node:os';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { dig } from '../../src/kube/objects.js';
@@ -11,6 +12,7 @@ import { ignoreGone } from '../reconciler.js';
 import { portOf } from '../services.js';
 import { bindPod, removePod, reportPod, tokenFor } from '../stand-ins/pod-requests.js';
 import { type ContainerPhase, podStatusOf } from '../stand-ins/pod-status.js';
+import type { Exit } from '../stand-ins/programs.js';
 import type { Container, Pod, World } from '../stand-ins/world.js';
 import { waitForSuccess } from '../wait.js';
 import type { PodNetwork, Sandbox } from './network.js';
@@ -93,19 +95,22 @@ export class PodWorker {
     await mkdir(join(this.root, 'tmp'), { recursive: true });
     await link(program, this.root + ENTRYPOINT).catch(() => copyFile(program, this.root + ENTRYPOINT));
     await this.put('/etc/hosts', `127.0.0.1 localhost\n${this.node.network.gateway} ${IN_CLUSTER_HOST}\n`);
-    await this.put(`${ACCOUNT}/namespace`, namespace);
-    await this.put(`${ACCOUNT}/ca.crt`, this.node.ca);
-    await this.send(async () => this.put(`${ACCOUNT}/token`, await tokenFor(this.node.world, this.pod)));
+    if (this.pod.spec.automountServiceAccountToken !== false) {
+      await this.put(`${ACCOUNT}/namespace`, namespace);
+      await this.put(`${ACCOUNT}/ca.crt`, this.node.ca);
+      await this.send(async () => this.put(`${ACCOUNT}/token`, await tokenFor(this.node.world, this.pod)));
+    }
 
     for (; this.wanted; this.restarts++) {
-      const status = await this.runContainer(this.sandbox);
-      if (!this.wanted || this.pod.spec.restartPolicy !== 'Always') return this.report(status ? 'Error' : 'Completed');
+      const exit = await this.runContainer(this.sandbox);
+      if (!this.wanted || this.pod.spec.restartPolicy !== 'Always')
+        return this.report(exit.exitCode ? 'Error' : 'Completed', exit);
       await this.report('CrashLoopBackOff');
       await this.pause(FIRST_RESTART_MS * 2 ** this.restarts);
     }
   }
 
-  private async runContainer(sandbox: Sandbox): Promise<number | string> {
+  private async runContainer(sandbox: Sandbox): Promise<Exit> {
     const env = this.environment(sandbox);
     const { command = [ENTRYPOINT], args = [] } = this.container;
     const line = [...command, ...args].map((arg) => arg.replace(/\$\((\w+)\)/g, (all, name) => env[name] ?? all));
@@ -123,13 +128,21 @@ export class PodWorker {
       await program.stop(this.node.stopping.aborted ? 0 : terminationGracePeriodSeconds * 1000);
       log.end();
     }
-    return program.exited;
+    const status = await program.exited;
+    return {
+      exitCode: typeof status === 'number' ? status : 128 + constants.signals[status],
+      output: program.output(),
+    };
   }
 
   /** Keeps the pod's readiness and Secrets current, until the program ends or the pod is deleted. */
   private async supervise(program: TetheredProcess, sandbox: Sandbox): Promise<void> {
     let [ready, failures, syncedAt] = [false, 0, Date.now()];
     await this.report('Unready');
+    if (this.pod.spec.restartPolicy === 'Never') {
+      while (this.wanted && program.running()) await this.pause(PROBE.startingMs);
+      return;
+    }
     await this.pause((this.container.readinessProbe?.initialDelaySeconds ?? 0) * 1000);
     while (this.wanted && program.running()) {
       const answers = await this.probe(sandbox);
@@ -183,10 +196,10 @@ export class PodWorker {
     await rename(join(this.root, '.next'), join(this.root, path));
   }
 
-  private report(phase: ContainerPhase): Promise<void> {
+  private report(phase: ContainerPhase, exit?: Exit): Promise<void> {
     const { world } = this.node;
     const live = world.pods.get(this.pod.metadata.name, this.pod.metadata.namespace) ?? this.pod;
-    const status = podStatusOf(live, { init: [], main: [phase], restarts: this.restarts });
+    const status = podStatusOf(live, { init: [], main: [phase], restarts: this.restarts, failure: () => exit });
     const podIP = this.sandbox?.address;
     return this.send(() => reportPod(world, this.pod, { ...status, ...(podIP && { podIP, podIPs: [{ ip: podIP }] }) }));
   }

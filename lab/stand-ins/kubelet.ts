@@ -2,6 +2,7 @@ import { dig } from '../../src/kube/objects.js';
 import { ignoreGone, type Reconciler, settleAll } from '../reconciler.js';
 import { bindPod, removePod, reportPod } from './pod-requests.js';
 import { type ContainerPhase, type PodState, podStatusOf } from './pod-status.js';
+import { Programs } from './programs.js';
 import { watchedSet } from './switches.js';
 import type { Container, Pod, World } from './world.js';
 
@@ -21,6 +22,7 @@ const FIRST_RESTART_MS = 200;
 
 /** Stands in for the scheduler and the kubelet. It runs nothing, and reports what they would. */
 export class Kubelet {
+  readonly programs = new Programs();
   /** Images, written as in the pod, that cannot be pulled. */
   readonly unpullable = watchedSet<string>(() => this.reconciler.trigger());
   /** Images whose containers exit as soon as they start. */
@@ -76,11 +78,14 @@ export class Kubelet {
     return { init, main, restarts: progress.restarts };
   }
 
-  private failureOf({ image }: Container, pod: Pod, progress: Progress): ContainerPhase | undefined {
+  private failureOf(container: Container, pod: Pod, progress: Progress): ContainerPhase | undefined {
+    const { image } = container;
     if (this.unpullable.has(image)) {
       return this.reached((progress.pullFailedAt ?? 0) + PULL_BACKOFF_MS) ? 'ImagePullBackOff' : 'ErrImagePull';
     }
-    if (!this.crashing.has(image)) return undefined;
+    const exit = this.programs.exitOf(container);
+    if (exit?.exitCode === 0) return 'Completed';
+    if (!exit && !this.crashing.has(image)) return undefined;
     return pod.spec.restartPolicy === 'Never' ? 'Error' : 'CrashLoopBackOff';
   }
 
@@ -98,7 +103,9 @@ export class Kubelet {
   private async report(pod: Pod, progress: Progress, state: PodState): Promise<void> {
     const summary = JSON.stringify([state, pod.spec.containers.map(({ image }) => image)]);
     if (progress.reported === summary) return;
-    await reportPod(this.world, pod, podStatusOf(pod, { ...state, logs: this.logs }));
+    const failure = (container: Container) =>
+      this.programs.exitOf(container) ?? { exitCode: 1, output: this.logs.get(container.image) ?? '' };
+    await reportPod(this.world, pod, podStatusOf(pod, { ...state, failure }));
     progress.reported = summary;
   }
 

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { conditionOf, dig, type JsonObject } from '../../src/kube/objects.js';
+import type { Exit } from './programs.js';
 import { type Container, type Pod, timestamp } from './world.js';
 
 export type ContainerPhase =
@@ -19,17 +20,17 @@ export interface PodState {
   init: ContainerPhase[];
   main: ContainerPhase[];
   restarts: number;
-  /** By image. */
-  logs?: Map<string, string>;
+  /** How a container that fails has ended. */
+  failure?: (container: Container) => Exit | undefined;
 }
 
 const UNPULLED: ContainerPhase[] = ['ContainerCreating', 'PodInitializing', 'ErrImagePull', 'ImagePullBackOff'];
 
 /** The `status` that a kubelet reports for a pod whose containers are in this state. */
-export function podStatusOf(pod: Pod, { init, main, restarts, logs }: PodState): JsonObject {
+export function podStatusOf(pod: Pod, { init, main, restarts, failure }: PodState): JsonObject {
   const statusesOf = (containers: Container[], phases: ContainerPhase[]) =>
     containers.map((container, index) =>
-      containerStatusOf(container, phases[index] ?? 'ContainerCreating', restarts, logs?.get(container.image)),
+      containerStatusOf(container, phases[index] ?? 'ContainerCreating', restarts, failure?.(container)),
     );
   const condition = (type: string, holds: boolean, reason: string) => {
     const status = holds ? 'True' : 'False';
@@ -61,7 +62,12 @@ function phaseOf(pod: Pod, init: ContainerPhase[], main: ContainerPhase[]): stri
   return main.some(failed) ? 'Failed' : 'Succeeded';
 }
 
-function containerStatusOf(container: Container, phase: ContainerPhase, restarts: number, log = ''): JsonObject {
+function containerStatusOf(
+  container: Container,
+  phase: ContainerPhase,
+  restarts: number,
+  exit: Exit = { exitCode: 1, output: '' },
+): JsonObject {
   const { name, image } = container;
   const digest = createHash('sha256').update(image).digest('hex');
   return {
@@ -71,8 +77,8 @@ function containerStatusOf(container: Container, phase: ContainerPhase, restarts
     ready: phase === 'Running',
     started: phase === 'Running' || phase === 'Unready',
     restartCount: UNPULLED.includes(phase) ? 0 : restarts,
-    state: stateOf(container, phase, log),
-    lastState: phase === 'CrashLoopBackOff' ? stateOf(container, 'Error', log) : {},
+    state: stateOf(container, phase, exit),
+    lastState: phase === 'CrashLoopBackOff' ? stateOf(container, 'Error', exit) : {},
   };
 }
 
@@ -89,7 +95,7 @@ function terminationMessageOf(container: Container, log: string): string | undef
     .toString();
 }
 
-function stateOf(container: Container, reason: ContainerPhase, log: string): JsonObject {
+function stateOf(container: Container, reason: ContainerPhase, { exitCode, output }: Exit): JsonObject {
   const { name, image, command } = container;
   const times = { startedAt: timestamp(), finishedAt: timestamp() };
   const notFound = `failed to pull and unpack image "${image}": not found`;
@@ -100,7 +106,7 @@ function stateOf(container: Container, reason: ContainerPhase, log: string): Jso
     case 'Completed':
       return { terminated: { reason, exitCode: 0, ...times } };
     case 'Error':
-      return { terminated: { reason, exitCode: 1, message: terminationMessageOf(container, log), ...times } };
+      return { terminated: { reason, exitCode, message: terminationMessageOf(container, output), ...times } };
     case 'StartError': {
       const message = `unable to start container process: exec: "${command?.[0]}": no such file or directory`;
       return { terminated: { reason, exitCode: 128, message, ...times } };

@@ -21,6 +21,7 @@ export interface Pod extends KubeObject {
     nodeName?: string;
     restartPolicy?: string;
     serviceAccountName?: string;
+    automountServiceAccountToken?: boolean;
     terminationGracePeriodSeconds?: number;
     containers: Container[];
     initContainers?: Container[];

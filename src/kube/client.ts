@@ -158,10 +158,17 @@ export class KubeClient {
   }
 
   /** Dependents go in the background. An object that is already gone is no error. */
-  async delete(ref: ObjectRef, preconditions?: { uid?: string; resourceVersion?: string }): Promise<void> {
+  async delete(
+    ref: ObjectRef,
+    preconditions?: { uid?: string; resourceVersion?: string },
+    options: Pick<WriteOptions, 'dryRun'> = {},
+  ): Promise<void> {
     try {
-      const body = { apiVersion: 'v1', kind: 'DeleteOptions', propagationPolicy: 'Background', preconditions };
-      await this.send({ method: 'DELETE', path: await this.pathOf(ref, ref.name), subject: nameOf(ref), body });
+      // With a body, the API server reads `dryRun` only there. Its audit log shows only the query.
+      const dryRun = options.dryRun ? ['All'] : undefined;
+      const body = { apiVersion: 'v1', kind: 'DeleteOptions', propagationPolicy: 'Background', preconditions, dryRun };
+      const path = await this.pathOf(ref, ref.name);
+      await this.send({ method: 'DELETE', path, query: { dryRun: dryRun?.[0] }, subject: nameOf(ref), body });
     } catch (error) {
       if (!isAbsent(error)) throw error;
     }

@@ -60,7 +60,7 @@ const MULTIPLIERS: Record<string, number> = {
 };
 
 /** In thousandths, so that `0.5` equals `500m`. NaN for anything that is not a quantity. */
-function quantityOf(value: unknown): number {
+export function quantityOf(value: unknown): number {
   const [, amount, unit = ''] = /^([\d.]+)([a-zA-Z]*)$/.exec(String(value)) ?? [];
   return Math.round(Number(amount) * (MULTIPLIERS[unit] ?? Number.NaN) * 1000);
 }

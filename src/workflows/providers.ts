@@ -44,7 +44,12 @@ export function planUpgrade(input: PlanUpgradeInput): Promise<Survey> {
 function steps(brief: ProvidersBrief): Step[] {
   const { certManager, hops, revives, pausesClusters, inherits } = brief.plan.details;
   const opening: Step[] = [
-    { id: 'pull-images', activity: 'pullImages', title: 'Prove that the new images can be pulled', stops: 'anywhere' },
+    {
+      id: 'pull-images',
+      activity: 'pullImages',
+      title: 'Prove that the new images can be pulled and started',
+      stops: 'anywhere',
+    },
     ...when(certManager.change, ...changeCertManager()),
     ...when(certManager.managedBy !== 'absent', {
       id: 'cert-manager/verify',

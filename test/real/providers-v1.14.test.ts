@@ -1,5 +1,9 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { TO_1_14 } from '../../lab/real/releases.js';
+import { waitFor } from '../../lab/wait.js';
+import { rolloutGap } from '../../src/kube/readiness.js';
+import { DEPLOYMENT } from '../../src/kube/types.js';
+import { runCli } from '../support/cli.js';
 import {
   ALL_LEADERS,
   expectScalingAndNoRoll,
@@ -56,5 +60,35 @@ describe.each(Object.values(kubernetes))(`Cluster API ${from} to ${to} on Kubern
     await Promise.all(clusters.map((cluster) => cluster.scale({ workers: 3 })));
     const again = await management.pawl('upgrade', 'apply', '--config', management.config, ...providersAt(to));
     expect(again.outcome).toBe('nothingToDo');
+  });
+});
+
+describe(`the Docker provider's --concurrency, which ${to} has dropped`, () => {
+  const docker = { ...DEPLOYMENT, namespace: 'capd-system', name: 'capd-controller-manager' };
+  let management;
+  beforeAll(async () => {
+    management = await startManagement(TO_1_14, kubernetes.newest, (objects) => {
+      const { spec } = objects.find(({ kind, metadata }) => kind === docker.kind && metadata.name === docker.name);
+      spec.template.spec.containers[0].args.unshift('--concurrency=5');
+      return objects;
+    });
+  });
+  afterAll(() => management?.lab.stop());
+
+  it('stops the run before a provider is touched, and the way out that it names works', async () => {
+    const apply = ['upgrade', 'apply', '--config', management.config, '--hold', '0s', ...providersAt(to)];
+    const { status, text } = await runCli(apply, { env: management.env });
+    expect(status, text).toBe(3);
+    expect(text).toMatch(/unknown\s+flag:\s+--concurrency/);
+    expect(await management.versions()).toEqual([from]);
+
+    const { kube } = management.lab;
+    await kube.patch(docker, 'json', [{ op: 'remove', path: '/spec/template/spec/containers/0/args/0' }], {
+      fieldManager: 'kubectl-edit',
+    });
+    await waitFor('the Docker provider to roll out', async () => !rolloutGap(await kube.get(docker)));
+    const [, run] = /--supersede\s+([a-z][\w-]+)/.exec(text);
+    expect(await management.pawl(...apply, '--supersede', run)).toMatchObject({ outcome: 'done', warnings: [] });
+    expect(await management.versions()).toEqual([to]);
   });
 });

@@ -1,25 +1,27 @@
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { installSamples, writeSampleRepository } from '../../lab/samples/index.js';
+import { openCrd } from '../../lab/samples/parts.js';
 import { waitFor } from '../../lab/wait.js';
 import { Workloads } from '../../lab/workload/index.js';
 import { readInputFile } from '../../src/cli/input-file.js';
 import { POD } from '../../src/kube/types.js';
 import { ROOT } from '../support/cli.js';
 import { startHarness } from '../support/harness.js';
-import { cluster } from '../support/samples.js';
+import { cluster, core, matching } from '../support/samples.js';
 import { deploy, forbiddenSince, kubectl } from './account.js';
 
 let harness;
 let lab;
 let mark;
+let worker;
 
 beforeEach(async () => {
   harness = await startHarness();
   lab = harness.lab;
   const releases = { extraVersions: { 'cluster-api': { 'v1.10.10': 'v1.10.1' } } };
   const clusterctlConfig = writeSampleRepository(join(lab.dir, 'releases'), releases);
-  await harness.startWorker({}, { clusters: { prod: { kubeconfig: await deploy(lab), clusterctlConfig } } });
+  worker = await harness.startWorker({}, { clusters: { prod: { kubeconfig: await deploy(lab), clusterctlConfig } } });
   mark = lab.audit.mark();
 });
 afterEach(() => harness?.stop());
@@ -53,7 +55,39 @@ test("the provider examples run as deploy/'s service account", async () => {
   await waitFor("the workers' Pods", async () => (await lab.kube.list(POD, { namespace: 'pawl' })).length === 2);
 }, 400_000);
 
-test('so do an upgrade, the check and the guard of a workload cluster', async () => {
+test("the role covers the Azure provider's ASO kinds, and a plan misses the right that the webhook probe needs", async () => {
+  const aso = {
+    resources: 'ResourceGroup',
+    network: 'VirtualNetwork',
+    containerservice: 'ManagedCluster',
+    kubernetesconfiguration: 'Extension',
+  };
+  const edit = (label, version, objects) => {
+    const versions = version === 'v1.10.0' ? ['v1api20200601'] : ['v1api20200601', 'v1api20240101'];
+    const crds = Object.entries(aso).map(([name, kind]) => openCrd({ group: `${name}.azure.com`, kind, versions }));
+    return label === 'cluster-api' ? [...objects, ...crds] : undefined;
+  };
+  await installSamples(lab, { edit });
+  const clusterctlConfig = writeSampleRepository(join(lab.dir, 'with-aso'), { edit });
+  await worker.stop();
+  await harness.startWorker({}, { clusters: { prod: { kubeconfig: await deploy(lab), clusterctlConfig } } });
+  const request = core('v1.10.1', { cluster: 'prod', dryRun: true });
+  expect((await harness.run('upgradeProviders', request)).causes).toBeUndefined();
+  expect(await forbiddenSince(lab, mark)).toEqual([]);
+
+  const role = await lab.kube.get({
+    apiVersion: 'rbac.authorization.k8s.io/v1',
+    kind: 'ClusterRole',
+    name: 'pawl-providers',
+  });
+  role.rules.find(({ apiGroups }) => apiGroups.includes('resources.azure.com')).verbs = ['get', 'list', 'patch'];
+  await lab.kube.replace(role);
+  expect((await harness.run('upgradeProviders', request)).causes).toMatchObject([
+    { check: 'permissions', message: matching(/may not: create clusters/) },
+  ]);
+});
+
+test('an upgrade, the check and the guard of a workload cluster run as that account', async () => {
   const workloads = new Workloads(lab, 'v1beta2');
   await workloads.installCrds();
   await workloads.create({ namespace: 'team-a' });

@@ -73,18 +73,25 @@ export function versionRunBy(deployment: Deployment): string | undefined {
   return normalizeVersion(splitImage(manager?.image ?? '').tag ?? '');
 }
 
-export async function writeRecord(writer: Writer, { name, namespace, version, provider }: Installation): Promise<void> {
+export async function writeRecord(writer: Writer, installation: Installation): Promise<void> {
+  const { name, namespace } = installation;
+  await writer.upsert({ ...PROVIDER, name, namespace }, (live) => nextRecord(installation, live));
+}
+
+/** Undefined where the live record is right. */
+export function nextRecord(
+  { name, namespace, version, provider }: Installation,
+  live: KubeObject | undefined,
+): KubeObject | undefined {
+  if (live) return live.version === version ? undefined : { ...live, version };
   const labels = { [CLUSTERCTL_LABEL]: '', [PROVIDER_LABEL]: name, [CORE_LABEL]: 'inventory' };
-  await writer.upsert({ ...PROVIDER, name, namespace }, (live) => {
-    if (live) return live.version === version ? undefined : { ...live, version };
-    return {
-      ...PROVIDER,
-      metadata: { name, namespace, labels },
-      providerName: provider?.name,
-      type: provider?.type,
-      version,
-    };
-  });
+  return {
+    ...PROVIDER,
+    metadata: { name, namespace, labels },
+    providerName: provider?.name,
+    type: provider?.type,
+    version,
+  };
 }
 
 function providerOf(record: KubeObject): InstalledProvider {

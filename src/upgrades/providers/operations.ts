@@ -23,6 +23,7 @@ import * as certManager from './steps/cert-manager.js';
 import * as hold from './steps/hold.js';
 import * as pause from './steps/pause.js';
 import * as release from './steps/release.js';
+import { withRetreat } from './steps/retreat.js';
 import * as scale from './steps/scale.js';
 import { areControllersDown, judgeUndo, planRollback } from './undo.js';
 
@@ -32,6 +33,7 @@ const shared = {
   waivable: [
     ...['dry-run', 'permissions', 'kubernetes-version', 'contract', 'skip-limit', 'schema', 'owner-references'],
     ...['clusterclass-patches', 'gitops', 'image-pull', 'cert-manager-probe', 'leader-election'],
+    ...['pods', 'scheduling', 'rollback', 'arguments'],
   ],
   scopeOf: () => WHOLE_CLUSTER,
   judgeUndo,
@@ -76,6 +78,15 @@ export const steps = {
   ...pause,
   ...scale,
   ...release,
+  ...withRetreat(
+    {
+      scaleDown: scale.scaleDown,
+      deleteDropped: release.deleteDropped,
+      installProviders: release.installProviders,
+      verifyProviders: release.verifyProviders,
+    },
+    scale.scaleBackUp,
+  ),
   ...hold,
 };
 

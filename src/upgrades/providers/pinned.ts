@@ -1,6 +1,7 @@
 import type { StepContext } from '../../run/operation.js';
+import type { ImagePrefixes } from './install/admission.js';
 import type { Installation } from './install/installation.js';
-import type { PullProbe } from './install/verify/pull.js';
+import type { PullProbe } from './install/verify/probe-pod.js';
 
 /** What a run of `upgradeProviders`, `ensureCertManager` or `rollbackUpgrade` pins. Fields are only ever added. */
 export interface ProvidersPin {
@@ -12,6 +13,7 @@ export interface ProvidersPin {
   /** Providers that are down, as the release that matches their CRDs has them. */
   revivals: Installation[];
   pullProbes: PullProbe[];
+  imagePrefixes?: ImagePrefixes;
   provesIssuing: boolean;
   ignoresLeaders?: true;
   ignoreIssuers: string[];

@@ -3,10 +3,11 @@ import { getCrd } from '../../../kube/crds.js';
 import { type KubeObject, nameOf } from '../../../kube/objects.js';
 import { DEPLOYMENT } from '../../../kube/types.js';
 import { type Deployment, isDeployment, splitImage } from '../../../kube/workloads.js';
-import { compareVersions, normalizeVersion } from '../../../lib/versions.js';
+import { normalizeVersion } from '../../../lib/versions.js';
 import { CERT_MANAGER, CERT_MANAGER_VERSION_ANNOTATION } from '../../../releases/labels.js';
 import { belongsTo } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
+import { compareBuilds, releaseOf } from './rebuilds.js';
 
 export const CONTROLLER_LABELS = 'app.kubernetes.io/name=cert-manager';
 const VERSION_ANNOTATIONS = [CERT_MANAGER_VERSION_ANNOTATION, 'certmanager.clusterctl.cluster.x-k8s.io/version'];
@@ -39,7 +40,7 @@ export async function findCertManager(kube: KubeClient, live: LiveObjects): Prom
     return { managedBy: 'unclear', why: `some of it has clusterctl's labels, but ${nameOf(foreign)} does not` };
 
   const version = installedVersionOf(labelled);
-  const running = (controllers[0] && (tagOf(controllers[0]) ?? markerOf(controllers[0]))) ?? version;
+  const running = (controllers[0] && buildRunBy(controllers[0])) ?? version;
   return { managedBy: 'pawl', version, running, deployments };
 }
 
@@ -49,8 +50,14 @@ export function installedVersionOf(objects: KubeObject[]): string | undefined {
   const shown = [...labelled.filter(isDeployment).map(tagOf), ...labelled.map(markerOf)];
   return shown
     .filter((version) => version !== undefined)
-    .sort(compareVersions)
+    .sort(compareBuilds)
     .at(-1);
+}
+
+/** The image says which release it is, and the marker which build of that. */
+function buildRunBy(controller: Deployment): string | undefined {
+  const [tag, marker] = [tagOf(controller), markerOf(controller)];
+  return marker && (!tag || releaseOf(marker) === tag) ? marker : tag;
 }
 
 function markerOf({ metadata }: KubeObject): string | undefined {

@@ -13,9 +13,10 @@ import { changesAnything, crdsOf } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 import { type PlannedChange, planChange } from '../install/plan/change.js';
 import { crdsOfRelease, strandedBy, strandedCheck } from '../install/plan/intermediate-release.js';
-import { baselineOf, renderWithSettings, type Source } from '../install/settings/render.js';
+import { type Baseline, baselineOf, renderWithSettings, type Source } from '../install/settings/render.js';
 import { defaultCertManagerVersion } from './default-version.js';
 import { findCertManager } from './installed.js';
+import { isDowngrade, isRebuild, releaseOf } from './rebuilds.js';
 
 type Request = Pick<
   UpgradeProvidersInput,
@@ -64,20 +65,21 @@ export async function planCertManager(
   const details = { managedBy: 'pawl', version, timeoutMs } as const;
   const source = certManagerSource(releases);
   context.progress(`Rendering cert-manager ${version}`);
-  const baseline = await baselineOf(source, ours?.running, live);
+  const baseline = await baselineOfBuild(source, ours?.running, live);
+  const passedOver = request.certManagerVersion ? [] : checkConfigured(releases.config.certManager.version, version);
   const isUp = ours?.deployments.length && ours.deployments.every((each) => replicasOf(each) > 0);
   if (isUp && baseline.version === version && version === from && !baseline.objects) {
     const message = `cert-manager ${version} is not compared with its manifest, which cannot be fetched: ${baseline.problem}`;
-    return unchanged(details, warning('source', message));
+    return unchanged(details, warning('source', message), ...passedOver);
   }
 
   const release = await renderWithSettings(source, version, baseline, live, request);
   const target = { name: CERT_MANAGER, namespace: CERT_MANAGER, version, plain: Boolean(request.resetSettings) };
   const previous = baseline.objects ?? [];
   const change = await planChange(context, live, { target, from: ours?.running, release, previous });
-  if (!changesAnything(change.installation)) return unchanged(details);
+  if (!changesAnything(change.installation)) return unchanged(details, ...passedOver);
 
-  const checks = [...change.checks];
+  const checks = [...change.checks, ...passedOver];
   const stranded = strandedBy(live.crdsOf(CERT_MANAGER), crdsOf([change.installation]));
   if (stranded.length > 0) {
     const intermediate = await findIntermediate(releases, stranded, from, version);
@@ -92,6 +94,24 @@ export async function planCertManager(
   return { details: { ...details, change: change.shown }, change, checks, values: release.values };
 }
 
+/** A rebuild's manifest may be gone from the repository, and its release's is the next best. */
+async function baselineOfBuild(source: Source, version: string | undefined, live: LiveObjects): Promise<Baseline> {
+  const own = await baselineOf(source, version, live);
+  if (own.objects || !version || !isRebuild(version)) return own;
+  const plain = await baselineOf(source, releaseOf(version), live);
+  return plain.objects ? plain : own;
+}
+
+/** Says so where the configuration names another build of the release that stays. */
+function checkConfigured(configured: string | undefined, chosen: string): Check[] {
+  if (!configured || configured === chosen || releaseOf(configured) !== releaseOf(chosen)) return [];
+  const message = `cert-manager stays at ${chosen}, though clusterctl's configuration names ${configured}.`;
+  const remedy = isDowngrade(chosen, configured)
+    ? 'That is an earlier build; correct the configuration.'
+    : `To replace it: pawl cert-manager ensure --cert-manager-version ${configured}`;
+  return [warning('cert-manager-build', message, remedy)];
+}
+
 /** The version that is named, else configured, else goes with the core release; never one below the installed. */
 export async function chooseVersion(
   releases: Releases,
@@ -102,7 +122,7 @@ export async function chooseVersion(
   const configured = releases.config.certManager.version;
   const wanted = named ?? configured ?? defaultCertManagerVersion(core);
   if (installed === undefined) return wanted;
-  if (named && compareVersions(named, installed) < 0) {
+  if (named && isDowngrade(installed, named)) {
     throw new Refusal({
       check: 'downgrade',
       message: `cert-manager is at ${installed}, and ${named} would be a downgrade.`,
@@ -115,7 +135,9 @@ export async function chooseVersion(
   const patches =
     reach === 'patch' && !configured ? upgradesFrom(installed, await releases.versions(CERT_MANAGER), reach) : [];
   for (const candidate of [...patches, wanted]) {
-    const allowed = compareVersions(candidate, installed) > 0 && isWithinReach(installed, candidate, reach);
+    // Only asking for it by name replaces a rebuild with the plain release.
+    const advances = !isDowngrade(installed, candidate) && candidate !== releaseOf(installed);
+    const allowed = advances && isWithinReach(installed, candidate, reach);
     if (allowed && (await isOldEnough(policy?.minAge, () => releases.publishedAt(CERT_MANAGER, candidate))))
       return candidate;
   }

@@ -8,7 +8,7 @@ import type { StepContext } from '../../../run/operation.js';
 const API = 'cert-manager.io/v1';
 const ISSUED = 'issued';
 
-function probeOf(run: string): { issuer: KubeObject; certificate: KubeObject; secret: ObjectRef } {
+export function certificateProbeOf(run: string): { issuer: KubeObject; certificate: KubeObject; secret: ObjectRef } {
   const name = `${run}-probe`;
   const metadata = { name, namespace: HOME, labels: { ...MANAGED_BY_PAWL, [RUN_LABEL]: run } };
   const spec = {
@@ -27,7 +27,7 @@ function probeOf(run: string): { issuer: KubeObject; certificate: KubeObject; se
 /** Has a certificate issued, which takes cert-manager's CRDs, webhook, CA injector and controller. */
 export async function proveIssuing(context: StepContext<unknown>): Promise<StepResult> {
   const { kube, writer, run } = context;
-  const { issuer, certificate, secret } = probeOf(run);
+  const { issuer, certificate, secret } = certificateProbeOf(run);
   try {
     if (context.cursor !== ISSUED) {
       let live = await kube.get(refOf(certificate));
@@ -55,7 +55,7 @@ export async function proveIssuing(context: StepContext<unknown>): Promise<StepR
 }
 
 export async function removeCertificateProbe({ kube, writer, run }: StepContext<unknown>): Promise<void> {
-  const { issuer, certificate, secret } = probeOf(run);
+  const { issuer, certificate, secret } = certificateProbeOf(run);
   // The Secret goes last, or cert-manager would issue it again.
   for (const ref of [refOf(certificate), refOf(issuer), secret]) {
     const live = await kube.get(ref);

@@ -6,10 +6,11 @@ import { HOME } from '../../../run/home.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { failure, listed, orPass } from '../../checks.js';
 import { issuerCrdNames } from '../cert-manager/issuer-gate.js';
-import type { ObjectIndex } from '../install/installation.js';
+import { indexOf, type ObjectIndex, objectsOf } from '../install/installation.js';
 import { permissionsFor } from '../install/plan/checks.js';
 import { leaseNamespaceOf } from '../install/verify/leader.js';
-import { certManagerOf, type ProvidersPin } from '../pinned.js';
+import { probedKindsOf } from '../install/verify/webhook-probe.js';
+import { certManagerOf, finalInstallations, type ProvidersPin } from '../pinned.js';
 
 function may(verbs: string, resource: string, group = '', namespace?: string): Permission[] {
   const [name = '', subresource] = resource.split('/');
@@ -31,7 +32,7 @@ export async function checkPermissions(
     objects.filter(isDeployment).flatMap((each) => leaseNamespaceOf(each) ?? []),
   );
   const missing = await missingPermissions(context.kube, [
-    ...may('get create update', 'configmaps', '', HOME),
+    ...may('get create update delete', 'configmaps', '', HOME),
     ...may('get list create delete', 'secrets', '', HOME),
     ...may('get create update delete', 'leases', 'coordination.k8s.io', HOME),
     ...may('list', 'pods'),
@@ -48,7 +49,14 @@ export async function checkPermissions(
       ...may('list patch', spec.names.plural, spec.group),
       ...may('patch', `${spec.names.plural}/status`, spec.group),
     ]),
+    ...pin.hops
+      .flatMap((hop) => probedKindsOf(objectsOf(hop)))
+      .flatMap(({ crd: { spec }, lists }) => [
+        ...may('create', spec.names.plural, spec.group, spec.scope === 'Namespaced' ? HOME : undefined),
+        ...(lists ? may('list', spec.names.plural, spec.group) : []),
+      ]),
     ...(await permissionsFor(context, [...providers, ...certManagerOf(pin)], live)),
+    ...(await permissionsFor(context, pin.snapshot, indexOf(objectsOf(finalInstallations(pin.hops))))),
   ]);
   if (missing.length === 0) return passed;
   const message = `pawl's user may not: ${listed(missing.map(describePermission), 15)}.`;

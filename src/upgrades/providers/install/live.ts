@@ -31,7 +31,7 @@ export class LiveObjects {
   });
   private readonly sought = new Set<string>();
 
-  constructor(private readonly kube: KubeClient) {}
+  constructor(readonly kube: KubeClient) {}
 
   /** The live counterparts of some objects. */
   static async of(kube: KubeClient, objects: KubeObject[]): Promise<ObjectIndex> {

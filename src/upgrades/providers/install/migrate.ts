@@ -1,5 +1,6 @@
 import { PermanentError } from '../../../api/errors.js';
 import type { StepResult } from '../../../api/frame.js';
+import type { WriteOptions } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type Crd, getCrd, storageVersionOf, typeOf } from '../../../kube/crds.js';
 import { hasStatus } from '../../../kube/errors.js';
@@ -110,20 +111,25 @@ function migrateObject(
   needs: MigrationNeeds,
   seen: KubeObject,
 ): Promise<void> {
-  const hasStatusResource = crd.spec.versions.some(({ storage, subresources }) => storage && subresources?.status);
   return retryOnConflict(async (attempt) => {
     const object = attempt === 1 ? seen : await kube.get(refOf(seen));
     if (!object) return;
     const managedFields = cleanedManagedFields(object, wanted);
     try {
       if (managedFields) await writer.patch(object, { metadata: { managedFields } });
-      // An empty patch stores the object anew. Sent to its status, it passes by webhooks that guard the spec.
-      else if (needs.rewrite) await writer.patch(object, {}, hasStatusResource ? { subresource: 'status' } : {});
+      else if (needs.rewrite) await writer.patch(object, {}, rewriteOptionsOf(crd));
     } catch (error) {
       // A conflict means that someone else has just stored it, which is all that a rewrite needs.
       if (!hasStatus(error, 404) && !(hasStatus(error, 409) && !managedFields)) throw error;
     }
   });
+}
+
+/** An empty patch stores an object anew. Sent to its status, it passes by webhooks that guard the spec. */
+export function rewriteOptionsOf({ spec }: Crd): WriteOptions {
+  return spec.versions.some(({ storage, subresources }) => storage && subresources?.status)
+    ? { subresource: 'status' }
+    : {};
 }
 
 /** Says whether the storage version is still the one to which the objects were rewritten. */

@@ -9,14 +9,17 @@ import { checkClusterClasses } from '../checks/cluster-classes.js';
 import { type CrdChange, checkObjects } from '../checks/objects.js';
 import { checkPermissions } from '../checks/permissions.js';
 import type { ComponentChange, ProvidersDetails } from '../input.js';
-import { belongsTo, crdsOf, type Installation, indexOf } from '../install/installation.js';
+import { repeatedPrefixesOf, withoutPrefix } from '../install/admission.js';
+import { belongsTo, crdsOf, type Installation, indexOf, objectsOf } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 import { migrationNeeds } from '../install/migration-needs.js';
 import type { PlannedChange } from '../install/plan/change.js';
 import { checkDryRuns, checkGitOps } from '../install/plan/checks.js';
 import { crdsAfter } from '../install/plan/intermediate-release.js';
-import { pullProbesOf } from '../install/verify/pull.js';
+import { pullProbesOf } from '../install/verify/probe-pod.js';
 import type { ProvidersPin } from '../pinned.js';
+import { admitControllers, withOwnAnnotations } from '../rehearsal/controllers.js';
+import { rehearse } from '../rehearsal/rehearse.js';
 import { leftoverWebhookNamespace, WEBHOOK_NAMESPACE } from '../webhook-namespace.js';
 import { obstacleToRolling } from './rolling.js';
 import { pointOfNoReturn } from './snapshot.js';
@@ -47,12 +50,26 @@ export async function draftOf(context: PlanContext, intent: Intent): Promise<Pro
   const changes = [...(certManager.change ? [certManager.change] : []), ...hops.flat()];
   const all = changes.map((change) => change.installation);
   const succeeds = context.superseding !== undefined;
+  const [controllers, imagePrefixes] = await Promise.all([
+    admitControllers(context.kube, [...revivals, ...all], live.index),
+    repeatedPrefixesOf(
+      context.kube,
+      objectsOf(snapshot).flatMap((object) => live.index.get(keyOf(object)) ?? []),
+    ),
+  ]);
+  const probed = options.waive?.includes('image-pull') ? [] : controllers.map(withOwnAnnotations);
   const pinned: ProvidersPin = {
     certManager: certManager.change?.installation,
     hops: installations,
-    snapshot,
+    snapshot: snapshot.map((each) => ({
+      ...each,
+      objects: each.objects.map((object) => withoutPrefix(object, imagePrefixes)),
+    })),
     revivals,
-    pullProbes: options.waive?.includes('image-pull') ? [] : pullProbesOf([...revivals, ...all], live.index),
+    pullProbes: pullProbesOf(probed, [...live.all, ...objectsOf(all)], live.index, {
+      startsPrograms: !options.waive?.includes('arguments'),
+    }),
+    ...(Object.keys(imagePrefixes).length > 0 && { imagePrefixes }),
     ...(options.waive?.includes('leader-election') && { ignoresLeaders: true }),
     provesIssuing: certManager.details.managedBy !== 'absent' && !options.waive?.includes('cert-manager-probe'),
     ignoreIssuers: options.ignoreIssuers ?? [],
@@ -68,6 +85,11 @@ export async function draftOf(context: PlanContext, intent: Intent): Promise<Pro
     changes.length > 0
       ? await checkChanges(context, intent, changes, pinned, migrations.flat())
       : { checks: [], counts: new Map<string, number>() };
+  if (changes.length > 0) {
+    const stage = { kube: context.kube, pinned, live: live.index };
+    const rehearsed = await rehearse(stage, controllers, { migrated: migrations[0] ?? [], mayRoll: !notRolling });
+    checks.push(...rehearsed, ...checkDryRuns(changes, rehearsed));
+  }
   if (notRolling && pinned.strategy === 'rolling') {
     checks.push(failure('strategy', `This upgrade cannot be rolling: ${notRolling}`, 'Leave out --strategy rolling.'));
   }
@@ -129,7 +151,6 @@ async function checkChanges(
   ]);
   const stranded = [...earlier, ...certManager.checks].some(({ name }) => name === 'stored-version');
   const checks = [
-    ...checkDryRuns(changes),
     ...(stranded ? [] : orPass('stored-version', [], 'No release drops a version in which objects are stored.')),
     ...objects.checks,
     ...others.flat(),
@@ -151,6 +172,11 @@ function checkProofs({ details }: CertManagerPlan, pinned: ProvidersPin, install
   if (pinned.pullProbes.length > 0) {
     const message = `${pinned.pullProbes.length} new images are pulled before anything is changed.`;
     checks.push({ name: 'image-pull', level: 'deferred', message });
+  }
+  const started = pinned.pullProbes.filter(({ container }) => container?.args).length;
+  if (started > 0) {
+    const message = `${started} new programs are started with their arguments and --help before anything is changed.`;
+    checks.push({ name: 'arguments', level: 'deferred', message });
   }
   return checks;
 }

@@ -7,6 +7,7 @@ import { failure, warning } from '../../checks.js';
 import { planCertManager } from '../cert-manager/plan.js';
 import { checkContracts } from '../checks/contract.js';
 import { checkAggregatedApis, checkKubernetesVersion, checkProviderHealth } from '../checks/platform.js';
+import { checkWorkloadSupport } from '../checks/workload-support.js';
 import { CLUSTER_CRD, findCrd } from '../clusters.js';
 import type { EnsureCertManagerInput, UpgradeProvidersInput } from '../input.js';
 import { type LiveObjects, USUAL_KINDS } from '../install/live.js';
@@ -121,18 +122,20 @@ async function checkTargets(
 ): Promise<Check[]> {
   const core = coreOf(inventory);
   const clusters = findCrd(live.all, CLUSTER_CRD);
-  const [server, contracts, apis] = await Promise.all([
+  const version = targets[core.label] ?? core.version;
+  const [server, contracts, apis, workloads] = await Promise.all([
     kube.serverVersion(),
     checkContracts(releases, inventory, targets, clusters && storageVersionOf(clusters)),
     checkAggregatedApis(kube),
+    version === core.version ? [] : checkWorkloadSupport(kube, live.all, version),
   ]);
-  const version = targets[core.label] ?? core.version;
   const support = checkKubernetesVersion(server, version);
   // A core provider that stays is no reason to refuse the upgrade of another.
   return [
     support.level === 'fail' && version === core.version ? { ...support, level: 'warn' } : support,
     ...contracts,
     ...apis,
+    ...workloads,
   ];
 }
 

@@ -2,16 +2,14 @@ import type { StepResult } from '../../../api/frame.js';
 import { CORE_PROVIDER_NAME } from '../../../config/provider-types.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { hasStatus } from '../../../kube/errors.js';
-import { dig, type JsonObject, type KubeObject, refOf } from '../../../kube/objects.js';
+import { type JsonObject, type KubeObject, refOf } from '../../../kube/objects.js';
 import { DEPLOYMENT } from '../../../kube/types.js';
 import type { Deployment } from '../../../kube/workloads.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import { PROVIDER_LABEL } from '../../../releases/labels.js';
 import { coreTypeOf } from '../clusters.js';
+import { isUnpaused, PAUSED_BY, pausePatch } from '../pauses.js';
 import type { Context, HopArgs } from '../pinned.js';
-
-/** Written together with the pause, so that no crash can leave a pause of pawl's that it does not know as its own. */
-const PAUSED_BY = 'pawl.dev/paused-by';
 
 export async function pauseClusters(context: Context, _: HopArgs): Promise<StepResult> {
   // A Cluster is written through the core provider's webhooks, and this run may be what brings them back.
@@ -20,8 +18,7 @@ export async function pauseClusters(context: Context, _: HopArgs): Promise<StepR
   if (!core.some(({ status }) => status?.availableReplicas)) {
     return { state: 'done', warnings: ['This run paused no Cluster, because the core provider was down.'] };
   }
-  const patch = { metadata: { annotations: { [PAUSED_BY]: context.run } }, spec: { paused: true } };
-  return patchClusters(context, (cluster) => dig(cluster, 'spec', 'paused') !== true, patch, 'paused');
+  return patchClusters(context, isUnpaused, pausePatch(context.run), 'paused');
 }
 
 /** Also lifts those of a run that this one superseded. */

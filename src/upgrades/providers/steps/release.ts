@@ -13,6 +13,7 @@ import { writeRecord } from '../inventory.js';
 import { type Context, type HopArgs, installationsOf } from '../pinned.js';
 import { areControllersDown } from '../undo.js';
 import { leftoverWebhookNamespace } from '../webhook-namespace.js';
+import { forgetRetreat } from './retreat.js';
 
 const DONE: StepResult = { state: 'done' };
 
@@ -70,7 +71,7 @@ export async function writeInventory(context: Context, args: HopArgs): Promise<S
 
 /** The last step of an abort or a rollback. */
 export async function removeProbes(context: Context): Promise<StepResult> {
-  await Promise.all([removePullProbes(context), removeCertificateProbe(context)]);
+  await Promise.all([removePullProbes(context), removeCertificateProbe(context), forgetRetreat(context)]);
   const stillDown = 'Controllers that were down when the run began are still down; `pawl upgrade apply` repairs them.';
   return { state: 'done', warnings: (await areControllersDown(context)) ? [stillDown] : [] };
 }

@@ -6,6 +6,7 @@ import { podsOf } from '../../../kube/readiness.js';
 import { DEPLOYMENT } from '../../../kube/types.js';
 import { type Deployment, replicasOf } from '../../../kube/workloads.js';
 import { CLUSTERCTL_LABEL } from '../../../releases/labels.js';
+import { withoutPrefix } from '../install/admission.js';
 import { belongsTo, changesAnything, type Installation, indexOf, isInstaller } from '../install/installation.js';
 import { revertedBy } from '../install/verify/drift.js';
 import { awaitRollout, controllersOf } from '../install/verify/rollout.js';
@@ -25,9 +26,11 @@ async function deploymentsOf({ kube }: Context, installations: Installation[]): 
   );
 }
 
-function scale({ writer }: Context, seen: Deployment, replicas: number): Promise<unknown> {
+function scale({ writer, pinned }: Context, seen: Deployment, replicas: number): Promise<unknown> {
   return writer.update<Deployment>(refOf(seen), (live) =>
-    replicasOf(live) === replicas ? undefined : { ...live, spec: { ...live.spec, replicas } },
+    replicasOf(live) === replicas
+      ? undefined
+      : withoutPrefix({ ...live, spec: { ...live.spec, replicas } }, pinned.imagePrefixes),
   );
 }
 

@@ -6,21 +6,24 @@ import { groupOf, type KubeObject, keyOf, nameOf, type ObjectRef, refOf } from '
 import type { Permission } from '../../../../kube/permissions.js';
 import type { PlanContext } from '../../../../run/operation.js';
 import { failure, listed, orPass } from '../../../checks.js';
+import { deferredChecks } from '../../rehearsal/attempt.js';
 import { type Installation, type ObjectIndex, touchedKeysOf } from '../installation.js';
 import type { PlannedChange } from './change.js';
 
-export function checkDryRuns(changes: PlannedChange[]): Check[] {
+/** `rehearsed` are the findings of the other dry runs, with which these pass or fail. */
+export function checkDryRuns(changes: PlannedChange[], rehearsed: Check[]): Check[] {
   const name = 'dry-run';
   const assessments = changes.flatMap((change) => change.assessments);
   const remedy = 'Correct the manifest, its variables, or the admission policy that refuses it.';
   const rejections = assessments.flatMap(({ rejected }) => (rejected ? failure(name, rejected, remedy) : []));
-  const untried = assessments.filter(({ change, deferred }) => change && deferred);
-  const deferred = [...new Set(untried.map((each) => each.deferred))].map((reason): Check => {
-    const objects = untried.filter((each) => each.deferred === reason).map((each) => each.change?.object ?? '');
-    const message = `Not tried yet, because ${reason}: ${listed([...new Set(objects)], 3)}.`;
-    return { name, level: 'deferred', message };
-  });
-  return [...orPass(name, rejections, 'The API server accepts every write that can be tried beforehand.'), ...deferred];
+  const untried = assessments.flatMap(({ change, deferred }) => (change ? { what: change.object, deferred } : []));
+  const failsAnyway = rehearsed.some((check) => check.name === name && check.level === 'fail');
+  return [
+    ...(failsAnyway
+      ? rejections
+      : orPass(name, rejections, 'The API server accepts every write that can be tried beforehand.')),
+    ...deferredChecks(name, untried),
+  ];
 }
 
 export async function checkGitOps(

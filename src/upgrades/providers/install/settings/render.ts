@@ -4,9 +4,12 @@ import type { ClusterctlConfig } from '../../../../config/clusterctl.js';
 import type { KubeObject } from '../../../../kube/objects.js';
 import { MissingVariables, type Rendered, type RenderOptions } from '../../../../releases/render/render.js';
 import { listed, warning } from '../../../checks.js';
+import { withoutAdmission } from '../admission.js';
+import type { ObjectIndex } from '../installation.js';
 import type { LiveObjects } from '../live.js';
 import { normalised } from '../next-object.js';
 import { carrySettings } from './carry.js';
+import { checkPins } from './pins.js';
 import { GIVEN_MARK } from './three-way.js';
 import { placeholderFor, recoverVariables } from './variables.js';
 
@@ -74,16 +77,19 @@ export async function renderWithSettings(
 
   const marked = await markGiven(source, version, rendered, recovered);
   const isOverridden = (image: string) => Boolean(config.imageOverride(name, image).repository);
-  const { objects, kept, dropped } = carrySettings({
-    base: baseline.objects ?? target,
-    live: live.asOperatorLeftThem,
-    target,
-    marked,
-    isOverridden,
-  });
+  const base = baseline.objects ?? target;
+  const carry = (found: ObjectIndex) => carrySettings({ base, live: found, target, marked, isOverridden });
+  const seeming = carry(live.asOperatorLeftThem);
+  // What admission adds is no setting, and would be added again.
+  const { objects, kept, dropped } =
+    seeming.kept.length + seeming.dropped.length > 0
+      ? carry(await withoutAdmission(live.kube, base, live.asOperatorLeftThem))
+      : seeming;
+  const from = baseline.version;
+  const pinsIn = (carried: KubeObject[]) => checkPins({ name, from, to: version, target, carried }, config);
   if (resetSettings) {
     const message = `${name} loses these settings, as asked: ${listed(kept, 20)}.`;
-    return { ...plain, checks: kept.length > 0 ? [warning('settings', message)] : [] };
+    return { ...plain, checks: [...(kept.length > 0 ? [warning('settings', message)] : []), ...pinsIn(target)] };
   }
   const reused = rendered.variables.filter((each) => !each.given && recovered.has(each.name));
   const variables = reused.map((each) => `variable ${each.name}, as installed`);
@@ -96,12 +102,12 @@ export async function renderWithSettings(
         `from the operator's settings. These differ from the new release and may be lost: ${listed(kept, 20)}.`,
       remedy: 'Make that release available, or consent with --yes.',
     };
-    return { ...plain, settings: variables, checks: kept.length > 0 ? [unknown] : [] };
+    return { ...plain, settings: variables, checks: [...(kept.length > 0 ? [unknown] : []), ...pinsIn(target)] };
   }
   const checks = dropped.map((line) =>
     warning('settings', `${name} ${version} no longer has this, so it is dropped: ${line}.`),
   );
-  return { ...plain, objects, settings: [...variables, ...kept], checks };
+  return { ...plain, objects, settings: [...variables, ...kept], checks: [...checks, ...pinsIn(objects)] };
 }
 
 /** Where required variables are not set, reads their values from the cluster into `known`. */

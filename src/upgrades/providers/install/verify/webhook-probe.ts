@@ -55,6 +55,13 @@ export async function probeWebhooks(kube: KubeClient, live: KubeObject[]): Promi
   }
 }
 
+/** The kinds of which the probes of these objects' webhooks create one, as a dry run, and which of them they list. */
+export function probedKindsOf(objects: KubeObject[]): { crd: Crd; lists: boolean }[] {
+  return routesOf(objects).flatMap(({ candidates, converts }) =>
+    candidates.slice(0, CANDIDATES_TRIED).map(({ crd }) => ({ crd, lists: converts })),
+  );
+}
+
 /** Reads again only the objects that were waiting for a CA bundle. */
 export function withNewBundles(kube: KubeClient, live: KubeObject[]): Promise<KubeObject[]> {
   return concurrently(live, async (object) => (lacksBundle(object) && (await kube.get(refOf(object)))) || object);

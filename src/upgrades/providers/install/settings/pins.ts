@@ -1,0 +1,52 @@
+import type { Check } from '../../../../api/run.js';
+import type { ClusterctlConfig } from '../../../../config/clusterctl.js';
+import { differences } from '../../../../kube/compare.js';
+import { describePath } from '../../../../kube/fields.js';
+import { type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
+import { imagesOf, isDeployment, splitImage } from '../../../../kube/workloads.js';
+import { listed, warning } from '../../../checks.js';
+import { indexOf } from '../installation.js';
+
+export interface Move {
+  name: string;
+  from: string;
+  to: string;
+  /** The new release with the user's variables, and the same with the operator's settings too. */
+  target: KubeObject[];
+  carried: KubeObject[];
+}
+
+const numberOf = (version: string) => version.replace(/^v|[-+].*/g, '');
+
+/** Warns of what the user has set that would keep a part of the old release in the new one. Pure. */
+export function checkPins(move: Move, config: Pick<ClusterctlConfig, 'imageOverride'>): Check[] {
+  return numberOf(move.from) === numberOf(move.to) ? [] : [...pinnedTags(move, config), ...pinnedSettings(move)];
+}
+
+function pinnedTags({ name, to, target }: Move, config: Pick<ClusterctlConfig, 'imageOverride'>): Check[] {
+  const images = target.filter(isDeployment).flatMap(imagesOf);
+  const pinned = images.filter((image) => {
+    const { tag } = config.imageOverride(name, splitImage(image).name);
+    return tag && !tag.includes(numberOf(to));
+  });
+  if (pinned.length === 0) return [];
+  const message = `${name} ${to} would run ${listed(pinned)}, since clusterctl's configuration fixes the tag.`;
+  return [
+    warning('settings', message, `Unless that is a build of ${to}, change or remove its \`tag\` under \`images\`.`),
+  ];
+}
+
+/** Names places only: the values may be credentials. */
+function pinnedSettings({ name, from, to, target, carried }: Move): Check[] {
+  const oldVersion = new RegExp(`(?<![\\d.])${numberOf(from).replaceAll('.', '\\.')}(?!\\.?\\d)`, 'g');
+  const mentions = (value: unknown) => JSON.stringify(value ?? '').match(oldVersion)?.length ?? 0;
+  const plain = indexOf(target);
+  return carried.flatMap((object) => {
+    const places = [...differences(plain.get(keyOf(object)), object)]
+      .filter(({ before, after }) => mentions(after) > mentions(before))
+      .map(({ path }) => describePath(path));
+    if (places.length === 0) return [];
+    const message = `${name} ${to} keeps a setting that names ${from}, in ${listed(places)} of ${nameOf(object)}.`;
+    return warning('settings', message, 'If it should follow the release, change it there.');
+  });
+}

@@ -1,0 +1,97 @@
+/** Whether there is a place for a pod: a node that takes it, and room in its namespace's quota. Pure. */
+import { quantityOf } from '../../../kube/compare.js';
+import { dig, type KubeObject } from '../../../kube/objects.js';
+import type { Container, PodSpec } from '../../../kube/workloads.js';
+
+interface Requirement {
+  key: string;
+  operator: string;
+  values?: string[];
+}
+interface Term {
+  matchExpressions?: Requirement[];
+  matchFields?: Requirement[];
+}
+interface Taint {
+  key?: string;
+  value?: string;
+  effect?: string;
+  operator?: string;
+}
+type Labels = Record<string, string>;
+
+/** Why no node can take the pod, however much of it is free; undefined where one can. */
+export function obstacleToScheduling(pod: PodSpec, nodes: KubeObject[]): string | undefined {
+  const counts = new Map<string, number>();
+  for (const node of nodes) {
+    const reason = objectionOf(node, pod);
+    if (!reason) return undefined;
+    counts.set(reason, (counts.get(reason) ?? 0) + 1);
+  }
+  return [...counts].map(([reason, count]) => `${count} with ${reason}`).join(', ');
+}
+
+function objectionOf(node: KubeObject, pod: PodSpec): string | undefined {
+  const { name, labels = {} } = node.metadata;
+  const lacking = Object.entries((pod.nodeSelector ?? {}) as Labels).find(([key, value]) => labels[key] !== value);
+  if (lacking) return `no label ${lacking.join('=')}`;
+
+  const required = dig(pod, 'affinity', 'nodeAffinity', 'requiredDuringSchedulingIgnoredDuringExecution');
+  const fits = ({ matchExpressions = [], matchFields = [] }: Term) =>
+    matchExpressions.length + matchFields.length > 0 &&
+    matchExpressions.every((each) => meets(labels, each)) &&
+    matchFields.every((each) => meets({ 'metadata.name': name }, each));
+  const terms = dig(required, 'nodeSelectorTerms') as Term[] | undefined;
+  if (terms && !terms.some(fits)) return 'labels that its node affinity rules out';
+
+  const cordon = dig(node, 'spec', 'unschedulable')
+    ? [{ key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' }]
+    : [];
+  const taints = [...cordon, ...((dig(node, 'spec', 'taints') ?? []) as Taint[])];
+  const isTolerated = (taint: Taint) => ((pod.tolerations ?? []) as Taint[]).some((each) => tolerates(each, taint));
+  const taint = taints.find((each) => each.effect !== 'PreferNoSchedule' && !isTolerated(each));
+  if (taint) return `the taint ${taint.key}`;
+
+  const short = ['cpu', 'memory', 'ephemeral-storage'].find(
+    (resource) => amountOf(pod, 'requests', resource) > quantityOf(dig(node, 'status', 'allocatable', resource)),
+  );
+  return short && `less ${short} than it requests`;
+}
+
+function meets(labels: Labels, { key, operator, values = [] }: Requirement): boolean {
+  const value = labels[key];
+  const isListed = value !== undefined && values.includes(value);
+  if (operator === 'In' || operator === 'NotIn') return isListed === (operator === 'In');
+  if (operator === 'Gt') return Number(value) > Number(values[0]);
+  if (operator === 'Lt') return Number(value) < Number(values[0]);
+  return (value !== undefined) === (operator === 'Exists');
+}
+
+function tolerates({ key, operator, value = '', effect }: Taint, taint: Taint): boolean {
+  if ((effect && effect !== taint.effect) || (key && key !== taint.key)) return false;
+  return operator === 'Exists' || value === (taint.value ?? '');
+}
+
+/** In thousandths. Sidecars run beside the containers, and other init containers before them. */
+function amountOf({ containers, initContainers = [] }: PodSpec, kind: string, resource: string): number {
+  const of = (container: Container) => quantityOf(dig(container, 'resources', kind, resource)) || 0;
+  const together = [...containers, ...initContainers.filter(({ restartPolicy }) => restartPolicy === 'Always')];
+  return Math.max(
+    together.reduce((sum, container) => sum + of(container), 0),
+    ...initContainers.map(of),
+  );
+}
+
+/** Whether a pod that a quota has no room for now fits `replicas` times once the pods that it replaces are gone. */
+export function fitsQuotaWithout(refusal: string, leaving: PodSpec[], replicas: number): boolean {
+  const [requested, used, limited] = ['requested', 'used', 'limited'].map((part) => {
+    const amounts = new RegExp(`${part}: (\\S+)`).exec(refusal)?.[1]?.split(',').filter(Boolean) ?? [];
+    return new Map(amounts.map((each) => [each.replace(/=.*/, ''), quantityOf(each.replace(/.*=/, ''))]));
+  });
+  return [...(requested ?? [])].every(([name, amount]) => {
+    const [, kind = 'requests', resource = name] = /^(requests|limits)\.(.*)/.exec(name) ?? [];
+    const shareOf = (pod: PodSpec) => (/^(count\/)?pods$/.test(name) ? quantityOf(1) : amountOf(pod, kind, resource));
+    const freed = leaving.reduce((sum, pod) => sum + shareOf(pod), 0);
+    return (used?.get(name) ?? 0) - freed + amount * replicas <= (limited?.get(name) ?? 0);
+  });
+}
