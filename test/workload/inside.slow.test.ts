@@ -148,6 +148,15 @@ describe('cluster check with a version', () => {
     expect(refused).toEqual(['alone', 'frozen', 'sick', 'twice'].map((app) => `fail default/${app}`));
     expect(subjects(await check(), 'disruption-budgets')).toEqual(refused);
 
+    const reported = async (inspect) =>
+      (await bench.run('reportCluster', { namespace: web.namespace, inspect })).workloads[0].obstacles;
+    expect(await reported(false)).toEqual([]);
+    expect(await reported(true)).toMatchObject([
+      { check: 'disruption-budgets', message: expect.stringContaining('default/alone') },
+      { check: 'disruption-budgets', message: expect.stringContaining('default/frozen') },
+      { check: 'disruption-budgets', message: expect.stringMatching(/And 1 more\.$/) },
+    ]);
+
     const request = { version: 'latest-patch', inspect: true, planOnly: true };
     const { causes } = await web.upgrade(request);
     const waive = causes.map(({ remedy }) => /--waive (\S+)\.$/.exec(remedy)[1]);

@@ -8,7 +8,8 @@ export function addReportCommand(program: Command): void {
     .description('show what is behind, and what stands in the way; without --cluster, in all that a worker knows')
     .option('--cluster-selector <labels>', "only the clusters with these labels in the worker's configuration")
     .option('-l, --selector <labels>', 'only the workload clusters whose Cluster has these labels, as with kubectl')
-    .option('-n, --namespace <name>', 'only the workload clusters of this namespace (default: all)');
+    .option('-n, --namespace <name>', 'only the workload clusters of this namespace (default: all)')
+    .option('--inspect', 'also look inside each workload cluster, with its kubeconfig Secret');
   addClusterOptions(command).action(() => report(command));
   command.options.find(({ long }) => long === '--output')?.choices(['text', 'json', 'csv', 'prometheus']);
 }

@@ -65,7 +65,7 @@ export function supportChecks(journey: Journey, { clusterApi, versions = [], now
     (each) => !sameVersion(each, from) && !versions.some(({ version }) => sameVersion(version, each)),
   );
   return [
-    byClusterApi(journey, clusterApi),
+    clusterApiSupport(journey, clusterApi),
     ...orPass(RELEASED, unvouched.flatMap(unreleased), `Nothing says that ${target} does not exist.`),
     ...lifeOf(target, now),
     ...(isSupportDataStale(now)
@@ -80,7 +80,7 @@ export function supportChecks(journey: Journey, { clusterApi, versions = [], now
   ];
 }
 
-function byClusterApi({ from, target }: Journey, clusterApi: string | undefined): Check {
+export function clusterApiSupport({ from, target }: Journey, clusterApi: string | undefined): Check {
   const minor = minorOf(target);
   if (!clusterApi) {
     const message = `Could not check that Cluster API supports ${minor}. Neither an inventory record nor an image tag gives its release.`;

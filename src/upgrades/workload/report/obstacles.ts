@@ -1,21 +1,22 @@
 /** What would refuse a workload cluster's next upgrade, as far as lists of the management cluster's objects show. */
 import type { Finding } from '../../../api/report.js';
+import type { Check } from '../../../api/run.js';
 import { gitOpsOwnerOf } from '../../../kube/gitops.js';
 import { nameOf } from '../../../kube/objects.js';
-import { firstClusterApiFor, supportOf } from '../../../releases/support.js';
 import { holdersOf } from '../../../run/holders.js';
 import { workloadScope } from '../../../run/ledger.js';
 import type { ReportContext } from '../../../run/reporting.js';
 import { listed } from '../../checks.js';
 import { Findings } from '../checks/findings.js';
 import { checkVersions, pausesOf, unsettled } from '../checks/readiness.js';
+import { clusterApiSupport } from '../checks/support.js';
 import { hasTopology, holdOf, upgradeHookOf } from '../cluster/topology.js';
-import { minorOf } from '../cluster/versions.js';
 import type { Seen } from './observe-all.js';
 
 const MOST_OF_A_CHECK = 3;
 
 export interface Prospect {
+  from?: string;
   /** The furthest version that it can be asked for next. */
   target?: string;
   /** The installed release. */
@@ -59,16 +60,15 @@ export async function obstaclesOf(context: ReportContext, seen: Seen, prospect: 
   return fewOfEach([...found, ...obstaclesTo(seen, prospect)]);
 }
 
-function obstaclesTo(seen: Seen, { target, clusterApi }: Prospect): Finding[] {
-  if (!target) return [];
+function obstaclesTo(seen: Seen, { from, target, clusterApi }: Prospect): Finding[] {
+  if (!from || !target) return [];
   const findings = new Findings();
   checkVersions(seen, [{ version: target, moves: [], templates: [] }], findings);
-  const found = findings.checks.map(({ name, message }) => ({ check: name, message }));
-  const support = clusterApi && supportOf(clusterApi, target);
-  if (support !== 'tooNew' && support !== 'tooOld') return found;
-  const needed = support === 'tooNew' && firstClusterApiFor(target);
-  const message = `Cluster API ${clusterApi} does not support ${minorOf(target)}${needed ? `; ${needed} is the first that does` : ''}.`;
-  return [...found, { check: 'cluster-api-support', message }];
+  return findingsAt([...findings.checks, clusterApiSupport({ from, target }, clusterApi)], 'fail');
+}
+
+export function findingsAt(checks: Check[], ...levels: Check['level'][]): Finding[] {
+  return checks.filter(({ level }) => levels.includes(level)).map(({ name, message }) => ({ check: name, message }));
 }
 
 /** A cluster with fifty pools would otherwise say the same fifty times. */

@@ -2,6 +2,7 @@
 import { Refusal } from '../../../api/errors.js';
 import { keyOfWorkload, type ReportClusterInput, type WorkloadReport } from '../../../api/report.js';
 import { matcherOf } from '../../../api/selector.js';
+import { concurrently } from '../../../kube/concurrently.js';
 import { nextTargets } from '../../../releases/kubernetes/targets.js';
 import { workloadScope } from '../../../run/ledger.js';
 import { lifetimeOf, openRunOf, type ReportContext, type ReportPart } from '../../../run/reporting.js';
@@ -12,8 +13,13 @@ import { kubeletOf, type Member, versionOfMember } from '../cluster/observe.js';
 import { troubleOf } from '../cluster/stalls.js';
 import { TOPOLOGY_VERSION } from '../cluster/topology.js';
 import { ascending, isVersion, minorsBetween } from '../cluster/versions.js';
+import { inspectWorkload } from '../inside/inspect.js';
 import { listAll, observeAll, type Seen } from './observe-all.js';
-import { obstaclesOf } from './obstacles.js';
+import { fewOfEach, findingsAt, obstaclesOf } from './obstacles.js';
+
+/** Four rounds of clusters that each take their whole two minutes still fit into the time that a part has. */
+const INSPECTED_AT_ONCE = 10;
+const INSPECTED_FOR_ONE_RESULT = 40;
 
 export async function reportWorkloads(context: ReportContext, input: ReportClusterInput): Promise<ReportPart> {
   const { namespace, selector, after = '' } = input;
@@ -26,9 +32,25 @@ export async function reportWorkloads(context: ReportContext, input: ReportClust
   const clusters = (await listAll(kinds, kinds.core('Cluster'), namespace))
     .filter(({ metadata }) => matches(metadata.labels) && keyOfWorkload(metadata) > after)
     .sort((a, b) => (keyOfWorkload(a.metadata) < keyOfWorkload(b.metadata) ? -1 : 1));
+  const page = input.inspect ? clusters.slice(0, INSPECTED_FOR_ONE_RESULT) : clusters;
   const workloads: WorkloadReport[] = [];
-  for (const seen of await observeAll(kinds, clusters, namespace)) workloads.push(await rowOf(context, seen));
-  return { workloads };
+  for (const seen of await observeAll(kinds, page, namespace)) workloads.push(await rowOf(context, seen));
+  if (!input.inspect) return { workloads };
+  const last = workloads.at(-1);
+  return {
+    workloads: await concurrently(workloads, (row) => inspected(context, row), INSPECTED_AT_ONCE),
+    more: last && page.length < clusters.length ? keyOfWorkload(last) : undefined,
+  };
+}
+
+async function inspected(context: ReportContext, row: WorkloadReport): Promise<WorkloadReport> {
+  context.progress(`Looking inside ${keyOfWorkload(row)}`);
+  const checks = await inspectWorkload(context, row, { target: row.next.minor });
+  return {
+    ...row,
+    obstacles: [...row.obstacles, ...fewOfEach(findingsAt(checks, 'fail'))],
+    warnings: fewOfEach(findingsAt(checks, 'warn', 'unchecked')),
+  };
 }
 
 function clusterApiOf({ components }: ReportContext): string | undefined {
@@ -61,6 +83,6 @@ async function rowOf(context: ReportContext, seen: Seen): Promise<WorkloadReport
     machines: { ready: members.filter((member) => !troubleOf(member)).length, total: members.length },
     next: { patch, minor },
     run: openRunOf(context.ledger.claims.find(({ scope }) => scope === workloadScope(namespace, name))),
-    obstacles: await obstaclesOf(context, seen, { target: minor ?? patch, clusterApi }),
+    obstacles: await obstaclesOf(context, seen, { from: version, target: minor ?? patch, clusterApi }),
   };
 }
