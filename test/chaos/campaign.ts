@@ -6,7 +6,7 @@ import type { NamedScenario } from './scenario.js';
 import { type Choice, casesOf, isInShard, pack } from './schedule.js';
 
 /** How often a case is planned before it is reported as not hit. */
-const ROUNDS = 3;
+const ROUNDS = 4;
 
 export interface CampaignOptions extends Choice {
   spacing: number;
@@ -62,7 +62,9 @@ export class Campaign {
     const faults = options.faults.filter((fault) => !(scenario.whenBlocked && CONTROLS.includes(fault)));
     this.cases = casesOf(chosen, { ...options, faults }).filter((each) => isInShard(each, options.shard));
     for (let round = 1; round <= ROUNDS; round++) {
-      await Promise.all(pack(this.missed, this.writes, options.spacing).map((cases) => this.attempt(cases)));
+      // One fault can keep the write of the next from coming, so in the end each case is alone.
+      const spacing = round < ROUNDS - 1 ? options.spacing : Number.POSITIVE_INFINITY;
+      await Promise.all(pack(this.missed, this.writes, spacing).map((cases) => this.attempt(cases)));
     }
   }
 

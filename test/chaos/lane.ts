@@ -74,8 +74,7 @@ export class Lane {
     }
     if (outcome !== this.scenario.outcome) return [`The outcome is ${outcome}: ${message}`];
     const denied = warnings.some((each) => DENIAL.test(each) && !/Cannot reach/.test(each));
-    if (control && !(control === 'pause' && trial.paused) && !denied)
-      return [`The ${control} was dropped: ${warnings}`];
+    if (trial.controlPending && !denied) return [`The ${control} was dropped: ${warnings}`];
     return this.compare(baseline);
   }
 

@@ -78,6 +78,11 @@ describe("the matrix's schedule", () => {
     expect(runs.map((run) => run.map(({ write }) => write))).toEqual([[all[1]], [all[3]]]);
   });
 
+  it('sends several pauses in one run', () => {
+    const all = ['pull', 'scale'].map((step) => `PUT pawl-system/configmaps/pawl-claims ${step} running #1`);
+    expect(pack(casesOf(all, { faults: ['pause'], seed: SEED, places: 3 }), all, 1)).toHaveLength(1);
+  });
+
   it('puts each case into exactly one shard', () => {
     const shards = [1, 2, 3].map((shard) => cases.filter((each) => isInShard(each, [shard, 3])));
     expect(shards.flat().map(describeCase).sort()).toEqual(cases.map(describeCase).sort());

@@ -45,13 +45,13 @@ export function spread<T>(items: T[], count: number, seed: number): T[] {
   return draws.map((draw, stretch) => items[start(stretch) + (draw % (start(stretch + 1) - start(stretch)))]);
 }
 
-/** Puts every case into exactly one run. A run's cases are of one fault, and at least `spacing` writes apart. A control has a run to itself. */
+/** Puts every case into exactly one run. A run's cases are of one fault, and at least `spacing` writes apart. A control that ends a run has one to itself. */
 export function pack(cases: Case[], writes: string[], spacing: number): Case[][] {
   const place = ({ write }: Case) => writes.indexOf(write);
   const runs: Case[][] = [];
   for (const each of cases.toSorted((a, b) => place(a) - place(b))) {
     const run = runs.find((run) => run[0].fault === each.fault && place(each) - place(run.at(-1)) >= spacing);
-    if (run && !CONTROLS.includes(each.fault)) run.push(each);
+    if (run && (!CONTROLS.includes(each.fault) || each.fault.startsWith('pause'))) run.push(each);
     else runs.push([each]);
   }
   return runs;

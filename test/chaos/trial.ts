@@ -38,8 +38,8 @@ export class Trial {
   /** What the next requests meet, one entry each. */
   private readonly failingReads: (() => Fault)[] = [];
   private droppedRequests = 0;
-  /** The run was seen to be paused, with its controllers up. */
-  paused = false;
+  /** A control has been accepted, and the run has not been seen paused since. */
+  controlPending = false;
 
   constructor(
     private readonly lane: Lane,
@@ -94,7 +94,7 @@ export class Trial {
     const entry = { name, write, request: seen, stopped: false };
     this.seen.push(entry);
     const planned = this.cases.find((each) => each.write === write && !this.fired.get(each)?.());
-    if (!planned || this.outage) return undefined;
+    if (!planned || this.outage || this.controlPending) return undefined;
 
     if (planned.fault === 'fail') {
       entry.stopped = true;
@@ -137,6 +137,7 @@ export class Trial {
   /** The step's first write gets its reply only once the workflow has accepted the control. */
   private async sendControl(planned: Case): Promise<void> {
     const [control, outage] = planned.fault.split('+');
+    this.controlPending = true;
     if (control === 'cancel') await this.handle.cancel();
     else await this.handle.startUpdate(control, { waitForStage: 'ACCEPTED' });
     this.fired.set(planned, () => true);
@@ -216,9 +217,11 @@ export class Trial {
   private async answerPause(handle): Promise<void> {
     const problems = await scaledDown(this.lane.harness.lab);
     if (problems.length > 0) throw new Error(`The run is paused, but ${problems[0]}`);
-    this.paused = true;
+    this.controlPending = false;
     await handle.signal('resume');
-    await waitFor('the run to go on', async () => (await handle.describe()).memo.pawl.phase !== 'paused');
+    // By then it may be paused again, by the next case.
+    const goesOn = async () => this.controlPending || (await handle.describe()).memo.pawl.phase !== 'paused';
+    await waitFor('the run to go on', goesOn);
   }
 
   private async answerBlock(handle): Promise<void> {

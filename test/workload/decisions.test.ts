@@ -19,6 +19,7 @@ import { typed } from '../../src/upgrades/workload/cluster/schema.js';
 import { compareKubernetes, minorsBetween, runs } from '../../src/upgrades/workload/cluster/versions.js';
 import { groupPatch, topologyPatch } from '../../src/upgrades/workload/cluster/writes.js';
 import { addHop, addSetting } from '../../src/upgrades/workload/commands/cluster.js';
+import { undoBetweenHops } from '../../src/upgrades/workload/early-undo.js';
 import {
   checkTemplatesSchema,
   guardTemplatesSchema,
@@ -466,6 +467,21 @@ it.each([
 ])('the example %s.json is a valid input', (name, schema) => {
   const input = JSON.parse(readFileSync(new URL(`../../examples/workload/${name}.json`, import.meta.url), 'utf8'));
   expect(schema.parse(input)).toEqual(input);
+});
+
+it.each([
+  ['abort', 'prepareHop', 1, false, true],
+  ['abort', 'rollControlPlane', 0, false, false],
+  ['abort', 'rollWorkers', 0, false, false],
+  ['abort', 'rollWorkers', 0, true, true],
+  ['abort', 'tidyTemplates', undefined, false, true],
+  ['rollback', 'prepareHop', 0, false, true],
+  ['rollback', 'prepareHop', 1, false, false],
+  ['rollback', 'rollControlPlane', 0, true, false],
+  ['rollback', 'tidyTemplates', undefined, false, false],
+])('%s at %s of hop %s (ClusterClass: %s) needs no call: %s', (mode, activity, hop, topology, known) => {
+  const undo = undoBetweenHops({ hops: [{}, {}], topology }, { mode, step: { activity, args: { hop } } });
+  expect(undo).toEqual(known ? { hop: hop ?? 1, restore: false } : undefined);
 });
 
 describe('the way back of a run that supersedes another', () => {
