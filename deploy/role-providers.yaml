@@ -49,9 +49,10 @@ rules:
     verbs: [get, list, create, update, patch, delete]
 
   # Short-lived Pods try the new images, and dry runs the new controllers' Pods, which later say why a rollout stalls.
+  # A watch shows that an old controller's containers have ended.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, create, delete]
+    verbs: [get, list, watch, create, delete]
   # To see whether a node can take each new Pod.
   - apiGroups: [""]
     resources: [nodes]
@@ -96,10 +97,10 @@ rules:
     resources: [kustomizations, helmreleases, applications]
     verbs: [list]
 
-  # To see that a new controller has won its leader election.
+  # To see that a new controller has won its leader election, and to release the Lease of one that has ended.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [list]
+    verbs: [list, patch]
 
   # pawl's own: the Lease that shows an active worker, and the record of each run with its Events.
   - apiGroups: [coordination.k8s.io]

@@ -1,8 +1,9 @@
+import { Readable } from 'node:stream';
 import type { ClusterAccess } from './access.js';
 import { type ApiResource, apiPathOf, Discovery } from './discovery.js';
 import { hasStatus, UnknownKindError } from './errors.js';
 import { type KubeObject, type KubeType, nameOf, type ObjectRef, refOf, selectorOf } from './objects.js';
-import { type Request, send } from './transport.js';
+import { follow, type Request, send } from './transport.js';
 
 const FIELD_MANAGER = 'pawl';
 const PAGE_SIZE = 500;
@@ -26,6 +27,12 @@ export interface Page<T> {
   continue: string | undefined;
   /** How many objects follow this page, where the server says. */
   remaining: number | undefined;
+}
+
+export interface WatchEvent<T> {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'ERROR';
+  /** Its last state, where it is deleted. A Status, for an error. */
+  object: T;
 }
 
 export interface WriteOptions {
@@ -135,6 +142,21 @@ export class KubeClient {
     const items: T[] = [];
     for await (const item of this.each<T>(type, options)) items.push(item);
     return items;
+  }
+
+  /** Every object as it is now, and then each change, until the signal fires or the connection ends. */
+  async watch<T extends KubeObject>(
+    type: KubeType,
+    { namespace, labels }: { namespace: string | undefined; labels: Record<string, string> | undefined },
+  ): Promise<AsyncIterable<WatchEvent<T>>> {
+    const lines = await follow(this.access, {
+      method: 'GET',
+      path: await this.pathOf({ ...type, namespace }),
+      query: { watch: 'true', labelSelector: labels && selectorOf(labels) },
+      subject: `the changes of each ${type.kind}`,
+      signal: this.signal,
+    });
+    return Readable.from(lines).map((line: string) => JSON.parse(line));
   }
 
   async create<T extends KubeObject>(object: T, options: WriteOptions = {}): Promise<T> {

@@ -30,10 +30,13 @@ export function rolloutGap(deployment: Deployment): string | undefined {
   return availableReplicas < wanted ? `${availableReplicas} of ${wanted} pods are available` : undefined;
 }
 
+export function podSelectorOf({ metadata, spec }: Deployment) {
+  return { namespace: metadata.namespace, labels: spec.selector.matchLabels ?? spec.template.metadata?.labels };
+}
+
 /** Its pods that run or may still run, terminating ones included, which a Deployment's status leaves out. */
 export async function podsOf(kube: KubeClient, deployment: Deployment): Promise<Pod[]> {
-  const labels = deployment.spec.selector.matchLabels ?? deployment.spec.template.metadata?.labels;
-  const pods = await kube.list<Pod>(POD, { namespace: deployment.metadata.namespace, labels });
+  const pods = await kube.list<Pod>(POD, podSelectorOf(deployment));
   return pods.filter(({ status }) => status?.phase !== 'Failed' && status?.phase !== 'Succeeded');
 }
 

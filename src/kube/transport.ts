@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createGunzip } from 'node:zlib';
@@ -77,6 +78,16 @@ async function sendOnce(access: ClusterAccess, request: Request): Promise<unknow
   if (request.asText) return content;
   if (parsed !== undefined) return parsed;
   throw new UnreachableError(`${new URL(access.server).origin} does not answer like a Kubernetes API server.`);
+}
+
+/** The lines of an answer that goes on, such as a watch's, once it has begun. There is no second try. */
+export async function follow(access: ClusterAccess, request: Request): Promise<AsyncIterable<string>> {
+  const { agent, headers } = await access.credentials(request.signal);
+  const { method, signal } = request;
+  const response = await exchange(urlOf(access.server, request), { agent, method, headers, signal });
+  if (response.statusCode === 200) return createInterface({ input: response })[Symbol.asyncIterator]();
+  const content = await read(response);
+  throw errorOf(request, response, parseJson(content), content);
 }
 
 async function roundTrip(access: ClusterAccess, request: Request) {

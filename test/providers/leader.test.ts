@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { isLeftBy } from '../../src/upgrades/providers/install/handover.js';
 import { holds, leaseNamespaceOf } from '../../src/upgrades/providers/install/verify/leader.js';
 
 it.each([
@@ -36,4 +37,35 @@ it.each([
   expect(holds({ metadata: { name: 'capi-5d-abcde' }, spec, status }, { spec: { holderIdentity, renewTime } })).toBe(
     leads,
   );
+});
+
+const ENDED = { terminated: { reason: 'Completed', finishedAt: STARTED } };
+
+it.each([
+  ['has ended', {}, true],
+  ['has ended within the second of its last renewal', { renewTime: AFTER }, true],
+  ['has ended, but something has renewed the Lease since', { renewTime: '2030-01-01T12:00:02.000000Z' }, false],
+  ['has ended, but another pod holds it', { holderIdentity: 'capi-5d-abcdef_1f0c' }, false],
+  ['has ended, and nobody holds it', { holderIdentity: '' }, false],
+  ['is being deleted and still runs', { states: [{ running: {} }] }, false],
+  ['has ended but for its sidecar', { states: [ENDED, { running: {} }] }, false],
+  ['has no status for its sidecar', { states: [ENDED, undefined] }, false],
+  ['has crashed, and will be started again', { deleted: false }, false],
+  ['was evicted', { deleted: false, phase: 'Failed' }, true],
+  ['was failed along with its lost node', { phase: 'Failed', states: [{ running: {} }] }, false],
+  [
+    'was lost by its kubelet',
+    { states: [{ terminated: { ...ENDED.terminated, reason: 'ContainerStatusUnknown' } }] },
+    false,
+  ],
+  ["has its node's host name", { spec: { hostNetwork: true } }, false],
+  ['has a fixed host name', { spec: { hostname: 'capi-5d-abcde' } }, false],
+])('the Lease of a pod that %s may be released or not', (_, given, released) => {
+  const { holderIdentity = 'capi-5d-abcde_1f0c', renewTime = BEFORE, states = [ENDED], deleted = true, phase } = given;
+  const pod = {
+    metadata: { name: 'capi-5d-abcde', deletionTimestamp: deleted ? BEFORE : undefined },
+    spec: { ...given.spec, containers: states.map((_, index) => ({ name: `c${index}` })) },
+    status: { phase, containerStatuses: states.flatMap((state, index) => (state ? { name: `c${index}`, state } : [])) },
+  };
+  expect(isLeftBy(pod, { spec: { holderIdentity, renewTime } })).toBe(released);
 });

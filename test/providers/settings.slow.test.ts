@@ -253,8 +253,8 @@ test('a controller that goes away is called out, health must hold, and Machines 
   );
 });
 
-test('a rolling upgrade fails no write to a Cluster, where the usual one does', async () => {
-  const failuresDuring = async (input) => {
+test('a patch release rolls by default and fails no write to a Cluster, where `recreate` does', async () => {
+  const failuresDuring = async (input, strategy, qualifies = true) => {
     let ended = false;
     const upgrade = samples.upgrade(input).finally(() => {
       ended = true;
@@ -266,12 +266,14 @@ test('a rolling upgrade fails no write to a Cluster, where the usual one does', 
         .catch((error) => failures.push(error.message));
       await new Promise((resolve) => setTimeout(resolve, 50));
     }
-    expect(await upgrade).toMatchObject({ outcome: 'done', plan: { details: { rolling: { qualifies: true } } } });
+    expect(await upgrade).toMatchObject({ outcome: 'done', plan: { details: { strategy, rolling: { qualifies } } } });
     return failures;
   };
-  await samples.prepare({ extraVersions: { 'cluster-api': { 'v1.10.2': 'v1.10.1' } } });
+  await samples.prepare({ extraVersions: { 'cluster-api': { 'v1.10.2': 'v1.10.1', 'v1.10.3': 'v1.10.1' } } });
   await samples.lab.kube.create(cluster('web'));
-  expect(await failuresDuring(core('v1.10.1', { strategy: 'rolling' }))).toEqual([]);
+  // This release binds another role, so it rolls only when it is told to.
+  expect(await failuresDuring(core('v1.10.1', { strategy: 'rolling' }), 'rolling', false)).toEqual([]);
   expect(await samples.running(CORE)).toBe('v1.10.1');
-  expect(await failuresDuring(core('v1.10.2'))).not.toEqual([]);
+  expect(await failuresDuring(core('v1.10.2'), 'rolling')).toEqual([]);
+  expect(await failuresDuring(core('v1.10.3', { strategy: 'recreate' }), 'recreate')).not.toEqual([]);
 });

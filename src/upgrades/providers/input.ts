@@ -61,9 +61,11 @@ const target = {
     .optional()
     .describe('Limits what `contract` may choose.'),
   strategy: z
-    .enum(['recreate', 'rolling'])
+    .enum(['auto', 'recreate', 'rolling'])
     .optional()
-    .describe('`rolling` keeps the controllers up, where that is safe. Default: `recreate`.'),
+    .describe(
+      '`rolling` keeps the controllers up, and `auto` does so where the upgrade qualifies. Default: `auto` for patch releases, else `recreate`.',
+    ),
   skipCertManager: z
     .boolean()
     .optional()
@@ -158,7 +160,7 @@ export interface ProvidersDetails {
   };
   hops: Hop[];
   strategy: 'recreate' | 'rolling';
-  /** Whether `rolling` is possible, and if not, why. */
+  /** Whether `auto` takes `rolling`, and if not, why. */
   rolling: { qualifies: boolean; reason?: string };
   /** Providers were found down, and are first brought back up. */
   revives: boolean;

@@ -50,10 +50,13 @@ export function providersPlanLines(plan: Plan<ProvidersDetails>, diff: boolean):
 }
 
 function rollingLine({ strategy, rolling }: ProvidersDetails): string {
-  if (strategy === 'rolling') return 'Strategy: rolling; the controllers stay up.';
+  if (strategy === 'rolling') {
+    const why = rolling.qualifies ? ' No API version changes, no webhook is added, and no permission is removed.' : '';
+    return `Strategy: rolling; the controllers stay up.${why}`;
+  }
   const other = rolling.qualifies
-    ? '--strategy rolling would keep them up.'
-    : `Rolling is not possible: ${rolling.reason ?? 'unknown'}`;
+    ? '--strategy auto would keep them up.'
+    : `It does not qualify for rolling: ${rolling.reason ?? 'unknown'}`;
   return `Strategy: recreate; the controllers that change go down for a while. ${other}`;
 }
 

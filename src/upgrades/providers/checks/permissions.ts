@@ -4,13 +4,16 @@ import { describePermission, mayDoEverything, missingPermissions, type Permissio
 import { isDeployment } from '../../../kube/workloads.js';
 import { HOME } from '../../../run/home.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { failure, listed, orPass } from '../../checks.js';
+import { failure, listed, orPass, warning } from '../../checks.js';
 import { issuerCrdNames } from '../cert-manager/issuer-gate.js';
 import { indexOf, type ObjectIndex, objectsOf } from '../install/installation.js';
 import { permissionsFor } from '../install/plan/checks.js';
 import { leaseNamespaceOf } from '../install/verify/leader.js';
 import { probedKindsOf } from '../install/verify/webhook-probe.js';
 import { certManagerOf, finalInstallations, type ProvidersPin } from '../pinned.js';
+
+const LEASES = 'coordination.k8s.io';
+const GRANT = 'Grant these; deploy/ has a role that does.';
 
 function may(verbs: string, resource: string, group = '', namespace?: string): Permission[] {
   const [name = '', subresource] = resource.split('/');
@@ -34,9 +37,9 @@ export async function checkPermissions(
   const missing = await missingPermissions(context.kube, [
     ...may('get create update delete', 'configmaps', '', HOME),
     ...may('get list create delete', 'secrets', '', HOME),
-    ...may('get create update delete', 'leases', 'coordination.k8s.io', HOME),
+    ...may('get create update delete', 'leases', LEASES, HOME),
     ...may('list', 'pods'),
-    ...elections.flatMap((namespace) => may('list', 'leases', 'coordination.k8s.io', namespace)),
+    ...elections.flatMap((namespace) => may('list', 'leases', LEASES, namespace)),
     ...(pin.provesIssuing
       ? ['issuers', 'certificates'].flatMap((each) => may('create delete', each, 'cert-manager.io', HOME))
       : []),
@@ -58,7 +61,22 @@ export async function checkPermissions(
     ...(await permissionsFor(context, [...providers, ...certManagerOf(pin)], live)),
     ...(await permissionsFor(context, pin.snapshot, indexOf(objectsOf(finalInstallations(pin.hops))))),
   ]);
-  if (missing.length === 0) return passed;
   const message = `pawl's user may not: ${listed(missing.map(describePermission), 15)}.`;
-  return [failure('permissions', message, 'Grant these; deploy/ has a role that does.')];
+  return [
+    ...(missing.length > 0 ? [failure('permissions', message, GRANT)] : passed),
+    ...(await checkHandover(context, pin)),
+  ];
+}
+
+/** A run does without these. */
+async function checkHandover({ kube }: PlanContext, pin: ProvidersPin): Promise<Check[]> {
+  const controllers = pin.ignoresLeaders ? [] : objectsOf(pin.hops.flat()).filter(isDeployment);
+  const needed = controllers.flatMap((each) => {
+    const namespace = leaseNamespaceOf(each);
+    if (!namespace) return [];
+    return [...may('watch', 'pods', '', each.metadata.namespace), ...may('patch', 'leases', LEASES, namespace)];
+  });
+  const missing = (await missingPermissions(kube, needed)).map(describePermission);
+  const message = `New controllers will wait until the old ones' Leases run out, since pawl's user may not: ${listed(missing)}.`;
+  return missing.length > 0 ? [warning('lease-handover', message, GRANT)] : [];
 }

@@ -39,8 +39,11 @@ export function addReleaseOptions(command: Command): Command {
 
 /** What `plan` and `apply` both take. */
 export function addTargetOptions(command: Command): Command {
-  const strategy = new Option('--strategy <strategy>', 'rolling keeps the controllers up, where that is safe');
-  addReleaseOptions(command).addOption(strategy.choices(['recreate', 'rolling']));
+  const strategy = new Option(
+    '--strategy <strategy>',
+    'rolling keeps the controllers up; auto, the default for patch releases, does so where that is safe',
+  );
+  addReleaseOptions(command).addOption(strategy.choices(['auto', 'recreate', 'rolling']));
   return addRunningOptions(addCertManagerOptions(command)).optionsGroup('Options:');
 }
 

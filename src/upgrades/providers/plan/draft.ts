@@ -1,6 +1,7 @@
 import type { Check } from '../../../api/run.js';
 import { type Crd, isCrd } from '../../../kube/crds.js';
-import { groupOf, keyOf } from '../../../kube/objects.js';
+import { dig, groupOf, keyOf } from '../../../kube/objects.js';
+import { isDeployment } from '../../../kube/workloads.js';
 import { CERT_MANAGER } from '../../../releases/labels.js';
 import type { Draft, PlanContext } from '../../../run/operation.js';
 import { failure, orPass } from '../../checks.js';
@@ -16,13 +17,13 @@ import { migrationNeeds } from '../install/migration-needs.js';
 import type { PlannedChange } from '../install/plan/change.js';
 import { checkDryRuns, checkGitOps } from '../install/plan/checks.js';
 import { crdsAfter } from '../install/plan/intermediate-release.js';
-import { pullProbesOf } from '../install/verify/probe-pod.js';
+import { exceedsQuota, pullProbesOf } from '../install/verify/probe-pod.js';
 import type { ProvidersPin } from '../pinned.js';
 import { admitControllers, withOwnAnnotations } from '../rehearsal/controllers.js';
 import { rehearse } from '../rehearsal/rehearse.js';
 import { leftoverWebhookNamespace, WEBHOOK_NAMESPACE } from '../webhook-namespace.js';
-import { obstacleToRolling } from './rolling.js';
 import { pointOfNoReturn } from './snapshot.js';
+import { type Choice, chooseStrategy, type Wish } from './strategy.js';
 
 /** What the three workflows of this kind each work out in their own way. */
 export interface Intent {
@@ -36,7 +37,7 @@ export interface Intent {
   checks: Check[];
   /** Values of variables; the secret ones are pinned, so that any worker can redact them. */
   values: string[];
-  options: { strategy?: ProvidersPin['strategy']; pauseClusters?: boolean; ignoreIssuers?: string[]; waive?: string[] };
+  options: { strategy?: Wish; pauseClusters?: boolean; ignoreIssuers?: string[]; waive?: string[] };
 }
 
 export type ProvidersDraft = Draft<ProvidersDetails, ProvidersPin>;
@@ -45,6 +46,19 @@ const LARGEST_DETAILS_BYTES = 160 * 1024;
 
 /** Runs the checks that every change gets, and puts the plan together. */
 export async function draftOf(context: PlanContext, intent: Intent): Promise<ProvidersDraft> {
+  const { hops, live, inherits, options } = intent;
+  const choose = (risk: string | undefined) => chooseStrategy(options.strategy ?? 'recreate', hops, live.index, risk);
+  const controllers = objectsOf(intent.snapshot).filter(isDeployment);
+  const isUnwell =
+    inherits || controllers.some((each) => !dig(live.index.get(keyOf(each)), 'status', 'availableReplicas'));
+  const draft = await draftWith(context, intent, choose(isUnwell ? 'A provider is down or half changed.' : undefined));
+  const lacksRoom = draft.checks.some(({ level, message }) => level === 'fail' && exceedsQuota(message));
+  return options.strategy === 'auto' && draft.pinned.strategy === 'rolling' && lacksRoom
+    ? draftWith(context, intent, choose('A quota has no room for a new pod beside the old one.'))
+    : draft;
+}
+
+async function draftWith(context: PlanContext, intent: Intent, choice: Choice): Promise<ProvidersDraft> {
   const { live, certManager, hops, snapshot, revivals, targets, options } = intent;
   const installations = hops.map((hop) => hop.map((change) => change.installation));
   const changes = [...(certManager.change ? [certManager.change] : []), ...hops.flat()];
@@ -73,26 +87,23 @@ export async function draftOf(context: PlanContext, intent: Intent): Promise<Pro
     ...(options.waive?.includes('leader-election') && { ignoresLeaders: true }),
     provesIssuing: certManager.details.managedBy !== 'absent' && !options.waive?.includes('cert-manager-probe'),
     ignoreIssuers: options.ignoreIssuers ?? [],
-    strategy: options.strategy ?? 'recreate',
+    strategy: choice.strategy,
     // With no hop of its own, a successor still lifts its predecessor's pauses.
     pausesClusters: (hops.length > 0 || succeeds) && Boolean(options.pauseClusters),
     removesWebhookNamespace: hops.length > 0 && Boolean(await leftoverWebhookNamespace(context.kube)),
     inherits: Boolean(intent.inherits),
   };
   const migrations = migrationsOf(installations, live);
-  const notRolling = obstacleToRolling(installations, live.index);
   const { checks, counts } =
     changes.length > 0
       ? await checkChanges(context, intent, changes, pinned, migrations.flat())
       : { checks: [], counts: new Map<string, number>() };
   if (changes.length > 0) {
     const stage = { kube: context.kube, pinned, live: live.index };
-    const rehearsed = await rehearse(stage, controllers, { migrated: migrations[0] ?? [], mayRoll: !notRolling });
+    const rehearsed = await rehearse(stage, controllers, { migrated: migrations[0] ?? [], mayRoll: choice.mayRoll });
     checks.push(...rehearsed, ...checkDryRuns(changes, rehearsed));
   }
-  if (notRolling && pinned.strategy === 'rolling') {
-    checks.push(failure('strategy', `This upgrade cannot be rolling: ${notRolling}`, 'Leave out --strategy rolling.'));
-  }
+  checks.push(...choice.checks);
 
   const details: ProvidersDetails = {
     targets,
@@ -105,7 +116,7 @@ export async function draftOf(context: PlanContext, intent: Intent): Promise<Pro
       })),
     })),
     strategy: pinned.strategy,
-    rolling: notRolling ? { qualifies: false, reason: notRolling } : { qualifies: true },
+    rolling: choice.rolling,
     revives: revivals.length > 0,
     pausesClusters: pinned.pausesClusters,
     inherits: pinned.inherits,

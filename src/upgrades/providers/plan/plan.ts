@@ -17,6 +17,7 @@ import { type Predecessor, predecessorOf, settingsSavedBy, versionLeftBy } from 
 import { isTakenDown, planProvider } from './provider-plan.js';
 import { alignRoutes } from './route.js';
 import { snapshotOf } from './snapshot.js';
+import { defaultWishFor } from './strategy.js';
 import { type Target, targetsOf } from './targets.js';
 
 interface CurrentState {
@@ -64,10 +65,11 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
   const changing = plans.filter(({ changes }) => changes.length > 0);
   const versions = Object.fromEntries(targets.map(({ provider, version }) => [provider.label, version]));
   const checks = changing.length > 0 ? await checkTargets(context, current, versions) : [];
+  const hops = alignRoutes(changing.map(({ changes }) => changes));
   return draftOf(context, {
     live,
     certManager,
-    hops: alignRoutes(changing.map(({ changes }) => changes)),
+    hops,
     snapshot: changing.map(({ provider, changes }) => {
       const earlier = superseded?.snapshot.find(({ name }) => name === provider.label);
       const steps = changes.map((change) => change.installation);
@@ -78,7 +80,11 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
     targets: versions,
     checks: [...plans.flatMap((plan) => plan.checks), ...checks, ...health, ...sourceChecks(releases)],
     values: [...certManager.values, ...plans.flatMap((plan) => plan.values)],
-    options: { ...input, pauseClusters: input.pauseClusters || superseded?.pausesClusters },
+    options: {
+      ...input,
+      strategy: input.strategy ?? defaultWishFor(hops),
+      pauseClusters: input.pauseClusters || superseded?.pausesClusters,
+    },
   });
 }
 

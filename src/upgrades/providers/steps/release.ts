@@ -1,9 +1,11 @@
 import type { StepResult } from '../../../api/frame.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import type { KubeObject } from '../../../kube/objects.js';
+import { isDeployment } from '../../../kube/workloads.js';
 import { removeCertificateProbe } from '../cert-manager/probe.js';
 import { clearTheWay, converge } from '../install/converge.js';
-import { crdsOf } from '../install/installation.js';
+import { handOverLeases } from '../install/handover.js';
+import { crdsOf, objectsOf } from '../install/installation.js';
 import { migrate } from '../install/migrate.js';
 import { provePulls, removePullProbes } from '../install/verify/pull.js';
 import { awaitRollout, controllersOf } from '../install/verify/rollout.js';
@@ -40,11 +42,19 @@ export async function deleteDropped(context: Context, args: HopArgs): Promise<St
   return DONE;
 }
 
-export function installProviders(context: Context, args: HopArgs): Promise<StepResult> {
+/** With no scale-down, the old pods end at some time during the installation or its verification. */
+async function handOverWhileRolling(context: Context, args: HopArgs): Promise<void> {
+  if (context.pinned.strategy !== 'rolling') return;
+  await handOverLeases(context, objectsOf(installationsOf(context, args)).filter(isDeployment));
+}
+
+export async function installProviders(context: Context, args: HopArgs): Promise<StepResult> {
+  await handOverWhileRolling(context, args);
   return converge(context, installationsOf(context, args));
 }
 
 export async function verifyProviders(context: Context, args: HopArgs): Promise<StepResult> {
+  await handOverWhileRolling(context, args);
   const earlier = seenInstalled.get(context);
   const installed = earlier
     ? ({ state: 'installed', live: await withNewBundles(context.kube, earlier) } as const)

@@ -7,6 +7,7 @@ import { DEPLOYMENT } from '../../../kube/types.js';
 import { type Deployment, replicasOf } from '../../../kube/workloads.js';
 import { CLUSTERCTL_LABEL } from '../../../releases/labels.js';
 import { withoutPrefix } from '../install/admission.js';
+import { finishHandovers, handOverLeases } from '../install/handover.js';
 import { belongsTo, changesAnything, type Installation, indexOf, isInstaller } from '../install/installation.js';
 import { revertedBy } from '../install/verify/drift.js';
 import { awaitRollout, controllersOf } from '../install/verify/rollout.js';
@@ -47,6 +48,7 @@ export async function scaleDown(context: Context, args: HopArgs): Promise<StepRe
     context.save('');
     if (others.length > 0) return revertedBy(deployment, `"${others.join('", "')}" has changed spec.replicas`);
   }
+  await handOverLeases(context, deployments);
   await concurrently(running, (deployment) => scale(context, deployment, 0));
   if (context.cursor !== SCALED) context.save(SCALED);
 
@@ -63,6 +65,7 @@ export async function scaleDown(context: Context, args: HopArgs): Promise<StepRe
     }
     if (deployment.status?.replicas) return stopping(deployment);
   }
+  await finishHandovers(context);
   return { state: 'done' };
 }
 

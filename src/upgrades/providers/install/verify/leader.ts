@@ -7,7 +7,7 @@ import { podsOf } from '../../../../kube/readiness.js';
 import { LEASE } from '../../../../kube/types.js';
 import { type Deployment, type Pod, replicasOf } from '../../../../kube/workloads.js';
 
-interface Lease extends KubeObject {
+export interface Lease extends KubeObject {
   spec?: { holderIdentity?: string; renewTime?: string };
 }
 
@@ -15,8 +15,12 @@ const ELECTS = / --(?:leader-elect|enable-leader-election)(?:=(\S+))?(?= )/g;
 const NAMESPACE = / --leader-elect(?:ion)?(?:-resource)?-namespace[= ](\S+)/g;
 const LONGEST_HOST_NAME = 63;
 
-/** Where a controller keeps its Lease; undefined where it elects no leader. */
+/** Where a controller keeps its Lease; undefined where it elects no leader, or has no pod to elect. */
 export function leaseNamespaceOf(deployment: Deployment): string | undefined {
+  return replicasOf(deployment) > 0 ? electionNamespaceOf(deployment) : undefined;
+}
+
+export function electionNamespaceOf(deployment: Deployment): string | undefined {
   const words = deployment.spec.template.spec.containers.flatMap(({ command, args }) => [command ?? [], args ?? []]);
   const line = ` ${words.flat().join(' ')} `;
   // Of a flag that is given twice, the last counts.
@@ -24,7 +28,7 @@ export function leaseNamespaceOf(deployment: Deployment): string | undefined {
   const namespace = [...line.matchAll(NAMESPACE)].at(-1)?.[1];
   // cert-manager elects by default, and names only the namespace.
   const elects = flag ? !/^(false|f|0)$/i.test(value) : namespace !== undefined;
-  if (!elects || replicasOf(deployment) === 0) return undefined;
+  if (!elects) return undefined;
   return namespace && !namespace.includes('$(') ? namespace : deployment.metadata.namespace;
 }
 

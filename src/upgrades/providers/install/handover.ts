@@ -1,0 +1,109 @@
+/**
+ * A provider's controller keeps its Lease when it ends, so its successor would wait until that runs out. pawl releases
+ * it, but only after it has seen the holder's containers end: two leaders are worse than a wait. A kubelet reports that
+ * end just before it deletes the pod, so it takes a watch. Whatever goes wrong here only means the wait.
+ */
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { WatchEvent } from '../../../kube/client.js';
+import { keyOf } from '../../../kube/objects.js';
+import { podSelectorOf, statusesOf } from '../../../kube/readiness.js';
+import { LEASE, POD } from '../../../kube/types.js';
+import { containersOf, type Deployment, type Pod } from '../../../kube/workloads.js';
+import type { Context } from '../pinned.js';
+import { electionNamespaceOf, type Lease } from './verify/leader.js';
+
+/** A proxy may hold back what a watch sends. */
+const PATIENCE_MS = 2000;
+/** A container's end is given in whole seconds. */
+const PRECISION_MS = 1000;
+
+/** For each call of a step, by the Deployment's key. A later call knows nothing of what this one saw. */
+const witnesses = new WeakMap<Context, Map<string, Witness>>();
+
+/** From now until this call ends, releases the Lease of each of these controllers' pods that is seen to end. */
+export async function handOverLeases(context: Context, deployments: Deployment[]): Promise<void> {
+  if (context.pinned.ignoresLeaders) return;
+  const known = witnesses.get(context) ?? new Map<string, Witness>();
+  witnesses.set(context, known);
+  const opened = deployments.flatMap((deployment) => {
+    const namespace = electionNamespaceOf(deployment);
+    if (!namespace || known.has(keyOf(deployment))) return [];
+    const witness = new Witness(context, deployment, namespace);
+    known.set(keyOf(deployment), witness);
+    return witness.watching;
+  });
+  await patiently(opened);
+}
+
+/** For when the pods are gone: a list may show that before the watch does. */
+export function finishHandovers(context: Context): Promise<void> {
+  return patiently([...(witnesses.get(context)?.values() ?? [])].map((each) => each.seenOff()));
+}
+
+async function patiently(work: Promise<unknown>[]): Promise<void> {
+  await Promise.race([Promise.allSettled(work), sleep(PATIENCE_MS, undefined, { ref: false })]);
+}
+
+class Witness {
+  readonly watching: Promise<AsyncIterable<WatchEvent<Pod>>>;
+  private readonly ended: Promise<void>;
+  /** By UID: the pods that are there, and have not been seen to end. */
+  private readonly alive = new Set<string | undefined>();
+  private whenNoneAlive = () => {};
+
+  constructor(
+    private readonly context: Context,
+    deployment: Deployment,
+    private readonly leaseNamespace: string,
+  ) {
+    this.watching = context.kube.watch<Pod>(POD, podSelectorOf(deployment));
+    this.ended = this.follow().catch(() => {});
+  }
+
+  async seenOff(): Promise<void> {
+    if (this.alive.size > 0) await Promise.race([this.ended, new Promise<void>((done) => (this.whenNoneAlive = done))]);
+  }
+
+  private async follow(): Promise<void> {
+    for await (const { type, object: pod } of await this.watching) {
+      if (type === 'ERROR') return;
+      const { uid } = pod.metadata;
+      if (type === 'ADDED') this.alive.add(uid);
+      const hasEnded = endOf(pod) !== undefined;
+      if (hasEnded && this.alive.has(uid)) await this.release(pod).catch(() => {});
+      // One that has merely vanished may have been deleted by force, and still run.
+      if (hasEnded || type === 'DELETED' || pod.status?.phase === 'Failed') this.alive.delete(uid);
+      if (this.alive.size === 0) this.whenNoneAlive();
+    }
+  }
+
+  /** As client-go does with `ReleaseOnCancel`. The write fails if anyone has touched the Lease since it was read. */
+  private async release(pod: Pod): Promise<void> {
+    const { kube, writer } = this.context;
+    const leases = await kube.list<Lease>(LEASE, { namespace: this.leaseNamespace });
+    for (const lease of leases.filter((each) => isLeftBy(pod, each))) {
+      await writer.patch(lease, { spec: { holderIdentity: '', leaseDurationSeconds: 1 } });
+    }
+  }
+}
+
+/** When its last container ended, where its kubelet has said so of each, and will start none again. */
+function endOf(pod: Pod): number | undefined {
+  const isOver = pod.metadata.deletionTimestamp || ['Succeeded', 'Failed'].includes(pod.status?.phase ?? '');
+  const ends = containersOf(pod.spec).map(({ name }) => {
+    const { reason, finishedAt } = statusesOf(pod).find((each) => each.name === name)?.state?.terminated ?? {};
+    // With this reason, the kubelet has only lost track of the container.
+    return reason === 'ContainerStatusUnknown' ? Number.NaN : Date.parse(String(finishedAt));
+  });
+  return isOver && !ends.some(Number.isNaN) ? Math.max(...ends) : undefined;
+}
+
+/** Whether the Lease is certain to be held by this very pod, and the pod to have ended. Pure. */
+export function isLeftBy(pod: Pod, { spec: lease = {} }: Lease): boolean {
+  // An identity is a host name, `_` and a random part. With either of these, other pods have the same host name.
+  if (pod.spec.hostname || pod.spec.hostNetwork) return false;
+  const [hostName] = (lease.holderIdentity ?? '').split('_');
+  const end = endOf(pod);
+  // Both times are from the node's clock. A later renewal is from something that still runs under this name.
+  return hostName === pod.metadata.name && end !== undefined && Date.parse(`${lease.renewTime}`) < end + PRECISION_MS;
+}

@@ -1,0 +1,40 @@
+/** Whether the providers that change are stopped first, or replaced while they run. Pure. */
+import type { Check } from '../../../api/run.js';
+import { sameMinor } from '../../../lib/kubernetes-versions.js';
+import { failure, warning } from '../../checks.js';
+import type { ProvidersDetails, UpgradeProvidersInput } from '../input.js';
+import type { ObjectIndex } from '../install/installation.js';
+import type { PlannedChange } from '../install/plan/change.js';
+import { riskOfOverlap } from './overlap.js';
+import { obstacleToRolling } from './rolling.js';
+
+export type Wish = NonNullable<UpgradeProvidersInput['strategy']>;
+
+export interface Choice extends Pick<ProvidersDetails, 'strategy' | 'rolling'> {
+  /** `--strategy rolling` would be accepted, if with a warning. */
+  mayRoll: boolean;
+  checks: Check[];
+}
+
+/** `auto` where a provider moves, and none leaves its minor. */
+export function defaultWishFor(hops: PlannedChange[][]): Wish {
+  const moves = hops
+    .flat()
+    .map(({ shown }) => shown)
+    .filter(({ from, to }) => from !== to);
+  return moves.length > 0 && moves.every(({ from, to }) => from && sameMinor(from, to)) ? 'auto' : 'recreate';
+}
+
+/** `known` is a risk that the releases themselves do not show. */
+export function chooseStrategy(wish: Wish, hops: PlannedChange[][], live: ObjectIndex, known?: string): Choice {
+  const installations = hops.map((hop) => hop.map(({ installation }) => installation));
+  const obstacle = obstacleToRolling(installations, live);
+  const reason = obstacle ?? known ?? riskOfOverlap(installations, live);
+  const strategy = wish === 'auto' ? (reason ? 'recreate' : 'rolling') : wish;
+  const rolling = reason ? { qualifies: false, reason } : { qualifies: true };
+  const remedy = 'Leave out --strategy rolling.';
+  const objection = obstacle
+    ? failure('strategy', `This upgrade cannot be rolling: ${obstacle}`, remedy)
+    : warning('strategy', `This upgrade does not qualify for rolling: ${reason}`, remedy);
+  return { strategy, rolling, mayRoll: !obstacle, checks: reason && strategy === 'rolling' ? [objection] : [] };
+}
