@@ -23,6 +23,8 @@ export interface Attempt {
   heartbeat: Heartbeat;
   beat(update: Heartbeat): void;
   elapsedMs(): number;
+  /** To the worker's log. */
+  warn(text: string): void;
 }
 
 const BEATS_PER_TIMEOUT = 5;
@@ -56,7 +58,8 @@ export async function attempt<Result>(
     const session = await clusters.open(about.cluster);
     redactor = session.redactor;
     const kube = session.kube.withSignal(signal);
-    const result = await work({ session, kube, signal, number: info.attempt, heartbeat, beat, elapsedMs });
+    const warn = (text: string) => logger.warn(redactor.text(text));
+    const result = await work({ session, kube, signal, number: info.attempt, heartbeat, beat, elapsedMs, warn });
     logger.info({ ms: elapsedMs() }, 'activity ended');
     return redactor.deep(result);
   } catch (error) {

@@ -73,6 +73,7 @@ export function stepActivity<Pinned, Args>(dependencies: Dependencies, step: Ste
             return result;
           };
           const result = await poll(current, runOnce, call.view.waiting?.on);
+          if (result.state === 'blocked') current.warn(result.cause);
           return { ...result, triedMs: current.elapsedMs(), cursor: current.heartbeat.cursor };
         } finally {
           stopped.abort();

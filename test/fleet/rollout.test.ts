@@ -35,6 +35,7 @@ describe.concurrent('a fleet', () => {
     expect(await fleet.result()).toMatchObject({ outcome: 'done', counts: { done: 5 } });
     expect(rest.map((name) => world.versionOf(name))).toEqual(rest.map(() => 'v1.1.0'));
     expect(world.mostAtOnce).toBe(2);
+    await waitFor('the last notice', () => eventsOf(world).length > 1);
     expect(eventsOf(world)).toEqual(['approvalNeeded', 'done']);
   });
 

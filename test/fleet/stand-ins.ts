@@ -128,9 +128,11 @@ export async function startStandIns(workerOptions = {}) {
   }
 
   async function serve(taskQueue) {
-    const own = () => worlds.get(activityInfo().workflowExecution.workflowId.split('/')[0]);
+    // A run's last notice comes from a workflow with an id of its own.
+    const idOf = (name, [notice]) => (name === 'notify' ? notice : activityInfo().workflowExecution).workflowId;
+    const call = (name, args) => worlds.get(idOf(name, args).split('/')[0])[name](...args);
     const names = Object.keys(activitiesOf(new World(), {}));
-    const activities = Object.fromEntries(names.map((name) => [name, (...args) => own()[name](...args)]));
+    const activities = Object.fromEntries(names.map((name) => [name, (...args) => call(name, args)]));
     const worker = await createWorker({
       connection: native,
       namespace: 'default',
@@ -219,7 +221,8 @@ export async function historiesOf(client, { workflowId, firstExecutionRunId }) {
     const handle = client.workflow.getHandle(workflowId, runId);
     const [history, { historySize }] = await Promise.all([handle.fetchHistory(), handle.describe()]);
     const { events } = history;
-    const count = (how) => events.filter((event) => event[`childWorkflowExecution${how}EventAttributes`]).length;
+    const isRun = (child) => child && child.workflowType.name !== 'deliverNotice';
+    const count = (how) => events.filter((event) => isRun(event[`childWorkflowExecution${how}EventAttributes`])).length;
     const open = count('Started') - count('Completed') - count('Failed');
     chain.push({ history, events: events.length, bytes: historySize, payload: largestPayloadIn(events), open });
     runId = events.at(-1).workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;
