@@ -22,8 +22,8 @@ test('a worker with no repositories finishes the pinned plan after a kill betwee
     clusterctlConfig: samples.repository(),
   });
   let killed = false;
-  proxy.intercept = ({ method, path }) =>
-    method === 'DELETE' && path.includes('rolebindings')
+  proxy.intercept = ({ isWrite, method, path }) =>
+    isWrite && method === 'DELETE' && path.includes('rolebindings')
       ? {
           after: async () => {
             await worker.stop();
