@@ -1,38 +1,53 @@
 import { startFaultProxy } from '../lab/fault-proxy.js';
 import { spawnTethered } from '../src/lib/tools/process.js';
-import { isolated, type Measurement, measure, median, printTable, startPawl } from './measure.js';
+import { isolated, measure, median, printTable, startPawl } from './measure.js';
 import { watchOutage } from './outage.js';
 import { assertState, targetFlags, withRecordedState } from './work.js';
 
-type Run = Measurement & { outageS: number };
+/** Of one run, by their titles. */
+export type Figures = Record<string, number>;
 
-const FIGURES = [
-  ['Outage (s)', 'outageS'],
-  ['Wall time (s)', 'wallS'],
-  ['Requests', 'requests'],
-  ['Peak memory (MB)', 'memoryMb'],
-] as const;
-
-/** The same upgrade by pawl and, where CLUSTERCTL names it, by clusterctl, in turns and each on a new lab. */
-export async function compare(runs: number, latencyMs: number): Promise<void> {
-  const clusterctl = process.env.CLUSTERCTL;
-  const ours: Run[] = [];
-  const theirs: Run[] = [];
+/** The same work by pawl and, where there is one, by clusterctl. */
+export async function inTurns(
+  title: string,
+  runs: number,
+  clusterctl: string | undefined,
+  work: (clusterctl: string | undefined) => Promise<Figures>,
+): Promise<void> {
+  const tools = clusterctl ? [undefined, clusterctl] : [undefined];
+  const results = tools.map((): Figures[] => []);
   for (let run = 0; run < runs; run++) {
-    ours.push(await upgrade(undefined, latencyMs));
-    if (clusterctl) theirs.push(await upgrade(clusterctl, latencyMs));
+    for (const [index, tool] of tools.entries()) {
+      const figures = await work(tool);
+      const rounded = JSON.stringify(figures, (_, value) =>
+        typeof value === 'number' ? Number(value.toFixed(1)) : value,
+      );
+      console.error(tool ? 'clusterctl' : 'pawl', rounded);
+      results[index]?.push(figures);
+    }
   }
-  const rows = FIGURES.map(([title, key]) => {
-    const [a, b] = [ours, theirs].map((all) => all.map((each) => each[key])) as [number[], number[]];
-    const spread = (values: number[]) =>
-      `${Math.min(...values).toFixed(1)} to ${Math.max(...values).toFixed(1)}`.replaceAll('.0', '');
-    return [title, median(a), spread(a), ...(clusterctl ? [median(b), spread(b), median(a) / median(b)] : [])];
+  const spread = (values: number[]) =>
+    `${Math.min(...values).toFixed(1)} to ${Math.max(...values).toFixed(1)}`.replaceAll('.0', '');
+  const rows = Object.keys(results[0]?.[0] ?? {}).map((name) => {
+    const [ours = [], theirs] = results.map((all) => all.map((each) => each[name] ?? Number.NaN));
+    return [
+      name,
+      median(ours),
+      spread(ours),
+      ...(theirs ? [median(theirs), spread(theirs), median(ours) / median(theirs)] : []),
+    ];
   });
   const head = ['', 'pawl', 'range', ...(clusterctl ? ['clusterctl', 'range', 'Ratio'] : [])];
-  printTable(`v1.10.10 to v1.11.11, +${latencyMs} ms a request, medians of ${runs}`, [head, ...rows]);
+  printTable(`${title}, medians of ${runs}`, [head, ...rows]);
 }
 
-function upgrade(clusterctl: string | undefined, latencyMs: number): Promise<Run> {
+/** On the stand-ins, each run on a new lab. CLUSTERCTL names the other tool. */
+export function compare(runs: number, latencyMs: number): Promise<void> {
+  const title = `v1.10.10 to v1.11.11, +${latencyMs} ms a request`;
+  return inTurns(title, runs, process.env.CLUSTERCTL, (tool) => upgrade(tool, latencyMs));
+}
+
+function upgrade(clusterctl: string | undefined, latencyMs: number): Promise<Figures> {
   return withRecordedState('init-v1.10.10', async (lab) => {
     const proxy = latencyMs > 0 ? Object.assign(await startFaultProxy(lab), { latencyMs }) : undefined;
     const args = [
@@ -45,12 +60,14 @@ function upgrade(clusterctl: string | undefined, latencyMs: number): Promise<Run
     const outage = watchOutage(lab);
     const start = () =>
       clusterctl ? spawnTethered(clusterctl, args, { env: isolated(lab) }) : startPawl(lab, [...args, '--hold=0s']);
-    const run = { ...(await measure(lab, start).finally(() => proxy?.stop())), outageS: outage() };
+    const { wallS, requests, memoryMb } = await measure(lab, start).finally(() => proxy?.stop());
+    const figures = {
+      'Outage (s)': outage(),
+      'Wall time (s)': wallS,
+      Requests: requests,
+      'Peak memory (MB)': memoryMb,
+    };
     await assertState(lab, 'upgraded-v1.11.11');
-    console.error(
-      clusterctl ? 'clusterctl' : 'pawl',
-      JSON.stringify(run, (_, value) => (typeof value === 'number' ? Number(value.toFixed(1)) : value)),
-    );
-    return run;
+    return figures;
   });
 }

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { sharedDir } from '../lab/golden.js';
@@ -12,7 +13,13 @@ const { values, positionals } = parseArgs({
 });
 const runs = Number(values.runs);
 
+/** In a process of its own, which needs a network namespace, and says so if it has to skip. */
+async function onRealControllers(): Promise<void> {
+  execFileSync('tsx', ['lab/real/isolated.ts', 'tsx', 'bench/real.ts', String(runs)], { stdio: 'inherit' });
+}
+
 const ON_REAL_RELEASES: Record<string, () => Promise<void>> = {
+  real: onRealControllers,
   near: () => compare(runs, 0),
   far: () => compare(runs, 25),
   commands: otherCommands,

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import type { Lab } from '../lab/lab.js';
+import type { LabCluster } from '../lab/cluster.js';
 import { waitFor } from '../lab/wait.js';
 import { spawnTethered, type TetheredProcess } from '../src/lib/tools/process.js';
 
@@ -19,7 +19,7 @@ export interface Measurement {
 }
 
 /** Keeps a command away from the user's own configuration and state. */
-export function isolated(lab: Lab) {
+export function isolated(lab: LabCluster) {
   const foreign = Object.keys(process.env).filter((name) => name.startsWith('TEMPORAL_'));
   return {
     ...Object.fromEntries(foreign.map((name) => [name, undefined])),
@@ -30,12 +30,12 @@ export function isolated(lab: Lab) {
   };
 }
 
-export function startPawl(lab: Lab, args: string[], env: Record<string, string> = {}): TetheredProcess {
+export function startPawl(lab: LabCluster, args: string[], env: Record<string, string> = {}): TetheredProcess {
   return spawnTethered(process.execPath, [PAWL, ...args], { env: { ...isolated(lab), ...env } });
 }
 
 /** Runs a command to its end. Requests are counted in the API server's audit log, and memory is read from /proc. */
-export async function measure(lab: Lab, start: () => TetheredProcess): Promise<Measurement> {
+export async function measure(lab: LabCluster, start: () => TetheredProcess): Promise<Measurement> {
   const mark = lab.audit.mark();
   const began = performance.now();
   const command = start();

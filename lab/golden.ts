@@ -40,7 +40,7 @@ const SHARED_PROVIDERS = [
   ['aws', 'InfrastructureProvider', 'infrastructure-aws'],
 ] as const;
 
-function sharedPath(...parts: string[]): string {
+export function sharedPath(...parts: string[]): string {
   if (!sharedDir) throw new Error(`There is no ${beside}.`);
   return join(sharedDir, ...parts);
 }
@@ -53,15 +53,15 @@ export function readGolden(name: string): KubeObject[] {
 /** Writes a clusterctl configuration file for the real releases, with `GOLDEN_VARIABLES` unless others are given. */
 export function writeSharedConfig(
   dir: string,
-  options: { certManagerVersion: string; variables?: Record<string, string> },
+  options: { certManagerVersion: string; variables?: Record<string, string>; releases?: string },
 ): string {
-  const { certManagerVersion: version, variables = GOLDEN_VARIABLES } = options;
+  const { certManagerVersion: version, variables = GOLDEN_VARIABLES, releases = sharedPath('releases') } = options;
   const providers = SHARED_PROVIDERS.map(([name, type, label]) => {
-    const [newest = ''] = semver.rsort(readdirSync(sharedPath('releases', label)).filter((each) => semver.valid(each)));
-    const file = readdirSync(sharedPath('releases', label, newest)).find((each) => each.includes('components'));
-    return { name, type, url: sharedPath('releases', label, newest, file ?? 'components.yaml') };
+    const [newest = ''] = semver.rsort(readdirSync(join(releases, label)).filter((each) => semver.valid(each)));
+    const file = readdirSync(join(releases, label, newest)).find((each) => each.includes('components'));
+    return { name, type, url: join(releases, label, newest, file ?? 'components.yaml') };
   });
-  const url = sharedPath('releases', 'cert-manager', version, 'cert-manager.yaml');
+  const url = join(releases, 'cert-manager', version, 'cert-manager.yaml');
   const path = join(dir, 'clusterctl.yaml');
   mkdirSync(dir, { recursive: true });
   writeFileSync(path, JSON.stringify({ providers, 'cert-manager': { url, version }, ...variables }, null, 2));

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { TO_1_11 } from '../../lab/real/releases.js';
+import { providersAt, TO_1_11 } from '../../lab/real/releases.js';
 import { waitFor, waitForSuccess } from '../../lab/wait.js';
 import { concurrently } from '../../src/kube/concurrently.js';
 import { CRD } from '../../src/kube/types.js';
-import { ALL_LEADERS, providersAt, startManagement } from './support.js';
+import { ALL_LEADERS, startManagement } from './support.js';
 
 const COUNT = 1000;
 const CLUSTERS = { ...CRD, name: 'clusters.cluster.x-k8s.io' };

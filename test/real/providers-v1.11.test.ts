@@ -1,14 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { TO_1_11, TO_1_14 } from '../../lab/real/releases.js';
+import { providersAt, TO_1_11, TO_1_14 } from '../../lab/real/releases.js';
 import { runCli } from '../support/cli.js';
-import {
-  ALL_LEADERS,
-  expectScalingAndNoRoll,
-  machineIds,
-  providersAt,
-  runKilledInEachStep,
-  startManagement,
-} from './support.js';
+import { ALL_LEADERS, expectScalingAndNoRoll, machineIds, runKilledInEachStep, startManagement } from './support.js';
 
 const { from, to, kubernetes, certManager } = TO_1_11;
 

@@ -1,17 +1,10 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { TO_1_14 } from '../../lab/real/releases.js';
+import { providersAt, TO_1_14 } from '../../lab/real/releases.js';
 import { waitFor } from '../../lab/wait.js';
 import { rolloutGap } from '../../src/kube/readiness.js';
 import { DEPLOYMENT } from '../../src/kube/types.js';
 import { runCli } from '../support/cli.js';
-import {
-  ALL_LEADERS,
-  expectScalingAndNoRoll,
-  machineIds,
-  providersAt,
-  runKilledInEachStep,
-  startManagement,
-} from './support.js';
+import { ALL_LEADERS, expectScalingAndNoRoll, machineIds, runKilledInEachStep, startManagement } from './support.js';
 
 const { from, to, kubernetes } = TO_1_14;
 

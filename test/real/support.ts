@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { startFaultProxy } from '../../lab/fault-proxy.js';
-import { PROVIDER, writeSharedConfig } from '../../lab/golden.js';
+import { PROVIDER } from '../../lab/golden.js';
 import { startRealLab } from '../../lab/real/lab.js';
 import { programOf } from '../../lab/real/programs.js';
-import { runnableState, TO_1_14 } from '../../lab/real/releases.js';
+import { runnableState, TO_1_14, writeRunnableConfig } from '../../lab/real/releases.js';
 import { RealWorkload } from '../../lab/real/workload.js';
 import { waitFor } from '../../lab/wait.js';
 import { conditionOf, refOf } from '../../src/kube/objects.js';
@@ -13,19 +13,12 @@ import { DEPLOYMENT, LEASE, POD, SECRET } from '../../src/kube/types.js';
 import { readLedger } from '../../src/run/ledger.js';
 import { runCli, startCli } from '../support/cli.js';
 
-/** The flags that take the four providers which are released together to one version. */
-export const providersAt = (version) => [
-  ...['--core', `cluster-api:${version}`, '--bootstrap', `kubeadm:${version}`],
-  ...['--control-plane', `kubeadm:${version}`, '--infrastructure', `docker:${version}`],
-];
-
 /** A management cluster as `clusterctl init` leaves it before an upgrade, with the real controllers running. */
-export async function startManagement({ from, certManager }, kubernetes, edit = (objects) => objects) {
+export async function startManagement(upgrade, kubernetes, edit = (objects) => objects) {
   const lab = await startRealLab({ kubernetes });
   expect(await lab.kube.serverVersion()).toContain(`v${kubernetes}`);
-  await lab.load(edit(runnableState(`init-${from}`)));
-  const variables = { CLUSTER_TOPOLOGY: 'true' };
-  const config = writeSharedConfig(lab.dir, { certManagerVersion: certManager.to, variables });
+  await lab.load(edit(runnableState(`init-${upgrade.from}`)));
+  const config = writeRunnableConfig(lab.dir, upgrade);
   const env = { KUBECONFIG: lab.kubeconfig, PAWL_HOME: join(lab.dir, 'home') };
 
   return {

@@ -1,0 +1,59 @@
+/** pawl and clusterctl on the real controllers. It runs inside `lab/real/isolated.ts`. */
+import { PROVIDER } from '../lab/golden.js';
+import { startRealLab } from '../lab/real/lab.js';
+import { programOf } from '../lab/real/programs.js';
+import { takePulse } from '../lab/real/pulse.js';
+import {
+  PATCH,
+  providersAt,
+  runnableState,
+  TO_1_11,
+  TO_1_14,
+  type Upgrade,
+  writeRunnableConfig,
+} from '../lab/real/releases.js';
+import { spawnTethered } from '../src/lib/tools/process.js';
+import { type Figures, inTurns } from './comparison.js';
+import { isolated, measure, startPawl } from './measure.js';
+
+async function upgrade(work: Upgrade, clusterctl: string | undefined): Promise<Figures> {
+  const lab = await startRealLab({ kubernetes: work.kubernetes.newest });
+  try {
+    await lab.load(runnableState(`init-${work.from}`));
+    const args = [
+      'upgrade',
+      'apply',
+      '--wait-providers',
+      ...providersAt(work.to),
+      `--config=${writeRunnableConfig(lab.dir, work)}`,
+    ];
+    const endPulse = await takePulse(lab);
+    const began = performance.now();
+    const { wallS, requests, memoryMb } = await measure(lab, () =>
+      clusterctl ? spawnTethered(clusterctl, args, { env: isolated(lab) }) : startPawl(lab, [...args, '--hold=0s']),
+    );
+    const { writesS, failedWrites, reconcileS, allReconcileAt } = await endPulse();
+    if ((await lab.kube.list(PROVIDER)).some(({ version }) => version !== work.to))
+      throw new Error(`Not every provider is at ${work.to}.`);
+    const each = Object.entries(reconcileS).map(([provider, seconds]) => [
+      `Nothing reconciles, ${provider} (s)`,
+      seconds,
+    ]);
+    return {
+      'Writes fail (s)': writesS,
+      'Failed writes': failedWrites,
+      'Nothing reconciles, slowest provider (s)': Math.max(...Object.values(reconcileS)),
+      ...Object.fromEntries(each.sort()),
+      'Wall time until all reconcile (s)': Math.max(wallS, (allReconcileAt - began) / 1000),
+      Requests: requests,
+      'Peak memory (MB)': memoryMb,
+    };
+  } finally {
+    await lab.stop();
+  }
+}
+
+for (const work of [TO_1_11, PATCH]) {
+  const title = `${work.from} to ${work.to} on the real controllers`;
+  await inTurns(title, Number(process.argv[2]), programOf(`clusterctl:${TO_1_14.to}`), (tool) => upgrade(work, tool));
+}

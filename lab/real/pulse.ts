@@ -1,0 +1,90 @@
+/** Sees from outside, the same way for any tool, whether the providers take writes and reconcile. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { dig, type JsonObject, type KubeObject, type ObjectRef, refOf } from '../../src/kube/objects.js';
+import { waitFor } from '../wait.js';
+import type { RealLab } from './lab.js';
+import { capiType, RealWorkload } from './workload.js';
+
+export interface Gaps {
+  /** The longest time between two successful writes of a Cluster. */
+  writesS: number;
+  failedWrites: number;
+  /** By provider: the longest time from trying an edit until the object's status follows it. */
+  reconcileS: Record<string, number>;
+  /** When the last provider followed the edit that was under way at the end, by `performance.now()`. */
+  allReconcileAt: number;
+}
+
+const PAUSE_MS = 200;
+const PATIENCE = { timeoutMs: 300_000, intervalMs: PAUSE_MS };
+
+/** For each provider, an edit of one of its objects that rolls no Machine. */
+const EDITS: Record<string, { kind: string; spec(turn: number): JsonObject }> = {
+  core: { kind: 'Cluster', spec: (turn) => ({ clusterNetwork: { serviceDomain: `turn-${turn}.local` } }) },
+  bootstrap: { kind: 'KubeadmConfig', spec: (turn) => ({ verbosity: 1 + (turn % 2) }) },
+  'control plane': {
+    kind: 'KubeadmControlPlane',
+    spec: (turn) => ({ rolloutBefore: { certificatesExpiryDays: 7 + (turn % 2) } }),
+  },
+  infrastructure: {
+    kind: 'DevMachine',
+    spec: (turn) => ({ backend: { inMemory: { vm: { provisioning: { startupJitter: `0.${2 + (turn % 2)}` } } } } }),
+  },
+};
+
+/** Makes a small cluster and keeps editing it. The result ends that, once every edit under way has been followed. */
+export async function takePulse(lab: RealLab): Promise<() => Promise<Gaps>> {
+  const cluster = await new RealWorkload(lab, { name: 'pulse', controlPlane: 1, workers: 1 }).create();
+  const metadata = { name: 'written', namespace: cluster.namespace };
+  const written = refOf(await lab.kube.create({ ...capiType('Cluster'), metadata, spec: { paused: true } }));
+  const gaps: Gaps = { writesS: 0, failedWrites: 0, reconcileS: {}, allReconcileAt: 0 };
+  let ending = false;
+
+  async function keep(once: (turn: number) => Promise<void>): Promise<void> {
+    for (let turn = 0; !ending; turn++) await once(turn).then(() => sleep(PAUSE_MS));
+  }
+
+  let writtenAt = performance.now();
+  const writing = keep(async (turn) => {
+    const patch = { metadata: { annotations: { 'lab/turn': String(turn) } } };
+    const write = () => lab.kube.patch(written, 'merge', patch).catch(() => void gaps.failedWrites++);
+    await waitFor('a write of a Cluster', write, PATIENCE);
+    gaps.writesS = Math.max(gaps.writesS, (performance.now() - writtenAt) / 1000);
+    writtenAt = performance.now();
+  });
+
+  const editing = Object.entries(EDITS).map(async ([provider, { kind, spec }]) => {
+    // The control plane would take an edit of its own Machines' objects for a reason to roll.
+    const all = await cluster.list(kind);
+    const ref = refOf(
+      all.find(({ metadata }) => metadata.labels?.['cluster.x-k8s.io/set-name']) ?? (all[0] as KubeObject),
+    );
+    await keep(async (turn) => {
+      const began = performance.now();
+      await editAndWait(lab, ref, spec(turn));
+      gaps.allReconcileAt = performance.now();
+      gaps.reconcileS[provider] = Math.max(gaps.reconcileS[provider] ?? 0, (gaps.allReconcileAt - began) / 1000);
+    });
+  });
+
+  const all = Promise.all([writing, ...editing]);
+  all.catch(() => {});
+  return async () => {
+    ending = true;
+    await all;
+    return gaps;
+  };
+}
+
+async function editAndWait({ kube }: RealLab, ref: ObjectRef, spec: JsonObject): Promise<void> {
+  const edit = () => kube.patch(ref, 'merge', { spec }).catch(() => undefined);
+  const { metadata } = await waitFor(`an edit of a ${ref.kind}`, edit, PATIENCE);
+  const isFollowed = async () => observedOf(await kube.get(ref).catch(() => undefined)) >= (metadata.generation ?? 0);
+  await waitFor(`the status of a ${ref.kind} to follow`, isFollowed, PATIENCE);
+}
+
+/** The Docker provider notes the generation only in its conditions. */
+function observedOf(object: KubeObject | undefined): number {
+  const conditions = (dig(object, 'status', 'v1beta2', 'conditions') ?? []) as JsonObject[];
+  return Math.max(...[object?.status, ...conditions].map((each) => Number(dig(each, 'observedGeneration') ?? 0)));
+}
