@@ -105,7 +105,7 @@ const waveSchema = z
       .optional()
       .describe("As the fleet's `upgrade` but without `window`, and in place of it for this wave."),
     window: windowSchema
-      .extend({ timeZone: windowSchema.shape.timeZone.unwrap().optional() })
+      .extend({ timeZone: windowSchema.shape.timeZone.unwrap().optional().describe("Default: the fleet's.") })
       .optional()
       .describe(
         "As a run's `window`. Its `timeZone` and `open` win over the fleet's, and the blackouts of both apply.",
