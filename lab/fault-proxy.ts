@@ -26,6 +26,8 @@ export interface ProxiedRequest extends SeenRequest {
 export type Fault =
   /** Answers in the API server's place, which never sees the request. `retryAfter` is in seconds. */
   | { fail: number; retryAfter?: number; message?: string }
+  /** Answers with this JSON in the API server's place. */
+  | { answer: unknown }
   /** Cuts the connection, before the API server sees the request or after it has answered. */
   | { drop: 'before' | 'after' }
   /** Runs once the API server has answered, and before the client hears of it. */
@@ -67,6 +69,10 @@ export async function startFaultProxy(lab: LabCluster): Promise<FaultProxy> {
     if (fault && 'fail' in fault) {
       seen.status = fault.fail;
       return refuse(outgoing, fault);
+    }
+    if (fault && 'answer' in fault) {
+      seen.status = 200;
+      return void outgoing.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(fault.answer));
     }
     const drop = fault && 'drop' in fault ? fault.drop : undefined;
     if (drop === 'before') return void outgoing.destroy();

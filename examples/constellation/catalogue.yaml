@@ -1,4 +1,4 @@
-# A release catalogue for `pawl constellation upgrade`. See docs/guides/constellation.md.
+# A catalogue written by hand. For upstream's releases, `pawl constellation catalogue` makes one. See docs/guides/constellation.md.
 # The URLs and hashes are made up: take the real ones from the source of the Constellation release that you run.
 version: 1
 

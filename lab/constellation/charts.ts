@@ -83,7 +83,7 @@ export function chartOf(name: Service, release: string, changes: Files = {}, sta
   const workload = dumpYaml(
     deployment({ name }, { app: name }, { containers: [{ name: 'main', image: serviceImage(name, release) }] }),
   );
-  const own: Record<Service, Files> = {
+  const own: Partial<Record<Service, Files>> = {
     cilium: { 'values.yaml': 'network: {mtu: 1500, mode: tunnel}\npsk: none\n', 'templates/config.yaml': CILIUM },
     'cert-manager': { 'templates/crd.yaml': dumpYaml(ISSUER_CRD) },
     'constellation-operators': {

@@ -5,12 +5,16 @@ import type { AddressInfo } from 'node:net';
 import { sha256 } from '../../src/releases/digest.js';
 import type { Measurements } from '../../src/upgrades/constellation/sources/measurements.js';
 
-export const EARLY_IMAGES = ['v2.6.0', 'v2.7.0', 'v2.7.1'];
-export const LATER_IMAGES = ['v2.23.1', 'v2.24.0'];
+const EARLY_IMAGES = ['v2.6.0', 'v2.7.0', 'v2.7.1'];
+const LATER_IMAGES = ['v2.23.1', 'v2.24.0'];
 export const VARIANT = 'gcp-sev-es';
 
 export function referenceOf(version: string): string {
   return `projects/constellation-images/global/images/Lab-${version.replaceAll('.', '-')}`;
+}
+
+export function imageVersionOf(reference: string): string | undefined {
+  return /\/Lab-(v[\d-]+)$/.exec(reference)?.[1]?.replaceAll('-', '.');
 }
 
 /** What a machine of this image attests to. Registers 4 and 9 differ between images. */

@@ -79,7 +79,7 @@ export async function installConstellation(lab: Lab, options: ConstellationOptio
   return { spec, operator };
 }
 
-async function install(lab: Lab, release: Service, files: Record<string, string>, values: JsonObject = {}) {
+export async function install(lab: Lab, release: Service, files: Record<string, string>, values: JsonObject = {}) {
   const context = {
     access: lab.kube.access,
     signal: new AbortController().signal,
@@ -95,6 +95,6 @@ async function install(lab: Lab, release: Service, files: Record<string, string>
   if (complaint) throw new Error(`Cannot install ${release}: ${complaint}`);
 }
 
-function configMap(name: string, data: Record<string, string>): KubeObject {
+export function configMap(name: string, data: Record<string, string>): KubeObject {
   return { ...CONFIG_MAP, metadata: { name, namespace: 'kube-system' }, data };
 }

@@ -1,5 +1,6 @@
+import { dirname } from 'node:path/posix';
 import type { KubeClient } from '../../src/kube/client.js';
-import { type KubeObject, refOf } from '../../src/kube/objects.js';
+import { dig, type KubeObject, refOf } from '../../src/kube/objects.js';
 import { CONFIG_MAP, NODE } from '../../src/kube/types.js';
 import { canonicalJson } from '../../src/releases/digest.js';
 import type { ConfigMap } from '../../src/upgrades/constellation/cluster/join-config.js';
@@ -7,7 +8,7 @@ import type { NodeSpec, NodeVersion } from '../../src/upgrades/constellation/clu
 import { Reconciler } from '../reconciler.js';
 import { timestamp } from '../stand-ins/world.js';
 import { Informer } from '../watch.js';
-import { EARLY_IMAGES, LATER_IMAGES, measurementsOf, referenceOf } from './images.js';
+import { imageVersionOf, measurementsOf } from './images.js';
 
 // Spelt out again, so that a slip in the product's names fails a test.
 export const NODE_VERSION = {
@@ -37,7 +38,7 @@ export class NodeOperator {
   constructor(
     private readonly kube: KubeClient,
     /** What kubeadm has last brought the control plane to. */
-    private controlPlane: string,
+    public controlPlane: string,
   ) {
     this.informer = new Informer(kube, NODE_VERSION).onChange(this.reconciler.trigger);
   }
@@ -85,7 +86,9 @@ export class NodeOperator {
       await this.kube.patch(refOf(heir), 'merge', { metadata: { annotations: { [DONOR]: null } } });
     } else if (donor && !joining && this.allowance > 0) {
       const name = `${donor.metadata.name}x`;
-      await this.kube.create(nodeOf(name, spec, { [DONOR]: donor.metadata.name }));
+      await this.kube.create(
+        nodeOf(name, spec, { [DONOR]: donor.metadata.name }, dirname(String(dig(donor, 'spec', 'providerID')))),
+      );
       this.allowance--;
     }
     if (heir || donor) this.reconciler.triggerAt(Date.now() + (joining || this.allowance === 0 ? RETRY_JOIN_MS : 0));
@@ -109,7 +112,7 @@ export class NodeOperator {
       pending,
       budget: heir || pending ? 0 : 1,
       activeclusterversionupgrade: false,
-      conditions: [{ type: 'Outdated', status: busy ? 'True' : 'False', reason, lastTransitionTime }],
+      conditions: [{ type: 'Outdated', status: busy ? 'True' : 'False', reason, message: '', lastTransitionTime }],
     });
     if (canonicalJson(statusAt(live.status?.conditions?.[0]?.lastTransitionTime)) === canonicalJson(live.status))
       return;
@@ -118,7 +121,7 @@ export class NodeOperator {
 
   private async admits(spec: NodeSpec): Promise<boolean> {
     const read = (name: string) => this.kube.get<ConfigMap>({ ...CONFIG_MAP, namespace: 'kube-system', name });
-    const version = [...EARLY_IMAGES, ...LATER_IMAGES].find((each) => referenceOf(each) === spec.image);
+    const version = imageVersionOf(spec.image);
     const data = (await read('join-config'))?.data;
     if (!version || !data || !(await read(spec.kubernetesComponentsReference))) return false;
     const accepted: ReturnType<typeof measurementsOf> = data.attestationConfig
@@ -132,12 +135,17 @@ export class NodeOperator {
 }
 
 /** The cloud gives an image's name back in lower case. */
-export function nodeOf(name: string, spec: NodeSpec, more: Record<string, string> = {}): KubeObject {
+export function nodeOf(
+  name: string,
+  spec: NodeSpec,
+  more: Record<string, string> = {},
+  zone = 'gce://lab/europe-west3-b',
+): KubeObject {
   const annotations = { [IMAGE]: spec.image.toLowerCase(), [COMPONENTS]: spec.kubernetesComponentsReference, ...more };
   return {
     ...NODE,
     metadata: { name, annotations },
-    spec: { providerID: `gce://lab/europe-west3-b/${name}` },
+    spec: { providerID: `${zone}/${name}` },
     status: {
       nodeInfo: { kubeletVersion: spec.kubernetesClusterVersion },
       conditions: [{ type: 'Ready', status: 'True' }],

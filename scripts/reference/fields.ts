@@ -24,7 +24,7 @@ pawl worker --config pawl.yaml                            # worker-config
 pawl constellation upgrade --catalogue catalogue.yaml     # constellation-catalogue
 \`\`\`
 
-[Configuration](configuration.md) has an example of the first, and [Constellation](../guides/constellation.md#write-a-catalogue)
+[Configuration](configuration.md) has an example of the first, and [Constellation](../guides/constellation.md#make-a-catalogue)
 of the second. A fleet's file is [the input of \`upgradeFleet\`](inputs.md#upgradefleet).`;
 
 export function inputsPage(inputs: Record<string, JsonSchema>, ofEveryRun: JsonSchema): string {

@@ -42,10 +42,14 @@ export function assertNamedRunHolds(
   });
 }
 
+const ALSO_FINISHES: Record<RunType, RunType[]> = {
+  upgradeProviders: ['ensureCertManager', 'rollbackUpgrade'],
+  upgradeConstellation: ['rollbackConstellation'],
+};
+
 /** Only a plan of the same kind can see to what a run has left half done. */
 function assertMaySucceed(type: RunType, holder: Claim): void {
-  const coversIt = type === 'upgradeProviders' && ['ensureCertManager', 'rollbackUpgrade'].includes(holder.type);
-  if (type === holder.type || coversIt) return;
+  if (type === holder.type || ALSO_FINISHES[type]?.includes(holder.type)) return;
   throw new Refusal({
     check: 'claim',
     message: `Run ${holder.run} is of the type ${holder.type}, whose work ${type} cannot finish.`,

@@ -6,6 +6,7 @@ import type {
   ConstellationStatusInput,
   ConstellationUndo,
   Part,
+  RollbackConstellationInput,
   Service,
   UpgradeConstellationInput,
 } from '../upgrades/constellation/input.js';
@@ -17,7 +18,10 @@ import type { Brief, StepOf } from './frame/runbook.js';
 
 type Step = StepOf<typeof constellation.steps>;
 type OneShots = typeof constellation.oneShots;
-type ConstellationBrief = Brief<UpgradeConstellationInput, ConstellationDetails>;
+type ConstellationBrief = Brief<
+  RollbackConstellationInput & { waitForIdle?: boolean | undefined },
+  ConstellationDetails
+>;
 type Wait = Extract<Step, { activity: 'awaitNodes' }>['args'];
 
 const DEFAULT_HELM_TIMEOUT = '5m';
@@ -33,41 +37,81 @@ export function upgradeConstellation(
   return runUpgrade({ type: 'upgradeConstellation', noun: 'constellation', steps, undoSteps }, input, carried);
 }
 
+/** Its plan is an upgrade whose target is what an earlier one started from. */
+export function rollbackConstellation(
+  input: RollbackConstellationInput,
+  carried?: Carried,
+): Promise<RunResult<ConstellationDetails>> {
+  return runUpgrade({ type: 'rollbackConstellation', noun: 'rollback', steps: stepsBack, undoSteps }, input, carried);
+}
+
 /** The running and the requested versions. Reads only. */
 export function constellationStatus(input: ConstellationStatusInput): Promise<ConstellationStatus> {
   return answerOf(oneShotsOf<OneShots>('Read the versions').readConstellation(input));
 }
 
 function steps(brief: ConstellationBrief): Step[] {
-  const { parts, operated, continues, setsFeatureGate } = brief.plan.details;
-  const applied = parts.filter(({ state }) => state === 'applied').map(({ name }) => name);
-  const movesNodes = applied.includes('image') || applied.includes('kubernetes');
-  const measures = applied.includes('measurements');
-  const idle: Wait['until'] = operated && !continues ? 'idle' : 'written';
-  const end: Wait['until'] = operated && (movesNodes || continues) ? 'finished' : idle;
+  return [...opening(brief), ...releaseSteps(brief, 'Upgrade'), ...nodeSteps(brief)];
+}
+
+/** New services work with old nodes, as in every upgrade, and old services may not work with new ones. */
+function stepsBack(brief: ConstellationBrief): Step[] {
+  return [...opening(brief), ...nodeSteps(brief), ...releaseSteps(brief, 'Roll back')];
+}
+
+function appliedOf({ plan }: ConstellationBrief): Part['name'][] {
+  return plan.details.parts.filter(({ state }) => state === 'applied').map(({ name }) => name);
+}
+
+function idleOf({ plan: { details } }: ConstellationBrief): Wait['until'] {
+  return details.operated && !details.continues ? 'idle' : 'written';
+}
+
+function opening(brief: ConstellationBrief): Step[] {
+  const idle = idleOf(brief);
   return [
     ...when(brief.input.waitForIdle, wait(brief, 'wait-for-idle', 'Wait for the upgrade in progress', 'before', idle)),
-    ...when(applied.length > 0, {
+    ...when(appliedOf(brief).length > 0, {
       id: 'backup',
       activity: 'backUpCrds',
       title: 'Back up CRDs and their objects',
       stops: 'anywhere',
     }),
-    ...applied.filter(isService).map(
-      (name): Step => ({
-        id: `helm/${name}`,
-        activity: 'upgradeHelmRelease',
-        title: `Upgrade the Helm release ${name}`,
-        disruptive: true,
-        ...helm(brief, name),
-      }),
-    ),
+  ];
+}
+
+function releaseSteps(brief: ConstellationBrief, verb: string): Step[] {
+  return appliedOf(brief)
+    .filter(isService)
+    .map((name) => ({
+      id: `helm/${name}`,
+      activity: 'upgradeHelmRelease',
+      title: `${verb} the Helm release ${name}`,
+      disruptive: true,
+      ...helm(brief, name),
+    }));
+}
+
+function nodeSteps(brief: ConstellationBrief): Step[] {
+  const { operated, continues, setsFeatureGate, dropsKonnectivity } = brief.plan.details;
+  const applied = appliedOf(brief);
+  const movesNodes = applied.includes('image') || applied.includes('kubernetes');
+  const measures = applied.includes('measurements');
+  const idle = idleOf(brief);
+  const end: Wait['until'] = operated && (movesNodes || continues) ? 'finished' : idle;
+  return [
     ...when(applied.includes('kubernetes'), {
       id: 'components',
       activity: 'ensureComponents',
       title: 'Create the ConfigMap of Kubernetes components',
     }),
     ...when(movesNodes || measures, wait(brief, 'check-idle', 'See that no other upgrade has begun', 'before', idle)),
+    ...when(dropsKonnectivity, {
+      id: 'konnectivity',
+      activity: 'dropKonnectivity',
+      title: "Take konnectivity out of kubeadm's configuration",
+      disruptive: true,
+    }),
     ...when(setsFeatureGate, {
       id: 'feature-gate',
       activity: 'setKubeadmFeatureGate',

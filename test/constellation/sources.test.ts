@@ -158,6 +158,7 @@ microserviceVersion: v2.24.0
 provider: {aws: {region: us-east-2, useMarketplaceImage: true}}
 attestation: {awsSEVSNP: {teeVersion: latest, measurements: {4: {expected: "${zeros}"}}}}`;
     expect(parseConf(text, 'conf')).toEqual({
+      name: 'prod',
       request: {
         image: 'v2.24.0',
         microserviceVersion: 'v2.24.0',

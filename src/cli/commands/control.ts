@@ -47,6 +47,7 @@ async function control(command: Command, action: Control, id: string | undefined
         const none = `There is no unfinished run on "${target.cluster}" to ${action}.`;
         throw refusal(known ? endedText(known) : none, '`pawl list` shows the runs.');
       }
+      if (known?.type === 'upgradeConstellation') return rollBackConstellation(command, known, found);
       if (known) assertLastUpgrade(known, runs);
       return rollBackProviders(command, found);
     }
@@ -72,6 +73,11 @@ async function rollBackProviders(command: Command, found?: Found): Promise<void>
   return run(command, request, found);
 }
 
+async function rollBackConstellation(command: Command, { run: upgrade }: KnownRun, found: Found): Promise<void> {
+  const { run } = await import('../requests.js');
+  return run(command, { type: 'rollbackConstellation', input: { upgrade } }, found);
+}
+
 function assertLastUpgrade(named: KnownRun, runs: KnownRun[]): void {
   const last = runs.find(
     ({ type, outcome }) => outcome === 'done' && ['upgradeProviders', 'rollbackUpgrade'].includes(type),
@@ -79,7 +85,7 @@ function assertLastUpgrade(named: KnownRun, runs: KnownRun[]): void {
   const stands = last?.type === 'upgradeProviders';
   if (stands && named === last) return;
   throw refusal(
-    `${endedText(named)} Of finished runs, only the last upgrade of providers can be rolled back.`,
+    `${endedText(named)} Of finished runs, only the last upgrade of providers can be rolled back, or one of Constellation.`,
     stands ? `That is ${last.run}.` : 'There is none that still stands.',
   );
 }

@@ -1,14 +1,16 @@
 import { z } from 'zod';
-import { clusterName, runOptions, timeout } from '../../api/options.js';
+import { clusterName, runId, runOptions, timeout } from '../../api/options.js';
 
 export const CLOUDS = ['aws', 'azure', 'gcp', 'openstack', 'qemu'] as const;
 /** The Helm releases of an early cluster, in the order in which they are upgraded. */
 export const SERVICES = ['cilium', 'cert-manager', 'constellation-operators', 'constellation-services'] as const;
-export const CONSENTS = [...SERVICES, 'measurements'] as const;
+/** Those of any cluster. */
+export const RELEASES = [...SERVICES, 'coredns', 'constellation-csi', 'aws-load-balancer-controller'] as const;
+export const CONSENTS = [...RELEASES, 'measurements'] as const;
 
 export type Cloud = (typeof CLOUDS)[number];
-export type Service = (typeof SERVICES)[number];
-export type Consent = (typeof CONSENTS)[number];
+export type Service = (typeof RELEASES)[number];
+export type Consent = Service | 'measurements';
 
 /** `early`: up to v2.7, where join-config has the key `measurements`. `later`: it has `attestationConfig`. */
 export type Era = 'early' | 'later';
@@ -25,6 +27,25 @@ const measurement = z.union(
   ],
   'expected a hex string, or the keys expected and warnOnly',
 );
+
+export const infrastructureSchema = z.strictObject({
+  uid: text.optional().describe("The cluster's id at its cloud. Another than the cluster's is refused."),
+  name: text.optional().describe("The cluster's name, with that id."),
+  clusterEndpoint: text.optional().describe("The API server's address from outside."),
+  inClusterEndpoint: text.optional().describe("The API server's address for the nodes."),
+  ipCidrNode: text.optional().describe("The nodes' network. The step to v2.14 needs it."),
+  ipCidrPod: text.optional().describe("On GCP, the pods' network."),
+  apiServerCertSANs: z.array(text).max(1000).optional().describe("The names that the API server's certificate needs."),
+});
+
+const allowPartial = z.boolean().optional().describe('Apply the other parts where one is refused.');
+const carryingOut = {
+  consent: z.array(z.enum(CONSENTS)).optional().describe('Destructive charts, and `measurements` without an image.'),
+  yes: z.boolean().optional().describe('Give every consent. It waives no check.'),
+  backupExclude: z.array(text).optional().describe('Names of CRDs whose objects the backup leaves out.'),
+  helmTimeout: timeout.optional().describe('How long Helm waits for one release to be ready. Default: 5m.'),
+  nodeTimeout: timeout.optional().describe('How long the run waits while no node is replaced. Default: 1h.'),
+};
 
 export const upgradeConstellationSchema = z
   .strictObject({
@@ -43,13 +64,12 @@ export const upgradeConstellationSchema = z
     region: text.optional().describe("On AWS. Default: the nodes' region."),
     attestationVariant: text.optional().describe("Such as `azure-sev-snp`. Default: the join service's."),
     useMarketplaceImage: z.boolean().optional().describe("Take the image from the cloud's marketplace."),
-    allowPartial: z.boolean().optional().describe('Apply the other parts where one is refused.'),
+    infrastructure: infrastructureSchema
+      .optional()
+      .describe("Terraform's outputs, as in `constellation-state.yaml`. Default: what the Helm releases have stored."),
+    allowPartial,
     waitForIdle: z.boolean().optional().describe("Wait for someone else's upgrade to end, rather than refuse."),
-    consent: z.array(z.enum(CONSENTS)).optional().describe('Destructive charts, and `measurements` without an image.'),
-    yes: z.boolean().optional().describe('Give every consent. It waives no check.'),
-    backupExclude: z.array(text).optional().describe('Names of CRDs whose objects the backup leaves out.'),
-    helmTimeout: timeout.optional().describe('How long Helm waits for one release to be ready. Default: 5m.'),
-    nodeTimeout: timeout.optional().describe('How long the run waits while no node is replaced. Default: 1h.'),
+    ...carryingOut,
   })
   .refine(
     (input) => !(input.measurements && input.fetchMeasurements),
@@ -65,6 +85,15 @@ export const upgradeConstellationSchema = z
       input.fetchMeasurements,
     'give at least one of "image", "kubernetesVersion", "microserviceVersion" and "measurements"',
   );
+
+export const rollbackConstellationSchema = z.strictObject({
+  ...runOptions,
+  upgrade: runId
+    .optional()
+    .describe('The upgrade to undo, which may also have been aborted. Default: the last one that succeeded.'),
+  allowPartial,
+  ...carryingOut,
+});
 
 export const constellationStatusSchema = z.strictObject({ cluster: clusterName });
 
@@ -98,15 +127,22 @@ const chartSchema = z.strictObject({
 
 const exactVersion = z.string().regex(/^v\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$/, 'expected a version such as "v2.7.0"');
 
+export const componentListsSchema = z.record(
+  exactVersion,
+  z
+    .array(componentSchema.refine((each) => each.hash || each.url.startsWith('data:'), 'a download needs a hash'))
+    .refine((list) => list.some((each) => each.hash && each.url.includes('kubeadm')), 'the list lacks kubeadm'),
+);
+
 export const catalogueSchema = z.strictObject({
   version: z.literal(1, 'expected 1, the only version of this file').describe('The version of this format.'),
-  kubernetes: z
-    .record(
-      exactVersion,
-      z
-        .array(componentSchema.refine((each) => each.hash || each.url.startsWith('data:'), 'a download needs a hash'))
-        .refine((list) => list.some((each) => each.hash && each.url.includes('kubeadm')), 'the list lacks kubeadm'),
-    )
+  releases: z
+    .array(exactVersion)
+    .optional()
+    .describe(
+      'The releases that `pawl constellation catalogue` has put beside this file, each in a folder of its name. They go before the keys below.',
+    ),
+  kubernetes: componentListsSchema
     .optional()
     .describe(
       "By Kubernetes version: the whole list of components, in upstream's order. The ConfigMap's name is a digest of the hashes in that order.",
@@ -120,16 +156,17 @@ export const catalogueSchema = z.strictObject({
 });
 
 export type UpgradeConstellationInput = z.output<typeof upgradeConstellationSchema>;
+export type RollbackConstellationInput = z.output<typeof rollbackConstellationSchema>;
+export type Infrastructure = z.output<typeof infrastructureSchema>;
 export type ConstellationStatusInput = z.output<typeof constellationStatusSchema>;
 export type Catalogue = z.output<typeof catalogueSchema>;
 export type Component = z.output<typeof componentSchema>;
-export type CatalogueChart = z.output<typeof chartSchema>;
 
 /** The plan's verdict on one thing that was asked for. */
 export interface Part {
   /** `services` stands for all Helm releases, where they share one verdict. */
   name: 'image' | 'kubernetes' | 'measurements' | 'services' | Service;
-  /** `applied`: by this plan, once it is carried out. `leftToUpstream`: only upstream's CLI can do it. */
+  /** `applied`: by this plan, once it is carried out. `leftToUpstream`: the run goes on without it. */
   state: 'applied' | 'alreadyThere' | 'refused' | 'leftToUpstream';
   from?: string;
   to?: string;
@@ -148,6 +185,8 @@ export interface ConstellationDetails {
   /** A rollout is under way, and this run carries it on. */
   continues: boolean;
   setsFeatureGate: boolean;
+  /** The image is v2.14's, which has no konnectivity server for the API server to use. */
+  dropsKonnectivity?: boolean;
 }
 
 export interface ConstellationUndo {

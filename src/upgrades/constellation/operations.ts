@@ -1,13 +1,25 @@
 import { WHOLE_CLUSTER } from '../../run/ledger.js';
 import type { Upgrade } from '../kind.js';
+import { INFRASTRUCTURE } from './checks/infrastructure.js';
 import { faultsOf, narrow, splitVersions } from './fleet.js';
-import type { ConstellationDetails, ConstellationUndo, UpgradeConstellationInput } from './input.js';
-import { catalogueSchema, constellationStatusSchema, upgradeConstellationSchema } from './input.js';
+import type {
+  ConstellationDetails,
+  ConstellationUndo,
+  RollbackConstellationInput,
+  UpgradeConstellationInput,
+} from './input.js';
+import {
+  catalogueSchema,
+  constellationStatusSchema,
+  rollbackConstellationSchema,
+  upgradeConstellationSchema,
+} from './input.js';
 import type { Pinned } from './pinned.js';
 import { plan, WAIVABLE } from './plan/plan.js';
+import { planRollback } from './plan/rollback.js';
 import { readStatus } from './status.js';
 import { backUp } from './steps/backup.js';
-import { setFeatureGate } from './steps/kubeadm.js';
+import { dropKonnectivity, setFeatureGate } from './steps/kubeadm.js';
 import { awaitNodes, ensureComponents, setNodeVersion, updateMeasurements } from './steps/nodes.js';
 import { restoreRelease, upgradeRelease } from './steps/services.js';
 import { judgeUndo, reportRemains, restoreMeasurements, restoreNodeVersion } from './undo.js';
@@ -24,13 +36,25 @@ const upgrade: Upgrade<UpgradeConstellationInput, ConstellationDetails, Pinned, 
   splitVersions,
 };
 
-export const operations = [upgrade];
+const rollback: Upgrade<RollbackConstellationInput, ConstellationDetails, Pinned, ConstellationUndo> = {
+  type: 'rollbackConstellation',
+  input: rollbackConstellationSchema,
+  waivable: WAIVABLE.filter((name) => name !== INFRASTRUCTURE),
+  scopeOf: () => WHOLE_CLUSTER,
+  plan: planRollback,
+  judgeUndo,
+  faultsOf,
+  notOnSchedule: 'A schedule cannot roll back, since it would undo whichever upgrade came last.',
+};
+
+export const operations = [upgrade, rollback];
 
 export const steps = {
   backUpCrds: backUp,
   upgradeHelmRelease: upgradeRelease,
   ensureComponents,
   setKubeadmFeatureGate: setFeatureGate,
+  dropKonnectivity,
   updateMeasurements,
   setNodeVersion,
   awaitNodes,

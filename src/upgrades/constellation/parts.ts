@@ -33,6 +33,7 @@ export function refuse(subject: Subject, reason: string, remedy: string): Judged
 }
 
 export function describePart({ name, state, from, to, reason }: Part): string {
+  if (state === 'applied' && !from && name !== 'measurements') return `${name}: installs ${to}`;
   if (state === 'applied') return `${name}: ${[from, to].filter(Boolean).join(' to ')}`;
   if (state === 'alreadyThere') return `${name}: already there${from ? ` (${from})` : ''}`;
   return `${name}: ${state === 'refused' ? 'refused' : "left to upstream's CLI"}. ${reason}`;

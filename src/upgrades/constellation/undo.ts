@@ -1,4 +1,5 @@
 import type { StepResult, UndoQuestion, UndoVerdict } from '../../api/frame.js';
+import { nameOf, refOf } from '../../kube/objects.js';
 import {
   type ConfigMap,
   hasMeasurements,
@@ -23,6 +24,12 @@ const GO_FORWARD = 'Resume it, supersede it with a corrected image or measuremen
 export async function judgeUndo(context: Context, { mode }: UndoQuestion): Promise<UndoVerdict<ConstellationUndo>> {
   const { kube, pinned } = context;
   const { before, spec } = pinned;
+  if (mode === 'rollback' && pinned.goesBack) {
+    return {
+      state: 'denied',
+      reason: 'A rollback is not itself rolled back. Resume it, or abort it and upgrade again.',
+    };
+  }
   const [{ nodeVersion, nodes }, histories] = await Promise.all([readRollout(kube), readHistories(kube)]);
   const live = specOf(nodeVersion);
   const movesNodes = !sameSpec(before.spec, spec);
@@ -71,13 +78,23 @@ export async function restoreMeasurements({ kube, writer, pinned }: Context): Pr
 }
 
 /** Says what an abort or a rollback has not taken back. */
-export async function reportRemains({ kube, pinned }: Context): Promise<StepResult> {
+export async function reportRemains({ kube, pinned, run }: Context): Promise<StepResult> {
   const [rollout, histories] = await Promise.all([readRollout(kube), readHistories(kube)]);
   const warnings: string[] = [];
   for (const { name, from } of pinned.releases) {
     const base = histories.get(name)?.base;
     const version = base && (await readRelease(kube, base)).chart.metadata.version;
-    if (version && !sameVersion(version, from)) warnings.push(`${name} stays upgraded, at ${version}.`);
+    const state = pinned.goesBack ? 'rolled back' : from ? 'upgraded' : 'installed';
+    if (version && !sameVersion(version, from ?? '')) warnings.push(`${name} stays ${state}, at ${version}.`);
+  }
+  if (warnings.length > 0 && !pinned.goesBack) {
+    const missing = pinned.releases.filter(({ name }) => !histories.has(name));
+    warnings.push(...missing.map(({ name }) => `${name} is not installed yet. Upgrade the services again to get it.`));
+    warnings.push(`To go back further, where that is safe: pawl constellation rollback ${run}`);
+  }
+  for (const each of pinned.releases.flatMap(({ handover }) => handover?.storageClasses ?? [])) {
+    if (!(await kube.get(refOf(each))))
+      warnings.push(`${nameOf(each)} is missing. Upgrade the services again to get it.`);
   }
   if (activityOf(rollout)) {
     warnings.push(`The node operator goes on rolling out ${describeSpec(specOf(rollout.nodeVersion))}.`);

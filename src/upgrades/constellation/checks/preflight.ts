@@ -9,10 +9,12 @@ import { failure, warning } from '../../checks.js';
 import { describeSpec, isOurs, type Rollout, specOf } from '../cluster/node-version.js';
 import type { Platform } from '../cluster/platform.js';
 import type { History } from '../helm/history.js';
-import type { ConstellationDetails, UpgradeConstellationInput as Input } from '../input.js';
+import type { ConstellationDetails, UpgradeConstellationInput } from '../input.js';
 import type { Judged } from '../parts.js';
-import type { ReleaseChange } from '../plan/services.js';
+import type { ReleaseChange } from '../plan/release.js';
 import { minorOf, reaches } from '../versions.js';
+
+type Input = Pick<UpgradeConstellationInput, 'consent' | 'yes' | 'planOnly'>;
 
 export const IN_PROGRESS = 'in-progress';
 export const NODE_OPERATOR = 'node-operator';
@@ -62,7 +64,12 @@ export function progressCheck({ nodeVersion }: Rollout, activity: string, accept
 
 export function operatorCheck({ cloud }: Platform): Check {
   const message = `No operator replaces the nodes of this cluster${cloud ? ` on ${cloud}` : ''}, so the new versions would only be noted.`;
-  return failure(NODE_OPERATOR, message, 'You would have to replace each node yourself.');
+  const onAws = ' The operator of v2.8 does it: to go there, first run with --skip-phases image,k8s.';
+  return failure(
+    NODE_OPERATOR,
+    message,
+    `You would have to replace each node yourself.${cloud === 'aws' ? onAws : ''}`,
+  );
 }
 
 export function halfUpgraded(histories: Map<string, History>, releases: ReleaseChange[]): Check[] {

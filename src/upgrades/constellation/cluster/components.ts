@@ -3,6 +3,7 @@ import { CONFIG_MAP } from '../../../kube/types.js';
 import { canonicalJson, sha256 } from '../../../releases/digest.js';
 import type { Component } from '../input.js';
 import { refusal } from '../parts.js';
+import { reaches } from '../versions.js';
 import type { ConfigMap } from './join-config.js';
 import { SYSTEM } from './node-version.js';
 
@@ -13,10 +14,15 @@ export function componentsName(components: Pick<Component, 'hash'>[]): string {
 
 /**
  * v2.14 changed the spelling of the entries. Newer readers take both, and older ones lose the path of the new one,
- * so the new one is written only where the list in use already has it.
+ * so the new one is written only for a `release` that has it, or where the list in use does.
  */
-export function componentsConfigMap(version: string, components: Component[], inUse?: ConfigMap): ConfigMap {
-  const newSpelling = inUse?.data?.components?.includes('"install_path"');
+export function componentsConfigMap(
+  version: string,
+  components: Component[],
+  inUse?: ConfigMap,
+  release = '',
+): ConfigMap {
+  const newSpelling = reaches(release, '2.14') || inUse?.data?.components?.includes('"install_path"');
   const entries = components.map(({ url, hash, installPath, extract }) =>
     newSpelling
       ? { url, hash, install_path: installPath, extract: extract || undefined }

@@ -1,6 +1,6 @@
 import { Refusal } from '../../../api/errors.js';
 import { dig, type JsonObject } from '../../../kube/objects.js';
-import type { Cloud, UpgradeConstellationInput } from '../input.js';
+import { CLOUDS, type Cloud, type UpgradeConstellationInput } from '../input.js';
 import type { NodeFacts } from './node-version.js';
 
 /** What selects an image. Each is absent where neither the input nor the cluster says. */
@@ -25,7 +25,9 @@ export function platformOf(
   nodes: NodeFacts[],
   serviceValues: JsonObject | undefined,
 ): Platform {
-  const cloud = agreed('provider', input.provider, nodes.map(cloudOf).find(Boolean));
+  const csp = String(dig(serviceValues, 'join-service', 'csp')).toLowerCase();
+  const seen = nodes.map(cloudOf).find(Boolean) ?? CLOUDS.find((each) => each === csp);
+  const cloud = agreed('provider', input.provider, seen);
   const stored = dig(serviceValues, 'join-service', 'attestationVariant');
   const variant = (typeof stored === 'string' && stored) || undefined;
   return {

@@ -7,6 +7,7 @@ import { Output, UsageError } from '../../../terminal/output.js';
 import type { Cli } from '../../kind.js';
 import type { ConstellationStatus, UpgradeConstellationInput } from '../input.js';
 import { statusLines } from '../render.js';
+import { addCatalogueCommand } from './catalogue.js';
 
 const CONF_FILE = 'constellation-conf.yaml';
 const ADMIN_KUBECONFIG = 'constellation-admin.conf';
@@ -40,17 +41,21 @@ export function addConstellationCommand(program: Command, cli: Cli): void {
     .option('--fetch-measurements', "use the image's signed measurements, not the configuration's")
     .option('--attestation-variant <name>', 'where neither the configuration nor the cluster says')
     .option('--skip-phases <phases>', 'leave out helm, k8s, or image with its measurements', commaList)
-    .option('--allow-partial', 'apply the other parts where one is refused')
-    .option('--wait-for-idle', "wait for someone else's upgrade to end, rather than refuse")
-    .option('--consent <names>', 'consent to a destructive chart, or to measurements without an image', commaList)
-    .option('-y, --yes', 'give every consent; it waives no check')
-    .option('--backup-exclude <crds>', 'CRDs whose objects the backup leaves out', commaList)
-    .option('--helm-timeout <duration>', 'how long Helm waits for one release (default: 5m)')
-    .option('--node-timeout <duration>', 'how long to wait while no node is replaced (default: 1h)')
-    .option('--catalogue <file>', 'the catalogue of charts and Kubernetes components')
+    .option('--wait-for-idle', "wait for someone else's upgrade to end, rather than refuse");
+  addCarryingOutOptions(upgrade)
+    .option('--catalogue <path>', 'the catalogue of charts and Kubernetes components: its folder, or its file')
     .option('--version-api <url>', "the base URL of the version API (default: upstream's)")
     .option('--public-key <file>', "the key that measurements are signed with (default: upstream's)");
   addRunOptions(upgrade).action(() => startUpgrade(upgrade, cli));
+
+  const rollback = command('rollback', 'undo an upgrade that has ended, as far as that is safe');
+  rollback.argument('[run]', "the upgrade's id (default: the last one that succeeded)");
+  addRunOptions(addCarryingOutOptions(rollback)).action((run: string | undefined) => {
+    const input = { ...given({ upgrade: run }), ...carryingOutOf(rollback) };
+    return cli.run(rollback, { type: 'rollbackConstellation', input, local: { kubeconfig: kubeconfigOf(rollback) } });
+  });
+
+  addCatalogueCommand(group);
 
   const status = command('status', 'show the running and the requested versions');
   addClusterOptions(status).action(() => showStatus(status, cli));
@@ -59,9 +64,24 @@ export function addConstellationCommand(program: Command, cli: Cli): void {
   addClusterOptions(backup).action((run: string) => printBackup(backup, cli, run));
 }
 
+function addCarryingOutOptions(command: Command): Command {
+  return command
+    .option('--allow-partial', 'apply the other parts where one is refused')
+    .option('--consent <names>', 'consent to a destructive chart, or to measurements without an image', commaList)
+    .option('-y, --yes', 'give every consent; it waives no check')
+    .option('--backup-exclude <crds>', 'CRDs whose objects the backup leaves out', commaList)
+    .option('--helm-timeout <duration>', 'how long Helm waits for one release (default: 5m)')
+    .option('--node-timeout <duration>', 'how long to wait while no node is replaced (default: 1h)');
+}
+
+function carryingOutOf(command: Command) {
+  const { allowPartial, waitForIdle, consent, yes, backupExclude, helmTimeout, nodeTimeout } = command.opts();
+  return given({ allowPartial, waitForIdle, consent, yes, backupExclude, helmTimeout, nodeTimeout });
+}
+
 async function startUpgrade(command: Command, cli: Cli): Promise<void> {
   const { readTextFile } = await import('../../../lib/text/decode.js');
-  const { allowPartial, waitForIdle, consent, yes, backupExclude, helmTimeout, nodeTimeout, ...flags } = command.opts();
+  const flags = command.opts();
   if (flags.versionApi !== undefined && !(URL.canParse(flags.versionApi) && /^https?:/i.test(flags.versionApi))) {
     throw new UsageError('--version-api is not an http or https URL.');
   }
@@ -70,8 +90,7 @@ async function startUpgrade(command: Command, cli: Cli): Promise<void> {
     versionApi: flags.versionApi,
     publicKey: flags.publicKey && (await readTextFile(flags.publicKey, 'the public key')),
   };
-  const how = given({ allowPartial, waitForIdle, consent, yes, backupExclude, helmTimeout, nodeTimeout });
-  const input = { ...(await requestOf(command)), ...how };
+  const input = { ...(await requestOf(command)), ...carryingOutOf(command) };
   const local = { kubeconfig: kubeconfigOf(command), constellation };
   await cli.run(command, { type: 'upgradeConstellation', input, local });
 }
@@ -81,12 +100,13 @@ async function requestOf(command: Command): Promise<Request> {
   const overrides: Request = { ...given({ image, kubernetesVersion, microserviceVersion, fetchMeasurements }) };
   const path = pathOf(command, CONF_FILE);
   let request: Request = {};
+  let name: string | undefined;
   if (existsSync(path)) {
     const { readTextFile } = await import('../../../lib/text/decode.js');
     const { parseConf } = await import('../sources/conf.js');
     const conf = parseConf(await readTextFile(path, 'the configuration'), path);
     for (const warning of conf.warnings) Output.of(command).note(`Warning: ${warning}`);
-    request = conf.request;
+    ({ request, name } = conf);
   } else if (Object.keys(overrides).length === 0) {
     throw new UsageError(
       `There is no ${path}.`,
@@ -105,7 +125,9 @@ async function requestOf(command: Command): Promise<Request> {
   if (skipped.includes('attestationconfig') && !skipped.includes('image')) {
     throw new UsageError('Nodes of a new image cannot join without its measurements.', 'Skip image too, or neither.');
   }
-  return request;
+  if (request.microserviceVersion === undefined) return request;
+  const { readInfrastructure } = await import('../sources/state.js');
+  return { ...request, ...given({ infrastructure: await readInfrastructure(pathOf(command, '.'), name) }) };
 }
 
 function pathOf(command: Command, file: string): string {

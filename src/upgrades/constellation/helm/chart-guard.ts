@@ -7,7 +7,7 @@ import { type ConfigMap, JOIN_CONFIG } from '../cluster/join-config.js';
 import { SYSTEM } from '../cluster/node-version.js';
 
 const HOOK = 'helm.sh/hook';
-const KEEP = 'helm.sh/resource-policy';
+export const KEEP = 'helm.sh/resource-policy';
 
 /** Refuses a chart that would lose data, and returns a line for all else that Helm will delete. Hooks count too. */
 export async function guardChart(kube: KubeClient, deployed: KubeObject[], next: KubeObject[]): Promise<string[]> {

@@ -5,6 +5,7 @@ import { messageOf, Refusal } from '../../../api/errors.js';
 import { dig, isJsonObject, type KubeObject } from '../../../kube/objects.js';
 import { CRD } from '../../../kube/types.js';
 import { MAX_TEXT_BYTES, readBytesIfPresent, tooLarge } from '../../../lib/text/decode.js';
+import { edit } from '../../../lib/text/edit.js';
 import { dumpYaml, parseYaml, parseYamlDocuments } from '../../../lib/text/yaml.js';
 import { refusal } from '../parts.js';
 
@@ -17,9 +18,10 @@ export interface Chart {
 }
 
 const MANIFEST = 'Chart.yaml';
+const UNSTAMPED = '0.0.0';
 
-/** Constellation's own charts say 0.0.0 in its source tree; such a chart gets the version of its `release`. */
-export async function loadChart(path: string, release: string): Promise<Chart> {
+/** Constellation's own charts say 0.0.0 in its source tree; such a chart gets the version of `release`, if given. */
+export async function loadChart(path: string, release?: string): Promise<Chart> {
   const files = await readChart(path).catch((error: unknown) => {
     if (error instanceof Refusal) throw error;
     throw refusal(`Cannot read the chart ${path}: ${messageOf(error)}.`, 'Correct the catalogue.');
@@ -28,9 +30,23 @@ export async function loadChart(path: string, release: string): Promise<Chart> {
   if (!isJsonObject(manifest) || typeof manifest.version !== 'string') {
     throw refusal(`${path} has no ${MANIFEST} with a version.`, 'Correct the catalogue.');
   }
-  if (manifest.version !== '0.0.0') return { version: manifest.version, files };
-  const stamped = dumpYaml({ ...(parseYaml(textOf(files[MANIFEST] ?? ''), MANIFEST) as object), version: release });
-  return { version: release, files: { ...files, [MANIFEST]: Buffer.from(stamped).toString('base64') } };
+  if (manifest.version !== UNSTAMPED || !release) return { version: manifest.version, files };
+  return { version: release, files: stamped(files, release) };
+}
+
+/** As upstream does it: the chart and its direct subcharts, whose versions end up in labels. */
+function stamped(files: ChartFiles, release: string): ChartFiles {
+  const stamp = (version: unknown) => (version === UNSTAMPED ? release : version);
+  const entries = Object.entries(files).map(([name, content]) => {
+    if (!/^(charts\/[^/]+\/)?Chart\.yaml$/.test(name)) return [name, content];
+    const own = edit(parseYaml(textOf(content), name), ['version'], stamp);
+    // A packaged subchart keeps its version, and must still be found by it.
+    const stampFolder = (each: unknown) =>
+      files[`charts/${dig(each, 'name')}/${MANIFEST}`] ? edit(each, ['version'], stamp) : each;
+    const manifest = name === MANIFEST ? edit(own, ['dependencies', '*'], stampFolder) : own;
+    return [name, Buffer.from(dumpYaml(manifest)).toString('base64')];
+  });
+  return Object.fromEntries(entries);
 }
 
 export async function writeChart(files: ChartFiles, folder: string): Promise<void> {

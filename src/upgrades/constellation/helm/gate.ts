@@ -6,6 +6,7 @@ import type { AddressInfo } from 'node:net';
 import { pipeline } from 'node:stream/promises';
 import type { ClusterAccess } from '../../../kube/access.js';
 import { isStarting } from '../../../kube/transport.js';
+import { REVISION_MANAGER } from './history.js';
 
 const NEVER_DELETED = /^\/(api\/v1\/namespaces|apis\/apiextensions\.k8s\.io\/[^/]+\/customresourcedefinitions)\/[^/]+$/;
 const PASSED_HEADERS = ['accept', 'accept-encoding', 'content-type', 'content-length', 'user-agent'];
@@ -30,6 +31,7 @@ export class HelmGate {
   constructor(
     private readonly access: ClusterAccess,
     private readonly beforeWrite: () => Promise<void>,
+    private readonly marksRevisions = false,
   ) {}
 
   /** Returns the address, which is as good as a credential until `close`. */
@@ -56,7 +58,11 @@ export class HelmGate {
       return answer(response, 404, 'NotFound');
     }
     if (method !== 'GET' && !new URLSearchParams(query).has('dryRun')) await this.beforeWrite();
-    const upstream = await this.forward(request, response, target).catch((error: unknown) => {
+    // Only Helm's storage makes a Secret without naming a manager.
+    const marks =
+      this.marksRevisions && method === 'POST' && path.endsWith('/secrets') && !query?.includes('fieldManager=');
+    const marked = marks ? `${path}?${query ? `${query}&` : ''}fieldManager=${REVISION_MANAGER}` : target;
+    const upstream = await this.forward(request, response, marked).catch((error: unknown) => {
       this.troubled ||= !response.destroyed;
       throw error;
     });

@@ -21,6 +21,8 @@ export interface HelmContext {
   signal: AbortSignal;
   /** Asked before each write. Without it Helm cannot write. */
   guard?: () => Promise<void>;
+  /** The revisions that Helm makes are pawl's to clear up. */
+  marksRevisions?: boolean;
   /** Takes secrets out of Helm's complaint, before that is cut short. */
   redact(text: string): string;
   /** Told where helm must first be installed. */
@@ -32,6 +34,8 @@ export interface HelmCommand {
   release: string;
   chart?: { files: ChartFiles; values: JsonObject };
   flags: string[];
+  /** For `upgrade`: the release has no revision that worked. */
+  installs?: boolean;
   /** For a command that writes: how long it waits for the release to be ready. An upgrade then rolls back. */
   timeoutMs?: number;
 }
@@ -55,17 +59,21 @@ export async function runHelm(context: HelmContext, command: HelmCommand): Promi
   const folder = await mkdtemp(join(tmpdir(), 'pawl-helm-'));
   const [kubeconfig, chart, values] = [join(folder, 'kubeconfig'), join(folder, 'chart'), join(folder, 'values.json')];
   const guarded = new AbortController();
-  const gate = new HelmGate(context.access, async () => {
-    try {
-      // Helm has read them by now, and a worker that is killed could not remove them later.
-      await rm(values, { force: true });
-      if (!context.guard) throw new Error('Helm tried to write during a dry run.');
-      await context.guard();
-    } catch (error) {
-      guarded.abort(error);
-      throw error;
-    }
-  });
+  const gate = new HelmGate(
+    context.access,
+    async () => {
+      try {
+        // Helm has read them by now, and a worker that is killed could not remove them later.
+        await rm(values, { force: true });
+        if (!context.guard) throw new Error('Helm tried to write during a dry run.');
+        await context.guard();
+      } catch (error) {
+        guarded.abort(error);
+        throw error;
+      }
+    },
+    context.marksRevisions,
+  );
   try {
     const server = await gate.open();
     await writeFile(kubeconfig, kubeconfigFor(server), { mode: 0o600 });
@@ -90,11 +98,13 @@ export async function runHelm(context: HelmContext, command: HelmCommand): Promi
   }
 }
 
-function flagsOf({ verb, timeoutMs }: HelmCommand, major: number): string[] {
+function flagsOf({ verb, installs, timeoutMs }: HelmCommand, major: number): string[] {
   // Upstream's CLI has Helm 3 built in, and must be able to take the release on afterwards.
   const flags = major >= 4 && verb !== 'template' ? ['--server-side=false'] : [];
+  if (installs) flags.push('--install');
   if (timeoutMs === undefined) return flags;
-  const atomic = verb === 'upgrade' ? [major >= 4 ? '--rollback-on-failure' : '--atomic'] : [];
+  // Helm undoes an installation by deleting its objects, also those that it has only taken over.
+  const atomic = verb === 'upgrade' && !installs ? [major >= 4 ? '--rollback-on-failure' : '--atomic'] : [];
   return [...flags, ...atomic, '--wait', `--timeout=${timeoutMs}ms`, '--history-max=0'];
 }
 

@@ -12,6 +12,8 @@ import { refusal } from '../parts.js';
  * of the one revision for which the mark counts.
  */
 export const REVISION_LABEL = 'pawl.dev/revision';
+/** `helm rollback` takes no label, so the gate has each revision of pawl's created under this field manager. */
+export const REVISION_MANAGER = 'pawl-helm';
 
 export interface Revision {
   release: string;
@@ -65,19 +67,19 @@ function revisionOf(secret: KubeObject): Revision {
 }
 
 export function isMarked({ number, secret }: Revision): boolean {
-  return secret.metadata.labels?.[REVISION_LABEL] === String(number);
+  const { labels, managedFields = [] } = secret.metadata;
+  return (
+    labels?.[REVISION_LABEL] === String(number) || managedFields.some(({ manager }) => manager === REVISION_MANAGER)
+  );
 }
 
-/**
- * Helm's own rollback of a failed upgrade carries no mark, so it is known by the marked revision before it. That may
- * still be pending: Helm rolls back even where it could not record the failure.
- */
+/** Someone's failed attempt to repair a revision of pawl's leaves it as it was. A pending one is theirs to finish. */
 function isInterrupted(revisions: Revision[]): boolean {
   for (const revision of revisions) {
     const { status } = revision;
     if (status !== 'failed' && !isPending(status)) return false;
     if (isMarked(revision)) return true;
-    if (status !== 'failed' && status !== 'pending-rollback') return false;
+    if (status !== 'failed') return false;
   }
   return false;
 }
@@ -86,11 +88,22 @@ export function isPending(status: string): boolean {
   return status.startsWith('pending-');
 }
 
-/** The revision to upgrade from. Refuses a release that is missing, or that someone else is in the middle of changing. */
+/** The revision to upgrade from. Refuses a release that has none. */
 export function baseOf(name: string, history: History | undefined): Revision {
+  const base = workingRevisionOf(name, history);
+  if (base) return base;
   if (!history || history.latest.status === 'uninstalled') {
-    throw refusal(`There is no Helm release ${name} in ${SYSTEM}.`, 'pawl installs none; install it first.');
+    throw refusal(
+      `There is no Helm release ${name} in ${SYSTEM}.`,
+      'pawl does not install this one; install it first.',
+    );
   }
+  throw refusal(`No revision of ${name} was ever deployed.`, `See: helm history ${name} -n ${SYSTEM}`);
+}
+
+/** Nothing where no revision works. Refuses a release that someone else is in the middle of changing. */
+export function workingRevisionOf(name: string, history: History | undefined): Revision | undefined {
+  if (!history || history.latest.status === 'uninstalled') return undefined;
   const { latest, base, interrupted } = history;
   if ((isPending(latest.status) || latest.status === 'uninstalling') && !interrupted) {
     const way = base ? `helm rollback ${name} ${base.number}` : `helm history ${name}`;
@@ -99,7 +112,6 @@ export function baseOf(name: string, history: History | undefined): Revision {
       `Let whoever did finish. If their helm is dead, begin with: ${way} -n ${SYSTEM}`,
     );
   }
-  if (!base) throw refusal(`No revision of ${name} was ever deployed.`, `See: helm history ${name} -n ${SYSTEM}`);
   return base;
 }
 

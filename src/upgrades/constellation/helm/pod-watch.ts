@@ -4,7 +4,7 @@ import { type PodTrouble, troubleOf } from '../../../kube/readiness.js';
 import { POD } from '../../../kube/types.js';
 import { containersOf, type Pod } from '../../../kube/workloads.js';
 import { SYSTEM } from '../cluster/node-version.js';
-import { readHistories, readRelease, type StoredRelease } from './history.js';
+import { isPending, readHistories, readRelease, type StoredRelease } from './history.js';
 
 const POLL_MS = 1000;
 
@@ -15,7 +15,7 @@ const POLL_MS = 1000;
 export async function awaitHopelessPod(
   kube: KubeClient,
   release: string,
-  deployed: StoredRelease,
+  deployed: StoredRelease | undefined,
   signal: AbortSignal,
 ): Promise<PodTrouble | undefined> {
   const client = kube.withSignal(signal);
@@ -30,15 +30,15 @@ export async function awaitHopelessPod(
   return undefined;
 }
 
-async function findHopelessPod(kube: KubeClient, release: string, deployed: StoredRelease) {
+async function findHopelessPod(kube: KubeClient, release: string, deployed: StoredRelease | undefined) {
   const troubles: PodTrouble[] = [];
   for await (const pod of kube.each<Pod>(POD, { namespace: SYSTEM })) {
     const trouble = pod.metadata.deletionTimestamp ? undefined : troubleOf(pod);
     if (trouble?.lasting) troubles.push(trouble);
   }
   const latest = troubles.length > 0 ? (await readHistories(kube)).get(release)?.latest : undefined;
-  if (latest?.status !== 'pending-upgrade') return undefined;
+  if (!latest || !isPending(latest.status)) return undefined;
   const { manifest = '' } = await readRelease(kube, latest);
-  const isNew = ({ image }: { image: string }) => manifest.includes(image) && !deployed.manifest?.includes(image);
+  const isNew = ({ image }: { image: string }) => manifest.includes(image) && !deployed?.manifest?.includes(image);
   return troubles.find(({ pod }) => containersOf(pod.spec).some(isNew));
 }

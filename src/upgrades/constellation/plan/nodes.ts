@@ -1,5 +1,6 @@
 /** The verdicts on what the nodes run: Kubernetes, the image, and the measurements that let that image join. */
 
+import { messageOf } from '../../../api/errors.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { refOf } from '../../../kube/objects.js';
@@ -13,7 +14,7 @@ import type { Platform } from '../cluster/platform.js';
 import { sameReference } from '../cluster/rollout.js';
 import type { Era, UpgradeConstellationInput } from '../input.js';
 import { type Judged, judge, refusal, refuse } from '../parts.js';
-import { type CatalogueSource, notInCatalogue } from '../sources/catalogue.js';
+import { type CatalogueSource, notInCatalogue, type OpenCatalogue, releaseIn } from '../sources/catalogue.js';
 import { type ImagePath, isRelease, parseImagePath, shortPathOf } from '../sources/image-path.js';
 import {
   assertNoPlaceholder,
@@ -43,6 +44,8 @@ export interface KubernetesChange {
   version: string;
   components: ConfigMap;
   setsFeatureGate: boolean;
+  /** The release of upstream's whose components these are, where they come from one. */
+  release?: string | undefined;
 }
 
 export interface ImagePlan {
@@ -51,16 +54,18 @@ export interface ImagePlan {
   checks: Check[];
 }
 
+/** `services` is the version that the services will have. Each release has its own components for a Kubernetes version. */
 export async function planKubernetes(
   kube: KubeClient,
   catalogue: CatalogueSource,
   subject: NodesSubject,
+  services = subject.spec.imageVersion,
 ): Promise<Judged<KubernetesChange> | undefined> {
   const asked = subject.input.kubernetesVersion?.replace(/^(?=\d)/, 'v');
   if (asked === undefined) return undefined;
   const { kubernetesClusterVersion: current, kubernetesComponentsReference: name } = subject.spec;
   return judge({ name: 'kubernetes', from: current, to: asked }, async (part) => {
-    const version = /^v\d+\.\d+$/.test(asked) ? await newestPatch(catalogue, current, asked) : asked;
+    const version = /^v\d+\.\d+$/.test(asked) ? await newestPatch(catalogue, services, current, asked) : asked;
     part.to = version;
     if (!isNextStep(current, version, subject)) return undefined;
     // The operator only logs that kubeadm failed, so the control plane may be short of the spec for good.
@@ -70,25 +75,46 @@ export async function planKubernetes(
         `Find in the operator's log why kubeadm has not reached ${current}.`,
       );
     }
-    const { kubernetes } = await catalogue.require();
-    const list = kubernetes?.[version];
-    if (!list) throw notInCatalogue(`Kubernetes ${version}`, kubernetes);
+    const { lists, release } = await componentListsOf(await catalogue.require(), services);
+    const list = lists[version];
+    if (!list) throw notListed(version, lists, release);
     const inUse = name ? await kube.get<ConfigMap>({ ...CONFIG_MAP, namespace: SYSTEM, name }) : undefined;
-    const components = componentsConfigMap(version, list, inUse);
+    const components = componentsConfigMap(version, list, inUse, release);
     const existing = await kube.get<ConfigMap>(refOf(components));
     if (existing) assertSameComponents(existing, components);
-    return { version, components, setsFeatureGate: await lacksFeatureGate(kube, version) };
+    return { version, components, setsFeatureGate: await lacksFeatureGate(kube, version), release };
   });
 }
 
-async function newestPatch(catalogue: CatalogueSource, current: string, minor: string): Promise<string> {
+async function newestPatch(
+  catalogue: CatalogueSource,
+  services: string,
+  current: string,
+  minor: string,
+): Promise<string> {
   const stays = minorOf(current) === minorOf(minor);
   if (!stays) isUpgrade(current, minor);
-  const listed = (await (stays ? catalogue.consult() : catalogue.require()))?.kubernetes;
-  const patches = [...Object.keys(listed ?? {}), current].filter((each) => minorOf(each) === minorOf(minor));
+  const { lists, release } = await componentListsOf(
+    await (stays ? catalogue.consult() : catalogue.require()),
+    services,
+  );
+  const patches = [...Object.keys(lists), current].filter((each) => minorOf(each) === minorOf(minor));
   const newest = patches.sort(compareVersions).at(-1);
-  if (!newest) throw notInCatalogue(`Kubernetes ${minor}`, listed);
+  if (!newest) throw notListed(minor, lists, release);
   return newest;
+}
+
+async function componentListsOf(catalogue: OpenCatalogue | undefined, services: string) {
+  const release = await releaseIn(catalogue, services);
+  return { lists: release?.kubernetes ?? catalogue?.kubernetes ?? {}, release: release?.version };
+}
+
+function notListed(version: string, lists: object, release: string | undefined) {
+  if (!release) return notInCatalogue(`Kubernetes ${version} for the cluster's services`, Object.keys(lists));
+  return refusal(
+    `${release} does not support Kubernetes ${version}.`,
+    `Ask for one of: ${Object.keys(lists).join(', ')}.`,
+  );
 }
 
 /** The spec is what an upgrade is measured from, which holds only once the nodes have reached it. */
@@ -118,7 +144,6 @@ export async function planImage(
         });
   if (!live || !(input.measurements || input.fetchMeasurements || image?.change)) return { image, checks: [] };
 
-  const checks: Check[] = [];
   const measurements = await judge({ name: 'measurements' }, async (part) => {
     const assertImageStands = () => {
       if (image?.part.state !== 'refused') return;
@@ -131,25 +156,60 @@ export async function planImage(
     if (sameMeasurements(live, wanted)) return undefined;
     assertImageStands();
     if (!image?.change) await assertImageIsInUse(api, path, subject);
-    const count = differences(live, wanted).length;
-    part.to = `${count} ${count === 1 ? 'register changes' : 'registers change'} (${input.measurements ? 'as given' : 'signed'})`;
-    checks.push(...guard(live, wanted));
+    part.to = describeRegisters(differences(live, wanted).length, input.measurements ? 'as given' : 'signed');
     return wanted;
   });
 
-  if (checks.length > 0 && !input.waive?.includes(MEASUREMENT_GUARD)) {
+  const planned = withGuard(input, live, image, measurements);
+  if (!planned.image?.change || !input.measurements) return planned;
+  if (measurements.change)
+    planned.checks.push(...(await compareWithSigned(api, path(), platform, measurements.change)));
+  else {
+    const message =
+      "The image changes and the measurements do not. If they are the old image's, no new node can join; --fetch-measurements takes the signed ones.";
+    planned.checks.push(warning('same-measurements', message));
+  }
+  return planned;
+}
+
+export function describeRegisters(count: number, origin: string): string {
+  return `${count} ${count === 1 ? 'register changes' : 'registers change'} (${origin})`;
+}
+
+/** Refuses measurements that enforce less than the live ones, and an image whose measurements are refused. */
+export function withGuard(
+  { waive }: Pick<UpgradeConstellationInput, 'waive'>,
+  live: Measurements,
+  image: ImagePlan['image'],
+  measurements: Judged<Measurements>,
+): ImagePlan {
+  const checks = measurements.change ? guard(live, measurements.change) : [];
+  if (checks.length > 0 && !waive?.includes(MEASUREMENT_GUARD)) {
     measurements.part = refuse({ name: 'measurements' }, 'They enforce less than the live ones.', '').part;
   }
   if (image?.change && !measurements.change && measurements.part.state === 'refused') {
     const reason = 'Its measurements are refused, so its nodes could not join.';
     return { image: refuse(image.part, reason, 'Correct the measurements.'), measurements, checks };
   }
-  if (image?.change && input.measurements && measurements.part.state === 'alreadyThere') {
-    const message =
-      "The image changes and the measurements do not. If they are the old image's, no new node can join; --fetch-measurements takes the signed ones.";
-    checks.push(warning('same-measurements', message));
-  }
   return { image, measurements, checks };
+}
+
+/** Given measurements need no signature, since a user may have built the image or measured it. */
+async function compareWithSigned(api: VersionApi, path: ImagePath, platform: Platform, given: Measurements) {
+  const unlike = (message: string) => [warning('unsigned-measurements', message)];
+  try {
+    const signed = await fetchMeasurements(api, path, platform);
+    const others = Object.keys(signed).filter(
+      (index) => given[index] && given[index].expected !== signed[index]?.expected,
+    );
+    if (others.length === 0) return [];
+    return unlike(
+      `The given measurements differ from the signed ones in register ${others.join(', ')}; --fetch-measurements takes the signed ones.`,
+    );
+  } catch (error) {
+    api.signal?.throwIfAborted();
+    return unlike(`The given measurements were not compared with the signed ones. ${messageOf(error)}`);
+  }
 }
 
 /** Each ref and stream has an image of its own for one version, and with another's measurements no node can join. */

@@ -1,161 +1,126 @@
+/** The verdicts on the Helm releases: which of them a version has, from a release of upstream's or a written list. */
 import { resolve } from 'node:path';
-import type { Check } from '../../../api/run.js';
-import { isRejection } from '../../../kube/errors.js';
-import type { JsonObject, KubeObject } from '../../../kube/objects.js';
-import { retryOnConflict } from '../../../kube/writer.js';
+import type { KubeClient } from '../../../kube/client.js';
+import { dig, type JsonObject } from '../../../kube/objects.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { FIRST_LATER_MINOR } from '../cluster/join-config.js';
-import { crdsOf, loadChart, objectsIn } from '../helm/chart.js';
-import { guardChart } from '../helm/chart-guard.js';
-import { pendingCrd } from '../helm/crds.js';
-import { runHelm } from '../helm/helm.js';
-import { baseOf, type History, isPending, readRelease, type StoredRelease } from '../helm/history.js';
-import { mergeValues, secretsOf } from '../helm/values.js';
-import { type CatalogueChart, type Era, type Part, SERVICES, type Service } from '../input.js';
-import { type Judged, judge, refusal } from '../parts.js';
-import type { PinnedRelease } from '../pinned.js';
-import { type CatalogueSource, notInCatalogue } from '../sources/catalogue.js';
-import { helmContextOf, objectsOf } from '../steps/services.js';
+import { idKeyConfigOf, migratedJoin } from '../cluster/attestation.js';
+import { FIRST_LATER_MINOR, type JoinSnapshot } from '../cluster/join-config.js';
+import { type History, isPending, readRelease } from '../helm/history.js';
+import { mergeValues } from '../helm/values.js';
+import { type Infrastructure, type Part, SERVICES, type Service } from '../input.js';
+import { type Judged, judge, refusal, refuse } from '../parts.js';
+import { type CatalogueSource, notInCatalogue, type OpenCatalogue, releaseIn } from '../sources/catalogue.js';
+import { upstreamCommand } from '../upstream-cli.js';
 import { isUpgrade, parseVersion, reaches, sameVersion } from '../versions.js';
+import { readDnsAddress } from './facts.js';
+import { planRelease, type ReleaseChange, type WantedRelease } from './release.js';
+import type { Survey } from './survey.js';
+import { wantedOfUpstream } from './upstream-releases.js';
 
-/** The releases whose chart version is Constellation's own. */
+/** The releases whose chart version is Constellation's own, and that every cluster has. */
 const OWN: Service[] = ['constellation-operators', 'constellation-services'];
-const UPSTREAM_COMMAND = 'constellation apply --skip-phases=infrastructure,init,attestationconfig,certsans,image,k8s';
 
-export interface ServicesSubject {
+export interface ServicesRequest {
   version: string;
-  era: Era;
-  histories: Map<string, History>;
-  /** Set in the services' values, as upstream does. */
+  /** What the cluster runs once this upgrade is done. */
+  kubernetes: string;
+  infrastructure: Infrastructure;
+  /** Where the request names one. */
   variant: string | undefined;
 }
 
-export interface ReleaseChange {
-  pinned: PinnedRelease;
-  destructive: boolean;
-  lines: string[];
-  checks: Check[];
-  secrets: string[];
+export interface ServicesPlan {
+  verdicts: Judged<ReleaseChange>[];
+  /** Where the services go to v2.8: what their chart turns join-config into. */
+  migrated?: JoinSnapshot | undefined;
 }
 
 export async function planServices(
   context: PlanContext,
   catalogue: CatalogueSource,
-  subject: ServicesSubject,
-): Promise<Judged<ReleaseChange>[]> {
-  const { era, histories } = subject;
-  const version = subject.version.replace(/^(?=\d)/, 'v');
-  const installed = await Promise.all(OWN.map((name) => settledVersion(context, histories.get(name))));
+  survey: Survey,
+  request: ServicesRequest,
+): Promise<ServicesPlan> {
+  const { kube } = context;
+  const { era, histories, platform, joinConfig, stored } = survey;
+  const { version } = request;
+  const installed = await Promise.all(OWN.map((name) => settledVersion(kube, histories.get(name))));
   const there = installed.every((each) => each && sameVersion(each, version));
   const whole = { name: 'services', from: installed.at(-1), to: version } as const;
-  if (era === 'later' && !there && parseVersion(version)) {
-    const reason = 'From v2.8 on, pawl does not upgrade the Helm services: their values need the master secret.';
-    const part: Part = { ...whole, state: 'leftToUpstream', reason, remedy: `Run first: ${UPSTREAM_COMMAND}` };
-    return [{ part }];
+  if (era === 'later' && !there && parseVersion(version) && !(await catalogue.consult())?.releases) {
+    const reason = "From v2.8 on, pawl needs a catalogue that was made from upstream's source.";
+    const remedy = `Make one with \`pawl constellation catalogue\`, or first run ${upstreamCommand(version, 'helm')}.`;
+    return { verdicts: [{ part: { ...whole, state: 'leftToUpstream', reason, remedy } satisfies Part }] };
   }
 
-  const { part, change: entry } = await judge(whole, async () => {
+  let migrated: JoinSnapshot | undefined;
+  const { part, change: wanted } = await judge(whole, async () => {
     if (!parseVersion(version)) throw refusal(`"${version}" is malformed.`, 'Give a version such as v2.7.0.');
-    if (era === 'later') return undefined;
     // Judged before the catalogue is read, so that a downgrade is not reported as a gap in it.
     if (whole.from && installed[0] && sameVersion(whole.from, installed[0])) isUpgrade(whole.from, version);
-    if (!there && reaches(version, FIRST_LATER_MINOR)) {
-      throw refusal(`${version} changes the format of join-config.`, "Make this step with upstream's CLI.");
-    }
     const open = await (there ? catalogue.consult() : catalogue.require());
-    const charts = open?.services?.[version];
-    if (!there && Object.keys(charts ?? {}).length === 0)
-      throw notInCatalogue(`services of ${version}`, open?.services);
-    return open && charts && { charts, folder: open.folder };
+    const release = await releaseIn(open, version);
+    if (!release) {
+      const listed = open && era === 'early' && !reaches(version, FIRST_LATER_MINOR) ? open.services?.[version] : {};
+      if (open && Object.keys(listed ?? {}).length > 0) return wantedOfList(open, survey, request);
+      if (there) return undefined;
+      const early = Object.keys(open?.services ?? {}).filter((each) => !reaches(each, FIRST_LATER_MINOR));
+      throw notInCatalogue(`services of ${version}`, [...(open?.releases ?? []), ...early]);
+    }
+    if (era === 'early' && reaches(version, FIRST_LATER_MINOR) && survey.join) {
+      migrated = migratedJoin(joinConfig, survey.join, platform.variant, release.azureAttestation);
+    }
+    const live = { joinConfig, join: migrated ?? survey.join, dnsAddress: await readDnsAddress(kube) };
+    return wantedOfUpstream(kube, release, {
+      ...request,
+      ...platform,
+      cloud: platform.cloud,
+      ...live,
+      stored,
+      histories,
+    });
   });
-  if (!entry) return [{ part }];
-  return Promise.all(
-    SERVICES.flatMap((name) => {
-      const listed = entry.charts[name];
-      if (!listed) return [];
-      return planRelease(context, { ...subject, version }, name, {
-        ...listed,
-        chart: resolve(entry.folder, listed.chart),
-      });
-    }),
-  );
+  if (!wanted) return { verdicts: [{ part }] };
+
+  const verdicts = await Promise.all(wanted.map((each) => planRelease(context, histories.get(each.name), each)));
+  const services = verdicts.find(({ part }) => part.name === 'constellation-services');
+  if (services?.part.state !== 'refused') return { verdicts, migrated: services?.change && migrated };
+  // A new release may take objects over from the services.
+  const reason = 'It comes with constellation-services, which is refused.';
+  const isNew = ({ change }: Judged<ReleaseChange>) => change && change.pinned.from === undefined;
+  return { verdicts: verdicts.map((each) => (isNew(each) ? refuse(each.part, reason, 'Correct that.') : each)) };
 }
 
-async function settledVersion({ kube }: PlanContext, history: History | undefined): Promise<string | undefined> {
+async function settledVersion(kube: KubeClient, history: History | undefined): Promise<string | undefined> {
   if (!history?.base || history.interrupted || isPending(history.latest.status)) return undefined;
   return (await readRelease(kube, history.base)).chart.metadata.version;
 }
 
-function planRelease(context: PlanContext, subject: ServicesSubject, name: Service, listed: CatalogueChart) {
-  return judge<ReleaseChange>({ name }, async (part) => {
-    const { kube, session } = context;
-    const history = subject.histories.get(name);
-    const base = baseOf(name, history);
-    const deployed = await readRelease(kube, base);
-    const chart = await loadChart(listed.chart, subject.version);
-    const from = deployed.chart.metadata.version;
-    Object.assign(part, { from, to: chart.version });
-    if (!isUpgrade(from, chart.version) && !history?.interrupted) return undefined;
-
-    context.progress(`Rendering the chart of ${name}`);
-    const over = mergeValues(listed.values ?? {}, variantValues(name, subject));
-    const pinned = { name, from, revision: base.number, chart, values: over };
-    const values = mergeValues(deployed.config ?? {}, pinned.values);
-    const crds = await changedCrds(context, pinned);
-    const { next, checks } = await render(context, pinned, deployed, values, crds.length > 0 || history?.interrupted);
-    const secrets = secretsOf(values, [...objectsOf(deployed), ...next]).filter((each) => !isReleaseName(each));
-    for (const secret of secrets) session.redactor.add(secret);
-    const lines = [
-      ...(history?.interrupted ? [`recovers from pawl's interrupted revision ${history.latest.number}`] : []),
-      ...crds.map((crd) => `updates the CRD ${crd}`),
-      ...(await guardChart(kube, objectsOf(deployed), next)),
-    ].map((line) => `${name}: ${line}`);
-    return { pinned, destructive: listed.destructive ?? name === 'cert-manager', lines, checks, secrets };
+function wantedOfList({ services, folder }: OpenCatalogue, survey: Survey, request: ServicesRequest): WantedRelease[] {
+  return SERVICES.flatMap((name) => {
+    const listed = services?.[request.version]?.[name];
+    if (!listed) return [];
+    const own = listed.values ?? {};
+    return {
+      name,
+      chart: resolve(folder, listed.chart),
+      stamp: request.version,
+      destructive: listed.destructive ?? name === 'cert-manager',
+      values: () => ({ values: name === 'constellation-services' ? withAttestation(own, survey, request) : own }),
+    };
   });
 }
 
-/** Steps go by these names, so a Secret that happens to hold one must not get it redacted from the plan. */
-function isReleaseName(text: string): boolean {
-  return [...SERVICES, 'measurements', 'kubernetes'].some((name) => name.includes(text.trim()));
-}
-
-function variantValues(name: Service, { variant }: ServicesSubject): JsonObject {
-  if (name !== 'constellation-services' || !variant) return {};
-  return { 'join-service': { attestationVariant: variant }, 'verification-service': { attestationVariant: variant } };
-}
-
-async function changedCrds({ kube }: PlanContext, { chart }: PinnedRelease): Promise<string[]> {
-  const names: string[] = [];
-  for (const crd of await crdsOf(chart.files)) {
-    const pending = await retryOnConflict(() => pendingCrd(kube, crd)).catch((error: unknown) => {
-      throw isRejection(error) ? refusal(error.message, "Correct the chart's CRD, or migrate its objects.") : error;
-    });
-    if (pending) names.push(crd.metadata.name);
-  }
-  return names;
-}
-
-/** Helm's own dry run where it can be had; it cannot before a pending revision is cleared or a new CRD is in place. */
-async function render(
-  context: PlanContext,
-  { name, chart }: PinnedRelease,
-  deployed: StoredRelease,
-  values: JsonObject,
-  mayDefer: boolean | undefined,
-): Promise<{ next: KubeObject[]; checks: Check[] }> {
-  const helm = { ...helmContextOf(context, deployed, values), log: context.progress };
-  const command = { release: name, chart: { files: chart.files, values } };
-  const flags = ['--reset-values', '--dry-run=server', '--output=json'];
-  let result = await runHelm(helm, { ...command, verb: 'upgrade', flags });
-  if (!result.complaint) return { next: objectsOf(JSON.parse(result.stdout) as StoredRelease), checks: [] };
-
-  if (mayDefer && /another operation|no matches for kind|unknown field/.test(result.complaint)) {
-    const message = `${name}: the chart was rendered without the cluster, since an earlier step must come first.`;
-    const offline = ['--is-upgrade', `--kube-version=${await context.kube.serverVersion()}`];
-    result = await runHelm(helm, { ...command, verb: 'template', flags: offline });
-    const checks: Check[] = [{ name, level: 'deferred', message }];
-    if (!result.complaint) return { next: objectsIn(result.stdout, `the chart of ${name}`), checks };
-  }
-  if (result.troubled) throw new Error(`Helm's dry run of ${name} failed: ${result.complaint}`);
-  throw refusal(`Helm's dry run failed: ${result.complaint}`, 'Correct the chart or its values in the catalogue.');
+/** The values that v2.7 added, as upstream sets them. The list's own go first, and the request's variant before all. */
+function withAttestation(listed: JsonObject, { stored, platform, joinConfig }: Survey, request: ServicesRequest) {
+  const lacks = (key: string) =>
+    reaches(request.version, '2.7') &&
+    !dig(mergeValues(stored['constellation-services'] ?? {}, listed), 'join-service', key);
+  const attestationVariant = request.variant ?? (lacks('attestationVariant') ? platform.variant : undefined);
+  const variant = attestationVariant ? { attestationVariant } : undefined;
+  const idKeys = platform.cloud === 'azure' && lacks('idKeyConfig') && { idKeyConfig: idKeyConfigOf(joinConfig) };
+  return mergeValues(listed, {
+    ...((variant || idKeys) && { 'join-service': { ...variant, ...idKeys } }),
+    ...(variant && { 'verification-service': variant }),
+  });
 }

@@ -1,4 +1,5 @@
-import { dirname } from 'node:path';
+import { stat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { Refusal } from '../../../api/errors.js';
 import { parseInput } from '../../../api/parse.js';
 import type { Check } from '../../../api/run.js';
@@ -7,6 +8,9 @@ import { parseYaml } from '../../../lib/text/yaml.js';
 import { warning } from '../../checks.js';
 import { type Catalogue, catalogueSchema } from '../input.js';
 import { refusal } from '../parts.js';
+import { type OpenRelease, openRelease } from './release.js';
+
+export const CATALOGUE_FILE = 'catalogue.yaml';
 
 export type OpenCatalogue = Catalogue & { folder: string };
 
@@ -33,20 +37,33 @@ export class CatalogueSource {
     });
   }
 
+  /** Where the user may have saved an image's files from the version API, for a machine that cannot reach it. */
+  readonly imageFolder = async (version: string): Promise<string | undefined> => {
+    const open = await this.consult();
+    return open && join(open.folder, version, 'image');
+  };
+
   private async read(): Promise<OpenCatalogue> {
-    const { path } = this;
-    if (path === undefined) {
+    if (this.path === undefined) {
       throw refusal(
         'It needs a release catalogue, and none is configured.',
-        "Set constellation.catalogue in the worker's configuration, or give --catalogue.",
+        "Make one with `pawl constellation catalogue`. Give it with --catalogue, or as constellation.catalogue in the worker's configuration.",
       );
     }
+    const isFolder = (await stat(this.path).catch(() => undefined))?.isDirectory();
+    const path = isFolder ? join(this.path, CATALOGUE_FILE) : this.path;
     const written = parseYaml(await readTextFile(path, 'the catalogue'), path, { uniqueKeys: true });
     return { ...parseInput(catalogueSchema, written, `the catalogue ${path}`), folder: dirname(path) };
   }
 }
 
-export function notInCatalogue(what: string, section: object | undefined): Refusal {
-  const known = Object.keys(section ?? {}).join(', ');
-  return refusal(`The catalogue has no ${what}.`, known ? `Add it, or ask for one of: ${known}.` : 'Add it.');
+/** Nothing where `pawl constellation catalogue` has not added that release. */
+export async function releaseIn(catalogue: OpenCatalogue | undefined, version = ''): Promise<OpenRelease | undefined> {
+  return catalogue?.releases?.includes(version) ? openRelease(join(catalogue.folder, version), version) : undefined;
+}
+
+export function notInCatalogue(what: string, known: string[]): Refusal {
+  const add = 'Add its release with `pawl constellation catalogue`';
+  const others = known.length > 0 ? `, or ask for one of: ${known.join(', ')}` : '';
+  return refusal(`The catalogue has no ${what}.`, `${add}${others}.`);
 }

@@ -21,6 +21,8 @@ const READ_KEYS = ['image', 'kubernetesVersion', 'microserviceVersion', 'attesta
 export interface Conf {
   /** Only what an upgrade needs. The file's credentials and paths stay behind. */
   request: Partial<UpgradeConstellationInput>;
+  /** The cluster's name, without its id. */
+  name: string | undefined;
   warnings: string[];
 }
 
@@ -81,6 +83,7 @@ export function parseConf(text: string, source: string): Conf {
       attestation === undefined ? (textAt('attestationVariant') ?? azureVariant) : VARIANTS[attestation],
     useMarketplaceImage: flagAt('provider', provider, 'useMarketplaceImage') || undefined,
   };
+  const name = textAt('name');
   if (causes.length > 0) throw new Refusal(causes);
 
   const others = attestation === undefined ? [] : Object.keys(settings ?? {}).filter((key) => key !== 'measurements');
@@ -89,5 +92,5 @@ export function parseConf(text: string, source: string): Conf {
   if (others.length > 0) {
     warnings.push(`${source}: pawl leaves these attestation settings as the cluster has them: ${others.join(', ')}.`);
   }
-  return { request: Object.fromEntries(Object.entries(request).filter(([, value]) => value != null)), warnings };
+  return { request: Object.fromEntries(Object.entries(request).filter(([, value]) => value != null)), name, warnings };
 }

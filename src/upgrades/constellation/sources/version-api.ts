@@ -1,6 +1,9 @@
 import { createPublicKey, type KeyObject, verify } from 'node:crypto';
+import { join } from 'node:path';
 import { dig, isJsonObject, type JsonObject } from '../../../kube/objects.js';
-import { bodyOf, jsonOf, request } from '../../../lib/net/http.js';
+import { parseJson } from '../../../lib/json.js';
+import { bodyOf, request } from '../../../lib/net/http.js';
+import { decodeText, readBytesIfPresent } from '../../../lib/text/decode.js';
 import { edit } from '../../../lib/text/edit.js';
 import { booleanOf, parseYaml } from '../../../lib/text/yaml.js';
 import { FIRST_LATER_MINOR } from '../cluster/join-config.js';
@@ -16,6 +19,8 @@ export interface VersionApi {
   /** In PEM, or the base64 inside it. */
   publicKey?: string | undefined;
   signal?: AbortSignal | undefined;
+  /** A folder whose files go before the API's, for a release. */
+  saved?(version: string): Promise<string | undefined>;
 }
 
 const DEFAULT_BASE = 'https://cdn.confidential.cloud';
@@ -29,7 +34,9 @@ const DEVELOPMENT_KEY =
 export async function resolveImage(api: VersionApi, image: ImagePath, platform: Platform): Promise<string> {
   const cloud = needed(platform.cloud, 'provider');
   const response = await get(api, image, 'info.json');
-  const info = jsonOf(response);
+  const info = parseJson(decodeText(response.body, response.source));
+  if (info === undefined)
+    throw refusal(`${response.source} is not JSON.`, "Check the version API's address, or the saved file.");
   assertDescribes(info, image, response.source);
   const region = cloud === 'aws' ? needed(platform.region, 'region') : undefined;
   const reference = hasLists(image)
@@ -75,14 +82,21 @@ function hasLists({ version }: ImagePath): boolean {
   return reaches(version, FIRST_LATER_MINOR);
 }
 
-async function get({ versionApi = DEFAULT_BASE, signal }: VersionApi, image: ImagePath, file: string) {
+async function get({ versionApi = DEFAULT_BASE, signal, saved }: VersionApi, image: ImagePath, file: string) {
+  const folder = isRelease(image) ? await saved?.(image.version) : undefined;
+  const body = folder && (await readBytesIfPresent(join(folder, file), "the image's saved file"));
+  if (body) return { body, source: join(folder, file) };
+
   const url = new URL(versionApi);
   const { ref, stream, version } = image;
   const path = ['constellation', hasLists(image) ? 'v2' : 'v1', 'ref', ref, 'stream', stream, version];
   url.pathname = [url.pathname.replace(/\/+$/, ''), ...path.map(encodeURIComponent), 'image', file].join('/');
   const response = await request(url, { env: process.env, signal, maxBytes: LARGEST_FILE });
   if (response.status === 404) {
-    throw refusal(`The version API has no ${response.source}.`, "Check the image's version and the API's address.");
+    throw refusal(
+      `The version API has no ${response.source}.`,
+      "Check the image's version and the API's address, or save the file in the catalogue.",
+    );
   }
   bodyOf(response);
   return response;

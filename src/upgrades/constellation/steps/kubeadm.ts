@@ -1,21 +1,24 @@
-/**
- * With Kubernetes 1.31 and 1.32, a new control-plane node's kubelet must talk to its own API server rather than to an
- * older one (kubernetes#127316). kubeadm arranges that only behind a feature gate, which upstream's CLI sets too.
- */
+/** kubeadm's configuration, with which each new control-plane node joins. */
 import type { StepResult } from '../../../api/frame.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { dig, isJsonObject, type JsonObject, nameOf } from '../../../kube/objects.js';
 import { CONFIG_MAP } from '../../../kube/types.js';
+import { edit } from '../../../lib/text/edit.js';
 import { dumpYaml, parseYaml } from '../../../lib/text/yaml.js';
 import { type ConfigMap, withKeys } from '../cluster/join-config.js';
 import { SYSTEM } from '../cluster/node-version.js';
 import { refusal } from '../parts.js';
 import type { Context } from '../pinned.js';
-import { minorOf } from '../versions.js';
+import { minorOf, reaches } from '../versions.js';
 
+/**
+ * With Kubernetes 1.31 and 1.32, a new control-plane node's kubelet must talk to its own API server rather than to an
+ * older one (kubernetes#127316). kubeadm arranges that only behind a feature gate, which upstream's CLI sets too.
+ */
 export const FEATURE_GATE = 'ControlPlaneKubeletLocalMode';
 const KUBEADM_CONFIG = { ...CONFIG_MAP, namespace: SYSTEM, name: 'kubeadm-config' };
 const KEY = 'ClusterConfiguration';
+const KONNECTIVITY = { flag: 'egress-selector-config-file', volumes: ['konnectivity-uds', 'egress-config'] };
 
 /** A gate that someone has set, to either value, is left alone. */
 export async function lacksFeatureGate(kube: KubeClient, target: string): Promise<boolean> {
@@ -32,6 +35,28 @@ export async function setFeatureGate({ writer }: Context, { on }: { on: boolean 
     return withKeys(live, { [KEY]: dumpYaml(Object.keys(gates).length > 0 ? { ...rest, featureGates: gates } : rest) });
   });
   return { state: 'done' };
+}
+
+/** From v2.14 on an image has no konnectivity server, and an API server that is told of one does not start. */
+export async function needsKonnectivityDropped(kube: KubeClient, image: string): Promise<boolean> {
+  if (!reaches(image, '2.14')) return false;
+  return (await kube.get<ConfigMap>(KUBEADM_CONFIG))?.data?.[KEY]?.includes(KONNECTIVITY.flag) ?? false;
+}
+
+export async function dropKonnectivity({ writer }: Context): Promise<StepResult> {
+  await writer.update<ConfigMap>(KUBEADM_CONFIG, (live) => {
+    const unflagged = edit(configurationOf(live), ['apiServer', 'extraArgs', KONNECTIVITY.flag], () => undefined);
+    const unmounted = edit(unflagged, ['apiServer', 'extraVolumes'], (volumes) =>
+      Array.isArray(volumes) ? volumes.filter(({ name }) => !KONNECTIVITY.volumes.includes(name)) : volumes,
+    );
+    return withKeys(live, { [KEY]: dumpYaml(unmounted) });
+  });
+  return { state: 'done' };
+}
+
+export async function readCertSans(kube: KubeClient): Promise<unknown[]> {
+  const names = dig(configurationOf(await kube.get<ConfigMap>(KUBEADM_CONFIG)), 'apiServer', 'certSANs');
+  return Array.isArray(names) ? names : [];
 }
 
 function configurationOf(configMap: ConfigMap | undefined): JsonObject {

@@ -37,6 +37,8 @@ export interface WaitArgs {
 }
 
 export async function awaitNodes({ kube, pinned }: Context, { spec, until, nodes }: WaitArgs): Promise<StepResult> {
+  // Where it replaces no nodes, a restarted operator makes the NodeVersion anew. A run that does not write it need not care.
+  if (until === 'written' && sameSpec(pinned.before.spec, pinned.spec)) return { state: 'done' };
   const rollout = await readRollout(kube);
   assertSpec(rollout.nodeVersion, spec === 'before' ? pinned.before.spec : pinned.spec);
   const on = until !== 'written' && (until === 'idle' ? activityOf(rollout) : shortfallOf(rollout));

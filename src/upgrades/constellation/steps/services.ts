@@ -6,7 +6,15 @@ import type { KubeClient } from '../../../kube/client.js';
 import { awaitEstablished } from '../../../kube/crds.js';
 import { type JsonObject, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
-import { type ConfigMap, hasMeasurements, JOIN_CONFIG, JOIN_KEYS, withKeys } from '../cluster/join-config.js';
+import {
+  type ConfigMap,
+  hasMeasurements,
+  JOIN_CONFIG,
+  JOIN_KEYS,
+  type JoinSnapshot,
+  withKeys,
+  withMeasurements,
+} from '../cluster/join-config.js';
 import { crdsOf, objectsIn } from '../helm/chart.js';
 import { isJoinConfig } from '../helm/chart-guard.js';
 import { pendingCrd } from '../helm/crds.js';
@@ -22,12 +30,15 @@ import {
   readRelease,
   type StoredRelease,
   setStatus,
+  workingRevisionOf,
 } from '../helm/history.js';
 import { awaitHopelessPod } from '../helm/pod-watch.js';
-import { mergeValues, valuesRedactor } from '../helm/values.js';
-import type { Service } from '../input.js';
+import { valuesOf, valuesRedactor } from '../helm/values.js';
+import type { Era, Service } from '../input.js';
+import { refusal } from '../parts.js';
 import type { Context, Pinned, PinnedRelease } from '../pinned.js';
 import { sameVersion } from '../versions.js';
+import { afterHelm, beforeHelm, clearStorageClasses } from './handover.js';
 
 export interface ReleaseArgs {
   name: Service;
@@ -35,20 +46,20 @@ export interface ReleaseArgs {
 }
 
 interface Settled {
-  history: History;
-  base: Revision;
-  deployed: StoredRelease;
+  history: History | undefined;
+  /** Both are absent where no revision has worked yet. */
+  base: Revision | undefined;
+  deployed: StoredRelease | undefined;
 }
 
-export function objectsOf({ manifest = '', hooks }: StoredRelease): KubeObject[] {
-  return [manifest, ...(hooks ?? []).map((hook) => hook.manifest)].flatMap((text) =>
-    objectsIn(text, 'a Helm manifest'),
-  );
+export function objectsOf(release: StoredRelease | undefined): KubeObject[] {
+  const manifests = [release?.manifest ?? '', ...(release?.hooks ?? []).map((hook) => hook.manifest)];
+  return manifests.flatMap((text) => objectsIn(text, 'a Helm manifest'));
 }
 
 export function helmContextOf(
   { kube, session, signal }: Pick<Context, 'kube' | 'session' | 'signal'>,
-  deployed: StoredRelease,
+  deployed: StoredRelease | undefined,
   values: JsonObject,
 ): HelmContext {
   const redact = (text: string) => session.redactor.text(valuesRedactor(values, objectsOf(deployed)).text(text));
@@ -59,33 +70,58 @@ export async function upgradeRelease(context: Context, { name, timeoutMs }: Rele
   const release = context.pinned.releases.find((each) => each.name === name);
   if (!release) throw new PermanentError(`The pinned plan has no chart for ${name}.`);
   const { chart, from } = release;
-  const isThere = ({ history, deployed }: Settled) =>
-    !history.interrupted && sameVersion(deployed.chart.metadata.version, chart.version);
+  const versionOf = ({ deployed }: Settled) => deployed?.chart.metadata.version;
+  const isAt = (settled: Settled, version = '') => sameVersion(versionOf(settled) ?? '', version);
+  const isThere = (settled: Settled) => !settled.history?.interrupted && isAt(settled, chart.version);
 
   const before = await settle(context, name);
-  const { version } = before.deployed.chart.metadata;
-  if (!sameVersion(version, from) && !sameVersion(version, chart.version)) {
-    const cause = `Someone else has moved ${name} from ${from} to ${version} since the plan was made.`;
+  if (from !== undefined) baseOf(name, before.history);
+  if (before.deployed && !isAt(before, from) && !isAt(before, chart.version)) {
+    const cause = `Someone else has moved ${name} from ${from ?? 'nothing'} to ${versionOf(before)} since the plan was made.`;
     return { state: 'blocked', cause, object: `Helm release ${name}`, remedy: 'Abort this run and plan again.' };
   }
   const unserved = await updateCrds(context, release);
   if (unserved) return { state: 'waiting', on: `${nameOf(unserved)} to be established` };
-  if (isThere(before)) return { state: 'done' };
+  if (isThere(before)) return afterHelm(context, release).then(() => ({ state: 'done' }));
 
-  const { files } = chart;
-  const values = mergeValues(before.deployed.config ?? {}, release.values);
-  const flags = ['--reset-values', `--labels=${REVISION_LABEL}=${before.history.latest.number + 1}`];
-  const command: HelmCommand = { verb: 'upgrade', release: name, chart: { files, values }, flags, timeoutMs };
+  await beforeHelm(context, release);
+  const command = { ...(await commandOf(context, release, before)), timeoutMs };
   const { result, stopped } = await watchedHelm(context, before.deployed, command);
-  if (stopped) await restoreRelease(context, { name, timeoutMs });
+  // Helm itself undoes neither a rollback that fails, nor the change of a StorageClass.
+  const undoes = stopped || (result.complaint && (release.backTo || release.handover?.storageClasses.length));
+  if (undoes) await restoreRelease(context, { name, timeoutMs });
   const after = await settle(context, name);
-  if (isThere(after) && !(result.complaint && sameVersion(from, chart.version))) return doneAfter(result, name);
-  const state = after.history.interrupted ? 'is half upgraded' : `is at ${after.deployed.chart.metadata.version}`;
-  return failedAfter(result, name, `Helm could not upgrade ${name} to ${chart.version}, and the release ${state}`);
+  if (isThere(after) && !(result.complaint && sameVersion(from ?? '', chart.version))) {
+    await afterHelm(context, release);
+    return doneAfter(result, name);
+  }
+  const half = `is half ${after.deployed ? 'upgraded' : 'installed'}`;
+  const state = after.history?.interrupted ? half : `is at ${versionOf(after) ?? 'nothing'}`;
+  const verb = release.backTo ? 'roll back' : 'upgrade';
+  return failedAfter(result, name, `Helm could not ${verb} ${name} to ${chart.version}, and the release ${state}`);
+}
+
+async function commandOf(
+  context: Context,
+  release: PinnedRelease,
+  { history, deployed }: Settled,
+): Promise<HelmCommand> {
+  const { name, backTo, chart } = release;
+  const earlier = history?.revisions.find(({ number }) => number === backTo);
+  if (backTo) return rollbackTo(context, name, earlier);
+  const values = valuesOf(release, deployed?.config ?? {});
+  const flags = ['--reset-values', `--labels=${REVISION_LABEL}=${(history?.latest.number ?? 0) + 1}`];
+  return { verb: 'upgrade', release: name, chart: { files: chart.files, values }, flags, installs: !deployed };
+}
+
+async function rollbackTo(context: Context, name: Service, revision: Revision | undefined): Promise<HelmCommand> {
+  if (!revision) throw refusal(`Helm has dropped the revision of ${name} to return to.`, 'Abort this run.');
+  await clearStorageClasses(context, name, objectsOf(await readRelease(context.kube, revision)));
+  return { verb: 'rollback', release: name, flags: [String(revision.number)] };
 }
 
 /** Stops Helm early where a new pod will not start. It has then not rolled back. */
-async function watchedHelm(context: Context, deployed: StoredRelease, command: HelmCommand) {
+async function watchedHelm(context: Context, deployed: StoredRelease | undefined, command: HelmCommand) {
   const over = new AbortController();
   const signal = AbortSignal.any([context.signal, over.signal]);
   const watching = awaitHopelessPod(context.kube, command.release, deployed, signal).finally(() => over.abort());
@@ -104,18 +140,19 @@ async function watchedHelm(context: Context, deployed: StoredRelease, command: H
 /** For an abort: takes a release that this run left half upgraded back to its last working revision. */
 export async function restoreRelease(context: Context, { name, timeoutMs }: ReleaseArgs): Promise<StepResult> {
   const { history, base, deployed } = await settle(context, name);
-  if (!history.interrupted) return { state: 'done' };
-  const command: HelmCommand = { verb: 'rollback', release: name, flags: [String(base.number)], timeoutMs };
-  const result = await guardedHelm(context, deployed, command);
-  if (!(await settle(context, name)).history.interrupted) return doneAfter(result, name);
+  if (!history?.interrupted) return { state: 'done' };
+  if (!base)
+    return { state: 'done', warnings: [`${name} stays half installed. Upgrade the services again to finish it.`] };
+  const result = await guardedHelm(context, deployed, { ...(await rollbackTo(context, name, base)), timeoutMs });
+  if (!(await settle(context, name)).history?.interrupted) return doneAfter(result, name);
   return failedAfter(result, name, `Helm could not roll ${name} back to revision ${base.number}`);
 }
 
-async function guardedHelm(context: Context, deployed: StoredRelease, command: HelmCommand) {
+async function guardedHelm(context: Context, deployed: StoredRelease | undefined, command: HelmCommand) {
   const { guard } = context.writer;
-  const values = command.chart?.values ?? deployed.config ?? {};
+  const values = command.chart?.values ?? deployed?.config ?? {};
   await guard();
-  const result = await runHelm({ ...helmContextOf(context, deployed, values), guard }, command);
+  const result = await runHelm({ ...helmContextOf(context, deployed, values), guard, marksRevisions: true }, command);
   await guard();
   return result;
 }
@@ -139,11 +176,12 @@ function failedAfter({ complaint = 'Helm reported no error.', troubled }: HelmRe
 async function settle(context: Context, name: Service): Promise<Settled> {
   const { kube, writer } = context;
   const history = (await readHistories(kube)).get(name);
-  const base = baseOf(name, history);
-  const { latest, revisions } = history as History;
-  for (const left of revisions.filter((each) => isPending(each.status) && (each === latest || isMarked(each)))) {
+  const base = workingRevisionOf(name, history);
+  for (const left of history?.revisions.filter((each) => isPending(each.status) && isMarked(each)) ?? []) {
     await setStatus(writer, left, 'failed', 'Interrupted; marked as failed by pawl');
   }
+  if (!history || !base) return { history, base, deployed: undefined };
+  const { latest, revisions } = history;
   // Helm marks the old revision and the new one in two writes, so there may be no deployed revision, or two.
   if (base.status !== 'deployed') await setStatus(writer, base, 'deployed');
   for (const stale of revisions.filter((each) => each.status === 'deployed' && each !== base)) {
@@ -151,17 +189,14 @@ async function settle(context: Context, name: Service): Promise<Settled> {
   }
   const deployed = await readRelease(kube, base);
   await keepMeasurements(context, latest === base ? [deployed] : [deployed, await readRelease(kube, latest)]);
-  return { history: history as History, base, deployed };
+  return { history, base, deployed };
 }
 
 /** The chart owns join-config, and puts back the measurements that the cluster was created with. */
 async function keepMeasurements({ writer, pinned }: Context, releases: StoredRelease[]) {
   const rendered = joinConfigsOf(releases);
   if (rendered.length === 0) return;
-  const kept = { [JOIN_KEYS[pinned.era].live]: pinned.before.join.text };
-  await writer.update<ConfigMap>(JOIN_CONFIG, (live) =>
-    isReset(live, rendered, pinned) ? withKeys(live, kept) : undefined,
-  );
+  await writer.update<ConfigMap>(JOIN_CONFIG, (live) => withKeys(live, resetKeys(live, rendered, pinned)));
 }
 
 /** The release whose chart has reset the measurements, where the run was cut off before it could put them back. */
@@ -175,7 +210,8 @@ export async function releaseThatReset(
   for (const { name, revision } of pinned.releases) {
     const latest = histories.get(name)?.latest;
     if (!latest || latest.number <= revision) continue;
-    if (isReset(live, joinConfigsOf([await readRelease(kube, latest)]), pinned)) return name;
+    const rendered = joinConfigsOf([await readRelease(kube, latest)]);
+    if (Object.keys(resetKeys(live, rendered, pinned)).length > 0) return name;
   }
   return undefined;
 }
@@ -184,12 +220,23 @@ function joinConfigsOf(releases: StoredRelease[]): ConfigMap[] {
   return releases.flatMap(objectsOf).filter(isJoinConfig);
 }
 
-function isReset(live: ConfigMap, rendered: ConfigMap[], { era, before }: Pinned): boolean {
-  const key = JOIN_KEYS[era].live;
-  return (
-    rendered.some(({ data }) => data?.[key] === live.data?.[key]) &&
-    !hasMeasurements(live, era, before.join.measurements)
-  );
+/** The keys that hold a chart's measurements in place of the cluster's, each with the text that it should have. */
+function resetKeys(live: ConfigMap, rendered: ConfigMap[], pinned: Pinned): Record<string, string> {
+  const { era, before, earlyJoin, measurements } = pinned;
+  const current =
+    pinned.goesBack && measurements
+      ? { text: withMeasurements(before.join.text, era, measurements), measurements }
+      : before.join;
+  const expected: [Era, JoinSnapshot | undefined][] = [
+    [era, current],
+    ['early', earlyJoin],
+  ];
+  const entries = expected.flatMap(([format, join]) => {
+    const key = JOIN_KEYS[format].live;
+    const isCharts = live.data?.[key] !== undefined && rendered.some(({ data }) => data?.[key] === live.data?.[key]);
+    return join && isCharts && !hasMeasurements(live, format, join.measurements) ? [[key, join.text]] : [];
+  });
+  return Object.fromEntries(entries);
 }
 
 /** Returns a CRD that is not served yet. */

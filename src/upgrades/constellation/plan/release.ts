@@ -1,0 +1,155 @@
+/** The verdict on one Helm release. */
+import type { Check } from '../../../api/run.js';
+import { isRejection } from '../../../kube/errors.js';
+import { type JsonObject, type KubeObject, nameOf } from '../../../kube/objects.js';
+import { retryOnConflict } from '../../../kube/writer.js';
+import type { PlanContext } from '../../../run/operation.js';
+import { crdsOf, loadChart, objectsIn } from '../helm/chart.js';
+import { guardChart, isJoinConfig } from '../helm/chart-guard.js';
+import { pendingCrd } from '../helm/crds.js';
+import { runHelm } from '../helm/helm.js';
+import { baseOf, type History, readRelease, type StoredRelease, workingRevisionOf } from '../helm/history.js';
+import { secretsOf, valuesOf } from '../helm/values.js';
+import { RELEASES, type Service } from '../input.js';
+import { type Judged, judge, refusal } from '../parts.js';
+import type { PinnedRelease } from '../pinned.js';
+import { adoptable, CORE_DNS_NOTE, changedStorageClasses, hasKubeadmCorefile } from '../steps/handover.js';
+import { helmContextOf, objectsOf } from '../steps/services.js';
+import { isUpgrade, parseVersion } from '../versions.js';
+
+/** What a catalogue asks of a release. */
+export interface WantedRelease {
+  name: Service;
+  /** The chart's folder or archive. */
+  chart: string;
+  /** The version for a chart that says 0.0.0. */
+  stamp?: string;
+  /** Asked only where the release changes. It may refuse. */
+  values(): Pick<PinnedRelease, 'values' | 'replacesValues'>;
+  destructive: boolean;
+  /** It is installed where it is missing. */
+  installs?: boolean;
+  /** What to do where the chart is more than one minor ahead. Default: refuse. */
+  leap?: 'take' | { leaveTo: string };
+  /** The chart no longer has join-config, which stays. */
+  freesJoinConfig?: boolean;
+}
+
+export interface ReleaseChange {
+  pinned: PinnedRelease;
+  destructive: boolean;
+  lines: string[];
+  checks: Check[];
+  secrets: string[];
+}
+
+export async function planRelease(
+  context: PlanContext,
+  history: History | undefined,
+  wanted: WantedRelease,
+): Promise<Judged<ReleaseChange>> {
+  const { name, leap } = wanted;
+  let leftBehind = false;
+  const judged = await judge<ReleaseChange>({ name }, async (part) => {
+    const base = wanted.installs ? workingRevisionOf(name, history) : baseOf(name, history);
+    const deployed = base && (await readRelease(context.kube, base));
+    const chart = await loadChart(wanted.chart, wanted.stamp);
+    const from = deployed?.chart.metadata.version;
+    Object.assign(part, { from, to: chart.version });
+    const leaps = leap !== undefined && from !== undefined && isLeap(from, chart.version);
+    leftBehind = leaps && leap !== 'take';
+    if (leftBehind) return undefined;
+    const unfinished = history?.interrupted || (await hasKubeadmCorefile(context.kube, name));
+    if (from !== undefined && !leaps && !isUpgrade(from, chart.version) && !unfinished) return undefined;
+    const pinned = { name, from, revision: base?.number ?? 0, chart, ...wanted.values() };
+    return rehearse(context, wanted, pinned, deployed, history);
+  });
+  if (!leftBehind || typeof leap !== 'object') return judged;
+  const reason = `${judged.part.from} to ${judged.part.to} is more than one minor, which upstream makes only when forced.`;
+  return { part: { ...judged.part, state: 'leftToUpstream', reason, remedy: leap.leaveTo } };
+}
+
+function isLeap(current: string, target: string): boolean {
+  const [from, to] = [parseVersion(current), parseVersion(target)];
+  return from !== undefined && to !== undefined && to.major === from.major && to.minor > from.minor + 1;
+}
+
+async function rehearse(
+  context: PlanContext,
+  { name, destructive, freesJoinConfig }: WantedRelease,
+  release: PinnedRelease,
+  deployed: StoredRelease | undefined,
+  history: History | undefined,
+): Promise<ReleaseChange> {
+  const { kube, session } = context;
+  context.progress(`Rendering the chart of ${name}`);
+  const values = valuesOf(release, deployed?.config ?? {});
+  const crds = await changedCrds(context, release);
+  const mayDefer = crds.length > 0 || history?.interrupted || !deployed;
+  const { next, checks } = await render(context, release, deployed, values, mayDefer);
+  const old = objectsOf(deployed);
+  const secrets = secretsOf(values, [...old, ...next]).filter((each) => !isReleaseName(each));
+  for (const secret of secrets) session.redactor.add(secret);
+
+  const frees = freesJoinConfig && old.some(isJoinConfig) && !next.some(isJoinConfig);
+  const handover = {
+    ...(frees && { freesJoinConfig }),
+    adopts: deployed ? [] : await adoptable(kube, name, next),
+    storageClasses: await changedStorageClasses(kube, name, next),
+  };
+  const lines = [
+    ...(history?.interrupted ? [`recovers from pawl's interrupted revision ${history.latest.number}`] : []),
+    ...crds.map((crd) => `updates the CRD ${crd}`),
+    ...(frees ? ['lets go of join-config, which stays'] : []),
+    ...handover.adopts.map((ref) => `takes over ${nameOf(ref)}`),
+    ...handover.storageClasses.map((each) => `deletes and makes anew ${nameOf(each)}; its volumes stay`),
+    ...((await hasKubeadmCorefile(kube, name)) ? [CORE_DNS_NOTE] : []),
+    ...(await guardChart(kube, frees ? old.filter((each) => !isJoinConfig(each)) : old, next)),
+  ].map((line) => `${name}: ${line}`);
+  return { pinned: { ...release, handover }, destructive, lines, checks, secrets };
+}
+
+/** Steps go by these names, so a Secret that happens to hold one must not get it redacted from the plan. */
+export function isReleaseName(text: string): boolean {
+  return [...RELEASES, 'measurements', 'kubernetes'].some((name) => name.includes(text.trim()));
+}
+
+async function changedCrds({ kube }: PlanContext, { chart }: PinnedRelease): Promise<string[]> {
+  const names: string[] = [];
+  for (const crd of await crdsOf(chart.files)) {
+    const pending = await retryOnConflict(() => pendingCrd(kube, crd)).catch((error: unknown) => {
+      throw isRejection(error) ? refusal(error.message, "Correct the chart's CRD, or migrate its objects.") : error;
+    });
+    if (pending) names.push(crd.metadata.name);
+  }
+  return names;
+}
+
+/**
+ * Helm's own dry run where it can be had. It cannot before a pending revision is cleared, a new CRD is in place, or
+ * the objects of a new release have been handed over.
+ */
+async function render(
+  context: PlanContext,
+  { name, chart }: PinnedRelease,
+  deployed: StoredRelease | undefined,
+  values: JsonObject,
+  mayDefer: boolean | undefined,
+): Promise<{ next: KubeObject[]; checks: Check[] }> {
+  const helm = { ...helmContextOf(context, deployed, values), log: context.progress };
+  const command = { release: name, chart: { files: chart.files, values } };
+  const flags = ['--reset-values', '--dry-run=server', '--output=json'];
+  let result = await runHelm(helm, { ...command, verb: 'upgrade', installs: !deployed, flags });
+  if (!result.complaint) return { next: objectsOf(JSON.parse(result.stdout) as StoredRelease), checks: [] };
+
+  const unowned = !deployed && result.complaint.includes('invalid ownership metadata');
+  if (mayDefer && (unowned || /another operation|no matches for kind|unknown field/.test(result.complaint))) {
+    const message = `${name}: the chart was rendered without the cluster, since an earlier step must come first.`;
+    const offline = ['--is-upgrade', `--kube-version=${await context.kube.serverVersion()}`];
+    result = await runHelm(helm, { ...command, verb: 'template', flags: offline });
+    const checks: Check[] = [{ name, level: 'deferred', message }];
+    if (!result.complaint) return { next: objectsIn(result.stdout, `the chart of ${name}`), checks };
+  }
+  if (result.troubled) throw new Error(`Helm's dry run of ${name} failed: ${result.complaint}`);
+  throw refusal(`Helm's dry run failed: ${result.complaint}`, 'Correct the chart or its values in the catalogue.');
+}

@@ -1,0 +1,78 @@
+/** What a plan reads of the cluster before it judges anything. */
+import { Refusal } from '../../../api/errors.js';
+import type { Check } from '../../../api/run.js';
+import { conditionOf, type JsonObject } from '../../../kube/objects.js';
+import type { PlanContext } from '../../../run/operation.js';
+import { joinBeforeSuperseded, readSuperseded, resetChecks } from '../checks/superseded.js';
+import { impliedVariant } from '../cluster/attestation.js';
+import { type ConfigMap, eraOf, JOIN_CONFIG, type JoinSnapshot, snapshotOf } from '../cluster/join-config.js';
+import { type NodeSpec, type Rollout, readRollout, specOf } from '../cluster/node-version.js';
+import { type Platform, platformOf } from '../cluster/platform.js';
+import { type History, readHistories, readRelease } from '../helm/history.js';
+import { type Era, RELEASES, type Service } from '../input.js';
+
+export interface Survey {
+  rollout: Rollout;
+  spec: NodeSpec;
+  era: Era;
+  joinConfig: ConfigMap | undefined;
+  /** What to back up and to return to. Absent where the live measurements cannot be read. */
+  join: JoinSnapshot | undefined;
+  /** What is live instead, where a superseded run wrote its measurements and not its image. */
+  premature: JoinSnapshot | undefined;
+  histories: Map<string, History>;
+  /** The values of each release's deployed revision. */
+  stored: Partial<Record<Service, JsonObject>>;
+  servicesVersion: string | undefined;
+  platform: Platform;
+  operated: boolean;
+  checks: Check[];
+}
+
+export async function surveyCluster(context: PlanContext, input: Parameters<typeof platformOf>[0]): Promise<Survey> {
+  const { kube } = context;
+  const [rollout, joinConfig, histories, superseded] = await Promise.all([
+    readRollout(kube),
+    kube.get<ConfigMap>(JOIN_CONFIG),
+    readHistories(kube),
+    readSuperseded(context),
+  ]);
+  const spec = specOf(rollout.nodeVersion);
+  const era = eraOf(joinConfig, spec.imageVersion);
+  const { join: live, checks } = readJoin(joinConfig, era);
+  const inherited = joinBeforeSuperseded(superseded, spec, live);
+
+  const stored: Survey['stored'] = {};
+  let servicesVersion: string | undefined;
+  for (const name of RELEASES) {
+    const base = histories.get(name)?.base;
+    if (!base) continue;
+    const { config, chart } = await readRelease(kube, base);
+    stored[name] = config ?? {};
+    if (name === 'constellation-services') servicesVersion = chart.metadata.version;
+  }
+  const platform = platformOf(input, rollout.nodes, stored['constellation-services']);
+  if (era === 'early') platform.variant ??= await impliedVariant(kube, platform.cloud);
+  return {
+    ...{ rollout, spec, era, joinConfig, histories, stored, servicesVersion, platform },
+    join: inherited ?? live,
+    premature: inherited && live,
+    operated: isOperated(rollout, platform, era),
+    checks: [...checks, ...(await resetChecks(context, superseded, histories))],
+  };
+}
+
+function readJoin(joinConfig: ConfigMap | undefined, era: Era): { join?: JoinSnapshot; checks: Check[] } {
+  try {
+    return { join: snapshotOf(joinConfig, era), checks: [] };
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    return { checks: error.causes.map(({ check, ...cause }) => ({ name: check, level: 'fail', ...cause })) };
+  }
+}
+
+/** The operator replaces nodes on Azure and GCP, and from v2.8 on AWS. Elsewhere it writes no status either. */
+function isOperated({ nodeVersion }: Rollout, { cloud }: Platform, era: Era): boolean {
+  if (conditionOf(nodeVersion, 'Outdated') || nodeVersion.status?.activeclusterversionupgrade) return true;
+  return cloud === 'azure' || cloud === 'gcp' || (cloud === 'aws' && era === 'later');
+}

@@ -1,0 +1,48 @@
+/** Terraform's outputs, as upstream's CLI keeps them in a workspace. The secrets beside them stay behind. */
+import { join } from 'node:path';
+import { parseInput } from '../../../api/parse.js';
+import { dig, isJsonObject } from '../../../lib/json.js';
+import { readTextFileIfPresent } from '../../../lib/text/decode.js';
+import { parseYaml } from '../../../lib/text/yaml.js';
+import { type Infrastructure, infrastructureSchema } from '../input.js';
+import { refusal } from '../parts.js';
+
+/** From v2.12 on. */
+const STATE_FILE = 'constellation-state.yaml';
+const ID_FILE = 'constellation-id.json';
+
+/** `name` is the configuration's. Nothing where the workspace has neither file. */
+export async function readInfrastructure(workspace: string, name?: string): Promise<Infrastructure | undefined> {
+  const state = await read(join(workspace, STATE_FILE));
+  if (state) {
+    const at = (...path: string[]) => dig(state, 'infrastructure', ...path);
+    const keys = ['uid', 'name', 'clusterEndpoint', 'inClusterEndpoint', 'apiServerCertSANs'];
+    return checked(STATE_FILE, {
+      ...Object.fromEntries(keys.map((key) => [key, at(key)])),
+      ipCidrNode: at('ipCidrNode') || at('gcp', 'ipCidrNode'),
+      ipCidrPod: at('gcp', 'ipCidrPod'),
+    });
+  }
+  const id = await read(join(workspace, ID_FILE));
+  if (!id) return undefined;
+  const { uid, ip: clusterEndpoint, apiServerCertSANs } = id;
+  return checked(ID_FILE, { uid, name: name && uid && `${name}-${uid}`, clusterEndpoint, apiServerCertSANs });
+}
+
+async function read(path: string) {
+  const text = await readTextFileIfPresent(path, "the cluster's state");
+  if (text === undefined) return undefined;
+  // As written, or an id of digits would be a number.
+  const content = parseYaml(text, path, { asWritten: true });
+  if (isJsonObject(content)) return content;
+  throw refusal(`${path} is empty, or not a map.`, 'Restore it, or move it away.');
+}
+
+/** Upstream writes what it does not know as empty text. */
+function checked(file: string, fields: Record<string, unknown>): Infrastructure {
+  const filled = Object.entries(fields).map(([key, value]) => [
+    key,
+    Array.isArray(value) ? value.filter(Boolean) : value,
+  ]);
+  return parseInput(infrastructureSchema, Object.fromEntries(filled.filter(([, value]) => value)), file);
+}
