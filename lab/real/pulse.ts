@@ -36,7 +36,8 @@ const EDITS: Record<string, { kind: string; spec(turn: number): JsonObject }> = 
 export async function takePulse(lab: RealLab): Promise<() => Promise<Gaps>> {
   const cluster = await new RealWorkload(lab, { name: 'pulse', controlPlane: 1, workers: 1 }).create();
   const metadata = { name: 'written', namespace: cluster.namespace };
-  const written = refOf(await lab.kube.create({ ...capiType('Cluster'), metadata, spec: { paused: true } }));
+  const paused = { paused: true, infrastructureRef: { ...capiType('DevCluster'), name: 'none' } };
+  const written = refOf(await lab.kube.create({ ...capiType('Cluster'), metadata, spec: paused }));
   const gaps: Gaps = { writesS: 0, failedWrites: 0, reconcileS: {}, allReconcileAt: 0 };
   let ending = false;
 
