@@ -38,11 +38,10 @@ async function upgrade(command: Command, planOnly: boolean | undefined): Promise
   const { reportFleet, reportStart } = await import('../render/report.js');
 
   const { file, requireApproval, reason, requestedBy, wait } = command.opts();
-  const written = { requestedBy: whoAmI(), ...(await readInputFile(file)) };
-  const input = parseFleet(
-    { ...written, ...given({ planOnly, requireApproval, reason, requestedBy }) },
-    `the fleet in ${file}`,
-  );
+  // In place, since a wrong file may have very many keys.
+  const written = Object.assign(await readInputFile(file), given({ planOnly, requireApproval, reason, requestedBy }));
+  written.requestedBy ??= whoAmI();
+  const input = parseFleet(written, `the fleet in ${file}`);
   assertApprovable(planOnly, requireApproval);
   const workflowId = fleetWorkflowIdOf(input);
 
