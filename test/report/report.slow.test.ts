@@ -30,7 +30,7 @@ beforeAll(async () => {
   // What a report reads of the providers. The sample's own Cluster CRD would clash with that of the workload clusters.
   const isRead = ({ kind, metadata }) =>
     ['Namespace', 'Provider', 'Deployment'].includes(kind) || metadata.name.startsWith('providers.');
-  await lab.load(installedSamples().filter(isRead));
+  await lab.load(installedSamples().filter(isRead), { wait: false });
   clusterctlConfig = writeSampleRepository(join(lab.dir, 'releases'));
   // A tag whose files are not there yet.
   rmSync(join(lab.dir, 'releases/cluster-api/v1.12.0/metadata.yaml'));
