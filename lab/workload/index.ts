@@ -108,8 +108,7 @@ export class Workload extends Site {
     const { kube, flavour, namespace, name, options } = this;
     const { version = 'v1.31.0', controlPlane = 1, deployments = { workers: 1 }, pools = {} } = options;
     const image = options.image === false ? undefined : (options.image ?? `node:${version}`);
-    if (!(await kube.get({ ...NAMESPACE, name: namespace })))
-      await kube.create({ ...NAMESPACE, metadata: { name: namespace } });
+    await kube.patch({ ...NAMESPACE, name: namespace }, 'apply', { ...NAMESPACE, metadata: { name: namespace } });
     const controlPlaneRef = flavour.reference(this.controlPlaneKind, `${name}-control-plane`);
     const bootstrap = controlPlane === 'k0s' ? { template: { spec: { version } } } : BOOTSTRAP_TEMPLATE;
     await this.create(`${flavour.config}Template`, name, bootstrap);
