@@ -1,4 +1,3 @@
-import { Readable } from 'node:stream';
 import type { ClusterAccess } from './access.js';
 import { type ApiResource, apiPathOf, Discovery } from './discovery.js';
 import { hasStatus, UnknownKindError } from './errors.js';
@@ -144,7 +143,7 @@ export class KubeClient {
     return items;
   }
 
-  /** Every object as it is now, and then each change, until the signal fires or the connection ends. */
+  /** Every object as the API server last saw it, and then each change, until the signal fires or the connection ends. */
   async watch<T extends KubeObject>(
     type: KubeType,
     { namespace, labels }: { namespace: string | undefined; labels: Record<string, string> | undefined },
@@ -152,11 +151,14 @@ export class KubeClient {
     const lines = await follow(this.access, {
       method: 'GET',
       path: await this.pathOf({ ...type, namespace }),
-      query: { watch: 'true', labelSelector: labels && selectorOf(labels) },
+      // Without it, the API server first waits for its cache to be current, and may give up.
+      query: { watch: 'true', resourceVersion: '0', labelSelector: labels && selectorOf(labels) },
       subject: `the changes of each ${type.kind}`,
       signal: this.signal,
     });
-    return Readable.from(lines).map((line: string) => JSON.parse(line));
+    return (async function* () {
+      for await (const line of lines) yield JSON.parse(line);
+    })();
   }
 
   async create<T extends KubeObject>(object: T, options: WriteOptions = {}): Promise<T> {
