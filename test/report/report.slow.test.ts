@@ -94,7 +94,7 @@ test('says what is behind and what stands in the way, and writes nothing', async
   expect(found.workloads.map((each) => [each.name, ...checksOf(each)].join(' '))).toEqual([
     'hosted',
     'bare workload-cluster',
-    'held paused hold gitops cluster-api-support',
+    'held paused settled hold gitops cluster-api-support',
     'lost contract',
     'skewed skew',
     'web',
@@ -184,7 +184,9 @@ test('takes as many requests for 1,000 workload clusters as for 2', async () => 
   workloads.stop();
   await lab.kube.create({ ...NAMESPACE, metadata: { name: 'many' } });
   const kinds = ['Cluster', 'KubeadmControlPlane', 'MachineDeployment', 'Machine'];
-  const models = (await Promise.all(kinds.map((kind) => web.list(kind)))).map(([first]) => first);
+  const models = (await Promise.all(kinds.map((kind) => web.list(kind)))).map((all) =>
+    all.find(({ metadata }) => metadata.name.startsWith('web')),
+  );
   const copy = async (index) => {
     for (const { apiVersion, kind, metadata, spec } of models) {
       const named = { name: `${metadata.name}-${index}`, namespace: 'many', labels: metadata.labels };
