@@ -81,7 +81,9 @@ describe(`the Docker provider's --concurrency, which ${to} has dropped`, () => {
     });
     await waitFor('the Docker provider to roll out', async () => !rolloutGap(await kube.get(docker)));
     const [, run] = /--supersede\s+([a-z][\w-]+)/.exec(text);
-    expect(await management.pawl(...apply, '--supersede', run)).toMatchObject({ outcome: 'done', warnings: [] });
+    // No warning of an unclear answer to --help. This one is since there is no object to convert.
+    const warnings = ['No test request could be made to reach the conversion webhook in capi-system.'];
+    expect(await management.pawl(...apply, '--supersede', run)).toMatchObject({ outcome: 'done', warnings });
     expect(await management.versions()).toEqual([to]);
   });
 });
