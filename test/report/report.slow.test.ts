@@ -185,7 +185,7 @@ test('takes as many requests for 1,000 workload clusters as for 2', async () => 
   await lab.kube.create({ ...NAMESPACE, metadata: { name: 'many' } });
   const kinds = ['Cluster', 'KubeadmControlPlane', 'MachineDeployment', 'Machine'];
   const models = (await Promise.all(kinds.map((kind) => web.list(kind)))).map((all) =>
-    all.find(({ metadata }) => metadata.name.startsWith('web')),
+    all.find(({ metadata, spec }) => (spec.clusterName ?? metadata.name).startsWith('web')),
   );
   const copy = async (index) => {
     for (const { apiVersion, kind, metadata, spec } of models) {
