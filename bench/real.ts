@@ -41,7 +41,7 @@ async function upgrade(work: Upgrade, clusterctl: string | undefined): Promise<F
     ]);
     return {
       'Writes fail (s)': writesS,
-      'Failed writes': failedWrites,
+      'Failed writes': failedWrites.length,
       'Nothing reconciles, slowest provider (s)': Math.max(...Object.values(reconcileS)),
       ...Object.fromEntries(each.sort()),
       'Wall time until all reconcile (s)': Math.max(wallS, (allReconcileAt - began) / 1000),

@@ -8,7 +8,8 @@ import { capiType, RealWorkload } from './workload.js';
 export interface Gaps {
   /** The longest time between two successful writes of a Cluster. */
   writesS: number;
-  failedWrites: number;
+  /** Why each write that failed did so. */
+  failedWrites: string[];
   /** By provider: the longest time from trying an edit until the object's status follows it. */
   reconcileS: Record<string, number>;
   /** When the last provider followed the edit that was under way at the end, by `performance.now()`. */
@@ -38,7 +39,7 @@ export async function takePulse(lab: RealLab): Promise<() => Promise<Gaps>> {
   const metadata = { name: 'written', namespace: cluster.namespace };
   const paused = { paused: true, infrastructureRef: { ...capiType('DevCluster'), name: 'none' } };
   const written = refOf(await lab.kube.create({ ...capiType('Cluster'), metadata, spec: paused }));
-  const gaps: Gaps = { writesS: 0, failedWrites: 0, reconcileS: {}, allReconcileAt: 0 };
+  const gaps: Gaps = { writesS: 0, failedWrites: [], reconcileS: {}, allReconcileAt: 0 };
   let ending = false;
 
   async function keep(once: (turn: number) => Promise<void>): Promise<void> {
@@ -48,7 +49,8 @@ export async function takePulse(lab: RealLab): Promise<() => Promise<Gaps>> {
   let writtenAt = performance.now();
   const writing = keep(async (turn) => {
     const patch = { metadata: { annotations: { 'lab/turn': String(turn) } } };
-    const write = () => lab.kube.patch(written, 'merge', patch).catch(() => void gaps.failedWrites++);
+    const write = () =>
+      lab.kube.patch(written, 'merge', patch).catch((error) => void gaps.failedWrites.push(String(error)));
     await waitFor('a write of a Cluster', write, PATIENCE);
     gaps.writesS = Math.max(gaps.writesS, (performance.now() - writtenAt) / 1000);
     writtenAt = performance.now();
