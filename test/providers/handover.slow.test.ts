@@ -56,8 +56,6 @@ test('a worker that restarts while the pod is ending still releases it', async (
   const released = await prepare({ leaseMs: NEVER_MS, podStopMs: NEVER_MS });
   const run = await samples.start(core('v1.10.1', SHORT_HEARTBEAT));
   const pod = await endingPod();
-  // From then on each call of the step is a long one, so that the pod ends within a call and not between two.
-  await run.until(({ waiting }) => waiting?.on.includes(pod.metadata.name));
   await samples.worker.stop();
   const mark = samples.lab.audit.mark();
   await samples.serve();

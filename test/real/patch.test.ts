@@ -32,8 +32,8 @@ it(`${from} to ${to} rolls by default, fails no write, and hands over each Lease
   const endPulse = await takePulse(management.lab);
   const apply = ['upgrade', 'apply', '--config', management.config, '--hold', '0s', ...providersAt(to)];
   const { outcome, plan, released } = await releasedDuring(() => management.pawl(...apply));
-  expect([outcome, plan.details.strategy, released]).toEqual(['done', 'rolling', ALL_PROVIDERS]);
-  expect((await endPulse()).failedWrites).toEqual([]);
+  const { failedWrites } = await endPulse();
+  expect([outcome, plan.details.strategy, released, failedWrites]).toEqual(['done', 'rolling', ALL_PROVIDERS, []]);
   expect([await management.versions(), await management.leaders()]).toEqual([[to], ALL_LEADERS]);
 });
 
