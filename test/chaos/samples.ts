@@ -13,6 +13,8 @@ export function sampleRepository(lab: Lab, certManagerVersion = 'v1.16.3'): Setu
 /** The oldest samples with a user's objects: one Cluster that runs, and one that its owner has paused. */
 export async function resetWithClusters(lab: Lab): Promise<void> {
   await resetSamples(lab);
+  // Long enough that pawl, and not time, releases an old pod's Lease.
+  lab.elections.leaseMs = 1500;
   const namespace = 'team-a';
   const cluster = (name, spec) => ({
     apiVersion: 'cluster.x-k8s.io/v1beta1',
