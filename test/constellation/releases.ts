@@ -24,7 +24,7 @@ import { inspector } from './support.js';
 /** `sourceOf` gives the source tree of a tag. The result's fields are there once the tests run. */
 export function releaseLab(sourceOf) {
   const releases = new Map();
-  let api, operator, workspace, values, kubernetes;
+  let api, operator, workspace, values, kubernetes, renderingFor;
 
   const it = {
     get operator() {
@@ -77,6 +77,13 @@ export function releaseLab(sourceOf) {
       const release = await it.release(tag);
       const request = { ...(await it.request(tag)), ...changes };
       const before = await it.deployed();
+      const [renderedFor, target] = [kubernetes, request.kubernetesVersion ?? kubernetes];
+      workspace.kubernetes = Object.keys(release.kubernetes).find((each) => minorOf(each) === minorOf(target));
+      // A chart may ask for an API that it brings itself, so one that is new is rendered as its install finds the cluster.
+      const installed = {};
+      for (const [name, fresh] of [...initialValues(release, workspace)].filter(([each]) => !before[each])) {
+        installed[name] = await template(name, await loadChart(chartFolder(release.folder, name)), fresh, renderedFor);
+      }
       const run = await it.harness.start('upgradeConstellation', request);
       const result = await run.result();
       expect(result.outcome, result.message).toBe('done');
@@ -85,9 +92,7 @@ export function releaseLab(sourceOf) {
       );
       for (const secret of [MASTER_SECRET, SALT]) expect(history + it.harness.logs.join('')).not.toContain(secret);
 
-      const renderedFor = kubernetes;
-      kubernetes = request.kubernetesVersion ?? kubernetes;
-      workspace.kubernetes = Object.keys(release.kubernetes).find((each) => minorOf(each) === minorOf(kubernetes));
+      kubernetes = target;
       const after = await it.deployed();
       const left = result.plan.details.parts.filter(({ state }) => state === 'leftToUpstream').map(({ name }) => name);
       for (const [name, fresh] of initialValues(release, workspace)) {
@@ -101,7 +106,9 @@ export function releaseLab(sourceOf) {
         values.set(name, expected);
         expect(after[name], name).toMatchObject({ version: chart.version, status: 'deployed' });
         expect(after[name].config, name).toEqual(expected);
-        expect(after[name].objects, name).toEqual(await template(name, chart, expected, renderedFor));
+        expect(after[name].objects, name).toEqual(
+          installed[name] ?? (await template(name, chart, expected, renderedFor)),
+        );
       }
       if (request.image) workspace.image = tag;
       const { data, binaryData } = await it.cluster.joinConfig();
@@ -140,10 +147,14 @@ export function releaseLab(sourceOf) {
     ['azure', 'gcp'].includes(workspace.cloud) || (workspace.cloud === 'aws' && reaches(tag, '2.8'));
 
   async function template(release, { files }, given, version) {
-    const context = { access: it.lab.kube.access, signal: new AbortController().signal, redact: String };
+    const access = { ...it.lab.kube.access, server: it.proxy.server };
+    const context = { access, signal: new AbortController().signal, redact: String };
     // With the server's APIs and objects, which some charts ask for.
-    const flags = ['--is-upgrade', '--no-hooks', '--dry-run=server', `--kube-version=${version}`];
+    const flags = ['--is-upgrade', '--no-hooks', '--dry-run=server'];
+    // Helm then takes the version from the server too.
+    renderingFor = version;
     const result = await runHelm(context, { verb: 'template', release, chart: { files, values: given }, flags });
+    renderingFor = undefined;
     expect(result.complaint).toBeUndefined();
     return comparable(result.stdout);
   }
@@ -182,7 +193,7 @@ export function releaseLab(sourceOf) {
     // The lab's API server is newer than any that Constellation has run.
     it.proxy.intercept = (request) => {
       if (!/^\/version\b/.test(request.path)) return it.intercept?.(request);
-      const gitVersion = operator?.controlPlane ?? kubernetes;
+      const gitVersion = renderingFor ?? operator?.controlPlane ?? kubernetes;
       return { answer: { gitVersion, major: '1', minor: gitVersion.split('.')[1] } };
     };
   });
