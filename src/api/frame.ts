@@ -112,7 +112,8 @@ export interface Waiting extends Omit<Blockage, 'cause'> {
 export type StepResult =
   | { state: 'done'; warnings?: string[]; rolledMachines?: RolledMachines[] }
   | Waiting
-  | ({ state: 'blocked' } & Blockage);
+  /** `controllersUp`: the step has brought them up again. */
+  | ({ state: 'blocked'; controllersUp?: boolean } & Blockage);
 
 /** What a takeover makes of a call: the old workflow is superseded, and the new one gets the old one's controls. */
 export type Displaced = { state: 'superseded'; by: string } | { state: 'handedOver'; controls: StopControl[] };

@@ -151,7 +151,7 @@ describe('a plan is refused, with no write,', () => {
     ]);
 
     await samples.prepare({ core: false, infrastructure: false, certManager: false });
-    const fresh = await samples.harness.run('ensureCertManager', { dryRun: true });
+    const fresh = await samples.harness.run('ensureCertManager', { planOnly: true });
     expect(checksNamed(fresh.plan, 'pods')).toContainEqual(
       matching(/^deferred: .*created first: the pod of Deployment cert-manager/),
     );

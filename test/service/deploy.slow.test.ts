@@ -71,8 +71,8 @@ test("the role covers the Azure provider's ASO kinds, and a plan misses the righ
   const clusterctlConfig = writeSampleRepository(join(lab.dir, 'with-aso'), { edit });
   await worker.stop();
   await harness.startWorker({}, { clusters: { prod: { kubeconfig: await deploy(lab), clusterctlConfig } } });
-  const request = core('v1.10.1', { cluster: 'prod', dryRun: true });
-  expect((await harness.run('upgradeProviders', request)).causes).toBeUndefined();
+  const request = core('v1.10.1', { cluster: 'prod', planOnly: true });
+  expect(await harness.run('upgradeProviders', request)).toMatchObject({ outcome: 'planned', causes: [] });
   expect(await forbiddenSince(lab, mark)).toEqual([]);
 
   const role = await lab.kube.get({

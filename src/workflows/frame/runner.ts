@@ -181,6 +181,7 @@ class Draft {
     Object.assign(effort, { failures: 0, resumedFrom: undefined, cursor: report.cursor ?? effort.cursor });
     if (report.state === 'waiting') return this.keepWaiting(report);
     if (report.state === 'blocked') {
+      if (report.controllersUp) this.state.view.controllersDown = false;
       return this.block({ cause: report.cause, object: report.object, remedy: report.remedy });
     }
     if (report.state === 'done') this.warn(...(report.warnings ?? []));

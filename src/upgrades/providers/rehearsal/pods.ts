@@ -42,7 +42,8 @@ export async function rehearsePods(
     .catch((error: unknown) => (hasStatus(error, 403) ? [] : Promise.reject(error)));
   const tryAll = (controllers: AdmittedController[]) =>
     concurrently(
-      controllers.filter((each) => startsPods(stage, each)),
+      // A Deployment that is refused itself is reported as that.
+      controllers.filter((each) => !each.refusal && startsPods(stage, each)),
       (each) => tryPod(stage, each, nodes),
     );
   const [next, old] = await Promise.all([tryAll(forward), tryAll(back)]);

@@ -115,8 +115,8 @@ class Outage {
     if ('on' in outcome)
       return { ...outcome, on: `${outcome.on}, to bring the providers up again after: ${note.cause}` };
     await this.writeNote({ ...note, phase: 'repeating', next: '0' });
-    const failed = 'cause' in outcome && ` The providers could not be brought up again: ${outcome.cause}`;
-    return blockedBy(note, failed || ' The providers are up again, as they were before this change.');
+    if ('cause' in outcome) return blockedBy(note, ` The providers could not be brought up again: ${outcome.cause}`);
+    return { ...blockedBy(note, ' The providers are up again, as they were before this change.'), controllersUp: true };
   }
 
   /** A refused pod shows only in its Deployment's status, which may be stale, so it is asked for once more. */
@@ -172,7 +172,7 @@ class Outage {
   }
 }
 
-function blockedBy({ cause, object }: Refused, outcome: string): StepResult {
+function blockedBy({ cause, object }: Refused, outcome: string): StepResult & { state: 'blocked' } {
   const lacksRights = /cannot \w+ resource|not currently held/.test(cause);
   const remedy = lacksRights ? "Grant pawl's user this permission." : 'Remove the cause that the API server names.';
   return { state: 'blocked', cause: cause + outcome, object, remedy };
