@@ -10,6 +10,16 @@ import { readStatus } from '../../../src/upgrades/constellation/status.js';
 import { readBackup } from '../../../src/upgrades/constellation/steps/backup.js';
 import type { Scenario } from '../scenario.js';
 
+export async function constellationState({ kube }) {
+  const releases = {};
+  for (const [name, { latest, revisions }] of await readHistories(kube)) {
+    const { chart, config, manifest } = await readRelease(kube, latest);
+    const live = revisions.map(({ status }) => status).filter((each) => each !== 'failed' && each !== 'superseded');
+    releases[name] = { version: chart.metadata.version, latest: latest.status, live, config, manifest };
+  }
+  return { ...(await readStatus({ kube }, { cluster: 'lab' })), services: releases };
+}
+
 /** An early cluster in full: four Helm releases, Kubernetes, measurements and image. Helm's own writes count too. */
 export default {
   async setUp(lab) {
@@ -52,17 +62,11 @@ export default {
   stable: (text) => text.replace(/(sh\.helm\.release\.v1\.[a-z-]+)\.v\d+/g, '$1'),
   ignores: ({ type, metadata }) => type === 'helm.sh/release.v1' || /-backup-\d+$/.test(metadata.name),
   async state({ kube }) {
-    const releases = {};
-    for (const [name, { latest, revisions }] of await readHistories(kube)) {
-      const { chart, config, manifest } = await readRelease(kube, latest);
-      const live = revisions.map(({ status }) => status).filter((each) => each !== 'failed' && each !== 'superseded');
-      releases[name] = { version: chart.metadata.version, latest: latest.status, live, config, manifest };
-    }
     const backup = [];
     for await (const object of readBackup(kube, (await readLedger(kube)).finished[0].run)) {
       // The run's own record is saved too, with its times.
       backup.push([nameOf(object), object.kind === 'Upgrade' || object.spec]);
     }
-    return { ...(await readStatus({ kube }, { cluster: 'lab' })), services: releases, backup };
+    return { ...(await constellationState({ kube })), backup };
   },
 } satisfies Scenario;
