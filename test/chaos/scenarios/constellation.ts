@@ -63,7 +63,9 @@ export default {
   ignores: ({ type, metadata }) => type === 'helm.sh/release.v1' || /-backup-\d+$/.test(metadata.name),
   async state({ kube }) {
     const backup = [];
-    for await (const object of readBackup(kube, (await readLedger(kube)).finished[0].run)) {
+    const [{ run, outcome }] = (await readLedger(kube)).finished;
+    // A control may have ended the run before its backup.
+    for await (const object of outcome === 'done' ? readBackup(kube, run) : []) {
       // The run's own record is saved too, with its times.
       backup.push([nameOf(object), object.kind === 'Upgrade' || object.spec]);
     }
