@@ -12,7 +12,7 @@ import { startFaultProxy } from '../../lab/fault-proxy.js';
 import { wipe } from '../../lab/wipe.js';
 import { keyOf } from '../../src/kube/objects.js';
 import { makeCatalogue } from '../../src/upgrades/constellation/catalogue/make.js';
-import { loadChart, objectsIn } from '../../src/upgrades/constellation/helm/chart.js';
+import { crdsOf, loadChart, objectsIn } from '../../src/upgrades/constellation/helm/chart.js';
 import { runHelm } from '../../src/upgrades/constellation/helm/helm.js';
 import { readHistories, readRelease } from '../../src/upgrades/constellation/helm/history.js';
 import { mergeValues } from '../../src/upgrades/constellation/helm/values.js';
@@ -79,10 +79,12 @@ export function releaseLab(sourceOf) {
       const before = await it.deployed();
       const [renderedFor, target] = [kubernetes, request.kubernetesVersion ?? kubernetes];
       workspace.kubernetes = Object.keys(release.kubernetes).find((each) => minorOf(each) === minorOf(target));
-      // A chart may ask for an API that it brings itself, so one that is new is rendered as its install finds the cluster.
+      // A chart may ask for an API that it brings itself, so one that is new is rendered as its install finds the cluster:
+      // without the CRDs in its templates, but with those in `crds`, which Helm creates before it renders.
       const installed = {};
       for (const [name, fresh] of [...initialValues(release, workspace)].filter(([each]) => !before[each])) {
-        installed[name] = await template(name, await loadChart(chartFolder(release.folder, name)), fresh, renderedFor);
+        const chart = await loadChart(chartFolder(release.folder, name));
+        if ((await crdsOf(chart.files)).length === 0) installed[name] = await template(name, chart, fresh, renderedFor);
       }
       const run = await it.harness.start('upgradeConstellation', request);
       const result = await run.result();
