@@ -60,8 +60,10 @@ class Demo {
 
     say('Upgrading. The worker will be killed halfway');
     // The old release's ConfigMap is deleted after the scale-down and before the install: the worst moment.
-    this.proxy.intercept = ({ method, path }) =>
-      method === 'DELETE' && path.includes('capi-legacy-settings') ? { after: () => first.kill() } : undefined;
+    this.proxy.intercept = ({ isWrite, method, path }) =>
+      isWrite && method === 'DELETE' && path.includes('capi-legacy-settings')
+        ? { after: () => first.kill() }
+        : undefined;
     const apply = this.pawl('upgrade', 'apply', '--cluster', 'demo', '--contract', 'v1beta2', '--requested-by', 'demo');
     await waitFor('the upgrade to reach its middle', () => !first.running() || !apply.running());
     check(apply.running(), 'The upgrade ended before the worker was killed.');
