@@ -1,10 +1,11 @@
 import { execFile } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { describe, expect, it } from 'vitest';
-import { ROOT, runCli } from '../support/cli.js';
+import { runCli } from '../support/cli.js';
+import { copySources, copyToBuild } from '../support/sources.js';
 import { jsonOf, useLab } from './support.js';
 
 const INSTALL_MS = 600_000;
@@ -15,15 +16,6 @@ async function exec(cwd: string, program: string, ...args: string[]) {
 
 describe('installed outside the checkout', () => {
   const user = useLab();
-
-  /** What a commit of the working tree would hold, so that packing never rebuilds the `dist` that other tests run. */
-  async function copySources(name: string) {
-    const dir = join(user.lab.dir, name);
-    const files = await exec(ROOT, 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
-    for (const file of files.split('\0').filter((each) => each && existsSync(join(ROOT, each))))
-      cpSync(join(ROOT, file), join(dir, file));
-    return dir;
-  }
 
   async function installAndUpgrade(source: string, flag: string) {
     user.loseHome();
@@ -37,15 +29,16 @@ describe('installed outside the checkout', () => {
   }
 
   it('upgrades, from `npm pack`', { timeout: INSTALL_MS }, async () => {
-    const sources = await copySources('packed');
-    symlinkSync(join(ROOT, 'node_modules'), join(sources, 'node_modules'));
+    const sources = join(user.lab.dir, 'packed');
+    copyToBuild(sources);
     const tarball = (await exec(sources, 'npm', 'pack', '--silent')).trim().split('\n').at(-1) ?? '';
     expect((await installAndUpgrade(join(sources, tarball), '--core=cluster-api:v1.10.1')).outcome).toBe('done');
     expect(await user.versions()).toMatchObject({ 'cluster-api': 'v1.10.1' });
   });
 
   it('upgrades, from a git URL', { timeout: INSTALL_MS }, async () => {
-    const sources = await copySources('repository');
+    const sources = join(user.lab.dir, 'repository');
+    copySources(sources);
     const git = (...args: string[]) =>
       exec(sources, 'git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args);
     await git('init');

@@ -1,15 +1,6 @@
 /** Adds toy-kind/ to a copy of the sources, as docs/design/architecture.md tells, builds that pawl, and uses it. */
 import { execFile } from 'node:child_process';
-import {
-  appendFileSync,
-  chmodSync,
-  cpSync,
-  mkdtempSync,
-  readFileSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { appendFileSync, chmodSync, cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -18,6 +9,7 @@ import { startLab } from '../../lab/lab.js';
 import { startTemporal } from '../../lab/temporal.js';
 import { CONFIG_MAP } from '../../src/kube/types.js';
 import { ROOT, runCli, startCli } from '../support/cli.js';
+import { copyToBuild } from '../support/sources.js';
 
 const copy = mkdtempSync(join(tmpdir(), 'pawl-new-kind-'));
 const at = (path) => join(copy, path);
@@ -33,10 +25,7 @@ function write(name, value) {
 }
 
 beforeAll(async () => {
-  for (const path of ['src', 'scripts', 'package.json', 'tsconfig.json', 'tsconfig.build.json'])
-    cpSync(join(ROOT, path), at(path), { recursive: true });
-  symlinkSync(join(ROOT, 'node_modules'), at('node_modules'));
-
+  copyToBuild(copy);
   cpSync(join(ROOT, 'test/cli/toy-kind'), at('src'), { recursive: true });
   const registry = readFileSync(at('src/upgrades/index.ts'), 'utf8');
   writeFileSync(at('src/upgrades/index.ts'), registry.replace(']);', "  import('./banner/index.js'),\n]);"));
