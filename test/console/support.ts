@@ -42,7 +42,7 @@ export function blankPages(dir) {
  * A console with OIDC before a worker. The lab has two names there: `lab` is production and needs the approval of one of
  * sre, and `dev` needs none.
  */
-export async function startTeam({ pagesIn = blankPages, worker = () => ({}), install = undefined } = {}) {
+export async function startTeam({ pagesIn = blankPages, worker = () => ({}), install = undefined, env = {} } = {}) {
   const [harness, webhook] = await Promise.all([startHarness(), startWebhook()]);
   const { lab, client, taskQueue } = harness;
   const workloads = new Workloads(lab, 'v1beta2');
@@ -62,6 +62,7 @@ export async function startTeam({ pagesIn = blankPages, worker = () => ({}), ins
         notifications: { url: webhook.url },
         ...worker(lab),
       },
+      env,
     ),
   ]);
 
