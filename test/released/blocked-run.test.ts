@@ -1,18 +1,17 @@
-import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { PROVIDER, snapshot } from '../../lab/golden.js';
 import { startLab } from '../../lab/lab.js';
 import { wipe } from '../../lab/wipe.js';
 import { conditionOf } from '../../src/kube/objects.js';
+import { CONFIG_MAP } from '../../src/kube/types.js';
 import { readLedger } from '../../src/run/ledger.js';
 import { UPGRADE } from '../../src/run/record-crd.js';
 import { expectExit, jsonOf } from '../cli/support.js';
 import { runCli } from '../support/cli.js';
 import { CORE, cluster, managerOf } from '../support/samples.js';
-import { restore } from './stored-run.js';
+import { restore, versionsWith } from './stored-run.js';
 
-const versions = readdirSync(new URL('.', import.meta.url)).filter((name) => /^\d/.test(name));
 let lab;
 beforeAll(async () => {
   lab = await startLab();
@@ -33,7 +32,7 @@ async function expectEnded(run: string, reason: string) {
   expect(clusters.filter(({ spec }) => spec.paused).map(({ metadata }) => metadata.name)).toEqual(['parked']);
 }
 
-describe.each(versions)('a run that pawl %s left blocked, with its controllers down', (version) => {
+describe.each(versionsWith('blocked-run'))('a run that pawl %s left blocked, with its controllers down', (version) => {
   test('is resumed from its own Temporal history', async () => {
     await wipe(lab);
     const home = join(lab.dir, `home-${version}`);
@@ -59,3 +58,21 @@ describe.each(versions)('a run that pawl %s left blocked, with its controllers d
     await expectEnded(run, 'RolledBack');
   });
 });
+
+test.each(versionsWith('retreat'))(
+  'a run whose providers pawl %s brought up again repeats its steps',
+  async (version) => {
+    await wipe(lab);
+    const home = join(lab.dir, `retreat-${version}`);
+    const { run, next } = await restore(version, lab, home, 'retreat');
+    const note = { ...CONFIG_MAP, namespace: 'pawl-system', name: 'pawl-retreat' };
+    expect((await lab.kube.get(note)).data.phase).toBe('repeating');
+    await lab.waitUntilWorking([await lab.kube.get(CORE)]);
+    expect(managerOf(await lab.kube.get(CORE)).image).toMatch(/:v1\.10\.0$/);
+
+    expect(jsonOf(await follow(next, 'resume', home))).toMatchObject({ run, outcome: 'done' });
+    expect(managerOf(await lab.kube.get(CORE)).image).toMatch(/:v1\.10\.1$/);
+    expect(await lab.kube.get(note)).toBeUndefined();
+    await expectEnded(run, 'Checked');
+  },
+);

@@ -1,9 +1,10 @@
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { normalise } from '../../lab/golden.js';
 import type { Lab } from '../../lab/lab.js';
 import { refOf } from '../../src/kube/objects.js';
-import { clusterUid } from '../../src/run/home.js';
+import { clusterUid, HOME } from '../../src/run/home.js';
 
 /** In the order in which they can be created. Any other kind is a custom resource, and comes after the Deployments. */
 const FIRST_KINDS = [
@@ -16,7 +17,33 @@ function rankOf({ kind }): number {
   return FIRST_KINDS.includes(kind) ? FIRST_KINDS.indexOf(kind) : FIRST_KINDS.length;
 }
 
-export const fileOf = (version: string) => new URL(`${version}/blocked-run.json.gz`, import.meta.url);
+const fileOf = (version: string, name: string) => new URL(`${version}/${name}.json.gz`, import.meta.url);
+
+/** The releases of which this was recorded. */
+export function versionsWith(name: string): string[] {
+  return readdirSync(new URL('.', import.meta.url)).filter(
+    (each) => /^\d/.test(each) && existsSync(fileOf(each, name)),
+  );
+}
+
+export const readStored = (version: string, name: string) =>
+  JSON.parse(gunzipSync(readFileSync(fileOf(version, name))).toString());
+
+export function writeStored(version: string, name: string, stored: object): void {
+  mkdirSync(new URL('.', fileOf(version, name)), { recursive: true });
+  writeFileSync(fileOf(version, name), gzipSync(JSON.stringify(stored), { level: 9 }));
+}
+
+export function isPawls({ kind, metadata: { name, namespace = name } }): boolean {
+  return namespace === HOME || kind === 'Upgrade' || name === 'upgrades.pawl.dev';
+}
+
+/** Without what the API server gives an object, but with who manages its fields, and with a record's status. */
+export function storable(live) {
+  const object = normalise(live);
+  object.metadata.managedFields = live.metadata.managedFields?.filter(({ subresource }) => !subresource);
+  return live.kind === 'Upgrade' ? { ...object, status: live.status } : object;
+}
 
 /** Latin-1 keeps every byte, and a replacement of the same length keeps every offset. */
 export function replaceBytes(bytes: Buffer, from: string, to: string): Buffer {
@@ -24,11 +51,8 @@ export function replaceBytes(bytes: Buffer, from: string, to: string): Buffer {
   return Buffer.from(bytes.toString('latin1').replaceAll(from, to), 'latin1');
 }
 
-/** Puts a release's blocked run into an empty lab and, where `home` is given, into that PAWL_HOME. */
-export async function restore(version: string, lab: Lab, home?: string) {
-  const stored = JSON.parse(gunzipSync(readFileSync(fileOf(version))).toString());
-  lab.kubelet.crashing.add(stored.crashingImage);
-  for (const object of stored.objects.toSorted((a, b) => rankOf(a) - rankOf(b))) {
+export async function loadStored(lab: Lab, objects): Promise<void> {
+  for (const object of objects.toSorted((a, b) => rankOf(a) - rankOf(b))) {
     const { managedFields, ...metadata } = object.metadata;
     await lab.load([{ ...object, metadata }], { wait: false });
     // A create gives every field to its own manager, and pawl goes by who manages what.
@@ -37,6 +61,13 @@ export async function restore(version: string, lab: Lab, home?: string) {
       await lab.kube.patch(refOf(object), 'merge', { status: object.status }, { subresource: 'status' });
     }
   }
+}
+
+/** Puts a release's blocked run into an empty lab and, where `home` is given, into that PAWL_HOME. */
+export async function restore(version: string, lab: Lab, home?: string, name = 'blocked-run') {
+  const stored = readStored(version, name);
+  if (stored.crashingImage) lab.kubelet.crashing.add(stored.crashingImage);
+  await loadStored(lab, stored.objects);
 
   // The API server chooses the UID of kube-system, so the files are made to name this cluster.
   const uid = await clusterUid(lab.kube);
