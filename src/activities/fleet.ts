@@ -30,6 +30,7 @@ import { attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 import { causesOf } from './failures.js';
 import { changedStatusOf } from './member-runs.js';
+import { assertNoNamesake } from './namesakes.js';
 import { DEFAULT_REMINDER } from './opening.js';
 import { assertWaveGates } from './wave-gates.js';
 
@@ -49,6 +50,7 @@ export function fleetActivities(dependencies: Dependencies) {
     for (const { type, waive = [] } of upgradesOf(input)) assertKnownWaivers(operationOf(type), waive as string[]);
     const fleet = resolveWaves(input, await clusters.list(), found);
     if (!found) await assertWaveGates(dependencies, fleet.waves);
+    if (!found && startedAt) await assertNoNamesake(input, startedAt);
     const requester = await verifiedRequester(clusters.config.console, 'upgradeFleet', input, startedAt);
     return { ...fleet, settings: { ...fleet.settings, requester } };
   }

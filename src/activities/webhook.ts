@@ -35,12 +35,14 @@ export function webhookUrlOf({ notifications }: WorkerConfig, env: Environment):
 
 /** Slack shows `text` and ignores the rest, which is for programs. */
 export function payloadOf(notice: RunNotice): RunNotice & { text: string } {
-  const { event, type, run, next, url } = notice;
+  const { event, type, run, next, url, pointsOfNoReturn = [], waivers = [] } = notice;
   const message =
     notice.message.length > LONGEST_MESSAGE ? `${notice.message.slice(0, LONGEST_MESSAGE)}…` : notice.message;
   const lines = [
     `pawl: ${type} on ${subjectOf(notice, '')} ${HEADLINES[event]} (run ${run})`,
     message,
+    ...pointsOfNoReturn.map((point) => `Point of no return: ${point}`),
+    ...(waivers.length > 0 ? [`Waived: ${waivers.join(', ')}`] : []),
     ...next,
     ...(url ? [url] : []),
   ];

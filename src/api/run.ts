@@ -230,6 +230,9 @@ export interface RunNotice {
   workflowId: string;
   message: string;
   next: string[];
+  /** With `approvalNeeded`: that of each plan, and the checks that may be passed over. Unlike `message`, never cut. */
+  pointsOfNoReturn?: string[];
+  waivers?: string[];
   /** The run's page, where the worker's configuration names a console. */
   url?: string;
 }

@@ -1,7 +1,7 @@
 /** What can be done to a run now, what each would bring about, and whether this person may. Pure. */
 import { partsOf, whyNotCounted } from '../api/approval.js';
 import type { Control } from '../api/run.js';
-import { isFleet, type Status } from '../fleet/state.js';
+import { type FleetStatus, isFleet, risksOf, type Status } from '../fleet/state.js';
 import { digestOf } from '../releases/digest.js';
 import { type Act, digestOfPart, personOf } from '../run/statement.js';
 import type { Access } from './access.js';
@@ -67,9 +67,17 @@ function ofRun({ phase, plan, step }: Status & { plan?: { pointOfNoReturn?: stri
   }
 }
 
-function ofFleet({ step, blocked }: Status, control: Control): string {
-  if (control === 'approve') return `Once it has every approval, the clusters of wave ${step?.id} are upgraded.`;
+function ofFleet({ step, blocked, clusters }: FleetStatus, control: Control): string {
+  if (control === 'approve') {
+    const pending = clusters.filter(({ wave, state }) => wave === step?.id && state === 'pending');
+    const { pointsOfNoReturn, waivers } = risksOf(pending);
+    return [
+      `Once it has every approval, the clusters of wave ${step?.id} are upgraded.`,
+      ...pointsOfNoReturn.map((point) => `Point of no return: ${point}.`),
+      ...(waivers.length > 0 ? [`Waived: ${waivers.join(', ')}.`] : []),
+    ].join(' ');
+  }
   if (control === 'resume')
     return blocked ? 'The clusters in trouble are tried again, and the fleet goes on.' : 'The fleet goes on.';
-  return `No more clusters are started${control === 'pause' ? ' until it is resumed' : ', and the fleet ends'}. Runs that have begun go on.`;
+  return `No more clusters are started${control === 'pause' ? ' until it is resumed' : ', and the fleet ends'}. Runs that work go on, and those that are blocked stay so.`;
 }

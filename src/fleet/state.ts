@@ -22,9 +22,7 @@ export type { Resolution };
 export const NO_FLEET_ROLLBACK: Cause = {
   check: 'run',
   message: 'A fleet is not rolled back as a whole.',
-  remedy:
-    'Abort it if it is open. Then use `pawl rollback --cluster NAME` on each cluster, or run a fleet whose upgrade ' +
-    'has the type rollbackUpgrade on those that `pawl fleet status` shows as done.',
+  remedy: "`pawl fleet status` shows each cluster's run. Undo one with `pawl rollback RUN`.",
 };
 
 /** Results of release 0.1.0 lack `rolledMachines`, and tell of them only in a warning that starts like this. */
@@ -46,7 +44,21 @@ export type MemberState =
 /** The states that count against the failure budget. */
 export const TROUBLED: readonly MemberState[] = ['refused', 'blocked', 'failed', 'unhealthy'];
 
-export interface ClusterRow {
+/** What an approver must see of a plan. However large the fleet, these are never cut. */
+export interface Risks {
+  pointOfNoReturn?: string;
+  /** The checks that its run may pass over. */
+  waivers?: string[];
+}
+
+export function risksOf(plans: Risks[]): { pointsOfNoReturn: string[]; waivers: string[] } {
+  return {
+    pointsOfNoReturn: [...new Set(plans.flatMap(({ pointOfNoReturn }) => pointOfNoReturn ?? []))],
+    waivers: [...new Set(plans.flatMap(({ waivers }) => waivers ?? []))],
+  };
+}
+
+export interface ClusterRow extends Risks {
   /** For a workload cluster: `CLUSTER/NAMESPACE/NAME`. */
   cluster: string;
   wave: string;
@@ -76,7 +88,8 @@ export interface FleetResult extends Omit<RunResult, 'type' | 'plan'>, FleetRepo
 
 export interface FleetStatus extends Omit<RunStatus, 'type' | 'plan' | 'result'>, FleetReport {
   result?: Pick<RunResult, 'outcome' | 'message' | 'causes'>;
-  waves: (Pick<WaveSettings, 'name' | 'canary' | 'soakMs' | 'gates'> & { soakUntil?: string })[];
+  waves: (Pick<WaveSettings, 'name' | 'canary' | 'soakMs' | 'gates'> & { type: RunType; soakUntil?: string })[];
+  planOnly?: boolean;
   /** While a wave awaits approval: what a statement has to name of its clusters' plans. */
   plans?: string[];
   /** And the management clusters on which an approver needs that role. */
@@ -194,19 +207,24 @@ export type MemberSurvey = {
   lacks?: string[];
   /** The runs of this cluster's worker signal their changes. Those of release 0.1.0 have to be polled. */
   signals?: true;
-  /** What a wave's approval names of this plan. Only from a worker that can verify one. */
+  /** Differs for a cluster that was deleted and made again. It and `digest` are absent up to release 0.2.0. */
+  identity?: string;
+  /** The start of the plan's digest. Its run is refused with any other. */
+  digest?: string;
+  /** What a wave's approval names of this plan. Only from a worker that knows the input `signed`. */
   planMark?: string;
   /** The approvals that its worker requires, if any. */
   rules?: ApprovalRule[];
-} & (
-  | { state: 'upToDate' }
-  /** `gone`: the workload cluster has been deleted. `management`: an upgrade of its management cluster may cure it. */
-  | { state: 'refused'; reason: string; hindrance?: 'gone' | 'management'; mistaken?: true }
-  /** `upgrade` names exact versions. */
-  | { state: 'pending'; change: string; upgrade: FleetUpgrade; workflowId: string }
-  /** Another run is working on it. */
-  | { state: 'held'; run: string; workflowId: string }
-);
+} & Risks &
+  (
+    | { state: 'upToDate' }
+    /** `gone`: the workload cluster has been deleted. `management`: an upgrade of its management cluster may cure it. */
+    | { state: 'refused'; reason: string; hindrance?: 'gone' | 'management'; mistaken?: true }
+    /** `upgrade` names exact versions. */
+    | { state: 'pending'; change: string; upgrade: FleetUpgrade; workflowId: string }
+    /** Another run is working on it. */
+    | { state: 'held'; run: string; workflowId: string }
+  );
 
 export interface HealthRequest {
   run: string;
@@ -244,7 +262,7 @@ export interface ChildStatus {
   blockedSince?: string;
   /** Why the fleet must halt, although the run may have succeeded. */
   surprise?: string;
-  /** It was refused because another run came first, or its cluster went, since the fleet's plan. */
+  /** It was refused because another run came first, or its cluster changed or went, since the fleet's plan. */
   overtaken?: true;
 }
 
@@ -259,7 +277,11 @@ const WAITING: Partial<Record<Phase, string>> = {
   awaitingApproval: 'Its run awaits approval.',
 };
 
-const OVERTAKEN = ['claim', 'stale-plan', 'workload-cluster'];
+export function awaitsOwnApproval({ state, reason }: Pick<ClusterRow, 'state' | 'reason'>): boolean {
+  return state === 'waiting' && reason === WAITING.awaitingApproval;
+}
+
+const OVERTAKEN = ['claim', 'stale-plan', 'plan-digest', 'workload-cluster'];
 
 export function childStatusOfOpen(view: Pick<RunView, 'run' | 'phase'> & Partial<RunView>): ChildStatus {
   const { run, phase, blocked, step, controllersDown } = view;

@@ -24,8 +24,10 @@ export async function surveyMember(
     if (!(error instanceof Refusal && operation.workloads)) throw error;
     const { namespace, name } = request.address;
     const present = await operation.workloads.list(context.kube, namespace);
-    const isGone = !present.some(({ metadata }) => metadata.name === name);
-    return refusedFor(error.causes, isGone ? 'gone' : hindranceOf(operation, error.causes));
+    const found = present.find(({ metadata }) => metadata.name === name);
+    if (!found) return refusedFor(error.causes, 'gone');
+    const identity = identityOf(context, found.metadata.uid);
+    return { identity, ...refusedFor(error.causes, hindranceOf(operation, error.causes)) };
   }
 }
 
@@ -58,33 +60,33 @@ async function planMember(
   const plan = async <Details>(request: object) =>
     (await makePlan(operation, context, inputOf(request))).plan as Plan<Details>;
   const { narrow = asItIs } = operation;
-  const { exact, notes = [], ...found } = await narrow({ ...context, settled: versions, plan }, asked);
-  const about = { ...found, note: notes.join(' ') || undefined };
+  const { exact, notes = [], uid, ...found } = await narrow({ ...context, settled: versions, plan }, asked);
+  const about = { ...found, identity: identityOf(context, uid), note: notes.join(' ') || undefined };
   if (!exact) return { ...about, state: 'upToDate' };
   const causes = objectionsTo(exact.plan, inputOf(exact.request), operation.waivable);
   if (causes.length > 0) return { ...about, ...refusedFor(causes, hindranceOf(operation, causes)) };
   if (!exact.plan.changes) return { ...about, state: 'upToDate' };
-  const { settings, clusters } = context.session;
-  const unknown = anonymous && whyNeverApproved(settings.approvals, undefined);
+  const { approvals } = context.session.settings;
+  const unknown = anonymous && whyNeverApproved(approvals, undefined);
   if (unknown) return { ...about, ...refusedFor([unknown]) };
-  const approving = clusters.config.console?.publicKeys && {
-    planMark: planMarkOf(exact.plan, inputOf(exact.request)),
-    rules: settings.approvals.length > 0 ? settings.approvals : undefined,
+  const { digest, checks, summary, pointOfNoReturn } = exact.plan;
+  const input = inputOf(exact.request);
+  const warnings = checks.filter(({ level }) => level === 'warn').map(({ message }) => message);
+  return {
+    ...about,
+    note: [...notes, ...warnings].join(' ') || undefined,
+    digest: digest.slice(0, 16),
+    planMark: planMarkOf(exact.plan, input),
+    rules: approvals.length > 0 ? approvals : undefined,
+    pointOfNoReturn,
+    waivers: input.waive?.length ? input.waive : undefined,
+    ...pending(exact.request, summary.join('; ')),
   };
-  const warnings = exact.plan.checks.filter(({ level }) => level === 'warn').map(({ message }) => message);
-  const note =
-    [...notes, ...warnings, ...(settings.approvals.length > 0 ? risksOf(exact.plan, inputOf(exact.request)) : [])].join(
-      ' ',
-    ) || undefined;
-  return { ...about, ...approving, note, ...pending(exact.request, exact.plan.summary.join('; ')) };
 }
 
-/** An approver of a wave sees no more of a plan than its summary and its note. */
-function risksOf({ pointOfNoReturn }: Plan, { waive = [] }: RunOptions): string[] {
-  return [
-    ...(waive.length > 0 ? [`Waived: ${waive.join(', ')}.`] : []),
-    ...(pointOfNoReturn ? [`No rollback after ${pointOfNoReturn}.`] : []),
-  ];
+/** `workload` is the UID of a workload cluster's own object. */
+function identityOf({ uid }: PlanContext, workload: string | undefined): string {
+  return digestOf([uid, workload]).slice(0, 12);
 }
 
 export function refusedFor(causes: Cause[], hindrance?: 'gone' | 'management'): MemberSurvey {

@@ -91,6 +91,8 @@ export interface NarrowContext<Request> extends PlanContext {
 export interface Narrowed<Request> {
   /** With exact versions, and its plan. Absent where nothing of the request applies. */
   exact?: { request: Request; plan: Plan };
+  /** Of the object that stands for a workload cluster. */
+  uid?: string;
   installed?: string;
   resolved?: Resolution[];
   notes?: string[];

@@ -1,6 +1,7 @@
 import { Worker } from '@temporalio/worker';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { waitFor } from '../../lab/wait.js';
+import { payloadOf } from '../../src/activities/webhook.js';
 import { historiesOf, QUEUE, startStandIns, statesOf, UPGRADE } from './stand-ins.js';
 
 let rig;
@@ -129,7 +130,7 @@ describe.concurrent('a fleet', () => {
     expect((await fleet.until('blocked')).blocked.cause).toBe('A canary is in trouble: canary.');
     await expect(fleet.send('skip', { clusters: ['canry'] })).rejects.toThrow('Did you mean "canary"?');
     await expect(fleet.send('skip', null)).rejects.toThrow('Name the clusters');
-    await expect(fleet.send('rollback')).rejects.toThrow('pawl rollback --cluster NAME');
+    await expect(fleet.send('rollback')).rejects.toThrow('not rolled back as a whole');
     await fleet.send('skip', { clusters: ['canary'], by: 'ada' });
     await fleet.send('resume');
     expect(statesOf(await fleet.result())).toEqual({ canary: 'skipped', a: 'done', b: 'done' });
@@ -192,6 +193,58 @@ describe.concurrent('a fleet', () => {
     world.faults.clear();
     expect((await childOf('canary').result()).outcome).toBe('done');
     expect(world.started).toEqual(['canary']);
+  });
+
+  test('says on an abort that a blocked run stays blocked, and its command ends that', async () => {
+    const { world, start, childOf } = rig.open(['a', 'b']);
+    world.faults.set('a', 'blocks').set('b', 'hangs');
+    const fleet = await start({ waves: [['a', 'b']], concurrency: 2 });
+    const { run } = (await fleet.until('blocked')).clusters[0];
+    expect(await fleet.send('abort')).not.toContain('go on by themselves');
+    const { message } = await fleet.result();
+    expect(message).toContain('These runs go on by themselves: b.');
+    expect(message).toContain(`a stays blocked: pawl resume ${run}`);
+    world.faults.clear();
+    await childOf('a').executeUpdate('resume');
+    expect(await childOf('a').result()).toMatchObject({ run, outcome: 'done' });
+  });
+
+  test('names only the clusters that are still in trouble as the cause of its halt', async () => {
+    const { world, start, childOf } = rig.open(['a', 'b']);
+    world.faults.set('a', 'blocks').set('b', 'blocks');
+    const fleet = await start({ waves: [['a', 'b']], concurrency: 2 });
+    await fleet.until(
+      ({ blocked }) => blocked?.cause === '2 clusters are in trouble, and the failure budget is 0: a, b.',
+    );
+    world.faults.delete('a');
+    await childOf('a').signal('resume');
+    expect((await fleet.until(({ counts }) => counts.done === 1)).blocked.cause).toMatch(/^1 cluster is .*: b\.$/);
+    await fleet.send('skip', { clusters: ['b'] });
+    const { blocked, next, run } = await fleet.status();
+    expect(blocked.cause).toBe('The clusters for which it halted have been mended or skipped.');
+    expect(next).toContain(`Go on: pawl resume ${run}`);
+    await fleet.send('resume');
+    expect((await fleet.result()).outcome).toBe('done');
+  });
+
+  test('is refused while another of its name is open, but for a plan', async () => {
+    const { world, start } = rig.open(NAMES);
+    world.faults.set('canary', 'refuses');
+    const name = world.id;
+    const first = await start({ name, waves: WAVES });
+    const { run } = await first.until('blocked');
+    const listed = `WorkflowId = '${first.handle.workflowId}'`;
+    await waitFor('the list', async () => {
+      for await (const { memo } of rig.client.workflow.list({ query: listed })) return memo.pawl;
+    });
+    const edited = { name, waves: [['a', 'b']] };
+    const second = await (await start(edited)).result();
+    expect(second).toMatchObject({ outcome: 'refused', message: expect.stringContaining(`pawl abort ${run}`) });
+    expect((await (await start({ ...edited, planOnly: true })).result()).outcome).toBe('planned');
+    expect(world.started).toEqual(['canary']);
+    await first.send('abort');
+    await first.result();
+    expect((await (await start(edited)).result()).counts).toEqual({ done: 2 });
   });
 
   test('joins the run that an earlier fleet run left, and counts one that is terminated', async () => {
@@ -270,6 +323,71 @@ describe.concurrent('a fleet', () => {
     const unapproved = await start({ waves: WAVES, requireApproval: true, timeouts: { approval: '1s' } });
     expect((await unapproved.result()).message).toContain('Nobody approved wave wave-1 within 1s.');
     expect(world.started).toEqual([]);
+  });
+
+  test('upgrades no cluster that was made again since its plan', async () => {
+    const { world, start } = rig.open(NAMES);
+    const fleet = await start({ waves: [NAMES], requireApproval: true, failureBudget: 1 });
+    await fleet.until('awaitingApproval');
+    world.uids.set('a', 'another');
+    await fleet.send('approve');
+    const result = await fleet.result();
+    expect(statesOf(result)).toEqual({ canary: 'done', a: 'refused', b: 'done' });
+    expect(result.clusters[1].reason).toContain('made again');
+    expect(world.started).toEqual(['canary', 'b']);
+  });
+
+  test("shows a wave's approver fresh plans, and asks again where one changes afterwards", async () => {
+    const { world, start } = rig.open(NAMES);
+    world.faults.set('canary', 'hangs');
+    const fleet = await start({ waves: [['canary'], { clusters: ['a', 'b'], requireApproval: true }] });
+    await waitFor('the canary', () => world.started.length > 0);
+    world.versions.set('a', 'v1.0.1');
+    world.faults.clear();
+    expect((await fleet.until('awaitingApproval')).clusters[1].change).toBe('v1.0.1 -> v1.1.0');
+    world.versions.set('b', 'v1.0.2');
+    await fleet.send('approve', { by: 'ada' });
+    const again = await fleet.until(({ phase, counts }) => phase === 'awaitingApproval' && counts.done === 2);
+    expect(again).toMatchObject({ approvals: [], clusters: [{}, {}, { change: 'v1.0.2 -> v1.1.0' }] });
+    expect(again.approvedBy).toBeUndefined();
+    expect(world.started).toEqual(['canary', 'a']);
+    await fleet.send('approve', { by: 'ben' });
+    expect((await fleet.result()).counts).toEqual({ done: 3 });
+  });
+
+  test('cuts neither the point of no return nor the waivers, in its status or its notice', async () => {
+    const { world, start } = rig.open(NAMES);
+    const [pointOfNoReturn, waivers] = [`the ${'long '.repeat(600)}write`, ['skew', 'budget:shop/web']];
+    world.risks = { pointOfNoReturn, waivers, note: 'A warning. '.repeat(300) };
+    const fleet = await start({ waves: [NAMES], requireApproval: true });
+    const { clusters } = await fleet.until('awaitingApproval');
+    expect(clusters).toMatchObject(NAMES.map(() => ({ pointOfNoReturn, waivers })));
+    const { text, ...fields } = payloadOf(await waitFor('the notice', () => world.notices[0]));
+    expect(fields).toMatchObject({ pointsOfNoReturn: [pointOfNoReturn], waivers });
+    expect(text).toContain(`Point of no return: ${pointOfNoReturn}\nWaived: skew, budget:shop/web`);
+    await fleet.send('abort');
+  });
+
+  test('counts an approval that is being verified when its history has grown long', async ({ onTestFinished }) => {
+    const { world, start } = rig.open(['a']);
+    const fleet = await start({ waves: [['a']], requireApproval: true });
+    await fleet.until('awaitingApproval');
+    const waiting = [];
+    onTestFinished(() => Promise.all(waiting.map((release) => release())));
+    world.verifying = () => new Promise((resolve) => waiting.push(resolve));
+    const approving = fleet.send('approve', { statement: 'first' });
+    await waitFor('the first approval', () => waiting.length === 1);
+    for (let index = 0; index < 6; index++) await fleet.handle.signal('runChanged', { filler: 'x'.repeat(400_000) });
+    await fleet.status();
+    // Any control wakes the fleet.
+    const late = fleet.send('approve', { statement: 'second' }).catch(({ message }) => message);
+    await Promise.race([approving, waitFor('the second approval', () => waiting.length === 2)]);
+    waiting[0]();
+    expect(await approving).toBe('Approved wave wave-1.');
+    waiting[1]();
+    expect(await late).toMatch(/not awaiting approval|has ended/);
+    expect((await fleet.result()).counts).toEqual({ done: 1 });
+    expect(await historiesOf(rig.client, fleet.handle)).toHaveLength(2);
   });
 
   test('continues as new under large plans, keeps following a blocked run, and replays', async () => {

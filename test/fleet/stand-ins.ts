@@ -9,6 +9,8 @@ import { waitFor } from '../../lab/wait.js';
 import { createActivities } from '../../src/activities/index.js';
 import { Clusters } from '../../src/config/clusters.js';
 import { workerConfigSchema } from '../../src/config/worker-config.js';
+import { digestOf } from '../../src/releases/digest.js';
+import { digestObjections } from '../../src/run/planning.js';
 import { installRuntime } from '../../src/service/temporal/runtime.js';
 import { createWorker } from '../../src/service/temporal/worker.js';
 import { Chooser } from '../../src/upgrades/providers/fleet-versions.js';
@@ -26,6 +28,14 @@ export class World {
   /** Undefined stands for workers of release 0.1.0, whose runs tell a fleet nothing. */
   signals = true;
   readonly versions = new Map();
+  /** By cluster, where it has been made again. */
+  readonly uids = new Map();
+  /** What every plan says besides. */
+  risks = {};
+  /** An approval's statement is verified once this has settled. */
+  verifying;
+  /** The input of each cluster's latest run. */
+  readonly inputs = new Map();
   /** By cluster: `unreachable`, `refuses` or `claimed` (its run), `blocks`, `rolls` (Machines), `hangs` or `unhealthy`. */
   readonly faults = new Map();
   /** Clusters in the order in which their runs began. */
@@ -43,6 +53,10 @@ export class World {
     return this.versions.get(cluster) ?? 'v1.0.0';
   }
 
+  digestOf(cluster) {
+    return digestOf([cluster, this.uids.get(cluster), this.versionOf(cluster)]).slice(0, 16);
+  }
+
   childIdOf(cluster, certManagerVersion = 'v1.1.0') {
     return `${this.id}/${cluster}/${certManagerVersion}`;
   }
@@ -55,11 +69,18 @@ export class World {
         const chooser = new Chooser(versions);
         const installed = this.versionOf(cluster);
         const version = chooser.choose({ name: 'cert-manager', installed, own: this.latest }, 'any');
-        const about = { installed: `cert-manager ${installed}`, resolved: chooser.resolved, signals: this.signals };
+        const about = {
+          installed: `cert-manager ${installed}`,
+          resolved: chooser.resolved,
+          signals: this.signals,
+          identity: this.signals && digestOf([cluster, this.uids.get(cluster)]).slice(0, 12),
+        };
         if (version === installed) return { ...about, state: 'upToDate' };
         const exact = {
           upgrade: { ...upgrade, certManagerVersion: version },
           workflowId: this.childIdOf(cluster, version),
+          ...(this.signals && { digest: this.digestOf(cluster), planMark: `${this.digestOf(cluster)}-marked` }),
+          ...this.risks,
         };
         return { ...about, state: 'pending', change: `${installed} -> ${version}`, ...exact };
       },
@@ -69,7 +90,10 @@ export class World {
       },
       planRun: async ({ type, input }) => {
         const { cluster } = input;
+        const stale = digestObjections(this.digestOf(cluster), input);
+        if (stale.length > 0) return { kind: 'refused', causes: stale };
         this.started.push(cluster);
+        this.inputs.set(cluster, input);
         const check = { refuses: 'test', claimed: 'claim' }[this.faults.get(cluster)];
         if (check) return { kind: 'refused', causes: [{ check, message: 'A check failed.', remedy: 'Mend it.' }] };
         this.mostAtOnce = Math.max(this.mostAtOnce, this.working.add(cluster).size);
@@ -97,6 +121,10 @@ export class World {
         if (args.outcome === 'done') this.versions.set(cluster, targets.get(cluster));
         this.working.delete(cluster);
         return { state: 'done', triedMs: 0 };
+      },
+      verifyApproval: async (statement) => {
+        await this.verifying?.();
+        return { name: 'anna', verified: true, subject: 'anna', at: new Date().toISOString(), statement };
       },
       notify: async (notice) => void this.notices.push(notice),
     };

@@ -163,6 +163,57 @@ test('a run names its workload cluster wherever it is shown', { timeout: LONG },
   expect(webhook.notices.filter((notice) => quiet.some((each) => each.run === notice.run))).toEqual([]);
 });
 
+/** Deletes the Cluster, and makes it again as it was. */
+async function makeAgain(web) {
+  const { metadata, apiVersion, kind, spec } = await web.get('Cluster', 'web');
+  const { name, namespace, labels } = metadata;
+  await web.kube.delete({ apiVersion, kind, name, namespace });
+  await web.kube.create({ apiVersion, kind, metadata: { name, namespace, labels }, spec });
+  await web.settle();
+}
+
+test('a Cluster that is made again is not upgraded under the approval of the old one', { timeout: LONG }, async () => {
+  const web = await managers[1].create({ namespace: 'again', version: 'v1.33.0', image: false });
+  webs['east/again'] = web;
+  const upgrade = { ...PATCH, namespace: 'again', version: 'v1.33.1', waive: ['settled'] };
+  const file = join(east.dir, 'again.json');
+  writeFileSync(file, JSON.stringify({ waves: [{ clusters: ['east'], workloadLabels: {} }], upgrade }));
+  const asked = expectExit(await pawl('fleet', 'upgrade', '-f', file, '--require-approval'), 3).stdout;
+  const [, run] = /^Run: +(\S+)/m.exec(asked);
+  const risks = /Point of no return: the first Machine of control-plane that joins with v1.33.1\s+Waived: settled/;
+  expect(asked).toMatch(risks);
+  expect((await noticeOf(run, 'approvalNeeded')).text).toMatch(risks);
+  await makeAgain(web);
+  const { clusters } = jsonOf(await pawl('approve', run, '-o', 'json'));
+  expect(clusters).toMatchObject([{ state: 'skipped', reason: expect.stringContaining('made again') }]);
+
+  const { type, ...request } = upgrade;
+  const single = await harness.start(type, { ...request, cluster: 'east', name: 'web', requireApproval: true });
+  const waiting = await single.until('awaitingApproval');
+  expect((await noticeOf(waiting.run, 'approvalNeeded')).text).toMatch(risks);
+  await makeAgain(web);
+  await single.send('approve');
+  expect((await single.result()).causes).toMatchObject([{ check: 'stale-plan' }]);
+  expect(await kubeletsOf('east/again')).toEqual(['v1.33.0']);
+});
+
+test('a blocked run does not go on with a Cluster that is made again', { timeout: LONG }, async () => {
+  const web = await managers[1].create({ namespace: 'blocked', version: 'v1.33.0' });
+  const input = { cluster: 'east', namespace: 'blocked', name: 'web', version: 'v1.33.1', image: 'node:v1.32.0' };
+  const run = await harness.start('upgradeWorkloadCluster', input);
+  const { since } = await run.until('blocked');
+  await makeAgain(web);
+  const mark = east.audit.mark();
+  await run.send('resume');
+  const { blocked } = await run.until((status) => status.phase === 'blocked' && status.since !== since);
+  expect(blocked).toMatchObject({ cause: expect.stringContaining('was deleted'), remedy: 'Abort the run.' });
+  await run.send('abort');
+  expect((await run.result()).outcome).toBe('aborted');
+  expect((await east.audit.writesSince(mark)).filter((write) => JSON.stringify(write).includes('x-k8s.io'))).toEqual(
+    [],
+  );
+});
+
 test('a fleet is refused where a management cluster cannot be listed, until that is excepted', {
   timeout: LONG,
 }, async () => {

@@ -39,10 +39,13 @@ function isCalled({ run, claim, workflow }: KnownRun, id: string): boolean {
 
 /** Open ones first, then closed ones from the newest. */
 export function workflowsOf(backend: Backend, { cluster, id, closed }: Search): Promise<RunWorkflow[]> {
-  // An embedded server has one cluster's runs, under whatever names.
-  const matches = ({ memo, workflowId }: RunWorkflow) =>
+  // An embedded server has one cluster's runs, under whatever names. A fleet that is named by its id is on no one cluster.
+  const matches = ({ memo, workflowId, type }: RunWorkflow) =>
     memo !== undefined &&
-    (backend.role !== 'client' || cluster === undefined || memo.cluster === cluster) &&
+    (backend.role !== 'client' ||
+      cluster === undefined ||
+      memo.cluster === cluster ||
+      (id !== undefined && type === 'upgradeFleet')) &&
     (id === undefined || memo.run === id || workflowId === id);
   return backend.call(async (client) => {
     const found: RunWorkflow[] = backend.role === 'client' ? [] : (await openRunWorkflows(client)).filter(matches);

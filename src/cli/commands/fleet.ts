@@ -49,7 +49,9 @@ async function upgrade(command: Command, planOnly: boolean | undefined): Promise
   const signed = await (await import('../login.js')).signedRequest('upgradeFleet', input);
   const started = await startOrAttach(backend, 'upgradeFleet', { workflowId, args: [signed] });
   if (started.attached)
-    Output.of(command).note(`This fleet is already open, as workflow ${workflowId}; following it as it was started.`);
+    Output.of(command).note(
+      `This fleet is already open, as workflow ${workflowId}; following it as it was started. For an edit of its file or a flag to apply, abort it and start again.`,
+    );
   if (wait === false) reportStart(command, started);
   else reportFleet(command, await followFleet(backend, started));
 }

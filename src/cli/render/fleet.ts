@@ -33,7 +33,7 @@ export function fleetResultLines(result: FleetResult): string[] {
   const ending =
     outcome === 'refused'
       ? own.map((cause) => `Refused: ${cause.message} ${cause.remedy} [${cause.check}]`)
-      : [outcome === 'planned' || outcome === 'nothingToDo' ? message : `${message} (run ${run})`];
+      : [outcome === 'planned' || outcome === 'nothingToDo' ? message : message.replace(/$/m, ` (run ${run})`)];
   return paragraphs(clusterLines(clusters), rest, ending, outcome === 'planned' ? ['Nothing was changed.'] : []);
 }
 
@@ -50,9 +50,12 @@ function clusterLines(clusters: ClusterRow[]): string[] {
     ['WAVE', 'CLUSTER', 'STATE', 'INSTALLED WHEN PLANNED'],
     ...clusters.map(({ wave, cluster, state, installed = '-' }) => [wave, cluster, stateText(state), installed]),
   ]);
-  const details = ({ state, change, reason, run }: ClusterRow) => [
+  const details = ({ state, change, pointOfNoReturn, waivers, reason, run }: ClusterRow) => [
     ...(state === 'upToDate' ? [] : (change?.split('; ') ?? [])),
-    ...(reason ? [`${reason}${run && state !== 'done' && !reason.includes(run) ? ` (run ${run})` : ''}`] : []),
+    ...(pointOfNoReturn ? [`Point of no return: ${pointOfNoReturn}`] : []),
+    ...(waivers ? [`Waived: ${waivers.join(', ')}`] : []),
+    ...(reason ? [reason] : []),
+    ...(run && !reason?.includes(run) ? [`Run: ${run}`] : []),
   ];
   return [heading, ...clusters.flatMap((row, index) => [rows[index] ?? '', ...indented(indented(details(row)))])];
 }

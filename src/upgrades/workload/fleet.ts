@@ -33,15 +33,15 @@ export function notInFleet({ version }: Request): string | undefined {
 /** An image or a setting belongs to that version, so all or none applies. */
 export async function narrow(context: NarrowContext<Request>, asked: Request): Promise<Narrowed<Request>> {
   const own = await context.plan<WorkloadDetails>(asked);
-  const { from } = own.details;
+  const { from, clusterUid: uid } = own.details;
   const installed = from && `${KUBERNETES} ${from}`;
   const listed = context.session.settings.workloads.versions;
   const { request, resolved, notes, isOwn } = settleVersions(asked, own.details, context.settled, listed);
   const { version } = request;
   if (from && version && compareKubernetes(from, version) > 0) {
-    return { installed, resolved, notes: [`${installed} is ahead of the fleet's ${version}, and stays.`] };
+    return { uid, installed, resolved, notes: [`${installed} is ahead of the fleet's ${version}, and stays.`] };
   }
-  return { installed, resolved, notes, exact: { request, plan: isOwn ? own : await context.plan(request) } };
+  return { uid, installed, resolved, notes, exact: { request, plan: isOwn ? own : await context.plan(request) } };
 }
 
 /** A Machine that is coming or going is left out: an autoscaler makes those in any healthy cluster. */

@@ -86,6 +86,8 @@ export type Setting = z.output<typeof settingSchema>;
 export interface WorkloadDetails {
   namespace: string;
   name: string;
+  /** Of the Cluster. Absent from the plans of earlier releases. */
+  clusterUid?: string;
   /** The cluster is changed through `spec.topology`. */
   topology: boolean;
   /** The control plane's version at the start. */

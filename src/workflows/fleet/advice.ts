@@ -1,13 +1,19 @@
-import type { BareView } from '../frame/shell.js';
-import { describeCounts, type Member } from './members.js';
+import { awaitsOwnApproval, keyOfMember } from '../../fleet/state.js';
+import type { Fleet } from './fleet.js';
+import { describeCounts, isTroubled, MOST_NAMED } from './members.js';
 
-export function nextActionsOf({ run, phase, blocked }: BareView): string[] {
+export function nextActionsOf({ view: { run, phase, blocked }, members }: Fleet): string[] {
   const stop = `Or start no more: pawl abort ${run}`;
   const see = `See each cluster: pawl fleet status ${run}`;
   if (phase === 'awaitingApproval') return [see, `Start the wave: pawl approve ${run}`, stop];
   if (phase === 'paused') return [`Go on: pawl resume ${run}`, stop];
+  if (phase === 'running') {
+    const own = members.filter(awaitsOwnApproval).slice(0, MOST_NAMED);
+    return own.map((member) => `Review and approve the run of ${keyOfMember(member)}: pawl approve ${member.run}`);
+  }
   if (phase !== 'blocked') return [];
   if (blocked?.remedy) return [see, `Ask the gate again, and go on: pawl resume ${run}`, blocked.remedy];
+  if (!members.some(isTroubled)) return [`Go on: pawl resume ${run}`, stop];
   return [
     see,
     `Leave a cluster out: pawl fleet skip ${run} CLUSTER`,
@@ -17,7 +23,8 @@ export function nextActionsOf({ run, phase, blocked }: BareView): string[] {
 }
 
 /** Markdown for Temporal's UI. */
-export function describeFleet(view: BareView, members: Member[]): string {
+export function describeFleet(fleet: Fleet): string {
+  const { view, members } = fleet;
   const { run, phase, outcome, since, step, waiting, blocked } = view;
   return [
     `**${outcome ?? phase}** since ${since}: run \`${run}\``,
@@ -25,7 +32,7 @@ export function describeFleet(view: BareView, members: Member[]): string {
     describeCounts(members),
     waiting && `Waiting since ${waiting.since} on: ${waiting.on}`,
     blocked && `Halted: ${blocked.cause}`,
-    ...nextActionsOf(view).map((action) => `- ${action}`),
+    ...nextActionsOf(fleet).map((action) => `- ${action}`),
   ]
     .filter(Boolean)
     .join('\n\n');

@@ -1,5 +1,5 @@
 /** A wave is approved as a whole. Each of its runs is given the statements, and its worker checks them for itself. */
-import { type ApprovalRule, describePerson, partsOf, shortfallOf } from '../../api/approval.js';
+import { type ApprovalRule, describePerson, namesOfPeople, partsOf, shortfallOf } from '../../api/approval.js';
 import type { RunOptions } from '../../api/options.js';
 import type { ControlRequest } from '../../api/run.js';
 import { addApproval, approvalOf, statementIn, unverifiedApproval } from '../frame/people.js';
@@ -7,10 +7,19 @@ import type { Fleet, Wave } from './fleet.js';
 import type { Member } from './members.js';
 
 export function needsApproval(wave: Wave, pending: Member[]): boolean {
-  return !wave.approved && pending.length > 0 && (wave.requireApproval || pending.some(({ rules }) => rules));
+  const asking = pending.filter(({ rules }) => wave.requireApproval || rules);
+  if (!wave.approved) return asking.length > 0;
+  const shown = new Set<string | undefined>(wave.plans);
+  return asking.some(({ digest, planMark }) => digest && !shown.has(planMark));
 }
 
-/** Fixes the plans that the approvers are asked about. A cluster that gets another plan later needs its own approval. */
+/** One plan is not the one that was approved. Others may have changed too, and the approvers are asked once for all. */
+export function withdrawApproval(wave: Wave, pending: Member[]): void {
+  Object.assign(wave, { approved: false, approvals: [] });
+  for (const member of pending) member.stale = true;
+}
+
+/** Fixes the plans that the approvers are asked about. */
 export function askForApproval({ view }: Fleet, wave: Wave, pending: Member[]): string | undefined {
   const plans = pending.flatMap(({ planMark }) => planMark ?? []);
   const rules = new Map<string, ApprovalRule>(
@@ -19,6 +28,7 @@ export function askForApproval({ view }: Fleet, wave: Wave, pending: Member[]): 
   if (String(wave.plans) !== String(plans)) wave.approvals = [];
   wave.plans = plans;
   Object.assign(view, { rules: rules.size > 0 ? [...rules.values()] : undefined, approvals: wave.approvals });
+  view.approvedBy = namesOfPeople(view.approvals ?? []);
   return shortfallOf(view.rules ?? [], view.approvals ?? [], view.requester);
 }
 

@@ -57,7 +57,10 @@ export class Children {
           .signal(Message.resume)
           .catch(() => {});
         fleet.update(member, { state: 'running', reason: undefined });
-      } else fleet.update(member, { state: 'pending', workflowId: undefined, reason: undefined, overtaken: undefined });
+      } else {
+        const anew = { workflowId: undefined, reason: undefined, overtaken: undefined };
+        fleet.update(member, { ...anew, state: 'pending', stale: true });
+      }
     }
     return troubled.length;
   }
@@ -74,7 +77,8 @@ export class Children {
 
   private async startRun(member: Member, upgrade: FleetUpgrade, workflowId: string): Promise<void> {
     const { settings, view } = this.fleet;
-    const { requestedBy, reason } = settings;
+    const { requester, reason } = settings;
+    const requestedBy = requester?.name?.slice(0, 200) ?? settings.requestedBy;
     const wave = this.fleet.waveOf(member);
     const why = `Fleet run ${view.run}${unsignedApproversOf(wave)}${reason ? `: ${reason}` : ''}`.slice(0, 500);
     try {
@@ -84,6 +88,7 @@ export class Children {
         args: [
           {
             ...inputOfMember(upgrade, member),
+            planDigest: member.digest,
             requestedBy,
             reason: why,
             ...signedFor(wave, member),

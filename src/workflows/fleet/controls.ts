@@ -2,14 +2,15 @@ import { CancellationScope, defineQuery, defineSignal, setHandler } from '@tempo
 import { describeCause } from '../../api/errors.js';
 import { CONTROLS, type Control, type ControlAnswer, type ControlRequest, Message } from '../../api/run.js';
 import { didYouMean } from '../../api/suggest.js';
-import { type ClusterPage, FleetMessage, type FleetStatus, keyOfMember, NO_FLEET_ROLLBACK } from '../../fleet/state.js';
+import { forEachRun, noFleetRollback } from '../../fleet/advice.js';
+import { awaitsOwnApproval, type ClusterPage, FleetMessage, type FleetStatus, keyOfMember } from '../../fleet/state.js';
 import { noteControl, objectionToUnsigned } from '../frame/people.js';
 import { handleControl } from '../frame/shell.js';
 import { approveWave } from './approvals.js';
 import type { Children } from './children.js';
 import type { Fleet } from './fleet.js';
 import { hasOpenRun, isTroubled, type Member, namesOf } from './members.js';
-import { pageOf, statusOf } from './report.js';
+import { pageOf, rowOf, statusOf, wavesOf } from './report.js';
 
 type Request = (ControlRequest & { clusters?: unknown }) | null | undefined;
 
@@ -18,8 +19,6 @@ interface Handler {
   objection?(request: Request): string | false | undefined;
   act(request: Request): string | Promise<string>;
 }
-
-const NO_ROLLBACK = describeCause(NO_FLEET_ROLLBACK);
 
 /** Answers operators. A handler only changes the state; the rollout acts on it. */
 export function listen(fleet: Fleet, children: Children): void {
@@ -57,11 +56,16 @@ export function listen(fleet: Fleet, children: Children): void {
 function handlersOf(fleet: Fleet, children: Children): Record<Control | typeof FleetMessage.skip, Handler> {
   const { view, data } = fleet;
   const whoOf = (request: Request) => (typeof request?.by === 'string' ? request.by.slice(0, 200) : undefined);
+  const noRollback = () => {
+    const clusters = fleet.members.map((member) => rowOf(fleet, member));
+    return describeCause(noFleetRollback({ ...view, clusters, waves: wavesOf(fleet) }));
+  };
   return {
     approve: {
       objection: (request) =>
-        (view.phase !== 'awaitingApproval' && `The run is ${view.phase}, not awaiting approval.`) ||
-        (Boolean(request?.planDigest) && 'A fleet has a plan for each cluster, and no one digest; leave it out.') ||
+        (view.phase !== 'awaitingApproval' && whyNoWaveWaits(fleet)) ||
+        (Boolean(request?.planDigest) &&
+          `A fleet has a plan for each cluster, and no one digest. Leave it out: pawl approve ${view.run}`) ||
         objectionToUnsigned(view, request),
       act: (request) => approveWave(fleet, request),
     },
@@ -91,10 +95,10 @@ function handlersOf(fleet: Fleet, children: Children): Record<Control | typeof F
     abort: {
       act: () => {
         fleet.aborted = 'The fleet run was aborted.';
-        return 'No more clusters are started. Runs that have begun go on by themselves.';
+        return 'No more clusters are started. Runs that have begun stay open: one that works goes on, and one that is blocked stays so.';
       },
     },
-    rollback: { objection: () => NO_ROLLBACK, act: () => NO_ROLLBACK },
+    rollback: { objection: noRollback, act: noRollback },
     skip: {
       objection: (request) => objectionToSkipping(fleet, request?.clusters),
       act: (request) => {
@@ -110,6 +114,15 @@ function handlersOf(fleet: Fleet, children: Children): Record<Control | typeof F
       },
     },
   };
+}
+
+/** A cluster's run may wait for an approval of its own, which the fleet cannot give. */
+function whyNoWaveWaits(fleet: Fleet): string {
+  const { run, phase } = fleet.view;
+  const rows = fleet.members.map((member) => rowOf(fleet, member)).filter(awaitsOwnApproval);
+  const own = forEachRun(rows, run, (row) => `The run of ${row.cluster} is: pawl approve ${row.run}`);
+  const halted = phase === 'paused' || phase === 'blocked' ? [`It must go on first: pawl resume ${run}`] : [];
+  return [`The run is ${phase}, not awaiting approval.`, ...(own.length > 0 ? own : halted)].join('\n');
 }
 
 function objectionToSkipping(fleet: Fleet, names: unknown): string | undefined {

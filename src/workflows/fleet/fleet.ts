@@ -1,4 +1,4 @@
-import { setCurrentDetails } from '@temporalio/workflow';
+import { allHandlersFinished, setCurrentDetails } from '@temporalio/workflow';
 import type { Approval } from '../../api/approval.js';
 import type { Phase, RunNotice } from '../../api/run.js';
 import type { FleetUpgrade } from '../../fleet/input.js';
@@ -10,6 +10,7 @@ import {
   type WaveSettings,
   type WorkerTraits,
 } from '../../fleet/state.js';
+import { inTermsOfFile } from '../../fleet/wording.js';
 import { isScheduled } from '../frame/audience.js';
 import { sendNotice } from '../frame/notices.js';
 import { type BareView, listPhase, now, startingView, waitAtMost } from '../frame/shell.js';
@@ -54,6 +55,10 @@ interface FleetData extends WorkerTraits, Settlement {
   planOnly?: boolean;
   planned: boolean;
   paused: boolean;
+  /** Each run is held to the plan that the fleet has seen. Not so up to release 0.2.0. */
+  bindsPlans?: boolean;
+  /** How the cause of a halt begins, where clusters in trouble brought it about. */
+  excess?: string;
   /** When the last notification of a halt went out. */
   remindedAt?: number;
 }
@@ -71,6 +76,7 @@ export class Fleet {
   result: FleetStatus['result'];
   private revision = 0;
   private noticed = 0;
+  private sending = 0;
 
   constructor(input: unknown, carried?: CarriedFleet) {
     const { members, ...data } = carried ?? { ...startOf(input), members: undefined };
@@ -130,12 +136,18 @@ export class Fleet {
 
   update(member: Member, changes: Partial<Member>): void {
     Object.assign(member, changes);
+    if (changes.reason) member.reason = inTermsOfFile(changes.reason, this.upgradeOf(this.waveOf(member)).type);
     const longest = Math.min(LONGEST_TEXT, Math.floor(TEXT_BUDGET / this.members.length));
     for (const key of ['installed', 'change', 'reason'] as const) {
       const text = member[key];
       if (text && text.length > longest) member[key] = `${text.slice(0, longest - 1).toWellFormed()}…`;
     }
     this.touch();
+  }
+
+  /** No control awaits its answer and no notice is on its way, which a continue-as-new would drop. */
+  get isQuiet(): boolean {
+    return allHandlersFinished() && this.sending === 0;
   }
 
   /** Wakes the rollout. */
@@ -153,7 +165,7 @@ export class Fleet {
   }
 
   async news(withinMs = Number.POSITIVE_INFINITY): Promise<void> {
-    setCurrentDetails(describeFleet(this.view, this.members));
+    setCurrentDetails(describeFleet(this));
     await waitAtMost(Math.max(1, withinMs), () => this.hasNews);
   }
 
@@ -181,7 +193,7 @@ export class Fleet {
   setPhase(phase: Phase): void {
     if (this.view.phase !== phase) Object.assign(this.view, { phase, since: now() });
     listPhase(this.view, this.data.searchAttributes);
-    setCurrentDetails(describeFleet(this.view, this.members));
+    setCurrentDetails(describeFleet(this));
   }
 
   finish(result: NonNullable<FleetStatus['result']>): void {
@@ -190,9 +202,10 @@ export class Fleet {
     this.setPhase('finished');
   }
 
-  async notify(event: RunNotice['event'], message: string): Promise<void> {
+  async notify(event: RunNotice['event'], message: string, more: Partial<RunNotice> = {}): Promise<void> {
     if (this.data.remindMs === undefined) return;
     const { run, cluster, workflowId } = this.view;
+    this.sending++;
     await sendNotice({
       event,
       run,
@@ -200,8 +213,10 @@ export class Fleet {
       cluster,
       workflowId,
       message,
-      next: nextActionsOf(this.view),
+      next: nextActionsOf(this),
+      ...more,
     });
+    this.sending--;
   }
 }
 

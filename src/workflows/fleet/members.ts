@@ -1,10 +1,17 @@
 import type { ApprovalRule } from '../../api/approval.js';
 import type { FleetUpgrade } from '../../fleet/input.js';
-import { type Assigned, type FleetReport, keyOfMember, type MemberState, TROUBLED } from '../../fleet/state.js';
+import {
+  type Assigned,
+  type FleetReport,
+  keyOfMember,
+  type MemberState,
+  type Risks,
+  TROUBLED,
+} from '../../fleet/state.js';
 
-const MOST_NAMED = 5;
+export const MOST_NAMED = 5;
 
-export interface Member extends Assigned {
+export interface Member extends Assigned, Risks {
   wave: number;
   state: MemberState;
   installed?: string;
@@ -26,7 +33,12 @@ export interface Member extends Assigned {
   signals?: true;
   /** Its run has been overtaken once, and it was planned again for that. */
   overtaken?: true;
+  /** As its first survey gave it. */
+  identity?: string;
+  /** Its plan is old or missing, and is made again before an approver is shown it. */
+  stale?: true;
   /** As its latest survey gave them. */
+  digest?: string;
   planMark?: string;
   rules?: ApprovalRule[];
 }

@@ -1,4 +1,4 @@
-import { condition } from '@temporalio/workflow';
+import { condition, patched } from '@temporalio/workflow';
 import { NOTHING_TO_DO, refused } from '../../api/endings.js';
 import type { Ending } from '../../api/run.js';
 import type { MemberSurvey } from '../../fleet/state.js';
@@ -9,14 +9,25 @@ import { describeCounts, describeMember, isTroubled, type Member } from './membe
 
 const PLANNED_AT_ONCE = 8;
 const MOST_CAUSES = 20;
+const NO_PLAN: Partial<Member> = {
+  workflowId: undefined,
+  foreign: undefined,
+  stale: undefined,
+  pointOfNoReturn: undefined,
+  waivers: undefined,
+};
 
 /** Plans the next few clusters or, when all are planned, says whether the fleet ends here. */
 export async function planSome(fleet: Fleet): Promise<Ending | undefined> {
-  const batch = fleet.members.filter(({ state }) => state === 'unplanned').slice(0, PLANNED_AT_ONCE);
-  if (batch.length === 0) {
-    fleet.data.planned = true;
-    return verdictOnPlan(fleet);
-  }
+  const unplanned = fleet.members.filter(({ state }) => state === 'unplanned');
+  if (unplanned.length > 0) return void (await planFirstOf(fleet, unplanned));
+  fleet.data.planned = true;
+  return verdictOnPlan(fleet);
+}
+
+export async function planFirstOf(fleet: Fleet, members: Member[]): Promise<void> {
+  const batch = members.slice(0, PLANNED_AT_ONCE);
+  const states = batch.map(({ state }) => state);
   fleet.waitOn("the clusters' plans");
   const settled = batch.map((member) => fleet.settlementOf(member).versions.length);
   const surveys = await Promise.race([
@@ -26,10 +37,9 @@ export async function planSome(fleet: Fleet): Promise<Ending | undefined> {
   // In the waves' order, whichever answered first, so that the canary settles the versions.
   for (const [index, found] of surveys.entries()) {
     const member = batch[index];
-    if (member?.state !== 'unplanned' || !accept(fleet, member, found, settled[index] ?? 0)) continue;
+    if (!member || member.state !== states[index] || !accept(fleet, member, found, settled[index] ?? 0)) continue;
     if (found.state === 'held') fleet.update(member, { state: 'pending', workflowId: undefined });
   }
-  return undefined;
 }
 
 export function survey(fleet: Fleet, member: Member): Promise<MemberSurvey> {
@@ -47,22 +57,32 @@ export function survey(fleet: Fleet, member: Member): Promise<MemberSurvey> {
  * False where it must be made again, because it chose a version while another cluster did.
  */
 export function accept(fleet: Fleet, member: Member, found: MemberSurvey, settled: number): boolean {
+  if (found.identity) fleet.data.bindsPlans ||= patched('a-plan-is-for-one-cluster');
+  const { identity, digest }: Partial<MemberSurvey> = fleet.data.bindsPlans ? found : {};
+  member.identity ??= identity;
+  if (identity && identity !== member.identity) {
+    const reason = 'It was deleted and made again since this fleet run planned it, so it is left to the next one.';
+    fleet.update(member, { ...NO_PLAN, state: member.selected ? 'skipped' : 'refused', change: undefined, reason });
+    return true;
+  }
   const settlement = fleet.settlementOf(member);
   const news = (found.resolved ?? []).filter(
     ({ name, version }) => !settlement.versions.some((each) => each.name === name && each.version === version),
   );
   if (news.length > 0 && settlement.versions.length !== settled) return false;
   settlement.versions = [...settlement.versions, ...news];
-  const { lacks, installed = member.installed, note, signals, planMark, rules } = found;
+  const { lacks, installed = member.installed, note, signals, planMark, rules, pointOfNoReturn, waivers } = found;
   if (lacks) settlement.unseen = (settlement.unseen ?? lacks).filter((name) => lacks.includes(name));
   fleet.update(member, {
+    ...NO_PLAN,
     installed,
     reason: note,
     signals,
     planMark,
     rules,
-    foreign: undefined,
-    workflowId: undefined,
+    digest,
+    pointOfNoReturn,
+    waivers,
   });
   if (found.state === 'upToDate') fleet.update(member, { state: member.changed ? 'done' : 'upToDate' });
   else if (found.state === 'refused') fleet.update(member, afterRefusal(fleet, member, found));

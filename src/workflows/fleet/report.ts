@@ -1,27 +1,30 @@
-import { type ClusterPage, type FleetReport, type FleetStatus, keyOfMember } from '../../fleet/state.js';
+import {
+  type ClusterPage,
+  type ClusterRow,
+  type FleetReport,
+  type FleetStatus,
+  keyOfMember,
+} from '../../fleet/state.js';
 import { nextActionsOf } from './advice.js';
 import { clustersToApprove } from './approvals.js';
 import type { Fleet } from './fleet.js';
-import { countsOf, describeMember, isTroubled } from './members.js';
+import { countsOf, describeMember, isTroubled, type Member } from './members.js';
 
 const PAGE_CHARACTERS = 150_000;
 const MOST_WARNINGS = 20;
+
+export function rowOf(fleet: Fleet, member: Member): ClusterRow {
+  const { state, installed, change, pointOfNoReturn, waivers, reason, run } = member;
+  const wave = fleet.waveOf(member).name;
+  return { cluster: keyOfMember(member), wave, state, installed, change, pointOfNoReturn, waivers, reason, run };
+}
 
 export function pageOf(fleet: Fleet, offset: number): ClusterPage {
   const clusters: ClusterPage['clusters'] = [];
   let size = 0;
   for (const member of fleet.members.slice(offset)) {
     if (size > PAGE_CHARACTERS) return { clusters, nextOffset: offset + clusters.length };
-    const { state, installed, change, reason, run } = member;
-    const row = {
-      cluster: keyOfMember(member),
-      wave: fleet.waveOf(member).name,
-      state,
-      installed,
-      change,
-      reason,
-      run,
-    };
+    const row = rowOf(fleet, member);
     clusters.push(row);
     size += JSON.stringify(row).length;
   }
@@ -40,6 +43,13 @@ export function reportOf(fleet: Fleet): FleetReport & { warnings: string[] } {
   };
 }
 
+export function wavesOf(fleet: Fleet): FleetStatus['waves'] {
+  return fleet.data.waves.map(({ name, canary, soakMs, gates, soak, upgrade = fleet.settings.upgrade }) => ({
+    ...{ name, type: upgrade.type, canary, soakMs, gates },
+    soakUntil: soak && new Date(soak.until).toISOString(),
+  }));
+}
+
 export function statusOf(fleet: Fleet): Omit<FleetStatus, 'accepts'> {
   const { view, wave, members } = fleet;
   const settled = members.filter(({ state }) => state === 'done' || state === 'upToDate');
@@ -54,13 +64,11 @@ export function statusOf(fleet: Fleet): Omit<FleetStatus, 'accepts'> {
       title: `Wave ${each.name}`,
       state: each.passed ? 'done' : each === wave && view.step ? 'current' : 'todo',
     })),
-    waves: fleet.data.waves.map(({ name, canary, soakMs, gates, soak }) => ({
-      ...{ name, canary, soakMs, gates },
-      soakUntil: soak && new Date(soak.until).toISOString(),
-    })),
+    waves: wavesOf(fleet),
     ...(view.phase === 'awaitingApproval' &&
       wave && { plans: wave.plans, toApprove: clustersToApprove(fleet.membersOf(wave)) }),
-    next: nextActionsOf(view),
+    planOnly: fleet.data.planOnly || undefined,
+    next: nextActionsOf(fleet),
     result: fleet.result,
     ...reportOf(fleet),
   };

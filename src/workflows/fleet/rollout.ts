@@ -1,17 +1,20 @@
-import { workflowInfo } from '@temporalio/workflow';
+import { condition, patched, workflowInfo } from '@temporalio/workflow';
 import { formatDuration } from '../../api/duration.js';
 import { refused } from '../../api/endings.js';
 import type { Ending } from '../../api/run.js';
 import type { MaintenanceWindow } from '../../api/window.js';
+import { forEachRun } from '../../fleet/advice.js';
+import { risksOf } from '../../fleet/state.js';
 import { now } from '../frame/shell.js';
 import { checkWindow, unlessOpen } from '../frame/window.js';
-import { askForApproval, needsApproval } from './approvals.js';
-import { overBudget } from './budget.js';
+import { askForApproval, needsApproval, withdrawApproval } from './approvals.js';
+import { keepToBudget } from './budget.js';
 import type { Children } from './children.js';
 import type { Fleet, Wave } from './fleet.js';
 import { askNextGate } from './gates.js';
 import { describeCounts, describeMember, hasOpenRun, isActive, isTroubled, type Member, namesOf } from './members.js';
-import { planSome } from './planning.js';
+import { planFirstOf, planSome } from './planning.js';
+import { rowOf } from './report.js';
 import { soakSome } from './soak.js';
 
 /** From here no run is started, and the workflow continues as new once those that work have ended. */
@@ -36,7 +39,11 @@ export class Rollout {
       if (fleet.aborted) return this.stopped(fleet.aborted);
       const working = fleet.members.some(({ state }) => state === 'running');
       const overdue = workflowInfo().historyLength > LONGEST_HISTORY_EVENTS;
-      if (historyIsLong() && children.starting === 0 && (!working || overdue)) return undefined;
+      if (historyIsLong() && children.starting === 0 && (!working || overdue)) {
+        if (fleet.isQuiet || !patched('fleet-waits-for-handlers')) return undefined;
+        await condition(() => fleet.isQuiet || fleet.aborted !== undefined);
+        continue;
+      }
       const ending = await (fleet.data.planned ? this.advance() : planSome(fleet));
       if (ending) return ending;
     }
@@ -45,19 +52,14 @@ export class Rollout {
   private async advance(): Promise<Ending | undefined> {
     const { fleet } = this;
     const { view, wave } = fleet;
-    const excess = !view.blocked && overBudget(fleet);
-    if (excess) fleet.halt(excess);
+    keepToBudget(fleet);
     if (view.blocked) return this.awaitOperator(view.blocked.cause);
     if (!wave) return this.completed();
     if (fleet.data.paused) return this.pause();
 
     const members = fleet.membersOf(wave);
     if (view.step?.id !== wave.name) view.step = { id: wave.name, title: `Wave ${wave.name}`, since: now() };
-    if (!wave.opened) {
-      wave.opened = true;
-      // What stood in the way of the plan may be gone by now.
-      for (const member of members.filter(isTroubled)) fleet.update(member, { state: 'pending' });
-    }
+    if (!wave.opened) this.open(wave, members);
     const pending = members.filter(({ state }) => state === 'pending');
     if (needsApproval(wave, pending)) return this.awaitApproval(wave, pending);
     const active = members.filter(isActive);
@@ -75,6 +77,18 @@ export class Rollout {
       await fleet.news();
     }
     return undefined;
+  }
+
+  private open(wave: Wave, members: Member[]): void {
+    const { fleet } = this;
+    wave.opened = true;
+    // What stood in the way of the plan may be gone by now.
+    for (const member of members.filter(isTroubled)) fleet.update(member, { state: 'pending' });
+    for (const member of members.filter(({ state }) => state === 'pending')) {
+      if (member.wave > 0 || !member.workflowId) member.stale = true;
+      // Other providers may call for another plan.
+      if (member.digest && fleet.managerOf(member)?.changed) member.workflowId = undefined;
+    }
   }
 
   /** The fleet keeps the window itself: a child that waited for it would still begin after a halt or an abort. */
@@ -97,13 +111,20 @@ export class Rollout {
   private async awaitApproval(wave: Wave, pending: Member[]): Promise<Ending | undefined> {
     const { fleet } = this;
     const { approvalMs } = fleet.settings;
+    if (wave.approved) withdrawApproval(wave, pending);
+    const stale = pending.filter((member) => member.stale);
+    if (stale.length > 0 && fleet.data.bindsPlans) {
+      fleet.enter('running');
+      return void (await planFirstOf(fleet, stale));
+    }
     // Each time, since a cluster that is skipped meanwhile must drop out of what is signed.
     fleet.waitOn(askForApproval(fleet, wave, pending));
     if (fleet.view.phase !== 'awaitingApproval') {
       fleet.enter('awaitingApproval');
       const changes = pending[0]?.change ? ` The first: ${pending[0].change}` : '';
       const why = fleet.view.reason ? `\nReason: ${fleet.view.reason}` : '';
-      void fleet.notify('approvalNeeded', `Wave ${wave.name} would upgrade ${namesOf(pending)}.${changes}${why}`);
+      const message = `Wave ${wave.name} would upgrade ${namesOf(pending)}.${changes}${why}`;
+      void fleet.notify('approvalNeeded', message, risksOf(pending));
     }
     const leftMs = Date.parse(fleet.view.since) + approvalMs - Date.now();
     if (leftMs > 0) return void (await fleet.news(leftMs));
@@ -147,8 +168,16 @@ export class Rollout {
   private stopped(why: string): Ending {
     const { members } = this.fleet;
     const open = members.filter((member) => hasOpenRun(member) && member.workflowId);
-    const left = open.length > 0 ? ` These runs go on by themselves: ${namesOf(open)}.` : '';
-    return { outcome: 'aborted', message: `${why} Clusters: ${describeCounts(members)}.${left}` };
+    const working = open.filter(({ state }) => state === 'running');
+    const left = working.length > 0 ? ` These runs go on by themselves: ${namesOf(working)}.` : '';
+    const halted = open.filter(({ state }) => state !== 'running').map((member) => rowOf(this.fleet, member));
+    const advice = forEachRun(halted, this.fleet.view.run, ({ cluster, state, run }) =>
+      state === 'blocked'
+        ? `${cluster} stays blocked: pawl resume ${run}, or see other ways out: pawl status ${run}`
+        : `${cluster} still waits. See for what: pawl status ${run}`,
+    );
+    const message = [`${why} Clusters: ${describeCounts(members)}.${left}`, ...advice].join('\n');
+    return { outcome: 'aborted', message };
   }
 }
 

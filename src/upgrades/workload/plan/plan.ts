@@ -75,7 +75,7 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
     if (!gitPin) findings.pass('gitops', 'No GitOps tool manages what changes.');
   }
   const [first, ...later] = hops;
-  const superseded = await supersededHop(context);
+  const superseded = await supersededHop(context, cluster);
   const firstVersion = hops.flatMap(({ moves }) => moves).find(movesVersion);
   return {
     changes,
@@ -93,6 +93,7 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
     details: {
       namespace,
       name,
+      clusterUid: cluster.metadata.uid,
       topology: hasTopology(cluster),
       from: groups[0]?.version,
       to: hops.at(-1)?.version,

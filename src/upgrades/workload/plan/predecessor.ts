@@ -19,11 +19,12 @@ import {
 } from '../pinned.js';
 
 /** The hop in which the superseded run stands. Undefined where it is not known where that began. */
-export async function supersededHop(context: PlanContext): Promise<Hop | undefined> {
+export async function supersededHop(context: PlanContext, cluster: KubeObject): Promise<Hop | undefined> {
   const { kube, superseding } = context;
   const claim = superseding && (await readLedger(kube)).claims.find(({ run }) => run === superseding);
   const pinned = claim && (await supersededPin<Pinned>(context));
-  if (!pinned) return undefined;
+  // A Cluster that was made again has never been where that run began.
+  if (!pinned || pinned.uid !== cluster.metadata.uid) return undefined;
   const { step = 'hop-1/', undo } = claim.position;
   const index = numberAt(undo, 'hop') ?? Number(/^hop-(\d+)\//.exec(step)?.[1] ?? pinned.hops.length) - 1;
   return knowsWhereItBegan(pinned, index) ? pinned.hops[index] : undefined;
