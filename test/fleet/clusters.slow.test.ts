@@ -11,7 +11,7 @@ import { expectExit, holdScaleDown, jsonOf } from '../cli/support.js';
 import { ROOT, runCli } from '../support/cli.js';
 import { startHarness } from '../support/harness.js';
 import { CORE, managerOf } from '../support/samples.js';
-import { startFleet, statesOf } from './stand-ins.js';
+import { failedRunsOf, startFleet, statesOf } from './stand-ins.js';
 
 const LABELS = { staging: { env: 'staging' }, prod: { env: 'prod' }, 'prod-us': { env: 'prod' } };
 const PATCHES = join(ROOT, 'examples/fleet/patches.yaml');
@@ -79,6 +79,7 @@ test("three clusters get the canary's versions, though a worker is killed with c
 
   const result = await fleet.result();
   expect(statesOf(result)).toEqual({ staging: 'done', prod: 'done', 'prod-us': 'done' });
+  expect(await failedRunsOf(fleet)).toEqual([]);
   await expectEverywhere('v1.10.1', 'v0.1.1');
 }, 400_000);
 
@@ -102,6 +103,7 @@ test('a soak halts on a controller that crashes, and a finished fleet has nothin
   await fleet.send('resume');
   await fleet.until('awaitingApproval');
   expect(jsonOf(await pawl('approve', halted.run, '-o', 'json')).counts).toEqual({ done: 3 });
+  expect(await failedRunsOf(fleet)).toEqual([]);
   await expectEverywhere('v1.11.1', 'v0.2.0');
   expect(jsonOf(await withoutWrites(() => pawl('fleet', 'upgrade', '-f', PATCHES, '-o', 'json')))).toMatchObject({
     outcome: 'nothingToDo',

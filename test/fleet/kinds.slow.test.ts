@@ -6,11 +6,16 @@ import { wipe } from '../../lab/wipe.js';
 import { Workloads } from '../../lab/workload/index.js';
 import { holdScaleDown } from '../cli/support.js';
 import { CORE, core, useSamples } from '../support/samples.js';
-import { startFleet } from './stand-ins.js';
+import { failedRunsOf, startFleet } from './stand-ins.js';
 
 const samples = useSamples();
 const start = (upgrade, waves = [['lab']]) => startFleet(samples.harness, { waves, upgrade, soak: '1s' });
-const run = async (upgrade, waves?) => (await start(upgrade, waves)).result();
+async function run(upgrade, waves?) {
+  const fleet = await start(upgrade, waves);
+  const result = await fleet.result();
+  expect(await failedRunsOf(fleet)).toEqual([]);
+  return result;
+}
 const AHEAD = {
   outcome: 'nothingToDo',
   clusters: [{ state: 'upToDate', reason: expect.stringContaining("is ahead of the fleet's") }],

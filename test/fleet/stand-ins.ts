@@ -258,6 +258,12 @@ export async function historiesOf(client, { workflowId, firstExecutionRunId }) {
   return chain;
 }
 
+/** A run whose own plan differs from the fleet's is refused, and only a second one succeeds. */
+export async function failedRunsOf({ handle }) {
+  const { events } = await handle.fetchHistory();
+  return events.flatMap((event) => event.childWorkflowExecutionFailedEventAttributes?.failure.message ?? []);
+}
+
 function largestPayloadIn(value) {
   if (value instanceof Uint8Array) return value.length;
   if (typeof value !== 'object' || value === null) return 0;
