@@ -17,7 +17,7 @@ export function heldBy(claim: Claim, active = false): Refusal {
     message: `${what} is claimed by run ${run} (${type}, workflow ${view.workflowId}), ${state}.`,
     remedy: active
       ? `Wait for it to end; \`pawl status ${run}\` shows where it is.`
-      : `See \`pawl status ${run}\`. Let it finish, or use \`pawl resume\`, \`abort\` or \`rollback\`, or start anew with --supersede ${run}.`,
+      : `See \`pawl status ${run}\`. Let it finish, or use \`pawl resume ${run}\`, \`pawl abort ${run}\` or \`pawl rollback ${run}\`, or start anew with --supersede ${run}.`,
   });
 }
 

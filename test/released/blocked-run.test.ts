@@ -63,6 +63,7 @@ test.each(versionsWith('retreat'))(
   'a run whose providers pawl %s brought up again repeats its steps',
   async (version) => {
     await wipe(lab);
+    lab.clearFaults();
     const home = join(lab.dir, `retreat-${version}`);
     const { run, next } = await restore(version, lab, home, 'retreat');
     const note = { ...CONFIG_MAP, namespace: 'pawl-system', name: 'pawl-retreat' };

@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import { Refusal, refusalsOf } from '../../api/errors.js';
 import type { Control } from '../../api/run.js';
 import { addClusterOptions, addNoWaitOption, addRunOptions, given, RUN_HELP, whoAmI } from '../../terminal/flags.js';
-import { Output, stateText, UsageError } from '../../terminal/output.js';
+import { Output, UsageError } from '../../terminal/output.js';
+import { addCarryingOutOptions, carryingOutOf } from '../../upgrades/constellation/commands/flags.js';
 import { addRunningOptions } from '../../upgrades/providers/commands/flags.js';
 import type { Found, KnownRun } from '../backend/index.js';
 
@@ -23,17 +24,18 @@ export function addControlCommands(program: Command): void {
     addNoWaitOption(approve.option('--plan-digest <digest>', 'approve only the plan with this digest')),
   );
   addClusterOptions(addNoWaitOption(add('abort', 'stop a run, leaving working controllers behind')));
-  addRunOptions(
-    addRunningOptions(add('rollback', 'undo an unfinished run or, with none, the last upgrade of providers')),
-  );
+  const rollback = add('rollback', 'undo an unfinished run, or a finished upgrade of providers or Constellation');
+  addRunningOptions(rollback.optionsGroup('Of a finished upgrade of providers:'));
+  addRunOptions(addCarryingOutOptions(rollback.optionsGroup('Of a finished upgrade of Constellation:')));
 }
 
 async function control(command: Command, action: Control, id: string | undefined): Promise<void> {
   const { supersede, planDigest, wait } = command.opts();
-  if (action === 'rollback' && supersede) return rollBackProviders(command);
+  if (action === 'rollback' && supersede) return runRollback(command, { type: 'rollbackUpgrade' });
   const { withRuns, choose, isUnfinished, sendControl, follow, followFleet, finishOthers } = await import(
     '../backend/index.js'
   );
+  const { endedText, isRollback, rollbackOf } = await import('../backend/undoable.js');
   const { reportControl, reportFleet } = await import('../render/report.js');
   const { NO_FLEET_ROLLBACK } = await import('../../fleet/state.js');
   const lookup = { purpose: 'control', id, closed: id === undefined ? 0 : 1 } as const;
@@ -47,9 +49,12 @@ async function control(command: Command, action: Control, id: string | undefined
         const none = `There is no unfinished run on "${target.cluster}" to ${action}.`;
         throw refusal(known ? endedText(known) : none, '`pawl list` shows the runs.');
       }
-      if (known?.type === 'upgradeConstellation') return rollBackConstellation(command, known, found);
-      if (known) assertLastUpgrade(known, runs);
-      return rollBackProviders(command, found);
+      return runRollback(command, rollbackOf(runs, known), found);
+    }
+    // The same command again goes on with its rollback. Undoing that takes its id.
+    if (action === 'rollback' && id === undefined && known.claim && isRollback(known)) {
+      const { requestOf } = await import('../../api/options.js');
+      return runRollback(command, { ...requestOf(known.claim.input), type: known.type }, found);
     }
     if (action === 'rollback') assertNoPlanFlags(command, known);
 
@@ -69,28 +74,11 @@ async function control(command: Command, action: Control, id: string | undefined
 }
 
 /** The rollback of a finished upgrade is a run of its own. */
-async function rollBackProviders(command: Command, found?: Found): Promise<void> {
+async function runRollback(command: Command, { type, ...request }: { type: string }, found?: Found): Promise<void> {
   const { run } = await import('../requests.js');
   const { pauseClusters, hold } = command.opts();
-  const request = { type: 'rollbackUpgrade', input: { ...given({ pauseClusters, hold }) } };
-  return run(command, request, found);
-}
-
-async function rollBackConstellation(command: Command, { run: upgrade }: KnownRun, found: Found): Promise<void> {
-  const { run } = await import('../requests.js');
-  return run(command, { type: 'rollbackConstellation', input: { upgrade } }, found);
-}
-
-function assertLastUpgrade(named: KnownRun, runs: KnownRun[]): void {
-  const last = runs.find(
-    ({ type, outcome }) => outcome === 'done' && ['upgradeProviders', 'rollbackUpgrade'].includes(type),
-  );
-  const stands = last?.type === 'upgradeProviders';
-  if (stands && named === last) return;
-  throw refusal(
-    `${endedText(named)} Of finished runs, only the last upgrade of providers can be rolled back, or one of Constellation.`,
-    stands ? `That is ${last.run}.` : 'There is none that still stands.',
-  );
+  const flags = type === 'rollbackUpgrade' ? given({ pauseClusters, hold }) : carryingOutOf(command);
+  return run(command, { type, input: { ...request, ...flags } }, found);
 }
 
 /** These promise a review before any change, which the rollback of an unfinished run does not offer. */
@@ -101,8 +89,4 @@ function assertNoPlanFlags(command: Command, { run }: KnownRun): void {
     `Run ${run} is unfinished, and its rollback starts at once: --dry-run, --require-approval, --plan-digest, --window and --blackout do not apply.`,
     'Leave them out. The rollback is refused if it is not safe.',
   );
-}
-
-function endedText({ run, outcome }: KnownRun): string {
-  return `Run ${run} has ended (${outcome ? stateText(outcome) : 'terminated'}).`;
 }

@@ -5,6 +5,7 @@ import { keyOf } from '../../kube/objects.js';
 import { readLedger } from '../../run/ledger.js';
 import type { PlanContext } from '../../run/operation.js';
 import { readPin } from '../../run/pin.js';
+import { upgradeToUndo } from '../../run/undoable.js';
 import { findCertManager } from './cert-manager/installed.js';
 import { undoBeforeInstalling } from './early-undo.js';
 import type { ProvidersUndo, RollbackUpgradeInput } from './input.js';
@@ -70,13 +71,14 @@ export async function planRollback(context: PlanContext, input: RollbackUpgradeI
   const changing = finished.filter(
     ({ type, outcome }) => outcome === 'done' && ['upgradeProviders', 'rollbackUpgrade'].includes(type),
   );
-  const last = changing.find(({ type }) => type === 'upgradeProviders');
+  const last = upgradeToUndo(finished, 'upgradeProviders', 'providers', input.upgrade);
   const refuse = refusalsOf('rollback');
-  if (!last)
+  if (last !== changing.find(({ type }) => type === 'upgradeProviders')) {
     throw refuse(
-      'No finished upgrade of providers is on record in this cluster.',
-      '`pawl list` shows the runs that are.',
+      `Run ${last.run} is not the last upgrade of providers that succeeded, and no other can be rolled back.`,
+      '`pawl list` shows which is.',
     );
+  }
 
   const { pinned } = await readPin<ProvidersPin>(kube, session.redactor, { uid, run: last.run });
   const snapshot = changing[0] === last ? pinned.snapshot : [];

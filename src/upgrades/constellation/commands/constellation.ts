@@ -8,6 +8,7 @@ import type { Cli } from '../../kind.js';
 import type { ConstellationStatus, UpgradeConstellationInput } from '../input.js';
 import { statusLines } from '../render.js';
 import { addCatalogueCommand } from './catalogue.js';
+import { addCarryingOutOptions, carryingOutOf } from './flags.js';
 
 const CONF_FILE = 'constellation-conf.yaml';
 const ADMIN_KUBECONFIG = 'constellation-admin.conf';
@@ -49,7 +50,7 @@ export function addConstellationCommand(program: Command, cli: Cli): void {
   addRunOptions(upgrade).action(() => startUpgrade(upgrade, cli));
 
   const rollback = command('rollback', 'undo an upgrade that has ended, as far as that is safe');
-  rollback.argument('[run]', "the upgrade's id (default: the last one that succeeded)");
+  rollback.argument('[run]', "the upgrade's id (default: the newest, if it succeeded)");
   addRunOptions(addCarryingOutOptions(rollback)).action((run: string | undefined) => {
     const input = { ...given({ upgrade: run }), ...carryingOutOf(rollback) };
     return cli.run(rollback, { type: 'rollbackConstellation', input, local: { kubeconfig: kubeconfigOf(rollback) } });
@@ -62,21 +63,6 @@ export function addConstellationCommand(program: Command, cli: Cli): void {
 
   const backup = command('backup', "print a run's backup of CRDs and their objects").argument('<run>', "the run's id");
   addClusterOptions(backup).action((run: string) => printBackup(backup, cli, run));
-}
-
-function addCarryingOutOptions(command: Command): Command {
-  return command
-    .option('--allow-partial', 'apply the other parts where one is refused')
-    .option('--consent <names>', 'consent to a destructive chart, or to measurements without an image', commaList)
-    .option('-y, --yes', 'give every consent; it waives no check')
-    .option('--backup-exclude <crds>', 'CRDs whose objects the backup leaves out', commaList)
-    .option('--helm-timeout <duration>', 'how long Helm waits for one release (default: 5m)')
-    .option('--node-timeout <duration>', 'how long to wait while no node is replaced (default: 1h)');
-}
-
-function carryingOutOf(command: Command) {
-  const { allowPartial, waitForIdle, consent, yes, backupExclude, helmTimeout, nodeTimeout } = command.opts();
-  return given({ allowPartial, waitForIdle, consent, yes, backupExclude, helmTimeout, nodeTimeout });
 }
 
 async function startUpgrade(command: Command, cli: Cli): Promise<void> {

@@ -1,10 +1,10 @@
 /** Plans the way back from an upgrade that has ended, from its pinned plan and Helm's history. It needs no catalogue. */
-import { refusalsOf } from '../../../api/errors.js';
 import { isRejection } from '../../../kube/errors.js';
 import { CRD } from '../../../kube/types.js';
 import { readLedger } from '../../../run/ledger.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { readPin } from '../../../run/pin.js';
+import { upgradeToUndo } from '../../../run/undoable.js';
 import { IN_PROGRESS } from '../checks/preflight.js';
 import { isOurs, type NodeSpec } from '../cluster/node-version.js';
 import { activityOf, sameReference, shortfallOf } from '../cluster/rollout.js';
@@ -66,13 +66,8 @@ export async function planRollback(context: PlanContext, input: Input): Promise<
 }
 
 async function readUpgrade({ kube, session, uid }: PlanContext, named: string | undefined): Promise<Pinned> {
-  const upgrades = (await readLedger(kube)).finished.filter(({ type }) => type === 'upgradeConstellation');
-  const found = upgrades.find(({ run, outcome }) => (named ? run === named : outcome === 'done'));
-  if (found) return (await readPin<Pinned>(kube, session.redactor, { uid, run: found.run })).pinned;
-  throw refusalsOf('rollback')(
-    `No ${named ? `ended upgrade ${named}` : 'finished upgrade'} of Constellation is on record in this cluster.`,
-    '`pawl list` shows the runs that are. `pawl rollback` undoes an unfinished one.',
-  );
+  const { run } = upgradeToUndo((await readLedger(kube)).finished, 'upgradeConstellation', 'Constellation', named);
+  return (await readPin<Pinned>(kube, session.redactor, { uid, run })).pinned;
 }
 
 /** The image and its measurements go back together, as they came. */

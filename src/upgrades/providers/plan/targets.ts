@@ -72,7 +72,7 @@ function downgrade({ label, version: installed }: InstalledProvider, version: st
   return {
     check: 'downgrade',
     message: `${label} is at ${installed}, and ${version} would be a downgrade.`,
-    remedy: `Name ${installed} or a later version. \`pawl rollback\` undoes pawl's last upgrade where that is safe.`,
+    remedy: `Name ${installed} or a later version. To undo an upgrade of pawl's, find it with \`pawl list\`, and run \`pawl rollback RUN\`.`,
   };
 }
 
