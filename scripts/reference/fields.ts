@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import { DURATION_PATTERN } from '../../src/api/duration.js';
+import { LONGEST_DURATION } from '../../src/api/limits.js';
 import { code, linkTo, page, type Row, sharedSections, table, tableWithout } from './markdown.js';
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
@@ -8,6 +9,9 @@ const HEAD = ['Field', 'Type', 'Meaning'];
 
 const NOTATION = `In a field's name, \`[]\` stands for an item of a list and \`*\` for a key that you choose. A required field is
 required only where its parent is given. A duration is text such as \`90s\`, \`1h30m\` or \`7d\`.`;
+
+const LIMITS = `A duration is at most \`${LONGEST_DURATION}\`, unless its field says less. [Workflows](workflows.md#limits) has the
+limits on a whole input.`;
 
 const INPUTS_OPENING = `Look up the fields of a workflow's input here, to start it without the \`pawl\` command:
 
@@ -36,6 +40,7 @@ export function inputsPage(inputs: Record<string, JsonSchema>, ofEveryRun: JsonS
   return page('Workflow inputs', 'the zod schemas in src/', [
     INPUTS_OPENING,
     NOTATION,
+    LIMITS,
     Object.keys(inputs).map(linkTo).join(' · '),
     ...sections,
     ...sharedSections(shared, HEAD),
@@ -79,7 +84,7 @@ function meaningOf({ description = '', default: fallback }: JsonSchema): string 
 }
 
 function typeOf(schema: JsonSchema): string {
-  const { type, items, minimum, maximum = Number.MAX_SAFE_INTEGER, maxItems } = schema;
+  const { type, items, minimum, maximum = Number.MAX_SAFE_INTEGER, maxItems, maxLength, maxProperties } = schema;
   const forms = schema.anyOf ?? schema.oneOf;
   const values = schema.const === undefined ? schema.enum : [schema.const];
   if (forms) return [...new Set(forms.map(typeOf))].join(' or ');
@@ -87,7 +92,8 @@ function typeOf(schema: JsonSchema): string {
   if (schema.pattern === DURATION_PATTERN.source) return 'duration';
   if (schema.format === 'date') return 'date';
   if (type === 'array' && isSchema(items)) return listOf(typeOf(items), maxItems);
-  if (type === 'object' && !schema.properties) return 'map';
+  if (type === 'object' && !schema.properties) return maxProperties ? `map, at most ${maxProperties} keys` : 'map';
+  if (type === 'string' && maxLength) return `string of up to ${maxLength}`;
   if (type === 'integer' && minimum !== undefined)
     return `integer from ${minimum}${maximum < Number.MAX_SAFE_INTEGER ? ` to ${maximum}` : ''}`;
   return String(type ?? 'any');

@@ -2,13 +2,16 @@ const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_00
 
 export const DURATION_PATTERN = /^(0|(\d{1,9}(\.\d+)?(ms|s|m|h|d))+)$/;
 
+/** A century. Temporal has no longer timer, and a workflow that asks for a far longer one fails for ever. */
+const FOREVER_MS = 36_500 * 86_400_000;
+
 /** Milliseconds in text that matches DURATION_PATTERN, such as `90s`, `1h30m` or `7d`. */
 export function durationMs(text: string): number {
   let total = 0;
   for (const [, amount, unit = ''] of text.matchAll(/([\d.]+)(ms|s|m|h|d)/g)) {
     total += Number(amount) * (UNIT_MS[unit] ?? 0);
   }
-  return Math.round(total);
+  return Math.min(Math.round(total), FOREVER_MS);
 }
 
 export function formatDuration(ms: number): string {

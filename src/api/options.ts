@@ -1,10 +1,34 @@
 import { z } from 'zod';
 import { DURATION_PATTERN, durationMs } from './duration.js';
 import { GATE_NAME } from './gates.js';
+import { LONGEST_DURATION, LONGEST_NAME } from './limits.js';
 import { windowSchema } from './window.js';
 
-export const duration = z.string().regex(DURATION_PATTERN, 'expected a duration such as "90s", "10m" or "1h30m"');
-export const timeout = duration.refine((text) => durationMs(text) >= 1000, 'expected at least "1s"');
+/** For the worker's configuration, where one of over a century counts as a century. */
+export const anyDuration = z
+  .string()
+  .max(64, { abort: true })
+  .regex(DURATION_PATTERN, 'expected a duration such as "90s", "10m" or "1h30m"');
+export const anyTimeout = anyDuration.refine((text) => durationMs(text) >= 1000, 'expected at least "1s"');
+
+export function atMost(schema: z.ZodString, longest: string): z.ZodString {
+  return schema.refine((text) => durationMs(text) <= durationMs(longest), `expected at most "${longest}"`);
+}
+
+export const duration = atMost(anyDuration, LONGEST_DURATION);
+export const timeout = atMost(anyTimeout, LONGEST_DURATION);
+
+/** One of Kubernetes' names, perhaps with a namespace or a check's name before it. */
+export const shortText = z.string().min(1).max(600);
+export const waivers = z.array(z.string().max(600)).max(500);
+
+/** zod has no limit of its own on a record's keys. */
+export function mapOf<Value extends z.ZodType>(key: z.ZodString, value: Value, most: number) {
+  return z
+    .record(key, value)
+    .refine((map) => Object.keys(map).length <= most, `expected at most ${most} keys`)
+    .meta({ maxProperties: most });
+}
 
 export const clusterName = z.string().min(1).max(253).describe("A name that the worker's configuration resolves.");
 export const workloadNamespace = z
@@ -30,9 +54,10 @@ export const runOptions = {
   planDigest: z
     .string()
     .min(12)
+    .max(64)
     .optional()
     .describe('Refuse any plan but the one with this digest. Its first twelve characters are enough.'),
-  waive: z.array(z.string()).optional().describe('Names of failed checks to pass over. The record keeps them.'),
+  waive: waivers.optional().describe('Names of failed checks to pass over. The record keeps them.'),
   onFailure: z
     .enum(['block', 'rollback'])
     .optional()
@@ -56,7 +81,7 @@ export const runOptions = {
     .describe("Names of gates in the worker's configuration, which must pass in this order."),
   requestedBy: z
     .string()
-    .max(200)
+    .max(LONGEST_NAME)
     .optional()
     .describe('Who asks, for the record. Without `signed` it is not verified.'),
   reason: z.string().max(500).optional().describe('Why, for the record.'),
@@ -81,8 +106,12 @@ export const runOptions = {
         ),
       verify: timeout.optional().describe('The same for the verification of providers. Default: 5m.'),
       approval: timeout.optional().describe('How long a plan waits for approval. Default: 24h.'),
-      heartbeat: timeout.optional().describe('How long a silent worker keeps its step. Default: 10s.'),
-      lease: timeout.optional().describe('How long a run must be idle before it can be taken over. Default: 15s.'),
+      heartbeat: atMost(anyTimeout, '1h')
+        .optional()
+        .describe('How long a silent worker keeps its step, up to 1h. Default: 10s.'),
+      lease: atMost(anyTimeout, '1h')
+        .optional()
+        .describe('How long a run must be idle before it can be taken over, up to 1h. Default: 15s.'),
     })
     .optional()
     .describe('Each is at least 1s.'),
@@ -102,5 +131,6 @@ export const FULL_KUBERNETES_VERSION =
 
 export const kubernetesVersion = z
   .string()
+  .max(100, { abort: true })
   .regex(FULL_KUBERNETES_VERSION, 'expected a full Kubernetes version such as "v1.33.4"')
   .overwrite((text) => (text.startsWith('v') ? text : `v${text}`));

@@ -16,13 +16,19 @@ export const windowSchema = z
   .strictObject({
     timeZone: z
       .string()
+      .max(64, { abort: true })
       .refine(isTimeZone, 'expected a time zone such as "Europe/Berlin"')
       .default('UTC')
       .describe('Such as `Europe/Berlin`.'),
     open: z
       .array(
         z.strictObject({
-          days: z.array(z.enum(WEEKDAYS)).min(1).optional().describe('The days on which it opens. Default: all.'),
+          days: z
+            .array(z.enum(WEEKDAYS))
+            .min(1)
+            .max(50)
+            .optional()
+            .describe('The days on which it opens. Default: all.'),
           start: clockTime
             .refine((time) => time !== '24:00', 'a day starts at "00:00"')
             .describe('Such as `22:00`. It is inside the window.'),
@@ -30,6 +36,7 @@ export const windowSchema = z
         }),
       )
       .min(1)
+      .max(100)
       .optional()
       .describe('When a disruption may start. Default: at any time.'),
     blackouts: z
@@ -41,6 +48,7 @@ export const windowSchema = z
             .refine(({ from, to }) => from <= to, '"to" is before "from"'),
         ]),
       )
+      .max(1000)
       .optional()
       .describe(
         "Whole local days, both ends included, on which none may start. One cuts off a night's window at midnight.",

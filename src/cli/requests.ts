@@ -1,5 +1,6 @@
 /** The way of a kind's request: find the target, make the input, hand it to a backend, print. */
 import type { Command } from 'commander';
+import { runInputOverLimit } from '../api/limits.js';
 import type { RunOptions } from '../api/options.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Operation } from '../run/operation.js';
@@ -84,12 +85,15 @@ function ownInputOf({ input, namespaced }: CliRequest, target: Target): CliReque
 function inputOf(command: Command, own: CliRequest['input'], operation: Operation, cluster: string): RunOptions {
   const common = runOptionsOf(command);
   const timeouts = { ...common.timeouts, ...(own.timeouts as object | undefined) };
-  return checked(operation.input, {
+  const input = checked(operation.input, {
     ...common,
     ...own,
     cluster,
     ...(Object.keys(timeouts).length > 0 && { timeouts }),
   });
+  const oversized = runInputOverLimit(input);
+  if (oversized) throw new UsageError([oversized]);
+  return input;
 }
 
 function ofType<Each extends { type: string }>(all: Each[], type: string): Each {

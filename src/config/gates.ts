@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { durationMs } from '../api/duration.js';
-import { duration, gateName, timeout } from '../api/options.js';
+import { anyDuration, anyTimeout, gateName } from '../api/options.js';
 import { didYouMean } from '../api/suggest.js';
 
 export const PLACEHOLDERS = ['cluster', 'namespace', 'name', 'version', 'run', 'wave'] as const;
@@ -38,8 +38,8 @@ const endpoint = {
     .record(z.string().regex(/^[\w-]+$/, 'expected the name of a header'), text)
     .optional()
     .describe('For each header, such as `Authorization`, the name of the environment variable that holds its value.'),
-  interval: timeout.default('10s').describe('How often it is asked.'),
-  for: duration.default('0').describe('How long it must pass without a break.'),
+  interval: anyTimeout.default('10s').describe('How often it is asked.'),
+  for: anyDuration.default('0').describe('How long it must pass without a break.'),
 };
 
 const hasOneUrl = ({ url, urlFromEnv }: { url?: string; urlFromEnv?: string }) => !url !== !urlFromEnv;
@@ -88,7 +88,7 @@ const gateSchema = z
     job: jobSchema.optional().describe('Passes when this Job completes.'),
     http: httpSchema.optional().describe('Passes on any 2xx answer but 202.'),
     prometheus: prometheusSchema.optional().describe("Passes when a query's answer is within a threshold."),
-    timeout: timeout.default('5m').describe('How long it has to pass.'),
+    timeout: anyTimeout.default('5m').describe('How long it has to pass.'),
   })
   .refine(
     ({ job, http, prometheus }) => [job, http, prometheus].filter(Boolean).length === 1,

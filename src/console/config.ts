@@ -2,7 +2,7 @@ import { createPrivateKey, type KeyObject } from 'node:crypto';
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { refusalsOf } from '../api/errors.js';
-import { timeout } from '../api/options.js';
+import { anyTimeout } from '../api/options.js';
 import { parseInput } from '../api/parse.js';
 import { labelsSchema } from '../config/approvals.js';
 import { readTextFile } from '../lib/text/decode.js';
@@ -27,7 +27,7 @@ const oidcSchema = z.strictObject({
   scopes: z.array(text).default(['openid', 'profile', 'email', 'groups']).describe('What to ask for.'),
   nameClaim: text.default('email').describe('The claim by which people are shown and recorded.'),
   groupsClaim: text.default('groups').describe('The claim that lists their groups.'),
-  sessionLasts: timeout.default('8h').describe('A change of groups takes effect only with the next login.'),
+  sessionLasts: anyTimeout.default('8h').describe('A change of groups takes effect only with the next login.'),
 });
 
 const grantSchema = z.strictObject({

@@ -1,9 +1,12 @@
 import { z } from 'zod';
+import { LARGEST_REQUEST, overLimit } from '../api/limits.js';
 import {
   clusterName,
   duration,
   gateNames,
+  mapOf,
   runOptions,
+  shortText,
   timeout,
   workloadName,
   workloadNamespace,
@@ -17,6 +20,8 @@ import type { Upgrade } from '../upgrades/kind.js';
 import { OPERATIONS, operationOf } from '../upgrades/loaded.js';
 
 export const MOST_MEMBERS = 2000;
+/** Above MOST_MEMBERS, whose refusal says more. */
+const MOST_NAMED = 10_000;
 /** The result of each run that is open at once enters the fleet's history, whole plan and all. */
 const MOST_AT_ONCE = 50;
 
@@ -48,7 +53,7 @@ const upgradeSchema = z
     const names = namesWorkload({ type }) && { namespace: 'any', name: 'any' };
     const issues = operationOf(type).input.safeParse({ cluster: 'any', ...names, ...request }).error?.issues ?? [];
     for (const { code, message, path } of issues) if (code === 'custom') context.addIssue({ code, message, path });
-    const objection = operationOf(type).notInFleet?.(request);
+    const objection = overLimit('it', request, LARGEST_REQUEST)?.message ?? operationOf(type).notInFleet?.(request);
     if (objection) context.addIssue({ code: 'custom', message: objection });
   }) as z.ZodType<FleetUpgrade>;
 
@@ -61,9 +66,10 @@ const members = z
       "expected a cluster's name (in quotes, if it is a number), or the keys cluster, namespace and name",
     ),
   )
-  .min(1);
+  .min(1)
+  .max(MOST_NAMED);
 
-const labels = z.record(z.string().min(1), z.union([z.string(), z.number(), z.boolean()]).transform(String));
+const labels = mapOf(shortText, z.union([z.string().max(600), z.number(), z.boolean()]).transform(String), 100);
 
 const pacing = {
   concurrency: z
@@ -97,6 +103,7 @@ const waveSchema = z
       ),
     except: z
       .array(z.string().min(1).max(400))
+      .max(MOST_NAMED)
       .optional()
       .describe('Clusters that the labels pass over. With `workloadLabels`, also `CLUSTER/NAMESPACE/NAME`.'),
     limit: z.int().min(1).optional().describe('The labels take at most this many, in the order of their names.'),

@@ -1,5 +1,6 @@
 import { durationMs } from '../api/duration.js';
 import { Refusal } from '../api/errors.js';
+import { LARGEST_FLEET_INPUT, overLimit } from '../api/limits.js';
 import { requestOf } from '../api/options.js';
 import type { MaintenanceWindow } from '../api/window.js';
 import type { ClusterEntry } from '../config/clusters.js';
@@ -48,6 +49,8 @@ export function resolveWaves(input: UpgradeFleetInput, known: ClusterEntry[], fo
     const limits = `${MOST_MEMBERS} clusters, with ${MOST_NAME_CHARACTERS} characters in their names`;
     assigner.complain(`The fleet has ${keys.length} clusters, and one run takes at most ${limits}.`, 'Split it.');
   }
+  const tooLarge = overLimit('The fleet, with each wave written out,', waves, LARGEST_FLEET_INPUT);
+  if (tooLarge) assigner.complain(tooLarge.message, 'Split it.');
   const { causes, selectors, searched } = assigner;
   if (causes.length > 0) throw new Refusal(causes.slice(0, MOST_CAUSES));
 

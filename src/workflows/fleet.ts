@@ -1,5 +1,6 @@
 import { ApplicationFailure, CancellationScope, continueAsNew } from '@temporalio/workflow';
 import { FailureType, isMistake } from '../api/errors.js';
+import { LARGEST_FLEET_INPUT, overLimit } from '../api/limits.js';
 import type { Ending } from '../api/run.js';
 import type { UpgradeFleetInput } from '../fleet/input.js';
 import type { FleetResult } from '../fleet/state.js';
@@ -12,7 +13,7 @@ import { resolve } from './fleet/resolving.js';
 import { Rollout } from './fleet/rollout.js';
 import { activities } from './frame/calls.js';
 import { isContinuation } from './frame/people.js';
-import { conclude } from './frame/shell.js';
+import { conclude, endingOfOversized } from './frame/shell.js';
 
 /**
  * Plans every cluster, then upgrades them in waves, each as a child workflow that outlives this one.
@@ -27,7 +28,9 @@ export function upgradeFleet(input: UpgradeFleetInput, carried?: CarriedFleet): 
   // A cancel reaches the fleet only as a request to abort, and its children not at all.
   return CancellationScope.nonCancellable(async () => {
     fleet.setPhase(fleet.view.phase);
-    const ending = (carried ? undefined : await resolve(fleet, input)) ?? (await new Rollout(fleet, children).run());
+    const oversized = carried ? undefined : endingOfOversized(overLimit('The input', input, LARGEST_FLEET_INPUT));
+    const early = carried ? undefined : (oversized ?? (await resolve(fleet, input)));
+    const ending = early ?? (await new Rollout(fleet, children).run());
     return ending ? end(fleet, ending) : continueAsNew({ name: input.name }, fleet.carried());
   });
 }

@@ -25,7 +25,7 @@ const requestSchema = z
     name: z.string().regex(/^[A-Za-z0-9][\w.-]{0,99}$/, 'expected up to 100 letters, digits, ".", "_" and "-"'),
     type: z.enum(SCHEDULED_TYPES),
     input: z.unknown(),
-    cron: z.array(z.string().trim().min(1)).optional(),
+    cron: z.array(z.string().trim().min(1).max(500)).max(100).optional(),
     every: timeout.optional(),
     timeZone: windowSchema.shape.timeZone,
     catchUp: duration.refine((text) => durationMs(text) >= 10_000, 'expected at least "10s"').optional(),

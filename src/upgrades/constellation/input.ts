@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { clusterName, runId, runOptions, timeout } from '../../api/options.js';
+import { anyTimeout, atMost, clusterName, mapOf, runId, runOptions, timeout } from '../../api/options.js';
 
 export const CLOUDS = ['aws', 'azure', 'gcp', 'openstack', 'qemu'] as const;
 /** The Helm releases of an early cluster, in the order in which they are upgraded. */
@@ -40,10 +40,16 @@ export const infrastructureSchema = z.strictObject({
 
 const allowPartial = z.boolean().optional().describe('Apply the other parts where one is refused.');
 const carryingOut = {
-  consent: z.array(z.enum(CONSENTS)).optional().describe('Destructive charts, and `measurements` without an image.'),
+  consent: z
+    .array(z.enum(CONSENTS))
+    .max(50)
+    .optional()
+    .describe('Destructive charts, and `measurements` without an image.'),
   yes: z.boolean().optional().describe('Give every consent. It waives no check.'),
-  backupExclude: z.array(text).optional().describe('Names of CRDs whose objects the backup leaves out.'),
-  helmTimeout: timeout.optional().describe('How long Helm waits for one release to be ready. Default: 5m.'),
+  backupExclude: z.array(text).max(1000).optional().describe('Names of CRDs whose objects the backup leaves out.'),
+  helmTimeout: atMost(anyTimeout, '7d')
+    .optional()
+    .describe('How long Helm waits for one release to be ready, up to 7d. Default: 5m.'),
   nodeTimeout: timeout.optional().describe('How long the run waits while no node is replaced. Default: 1h.'),
 };
 
@@ -55,8 +61,7 @@ export const upgradeConstellationSchema = z
       .describe('The node image: `v2.7.0`, or a path such as `ref/main/stream/nightly/v2.8.0-pre`.'),
     kubernetesVersion: text.optional().describe("Such as `v1.26.2`. Without a patch, the catalogue's newest."),
     microserviceVersion: text.optional().describe('The release of the catalogue whose charts the services get.'),
-    measurements: z
-      .record(z.string().max(20), measurement)
+    measurements: mapOf(z.string().max(20), measurement, 200)
       .optional()
       .describe('By register index. Default: the signed ones of a new image, and otherwise no change.'),
     fetchMeasurements: z.boolean().optional().describe('Use the signed measurements although the image stays.'),
@@ -90,7 +95,7 @@ export const rollbackConstellationSchema = z.strictObject({
   ...runOptions,
   upgrade: runId
     .optional()
-    .describe('The upgrade to undo, which may also have been aborted. Default: the last one that succeeded.'),
+    .describe('The upgrade to undo, which may also have been aborted. Default: the newest, if it succeeded.'),
   allowPartial,
   ...carryingOut,
 });

@@ -1,14 +1,16 @@
 import { z } from 'zod';
-import { clusterName, duration, runOptions } from '../../api/options.js';
+import { clusterName, duration, mapOf, runId, runOptions, shortText } from '../../api/options.js';
 import type { Plan, RunView } from '../../api/run.js';
 
 const version = z
   .string()
+  .max(100, { abort: true })
   .regex(/^v?\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$/, 'expected a version such as "v1.11.11"')
   .overwrite((text) => (text.startsWith('v') ? text : `v${text}`));
 
 const providerName = z
   .string()
+  .max(400, { abort: true })
   .regex(
     /^([a-z0-9][a-z0-9-]*\/)?[a-z0-9][a-z0-9.-]*$/,
     'expected a name such as "cluster-api" or "infrastructure-aws"',
@@ -24,7 +26,8 @@ const certManagerOptions = {
     .optional()
     .describe('Default: the configured one, else the one that goes with the core release.'),
   ignoreIssuers: z
-    .array(z.string().min(1))
+    .array(shortText)
+    .max(1000)
     .optional()
     .describe('Issuers that need not be ready afterwards: `NAME`, `NAMESPACE/NAME` or `LABEL=VALUE`.'),
 };
@@ -32,6 +35,7 @@ const certManagerOptions = {
 const target = {
   contract: z
     .string()
+    .max(30, { abort: true })
     .regex(
       /^(latest|current|v\d+((alpha|beta)\d+)?)$/,
       'expected a contract such as "v1beta2", or "current" or "latest"',
@@ -40,8 +44,7 @@ const target = {
     .describe(
       "Upgrade every provider to its newest release for this contract. `current` is the cluster's own, and `latest` the newest. Not with `providers`.",
     ),
-  providers: z
-    .record(providerName, version)
+  providers: mapOf(providerName, version, 200)
     .optional()
     .describe('Versions by inventory name, such as `cluster-api` or `infrastructure-aws`.'),
   policy: z
@@ -105,7 +108,13 @@ export const planUpgradeSchema = z
 
 export const ensureCertManagerSchema = z.strictObject({ ...runOptions, ...certManagerOptions, ...settingsOptions });
 
-export const rollbackUpgradeSchema = z.strictObject({ ...runOptions, ...runningOptions });
+export const rollbackUpgradeSchema = z.strictObject({
+  ...runOptions,
+  upgrade: runId
+    .optional()
+    .describe('The upgrade to undo: the last one that succeeded. It must be named if a later one has not.'),
+  ...runningOptions,
+});
 
 export type UpgradeProvidersInput = z.output<typeof upgradeProvidersSchema>;
 export type PlanUpgradeInput = z.output<typeof planUpgradeSchema>;

@@ -6,7 +6,9 @@ import {
   workloadName as name,
   workloadNamespace as namespace,
   runOptions,
+  shortText,
   kubernetesVersion as version,
+  waivers,
 } from '../../api/options.js';
 import type { Check } from '../../api/run.js';
 import type { MaintenanceWindow, WindowState } from '../../api/window.js';
@@ -15,6 +17,7 @@ const ALIAS = /^(latest-patch|next-minor|v?(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3}))$/
 
 const target = z
   .string()
+  .max(100, { abort: true })
   .regex(
     new RegExp(`${FULL_KUBERNETES_VERSION.source}|${ALIAS.source}`),
     'expected a Kubernetes version such as "v1.33.4" or "v1.33", or "latest-patch" or "next-minor"',
@@ -33,7 +36,7 @@ const settingSchema = z.strictObject({
         "the `spec` of the provider's pool. For a ClusterClass cluster, a variable.",
     ),
   value: z.unknown().describe("Text is read as the field's own type. `null` removes the field."),
-  target: z.string().min(1).optional().describe('`control-plane`, or the name of one pool. Default: all of them.'),
+  target: shortText.optional().describe('`control-plane`, or the name of one pool. Default: all of them.'),
   at: version.optional().describe('The hop at which it applies. Default: the last, or each if it has `{version}`.'),
 });
 
@@ -54,14 +57,13 @@ export const upgradeWorkloadClusterSchema = z
       .optional()
       .describe('A version, and its image, for each minor on the way. Those already passed are skipped.'),
     set: z.array(settingSchema).max(200).optional().describe('Other fields to change. They apply after `image`.'),
-    imageVariable: z
-      .string()
-      .min(1)
+    imageVariable: shortText
       .optional()
       .describe("The ClusterClass variable that holds the image. Default: the one that the class's patches use."),
     rotate: z.boolean().optional().describe('Roll machines onto the templates that were edited in place.'),
     order: z
-      .array(z.string().min(1))
+      .array(shortText)
+      .max(1000)
       .optional()
       .describe('Pools to roll first. Then MachineDeployments by name, then MachinePools by name.'),
     concurrency: z.int().min(1).optional().describe('How many pools roll at once. Default: 1.'),
@@ -121,7 +123,7 @@ export const checkWorkloadClusterSchema = z.strictObject({
   namespace: namespace.describe('The namespace of the Cluster.'),
   name: name.describe('The name of the Cluster.'),
   version: target.describe('The Kubernetes version to check for: `v1.33.4`, `v1.33`, `latest-patch` or `next-minor`.'),
-  waive: z.array(z.string()).optional().describe('Names of checks to pass over, each perhaps with `:SUBJECT`.'),
+  waive: waivers.optional().describe('Names of checks to pass over, each perhaps with `:SUBJECT`.'),
 });
 
 export type CheckWorkloadClusterInput = z.output<typeof checkWorkloadClusterSchema>;

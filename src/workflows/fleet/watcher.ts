@@ -5,6 +5,7 @@ import {
   getExternalWorkflowHandle,
   setHandler,
 } from '@temporalio/workflow';
+import { LARGEST_MESSAGE, sizeOf } from '../../api/limits.js';
 import { Message } from '../../api/run.js';
 import { type ChildStatus, FleetMessage, isAnswered, keyOfMember, type RunNews } from '../../fleet/state.js';
 import { activities } from '../frame/calls.js';
@@ -26,7 +27,7 @@ export class Watcher {
   constructor(private readonly fleet: Fleet) {
     setHandler(defineSignal<[Partial<RunNews> | null]>(FleetMessage.runChanged), (news) => {
       const { workflowId, status } = news ?? {};
-      if (!workflowId || !status || !STATES.includes(status.state)) return;
+      if (!workflowId || !status || !STATES.includes(status.state) || sizeOf(news) > LARGEST_MESSAGE) return;
       for (const member of fleet.members) {
         if (member.signals && member.workflowId === workflowId) this.heard.set(member, status);
       }

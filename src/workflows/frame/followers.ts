@@ -1,4 +1,5 @@
 import { defineSignal, getExternalWorkflowHandle, patched, setHandler, workflowInfo } from '@temporalio/workflow';
+import { LONGEST_WORKFLOW_ID, sizeOf } from '../../api/limits.js';
 import { Message, type RunResult } from '../../api/run.js';
 import { type ChildStatus, childStatusOf, childStatusOfOpen, FleetMessage, type RunNews } from '../../fleet/state.js';
 import type { Follower, RunState } from './state.js';
@@ -25,7 +26,7 @@ export class Followers {
       if (typeof parent === 'string') run.state.followers = [{ workflowId: parent, isParent: true }];
     }
     setHandler(defineSignal<[unknown]>(Message.follow), (workflowId) => {
-      if (typeof workflowId !== 'string' || workflowId === '') return;
+      if (typeof workflowId !== 'string' || workflowId === '' || sizeOf(workflowId) > LONGEST_WORKFLOW_ID) return;
       const others = this.followers.filter((each) => each.workflowId !== workflowId);
       run.state.followers = [...others, { workflowId }].slice(-MOST_FOLLOWERS);
     });

@@ -7,6 +7,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { FailureType } from '../../api/errors.js';
+import { runInputOverLimit } from '../../api/limits.js';
 import type { RunOptions } from '../../api/options.js';
 import type { Ending, RunResult } from '../../api/run.js';
 import { activities, callStep, failureOf } from './calls.js';
@@ -15,7 +16,7 @@ import { open } from './opening.js';
 import { isContinuation } from './people.js';
 import type { Runbook } from './runbook.js';
 import { type ClaimedState, type Command, type Event, isOver, mayContinueAsNew, transition } from './runner.js';
-import { waitAtMost } from './shell.js';
+import { endingOfOversized, waitAtMost } from './shell.js';
 import type { RunState } from './state.js';
 import { closedWindow } from './window.js';
 
@@ -37,7 +38,8 @@ export function runUpgrade<Input extends RunOptions, Details, Undo>(
   // A cancel must never cut a step short, so it reaches the run only as a request to abort.
   return CancellationScope.nonCancellable(async () => {
     execution.setPhase(execution.state.view.phase);
-    const ending = (carried ? undefined : await open(execution)) ?? (await runSteps(execution));
+    const early = carried ? undefined : (endingOfOversized(runInputOverLimit(input)) ?? (await open(execution)));
+    const ending = early ?? (await runSteps(execution));
     return (await execution.end(ending)) as RunResult<Details>;
   });
 }

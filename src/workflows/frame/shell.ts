@@ -4,14 +4,17 @@ import {
   allHandlersFinished,
   condition,
   defineUpdate,
+  patched,
   setHandler,
   upsertMemo,
   upsertSearchAttributes,
   uuid4,
   workflowInfo,
 } from '@temporalio/workflow';
-import { FailureType } from '../../api/errors.js';
-import type { ControlAnswer, Ending, RunMemo, RunNotice, RunView } from '../../api/run.js';
+import { refused } from '../../api/endings.js';
+import { type Cause, describeCause, FailureType } from '../../api/errors.js';
+import { LARGEST_MESSAGE, LONGEST_NAME, overLimit } from '../../api/limits.js';
+import type { ControlAnswer, ControlRequest, Ending, RunMemo, RunNotice, RunView } from '../../api/run.js';
 import { isNews, type Occasion } from './audience.js';
 
 export type BareView = Omit<RunView, 'type' | 'next'>;
@@ -50,10 +53,22 @@ export function handleControl<Request>(
 ): void {
   setHandler(defineUpdate<ControlAnswer, [Request]>(name), act, {
     validator: (request) => {
-      const objection = objectionTo(request);
+      const objection = objectionToSize(request) ?? objectionTo(request);
       if (objection) throw ApplicationFailure.nonRetryable(objection, FailureType.refused);
     },
   });
+}
+
+function objectionToSize(request: unknown): string | undefined {
+  const by = (request as ControlRequest | null | undefined)?.by;
+  if (typeof by === 'string' && by.length > LONGEST_NAME) return `"by" has at most ${LONGEST_NAME} characters.`;
+  const cause = overLimit('The message', request, LARGEST_MESSAGE);
+  return cause && describeCause(cause);
+}
+
+/** An input too large to be checked by an activity, or to be kept. A run of an earlier release may have taken one. */
+export function endingOfOversized(cause: Cause | undefined): Ending | undefined {
+  return cause && patched('limit-inputs') ? refused([cause]) : undefined;
 }
 
 /** Returns a success, and fails the workflow with any other result. */
