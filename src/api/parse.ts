@@ -49,7 +49,7 @@ function causeOf(issue: Issue, schema: z.ZodType, value: unknown, what: string):
   const at = (...rest: string[]) => [...issue.path, ...rest].map(String).join('.').slice(0, LONGEST_PATH);
   if (issue.code === 'unrecognized_keys') {
     const [key = ''] = issue.keys;
-    const forms = issue.path.reduce(formsAt, formsOf(schema));
+    const forms = formsFitting(formsOf(schema), value, issue.path);
     const known = [...new Set(forms.flatMap((form) => Object.keys(form.properties ?? {})))];
     return {
       check: 'input',
@@ -87,6 +87,18 @@ export function formsAt(forms: Form[], key: PropertyKey): Form[] {
       typeof key === 'number' ? form.items : (form.properties?.[String(key)] ?? form.additionalProperties),
     ),
   );
+}
+
+/** Of the forms that `path` may lead to, those whose fixed fields, such as `type`, are the value's. */
+function formsFitting(forms: Form[], value: unknown, [key, ...rest]: PropertyKey[]): Form[] {
+  const fields = (value ?? {}) as Record<PropertyKey, unknown>;
+  const fitting = forms.filter(({ properties = {} }) =>
+    Object.entries(properties).every(
+      ([name, field]) =>
+        typeof field !== 'object' || !('const' in field) || (fields[name] ?? field.const) === field.const,
+    ),
+  );
+  return key === undefined ? fitting : formsFitting(formsAt(fitting, key), fields[key], rest);
 }
 
 function alternativesOf(schema: unknown): Form[] {

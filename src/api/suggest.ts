@@ -3,6 +3,7 @@ export function didYouMean(word: string, known: readonly string[]): string | und
   const plain = (text: string) => text.toLowerCase().replace(/[-_]/g, '');
   const typed = plain(word).slice(0, 100);
   const [best] = known
+    .filter((candidate) => candidate !== word)
     .map((candidate) => ({ candidate, distance: editDistance(typed, plain(candidate)) }))
     .sort((a, b) => a.distance - b.distance);
   const allowed = Math.min(Math.max(2, Math.floor(typed.length / 3)), typed.length - 1);

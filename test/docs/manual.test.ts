@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
 import { referencePages } from '../../scripts/schemas.js';
-import { createProgram } from '../../src/cli/program.js';
+import { commandsInPage, faultOf } from './commands.js';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const CODE_BLOCK = /^```.*?^```/gms;
@@ -37,19 +37,6 @@ function anchorsOf(page) {
   );
 }
 
-/** The words of a command line that are neither a subcommand nor a flag of pawl's, though they stand where one should. */
-function unknownWordsOf(line) {
-  const words = line.split(/\s+/).slice(1);
-  let command = createProgram();
-  while (command.commands.length > 0 && /^[a-z]/.test(words[0] ?? '')) {
-    const word = words.shift();
-    command = command.commands.find((each) => each.name() === word);
-    if (!command) return [word];
-  }
-  const flags = ['--help', ...command.options.flatMap(({ long, short }) => [long, short])];
-  return words.filter((word) => /^--?[a-zA-Z]/.test(word) && !flags.includes(word));
-}
-
 describe.each(PAGES)('%s', (page) => {
   test('has no broken link or anchor', () => {
     const resolves = ({ path, anchor }) =>
@@ -58,12 +45,9 @@ describe.each(PAGES)('%s', (page) => {
   });
 
   test('shows only commands and flags that pawl has', () => {
-    const text = read(page).replaceAll('\\\n', ' ');
-    const typed = [...text.matchAll(/^```(?:sh|console)\n(.*?)^```/gms)].flatMap(
-      ([, block]) => block.match(/(?<=^(\$ )?)pawl [^#\n]+/gm) ?? [],
+    expect(commandsInPage(read(page)).flatMap((line) => (faultOf(line) ? `${line}: ${faultOf(line)}` : []))).toEqual(
+      [],
     );
-    const quoted = text.replace(CODE_BLOCK, '').match(/(?<=`)pawl [^`]+/g) ?? [];
-    expect([...typed, ...quoted].flatMap(unknownWordsOf)).toEqual([]);
   });
 });
 

@@ -13,3 +13,8 @@ export function upstreamCommand(version: string, ...wanted: Phase[]): string {
   const command = reaches(version, '2.11') ? `upgrade apply ${skipping(UPGRADE_APPLY)}` : 'upgrade apply';
   return `\`constellation ${command}\` with upstream's CLI ${version}`;
 }
+
+/** The same, past upstream's own check of the versions. */
+export function forcedUpstreamCommand(version: string, ...wanted: Phase[]): string {
+  return upstreamCommand(version, ...wanted).replace(' apply', ' apply --force');
+}

@@ -6,14 +6,15 @@ import type { ComponentChange, ContractPlan, ProvidersDetails, Survey } from './
 const SIGNS = { create: '+', update: '~', replace: '±', delete: '-' };
 const HEADER = ['NAME', 'NAMESPACE', 'TYPE', 'CURRENT VERSION', 'NEXT VERSION'];
 
-/** clusterctl's tables, then the preview. */
-export function surveyLines({ contracts, plan, previewed, unfinished, warnings }: Survey, diff: boolean): string[] {
+/** clusterctl's tables, then the preview. `flags` are those with which the plan was asked for. */
+export function surveyLines(survey: Survey, diff: boolean, flags: string[] = []): string[] {
+  const { contracts, plan, previewed, unfinished, warnings } = survey;
   return paragraphs(
     unfinished.map(
       ({ run, type, phase }) => `Run ${run} (${type}) is unfinished, and ${phase}. See: pawl status ${run}`,
     ),
     certManagerLines(plan),
-    ...contracts.map(contractLines),
+    ...contracts.map((each) => contractLines(each, flags)),
     warnings.map((warning) => `Warning: ${warning}`),
     plan && previewed ? [`Preview of the upgrade to ${previewed}`] : [],
     plan ? providersPlanLines(plan, diff) : [],
@@ -29,14 +30,14 @@ function certManagerLines(plan: Survey['plan']): string[] {
   return [`cert-manager will be upgraded from "${change.from}" to "${change.to}".`];
 }
 
-function contractLines({ contract, providers, obstacle }: ContractPlan): string[] {
+function contractLines({ contract, providers, obstacle }: ContractPlan, flags: string[]): string[] {
   // clusterctl's order: by type as text, then by name and namespace.
   const keyOf = ({ type, name, namespace }: ContractPlan['providers'][number]) => `${type} ${name} ${namespace}`;
   const rows = providers
     .toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1))
     .map(({ name, namespace, type, current, next }) => [name, namespace, type, current, next ?? 'Already up to date']);
   const footer = providers.some(({ next }) => next)
-    ? `To upgrade: pawl upgrade apply --contract ${contract}`
+    ? [`To upgrade: pawl upgrade apply --contract ${contract}`, ...flags].join(' ')
     : 'Every provider is up to date.';
   return paragraphs([`Newest releases for the ${contract} contract of Cluster API:`], table([HEADER, ...rows]), [
     obstacle ? `This plan cannot be applied: ${obstacle}` : footer,

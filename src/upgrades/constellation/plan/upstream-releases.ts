@@ -6,7 +6,7 @@ import { withFacts, withoutStored } from '../helm/template.js';
 import type { Cloud, Service } from '../input.js';
 import { refusal } from '../parts.js';
 import { chartFolder, type OpenRelease } from '../sources/release.js';
-import { upstreamCommand } from '../upstream-cli.js';
+import { forcedUpstreamCommand, upstreamCommand } from '../upstream-cli.js';
 import { minorOf, reaches } from '../versions.js';
 import { type FactSources, factOf } from './facts.js';
 import type { WantedRelease } from './release.js';
@@ -63,7 +63,7 @@ function leapOf(name: Service, version: string): Pick<WantedRelease, 'leap'> {
   if (name === 'cilium' || name === 'cert-manager') return { leap: 'take' };
   if (name !== 'aws-load-balancer-controller') return {};
   const iam = '`constellation iam upgrade apply`';
-  return { leap: { leaveTo: `To have it, run ${iam}, and then, with --force, ${upstreamCommand(version, 'helm')}.` } };
+  return { leap: { leaveTo: `To have it, run ${iam}, and then ${forcedUpstreamCommand(version, 'helm')}.` } };
 }
 
 /** The last services from before the split say so, even where a run that was cut short has replaced their values. */

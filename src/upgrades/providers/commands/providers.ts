@@ -9,6 +9,7 @@ import {
   given,
 } from '../../../terminal/flags.js';
 import { Exit, Output, UsageError } from '../../../terminal/output.js';
+import { typedFlags } from '../../../terminal/typed-flags.js';
 import type { Cli } from '../../kind.js';
 import type { Survey } from '../input.js';
 import { surveyLines } from '../render.js';
@@ -54,7 +55,8 @@ async function plan(command: Command, cli: Cli): Promise<void> {
   const { diff, preview, waive, supersede } = command.opts();
   const input = { ...targetInputOf(command), ...given({ waive, supersede, preview: preview ? undefined : false }) };
   const survey = await cli.ask<Survey>(command, { type: 'planUpgrade', input });
-  Output.of(command).result(survey, () => surveyLines(survey, Boolean(diff)));
+  const flags = typedFlags(command, ['contract', 'diff', 'preview', 'output', 'v']);
+  Output.of(command).result(survey, () => surveyLines(survey, Boolean(diff), flags));
   if (hasTarget(input) && survey.plan?.checks.some(({ level }) => level === 'fail')) process.exitCode = Exit.refused;
 }
 

@@ -39,10 +39,14 @@ export async function surveyProviders(
     (input.contract ? choosePlan(contracts, input.contract) : preview && latestOf(contracts)) || undefined;
   if (!previewed) return survey;
   try {
-    return { ...survey, previewed: previewed.contract, plan: await planOf({ contract: previewed.contract }) };
+    const plan = await planOf({ contract: previewed.contract });
+    const failed = new Set(plan.checks.flatMap(({ level, name }) => (level === 'fail' ? name : [])));
+    if (failed.size > 0) previewed.obstacle = `Its preview has failed checks: ${[...failed].join(', ')}.`;
+    return { ...survey, previewed: previewed.contract, plan };
   } catch (error) {
     // Nobody asked for this plan in particular, so its refusal must not hide the tables.
     if (input.contract || !(error instanceof Refusal)) throw error;
+    previewed.obstacle = 'It would be refused, for the reason in the warning.';
     return {
       ...survey,
       warnings: [...survey.warnings, `The plan for ${previewed.contract} would be refused: ${error.message}`],

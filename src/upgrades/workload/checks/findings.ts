@@ -43,6 +43,10 @@ export class Findings {
     if (!this.checks.some((check) => check.name === name)) this.add('pass', name, message);
   }
 
+  hasFailed(name: string): boolean {
+    return this.checks.some((check) => check.name === name && check.level === 'fail');
+  }
+
   get checks(): Check[] {
     return [...this.found.values()];
   }

@@ -82,7 +82,8 @@ export function checkVersions({ groups, strays }: Observed, hops: Hop[], finding
       findings.fail('kubelet', fault.cause, 'Add an --image that fits the version.');
     }
   }
-  for (const { version = target, moves } of hops) {
+  // The hops of a way with a gap are not those that will be made, so their skew says nothing.
+  for (const { version = target, moves } of findings.hasFailed('hops') ? [] : hops) {
     const others = strays.map((machine) => [machine, textAt(machine, 'spec', 'version')] as const);
     for (const [object, from] of [...groups.map((group) => [group.object, lowest.get(group)] as const), ...others]) {
       if (!from) continue;

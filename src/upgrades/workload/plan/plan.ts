@@ -66,12 +66,15 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
   if (changes) {
     checkStart(cluster, { ...way, hops }, superseding, findings);
     checkGroups(observed, hops, findings);
-    await rehearse(kube, cluster, subjects, hops, findings);
+    // A webhook would only refuse a way with a gap once more, in words of its own.
+    if (!findings.hasFailed('hops')) {
+      await rehearse(kube, cluster, subjects, hops, findings);
+      findings.pass('admission', 'The API server accepts dry runs of the new templates and of the first hop.');
+    }
     if (!git) await checkOwners(kube, cluster, subjects, hops, findings);
     await checkSelfHosted(kube, observed, findings);
     findings.pass('paused', 'Nothing is paused.');
     findings.pass('settled', 'Every machine is on its spec and working.');
-    findings.pass('admission', 'The API server accepts dry runs of the new templates and of the first hop.');
     if (!gitPin) findings.pass('gitops', 'No GitOps tool manages what changes.');
   }
   const [first, ...later] = hops;

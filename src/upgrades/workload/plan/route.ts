@@ -82,7 +82,7 @@ function versionsBetween(
     findings.fail(
       'hops',
       `Kubernetes moves one minor at a time, and the way from ${from} to ${target} has no version for ${missing.join(', ')}.`,
-      `Add one for each, with its image if that is pinned: --via ${missing[0]}.PATCH=IMAGE.`,
+      `Add one for each, with its image if that is pinned: ${missing.map((minor) => `--via ${minor}.PATCH=IMAGE`).join(' ')}.`,
     );
   }
   return ascending([...new Set(ahead)]);
