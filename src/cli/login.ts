@@ -68,6 +68,12 @@ export async function signedControl(run: string, control: Control, request: Cont
   };
 }
 
+/** For what is not signed. The last login still says more than the name of this machine's user. */
+export async function nameOfLogin(): Promise<string | undefined> {
+  const text = await readTextFileIfPresent(loginFile(), 'the login').catch(() => undefined);
+  return loginSchema.safeParse(parseJson(text ?? '')).data?.name.slice(0, 200);
+}
+
 /** An abort must not depend on a console, and the worker refuses whatever needs a signature and has none. */
 async function signedBy(path: string[], body: object, timeoutMs = ANSWER_MS): Promise<object> {
   try {

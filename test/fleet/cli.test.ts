@@ -66,3 +66,20 @@ test('a fleet is planned, aborted, and refused without a server', async () => {
   expect(jsonOf(await pawl('abort', jsonOf(waiting, 3).run, '-o', 'json')).outcome).toBe('aborted');
   expect(world.started).toEqual([]);
 });
+
+test('each refusal of `pawl approve` on a fleet leads to the command that works', async () => {
+  const { world } = rig.open(['a'], { id: 'pawl' });
+  world.risks = { note: 'To go on anyway: --waive skew.' };
+  const file = fleetFile({ name: 'asks', waves: [['a']], requireApproval: true });
+  const { run, clusters } = jsonOf(await pawl('fleet', 'upgrade', '-f', file, '-o', 'json'), 3);
+  expect(clusters[0].reason).toBe('To go on anyway: `upgrade.waive: [skew]`.');
+  const [bare, onCluster, withDigest] = await Promise.all([
+    pawl('approve'),
+    pawl('approve', '--cluster=a'),
+    pawl('approve', run, '--plan-digest=0123456789abcdef'),
+  ]);
+  expect(expectExit(bare, 2).stderr).toContain('the fleet run by its id');
+  expect(expectExit(onCluster, 1).stderr).toContain(`Run ${run} (fleet:asks) is awaiting approval`);
+  expect(expectExit(withDigest, 1).stderr).toContain(`Leave it out: pawl approve ${run}`);
+  expect(jsonOf(await pawl('approve', run, '--cluster=a', '-o', 'json')).counts).toEqual({ done: 1 });
+});

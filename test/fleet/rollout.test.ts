@@ -136,6 +136,19 @@ describe.concurrent('a fleet', () => {
     expect(statesOf(await fleet.result())).toEqual({ canary: 'skipped', a: 'done', b: 'done' });
   });
 
+  test('tries a version that no canary gets on one cluster first, and halts for that whatever the budget', async () => {
+    const { world, start } = rig.open([...NAMES, 'c']);
+    world.patch = '5';
+    world.versions.set('b', 'v1.1.0').set('c', 'v1.1.0');
+    world.faults.set('b', 'refuses');
+    const fleet = await start({ waves: [['canary'], ['a', 'b', 'c']], concurrency: 3, failureBudget: 3 });
+    expect((await fleet.until('blocked')).blocked.cause).toBe('A canary is in trouble: b.');
+    expect(world.started).toEqual(['canary', 'b']);
+    world.faults.clear();
+    await fleet.send('resume');
+    expect((await fleet.result()).counts).toEqual({ done: 4 });
+  });
+
   test('halts when an upgrade makes Machines roll (cluster-api#6093)', async () => {
     const { world, start } = rig.open(NAMES);
     world.faults.set('a', 'rolls');

@@ -24,6 +24,8 @@ const SETTINGS = { stepMs: 6e5, verifyMs: 6e5, approvalMs: 6e5, heartbeatMs: 6e4
  */
 export class World {
   latest = 'v1.1.0';
+  /** Where it is set, each cluster goes to this patch of its own minor. */
+  patch;
   planBytes = 0;
   /** Undefined stands for workers of release 0.1.0, whose runs tell a fleet nothing. */
   signals = true;
@@ -68,7 +70,8 @@ export class World {
         if (this.faults.get(cluster) === 'unreachable') return { state: 'refused', reason: `${cluster} is down.` };
         const chooser = new Chooser(versions);
         const installed = this.versionOf(cluster);
-        const version = chooser.choose({ name: 'cert-manager', installed, own: this.latest }, 'any');
+        const own = this.patch ? installed.replace(/\d+$/, this.patch) : this.latest;
+        const version = chooser.choose({ name: 'cert-manager', installed, own }, this.patch ? 'patch' : 'any');
         const about = {
           installed: `cert-manager ${installed}`,
           resolved: chooser.resolved,
@@ -122,6 +125,7 @@ export class World {
         this.working.delete(cluster);
         return { state: 'done', triedMs: 0 };
       },
+      readRuns: async ({ cluster }) => ({ cluster, uid: cluster, unfinished: [], finished: [] }),
       verifyApproval: async (statement) => {
         await this.verifying?.();
         return { name: 'anna', verified: true, subject: 'anna', at: new Date().toISOString(), statement };
@@ -158,7 +162,7 @@ export async function startStandIns(workerOptions = {}) {
   async function serve(taskQueue) {
     // A run's last notice comes from a workflow with an id of its own.
     const idOf = (name, [notice]) => (name === 'notify' ? notice : activityInfo().workflowExecution).workflowId;
-    const call = (name, args) => worlds.get(idOf(name, args).split('/')[0])[name](...args);
+    const call = (name, args) => (worlds.get(idOf(name, args).split('/')[0]) ?? worlds.get('pawl'))[name](...args);
     const names = Object.keys(activitiesOf(new World(), {}));
     const activities = Object.fromEntries(names.map((name) => [name, (...args) => call(name, args)]));
     const worker = await createWorker({

@@ -3,14 +3,15 @@ import type { ClusterRuns, RunView } from '../../api/run.js';
 import { runsOf } from '../../run/listing.js';
 import { StateFolder } from '../../service/embedded/state.js';
 import { noWorker } from '../../service/temporal/calls.js';
+import { openRuns } from '../../service/temporal/runs.js';
 import type { ClusterFlags } from '../../terminal/flags.js';
-import { Interruption } from '../../terminal/output.js';
+import { Interruption, stateText, UsageError } from '../../terminal/output.js';
 import { Progress } from '../progress.js';
 import { Backend, closing } from './backend.js';
 import { queryStatus } from './follow.js';
-import { type KnownRun, knownRuns, workflowsOf } from './known-runs.js';
+import { isUnfinished, type KnownRun, knownRuns, workflowsOf } from './known-runs.js';
 import { execute } from './read.js';
-import { clusterOf, directly, type LocalTarget, type RemoteTarget, type Target, targetOf } from './target.js';
+import { directly, type LocalTarget, type RemoteTarget, type Target, targetOf } from './target.js';
 
 /** Long enough for a query to get past the task that a killed worker held. */
 const EMBEDDED_QUERY_MS = 20_000;
@@ -39,7 +40,12 @@ export async function withRuns(
 ): Promise<void> {
   const target = await targetOf(flags);
   if (target.mode === 'embedded') return withLocalRuns(flags, target, lookup, work);
-  if (lookup.purpose !== 'list' && lookup.id === undefined) clusterOf(target);
+  if (lookup.purpose !== 'list' && lookup.id === undefined && target.cluster === undefined) {
+    throw new UsageError(
+      'A Temporal server is configured, so it must be told which run is meant.',
+      'Name the run or the fleet run by its id, which `pawl list` shows. Or give --cluster NAME, or add --embedded to use your own kubeconfig.',
+    );
+  }
   return work(await remoteRuns(await Backend.remote(target), target, lookup));
 }
 
@@ -58,7 +64,18 @@ async function remoteRuns(backend: Backend, target: RemoteTarget, { purpose, id,
           progress.note(`Going by Temporal alone, since the cluster cannot be read. ${error.causes[0]?.message}`);
           return undefined;
         });
-  return { runs: await knownRuns(backend, workflows, inCluster), target: { ...target, cluster }, backend, progress };
+  const runs = await knownRuns(backend, workflows, inCluster);
+  if (purpose === 'control' && id === undefined && !runs.some(isUnfinished)) await noteOpenFleets(backend, progress);
+  return { runs, target: { ...target, cluster }, backend, progress };
+}
+
+async function noteOpenFleets(backend: Backend, progress: Progress): Promise<void> {
+  for (const { type, run, cluster, phase } of await backend.call((client) => openRuns(client, backend.taskQueue))) {
+    if (type === 'upgradeFleet')
+      progress.note(
+        `Run ${run} (${cluster}) is ${stateText(phase)}. To mean a fleet, give its id in place of --cluster.`,
+      );
+  }
 }
 
 async function withLocalRuns(

@@ -64,6 +64,7 @@ async function status(command: Command, id: string | undefined): Promise<void> {
 
 async function skip(command: Command, id: string, clusters: string[]): Promise<void> {
   const { connectToServer, skipClusters } = await import('../backend/index.js');
-  const answer = await skipClusters(await connectToServer(command.opts(), WHAT), id, { clusters, by: whoAmI() });
+  const by = (await (await import('../login.js')).nameOfLogin()) ?? whoAmI();
+  const answer = await skipClusters(await connectToServer(command.opts(), WHAT), id, { clusters, by });
   Output.of(command).result(answer, () => [answer.message]);
 }

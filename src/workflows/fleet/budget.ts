@@ -21,7 +21,7 @@ export function keepToBudget(fleet: Fleet): void {
 /** Why nothing more may start, where too much has gone wrong. */
 export function overBudget(fleet: Fleet): string | undefined {
   const troubled = fleet.members.filter(isTroubled);
-  const canaries = troubled.filter((member) => fleet.waveOf(member).canary);
+  const canaries = troubled.filter((member) => fleet.waveOf(member).canary || member.pioneer);
   if (canaries.length > 0) return `A canary is in trouble: ${namesOf(canaries)}.`;
   const { failureBudget } = fleet.settings;
   if (troubled.length <= failureBudget) return undefined;

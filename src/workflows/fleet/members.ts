@@ -33,6 +33,8 @@ export interface Member extends Assigned, Risks {
   signals?: true;
   /** Its run has been overtaken once, and it was planned again for that. */
   overtaken?: true;
+  /** It is the first to get a version that no canary gets, and so counts as one. */
+  pioneer?: true;
   /** As its first survey gave it. */
   identity?: string;
   /** Its plan is old or missing, and is made again before an approver is shown it. */

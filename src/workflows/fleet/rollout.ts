@@ -65,7 +65,9 @@ export class Rollout {
     const active = members.filter(isActive);
     // A retry may have gone back to an earlier wave while a later one still has runs.
     const places = historyIsLong() ? 0 : wave.concurrency - fleet.members.filter(isActive).length;
-    if (pending.length > 0 && places > 0) return this.startSome(wave, pending.slice(0, places));
+    const isTrying = [...pending, ...active].some(({ pioneer }) => pioneer);
+    const next = isTrying ? pending.filter(({ pioneer }) => pioneer) : pending;
+    if (next.length > 0 && places > 0) return this.startSome(wave, next.slice(0, places));
 
     fleet.enter('running');
     // What the gates have said so far was about the wave before this change.
