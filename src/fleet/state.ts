@@ -19,12 +19,6 @@ export const FleetMessage = {
 
 export type { Resolution };
 
-export const NO_FLEET_ROLLBACK: Cause = {
-  check: 'run',
-  message: 'A fleet is not rolled back as a whole.',
-  remedy: "`pawl fleet status` shows each cluster's run. Undo one with `pawl rollback RUN`.",
-};
-
 /** Results of release 0.1.0 lack `rolledMachines`, and tell of them only in a warning that starts like this. */
 const OLD_ROLLOUT_WARNING = 'Machines began to roll';
 

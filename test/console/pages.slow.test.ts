@@ -173,13 +173,16 @@ describe.skipIf(!CHROMIUM)('in a browser (skipped where chromium is not on PATH)
       const metadata = { labels: { team: web.namespace } };
       await web.kube.patch(refOf(await web.get('Cluster', 'web')), 'merge', { metadata });
     }
-    const input = { waves, upgrade: { type: 'upgradeWorkloadCluster', ...PATCH } };
+    const input = { waves, upgrade: { type: 'upgradeWorkloadCluster', ...PATCH, waive: ['settled'] } };
     const fleet = await startFleet(team, input);
     const page = await open('olga', '/runs');
     await go(page, (await fleet.until('running')).run);
     await sees(page, /Soaks for 1h, of which .* are left/);
     await sees(page, '0 in trouble, of 0 allowed');
     expect(await page.locator('.wave .badge').allInnerTexts()).toEqual(['done', 'pending']);
+    expect(await page.locator('.wave').last().innerText()).toMatch(
+      /Point of no return: the first .*\s+Waived: settled/,
+    );
     await expectAccessible(page);
     await control(page, 'Abort');
     expect((await fleet.result()).outcome).toBe('aborted');

@@ -81,6 +81,11 @@ test("three clusters get the canary's versions, though a worker is killed with c
   expect(statesOf(result)).toEqual({ staging: 'done', prod: 'done', 'prod-us': 'done' });
   expect(await failedRunsOf(fleet)).toEqual([]);
   await expectEverywhere('v1.10.1', 'v0.1.1');
+
+  const [, advised] = /To undo prod: pawl (.*)/.exec(expectExit(await pawl('rollback', result.run), 1).stderr);
+  expect(advised).toBe(`rollback ${result.clusters[1].run}`);
+  const { plan } = jsonOf(await withoutWrites(() => pawl(...advised.split(' '), '--dry-run', '-o', 'json')));
+  expect(plan).toMatchObject({ type: 'rollbackUpgrade', cluster: 'prod', changes: true });
 }, 400_000);
 
 test('a soak halts on a controller that crashes, and a finished fleet has nothing to do', async () => {

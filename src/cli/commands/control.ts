@@ -32,18 +32,19 @@ export function addControlCommands(program: Command): void {
 async function control(command: Command, action: Control, id: string | undefined): Promise<void> {
   const { supersede, planDigest, wait } = command.opts();
   if (action === 'rollback' && supersede) return runRollback(command, { type: 'rollbackUpgrade' });
-  const { withRuns, choose, isUnfinished, sendControl, follow, followFleet, finishOthers } = await import(
+  const { withRuns, choose, isUnfinished, sendControl, follow, followFleet, fleetStatus, finishOthers } = await import(
     '../backend/index.js'
   );
   const { endedText, isRollback, rollbackOf } = await import('../backend/undoable.js');
   const { reportControl, reportFleet } = await import('../render/report.js');
-  const { NO_FLEET_ROLLBACK } = await import('../../fleet/state.js');
+  const { noFleetRollback } = await import('../../fleet/advice.js');
   const lookup = { purpose: 'control', id, closed: id === undefined ? 0 : 1 } as const;
   await withRuns(command.optsWithGlobals(), lookup, async (found) => {
     const { backend, progress, runs, target } = found;
     const known = choose(runs, id);
     const isFleet = known?.type === 'upgradeFleet';
-    if (isFleet && action === 'rollback') throw new Refusal(NO_FLEET_ROLLBACK);
+    if (isFleet && action === 'rollback' && backend)
+      throw new Refusal(noFleetRollback(await fleetStatus(backend, known.run)));
     if (!known || !isUnfinished(known) || !backend) {
       if (action !== 'rollback') {
         const none = `There is no unfinished run on "${target.cluster}" to ${action}.`;
