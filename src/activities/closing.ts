@@ -6,10 +6,9 @@ import type { Operation } from '../run/operation.js';
 import { updateRecord } from '../run/record.js';
 import { release } from '../run/release.js';
 import { DisplacedError, WriteGuard } from '../run/write-guard.js';
-import { attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 import { blockageOf } from './failures.js';
-import { contextOf, enter, reportOf } from './step.js';
+import { claimedAttempt, contextOf, enter, reportOf } from './step.js';
 
 function displacedBy(error: unknown): Displaced | undefined {
   return error instanceof DisplacedError ? error.answer : undefined;
@@ -17,14 +16,12 @@ function displacedBy(error: unknown): Displaced | undefined {
 
 /** The activities with which a run stops, turns back or ends. */
 export function closingActivities(dependencies: Dependencies, operationOf: (type: RunType) => Operation) {
-  const about = ({ ticket }: Call) => ({ cluster: ticket.cluster, run: ticket.run });
-
   return {
     /** Notes in the cluster that the run is blocked, paused or waiting for its window. */
     markRun(call: Call): Promise<Marked | Displaced> {
-      return attempt<Marked | Displaced>(
+      return claimedAttempt<Marked | Displaced>(
         dependencies,
-        about(call),
+        call,
         async (current) => {
           const unentered = new WriteGuard(current.kube, call.ticket, [call.turn, current.number]);
           const controllersDown = await contextOf(current, unentered, call)
@@ -41,9 +38,9 @@ export function closingActivities(dependencies: Dependencies, operationOf: (type
     },
 
     judgeUndo(call: Call, question: UndoQuestion): Promise<UndoVerdict | Displaced> {
-      return attempt<UndoVerdict | Displaced>(
+      return claimedAttempt<UndoVerdict | Displaced>(
         dependencies,
-        about(call),
+        call,
         async (current) => {
           const { guard } = await enter(current, call);
           return operationOf(call.ticket.type).judgeUndo(await contextOf(current, guard, call), question);
@@ -57,9 +54,9 @@ export function closingActivities(dependencies: Dependencies, operationOf: (type
 
     releaseRun(call: StepCall<{ outcome: Outcome }>): Promise<StepReport> {
       const { ticket, view, args } = call;
-      return attempt<StepReport>(
+      return claimedAttempt<StepReport>(
         dependencies,
-        about(call),
+        call,
         async (current) => {
           const { kube, session } = current;
           // An earlier attempt may have released the claim and lost the reply.

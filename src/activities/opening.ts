@@ -18,6 +18,7 @@ import { findHolder, type TakeoverRequest, takeOver } from '../run/takeover.js';
 import { attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 import { causesOf } from './failures.js';
+import { isFromItsSchedule } from './schedule-origin.js';
 
 const DEFAULT_TIMEOUTS = { step: '10m', verify: '5m', approval: '24h', heartbeat: '10s', lease: '15s' };
 export const DEFAULT_REMINDER = '1h';
@@ -82,7 +83,7 @@ export function openingActivities(dependencies: Dependencies, operationOf: (type
           if (holder) return { kind: 'held', input, settings, uid: context.uid, holder: holder.run };
           const { plan } = await freshPlan(operation, context, input, ledger);
           const causes = objectionsTo(plan, input, operation.waivable);
-          const standing = await standingOf(operation, context, { ...request, input }, plan);
+          const standing = await standingOf(operation, context, { ...request, input, isFromItsSchedule }, plan);
           const unknown =
             !input.planOnly && hasWork(plan, input) && whyNeverApproved(standing.rules, standing.requester);
           if (unknown) causes.push(unknown);

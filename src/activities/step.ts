@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Call, StepCall, StepReport, StepResult } from '../api/frame.js';
+import { unlessRejected } from '../run/claim.js';
 import { assertSameCluster } from '../run/home.js';
 import { keepLease } from '../run/lease.js';
 import type { Step, StepContext } from '../run/operation.js';
 import { readPin } from '../run/pin.js';
 import { updateRecord } from '../run/record.js';
+import { closeIfAbandoned } from '../run/record-abandoned.js';
 import { DisplacedError, WriteGuard } from '../run/write-guard.js';
 import { type Attempt, attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
@@ -19,6 +21,21 @@ export function reportOf(error: unknown, triedMs: number): StepReport | undefine
   if (error instanceof DisplacedError) return { ...error.answer, triedMs };
   const blockage = blockageOf(error);
   return blockage && { state: 'blocked', ...blockage, triedMs };
+}
+
+/** An attempt of a run that has a claim. If that turns out to have been deleted, it closes the run's record. */
+export function claimedAttempt<Result>(
+  dependencies: Dependencies,
+  { ticket: { cluster, run } }: Call,
+  work: (current: Attempt) => Promise<Result>,
+  explain: (error: unknown, elapsedMs: number) => Result | undefined,
+): Promise<Result> {
+  const closing = (current: Attempt) =>
+    work(current).catch(async (error: unknown) => {
+      if (error instanceof DisplacedError) await unlessRejected(closeIfAbandoned(current.kube, run));
+      throw error;
+    });
+  return attempt(dependencies, { cluster, run }, closing, explain);
 }
 
 /** Checks that this is still the planned cluster and that the run still holds it. */
@@ -54,9 +71,9 @@ export async function contextOf<Pinned>(
 /** Makes a domain's step an activity, which polls it until it is done or blocked, or its slice of time is over. */
 export function stepActivity<Pinned, Args>(dependencies: Dependencies, step: Step<Pinned, Args>) {
   return (call: StepCall<Args>): Promise<StepReport> =>
-    attempt<StepReport>(
+    claimedAttempt<StepReport>(
       dependencies,
-      { cluster: call.ticket.cluster, run: call.ticket.run },
+      call,
       async (current) => {
         current.heartbeat.cursor ??= call.cursor;
         const { guard, news } = await enter(current, call);

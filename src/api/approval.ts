@@ -21,6 +21,8 @@ export interface ControlEntry {
   at: string;
   by?: string;
   statement?: string;
+  /** Why an abort or a rollback was not carried out after all. */
+  refused?: string;
 }
 
 export interface ApprovalRule {

@@ -26,6 +26,8 @@ export interface RunRequest {
   /** Tells this workflow from any other that has the same id, on any Temporal server. */
   execution: string;
   startedAt?: string;
+  /** The workflow is a child, as only a fleet's are. Absent where 0.2.0 asks. */
+  ofFleet?: boolean;
 }
 
 export interface Refused {

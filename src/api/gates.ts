@@ -26,6 +26,15 @@ export interface GateSubject {
   wave?: string;
 }
 
+export interface GateVerdict extends Pick<GateSubject, 'gate' | 'point' | 'version'> {
+  passed: boolean;
+}
+
+export function describeGate({ gate, point, version, passed }: GateVerdict): string {
+  const when = { ...GATE_POINTS, afterHop: 'after the hop', afterWave: 'after the wave' }[point];
+  return `gate "${gate}" ${passed ? 'passed' : 'failed'} ${when}${version ? ` (${version})` : ''}`;
+}
+
 export type GateArgs = Omit<GateSubject, 'run' | 'cluster'>;
 
 /** The workload cluster that a request names, if its kind has one. */

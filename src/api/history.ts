@@ -1,6 +1,7 @@
 /** What `pawl history` says: the input and the result of the workflow `readHistory`. */
 import { z } from 'zod';
 import type { Approval, Person } from './approval.js';
+import type { GateVerdict } from './gates.js';
 import { clusterName, duration } from './options.js';
 import type { Outcome } from './run.js';
 
@@ -15,13 +16,29 @@ export type ReadHistoryInput = z.output<typeof readHistorySchema>;
 
 export interface RecordedControl extends Approval {
   control: string;
+  /** Why an abort or a rollback was not carried out. */
+  refused?: string;
 }
 
-/** What a run's record keeps of the people behind it. */
+export interface RecordedGate extends GateVerdict {
+  at: string;
+  /** Why it did not pass. */
+  cause?: string;
+}
+
+/** `abandoned`: someone deleted the run's claim, so it never reached an end. */
+export type RecordedOutcome = Outcome | 'abandoned';
+
+/** What a run's record keeps of the people behind it, and of its gates. */
 export interface Audit {
-  requester?: Approval;
+  requester?: Person & Partial<Approval>;
   approvals?: Approval[];
   controls?: RecordedControl[];
+  gates?: RecordedGate[];
+  /** With the record's `request`, `cluster` and `reason`, they make up the input that was signed. */
+  options?: Record<string, unknown>;
+  /** The plans that a wave's approvers have signed for, among which this run's is. */
+  part?: string[];
   endedAt?: string;
 }
 
@@ -38,9 +55,11 @@ export interface HistoryEntry {
   /** A record of pawl 0.2.0 or earlier has no time for an approval. */
   approvals: (Person & Partial<Approval>)[];
   controls: RecordedControl[];
+  /** Each verdict, in order. A record of pawl 0.2.0 or earlier has none. */
+  gates: RecordedGate[];
   waivers: string[];
   /** Absent while the run is unfinished. */
-  outcome?: Outcome;
+  outcome?: RecordedOutcome;
   endedAt?: string;
 }
 

@@ -39,6 +39,8 @@ export interface Started {
 export interface RunSummary extends RunMemo {
   type: string;
   startedAt: string;
+  /** Its workflow has ended with no result, so `phase` is how it last stood. */
+  terminated?: true;
 }
 
 /** A control that the run would take now. `obstacle` says why this person cannot send it. */

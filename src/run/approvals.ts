@@ -8,12 +8,10 @@ import { digestOf } from '../releases/digest.js';
 import { readLedger } from './ledger.js';
 import type { Operation, PlanContext } from './operation.js';
 import { statementsUsed } from './record-audit.js';
-import { digestOfPart, digestOfRequest, personOf, verify } from './statement.js';
+import { digestOfPart, digestOfRequest, isFresh, personOf, verify } from './statement.js';
 
-/** How long before a run's start its request may have been signed. After that it could be a copy from an old history. */
-const FRESH_MS = 10 * 60_000;
 /** Long enough for a monthly window. A run cannot tell that its fleet has been aborted. */
-const WAVE_LASTS_MS = 35 * 86_400_000;
+export const WAVE_LASTS_MS = 35 * 86_400_000;
 
 export interface Standing {
   rules: ApprovalRule[];
@@ -25,46 +23,52 @@ export interface Asking {
   run: string;
   input: RunOptions;
   startedAt?: string;
+  ofFleet?: boolean;
+  isFromItsSchedule(signed: Approval): Promise<boolean>;
 }
 
 /** What a wave's approval names of one cluster: its plan, and the checks that are waived for it. */
-export function planMarkOf({ digest }: Plan, { waive = [] }: RunOptions): string {
+export function planMarkOf({ digest }: Pick<Plan, 'digest'>, { waive = [] }: Pick<RunOptions, 'waive'>): string {
   return digestOf([digest, waive.toSorted()]).slice(0, 24);
 }
 
-/** Undefined where the request is not signed, or not for this input and this moment. */
+/** Undefined where the request is not signed, or not for this input and this moment or schedule. */
 export async function verifiedRequester(
   link: ConsoleLink | undefined,
   type: string,
   input: Pick<RunOptions, 'signed'>,
   startedAt: string | undefined,
+  isFromItsSchedule: Asking['isFromItsSchedule'] = async () => true,
 ): Promise<Approval | undefined> {
   const signed = await verify(link, input.signed?.request, 'request');
   if (signed?.act.request !== digestOfRequest(type, input)) return undefined;
-  const isFresh = Math.abs(Date.parse(startedAt ?? '') - Date.parse(signed.by.at)) <= FRESH_MS;
-  return isFresh || signed.act.standing ? signed.by : undefined;
+  const holds = signed.act.standing ? await isFromItsSchedule(signed.by) : isFresh(signed.by, startedAt);
+  return holds ? signed.by : undefined;
 }
 
 /** `statements` are those that the run has been sent. Its input may bring those of its wave. */
 export async function standingOf(
   operation: Operation,
   context: PlanContext,
-  { run, input, startedAt }: Asking,
+  asking: Asking,
   plan: Plan,
   statements: string[] = [],
 ): Promise<Standing> {
   const { console: link } = context.session.clusters.config;
-  const wave = await waveApprovals(operation, context, { run, input }, plan);
+  const { run, input, startedAt, isFromItsSchedule } = asking;
+  const wave = await waveApprovals(operation, context, asking, plan);
   const own = await Promise.all(statements.map((each) => verify(link, each, 'approve')));
   const approvals = own.flatMap((each) => (each?.act.run === run && each.act.plan === plan.digest ? each.by : []));
   return {
     rules: context.session.settings.approvals,
-    requester: (await verifiedRequester(link, operation.type, input, startedAt)) ?? wave.requester,
+    requester: (await verifiedRequester(link, operation.type, input, startedAt, isFromItsSchedule)) ?? wave.requester,
     approvals: [...wave.approvals, ...approvals],
   };
 }
 
-async function waveApprovals(operation: Operation, context: PlanContext, { run, input }: Asking, plan: Plan) {
+async function waveApprovals(operation: Operation, context: PlanContext, { run, input, ofFleet }: Asking, plan: Plan) {
+  // A copy would outlast the fleet's abort, and lend its requester's name to any request.
+  if (ofFleet === false) return { approvals: [] };
   const { wave = [], part = [] } = input.signed ?? {};
   const { console: link } = context.session.clusters.config;
   const verified = await Promise.all(wave.map((each) => verify(link, each, 'approveWave')));
@@ -93,7 +97,7 @@ export function whyNeverApproved(rules: ApprovalRule[], requester: Person | unde
     check: 'requester',
     message: 'This cluster needs the approval of someone other than the requester, and it is not known who asks.',
     remedy:
-      "Start the run, fleet or schedule in the console, or with `pawl` after `pawl login`. If you did, see that console.publicKeys in the worker's configuration has the key of that console.",
+      "Start the run, fleet or schedule in the console, or with `pawl` after `pawl login`. If you did, see that console.publicKeys in the worker's configuration has the key of that console. A schedule's request ends with that schedule, so create a copy of one anew.",
   };
 }
 

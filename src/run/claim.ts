@@ -6,6 +6,7 @@ import { awaitsOperator, type Plan, type RunView } from '../api/run.js';
 import type { KubeClient } from '../kube/client.js';
 import { isRejection } from '../kube/errors.js';
 import type { Writer } from '../kube/writer.js';
+import { dig } from '../lib/json.js';
 import { assertApproved, standingOf } from './approvals.js';
 import { forgetPlan, freshPlan } from './fresh-plans.js';
 import { assertNamedRunHolds, heldBy, holdersOf } from './holders.js';
@@ -16,6 +17,7 @@ import type { Operation, PlanContext } from './operation.js';
 import { isPinned, type Pin, readPin, writePin } from './pin.js';
 import { objectionsTo, requestDigest } from './planning.js';
 import { openRecord, updateRecord } from './record.js';
+import { closeAllAbandoned } from './record-abandoned.js';
 import { discard } from './store.js';
 import { letDisplacedWritersStop, WriteGuard } from './write-guard.js';
 
@@ -70,6 +72,8 @@ export async function claimAndPin(operation: Operation, context: PlanContext, re
   }
 
   await recordClaim(kube, writer, claim, pin.plan, displaced?.view);
+  // A ledger that knows of no earlier run may be a new one, in place of one that was deleted.
+  if (before.finished.length === 0) await unlessRejected(closeAllAbandoned(kube));
   return { kind: 'claimed', ticket, displaced: displaced?.view.workflowId };
 }
 
@@ -98,10 +102,12 @@ async function approvedView(
 ): Promise<RunView> {
   const { view } = request;
   const said = view.approvals ?? [];
+  // The plan has asked Temporal. A run that has started goes on, though its schedule is deleted meanwhile.
+  const isFromItsSchedule = async ({ statement }: Approval) => dig(view.requester, 'statement') === statement;
   const standing = await standingOf(
     operation,
     context,
-    request,
+    { ...request, isFromItsSchedule },
     plan,
     said.flatMap(({ statement }) => statement ?? []),
   );

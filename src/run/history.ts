@@ -1,23 +1,22 @@
 /** The records of a cluster's runs, as an auditor asks for them. */
 import { durationMs } from '../api/duration.js';
-import type { HistoryEntry, HistoryPage, ReadHistoryInput } from '../api/history.js';
+import type { HistoryEntry, HistoryPage, ReadHistoryInput, RecordedControl, RecordedOutcome } from '../api/history.js';
 import { type Outcome, workloadOf } from '../api/run.js';
 import type { ConsoleLink } from '../config/approvals.js';
 import type { KubeClient } from '../kube/client.js';
 import { conditionOf, type KubeObject } from '../kube/objects.js';
-import { verifiedAudit } from './record-audit.js';
+import { type Ledger, readLedger } from './ledger.js';
+import { outcomeOfReason } from './ready-condition.js';
+import { isAbandoned, isOpen } from './record-abandoned.js';
 import { UPGRADE } from './record-crd.js';
+import { verifiedAudit } from './record-people.js';
 
 const RECORDS_PER_LIST = 100;
 /** Temporal takes no result over 2 MB. */
 const LARGE_RESULT_BYTES = 500_000;
 
-const OUTCOMES: Record<string, Outcome> = {
-  Checked: 'done',
-  Aborted: 'aborted',
-  RolledBack: 'rolledBack',
-  Superseded: 'superseded',
-};
+/** The outcome of a run on which such a control has been carried out. */
+const BRINGS: Record<string, Outcome> = { abort: 'aborted', cancel: 'aborted', rollback: 'rolledBack' };
 
 interface Spec
   extends Partial<Pick<HistoryEntry, 'type' | 'requestedAt' | 'reason' | 'planDigest' | 'summary' | 'waivers'>> {
@@ -36,16 +35,24 @@ export async function readHistory(kube: KubeClient, input: ReadHistoryInput, lin
   const result: HistoryPage = { runs: [], more: input.after };
   do {
     const page = await kube.page(UPGRADE, { limit: RECORDS_PER_LIST, continue: result.more });
-    const entries = await Promise.all(page.items.map((record) => entryOf(record, input.cluster, link)));
+    // Claims that cannot be read must not hide the records.
+    const ledger = page.items.some(isOpen) ? await readLedger(kube).catch(() => undefined) : undefined;
+    const entries = await Promise.all(page.items.map((record) => entryOf(record, input.cluster, ledger, link)));
     result.runs.push(...entries.filter(isWanted));
     result.more = page.continue;
   } while (result.more && JSON.stringify(result).length < LARGE_RESULT_BYTES);
   return result;
 }
 
-async function entryOf(record: KubeObject, cluster: string, link?: ConsoleLink): Promise<HistoryEntry> {
+async function entryOf(
+  record: KubeObject,
+  cluster: string,
+  ledger?: Ledger,
+  link?: ConsoleLink,
+): Promise<HistoryEntry> {
   const { request, requestedBy, approvedBy, ...spec } = (record.spec ?? {}) as Spec;
   const audit = await verifiedAudit(record, link);
+  const outcome = outcomeOf(record, ledger);
   return {
     run: record.metadata.name,
     type: spec.type ?? '',
@@ -57,11 +64,25 @@ async function entryOf(record: KubeObject, cluster: string, link?: ConsoleLink):
     planDigest: spec.planDigest ?? '',
     summary: spec.summary ?? [],
     approvals: audit.approvals ?? (approvedBy ? [{ name: approvedBy, verified: false }] : []),
-    controls: audit.controls ?? [],
+    controls: (audit.controls ?? []).map((each) => inLightOf(outcome, each)),
+    gates: audit.gates ?? [],
     waivers: spec.waivers ?? [],
-    outcome: OUTCOMES[conditionOf(record, 'Ready')?.reason ?? ''],
+    outcome,
     endedAt: audit.endedAt,
   };
+}
+
+function outcomeOf(record: KubeObject, ledger?: Ledger): RecordedOutcome | undefined {
+  if (ledger && isAbandoned(record, ledger)) return 'abandoned';
+  const ended = ledger?.finished.find(({ run }) => run === record.metadata.name);
+  return outcomeOfReason(conditionOf(record, 'Ready')?.reason) ?? ended?.outcome;
+}
+
+/** A run can end before it gets to a control, and a record of 0.2.0 does not say that one was refused. */
+function inLightOf(outcome: RecordedOutcome | undefined, entry: RecordedControl): RecordedControl {
+  const wanted = BRINGS[entry.control];
+  const wentAnotherWay = wanted && outcome !== wanted && ['done', 'aborted', 'rolledBack'].includes(outcome ?? '');
+  return wentAnotherWay ? { ...entry, refused: entry.refused ?? 'The run ended without it.' } : entry;
 }
 
 /** A signature is noise, in which any short word can be found. */

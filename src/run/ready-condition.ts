@@ -1,3 +1,4 @@
+import type { RecordedOutcome } from '../api/history.js';
 import type { Outcome, RunView } from '../api/run.js';
 import type { Condition } from '../kube/objects.js';
 
@@ -13,6 +14,26 @@ const ENDINGS: Partial<Record<Outcome, [reason: string, message: string]>> = {
   rolledBack: ['RolledBack', 'The run was rolled back.'],
   superseded: ['Superseded', 'Another run took over its claim.'],
 };
+
+export const ABANDONED: Readiness = {
+  status: 'False',
+  reason: 'Abandoned',
+  message: 'Its claim was deleted before it ended. Unless a later run has finished the change, run its command again.',
+  event: { type: 'Warning', reason: 'Abandoned' },
+};
+
+const OUTCOMES: Record<string, RecordedOutcome> = {
+  Checked: 'done',
+  Aborted: 'aborted',
+  RolledBack: 'rolledBack',
+  Superseded: 'superseded',
+  Abandoned: 'abandoned',
+};
+
+/** Undefined for the reasons of a run that has not ended. */
+export function outcomeOfReason(reason = ''): RecordedOutcome | undefined {
+  return OUTCOMES[reason];
+}
 
 /** What a run's `Ready` condition says, and the Event that goes with it. */
 export function readinessOf(view: RunView): Readiness {

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import type { Audit, RecordedGate } from '../api/history.js';
 import { type RunOptions, requestOf } from '../api/options.js';
 import type { Plan, RunView } from '../api/run.js';
 import type { ConsoleLink } from '../config/approvals.js';
@@ -6,16 +7,19 @@ import type { ClusterAccess } from '../kube/access.js';
 import type { KubeClient } from '../kube/client.js';
 import { concurrently } from '../kube/concurrently.js';
 import { awaitEstablished } from '../kube/crds.js';
-import { conditionOf, type KubeObject, refOf } from '../kube/objects.js';
+import { conditionOf, type JsonObject, type KubeObject, refOf } from '../kube/objects.js';
 import { EVENT } from '../kube/types.js';
 import { retryOnConflict, type Writer } from '../kube/writer.js';
 import { MANAGED_BY_PAWL } from './home.js';
 import { nextCondition, type Readiness, readinessOf, timestampOf } from './ready-condition.js';
-import { AUDIT, nextAudit, scopeLabelOf } from './record-audit.js';
+import { AUDIT, auditOf, firstAudit, nextAudit, scopeLabelOf } from './record-audit.js';
 import { UPGRADE, UPGRADE_CRD } from './record-crd.js';
 
 /** The day of the request, as `20270114`, which a label selector can compare. */
 const DAY = 'pawl.dev/day';
+/** All of an object's annotations must fit into 256 KiB. */
+const MOST_GATES = 300;
+const LONGEST_CAUSE = 200;
 
 /** The day before which a cluster has no record left to delete. To look, its API server must read every record. */
 const clearedBefore = new WeakMap<ClusterAccess, string>();
@@ -38,7 +42,7 @@ export async function openRecord(
     metadata: {
       name: view.run,
       labels: { ...MANAGED_BY_PAWL, [DAY]: dayOf(view.startedAt), ...Object.fromEntries([scopeLabelOf(scope)]) },
-      annotations: { [AUDIT]: JSON.stringify({ requester: view.requester, approvals: view.approvals }) },
+      annotations: { [AUDIT]: JSON.stringify(firstAudit(input, view)) },
     },
     spec: {
       type: view.type,
@@ -64,7 +68,7 @@ export function updateRecord(kube: KubeClient, writer: Writer, view: RunView, li
     let record = await kube.get<UpgradeRecord>({ ...UPGRADE, name: view.run });
     if (!record) return;
     const audit = await nextAudit(record, view, link);
-    if (audit) record = await writer.patch(record, { metadata: { annotations: { [AUDIT]: JSON.stringify(audit) } } });
+    if (audit) record = await writeAudit(writer, record, audit);
     const old = conditionOf(record, 'Ready');
     const readiness = readinessOf(view);
     const leavesFailed = old?.reason === 'Failed' && readiness.reason !== 'Failed';
@@ -72,15 +76,37 @@ export function updateRecord(kube: KubeClient, writer: Writer, view: RunView, li
       // Only a new generation reopens Failed, so a reader that compares generations never trusts the old verdict.
       record = await writer.patch(record, { spec: { resumes: (record.spec.resumes ?? 0) + 1 } });
     }
-    if (old?.reason !== readiness.reason || old.message !== readiness.message) await emit(writer, record, readiness);
-    await writer.applyStatus(record, {
+    await showStatus(writer, record, readiness, {
       phase: view.phase,
       step: view.outcome ? undefined : view.step?.id,
       workflowId: view.workflowId,
       controllersDown: view.controllersDown,
-      conditions: [nextCondition(old, readiness, record.metadata.generation ?? 1, new Date())],
     });
   });
+}
+
+export async function showStatus(writer: Writer, record: KubeObject, readiness: Readiness, status: JsonObject) {
+  const old = conditionOf(record, 'Ready');
+  if (old?.reason !== readiness.reason || old.message !== readiness.message) await emit(writer, record, readiness);
+  const conditions = [nextCondition(old, readiness, record.metadata.generation ?? 1, new Date())];
+  await writer.applyStatus(record, { ...status, conditions });
+}
+
+/** Adds a gate's verdict, unless it only repeats the last one. */
+export function recordGate(kube: KubeClient, writer: Writer, run: string, verdict: Omit<RecordedGate, 'at'>) {
+  const gist = ({ gate, point, version, passed }: typeof verdict) => JSON.stringify([gate, point, version, passed]);
+  return retryOnConflict(async () => {
+    const record = await kube.get({ ...UPGRADE, name: run });
+    if (!record) return;
+    const { gates = [], ...audit } = auditOf(record);
+    if (gates.slice(-1).some((last) => gist(last) === gist(verdict))) return;
+    const entry = { ...verdict, cause: verdict.cause?.slice(0, LONGEST_CAUSE), at: new Date().toISOString() };
+    await writeAudit(writer, record, { ...audit, gates: [...gates, entry].slice(-MOST_GATES) });
+  });
+}
+
+function writeAudit<T extends KubeObject>(writer: Writer, record: T, audit: Audit): Promise<T> {
+  return writer.patch(record, { metadata: { annotations: { [AUDIT]: JSON.stringify(audit) } } });
 }
 
 /** Gives the record of an earlier release its day, without which it would never expire. */

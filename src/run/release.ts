@@ -8,6 +8,7 @@ import { unlessRejected } from './claim.js';
 import { dropLease } from './lease.js';
 import { readLedger, updateLedger } from './ledger.js';
 import { dateRecord, deleteOldRecords, updateRecord } from './record.js';
+import { closeIfAbandoned } from './record-abandoned.js';
 import { discard } from './store.js';
 import type { WriteGuard } from './write-guard.js';
 
@@ -39,12 +40,15 @@ export async function release(
   const { claims, finished } = await readLedger(kube);
   const kept = new Set([...claims, ...retained([ended, ...finished], retention.runs, now)].map((each) => each.run));
   const expired = new Set(finished.map((each) => each.run).filter((each) => !kept.has(each)));
+  const unknown = new Set<string>();
 
   await Promise.all([
     // Secrets of a run that the ledger does not know may belong to one that is claiming just now.
     discard(kube, writer, (owner, { metadata }) => {
-      return expired.has(owner) || (!kept.has(owner) && now - Date.parse(metadata.creationTimestamp ?? '') > DAY_MS);
-    }),
+      if (kept.has(owner) || expired.has(owner)) return expired.has(owner);
+      unknown.add(owner);
+      return now - Date.parse(metadata.creationTimestamp ?? '') > DAY_MS;
+    }).then(() => concurrently(unknown, (owner) => unlessRejected(closeIfAbandoned(kube, owner)))),
     concurrently(expired, (owner) => unlessRejected(dateRecord(kube, writer, owner))),
     unlessRejected(
       deleteOldRecords(

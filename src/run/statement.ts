@@ -1,5 +1,5 @@
 /** What the console signs for a person who has logged in. A statement lets nobody in anywhere, so histories may hold it. */
-import { createPublicKey, type KeyObject } from 'node:crypto';
+import { createPublicKey, type KeyObject, randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import type { Approval } from '../api/approval.js';
 import type { ConsoleLink } from '../config/approvals.js';
@@ -7,11 +7,13 @@ import { digestOf } from '../releases/digest.js';
 
 const TYPE = 'pawl-statement+jwt';
 const ALGORITHM = 'EdDSA';
+/** How long after it was signed a request or a control may be used. After that it could be a copy from an old history. */
+export const FRESH_MS = 10 * 60_000;
 
 const signer = z.object({ sub: z.string(), name: z.string(), groups: z.array(z.string()) });
 
 const actSchema = z.discriminatedUnion('act', [
-  /** `standing`: it is a schedule's, and so holds for more than one start. */
+  /** `standing`: it is a schedule's, and so holds for each start of that schedule. */
   z.object({ act: z.literal('request'), request: z.string(), standing: z.boolean().optional() }),
   z.object({ act: z.literal('approve'), run: z.string(), plan: z.string() }),
   /** `parts` are the digests of the wave's `partsOf`. `requester` is the fleet's, where that is verified. */
@@ -32,6 +34,10 @@ export function personOf({ sub: subject, name, groups }: Signer) {
   return { name, verified: true, subject, groups };
 }
 
+export function isFresh(signed: Approval, usedAt: string | undefined): boolean {
+  return Math.abs(Date.parse(usedAt ?? '') - Date.parse(signed.at)) <= FRESH_MS;
+}
+
 /** Of a whole input that has passed its schema, but for the statements themselves. */
 export function digestOfRequest(type: string, input: object): string {
   return digestOf([type, JSON.parse(JSON.stringify({ ...input, signed: undefined }))]);
@@ -46,6 +52,7 @@ export async function sign(key: KeyObject, { sub, name, groups }: Signer, act: A
   return new SignJWT({ sub, name, groups, ...act })
     .setProtectedHeader({ alg: ALGORITHM, typ: TYPE })
     .setIssuedAt()
+    .setJti(randomBytes(9).toString('base64url'))
     .sign(key);
 }
 

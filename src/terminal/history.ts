@@ -1,5 +1,6 @@
 /** The history of runs, for people and for spreadsheets. */
 import { describePerson } from '../api/approval.js';
+import { describeGate } from '../api/gates.js';
 import type { HistoryEntry } from '../api/history.js';
 import { subjectOf } from '../api/run.js';
 import { type Cell, csvOf } from './csv.js';
@@ -11,7 +12,12 @@ const dateOf = (time: string | undefined) => (time && Date.parse(time) ? new Dat
 
 const approvalsOf = ({ approvals }: HistoryEntry) => approvals.map((each) => describePerson(each) + at(each));
 const controlsOf = ({ controls }: HistoryEntry) =>
-  controls.map((each) => `${each.control} by ${describePerson(each)}${at(each)}`);
+  controls.map((each) => {
+    const deed = `${each.control} by ${describePerson(each)}${at(each)}`;
+    return each.refused ? `refused: ${deed}: ${each.refused}` : deed;
+  });
+const gatesOf = ({ gates = [] }: HistoryEntry) =>
+  gates.map((each) => `${describeGate(each)}${at(each)}${each.cause ? `: ${each.cause}` : ''}`);
 
 const COLUMNS: Record<string, (entry: HistoryEntry) => Cell> = {
   run: ({ run }) => run,
@@ -28,6 +34,7 @@ const COLUMNS: Record<string, (entry: HistoryEntry) => Cell> = {
   waivers: ({ waivers }) => waivers.join('; '),
   outcome: ({ outcome }) => outcome,
   ended_at: ({ endedAt }) => dateOf(endedAt),
+  gates: (entry) => gatesOf(entry).join('; '),
 };
 
 export function historyCsv(entries: HistoryEntry[]): string[] {
@@ -56,6 +63,7 @@ export function historyLines(entries: HistoryEntry[]): string[] {
         ...(entry.reason ? [`reason: ${entry.reason}`] : []),
         ...approvalsOf(entry).map((each) => `approved by ${each}`),
         ...entry.waivers.map((each) => `waived ${each}`),
+        ...gatesOf(entry),
         ...controlsOf(entry),
       ];
       return [rows[index] ?? '', ...details.map((line) => `  ${oneLine(line)}`)];

@@ -4,10 +4,11 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { waitFor } from '../../lab/wait.js';
 import { refOf } from '../../src/kube/objects.js';
+import { CONFIG_MAP } from '../../src/kube/types.js';
 import { freePort } from '../../src/lib/tools/process.js';
-import { planMarkOf } from '../../src/run/approvals.js';
 import { UPGRADE } from '../../src/run/record-crd.js';
-import { digestOfPart, sign } from '../../src/run/statement.js';
+import { sign } from '../../src/run/statement.js';
+import { historyLines } from '../../src/terminal/history.js';
 import { expectExit, jsonOf } from '../cli/support.js';
 import { fleetOf, startFleet, statesOf } from '../fleet/stand-ins.js';
 import { textsIn } from '../replay/decoded.js';
@@ -167,6 +168,12 @@ test('a run whose workflow was terminated is shown so, and then as the one that 
   await team.attach(workflowId).until(waitingOn(/workers/));
   await team.attach(workflowId).handle.terminate();
   await waitFor('its end', async () => (await olga.ask(`/api/runs/${run}`)).terminated);
+  const listed = await waitFor('the list to show it', async () =>
+    (await olga.ask('/api/runs')).runs.find(
+      (each) => each.run === run && (each.terminated || each.phase !== 'running'),
+    ),
+  );
+  expect(listed).toMatchObject({ terminated: true, phase: 'running' });
   web.setFaults({});
   await team.start(TYPE, { ...input, adopt: { run, action: 'resume' } });
   expect((await olga.until(run, 'finished')).status.outcome).toBe('done');
@@ -226,25 +233,96 @@ test("a fleet's wave is approved once, and each of its runs records that", async
     expect(await recordOf(member.run)).toMatchObject({ requester: verified('ben'), approvals: [verified('anna')] });
 
   const wave = (await recordOf(done[0].run)).approvals.map(({ statement }) => statement);
-  const skipped = await team.start(TYPE, { ...webs[2].input, signed: { wave, part: plans } });
-  await skipped.until('awaitingApproval');
-  await skipped.send('abort');
+  // Outside its fleet, a copy neither approves nor says who asks.
+  expect(refusals(await team.run(TYPE, { ...webs[2].input, signed: { wave, part: plans } }))).toEqual(['requester']);
 });
 
 test("a wave's approval serves one run, though the same plan comes up again after its rollback", async () => {
   const web = await team.web({ image: 'node:v1.33.0' });
   const set = [{ target: 'workers', path: 'customImage', value: 'node:v1.32.0' }];
-  const input = { ...web.input, version: undefined, set, onFailure: 'rollback' };
-  const { plan } = await team.run(TYPE, { ...input, planOnly: true });
-  const part = [planMarkOf(plan, input)];
-  const requester = { sub: 'olga', name: 'olga@example.com', groups: ['ops'] };
-  const act = { act: 'approveWave', run: 'fleet', wave: 'all', parts: [digestOfPart(part)], requester };
-  const signed = { wave: [await sign(team.key, ANNA, act)], part };
-  expect((await team.run(TYPE, { ...input, signed })).outcome).toBe('rolledBack');
+  const input = { ...(await fleetOver(web)), upgrade: { type: TYPE, set, onFailure: 'rollback' } };
+  const fleet = await startFleet(team, await withSigned(olga, 'upgradeFleet', input));
+  const { run } = await fleet.until('awaitingApproval');
+  await anna.approve(run);
+  const first = await recordOf((await fleet.until('blocked')).clusters[0].run);
+  expect(first).toMatchObject({ outcome: 'rolledBack', approvals: [verified('anna')] });
 
-  const again = await team.start(TYPE, { ...input, signed });
-  expect((await again.until('awaitingApproval')).plan.digest).toBe(plan.digest);
-  await again.send('abort');
+  await fleet.send('resume');
+  const again = await waitFor('its next run to ask', async () =>
+    (await anna.ask('/api/approvals')).runs.find(({ status }) => status.workload === `${web.namespace}/web`),
+  );
+  expect(again.digest).toBe(first.planDigest);
+  await olga.ask(`/api/runs/${again.status.run}/abort`, {});
+  await fleet.send('abort');
+});
+
+test("a schedule's request holds for that schedule's runs, and ends with it", async () => {
+  const web = await team.web();
+  const { signed } = await ben.ask('/api/requests/sign', { type: TYPE, input: web.input, standing: true });
+  const input = { ...web.input, signed };
+  const action = { type: 'startWorkflow', workflowType: TYPE, taskQueue: team.taskQueue, args: [input] };
+  const schedule = await team.client.schedule.create({ scheduleId: 'nightly', spec: {}, action });
+  expect(refusals(await team.run(TYPE, input))).toEqual(['requester']);
+
+  await schedule.trigger();
+  const started = await waitFor('its run', async () => (await schedule.describe()).info.recentActions[0]);
+  const scheduled = team.attach(started.action.workflow.workflowId);
+  const { run } = await scheduled.until('awaitingApproval');
+  await schedule.delete();
+  const { typedSearchAttributes } = await scheduled.handle.describe();
+  const copy = { taskQueue: team.taskQueue, workflowId: 'copy', args: [input], typedSearchAttributes };
+  await team.client.workflow.start(TYPE, copy);
+  expect(refusals(await team.attach('copy').result())).toEqual(['requester']);
+
+  await anna.approve(run);
+  expect((await scheduled.result()).outcome).toBe('done');
+  expect((await recordOf(run)).requester).toMatchObject(verified('ben'));
+});
+
+describe('a record', () => {
+  async function stalled(more = {}) {
+    const web = await team.web();
+    web.setFaults({ undrainable: ['workers'] });
+    const input = { ...web.input, cluster: 'dev', ...more };
+    const run = await team.start(TYPE, input);
+    const { run: id } = await run.until(waitingOn(/workers/));
+    return { web, input, run, id };
+  }
+  const reasonOf = async (name) => (await team.lab.kube.get({ ...UPGRADE, name })).status.conditions[0].reason;
+  const CLAIMS = { ...CONFIG_MAP, namespace: 'pawl-system', name: 'pawl-claims' };
+
+  test('says that a rollback was refused, and why', async () => {
+    const { web, run, id } = await stalled();
+    await expect(olga.ask(`/api/runs/${id}/rollback`, {})).rejects.toThrow('cannot be rolled back');
+    const entry = await waitFor('the refusal', async () => {
+      const found = await recordOf(id, 'dev');
+      return found.controls[0]?.refused && found;
+    });
+    expect(entry.controls).toMatchObject([{ ...verified('olga'), refused: expect.stringContaining('v1.33.1') }]);
+    expect(historyLines([entry]).at(-1)).toMatch(/^ {2}refused: rollback by olga/);
+    web.setFaults({});
+    expect((await run.result()).outcome).toBe('done');
+  });
+
+  test('is closed by a run whose claim is deleted under it', async () => {
+    const { run, id } = await stalled();
+    await team.lab.kube.delete(CLAIMS);
+    expect((await run.result()).outcome).toBe('superseded');
+    expect([await reasonOf(id), (await recordOf(id, 'dev')).outcome]).toEqual(['Abandoned', 'abandoned']);
+  });
+
+  test.each(['the claims', 'its claim'])('is closed by the next run, with its workflow and %s gone', async (gone) => {
+    const { web, input, run, id } = await stalled();
+    await run.handle.terminate();
+    expect((await recordOf(id, 'dev')).outcome).toBeUndefined();
+    if (gone === 'the claims') await team.lab.kube.delete(CLAIMS);
+    else await team.lab.kube.patch(CLAIMS, 'merge', { data: { [`claim.workload.${web.namespace}.web`]: null } });
+    expect((await recordOf(id, 'dev')).outcome).toBe('abandoned');
+    web.setFaults({});
+    await web.settle();
+    expect((await team.run(TYPE, { ...input, version: 'v1.33.2' })).outcome).toBe('done');
+    expect(await reasonOf(id)).toBe('Abandoned');
+  });
 });
 
 /** Runs `pawl login` as this person, and gives a `pawl` with that login. */

@@ -45,18 +45,20 @@ test('rules are met only by enough different, verified people of their groups, a
   fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
-test("a signed request holds for its input and for ten minutes, and a schedule's for longer", async () => {
+test("a signed request holds for its input and for ten minutes, and a schedule's for that schedule's runs", async () => {
   const input = { cluster: 'prod', contract: 'v1beta2' };
-  const requesterOf = async ({ standing, type = 'upgradeProviders', minutes = 0, more }) => {
+  const requesterOf = async ({ standing, type = 'upgradeProviders', minutes = 0, more, scheduled = true }) => {
     const act = { act: 'request', request: digestOfRequest('upgradeProviders', input), standing };
     const signed = { ...input, ...more, signed: { request: await sign(key, ANNA, act) } };
     const startedAt = new Date(Date.now() + minutes * 60_000).toISOString();
-    return (await verifiedRequester({ publicKeys: [keyPair().publicPem, publicPem] }, type, signed, startedAt))?.name;
+    const link = { publicKeys: [keyPair().publicPem, publicPem] };
+    return (await verifiedRequester(link, type, signed, startedAt, async () => scheduled))?.name;
   };
   for (const good of [{}, { minutes: 9 }, { minutes: 99_999, standing: true }])
     expect(await requesterOf(good)).toBe('anna');
   for (const bad of [{ minutes: 11 }, { type: 'rollbackUpgrade' }, { more: { waive: ['gitops'] }, standing: true }])
     expect(await requesterOf(bad)).toBeUndefined();
+  expect(await requesterOf({ standing: true, scheduled: false })).toBeUndefined();
 });
 
 test('a seal opens only with its key, as its kind, and until it ends', async () => {

@@ -10,6 +10,8 @@ import { wipe } from '../../lab/wipe.js';
 import { Workloads } from '../../lab/workload/index.js';
 import { NAMESPACE, SECRET } from '../../src/kube/types.js';
 import { JOB } from '../../src/run/gates/job-manifest.js';
+import { readHistory } from '../../src/run/history.js';
+import { historyLines } from '../../src/terminal/history.js';
 import { startFleet } from '../fleet/stand-ins.js';
 import { deploy, forbiddenSince } from '../service/account.js';
 import { runCli } from '../support/cli.js';
@@ -91,6 +93,19 @@ describe('workload clusters', () => {
     expect(askedAbout('hops').map(({ point, version = '' }) => `${point} ${version}`.trim())).toEqual([
       ...['before', 'afterControlPlane v1.32.0', 'afterControlPlane v1.32.0', 'afterHop v1.32.0'],
       ...['afterControlPlane v1.33.0', 'afterHop v1.33.0'],
+    ]);
+    const { runs } = await readHistory(lab.kube, { cluster: 'lab', search: 'hops/hops' });
+    expect(
+      historyLines(runs)
+        .slice(2, 8)
+        .map((line) => line.trim().replace(/ at 20\S+Z/, '')),
+    ).toEqual([
+      'gate "ready" passed before the run',
+      expect.stringMatching(/^gate "ready" failed between the control plane and the workers \(v1.32.0\): .*412/),
+      'gate "ready" passed between the control plane and the workers (v1.32.0)',
+      'gate "ready" passed after the hop (v1.32.0)',
+      'gate "ready" passed between the control plane and the workers (v1.33.0)',
+      'gate "ready" passed after the hop (v1.33.0)',
     ]);
   });
 

@@ -64,7 +64,7 @@ export function addRunRoutes(app: FastifyInstance, { platform, settings, accessO
         const { memo, type, startedAt, open } = workflow;
         const isOnlyPlan = memo?.outcome === 'planned' || memo?.outcome === 'nothingToDo';
         if (!memo || isOnlyPlan || runs.has(memo.run) || !(await isVisible(access, workflow))) continue;
-        runs.set(memo.run, { ...memo, type, startedAt, phase: open ? memo.phase : 'finished' });
+        runs.set(memo.run, { ...memo, type, startedAt, terminated: (!open && !memo.outcome) || undefined });
         if (runs.size >= most) break;
       }
     }

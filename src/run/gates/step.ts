@@ -1,6 +1,8 @@
 import type { StepResult } from '../../api/frame.js';
 import type { GateArgs } from '../../api/gates.js';
+import { unlessRejected } from '../claim.js';
 import type { StepContext } from '../operation.js';
+import { recordGate } from '../record.js';
 import { askGate } from './gate.js';
 
 /** The step that the frame puts between a kind's own, for each gate that a request names. */
@@ -8,12 +10,16 @@ export async function passGate(
   context: StepContext<unknown>,
   { occasion, ...args }: GateArgs & { occasion: string },
 ): Promise<StepResult> {
-  const { run, session, writer, signal, cursor, save, resumedFrom } = context;
+  const { run, session, kube, writer, signal, cursor, save, resumedFrom } = context;
   const { clusters, redactor, name: cluster } = session;
   const subject = { ...args, run, cluster };
   const guard = writer.guard;
   const result = await askGate({ clusters, redactor, signal, subject, occasion, guard, cursor, save, resumedFrom });
-  if (result.state !== 'blocked') return result;
+  if (result.state === 'waiting') return result;
+  const { gate, point, version } = args;
+  const cause = result.state === 'blocked' ? redactor.text(result.cause) : undefined;
+  await unlessRejected(recordGate(kube, writer, run, { gate, point, version, passed: result.state === 'done', cause }));
+  if (result.state === 'done') return result;
   const without = `To go on without this gate, leave it out of the command and add --supersede ${run}.`;
   return { ...result, remedy: [without, result.remedy].filter(Boolean).join(' ') };
 }

@@ -1,7 +1,10 @@
 /** Which controls a run accepts, and what they do to its state. Pure; the runner acts on that state. */
 import type { Adopted, StopControl } from '../../api/frame.js';
 import { awaitsOperator, type Control, type ControlRequest } from '../../api/run.js';
-import { NO_EFFORT, RELEASE_STEP, type RunState } from './state.js';
+import { NO_EFFORT, RELEASE_STEP, type RunState, type UndoRequest } from './state.js';
+
+/** The claim keeps it. */
+const LONGEST_REASON = 300;
 
 export function objectionTo(state: RunState, control: Control, request?: ControlRequest): string | undefined {
   const { view, plan } = state;
@@ -47,6 +50,17 @@ export function accept(state: RunState, control: StopControl | 'resume' | 'cance
   if (mode === 'pause') return { ...noted, view: { ...state.view, pending: state.view.pending ?? 'pause' } };
   if (control !== 'cancel') return { ...noted, requests: [...state.requests, { mode, update }] };
   return { ...noted, cancelled: true, requests: [...state.requests, { mode, cancel: true }] };
+}
+
+/** The run's controls, with the reason on those that asked for `mode`, but for as many as still await their verdict. */
+export function withRefusal({ view, requests }: RunState, mode: UndoRequest['mode'], reason: string) {
+  const asked = (view.controls ?? []).filter(
+    ({ control, refused }) => !refused && (control === 'cancel' ? 'abort' : control) === mode,
+  );
+  const waiting = requests.filter((each) => each.mode === mode).length;
+  const denied = asked.slice(0, Math.max(0, asked.length - waiting));
+  const refused = reason.slice(0, LONGEST_REASON);
+  return view.controls?.map((each) => (denied.includes(each) ? { ...each, refused } : each));
 }
 
 function resume(state: RunState): RunState {

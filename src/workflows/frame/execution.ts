@@ -77,7 +77,7 @@ export class Execution {
   }
 
   get request(): RunRequest {
-    const { workflowId, firstExecutionRunId, startTime } = workflowInfo();
+    const { workflowId, firstExecutionRunId, startTime, parent } = workflowInfo();
     const { type, run } = this.state.view;
     return {
       type,
@@ -86,6 +86,7 @@ export class Execution {
       workflowId,
       execution: firstExecutionRunId,
       startedAt: startTime.toISOString(),
+      ofFleet: Boolean(parent),
     };
   }
 

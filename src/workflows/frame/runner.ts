@@ -17,7 +17,7 @@ import type {
   Waiting,
 } from '../../api/frame.js';
 import { awaitsOperator, type Blockage, type Ending, type Phase } from '../../api/run.js';
-import { accept } from './controls.js';
+import { accept, withRefusal } from './controls.js';
 import type { PlannedStep, Runbook } from './runbook.js';
 import { NO_EFFORT, RELEASE_STEP, type RunState, stepsOf, type UndoRequest, viewOf, withWarnings } from './state.js';
 import type { ClosedWindow } from './window.js';
@@ -320,6 +320,7 @@ class Draft {
     // Whoever asked is no longer there to hear this, and counts on the run to stop.
     const unheard = mode === 'abort' && !update && view.mode === 'upgrade' && (!stopped || this.state.resumed);
     if (unheard && this.facts.patched) view.pending = this.atSafePoint ? 'pause' : 'abort';
+    if (view.pending !== mode) view.controls = withRefusal(this.state, mode, reason);
     if (!(cancel && stopped)) return this.next();
     const kept = `The workflow was cancelled, but run ${view.run} keeps its claim: pawl resume ${view.run}, or supersede it.`;
     return this.mark({ type: 'end', ending: { outcome: 'aborted', message: `${message} ${kept}` } });

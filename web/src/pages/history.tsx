@@ -1,4 +1,5 @@
 import { Button, Form } from 'react-bootstrap';
+import { describeGate } from '../../../src/api/gates.js';
 import { subjectOf } from '../../../src/api/run.js';
 import type { HistoryEntry, History as Records } from '../../../src/console/api.js';
 import { useApi } from '../api.js';
@@ -24,10 +25,18 @@ const COLUMNS: Column<HistoryEntry>[] = [
   {
     name: 'Approvals and controls',
     cell: ({ approvals, controls }) =>
-      [...approvals.map((each) => ({ ...each, control: 'approve' })), ...controls].map((each) => (
-        <Deed key={`${each.control} ${each.at} ${each.name}`} what={each.control} by={each} at={each.at} />
+      [...approvals.map((each) => ({ ...each, control: 'approve', refused: undefined })), ...controls].map((each) => (
+        <div key={`${each.control} ${each.at} ${each.name}`}>
+          <Deed what={each.control} by={each} at={each.at} />
+          {each.refused && (
+            <>
+              <State is="refused" /> {each.refused}
+            </>
+          )}
+        </div>
       )),
   },
+  { name: 'Gates', cell: ({ gates = [] }) => <Lines of={gates.map(describeGate)} /> },
   { name: 'Waived', cell: ({ waivers }) => <Lines of={waivers} /> },
   {
     name: 'Outcome',

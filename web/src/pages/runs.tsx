@@ -8,7 +8,7 @@ import { inWords, RunLink, State } from '../parts/state.js';
 import { type Column, PagedTable } from '../parts/table.js';
 import { Time } from '../parts/time.js';
 
-const stateOf = ({ outcome, phase }: RunSummary) => outcome ?? phase;
+const stateOf = ({ outcome, phase, terminated }: RunSummary) => (terminated ? 'terminated' : (outcome ?? phase));
 
 const COLUMNS: Column<RunSummary>[] = [
   { name: 'Run', cell: ({ run }) => <RunLink run={run} /> },

@@ -15,7 +15,17 @@ const COLOURS = {
     'rolledBack',
     'minorBehind',
   ],
-  danger: ['blocked', 'refused', 'failed', 'unhealthy', 'fail', 'unreachable', 'terminated', 'pastEndOfLife'],
+  danger: [
+    'blocked',
+    'refused',
+    'failed',
+    'unhealthy',
+    'fail',
+    'unreachable',
+    'terminated',
+    'abandoned',
+    'pastEndOfLife',
+  ],
 };
 
 /** Classes for a phase, an outcome, a check's level or the state of a step or of a fleet's member. */
