@@ -153,9 +153,13 @@ export interface UndoQuestion {
   atSafePoint: boolean;
   /** The run is blocked, so it cannot simply go on to a safe point. */
   blocked: boolean;
+  /** Nobody has looked at the run: it is `onFailure` that asks. */
+  unattended?: true;
 }
 
-export type UndoVerdict<Undo = unknown> = { state: 'allowed'; undo: Undo } | { state: 'denied'; reason: string };
+/** `needsPerson`: it would be allowed if someone asked for it. */
+export type UndoVerdict<Undo = unknown> =
+  { state: 'allowed'; undo: Undo } | { state: 'denied'; reason: string; needsPerson?: true };
 
 /** The `type` of the retryable ApplicationFailure of a step. Its first detail is the time that it was tried, in ms. */
 export const RETRYABLE_FAILURE = 'Retryable';

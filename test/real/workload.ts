@@ -105,7 +105,9 @@ export function onRealControllers(state, kubernetes) {
     it.each(BOTH_KINDS)('a Machine that never joins %s is left behind by --supersede', async (_, topology) => {
       const web = await cluster({ topology, controlPlane: 3 });
       const target = ['--kubernetes-version', 'v1.32.8'];
-      const blocked = await web.strand(...target, '--set', web.startup('control-plane', '10h'));
+      const neverJoins = ['--set', web.startup('control-plane', '10h')];
+      const blocked = await web.strand(...target, ...neverJoins, '--on-failure', 'rollback');
+      if (!topology) expect(blocked.warnings.join('\n')).toMatch(/unattended: Machine .* may have joined etcd/);
       expect(blocked.next.join('\n')).toContain(`--supersede ${blocked.run}`);
       if (topology) {
         const refusal = await pawl('rollback', blocked.run);

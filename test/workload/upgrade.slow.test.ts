@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { waitFor } from '../../lab/wait.js';
-import { startBench, TO_1_32, waitingOn } from './support.js';
+import { resumeUntil, startBench, TO_1_32, waitingOn } from './support.js';
 
 let bench;
 beforeAll(async () => {
@@ -54,6 +54,27 @@ describe.concurrent('an upgrade', () => {
     expect(web.made).toContain('web-control-plane v1.31.0 patched');
     expect(await web.fleet()).toEqual(fleet);
   });
+
+  it.each([
+    ['a new version', TO_1_32, false],
+    ['a new image under a ClusterClass', { image: 'node:v1.32.0' }, true],
+  ])(
+    'leaves it to a person to roll back a control plane whose Machine has no Node, with %s',
+    async (_, target, topology) => {
+      const web = await bench.cluster({ controlPlane: 3, deployments: {}, topology });
+      const fleet = await web.fleet();
+      web.setFaults({ unjoinable: ['node:v1.32.0'] });
+      const run = await web.begin({ ...target, onFailure: 'rollback', timeouts: { step: '20s' } });
+      const stop = await run.until(({ phase, mode }) => phase === 'blocked' || mode !== 'upgrade');
+      expect([stop.mode, stop.accepts]).toEqual(['upgrade', expect.arrayContaining(['rollback'])]);
+      expect(stop.warnings.at(-1)).toMatch(
+        new RegExp(`unattended: Machine .* may have joined etcd.*: pawl rollback ${stop.run}$`),
+      );
+      await run.send('rollback');
+      expect((await resumeUntil(run, ({ outcome }) => outcome)).outcome).toBe('rolledBack');
+      expect(await web.fleet()).toEqual(fleet);
+    },
+  );
 
   it('takes an override for one pool of a ClusterClass cluster, and gives it up in a rollback', async () => {
     const web = await bench.cluster({ topology: true });

@@ -4,7 +4,8 @@ import { nameOf } from '../../kube/objects.js';
 import { floorOf, mayHaveJoined } from './checks/readiness.js';
 import { isCurrent } from './cluster/assess.js';
 import { numberAt, textAt } from './cluster/contract.js';
-import { type Group, type Observed, SLOTS } from './cluster/observe.js';
+import { hasExternalEtcd } from './cluster/distributions.js';
+import { type Group, hasJoined, type Member, type Observed, SLOTS } from './cluster/observe.js';
 import { TOPOLOGY_VERSION } from './cluster/topology.js';
 import { compareKubernetes, sameVersion } from './cluster/versions.js';
 import { topologyPatch } from './cluster/writes.js';
@@ -32,7 +33,25 @@ export function whyNotBack(group: Group, move: Move): string | undefined {
   return undefined;
 }
 
-export async function judgeUndo(context: Context, { mode, step }: UndoQuestion): Promise<UndoVerdict<WorkloadUndo>> {
+/**
+ * A Machine of the control plane that has no Node may be a member of etcd all the same, which only its boot log tells.
+ * That its infrastructure is not ready proves nothing: some providers report it only after the join.
+ */
+export function mayBeInEtcd({ groups }: Pick<Observed, 'groups'>, back: Pick<Hop, 'moves'>): Member | undefined {
+  const group = groups.find(({ role }) => role === 'controlPlane');
+  const move = back.moves.find(({ id }) => id === group?.id);
+  if (!group || !move || !isChange(move)) return undefined;
+  // There it is no member, but its API server may have written as the newer version.
+  if (hasExternalEtcd(group.object) && sameVersion(group.version, move.to.version)) return undefined;
+  return group.members.find(
+    (member) => !hasJoined(member) && textAt(member.machine, 'spec', 'bootstrap', 'dataSecretName'),
+  );
+}
+
+export async function judgeUndo(
+  context: Context,
+  { mode, step, unattended }: UndoQuestion,
+): Promise<UndoVerdict<WorkloadUndo>> {
   const { pinned } = context;
   const index = numberAt(step.args, 'hop') ?? (step.activity === 'withdrawFromGit' ? 0 : pinned.hops.length - 1);
   const hop = hopOf(pinned, index);
@@ -60,8 +79,15 @@ export async function judgeUndo(context: Context, { mode, step }: UndoQuestion):
     );
   }
   const reason = begun && (await whyNotRestore(context, observed, back));
+  if (reason) return denied(`${reason} ${forward}`);
+  const unknown = unattended && begun && mayBeInEtcd(observed, back);
+  if (unknown) {
+    const doubt = `${nameOf(unknown.machine)} has no Node, but may have joined etcd.`;
+    const way = `If its boot log shows that it has not: pawl rollback ${context.run}`;
+    return { state: 'denied', reason: `${doubt} ${way}`, needsPerson: true };
+  }
   // A pull request may still be merged before it is closed.
-  return reason ? denied(`${reason} ${forward}`) : allowed(begun || pinned.git !== undefined);
+  return allowed(begun || pinned.git !== undefined);
 }
 
 async function hasBegun(context: Context, observed: Observed, back: Hop): Promise<boolean> {

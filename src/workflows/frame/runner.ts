@@ -223,9 +223,10 @@ class Draft {
     Object.assign(view, { waiting: undefined, blocked: { ...blockage, since: this.now } });
     state.remindedAt = undefined;
     const mode = cancelled || declined || view.pending === 'abort' ? 'abort' : 'rollback';
-    const unattended = mode === 'abort' || state.input?.onFailure === 'rollback';
-    if (unattended) state.requests = [{ mode, cancel: cancelled }, ...state.requests];
-    return this.judge({ mode }, unattended, backoff);
+    const unattended = (mode === 'rollback' && state.input?.onFailure === 'rollback') || undefined;
+    const requested = mode === 'abort' || Boolean(unattended);
+    if (requested) state.requests = [{ mode, cancel: cancelled, unattended }, ...state.requests];
+    return this.judge({ mode, unattended }, requested, backoff);
   }
 
   private resume(): Command {
@@ -263,14 +264,14 @@ class Draft {
   }
 
   /** Unless `requested`, the verdict only tells the operator of a blocked run what is possible. */
-  private judge({ mode }: UndoRequest, requested = true, after?: Wait): Command {
+  private judge({ mode, unattended }: UndoRequest, requested = true, after?: Wait): Command {
     const { position, effort, view } = this.state;
     const { id, activity, args, undo: declared } = this.step;
     const deny = (reason: string) => this.onVerdict({ state: 'denied', reason }, requested, after);
     if (position.mode !== 'upgrade') return deny(`Its ${position.mode} is not finished.`);
     if (id === RELEASE_STEP) return deny('The change is complete.');
     const step = this.step.gate?.judgedAs ?? { id, activity, args, begun: effort.begun };
-    const question = { mode, step, atSafePoint: this.atSafePoint, blocked: Boolean(view.blocked) };
+    const question = { mode, step, atSafePoint: this.atSafePoint, blocked: Boolean(view.blocked), unattended };
     const undo = this.facts.patched ? declared?.(question) : undefined;
     if (undo !== undefined) return this.onVerdict({ state: 'allowed', undo }, requested, after);
     return { type: 'judgeUndo', call: this.call(), question, requested, after };
@@ -295,7 +296,7 @@ class Draft {
       return backoff ?? this.next();
     }
     if (view.blocked && view.phase !== 'blocked') {
-      const noRollback = verdict.state === 'denied' ? verdict.reason : undefined;
+      const noRollback = verdict.state === 'denied' && !verdict.needsPerson ? verdict.reason : undefined;
       this.setPhase('blocked', { blocked: { ...view.blocked, noRollback } });
     }
     return request && verdict.state === 'denied' ? this.onDenial(request, verdict.reason) : this.next();
@@ -314,7 +315,8 @@ class Draft {
       this.answer(request, true, `${reason} The run goes on to the next safe point, and stops there.`);
       return this.next();
     }
-    const message = `The run cannot be ${mode === 'abort' ? 'aborted' : 'rolled back'}: ${reason}`;
+    const what = mode === 'abort' ? 'aborted' : `rolled back${request.unattended ? ' unattended' : ''}`;
+    const message = `The run cannot be ${what}: ${reason}`;
     this.answer(request, false, message);
     this.warn(message);
     // Whoever asked is no longer there to hear this, and counts on the run to stop.
@@ -340,7 +342,9 @@ class Draft {
     const why = `to say whether it is safe: ${reason}`;
     for (const each of requests)
       this.answer(each, true, `The ${each.mode} is accepted, and waits for the cluster ${why}`);
-    const distinct = new Map(requests.map(({ mode, cancel }) => [`${mode}/${!cancel}`, { mode, cancel, asked }]));
+    const distinct = new Map(
+      requests.map(({ mode, cancel, unattended }) => [`${mode}/${!cancel}`, { mode, cancel, unattended, asked }]),
+    );
     Object.assign(state, { requests: [...distinct.values()], recheck: false });
 
     const overdue = asked.triedMs >= settings.stepMs;
@@ -398,7 +402,9 @@ class Draft {
   private call(): Call {
     const { state } = this;
     const { ticket, afterFailure, unrecorded, effort, requests } = state;
-    const position = { ...state.position, begun: effort.begun, requested: requests.map(({ mode }) => mode) };
+    // Whoever takes the run over would take it for a person's. They meet the block again instead.
+    const requested = requests.filter(({ unattended }) => !unattended).map(({ mode }) => mode);
+    const position = { ...state.position, begun: effort.begun, requested };
     return { ticket, turn: ++state.turn, afterFailure, position, view: viewOf(state), unrecorded };
   }
 

@@ -27,6 +27,8 @@ export interface UndoRequest {
   mode: 'abort' | 'rollback';
   /** It is a Temporal cancel. */
   cancel?: boolean;
+  /** It is from `onFailure`, and not from a person. */
+  unattended?: true;
   /** The id of the update that still waits for its answer. */
   update?: string;
   /** How asking the cluster for a verdict has failed so far. */

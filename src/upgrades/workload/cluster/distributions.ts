@@ -53,9 +53,13 @@ export function wasUpdatedInPlace(machine: KubeObject): boolean {
   return Date.parse(updated?.lastTransitionTime ?? '') > Date.parse(made?.lastTransitionTime ?? '');
 }
 
+export function hasExternalEtcd(controlPlane: KubeObject): boolean {
+  return Boolean(dig(controlPlane, 'spec', 'kubeadmConfigSpec', 'clusterConfiguration', 'etcd', 'external'));
+}
+
 /** With external etcd the condition stays as it was before the first Machine, Unknown, unless another tool sets it. */
 export function etcdFault(controlPlane: KubeObject): Condition | undefined {
-  const external = dig(controlPlane, 'spec', 'kubeadmConfigSpec', 'clusterConfiguration', 'etcd', 'external');
+  const external = hasExternalEtcd(controlPlane);
   const condition = capiCondition(controlPlane, 'EtcdClusterHealthy');
   return (external ? condition?.status === 'False' : condition?.status !== 'True') ? condition : undefined;
 }
