@@ -32,6 +32,7 @@ import { causesOf } from './failures.js';
 import { changedStatusOf } from './member-runs.js';
 import { assertNoNamesake } from './namesakes.js';
 import { DEFAULT_REMINDER } from './opening.js';
+import { isFromItsSchedule } from './schedule-origin.js';
 import { assertWaveGates } from './wave-gates.js';
 
 const HEALTH_POLL_MS = 1000;
@@ -51,7 +52,13 @@ export function fleetActivities(dependencies: Dependencies) {
     const fleet = resolveWaves(input, await clusters.list(), found);
     if (!found) await assertWaveGates(dependencies, fleet.waves);
     if (!found && startedAt) await assertNoNamesake(input, startedAt);
-    const requester = await verifiedRequester(clusters.config.console, 'upgradeFleet', input, startedAt);
+    const requester = await verifiedRequester(
+      clusters.config.console,
+      'upgradeFleet',
+      input,
+      startedAt,
+      isFromItsSchedule,
+    );
     return { ...fleet, settings: { ...fleet.settings, requester } };
   }
 

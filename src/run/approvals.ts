@@ -38,7 +38,7 @@ export async function verifiedRequester(
   type: string,
   input: Pick<RunOptions, 'signed'>,
   startedAt: string | undefined,
-  isFromItsSchedule: Asking['isFromItsSchedule'] = async () => true,
+  isFromItsSchedule: Asking['isFromItsSchedule'],
 ): Promise<Approval | undefined> {
   const signed = await verify(link, input.signed?.request, 'request');
   if (signed?.act.request !== digestOfRequest(type, input)) return undefined;

@@ -174,6 +174,10 @@ test('a run whose workflow was terminated is shown so, and then as the one that 
     ),
   );
   expect(listed).toMatchObject({ terminated: true, phase: 'running' });
+  const pawl = (...args) => runCli(args, { env: envIn(team.lab.dir) });
+  const [list, status] = await Promise.all([pawl('list', '-o', 'json'), pawl('status', run)]);
+  expect(jsonOf(list).runs.find((each) => each.run === run)).toMatchObject({ unfinished: true, terminated: true });
+  expect(expectExit(status, 3).stdout).toMatch(new RegExp(`terminated while running.*pawl resume ${run}`, 's'));
   web.setFaults({});
   await team.start(TYPE, { ...input, adopt: { run, action: 'resume' } });
   expect((await olga.until(run, 'finished')).status.outcome).toBe('done');
@@ -386,6 +390,12 @@ describe('the command line', () => {
     await expect(ben.approve(run)).rejects.toThrow('asked for this run');
     await anna.approve(run);
     expect([(await fleet.result()).outcome, await kubeletsOf(web)]).toEqual(['done', 'v1.33.1']);
+
+    const [input] = (await schedule.describe()).action.args;
+    await schedule.delete();
+    const copy = await startFleet(team, input);
+    await copy.result();
+    expect((await copy.status()).requester).toBeUndefined();
   });
 });
 

@@ -19,6 +19,8 @@ export interface KnownRun extends RunMemo {
   claim?: ClusterRuns['unfinished'][number];
   /** On this Temporal server; perhaps closed. */
   workflow?: RunWorkflow;
+  /** Its workflow was ended from outside, so `phase` is how it last stood. */
+  terminated?: true;
 }
 
 export interface Search {
@@ -31,6 +33,10 @@ export interface Search {
 
 export function isUnfinished({ claim, workflow, phase }: KnownRun): boolean {
   return claim !== undefined || (workflow?.open === true && phase !== 'finished');
+}
+
+export function isTerminated({ open, memo }: RunWorkflow): boolean {
+  return !open && !memo?.outcome;
 }
 
 function isCalled({ run, claim, workflow }: KnownRun, id: string): boolean {
@@ -66,21 +72,33 @@ export function workflowsOf(backend: Backend, { cluster, id, closed }: Search): 
 export async function knownRuns(
   backend: Backend | undefined,
   workflows: RunWorkflow[],
-  inCluster?: ClusterRuns,
+  ...clusters: (ClusterRuns | undefined)[]
 ): Promise<KnownRun[]> {
   const runs = new Map<string, KnownRun>();
   for (const workflow of workflows) {
     const { memo, type, startedAt, closedAt } = workflow;
-    if (memo && !runs.has(memo.run)) runs.set(memo.run, { ...memo, type, time: closedAt ?? startedAt, workflow });
+    const terminated = isTerminated(workflow) || undefined;
+    if (memo && !runs.has(memo.run))
+      runs.set(memo.run, { ...memo, type, time: closedAt ?? startedAt, workflow, terminated });
   }
-  const cluster = inCluster?.cluster ?? '';
-  for (const { run, type, scope, outcome, finishedAt } of inCluster?.finished ?? []) {
+  for (const inCluster of clusters) if (inCluster) await addFromCluster(runs, inCluster, backend);
+  return [...runs.values()].sort(
+    (a, b) => Number(isUnfinished(b)) - Number(isUnfinished(a)) || b.time.localeCompare(a.time),
+  );
+}
+
+async function addFromCluster(
+  runs: Map<string, KnownRun>,
+  { cluster, finished, unfinished }: ClusterRuns,
+  backend?: Backend,
+) {
+  for (const { run, type, scope, outcome, finishedAt } of finished) {
     const known = runs.get(run)?.workflow;
     const workflow = known?.memo?.outcome === outcome ? known : undefined;
     const workload = workloadOfScope(scope);
     runs.set(run, { run, type, cluster, workload, phase: 'finished', outcome, time: finishedAt, workflow });
   }
-  for (const claim of inCluster?.unfinished ?? []) {
+  for (const claim of unfinished) {
     const { run, type, workload, phase, startedAt, workflowId } = claim.view;
     // Temporal's list lags, and the id may since have gone to another run.
     const current = await backend?.call((client) => describeRunWorkflow(client, workflowId));
@@ -94,11 +112,9 @@ export async function knownRuns(
       time: startedAt,
       claim,
       workflow,
+      terminated: (current?.memo?.run === run && isTerminated(current)) || undefined,
     });
   }
-  return [...runs.values()].sort(
-    (a, b) => Number(isUnfinished(b)) - Number(isUnfinished(a)) || b.time.localeCompare(a.time),
-  );
 }
 
 /** The run with this id or, with none, the only unfinished one, if there is one. */
@@ -120,9 +136,20 @@ export function choose(runs: KnownRun[], id: string | undefined): KnownRun | und
 
 /** What `-o json` shows of it. */
 export function summaryOf(known: KnownRun) {
-  const { run, type, cluster, workload, phase, outcome, time, claim, workflow } = known;
+  const { run, type, cluster, workload, phase, outcome, time, claim, workflow, terminated } = known;
   const workflowId = claim?.view.workflowId ?? workflow?.workflowId;
-  return { run, type, cluster, workload, phase, outcome, unfinished: isUnfinished(known), time, workflowId };
+  return {
+    run,
+    type,
+    cluster,
+    workload,
+    phase,
+    outcome,
+    unfinished: isUnfinished(known),
+    terminated,
+    time,
+    workflowId,
+  };
 }
 
 export type RunSummary = ReturnType<typeof summaryOf>;

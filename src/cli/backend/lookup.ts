@@ -1,15 +1,16 @@
 import { Refusal } from '../../api/errors.js';
 import type { ClusterRuns, RunView } from '../../api/run.js';
+import { concurrently } from '../../kube/concurrently.js';
 import { runsOf } from '../../run/listing.js';
 import { StateFolder } from '../../service/embedded/state.js';
 import { noWorker } from '../../service/temporal/calls.js';
-import { openRuns } from '../../service/temporal/runs.js';
+import { openRuns, type RunWorkflow } from '../../service/temporal/runs.js';
 import type { ClusterFlags } from '../../terminal/flags.js';
 import { Interruption, stateText, UsageError } from '../../terminal/output.js';
 import { Progress } from '../progress.js';
 import { Backend, closing } from './backend.js';
 import { queryStatus } from './follow.js';
-import { isUnfinished, type KnownRun, knownRuns, workflowsOf } from './known-runs.js';
+import { isTerminated, isUnfinished, type KnownRun, knownRuns, workflowsOf } from './known-runs.js';
 import { execute } from './read.js';
 import { directly, type LocalTarget, type RemoteTarget, type Target, targetOf } from './target.js';
 
@@ -64,9 +65,28 @@ async function remoteRuns(backend: Backend, target: RemoteTarget, { purpose, id,
           progress.note(`Going by Temporal alone, since the cluster cannot be read. ${error.causes[0]?.message}`);
           return undefined;
         });
-  const runs = await knownRuns(backend, workflows, inCluster);
+  const others = cluster === undefined ? await clustersOfTerminated(backend, workflows, progress) : [];
+  const runs = await knownRuns(backend, workflows, inCluster, ...others);
   if (purpose === 'control' && id === undefined && !runs.some(isUnfinished)) await noteOpenFleets(backend, progress);
   return { runs, target: { ...target, cluster }, backend, progress };
+}
+
+/** Only its cluster knows whether a run whose workflow was terminated is still unfinished. */
+async function clustersOfTerminated(backend: Backend, workflows: RunWorkflow[], progress: Progress) {
+  const latest = workflows.filter((each) => each === workflows.find(({ memo }) => memo?.run === each.memo?.run));
+  const lost = latest.filter((each) => isTerminated(each) && each.type !== 'upgradeFleet');
+  const queues = new Map(lost.map(({ memo, taskQueue }) => [memo?.cluster, taskQueue]));
+  const isLost = (run: string) => lost.some(({ memo }) => memo?.run === run);
+  return concurrently(queues, async ([cluster, taskQueue]) => {
+    try {
+      const runs = await execute<ClusterRuns>(backend.on(taskQueue), 'listRuns', { cluster }, progress);
+      return { ...runs, finished: runs.finished.filter(({ run }) => isLost(run)) };
+    } catch (error) {
+      if (!(error instanceof Refusal) || error instanceof Interruption) throw error;
+      progress.note(`A terminated run may still hold "${cluster}", which cannot be read. ${error.causes[0]?.message}`);
+      return undefined;
+    }
+  });
 }
 
 async function noteOpenFleets(backend: Backend, progress: Progress): Promise<void> {
@@ -102,7 +122,7 @@ async function withLocalRuns(
 
 /** The workflow knows best while a worker runs it; otherwise the claim does. */
 export async function viewOf(
-  { run, claim, workflow }: KnownRun,
+  { run, claim, workflow, terminated }: KnownRun,
   { backend, progress }: Found,
 ): Promise<RunView | undefined> {
   const served = backend && workflow && !(claim && backend.role === 'owner');
@@ -116,6 +136,8 @@ export async function viewOf(
     if (live?.run === run) return live;
     if (!live) progress.note(`${noWorker(backend).message} This is what was recorded last.`);
   }
+  if (claim && terminated && claim.view.next.length === 0)
+    return { ...claim.view, next: [`It keeps its claim, and nothing works on it. Go on: pawl resume ${run}`] };
   if (!claim || served || claim.view.next.length > 0) return claim?.view;
   const next = [`Nothing here is working on this run. Unless another machine is, go on with it: pawl resume ${run}`];
   return { ...claim.view, next };

@@ -69,13 +69,15 @@ export function reportStart(command: Command, started: Started): void {
 
 /** `view` is absent where neither a workflow nor a claim can tell more than `summary`. */
 export function reportStatus(command: Command, summary: RunSummary, view: RunView | undefined): void {
-  const { run, type, time, unfinished } = summary;
-  Output.of(command).result(view ?? summary, () =>
-    view
-      ? statusLines(view, styleOf(command))
+  const { run, type, time, unfinished, terminated } = summary;
+  const shown = view && { ...view, terminated };
+  Output.of(command).result(shown ?? summary, () =>
+    shown
+      ? statusLines(shown, styleOf(command))
       : [`Run ${run} (${type}) on ${subjectOf(summary)}: ${summaryState(summary)}, ${sinceText(time)}.`],
   );
-  if (unfinished && NEEDS_DECISION.includes((view ?? summary).phase)) process.exitCode = Exit.needsOperator;
+  if (unfinished && (terminated || NEEDS_DECISION.includes((view ?? summary).phase)))
+    process.exitCode = Exit.needsOperator;
 }
 
 export function reportFleetStatus(command: Command, status: FleetStatus): void {

@@ -13,19 +13,19 @@ export interface Style {
 }
 
 /** A run's view from the cluster, or its fuller status from the workflow. */
-export type Shown = RunView & Partial<RunStatus>;
+export type Shown = RunView & Partial<RunStatus> & Pick<Partial<RunSummary>, 'terminated'>;
 
 export function sinceText(time: string): string {
   return `${time.replace(/\.\d+Z$/, 'Z')} (${formatDuration(Math.max(1000, Date.now() - Date.parse(time)))} ago)`;
 }
 
 export function statusLines(status: Shown, style: Style): string[] {
-  const { run, type, phase, outcome, mode, step, steps = [], waiting, blocked, pending, plan } = status;
+  const { run, type, phase, mode, step, steps = [], waiting, blocked, pending, plan } = status;
   const place = steps.findIndex(({ id }) => id === step?.id) + 1;
   const open = phase !== 'finished';
   const facts = {
     Run: `${run} (${type}) on ${subjectOf(status)}`,
-    State: `${stateText(outcome ?? phase)}${open && mode !== 'upgrade' ? ` in its ${mode}` : ''} since ${sinceText(status.since)}`,
+    State: `${summaryState(status)}${open && mode !== 'upgrade' ? ` in its ${mode}` : ''} since ${sinceText(status.since)}`,
     Result: status.result?.message,
     Step:
       open &&
@@ -81,6 +81,6 @@ export function nextLines(next: string[]): string[] {
   return next.length > 0 ? ['Next:', ...indented(next)] : [];
 }
 
-export function summaryState({ outcome, phase, unfinished }: RunSummary): string {
-  return outcome || unfinished ? stateText(outcome ?? phase) : `terminated while ${stateText(phase)}`;
+export function summaryState({ outcome, phase, terminated }: Pick<Shown, 'outcome' | 'phase' | 'terminated'>): string {
+  return terminated ? `terminated while ${stateText(phase)}` : stateText(outcome ?? phase);
 }
