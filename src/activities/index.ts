@@ -4,6 +4,7 @@ import { approvalActivities } from './approvals.js';
 import { closingActivities } from './closing.js';
 import type { Dependencies } from './dependencies.js';
 import { fleetActivities } from './fleet.js';
+import { fleetRecordActivities } from './fleet-record.js';
 import { beforeSteps, openingActivities } from './opening.js';
 import { reportActivities } from './report.js';
 import { serviceActivities } from './service.js';
@@ -24,6 +25,7 @@ export function createActivities(dependencies: Dependencies) {
     ...approvalActivities(dependencies),
     ...closingActivities(dependencies, operationOf),
     ...fleetActivities(dependencies),
+    ...fleetRecordActivities(dependencies),
     ...waveGateActivities(dependencies),
     ...reportActivities(dependencies),
     ...serviceActivities(dependencies),

@@ -13,6 +13,8 @@ export interface Approval extends Person {
   at: string;
   /** What the console signed. Anyone with its public key can check it again. */
   statement?: string;
+  /** In a fleet's record. */
+  wave?: string;
 }
 
 /** A control that a run has accepted. Its `statement` is checked when the record is written, so it never waits for that. */
@@ -23,6 +25,8 @@ export interface ControlEntry {
   statement?: string;
   /** Why an abort or a rollback was not carried out after all. */
   refused?: string;
+  /** Those that a fleet's `skip` has left out. */
+  clusters?: string;
 }
 
 export interface ApprovalRule {

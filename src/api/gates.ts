@@ -26,12 +26,12 @@ export interface GateSubject {
   wave?: string;
 }
 
-export interface GateVerdict extends Pick<GateSubject, 'gate' | 'point' | 'version'> {
+export interface GateVerdict extends Pick<GateSubject, 'gate' | 'point' | 'version' | 'wave'> {
   passed: boolean;
 }
 
-export function describeGate({ gate, point, version, passed }: GateVerdict): string {
-  const when = { ...GATE_POINTS, afterHop: 'after the hop', afterWave: 'after the wave' }[point];
+export function describeGate({ gate, point, version, wave, passed }: GateVerdict): string {
+  const when = { ...GATE_POINTS, afterHop: 'after the hop', afterWave: `after wave ${wave}` }[point];
   return `gate "${gate}" ${passed ? 'passed' : 'failed'} ${when}${version ? ` (${version})` : ''}`;
 }
 

@@ -18,6 +18,8 @@ export interface RecordedControl extends Approval {
   control: string;
   /** Why an abort or a rollback was not carried out. */
   refused?: string;
+  /** Those that a fleet's `skip` has left out. */
+  clusters?: string;
 }
 
 export interface RecordedGate extends GateVerdict {
@@ -45,6 +47,7 @@ export interface Audit {
 export interface HistoryEntry {
   run: string;
   type: string;
+  /** For a fleet's own record, `fleet:NAME`. */
   cluster: string;
   workload?: string;
   requestedAt: string;

@@ -24,5 +24,14 @@ export async function historyOfAll(
     (cluster) => readAll(cluster).catch((error: unknown) => note(cluster, error)),
     CLUSTERS_AT_ONCE,
   );
-  return { runs: runs.sort((a, b) => b.requestedAt.localeCompare(a.requestedAt)), faults };
+  return { runs: withEachFleetOnce(runs).sort((a, b) => b.requestedAt.localeCompare(a.requestedAt)), faults };
+}
+
+/** Several clusters keep a fleet's record, and one may have missed the last write. */
+function withEachFleetOnce(entries: HistoryEntry[]): HistoryEntry[] {
+  const lengthOf = ({ approvals, controls, gates, outcome }: HistoryEntry) =>
+    approvals.length + controls.length + (gates?.length ?? 0) + Number(outcome !== undefined);
+  const fleets = entries.filter(({ type }) => type === 'upgradeFleet').sort((a, b) => lengthOf(a) - lengthOf(b));
+  const longest = new Map(fleets.map((entry) => [entry.run, entry]));
+  return [...entries.filter(({ type }) => type !== 'upgradeFleet'), ...longest.values()];
 }

@@ -134,6 +134,8 @@ export interface FleetSettings {
   requestedBy?: string;
   /** Where the worker has verified who asked. */
   requester?: Person;
+  /** What the requester has signed, for the record. Absent where it is too large for that. */
+  signedInput?: Record<string, unknown>;
   reason?: string;
   approvalMs: number;
   workerMs: number;

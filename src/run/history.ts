@@ -8,6 +8,7 @@ import { conditionOf, type KubeObject } from '../kube/objects.js';
 import { type Ledger, readLedger } from './ledger.js';
 import { outcomeOfReason } from './ready-condition.js';
 import { isAbandoned, isOpen } from './record-abandoned.js';
+import { isOfWholeFleet } from './record-audit.js';
 import { UPGRADE } from './record-crd.js';
 import { verifiedAudit } from './record-people.js';
 
@@ -20,6 +21,7 @@ const BRINGS: Record<string, Outcome> = { abort: 'aborted', cancel: 'aborted', r
 
 interface Spec
   extends Partial<Pick<HistoryEntry, 'type' | 'requestedAt' | 'reason' | 'planDigest' | 'summary' | 'waivers'>> {
+  cluster?: string;
   request?: unknown;
   requestedBy?: string;
   approvedBy?: string;
@@ -56,7 +58,7 @@ async function entryOf(
   return {
     run: record.metadata.name,
     type: spec.type ?? '',
-    cluster,
+    cluster: isOfWholeFleet(record) ? String(spec.cluster) : cluster,
     workload: workloadOf(request),
     requestedAt: spec.requestedAt ?? record.metadata.creationTimestamp ?? '',
     requester: audit.requester ?? { name: requestedBy, verified: false },

@@ -6,6 +6,7 @@ import { retryOnConflict } from '../kube/writer.js';
 import { type Ledger, readLedger, unguarded } from './ledger.js';
 import { ABANDONED, outcomeOfReason } from './ready-condition.js';
 import { showStatus } from './record.js';
+import { isOfWholeFleet } from './record-audit.js';
 import { UPGRADE } from './record-crd.js';
 
 export function isOpen(record: KubeObject): boolean {
@@ -14,6 +15,8 @@ export function isOpen(record: KubeObject): boolean {
 
 /** The ledger must have been read after the record, which is made only once its run has the claim. */
 export function isAbandoned(record: KubeObject, { claims, finished }: Ledger): boolean {
+  // A fleet has no claim.
+  if (isOfWholeFleet(record)) return false;
   return isOpen(record) && ![...claims, ...finished].some(({ run }) => run === record.metadata.name);
 }
 

@@ -6,12 +6,19 @@ import type { RunView } from '../api/run.js';
 import type { ConsoleLink } from '../config/approvals.js';
 import type { KubeClient } from '../kube/client.js';
 import type { KubeObject } from '../kube/objects.js';
-import { isJsonObject, parseJson } from '../lib/json.js';
+import { dig, isJsonObject, parseJson } from '../lib/json.js';
 import { digestOf } from '../releases/digest.js';
 import { UPGRADE } from './record-crd.js';
 import { isFresh, verify } from './statement.js';
 
 export const AUDIT = 'pawl.dev/audit';
+
+/** How a fleet begins the reason of each of its runs. */
+const OF_FLEET = /^Fleet run (fleet-[\w-]+)/;
+
+export function isOfWholeFleet(record: KubeObject): boolean {
+  return dig(record, 'spec', 'type') === 'upgradeFleet';
+}
 
 /** Finds the records of one workload cluster among those of thousands. */
 export function scopeLabelOf(scope: string): [key: string, value: string] {
@@ -46,7 +53,7 @@ export async function nextAudit(record: KubeObject, view: RunView, link?: Consol
   for (const entry of view.controls ?? []) {
     const index = known.findIndex(({ control, at }) => control === entry.control && at === entry.at);
     const old = known[index];
-    if (!old) controls.push(await recordedControl(entry, controls, view.run, link));
+    if (!old) controls.push(await recordedControl(entry, controls, record, link));
     else if (entry.refused && !old.refused) controls[index] = { ...old, refused: entry.refused };
   }
   const ends = view.outcome !== undefined && audit.endedAt === undefined;
@@ -55,14 +62,17 @@ export async function nextAudit(record: KubeObject, view: RunView, link?: Consol
 }
 
 export async function recordedControl(
-  { control, at, by, statement, refused }: ControlEntry,
+  { control, at, by, statement, refused, clusters }: ControlEntry,
   earlier: RecordedControl[],
-  run: string,
+  record: KubeObject,
   link?: ConsoleLink,
 ): Promise<RecordedControl> {
   const signed = await verify(link, statement, 'control');
   // One from earlier in this run could be sent again by anyone who has read its history.
   const isNew = signed && isFresh(signed.by, at) && !earlier.some((each) => each.statement === statement);
-  const person = isNew && signed.act.run === run && signed.act.control === control && signed.by;
-  return { ...(person || { name: by, verified: false }), control, at, refused };
+  // A fleet passes its own resume on to its blocked runs.
+  const fleet = control === 'resume' && OF_FLEET.exec(String(dig(record, 'spec', 'reason')))?.[1];
+  const person =
+    isNew && [record.metadata.name, fleet].includes(signed.act.run) && signed.act.control === control && signed.by;
+  return { ...(person || { name: by, verified: false }), control, at, refused, clusters };
 }

@@ -8,7 +8,7 @@ import type { ConsoleLink } from '../config/approvals.js';
 import { isJsonObject, type KubeObject } from '../kube/objects.js';
 import { dig } from '../lib/json.js';
 import { planMarkOf, WAVE_LASTS_MS } from './approvals.js';
-import { auditOf, recordedControl } from './record-audit.js';
+import { auditOf, isOfWholeFleet, recordedControl } from './record-audit.js';
 import { digestOfPart, digestOfRequest, FRESH_MS, isFresh, personOf, verify } from './statement.js';
 
 interface Spec {
@@ -25,7 +25,7 @@ interface Spec {
 /** A schedule's workflows end in the time at which each was due. */
 const SCHEDULED_ID = /^pawl\/schedule\/(.+)-\d{4}-\d\d-\d\dT[\d:]+Z$/;
 
-const unverified = ({ name, at }: Approval): Approval => ({ name, at, verified: false });
+const unverified = ({ name, at, wave }: Approval): Approval => ({ name, at, wave, verified: false });
 
 export async function verifiedAudit(record: KubeObject, link?: ConsoleLink): Promise<Audit> {
   const audit = auditOf(record);
@@ -33,7 +33,11 @@ export async function verifiedAudit(record: KubeObject, link?: ConsoleLink): Pro
   const run = record.metadata.name;
   const spec = (record.spec ?? {}) as Spec;
   const inputs = inputsOf(record, spec, audit);
-  const waves = await Promise.all((approvals ?? []).map((each) => waveOf(each, spec, inputs, audit.part, link)));
+  const waves = await Promise.all(
+    (approvals ?? []).map((each) =>
+      isOfWholeFleet(record) ? ownWaveOf(each, run, link) : waveOf(each, spec, inputs, audit.part, link),
+    ),
+  );
   const approvalOf = async (entry: Approval, index: number) => {
     const own = await verify(link, entry.statement, 'approve');
     return waves[index]?.by ?? (own?.act.run === run && own.act.plan === spec.planDigest ? own.by : unverified(entry));
@@ -44,7 +48,7 @@ export async function verifiedAudit(record: KubeObject, link?: ConsoleLink): Pro
     return own ?? (ofFleet ? { ...personOf(ofFleet), at } : { name, at, verified: false });
   };
   const controlOf = ({ name: by, ...entry }: RecordedControl, index: number) =>
-    recordedControl({ ...entry, by }, controls.slice(0, index), run, link);
+    recordedControl({ ...entry, by }, controls.slice(0, index), record, link);
   return {
     ...audit,
     requester: requester && (await requesterOf(requester)),
@@ -58,6 +62,7 @@ type Input = Record<string, unknown>;
 /** The input that the record describes. One of 0.2.0 has not kept its options, so the usual ones are tried. */
 function inputsOf(record: KubeObject, spec: Spec, { options }: Audit): Input[] {
   const { request, cluster, reason, planDigest = '', waivers = [] } = spec;
+  if (isOfWholeFleet(record)) return isJsonObject(options) ? [{ ...options, reason }] : [];
   const shown = { ...request, cluster, reason };
   if (isJsonObject(options)) {
     return planDigest.startsWith(String(options.planDigest ?? '')) ? [{ ...options, ...shown }] : [];
@@ -95,6 +100,12 @@ async function waveOf({ statement }: Approval, spec: Spec, inputs: Input[], part
   };
   const age = ageOf(signed.by, spec);
   return age >= -FRESH_MS && age < WAVE_LASTS_MS && inputs.some(covers) ? signed : undefined;
+}
+
+/** In a fleet's own record. */
+async function ownWaveOf({ statement, wave }: Approval, run: string, link?: ConsoleLink) {
+  const signed = await verify(link, statement, 'approveWave');
+  return signed?.act.run === run && signed.act.wave === wave ? { ...signed, by: { ...signed.by, wave } } : undefined;
 }
 
 function ageOf({ at }: Approval, { requestedAt = '' }: Spec): number {

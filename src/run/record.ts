@@ -41,7 +41,7 @@ export async function openRecord(
     ...UPGRADE,
     metadata: {
       name: view.run,
-      labels: { ...MANAGED_BY_PAWL, [DAY]: dayOf(view.startedAt), ...Object.fromEntries([scopeLabelOf(scope)]) },
+      labels: { ...labelsOfRecord(view), ...Object.fromEntries([scopeLabelOf(scope)]) },
       annotations: { [AUDIT]: JSON.stringify(firstAudit(input, view)) },
     },
     spec: {
@@ -60,6 +60,10 @@ export async function openRecord(
   });
   // The first step writes the controls, once their signatures can be checked.
   await updateRecord(kube, writer, { ...view, controls: undefined });
+}
+
+export function labelsOfRecord({ startedAt }: RunView): Record<string, string> {
+  return { ...MANAGED_BY_PAWL, [DAY]: dayOf(startedAt) };
 }
 
 /** Shows the view in the run's record. A record that someone deleted stays deleted. */

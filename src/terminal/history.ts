@@ -10,10 +10,11 @@ const inSeconds = (time: string) => time.replace(/\.\d+Z$/, 'Z');
 const at = ({ at: time }: { at?: string }) => (time ? ` at ${inSeconds(time)}` : '');
 const dateOf = (time: string | undefined) => (time && Date.parse(time) ? new Date(time) : undefined);
 
-const approvalsOf = ({ approvals }: HistoryEntry) => approvals.map((each) => describePerson(each) + at(each));
+const approvalsOf = ({ approvals }: HistoryEntry) =>
+  approvals.map((each) => describePerson(each) + (each.wave ? ` for wave ${each.wave}` : '') + at(each));
 const controlsOf = ({ controls }: HistoryEntry) =>
   controls.map((each) => {
-    const deed = `${each.control} by ${describePerson(each)}${at(each)}`;
+    const deed = `${each.control}${each.clusters ? ` of ${each.clusters}` : ''} by ${describePerson(each)}${at(each)}`;
     return each.refused ? `refused: ${deed}: ${each.refused}` : deed;
   });
 const gatesOf = ({ gates = [] }: HistoryEntry) =>

@@ -403,6 +403,22 @@ describe.concurrent('a fleet', () => {
     expect(await historiesOf(rig.client, fleet.handle)).toHaveLength(2);
   });
 
+  test('keeps its record where it has had a run, also while it is halted, and says where its end is missing', async () => {
+    const { world, start } = rig.open(NAMES);
+    world.faults.set('a', 'blocks');
+    const fleet = await start({ waves: WAVES });
+    await fleet.until('blocked');
+    await waitFor('the record', () => world.records.get('a')?.view.phase === 'blocked');
+    world.faults.set('canary', 'unreachable');
+    await fleet.send('abort', { by: 'ada' });
+    expect((await fleet.result()).message).toContain('This end is not on record in canary: It does not answer.');
+    expect([...world.records.keys()]).toEqual(['canary', 'a']);
+    expect(world.records.get('a')).toMatchObject({
+      view: { outcome: 'aborted' },
+      controls: [{ control: 'abort', by: 'ada' }],
+    });
+  });
+
   test('continues as new under large plans, keeps following a blocked run, and replays', async () => {
     const names = Array.from({ length: 14 }, (_, index) => `c${index}`);
     const { world, start, childOf } = rig.open(names);

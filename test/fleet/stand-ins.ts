@@ -46,6 +46,8 @@ export class World {
   readonly queues = new Map();
   readonly healthChecks = [];
   readonly notices = [];
+  /** The fleet's record, as each cluster has it. */
+  readonly records = new Map();
   private readonly working = new Set();
   mostAtOnce = 0;
 
@@ -126,6 +128,11 @@ export class World {
         return { state: 'done', triedMs: 0 };
       },
       readRuns: async ({ cluster }) => ({ cluster, uid: cluster, unfinished: [], finished: [] }),
+      recordFleet: async (clusters, record) => {
+        const down = clusters.filter((cluster) => this.faults.get(cluster) === 'unreachable');
+        for (const cluster of clusters) if (!down.includes(cluster)) this.records.set(cluster, record);
+        return down.map((cluster) => `${cluster}: It does not answer.`);
+      },
       verifyApproval: async (statement) => {
         await this.verifying?.();
         return { name: 'anna', verified: true, subject: 'anna', at: new Date().toISOString(), statement };

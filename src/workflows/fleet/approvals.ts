@@ -1,5 +1,6 @@
 /** A wave is approved as a whole. Each of its runs is given the statements, and its worker checks them for itself. */
-import { type ApprovalRule, describePerson, namesOfPeople, partsOf, shortfallOf } from '../../api/approval.js';
+import { type ApprovalRule, namesOfPeople, partsOf, shortfallOf } from '../../api/approval.js';
+import type { FromFleet } from '../../api/fleet-record.js';
 import type { RunOptions } from '../../api/options.js';
 import type { ControlRequest } from '../../api/run.js';
 import { addApproval, approvalOf, statementIn, unverifiedApproval } from '../frame/people.js';
@@ -39,6 +40,7 @@ export function approveWave(fleet: Fleet, request: ControlRequest | null | undef
   const count = (approval: Parameters<typeof addApproval>[1]) => {
     const shortfall = addApproval(view, approval);
     wave.approvals = view.approvals;
+    fleet.note('approvals', { ...approval, wave: wave.name });
     fleet.waitOn(shortfall);
     fleet.touch();
     if (shortfall) return `Approved. Wave ${wave.name} still needs ${shortfall}.`;
@@ -61,10 +63,9 @@ export function clustersToApprove(members: Member[]): string[] {
   return [...new Set((ruled.length > 0 ? ruled : pending).map(({ cluster }) => cluster))];
 }
 
-/** For a member's reason, since a run takes only signed approvals from its fleet. */
-export function unsignedApproversOf({ approvals = [] }: Wave): string {
-  const unsigned = approvals.filter(({ statement, name }) => !statement && name);
-  return unsigned.map((each) => `, approved by ${describePerson(each)} at ${each.at}`).join('');
+/** For a member's memo. Under rules only the statements count, which may be spent. */
+export function approversFor({ approvals = [] }: Wave, { rules }: Member): FromFleet['approvals'] {
+  return rules ? [] : approvals.map(({ name, at }) => ({ name, at }));
 }
 
 /** For a member's input. Only a worker that has given a `planMark` knows the field. */

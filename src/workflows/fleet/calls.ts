@@ -4,6 +4,8 @@ import { type Address, keyOfMember } from '../../fleet/state.js';
 import { activities, reasonOf } from '../frame/calls.js';
 import type { Fleet } from './fleet.js';
 
+const CLUSTERS_PER_CALL = 50;
+
 /** Activities that reach one cluster, on the task queue of the worker that serves it. */
 export function activitiesFor(fleet: Fleet, member: Address, purpose: string, whom = keyOfMember(member)) {
   return activities(`${purpose} ${whom}`, undefined, {
@@ -12,6 +14,17 @@ export function activitiesFor(fleet: Fleet, member: Address, purpose: string, wh
     // With no worker on the fleet's own queue everything waits; with none on another, only that cluster is lost.
     ...(member.taskQueue && { taskQueue: member.taskQueue, scheduleToStartTimeout: fleet.settings.workerMs }),
   });
+}
+
+/** The clusters of one call share a task queue. */
+export function callsFor(clusters: Address[]): Address[][] {
+  const calls: Address[][] = [];
+  for (const address of clusters) {
+    const last = calls.findLast(([first]) => first?.taskQueue === address.taskQueue);
+    if (last && last.length < CLUSTERS_PER_CALL) last.push(address);
+    else calls.push([address]);
+  }
+  return calls;
 }
 
 export function addressOf({ cluster, namespace, name }: Address): Address {

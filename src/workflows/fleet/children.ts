@@ -1,5 +1,6 @@
 import { getExternalWorkflowHandle, patched, startChild } from '@temporalio/workflow';
-import { Message, type RunResult } from '../../api/run.js';
+import { FLEET_MEMO, type FromFleet } from '../../api/fleet-record.js';
+import { type ControlRequest, Message, type RunResult } from '../../api/run.js';
 import type { FleetUpgrade } from '../../fleet/input.js';
 import {
   type ChildStatus,
@@ -9,7 +10,7 @@ import {
   keyOfMember,
 } from '../../fleet/state.js';
 import { FOLLOWER_MEMO } from '../frame/followers.js';
-import { signedFor, unsignedApproversOf } from './approvals.js';
+import { approversFor, signedFor } from './approvals.js';
 import type { Fleet } from './fleet.js';
 import { hasOpenRun, isTroubled, type Member } from './members.js';
 import { accept, survey } from './planning.js';
@@ -46,7 +47,7 @@ export class Children {
   }
 
   /** Gives every cluster in trouble whose turn has come another try. Returns how many. */
-  retry(): number {
+  retry(request: ControlRequest | null | undefined): number {
     const { fleet } = this;
     const troubled = fleet.members.filter((member) => isTroubled(member) && fleet.waveOf(member).opened);
     for (const member of troubled) {
@@ -54,7 +55,7 @@ export class Children {
       if (member.state === 'blocked' && member.workflowId) {
         // If it has ended meanwhile, the watch says how.
         getExternalWorkflowHandle(member.workflowId)
-          .signal(Message.resume)
+          .signal<[ControlRequest]>(Message.resume, { by: request?.by, statement: request?.statement })
           .catch(() => {});
         fleet.update(member, { state: 'running', reason: undefined });
       } else {
@@ -80,7 +81,7 @@ export class Children {
     const { requester, reason } = settings;
     const requestedBy = requester?.name?.slice(0, 200) ?? settings.requestedBy;
     const wave = this.fleet.waveOf(member);
-    const why = `Fleet run ${view.run}${unsignedApproversOf(wave)}${reason ? `: ${reason}` : ''}`.slice(0, 500);
+    const why = `Fleet run ${view.run}${reason ? `: ${reason}` : ''}`.slice(0, 500);
     try {
       const child = await startChild<(input: object) => Promise<RunResult>>(upgrade.type, {
         workflowId,
@@ -94,7 +95,10 @@ export class Children {
             ...signedFor(wave, member),
           },
         ],
-        ...(member.signals && { memo: { [FOLLOWER_MEMO]: view.workflowId } }),
+        memo: {
+          [FLEET_MEMO]: { approvals: approversFor(wave, member) } satisfies FromFleet,
+          ...(member.signals && { [FOLLOWER_MEMO]: view.workflowId }),
+        },
         parentClosePolicy: 'ABANDON',
         cancellationType: 'ABANDON',
         staticSummary: `${upgrade.type} on ${keyOfMember(member)}`.slice(0, 200),

@@ -20,6 +20,8 @@ interface Handler {
   act(request: Request): string | Promise<string>;
 }
 
+const MOST_RECORDED = 50;
+
 /** Answers operators. A handler only changes the state; the rollout acts on it. */
 export function listen(fleet: Fleet, children: Children): void {
   const handlers = handlersOf(fleet, children);
@@ -29,7 +31,11 @@ export function listen(fleet: Fleet, children: Children): void {
   };
   const obey = (name: keyof typeof handlers, request?: Request): ControlAnswer | Promise<ControlAnswer> => {
     fleet.touch();
-    if (name !== 'approve') noteControl(fleet.view, name, request);
+    if (name !== 'approve') {
+      const entry = noteControl(fleet.view, name, request);
+      const skipped = name === 'skip' ? membersNamed(fleet, request?.clusters as string[]) : undefined;
+      fleet.note('controls', { ...entry, clusters: skipped && namesOf(skipped, MOST_RECORDED) });
+    }
     const message = handlers[name].act(request);
     return typeof message === 'string' ? { message } : message.then((text) => ({ message: text }));
   };
@@ -47,8 +53,8 @@ export function listen(fleet: Fleet, children: Children): void {
       (request) => obey(name as keyof typeof handlers, request),
     );
   }
-  setHandler(defineSignal(Message.resume), () => {
-    if (!objectionTo(handlers.resume, undefined)) void obey('resume');
+  setHandler(defineSignal<[Request?]>(Message.resume), (request) => {
+    if (!objectionTo(handlers.resume, undefined)) void obey('resume', request);
   });
   CancellationScope.current().cancelRequested.catch(() => obey('abort'));
 }
@@ -84,8 +90,8 @@ function handlersOf(fleet: Fleet, children: Children): Record<Control | typeof F
           !(view.blocked || data.paused || retriable) && `The run is ${view.phase}, so there is nothing to resume.`
         );
       },
-      act: () => {
-        const retried = data.paused && !view.blocked ? 0 : children.retry();
+      act: (request) => {
+        const retried = data.paused && !view.blocked ? 0 : children.retry(request);
         data.paused = false;
         Object.assign(view, { blocked: undefined, pending: undefined });
         if (view.phase === 'blocked' || view.phase === 'paused') fleet.enter('running');

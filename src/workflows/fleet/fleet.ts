@@ -1,5 +1,6 @@
 import { allHandlersFinished, setCurrentDetails } from '@temporalio/workflow';
 import type { Approval } from '../../api/approval.js';
+import { type Journal, withEntry } from '../../api/fleet-record.js';
 import type { Phase, RunNotice } from '../../api/run.js';
 import type { FleetUpgrade } from '../../fleet/input.js';
 import {
@@ -16,6 +17,7 @@ import { sendNotice } from '../frame/notices.js';
 import { type BareView, listPhase, now, startingView, waitAtMost } from '../frame/shell.js';
 import { describeFleet, nextActionsOf } from './advice.js';
 import { type Member, type PackedMembers, pack, unpack } from './members.js';
+import { Recorder } from './recorder.js';
 
 /** What each of a member's texts may add up to across the fleet, so that the whole stays one payload. */
 const TEXT_BUDGET = 200_000;
@@ -59,6 +61,9 @@ interface FleetData extends WorkerTraits, Settlement {
   bindsPlans?: boolean;
   /** How the cause of a halt begins, where clusters in trouble brought it about. */
   excess?: string;
+  journal?: Journal;
+  /** Its record lacks something. */
+  unrecorded?: boolean;
   /** When the last notification of a halt went out. */
   remindedAt?: number;
 }
@@ -74,6 +79,7 @@ export class Fleet {
   /** Why it must end, once someone has asked for that. */
   aborted: string | undefined;
   result: FleetStatus['result'];
+  readonly recorder = new Recorder(this);
   private revision = 0;
   private noticed = 0;
   private sending = 0;
@@ -130,6 +136,15 @@ export class Fleet {
     return name ? this.members.find((each) => each.cluster === cluster && !each.name && each.wave < wave) : undefined;
   }
 
+  get journal(): Journal {
+    return this.data.journal ?? { approvals: [], controls: [], gates: [] };
+  }
+
+  note<Kind extends keyof Journal>(kind: Kind, entry: Journal[Kind][number]): void {
+    this.data.journal = { ...this.journal, [kind]: withEntry<object>(this.journal[kind], entry) };
+    this.data.unrecorded = true;
+  }
+
   carried(): CarriedFleet {
     return { ...this.data, members: pack(this.members) };
   }
@@ -145,9 +160,9 @@ export class Fleet {
     this.touch();
   }
 
-  /** No control awaits its answer and no notice is on its way, which a continue-as-new would drop. */
+  /** No control awaits its answer and no notice or record is on its way, which a continue-as-new would drop. */
   get isQuiet(): boolean {
-    return allHandlersFinished() && this.sending === 0;
+    return allHandlersFinished() && this.sending === 0 && !this.recorder.writing;
   }
 
   /** Wakes the rollout. */
@@ -166,6 +181,7 @@ export class Fleet {
 
   async news(withinMs = Number.POSITIVE_INFINITY): Promise<void> {
     setCurrentDetails(describeFleet(this));
+    this.recorder.keepUp();
     await waitAtMost(Math.max(1, withinMs), () => this.hasNews);
   }
 
@@ -187,7 +203,9 @@ export class Fleet {
   }
 
   enter(phase: Phase): void {
-    if (this.view.phase !== phase) this.setPhase(phase);
+    if (this.view.phase === phase) return;
+    this.setPhase(phase);
+    this.data.unrecorded = true;
   }
 
   setPhase(phase: Phase): void {

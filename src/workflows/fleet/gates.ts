@@ -1,6 +1,8 @@
 import { activities, reasonOf } from '../frame/calls.js';
+import { now } from '../frame/shell.js';
 import type { Fleet, Wave } from './fleet.js';
 
+const LONGEST_CAUSE = 200;
 const RETRY = { initialInterval: 500, maximumInterval: 10_000, maximumAttempts: 8 };
 
 /** Asks the next gate of a wave that has soaked, for about ten seconds. One that fails halts the fleet. */
@@ -19,6 +21,17 @@ export async function askNextGate(fleet: Fleet, wave: Wave, gating: NonNullable<
       object: resumedFrom,
       cursor,
     }));
+  if (answer.state !== 'waiting') {
+    const cause = answer.state === 'blocked' ? answer.cause.slice(0, LONGEST_CAUSE) : undefined;
+    fleet.note('gates', {
+      gate,
+      point: 'afterWave',
+      wave: wave.name,
+      passed: answer.state === 'done',
+      cause,
+      at: now(),
+    });
+  }
   if (answer.state === 'done') {
     wave.gating = { passed: gating.passed + 1 };
     return;

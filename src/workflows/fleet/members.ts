@@ -61,9 +61,9 @@ export function describeCounts(members: Member[]): string {
     .join(', ');
 }
 
-export function namesOf(members: Member[]): string {
-  const more = members.length > MOST_NAMED ? ` and ${members.length - MOST_NAMED} more` : '';
-  return members.slice(0, MOST_NAMED).map(keyOfMember).join(', ') + more;
+export function namesOf(members: Member[], most = MOST_NAMED): string {
+  const more = members.length > most ? ` and ${members.length - most} more` : '';
+  return members.slice(0, most).map(keyOfMember).join(', ') + more;
 }
 
 export function countsOf(members: Member[]): FleetReport['counts'] {

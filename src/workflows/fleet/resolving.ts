@@ -11,11 +11,10 @@ import {
   type WorkloadSelector,
 } from '../../fleet/state.js';
 import { activities, refusedBy } from '../frame/calls.js';
-import { activitiesFor, faultOf } from './calls.js';
+import { activitiesFor, callsFor, faultOf } from './calls.js';
 import type { Fleet } from './fleet.js';
 import type { Member } from './members.js';
 
-const CLUSTERS_PER_CALL = 50;
 const CALLS_AT_ONCE = 8;
 const MOST_CAUSES = 20;
 
@@ -60,17 +59,6 @@ async function select(
   }
   const causes = objectionsTo(all);
   return causes.length > 0 ? refused(causes) : resolve(fleet, input, all.found);
-}
-
-/** The clusters of one call share a task queue. */
-function callsFor(clusters: Address[]): Address[][] {
-  const calls: Address[][] = [];
-  for (const address of clusters) {
-    const last = calls.findLast(([first]) => first?.taskQueue === address.taskQueue);
-    if (last && last.length < CLUSTERS_PER_CALL) last.push(address);
-    else calls.push([address]);
-  }
-  return calls;
 }
 
 function search(fleet: Fleet, batch: Address[], selectors: WorkloadSelector[]): Promise<SearchAnswer> {

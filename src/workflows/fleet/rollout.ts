@@ -33,10 +33,12 @@ export class Rollout {
   /** Returns nothing where the workflow should continue as new. */
   async run(): Promise<Ending | undefined> {
     const { fleet, children } = this;
+    const { recorder } = fleet;
+    const end = (ending: Ending) => (recorder.isDue() ? recorder.close(ending) : ending);
     children.followAll();
     for (;;) {
       fleet.catchUp();
-      if (fleet.aborted) return this.stopped(fleet.aborted);
+      if (fleet.aborted) return end(this.stopped(fleet.aborted));
       const working = fleet.members.some(({ state }) => state === 'running');
       const overdue = workflowInfo().historyLength > LONGEST_HISTORY_EVENTS;
       if (historyIsLong() && children.starting === 0 && (!working || overdue)) {
@@ -45,7 +47,7 @@ export class Rollout {
         continue;
       }
       const ending = await (fleet.data.planned ? this.advance() : planSome(fleet));
-      if (ending) return ending;
+      if (ending) return end(ending);
     }
   }
 
@@ -84,6 +86,7 @@ export class Rollout {
   private open(wave: Wave, members: Member[]): void {
     const { fleet } = this;
     wave.opened = true;
+    fleet.data.unrecorded = true;
     // What stood in the way of the plan may be gone by now.
     for (const member of members.filter(isTroubled)) fleet.update(member, { state: 'pending' });
     for (const member of members.filter(({ state }) => state === 'pending')) {

@@ -113,10 +113,10 @@ export class Execution {
   }
 
   /** Only where the worker has a webhook. */
-  async notify(event: RunNotice['event'], message: string): Promise<void> {
+  async notify(event: RunNotice['event'], message: string, more: Partial<RunNotice> = {}): Promise<void> {
     if (this.state.settings?.remindMs === undefined) return;
     const { run, type, cluster, workload, workflowId, next } = viewOf(this.state);
-    await sendNotice({ event, run, type, cluster, workload, workflowId, message, next });
+    await sendNotice({ event, run, type, cluster, workload, workflowId, message, next, ...more });
   }
 
   end({ outcome, message, causes = [] }: Ending): Promise<RunResult> {
@@ -163,9 +163,9 @@ export class Execution {
     this.handle('resume', () => this.resume());
     this.handle('abort', () => this.askToUndo('abort'));
     this.handle('rollback', () => this.askToUndo('rollback'));
-    setHandler(defineSignal(Message.resume), () => {
+    setHandler(defineSignal<[ControlRequest?]>(Message.resume), (request) => {
       if (objectionTo(this.state, 'resume')) return;
-      noteControl(this.state.view, 'resume');
+      noteControl(this.state.view, 'resume', request);
       this.resume();
     });
     setHandler(defineSignal(Message.recheck), () => {

@@ -5,11 +5,12 @@ import { endingOfPlan, hasWork, refused, warningsOf } from '../../api/endings.js
 import type { PlanAnswer, Planned, Refused } from '../../api/frame.js';
 import type { RunOptions } from '../../api/options.js';
 import { awaitsOperator, type Ending, Message } from '../../api/run.js';
+import { risksOf } from '../../fleet/state.js';
 import { isScheduled } from './audience.js';
 import { refusedBy, slowActivities } from './calls.js';
 import { adopt } from './controls.js';
 import { type Execution, keepsControls } from './execution.js';
-import { noteControl } from './people.js';
+import { noteControl, withApproversOfWave } from './people.js';
 import { now, waitAtMost } from './shell.js';
 import { viewOf, withWarnings } from './state.js';
 import { closedWindow } from './window.js';
@@ -67,7 +68,8 @@ async function start(run: Execution, { input, plan, settings, standing }: Planne
   run.state.warnings = withWarnings(run.state, warningsOf(plan));
   if (input.planOnly || !hasWork(plan, input)) return endingOfPlan(plan, input);
 
-  const { rules = [], requester, approvals = [] } = standing ?? {};
+  const { rules = [], requester } = standing ?? {};
+  const approvals = withApproversOfWave(standing?.approvals ?? []);
   const { view } = run.state;
   if (requester) Object.assign(view, { requester, requestedBy: requester.name });
   if (approvals.length > 0) Object.assign(view, { approvals, approvedBy: namesOfPeople(approvals) });
@@ -77,7 +79,8 @@ async function start(run: Execution, { input, plan, settings, standing }: Planne
     if (shortfall) view.waiting = { on: shortfall, since: now() };
     run.setPhase('awaitingApproval');
     const why = input.reason ? `\nReason: ${input.reason}` : '';
-    void run.notify('approvalNeeded', plan.summary.join('; ') + why);
+    const risks = risksOf([{ pointOfNoReturn: plan.pointOfNoReturn, waivers: input.waive }]);
+    void run.notify('approvalNeeded', plan.summary.join('; ') + why, risks);
     if (!(await condition(() => run.approved || run.wantsUndo, settings.approvalMs))) {
       const message = `Nobody approved the plan within ${formatDuration(settings.approvalMs)}.`;
       const lacking = run.state.view.waiting && ` It needed ${run.state.view.waiting.on}.`;

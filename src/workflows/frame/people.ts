@@ -1,8 +1,9 @@
 /** Notes who approves and controls a run or a fleet. What is noted here is shown; the worker checks again before a claim. */
 import { ApplicationFailure, CancellationScope, workflowInfo } from '@temporalio/workflow';
 import type { ApprovalSubject } from '../../activities/approvals.js';
-import { type Approval, namesOfPeople, shortfallOf, whyNotCounted } from '../../api/approval.js';
+import { type Approval, type ControlEntry, namesOfPeople, shortfallOf, whyNotCounted } from '../../api/approval.js';
 import { FailureType } from '../../api/errors.js';
+import { FLEET_MEMO, type FromFleet } from '../../api/fleet-record.js';
 import type { ControlRequest } from '../../api/run.js';
 import { activities } from './calls.js';
 import { type BareView, now } from './shell.js';
@@ -22,9 +23,20 @@ export function statementIn(request: Request): string | undefined {
   return typeof statement === 'string' && statement.length <= LONGEST_STATEMENT ? statement : undefined;
 }
 
-export function noteControl(view: BareView, control: string, request?: Request): void {
+export function noteControl(view: BareView, control: string, request?: Request): ControlEntry {
   const entry = { control, at: now(), by: nameIn(request), statement: statementIn(request) };
   view.controls = [...(view.controls ?? []), entry].slice(-MOST_CONTROLS);
+  return entry;
+}
+
+/** The approvals that the worker has verified, and by name alone the others that the run's wave has had. */
+export function withApproversOfWave(verified: Approval[]): Approval[] {
+  const { parent, memo } = workflowInfo();
+  const said = parent && (memo?.[FLEET_MEMO] as Partial<FromFleet> | undefined)?.approvals;
+  const others = (Array.isArray(said) ? said : [])
+    .filter(({ name, at }) => !verified.some((each) => each.name === name && each.at === at))
+    .map(({ name, at }) => ({ name, at, verified: false }));
+  return [...verified, ...others];
 }
 
 /** For a validator: under rules, only a signed approval is worth a look. */

@@ -25,9 +25,17 @@ const COLUMNS: Column<HistoryEntry>[] = [
   {
     name: 'Approvals and controls',
     cell: ({ approvals, controls }) =>
-      [...approvals.map((each) => ({ ...each, control: 'approve', refused: undefined })), ...controls].map((each) => (
+      [
+        ...approvals.map((each) => ({
+          ...each,
+          control: each.wave ? `approve wave ${each.wave}` : 'approve',
+          refused: undefined,
+          clusters: undefined,
+        })),
+        ...controls,
+      ].map((each) => (
         <div key={`${each.control} ${each.at} ${each.name}`}>
-          <Deed what={each.control} by={each} at={each.at} />
+          <Deed what={each.clusters ? `${each.control} ${each.clusters}` : each.control} by={each} at={each.at} />
           {each.refused && (
             <>
               <State is="refused" /> {each.refused}

@@ -1,0 +1,29 @@
+import type { FleetRecord } from '../api/fleet-record.js';
+import type { Audit } from '../api/history.js';
+import type { KubeClient } from '../kube/client.js';
+import { hasStatus } from '../kube/errors.js';
+import { retryOnConflict } from '../kube/writer.js';
+import { unguarded } from './ledger.js';
+import { readinessOf } from './ready-condition.js';
+import { labelsOfRecord, showStatus } from './record.js';
+import { AUDIT } from './record-audit.js';
+import { UPGRADE } from './record-crd.js';
+
+/** Writes the whole record anew, under no claim. Its reader checks the statements. A cluster with no records gets none. */
+export async function writeFleetRecord(kube: KubeClient, record: FleetRecord): Promise<void> {
+  const { view, summary, approvals, gates, input } = record;
+  const { run, type, cluster, requester, requestedBy, startedAt, reason, phase, outcome, step, workflowId } = view;
+  const controls = record.controls.map(({ by, ...entry }) => ({ ...entry, name: by, verified: false }));
+  const audit: Audit = { requester, approvals, controls, gates, options: input, endedAt: outcome && view.since };
+  const writer = unguarded(kube);
+  await retryOnConflict(async () => {
+    const written = await writer.applyOwn({
+      ...UPGRADE,
+      metadata: { name: run, labels: labelsOfRecord(view), annotations: { [AUDIT]: JSON.stringify(audit) } },
+      spec: { type, cluster, requestedBy, requestedAt: startedAt, reason, summary },
+    });
+    await showStatus(writer, written, readinessOf(view), { phase, step: outcome ? undefined : step?.id, workflowId });
+  }).catch((error: unknown) => {
+    if (!hasStatus(error, 404)) throw error;
+  });
+}
