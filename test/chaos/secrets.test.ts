@@ -28,6 +28,7 @@ const QUOTED = quote();
 const REDACTED = quote(() => '[redacted]');
 
 const INPUT = {
+  waive: ['credentials'],
   providers: { 'cluster-api': 'v1.10.1', 'infrastructure-sample': 'v0.1.1' },
   hold: '0s',
   timeouts: { heartbeat: '3s' },

@@ -98,10 +98,12 @@ describe("the operator's settings", () => {
     expect(await samples.withoutWrites(() => samples.upgrade(input))).toMatchObject({ outcome: 'nothingToDo' });
   });
 
-  test('give way to a variable, even one that equals the default, and a changed credential is told but not shown (cluster-api#2997)', async () => {
+  test('give way to a variable, even one that equals the default, and a credential is changed only on request, and not shown (cluster-api#2997)', async () => {
     await samples.prepare({ variables: installed });
     await samples.serve({ variables: { SAMPLE_CREDENTIALS: 'from-the-worker', CLUSTER_TOPOLOGY: 'false' } });
-    const result = await samples.upgrade({ contract: 'v1beta1', hold: '0s' });
+    const input = { contract: 'v1beta1', hold: '0s' };
+    expect(await samples.refusal(input)).toEqual([expect.stringMatching(/^credentials: .*--waive credentials/)]);
+    const result = await samples.upgrade({ ...input, waive: ['credentials'] });
     expect([result.outcome, ...warningsOf(result)]).toEqual([
       'done',
       'This run changes a credential: Secret sample-system/sample-credentials (credentials).',

@@ -34,7 +34,7 @@ const shared = {
   waivable: [
     ...['dry-run', 'permissions', 'kubernetes-version', 'contract', 'skip-limit', 'schema', 'owner-references'],
     ...['clusterclass-patches', 'gitops', 'image-pull', 'cert-manager-probe', 'leader-election'],
-    ...['pods', 'scheduling', 'rollback', 'arguments', 'operator-limits'],
+    ...['pods', 'scheduling', 'rollback', 'arguments', 'operator-limits', 'finalizers', 'credentials'],
   ],
   scopeOf: () => WHOLE_CLUSTER,
   judgeUndo,

@@ -4,7 +4,7 @@ import { isCrd } from '../../../../kube/crds.js';
 import { dig, type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
 import { CERT_MANAGER } from '../../../../releases/labels.js';
 import type { PlanContext } from '../../../../run/operation.js';
-import { listed, warning } from '../../../checks.js';
+import { failure, listed, warning } from '../../../checks.js';
 import type { ComponentChange } from '../../input.js';
 import { belongsTo, type Installation, indexOf, withoutSchema } from '../installation.js';
 import type { LiveObjects } from '../live.js';
@@ -90,7 +90,7 @@ function summarise(
     checks: [
       ...release.checks,
       ...gone.map((each) => removedControllerCheck(`${name} ${version}`, each)),
-      ...credentials.map(credentialCheck),
+      ...credentials.map((line) => credentialCheck(line, Boolean(release.hasGivenValues) && !target.operator)),
     ],
     assessments,
   };
@@ -101,9 +101,11 @@ function removedControllerCheck(release: string, deployment: string): Check {
   return warning('removed-controllers', `${release} no longer has ${deployment}.`, remedy);
 }
 
-function credentialCheck(line: string): Check {
-  const remedy = "Check that the variable is this cluster's, or unset it.";
-  return warning('credentials', `This run changes a credential: ${line}.`, remedy);
+/** A variable in a shell may be left over from work on another cluster. */
+function credentialCheck(line: string, mayBeStray: boolean): Check {
+  const message = `This run changes a credential: ${line}.`;
+  const remedy = 'To keep it, unset the variable that renders into it. To replace it, use --waive credentials.';
+  return mayBeStray ? failure('credentials', message, remedy) : warning('credentials', message);
 }
 
 function changedCredentials(before: KubeObject[], after: KubeObject[]): string[] {
