@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { sampleImage } from '../../lab/samples/index.js';
 import { waitFor } from '../../lab/wait.js';
 import { refOf } from '../../src/kube/objects.js';
-import { CRD, NAMESPACE, NODE, POD } from '../../src/kube/types.js';
+import { CONFIG_MAP, CRD, NAMESPACE, NODE, POD } from '../../src/kube/types.js';
 import {
   CORE,
   checksNamed,
@@ -42,6 +42,41 @@ async function prepareRestricted(lacking: string) {
     { fieldManager: 'kubectl' },
   );
 }
+
+const setFinalizers = (ref, finalizers) => samples.lab.kube.patch(ref, 'merge', { metadata: { finalizers } });
+
+/** Leaves the core provider's pod in Terminating, beside its replacement. */
+async function strandPod() {
+  const { kube } = samples.lab;
+  const pod = refOf((await kube.list(POD, { namespace: 'capi-system', labels: 'cluster.x-k8s.io/provider' }))[0]);
+  await setFinalizers(pod, ['example.com/hold']);
+  await kube.delete(pod);
+  await waitFor('its replacement', async () => {
+    const pods = await kube.list(POD, { namespace: 'capi-system' });
+    return pods.some(({ metadata, status }) => metadata.name !== pod.name && status.phase === 'Running');
+  });
+  await samples.rolledOut(CORE);
+  return pod;
+}
+
+test('a pod that gets stuck after the plan blocks the run with every controller up', async () => {
+  await samples.prepare();
+  const image = sampleImage('cluster-api', 'v1.10.1');
+  samples.lab.kubelet.unpullable.add(image);
+  const run = await samples.start({ ...BOTH, strategy: 'recreate' });
+  const { since } = await run.until('blocked');
+  const pod = await strandPod();
+  samples.lab.kubelet.unpullable.delete(image);
+  await run.send('resume');
+  const { blocked, controllersDown } = await run.until(
+    (status) => (status.phase === 'blocked' && status.since !== since) || /gone \(held/.test(status.waiting?.on ?? ''),
+  );
+  expect([controllersDown, await samples.running(CORE)]).toEqual([false, 'v1.10.0']);
+  expect(blocked.remedy).toContain(`kubectl patch pod ${pod.name} -n capi-system`);
+  await setFinalizers(pod, null);
+  await run.send('resume');
+  expect(await run.result()).toMatchObject({ outcome: 'done' });
+});
 
 describe('a plan is refused, with no write,', () => {
   test("where the namespace would not admit a new pod, with admission's own message", async () => {
@@ -90,6 +125,30 @@ describe('a plan is refused, with no write,', () => {
     await kube.patch(refOf(held), 'merge', { metadata: { finalizers: null } });
     await waitFor('the CRD to go', async () => !(await kube.get(crd)));
     expect(await samples.upgrade(BOTH)).toMatchObject({ outcome: 'done' });
+  });
+
+  test('where an old pod is stuck in Terminating, which only `rolling` does not wait for', async () => {
+    await samples.prepare();
+    const pod = await strandPod();
+    const stuck = `^deleting: Pod capi-system/${pod.name} is terminating, and held by example.com/hold`;
+    expect(await samples.refusal({ ...BOTH, strategy: 'recreate' })).toEqual([
+      matching(new RegExp(`${stuck}.*--strategy rolling.*kubectl patch pod ${pod.name} -n capi-system`)),
+    ]);
+    expect(await samples.upgrade({ ...BOTH, strategy: 'rolling' })).toMatchObject({ outcome: 'done' });
+    expect(await samples.refusal({}, 'rollbackUpgrade')).toEqual([matching(new RegExp(stuck))]);
+    await setFinalizers(pod, null);
+    expect(await samples.harness.run('rollbackUpgrade', { hold: '0s' })).toMatchObject({ outcome: 'done' });
+  });
+
+  test('where an object that the run deletes has a finalizer, unless that is waived', async () => {
+    const extra = { ...CONFIG_MAP, metadata: { name: 'extra', namespace: 'capi-system' } };
+    await samples.prepare({ edit: inRelease('cluster-api', 'v1.10.0', (objects) => void objects.push(extra)) });
+    await setFinalizers(refOf(extra), ['example.com/hold']);
+    expect(await samples.refusal(BOTH)).toEqual([
+      matching(/^finalizers: ConfigMap capi-system\/extra is deleted, and a rollback .* waits for example.com\/hold/),
+    ]);
+    expect(await samples.upgrade({ ...BOTH, waive: ['finalizers'] })).toMatchObject({ outcome: 'done' });
+    await setFinalizers(refOf(extra), null);
   });
 
   test('for each delete, pause, probe, record, later hop and step back that a policy forbids', async () => {

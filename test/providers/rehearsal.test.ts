@@ -4,8 +4,20 @@ import { deployment } from '../../lab/samples/parts.js';
 import { compareBuilds, isDowngrade } from '../../src/upgrades/providers/cert-manager/rebuilds.js';
 import { takeBack } from '../../src/upgrades/providers/install/admission.js';
 import { checkPins } from '../../src/upgrades/providers/install/settings/pins.js';
+import { whyItStays } from '../../src/upgrades/providers/install/stuck-pods.js';
 import { judgeHelp, takesHelp } from '../../src/upgrades/providers/install/verify/arguments.js';
 import { fitsQuotaWithout, obstacleToScheduling } from '../../src/upgrades/providers/rehearsal/room.js';
+
+test.each([
+  ['runs', {}, 'True', undefined],
+  ['is within its grace period', { deletionTimestamp: '2999-01-01T00:00:00Z' }, 'True', undefined],
+  ['is past it', { deletionTimestamp: '2020-01-01T00:00:00Z' }, 'True', 'should have been gone by 2020'],
+  ['is on a Node that has gone silent', {}, 'Unknown', 'Node one is not ready'],
+])('an old pod that %s', (_, more, status, cause) => {
+  const pod = { kind: 'Pod', metadata: { name: 'a', namespace: 'b', ...more }, spec: { nodeName: 'one' } };
+  const node = { kind: 'Node', metadata: { name: 'one' }, status: { conditions: [{ type: 'Ready', status }] } };
+  expect(whyItStays(pod, [node])?.cause).toEqual(cause && expect.stringContaining(cause));
+});
 
 describe("a program's answer to its arguments and --help", () => {
   const USAGE = 'Usage of /manager:\n      --webhook-port int   Webhook Server port (default 9443)\n';

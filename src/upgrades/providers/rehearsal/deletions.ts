@@ -3,40 +3,88 @@ import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type Crd, isCrd, typeOf } from '../../../kube/crds.js';
-import { type KubeObject, keyOf, nameOf } from '../../../kube/objects.js';
-import { failure, listed, warning } from '../../checks.js';
-import { objectsOf } from '../install/installation.js';
+import { dig, type KubeObject, keyOf, nameOf } from '../../../kube/objects.js';
+import { podsOf } from '../../../kube/readiness.js';
+import { isDeployment, replicasOf } from '../../../kube/workloads.js';
+import { failure, listed } from '../../checks.js';
+import { type Installation, objectsOf } from '../install/installation.js';
+import { whyItStays } from '../install/stuck-pods.js';
 import { certManagerOf } from '../pinned.js';
 import { attempt } from './attempt.js';
-import type { Stage } from './pods.js';
+import { isScaledDown, type Stage } from './pods.js';
+import { liveOf } from './requests.js';
 
 const NAME = 'deleting';
 /** The control plane removes these by itself. */
 const PASSING = ['foregroundDeletion', 'orphan', 'customresourcecleanup.apiextensions.k8s.io'];
 const OBJECTS_SEEN = 200;
+const LET_IT_FINISH = 'Let the deletion finish while the controllers still run, and run the command again.';
 
-/** Finds the objects that the run has to write, and would wait for because they are not yet gone. */
-export async function checkDeletions({ kube, pinned, live }: Stage): Promise<Check[]> {
-  const installations = [...certManagerOf(pinned), ...pinned.hops.flat()];
-  const replaced = new Set(installations.flatMap((each) => each.replaced));
-  const current = [...new Set(objectsOf(installations).map(keyOf))].flatMap((key) => live.get(key) ?? []);
-  const findings = await concurrently(current, async (object): Promise<Check[]> => {
-    const finalizers = finalizersOf(object);
-    const name = nameOf(object);
-    if (!object.metadata.deletionTimestamp) {
-      const message = `${name} has to be deleted and created anew, which waits for ${listed(finalizers)}.`;
-      const remedy = 'Make sure that no provider has to remove that finalizer.';
-      return replaced.has(keyOf(object)) && finalizers.length > 0 ? [warning(NAME, message, remedy)] : [];
-    }
-    if (object.kind === 'Namespace')
-      return [failure(NAME, `${name} is being deleted.`, 'Wait until it is gone, and run the command again.')];
-    const holders = [...finalizers, ...(isCrd(object) ? await objectsHolding(kube, object) : [])];
-    const remedy = 'Let the deletion finish while the controllers still run, and run the command again.';
-    return holders.length > 0
-      ? [failure(NAME, `${name} is being deleted, and waits for ${listed(holders)}.`, remedy)]
-      : [];
+/** Finds what the run or its rollback would wait for with the controllers down, because it does not go. */
+export async function checkDeletions(stage: Stage, nodes: KubeObject[], mayRoll: boolean): Promise<Check[]> {
+  const [objects, pods] = await Promise.all([checkWritten(stage), checkOldPods(stage, nodes, mayRoll)]);
+  return [...objects, ...checkFinalizers(stage), ...pods];
+}
+
+async function checkWritten(stage: Stage): Promise<Check[]> {
+  const { kube, pinned } = stage;
+  const written = liveOf(stage, objectsOf([...certManagerOf(pinned), ...pinned.revivals, ...pinned.hops.flat()]));
+  const leaving = written.filter(({ metadata }) => metadata.deletionTimestamp);
+  return concurrently(leaving, async (object) => {
+    const holders = [...finalizersOf(object), ...(isCrd(object) ? await objectsHolding(kube, object) : [])];
+    const waits = holders.length > 0 ? `, and waits for ${listed(holders)}` : '';
+    return failure(NAME, `${nameOf(object)} is being deleted${waits}.`, LET_IT_FINISH);
   });
-  return findings.flat();
+}
+
+function checkFinalizers(stage: Stage): Check[] {
+  const { pinned } = stage;
+  const providers = pinned.hops.flat().filter(({ operator }) => !operator);
+  const replaced = [...certManagerOf(pinned), ...providers].flatMap(({ objects, replaced: keys }) =>
+    objects.filter((object) => keys.includes(keyOf(object))),
+  );
+  const dropped = providers.flatMap((each) => each.dropped);
+  const remedy =
+    'Remove the finalizer. If its owner is no provider and no part of cert-manager, use --waive finalizers.';
+  const held = (objects: KubeObject[], what: string) =>
+    objects
+      .filter((object) => finalizersOf(object).length > 0)
+      .map((object) =>
+        failure('finalizers', `${nameOf(object)} ${what} waits for ${listed(finalizersOf(object))}.`, remedy),
+      );
+  return [
+    ...held(
+      liveOf(stage, replaced).filter(({ metadata }) => !metadata.deletionTimestamp),
+      'has to be deleted and created anew, which',
+    ),
+    ...held(liveOf(stage, dropped), 'is deleted, and a rollback that puts it back'),
+  ];
+}
+
+async function checkOldPods(stage: Stage, nodes: KubeObject[], mayRoll: boolean): Promise<Check[]> {
+  const { kube, pinned } = stage;
+  const stoppedBy = (installation: Installation) => {
+    const { objects, dropped, changed, operator } = installation;
+    if (operator) return [];
+    if (isScaledDown(stage, installation)) return [...objects, ...dropped];
+    return objects.filter(
+      (each) => changed.includes(keyOf(each)) && dig(each, 'spec', 'strategy', 'type') === 'Recreate',
+    );
+  };
+  const stopped = liveOf(stage, [...certManagerOf(pinned), ...pinned.hops.flat()].flatMap(stoppedBy)).filter(
+    isDeployment,
+  );
+  // Where they are all down already, a refusal would spare nothing.
+  if (!stopped.some((each) => replicasOf(each) > 0)) return [];
+  const pods = await concurrently(stopped, (deployment) => podsOf(kube, deployment));
+  const instead =
+    mayRoll && pinned.strategy === 'recreate' ? 'Use --strategy rolling, which waits for no old pod. Or: ' : '';
+  return pods
+    .flat()
+    .flatMap((pod) => whyItStays(pod, nodes) ?? [])
+    .map(({ cause, remedy }) =>
+      failure(NAME, `${cause} The controllers would be down until it is gone.`, instead + remedy),
+    );
 }
 
 function finalizersOf({ metadata }: KubeObject): string[] {

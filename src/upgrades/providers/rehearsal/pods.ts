@@ -2,10 +2,8 @@
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { hasStatus } from '../../../kube/errors.js';
 import { dig, type KubeObject, keyOf, nameOf } from '../../../kube/objects.js';
 import { podsOf } from '../../../kube/readiness.js';
-import { NODE } from '../../../kube/types.js';
 import { type Deployment, type Pod, replicasOf } from '../../../kube/workloads.js';
 import { failure, orPass, warning } from '../../checks.js';
 import { changesAnything, type Installation, type ObjectIndex } from '../install/installation.js';
@@ -36,10 +34,8 @@ export async function rehearsePods(
   stage: Stage,
   forward: AdmittedController[],
   back: AdmittedController[],
+  nodes: KubeObject[],
 ): Promise<Check[]> {
-  const nodes = await stage.kube
-    .list(NODE)
-    .catch((error: unknown) => (hasStatus(error, 403) ? [] : Promise.reject(error)));
   const tryAll = (controllers: AdmittedController[]) =>
     concurrently(
       // A Deployment that is refused itself is reported as that.
@@ -75,7 +71,7 @@ export async function rehearsePods(
 const lowered = (what: string) => what.replace('The', 'the');
 const faultOf = ({ refusal, unplaceable }: Trial) => refusal ?? (unplaceable && `No node can take it: ${unplaceable}.`);
 
-function isScaledDown({ pinned }: Stage, installation: Installation): boolean {
+export function isScaledDown({ pinned }: Stage, installation: Installation): boolean {
   return pinned.strategy === 'recreate' && installation !== pinned.certManager && changesAnything(installation);
 }
 

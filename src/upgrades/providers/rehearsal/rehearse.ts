@@ -1,4 +1,6 @@
 import type { Check } from '../../../api/run.js';
+import { hasStatus } from '../../../kube/errors.js';
+import { NODE } from '../../../kube/types.js';
 import { type AdmittedController, admitControllers } from './controllers.js';
 import { checkDeletions } from './deletions.js';
 import { rehearsePods, type Stage } from './pods.js';
@@ -11,16 +13,19 @@ export async function rehearse(
   plan: Pick<Requests, 'migrated' | 'mayRoll'>,
 ): Promise<Check[]> {
   const { kube, pinned, live } = stage;
-  const back = await admitControllers(kube, pinned.snapshot, live);
+  const [back, nodes] = await Promise.all([
+    admitControllers(kube, pinned.snapshot, live),
+    kube.list(NODE).catch((error: unknown) => (hasStatus(error, 403) ? [] : Promise.reject(error))),
+  ]);
   // The objects of each provider's first release were tried as it was compared with the cluster.
   const releases = pinned.hops.flat();
   const later = controllers.filter(({ installation }) =>
     releases.slice(0, Math.max(0, releases.indexOf(installation))).some(({ name }) => name === installation.name),
   );
   const checks = await Promise.all([
-    checkDeletions(stage),
+    checkDeletions(stage, nodes, plan.mayRoll),
     rehearseRequests(stage, { ...plan, later, back }),
-    rehearsePods(stage, controllers, back),
+    rehearsePods(stage, controllers, back, nodes),
   ]);
   return checks.flat();
 }

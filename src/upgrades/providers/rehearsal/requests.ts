@@ -75,7 +75,7 @@ function tryEach<Item>(items: Item[], what: (item: Item) => string, send: (item:
   return concurrently(items, async (item): Promise<Tried> => ({ what: what(item), ...(await send(item)) }), 16);
 }
 
-function liveOf({ live }: Stage, targets: (KubeObject | ObjectRef)[]): KubeObject[] {
+export function liveOf({ live }: Stage, targets: (KubeObject | ObjectRef)[]): KubeObject[] {
   return [...new Set(targets.map(keyOf))].flatMap((key) => live.get(key) ?? []);
 }
 

@@ -9,6 +9,7 @@ import { CLUSTERCTL_LABEL } from '../../../releases/labels.js';
 import { withoutPrefix } from '../install/admission.js';
 import { finishHandovers, handOverLeases } from '../install/handover.js';
 import { belongsTo, changesAnything, type Installation, indexOf, isInstaller } from '../install/installation.js';
+import { howToRemove, isOverdue, whyItStays } from '../install/stuck-pods.js';
 import { revertedBy } from '../install/verify/drift.js';
 import { awaitRollout, controllersOf } from '../install/verify/rollout.js';
 import { type Context, type HopArgs, installationsOf } from '../pinned.js';
@@ -39,6 +40,18 @@ function stopping(deployment: Deployment): StepResult {
   return { state: 'waiting', on: `${nameOf(deployment)} to stop`, object: nameOf(deployment) };
 }
 
+/** A pod that is on its way out already may never get there, so it is waited for before any controller is stopped. */
+async function awaitLeavingPods({ kube }: Context, deployments: Deployment[]): Promise<StepResult | undefined> {
+  const pods = (await concurrently(deployments, (deployment) => podsOf(kube, deployment))).flat();
+  const overdue = pods.find(isOverdue);
+  const stuck = overdue && whyItStays(overdue);
+  if (stuck) return { state: 'blocked', ...stuck, controllersUp: deployments.every((each) => replicasOf(each) > 0) };
+  const pod = pods.find(({ metadata }) => metadata.deletionTimestamp);
+  if (!pod) return undefined;
+  const object = nameOf(pod);
+  return { state: 'waiting', on: `${object} to be gone, before the scale-down`, object, remedy: howToRemove(pod) };
+}
+
 /** Stops the controllers of the providers that change, and waits until no old pod could still take a webhook call. */
 export async function scaleDown(context: Context, args: HopArgs): Promise<StepResult> {
   const deployments = await deploymentsOf(context, installationsOf(context, args).filter(changesAnything));
@@ -49,6 +62,8 @@ export async function scaleDown(context: Context, args: HopArgs): Promise<StepRe
     if (others.length > 0) return revertedBy(deployment, `"${others.join('", "')}" has changed spec.replicas`);
   }
   await handOverLeases(context, deployments);
+  const obstacle = running.length > 0 && (await awaitLeavingPods(context, deployments));
+  if (obstacle) return obstacle;
   await concurrently(running, (deployment) => scale(context, deployment, 0));
   if (context.cursor !== SCALED) context.save(SCALED);
 
@@ -63,7 +78,7 @@ export async function scaleDown(context: Context, args: HopArgs): Promise<StepRe
     if (pod) {
       const object = nameOf(pod);
       const held = pod.metadata.finalizers ? ` (held by ${pod.metadata.finalizers.join(', ')})` : '';
-      return { state: 'waiting', on: `${object} to be gone${held}`, object, remedy: 'Find out why the pod stays.' };
+      return { state: 'waiting', on: `${object} to be gone${held}`, object, remedy: howToRemove(pod) };
     }
     if (deployment.status?.replicas) return stopping(deployment);
   }
