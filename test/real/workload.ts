@@ -160,6 +160,7 @@ export function onRealControllers(state, kubernetes) {
       const web = await cluster({ topology });
       const env = { PAWL_HOME: join(harness.lab.dir, web.name) };
       const scope = workloadScope(web.namespace, web.name);
+      expect((await web.upgrade(...TWO_MINORS.slice(2))).causes.map(({ check }) => check)).toEqual(['hops']);
       const { result, steps } = await runKilledInEachStep(harness.lab, [...web.command, ...TWO_MINORS], env, scope);
       expect(result.outcome).toBe('done');
       const hop = (number) => ['prepare', 'control-plane', 'workers'].map((name) => `hop-${number}/${name}`);

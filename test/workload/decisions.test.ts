@@ -425,6 +425,15 @@ describe('a rollout', () => {
     expect(failures(findings)).toEqual(expected);
   });
 
+  it('refuses a MachinePool whose K0sWorkerConfig would go on installing the old version', () => {
+    const findings = new Findings();
+    const bootstrap = { configRef: { kind: 'K0sWorkerConfig', name: 'spot' } };
+    const pool = group([], { role: 'pool', replicas: 0, spec: { template: { spec: { bootstrap } } } });
+    const move = { id: 'pool', from: { version: 'v1.32.0' }, to: { version: 'v1.33.0' } };
+    checkGroups({ groups: [pool], strays: [] }, [{ version: 'v1.33.0', moves: [move] }], findings);
+    expect(failures(findings)).toEqual(['pinned-image']);
+  });
+
   it("says that it cannot see a ClusterClass's MachinePool take new variables", () => {
     const findings = new Findings();
     const move = { id: 'pool', from: { version: 'v1.32.0' }, to: { version: 'v1.32.0' }, varies: true };

@@ -218,6 +218,22 @@ describe.concurrent('a refusal', () => {
     expect(await web.writes()).toEqual([]);
   });
 
+  it('of a target two minors away gives one way out, and no other that disagrees', async () => {
+    const { causes, plan } = await (await bench.cluster()).upgrade({ version: 'v1.33.4', image: 'node:{version}' });
+    expect(causes).toMatchObject([{ check: 'hops', remedy: expect.stringContaining('--via v1.32.PATCH') }]);
+    expect(plan.checks.map(({ name }) => name)).not.toContain('admission');
+  });
+
+  it("keeps one image from replacing a pool's own, until that pool is given another", async () => {
+    const web = await bench.cluster();
+    const own = (value) => ({ set: [{ target: 'workers', path: 'customImage', value }] });
+    expect((await web.upgrade(own('gpu:v1.31.0'))).outcome).toBe('done');
+    expect(refusals(await web.upgrade(TO_1_32))).toEqual(['mixed-images']);
+    expect(refusals(await web.upgrade({ ...TO_1_32, planOnly: true, waive: ['mixed-images'] }))).toBe('planned');
+    expect((await web.upgrade({ ...TO_1_32, ...own('gpu:v1.32.0') })).outcome).toBe('done');
+    expect(await web.fleet()).toEqual(['web-control-plane v1.32.0 node:v1.32.0', 'workers v1.32.0 gpu:v1.32.0']);
+  });
+
   it('lists every cause at once, and writes nothing', async () => {
     const web = await bench.cluster();
     const flux = { 'kustomize.toolkit.fluxcd.io/name': 'clusters', 'kustomize.toolkit.fluxcd.io/namespace': 'flux' };

@@ -5,7 +5,7 @@ import { RELEASED, SUPPORT } from './support.js';
 
 /** The checks of a plan whose failure `--waive` can pass. */
 export const WAIVABLE = [
-  ...['gitops', 'settled', 'pinned-image', 'hold', 'stray-machines', 'unverifiable'],
+  ...['gitops', 'settled', 'pinned-image', 'mixed-images', 'hold', 'stray-machines', 'unverifiable'],
   SUPPORT,
   RELEASED,
   ...INSIDE_CHECKS,

@@ -144,7 +144,7 @@ export function checkGroups({ groups, strays }: Observed, hops: Hop[], findings:
     const config = referenceAt(group.object, ...TEMPLATE_SPEC, 'bootstrap', 'configRef');
     if (changesVersion && config?.kind === 'K0sWorkerConfig') {
       const message = `${name} installs the version that K0sWorkerConfig ${config.name} names, which pawl does not change.`;
-      findings.warn('pinned-image', message, 'Set its spec.version once the control plane has been upgraded.');
+      findings.fail('pinned-image', message, 'With a waiver, set its spec.version once the control plane is upgraded.');
     }
     if (!changesVersion && movesOf(group).some(({ pool }) => pool && !pool.replaces)) {
       findings.warn('untried', `The image of ${name} stays, so pawl does not wait for its instances to be replaced.`);

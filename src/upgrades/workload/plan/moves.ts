@@ -32,6 +32,8 @@ interface Planning {
   groups: Group[];
   stops: HopRequest[];
   findings: Findings;
+  /** A run that this one supersedes may have left some groups on another image. */
+  superseding: boolean;
 }
 
 export function planHops(
@@ -39,8 +41,9 @@ export function planHops(
   subjects: GroupSources[],
   stops: HopRequest[],
   findings: Findings,
+  superseding: boolean,
 ): Hop[] {
-  const planning = { cluster, groups: subjects.map(({ group }) => group), stops, findings };
+  const planning = { cluster, groups: subjects.map(({ group }) => group), stops, findings, superseding };
   // Each hop starts from what the one before it leaves.
   const standing = subjects.map((subject) => ({
     ...subject,
@@ -208,7 +211,9 @@ function checkImageFits(standing: (GroupSources & { state: State })[], stop: Hop
   const images = [...new Set(takers.flatMap((taker) => imageOf(taker) ?? []))];
   if (stop.image && images.length > 1 && stop === planning.stops[0]) {
     const message = `One image replaces several different ones: ${listed(images, 3)}.`;
-    findings.warn('image', message, 'Give a pool its own with --set POOL:PATH=VALUE.');
+    const behind = takers.filter((taker) => imageOf(taker) !== withVersion(image, version ?? taker.state.version));
+    const level = differOnPurpose(behind) && !planning.superseding ? 'fail' : 'warn';
+    findings.add(level, 'mixed-images', message, 'Give a pool its own with --set POOL:PATH=VALUE.');
   } else if (!stop.image && differOnPurpose(takers)) {
     // Nobody typed this image, so nobody has thought of the pool that needs another.
     const message = `The version list's image for ${version} would replace several different ones: ${listed(images, 3)}.`;

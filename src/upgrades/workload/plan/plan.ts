@@ -194,7 +194,7 @@ async function planDirect(
   const read = await concurrently(groups, (group) => readSubject(kinds, group), 8);
   const subjects = read.map((subject) => ({ ...subject, edited: editedSlots(subject, input.rotate, findings) }));
   const stops = await stopsOf(context, input, startOf(observed), findings);
-  const hops = planHops(observed.cluster, subjects, stops, findings);
+  const hops = planHops(observed.cluster, subjects, stops, findings, context.superseding !== undefined);
   return { hops, groups, subjects, concurrency: input.concurrency ?? 1 };
 }
 
