@@ -8,6 +8,7 @@ const ETCD_VERSION = '3.4.16';
 const COMPOSE_VERSION = '5.5.1';
 const GITEA_VERSION = '1.25.5';
 const JQ_VERSION = '1.8.1';
+const PROMETHEUS_VERSION = '2.34.0';
 
 /** Trades memory for processor time, which is what a test machine lacks. Real CRDs alone fill most of a gigabyte. */
 export const GO_TUNING = { env: { GOGC: '300', GOMEMLIMIT: '3GiB' } };
@@ -43,6 +44,17 @@ const PROGRAMS = {
       baseUrl: 'https://github.com/jqlang/jq/releases/download',
       file: `jq-${JQ_VERSION}/jq-${os === 'darwin' ? 'macos' : os}-${arch}`,
       checksums: `jq-${JQ_VERSION}/sha256sum.txt`,
+    }),
+  },
+  prometheus: {
+    name: 'prometheus',
+    version: PROMETHEUS_VERSION,
+    condaPackage: 'prometheus',
+    release: ({ os, arch }) => ({
+      baseUrl: 'https://github.com/prometheus/prometheus/releases/download',
+      file: `v${PROMETHEUS_VERSION}/prometheus-${PROMETHEUS_VERSION}.${os}-${arch}.tar.gz`,
+      checksums: `v${PROMETHEUS_VERSION}/sha256sums.txt`,
+      member: `prometheus-${PROMETHEUS_VERSION}.${os}-${arch}/prometheus`,
     }),
   },
   etcd: {

@@ -1,25 +1,17 @@
-import { existsSync } from 'node:fs';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
 import { freePort, retryOnPortClash, spawnTethered } from '../src/lib/tools/process.js';
+import { labProgram } from './programs.js';
 import { waitUntilUp } from './wait.js';
 
-/** Undefined where PATH has none. */
-export const PROMETHEUS = (process.env.PATH ?? '')
-  .split(delimiter)
-  .map((folder) => join(folder, 'prometheus'))
-  .find(existsSync);
-
-export const NO_PROMETHEUS = 'There is no prometheus on PATH. On Debian: apt-get install prometheus.';
-
-/** A real Prometheus on loopback that scrapes one `host:port`. */
+/** A real Prometheus on loopback that scrapes one `host:port`. For `{store="remote"}` it also reads from its `/read`. */
 export async function startPrometheus(target: string) {
-  if (!PROMETHEUS) throw new Error(NO_PROMETHEUS);
-  const program = PROMETHEUS;
+  const program = await labProgram('prometheus');
   const dir = await mkdtemp(join(tmpdir(), 'pawl-prometheus-'));
   const scrape = { job_name: 'lab', scrape_interval: '1s', static_configs: [{ targets: [target] }] };
-  await writeFile(join(dir, 'config.json'), JSON.stringify({ scrape_configs: [scrape] }));
+  const store = { url: `http://${target}/read`, read_recent: true, required_matchers: { store: 'remote' } };
+  await writeFile(join(dir, 'config.json'), JSON.stringify({ scrape_configs: [scrape], remote_read: [store] }));
   return retryOnPortClash(async () => {
     const address = `127.0.0.1:${await freePort()}`;
     const server = spawnTethered(program, [

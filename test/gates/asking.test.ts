@@ -1,5 +1,9 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { askGate, faultsOfGate } from '../../src/run/gates/gate.js';
+import { readManifest } from '../../src/run/gates/job-manifest.js';
 import { poll } from '../../src/run/gates/polling.js';
 import { configOf, contextOf, startService } from './support.js';
 
@@ -34,6 +38,20 @@ describe('a definition', () => {
     const [{ message, remedy }] = await faultsOfGate(contextOf(check, { subject }));
     expect(`${message} ${remedy}`).toMatch(pattern);
   });
+
+  test('of a Job that would complete without a pod is refused', async () => {
+    const dir = mkdtempSync(join(tmpdir(), 'pawl-gate-'));
+    onTestFinished(() => rmSync(dir, { recursive: true }));
+    const spec = { completions: 0, template: { spec: { containers: [{ name: 'smoke' }] } } };
+    const manifest = join(dir, 'job.json');
+    writeFileSync(
+      manifest,
+      JSON.stringify({ apiVersion: 'batch/v1', kind: 'Job', metadata: { namespace: 'a' }, spec }),
+    );
+    await expect(readManifest(contextOf({ job: { manifest } }), { manifest })).rejects.toThrow(
+      /completions.*without running a pod/,
+    );
+  });
 });
 
 describe('an HTTP gate', () => {
@@ -50,6 +68,16 @@ describe('an HTTP gate', () => {
     [302, 'blocked'],
   ])('that answers %i is %s', async (status, state) => {
     expect((await ask(`/${status}`, [status, '', { location: '/login' }])).state).toBe(state);
+  });
+
+  test("does not pass on a cache's copy of an earlier answer", async () => {
+    const cache = ({ headers }) => [headers['cache-control'] === 'no-cache' ? 412 : 200];
+    expect((await ask('/cached', cache)).state).toBe('blocked');
+  });
+
+  test('is asked although it was a Job when the run last looked', async () => {
+    const context = Object.assign(contextOf({ http: { url: `${service.url}/mended` } }), { cursor: '1' });
+    expect((await askGate(context)).state).toBe('done');
   });
 
   test('is told what it is asked about, with names as text', async () => {
@@ -74,6 +102,25 @@ describe('an HTTP gate', () => {
     await gone.stop();
     const context = contextOf({ http: { urlFromEnv: 'HOOK' } }, { env: { HOOK: `${gone.url}/hooks/T0PSECRET` } });
     expect((await askGate(context)).on).toMatch(/^the gate "check": 127.0.0.1:\d+ was not reached: ECONNREFUSED$/);
+  });
+});
+
+describe('a Prometheus gate', () => {
+  const dataOf = (value) => ({ resultType: 'vector', result: [{ metric: {}, value: [1, value] }] });
+
+  test.each([
+    [{}, /^done$/],
+    [{ warnings: [], isPartial: false, infos: ['PromQL info: metric might not be a counter'] }, /^done$/],
+    [{ warnings: ['PromQL info: metric might not be a counter'] }, /^done$/],
+    [{ warnings: ['No StoreAPIs matched for this query'] }, /^waiting.* may be incomplete: No StoreAPIs matched/],
+    [{ warnings: ['PromQL warning: bucket label "le" is missing'] }, /^waiting.* may be incomplete: PromQL warning/],
+    [{ isPartial: true }, /^waiting.* may be incomplete: the server calls it partial$/],
+    [{ status: 'error', error: 'query timed out' }, /^waiting.* may be incomplete: query timed out$/],
+    [{ data: dataOf('') }, /^waiting.* not a number$/],
+  ])('whose answer is within its threshold, with %j', async (more, verdict) => {
+    service.answers.set('/api/v1/query', [200, JSON.stringify({ status: 'success', data: dataOf('0'), ...more })]);
+    const { state, on } = await askGate(contextOf({ prometheus: { url: service.url, query: 'errors', max: 1 } }));
+    expect([state, on].join(' ').trim()).toMatch(verdict);
   });
 });
 

@@ -1,5 +1,5 @@
-import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
-import { NO_PROMETHEUS, PROMETHEUS, startPrometheus } from '../../lab/prometheus.js';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { startPrometheus } from '../../lab/prometheus.js';
 import { waitFor } from '../../lab/wait.js';
 import { askGate } from '../../src/run/gates/gate.js';
 import { contextOf, startService } from './support.js';
@@ -14,15 +14,14 @@ let service, prometheus;
 const ask = (gate, subject = {}) => askGate(contextOf({ prometheus: { url: prometheus.url, ...gate } }, { subject }));
 
 beforeAll(async () => {
-  if (!PROMETHEUS) return;
   service = await startService();
   service.answers.set('/metrics', [200, METRICS, { 'content-type': 'text/plain; version=0.0.4' }]);
+  service.answers.set('/read', [503, 'the store is down']);
   prometheus = await startPrometheus(new URL(service.url).host);
   await waitFor('a scrape', async () => (await ask({ query: 'count(errors)', min: 3 })).state === 'done', {
     intervalMs: 250,
   });
 });
-beforeEach(({ skip }) => skip(!PROMETHEUS, NO_PROMETHEUS));
 afterAll(() => Promise.all([prometheus?.stop(), service?.stop()]));
 
 test.each([
@@ -35,6 +34,8 @@ test.each([
   [{ query: 'vector(0) / 0', max: 1 }, /^waiting.* gives NaN, which is not a number$/],
   [{ query: 'vector(1) / 0', max: 1 }, /^waiting.* gives \+Inf, which is above 1$/],
   [{ query: 'vector(-1) / 0', max: 1 }, /^done$/],
+  [{ query: 'errors{store="remote"}', max: 0, ifEmpty: 'pass' }, /^waiting.* may be incomplete: .*the store is down/],
+  [{ query: 'errors or errors{store="remote"}', max: 7 }, /^waiting.* may be incomplete: .*the store is down/],
   [{ query: 'errors[1m]', max: 1 }, /^blocked.* gives a matrix.*needs an instant vector/],
   [{ query: 'sum(errors', max: 1 }, /^blocked.* answered HTTP 400: .*parse error/],
 ])('%j', async (gate, verdict) => {

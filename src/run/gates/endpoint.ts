@@ -46,7 +46,8 @@ export function endpointOf(context: GateContext, gate: HttpGate | PrometheusGate
     name.toLowerCase(),
     secretIn(context, variable),
   ]);
-  return { url, headers: { authorization: loginOf(url), ...Object.fromEntries(headers) } };
+  // A cache on the way must not answer with a verdict from before the change.
+  return { url, headers: { 'cache-control': 'no-cache', authorization: loginOf(url), ...Object.fromEntries(headers) } };
 }
 
 function secretIn({ clusters, subject, redactor }: GateContext, variable: string): string {

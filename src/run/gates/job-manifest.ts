@@ -29,6 +29,7 @@ const manifestSchema = z.looseObject({
   kind: z.literal(JOB.kind),
   metadata: z.looseObject({ namespace: z.string().min(1), labels: strings, annotations: strings }),
   spec: z.looseObject({
+    completions: z.number().min(1, 'expected at least 1, or it would pass without running a pod').nullish(),
     template: z.looseObject({ spec: z.looseObject({ containers, initContainers: containers.optional() }) }),
   }),
 });

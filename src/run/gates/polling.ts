@@ -22,7 +22,8 @@ export async function poll(
   now = Date.now(),
 ): Promise<StepResult> {
   const [intervalMs, forMs] = [durationMs(timing.interval), durationMs(timing.for)];
-  const last = parseJson(context.cursor ?? '') as Watch | undefined;
+  // A gate that was a Job until its definition was corrected has left a number.
+  const last = context.cursor?.startsWith('{') ? (parseJson(context.cursor) as Watch) : undefined;
   const sinceMs = now - (last?.askedAt ?? now);
   if (last && sinceMs >= 0 && sinceMs < intervalMs) return { state: 'waiting', on: last.on };
 

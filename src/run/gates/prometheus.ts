@@ -40,10 +40,13 @@ function judge({ min = -Infinity, max = Infinity, ifEmpty }: PrometheusGate, que
     const what = type ? `a ${type} that is not plain numbers` : "an answer that is not Prometheus's, or is over 4 MiB";
     return { state: 'failed', says: `${query} gives ${what}; a gate needs an instant vector or a scalar` };
   }
+  const doubts = doubtsIn(answer);
+  if (doubts.length > 0)
+    return { state: 'failing', says: `the answer to ${query} may be incomplete: ${doubts.join('; ')}` };
   const series = data.resultType === 'scalar' ? [{ metric: {}, value: data.result }] : data.result;
   if (series.length === 0 && ifEmpty === 'fail') return { state: 'failing', says: `${query} gives no series` };
   const outside = series.flatMap(({ metric, value: [, text] }) => {
-    const value = Number(text.replace('Inf', 'Infinity'));
+    const value = Number.parseFloat(text.replace('Inf', 'Infinity'));
     if (value >= min && value <= max) return [];
     const fault = value < min ? `below ${min}` : value > max ? `above ${max}` : 'not a number';
     const labels = Object.entries(metric).map(([name, each]) => `${name}=${JSON.stringify(each)}`);
@@ -52,4 +55,15 @@ function judge({ min = -Infinity, max = Infinity, ifEmpty }: PrometheusGate, que
   if (outside.length === 0) return { state: 'passing' };
   const more = outside.length > SERIES_SHOWN ? `; and ${outside.length - SERIES_SHOWN} more` : '';
   return { state: 'failing', says: `${query} gives ${outside.slice(0, SERIES_SHOWN).join('; ')}${more}` };
+}
+
+/** A store that is missing still gets HTTP 200: with a warning from Prometheus and Thanos, `isPartial` from VictoriaMetrics. */
+function doubtsIn(answer: unknown): string[] {
+  const warnings = [dig(answer, 'warnings') ?? []].flat().map(String);
+  return [
+    ...(dig(answer, 'status') === 'success' ? [] : [String(dig(answer, 'error') ?? 'its status is not success')]),
+    ...(dig(answer, 'isPartial') ? ['the server calls it partial'] : []),
+    // Servers that have no `infos` put their hints on a query's style here.
+    ...warnings.filter((each) => !each.startsWith('PromQL info:')),
+  ];
 }
