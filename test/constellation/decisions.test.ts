@@ -9,6 +9,7 @@ import {
 import { eraOf, snapshotOf, withMeasurements } from '../../src/upgrades/constellation/cluster/join-config.js';
 import { platformOf } from '../../src/upgrades/constellation/cluster/platform.js';
 import { activityOf, progressOf, shortfallOf } from '../../src/upgrades/constellation/cluster/rollout.js';
+import { carried } from '../../src/upgrades/constellation/helm/hand-set.js';
 import { mergeValues, secretsOf, valuesRedactor } from '../../src/upgrades/constellation/helm/values.js';
 import { upgradeConstellationSchema } from '../../src/upgrades/constellation/input.js';
 import { parseImagePath, shortPathOf } from '../../src/upgrades/constellation/sources/image-path.js';
@@ -219,6 +220,41 @@ describe("Helm's values", () => {
   it('merges maps and replaces lists', () => {
     const merged = mergeValues({ a: { kept: 1, list: [1, 2] }, b: 1 }, { a: { list: [3] }, b: null });
     expect(merged).toEqual({ a: { kept: 1, list: [3] }, b: null });
+  });
+
+  /** Each revision is its chart's version and its values. */
+  function carriedOver(revisions, values, isWhole = true) {
+    const past = revisions.map(([version, config]) => ({ version, config, byPawl: false }));
+    const result = carried({ values, replacesValues: true }, past, isWhole);
+    return Object.fromEntries(Object.entries(result).filter(([, each]) => each.length !== 0));
+  }
+  const at = (version, ...all) => all.map((config) => [version, config]);
+
+  it.each([
+    ["upstream's own", [...at(1, { a: 1, b: 1 }), ...at(2, { a: 2, b: 1 })], { values: { a: 3 }, retired: ['b'] }],
+    ['an added one', at(1, { a: 1 }, { a: 1, b: { c: null } }), { values: { a: 3, b: { c: null } }, kept: ['b.c'] }],
+    ['one that was changed twice', at(1, { a: 3 }, { a: 4 }, { a: 5 }), { values: { a: 5 }, kept: ['a'] }],
+    ['one that was changed back', at(1, { a: 1 }, { a: 2 }, { a: 1 }), { values: { a: 3 } }],
+    ['one that upstream changes too', at(1, { a: 1 }, { a: 2 }), { values: { a: 3 }, contested: ['a'] }],
+    ['one that upstream has taken up', at(1, { a: 1 }, { a: 3 }), { values: { a: 3 } }],
+    ['one in a map that is gone', at(1, {}, { a: { b: 1 } }), { values: { a: 3 }, contested: ['a.b'] }],
+    [
+      'an earlier one of upstream',
+      [...at(1, { a: 1 }), ...at(2, { a: 3 }, { a: 1 })],
+      { values: { a: 1 }, kept: ['a'] },
+    ],
+    [
+      'one that a rollback brought back',
+      [...at(1, {}, { b: 1 }), ...at(2, {}), ...at(1, { b: 1 })],
+      { values: { a: 3, b: 1 }, kept: ['b'] },
+    ],
+  ])('that are built afresh: %s', (_, revisions, expected) => {
+    expect(carriedOver(revisions, { a: 3 })).toEqual(expected);
+  });
+
+  it("are not taken for upstream's where the revision that set them is gone", () => {
+    const revisions = [...at(1, { a: 1, b: 1, c: 1 }), ...at(2, { a: 2, b: 1, c: 1 })];
+    expect(carriedOver(revisions, { a: 3, c: 1 }, false)).toEqual({ values: { a: 3, c: 1 }, untraced: ['b'] });
   });
 
   it('knows secrets by their key or their Secret, and hides from complaints all that is not public', () => {

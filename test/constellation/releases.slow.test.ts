@@ -3,11 +3,15 @@ import { copyFileSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { measurementsOf } from '../../lab/constellation/images.js';
+import { install } from '../../lab/constellation/index.js';
 import { builtImages, writeSource } from '../../lab/constellation/source.js';
 import { INFRASTRUCTURE } from '../../lab/constellation/workspace.js';
 import { SERVICE } from '../../src/kube/types.js';
 import { dumpYaml, parseYaml } from '../../src/lib/text/yaml.js';
+import { loadChart } from '../../src/upgrades/constellation/helm/chart.js';
 import { runHelm } from '../../src/upgrades/constellation/helm/helm.js';
+import { mergeValues } from '../../src/upgrades/constellation/helm/values.js';
+import { chartFolder } from '../../src/upgrades/constellation/sources/release.js';
 import { runCli } from '../support/cli.js';
 import { releaseLab } from './releases.js';
 import { configMapRef } from './support.js';
@@ -148,6 +152,37 @@ describe('an upgrade', { timeout: 600_000 }, () => {
     const result = await lab.upgrade('v2.21.0', { image: undefined, ...keepsKubernetes });
     expect(verdictsOf(result)['aws-load-balancer-controller']).toBe('leftToUpstream');
     expect(result.warnings.join()).toContain('needs more permissions on aws');
+  });
+
+  it('keeps values that were set by hand, and names those that upstream changes too', async () => {
+    await lab.create('v2.22.0', 'qemu');
+    const valuesNow = async () => (await lab.deployed())[SERVICES].config;
+    async function setByHand(tag, values) {
+      const { files } = await loadChart(chartFolder((await lab.release(tag)).folder, SERVICES));
+      await install(lab.lab, SERVICES, files, mergeValues(await valuesNow(), values));
+    }
+    const own = { 'join-service': { token: 'hand-set-marker-51aa', csp: 'Mine' }, tolerations: [{ key: 'a' }] };
+    await setByHand('v2.22.0', own);
+    const first = await upgrade(await lab.request('v2.23.1'));
+    expect([first.outcome, await valuesNow()]).toMatchObject(['done', own]);
+    expect(first.plan.summary.join()).toContain('set by hand: join-service.csp, join-service.token, tolerations');
+    expect(JSON.stringify(first)).not.toContain('hand-set-marker');
+
+    const request = await lab.request('v2.24.0');
+    await setByHand('v2.23.1', { autoscaler: { image: 'registry.lab.example/scaler:mine' } });
+    expect(await refused(() => upgrade(request))).toMatch(
+      /set by hand, .*: autoscaler.image\..*--waive helm-values:constellation-services/,
+    );
+    expect((await upgrade({ ...request, waive: [`helm-values:${SERVICES}`] })).outcome).toBe('done');
+    expect(await valuesNow()).toMatchObject({ ...own, autoscaler: { image: 'registry.lab.example/scaler:v1.28.24' } });
+  });
+
+  it("refuses a new image with the old one's measurements", async () => {
+    await lab.create('v2.23.1', 'gcp');
+    const request = { ...(await lab.request('v2.24.0')), measurements: measurementsOf('v2.23.1'), planOnly: true };
+    expect(await refused(() => upgrade(request))).toMatch(/no new node could join.*--fetch-measurements/);
+    const fetching = await upgrade({ ...request, measurements: undefined, fetchMeasurements: true });
+    expect(fetching.outcome).toBe('planned');
   });
 
   it('refuses saved measurements whose signature fails, and warns of given ones that differ from the signed', async () => {

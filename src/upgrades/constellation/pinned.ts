@@ -17,6 +17,8 @@ export interface PinnedRelease {
   values: JsonObject;
   /** The values are not merged, but a template that names each stored value that stays. */
   replacesValues?: boolean;
+  /** The keys of values that were, or may have been, set by hand, and that a waiver gives up. */
+  givesUp?: string[];
   handover?: { freesJoinConfig?: boolean; adopts: ObjectRef[]; storageClasses: KubeObject[] };
   /** In a rollback: the revision to return to. The chart then has only a version. */
   backTo?: number;

@@ -29,6 +29,7 @@ import { lacksFeatureGate } from '../steps/kubeadm.js';
 import { isUpgrade, minorOf, reaches } from '../versions.js';
 
 export const MEASUREMENT_GUARD = 'measurement-guard';
+export const SAME_MEASUREMENTS = 'same-measurements';
 
 export interface NodesSubject {
   input: UpgradeConstellationInput;
@@ -162,13 +163,7 @@ export async function planImage(
 
   const planned = withGuard(input, live, image, measurements);
   if (!planned.image?.change || !input.measurements) return planned;
-  if (measurements.change)
-    planned.checks.push(...(await compareWithSigned(api, path(), platform, measurements.change)));
-  else {
-    const message =
-      "The image changes and the measurements do not. If they are the old image's, no new node can join; --fetch-measurements takes the signed ones.";
-    planned.checks.push(warning('same-measurements', message));
-  }
+  planned.checks.push(...(await compareWithSigned(api, path(), platform, measurements.change, live)));
   return planned;
 }
 
@@ -195,7 +190,14 @@ export function withGuard(
 }
 
 /** Given measurements need no signature, since a user may have built the image or measured it. */
-async function compareWithSigned(api: VersionApi, path: ImagePath, platform: Platform, given: Measurements) {
+async function compareWithSigned(
+  api: VersionApi,
+  path: ImagePath,
+  platform: Platform,
+  changed: Measurements | undefined,
+  live: Measurements,
+): Promise<Check[]> {
+  const given = changed ?? live;
   const unlike = (message: string) => [warning('unsigned-measurements', message)];
   try {
     const signed = await fetchMeasurements(api, path, platform);
@@ -203,12 +205,16 @@ async function compareWithSigned(api: VersionApi, path: ImagePath, platform: Pla
       (index) => given[index] && given[index].expected !== signed[index]?.expected,
     );
     if (others.length === 0) return [];
-    return unlike(
-      `The given measurements differ from the signed ones in register ${others.join(', ')}; --fetch-measurements takes the signed ones.`,
-    );
+    const differ = `differ from the signed ones in register ${others.join(', ')}`;
+    if (changed || others.every((index) => given[index]?.warnOnly))
+      return unlike(`The given measurements ${differ}; --fetch-measurements takes the signed ones.`);
+    const message = `The image changes and the measurements do not. They ${differ}, so no new node could join.`;
+    return [failure(SAME_MEASUREMENTS, message, 'Take the signed ones with --fetch-measurements.')];
   } catch (error) {
     api.signal?.throwIfAborted();
-    return unlike(`The given measurements were not compared with the signed ones. ${messageOf(error)}`);
+    if (changed) return unlike(`The given measurements were not compared with the signed ones. ${messageOf(error)}`);
+    const message = `The image changes and the measurements do not, and there are no signed ones to tell whether its nodes could join. ${messageOf(error)}`;
+    return [failure(SAME_MEASUREMENTS, message, "Give the new image's measurements.")];
   }
 }
 

@@ -3,16 +3,17 @@ import { INFRASTRUCTURE, infrastructureChecks } from '../checks/infrastructure.j
 import { IN_PROGRESS, NODE_OPERATOR, skewChecks } from '../checks/preflight.js';
 import { isOurs } from '../cluster/node-version.js';
 import { activityOf, shortfallOf } from '../cluster/rollout.js';
+import { HELM_VALUES } from '../helm/hand-set.js';
 import type { UpgradeConstellationInput as Input } from '../input.js';
 import { refuse } from '../parts.js';
 import { CatalogueSource } from '../sources/catalogue.js';
 import { needsKonnectivityDropped } from '../steps/kubeadm.js';
 import { type ConstellationDraft, draftOf } from './draft.js';
-import { MEASUREMENT_GUARD, planImage, planKubernetes } from './nodes.js';
+import { MEASUREMENT_GUARD, planImage, planKubernetes, SAME_MEASUREMENTS } from './nodes.js';
 import { planServices, type ServicesPlan } from './services.js';
 import { surveyCluster } from './survey.js';
 
-export const WAIVABLE = [MEASUREMENT_GUARD, IN_PROGRESS, NODE_OPERATOR, INFRASTRUCTURE];
+export const WAIVABLE = [MEASUREMENT_GUARD, IN_PROGRESS, NODE_OPERATOR, INFRASTRUCTURE, HELM_VALUES, SAME_MEASUREMENTS];
 
 /** The parts that read the components, or stand for those that do. */
 const CARRY_VERSION = ['services', 'constellation-services', 'constellation-operators'];

@@ -4,18 +4,23 @@ import { isRejection } from '../../../kube/errors.js';
 import { type JsonObject, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import type { PlanContext } from '../../../run/operation.js';
+import { failure, listed } from '../../checks.js';
+import { SYSTEM } from '../cluster/node-version.js';
 import { crdsOf, loadChart, objectsIn } from '../helm/chart.js';
 import { guardChart, isJoinConfig } from '../helm/chart-guard.js';
 import { pendingCrd } from '../helm/crds.js';
+import { type Carried, HELM_VALUES, readCarried } from '../helm/hand-set.js';
 import { runHelm } from '../helm/helm.js';
 import { baseOf, type History, readRelease, type StoredRelease, workingRevisionOf } from '../helm/history.js';
-import { secretsOf, valuesOf } from '../helm/values.js';
+import { secretsOf } from '../helm/values.js';
 import { RELEASES, type Service } from '../input.js';
 import { type Judged, judge, refusal } from '../parts.js';
 import type { PinnedRelease } from '../pinned.js';
 import { adoptable, CORE_DNS_NOTE, changedStorageClasses, hasKubeadmCorefile } from '../steps/handover.js';
 import { helmContextOf, objectsOf } from '../steps/services.js';
 import { isUpgrade, parseVersion } from '../versions.js';
+
+const KEYS_SHOWN = 20;
 
 /** What a catalogue asks of a release. */
 export interface WantedRelease {
@@ -83,7 +88,8 @@ async function rehearse(
 ): Promise<ReleaseChange> {
   const { kube, session } = context;
   context.progress(`Rendering the chart of ${name}`);
-  const values = valuesOf(release, deployed?.config ?? {});
+  const carried = await readCarried(kube, release, history);
+  const { values, kept, retired } = carried;
   const crds = await changedCrds(context, release);
   const mayDefer = crds.length > 0 || history?.interrupted || !deployed;
   const { next, checks } = await render(context, release, deployed, values, mayDefer);
@@ -99,6 +105,8 @@ async function rehearse(
   };
   const lines = [
     ...(history?.interrupted ? [`recovers from pawl's interrupted revision ${history.latest.number}`] : []),
+    ...(kept.length > 0 ? [`keeps the values that were set by hand: ${listed(kept, KEYS_SHOWN)}`] : []),
+    ...(retired.length > 0 ? [`drops the values that upstream no longer sets: ${listed(retired, KEYS_SHOWN)}`] : []),
     ...crds.map((crd) => `updates the CRD ${crd}`),
     ...(frees ? ['lets go of join-config, which stays'] : []),
     ...handover.adopts.map((ref) => `takes over ${nameOf(ref)}`),
@@ -106,7 +114,21 @@ async function rehearse(
     ...((await hasKubeadmCorefile(kube, name)) ? [CORE_DNS_NOTE] : []),
     ...(await guardChart(kube, frees ? old.filter((each) => !isJoinConfig(each)) : old, next)),
   ].map((line) => `${name}: ${line}`);
-  return { pinned: { ...release, handover }, destructive, lines, checks, secrets };
+  const givesUp = [...carried.contested, ...carried.untraced];
+  const pinned = { ...release, handover, ...(givesUp.length > 0 && { givesUp }) };
+  return { pinned, destructive, lines, checks: [...checks, ...lossesOf(release, carried)], secrets };
+}
+
+function lossesOf({ name, chart }: PinnedRelease, { contested, untraced }: Carried): Check[] {
+  const remedy = `Note them from \`helm get values ${name} -n ${SYSTEM}\`, and set those that you still want again after the upgrade.`;
+  const loss = (keys: string[], which: string) => {
+    const message = `${name} ${chart.version} replaces values ${which}: ${listed(keys, KEYS_SHOWN)}.`;
+    return keys.length > 0 ? [{ ...failure(HELM_VALUES, message, remedy), subject: name }] : [];
+  };
+  return [
+    ...loss(contested, 'that were set by hand, with new ones of its own'),
+    ...loss(untraced, 'that may have been set by hand, in a revision that Helm has dropped'),
+  ];
 }
 
 /** Steps go by these names, so a Secret that happens to hold one must not get it redacted from the plan. */

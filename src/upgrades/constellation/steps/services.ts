@@ -18,6 +18,7 @@ import {
 import { crdsOf, objectsIn } from '../helm/chart.js';
 import { isJoinConfig } from '../helm/chart-guard.js';
 import { pendingCrd } from '../helm/crds.js';
+import { readCarried } from '../helm/hand-set.js';
 import { type HelmCommand, type HelmContext, type HelmResult, runHelm } from '../helm/helm.js';
 import {
   baseOf,
@@ -33,7 +34,7 @@ import {
   workingRevisionOf,
 } from '../helm/history.js';
 import { awaitHopelessPod } from '../helm/pod-watch.js';
-import { valuesOf, valuesRedactor } from '../helm/values.js';
+import { valuesRedactor } from '../helm/values.js';
 import type { Era, Service } from '../input.js';
 import { refusal } from '../parts.js';
 import type { Context, Pinned, PinnedRelease } from '../pinned.js';
@@ -84,8 +85,8 @@ export async function upgradeRelease(context: Context, { name, timeoutMs }: Rele
   if (unserved) return { state: 'waiting', on: `${nameOf(unserved)} to be established` };
   if (isThere(before)) return afterHelm(context, release).then(() => ({ state: 'done' }));
 
-  await beforeHelm(context, release);
   const command = { ...(await commandOf(context, release, before)), timeoutMs };
+  await beforeHelm(context, release);
   const { result, stopped } = await watchedHelm(context, before.deployed, command);
   // Helm itself undoes neither a rollback that fails, nor the change of a StorageClass.
   const undoes = stopped || (result.complaint && (release.backTo || release.handover?.storageClasses.length));
@@ -109,7 +110,12 @@ async function commandOf(
   const { name, backTo, chart } = release;
   const earlier = history?.revisions.find(({ number }) => number === backTo);
   if (backTo) return rollbackTo(context, name, earlier);
-  const values = valuesOf(release, deployed?.config ?? {});
+  const { values, contested, untraced } = await readCarried(context.kube, release, history);
+  const lost = [...contested, ...untraced].filter((key) => !release.givesUp?.includes(key));
+  if (lost.length > 0) {
+    const message = `The upgrade would replace values of ${name} that the plan did not find set by hand: ${lost.join(', ')}.`;
+    throw refusal(message, 'Abort this run and plan again.');
+  }
   const flags = ['--reset-values', `--labels=${REVISION_LABEL}=${(history?.latest.number ?? 0) + 1}`];
   return { verb: 'upgrade', release: name, chart: { files: chart.files, values }, flags, installs: !deployed };
 }
