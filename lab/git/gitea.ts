@@ -17,6 +17,7 @@ export interface GiteaPull {
   number: number;
   state: string;
   merged: boolean;
+  draft: boolean;
   title: string;
   body: string;
   html_url: string;
@@ -111,6 +112,14 @@ export class GiteaRepository {
   /** Commits what `inCheckout` has changed. */
   commitAll(subject: string): Promise<void> {
     return this.inTurn(() => this.push({}, subject));
+  }
+
+  /** By a force-push to main. */
+  dropLastCommit(): Promise<void> {
+    return this.onMain(async () => {
+      await this.git('reset', '--hard', 'HEAD~');
+      await this.git('push', '--force', this.url, 'main');
+    });
   }
 
   /** Runs git in a checkout of main. */

@@ -85,6 +85,7 @@ export function stepActivity<Pinned, Args>(dependencies: Dependencies, step: Ste
         try {
           const context = await contextOf<Pinned>(current, guard, call);
           context.resumedFrom = call.resumedFrom;
+          context.window = call.window;
           const runOnce = async () => {
             const result = await step(context, call.args);
             context.resumedFrom = undefined;

@@ -111,6 +111,8 @@ export interface StepCall<Args = unknown> extends Call {
   cursor?: string;
   /** The object on which the step had blocked, where an operator has just resumed it. */
   resumedFrom?: string;
+  /** Where the step may begin only inside it. */
+  window?: RunOptions['window'];
 }
 
 /** `object` and `remedy` are shown if the wait ends in a block. */

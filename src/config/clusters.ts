@@ -105,6 +105,12 @@ export class Clusters {
     );
   }
 
+  /** The repository of each configured cluster that has one. */
+  repositories(): [name: string, git: GitConfig][] {
+    const clusters = this.only?.namesakes ?? this.config.clusters ?? {};
+    return Object.entries(clusters).flatMap(([name, { git }]) => (git ? [[name, git] as [string, GitConfig]] : []));
+  }
+
   /** Reads the kubeconfig on every call, and keeps the session and its connections while that is unchanged. */
   async open(name: string): Promise<ClusterSession> {
     return this.share(name, this.clusterNamed(name));

@@ -44,7 +44,7 @@ export const gitSchema = z
       .regex(BRANCH, 'expected the name of a branch')
       .default('main')
       .describe('The branch that the cluster follows.'),
-    path: inRepository.default('').describe("The folder with this cluster's files. Default: the whole repository."),
+    path: inRepository.describe("The folder with this cluster's own files. `.` is the whole repository."),
     tokenFromEnv: text
       .optional()
       .describe('Name of the environment variable that holds a token, for git over HTTPS and for pull requests.'),

@@ -102,6 +102,15 @@ export class Repository {
     return new Map(files.map(([, mode = '', id = '', size, path = '']) => [path, { mode, id, size: Number(size) }]));
   }
 
+  /** The text files in which a line matches an extended regular expression. */
+  async filesWith(commit: string, pattern: string): Promise<string[]> {
+    const listing = await this.git(['grep', '-l', '-z', '-I', '--no-color', '-E', '-e', pattern, commit]);
+    return listing
+      .toString()
+      .split('\0')
+      .flatMap((entry) => entry.slice(commit.length + 1) || []);
+  }
+
   /** The content of each, in order. */
   async read(entries: Entry[]): Promise<Buffer[]> {
     if (entries.length === 0) return [];
@@ -180,7 +189,8 @@ function run(remote: Remote, dir: string, args: string[], input?: string, env?: 
   const all = { ...environmentOf(remote), ...env, GIT_DIR: dir };
   return new Promise((resolve, reject) => {
     const child = execFile('git', args, { ...options, env: all, encoding: 'buffer' }, (error, stdout, stderr) => {
-      if (!error) return resolve(stdout);
+      const foundNothing = args[0] === 'grep' && error?.code === 1 && stderr.length === 0;
+      if (!error || foundNothing) return resolve(stdout);
       const said = stderr.toString().replace(/\s+/g, ' ').trim() || error.message;
       const message = `git ${args[0]} failed for ${remote.url}: ${said}`;
       const refuse = (text: string, remedy: string) => reject(new Refusal({ check: 'git', message: text, remedy }));

@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import type { StepResult, UndoQuestion, UndoVerdict } from '../api/frame.js';
 import type { RunOptions } from '../api/options.js';
 import type { Check, Plan, RunType } from '../api/run.js';
+import type { MaintenanceWindow } from '../api/window.js';
 import type { ClusterSession } from '../config/clusters.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Writer } from '../kube/writer.js';
@@ -59,6 +60,8 @@ export interface StepContext<Pinned> {
   save(cursor: string): void;
   /** The `object` on which the step had blocked. Set only the first time that it runs after an operator's resume. */
   resumedFrom?: string;
+  /** Where this step may begin only inside it. The frame sees to that, but a merge can come at any time. */
+  window?: MaintenanceWindow;
 }
 
 /** Looks at the cluster and does what is missing. It is called again for as long as it returns `waiting`. */

@@ -2,7 +2,7 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { load, loadAll } from 'js-yaml';
-import { afterAll, afterEach, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { Applier } from '../../lab/git/applier.js';
 import { startGitea } from '../../lab/git/gitea.js';
 import { waitFor } from '../../lab/wait.js';
@@ -12,7 +12,10 @@ import { textsIn } from '../replay/decoded.js';
 import { runCli } from '../support/cli.js';
 import { startHarness } from '../support/harness.js';
 import { blockedOn, TO_1_32 } from '../workload/support.js';
-import { asFile, awaitedPull, gitConfig, mergingAll, statesOf, TOKEN_VARIABLE } from './support.js';
+import { asFile, awaitedPull, gitConfig, mergingAll, statesOf, TOKEN_VARIABLE, untilDraft } from './support.js';
+import { WINDOW, windowClock } from './window-clock.js';
+
+vi.mock('../../src/run/window.js', async (real) => (await import('./window-clock.js')).onThatClock(await real()));
 
 const FILE = 'prod/web.yaml';
 
@@ -132,13 +135,35 @@ describe('with pushes', () => {
     await web.repository.inCheckout('revert', '--no-edit', 'HEAD');
     await web.repository.inCheckout('push', web.repository.url, 'main');
     await run.send('resume');
-    await run.until(blockedOn(/Someone has reverted commit/));
+    await run.until(blockedOn(/Someone has reverted or dropped commit/));
     await run.send('abort');
     expect([(await run.result()).outcome, (await web.repository.subjects()).length, web.made]).toEqual([
       'aborted',
       1,
       [],
     ]);
+  });
+
+  it('takes a force-push that drops its commit for a revert, also after a takeover, and pushes again on resume', async () => {
+    const web = await managed({ deployments: {} });
+    const { repository } = web;
+    web.flux.suspended = true;
+    const first = await web.begin({ ...TO_1_32, timeouts: { lease: '2s' } });
+    const { run: id } = await first.until(({ waiting }) => /to get the change that is in prod/.test(waiting?.on));
+    await first.handle.terminate();
+    await repository.dropLastCommit();
+
+    const run = await web.begin({ ...TO_1_32, adopt: { run: id, action: 'resume' } });
+    await waitFor(
+      'a block or a push',
+      async () => (await run.status()).phase === 'blocked' || (await repository.subjects()).length > 0,
+      { intervalMs: 500 },
+    );
+    expect(await repository.subjects()).toEqual([]);
+    expect((await run.status()).blocked.cause).toMatch(/Someone has reverted or dropped commit/);
+    web.flux.suspended = false;
+    await run.send('resume');
+    expect([(await run.result()).outcome, (await repository.subjects()).length]).toEqual(['done', 1]);
   });
 
   it('changes a value that Helm supplies, where the configuration names it', async () => {
@@ -229,6 +254,66 @@ describe('with pull requests', () => {
       `# Owned by the platform team\n${before.replaceAll('v1.31.0', 'v1.31.2')}`,
     );
     expect([await statesOf(repository), await repository.branches()]).toEqual([['merged', 'merged'], ['main']]);
+  });
+
+  it('holds one as a draft while the window is shut, but not that of workers which a new minor has stranded', async () => {
+    const web = await managed({ pullRequests: true });
+    const { repository } = web;
+    windowClock.open();
+    const run = await web.begin({ ...TO_1_32, window: WINDOW });
+    const pull = await awaitedPull(run, repository);
+    expect(pull.draft).toBe(false);
+
+    windowClock.shut();
+    await untilDraft(repository, true);
+    await run.until(({ waiting }) => /^the maintenance window, .* is held/.test(waiting?.on));
+    await expect(repository.api('POST', `/pulls/${pull.number}/merge`, { Do: 'squash' })).rejects.toThrow(
+      /405 .*Work in progress/,
+    );
+    await repository.api('PATCH', `/pulls/${pull.number}`, { title: pull.title });
+    await untilDraft(repository, true);
+
+    windowClock.open();
+    expect((await untilDraft(repository, false)).title).toBe(pull.title);
+    web.flux.suspended = true;
+    await repository.merge(pull);
+    windowClock.shut();
+    web.flux.suspended = false;
+    expect((await mergingAll(repository, run.result())).outcome).toBe('done');
+    expect(await statesOf(repository)).toEqual(['merged', 'merged']);
+  });
+
+  it('holds one while the run is paused, and aborts when a held one is closed', async () => {
+    const web = await managed({ pullRequests: true });
+    const { repository } = web;
+    windowClock.open();
+    const set = [{ target: 'workers', path: 'customImage', value: 'patched' }];
+    const run = await web.begin({ set, window: WINDOW });
+    const pull = await awaitedPull(run, repository);
+    await run.send('pause');
+    await untilDraft(repository, true);
+    await run.send('resume');
+    await untilDraft(repository, false);
+    windowClock.shut();
+    await untilDraft(repository, true);
+    await repository.close(pull);
+    expect([(await run.result()).outcome, await statesOf(repository)]).toEqual(['aborted', ['closed']]);
+  });
+
+  it("takes a force-push that drops its commit from a pull request's branch for a revert", async () => {
+    const web = await managed({ pullRequests: true, deployments: {} });
+    const { repository } = web;
+    const run = await web.begin(TO_1_32);
+    const branch = (await awaitedPull(run, repository)).head.ref;
+    await repository.api('POST', '/contents/review.md', { new_branch: 'other', content: btoa('x'), message: 'A note' });
+    await repository.inCheckout('fetch', repository.url, 'other:other');
+    await repository.inCheckout('push', '--force', repository.url, `other:${branch}`);
+    await waitFor('a block', async () => (await run.status()).phase === 'blocked', { intervalMs: 500 });
+    expect((await run.status()).blocked.cause).toMatch(/Someone has reverted or dropped the commit of http/);
+    await run.send('resume');
+    await awaitedPull(run, repository);
+    expect((await mergingAll(repository, run.result())).outcome).toBe('done');
+    expect(Object.keys(await repository.files())).toEqual([FILE, 'review.md']);
   });
 
   it('aborts when one is closed, and closes its own when it is aborted or superseded', async () => {
@@ -393,6 +478,31 @@ describe('the plan', () => {
       /^git: git fetch failed .* Check git.url and the token/,
     );
     expect(await web.repository.subjects()).toEqual([]);
+  });
+
+  it('edits no file that other clusters share, and goes ahead once it is their own', async () => {
+    const overlay = 'resources: [../../prod]\n';
+    const files = { 'eu/a/kustomization.yaml': overlay, 'eu/b/kustomization.yaml': overlay };
+    const web = await managed({ deployments: {}, files, git: { path: '.' } });
+    await web.repository.commit({ 'prod/kustomization.yaml': 'resources: [web.yaml]\n' }, 'Make it a base');
+    expect((await web.upgrade(TO_1_32)).message).toMatch(
+      /prod\/web.yaml is shared by eu\/a\/kustomization.yaml and eu\/b\/kustomization.yaml/,
+    );
+    expect(await web.repository.subjects()).toEqual([]);
+    await web.repository.commit({ 'eu/b/kustomization.yaml': 'resources: []\n' }, 'Part them');
+    expect((await web.upgrade(TO_1_32)).outcome).toBe('done');
+  });
+
+  it('says that a waiver of gitops sends the writes past Git, also where no tool has marked the objects', async () => {
+    const web = await workloads.create({ namespace: `team-${++count}` });
+    const repository = await gitea.repository({ [FILE]: '' });
+    await web.settle();
+    await harness.startWorker({ git: gitConfig(repository) }, {}, env());
+    const input = { namespace: web.namespace, name: web.name, ...TO_1_32, planOnly: true, waive: ['gitops'] };
+    const { plan } = await harness.run('upgradeWorkloadCluster', input);
+    const said = expect.stringMatching(/to the API server, and not to prod on main of http/);
+    expect(plan.summary).toContainEqual(said);
+    expect(plan.checks.filter(({ name }) => name === 'gitops')).toMatchObject([{ level: 'waived', message: said }]);
   });
 
   it('exports patches that git applies, and that lead where the run would', async () => {

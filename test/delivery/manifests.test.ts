@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { gitSchema } from '../../src/config/git.js';
 import { descriptionOf } from '../../src/run/delivery/description.js';
+import { Includers } from '../../src/run/delivery/includers.js';
 import { Manifests, sectionsOf } from '../../src/run/delivery/manifests.js';
 
 const object = (kind, spec, name = 'web') => ({
@@ -16,9 +17,12 @@ const PLANE = object('Plane', { version: 'v1.31.0', replicas: 3 });
 const toNext = { updates: [{ live: PLANE, patch: { spec: { version: 'v1.32.0' } } }] };
 const plane = (version, namespace = undefined) => `${head('Plane', 'web', namespace)}spec:\n  version: ${version}\n`;
 
-function changed(files, change, values = []) {
+function changed(files, change, values = [], neighbours = []) {
   const parsed = Object.entries(files).map(([file, text]) => [file, sectionsOf(text, file)]);
-  const manifests = new Manifests(new Map(parsed), { where: 'prod on main', path: 'prod', values });
+  const documents = parsed.flatMap(([file, sections]) => sections.map(({ value }) => ({ file, value })));
+  const includers = new Includers(documents, { url: 'https://example.com/acme/fleet.git', branch: 'main' });
+  const source = { where: 'prod on main', path: 'prod', values, includers, neighbours };
+  const manifests = new Manifests(new Map(parsed), source);
   const after = manifests.with({ updates: [], ...change });
   expect(after.with({ updates: [], ...change }).changedSince(after)).toEqual(new Map());
   return Object.fromEntries(after.changedSince(manifests));
@@ -112,6 +116,71 @@ describe('an update', () => {
   });
 });
 
+describe('a file that others may apply', () => {
+  const base = { 'prod/base/web.yaml': plane('v1.31.0', ''), 'prod/base/kustomization.yaml': 'resources: [web.yaml]' };
+  const flux = (path, more = '', source = 'fleet') =>
+    `apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nspec: {path: ${path}, sourceRef: {name: ${source}}, ${more}}\n`;
+  const repository = (name, spec) =>
+    `apiVersion: source.toolkit.fluxcd.io/v1\nkind: GitRepository\nmetadata: {name: ${name}}\nspec: ${spec}\n`;
+  const app = (source = '', namespace = 'team') =>
+    `{source: {repoURL: 'git@example.com:acme/fleet', path: prod/base, ${source}}, destination: {namespace: ${namespace}}}`;
+  const argo = (spec, kind = 'Application') => `apiVersion: argoproj.io/v1alpha1\nkind: ${kind}\nspec: ${spec}\n`;
+
+  it.each([
+    { 'prod/a/kustomization.yaml': 'resources: [../base]', 'prod/b/kustomization.yml': 'bases: [../base/]' },
+    { 'prod/kustomization.yaml': 'resources: [base]', 'staging/Kustomization': 'resources: [../prod/base]' },
+    { 'staging/kustomization.yaml': 'patches: [{path: ../prod/base/web.yaml}]' },
+    { 'prod/kustomization.yaml': 'resources: [base]', 'eu.yaml': flux('./prod'), 'us.yaml': flux('prod/') },
+    { 'eu.yaml': flux('./prod'), 'us.yaml': flux('./prod') },
+    { 'common/sync.yaml': flux('./prod/base'), 'eu.yaml': flux('./common'), 'us.yaml': flux('./common') },
+    { 'eu.yaml': argo(app()), 'us.yaml': argo(app('targetRevision: main')) },
+    { 'all.yaml': argo(`{template: {spec: ${app()}}}`, 'ApplicationSet') },
+  ])('is not edited with %j', (others) => {
+    expect(() => changed({ ...base, ...others }, toNext)).toThrow(/^prod\/base\/web.yaml is shared by /);
+  });
+
+  it.each([
+    { 'prod/kustomization.yaml': 'resources: [base]\nnamespace: team', 'prod/sync.yaml': flux('./prod') },
+    { 'prod/sync.yaml': flux('./prod'), 'prod/capi.yaml': flux('./prod/base', 'targetNamespace: team') },
+    { 'eu.yaml': flux('./prod/base', 'targetNamespace: "${TEAM}"') },
+    { 'eu.yaml': flux('./prod/base'), 'kustomization.yaml': 'resources: [eu.yaml]\nnamespace: flux-system' },
+    { 'shop.yaml': flux('./', '', 'shop'), 'blog.yaml': flux('./', '', 'blog') },
+    { 'eu.yaml': flux('prod'), 'us.yaml': flux('prod', '', 'x'), 'x.yaml': repository('x', '{url: https://a.b/c/d}') },
+    { 'eu.yaml': argo(app()), 'us.yaml': argo(app('targetRevision: stable')) },
+    { 'staging/kustomization.yaml': 'resources: 7\npatches: [null]', 'empty/kustomization.yaml': '' },
+  ])('is edited with %j', (others) => {
+    expect(Object.keys(changed({ ...base, ...others }, toNext))).toEqual(['prod/base/web.yaml']);
+  });
+
+  it.each([
+    { 'prod/kustomization.yaml': 'resources: [base]\nnamespace: other' },
+    { 'eu.yaml': flux('./prod/base', 'targetNamespace: other') },
+    { 'eu.yaml': argo(app('', 'other')) },
+  ])("is not taken for a namesake's with %j", (others) => {
+    expect(() => changed({ ...base, ...others }, toNext)).toThrow(/Plane team\/web is not in prod/);
+  });
+
+  it("is left for this cluster's own patch, and keeps its templates", () => {
+    const overlay = (namespace) => `resources: [../base]\nnamespace: ${namespace}\npatches: [{path: web.yaml}]`;
+    const files = {
+      ...base,
+      'prod/base/web.yaml': `${plane('v1.31.0', '')}---\n${head('Template', 'old')}`,
+      'prod/a/kustomization.yaml': overlay('team'),
+      'prod/a/web.yaml': plane('v1.31.0', ''),
+      'prod/b/kustomization.yaml': overlay('other'),
+      'prod/b/web.yaml': plane('v1.31.0', ''),
+    };
+    const removals = [object('Template', {}, 'old')];
+    expect(Object.keys(changed(files, { ...toNext, removals }))).toEqual(['prod/a/web.yaml']);
+  });
+
+  it("is not edited in the folder of another of the worker's clusters", () => {
+    const beside = (path) => changed(base, toNext, [], [{ name: 'us', path }]);
+    for (const path of ['prod', 'prod/base']) expect(() => beside(path)).toThrow(/git.path of the cluster "us"/);
+    for (const path of ['', 'production']) expect(Object.keys(beside(path))).toEqual(['prod/base/web.yaml']);
+  });
+});
+
 describe('a template', () => {
   const model = object('Template', { image: 'old', size: 8, defaulted: true });
   const marks = { labels: { 'pawl.dev/made-for': 'web', other: 'x' }, ownerReferences: [{ uid: '1' }] };
@@ -167,9 +236,11 @@ it.each([
   [{ url: 'http://example.com/a.git', tokenFromEnv: 'T' }, 'only over https'],
   [{ branch: '-x' }, 'branch'],
   [{ branch: 'a:b' }, 'branch'],
+  [{ path: undefined }, 'path: '],
   [{ path: '../other' }, 'inside the repository'],
   [{ pullRequests: { forge: 'github' } }, 'pull requests need it'],
   [{ url: 'git@example.com:a/b.git', tokenFromEnv: 'T', pullRequests: { forge: 'gitea' } }, 'give api and project'],
 ])('the configuration refuses %j', (given, fault) => {
-  expect(gitSchema.safeParse({ url: 'https://example.com/a/b.git', ...given }).error?.message).toContain(fault);
+  const { error } = gitSchema.safeParse({ url: 'https://example.com/a/b.git', path: '.', ...given });
+  expect(error?.issues.map(({ path, message }) => `${path}: ${message}`).join()).toContain(fault);
 });

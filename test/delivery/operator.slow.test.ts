@@ -2,16 +2,20 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { Applier } from '../../lab/git/applier.js';
 import { startGitea } from '../../lab/git/gitea.js';
 import { resetSamples, SAMPLE_VARIABLES, sampleImage } from '../../lab/samples/index.js';
 import { SAMPLE_PROVIDERS } from '../../lab/samples/releases.js';
 import { Operator, operatorRefOf } from '../../lab/stand-ins/operator.js';
+import { waitFor } from '../../lab/wait.js';
 import { runCli } from '../support/cli.js';
 import { CLUSTER_CRD, CORE, cluster, INFRASTRUCTURE, useSamples } from '../support/samples.js';
 import { blockedOn } from '../workload/support.js';
-import { asFile, awaitedPull, gitConfig, mergingAll, statesOf, TOKEN_VARIABLE } from './support.js';
+import { asFile, awaitedPull, gitConfig, mergingAll, statesOf, TOKEN_VARIABLE, untilDraft } from './support.js';
+import { WINDOW, windowClock } from './window-clock.js';
+
+vi.mock('../../src/run/window.js', async (real) => (await import('./window-clock.js')).onThatClock(await real()));
 
 const samples = useSamples();
 const [CORE_PROVIDER, INFRASTRUCTURE_PROVIDER] = SAMPLE_PROVIDERS.map(operatorRefOf);
@@ -139,6 +143,52 @@ describe('whose objects are in Git', () => {
     expect((await mergingAll(repository, samples.harness.run('rollbackUpgrade', OLDER))).outcome).toBe('done');
     expect([(await repository.files())['prod/core.yaml'], await samples.running(CORE)]).toEqual([file, 'v1.10.0']);
     expect(await statesOf(repository)).toEqual(['closed', 'merged', 'merged']);
+  });
+
+  async function inGit(pullRequests, files = {}) {
+    const operator = await operated(null, { [TOKEN_VARIABLE]: gitea.token });
+    const repository = await gitea.repository({
+      'prod/core.yaml': asFile([await samples.get(CORE_PROVIDER)]),
+      ...files,
+    });
+    const flux = await new Applier(samples.lab.kube, repository, { path: 'prod', namespace: 'capi-system' }).start();
+    onTestFinished(() => flux.stop());
+    await operator.startWorker({ git: gitConfig(repository, pullRequests) });
+    return { repository, flux };
+  }
+
+  it('have their pull request held while the window is shut', async () => {
+    const { repository } = await inGit(true);
+    windowClock.open();
+    const run = await samples.start(core('v1.10.1', { window: WINDOW }));
+    await awaitedPull(run, repository);
+    windowClock.shut();
+    await untilDraft(repository, true);
+    windowClock.open();
+    await repository.merge(await untilDraft(repository, false));
+    expect((await run.result()).outcome).toBe('done');
+  });
+
+  it('are not pushed again after a force-push, and the run can be aborted', async () => {
+    const { repository, flux } = await inGit(false);
+    flux.suspended = true;
+    const run = await samples.start(core('v1.10.1'));
+    await run.until(({ waiting }) => /to get the change that is in prod/.test(waiting?.on));
+    await repository.dropLastCommit();
+    await waitFor('a block', async () => (await run.status()).phase === 'blocked', { intervalMs: 500 });
+    expect((await run.status()).blocked.cause).toMatch(/reverted or dropped commit/);
+    await run.send('abort');
+    expect([(await run.result()).outcome, await repository.subjects()]).toEqual(['aborted', []]);
+  });
+
+  it('are not edited in a folder that two clusters apply, and a waiver says where the write goes', async () => {
+    const sync = 'apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nspec: {path: ./prod}\n';
+    await inGit(false, { 'clusters/eu/capi.yaml': sync, 'clusters/us/capi.yaml': sync });
+    expect(await samples.refusal(core('v1.10.1'))).toEqual([
+      expect.stringMatching(/^git: prod\/core.yaml is shared by clusters\/eu\/capi.yaml and clusters\/us\/capi.yaml/),
+    ]);
+    const { plan } = await samples.upgrade(core('v1.10.1', { planOnly: true, waive: ['gitops', ...OLDER.waive] }));
+    expect(plan.summary).toContainEqual(expect.stringMatching(/to the API server, and not to prod on main/));
   });
 });
 

@@ -48,3 +48,9 @@ export async function mergingAll(repository, ending) {
 
 export const statesOf = async (repository) =>
   (await repository.pulls()).map(({ state, merged }) => (merged ? 'merged' : state));
+
+/** The newest pull request, once it is a draft or no longer is. */
+export function untilDraft(repository, draft) {
+  const look = async () => (await repository.pulls()).slice(-1).find((pull) => pull.draft === draft);
+  return waitFor(`a pull request with draft: ${draft}`, look, { intervalMs: 300 });
+}

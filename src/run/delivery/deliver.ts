@@ -8,6 +8,9 @@ import { Proposals } from './proposals.js';
 
 export type DeliveryContext = StepContext<{ git?: GitPin }>;
 
+/** Git may be why the run has stopped, and a control waits for this. */
+const LONGEST_HOLD_MS = 15_000;
+
 const answers = new WeakMap<DeliveryContext, Map<string, unknown>>();
 
 /** Once for each call of a step, which polls the cluster far more often than Git needs to be asked. */
@@ -45,6 +48,13 @@ export async function whyUnderWay(context: DeliveryContext, changes: Change[]): 
 /** Closes every pull request that a run on this scope has left open, deletes its branches, and says which. */
 export async function withdrawProposals(context: DeliveryContext): Promise<string[]> {
   return context.pinned.git ? ask(context, 'withdraw', (git) => git.withdraw()) : [];
+}
+
+/** Keeps the open pull requests of a run that is paused or blocked from being merged. */
+export async function holdProposals(context: DeliveryContext): Promise<void> {
+  if (!context.pinned.git || !context.session.settings.git?.pullRequests) return;
+  const signal = AbortSignal.any([context.signal, AbortSignal.timeout(LONGEST_HOLD_MS)]);
+  await (await Proposals.open({ ...context, signal })).holdAll();
 }
 
 /** Deletes objects that are out of use. Those that Git holds are removed there, and the run does not wait for that. */

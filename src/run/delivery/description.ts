@@ -4,15 +4,16 @@ import type { Change } from './change.js';
 const LONGEST_BLOCK = 25_000;
 
 /** A pull request's Markdown: the plan, and what its checks found. */
-export function descriptionOf(run: string, plan: Plan, { title, updates }: Change): string {
+export function descriptionOf(run: string, plan: Plan, { title, updates }: Change, windowed = false): string {
   const subject = subjectOf({ cluster: plan.cluster, workload: workloadOf(plan.details) });
   const findings = plan.checks.map(
     ({ level, name, message, remedy }) => `${level.padEnd(9)} ${name}: ${message}${remedy ? ` ${remedy}` : ''}`,
   );
+  const held = windowed ? ' While the maintenance window is shut, pawl holds this as a draft.' : '';
   return [
     verbatim([title, `Run ${run} on ${subject}`, `Plan ${plan.digest.slice(0, 12)}`]),
     updates.length > 0
-      ? 'The change begins as soon as this is merged, whatever the time; pawl then verifies it. Closing this aborts the run.'
+      ? `The change begins as soon as this is merged; pawl then verifies it.${held} Closing this aborts the run.`
       : 'Nothing uses these any more. The run does not wait for this.',
     '### Plan',
     verbatim([...plan.summary, ...(plan.pointOfNoReturn ? [`Point of no return: ${plan.pointOfNoReturn}`] : [])]),

@@ -1,5 +1,5 @@
 /** Pull requests on GitHub, GitLab and Gitea. */
-import { messageOf, refusalsOf } from '../../api/errors.js';
+import { messageOf, Refusal, refusalsOf } from '../../api/errors.js';
 import type { GitConfig } from '../../config/git.js';
 import { dig, parseJson } from '../../lib/json.js';
 import { agentFor } from '../../lib/net/agent.js';
@@ -13,6 +13,13 @@ export interface PullRequest {
   number: number;
   url: string;
   state: 'open' | 'merged' | 'closed';
+  title: string;
+  /** The forge refuses to merge it. */
+  draft: boolean;
+  /** Its title has pawl's mark, which tells a hold from a reviewer's own draft. */
+  held: boolean;
+  /** GitHub's id for GraphQL. */
+  node?: unknown;
 }
 
 export interface Proposal {
@@ -20,6 +27,7 @@ export interface Proposal {
   base: string;
   title: string;
   description: string;
+  held?: boolean;
 }
 
 /** What differs between the three APIs. */
@@ -30,21 +38,28 @@ interface Dialect {
   /** Lists a branch's pull requests, or more, newest first. */
   query(project: string, branch: string): Record<string, string>;
   proposal(proposal: Proposal): object;
-  closing: { method: string; body: object };
-  read(item: unknown): PullRequest & { branch: unknown };
+  editing: 'PATCH' | 'PUT';
+  closing: object;
+  /** What makes a draft of a title. GitHub has none, and changes a draft only through GraphQL. */
+  draftPrefix?: string;
+  read(item: unknown): Omit<PullRequest, 'title' | 'draft' | 'held'> & { branch: unknown };
 }
+
+const HELD = '[held by pawl] ';
 
 const github: Dialect = {
   api: ({ origin, host }) => (host === 'github.com' ? 'https://api.github.com' : `${origin}/api/v3`),
   path: (project) => ['repos', ...project.split('/'), 'pulls'],
   query: (project, branch) => ({ state: 'all', head: `${project.split('/')[0]}:${branch}` }),
   proposal: ({ branch, base, title, description }) => ({ head: branch, base, title, body: description }),
-  closing: { method: 'PATCH', body: { state: 'closed' } },
+  editing: 'PATCH',
+  closing: { state: 'closed' },
   read: (item) => ({
     number: Number(dig(item, 'number')),
     url: String(dig(item, 'html_url')),
     state: dig(item, 'merged_at') ? 'merged' : dig(item, 'state') === 'closed' ? 'closed' : 'open',
     branch: dig(item, 'head', 'ref'),
+    node: dig(item, 'node_id'),
   }),
 };
 
@@ -53,6 +68,7 @@ const DIALECTS: Record<NonNullable<GitConfig['pullRequests']>['forge'], Dialect>
   gitea: {
     ...github,
     api: ({ origin }) => `${origin}/api/v1`,
+    draftPrefix: 'WIP: ',
     // It has no filter for the branch.
     query: () => ({ state: 'all', limit: '50' }),
     read: (item) => ({
@@ -65,8 +81,15 @@ const DIALECTS: Record<NonNullable<GitConfig['pullRequests']>['forge'], Dialect>
     api: ({ origin }) => `${origin}/api/v4`,
     path: (project) => ['projects', project, 'merge_requests'],
     query: (_, branch) => ({ state: 'all', source_branch: branch }),
-    proposal: ({ branch, base, ...texts }) => ({ source_branch: branch, target_branch: base, ...texts }),
-    closing: { method: 'PUT', body: { state_event: 'close' } },
+    proposal: ({ branch, base, title, description }) => ({
+      source_branch: branch,
+      target_branch: base,
+      title,
+      description,
+    }),
+    editing: 'PUT',
+    closing: { state_event: 'close' },
+    draftPrefix: 'Draft: ',
     read: (item) => ({
       number: Number(dig(item, 'iid')),
       url: String(dig(item, 'web_url')),
@@ -85,6 +108,7 @@ export class Forge {
   private readonly dialect: Dialect;
   private readonly project: string;
   private readonly pulls: URL;
+  private readonly graphql: URL;
 
   constructor(
     url: string,
@@ -93,7 +117,9 @@ export class Forge {
   ) {
     this.dialect = DIALECTS[forge];
     this.project = project ?? unescaped(new URL(url).pathname).replace(/^\/|(\.git)?\/?$/g, '');
-    this.pulls = urlWith(api ?? this.dialect.api(new URL(url)), ...this.dialect.path(this.project));
+    const base = api ?? this.dialect.api(new URL(url));
+    this.pulls = urlWith(base, ...this.dialect.path(this.project));
+    this.graphql = urlWith(base.replace(/\/v3\/?$/, ''), 'graphql');
   }
 
   /** The newest from this branch. `since`, a time before it can have been opened, bounds the search. */
@@ -103,7 +129,7 @@ export class Forge {
       const items = parseJson(page.body.toString());
       if (!Array.isArray(items))
         throw refusal(`${page.source} did not answer with a list.`, 'Check git.pullRequests.api.');
-      const found = items.map(this.dialect.read).find((each) => each.branch === branch);
+      const found = items.map((item) => this.read(item)).find((each) => each.branch === branch);
       if (found) return found;
       if (Date.parse(String(dig(items.at(-1), 'created_at'))) < since - CLOCK_SKEW_MS) break;
     }
@@ -111,13 +137,60 @@ export class Forge {
   }
 
   async open(proposal: Proposal): Promise<PullRequest> {
-    const { body } = await this.send('POST', this.pulls, this.dialect.proposal(proposal));
-    return this.dialect.read(parseJson(body.toString()));
+    const title = proposal.held ? this.heldTitle(proposal.title) : proposal.title;
+    const { body } = await this.send('POST', this.pulls, this.dialect.proposal({ ...proposal, title }));
+    return this.read(parseJson(body.toString()));
   }
 
-  async close({ number }: PullRequest): Promise<void> {
-    const { method, body } = this.dialect.closing;
-    await this.send(method, urlWith(this.pulls, String(number)), body);
+  async close(pull: PullRequest): Promise<void> {
+    await this.edit(pull, this.dialect.closing);
+  }
+
+  /** Makes it a draft. Where the forge has none, it is closed, and `isSetAside` tells that from a reviewer's closing. */
+  async hold(pull: PullRequest): Promise<void> {
+    if (pull.draft) return;
+    const title = this.heldTitle(unheld(pull.title));
+    const marked = pull.title === title ? pull : await this.edit(pull, { title });
+    const isDraft = this.dialect.draftPrefix
+      ? marked.draft
+      : await this.mutate('convertPullRequestToDraft', pull).catch((error: unknown) => {
+          if (error instanceof Refusal) return false;
+          throw error;
+        });
+    if (!isDraft) await this.close(pull);
+  }
+
+  /** Ends pawl's own hold. The mark goes last, so that a try which is cut short is made again. */
+  async release(pull: PullRequest): Promise<void> {
+    if (!pull.held) return;
+    if (pull.draft && !this.dialect.draftPrefix) await this.mutate('markPullRequestReadyForReview', pull);
+    await this.edit(pull, { title: unheld(pull.title) });
+  }
+
+  private heldTitle(title: string): string {
+    return `${this.dialect.draftPrefix ?? ''}${HELD}${title}`;
+  }
+
+  private read(item: unknown): PullRequest & { branch: unknown } {
+    const title = String(dig(item, 'title') ?? '');
+    return { ...this.dialect.read(item), title, draft: dig(item, 'draft') === true, held: title.includes(HELD) };
+  }
+
+  private async edit({ number }: PullRequest, fields: object): Promise<PullRequest> {
+    const { body } = await this.send(this.dialect.editing, urlWith(this.pulls, String(number)), fields);
+    return this.read(parseJson(body.toString()));
+  }
+
+  /** Says whether it is a draft afterwards. GraphQL reports a failure with HTTP 200. */
+  private async mutate(name: 'convertPullRequestToDraft' | 'markPullRequestReadyForReview', pull: PullRequest) {
+    const query = `mutation($id: ID!) { ${name}(input: {pullRequestId: $id}) { pullRequest { isDraft } } }`;
+    const { body } = await this.send('POST', this.graphql, { query, variables: { id: pull.node } });
+    const answer = parseJson(body.toString());
+    const isDraft = dig(answer, 'data', name, 'pullRequest', 'isDraft');
+    if (typeof isDraft === 'boolean') return isDraft;
+    const message = `${name} failed for ${pull.url}: ${String(dig(answer, 'errors', 0, 'message')).slice(0, 300)}`;
+    if (/^RATE_LIMIT/.test(String(dig(answer, 'errors', 0, 'type')))) throw new SourceError(message);
+    throw refusal(message, 'Mark it as ready for review yourself.');
   }
 
   /** One try, with no redirect: the step that asks is retried, and first looks at what is there. */
@@ -145,4 +218,13 @@ export class Forge {
       "Check git.pullRequests, and that the token may read and write the project's pull requests.",
     );
   }
+}
+
+/** pawl has closed it, for want of drafts. */
+export function isSetAside({ state, held, draft }: PullRequest): boolean {
+  return state === 'closed' && held && !draft;
+}
+
+function unheld(title: string): string {
+  return title.includes(HELD) ? title.slice(title.indexOf(HELD) + HELD.length) : title;
 }

@@ -19,6 +19,7 @@ import {
   valueAt,
   withField,
 } from './change.js';
+import type { Includers } from './includers.js';
 
 /** One YAML document with the comments around it. `value` is absent where it is empty or is not YAML, as a chart is. */
 export interface Section {
@@ -30,6 +31,17 @@ interface Place {
   file: string;
   index: number;
   value: unknown;
+}
+
+interface Source {
+  /** Names the folder for people. */
+  where: string;
+  /** Objects are looked for only below it. */
+  path: string;
+  values: SuppliedValue[];
+  includers: Includers;
+  /** Other clusters, and their folders in the same branch. */
+  neighbours: { name: string; path: string }[];
 }
 
 const refusal = refusalsOf('git');
@@ -50,8 +62,7 @@ export function sectionsOf(text: string, file: string): Section[] {
 export class Manifests {
   constructor(
     private readonly files: ReadonlyMap<string, readonly Section[]>,
-    /** `where` names the folder for people. Objects are looked for only below `path`. */
-    private readonly source: { where: string; path: string; values: SuppliedValue[] },
+    private readonly source: Source,
   ) {}
 
   /** With `exactly`, a document that leaves its namespace to Kustomize or Flux does not count. */
@@ -180,10 +191,10 @@ export class Manifests {
     this.replace(place, pair);
   }
 
-  /** Not where a file would be left empty, which a kustomization that lists it may refuse, nor where it is still named. */
+  /** Not where it is shared or still named, nor where a file would be left empty, which a kustomization may refuse. */
   private remove(object: KubeObject): void {
     const [place, another] = this.placesOf(object);
-    if (!place || another || this.placesIn(place.file).length < 2) return;
+    if (!place || another || this.placesIn(place.file).length < 2 || this.sharingOf(place.file)) return;
     const isReference = (value: unknown): boolean =>
       typeof value === 'object' &&
       value !== null &&
@@ -205,7 +216,32 @@ export class Manifests {
   }
 
   private replace({ file, index }: Place, sections: Section[]): void {
+    const shared = this.sharingOf(file);
+    if (shared) throw shared;
     (this.files as Map<string, Section[]>).set(file, (this.files.get(file) ?? []).toSpliced(index, 1, ...sections));
+  }
+
+  /** The refusal of a file whose edit would change more than this cluster. */
+  private sharingOf(file: string): Error | undefined {
+    const { includers, neighbours, path } = this.source;
+    const sharers = includers.sharersOf(file).slice(0, 5).join(' and ');
+    if (sharers) {
+      return refusal(
+        `${file} is shared by ${sharers}, so an edit there could change other clusters too.`,
+        'Give this cluster a copy or a patch of its own, and let git.path name the folder with that.',
+      );
+    }
+    // Of two folders that hold a file, it belongs to the inner one.
+    const neighbour = neighbours.find(
+      (each) => isBelow(file, each.path) && !(isBelow(file, path) && path.length > each.path.length),
+    );
+    return (
+      neighbour &&
+      refusal(
+        `${file} is in the git.path of the cluster "${neighbour.name}", so an edit there could change that one too.`,
+        "Give each cluster a folder of its own in the worker's configuration.",
+      )
+    );
   }
 
   private only<Found extends Place>(places: Found[], what: string, missing: string, remedy: string): Found {
@@ -232,21 +268,25 @@ export class Manifests {
         dig(value, 'metadata', 'name') === metadata.name &&
         groupOf(String(dig(value, 'apiVersion'))) === groupOf(apiVersion),
     );
+    const writtenIn = ({ value }: Place) => dig(value, 'metadata', 'namespace');
     const within = (namespace: unknown) =>
-      named.filter(({ value }) => dig(value, 'metadata', 'namespace') === namespace);
+      named.filter((place) => this.source.includers.namespaceOf(place.file, writtenIn(place)) === namespace);
     const exact = within(metadata.namespace);
-    return exact.length > 0 || exactly ? exact : within(undefined);
+    if (exactly) return exact.filter(writtenIn);
+    return exact.length > 0 ? exact : within(undefined);
   }
 
   private get places(): Place[] {
-    const { path } = this.source;
-    const isBelow = (file: string) => path === '' || file === path || file.startsWith(`${path}/`);
-    return [...this.files.keys()].filter(isBelow).flatMap((file) => this.placesIn(file));
+    return [...this.files.keys()].flatMap((file) => (isBelow(file, this.source.path) ? this.placesIn(file) : []));
   }
 
   private placesIn(file: string): Place[] {
     return (this.files.get(file) ?? []).flatMap(({ value }, index) => (value ? { file, index, value } : []));
   }
+}
+
+function isBelow(file: string, path: string): boolean {
+  return path === '' || file === path || file.startsWith(`${path}/`);
 }
 
 function spellingsOf(pointer: Pointer, aliases: Pointer[][]): Pointer[] {

@@ -6,7 +6,7 @@ import { type KubeObject, keyOf, nameOf } from '../../kube/objects.js';
 import { digestOf } from '../../releases/digest.js';
 import type { PlanContext } from '../operation.js';
 import type { Change } from './change.js';
-import { GitSource, type Revision } from './source.js';
+import { GitSource, type Revision, whereOf } from './source.js';
 
 /** What a run pins of its way through Git. */
 export interface GitPin {
@@ -18,6 +18,18 @@ export interface GitPin {
 
 export const CONFIGURE_GIT =
   "To have pawl make the change in Git, give this cluster `git: { url, branch, path }` in the worker's configuration (PAWL_CONFIG).";
+
+/** What a plan must say where the waiver of `gitops` takes its writes past the cluster's repository. */
+export function bypassOf(
+  { session, superseding }: PlanContext,
+  waivers: string[] = [],
+): Pick<GitPlan, 'checks' | 'summary'> | undefined {
+  const { git } = session.settings;
+  if (!git || !waivers.includes('gitops')) return undefined;
+  const left = superseding !== undefined && git.pullRequests ? ` No pull request of run ${superseding} is closed.` : '';
+  const message = `With gitops waived, every change goes to the API server, and not to ${whereOf(git)}. Whatever applies those files may undo it.${left}`;
+  return { checks: [{ name: 'gitops', level: 'waived', message }], summary: [message] };
+}
 
 export class GitPlan {
   readonly checks: Check[] = [];
@@ -32,7 +44,7 @@ export class GitPlan {
 
   /** Undefined where the cluster has no repository, or the request waives `gitops` to write past it. */
   static async open(context: PlanContext, waivers: string[] = []): Promise<GitPlan | undefined> {
-    if (!context.session.settings.git || waivers.includes('gitops')) return undefined;
+    if (!context.session.settings.git || bypassOf(context, waivers)) return undefined;
     context.progress('Reading the Git repository');
     const source = await GitSource.open(context);
     return new GitPlan(context, source, await source.latest());

@@ -1,4 +1,4 @@
-/** Takes a run's changes into Git. It keeps no note of its own: the branch and the forge say what has been done. */
+/** Takes a run's changes into Git. The branch and the forge say what has been done; the cluster only notes each push. */
 import { durationMs } from '../../api/duration.js';
 import type { StepResult } from '../../api/frame.js';
 import { type KubeObject, keyOf, nameOf } from '../../kube/objects.js';
@@ -6,9 +6,11 @@ import { GitError } from '../../lib/git.js';
 import { digestOf } from '../../releases/digest.js';
 import type { StepContext } from '../operation.js';
 import { pinnedAt } from '../pin.js';
+import { load, store } from '../store.js';
 import type { Change } from './change.js';
 import { descriptionOf } from './description.js';
-import type { Forge, PullRequest } from './forge.js';
+import { type Forge, isSetAside, type PullRequest } from './forge.js';
+import { holdAt } from './hold.js';
 import type { Manifests } from './manifests.js';
 import type { GitPin } from './plan.js';
 import { GitSource, type Revision } from './source.js';
@@ -79,6 +81,17 @@ export class Proposals {
     return closed;
   }
 
+  /** For a run that has stopped, and so no longer looks at its window. Its step ends the hold. */
+  async holdAll(): Promise<void> {
+    const { repository, forge } = this.source;
+    if (!forge) return;
+    for (const branch of (await repository.branches(`${this.prefix}*`)).keys()) {
+      const pull = await forge.find(branch, 0);
+      await this.context.writer.guard();
+      if (pull?.state === 'open') await forge.hold(pull);
+    }
+  }
+
   /** Undefined where a branch moved meanwhile. */
   private async tryOnce(change: Change, branch: string): Promise<StepResult | undefined> {
     const { context, source } = this;
@@ -88,15 +101,33 @@ export class Proposals {
     const pull = await forge?.find(branch, since ? Date.parse(since) : 0);
     const base = await source.latest();
     const manifests = base.manifests.with(change);
+    const earlier = forge ? undefined : await this.pushedBefore(change, base);
     if (manifests.changedSince(base.manifests).size === 0) return this.awaitingSync(change);
 
-    const earlier = forge ? undefined : await repository.commitWith(this.trailerOf(change), base.commit);
-    const ended = pull && pull.state !== 'open' ? pull.url : earlier && `commit ${earlier.id.slice(0, 12)}`;
+    const hasEnded = pull && pull.state !== 'open' && !isSetAside(pull);
+    const ended = hasEnded ? pull.url : earlier && `commit ${earlier.slice(0, 12)}`;
     if (ended && context.resumedFrom !== ended) return pull?.state === 'closed' ? closed(ended) : reverted(ended);
     if (forge) return this.propose(forge, change, { base, manifests, branch, last: pull });
     const { commit } = await source.commit(base, manifests, this.messageOf(change));
     await context.writer.guard();
-    return (await repository.push(commit, config.branch)) ? this.awaitingSync(change) : undefined;
+    if (!(await repository.push(commit, config.branch))) return undefined;
+    await this.notePush(change, commit);
+    return this.awaitingSync(change);
+  }
+
+  /** The first commit that made this change. A force-push leaves no trace of it in Git, hence the note. */
+  private async pushedBefore(change: Change, base: Revision): Promise<string | undefined> {
+    const noted = await load<string>(this.context.kube, this.context.run, noteOf(change));
+    if (noted) return noted;
+    // The try that pushed it may not have got as far as the note.
+    const found = await this.source.repository.commitWith(this.trailerOf(change), base.commit);
+    if (found) await this.notePush(change, found.id);
+    return found?.id;
+  }
+
+  private notePush(change: Change, commit: string): Promise<void> {
+    const { kube, writer, run } = this.context;
+    return store(kube, writer, run, noteOf(change), commit);
   }
 
   private async propose(
@@ -106,19 +137,41 @@ export class Proposals {
   ): Promise<StepResult | undefined> {
     const { context, source } = this;
     const { repository, config } = source;
+    const { shut, askAgainInMs } = holdAt(
+      context.window,
+      Date.now(),
+      durationMs(config.pullRequests?.pollEvery ?? '0'),
+    );
+    const heldAs = ({ url }: PullRequest): StepResult => {
+      const on = `the maintenance window, which ${shut}. Until then ${url} is held`;
+      return { state: 'waiting', on, object: url, askAgainInMs };
+    };
+    if (shut && last && isSetAside(last)) return heldAs(last);
+    let pull = last?.state === 'open' ? last : undefined;
     const tip = await repository.fetch(branch);
-    const pull = last?.state === 'open' ? last : undefined;
+    const emptied = pull && tip ? await this.withoutChange(change, tip) : undefined;
+    const dropped = emptied && `the commit of ${pull?.url}`;
+    if (dropped && context.resumedFrom !== dropped) return reverted(dropped);
     // An earlier try's commit serves, unless it has been merged and reverted since.
-    if (!tip || last?.state === 'merged' || (await this.isOutdated(change, tip, base, manifests))) {
-      const { commit } = await source.commit(base, manifests, this.messageOf(change));
+    if (emptied || !tip || last?.state === 'merged' || (await this.isOutdated(change, tip, base, manifests))) {
+      const edited = emptied?.manifests.with(change) ?? manifests;
+      const { commit } = await source.commit(emptied ?? base, edited, this.messageOf(change));
       await context.writer.guard();
       if (!(await repository.push(commit, branch, tip ?? ''))) return undefined;
     }
-    const description = context.session.redactor.text(descriptionOf(context.run, context.plan, change));
+    const text = descriptionOf(context.run, context.plan, change, Boolean(context.window));
+    const description = context.session.redactor.text(text);
     await context.writer.guard();
-    const { url } = pull ?? (await forge.open({ branch, base: config.branch, title: change.title, description }));
-    const askAgainInMs = durationMs(config.pullRequests?.pollEvery ?? '0');
-    return { state: 'waiting', on: `the merge of ${url}`, object: url, askAgainInMs };
+    pull ??= await forge.open({ branch, base: config.branch, title: change.title, description, held: Boolean(shut) });
+    await (shut ? forge.hold(pull) : forge.release(pull));
+    return shut ? heldAs(pull) : { state: 'waiting', on: `the merge of ${pull.url}`, object: pull.url, askAgainInMs };
+  }
+
+  /** A pull request's branch, if a force-push has left it with neither pawl's commit nor its change. */
+  private async withoutChange(change: Change, tip: string): Promise<Revision | undefined> {
+    if (await this.source.repository.commitWith(this.trailerOf(change), tip)) return undefined;
+    const revision = await this.source.at(tip);
+    return revision.manifests.with(change).changedSince(revision.manifests).size > 0 ? revision : undefined;
   }
 
   /**
@@ -163,6 +216,10 @@ export class Proposals {
   }
 }
 
+function noteOf({ key }: Change): string {
+  return `pushed-${digestOf(key).slice(0, 12)}`;
+}
+
 function closed(url: string): StepResult {
   const remedy = 'A resume opens a new pull request, unless this one has been reopened.';
   return { state: 'blocked', cause: `${url} was closed without a merge.`, object: url, remedy, abort: true };
@@ -170,5 +227,5 @@ function closed(url: string): StepResult {
 
 function reverted(what: string): StepResult {
   const remedy = 'A resume makes the change again. To leave it out, abort the run.';
-  return { state: 'blocked', cause: `Someone has reverted ${what} in Git.`, object: what, remedy };
+  return { state: 'blocked', cause: `Someone has reverted or dropped ${what} in Git.`, object: what, remedy };
 }

@@ -8,6 +8,7 @@ import { type Entry, Repository } from '../../lib/git.js';
 import { MAX_TEXT_BYTES } from '../../lib/text/decode.js';
 import { basicAuthorization } from '../../lib/text/url.js';
 import { Forge } from './forge.js';
+import { Includers, isSameRepository, KUSTOMIZATION_FILE, SYNC_KINDS } from './includers.js';
 import type { Manifests, Section } from './manifests.js';
 
 /** The branch at one commit. */
@@ -21,12 +22,20 @@ const refusal = refusalsOf('git');
 
 /** By the file's id, so that a branch that has moved costs only what has changed. */
 const parsed = new LRUCache<string, Section[]>({ maxSize: 32 * 1024 * 1024 });
+/** By the commit and its origin. They come from the whole repository, which all of a fleet's runs may be reading. */
+const includersAt = new LRUCache<string, Includers>({ max: 8 });
+
+export function whereOf({ url, branch, path }: GitConfig): string {
+  return `${path ? `${path} on ` : ''}${branch} of ${url}`;
+}
 
 export class GitSource {
   private constructor(
     readonly config: GitConfig,
     readonly repository: Repository,
     readonly forge: Forge | undefined,
+    /** The worker's other clusters that follow this branch. */
+    private readonly neighbours: { name: string; path: string }[],
   ) {}
 
   static async open({ session, signal }: { session: ClusterSession; signal: AbortSignal }): Promise<GitSource> {
@@ -49,37 +58,34 @@ export class GitSource {
     const authorization = token && url.startsWith('http') ? basicAuthorization(username, token) : undefined;
     const repository = await Repository.open({ url, authorization, author, env, signal });
     const forge = pullRequests && token ? new Forge(url, pullRequests, { token, env, signal }) : undefined;
-    return new GitSource(config, repository, forge);
+    const neighbours = session.clusters
+      .repositories()
+      .filter(([, git]) => git !== config && git.branch === config.branch && isSameRepository(git.url, url))
+      .map(([name, { path }]) => ({ name, path }));
+    return new GitSource(config, repository, forge, neighbours);
   }
 
   get where(): string {
-    const { url, branch, path } = this.config;
-    return `${path ? `${path} on ` : ''}${branch} of ${url}`;
+    return whereOf(this.config);
   }
 
   async latest(): Promise<Revision> {
-    const { url, branch, path, values } = this.config;
+    const { url, branch } = this.config;
     const commit = await this.repository.fetch(branch);
     if (!commit) throw refusal(`${url} has no branch ${branch}.`, "Correct git.branch in the worker's configuration.");
+    return this.at(commit);
+  }
+
+  /** Of a commit that has been fetched. */
+  async at(commit: string): Promise<Revision> {
+    const { where, neighbours } = this;
+    const { path, values } = this.config;
     const named = values.map(({ file }) => file);
     const all = await this.repository.files(commit, [path, ...named]);
-    const isManifest = (file: string) => /\.(ya?ml|json)$/i.test(file) || named.includes(file);
-    const entries = new Map([...all].filter(([file, { size }]) => isManifest(file) && size <= MAX_TEXT_BYTES));
-
-    // The library that edits YAML is of no use to any other run.
-    const { Manifests, sectionsOf } = await import('./manifests.js');
-    const files = new Map([...entries].map(([file, { id }]) => [file, parsed.get(id)]));
-    const unread = [...entries].filter(([file]) => !files.get(file));
-    const contents = await this.repository.read(unread.map(([, entry]) => entry));
-    for (const [index, [file, { id, size }]] of unread.entries()) {
-      const content = contents[index] as Buffer;
-      // A file in another encoding could not be written back byte for byte.
-      const sections = isUtf8(content) ? sectionsOf(content.toString(), file) : [];
-      parsed.set(id, sections, { size: size + 1 });
-      files.set(file, sections);
-    }
-    const manifests = new Manifests(files as Map<string, Section[]>, { where: this.where, path, values });
-    return { commit, entries, manifests };
+    const entries = textsOf(all, (file) => /\.(ya?ml|json)$/i.test(file) || named.includes(file));
+    const [files, includers] = [await this.parse(entries), await this.includersOf(commit)];
+    const { Manifests } = await import('./manifests.js');
+    return { commit, entries, manifests: new Manifests(files, { where, path, values, includers, neighbours }) };
   }
 
   /** Makes `manifests` the revision's successor, here only. */
@@ -91,4 +97,38 @@ export class GitSource {
     }));
     return { ...parent, manifests, commit: await this.repository.commit(parent.commit, files, message) };
   }
+
+  private async includersOf(commit: string): Promise<Includers> {
+    const { repository, config } = this;
+    const key = [commit, config.branch, config.url].join(' ');
+    const known = includersAt.get(key);
+    if (known) return known;
+    const [all, found] = await Promise.all([repository.files(commit, ['']), repository.filesWith(commit, SYNC_KINDS)]);
+    const syncing = new Set(found.filter((file) => /\.ya?ml$/i.test(file)));
+    const files = await this.parse(textsOf(all, (file) => syncing.has(file) || KUSTOMIZATION_FILE.test(file)));
+    const documents = [...files].flatMap(([file, sections]) => sections.map(({ value }) => ({ file, value })));
+    const includers = new Includers(documents, config);
+    includersAt.set(key, includers);
+    return includers;
+  }
+
+  private async parse(entries: Map<string, Entry>): Promise<Map<string, Section[]>> {
+    // The library that edits YAML is of no use to any other run.
+    const { sectionsOf } = await import('./manifests.js');
+    const files = new Map([...entries].map(([file, { id }]) => [file, parsed.get(id)]));
+    const unread = [...entries].filter(([file]) => !files.get(file));
+    const contents = await this.repository.read(unread.map(([, entry]) => entry));
+    for (const [index, [file, { id, size }]] of unread.entries()) {
+      const content = contents[index] as Buffer;
+      // A file in another encoding could not be written back byte for byte.
+      const sections = parsed.get(id) ?? (isUtf8(content) ? sectionsOf(content.toString(), file) : []);
+      parsed.set(id, sections, { size: size + 1 });
+      files.set(file, sections);
+    }
+    return files as Map<string, Section[]>;
+  }
+}
+
+function textsOf(all: Map<string, Entry>, isWanted: (file: string) => boolean): Map<string, Entry> {
+  return new Map([...all].filter(([file, { size }]) => isWanted(file) && size <= MAX_TEXT_BYTES));
 }

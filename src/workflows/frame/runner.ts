@@ -145,8 +145,7 @@ class Draft {
       this.warn(`The abort could not wait for a gate, so this step was left out: ${step.title}.`);
       return this.complete();
     }
-    const needsWindow = step.disruptive && !effort.begun && state.position.mode === 'upgrade' && state.input?.window;
-    return needsWindow ? { type: 'checkWindow' } : this.runStep();
+    return this.window && !effort.begun ? { type: 'checkWindow' } : this.runStep();
   }
 
   private onWindow(closed: ClosedWindow | undefined): Command {
@@ -166,7 +165,11 @@ class Draft {
     effort.begun = true;
     view.controllersDown = Boolean(step.controllersDown);
     const { cursor, resumedFrom } = effort;
-    return { type: 'runStep', step, call: { ...this.call(), args: step.args, cursor, resumedFrom } };
+    return {
+      type: 'runStep',
+      step,
+      call: { ...this.call(), args: step.args, cursor, resumedFrom, window: this.window },
+    };
   }
 
   private onReport(report: StepReport | Failed): Command {
@@ -387,6 +390,12 @@ class Draft {
     const step = this.steps.find((each) => id === undefined || each.id === id);
     if (!step) throw new Error(`This pawl does not know the step ${id}; upgrade the worker.`);
     return step;
+  }
+
+  /** The maintenance window, where the present step has to keep to it. */
+  private get window(): StepCall['window'] {
+    const { position, input } = this.state;
+    return this.step.disruptive && position.mode === 'upgrade' ? input?.window : undefined;
   }
 
   private get atSafePoint(): boolean {

@@ -7,7 +7,7 @@ import { gitOpsOwnerOf } from '../../../kube/gitops.js';
 import { keyOf, nameOf, refOf } from '../../../kube/objects.js';
 import { sameMinor } from '../../../lib/kubernetes-versions.js';
 import { patched } from '../../../run/delivery/change.js';
-import { CONFIGURE_GIT, type GitPin, GitPlan } from '../../../run/delivery/plan.js';
+import { bypassOf, CONFIGURE_GIT, type GitPin, GitPlan } from '../../../run/delivery/plan.js';
 import { WHOLE_CLUSTER } from '../../../run/ledger.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { failure, warning } from '../../checks.js';
@@ -56,7 +56,8 @@ export async function planOperator(
     const message = 'The Clusters would stay paused, and not heal, for as long as a pull request is open.';
     checks.push(failure('git', message, 'Leave out --pause-clusters.'));
   }
-  return { checks: [...checks, ...(git?.checks ?? [])], summary: git?.summary ?? [], git: pin };
+  const delivery = git ?? bypassOf(context, options.waive);
+  return { checks: [...checks, ...(delivery?.checks ?? [])], summary: delivery?.summary ?? [], git: pin };
 }
 
 /** What the Operator's v0.28 would refuse only once the version has been set. Other releases of it differ, so it can be waived. */

@@ -1,0 +1,154 @@
+/** Who applies a file, by the repository's kustomizations and its objects of Flux and Argo CD. Pure. */
+import { posix } from 'node:path';
+import { dig, groupOf } from '../../kube/objects.js';
+
+export const KUSTOMIZATION_FILE = /(^|\/)(kustomization\.ya?ml|Kustomization)$/;
+/** For `git grep`: the other files that matter here. */
+export const SYNC_KINDS = `^kind: *["']?(Kustomization|GitRepository|Application)`;
+
+export interface Origin {
+  url: string;
+  branch: string;
+}
+
+interface Includer {
+  file: string;
+  /** A GitOps tool applies the target by itself, so what includes `file` has no say in its namespace. */
+  syncs?: boolean;
+  /** An ApplicationSet. */
+  repeats?: boolean;
+  /** Replaces the one that a document has. */
+  namespace?: unknown;
+  /** For a document that has none. */
+  defaultNamespace?: unknown;
+}
+
+type Document = { file: string; value: unknown };
+
+export class Includers {
+  /** By the file or folder that they name. */
+  private readonly byTarget = new Map<string, Includer[]>();
+  private readonly kustomized = new Set<string>();
+
+  constructor(
+    documents: Document[],
+    private readonly origin: Origin,
+  ) {
+    const sources = documents.map(({ value }) => value).filter((value) => isA(value, 'GitRepository', 'source'));
+    for (const { file, value } of documents) {
+      if (isA(value, 'Kustomization', 'kustomize')) this.addFlux(file, value, sources);
+      else if (groupOf(String(dig(value, 'apiVersion'))) === 'argoproj.io') this.addArgo(file, value);
+      else if (KUSTOMIZATION_FILE.test(file)) this.addKustomize(file, value);
+    }
+  }
+
+  /** The files that each bring this one to a place of their own. Empty where it is applied only once. */
+  sharersOf(file: string, seen = new Set<string>()): string[] {
+    if (seen.has(file)) return [];
+    seen.add(file);
+    for (const includers of this.includersOf(file)) {
+      if (includers.length > 1 || includers[0]?.repeats) return [...new Set(includers.map((each) => each.file))];
+      const further = includers.flatMap((each) => this.sharersOf(each.file, seen));
+      if (further.length > 0) return further;
+    }
+    return [];
+  }
+
+  /** Where a document of this file ends up. Undefined where nothing says so. */
+  namespaceOf(file: string, written: unknown, seen = new Set<string>()): unknown {
+    const [[includer, another] = []] = this.includersOf(file);
+    if (!includer || another || seen.has(file)) return written;
+    const namespace = literal(includer.namespace) ?? written ?? literal(includer.defaultNamespace);
+    return includer.syncs ? namespace : this.namespaceOf(includer.file, namespace, seen.add(file));
+  }
+
+  /** For each target that holds the file, nearest first. A folder with no kustomization stands for all below it. */
+  private includersOf(file: string): Includer[][] {
+    const parts = file.split('/');
+    const folders = parts.map((_, index) => parts.slice(0, index).join('/') || '.').reverse();
+    const holds = (folder: string, index: number) =>
+      !this.kustomized.has(folder) || (index === 0 && KUSTOMIZATION_FILE.test(file));
+    const named = (target: string) => this.byTarget.get(target) ?? [];
+    return [named(file), ...folders.filter(holds).map(named)].filter(({ length }) => length > 0);
+  }
+
+  private addKustomize(file: string, value: unknown): void {
+    const folder = posix.dirname(file);
+    this.kustomized.add(folder);
+    const list = (holder: unknown, key: string): unknown[] => [dig(holder, key) ?? []].flat();
+    const paths = [
+      ...['resources', 'bases', 'components', 'patchesStrategicMerge'].flatMap((key) => list(value, key)),
+      ...['patches', 'patchesJson6902'].flatMap((key) => list(value, key).map((each) => dig(each, 'path') ?? each)),
+      // A chart's values, as PATH or KEY=PATH.
+      ...['configMapGenerator', 'secretGenerator']
+        .flatMap((key) => list(value, key).flatMap((each) => list(each, 'files')))
+        .map((each) => String(each).replace(/^.*=/, '')),
+    ];
+    const targets = paths.flatMap((path) => (typeof path === 'string' ? targetOf(folder, path) : []));
+    for (const target of new Set(targets)) this.add(target, { file, namespace: dig(value, 'namespace') });
+  }
+
+  private addFlux(file: string, value: unknown, sources: unknown[]): void {
+    const spec = (...path: string[]) => dig(value, 'spec', ...path);
+    const target = targetOf('.', String(spec('path') ?? ''));
+    const candidates = sources.filter((each) => dig(each, 'metadata', 'name') === spec('sourceRef', 'name'));
+    const isHere = (source: unknown) => {
+      const ref = (key: string) => dig(source, 'spec', 'ref', key);
+      return this.isOrigin(dig(source, 'spec', 'url'), ref('commit') ?? ref('semver') ?? ref('tag') ?? ref('branch'));
+    };
+    // A source that is defined elsewhere may be this repository, but every repository has a root.
+    if (candidates.length > 0 ? candidates.some(isHere) : target !== '.')
+      this.add(target, { file, syncs: true, namespace: spec('targetNamespace') });
+  }
+
+  private addArgo(file: string, value: unknown): void {
+    const repeats = dig(value, 'kind') === 'ApplicationSet';
+    const spec = repeats ? dig(value, 'spec', 'template', 'spec') : dig(value, 'spec');
+    for (const source of [dig(spec, 'sources') ?? dig(spec, 'source') ?? []].flat()) {
+      const path = literal(dig(source, 'path'));
+      if (path === undefined || !this.isOrigin(dig(source, 'repoURL'), dig(source, 'targetRevision'))) continue;
+      const [namespace, defaultNamespace] = [
+        dig(source, 'kustomize', 'namespace'),
+        dig(spec, 'destination', 'namespace'),
+      ];
+      this.add(targetOf('.', path), { file, syncs: true, repeats, namespace, defaultNamespace });
+    }
+  }
+
+  private isOrigin(url: unknown, revision: unknown): boolean {
+    const { origin } = this;
+    const follows = [undefined, 'HEAD', origin.branch].includes(literal(revision));
+    return follows && isSameRepository(literal(url) ?? origin.url, origin.url);
+  }
+
+  private add(target: string, includer: Includer): void {
+    const known = this.byTarget.get(target);
+    if (known) known.push(includer);
+    else this.byTarget.set(target, [includer]);
+  }
+}
+
+/** By owner and name, since one repository has an SSH and an HTTPS address, and often a second host name. */
+export function isSameRepository(a: string, b: string): boolean {
+  const nameOf = (url: string) =>
+    url
+      .toLowerCase()
+      .replace(/(\.git)?\/*$/, '')
+      .split(/[/:]/)
+      .slice(-2)
+      .join('/');
+  return nameOf(a) === nameOf(b);
+}
+
+function isA(value: unknown, kind: string, controller: string): boolean {
+  return dig(value, 'kind') === kind && groupOf(String(dig(value, 'apiVersion'))) === `${controller}.toolkit.fluxcd.io`;
+}
+
+function targetOf(folder: string, path: string): string {
+  return posix.join(folder, path).replace(/\/+$/, '');
+}
+
+/** Undefined where Flux or an ApplicationSet fills it in. */
+function literal(value: unknown): string | undefined {
+  return typeof value === 'string' && value !== '' && !/\$\{|\{\{/.test(value) ? value : undefined;
+}
