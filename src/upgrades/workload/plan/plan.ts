@@ -3,7 +3,7 @@ import { Refusal } from '../../../api/errors.js';
 import { didYouMean } from '../../../api/suggest.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type KubeObject, nameOf } from '../../../kube/objects.js';
-import { GitPlan } from '../../../run/delivery/plan.js';
+import { bypassOf, GitPlan } from '../../../run/delivery/plan.js';
 import { workloadScope } from '../../../run/ledger.js';
 import type { Draft, PlanContext } from '../../../run/operation.js';
 import { windowAt } from '../../../run/window.js';
@@ -61,6 +61,7 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
 
   checkVersions(observed, hops, findings);
   const git = changes ? await GitPlan.open(context, input.waive) : undefined;
+  const delivery = git ?? (changes ? bypassOf(context, input.waive) : undefined);
   if (git) await rehearseInGit(git, cluster, subjects, hops);
   const gitPin = await git?.pin(workloadScope(namespace, name));
   if (changes) {
@@ -75,17 +76,17 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
     await checkSelfHosted(kube, observed, findings);
     findings.pass('paused', 'Nothing is paused.');
     findings.pass('settled', 'Every machine is on its spec and working.');
-    if (!gitPin) findings.pass('gitops', 'No GitOps tool manages what changes.');
+    if (!gitPin && delivery === git) findings.pass('gitops', 'No GitOps tool manages what changes.');
   }
   const [first, ...later] = hops;
   const superseded = await supersededHop(context, cluster);
   const firstVersion = hops.flatMap(({ moves }) => moves).find(movesVersion);
   return {
     changes,
-    summary: changes ? [...summaryOf(hops, concurrency), ...(git?.summary ?? [])] : [],
+    summary: changes ? [...summaryOf(hops, concurrency), ...(delivery?.summary ?? [])] : [],
     checks: [
       ...findings.checks,
-      ...(git?.checks ?? []),
+      ...(delivery?.checks ?? []),
       ...(changes ? await outlookOf(context, input, { groups, hops }) : []),
     ],
     pointOfNoReturn:
