@@ -36,6 +36,7 @@ import { isFromItsSchedule } from './schedule-origin.js';
 import { assertWaveGates } from './wave-gates.js';
 
 const HEALTH_POLL_MS = 1000;
+const LONGEST_KEPT_INPUT = 40_000;
 const MOST_FAULTS = 5;
 const SEARCHED_AT_ONCE = 8;
 const SEARCH_ATTEMPTS = 3;
@@ -59,7 +60,9 @@ export function fleetActivities(dependencies: Dependencies) {
       startedAt,
       isFromItsSchedule,
     );
-    return { ...fleet, settings: { ...fleet.settings, requester } };
+    const isKept = requester && JSON.stringify(input).length <= LONGEST_KEPT_INPUT;
+    const signedInput = isKept ? { ...input, signed: undefined } : undefined;
+    return { ...fleet, settings: { ...fleet.settings, requester, signedInput } };
   }
 
   async function taskQueueOf(type: RunType, written: unknown): Promise<string | undefined> {
