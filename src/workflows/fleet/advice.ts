@@ -1,8 +1,13 @@
 import { awaitsOwnApproval, keyOfMember } from '../../fleet/state.js';
-import type { Fleet } from './fleet.js';
-import { describeCounts, isTroubled, MOST_NAMED } from './members.js';
+import type { BareView } from '../frame/shell.js';
+import { describeCounts, isTroubled, type Member, MOST_NAMED } from './members.js';
 
-export function nextActionsOf({ view: { run, phase, blocked }, members }: Fleet): string[] {
+interface Standing {
+  view: BareView;
+  members: Member[];
+}
+
+export function nextActionsOf({ view: { run, phase, blocked }, members }: Standing): string[] {
   const stop = `Or start no more: pawl abort ${run}`;
   const see = `See each cluster: pawl fleet status ${run}`;
   if (phase === 'awaitingApproval') return [see, `Start the wave: pawl approve ${run}`, stop];
@@ -23,7 +28,7 @@ export function nextActionsOf({ view: { run, phase, blocked }, members }: Fleet)
 }
 
 /** Markdown for Temporal's UI. */
-export function describeFleet(fleet: Fleet): string {
+export function describeFleet(fleet: Standing): string {
   const { view, members } = fleet;
   const { run, phase, outcome, since, step, waiting, blocked } = view;
   return [

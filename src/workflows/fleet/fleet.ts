@@ -17,7 +17,6 @@ import { sendNotice } from '../frame/notices.js';
 import { type BareView, listPhase, now, startingView, waitAtMost } from '../frame/shell.js';
 import { describeFleet, nextActionsOf } from './advice.js';
 import { type Member, type PackedMembers, pack, unpack } from './members.js';
-import { Recorder } from './recorder.js';
 
 /** What each of a member's texts may add up to across the fleet, so that the whole stays one payload. */
 const TEXT_BUDGET = 200_000;
@@ -79,7 +78,9 @@ export class Fleet {
   /** Why it must end, once someone has asked for that. */
   aborted: string | undefined;
   result: FleetStatus['result'];
-  readonly recorder = new Recorder(this);
+  /** Its record is being written. */
+  recording = false;
+  beforeWaiting: (() => void) | undefined;
   private revision = 0;
   private noticed = 0;
   private sending = 0;
@@ -162,7 +163,7 @@ export class Fleet {
 
   /** No control awaits its answer and no notice or record is on its way, which a continue-as-new would drop. */
   get isQuiet(): boolean {
-    return allHandlersFinished() && this.sending === 0 && !this.recorder.writing;
+    return allHandlersFinished() && this.sending === 0 && !this.recording;
   }
 
   /** Wakes the rollout. */
@@ -181,7 +182,7 @@ export class Fleet {
 
   async news(withinMs = Number.POSITIVE_INFINITY): Promise<void> {
     setCurrentDetails(describeFleet(this));
-    this.recorder.keepUp();
+    this.beforeWaiting?.();
     await waitAtMost(Math.max(1, withinMs), () => this.hasNews);
   }
 

@@ -12,18 +12,18 @@ import { describeCounts } from './members.js';
  * write has all of it, so a cluster that misses one catches up with the next.
  */
 export class Recorder {
-  writing = false;
-
-  constructor(private readonly fleet: Fleet) {}
+  constructor(private readonly fleet: Fleet) {
+    fleet.beforeWaiting = () => this.keepUp();
+  }
 
   /** Holds up nothing: a cluster that is down must not delay a pause. */
-  keepUp(): void {
+  private keepUp(): void {
     const { fleet } = this;
-    if (!fleet.data.unrecorded || this.writing || fleet.result || !this.isDue()) return;
+    if (!fleet.data.unrecorded || fleet.recording || fleet.result || !this.isDue()) return;
     fleet.data.unrecorded = false;
-    this.writing = true;
+    fleet.recording = true;
     void this.write().then(() => {
-      this.writing = false;
+      fleet.recording = false;
       this.keepUp();
     });
   }
@@ -34,7 +34,7 @@ export class Recorder {
 
   async close(ending: Ending): Promise<Ending> {
     this.fleet.finish({ causes: [], ...ending });
-    await condition(() => !this.writing);
+    await condition(() => !this.fleet.recording);
     const [first, ...more] = await this.write();
     if (!first) return ending;
     const others = more.length > 0 ? ` Nor is it in ${more.length} more.` : '';

@@ -14,6 +14,7 @@ import type { Fleet, Wave } from './fleet.js';
 import { askNextGate } from './gates.js';
 import { describeCounts, describeMember, hasOpenRun, isActive, isTroubled, type Member, namesOf } from './members.js';
 import { planFirstOf, planSome } from './planning.js';
+import { Recorder } from './recorder.js';
 import { rowOf } from './report.js';
 import { soakSome } from './soak.js';
 
@@ -33,7 +34,7 @@ export class Rollout {
   /** Returns nothing where the workflow should continue as new. */
   async run(): Promise<Ending | undefined> {
     const { fleet, children } = this;
-    const { recorder } = fleet;
+    const recorder = new Recorder(fleet);
     const end = (ending: Ending) => (recorder.isDue() ? recorder.close(ending) : ending);
     children.followAll();
     for (;;) {
