@@ -15,6 +15,7 @@ import { authority, certificateFor, proxyTo, serve } from '../releases/servers.j
 
 const { os, arch } = currentPlatform();
 const TEMPORAL = `temporal_cli_1.7.0_${os}_${arch}.tar.gz`;
+const HELM = `helm-v4.2.0-${os}-${arch}.tar.gz`;
 const SCRIPT = '#!/bin/sh\necho it runs\n';
 
 let dir;
@@ -60,7 +61,7 @@ function archiveOf(member) {
 
 function publishTemporal(archive = archiveOf('temporal')) {
   files.set(`/v1.7.0/${TEMPORAL}`, archive);
-  files.set('/v1.7.0/checksums.txt', `${sha256('other')}  other.zip\r\n${sha256(archive)}  ${TEMPORAL}\r\n`);
+  options.sha256 = sha256(archive);
   return archive;
 }
 
@@ -114,12 +115,30 @@ describe("from the makers' release", () => {
     const archive = archiveOf(`${os}-${arch}/helm`);
     const name = `helm-v4.2.0-${os}-${arch}.tar.gz`;
     files.set(`/${name}`, (response) => response.writeHead(302, { location: '/moved' }).end());
-    files.set('/moved', archive).set(`/${name}.sha256sum`, `${sha256(archive)}  ${name}\n`);
+    files.set('/moved', archive);
+    options.sha256 = sha256(archive);
     const [helm, same] = await Promise.all([findTool('helm', options), findTool('helm', options)]);
     expect([same, await findTool('helm', options)]).toEqual([helm, helm]);
     expect(await outputOf(helm)).toBe('it runs\n');
-    expect(requests).toHaveLength(3);
+    expect(requests).toHaveLength(2);
     expect(logged).toEqual([expect.stringContaining(name)]);
+  });
+
+  it.each([
+    ['temporal', `/v1.7.0/${TEMPORAL}`, '/v1.7.0/checksums.txt', 'temporal'],
+    ['helm', `/${HELM}`, `/${HELM}.sha256sum`, `${os}-${arch}/helm`],
+  ])('refuses another %s, also where its host vouches for it', async (name, file, checksums, member) => {
+    const archive = archiveOf(member);
+    files.set(file, archive).set(checksums, `${sha256(archive)}  ${file.split('/').at(-1)}\n`);
+    await expect(findTool(name, options)).rejects.toThrow(/has SHA-256 \w{64}, and not [0-9a-f]{64}/);
+    expect(readdirSync(toolsDir())).toEqual([]);
+  });
+
+  it('downloads nothing for a platform with no digest', async () => {
+    const release = () => ({ baseUrl: options.baseUrl, file: 'rare', sha256: undefined });
+    const finding = findProgram({ name: 'rare', version: '1', condaPackage: 'rare', release }, options);
+    await expect(finding).rejects.toThrow(/knows no SHA-256 of rare.*Put rare on PATH/s);
+    expect(requests).toEqual([]);
   });
 
   it('takes a bare program with a bare digest', async () => {
@@ -148,9 +167,8 @@ describe("from the makers' release", () => {
 
   const breakOff = (response) => response.writeHead(200, { 'content-length': 99 }).write('x', () => response.destroy());
   it.each([
-    ['an altered file', () => files.set(`/v1.7.0/${TEMPORAL}`, 'altered'), /has SHA-256 \w+, but its makers publish/],
-    ['no checksum file', () => files.delete('/v1.7.0/checksums.txt'), /checksums.txt: HTTP 404/],
-    ['no checksum for the file', () => files.set('/v1.7.0/checksums.txt', '<html>'), /has no checksum for temporal/],
+    ['an altered file', () => files.set(`/v1.7.0/${TEMPORAL}`, 'altered'), /has SHA-256 \w+, and not/],
+    ['a missing file', () => files.delete(`/v1.7.0/${TEMPORAL}`), /tar.gz: HTTP 404/],
     ['an archive without the program', () => publishTemporal(archiveOf('README')), /does not hold temporal/],
     ['a download that breaks off', () => files.set(`/v1.7.0/${TEMPORAL}`, breakOff), /Cannot fetch .*tar.gz: aborted/],
   ])('refuses %s, and keeps nothing', async (_name, spoil, message) => {

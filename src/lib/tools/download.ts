@@ -10,15 +10,15 @@ const SILENCE_MS = 60_000;
 const LARGEST_PROGRAM = 512 * 1024 * 1024;
 
 /** Saves a release's program at `target`. Nothing is unpacked before its checksum has matched. */
-export async function downloadProgram({ baseUrl, file, checksums, member }: Release, target: string, env: Environment) {
+export async function downloadProgram(release: Release, target: string, env: Environment) {
+  const { baseUrl, file, sha256, checksums, member } = release;
   const options = { env, timeoutMs: SILENCE_MS, maxBytes: LARGEST_PROGRAM };
   const name = posix.basename(file);
-  const expected = digestIn(String(await download(`${baseUrl}/${checksums}`, options)), name);
-  if (!expected) throw new Error(`${baseUrl}/${checksums} has no checksum for ${name}`);
+  const expected = sha256 ?? (checksums && digestIn(String(await download(`${baseUrl}/${checksums}`, options)), name));
+  if (!expected) throw new Error(`pawl knows no SHA-256 of ${name}, so it does not download it`);
   const content = await download(`${baseUrl}/${file}`, options);
   const actual = createHash('sha256').update(content).digest('hex');
-  if (actual !== expected)
-    throw new Error(`${baseUrl}/${file} has SHA-256 ${actual}, but its makers publish ${expected}`);
+  if (actual !== expected) throw new Error(`${baseUrl}/${file} has SHA-256 ${actual}, and not ${expected}`);
   await mkdir(dirname(target), { recursive: true });
   if (!member) return writeFile(target, content, { mode: 0o755 });
   const archive = `${target}.tar.gz`;

@@ -14,6 +14,8 @@ export interface FindOptions {
   env?: Environment;
   /** Stands in for the makers' download address. */
   baseUrl?: string;
+  /** Stands in for the digest of what is there. */
+  sha256?: string;
 }
 
 const CONDA_CLIENTS = ['micromamba', 'mamba', 'conda'];
@@ -59,7 +61,7 @@ async function install(
   program: Program,
   tools: string,
   homes: { conda: string; release: string },
-  { log, env, baseUrl }: FindOptions & { env: Environment },
+  { log, env, baseUrl, sha256 }: FindOptions & { env: Environment },
 ): Promise<void> {
   await mkdir(tools, { recursive: true });
   await removeAbandoned(tools);
@@ -73,7 +75,7 @@ async function install(
       log?.(`${basename(conda)} could not install ${program.condaPackage}: ${messageOf(error)}`);
     }
   }
-  const release = { ...program.release(currentPlatform()), ...(baseUrl && { baseUrl }) };
+  const release = { ...program.release(currentPlatform()), ...(baseUrl && { baseUrl }), ...(sha256 && { sha256 }) };
   log?.(`${intro} from ${release.baseUrl}/${release.file}.`);
   const { downloadProgram } = await import('./download.js');
   await stage(program, tools, homes.release, (prefix) =>

@@ -9,8 +9,10 @@ export interface Release {
   baseUrl: string;
   /** Below the base URL: the program itself, or a gzipped tar file. */
   file: string;
-  /** Below the base URL: `sha256sum` output, or one bare digest. */
-  checksums: string;
+  /** The file's digest. Without this or `checksums`, nothing is downloaded. */
+  sha256?: string | undefined;
+  /** Below the base URL: `sha256sum` output, or one bare digest. It trusts the host, so only the lab's programs use it. */
+  checksums?: string;
   /** The program's path inside the tar file, if it is one. It ends in the program's name. */
   member?: string;
 }
