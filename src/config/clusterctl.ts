@@ -7,6 +7,7 @@ import { configFolders, findConfigFile, readConfigFile } from './clusterctl-file
 import { type CertManagerConfig, type ImageOverride, Sections } from './clusterctl-sections.js';
 import { ALL_COMPONENTS, type Requirement, readProvenance } from './provenance.js';
 import { labelOf, type ProviderSource } from './provider-types.js';
+import { type SourceTokens, tokensFor } from './source-tokens.js';
 import { type VariableScope, variableOf } from './variables.js';
 
 export type { CertManagerConfig, ImageOverride };
@@ -20,15 +21,6 @@ export interface ClusterctlOptions extends VariableScope {
   /** Names of variables whose values are never shown. */
   secretVariables?: string[] | undefined;
   signal?: AbortSignal | undefined;
-}
-
-export interface SourceTokens {
-  github?: string | undefined;
-  gitlab?: string | undefined;
-  ociUsername?: string | undefined;
-  ociPassword?: string | undefined;
-  ociAccessToken?: string | undefined;
-  ociRefreshToken?: string | undefined;
 }
 
 export interface ClusterctlConfig {
@@ -45,6 +37,8 @@ export interface ClusterctlConfig {
   /** What a component's manifests must prove, by its label. */
   provenance(component: string): Requirement | undefined;
   readonly tokens: SourceTokens;
+  /** Those that may be sent to the source with this URL. */
+  tokensFor(url: string): SourceTokens;
   /** The values of the tokens and of the variables marked secret. */
   readonly secrets: string[];
   readonly warnings: string[];
@@ -73,6 +67,7 @@ export async function loadClusterctlConfig(options: ClusterctlOptions): Promise<
     ociAccessToken: setting('OCI_ACCESS_TOKEN'),
     ociRefreshToken: setting('OCI_REFRESH_TOKEN'),
   };
+  const allTokens = { ...tokens, ociUsername: setting('OCI_USERNAME') };
   const certManager = sections.certManager();
   const warnings = sections.warnings.slice(0, MOST_WARNINGS);
   const more = sections.warnings.length - warnings.length;
@@ -94,7 +89,11 @@ export async function loadClusterctlConfig(options: ClusterctlOptions): Promise<
       sections.expand(setting('overridesFolder') ?? '', 'overridesFolder') ||
       (existsSync(preferred) ? preferred : legacy),
     provenance: (component) => provenance.get(component) ?? provenance.get(ALL_COMPONENTS),
-    tokens: { ...tokens, ociUsername: setting('OCI_USERNAME') },
+    tokens: allTokens,
+    tokensFor(source) {
+      const all = [certManager, ...providers].map(({ url }) => url);
+      return tokensFor(source, all, allTokens, setting);
+    },
     secrets: [...Object.values(tokens), ...secretVariables.map(variable)].filter((each) => each !== undefined),
     warnings,
   };

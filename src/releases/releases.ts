@@ -57,7 +57,7 @@ export class Releases {
   /** These refuse a run even where its plan could do without the file. */
   readonly mismatches: Cause[] = [];
   private readonly redactor: Redactor;
-  private readonly context: SourceContext;
+  private readonly context: Omit<SourceContext, 'tokens'>;
   private readonly origins = new Map<string, Origin>();
 
   constructor(
@@ -69,7 +69,6 @@ export class Releases {
     for (const secret of config.secrets) hideValue(redactor, secret);
     this.context = {
       env: config.env,
-      tokens: config.tokens,
       signal,
       progress,
       hide: (secret) => redactor.add(secret),
@@ -178,9 +177,9 @@ export class Releases {
     const component = this.componentOf(target);
     const origin = this.originOf(target);
     if (origin?.heldOnly) return Promise.resolve(origin.held);
-    return this.context.once(`repository ${component.label}`, () => {
+    return this.context.once(`repository ${component.label}`, async () => {
       if (URL.canParse(component.url)) this.redactor.add(unescaped(new URL(component.url).password));
-      return openRepository(component, this.context);
+      return openRepository(component, { ...this.context, tokens: this.config.tokensFor(component.url) });
     });
   }
 

@@ -53,6 +53,36 @@ describe('GitLab generic packages', () => {
     expect(await releases.publishedAt(DEMO, 'v1.0.0')).toBeUndefined();
   });
 
+  it.each([
+    [
+      'GitLab',
+      TOKEN,
+      'PAWL_GITLAB_HOSTS',
+      (origin) => `${origin}/api/v4/projects/1/packages/generic/demo/latest/c.yaml`,
+    ],
+    ['OCI', { OCI_ACCESS_TOKEN: 'glpat-sample' }, 'PAWL_OCI_HOSTS', (origin) => `oci+${origin}/demo`],
+  ])('sends a token for %s only to the host that it is for', async (_kind, token, setting, urlAt) => {
+    const told = new Set();
+    const host = (name) =>
+      serve(({ headers, url }) => {
+        if (headers.authorization?.includes('glpat-sample')) told.add(name);
+        return { status: 401, headers: { 'www-authenticate': `Bearer realm="${url.origin}/token"` } };
+      });
+    const [ours, theirs] = await Promise.all([host('ours'), host('theirs')]);
+    const OTHER = { ...DEMO, name: 'other' };
+    const providers = [
+      { ...DEMO, url: urlAt(ours.url) },
+      { ...OTHER, url: urlAt(theirs.url) },
+    ];
+
+    const unsure = await releasesFor({ providers }, token);
+    expect(await refusalOf(unsure.releases.versions(OTHER), 'source')).toContain(setting);
+    expect([...told]).toEqual([]);
+    const { releases } = await releasesFor({ providers }, { ...token, [setting]: new URL(ours.url).host });
+    await Promise.allSettled([releases.versions(DEMO), releases.versions(OTHER)]);
+    expect([...told]).toEqual(['ours']);
+  });
+
   it('names the token where it is refused', async () => {
     const { releases } = await gitlab('latest', {});
     expect(await refusalOf(releases.renderProvider(DEMO, 'v1.0.0', 'n'), 'source')).toContain('GITLAB_ACCESS_TOKEN');

@@ -1,4 +1,4 @@
-import type { SourceTokens } from '../../config/clusterctl.js';
+import type { SourceTokens } from '../../config/source-tokens.js';
 import type { Environment } from '../../lib/text/environment.js';
 
 export const METADATA_FILE = 'metadata.yaml';
