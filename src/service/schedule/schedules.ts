@@ -3,6 +3,7 @@ import {
   ScheduleAlreadyRunning,
   type ScheduleDescription,
   ScheduleNotFoundError,
+  WorkflowNotFoundError,
 } from '@temporalio/client';
 import { durationMs, formatDuration } from '../../api/duration.js';
 import { type Refusal, refusalsOf } from '../../api/errors.js';
@@ -15,8 +16,9 @@ const LONGEST_SAFE_CATCH_UP_MS = 6 * 3_600_000;
 /** `temporal schedule create` can schedule these too. */
 const ONE_SHOT_TYPES = ONE_SHOTS.map(([, { type }]) => type);
 const INVALID_ARGUMENT = 3;
-/** By Temporal's numbers for a workflow's status. */
-const RUN_STATES: Record<number, 'running' | 'succeeded'> = { 1: 'running', 2: 'succeeded', 6: 'running' };
+type RunState = 'running' | 'succeeded' | 'failed' | 'unknown';
+/** By Temporal's numbers for a workflow's status. It has 0 for a run that was removed before the schedule saw its end. */
+const RUN_STATES: Record<number, RunState> = { 0: 'unknown', 1: 'running', 2: 'succeeded', 6: 'running' };
 
 const refusal = refusalsOf('schedule');
 
@@ -35,7 +37,7 @@ export interface ScheduleView {
   createdAt: string;
   next: string[];
   /** The last ten runs, newest first. */
-  recent: { at: string; workflowId: string; state: 'running' | 'succeeded' | 'failed' }[];
+  recent: { at: string; workflowId: string; state: RunState }[];
   /** Settings that pawl would not have chosen. */
   warnings: string[];
 }
@@ -70,25 +72,33 @@ export async function createSchedule(client: Client, request: ScheduleRequest, t
 /** Every schedule that starts one of pawl's workflows, whoever created it. */
 export async function listSchedules(client: Client): Promise<ScheduleView[]> {
   const names: string[] = [];
-  for await (const { scheduleId, action } of client.schedule.list()) {
-    // The list learns a new schedule's workflow type a moment late.
-    if (!action?.workflowType || isPawls(action.workflowType)) names.push(scheduleId);
-  }
+  let nextPageToken: Uint8Array | undefined;
+  // The SDK's own list would decode all of other teams' schedules, and fail on any that it cannot.
+  do {
+    const page = await client.workflowService.listSchedules({ namespace: client.options.namespace, nextPageToken });
+    for (const { scheduleId, info } of page.schedules) {
+      // The list learns a new schedule's workflow type a moment late.
+      if (scheduleId && (!info?.workflowType?.name || isPawls(info.workflowType.name))) names.push(scheduleId);
+    }
+    nextPageToken = page.nextPageToken;
+  } while (nextPageToken.length > 0);
   const found = await concurrently(names.sort(), (name) => describe(client, name), 8);
   const views = found.flatMap((each) => (each && isPawls(each.action.workflowType) ? [viewOf(each)] : []));
-  return concurrently(views, (view) => withLatestState(client, view), 8);
+  return concurrently(views, (view) => withCurrentStates(client, view), 8);
 }
 
-/** A schedule may go on listing its latest run as running after that has ended. */
-async function withLatestState(client: Client, view: ScheduleView): Promise<ScheduleView> {
-  const [latest, ...earlier] = view.recent;
-  if (latest?.state !== 'running') return view;
-  const workflow = await client.workflow
-    .getHandle(latest.workflowId)
-    .describe()
-    .catch(() => undefined);
-  if (!workflow) return view;
-  return { ...view, recent: [{ ...latest, state: RUN_STATES[workflow.status.code] ?? 'failed' }, ...earlier] };
+/** A schedule may go on listing a run as running after that has ended, and before Temporal 1.27 it keeps no outcomes. */
+async function withCurrentStates(client: Client, view: ScheduleView): Promise<ScheduleView> {
+  const recent = view.recent.map(async (run) => {
+    if (run.state === 'succeeded' || run.state === 'failed') return run;
+    const state = await client.workflow
+      .getHandle(run.workflowId)
+      .describe()
+      .then(({ status }): RunState => RUN_STATES[status.code] ?? 'failed')
+      .catch((error: unknown) => (error instanceof WorkflowNotFoundError ? 'unknown' : run.state));
+    return { ...run, state };
+  });
+  return { ...view, recent: await Promise.all(recent) };
 }
 
 /** None of these touches a run that has started. */

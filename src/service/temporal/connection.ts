@@ -1,19 +1,52 @@
-import { Client, Connection, type ConnectionOptions } from '@temporalio/client';
+import { Client, type ClientOptions, Connection, type ConnectionOptions } from '@temporalio/client';
+import { defaultFailureConverter, defaultPayloadConverter, type PayloadConverter } from '@temporalio/common';
+import { Refusal } from '../../api/errors.js';
 import { type TemporalServer, unreachable } from './server.js';
 
 const SEARCH_ATTRIBUTES = ['PawlCluster', 'PawlPhase'];
 const DEFAULT_PORT = 7233;
 const KEYWORD = 2;
 const ANSWER_MS = 5000;
+/** Controls are updates, which earlier servers have switched off. */
+const OLDEST_SERVER = { major: 1, minor: 25 };
+
+/** A list decodes the memo of everything in it, and what another team has encrypted must not break it. */
+const lenient: PayloadConverter = {
+  toPayload: (value) => defaultPayloadConverter.toPayload(value),
+  fromPayload(payload) {
+    try {
+      return defaultPayloadConverter.fromPayload(payload);
+    } catch {
+      return undefined as never;
+    }
+  },
+};
 
 /** Close it with `client.connection.close()`. */
-export async function connectClient(server: TemporalServer): Promise<Client> {
+export async function connectClient(server: TemporalServer, options: ClientOptions = {}): Promise<Client> {
   const connection = await Connection.connect({ ...grpcOptionsOf(server), connectTimeout: ANSWER_MS }).catch(
     (error) => {
       throw unreachable(server, error);
     },
   );
-  return new Client({ connection, namespace: server.namespace });
+  await refuseOldServer(connection, server);
+  const dataConverter = { payloadConverter: lenient, failureConverter: defaultFailureConverter, payloadCodecs: [] };
+  return new Client({ dataConverter, ...options, connection, namespace: server.namespace });
+}
+
+/** A server that does not tell its version is let through. */
+async function refuseOldServer(connection: Connection, { options }: TemporalServer): Promise<void> {
+  const asking = connection.withDeadline(Date.now() + ANSWER_MS, () => connection.workflowService.getSystemInfo({}));
+  const version = await asking.then(({ serverVersion }) => serverVersion).catch(() => '');
+  const [, major, minor] = /^v?(\d+)\.(\d+)\./.exec(version) ?? [];
+  if (Number(major) !== OLDEST_SERVER.major || Number(minor) >= OLDEST_SERVER.minor) return;
+  await connection.close();
+  throw new Refusal({
+    check: 'temporal',
+    message: `The Temporal server at ${options.address} is version ${version}, and pawl needs ${OLDEST_SERVER.major}.${OLDEST_SERVER.minor} or later.`,
+    remedy:
+      'Upgrade it. In embedded mode, upgrade the `temporal` on PATH, or take it off so that pawl installs its own.',
+  });
 }
 
 /** Left alone, grpc-js picks a proxy by rules of its own: it would take another way than the worker, even to loopback. */
