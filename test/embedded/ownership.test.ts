@@ -43,8 +43,8 @@ it('keeps state private, inside its home, and in a format that it knows', async 
   await state.prepare();
   expect(state.path).toBe(join(root, 'home/clusters/______uid'));
   expect([state.path, join(root, 'home')].map((path) => statSync(path).mode & 0o777)).toEqual([0o700, 0o700]);
-  writeFileSync(join(state.path, 'format'), '2\n');
-  await expect(state.prepare()).rejects.toThrow(/has the format "2"/);
+  writeFileSync(join(state.path, 'format'), '3\n');
+  await expect(state.prepare()).rejects.toThrow(/has the format "3"/);
   await expect(new StateFolder({ PAWL_HOME: join(state.path, 'format') }, 'uid').prepare()).rejects.toThrow(
     /Set PAWL_HOME/,
   );

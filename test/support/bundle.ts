@@ -9,6 +9,7 @@ export default async function bundleOnce() {
   const dir = await mkdtemp(join(tmpdir(), 'pawl-bundle-'));
   const { code } = await bundleWorkflowCode({
     workflowsPath: fileURLToPath(new URL('../../src/workflows/index.ts', import.meta.url)),
+    workflowInterceptorModules: [fileURLToPath(new URL('../../src/workflows/interceptors.ts', import.meta.url))],
     logger: new DefaultLogger('WARN'),
   });
   process.env.PAWL_WORKFLOW_BUNDLE = join(dir, 'workflow-bundle.js');

@@ -3,6 +3,7 @@ import type { Client } from '@temporalio/client';
 import { Refusal } from '../../api/errors.js';
 import { TASK_QUEUE } from '../../api/run.js';
 import { type Host, type HostOptions, joinOrHost } from '../../service/embedded/host.js';
+import type { WorkflowRef } from '../../service/temporal/runs.js';
 import { configuredServer } from '../../service/temporal/server.js';
 import type { ClusterFlags } from '../../terminal/flags.js';
 import { type RemoteTarget, taskQueueOf } from './target.js';
@@ -31,7 +32,11 @@ export class Backend {
     const client = await (await import('../../service/temporal/connection.js')).connectClient(server);
     const close = async () => {};
     const ended = new Promise<void>(() => {});
-    return new Backend({ role: 'client', client, ended, work: () => {}, guests: () => 0, close }, taskQueue);
+    const objectionTo = async () => undefined;
+    return new Backend(
+      { role: 'client', client, objectionTo, ended, work: () => {}, guests: () => 0, close },
+      taskQueue,
+    );
   }
 
   static async embedded(options: HostOptions): Promise<Backend> {
@@ -82,6 +87,10 @@ export class Backend {
         this.waiting.delete(wake);
       }
     }
+  }
+
+  objectionTo(workflow: WorkflowRef): Promise<string | undefined> {
+    return this.call(() => this.host.objectionTo(workflow));
   }
 
   close(): Promise<void> {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { WorkflowExecutionDescription } from '@temporalio/client';
+import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
 import { type Cause, messageOf, Refusal } from '../../api/errors.js';
 import { dig, parseJson } from '../../lib/json.js';
 import { isTransient } from '../../service/temporal/calls.js';
@@ -26,6 +26,8 @@ export interface PendingWork {
   doing?: string;
   /** How long a task has been waiting for any worker to take it. */
   unservedMs: number;
+  /** How long a task has been pending with no sign of life, not even a heartbeat. */
+  quietMs: number;
   /** Workflow code keeps failing. */
   failing: boolean;
 }
@@ -48,8 +50,18 @@ export async function watch<Result, Early>(
   watcher: Watcher<Early>,
 ): Promise<Watched<Result, Early>> {
   const over = new AbortController();
-  const watched = Promise.race([endOf<Result>(backend, ref, over.signal), poll(backend, ref, watcher, over.signal)]);
+  const watched = Promise.race([
+    trueEndOf<Result>(backend, ref, over.signal),
+    poll(backend, ref, watcher, over.signal),
+  ]);
   return untilInterrupted(watched, () => watcher.interrupted()).finally(() => over.abort());
+}
+
+async function trueEndOf<Result>(backend: Backend, ref: WorkflowRef, signal: AbortSignal) {
+  const end = await endOf<Result>(backend, ref, signal);
+  const objection = await backend.objectionTo(ref);
+  if (objection) throw gone(ref, `ended with a result that does not count (${objection})`);
+  return end;
 }
 
 async function endOf<Result>(backend: Backend, ref: WorkflowRef, signal: AbortSignal): Promise<Watched<Result, never>> {
@@ -85,19 +97,24 @@ async function poll<Early>(
   signal: AbortSignal,
 ): Promise<{ early: Early }> {
   let unserved = { version: '', since: 0 };
+  let quiet = { sign: '', since: 0 };
   let failures = 0;
   for (; ; await sleep(POLL_MS, undefined, { signal })) {
     try {
       const description = await backend.call((client) =>
         client.withDeadline(Date.now() + ANSWER_MS, () => client.workflow.getHandle(ref.workflowId).describe()),
       );
+      const texts = await backend.call((client) => textsOf(client, description));
       signal.throwIfAborted();
       failures = 0;
       if (description.status.name !== 'RUNNING') continue;
-      const { waiting, ...pending } = pendingWorkOf(description);
+      const { waiting, ...pending } = pendingWorkOf(description, texts);
       if (!waiting || unserved.version !== pending.version)
         unserved = { version: pending.version, since: performance.now() };
-      const early = await watcher.onPoll({ ...pending, unservedMs: performance.now() - unserved.since });
+      const sign = `${pending.version}/${JSON.stringify(activityOf(description)?.lastHeartbeatTime)}`;
+      if (!(pending.deciding || pending.acting) || quiet.sign !== sign) quiet = { sign, since: performance.now() };
+      const now = performance.now();
+      const early = await watcher.onPoll({ ...pending, unservedMs: now - unserved.since, quietMs: now - quiet.since });
       if (early !== undefined) return { early };
     } catch (error) {
       if (signal.aborted || !(isTransient(error) || isNamed(error, 'WorkflowNotFoundError'))) throw error;
@@ -106,17 +123,32 @@ async function poll<Early>(
   }
 }
 
-function pendingWorkOf({
-  runId,
-  historyLength,
-  raw,
-}: WorkflowExecutionDescription): Omit<PendingWork, 'unservedMs'> & { waiting: boolean } {
+function activityOf({ raw }: Pick<WorkflowExecutionDescription, 'raw'>) {
+  return raw.pendingActivities?.find(({ activityType }) => !BACKGROUND.includes(activityType?.name ?? ''));
+}
+
+/** What the pending activity last said. The SDK leaves both as the server has them. */
+async function textsOf({ options }: Client, description: WorkflowExecutionDescription) {
+  const { heartbeatDetails, lastFailure } = activityOf(description) ?? {};
+  const [codec] = options.loadedDataConverter.payloadCodecs;
+  const context = { type: 'workflow', namespace: options.namespace, workflowId: description.workflowId } as const;
+  const payloads = [heartbeatDetails?.payloads?.[0] ?? {}, lastFailure?.encodedAttributes ?? {}];
+  const [heartbeat, failure] = ((await codec?.decode(payloads, context)) ?? payloads).map(({ data }) =>
+    parseJson(Buffer.from(data ?? []).toString()),
+  );
+  return {
+    doing: dig(heartbeat, 'doing') as string | undefined,
+    failure: (codec ? dig(failure, 'message') : lastFailure?.message) as string | undefined,
+  };
+}
+
+function pendingWorkOf(
+  { runId, historyLength, raw }: WorkflowExecutionDescription,
+  { doing, failure }: Awaited<ReturnType<typeof textsOf>>,
+): Omit<PendingWork, 'unservedMs' | 'quietMs'> & { waiting: boolean } {
   const task = raw.pendingWorkflowTask;
-  const activity = raw.pendingActivities?.find(({ activityType }) => !BACKGROUND.includes(activityType?.name ?? ''));
-  const failure = activity?.lastFailure?.message;
+  const activity = activityOf({ raw });
   const started = activity?.state === ACTIVITY_STARTED;
-  const heartbeat = Buffer.from(activity?.heartbeatDetails?.payloads?.[0]?.data ?? []).toString();
-  const doing = dig(parseJson(heartbeat), 'doing') as string | undefined;
   return {
     version: `${runId}/${historyLength}/${activity?.attempt}`,
     deciding: Boolean(task),

@@ -1,13 +1,15 @@
 import type { Client } from '@temporalio/client';
 import { messageOf, Refusal } from '../../api/errors.js';
 import type { Clusters } from '../../config/clusters.js';
-import { openRunWorkflows } from '../temporal/runs.js';
-import { plainServer } from '../temporal/server.js';
+import { openRunWorkflows, type WorkflowRef } from '../temporal/runs.js';
 import { type Ownership, ownOrVisit, type Visit } from './ownership.js';
+import type { SealedClient } from './seal/seal.js';
+import { isNamespaceUsable, liftRateLimits } from './seal/settings.js';
 import { EmbeddedServer } from './server.js';
 import type { StateFolder } from './state.js';
 
 const SLOW_JOIN_MS = 8000;
+const SWEEP_MS = 3000;
 const CLAIMED_PHASES = ['running', 'paused', 'blocked'];
 
 export interface HostOptions {
@@ -25,6 +27,8 @@ export interface Host {
   /** `owner`: the server and the worker are this process's. `guest`: another command's. `client`: a service's. */
   role: 'owner' | 'guest' | 'client';
   client: Client;
+  /** Why what the server says of a workflow is not to be believed, if so. */
+  objectionTo(workflow: WorkflowRef): Promise<string | undefined>;
   /** Resolves when a guest's owner has gone; rejects when an owner's server or worker has failed. */
   ended: Promise<void>;
   /** Lets an owner's worker begin. Until then no run moves. */
@@ -51,38 +55,63 @@ export async function joinOrHost(options: HostOptions): Promise<Host> {
   }
 }
 
-async function connect(address: string | Promise<string>): Promise<Client> {
-  const { connectClient } = await import('../temporal/connection.js');
-  return connectClient(plainServer(await address));
+async function connect(address: string | Promise<string>, state: StateFolder): Promise<SealedClient> {
+  const { connectSealed } = await import('./seal/seal.js');
+  return connectSealed(await address, state);
 }
 
-async function join(visit: Visit, { note }: HostOptions): Promise<Host | undefined> {
+function wayThrough({ client, guard }: SealedClient): Pick<Host, 'client' | 'objectionTo'> {
+  return { client, objectionTo: (workflow) => guard.objectionTo(workflow) };
+}
+
+/** Undoes what other users of the machine have left on the server. False where that takes a new database. */
+async function clearUp({ client, guard, seal }: SealedClient, note: HostOptions['note']): Promise<boolean> {
+  if (!(await isNamespaceUsable(client))) return false;
+  await seal.journal.tidy((await guard.sweep(note)).map(({ runId }) => runId));
+  return true;
+}
+
+async function join(visit: Visit, { note, state }: HostOptions): Promise<Host | undefined> {
   const slow = setTimeout(
     note,
     SLOW_JOIN_MS,
     'Waiting for another pawl command on this cluster, which is starting or has been suspended.',
   );
   const address = await visit.address.finally(() => clearTimeout(slow));
-  const client = address && (await Promise.race([connect(address), visit.ownerGone]));
-  if (!client) return undefined;
+  const sealed = address && (await Promise.race([connect(address, state), visit.ownerGone]));
+  if (!sealed) return undefined;
   const close = async () => visit.release();
-  return { role: 'guest', client, ended: visit.ownerGone, work: () => {}, guests: () => 0, close };
+  return { role: 'guest', ...wayThrough(sealed), ended: visit.ownerGone, work: () => {}, guests: () => 0, close };
 }
 
-async function own(ownership: Ownership, { state, clusters, verbosity, note, onLaunch }: HostOptions): Promise<Host> {
+async function own(
+  ownership: Ownership,
+  { state, clusters, verbosity, note, onLaunch }: HostOptions,
+): Promise<Host | undefined> {
+  await state.seal();
   await state.markUnclaimedRuns(true);
   const server = await EmbeddedServer.launch(state, note);
   onLaunch?.();
-  const [client, worker] = await Promise.all([
-    connect(server.ready),
+  const connecting = connect(server.ready, state);
+  const [sealed, usable, worker] = await Promise.all([
+    connecting,
+    connecting.then((each) => clearUp(each, note)),
     import('./worker.js').then(({ createEmbeddedWorker }) =>
-      createEmbeddedWorker(server.ready, { clusters, verbosity, logFile: state.log }),
+      createEmbeddedWorker(server.ready, connecting, { clusters, verbosity, logFile: state.log }),
     ),
   ]).catch(async (error: unknown) => {
     await server.stop();
     throw error;
   });
+  if (!usable) {
+    await server.stop();
+    const aside = await state.setDatabaseAside();
+    note(`Someone has disabled the embedded server's namespace. Starting anew; the old database is ${aside}.`);
+    return void ownership.release();
+  }
   const address = await server.ready;
+  const { client, guard } = sealed;
+  const sweeping = setInterval(() => Promise.allSettled([guard.sweep(note), liftRateLimits(client)]), SWEEP_MS).unref();
 
   let working = false;
   let work = () => {};
@@ -99,11 +128,12 @@ async function own(ownership: Ownership, { state, clusters, verbosity, note, onL
   ended.catch(() => {});
 
   const close = async () => {
+    clearInterval(sweeping);
     const listing = client.withDeadline(Date.now() + 2000, () => openRunWorkflows(client)).catch(() => undefined);
     const [open] = await Promise.all([listing, worker.stop()]);
     if (open?.every(({ memo }) => CLAIMED_PHASES.includes(memo?.phase ?? ''))) await state.markUnclaimedRuns(false);
     await server.stop();
     ownership.release();
   };
-  return { role: 'owner', client, ended, work, guests: ownership.guests, close };
+  return { role: 'owner', ...wayThrough(sealed), ended, work, guests: ownership.guests, close };
 }

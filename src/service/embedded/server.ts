@@ -13,6 +13,9 @@ const DYNAMIC_CONFIG = {
   'worker.historyScannerEnabled': false,
   'system.enableParentClosePolicyWorker': false,
   'system.enableActivityEagerExecution': true,
+  // Other users of the machine could get past a workflow with the one, and route tasks to nobody with the other.
+  'activity.enableStandalone': false,
+  'system.enableDeploymentVersions': false,
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,
   'history.transferProcessorMaxPollRPS': 200,

@@ -1,11 +1,24 @@
+import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { chmod, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { isAbsolute, join, resolve } from 'node:path';
 import { messageOf, Refusal } from '../../api/errors.js';
 import type { ConstellationConfig } from '../../config/worker-config.js';
+import { parseJson } from '../../lib/json.js';
 import { type Environment, homeOf } from '../../lib/text/environment.js';
 
-const FORMAT = '1';
+const FORMAT = '2';
+/** It has no key, and its database is in the clear. */
+const UNSEALED_FORMAT = '1';
+const KEY_BYTES = 32;
+
+/** What the database held when its folder got a key. */
+export interface Earlier {
+  /** The length of each execution's history. */
+  events: Record<string, number>;
+  /** Digests. */
+  payloads: string[];
+}
 
 /** Where a command's releases came from. An approved plan is made once more, by a command that was not told. */
 export interface Sources {
@@ -24,6 +37,10 @@ export class StateFolder {
   readonly path: string;
   readonly database: string;
   readonly log: string;
+  readonly journal: string;
+  private readonly marker: string;
+  private readonly keyFile: string;
+  private readonly stock: string;
   private readonly unclaimedMark: string;
   private readonly sources: string;
 
@@ -32,30 +49,82 @@ export class StateFolder {
     this.path = join(pawlHome(env), 'clusters', uid.replace(/[^\w-]/g, '_'));
     this.database = join(this.path, 'temporal.db');
     this.log = join(this.path, 'worker.log');
+    this.journal = join(this.path, 'journal');
+    this.marker = join(this.path, 'format');
+    this.keyFile = join(this.path, 'key');
+    this.stock = join(this.path, 'earlier.json');
     this.unclaimedMark = join(this.path, 'unclaimed');
     this.sources = join(this.path, 'sources.json');
   }
 
   async prepare(): Promise<void> {
-    const marker = join(this.path, 'format');
     let format: string;
     try {
       await mkdir(this.path, { recursive: true, mode: 0o700 });
       await chmod(this.path, 0o700);
       // Finds a full or read-only disk now, also where the folder is there already.
       await writeWhole(join(this.path, 'writable'), '\n');
-      if (!existsSync(marker)) await writeWhole(marker, `${FORMAT}\n`);
-      format = (await readFile(marker, 'utf8')).trim();
+      if (!existsSync(this.marker)) await writeWhole(this.marker, `${FORMAT}\n`);
+      format = await this.format();
     } catch (error) {
       throw this.unwritable(messageOf(error));
     }
-    if (format === FORMAT) return;
+    if (format === FORMAT || format === UNSEALED_FORMAT) return;
     throw new Refusal({
       check: 'state',
-      message: `${this.path} has the format "${format.slice(0, 20)}", and this pawl reads only ${FORMAT}.`,
+      message: `${this.path} has the format "${format.slice(0, 20)}", and this pawl reads only ${UNSEALED_FORMAT} and ${FORMAT}.`,
       remedy:
         'Use the pawl that wrote it, or move the folder away: a run that has begun is taken over from the cluster.',
     });
+  }
+
+  /** For the owner, before its server starts. From here on an earlier release refuses the folder. */
+  async seal(): Promise<void> {
+    try {
+      const key = await readFile(this.keyFile).catch((error) =>
+        error.code === 'ENOENT' ? undefined : Promise.reject(error),
+      );
+      if (key?.length !== KEY_BYTES) await writeWhole(this.keyFile, randomBytes(KEY_BYTES));
+      if ((await this.format()) === FORMAT) return;
+      await writeWhole(this.stock, JSON.stringify({ until: Date.now() }));
+      await writeWhole(this.marker, `${FORMAT}\n`);
+    } catch (error) {
+      throw this.unwritable(messageOf(error));
+    }
+  }
+
+  async key(): Promise<Buffer> {
+    if ((await this.format()) === FORMAT) return readFile(this.keyFile);
+    throw new Refusal({
+      check: 'state',
+      message: `A command of an earlier pawl is using ${this.path}, and its server obeys every user of this machine.`,
+      remedy: 'Let that command end, or interrupt it, and run this one again.',
+    });
+  }
+
+  /** `takeStock` is called once in a folder's life, if it is from an earlier release. */
+  async earlier(takeStock: (until: number) => Promise<Earlier>): Promise<Earlier> {
+    const stored = parseJson(await readFile(this.stock, 'utf8').catch(() => '')) as Partial<Earlier> & {
+      until?: number;
+    };
+    if (!stored?.until) return { events: {}, payloads: [], ...stored };
+    const earlier = await takeStock(stored.until);
+    await writeWhole(this.stock, JSON.stringify(earlier));
+    return earlier;
+  }
+
+  /** Only while no server has it open. */
+  async setDatabaseAside(): Promise<string> {
+    const aside = `${this.database}.old`;
+    for (const suffix of ['-shm', '-wal', '']) {
+      await rm(aside + suffix, { force: true });
+      if (existsSync(this.database + suffix)) await rename(this.database + suffix, aside + suffix);
+    }
+    return aside;
+  }
+
+  private async format(): Promise<string> {
+    return (await readFile(this.marker, 'utf8')).trim();
   }
 
   unwritable(reason: string): Refusal {
@@ -87,7 +156,7 @@ export class StateFolder {
   }
 }
 
-async function writeWhole(path: string, text: string): Promise<void> {
+async function writeWhole(path: string, text: string | Buffer): Promise<void> {
   const draft = `${path}.${Math.random().toString(36).slice(2)}`;
   await writeFile(draft, text, { mode: 0o600 });
   await rename(draft, path);

@@ -7,6 +7,8 @@ import { TASK_QUEUE } from '../../api/run.js';
 import type { Clusters } from '../../config/clusters.js';
 import { installRuntime } from '../temporal/runtime.js';
 import { createWorker } from '../temporal/worker.js';
+import { guardActivities } from './seal/activities.js';
+import type { SealedClient } from './seal/seal.js';
 
 const LONGEST_LOG = 5_000_000;
 const HAND_BACK_MS = 2000;
@@ -15,12 +17,16 @@ const STDERR = 2;
 /** The worker inside a command. With no `clusters` it only answers queries, and so can change nothing. */
 export async function createEmbeddedWorker(
   address: Promise<string>,
+  connecting: Promise<SealedClient>,
   { clusters, logFile, verbosity }: { clusters: Clusters | undefined; logFile: string; verbosity: number },
 ) {
   const log = openLog(logFile, verbosity);
   installRuntime(log);
+  const [connection, sealed] = await Promise.all([NativeConnection.connect({ address: await address }), connecting]);
   const worker = await createWorker({
-    connection: await NativeConnection.connect({ address: await address }),
+    connection,
+    dataConverter: { payloadCodecs: [sealed.seal.codec] },
+    interceptors: { activity: [guardActivities(sealed)] },
     namespace: 'default',
     taskQueue: TASK_QUEUE,
     activities: clusters ? createActivities({ clusters, log, searchAttributes: [] }) : {},

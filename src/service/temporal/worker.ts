@@ -4,8 +4,9 @@ import { Worker, type WorkerOptions } from '@temporalio/worker';
 
 /** A worker that is small, and whose runs go on within seconds of its death. Any other option overrides these. */
 export function createWorker(setup: WorkerOptions): Promise<Worker> {
+  const { interceptors, ...code } = workflowCode();
   return Worker.create({
-    ...workflowCode(),
+    ...code,
     // A dead worker's workflows wait this long before another gets them.
     stickyQueueScheduleToStartTimeout: '2s',
     // Heartbeats carry cursors, progress and cancellation.
@@ -18,13 +19,15 @@ export function createWorker(setup: WorkerOptions): Promise<Worker> {
     maxConcurrentActivityTaskExecutions: 32,
     maxConcurrentActivityTaskPolls: 2,
     ...setup,
+    interceptors: { ...interceptors, ...setup.interceptors },
   });
 }
 
-function workflowCode(): Pick<WorkerOptions, 'workflowBundle' | 'workflowsPath'> {
+function workflowCode(): Pick<WorkerOptions, 'workflowBundle' | 'workflowsPath' | 'interceptors'> {
   const beside = (path: string) => fileURLToPath(new URL(path, import.meta.url));
   const built = beside('../../workflow-bundle.js');
   const codePath = process.env.PAWL_WORKFLOW_BUNDLE || (existsSync(built) && built);
   if (codePath) return { workflowBundle: { codePath } };
-  return { workflowsPath: beside(`../../workflows/index.${import.meta.url.endsWith('.ts') ? 'ts' : 'js'}`) };
+  const source = (name: string) => beside(`../../workflows/${name}.${import.meta.url.endsWith('.ts') ? 'ts' : 'js'}`);
+  return { workflowsPath: source('index'), interceptors: { workflowModules: [source('interceptors')] } };
 }

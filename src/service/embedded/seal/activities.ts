@@ -1,0 +1,38 @@
+import type { Context } from '@temporalio/activity';
+import { defaultFailureConverter, defaultPayloadConverter, ensureApplicationFailure } from '@temporalio/common';
+import type { ActivityInterceptorsFactory } from '@temporalio/worker';
+import { Place, sealedFailure } from '../../../workflows/stamps.js';
+import { attemptFact } from './audit.js';
+import { type SealedClient, stampedValues } from './seal.js';
+
+/** Only an activity reaches a cluster, so none begins before its workflow's history has been checked. */
+export function guardActivities({ guard, seal }: SealedClient): ActivityInterceptorsFactory {
+  return (context) => ({
+    inbound: {
+      async execute(input, next) {
+        const { workflowExecution: execution, activityId, attempt } = context.info;
+        if (!execution) throw new Error('An activity without a workflow is not from pawl.');
+        const { runId } = execution;
+        try {
+          await seal.journal.note(runId, attemptFact(activityId, attempt));
+          await guard.admit(execution);
+          keepOwnHeartbeats(context, `${runId} ${activityId}`);
+          return stampedValues([await next(input)], { place: Place.answer(runId, activityId, attempt) })[0];
+        } catch (error) {
+          const thrown = ensureApplicationFailure(error);
+          const failure = defaultFailureConverter.errorToFailure(thrown, defaultPayloadConverter);
+          // The SDK sends this field as it is.
+          thrown.failure = sealedFailure(failure, Place.failure(runId, activityId, attempt));
+          throw thrown;
+        }
+      },
+    },
+  });
+}
+
+/** A heartbeat leaves no event, and the next attempt goes on from it. So one that was copied from elsewhere is dropped. */
+function keepOwnHeartbeats(context: Context, of: string): void {
+  const { info, heartbeat } = context;
+  if (info.heartbeatDetails?.of !== of) Object.assign(info, { heartbeatDetails: undefined });
+  Object.assign(context, { heartbeat: (details?: object) => heartbeat({ ...details, of }) });
+}

@@ -1,0 +1,30 @@
+import type { Client } from '@temporalio/client';
+import type { Payload } from '@temporalio/common';
+import type { Earlier } from '../state.js';
+import { digestOf } from './codec.js';
+import { eventsAfter, executionsOf, isNotFound, msOf } from './history.js';
+
+/** Lists what a release without a key had stored by `until`. Nothing else is ever taken without a seal. */
+export async function takeStock(client: Client, until: number): Promise<Earlier> {
+  const events: Earlier['events'] = {};
+  const digests = new Set<string>();
+  for (const execution of await executionsOf(client, '')) {
+    const history = await eventsAfter(client, execution, 0).catch((error) =>
+      isNotFound(error) ? [] : Promise.reject(error),
+    );
+    // A reset makes a new execution out of old events.
+    const original = history[0]?.workflowExecutionStartedEventAttributes?.originalExecutionRunId;
+    if (original !== execution.runId) continue;
+    for (const event of history) {
+      if (msOf(event.eventTime) > until) break;
+      events[execution.runId] = Number(event.eventId);
+      for (const payload of payloadsIn(event)) digests.add(digestOf(payload));
+    }
+  }
+  return { events, payloads: [...digests] };
+}
+
+function payloadsIn(value: unknown): Payload[] {
+  if (typeof value !== 'object' || value === null || value instanceof Uint8Array) return [];
+  return (value as Payload).metadata?.encoding ? [value as Payload] : Object.values(value).flatMap(payloadsIn);
+}

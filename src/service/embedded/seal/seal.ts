@@ -1,0 +1,66 @@
+import { randomUUID } from 'node:crypto';
+import type { Client, ClientOptions, WorkflowClientInterceptor } from '@temporalio/client';
+import { defaultPayloadConverter, RawValue } from '@temporalio/common';
+import { Place, type Stamp, stampedList } from '../../../workflows/stamps.js';
+import { connectClient } from '../../temporal/connection.js';
+import { plainServer } from '../../temporal/server.js';
+import type { Earlier, StateFolder } from '../state.js';
+import { SealingCodec } from './codec.js';
+import { takeStock } from './earlier.js';
+import { Guard } from './guard.js';
+import { Journal } from './journal.js';
+
+/** What sets those who can read a state folder apart from the other users of its server. */
+export interface Seal {
+  codec: SealingCodec;
+  journal: Journal;
+  earlierEvents: Earlier['events'];
+}
+
+export interface SealedClient {
+  client: Client;
+  seal: Seal;
+  guard: Guard;
+}
+
+export async function connectSealed(address: string, state: StateFolder): Promise<SealedClient> {
+  const codec = new SealingCodec(await state.key());
+  const journal = new Journal(state.journal);
+  const options: ClientOptions = {
+    dataConverter: { payloadCodecs: [codec] },
+    interceptors: { workflow: [stamping(journal, () => client)] },
+  };
+  const client: Client = await connectClient(plainServer(address), options);
+  const earlier = await state.earlier((until) => takeStock(client, until));
+  codec.earlier = new Set(earlier.payloads);
+  const seal = { codec, journal, earlierEvents: earlier.events };
+  return { client, seal, guard: new Guard(client, seal) };
+}
+
+export function stampedValues(values: unknown[], stamp: Stamp): RawValue[] {
+  const payloads = values.map((value) => defaultPayloadConverter.toPayload(value));
+  return stampedList(payloads, stamp).map(RawValue.fromPayload);
+}
+
+function stamping(journal: Journal, client: () => Client): WorkflowClientInterceptor {
+  return {
+    startWithDetails(input, next) {
+      const place = Place.start(input.workflowType);
+      return journal.withPass(
+        (pass) =>
+          next({ ...input, options: { ...input.options, args: stampedValues(input.options.args, { place, pass }) } }),
+        ({ runId }) => runId,
+      );
+    },
+    async startUpdate(input, next) {
+      const { workflowId, runId } = input.workflowExecution;
+      const { raw } = await client().workflow.getHandle(workflowId, runId).describe();
+      const options = { ...input.options, updateId: input.options.updateId ?? randomUUID() };
+      const place = Place.update(raw.workflowExecutionInfo?.firstRunId ?? '', input.updateName, options.updateId);
+      return journal.withPass(
+        (pass) => next({ ...input, options, args: stampedValues(input.args, { place, pass }) }),
+        ({ workflowRunId }) => workflowRunId,
+      );
+    },
+  };
+}
