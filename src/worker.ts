@@ -11,6 +11,7 @@ import { TASK_QUEUE } from './api/run.js';
 import { Clusters } from './config/clusters.js';
 import { loadWorkerConfig } from './config/worker-config.js';
 import type { Environment } from './lib/text/environment.js';
+import { credentialsProbe } from './service/credentials-probe.js';
 import { serveEndpoints } from './service/endpoints.js';
 import { Metrics } from './service/metrics.js';
 import { ReportMetrics } from './service/report-metrics.js';
@@ -28,6 +29,8 @@ const GRACE_MS = 20_000;
 /** Within the 30 s that Kubernetes allows by default. */
 const FORCE_MS = 27_000;
 const PROBE_MS = 2000;
+/** Under an hour, the shortest retention that Temporal allows. */
+const SCHEDULES_MS = 30 * 60_000;
 
 export interface ServiceOptions {
   /** Default: `PAWL_CONFIG`. */
@@ -64,12 +67,16 @@ export async function runWorker({ env = process.env, ...options }: ServiceOption
 
     let worker: Worker | undefined;
     const inTemporal = { schedules: () => listSchedules(client), runs: () => openRuns(client, taskQueue) };
+    // A schedule notes how its last run ended only when it is read or starts the next, and by then that may be gone.
+    const reading = setInterval(() => inTemporal.schedules().catch(() => {}), SCHEDULES_MS);
+    closers.push(() => clearInterval(reading));
+    const whyNoCredentials = credentialsProbe(clusters, taskQueue);
     const metrics = new Metrics({ clusters, taskQueue, log, ...inTemporal });
     const report = new ReportMetrics({ clusters, taskQueue, log });
     closers.push(() => report.stop());
     if (config.metrics?.reportEvery) void report.keepFresh(durationMs(config.metrics.reportEvery));
     const endpoints = await serveEndpoints(options.listen || env.PAWL_LISTEN || config.metrics?.listen, {
-      unready: () => whyUnready(worker, client),
+      unready: async () => (await whyUnready(worker, client)) ?? whyNoCredentials(),
       metrics: async () => (await Promise.all([metrics.text(), report.text, sdk.text()])).join('\n'),
     });
     closers.push(endpoints.close);
@@ -80,7 +87,10 @@ export async function runWorker({ env = process.env, ...options }: ServiceOption
     worker = await createWorker({ connection, namespace, taskQueue, activities, ...stopping });
     const running = runUntilSignal(worker, log);
     const { address } = server.options;
-    log.info({ address, namespace, taskQueue, searchAttributes, listen: endpoints.address }, 'worker ready');
+    const fault = await whyNoCredentials();
+    const about = { address, namespace, taskQueue, searchAttributes, listen: endpoints.address };
+    if (fault) log.error({ ...about, reason: fault }, 'worker not ready');
+    else log.info(about, 'worker ready');
     await running;
     log.info('worker stopped');
   } finally {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Ticket } from '../api/frame.js';
 import type { KubeClient } from '../kube/client.js';
-import type { ObjectRef } from '../kube/objects.js';
+import { dig, type ObjectRef } from '../kube/objects.js';
 import { LEASE } from '../kube/types.js';
 import type { Writer } from '../kube/writer.js';
 import { HOME, MANAGED_BY_PAWL } from './home.js';
@@ -48,6 +48,13 @@ export async function dropLease(kube: KubeClient, writer: Writer, ticket: Ticket
   const lease = await kube.get(leaseOf(ticket.scope));
   if (lease) await writer.delete(lease);
   renewedAt.delete(`${ticket.uid}/${ticket.scope}`);
+}
+
+/** Answers at once where the lease has run out by this machine's clock, so it serves to tell people and to decide nothing. */
+export async function seemsIdle(kube: KubeClient, claim: Claim, signal: AbortSignal): Promise<boolean> {
+  const renewed = Date.parse(String(dig(await kube.get(leaseOf(claim.scope)), 'spec', 'renewTime')));
+  const leftMs = Math.min(renewed + claim.leaseMs - Date.now(), claim.leaseMs);
+  return !(leftMs > 0 && (await isBeingWorkedOn(kube, { ...claim, leaseMs: leftMs }, signal)));
 }
 
 /** Watches the lease for one period. It compares no clocks, so skew between machines cannot mislead it. */

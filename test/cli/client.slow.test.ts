@@ -1,8 +1,9 @@
-import { writeFileSync } from 'node:fs';
+import { copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { sampleImage } from '../../lab/samples/index.js';
 import { startTemporal } from '../../lab/temporal.js';
+import { waitFor } from '../../lab/wait.js';
 import { connectClient } from '../../src/service/temporal/connection.js';
 import { plainServer } from '../../src/service/temporal/server.js';
 import { runCli, startCli } from '../support/cli.js';
@@ -75,5 +76,51 @@ describe('as the client of a Temporal server', () => {
     expect(expectExit(await pawl('list', '--cluster=prod'), 0).stdout).toMatch(
       new RegExp(`^${blocked.run} +upgradeProviders +prod +done`, 'm'),
     );
+  });
+});
+
+describe('with no working worker', () => {
+  it('is not ready while a kubeconfig is missing', async () => {
+    const [config, kubeconfig] = ['late.yaml', 'late-kubeconfig'].map((name) => join(user.lab.dir, name));
+    writeFileSync(config, JSON.stringify({ version: 1, clusters: { late: { kubeconfig } } }));
+    const flags = ['worker', '--task-queue=late', '--listen=127.0.0.1:0'];
+    const workers = [start(...flags, `--config=${config}`), start(...flags)];
+    onTestFinished(() => Promise.all(workers.map((each) => each.kill())));
+    await Promise.all(workers.map((each) => each.says(/worker (not )?ready/)));
+    const [configured, bare] = workers.map(({ output }) => async () => {
+      const response = await fetch(`http://${/"listen":"([^"]+)"/.exec(output.stdout)[1]}/readyz`);
+      return `${response.status} ${await response.text()}`;
+    });
+    expect(await configured()).toMatch(/^503 The worker has no credentials for the cluster "late": .*late-kubeconfig/);
+    expect(await bare()).toMatch(/^503 .*KUBECONFIG/);
+    expect(workers[0].output.stdout).toContain('worker not ready');
+    copyFileSync(user.lab.kubeconfig, kubeconfig);
+    await waitFor('it to be ready', async () => (await configured()) === '200 ok\n', { intervalMs: 500 });
+  });
+
+  // The last test: it leaves no worker.
+  it('says that and that the controllers are down, and names a way out that works', async () => {
+    const release = await holdScaleDown(user.lab);
+    const target = ['--core=cluster-api:v1.11.0', '-i', 'sample:v0.2.0'];
+    const request = ['upgrade', 'apply', '--cluster=prod', ...target, '--hold=0', '--lease-timeout=2s'];
+    // So long that only the worker's silence can give it away.
+    const following = start(...request, '--heartbeat-timeout=10m');
+    onTestFinished(() => following.kill());
+    await following.says(/\] Scale down/);
+    await worker.kill();
+
+    const both = /No worker is taking tasks.*its controllers are down.*pawl resume \S+ --embedded/;
+    const [again, pausing] = [start(...request), start('pause', '--cluster=prod')];
+    const [status] = await Promise.all([
+      pawl('status', '--cluster=prod'),
+      ...[following, again, pausing].map((each) => each.says(both).finally(() => each.kill())),
+    ]);
+    expect(expectExit(status, 3).stdout).toMatch(/^Controllers: DOWN[\s\S]*No worker is taking tasks.*`pawl worker`/m);
+
+    await release();
+    const env = { TEMPORAL_ADDRESS: temporal.address, KUBECONFIG: user.lab.kubeconfig, PAWL_HOME: user.home };
+    const advice = /: pawl (resume .*)$/m.exec(status.stdout)[1].split(' ');
+    expect(jsonOf(await runCli([...advice, '-o', 'json'], { env })).outcome).toBe('done');
+    expect(await user.versions()).toMatchObject({ 'infrastructure-sample': 'v0.2.0' });
   });
 });

@@ -159,6 +159,9 @@ describe('with no Temporal server', () => {
     expect(expectExit(await first.kill('SIGINT'), 130).stderr).toMatch(
       /with controllers down\.\nRun the same command again/,
     );
+    expect(expectExit(await user.run('status'), 3).stdout).toMatch(
+      /No worker is active on this run, and its controllers are down\. Go on with it: pawl resume \S+$/m,
+    );
     await release();
 
     const next = await user.run(...core('v1.10.1'), '-o', 'json');

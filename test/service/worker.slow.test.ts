@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { installSamples, sampleImage, writeSampleRepository } from '../../lab/samples/index.js';
 import { waitFor } from '../../lab/wait.js';
 import { payloadOf } from '../../src/activities/webhook.js';
+import { freePort } from '../../src/lib/tools/process.js';
 import { createSchedule } from '../../src/service/schedule/schedules.js';
 import { connectClient } from '../../src/service/temporal/connection.js';
 import { configuredServer } from '../../src/service/temporal/server.js';
@@ -31,8 +32,10 @@ beforeAll(async () => {
   const [kubeconfig] = await Promise.all([deploy(lab), installSamples(lab)]);
   const clusters = {
     lab: { kubeconfig, clusterctlConfig: writeSampleRepository(join(lab.dir, 'releases')) },
-    lost: { kubeconfig: join(lab.dir, 'absent') },
+    lost: { kubeconfig: join(lab.dir, 'lost') },
   };
+  const closed = `127.0.0.1:${await freePort()}`;
+  writeFileSync(clusters.lost.kubeconfig, readFileSync(kubeconfig, 'utf8').replace(/127\.0\.0\.1:\d+/, closed));
   config = join(lab.dir, 'pawl.json');
   const notifications = { urlFromEnv: 'HOOK', remindEvery: '1s' };
   writeFileSync(config, JSON.stringify({ version: 1, clusters, notifications }));

@@ -81,7 +81,7 @@ export async function startHarness(labOptions = {}, start = startLab) {
       for (const stream of [worker.child.stdout, worker.child.stderr]) {
         stream.on('data', (chunk) => {
           logs.push(String(chunk));
-          ready ||= String(chunk).includes('worker ready');
+          ready ||= /worker (not )?ready/.test(String(chunk));
         });
       }
       const handle = {

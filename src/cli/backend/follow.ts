@@ -1,8 +1,9 @@
 import { Message, type RunResult, type RunStatus, type RunView } from '../../api/run.js';
-import { noWorker, query } from '../../service/temporal/calls.js';
+import { query } from '../../service/temporal/calls.js';
 import type { WorkflowRef } from '../../service/temporal/runs.js';
 import type { Progress } from '../progress.js';
 import type { Backend } from './backend.js';
+import { lastView, unservedText } from './unserved.js';
 import { type PendingWork, watch } from './watch.js';
 
 const QUERY_MS = 5000;
@@ -32,11 +33,16 @@ export async function follow(
   let asked = '';
   let over = false;
 
+  async function sayUnserved(): Promise<void> {
+    const text = unservedText(backend, await lastView(backend, ref.workflowId));
+    if (!over) progress.noteOnce(text);
+  }
+
   async function onPoll(pending: PendingWork): Promise<RunStatus | undefined> {
-    if (pending.unservedMs > UNSERVED_MS && backend.role === 'client') {
-      const { message, remedy } = noWorker(backend);
-      progress.noteOnce(`${message} The run waits for one. ${remedy}`);
-    }
+    // A worker that has died with a task in hand shows only by its silence.
+    const isQuiet = backend.role === 'client' && pending.quietMs > UNSERVED_MS;
+    if (isQuiet && (pending.unservedMs > UNSERVED_MS || !(await queryStatus(backend, ref.workflowId))))
+      await sayUnserved();
     if (pending.failing) progress.noteOnce(`The workflow's code keeps failing; see ${backend.log}.`);
     // Unmoved since the query, with nothing pending: the halt is final, and the cluster has been told of it.
     const settled = pending.version === asked && !pending.deciding && !pending.acting;
@@ -44,6 +50,7 @@ export async function follow(
     if (settled && status && needsOperator(status) && !status.waiting?.failing && !outdated(status)) return status;
     if (pending.version !== asked && !pending.deciding) {
       const answer = await queryStatus(backend, ref.workflowId);
+      if (!over && !answer && backend.role === 'client') await sayUnserved();
       if (over || !answer) return undefined;
       status = answer;
       asked = pending.version;

@@ -1,6 +1,8 @@
 import { Refusal } from '../../api/errors.js';
-import type { ClusterRuns, RunView } from '../../api/run.js';
+import type { ClusterRuns } from '../../api/run.js';
 import { concurrently } from '../../kube/concurrently.js';
+import { seemsIdle } from '../../run/lease.js';
+import { readLedger } from '../../run/ledger.js';
 import { runsOf } from '../../run/listing.js';
 import { StateFolder } from '../../service/embedded/state.js';
 import { noWorker } from '../../service/temporal/calls.js';
@@ -13,6 +15,7 @@ import { queryStatus } from './follow.js';
 import { isTerminated, isUnfinished, type KnownRun, knownRuns, workflowsOf } from './known-runs.js';
 import { execute } from './read.js';
 import { directly, type LocalTarget, type RemoteTarget, type Target, targetOf } from './target.js';
+import { lastView, type ShownView, unservedText, withWaysOut } from './unserved.js';
 
 /** Long enough for a query to get past the task that a killed worker held. */
 const EMBEDDED_QUERY_MS = 20_000;
@@ -31,6 +34,8 @@ export interface Found {
   /** Absent where no embedded server was needed. */
   backend: Backend | undefined;
   progress: Progress;
+  /** The open workflow that was asked, and for which no worker answered. */
+  unserved?: RunWorkflow | undefined;
 }
 
 /** Finds runs in either mode, and keeps the way to them open while `work` lasts. */
@@ -55,9 +60,13 @@ async function remoteRuns(backend: Backend, target: RemoteTarget, { purpose, id,
   const workflows = await workflowsOf(backend, { cluster: target.cluster, id, closed });
   const [named] = id === undefined ? [] : workflows;
   const cluster = target.cluster ?? named?.memo?.cluster;
+  const first = purpose === 'list' ? undefined : workflows.find(({ open, type }) => open && type !== 'upgradeFleet');
+  const unserved = first && !(await queryStatus(backend, first.workflowId)) ? first : undefined;
+  if (unserved && purpose === 'control')
+    progress.note(unservedText(backend.on(unserved.taskQueue), await lastView(backend, unserved.workflowId)));
   // An open workflow knows where it stands, also while its cluster is down. A fleet is in no cluster.
   const inCluster =
-    cluster === undefined || named?.open || named?.type === 'upgradeFleet'
+    cluster === undefined || named?.open || named?.type === 'upgradeFleet' || (unserved && purpose === 'status')
       ? undefined
       : await execute<ClusterRuns>(backend, 'listRuns', { cluster }, progress).catch((error: unknown) => {
           const helps = purpose === 'control' ? workflows.some(({ open }) => open) : workflows.length > 0;
@@ -68,7 +77,7 @@ async function remoteRuns(backend: Backend, target: RemoteTarget, { purpose, id,
   const others = cluster === undefined ? await clustersOfTerminated(backend, workflows, progress) : [];
   const runs = await knownRuns(backend, workflows, inCluster, ...others);
   if (purpose === 'control' && id === undefined && !runs.some(isUnfinished)) await noteOpenFleets(backend, progress);
-  return { runs, target: { ...target, cluster }, backend, progress };
+  return { runs, target: { ...target, cluster }, backend, progress, unserved };
 }
 
 /** Only its cluster knows whether a run whose workflow was terminated is still unfinished. */
@@ -120,25 +129,41 @@ async function withLocalRuns(
   });
 }
 
-/** The workflow knows best while a worker runs it; otherwise the claim does. */
-export async function viewOf(
-  { run, claim, workflow, terminated }: KnownRun,
-  { backend, progress }: Found,
-): Promise<RunView | undefined> {
+/** The workflow knows best while a worker runs it; otherwise the claim does, or else the workflow's history. */
+export async function viewOf(known: KnownRun, found: Found): Promise<ShownView | undefined> {
+  const { run, claim, workflow, terminated } = known;
+  const { backend, progress, unserved } = found;
   const served = backend && workflow && !(claim && backend.role === 'owner');
   if (served && (workflow.open || workflow.memo?.outcome)) {
     backend.work();
-    const live = await queryStatus(
-      backend,
-      workflow.workflowId,
-      backend.role === 'client' ? undefined : EMBEDDED_QUERY_MS,
-    );
+    const withinMs = backend.role === 'client' ? undefined : EMBEDDED_QUERY_MS;
+    const { workflowId } = workflow;
+    const live = workflowId === unserved?.workflowId ? undefined : await queryStatus(backend, workflowId, withinMs);
     if (live?.run === run) return live;
-    if (!live) progress.note(`${noWorker(backend).message} This is what was recorded last.`);
+    if (!live) {
+      const worker = backend.role === 'client' ? backend.on(workflow.taskQueue) : backend;
+      const { message, remedy } = noWorker(worker);
+      const last = claim?.view ?? (workflow.open ? await lastView(backend, workflowId) : undefined);
+      progress.note(`${message} This is what was recorded last.${last ? '' : ` ${remedy}`}`);
+      if (last && backend.role === 'client') return withWaysOut(worker, { ...last, phase: known.phase });
+    }
   }
   if (claim && terminated && claim.view.next.length === 0)
     return { ...claim.view, next: [`It keeps its claim, and nothing works on it. Go on: pawl resume ${run}`] };
   if (!claim || served || claim.view.next.length > 0) return claim?.view;
+  if (claim.view.controllersDown && (await isAbandoned(run, found.target))) {
+    const next = [`No worker is active on this run, and its controllers are down. Go on with it: pawl resume ${run}`];
+    return { ...claim.view, noWorker: true, next };
+  }
   const next = [`Nothing here is working on this run. Unless another machine is, go on with it: pawl resume ${run}`];
   return { ...claim.view, next };
+}
+
+/** Only a command with the cluster's kubeconfig can see whether another machine renews the run's lease. */
+async function isAbandoned(run: string, target: Target): Promise<boolean> {
+  if (target.mode === 'client') return false;
+  return directly(target, { progress: () => {} }, async ({ kube, signal }) => {
+    const claim = (await readLedger(kube)).claims.find((each) => each.run === run);
+    return claim !== undefined && seemsIdle(kube, claim, signal);
+  });
 }

@@ -23,6 +23,8 @@ export async function execute<Answer>(
     progress.doing(doing);
     if (unservedMs <= UNSERVED_MS.noPoller) return undefined;
     const mayCome = unservedMs <= UNSERVED_MS.atMost && (await hasPollers(backend, 'workflow').catch(() => true));
+    if (mayCome)
+      progress.noteOnce(`No worker has taken the request yet; waiting up to ${UNSERVED_MS.atMost / 1000} s for one.`);
     return mayCome ? undefined : noWorker(backend);
   };
   const interrupted = () => ({ message: 'Interrupted.', remedy: 'Nothing was changed.' });

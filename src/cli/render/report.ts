@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { type Control, type Mode, type Outcome, type Phase, type RunView, subjectOf } from '../../api/run.js';
+import { type Control, type Mode, type Outcome, type Phase, subjectOf } from '../../api/run.js';
 import { type FleetResult, type FleetStatus, TROUBLED } from '../../fleet/state.js';
 import type { Started } from '../../service/temporal/calls.js';
 import type { ClusterFlags } from '../../terminal/flags.js';
@@ -7,6 +7,7 @@ import { Exit, Output } from '../../terminal/output.js';
 import type { LocalSettings } from '../../upgrades/kind.js';
 import type { Stop } from '../backend/follow.js';
 import type { RunSummary } from '../backend/known-runs.js';
+import type { ShownView } from '../backend/unserved.js';
 import { fleetResultLines, fleetStatusLines } from './fleet.js';
 import { refusalLines, resultLines, type Style, sinceText, statusLines, summaryState } from './run.js';
 
@@ -68,7 +69,7 @@ export function reportStart(command: Command, started: Started): void {
 }
 
 /** `view` is absent where neither a workflow nor a claim can tell more than `summary`. */
-export function reportStatus(command: Command, summary: RunSummary, view: RunView | undefined): void {
+export function reportStatus(command: Command, summary: RunSummary, view: ShownView | undefined): void {
   const { run, type, time, unfinished, terminated } = summary;
   const shown = view && { ...view, terminated };
   Output.of(command).result(shown ?? summary, () =>
@@ -76,7 +77,7 @@ export function reportStatus(command: Command, summary: RunSummary, view: RunVie
       ? statusLines(shown, styleOf(command))
       : [`Run ${run} (${type}) on ${subjectOf(summary)}: ${summaryState(summary)}, ${sinceText(time)}.`],
   );
-  if (unfinished && (terminated || NEEDS_DECISION.includes((view ?? summary).phase)))
+  if (unfinished && (terminated || view?.noWorker || NEEDS_DECISION.includes((view ?? summary).phase)))
     process.exitCode = Exit.needsOperator;
 }
 
