@@ -2,13 +2,22 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Client } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
 import { isNamed, type WorkflowRef } from '../../temporal/runs.js';
+import type { Earlier } from '../state.js';
 import { Audit, type ScheduledActivity } from './audit.js';
+import type { SealingCodec } from './codec.js';
 import { eventsAfter, executionsOf, isNotFound, msOf } from './history.js';
-import type { Seal } from './seal.js';
+import type { Journal } from './journal.js';
 
 const MOST_TASK_ATTEMPTS = 5;
 /** Above the longest wait that an activity asks for. */
 const LONGEST_BACKOFF_MS = 120_000;
+
+/** What sets those who can read a state folder apart from the other users of its server. */
+export interface Seal {
+  codec: SealingCodec;
+  journal: Journal;
+  earlierEvents: Earlier['events'];
+}
 
 /**
  * The server obeys everyone, so its histories are checked before they count. A workflow that a stranger has had a

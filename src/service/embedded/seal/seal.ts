@@ -4,18 +4,11 @@ import { defaultPayloadConverter, RawValue } from '@temporalio/common';
 import { Place, type Stamp, stampedList } from '../../../workflows/stamps.js';
 import { connectClient } from '../../temporal/connection.js';
 import { plainServer } from '../../temporal/server.js';
-import type { Earlier, StateFolder } from '../state.js';
+import type { StateFolder } from '../state.js';
 import { SealingCodec } from './codec.js';
 import { takeStock } from './earlier.js';
-import { Guard } from './guard.js';
+import { Guard, type Seal } from './guard.js';
 import { Journal } from './journal.js';
-
-/** What sets those who can read a state folder apart from the other users of its server. */
-export interface Seal {
-  codec: SealingCodec;
-  journal: Journal;
-  earlierEvents: Earlier['events'];
-}
 
 export interface SealedClient {
   client: Client;
