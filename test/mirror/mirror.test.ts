@@ -1,10 +1,15 @@
+import { execFile } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
+import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startLab } from '../../lab/lab.js';
+import { labProgram } from '../../lab/programs.js';
 import { certManagerImage, installSamples, sampleImage, writeSampleRepository } from '../../lab/samples/index.js';
 import { dumpYaml } from '../../src/lib/text/yaml.js';
-import { exportFrom, readExport } from '../../src/upgrades/providers/mirror/export.js';
+import { installedVersionOf } from '../../src/upgrades/providers/cert-manager/installed.js';
+import { inventoryOf } from '../../src/upgrades/providers/inventory.js';
+import { EXPORT_COMMAND, exportFrom, readExport } from '../../src/upgrades/providers/mirror/export.js';
 import { runCli } from '../support/cli.js';
 
 let lab;
@@ -101,4 +106,21 @@ test('an inventory is read as people export it', async () => {
   }
   writeFileSync(at('form'), 'NAME   AGE   TYPE\ncluster-api   1d   CoreProvider\n');
   await expect(readExport(at('form'))).rejects.toThrow(/holds no Provider record\. Export it with: kubectl get/);
+});
+
+test("the manual's export has all that a mirror needs, and none of the controllers' settings", async () => {
+  const guide = readFileSync(new URL('../../docs/guides/mirror.md', import.meta.url), 'utf8');
+  expect(guide.replace(/\n +/g, ' ')).toContain(`${EXPORT_COMMAND} > `);
+  const folders = (await Promise.all([labProgram('kubectl'), labProgram('jq')])).map((each) => dirname(each));
+  const env = { PATH: folders.join(delimiter), KUBECONFIG: lab.kubeconfig, HOME: lab.dir };
+  const { stdout } = await promisify(execFile)('/bin/sh', ['-c', EXPORT_COMMAND], { env });
+  writeFileSync(at('bare.json'), stdout);
+  const settings = /"(env|args)":/;
+  expect([settings.test(JSON.stringify(exported)), settings.test(stdout)]).toEqual([true, false]);
+  const readOf = (objects) => [
+    inventoryOf([], objects).map(({ label, version }) => [label, version]),
+    objects.filter(({ kind }) => kind === 'Provider').map(({ version }) => version),
+    installedVersionOf(objects),
+  ];
+  expect(readOf(await readExport(at('bare.json')))).toEqual(readOf(await exportFrom(lab.kube)));
 });

@@ -7,7 +7,8 @@ import { parseYamlDocuments } from '../../../lib/text/yaml.js';
 import { CLUSTERCTL_LABEL } from '../../../releases/labels.js';
 import { listRecords, PROVIDER } from '../inventory.js';
 
-const EXPORT_COMMAND = `kubectl get providers.clusterctl.cluster.x-k8s.io,deployments -A -l ${CLUSTERCTL_LABEL} -o yaml`;
+/** The file leaves the cluster's network, so it goes without the controllers' settings, which may hold credentials. */
+export const EXPORT_COMMAND = `kubectl get providers.clusterctl.cluster.x-k8s.io,deployments -A -l ${CLUSTERCTL_LABEL} -o json | jq 'del(.. | objects | .env, .args, .command, ."kubectl.kubernetes.io/last-applied-configuration")'`;
 
 /** The inventory records and clusterctl's Deployments, from the cluster itself. */
 export async function exportFrom(kube: KubeClient): Promise<KubeObject[]> {
