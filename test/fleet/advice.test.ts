@@ -43,6 +43,7 @@ test('each flag that a remedy of a run names has its key, or is known to have no
       .filter((file) => file.endsWith('.ts') && !ELSEWHERE.test(file))
       .flatMap((file) => readFileSync(join(ROOT, dir, file), 'utf8').split('\n'))
       .filter((line) => !/^\s*(\/\/|\/?\*)/.test(line))
+      .map((line) => line.replace(/kubectl [^`]*/, ''))
       .flatMap((line) => [...line.matchAll(/[ '"(]--([a-z][a-z-]+)(?![\w=-])/g)].map(([, flag]) => flag)),
   );
   expect(named).toContain('waive');
