@@ -6,10 +6,11 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startLab } from '../../lab/lab.js';
 import { labProgram } from '../../lab/programs.js';
 import { certManagerImage, installSamples, sampleImage, writeSampleRepository } from '../../lab/samples/index.js';
-import { dumpYaml } from '../../src/lib/text/yaml.js';
+import { dumpYaml, parseYaml } from '../../src/lib/text/yaml.js';
 import { installedVersionOf } from '../../src/upgrades/providers/cert-manager/installed.js';
 import { inventoryOf } from '../../src/upgrades/providers/inventory.js';
 import { EXPORT_COMMAND, exportFrom, readExport } from '../../src/upgrades/providers/mirror/export.js';
+import { writeMirror } from '../../src/upgrades/providers/mirror/write.js';
 import { runCli } from '../support/cli.js';
 
 let lab;
@@ -123,4 +124,13 @@ test("the manual's export has all that a mirror needs, and none of the controlle
     installedVersionOf(objects),
   ];
   expect(readOf(await readExport(at('bare.json')))).toEqual(readOf(await exportFrom(lab.kube)));
+});
+
+test('a key that was added to its configuration outlasts the next run', async () => {
+  const write = () => writeMirror(at('edited'), { releases: [], images: [], warnings: [] }, at('inventory.yaml'));
+  const { config } = await write();
+  const images = { all: { repository: 'registry.example.com/capi' } };
+  writeFileSync(config, readFileSync(config, 'utf8') + dumpYaml({ images }));
+  await write();
+  expect(parseYaml(readFileSync(config, 'utf8'), config).images).toEqual(images);
 });

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { copyFile, mkdir, rename, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf, Refusal } from '../../../api/errors.js';
-import { dig } from '../../../kube/objects.js';
+import { dig, isJsonObject } from '../../../kube/objects.js';
 import { readTextFileIfPresent } from '../../../lib/text/decode.js';
 import { dumpYaml, parseYaml } from '../../../lib/text/yaml.js';
 import { sha256 } from '../../../releases/digest.js';
@@ -21,7 +21,7 @@ export interface Mirror {
   warnings: string[];
 }
 
-/** Writes a clusterctl local repository. Releases that the folder already has stay; its configuration is written anew. */
+/** Writes a clusterctl local repository. Releases that the folder already has stay, and so do keys that were added to its configuration. */
 export async function writeMirror(folder: string, contents: MirrorContents, temporalProgram: string): Promise<Mirror> {
   const dir = resolve(folder);
   const config = join(dir, 'clusterctl.yaml');
@@ -34,7 +34,9 @@ export async function writeMirror(folder: string, contents: MirrorContents, temp
     throw refuse(`${config} exists, and pawl did not write it.`);
 
   const { images, warnings } = contents;
-  const provenance = digestsOf(contents.releases, existing && dig(parseYaml(existing, config), 'provenance'));
+  const earlier = existing && parseYaml(existing, config);
+  const { providers: _, 'cert-manager': __, ...own } = isJsonObject(earlier) ? earlier : {};
+  const provenance = digestsOf(contents.releases, dig(earlier, 'provenance'));
   const placeContent = (path: string, content: string | Buffer) => place(path, (file) => writeFile(file, content));
   try {
     for (const { name, version, files } of contents.releases) {
@@ -42,7 +44,7 @@ export async function writeMirror(folder: string, contents: MirrorContents, temp
     }
     await place(temporal, (path) => copyFile(temporalProgram, path));
     await placeContent(join(dir, 'images.txt'), images.map((image) => `${image}\n`).join(''));
-    await placeContent(config, HEADER + dumpYaml({ ...configOf(dir, contents), provenance }));
+    await placeContent(config, HEADER + dumpYaml({ ...configOf(dir, contents), ...own, provenance }));
   } catch (error) {
     throw refuse(`Cannot write the mirror: ${messageOf(error)}.`);
   }
