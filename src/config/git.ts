@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { timeout } from '../api/options.js';
+import { anyTimeout } from '../api/options.js';
 import { isLoopback } from '../lib/text/url.js';
 
 const text = z.string().min(1);
@@ -44,7 +44,9 @@ export const gitSchema = z
       .regex(BRANCH, 'expected the name of a branch')
       .default('main')
       .describe('The branch that the cluster follows.'),
-    path: inRepository.describe("The folder with this cluster's own files. `.` is the whole repository."),
+    path: inRepository
+      .optional()
+      .describe("The folder with this cluster's own files; `.` is the whole repository. A plan needs it."),
     tokenFromEnv: text
       .optional()
       .describe('Name of the environment variable that holds a token, for git over HTTPS and for pull requests.'),
@@ -65,7 +67,7 @@ export const gitSchema = z
           .regex(/^[\w.-]+(\/[\w.-]+)+$/, 'expected OWNER/NAME')
           .optional()
           .describe('`OWNER/NAME`. Default: the path of `url`.'),
-        pollEvery: timeout.default('1m').describe('How often an open pull request is looked at.'),
+        pollEvery: anyTimeout.default('1m').describe('How often an open pull request is looked at.'),
       })
       .optional()
       .describe('Open a pull request for each change. Without this, pawl pushes to the branch.'),

@@ -72,6 +72,15 @@ async function managed({
 }
 
 describe('with pushes', () => {
+  it('starts with a configuration that names no folder, and refuses to plan until it does', async () => {
+    const web = await managed({ git: { path: undefined } });
+    const { causes } = await web.upgrade(TO_1_32);
+    expect(causes).toMatchObject([{ check: 'git', remedy: expect.stringContaining('Set clusters.lab.git.path') }]);
+    await harness.clear();
+    await harness.startWorker({ git: { ...web.config.git, path: '.' } }, {}, env());
+    expect((await web.upgrade({ ...TO_1_32, planOnly: true })).outcome).toBe('planned');
+  });
+
   it('takes two minors a commit at a time, in order, and writes none of it to the cluster', async () => {
     const web = await managed({ pools: { spot: 1 } });
     const mark = harness.lab.audit.mark();

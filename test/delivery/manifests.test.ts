@@ -236,7 +236,6 @@ it.each([
   [{ url: 'http://example.com/a.git', tokenFromEnv: 'T' }, 'only over https'],
   [{ branch: '-x' }, 'branch'],
   [{ branch: 'a:b' }, 'branch'],
-  [{ path: undefined }, 'path: '],
   [{ path: '../other' }, 'inside the repository'],
   [{ pullRequests: { forge: 'github' } }, 'pull requests need it'],
   [{ url: 'git@example.com:a/b.git', tokenFromEnv: 'T', pullRequests: { forge: 'gitea' } }, 'give api and project'],

@@ -44,7 +44,15 @@ export class GitPlan {
 
   /** Undefined where the cluster has no repository, or the request waives `gitops` to write past it. */
   static async open(context: PlanContext, waivers: string[] = []): Promise<GitPlan | undefined> {
-    if (!context.session.settings.git || bypassOf(context, waivers)) return undefined;
+    const { name, settings } = context.session;
+    if (!settings.git || bypassOf(context, waivers)) return undefined;
+    if (settings.git.path === undefined) {
+      throw new Refusal({
+        check: 'git',
+        message: `The worker's configuration does not say which folder of ${settings.git.url} is this cluster's.`,
+        remedy: `Set clusters.${name}.git.path to that folder, or to "." if the repository serves no other cluster.`,
+      });
+    }
     context.progress('Reading the Git repository');
     const source = await GitSource.open(context);
     return new GitPlan(context, source, await source.latest());

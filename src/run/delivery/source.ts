@@ -61,7 +61,7 @@ export class GitSource {
     const neighbours = session.clusters
       .repositories()
       .filter(([, git]) => git !== config && git.branch === config.branch && isSameRepository(git.url, url))
-      .map(([name, { path }]) => ({ name, path }));
+      .map(([name, { path = '' }]) => ({ name, path }));
     return new GitSource(config, repository, forge, neighbours);
   }
 
@@ -79,7 +79,8 @@ export class GitSource {
   /** Of a commit that has been fetched. */
   async at(commit: string): Promise<Revision> {
     const { where, neighbours } = this;
-    const { path, values } = this.config;
+    // Only a run that an earlier release has pinned gets here with no path.
+    const { path = '', values } = this.config;
     const named = values.map(({ file }) => file);
     const all = await this.repository.files(commit, [path, ...named]);
     const entries = textsOf(all, (file) => /\.(ya?ml|json)$/i.test(file) || named.includes(file));
