@@ -89,7 +89,7 @@ services:
 
   worker:
     build: .
-    image: pawl:0.2.0
+    image: pawl:0.3.0
     restart: unless-stopped
     depends_on:
       namespace: { condition: service_completed_successfully }
@@ -119,7 +119,7 @@ services:
 
   # `docker compose logs console` shows its URL, with the token.
   console:
-    image: pawl:0.2.0
+    image: pawl:0.3.0
     pull_policy: never
     restart: unless-stopped
     depends_on:

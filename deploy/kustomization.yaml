@@ -15,7 +15,7 @@ resources:
 images:
   # Build the Dockerfile, push the image, and add its name here as newName.
   - name: pawl
-    newTag: 0.2.0
+    newTag: 0.3.0
 # A change to either gives it a new name, which restarts the workers.
 configMapGenerator:
   - name: pawl-config
