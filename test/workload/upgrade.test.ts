@@ -229,6 +229,12 @@ describe.concurrent('a refusal', () => {
     const own = (value) => ({ set: [{ target: 'workers', path: 'customImage', value }] });
     expect((await web.upgrade(own('gpu:v1.31.0'))).outcome).toBe('done');
     expect(refusals(await web.upgrade(TO_1_32))).toEqual(['mixed-images']);
+    const other = [{ target: 'workers', path: 'preLoadImages', value: '["a"]' }];
+    expect(refusals(await web.upgrade({ ...TO_1_32, set: other }))).toEqual(['mixed-images']);
+    const twoHops = { version: 'v1.33.0', via: [{ version: 'v1.32.0' }], image: 'node:{version}', planOnly: true };
+    const firstOnly = [{ ...own('gpu:v1.32.0').set[0], at: 'v1.32.0' }];
+    expect((await web.upgrade({ ...twoHops, set: firstOnly })).message).toContain('--set POOL@v1.33.0:PATH');
+    expect(refusals(await web.upgrade({ ...twoHops, ...own('gpu:{version}') }))).toBe('planned');
     expect(refusals(await web.upgrade({ ...TO_1_32, planOnly: true, waive: ['mixed-images'] }))).toBe('planned');
     expect((await web.upgrade({ ...TO_1_32, ...own('gpu:v1.32.0') })).outcome).toBe('done');
     expect(await web.fleet()).toEqual(['web-control-plane v1.32.0 node:v1.32.0', 'workers v1.32.0 gpu:v1.32.0']);

@@ -5,8 +5,8 @@ import { listed } from '../../checks.js';
 import type { Findings } from '../checks/findings.js';
 import { hasAnnotation, TEMPLATE_SPEC } from '../cluster/contract.js';
 import { bootstrapSpecFor, replacesInstances, speltLike } from '../cluster/distributions.js';
-import { applyEdits, editsBetween, parsePath } from '../cluster/edits.js';
-import { imageEdits, knowsImageOf, pinnedImage, staleCompanion } from '../cluster/images.js';
+import { applyEdits, editsBetween, type Path, parsePath } from '../cluster/edits.js';
+import { imageEdits, imagePathsOf, knowsImageOf, pinnedImage, staleCompanion } from '../cluster/images.js';
 import { type Group, SLOTS, type Slot } from '../cluster/observe.js';
 import { PAUSED_BY_PAWL } from '../cluster/pool-marks.js';
 import { type Schema, typed } from '../cluster/schema.js';
@@ -151,10 +151,7 @@ function editSource(
     ...forImage
       .filter(({ path, value }) => value !== null || dig(spec, ...path) !== undefined)
       .map(({ path, value }) => ({ path: [...root, ...path], value })),
-    ...settings.map(({ path, value }) => {
-      const parsed = parsePath(path);
-      return { path: parsed[0] === 'spec' ? parsed : [...root, ...parsed], value: withVersion(value, version) ?? null };
-    }),
+    ...settings.map(({ path, value }) => ({ path: pathBelow(root, path), value: withVersion(value, version) ?? null })),
   ];
   const edited = applyEdits(
     source,
@@ -205,15 +202,14 @@ function checkImageFits(standing: (GroupSources & { state: State })[], stop: Hop
   if (stop.image && !standing.some(({ sources }) => sources.infrastructure)) {
     findings.fail('image', 'Nothing in this cluster has a machine image.', 'Leave out --image.');
   }
-  const takers = standing.filter(
-    ({ group, sources }) => sources.infrastructure && !settingsFor(group, stop, planning).some(({ target }) => target),
-  );
+  const takers = standing.filter((subject) => subject.sources.infrastructure && !hasOwnImage(subject, stop, planning));
   const images = [...new Set(takers.flatMap((taker) => imageOf(taker) ?? []))];
-  if (stop.image && images.length > 1 && stop === planning.stops[0]) {
+  if (stop.image && images.length > 1) {
     const message = `One image replaces several different ones: ${listed(images, 3)}.`;
     const behind = takers.filter((taker) => imageOf(taker) !== withVersion(image, version ?? taker.state.version));
     const level = differOnPurpose(behind) && !planning.superseding ? 'fail' : 'warn';
-    findings.add(level, 'mixed-images', message, 'Give a pool its own with --set POOL:PATH=VALUE.');
+    const pool = planning.stops.length > 1 ? `POOL@${version}` : 'POOL';
+    findings.add(level, 'mixed-images', message, `Give a pool its own with --set ${pool}:PATH=VALUE.`);
   } else if (!stop.image && differOnPurpose(takers)) {
     // Nobody typed this image, so nobody has thought of the pool that needs another.
     const message = `The version list's image for ${version} would replace several different ones: ${listed(images, 3)}.`;
@@ -229,6 +225,22 @@ function checkImageFits(standing: (GroupSources & { state: State })[], stop: Hop
   if (named && only && versions.length === 1 && !only.startsWith(`v${named}`)) {
     findings.warn('image', `The image ${image} is named for v${named}, but is to run ${only}.`);
   }
+}
+
+/** Where pawl does not know the field, any setting for this group alone may be its image. */
+function hasOwnImage({ group, sources: { infrastructure } }: GroupSources, stop: HopRequest, planning: Planning) {
+  const root = rootOf(group);
+  const pins = (infrastructure ? imagePathsOf(infrastructure) : []).map((path) => [...root, ...path]);
+  const writesImage = (path: Path) => pins.some((pin) => path.every((key, index) => key === (pin[index] ?? key)));
+  return settingsFor(group, stop, planning).some(
+    ({ target, path }) =>
+      target && (pins.length === 0 || planning.findings.attempt(() => writesImage(pathBelow(root, path)))),
+  );
+}
+
+function pathBelow(root: string[], text: string): Path {
+  const parsed = parsePath(text);
+  return parsed[0] === 'spec' ? parsed : [...root, ...parsed];
 }
 
 /** Groups that an unfinished upgrade has left on different versions differ in their images anyway. */
