@@ -41,6 +41,15 @@ it('typed twice does not go on to the upgrade before', async () => {
   expect(await refusedWithoutWrites('rollback', ...QUICK)).toContain(`pawl rollback ${upgrade}`);
 });
 
+it('that has blocked is superseded by one that undoes the same upgrade', async () => {
+  user.lab.kubelet.unpullable.add(sampleImage('cluster-api', 'v1.10.0'));
+  const { run } = jsonOf(await user.run('rollback', upgrade, ...QUICK, '-o', 'json'), 3);
+  user.lab.clearFaults();
+  const { plan } = jsonOf(await user.run('rollback', '--supersede', run, '--dry-run', '-o', 'json'));
+  expect(plan.details.targets).toEqual({ 'cluster-api': 'v1.10.0' });
+  expectExit(await user.run('abort', run), 0);
+});
+
 it('undoes the run that the refusal names, and typed again after a kill goes on and not back', async () => {
   const letGo = await holdScaleDown(user.lab);
   const first = user.start('rollback', upgrade, ...QUICK);
@@ -50,6 +59,7 @@ it('undoes the run that the refusal names, and typed again after a kill goes on 
   await letGo();
   expect(jsonOf(await user.run('rollback', ...QUICK, '-o', 'json'))).toMatchObject({ run, outcome: 'done' });
   expect(await version()).toBe('v1.10.0');
+  expect(jsonOf(await user.run('rollback', '-o', 'json')).outcome).toBe('nothingToDo');
 });
 
 it('a plan advises no upgrade above checks that fail, and else one that keeps to its policy', async () => {

@@ -44,6 +44,12 @@ export function rollbackOf(runs: KnownRun[], named: KnownRun | undefined): { typ
   );
 }
 
+/** The request that replaces a rollback's plan. Unless another is named, it undoes the same upgrade. */
+export function successorOf(runs: KnownRun[], superseded: string, id?: string): { type: string; upgrade?: unknown } {
+  const old = runs.find((each) => each.run === superseded && isRollback(each));
+  return { type: old?.type ?? 'rollbackUpgrade', upgrade: id && id !== superseded ? id : old?.claim?.input.upgrade };
+}
+
 function describe({ run, type, workload, outcome }: KnownRun): string {
   return `It is ${run} (${[type, workload, outcome && stateText(outcome)].filter(Boolean).join(', ')}).`;
 }

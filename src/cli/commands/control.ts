@@ -31,16 +31,16 @@ export function addControlCommands(program: Command): void {
 
 async function control(command: Command, action: Control, id: string | undefined): Promise<void> {
   const { supersede, planDigest, wait } = command.opts();
-  if (action === 'rollback' && supersede) return runRollback(command, { type: 'rollbackUpgrade' });
   const { withRuns, choose, isUnfinished, sendControl, follow, followFleet, fleetStatus, finishOthers } = await import(
     '../backend/index.js'
   );
-  const { endedText, isRollback, rollbackOf } = await import('../backend/undoable.js');
+  const { endedText, isRollback, rollbackOf, successorOf } = await import('../backend/undoable.js');
   const { reportControl, reportFleet } = await import('../render/report.js');
   const { noFleetRollback } = await import('../../fleet/advice.js');
-  const lookup = { purpose: 'control', id, closed: id === undefined ? 0 : 1 } as const;
+  const lookup = { purpose: 'control', id: supersede ?? id, closed: id === undefined ? 0 : 1 } as const;
   await withRuns(command.optsWithGlobals(), lookup, async (found) => {
     const { backend, progress, runs, target } = found;
+    if (action === 'rollback' && supersede) return runRollback(command, successorOf(runs, supersede, id), found);
     const known = choose(runs, id);
     const isFleet = known?.type === 'upgradeFleet';
     if (isFleet && action === 'rollback' && backend)

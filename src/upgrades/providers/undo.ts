@@ -71,9 +71,12 @@ export async function planRollback(context: PlanContext, input: RollbackUpgradeI
   const changing = finished.filter(
     ({ type, outcome }) => outcome === 'done' && ['upgradeProviders', 'rollbackUpgrade'].includes(type),
   );
-  const last = upgradeToUndo(finished, 'upgradeProviders', 'providers', input.upgrade);
+  const lastDone = changing.find(({ type }) => type === 'upgradeProviders');
+  // Once it is rolled back there is nothing to do, whatever was tried since.
+  const named = input.upgrade ?? (changing[0] === lastDone ? undefined : lastDone?.run);
+  const last = upgradeToUndo(finished, 'upgradeProviders', 'providers', named);
   const refuse = refusalsOf('rollback');
-  if (last !== changing.find(({ type }) => type === 'upgradeProviders')) {
+  if (last !== lastDone) {
     throw refuse(
       `Run ${last.run} is not the last upgrade of providers that succeeded, and no other can be rolled back.`,
       '`pawl list` shows which is.',
