@@ -30,6 +30,7 @@ export class Lab extends LabCluster {
   clearFaults(): void {
     this.kubelet.unpullable.clear();
     this.kubelet.crashing.clear();
+    this.kubelet.lingering.clear();
     this.kubelet.logs.clear();
     this.kubelet.programs.clear();
     this.certManager.failingIssuers.clear();

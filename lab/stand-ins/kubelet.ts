@@ -27,6 +27,8 @@ export class Kubelet {
   readonly unpullable = watchedSet<string>(() => this.reconciler.trigger());
   /** Images whose containers exit as soon as they start. */
   readonly crashing = watchedSet<string>(() => this.reconciler.trigger());
+  /** UIDs of pods that stay after their containers have ended, as with a volume that does not unmount. */
+  readonly lingering = watchedSet<string | undefined>(() => this.reconciler.trigger());
   /** What the containers of an image write to their log. */
   readonly logs = new Map<string, string>();
   private readonly progress = new Map<string | undefined, Progress>();
@@ -97,7 +99,7 @@ export class Kubelet {
     if (pod.status?.phase === 'Running') {
       await this.report(pod, progress, uniformState(pod, 'Completed', progress.restarts));
     }
-    await removePod(this.world, pod);
+    if (!this.lingering.has(pod.metadata.uid)) await removePod(this.world, pod);
   }
 
   private async report(pod: Pod, progress: Progress, state: PodState): Promise<void> {

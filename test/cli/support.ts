@@ -4,7 +4,6 @@ import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { PROVIDER } from '../../lab/golden.js';
 import { type Lab, startLab } from '../../lab/lab.js';
 import { installSamples, writeSampleRepository } from '../../lab/samples/index.js';
-import { refOf } from '../../src/kube/objects.js';
 import { findTool } from '../../src/lib/tools/index.js';
 import { startCli } from '../support/cli.js';
 
@@ -48,10 +47,8 @@ export function useLab() {
 export async function holdScaleDown(lab: Lab) {
   const pods = await lab.kube.list({ apiVersion: 'v1', kind: 'Pod' }, { labels: 'cluster.x-k8s.io/provider' });
   expect(pods).not.toEqual([]);
-  const setFinalizers = (finalizers: string[] | null) =>
-    Promise.all(pods.map((pod) => lab.kube.patch(refOf(pod), 'merge', { metadata: { finalizers } })));
-  await setFinalizers(['example.com/held']);
-  return () => setFinalizers(null);
+  for (const { metadata } of pods) lab.kubelet.lingering.add(metadata.uid);
+  return async () => lab.kubelet.lingering.clear();
 }
 
 /** Shows all that the command said where its exit status is another. */

@@ -111,7 +111,8 @@ test('a run is finished by hand, and `resetSettings` then takes away what the ol
   await prepare();
   const [pod] = await samples.lab.kube.list(POD, { namespace: 'capi-system' });
   await samples.lab.kube.patch(refOf(pod), 'merge', { metadata: { finalizers: ['example.com/hold'] } });
-  const variables = { RUN: await blocked(await start(core('v1.10.1', { timeouts: { step: '1s' } }))), HOP: '0' };
+  const input = core('v1.10.1', { timeouts: { step: '1s' }, waive: ['finalizers'] });
+  const variables = { RUN: await blocked(await start(input)), HOP: '0' };
   await follow('workflow terminate');
   await samples.lab.kube.patch(refOf(pod), 'merge', { metadata: { finalizers: null } });
   for (const text of ['gunzip', 'kubectl apply', 'claim.cluster']) await follow(text, variables);

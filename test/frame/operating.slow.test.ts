@@ -174,7 +174,7 @@ describe('an operator', () => {
     await samples.prepare();
     const [pod] = await samples.lab.kube.list(POD, { namespace: 'capi-system' });
     await samples.lab.kube.patch(refOf(pod), 'merge', { metadata: { finalizers: ['example.com/hold'] } });
-    const early = await samples.start(core('v1.11.0'));
+    const early = await samples.start(core('v1.11.0', { waive: ['finalizers'] }));
     await early.until(({ step }) => step?.id === 'hop-1/scale-down');
     await early.handle.cancel();
     expect(await early.result()).toMatchObject({ outcome: 'aborted' });

@@ -140,6 +140,16 @@ describe('a plan is refused, with no write,', () => {
     expect(await samples.harness.run('rollbackUpgrade', { hold: '0s' })).toMatchObject({ outcome: 'done' });
   });
 
+  test('where a running pod has a finalizer, whose owner may be gone', async () => {
+    await samples.prepare();
+    const [pod] = await samples.lab.kube.list(POD, { namespace: 'capi-system', labels: 'cluster.x-k8s.io/provider' });
+    await setFinalizers(refOf(pod), ['example.com/hold']);
+    const input = { ...BOTH, strategy: 'recreate' };
+    expect(await samples.refusal(input)).toEqual([matching(/^finalizers: Pod capi-system.* example.com\/hold/)]);
+    await setFinalizers(refOf(pod), null);
+    expect(await samples.upgrade(input)).toMatchObject({ outcome: 'done' });
+  });
+
   test('where an object that the run deletes has a finalizer, unless that is waived', async () => {
     const extra = { ...CONFIG_MAP, metadata: { name: 'extra', namespace: 'capi-system' } };
     await samples.prepare({ edit: inRelease('cluster-api', 'v1.10.0', (objects) => void objects.push(extra)) });

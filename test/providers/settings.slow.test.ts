@@ -115,6 +115,19 @@ describe("the operator's settings", () => {
     expect(await credentials()).toBe('from-the-worker');
   });
 
+  test('do not stand in the way of a release that changes its own Secret, whatever else a variable sets', async () => {
+    const own = (version) => ({
+      ...SECRET,
+      metadata: { name: 'own', namespace: 'capi-system' },
+      stringData: { version },
+    });
+    const edit = (label, version, objects) => label === 'cluster-api' && objects.push(own(version));
+    await samples.prepare({ edit });
+    await samples.serve({ edit, variables: { CLUSTER_TOPOLOGY: 'true' } });
+    const { outcome, plan } = await samples.upgrade({ providers: { 'cluster-api': 'v1.10.1' }, planOnly: true });
+    expect([outcome, plan.checks.find(({ name }) => name === 'credentials')?.level]).toEqual(['planned', 'warn']);
+  });
+
   test('need consent where the installed release is gone, and are all dropped by resetSettings', async () => {
     await samples.prepare();
     await customise();

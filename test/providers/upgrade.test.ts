@@ -122,7 +122,7 @@ describe('an upgrade', () => {
     await samples.prepare();
     const [pod] = await samples.lab.kube.list(POD, { namespace: 'capi-system' });
     await samples.lab.kube.patch(refOf(pod), 'merge', { metadata: { finalizers: ['example.com/hold'] } });
-    const run = await samples.start(core('v1.10.1', { timeouts: { step: '2s' } }));
+    const run = await samples.start(core('v1.10.1', { timeouts: { step: '2s' }, waive: ['finalizers'] }));
 
     const { blocked, step, controllersDown } = await run.until('blocked');
     expect({ step: step.id, controllersDown, object: blocked.object }).toEqual({

@@ -25,6 +25,8 @@ export interface Rendered {
   source: string;
   /** `given` says that the user set it, and is false throughout with `defaultsOnly`. */
   variables: { name: string; required: boolean; given: boolean }[];
+  /** One that the user has set renders into a Secret. */
+  hasGivenSecrets?: boolean;
 }
 
 export interface RenderOptions {
@@ -76,7 +78,8 @@ export function renderProviderFile(
     return { name, required, given: given !== undefined };
   });
   const secrets = new SecretFinder(splitDocuments(text, source), template, values, context.redactor);
-  secrets.hideVariables();
+  const inSecrets = secrets.variablesInSecrets();
+  for (const name of inSecrets) secrets.hideVariable(name);
   const missing = variables.filter(({ name, required }) => required && !values.has(name)).map(({ name }) => name);
   if (missing.length > 0) throw new MissingVariables(missing, `${label} ${context.version}`);
 
@@ -91,7 +94,8 @@ export function renderProviderFile(
   const objects = moveToNamespace(parsed, namespace, source)
     .map((each) => withMetadata(each, 'labels', { [CLUSTERCTL_LABEL]: '', [PROVIDER_LABEL]: label }))
     .sort((a, b) => rank(a) - rank(b));
-  return { objects, source, variables };
+  const hasGivenSecrets = variables.some(({ name, given }) => given && inSecrets.includes(name));
+  return { objects, source, variables, hasGivenSecrets };
 }
 
 /** cert-manager's manifest has no variables and keeps its own namespaces. */

@@ -17,11 +17,11 @@ export class SecretFinder {
   ) {}
 
   /** Goes by where a variable stands in the text, so it also works for a manifest that then fails to parse. */
-  hideVariables(): void {
-    for (const text of this.sections.filter((each) => TOP_LEVEL_SECRET_KIND.test(each))) {
-      const body = text.replace(/^metadata:.*(\n([ \t#].*)?)*/m, '');
-      for (const [, name = ''] of body.matchAll(/\$\{\s*([\p{L}\p{Nd}_]+)/gu)) this.hideVariable(name);
-    }
+  variablesInSecrets(): string[] {
+    return this.sections
+      .filter((text) => TOP_LEVEL_SECRET_KIND.test(text))
+      .map((text) => text.replace(/^metadata:.*(\n([ \t#].*)?)*/m, ''))
+      .flatMap((body) => [...body.matchAll(/\$\{\s*([\p{L}\p{Nd}_]+)/gu)].map(([, name = '']) => name));
   }
 
   hideSecrets(objects: KubeObject[]): void {
@@ -40,7 +40,7 @@ export class SecretFinder {
     }
   }
 
-  private hideVariable(name: string): void {
+  hideVariable(name: string): void {
     const value = this.values.get(name);
     if (value && !this.isDefault(value, name)) hideValue(this.redactor, value);
   }

@@ -44,14 +44,6 @@ function checkFinalizers(stage: Stage): Check[] {
     objects.filter((object) => keys.includes(keyOf(object))),
   );
   const dropped = providers.flatMap((each) => each.dropped);
-  const remedy =
-    'Remove the finalizer. If its owner is no provider and no part of cert-manager, use --waive finalizers.';
-  const held = (objects: KubeObject[], what: string) =>
-    objects
-      .filter((object) => finalizersOf(object).length > 0)
-      .map((object) =>
-        failure('finalizers', `${nameOf(object)} ${what} waits for ${listed(finalizersOf(object))}.`, remedy),
-      );
   return [
     ...held(
       liveOf(stage, replaced).filter(({ metadata }) => !metadata.deletionTimestamp),
@@ -59,6 +51,16 @@ function checkFinalizers(stage: Stage): Check[] {
     ),
     ...held(liveOf(stage, dropped), 'is deleted, and a rollback that puts it back'),
   ];
+}
+
+function held(objects: KubeObject[], what: string): Check[] {
+  const remedy =
+    'Remove the finalizer. If its owner is at work, and is no provider and no part of cert-manager, use --waive finalizers.';
+  return objects
+    .filter((object) => finalizersOf(object).length > 0)
+    .map((object) =>
+      failure('finalizers', `${nameOf(object)} ${what} waits for ${listed(finalizersOf(object))}.`, remedy),
+    );
 }
 
 async function checkOldPods(stage: Stage, nodes: KubeObject[], mayRoll: boolean): Promise<Check[]> {
@@ -76,15 +78,16 @@ async function checkOldPods(stage: Stage, nodes: KubeObject[], mayRoll: boolean)
   );
   // Where they are all down already, a refusal would spare nothing.
   if (!stopped.some((each) => replicasOf(each) > 0)) return [];
-  const pods = await concurrently(stopped, (deployment) => podsOf(kube, deployment));
+  const pods = (await concurrently(stopped, (deployment) => podsOf(kube, deployment))).flat();
   const instead =
     mayRoll && pinned.strategy === 'recreate' ? 'Use --strategy rolling, which waits for no old pod. Or: ' : '';
-  return pods
-    .flat()
+  const stuck = pods
     .flatMap((pod) => whyItStays(pod, nodes) ?? [])
     .map(({ cause, remedy }) =>
       failure(NAME, `${cause} The controllers would be down until it is gone.`, instead + remedy),
     );
+  const running = pods.filter(({ metadata }) => !metadata.deletionTimestamp);
+  return [...stuck, ...held(running, 'has to be gone before the new controller starts, which')];
 }
 
 function finalizersOf({ metadata }: KubeObject): string[] {

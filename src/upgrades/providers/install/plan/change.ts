@@ -90,7 +90,7 @@ function summarise(
     checks: [
       ...release.checks,
       ...gone.map((each) => removedControllerCheck(`${name} ${version}`, each)),
-      ...credentials.map((line) => credentialCheck(line, Boolean(release.hasGivenValues) && !target.operator)),
+      ...credentials.map((line) => credentialCheck(line, Boolean(release.hasGivenSecrets) && !target.operator)),
     ],
     assessments,
   };

@@ -36,8 +36,8 @@ export interface SettledRelease {
   checks: Check[];
   /** The values of the variables that it was rendered with. */
   values: string[];
-  /** Some of them are from the user's environment or configuration, and not from the cluster. */
-  hasGivenValues?: boolean;
+  /** One that renders into a Secret is from the user's environment or configuration, and not from the cluster. */
+  hasGivenSecrets?: boolean;
 }
 
 export interface SettingsChoice {
@@ -74,8 +74,8 @@ export async function renderWithSettings(
   const target = rendered.objects.map(normalised);
   await live.include(target);
   const values = rendered.variables.flatMap((each) => config.variable(each.name) ?? recovered.get(each.name) ?? []);
-  const hasGivenValues = rendered.variables.some((each) => each.given);
-  const plain = { objects: target, source: rendered.source, settings: [], checks: [], values, hasGivenValues };
+  const { hasGivenSecrets } = rendered;
+  const plain = { objects: target, source: rendered.source, settings: [], checks: [], values, hasGivenSecrets };
   if (baseline.version === undefined) return plain;
 
   const marked = await markGiven(source, version, rendered, recovered);
