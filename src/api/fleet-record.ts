@@ -11,6 +11,8 @@ export interface Journal {
 
 export interface FleetRecord extends Journal {
   view: RunView;
+  /** The message of its result. */
+  ending?: string;
   /** A line for each wave. */
   summary: string[];
   /** The input that the requester has signed. */

@@ -20,15 +20,15 @@ export function forEachRun(rows: ClusterRow[], fleet: string, say: (row: Cluster
 export function noFleetRollback(status: Pick<FleetStatus, 'run' | 'phase' | 'clusters' | 'waves'>): Cause {
   const { run, phase, clusters, waves } = status;
   const reverseOf = ({ wave }: ClusterRow) => REVERSES[waves.find(({ name }) => name === wave)?.type ?? ''];
+  // While a retry works, `run` is still that of the try before.
+  const idOf = (row: ClusterRow) => row.workflowId ?? row.run;
   const done = clusters.filter(({ state }) => state === 'done');
-  const undoable = [...clusters.filter(({ state }) => OPEN.includes(state)), ...done.filter(reverseOf)].filter(
-    (row) => row.run,
-  );
+  const undoable = [...clusters.filter(({ state }) => OPEN.includes(state)), ...done.filter(reverseOf)].filter(idOf);
   const reverses = [...new Set(done.flatMap((row) => reverseOf(row) ?? []))];
   const remedy = [
     done.some((row) => !reverseOf(row)) && 'A finished run can be undone only for providers and Constellation.',
     phase !== 'finished' && `To start no more clusters: pawl abort ${run}`,
-    ...forEachRun(undoable, run, (row) => `To undo ${row.cluster}: pawl rollback ${row.run}`),
+    ...forEachRun(undoable, run, (row) => `To undo ${row.cluster}: pawl rollback ${idOf(row)}`),
     reverses.length > 0 && `Or run a fleet of the type ${reverses.join(' or ')} on the clusters that are done.`,
   ].filter(Boolean);
   return {

@@ -63,6 +63,8 @@ export interface ClusterRow extends Risks {
   /** Why it is in this state, or what to know about it. */
   reason?: string;
   run?: string;
+  /** Of a run that is working. The fleet learns `run` only when that blocks, waits or ends. */
+  workflowId?: string;
 }
 
 export interface ClusterPage {
@@ -199,6 +201,8 @@ export type MemberSurvey = {
   note?: string;
   /** Versions that this cluster is the first to need. */
   resolved?: Resolution[];
+  /** Every version that its run is asked for. */
+  gets?: Resolution[];
   /** Providers that the request names and this cluster lacks. */
   lacks?: string[];
   /** The runs of this cluster's worker signal their changes. Those of release 0.1.0 have to be polled. */

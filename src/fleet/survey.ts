@@ -60,7 +60,7 @@ async function planMember(
   const plan = async <Details>(request: object) =>
     (await makePlan(operation, context, inputOf(request))).plan as Plan<Details>;
   const { narrow = asItIs } = operation;
-  const { exact, notes = [], uid, ...found } = await narrow({ ...context, settled: versions, plan }, asked);
+  const { exact, notes = [], uid, gets, ...found } = await narrow({ ...context, settled: versions, plan }, asked);
   const about = { ...found, identity: identityOf(context, uid), note: notes.join(' ') || undefined };
   if (!exact) return { ...about, state: 'upToDate' };
   const causes = objectionsTo(exact.plan, inputOf(exact.request), operation.waivable);
@@ -75,6 +75,7 @@ async function planMember(
   return {
     ...about,
     note: [...notes, ...warnings].join(' ') || undefined,
+    gets: gets ?? split(operation, exact.request).versions,
     digest: digest.slice(0, 16),
     planMark: planMarkOf(exact.plan, input),
     rules: approvals.length > 0 ? approvals : undefined,

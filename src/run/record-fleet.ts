@@ -11,10 +11,12 @@ import { UPGRADE } from './record-crd.js';
 
 /** Writes the whole record anew, under no claim. Its reader checks the statements. A cluster with no records gets none. */
 export async function writeFleetRecord(kube: KubeClient, record: FleetRecord): Promise<void> {
-  const { view, summary, approvals, gates, input } = record;
+  const { view, summary, approvals, gates, input, ending } = record;
   const { run, type, cluster, requester, requestedBy, startedAt, reason, phase, outcome, step, workflowId } = view;
   const controls = record.controls.map(({ by, ...entry }) => ({ ...entry, name: by, verified: false }));
   const audit: Audit = { requester, approvals, controls, gates, options: input, endedAt: outcome && view.since };
+  // A fleet that is done may have left clusters in trouble.
+  const readiness = { ...readinessOf(view), ...(ending && { message: ending }) };
   const writer = unguarded(kube);
   await retryOnConflict(async () => {
     const written = await writer.applyOwn({
@@ -22,7 +24,7 @@ export async function writeFleetRecord(kube: KubeClient, record: FleetRecord): P
       metadata: { name: run, labels: labelsOfRecord(view), annotations: { [AUDIT]: JSON.stringify(audit) } },
       spec: { type, cluster, requestedBy, requestedAt: startedAt, reason, summary },
     });
-    await showStatus(writer, written, readinessOf(view), { phase, step: outcome ? undefined : step?.id, workflowId });
+    await showStatus(writer, written, readiness, { phase, step: outcome ? undefined : step?.id, workflowId });
   }).catch((error: unknown) => {
     if (!hasStatus(error, 404)) throw error;
   });

@@ -95,6 +95,8 @@ export interface Narrowed<Request> {
   uid?: string;
   installed?: string;
   resolved?: Resolution[];
+  /** Every version that `exact` names, where the kind has no `splitVersions` to tell. */
+  gets?: Resolution[];
   notes?: string[];
   lacks?: string[];
 }

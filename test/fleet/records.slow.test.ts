@@ -55,7 +55,13 @@ test("the history has a fleet's requester, approvers, controls and gates, withou
   await fleet.send('approve', { by: 'lee' });
   await fleet.until(({ phase, step }) => phase === 'awaitingApproval' && step.id === 'three');
   await anna.approve(run);
-  const { clusters } = await fleet.result();
+  const { clusters, message } = await fleet.result();
+  const answers = (await fleet.handle.fetchHistory()).events
+    .flatMap((event) => event.activityTaskCompletedEventAttributes?.result?.payloads ?? [])
+    .map(({ data }) => JSON.parse(Buffer.from(data ?? '').toString() || 'null'));
+  // A plan's versions decide which cluster goes first.
+  const { gets, upgrade } = answers.findLast((answer) => answer?.state === 'pending');
+  expect(gets).toMatchObject([{ version: upgrade.version }]);
   await team.client.workflowService.deleteWorkflowExecution({
     namespace: 'default',
     workflowExecution: { workflowId: fleet.handle.workflowId },
@@ -96,6 +102,7 @@ test("the history has a fleet's requester, approvers, controls and gates, withou
 
   const { kube } = team.lab;
   const record = await kube.get({ ...UPGRADE, name: run });
+  expect(record.status.conditions).toMatchObject([{ type: 'Ready', message }]);
   const audit = JSON.parse(record.metadata.annotations[AUDIT]);
   audit.approvals[1].wave = 'two';
   const edit = { metadata: { annotations: { [AUDIT]: JSON.stringify(audit) } }, spec: { reason: `Not ${run}` } };

@@ -149,6 +149,72 @@ describe.concurrent('a fleet', () => {
     expect((await fleet.result()).counts).toEqual({ done: 4 });
   });
 
+  test.each(['up to date', 'skipped'])(
+    'tries such a version on the next cluster where the first is %s',
+    async (how) => {
+      const rest = ['a', 'b', 'c', 'd'];
+      const { world, start } = rig.open(['canary', ...rest]);
+      world.patch = '5';
+      for (const name of ['b', 'c', 'd']) world.versions.set(name, 'v1.1.0');
+      if (how === 'up to date') world.versions.set('b', 'v1.1.5');
+      world.faults.set('c', 'refuses');
+      const waves = [['canary'], { clusters: rest, requireApproval: true }];
+      const fleet = await start({ waves, concurrency: 4, failureBudget: 4 });
+      await fleet.until('awaitingApproval');
+      if (how === 'skipped') await fleet.send('skip', { clusters: ['b'] });
+      await fleet.send('approve');
+      expect((await fleet.until('blocked')).blocked.cause).toBe('A canary is in trouble: c.');
+      expect(world.started).toEqual(['canary', 'c']);
+      await fleet.send('abort');
+    },
+  );
+
+  test('passes on only as much of a resume signal as it keeps', async () => {
+    const { world, start, childOf } = rig.open(['a']);
+    world.faults.set('a', 'blocks');
+    const fleet = await start({ waves: [['a']] });
+    await fleet.until('blocked');
+    world.faults.clear();
+    await fleet.handle.signal('resume', { by: 'x'.repeat(100_000), statement: 'y'.repeat(100_000) });
+    await fleet.result();
+    const { events } = await childOf('a').fetchHistory();
+    const sent = events.flatMap((event) => event.workflowExecutionSignaledEventAttributes?.input.payloads ?? []);
+    expect(sent.map(({ data }) => JSON.parse(Buffer.from(data).toString()))).toEqual([{ by: 'x'.repeat(200) }]);
+  });
+
+  test('has a record, and names the run to undo, while its first run is only working', async () => {
+    const { world, start } = rig.open(NAMES);
+    world.faults.set('canary', 'hangs');
+    const fleet = await start({ waves: WAVES });
+    await waitFor('the canary', () => world.started.length > 0);
+    await expect(fleet.send('rollback')).rejects.toThrow(`pawl rollback ${world.childIdOf('canary')}`);
+    await waitFor('the record', () => world.records.has('canary'));
+    await fleet.send('abort');
+    await fleet.result();
+    world.faults.clear();
+    expect([...world.records.keys()]).toEqual(['canary']);
+    expect(world.records.get('canary').view.outcome).toBe('aborted');
+  });
+
+  test('writes its record a few calls at a time, and to an earlier wave only at the end', async () => {
+    const names = Array.from({ length: 9 }, (_, index) => `edge-${index}`);
+    const queues = Object.fromEntries(names.map((name) => [name, { taskQueue: name }]));
+    const { world, start } = rig.open({ ...queues, last: {} });
+    await Promise.all(names.map(rig.serve));
+    world.faults.set('last', 'blocks');
+    const fleet = await start({ waves: [names, ['last']], concurrency: 9 });
+    await waitFor('the record', () => world.records.get('last')?.view.phase === 'blocked');
+    expect(names.filter((name) => world.records.get(name).view.phase === 'blocked')).toEqual([]);
+    await fleet.send('abort');
+    const { message } = await fleet.result();
+    expect([...world.records.values()].map(({ ending }) => ending)).toEqual(Array(10).fill(message));
+    const tasks = (await fleet.handle.fetchHistory()).events
+      .map((event) => event.activityTaskScheduledEventAttributes)
+      .filter((call) => call?.activityType.name === 'recordFleet')
+      .map((call) => String(call.workflowTaskCompletedEventId));
+    expect(Math.max(...tasks.map((task) => tasks.filter((each) => each === task).length))).toBe(8);
+  });
+
   test('halts when an upgrade makes Machines roll (cluster-api#6093)', async () => {
     const { world, start } = rig.open(NAMES);
     world.faults.set('a', 'rolls');

@@ -85,6 +85,7 @@ export class World {
           upgrade: { ...upgrade, certManagerVersion: version },
           workflowId: this.childIdOf(cluster, version),
           ...(this.signals && { digest: this.digestOf(cluster), planMark: `${this.digestOf(cluster)}-marked` }),
+          gets: [{ name: 'cert-manager', version }],
           ...this.risks,
         };
         return { ...about, state: 'pending', change: `${installed} -> ${version}`, ...exact };

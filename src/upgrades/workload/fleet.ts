@@ -41,7 +41,11 @@ export async function narrow(context: NarrowContext<Request>, asked: Request): P
   if (from && version && compareKubernetes(from, version) > 0) {
     return { uid, installed, resolved, notes: [`${installed} is ahead of the fleet's ${version}, and stays.`] };
   }
-  return { uid, installed, resolved, notes, exact: { request, plan: isOwn ? own : await context.plan(request) } };
+  const gets = [...(request.via ?? []), request].flatMap(({ version }) =>
+    version ? { name: KUBERNETES, version } : [],
+  );
+  const plan = isOwn ? own : await context.plan(request);
+  return { uid, installed, resolved, gets, notes, exact: { request, plan } };
 }
 
 /** A Machine that is coming or going is left out: an autoscaler makes those in any healthy cluster. */

@@ -5,6 +5,8 @@ import { activities, reasonOf } from '../frame/calls.js';
 import type { Fleet } from './fleet.js';
 
 const CLUSTERS_PER_CALL = 50;
+/** All that one workflow task schedules must fit into a gRPC message of 4 MB. */
+export const CALLS_AT_ONCE = 8;
 
 /** Activities that reach one cluster, on the task queue of the worker that serves it. */
 export function activitiesFor(fleet: Fleet, member: Address, purpose: string, whom = keyOfMember(member)) {

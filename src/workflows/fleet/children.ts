@@ -82,6 +82,8 @@ export class Children {
     const requestedBy = requester?.name?.slice(0, 200) ?? settings.requestedBy;
     const wave = this.fleet.waveOf(member);
     const why = `Fleet run ${view.run}${reason ? `: ${reason}` : ''}`.slice(0, 500);
+    // Before the answer, since an abort may come first.
+    member.begun = true;
     try {
       const child = await startChild<(input: object) => Promise<RunResult>>(upgrade.type, {
         workflowId,

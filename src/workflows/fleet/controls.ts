@@ -29,14 +29,16 @@ export function listen(fleet: Fleet, children: Children): void {
     if (fleet.result || fleet.aborted) return `The run has ended (${fleet.view.outcome ?? 'aborted'}).`;
     return handler.objection?.(request);
   };
+  /** Returns the request with only as much as is kept of it: a signal can be of any size, and a resume is passed on. */
+  const noted = (name: string, request: Request): Request => {
+    const entry = noteControl(fleet.view, name, request);
+    const skipped = name === 'skip' ? membersNamed(fleet, request?.clusters as string[]) : undefined;
+    fleet.note('controls', { ...entry, clusters: skipped && namesOf(skipped, MOST_RECORDED) });
+    return { by: entry.by, statement: entry.statement, clusters: request?.clusters };
+  };
   const obey = (name: keyof typeof handlers, request?: Request): ControlAnswer | Promise<ControlAnswer> => {
     fleet.touch();
-    if (name !== 'approve') {
-      const entry = noteControl(fleet.view, name, request);
-      const skipped = name === 'skip' ? membersNamed(fleet, request?.clusters as string[]) : undefined;
-      fleet.note('controls', { ...entry, clusters: skipped && namesOf(skipped, MOST_RECORDED) });
-    }
-    const message = handlers[name].act(request);
+    const message = handlers[name].act(name === 'approve' ? request : noted(name, request));
     return typeof message === 'string' ? { message } : message.then((text) => ({ message: text }));
   };
   // Any approval that is signed gets as far as the worker.
@@ -61,7 +63,6 @@ export function listen(fleet: Fleet, children: Children): void {
 
 function handlersOf(fleet: Fleet, children: Children): Record<Control | typeof FleetMessage.skip, Handler> {
   const { view, data } = fleet;
-  const whoOf = (request: Request) => (typeof request?.by === 'string' ? request.by.slice(0, 200) : undefined);
   const noRollback = () => {
     const clusters = fleet.members.map((member) => rowOf(fleet, member));
     return describeCause(noFleetRollback({ ...view, clusters, waves: wavesOf(fleet) }));
@@ -110,7 +111,7 @@ function handlersOf(fleet: Fleet, children: Children): Record<Control | typeof F
       act: (request) => {
         const named = membersNamed(fleet, request?.clusters as string[]);
         const open = named.filter(hasOpenRun);
-        const reason = `Skipped by ${whoOf(request) ?? 'an operator'}.`;
+        const reason = `Skipped by ${request?.by ?? 'an operator'}.`;
         for (const member of named) fleet.update(member, { state: 'skipped', reason });
         return [
           `Skipped ${namesOf(named)}.`,

@@ -33,6 +33,12 @@ export interface Member extends Assigned, Risks {
   signals?: true;
   /** Its run has been overtaken once, and it was planned again for that. */
   overtaken?: true;
+  /** A run of it has been started, whatever came of that. */
+  begun?: true;
+  /** The fleet's record has been sent to its management cluster. */
+  recorded?: true;
+  /** The settled versions that its plan has, each as `NAME VERSION`. */
+  gets?: string[];
   /** It is the first to get a version that no canary gets, and so counts as one. */
   pioneer?: true;
   /** As its first survey gave it. */

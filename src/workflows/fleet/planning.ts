@@ -4,8 +4,9 @@ import type { Ending } from '../../api/run.js';
 import type { MemberSurvey } from '../../fleet/state.js';
 import { overBudget } from './budget.js';
 import { activitiesFor, addressOf, faultOf } from './calls.js';
-import type { Fleet, Wave } from './fleet.js';
+import type { Fleet } from './fleet.js';
 import { describeCounts, describeMember, isTroubled, type Member } from './members.js';
+import { noteVersions } from './pioneers.js';
 
 const PLANNED_AT_ONCE = 8;
 const MOST_CAUSES = 20;
@@ -71,6 +72,7 @@ export function accept(fleet: Fleet, member: Member, found: MemberSurvey, settle
   );
   if (news.length > 0 && settlement.versions.length !== settled) return false;
   settlement.versions = [...settlement.versions, ...news];
+  noteVersions(member, found, settlement);
   const { lacks, installed = member.installed, note, signals, planMark, rules, pointOfNoReturn, waivers } = found;
   if (lacks) settlement.unseen = (settlement.unseen ?? lacks).filter((name) => lacks.includes(name));
   fleet.update(member, {
@@ -89,18 +91,11 @@ export function accept(fleet: Fleet, member: Member, found: MemberSurvey, settle
   else if (found.state === 'pending') {
     const { state, change, upgrade, workflowId } = found;
     fleet.update(member, { state, change, upgrade, workflowId });
-    if (news.length > 0 && digest && followsCanary(fleet, member)) member.pioneer = true;
   } else {
     const { run, workflowId } = found;
     fleet.update(member, { run, workflowId, foreign: true, reason: `Run ${run} must end first.` });
   }
   return true;
-}
-
-function followsCanary(fleet: Fleet, member: Member): boolean {
-  const own = fleet.waveOf(member);
-  const isAlike = (wave: Wave) => fleet.upgradeOf(wave).type === fleet.upgradeOf(own).type;
-  return !own.canary && fleet.data.waves.slice(0, member.wave).some((wave) => wave.canary && isAlike(wave));
 }
 
 function afterRefusal(fleet: Fleet, member: Member, found: MemberSurvey & { state: 'refused' }): Partial<Member> {

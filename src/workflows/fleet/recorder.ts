@@ -3,13 +3,13 @@ import type { FleetRecord } from '../../api/fleet-record.js';
 import type { Ending } from '../../api/run.js';
 import type { Address } from '../../fleet/state.js';
 import { activities, reasonOf } from '../frame/calls.js';
-import { callsFor } from './calls.js';
+import { CALLS_AT_ONCE, callsFor } from './calls.js';
 import type { Fleet } from './fleet.js';
-import { describeCounts } from './members.js';
+import { describeCounts, type Member } from './members.js';
 
 /**
  * Keeps the fleet's record in the management clusters on which it has had a run, where it outlives the workflow. Each
- * write has all of it, so a cluster that misses one catches up with the next.
+ * write has all of it, so a cluster that misses one catches up with the next. The clusters of earlier waves get only the end.
  */
 export class Recorder {
   constructor(private readonly fleet: Fleet) {
@@ -19,54 +19,69 @@ export class Recorder {
   /** Holds up nothing: a cluster that is down must not delay a pause. */
   private keepUp(): void {
     const { fleet } = this;
-    if (!fleet.data.unrecorded || fleet.recording || fleet.result || !this.isDue()) return;
+    if (fleet.recording || fleet.result) return;
+    const begun = fleet.members.filter(hasBegun);
+    const latest = begun.at(-1)?.wave;
+    const known = new Set(begun.filter(({ recorded }) => recorded).map(({ cluster }) => cluster));
+    const due = begun.filter(({ cluster, wave }) => !known.has(cluster) || (fleet.data.unrecorded && wave === latest));
+    if (due.length === 0 || !this.isDue()) return;
+    for (const member of due) member.recorded = true;
     fleet.data.unrecorded = false;
     fleet.recording = true;
-    void this.write().then(() => {
+    void this.write(due).then(() => {
       fleet.recording = false;
       this.keepUp();
     });
   }
 
   isDue(): boolean {
-    return this.homes().length > 0 && patched('fleet-record');
+    return this.fleet.members.some(hasBegun) && patched('fleet-record');
   }
 
   async close(ending: Ending): Promise<Ending> {
     this.fleet.finish({ causes: [], ...ending });
     await condition(() => !this.fleet.recording);
-    const [first, ...more] = await this.write();
+    const [first, ...more] = await this.write(this.fleet.members.filter(hasBegun));
     if (!first) return ending;
     const others = more.length > 0 ? ` Nor is it in ${more.length} more.` : '';
     return { ...ending, message: `${ending.message}\nThis end is not on record in ${first}${others}` };
   }
 
-  private homes(): Address[] {
-    const begun = this.fleet.members.filter(({ run, foreign, changed }) => changed || (run && !foreign));
-    return [...new Map(begun.map(({ cluster, taskQueue }) => [cluster, { cluster, taskQueue }])).values()];
-  }
-
-  private async write(): Promise<string[]> {
+  private async write(members: Member[]): Promise<string[]> {
     const { fleet } = this;
     const record: FleetRecord = {
       ...fleet.journal,
       view: { ...fleet.view, type: 'upgradeFleet', next: [], approvals: undefined, controls: undefined },
+      ending: fleet.result?.message,
       summary: fleet.data.waves.map(
         (wave) => `Wave ${wave.name} (${fleet.upgradeOf(wave).type}): ${describeCounts(fleet.membersOf(wave))}`,
       ),
       input: fleet.settings.signedInput,
     };
-    const calls = callsFor(this.homes()).map((batch) => {
-      const clusters = batch.map(({ cluster }) => cluster);
-      const taskQueue = batch[0]?.taskQueue;
-      return activities(
-        "Write the fleet's record",
-        undefined,
-        taskQueue ? { taskQueue, scheduleToStartTimeout: '30s' } : {},
-      )
-        .recordFleet(clusters, record)
-        .catch((error: unknown) => clusters.map((cluster) => `${cluster}: ${reasonOf(error)}`));
-    });
-    return (await Promise.all(calls)).flat();
+    const homes = new Map(members.map(({ cluster, taskQueue }) => [cluster, { cluster, taskQueue }]));
+    const calls = callsFor([...homes.values()]);
+    const faults: string[] = [];
+    // The end does not wait for the rest of an earlier write.
+    while (calls.length > 0 && record.view.outcome === fleet.view.outcome) {
+      const answers = await Promise.all(calls.splice(0, CALLS_AT_ONCE).map((batch) => send(batch, record)));
+      faults.push(...answers.flat());
+    }
+    return faults;
   }
+}
+
+function hasBegun({ begun, changed, run, foreign }: Member): boolean {
+  return Boolean(begun || changed || (run && !foreign));
+}
+
+function send(batch: Address[], record: FleetRecord): Promise<string[]> {
+  const clusters = batch.map(({ cluster }) => cluster);
+  const taskQueue = batch[0]?.taskQueue;
+  return activities(
+    "Write the fleet's record",
+    undefined,
+    taskQueue ? { taskQueue, scheduleToStartTimeout: '30s' } : {},
+  )
+    .recordFleet(clusters, record)
+    .catch((error: unknown) => clusters.map((cluster) => `${cluster}: ${reasonOf(error)}`));
 }

@@ -16,7 +16,8 @@ const MOST_WARNINGS = 20;
 export function rowOf(fleet: Fleet, member: Member): ClusterRow {
   const { state, installed, change, pointOfNoReturn, waivers, reason, run } = member;
   const wave = fleet.waveOf(member).name;
-  return { cluster: keyOfMember(member), wave, state, installed, change, pointOfNoReturn, waivers, reason, run };
+  const row = { cluster: keyOfMember(member), wave, state, installed, change, pointOfNoReturn, waivers, reason, run };
+  return state === 'running' && member.workflowId ? { ...row, workflowId: member.workflowId } : row;
 }
 
 export function pageOf(fleet: Fleet, offset: number): ClusterPage {

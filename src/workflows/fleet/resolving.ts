@@ -11,11 +11,10 @@ import {
   type WorkloadSelector,
 } from '../../fleet/state.js';
 import { activities, refusedBy } from '../frame/calls.js';
-import { activitiesFor, callsFor, faultOf } from './calls.js';
+import { activitiesFor, CALLS_AT_ONCE, callsFor, faultOf } from './calls.js';
 import type { Fleet } from './fleet.js';
 import type { Member } from './members.js';
 
-const CALLS_AT_ONCE = 8;
 const MOST_CAUSES = 20;
 
 /** Checks the input, and finds each wave's clusters. `found` are the workload clusters that the waves' labels match. */

@@ -13,6 +13,7 @@ import type { Children } from './children.js';
 import type { Fleet, Wave } from './fleet.js';
 import { askNextGate } from './gates.js';
 import { describeCounts, describeMember, hasOpenRun, isActive, isTroubled, type Member, namesOf } from './members.js';
+import { markPioneers } from './pioneers.js';
 import { planFirstOf, planSome } from './planning.js';
 import { Recorder } from './recorder.js';
 import { rowOf } from './report.js';
@@ -55,6 +56,7 @@ export class Rollout {
   private async advance(): Promise<Ending | undefined> {
     const { fleet } = this;
     const { view, wave } = fleet;
+    markPioneers(fleet);
     keepToBudget(fleet);
     if (view.blocked) return this.awaitOperator(view.blocked.cause);
     if (!wave) return this.completed();
