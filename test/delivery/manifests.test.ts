@@ -160,6 +160,41 @@ describe('a file that others may apply', () => {
     expect(() => changed({ ...base, ...others }, toNext)).toThrow(/Plane team\/web is not in prod/);
   });
 
+  describe('in a plain folder', () => {
+    const edit = (others) => changed({ 'prod/base/web.yaml': plane('v1.31.0', ''), ...others }, toNext);
+    const bootstrap = (folder) => ({
+      [`${folder}/flux-system/gotk-sync.yaml`]: flux(`./${folder}`),
+      [`${folder}/flux-system/kustomization.yaml`]: 'resources: [gotk-sync.yaml]',
+    });
+    const outerApp = (source) => argo(app(source).replace('prod/base', 'prod'));
+
+    it.each([
+      { 'staging.yaml': flux('./prod/base'), 'eu/kustomization.yaml': 'resources: [../prod/base/web.yaml]' },
+      { 'staging.yaml': flux('./prod'), 'eu.yaml': flux('./prod/base') },
+      { ...bootstrap('eu'), ...bootstrap('us'), 'eu/capi.yaml': flux('./prod'), 'us/capi.yaml': flux('./prod/base') },
+      { ...bootstrap('prod'), 'staging.yaml': flux('./prod/base') },
+      { ...base, 'staging.yaml': flux('./prod'), 'eu.yaml': flux('./prod/base') },
+      { ...bootstrap('hub'), 'hub/a.yaml': flux('./prod'), 'hub/b.yaml': flux('./prod/base', 'kubeConfig: {a: b}') },
+      { 'eu.yaml': argo(app()), 'us.yaml': outerApp('directory: {recurse: true}') },
+    ])('is not edited with %j', (others) => {
+      expect(() => edit(others)).toThrow(/^prod\/base\/web.yaml is shared by \S+ and \S+, so/);
+    });
+
+    it.each([
+      bootstrap('prod'),
+      { ...bootstrap('prod'), ...base },
+      { ...bootstrap('prod'), 'prod/capi.yaml': flux('./prod/base') },
+      { ...bootstrap('prod'), 'prod/infra.yaml': flux('./infra'), 'infra/capi.yaml': flux('./prod/base') },
+      { ...bootstrap('eu'), ...bootstrap('us'), 'eu/capi.yaml': flux('./prod'), 'us/capi.yaml': flux('./staging') },
+      { ...bootstrap('eu'), 'eu/all.yaml': flux('./prod'), 'eu/first.yaml': flux('./prod/base') },
+      { ...base, 'eu.yaml': flux('./prod') },
+      { 'eu.yaml': argo(app()), 'us.yaml': outerApp() },
+      { 'prod/capi.yaml': argo(app()), 'root.yaml': outerApp('directory: {recurse: true}') },
+    ])('is edited with %j', (others) => {
+      expect(Object.keys(edit(others))).toEqual(['prod/base/web.yaml']);
+    });
+  });
+
   it("is left for this cluster's own patch, and keeps its templates", () => {
     const overlay = (namespace) => `resources: [../base]\nnamespace: ${namespace}\npatches: [{path: web.yaml}]`;
     const files = {

@@ -1,5 +1,6 @@
 /** Who applies a file, by the repository's kustomizations and its objects of Flux and Argo CD. Pure. */
 import { posix } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { dig, groupOf } from '../../kube/objects.js';
 
 export const KUSTOMIZATION_FILE = /(^|\/)(kustomization\.ya?ml|Kustomization)$/;
@@ -21,6 +22,10 @@ interface Includer {
   namespace?: unknown;
   /** For a document that has none. */
   defaultNamespace?: unknown;
+  /** All that decides which cluster and objects a GitOps tool makes of the files. */
+  destination?: unknown;
+  /** The folder of an Application that does not recurse. */
+  onlyIn?: string;
 }
 
 type Document = { file: string; value: unknown };
@@ -46,8 +51,14 @@ export class Includers {
   sharersOf(file: string, seen = new Set<string>()): string[] {
     if (seen.has(file)) return [];
     seen.add(file);
+    const nearer: Includer[] = [];
     for (const includers of this.includersOf(file)) {
       if (includers.length > 1 || includers[0]?.repeats) return [...new Set(includers.map((each) => each.file))];
+      for (const outer of includers.filter(({ onlyIn }) => onlyIn === undefined || onlyIn === posix.dirname(file))) {
+        const inner = nearer.find((each) => !this.applyAsOne(each, outer));
+        if (inner) return [...new Set([inner.file, outer.file])];
+        nearer.push(outer);
+      }
       const further = includers.flatMap((each) => this.sharersOf(each.file, seen));
       if (further.length > 0) return further;
     }
@@ -60,6 +71,22 @@ export class Includers {
     if (!includer || another || seen.has(file)) return written;
     const namespace = literal(includer.namespace) ?? written ?? literal(includer.defaultNamespace);
     return includer.syncs ? namespace : this.namespaceOf(includer.file, namespace, seen.add(file));
+  }
+
+  /** Whether two that hold a file, the outer one by a folder further up, bring it to one place. */
+  private applyAsOne(inner: Includer, outer: Includer): boolean {
+    const aboveInner = this.leadingTo(inner.file);
+    // As Flux's bootstrap folder does, which holds the cluster's other Kustomizations and its own.
+    if (aboveInner.has(outer)) return true;
+    if (!isDeepStrictEqual(inner.destination, outer.destination)) return false;
+    return inner.file === outer.file || [...this.leadingTo(outer.file)].some((each) => aboveInner.has(each));
+  }
+
+  /** All that include the file, directly or through others. */
+  private leadingTo(file: string): Set<Includer> {
+    const found = new Set(this.includersOf(file).flat());
+    for (const each of found) for (const next of this.includersOf(each.file).flat()) found.add(next);
+    return found;
   }
 
   /** For each target that holds the file, nearest first. A folder with no kustomization stands for all below it. */
@@ -96,9 +123,12 @@ export class Includers {
       const ref = (key: string) => dig(source, 'spec', 'ref', key);
       return this.isOrigin(dig(source, 'spec', 'url'), ref('commit') ?? ref('semver') ?? ref('tag') ?? ref('branch'));
     };
+    const destination = ['kubeConfig', 'targetNamespace', 'namePrefix', 'nameSuffix', 'postBuild'].map((key) =>
+      spec(key),
+    );
     // A source that is defined elsewhere may be this repository, but every repository has a root.
     if (candidates.length > 0 ? candidates.some(isHere) : target !== '.')
-      this.add(target, { file, syncs: true, namespace: spec('targetNamespace') });
+      this.add(target, { file, syncs: true, namespace: spec('targetNamespace'), destination });
   }
 
   private addArgo(file: string, value: unknown): void {
@@ -111,7 +141,10 @@ export class Includers {
         dig(source, 'kustomize', 'namespace'),
         dig(spec, 'destination', 'namespace'),
       ];
-      this.add(targetOf('.', path), { file, syncs: true, repeats, namespace, defaultNamespace });
+      const target = targetOf('.', path);
+      const destination = [dig(spec, 'destination'), dig(source, 'kustomize')];
+      const onlyIn = dig(source, 'directory', 'recurse') ? undefined : target;
+      this.add(target, { file, syncs: true, repeats, namespace, defaultNamespace, destination, onlyIn });
     }
   }
 
