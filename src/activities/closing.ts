@@ -1,10 +1,7 @@
-import { messageOf } from '../api/errors.js';
 import type { Call, Displaced, Marked, StepCall, StepReport, UndoQuestion, UndoVerdict } from '../api/frame.js';
 import type { Outcome, RunType } from '../api/run.js';
 import { awaitsOperator } from '../api/run.js';
 import { unlessRejected } from '../run/claim.js';
-import { holdProposals } from '../run/delivery/deliver.js';
-import type { GitPin } from '../run/delivery/plan.js';
 import { readLedger } from '../run/ledger.js';
 import type { Operation } from '../run/operation.js';
 import { updateRecord } from '../run/record.js';
@@ -12,7 +9,7 @@ import { release } from '../run/release.js';
 import { DisplacedError, WriteGuard } from '../run/write-guard.js';
 import type { Dependencies } from './dependencies.js';
 import { blockageOf } from './failures.js';
-import { claimedAttempt, contextOf, enter, reportOf } from './step.js';
+import { claimedAttempt, contextOf, enter, holdOrWarn, reportOf } from './step.js';
 
 function displacedBy(error: unknown): Displaced | undefined {
   return error instanceof DisplacedError ? error.answer : undefined;
@@ -35,11 +32,7 @@ export function closingActivities(dependencies: Dependencies, operationOf: (type
           const { guard, news } = await enter(current, { ...call, view });
           if (news || current.number > 1)
             await unlessRejected(updateRecord(current.kube, guard.writer, view, dependencies.clusters.config.console));
-          if (awaitsOperator(view)) {
-            await contextOf<{ git?: GitPin }>(current, guard, call)
-              .then(holdProposals)
-              .catch((error: unknown) => current.warn(`Any open pull request was not held: ${messageOf(error)}`));
-          }
+          if (awaitsOperator(view)) await holdOrWarn(current, guard, call);
           return { state: 'marked', controllersDown: view.controllersDown };
         },
         displacedBy,

@@ -1,6 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../api/errors.js';
 import type { Call, StepCall, StepReport, StepResult } from '../api/frame.js';
 import { unlessRejected } from '../run/claim.js';
+import { holdProposals } from '../run/delivery/deliver.js';
+import type { GitPin } from '../run/delivery/plan.js';
 import { assertSameCluster } from '../run/home.js';
 import { keepLease } from '../run/lease.js';
 import type { Step, StepContext } from '../run/operation.js';
@@ -68,6 +71,12 @@ export async function contextOf<Pinned>(
   };
 }
 
+export function holdOrWarn(current: Attempt, guard: WriteGuard, call: Call): Promise<void> {
+  return contextOf<{ git?: GitPin }>(current, guard, call)
+    .then(holdProposals)
+    .catch((error: unknown) => current.warn(`Any open pull request was not held: ${messageOf(error)}`));
+}
+
 /** Makes a domain's step an activity, which polls it until it is done or blocked, or its slice of time is over. */
 export function stepActivity<Pinned, Args>(dependencies: Dependencies, step: Step<Pinned, Args>) {
   return (call: StepCall<Args>): Promise<StepReport> =>
@@ -86,12 +95,16 @@ export function stepActivity<Pinned, Args>(dependencies: Dependencies, step: Ste
           const context = await contextOf<Pinned>(current, guard, call);
           context.resumedFrom = call.resumedFrom;
           context.window = call.window;
+          context.pausing = call.pausing;
           const runOnce = async () => {
             const result = await step(context, call.args);
             context.resumedFrom = undefined;
             return result;
           };
           const result = await poll(current, runOnce, call.view.waiting?.on);
+          // A step that waits for the cluster has not got as far as its pull request.
+          if (call.pausing && result.state === 'waiting' && !result.askAgainInMs)
+            await holdOrWarn(current, guard, call);
           if (result.state === 'blocked') current.warn(result.cause);
           return { ...result, triedMs: current.elapsedMs(), cursor: current.heartbeat.cursor };
         } finally {

@@ -113,6 +113,8 @@ export interface StepCall<Args = unknown> extends Call {
   resumedFrom?: string;
   /** Where the step may begin only inside it. */
   window?: RunOptions['window'];
+  /** A pause is pending, and would have stopped the run before this step. */
+  pausing?: true;
 }
 
 /** `object` and `remedy` are shown if the wait ends in a block. */

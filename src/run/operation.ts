@@ -62,6 +62,8 @@ export interface StepContext<Pinned> {
   resumedFrom?: string;
   /** Where this step may begin only inside it. The frame sees to that, but a merge can come at any time. */
   window?: MaintenanceWindow;
+  /** A pause came too late to stop the run before this step, but not too late to keep a merge from starting it. */
+  pausing?: true;
 }
 
 /** Looks at the cluster and does what is missing. It is called again for as long as it returns `waiting`. */

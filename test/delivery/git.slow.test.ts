@@ -309,6 +309,42 @@ describe('with pull requests', () => {
     expect([(await run.result()).outcome, await statesOf(repository)]).toEqual(['aborted', ['closed']]);
   });
 
+  it("holds the control plane's at a pause, and frees it at a resume, without waiting for its next look", async () => {
+    const web = await managed({ git: { pullRequests: { forge: 'gitea', pollEvery: '1h' } } });
+    const { repository } = web;
+    const run = await web.begin(TO_1_32);
+    const pull = await awaitedPull(run, repository);
+    await run.send('pause');
+    await run.until(({ waiting }) => /^pawl resume .* is held/.test(waiting?.on));
+    await expect(repository.api('POST', `/pulls/${pull.number}/merge`, { Do: 'squash' })).rejects.toThrow(/405/);
+    await run.send('resume');
+    expect((await untilDraft(repository, false)).title).toBe(pull.title);
+
+    // The step now waits for the cluster, and does not get as far as its pull request.
+    await web.patch('Cluster', web.name, { spec: { paused: true } });
+    await run.send('pause');
+    await untilDraft(repository, true);
+    await run.send('abort');
+    expect([(await run.result()).outcome, await statesOf(repository)]).toEqual(['aborted', ['closed']]);
+  });
+
+  it('does not hold that of stranded workers at a pause', async () => {
+    const web = await managed({ pullRequests: true });
+    const { repository } = web;
+    const run = await web.begin(TO_1_32);
+    const first = await awaitedPull(run, repository);
+    web.flux.suspended = true;
+    await repository.merge(first);
+    await run.send('pause');
+    web.flux.suspended = false;
+    const second = await awaitedPull(run, repository);
+    expect([second.draft, (await run.status()).pending]).toEqual([false, 'pause']);
+    await repository.merge(second);
+    await run.until(({ phase }) => phase === 'paused');
+    await run.send('resume');
+    expect((await run.result()).outcome).toBe('done');
+  });
+
   it("takes a force-push that drops its commit from a pull request's branch for a revert", async () => {
     const web = await managed({ pullRequests: true, deployments: {} });
     const { repository } = web;

@@ -157,11 +157,15 @@ describe('whose objects are in Git', () => {
     return { repository, flux };
   }
 
-  it('have their pull request held while the window is shut', async () => {
+  it('have their pull request held at a pause, and while the window is shut', async () => {
     const { repository } = await inGit(true);
     windowClock.open();
     const run = await samples.start(core('v1.10.1', { window: WINDOW }));
     await awaitedPull(run, repository);
+    await run.send('pause');
+    await untilDraft(repository, true);
+    await run.send('resume');
+    await untilDraft(repository, false);
     windowClock.shut();
     await untilDraft(repository, true);
     windowClock.open();

@@ -142,11 +142,14 @@ export class Proposals {
       Date.now(),
       durationMs(config.pullRequests?.pollEvery ?? '0'),
     );
+    // A removal's pull request outlives the run, so nothing would end its hold.
+    const pausing = context.pausing && branch.startsWith(this.prefix);
+    const heldFor = pausing ? `pawl resume ${context.run}` : shut && `the maintenance window, which ${shut}`;
     const heldAs = ({ url }: PullRequest): StepResult => {
-      const on = `the maintenance window, which ${shut}. Until then ${url} is held`;
+      const on = `${heldFor}. Until then ${url} is held`;
       return { state: 'waiting', on, object: url, askAgainInMs };
     };
-    if (shut && last && isSetAside(last)) return heldAs(last);
+    if (heldFor && last && isSetAside(last)) return heldAs(last);
     let pull = last?.state === 'open' ? last : undefined;
     const tip = await repository.fetch(branch);
     const emptied = pull && tip ? await this.withoutChange(change, tip) : undefined;
@@ -162,9 +165,17 @@ export class Proposals {
     const text = descriptionOf(context.run, context.plan, change, Boolean(context.window));
     const description = context.session.redactor.text(text);
     await context.writer.guard();
-    pull ??= await forge.open({ branch, base: config.branch, title: change.title, description, held: Boolean(shut) });
-    await (shut ? forge.hold(pull) : forge.release(pull));
-    return shut ? heldAs(pull) : { state: 'waiting', on: `the merge of ${pull.url}`, object: pull.url, askAgainInMs };
+    pull ??= await forge.open({
+      branch,
+      base: config.branch,
+      title: change.title,
+      description,
+      held: Boolean(heldFor),
+    });
+    await (heldFor ? forge.hold(pull) : forge.release(pull));
+    return heldFor
+      ? heldAs(pull)
+      : { state: 'waiting', on: `the merge of ${pull.url}`, object: pull.url, askAgainInMs };
   }
 
   /** A pull request's branch, if a force-push has left it with neither pawl's commit nor its change. */

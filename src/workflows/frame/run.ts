@@ -4,6 +4,7 @@ import {
   CancellationScope,
   condition,
   continueAsNew,
+  patched,
   workflowInfo,
 } from '@temporalio/workflow';
 import { FailureType } from '../../api/errors.js';
@@ -85,16 +86,19 @@ function carryOut(command: Command, execution: Execution, heartbeatMs: number): 
       return answered(activities(`Note that the run is ${view.phase}`, heartbeatMs).markRun(command.call));
     case 'checkWindow':
       return answered(closedWindow(input?.window));
-    case 'wait':
-      return waitAtMost(command.ms, () => isOver(command, execution.state)).then(() => ({ type: 'ready' }));
+    case 'wait': {
+      const heedsPause = command.orUntil.some((reason) => reason === 'pausing' || reason === 'unpaused');
+      const wait = heedsPause && !patched('pause-wakes-wait-for-merge') ? { ...command, orUntil: [] } : command;
+      return waitAtMost(wait.ms, () => isOver(wait, execution.state)).then(() => ({ type: 'ready' }));
+    }
     default:
       return continueUnlessAsked(execution);
   }
 }
 
 async function continueUnlessAsked(execution: Execution): Promise<Event> {
-  const patched = keepsControls();
-  const isAsked = () => !mayContinueAsNew(execution.state, patched);
+  const keeps = keepsControls();
+  const isAsked = () => !mayContinueAsNew(execution.state, keeps);
   await condition(() => allHandlersFinished() || isAsked());
   return isAsked() ? { type: 'ready' } : continueAsNew(execution.rawInput, execution.state);
 }

@@ -32,7 +32,7 @@ const ENDINGS: Record<string, Ending> = {
 };
 
 /** A new request to turn back ends any wait; `orUntil` names what else does. */
-type Wait = { type: 'wait'; ms: number; orUntil: ('resumed' | 'recheck' | 'pending')[] };
+type Wait = { type: 'wait'; ms: number; orUntil: ('resumed' | 'recheck' | 'pending' | 'pausing' | 'unpaused')[] };
 
 /** `after`, where a command has it, follows if the answer changes nothing. */
 export type Command =
@@ -77,7 +77,8 @@ export function transition(before: ClaimedState, event: Event, facts: Facts) {
 }
 
 export function isOver({ orUntil }: Wait, { requests, resumed, recheck, view }: RunState): boolean {
-  const happened = { resumed, recheck, pending: view.pending };
+  const pausing = view.pending === 'pause';
+  const happened = { resumed, recheck, pending: view.pending, pausing, unpaused: !pausing };
   return requests.some(({ asked }) => !asked) || orUntil.some((reason) => happened[reason]);
 }
 
@@ -109,7 +110,7 @@ class Draft {
       state.unrecorded = state.unrecorded.filter((control) => !call.unrecorded?.includes(control));
     }
     if (answer.state === 'superseded' || answer.state === 'handedOver') return this.onDisplaced(answer);
-    if (event.type === 'runStep') return this.onReport(event.answer);
+    if (event.type === 'runStep') return this.onReport(event.answer, event.call);
     if (event.type === 'markRun') {
       if (answer.state === 'marked') state.view.controllersDown = answer.controllersDown;
       // The cluster may be the very thing that is broken, so failing to tell it is no new failure.
@@ -165,14 +166,15 @@ class Draft {
     effort.begun = true;
     view.controllersDown = Boolean(step.controllersDown);
     const { cursor, resumedFrom } = effort;
+    const pausing = (view.pending === 'pause' && this.yieldsToPause) || undefined;
     return {
       type: 'runStep',
       step,
-      call: { ...this.call(), args: step.args, cursor, resumedFrom, window: this.window },
+      call: { ...this.call(), args: step.args, cursor, resumedFrom, window: this.window, pausing },
     };
   }
 
-  private onReport(report: StepReport | Failed): Command {
+  private onReport(report: StepReport | Failed, { pausing }: StepCall): Command {
     const { effort } = this.state;
     // The clock is no measure of effort: there may have been no worker for an hour.
     effort.triedMs += report.triedMs;
@@ -182,7 +184,7 @@ class Draft {
       return this.keepWaiting({ state: 'waiting', on: report.reason }, backoff);
     }
     Object.assign(effort, { failures: 0, resumedFrom: undefined, cursor: report.cursor ?? effort.cursor });
-    if (report.state === 'waiting') return this.keepWaiting(report);
+    if (report.state === 'waiting') return this.keepWaiting(report, undefined, pausing);
     if (report.state === 'blocked') {
       if (report.controllersUp) this.state.view.controllersDown = false;
       return this.block({ cause: report.cause, object: report.object, remedy: report.remedy }, undefined, report.abort);
@@ -205,14 +207,19 @@ class Draft {
     return this.next();
   }
 
-  /** With a `backoff`, the step is failing. */
-  private keepWaiting({ on, progress, object, remedy, askAgainInMs }: Waiting, backoff?: Wait): Command {
+  /** With a `backoff`, the step is failing. `pausing` is what its call was told. */
+  private keepWaiting(
+    { on, progress, object, remedy, askAgainInMs }: Waiting,
+    backoff?: Wait,
+    pausing = false,
+  ): Command {
     const { effort, settings } = this.state;
     this.waitOn(on, { progress, failing: backoff && true });
     if (progress && progress.done > effort.mostDone) Object.assign(effort, { mostDone: progress.done, triedMs: 0 });
     // A gate that answers keeps its own deadline, which is in the worker's configuration.
     if ((this.step.gate && !backoff) || askAgainInMs) effort.triedMs = 0;
-    if (askAgainInMs) return { type: 'wait', ms: askAgainInMs, orUntil: [] };
+    if (askAgainInMs)
+      return { type: 'wait', ms: askAgainInMs, orUntil: this.yieldsToPause ? [pausing ? 'unpaused' : 'pausing'] : [] };
     const deadlineMs = this.step.deadlineMs ?? settings.stepMs;
     if (effort.triedMs < deadlineMs) return backoff ?? this.next();
     const cause = `No progress in ${formatDuration(deadlineMs)}, ${backoff ? 'still failing' : 'waiting on'}: ${on}`;
@@ -396,6 +403,11 @@ class Draft {
   private get window(): StepCall['window'] {
     const { position, input } = this.state;
     return this.step.disruptive && position.mode === 'upgrade' ? input?.window : undefined;
+  }
+
+  /** Whether a pause may keep the present step's change from being merged. */
+  private get yieldsToPause(): boolean {
+    return this.step.stops !== 'never' && this.state.position.mode === 'upgrade';
   }
 
   private get atSafePoint(): boolean {
