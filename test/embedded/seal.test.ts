@@ -7,9 +7,12 @@ import { Context } from '@temporalio/activity';
 import { ApplicationFailure, defaultPayloadConverter } from '@temporalio/common';
 import { bundleWorkflowCode, DefaultLogger, NativeConnection, Worker } from '@temporalio/worker';
 import { pino } from 'pino';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { waitFor } from '../../lab/wait.js';
+import { Message } from '../../src/api/run.js';
+import { watch } from '../../src/cli/backend/watch.js';
 import { guardActivities } from '../../src/service/embedded/seal/activities.js';
+import { Guard } from '../../src/service/embedded/seal/guard.js';
 import { connectSealed } from '../../src/service/embedded/seal/seal.js';
 import { EmbeddedServer } from '../../src/service/embedded/server.js';
 import { StateFolder } from '../../src/service/embedded/state.js';
@@ -100,6 +103,66 @@ test("the owner's workflow runs through its continuations, and a reset of the la
     workflowExecution: { workflowId: run.workflowId },
   });
   await expectTerminated(run);
+});
+
+/** As the server does, a day after an execution has closed. It takes up to a minute over it. */
+async function remove(execution) {
+  await owner.client.workflowService.deleteWorkflowExecution({ namespace, workflowExecution: execution });
+  const reading = () => owner.client.workflowService.getWorkflowExecutionHistoryReverse({ namespace, execution });
+  const isGone = async () => (await reading().catch((error) => error)).code === 5;
+  await waitFor('it to be gone', isGone, { intervalMs: 200 });
+}
+
+/** As a command that has checked nothing yet. */
+function followed(ref) {
+  const guard = new Guard(owner.client, owner.seal);
+  const backend = { call: (use) => use(owner.client), objectionTo: (each) => guard.objectionTo(each) };
+  return watch(backend, ref, { onPoll: async () => undefined, note: () => {} });
+}
+
+test.concurrent('a run goes on, and its result counts, once the server has removed its first execution', async () => {
+  const run = toy();
+  const ref = { workflowId: run.workflowId, runId: (await run.start({ continuations: 1 })).firstExecutionRunId };
+  let late;
+  const work = async () => {
+    if (run.ran.length !== 3) return;
+    await remove(ref);
+    const { runId } = Context.current().info.workflowExecution;
+    // As a worker that starts only now, and a command that has lost the server for a moment.
+    await new Guard(owner.client, owner.seal).admit({ ...ref, runId });
+    late = followed(ref).catch((error) => error);
+  };
+  expect(await run.working(followed(ref), { work })).toEqual({ result: 'done' });
+  expect(await late).toEqual({ result: 'done' });
+  expect(run.ran).toEqual(['first', 'second', 'first', 'second']);
+});
+
+test.concurrent('a later workflow with the same id does not vouch for one that the server has removed', async () => {
+  const { ref } = await finished();
+  const run = toy(ref.workflowId);
+  await run.working((await run.start()).result());
+  await remove(ref);
+  expect(await owner.guard.objectionTo(ref)).toBe('Its history is gone, so it cannot be checked');
+  await expect(followed(ref)).rejects.toThrow('is no longer known to Temporal');
+});
+
+test('the check before an activity reads no more of a long history than of a short one', async () => {
+  const run = toy();
+  const handle = await run.start();
+  const execution = { workflowId: run.workflowId, runId: handle.firstExecutionRunId };
+  const reads = vi.spyOn(owner.client.workflowService, 'getWorkflowExecutionHistoryReverse');
+  onTestFinished(() => reads.mockRestore());
+  async function eventsReadAfter(signals) {
+    for (let sent = 0; sent < signals; sent++) await handle.signal(Message.recheck);
+    reads.mockClear();
+    await owner.guard.admit(execution);
+    return reads.mock.settledResults.flatMap(({ value }) => value.history.events).length;
+  }
+  await eventsReadAfter(20);
+  const short = await eventsReadAfter(2);
+  expect(await eventsReadAfter(100)).toBeGreaterThanOrEqual(100);
+  expect(await eventsReadAfter(2)).toBe(short);
+  await handle.terminate();
 });
 
 test('a copy of a start that has run does not run again', async () => {

@@ -2,9 +2,10 @@ import type { RunOptions } from '../../api/options.js';
 import { type Control, type ControlRequest, Message, type RunStatus } from '../../api/run.js';
 import { workflowIdOf } from '../../api/workflow-id.js';
 import { noWorker, runRefusal, update } from '../../service/temporal/calls.js';
-import { openRunWorkflows, type WorkflowRef } from '../../service/temporal/runs.js';
+import { openRunWorkflows, type RunWorkflow, type WorkflowRef } from '../../service/temporal/runs.js';
 import type { Progress } from '../progress.js';
 import type { Backend } from './backend.js';
+import { noWorkerForFleet } from './fleet-unserved.js';
 import { needsOperator, queryStatus } from './follow.js';
 import type { KnownRun } from './known-runs.js';
 import { dropUnwanted, finishOthers } from './leftovers.js';
@@ -50,11 +51,14 @@ export async function sendControl(
   throw runRefusal(answer.rejected, `\`pawl status ${known.run}\` shows where it stands.`);
 }
 
-async function sayWhySlow(backend: Backend, { workflowId }: WorkflowRef, progress: Progress): Promise<void> {
-  const { message, remedy } = noWorker(backend);
+async function sayWhySlow(backend: Backend, { workflowId, type }: RunWorkflow, progress: Progress): Promise<void> {
   const silent = backend.role === 'client' && !(await queryStatus(backend, workflowId).catch(() => undefined));
+  const ofFleet = silent && type === 'upgradeFleet' && (await noWorkerForFleet(backend, workflowId).catch(() => {}));
+  const { message, remedy } = ofFleet || noWorker(backend);
   progress.note(
-    silent ? `${message} The request waits for one. ${remedy}` : 'Waiting for the current step to take the request.',
+    silent
+      ? `${message} The request waits for a worker. ${remedy}`
+      : 'Waiting for the current step to take the request.',
   );
 }
 

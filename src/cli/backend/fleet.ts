@@ -2,13 +2,15 @@ import type { Client } from '@temporalio/client';
 import { Refusal } from '../../api/errors.js';
 import { type ControlAnswer, Message, type RunMemo } from '../../api/run.js';
 import { FleetMessage, type FleetResult, type FleetStatus } from '../../fleet/state.js';
-import { noWorker, query, runRefusal, update, withEveryCluster } from '../../service/temporal/calls.js';
+import { query, runRefusal, update, withEveryCluster } from '../../service/temporal/calls.js';
 import { describeRunWorkflow, type WorkflowRef } from '../../service/temporal/runs.js';
 import { UsageError } from '../../terminal/output.js';
 import { Progress } from '../progress.js';
 import { countsText } from '../render/fleet.js';
+import { Asking, UNSERVED_MS } from './asking.js';
 import type { Backend } from './backend.js';
-import { goesOn, needsOperator, UNSERVED_MS } from './follow.js';
+import { noWorkerForFleet, watchWorkers } from './fleet-unserved.js';
+import { goesOn, needsOperator } from './follow.js';
 import { watch } from './watch.js';
 
 const QUERY_MS = 20_000;
@@ -28,8 +30,17 @@ export async function skipClusters(backend: Backend, id: string, request: object
 
 async function servedFleet(backend: Backend, id: string | undefined) {
   const workflowId = await backend.call((client) => findFleet(client, id));
-  const status = await query<FleetStatus>(backend, workflowId, QUERY_MS, Message.status);
-  if (!status) throw new Refusal(noWorker(backend));
+  const over = new AbortController();
+  // A large fleet may take long to answer, but its runs do not.
+  const silence = new Promise<undefined>((resolve) => {
+    void watchWorkers(backend, workflowId, over.signal, async (taskQueue) => {
+      const fleet = await backend.call((client) => describeRunWorkflow(client, workflowId));
+      if (fleet?.taskQueue === taskQueue) resolve(undefined);
+    });
+  });
+  const answer = query<FleetStatus>(backend, workflowId, QUERY_MS, Message.status);
+  const status = await Promise.race([answer, silence]).finally(() => over.abort());
+  if (!status) throw new Refusal(await noWorkerForFleet(backend, workflowId));
   return { workflowId, status };
 }
 
@@ -39,13 +50,22 @@ export async function followFleet(backend: Backend, ref: WorkflowRef): Promise<F
   let said = '';
   let asked = '';
   let latest: FleetStatus | undefined;
+  const over = new AbortController();
+  async function sayUnserved(taskQueue?: string): Promise<void> {
+    const { message, remedy } = await noWorkerForFleet(backend, ref.workflowId, taskQueue);
+    if (!over.signal.aborted) progress.noteOnce(`${message} The run waits for a worker. ${remedy}`);
+  }
+  const asking = new Asking<FleetStatus>(backend, ref.workflowId, QUERY_MS, sayUnserved);
+  void watchWorkers(backend, ref.workflowId, over.signal, sayUnserved);
   const watched = await watch<FleetResult, FleetStatus>(backend, ref, {
     note: progress.note,
     interrupted: () => goesOn(latest ? `Run ${latest.run}` : 'The fleet'),
-    async onPoll({ version, deciding, unservedMs }) {
-      if (unservedMs > UNSERVED_MS && !latest) progress.noteOnce(`${noWorker(backend).message} The run waits for one.`);
+    async onPoll(pending) {
+      const { version, deciding, unservedMs } = pending;
+      // Under a large fleet, tasks also wait for a worker that is only busy.
+      await asking.checkWorker(pending, unservedMs > UNSERVED_MS && !latest);
       if (deciding || version === asked) return undefined;
-      latest = await query<FleetStatus>(backend, ref.workflowId, QUERY_MS, Message.status);
+      latest = await asking.status(pending);
       if (!latest || latest.phase === 'finished') return undefined;
       asked = version;
       const line = `${latest.step?.title ?? 'Planning'}: ${countsText(latest)}`;
@@ -54,7 +74,7 @@ export async function followFleet(backend: Backend, ref: WorkflowRef): Promise<F
       said = line + waiting;
       return needsOperator(latest) ? latest : undefined;
     },
-  });
+  }).finally(() => over.abort());
   return withEveryCluster(backend, ref.workflowId, 'early' in watched ? watched.early : watched.result);
 }
 

@@ -2,12 +2,11 @@ import { Message, type RunResult, type RunStatus, type RunView } from '../../api
 import { query } from '../../service/temporal/calls.js';
 import type { WorkflowRef } from '../../service/temporal/runs.js';
 import type { Progress } from '../progress.js';
+import { Asking, QUERY_MS, UNSERVED_MS } from './asking.js';
 import type { Backend } from './backend.js';
 import { lastView, unservedText } from './unserved.js';
 import { type PendingWork, watch } from './watch.js';
 
-const QUERY_MS = 5000;
-export const UNSERVED_MS = 4000;
 const MODE_OF_OUTCOME: Record<string, string> = { done: 'upgrade', aborted: 'abort', rolledBack: 'rollback' };
 
 /** A run that has ended, or one that waits for an operator. */
@@ -33,24 +32,20 @@ export async function follow(
   let asked = '';
   let over = false;
 
-  async function sayUnserved(): Promise<void> {
+  const asking = new Asking<RunStatus>(backend, ref.workflowId, QUERY_MS, async () => {
     const text = unservedText(backend, await lastView(backend, ref.workflowId));
     if (!over) progress.noteOnce(text);
-  }
+  });
 
   async function onPoll(pending: PendingWork): Promise<RunStatus | undefined> {
-    // A worker that has died with a task in hand shows only by its silence.
-    const isQuiet = backend.role === 'client' && pending.quietMs > UNSERVED_MS;
-    if (isQuiet && (pending.unservedMs > UNSERVED_MS || !(await queryStatus(backend, ref.workflowId))))
-      await sayUnserved();
+    await asking.checkWorker(pending, pending.unservedMs > UNSERVED_MS);
     if (pending.failing) progress.noteOnce(`The workflow's code keeps failing; see ${backend.log}.`);
     // Unmoved since the query, with nothing pending: the halt is final, and the cluster has been told of it.
     const settled = pending.version === asked && !pending.deciding && !pending.acting;
     // A stopped run that is failing has an accepted control, and keeps asking the cluster about it.
     if (settled && status && needsOperator(status) && !status.waiting?.failing && !outdated(status)) return status;
     if (pending.version !== asked && !pending.deciding) {
-      const answer = await queryStatus(backend, ref.workflowId);
-      if (!over && !answer && backend.role === 'client') await sayUnserved();
+      const answer = await asking.status(pending);
       if (over || !answer) return undefined;
       status = answer;
       asked = pending.version;

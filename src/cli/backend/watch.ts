@@ -3,7 +3,7 @@ import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
 import { type Cause, messageOf, Refusal } from '../../api/errors.js';
 import { dig, parseJson } from '../../lib/json.js';
 import { isTransient } from '../../service/temporal/calls.js';
-import { isNamed, type WorkflowRef } from '../../service/temporal/runs.js';
+import { isNamed, latestContinuation, type WorkflowRef } from '../../service/temporal/runs.js';
 import type { Backend } from './backend.js';
 import { untilInterrupted } from './interruption.js';
 
@@ -18,6 +18,8 @@ const BACKGROUND = ['notify', 'watchRun'];
 export interface PendingWork {
   /** Changes whenever the workflow has moved. */
   version: string;
+  /** Changes with that, with every heartbeat, and when a task is offered or taken. */
+  sign: string;
   /** Workflow code is about to run, so a query would have to wait. */
   deciding: boolean;
   /** An activity is pending, other than one in the background. */
@@ -67,7 +69,7 @@ async function trueEndOf<Result>(backend: Backend, ref: WorkflowRef, signal: Abo
 async function endOf<Result>(backend: Backend, ref: WorkflowRef, signal: AbortSignal): Promise<Watched<Result, never>> {
   for (;;) {
     try {
-      return { result: await backend.call((client) => client.workflow.getHandle(ref.workflowId, ref.runId).result()) };
+      return { result: await backend.call((client) => resultOf<Result>(client, ref)) };
     } catch (error) {
       if (isNamed(error, 'WorkflowFailedError')) {
         const failure = (error.cause as { details?: unknown[] } | undefined)?.details?.[0];
@@ -79,6 +81,16 @@ async function endOf<Result>(backend: Backend, ref: WorkflowRef, signal: AbortSi
       if (!isTransient(error)) throw error;
       await sleep(POLL_MS, undefined, { signal });
     }
+  }
+}
+
+async function resultOf<Result>(client: Client, ref: WorkflowRef): Promise<Result> {
+  try {
+    return await client.workflow.getHandle(ref.workflowId, ref.runId).result();
+  } catch (error) {
+    const latest = isNamed(error, 'WorkflowNotFoundError') && (await latestContinuation(client, ref));
+    if (!latest) throw error;
+    return client.workflow.getHandle(latest.workflowId, latest.runId).result();
   }
 }
 
@@ -96,30 +108,44 @@ async function poll<Early>(
   watcher: Watcher<Early>,
   signal: AbortSignal,
 ): Promise<{ early: Early }> {
-  let unserved = { version: '', since: 0 };
-  let quiet = { sign: '', since: 0 };
+  const pulse = new Pulse(backend, ref.workflowId);
   let failures = 0;
   for (; ; await sleep(POLL_MS, undefined, { signal })) {
     try {
-      const description = await backend.call((client) =>
-        client.withDeadline(Date.now() + ANSWER_MS, () => client.workflow.getHandle(ref.workflowId).describe()),
-      );
-      const texts = await backend.call((client) => textsOf(client, description));
+      const pending = await pulse.take();
       signal.throwIfAborted();
       failures = 0;
-      if (description.status.name !== 'RUNNING') continue;
-      const { waiting, ...pending } = pendingWorkOf(description, texts);
-      if (!waiting || unserved.version !== pending.version)
-        unserved = { version: pending.version, since: performance.now() };
-      const sign = `${pending.version}/${JSON.stringify(activityOf(description)?.lastHeartbeatTime)}`;
-      if (!(pending.deciding || pending.acting) || quiet.sign !== sign) quiet = { sign, since: performance.now() };
-      const now = performance.now();
-      const early = await watcher.onPoll({ ...pending, unservedMs: now - unserved.since, quietMs: now - quiet.since });
+      const early = pending && (await watcher.onPoll(pending));
       if (early !== undefined) return { early };
     } catch (error) {
       if (signal.aborted || !(isTransient(error) || isNamed(error, 'WorkflowNotFoundError'))) throw error;
       if (++failures === 2) watcher.note('The Temporal server does not answer; still trying.');
     }
+  }
+}
+
+/** Looks at one workflow, and knows since when it has been as it is. */
+export class Pulse {
+  private last = { sign: '', since: 0 };
+
+  constructor(
+    private readonly backend: Backend,
+    private readonly workflowId: string,
+  ) {}
+
+  /** Undefined once it has closed. */
+  async take(): Promise<PendingWork | undefined> {
+    const description = await this.backend.call((client) =>
+      client.withDeadline(Date.now() + ANSWER_MS, () => client.workflow.getHandle(this.workflowId).describe()),
+    );
+    if (description.status.name !== 'RUNNING') return undefined;
+    const texts = await this.backend.call((client) => textsOf(client, description));
+    const { waiting, ...pending } = pendingWorkOf(description, texts);
+    const sign = `${pending.version}/${waiting}/${JSON.stringify(activityOf(description)?.lastHeartbeatTime)}`;
+    const now = performance.now();
+    if (!(pending.deciding || pending.acting) || this.last.sign !== sign) this.last = { sign, since: now };
+    const quietMs = now - this.last.since;
+    return { ...pending, sign, quietMs, unservedMs: waiting ? quietMs : 0 };
   }
 }
 
@@ -145,7 +171,7 @@ async function textsOf({ options }: Client, description: WorkflowExecutionDescri
 function pendingWorkOf(
   { runId, historyLength, raw }: WorkflowExecutionDescription,
   { doing, failure }: Awaited<ReturnType<typeof textsOf>>,
-): Omit<PendingWork, 'unservedMs' | 'quietMs'> & { waiting: boolean } {
+): Omit<PendingWork, 'sign' | 'unservedMs' | 'quietMs'> & { waiting: boolean } {
   const task = raw.pendingWorkflowTask;
   const activity = activityOf({ raw });
   const started = activity?.state === ACTIVITY_STARTED;

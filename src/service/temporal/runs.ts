@@ -20,6 +20,8 @@ export interface RunWorkflow extends WorkflowRef {
   open: boolean;
   taskQueue: string;
   memo: RunMemo | undefined;
+  /** The workflow that started it. */
+  parentId?: string;
   startedAt: string;
   closedAt?: string;
 }
@@ -54,6 +56,18 @@ export async function describeRunWorkflow(client: Client, workflowId: string): P
   }
 }
 
+/** For an execution that the server has removed, as it does some time after a continue-as-new: where its workflow is now. */
+export async function latestContinuation(client: Client, gone: WorkflowRef): Promise<WorkflowRef | undefined> {
+  try {
+    const { workflowId, runId, raw } = await client.workflow.getHandle(gone.workflowId).describe();
+    const isAnother = raw.workflowExecutionInfo?.firstRunId === runId;
+    return isAnother || runId === gone.runId ? undefined : { workflowId, runId };
+  } catch (error) {
+    if (isNamed(error, 'WorkflowNotFoundError')) return undefined;
+    throw error;
+  }
+}
+
 /** Every open run, as it is now. It asks about each, so it suits the embedded server's few. */
 export async function openRunWorkflows(client: Client): Promise<RunWorkflow[]> {
   const open: RunWorkflow[] = [];
@@ -77,6 +91,7 @@ function runWorkflowOf(info: Omit<WorkflowExecutionInfo, 'raw'>): RunWorkflow {
     open: info.status.name === 'RUNNING',
     taskQueue: info.taskQueue,
     memo: info.memo?.pawl as RunMemo | undefined,
+    parentId: info.parentExecution?.workflowId ?? undefined,
     startedAt: info.startTime.toISOString(),
     closedAt: info.closeTime?.toISOString(),
   };

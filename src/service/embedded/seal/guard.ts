@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Client } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
-import { isNamed, type WorkflowRef } from '../../temporal/runs.js';
+import { isNamed, latestContinuation, type WorkflowRef } from '../../temporal/runs.js';
 import type { Earlier } from '../state.js';
 import { Audit, type ScheduledActivity } from './audit.js';
 import type { SealingCodec } from './codec.js';
@@ -33,7 +33,13 @@ export class Guard {
 
   /** Why the workflow, through all its continuations, is not to be believed. */
   async objectionTo({ workflowId, runId }: WorkflowRef): Promise<string | undefined> {
-    const { fault, successor } = await this.audit({ workflowId, runId });
+    const audit = await this.auditUnlessGone({ workflowId, runId });
+    if (!audit) {
+      // A continuation passes only if all that came before it has passed.
+      const latest = await latestContinuation(this.client, { workflowId, runId });
+      return latest ? this.objectionTo(latest) : 'Its history is gone, so it cannot be checked';
+    }
+    const { fault, successor } = audit;
     if (fault) return reasonFor(fault);
     return successor && this.objectionTo({ workflowId, runId: successor });
   }
@@ -75,14 +81,15 @@ export class Guard {
     return stalled ? 'an activity that was paused, delayed or changed' : undefined;
   }
 
+  private auditUnlessGone(execution: WorkflowRef): Promise<Audit | undefined> {
+    return this.audit(execution).catch((error) => (isNotFound(error) ? undefined : Promise.reject(error)));
+  }
+
   private audit(execution: WorkflowRef): Promise<Audit> {
     const { workflowId, runId } = execution;
     const { codec, journal, earlierEvents } = this.seal;
-    const successorOf = (predecessor: string) =>
-      this.audit({ workflowId, runId: predecessor }).then(
-        ({ successor }) => successor,
-        (error) => (isNotFound(error) ? undefined : Promise.reject(error)),
-      );
+    const successorOf = async (predecessor: string) =>
+      (await this.auditUnlessGone({ workflowId, runId: predecessor }))?.successor;
     const entry = this.audits.get(`${runId} ${workflowId}`) ?? {
       audit: new Audit(execution, { codec, journal, earlierEvents: earlierEvents[runId] ?? 0, successorOf }),
       turn: Promise.resolve(),
