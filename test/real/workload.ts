@@ -75,7 +75,11 @@ export function onRealControllers(state, kubernetes) {
       /** Runs into a new Machine that never gets its Node. The short deadline may also end a step that is merely slow. */
       async strand(...flags) {
         const earlier = await machineIds([web]);
-        let stop = await pawl(...command, ...flags, '--step-timeout', '45s');
+        const attempt = () => pawl(...command, ...flags, '--step-timeout', '45s');
+        let stop = await attempt();
+        // `--on-failure rollback` rightly undoes a step that ran out of time before any Machine could boot.
+        if (stop.outcome === 'rolledBack' && String(await machineIds([web])) === String(earlier))
+          stop = await attempt();
         const isNew = () => !earlier.includes(stop.blocked.object?.split('/')[1]);
         while (stop.status === 3 && !(isNew() && /has no Node \(.*WaitingForStartupTimeout/.test(stop.blocked.cause))) {
           expect(stop.blocked.cause).toMatch(/^No progress/);
