@@ -71,6 +71,8 @@ export interface Position {
   begun?: boolean;
   /** Accepted requests that still need a verdict. */
   requested?: UndoQuestion['mode'][];
+  /** No person has asked for the rollback among them. */
+  unattended?: true;
 }
 
 export type StopControl = 'pause' | 'abort' | 'rollback';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { mayBeInEtcd } from '../../src/upgrades/workload/undo.js';
-import { accept } from '../../src/workflows/frame/controls.js';
+import { accept, adopt } from '../../src/workflows/frame/controls.js';
 import { transition } from '../../src/workflows/frame/runner.js';
 import { startingState } from '../../src/workflows/frame/state.js';
 
@@ -23,7 +23,13 @@ function failed() {
 test("onFailure's rollback passes for a person's neither after an outage nor in the claim", () => {
   const outage = answered(failed(), { state: 'failed', reason: 'Away.', triedMs: 0 });
   for (const { command } of [failed(), ready(outage.state)])
-    expect(command).toMatchObject({ question: { unattended: true }, call: { position: { requested: [] } } });
+    expect(command).toMatchObject({
+      question: { unattended: true },
+      call: { position: { requested: ['rollback'], unattended: true } },
+    });
+  const { position, view } = failed().command.call;
+  const heir = adopt({ ...outage.state, requests: [] }, { ...outage.state, position, view }, true);
+  expect(heir.requests).toEqual([{ mode: 'rollback', unattended: true }]);
 
   const asked = answered(ready(accept(outage.state, 'rollback')), { state: 'failed', reason: 'Away.', triedMs: 0 });
   expect(ready(asked.state).command).toMatchObject({

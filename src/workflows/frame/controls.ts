@@ -79,7 +79,7 @@ function resume(state: RunState): RunState {
 /** Goes on where the claim says that the run is, with the controls that it had accepted and that of this workflow. */
 export function adopt(own: RunState, taken: Adopted, patched: boolean): RunState {
   const { ticket, plan, view } = taken;
-  const { requested = [], begun, ...position } = taken.position;
+  const { requested = [], unattended, begun, ...position } = taken.position;
   const { cluster, workload, workflowId } = own.view;
   const action = own.input?.adopt?.action ?? 'resume';
   const stopped = awaitsOperator(view);
@@ -100,7 +100,10 @@ export function adopt(own: RunState, taken: Adopted, patched: boolean): RunState
       ...NO_EFFORT,
       begun: begun ?? (position.step !== undefined && view.phase !== 'waitingForWindow' && view.phase !== 'paused'),
     },
-    requests: [...requested.map((mode) => ({ mode })), ...own.requests],
+    requests: [
+      ...requested.map((mode) => ({ mode, ...(mode === 'rollback' && unattended && { unattended }) })),
+      ...own.requests,
+    ],
     resumed: stopped && (action === 'resume' || position.mode !== 'upgrade'),
   };
   if (patched && view.pending === 'abort') state.view.pending = 'abort';

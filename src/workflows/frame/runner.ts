@@ -423,9 +423,10 @@ class Draft {
   private call(): Call {
     const { state } = this;
     const { ticket, afterFailure, unrecorded, effort, requests } = state;
-    // Whoever takes the run over would take it for a person's. They meet the block again instead.
-    const requested = requests.filter(({ unattended }) => !unattended).map(({ mode }) => mode);
-    const position = { ...state.position, begun: effort.begun, requested };
+    const requested = requests.map(({ mode }) => mode);
+    const rollbacks = requests.filter(({ mode }) => mode === 'rollback');
+    const unattended = (rollbacks.length > 0 && rollbacks.every((each) => each.unattended)) || undefined;
+    const position = { ...state.position, begun: effort.begun, requested, unattended };
     return { ticket, turn: ++state.turn, afterFailure, position, view: viewOf(state), unrecorded };
   }
 
