@@ -22,7 +22,7 @@ async function refusedWithoutWrites(...args) {
 }
 
 it("leaves the providers alone after a workload cluster's upgrade", async () => {
-  // The samples have no workload cluster. test/real/patch.test.ts has the same on the real controllers.
+  // The samples have no workload cluster. test/real/providers-v1.14.test.ts has the same on the real controllers.
   const later = { type: 'upgradeWorkloadCluster', scope: workloadScope('default', 'web'), outcome: 'done' };
   await updateLedger(user.lab.kube, ({ finished }) =>
     finished.unshift({ ...later, run: 'workload-1', finishedAt: new Date().toISOString() }),

@@ -1,9 +1,6 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { reportKubeletVersions } from '../../lab/real/kubelets.js';
 import { takePulse } from '../../lab/real/pulse.js';
 import { PATCH, providersAt } from '../../lab/real/releases.js';
-import { RealWorkload } from '../../lab/real/workload.js';
-import { runCli } from '../support/cli.js';
 import { ALL_LEADERS, startManagement } from './support.js';
 
 const { from, to, kubernetes } = PATCH;
@@ -42,22 +39,8 @@ it(`${from} to ${to} rolls by default, keeps its webhooks up, and hands over eac
   expect([await management.versions(), await management.leaders()]).toEqual([[to], ALL_LEADERS]);
 });
 
-let advised;
-it("after a workload cluster's upgrade, a rollback that names no run leaves the providers alone", async () => {
-  const { lab, env } = management;
-  reportKubeletVersions(lab);
-  const web = await new RealWorkload(lab, { name: 'web', controlPlane: 1, workers: 1 }).create();
-  const upgrade = ['cluster', 'upgrade', web.name, '-n', web.namespace, '--kubernetes-version', 'v1.32.8'];
-  expect((await management.pawl(...upgrade)).outcome).toBe('done');
-
-  const mark = lab.audit.mark();
-  const { status, text } = await runCli(['rollback'], { env });
-  expect([status, await lab.audit.writesSince(mark), await management.versions()]).toEqual([1, [], [to]]);
-  advised = /`pawl (rollback providers-\S+)`/.exec(text)[1].split(' ');
-});
-
-it('the rollback that it names stops the controllers, and hands over each Lease too', async () => {
-  const { outcome, plan, released } = await releasedDuring(() => management.pawl(...advised, '--hold', '0s'));
+it('its rollback stops the controllers, and hands over each Lease too', async () => {
+  const { outcome, plan, released } = await releasedDuring(() => management.pawl('rollback', '--hold', '0s'));
   expect([outcome, plan.details.strategy, released]).toEqual(['done', 'recreate', ALL_PROVIDERS]);
   expect([await management.versions(), await management.leaders()]).toEqual([[from], ALL_LEADERS]);
 });

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { providersAt, TO_1_14 } from '../../lab/real/releases.js';
+import { RealWorkload } from '../../lab/real/workload.js';
 import { waitFor } from '../../lab/wait.js';
 import { rolloutGap } from '../../src/kube/readiness.js';
 import { DEPLOYMENT } from '../../src/kube/types.js';
@@ -38,9 +39,25 @@ describe.each(Object.values(kubernetes))(`Cluster API ${from} to ${to} on Kubern
     await expectScalingAndNoRoll(clusters, machines);
   });
 
+  let rollback = ['rollback'];
+  it.runIf(version === kubernetes.newest)(
+    "is not undone by a bare rollback after a workload cluster's upgrade",
+    async () => {
+      const { lab, env } = management;
+      const web = await new RealWorkload(lab, { name: 'web', controlPlane: 1, workers: 1 }).create();
+      const upgrade = ['cluster', 'upgrade', web.name, '-n', web.namespace, '--kubernetes-version', 'v1.32.8'];
+      expect((await management.pawl(...upgrade)).outcome).toBe('done');
+
+      const mark = lab.audit.mark();
+      const { status, text } = await runCli(['rollback'], { env });
+      expect([status, await lab.audit.writesSince(mark), await management.versions()]).toEqual([1, [], [to]]);
+      rollback = /`pawl (rollback providers-\S+)`/.exec(text)[1].split(' ');
+    },
+  );
+
   it('is rolled back, and the old pods lead when that is done', async () => {
     machines = await machineIds(clusters);
-    expect((await management.pawl('rollback', '--hold', '0s')).outcome).toBe('done');
+    expect((await management.pawl(...rollback, '--hold', '0s')).outcome).toBe('done');
     expect(await management.leaders()).toEqual(ALL_LEADERS);
     expect(await management.versions()).toEqual([from]);
     await Promise.all(clusters.map((cluster) => cluster.scale({ workers: 2 })));
