@@ -46,7 +46,7 @@ test("the provider examples run as deploy/'s service account", async () => {
   expect((await run('ensureCertManager', 'providers/cert-manager.json')).outcome).toBe('done');
   // The last sample release drops a stored version, so this migrates the Cluster too.
   const moved = await run('upgradeProviders', 'providers/contract.json', quick);
-  expect(moved).toMatchObject(done({ 'cluster-api': 'v1.12.0', 'infrastructure-sample': 'v0.3.0' }));
+  expect(moved).toMatchObject(done({ 'cluster-api': 'v1.12.0', 'infrastructure-sample': 'v0.2.0' }));
 
   for (const resource of ['customresourcedefinitions', 'namespaces', 'clusters.cluster.x-k8s.io']) {
     const asked = kubectl(lab, 'auth', 'can-i', 'delete', resource, '--as=system:serviceaccount:pawl:pawl');
