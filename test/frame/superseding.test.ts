@@ -16,8 +16,11 @@ async function held(run, phase = 'blocked') {
   return id;
 }
 
-/** The run takes a request out of its claim just after it has answered. */
-const denialNoted = () => waitFor('the claim', async () => (await claims())[0].position.requested.length === 0);
+/** Just after it has answered, the run takes the request out of its claim, and then notes the refusal in its record. */
+async function denialNoted({ handle }) {
+  await waitFor('the claim', async () => (await claims())[0].position.requested.length === 0);
+  await waitFor('the record', async () => (await handle.describe()).raw.pendingActivities.length === 0);
+}
 
 test('past the point of no return only a successor goes on; it keeps what was installed, and what was corrected', async () => {
   await samples.prepare();
@@ -34,7 +37,7 @@ test('past the point of no return only a successor goes on; it keeps what was in
   expect(next).toContainEqual(matching(/^A rollback is not possible. It is past the point of no return/));
   await expect(first.send('rollback')).rejects.toThrow(/stored as v1beta2, which cluster-api v1.10.0 cannot read/);
   await expect(first.send('abort')).rejects.toThrow(/cannot be aborted: It is past the point of no return/);
-  await denialNoted();
+  await denialNoted(first);
   expect(await samples.refusal({ supersede }, 'rollbackUpgrade')).toEqual([matching(/rollbackUpgrade cannot finish/)]);
 
   // A successor that blocks before its own first change cannot walk away from the broken controller either.
@@ -45,7 +48,7 @@ test('past the point of no return only a successor goes on; it keeps what was in
   const id = await held(successor);
   expect(await first.result()).toMatchObject({ outcome: 'superseded' });
   await expect(successor.send('abort')).rejects.toThrow(/past the point of no return/);
-  await denialNoted();
+  await denialNoted(successor);
   expect(await samples.refusal(input)).toEqual([matching(new RegExp(`claimed by run ${id} `))]);
   samples.lab.kubelet.unpullable.clear();
   await successor.send('resume');
