@@ -133,6 +133,10 @@ describe('cluster check with a version', () => {
       const all = await kube.list(POD, { namespace, labels: `app in (${Object.keys(apps)})` });
       const healthy = budgets.filter(({ status }) => status.currentHealthy === 1).length;
       const expected = budgets.filter(({ status }) => status.expectedPods === 1).length;
+      // The controller may meet a pod before its ReplicaSet, and then looks again only when something changes.
+      const metadata = { annotations: { looked: String(Math.floor(Date.now() / 1000)) } };
+      if (healthy !== 5 || expected !== 7)
+        for (const each of budgets) await kube.patch(refOf(each), 'merge', { metadata });
       return healthy === 5 && expected === 7 && all.every(({ status }) => status.phase === 'Running') && all;
     });
     const refused = [];
