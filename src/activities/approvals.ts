@@ -1,5 +1,5 @@
+import type { Refused } from '../api/activities.js';
 import type { Approval } from '../api/approval.js';
-import type { Refused } from '../api/frame.js';
 import { type HistoryPage, readHistorySchema } from '../api/history.js';
 import { readHistory } from '../run/history.js';
 import { digestOfPart, verify } from '../run/statement.js';

@@ -1,4 +1,4 @@
-import type { Call, Displaced, Marked, StepCall, StepReport, UndoQuestion, UndoVerdict } from '../api/frame.js';
+import type { Call, Displaced, Marked, StepCall, StepReport, UndoQuestion, UndoVerdict } from '../api/activities.js';
 import type { Outcome, RunType } from '../api/run.js';
 import { awaitsOperator } from '../api/run.js';
 import { unlessRejected } from '../run/claim.js';

@@ -1,6 +1,6 @@
 import { ApplicationFailure } from '@temporalio/activity';
+import { RETRYABLE_FAILURE } from '../api/activities.js';
 import { type Cause, messageOf, PermanentError, Refusal } from '../api/errors.js';
-import { RETRYABLE_FAILURE } from '../api/frame.js';
 import type { Redactor } from '../api/redactor.js';
 import type { Blockage } from '../api/run.js';
 import { hasStatus, isRejection } from '../kube/errors.js';

@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import type { Claimed, PlanAnswer, Refused, RunRequest, RunSettings, TakeoverAnswer } from '../api/activities.js';
 import { durationMs } from '../api/duration.js';
 import { hasWork } from '../api/endings.js';
 import { Refusal } from '../api/errors.js';
-import type { Claimed, PlanAnswer, Refused, RunRequest, RunSettings, TakeoverAnswer } from '../api/frame.js';
 import { clusterName, type RunOptions } from '../api/options.js';
 import { parseInput } from '../api/parse.js';
 import type { ClusterRuns, RunType } from '../api/run.js';

@@ -1,5 +1,5 @@
+import type { Refused } from '../api/activities.js';
 import { Refusal } from '../api/errors.js';
-import type { Refused } from '../api/frame.js';
 import { parseInput } from '../api/parse.js';
 import {
   type ClusterList,

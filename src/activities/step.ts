@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Call, StepCall, StepReport, StepResult } from '../api/activities.js';
 import { messageOf } from '../api/errors.js';
-import type { Call, StepCall, StepReport, StepResult } from '../api/frame.js';
 import { unlessRejected } from '../run/claim.js';
 import { holdProposals } from '../run/delivery/deliver.js';
 import type { GitPin } from '../run/delivery/plan.js';

@@ -1,8 +1,8 @@
 /** Gates after a fleet's wave. They belong to no cluster, and so to no claim. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
+import type { StepResult } from '../api/activities.js';
 import { Refusal } from '../api/errors.js';
-import type { StepResult } from '../api/frame.js';
 import type { GateSubject } from '../api/gates.js';
 import { Redactor } from '../api/redactor.js';
 import type { WaveGateRequest, WaveSettings } from '../fleet/state.js';

@@ -1,6 +1,6 @@
+import type { Claimed, RunRequest, Ticket } from '../api/activities.js';
 import type { Approval } from '../api/approval.js';
 import { type Cause, PermanentError, Refusal } from '../api/errors.js';
-import type { Claimed, RunRequest, Ticket } from '../api/frame.js';
 import type { RunOptions } from '../api/options.js';
 import { awaitsOperator, type Plan, type RunView } from '../api/run.js';
 import type { KubeClient } from '../kube/client.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Ticket } from '../api/frame.js';
+import type { Ticket } from '../api/activities.js';
 import type { KubeClient } from '../kube/client.js';
 import { dig, type ObjectRef } from '../kube/objects.js';
 import { LEASE } from '../kube/types.js';

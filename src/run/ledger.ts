@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
+import type { Position, StopControl } from '../api/activities.js';
 import { PermanentError } from '../api/errors.js';
-import type { Position, StopControl } from '../api/frame.js';
 import type { RunOptions } from '../api/options.js';
 import type { FinishedRun, RunType, RunView } from '../api/run.js';
 import type { ClusterAccess } from '../kube/access.js';

@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import type { StepResult, UndoQuestion, UndoVerdict } from '../api/frame.js';
+import type { StepResult, UndoQuestion, UndoVerdict } from '../api/activities.js';
 import type { RunOptions } from '../api/options.js';
 import type { Check, Plan, RunType } from '../api/run.js';
 import type { MaintenanceWindow } from '../api/window.js';

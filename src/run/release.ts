@@ -1,5 +1,5 @@
+import type { Ticket } from '../api/activities.js';
 import { durationMs } from '../api/duration.js';
-import type { Ticket } from '../api/frame.js';
 import type { FinishedRun, Outcome, RunView } from '../api/run.js';
 import type { ClusterSession } from '../config/clusters.js';
 import type { KubeClient } from '../kube/client.js';

@@ -1,5 +1,5 @@
+import type { RunRequest, TakeoverAnswer } from '../api/activities.js';
 import { Refusal } from '../api/errors.js';
-import type { RunRequest, TakeoverAnswer } from '../api/frame.js';
 import type { RunOptions } from '../api/options.js';
 import { awaitsOperator, type RunType } from '../api/run.js';
 import type { KubeClient } from '../kube/client.js';

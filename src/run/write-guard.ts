@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Call, Displaced, Ticket } from '../api/frame.js';
+import type { Call, Displaced, Ticket } from '../api/activities.js';
 import type { KubeClient } from '../kube/client.js';
 import { Writer } from '../kube/writer.js';
 import { type Attempt, type Claim, type Ledger, readLedger, updateLedger } from './ledger.js';

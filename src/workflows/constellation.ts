@@ -11,10 +11,10 @@ import type {
   UpgradeConstellationInput,
 } from '../upgrades/constellation/input.js';
 import type * as constellation from '../upgrades/constellation/operations.js';
-import { answerOf } from './frame/calls.js';
-import { oneShotsOf } from './frame/one-shot.js';
-import { type Carried, runUpgrade } from './frame/run.js';
-import type { Brief, StepOf } from './frame/runbook.js';
+import { answerOf } from './run/calls.js';
+import { oneShotsOf } from './run/one-shot.js';
+import { type Carried, runUpgrade } from './run/run.js';
+import type { Brief, StepOf } from './run/runbook.js';
 
 type Step = StepOf<typeof constellation.steps>;
 type OneShots = typeof constellation.oneShots;

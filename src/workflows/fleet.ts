@@ -11,9 +11,9 @@ import { isTroubled } from './fleet/members.js';
 import { reportOf } from './fleet/report.js';
 import { resolve } from './fleet/resolving.js';
 import { Rollout } from './fleet/rollout.js';
-import { activities } from './frame/calls.js';
-import { isContinuation } from './frame/people.js';
-import { conclude, endingOfOversized } from './frame/shell.js';
+import { activities } from './run/calls.js';
+import { isContinuation } from './run/people.js';
+import { conclude, endingOfOversized } from './run/shell.js';
 
 /**
  * Plans every cluster, then upgrades them in waves, each as a child workflow that outlives this one.

@@ -11,10 +11,10 @@ import type {
   UpgradeProvidersInput,
 } from '../upgrades/providers/input.js';
 import type * as providers from '../upgrades/providers/operations.js';
-import { answerOf } from './frame/calls.js';
-import { oneShotsOf } from './frame/one-shot.js';
-import { type Carried, runUpgrade } from './frame/run.js';
-import type { Brief, StepOf } from './frame/runbook.js';
+import { answerOf } from './run/calls.js';
+import { oneShotsOf } from './run/one-shot.js';
+import { type Carried, runUpgrade } from './run/run.js';
+import type { Brief, StepOf } from './run/runbook.js';
 
 type Step = StepOf<typeof providers.steps>;
 type OneShots = typeof providers.oneShots;

@@ -1,7 +1,7 @@
 import type { HistoryPage, ReadHistoryInput } from '../api/history.js';
 import type { ClusterList, ClusterReport, ListClustersInput, ReportClusterInput } from '../api/report.js';
 import type { ClusterRuns } from '../api/run.js';
-import { answerOf, slowActivities } from './frame/calls.js';
+import { answerOf, slowActivities } from './run/calls.js';
 
 const ATTEMPTS = 4;
 /** No heartbeat goes out while a list of ten thousand Machines is parsed. */

@@ -14,10 +14,10 @@ import type {
 } from '../upgrades/workload/input.js';
 import { DRIFT_FAILURE } from '../upgrades/workload/names.js';
 import type * as workload from '../upgrades/workload/operations.js';
-import { answerOf } from './frame/calls.js';
-import { oneShotsOf } from './frame/one-shot.js';
-import { type Carried, runUpgrade } from './frame/run.js';
-import type { Brief, StepOf } from './frame/runbook.js';
+import { answerOf } from './run/calls.js';
+import { oneShotsOf } from './run/one-shot.js';
+import { type Carried, runUpgrade } from './run/run.js';
+import type { Brief, StepOf } from './run/runbook.js';
 
 type Step = StepOf<typeof workload.steps>;
 type OneShots = typeof workload.oneShots;

@@ -4,8 +4,8 @@ import { describe, expect, it } from 'vitest';
 import { BUILT_IN_PROVIDERS } from '../../src/config/built-in-providers.js';
 import { loadClusterctlConfig } from '../../src/config/clusterctl.js';
 import { labelOf, PROVIDER_TYPES, typeOrder } from '../../src/config/provider-types.js';
+import { folderWith, refusalOf, SAVED_FORMS, YAML_FORMS } from '../lib/text/support.js';
 import { serve } from '../releases/servers.js';
-import { folderWith, refusalOf, SAVED_FORMS, YAML_FORMS } from '../text/support.js';
 
 const YAML = `x-url: &url /repo/infrastructure-aws/latest/c.yaml
 Providers:

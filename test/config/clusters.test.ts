@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { Clusters } from '../../src/config/clusters.js';
 import { loadWorkerConfig, workerConfigSchema } from '../../src/config/worker-config.js';
 import { Releases } from '../../src/releases/releases.js';
-import { folderWith, refusalOf, YAML_FORMS } from '../text/support.js';
+import { folderWith, refusalOf, YAML_FORMS } from '../lib/text/support.js';
 import { apiServer, kubeconfig } from './support.js';
 
 async function worker(text, files = {}, extraEnv = {}) {

@@ -11,9 +11,9 @@ import { sign } from '../../src/run/statement.js';
 import { historyLines } from '../../src/terminal/history.js';
 import { expectExit, jsonOf } from '../cli/support.js';
 import { fleetOf, startFleet, statesOf } from '../fleet/stand-ins.js';
-import { textsIn } from '../replay/decoded.js';
 import { runCli, startCli } from '../support/cli.js';
-import { refusals, waitingOn } from '../workload/support.js';
+import { refusals, waitingOn } from '../upgrades/workload/support.js';
+import { textsIn } from '../workflows/replay/decoded.js';
 import { keyPair } from './keys.js';
 import { clientOf, PATCH, startTeam } from './support.js';
 

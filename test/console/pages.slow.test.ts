@@ -7,7 +7,7 @@ import { refOf } from '../../src/kube/objects.js';
 import { expectExit } from '../cli/support.js';
 import { startFleet } from '../fleet/stand-ins.js';
 import { runCli } from '../support/cli.js';
-import { refusals } from '../workload/support.js';
+import { refusals } from '../upgrades/workload/support.js';
 import { buildPages, CHROMIUM, expectAccessible, newTab, startBrowser } from './browser.js';
 import { PATCH, startTeam } from './support.js';
 

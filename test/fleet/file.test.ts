@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { readInputFile } from '../../src/cli/input-file.js';
 import { parseFleet } from '../../src/fleet/input.js';
-import { errorOf, folderWith, refusalOf } from '../text/support.js';
+import { errorOf, folderWith, refusalOf } from '../lib/text/support.js';
 
 const UPGRADE = 'upgrade: {type: upgradeProviders, contract: current}\n';
 

@@ -6,7 +6,7 @@ import { AUDIT } from '../../src/run/record-audit.js';
 import { UPGRADE } from '../../src/run/record-crd.js';
 import { expectExit } from '../cli/support.js';
 import { PATCH, startTeam } from '../console/support.js';
-import { startService } from '../gates/support.js';
+import { startService } from '../run/gates/support.js';
 import { runCli } from '../support/cli.js';
 import { startFleet } from './stand-ins.js';
 

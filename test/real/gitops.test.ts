@@ -12,7 +12,7 @@ import { programOf } from '../../lab/real/programs.js';
 import { PATCH, providersAt, TO_1_14 } from '../../lab/real/releases.js';
 import { NODE_STARTUP, RealWorkload } from '../../lab/real/workload.js';
 import { waitFor } from '../../lab/wait.js';
-import { gitConfig, mergingAll, statesOf, TOKEN_VARIABLE } from '../delivery/support.js';
+import { gitConfig, mergingAll, statesOf, TOKEN_VARIABLE } from '../run/delivery/support.js';
 import { runCli } from '../support/cli.js';
 import { ALL_LEADERS, machineIds, managementOf } from './support.js';
 

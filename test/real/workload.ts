@@ -7,7 +7,7 @@ import { runnableState, TO_1_14 } from '../../lab/real/releases.js';
 import { capiType, NODE_STARTUP, NODE_STARTUP_VARIABLE, RealWorkload } from '../../lab/real/workload.js';
 import { waitFor } from '../../lab/wait.js';
 import { workloadScope } from '../../src/run/ledger.js';
-import { startService } from '../gates/support.js';
+import { startService } from '../run/gates/support.js';
 import { runCli } from '../support/cli.js';
 import { startHarness } from '../support/harness.js';
 import { machineIds, runKilledInEachStep } from './support.js';

@@ -1,5 +1,5 @@
 import { Applier } from '../../lab/git/applier.js';
-import { asFile } from '../delivery/support.js';
+import { asFile } from '../run/delivery/support.js';
 
 const KINDS = ['Cluster', 'KubeadmControlPlane', 'DockerMachineTemplate', 'MachineDeployment'];
 

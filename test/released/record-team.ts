@@ -7,13 +7,13 @@ import { startGitea } from '../../lab/git/gitea.js';
 import { waitFor } from '../../lab/wait.js';
 import { listObjects } from '../chaos/state.js';
 import { PATCH, startTeam } from '../console/support.js';
-import { awaitedPull, gitConfig, mergingAll, TOKEN_VARIABLE } from '../delivery/support.js';
 import { historiesOf, startFleet, startStandIns } from '../fleet/stand-ins.js';
-import { startService } from '../gates/support.js';
-import { VERSION, writeHistories } from '../replay/histories.js';
+import { awaitedPull, gitConfig, mergingAll, TOKEN_VARIABLE } from '../run/delivery/support.js';
+import { startService } from '../run/gates/support.js';
 import bundleOnce from '../support/bundle.js';
 import { startCli } from '../support/cli.js';
-import { waitingOn } from '../workload/support.js';
+import { waitingOn } from '../upgrades/workload/support.js';
+import { VERSION, writeHistories } from '../workflows/replay/histories.js';
 import { underFlux } from './flux-cluster.js';
 import { isPawls, storable, writeStored } from './stored-run.js';
 

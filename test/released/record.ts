@@ -9,8 +9,8 @@ import { sampleImage } from '../../lab/samples/index.js';
 import { clusterUid } from '../../src/run/home.js';
 import { resetWithClusters, sampleRepository } from '../chaos/samples.js';
 import { listObjects } from '../chaos/state.js';
-import { forbid } from '../providers/hardened-support.js';
 import { runCli } from '../support/cli.js';
+import { forbid } from '../upgrades/providers/hardened-support.js';
 import { isPawls, replaceBytes, storable, writeStored } from './stored-run.js';
 
 /** Each makes the upgrade block, and gives its flags and what a test must know of the cause. */

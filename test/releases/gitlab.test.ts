@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
-import { refusalOf } from '../text/support.js';
+import { refusalOf } from '../lib/text/support.js';
 import { serve } from './servers.js';
 import { configMap, DEMO, releasesFor } from './support.js';
 

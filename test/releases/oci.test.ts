@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { sha256 } from '../../src/releases/digest.js';
-import { folderWith, refusalOf } from '../text/support.js';
+import { folderWith, refusalOf } from '../lib/text/support.js';
 import { authority, certificateFor, serve } from './servers.js';
 import { configMap, metadata, releasesFor } from './support.js';
 

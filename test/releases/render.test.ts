@@ -5,7 +5,7 @@ import { compareVersions, normalizeVersion } from '../../src/lib/versions.js';
 import { canonicalJson, digestOf } from '../../src/releases/digest.js';
 import { CERT_MANAGER } from '../../src/releases/labels.js';
 import { MissingVariables } from '../../src/releases/render/render.js';
-import { errorOf, refusalOf, YAML_FORMS } from '../text/support.js';
+import { errorOf, refusalOf, YAML_FORMS } from '../lib/text/support.js';
 import { configMap, DEMO, metadata, releasesFor } from './support.js';
 
 const FILE = 'infrastructure-demo/v1.0.0/components.yaml';

@@ -3,7 +3,7 @@ import { Redactor } from '../../src/api/redactor.js';
 import { loadClusterctlConfig } from '../../src/config/clusterctl.js';
 import { dumpYaml } from '../../src/lib/text/yaml.js';
 import { Releases } from '../../src/releases/releases.js';
-import { folderWith } from '../text/support.js';
+import { folderWith } from '../lib/text/support.js';
 
 export const DEMO = { type: 'InfrastructureProvider', name: 'demo' };
 

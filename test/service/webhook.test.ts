@@ -1,7 +1,7 @@
 import { expect, it, vi } from 'vitest';
 import { serviceActivities } from '../../src/activities/service.js';
+import { errorOf } from '../lib/text/support.js';
 import { serve } from '../releases/servers.js';
-import { errorOf } from '../text/support.js';
 
 vi.mock('@temporalio/activity', async (original) => ({
   ...(await original()),

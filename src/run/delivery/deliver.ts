@@ -1,5 +1,5 @@
 /** The seam between a step, which says what should change, and whoever delivers that: the API server or Git. */
-import type { StepResult } from '../../api/frame.js';
+import type { StepResult } from '../../api/activities.js';
 import { type KubeObject, keyOf, nameOf, type ObjectRef } from '../../kube/objects.js';
 import type { StepContext } from '../operation.js';
 import type { Change } from './change.js';

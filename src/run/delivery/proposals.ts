@@ -1,6 +1,7 @@
 /** Takes a run's changes into Git. The branch and the forge say what has been done; the cluster only notes each push. */
+
+import type { StepResult } from '../../api/activities.js';
 import { durationMs } from '../../api/duration.js';
-import type { StepResult } from '../../api/frame.js';
 import { type KubeObject, keyOf, nameOf } from '../../kube/objects.js';
 import { GitError } from '../../lib/git.js';
 import { digestOf } from '../../releases/digest.js';

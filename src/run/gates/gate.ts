@@ -1,5 +1,5 @@
+import type { StepResult } from '../../api/activities.js';
 import { type Cause, Refusal } from '../../api/errors.js';
-import type { StepResult } from '../../api/frame.js';
 import type { Gate } from '../../config/gates.js';
 import { type AskContext, definitionOf, type GateContext } from './context.js';
 import { httpReader } from './http.js';

@@ -1,6 +1,6 @@
+import type { StepResult } from '../../api/activities.js';
 import { durationMs } from '../../api/duration.js';
 import { messageOf } from '../../api/errors.js';
-import type { StepResult } from '../../api/frame.js';
 import type { JobGate } from '../../config/gates.js';
 import { contextFromSecret } from '../../config/kubeconfig-secret.js';
 import { KubeClient } from '../../kube/client.js';

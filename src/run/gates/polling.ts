@@ -1,5 +1,5 @@
+import type { StepResult } from '../../api/activities.js';
 import { durationMs, formatDuration } from '../../api/duration.js';
-import type { StepResult } from '../../api/frame.js';
 import { parseJson } from '../../lib/json.js';
 import type { AskContext } from './context.js';
 import { ANSWER_MS, type Reading } from './endpoint.js';

@@ -1,4 +1,4 @@
-import type { StepResult } from '../../api/frame.js';
+import type { StepResult } from '../../api/activities.js';
 import type { GateArgs } from '../../api/gates.js';
 import { unlessRejected } from '../claim.js';
 import type { StepContext } from '../operation.js';

@@ -1,4 +1,4 @@
-import type { StepResult, UndoQuestion, UndoVerdict } from '../../api/frame.js';
+import type { StepResult, UndoQuestion, UndoVerdict } from '../../api/activities.js';
 import { nameOf, refOf } from '../../kube/objects.js';
 import {
   type ConfigMap,

@@ -1,4 +1,4 @@
-import type { UndoQuestion } from '../../api/frame.js';
+import type { UndoQuestion } from '../../api/activities.js';
 import type { ProvidersUndo } from './input.js';
 
 const BEFORE_PROVIDERS = ['pullImages', 'noteIssuers', 'migrateCertManager', 'gateIssuers', 'reviveProviders'];

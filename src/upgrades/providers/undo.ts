@@ -1,5 +1,5 @@
+import type { UndoQuestion, UndoVerdict } from '../../api/activities.js';
 import { refusalsOf } from '../../api/errors.js';
-import type { UndoQuestion, UndoVerdict } from '../../api/frame.js';
 import { concurrently } from '../../kube/concurrently.js';
 import { keyOf } from '../../kube/objects.js';
 import { readLedger } from '../../run/ledger.js';

@@ -1,4 +1,4 @@
-import type { UndoQuestion } from '../../api/frame.js';
+import type { UndoQuestion } from '../../api/activities.js';
 import type { WorkloadDetails, WorkloadUndo } from './input.js';
 
 /** What turning back takes while no hop is half written. It needs no cluster, so workflows can ask it. */

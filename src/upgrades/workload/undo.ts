@@ -1,5 +1,5 @@
 /** Says whether a run can stop or turn back from where the live cluster is. */
-import type { UndoQuestion, UndoVerdict } from '../../api/frame.js';
+import type { UndoQuestion, UndoVerdict } from '../../api/activities.js';
 import { nameOf } from '../../kube/objects.js';
 import { floorOf, mayHaveJoined } from './checks/readiness.js';
 import { isCurrent } from './cluster/assess.js';

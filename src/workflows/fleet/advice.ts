@@ -1,5 +1,5 @@
 import { awaitsOwnApproval, keyOfMember } from '../../fleet/state.js';
-import type { BareView } from '../frame/shell.js';
+import type { BareView } from '../run/shell.js';
 import { describeCounts, isTroubled, type Member, MOST_NAMED } from './members.js';
 
 interface Standing {

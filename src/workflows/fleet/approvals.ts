@@ -3,7 +3,7 @@ import { type ApprovalRule, namesOfPeople, partsOf, shortfallOf } from '../../ap
 import type { FromFleet } from '../../api/fleet-record.js';
 import type { RunOptions } from '../../api/options.js';
 import type { ControlRequest } from '../../api/run.js';
-import { addApproval, approvalOf, statementIn, unverifiedApproval } from '../frame/people.js';
+import { addApproval, approvalOf, statementIn, unverifiedApproval } from '../run/people.js';
 import type { Fleet, Wave } from './fleet.js';
 import type { Member } from './members.js';
 

@@ -9,7 +9,7 @@ import {
   inputOfMember,
   keyOfMember,
 } from '../../fleet/state.js';
-import { FOLLOWER_MEMO } from '../frame/followers.js';
+import { FOLLOWER_MEMO } from '../run/followers.js';
 import { approversFor, signedFor } from './approvals.js';
 import type { Fleet } from './fleet.js';
 import { hasOpenRun, isTroubled, type Member } from './members.js';

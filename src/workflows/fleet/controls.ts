@@ -4,8 +4,8 @@ import { CONTROLS, type Control, type ControlAnswer, type ControlRequest, Messag
 import { didYouMean } from '../../api/suggest.js';
 import { forEachRun, noFleetRollback } from '../../fleet/advice.js';
 import { awaitsOwnApproval, type ClusterPage, FleetMessage, type FleetStatus, keyOfMember } from '../../fleet/state.js';
-import { noteControl, objectionToUnsigned } from '../frame/people.js';
-import { handleControl } from '../frame/shell.js';
+import { noteControl, objectionToUnsigned } from '../run/people.js';
+import { handleControl } from '../run/shell.js';
 import { approveWave } from './approvals.js';
 import type { Children } from './children.js';
 import type { Fleet } from './fleet.js';

@@ -12,9 +12,9 @@ import {
   type WorkerTraits,
 } from '../../fleet/state.js';
 import { inTermsOfFile } from '../../fleet/wording.js';
-import { isScheduled } from '../frame/audience.js';
-import { sendNotice } from '../frame/notices.js';
-import { type BareView, listPhase, now, startingView, waitAtMost } from '../frame/shell.js';
+import { isScheduled } from '../run/audience.js';
+import { sendNotice } from '../run/notices.js';
+import { type BareView, listPhase, now, startingView, waitAtMost } from '../run/shell.js';
 import { describeFleet, nextActionsOf } from './advice.js';
 import { type Member, type PackedMembers, pack, unpack } from './members.js';
 

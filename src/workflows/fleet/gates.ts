@@ -1,5 +1,5 @@
-import { activities, reasonOf } from '../frame/calls.js';
-import { now } from '../frame/shell.js';
+import { activities, reasonOf } from '../run/calls.js';
+import { now } from '../run/shell.js';
 import type { Fleet, Wave } from './fleet.js';
 
 const LONGEST_CAUSE = 200;

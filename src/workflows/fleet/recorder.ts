@@ -2,7 +2,7 @@ import { condition, patched } from '@temporalio/workflow';
 import type { FleetRecord } from '../../api/fleet-record.js';
 import type { Ending } from '../../api/run.js';
 import type { Address } from '../../fleet/state.js';
-import { activities, reasonOf } from '../frame/calls.js';
+import { activities, reasonOf } from '../run/calls.js';
 import { CALLS_AT_ONCE, callsFor } from './calls.js';
 import type { Fleet } from './fleet.js';
 import { describeCounts, type Member } from './members.js';

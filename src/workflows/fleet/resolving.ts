@@ -10,7 +10,7 @@ import {
   type SearchAnswer,
   type WorkloadSelector,
 } from '../../fleet/state.js';
-import { activities, refusedBy } from '../frame/calls.js';
+import { activities, refusedBy } from '../run/calls.js';
 import { activitiesFor, CALLS_AT_ONCE, callsFor, faultOf } from './calls.js';
 import type { Fleet } from './fleet.js';
 import type { Member } from './members.js';

@@ -8,7 +8,7 @@ import {
 import { LARGEST_MESSAGE, sizeOf } from '../../api/limits.js';
 import { Message } from '../../api/run.js';
 import { type ChildStatus, FleetMessage, isAnswered, keyOfMember, type RunNews } from '../../fleet/state.js';
-import { activities } from '../frame/calls.js';
+import { activities } from '../run/calls.js';
 import type { Fleet } from './fleet.js';
 import { hasOpenRun, type Member } from './members.js';
 

@@ -1,5 +1,5 @@
+import type { StepResult } from '../../../api/activities.js';
 import { messageOf } from '../../../api/errors.js';
-import type { StepResult } from '../../../api/frame.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { getCrd, typeOf } from '../../../kube/crds.js';
 import { hasStatus } from '../../../kube/errors.js';

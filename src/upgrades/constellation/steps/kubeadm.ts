@@ -1,5 +1,5 @@
 /** kubeadm's configuration, with which each new control-plane node joins. */
-import type { StepResult } from '../../../api/frame.js';
+import type { StepResult } from '../../../api/activities.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { dig, isJsonObject, type JsonObject, nameOf } from '../../../kube/objects.js';
 import { CONFIG_MAP } from '../../../kube/types.js';

@@ -1,6 +1,7 @@
 /** The steps that move the nodes: components, measurements, NodeVersion, and the waits around them. */
+
+import type { StepResult } from '../../../api/activities.js';
 import { PermanentError } from '../../../api/errors.js';
-import type { StepResult } from '../../../api/frame.js';
 import { isRejection } from '../../../kube/errors.js';
 import { nameOf, type ObjectRef } from '../../../kube/objects.js';
 import { assertSameComponents } from '../cluster/components.js';

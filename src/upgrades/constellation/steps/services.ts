@@ -1,7 +1,7 @@
 /** The steps that change a Helm release. */
 
+import type { StepResult } from '../../../api/activities.js';
 import { PermanentError } from '../../../api/errors.js';
-import type { StepResult } from '../../../api/frame.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { awaitEstablished } from '../../../kube/crds.js';
 import { type JsonObject, type KubeObject, nameOf } from '../../../kube/objects.js';

@@ -1,4 +1,4 @@
-import type { StepResult } from '../../../api/frame.js';
+import type { StepResult } from '../../../api/activities.js';
 import { conditionOf, dig, groupOf, type KubeObject, nameOf } from '../../../kube/objects.js';
 
 /** Leaves an issuer out of the gate, also in a run that is already blocked on it. */

@@ -1,4 +1,4 @@
-import type { StepResult } from '../../../api/frame.js';
+import type { StepResult } from '../../../api/activities.js';
 import { KubeError, UnknownKindError } from '../../../kube/errors.js';
 import { conditionOf, dig, type KubeObject, type ObjectRef, refOf } from '../../../kube/objects.js';
 import { SECRET } from '../../../kube/types.js';

@@ -1,4 +1,4 @@
-import type { StepResult } from '../../../api/frame.js';
+import type { StepResult } from '../../../api/activities.js';
 import { satisfies } from '../../../kube/compare.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { awaitEstablished, type Crd } from '../../../kube/crds.js';

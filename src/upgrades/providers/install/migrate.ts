@@ -1,5 +1,5 @@
+import type { StepResult } from '../../../api/activities.js';
 import { PermanentError } from '../../../api/errors.js';
-import type { StepResult } from '../../../api/frame.js';
 import type { WriteOptions } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type Crd, getCrd, storageVersionOf, typeOf } from '../../../kube/crds.js';

@@ -1,6 +1,7 @@
 /** Has the Operator install a release, and sees that it works. The Operator itself waits for nothing. */
+
+import type { StepResult, UndoQuestion } from '../../../api/activities.js';
 import { PermanentError } from '../../../api/errors.js';
-import type { StepResult, UndoQuestion } from '../../../api/frame.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { keyOf, nameOf, type ObjectRef } from '../../../kube/objects.js';
 import { isDeployment } from '../../../kube/workloads.js';

@@ -1,4 +1,4 @@
-import type { StepResult } from '../../../api/frame.js';
+import type { StepResult } from '../../../api/activities.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { hastenElections } from '../cert-manager/election.js';
 import { proveIssuing } from '../cert-manager/probe.js';

@@ -1,5 +1,5 @@
+import type { StepResult } from '../../../api/activities.js';
 import { formatDuration } from '../../../api/duration.js';
-import type { StepResult } from '../../../api/frame.js';
 import { describeRolledMachines } from '../../../api/run.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { podsOf, statusesOf } from '../../../kube/readiness.js';

@@ -1,4 +1,4 @@
-import type { StepResult } from '../../../api/frame.js';
+import type { StepResult } from '../../../api/activities.js';
 import { CORE_PROVIDER_NAME } from '../../../config/provider-types.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { hasStatus } from '../../../kube/errors.js';

@@ -1,4 +1,4 @@
-import type { StepResult } from '../../../api/frame.js';
+import type { StepResult } from '../../../api/activities.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { isDeployment } from '../../../kube/workloads.js';

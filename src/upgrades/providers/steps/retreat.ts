@@ -2,7 +2,7 @@
  * A refusal can last until someone comes, so a run that meets one with the providers down first brings the old ones up
  * again, where that is safe. When it goes on, it repeats the steps that this took back.
  */
-import type { StepResult } from '../../../api/frame.js';
+import type { StepResult } from '../../../api/activities.js';
 import { isRejection } from '../../../kube/errors.js';
 import { conditionOf, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { CONFIG_MAP } from '../../../kube/types.js';

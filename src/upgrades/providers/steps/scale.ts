@@ -1,4 +1,4 @@
-import type { StepResult } from '../../../api/frame.js';
+import type { StepResult } from '../../../api/activities.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { managersOf } from '../../../kube/fields.js';
 import { keyOf, nameOf, refOf } from '../../../kube/objects.js';

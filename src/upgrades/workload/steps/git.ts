@@ -1,6 +1,7 @@
 /** The moves that Git delivers, as the live cluster calls for them. */
+
+import type { StepResult } from '../../../api/activities.js';
 import { PermanentError } from '../../../api/errors.js';
-import type { StepResult } from '../../../api/frame.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import type { Change } from '../../../run/delivery/change.js';

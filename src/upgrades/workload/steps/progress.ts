@@ -1,5 +1,5 @@
 /** What a rollout step remembers between its calls, and how it reports. None of it decides what is written. */
-import type { StepResult } from '../../../api/frame.js';
+import type { StepResult } from '../../../api/activities.js';
 import type { Progress } from '../../../api/run.js';
 import type { Assessment } from '../cluster/assess.js';
 import { CLUSTER_NAME, DEPLOYMENT_NAME } from '../cluster/contract.js';

@@ -1,5 +1,5 @@
 /** Rolls one hop of a ClusterClass cluster: one write to the Cluster, then watching what the topology controller does. */
-import type { StepResult } from '../../../api/frame.js';
+import type { StepResult } from '../../../api/activities.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type KubeObject, nameOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';

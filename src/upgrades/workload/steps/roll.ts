@@ -1,5 +1,5 @@
 /** Rolls one hop of a cluster without a ClusterClass: the control plane, then the pools, a few at a time. */
-import type { StepResult } from '../../../api/frame.js';
+import type { StepResult } from '../../../api/activities.js';
 import { type JsonObject, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import { deliver, isInGit, withdrawProposals } from '../../../run/delivery/deliver.js';

@@ -1,5 +1,5 @@
+import type { StepResult } from '../../../api/activities.js';
 import { Refusal } from '../../../api/errors.js';
-import type { StepResult } from '../../../api/frame.js';
 import { isRejection } from '../../../kube/errors.js';
 import { nameOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';

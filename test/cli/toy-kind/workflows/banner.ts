@@ -1,6 +1,6 @@
 import type * as banner from '../upgrades/banner/operations.js';
-import { type Carried, runUpgrade } from './frame/run.js';
-import type { StepOf } from './frame/runbook.js';
+import { type Carried, runUpgrade } from './run/run.js';
+import type { StepOf } from './run/runbook.js';
 
 const steps = (): StepOf<typeof banner.steps>[] => [
   { id: 'write', activity: 'writeBanner', title: 'Write the banner' },

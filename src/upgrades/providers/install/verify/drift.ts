@@ -1,4 +1,4 @@
-import type { StepResult } from '../../../../api/frame.js';
+import type { StepResult } from '../../../../api/activities.js';
 import { shortfalls } from '../../../../kube/compare.js';
 import { concurrently } from '../../../../kube/concurrently.js';
 import { describePath, managersOf } from '../../../../kube/fields.js';

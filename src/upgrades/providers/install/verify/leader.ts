@@ -1,5 +1,5 @@
 /** A controller is Ready long before it reconciles: it first waits out the Lease of the pod that it replaced. */
-import type { StepResult } from '../../../../api/frame.js';
+import type { StepResult } from '../../../../api/activities.js';
 import type { KubeClient } from '../../../../kube/client.js';
 import { hasStatus } from '../../../../kube/errors.js';
 import { type KubeObject, nameOf } from '../../../../kube/objects.js';

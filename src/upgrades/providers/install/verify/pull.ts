@@ -1,4 +1,4 @@
-import type { StepResult } from '../../../../api/frame.js';
+import type { StepResult } from '../../../../api/activities.js';
 import type { Blockage } from '../../../../api/run.js';
 import { concurrently } from '../../../../kube/concurrently.js';
 import { isRejection } from '../../../../kube/errors.js';

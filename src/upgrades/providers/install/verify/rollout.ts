@@ -1,4 +1,4 @@
-import type { StepResult } from '../../../../api/frame.js';
+import type { StepResult } from '../../../../api/activities.js';
 import type { KubeClient } from '../../../../kube/client.js';
 import { concurrently } from '../../../../kube/concurrently.js';
 import { keyOf, nameOf } from '../../../../kube/objects.js';

@@ -1,4 +1,4 @@
-import type { StepResult } from '../../../../api/frame.js';
+import type { StepResult } from '../../../../api/activities.js';
 import { type KubeObject, keyOf } from '../../../../kube/objects.js';
 import { isDeployment } from '../../../../kube/workloads.js';
 import { type Installation, indexOf, objectsOf } from '../installation.js';

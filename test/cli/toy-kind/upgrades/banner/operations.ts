@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { StepResult } from '../../api/frame.js';
+import type { StepResult } from '../../api/activities.js';
 import { runOptions } from '../../api/options.js';
 import { dig } from '../../kube/objects.js';
 import { CONFIG_MAP } from '../../kube/types.js';

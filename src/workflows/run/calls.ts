@@ -1,0 +1,75 @@
+import {
+  ActivityFailure,
+  type ActivityOptions,
+  ApplicationFailure,
+  proxyActivities,
+  TimeoutFailure,
+} from '@temporalio/workflow';
+import type { Activities } from '../../activities/index.js';
+import type { Failed, Refused, StepCall, StepReport } from '../../api/activities.js';
+import { refused } from '../../api/endings.js';
+import { type Cause, FailureType, messageOf } from '../../api/errors.js';
+import type { PlannedStep } from './runbook.js';
+
+const DEFAULT_HEARTBEAT_MS = 10_000;
+const LONGEST_CALL_MS = 90_000;
+
+/** A proxy for each call, so that Temporal's UI shows what that call is for. */
+export function activities(summary: string, heartbeatMs = DEFAULT_HEARTBEAT_MS, options: ActivityOptions = {}) {
+  return proxyActivities<Activities>({
+    summary,
+    startToCloseTimeout: LONGEST_CALL_MS,
+    heartbeatTimeout: heartbeatMs,
+    retry: { initialInterval: 200, maximumInterval: 5000, maximumAttempts: 3 },
+    ...options,
+  });
+}
+
+/** For work that fetches and renders whole releases. */
+export function slowActivities(summary: string, maximumAttempts: number, heartbeatMs?: number) {
+  return activities(summary, heartbeatMs, {
+    startToCloseTimeout: '30m',
+    retry: { initialInterval: 250, maximumInterval: 5000, maximumAttempts },
+  });
+}
+
+export function callStep(step: PlannedStep, heartbeatMs: number, call: StepCall): Promise<StepReport> {
+  const proxy = activities(step.title, heartbeatMs, {
+    startToCloseTimeout: LONGEST_CALL_MS + (step.longestCallMs ?? 0),
+  });
+  return (Reflect.get(proxy, step.activity) as (call: StepCall) => Promise<StepReport>)(call);
+}
+
+/** Why an activity failed for the last time. Anything else is a fault in workflow code, and is thrown again. */
+export function reasonOf(error: unknown): string {
+  if (!(error instanceof ActivityFailure)) throw error;
+  return error.cause instanceof TimeoutFailure ? 'The worker stopped answering.' : messageOf(error.cause);
+}
+
+/** An attempt that timed out counts for as long as it was silent. */
+export function failureOf(error: unknown, heartbeatMs: number): Failed {
+  const cause = error instanceof ActivityFailure ? error.cause : undefined;
+  const triedMs = cause instanceof ApplicationFailure ? Number(cause.details?.[0]) || 0 : heartbeatMs;
+  return { state: 'failed', reason: reasonOf(error), triedMs };
+}
+
+export function refusedBy(error: unknown): Refused {
+  const cause: Cause = {
+    check: 'unreachable',
+    message: reasonOf(error),
+    remedy: 'Check that the worker can reach it, then start the same request again.',
+  };
+  return { kind: 'refused', causes: [cause] };
+}
+
+/** Ends a read-only workflow with its answer, or with a typed refusal. */
+export async function answerOf<Answer extends object>(reading: Promise<Answer | Refused>): Promise<Answer> {
+  const answer = await reading.catch(refusedBy);
+  if (!isRefused(answer)) return answer;
+  const ending = refused(answer.causes);
+  throw ApplicationFailure.nonRetryable(ending.message, FailureType.refused, ending);
+}
+
+function isRefused(answer: object): answer is Refused {
+  return 'kind' in answer && answer.kind === 'refused';
+}

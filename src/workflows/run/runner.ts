@@ -1,0 +1,452 @@
+/**
+ * The runner takes a claimed run through its steps. It alone owns deadlines, pauses, blocks and turning back. It is a
+ * pure function from a state and an event to the next state and a command; `run.ts` carries the commands out.
+ */
+
+import type {
+  Call,
+  Displaced,
+  Failed,
+  Marked,
+  RunSettings,
+  StepCall,
+  StepReport,
+  Ticket,
+  UndoQuestion,
+  UndoVerdict,
+  Waiting,
+} from '../../api/activities.js';
+import { formatDuration } from '../../api/duration.js';
+import { awaitsOperator, type Blockage, type Ending, type Phase } from '../../api/run.js';
+import { accept, withRefusal } from './controls.js';
+import type { PlannedStep, Runbook } from './runbook.js';
+import { NO_EFFORT, RELEASE_STEP, type RunState, stepsOf, type UndoRequest, viewOf, withWarnings } from './state.js';
+import type { ClosedWindow } from './window.js';
+
+const LONGEST_BACKOFF_MS = 4000;
+const RECHECK_MS = { first: 15_000, longest: 600_000 };
+
+const ENDINGS: Record<string, Ending> = {
+  upgrade: { outcome: 'done', message: 'Done: the change was made and seen to work.' },
+  abort: { outcome: 'aborted', message: 'The run was aborted.' },
+  rollback: { outcome: 'rolledBack', message: 'The run was rolled back.' },
+};
+
+/** A new request to turn back ends any wait; `orUntil` names what else does. */
+type Wait = { type: 'wait'; ms: number; orUntil: ('resumed' | 'recheck' | 'pending' | 'pausing' | 'unpaused')[] };
+
+/** `after`, where a command has it, follows if the answer changes nothing. */
+export type Command =
+  | { type: 'runStep'; call: StepCall; step: PlannedStep }
+  | { type: 'judgeUndo'; call: Call; question: UndoQuestion; requested: boolean; after?: Wait }
+  | { type: 'markRun'; call: Call; after?: Command }
+  | { type: 'checkWindow' }
+  | Wait
+  | { type: 'continueAsNew' }
+  | { type: 'end'; ending: Ending };
+
+type Answered<Type, Answer> = Extract<Command, { type: Type }> & { answer: Answer };
+
+export type Event =
+  | Answered<'runStep', StepReport | Failed>
+  | Answered<'judgeUndo', UndoVerdict | Displaced | Failed>
+  | Answered<'markRun', Marked | Displaced | Failed>
+  | Answered<'checkWindow', ClosedWindow | undefined>
+  /** The workflow has started or continued, or a wait is over. */
+  | { type: 'ready' };
+
+/** What is told to people. Nothing waits for it. */
+export type Effect =
+  | { type: 'showPhase' }
+  | { type: 'notifyOfBlock'; message: string }
+  | { type: 'answer'; update: string; accepted: boolean; message: string };
+
+export interface Facts {
+  runbook: Runbook;
+  now: number;
+  historyIsLong: boolean;
+  /** False while a history of 0.1.0 replays, whose commands must come again as they were. */
+  patched: boolean;
+}
+
+export type ClaimedState = RunState & { ticket: Ticket; settings: RunSettings };
+
+export function transition(before: ClaimedState, event: Event, facts: Facts) {
+  const draft = new Draft({ ...before, view: { ...before.view }, effort: { ...before.effort } }, facts);
+  const command = draft.on(event);
+  return { state: draft.state, command, effects: draft.effects };
+}
+
+export function isOver({ orUntil }: Wait, { requests, resumed, recheck, view }: RunState): boolean {
+  const pausing = view.pending === 'pause';
+  const happened = { resumed, recheck, pending: view.pending, pausing, unpaused: !pausing };
+  return requests.some(({ asked }) => !asked) || orUntil.some((reason) => happened[reason]);
+}
+
+/** The state is carried over, but an update that waits for its answer is not. */
+export function mayContinueAsNew({ requests, resumed, cancelled }: RunState, patched: boolean): boolean {
+  return patched ? !requests.some(({ update }) => update) : requests.length === 0 && !resumed && !cancelled;
+}
+
+function backoffAfter(failures: number): number {
+  return Math.min(500 * 2 ** failures, LONGEST_BACKOFF_MS);
+}
+
+/** The next state while one event is being worked into it. */
+class Draft {
+  readonly effects: Effect[] = [];
+
+  constructor(
+    public state: ClaimedState,
+    private readonly facts: Facts,
+  ) {}
+
+  on(event: Event): Command {
+    if (event.type === 'ready') return this.next();
+    if (event.type === 'checkWindow') return this.onWindow(event.answer);
+    const { state } = this;
+    const { answer, call } = event;
+    state.afterFailure = answer.state === 'failed';
+    if (answer.state !== 'failed' && answer.state !== 'blocked') {
+      state.unrecorded = state.unrecorded.filter((control) => !call.unrecorded?.includes(control));
+    }
+    if (answer.state === 'superseded' || answer.state === 'handedOver') return this.onDisplaced(answer);
+    if (event.type === 'runStep') return this.onReport(event.answer, event.call);
+    if (event.type === 'markRun') {
+      if (answer.state === 'marked') state.view.controllersDown = answer.controllersDown;
+      // The cluster may be the very thing that is broken, so failing to tell it is no new failure.
+      return event.after ?? this.awaitOperator();
+    }
+    const verdict = answer as UndoVerdict | Failed;
+    if (verdict.state !== 'failed') return this.onVerdict(verdict, event.requested, event.after);
+    if (this.facts.patched) return this.onNoVerdict(verdict, event.requested);
+    return this.onVerdict({ state: 'denied', reason: verdict.reason }, event.requested, event.after);
+  }
+
+  /** What to do when nothing is under way. Accepted controls come before the step. */
+  private next(): Command {
+    const { state, facts } = this;
+    const { view, effort } = state;
+    if (facts.historyIsLong && mayContinueAsNew(state, facts.patched)) return { type: 'continueAsNew' };
+    const { step } = this;
+    if (view.step?.id !== step.id) {
+      view.step = { id: step.id, title: step.title, since: this.now };
+      view.controllersDown = Boolean(step.controllersDown) && step.stops === 'never';
+    }
+    state.position = { ...state.position, step: step.id };
+
+    if (state.requests[0]) return this.judge(state.requests[0]);
+    if (awaitsOperator(view)) return state.resumed ? this.resume() : this.mark();
+    if (view.pending && this.atSafePoint) {
+      if (view.pending === 'abort') state.requests = [{ mode: 'abort' }];
+      else this.setPhase('paused', { waiting: undefined });
+      view.pending = undefined;
+      return state.requests[0] ? this.judge(state.requests[0]) : this.next();
+    }
+    if (step.gate && view.pending === 'abort') {
+      this.warn(`The abort could not wait for a gate, so this step was left out: ${step.title}.`);
+      return this.complete();
+    }
+    return this.window && !effort.begun ? { type: 'checkWindow' } : this.runStep();
+  }
+
+  private onWindow(closed: ClosedWindow | undefined): Command {
+    const { view, requests } = this.state;
+    if (closed) {
+      this.setPhase('waitingForWindow', { waiting: { on: closed.on, since: view.waiting?.since ?? this.now } });
+      return this.mark({ type: 'wait', ms: closed.waitMs, orUntil: ['recheck', 'pending'] });
+    }
+    const controlled = requests.length > 0 || (view.pending && this.atSafePoint);
+    return controlled && this.facts.patched ? this.next() : this.runStep();
+  }
+
+  private runStep(): Command {
+    const { view, effort } = this.state;
+    const { step } = this;
+    if (view.phase === 'waitingForWindow') this.setPhase('running', { waiting: undefined });
+    effort.begun = true;
+    view.controllersDown = Boolean(step.controllersDown);
+    const { cursor, resumedFrom } = effort;
+    const pausing = (view.pending === 'pause' && this.yieldsToPause) || undefined;
+    return {
+      type: 'runStep',
+      step,
+      call: { ...this.call(), args: step.args, cursor, resumedFrom, window: this.window, pausing },
+    };
+  }
+
+  private onReport(report: StepReport | Failed, { pausing }: StepCall): Command {
+    const { effort } = this.state;
+    // The clock is no measure of effort: there may have been no worker for an hour.
+    effort.triedMs += report.triedMs;
+    if (report.state === 'failed') {
+      const backoff: Wait = { type: 'wait', ms: backoffAfter(effort.failures++), orUntil: [] };
+      effort.triedMs += backoff.ms;
+      return this.keepWaiting({ state: 'waiting', on: report.reason }, backoff);
+    }
+    Object.assign(effort, { failures: 0, resumedFrom: undefined, cursor: report.cursor ?? effort.cursor });
+    if (report.state === 'waiting') return this.keepWaiting(report, undefined, pausing);
+    if (report.state === 'blocked') {
+      if (report.controllersUp) this.state.view.controllersDown = false;
+      return this.block({ cause: report.cause, object: report.object, remedy: report.remedy }, undefined, report.abort);
+    }
+    if (report.state === 'done') this.warn(...(report.warnings ?? []));
+    if (report.state === 'done' && report.rolledMachines) this.state.rolledMachines = report.rolledMachines;
+    return this.complete();
+  }
+
+  private complete(): Command {
+    const { state, steps, step } = this;
+    const { view } = state;
+    view.waiting = undefined;
+    if (step.id === RELEASE_STEP) {
+      if (view.pending) this.warn(`The run reached its end before there was a safe point to ${view.pending}.`);
+      return { type: 'end', ending: ENDINGS[state.position.mode] as Ending };
+    }
+    state.position = { ...state.position, step: steps[steps.findIndex(({ id }) => id === step.id) + 1]?.id };
+    state.effort = { ...NO_EFFORT };
+    return this.next();
+  }
+
+  /** With a `backoff`, the step is failing. `pausing` is what its call was told. */
+  private keepWaiting(
+    { on, progress, object, remedy, askAgainInMs }: Waiting,
+    backoff?: Wait,
+    pausing = false,
+  ): Command {
+    const { effort, settings } = this.state;
+    this.waitOn(on, { progress, failing: backoff && true });
+    if (progress && progress.done > effort.mostDone) Object.assign(effort, { mostDone: progress.done, triedMs: 0 });
+    // A gate that answers keeps its own deadline, which is in the worker's configuration.
+    if ((this.step.gate && !backoff) || askAgainInMs) effort.triedMs = 0;
+    if (askAgainInMs)
+      return { type: 'wait', ms: askAgainInMs, orUntil: this.yieldsToPause ? [pausing ? 'unpaused' : 'pausing'] : [] };
+    const deadlineMs = this.step.deadlineMs ?? settings.stepMs;
+    if (effort.triedMs < deadlineMs) return backoff ?? this.next();
+    const cause = `No progress in ${formatDuration(deadlineMs)}, ${backoff ? 'still failing' : 'waiting on'}: ${on}`;
+    return this.block({ cause, object, remedy }, backoff);
+  }
+
+  /** The phase changes only with the verdict, so that nobody sees a block that the run gets out of by itself. */
+  private block(blockage: Blockage, backoff?: Wait, declined = false): Command {
+    const { state } = this;
+    const { view, cancelled } = state;
+    Object.assign(view, { waiting: undefined, blocked: { ...blockage, since: this.now } });
+    state.remindedAt = undefined;
+    const mode = cancelled || declined || view.pending === 'abort' ? 'abort' : 'rollback';
+    const unattended = (mode === 'rollback' && state.input?.onFailure === 'rollback') || undefined;
+    const requested = mode === 'abort' || Boolean(unattended);
+    if (requested) state.requests = [{ mode, cancel: cancelled, unattended }, ...state.requests];
+    return this.judge({ mode, unattended }, requested, backoff);
+  }
+
+  private resume(): Command {
+    const { state } = this;
+    state.resumed = false;
+    Object.assign(state.effort, { triedMs: 0, failures: 0, resumedFrom: state.view.blocked?.object });
+    this.setPhase('running', { blocked: undefined });
+    return this.next();
+  }
+
+  /** It reads its claim now and then, in case another workflow has taken it. */
+  private awaitOperator(): Command {
+    const { now } = this.facts;
+    const stoppedMs = now - Date.parse(this.state.view.since);
+    const ms = Math.min(Math.max(stoppedMs, RECHECK_MS.first), RECHECK_MS.longest, this.remind());
+    return { type: 'wait', ms: Math.max(1, ms), orUntil: ['resumed', 'recheck'] };
+  }
+
+  /** Notifies of a block when that is due, and gives the time until it is due again. */
+  private remind(): number {
+    const { state, facts } = this;
+    const { blocked, step } = state.view;
+    if (!blocked) return Number.POSITIVE_INFINITY;
+    const everyMs = state.settings.remindMs || Number.POSITIVE_INFINITY;
+    if (state.remindedAt === undefined || facts.now >= state.remindedAt + everyMs) {
+      state.remindedAt = facts.now;
+      this.effects.push({ type: 'notifyOfBlock', message: `${step?.title}: ${blocked.cause}` });
+    }
+    return state.remindedAt + everyMs - facts.now;
+  }
+
+  private mark(after?: Command): Command {
+    this.state.recheck = false;
+    return { type: 'markRun', call: this.call(), after };
+  }
+
+  /** Unless `requested`, the verdict only tells the operator of a blocked run what is possible. */
+  private judge({ mode, unattended }: UndoRequest, requested = true, after?: Wait): Command {
+    const { position, effort, view } = this.state;
+    const { id, activity, args, undo: declared } = this.step;
+    const deny = (reason: string) => this.onVerdict({ state: 'denied', reason }, requested, after);
+    if (position.mode !== 'upgrade') return deny(`Its ${position.mode} is not finished.`);
+    if (id === RELEASE_STEP) return deny('The change is complete.');
+    const step = this.step.gate?.judgedAs ?? { id, activity, args, begun: effort.begun };
+    const question = { mode, step, atSafePoint: this.atSafePoint, blocked: Boolean(view.blocked), unattended };
+    const undo = this.facts.patched ? declared?.(question) : undefined;
+    if (undo !== undefined) return this.onVerdict({ state: 'allowed', undo }, requested, after);
+    return { type: 'judgeUndo', call: this.call(), question, requested, after };
+  }
+
+  private onVerdict(verdict: UndoVerdict, requested: boolean, backoff?: Wait): Command {
+    const { state } = this;
+    const { view } = state;
+    const request = requested ? state.requests[0] : undefined;
+    if (request) state.requests = state.requests.slice(1);
+    if (request?.asked) view.waiting = undefined;
+    if (view.blocked?.awaitsVerdict) {
+      state.resumed = false;
+      this.setPhase('running', { blocked: undefined });
+    }
+    if (request && verdict.state === 'allowed') {
+      const { mode } = request;
+      if (view.blocked) this.warn(`It was blocked at "${this.step.title}": ${view.blocked.cause}`);
+      Object.assign(state, { position: { mode, undo: verdict.undo }, effort: { ...NO_EFFORT }, resumed: false });
+      this.setPhase('running', { mode, step: undefined, waiting: undefined, blocked: undefined, pending: undefined });
+      this.answer(request, true, mode === 'abort' ? 'Aborting.' : 'Rolling back.');
+      return backoff ?? this.next();
+    }
+    if (view.blocked && view.phase !== 'blocked') {
+      const noRollback = verdict.state === 'denied' && !verdict.needsPerson ? verdict.reason : undefined;
+      this.setPhase('blocked', { blocked: { ...view.blocked, noRollback } });
+    }
+    return request && verdict.state === 'denied' ? this.onDenial(request, verdict.reason) : this.next();
+  }
+
+  private onDenial(request: UndoRequest, reason: string): Command {
+    const { view } = this.state;
+    const { mode, cancel, update } = request;
+    const stopped = awaitsOperator(view);
+    if (mode === view.mode && !(cancel && stopped)) {
+      this.answer(request, true, `The run's ${mode} is already under way.`);
+      return this.next();
+    }
+    if (mode === 'abort' && !stopped && (!this.atSafePoint || (cancel && view.mode !== 'upgrade'))) {
+      if (view.mode === 'upgrade') view.pending = 'abort';
+      this.answer(request, true, `${reason} The run goes on to the next safe point, and stops there.`);
+      return this.next();
+    }
+    const what = mode === 'abort' ? 'aborted' : `rolled back${request.unattended ? ' unattended' : ''}`;
+    const message = `The run cannot be ${what}: ${reason}`;
+    this.answer(request, false, message);
+    this.warn(message);
+    // Whoever asked is no longer there to hear this, and counts on the run to stop.
+    const unheard = mode === 'abort' && !update && view.mode === 'upgrade' && (!stopped || this.state.resumed);
+    if (unheard && this.facts.patched) view.pending = this.atSafePoint ? 'pause' : 'abort';
+    if (view.pending !== mode) view.controls = withRefusal(this.state, mode, reason);
+    if (!(cancel && stopped)) return this.next();
+    const kept = `The workflow was cancelled, but run ${view.run} keeps its claim: pawl resume ${view.run}, or supersede it.`;
+    return this.mark({ type: 'end', ending: { outcome: 'aborted', message: `${message} ${kept}` } });
+  }
+
+  /** A failure is no verdict: the requests stay, and no step runs until the cluster has answered. */
+  private onNoVerdict({ reason, triedMs }: Failed, requested: boolean): Command {
+    const { state } = this;
+    const { view, requests, settings } = state;
+    const [first] = requests;
+    if (view.blocked && view.phase !== 'blocked') this.setPhase('blocked');
+    if (!first || !requested) return this.next();
+
+    const { failures = 0, triedMs: earlierMs = 0 } = first.asked ?? {};
+    const backoffMs = backoffAfter(failures);
+    const asked = { failures: failures + 1, triedMs: earlierMs + triedMs + backoffMs };
+    const why = `to say whether it is safe: ${reason}`;
+    for (const each of requests)
+      this.answer(each, true, `The ${each.mode} is accepted, and waits for the cluster ${why}`);
+    const distinct = new Map(
+      requests.map(({ mode, cancel, unattended }) => [`${mode}/${!cancel}`, { mode, cancel, unattended, asked }]),
+    );
+    Object.assign(state, { requests: [...distinct.values()], recheck: false });
+
+    const overdue = asked.triedMs >= settings.stepMs;
+    const cause = `The ${first.mode} waits for the cluster ${why}`;
+    if (overdue) view.waiting = undefined;
+    else this.waitOn(`the cluster, to say whether the ${first.mode} is safe: ${reason}`, { failing: true });
+    if (overdue && !awaitsOperator(view)) {
+      state.remindedAt = undefined;
+      const remedy = `The ${first.mode} goes ahead once a worker gets an answer.`;
+      this.setPhase('blocked', { blocked: { cause, remedy, since: this.now, awaitsVerdict: true } });
+    }
+    this.remind();
+    return { type: 'wait', ms: overdue ? RECHECK_MS.first : backoffMs, orUntil: ['recheck'] };
+  }
+
+  private onDisplaced(answer: Displaced): Command {
+    const { view } = this.state;
+    // A block that has had no verdict yet is found again by its step.
+    if (view.phase !== 'blocked') view.blocked = undefined;
+    if (answer.state === 'handedOver') {
+      for (const control of view.mode === 'upgrade' ? answer.controls : []) {
+        this.state = { ...this.state, ...accept(this.state, control) };
+      }
+      // The next call names them all, which takes them out of the claim.
+      this.state.unrecorded = [...new Set([...this.state.unrecorded, ...answer.controls])];
+      return this.next();
+    }
+    // One more call hands over what was accepted during this one.
+    if (this.state.unrecorded.length > 0 && this.facts.patched) return this.next();
+    const message = `This workflow has stopped, because its claim has passed to ${answer.by}.`;
+    return { type: 'end', ending: { outcome: 'superseded', message } };
+  }
+
+  private get steps(): PlannedStep[] {
+    return stepsOf(this.facts.runbook, this.state);
+  }
+
+  private get step(): PlannedStep {
+    const { step: id } = this.state.position;
+    const step = this.steps.find((each) => id === undefined || each.id === id);
+    if (!step) throw new Error(`This pawl does not know the step ${id}; upgrade the worker.`);
+    return step;
+  }
+
+  /** The maintenance window, where the present step has to keep to it. */
+  private get window(): StepCall['window'] {
+    const { position, input } = this.state;
+    return this.step.disruptive && position.mode === 'upgrade' ? input?.window : undefined;
+  }
+
+  /** Whether a pause may keep the present step's change from being merged. */
+  private get yieldsToPause(): boolean {
+    return this.step.stops !== 'never' && this.state.position.mode === 'upgrade';
+  }
+
+  private get atSafePoint(): boolean {
+    const { stops = 'before' } = this.step;
+    return stops === 'anywhere' || (stops === 'before' && !this.state.effort.begun);
+  }
+
+  private get now(): string {
+    return new Date(this.facts.now).toISOString();
+  }
+
+  /** The arguments that every activity of a claimed run takes. */
+  private call(): Call {
+    const { state } = this;
+    const { ticket, afterFailure, unrecorded, effort, requests } = state;
+    const requested = requests.map(({ mode }) => mode);
+    const rollbacks = requests.filter(({ mode }) => mode === 'rollback');
+    const unattended = (rollbacks.length > 0 && rollbacks.every((each) => each.unattended)) || undefined;
+    const position = { ...state.position, begun: effort.begun, requested, unattended };
+    return { ticket, turn: ++state.turn, afterFailure, position, view: viewOf(state), unrecorded };
+  }
+
+  private setPhase(phase: Phase, changes: Partial<RunState['view']> = {}): void {
+    const { view } = this.state;
+    Object.assign(view, changes, view.phase !== phase && { phase, since: this.now });
+    this.effects.push({ type: 'showPhase' });
+  }
+
+  private waitOn(on: string, details: Pick<Waiting, 'progress'> & { failing?: true }): void {
+    const { view } = this.state;
+    view.waiting = { on, since: view.waiting?.on === on ? view.waiting.since : this.now, ...details };
+  }
+
+  private answer({ update }: UndoRequest, accepted: boolean, message: string): void {
+    if (update) this.effects.push({ type: 'answer', update, accepted, message });
+  }
+
+  private warn(...warnings: string[]): void {
+    this.state.warnings = withWarnings(this.state, warnings);
+  }
+}

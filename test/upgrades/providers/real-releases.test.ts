@@ -1,0 +1,17 @@
+import { describe, expect, test } from 'vitest';
+import { sharedDir } from '../../../lab/golden.js';
+import { ON_REAL_MANIFESTS, together, useRecordedState } from './real.js';
+
+const real = useRecordedState();
+
+describe.skipIf(!sharedDir)(ON_REAL_MANIFESTS, () => {
+  test("v1.10.10 to v1.11.11 ends in clusterctl's state, with the AWS credentials not given again", async () => {
+    await real.startFrom('init-v1.10.10', { certManagerVersion: 'v1.19.1', variables: {} });
+    const input = { providers: { ...together('v1.11.11'), 'infrastructure-aws': 'v2.9.3' }, hold: '0s' };
+    const result = await real.harness.run('upgradeProviders', input);
+    expect(result).toMatchObject({ outcome: 'done' });
+    expect(Buffer.byteLength(JSON.stringify(result))).toBeLessThan(256 * 1024);
+    expect(await real.differencesFrom('upgraded-v1.11.11')).toEqual([]);
+    await real.expectSecondRunToWriteNothing(input);
+  });
+});

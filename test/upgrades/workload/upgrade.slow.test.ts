@@ -1,0 +1,87 @@
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { waitFor } from '../../../lab/wait.js';
+import { resumeUntil, startBench, TO_1_32, waitingOn } from './support.js';
+
+let bench;
+beforeAll(async () => {
+  bench = await startBench('v1beta2');
+});
+afterAll(() => bench?.stop());
+
+describe.concurrent('an upgrade', () => {
+  it('replaces control plane Machines that name no template', async () => {
+    const web = await bench.cluster({ deployments: {} });
+    const [{ metadata }] = await web.list('Machine');
+    web.adopted.add(metadata.name);
+    await web.patch('DockerMachine', metadata.name, { metadata: { annotations: null } });
+    expect((await web.upgrade({ image: 'patched' })).outcome).toBe('done');
+    expect(await web.fleet()).toEqual(['web-control-plane v1.31.0 patched']);
+  });
+
+  it('starts a new history in mid-rollout once its own has grown long, and loses nothing by it', async () => {
+    const web = await bench.cluster();
+    web.setFaults({ stale: ['web-control-plane'] });
+    const run = await web.begin(TO_1_32);
+    const { step } = await run.until(waitingOn(/has not been replaced yet/));
+    const { runId } = await run.handle.describe();
+    // Signals stand in for hours of waiting: both do no more than lengthen the history.
+    const first = bench.client.workflow.getHandle(run.handle.workflowId, runId);
+    while ((await first.describe()).historyLength <= 1000) await run.handle.signal('recheck');
+    await waitFor('a new history', async () => (await run.handle.describe()).runId !== runId, { timeoutMs: 120_000 });
+    expect((await run.handle.describe()).historyLength).toBeLessThan(100);
+    expect((await run.status()).step).toEqual(step);
+
+    web.setFaults({});
+    expect((await run.result()).outcome).toBe('done');
+    expect(web.made).toEqual(['web-control-plane v1.32.0 node:v1.32.0', 'workers v1.32.0 node:v1.32.0']);
+  });
+
+  it('plans the same digest after an autoscaler has moved replicas', async () => {
+    const web = await bench.cluster();
+    const before = await web.upgrade({ ...TO_1_32, planOnly: true });
+    await web.patch('MachineDeployment', 'workers', { spec: { replicas: 2 } });
+    await web.settle();
+    const after = await web.upgrade({ ...TO_1_32, planOnly: true });
+    expect([before.outcome, after.plan.digest]).toEqual(['planned', before.plan.digest]);
+    expect(await web.writes()).toEqual([]);
+  });
+
+  it('rolls a bad image back unattended, also where it had already replaced machines', async () => {
+    const web = await bench.cluster();
+    const fleet = await web.fleet();
+    const set = [{ target: 'workers', path: 'customImage', value: 'node:v1.30.0' }];
+    expect((await web.upgrade({ image: 'patched', set, onFailure: 'rollback' })).outcome).toBe('rolledBack');
+    expect(web.made).toContain('web-control-plane v1.31.0 patched');
+    expect(await web.fleet()).toEqual(fleet);
+  });
+
+  it.each([
+    ['a new version', TO_1_32, false],
+    ['a new image under a ClusterClass', { image: 'node:v1.32.0' }, true],
+  ])(
+    'leaves it to a person to roll back a control plane whose Machine has no Node, with %s',
+    async (_, target, topology) => {
+      const web = await bench.cluster({ controlPlane: 3, deployments: {}, topology });
+      const fleet = await web.fleet();
+      web.setFaults({ unjoinable: ['node:v1.32.0'] });
+      const run = await web.begin({ ...target, onFailure: 'rollback', timeouts: { step: '20s' } });
+      const stop = await run.until(({ phase, mode }) => phase === 'blocked' || mode !== 'upgrade');
+      expect([stop.mode, stop.accepts]).toEqual(['upgrade', expect.arrayContaining(['rollback'])]);
+      expect(stop.warnings.at(-1)).toMatch(
+        new RegExp(`unattended: Machine .* may have joined etcd.*: pawl rollback ${stop.run}$`),
+      );
+      await run.send('rollback');
+      expect((await resumeUntil(run, ({ outcome }) => outcome)).outcome).toBe('rolledBack');
+      expect(await web.fleet()).toEqual(fleet);
+    },
+  );
+
+  it('takes an override for one pool of a ClusterClass cluster, and gives it up in a rollback', async () => {
+    const web = await bench.cluster({ topology: true });
+    const [{ spec }, fleet] = [await web.get('Cluster', 'web'), await web.fleet()];
+    const set = [{ target: 'workers', path: 'nodeImage', value: 'node:v1.30.0' }];
+    expect((await web.upgrade({ set, onFailure: 'rollback' })).outcome).toBe('rolledBack');
+    expect(web.made[0]).toBe('web-workers v1.31.0 node:v1.30.0');
+    expect([(await web.get('Cluster', 'web')).spec, await web.fleet()]).toEqual([spec, fleet]);
+  });
+});
