@@ -1,8 +1,8 @@
 import { ApplicationFailure } from '@temporalio/activity';
 import { RETRYABLE_FAILURE } from '../api/activities.js';
+import type { Blockage } from '../api/errors.js';
 import { type Cause, messageOf, PermanentError, Refusal } from '../api/errors.js';
 import type { Redactor } from '../api/redactor.js';
-import type { Blockage } from '../api/run.js';
 import { hasStatus, isRejection } from '../kube/errors.js';
 import { dig } from '../kube/objects.js';
 

@@ -1,9 +1,10 @@
-/** What workflows and the frame's activities say to each other. Histories store it, so fields are only ever added. */
+/** What workflows and their activities say to each other. Histories store it, so fields are only ever added. */
 
 import type { Approval, ApprovalRule, Person } from './approval.js';
-import type { Cause } from './errors.js';
+import type { Blockage, Cause } from './errors.js';
 import type { RunOptions } from './options.js';
-import type { Blockage, Mode, Plan, Progress, RolledMachines, RunType, RunView } from './run.js';
+import type { Reason } from './reasons.js';
+import type { Mode, Plan, Progress, RolledMachines, RunType, RunView } from './run.js';
 
 /** A run's options, with defaults filled in and in plain units. */
 export interface RunSettings {
@@ -129,7 +130,7 @@ export interface Waiting extends Omit<Blockage, 'cause'> {
 }
 
 export type StepResult =
-  | { state: 'done'; warnings?: string[]; rolledMachines?: RolledMachines[] }
+  | { state: 'done'; warnings?: string[]; warningReasons?: Reason[]; rolledMachines?: RolledMachines[] }
   | Waiting
   /** `controllersUp`: the step has brought them up again. `abort`: someone has declined the change. */
   | ({ state: 'blocked'; controllersUp?: boolean; abort?: true } & Blockage);

@@ -1,10 +1,41 @@
+import { type Coded, reason, type Text, topicOf } from './reasons.js';
+import { type Advised, advised, type Remedy } from './remedies.js';
+
 /** One reason why a request cannot be carried out. */
-export interface Cause {
-  /** Stable name, for scripts and waivers. */
+export interface Cause extends Partial<Coded>, Advised {
+  /** Stable name, for scripts and waivers: the topic of `code`. */
   check: string;
   message: string;
-  /** The way out. */
   remedy: string;
+}
+
+/** Why a run cannot go on. */
+export interface Blockage extends Partial<Coded>, Advised {
+  cause: string;
+  object?: string;
+}
+
+export interface About {
+  object?: string;
+  remedy?: Remedy;
+}
+
+export function cause(code: string, text: Text, remedy: Remedy): Cause {
+  return { check: topicOf(code), ...reason(code, text), ...advised(remedy) };
+}
+
+export function refusal(code: string, text: Text, remedy: Remedy): Refusal {
+  return new Refusal(cause(code, text, remedy));
+}
+
+export function blockage(code: string, text: Text, { object, remedy }: About = {}): Blockage {
+  const { message, facts } = reason(code, text);
+  return { cause: message, code, facts, ...(object && { object }), ...advised(remedy) };
+}
+
+export function permanent(code: string, text: Text, about?: About): PermanentError {
+  const { cause, ...details } = blockage(code, text, about);
+  return new PermanentError(cause, details);
 }
 
 /** Bad input or a failed check. Before the first write it refuses the run; after it, it blocks the run. */
@@ -37,7 +68,7 @@ export class PermanentError extends Error {
 
   constructor(
     message: string,
-    readonly details: { object?: string; remedy?: string } = {},
+    readonly details: Omit<Blockage, 'cause'> = {},
   ) {
     super(message);
   }

@@ -4,10 +4,12 @@ const SHORTEST_SECRET = 6;
 const REDACTED = '[redacted]';
 /** Tokens rotate for as long as a worker lives. A value that is in use is added again and again, so it stays. */
 const MOST_SECRETS = 5000;
+const LONGEST_FACT = 500;
 
 /** Fields that pawl fills itself and then acts on. A secret that happens to spell "waiting" must not change them. */
 const STRUCTURAL_FIELDS = new Set([
   ...'state kind type outcome phase level check action run uid digest cursor scope activity workflowId'.split(' '),
+  ...'code advice.control advice.key nextAdvice.control nextAdvice.key'.split(' '),
   ...'mode pending strategy managedBy step.id parts.name checks.name resolved.name resolved.version'.split(' '),
 ]);
 /** What came from Temporal or the runner, and must go back as it came: a cluster may be named after its region. */
@@ -49,10 +51,17 @@ export class Redactor {
     if (Array.isArray(value)) return value.map((each) => this.deep(each, parent)) as T;
     if (typeof value !== 'object' || value === null) return value;
     const entries = Object.entries(value).map(([key, each]) => {
+      // A fact may have any name, and is cut only now: half a secret would not be recognised.
+      if (parent === 'facts') return [key, this.fact(each)];
       const structural = STRUCTURAL_FIELDS.has(key) || STRUCTURAL_FIELDS.has(`${parent}.${key}`);
       return [key, ECHOED_FIELDS.has(key) || (structural && typeof each === 'string') ? each : this.deep(each, key)];
     });
     return Object.fromEntries(entries) as T;
+  }
+
+  private fact(value: unknown): unknown {
+    if (Array.isArray(value)) return value.map((each) => this.fact(each));
+    return typeof value === 'string' ? this.text(value).slice(0, LONGEST_FACT) : this.deep(value);
   }
 }
 

@@ -1,5 +1,7 @@
 import type { Approval, ApprovalRule, ControlEntry, Person } from './approval.js';
-import type { Cause } from './errors.js';
+import type { Blockage, Cause } from './errors.js';
+import type { Coded, Reason } from './reasons.js';
+import type { Advice, Advised, Control } from './remedies.js';
 
 export const TASK_QUEUE = 'pawl';
 
@@ -20,9 +22,6 @@ export const Message = {
   follow: 'follow',
 } as const;
 
-export const CONTROLS = ['approve', 'pause', 'resume', 'abort', 'rollback'] as const;
-export type Control = (typeof CONTROLS)[number];
-
 /** The optional argument of a control update. */
 export interface ControlRequest {
   by?: string;
@@ -36,7 +35,7 @@ export interface ControlAnswer {
   message: string;
 }
 
-export interface Check {
+export interface Check extends Partial<Coded>, Advised {
   /** Stable; a waiver names it. */
   name: string;
   /** `deferred`: it needs an earlier step, such as a CRD that is not there yet. `unchecked`: pawl could not look. */
@@ -44,7 +43,6 @@ export interface Check {
   /** What it is about, where the waiver `NAME:SUBJECT` passes this finding alone. */
   subject?: string;
   message: string;
-  remedy?: string;
 }
 
 export interface Plan<Details = unknown> {
@@ -95,12 +93,6 @@ export interface Progress {
   parts?: { name: string; done: number; total: number }[];
 }
 
-export interface Blockage {
-  cause: string;
-  object?: string;
-  remedy?: string;
-}
-
 /** Where a run stands. Its claim keeps a copy, so it can be read from the cluster alone. Times are ISO 8601. */
 export interface RunView {
   run: string;
@@ -125,7 +117,7 @@ export interface RunView {
   mode: Mode;
   step?: { id: string; title: string; since: string };
   /** `failing`: the step meets errors and is being tried again. */
-  waiting?: { on: string; since: string; progress?: Progress; failing?: boolean };
+  waiting?: Partial<Coded> & { on: string; since: string; progress?: Progress; failing?: boolean };
   /**
    * `noRollback` says why a rollback is not safe, where it is not. `awaitsVerdict`: the step is not at fault; the cluster
    * does not say whether an accepted abort or rollback is safe.
@@ -136,6 +128,8 @@ export interface RunView {
   pending?: 'pause' | 'abort' | 'rollback';
   /** What an operator can do now. */
   next: string[];
+  /** The same, with its actions as data. */
+  nextAdvice?: Advice[];
   outcome?: Outcome;
 }
 
@@ -161,6 +155,8 @@ export interface RunStatus<Details = unknown> extends RunView {
   /** The controls that it would take now. An abort or a rollback may still be found unsafe. */
   accepts: Control[];
   warnings: string[];
+  /** The same, with their codes and facts. */
+  warningReasons?: Reason[];
   plan?: Plan<Details>;
   result?: RunResult<Details>;
 }
@@ -189,6 +185,7 @@ export interface RunResult<Details = unknown> {
   /** Why it was refused. */
   causes: Cause[];
   warnings: string[];
+  warningReasons?: Reason[];
   /** Absent where none did. A fleet halts on it. */
   rolledMachines?: RolledMachines[];
   plan?: Plan<Details>;

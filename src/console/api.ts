@@ -1,5 +1,7 @@
 /** The console's JSON API, whose types the pages share. It has only types, so that the pages take no code from here. */
-import type { Control, ObjectDiff, RunMemo, RunResult, RunStatus } from '../api/run.js';
+
+import type { Control } from '../api/remedies.js';
+import type { ObjectDiff, RunMemo, RunResult, RunStatus } from '../api/run.js';
 import type { WindowState } from '../api/window.js';
 import type { FleetStatus } from '../fleet/state.js';
 import type { ScheduleView } from '../service/schedule/schedules.js';
@@ -7,8 +9,9 @@ import type { ScheduleView } from '../service/schedule/schedules.js';
 export type { Approval, ControlEntry } from '../api/approval.js';
 export type { Cause } from '../api/errors.js';
 export type { History, HistoryEntry } from '../api/history.js';
+export type { Control } from '../api/remedies.js';
 export type { ClusterReport, Finding } from '../api/report.js';
-export type { Check, Control, ObjectDiff, Plan, Progress, RunResult, RunStatus } from '../api/run.js';
+export type { Check, ObjectDiff, Plan, Progress, RunResult, RunStatus } from '../api/run.js';
 export type { ClusterRow, FleetStatus, MemberState } from '../fleet/state.js';
 
 export type Role = 'viewer' | 'operator' | 'approver';

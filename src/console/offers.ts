@@ -1,6 +1,6 @@
 /** What can be done to a run now, what each would bring about, and whether this person may. Pure. */
 import { partsOf, whyNotCounted } from '../api/approval.js';
-import type { Control } from '../api/run.js';
+import type { Control } from '../api/remedies.js';
 import { type FleetStatus, isFleet, risksOf, type Status } from '../fleet/state.js';
 import { digestOf } from '../releases/digest.js';
 import { type Act, digestOfPart, personOf } from '../run/statement.js';

@@ -2,6 +2,7 @@ import { createHmac } from 'node:crypto';
 import { type Cause, Refusal } from '../api/errors.js';
 import { type RunOptions, requestOf } from '../api/options.js';
 import type { Redactor } from '../api/redactor.js';
+import { advice, advised, joined, option, remedyOf } from '../api/remedies.js';
 import type { Check, Plan } from '../api/run.js';
 import { didYouMean } from '../api/suggest.js';
 import { canonicalJson, digestOf } from '../releases/digest.js';
@@ -60,14 +61,15 @@ function waiverOf({ name, subject }: Check): string {
 export function objectionsTo(plan: Plan, input: RunOptions, waivable: readonly string[]): Cause[] {
   const causes = withWaiverHints(plan.checks, waivable)
     .filter((check) => check.level === 'fail')
-    .map(({ name, message, remedy = '' }) => ({ check: name, message, remedy }));
+    .map(({ name, level: _level, subject: _subject, remedy = '', ...rest }) => ({ check: name, ...rest, remedy }));
   return [...causes, ...digestObjections(plan.digest, input)];
 }
 
 export function withWaiverHints(checks: Check[], waivable: readonly string[]): Check[] {
   return checks.map((check) => {
-    const remedy = `${check.remedy ?? ''} To go on anyway: --waive ${waiverOf(check)}.`.trim();
-    return check.level === 'fail' && waivable.includes(check.name) ? { ...check, remedy } : check;
+    if (check.level !== 'fail' || !waivable.includes(check.name)) return check;
+    const hint = advice`To go on anyway: ${option('waive', [waiverOf(check)])}.`;
+    return { ...check, ...advised(joined([remedyOf(check), hint])) };
   });
 }
 

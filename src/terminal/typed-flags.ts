@@ -1,13 +1,9 @@
 import type { Command } from 'commander';
-
-/** A word that a POSIX shell reads back as this text. */
-function quoted(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
-}
+import { shellWord } from '../api/remedies.js';
 
 /** A URL may hold a token, and output often ends up in a log. */
 function shown(value: unknown): string {
-  return /^\w+:\/\/.*[@?]/.test(String(value)) ? 'URL' : quoted(String(value));
+  return /^\w+:\/\/.*[@?]/.test(String(value)) ? 'URL' : shellWord(String(value));
 }
 
 /** The flags that were typed for this command, but `except`, so that a command which it advises means the same. */

@@ -3,6 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CommanderError } from 'commander';
 import ts from 'typescript';
+import { commandLineOf, option } from '../../src/api/remedies.js';
 import { createProgram } from '../../src/cli/program.js';
 import { ROOT } from '../support/cli.js';
 
@@ -71,6 +72,15 @@ export function messages(): { file: string; text: string }[] {
     });
 }
 
+/** An action as the command line shows it, with a colon before it as in a sentence. */
+function textOfAction(node): string | undefined {
+  if (ts.isTaggedTemplateExpression(node) && node.tag.text === 'command') return `Run it: ${textOf(node.template)}`;
+  if (!ts.isCallExpression(node) || node.expression.text !== 'option') return undefined;
+  const [key, , args] = node.arguments;
+  const flag = args ? args.elements?.[0]?.text : key.text && commandLineOf(option(key.text));
+  return flag && `Ask again with ${flag}`;
+}
+
 function textOf(node): string | undefined {
   if (ts.isStringLiteralLike(node) || ts.isJsxText(node)) return node.text;
   if (ts.isTemplateExpression(node))
@@ -79,7 +89,7 @@ function textOf(node): string | undefined {
 }
 
 function textsIn(node): string[] {
-  const texts = [textOf(node) ?? []].flat();
+  const texts = [textOfAction(node) ?? textOf(node) ?? []].flat();
   ts.forEachChild(node, (child) => void texts.push(...textsIn(child)));
   return texts;
 }

@@ -1,5 +1,6 @@
 import type { RunOptions } from '../../api/options.js';
-import { type Control, type ControlRequest, Message, type RunStatus } from '../../api/run.js';
+import type { Control } from '../../api/remedies.js';
+import { type ControlRequest, Message, type RunStatus } from '../../api/run.js';
 import { workflowIdOf } from '../../api/workflow-id.js';
 import { noWorker, runRefusal, update } from '../../service/temporal/calls.js';
 import { openRunWorkflows, type RunWorkflow, type WorkflowRef } from '../../service/temporal/runs.js';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { Refusal, refusalsOf } from '../../api/errors.js';
-import type { Control } from '../../api/run.js';
+import type { Control } from '../../api/remedies.js';
 import { addClusterOptions, addNoWaitOption, addRunOptions, given, RUN_HELP, whoAmI } from '../../terminal/flags.js';
 import { Output, UsageError } from '../../terminal/output.js';
 import { addCarryingOutOptions, carryingOutOf } from '../../upgrades/constellation/commands/flags.js';

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import { type Control, type Mode, type Outcome, type Phase, subjectOf } from '../../api/run.js';
+import type { Control } from '../../api/remedies.js';
+import { type Mode, type Outcome, type Phase, subjectOf } from '../../api/run.js';
 import { type FleetResult, type FleetStatus, TROUBLED } from '../../fleet/state.js';
 import type { Started } from '../../service/temporal/calls.js';
 import type { ClusterFlags } from '../../terminal/flags.js';

@@ -1,6 +1,7 @@
 import { CancellationScope, defineQuery, defineSignal, setHandler } from '@temporalio/workflow';
 import { describeCause } from '../../api/errors.js';
-import { CONTROLS, type Control, type ControlAnswer, type ControlRequest, Message } from '../../api/run.js';
+import { CONTROLS, type Control } from '../../api/remedies.js';
+import { type ControlAnswer, type ControlRequest, Message } from '../../api/run.js';
 import { didYouMean } from '../../api/suggest.js';
 import { forEachRun, noFleetRollback } from '../../fleet/advice.js';
 import { awaitsOwnApproval, type ClusterPage, FleetMessage, type FleetStatus, keyOfMember } from '../../fleet/state.js';

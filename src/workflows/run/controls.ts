@@ -1,6 +1,7 @@
 /** Which controls a run accepts, and what they do to its state. Pure; the runner acts on that state. */
 import type { Adopted, StopControl } from '../../api/activities.js';
-import { awaitsOperator, type Control, type ControlRequest } from '../../api/run.js';
+import type { Control } from '../../api/remedies.js';
+import { awaitsOperator, type ControlRequest } from '../../api/run.js';
 import { NO_EFFORT, RELEASE_STEP, type RunState, type UndoRequest } from './state.js';
 
 /** The claim keeps it. */

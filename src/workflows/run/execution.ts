@@ -14,9 +14,8 @@ import type { RunRequest } from '../../api/activities.js';
 import type { Approval } from '../../api/approval.js';
 import { FailureType, isMistake } from '../../api/errors.js';
 import type { RunOptions } from '../../api/options.js';
+import { CONTROLS, type Control } from '../../api/remedies.js';
 import {
-  CONTROLS,
-  type Control,
   type ControlRequest,
   type Ending,
   Message,

@@ -17,7 +17,8 @@ import type {
   Waiting,
 } from '../../api/activities.js';
 import { formatDuration } from '../../api/duration.js';
-import { awaitsOperator, type Blockage, type Ending, type Phase } from '../../api/run.js';
+import type { Blockage } from '../../api/errors.js';
+import { awaitsOperator, type Ending, type Phase } from '../../api/run.js';
 import { accept, withRefusal } from './controls.js';
 import type { PlannedStep, Runbook } from './runbook.js';
 import { NO_EFFORT, RELEASE_STEP, type RunState, stepsOf, type UndoRequest, viewOf, withWarnings } from './state.js';

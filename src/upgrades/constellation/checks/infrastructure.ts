@@ -1,9 +1,11 @@
 /** Terraform and IAM stay with upstream's CLI. These checks say so, and look for their traces in the cluster. */
+
+import { listed } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { dig, nameOf } from '../../../kube/objects.js';
 import { SERVICE } from '../../../kube/types.js';
-import { failure, listed, warning } from '../../checks.js';
+import { failure, warning } from '../../checks.js';
 import type { Cloud, Infrastructure } from '../input.js';
 import { storedUid } from '../plan/facts.js';
 import type { Survey } from '../plan/survey.js';

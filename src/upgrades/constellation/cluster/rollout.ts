@@ -2,9 +2,10 @@
  * The operator's status has no generation, so after a write it shows the new spec beside the old `Outdated=False`.
  * These tests therefore read the Nodes too.
  */
+
+import { listed } from '../../../api/reasons.js';
 import type { Progress } from '../../../api/run.js';
 import { conditionOf } from '../../../kube/objects.js';
-import { listed } from '../../checks.js';
 import { sameVersion } from '../versions.js';
 import { type NodeFacts, type NodeSpec, type Rollout, specOf } from './node-version.js';
 

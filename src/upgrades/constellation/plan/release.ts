@@ -1,10 +1,12 @@
 /** The verdict on one Helm release. */
+
+import { listed } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import { isRejection } from '../../../kube/errors.js';
 import { type JsonObject, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { failure, listed } from '../../checks.js';
+import { failure } from '../../checks.js';
 import { SYSTEM } from '../cluster/node-version.js';
 import { crdsOf, loadChart, objectsIn } from '../helm/chart.js';
 import { guardChart, isJoinConfig } from '../helm/chart-guard.js';

@@ -1,9 +1,10 @@
+import { listed } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { type Crd, typeOf } from '../../../kube/crds.js';
 import { needsConversion } from '../../../kube/errors.js';
 import { dig, groupOf, type KubeObject, type KubeType, nameOf, versionOf } from '../../../kube/objects.js';
-import { listed, orPass } from '../../checks.js';
+import { orPass } from '../../checks.js';
 import { CLUSTER_CRD, findCrd } from '../clusters.js';
 import type { ObjectIndex } from '../install/installation.js';
 import { type CrdChange, typesThatGoAway } from './objects.js';

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { listed } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
@@ -7,7 +8,7 @@ import { needsConversion } from '../../../kube/errors.js';
 import { dig, type JsonObject, type KubeObject, nameOf, versionOf } from '../../../kube/objects.js';
 import { defaultedFields, type Validator, validatorOf } from '../../../kube/schemas.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { failure, listed, orPass, warning } from '../../checks.js';
+import { failure, orPass, warning } from '../../checks.js';
 
 /** A live CRD, and what the run makes of it. */
 export interface CrdChange {

@@ -1,10 +1,11 @@
+import { listed } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import type { Crd } from '../../../kube/crds.js';
 import { describePermission, mayDoEverything, missingPermissions, type Permission } from '../../../kube/permissions.js';
 import { isDeployment } from '../../../kube/workloads.js';
 import { HOME } from '../../../run/home.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { failure, listed, orPass, warning } from '../../checks.js';
+import { failure, orPass, warning } from '../../checks.js';
 import { issuerCrdNames } from '../cert-manager/issuer-gate.js';
 import { indexOf, type ObjectIndex, objectsOf } from '../install/installation.js';
 import { permissionsFor } from '../install/plan/checks.js';

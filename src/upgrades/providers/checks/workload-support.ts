@@ -1,6 +1,7 @@
+import { listed } from '../../../api/reasons.js';
 import { dig, type KubeObject } from '../../../kube/objects.js';
 import { supportedRange, supportOf } from '../../../releases/support.js';
-import { listed, orPass, warning } from '../../checks.js';
+import { orPass, warning } from '../../checks.js';
 import type { ObjectCheck } from './objects.js';
 
 const NAME = 'workload-support';

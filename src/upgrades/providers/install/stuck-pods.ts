@@ -1,8 +1,8 @@
 /** A scale-down waits for every old pod, so one that will not go has to be found while the controllers still run. */
-import type { Blockage } from '../../../api/run.js';
+import type { Blockage } from '../../../api/errors.js';
+import { listed } from '../../../api/reasons.js';
 import { conditionOf, type KubeObject, nameOf } from '../../../kube/objects.js';
 import type { Pod } from '../../../kube/workloads.js';
-import { listed } from '../../checks.js';
 
 /** A `deletionTimestamp` is the end of the grace period. This covers the kubelet's delay, and clocks that differ. */
 const SLACK_MS = 30_000;
@@ -12,7 +12,10 @@ export function isOverdue({ metadata }: Pod): boolean {
 }
 
 /** Undefined for a pod that can be expected to go when it is told to. */
-export function whyItStays(pod: Pod, nodes: KubeObject[] = []): Required<Blockage> | undefined {
+export function whyItStays(
+  pod: Pod,
+  nodes: KubeObject[] = [],
+): (Blockage & { object: string; remedy: string }) | undefined {
   const { deletionTimestamp, finalizers = [] } = pod.metadata;
   const object = nameOf(pod);
   const stays = (why: string) => ({ cause: `${object} ${why}.`, object, remedy: howToRemove(pod) });

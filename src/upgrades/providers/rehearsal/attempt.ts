@@ -1,9 +1,9 @@
+import { listed } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { isRejection, KubeError, UnknownKindError } from '../../../kube/errors.js';
 import { type KubeObject, refOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
-import { listed } from '../../checks.js';
 
 /** What the API server says to a dry run. With none of these, the request has passed admission. */
 export interface Outcome<Answer = unknown> {

@@ -1,4 +1,6 @@
 /** A finalizer is removed by a controller, and the run is about to stop those. */
+
+import { listed } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
@@ -6,7 +8,7 @@ import { type Crd, isCrd, typeOf } from '../../../kube/crds.js';
 import { dig, type KubeObject, keyOf, nameOf } from '../../../kube/objects.js';
 import { podsOf } from '../../../kube/readiness.js';
 import { isDeployment, replicasOf } from '../../../kube/workloads.js';
-import { failure, listed } from '../../checks.js';
+import { failure } from '../../checks.js';
 import { type Installation, objectsOf } from '../install/installation.js';
 import { whyItStays } from '../install/stuck-pods.js';
 import { certManagerOf } from '../pinned.js';

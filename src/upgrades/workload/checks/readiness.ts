@@ -1,6 +1,7 @@
 /** Whether a cluster is fit to start a hop. Pure. */
+
+import { listed } from '../../../api/reasons.js';
 import { type KubeObject, nameOf } from '../../../kube/objects.js';
-import { listed } from '../../checks.js';
 import { assess, desiredOf, isHosted, poolKubelets, reportedVersion } from '../cluster/assess.js';
 import { KUBEADM_CONTROL_PLANE, pauseOf, referenceAt, TEMPLATE_SPEC, textAt } from '../cluster/contract.js';
 import { replacesInstances, updatesUnseen } from '../cluster/distributions.js';

@@ -1,5 +1,5 @@
 /** Whether a group has rolled out. Status can claim so too early, so it is believed only where the Machines agree. */
-import type { Blockage } from '../../../api/run.js';
+import type { Blockage } from '../../../api/errors.js';
 import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { capiCondition, KUBEADM_CONTROL_PLANE, listAt, numberAt, textAt } from './contract.js';
 import { etcdFault, isUpdatingInPlace, runsOn, updatesUnseen, wasUpdatedInPlace } from './distributions.js';

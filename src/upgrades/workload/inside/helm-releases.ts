@@ -1,11 +1,12 @@
 /** Helm rebuilds a release's last manifest before it upgrades or removes it, and fails on a kind that is not served. */
+
+import { listed } from '../../../api/reasons.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { unpackRelease } from '../../../kube/helm-release.js';
 import { type KubeObject, nameOf } from '../../../kube/objects.js';
 import { CONFIG_MAP, SECRET } from '../../../kube/types.js';
 import { parseYamlDocuments } from '../../../lib/text/yaml.js';
 import type { RemovedApi } from '../../../releases/support.js';
-import { listed } from '../../checks.js';
 import { listAt, textAt } from '../cluster/contract.js';
 import { type Finding, finding } from './findings.js';
 

@@ -1,10 +1,11 @@
 /** Who still uses an API that the target removes. Each of the three sources sees what the others miss. */
+
+import { listed } from '../../../api/reasons.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import type { ApiResource } from '../../../kube/discovery.js';
 import { groupOf, type ManagedFieldsEntry, nameOf } from '../../../kube/objects.js';
 import { apisRemovedBy, type RemovedApi } from '../../../releases/support.js';
-import { listed } from '../../checks.js';
 import { isVersion, minorsBetween } from '../cluster/versions.js';
 import { attempt, type Finding, finding } from './findings.js';
 import { inHelmReleases } from './helm-releases.js';

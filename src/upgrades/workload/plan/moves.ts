@@ -1,7 +1,7 @@
 /** Decides, hop by hop, what each group of a cluster without a ClusterClass is changed to. Pure. */
 import { Refusal } from '../../../api/errors.js';
+import { listed } from '../../../api/reasons.js';
 import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
-import { listed } from '../../checks.js';
 import type { Findings } from '../checks/findings.js';
 import { hasAnnotation, TEMPLATE_SPEC } from '../cluster/contract.js';
 import { bootstrapSpecFor, replacesInstances, speltLike } from '../cluster/distributions.js';

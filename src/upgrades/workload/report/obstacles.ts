@@ -1,4 +1,6 @@
 /** What would refuse a workload cluster's next upgrade, as far as lists of the management cluster's objects show. */
+
+import { listed } from '../../../api/reasons.js';
 import type { Finding } from '../../../api/report.js';
 import type { Check } from '../../../api/run.js';
 import { gitOpsOwnerOf } from '../../../kube/gitops.js';
@@ -6,7 +8,6 @@ import { nameOf } from '../../../kube/objects.js';
 import { holdersOf } from '../../../run/holders.js';
 import { workloadScope } from '../../../run/ledger.js';
 import type { ReportContext } from '../../../run/reporting.js';
-import { listed } from '../../checks.js';
 import { Findings } from '../checks/findings.js';
 import { checkVersions, pausesOf, unsettled } from '../checks/readiness.js';
 import { clusterApiSupport } from '../checks/support.js';

@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
+import { listed } from '../../../../api/reasons.js';
 import type { Check } from '../../../../api/run.js';
 import { isCrd } from '../../../../kube/crds.js';
 import { dig, type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
 import { CERT_MANAGER } from '../../../../releases/labels.js';
 import type { PlanContext } from '../../../../run/operation.js';
-import { failure, listed, warning } from '../../../checks.js';
+import { failure, warning } from '../../../checks.js';
 import type { ComponentChange } from '../../input.js';
 import { belongsTo, type Installation, indexOf, withoutSchema } from '../installation.js';
 import type { LiveObjects } from '../live.js';

@@ -1,3 +1,4 @@
+import { listed } from '../../../../api/reasons.js';
 import type { Check } from '../../../../api/run.js';
 import { concurrently } from '../../../../kube/concurrently.js';
 import { UnknownKindError } from '../../../../kube/errors.js';
@@ -5,7 +6,7 @@ import { gitOpsOwnerOf } from '../../../../kube/gitops.js';
 import { groupOf, type KubeObject, keyOf, nameOf, type ObjectRef, refOf } from '../../../../kube/objects.js';
 import type { Permission } from '../../../../kube/permissions.js';
 import type { PlanContext } from '../../../../run/operation.js';
-import { failure, listed, orPass } from '../../../checks.js';
+import { failure, orPass } from '../../../checks.js';
 import { deferredChecks } from '../../rehearsal/attempt.js';
 import { type Installation, type ObjectIndex, touchedKeysOf } from '../installation.js';
 import type { PlannedChange } from './change.js';

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
+import { listed } from '../../../../api/reasons.js';
 import { differences } from '../../../../kube/compare.js';
 import { type Crd, isCrd, servedVersionsOf, storageVersionOf } from '../../../../kube/crds.js';
 import { type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
 import { containersOf, type Deployment, isDeployment } from '../../../../kube/workloads.js';
-import { listed } from '../../../checks.js';
 import { describeDifference } from '../../../differences.js';
 import { indexOf, withoutSchema } from '../installation.js';
 import { parseFlags } from '../settings/flags.js';

@@ -1,8 +1,9 @@
+import { listed } from '../../../../api/reasons.js';
 import type { Check } from '../../../../api/run.js';
 import { type Crd, isCrd, storageVersionOf } from '../../../../kube/crds.js';
 import { type KubeObject, keyOf } from '../../../../kube/objects.js';
 import { MissingVariables } from '../../../../releases/render/render.js';
-import { failure, listed } from '../../../checks.js';
+import { failure } from '../../../checks.js';
 import { indexOf } from '../installation.js';
 import { dropsStorageVersion } from '../migration-needs.js';
 import type { Source } from '../settings/render.js';

@@ -1,10 +1,11 @@
+import { listed } from '../../../../api/reasons.js';
 import type { Check } from '../../../../api/run.js';
 import type { ClusterctlConfig } from '../../../../config/clusterctl.js';
 import { differences } from '../../../../kube/compare.js';
 import { describePath } from '../../../../kube/fields.js';
 import { type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
 import { imagesOf, isDeployment, splitImage } from '../../../../kube/workloads.js';
-import { listed, warning } from '../../../checks.js';
+import { warning } from '../../../checks.js';
 import { indexOf } from '../installation.js';
 
 export interface Move {

@@ -1,9 +1,10 @@
 import { messageOf, Refusal } from '../../../../api/errors.js';
+import { listed } from '../../../../api/reasons.js';
 import type { Check } from '../../../../api/run.js';
 import type { ClusterctlConfig } from '../../../../config/clusterctl.js';
 import type { KubeObject } from '../../../../kube/objects.js';
 import { MissingVariables, type Rendered, type RenderOptions } from '../../../../releases/render/render.js';
-import { listed, warning } from '../../../checks.js';
+import { warning } from '../../../checks.js';
 import { withoutAdmission } from '../admission.js';
 import type { ObjectIndex } from '../installation.js';
 import type { LiveObjects } from '../live.js';

@@ -1,5 +1,5 @@
 import type { StepResult } from '../../../../api/activities.js';
-import type { Blockage } from '../../../../api/run.js';
+import type { Blockage } from '../../../../api/errors.js';
 import { concurrently } from '../../../../kube/concurrently.js';
 import { isRejection } from '../../../../kube/errors.js';
 import { keyOf, nameOf } from '../../../../kube/objects.js';
