@@ -6,7 +6,7 @@ import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { conditionOf, refOf } from '../src/kube/objects.js';
 import type { TetheredProcess } from '../src/lib/tools/process.js';
-import { UPGRADE } from '../src/run/record-crd.js';
+import { UPGRADE } from '../src/run/record/crd.js';
 import type { Lab } from './lab.js';
 import { installSamples, writeSampleRepository } from './samples/index.js';
 import { waitFor, waitUntilUp } from './wait.js';

@@ -9,7 +9,7 @@ import { DEPLOYMENT } from '../src/kube/types.js';
 import type { Deployment } from '../src/kube/workloads.js';
 import { spawnTethered, type TetheredProcess } from '../src/lib/tools/process.js';
 import { PROVIDER_LABEL } from '../src/releases/labels.js';
-import { UPGRADE } from '../src/run/record-crd.js';
+import { UPGRADE } from '../src/run/record/crd.js';
 import { showConsole } from './demo-console.js';
 import { type FaultProxy, startFaultProxy } from './fault-proxy.js';
 import { PROVIDER } from './golden.js';

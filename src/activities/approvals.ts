@@ -1,7 +1,7 @@
 import type { Refused } from '../api/activities.js';
 import type { Approval } from '../api/approval.js';
 import { type HistoryPage, readHistorySchema } from '../api/history.js';
-import { readHistory } from '../run/history.js';
+import { readHistory } from '../run/record/history.js';
 import { digestOfPart, verify } from '../run/statement.js';
 import type { Dependencies } from './dependencies.js';
 import { beforeSteps } from './opening.js';

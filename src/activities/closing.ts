@@ -1,12 +1,12 @@
 import type { Call, Displaced, Marked, StepCall, StepReport, UndoQuestion, UndoVerdict } from '../api/activities.js';
 import type { Outcome, RunType } from '../api/run.js';
 import { awaitsOperator } from '../api/run.js';
-import { unlessRejected } from '../run/claim.js';
-import { readLedger } from '../run/ledger.js';
+import { unlessRejected } from '../run/lock/claim.js';
+import { release } from '../run/lock/release.js';
+import { readLockTable } from '../run/lock/table.js';
+import { DisplacedError, WriteGuard } from '../run/lock/write-guard.js';
 import type { Operation } from '../run/operation.js';
-import { updateRecord } from '../run/record.js';
-import { release } from '../run/release.js';
-import { DisplacedError, WriteGuard } from '../run/write-guard.js';
+import { updateRecord } from '../run/record/record.js';
 import type { Dependencies } from './dependencies.js';
 import { blockageOf } from './failures.js';
 import { claimedAttempt, contextOf, enter, holdOrWarn, reportOf } from './step.js';
@@ -62,7 +62,7 @@ export function closingActivities(dependencies: Dependencies, operationOf: (type
         async (current) => {
           const { kube, session } = current;
           // An earlier attempt may have released the claim and lost the reply.
-          const { finished } = await readLedger(kube);
+          const { finished } = await readLockTable(kube);
           if (!finished.some(({ run, outcome }) => run === ticket.run && outcome === args.outcome)) {
             const { guard } = await enter(current, call);
             await release(kube, guard, session, { ticket, view, ...args });

@@ -3,7 +3,7 @@ import { messageOf } from '../api/errors.js';
 import type { FleetRecord } from '../api/fleet-record.js';
 import { concurrently } from '../kube/concurrently.js';
 import { withDeadline } from '../lib/deadline.js';
-import { writeFleetRecord } from '../run/record-fleet.js';
+import { writeFleetRecord } from '../run/record/fleet.js';
 import { attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 

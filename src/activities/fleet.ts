@@ -24,7 +24,7 @@ import { resolveWaves } from '../fleet/waves.js';
 import { concurrently } from '../kube/concurrently.js';
 import { verifiedRequester } from '../run/approvals.js';
 import { clusterUid } from '../run/home.js';
-import { assertKnownWaivers } from '../run/planning.js';
+import { assertKnownWaivers } from '../run/plan/planning.js';
 import { operationOf } from '../upgrades/loaded.js';
 import { attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';

@@ -7,14 +7,14 @@ import { clusterName, type RunOptions } from '../api/options.js';
 import { parseInput } from '../api/parse.js';
 import type { ClusterRuns, RunType } from '../api/run.js';
 import { standingOf, whyNeverApproved } from '../run/approvals.js';
-import { type ClaimRequest, claimAndPin } from '../run/claim.js';
-import { freshPlan } from '../run/fresh-plans.js';
 import { assertSameCluster, clusterUid } from '../run/home.js';
-import { readLedger } from '../run/ledger.js';
-import { runsOf } from '../run/listing.js';
+import { type ClaimRequest, claimAndPin } from '../run/lock/claim.js';
+import { runsOf } from '../run/lock/listing.js';
+import { readLockTable } from '../run/lock/table.js';
+import { findHolder, type TakeoverRequest, takeOver } from '../run/lock/takeover.js';
 import type { Operation, PlanContext } from '../run/operation.js';
-import { objectionsTo } from '../run/planning.js';
-import { findHolder, type TakeoverRequest, takeOver } from '../run/takeover.js';
+import { freshPlan } from '../run/plan/fresh-plans.js';
+import { objectionsTo } from '../run/plan/planning.js';
 import { attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 import { causesOf } from './failures.js';
@@ -78,10 +78,10 @@ export function openingActivities(dependencies: Dependencies, operationOf: (type
         { ...request, schema: operation.input },
         async (context, input): Promise<PlanAnswer> => {
           const settings = settingsOf(input.timeouts);
-          const ledger = await readLedger(context.kube);
-          const holder = await findHolder(context.kube, ledger, operation.type, operation.scopeOf(input), input);
+          const locks = await readLockTable(context.kube);
+          const holder = await findHolder(context.kube, locks, operation.type, operation.scopeOf(input), input);
           if (holder) return { kind: 'held', input, settings, uid: context.uid, holder: holder.run };
-          const { plan } = await freshPlan(operation, context, input, ledger);
+          const { plan } = await freshPlan(operation, context, input, locks);
           const causes = objectionsTo(plan, input, operation.waivable);
           const standing = await standingOf(operation, context, { ...request, input, isFromItsSchedule }, plan);
           const unknown =

@@ -1,16 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Call, StepCall, StepReport, StepResult } from '../api/activities.js';
 import { messageOf } from '../api/errors.js';
-import { unlessRejected } from '../run/claim.js';
 import { holdProposals } from '../run/delivery/deliver.js';
 import type { GitPin } from '../run/delivery/plan.js';
 import { assertSameCluster } from '../run/home.js';
-import { keepLease } from '../run/lease.js';
+import { unlessRejected } from '../run/lock/claim.js';
+import { keepLease } from '../run/lock/lease.js';
+import { DisplacedError, WriteGuard } from '../run/lock/write-guard.js';
+import { StepMemory } from '../run/memory.js';
 import type { Step, StepContext } from '../run/operation.js';
-import { readPin } from '../run/pin.js';
-import { updateRecord } from '../run/record.js';
-import { closeIfAbandoned } from '../run/record-abandoned.js';
-import { DisplacedError, WriteGuard } from '../run/write-guard.js';
+import { readPin } from '../run/plan/pin.js';
+import { closeIfAbandoned } from '../run/record/abandoned.js';
+import { updateRecord } from '../run/record/record.js';
 import { type Attempt, attempt } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 import { blockageOf } from './failures.js';
@@ -62,6 +63,7 @@ export async function contextOf<Pinned>(
     writer: guard.writer,
     plan,
     pinned,
+    memory: new StepMemory(`${ticket.uid}/${ticket.run}`),
     signal,
     outOfTime: () => elapsedMs() > SLICE_MS,
     get cursor() {

@@ -5,10 +5,10 @@ import { awaitsOperator, type Plan } from '../api/run.js';
 import { workflowIdOf } from '../api/workflow-id.js';
 import { digestOf } from '../releases/digest.js';
 import { planMarkOf, whyNeverApproved } from '../run/approvals.js';
-import { heldBy, holdersOf } from '../run/holders.js';
-import { type Claim, readLedger } from '../run/ledger.js';
+import { heldBy, holdersOf } from '../run/lock/holders.js';
+import { type Claim, readLockTable } from '../run/lock/table.js';
 import type { PlanContext } from '../run/operation.js';
-import { makePlan, objectionsTo } from '../run/planning.js';
+import { makePlan, objectionsTo } from '../run/plan/planning.js';
 import type { NarrowContext, Narrowed, SplitRequest, Upgrade } from '../upgrades/kind.js';
 import { inputOfMember, type MemberSurvey, type Resolution, type SurveyRequest } from './state.js';
 
@@ -47,7 +47,7 @@ async function planMember(
       workflowId: workflowIdOf(type, inputOf(request)),
     }) as const;
 
-  const [holder] = holdersOf(await readLedger(context.kube), operation.scopeOf(inputOf(asked)));
+  const [holder] = holdersOf(await readLockTable(context.kube), operation.scopeOf(inputOf(asked)));
   if (holder) {
     if (awaitsOperator(holder.view)) return refusedFor(heldBy(holder).causes);
     if (!isFleets(holder, operation, inputOf(asked), versions)) {

@@ -5,9 +5,9 @@ import type { RunOptions } from '../api/options.js';
 import type { Plan } from '../api/run.js';
 import type { ConsoleLink } from '../config/approvals.js';
 import { digestOf } from '../releases/digest.js';
-import { readLedger } from './ledger.js';
+import { readLockTable } from './lock/table.js';
 import type { Operation, PlanContext } from './operation.js';
-import { statementsUsed } from './record-audit.js';
+import { statementsUsed } from './record/audit.js';
 import { digestOfPart, digestOfRequest, isFresh, personOf, verify } from './statement.js';
 
 /** Long enough for a monthly window. A run cannot tell that its fleet has been aborted. */
@@ -78,7 +78,10 @@ async function waveApprovals(operation: Operation, context: PlanContext, { run, 
   // Statements that were copied together from two fleets must not lend one of them the other's requester.
   const isOneFleet = signed.every(({ act }) => act.run === signed[0]?.act.run);
   const scope = operation.scopeOf(input);
-  const [{ finished }, used] = await Promise.all([readLedger(context.kube), statementsUsed(context.kube, scope, run)]);
+  const [{ finished }, used] = await Promise.all([
+    readLockTable(context.kube),
+    statementsUsed(context.kube, scope, run),
+  ]);
   const last = finished.find((each) => each.scope === scope);
   // It is good for one run: the same plan may come up again after a rollback. A statement's time is in whole seconds.
   const unspent = signed

@@ -6,6 +6,7 @@ import type { MaintenanceWindow } from '../api/window.js';
 import type { ClusterSession } from '../config/clusters.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Writer } from '../kube/writer.js';
+import type { StepMemory } from './memory.js';
 
 export interface PlanContext {
   session: ClusterSession;
@@ -51,6 +52,8 @@ export interface StepContext<Pinned> {
   plan: Plan;
   /** Read-only: steps of one run share it. */
   pinned: Pinned;
+  /** The one place for what a step remembers between polls. */
+  memory: StepMemory;
   /** Fires when the attempt is cancelled or over. */
   signal: AbortSignal;
   /** True once long work should save its place and return `waiting`. */

@@ -3,11 +3,11 @@ import { messageOf, PermanentError, Refusal } from '../api/errors.js';
 import type { ClusterReport, ComponentReport, Lifetime, OpenRun, ReportClusterInput } from '../api/report.js';
 import { isVersion } from '../lib/kubernetes-versions.js';
 import { endOfLife, isPastEndOfLife } from '../releases/support.js';
-import type { Claim, Ledger } from './ledger.js';
+import type { Claim, LockTable } from './lock/table.js';
 import type { PlanContext } from './operation.js';
 
 export interface ReportContext extends PlanContext {
-  ledger: Ledger;
+  locks: LockTable;
   now: Date;
   /** What the kinds before this one have found. */
   components: ComponentReport[];

@@ -5,7 +5,7 @@ import { messageOf } from '../api/errors.js';
 import type { ClusterRuns, RunMemo } from '../api/run.js';
 import type { Clusters } from '../config/clusters.js';
 import { concurrently } from '../kube/concurrently.js';
-import { runsOf } from '../run/listing.js';
+import { runsOf } from '../run/lock/listing.js';
 import type { ScheduleView } from './schedule/schedules.js';
 
 const FRESH_MS = 15_000;

@@ -1,6 +1,6 @@
 import { KubeError, UnreachableError } from '../kube/errors.js';
 import type { PlanContext } from '../run/operation.js';
-import { readPin } from '../run/pin.js';
+import { readPin } from '../run/plan/pin.js';
 
 /** What the run that a plan would supersede has pinned. A pin that is missing or damaged is one of the reasons to supersede. */
 export async function supersededPin<Pinned>(context: PlanContext): Promise<Pinned | undefined> {

@@ -5,7 +5,7 @@ import { installSamples, writeSampleRepository } from '../../lab/samples/index.j
 import { waitFor } from '../../lab/wait.js';
 import { CONFIG_MAP, EVENT, SECRET } from '../../src/kube/types.js';
 import { HOME } from '../../src/run/home.js';
-import { UPGRADE } from '../../src/run/record-crd.js';
+import { UPGRADE } from '../../src/run/record/crd.js';
 import { startHarness } from '../support/harness.js';
 import { textsIn } from '../workflows/replay/decoded.js';
 import { spawnWorker } from './workers.js';

@@ -5,7 +5,7 @@ import { type Crd, typeOf } from '../../src/kube/crds.js';
 import { conditionOf, type KubeObject, keyOf } from '../../src/kube/objects.js';
 import { CRD, DEPLOYMENT, LEASE, POD } from '../../src/kube/types.js';
 import { HOME, RUN_LABEL } from '../../src/run/home.js';
-import { readLedger } from '../../src/run/ledger.js';
+import { readLockTable } from '../../src/run/lock/table.js';
 import type { Scenario } from './scenario.js';
 import { withoutRunIds } from './writes.js';
 
@@ -30,7 +30,7 @@ function isControlPlanes({ kind, metadata: { name, labels } }: KubeObject): bool
 /** What must be the same however the run was disturbed. `before` is the cluster as the run found it. */
 export async function endState(lab: Lab, scenario: Scenario, before: Objects) {
   const objects = [...(await listObjects(lab)).values()];
-  const { claims, finished } = await readLedger(lab.kube);
+  const { claims, finished } = await readLockTable(lab.kube);
   const stable = (text: string) => scenario.stable?.(withoutRunIds(text)) ?? withoutRunIds(text);
   const compared = objects.filter((each) => !differsByNature(each) && !scenario.ignores?.(each));
   const state = {

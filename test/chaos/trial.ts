@@ -4,8 +4,8 @@ import { WorkflowFailedError } from '@temporalio/client';
 import type { Fault, ProxiedRequest, SeenRequest } from '../../lab/fault-proxy.js';
 import { waitFor } from '../../lab/wait.js';
 import { awaitsOperator } from '../../src/api/run.js';
-import { readLedger } from '../../src/run/ledger.js';
-import { isPinned } from '../../src/run/pin.js';
+import { readLockTable } from '../../src/run/lock/table.js';
+import { isPinned } from '../../src/run/plan/pin.js';
 import { type Case, CONTROLS, failBefore, failureOf } from './faults.js';
 import type { Lane } from './lane.js';
 import type { Scenario } from './scenario.js';
@@ -168,7 +168,7 @@ export class Trial {
 
   private async addWorker(): Promise<void> {
     const { harness, setup, proxy } = this.lane;
-    const { claims } = await readLedger(harness.lab.kube);
+    const { claims } = await readLockTable(harness.lab.kube);
     const pinned = claims[0] ? await isPinned(harness.lab.kube, claims[0].run) : this.hasReleased();
     const keys = pinned ? setup.resuming : setup.planning;
     this.workers.push(await spawnWorker(harness, { ...keys, kubeconfig: proxy.kubeconfig }));
@@ -182,7 +182,7 @@ export class Trial {
   private async start(): Promise<void> {
     const { client, lab, taskQueue } = this.lane.harness;
     const { type, input, whenBlocked } = this.scenario;
-    const [claim] = (await readLedger(lab.kube)).claims;
+    const [claim] = (await readLockTable(lab.kube)).claims;
     const held = claim && (awaitsOperator(claim.view) || claim.position.mode !== 'upgrade');
     const action = claim?.position.mode === 'upgrade' ? whenBlocked : 'resume';
     const timeouts = { ...input.timeouts, ...SHORT_TIMEOUTS };

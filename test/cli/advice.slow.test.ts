@@ -1,7 +1,7 @@
 /** What the commands advise, and which run `pawl rollback` undoes when none is named. Each test goes on from the one before. */
 import { beforeAll, expect, it } from 'vitest';
 import { sampleImage } from '../../lab/samples/index.js';
-import { readLedger, updateLedger, workloadScope } from '../../src/run/ledger.js';
+import { readLockTable, updateLockTable, workloadScope } from '../../src/run/lock/table.js';
 import { CORE } from '../support/samples.js';
 import { expectExit, holdScaleDown, jsonOf, QUICK, useLab } from './support.js';
 
@@ -24,7 +24,7 @@ async function refusedWithoutWrites(...args) {
 it("leaves the providers alone after a workload cluster's upgrade", async () => {
   // The samples have no workload cluster. test/real/providers-v1.14.test.ts has the same on the real controllers.
   const later = { type: 'upgradeWorkloadCluster', scope: workloadScope('default', 'web'), outcome: 'done' };
-  await updateLedger(user.lab.kube, ({ finished }) =>
+  await updateLockTable(user.lab.kube, ({ finished }) =>
     finished.unshift({ ...later, run: 'workload-1', finishedAt: new Date().toISOString() }),
   );
   const said = await refusedWithoutWrites('rollback', ...QUICK);
@@ -55,7 +55,7 @@ it('undoes the run that the refusal names, and typed again after a kill goes on 
   const first = user.start('rollback', upgrade, ...QUICK);
   await first.says(/to be gone/);
   await first.kill();
-  const [{ run }] = (await readLedger(user.lab.kube)).claims;
+  const [{ run }] = (await readLockTable(user.lab.kube)).claims;
   await letGo();
   expect(jsonOf(await user.run('rollback', ...QUICK, '-o', 'json'))).toMatchObject({ run, outcome: 'done' });
   expect(await version()).toBe('v1.10.0');

@@ -6,7 +6,7 @@ import { resetSamples, sampleImage } from '../../lab/samples/index.js';
 import { refOf } from '../../src/kube/objects.js';
 import { CONFIG_MAP, SECRET } from '../../src/kube/types.js';
 import { HOME } from '../../src/run/home.js';
-import { readLedger } from '../../src/run/ledger.js';
+import { readLockTable } from '../../src/run/lock/table.js';
 import { CORE } from '../support/samples.js';
 import { expectExit, holdScaleDown, jsonOf, QUICK, useLab } from './support.js';
 
@@ -32,7 +32,7 @@ async function expectToFinish(...args: string[]) {
   expect(jsonOf(await user.run(...args, '-o', 'json')).outcome).toBe('done');
   expect(await user.versions()).toMatchObject({ 'cluster-api': 'v1.10.1' });
   expect((await user.lab.kube.get(CORE)).status.availableReplicas).toBe(1);
-  expect((await readLedger(user.lab.kube)).claims).toEqual([]);
+  expect((await readLockTable(user.lab.kube)).claims).toEqual([]);
 }
 
 test('with the providers down, each signal and a broken PAWL_HOME name a way to finish', async () => {

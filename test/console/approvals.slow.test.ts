@@ -6,7 +6,7 @@ import { waitFor } from '../../lab/wait.js';
 import { refOf } from '../../src/kube/objects.js';
 import { CONFIG_MAP } from '../../src/kube/types.js';
 import { freePort } from '../../src/lib/tools/process.js';
-import { UPGRADE } from '../../src/run/record-crd.js';
+import { UPGRADE } from '../../src/run/record/crd.js';
 import { sign } from '../../src/run/statement.js';
 import { historyLines } from '../../src/terminal/history.js';
 import { expectExit, jsonOf } from '../cli/support.js';

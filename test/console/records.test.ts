@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { planMarkOf } from '../../src/run/approvals.js';
-import { readHistory } from '../../src/run/history.js';
+import { readHistory } from '../../src/run/record/history.js';
 import { digestOfPart, digestOfRequest, sign } from '../../src/run/statement.js';
 import { keyPair } from './keys.js';
 

@@ -10,7 +10,7 @@ import { waitFor } from '../../lab/wait.js';
 import { refOf } from '../../src/kube/objects.js';
 import { POD } from '../../src/kube/types.js';
 import { findTool } from '../../src/lib/tools/index.js';
-import { readLedger } from '../../src/run/ledger.js';
+import { readLockTable } from '../../src/run/lock/table.js';
 import { CORE, core, useSamples } from '../support/samples.js';
 
 const samples = useSamples();
@@ -49,7 +49,7 @@ const crash = (version) => samples.lab.kubelet.crashing.add(sampleImage('cluster
 /** Waits until the cluster, too, has been told. */
 async function blocked(run) {
   const status = await run.until('blocked');
-  await waitFor('the claim', async () => (await readLedger(samples.lab.kube)).claims[0].view.phase === 'blocked');
+  await waitFor('the claim', async () => (await readLockTable(samples.lab.kube)).claims[0].view.phase === 'blocked');
   return status.run;
 }
 

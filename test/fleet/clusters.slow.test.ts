@@ -6,7 +6,7 @@ import { installSamples, writeSampleRepository } from '../../lab/samples/index.j
 import { waitFor } from '../../lab/wait.js';
 import { readInputFile } from '../../src/cli/input-file.js';
 import { rolloutGap } from '../../src/kube/readiness.js';
-import { readLedger } from '../../src/run/ledger.js';
+import { readLockTable } from '../../src/run/lock/table.js';
 import { expectExit, holdScaleDown, jsonOf } from '../cli/support.js';
 import { ROOT, runCli } from '../support/cli.js';
 import { startHarness } from '../support/harness.js';
@@ -53,7 +53,7 @@ async function expectEverywhere(core, infrastructure) {
     const deployment = await kube.get(CORE);
     expect(managerOf(deployment).image).toContain(`:${core}`);
     expect([deployment.spec.replicas, rolloutGap(deployment)]).toEqual([1, undefined]);
-    expect((await readLedger(kube)).claims).toEqual([]);
+    expect((await readLockTable(kube)).claims).toEqual([]);
   }
 }
 

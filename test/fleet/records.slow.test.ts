@@ -2,8 +2,8 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { waitFor } from '../../lab/wait.js';
 import { refOf } from '../../src/kube/objects.js';
-import { AUDIT } from '../../src/run/record-audit.js';
-import { UPGRADE } from '../../src/run/record-crd.js';
+import { AUDIT } from '../../src/run/record/audit.js';
+import { UPGRADE } from '../../src/run/record/crd.js';
 import { expectExit } from '../cli/support.js';
 import { PATCH, startTeam } from '../console/support.js';
 import { startService } from '../run/gates/support.js';

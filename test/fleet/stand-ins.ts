@@ -10,7 +10,7 @@ import { createActivities } from '../../src/activities/index.js';
 import { Clusters } from '../../src/config/clusters.js';
 import { workerConfigSchema } from '../../src/config/worker-config.js';
 import { digestOf } from '../../src/releases/digest.js';
-import { digestObjections } from '../../src/run/planning.js';
+import { digestObjections } from '../../src/run/plan/planning.js';
 import { installRuntime } from '../../src/service/temporal/runtime.js';
 import { createWorker } from '../../src/service/temporal/worker.js';
 import { Chooser } from '../../src/upgrades/providers/fleet-versions.js';

@@ -10,7 +10,7 @@ import { RealWorkload } from '../../lab/real/workload.js';
 import { waitFor } from '../../lab/wait.js';
 import { conditionOf, refOf } from '../../src/kube/objects.js';
 import { DEPLOYMENT, LEASE, POD, SECRET } from '../../src/kube/types.js';
-import { readLedger } from '../../src/run/ledger.js';
+import { readLockTable } from '../../src/run/lock/table.js';
 import { runCli, startCli } from '../support/cli.js';
 
 /** A management cluster as `clusterctl init` leaves it before an upgrade, with the real controllers running. */
@@ -124,7 +124,7 @@ export async function runKilledInEachStep(lab, args, env, scope = 'cluster') {
     if (!isWrite || (!entering && /\/(leases|events|upgrades)\b|pawl-system\/secrets/.test(path))) return undefined;
     return {
       async after() {
-        const step = (await readLedger(lab.kube)).claims.find((claim) => claim.scope === scope)?.position.step;
+        const step = (await readLockTable(lab.kube)).claims.find((claim) => claim.scope === scope)?.position.step;
         if (!step || moments.has(`${step} ${entering}`)) return;
         moments.add(`${step} ${entering}`);
         steps.add(step);

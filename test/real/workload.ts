@@ -6,7 +6,7 @@ import { startRealLab } from '../../lab/real/lab.js';
 import { runnableState, TO_1_14 } from '../../lab/real/releases.js';
 import { capiType, NODE_STARTUP, NODE_STARTUP_VARIABLE, RealWorkload } from '../../lab/real/workload.js';
 import { waitFor } from '../../lab/wait.js';
-import { workloadScope } from '../../src/run/ledger.js';
+import { workloadScope } from '../../src/run/lock/table.js';
 import { startService } from '../run/gates/support.js';
 import { runCli } from '../support/cli.js';
 import { startHarness } from '../support/harness.js';

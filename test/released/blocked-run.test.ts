@@ -5,8 +5,8 @@ import { startLab } from '../../lab/lab.js';
 import { wipe } from '../../lab/wipe.js';
 import { conditionOf } from '../../src/kube/objects.js';
 import { CONFIG_MAP } from '../../src/kube/types.js';
-import { readLedger } from '../../src/run/ledger.js';
-import { UPGRADE } from '../../src/run/record-crd.js';
+import { readLockTable } from '../../src/run/lock/table.js';
+import { UPGRADE } from '../../src/run/record/crd.js';
 import { expectExit, jsonOf } from '../cli/support.js';
 import { runCli } from '../support/cli.js';
 import { CORE, cluster, managerOf } from '../support/samples.js';
@@ -25,7 +25,7 @@ function follow(advice: string[], verb: string, home: string) {
 }
 
 async function expectEnded(run: string, reason: string) {
-  expect((await readLedger(lab.kube)).claims).toEqual([]);
+  expect((await readLockTable(lab.kube)).claims).toEqual([]);
   expect(conditionOf(await lab.kube.get({ ...UPGRADE, name: run }), 'Ready').reason).toBe(reason);
   expect((await lab.kube.get(CORE)).status.availableReplicas).toBe(1);
   const clusters = await lab.kube.list(cluster(''));

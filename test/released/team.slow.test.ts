@@ -5,7 +5,7 @@ import { startGitea } from '../../lab/git/gitea.js';
 import { Workloads } from '../../lab/workload/index.js';
 import { signedControl } from '../../src/cli/login.js';
 import { clusterUid } from '../../src/run/home.js';
-import { unguarded } from '../../src/run/ledger.js';
+import { unguarded } from '../../src/run/lock/table.js';
 import { discard, load, store } from '../../src/run/store.js';
 import { awaitedPull, gitConfig, mergingAll, statesOf, TOKEN_VARIABLE } from '../run/delivery/support.js';
 import { startService } from '../run/gates/support.js';

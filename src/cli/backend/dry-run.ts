@@ -2,10 +2,10 @@ import { endingOfPlan, refused, warningsOf } from '../../api/endings.js';
 import type { Cause } from '../../api/errors.js';
 import type { RunOptions } from '../../api/options.js';
 import { type RunResult, workloadOf } from '../../api/run.js';
-import { readLedger } from '../../run/ledger.js';
+import { readLockTable } from '../../run/lock/table.js';
+import { findHolder } from '../../run/lock/takeover.js';
 import type { Operation } from '../../run/operation.js';
-import { makePlan, objectionsTo } from '../../run/planning.js';
-import { findHolder } from '../../run/takeover.js';
+import { makePlan, objectionsTo } from '../../run/plan/planning.js';
 import type { Progress } from '../progress.js';
 import { writeExport } from './export.js';
 import { directly, type LocalTarget } from './target.js';
@@ -22,7 +22,7 @@ export async function dryRun(
   const exported = exportTo ? new Map<string, Buffer | string>() : undefined;
   const about = { progress: progress.doing, superseding: input.supersede, exported };
   const plan = await directly(target, about, async (context) => {
-    await findHolder(context.kube, await readLedger(context.kube), type, operation.scopeOf(input), input);
+    await findHolder(context.kube, await readLockTable(context.kube), type, operation.scopeOf(input), input);
     return (await makePlan(operation, context, input)).plan;
   }).finally(() => progress.end());
 

@@ -1,7 +1,7 @@
 import { type HistoryPage, readHistorySchema } from '../../api/history.js';
 import type { ClusterList } from '../../api/report.js';
 import { historyOfAll } from '../../fleet/history.js';
-import { readHistory } from '../../run/history.js';
+import { readHistory } from '../../run/record/history.js';
 import { checked } from '../../terminal/checked.js';
 import type { ClusterFlags } from '../../terminal/flags.js';
 import { Interruption } from '../../terminal/output.js';

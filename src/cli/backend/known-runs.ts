@@ -1,7 +1,7 @@
 /** The runs that a command can know of: the cluster's claims and records, joined with Temporal's workflows. */
 import type { ClusterRuns, RunMemo } from '../../api/run.js';
 import { didYouMean } from '../../api/suggest.js';
-import { workloadOfScope } from '../../run/ledger.js';
+import { workloadOfScope } from '../../run/lock/table.js';
 import { runRefusal } from '../../service/temporal/calls.js';
 import {
   describeRunWorkflow,

@@ -1,9 +1,9 @@
 import { Refusal } from '../../api/errors.js';
 import type { ClusterRuns } from '../../api/run.js';
 import { concurrently } from '../../kube/concurrently.js';
-import { seemsIdle } from '../../run/lease.js';
-import { readLedger } from '../../run/ledger.js';
-import { runsOf } from '../../run/listing.js';
+import { seemsIdle } from '../../run/lock/lease.js';
+import { runsOf } from '../../run/lock/listing.js';
+import { readLockTable } from '../../run/lock/table.js';
 import { StateFolder } from '../../service/embedded/state.js';
 import { noWorker } from '../../service/temporal/calls.js';
 import { openRuns, type RunWorkflow } from '../../service/temporal/runs.js';
@@ -163,7 +163,7 @@ export async function viewOf(known: KnownRun, found: Found): Promise<ShownView |
 async function isAbandoned(run: string, target: Target): Promise<boolean> {
   if (target.mode === 'client') return false;
   return directly(target, { progress: () => {} }, async ({ kube, signal }) => {
-    const claim = (await readLedger(kube)).claims.find((each) => each.run === run);
+    const claim = (await readLockTable(kube)).claims.find((each) => each.run === run);
     return claim !== undefined && seemsIdle(kube, claim, signal);
   });
 }

@@ -2,10 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { NOTHING_TO_DO, warningsOf } from '../../api/endings.js';
 import type { RunOptions } from '../../api/options.js';
 import { type RunResult, workloadOf } from '../../api/run.js';
-import { freshPlan } from '../../run/fresh-plans.js';
-import { readLedger } from '../../run/ledger.js';
+import { readLockTable } from '../../run/lock/table.js';
 import type { Operation } from '../../run/operation.js';
-import { objectionsTo } from '../../run/planning.js';
+import { freshPlan } from '../../run/plan/fresh-plans.js';
+import { objectionsTo } from '../../run/plan/planning.js';
 import { StateFolder } from '../../service/embedded/state.js';
 import type { Progress } from '../progress.js';
 import { untilInterrupted } from './interruption.js';
@@ -37,9 +37,9 @@ export async function planAhead(
 
   const about = { progress: progress.doing, signal: stop.signal, expectChanges };
   const planned = directly(target, about, async (context): Promise<Ahead> => {
-    const ledger = await readLedger(context.kube);
-    if (ledger.claims.length > 0) return {};
-    const { plan } = await freshPlan(operation, context, input, ledger);
+    const locks = await readLockTable(context.kube);
+    if (locks.claims.length > 0) return {};
+    const { plan } = await freshPlan(operation, context, input, locks);
     if (plan.changes || objectionsTo(plan, input, operation.waivable).length > 0) return {};
     const subject = { type: operation.type, cluster: input.cluster, workload: workloadOf(input) };
     return { result: { ...NOTHING_TO_DO, run: '', ...subject, causes: [], warnings: warningsOf(plan), plan } };

@@ -11,7 +11,7 @@ import { matcherOf } from '../../api/selector.js';
 import type { Clusters } from '../../config/clusters.js';
 import { withDeadline } from '../../lib/deadline.js';
 import { clusterUid } from '../../run/home.js';
-import { readLedger, WHOLE_CLUSTER } from '../../run/ledger.js';
+import { readLockTable, WHOLE_CLUSTER } from '../../run/lock/table.js';
 import type { PlanContext } from '../../run/operation.js';
 import { faultText, lifetimeOf, openRunOf, type ReportPart } from '../../run/reporting.js';
 import { REPORTERS } from '../../upgrades/loaded.js';
@@ -45,18 +45,18 @@ export async function reportOn(
     return faultText(error);
   };
   try {
-    const { session, uid, version, ledger } = await withDeadline({ ...FIRST_ANSWER, signal }, async (limited) => {
+    const { session, uid, version, locks } = await withDeadline({ ...FIRST_ANSWER, signal }, async (limited) => {
       const session = await clusters.open(cluster);
       redactor = session.redactor;
       const kube = session.kube.withSignal(limited);
-      const [uid, version, ledger] = await Promise.all([clusterUid(kube), kube.serverVersion(), readLedger(kube)]);
-      return { session, uid, version, ledger };
+      const [uid, version, locks] = await Promise.all([clusterUid(kube), kube.serverVersion(), readLockTable(kube)]);
+      return { session, uid, version, locks };
     });
     const now = new Date();
-    const run = openRunOf(ledger.claims.find(({ scope }) => scope === WHOLE_CLUSTER));
+    const run = openRunOf(locks.claims.find(({ scope }) => scope === WHOLE_CLUSTER));
     const parts: ReportPart[] = [];
     const all = <Each>(pick: (part: ReportPart) => Each[] | undefined) => parts.flatMap((part) => pick(part) ?? []);
-    const common = { session, uid, ledger, now, progress: (text: string) => progress(redactor.text(text)) };
+    const common = { session, uid, locks, now, progress: (text: string) => progress(redactor.text(text)) };
     for (const reporter of REPORTERS) {
       const components = all((part) => part.components);
       const reading = withDeadline({ ...EACH_PART, signal }, (limited) =>

@@ -6,7 +6,7 @@ import { type KubeObject, keyOf, nameOf } from '../../kube/objects.js';
 import { GitError } from '../../lib/git.js';
 import { digestOf } from '../../releases/digest.js';
 import type { StepContext } from '../operation.js';
-import { pinnedAt } from '../pin.js';
+import { pinnedAt } from '../plan/pin.js';
 import { load, store } from '../store.js';
 import type { Change } from './change.js';
 import { descriptionOf } from './description.js';

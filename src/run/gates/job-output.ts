@@ -5,7 +5,7 @@ import { hasStatus } from '../../kube/errors.js';
 import { conditionOf, dig, isJsonObject } from '../../kube/objects.js';
 import { POD, SECRET } from '../../kube/types.js';
 import type { ContainerStatus, Pod } from '../../kube/workloads.js';
-import { learnSecrets } from '../pin.js';
+import { learnSecrets } from '../plan/pin.js';
 import type { Job } from './job-manifest.js';
 import { excerptOf } from './output.js';
 

@@ -1,8 +1,8 @@
 import type { StepResult } from '../../api/activities.js';
 import type { GateArgs } from '../../api/gates.js';
-import { unlessRejected } from '../claim.js';
+import { unlessRejected } from '../lock/claim.js';
 import type { StepContext } from '../operation.js';
-import { recordGate } from '../record.js';
+import { recordGate } from '../record/record.js';
 import { askGate } from './gate.js';
 
 /** The step that the frame puts between a kind's own, for each gate that a request names. */

@@ -1,4 +1,4 @@
-import { WHOLE_CLUSTER } from '../../run/ledger.js';
+import { WHOLE_CLUSTER } from '../../run/lock/table.js';
 import type { Upgrade } from '../kind.js';
 import { INFRASTRUCTURE } from './checks/infrastructure.js';
 import { faultsOf, narrow, splitVersions } from './fleet.js';

@@ -1,5 +1,5 @@
 import type { RunOptions } from '../../api/options.js';
-import { WHOLE_CLUSTER } from '../../run/ledger.js';
+import { WHOLE_CLUSTER } from '../../run/lock/table.js';
 import type { PlanContext } from '../../run/operation.js';
 import type { Upgrade } from '../kind.js';
 import { gateIssuers, noteIssuers } from './cert-manager/issuer-gate.js';

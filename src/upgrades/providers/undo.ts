@@ -2,10 +2,10 @@ import type { UndoQuestion, UndoVerdict } from '../../api/activities.js';
 import { refusalsOf } from '../../api/errors.js';
 import { concurrently } from '../../kube/concurrently.js';
 import { keyOf } from '../../kube/objects.js';
-import { readLedger } from '../../run/ledger.js';
+import { readLockTable } from '../../run/lock/table.js';
+import { upgradeToUndo } from '../../run/lock/undoable.js';
 import type { PlanContext } from '../../run/operation.js';
-import { readPin } from '../../run/pin.js';
-import { upgradeToUndo } from '../../run/undoable.js';
+import { readPin } from '../../run/plan/pin.js';
 import { findCertManager } from './cert-manager/installed.js';
 import { undoBeforeInstalling } from './early-undo.js';
 import type { ProvidersUndo, RollbackUpgradeInput } from './input.js';
@@ -67,7 +67,10 @@ export async function areControllersDown({ kube, pinned }: Context): Promise<boo
 /** Plans the installation of the last finished upgrade's snapshot. It needs no repository. */
 export async function planRollback(context: PlanContext, input: RollbackUpgradeInput): Promise<ProvidersDraft> {
   const { kube, session, uid } = context;
-  const [{ finished }, { live, inventory }] = await Promise.all([readLedger(kube), readInventory(kube, USUAL_KINDS)]);
+  const [{ finished }, { live, inventory }] = await Promise.all([
+    readLockTable(kube),
+    readInventory(kube, USUAL_KINDS),
+  ]);
   const changing = finished.filter(
     ({ type, outcome }) => outcome === 'done' && ['upgradeProviders', 'rollbackUpgrade'].includes(type),
   );

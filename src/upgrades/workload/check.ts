@@ -1,6 +1,6 @@
 /** `pawl cluster check --kubernetes-version`: what a version would break. It needs no image, and plans nothing. */
 import type { PlanContext } from '../../run/operation.js';
-import { assertKnownWaivers, judged, withWaiverHints } from '../../run/planning.js';
+import { assertKnownWaivers, judged, withWaiverHints } from '../../run/plan/planning.js';
 import { failure } from '../checks.js';
 import { WAIVABLE } from './checks/findings.js';
 import { journeyChecks } from './checks/outlook.js';

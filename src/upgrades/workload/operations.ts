@@ -1,4 +1,4 @@
-import { workloadScope } from '../../run/ledger.js';
+import { workloadScope } from '../../run/lock/table.js';
 import type { Upgrade } from '../kind.js';
 import { checkWorkloadCluster } from './check.js';
 import { WAIVABLE } from './checks/findings.js';

@@ -4,7 +4,7 @@ import { startVersionApi } from '../../../lab/constellation/images.js';
 import { installConstellation } from '../../../lab/constellation/index.js';
 import { wipe } from '../../../lab/wipe.js';
 import { nameOf } from '../../../src/kube/objects.js';
-import { readLedger } from '../../../src/run/ledger.js';
+import { readLockTable } from '../../../src/run/lock/table.js';
 import { readHistories, readRelease } from '../../../src/upgrades/constellation/helm/history.js';
 import { readStatus } from '../../../src/upgrades/constellation/status.js';
 import { readBackup } from '../../../src/upgrades/constellation/steps/backup.js';
@@ -63,7 +63,7 @@ export default {
   ignores: ({ type, metadata }) => type === 'helm.sh/release.v1' || /-backup-\d+$/.test(metadata.name),
   async state({ kube }) {
     const backup = [];
-    const [{ run, outcome }] = (await readLedger(kube)).finished;
+    const [{ run, outcome }] = (await readLockTable(kube)).finished;
     // A control may have ended the run before its backup.
     for await (const object of outcome === 'done' ? readBackup(kube, run) : []) {
       // The run's own record is saved too, with its times.

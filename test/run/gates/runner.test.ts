@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { requestDigest } from '../../../src/run/planning.js';
+import { requestDigest } from '../../../src/run/plan/planning.js';
 import { withGates } from '../../../src/workflows/run/gates.js';
 import { transition } from '../../../src/workflows/run/runner.js';
 import { startingState } from '../../../src/workflows/run/state.js';

@@ -10,7 +10,7 @@ import { wipe } from '../../../lab/wipe.js';
 import { Workloads } from '../../../lab/workload/index.js';
 import { NAMESPACE, SECRET } from '../../../src/kube/types.js';
 import { JOB } from '../../../src/run/gates/job-manifest.js';
-import { readHistory } from '../../../src/run/history.js';
+import { readHistory } from '../../../src/run/record/history.js';
 import { historyLines } from '../../../src/terminal/history.js';
 import { startFleet } from '../../fleet/stand-ins.js';
 import { deploy, forbiddenSince } from '../../service/account.js';

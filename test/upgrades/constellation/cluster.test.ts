@@ -23,8 +23,9 @@ import { NAMESPACE } from '../../../src/kube/types.js';
 import { Writer } from '../../../src/kube/writer.js';
 import { dumpYaml } from '../../../src/lib/text/yaml.js';
 import { ensureHome } from '../../../src/run/home.js';
-import { unguarded } from '../../../src/run/ledger.js';
-import { makePlan, objectionsTo } from '../../../src/run/planning.js';
+import { unguarded } from '../../../src/run/lock/table.js';
+import { StepMemory } from '../../../src/run/memory.js';
+import { makePlan, objectionsTo } from '../../../src/run/plan/planning.js';
 import { componentsConfigMap } from '../../../src/upgrades/constellation/cluster/components.js';
 import { runHelm } from '../../../src/upgrades/constellation/helm/helm.js';
 import { readHistories, setStatus } from '../../../src/upgrades/constellation/helm/history.js';
@@ -89,6 +90,7 @@ function contextOf({ pinned }, more = {}) {
     writer: unguarded(kube),
     pinned,
     signal,
+    memory: new StepMemory(),
     outOfTime: () => false,
     save() {},
     ...more,

@@ -9,7 +9,7 @@ import { waitFor } from '../../../lab/wait.js';
 import { refOf } from '../../../src/kube/objects.js';
 import { SECRET } from '../../../src/kube/types.js';
 import { ensureHome } from '../../../src/run/home.js';
-import { readLedger, unguarded, updateLedger, WHOLE_CLUSTER } from '../../../src/run/ledger.js';
+import { readLockTable, unguarded, updateLockTable, WHOLE_CLUSTER } from '../../../src/run/lock/table.js';
 import { BINDING, GUARD_NAME } from '../../../src/upgrades/workload/templates/guard-policy.js';
 import { blockedOn, inTemplate, refusals, resumeUntil, startBench, TO_1_32, waitingOn } from './support.js';
 
@@ -61,7 +61,7 @@ describe.concurrent('an upgrade', () => {
     const again = await web.upgrade({ ...TO_1_32, order: ['b'] });
     expect(again.outcome).toBe('nothingToDo');
     expect(await web.writes()).toEqual(writes);
-    const { claims, finished } = await readLedger(bench.lab.kube);
+    const { claims, finished } = await readLockTable(bench.lab.kube);
     expect([...claims, ...finished].map(({ run }) => run)).not.toContain(again.run);
   });
 
@@ -547,7 +547,7 @@ describe('the whole management cluster', () => {
       position: { mode: 'upgrade' },
     };
     await ensureHome(unguarded(bench.lab.kube));
-    await updateLedger(bench.lab.kube, (ledger) => ledger.claims.push(claim) > 0);
+    await updateLockTable(bench.lab.kube, (locks) => locks.claims.push(claim) > 0);
     expect((await web.upgrade(TO_1_32)).message).toMatch(/providers-1/);
     expect(await web.writes()).toEqual([]);
   });

@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
 import { startFaultProxy } from '../../../lab/fault-proxy.js';
 import { resetSamples } from '../../../lab/samples/index.js';
-import { readLedger } from '../../../src/run/ledger.js';
+import { readLockTable } from '../../../src/run/lock/table.js';
 import { CORE, core, matching, useSamples } from '../../support/samples.js';
 
 const samples = useSamples();
-const claims = async () => (await readLedger(samples.lab.kube)).claims;
+const claims = async () => (await readLockTable(samples.lab.kube)).claims;
 
 test('a run that cannot pin its plan is refused only once it has given its claim back', async () => {
   await resetSamples(samples.lab);

@@ -8,7 +8,7 @@ import { sampleImage } from '../../../lab/samples/index.js';
 import { waitFor } from '../../../lab/wait.js';
 import { conditionOf, refOf } from '../../../src/kube/objects.js';
 import { EVENT, POD } from '../../../src/kube/types.js';
-import { runsOf } from '../../../src/run/listing.js';
+import { runsOf } from '../../../src/run/lock/listing.js';
 import { CORE, cluster, core, managerOf, matching, useSamples } from '../../support/samples.js';
 
 const samples = useSamples();

@@ -3,13 +3,13 @@ import { startFaultProxy } from '../../../lab/fault-proxy.js';
 import { snapshot } from '../../../lab/golden.js';
 import { resetSamples, sampleImage } from '../../../lab/samples/index.js';
 import { waitFor } from '../../../lab/wait.js';
-import { readLedger } from '../../../src/run/ledger.js';
+import { readLockTable } from '../../../src/run/lock/table.js';
 import { CORE, core, matching, useSamples } from '../../support/samples.js';
 
 const samples = useSamples();
 const WEBHOOK = 'capi-system/capi-webhook-service';
 const AWAY = { drop: 'before' };
-const claims = async () => (await readLedger(samples.lab.kube)).claims;
+const claims = async () => (await readLockTable(samples.lab.kube)).claims;
 const isFailing = ({ waiting }) => waiting?.failing;
 let proxy;
 

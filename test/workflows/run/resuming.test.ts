@@ -4,15 +4,15 @@ import { PROVIDER, snapshot } from '../../../lab/golden.js';
 import { resetSamples, sampleImage } from '../../../lab/samples/index.js';
 import { waitFor } from '../../../lab/wait.js';
 import { SERVICE } from '../../../src/kube/types.js';
-import { readLedger } from '../../../src/run/ledger.js';
-import { UPGRADE } from '../../../src/run/record-crd.js';
-import { DisplacedError, WriteGuard } from '../../../src/run/write-guard.js';
+import { readLockTable } from '../../../src/run/lock/table.js';
+import { DisplacedError, WriteGuard } from '../../../src/run/lock/write-guard.js';
+import { UPGRADE } from '../../../src/run/record/crd.js';
 import { CORE, core, INFRASTRUCTURE, managerOf, matching, useSamples } from '../../support/samples.js';
 
 const samples = useSamples();
 const QUICK = { timeouts: { heartbeat: '2s', lease: '3s' } };
 const WEBHOOK = 'capi-system/capi-webhook-service';
-const claim = async () => (await readLedger(samples.lab.kube)).claims[0];
+const claim = async () => (await readLockTable(samples.lab.kube)).claims[0];
 
 test('a worker with no repositories finishes the pinned plan after a kill between delete and install (cluster-api#5015, eks-anywhere#4530)', async () => {
   await resetSamples(samples.lab);

@@ -2,12 +2,12 @@ import { expect, test } from 'vitest';
 import { snapshot } from '../../../lab/golden.js';
 import { sampleImage } from '../../../lab/samples/index.js';
 import { waitFor } from '../../../lab/wait.js';
-import { readLedger } from '../../../src/run/ledger.js';
+import { readLockTable } from '../../../src/run/lock/table.js';
 import { CORE, cluster, core, INFRASTRUCTURE, managerOf, matching, useSamples } from '../../support/samples.js';
 
 const samples = useSamples();
 const image = (version) => sampleImage('cluster-api', version);
-const claims = async () => (await readLedger(samples.lab.kube)).claims;
+const claims = async () => (await readLockTable(samples.lab.kube)).claims;
 
 /** Gives the run's id once its claim, too, shows the phase. */
 async function held(run, phase = 'blocked') {

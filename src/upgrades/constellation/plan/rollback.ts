@@ -1,10 +1,10 @@
 /** Plans the way back from an upgrade that has ended, from its pinned plan and Helm's history. It needs no catalogue. */
 import { isRejection } from '../../../kube/errors.js';
 import { CRD } from '../../../kube/types.js';
-import { readLedger } from '../../../run/ledger.js';
+import { readLockTable } from '../../../run/lock/table.js';
+import { upgradeToUndo } from '../../../run/lock/undoable.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { readPin } from '../../../run/pin.js';
-import { upgradeToUndo } from '../../../run/undoable.js';
+import { readPin } from '../../../run/plan/pin.js';
 import { IN_PROGRESS } from '../checks/preflight.js';
 import { isOurs, type NodeSpec } from '../cluster/node-version.js';
 import { activityOf, sameReference, shortfallOf } from '../cluster/rollout.js';
@@ -66,7 +66,7 @@ export async function planRollback(context: PlanContext, input: Input): Promise<
 }
 
 async function readUpgrade({ kube, session, uid }: PlanContext, named: string | undefined): Promise<Pinned> {
-  const { run } = upgradeToUndo((await readLedger(kube)).finished, 'upgradeConstellation', 'Constellation', named);
+  const { run } = upgradeToUndo((await readLockTable(kube)).finished, 'upgradeConstellation', 'Constellation', named);
   return (await readPin<Pinned>(kube, session.redactor, { uid, run })).pinned;
 }
 

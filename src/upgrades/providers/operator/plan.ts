@@ -8,7 +8,7 @@ import { keyOf, nameOf, refOf } from '../../../kube/objects.js';
 import { sameMinor } from '../../../lib/kubernetes-versions.js';
 import { patched } from '../../../run/delivery/change.js';
 import { bypassOf, CONFIGURE_GIT, type GitPin, GitPlan } from '../../../run/delivery/plan.js';
-import { WHOLE_CLUSTER } from '../../../run/ledger.js';
+import { WHOLE_CLUSTER } from '../../../run/lock/table.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { failure, warning } from '../../checks.js';
 import type { Installation } from '../install/installation.js';

@@ -1,7 +1,7 @@
 import { keyOf } from '../../../kube/objects.js';
 import { type Deployment, isDeployment, replicasOf } from '../../../kube/workloads.js';
 import { compareVersions } from '../../../lib/versions.js';
-import { readLedger } from '../../../run/ledger.js';
+import { readLockTable } from '../../../run/lock/table.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { supersededPin } from '../../superseded.js';
 import { indexOf, type ObjectIndex } from '../install/installation.js';
@@ -17,7 +17,7 @@ export type Predecessor = Pick<ProvidersPin, 'hops' | 'snapshot' | 'pausesCluste
 
 export async function predecessorOf(context: PlanContext): Promise<Predecessor | undefined> {
   const { kube, superseding: run } = context;
-  const claim = run && (await readLedger(kube)).claims.find((each) => each.run === run);
+  const claim = run && (await readLockTable(kube)).claims.find((each) => each.run === run);
   const pinned = claim && (await supersededPin<ProvidersPin>(context));
   if (!pinned) return undefined;
   const { step = 'pull-images' } = claim.position;

@@ -1,9 +1,9 @@
 import { Refusal } from '../../../api/errors.js';
 import type { Plan } from '../../../api/run.js';
 import { Releases } from '../../../releases/releases.js';
-import { readLedger } from '../../../run/ledger.js';
+import { readLockTable } from '../../../run/lock/table.js';
 import type { Operation, PlanContext } from '../../../run/operation.js';
-import { makePlan, withWaiverHints } from '../../../run/planning.js';
+import { makePlan, withWaiverHints } from '../../../run/plan/planning.js';
 import type { PlanUpgradeInput, ProvidersDetails, Survey } from '../input.js';
 import { coreOf, inventoryOf, listRecords } from '../inventory.js';
 import { followOperator } from '../operator/releases.js';
@@ -18,7 +18,7 @@ export async function surveyProviders(
   { preview = true, ...input }: PlanUpgradeInput,
 ): Promise<Survey> {
   const { kube, session, signal, progress, uid } = context;
-  const unfinished = (await readLedger(kube)).claims.map(({ view }) => view);
+  const unfinished = (await readLockTable(kube)).claims.map(({ view }) => view);
   const survey: Survey = { cluster: input.cluster, uid, contracts: [], unfinished, warnings: [] };
   const planOf = async (target: { contract?: string }) => {
     const { plan } = await makePlan(upgrade, context, { ...input, ...target });

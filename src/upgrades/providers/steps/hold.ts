@@ -3,7 +3,7 @@ import { formatDuration } from '../../../api/duration.js';
 import { describeRolledMachines } from '../../../api/run.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { podsOf, statusesOf } from '../../../kube/readiness.js';
-import { pinnedAt } from '../../../run/pin.js';
+import { pinnedAt } from '../../../run/plan/pin.js';
 import { awaitRollout, controllersOf } from '../install/verify/rollout.js';
 import { type Context, finalInstallations } from '../pinned.js';
 import { readRolledMachines } from './rolled-machines.js';

@@ -4,7 +4,7 @@ import { didYouMean } from '../../../api/suggest.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type KubeObject, nameOf } from '../../../kube/objects.js';
 import { bypassOf, GitPlan } from '../../../run/delivery/plan.js';
-import { workloadScope } from '../../../run/ledger.js';
+import { workloadScope } from '../../../run/lock/table.js';
 import type { Draft, PlanContext } from '../../../run/operation.js';
 import { windowAt } from '../../../run/window.js';
 import { Findings } from '../checks/findings.js';

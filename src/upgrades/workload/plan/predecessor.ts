@@ -1,6 +1,6 @@
 /** A run that supersedes another starts from what broke, so its rollback has to go back further than it came. */
 import type { KubeObject } from '../../../kube/objects.js';
-import { readLedger } from '../../../run/ledger.js';
+import { readLockTable } from '../../../run/lock/table.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { supersededPin } from '../../superseded.js';
 import { numberAt } from '../cluster/contract.js';
@@ -21,7 +21,7 @@ import {
 /** The hop in which the superseded run stands. Undefined where it is not known where that began. */
 export async function supersededHop(context: PlanContext, cluster: KubeObject): Promise<Hop | undefined> {
   const { kube, superseding } = context;
-  const claim = superseding && (await readLedger(kube)).claims.find(({ run }) => run === superseding);
+  const claim = superseding && (await readLockTable(kube)).claims.find(({ run }) => run === superseding);
   const pinned = claim && (await supersededPin<Pinned>(context));
   // A Cluster that was made again has never been where that run began.
   if (!pinned || pinned.uid !== cluster.metadata.uid) return undefined;

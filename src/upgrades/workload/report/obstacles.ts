@@ -5,8 +5,8 @@ import type { Finding } from '../../../api/report.js';
 import type { Check } from '../../../api/run.js';
 import { gitOpsOwnerOf } from '../../../kube/gitops.js';
 import { nameOf } from '../../../kube/objects.js';
-import { holdersOf } from '../../../run/holders.js';
-import { workloadScope } from '../../../run/ledger.js';
+import { holdersOf } from '../../../run/lock/holders.js';
+import { workloadScope } from '../../../run/lock/table.js';
 import type { ReportContext } from '../../../run/reporting.js';
 import { Findings } from '../checks/findings.js';
 import { checkVersions, pausesOf, unsettled } from '../checks/readiness.js';
@@ -31,7 +31,7 @@ export async function obstaclesOf(context: ReportContext, seen: Seen, prospect: 
   const found: Finding[] = [];
   const add = (check: string, message: string) => found.push({ check, message });
 
-  for (const { run, type, view } of holdersOf(context.ledger, workloadScope(namespace, name))) {
+  for (const { run, type, view } of holdersOf(context.locks, workloadScope(namespace, name))) {
     add('claim', `Run ${run} (${type}) has claimed it, ${view.phase} since ${view.since}.`);
   }
   for (const { check, message } of refusals.flatMap(({ causes }) => causes)) add(check, message);

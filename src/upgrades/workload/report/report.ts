@@ -4,7 +4,7 @@ import { keyOfWorkload, type ReportClusterInput, type WorkloadReport } from '../
 import { matcherOf } from '../../../api/selector.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { nextTargets } from '../../../releases/kubernetes/targets.js';
-import { workloadScope } from '../../../run/ledger.js';
+import { workloadScope } from '../../../run/lock/table.js';
 import { lifetimeOf, openRunOf, type ReportContext, type ReportPart } from '../../../run/reporting.js';
 import { poolKubelets, reportedVersion } from '../cluster/assess.js';
 import { textAt } from '../cluster/contract.js';
@@ -82,7 +82,7 @@ async function rowOf(context: ReportContext, seen: Seen): Promise<WorkloadReport
     skew: oldest && isVersion(version) ? Math.max(0, minorsBetween(oldest, version)) : undefined,
     machines: { ready: members.filter((member) => !troubleOf(member)).length, total: members.length },
     next: { patch, minor },
-    run: openRunOf(context.ledger.claims.find(({ scope }) => scope === workloadScope(namespace, name))),
+    run: openRunOf(context.locks.claims.find(({ scope }) => scope === workloadScope(namespace, name))),
     obstacles: await obstaclesOf(context, seen, { from: version, target: minor ?? patch, clusterApi }),
   };
 }

@@ -6,7 +6,7 @@ import { concurrently } from '../../../kube/concurrently.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import type { Change } from '../../../run/delivery/change.js';
 import { isInGit, whyUnderWay, withdrawProposals } from '../../../run/delivery/deliver.js';
-import { pinnedAt } from '../../../run/pin.js';
+import { pinnedAt } from '../../../run/plan/pin.js';
 import { type Observed, SLOTS } from '../cluster/observe.js';
 import { isMarked, REPLACES } from '../cluster/pool-marks.js';
 import { topologyPatch } from '../cluster/writes.js';

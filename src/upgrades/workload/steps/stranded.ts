@@ -5,8 +5,8 @@
 import { PermanentError } from '../../../api/errors.js';
 import { hasStatus } from '../../../kube/errors.js';
 import { nameOf } from '../../../kube/objects.js';
-import { readLedger, workloadScope } from '../../../run/ledger.js';
-import { pinnedAt } from '../../../run/pin.js';
+import { readLockTable, workloadScope } from '../../../run/lock/table.js';
+import { pinnedAt } from '../../../run/plan/pin.js';
 import { strandedIn } from '../cluster/assess.js';
 import { BY_PAWL, DELETE_MACHINE, hasAnnotation } from '../cluster/contract.js';
 import type { Group } from '../cluster/observe.js';
@@ -31,7 +31,7 @@ export async function markStranded(context: Context, groups: Group[], back: bool
 /** When the first began of the runs that led to this one. It is the API server's time, as a Machine's is. */
 async function firstPinnedAt({ kube, run, pinned }: Context): Promise<string | undefined> {
   const runs = [run];
-  for (const { run: earlier, scope, outcome } of pinned.superseding ? (await readLedger(kube)).finished : []) {
+  for (const { run: earlier, scope, outcome } of pinned.superseding ? (await readLockTable(kube)).finished : []) {
     if (scope !== workloadScope(pinned.namespace, pinned.name)) continue;
     if (outcome !== 'superseded') break;
     runs.push(earlier);

@@ -5,7 +5,7 @@ import type { KubeClient } from '../../../kube/client.js';
 import { UnknownKindError } from '../../../kube/errors.js';
 import { groupOf, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
 import { MANAGED_BY_PAWL } from '../../../run/home.js';
-import { unguarded } from '../../../run/ledger.js';
+import { unguarded } from '../../../run/lock/table.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { departures, same } from '../cluster/edits.js';
 import { Kinds, type ProviderKind } from '../cluster/kinds.js';

@@ -3,7 +3,7 @@
  * What operators are owed is kept beside them, from what they asked and were told, and never read from the runner.
  */
 import { awaitsOperator } from '../../../../src/api/run.js';
-import { DisplacedError, enterCall } from '../../../../src/run/write-guard.js';
+import { DisplacedError, enterCall } from '../../../../src/run/lock/write-guard.js';
 import { accept, adopt, objectionTo } from '../../../../src/workflows/run/controls.js';
 import { isOver, transition } from '../../../../src/workflows/run/runner.js';
 import { startingState } from '../../../../src/workflows/run/state.js';

@@ -3,7 +3,7 @@ import type { StepResult } from '../../api/activities.js';
 import { runOptions } from '../../api/options.js';
 import { dig } from '../../kube/objects.js';
 import { CONFIG_MAP } from '../../kube/types.js';
-import { WHOLE_CLUSTER } from '../../run/ledger.js';
+import { WHOLE_CLUSTER } from '../../run/lock/table.js';
 import type { StepContext } from '../../run/operation.js';
 import type { Upgrade } from '../kind.js';
 

@@ -2,14 +2,14 @@
  * Who is verified in a record. Anyone who may edit one can write into it what they like, or copy it from another. So a
  * person is taken from their statement, and only where that is about what this record says.
  */
-import type { Approval } from '../api/approval.js';
-import type { Audit, RecordedControl } from '../api/history.js';
-import type { ConsoleLink } from '../config/approvals.js';
-import { isJsonObject, type KubeObject } from '../kube/objects.js';
-import { dig } from '../lib/json.js';
-import { planMarkOf, WAVE_LASTS_MS } from './approvals.js';
-import { auditOf, isOfWholeFleet, recordedControl } from './record-audit.js';
-import { digestOfPart, digestOfRequest, FRESH_MS, isFresh, personOf, verify } from './statement.js';
+import type { Approval } from '../../api/approval.js';
+import type { Audit, RecordedControl } from '../../api/history.js';
+import type { ConsoleLink } from '../../config/approvals.js';
+import { isJsonObject, type KubeObject } from '../../kube/objects.js';
+import { dig } from '../../lib/json.js';
+import { planMarkOf, WAVE_LASTS_MS } from '../approvals.js';
+import { digestOfPart, digestOfRequest, FRESH_MS, isFresh, personOf, verify } from '../statement.js';
+import { auditOf, isOfWholeFleet, recordedControl } from './audit.js';
 
 interface Spec {
   type?: string;

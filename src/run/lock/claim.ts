@@ -1,24 +1,24 @@
-import type { Claimed, RunRequest, Ticket } from '../api/activities.js';
-import type { Approval } from '../api/approval.js';
-import { type Cause, PermanentError, Refusal } from '../api/errors.js';
-import type { RunOptions } from '../api/options.js';
-import { awaitsOperator, type Plan, type RunView } from '../api/run.js';
-import type { KubeClient } from '../kube/client.js';
-import { isRejection } from '../kube/errors.js';
-import type { Writer } from '../kube/writer.js';
-import { dig } from '../lib/json.js';
-import { assertApproved, standingOf } from './approvals.js';
-import { forgetPlan, freshPlan } from './fresh-plans.js';
+import type { Claimed, RunRequest, Ticket } from '../../api/activities.js';
+import type { Approval } from '../../api/approval.js';
+import { type Cause, PermanentError, Refusal } from '../../api/errors.js';
+import type { RunOptions } from '../../api/options.js';
+import { awaitsOperator, type Plan, type RunView } from '../../api/run.js';
+import type { KubeClient } from '../../kube/client.js';
+import { isRejection } from '../../kube/errors.js';
+import type { Writer } from '../../kube/writer.js';
+import { dig } from '../../lib/json.js';
+import { assertApproved, standingOf } from '../approvals.js';
+import { ensureHome } from '../home.js';
+import type { Operation, PlanContext } from '../operation.js';
+import { forgetPlan, freshPlan } from '../plan/fresh-plans.js';
+import { isPinned, type Pin, readPin, writePin } from '../plan/pin.js';
+import { objectionsTo, requestDigest } from '../plan/planning.js';
+import { closeAllAbandoned } from '../record/abandoned.js';
+import { openRecord, updateRecord } from '../record/record.js';
+import { discard } from '../store.js';
 import { assertNamedRunHolds, heldBy, holdersOf } from './holders.js';
-import { ensureHome } from './home.js';
 import { isBeingWorkedOn } from './lease.js';
-import { type Claim, type Ledger, lastFinishedIn, readLedger, unguarded, updateLedger } from './ledger.js';
-import type { Operation, PlanContext } from './operation.js';
-import { isPinned, type Pin, readPin, writePin } from './pin.js';
-import { objectionsTo, requestDigest } from './planning.js';
-import { openRecord, updateRecord } from './record.js';
-import { closeAllAbandoned } from './record-abandoned.js';
-import { discard } from './store.js';
+import { type Claim, type LockTable, lastFinishedIn, readLockTable, unguarded, updateLockTable } from './table.js';
 import { letDisplacedWritersStop, WriteGuard } from './write-guard.js';
 
 export interface ClaimRequest extends RunRequest {
@@ -43,7 +43,7 @@ export async function claimAndPin(operation: Operation, context: PlanContext, re
   const claim = newClaim(operation, request);
   const ticket = ticketOf(claim, input.cluster, uid);
   const { writer } = new WriteGuard(kube, ticket, claim.attempt);
-  const before = await readLedger(kube);
+  const before = await readLockTable(kube);
   const claimed = holds(before, claim);
   const pinned = claimed && (await isPinned(kube, run));
   let displaced: Claim | undefined;
@@ -72,7 +72,7 @@ export async function claimAndPin(operation: Operation, context: PlanContext, re
   }
 
   await recordClaim(kube, writer, claim, pin.plan, displaced?.view);
-  // A ledger that knows of no earlier run may be a new one, in place of one that was deleted.
+  // A locks that knows of no earlier run may be a new one, in place of one that was deleted.
   if (before.finished.length === 0) await unlessRejected(closeAllAbandoned(kube));
   return { kind: 'claimed', ticket, displaced: displaced?.view.workflowId };
 }
@@ -134,14 +134,14 @@ function newClaim(operation: Operation, { run, type, input, digest, execution, l
   };
 }
 
-function holds(ledger: Ledger, claim: Claim): boolean {
-  return ledger.claims.some((each) => each.run === claim.run && each.execution === claim.execution);
+function holds(locks: LockTable, claim: Claim): boolean {
+  return locks.claims.some((each) => each.run === claim.run && each.execution === claim.execution);
 }
 
 /** Refuses unless the scope is free, or held by an idle run that the input supersedes. */
-async function findDisplaced(context: PlanContext, ledger: Ledger, claim: Claim): Promise<Claim | undefined> {
-  assertNamedRunHolds(ledger, claim.type, claim.scope, claim.input);
-  const holders = holdersOf(ledger, claim.scope);
+async function findDisplaced(context: PlanContext, locks: LockTable, claim: Claim): Promise<Claim | undefined> {
+  assertNamedRunHolds(locks, claim.type, claim.scope, claim.input);
+  const holders = holdersOf(locks, claim.scope);
   const other = holders.find((holder) => holder.run !== claim.input.supersede);
   if (other) throw heldBy(other);
   const [displaced] = holders;
@@ -156,11 +156,11 @@ async function confirmPlan(
   operation: Operation,
   context: PlanContext,
   { input, digest, view }: ClaimRequest,
-  ledger: Ledger,
+  locks: LockTable,
 ): Promise<Pin> {
   // However short the wait for a person or a window was, what follows it is checked anew.
   if (input.requireApproval || view.approvals?.length || input.window) forgetPlan(operation, context, input);
-  const pin = await freshPlan(operation, context, input, ledger);
+  const pin = await freshPlan(operation, context, input, locks);
   forgetPlan(operation, context, input);
   const causes = objectionsTo(pin.plan, input, operation.waivable);
   if (pin.plan.digest !== digest) {
@@ -174,25 +174,25 @@ async function confirmPlan(
   return pin;
 }
 
-function swapIn(kube: KubeClient, claim: Claim, before: Ledger, displaced: Claim | undefined): Promise<void> {
-  const lastFinished = (ledger: Ledger) => lastFinishedIn(ledger, claim.scope);
-  return updateLedger(kube, (ledger) => {
-    if (holds(ledger, claim)) return false;
+function swapIn(kube: KubeClient, claim: Claim, before: LockTable, displaced: Claim | undefined): Promise<void> {
+  const lastFinished = (locks: LockTable) => lastFinishedIn(locks, claim.scope);
+  return updateLockTable(kube, (locks) => {
+    if (holds(locks, claim)) return false;
     const isDisplaced = (holder: Claim) =>
       holder.run === displaced?.run && holder.epoch === displaced.epoch && holder.view.phase === displaced.view.phase;
-    const other = holdersOf(ledger, claim.scope).find((holder) => !isDisplaced(holder));
+    const other = holdersOf(locks, claim.scope).find((holder) => !isDisplaced(holder));
     if (other) throw heldBy(other);
-    if (lastFinished(ledger) !== lastFinished(before)) {
+    if (lastFinished(locks) !== lastFinished(before)) {
       throw new Refusal({
         check: 'stale-plan',
-        message: `Run ${lastFinished(ledger)} changed the cluster while this one was being checked.`,
+        message: `Run ${lastFinished(locks)} changed the cluster while this one was being checked.`,
         remedy: 'Start again to get a fresh plan.',
       });
     }
-    ledger.claims = [...ledger.claims.filter((holder) => !isDisplaced(holder)), claim];
+    locks.claims = [...locks.claims.filter((holder) => !isDisplaced(holder)), claim];
     if (displaced) {
       const { run, type, scope } = displaced;
-      ledger.finished.unshift({ run, type, scope, outcome: 'superseded', finishedAt: new Date().toISOString() });
+      locks.finished.unshift({ run, type, scope, outcome: 'superseded', finishedAt: new Date().toISOString() });
     }
     return true;
   });
@@ -201,10 +201,10 @@ function swapIn(kube: KubeClient, claim: Claim, before: Ledger, displaced: Claim
 /** Takes back a claim under which nothing has been changed yet. */
 export async function withdraw(kube: KubeClient, claim: Claim): Promise<void> {
   let adopted = false;
-  await updateLedger(kube, (ledger) => {
-    const held = holds(ledger, claim);
-    adopted = !held && [...ledger.claims, ...ledger.finished].some((each) => each.run === claim.run);
-    if (held) ledger.claims = ledger.claims.filter((each) => each.run !== claim.run);
+  await updateLockTable(kube, (locks) => {
+    const held = holds(locks, claim);
+    adopted = !held && [...locks.claims, ...locks.finished].some((each) => each.run === claim.run);
+    if (held) locks.claims = locks.claims.filter((each) => each.run !== claim.run);
     return held;
   });
   if (!adopted) await unlessRejected(discard(kube, unguarded(kube), (run) => run === claim.run));

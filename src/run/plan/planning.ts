@@ -1,14 +1,14 @@
 import { createHmac } from 'node:crypto';
-import { type Cause, Refusal } from '../api/errors.js';
-import { type RunOptions, requestOf } from '../api/options.js';
-import type { Redactor } from '../api/redactor.js';
-import { advice, advised, joined, option, remedyOf } from '../api/remedies.js';
-import type { Check, Plan } from '../api/run.js';
-import { didYouMean } from '../api/suggest.js';
-import { canonicalJson, digestOf } from '../releases/digest.js';
-import { withGates } from './gates/plan.js';
-import { digestKey } from './home.js';
-import type { Operation, PlanContext } from './operation.js';
+import { type Cause, Refusal } from '../../api/errors.js';
+import { type RunOptions, requestOf } from '../../api/options.js';
+import type { Redactor } from '../../api/redactor.js';
+import { advice, advised, joined, option, remedyOf } from '../../api/remedies.js';
+import type { Check, Plan } from '../../api/run.js';
+import { didYouMean } from '../../api/suggest.js';
+import { canonicalJson, digestOf } from '../../releases/digest.js';
+import { withGates } from '../gates/plan.js';
+import { digestKey } from '../home.js';
+import type { Operation, PlanContext } from '../operation.js';
 import { learnSecrets, type Pin } from './pin.js';
 
 const CHECKS_SHOWN_PER_NAME = 20;

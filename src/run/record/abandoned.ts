@@ -1,20 +1,20 @@
 /** A run whose claim someone has deleted never releases it, so whoever notices that closes its record. */
-import type { KubeClient } from '../kube/client.js';
-import { concurrently } from '../kube/concurrently.js';
-import { conditionOf, type KubeObject } from '../kube/objects.js';
-import { retryOnConflict } from '../kube/writer.js';
-import { type Ledger, readLedger, unguarded } from './ledger.js';
+import type { KubeClient } from '../../kube/client.js';
+import { concurrently } from '../../kube/concurrently.js';
+import { conditionOf, type KubeObject } from '../../kube/objects.js';
+import { retryOnConflict } from '../../kube/writer.js';
+import { type LockTable, readLockTable, unguarded } from '../lock/table.js';
+import { isOfWholeFleet } from './audit.js';
+import { UPGRADE } from './crd.js';
 import { ABANDONED, outcomeOfReason } from './ready-condition.js';
 import { showStatus } from './record.js';
-import { isOfWholeFleet } from './record-audit.js';
-import { UPGRADE } from './record-crd.js';
 
 export function isOpen(record: KubeObject): boolean {
   return outcomeOfReason(conditionOf(record, 'Ready')?.reason) === undefined;
 }
 
-/** The ledger must have been read after the record, which is made only once its run has the claim. */
-export function isAbandoned(record: KubeObject, { claims, finished }: Ledger): boolean {
+/** The lock table must have been read after the record, which is made only once its run has the claim. */
+export function isAbandoned(record: KubeObject, { claims, finished }: LockTable): boolean {
   // A fleet has no claim.
   if (isOfWholeFleet(record)) return false;
   return isOpen(record) && ![...claims, ...finished].some(({ run }) => run === record.metadata.name);
@@ -23,7 +23,7 @@ export function isAbandoned(record: KubeObject, { claims, finished }: Ledger): b
 export function closeIfAbandoned(kube: KubeClient, run: string): Promise<void> {
   return retryOnConflict(async () => {
     const record = await kube.get({ ...UPGRADE, name: run });
-    if (!record || !isAbandoned(record, await readLedger(kube))) return;
+    if (!record || !isAbandoned(record, await readLockTable(kube))) return;
     const { step, workflowId } = (record.status ?? {}) as Record<string, unknown>;
     await showStatus(unguarded(kube), record, ABANDONED, { phase: 'finished', step, workflowId });
   });
@@ -33,7 +33,7 @@ export function closeIfAbandoned(kube: KubeClient, run: string): Promise<void> {
 export async function closeAllAbandoned(kube: KubeClient): Promise<void> {
   const open: KubeObject[] = [];
   for await (const record of kube.each(UPGRADE)) if (isOpen(record)) open.push(record);
-  const ledger = await readLedger(kube);
-  const abandoned = open.filter((record) => isAbandoned(record, ledger));
+  const locks = await readLockTable(kube);
+  const abandoned = open.filter((record) => isAbandoned(record, locks));
   await concurrently(abandoned, ({ metadata }) => closeIfAbandoned(kube, metadata.name));
 }

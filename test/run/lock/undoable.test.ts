@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { rollbackOf } from '../../src/cli/backend/undoable.js';
-import { upgradeToUndo } from '../../src/run/undoable.js';
+import { rollbackOf } from '../../../src/cli/backend/undoable.js';
+import { upgradeToUndo } from '../../../src/run/lock/undoable.js';
 
 const ended = (run, type, outcome = 'done') => ({ run, type, outcome, time: 'then' });
 const providers = ended('p', 'upgradeProviders');

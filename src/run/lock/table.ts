@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import type { Position, StopControl } from '../api/activities.js';
-import { PermanentError } from '../api/errors.js';
-import type { RunOptions } from '../api/options.js';
-import type { FinishedRun, RunType, RunView } from '../api/run.js';
-import type { ClusterAccess } from '../kube/access.js';
-import type { KubeClient } from '../kube/client.js';
-import { type KubeObject, nameOf } from '../kube/objects.js';
-import { CONFIG_MAP } from '../kube/types.js';
-import { Writer } from '../kube/writer.js';
-import { HOME, MANAGED_BY_PAWL, parseStored } from './home.js';
+import type { Position, StopControl } from '../../api/activities.js';
+import { PermanentError } from '../../api/errors.js';
+import type { RunOptions } from '../../api/options.js';
+import type { FinishedRun, RunType, RunView } from '../../api/run.js';
+import type { ClusterAccess } from '../../kube/access.js';
+import type { KubeClient } from '../../kube/client.js';
+import { type KubeObject, nameOf } from '../../kube/objects.js';
+import { CONFIG_MAP } from '../../kube/types.js';
+import { Writer } from '../../kube/writer.js';
+import { HOME, MANAGED_BY_PAWL, parseStored } from '../home.js';
 
 export const WHOLE_CLUSTER = 'cluster';
 
@@ -27,7 +27,7 @@ export function scopesOverlap(a: string, b: string): boolean {
 }
 
 /** The last run to have ended that may have changed what this scope covers. */
-export function lastFinishedIn({ finished }: Ledger, scope: string): string | undefined {
+export function lastFinishedIn({ finished }: LockTable, scope: string): string | undefined {
   return finished.find((each) => scopesOverlap(each.scope, scope))?.run;
 }
 
@@ -55,7 +55,7 @@ export interface Claim {
 }
 
 /** Who holds the cluster, and which runs have ended. One ConfigMap, so one compare-and-swap settles any race. */
-export interface Ledger {
+export interface LockTable {
   claims: Claim[];
   /** Newest first. */
   finished: FinishedRun[];
@@ -85,12 +85,12 @@ const claimSchema = z.looseObject({
   view: anObject,
 });
 
-export async function readLedger(kube: KubeClient): Promise<Ledger> {
+export async function readLockTable(kube: KubeClient): Promise<LockTable> {
   return decode(await kube.get<LedgerObject>(LEDGER));
 }
 
-/** `edit` changes the ledger in place and says whether it did. It runs again if someone else wrote first. */
-export function updateLedger(kube: KubeClient, edit: (ledger: Ledger) => boolean): Promise<void> {
+/** `edit` changes the lock table in place and says whether it did. It runs again if someone else wrote first. */
+export function updateLockTable(kube: KubeClient, edit: (locks: LockTable) => boolean): Promise<void> {
   const turn = nextTurns.get(kube.access) ?? Promise.resolve();
   const update = turn.then(() => swap(kube, edit));
   const overdue = turn.then(() => sleep(LONGEST_TURN_MS, undefined, { ref: false }));
@@ -98,13 +98,13 @@ export function updateLedger(kube: KubeClient, edit: (ledger: Ledger) => boolean
   return update;
 }
 
-async function swap(kube: KubeClient, edit: (ledger: Ledger) => boolean): Promise<void> {
-  // Other writes are checked against the ledger; its own need only the compare-and-swap.
+async function swap(kube: KubeClient, edit: (locks: LockTable) => boolean): Promise<void> {
+  // Other writes are checked against the lock table; its own need only the compare-and-swap.
   await unguarded(kube).upsert<LedgerObject>(LEDGER, (live) => {
-    const ledger = decode(live);
-    if (!edit(ledger)) return undefined;
+    const locks = decode(live);
+    if (!edit(locks)) return undefined;
     const metadata = live?.metadata ?? { name: LEDGER.name, namespace: HOME, labels: MANAGED_BY_PAWL };
-    return { ...CONFIG_MAP, metadata, data: encode(ledger) };
+    return { ...CONFIG_MAP, metadata, data: encode(locks) };
   });
 }
 
@@ -113,12 +113,12 @@ export function unguarded(kube: KubeClient): Writer {
   return new Writer(kube, async () => {});
 }
 
-function encode({ claims, finished }: Ledger): Record<string, string> {
+function encode({ claims, finished }: LockTable): Record<string, string> {
   const entries = claims.map((claim) => [CLAIM_PREFIX + claim.scope, JSON.stringify(claim)]);
   return { format: FORMAT, finished: JSON.stringify(finished), ...Object.fromEntries(entries) };
 }
 
-function decode(object: LedgerObject | undefined): Ledger {
+function decode(object: LedgerObject | undefined): LockTable {
   const data = object?.data ?? {};
   if ((data.format ?? FORMAT) !== FORMAT) {
     throw new PermanentError(`${nameOf(LEDGER)} has format ${data.format}, which a newer pawl wrote.`, {

@@ -1,10 +1,10 @@
-import { Refusal } from '../api/errors.js';
-import type { RunOptions } from '../api/options.js';
-import type { RunType } from '../api/run.js';
-import { type Claim, type Ledger, scopesOverlap, workloadOfScope } from './ledger.js';
+import { Refusal } from '../../api/errors.js';
+import type { RunOptions } from '../../api/options.js';
+import type { RunType } from '../../api/run.js';
+import { type Claim, type LockTable, scopesOverlap, workloadOfScope } from './table.js';
 
-export function holdersOf(ledger: Ledger, scope: string): Claim[] {
-  return ledger.claims.filter((claim) => scopesOverlap(claim.scope, scope));
+export function holdersOf(locks: LockTable, scope: string): Claim[] {
+  return locks.claims.filter((claim) => scopesOverlap(claim.scope, scope));
 }
 
 export function heldBy(claim: Claim, active = false): Refusal {
@@ -23,18 +23,18 @@ export function heldBy(claim: Claim, active = false): Refusal {
 
 /** Refuses an input that names a run to adopt or supersede which holds no claim here. */
 export function assertNamedRunHolds(
-  ledger: Ledger,
+  locks: LockTable,
   type: RunType,
   scope: string,
   { adopt, supersede }: RunOptions,
 ): void {
   const run = adopt?.run ?? supersede;
   if (run === undefined) return;
-  const holder = ledger.claims.find((claim) => claim.scope === scope);
+  const holder = locks.claims.find((claim) => claim.scope === scope);
   if (holder?.run === run) assertMaySucceed(type, holder);
   // The latter is the same command again, after the run that it started has lost its workflow.
   if (holder?.run === run || (!adopt && holder?.input.supersede === run)) return;
-  const outcome = ledger.finished.find((each) => each.run === run)?.outcome;
+  const outcome = locks.finished.find((each) => each.run === run)?.outcome;
   throw new Refusal({
     check: 'claim',
     message: outcome ? `Run ${run} has already ended (${outcome}).` : `Run ${run} holds no such claim on this cluster.`,

@@ -1,19 +1,19 @@
 import { randomBytes } from 'node:crypto';
-import type { Audit, RecordedGate } from '../api/history.js';
-import { type RunOptions, requestOf } from '../api/options.js';
-import type { Plan, RunView } from '../api/run.js';
-import type { ConsoleLink } from '../config/approvals.js';
-import type { ClusterAccess } from '../kube/access.js';
-import type { KubeClient } from '../kube/client.js';
-import { concurrently } from '../kube/concurrently.js';
-import { awaitEstablished } from '../kube/crds.js';
-import { conditionOf, type JsonObject, type KubeObject, refOf } from '../kube/objects.js';
-import { EVENT } from '../kube/types.js';
-import { retryOnConflict, type Writer } from '../kube/writer.js';
-import { MANAGED_BY_PAWL } from './home.js';
+import type { Audit, RecordedGate } from '../../api/history.js';
+import { type RunOptions, requestOf } from '../../api/options.js';
+import type { Plan, RunView } from '../../api/run.js';
+import type { ConsoleLink } from '../../config/approvals.js';
+import type { ClusterAccess } from '../../kube/access.js';
+import type { KubeClient } from '../../kube/client.js';
+import { concurrently } from '../../kube/concurrently.js';
+import { awaitEstablished } from '../../kube/crds.js';
+import { conditionOf, type JsonObject, type KubeObject, refOf } from '../../kube/objects.js';
+import { EVENT } from '../../kube/types.js';
+import { retryOnConflict, type Writer } from '../../kube/writer.js';
+import { MANAGED_BY_PAWL } from '../home.js';
+import { AUDIT, auditOf, firstAudit, nextAudit, scopeLabelOf } from './audit.js';
+import { UPGRADE, UPGRADE_CRD } from './crd.js';
 import { nextCondition, type Readiness, readinessOf, timestampOf } from './ready-condition.js';
-import { AUDIT, auditOf, firstAudit, nextAudit, scopeLabelOf } from './record-audit.js';
-import { UPGRADE, UPGRADE_CRD } from './record-crd.js';
 
 /** The day of the request, as `20270114`, which a label selector can compare. */
 const DAY = 'pawl.dev/day';

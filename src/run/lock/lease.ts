@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Ticket } from '../api/activities.js';
-import type { KubeClient } from '../kube/client.js';
-import { dig, type ObjectRef } from '../kube/objects.js';
-import { LEASE } from '../kube/types.js';
-import type { Writer } from '../kube/writer.js';
-import { HOME, MANAGED_BY_PAWL } from './home.js';
-import type { Claim } from './ledger.js';
+import type { Ticket } from '../../api/activities.js';
+import type { KubeClient } from '../../kube/client.js';
+import { dig, type ObjectRef } from '../../kube/objects.js';
+import { LEASE } from '../../kube/types.js';
+import type { Writer } from '../../kube/writer.js';
+import { HOME, MANAGED_BY_PAWL } from '../home.js';
+import type { Claim } from './table.js';
 
 const RENEWALS_PER_PERIOD = 3;
 

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Call, Displaced, Ticket } from '../api/activities.js';
-import type { KubeClient } from '../kube/client.js';
-import { Writer } from '../kube/writer.js';
-import { type Attempt, type Claim, type Ledger, readLedger, updateLedger } from './ledger.js';
+import type { Call, Displaced, Ticket } from '../../api/activities.js';
+import type { KubeClient } from '../../kube/client.js';
+import { Writer } from '../../kube/writer.js';
+import { type Attempt, type Claim, type LockTable, readLockTable, updateLockTable } from './table.js';
 
 /** How long one read of the claim lets an attempt write. Whoever displaces it waits this long before working. */
 const TRUSTED_MS = 500;
@@ -21,9 +21,9 @@ function supersededBy(by: string): DisplacedError {
 }
 
 /** The claim, if the attempt may still write under it. */
-export function claimIn(ledger: Ledger, ticket: Ticket, attempt: Attempt): Claim {
-  const claim = ledger.claims.find((each) => each.scope === ticket.scope);
-  if (!claim && !ledger.finished.some(({ run }) => run === ticket.run)) {
+export function claimIn(locks: LockTable, ticket: Ticket, attempt: Attempt): Claim {
+  const claim = locks.claims.find((each) => each.scope === ticket.scope);
+  if (!claim && !locks.finished.some(({ run }) => run === ticket.run)) {
     throw supersededBy('nobody: it was deleted from the cluster. Run the same command again to finish the change');
   }
   if (claim?.run !== ticket.run) throw supersededBy(claim ? `run ${claim.run}` : 'another workflow');
@@ -34,16 +34,16 @@ export function claimIn(ledger: Ledger, ticket: Ticket, attempt: Attempt): Claim
   return claim;
 }
 
-/** Notes a call in the ledger. A displaced workflow can only leave its controls there, for the one that took over. */
-export function enterCall(ledger: Ledger, call: Call, attempt: Attempt): { changed: boolean; displaced?: Displaced } {
+/** Notes a call in the lock table. A displaced workflow can only leave its controls there, for the one that took over. */
+export function enterCall(locks: LockTable, call: Call, attempt: Attempt): { changed: boolean; displaced?: Displaced } {
   const { ticket, position, view, unrecorded = [] } = call;
-  const takenOver = ledger.claims.find(({ run, epoch }) => run === ticket.run && epoch !== ticket.epoch);
+  const takenOver = locks.claims.find(({ run, epoch }) => run === ticket.run && epoch !== ticket.epoch);
   if (takenOver && unrecorded.length > 0) {
     takenOver.handedOver = [...new Set([...(takenOver.handedOver ?? []), ...unrecorded])];
     const by = `workflow ${takenOver.view.workflowId}, which has been given its ${unrecorded.join(' and ')}`;
     return { changed: true, displaced: { state: 'superseded', by } };
   }
-  const claim = claimIn(ledger, ticket, attempt);
+  const claim = claimIn(locks, ticket, attempt);
   const handedOver = claim.handedOver?.filter((control) => !unrecorded.includes(control));
   const changed =
     JSON.stringify([claim.position, claim.view, claim.handedOver]) !== JSON.stringify([position, view, handedOver]);
@@ -78,9 +78,9 @@ export class WriteGuard {
     const before = now();
     let entered: ReturnType<typeof enterCall> = { changed: false };
     let news = false;
-    await updateLedger(this.kube, (ledger) => {
-      news = !ledger.claims.some(({ view }) => JSON.stringify(view) === JSON.stringify(call.view));
-      entered = enterCall(ledger, call, this.attempt);
+    await updateLockTable(this.kube, (locks) => {
+      news = !locks.claims.some(({ view }) => JSON.stringify(view) === JSON.stringify(call.view));
+      entered = enterCall(locks, call, this.attempt);
       return entered.changed || displaces;
     });
     this.seenAt = before;
@@ -89,8 +89,8 @@ export class WriteGuard {
     return news;
   }
 
-  claimIn(ledger: Ledger): Claim {
-    return claimIn(ledger, this.ticket, this.attempt);
+  claimIn(locks: LockTable): Claim {
+    return claimIn(locks, this.ticket, this.attempt);
   }
 
   private async check(): Promise<void> {
@@ -105,7 +105,7 @@ export class WriteGuard {
     // An answer that took long may date from before a freeze. Ask again, but let a slow link through in the end.
     for (let asked = 0; asked < 2 && this.age() > TRUSTED_MS; asked++) {
       const before = now();
-      this.claimIn(await readLedger(this.kube));
+      this.claimIn(await readLockTable(this.kube));
       this.seenAt = before;
     }
   }

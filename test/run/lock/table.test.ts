@@ -1,10 +1,10 @@
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
-import { accessOf } from '../../lab/access.js';
-import { startFaultProxy } from '../../lab/fault-proxy.js';
-import { startLab } from '../../lab/lab.js';
-import { KubeClient } from '../../src/kube/client.js';
-import { ensureHome } from '../../src/run/home.js';
-import { readLedger, unguarded, updateLedger } from '../../src/run/ledger.js';
+import { accessOf } from '../../../lab/access.js';
+import { startFaultProxy } from '../../../lab/fault-proxy.js';
+import { startLab } from '../../../lab/lab.js';
+import { KubeClient } from '../../../src/kube/client.js';
+import { ensureHome } from '../../../src/run/home.js';
+import { readLockTable, unguarded, updateLockTable } from '../../../src/run/lock/table.js';
 
 let lab;
 let proxy;
@@ -24,8 +24,8 @@ afterAll(async () => {
   await lab?.stop();
 });
 
-const finish = (run) => updateLedger(kube, (ledger) => ledger.finished.push({ run }) > 0);
-const finished = async () => (await readLedger(kube)).finished.map(({ run }) => run);
+const finish = (run) => updateLockTable(kube, (locks) => locks.finished.push({ run }) > 0);
+const finished = async () => (await readLockTable(kube)).finished.map(({ run }) => run);
 
 test("a worker's runs keep to their turns at the claims, however long the line", async () => {
   proxy.latencyMs = 100;

@@ -1,15 +1,15 @@
-import type { Ticket } from '../api/activities.js';
-import { durationMs } from '../api/duration.js';
-import type { FinishedRun, Outcome, RunView } from '../api/run.js';
-import type { ClusterSession } from '../config/clusters.js';
-import type { KubeClient } from '../kube/client.js';
-import { concurrently } from '../kube/concurrently.js';
+import type { Ticket } from '../../api/activities.js';
+import { durationMs } from '../../api/duration.js';
+import type { FinishedRun, Outcome, RunView } from '../../api/run.js';
+import type { ClusterSession } from '../../config/clusters.js';
+import type { KubeClient } from '../../kube/client.js';
+import { concurrently } from '../../kube/concurrently.js';
+import { closeIfAbandoned } from '../record/abandoned.js';
+import { dateRecord, deleteOldRecords, updateRecord } from '../record/record.js';
+import { discard } from '../store.js';
 import { unlessRejected } from './claim.js';
 import { dropLease } from './lease.js';
-import { readLedger, updateLedger } from './ledger.js';
-import { dateRecord, deleteOldRecords, updateRecord } from './record.js';
-import { closeIfAbandoned } from './record-abandoned.js';
-import { discard } from './store.js';
+import { readLockTable, updateLockTable } from './table.js';
 import type { WriteGuard } from './write-guard.js';
 
 const DAY_MS = 86_400_000;
@@ -37,13 +37,13 @@ export async function release(
   const { run, type, scope } = ticket;
   const now = Date.now();
   const ended: FinishedRun = { run, type, scope, outcome, finishedAt: new Date(now).toISOString() };
-  const { claims, finished } = await readLedger(kube);
+  const { claims, finished } = await readLockTable(kube);
   const kept = new Set([...claims, ...retained([ended, ...finished], retention.runs, now)].map((each) => each.run));
   const expired = new Set(finished.map((each) => each.run).filter((each) => !kept.has(each)));
   const unknown = new Set<string>();
 
   await Promise.all([
-    // Secrets of a run that the ledger does not know may belong to one that is claiming just now.
+    // Secrets of a run that the lock table does not know may belong to one that is claiming just now.
     discard(kube, writer, (owner, { metadata }) => {
       if (kept.has(owner) || expired.has(owner)) return expired.has(owner);
       unknown.add(owner);
@@ -61,10 +61,10 @@ export async function release(
     dropLease(kube, writer, ticket),
     unlessRejected(updateRecord(kube, writer, { ...view, phase: 'finished', outcome }, clusters.config.console)),
   ]);
-  await updateLedger(kube, (ledger) => {
-    const claim = guard.claimIn(ledger);
-    ledger.claims = ledger.claims.filter((each) => each !== claim);
-    ledger.finished = [ended, ...ledger.finished.filter((each) => !expired.has(each.run))];
+  await updateLockTable(kube, (locks) => {
+    const claim = guard.claimIn(locks);
+    locks.claims = locks.claims.filter((each) => each !== claim);
+    locks.finished = [ended, ...locks.finished.filter((each) => !expired.has(each.run))];
     return true;
   });
 }

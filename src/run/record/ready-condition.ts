@@ -1,6 +1,6 @@
-import type { RecordedOutcome } from '../api/history.js';
-import type { Outcome, RunView } from '../api/run.js';
-import type { Condition } from '../kube/objects.js';
+import type { RecordedOutcome } from '../../api/history.js';
+import type { Outcome, RunView } from '../../api/run.js';
+import type { Condition } from '../../kube/objects.js';
 
 export interface Readiness {
   status: 'True' | 'False' | 'Unknown';

@@ -1,15 +1,15 @@
-import type { RunRequest, TakeoverAnswer } from '../api/activities.js';
-import { Refusal } from '../api/errors.js';
-import type { RunOptions } from '../api/options.js';
-import { awaitsOperator, type RunType } from '../api/run.js';
-import type { KubeClient } from '../kube/client.js';
+import type { RunRequest, TakeoverAnswer } from '../../api/activities.js';
+import { Refusal } from '../../api/errors.js';
+import type { RunOptions } from '../../api/options.js';
+import { awaitsOperator, type RunType } from '../../api/run.js';
+import type { KubeClient } from '../../kube/client.js';
+import type { PlanContext } from '../operation.js';
+import { isPinned, readPin } from '../plan/pin.js';
+import { digestObjections, requestDigest } from '../plan/planning.js';
 import { recordClaim, ticketOf, withdraw } from './claim.js';
 import { assertNamedRunHolds, heldBy, holdersOf } from './holders.js';
 import { isBeingWorkedOn } from './lease.js';
-import { type Claim, type Ledger, readLedger, updateLedger } from './ledger.js';
-import type { PlanContext } from './operation.js';
-import { isPinned, readPin } from './pin.js';
-import { digestObjections, requestDigest } from './planning.js';
+import { type Claim, type LockTable, readLockTable, updateLockTable } from './table.js';
 import { letDisplacedWritersStop, WriteGuard } from './write-guard.js';
 
 export interface TakeoverRequest extends RunRequest {
@@ -22,13 +22,13 @@ export interface TakeoverRequest extends RunRequest {
 /** The unfinished run that this request may try to take over. Refuses where one stands in its way. */
 export async function findHolder(
   kube: KubeClient,
-  ledger: Ledger,
+  locks: LockTable,
   type: RunType,
   scope: string,
   input: RunOptions,
 ): Promise<Claim | undefined> {
-  assertNamedRunHolds(ledger, type, scope, input);
-  const [holder] = holdersOf(ledger, scope).filter((claim) => claim.run !== input.supersede);
+  assertNamedRunHolds(locks, type, scope, input);
+  const [holder] = holdersOf(locks, scope).filter((claim) => claim.run !== input.supersede);
   if (!holder) return undefined;
   if (input.planOnly) throw heldBy(holder);
   const named = input.adopt?.run === holder.run && holder.type === type;
@@ -43,7 +43,7 @@ export async function findHolder(
 export async function takeOver(context: PlanContext, request: TakeoverRequest): Promise<TakeoverAnswer> {
   const { kube, uid, session } = context;
   const { input, execution } = request;
-  const find = async () => (await readLedger(kube)).claims.find((claim) => claim.run === request.holder);
+  const find = async () => (await readLockTable(kube)).claims.find((claim) => claim.run === request.holder);
   const seen = await find();
   if (!seen) return { kind: 'vacant' };
 
@@ -59,8 +59,8 @@ export async function takeOver(context: PlanContext, request: TakeoverRequest): 
       await withdraw(kube, seen);
       return { kind: 'vacant' };
     }
-    await updateLedger(kube, (ledger) => {
-      const claim = ledger.claims.find((each) => each.run === seen.run);
+    await updateLockTable(kube, (locks) => {
+      const claim = locks.claims.find((each) => each.run === seen.run);
       if (!claim || claim.execution === execution) return false;
       if (claim.epoch !== seen.epoch || String(claim.attempt) !== String(seen.attempt)) throw heldBy(claim, true);
       Object.assign(claim, { epoch: claim.epoch + 1, execution, attempt: [0, 0], leaseMs: request.leaseMs });

@@ -3,11 +3,11 @@
  * moment later, it is handed on instead. After any wait, and on any other worker, everything is read again.
  */
 import { LRUCache } from 'lru-cache';
-import type { RunOptions } from '../api/options.js';
-import type { ClusterSession } from '../config/clusters.js';
-import { digestOf } from '../releases/digest.js';
-import { type Ledger, lastFinishedIn } from './ledger.js';
-import type { Operation, PlanContext } from './operation.js';
+import type { RunOptions } from '../../api/options.js';
+import type { ClusterSession } from '../../config/clusters.js';
+import { digestOf } from '../../releases/digest.js';
+import { type LockTable, lastFinishedIn } from '../lock/table.js';
+import type { Operation, PlanContext } from '../operation.js';
 import type { Pin } from './pin.js';
 import { makePlan } from './planning.js';
 
@@ -33,16 +33,16 @@ function keyOf({ type }: Operation, { uid }: PlanContext, input: RunOptions): st
   return digestOf([uid, type, input]);
 }
 
-/** As `makePlan`. The ledger must have been read before the call. */
+/** As `makePlan`. The lock table must have been read before the call. */
 export async function freshPlan(
   operation: Operation,
   context: PlanContext,
   input: RunOptions,
-  ledger: Ledger,
+  locks: LockTable,
 ): Promise<Pin> {
   const { session, run } = context;
   const key = keyOf(operation, context, input);
-  const after = lastFinishedIn(ledger, operation.scopeOf(input));
+  const after = lastFinishedIn(locks, operation.scopeOf(input));
   const known = plans.get(key);
   plans.delete(key);
   const fits = known?.session === session && known.after === after && (known.run ?? run) === run;

@@ -1,16 +1,22 @@
 /** The records of a cluster's runs, as an auditor asks for them. */
-import { durationMs } from '../api/duration.js';
-import type { HistoryEntry, HistoryPage, ReadHistoryInput, RecordedControl, RecordedOutcome } from '../api/history.js';
-import { type Outcome, workloadOf } from '../api/run.js';
-import type { ConsoleLink } from '../config/approvals.js';
-import type { KubeClient } from '../kube/client.js';
-import { conditionOf, type KubeObject } from '../kube/objects.js';
-import { type Ledger, readLedger } from './ledger.js';
+import { durationMs } from '../../api/duration.js';
+import type {
+  HistoryEntry,
+  HistoryPage,
+  ReadHistoryInput,
+  RecordedControl,
+  RecordedOutcome,
+} from '../../api/history.js';
+import { type Outcome, workloadOf } from '../../api/run.js';
+import type { ConsoleLink } from '../../config/approvals.js';
+import type { KubeClient } from '../../kube/client.js';
+import { conditionOf, type KubeObject } from '../../kube/objects.js';
+import { type LockTable, readLockTable } from '../lock/table.js';
+import { isAbandoned, isOpen } from './abandoned.js';
+import { isOfWholeFleet } from './audit.js';
+import { UPGRADE } from './crd.js';
+import { verifiedAudit } from './people.js';
 import { outcomeOfReason } from './ready-condition.js';
-import { isAbandoned, isOpen } from './record-abandoned.js';
-import { isOfWholeFleet } from './record-audit.js';
-import { UPGRADE } from './record-crd.js';
-import { verifiedAudit } from './record-people.js';
 
 const RECORDS_PER_LIST = 100;
 /** Temporal takes no result over 2 MB. */
@@ -38,8 +44,8 @@ export async function readHistory(kube: KubeClient, input: ReadHistoryInput, lin
   do {
     const page = await kube.page(UPGRADE, { limit: RECORDS_PER_LIST, continue: result.more });
     // Claims that cannot be read must not hide the records.
-    const ledger = page.items.some(isOpen) ? await readLedger(kube).catch(() => undefined) : undefined;
-    const entries = await Promise.all(page.items.map((record) => entryOf(record, input.cluster, ledger, link)));
+    const locks = page.items.some(isOpen) ? await readLockTable(kube).catch(() => undefined) : undefined;
+    const entries = await Promise.all(page.items.map((record) => entryOf(record, input.cluster, locks, link)));
     result.runs.push(...entries.filter(isWanted));
     result.more = page.continue;
   } while (result.more && JSON.stringify(result).length < LARGE_RESULT_BYTES);
@@ -49,12 +55,12 @@ export async function readHistory(kube: KubeClient, input: ReadHistoryInput, lin
 async function entryOf(
   record: KubeObject,
   cluster: string,
-  ledger?: Ledger,
+  locks?: LockTable,
   link?: ConsoleLink,
 ): Promise<HistoryEntry> {
   const { request, requestedBy, approvedBy, ...spec } = (record.spec ?? {}) as Spec;
   const audit = await verifiedAudit(record, link);
-  const outcome = outcomeOf(record, ledger);
+  const outcome = outcomeOf(record, locks);
   return {
     run: record.metadata.name,
     type: spec.type ?? '',
@@ -74,9 +80,9 @@ async function entryOf(
   };
 }
 
-function outcomeOf(record: KubeObject, ledger?: Ledger): RecordedOutcome | undefined {
-  if (ledger && isAbandoned(record, ledger)) return 'abandoned';
-  const ended = ledger?.finished.find(({ run }) => run === record.metadata.name);
+function outcomeOf(record: KubeObject, locks?: LockTable): RecordedOutcome | undefined {
+  if (locks && isAbandoned(record, locks)) return 'abandoned';
+  const ended = locks?.finished.find(({ run }) => run === record.metadata.name);
   return outcomeOfReason(conditionOf(record, 'Ready')?.reason) ?? ended?.outcome;
 }
 

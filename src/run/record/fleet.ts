@@ -1,13 +1,13 @@
-import type { FleetRecord } from '../api/fleet-record.js';
-import type { Audit } from '../api/history.js';
-import type { KubeClient } from '../kube/client.js';
-import { hasStatus } from '../kube/errors.js';
-import { retryOnConflict } from '../kube/writer.js';
-import { unguarded } from './ledger.js';
+import type { FleetRecord } from '../../api/fleet-record.js';
+import type { Audit } from '../../api/history.js';
+import type { KubeClient } from '../../kube/client.js';
+import { hasStatus } from '../../kube/errors.js';
+import { retryOnConflict } from '../../kube/writer.js';
+import { unguarded } from '../lock/table.js';
+import { AUDIT } from './audit.js';
+import { UPGRADE } from './crd.js';
 import { readinessOf } from './ready-condition.js';
 import { labelsOfRecord, showStatus } from './record.js';
-import { AUDIT } from './record-audit.js';
-import { UPGRADE } from './record-crd.js';
 
 /** Writes the whole record anew, under no claim. Its reader checks the statements. A cluster with no records gets none. */
 export async function writeFleetRecord(kube: KubeClient, record: FleetRecord): Promise<void> {

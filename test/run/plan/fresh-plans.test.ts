@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { Redactor } from '../../src/api/redactor.js';
-import { forgetPlan, freshPlan } from '../../src/run/fresh-plans.js';
+import { Redactor } from '../../../src/api/redactor.js';
+import { forgetPlan, freshPlan } from '../../../src/run/plan/fresh-plans.js';
 
 const EMPTY = { claims: [], finished: [] };
 const INPUT = { cluster: 'lab' };
@@ -18,8 +18,8 @@ function planner(scope = 'cluster', meanwhile = async (_nth) => {}) {
   const kube = { get: async () => ({ metadata: { uid: 'key' } }) };
   const context = { uid: randomUUID(), kube, session: { redactor: new Redactor() }, run: 'first' };
   return {
-    ask: async ({ input = INPUT, ledger = EMPTY, ...changed } = {}) =>
-      (await freshPlan(operation, { ...context, ...changed }, input, ledger)).plan.details,
+    ask: async ({ input = INPUT, locks = EMPTY, ...changed } = {}) =>
+      (await freshPlan(operation, { ...context, ...changed }, input, locks)).plan.details,
     forget: () => forgetPlan(operation, context, INPUT),
   };
 }
@@ -38,7 +38,7 @@ it.each([
   ['new credentials', { session: { redactor: new Redactor() } }],
   [
     'a cluster that a run has changed since',
-    { ledger: { claims: [], finished: [{ run: 'x', scope: 'workload.a.b' }] } },
+    { locks: { claims: [], finished: [{ run: 'x', scope: 'workload.a.b' }] } },
   ],
 ])('plans again for %s', async (_, change) => {
   const { ask } = planner();
@@ -47,8 +47,8 @@ it.each([
 
 it("keeps a workload cluster's plan when another one's run ends", async () => {
   const { ask } = planner('workload.a.web');
-  const ledger = { claims: [], finished: [{ run: 'x', scope: 'workload.b.web' }] };
-  expect([await ask(), await ask({ ledger })]).toEqual([1, 1]);
+  const locks = { claims: [], finished: [{ run: 'x', scope: 'workload.b.web' }] };
+  expect([await ask(), await ask({ locks })]).toEqual([1, 1]);
 });
 
 it("never keeps a successor's plan", async () => {

@@ -1,6 +1,6 @@
-import type { KubeObject, KubeType } from '../kube/objects.js';
-import { CRD } from '../kube/types.js';
-import { MANAGED_BY_PAWL } from './home.js';
+import type { KubeObject, KubeType } from '../../kube/objects.js';
+import { CRD } from '../../kube/types.js';
+import { MANAGED_BY_PAWL } from '../home.js';
 
 export const UPGRADE: KubeType = { apiVersion: 'pawl.dev/v1alpha1', kind: 'Upgrade' };
 

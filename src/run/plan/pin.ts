@@ -1,12 +1,12 @@
 import { LRUCache } from 'lru-cache';
-import { PermanentError } from '../api/errors.js';
-import type { Redactor } from '../api/redactor.js';
-import type { Plan } from '../api/run.js';
-import type { KubeClient } from '../kube/client.js';
-import { isJsonObject } from '../kube/objects.js';
-import type { Writer } from '../kube/writer.js';
-import { HOME } from './home.js';
-import { isStored, load, store, storedAt } from './store.js';
+import { PermanentError } from '../../api/errors.js';
+import type { Redactor } from '../../api/redactor.js';
+import type { Plan } from '../../api/run.js';
+import type { KubeClient } from '../../kube/client.js';
+import { isJsonObject } from '../../kube/objects.js';
+import type { Writer } from '../../kube/writer.js';
+import { HOME } from '../home.js';
+import { isStored, load, store, storedAt } from '../store.js';
 
 /** All that a worker needs to finish a run. */
 export interface Pin<Pinned = unknown> {

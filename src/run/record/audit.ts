@@ -1,15 +1,15 @@
 /** The people behind a run, kept in an annotation of its record: every release's CRD admits one, and none prunes it. */
-import type { ControlEntry } from '../api/approval.js';
-import type { Audit, RecordedControl } from '../api/history.js';
-import { type RunOptions, requestOf } from '../api/options.js';
-import type { RunView } from '../api/run.js';
-import type { ConsoleLink } from '../config/approvals.js';
-import type { KubeClient } from '../kube/client.js';
-import type { KubeObject } from '../kube/objects.js';
-import { dig, isJsonObject, parseJson } from '../lib/json.js';
-import { digestOf } from '../releases/digest.js';
-import { UPGRADE } from './record-crd.js';
-import { isFresh, verify } from './statement.js';
+import type { ControlEntry } from '../../api/approval.js';
+import type { Audit, RecordedControl } from '../../api/history.js';
+import { type RunOptions, requestOf } from '../../api/options.js';
+import type { RunView } from '../../api/run.js';
+import type { ConsoleLink } from '../../config/approvals.js';
+import type { KubeClient } from '../../kube/client.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { dig, isJsonObject, parseJson } from '../../lib/json.js';
+import { digestOf } from '../../releases/digest.js';
+import { isFresh, verify } from '../statement.js';
+import { UPGRADE } from './crd.js';
 
 export const AUDIT = 'pawl.dev/audit';
 

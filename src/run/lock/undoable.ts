@@ -1,5 +1,5 @@
-import { refusalsOf } from '../api/errors.js';
-import type { FinishedRun, RunType } from '../api/run.js';
+import { refusalsOf } from '../../api/errors.js';
+import type { FinishedRun, RunType } from '../../api/run.js';
 
 const refusal = refusalsOf('rollback');
 
