@@ -1,8 +1,9 @@
 /** A small source tree in the layout of one of upstream's tags, with what changed at that version. It has none of their text. */
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { minorOf } from '../../src/lib/kubernetes-versions.js';
 import { dumpYaml } from '../../src/lib/text/yaml.js';
-import { minorOf, reaches } from '../../src/upgrades/constellation/versions.js';
+import { reaches } from '../../src/upgrades/constellation/versions.js';
 import { deployment } from '../samples/parts.js';
 import { componentsOf, type Files, nodeVersionCrd } from './charts.js';
 
@@ -67,7 +68,7 @@ func DefaultForAzureSEVSNP() *Snp {
 /** Each release has Kubernetes 1.28 and 1.29, with its own minor as the patch. */
 function versionsOf(version: string): string {
   const configs = ['1.28', '1.29'].map((minor) => {
-    const kubernetes = `v${minor}.${minorOf(version)?.slice(2)}`;
+    const kubernetes = `v${minor}.${minorOf(version).split('.')[1]}`;
     const archives = ['cni', 'crictl'].map((name) => ({ ...componentsOf(`${name}-${version}`)[0], extract: true }));
     const downloads = [...archives, ...componentsOf(kubernetes)].map(
       ({ url, hash, installPath, extract = false }) =>

@@ -1,5 +1,6 @@
 /** Stands in for the control plane controllers of EKS, AKS and k0s, which need a cloud or real machines. */
 import { dig, type JsonObject, type KubeObject } from '../../src/kube/objects.js';
+import { minorOf } from '../../src/lib/kubernetes-versions.js';
 import { CORE, textOf } from './flavour.js';
 import type { Site } from './site.js';
 
@@ -14,9 +15,7 @@ const CONTROL_PLANE_LABEL = `${CORE}/control-plane`;
 /** The patch that EKS runs, whichever is asked for. */
 const EKS_PATCH = 9;
 
-const minorOf = (version: string) => version.replace(/^v?(\d+\.\d+).*/, '$1');
-
-export const eksKubelet = (version: string) => `v${minorOf(version)}.${EKS_PATCH}-eks-113cf36`;
+export const eksKubelet = (version: string) => `${minorOf(version)}.${EKS_PATCH}-eks-113cf36`;
 
 const withK0sSuffix = (version: string) => (version.includes('+k0s.') ? version : `${version}+k0s.0`);
 
@@ -36,7 +35,7 @@ export const EKS: Distribution = {
   advance(site, controlPlane, _machines, stale) {
     const updating = { type: 'EKSControlPlaneUpdating', status: stale ? 'True' : 'False' };
     return site.report(controlPlane, {
-      version: minorOf(textOf(controlPlane, 'spec', 'version')),
+      version: minorOf(textOf(controlPlane, 'spec', 'version')).slice(1),
       ready: true,
       externalManagedControlPlane: true,
       conditions: [{ ...updating, lastTransitionTime: controlPlane.metadata.creationTimestamp }],

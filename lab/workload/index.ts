@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { dig, type KubeObject } from '../../src/kube/objects.js';
 import { NAMESPACE, SECRET } from '../../src/kube/types.js';
+import { sameMinor } from '../../src/lib/kubernetes-versions.js';
 import type { Lab } from '../lab.js';
 import type { Reconciler } from '../reconciler.js';
 import { waitFor } from '../wait.js';
@@ -195,7 +196,6 @@ export class Workload extends Site {
       await (distributionOf(this.options)?.advance(this, controlPlane, machines, stale) ??
         rolloutOf(controlPlane).advance());
     }
-    const minorOf = (text: string) => text.split('.')[1];
     this.mostAtOnce = Math.max(
       this.mostAtOnce,
       deployments.filter((each) => rolloutOf(each).outdated.length > 0).length,
@@ -205,7 +205,7 @@ export class Workload extends Site {
       const own = textOf(deployment, 'spec', 'template', 'spec', 'version');
       const failed =
         (unstable && 'ControlPlaneIsStable') ||
-        (minorOf(own) !== minorOf(version) && 'KubeadmVersionSkew') ||
+        (!sameMinor(own, version) && 'KubeadmVersionSkew') ||
         (this.options.topology && own !== version && 'ControlPlaneVersionSkew');
       await rolloutOf(deployment).advance(failed ? `"${failed}" preflight check failed` : undefined);
     }

@@ -3,8 +3,9 @@ import { type RunNotice, subjectOf } from '../api/run.js';
 import type { WorkerConfig } from '../config/worker-config.js';
 import { dig } from '../kube/objects.js';
 import { agentFor } from '../lib/net/agent.js';
-import { exchange, isTransient, retryAfterMsOf } from '../lib/net/exchange.js';
+import { exchange } from '../lib/net/exchange.js';
 import { SourceError } from '../lib/net/http.js';
+import { isSuccess, isTransient, retryAfterMsOf } from '../lib/net/status.js';
 import type { Environment } from '../lib/text/environment.js';
 import { loginOf } from '../lib/text/url.js';
 
@@ -65,7 +66,7 @@ export async function postNotice(url: URL, notice: RunNotice, env: Environment):
     throw new Error(`The webhook at ${url.host} was not reached: ${why}.`);
   });
   const status = response.resume().statusCode ?? 0;
-  if (status >= 200 && status < 300) return;
+  if (isSuccess(status)) return;
   const message = `The webhook at ${url.host} answered HTTP ${status}.`;
   throw isTransient(status) ? new SourceError(message, retryAfterMsOf(response)) : new PermanentError(message);
 }

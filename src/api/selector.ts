@@ -1,13 +1,35 @@
-/** Label selectors as kubectl writes them: `env=prod,tier!=edge,region in (eu,us),!legacy`. */
+/** Label selectors, as objects hold them and as kubectl writes them: `env=prod,tier!=edge,region in (eu,us),!legacy`. */
 import { z } from 'zod';
 
 type Labels = Record<string, string>;
 
-interface Requirement {
+export interface Requirement {
   key: string;
-  /** Absent where any value will do. */
+  operator: string;
   values?: string[];
-  negated: boolean;
+}
+
+export interface LabelSelector {
+  matchLabels?: Labels;
+  matchExpressions?: Requirement[];
+}
+
+/** `Gt` and `Lt` are for node affinity. An unknown operator matches nothing. */
+export function meets(labels: Labels, { key, operator, values = [] }: Requirement): boolean {
+  const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+  const isListed = value !== undefined && values.includes(value);
+  if (operator === 'In' || operator === 'NotIn') return isListed === (operator === 'In');
+  if (operator === 'Gt') return Number(value) > Number(values[0]);
+  if (operator === 'Lt') return Number(value) < Number(values[0]);
+  return operator === (value === undefined ? 'DoesNotExist' : 'Exists');
+}
+
+/** As the API server reads a selector: an empty one matches everything. */
+export function selects({ matchLabels = {}, matchExpressions = [] }: LabelSelector, labels: Labels = {}): boolean {
+  return (
+    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
+    matchExpressions.every((each) => meets(labels, each))
+  );
 }
 
 const KEY = String.raw`(\w[\w./-]*)`;
@@ -18,11 +40,11 @@ const COMMA_OUTSIDE_BRACKETS = /,(?![^(]*\))/;
 
 function requirementOf(text: string): Requirement | undefined {
   const [, not, present] = PRESENCE.exec(text) ?? [];
-  if (present) return { key: present, negated: not === '!' };
+  if (present) return { key: present, operator: not ? 'DoesNotExist' : 'Exists' };
   const [, key, operator, list = ''] = EQUALITY.exec(text) ?? MEMBERSHIP.exec(text) ?? [];
   const values = list.split(',').map((value) => value.trim());
   if (!key || values.some((value) => /\s/.test(value))) return undefined;
-  return { key, values, negated: operator === '!=' || operator === 'notin' };
+  return { key, values, operator: operator === '!=' || operator === 'notin' ? 'NotIn' : 'In' };
 }
 
 function requirementsOf(selector: string): (Requirement | undefined)[] {
@@ -40,7 +62,5 @@ export const labelSelector = z
 /** No selector selects everything. */
 export function matcherOf(selector: string | undefined): (labels?: Labels) => boolean {
   const requirements = selector === undefined ? [] : requirementsOf(selector);
-  const meets = (labels: Labels, { key, values, negated }: Requirement) =>
-    negated !== (Object.hasOwn(labels, key) && (values?.includes(labels[key] ?? '') ?? true));
   return (labels = {}) => requirements.every((each) => each && meets(labels, each));
 }

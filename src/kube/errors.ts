@@ -1,3 +1,5 @@
+import { isRejected } from '../lib/net/status.js';
+
 /** An answer of the API server that is not a success. */
 export class KubeError extends Error {
   override readonly name = 'KubeError';
@@ -32,7 +34,7 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is KubeE
 export function isRejection(error: unknown): error is KubeError {
   // A namespace that is going away and a webhook that is coming up are passing states behind a 4xx.
   const passing = /is being terminated|failed calling webhook|conversion webhook|serviceaccount "[^"]+" not found/;
-  return hasStatus(error, 400, 403, 405, 413, 415, 422) && !passing.test(error.message);
+  return error instanceof KubeError && isRejected(error.status) && !passing.test(error.message);
 }
 
 /** Whether a read failed because stored objects need a conversion webhook that does not answer. */

@@ -5,7 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createGunzip } from 'node:zlib';
 import { messageOf } from '../api/errors.js';
 import { dig, parseJson } from '../lib/json.js';
-import { exchange, retryAfterMsOf } from '../lib/net/exchange.js';
+import { exchange } from '../lib/net/exchange.js';
+import { isSuccess, isTransient, retryAfterMsOf } from '../lib/net/status.js';
 import type { ClusterAccess } from './access.js';
 import { hasStatus, KubeError, UnreachableError } from './errors.js';
 
@@ -63,7 +64,7 @@ function retryDelay(error: unknown, request: Request, attempt: number): number |
   if (request.method !== 'GET' && request.query?.dryRun === undefined) return undefined;
   // The server may have finished starting between its answer and the question whether it has.
   if (isDoubtful(error, request)) return attempt === 1 ? 0 : undefined;
-  if (hasStatus(error, 429, 502, 503, 504) && error.retryAfterMs !== undefined) {
+  if (error instanceof KubeError && isTransient(error.status) && error.retryAfterMs !== undefined) {
     return error.retryAfterMs <= LONGEST_RETRY_AFTER_MS ? error.retryAfterMs : undefined;
   }
   return error instanceof UnreachableError || hasStatus(error, 429) ? 100 * attempt : undefined;
@@ -74,7 +75,7 @@ async function sendOnce(access: ClusterAccess, request: Request): Promise<unknow
   const status = response.statusCode ?? 0;
   if (status === 401) access.invalidate();
   const parsed = parseJson(content);
-  if (status < 200 || status >= 300) throw errorOf(request, response, parsed, content);
+  if (!isSuccess(status)) throw errorOf(request, response, parsed, content);
   if (request.asText) return content;
   if (parsed !== undefined) return parsed;
   throw new UnreachableError(`${new URL(access.server).origin} does not answer like a Kubernetes API server.`);

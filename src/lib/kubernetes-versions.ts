@@ -20,12 +20,13 @@ export function isVersion(text: unknown): text is string {
   return typeof text === 'string' && PATTERN.test(text);
 }
 
-/** How many minors `to` is above `from`. Infinite across a major. */
+/** How many minors `to` is above `from`. Infinite across a major, and NaN if one is no version. */
 export function minorsBetween(from: string, to: string): number {
   const [a, b] = [parse(from), parse(to)];
   return a.major === b.major ? b.minor - a.minor : (b.major - a.major) * Number.POSITIVE_INFINITY;
 }
 
+/** `v1.30` for `1.30.4`, or the minor that is `plus` above it. */
 export function minorOf(text: string, plus = 0): string {
   const { major, minor } = parse(text);
   return `v${major}.${minor + plus}`;

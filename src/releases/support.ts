@@ -10,18 +10,27 @@ const MOST_ADDED = 2;
 const dayOf = (time: Date) => time.toISOString().slice(0, 10);
 const rowOf = <Row>(table: Record<string, Row>, version: string) => table[minorOf(version)];
 
-/** The Kubernetes minors that a release of Cluster API supports in workload clusters. Undefined past the table. */
-export function supportedRange(clusterApi: string): { oldest: string; newest: string } | undefined {
+type Role = 'workload' | 'management';
+
+/** The Kubernetes minors that a release of Cluster API supports. Undefined past the table. */
+export function supportedRange(
+  clusterApi: string,
+  role: Role = 'workload',
+): { oldest: string; newest: string } | undefined {
   const row = rowOf(CLUSTER_API, clusterApi);
   if (!row) return undefined;
   const { patch = 0 } = parse(clusterApi);
   const [added] = Object.entries(row.added ?? {}).findLast(([, since]) => since <= patch) ?? [];
-  return { oldest: row.oldest, newest: added ?? row.newest };
+  return { oldest: row[role], newest: added ?? row.newest };
 }
 
 /** `unknown`: the table ends before that release of Cluster API, or one of the two is no version. */
-export function supportOf(clusterApi: string, kubernetes: string): 'supported' | 'tooOld' | 'tooNew' | 'unknown' {
-  const [row, range] = [rowOf(CLUSTER_API, clusterApi), supportedRange(clusterApi)];
+export function supportOf(
+  clusterApi: string,
+  kubernetes: string,
+  role?: Role,
+): 'supported' | 'tooOld' | 'tooNew' | 'unknown' {
+  const [row, range] = [rowOf(CLUSTER_API, clusterApi), supportedRange(clusterApi, role)];
   if (!row || !range || !isVersion(kubernetes)) return 'unknown';
   if (minorsBetween(range.oldest, kubernetes) < 0) return 'tooOld';
   if (minorsBetween(range.newest, kubernetes) <= 0) return 'supported';

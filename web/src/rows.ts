@@ -6,6 +6,7 @@ import {
   type OpenRun,
   type WorkloadReport,
 } from '../../src/api/report.js';
+import { sameMinor } from '../../src/lib/kubernetes-versions.js';
 
 export interface Row {
   /** `CLUSTER`, or `CLUSTER/NAMESPACE/NAME`. */
@@ -25,12 +26,10 @@ export interface Row {
 
 export const DISTANCES = ['unknown', 'upToDate', 'patchBehind', 'minorBehind', 'pastEndOfLife'];
 
-const minorOf = (version = '') => version.split('.', 2).join('.');
-
 function distanceOf({ pastEndOfLife }: Lifetime, steps: { from?: string; to?: string }[], isKnown: boolean): number {
   if (pastEndOfLife) return 4;
   if (steps.length === 0) return isKnown ? 1 : 0;
-  return steps.some(({ from, to }) => minorOf(from) !== minorOf(to)) ? 3 : 2;
+  return steps.some(({ from, to }) => !sameMinor(from, to)) ? 3 : 2;
 }
 
 export function rowsOf(report: ClusterReport, labelled: Record<string, string>): Row[] {

@@ -32,15 +32,3 @@ export function exchange(url: URL, { body, timeoutMs = 30_000, ...options }: Exc
     outgoing.on('error', reject).end(body && Buffer.from(body.text));
   });
 }
-
-/** Whether an answer's status may be another one later. */
-export function isTransient(status: number): boolean {
-  return status >= 500 || status === 429 || status === 408;
-}
-
-/** The wait that an answer asks for in `Retry-After`, which holds seconds or a date. */
-export function retryAfterMsOf({ headers }: Pick<IncomingMessage, 'headers'>): number | undefined {
-  const text = headers['retry-after'] ?? '';
-  const waitMs = /^[\d.]+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.now();
-  return Number.isNaN(waitMs) ? undefined : Math.max(0, waitMs);
-}

@@ -6,7 +6,8 @@ import { MAX_TEXT_BYTES, readLimited, tooLarge } from '../text/decode.js';
 import type { Environment } from '../text/environment.js';
 import { loginOf, withoutCredentials } from '../text/url.js';
 import { agentFor } from './agent.js';
-import { type Exchange, exchange, isTransient, retryAfterMsOf } from './exchange.js';
+import { type Exchange, exchange } from './exchange.js';
+import { isTransient, retryAfterMsOf } from './status.js';
 
 export interface HttpOptions extends Pick<Exchange, 'signal' | 'timeoutMs'> {
   /** Gives the proxies and the certificate authorities. */

@@ -35,8 +35,10 @@ export const KUBERNETES: Record<string, KubernetesMinor> = {
 };
 
 interface ClusterApiMinor {
-  /** The Kubernetes minors that its first release supports in workload clusters. */
-  oldest: string;
+  /** The oldest Kubernetes minor that it supports in a workload cluster, and in the management cluster. */
+  workload: string;
+  management: string;
+  /** The newest that its first release supports, in both. */
   newest: string;
   /** Later minors, each with the patch of Cluster API that added it. */
   added?: Record<string, number>;
@@ -46,21 +48,21 @@ interface ClusterApiMinor {
 
 /** From the page "Version support" of Cluster API's book, at each release. */
 export const CLUSTER_API: Record<string, ClusterApiMinor> = {
-  'v1.0': { oldest: 'v1.18', newest: 'v1.23' },
-  'v1.1': { oldest: 'v1.18', newest: 'v1.24' },
-  'v1.2': { oldest: 'v1.18', newest: 'v1.26' },
-  'v1.3': { oldest: 'v1.18', newest: 'v1.26' },
-  'v1.4': { oldest: 'v1.21', newest: 'v1.26', added: { 'v1.27': 2 } },
-  'v1.5': { oldest: 'v1.22', newest: 'v1.27', added: { 'v1.28': 1 } },
-  'v1.6': { oldest: 'v1.23', newest: 'v1.28', added: { 'v1.29': 1 } },
-  'v1.7': { oldest: 'v1.24', newest: 'v1.29', added: { 'v1.30': 1 } },
-  'v1.8': { oldest: 'v1.25', newest: 'v1.30', added: { 'v1.31': 1 } },
-  'v1.9': { oldest: 'v1.26', newest: 'v1.31', added: { 'v1.32': 1 } },
-  'v1.10': { oldest: 'v1.27', newest: 'v1.32', added: { 'v1.33': 1 } },
-  'v1.11': { oldest: 'v1.28', newest: 'v1.33', added: { 'v1.34': 1 } },
-  'v1.12': { oldest: 'v1.29', newest: 'v1.34', added: { 'v1.35': 1, 'v1.36': 8 } },
-  'v1.13': { oldest: 'v1.30', newest: 'v1.35', added: { 'v1.36': 1, 'v1.37': 6 } },
-  'v1.14': { oldest: 'v1.31', newest: 'v1.36', added: { 'v1.37': 1 }, knownUpTo: 2 },
+  'v1.0': { workload: 'v1.18', management: 'v1.19', newest: 'v1.23' },
+  'v1.1': { workload: 'v1.18', management: 'v1.19', newest: 'v1.24' },
+  'v1.2': { workload: 'v1.18', management: 'v1.20', newest: 'v1.26' },
+  'v1.3': { workload: 'v1.18', management: 'v1.20', newest: 'v1.26' },
+  'v1.4': { workload: 'v1.21', management: 'v1.23', newest: 'v1.26', added: { 'v1.27': 2 } },
+  'v1.5': { workload: 'v1.22', management: 'v1.24', newest: 'v1.27', added: { 'v1.28': 1 } },
+  'v1.6': { workload: 'v1.23', management: 'v1.25', newest: 'v1.28', added: { 'v1.29': 1 } },
+  'v1.7': { workload: 'v1.24', management: 'v1.26', newest: 'v1.29', added: { 'v1.30': 1 } },
+  'v1.8': { workload: 'v1.25', management: 'v1.27', newest: 'v1.30', added: { 'v1.31': 1 } },
+  'v1.9': { workload: 'v1.26', management: 'v1.28', newest: 'v1.31', added: { 'v1.32': 1 } },
+  'v1.10': { workload: 'v1.27', management: 'v1.29', newest: 'v1.32', added: { 'v1.33': 1 } },
+  'v1.11': { workload: 'v1.28', management: 'v1.30', newest: 'v1.33', added: { 'v1.34': 1 } },
+  'v1.12': { workload: 'v1.29', management: 'v1.31', newest: 'v1.34', added: { 'v1.35': 1, 'v1.36': 8 } },
+  'v1.13': { workload: 'v1.30', management: 'v1.32', newest: 'v1.35', added: { 'v1.36': 1, 'v1.37': 6 } },
+  'v1.14': { workload: 'v1.31', management: 'v1.33', newest: 'v1.36', added: { 'v1.37': 1 }, knownUpTo: 2 },
 };
 
 /**

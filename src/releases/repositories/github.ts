@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { dig } from '../../kube/objects.js';
-import { retryAfterMsOf } from '../../lib/net/exchange.js';
 import {
   bodyOf,
   type HttpOptions,
@@ -12,6 +11,7 @@ import {
   SourceError,
   sourceRefusal,
 } from '../../lib/net/http.js';
+import { retryAfterMsOf } from '../../lib/net/status.js';
 import { unescaped, urlWith, withoutCredentials } from '../../lib/text/url.js';
 import { digestOf } from '../digest.js';
 import { cachedDownload, verifyDigest } from './downloads.js';

@@ -3,7 +3,8 @@ import type { IncomingMessage } from 'node:http';
 import { filled, type HttpGate, type Placeholder, type PrometheusGate } from '../../config/gates.js';
 import { dig } from '../../lib/json.js';
 import { agentFor } from '../../lib/net/agent.js';
-import { type Exchange, exchange, isTransient } from '../../lib/net/exchange.js';
+import { type Exchange, exchange } from '../../lib/net/exchange.js';
+import { isTransient } from '../../lib/net/status.js';
 import { loginOf, unescaped } from '../../lib/text/url.js';
 import { type GateContext, gateRefusal } from './context.js';
 

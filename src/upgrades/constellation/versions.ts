@@ -1,5 +1,6 @@
 import type { SemVer } from 'semver';
 import parse from 'semver/functions/parse.js';
+import { minorsBetween } from '../../lib/kubernetes-versions.js';
 import { refusal } from './parts.js';
 
 /** Reads a version as Go does, where `v1` and `v1.2` are padded with zeros. The `v` is optional. */
@@ -14,15 +15,9 @@ export function sameVersion(a: string, b: string): boolean {
   return first !== undefined && second !== undefined && first.compare(second) === 0;
 }
 
-/** `1.26` for `v1.26.2`. */
-export function minorOf(text: string): string | undefined {
-  const version = parseVersion(text);
-  return version && `${version.major}.${version.minor}`;
-}
-
 /** Whether a version is of this minor or a later one, prereleases included. */
 export function reaches(text: string, minor: string): boolean {
-  return (parseVersion(text)?.compare(`${minor}.0-0`) ?? -1) >= 0;
+  return minorsBetween(minor, parseVersion(text)?.version ?? '') >= 0;
 }
 
 /** True for an upgrade and false for the same version. Anything else is refused. */

@@ -1,3 +1,4 @@
+import { minorsBetween } from '../../lib/kubernetes-versions.js';
 import { compareVersions } from '../../lib/versions.js';
 import type { Resolution } from '../kind.js';
 
@@ -51,10 +52,5 @@ export class Chooser {
 function isWithin(reach: Reach, version: string, installed: string | undefined, own: string | undefined): boolean {
   if (reach === 'any' || installed === undefined) return true;
   const highest = reach === 'patch' ? installed : own;
-  return highest !== undefined && compareMinors(installed, version) <= 0 && compareMinors(version, highest) <= 0;
-}
-
-function compareMinors(a: string, b: string): number {
-  const minorOf = (version: string) => version.replace(/^(v?\d+\.\d+)\..*$/, '$1.0');
-  return compareVersions(minorOf(a), minorOf(b));
+  return highest !== undefined && minorsBetween(installed, version) >= 0 && minorsBetween(version, highest) >= 0;
 }

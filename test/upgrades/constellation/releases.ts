@@ -11,13 +11,14 @@ import { INFRASTRUCTURE, initialValues, MASTER_SECRET, VARIANTS } from '../../..
 import { startFaultProxy } from '../../../lab/fault-proxy.js';
 import { wipe } from '../../../lab/wipe.js';
 import { keyOf } from '../../../src/kube/objects.js';
+import { minorOf } from '../../../src/lib/kubernetes-versions.js';
 import { makeCatalogue } from '../../../src/upgrades/constellation/catalogue/make.js';
 import { crdsOf, loadChart, objectsIn } from '../../../src/upgrades/constellation/helm/chart.js';
 import { runHelm } from '../../../src/upgrades/constellation/helm/helm.js';
 import { readHistories, readRelease } from '../../../src/upgrades/constellation/helm/history.js';
 import { mergeValues } from '../../../src/upgrades/constellation/helm/values.js';
 import { chartFolder, openRelease } from '../../../src/upgrades/constellation/sources/release.js';
-import { minorOf, reaches } from '../../../src/upgrades/constellation/versions.js';
+import { reaches } from '../../../src/upgrades/constellation/versions.js';
 import { startHarness } from '../../support/harness.js';
 import { inspector } from './support.js';
 
@@ -57,9 +58,9 @@ export function releaseLab(sourceOf) {
       const kubernetesVersion = supported.find((each) => minorOf(each) === minorOf(kubernetes)) ?? supported[0];
       // The endpoints and the id are left for pawl to find in the cluster.
       const infrastructure = {
-        ...(minorOf(tag) === '2.10' && { name: INFRASTRUCTURE.name }),
-        ...(minorOf(tag) === '2.13' && { inClusterEndpoint: INFRASTRUCTURE.inClusterEndpoint }),
-        ...(minorOf(tag) === '2.14' && {
+        ...(minorOf(tag) === 'v2.10' && { name: INFRASTRUCTURE.name }),
+        ...(minorOf(tag) === 'v2.13' && { inClusterEndpoint: INFRASTRUCTURE.inClusterEndpoint }),
+        ...(minorOf(tag) === 'v2.14' && {
           ipCidrNode: INFRASTRUCTURE.ipCidrNode,
           inClusterEndpoint: INFRASTRUCTURE.inClusterEndpoint,
         }),

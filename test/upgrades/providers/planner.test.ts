@@ -183,6 +183,9 @@ test.each([
   ['v1.29.9-gke.1', 'v1.11.3', 'fail'],
   ['v1.35.0', 'v1.11.3', 'warn'],
   ['v1.34.0', 'v1.99.0', 'warn'],
+  ['v1.37.0', 'v1.14.2', 'pass'],
+  ['v1.36.0', 'v1.12.0', 'warn'],
+  ['v1.36.0', 'v1.12.8', 'pass'],
 ])('Kubernetes %s under Cluster API %s: %s', (server, core, level) =>
   expect(checkKubernetesVersion(server, core).level).toBe(level),
 );

@@ -4,8 +4,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { extract } from 'tar';
 import { messageOf, refusalsOf } from '../../../api/errors.js';
+import { minorOf } from '../../../lib/kubernetes-versions.js';
 import { readTextFile, readTextFileIfPresent } from '../../../lib/text/decode.js';
-import { minorOf, parseVersion, reaches } from '../versions.js';
+import { parseVersion, reaches } from '../versions.js';
 import { type Declarations, declarationsOf } from './go/syntax.js';
 
 export const refusal = refusalsOf('catalogue');

@@ -5,18 +5,19 @@ import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { dig, nameOf } from '../../../kube/objects.js';
 import { SERVICE } from '../../../kube/types.js';
+import { minorOf } from '../../../lib/kubernetes-versions.js';
 import { failure, warning } from '../../checks.js';
 import type { Cloud, Infrastructure } from '../input.js';
 import { storedUid } from '../plan/facts.js';
 import type { Survey } from '../plan/survey.js';
 import { readCertSans } from '../steps/kubeadm.js';
 import { upstreamCommand } from '../upstream-cli.js';
-import { minorOf, reaches } from '../versions.js';
+import { reaches } from '../versions.js';
 
 export const INFRASTRUCTURE = 'infrastructure';
 
 /** The minors whose services need more of the cloud than those before. */
-const NEW_PERMISSIONS: Partial<Record<Cloud, string[]>> = { aws: ['2.10', '2.21'], gcp: ['2.23'] };
+const NEW_PERMISSIONS: Partial<Record<Cloud, string[]>> = { aws: ['v2.10', 'v2.21'], gcp: ['v2.23'] };
 
 /** `target` is the version that the services go to, if they change. */
 export async function infrastructureChecks(
@@ -33,7 +34,7 @@ export async function infrastructureChecks(
   // Upstream's upgrades have run Terraform since v2.8.
   if (!target || !reaches(target, '2.8')) return [];
   const terraform = upstreamCommand(target, 'infrastructure', 'certsans');
-  const minor = minorOf(target) ?? '';
+  const minor = minorOf(target);
   const isNewMinor = minor !== minorOf(servicesVersion);
   const checks = [
     warning(
@@ -53,7 +54,7 @@ export async function infrastructureChecks(
     const message = `Terraform gave the API server names that kubeadm's configuration lacks: ${listed(missing)}.`;
     checks.push(failure(INFRASTRUCTURE, message, `Run ${terraform}.`));
   }
-  if (isNewMinor && cloud === 'azure' && minor === '2.19') checks.push(...(await loadBalancerChecks(kube)));
+  if (isNewMinor && cloud === 'azure' && minor === 'v2.19') checks.push(...(await loadBalancerChecks(kube)));
   return checks;
 }
 

@@ -5,6 +5,7 @@ import type { KubeClient } from '../../../kube/client.js';
 import { isRejection } from '../../../kube/errors.js';
 import { type KubeObject, refOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
+import { minorOf } from '../../../lib/kubernetes-versions.js';
 import { failure, warning } from '../../checks.js';
 import { describeSpec, isOurs, type Rollout, specOf } from '../cluster/node-version.js';
 import type { Platform } from '../cluster/platform.js';
@@ -12,7 +13,7 @@ import type { History } from '../helm/history.js';
 import type { ConstellationDetails, UpgradeConstellationInput } from '../input.js';
 import type { Judged } from '../parts.js';
 import type { ReleaseChange } from '../plan/release.js';
-import { minorOf, reaches } from '../versions.js';
+import { reaches } from '../versions.js';
 
 type Input = Pick<UpgradeConstellationInput, 'consent' | 'yes' | 'planOnly'>;
 
@@ -82,7 +83,7 @@ export function halfUpgraded(histories: Map<string, History>, releases: ReleaseC
 }
 
 export function skewChecks(image: string, services: string | undefined): Check[] {
-  if (services === undefined || reaches(services, minorOf(image) ?? '')) return [];
+  if (services === undefined || reaches(services, minorOf(image))) return [];
   const message = `The image ${image} is a minor ahead of the services (${services}); upstream upgrades those first.`;
   return [warning('skew', message)];
 }

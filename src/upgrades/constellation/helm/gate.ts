@@ -6,6 +6,7 @@ import type { AddressInfo } from 'node:net';
 import { pipeline } from 'node:stream/promises';
 import type { ClusterAccess } from '../../../kube/access.js';
 import { isStarting } from '../../../kube/transport.js';
+import { isStale, isTransient } from '../../../lib/net/status.js';
 import { REVISION_MANAGER } from './history.js';
 
 const NEVER_DELETED = /^\/(api\/v1\/namespaces|apis\/apiextensions\.k8s\.io\/[^/]+\/customresourcedefinitions)\/[^/]+$/;
@@ -70,7 +71,7 @@ export class HelmGate {
     if (status === 401) this.access.invalidate();
     // Discovery of an aggregated API that is down fails on every run, and Helm does not mind.
     const isDiscovery = /^\/apis\/[^/]+\/[^/]+$/.test(path);
-    this.troubled ||= !isDiscovery && (status >= 500 || [401, 408, 409, 429].includes(status));
+    this.troubled ||= !isDiscovery && (isTransient(status) || isStale(status));
     if (status === 403 && (await isStarting(this.access, this.closing.signal).catch(() => true))) this.troubled = true;
     response.writeHead(status, headers).flushHeaders();
     await pipeline(upstream, response);

@@ -5,6 +5,7 @@ import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { refOf } from '../../../kube/objects.js';
 import { CONFIG_MAP } from '../../../kube/types.js';
+import { minorOf } from '../../../lib/kubernetes-versions.js';
 import { compareVersions } from '../../../lib/versions.js';
 import { failure, warning } from '../../checks.js';
 import { assertSameComponents, componentsConfigMap } from '../cluster/components.js';
@@ -26,7 +27,7 @@ import {
 } from '../sources/measurements.js';
 import { fetchMeasurements, resolveImage, type VersionApi } from '../sources/version-api.js';
 import { lacksFeatureGate } from '../steps/kubeadm.js';
-import { isUpgrade, minorOf, reaches } from '../versions.js';
+import { isUpgrade, reaches } from '../versions.js';
 
 export const MEASUREMENT_GUARD = 'measurement-guard';
 export const SAME_MEASUREMENTS = 'same-measurements';
@@ -70,7 +71,7 @@ export async function planKubernetes(
     part.to = version;
     if (!isNextStep(current, version, subject)) return undefined;
     // The operator only logs that kubeadm failed, so the control plane may be short of the spec for good.
-    if (!reaches(subject.apiServer, minorOf(current) ?? '') && minorOf(version) !== minorOf(current)) {
+    if (!reaches(subject.apiServer, minorOf(current)) && minorOf(version) !== minorOf(current)) {
       throw refusal(
         `The API server is still ${subject.apiServer}, so ${version} is more than one minor.`,
         `Find in the operator's log why kubeadm has not reached ${current}.`,
@@ -124,7 +125,7 @@ function isNextStep(current: string, target: string, { midRollout }: NodesSubjec
   if (!midRollout || minorOf(current) === minorOf(target)) return true;
   throw refusal(
     `Some nodes have not reached ${current}, so for them ${target} may be more than one minor.`,
-    `Let that rollout end first, or ask for a patch of v${minorOf(current)}.`,
+    `Let that rollout end first, or ask for a patch of ${minorOf(current)}.`,
   );
 }
 

@@ -1,6 +1,7 @@
 /** Plans the way back from an upgrade that has ended, from its pinned plan and Helm's history. It needs no catalogue. */
 import { isRejection } from '../../../kube/errors.js';
 import { CRD } from '../../../kube/types.js';
+import { minorOf } from '../../../lib/kubernetes-versions.js';
 import { readLockTable } from '../../../run/lock/table.js';
 import { upgradeToUndo } from '../../../run/lock/undoable.js';
 import type { PlanContext } from '../../../run/operation.js';
@@ -17,7 +18,7 @@ import { type Judged, judge, refusal, refuse } from '../parts.js';
 import type { Pinned, PinnedRelease } from '../pinned.js';
 import { differences, sameMeasurements } from '../sources/measurements.js';
 import { objectsOf } from '../steps/services.js';
-import { minorOf, reaches, sameVersion } from '../versions.js';
+import { reaches, sameVersion } from '../versions.js';
 import { type ConstellationDraft, draftOf } from './draft.js';
 import { describeRegisters, type ImagePlan, withGuard } from './nodes.js';
 import { isReleaseName, type ReleaseChange } from './release.js';
@@ -27,11 +28,11 @@ const GO_FORWARD = 'Go forward instead, to a release with the fix.';
 
 /** The minors that the services cannot come back from, and why. */
 const ONE_WAY: Record<string, string> = {
-  '2.8': 'changed the format of join-config',
-  '2.10': 'moved the CSI drivers into a release of their own',
-  '2.11': 'took join-config out of its chart',
-  '2.14': 'replaced konnectivity and the pod network',
-  '2.19': "took CoreDNS over from kubeadm, and changed Azure's load balancer",
+  'v2.8': 'changed the format of join-config',
+  'v2.10': 'moved the CSI drivers into a release of their own',
+  'v2.11': 'took join-config out of its chart',
+  'v2.14': 'replaced konnectivity and the pod network',
+  'v2.19': "took CoreDNS over from kubeadm, and changed Azure's load balancer",
 };
 
 export async function planRollback(context: PlanContext, input: Input): Promise<ConstellationDraft> {
@@ -151,12 +152,12 @@ async function planRelease(
 function assertServicesCanReturn({ releases }: Pinned, image: string): void {
   const own = releases.find(({ name }) => name === 'constellation-services' || name === 'constellation-operators');
   if (!own?.from) return;
-  const minor = minorOf(own.chart.version) ?? '';
+  const minor = minorOf(own.chart.version);
   if (reaches(own.from, minor)) return;
-  if (ONE_WAY[minor]) throw refusal(`v${minor} ${ONE_WAY[minor]}, which Helm cannot undo.`, GO_FORWARD);
+  if (ONE_WAY[minor]) throw refusal(`${minor} ${ONE_WAY[minor]}, which Helm cannot undo.`, GO_FORWARD);
   if (reaches(image, minor)) {
     const remedy = 'First roll back the run that brought that image, or go forward.';
-    throw refusal(`The image stays at ${image}, and its nodes need the services of v${minor}.`, remedy);
+    throw refusal(`The image stays at ${image}, and its nodes need the services of ${minor}.`, remedy);
   }
 }
 

@@ -1,13 +1,14 @@
 /** What one of upstream's releases asks of a cluster's Helm releases, by the rules of upstream's CLI. */
 import type { KubeClient } from '../../../kube/client.js';
 import { dig, parseJson } from '../../../lib/json.js';
+import { minorOf } from '../../../lib/kubernetes-versions.js';
 import { type History, readRelease } from '../helm/history.js';
 import { withFacts, withoutStored } from '../helm/template.js';
 import type { Cloud, Service } from '../input.js';
 import { refusal } from '../parts.js';
 import { chartFolder, type OpenRelease } from '../sources/release.js';
 import { forcedUpstreamCommand, upstreamCommand } from '../upstream-cli.js';
-import { minorOf, reaches } from '../versions.js';
+import { reaches } from '../versions.js';
 import { type FactSources, factOf } from './facts.js';
 import type { WantedRelease } from './release.js';
 
@@ -19,7 +20,7 @@ export interface UpstreamSubject extends FactSources {
 }
 
 /** From here on upstream builds all values afresh, and the CSI drivers are a release of their own. */
-const REBUILT = '2.10';
+const REBUILT = 'v2.10';
 const CSI = 'constellation-csi';
 const ADDED_LATER: Service[] = ['coredns', CSI, 'aws-load-balancer-controller'];
 

@@ -3,13 +3,14 @@ import type { StepResult } from '../../../api/activities.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { dig, isJsonObject, type JsonObject, nameOf } from '../../../kube/objects.js';
 import { CONFIG_MAP } from '../../../kube/types.js';
+import { minorOf } from '../../../lib/kubernetes-versions.js';
 import { edit } from '../../../lib/text/edit.js';
 import { dumpYaml, parseYaml } from '../../../lib/text/yaml.js';
 import { type ConfigMap, withKeys } from '../cluster/join-config.js';
 import { SYSTEM } from '../cluster/node-version.js';
 import { refusal } from '../parts.js';
 import type { Context } from '../pinned.js';
-import { minorOf, reaches } from '../versions.js';
+import { reaches } from '../versions.js';
 
 /**
  * With Kubernetes 1.31 and 1.32, a new control-plane node's kubelet must talk to its own API server rather than to an
@@ -22,7 +23,7 @@ const KONNECTIVITY = { flag: 'egress-selector-config-file', volumes: ['konnectiv
 
 /** A gate that someone has set, to either value, is left alone. */
 export async function lacksFeatureGate(kube: KubeClient, target: string): Promise<boolean> {
-  if (!['1.31', '1.32'].includes(minorOf(target) ?? '')) return false;
+  if (!['v1.31', 'v1.32'].includes(minorOf(target))) return false;
   return dig(configurationOf(await kube.get<ConfigMap>(KUBEADM_CONFIG)), 'featureGates', FEATURE_GATE) === undefined;
 }
 

@@ -1,39 +1,27 @@
+import { say } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { hasStatus } from '../../../kube/errors.js';
 import { conditionOf, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { rolloutGap } from '../../../kube/readiness.js';
 import { replicasOf } from '../../../kube/workloads.js';
-import { seriesOf } from '../../../releases/policy.js';
-import { failure, orPass, warning } from '../../checks.js';
+import { supportedRange, supportOf } from '../../../releases/support.js';
+import { failure, finding, orPass, warning } from '../../checks.js';
 import { controllersOf, type InstalledProvider } from '../inventory.js';
 
-/** The Kubernetes minors that each Cluster API 1.x series supports for a management cluster. */
-const SUPPORTED: Record<number, [oldest: number, newest: number]> = {
-  7: [26, 30],
-  8: [27, 31],
-  9: [28, 32],
-  10: [29, 33],
-  11: [30, 34],
-  12: [31, 36],
-  13: [32, 36],
-  14: [33, 36],
-};
-
 /** Only major and minor are read, so a vendor's suffix such as `-eks-a737599` plays no part. */
-export function checkKubernetesVersion(server: string, core: string): Check {
-  const name = 'kubernetes-version';
-  const minor = Number(/^v?1\.(\d+)/.exec(server)?.[1]);
-  const series = seriesOf(core);
-  const range = series.major === 1 ? SUPPORTED[series.minor] : undefined;
-  if (!range || Number.isNaN(minor)) {
-    const message = `pawl does not know whether Cluster API ${core} supports Kubernetes ${server}.`;
-    return warning(name, message, 'See its release notes.');
+export function checkKubernetesVersion(kubernetes: string, clusterApi: string): Check {
+  const [support, range] = [supportOf(clusterApi, kubernetes, 'management'), supportedRange(clusterApi, 'management')];
+  if (support === 'unknown' || !range) {
+    const text = say`pawl does not know whether Cluster API ${{ clusterApi }} supports Kubernetes ${{ kubernetes }}.`;
+    return warning('kubernetes-version/unknown', text, 'See its release notes.');
   }
-  const message = `Cluster API ${core} supports Kubernetes 1.${range[0]} to 1.${range[1]}, and this cluster runs ${server}.`;
-  if (minor < range[0]) return failure(name, message, 'Upgrade Kubernetes first, or choose an older release.');
-  if (minor > range[1]) return warning(name, message, 'Move on to a newer release soon.');
-  return { name, level: 'pass', message };
+  const { oldest, newest } = range;
+  const text = say`Cluster API ${{ clusterApi }} supports Kubernetes ${{ oldest }} to ${{ newest }}, and the management cluster runs ${{ kubernetes }}.`;
+  if (support === 'supported') return finding('pass', 'kubernetes-version/ok', text);
+  return support === 'tooOld'
+    ? failure('kubernetes-version/too-old', text, 'Upgrade Kubernetes first, or choose an older release.')
+    : warning('kubernetes-version/too-new', text, 'Upgrade to a newer release of Cluster API soon.');
 }
 
 /** Only a warning, since the upgrade may be the cure. */

@@ -1,10 +1,11 @@
 /** The Cluster API Operator's objects, each of which asks for one provider at one version. */
+
+import type { LabelSelector } from '../../../api/selector.js';
 import { PROVIDER_TYPES } from '../../../config/provider-types.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { hasStatus } from '../../../kube/errors.js';
 import { type Condition, groupOf, type KubeObject, nameOf } from '../../../kube/objects.js';
-import type { LabelSelector } from '../../../kube/selectors.js';
 import { seriesOf } from '../../../releases/policy.js';
 import type { Change } from '../../../run/delivery/change.js';
 

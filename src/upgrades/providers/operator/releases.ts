@@ -1,9 +1,9 @@
 /** Has the plan read a provider's releases and variables where the Operator does. */
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
+import { selects } from '../../../api/selector.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
-import { selects } from '../../../kube/selectors.js';
 import { CONFIG_MAP, SECRET } from '../../../kube/types.js';
 import { MAX_TEXT_BYTES } from '../../../lib/text/decode.js';
 import { withoutCredentials } from '../../../lib/text/url.js';

@@ -1,13 +1,9 @@
 /** Whether there is a place for a pod: a node that takes it, and room in its namespace's quota. Pure. */
+import { meets, type Requirement } from '../../../api/selector.js';
 import { quantityOf } from '../../../kube/compare.js';
 import { dig, type KubeObject } from '../../../kube/objects.js';
 import type { Container, PodSpec } from '../../../kube/workloads.js';
 
-interface Requirement {
-  key: string;
-  operator: string;
-  values?: string[];
-}
 interface Term {
   matchExpressions?: Requirement[];
   matchFields?: Requirement[];
@@ -56,15 +52,6 @@ function objectionOf(node: KubeObject, pod: PodSpec): string | undefined {
     (resource) => amountOf(pod, 'requests', resource) > quantityOf(dig(node, 'status', 'allocatable', resource)),
   );
   return short && `less ${short} than it requests`;
-}
-
-function meets(labels: Labels, { key, operator, values = [] }: Requirement): boolean {
-  const value = labels[key];
-  const isListed = value !== undefined && values.includes(value);
-  if (operator === 'In' || operator === 'NotIn') return isListed === (operator === 'In');
-  if (operator === 'Gt') return Number(value) > Number(values[0]);
-  if (operator === 'Lt') return Number(value) < Number(values[0]);
-  return (value !== undefined) === (operator === 'Exists');
 }
 
 function tolerates({ key, operator, value = '', effect }: Taint, taint: Taint): boolean {

@@ -1,10 +1,10 @@
 /** Which evictions the API server would refuse. It follows the server's rules, since even a dry run needs the right to evict. */
 
 import { listed } from '../../../api/reasons.js';
+import { type LabelSelector, selects } from '../../../api/selector.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { conditionOf, type KubeObject, nameOf } from '../../../kube/objects.js';
-import { type LabelSelector, selects } from '../../../kube/selectors.js';
 import { POD } from '../../../kube/types.js';
 import { hasAnnotation, textAt } from '../cluster/contract.js';
 import { type Finding, finding, subjectOf } from './findings.js';

@@ -1,0 +1,28 @@
+/** What an HTTP status means for whoever sent the request. */
+import type { IncomingMessage } from 'node:http';
+
+export function isSuccess(status: number): boolean {
+  return status >= 200 && status < 300;
+}
+
+/** The server is busy or unwell, so the same request may work later. */
+export function isTransient(status: number): boolean {
+  return status >= 500 || status === 429 || status === 408;
+}
+
+/** The request may work with renewed credentials, or after the object is read again. */
+export function isStale(status: number): boolean {
+  return status === 401 || status === 409;
+}
+
+/** The server has refused the request itself, so sending it again cannot help. */
+export function isRejected(status: number): boolean {
+  return [400, 403, 405, 413, 415, 422].includes(status);
+}
+
+/** The wait that an answer asks for in `Retry-After`, which holds seconds or a date. */
+export function retryAfterMsOf({ headers }: Pick<IncomingMessage, 'headers'>): number | undefined {
+  const text = headers['retry-after'] ?? '';
+  const waitMs = /^[\d.]+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.now();
+  return Number.isNaN(waitMs) ? undefined : Math.max(0, waitMs);
+}
