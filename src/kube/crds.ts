@@ -24,6 +24,7 @@ export interface Crd extends KubeObject {
     scope: 'Namespaced' | 'Cluster';
     names: { kind: string; plural: string };
     versions: CrdVersion[];
+    preserveUnknownFields?: boolean;
     conversion?: { strategy: string; webhook?: { clientConfig?: WebhookClientConfig } };
   };
   status?: { storedVersions?: string[] };

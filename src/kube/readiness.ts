@@ -1,3 +1,4 @@
+import { type Reason, reason, type Sentence, say } from '../api/reasons.js';
 import type { KubeClient } from './client.js';
 import { conditionOf, nameOf } from './objects.js';
 import { POD } from './types.js';
@@ -10,24 +11,30 @@ const PULL_PATIENCE_MS = 90_000;
 const STARTING = ['ContainerCreating', 'PodInitializing'];
 const CRASHES_TOLERATED = 2;
 
-export interface PodTrouble {
+export const CANNOT_CREATE_PODS = 'rollout/cannot-create-pods';
+
+export interface PodTrouble extends Reason {
   pod: Pod;
-  message: string;
   /** Waiting longer is not expected to help. */
   lasting: boolean;
 }
 
 /** What a Deployment's rollout still lacks, or undefined once it is complete. */
-export function rolloutGap(deployment: Deployment): string | undefined {
+export function rolloutGap(deployment: Deployment): Reason | undefined {
   const { observedGeneration = 0, replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = deployment.status ?? {};
   const wanted = replicasOf(deployment);
   const failure = conditionOf(deployment, 'ReplicaFailure');
-  if (deployment.metadata.deletionTimestamp) return 'it is being deleted';
-  if (observedGeneration < (deployment.metadata.generation ?? 0)) return 'its controller has not seen the change yet';
-  if (failure?.status === 'True') return `it cannot create pods: ${failure.message}`;
-  if (updatedReplicas < wanted) return `${updatedReplicas} of ${wanted} pods are up to date`;
-  if (replicas > updatedReplicas) return `${replicas - updatedReplicas} old pods remain`;
-  return availableReplicas < wanted ? `${availableReplicas} of ${wanted} pods are available` : undefined;
+  if (deployment.metadata.deletionTimestamp) return reason('rollout/deleting', 'it is being deleted');
+  if (observedGeneration < (deployment.metadata.generation ?? 0))
+    return reason('rollout/not-observed', 'its controller has not seen the change yet');
+  if (failure?.status === 'True')
+    return reason(CANNOT_CREATE_PODS, say`it cannot create pods: ${{ detail: failure.message }}`);
+  if (updatedReplicas < wanted)
+    return reason('rollout/not-updated', say`${{ count: updatedReplicas }} of ${{ wanted }} pods are up to date`);
+  if (replicas > updatedReplicas)
+    return reason('rollout/old-pods', say`${{ count: replicas - updatedReplicas }} old pods remain`);
+  if (availableReplicas >= wanted) return undefined;
+  return reason('rollout/not-available', say`${{ count: availableReplicas }} of ${{ wanted }} pods are available`);
 }
 
 export function podSelectorOf({ metadata, spec }: Deployment) {
@@ -46,29 +53,28 @@ export function statusesOf({ status }: Pod): ContainerStatus[] {
 
 export function troubleOf(pod: Pod): PodTrouble | undefined {
   const scheduled = conditionOf(pod, 'PodScheduled');
-  if (scheduled?.status === 'False') {
-    return { pod, lasting: false, message: `${nameOf(pod)} cannot be scheduled: ${scheduled.message}` };
-  }
+  const trouble = (code: string, what: Sentence, lasting = false) => ({
+    ...reason(code, say`${{ object: nameOf(pod) }} ${what}`),
+    pod,
+    lasting,
+  });
+  if (scheduled?.status === 'False')
+    return trouble('pod/unschedulable', say`cannot be scheduled: ${{ detail: scheduled.message }}`);
   for (const { name, image, state, lastState, restartCount = 0 } of statusesOf(pod)) {
-    const { reason = '', message } = state?.waiting ?? {};
-    if (!reason || STARTING.includes(reason)) continue;
-    const detail = message ? `${reason}: ${message}` : reason;
-    if (CANNOT_PULL.includes(reason)) {
+    const { reason: why, message } = state?.waiting ?? {};
+    if (!why || STARTING.includes(why)) continue;
+    const detail = message ? `${why}: ${message}` : why;
+    if (CANNOT_PULL.includes(why)) {
       const ageMs = Date.now() - Date.parse(pod.metadata.creationTimestamp ?? '');
-      const lasting = reason !== 'ErrImagePull' && (HOPELESS_PULL.test(detail) || ageMs > PULL_PATIENCE_MS);
-      return { pod, lasting, message: `${nameOf(pod)} cannot pull ${image} (${detail})` };
+      const lasting = why !== 'ErrImagePull' && (HOPELESS_PULL.test(detail) || ageMs > PULL_PATIENCE_MS);
+      return trouble('pod/cannot-pull', say`cannot pull ${{ image }} (${{ detail }})`, lasting);
     }
-    if (reason === 'CrashLoopBackOff') {
-      const { exitCode, message: lastWords } = lastState?.terminated ?? {};
-      const lastLine = lastWords?.trim().split('\n').at(-1);
-      const exit = `exit code ${exitCode ?? 'unknown'}${lastLine ? `: ${lastLine}` : ''}`;
-      return {
-        pod,
-        lasting: restartCount > CRASHES_TOLERATED,
-        message: `${nameOf(pod)} keeps crashing (${name}, ${exit})`,
-      };
-    }
-    return { pod, lasting: false, message: `${nameOf(pod)} cannot start (${detail})` };
+    if (why !== 'CrashLoopBackOff') return trouble('pod/cannot-start', say`cannot start (${{ detail }})`);
+    const { exitCode = 'unknown', message: output } = lastState?.terminated ?? {};
+    const lastLine = output?.trim().split('\n').at(-1);
+    const exit = say`exit code ${{ exitCode }}${lastLine ? `: ${lastLine}` : ''}`;
+    const lasting = restartCount > CRASHES_TOLERATED;
+    return trouble('pod/crashing', say`keeps crashing (${{ container: name }}, ${exit})`, lasting);
   }
   return undefined;
 }
@@ -76,5 +82,5 @@ export function troubleOf(pod: Pod): PodTrouble | undefined {
 /** `rolloutGap` as a sentence, if there is one. */
 export function rolloutFaults(deployment: Deployment): string[] {
   const gap = rolloutGap(deployment);
-  return gap ? [`${nameOf(deployment)}: ${gap}.`] : [];
+  return gap ? [`${nameOf(deployment)}: ${gap.message}.`] : [];
 }

@@ -1,4 +1,4 @@
-import type { KubeType } from './objects.js';
+import type { JsonObject, KubeObject, KubeType } from './objects.js';
 
 const core = (kind: string): KubeType => ({ apiVersion: 'v1', kind });
 
@@ -12,3 +12,23 @@ export const SERVICE = core('Service');
 export const DEPLOYMENT: KubeType = { apiVersion: 'apps/v1', kind: 'Deployment' };
 export const LEASE: KubeType = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease' };
 export const CRD: KubeType = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' };
+
+export interface ConfigMap extends KubeObject {
+  data?: Record<string, string>;
+  binaryData?: Record<string, string>;
+}
+
+export interface Secret extends KubeObject {
+  data?: Record<string, string>;
+}
+
+export interface Lease extends KubeObject {
+  spec?: { holderIdentity?: string; renewTime?: string; leaseDurationSeconds?: number };
+}
+
+export type Taint = { key?: string; value?: string; effect?: string };
+
+export interface Node extends KubeObject {
+  spec?: { unschedulable?: boolean; taints?: Taint[] };
+  status?: { allocatable?: JsonObject };
+}

@@ -1,21 +1,41 @@
-import type { Condition, JsonObject, KubeObject } from './objects.js';
+import type { LabelSelector } from '../api/selector.js';
+import type { Condition, JsonObject, KubeObject, Metadata } from './objects.js';
+import type { Taint } from './types.js';
 
 export interface Container extends JsonObject {
   name: string;
   image: string;
+  command?: string[];
   args?: string[];
+  env?: JsonObject[];
+  ports?: JsonObject[];
+  resources?: Record<string, JsonObject | undefined>;
+  securityContext?: JsonObject;
+}
+
+export interface NodeSelectorTerm {
+  matchExpressions?: LabelSelector['matchExpressions'];
+  matchFields?: LabelSelector['matchExpressions'];
 }
 
 export interface PodSpec extends JsonObject {
   containers: Container[];
   initContainers?: Container[];
+  nodeSelector?: Record<string, string>;
+  tolerations?: (Taint & { operator?: string })[];
+  affinity?: {
+    nodeAffinity?: { requiredDuringSchedulingIgnoredDuringExecution?: { nodeSelectorTerms?: NodeSelectorTerm[] } };
+    podAntiAffinity?: JsonObject;
+  };
+  volumes?: JsonObject[];
 }
 
 export interface Deployment extends KubeObject {
   spec: {
     replicas?: number;
     selector: { matchLabels?: Record<string, string> };
-    template: { metadata?: JsonObject & { labels?: Record<string, string> }; spec: PodSpec };
+    strategy?: { type?: string; rollingUpdate?: { maxUnavailable?: number | string } };
+    template: { metadata?: JsonObject & Pick<Metadata, 'labels' | 'annotations'>; spec: PodSpec };
   };
   status?: {
     observedGeneration?: number;
@@ -26,13 +46,19 @@ export interface Deployment extends KubeObject {
   };
 }
 
+interface ContainerState {
+  waiting?: { reason?: string; message?: string };
+  running?: { startedAt?: string };
+  terminated?: { exitCode?: number; reason?: string; message?: string; finishedAt?: string };
+}
+
 export interface ContainerStatus {
   name: string;
   image: string;
   imageID?: string;
   restartCount?: number;
-  state?: { waiting?: { reason?: string; message?: string }; running?: JsonObject; terminated?: JsonObject };
-  lastState?: { terminated?: { exitCode?: number; message?: string } };
+  state?: ContainerState;
+  lastState?: ContainerState;
 }
 
 export interface Pod extends KubeObject {

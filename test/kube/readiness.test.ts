@@ -1,5 +1,18 @@
 import { expect, test } from 'vitest';
-import { troubleOf } from '../../src/kube/readiness.js';
+import { rolloutGap, troubleOf } from '../../src/kube/readiness.js';
+
+const READY = { observedGeneration: 2, replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
+
+test.each([
+  [{}, undefined],
+  [{ observedGeneration: 1 }, 'rollout/not-observed'],
+  [{ conditions: [{ type: 'ReplicaFailure', status: 'True' }] }, 'rollout/cannot-create-pods'],
+  [{ updatedReplicas: 0 }, 'rollout/not-updated'],
+  [{ replicas: 2 }, 'rollout/old-pods'],
+  [{ availableReplicas: 0 }, 'rollout/not-available'],
+])('a Deployment whose status has %j lacks: %s', (status, code) => {
+  expect(rolloutGap({ metadata: { generation: 2 }, spec: {}, status: { ...READY, ...status } })?.code).toBe(code);
+});
 
 test.each([
   ['ImagePullBackOff', 'ErrImagePull: manifest unknown', 0, true],
@@ -14,4 +27,5 @@ test.each([
     status: { containerStatuses: [{ name: 'manager', image: 'i', state: { waiting: { reason, message } } }] },
   };
   expect(troubleOf(pod)).toMatchObject({ lasting, message: expect.stringContaining('cannot pull i') });
+  expect(troubleOf(pod)).toMatchObject({ code: 'pod/cannot-pull', facts: { object: 'Pod p', image: 'i' } });
 });

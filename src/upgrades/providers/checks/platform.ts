@@ -29,7 +29,7 @@ export function checkProviderHealth(inventory: InstalledProvider[], live: KubeOb
   const findings = inventory.flatMap((provider) => {
     const controllers = controllersOf(provider, live);
     const faults = controllers.flatMap((each) => {
-      const gap = replicasOf(each) === 0 ? 'it is scaled to zero' : rolloutGap(each);
+      const gap = replicasOf(each) === 0 ? 'it is scaled to zero' : rolloutGap(each)?.message;
       return gap ? [`${nameOf(each)}: ${gap}`] : [];
     });
     if (controllers.length === 0) faults.push('it has no controller');

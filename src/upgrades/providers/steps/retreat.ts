@@ -5,6 +5,7 @@
 import type { StepResult } from '../../../api/activities.js';
 import { isRejection } from '../../../kube/errors.js';
 import { conditionOf, type KubeObject, nameOf } from '../../../kube/objects.js';
+import { CANNOT_CREATE_PODS } from '../../../kube/readiness.js';
 import { CONFIG_MAP } from '../../../kube/types.js';
 import { HOME, MANAGED_BY_PAWL, RUN_LABEL } from '../../../run/home.js';
 import { clearTheWay, converge } from '../install/converge.js';
@@ -124,7 +125,7 @@ class Outage {
     const { kube } = this.context;
     try {
       const result = await work();
-      if (result.state !== 'waiting' || !result.on.includes('it cannot create pods')) return result;
+      if (result.state !== 'waiting' || result.code !== CANNOT_CREATE_PODS) return result;
       for (const { live } of await controllersOf(kube, releases)) {
         const failure = live && conditionOf(live, 'ReplicaFailure');
         if (!live || failure?.status !== 'True') continue;

@@ -1,10 +1,12 @@
 import type { StepResult } from '../../../../api/activities.js';
+import { type Reason, reason, say } from '../../../../api/reasons.js';
 import type { KubeClient } from '../../../../kube/client.js';
 import { concurrently } from '../../../../kube/concurrently.js';
 import { keyOf, nameOf } from '../../../../kube/objects.js';
 import { podsOf, rolloutGap, troubleOf } from '../../../../kube/readiness.js';
 import { type Deployment, isDeployment, type Pod, replicasOf } from '../../../../kube/workloads.js';
 import type { StepContext } from '../../../../run/operation.js';
+import { blocked, waiting } from '../../../../run/step-result.js';
 import type { Installation } from '../installation.js';
 import { LiveObjects } from '../live.js';
 import { awaitLeader } from './leader.js';
@@ -34,9 +36,10 @@ export function isDown({ wanted, live }: Controller): boolean {
   return replicasOf(wanted) > 0 && (!live?.status?.availableReplicas || replicasOf(live) === 0);
 }
 
-export function gapOf({ wanted, live }: Controller): string | undefined {
-  if (!live) return 'it does not exist';
-  return replicasOf(live) === 0 && replicasOf(wanted) > 0 ? 'it is scaled to zero' : rolloutGap(live);
+export function gapOf({ wanted, live }: Controller): Reason | undefined {
+  if (!live) return reason('rollout/missing', 'it does not exist');
+  const isStopped = replicasOf(live) === 0 && replicasOf(wanted) > 0;
+  return isStopped ? reason('rollout/scaled-to-zero', 'it is scaled to zero') : rolloutGap(live);
 }
 
 /** An old pod stays until a new one is available, and its faults may be what the new one cures. */
@@ -59,14 +62,15 @@ export async function awaitRollout(
   controllers: Controller[],
 ): Promise<StepResult | undefined> {
   const unfinished = controllers.filter(gapOf);
-  if (!unfinished[0]) {
+  const gap = unfinished[0] && gapOf(unfinished[0]);
+  if (!unfinished[0] || !gap) {
     if (context.pinned.ignoresLeaders) return undefined;
     return (await concurrently(controllers, async ({ live }) => live && awaitLeader(context.kube, live))).find(Boolean);
   }
-  const waiting: StepResult = { state: 'waiting', on: `${nameOf(unfinished[0].wanted)}: ${gapOf(unfinished[0])}` };
+  const pending = waiting(gap.code, say`${{ object: nameOf(unfinished[0].wanted) }}: ${gap}`);
   const since = firstLook.get(context) ?? performance.now();
   firstLook.set(context, since);
-  if (performance.now() - since < PATIENCE_MS && !context.resumedFrom) return waiting;
+  if (performance.now() - since < PATIENCE_MS && !context.resumedFrom) return pending;
 
   const pods = (await concurrently(unfinished, ({ live }) => newPodsOf(context.kube, live))).flat();
   const troubles = pods.flatMap((pod) => troubleOf(pod) ?? []);
@@ -74,9 +78,9 @@ export async function awaitRollout(
   if (lasting.some(({ pod }) => nameOf(pod) === context.resumedFrom)) {
     // The kubelet's back-off may be minutes long, so the pods get a fresh start.
     await concurrently(lasting, ({ pod }) => context.writer.delete(pod));
-    return waiting;
+    return pending;
   }
-  if (!lasting[0]) return troubles[0] ? { state: 'waiting', on: troubles[0].message } : waiting;
+  if (!lasting[0]) return troubles[0] ? waiting(troubles[0].code, troubles[0]) : pending;
   const remedy = "Look at the pod's events and logs, and remove the cause.";
-  return { state: 'blocked', cause: `${lasting[0].message}.`, object: nameOf(lasting[0].pod), remedy };
+  return blocked(lasting[0].code, say`${lasting[0]}.`, { object: nameOf(lasting[0].pod), remedy });
 }
