@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Path } from './fields.js';
 import { dig, isJsonObject } from './objects.js';
+import type { Path } from './paths.js';
 
 export interface Difference {
   path: Path;
@@ -14,28 +14,36 @@ export function isEmpty(value: unknown): boolean {
   return isJsonObject(value) ? Object.values(value).every((each) => each === null || each === undefined) : !value;
 }
 
-/** Every place at which two values differ. Items of lists are matched by name where they have one. */
-export function* differences(before: unknown, after: unknown, path: Path = []): Generator<Difference> {
+/** The parts in which to compare two values, or undefined to compare them whole. */
+export type Split = (before: unknown, after: unknown) => Path | undefined;
+
+/** Objects field by field. A list is one value. */
+export function byField(before: unknown, after: unknown): string[] | undefined {
+  if (isJsonObject(before) && isJsonObject(after)) return [...new Set([...Object.keys(before), ...Object.keys(after)])];
+  return undefined;
+}
+
+/** Lists of objects too, item by item: by name where the items have one. */
+function byItem(before: unknown, after: unknown): Path | undefined {
+  if (!Array.isArray(before) || !Array.isArray(after)) return byField(before, after);
+  if (isNamedList(before) && isNamedList(after))
+    return [...new Set([...before, ...after].map(({ name }) => name))].map((name) => ({ name }));
+  return before.length === after.length && before.every(isJsonObject) ? [...before.keys()] : undefined;
+}
+
+/** Every place at which two values differ. */
+export function* differences(
+  before: unknown,
+  after: unknown,
+  split: Split = byItem,
+  path: Path = [],
+): Generator<Difference> {
   if (before === after) return;
-  if (isJsonObject(before) && isJsonObject(after)) {
-    for (const key of new Set([...Object.keys(before), ...Object.keys(after)])) {
-      if (before[key] !== after[key]) yield* differences(dig(before, key), dig(after, key), [...path, key]);
-    }
-  } else if (isNamedList(before) && isNamedList(after)) {
-    const find = (list: { name: string }[], name: string) => list.find((item) => item.name === name);
-    for (const [index, name] of [...new Set([...before, ...after].map((item) => item.name))].entries()) {
-      const [was, is] = [find(before, name), find(after, name)];
-      yield* differences(was, is, [...path, { item: was ?? is, index }]);
-    }
-  } else if (
-    Array.isArray(before) &&
-    Array.isArray(after) &&
-    before.length === after.length &&
-    before.every(isJsonObject)
-  ) {
-    for (const [index, item] of before.entries()) yield* differences(item, after[index], [...path, { item, index }]);
-  } else if (!isDeepStrictEqual(before, after)) {
-    yield { path, before, after };
+  const keys = split(before, after);
+  if (!keys && !isDeepStrictEqual(before, after)) yield { path, before, after };
+  for (const key of keys ?? []) {
+    const [was, is] = [dig(before, key), dig(after, key)];
+    if (was !== is) yield* differences(was, is, split, [...path, key]);
   }
 }
 

@@ -1,8 +1,14 @@
+/** Who owns which fields of an object, by its `managedFields`. */
 import { isDeepStrictEqual } from 'node:util';
-import { type FieldSet, isJsonObject, type JsonObject, type KubeObject, type ManagedFieldsEntry } from './objects.js';
-
-/** A field's name, or the list item at that place. */
-export type Path = (string | { item: unknown; index: number })[];
+import {
+  dig,
+  type FieldSet,
+  isJsonObject,
+  type JsonObject,
+  type KubeObject,
+  type ManagedFieldsEntry,
+} from './objects.js';
+import type { Path } from './paths.js';
 
 /** The union of what the chosen managers own, status aside. */
 export function fieldsOf(object: KubeObject, isChosen: (manager: string) => boolean): FieldSet {
@@ -10,15 +16,18 @@ export function fieldsOf(object: KubeObject, isChosen: (manager: string) => bool
   return entries.reduce<FieldSet>((all, entry) => union(all, entry.fieldsV1 ?? {}), {});
 }
 
-/** Who owns the field at a path, or the indivisible list or map around it. */
-export function managersOf(object: KubeObject, path: Path): string[] {
-  const owns = (fields: FieldSet | undefined, [first, ...rest]: Path): boolean => {
+/** Who owns the field at a path, or the indivisible list or map around it. `wanted` has the items that `object` lacks. */
+export function managersOf(object: KubeObject, path: Path, wanted?: KubeObject): string[] {
+  const owns = (fields: FieldSet | undefined, depth: number): boolean => {
+    const key = path[depth];
     if (!fields) return false;
-    if (first === undefined || Object.keys(fields).length === 0) return true;
-    return owns(typeof first === 'string' ? fields[`f:${first}`] : itemFieldsOf(fields, first.item), rest);
+    if (key === undefined || Object.keys(fields).length === 0) return true;
+    if (typeof key === 'string') return owns(fields[`f:${key}`], depth + 1);
+    const item = path.slice(0, depth + 1);
+    return owns(itemFieldsOf(fields, dig(object, ...item) ?? dig(wanted, ...item)), depth + 1);
   };
   return specEntriesOf(object)
-    .filter(({ fieldsV1 = {} }) => Object.keys(fieldsV1).length > 0 && owns(fieldsV1, path))
+    .filter(({ fieldsV1 = {} }) => Object.keys(fieldsV1).length > 0 && owns(fieldsV1, 0))
     .map((entry) => entry.manager ?? '');
 }
 
@@ -35,14 +44,6 @@ export function itemFieldsOf(list: FieldSet | undefined, item: unknown): FieldSe
       isDeepStrictEqual(item[name], value),
     );
   return Object.entries(list).find(([key]) => key.startsWith('k:') && matches(key))?.[1];
-}
-
-export function describePath(path: Path): string {
-  const parts = path.map((part) => {
-    if (typeof part === 'string') return /^\w+$/.test(part) ? `.${part}` : `["${part}"]`;
-    return `[${isJsonObject(part.item) && typeof part.item.name === 'string' ? part.item.name : part.index}]`;
-  });
-  return parts.join('').replace(/^\./, '');
 }
 
 function specEntriesOf(object: KubeObject): ManagedFieldsEntry[] {

@@ -13,12 +13,23 @@ export function parseJson(text: string): unknown {
   }
 }
 
+/** One step of a path: a field, or an item of a list by its index or by its `name`. */
+export type Key = string | number | { name: string };
+
 /** The value at a path, or undefined where any part of it is missing. */
-export function dig(value: unknown, ...path: (string | number)[]): unknown {
+export function dig(value: unknown, ...path: Key[]): unknown {
   let current = value;
-  for (const key of path) {
-    if (typeof current !== 'object' || current === null || !Object.hasOwn(current, key)) return undefined;
+  for (const step of path) {
+    const key = typeof step === 'object' ? Array.isArray(current) && indexIn(current, step) : step;
+    if (typeof current !== 'object' || current === null || key === false || !Object.hasOwn(current, key))
+      return undefined;
     current = (current as JsonObject)[key];
   }
   return current;
+}
+
+/** Where an item is in a list. For a name that it lacks, the place after its last item. */
+export function indexIn(list: unknown[], key: Exclude<Key, string>): number {
+  const index = typeof key === 'number' ? key : list.findIndex((item) => isJsonObject(item) && item.name === key.name);
+  return index < 0 ? list.length : index;
 }

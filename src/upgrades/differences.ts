@@ -1,5 +1,5 @@
 import type { Difference } from '../kube/compare.js';
-import { describePath } from '../kube/fields.js';
+import { describePath } from '../kube/paths.js';
 
 const LONGEST_VALUE = 70;
 

@@ -1,8 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { differences, satisfies } from '../../src/kube/compare.js';
-import { describePath, managersOf } from '../../src/kube/fields.js';
+import { managersOf } from '../../src/kube/fields.js';
 import { merge } from '../../src/kube/merge.js';
+import { describePath } from '../../src/kube/paths.js';
 
 const fields = (...names) => Object.fromEntries(names.map((name) => [`f:${name}`, {}]));
 const item = (name, ...owned) => ({ [`k:{"name":"${name}"}`]: { '.': {}, ...fields('name', ...owned) } });

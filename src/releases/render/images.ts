@@ -1,6 +1,6 @@
 import type { ImageOverride } from '../../config/clusterctl.js';
 import { type KubeObject, nameOf } from '../../kube/objects.js';
-import { edit } from '../../lib/text/edit.js';
+import { edit } from '../../kube/paths.js';
 import { CONTAINERS, manifestRefusal } from './manifest.js';
 
 export interface Image {

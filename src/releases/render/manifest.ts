@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { Refusal } from '../../api/errors.js';
 import { dig, groupOf, isJsonObject, type KubeObject } from '../../kube/objects.js';
-import { edit } from '../../lib/text/edit.js';
+import { edit } from '../../kube/paths.js';
 import { type ParsedSection, parseYamlDocuments } from '../../lib/text/yaml.js';
 import { sha256 } from '../digest.js';
 

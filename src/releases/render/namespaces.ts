@@ -1,6 +1,6 @@
 import { type KubeObject, nameOf } from '../../kube/objects.js';
+import { edit } from '../../kube/paths.js';
 import { NAMESPACE } from '../../kube/types.js';
-import { edit } from '../../lib/text/edit.js';
 import { manifestRefusal } from './manifest.js';
 
 const WEBHOOK_KINDS = ['ValidatingWebhookConfiguration', 'MutatingWebhookConfiguration'];

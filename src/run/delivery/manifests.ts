@@ -2,23 +2,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { refusalsOf } from '../../api/errors.js';
 import type { SuppliedValue } from '../../config/git.js';
-import { satisfies } from '../../kube/compare.js';
+import { type Difference, differences, satisfies } from '../../kube/compare.js';
 import { dig, groupOf, type KubeObject, nameOf } from '../../kube/objects.js';
+import { formatPointer, type Path, parsePointer, startsWith, withValueAt } from '../../kube/paths.js';
 import { parseYamlDocuments, splitDocuments } from '../../lib/text/yaml.js';
 import { lineEndOf, withValue } from '../../lib/text/yaml-edit.js';
-import {
-  type Change,
-  type FieldChange,
-  fieldChanges,
-  formatPointer,
-  type Pointer,
-  parsePointer,
-  patched,
-  startsWith,
-  type Update,
-  valueAt,
-  withField,
-} from './change.js';
+import { type Change, patched, type Update } from './change.js';
 import type { Includers } from './includers.js';
 
 /** One YAML document with the comments around it. `value` is absent where it is empty or is not YAML, as a chart is. */
@@ -92,49 +81,52 @@ export class Manifests {
 
   private update({ live, patch, aliases = [] }: Update): void {
     const wanted = patched(live, patch);
-    for (const field of fieldChanges(live, wanted)) {
-      const what = `${formatPointer(field.pointer)} of ${nameOf(live)}`;
-      const spellings = spellingsOf(field.pointer, aliases);
+    for (const field of differences(live, wanted)) {
+      const what = `${formatPointer(field.path)} of ${nameOf(live)}`;
+      const spellings = spellingsOf(field.path, aliases);
       const supplied = this.suppliedValuesOf(live).flatMap(({ field: mapped, file, key }) => {
-        const prefix = parsePointer(mapped);
-        const pointer = spellings.find((each) => startsWith(each, prefix));
-        return pointer ? { file, key: parsePointer(key), below: pointer.slice(prefix.length) } : [];
+        const prefix = parsePointer(mapped, wanted);
+        const path = spellings.find((each) => startsWith(each, prefix));
+        return path ? { file, key, below: path.slice(prefix.length) } : [];
       });
       for (const { file, key, below } of supplied) {
-        const holders = this.placesIn(file).filter(({ value }) => valueAt(value, key) !== undefined);
-        const missing = `${file} has no ${formatPointer(key)}, which git.values names for ${what}.`;
-        this.write(this.only(holders, what, missing, 'Correct git.values.'), [...key, ...below], field, what);
+        const holders = this.placesIn(file).filter(
+          ({ value }) => valueAt(value, parsePointer(key, value)) !== undefined,
+        );
+        const missing = `${file} has no ${key}, which git.values names for ${what}.`;
+        const holder = this.only(holders, what, missing, 'Correct git.values.');
+        this.write(holder, [...parsePointer(key, holder.value), ...below], field, what);
       }
       if (supplied.length === 0) this.writeInObject(live, wanted, field, spellings, what);
     }
   }
 
-  private writeInObject(live: KubeObject, wanted: KubeObject, field: FieldChange, spellings: Pointer[], what: string) {
+  private writeInObject(live: KubeObject, wanted: KubeObject, field: Difference, spellings: Path[], what: string) {
     const places = this.placesOf(live);
     const holders = places.flatMap((place) => {
-      const pointer = spellings.find((each) => valueAt(place.value, each) !== undefined);
-      return pointer ? { ...place, pointer } : [];
+      const path = spellings.find((each) => valueAt(place.value, each) !== undefined);
+      return path ? { ...place, path } : [];
     });
     if (holders.length > 0) {
       const holder = this.only(holders, what, '', NAME_IT);
-      return this.write(holder, holder.pointer, field, what);
+      return this.write(holder, holder.path, field, what);
     }
     if (field.after === undefined && places.length > 0) return;
     const place = this.only(places, nameOf(live), `${nameOf(live)} is not in ${this.source.where}.`, NAME_IT);
     // Cluster API fills in a variable's default, so a file may lack one that the cluster has.
-    const list = field.pointer.findIndex((key) => key === 'variables' || key === 'overrides');
+    const list = field.path.findIndex((key) => key === 'variables' || key === 'overrides');
     if (field.before !== undefined && list < 0)
       throw refusal(`${place.file} does not set ${what}, so something else supplies it.`, NAME_IT);
     if (spellings.length > 1 && dig(place.value, 'apiVersion') !== live.apiVersion)
       throw refusal(`${what} has another name in the API version of ${place.file}.`, `Write it in ${live.apiVersion}.`);
-    const item = field.pointer.slice(0, field.pointer.indexOf('value', list));
-    const isNewVariable = list >= 0 && field.pointer.includes('value', list) && !valueAt(place.value, item);
-    const pointer = isNewVariable ? item : field.pointer;
-    this.rewrite(place, withField(place.value, pointer, valueAt(wanted, pointer), wanted), what);
+    const item = field.path.slice(0, field.path.indexOf('value', list));
+    const isNewVariable = list >= 0 && field.path.includes('value', list) && !valueAt(place.value, item);
+    const path = isNewVariable ? item : field.path;
+    this.rewrite(place, withValueAt(place.value, path, valueAt(wanted, path)), what);
   }
 
-  private write(place: Place, pointer: Pointer, { before, after }: FieldChange, what: string): void {
-    const written = unlessEmpty(valueAt(place.value, pointer));
+  private write(place: Place, path: Path, { before, after }: Difference, what: string): void {
+    const written = unlessEmpty(valueAt(place.value, path));
     // Charts and Cluster API's webhooks put a "v" before a version that has none.
     const bare = (value: unknown) => (typeof value === 'string' ? value.replace(/^v(?=\d+\.\d+\.\d)/, '') : value);
     if (isDeepStrictEqual(bare(written), bare(unlessEmpty(after)))) return;
@@ -145,7 +137,7 @@ export class Manifests {
         `If it is a change that has not arrived yet, wait for it or revert it. ${NAME_IT}`,
       );
     }
-    this.rewrite(place, withField(place.value, pointer, isBare ? bare(after) : after, undefined), what);
+    this.rewrite(place, withValueAt(place.value, path, isBare ? bare(after) : after), what);
   }
 
   private add(model: KubeObject, copy: KubeObject): void {
@@ -162,21 +154,18 @@ export class Manifests {
     }
     if (place.file.endsWith('.json'))
       throw refusal(`${place.file} is JSON, and cannot take a second template.`, 'Keep it there as YAML.');
-    for (const { pointer, before: live } of fieldChanges({ spec: model.spec }, { spec: copy.spec })) {
-      const written = unlessEmpty(valueAt(place.value, pointer));
+    for (const { path, before: live } of differences({ spec: model.spec }, { spec: copy.spec })) {
+      const written = unlessEmpty(valueAt(place.value, path));
       if (written === undefined || satisfies(live, written)) continue;
-      const message = `${place.file} has another value for ${formatPointer(pointer)} of ${nameOf(model)} than the cluster has.`;
+      const message = `${place.file} has another value for ${formatPointer(path)} of ${nameOf(model)} than the cluster has.`;
       throw refusal(message, 'If a patch or a substitution supplies it, write it into the template.');
     }
     // Of the copy's metadata, only its name and pawl's marks are for the file; the rest belongs to the cluster.
     const before = { metadata: { name, labels: {}, annotations: {} }, spec: model.spec };
     const { labels, annotations } = copy.metadata;
     const metadata = { name: copy.metadata.name, labels: marksIn(labels), annotations: marksIn(annotations) };
-    const value = fieldChanges(before, { metadata, spec: copy.spec }).reduce(
-      (result, { pointer, after }) =>
-        after === undefined && valueAt(result, pointer) === undefined
-          ? result
-          : withField(result, pointer, after, copy),
+    const value = [...differences(before, { metadata, spec: copy.spec })].reduce(
+      (result, { path, after }) => withValueAt(result, path, after),
       place.value,
     );
     const sections = this.files.get(place.file) ?? [];
@@ -285,16 +274,21 @@ export class Manifests {
   }
 }
 
+/** A field that a file leaves empty is absent. */
+function valueAt(document: unknown, path: Path): unknown {
+  return dig(document, ...path) ?? undefined;
+}
+
 function isBelow(file: string, path: string): boolean {
   return path === '' || file === path || file.startsWith(`${path}/`);
 }
 
-function spellingsOf(pointer: Pointer, aliases: Pointer[][]): Pointer[] {
+function spellingsOf(path: Path, aliases: Path[][]): Path[] {
   const others = aliases.flatMap((names) => {
-    const own = names.find((name) => startsWith(pointer, name));
-    return own ? names.filter((name) => name !== own).map((name) => [...name, ...pointer.slice(own.length)]) : [];
+    const own = names.find((name) => startsWith(path, name));
+    return own ? names.filter((name) => name !== own).map((name) => [...name, ...path.slice(own.length)]) : [];
   });
-  return [pointer, ...others];
+  return [path, ...others];
 }
 
 /** The API server drops an empty map or list that a file may have. */

@@ -1,11 +1,11 @@
 /** Decides for each object whether Git delivers its changes, and tries every edit before the run begins. */
 import { Refusal } from '../../api/errors.js';
 import type { Check } from '../../api/run.js';
-import { type GitOpsOwner, gitOpsOwnerOf } from '../../kube/gitops.js';
 import { type KubeObject, keyOf, nameOf } from '../../kube/objects.js';
 import { digestOf } from '../../releases/digest.js';
 import type { PlanContext } from '../operation.js';
 import type { Change } from './change.js';
+import { type GitOpsOwner, gitOpsOwnerOf } from './owners.js';
 import { GitSource, type Revision, whereOf } from './source.js';
 
 /** What a run pins of its way through Git. */

@@ -1,7 +1,7 @@
 import { afterEach, expect } from 'vitest';
 import { byKey, readGolden, snapshot, writeSharedConfig } from '../../../lab/golden.js';
 import { differences } from '../../../src/kube/compare.js';
-import { describePath } from '../../../src/kube/fields.js';
+import { describePath } from '../../../src/kube/paths.js';
 import { startHarness } from '../../support/harness.js';
 
 export const ON_REAL_MANIFESTS = 'on the real manifests (skipped where there is no ../shared to read them from)';

@@ -3,9 +3,9 @@ import { dirname, join } from 'node:path';
 import { Parser } from 'tar';
 import { messageOf, Refusal } from '../../../api/errors.js';
 import { dig, isJsonObject, type KubeObject } from '../../../kube/objects.js';
+import { edit } from '../../../kube/paths.js';
 import { CRD } from '../../../kube/types.js';
 import { MAX_TEXT_BYTES, readBytesIfPresent, tooLarge } from '../../../lib/text/decode.js';
-import { edit } from '../../../lib/text/edit.js';
 import { dumpYaml, parseYaml, parseYamlDocuments } from '../../../lib/text/yaml.js';
 import { refusal } from '../parts.js';
 

@@ -1,10 +1,10 @@
 import { createPublicKey, type KeyObject, verify } from 'node:crypto';
 import { join } from 'node:path';
 import { dig, isJsonObject, type JsonObject } from '../../../kube/objects.js';
+import { edit } from '../../../kube/paths.js';
 import { parseJson } from '../../../lib/json.js';
 import { bodyOf, request } from '../../../lib/net/http.js';
 import { decodeText, readBytesIfPresent } from '../../../lib/text/decode.js';
-import { edit } from '../../../lib/text/edit.js';
 import { booleanOf, parseYaml } from '../../../lib/text/yaml.js';
 import { FIRST_LATER_MINOR } from '../cluster/join-config.js';
 import type { Platform } from '../cluster/platform.js';

@@ -2,9 +2,9 @@
 import type { StepResult } from '../../../api/activities.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { dig, isJsonObject, type JsonObject, nameOf } from '../../../kube/objects.js';
+import { edit } from '../../../kube/paths.js';
 import { CONFIG_MAP } from '../../../kube/types.js';
 import { minorOf } from '../../../lib/kubernetes-versions.js';
-import { edit } from '../../../lib/text/edit.js';
 import { dumpYaml, parseYaml } from '../../../lib/text/yaml.js';
 import { type ConfigMap, withKeys } from '../cluster/join-config.js';
 import { SYSTEM } from '../cluster/node-version.js';

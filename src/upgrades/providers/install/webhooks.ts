@@ -71,10 +71,10 @@ export function withLiveBundles(wanted: KubeObject, live: KubeObject | undefined
 export function withNarrowedSelectors(wanted: KubeObject, live: KubeObject): KubeObject {
   if (webhooksOf(wanted).length === 0) return wanted;
   const keep = (webhook: Webhook): Webhook => {
-    const index = webhooksOf(live).findIndex(({ name }) => name === webhook.name);
-    const item = webhooksOf(live)[index];
+    const { name } = webhook;
+    const item = webhooksOf(live).find((each) => each.name === name);
     const [has, wants = {}] = [item?.namespaceSelector, webhook.namespaceSelector];
-    if (!has || managersOf(live, ['webhooks', { item, index }, 'namespaceSelector']).every(isInstaller)) return webhook;
+    if (!has || managersOf(live, ['webhooks', { name }, 'namespaceSelector']).every(isInstaller)) return webhook;
     const narrower =
       satisfies(has.matchLabels, wants.matchLabels) &&
       (wants.matchExpressions ?? []).every((each) => has.matchExpressions?.some((it) => isDeepStrictEqual(it, each)));

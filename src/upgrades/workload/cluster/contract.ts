@@ -1,5 +1,6 @@
 /** Names and readings that Cluster API's contracts fix, for v1beta1 and v1beta2 alike. */
 import { type Condition, dig, groupOf, type KubeObject } from '../../../kube/objects.js';
+import type { Path } from '../../../kube/paths.js';
 
 export const CORE_GROUP = 'cluster.x-k8s.io';
 export const CLUSTER_NAME = 'cluster.x-k8s.io/cluster-name';
@@ -46,7 +47,7 @@ export function numberAt(value: unknown, ...path: string[]): number | undefined 
   return typeof found === 'number' ? found : undefined;
 }
 
-export function listAt<T = unknown>(value: unknown, ...path: (string | number)[]): T[] {
+export function listAt<T = unknown>(value: unknown, ...path: Path): T[] {
   const found = dig(value, ...path);
   return Array.isArray(found) ? found : [];
 }

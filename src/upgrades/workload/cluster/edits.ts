@@ -1,8 +1,10 @@
-import { Refusal } from '../../../api/errors.js';
+/** Edits as a plan saves them, and paths as `--set` spells them. */
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
+import { byField, differences, type Split } from '../../../kube/compare.js';
 import { dig, isJsonObject, type JsonObject } from '../../../kube/objects.js';
+import { describePath, type Path, withValueAt } from '../../../kube/paths.js';
 import { canonicalJson } from '../../../releases/digest.js';
-
-export type Path = (string | number)[];
 
 /** A value of null removes the field. */
 export interface Edit {
@@ -19,11 +21,8 @@ export function parsePath(text: string): Path {
     const [whole, key, indexes = ''] = SEGMENT.exec(rest) ?? [];
     const name = key?.replace(/\\(.)/g, '$1');
     if (!whole || !name || name === '__proto__') {
-      throw new Refusal({
-        check: 'set',
-        message: `"${text}" is not a path.`,
-        remedy: 'Write it as "a.b[0].c", with a backslash before a dot that is part of a key.',
-      });
+      const remedy = 'Write it as "a.b[0].c", with a backslash before a dot that is part of a key.';
+      throw refusal('set/bad-path', say`"${{ path: text }}" is not a path.`, remedy);
     }
     path.push(name, ...(indexes.match(/\d+/g) ?? []).map(Number));
     rest = rest.slice(whole.length);
@@ -32,8 +31,8 @@ export function parsePath(text: string): Path {
 }
 
 export function formatPath(path: Path): string {
-  const format = (key: string | number) =>
-    typeof key === 'number' ? `[${key}]` : `.${key.replace(/[.[\]\\]/g, '\\$&')}`;
+  const format = (key: Path[number]) =>
+    typeof key === 'string' ? `.${key.replace(/[.[\]\\]/g, '\\$&')}` : describePath([key]);
   return path.map(format).join('').replace(/^\./, '');
 }
 
@@ -41,67 +40,54 @@ export function same(a: unknown, b: unknown): boolean {
   return canonicalJson(a) === canonicalJson(b);
 }
 
-export function applyEdits<T>(value: T, edits: Edit[]): T {
-  return edits.reduce((result, edit) => put(result, edit, 0) as T, value);
+export function applyEdits<T>(object: T, edits: Edit[]): T {
+  return edits.reduce((result, { path, value }) => {
+    if (value !== null) assertNoGap(result, path);
+    return withValueAt(result, path, value ?? undefined);
+  }, object);
 }
 
-function put(holder: unknown, edit: Edit, depth: number): unknown {
-  const { path, value } = edit;
-  const key = path[depth];
-  if (key === undefined) return value ?? undefined;
-  if (value === null && dig(holder, ...path.slice(depth)) === undefined) return holder;
-  const inner = put(dig(holder, key), edit, depth + 1);
-  if (typeof key === 'string') {
-    const { [key]: _old, ...rest } = isJsonObject(holder) ? holder : {};
-    return inner === undefined ? rest : { ...rest, [key]: inner };
+function assertNoGap(object: unknown, path: Path): void {
+  for (const [depth, index] of path.entries()) {
+    const list = dig(object, ...path.slice(0, depth));
+    const count = Array.isArray(list) ? list.length : 0;
+    if (typeof index !== 'number' || index <= count) continue;
+    throw refusal(
+      'set/index-too-high',
+      say`${{ path: formatPath(path.slice(0, depth)) }} has ${{ count }} items, so there is no place for item ${{ index }}.`,
+      `Use an index from 0 to ${count}.`,
+    );
   }
-  const list: unknown[] = Array.isArray(holder) ? holder : [];
-  if (key > list.length) {
-    throw new Refusal({
-      check: 'set',
-      message: `${formatPath(path.slice(0, depth))} has ${list.length} items, so there is no place for item ${key}.`,
-      remedy: `Use an index from 0 to ${list.length}.`,
-    });
-  }
-  return inner === undefined ? list.toSpliced(key, 1) : list.toSpliced(key, 1, inner);
 }
 
 /** The edits that turn one object into another. A list is replaced whole, so applying them twice does no harm. */
-export function editsBetween(before: unknown, after: unknown, path: Path = []): Edit[] {
-  if (same(before, after)) return [];
-  if (!isJsonObject(before) || !isJsonObject(after)) return [{ path, value: after ?? null }];
-  const keys = [...new Set([...Object.keys(before), ...Object.keys(after)])].sort();
-  return keys.flatMap((key) => editsBetween(dig(before, key), dig(after, key), [...path, key]));
+export function editsBetween(before: unknown, after: unknown): Edit[] {
+  // Sorted, since a plan's digest covers them.
+  return [...differences(before, after, (a, b) => byField(a, b)?.sort())]
+    .filter((each) => !same(each.before, each.after))
+    .map(({ path, after: value = null }) => ({ path, value }));
 }
 
-/** The JSON merge patch that makes these edits, or undefined where the object has them all. */
+/** The JSON merge patch that turns one object into another, or undefined where they are the same. */
+export function patchBetween(live: JsonObject, wanted: JsonObject): JsonObject | undefined {
+  const edits = editsBetween(live, wanted);
+  return edits.length > 0 ? edits.reduce((patch, { path, value }) => withValueAt(patch, path, value), {}) : undefined;
+}
+
 export function patchFor(live: JsonObject, edits: Edit[]): JsonObject | undefined {
-  const needed = editsBetween(live, applyEdits(live, edits));
-  const patch: JsonObject = {};
-  for (const { path, value } of needed) {
-    let holder = patch;
-    for (const key of path.slice(0, -1)) {
-      if (!Object.hasOwn(holder, key)) holder[key] = {};
-      holder = holder[key] as JsonObject;
-    }
-    holder[String(path.at(-1))] = value;
-  }
-  return needed.length > 0 ? patch : undefined;
+  return patchBetween(live, applyEdits(live, edits));
 }
 
 /**
  * The fields that `model` sets and in which `copy` differs. Providers fill in what a template leaves open, and drop
  * empty values, so neither counts.
  */
-export function departures(model: unknown, copy: unknown, path: Path = []): Path[] {
-  if (model === null || model === undefined || model === '') return [];
-  if (Array.isArray(model)) {
-    if (model.length === 0) return [];
-    if (!Array.isArray(copy) || copy.length !== model.length) return [path];
-    return model.flatMap((item, index) => departures(item, copy[index], [...path, index]));
-  }
-  if (isJsonObject(model)) {
-    return Object.entries(model).flatMap(([key, value]) => departures(value, dig(copy, key), [...path, key]));
-  }
-  return model === copy || (!model && copy === undefined) ? [] : [path];
+export function departures(model: unknown, copy: unknown): Path[] {
+  const alongModel: Split = (own, other) => {
+    if (!Array.isArray(own)) return isJsonObject(own) ? Object.keys(own) : undefined;
+    return own.length === 0 || (Array.isArray(other) && other.length === own.length) ? [...own.keys()] : undefined;
+  };
+  return [...differences(model, copy, alongModel)]
+    .filter(({ before, after }) => (before ?? '') !== '' && (before || after !== undefined))
+    .map(({ path }) => path);
 }

@@ -1,7 +1,8 @@
 import { Refusal } from '../../../api/errors.js';
 import { dig, groupOf, isJsonObject, type KubeType } from '../../../kube/objects.js';
+import type { Path } from '../../../kube/paths.js';
 import { textAt } from './contract.js';
-import { type Edit, type Path, parsePath } from './edits.js';
+import { type Edit, parsePath } from './edits.js';
 
 /** Where a provider keeps the machine image. Paths are below `spec.template.spec`, or the `spec` of a pool. */
 interface ImageField {

@@ -1,7 +1,8 @@
 import { Refusal } from '../../../api/errors.js';
 import { didYouMean } from '../../../api/suggest.js';
 import { dig } from '../../../kube/objects.js';
-import { type Edit, formatPath, type Path } from './edits.js';
+import type { Path } from '../../../kube/paths.js';
+import { type Edit, formatPath } from './edits.js';
 
 /** The part of an OpenAPI schema that pawl reads, in a CRD or a ClusterClass variable. */
 export interface Schema {
@@ -22,7 +23,7 @@ export function schemaAt(root: Schema | undefined, path: Path, subject: string):
   for (const [depth, key] of path.entries()) {
     if (!schema) return undefined;
     const { properties = {}, additionalProperties: others, items } = schema;
-    const known = typeof key === 'number' ? items : (dig(properties, key) as Schema | undefined);
+    const known = typeof key !== 'string' ? items : (dig(properties, key) as Schema | undefined);
     const inner = known ?? (typeof key === 'string' && typeof others === 'object' ? others : undefined);
     if (!inner && others !== true && !schema['x-kubernetes-preserve-unknown-fields']) {
       const names = Object.keys(properties);

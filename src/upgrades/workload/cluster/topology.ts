@@ -1,10 +1,11 @@
 /** Readings of a ClusterClass cluster, and the edits of `spec.topology` that carry out a hop. */
 import { PermanentError } from '../../../api/errors.js';
 import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
+import type { Path } from '../../../kube/paths.js';
 import type { Hop, VariableChange } from '../pinned.js';
 import { topologyNameOf } from '../plan/targets.js';
 import { BY_PAWL, capiCondition, hasAnnotation, listAt, numberAt, TOPOLOGY, textAt } from './contract.js';
-import { applyEdits, type Path, same } from './edits.js';
+import { applyEdits, same } from './edits.js';
 import type { Group } from './observe.js';
 import { type Stall, stallOf } from './stalls.js';
 

@@ -2,7 +2,7 @@
 import type { JsonObject, KubeObject } from '../../../kube/objects.js';
 import { type Hop, type Move, movesMinor, movesVersion } from '../pinned.js';
 import { hasAnnotation, KUBEADM_CONTROL_PLANE, PAUSED } from './contract.js';
-import { type Edit, editsBetween, patchFor, same } from './edits.js';
+import { type Edit, patchBetween, patchFor, same } from './edits.js';
 import { isV1Beta1 } from './kinds.js';
 import { clonedFrom, type Group, SLOTS } from './observe.js';
 import { PAUSED_BY_PAWL } from './pool-marks.js';
@@ -53,9 +53,9 @@ export function unpausePatch(live: KubeObject): JsonObject | undefined {
 export function topologyPatch(cluster: KubeObject, { topology, moves, holdsWorkers }: Hop): JsonObject | undefined {
   const next = topology ? withHop(cluster, topology) : cluster;
   const holds = !same(next, cluster) && moves.some(movesVersion) && (holdsWorkers ?? !moves.some(movesMinor));
-  return patchFor(cluster, editsBetween(cluster, holds ? withOwnHold(next) : next));
+  return patchBetween(cluster, holds ? withOwnHold(next) : next);
 }
 
 export function releasePatch(cluster: KubeObject): JsonObject | undefined {
-  return patchFor(cluster, editsBetween(cluster, withoutOwnHold(cluster)));
+  return patchBetween(cluster, withoutOwnHold(cluster));
 }

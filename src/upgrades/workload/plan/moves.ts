@@ -2,10 +2,11 @@
 import { Refusal } from '../../../api/errors.js';
 import { listed } from '../../../api/reasons.js';
 import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
+import type { Path } from '../../../kube/paths.js';
 import type { Findings } from '../checks/findings.js';
 import { hasAnnotation, TEMPLATE_SPEC } from '../cluster/contract.js';
 import { bootstrapSpecFor, replacesInstances, speltLike } from '../cluster/distributions.js';
-import { applyEdits, editsBetween, type Path, parsePath } from '../cluster/edits.js';
+import { applyEdits, editsBetween, parsePath } from '../cluster/edits.js';
 import { imageEdits, imagePathsOf, knowsImageOf, pinnedImage, staleCompanion } from '../cluster/images.js';
 import { type Group, SLOTS, type Slot } from '../cluster/observe.js';
 import { PAUSED_BY_PAWL } from '../cluster/pool-marks.js';

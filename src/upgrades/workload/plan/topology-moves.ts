@@ -2,10 +2,11 @@
 import { Refusal } from '../../../api/errors.js';
 import { didYouMean } from '../../../api/suggest.js';
 import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
+import type { Path } from '../../../kube/paths.js';
 import type { Findings } from '../checks/findings.js';
 import { listAt, TEMPLATE_SPEC, textAt } from '../cluster/contract.js';
 import { speltLike } from '../cluster/distributions.js';
-import { applyEdits, type Path, parsePath, same } from '../cluster/edits.js';
+import { applyEdits, parsePath, same } from '../cluster/edits.js';
 import { imagePathsOf } from '../cluster/images.js';
 import type { Group } from '../cluster/observe.js';
 import { type Schema, typed } from '../cluster/schema.js';

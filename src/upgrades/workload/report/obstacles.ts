@@ -3,8 +3,8 @@
 import { listed } from '../../../api/reasons.js';
 import type { Finding } from '../../../api/report.js';
 import type { Check } from '../../../api/run.js';
-import { gitOpsOwnerOf } from '../../../kube/gitops.js';
 import { nameOf } from '../../../kube/objects.js';
+import { gitOpsOwnerOf } from '../../../run/delivery/owners.js';
 import { holdersOf } from '../../../run/lock/holders.js';
 import { workloadScope } from '../../../run/lock/table.js';
 import type { ReportContext } from '../../../run/reporting.js';

@@ -3,8 +3,9 @@
 import type { KubeClient } from '../../../kube/client.js';
 import { hasStatus, KubeError } from '../../../kube/errors.js';
 import { dig, groupOf, type KubeObject, refOf } from '../../../kube/objects.js';
+import type { Path } from '../../../kube/paths.js';
 import { hasAnnotation, TEMPLATE_SPEC } from '../cluster/contract.js';
-import { type Edit, type Path, patchFor, same } from '../cluster/edits.js';
+import { type Edit, patchFor, same } from '../cluster/edits.js';
 import { imagePathsOf } from '../cluster/images.js';
 import type { ProviderKind } from '../cluster/kinds.js';
 import type { Schema } from '../cluster/schema.js';

@@ -1,8 +1,9 @@
 import type { StepResult } from '../../../../api/activities.js';
 import { shortfalls } from '../../../../kube/compare.js';
 import { concurrently } from '../../../../kube/concurrently.js';
-import { describePath, managersOf } from '../../../../kube/fields.js';
+import { managersOf } from '../../../../kube/fields.js';
 import { type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
+import { describePath } from '../../../../kube/paths.js';
 import type { StepContext } from '../../../../run/operation.js';
 import { convergeObject } from '../converge.js';
 import { type Installation, isInstaller, type ObjectIndex } from '../installation.js';
@@ -13,7 +14,7 @@ import { withNarrowedSelectors } from '../webhooks.js';
 function revertOf(wanted: KubeObject, live: KubeObject): string | undefined {
   for (const { path, before } of shortfalls(live, essenceOf(withNarrowedSelectors(wanted, live)))) {
     const field = describePath(path);
-    const others = managersOf(live, path).filter((manager) => !isInstaller(manager));
+    const others = managersOf(live, path, wanted).filter((manager) => !isInstaller(manager));
     const autoscaled = field === 'spec.replicas' && before !== 0;
     if (others.length > 0 && !autoscaled && !field.endsWith('caBundle'))
       return `"${others.join('", "')}" has changed ${field}`;

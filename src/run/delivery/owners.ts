@@ -1,9 +1,9 @@
 import pMemoize from 'p-memoize';
-import type { KubeClient } from './client.js';
-import { getCrd, typeOf } from './crds.js';
-import { hasStatus } from './errors.js';
-import { dig, groupOf, type JsonObject, type KubeObject } from './objects.js';
-import { CRD } from './types.js';
+import type { KubeClient } from '../../kube/client.js';
+import { getCrd, typeOf } from '../../kube/crds.js';
+import { hasStatus } from '../../kube/errors.js';
+import { dig, groupOf, type JsonObject, type KubeObject } from '../../kube/objects.js';
+import { CRD } from '../../kube/types.js';
 
 export interface GitOpsOwner {
   tool: 'Flux' | 'Argo CD' | 'Helm' | 'Cluster API Operator';

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { gitOpsOwnerOf } from '../../src/kube/gitops.js';
+import { gitOpsOwnerOf } from '../../../src/run/delivery/owners.js';
 
 const CRD = {
   apiVersion: 'apiextensions.k8s.io/v1',
