@@ -1,8 +1,8 @@
 import { ApplicationFailure } from '@temporalio/activity';
 import { RETRYABLE_FAILURE } from '../api/activities.js';
-import type { Blockage } from '../api/errors.js';
-import { type Cause, messageOf, PermanentError, Refusal } from '../api/errors.js';
+import { type Blockage, blockage, type Cause, cause, messageOf, PermanentError, Refusal } from '../api/errors.js';
 import type { Redactor } from '../api/redactor.js';
+import { joined, remedyOf } from '../api/remedies.js';
 import { hasStatus, isRejection } from '../kube/errors.js';
 import { dig } from '../kube/objects.js';
 
@@ -13,24 +13,31 @@ const LONGEST_RETRY_AFTER_MS = 60_000;
 export function blockageOf(error: unknown): Blockage | undefined {
   if (error instanceof PermanentError) return { cause: error.message, ...error.details };
   if (error instanceof Refusal) {
-    const join = (texts: string[]) => [...new Set(texts)].join(' ');
-    return {
-      cause: join(error.causes.map((each) => each.message)),
-      remedy: join(error.causes.map((each) => each.remedy)),
-    };
+    // Of several causes, the first gives the code.
+    const { check, code = `${check}/recorded`, facts = {} } = error.causes[0] as Cause;
+    const message = [...new Set(error.causes.map((each) => each.message))].join(' ');
+    const remedies = new Map(error.causes.map((each) => [each.remedy, remedyOf(each)]));
+    return blockage(code, { message, facts }, { remedy: joined([...remedies.values()]) });
   }
   if (!isRejection(error)) return undefined;
   const lacksRights = error.status === 403 && /cannot \w+ resource|not currently held/.test(error.message);
-  const remedy = lacksRights ? "Grant pawl's user this permission." : 'Remove the cause that the API server names.';
-  return { cause: error.message, object: error.object, remedy };
+  const { message, object, status } = error;
+  const text = { message, facts: { object, status } };
+  return lacksRights
+    ? blockage('cluster/forbidden', text, { object, remedy: "Grant pawl's user this permission." })
+    : blockage('cluster/rejected', text, { object, remedy: 'Remove the cause that the API server names.' });
 }
 
 /** The same verdict for work that comes before the first write. */
 export function causesOf(error: unknown): Cause[] | undefined {
   if (error instanceof Refusal) return error.causes;
-  const blockage = blockageOf(error);
-  if (blockage) return [{ check: 'cluster', message: blockage.cause, remedy: blockage.remedy ?? '' }];
-  return undefined;
+  const found = blockageOf(error);
+  if (!found) return undefined;
+  const { cause: message, code = 'cluster/recorded', facts = {} } = found;
+  // Scripts know every such fault by the check `cluster`.
+  return [
+    cause(`cluster/${code.replace(/^cluster\//, '').replace('/', '-')}`, { message, facts }, remedyOf(found) ?? ''),
+  ];
 }
 
 /** A new failure with no cause and no stack, because the original's may quote a secret. */

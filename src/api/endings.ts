@@ -1,5 +1,6 @@
 import { type Cause, describeCause } from './errors.js';
 import type { RunOptions } from './options.js';
+import type { Reason } from './reasons.js';
 import type { Ending, Plan } from './run.js';
 
 export const NOTHING_TO_DO: Ending = { outcome: 'nothingToDo', message: 'There is nothing to do.' };
@@ -19,6 +20,12 @@ export function hasWork({ changes }: Plan, { supersede }: RunOptions): boolean {
   return changes || supersede !== undefined;
 }
 
-export function warningsOf({ checks }: Plan): string[] {
-  return checks.filter(({ level }) => level === 'warn' || level === 'waived').map(({ message }) => message);
+export function warningReasonsOf({ checks }: Plan): Reason[] {
+  return checks
+    .filter(({ level }) => level === 'warn' || level === 'waived')
+    .map(({ name, code = `${name}/recorded`, facts = {}, message }) => ({ code, facts, message }));
+}
+
+export function warningsOf(plan: Plan): string[] {
+  return warningReasonsOf(plan).map(({ message }) => message);
 }

@@ -82,13 +82,11 @@ export const FailureType = {
   superseded: 'Superseded',
 } as const;
 
-export const UNKNOWN_CLUSTER = 'The worker knows no cluster';
-
 const MISTAKES = ['input', 'waves', 'provider', 'version', 'workload-cluster', 'set', 'released'];
 
 /** The request is malformed, or names something that is not there. */
-export function isMistake({ check, message }: Cause): boolean {
-  return MISTAKES.includes(check) || message.startsWith(UNKNOWN_CLUSTER);
+export function isMistake({ check, code }: Cause): boolean {
+  return MISTAKES.includes(check) || code === 'cluster/unknown';
 }
 
 export function describeCause(cause: Cause): string {

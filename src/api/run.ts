@@ -1,7 +1,7 @@
 import type { Approval, ApprovalRule, ControlEntry, Person } from './approval.js';
 import type { Blockage, Cause } from './errors.js';
 import type { Coded, Reason } from './reasons.js';
-import type { Advice, Advised, Control } from './remedies.js';
+import { type Advice, type Advised, type Control, textOf } from './remedies.js';
 
 export const TASK_QUEUE = 'pawl';
 
@@ -133,6 +133,14 @@ export interface RunView {
   outcome?: Outcome;
 }
 
+export function nextOf(nextAdvice: Advice[]): Pick<RunView, 'next' | 'nextAdvice'> {
+  return { next: nextAdvice.map((each) => textOf(each)), nextAdvice };
+}
+
+export function warningFields(warningReasons: Reason[]): Pick<RunResult, 'warnings' | 'warningReasons'> {
+  return { warnings: warningReasons.map(({ message }) => message), warningReasons };
+}
+
 /** The workload cluster that a run's input names, as `NAMESPACE/NAME`. The input need not have been checked. */
 export function workloadOf(input: unknown): string | undefined {
   const { namespace, name } = (input ?? {}) as Record<string, unknown>;
@@ -227,6 +235,7 @@ export interface RunNotice {
   workflowId: string;
   message: string;
   next: string[];
+  nextAdvice?: Advice[];
   /** With `approvalNeeded`: that of each plan, and the checks that may be passed over. Unlike `message`, never cut. */
   pointsOfNoReturn?: string[];
   waivers?: string[];

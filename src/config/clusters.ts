@@ -1,6 +1,7 @@
 import pMemoize from 'p-memoize';
 import type { ApprovalRule } from '../api/approval.js';
-import { Refusal, UNKNOWN_CLUSTER } from '../api/errors.js';
+import { Refusal, refusal } from '../api/errors.js';
+import { say } from '../api/reasons.js';
 import { Redactor } from '../api/redactor.js';
 import type { ClusterAccess } from '../kube/access.js';
 import { KubeClient } from '../kube/client.js';
@@ -130,7 +131,7 @@ export class Clusters {
       const names = Object.keys(clusters ?? {}).sort();
       const shown = names.length > 20 ? [...names.slice(0, 20), `and ${names.length - 20} more`] : names;
       const remedy = `Add it to the worker's configuration${shown.length > 0 ? `, or name one of: ${shown.join(', ')}` : ''}.`;
-      throw new Refusal({ check: 'cluster', message: `${UNKNOWN_CLUSTER} "${name}".`, remedy });
+      throw refusal('cluster/unknown', say`The worker knows no cluster "${{ cluster: name }}".`, remedy);
     }
     if (cluster.kubeconfig || cluster.context || cluster.inCluster || cluster.kubeconfigSecret) return cluster;
     if (!cluster.taskQueue) return { ...cluster, context: name };

@@ -60,8 +60,12 @@ export interface ClusterRow extends Risks {
   /** As the plan found it. */
   installed?: string;
   change?: string;
+  /** The same, a line each. */
+  changes?: string[];
   /** Why it is in this state, or what to know about it. */
   reason?: string;
+  /** The code of `reason`. */
+  code?: string;
   run?: string;
   /** Of a run that is working. The fleet learns `run` only when that blocks, waits or ends. */
   workflowId?: string;
@@ -221,7 +225,7 @@ export type MemberSurvey = {
     /** `gone`: the workload cluster has been deleted. `management`: an upgrade of its management cluster may cure it. */
     | { state: 'refused'; reason: string; hindrance?: 'gone' | 'management'; mistaken?: true }
     /** `upgrade` names exact versions. */
-    | { state: 'pending'; change: string; upgrade: FleetUpgrade; workflowId: string }
+    | { state: 'pending'; changes: string[]; upgrade: FleetUpgrade; workflowId: string }
     /** Another run is working on it. */
     | { state: 'held'; run: string; workflowId: string }
   );
@@ -259,6 +263,7 @@ export interface ChildStatus {
   state: 'running' | 'waiting' | 'blocked' | 'done' | 'upToDate' | 'failed';
   run?: string;
   reason?: string;
+  code?: string;
   blockedSince?: string;
   /** Why the fleet must halt, although the run may have succeeded. */
   surprise?: string;
@@ -271,24 +276,24 @@ export interface RunNews {
   status: ChildStatus;
 }
 
-const WAITING: Partial<Record<Phase, string>> = {
-  paused: 'Its run is paused.',
-  waitingForWindow: 'Its run waits for the maintenance window.',
-  awaitingApproval: 'Its run awaits approval.',
+const WAITING: Partial<Record<Phase, Pick<ChildStatus, 'code' | 'reason'>>> = {
+  paused: { code: 'run/paused', reason: 'Its run is paused.' },
+  waitingForWindow: { code: 'window/closed', reason: 'Its run waits for the maintenance window.' },
+  awaitingApproval: { code: 'approval/needed', reason: 'Its run awaits approval.' },
 };
 
-export function awaitsOwnApproval({ state, reason }: Pick<ClusterRow, 'state' | 'reason'>): boolean {
-  return state === 'waiting' && reason === WAITING.awaitingApproval;
+export function awaitsOwnApproval({ state, code }: Pick<ClusterRow, 'state' | 'code'>): boolean {
+  return state === 'waiting' && code === 'approval/needed';
 }
 
 const OVERTAKEN = ['claim', 'stale-plan', 'plan-digest', 'workload-cluster'];
 
 export function childStatusOfOpen(view: Pick<RunView, 'run' | 'phase'> & Partial<RunView>): ChildStatus {
   const { run, phase, blocked, step, controllersDown } = view;
-  if (phase !== 'blocked') return { state: phase in WAITING ? 'waiting' : 'running', run, reason: WAITING[phase] };
+  if (phase !== 'blocked') return { state: phase in WAITING ? 'waiting' : 'running', run, ...WAITING[phase] };
   const down = controllersDown ? 'Controllers are down. ' : '';
   const reason = blocked ? `${down}${step?.title}: ${blocked.cause}` : `See \`pawl status ${run}\`.`;
-  return { state: 'blocked', run, reason, blockedSince: blocked?.since };
+  return { state: 'blocked', run, reason, code: blocked?.code, blockedSince: blocked?.since };
 }
 
 /** Whether it still shows the block that began at `resumedFrom`, which the fleet has just answered with `resume`. */
@@ -296,13 +301,14 @@ export function isAnswered({ state, blockedSince }: ChildStatus, resumedFrom: st
   return state === 'blocked' && resumedFrom !== undefined && (blockedSince ?? resumedFrom) === resumedFrom;
 }
 
-export function childStatusOf({ outcome, run, message, causes, warnings, rolledMachines }: RunResult): ChildStatus {
+export function childStatusOf(result: RunResult): ChildStatus {
+  const { outcome, run, message, causes, warnings, warningReasons = [], rolledMachines } = result;
   const surprise = rolledMachines
     ? describeRolledMachines(rolledMachines)
     : warnings.find((warning) => warning.startsWith(OLD_ROLLOUT_WARNING));
   if (outcome === 'done') return { state: 'done', run, surprise, reason: surprise };
   if (outcome === 'nothingToDo') return { state: 'upToDate' };
-  const blockage = warnings.filter((warning) => warning.startsWith('It was blocked'));
+  const blockage = warningReasons.filter(({ code }) => code === 'run/was-blocked').map((each) => each.message);
   const overtaken = (outcome === 'refused' && causes.some(({ check }) => OVERTAKEN.includes(check))) || undefined;
   return { state: 'failed', run, surprise, overtaken, reason: [message, ...blockage].join(' ') };
 }

@@ -39,10 +39,10 @@ async function planMember(
   const { type, ...asked } = upgrade;
   const inputOf = (request: object): RunOptions =>
     parseInput(operation.input, inputOfMember({ ...request, type }, address), 'the upgrade');
-  const pending = (request: object, change: string) =>
+  const pending = (request: object, changes: string[]) =>
     ({
       state: 'pending',
-      change,
+      changes,
       upgrade: { ...request, type },
       workflowId: workflowIdOf(type, inputOf(request)),
     }) as const;
@@ -54,7 +54,7 @@ async function planMember(
       return { state: 'held', run: holder.run, workflowId: holder.view.workflowId };
     }
     // The same request joins that run's workflow or, where it is lost, takes the run over.
-    return pending({ ...split(operation, asked).rest, ...requestOf(holder.input) }, `finish run ${holder.run}`);
+    return pending({ ...split(operation, asked).rest, ...requestOf(holder.input) }, [`finish run ${holder.run}`]);
   }
 
   const plan = async <Details>(request: object) =>
@@ -81,7 +81,7 @@ async function planMember(
     rules: approvals.length > 0 ? approvals : undefined,
     pointOfNoReturn,
     waivers: input.waive?.length ? input.waive : undefined,
-    ...pending(exact.request, summary.join('; ')),
+    ...pending(exact.request, summary),
   };
 }
 

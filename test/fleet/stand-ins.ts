@@ -88,7 +88,7 @@ export class World {
           gets: [{ name: 'cert-manager', version }],
           ...this.risks,
         };
-        return { ...about, state: 'pending', change: `${installed} -> ${version}`, ...exact };
+        return { ...about, state: 'pending', changes: [`${installed} -> ${version}`], ...exact };
       },
       checkMember: async ({ address: { cluster } }) => {
         this.healthChecks.push(cluster);

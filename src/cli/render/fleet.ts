@@ -50,8 +50,16 @@ function clusterLines(clusters: ClusterRow[]): string[] {
     ['WAVE', 'CLUSTER', 'STATE', 'INSTALLED WHEN PLANNED'],
     ...clusters.map(({ wave, cluster, state, installed = '-' }) => [wave, cluster, stateText(state), installed]),
   ]);
-  const details = ({ state, change, pointOfNoReturn, waivers, reason, run }: ClusterRow) => [
-    ...(state === 'upToDate' ? [] : (change?.split('; ') ?? [])),
+  const details = ({
+    state,
+    change,
+    changes = change ? [change] : [],
+    pointOfNoReturn,
+    waivers,
+    reason,
+    run,
+  }: ClusterRow) => [
+    ...(state === 'upToDate' ? [] : changes),
     ...(pointOfNoReturn ? [`Point of no return: ${pointOfNoReturn}`] : []),
     ...(waivers ? [`Waived: ${waivers.join(', ')}`] : []),
     ...(reason ? [reason] : []),

@@ -1,3 +1,4 @@
+import { type Advice, advice, command, control, joined, remedyOf, textOf } from '../../api/remedies.js';
 import { awaitsOwnApproval, keyOfMember } from '../../fleet/state.js';
 import type { BareView } from '../run/shell.js';
 import { describeCounts, isTroubled, type Member, MOST_NAMED } from './members.js';
@@ -7,22 +8,25 @@ interface Standing {
   members: Member[];
 }
 
-export function nextActionsOf({ view: { run, phase, blocked }, members }: Standing): string[] {
-  const stop = `Or start no more: pawl abort ${run}`;
-  const see = `See each cluster: pawl fleet status ${run}`;
-  if (phase === 'awaitingApproval') return [see, `Start the wave: pawl approve ${run}`, stop];
-  if (phase === 'paused') return [`Go on: pawl resume ${run}`, stop];
+export function nextActionsOf({ view: { run, phase, blocked }, members }: Standing): Advice[] {
+  const resume = control('resume', run);
+  const stop = advice`Or start no more: ${control('abort', run)}`;
+  const see = advice`See each cluster: ${command`pawl fleet status ${run}`}`;
+  if (phase === 'awaitingApproval') return [see, advice`Start the wave: ${control('approve', run)}`, stop];
+  if (phase === 'paused') return [advice`Go on: ${resume}`, stop];
   if (phase === 'running') {
     const own = members.filter(awaitsOwnApproval).slice(0, MOST_NAMED);
-    return own.map((member) => `Review and approve the run of ${keyOfMember(member)}: pawl approve ${member.run}`);
+    return own.map(
+      (member) => advice`Review and approve the run of ${keyOfMember(member)}: ${control('approve', member.run ?? '')}`,
+    );
   }
   if (phase !== 'blocked') return [];
-  if (blocked?.remedy) return [see, `Ask the gate again, and go on: pawl resume ${run}`, blocked.remedy];
-  if (!members.some(isTroubled)) return [`Go on: pawl resume ${run}`, stop];
+  if (blocked?.remedy) return [see, advice`Ask the gate again, and go on: ${resume}`, joined([remedyOf(blocked)])];
+  if (!members.some(isTroubled)) return [advice`Go on: ${resume}`, stop];
   return [
     see,
-    `Leave a cluster out: pawl fleet skip ${run} CLUSTER`,
-    `Try again what has not finished, and go on: pawl resume ${run}`,
+    advice`Leave a cluster out: ${command`pawl fleet skip ${run} CLUSTER`}`,
+    advice`Try again what has not finished, and go on: ${resume}`,
     stop,
   ];
 }
@@ -37,7 +41,7 @@ export function describeFleet(fleet: Standing): string {
     describeCounts(members),
     waiting && `Waiting since ${waiting.since} on: ${waiting.on}`,
     blocked && `Halted: ${blocked.cause}`,
-    ...nextActionsOf(fleet).map((action) => `- ${action}`),
+    ...nextActionsOf(fleet).map((action) => `- ${textOf(action)}`),
   ]
     .filter(Boolean)
     .join('\n\n');

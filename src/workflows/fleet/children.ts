@@ -119,7 +119,7 @@ export class Children {
   }
 
   /** Returns whether the run is still open. */
-  private see(member: Member, { state, run, reason, blockedSince, surprise, overtaken }: ChildStatus): boolean {
+  private see(member: Member, { state, run, reason, code, blockedSince, surprise, overtaken }: ChildStatus): boolean {
     const { fleet } = this;
     // Days can pass between the plan and a wave. Only once, since the cause may be one that no plan sees.
     if (overtaken && !member.overtaken && patched('plan-overtaken-again')) {
@@ -139,7 +139,7 @@ export class Children {
     if (next === 'pending') fleet.waveOf(member).passed = false;
     // The plan's note on a cluster stays for as long as nothing else is to be said.
     const note = member.state === 'running' && !member.foreign ? member.reason : undefined;
-    fleet.update(member, { state: next, run: run ?? member.run, reason: reason ?? note, blockedSince });
+    fleet.update(member, { state: next, run: run ?? member.run, reason: reason ?? note, code, blockedSince });
     if (hasOpenRun(member)) return true;
     fleet.update(member, { workflowId: undefined, foreign: undefined, ...(next === 'pending' && { run: undefined }) });
     return false;

@@ -1,7 +1,8 @@
 import { allHandlersFinished, setCurrentDetails } from '@temporalio/workflow';
 import type { Approval } from '../../api/approval.js';
 import { type Journal, withEntry } from '../../api/fleet-record.js';
-import type { Phase, RunNotice } from '../../api/run.js';
+import { migrated } from '../../api/migration.js';
+import { nextOf, type Phase, type RunNotice } from '../../api/run.js';
 import type { FleetUpgrade } from '../../fleet/input.js';
 import {
   type FleetSettings,
@@ -86,9 +87,9 @@ export class Fleet {
   private sending = 0;
 
   constructor(input: unknown, carried?: CarriedFleet) {
-    const { members, ...data } = carried ?? { ...startOf(input), members: undefined };
+    const { members, ...data } = migrated(carried) ?? { ...startOf(input), members: undefined };
     this.data = data;
-    this.members = members ? unpack(members) : [];
+    this.members = members ? unpack(members).map(migrated) : [];
   }
 
   get view(): FleetData['view'] {
@@ -151,13 +152,13 @@ export class Fleet {
   }
 
   update(member: Member, changes: Partial<Member>): void {
-    Object.assign(member, changes);
+    Object.assign(member, 'reason' in changes && { code: undefined }, changes);
     if (changes.reason) member.reason = inTermsOfFile(changes.reason, this.upgradeOf(this.waveOf(member)).type);
     const longest = Math.min(LONGEST_TEXT, Math.floor(TEXT_BUDGET / this.members.length));
-    for (const key of ['installed', 'change', 'reason'] as const) {
-      const text = member[key];
-      if (text && text.length > longest) member[key] = `${text.slice(0, longest - 1).toWellFormed()}…`;
-    }
+    const cut = (text: string) => (text.length > longest ? `${text.slice(0, longest - 1).toWellFormed()}…` : text);
+    member.installed &&= cut(member.installed);
+    member.reason &&= cut(member.reason);
+    member.changes &&= cut(member.changes.join('\n')).split('\n');
     this.touch();
   }
 
@@ -232,7 +233,7 @@ export class Fleet {
       cluster,
       workflowId,
       message,
-      next: nextActionsOf(this),
+      ...nextOf(nextActionsOf(this)),
       ...more,
     });
     this.sending--;

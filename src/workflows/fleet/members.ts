@@ -15,8 +15,9 @@ export interface Member extends Assigned, Risks {
   wave: number;
   state: MemberState;
   installed?: string;
-  change?: string;
+  changes?: string[];
   reason?: string;
+  code?: string;
   run?: string;
   /** What its run is asked for, with exact versions. */
   upgrade?: FleetUpgrade;

@@ -1,5 +1,6 @@
 import { condition, patched } from '@temporalio/workflow';
 import { NOTHING_TO_DO, refused } from '../../api/endings.js';
+import { migrated } from '../../api/migration.js';
 import type { Ending } from '../../api/run.js';
 import type { MemberSurvey } from '../../fleet/state.js';
 import { overBudget } from './budget.js';
@@ -63,7 +64,7 @@ export function accept(fleet: Fleet, member: Member, found: MemberSurvey, settle
   member.identity ??= identity;
   if (identity && identity !== member.identity) {
     const reason = 'It was deleted and made again since this fleet run planned it, so it is left to the next one.';
-    fleet.update(member, { ...NO_PLAN, state: member.selected ? 'skipped' : 'refused', change: undefined, reason });
+    fleet.update(member, { ...NO_PLAN, state: member.selected ? 'skipped' : 'refused', changes: undefined, reason });
     return true;
   }
   const settlement = fleet.settlementOf(member);
@@ -89,8 +90,8 @@ export function accept(fleet: Fleet, member: Member, found: MemberSurvey, settle
   if (found.state === 'upToDate') fleet.update(member, { state: member.changed ? 'done' : 'upToDate' });
   else if (found.state === 'refused') fleet.update(member, afterRefusal(fleet, member, found));
   else if (found.state === 'pending') {
-    const { state, change, upgrade, workflowId } = found;
-    fleet.update(member, { state, change, upgrade, workflowId });
+    const { state, changes, upgrade, workflowId } = migrated(found);
+    fleet.update(member, { state, changes, upgrade, workflowId });
   } else {
     const { run, workflowId } = found;
     fleet.update(member, { run, workflowId, foreign: true, reason: `Run ${run} must end first.` });

@@ -1,3 +1,5 @@
+import { reason } from '../../api/reasons.js';
+import { nextOf, warningFields } from '../../api/run.js';
 import {
   type ClusterPage,
   type ClusterRow,
@@ -14,9 +16,22 @@ const PAGE_CHARACTERS = 150_000;
 const MOST_WARNINGS = 20;
 
 export function rowOf(fleet: Fleet, member: Member): ClusterRow {
-  const { state, installed, change, pointOfNoReturn, waivers, reason, run } = member;
+  const { state, installed, changes, pointOfNoReturn, waivers, reason, code, run } = member;
+  const change = changes?.join('; ');
   const wave = fleet.waveOf(member).name;
-  const row = { cluster: keyOfMember(member), wave, state, installed, change, pointOfNoReturn, waivers, reason, run };
+  const row = {
+    cluster: keyOfMember(member),
+    wave,
+    state,
+    installed,
+    change,
+    changes,
+    pointOfNoReturn,
+    waivers,
+    reason,
+    code,
+    run,
+  };
   return state === 'running' && member.workflowId ? { ...row, workflowId: member.workflowId } : row;
 }
 
@@ -32,14 +47,16 @@ export function pageOf(fleet: Fleet, offset: number): ClusterPage {
   return { clusters };
 }
 
-export function reportOf(fleet: Fleet): FleetReport & { warnings: string[] } {
+export function reportOf(fleet: Fleet): FleetReport & Pick<FleetStatus, 'warnings' | 'warningReasons'> {
+  const warningOf = (member: Member) =>
+    reason(`member/${member.state}`, { message: describeMember(member), facts: { cluster: keyOfMember(member) } });
   const { settings } = fleet.data;
   return {
     type: 'upgradeFleet',
     versions: fleet.versions,
     counts: countsOf(fleet.members),
     failureBudget: settings?.failureBudget ?? 0,
-    warnings: fleet.members.filter(isTroubled).slice(0, MOST_WARNINGS).map(describeMember),
+    ...warningFields(fleet.members.filter(isTroubled).slice(0, MOST_WARNINGS).map(warningOf)),
     ...pageOf(fleet, 0),
   };
 }
@@ -69,7 +86,7 @@ export function statusOf(fleet: Fleet): Omit<FleetStatus, 'accepts'> {
     ...(view.phase === 'awaitingApproval' &&
       wave && { plans: wave.plans, toApprove: clustersToApprove(fleet.membersOf(wave)) }),
     planOnly: fleet.data.planOnly || undefined,
-    next: nextActionsOf(fleet),
+    ...nextOf(nextActionsOf(fleet)),
     result: fleet.result,
     ...reportOf(fleet),
   };

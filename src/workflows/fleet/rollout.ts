@@ -107,7 +107,7 @@ export class Rollout {
     if (fleet.hasNews) return undefined;
     if (closed) {
       fleet.enter('waitingForWindow');
-      fleet.waitOn(closed.on);
+      fleet.waitOn(closed.reason.message);
       await fleet.news(closed.waitMs);
     } else {
       fleet.enter('running');
@@ -129,7 +129,7 @@ export class Rollout {
     fleet.waitOn(askForApproval(fleet, wave, pending));
     if (fleet.view.phase !== 'awaitingApproval') {
       fleet.enter('awaitingApproval');
-      const changes = pending[0]?.change ? ` The first: ${pending[0].change}` : '';
+      const changes = pending[0]?.changes ? ` The first: ${pending[0].changes.join('; ')}` : '';
       const why = fleet.view.reason ? `\nReason: ${fleet.view.reason}` : '';
       const message = `Wave ${wave.name} would upgrade ${namesOf(pending)}.${changes}${why}`;
       void fleet.notify('approvalNeeded', message, risksOf(pending));

@@ -1,20 +1,23 @@
+import { type Advice, advice, control, joined, option, remedyOf } from '../../api/remedies.js';
 import { type Plan, type RunView, subjectOf } from '../../api/run.js';
 
-/** What an operator can do about a run as it stands. */
-export function nextActions({ run, phase, blocked }: RunView): string[] {
+/** What an operator can do about a run now. */
+export function nextActions({ run, phase, blocked }: RunView): Advice[] {
+  const [resume, abort] = [control('resume', run), control('abort', run)];
   if (phase === 'awaitingApproval') {
-    return [`Review the plan, then: pawl approve ${run}`, `Or drop it: pawl abort ${run}`];
+    return [advice`Review the plan, then: ${control('approve', run)}`, advice`Or drop it: ${abort}`];
   }
-  if (phase === 'paused') return [`Go on: pawl resume ${run}`, `Or stop here: pawl abort ${run}`];
+  if (phase === 'paused') return [advice`Go on: ${resume}`, advice`Or stop here: ${abort}`];
   if (phase !== 'blocked') return [];
   return [
-    ...(blocked?.remedy ? [blocked.remedy] : []),
-    `Try the step again: pawl resume ${run}`,
-    blocked?.noRollback ? `A rollback is not possible. ${blocked.noRollback}` : `Or go back: pawl rollback ${run}`,
-    `Or replace the plan: run the command again with --supersede ${run}`,
+    ...(blocked?.remedy ? [joined([remedyOf(blocked)])] : []),
+    advice`Try the step again: ${resume}`,
+    blocked?.noRollback
+      ? advice`A rollback is not possible. ${blocked.noRollback}`
+      : advice`Or go back: ${control('rollback', run)}`,
+    advice`Or replace the plan: run the command again with ${option('supersede', run)}`,
   ];
 }
-
 /** Markdown for Temporal's UI. */
 export function describeView(view: RunView, plan: Plan | undefined): string {
   const { run, phase, outcome, step, waiting, blocked, controllersDown, next } = view;

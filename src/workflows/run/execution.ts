@@ -24,6 +24,7 @@ import {
   type RunResult,
   type RunStatus,
   subjectOf,
+  warningFields,
   workloadOf,
 } from '../../api/run.js';
 import { describeView } from './advice.js';
@@ -114,14 +115,15 @@ export class Execution {
   /** Only where the worker has a webhook. */
   async notify(event: RunNotice['event'], message: string, more: Partial<RunNotice> = {}): Promise<void> {
     if (this.state.settings?.remindMs === undefined) return;
-    const { run, type, cluster, workload, workflowId, next } = viewOf(this.state);
-    await sendNotice({ event, run, type, cluster, workload, workflowId, message, next, ...more });
+    const { run, type, cluster, workload, workflowId, next, nextAdvice } = viewOf(this.state);
+    await sendNotice({ event, run, type, cluster, workload, workflowId, message, next, nextAdvice, ...more });
   }
 
   end({ outcome, message, causes = [] }: Ending): Promise<RunResult> {
-    const { view, warnings, rolledMachines, plan, requests } = this.state;
+    const { view, warningReasons, rolledMachines, plan, requests } = this.state;
+    const warnings = warningFields(warningReasons);
     const { run, type, cluster, workload } = view;
-    const result = { outcome, run, type, cluster, workload, message, causes, warnings, rolledMachines, plan };
+    const result = { outcome, run, type, cluster, workload, message, causes, ...warnings, rolledMachines, plan };
     this.result = result;
     const occasion = {
       scheduled: isScheduled(),

@@ -2,7 +2,8 @@ import { condition, getExternalWorkflowHandle } from '@temporalio/workflow';
 import type { PlanAnswer, Planned, Refused } from '../../api/activities.js';
 import { namesOfPeople, shortfallOf } from '../../api/approval.js';
 import { formatDuration } from '../../api/duration.js';
-import { endingOfPlan, hasWork, refused, warningsOf } from '../../api/endings.js';
+import { endingOfPlan, hasWork, refused, warningReasonsOf } from '../../api/endings.js';
+import { migrated } from '../../api/migration.js';
 import type { RunOptions } from '../../api/options.js';
 import { awaitsOperator, type Ending, Message } from '../../api/run.js';
 import { risksOf } from '../../fleet/state.js';
@@ -12,7 +13,7 @@ import { adopt } from './controls.js';
 import { type Execution, keepsControls } from './execution.js';
 import { noteControl, withApproversOfWave } from './people.js';
 import { now, waitAtMost } from './shell.js';
-import { viewOf, withWarnings } from './state.js';
+import { viewOf, waitingOn, withWarnings } from './state.js';
 import { closedWindow } from './window.js';
 
 const PLAN_ATTEMPTS = 4;
@@ -31,10 +32,9 @@ export async function open(run: Execution): Promise<Ending | undefined> {
   }
   for (;;) {
     const planning = slowActivities('Plan', PLAN_ATTEMPTS).planRun(run.request).catch(refusedBy);
-    const answer: PlanAnswer | undefined = await Promise.race([
-      planning,
-      condition(() => run.wantsUndo).then(() => undefined),
-    ]);
+    const answer: PlanAnswer | undefined = migrated(
+      await Promise.race([planning, condition(() => run.wantsUndo).then(() => undefined)]),
+    );
     if (!answer) return ABORTED;
     run.state.settings = answer.settings;
     if (answer.kind === 'refused') return refuse(run, answer);
@@ -50,7 +50,7 @@ export async function open(run: Execution): Promise<Ending | undefined> {
     if (taken.kind === 'refused') return refuse(run, taken);
     if (taken.kind === 'adopted') {
       const own = run.state.view.controls ?? [];
-      run.state = adopt(run.state, taken, keepsControls());
+      run.state = adopt(run.state, migrated(taken), keepsControls());
       run.state.view.controls = [...(taken.view.controls ?? []), ...own];
       noteControl(run.state.view, input.adopt?.action ?? 'resume', {
         by: input.requestedBy,
@@ -65,7 +65,7 @@ export async function open(run: Execution): Promise<Ending | undefined> {
 
 async function start(run: Execution, { input, plan, settings, standing }: Planned): Promise<Ending | undefined> {
   run.state.plan = plan;
-  run.state.warnings = withWarnings(run.state, warningsOf(plan));
+  run.state.warningReasons = withWarnings(run.state, warningReasonsOf(plan));
   if (input.planOnly || !hasWork(plan, input)) return endingOfPlan(plan, input);
 
   const { rules = [], requester } = standing ?? {};
@@ -95,7 +95,7 @@ async function start(run: Execution, { input, plan, settings, standing }: Planne
   while (!run.wantsUndo && !input.supersede) {
     const closed = await closedWindow(input.window);
     if (!closed) break;
-    run.state.view.waiting = { on: closed.on, since: run.state.view.waiting?.since ?? now() };
+    run.state.view.waiting = waitingOn(closed.reason, run.state.view.waiting, now());
     run.setPhase('waitingForWindow');
     await waitAtMost(closed.waitMs, () => run.wantsUndo);
   }
@@ -135,7 +135,8 @@ async function wake(run: Execution, workflowId: string | undefined): Promise<und
     .catch(() => {});
 }
 
-function refuse(run: Execution, { causes, plan }: Refused): Ending {
+function refuse(run: Execution, answer: Refused): Ending {
+  const { causes, plan } = migrated(answer);
   run.state.plan = plan ?? run.state.plan;
   return refused(causes);
 }

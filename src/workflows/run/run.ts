@@ -9,6 +9,7 @@ import {
 } from '@temporalio/workflow';
 import { FailureType } from '../../api/errors.js';
 import { runInputOverLimit } from '../../api/limits.js';
+import { migrated } from '../../api/migration.js';
 import type { RunOptions } from '../../api/options.js';
 import type { Ending, RunResult } from '../../api/run.js';
 import { activities, callStep, failureOf } from './calls.js';
@@ -35,7 +36,7 @@ export function runUpgrade<Input extends RunOptions, Details, Undo>(
 ): Promise<RunResult<Details>> {
   if (carried && !isContinuation())
     throw ApplicationFailure.nonRetryable('A workflow takes one argument.', FailureType.refused);
-  const execution = new Execution(runbook, input, carried);
+  const execution = new Execution(runbook, input, migrated(carried));
   // A cancel must never cut a step short, so it reaches the run only as a request to abort.
   return CancellationScope.nonCancellable(async () => {
     execution.setPhase(execution.state.view.phase);
@@ -72,7 +73,7 @@ function carryOut(command: Command, execution: Execution, heartbeatMs: number): 
   const { view, input } = execution.state;
   const answered = (call: Promise<unknown>) =>
     call.then(
-      (answer) => ({ ...command, answer }) as Event,
+      (answer) => ({ ...command, answer: migrated(answer) }) as Event,
       (error: unknown) => ({ ...command, answer: failureOf(error, heartbeatMs) }) as Event,
     );
   switch (command.type) {

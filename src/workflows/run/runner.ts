@@ -17,11 +17,22 @@ import type {
   Waiting,
 } from '../../api/activities.js';
 import { formatDuration } from '../../api/duration.js';
-import type { Blockage } from '../../api/errors.js';
+import { type Blockage, blockage } from '../../api/errors.js';
+import { type Reason, reason, say } from '../../api/reasons.js';
+import { remedyOf } from '../../api/remedies.js';
 import { awaitsOperator, type Ending, type Phase } from '../../api/run.js';
 import { accept, withRefusal } from './controls.js';
 import type { PlannedStep, Runbook } from './runbook.js';
-import { NO_EFFORT, RELEASE_STEP, type RunState, stepsOf, type UndoRequest, viewOf, withWarnings } from './state.js';
+import {
+  NO_EFFORT,
+  RELEASE_STEP,
+  type RunState,
+  stepsOf,
+  type UndoRequest,
+  viewOf,
+  waitingOn,
+  withWarnings,
+} from './state.js';
 import type { ClosedWindow } from './window.js';
 
 const LONGEST_BACKOFF_MS = 4000;
@@ -145,7 +156,8 @@ class Draft {
       return state.requests[0] ? this.judge(state.requests[0]) : this.next();
     }
     if (step.gate && view.pending === 'abort') {
-      this.warn(`The abort could not wait for a gate, so this step was left out: ${step.title}.`);
+      const skipped = say`The abort could not wait for a gate, so this step was left out: ${{ step: step.title }}.`;
+      this.warn(reason('gate/skipped-by-abort', skipped));
       return this.complete();
     }
     return this.window && !effort.begun ? { type: 'checkWindow' } : this.runStep();
@@ -154,7 +166,7 @@ class Draft {
   private onWindow(closed: ClosedWindow | undefined): Command {
     const { view, requests } = this.state;
     if (closed) {
-      this.setPhase('waitingForWindow', { waiting: { on: closed.on, since: view.waiting?.since ?? this.now } });
+      this.setPhase('waitingForWindow', { waiting: waitingOn(closed.reason, view.waiting, this.now) });
       return this.mark({ type: 'wait', ms: closed.waitMs, orUntil: ['recheck', 'pending'] });
     }
     const controlled = requests.length > 0 || (view.pending && this.atSafePoint);
@@ -183,15 +195,16 @@ class Draft {
     if (report.state === 'failed') {
       const backoff: Wait = { type: 'wait', ms: backoffAfter(effort.failures++), orUntil: [] };
       effort.triedMs += backoff.ms;
-      return this.keepWaiting({ state: 'waiting', on: report.reason }, backoff);
+      return this.keepWaiting({ state: 'waiting', on: report.reason, code: 'step/failing', facts: {} }, backoff);
     }
     Object.assign(effort, { failures: 0, resumedFrom: undefined, cursor: report.cursor ?? effort.cursor });
     if (report.state === 'waiting') return this.keepWaiting(report, undefined, pausing);
     if (report.state === 'blocked') {
       if (report.controllersUp) this.state.view.controllersDown = false;
-      return this.block({ cause: report.cause, object: report.object, remedy: report.remedy }, undefined, report.abort);
+      const { cause, code, facts, object, remedy, advice } = report;
+      return this.block({ cause, code, facts, object, remedy, advice }, undefined, report.abort);
     }
-    if (report.state === 'done') this.warn(...(report.warnings ?? []));
+    if (report.state === 'done') this.warn(...(report.warningReasons ?? []));
     if (report.state === 'done' && report.rolledMachines) this.state.rolledMachines = report.rolledMachines;
     return this.complete();
   }
@@ -201,7 +214,8 @@ class Draft {
     const { view } = state;
     view.waiting = undefined;
     if (step.id === RELEASE_STEP) {
-      if (view.pending) this.warn(`The run reached its end before there was a safe point to ${view.pending}.`);
+      const late = say`The run reached its end before there was a safe point to ${{ control: view.pending }}.`;
+      if (view.pending) this.warn(reason('control/too-late', late));
       return { type: 'end', ending: ENDINGS[state.position.mode] as Ending };
     }
     state.position = { ...state.position, step: steps[steps.findIndex(({ id }) => id === step.id) + 1]?.id };
@@ -210,13 +224,11 @@ class Draft {
   }
 
   /** With a `backoff`, the step is failing. `pausing` is what its call was told. */
-  private keepWaiting(
-    { on, progress, object, remedy, askAgainInMs }: Waiting,
-    backoff?: Wait,
-    pausing = false,
-  ): Command {
+  private keepWaiting(wait: Waiting, backoff?: Wait, pausing = false): Command {
     const { effort, settings } = this.state;
-    this.waitOn(on, { progress, failing: backoff && true });
+    const { on, code = 'step/recorded', facts = {}, progress, object, askAgainInMs } = wait;
+    const waitsOn = { message: on, code, facts };
+    this.waitOn(waitsOn, { progress, failing: backoff && true });
     if (progress && progress.done > effort.mostDone) Object.assign(effort, { mostDone: progress.done, triedMs: 0 });
     // A gate that answers keeps its own deadline, which is in the worker's configuration.
     if ((this.step.gate && !backoff) || askAgainInMs) effort.triedMs = 0;
@@ -224,8 +236,9 @@ class Draft {
       return { type: 'wait', ms: askAgainInMs, orUntil: this.yieldsToPause ? [pausing ? 'unpaused' : 'pausing'] : [] };
     const deadlineMs = this.step.deadlineMs ?? settings.stepMs;
     if (effort.triedMs < deadlineMs) return backoff ?? this.next();
-    const cause = `No progress in ${formatDuration(deadlineMs)}, ${backoff ? 'still failing' : 'waiting on'}: ${on}`;
-    return this.block({ cause, object, remedy }, backoff);
+    const timeout = formatDuration(deadlineMs);
+    const text = say`No progress in ${{ timeout }}, ${backoff ? 'still failing' : 'waiting on'}: ${waitsOn}`;
+    return this.block(blockage(code, text, { object, remedy: remedyOf(wait) }), backoff);
   }
 
   /** The phase changes only with the verdict, so that nobody sees a block that the run gets out of by itself. */
@@ -301,7 +314,9 @@ class Draft {
     }
     if (request && verdict.state === 'allowed') {
       const { mode } = request;
-      if (view.blocked) this.warn(`It was blocked at "${this.step.title}": ${view.blocked.cause}`);
+      const { cause, code } = view.blocked ?? {};
+      if (cause)
+        this.warn(reason('run/was-blocked', say`It was blocked at "${{ step: this.step.title, code }}": ${cause}`));
       Object.assign(state, { position: { mode, undo: verdict.undo }, effort: { ...NO_EFFORT }, resumed: false });
       this.setPhase('running', { mode, step: undefined, waiting: undefined, blocked: undefined, pending: undefined });
       this.answer(request, true, mode === 'abort' ? 'Aborting.' : 'Rolling back.');
@@ -314,7 +329,7 @@ class Draft {
     return request && verdict.state === 'denied' ? this.onDenial(request, verdict.reason) : this.next();
   }
 
-  private onDenial(request: UndoRequest, reason: string): Command {
+  private onDenial(request: UndoRequest, why: string): Command {
     const { view } = this.state;
     const { mode, cancel, update } = request;
     const stopped = awaitsOperator(view);
@@ -324,24 +339,24 @@ class Draft {
     }
     if (mode === 'abort' && !stopped && (!this.atSafePoint || (cancel && view.mode !== 'upgrade'))) {
       if (view.mode === 'upgrade') view.pending = 'abort';
-      this.answer(request, true, `${reason} The run goes on to the next safe point, and stops there.`);
+      this.answer(request, true, `${why} The run goes on to the next safe point, and stops there.`);
       return this.next();
     }
     const what = mode === 'abort' ? 'aborted' : `rolled back${request.unattended ? ' unattended' : ''}`;
-    const message = `The run cannot be ${what}: ${reason}`;
+    const message = `The run cannot be ${what}: ${why}`;
     this.answer(request, false, message);
-    this.warn(message);
+    this.warn(reason('control/unsafe', { message, facts: { control: mode } }));
     // Whoever asked is no longer there to hear this, and counts on the run to stop.
     const unheard = mode === 'abort' && !update && view.mode === 'upgrade' && (!stopped || this.state.resumed);
     if (unheard && this.facts.patched) view.pending = this.atSafePoint ? 'pause' : 'abort';
-    if (view.pending !== mode) view.controls = withRefusal(this.state, mode, reason);
+    if (view.pending !== mode) view.controls = withRefusal(this.state, mode, why);
     if (!(cancel && stopped)) return this.next();
     const kept = `The workflow was cancelled, but run ${view.run} keeps its claim: pawl resume ${view.run}, or supersede it.`;
     return this.mark({ type: 'end', ending: { outcome: 'aborted', message: `${message} ${kept}` } });
   }
 
   /** A failure is no verdict: the requests stay, and no step runs until the cluster has answered. */
-  private onNoVerdict({ reason, triedMs }: Failed, requested: boolean): Command {
+  private onNoVerdict({ reason: error, triedMs }: Failed, requested: boolean): Command {
     const { state } = this;
     const { view, requests, settings } = state;
     const [first] = requests;
@@ -351,7 +366,7 @@ class Draft {
     const { failures = 0, triedMs: earlierMs = 0 } = first.asked ?? {};
     const backoffMs = backoffAfter(failures);
     const asked = { failures: failures + 1, triedMs: earlierMs + triedMs + backoffMs };
-    const why = `to say whether it is safe: ${reason}`;
+    const why = `to say whether it is safe: ${error}`;
     for (const each of requests)
       this.answer(each, true, `The ${each.mode} is accepted, and waits for the cluster ${why}`);
     const distinct = new Map(
@@ -362,11 +377,16 @@ class Draft {
     const overdue = asked.triedMs >= settings.stepMs;
     const cause = `The ${first.mode} waits for the cluster ${why}`;
     if (overdue) view.waiting = undefined;
-    else this.waitOn(`the cluster, to say whether the ${first.mode} is safe: ${reason}`, { failing: true });
+    else
+      this.waitOn(reason('control/queued', `the cluster, to say whether the ${first.mode} is safe: ${error}`), {
+        failing: true,
+      });
     if (overdue && !awaitsOperator(view)) {
       state.remindedAt = undefined;
       const remedy = `The ${first.mode} goes ahead once a worker gets an answer.`;
-      this.setPhase('blocked', { blocked: { cause, remedy, since: this.now, awaitsVerdict: true } });
+      this.setPhase('blocked', {
+        blocked: { ...blockage('control/queued', cause, { remedy }), since: this.now, awaitsVerdict: true },
+      });
     }
     this.remind();
     return { type: 'wait', ms: overdue ? RECHECK_MS.first : backoffMs, orUntil: ['recheck'] };
@@ -438,16 +458,16 @@ class Draft {
     this.effects.push({ type: 'showPhase' });
   }
 
-  private waitOn(on: string, details: Pick<Waiting, 'progress'> & { failing?: true }): void {
+  private waitOn(on: Reason, details: Pick<Waiting, 'progress'> & { failing?: true }): void {
     const { view } = this.state;
-    view.waiting = { on, since: view.waiting?.on === on ? view.waiting.since : this.now, ...details };
+    view.waiting = { ...waitingOn(on, view.waiting, this.now), ...details };
   }
 
   private answer({ update }: UndoRequest, accepted: boolean, message: string): void {
     if (update) this.effects.push({ type: 'answer', update, accepted, message });
   }
 
-  private warn(...warnings: string[]): void {
-    this.state.warnings = withWarnings(this.state, warnings);
+  private warn(...warnings: Reason[]): void {
+    this.state.warningReasons = withWarnings(this.state, warnings);
   }
 }

@@ -1,6 +1,7 @@
 import type { Position, RunSettings, StopControl, Ticket } from '../../api/activities.js';
 import type { RunOptions } from '../../api/options.js';
-import type { Plan, RolledMachines, RunStatus, RunView } from '../../api/run.js';
+import type { Reason } from '../../api/reasons.js';
+import { nextOf, type Plan, type RolledMachines, type RunStatus, type RunView, warningFields } from '../../api/run.js';
 import { nextActions } from './advice.js';
 import { withGates } from './gates.js';
 import type { PlannedStep, Runbook } from './runbook.js';
@@ -45,7 +46,7 @@ export interface Follower {
 /** All that a run knows. It is JSON, and continue-as-new carries it, so fields are only ever added. */
 export interface RunState {
   view: RunView;
-  warnings: string[];
+  warningReasons: Reason[];
   rolledMachines?: RolledMachines[];
   position: Position;
   effort: Effort;
@@ -73,7 +74,7 @@ export function startingState(view: RunView): RunState {
   const position = { mode: 'upgrade' } as const;
   return {
     view,
-    warnings: [],
+    warningReasons: [],
     position,
     effort: NO_EFFORT,
     turn: 0,
@@ -83,8 +84,14 @@ export function startingState(view: RunView): RunState {
   };
 }
 
-export function withWarnings({ warnings }: RunState, more: string[] = []): string[] {
-  return [...new Set([...warnings, ...more])].slice(0, MOST_WARNINGS);
+export function withWarnings({ warningReasons }: RunState, more: Reason[]): Reason[] {
+  const distinct = new Map([...warningReasons, ...more].map((each) => [each.message, each]));
+  return [...distinct.values()].slice(0, MOST_WARNINGS);
+}
+
+/** A wait keeps its start for as long as it is on the same thing. */
+export function waitingOn({ message: on, code, facts }: Reason, before: RunView['waiting'], now: string) {
+  return { on, code, facts, since: before?.on === on ? before.since : now };
 }
 
 /** The steps of the way that the run is going, ending with the release of its claim. */
@@ -102,7 +109,7 @@ export function stepsOf(runbook: Runbook, { input, plan, settings, position }: R
 }
 
 export function viewOf({ view }: RunState): RunView {
-  return { ...view, next: nextActions(view) };
+  return { ...view, ...nextOf(nextActions(view)) };
 }
 
 /** Notes the times, where the run has left the step `before`. */
@@ -129,7 +136,7 @@ export function statusOf(runbook: Runbook, state: RunState): Omit<RunStatus, 'ac
       state: index < at ? 'done' : index === at ? 'current' : 'todo',
       ...state.times?.[id],
     })),
-    warnings: state.warnings,
+    ...warningFields(state.warningReasons),
     plan: state.plan,
   };
 }

@@ -1,3 +1,4 @@
+import { type Reason, reason, say, type Text } from '../../api/reasons.js';
 import type { MaintenanceWindow, WindowState } from '../../api/window.js';
 import { activities, reasonOf } from './calls.js';
 
@@ -5,7 +6,7 @@ const RETRY_MS = 60_000;
 
 export interface ClosedWindow {
   /** What the run is then waiting on. */
-  on: string;
+  reason: Reason;
   /** Until it is worth checking again; Infinity where the window never opens. */
   waitMs: number;
 }
@@ -20,9 +21,14 @@ export async function closedWindow(window: MaintenanceWindow | undefined): Promi
 }
 
 export function unlessOpen(answer: WindowState | string): ClosedWindow | undefined {
-  const which = (text: string, waitMs: number) => ({ on: `the maintenance window, which ${text}`, waitMs });
-  if (typeof answer === 'string') return which(`cannot be checked: ${answer}`, RETRY_MS);
+  const which = (code: string, text: Text, waitMs: number) => ({
+    reason: reason(code, say`the maintenance window, which ${text}`),
+    waitMs,
+  });
+  if (typeof answer === 'string')
+    return which('window/unchecked', say`cannot be checked: ${{ error: answer }}`, RETRY_MS);
   if (answer.open) return undefined;
-  if (!answer.opensAt) return which('never opens again', Number.POSITIVE_INFINITY);
-  return which(`opens at ${answer.opensAt}`, Math.max(Date.parse(answer.opensAt) - Date.now(), 1000));
+  const { opensAt } = answer;
+  if (!opensAt) return which('window/never-opens', 'never opens again', Number.POSITIVE_INFINITY);
+  return which('window/closed', say`opens at ${{ opensAt }}`, Math.max(Date.parse(opensAt) - Date.now(), 1000));
 }

@@ -122,7 +122,7 @@ export class World {
   }
 
   closeWindow(index: number): void {
-    this.step(index, { type: 'checkWindow', answer: { on: 'the window', waitMs: 1000 } });
+    this.step(index, { type: 'checkWindow', answer: { reason: { message: 'the window' }, waitMs: 1000 } });
   }
 
   landStraggler(): void {

@@ -1,0 +1,43 @@
+/** Brings what releases 0.1.0 and 0.2.0 stored, in histories and in clusters, into today's shape as it is read. */
+import { type Coded, type Reason, reason } from './reasons.js';
+
+/** The fields that have changed, of a plan, a view, a result, a run's state and any activity's answer. */
+interface Stored {
+  state?: string;
+  causes?: { check: string }[];
+  checks?: { name: string }[];
+  waiting?: object;
+  blocked?: object;
+  warnings?: string[];
+  warningReasons?: Reason[];
+  change?: string;
+  changes?: unknown;
+  plan?: object;
+  view?: object;
+  result?: object;
+}
+
+/** Those releases kept only the text of a reason, so it gets the code `TOPIC/recorded`. */
+function coded<Old extends object>(topic: string, old: Old): Old & Coded {
+  return { code: `${topic}/recorded`, facts: {}, ...old };
+}
+
+/** What is in today's shape comes back equal. */
+export function migrated<Value>(value: Value): Value {
+  if (typeof value !== 'object' || value === null) return value;
+  const { state, causes, checks, waiting, blocked, warnings, warningReasons, change, changes, plan, view, result } =
+    value as Stored;
+  const isStepReport = (state === 'waiting' && 'on' in value) || (state === 'blocked' && 'cause' in value);
+  return {
+    ...(isStepReport ? coded('step', value) : value),
+    ...(causes && { causes: causes.map((each) => coded(each.check, each)) }),
+    ...(checks && { checks: checks.map((each) => coded(each.name, each)) }),
+    ...(waiting && { waiting: coded('step', waiting) }),
+    ...(blocked && { blocked: coded('step', blocked) }),
+    ...(warnings && !warningReasons && { warningReasons: warnings.map((text) => reason('warning/recorded', text)) }),
+    ...(change && !changes && { changes: [change] }),
+    ...(plan && { plan: migrated(plan) }),
+    ...(view && { view: migrated(view) }),
+    ...(result && { result: migrated(result) }),
+  };
+}
