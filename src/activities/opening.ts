@@ -6,7 +6,7 @@ import { Refusal } from '../api/errors.js';
 import { clusterName, type RunOptions } from '../api/options.js';
 import { parseInput } from '../api/parse.js';
 import type { ClusterRuns, RunType } from '../api/run.js';
-import { standingOf, whyNeverApproved } from '../run/approvals.js';
+import { verifyApprovals, whyNeverApproved } from '../run/approvals.js';
 import { assertSameCluster, clusterUid } from '../run/home.js';
 import { type ClaimRequest, claimAndPin } from '../run/lock/claim.js';
 import { runsOf } from '../run/lock/listing.js';
@@ -83,7 +83,7 @@ export function openingActivities(dependencies: Dependencies, operationOf: (type
           if (holder) return { kind: 'held', input, settings, uid: context.uid, holder: holder.run };
           const { plan } = await freshPlan(operation, context, input, locks);
           const causes = objectionsTo(plan, input, operation.waivable);
-          const standing = await standingOf(operation, context, { ...request, input, isFromItsSchedule }, plan);
+          const standing = await verifyApprovals(operation, context, { ...request, input, isFromItsSchedule }, plan);
           const unknown =
             !input.planOnly && hasWork(plan, input) && whyNeverApproved(standing.rules, standing.requester);
           if (unknown) causes.push(unknown);

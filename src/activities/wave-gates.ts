@@ -39,7 +39,7 @@ export function waveGateActivities({ clusters }: Dependencies) {
         resumedFrom,
         subject: subjectOf(run, wave, gate),
         redactor: new Redactor(),
-        occasion: `${wave}/${round}`,
+        stepId: `${wave}/${round}`,
         guard: async () => signal.throwIfAborted(),
         get cursor() {
           return cursor;

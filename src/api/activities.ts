@@ -29,6 +29,8 @@ export interface RunRequest {
   startedAt?: string;
   /** The workflow is a child, as only a fleet's are. Absent where 0.2.0 asks. */
   ofFleet?: boolean;
+  /** The id of the fleet run that started it, from its memo. */
+  fleet?: string;
 }
 
 export interface Refused {
@@ -135,8 +137,13 @@ export type StepResult =
   /** `controllersUp`: the step has brought them up again. `abort`: someone has declined the change. */
   | ({ state: 'blocked'; controllersUp?: boolean; abort?: true } & Blockage);
 
-/** What a takeover makes of a call: the old workflow is superseded, and the new one gets the old one's controls. */
-export type Displaced = { state: 'superseded'; by: string } | { state: 'handedOver'; controls: StopControl[] };
+/** After a takeover the old workflow is superseded, and the new one gets its controls. With no `by`, the lock was deleted. */
+export type Displaced = { state: 'superseded'; by?: string } | { state: 'handedOver'; controls: StopControl[] };
+
+export function describeLostLock(by: string | undefined): string {
+  if (by) return `This workflow has stopped. Its lock now belongs to ${by}.`;
+  return "This run's lock was deleted from pawl-system. Run the command again to finish.";
+}
 
 export type StepReport = (StepResult | Displaced) & { triedMs: number; cursor?: string };
 

@@ -21,12 +21,14 @@ export interface FleetRecord extends Journal {
 
 /** A fleet tells each of its runs this in the memo, which a worker of any release accepts. */
 export interface FromFleet {
+  /** The fleet's run id. */
+  run: string;
   approvals: Pick<Approval, 'name' | 'at'>[];
 }
 
 export const FLEET_MEMO = 'pawlFleet';
 
-/** All of a record's annotations must fit into 256 KiB. */
+/** Keeps a record under 256 KiB, which is all that fits where its audit has to go into an annotation. */
 const LONGEST_LIST = 60_000;
 
 /** Where the list grows too long, the oldest lose their statements first, and only then their place. */

@@ -41,6 +41,8 @@ export interface Audit {
   options?: Record<string, unknown>;
   /** The plans that a wave's approvers have signed for, among which this run's is. */
   part?: string[];
+  /** The id of the fleet run that started this run. */
+  fleet?: string;
   endedAt?: string;
 }
 

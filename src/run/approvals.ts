@@ -13,13 +13,13 @@ import { digestOfPart, digestOfRequest, isFresh, personOf, verify } from './stat
 /** Long enough for a monthly window. A run cannot tell that its fleet has been aborted. */
 export const WAVE_LASTS_MS = 35 * 86_400_000;
 
-export interface Standing {
+export interface VerifiedApprovals {
   rules: ApprovalRule[];
   requester?: Person & { statement?: string };
   approvals: Approval[];
 }
 
-export interface Asking {
+export interface ApprovalQuery {
   run: string;
   input: RunOptions;
   startedAt?: string;
@@ -38,7 +38,7 @@ export async function verifiedRequester(
   type: string,
   input: Pick<RunOptions, 'signed'>,
   startedAt: string | undefined,
-  isFromItsSchedule: Asking['isFromItsSchedule'],
+  isFromItsSchedule: ApprovalQuery['isFromItsSchedule'],
 ): Promise<Approval | undefined> {
   const signed = await verify(link, input.signed?.request, 'request');
   if (signed?.act.request !== digestOfRequest(type, input)) return undefined;
@@ -47,13 +47,13 @@ export async function verifiedRequester(
 }
 
 /** `statements` are those that the run has been sent. Its input may bring those of its wave. */
-export async function standingOf(
+export async function verifyApprovals(
   operation: Operation,
   context: PlanContext,
-  asking: Asking,
+  asking: ApprovalQuery,
   plan: Plan,
   statements: string[] = [],
-): Promise<Standing> {
+): Promise<VerifiedApprovals> {
   const { console: link } = context.session.clusters.config;
   const { run, input, startedAt, isFromItsSchedule } = asking;
   const wave = await waveApprovals(operation, context, asking, plan);
@@ -66,7 +66,12 @@ export async function standingOf(
   };
 }
 
-async function waveApprovals(operation: Operation, context: PlanContext, { run, input, ofFleet }: Asking, plan: Plan) {
+async function waveApprovals(
+  operation: Operation,
+  context: PlanContext,
+  { run, input, ofFleet }: ApprovalQuery,
+  plan: Plan,
+) {
   // A copy would outlast the fleet's abort, and lend its requester's name to any request.
   if (ofFleet === false) return { approvals: [] };
   const { wave = [], part = [] } = input.signed ?? {};
@@ -104,7 +109,7 @@ export function whyNeverApproved(rules: ApprovalRule[], requester: Person | unde
   };
 }
 
-export function assertApproved({ rules, approvals, requester }: Standing): void {
+export function assertApproved({ rules, approvals, requester }: VerifiedApprovals): void {
   const shortfall = shortfallOf(rules, approvals, requester);
   if (!shortfall) return;
   const lacking = {

@@ -105,7 +105,7 @@ test('a run whose claim is deleted under it stops, and the same command finishes
   const command = user.start(...UPGRADE);
   await command.says(/\] Scale down/);
   await user.lab.kube.delete(CLAIMS);
-  expect(expectExit(await command.ended, 1).text).toMatch(/deleted from the cluster\. Run the same command again/);
+  expect(expectExit(await command.ended, 1).text).toMatch(/deleted from pawl-system\. Run the command again/);
   await release();
   await expectToFinish(...UPGRADE);
 });

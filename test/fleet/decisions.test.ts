@@ -5,8 +5,8 @@ import { fleetWorkflowIdOf, upgradeFleetSchema } from '../../src/fleet/input.js'
 import { hasLabels } from '../../src/fleet/selection.js';
 import { childStatusOf, keyOfMember } from '../../src/fleet/state.js';
 import { resolveWaves, upgradesOfWaves } from '../../src/fleet/waves.js';
-import { Chooser } from '../../src/upgrades/providers/fleet-versions.js';
-import { settleVersions } from '../../src/upgrades/workload/fleet-versions.js';
+import { FleetVersions } from '../../src/upgrades/fleet-versions.js';
+import { withExactVersions } from '../../src/upgrades/workload/fleet.js';
 
 const KNOWN = [
   { name: 'us', labels: { env: 'prod' } },
@@ -186,7 +186,7 @@ describe('with v1.11.1 settled, a later cluster', () => {
     ['on another minor settles the patch of its own', 'patch', 'v1.10.0', 'v1.10.1', 'v1.10.1', ['v1.10.1']],
     ['is not carried beyond its own contract', 'own', 'v1.9.0', 'v1.10.1', 'v1.10.1', ['v1.10.1']],
   ])('%s', (_, reach, installed, own, chosen, settles) => {
-    const chooser = new Chooser([{ name: 'core', version: 'v1.11.1' }]);
+    const chooser = new FleetVersions([{ name: 'core', version: 'v1.11.1' }]);
     expect(chooser.choose({ name: 'core', installed, own }, reach)).toBe(chosen);
     expect(chooser.resolved.map(({ version }) => version)).toEqual(settles);
   });
@@ -195,8 +195,9 @@ describe('with v1.11.1 settled, a later cluster', () => {
 describe('with Kubernetes v1.32.4 settled, a later workload cluster', () => {
   const settle = (request, versions, listed?) => {
     const details = { to: versions.at(-1), hops: versions.map((version) => ({ version })) };
-    const answer = settleVersions(request, details, [{ name: 'kubernetes', version: 'v1.32.4' }], listed);
-    return { ...answer, resolved: answer.resolved.map(({ version }) => version) };
+    const fleet = new FleetVersions([{ name: 'kubernetes', version: 'v1.32.4' }]);
+    const answer = withExactVersions(request, details, fleet, listed);
+    return { ...answer, notes: fleet.notes, resolved: fleet.resolved.map(({ version }) => version) };
   };
   const PATCH = { version: 'latest-patch' };
 

@@ -13,7 +13,7 @@ import { digestOf } from '../../src/releases/digest.js';
 import { digestObjections } from '../../src/run/plan/planning.js';
 import { installRuntime } from '../../src/service/temporal/runtime.js';
 import { createWorker } from '../../src/service/temporal/worker.js';
-import { Chooser } from '../../src/upgrades/providers/fleet-versions.js';
+import { FleetVersions } from '../../src/upgrades/fleet-versions.js';
 
 export const UPGRADE = { type: 'ensureCertManager' };
 const SETTINGS = { stepMs: 6e5, verifyMs: 6e5, approvalMs: 6e5, heartbeatMs: 6e4, leaseMs: 1000, searchAttributes: [] };
@@ -70,7 +70,7 @@ export class World {
     return {
       surveyMember: async ({ address: { cluster }, upgrade, versions }) => {
         if (this.faults.get(cluster) === 'unreachable') return { state: 'refused', reason: `${cluster} is down.` };
-        const chooser = new Chooser(versions);
+        const chooser = new FleetVersions(versions);
         const installed = this.versionOf(cluster);
         const own = this.patch ? installed.replace(/\d+$/, this.patch) : this.latest;
         const version = chooser.choose({ name: 'cert-manager', installed, own }, this.patch ? 'patch' : 'any');

@@ -19,7 +19,7 @@ export interface GateContext {
 /** All that it takes to ask a gate. */
 export interface AskContext extends GateContext, Pick<StepContext<unknown>, 'cursor' | 'save' | 'resumedFrom'> {
   /** Tells this passage from the run's others, as a step's id does. */
-  occasion: string;
+  stepId: string;
   /** Throws once this attempt may no longer write. */
   guard(): Promise<void>;
 }

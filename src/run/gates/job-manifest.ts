@@ -11,7 +11,7 @@ import { MANAGED_BY_PAWL, RUN_LABEL } from '../home.js';
 import type { GateContext } from './context.js';
 
 export const JOB = { apiVersion: 'batch/v1', kind: 'Job' };
-export const OCCASION_LABEL = 'pawl.dev/gate-occasion';
+export const STEP_LABEL = 'pawl.dev/gate-occasion';
 
 /** The Job is the proof that it has run, so it must outlast any outage of the workers. */
 const KEPT_SECONDS = 7 * 86_400;
@@ -41,8 +41,8 @@ export async function readManifest({ subject }: GateContext, { manifest: path }:
 }
 
 /** The same for every try of one gate at one place in a run. */
-export function occasionIdOf({ subject }: GateContext, occasion: string): string {
-  return `pawl-${subject.gate}-${digestOf([subject.run, occasion]).slice(-12)}`;
+export function jobPrefixOf({ subject }: GateContext, stepId: string): string {
+  return `pawl-${subject.gate}-${digestOf([subject.run, stepId]).slice(-12)}`;
 }
 
 export function jobOf({ subject }: GateContext, manifest: Job, id: string, number: number, timeoutMs: number): Job {
@@ -70,7 +70,7 @@ export function jobOf({ subject }: GateContext, manifest: Job, id: string, numbe
       name: `${id}-${number}`,
       namespace,
       annotations,
-      labels: { ...labels, ...MANAGED_BY_PAWL, [RUN_LABEL]: subject.run, [OCCASION_LABEL]: id },
+      labels: { ...labels, ...MANAGED_BY_PAWL, [RUN_LABEL]: subject.run, [STEP_LABEL]: id },
     },
     spec: {
       backoffLimit: 0,

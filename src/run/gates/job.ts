@@ -10,7 +10,7 @@ import { conditionOf, nameOf } from '../../kube/objects.js';
 import { describePermission, missingPermissions } from '../../kube/permissions.js';
 import { Writer } from '../../kube/writer.js';
 import { type AskContext, type GateContext, gateRefusal } from './context.js';
-import { JOB, type Job, jobOf, OCCASION_LABEL, occasionIdOf, readManifest } from './job-manifest.js';
+import { JOB, type Job, jobOf, jobPrefixOf, readManifest, STEP_LABEL } from './job-manifest.js';
 import { outputOf } from './job-output.js';
 
 /**
@@ -20,13 +20,13 @@ import { outputOf } from './job-output.js';
 export async function askJob(context: AskContext, gate: JobGate, timeout: string): Promise<StepResult> {
   const manifest = await readManifest(context, gate);
   const { namespace } = manifest.metadata;
-  const id = occasionIdOf(context, context.occasion);
+  const id = jobPrefixOf(context, context.stepId);
   const objectOf = (number: number) => nameOf({ ...JOB, namespace, name: `${id}-${number}` });
   const numberOf = ({ metadata }: Job) => Number(metadata.name.slice(id.length + 1)) || 0;
   const title = `gate "${context.subject.gate}"`;
 
   return inItsCluster(context, gate, async (kube) => {
-    const jobs = await kube.list<Job>(JOB, { namespace, labels: { [OCCASION_LABEL]: id } });
+    const jobs = await kube.list<Job>(JOB, { namespace, labels: { [STEP_LABEL]: id } });
     const latest = Math.max(Number(context.cursor) || 0, ...jobs.map(numberOf));
     const job = jobs.find((each) => numberOf(each) === latest);
     const object = objectOf(latest);
@@ -59,7 +59,7 @@ export async function askJob(context: AskContext, gate: JobGate, timeout: string
 export async function rehearseJob(context: GateContext, gate: JobGate, timeout: string): Promise<void> {
   const manifest = await readManifest(context, gate);
   const { namespace } = manifest.metadata;
-  const job = jobOf(context, manifest, occasionIdOf(context, 'rehearsal'), 1, durationMs(timeout));
+  const job = jobOf(context, manifest, jobPrefixOf(context, 'rehearsal'), 1, durationMs(timeout));
   const cannot = `The gate "${context.subject.gate}" cannot run`;
   await inItsCluster(context, gate, async (kube) => {
     const missing = await missingPermissions(kube, [

@@ -8,13 +8,13 @@ import { askGate } from './gate.js';
 /** The step that the frame puts between a kind's own, for each gate that a request names. */
 export async function passGate(
   context: StepContext<unknown>,
-  { occasion, ...args }: GateArgs & { occasion: string },
+  { occasion: stepId, ...args }: GateArgs & { occasion: string },
 ): Promise<StepResult> {
   const { run, session, kube, writer, signal, cursor, save, resumedFrom } = context;
   const { clusters, redactor, name: cluster } = session;
   const subject = { ...args, run, cluster };
   const guard = writer.guard;
-  const result = await askGate({ clusters, redactor, signal, subject, occasion, guard, cursor, save, resumedFrom });
+  const result = await askGate({ clusters, redactor, signal, subject, stepId, guard, cursor, save, resumedFrom });
   if (result.state === 'waiting') return result;
   const { gate, point, version } = args;
   const cause = result.state === 'blocked' ? redactor.text(result.cause) : undefined;

@@ -7,7 +7,7 @@ import type { KubeClient } from '../../kube/client.js';
 import { isRejection } from '../../kube/errors.js';
 import type { Writer } from '../../kube/writer.js';
 import { dig } from '../../lib/json.js';
-import { assertApproved, standingOf } from '../approvals.js';
+import { assertApproved, verifyApprovals } from '../approvals.js';
 import { ensureHome } from '../home.js';
 import type { Operation, PlanContext } from '../operation.js';
 import { forgetPlan, freshPlan } from '../plan/fresh-plans.js';
@@ -104,7 +104,7 @@ async function approvedView(
   const said = view.approvals ?? [];
   // The plan has asked Temporal. A run that has started goes on, though its schedule is deleted meanwhile.
   const isFromItsSchedule = async ({ statement }: Approval) => dig(view.requester, 'statement') === statement;
-  const standing = await standingOf(
+  const standing = await verifyApprovals(
     operation,
     context,
     { ...request, isFromItsSchedule },

@@ -32,7 +32,7 @@ export function lastFinishedIn({ finished }: LockTable, scope: string): string |
 }
 
 /** An activity attempt: the workflow's turn, then Temporal's attempt number. Later ones compare higher. */
-export type Attempt = [turn: number, attempt: number];
+export type AttemptId = [turn: number, attempt: number];
 
 export interface Claim {
   run: string;
@@ -46,7 +46,7 @@ export interface Claim {
   epoch: number;
   execution: string;
   /** Attempts before this one may no longer write. */
-  attempt: Attempt;
+  attempt: AttemptId;
   leaseMs: number;
   position: Position;
   /** Controls that a displaced workflow had accepted, until the present one has them. */

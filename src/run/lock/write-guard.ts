@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Call, Displaced, Ticket } from '../../api/activities.js';
+import { type Call, type Displaced, describeLostLock, type Ticket } from '../../api/activities.js';
 import type { KubeClient } from '../../kube/client.js';
 import { Writer } from '../../kube/writer.js';
-import { type Attempt, type Claim, type LockTable, readLockTable, updateLockTable } from './table.js';
+import { type AttemptId, type Claim, type LockTable, readLockTable, updateLockTable } from './table.js';
 
 /** How long one read of the claim lets an attempt write. Whoever displaces it waits this long before working. */
 const TRUSTED_MS = 500;
@@ -12,20 +12,18 @@ export class DisplacedError extends Error {
   override readonly name = 'DisplacedError';
 
   constructor(readonly answer: Displaced) {
-    super(answer.state === 'superseded' ? `The claim has passed to ${answer.by}.` : 'Controls were handed over.');
+    super(answer.state === 'superseded' ? describeLostLock(answer.by) : 'Controls were handed over.');
   }
 }
 
-function supersededBy(by: string): DisplacedError {
+function supersededBy(by: string | undefined): DisplacedError {
   return new DisplacedError({ state: 'superseded', by });
 }
 
 /** The claim, if the attempt may still write under it. */
-export function claimIn(locks: LockTable, ticket: Ticket, attempt: Attempt): Claim {
+export function claimIn(locks: LockTable, ticket: Ticket, attempt: AttemptId): Claim {
   const claim = locks.claims.find((each) => each.scope === ticket.scope);
-  if (!claim && !locks.finished.some(({ run }) => run === ticket.run)) {
-    throw supersededBy('nobody: it was deleted from the cluster. Run the same command again to finish the change');
-  }
+  if (!claim && !locks.finished.some(({ run }) => run === ticket.run)) throw supersededBy(undefined);
   if (claim?.run !== ticket.run) throw supersededBy(claim ? `run ${claim.run}` : 'another workflow');
   if (claim.epoch !== ticket.epoch) throw supersededBy(`workflow ${claim.view.workflowId}`);
   if ((claim.attempt[0] - attempt[0] || claim.attempt[1] - attempt[1]) > 0) {
@@ -35,7 +33,11 @@ export function claimIn(locks: LockTable, ticket: Ticket, attempt: Attempt): Cla
 }
 
 /** Notes a call in the lock table. A displaced workflow can only leave its controls there, for the one that took over. */
-export function enterCall(locks: LockTable, call: Call, attempt: Attempt): { changed: boolean; displaced?: Displaced } {
+export function enterCall(
+  locks: LockTable,
+  call: Call,
+  attempt: AttemptId,
+): { changed: boolean; displaced?: Displaced } {
   const { ticket, position, view, unrecorded = [] } = call;
   const takenOver = locks.claims.find(({ run, epoch }) => run === ticket.run && epoch !== ticket.epoch);
   if (takenOver && unrecorded.length > 0) {
@@ -67,7 +69,7 @@ export class WriteGuard {
   constructor(
     private readonly kube: KubeClient,
     private readonly ticket: Ticket,
-    private readonly attempt: Attempt,
+    private readonly attempt: AttemptId,
   ) {
     this.writer = new Writer(kube, () => this.check());
   }

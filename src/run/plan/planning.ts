@@ -35,7 +35,7 @@ export async function makePlan(operation: Operation, context: PlanContext, input
       .digest('hex'),
     changes: draft.changes,
     summary: draft.summary,
-    checks: judged(draft.checks, input.waive ?? [], context.session.redactor),
+    checks: shownChecks(draft.checks, input.waive ?? [], context.session.redactor),
     ...(draft.pointOfNoReturn && { pointOfNoReturn: draft.pointOfNoReturn }),
     details: draft.details,
   };
@@ -43,7 +43,7 @@ export async function makePlan(operation: Operation, context: PlanContext, input
 }
 
 /** The checks as they are shown: with the waivers applied, redacted, and not too many. */
-export function judged(checks: Check[], waivers: string[], redactor: Redactor): Check[] {
+export function shownChecks(checks: Check[], waivers: string[], redactor: Redactor): Check[] {
   const all = checks.map((check): Check => {
     const waived = check.level === 'fail' && (waivers.includes(check.name) || waivers.includes(waiverOf(check)));
     // Redacted first: half a secret would not be recognised.

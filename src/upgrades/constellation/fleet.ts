@@ -3,29 +3,33 @@ import { conditionOf, nameOf } from '../../kube/objects.js';
 import { rolloutFaults } from '../../kube/readiness.js';
 import { DEPLOYMENT, NODE } from '../../kube/types.js';
 import type { Deployment } from '../../kube/workloads.js';
+import { FleetVersions, KUBERNETES } from '../fleet-versions.js';
 import type { NarrowContext, Narrowed, SplitRequest } from '../kind.js';
 import { SYSTEM } from './cluster/node-version.js';
-import type { ConstellationDetails, Part, UpgradeConstellationInput } from './input.js';
-import { parseVersion } from './versions.js';
+import type { ConstellationDetails, UpgradeConstellationInput } from './input.js';
+import { compareAsGo } from './versions.js';
 
 type Request = Omit<UpgradeConstellationInput, 'cluster'>;
 
-const KUBERNETES = 'kubernetes';
-
-/** Settles a Kubernetes version that is given without a patch, and leaves out the parts in which a cluster is ahead. */
+/** Fixes a Kubernetes version that is given without a patch, and leaves out the parts in which a cluster is ahead. */
 export async function narrow(context: NarrowContext<Request>, asked: Request): Promise<Narrowed<Request>> {
-  const settled = context.settled.find(({ name }) => name === KUBERNETES)?.version;
-  const whole = { ...asked, kubernetesVersion: asked.kubernetesVersion && (settled ?? asked.kubernetesVersion) };
+  const versions = new FleetVersions(context.settled, (a, b) => compareAsGo(a, b) ?? 0);
+  const fixed = versions.find({ name: KUBERNETES }, 'any');
+  const whole = { ...asked, kubernetesVersion: asked.kubernetesVersion && (fixed ?? asked.kubernetesVersion) };
   const first = await context.plan<ConstellationDetails>(whole);
   const { parts } = first.details;
-  const kubernetes = parts.find(({ name }) => name === KUBERNETES);
-  const version = kubernetes?.state === 'refused' ? undefined : kubernetes?.to;
-  const request = { ...whole, kubernetesVersion: version ?? whole.kubernetesVersion };
-  const ahead = parts.filter(isAhead);
+  const planned = parts.find(({ name, state }) => name === KUBERNETES && state !== 'refused')?.to;
+  const request = {
+    ...whole,
+    kubernetesVersion: planned ? versions.take({ name: KUBERNETES }, planned) : whole.kubernetesVersion,
+  };
+  const ahead = parts.filter(
+    ({ name, state, from, to = '' }) => state === 'refused' && versions.isAhead({ name, installed: from }, to),
+  );
   const about = {
     installed: parts.flatMap(({ name, from }) => (from && name !== 'measurements' ? `${name} ${from}` : [])).join(', '),
-    resolved: version ? [{ name: KUBERNETES, version }] : [],
-    notes: ahead.map(({ name, from, to }) => `${name} ${from} is ahead of the fleet's ${to}, and stays.`),
+    resolved: versions.resolved,
+    notes: versions.notes,
   };
   if (ahead.length === 0) return { ...about, exact: { request, plan: first } };
 
@@ -35,16 +39,11 @@ export async function narrow(context: NarrowContext<Request>, asked: Request): P
     // Measurements describe the image that is asked for, and would lock out the nodes of another.
     ...(!ahead.some(({ name }) => name === 'image') && { image, measurements, fetchMeasurements }),
     ...(!ahead.some(({ name }) => name === KUBERNETES) && { kubernetesVersion }),
-    ...(!services.every(isAhead) && { microserviceVersion }),
+    ...(!services.every((each) => ahead.includes(each)) && { microserviceVersion }),
   };
   if (!Object.values(remaining).some(Boolean)) return about;
   const narrower = { ...rest, ...remaining };
   return { ...about, exact: { request: narrower, plan: await context.plan(narrower) } };
-}
-
-function isAhead({ state, from = '', to = '' }: Part): boolean {
-  const target = parseVersion(to);
-  return state === 'refused' && target !== undefined && parseVersion(from)?.compare(target) === 1;
 }
 
 export function splitVersions({ kubernetesVersion: version, ...rest }: Request): SplitRequest {

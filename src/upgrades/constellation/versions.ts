@@ -10,9 +10,14 @@ export function parseVersion(text: string): SemVer | undefined {
   return parse(/^\d+$/.test(bare) ? `${bare}.0.0` : /^\d+\.\d+$/.test(bare) ? `${bare}.0` : bare) ?? undefined;
 }
 
+/** Undefined where one is malformed. */
+export function compareAsGo(a: string, b: string): number | undefined {
+  const second = parseVersion(b);
+  return second && parseVersion(a)?.compare(second);
+}
+
 export function sameVersion(a: string, b: string): boolean {
-  const [first, second] = [parseVersion(a), parseVersion(b)];
-  return first !== undefined && second !== undefined && first.compare(second) === 0;
+  return compareAsGo(a, b) === 0;
 }
 
 /** Whether a version is of this minor or a later one, prereleases included. */

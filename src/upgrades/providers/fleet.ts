@@ -5,10 +5,10 @@ import { nameOf } from '../../kube/objects.js';
 import { rolloutFaults } from '../../kube/readiness.js';
 import { isDeployment, replicasOf } from '../../kube/workloads.js';
 import { CERT_MANAGER } from '../../releases/labels.js';
+import { FleetVersions, type Reach } from '../fleet-versions.js';
 import type { NarrowContext, Narrowed, SplitRequest } from '../kind.js';
 import { findCertManager } from './cert-manager/installed.js';
 import { checkProviderHealth } from './checks/platform.js';
-import { Chooser, type Reach } from './fleet-versions.js';
 import type { ProvidersDetails, UpgradeProvidersInput } from './input.js';
 import { belongsTo } from './install/installation.js';
 import { coreOf, findProvider, type InstalledProvider, readInventory } from './inventory.js';
@@ -27,14 +27,14 @@ interface Installed {
 export async function narrowProviders(context: Context, asked: Request): Promise<Narrowed<Request>> {
   const installed = await readInstalled(context.kube);
   const core = coreOf(installed.inventory);
-  const chooser = new Chooser(context.settled);
-  const named = asked.contract === undefined ? takeNamed(chooser, installed, asked.providers ?? {}) : undefined;
-  const about = { installed: installed.text, resolved: chooser.resolved, notes: chooser.notes, lacks: named?.lacks };
+  const versions = new FleetVersions(context.settled);
+  const named = asked.contract === undefined ? takeNamed(versions, installed, asked.providers ?? {}) : undefined;
+  const about = { installed: installed.text, resolved: versions.resolved, notes: versions.notes, lacks: named?.lacks };
   if (named && Object.keys(named.providers).length === 0) return about;
 
   const own = await ownPlan(context, named ? { ...asked, providers: named.providers } : asked);
-  const chosen = named?.providers ?? chooseProviders(chooser, installed, asked, own);
-  const certManagerVersion = chooseCertManager(chooser, installed, asked, own);
+  const chosen = named?.providers ?? chooseProviders(versions, installed, asked, own);
+  const certManagerVersion = chooseCertManager(versions, installed, asked, own);
   const { contract: _contract, policy: _policy, ...rest } = asked;
   // A request must name a provider, also where only cert-manager moves.
   const providers = Object.keys(chosen).length > 0 ? chosen : { [core.label]: core.version };
@@ -50,11 +50,11 @@ export async function narrowProviders(context: Context, asked: Request): Promise
 
 export async function narrowCertManager(context: Context, asked: Request): Promise<Narrowed<Request>> {
   const installed = await readInstalled(context.kube);
-  const chooser = new Chooser(context.settled);
+  const versions = new FleetVersions(context.settled);
   const own = await ownPlan(context, asked);
-  const request = { ...asked, certManagerVersion: chooseCertManager(chooser, installed, asked, own) };
+  const request = { ...asked, certManagerVersion: chooseCertManager(versions, installed, asked, own) };
   const isOwn = !(own instanceof Refusal) && own.details.certManager.version === request.certManagerVersion;
-  const { resolved, notes } = chooser;
+  const { resolved, notes } = versions;
   const plan = isOwn ? own : await context.plan(request);
   return { installed: installed.text, resolved, notes, exact: { request, plan } };
 }
@@ -73,23 +73,23 @@ function ownPlan(context: Context, request: Request): Promise<OwnPlan> {
   });
 }
 
-function takeNamed(chooser: Chooser, { inventory }: Installed, named: Record<string, string>) {
+function takeNamed(versions: FleetVersions, { inventory }: Installed, named: Record<string, string>) {
   const providers: Record<string, string> = {};
   const lacks: string[] = [];
   for (const [key, version] of Object.entries(named)) {
     const provider = findProvider(inventory, key);
     if (!provider) lacks.push(key);
-    else if (chooser.take({ name: provider.label, installed: provider.version }, version) === version) {
+    else if (versions.take({ name: provider.label, installed: provider.version }, version) === version) {
       providers[key] = version;
     }
   }
-  if (lacks.length > 0) chooser.notes.push(`It has no ${lacks.join(' or ')}.`);
+  if (lacks.length > 0) versions.notes.push(`It has no ${lacks.join(' or ')}.`);
   return { providers, lacks };
 }
 
 /** The providers that move or need repair. */
 function chooseProviders(
-  chooser: Chooser,
+  versions: FleetVersions,
   { inventory }: Installed,
   asked: Request,
   own: OwnPlan,
@@ -98,7 +98,7 @@ function chooseProviders(
   const repairs = details?.hops.flatMap((hop) => hop.providers).filter(({ from, to }) => from === to) ?? [];
   const entries = inventory.flatMap(({ label: name, version: installed }) => {
     const component = { name, installed, own: details && (details.targets[name] ?? installed) };
-    const version = chooser.choose(component, reachOf(asked, asked.policy?.upTo));
+    const version = versions.choose(component, reachOf(asked, asked.policy?.upTo));
     if (version === undefined) throw own;
     return version !== installed || repairs.some((each) => each.name === name) ? [[name, version]] : [];
   });
@@ -106,7 +106,7 @@ function chooseProviders(
 }
 
 function chooseCertManager(
-  chooser: Chooser,
+  versions: FleetVersions,
   { certManager: installed }: Installed,
   asked: Request,
   own: OwnPlan,
@@ -114,9 +114,9 @@ function chooseCertManager(
   const planned = own instanceof Refusal ? undefined : own.details.certManager;
   if (asked.skipCertManager || (planned && planned.managedBy !== 'pawl')) return undefined;
   const component = { name: CERT_MANAGER, installed, own: planned?.version };
-  if (asked.certManagerVersion) return chooser.take(component, asked.certManagerVersion);
+  if (asked.certManagerVersion) return versions.take(component, asked.certManagerVersion);
   const level = asked.policy?.certManager ?? asked.policy?.upTo;
-  const version = level === 'none' ? (component.own ?? installed) : chooser.choose(component, reachOf(asked, level));
+  const version = level === 'none' ? (component.own ?? installed) : versions.choose(component, reachOf(asked, level));
   if (version === undefined && installed !== undefined) throw own;
   return version;
 }

@@ -1,6 +1,6 @@
 /** `pawl cluster check --kubernetes-version`: what a version would break. It needs no image, and plans nothing. */
 import type { PlanContext } from '../../run/operation.js';
-import { assertKnownWaivers, judged, withWaiverHints } from '../../run/plan/planning.js';
+import { assertKnownWaivers, shownChecks, withWaiverHints } from '../../run/plan/planning.js';
 import { failure } from '../checks.js';
 import { WAIVABLE } from './checks/findings.js';
 import { journeyChecks } from './checks/outlook.js';
@@ -45,7 +45,7 @@ export async function checkWorkloadCluster(
   const settled = found.map((check) =>
     check.level === 'unchecked' && waive.includes(check.name) ? { ...check, level: 'waived' as const } : check,
   );
-  const checks = withWaiverHints(judged(settled, waive, session.redactor), WAIVABLE);
+  const checks = withWaiverHints(shownChecks(settled, waive, session.redactor), WAIVABLE);
   const clear = !checks.some(({ level }) => level === 'fail' || level === 'unchecked');
   return { cluster, uid, namespace, name, from, to, clear, checks };
 }

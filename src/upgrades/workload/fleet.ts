@@ -1,13 +1,15 @@
 import { Refusal } from '../../api/errors.js';
+import type { OfferedVersion } from '../../config/workloads.js';
 import type { KubeClient } from '../../kube/client.js';
 import { type KubeObject, nameOf } from '../../kube/objects.js';
+import { compareKubernetes, sameVersion } from '../../lib/kubernetes-versions.js';
+import { isAlias } from '../../releases/kubernetes/targets.js';
+import { FleetVersions, KUBERNETES } from '../fleet-versions.js';
 import type { NarrowContext, Narrowed } from '../kind.js';
 import { capiCondition, explain } from './cluster/contract.js';
 import { Kinds } from './cluster/kinds.js';
 import { hasJoined, observe } from './cluster/observe.js';
 import { troubleOf } from './cluster/stalls.js';
-import { compareKubernetes } from './cluster/versions.js';
-import { KUBERNETES, settleVersions } from './fleet-versions.js';
 import type { UpgradeWorkloadClusterInput, WorkloadDetails } from './input.js';
 
 type Request = Omit<UpgradeWorkloadClusterInput, 'cluster'>;
@@ -34,18 +36,45 @@ export function notInFleet({ version }: Request): string | undefined {
 export async function narrow(context: NarrowContext<Request>, asked: Request): Promise<Narrowed<Request>> {
   const own = await context.plan<WorkloadDetails>(asked);
   const { from, clusterUid: uid } = own.details;
-  const installed = from && `${KUBERNETES} ${from}`;
+  const versions = new FleetVersions(context.settled, compareKubernetes);
   const listed = context.session.settings.workloads.versions;
-  const { request, resolved, notes, isOwn } = settleVersions(asked, own.details, context.settled, listed);
-  const { version } = request;
-  if (from && version && compareKubernetes(from, version) > 0) {
-    return { uid, installed, resolved, notes: [`${installed} is ahead of the fleet's ${version}, and stays.`] };
-  }
+  const { request, isOwn } = withExactVersions(asked, own.details, versions, listed);
+  const about = { uid, installed: from && `${KUBERNETES} ${from}`, resolved: versions.resolved, notes: versions.notes };
+  if (request.version && versions.isAhead({ name: KUBERNETES, installed: from }, request.version)) return about;
   const gets = [...(request.via ?? []), request].flatMap(({ version }) =>
     version ? { name: KUBERNETES, version } : [],
   );
-  const plan = isOwn ? own : await context.plan(request);
-  return { uid, installed, resolved, gets, notes, exact: { request, plan } };
+  return { ...about, gets, exact: { request, plan: isOwn ? own : await context.plan(request) } };
+}
+
+/** Puts the fleet's versions in place of an alias. `isOwn`: the cluster's own plan has these very versions. */
+export function withExactVersions(
+  request: Request,
+  { to, hops }: Pick<WorkloadDetails, 'to' | 'hops'>,
+  versions: FleetVersions,
+  listed: OfferedVersion[] | undefined,
+): { request: Request; isOwn: boolean } {
+  const { version: wanted, via = [] } = request;
+  // A control plane that takes a minor alone chooses its own patch.
+  if (!to || isAlias(to)) return { request, isOwn: true };
+  if (!wanted || !isAlias(wanted)) {
+    versions.take({ name: KUBERNETES }, to);
+    return { request, isOwn: true };
+  }
+  let isOwn = true;
+  const exact = (own: string) => {
+    // A cluster that is ahead of the version list stays there, and must not draw the others after it.
+    const isListed = listed?.some((each) => sameVersion(each.version, own)) ?? true;
+    const component = { name: KUBERNETES, own };
+    const version = isListed ? versions.choose(component, 'sameMinor') : versions.find(component, 'sameMinor');
+    isOwn &&= (version ?? own) === own;
+    return version ?? own;
+  };
+  const added = hops
+    .flatMap(({ version }) => version ?? [])
+    .filter((version) => version !== to && !via.some((hop) => sameVersion(hop.version, version)))
+    .map((version) => ({ version: exact(version) }));
+  return { request: { ...request, version: exact(to), ...(added.length > 0 && { via: [...via, ...added] }) }, isOwn };
 }
 
 /** A Machine that is coming or going is left out: an autoscaler makes those in any healthy cluster. */

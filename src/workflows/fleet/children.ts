@@ -98,7 +98,7 @@ export class Children {
           },
         ],
         memo: {
-          [FLEET_MEMO]: { approvals: approversFor(wave, member) } satisfies FromFleet,
+          [FLEET_MEMO]: { run: view.run, approvals: approversFor(wave, member) } satisfies FromFleet,
           ...(member.signals && { [FOLLOWER_MEMO]: view.workflowId }),
         },
         parentClosePolicy: 'ABANDON',

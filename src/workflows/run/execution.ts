@@ -13,6 +13,7 @@ import {
 import type { RunRequest } from '../../api/activities.js';
 import type { Approval } from '../../api/approval.js';
 import { FailureType, isMistake } from '../../api/errors.js';
+import { FLEET_MEMO, type FromFleet } from '../../api/fleet-record.js';
 import type { RunOptions } from '../../api/options.js';
 import { CONTROLS, type Control } from '../../api/remedies.js';
 import {
@@ -77,7 +78,7 @@ export class Execution {
   }
 
   get request(): RunRequest {
-    const { workflowId, firstExecutionRunId, startTime, parent } = workflowInfo();
+    const { workflowId, firstExecutionRunId, startTime, parent, memo } = workflowInfo();
     const { type, run } = this.state.view;
     return {
       type,
@@ -87,6 +88,7 @@ export class Execution {
       execution: firstExecutionRunId,
       startedAt: startTime.toISOString(),
       ofFleet: Boolean(parent),
+      fleet: parent && (memo?.[FLEET_MEMO] as FromFleet | undefined)?.run,
     };
   }
 

@@ -3,18 +3,19 @@
  * pure function from a state and an event to the next state and a command; `run.ts` carries the commands out.
  */
 
-import type {
-  Call,
-  Displaced,
-  Failed,
-  Marked,
-  RunSettings,
-  StepCall,
-  StepReport,
-  Ticket,
-  UndoQuestion,
-  UndoVerdict,
-  Waiting,
+import {
+  type Call,
+  type Displaced,
+  describeLostLock,
+  type Failed,
+  type Marked,
+  type RunSettings,
+  type StepCall,
+  type StepReport,
+  type Ticket,
+  type UndoQuestion,
+  type UndoVerdict,
+  type Waiting,
 } from '../../api/activities.js';
 import { formatDuration } from '../../api/duration.js';
 import { type Blockage, blockage } from '../../api/errors.js';
@@ -406,7 +407,7 @@ class Draft {
     }
     // One more call hands over what was accepted during this one.
     if (this.state.unrecorded.length > 0 && this.facts.patched) return this.next();
-    const message = `This workflow has stopped, because its claim has passed to ${answer.by}.`;
+    const message = describeLostLock(answer.by);
     return { type: 'end', ending: { outcome: 'superseded', message } };
   }
 
