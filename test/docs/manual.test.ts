@@ -51,8 +51,11 @@ describe.each(PAGES)('%s', (page) => {
   });
 });
 
-test('the README leads to every page of the manual', () => {
-  const linked = linksOf('README.md').map(({ path }) => path);
+test('the README leads to the index, and the index to every page of the manual', () => {
+  const index = 'docs/README.md';
+  const linked = [...linksOf('README.md').filter(({ path }) => path === index), ...linksOf(index)].map(
+    ({ path }) => path,
+  );
   expect(pagesIn('docs').filter((page) => !linked.includes(page))).toEqual([]);
 });
 
