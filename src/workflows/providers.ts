@@ -7,7 +7,7 @@ import type {
   ProvidersDetails,
   ProvidersUndo,
   RollbackUpgradeInput,
-  Survey,
+  UpgradeOverview,
   UpgradeProvidersInput,
 } from '../upgrades/providers/input.js';
 import type * as providers from '../upgrades/providers/operations.js';
@@ -37,7 +37,7 @@ export function rollbackUpgrade(input: RollbackUpgradeInput, carried?: Carried):
 }
 
 /** What is installed, what it could be upgraded to, and what that would change. Reads only. */
-export function planUpgrade(input: PlanUpgradeInput): Promise<Survey> {
+export function planUpgrade(input: PlanUpgradeInput): Promise<UpgradeOverview> {
   return answerOf(oneShotsOf<OneShots>('Plan').surveyProviders(input));
 }
 

@@ -1,6 +1,7 @@
 import type { KubeClient } from '../../kube/client.js';
 import { type Crd, getCrd, isCrd, typeOf } from '../../kube/crds.js';
 import type { KubeObject, KubeType } from '../../kube/objects.js';
+import { dig, type JsonObject } from '../../lib/json.js';
 
 export const CLUSTER_CRD = 'clusters.cluster.x-k8s.io';
 
@@ -12,4 +13,15 @@ export async function coreTypeOf(kube: KubeClient, plural: string): Promise<Kube
 
 export function findCrd(objects: Iterable<KubeObject>, name: string): Crd | undefined {
   return [...objects].filter(isCrd).find(({ metadata }) => metadata.name === name);
+}
+
+/** Written together with the pause, so that no crash can leave a pause of pawl's that it does not know as its own. */
+export const PAUSED_BY = 'pawl.dev/paused-by';
+
+export function isUnpaused(cluster: KubeObject): boolean {
+  return dig(cluster, 'spec', 'paused') !== true;
+}
+
+export function pausePatch(run: string): JsonObject {
+  return { metadata: { annotations: { [PAUSED_BY]: run } }, spec: { paused: true } };
 }

@@ -201,7 +201,7 @@ export interface ContractPlan {
 }
 
 /** The result of `planUpgrade`. */
-export interface Survey {
+export interface UpgradeOverview {
   cluster: string;
   uid: string;
   /** The contract of the installed core provider. */

@@ -2,7 +2,7 @@ import type { RunOptions } from '../../api/options.js';
 import { WHOLE_CLUSTER } from '../../run/lock/table.js';
 import type { PlanContext } from '../../run/operation.js';
 import type { Upgrade } from '../kind.js';
-import { gateIssuers, noteIssuers } from './cert-manager/issuer-gate.js';
+import { gateIssuers, noteIssuers } from './cert-manager/issuers.js';
 import { faultsOf, narrowCertManager, narrowProviders, narrowRollback, splitVersions } from './fleet.js';
 import {
   type EnsureCertManagerInput,
@@ -18,13 +18,13 @@ import {
 } from './input.js';
 import { askOperator, withdrawOperatorChanges } from './operator/steps.js';
 import type { ProvidersPin } from './pinned.js';
+import { surveyProviders } from './plan/overview.js';
 import { planCertManagerAlone, planProviders } from './plan/plan.js';
-import { surveyProviders } from './plan/survey.js';
 import * as certManager from './steps/cert-manager.js';
 import * as hold from './steps/hold.js';
 import * as pause from './steps/pause.js';
+import { withRecovery } from './steps/recovery.js';
 import * as release from './steps/release.js';
-import { withRetreat } from './steps/retreat.js';
 import * as scale from './steps/scale.js';
 import { areControllersDown, judgeUndo, planRollback } from './undo.js';
 
@@ -79,7 +79,7 @@ export const steps = {
   ...pause,
   ...scale,
   ...release,
-  ...withRetreat(
+  ...withRecovery(
     {
       scaleDown: scale.scaleDown,
       deleteDropped: release.deleteDropped,

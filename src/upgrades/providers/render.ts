@@ -1,14 +1,14 @@
 import type { ObjectDiff, Plan } from '../../api/run.js';
 import { table } from '../../terminal/output.js';
 import { indented, paragraphs, planLines } from '../../terminal/plan.js';
-import type { ComponentChange, ContractPlan, ProvidersDetails, Survey } from './input.js';
+import type { ComponentChange, ContractPlan, ProvidersDetails, UpgradeOverview } from './input.js';
 
 const SIGNS = { create: '+', update: '~', replace: '±', delete: '-' };
 const HEADER = ['NAME', 'NAMESPACE', 'TYPE', 'CURRENT VERSION', 'NEXT VERSION'];
 
 /** clusterctl's tables, then the preview. `flags` are those with which the plan was asked for. */
-export function surveyLines(survey: Survey, diff: boolean, flags: string[] = []): string[] {
-  const { contracts, plan, previewed, unfinished, warnings } = survey;
+export function overviewLines(overview: UpgradeOverview, diff: boolean, flags: string[] = []): string[] {
+  const { contracts, plan, previewed, unfinished, warnings } = overview;
   return paragraphs(
     unfinished.map(
       ({ run, type, phase }) => `Run ${run} (${type}) is unfinished, and ${phase}. See: pawl status ${run}`,
@@ -21,7 +21,7 @@ export function surveyLines(survey: Survey, diff: boolean, flags: string[] = [])
   );
 }
 
-function certManagerLines(plan: Survey['plan']): string[] {
+function certManagerLines(plan: UpgradeOverview['plan']): string[] {
   const { managedBy, change, version } = plan?.details.certManager ?? {};
   if (managedBy !== 'pawl') return [];
   if (!change) return [`cert-manager is up to date${version ? ` (${version})` : ''}.`];

@@ -12,11 +12,11 @@ import type { ProvidersUndo, RollbackUpgradeInput } from './input.js';
 import { changesAnything, crdsOf, objectsOf } from './install/installation.js';
 import { LiveObjects, USUAL_KINDS } from './install/live.js';
 import { planChange } from './install/plan/change.js';
-import { controllersOf, gapOf, isDown } from './install/verify/rollout.js';
+import { controllerGap, isDown, readControllers } from './install/verify/rollout.js';
 import { readInventory } from './inventory.js';
 import { operatorsObstacle, operatorsProgress } from './operator/steps.js';
 import { type Context, certManagerOf, finalInstallations, type ProvidersPin } from './pinned.js';
-import { draftOf, type ProvidersDraft } from './plan/draft.js';
+import { assemblePlan, type ProvidersPlan } from './plan/assemble.js';
 import { predecessorOf } from './plan/predecessor.js';
 import { obstacleToRestoring, snapshotOf } from './plan/snapshot.js';
 
@@ -26,7 +26,7 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
   const { pinned, kube } = context;
   const asking = step.activity === 'askOperator' ? (step.args as ProvidersUndo['asking']) : undefined;
   const allow = (undo: ProvidersUndo = {}) => ({ state: 'allowed', undo: { ...undo, asking } }) as const;
-  const isUnwell = async () => (await controllersOf(kube, finalInstallations(pinned.hops))).some(gapOf);
+  const isUnhealthy = async () => (await readControllers(kube, finalInstallations(pinned.hops))).some(controllerGap);
   const restore = async (): Promise<UndoVerdict<ProvidersUndo>> => {
     const reason =
       obstacleToRestoring(pinned.snapshot, await LiveObjects.of(kube, crdsOf(pinned.snapshot))) ??
@@ -35,7 +35,7 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
   };
   // What a superseded run broke is this one's to put right, however little it has done itself.
   const undoOwn = async (undo?: ProvidersUndo) =>
-    pinned.inherits && (mode === 'rollback' || (await isUnwell())) ? restore() : allow(undo);
+    pinned.inherits && (mode === 'rollback' || (await isUnhealthy())) ? restore() : allow(undo);
 
   if (asking) {
     const { asked, busy } = await operatorsProgress(context, question);
@@ -47,16 +47,16 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
   const followsOperator = step.activity === 'scaleDown' && pinned.hops.flat().some(({ operator }) => operator);
   if (early && !(followsOperator && mode === 'rollback')) return undoOwn(early);
   if (step.activity === 'installCertManager' || step.activity === 'verifyCertManager') {
-    const isUp = async () => !(await controllersOf(kube, certManagerOf(pinned))).some(isDown);
+    const isUp = async () => !(await readControllers(kube, certManagerOf(pinned))).some(isDown);
     if (question.blocked && (await isUp())) return undoOwn();
     return { state: 'denied', reason: 'cert-manager is half changed, and is never taken back to an older version.' };
   }
 
-  return atSafePoint && mode === 'abort' && !(await isUnwell()) ? undoOwn() : restore();
+  return atSafePoint && mode === 'abort' && !(await isUnhealthy()) ? undoOwn() : restore();
 }
 
 export async function areControllersDown({ kube, pinned }: Context): Promise<boolean> {
-  const controllers = await controllersOf(kube, [...certManagerOf(pinned), ...finalInstallations(pinned.hops)]);
+  const controllers = await readControllers(kube, [...certManagerOf(pinned), ...finalInstallations(pinned.hops)]);
   // A controller that only the new release has is not down, but not there yet.
   const known = new Set([...objectsOf(pinned.snapshot), ...(pinned.certManager?.previous ?? [])].map(keyOf));
   return controllers.some(
@@ -65,7 +65,7 @@ export async function areControllersDown({ kube, pinned }: Context): Promise<boo
 }
 
 /** Plans the installation of the last finished upgrade's snapshot. It needs no repository. */
-export async function planRollback(context: PlanContext, input: RollbackUpgradeInput): Promise<ProvidersDraft> {
+export async function planRollback(context: PlanContext, input: RollbackUpgradeInput): Promise<ProvidersPlan> {
   const { kube, session, uid } = context;
   const [{ finished }, { live, inventory }] = await Promise.all([
     readLockTable(kube),
@@ -112,7 +112,7 @@ export async function planRollback(context: PlanContext, input: RollbackUpgradeI
   });
   const hop = changes.filter(({ installation, shown }) => changesAnything(installation) || shown.from !== shown.to);
   const { managedBy } = await findCertManager(kube, live);
-  return draftOf(context, {
+  return assemblePlan(context, {
     live,
     certManager: { details: { managedBy: managedBy === 'unclear' ? 'external' : managedBy }, checks: [], values: [] },
     hops: hop.length > 0 ? [hop] : [],

@@ -5,12 +5,11 @@ import { PROVIDER_TYPES } from '../../../src/config/provider-types.js';
 import { compareVersions } from '../../../src/lib/versions.js';
 import { minorsBetween, seriesOf } from '../../../src/releases/policy.js';
 import { defaultCertManagerVersion } from '../../../src/upgrades/providers/cert-manager/default-version.js';
-import { judgeIssuers } from '../../../src/upgrades/providers/cert-manager/issuer-verdict.js';
+import { judgeIssuers } from '../../../src/upgrades/providers/cert-manager/issuers.js';
 import { chooseVersion } from '../../../src/upgrades/providers/cert-manager/plan.js';
 import { checkKubernetesVersion } from '../../../src/upgrades/providers/checks/platform.js';
 import { inventoryOf } from '../../../src/upgrades/providers/inventory.js';
-import { contractPlans, isCompatible } from '../../../src/upgrades/providers/plan/contracts.js';
-import { offersFor } from '../../../src/upgrades/providers/plan/offers.js';
+import { contractPlans, isCompatible, listAvailable } from '../../../src/upgrades/providers/plan/contracts.js';
 import { alignRoutes, findRoute } from '../../../src/upgrades/providers/plan/route.js';
 
 const CONTRACTS = ['v1alpha4', 'v1alpha4', 'v1beta1', 'v1beta1', 'v1beta2', 'v1beta2', 'v1'];
@@ -39,7 +38,7 @@ function repositories(versions, { unreleased = [], dates = {} } = {}) {
 
 async function plansFor(installed, versions, options, policy) {
   const inventory = Object.entries(installed).map(([label, version]) => provider(label, version));
-  return contractPlans(await offersFor(repositories(versions, options), inventory, policy));
+  return contractPlans(await listAvailable(repositories(versions, options), inventory, policy));
 }
 const brief = (plans) =>
   plans.map(({ contract, providers, obstacle }) => [

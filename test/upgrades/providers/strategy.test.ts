@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { sampleRelease } from '../../../lab/samples/releases.js';
 import { indexOf } from '../../../src/upgrades/providers/install/installation.js';
-import { chooseStrategy, defaultWishFor } from '../../../src/upgrades/providers/plan/strategy.js';
+import { chooseStrategy, defaultStrategyFor } from '../../../src/upgrades/providers/plan/strategy.js';
 import { find, managerOf } from '../../support/samples.js';
 
 const release = (version) => sampleRelease('cluster-api', version);
@@ -48,7 +48,7 @@ test.each([
   [(objects) => Object.assign(pod(objects), { hostNetwork: true }), 'uses ports of its node'],
   [(objects) => pod(objects).volumes.push({ persistentVolumeClaim: {} }), 'has a volume'],
 ])('auto recreates, and rolling warns: %# %s', (edit, reason) => {
-  const choose = (wish) => chooseStrategy(wish, [hopTo(edited(edit))], live);
+  const choose = (requested) => chooseStrategy(requested, [hopTo(edited(edit))], live);
   const rolling = { qualifies: false, reason: expect.stringContaining(reason) };
   expect(choose('auto')).toMatchObject({ strategy: 'recreate', rolling, checks: [] });
   expect(choose('rolling')).toMatchObject({ strategy: 'rolling', rolling, checks: [{ level: 'warn' }] });
@@ -61,7 +61,7 @@ test('a later hop is compared with the one before', () => {
 });
 
 test('where an API version goes, auto recreates and rolling is refused', () => {
-  const choose = (wish) => chooseStrategy(wish, [hopTo(release('v1.12.0'), 'v1.12.0')], live);
+  const choose = (requested) => chooseStrategy(requested, [hopTo(release('v1.12.0'), 'v1.12.0')], live);
   expect([choose('auto').strategy, choose('rolling').checks[0].level]).toEqual(['recreate', 'fail']);
 });
 
@@ -69,10 +69,10 @@ test.each([
   ['v1.10.0>v1.10.1 v0.1.0>v0.1.0', 'auto'],
   ['v1.10.0>v1.10.1 v0.1.0>v0.2.0', 'recreate'],
   ['v1.10.0>v1.10.0', 'recreate'],
-])('the default for %s is %s', (moves, wish) => {
+])('the default for %s is %s', (moves, requested) => {
   const hop = moves
     .split(' ')
     .map((move) => move.split('>'))
     .map(([from, to]) => ({ shown: { from, to } }));
-  expect(defaultWishFor([hop])).toBe(wish);
+  expect(defaultStrategyFor([hop])).toBe(requested);
 });

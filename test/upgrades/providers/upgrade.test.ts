@@ -322,9 +322,9 @@ describe('planUpgrade', () => {
   test('gives one plan for each contract, skips a tag with no release (cluster-api#8966), and writes nothing', async () => {
     await samples.prepare({ infrastructure: 'v0.1.1', without: ['v0.2.0', 'v1.12.0'] });
     mkdirSync(join(dirname(samples.config), 'cluster-api/v1.13.0'));
-    const survey = await samples.withoutWrites(() => samples.harness.run('planUpgrade', {}));
+    const overview = await samples.withoutWrites(() => samples.harness.run('planUpgrade', {}));
     expect(
-      survey.contracts.map(({ contract, providers, obstacle }) => [
+      overview.contracts.map(({ contract, providers, obstacle }) => [
         contract,
         providers.map(({ next }) => next),
         obstacle,
@@ -333,12 +333,12 @@ describe('planUpgrade', () => {
       ['v1beta1', ['v1.10.1', undefined], undefined],
       ['v1beta2', ['v1.11.1', undefined], undefined],
     ]);
-    expect(survey).toMatchObject({
+    expect(overview).toMatchObject({
       contract: 'v1beta1',
       previewed: 'v1beta2',
       warnings: [matching(/Skipped cluster-api v1.13.0/)],
     });
-    expect(survey.plan.pointOfNoReturn).toContain('clusters.cluster.x-k8s.io stores v1beta2');
+    expect(overview.plan.pointOfNoReturn).toContain('clusters.cluster.x-k8s.io stores v1beta2');
 
     const patch = await samples.plan({ contract: 'latest', policy: { upTo: 'patch' } });
     expect(patch.details.targets).toEqual({ 'cluster-api': 'v1.10.1', 'infrastructure-sample': 'v0.1.1' });

@@ -20,7 +20,7 @@ const LEASES: Record<string, string> = {
 /** A pod that is still starting up has yet to look for the first time. */
 const GRACE_MS = 2000;
 
-export async function hastenElections({ kube, writer, pinned }: Context): Promise<void> {
+export async function speedUpElections({ kube, writer, pinned }: Context): Promise<void> {
   const deployments = pinned.ignoresLeaders ? [] : objectsOf(certManagerOf(pinned)).filter(isDeployment);
   const namespaces = new Set(deployments.flatMap((each) => leaseNamespaceOf(each) ?? []));
   try {

@@ -25,7 +25,7 @@ export function certificateProbeOf(run: string): { issuer: KubeObject; certifica
 }
 
 /** Has a certificate issued, which takes cert-manager's CRDs, webhook, CA injector and controller. */
-export async function proveIssuing(context: StepContext<unknown>): Promise<StepResult> {
+export async function probeIssuing(context: StepContext<unknown>): Promise<StepResult> {
   const { kube, writer, run } = context;
   const { issuer, certificate, secret } = certificateProbeOf(run);
   try {

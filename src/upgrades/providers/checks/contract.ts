@@ -3,8 +3,7 @@ import { concurrently } from '../../../kube/concurrently.js';
 import type { Releases } from '../../../releases/releases.js';
 import { failure, orPass } from '../../checks.js';
 import { coreOf, type InstalledProvider } from '../inventory.js';
-import { isCompatible } from '../plan/contracts.js';
-import { contractOfRelease } from '../plan/offers.js';
+import { contractOfRelease, isCompatible } from '../plan/contracts.js';
 
 /** Whether every provider, moved or not, works with the core provider as the run leaves it. */
 export async function checkContracts(

@@ -6,12 +6,12 @@ import { isDeployment } from '../../../kube/workloads.js';
 import { HOME } from '../../../run/home.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { failure, orPass, warning } from '../../checks.js';
-import { issuerCrdNames } from '../cert-manager/issuer-gate.js';
+import { issuerCrdNames } from '../cert-manager/issuers.js';
 import { indexOf, type ObjectIndex, objectsOf } from '../install/installation.js';
-import { permissionsFor } from '../install/plan/checks.js';
 import { leaseNamespaceOf } from '../install/verify/leader.js';
 import { probedKindsOf } from '../install/verify/webhook-probe.js';
 import { certManagerOf, finalInstallations, type ProvidersPin } from '../pinned.js';
+import { permissionsFor } from './gitops.js';
 
 const LEASES = 'coordination.k8s.io';
 const GRANT = 'Grant these; deploy/ has a role that does.';

@@ -11,8 +11,8 @@ import {
 import { Exit, Output, UsageError } from '../../../terminal/output.js';
 import { typedFlags } from '../../../terminal/typed-flags.js';
 import type { Cli } from '../../kind.js';
-import type { Survey } from '../input.js';
-import { surveyLines } from '../render.js';
+import type { UpgradeOverview } from '../input.js';
+import { overviewLines } from '../render.js';
 import { addCertManagerOptions, addTargetOptions, certManagerInputOf, targetInputOf } from './flags.js';
 
 export function addCommands(program: Command, cli: Cli): void {
@@ -54,10 +54,10 @@ export function addCommands(program: Command, cli: Cli): void {
 async function plan(command: Command, cli: Cli): Promise<void> {
   const { diff, preview, waive, supersede } = command.opts();
   const input = { ...targetInputOf(command), ...given({ waive, supersede, preview: preview ? undefined : false }) };
-  const survey = await cli.ask<Survey>(command, { type: 'planUpgrade', input });
+  const overview = await cli.ask<UpgradeOverview>(command, { type: 'planUpgrade', input });
   const flags = typedFlags(command, ['contract', 'diff', 'preview', 'output', 'v']);
-  Output.of(command).result(survey, () => surveyLines(survey, Boolean(diff), flags));
-  if (hasTarget(input) && survey.plan?.checks.some(({ level }) => level === 'fail')) process.exitCode = Exit.refused;
+  Output.of(command).result(overview, () => overviewLines(overview, Boolean(diff), flags));
+  if (hasTarget(input) && overview.plan?.checks.some(({ level }) => level === 'fail')) process.exitCode = Exit.refused;
 }
 
 async function apply(command: Command, cli: Cli): Promise<void> {

@@ -53,18 +53,18 @@ export async function withoutAdmission(kube: KubeClient, base: KubeObject[], liv
       admittedOrSame(kube, manifest),
       repeatedPrefixesOf(kube, [current]),
     ]);
-    const spec = takeBack(current.spec, manifest.spec, admitted.spec);
+    const spec = undoAdmission(current.spec, manifest.spec, admitted.spec);
     return [[keyOf(current), withoutPrefix({ ...current, spec }, prefixes)] as const];
   });
   return new Map([...live, ...written.flat()]);
 }
 
 /** `live`, with each change from `sent` to `admitted` undone where `live` has it too. Pure. */
-export function takeBack(live: unknown, sent: unknown, admitted: unknown): unknown {
+export function undoAdmission(live: unknown, sent: unknown, admitted: unknown): unknown {
   if (isDeepStrictEqual(sent, admitted)) return live;
   if (isDeepStrictEqual(live, admitted)) return sent;
   if (isJsonObject(live) && isJsonObject(admitted)) {
-    const fields = Object.keys(live).map((key) => [key, takeBack(live[key], dig(sent, key), admitted[key])]);
+    const fields = Object.keys(live).map((key) => [key, undoAdmission(live[key], dig(sent, key), admitted[key])]);
     return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
   }
   if (!Array.isArray(live) || !Array.isArray(admitted)) return live;
@@ -72,6 +72,6 @@ export function takeBack(live: unknown, sent: unknown, admitted: unknown): unkno
   const idOf = (item: unknown) => dig(item, 'mountPath') ?? dig(item, 'name');
   return live.flatMap((item) => {
     const isSame = (other: unknown) => (idOf(item) ? idOf(other) === idOf(item) : satisfies(item, other));
-    return takeBack(item, own.find(isSame), admitted.find(isSame)) ?? [];
+    return undoAdmission(item, own.find(isSame), admitted.find(isSame)) ?? [];
   });
 }

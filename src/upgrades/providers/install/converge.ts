@@ -7,14 +7,14 @@ import { retryOnConflict } from '../../../kube/writer.js';
 import { crdsOf, type Installation, isDefinedBy, isWebhookConfiguration, type ObjectIndex } from './installation.js';
 import { LiveObjects } from './live.js';
 import { isUnchanged, mustBeReplaced, nextObject } from './next-object.js';
-import { type Cluster, prune } from './prune.js';
+import { type Clients, prune } from './prune.js';
 
 export const RUNS_PODS = ['Deployment', 'DaemonSet', 'StatefulSet', 'Job'];
 const STAGES = ['namespaces', 'definitions', 'first controllers', 'other controllers', 'custom objects'] as const;
 
 /** Writes what differs, a stage at a time and each stage at once. */
-export async function converge(cluster: Cluster, installations: Installation[]): Promise<StepResult> {
-  const live = new LiveObjects(cluster.kube);
+export async function converge(clients: Clients, installations: Installation[]): Promise<StepResult> {
+  const live = new LiveObjects(clients.kube);
   const crds = crdsOf(installations);
   const work = installations.flatMap((installation, order) =>
     installation.objects.map((wanted) => {
@@ -30,7 +30,7 @@ export async function converge(cluster: Cluster, installations: Installation[]):
   for (const name of STAGES) {
     const stage = work.filter((each) => each.stage === name);
     const written = await concurrently(stage, ({ installation, wanted }) =>
-      convergeObject(cluster, installation, wanted, live.index.get(keyOf(wanted))),
+      convergeObject(clients, installation, wanted, live.index.get(keyOf(wanted))),
     );
     const leaving = written.find(({ metadata }) => metadata.deletionTimestamp);
     if (leaving) {
@@ -38,24 +38,24 @@ export async function converge(cluster: Cluster, installations: Installation[]):
       return { state: 'waiting', on: `${nameOf(leaving)} to finish being deleted (finalizers: ${finalizers})` };
     }
     // Waiting here saves going over every object again.
-    const pending = await awaitEstablished(cluster.kube, written);
+    const pending = await awaitEstablished(clients.kube, written);
     if (pending) return { state: 'waiting', on: `${nameOf(pending)} to be established` };
   }
 
   // Only now, so that a webhook that moved to another configuration is never missing.
-  await concurrently(installations, (each) => prune(cluster, each, each.dropped.filter(isWebhookConfiguration)));
+  await concurrently(installations, (each) => prune(clients, each, each.dropped.filter(isWebhookConfiguration)));
   return { state: 'done' };
 }
 
 /** Creates the CRDs that the cluster lacks, which no running controller uses, so that the outage need not wait for them. */
-export async function addNewCrds({ writer }: Cluster, crds: Crd[], live: ObjectIndex): Promise<void> {
+export async function addNewCrds({ writer }: Clients, crds: Crd[], live: ObjectIndex): Promise<void> {
   const absent = crds.filter((crd) => !live.has(keyOf(crd)));
   await concurrently(absent, (crd) => writer.add(nextObject(crd, undefined)));
 }
 
 /** `seen` saves a read where the caller has just listed the object. */
 export function convergeObject(
-  { kube, writer }: Cluster,
+  { kube, writer }: Clients,
   installation: Installation,
   wanted: KubeObject,
   seen?: KubeObject,
@@ -80,11 +80,11 @@ export function convergeObject(
 }
 
 /** Deletes what the releases drop or cannot update in place; webhook configurations wait for their successors. */
-export async function clearTheWay(cluster: Cluster, installations: Installation[]): Promise<void> {
-  const { kube, writer } = cluster;
+export async function deleteObsolete(clients: Clients, installations: Installation[]): Promise<void> {
+  const { kube, writer } = clients;
   await concurrently(installations, async (installation) => {
     const dropped = installation.dropped.filter((ref) => !isWebhookConfiguration(ref));
-    await prune(cluster, installation, dropped);
+    await prune(clients, installation, dropped);
     const replaced = installation.objects.filter((object) => installation.replaced.includes(keyOf(object)));
     await concurrently(replaced, async (wanted) => {
       const live = await kube.get(refOf(wanted));

@@ -45,7 +45,7 @@ export class LiveObjects {
   }
 
   /** Where the operator's settings are to be read: what an unfinished run has scaled down or replaced counts as it was. */
-  get asOperatorLeftThem(): ObjectIndex {
+  get asUserLeftThem(): ObjectIndex {
     return new Map([...this.index, ...this.saved]);
   }
 

@@ -17,7 +17,7 @@ const OWN_MIGRATOR = 'crd-migration.cluster.x-k8s.io/observed-generation';
 const OWN_MIGRATOR_WAIT_MS = 30_000;
 
 /** Where a migration stands. It is saved after each page, so a retry repeats at most one. */
-interface Place {
+interface Cursor {
   /** CRDs that are finished. */
   finished: string[];
   objects: number;
@@ -30,25 +30,25 @@ type Context = StepContext<unknown>;
 
 /** Adds new CRDs, and makes the live objects fit the others, a page at a time. It needs the old release's webhooks. */
 export async function migrate(context: Context, wantedCrds: Crd[]): Promise<StepResult> {
-  const place: Place = context.cursor ? JSON.parse(context.cursor) : { finished: [], objects: 0 };
-  const unfinished = wantedCrds.filter((crd) => !place.finished.includes(crd.metadata.name));
+  const cursor: Cursor = context.cursor ? JSON.parse(context.cursor) : { finished: [], objects: 0 };
+  const unfinished = wantedCrds.filter((crd) => !cursor.finished.includes(crd.metadata.name));
   const live = await LiveObjects.of(context.kube, unfinished);
   await addNewCrds(context, unfinished, live);
   for (const wanted of unfinished) {
     const { name } = wanted.metadata;
     let current = live.get(keyOf(wanted)) as Crd | undefined;
     for (let needs = needsOf(current, wanted); current && needs; needs = needsOf(current, wanted)) {
-      if (needs.rewrite && isOwnMigratorAtWork(current, place)) {
-        context.save(JSON.stringify(place));
+      if (needs.rewrite && isOwnMigratorRunning(current, cursor)) {
+        context.save(JSON.stringify(cursor));
         return { state: 'waiting', on: `the provider's own migration of ${name}` };
       }
-      const more = await migratePage(context, current, wanted, needs, place);
-      if (!more) place.finished.push(name);
-      context.save(JSON.stringify(place));
+      const more = await migratePage(context, current, wanted, needs, cursor);
+      if (!more) cursor.finished.push(name);
+      context.save(JSON.stringify(cursor));
       if (context.outOfTime()) {
         const progress = {
-          done: place.objects,
-          total: place.objects + (place.within?.remaining ?? 0),
+          done: cursor.objects,
+          total: cursor.objects + (cursor.within?.remaining ?? 0),
           unit: 'objects migrated',
         };
         return { state: 'waiting', on: `the migration of ${name}`, progress };
@@ -71,11 +71,11 @@ function needsOf(live: Crd | undefined, wanted: Crd): MigrationNeeds | undefined
 }
 
 /** It gets a head start, but not for ever: it skips kinds whose feature gate is off. */
-function isOwnMigratorAtWork({ metadata }: Crd, place: Place): boolean {
+function isOwnMigratorRunning({ metadata }: Crd, cursor: Cursor): boolean {
   const observed = metadata.annotations?.[OWN_MIGRATOR];
   if (observed === undefined || observed === String(metadata.generation)) return false;
-  place.patientUntil ??= Date.now() + OWN_MIGRATOR_WAIT_MS;
-  return Date.now() < place.patientUntil;
+  cursor.patientUntil ??= Date.now() + OWN_MIGRATOR_WAIT_MS;
+  return Date.now() < cursor.patientUntil;
 }
 
 /** Says whether pages remain. */
@@ -84,11 +84,11 @@ async function migratePage(
   crd: Crd,
   wanted: Crd,
   needs: MigrationNeeds,
-  place: Place,
+  cursor: Cursor,
 ): Promise<boolean> {
   const start = { crd: crd.metadata.name, storage: storageVersionOf(crd) };
-  const goesOn = place.within?.crd === start.crd && place.within.storage === start.storage;
-  const token = goesOn ? place.within?.continue : undefined;
+  const goesOn = cursor.within?.crd === start.crd && cursor.within.storage === start.storage;
+  const token = goesOn ? cursor.within?.continue : undefined;
   const page = await context.kube
     .page(typeOf(crd), { metadataOnly: true, mustExist: true, limit: PAGE_SIZE, continue: token })
     .catch((error: unknown) => {
@@ -96,10 +96,10 @@ async function migratePage(
       throw error;
     });
   // An expired token: etcd has been compacted since, so this CRD starts over.
-  place.within = { ...start, continue: page?.continue, remaining: page?.remaining };
+  cursor.within = { ...start, continue: page?.continue, remaining: page?.remaining };
   if (!page) return true;
   await concurrently(page.items, (object) => migrateObject(context, crd, wanted, needs, object), CONCURRENCY);
-  place.objects += page.items.length;
+  cursor.objects += page.items.length;
   if (page.continue) return true;
   return needs.rewrite ? !(await trimStoredVersions(context, start.crd, start.storage)) : false;
 }

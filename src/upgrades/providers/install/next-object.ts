@@ -39,11 +39,11 @@ export function normalised(object: KubeObject): KubeObject {
 }
 
 /** A live object without what controllers write or the server allocates: what a snapshot keeps, and a diff compares. */
-export function essenceOf(live: KubeObject): KubeObject {
+export function desiredStateOf(live: KubeObject): KubeObject {
   const { status: _, metadata, ...rest } = live;
   const { name, namespace, labels } = metadata;
   const annotations = without(metadata.annotations ?? {}, CONTROLLERS_ANNOTATIONS) as Record<string, string>;
-  const essence: KubeObject = {
+  const desired: KubeObject = {
     ...rest,
     metadata: {
       name,
@@ -52,10 +52,10 @@ export function essenceOf(live: KubeObject): KubeObject {
       ...(Object.keys(annotations).length > 0 && { annotations }),
     },
   };
-  if (live.aggregationRule) delete essence.rules;
+  if (live.aggregationRule) delete desired.rules;
   if (live.kind === 'Service' && !isHeadless(live))
-    essence.spec = without(live.spec as JsonObject, ALLOCATED_SERVICE_FIELDS);
-  return isInjected(live) ? withBundles(essence, () => undefined) : essence;
+    desired.spec = without(live.spec as JsonObject, ALLOCATED_SERVICE_FIELDS);
+  return isInjected(live) ? withBundles(desired, () => undefined) : desired;
 }
 
 /** The object to create, or to put in the live one's place. It carries the live resourceVersion, so a race is a conflict. */

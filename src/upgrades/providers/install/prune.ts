@@ -7,14 +7,14 @@ import { belongsTo, type Installation, indexOf, isDefinedBy, isInstaller } from 
 
 const HOLDS_DATA = ['CustomResourceDefinition', 'Namespace', 'PersistentVolume', 'PersistentVolumeClaim'];
 
-export type Cluster = Pick<StepContext<unknown>, 'kube' | 'writer'>;
+export type Clients = Pick<StepContext<unknown>, 'kube' | 'writer'>;
 type Owner = Pick<Installation, 'name' | 'namespace'>;
 
 /** Whether an object of this kind may ever be deleted. `crds` are the providers': their objects are users'. */
 export function isDisposable(object: KubeObject, crds: Crd[]): boolean {
   return (
     !HOLDS_DATA.includes(object.kind) &&
-    !groupOf(object.apiVersion).endsWith('cluster.x-k8s.io') &&
+    !groupOf(object.apiVersion).endsWith('clients.x-k8s.io') &&
     !isDefinedBy(object, crds)
   );
 }
@@ -40,7 +40,7 @@ export function droppedBy(owner: Owner, wanted: KubeObject[], installed: KubeObj
 }
 
 /** Deletes, without waiting, those of the objects that are there and still the installer's. */
-export async function prune({ kube, writer }: Cluster, owner: Owner, refs: ObjectRef[]): Promise<void> {
+export async function prune({ kube, writer }: Clients, owner: Owner, refs: ObjectRef[]): Promise<void> {
   await concurrently(refs, async (ref) => {
     const live = await kube.get(ref);
     if (live && !live.metadata.deletionTimestamp && wasInstalledFor(live, owner)) await writer.delete(live);

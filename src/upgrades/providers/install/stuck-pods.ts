@@ -12,7 +12,7 @@ export function isOverdue({ metadata }: Pod): boolean {
 }
 
 /** Undefined for a pod that can be expected to go when it is told to. */
-export function whyItStays(
+export function whyPodIsStuck(
   pod: Pod,
   nodes: KubeObject[] = [],
 ): (Blockage & { object: string; remedy: string }) | undefined {

@@ -8,7 +8,7 @@ import { installedVersionOf } from '../cert-manager/installed.js';
 import { certManagerSource, chooseVersion } from '../cert-manager/plan.js';
 import type { UpgradeProvidersInput } from '../input.js';
 import { RUNS_PODS } from '../install/converge.js';
-import { crdsOfRelease, outlineOf } from '../install/plan/intermediate-release.js';
+import { crdsOfRelease, renderDefaults } from '../install/plan/intermediate-release.js';
 import type { Source } from '../install/settings/render.js';
 import { coreOf, type InstalledProvider, inventoryOf, PROVIDER } from '../inventory.js';
 import { routeOf, sourceOf } from '../plan/route.js';
@@ -59,7 +59,7 @@ export async function gather(releases: Releases, exported: KubeObject[], request
     };
     for (const version of upcoming) {
       await fetch(version);
-      contents.images.push(...imagesIn(await outlineOf(source, version)));
+      contents.images.push(...imagesIn(await renderDefaults(source, version)));
     }
     if (installed === undefined || upcoming.includes(installed)) return;
     await fetch(installed).catch((error: unknown) => {

@@ -36,12 +36,12 @@ export async function listOperatorObjects(kube: KubeClient): Promise<OperatorObj
   return lists.flat().filter(({ status }) => status?.installedVersion);
 }
 
-/** `occasion` is unique in the run. */
-export function versionChange(live: OperatorObject, version: string, occasion: string): Change {
+/** `hopName` is unique in the run. */
+export function versionChange(live: OperatorObject, version: string, hopName: string): Change {
   const { kind, metadata } = live;
   return {
-    key: `${occasion}-${kind.toLowerCase()}-${metadata.name.replaceAll('.', '-')}`,
-    title: `${occasion === 'restore' ? 'Revert' : 'Move'} ${nameOf(live)} to ${version}`,
+    key: `${hopName}-${kind.toLowerCase()}-${metadata.name.replaceAll('.', '-')}`,
+    title: `${hopName === 'restore' ? 'Revert' : 'Move'} ${nameOf(live)} to ${version}`,
     updates: [{ live, patch: { spec: { version } } }],
   };
 }
@@ -55,7 +55,7 @@ export function whyNoDowngrade(live: OperatorObject, version: string): string | 
 }
 
 /** What the Operator says is wrong. `Ready` only repeats the Deployment's condition. */
-export function complaintOf({ status }: OperatorObject): string | undefined {
+export function operatorErrorOf({ status }: OperatorObject): string | undefined {
   const condition = status?.conditions?.find(({ type, status: is }) => is === 'False' && type !== 'Ready');
   return condition && `${condition.type}: ${condition.message || condition.reason}`;
 }

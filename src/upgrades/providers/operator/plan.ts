@@ -44,12 +44,12 @@ export async function planOperator(
     if (!(await git?.takes(object))) checks.push(...(await checkOwner(context, object)));
   }
 
-  const standing = new Map(live.map((object) => [keyOf(object), object]));
+  const latest = new Map(live.map((object) => [keyOf(object), object]));
   for (const { operator, version, index } of moves) {
-    const object = operator && standing.get(keyOf(operator));
+    const object = operator && latest.get(keyOf(operator));
     if (!object || object.spec?.version === version || !git?.has(object)) continue;
     await git.rehearse(versionChange(object, version, `hop-${index + 1}`));
-    standing.set(keyOf(object), patched(object, { spec: { version } }));
+    latest.set(keyOf(object), patched(object, { spec: { version } }));
   }
   const pin = await git?.pin(WHOLE_CLUSTER);
   if (pin?.objects.length && options.pauseClusters && context.session.settings.git?.pullRequests) {

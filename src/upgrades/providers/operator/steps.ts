@@ -10,11 +10,11 @@ import { deliver, whyUnderWay, withdrawProposals } from '../../../run/delivery/d
 import { handOverLeases } from '../install/handover.js';
 import type { Installation } from '../install/installation.js';
 import { LiveObjects } from '../install/live.js';
-import { awaitRollout, controllersOf } from '../install/verify/rollout.js';
+import { awaitRollout, readControllers } from '../install/verify/rollout.js';
 import { probeWebhooks } from '../install/verify/webhook-probe.js';
 import { nextRecord, PROVIDER } from '../inventory.js';
 import { type Context, type HopArgs, releasesOf } from '../pinned.js';
-import { complaintOf, type OperatorObject, versionChange, whyNoDowngrade } from './objects.js';
+import { type OperatorObject, operatorErrorOf, versionChange, whyNoDowngrade } from './objects.js';
 
 export interface OperatorArgs extends HopArgs {
   /** The provider's inventory name. */
@@ -31,7 +31,7 @@ function subjectOf(context: Context, { hop, name }: OperatorArgs): Installation 
   return { ...installation, operator: installation.operator };
 }
 
-function occasionOf({ hop }: HopArgs): string {
+function hopNameOf({ hop }: HopArgs): string {
   return hop === 'restore' ? hop : `hop-${hop + 1}`;
 }
 
@@ -60,13 +60,13 @@ export function askOperator(context: Context, args: OperatorArgs): Promise<StepR
         const cause = `Something has changed spec.version of ${object} to ${live.spec?.version}.`;
         return { state: 'blocked', cause, object, remedy: 'Stop whatever did. A resume makes the change again.' };
       }
-      const pending = await deliver(context, versionChange(live, version, occasionOf(args)));
+      const pending = await deliver(context, versionChange(live, version, hopNameOf(args)));
       if (pending) return pending;
     }
     if (context.cursor !== ASKED) context.save(ASKED);
     if (live.spec?.version === version && live.status?.installedVersion === version)
       return verify(context, installation, live);
-    const complaint = complaintOf(live);
+    const complaint = operatorErrorOf(live);
     const on = `the Cluster API Operator to install ${version} for ${object}${complaint ? ` (${complaint})` : ''}`;
     return { state: 'waiting', on, object, remedy: SEE_LOG };
   });
@@ -76,8 +76,8 @@ export function askOperator(context: Context, args: OperatorArgs): Promise<StepR
 async function verify(context: Context, installation: Installation, live: OperatorObject): Promise<StepResult> {
   const { kube, writer } = context;
   const { name, namespace, objects } = installation;
-  const complaint = complaintOf(live);
-  const controllers = await controllersOf(kube, [installation]);
+  const complaint = operatorErrorOf(live);
+  const controllers = await readControllers(kube, [installation]);
   const unfinished = await awaitRollout(context, controllers);
   if (unfinished?.state === 'waiting' && complaint)
     return { ...unfinished, on: `${unfinished.on} (the Operator says: ${complaint})`, remedy: SEE_LOG };
@@ -109,7 +109,7 @@ async function whyGitIsAhead(context: Context, args: OperatorArgs): Promise<stri
   const { operator, version } = subjectOf(context, args);
   const live = await context.kube.get<OperatorObject>(operator);
   if (!live || live.spec?.version === version) return undefined;
-  return whyUnderWay(context, [versionChange(live, version, occasionOf(args))]);
+  return whyUnderWay(context, [versionChange(live, version, hopNameOf(args))]);
 }
 
 /** For a run that is at `askOperator`: `asked` says whether the cluster has the request, `busy` why it cannot turn back yet. */

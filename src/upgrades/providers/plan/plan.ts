@@ -12,12 +12,12 @@ import type { EnsureCertManagerInput, UpgradeProvidersInput } from '../input.js'
 import { type LiveObjects, USUAL_KINDS } from '../install/live.js';
 import { coreOf, type InstalledProvider, readInventory } from '../inventory.js';
 import { followOperator } from '../operator/releases.js';
-import { draftOf, type ProvidersDraft } from './draft.js';
+import { assemblePlan, type ProvidersPlan } from './assemble.js';
 import { type Predecessor, predecessorOf, settingsSavedBy, versionLeftBy } from './predecessor.js';
 import { isTakenDown, planProvider } from './provider-plan.js';
 import { alignRoutes } from './route.js';
 import { snapshotOf } from './snapshot.js';
-import { defaultWishFor } from './strategy.js';
+import { defaultStrategyFor } from './strategy.js';
 import { type Target, targetsOf } from './targets.js';
 
 interface CurrentState {
@@ -38,7 +38,7 @@ async function readCurrentState(context: PlanContext): Promise<CurrentState> {
   return { releases, ...installed };
 }
 
-export async function planProviders(context: PlanContext, input: UpgradeProvidersInput): Promise<ProvidersDraft> {
+export async function planProviders(context: PlanContext, input: UpgradeProvidersInput): Promise<ProvidersPlan> {
   const [current, superseded] = await Promise.all([readCurrentState(context), predecessorOf(context)]);
   const { releases, live, inventory } = current;
   const core = coreOf(inventory);
@@ -68,7 +68,7 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
   const versions = Object.fromEntries(targets.map(({ provider, version }) => [provider.label, version]));
   const checks = changing.length > 0 ? await checkTargets(context, current, versions) : [];
   const hops = alignRoutes(changing.map(({ changes }) => changes));
-  return draftOf(context, {
+  return assemblePlan(context, {
     live,
     certManager,
     hops,
@@ -85,7 +85,7 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
     values: [...certManager.values, ...plans.flatMap((plan) => plan.values)],
     options: {
       ...input,
-      strategy: input.strategy ?? defaultWishFor(hops),
+      strategy: input.strategy ?? defaultStrategyFor(hops),
       pauseClusters: input.pauseClusters || superseded?.pausesClusters,
     },
   });
@@ -94,12 +94,12 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
 export async function planCertManagerAlone(
   context: PlanContext,
   input: EnsureCertManagerInput,
-): Promise<ProvidersDraft> {
+): Promise<ProvidersPlan> {
   const { releases, live, inventory } = await readCurrentState(context);
   const core = inventory.find(({ type }) => type === 'CoreProvider')?.version;
   const certManager = await planCertManager(context, { releases, live, core }, input);
   const nothingElse = { hops: [], snapshot: [], revivals: [], targets: {} };
-  return draftOf(context, {
+  return assemblePlan(context, {
     live,
     certManager,
     ...nothingElse,

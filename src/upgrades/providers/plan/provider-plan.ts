@@ -116,7 +116,7 @@ async function runningBaseline(source: Source, provider: InstalledProvider, live
   const tagsOf = (objects: KubeObject[]) =>
     controllersOf(provider, objects).flatMap((each) => versionRunBy(each) ?? []);
   const expected = recorded.objects ? tagsOf(recorded.objects) : [provider.version];
-  const running = tagsOf([...live.asOperatorLeftThem.values()]).find((version) => !expected.includes(version));
+  const running = tagsOf([...live.asUserLeftThem.values()]).find((version) => !expected.includes(version));
   const actual = running === undefined ? undefined : await baselineOf(source, running, live);
   return actual?.objects ? actual : recorded;
 }

@@ -9,7 +9,7 @@ import {
   touchedKeysOf,
   withoutSchema,
 } from '../install/installation.js';
-import { essenceOf, mustBeReplaced } from '../install/next-object.js';
+import { desiredStateOf, mustBeReplaced } from '../install/next-object.js';
 import { isDisposable } from '../install/prune.js';
 
 /**
@@ -49,9 +49,9 @@ export function snapshotOf(
 
 /** Going back to zero replicas would be no way back. */
 function working(live: KubeObject, wanted: KubeObject | undefined): KubeObject {
-  const essence = essenceOf(live);
-  if (!isDeployment(essence) || replicasOf(essence) > 0) return essence;
-  return { ...essence, spec: { ...essence.spec, replicas: wanted ? replicasOf(wanted as Deployment) : 1 } };
+  const desired = desiredStateOf(live);
+  if (!isDeployment(desired) || replicasOf(desired) > 0) return desired;
+  return { ...desired, spec: { ...desired.spec, replicas: wanted ? replicasOf(wanted as Deployment) : 1 } };
 }
 
 /** The first write after which objects may be stored in a version that the snapshot's CRDs lack. */

@@ -4,8 +4,7 @@ import { compareVersions } from '../../../lib/versions.js';
 import type { Releases } from '../../../releases/releases.js';
 import type { ContractPlan, UpgradeProvidersInput } from '../input.js';
 import { findProvider, type InstalledProvider } from '../inventory.js';
-import { contractPlans, latestOf } from './contracts.js';
-import { offersFor } from './offers.js';
+import { contractPlans, latestOf, listAvailable } from './contracts.js';
 
 export interface Target {
   provider: InstalledProvider;
@@ -25,7 +24,7 @@ export async function targetsOf(
   request: Request,
 ): Promise<Target[]> {
   if (request.contract === undefined) return namedTargets(inventory, request.providers ?? {});
-  const plan = choosePlan(contractPlans(await offersFor(releases, inventory, request.policy)), request.contract);
+  const plan = choosePlan(contractPlans(await listAvailable(releases, inventory, request.policy)), request.contract);
   return inventory.map((provider) => {
     const next = plan.providers.find(({ name }) => name === provider.label)?.next;
     return { provider, version: next ?? provider.version, needed: next !== undefined };

@@ -1,12 +1,12 @@
 import type { StepResult } from '../../../api/activities.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { hastenElections } from '../cert-manager/election.js';
-import { proveIssuing } from '../cert-manager/probe.js';
+import { speedUpElections } from '../cert-manager/election.js';
+import { probeIssuing } from '../cert-manager/probe.js';
 import { converge } from '../install/converge.js';
 import { crdsOf } from '../install/installation.js';
 import { migrate } from '../install/migrate.js';
 import { prune } from '../install/prune.js';
-import { awaitInstalled } from '../install/verify/verify.js';
+import { awaitInstalled } from '../install/verify/drift.js';
 import { type Context, certManagerOf } from '../pinned.js';
 
 /** Calls in which cert-manager has been seen installed, so that waiting for the certificate does not read it all again. */
@@ -24,11 +24,11 @@ export function installCertManager(context: Context): Promise<StepResult> {
 export async function verifyCertManager(context: Context): Promise<StepResult> {
   if (!installed.has(context)) {
     const result = await awaitInstalled(context, certManagerOf(context.pinned));
-    if (result.state === 'waiting') await hastenElections(context);
+    if (result.state === 'waiting') await speedUpElections(context);
     if (result.state !== 'installed') return result;
     // Only now, since the old pods needed it until they went.
     await concurrently(certManagerOf(context.pinned), (each) => prune(context, each, each.dropped));
     installed.add(context);
   }
-  return context.pinned.provesIssuing ? proveIssuing(context) : { state: 'done' };
+  return context.pinned.provesIssuing ? probeIssuing(context) : { state: 'done' };
 }

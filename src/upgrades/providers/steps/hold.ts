@@ -4,7 +4,7 @@ import { describeRolledMachines } from '../../../api/run.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { podsOf, statusesOf } from '../../../kube/readiness.js';
 import { pinnedAt } from '../../../run/plan/pin.js';
-import { awaitRollout, controllersOf } from '../install/verify/rollout.js';
+import { awaitRollout, readControllers } from '../install/verify/rollout.js';
 import { type Context, finalInstallations } from '../pinned.js';
 import { readRolledMachines } from './rolled-machines.js';
 
@@ -17,11 +17,11 @@ export async function holdHealth(
 ): Promise<StepResult> {
   const hops = context.pinned.hops.slice(0, after === undefined ? undefined : after + 1);
   if (holdMs > 0) {
-    const controllers = await controllersOf(context.kube, finalInstallations(hops));
+    const controllers = await readControllers(context.kube, finalInstallations(hops));
     const pods = await concurrently(controllers, ({ wanted }) => podsOf(context.kube, wanted));
-    const unwell = await awaitRollout(context, controllers);
-    if (unwell?.state === 'waiting' && HEALTHY.test(context.cursor ?? '')) context.save('');
-    if (unwell) return unwell;
+    const unhealthy = await awaitRollout(context, controllers);
+    if (unhealthy?.state === 'waiting' && HEALTHY.test(context.cursor ?? '')) context.save('');
+    if (unhealthy) return unhealthy;
 
     // A pod that crashes and comes back between two polls shows only in its count of restarts.
     const restarts = pods

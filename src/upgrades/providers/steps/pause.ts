@@ -7,8 +7,7 @@ import { DEPLOYMENT } from '../../../kube/types.js';
 import type { Deployment } from '../../../kube/workloads.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import { PROVIDER_LABEL } from '../../../releases/labels.js';
-import { coreTypeOf } from '../clusters.js';
-import { isUnpaused, PAUSED_BY, pausePatch } from '../pauses.js';
+import { coreTypeOf, isUnpaused, PAUSED_BY, pausePatch } from '../clusters.js';
 import type { Context, HopArgs } from '../pinned.js';
 
 export async function pauseClusters(context: Context, _: HopArgs): Promise<StepResult> {

@@ -3,19 +3,19 @@ import { concurrently } from '../../../kube/concurrently.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { isDeployment } from '../../../kube/workloads.js';
 import { removeCertificateProbe } from '../cert-manager/probe.js';
-import { clearTheWay, converge } from '../install/converge.js';
+import { converge, deleteObsolete } from '../install/converge.js';
 import { handOverLeases } from '../install/handover.js';
 import { crdsOf, objectsOf } from '../install/installation.js';
 import { migrate } from '../install/migrate.js';
-import { provePulls, removePullProbes } from '../install/verify/pull.js';
-import { awaitRollout, controllersOf } from '../install/verify/rollout.js';
-import { awaitInstalled, checkControllers } from '../install/verify/verify.js';
+import { awaitInstalled, checkControllers } from '../install/verify/drift.js';
+import { probeImages, removePullProbes } from '../install/verify/pull.js';
+import { awaitRollout, readControllers } from '../install/verify/rollout.js';
 import { probeWebhooks, withNewBundles } from '../install/verify/webhook-probe.js';
 import { writeRecord } from '../inventory.js';
 import { type Context, type HopArgs, installationsOf, releasesOf } from '../pinned.js';
 import { areControllersDown } from '../undo.js';
 import { leftoverWebhookNamespace } from '../webhook-namespace.js';
-import { forgetRetreat } from './retreat.js';
+import { deleteRecoveryState } from './recovery.js';
 
 const DONE: StepResult = { state: 'done' };
 
@@ -23,14 +23,14 @@ const DONE: StepResult = { state: 'done' };
 const seenInstalled = new WeakMap<Context, KubeObject[]>();
 
 export function pullImages(context: Context): Promise<StepResult> {
-  return provePulls(context, context.pinned.pullProbes);
+  return probeImages(context, context.pinned.pullProbes);
 }
 
 export async function reviveProviders(context: Context): Promise<StepResult> {
   const { revivals } = context.pinned;
   const written = await converge(context, revivals);
   if (written.state !== 'done') return written;
-  return (await awaitRollout(context, await controllersOf(context.kube, revivals))) ?? DONE;
+  return (await awaitRollout(context, await readControllers(context.kube, revivals))) ?? DONE;
 }
 
 export function migrateCrds(context: Context, args: HopArgs): Promise<StepResult> {
@@ -38,7 +38,7 @@ export function migrateCrds(context: Context, args: HopArgs): Promise<StepResult
 }
 
 export async function deleteDropped(context: Context, args: HopArgs): Promise<StepResult> {
-  await clearTheWay(context, installationsOf(context, args));
+  await deleteObsolete(context, installationsOf(context, args));
   return DONE;
 }
 
@@ -83,7 +83,7 @@ export async function writeInventory(context: Context, args: HopArgs): Promise<S
 
 /** The last step of an abort or a rollback. */
 export async function removeProbes(context: Context): Promise<StepResult> {
-  await Promise.all([removePullProbes(context), removeCertificateProbe(context), forgetRetreat(context)]);
+  await Promise.all([removePullProbes(context), removeCertificateProbe(context), deleteRecoveryState(context)]);
   const stillDown = 'Controllers that were down when the run began are still down; `pawl upgrade apply` repairs them.';
   return { state: 'done', warnings: (await areControllersDown(context)) ? [stillDown] : [] };
 }

@@ -9,9 +9,9 @@ import { CLUSTERCTL_LABEL } from '../../../releases/labels.js';
 import { withoutPrefix } from '../install/admission.js';
 import { finishHandovers, handOverLeases } from '../install/handover.js';
 import { belongsTo, changesAnything, type Installation, indexOf, isInstaller } from '../install/installation.js';
-import { howToRemove, isOverdue, whyItStays } from '../install/stuck-pods.js';
+import { howToRemove, isOverdue, whyPodIsStuck } from '../install/stuck-pods.js';
 import { revertedBy } from '../install/verify/drift.js';
-import { awaitRollout, controllersOf } from '../install/verify/rollout.js';
+import { awaitRollout, readControllers } from '../install/verify/rollout.js';
 import { type Context, type HopArgs, installationsOf } from '../pinned.js';
 
 /** The cursor once every Deployment has been set to zero. */
@@ -44,7 +44,7 @@ function stopping(deployment: Deployment): StepResult {
 async function awaitLeavingPods({ kube }: Context, deployments: Deployment[]): Promise<StepResult | undefined> {
   const pods = (await concurrently(deployments, (deployment) => podsOf(kube, deployment))).flat();
   const overdue = pods.find(isOverdue);
-  const stuck = overdue && whyItStays(overdue);
+  const stuck = overdue && whyPodIsStuck(overdue);
   if (stuck) return { state: 'blocked', ...stuck, controllersUp: deployments.every((each) => replicasOf(each) > 0) };
   const pod = pods.find(({ metadata }) => metadata.deletionTimestamp);
   if (!pod) return undefined;
@@ -92,7 +92,7 @@ export async function scaleBackUp(context: Context, { hop }: { hop: number }): P
   const saved = indexOf([...snapshot, ...hops.slice(0, hop).flat()].flatMap(({ objects }) => objects));
   const deployments = await deploymentsOf(context, installationsOf(context, { hop }));
   const objects = deployments.flatMap((live) => (saved.get(keyOf(live)) as Deployment | undefined) ?? []);
-  const controllers = await controllersOf(context.kube, [{ objects }]);
+  const controllers = await readControllers(context.kube, [{ objects }]);
   const stopped = controllers.filter(({ wanted, live }) => live && replicasOf(live) === 0 && replicasOf(wanted) > 0);
   await concurrently(stopped, ({ wanted }) => scale(context, wanted, replicasOf(wanted)));
   return (await awaitRollout(context, controllers)) ?? { state: 'done' };

@@ -8,7 +8,7 @@ import { type KubeObject, keyOf, nameOf, refOf } from '../../../../kube/objects.
 import type { PlanContext } from '../../../../run/operation.js';
 import type { ObjectChange } from '../../input.js';
 import { type Installation, indexOf, type ObjectIndex } from '../installation.js';
-import { essenceOf, isUnchanged, mustBeReplaced, nextObject } from '../next-object.js';
+import { desiredStateOf, isUnchanged, mustBeReplaced, nextObject } from '../next-object.js';
 import { describeFields } from './describe.js';
 
 /** What would happen to one wanted object. */
@@ -73,7 +73,7 @@ async function dryRun(
       return { key, change: changeOf(action, live, wanted) };
     }
     const result = await kube.replace(next, { dryRun: true });
-    return isDeepStrictEqual(essenceOf(result), essenceOf(live))
+    return isDeepStrictEqual(desiredStateOf(result), desiredStateOf(live))
       ? { key }
       : { key, change: changeOf(action, live, result) };
   } catch (error) {
@@ -98,5 +98,7 @@ async function dryRun(
 
 function changeOf(action: ObjectChange['action'], before: KubeObject | undefined, after: KubeObject): ObjectChange {
   const object = nameOf(after);
-  return before ? { object, action, fields: describeFields(essenceOf(before), essenceOf(after)) } : { object, action };
+  return before
+    ? { object, action, fields: describeFields(desiredStateOf(before), desiredStateOf(after)) }
+    : { object, action };
 }

@@ -10,7 +10,7 @@ import type { ComponentChange } from '../../input.js';
 import { belongsTo, type Installation, indexOf, withoutSchema } from '../installation.js';
 import type { LiveObjects } from '../live.js';
 import { droppedBy } from '../prune.js';
-import type { SettledRelease } from '../settings/render.js';
+import type { ConfiguredRelease } from '../settings/render.js';
 import { type Assessment, assess, assessAgainst } from './assess.js';
 import { highlightsOf } from './describe.js';
 
@@ -25,7 +25,7 @@ export interface PlannedChange {
 export interface ChangeRequest {
   target: Pick<Installation, 'name' | 'namespace' | 'version' | 'provider' | 'plain' | 'operator'>;
   from: string | undefined;
-  release: SettledRelease;
+  release: ConfiguredRelease;
   /** The manifest that is being replaced, where it is known. */
   previous: KubeObject[];
 }

@@ -10,7 +10,7 @@ import type { Source } from '../settings/render.js';
 import { placeholderFor } from '../settings/variables.js';
 
 /** A release with its defaults, and a placeholder for each required variable: enough to read its CRDs and images. */
-export async function outlineOf(source: Source, version: string): Promise<KubeObject[]> {
+export async function renderDefaults(source: Source, version: string): Promise<KubeObject[]> {
   const rendered = await source.render(version, { defaultsOnly: true }).catch((error: unknown) => {
     if (!(error instanceof MissingVariables)) throw error;
     const fallback = (name: string) => (error.names.includes(name) ? placeholderFor(0) : undefined);
@@ -20,7 +20,7 @@ export async function outlineOf(source: Source, version: string): Promise<KubeOb
 }
 
 export async function crdsOfRelease(source: Source, version: string): Promise<Crd[]> {
-  return (await outlineOf(source, version)).filter(isCrd);
+  return (await renderDefaults(source, version)).filter(isCrd);
 }
 
 /** Those of the current CRDs whose objects the next release could not read. */

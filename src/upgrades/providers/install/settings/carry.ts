@@ -4,7 +4,7 @@ import { dig, isJsonObject, type JsonObject, type KubeObject, keyOf } from '../.
 import { type Container, isDeployment, splitImage } from '../../../../kube/workloads.js';
 import { indexOf, type ObjectIndex } from '../installation.js';
 import { formatFlags, isGate, parseFlags } from './flags.js';
-import { at, carryEntries, type Findings, isGiven, isOperators, mapSides, type Sides } from './three-way.js';
+import { at, carryEntries, isGiven, isUserSet, mapSides, type SettingsReport, type Sides } from './three-way.js';
 
 const SCHEDULING = [
   ...['nodeSelector', 'affinity', 'topologySpreadConstraints', 'priorityClassName', 'runtimeClassName'],
@@ -27,77 +27,82 @@ export interface Comparison {
 }
 
 /** The new release with what the operator set on the installed one. Pure. */
-export function carrySettings(comparison: Comparison): Findings & { objects: KubeObject[] } {
+export function carrySettings(comparison: Comparison): SettingsReport & { objects: KubeObject[] } {
   const { base, live, target, marked, isOverridden } = comparison;
   const [bases, marks] = [indexOf(base), indexOf(marked)];
-  const all: Findings = { kept: [], dropped: [] };
+  const all: SettingsReport = { kept: [], dropped: [] };
   const objects = target.map((object) => {
     const key = keyOf(object);
     const sides = { base: bases.get(key), live: live.get(key), target: object, marked: marks.get(key) };
     const carry = isDeployment(object) ? carryDeployment : CARRIERS[object.kind];
     if (!sides.base || !sides.live || !carry) return object;
-    const findings: Findings = { kept: [], dropped: [] };
+    const report: SettingsReport = { kept: [], dropped: [] };
     const result = structuredClone(object);
-    carry(result, sides, findings, isOverridden);
-    all.kept.push(...findings.kept.map((line) => `${object.metadata.name}: ${line}`));
-    all.dropped.push(...findings.dropped.map((line) => `${object.metadata.name}: ${line}`));
+    carry(result, sides, report, isOverridden);
+    all.kept.push(...report.kept.map((line) => `${object.metadata.name}: ${line}`));
+    all.dropped.push(...report.dropped.map((line) => `${object.metadata.name}: ${line}`));
     return result;
   });
   return { ...all, objects };
 }
 
-type Carrier = (result: KubeObject, sides: Sides, findings: Findings, isOverridden: Comparison['isOverridden']) => void;
+type Carrier = (
+  result: KubeObject,
+  sides: Sides,
+  report: SettingsReport,
+  isOverridden: Comparison['isOverridden'],
+) => void;
 
 const CARRIERS: Record<string, Carrier> = {
-  Secret: (result, sides, findings) => carryMap(result, sides, 'data', findings, 'credential'),
-  ConfigMap: (result, sides, findings) => carryMap(result, sides, 'data', findings, 'setting'),
-  ServiceAccount: (result, sides, findings) => {
-    carryMap(result.metadata as unknown as JsonObject, at(sides, 'metadata'), 'annotations', findings, 'annotation');
-    carryList(result, sides, 'imagePullSecrets', findings);
+  Secret: (result, sides, report) => carryMap(result, sides, 'data', report, 'credential'),
+  ConfigMap: (result, sides, report) => carryMap(result, sides, 'data', report, 'setting'),
+  ServiceAccount: (result, sides, report) => {
+    carryMap(result.metadata as unknown as JsonObject, at(sides, 'metadata'), 'annotations', report, 'annotation');
+    carryList(result, sides, 'imagePullSecrets', report);
   },
 };
 
-const carryDeployment: Carrier = (result, sides, findings, isOverridden) => {
+const carryDeployment: Carrier = (result, sides, report, isOverridden) => {
   const spec = result.spec as JsonObject;
   // Zero is what an interrupted upgrade leaves, not a setting.
-  if (dig(sides.live, 'spec', 'replicas') !== 0) carryValue(spec, at(sides, 'spec'), 'replicas', findings);
+  if (dig(sides.live, 'spec', 'replicas') !== 0) carryValue(spec, at(sides, 'spec'), 'replicas', report);
 
-  carryChanges(spec, at(sides, 'spec'), 'strategy', findings, 'whole');
+  carryChanges(spec, at(sides, 'spec'), 'strategy', report, 'whole');
 
   const template = spec.template as { metadata: JsonObject; spec: JsonObject };
   const metadata = at(sides, 'spec', 'template', 'metadata');
-  carryMap(template.metadata, metadata, 'annotations', findings, 'pod annotation');
+  carryMap(template.metadata, metadata, 'annotations', report, 'pod annotation');
   const selects = (key: string) => dig(spec, 'selector', 'matchLabels', key) !== undefined;
-  carryMap(template.metadata, metadata, 'labels', findings, 'pod label', selects);
+  carryMap(template.metadata, metadata, 'labels', report, 'pod label', selects);
 
   const pod = at(sides, 'spec', 'template', 'spec');
-  for (const field of SCHEDULING) carryValue(template.spec, pod, field, findings);
+  for (const field of SCHEDULING) carryValue(template.spec, pod, field, report);
   for (const field of ['securityContext', 'dnsPolicy', 'terminationGracePeriodSeconds'])
-    carryChanges(template.spec, pod, field, findings);
-  for (const field of ['tolerations', 'imagePullSecrets', 'volumes']) carryList(template.spec, pod, field, findings);
+    carryChanges(template.spec, pod, field, report);
+  for (const field of ['tolerations', 'imagePullSecrets', 'volumes']) carryList(template.spec, pod, field, report);
   for (const field of ['initContainers', 'containers']) {
     for (const container of (template.spec[field] ?? []) as Container[]) {
       const same = mapSides(at<Container[]>(pod, field), (list) => list?.find(({ name }) => name === container.name));
-      if (same.base && same.live) carryContainer(container, same, findings, isOverridden);
+      if (same.base && same.live) carryContainer(container, same, report, isOverridden);
     }
-    carryList(template.spec, pod, field, findings, 'additions');
+    carryList(template.spec, pod, field, report, 'additions');
   }
 };
 
 function carryContainer(
   result: Container,
   sides: Sides<Container>,
-  findings: Findings,
+  report: SettingsReport,
   isOverridden: Comparison['isOverridden'],
 ) {
   const image = isOverridden(splitImage(result.image).name) ? undefined : movedImage(at<string>(sides, 'image'));
   if (image) {
     result.image = image;
-    findings.kept.push(`image registry ${splitImage(image).repository}`);
+    report.kept.push(`image registry ${splitImage(image).repository}`);
   }
-  carryValue(result, sides, 'resources', findings);
-  for (const field of TUNING) carryChanges(result, sides, field, findings);
-  for (const field of ['env', 'envFrom', 'volumeMounts', 'ports']) carryList(result, sides, field, findings);
+  carryValue(result, sides, 'resources', report);
+  for (const field of TUNING) carryChanges(result, sides, field, report);
+  for (const field of ['env', 'envFrom', 'volumeMounts', 'ports']) carryList(result, sides, field, report);
 
   const flags = mapSides(sides, (container) => parseFlags(container?.args));
   for (const [name, [word = '']] of flags.live ?? []) {
@@ -106,7 +111,7 @@ function carryContainer(
     if (!values.base || !values.target || !values.live || values.target.includes('://')) continue;
     flags.live?.set(name, [word.replace(/=.*/, () => `=${movedImage(values) ?? values.target}`)]);
   }
-  const carried = carryEntries(flags, findings, (name, { live, base }) => {
+  const carried = carryEntries(flags, report, (name, { live, base }) => {
     // A gate that is not named has its default, which the operator may never have heard of.
     if (isGate(name)) return live && `feature gate ${live[0]}`;
     return `flag ${(live ?? base)?.join(' ')}`;
@@ -125,32 +130,32 @@ function movedImage(sides: Sides<string>): string | undefined {
   return moved === sides.target ? undefined : moved;
 }
 
-function carryValue(result: JsonObject, parent: Sides, field: string, findings: Findings): void {
+function carryValue(result: JsonObject, parent: Sides, field: string, report: SettingsReport): void {
   const sides = at(parent, field);
-  if (!isOperators(sides)) return;
+  if (!isUserSet(sides)) return;
   if (sides.live === undefined) delete result[field];
   else result[field] = sides.live;
-  findings.kept.push(sides.live === undefined ? `without ${field}` : `${field} ${JSON.stringify(sides.live)}`);
+  report.kept.push(sides.live === undefined ? `without ${field}` : `${field} ${JSON.stringify(sides.live)}`);
 }
 
 /**
  * For a field that the server fills with defaults: only what the release sets and the operator has changed, key by key.
  * What the operator has added is theirs in `managedFields`, and survives the write.
  */
-function carryChanges(result: JsonObject, parent: Sides, field: string, findings: Findings, how?: 'whole'): void {
+function carryChanges(result: JsonObject, parent: Sides, field: string, report: SettingsReport, how?: 'whole'): void {
   const sides = at(parent, field);
   const { base, live, target } = sides;
   const same = (value: unknown, manifest: unknown) => manifest !== undefined && satisfies(value, manifest);
-  if (base === undefined || live === undefined || target === undefined || !isOperators(sides, same)) return;
+  if (base === undefined || live === undefined || target === undefined || !isUserSet(sides, same)) return;
   if (isJsonObject(base) && isJsonObject(result[field]) && !how) {
     const inner = result[field];
-    const own: Findings = { kept: [], dropped: [] };
+    const own: SettingsReport = { kept: [], dropped: [] };
     for (const key of Object.keys(base)) carryChanges(inner, sides, key, own);
-    findings.kept.push(...own.kept.map((line) => `${field}.${line}`));
+    report.kept.push(...own.kept.map((line) => `${field}.${line}`));
     return;
   }
   result[field] = live;
-  findings.kept.push(`${field} ${JSON.stringify(live)}`);
+  report.kept.push(`${field} ${JSON.stringify(live)}`);
 }
 
 /** Names only: the values may be credentials. */
@@ -158,18 +163,18 @@ function carryMap(
   result: JsonObject,
   parent: Sides,
   field: string,
-  findings: Findings,
+  report: SettingsReport,
   noun: string,
   isFixed = (_: string) => false,
 ) {
   const sides = mapSides(at<JsonObject>(parent, field), (map) => new Map(Object.entries(map ?? {})));
-  const carried = carryEntries(sides, findings, (key, { live }) =>
+  const carried = carryEntries(sides, report, (key, { live }) =>
     live === undefined || BOOKKEEPING.test(key) || isFixed(key) ? undefined : `${noun} ${key}`,
   );
   if (carried.size > 0) result[field] = Object.fromEntries(carried);
 }
 
-function carryList(result: JsonObject, parent: Sides, field: string, findings: Findings, only?: 'additions'): void {
+function carryList(result: JsonObject, parent: Sides, field: string, report: SettingsReport, only?: 'additions'): void {
   const idOf = (item: unknown) =>
     String(
       dig(item, 'mountPath') ??
@@ -187,7 +192,7 @@ function carryList(result: JsonObject, parent: Sides, field: string, findings: F
     if (live === undefined && field.startsWith('volume')) return undefined;
     return `${field} ${id.startsWith('[') ? JSON.stringify(live ?? base) : id}`;
   };
-  const carried = carryEntries(sides, findings, describe, same);
+  const carried = carryEntries(sides, report, describe, same);
   if (isDeepStrictEqual(carried, sides.target)) return;
   const liveOrder = [...(sides.live?.keys() ?? [])];
   const keepsOrder = liveOrder.length === carried.size && liveOrder.every((id) => carried.has(id));

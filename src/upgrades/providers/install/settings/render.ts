@@ -10,7 +10,7 @@ import type { ObjectIndex } from '../installation.js';
 import type { LiveObjects } from '../live.js';
 import { normalised } from '../next-object.js';
 import { carrySettings } from './carry.js';
-import { checkPins } from './pins.js';
+import { checkStaleVersions } from './stale-versions.js';
 import { GIVEN_MARK } from './three-way.js';
 import { placeholderFor, recoverVariables } from './variables.js';
 
@@ -30,7 +30,7 @@ export interface Baseline {
   problem?: string;
 }
 
-export interface SettledRelease {
+export interface ConfiguredRelease {
   objects: KubeObject[];
   source: string;
   settings: string[];
@@ -66,7 +66,7 @@ export async function renderWithSettings(
   baseline: Baseline,
   live: LiveObjects,
   { resetSettings, yes }: SettingsChoice,
-): Promise<SettledRelease> {
+): Promise<ConfiguredRelease> {
   const { name, config } = source;
   const recovered = new Map(resetSettings ? [] : baseline.variables);
   const rendered = resetSettings
@@ -83,17 +83,17 @@ export async function renderWithSettings(
   const isOverridden = (image: string) => Boolean(config.imageOverride(name, image).repository);
   const base = baseline.objects ?? target;
   const carry = (found: ObjectIndex) => carrySettings({ base, live: found, target, marked, isOverridden });
-  const seeming = carry(live.asOperatorLeftThem);
+  const seeming = carry(live.asUserLeftThem);
   // What admission adds is no setting, and would be added again.
   const { objects, kept, dropped } =
     seeming.kept.length + seeming.dropped.length > 0
-      ? carry(await withoutAdmission(live.kube, base, live.asOperatorLeftThem))
+      ? carry(await withoutAdmission(live.kube, base, live.asUserLeftThem))
       : seeming;
   const from = baseline.version;
-  const pinsIn = (carried: KubeObject[]) => checkPins({ name, from, to: version, target, carried }, config);
+  const staleIn = (carried: KubeObject[]) => checkStaleVersions({ name, from, to: version, target, carried }, config);
   if (resetSettings) {
     const message = `${name} loses these settings, as asked: ${listed(kept, 20)}.`;
-    return { ...plain, checks: [...(kept.length > 0 ? [warning('settings', message)] : []), ...pinsIn(target)] };
+    return { ...plain, checks: [...(kept.length > 0 ? [warning('settings', message)] : []), ...staleIn(target)] };
   }
   const reused = rendered.variables.filter((each) => !each.given && recovered.has(each.name));
   const variables = reused.map((each) => `variable ${each.name}, as installed`);
@@ -106,12 +106,12 @@ export async function renderWithSettings(
         `from the operator's settings. These differ from the new release and may be lost: ${listed(kept, 20)}.`,
       remedy: 'Make that release available, or consent with --yes.',
     };
-    return { ...plain, settings: variables, checks: [...(kept.length > 0 ? [unknown] : []), ...pinsIn(target)] };
+    return { ...plain, settings: variables, checks: [...(kept.length > 0 ? [unknown] : []), ...staleIn(target)] };
   }
   const checks = dropped.map((line) =>
     warning('settings', `${name} ${version} no longer has this, so it is dropped: ${line}.`),
   );
-  return { ...plain, objects, settings: [...variables, ...kept], checks: [...checks, ...pinsIn(objects)] };
+  return { ...plain, objects, settings: [...variables, ...kept], checks: [...checks, ...staleIn(objects)] };
 }
 
 /** Where required variables are not set, reads their values from the cluster into `known`. */
@@ -133,7 +133,7 @@ async function renderRecovering(
     const placeholder = (name: string) => (names.includes(name) ? placeholderFor(names.indexOf(name)) : undefined);
     const probe = await render(placeholder).catch(() => Promise.reject(error));
     await live.include(probe.objects);
-    for (const [name, value] of recoverVariables(names, probe.objects, live.asOperatorLeftThem)) known.set(name, value);
+    for (const [name, value] of recoverVariables(names, probe.objects, live.asUserLeftThem)) known.set(name, value);
     return render(leniently && placeholder);
   }
 }

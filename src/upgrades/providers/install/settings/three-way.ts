@@ -16,7 +16,7 @@ export interface Sides<T = unknown> {
   marked: T | undefined;
 }
 
-export interface Findings {
+export interface SettingsReport {
   /** What the operator set and the new release gets, a line each. */
   kept: string[];
   /** What the operator set and the new release has no place for. */
@@ -44,29 +44,29 @@ export function isSame(live: unknown, manifest: unknown): boolean {
 }
 
 /** Whether the operator chose the live value, and it would otherwise be lost. */
-export function isOperators(sides: Sides, same = isSame): boolean {
+export function isUserSet(sides: Sides, same = isSame): boolean {
   return !same(sides.live, sides.base) && !same(sides.live, sides.target) && !isGiven(sides);
 }
 
 /** Decides a map key by key. `describe` gives the line for the plan, or nothing for a key that is not to be kept. */
 export function carryEntries<T>(
   sides: Sides<Map<string, T>>,
-  findings: Findings,
+  report: SettingsReport,
   describe: (key: string, entry: Sides<T>) => string | undefined,
   same = isSame,
 ): Map<string, T> {
   const result = new Map(sides.target);
   for (const key of new Set([...(sides.live?.keys() ?? []), ...(sides.base?.keys() ?? [])])) {
     const entry = mapSides(sides, (side) => side?.get(key));
-    const line = isOperators(entry, same) ? describe(key, entry) : undefined;
+    const line = isUserSet(entry, same) ? describe(key, entry) : undefined;
     if (line === undefined) continue;
     if (entry.base !== undefined && entry.target === undefined) {
-      findings.dropped.push(line);
+      report.dropped.push(line);
     } else if (entry.live === undefined) {
-      findings.kept.push(`without ${line}`);
+      report.kept.push(`without ${line}`);
       result.delete(key);
     } else {
-      findings.kept.push(line);
+      report.kept.push(line);
       result.set(key, entry.live);
     }
   }

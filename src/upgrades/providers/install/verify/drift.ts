@@ -4,15 +4,18 @@ import { concurrently } from '../../../../kube/concurrently.js';
 import { managersOf } from '../../../../kube/fields.js';
 import { type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
 import { describePath } from '../../../../kube/paths.js';
+import { isDeployment } from '../../../../kube/workloads.js';
 import type { StepContext } from '../../../../run/operation.js';
 import { convergeObject } from '../converge.js';
-import { type Installation, isInstaller, type ObjectIndex } from '../installation.js';
-import { essenceOf } from '../next-object.js';
+import { type Installation, indexOf, isInstaller, type ObjectIndex, objectsOf } from '../installation.js';
+import { LiveObjects } from '../live.js';
+import { desiredStateOf } from '../next-object.js';
 import { withNarrowedSelectors } from '../webhooks.js';
+import { awaitRollout, type Controller, type RolloutContext, readControllers } from './rollout.js';
 
 /** Who has set a field back since pawl wrote it. A value that admission changed on the way in is still pawl's. */
 function revertOf(wanted: KubeObject, live: KubeObject): string | undefined {
-  for (const { path, before } of shortfalls(live, essenceOf(withNarrowedSelectors(wanted, live)))) {
+  for (const { path, before } of shortfalls(live, desiredStateOf(withNarrowedSelectors(wanted, live)))) {
     const field = describePath(path);
     const others = managersOf(live, path, wanted).filter((manager) => !isInstaller(manager));
     const autoscaled = field === 'spec.replicas' && before !== 0;
@@ -52,4 +55,30 @@ export async function checkDrift(
     return revertedBy(reverted.wanted, reverted.revert);
   await concurrently(drifted, ({ installation, wanted }) => convergeObject(context, installation, wanted));
   return { state: 'waiting', on: `${nameOf(drifted[0].wanted)}, which had to be written again` };
+}
+
+export type Installed = { state: 'installed'; live: KubeObject[] } | Exclude<StepResult, { state: 'done' }>;
+
+/** Undefined where the Deployments are still as written. */
+export async function checkControllers(
+  context: RolloutContext,
+  installations: Installation[],
+  seen?: Controller[],
+): Promise<StepResult | undefined> {
+  const controllers = seen ?? (await readControllers(context.kube, installations));
+  return checkDrift(context, installations, indexOf(controllers.flatMap(({ live }) => live ?? [])), isDeployment);
+}
+
+/** Waits until the Deployments are rolled out and every object is still as written, then gives the live objects. */
+export async function awaitInstalled(context: RolloutContext, installations: Installation[]): Promise<Installed> {
+  const controllers = await readControllers(context.kube, installations);
+  const unfinished =
+    (await checkControllers(context, installations, controllers)) ?? (await awaitRollout(context, controllers));
+  if (unfinished && unfinished.state !== 'done') return unfinished;
+
+  const wanted = objectsOf(installations);
+  const live = await LiveObjects.of(context.kube, wanted);
+  const drift = await checkDrift(context, installations, live, (object) => !isDeployment(object));
+  if (drift && drift.state !== 'done') return drift;
+  return { state: 'installed', live: wanted.flatMap((object) => live.get(keyOf(object)) ?? []) };
 }

@@ -56,8 +56,8 @@ export function pullProbesOf(
       if (proven.some(isProof)) return [];
       const own = containerFor(container, starts);
       return {
-        ...placeOf(deployment, live),
-        ...marksOf(deployment, container, others),
+        ...placementOf(deployment, live),
+        ...probeMetadataOf(deployment, container, others),
         container: own,
         image: container.image,
       };
@@ -72,7 +72,7 @@ function pick(source: JsonObject, fields: string[]): JsonObject {
   );
 }
 
-function placeOf({ metadata, spec: { template } }: Deployment, live: ObjectIndex) {
+function placementOf({ metadata, spec: { template } }: Deployment, live: ObjectIndex) {
   const exists = (kind: string, name: unknown, namespace?: string) =>
     live.has(keyOf({ apiVersion: 'v1', kind, name: String(name), namespace }));
   const namespace = exists('Namespace', metadata.namespace) ? (metadata.namespace as string) : HOME;
@@ -86,7 +86,7 @@ function placeOf({ metadata, spec: { template } }: Deployment, live: ObjectIndex
 }
 
 /** A policy may ask for a label, so one that something selects by keeps its key, and gets another value. */
-function marksOf({ spec }: Deployment, { name }: Container, others: KubeObject[]) {
+function probeMetadataOf({ spec }: Deployment, { name }: Container, others: KubeObject[]) {
   const services = others.filter(({ kind }) => kind === 'Service').map((each) => dig(each, 'spec', 'selector'));
   const selects = (key: string) => [spec.selector.matchLabels, ...services].some((each) => dig(each, key));
   const kept = (marks: unknown) =>

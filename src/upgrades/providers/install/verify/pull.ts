@@ -21,7 +21,7 @@ interface Finding {
   warning?: string;
 }
 
-export async function provePulls(context: StepContext<unknown>, probes: PullProbe[]): Promise<StepResult> {
+export async function probeImages(context: StepContext<unknown>, probes: PullProbe[]): Promise<StepResult> {
   if (probes.length === 0) return { state: 'done' };
   const { kube, writer, run } = context;
   const existing = await kube.list<Pod>(POD, { labels: { [RUN_LABEL]: run } });

@@ -23,7 +23,7 @@ export interface Controller {
   live: Deployment | undefined;
 }
 
-export async function controllersOf(
+export async function readControllers(
   kube: KubeClient,
   installations: Pick<Installation, 'objects'>[],
 ): Promise<Controller[]> {
@@ -36,7 +36,7 @@ export function isDown({ wanted, live }: Controller): boolean {
   return replicasOf(wanted) > 0 && (!live?.status?.availableReplicas || replicasOf(live) === 0);
 }
 
-export function gapOf({ wanted, live }: Controller): Reason | undefined {
+export function controllerGap({ wanted, live }: Controller): Reason | undefined {
   if (!live) return reason('rollout/missing', 'it does not exist');
   const isStopped = replicasOf(live) === 0 && replicasOf(wanted) > 0;
   return isStopped ? reason('rollout/scaled-to-zero', 'it is scaled to zero') : rolloutGap(live);
@@ -61,8 +61,8 @@ export async function awaitRollout(
   context: RolloutContext,
   controllers: Controller[],
 ): Promise<StepResult | undefined> {
-  const unfinished = controllers.filter(gapOf);
-  const gap = unfinished[0] && gapOf(unfinished[0]);
+  const unfinished = controllers.filter(controllerGap);
+  const gap = unfinished[0] && controllerGap(unfinished[0]);
   if (!unfinished[0] || !gap) {
     if (context.pinned.ignoresLeaders) return undefined;
     return (await concurrently(controllers, async ({ live }) => live && awaitLeader(context.kube, live))).find(Boolean);

@@ -3,7 +3,7 @@ import { KubeError } from '../../../../kube/errors.js';
 import { POD } from '../../../../kube/types.js';
 import type { Deployment, Pod } from '../../../../kube/workloads.js';
 
-const HASH = 'rehearsal';
+const HASH = 'dry-run';
 const NO_UID = '00000000-0000-0000-0000-000000000000';
 
 /** Dry-runs a pod as the Deployment's ReplicaSet would create it. Where its ServiceAccount is not there yet, as `default`. */

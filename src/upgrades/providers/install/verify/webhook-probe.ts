@@ -24,7 +24,7 @@ interface Candidate {
   version: string;
 }
 
-interface Route {
+interface Endpoint {
   what: string;
   converts: boolean;
   candidates: Candidate[];
@@ -41,10 +41,10 @@ export interface ProbeReport {
 export async function probeWebhooks(kube: KubeClient, live: KubeObject[]): Promise<ProbeReport> {
   const bare = live.find(lacksBundle);
   if (bare) return { waitingOn: `cert-manager to inject the CA bundle of ${nameOf(bare)}`, unproven: [] };
-  const routes = routesOf(live);
+  const endpoints = endpointsOf(live);
   try {
-    const proven = await concurrently(routes, (route) => prove(kube, route));
-    return { unproven: routes.filter((_, index) => !proven[index]).map(({ what }) => what) };
+    const proven = await concurrently(endpoints, (endpoint) => prove(kube, endpoint));
+    return { unproven: endpoints.filter((_, index) => !proven[index]).map(({ what }) => what) };
   } catch (error) {
     const notYet =
       error instanceof UnknownKindError ||
@@ -57,7 +57,7 @@ export async function probeWebhooks(kube: KubeClient, live: KubeObject[]): Promi
 
 /** The kinds of which the probes of these objects' webhooks create one, as a dry run, and which of them they list. */
 export function probedKindsOf(objects: KubeObject[]): { crd: Crd; lists: boolean }[] {
-  return routesOf(objects).flatMap(({ candidates, converts }) =>
+  return endpointsOf(objects).flatMap(({ candidates, converts }) =>
     candidates.slice(0, CANDIDATES_TRIED).map(({ crd }) => ({ crd, lists: converts })),
   );
 }
@@ -71,12 +71,12 @@ function lacksBundle(object: KubeObject): boolean {
   return isInjected(object) && !clientConfigsOf(object).every(hasBundle);
 }
 
-function routesOf(live: KubeObject[]): Route[] {
+function endpointsOf(live: KubeObject[]): Endpoint[] {
   const crds = live.filter(isCrd).sort((a, b) => a.metadata.name.length - b.metadata.name.length);
-  const routes = new Map<string, Route>();
+  const endpoints = new Map<string, Endpoint>();
   const add = (what: string, config: WebhookClientConfig, converts: boolean, candidates: Candidate[]) => {
     const key = JSON.stringify([what, config.service?.name ?? config.url, config.caBundle]);
-    routes.set(key, { what, converts, candidates: [...(routes.get(key)?.candidates ?? []), ...candidates] });
+    endpoints.set(key, { what, converts, candidates: [...(endpoints.get(key)?.candidates ?? []), ...candidates] });
   };
   for (const crd of crds) {
     const [config] = clientConfigsOf(crd);
@@ -90,7 +90,7 @@ function routesOf(live: KubeObject[]): Route[] {
       add(nameOf(object), webhook.clientConfig, false, candidatesOf(webhook, crds));
     }
   }
-  return [...routes.values()];
+  return [...endpoints.values()];
 }
 
 function candidatesOf({ rules = [] }: Webhook, crds: Crd[]): Candidate[] {
@@ -107,7 +107,7 @@ function candidatesOf({ rules = [] }: Webhook, crds: Crd[]): Candidate[] {
   });
 }
 
-async function prove(kube: KubeClient, { candidates, converts }: Route): Promise<boolean> {
+async function prove(kube: KubeClient, { candidates, converts }: Endpoint): Promise<boolean> {
   for (const { crd, version } of candidates.slice(0, CANDIDATES_TRIED)) {
     // An object may still be stored in either version, and reading it in that one converts nothing.
     const reads = converts ? [typeOf(crd, version), typeOf(crd)].map((type) => kube.page(type, { limit: 1 })) : [];

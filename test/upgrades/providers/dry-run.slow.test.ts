@@ -186,7 +186,7 @@ describe('a plan is refused, with no write,', () => {
       matching(/^image-pull: .* the probe of .*v1.12.0.*'owned'/),
       matching(/^rollback: .* to put back ConfigMap capi-system\/capi-legacy-settings.*'legacy'/),
     ]);
-    // A delete that passes is only rehearsed.
+    // A delete that passes is only a dry run.
     const binding = {
       apiVersion: 'rbac.authorization.k8s.io/v1',
       kind: 'RoleBinding',

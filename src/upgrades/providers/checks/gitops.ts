@@ -1,15 +1,15 @@
-import { listed } from '../../../../api/reasons.js';
-import type { Check } from '../../../../api/run.js';
-import { concurrently } from '../../../../kube/concurrently.js';
-import { UnknownKindError } from '../../../../kube/errors.js';
-import { groupOf, type KubeObject, keyOf, nameOf, type ObjectRef, refOf } from '../../../../kube/objects.js';
-import type { Permission } from '../../../../kube/permissions.js';
-import { gitOpsOwnerOf } from '../../../../run/delivery/owners.js';
-import type { PlanContext } from '../../../../run/operation.js';
-import { failure, orPass } from '../../../checks.js';
-import { deferredChecks } from '../../rehearsal/attempt.js';
-import { type Installation, type ObjectIndex, touchedKeysOf } from '../installation.js';
-import type { PlannedChange } from './change.js';
+import { listed } from '../../../api/reasons.js';
+import type { Check } from '../../../api/run.js';
+import { concurrently } from '../../../kube/concurrently.js';
+import { UnknownKindError } from '../../../kube/errors.js';
+import { groupOf, type KubeObject, keyOf, nameOf, type ObjectRef, refOf } from '../../../kube/objects.js';
+import type { Permission } from '../../../kube/permissions.js';
+import { gitOpsOwnerOf } from '../../../run/delivery/owners.js';
+import type { PlanContext } from '../../../run/operation.js';
+import { failure, orPass } from '../../checks.js';
+import { deferredChecks } from '../dry-run/result.js';
+import { type Installation, type ObjectIndex, touchedKeysOf } from '../install/installation.js';
+import type { PlannedChange } from '../install/plan/change.js';
 
 /** `rehearsed` are the findings of the other dry runs, with which these pass or fail. */
 export function checkDryRuns(changes: PlannedChange[], rehearsed: Check[]): Check[] {

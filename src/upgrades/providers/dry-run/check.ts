@@ -3,16 +3,16 @@ import { hasStatus } from '../../../kube/errors.js';
 import { NODE } from '../../../kube/types.js';
 import { type AdmittedController, admitControllers } from './controllers.js';
 import { checkDeletions } from './deletions.js';
-import { rehearsePods, type Stage } from './pods.js';
-import { type Requests, rehearseRequests } from './requests.js';
+import { checkPods, type DryRunContext } from './pods.js';
+import { checkRequests, type Requests } from './requests.js';
 
 /** Finds, by dry runs and reads, what the cluster would refuse once the run or its rollback has begun. */
 export async function rehearse(
-  stage: Stage,
+  context: DryRunContext,
   controllers: AdmittedController[],
   plan: Pick<Requests, 'migrated' | 'mayRoll'>,
 ): Promise<Check[]> {
-  const { kube, pinned, live } = stage;
+  const { kube, pinned, live } = context;
   const [back, nodes] = await Promise.all([
     admitControllers(kube, pinned.snapshot, live),
     kube.list(NODE).catch((error: unknown) => (hasStatus(error, 403) ? [] : Promise.reject(error))),
@@ -23,9 +23,9 @@ export async function rehearse(
     releases.slice(0, Math.max(0, releases.indexOf(installation))).some(({ name }) => name === installation.name),
   );
   const checks = await Promise.all([
-    checkDeletions(stage, nodes, plan.mayRoll),
-    rehearseRequests(stage, { ...plan, later, back }),
-    rehearsePods(stage, controllers, back, nodes),
+    checkDeletions(context, nodes, plan.mayRoll),
+    checkRequests(context, { ...plan, later, back }),
+    checkPods(context, controllers, back, nodes),
   ]);
   return checks.flat();
 }

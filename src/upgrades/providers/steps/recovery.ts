@@ -2,21 +2,22 @@
  * A refusal can last until someone comes, so a run that meets one with the providers down first brings the old ones up
  * again, where that is safe. When it goes on, it repeats the steps that this took back.
  */
+
 import type { StepResult } from '../../../api/activities.js';
 import { isRejection } from '../../../kube/errors.js';
 import { conditionOf, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { CANNOT_CREATE_PODS } from '../../../kube/readiness.js';
 import { CONFIG_MAP } from '../../../kube/types.js';
 import { HOME, MANAGED_BY_PAWL, RUN_LABEL } from '../../../run/home.js';
-import { clearTheWay, converge } from '../install/converge.js';
+import { tryDryRun } from '../dry-run/result.js';
+import { converge, deleteObsolete } from '../install/converge.js';
 import { changesAnything, crdsOf, type Installation, indexOf } from '../install/installation.js';
 import { LiveObjects } from '../install/live.js';
 import { exceedsQuota } from '../install/verify/probe-pod.js';
-import { awaitRollout, controllersOf } from '../install/verify/rollout.js';
+import { awaitRollout, readControllers } from '../install/verify/rollout.js';
 import { tryPodOf } from '../install/verify/trial-pod.js';
 import { type Context, finalInstallations, type HopArgs, installationsOf } from '../pinned.js';
 import { obstacleToRestoring, snapshotOf } from '../plan/snapshot.js';
-import { attempt } from '../rehearsal/attempt.js';
 
 /** In the cluster, since whoever takes the run over must not mistake the old controllers for the new. */
 const NOTE = { ...CONFIG_MAP, namespace: HOME, name: 'pawl-retreat' };
@@ -37,7 +38,7 @@ interface Note extends Refused {
 const untroubled = new WeakSet<Context>();
 
 /** `steps` are those of a hop during which the providers are down, in order, beginning with the scale-down. */
-export function withRetreat<Name extends string>(steps: Record<Name, HopStep>, scaleBackUp: ScaleBackUp) {
+export function withRecovery<Name extends string>(steps: Record<Name, HopStep>, scaleBackUp: ScaleBackUp) {
   const order = Object.values<HopStep>(steps);
   const guarded = Object.keys(steps).map((name, index): [string, HopStep] => [
     name,
@@ -51,7 +52,7 @@ export function withRetreat<Name extends string>(steps: Record<Name, HopStep>, s
 
 type ScaleBackUp = (context: Context, args: { hop: number }) => Promise<StepResult>;
 
-export async function forgetRetreat({ kube, writer }: Context): Promise<void> {
+export async function deleteRecoveryState({ kube, writer }: Context): Promise<void> {
   const note = await kube.get(NOTE);
   if (note) await writer.delete(note);
 }
@@ -92,7 +93,7 @@ class Outage {
       if (result.state !== 'done') return result;
       await this.writeNote({ ...note, next: String(next + 1) });
     }
-    if (note) await forgetRetreat(this.context);
+    if (note) await deleteRecoveryState(this.context);
     return this.run(last);
   }
 
@@ -108,10 +109,10 @@ class Outage {
         if (stopped.state === 'waiting') return stopped;
         await this.writeNote({ ...note, phase: 'restoring' });
       }
-      await clearTheWay(this.context, before).catch((error: unknown) => isRejection(error) || Promise.reject(error));
+      await deleteObsolete(this.context, before).catch((error: unknown) => isRejection(error) || Promise.reject(error));
       const written = await converge(this.context, before);
       if (written.state !== 'done') return written;
-      return (await awaitRollout(this.context, await controllersOf(this.context.kube, before))) ?? DONE;
+      return (await awaitRollout(this.context, await readControllers(this.context.kube, before))) ?? DONE;
     }, before);
     if ('on' in outcome)
       return { ...outcome, on: `${outcome.on}, to bring the providers up again after: ${note.cause}` };
@@ -126,10 +127,10 @@ class Outage {
     try {
       const result = await work();
       if (result.state !== 'waiting' || result.code !== CANNOT_CREATE_PODS) return result;
-      for (const { live } of await controllersOf(kube, releases)) {
+      for (const { live } of await readControllers(kube, releases)) {
         const failure = live && conditionOf(live, 'ReplicaFailure');
         if (!live || failure?.status !== 'True') continue;
-        const { refusal } = await attempt(() => tryPodOf(kube, live));
+        const { refusal } = await tryDryRun(() => tryPodOf(kube, live));
         const hasLasted = Date.now() - Date.parse(String(failure.lastTransitionTime)) > QUOTA_PATIENCE_MS;
         if (refusal && (hasLasted || !exceedsQuota(refusal)))
           return { cause: `The pod of ${nameOf(live)} is refused. ${refusal}`, object: nameOf(live) };

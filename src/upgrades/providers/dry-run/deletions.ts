@@ -10,11 +10,11 @@ import { podsOf } from '../../../kube/readiness.js';
 import { isDeployment, replicasOf } from '../../../kube/workloads.js';
 import { failure } from '../../checks.js';
 import { type Installation, objectsOf } from '../install/installation.js';
-import { whyItStays } from '../install/stuck-pods.js';
+import { whyPodIsStuck } from '../install/stuck-pods.js';
 import { certManagerOf } from '../pinned.js';
-import { attempt } from './attempt.js';
-import { isScaledDown, type Stage } from './pods.js';
+import { type DryRunContext, isScaledDown } from './pods.js';
 import { liveOf } from './requests.js';
+import { tryDryRun } from './result.js';
 
 const NAME = 'deleting';
 /** The control plane removes these by itself. */
@@ -23,14 +23,14 @@ const OBJECTS_SEEN = 200;
 const LET_IT_FINISH = 'Let the deletion finish while the controllers still run, and run the command again.';
 
 /** Finds what the run or its rollback would wait for with the controllers down, because it does not go. */
-export async function checkDeletions(stage: Stage, nodes: KubeObject[], mayRoll: boolean): Promise<Check[]> {
-  const [objects, pods] = await Promise.all([checkWritten(stage), checkOldPods(stage, nodes, mayRoll)]);
-  return [...objects, ...checkFinalizers(stage), ...pods];
+export async function checkDeletions(context: DryRunContext, nodes: KubeObject[], mayRoll: boolean): Promise<Check[]> {
+  const [objects, pods] = await Promise.all([checkWritten(context), checkOldPods(context, nodes, mayRoll)]);
+  return [...objects, ...checkFinalizers(context), ...pods];
 }
 
-async function checkWritten(stage: Stage): Promise<Check[]> {
-  const { kube, pinned } = stage;
-  const written = liveOf(stage, objectsOf([...certManagerOf(pinned), ...pinned.revivals, ...pinned.hops.flat()]));
+async function checkWritten(context: DryRunContext): Promise<Check[]> {
+  const { kube, pinned } = context;
+  const written = liveOf(context, objectsOf([...certManagerOf(pinned), ...pinned.revivals, ...pinned.hops.flat()]));
   const leaving = written.filter(({ metadata }) => metadata.deletionTimestamp);
   return concurrently(leaving, async (object) => {
     const holders = [...finalizersOf(object), ...(isCrd(object) ? await objectsHolding(kube, object) : [])];
@@ -39,8 +39,8 @@ async function checkWritten(stage: Stage): Promise<Check[]> {
   });
 }
 
-function checkFinalizers(stage: Stage): Check[] {
-  const { pinned } = stage;
+function checkFinalizers(context: DryRunContext): Check[] {
+  const { pinned } = context;
   const providers = pinned.hops.flat().filter(({ operator }) => !operator);
   const replaced = [...certManagerOf(pinned), ...providers].flatMap(({ objects, replaced: keys }) =>
     objects.filter((object) => keys.includes(keyOf(object))),
@@ -48,10 +48,10 @@ function checkFinalizers(stage: Stage): Check[] {
   const dropped = providers.flatMap((each) => each.dropped);
   return [
     ...held(
-      liveOf(stage, replaced).filter(({ metadata }) => !metadata.deletionTimestamp),
+      liveOf(context, replaced).filter(({ metadata }) => !metadata.deletionTimestamp),
       'has to be deleted and created anew, which',
     ),
-    ...held(liveOf(stage, dropped), 'is deleted, and a rollback that puts it back'),
+    ...held(liveOf(context, dropped), 'is deleted, and a rollback that puts it back'),
   ];
 }
 
@@ -65,17 +65,17 @@ function held(objects: KubeObject[], what: string): Check[] {
     );
 }
 
-async function checkOldPods(stage: Stage, nodes: KubeObject[], mayRoll: boolean): Promise<Check[]> {
-  const { kube, pinned } = stage;
+async function checkOldPods(context: DryRunContext, nodes: KubeObject[], mayRoll: boolean): Promise<Check[]> {
+  const { kube, pinned } = context;
   const stoppedBy = (installation: Installation) => {
     const { objects, dropped, changed, operator } = installation;
     if (operator) return [];
-    if (isScaledDown(stage, installation)) return [...objects, ...dropped];
+    if (isScaledDown(context, installation)) return [...objects, ...dropped];
     return objects.filter(
       (each) => changed.includes(keyOf(each)) && dig(each, 'spec', 'strategy', 'type') === 'Recreate',
     );
   };
-  const stopped = liveOf(stage, [...certManagerOf(pinned), ...pinned.hops.flat()].flatMap(stoppedBy)).filter(
+  const stopped = liveOf(context, [...certManagerOf(pinned), ...pinned.hops.flat()].flatMap(stoppedBy)).filter(
     isDeployment,
   );
   // Where they are all down already, a refusal would spare nothing.
@@ -84,7 +84,7 @@ async function checkOldPods(stage: Stage, nodes: KubeObject[], mayRoll: boolean)
   const instead =
     mayRoll && pinned.strategy === 'recreate' ? 'Use --strategy rolling, which waits for no old pod. Or: ' : '';
   const stuck = pods
-    .flatMap((pod) => whyItStays(pod, nodes) ?? [])
+    .flatMap((pod) => whyPodIsStuck(pod, nodes) ?? [])
     .map(({ cause, remedy }) =>
       failure(NAME, `${cause} The controllers would be down until it is gone.`, instead + remedy),
     );
@@ -97,7 +97,7 @@ function finalizersOf({ metadata }: KubeObject): string[] {
 }
 
 async function objectsHolding(kube: KubeClient, crd: Crd): Promise<string[]> {
-  const { admitted: page } = await attempt(() => kube.page(typeOf(crd), { metadataOnly: true, limit: OBJECTS_SEEN }));
+  const { admitted: page } = await tryDryRun(() => kube.page(typeOf(crd), { metadataOnly: true, limit: OBJECTS_SEEN }));
   if (!page) return ['its objects, which cannot be read'];
   return page.items
     .filter((object) => finalizersOf(object).length > 0)

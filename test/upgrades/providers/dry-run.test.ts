@@ -2,11 +2,11 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { deployment } from '../../../lab/samples/parts.js';
 import { compareBuilds, isDowngrade } from '../../../src/upgrades/providers/cert-manager/rebuilds.js';
-import { takeBack } from '../../../src/upgrades/providers/install/admission.js';
-import { checkPins } from '../../../src/upgrades/providers/install/settings/pins.js';
-import { whyItStays } from '../../../src/upgrades/providers/install/stuck-pods.js';
+import { fitsQuotaWithout, obstacleToScheduling } from '../../../src/upgrades/providers/dry-run/scheduling.js';
+import { undoAdmission } from '../../../src/upgrades/providers/install/admission.js';
+import { checkStaleVersions } from '../../../src/upgrades/providers/install/settings/stale-versions.js';
+import { whyPodIsStuck } from '../../../src/upgrades/providers/install/stuck-pods.js';
 import { judgeHelp, takesHelp } from '../../../src/upgrades/providers/install/verify/arguments.js';
-import { fitsQuotaWithout, obstacleToScheduling } from '../../../src/upgrades/providers/rehearsal/room.js';
 
 test.each([
   ['runs', {}, 'True', undefined],
@@ -16,7 +16,7 @@ test.each([
 ])('an old pod that %s', (_, more, status, cause) => {
   const pod = { kind: 'Pod', metadata: { name: 'a', namespace: 'b', ...more }, spec: { nodeName: 'one' } };
   const node = { kind: 'Node', metadata: { name: 'one' }, status: { conditions: [{ type: 'Ready', status }] } };
-  expect(whyItStays(pod, [node])?.cause).toEqual(cause && expect.stringContaining(cause));
+  expect(whyPodIsStuck(pod, [node])?.cause).toEqual(cause && expect.stringContaining(cause));
 });
 
 describe("a program's answer to its arguments and --help", () => {
@@ -106,8 +106,8 @@ test("what admission adds is taken back, and the operator's own changes stay", (
   const spec = (image, env, ...others) => ({ containers: [{ name: 'manager', image, env }, ...others] });
   const [proxy, own, sidecar] = [{ name: 'PROXY', value: 'p' }, { name: 'OWN', value: 'o' }, { name: 'mesh' }];
   const [sent, admitted] = [spec('c:v1', []), spec('mirror/c:v1', [proxy], sidecar)];
-  expect(takeBack(spec('mirror/c:v1', [own, proxy], sidecar), sent, admitted)).toEqual(spec('c:v1', [own]));
-  expect(takeBack(spec('mine/c:v1', []), sent, admitted)).toEqual(spec('mine/c:v1', []));
+  expect(undoAdmission(spec('mirror/c:v1', [own, proxy], sidecar), sent, admitted)).toEqual(spec('c:v1', [own]));
+  expect(undoAdmission(spec('mine/c:v1', []), sent, admitted)).toEqual(spec('mine/c:v1', []));
 });
 
 test('a tag that the configuration fixes at another version is warned of', () => {
@@ -115,7 +115,7 @@ test('a tag that the configuration fixes at another version is warned of', () =>
     const containers = [{ name: 'manager', image: `example.com/c:${tag}` }];
     const target = [deployment({ name: 'c', namespace: 'n' }, { app: 'c' }, { containers })];
     const move = { name: 'cluster-api', from: 'v1.10.0', to: 'v1.11.0', target, carried: target };
-    return checkPins(move, { imageOverride: () => ({ tag }) }).map(({ message }) => message);
+    return checkStaleVersions(move, { imageOverride: () => ({ tag }) }).map(({ message }) => message);
   };
   expect(warningsWith('v1.10.0')).toEqual([expect.stringContaining('v1.11.0 would run example.com/c:v1.10.0')]);
   expect(warningsWith('v1.11.0-corp')).toEqual([]);

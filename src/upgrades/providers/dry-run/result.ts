@@ -6,7 +6,7 @@ import { type KubeObject, refOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 
 /** What the API server says to a dry run. With none of these, the request has passed admission. */
-export interface Outcome<Answer = unknown> {
+export interface DryRunResult<Answer = unknown> {
   admitted?: Answer;
   refusal?: string;
   /** Why that cannot be known yet. */
@@ -15,7 +15,7 @@ export interface Outcome<Answer = unknown> {
   unanswered?: string;
 }
 
-export async function attempt<Answer>(dryRun: () => Promise<Answer>): Promise<Outcome<Answer>> {
+export async function tryDryRun<Answer>(dryRun: () => Promise<Answer>): Promise<DryRunResult<Answer>> {
   try {
     return { admitted: await dryRun() };
   } catch (error) {
@@ -37,8 +37,8 @@ export async function attempt<Answer>(dryRun: () => Promise<Answer>): Promise<Ou
 }
 
 /** Tries an update of an object that may have changed since it was read. */
-export function attemptUpdate(kube: KubeClient, seen: KubeObject, edit: (live: KubeObject) => KubeObject) {
-  return attempt(() =>
+export function dryRunUpdate(kube: KubeClient, seen: KubeObject, edit: (live: KubeObject) => KubeObject) {
+  return tryDryRun(() =>
     retryOnConflict(async (turn) => {
       const live = turn === 1 ? seen : await kube.get(refOf(seen));
       return live && kube.replace(edit(live), { dryRun: true, metadataOnly: true });

@@ -7,29 +7,29 @@ import type { Draft, PlanContext } from '../../../run/operation.js';
 import { failure, orPass } from '../../checks.js';
 import type { CertManagerPlan } from '../cert-manager/plan.js';
 import { checkClusterClasses } from '../checks/cluster-classes.js';
+import { checkDryRuns, checkGitOps } from '../checks/gitops.js';
 import { type CrdChange, checkObjects } from '../checks/objects.js';
 import { checkPermissions } from '../checks/permissions.js';
 import { workloadSupportOf } from '../checks/workload-support.js';
+import { rehearse } from '../dry-run/check.js';
+import { admitControllers, withOwnAnnotations } from '../dry-run/controllers.js';
 import type { ComponentChange, ProvidersDetails } from '../input.js';
 import { repeatedPrefixesOf, withoutPrefix } from '../install/admission.js';
 import { belongsTo, crdsOf, type Installation, indexOf, objectsOf } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 import { migrationNeeds } from '../install/migration-needs.js';
 import type { PlannedChange } from '../install/plan/change.js';
-import { checkDryRuns, checkGitOps } from '../install/plan/checks.js';
 import { crdsAfter } from '../install/plan/intermediate-release.js';
 import { exceedsQuota, pullProbesOf } from '../install/verify/probe-pod.js';
 import { operatorsPointOfNoReturn, planOperator } from '../operator/plan.js';
 import type { ProvidersPin } from '../pinned.js';
-import { admitControllers, withOwnAnnotations } from '../rehearsal/controllers.js';
-import { rehearse } from '../rehearsal/rehearse.js';
 import { leftoverWebhookNamespace, WEBHOOK_NAMESPACE } from '../webhook-namespace.js';
 import { exportReleases } from './export.js';
 import { pointOfNoReturn } from './snapshot.js';
-import { type Choice, chooseStrategy, type Wish } from './strategy.js';
+import { chooseStrategy, type RequestedStrategy, type StrategyChoice } from './strategy.js';
 
 /** What the three workflows of this kind each work out in their own way. */
-export interface Intent {
+export interface PlanParts {
   live: LiveObjects;
   certManager: CertManagerPlan;
   hops: PlannedChange[][];
@@ -42,29 +42,33 @@ export interface Intent {
   checks: Check[];
   /** Values of variables; the secret ones are pinned, so that any worker can redact them. */
   values: string[];
-  options: { strategy?: Wish; pauseClusters?: boolean; ignoreIssuers?: string[]; waive?: string[] };
+  options: { strategy?: RequestedStrategy; pauseClusters?: boolean; ignoreIssuers?: string[]; waive?: string[] };
 }
 
-export type ProvidersDraft = Draft<ProvidersDetails, ProvidersPin>;
+export type ProvidersPlan = Draft<ProvidersDetails, ProvidersPin>;
 
 const LARGEST_DETAILS_BYTES = 160 * 1024;
 
 /** Runs the checks that every change gets, and puts the plan together. */
-export async function draftOf(context: PlanContext, intent: Intent): Promise<ProvidersDraft> {
-  const { hops, live, inherits, options } = intent;
+export async function assemblePlan(context: PlanContext, parts: PlanParts): Promise<ProvidersPlan> {
+  const { hops, live, inherits, options } = parts;
   const choose = (risk: string | undefined) => chooseStrategy(options.strategy ?? 'recreate', hops, live.index, risk);
-  const controllers = objectsOf(intent.snapshot).filter(isDeployment);
-  const isUnwell =
+  const controllers = objectsOf(parts.snapshot).filter(isDeployment);
+  const isUnhealthy =
     inherits || controllers.some((each) => !dig(live.index.get(keyOf(each)), 'status', 'availableReplicas'));
-  const draft = await draftWith(context, intent, choose(isUnwell ? 'A provider is down or half changed.' : undefined));
+  const draft = await assembleWith(
+    context,
+    parts,
+    choose(isUnhealthy ? 'A provider is down or half changed.' : undefined),
+  );
   const lacksRoom = draft.checks.some(({ level, message }) => level === 'fail' && exceedsQuota(message));
   return options.strategy === 'auto' && draft.pinned.strategy === 'rolling' && lacksRoom
-    ? draftWith(context, intent, choose('A quota has no room for a new pod beside the old one.'))
+    ? assembleWith(context, parts, choose('A quota has no room for a new pod beside the old one.'))
     : draft;
 }
 
-async function draftWith(context: PlanContext, intent: Intent, choice: Choice): Promise<ProvidersDraft> {
-  const { live, certManager, hops, snapshot, revivals, targets, options } = intent;
+async function assembleWith(context: PlanContext, parts: PlanParts, choice: StrategyChoice): Promise<ProvidersPlan> {
+  const { live, certManager, hops, snapshot, revivals, targets, options } = parts;
   const installations = hops.map((hop) => hop.map((change) => change.installation));
   const changes = [...(certManager.change ? [certManager.change] : []), ...hops.flat()];
   const all = changes.map((change) => change.installation);
@@ -99,13 +103,13 @@ async function draftWith(context: PlanContext, intent: Intent, choice: Choice): 
     // With no hop of its own, a successor still lifts its predecessor's pauses.
     pausesClusters: (hops.length > 0 || succeeds) && Boolean(options.pauseClusters),
     removesWebhookNamespace: hops.length > 0 && Boolean(await leftoverWebhookNamespace(context.kube)),
-    inherits: Boolean(intent.inherits),
+    inherits: Boolean(parts.inherits),
     ...(operator.git && { git: operator.git }),
   };
   const migrations = migrationsOf(installations, live);
   const { checks, counts } =
     changes.length > 0
-      ? await checkChanges(context, intent, changes, pinned, migrations.flat())
+      ? await checkChanges(context, parts, changes, pinned, migrations.flat())
       : { checks: [], counts: new Map<string, number>() };
   if (changes.length > 0) {
     const stage = { kube: context.kube, pinned, live: live.index };
@@ -142,18 +146,18 @@ async function draftWith(context: PlanContext, intent: Intent, choice: Choice): 
       ...(pinned.removesWebhookNamespace ? [`remove the leftover namespace ${WEBHOOK_NAMESPACE}`] : []),
     ],
     checks: [
-      ...new Map([...intent.checks, ...certManager.checks, ...checks].map((check) => [check.message, check])).values(),
+      ...new Map([...parts.checks, ...certManager.checks, ...checks].map((check) => [check.message, check])).values(),
     ],
     pointOfNoReturn: pointOfNoReturn(snapshot, installations) ?? operatorsPointOfNoReturn(snapshot, installations),
     details: fitted(details),
     pinned,
-    secrets: [...new Set(intent.values)].filter((value) => redactor.text(value) !== value),
+    secrets: [...new Set(parts.values)].filter((value) => redactor.text(value) !== value),
   };
 }
 
 async function checkChanges(
   context: PlanContext,
-  { live, certManager, hops, newCore, checks: earlier }: Intent,
+  { live, certManager, hops, newCore, checks: earlier }: PlanParts,
   changes: PlannedChange[],
   pinned: ProvidersPin,
   migrated: Crd[],

@@ -3,7 +3,7 @@ import { deployment } from '../../../lab/samples/parts.js';
 import { KubeError } from '../../../src/kube/errors.js';
 import { StepMemory } from '../../../src/run/memory.js';
 import { DONE, waiting } from '../../../src/run/step-result.js';
-import { withRetreat } from '../../../src/upgrades/providers/steps/retreat.js';
+import { withRecovery } from '../../../src/upgrades/providers/steps/recovery.js';
 
 const controller = {
   ...deployment({ name: 'c', namespace: 'n' }, { app: 'c' }, { containers: [] }),
@@ -24,7 +24,7 @@ function runStep(wait) {
       create: () => Promise.reject(new KubeError('No pods here.', 403, 'Forbidden', 'Pod n/c')),
     },
   };
-  return withRetreat({ step: async () => wait }, async () => DONE).step(context, { hop: 0 });
+  return withRecovery({ step: async () => wait }, async () => DONE).step(context, { hop: 0 });
 }
 
 test('the code of a wait, and not its text, decides whether the old providers are started again', async () => {

@@ -1,4 +1,5 @@
 /** Rehearses every Pod that a run and its rollback cause. */
+
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
@@ -10,17 +11,17 @@ import { changesAnything, type Installation, type ObjectIndex } from '../install
 import { createProbe, exceedsQuota, podFor } from '../install/verify/probe-pod.js';
 import { tryPodOf } from '../install/verify/trial-pod.js';
 import type { ProvidersPin } from '../pinned.js';
-import { attempt, deferredChecks, type Outcome } from './attempt.js';
 import type { AdmittedController } from './controllers.js';
-import { fitsQuotaWithout, obstacleToScheduling } from './room.js';
+import { type DryRunResult, deferredChecks, tryDryRun } from './result.js';
+import { fitsQuotaWithout, obstacleToScheduling } from './scheduling.js';
 
-export interface Stage {
+export interface DryRunContext {
   kube: KubeClient;
   pinned: ProvidersPin;
   live: ObjectIndex;
 }
 
-interface Trial extends AdmittedController, Outcome<Pod> {
+interface Trial extends AdmittedController, DryRunResult<Pod> {
   what: string;
   /** Why no node can take it. */
   unplaceable?: string | undefined;
@@ -30,8 +31,8 @@ const ADMIT_IT = "Change the policy or the quota, or the release's manifest, thr
 const PLACE_IT = "Add, label or uncordon a node, or change the pod's placement.";
 
 /** `forward` are the new releases' controllers, and `back` the snapshot's. */
-export async function rehearsePods(
-  stage: Stage,
+export async function checkPods(
+  context: DryRunContext,
   forward: AdmittedController[],
   back: AdmittedController[],
   nodes: KubeObject[],
@@ -39,8 +40,8 @@ export async function rehearsePods(
   const tryAll = (controllers: AdmittedController[]) =>
     concurrently(
       // A Deployment that is refused itself is reported as that.
-      controllers.filter((each) => !each.refusal && startsPods(stage, each)),
-      (each) => tryPod(stage, each, nodes),
+      controllers.filter((each) => !each.refusal && startsPods(context, each)),
+      (each) => tryPod(context, each, nodes),
     );
   const [next, old] = await Promise.all([tryAll(forward), tryAll(back)]);
   const refused = next.flatMap(({ what, refusal }) =>
@@ -62,27 +63,27 @@ export async function rehearsePods(
       next.map(({ what, deferred }) => ({ what: lowered(what), deferred })),
     ),
     ...(nodes.length > 0 ? orPass('scheduling', unplaced, 'Each new pod has a node that can take it.') : [blind]),
-    ...old.filter(({ deployment }) => !faulty.has(keyOf(deployment))).flatMap((each) => checkWayBack(stage, each)),
+    ...old.filter(({ deployment }) => !faulty.has(keyOf(deployment))).flatMap((each) => checkWayBack(context, each)),
     // A probe is made from its controller's pod, so it would only repeat that one's refusal.
-    ...(refused.length > 0 ? [] : await rehearseProbes(stage)),
+    ...(refused.length > 0 ? [] : await checkProbes(context)),
   ];
 }
 
 const lowered = (what: string) => what.replace('The', 'the');
 const faultOf = ({ refusal, unplaceable }: Trial) => refusal ?? (unplaceable && `No node can take it: ${unplaceable}.`);
 
-export function isScaledDown({ pinned }: Stage, installation: Installation): boolean {
+export function isScaledDown({ pinned }: DryRunContext, installation: Installation): boolean {
   return pinned.strategy === 'recreate' && installation !== pinned.certManager && changesAnything(installation);
 }
 
-function startsPods(stage: Stage, { installation, deployment }: AdmittedController): boolean {
-  const isWritten = installation.changed.includes(keyOf(deployment)) || stage.pinned.revivals.includes(installation);
-  return replicasOf(deployment) > 0 && (isWritten || isScaledDown(stage, installation));
+function startsPods(context: DryRunContext, { installation, deployment }: AdmittedController): boolean {
+  const isWritten = installation.changed.includes(keyOf(deployment)) || context.pinned.revivals.includes(installation);
+  return replicasOf(deployment) > 0 && (isWritten || isScaledDown(context, installation));
 }
 
-async function tryPod(stage: Stage, controller: AdmittedController, nodes: KubeObject[]): Promise<Trial> {
+async function tryPod(context: DryRunContext, controller: AdmittedController, nodes: KubeObject[]): Promise<Trial> {
   const { installation, deployment } = controller;
-  const outcome = await attempt(() => tryPodOf(stage.kube, deployment));
+  const outcome = await tryDryRun(() => tryPodOf(context.kube, deployment));
   const spec = outcome.admitted?.spec ?? deployment.spec.template.spec;
   const hasOwnScheduler = (spec.schedulerName ?? 'default-scheduler') !== 'default-scheduler' || spec.nodeName;
   const trial = {
@@ -94,9 +95,11 @@ async function tryPod(stage: Stage, controller: AdmittedController, nodes: KubeO
   // No step of the run brings back a webhook that guards pods.
   const refusal = outcome.refusal ?? outcome.unanswered;
   if (!refusal) return { ...trial, ...outcome };
-  if (isCuredByRelease(refusal, installation, stage.live))
+  if (isCuredByRelease(refusal, installation, context.live))
     return { ...trial, deferred: 'something that it needs is created first' };
-  return exceedsQuota(refusal) && (await fitsOnceOldPodsGo(stage, controller, refusal)) ? trial : { ...trial, refusal };
+  return exceedsQuota(refusal) && (await fitsOnceOldPodsGo(context, controller, refusal))
+    ? trial
+    : { ...trial, refusal };
 }
 
 /** The release may bring the class that its pod names, or set its namespace's Pod Security level. */
@@ -110,11 +113,15 @@ function isCuredByRelease(refusal: string, { objects }: Installation, live: Obje
   });
 }
 
-async function fitsOnceOldPodsGo(stage: Stage, { installation, deployment }: AdmittedController, refusal: string) {
-  const running = stage.live.get(keyOf(deployment)) as Deployment | undefined;
+async function fitsOnceOldPodsGo(
+  context: DryRunContext,
+  { installation, deployment }: AdmittedController,
+  refusal: string,
+) {
+  const running = context.live.get(keyOf(deployment)) as Deployment | undefined;
   const replicas = replicasOf(deployment);
-  if (!running || !(isScaledDown(stage, installation) || stopsOldPodsFirst(deployment))) return false;
-  const leaving = (await podsOf(stage.kube, running)).map(({ spec }) => spec);
+  if (!running || !(isScaledDown(context, installation) || stopsOldPodsFirst(deployment))) return false;
+  const leaving = (await podsOf(context.kube, running)).map(({ spec }) => spec);
   return fitsQuotaWithout(refusal, leaving, replicas);
 }
 
@@ -125,7 +132,7 @@ function stopsOldPodsFirst(deployment: Deployment): boolean {
   return dig(strategy, 'type') === 'Recreate' || unavailable >= 1;
 }
 
-function checkWayBack({ live }: Stage, trial: Trial): Check[] {
+function checkWayBack({ live }: DryRunContext, trial: Trial): Check[] {
   const fault = faultOf(trial);
   if (!fault) return [];
   const message = `${trial.what} could not start again, so there would be no way back. ${fault}`;
@@ -134,11 +141,11 @@ function checkWayBack({ live }: Stage, trial: Trial): Check[] {
   return [(isUp ? failure : warning)('rollback', message, trial.refusal ? ADMIT_IT : PLACE_IT)];
 }
 
-async function rehearseProbes({ kube, pinned }: Stage): Promise<Check[]> {
+async function checkProbes({ kube, pinned }: DryRunContext): Promise<Check[]> {
   const name = 'image-pull';
   const tried = await concurrently(pinned.pullProbes, async (probe) => ({
     what: `the probe of ${probe.image}`,
-    ...(await attempt(() => createProbe(podFor('rehearsal', probe), (pod) => kube.create(pod, { dryRun: true })))),
+    ...(await tryDryRun(() => createProbe(podFor('dry-run', probe), (pod) => kube.create(pod, { dryRun: true })))),
   }));
   const findings = tried.flatMap(({ what, refusal }) => {
     if (!refusal) return [];

@@ -5,7 +5,7 @@ import { type Deployment, isDeployment } from '../../../kube/workloads.js';
 import { tryUpdate } from '../install/admission.js';
 import type { Installation, ObjectIndex } from '../install/installation.js';
 import { mustBeReplaced, nextObject } from '../install/next-object.js';
-import { attempt } from './attempt.js';
+import { tryDryRun } from './result.js';
 
 /** A release's Deployment as it will be stored, from which its pods are made. */
 export interface AdmittedController {
@@ -26,7 +26,7 @@ export function admitControllers(
   return concurrently(all, async ({ installation, deployment: wanted }) => {
     const current = live.get(keyOf(wanted));
     const previous = installation.previous.find((each) => keyOf(each) === keyOf(wanted));
-    const { admitted, refusal } = await attempt(() =>
+    const { admitted, refusal } = await tryDryRun(() =>
       current && !mustBeReplaced(wanted, current)
         ? tryUpdate(kube, nextObject(wanted, current, { previous, plain: installation.plain }) as Deployment)
         : kube.create(wanted, { dryRun: true }),

@@ -20,11 +20,11 @@ export interface Move {
 const numberOf = (version: string) => version.replace(/^v|[-+].*/g, '');
 
 /** Warns of what the user has set that would keep a part of the old release in the new one. Pure. */
-export function checkPins(move: Move, config: Pick<ClusterctlConfig, 'imageOverride'>): Check[] {
-  return numberOf(move.from) === numberOf(move.to) ? [] : [...pinnedTags(move, config), ...pinnedSettings(move)];
+export function checkStaleVersions(move: Move, config: Pick<ClusterctlConfig, 'imageOverride'>): Check[] {
+  return numberOf(move.from) === numberOf(move.to) ? [] : [...staleTags(move, config), ...staleSettings(move)];
 }
 
-function pinnedTags({ name, to, target }: Move, config: Pick<ClusterctlConfig, 'imageOverride'>): Check[] {
+function staleTags({ name, to, target }: Move, config: Pick<ClusterctlConfig, 'imageOverride'>): Check[] {
   const images = target.filter(isDeployment).flatMap(imagesOf);
   const pinned = images.filter((image) => {
     const { tag } = config.imageOverride(name, splitImage(image).name);
@@ -38,7 +38,7 @@ function pinnedTags({ name, to, target }: Move, config: Pick<ClusterctlConfig, '
 }
 
 /** Names places only: the values may be credentials. */
-function pinnedSettings({ name, from, to, target, carried }: Move): Check[] {
+function staleSettings({ name, from, to, target, carried }: Move): Check[] {
   const oldVersion = new RegExp(`(?<![\\d.])${numberOf(from).replaceAll('.', '\\.')}(?!\\.?\\d)`, 'g');
   const mentions = (value: unknown) => JSON.stringify(value ?? '').match(oldVersion)?.length ?? 0;
   const plain = indexOf(target);
