@@ -1,14 +1,10 @@
 /** What to do about a fleet's runs, each named by its id. Workflow code may import it. */
 import type { Cause } from '../api/errors.js';
+import { UNDOABLE } from '../run/lock/undoable.js';
 import type { ClusterRow, FleetStatus } from './state.js';
 
 const MOST_NAMED = 10;
 const OPEN = ['running', 'waiting', 'blocked'];
-/** Once done, the others have no way back. */
-const REVERSES: Record<string, string> = {
-  upgradeProviders: 'rollbackUpgrade',
-  upgradeConstellation: 'rollbackConstellation',
-};
 
 /** A command for each of the first few, and where to find the rest. */
 export function forEachRun(rows: ClusterRow[], fleet: string, say: (row: ClusterRow) => string): string[] {
@@ -19,7 +15,7 @@ export function forEachRun(rows: ClusterRow[], fleet: string, say: (row: Cluster
 
 export function noFleetRollback(status: Pick<FleetStatus, 'run' | 'phase' | 'clusters' | 'waves'>): Cause {
   const { run, phase, clusters, waves } = status;
-  const reverseOf = ({ wave }: ClusterRow) => REVERSES[waves.find(({ name }) => name === wave)?.type ?? ''];
+  const reverseOf = ({ wave }: ClusterRow) => UNDOABLE[waves.find(({ name }) => name === wave)?.type ?? '']?.rollback;
   // While a retry works, `run` is still that of the try before.
   const idOf = (row: ClusterRow) => row.workflowId ?? row.run;
   const done = clusters.filter(({ state }) => state === 'done');

@@ -4,7 +4,7 @@ import { type Cause, messageOf, PermanentError, Refusal } from '../api/errors.js
 
 export const Exit = { done: 0, refused: 1, usage: 2, needsOperator: 3 } as const;
 
-/** The command line itself is wrong. */
+/** The command line itself is wrong. `refusal('usage/DETAIL', …)` has the same exit status. */
 export class UsageError extends Refusal {
   constructor(fault: string | Cause[], remedy = 'See --help.') {
     super(typeof fault === 'string' ? { check: 'usage', message: fault, remedy } : fault);
@@ -44,7 +44,8 @@ export class Output {
     if (this.json) this.result({ outcome: interrupted ? 'interrupted' : 'refused', message, causes }, () => []);
     else if (interrupted) this.note(`${message}\n${causes[0]?.remedy}`);
     else this.note(causes.flatMap((cause) => causeLines(cause, 'Error')).join('\n'));
-    process.exitCode = interrupted ? error.status : error instanceof UsageError ? Exit.usage : Exit.refused;
+    const isUsage = error instanceof UsageError || causes[0]?.check === 'usage';
+    process.exitCode = interrupted ? error.status : isUsage ? Exit.usage : Exit.refused;
   }
 }
 

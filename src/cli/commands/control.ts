@@ -34,7 +34,7 @@ async function control(command: Command, action: Control, id: string | undefined
   const { withRuns, choose, isUnfinished, sendControl, follow, followFleet, fleetStatus, finishOthers } = await import(
     '../backend/index.js'
   );
-  const { endedText, isRollback, rollbackOf, successorOf } = await import('../backend/undoable.js');
+  const { endedText, isRollback, rollbackOf, successorOf } = await import('../rollback.js');
   const { reportControl, reportFleet } = await import('../render/report.js');
   const { noFleetRollback } = await import('../../fleet/advice.js');
   const lookup = { purpose: 'control', id: supersede ?? id, closed: id === undefined ? 0 : 1 } as const;
@@ -48,7 +48,7 @@ async function control(command: Command, action: Control, id: string | undefined
     if (!known || !isUnfinished(known) || !backend) {
       if (action !== 'rollback') {
         const none = `There is no unfinished run on "${target.cluster}" to ${action}.`;
-        throw refusal(known ? endedText(known) : none, '`pawl list` shows the runs.');
+        throw refusal(known ? endedText(known).message : none, '`pawl list` shows the runs.');
       }
       return runRollback(command, rollbackOf(runs, known), found);
     }

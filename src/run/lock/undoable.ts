@@ -3,6 +3,18 @@ import type { FinishedRun, RunType } from '../../api/run.js';
 
 const refusal = refusalsOf('rollback');
 
+/** The upgrades that can be undone after they have ended, each with the workflow that does it. */
+export const UNDOABLE: Record<RunType, { rollback: RunType; what: string }> = {
+  upgradeProviders: { rollback: 'rollbackUpgrade', what: 'providers' },
+  upgradeConstellation: { rollback: 'rollbackConstellation', what: 'Constellation' },
+};
+
+/** The last upgrade of this type that succeeded, unless it has been rolled back since. `runs` are newest first. */
+export function upgradeInEffect<Run extends { type: RunType; outcome?: string }>(runs: Run[], type: RunType) {
+  const last = runs.find((each) => each.outcome === 'done' && [type, UNDOABLE[type]?.rollback].includes(each.type));
+  return last?.type === type ? last : undefined;
+}
+
 /**
  * The ended upgrade that a rollback is about. One that is not named must be the newest of its type: after an attempt
  * that was aborted or rolled back, the upgrade before it is not what anyone means.

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { rollbackOf } from '../../../src/cli/backend/undoable.js';
+import { rollbackOf } from '../../../src/cli/rollback.js';
 import { upgradeToUndo } from '../../../src/run/lock/undoable.js';
 
 const ended = (run, type, outcome = 'done') => ({ run, type, outcome, time: 'then' });
