@@ -16,6 +16,7 @@ import {
   type UpgradeProvidersInput,
   upgradeProvidersSchema,
 } from './input.js';
+import { pullImages } from './install/verify/pull.js';
 import { askOperator, withdrawOperatorChanges } from './operator/steps.js';
 import type { ProvidersPin } from './pinned.js';
 import { surveyProviders } from './plan/overview.js';
@@ -74,20 +75,18 @@ export const operations = [upgrade, ensureCertManager, rollback];
 
 export const steps = {
   ...certManager,
+  pullImages,
   noteIssuers,
   gateIssuers,
   ...pause,
   ...scale,
   ...release,
-  ...withRecovery(
-    {
-      scaleDown: scale.scaleDown,
-      deleteDropped: release.deleteDropped,
-      installProviders: release.installProviders,
-      verifyProviders: release.verifyProviders,
-    },
-    scale.scaleBackUp,
-  ),
+  ...withRecovery({
+    scaleDown: scale.scaleDown,
+    deleteDropped: release.deleteDropped,
+    installProviders: release.installProviders,
+    verifyProviders: release.verifyProviders,
+  }),
   ...hold,
   askOperator,
   withdrawOperatorChanges,

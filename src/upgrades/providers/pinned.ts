@@ -1,10 +1,12 @@
+import type { StepResult } from '../../api/activities.js';
 import type { GitPin } from '../../run/delivery/plan.js';
 import type { StepContext } from '../../run/operation.js';
 import type { ImagePrefixes } from './install/admission.js';
 import type { Installation } from './install/installation.js';
 import type { PullProbe } from './install/verify/probe-pod.js';
+import { LITTLE, NO_COMMAND } from './install/verify/probe-pod.js';
 
-/** What a run of `upgradeProviders`, `ensureCertManager` or `rollbackUpgrade` pins. Fields are only ever added. */
+/** What a run of `upgradeProviders`, `ensureCertManager` or `rollbackUpgrade` saves. Fields are only ever added. */
 export interface ProvidersPin {
   certManager?: Installation;
   /** For each hop, the providers that it moves or repairs, in provider order. */
@@ -13,7 +15,8 @@ export interface ProvidersPin {
   snapshot: Installation[];
   /** Providers that are down, as the release that matches their CRDs has them. */
   revivals: Installation[];
-  pullProbes: PullProbe[];
+  /** Read them with `savedProbesOf`. */
+  pullProbes: (PullProbe | Pick<PullProbe, 'image' | 'namespace' | 'placement'>)[];
   imagePrefixes?: ImagePrefixes;
   provesIssuing: boolean;
   ignoresLeaders?: true;
@@ -27,6 +30,21 @@ export interface ProvidersPin {
 }
 
 export type Context = StepContext<ProvidersPin>;
+export type Unfinished = Exclude<StepResult, { state: 'done' }>;
+
+/** 0.1.0 saved no container with a probe. It gets one that passes the restricted Pod Security Standard. */
+export function savedProbesOf({ pullProbes }: ProvidersPin): PullProbe[] {
+  const securityContext = { runAsNonRoot: true, runAsUser: 65532, seccompProfile: { type: 'RuntimeDefault' } };
+  const container = {
+    name: 'pull',
+    command: NO_COMMAND,
+    resources: { requests: LITTLE, limits: LITTLE },
+    securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
+  };
+  return pullProbes.map((probe) =>
+    'container' in probe ? probe : { ...probe, container, placement: { securityContext, ...probe.placement } },
+  );
+}
 
 export interface HopArgs {
   hop: number | 'restore';

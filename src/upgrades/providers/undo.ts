@@ -1,5 +1,7 @@
 import type { UndoQuestion, UndoVerdict } from '../../api/activities.js';
-import { refusalsOf } from '../../api/errors.js';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
+import { advice, command } from '../../api/remedies.js';
 import { concurrently } from '../../kube/concurrently.js';
 import { keyOf } from '../../kube/objects.js';
 import { readLockTable } from '../../run/lock/table.js';
@@ -9,16 +11,16 @@ import { readPin } from '../../run/plan/pin.js';
 import { findCertManager } from './cert-manager/installed.js';
 import { undoBeforeInstalling } from './early-undo.js';
 import type { ProvidersUndo, RollbackUpgradeInput } from './input.js';
-import { changesAnything, crdsOf, objectsOf } from './install/installation.js';
-import { LiveObjects, USUAL_KINDS } from './install/live.js';
+import { changesAnything, objectsOf } from './install/installation.js';
+import { USUAL_KINDS } from './install/live.js';
 import { planChange } from './install/plan/change.js';
 import { controllerGap, isDown, readControllers } from './install/verify/rollout.js';
 import { readInventory } from './inventory.js';
-import { operatorsObstacle, operatorsProgress } from './operator/steps.js';
+import { operatorsProgress } from './operator/steps.js';
 import { type Context, certManagerOf, finalInstallations, type ProvidersPin } from './pinned.js';
 import { assemblePlan, type ProvidersPlan } from './plan/assemble.js';
 import { predecessorOf } from './plan/predecessor.js';
-import { obstacleToRestoring, snapshotOf } from './plan/snapshot.js';
+import { obstacleToRollback, snapshotOf } from './plan/snapshot.js';
 
 /** Whether a run can turn back from where it is, and what that takes. */
 export async function judgeUndo(context: Context, question: UndoQuestion): Promise<UndoVerdict<ProvidersUndo>> {
@@ -28,10 +30,8 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
   const allow = (undo: ProvidersUndo = {}) => ({ state: 'allowed', undo: { ...undo, asking } }) as const;
   const isUnhealthy = async () => (await readControllers(kube, finalInstallations(pinned.hops))).some(controllerGap);
   const restore = async (): Promise<UndoVerdict<ProvidersUndo>> => {
-    const reason =
-      obstacleToRestoring(pinned.snapshot, await LiveObjects.of(kube, crdsOf(pinned.snapshot))) ??
-      (await operatorsObstacle(kube, pinned.snapshot));
-    return reason ? { state: 'denied', reason } : allow({ restore: true });
+    const obstacle = await obstacleToRollback(kube, pinned.snapshot);
+    return obstacle ? { state: 'denied', reason: obstacle.message } : allow({ restore: true });
   };
   // What a superseded run broke is this one's to put right, however little it has done itself.
   const undoOwn = async (undo?: ProvidersUndo) =>
@@ -49,7 +49,7 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
   if (step.activity === 'installCertManager' || step.activity === 'verifyCertManager') {
     const isUp = async () => !(await readControllers(kube, certManagerOf(pinned))).some(isDown);
     if (question.blocked && (await isUp())) return undoOwn();
-    return { state: 'denied', reason: 'cert-manager is half changed, and is never taken back to an older version.' };
+    return { state: 'denied', reason: 'cert-manager is partly upgraded, and pawl never downgrades it.' };
   }
 
   return atSafePoint && mode === 'abort' && !(await isUnhealthy()) ? undoOwn() : restore();
@@ -78,35 +78,34 @@ export async function planRollback(context: PlanContext, input: RollbackUpgradeI
   // Once it is rolled back there is nothing to do, whatever was tried since.
   const named = input.upgrade ?? (changing[0] === lastDone ? undefined : lastDone?.run);
   const last = upgradeToUndo(finished, 'upgradeProviders', 'providers', named);
-  const refuse = refusalsOf('rollback');
+  const { run } = last;
   if (last !== lastDone) {
-    throw refuse(
-      `Run ${last.run} is not the last upgrade of providers that succeeded, and no other can be rolled back.`,
-      '`pawl list` shows which is.',
-    );
+    const text = say`Run ${{ run }} is not the last upgrade of providers that succeeded, and no other can be rolled back.`;
+    throw refusal('rollback/not-last-upgrade', text, advice`To find that run: ${command`pawl list`}`);
   }
 
-  const { pinned } = await readPin<ProvidersPin>(kube, session.redactor, { uid, run: last.run });
+  const { pinned } = await readPin<ProvidersPin>(kube, session.redactor, { uid, run });
   const snapshot = changing[0] === last ? pinned.snapshot : [];
   await live.include(objectsOf(snapshot));
-  const obstacle = obstacleToRestoring(snapshot, live.index) ?? (await operatorsObstacle(kube, snapshot));
-  if (obstacle)
-    throw refuse(
-      `Run ${last.run} cannot be rolled back. ${obstacle}`,
-      'Go forward instead, to a release with the fix.',
-    );
+  const obstacle = await obstacleToRollback(kube, snapshot);
+  if (obstacle) {
+    const text = say`Run ${{ run }} cannot be rolled back. ${obstacle}`;
+    throw refusal(obstacle.code, text, 'Go forward instead, to a release with the fix.');
+  }
 
   const changes = await concurrently(snapshot, async (installation) => {
     const { name, namespace, version, provider, operator, objects, previous } = installation;
     const from = inventory.find(({ label }) => label === name)?.version;
     const left = finalInstallations(pinned.hops).find((each) => each.name === name)?.version;
     if (from !== left) {
-      throw refuse(
-        `Run ${last.run} left ${name} at ${left}, but it is now ${from ?? 'gone'}.`,
+      const text = say`Run ${{ run }} left ${{ provider: name }} at ${{ version: left }}, but it is now ${{ installed: from ?? 'gone' }}.`;
+      throw refusal(
+        'rollback/changed-since',
+        text,
         'Something else has changed it since, so the snapshot no longer applies.',
       );
     }
-    const release = { objects, source: `the snapshot of run ${last.run}`, settings: [], checks: [], values: [] };
+    const release = { objects, source: `the snapshot of run ${run}`, settings: [], checks: [], values: [] };
     const target = { name, namespace, version, provider, plain: false, ...(operator && { operator }) };
     return planChange(context, live, { target, from, release, previous });
   });

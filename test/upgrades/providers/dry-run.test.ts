@@ -16,7 +16,7 @@ test.each([
 ])('an old pod that %s', (_, more, status, cause) => {
   const pod = { kind: 'Pod', metadata: { name: 'a', namespace: 'b', ...more }, spec: { nodeName: 'one' } };
   const node = { kind: 'Node', metadata: { name: 'one' }, status: { conditions: [{ type: 'Ready', status }] } };
-  expect(whyPodIsStuck(pod, [node])?.cause).toEqual(cause && expect.stringContaining(cause));
+  expect(whyPodIsStuck(pod, [node])?.message).toEqual(cause && expect.stringContaining(cause));
 });
 
 describe("a program's answer to its arguments and --help", () => {

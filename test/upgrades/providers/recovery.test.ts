@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { deployment } from '../../../lab/samples/parts.js';
 import { KubeError } from '../../../src/kube/errors.js';
 import { StepMemory } from '../../../src/run/memory.js';
-import { DONE, waiting } from '../../../src/run/step-result.js';
+import { waiting } from '../../../src/run/step-result.js';
 import { withRecovery } from '../../../src/upgrades/providers/steps/recovery.js';
 
 const controller = {
@@ -24,7 +24,7 @@ function runStep(wait) {
       create: () => Promise.reject(new KubeError('No pods here.', 403, 'Forbidden', 'Pod n/c')),
     },
   };
-  return withRecovery({ step: async () => wait }, async () => DONE).step(context, { hop: 0 });
+  return withRecovery({ step: async () => wait }).step(context, { hop: 0 });
 }
 
 test('the code of a wait, and not its text, decides whether the old providers are started again', async () => {

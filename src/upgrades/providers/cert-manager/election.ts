@@ -2,13 +2,14 @@
  * cert-manager gives up its Lease as it ends, but a new pod that has found it taken looks again only after 15 to 33 s.
  * Such a pod does nothing and answers no webhook, so it is replaced, and its successor looks at once.
  */
+
 import { concurrently } from '../../../kube/concurrently.js';
 import { isRejection } from '../../../kube/errors.js';
 import { podsOf, statusesOf } from '../../../kube/readiness.js';
-import { LEASE } from '../../../kube/types.js';
-import { isDeployment, type Pod } from '../../../kube/workloads.js';
-import { objectsOf } from '../install/installation.js';
-import { type Lease, leaseNamespaceOf } from '../install/verify/leader.js';
+import { LEASE, type Lease } from '../../../kube/types.js';
+import type { Pod } from '../../../kube/workloads.js';
+import { deploymentsOf } from '../install/installation.js';
+import { leaseNamespaceOf } from '../install/verify/leader.js';
 import { type Context, certManagerOf } from '../pinned.js';
 
 /** By the label `app.kubernetes.io/component`. */
@@ -21,7 +22,7 @@ const LEASES: Record<string, string> = {
 const GRACE_MS = 2000;
 
 export async function speedUpElections({ kube, writer, pinned }: Context): Promise<void> {
-  const deployments = pinned.ignoresLeaders ? [] : objectsOf(certManagerOf(pinned)).filter(isDeployment);
+  const deployments = pinned.ignoresLeaders ? [] : deploymentsOf(certManagerOf(pinned));
   const namespaces = new Set(deployments.flatMap((each) => leaseNamespaceOf(each) ?? []));
   try {
     const leases = (await concurrently(namespaces, (namespace) => kube.list<Lease>(LEASE, { namespace }))).flat();
@@ -34,7 +35,7 @@ export async function speedUpElections({ kube, writer, pinned }: Context): Promi
       if (sleeper) await writer.delete(sleeper);
     });
   } catch (error) {
-    // It only means the wait.
+    // The new pod then just takes longer.
     if (!isRejection(error)) throw error;
   }
 }

@@ -1,15 +1,20 @@
+/** Checks that the issuers that were ready before cert-manager changed are ready after it. */
+
 import type { StepResult } from '../../../api/activities.js';
+import { reason, say } from '../../../api/reasons.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { getCrd, typeOf } from '../../../kube/crds.js';
 import { conditionOf, groupOf, type KubeObject, keyOf, nameOf } from '../../../kube/objects.js';
 import { CRD } from '../../../kube/types.js';
-import { dig } from '../../../lib/json.js';
+import { blocked, DONE, done, waiting } from '../../../run/step-result.js';
 import { load, store } from '../../../run/store.js';
 import type { Context } from '../pinned.js';
 
 const NOTE = 'issuers';
 const REQUEST = { apiVersion: 'cert-manager.io/v1', kind: 'CertificateRequest' };
+
+type CertificateRequest = KubeObject & { spec?: { issuerRef?: { name?: string; kind?: string; group?: string } } };
 
 interface Note {
   ready: string[];
@@ -25,7 +30,7 @@ export async function noteIssuers({ kube, writer, run }: Context): Promise<StepR
     ended: requests.map(({ metadata }) => metadata.uid ?? ''),
   };
   await store(kube, writer, run, NOTE, note);
-  return { state: 'done' };
+  return DONE;
 }
 
 export async function gateIssuers({ kube, run, pinned }: Context): Promise<StepResult> {
@@ -35,8 +40,8 @@ export async function gateIssuers({ kube, run, pinned }: Context): Promise<StepR
     endedRequests(kube),
   ]);
   if (!note) {
-    const warning = 'The issuers were not checked: the note of which were ready has been deleted.';
-    return { state: 'done', warnings: [warning] };
+    const text = 'The issuers were not checked, because the list of those that were ready was deleted.';
+    return done([reason('issuers/not-checked', text)]);
   }
   const [ready, ended] = [new Set(note.ready), new Set(note.ended)];
   return judgeIssuers(
@@ -67,27 +72,27 @@ async function endedRequests(kube: KubeClient): Promise<KubeObject[]> {
   return ended;
 }
 
-/** Leaves an issuer out of the gate, also in a run that is already blocked on it. */
+/** Leaves an issuer out of the check, also in a run that is already blocked on it. */
 const IGNORE_LABEL = 'pawl.dev/ignore';
 const REMEDY = `Repair the issuer, or leave it out by labelling it ${IGNORE_LABEL}=true.`;
 
-/** A verdict on an older generation says nothing about this one. */
+/** A condition of an older generation says nothing about this one. */
 function currentReady(issuer: KubeObject) {
   const ready = conditionOf(issuer, 'Ready');
   const { generation = 0 } = issuer.metadata;
   return (ready?.observedGeneration ?? generation) < generation ? undefined : ready;
 }
 
-export function isReady(issuer: KubeObject): boolean {
+function isReady(issuer: KubeObject): boolean {
   return currentReady(issuer)?.status === 'True';
 }
 
-export function hasFailed(request: KubeObject): boolean {
+function hasFailed(request: KubeObject): boolean {
   return conditionOf(request, 'Ready')?.reason === 'Failed';
 }
 
 /** A pattern is `NAME`, `NAMESPACE/NAME` or `LABEL=VALUE`. */
-export function isIgnored({ metadata: { name, namespace, labels = {} } }: KubeObject, patterns: string[]): boolean {
+function isIgnored({ metadata: { name, namespace, labels = {} } }: KubeObject, patterns: string[]): boolean {
   const names = [name, `${namespace}/${name}`, ...Object.entries(labels).map(([key, value]) => `${key}=${value}`)];
   return [...patterns, `${IGNORE_LABEL}=true`].some((pattern) => names.includes(pattern));
 }
@@ -98,8 +103,8 @@ export function judgeIssuers(issuers: KubeObject[], newRequests: KubeObject[]): 
     const object = nameOf(issuer);
     const ready = currentReady(issuer);
     if (ready?.status === 'False' && ready.reason === 'Failed') {
-      const cause = `${object} was ready before, and has failed: ${ready.message}`;
-      return { state: 'blocked', object, cause, remedy: REMEDY };
+      const text = say`${{ object }} was ready before, and has failed: ${{ detail: ready.message }}`;
+      return blocked('issuers/failed', text, { object, remedy: REMEDY });
     }
     // A later request that was signed shows that the fault has passed.
     const byAge = (a: KubeObject, b: KubeObject) =>
@@ -109,23 +114,23 @@ export function judgeIssuers(issuers: KubeObject[], newRequests: KubeObject[]): 
       .sort(byAge)
       .at(-1);
     if (latest && hasFailed(latest)) {
-      const cause = `${nameOf(latest)} has newly failed with ${object}: ${conditionOf(latest, 'Ready')?.message}`;
-      return { state: 'blocked', object, cause, remedy: REMEDY };
+      const detail = conditionOf(latest, 'Ready')?.message;
+      const text = say`${{ request: nameOf(latest) }} has newly failed with ${{ object }}: ${{ detail }}`;
+      return blocked('issuers/request-failed', text, { object, remedy: REMEDY });
     }
   }
   const pending = issuers.find((issuer) => !isReady(issuer));
-  if (!pending) return { state: 'done' };
-  const why = currentReady(pending)?.message ?? 'it has no verdict on its current generation';
-  const object = nameOf(pending);
-  return { state: 'waiting', on: `${object} to be ready again: ${why}`, object, remedy: REMEDY };
+  if (!pending) return DONE;
+  const [object, detail] = [nameOf(pending), currentReady(pending)?.message ?? 'its Ready condition is out of date'];
+  return waiting('issuers/not-ready', say`${{ object }} to be ready again: ${{ detail }}`, { object, remedy: REMEDY });
 }
 
-function isFor(request: KubeObject, issuer: KubeObject): boolean {
-  const field = (name: string) => dig(request, 'spec', 'issuerRef', name);
+function isFor(request: CertificateRequest, issuer: KubeObject): boolean {
+  const { name, kind, group } = request.spec?.issuerRef ?? {};
   return (
-    field('name') === issuer.metadata.name &&
-    (field('kind') || 'Issuer') === issuer.kind &&
-    (field('group') || 'cert-manager.io') === groupOf(issuer.apiVersion) &&
+    name === issuer.metadata.name &&
+    (kind || 'Issuer') === issuer.kind &&
+    (group || 'cert-manager.io') === groupOf(issuer.apiVersion) &&
     (issuer.metadata.namespace ?? request.metadata.namespace) === request.metadata.namespace
   );
 }

@@ -1,9 +1,11 @@
 import type { StepResult } from '../../../api/activities.js';
+import { say } from '../../../api/reasons.js';
 import { KubeError, UnknownKindError } from '../../../kube/errors.js';
-import { conditionOf, dig, type KubeObject, type ObjectRef, refOf } from '../../../kube/objects.js';
-import { SECRET } from '../../../kube/types.js';
+import { conditionOf, type KubeObject, type ObjectRef, refOf } from '../../../kube/objects.js';
+import { SECRET, type Secret } from '../../../kube/types.js';
 import { HOME, MANAGED_BY_PAWL, RUN_LABEL } from '../../../run/home.js';
 import type { StepContext } from '../../../run/operation.js';
+import { DONE, waiting } from '../../../run/step-result.js';
 
 const API = 'cert-manager.io/v1';
 const ISSUED = 'issued';
@@ -36,21 +38,19 @@ export async function probeIssuing(context: StepContext<unknown>): Promise<StepR
         live = await writer.add(certificate);
       }
       const ready = conditionOf(live, 'Ready');
-      if (ready?.status !== 'True' || !dig(await kube.get(secret), 'data', 'tls.crt')) {
-        return {
-          state: 'waiting',
-          on: `cert-manager to issue a test certificate in ${HOME}${ready?.message ? ` (${ready.message})` : ''}`,
-        };
+      if (ready?.status !== 'True' || !(await kube.get<Secret>(secret))?.data?.['tls.crt']) {
+        const detail = ready?.message ? say` (${{ detail: ready.message }})` : '';
+        return waiting('cert-manager-probe/issuing', say`cert-manager to issue a test certificate in ${HOME}${detail}`);
       }
       context.save(ISSUED);
     }
     await removeCertificateProbe(context);
-    return { state: 'done' };
+    return DONE;
   } catch (error) {
     const starting =
       error instanceof UnknownKindError || (error instanceof KubeError && /failed calling webhook/.test(error.message));
-    if (starting) return { state: 'waiting', on: `cert-manager's webhook: ${error.message}` };
-    throw error;
+    if (!starting) throw error;
+    return waiting('cert-manager-probe/webhook-down', say`cert-manager's webhook: ${{ detail: error.message }}`);
   }
 }
 

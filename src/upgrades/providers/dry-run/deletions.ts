@@ -1,6 +1,7 @@
 /** A finalizer is removed by a controller, and the run is about to stop those. */
 
-import { listed } from '../../../api/reasons.js';
+import { listed, say } from '../../../api/reasons.js';
+import { advice, joined, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
@@ -10,7 +11,7 @@ import { podsOf } from '../../../kube/readiness.js';
 import { isDeployment, replicasOf } from '../../../kube/workloads.js';
 import { failure } from '../../checks.js';
 import { type Installation, objectsOf } from '../install/installation.js';
-import { whyPodIsStuck } from '../install/stuck-pods.js';
+import { howToRemove, whyPodIsStuck } from '../install/stuck-pods.js';
 import { certManagerOf } from '../pinned.js';
 import { type DryRunContext, isScaledDown } from './pods.js';
 import { liveOf } from './requests.js';
@@ -81,13 +82,13 @@ async function checkOldPods(context: DryRunContext, nodes: KubeObject[], mayRoll
   // Where they are all down already, a refusal would spare nothing.
   if (!stopped.some((each) => replicasOf(each) > 0)) return [];
   const pods = (await concurrently(stopped, (deployment) => podsOf(kube, deployment))).flat();
-  const instead =
-    mayRoll && pinned.strategy === 'recreate' ? 'Use --strategy rolling, which waits for no old pod. Or: ' : '';
-  const stuck = pods
-    .flatMap((pod) => whyPodIsStuck(pod, nodes) ?? [])
-    .map(({ cause, remedy }) =>
-      failure(NAME, `${cause} The controllers would be down until it is gone.`, instead + remedy),
-    );
+  const canRoll = mayRoll && pinned.strategy === 'recreate';
+  const instead = canRoll && advice`Use ${option('strategy', 'rolling')}, which waits for no old pod. Or:`;
+  const stuck = pods.flatMap((pod) => {
+    const why = whyPodIsStuck(pod, nodes);
+    const remedy = joined([instead, howToRemove(pod)]);
+    return why ? failure(why.code, say`${why} The controllers would be down until it is gone.`, remedy) : [];
+  });
   const running = pods.filter(({ metadata }) => !metadata.deletionTimestamp);
   return [...stuck, ...held(running, 'has to be gone before the new controller starts, which')];
 }

@@ -11,6 +11,7 @@ import { changesAnything, type Installation, type ObjectIndex } from '../install
 import { createProbe, exceedsQuota, podFor } from '../install/verify/probe-pod.js';
 import { tryPodOf } from '../install/verify/trial-pod.js';
 import type { ProvidersPin } from '../pinned.js';
+import { savedProbesOf } from '../pinned.js';
 import type { AdmittedController } from './controllers.js';
 import { type DryRunResult, deferredChecks, tryDryRun } from './result.js';
 import { fitsQuotaWithout, obstacleToScheduling } from './scheduling.js';
@@ -143,7 +144,7 @@ function checkWayBack({ live }: DryRunContext, trial: Trial): Check[] {
 
 async function checkProbes({ kube, pinned }: DryRunContext): Promise<Check[]> {
   const name = 'image-pull';
-  const tried = await concurrently(pinned.pullProbes, async (probe) => ({
+  const tried = await concurrently(savedProbesOf(pinned), async (probe) => ({
     what: `the probe of ${probe.image}`,
     ...(await tryDryRun(() => createProbe(podFor('dry-run', probe), (pod) => kube.create(pod, { dryRun: true })))),
   }));

@@ -1,4 +1,5 @@
 /** Tells what admission has put into a Deployment from what somebody wrote, which would otherwise be added twice. */
+
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../../../kube/client.js';
 import { satisfies } from '../../../kube/compare.js';
@@ -7,6 +8,7 @@ import { hasStatus, isRejection } from '../../../kube/errors.js';
 import { dig, isJsonObject, type KubeObject, keyOf } from '../../../kube/objects.js';
 import { containersOf, type Deployment, imagesOf, isDeployment } from '../../../kube/workloads.js';
 import type { ObjectIndex } from './installation.js';
+import { findIn } from './installation.js';
 
 /** By a Deployment's key: what admission puts before its images at every write, even where they have it already. */
 export type ImagePrefixes = Record<string, string>;
@@ -47,7 +49,7 @@ export function withoutPrefix<T extends KubeObject>(object: T, prefixes: ImagePr
 /** The live objects, without what admission adds to the Deployments of the installed release when that is written. */
 export async function withoutAdmission(kube: KubeClient, base: KubeObject[], live: ObjectIndex): Promise<ObjectIndex> {
   const written = await concurrently(base.filter(isDeployment), async (manifest) => {
-    const current = live.get(keyOf(manifest)) as Deployment | undefined;
+    const current = findIn(live, manifest);
     if (!current) return [];
     const [admitted, prefixes] = await Promise.all([
       admittedOrSame(kube, manifest),

@@ -1,10 +1,19 @@
 import type { StepResult } from '../../../api/activities.js';
+import { say } from '../../../api/reasons.js';
 import { satisfies } from '../../../kube/compare.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { awaitEstablished, type Crd } from '../../../kube/crds.js';
 import { type KubeObject, keyOf, nameOf, refOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
-import { crdsOf, type Installation, isDefinedBy, isWebhookConfiguration, type ObjectIndex } from './installation.js';
+import { DONE, waiting } from '../../../run/step-result.js';
+import {
+  crdsOf,
+  type Installation,
+  isDefinedBy,
+  isWebhookConfiguration,
+  type ObjectIndex,
+  replacedBy,
+} from './installation.js';
 import { LiveObjects } from './live.js';
 import { isUnchanged, mustBeReplaced, nextObject } from './next-object.js';
 import { type Clients, prune } from './prune.js';
@@ -34,17 +43,18 @@ export async function converge(clients: Clients, installations: Installation[]):
     );
     const leaving = written.find(({ metadata }) => metadata.deletionTimestamp);
     if (leaving) {
-      const finalizers = leaving.metadata.finalizers ?? 'none';
-      return { state: 'waiting', on: `${nameOf(leaving)} to finish being deleted (finalizers: ${finalizers})` };
+      const { finalizers = 'none' } = leaving.metadata;
+      const text = say`${{ object: nameOf(leaving) }} to finish being deleted (finalizers: ${{ finalizers }})`;
+      return waiting('install/being-deleted', text);
     }
     // Waiting here saves going over every object again.
     const pending = await awaitEstablished(clients.kube, written);
-    if (pending) return { state: 'waiting', on: `${nameOf(pending)} to be established` };
+    if (pending) return waiting('install/crd-not-established', say`${{ object: nameOf(pending) }} to be established`);
   }
 
   // Only now, so that a webhook that moved to another configuration is never missing.
   await concurrently(installations, (each) => prune(clients, each, each.dropped.filter(isWebhookConfiguration)));
-  return { state: 'done' };
+  return DONE;
 }
 
 /** Creates the CRDs that the cluster lacks, which no running controller uses, so that the outage need not wait for them. */
@@ -85,8 +95,7 @@ export async function deleteObsolete(clients: Clients, installations: Installati
   await concurrently(installations, async (installation) => {
     const dropped = installation.dropped.filter((ref) => !isWebhookConfiguration(ref));
     await prune(clients, installation, dropped);
-    const replaced = installation.objects.filter((object) => installation.replaced.includes(keyOf(object)));
-    await concurrently(replaced, async (wanted) => {
+    await concurrently(replacedBy(installation), async (wanted) => {
       const live = await kube.get(refOf(wanted));
       if (live && !live.metadata.deletionTimestamp && mustBeReplaced(wanted, live)) await writer.delete(live);
     });

@@ -1,17 +1,17 @@
 /**
  * A provider's controller keeps its Lease when it ends, so its successor would wait until that runs out. pawl releases
  * it, but only after it has seen the holder's containers end: two leaders are worse than a wait. A kubelet reports that
- * end just before it deletes the pod, so it takes a watch. Whatever goes wrong here only means the wait.
+ * end just before it deletes the pod, so it takes a watch. If anything fails here, the successor just waits.
  */
+
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ClusterSession } from '../../../config/clusters.js';
-import type { WatchEvent } from '../../../kube/client.js';
 import { keyOf } from '../../../kube/objects.js';
 import { podSelectorOf, statusesOf } from '../../../kube/readiness.js';
-import { LEASE, POD } from '../../../kube/types.js';
+import { LEASE, type Lease, POD } from '../../../kube/types.js';
 import { containersOf, type Deployment, type Pod } from '../../../kube/workloads.js';
+import { slot } from '../../../run/memory.js';
 import type { Context } from '../pinned.js';
-import { electionNamespaceOf, type Lease } from './verify/leader.js';
+import { electionNamespaceOf } from './verify/leader.js';
 
 /** A proxy may hold back what a watch sends. */
 const PATIENCE_MS = 2000;
@@ -20,33 +20,28 @@ const LINGER_MS = 10_000;
 /** A container's end is given in whole seconds. */
 const PRECISION_MS = 1000;
 
-/** By UID: pods that this worker has seen end, and where their Lease is. */
-type Ended = Map<string | undefined, { pod: Pod; namespace: string }>;
-
-const endedIn = new WeakMap<ClusterSession, Ended>();
-/** For each call of a step, by the Deployment's key. */
-const witnesses = new WeakMap<Context, Map<string, Witness>>();
+/** By UID: pods that this worker has seen end, and the namespace of their Lease. */
+const endedPods = slot('run', () => new Map<string | undefined, { pod: Pod; namespace: string }>());
+/** By the Deployment's key. */
+const podWatches = slot('call', () => new Map<string, ReturnType<typeof watchPods>>());
 
 /** Watches these controllers' pods, and releases the Lease of each that has been seen to end. Call it at every poll. */
 export async function handOverLeases(context: Context, deployments: Deployment[]): Promise<void> {
   if (context.pinned.ignoresLeaders) return;
-  const ended: Ended = endedIn.get(context.session) ?? new Map();
-  endedIn.set(context.session, ended);
-  const known = witnesses.get(context) ?? new Map<string, Witness>();
-  witnesses.set(context, known);
+  const [ended, watches] = [context.memory.get(endedPods), context.memory.get(podWatches)];
   const opened = deployments.flatMap((deployment) => {
     const namespace = electionNamespaceOf(deployment);
-    if (!namespace || known.has(keyOf(deployment))) return [];
-    const witness = new Witness(context, deployment, (pod) => ended.set(pod.metadata.uid, { pod, namespace }));
-    known.set(keyOf(deployment), witness);
-    return witness.watching;
+    if (!namespace || watches.has(keyOf(deployment))) return [];
+    const watch = watchPods(context, deployment, (pod) => ended.set(pod.metadata.uid, { pod, namespace }));
+    watches.set(keyOf(deployment), watch);
+    return watch.opened;
   });
   await Promise.all([patiently(opened), releaseEnded(context)]);
 }
 
 /** For when the pods are gone: a list may show that before the watch does. */
 export async function finishHandovers(context: Context): Promise<void> {
-  await patiently([...(witnesses.get(context)?.values() ?? [])].map((each) => each.seenOff()));
+  await patiently([...context.memory.get(podWatches).values()].map((each) => each.allEnded()));
   await releaseEnded(context);
 }
 
@@ -55,9 +50,9 @@ async function patiently(work: Promise<unknown>[]): Promise<void> {
 }
 
 /** As client-go does with `ReleaseOnCancel`. A write fails if anyone has touched the Lease since it was read. */
-async function releaseEnded({ session, kube, writer }: Context): Promise<void> {
-  const ended = [...(endedIn.get(session)?.values() ?? [])];
-  endedIn.get(session)?.clear();
+async function releaseEnded({ memory, kube, writer }: Context): Promise<void> {
+  const ended = [...memory.get(endedPods).values()];
+  memory.get(endedPods).clear();
   const releases = ended.map(async ({ pod, namespace }) => {
     const leases = await kube.list<Lease>(LEASE, { namespace });
     for (const lease of leases.filter((each) => isLeftBy(pod, each))) {
@@ -67,40 +62,28 @@ async function releaseEnded({ session, kube, writer }: Context): Promise<void> {
   await Promise.allSettled(releases);
 }
 
-class Witness {
-  readonly watching: Promise<AsyncIterable<WatchEvent<Pod>>>;
-  private readonly over: Promise<void>;
-  /** By UID: the pods that are there, and have not been seen to end. */
-  private readonly alive = new Set<string | undefined>();
-  private whenNoneAlive = () => {};
-
-  constructor(
-    { session, signal }: Context,
-    deployment: Deployment,
-    private readonly onEnd: (pod: Pod) => void,
-  ) {
-    const stop = new AbortController();
-    signal.addEventListener('abort', () => setTimeout(() => stop.abort(), LINGER_MS).unref());
-    this.watching = session.kube.withSignal(stop.signal).watch<Pod>(POD, podSelectorOf(deployment));
-    this.over = this.follow().catch(() => {});
-  }
-
-  async seenOff(): Promise<void> {
-    if (this.alive.size > 0) await Promise.race([this.over, new Promise<void>((done) => (this.whenNoneAlive = done))]);
-  }
-
-  private async follow(): Promise<void> {
-    for await (const { type, object: pod } of await this.watching) {
+function watchPods({ session, signal }: Context, deployment: Deployment, onEnd: (pod: Pod) => void) {
+  const stop = new AbortController();
+  signal.addEventListener('abort', () => setTimeout(() => stop.abort(), LINGER_MS).unref());
+  const opened = session.kube.withSignal(stop.signal).watch<Pod>(POD, podSelectorOf(deployment));
+  const alive = new Set<string | undefined>();
+  let onNoneAlive = () => {};
+  const follow = async () => {
+    for await (const { type, object: pod } of await opened) {
       if (type === 'ERROR') return;
       const { uid } = pod.metadata;
-      if (type === 'ADDED') this.alive.add(uid);
+      if (type === 'ADDED') alive.add(uid);
       const hasEnded = endOf(pod) !== undefined;
-      if (hasEnded && this.alive.has(uid)) this.onEnd(pod);
+      if (hasEnded && alive.has(uid)) onEnd(pod);
       // One that has merely vanished may have been deleted by force, and still run.
-      if (hasEnded || type === 'DELETED' || pod.status?.phase === 'Failed') this.alive.delete(uid);
-      if (this.alive.size === 0) this.whenNoneAlive();
+      if (hasEnded || type === 'DELETED' || pod.status?.phase === 'Failed') alive.delete(uid);
+      if (alive.size === 0) onNoneAlive();
     }
-  }
+  };
+  const closed = follow().catch(() => {});
+  const allEnded = async () =>
+    alive.size > 0 && Promise.race([closed, new Promise<void>((end) => (onNoneAlive = end))]);
+  return { opened, allEnded };
 }
 
 /** When its last container ended, where its kubelet has said so of each, and will start none again. */

@@ -1,8 +1,9 @@
 import { type Crd, isCrd } from '../../../kube/crds.js';
 import { groupOf, type KubeObject, type KubeType, keyOf, type ObjectRef } from '../../../kube/objects.js';
+import { type Deployment, isDeployment } from '../../../kube/workloads.js';
 import { CERT_MANAGER, CLUSTERCTL_LABEL, CORE_LABEL, PROVIDER_LABEL } from '../../../releases/labels.js';
 
-/** One release of a provider or of cert-manager, as it should stand in the cluster. Pins store it. */
+/** One release of a provider or of cert-manager, as it should be in the cluster. Saved plans store it. */
 export interface Installation {
   /** The inventory name, or `cert-manager`. */
   name: string;
@@ -32,6 +33,16 @@ export function indexOf<T extends KubeObject>(objects: Iterable<T>): Map<string,
   return new Map([...objects].map((object) => [keyOf(object), object]));
 }
 
+/** The object of the same kind and name. */
+export function findIn<T extends KubeObject>(index: ObjectIndex, object: T): T | undefined {
+  return index.get(keyOf(object)) as T | undefined;
+}
+
+/** Those of the objects that the index has, each once. */
+export function allIn(index: ObjectIndex, targets: (KubeObject | ObjectRef)[]): KubeObject[] {
+  return [...new Set(targets.map(keyOf))].flatMap((key) => index.get(key) ?? []);
+}
+
 export function isInstaller(manager: string): boolean {
   return manager === 'pawl' || manager.startsWith('clusterctl');
 }
@@ -56,6 +67,14 @@ export function objectsOf(installations: Pick<Installation, 'objects'>[]): KubeO
 
 export function crdsOf(installations: Pick<Installation, 'objects'>[]): Crd[] {
   return objectsOf(installations).filter(isCrd);
+}
+
+export function deploymentsOf(installations: Pick<Installation, 'objects'>[]): Deployment[] {
+  return objectsOf(installations).filter(isDeployment);
+}
+
+export function replacedBy({ objects, replaced }: Installation): KubeObject[] {
+  return objects.filter((object) => replaced.includes(keyOf(object)));
 }
 
 export function isDefinedBy(type: KubeType, crds: Crd[]): boolean {

@@ -44,7 +44,7 @@ export class LiveObjects {
     return [...this.index.values()];
   }
 
-  /** Where the operator's settings are to be read: what an unfinished run has scaled down or replaced counts as it was. */
+  /** Where the user's settings are to be read: what an unfinished run has scaled down or replaced counts as it was. */
   get asUserLeftThem(): ObjectIndex {
     return new Map([...this.index, ...this.saved]);
   }

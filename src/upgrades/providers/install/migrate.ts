@@ -1,13 +1,17 @@
 import type { StepResult } from '../../../api/activities.js';
-import { PermanentError } from '../../../api/errors.js';
+import { permanent } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
+import { advice, option } from '../../../api/remedies.js';
 import type { WriteOptions } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type Crd, getCrd, storageVersionOf, typeOf } from '../../../kube/crds.js';
 import { hasStatus } from '../../../kube/errors.js';
-import { type KubeObject, keyOf, nameOf, refOf } from '../../../kube/objects.js';
+import { type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import type { StepContext } from '../../../run/operation.js';
+import { DONE, waiting } from '../../../run/step-result.js';
 import { addNewCrds } from './converge.js';
+import { findIn } from './installation.js';
 import { LiveObjects } from './live.js';
 import { cleanedManagedFields, dropsStorageVersion, type MigrationNeeds, migrationNeeds } from './migration-needs.js';
 
@@ -16,7 +20,7 @@ const CONCURRENCY = 16;
 const OWN_MIGRATOR = 'crd-migration.cluster.x-k8s.io/observed-generation';
 const OWN_MIGRATOR_WAIT_MS = 30_000;
 
-/** Where a migration stands. It is saved after each page, so a retry repeats at most one. */
+/** How far a migration has got. It is saved after each page, so a retry repeats at most one. */
 interface Cursor {
   /** CRDs that are finished. */
   finished: string[];
@@ -36,38 +40,35 @@ export async function migrate(context: Context, wantedCrds: Crd[]): Promise<Step
   await addNewCrds(context, unfinished, live);
   for (const wanted of unfinished) {
     const { name } = wanted.metadata;
-    let current = live.get(keyOf(wanted)) as Crd | undefined;
-    for (let needs = needsOf(current, wanted); current && needs; needs = needsOf(current, wanted)) {
+    let current = findIn(live, wanted);
+    while (current) {
+      const needs = needsOf(context, current, wanted);
+      if (!needs) break;
       if (needs.rewrite && isOwnMigratorRunning(current, cursor)) {
         context.save(JSON.stringify(cursor));
-        return { state: 'waiting', on: `the provider's own migration of ${name}` };
+        return waiting('migration/by-provider', say`the provider's own migration of ${{ crd: name }}`);
       }
       const more = await migratePage(context, current, wanted, needs, cursor);
       if (!more) cursor.finished.push(name);
       context.save(JSON.stringify(cursor));
       if (context.outOfTime()) {
-        const progress = {
-          done: cursor.objects,
-          total: cursor.objects + (cursor.within?.remaining ?? 0),
-          unit: 'objects migrated',
-        };
-        return { state: 'waiting', on: `the migration of ${name}`, progress };
+        const total = cursor.objects + (cursor.within?.remaining ?? 0);
+        const progress = { done: cursor.objects, total, unit: 'objects migrated' };
+        return waiting('migration/running', say`the migration of ${{ crd: name }}`, { progress });
       }
       if (!more) break;
       current = await getCrd(context.kube, name);
     }
   }
-  return { state: 'done' };
+  return DONE;
 }
 
-function needsOf(live: Crd | undefined, wanted: Crd): MigrationNeeds | undefined {
-  if (live && dropsStorageVersion(live, wanted)) {
-    throw new PermanentError(`${nameOf(live)} now stores ${storageVersionOf(live)}, which the new release lacks.`, {
-      object: nameOf(live),
-      remedy: 'The CRD has changed since the plan was made; supersede the run with a new plan.',
-    });
-  }
-  return live && migrationNeeds(live, wanted);
+function needsOf({ run }: Context, live: Crd, wanted: Crd): MigrationNeeds | undefined {
+  if (!dropsStorageVersion(live, wanted)) return migrationNeeds(live, wanted);
+  const object = nameOf(live);
+  const text = say`${{ object }} now stores ${{ version: storageVersionOf(live) }}, which the new release lacks.`;
+  const remedy = advice`The CRD changed after the plan was made. Run the command again with ${option('supersede', run)}.`;
+  throw permanent('migration/storage-version-changed', text, { object, remedy });
 }
 
 /** It gets a head start, but not for ever: it skips kinds whose feature gate is off. */
@@ -91,10 +92,7 @@ async function migratePage(
   const token = goesOn ? cursor.within?.continue : undefined;
   const page = await context.kube
     .page(typeOf(crd), { metadataOnly: true, mustExist: true, limit: PAGE_SIZE, continue: token })
-    .catch((error: unknown) => {
-      if (hasStatus(error, 410)) return undefined;
-      throw error;
-    });
+    .catch((error: unknown) => (hasStatus(error, 410) ? undefined : Promise.reject(error)));
   // An expired token: etcd has been compacted since, so this CRD starts over.
   cursor.within = { ...start, continue: page?.continue, remaining: page?.remaining };
   if (!page) return true;

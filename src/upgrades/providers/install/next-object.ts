@@ -101,7 +101,7 @@ function writablePartOf(live: KubeObject): KubeObject {
 
 function withCrdDefaults(spec: Crd['spec']): JsonObject {
   const { conversion = { strategy: 'None' }, ...rest } = spec;
-  const kept = dig(spec, 'preserveUnknownFields') ? rest : without(rest, ['preserveUnknownFields']);
+  const kept = spec.preserveUnknownFields ? rest : without(rest, ['preserveUnknownFields']);
   const config = conversion.webhook?.clientConfig;
   if (!config?.service) return { ...kept, conversion };
   const clientConfig = { ...config, service: { port: 443, ...config.service } };

@@ -1,6 +1,7 @@
 /** A scale-down waits for every old pod, so one that will not go has to be found while the controllers still run. */
-import type { Blockage } from '../../../api/errors.js';
-import { listed } from '../../../api/reasons.js';
+
+import { type Reason, reason, say } from '../../../api/reasons.js';
+import { advice, command, type Remedy } from '../../../api/remedies.js';
 import { conditionOf, type KubeObject, nameOf } from '../../../kube/objects.js';
 import type { Pod } from '../../../kube/workloads.js';
 
@@ -12,23 +13,27 @@ export function isOverdue({ metadata }: Pod): boolean {
 }
 
 /** Undefined for a pod that can be expected to go when it is told to. */
-export function whyPodIsStuck(
-  pod: Pod,
-  nodes: KubeObject[] = [],
-): (Blockage & { object: string; remedy: string }) | undefined {
-  const { deletionTimestamp, finalizers = [] } = pod.metadata;
+export function whyPodIsStuck(pod: Pod, nodes: KubeObject[] = []): Reason | undefined {
+  const { deletionTimestamp: deadline, finalizers = [] } = pod.metadata;
   const object = nameOf(pod);
-  const stays = (why: string) => ({ cause: `${object} ${why}.`, object, remedy: howToRemove(pod) });
-  if (deletionTimestamp && finalizers.length > 0) return stays(`is terminating, and held by ${listed(finalizers)}`);
-  if (isOverdue(pod)) return stays(`is terminating, and should have been gone by ${deletionTimestamp}`);
+  if (deadline && finalizers.length > 0)
+    return reason('deleting/pod-finalizer', say`${{ object }} is terminating, and held by ${{ finalizers }}.`);
+  if (isOverdue(pod))
+    return reason(
+      'deleting/pod-overdue',
+      say`${{ object }} is terminating, and should have been gone by ${{ deadline }}.`,
+    );
   const node = nodes.find(({ metadata }) => metadata.name === pod.spec.nodeName);
-  const ready = node && conditionOf(node, 'Ready');
-  return ready && ready.status !== 'True' ? stays(`cannot be stopped, since ${nameOf(node)} is not ready`) : undefined;
+  if (!node || (conditionOf(node, 'Ready')?.status ?? 'True') === 'True') return undefined;
+  return reason(
+    'deleting/node-not-ready',
+    say`${{ object }} cannot be stopped: ${{ node: nameOf(node) }} is not ready.`,
+  );
 }
 
-export function howToRemove({ metadata: { name, namespace, finalizers } }: Pod): string {
-  const pod = `pod ${name} -n ${namespace}`;
+export function howToRemove({ metadata: { name, namespace = '', finalizers } }: Pod): Remedy {
+  const patch = command`kubectl patch pod ${name} -n ${namespace} --type merge -p {"metadata":{"finalizers":null}}`;
   return finalizers?.length
-    ? `Have its finalizers' owners release it. If they are gone: kubectl patch ${pod} --type merge -p '{"metadata":{"finalizers":null}}'`
-    : `Bring its Node back. If that is gone for good: kubectl delete ${pod} --force`;
+    ? advice`Let the controllers that own its finalizers remove them. If they are gone: ${patch}`
+    : advice`Bring its Node back. If the Node is gone for good: ${command`kubectl delete pod ${name} -n ${namespace} --force`}`;
 }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { satisfies } from '../../../kube/compare.js';
 import { isCrd, type WebhookClientConfig } from '../../../kube/crds.js';
 import { managersOf } from '../../../kube/fields.js';
-import { dig, type KubeObject } from '../../../kube/objects.js';
+import type { KubeObject } from '../../../kube/objects.js';
 import { isInstaller, isWebhookConfiguration } from './installation.js';
 
 /** A newline, which old releases ship so that the field passes validation. */
@@ -46,10 +46,8 @@ export function withBundles(
   };
   if (object.kind === 'APIService') return { ...object, spec: edit(object.spec as WebhookClientConfig) };
   if (webhooksOf(object).length > 0) {
-    return {
-      ...object,
-      webhooks: webhooksOf(object).map((each) => ({ ...each, clientConfig: edit(each.clientConfig) })),
-    };
+    const webhooks = webhooksOf(object).map((each) => ({ ...each, clientConfig: edit(each.clientConfig) }));
+    return { ...object, webhooks };
   }
   const conversion = isCrd(object) ? object.spec.conversion : undefined;
   if (!conversion?.webhook?.clientConfig) return object;
@@ -62,8 +60,7 @@ export function withLiveBundles(wanted: KubeObject, live: KubeObject | undefined
   const injected = live ? clientConfigsOf(live).filter(hasBundle) : [];
   return withBundles(wanted, (config) => {
     if (hasBundle(config) && !(isInjected(wanted) && injected.length > 0)) return config.caBundle;
-    return (injected.find((each) => dig(each, 'service', 'name') === dig(config, 'service', 'name')) ?? injected[0])
-      ?.caBundle;
+    return (injected.find((each) => each.service?.name === config.service?.name) ?? injected[0])?.caBundle;
   });
 }
 

@@ -1,5 +1,6 @@
 /** The Cluster API Operator's objects, each of which asks for one provider at one version. */
 
+import { type Reason, reason, say } from '../../../api/reasons.js';
 import type { LabelSelector } from '../../../api/selector.js';
 import { PROVIDER_TYPES } from '../../../config/provider-types.js';
 import type { KubeClient } from '../../../kube/client.js';
@@ -47,11 +48,12 @@ export function versionChange(live: OperatorObject, version: string, hopName: st
 }
 
 /** The Operator installs a lower patch, but no lower minor. */
-export function whyNoDowngrade(live: OperatorObject, version: string): string | undefined {
+export function whyNoDowngrade(live: OperatorObject, version: string): Reason | undefined {
   const installed = live.status?.installedVersion ?? version;
   const [from, to] = [seriesOf(installed), seriesOf(version)];
   if ((to.major - from.major || to.minor - from.minor) >= 0) return undefined;
-  return `The Cluster API Operator has installed ${installed} for ${nameOf(live)}, and does not go back to the minor of ${version}.`;
+  const text = say`The Cluster API Operator has installed ${{ installed }} for ${{ object: nameOf(live) }}, and does not go back to the minor of ${{ version }}.`;
+  return reason('rollback/operator-cannot-downgrade', text);
 }
 
 /** What the Operator says is wrong. `Ready` only repeats the Deployment's condition. */

@@ -1,14 +1,17 @@
 /** Has the Operator install a release, and sees that it works. The Operator itself waits for nothing. */
 
 import type { StepResult, UndoQuestion } from '../../../api/activities.js';
-import { PermanentError } from '../../../api/errors.js';
+import { permanent } from '../../../api/errors.js';
+import { reason, say } from '../../../api/reasons.js';
+import { advice, option } from '../../../api/remedies.js';
 import type { KubeClient } from '../../../kube/client.js';
-import { keyOf, nameOf, type ObjectRef } from '../../../kube/objects.js';
-import { isDeployment } from '../../../kube/workloads.js';
+import { nameOf, type ObjectRef } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import { deliver, whyUnderWay, withdrawProposals } from '../../../run/delivery/deliver.js';
+import { blocked, done, waiting } from '../../../run/step-result.js';
 import { handOverLeases } from '../install/handover.js';
 import type { Installation } from '../install/installation.js';
+import { allIn, deploymentsOf } from '../install/installation.js';
 import { LiveObjects } from '../install/live.js';
 import { awaitRollout, readControllers } from '../install/verify/rollout.js';
 import { probeWebhooks } from '../install/verify/webhook-probe.js';
@@ -27,7 +30,7 @@ const SEE_LOG = "Read the Operator's log, and remove the cause; it tries again b
 
 function subjectOf(context: Context, { hop, name }: OperatorArgs): Installation & { operator: ObjectRef } {
   const installation = releasesOf(context, { hop }).find((each) => each.name === name);
-  if (!installation?.operator) throw new Error(`The pinned plan does not leave ${name} to the Operator.`);
+  if (!installation?.operator) throw new Error(`The saved plan does not leave ${name} to the Operator.`);
   return { ...installation, operator: installation.operator };
 }
 
@@ -38,7 +41,8 @@ function hopNameOf({ hop }: HopArgs): string {
 async function read(kube: KubeClient, ref: ObjectRef): Promise<OperatorObject> {
   const object = await kube.get<OperatorObject>(ref);
   if (object && !object.metadata.deletionTimestamp) return object;
-  throw new PermanentError(`${nameOf(ref)} was deleted.`, { object: nameOf(ref), remedy: 'Create it again.' });
+  const about = { object: nameOf(ref), remedy: 'Create it again.' };
+  throw permanent('operator/object-deleted', say`${{ object: about.object }} was deleted.`, about);
 }
 
 export function askOperator(context: Context, args: OperatorArgs): Promise<StepResult> {
@@ -50,15 +54,16 @@ export function askOperator(context: Context, args: OperatorArgs): Promise<StepR
     const refused = whyNoDowngrade(live, version);
     if (refused) {
       await withdrawProposals(context);
-      const remedy = `Go forward: run the upgrade again with --supersede ${context.run}.`;
-      return { state: 'blocked', cause: refused, object, remedy };
+      const remedy = advice`Go forward: run the upgrade again with ${option('supersede', context.run)}.`;
+      return blocked(refused.code, refused, { object, remedy });
     }
-    await handOverLeases(context, installation.objects.filter(isDeployment));
+    await handOverLeases(context, deploymentsOf([installation]));
     if (live.spec?.version !== version) {
       if (context.cursor === ASKED) {
         context.save('');
-        const cause = `Something has changed spec.version of ${object} to ${live.spec?.version}.`;
-        return { state: 'blocked', cause, object, remedy: 'Stop whatever did. A resume makes the change again.' };
+        const text = say`Something has changed spec.version of ${{ object }} to ${{ version: live.spec?.version }}.`;
+        const remedy = 'Stop the tool that changed it. On resume, pawl sets the version again.';
+        return blocked('operator/version-reverted', text, { object, remedy });
       }
       const pending = await deliver(context, versionChange(live, version, hopNameOf(args)));
       if (pending) return pending;
@@ -66,9 +71,9 @@ export function askOperator(context: Context, args: OperatorArgs): Promise<StepR
     if (context.cursor !== ASKED) context.save(ASKED);
     if (live.spec?.version === version && live.status?.installedVersion === version)
       return verify(context, installation, live);
-    const complaint = operatorErrorOf(live);
-    const on = `the Cluster API Operator to install ${version} for ${object}${complaint ? ` (${complaint})` : ''}`;
-    return { state: 'waiting', on, object, remedy: SEE_LOG };
+    const detail = operatorErrorOf(live);
+    const text = say`the Cluster API Operator to install ${{ version }} for ${{ object }}${detail ? say` (${{ detail }})` : ''}`;
+    return waiting('operator/installing', text, { object, remedy: SEE_LOG });
   });
 }
 
@@ -76,22 +81,18 @@ export function askOperator(context: Context, args: OperatorArgs): Promise<StepR
 async function verify(context: Context, installation: Installation, live: OperatorObject): Promise<StepResult> {
   const { kube, writer } = context;
   const { name, namespace, objects } = installation;
-  const complaint = operatorErrorOf(live);
-  const controllers = await readControllers(kube, [installation]);
-  const unfinished = await awaitRollout(context, controllers);
-  if (unfinished?.state === 'waiting' && complaint)
-    return { ...unfinished, on: `${unfinished.on} (the Operator says: ${complaint})`, remedy: SEE_LOG };
+  const detail = operatorErrorOf(live);
+  const unfinished = await awaitRollout(context, await readControllers(kube, [installation]));
+  if (unfinished?.state === 'waiting' && detail) {
+    const text = say`${unfinished.on} (the Operator says: ${{ detail }})`;
+    return waiting('operator/reports-error', text, { object: unfinished.object, remedy: SEE_LOG });
+  }
   if (unfinished) return unfinished;
-  const found = await LiveObjects.of(kube, objects);
-  const { waitingOn, unproven } = await probeWebhooks(
-    kube,
-    objects.flatMap((wanted) => found.get(keyOf(wanted)) ?? []),
-  );
-  if (waitingOn)
-    return { state: 'waiting', on: waitingOn, remedy: "Check the provider's Certificate, Service and logs." };
+  const probed = await probeWebhooks(kube, allIn(await LiveObjects.of(kube, objects), objects));
+  if (probed.state !== 'done') return probed;
   // The Operator keeps no inventory, but a record from the days of clusterctl must not go stale.
   await writer.update({ ...PROVIDER, name, namespace }, (record) => nextRecord(installation, record));
-  return { state: 'done', warnings: unproven.map((what) => `No test request could be made to reach ${what}.`) };
+  return probed;
 }
 
 /** Closes the open pull requests. With the `step` that the run was at, one that was merged just now is waited for. */
@@ -102,7 +103,9 @@ export async function withdrawOperatorChanges(
   const warnings = await withdrawProposals(context);
   const ahead = step && (await whyGitIsAhead(context, step));
   const remedy = 'Make the GitOps tool apply it, or revert it in Git.';
-  return ahead ? { state: 'waiting', on: `the cluster to follow Git. ${ahead}`, remedy } : { state: 'done', warnings };
+  return ahead
+    ? waiting('git/not-applied', say`the cluster to follow Git. ${ahead}`, { remedy })
+    : done(warnings.map((text) => reason('git/not-withdrawn', text)));
 }
 
 async function whyGitIsAhead(context: Context, args: OperatorArgs): Promise<string | undefined> {
@@ -126,14 +129,4 @@ export async function operatorsProgress(
   }
   const installing = live.status?.installedVersion !== version && !blocked;
   return { asked: true, busy: installing ? `The Operator is installing ${version} for ${nameOf(live)}.` : undefined };
-}
-
-/** Why the Operator would refuse a part of the snapshot. */
-export async function operatorsObstacle(kube: KubeClient, snapshot: Installation[]): Promise<string | undefined> {
-  for (const { operator, version } of snapshot) {
-    const live = operator && (await kube.get<OperatorObject>(operator));
-    const obstacle = live && whyNoDowngrade(live, version);
-    if (obstacle) return obstacle;
-  }
-  return undefined;
 }

@@ -23,6 +23,7 @@ import { crdsAfter } from '../install/plan/intermediate-release.js';
 import { exceedsQuota, pullProbesOf } from '../install/verify/probe-pod.js';
 import { operatorsPointOfNoReturn, planOperator } from '../operator/plan.js';
 import type { ProvidersPin } from '../pinned.js';
+import { savedProbesOf } from '../pinned.js';
 import { leftoverWebhookNamespace, WEBHOOK_NAMESPACE } from '../webhook-namespace.js';
 import { exportReleases } from './export.js';
 import { pointOfNoReturn } from './snapshot.js';
@@ -203,7 +204,7 @@ function checkProofs({ details }: CertManagerPlan, pinned: ProvidersPin, install
     const message = `${pinned.pullProbes.length} new images are pulled before anything is changed.`;
     checks.push({ name: 'image-pull', level: 'deferred', message });
   }
-  const started = pinned.pullProbes.filter(({ container }) => container?.args).length;
+  const started = savedProbesOf(pinned).filter(({ container }) => container.args).length;
   if (started > 0) {
     const message = `${started} new programs are started with their arguments and --help before anything is changed.`;
     checks.push({ name: 'arguments', level: 'deferred', message });

@@ -1,7 +1,12 @@
-import { type Crd, isCrd, listedVersionsOf, storageVersionOf, storedVersionsOf } from '../../../kube/crds.js';
+import { type Reason, reason, say } from '../../../api/reasons.js';
+import type { KubeClient } from '../../../kube/client.js';
+import { concurrently } from '../../../kube/concurrently.js';
+import { isCrd, listedVersionsOf, storageVersionOf, storedVersionsOf } from '../../../kube/crds.js';
 import { type KubeObject, keyOf, refOf } from '../../../kube/objects.js';
 import { type Deployment, isDeployment, replicasOf } from '../../../kube/workloads.js';
 import {
+  crdsOf,
+  findIn,
   type Installation,
   indexOf,
   type ObjectIndex,
@@ -9,8 +14,10 @@ import {
   touchedKeysOf,
   withoutSchema,
 } from '../install/installation.js';
+import { LiveObjects } from '../install/live.js';
 import { desiredStateOf, mustBeReplaced } from '../install/next-object.js';
 import { isDisposable } from '../install/prune.js';
+import { type OperatorObject, whyNoDowngrade } from '../operator/objects.js';
 
 /**
  * A provider as it is now, in the form of a release whose installation undoes all of `steps`.
@@ -47,7 +54,7 @@ export function snapshotOf(
   };
 }
 
-/** Going back to zero replicas would be no way back. */
+/** A rollback to zero replicas would leave the provider down. */
 function working(live: KubeObject, wanted: KubeObject | undefined): KubeObject {
   const desired = desiredStateOf(live);
   if (!isDeployment(desired) || replicasOf(desired) > 0) return desired;
@@ -60,7 +67,7 @@ export function pointOfNoReturn(snapshot: Installation[], hops: Installation[][]
   for (const { name, version, objects } of hops.flat()) {
     const first = objects
       .filter(isCrd)
-      .find((crd) => !listedVersionsOf((old.get(keyOf(crd)) as Crd) ?? crd).includes(storageVersionOf(crd)));
+      .find((crd) => !listedVersionsOf(findIn(old, crd) ?? crd).includes(storageVersionOf(crd)));
     if (first) {
       return `the installation of ${name} ${version}, whose CRD ${first.metadata.name} stores ${storageVersionOf(first)}, which the installed release cannot read`;
     }
@@ -69,18 +76,30 @@ export function pointOfNoReturn(snapshot: Installation[], hops: Installation[][]
 }
 
 /** Why the snapshot cannot be restored over the live objects; undefined where it can. */
-export function obstacleToRestoring(snapshot: Installation[], live: ObjectIndex): string | undefined {
+export function obstacleToRestoring(snapshot: Installation[], live: ObjectIndex): Reason | undefined {
   for (const { name, version, objects, previous } of snapshot) {
     if (previous.some(isDeployment) && !objects.some(isDeployment)) {
-      return `${name} had no controller when the run began, so there is no working state to go back to.`;
+      const text = say`${{ provider: name }} had no controller when the run began, so there is no working state to go back to.`;
+      return reason('rollback/no-working-state', text);
     }
     for (const old of objects.filter(isCrd)) {
-      const current = (live.get(keyOf(old)) as Crd | undefined) ?? old;
-      const unreadable = storedVersionsOf(current).find((each) => !listedVersionsOf(old).includes(each));
+      const unreadable = storedVersionsOf(findIn(live, old) ?? old).find(
+        (each) => !listedVersionsOf(old).includes(each),
+      );
       if (unreadable) {
-        return `It is past the point of no return: objects of ${old.metadata.name} may be stored as ${unreadable}, which ${name} ${version} cannot read.`;
+        const text = say`It is past the point of no return: objects of ${{ crd: old.metadata.name }} may be stored as ${{ stored: unreadable }}, which ${{ provider: name }} ${{ version }} cannot read.`;
+        return reason('rollback/past-point-of-no-return', text);
       }
     }
   }
   return undefined;
+}
+
+/** As `obstacleToRestoring`, from the cluster as it is now, and with what the Operator would refuse. */
+export async function obstacleToRollback(kube: KubeClient, snapshot: Installation[]): Promise<Reason | undefined> {
+  const refusals = await concurrently(snapshot, async ({ operator, version }) => {
+    const live = operator && (await kube.get<OperatorObject>(operator));
+    return live && whyNoDowngrade(live, version);
+  });
+  return obstacleToRestoring(snapshot, await LiveObjects.of(kube, crdsOf(snapshot))) ?? refusals.find(Boolean);
 }

@@ -1,13 +1,16 @@
 import type { StepResult } from '../../../api/activities.js';
+import { reason, say } from '../../../api/reasons.js';
 import { CORE_PROVIDER_NAME } from '../../../config/provider-types.js';
 import { concurrently } from '../../../kube/concurrently.js';
+import { getCrd, typeOf } from '../../../kube/crds.js';
 import { hasStatus } from '../../../kube/errors.js';
 import { type JsonObject, type KubeObject, refOf } from '../../../kube/objects.js';
 import { DEPLOYMENT } from '../../../kube/types.js';
 import type { Deployment } from '../../../kube/workloads.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import { PROVIDER_LABEL } from '../../../releases/labels.js';
-import { coreTypeOf, isUnpaused, PAUSED_BY, pausePatch } from '../clusters.js';
+import { DONE, done, waiting } from '../../../run/step-result.js';
+import { CLUSTER_CRD, isUnpaused, PAUSED_BY, pausePatch } from '../clusters.js';
 import type { Context, HopArgs } from '../pinned.js';
 
 export async function pauseClusters(context: Context, _: HopArgs): Promise<StepResult> {
@@ -15,7 +18,7 @@ export async function pauseClusters(context: Context, _: HopArgs): Promise<StepR
   const labels = { [PROVIDER_LABEL]: CORE_PROVIDER_NAME };
   const core = await context.kube.list<Deployment>(DEPLOYMENT, { labels });
   if (!core.some(({ status }) => status?.availableReplicas)) {
-    return { state: 'done', warnings: ['This run paused no Cluster, because the core provider was down.'] };
+    return done([reason('pause/core-down', 'This run paused no Cluster, because the core provider was down.')]);
   }
   return patchClusters(context, isUnpaused, pausePatch(context.run), 'paused');
 }
@@ -30,11 +33,11 @@ async function patchClusters(
   context: Context,
   needsIt: (cluster: KubeObject) => boolean,
   patch: JsonObject,
-  what: string,
+  state: 'paused' | 'unpaused',
 ): Promise<StepResult> {
   const { kube, writer } = context;
-  const type = await coreTypeOf(kube, 'clusters');
-  const clusters = type ? await kube.list(type) : [];
+  const crd = await getCrd(kube, CLUSTER_CRD);
+  const clusters = crd ? await kube.list(typeOf(crd)) : [];
   let left = clusters.filter(needsIt).length;
   await concurrently(clusters.filter(needsIt), (seen) =>
     retryOnConflict(async (attempt) => {
@@ -45,6 +48,6 @@ async function patchClusters(
       left--;
     }),
   );
-  const progress = { done: clusters.length - left, total: clusters.length, unit: `Clusters ${what}` };
-  return left > 0 ? { state: 'waiting', on: `the Clusters to be ${what}`, progress } : { state: 'done' };
+  const progress = { done: clusters.length - left, total: clusters.length, unit: `Clusters ${state}` };
+  return left > 0 ? waiting(`pause/not-${state}`, say`the Clusters to be ${{ state }}`, { progress }) : DONE;
 }

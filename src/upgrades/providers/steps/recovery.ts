@@ -1,81 +1,77 @@
 /**
- * A refusal can last until someone comes, so a run that meets one with the providers down first brings the old ones up
- * again, where that is safe. When it goes on, it repeats the steps that this took back.
+ * If the API server refuses a step while the providers are down, they could stay down until someone comes. So the run
+ * first starts the old ones again, where that is safe. On resume, it repeats the steps that this undid.
  */
 
 import type { StepResult } from '../../../api/activities.js';
+import { say, type Text } from '../../../api/reasons.js';
 import { isRejection } from '../../../kube/errors.js';
 import { conditionOf, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { CANNOT_CREATE_PODS } from '../../../kube/readiness.js';
 import { CONFIG_MAP } from '../../../kube/types.js';
 import { HOME, MANAGED_BY_PAWL, RUN_LABEL } from '../../../run/home.js';
+import { slot } from '../../../run/memory.js';
+import { blocked, DONE } from '../../../run/step-result.js';
 import { tryDryRun } from '../dry-run/result.js';
-import { converge, deleteObsolete } from '../install/converge.js';
-import { changesAnything, crdsOf, type Installation, indexOf } from '../install/installation.js';
-import { LiveObjects } from '../install/live.js';
+import { deleteObsolete } from '../install/converge.js';
+import { changesAnything, type Installation, indexOf } from '../install/installation.js';
 import { exceedsQuota } from '../install/verify/probe-pod.js';
-import { awaitRollout, readControllers } from '../install/verify/rollout.js';
+import { installAndAwait, readControllers } from '../install/verify/rollout.js';
 import { tryPodOf } from '../install/verify/trial-pod.js';
 import { type Context, finalInstallations, type HopArgs, installationsOf } from '../pinned.js';
-import { obstacleToRestoring, snapshotOf } from '../plan/snapshot.js';
+import { obstacleToRollback, snapshotOf } from '../plan/snapshot.js';
+import { scaleBackUp } from './scale.js';
 
 /** In the cluster, since whoever takes the run over must not mistake the old controllers for the new. */
-const NOTE = { ...CONFIG_MAP, namespace: HOME, name: 'pawl-retreat' };
+const STATE = { ...CONFIG_MAP, namespace: HOME, name: 'pawl-retreat' };
 /** A quota takes a moment to notice that the old pods are gone. */
 const QUOTA_PATIENCE_MS = 30_000;
-const DONE: StepResult = { state: 'done' };
 
 type HopStep = (context: Context, args: HopArgs) => Promise<StepResult>;
 type Refused = { cause: string; object: string };
 
 /** `stopping` and `restoring` go back. `repeating` goes forward again, from the step with the index `next`. */
-interface Note extends Refused {
+interface RecoveryState extends Refused {
   phase: 'stopping' | 'restoring' | 'repeating';
   next?: string;
 }
 
-/** Calls that have found no note. Only this call could write one. */
-const untroubled = new WeakSet<Context>();
+/** Only this call could write the state, so its absence need not be read twice. */
+const known = slot('call', () => ({ absent: false }));
 
 /** `steps` are those of a hop during which the providers are down, in order, beginning with the scale-down. */
-export function withRecovery<Name extends string>(steps: Record<Name, HopStep>, scaleBackUp: ScaleBackUp) {
-  const order = Object.values<HopStep>(steps);
-  const guarded = Object.keys(steps).map((name, index): [string, HopStep] => [
+export function withRecovery<Name extends string>(steps: Record<Name, HopStep>) {
+  const guarded = Object.entries<HopStep>(steps).map(([name, step], index): [string, HopStep] => [
     name,
     (context, { hop }) =>
       hop === 'restore' || context.pinned.strategy === 'rolling'
-        ? (order[index] as HopStep)(context, { hop })
-        : new Outage(context, hop, order.slice(0, index + 1), scaleBackUp).advance(),
+        ? step(context, { hop })
+        : new Recovery(context, hop, Object.values<HopStep>(steps).slice(0, index + 1)).advance(),
   ]);
   return Object.fromEntries(guarded) as Record<Name, HopStep>;
 }
 
-type ScaleBackUp = (context: Context, args: { hop: number }) => Promise<StepResult>;
-
 export async function deleteRecoveryState({ kube, writer }: Context): Promise<void> {
-  const note = await kube.get(NOTE);
-  if (note) await writer.delete(note);
+  const saved = await kube.get(STATE);
+  if (saved) await writer.delete(saved);
 }
 
-class Outage {
+class Recovery {
   constructor(
     private readonly context: Context,
     private readonly hop: number,
     /** Up to the one that the run is at. */
     private readonly steps: HopStep[],
-    private readonly scaleBackUp: ScaleBackUp,
   ) {}
 
   async advance(): Promise<StepResult> {
-    const note = await this.readNote();
-    if (note && note.phase !== 'repeating') return this.goBack(note);
-    const outcome = await this.refusalOr(() => this.goForward(note), installationsOf(this.context, { hop: this.hop }));
+    const saved = await this.readState();
+    if (saved && saved.phase !== 'repeating') return this.goBack(saved);
+    const outcome = await this.refusalOr(() => this.goForward(saved), installationsOf(this.context, { hop: this.hop }));
     if ('state' in outcome) return outcome;
-    const { kube } = this.context;
-    const before = this.releasesBefore();
-    if (!this.onlyScaled && obstacleToRestoring(before, await LiveObjects.of(kube, crdsOf(before))))
-      return blockedBy(outcome, '');
-    return this.goBack(await this.writeNote({ ...outcome, phase: this.onlyScaled ? 'restoring' : 'stopping' }));
+    if (!this.onlyScaled && (await obstacleToRollback(this.context.kube, this.releasesBefore())))
+      return blockedBy('recovery/not-safe', outcome, '');
+    return this.goBack(await this.writeState({ ...outcome, phase: this.onlyScaled ? 'restoring' : 'stopping' }));
   }
 
   private get onlyScaled(): boolean {
@@ -86,39 +82,45 @@ class Outage {
     return (this.steps[index] as HopStep)(this.context, { hop: this.hop });
   }
 
-  private async goForward(note: Note | undefined): Promise<StepResult> {
+  private async goForward(saved: RecoveryState | undefined): Promise<StepResult> {
     const last = this.steps.length - 1;
-    for (let next = Number(note?.next ?? 0); note && next < last; next++) {
+    for (let next = Number(saved?.next ?? 0); saved && next < last; next++) {
       const result = await this.run(next);
       if (result.state !== 'done') return result;
-      await this.writeNote({ ...note, next: String(next + 1) });
+      await this.writeState({ ...saved, next: String(next + 1) });
     }
-    if (note) await deleteRecoveryState(this.context);
+    if (saved) await deleteRecoveryState(this.context);
     return this.run(last);
   }
 
-  private async goBack(note: Note): Promise<StepResult> {
+  private async goBack(saved: RecoveryState): Promise<StepResult> {
     const before = this.releasesBefore();
     const outcome = await this.refusalOr(async () => {
-      if (this.onlyScaled) return this.scaleBackUp(this.context, { hop: this.hop });
-      if (note.phase === 'stopping') {
+      if (this.onlyScaled) return scaleBackUp(this.context, { hop: this.hop });
+      if (saved.phase === 'stopping') {
         // A new controller may be running already. If it cannot be stopped, the old one replaces it all the same.
         const stopped = await this.run(0).catch((error: unknown) =>
           isRejection(error) ? DONE : Promise.reject(error),
         );
         if (stopped.state === 'waiting') return stopped;
-        await this.writeNote({ ...note, phase: 'restoring' });
+        await this.writeState({ ...saved, phase: 'restoring' });
       }
       await deleteObsolete(this.context, before).catch((error: unknown) => isRejection(error) || Promise.reject(error));
-      const written = await converge(this.context, before);
-      if (written.state !== 'done') return written;
-      return (await awaitRollout(this.context, await readControllers(this.context.kube, before))) ?? DONE;
+      return installAndAwait(this.context, before);
     }, before);
-    if ('on' in outcome)
-      return { ...outcome, on: `${outcome.on}, to bring the providers up again after: ${note.cause}` };
-    await this.writeNote({ ...note, phase: 'repeating', next: '0' });
-    if ('cause' in outcome) return blockedBy(note, ` The providers could not be brought up again: ${outcome.cause}`);
-    return { ...blockedBy(note, ' The providers are up again, as they were before this change.'), controllersUp: true };
+    if ('on' in outcome) {
+      const on = `${outcome.on}, to bring the providers up again after: ${saved.cause}`;
+      return { ...outcome, on, facts: { ...outcome.facts, refusal: saved.cause } };
+    }
+    await this.writeState({ ...saved, phase: 'repeating', next: '0' });
+    if ('cause' in outcome)
+      return blockedBy(
+        'recovery/failed',
+        saved,
+        say` The providers could not be brought up again: ${{ detail: outcome.cause }}`,
+      );
+    const up = ' The providers are up again, as they were before this change.';
+    return { ...blockedBy('recovery/providers-up', saved, up), controllersUp: true };
   }
 
   /** A refused pod shows only in its Deployment's status, which may be stale, so it is asked for once more. */
@@ -154,30 +156,30 @@ class Outage {
       });
   }
 
-  private async readNote(): Promise<Note | undefined> {
+  private async readState(): Promise<RecoveryState | undefined> {
     const { context } = this;
-    if (untroubled.has(context)) return undefined;
-    const note = await context.kube.get(NOTE);
-    if (note?.metadata.labels?.[RUN_LABEL] === context.run) return note.data as Note;
+    if (context.memory.get(known).absent) return undefined;
+    const saved = await context.kube.get(STATE);
+    if (saved?.metadata.labels?.[RUN_LABEL] === context.run) return saved.data as RecoveryState;
     // It is from a run that this one has superseded.
-    if (note) await context.writer.delete(note);
-    untroubled.add(context);
+    if (saved) await context.writer.delete(saved);
+    context.memory.get(known).absent = true;
     return undefined;
   }
 
-  private async writeNote(note: Note): Promise<Note> {
+  private async writeState(saved: RecoveryState): Promise<RecoveryState> {
     const { writer, run, session } = this.context;
-    const { name, namespace } = NOTE;
+    const { name, namespace } = STATE;
     const metadata = { name, namespace, labels: { ...MANAGED_BY_PAWL, [RUN_LABEL]: run } };
-    const data = { ...note, cause: session.redactor.text(note.cause) };
-    untroubled.delete(this.context);
-    await writer.upsert<KubeObject>(NOTE, () => ({ ...CONFIG_MAP, metadata, data }));
-    return note;
+    const data = { ...saved, cause: session.redactor.text(saved.cause) };
+    this.context.memory.get(known).absent = false;
+    await writer.upsert<KubeObject>(STATE, () => ({ ...CONFIG_MAP, metadata, data }));
+    return saved;
   }
 }
 
-function blockedBy({ cause, object }: Refused, outcome: string): StepResult & { state: 'blocked' } {
+function blockedBy(code: string, { cause, object }: Refused, outcome: Text): StepResult & { state: 'blocked' } {
   const lacksRights = /cannot \w+ resource|not currently held/.test(cause);
   const remedy = lacksRights ? "Grant pawl's user this permission." : 'Remove the cause that the API server names.';
-  return { state: 'blocked', cause: cause + outcome, object, remedy };
+  return blocked(code, say`${{ refusal: cause }}${outcome}`, { object, remedy });
 }

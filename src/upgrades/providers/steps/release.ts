@@ -1,15 +1,17 @@
 import type { StepResult } from '../../../api/activities.js';
+import { reason } from '../../../api/reasons.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import { isDeployment } from '../../../kube/workloads.js';
+import { slot } from '../../../run/memory.js';
+import { DONE, done } from '../../../run/step-result.js';
 import { removeCertificateProbe } from '../cert-manager/probe.js';
 import { converge, deleteObsolete } from '../install/converge.js';
 import { handOverLeases } from '../install/handover.js';
-import { crdsOf, objectsOf } from '../install/installation.js';
+import { crdsOf, deploymentsOf } from '../install/installation.js';
 import { migrate } from '../install/migrate.js';
 import { awaitInstalled, checkControllers } from '../install/verify/drift.js';
-import { probeImages, removePullProbes } from '../install/verify/pull.js';
-import { awaitRollout, readControllers } from '../install/verify/rollout.js';
+import { removePullProbes } from '../install/verify/pull.js';
+import { installAndAwait } from '../install/verify/rollout.js';
 import { probeWebhooks, withNewBundles } from '../install/verify/webhook-probe.js';
 import { writeRecord } from '../inventory.js';
 import { type Context, type HopArgs, installationsOf, releasesOf } from '../pinned.js';
@@ -17,20 +19,11 @@ import { areControllersDown } from '../undo.js';
 import { leftoverWebhookNamespace } from '../webhook-namespace.js';
 import { deleteRecoveryState } from './recovery.js';
 
-const DONE: StepResult = { state: 'done' };
-
 /** The objects as this call has read them, so that waiting for a webhook does not fetch megabytes of CRDs at each poll. */
-const seenInstalled = new WeakMap<Context, KubeObject[]>();
+const lastRead = slot('call', (): { objects?: KubeObject[] } => ({}));
 
-export function pullImages(context: Context): Promise<StepResult> {
-  return probeImages(context, context.pinned.pullProbes);
-}
-
-export async function reviveProviders(context: Context): Promise<StepResult> {
-  const { revivals } = context.pinned;
-  const written = await converge(context, revivals);
-  if (written.state !== 'done') return written;
-  return (await awaitRollout(context, await readControllers(context.kube, revivals))) ?? DONE;
+export function reviveProviders(context: Context): Promise<StepResult> {
+  return installAndAwait(context, context.pinned.revivals);
 }
 
 export function migrateCrds(context: Context, args: HopArgs): Promise<StepResult> {
@@ -45,7 +38,7 @@ export async function deleteDropped(context: Context, args: HopArgs): Promise<St
 /** With no scale-down, the old pods end at some time during the installation or its verification. */
 async function handOverWhileRolling(context: Context, args: HopArgs): Promise<void> {
   if (context.pinned.strategy !== 'rolling') return;
-  await handOverLeases(context, objectsOf(installationsOf(context, args)).filter(isDeployment));
+  await handOverLeases(context, deploymentsOf(installationsOf(context, args)));
 }
 
 export async function installProviders(context: Context, args: HopArgs): Promise<StepResult> {
@@ -55,21 +48,18 @@ export async function installProviders(context: Context, args: HopArgs): Promise
 
 export async function verifyProviders(context: Context, args: HopArgs): Promise<StepResult> {
   await handOverWhileRolling(context, args);
-  const earlier = seenInstalled.get(context);
+  const memory = context.memory.get(lastRead);
+  const earlier = memory.objects;
   const installed = earlier
     ? ({ state: 'installed', live: await withNewBundles(context.kube, earlier) } as const)
     : await awaitInstalled(context, installationsOf(context, args));
   if (installed.state !== 'installed') return installed;
-  const { waitingOn, unproven } = await probeWebhooks(context.kube, installed.live);
-  if (waitingOn) {
-    seenInstalled.set(context, installed.live);
-    return { state: 'waiting', on: waitingOn, remedy: "Check the provider's Certificate, Service and logs." };
-  }
+  const probed = await probeWebhooks(context.kube, installed.live);
+  memory.objects = probed.state === 'done' ? undefined : installed.live;
+  if (probed.state !== 'done') return probed;
   // Done only on a fresh read of everything, and on one of the Deployments after the probes, which may have taken long.
-  if (seenInstalled.delete(context)) return verifyProviders(context, args);
-  const reverted = await checkControllers(context, installationsOf(context, args));
-  if (reverted) return reverted;
-  return { state: 'done', warnings: unproven.map((what) => `No test request could be made to reach ${what}.`) };
+  if (earlier) return verifyProviders(context, args);
+  return (await checkControllers(context, installationsOf(context, args))) ?? probed;
 }
 
 export async function writeInventory(context: Context, args: HopArgs): Promise<StepResult> {
@@ -84,6 +74,6 @@ export async function writeInventory(context: Context, args: HopArgs): Promise<S
 /** The last step of an abort or a rollback. */
 export async function removeProbes(context: Context): Promise<StepResult> {
   await Promise.all([removePullProbes(context), removeCertificateProbe(context), deleteRecoveryState(context)]);
-  const stillDown = 'Controllers that were down when the run began are still down; `pawl upgrade apply` repairs them.';
-  return { state: 'done', warnings: (await areControllersDown(context)) ? [stillDown] : [] };
+  const text = 'Controllers that were down when the run began are still down; `pawl upgrade apply` repairs them.';
+  return done((await areControllersDown(context)) ? [reason('provider-health/still-down', text)] : []);
 }

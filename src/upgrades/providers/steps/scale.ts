@@ -1,23 +1,24 @@
 import type { StepResult } from '../../../api/activities.js';
+import { say } from '../../../api/reasons.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { managersOf } from '../../../kube/fields.js';
 import { keyOf, nameOf, refOf } from '../../../kube/objects.js';
 import { podsOf } from '../../../kube/readiness.js';
 import { DEPLOYMENT } from '../../../kube/types.js';
 import { type Deployment, replicasOf } from '../../../kube/workloads.js';
 import { CLUSTERCTL_LABEL } from '../../../releases/labels.js';
+import { blocked, DONE, waiting } from '../../../run/step-result.js';
 import { withoutPrefix } from '../install/admission.js';
 import { finishHandovers, handOverLeases } from '../install/handover.js';
-import { belongsTo, changesAnything, type Installation, indexOf, isInstaller } from '../install/installation.js';
+import { allIn, belongsTo, changesAnything, type Installation, indexOf, objectsOf } from '../install/installation.js';
 import { howToRemove, isOverdue, whyPodIsStuck } from '../install/stuck-pods.js';
-import { revertedBy } from '../install/verify/drift.js';
+import { blockIfChanged } from '../install/verify/drift.js';
 import { awaitRollout, readControllers } from '../install/verify/rollout.js';
 import { type Context, type HopArgs, installationsOf } from '../pinned.js';
 
 /** The cursor once every Deployment has been set to zero. */
 const SCALED = 'scaled';
 
-async function deploymentsOf({ kube }: Context, installations: Installation[]): Promise<Deployment[]> {
+async function listDeployments({ kube }: Context, installations: Installation[]): Promise<Deployment[]> {
   const all = await kube.list<Deployment>(DEPLOYMENT, { labels: CLUSTERCTL_LABEL });
   // One that merely has the labels is somebody else's, and nothing would scale it up again.
   return all.filter((live) =>
@@ -37,29 +38,30 @@ function scale({ writer, pinned }: Context, seen: Deployment, replicas: number):
 }
 
 function stopping(deployment: Deployment): StepResult {
-  return { state: 'waiting', on: `${nameOf(deployment)} to stop`, object: nameOf(deployment) };
+  const object = nameOf(deployment);
+  return waiting('scale-down/stopping', say`${{ object }} to stop`, { object });
 }
 
 /** A pod that is on its way out already may never get there, so it is waited for before any controller is stopped. */
 async function awaitLeavingPods({ kube }: Context, deployments: Deployment[]): Promise<StepResult | undefined> {
   const pods = (await concurrently(deployments, (deployment) => podsOf(kube, deployment))).flat();
-  const overdue = pods.find(isOverdue);
-  const stuck = overdue && whyPodIsStuck(overdue);
-  if (stuck) return { state: 'blocked', ...stuck, controllersUp: deployments.every((each) => replicasOf(each) > 0) };
-  const pod = pods.find(({ metadata }) => metadata.deletionTimestamp);
+  const pod = pods.find(isOverdue) ?? pods.find(({ metadata }) => metadata.deletionTimestamp);
   if (!pod) return undefined;
-  const object = nameOf(pod);
-  return { state: 'waiting', on: `${object} to be gone, before the scale-down`, object, remedy: howToRemove(pod) };
+  const about = { object: nameOf(pod), remedy: howToRemove(pod) };
+  const stuck = isOverdue(pod) && whyPodIsStuck(pod);
+  return stuck
+    ? { ...blocked(stuck.code, stuck, about), controllersUp: deployments.every((each) => replicasOf(each) > 0) }
+    : waiting('scale-down/pod-terminating', say`${{ object: about.object }} to be gone, before the scale-down`, about);
 }
 
 /** Stops the controllers of the providers that change, and waits until no old pod could still take a webhook call. */
 export async function scaleDown(context: Context, args: HopArgs): Promise<StepResult> {
-  const deployments = await deploymentsOf(context, installationsOf(context, args).filter(changesAnything));
+  const deployments = await listDeployments(context, installationsOf(context, args).filter(changesAnything));
   const running = deployments.filter((each) => replicasOf(each) > 0);
   for (const deployment of context.cursor === SCALED ? running : []) {
-    const others = managersOf(deployment, ['spec', 'replicas']).filter((manager) => !isInstaller(manager));
     context.save('');
-    if (others.length > 0) return revertedBy(deployment, `"${others.join('", "')}" has changed spec.replicas`);
+    const block = blockIfChanged(deployment, ['spec', 'replicas']);
+    if (block) return block;
   }
   await handOverLeases(context, deployments);
   const obstacle = running.length > 0 && (await awaitLeavingPods(context, deployments));
@@ -77,23 +79,23 @@ export async function scaleDown(context: Context, args: HopArgs): Promise<StepRe
     const pod = pods[index]?.[0];
     if (pod) {
       const object = nameOf(pod);
-      const held = pod.metadata.finalizers ? ` (held by ${pod.metadata.finalizers.join(', ')})` : '';
-      return { state: 'waiting', on: `${object} to be gone${held}`, object, remedy: howToRemove(pod) };
+      const { finalizers } = pod.metadata;
+      const text = say`${{ object }} to be gone${finalizers ? say` (held by ${{ finalizers }})` : ''}`;
+      return waiting('scale-down/pod-remains', text, { object, remedy: howToRemove(pod) });
     }
     if (deployment.status?.replicas) return stopping(deployment);
   }
   await finishHandovers(context);
-  return { state: 'done' };
+  return DONE;
 }
 
 /** Undoes a scale-down after which nothing else has happened. */
 export async function scaleBackUp(context: Context, { hop }: { hop: number }): Promise<StepResult> {
   const { snapshot, hops } = context.pinned;
-  const saved = indexOf([...snapshot, ...hops.slice(0, hop).flat()].flatMap(({ objects }) => objects));
-  const deployments = await deploymentsOf(context, installationsOf(context, { hop }));
-  const objects = deployments.flatMap((live) => (saved.get(keyOf(live)) as Deployment | undefined) ?? []);
-  const controllers = await readControllers(context.kube, [{ objects }]);
+  const saved = indexOf(objectsOf([...snapshot, ...hops.slice(0, hop).flat()]));
+  const deployments = await listDeployments(context, installationsOf(context, { hop }));
+  const controllers = await readControllers(context.kube, [{ objects: allIn(saved, deployments) }]);
   const stopped = controllers.filter(({ wanted, live }) => live && replicasOf(live) === 0 && replicasOf(wanted) > 0);
   await concurrently(stopped, ({ wanted }) => scale(context, wanted, replicasOf(wanted)));
-  return (await awaitRollout(context, controllers)) ?? { state: 'done' };
+  return (await awaitRollout(context, controllers)) ?? DONE;
 }

@@ -20,7 +20,7 @@ export function takesHelp(container: Container): boolean {
 }
 
 export function commandLineOf({ command, args = [] }: Container): string[] {
-  return [...((command as string[] | undefined) ?? []), ...args].map(String);
+  return [...(command ?? []), ...args].map(String);
 }
 
 /** `output` is the end of the log. Programs built with pflag before v1.0.8 exit with 2 after their help too. */

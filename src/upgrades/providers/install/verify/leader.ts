@@ -1,15 +1,12 @@
 /** A controller is Ready long before it reconciles: it first waits out the Lease of the pod that it replaced. */
-import type { StepResult } from '../../../../api/activities.js';
+import { say } from '../../../../api/reasons.js';
+import { advice, command, option } from '../../../../api/remedies.js';
 import type { KubeClient } from '../../../../kube/client.js';
 import { hasStatus } from '../../../../kube/errors.js';
-import { type KubeObject, nameOf } from '../../../../kube/objects.js';
-import { podsOf } from '../../../../kube/readiness.js';
-import { LEASE } from '../../../../kube/types.js';
+import { nameOf } from '../../../../kube/objects.js';
+import { LEASE, type Lease } from '../../../../kube/types.js';
 import { type Deployment, type Pod, replicasOf } from '../../../../kube/workloads.js';
-
-export interface Lease extends KubeObject {
-  spec?: { holderIdentity?: string; renewTime?: string };
-}
+import { blocked, waiting } from '../../../../run/step-result.js';
 
 const ELECTS = / --(?:leader-elect|enable-leader-election)(?:=(\S+))?(?= )/g;
 const NAMESPACE = / --leader-elect(?:ion)?(?:-resource)?-namespace[= ](\S+)/g;
@@ -33,20 +30,23 @@ export function electionNamespaceOf(deployment: Deployment): string | undefined 
 }
 
 /** Undefined once one of a rolled-out Deployment's pods leads, or where none has to. */
-export async function awaitLeader(kube: KubeClient, deployment: Deployment): Promise<StepResult | undefined> {
+export async function awaitLeader(kube: KubeClient, deployment: Deployment, listPods: () => Promise<Pod[]>) {
   const namespace = leaseNamespaceOf(deployment);
   if (!namespace) return undefined;
   const object = nameOf(deployment);
   try {
-    const [pods, leases] = await Promise.all([podsOf(kube, deployment), kube.list<Lease>(LEASE, { namespace })]);
+    const [pods, leases] = await Promise.all([listPods(), kube.list<Lease>(LEASE, { namespace })]);
     if (pods.some((pod) => leases.some((lease) => holds(pod, lease)))) return undefined;
   } catch (error) {
     if (!hasStatus(error, 403)) throw error;
-    const cause = `pawl cannot see whether ${object} leads: ${(error as Error).message}`;
-    return { state: 'blocked', cause, object, remedy: `Let pawl's user list leases in ${namespace}.` };
+    const text = say`pawl cannot see whether ${{ object }} is the leader: ${{ detail: error.message }}`;
+    return blocked('leader-election/forbidden', text, {
+      object,
+      remedy: `Let pawl's user list leases in ${namespace}.`,
+    });
   }
-  const remedy = `Read the pod's log, and see who holds its Lease: kubectl get leases -n ${namespace}. If it elects no leader, supersede the run with --waive leader-election.`;
-  return { state: 'waiting', on: `${object} to win its leader election`, object, remedy };
+  const remedy = advice`Read the pod's log, and see who holds its Lease: ${command`kubectl get leases -n ${namespace}`}. If it elects no leader, supersede the run with ${option('waive', ['leader-election'])}.`;
+  return waiting('leader-election/no-leader', say`${{ object }} to win its leader election`, { object, remedy });
 }
 
 /** An identity starts with the holder's host name, which is the pod's name unless the pod shares its node's network. */

@@ -1,4 +1,5 @@
 /** The short-lived Pod that tries a new image where, and as, its controller will run. */
+
 import { isDeepStrictEqual } from 'node:util';
 import { isRejection } from '../../../../kube/errors.js';
 import { dig, type JsonObject, type KubeObject, keyOf } from '../../../../kube/objects.js';
@@ -7,6 +8,7 @@ import { type Container, containersOf, type Deployment, type Pod } from '../../.
 import { sha256 } from '../../../../releases/digest.js';
 import { HOME, MANAGED_BY_PAWL, RUN_LABEL } from '../../../../run/home.js';
 import type { ObjectIndex } from '../installation.js';
+import { findIn } from '../installation.js';
 import { commandLineOf, takesHelp } from './arguments.js';
 
 const FROM_POD = [
@@ -16,22 +18,21 @@ const FROM_POD = [
 const FROM_CONTAINER = ['name', 'imagePullPolicy', 'workingDir', 'resources', 'livenessProbe', 'readinessProbe'];
 /** Labels and annotations by which a pod is given credentials, or is scraped. */
 const NOT_FOR_A_PROBE = /amazonaws\.com|hashicorp\.com|workload\.identity|aadpodidbinding|prometheus\.io/;
-const NO_COMMAND = ['/pawl-only-pulls-this-image'];
-const LITTLE = { cpu: '10m', memory: '32Mi' };
+export const NO_COMMAND = ['/pawl-only-pulls-this-image'];
+export const LITTLE = { cpu: '10m', memory: '32Mi' };
 
-/** An image, with what decides whether its controller can pull it and is admitted. Pins store it. */
+/** An image, with what decides whether its controller can pull it and is admitted. Saved plans store it. */
 export interface PullProbe {
   image: string;
   namespace: string;
   /** Fields of the pod's spec. */
   placement: JsonObject;
-  // The pins of older releases of pawl have none of the following.
   /** The name of the Deployment. */
   controller?: string;
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
   /** With `args` only where the program is started. */
-  container?: Partial<Container>;
+  container: Partial<Container>;
 }
 
 /**
@@ -45,7 +46,7 @@ export function pullProbesOf(
   { startsPrograms }: { startsPrograms: boolean },
 ): PullProbe[] {
   const probes = deployments.flatMap((deployment) => {
-    const running = live.get(keyOf(deployment)) as Deployment | undefined;
+    const running = findIn(live, deployment);
     const works = running?.status?.availableReplicas && running.status.replicas === running.status.updatedReplicas;
     const proven = works ? containersOf(running.spec.template.spec) : [];
     const { spec } = deployment.spec.template;
@@ -54,13 +55,8 @@ export function pullProbesOf(
       const isProof = (each: Container) =>
         each.image === container.image && (!starts || isDeepStrictEqual(commandLineOf(each), commandLineOf(container)));
       if (proven.some(isProof)) return [];
-      const own = containerFor(container, starts);
-      return {
-        ...placementOf(deployment, live),
-        ...probeMetadataOf(deployment, container, others),
-        container: own,
-        image: container.image,
-      };
+      const [placement, metadata] = [placementOf(deployment, live), probeMetadataOf(deployment, container, others)];
+      return { ...placement, ...metadata, container: containerFor(container, starts), image: container.image };
     });
   });
   return [...new Map(probes.map((probe) => [`${probe.namespace}/${suffixOf(probe)}`, probe])).values()];
@@ -76,7 +72,7 @@ function placementOf({ metadata, spec: { template } }: Deployment, live: ObjectI
   const exists = (kind: string, name: unknown, namespace?: string) =>
     live.has(keyOf({ apiVersion: 'v1', kind, name: String(name), namespace }));
   const namespace = exists('Namespace', metadata.namespace) ? (metadata.namespace as string) : HOME;
-  const nodeAffinity = dig(template.spec, 'affinity', 'nodeAffinity');
+  const nodeAffinity = template.spec.affinity?.nodeAffinity;
   const hasAccount = exists('ServiceAccount', template.spec.serviceAccountName, namespace);
   const placement = {
     ...pick(template.spec, hasAccount ? [...FROM_POD, 'serviceAccountName'] : FROM_POD),
@@ -89,8 +85,8 @@ function placementOf({ metadata, spec: { template } }: Deployment, live: ObjectI
 function probeMetadataOf({ spec }: Deployment, { name }: Container, others: KubeObject[]) {
   const services = others.filter(({ kind }) => kind === 'Service').map((each) => dig(each, 'spec', 'selector'));
   const selects = (key: string) => [spec.selector.matchLabels, ...services].some((each) => dig(each, key));
-  const kept = (marks: unknown) =>
-    Object.entries((marks ?? {}) as Record<string, string>).filter(([key]) => !NOT_FOR_A_PROBE.test(key));
+  const kept = (map?: Record<string, string>) =>
+    Object.entries(map ?? {}).filter(([key]) => !NOT_FOR_A_PROBE.test(key));
   const { labels, annotations } = spec.template.metadata ?? {};
   const isForAnother = (key: string) => key.startsWith('container.') && !key.endsWith(`/${name}`);
   return {
@@ -105,25 +101,25 @@ function probeMetadataOf({ spec }: Deployment, { name }: Container, others: Kube
 
 /** With no volume or port, and only the plain variables that its arguments name. */
 function containerFor(real: Container, starts: boolean): Partial<Container> {
-  const { privileged, ...securityContext } = (real.securityContext ?? {}) as JsonObject;
+  const { privileged, ...securityContext } = real.securityContext ?? {};
   const common = {
     ...pick(real, FROM_CONTAINER),
     securityContext: privileged === undefined ? securityContext : { ...securityContext, privileged: false },
   };
   if (!starts) return { ...common, command: NO_COMMAND };
   const line = commandLineOf(real).join(' ');
-  const env = ((real.env ?? []) as JsonObject[]).filter(
+  const env = (real.env ?? []).filter(
     ({ name, valueFrom }) => line.includes(`$(${name})`) && (!valueFrom || dig(valueFrom, 'fieldRef')),
   );
   return { ...common, ...pick(real, ['command']), args: [...(real.args ?? []), '--help'], env };
 }
 
 function suffixOf({ image, container }: PullProbe): string {
-  return sha256(container?.args ? JSON.stringify([image, container.command, container.args]) : image).slice(0, 8);
+  return sha256(container.args ? JSON.stringify([image, container.command, container.args]) : image).slice(0, 8);
 }
 
 export function podFor(run: string, probe: PullProbe): Pod {
-  const { image, namespace, placement, labels, annotations, container = RESTRICTED.container } = probe;
+  const { image, namespace, placement, labels, annotations, container } = probe;
   return {
     ...POD,
     metadata: {
@@ -133,7 +129,6 @@ export function podFor(run: string, probe: PullProbe): Pod {
       annotations,
     },
     spec: {
-      ...(!probe.container && RESTRICTED.pod),
       ...placement,
       restartPolicy: 'Never',
       automountServiceAccountToken: false,
@@ -141,26 +136,18 @@ export function podFor(run: string, probe: PullProbe): Pod {
       terminationGracePeriodSeconds: 1,
       // Nothing sets this condition, so no Service ever sends it a request.
       readinessGates: [{ conditionType: 'pawl.dev/never-ready' }],
-      containers: [
-        { ...container, name: containerNameOf(probe), image, terminationMessagePolicy: 'FallbackToLogsOnError' },
-      ],
+      containers: [{ ...container, image, terminationMessagePolicy: 'FallbackToLogsOnError' } as Container],
     },
   };
-}
-
-export function containerNameOf({ container }: PullProbe): string {
-  return container?.name ?? 'pull';
 }
 
 /** It has to fit beside the running controller, so it first asks for little, and then for what the controller does. */
 export async function createProbe<Result>(pod: Pod, create: (pod: Pod) => Promise<Result>): Promise<Result> {
   const [container] = pod.spec.containers as [Container];
-  const resources = container.resources as JsonObject | undefined;
-  const asked = Object.keys(LITTLE).filter(
-    (name) => dig(resources, 'requests', name) ?? dig(resources, 'limits', name),
-  );
+  const { resources } = container;
+  const asked = Object.keys(LITTLE).filter((name) => resources?.requests?.[name] ?? resources?.limits?.[name]);
   if (asked.length === 0) return create(pod);
-  const requests = { ...(resources?.requests as JsonObject), ...pick(LITTLE, asked) };
+  const requests = { ...resources?.requests, ...pick(LITTLE, asked) };
   const containers = [{ ...container, resources: { ...resources, requests } }];
   return create({ ...pod, spec: { ...pod.spec, containers } }).catch((error: unknown) =>
     isRejection(error) && !exceedsQuota(error.message) ? create(pod) : Promise.reject(error),
@@ -170,13 +157,3 @@ export async function createProbe<Result>(pod: Pod, create: (pod: Pod) => Promis
 export function exceedsQuota(message: string): boolean {
   return message.includes('exceeded quota');
 }
-
-/** For a pin that says nothing of the controller's pod: what passes the restricted Pod Security Standard. */
-const RESTRICTED = {
-  pod: { securityContext: { runAsNonRoot: true, runAsUser: 65532, seccompProfile: { type: 'RuntimeDefault' } } },
-  container: {
-    command: NO_COMMAND,
-    resources: { requests: LITTLE, limits: LITTLE },
-    securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
-  },
-};

@@ -15,7 +15,7 @@ export function tryPodOf(kube: KubeClient, { metadata, spec: { template } }: Dep
       name,
       namespace: metadata.namespace,
       labels: { ...template.metadata?.labels, 'pod-template-hash': HASH },
-      annotations: template.metadata?.annotations as Record<string, string> | undefined,
+      annotations: template.metadata?.annotations,
       // Policies often forbid a pod that nothing owns.
       ownerReferences: [{ apiVersion: 'apps/v1', kind: 'ReplicaSet', name, uid: NO_UID, controller: true }],
     },

@@ -1,3 +1,6 @@
+import type { StepResult } from '../../../../api/activities.js';
+import { messageOf } from '../../../../api/errors.js';
+import { reason, say } from '../../../../api/reasons.js';
 import type { KubeClient } from '../../../../kube/client.js';
 import { concurrently } from '../../../../kube/concurrently.js';
 import {
@@ -13,6 +16,7 @@ import { hasStatus, KubeError, UnknownKindError } from '../../../../kube/errors.
 import { dig, isJsonObject, type JsonObject, type KubeObject, nameOf, refOf } from '../../../../kube/objects.js';
 import { exampleOf } from '../../../../kube/schemas.js';
 import { HOME } from '../../../../run/home.js';
+import { done, waiting } from '../../../../run/step-result.js';
 import { clientConfigsOf, hasBundle, isInjected, type Webhook, webhooksOf } from '../webhooks.js';
 
 const CANDIDATES_TRIED = 6;
@@ -30,28 +34,32 @@ interface Endpoint {
   candidates: Candidate[];
 }
 
-export interface ProbeReport {
-  /** What does not answer yet. */
-  waitingOn?: string;
-  /** Webhooks that no request could be made to reach. */
-  unproven: string[];
-}
-
-/** Sends a real request, which stores nothing, down each distinct route to a webhook: one Service with one CA bundle. */
-export async function probeWebhooks(kube: KubeClient, live: KubeObject[]): Promise<ProbeReport> {
+/** Sends a real request, which stores nothing, to each webhook endpoint: one Service with one CA bundle. */
+export async function probeWebhooks(kube: KubeClient, live: KubeObject[]): Promise<StepResult> {
+  const about = { remedy: "Check the provider's Certificate, Service and logs." };
   const bare = live.find(lacksBundle);
-  if (bare) return { waitingOn: `cert-manager to inject the CA bundle of ${nameOf(bare)}`, unproven: [] };
-  const endpoints = endpointsOf(live);
+  if (bare)
+    return waiting(
+      'webhook/no-ca-bundle',
+      say`cert-manager to inject the CA bundle of ${{ object: nameOf(bare) }}`,
+      about,
+    );
   try {
-    const proven = await concurrently(endpoints, (endpoint) => prove(kube, endpoint));
-    return { unproven: endpoints.filter((_, index) => !proven[index]).map(({ what }) => what) };
+    const untested = await concurrently(endpointsOf(live), async (each) =>
+      (await prove(kube, each)) ? [] : each.what,
+    );
+    return done(
+      untested
+        .flat()
+        .map((webhook) => reason('webhook/untested', say`No test request could be made to reach ${{ webhook }}.`)),
+    );
   } catch (error) {
     const notYet =
       error instanceof UnknownKindError ||
       hasStatus(error, 404, 429) ||
       (error instanceof KubeError && NOT_ANSWERING.test(error.message));
-    if (notYet) return { waitingOn: `a webhook to answer: ${(error as Error).message}`, unproven: [] };
-    throw error;
+    if (!notYet) throw error;
+    return waiting('webhook/not-answering', say`a webhook to answer: ${{ detail: messageOf(error) }}`, about);
   }
 }
 
