@@ -24,12 +24,13 @@ export function meets(labels: Labels, { key, operator, values = [] }: Requiremen
   return operator === (value === undefined ? 'DoesNotExist' : 'Exists');
 }
 
+export function hasLabels(labels: Labels, wanted: Labels): boolean {
+  return Object.entries(wanted).every(([key, value]) => labels[key] === value);
+}
+
 /** As the API server reads a selector: an empty one matches everything. */
 export function selects({ matchLabels = {}, matchExpressions = [] }: LabelSelector, labels: Labels = {}): boolean {
-  return (
-    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
-    matchExpressions.every((each) => meets(labels, each))
-  );
+  return hasLabels(labels, matchLabels) && matchExpressions.every((each) => meets(labels, each));
 }
 
 const KEY = String.raw`(\w[\w./-]*)`;

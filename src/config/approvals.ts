@@ -1,13 +1,6 @@
 import { createPublicKey } from 'node:crypto';
 import { z } from 'zod';
-
-const text = z.string().min(1);
-
-export const labelsSchema = z.record(text, z.union([z.string(), z.number(), z.boolean()]).transform(String));
-
-export function hasLabels(labels: Record<string, string>, wanted: Record<string, string>): boolean {
-  return Object.entries(wanted).every(([key, value]) => labels[key] === value);
-}
+import { httpUrl, scalars, text } from './schema-parts.js';
 
 function isPublicKey(pem: string): boolean {
   try {
@@ -18,10 +11,7 @@ function isPublicKey(pem: string): boolean {
 }
 
 export const consoleSchema = z.strictObject({
-  url: z
-    .url({ protocol: /^https?$/, error: 'expected an http or https URL' })
-    .optional()
-    .describe('Where people reach it. Notifications link there.'),
+  url: httpUrl.optional().describe('Where people reach it. Notifications link there.'),
   publicKeys: z
     .array(z.string().refine(isPublicKey, 'expected an Ed25519 public key in PEM, as `openssl pkey -pubout` writes it'))
     .optional()
@@ -30,7 +20,9 @@ export const consoleSchema = z.strictObject({
 
 export const approvalsSchema = z.array(
   z.strictObject({
-    labels: labelsSchema.default({}).describe('It applies to the clusters that have all of these. Default: to all.'),
+    labels: scalars
+      .default({})
+      .describe('It applies to the management clusters that have all of these. Default: to all.'),
     count: z.int().min(1).max(10).default(1).describe('How many people must approve.'),
     groups: z
       .array(text)

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { extname, join } from 'node:path';
 import { parseEnv } from 'node:util';
-import { Refusal } from '../api/errors.js';
+import { refusal } from '../api/errors.js';
+import { say } from '../api/reasons.js';
 import { dig, isJsonObject, type JsonObject } from '../kube/objects.js';
 import { download } from '../lib/net/http.js';
 import { decodeText, readTextFile } from '../lib/text/decode.js';
@@ -19,9 +20,7 @@ export interface ConfigFile {
 const EXTENSIONS = 'json toml yaml yml properties props prop hcl tfvars dotenv env ini'.split(' ');
 const UNSUPPORTED = new Set('properties props prop hcl tfvars ini'.split(' '));
 
-export function configRefusal(message: string, remedy = 'Correct the file.'): Refusal {
-  return new Refusal({ check: 'config', message, remedy });
-}
+export const CORRECT_FILE = 'Correct the file.';
 
 /** The folders that hold clusterctl's file and overrides, the preferred one first. */
 export function configFolders(env: Environment): string[] {
@@ -43,13 +42,18 @@ export async function readConfigFile(path: string, env: Environment, signal?: Ab
   const source = withoutCredentials(path);
   const format = isRemote(path) ? 'yaml' : extname(path).slice(1).toLowerCase();
   if (UNSUPPORTED.has(format)) {
-    throw configRefusal(`pawl does not read the ${format} format of ${source}.`, 'Convert it to YAML, JSON or TOML.');
+    throw refusal(
+      'config/format',
+      say`pawl does not read the ${{ format }} format of ${{ source }}.`,
+      'Convert it to YAML, JSON or TOML.',
+    );
   }
   const text = isRemote(path)
     ? decodeText(await download(path, { env, signal }), source)
     : await readTextFile(path, 'the clusterctl config');
   const values = normalize((await parse(text, format, source)) ?? {}, source);
-  if (!isJsonObject(values)) throw configRefusal(`${source} does not hold keys and values.`);
+  if (!isJsonObject(values))
+    throw refusal('config/not-a-mapping', say`${{ source }} does not hold keys and values.`, CORRECT_FILE);
   return { source, values };
 }
 
@@ -61,7 +65,11 @@ async function parse(text: string, format: string, source: string): Promise<unkn
     return toml.parse(text, { integersAsBigInt: true });
   } catch (error) {
     // The parser's message quotes the text.
-    throw configRefusal(`${source}, line ${dig(error, 'line')}: not valid TOML.`, 'Correct that line.');
+    throw refusal(
+      'config/toml-syntax',
+      say`${{ source }}, line ${{ line: Number(dig(error, 'line')) }}: not valid TOML.`,
+      'Correct that line.',
+    );
   }
 }
 
@@ -72,7 +80,8 @@ function normalize(value: unknown, source: string): unknown {
   const entries = new Map<string, unknown>();
   for (const [key, each] of Object.entries(value)) {
     if (entries.has(key.toLowerCase())) {
-      throw configRefusal(`${source} has the key "${key}" twice, in different case.`, 'Keys ignore case: keep one.');
+      const fault = say`${{ source }} has the key "${{ key }}" twice, in different case.`;
+      throw refusal('config/duplicate-key', fault, 'Keys ignore case: keep one.');
     }
     entries.set(key.toLowerCase(), normalize(each, source));
   }

@@ -1,11 +1,12 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { type Reason, reason, say } from '../api/reasons.js';
 import { dig } from '../kube/objects.js';
 import type { Environment } from '../lib/text/environment.js';
 import { BUILT_IN_PROVIDERS } from './built-in-providers.js';
 import { configFolders, findConfigFile, readConfigFile } from './clusterctl-file.js';
-import { type CertManagerConfig, type ImageOverride, Sections } from './clusterctl-sections.js';
-import { ALL_COMPONENTS, type Requirement, readProvenance } from './provenance.js';
+import { type CertManagerConfig, ConfigSections, type ImageOverride } from './clusterctl-sections.js';
+import { ALL_COMPONENTS, type ProvenancePolicy, readProvenance } from './provenance.js';
 import { labelOf, type ProviderSource } from './provider-types.js';
 import { type SourceTokens, tokensFor } from './source-tokens.js';
 import { type VariableScope, variableOf } from './variables.js';
@@ -35,20 +36,20 @@ export interface ClusterctlConfig {
   imageOverride(component: string, image: string): ImageOverride;
   readonly overridesFolder: string;
   /** What a component's manifests must prove, by its label. */
-  provenance(component: string): Requirement | undefined;
+  provenance(component: string): ProvenancePolicy | undefined;
   readonly tokens: SourceTokens;
   /** Those that may be sent to the source with this URL. */
   tokensFor(url: string): SourceTokens;
   /** The values of the tokens and of the variables marked secret. */
   readonly secrets: string[];
-  readonly warnings: string[];
+  readonly warnings: Reason[];
 }
 
 export async function loadClusterctlConfig(options: ClusterctlOptions): Promise<ClusterctlConfig> {
   const { env, secretVariables = [] } = options;
   const path = options.path || (options.search === false ? undefined : findConfigFile(env));
   const file = path ? await readConfigFile(path, env, options.signal) : { source: 'the environment', values: {} };
-  const sections = new Sections(file, env);
+  const sections = new ConfigSections(file, env);
   const providers = [...sections.providers().reverse(), ...BUILT_IN_PROVIDERS];
   const images = sections.images();
   const labels = ['cert-manager', ...providers.map(({ type, name }) => labelOf(type, name))];
@@ -71,7 +72,10 @@ export async function loadClusterctlConfig(options: ClusterctlOptions): Promise<
   const certManager = sections.certManager();
   const warnings = sections.warnings.slice(0, MOST_WARNINGS);
   const more = sections.warnings.length - warnings.length;
-  if (more > 0) warnings.push(`${file.source} has ${more} more such faults.`);
+  if (more > 0)
+    warnings.push(
+      reason('source/config-more-faults', say`${{ source: file.source }} has ${{ count: more }} more such faults.`),
+    );
   const [preferred = '', legacy = ''] = configFolders(env).map((folder) => join(folder, 'overrides'));
 
   return {

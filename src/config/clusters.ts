@@ -1,8 +1,9 @@
 import pMemoize from 'p-memoize';
 import type { ApprovalRule } from '../api/approval.js';
-import { Refusal, refusal } from '../api/errors.js';
-import { say } from '../api/reasons.js';
+import { refusal } from '../api/errors.js';
+import { listed, say } from '../api/reasons.js';
 import { Redactor } from '../api/redactor.js';
+import { hasLabels } from '../api/selector.js';
 import type { ClusterAccess } from '../kube/access.js';
 import { KubeClient } from '../kube/client.js';
 import { UnreachableError } from '../kube/errors.js';
@@ -15,7 +16,6 @@ import {
   type ResolvedContext,
 } from '../kube/kubeconfig/kubeconfig.js';
 import type { Environment } from '../lib/text/environment.js';
-import { hasLabels } from './approvals.js';
 import { type ClusterctlConfig, loadClusterctlConfig } from './clusterctl.js';
 import type { GitConfig } from './git.js';
 import { contextFromSecret } from './kubeconfig-secret.js';
@@ -129,17 +129,13 @@ export class Clusters {
     const cluster = clusters && Object.hasOwn(clusters, name) ? clusters[name] : undefined;
     if (!cluster) {
       const names = Object.keys(clusters ?? {}).sort();
-      const shown = names.length > 20 ? [...names.slice(0, 20), `and ${names.length - 20} more`] : names;
-      const remedy = `Add it to the worker's configuration${shown.length > 0 ? `, or name one of: ${shown.join(', ')}` : ''}.`;
+      const remedy = `Add it to the worker's configuration${names.length > 0 ? `, or name one of: ${listed(names, 20)}` : ''}.`;
       throw refusal('cluster/unknown', say`The worker knows no cluster "${{ cluster: name }}".`, remedy);
     }
     if (cluster.kubeconfig || cluster.context || cluster.inCluster || cluster.kubeconfigSecret) return cluster;
     if (!cluster.taskQueue) return { ...cluster, context: name };
-    throw new Refusal({
-      check: 'cluster',
-      message: `This worker has no credentials for cluster "${name}", which is served on the task queue "${cluster.taskQueue}".`,
-      remedy: 'Start the workflow on that task queue.',
-    });
+    const text = say`This worker has no credentials for cluster "${{ cluster: name }}", which is served on the task queue "${{ taskQueue: cluster.taskQueue }}".`;
+    throw refusal('cluster/other-task-queue', text, 'Start the workflow on that task queue.');
   }
 
   private async refresh(name: string, cluster: ClusterConfig): Promise<ClusterSession> {

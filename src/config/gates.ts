@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { durationMs } from '../api/duration.js';
 import { anyDuration, anyTimeout, gateName } from '../api/options.js';
 import { didYouMean } from '../api/suggest.js';
+import { text } from './schema-parts.js';
 
 export const PLACEHOLDERS = ['cluster', 'namespace', 'name', 'version', 'run', 'wave'] as const;
 export type Placeholder = (typeof PLACEHOLDERS)[number];
@@ -17,8 +18,6 @@ export function placeholdersIn(template: string): string[] {
 export function filled(template: string, textOf: (name: Placeholder) => string): string {
   return template.replace(PLACEHOLDER, (_, name: Placeholder) => textOf(name));
 }
-
-const text = z.string().min(1);
 
 const template = text.superRefine((written, context) => {
   for (const name of placeholdersIn(written).filter((each) => !PLACEHOLDERS.includes(each as Placeholder))) {
@@ -75,7 +74,9 @@ const jobSchema = z
     manifest: text.describe('Path of a YAML file with one Job, which names its namespace.'),
     cluster: text
       .optional()
-      .describe("The configured cluster in which it runs. Default: the run's. A gate after a wave must name one."),
+      .describe(
+        "The configured management cluster in which it runs. Default: the run's. A gate after a wave must name one.",
+      ),
     inWorkloadCluster: z
       .boolean()
       .optional()

@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { anyTimeout } from '../api/options.js';
 import { isLoopback } from '../lib/text/url.js';
-
-const text = z.string().min(1);
+import { httpUrl, text } from './schema-parts.js';
 
 /** No transport that runs a program, such as `ext::`, and nothing that git could take for an option. */
 const REMOTE = /^((https?|ssh|file):\/\/\S+|\/.+|\w[\w.-]*@\w[\w.-]*:\S+)$/;
@@ -43,10 +42,10 @@ export const gitSchema = z
       .string()
       .regex(BRANCH, 'expected the name of a branch')
       .default('main')
-      .describe('The branch that the cluster follows.'),
+      .describe('The branch that the management cluster follows.'),
     path: inRepository
       .optional()
-      .describe("The folder with this cluster's own files; `.` is the whole repository. A plan needs it."),
+      .describe("The folder with this management cluster's own files; `.` is the whole repository. A plan needs it."),
     tokenFromEnv: text
       .optional()
       .describe('Name of the environment variable that holds a token, for git over HTTPS and for pull requests.'),
@@ -58,10 +57,7 @@ export const gitSchema = z
     pullRequests: z
       .strictObject({
         forge: z.enum(['github', 'gitlab', 'gitea']).describe('Whose API the server has.'),
-        api: z
-          .url({ protocol: /^https?$/, error: 'expected an http or https URL' })
-          .optional()
-          .describe("The API's base URL. Default: the usual one on the repository's host."),
+        api: httpUrl.optional().describe("The API's base URL. Default: the usual one on the repository's host."),
         project: z
           .string()
           .regex(/^[\w.-]+(\/[\w.-]+)+$/, 'expected OWNER/NAME')

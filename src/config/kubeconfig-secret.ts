@@ -1,5 +1,6 @@
+import { refusal } from '../api/errors.js';
+import { say } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
-import { kubeconfigRefusal } from '../kube/kubeconfig/files.js';
 import { loadContext, type ResolvedContext } from '../kube/kubeconfig/kubeconfig.js';
 import { dig, nameOf } from '../kube/objects.js';
 import { SECRET } from '../kube/types.js';
@@ -18,18 +19,23 @@ export async function contextFromSecret(
   const encoded = dig(secret, 'data', key);
   if (typeof encoded !== 'string') {
     const keys = Object.keys(secret?.data ?? {}).join(', ') || 'none';
-    throw kubeconfigRefusal(
-      secret ? `${source} has no key "${key}" (its keys: ${keys}).` : `${source} does not exist.`,
-      `Correct kubeconfigSecret of cluster "${cluster}" in the worker's configuration.`,
-    );
+    const remedy = `Correct kubeconfigSecret of cluster "${cluster}" in the worker's configuration.`;
+    throw secret
+      ? refusal(
+          'kubeconfig/no-secret-key',
+          say`${{ object: source }} has no key "${{ key }}" (its keys: ${keys}).`,
+          remedy,
+        )
+      : refusal('kubeconfig/no-secret', say`${{ object: source }} does not exist.`, remedy);
   }
   const text = decodeText(Buffer.from(encoded, 'base64'), source);
-  const resolved = await loadContext({ text, textSource: source, context, env: {} });
+  const resolved = await loadContext({ inline: { text, source }, context, env: {} });
   const { exec, authProvider, tokenFile, certFile, keyFile } = resolved.user;
   // Otherwise the right to write that Secret would be the right to run programs on the worker and read its files.
   if (!trusted && (exec || authProvider || tokenFile || certFile || keyFile || resolved.cluster.caFile)) {
-    throw kubeconfigRefusal(
-      `The kubeconfig in ${source} runs a program or reads a file on the worker.`,
+    throw refusal(
+      'kubeconfig/untrusted',
+      say`The kubeconfig in ${{ object: source }} runs a program or reads a file on the worker.`,
       `Put the credentials inline, or set kubeconfigSecret.trusted for cluster "${cluster}".`,
     );
   }

@@ -1,4 +1,5 @@
-import { Refusal } from '../api/errors.js';
+import { refusal } from '../api/errors.js';
+import { say } from '../api/reasons.js';
 
 export interface SourceTokens {
   github?: string | undefined;
@@ -42,9 +43,10 @@ export function tokensFor(
   const others = allSources.flatMap((each) => URL.parse(each) ?? []).filter((each) => kind.has(each) && !each.username);
   const hosts = [...new Set([url, ...others].map(({ host }) => host.toLowerCase()))].sort();
   if (hosts.length === 1) return tokens;
-  throw new Refusal({
-    check: 'source',
-    message: `${kind.name} credentials are set, and there are ${kind.name} sources on several hosts: ${hosts.join(', ')}.`,
-    remedy: `Set ${kind.hosts} to the hosts that may be sent them, separated by commas.`,
-  });
+  const text = say`${{ kind: kind.name, hosts }} credentials are set, and there are ${kind.name} sources on several hosts: ${hosts.join(', ')}.`;
+  throw refusal(
+    'source/ambiguous-credentials',
+    text,
+    `Set ${kind.hosts} to the hosts that may receive them, separated by commas.`,
+  );
 }

@@ -2,25 +2,19 @@ import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { DURATION_PATTERN, durationMs } from '../api/duration.js';
 import { parseInput } from '../api/parse.js';
+import { hasLabels } from '../api/selector.js';
 import { isJsonObject } from '../kube/objects.js';
 import { edit } from '../kube/paths.js';
 import { readTextFile } from '../lib/text/decode.js';
 import { type Environment, homeOf } from '../lib/text/environment.js';
 import { withTypesOf } from '../lib/text/typed.js';
 import { parseYaml } from '../lib/text/yaml.js';
-import { approvalsSchema, consoleSchema, hasLabels } from './approvals.js';
+import { approvalsSchema, consoleSchema } from './approvals.js';
 import { isRemote } from './clusterctl-file.js';
 import { gatesSchema } from './gates.js';
 import { gitSchema } from './git.js';
+import { httpUrl, scalars, text } from './schema-parts.js';
 import { workloadsSchema } from './workloads.js';
-
-const text = z.string().min(1);
-const httpUrl = z.url({ protocol: /^https?$/, error: 'expected an http or https URL' });
-/** A number or boolean is accepted for editors' sake; pawl itself reads these as the text that was written. */
-const scalars = z.record(
-  text,
-  z.union([z.string(), z.number(), z.boolean()], 'expected text; write "" for an empty value').transform(String),
-);
 
 const constellationSchema = z.strictObject({
   catalogue: text
@@ -39,7 +33,9 @@ const constellationSchema = z.strictObject({
 });
 
 const kubeconfigSecretSchema = z.strictObject({
-  cluster: text.optional().describe('The configured cluster that holds the Secret; by default the one pawl runs in.'),
+  cluster: text
+    .optional()
+    .describe('The configured management cluster that holds the Secret; by default the one pawl runs in.'),
   namespace: text.describe('Of the Secret.'),
   name: text.describe('Of the Secret.'),
   key: text.optional().describe('By default "value", as Cluster API writes it.'),
@@ -53,7 +49,7 @@ const kubeconfigSecretSchema = z.strictObject({
 
 const clusterSchema = z
   .strictObject({
-    labels: scalars.optional().describe('For choosing clusters in a fleet.'),
+    labels: scalars.optional().describe('For choosing management clusters in a fleet.'),
     kubeconfig: text.optional().describe("Path of a kubeconfig; by default the worker's own."),
     context: text
       .optional()
@@ -86,10 +82,12 @@ const clusterSchema = z
         'expected a list of names, or the keys names and prefix',
       )
       .optional()
-      .describe("The part of the worker's environment that this cluster may read as variables."),
+      .describe("The part of the worker's environment that this management cluster may read as variables."),
     taskQueue: text
       .optional()
-      .describe('The task queue of another worker that serves this cluster. It then needs no credentials here.'),
+      .describe(
+        'The task queue of another worker that serves this management cluster. It then needs no credentials here.',
+      ),
     certManager: z
       .enum(['managed', 'external'])
       .optional()
@@ -113,10 +111,12 @@ export const workerConfigSchema = z
     clusters: z
       .record(text, clusterSchema)
       .optional()
-      .describe('Clusters by name. Once this key is present, no other name resolves.'),
-    clusterctlConfig: text.optional().describe('For every cluster that names none of its own.'),
+      .describe(
+        'Management clusters and Constellation clusters, by name. Once this key is present, no other name resolves.',
+      ),
+    clusterctlConfig: text.optional().describe('For every management cluster that names none of its own.'),
     constellation: constellationSchema.optional().describe('Defaults for every Constellation cluster.'),
-    workloads: workloadsSchema.optional().describe('Defaults for the workload clusters of every cluster.'),
+    workloads: workloadsSchema.optional().describe('Defaults for the workload clusters of every management cluster.'),
     gates: gatesSchema.optional().describe('Checks that a request can name, by their names.'),
     console: consoleSchema.optional().describe('The web console.'),
     approvals: approvalsSchema.optional().describe('Who must approve a run. Every rule that applies must be met.'),
@@ -130,7 +130,7 @@ export const workerConfigSchema = z
           .describe("How long a run's record is kept from the day of its request. Default: 365d."),
       })
       .prefault({})
-      .describe('What pawl keeps in each cluster.'),
+      .describe('What pawl keeps in each management cluster.'),
     notifications: z
       .strictObject({
         url: httpUrl.optional().describe('The URL of the webhook.'),
@@ -175,7 +175,7 @@ export const workerConfigSchema = z
         context.addIssue({ code: 'custom', path: ['approvals', index, 'labels'], message: 'no cluster has them all' });
     }
     for (const name of Object.keys(clusters)) {
-      const message = holderFaultOf(clusters, name);
+      const message = secretChainFault(clusters, name);
       if (message)
         context.addIssue({ code: 'custom', path: ['clusters', name, 'kubeconfigSecret', 'cluster'], message });
     }
@@ -234,7 +234,7 @@ function editClusters<T>(config: T, change: (cluster: unknown) => unknown): T {
   );
 }
 
-function holderFaultOf(clusters: Record<string, ClusterConfig>, name: string): string | undefined {
+function secretChainFault(clusters: Record<string, ClusterConfig>, name: string): string | undefined {
   const seen = new Set([name]);
   const holderOf = (each: string) => clusters[each]?.kubeconfigSecret?.cluster;
   for (let holder = holderOf(name); holder; holder = holderOf(holder)) {

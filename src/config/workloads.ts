@@ -1,9 +1,10 @@
 import { z } from 'zod';
 import { kubernetesVersion } from '../api/options.js';
+import { httpUrl, text } from './schema-parts.js';
 
 const offeredSchema = z.strictObject({
   version: kubernetesVersion.describe('A full version, with its suffix if the distribution has one.'),
-  image: z.string().min(1).optional().describe('Its machine image, for the templates that pin one.'),
+  image: text.optional().describe('Its machine image, for the templates that pin one.'),
 });
 
 export const workloadsSchema = z.strictObject({
@@ -17,8 +18,7 @@ export const workloadsSchema = z.strictObject({
     .refine((list) => new Set(list.map(({ version }) => version)).size === list.length, 'a version is listed twice')
     .optional()
     .describe('The Kubernetes versions that `v1.33`, `latest-patch`, `next-minor` and the hops between resolve to.'),
-  releaseMarkers: z
-    .url({ protocol: /^https?$/, error: 'expected an http or https URL' })
+  releaseMarkers: httpUrl
     .optional()
     .describe('Where `stable-1.33.txt` is, for use without `versions`. Default: `https://dl.k8s.io/release`.'),
 });

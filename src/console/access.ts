@@ -1,6 +1,6 @@
 /** What one person may do. Pure. */
 import type { ClusterList } from '../api/report.js';
-import { hasLabels } from '../config/approvals.js';
+import { hasLabels } from '../api/selector.js';
 import type { Signer } from '../run/statement.js';
 import type { ClusterAccess, Role } from './api.js';
 import type { Grant } from './config.js';

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { refusalsOf } from '../api/errors.js';
 import { anyTimeout } from '../api/options.js';
 import { parseInput } from '../api/parse.js';
-import { labelsSchema } from '../config/approvals.js';
+import { scalars } from '../config/schema-parts.js';
 import { readTextFile } from '../lib/text/decode.js';
 import type { Environment } from '../lib/text/environment.js';
 import { withTypesOf } from '../lib/text/typed.js';
@@ -35,7 +35,7 @@ const grantSchema = z.strictObject({
     .enum(['viewer', 'operator', 'approver'])
     .describe('An operator plans, starts and controls runs, and an approver approves them. Both also view.'),
   groups: z.array(text).min(1).describe('Whoever is in one of these has the role.'),
-  labels: labelsSchema
+  labels: scalars
     .default({})
     .describe("On the clusters that have all of these in the worker's configuration. Default: on all."),
 });

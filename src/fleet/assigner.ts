@@ -1,9 +1,9 @@
 import type { Cause } from '../api/errors.js';
+import { hasLabels } from '../api/selector.js';
 import { didYouMean } from '../api/suggest.js';
 import type { ClusterEntry } from '../config/clusters.js';
 import { kindOf } from '../upgrades/index.js';
 import type { FleetUpgrade, WaveInput } from './input.js';
-import { hasLabels } from './selection.js';
 import { type Address, type Assigned, type FoundWorkload, keyOfMember, type WorkloadSelector } from './state.js';
 
 /** A wave with its name, and with the upgrade that its clusters get. */

@@ -1,3 +1,4 @@
+import { hasLabels } from '../api/selector.js';
 import type { KubeClient } from '../kube/client.js';
 import type { KubeObject } from '../kube/objects.js';
 import { operationOf } from '../upgrades/loaded.js';
@@ -28,8 +29,4 @@ function matches({ labels, namespace, name }: WorkloadSelector, metadata: KubeOb
     (namespace ?? metadata.namespace) === metadata.namespace &&
     (name ?? metadata.name) === metadata.name
   );
-}
-
-export function hasLabels(labels: Record<string, string>, wanted: Record<string, string>): boolean {
-  return Object.entries(wanted).every(([key, value]) => labels[key] === value);
 }

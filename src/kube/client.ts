@@ -48,7 +48,7 @@ const PATCH_TYPES = {
   apply: 'application/apply-patch+yaml',
 } as const;
 
-/** A thin JSON client. A run changes the cluster only through a `Writer`, which checks its claim first. */
+/** A thin JSON client. A run changes the cluster only through a `Writer`, which checks its lock first. */
 export class KubeClient {
   constructor(
     readonly access: ClusterAccess,
@@ -72,20 +72,14 @@ export class KubeClient {
 
   /** The `apiVersion`s in which a named group is served, the preferred one first. */
   async versionsOf(group: string): Promise<string[]> {
-    try {
-      const found = await this.send({ method: 'GET', path: ['apis', group], subject: `API group ${group}` });
-      return (found as { versions: { groupVersion: string }[] }).versions.map(({ groupVersion }) => groupVersion);
-    } catch (error) {
-      if (isAbsent(error)) return [];
-      throw error;
-    }
+    const request = { method: 'GET' as const, path: ['apis', group], subject: `API group ${group}` };
+    const found = await this.send<{ versions: { groupVersion: string }[] }>(request).catch(ifAbsent);
+    return found?.versions.map(({ groupVersion }) => groupVersion) ?? [];
   }
 
   /** Of the one API server that answers, in Prometheus' text format. */
-  async metrics(): Promise<string> {
-    return String(
-      await this.send({ method: 'GET', path: ['metrics'], subject: '/metrics', accept: 'text/plain', asText: true }),
-    );
+  metrics(): Promise<string> {
+    return this.send({ method: 'GET', path: ['metrics'], subject: '/metrics', accept: 'text/plain', asText: true });
   }
 
   async serverVersion(): Promise<string> {
@@ -94,13 +88,10 @@ export class KubeClient {
   }
 
   /** Undefined where the object, or its kind, does not exist. */
-  async get<T extends KubeObject = KubeObject>(ref: ObjectRef): Promise<T | undefined> {
-    try {
-      return (await this.send({ method: 'GET', path: await this.pathOf(ref, ref.name), subject: nameOf(ref) })) as T;
-    } catch (error) {
-      if (isAbsent(error)) return undefined;
-      throw error;
-    }
+  get<T extends KubeObject = KubeObject>(ref: ObjectRef): Promise<T | undefined> {
+    return this.pathOf(ref, ref.name)
+      .then((path) => this.send<T>({ method: 'GET', path, subject: nameOf(ref) }))
+      .catch(ifAbsent);
   }
 
   /** One page. A kind that does not exist has no objects. */
@@ -122,8 +113,8 @@ export class KubeClient {
       for (const item of items) Object.assign(item, { apiVersion: type.apiVersion, kind: type.kind });
       return { items, continue: list.metadata.continue || undefined, remaining: list.metadata.remainingItemCount };
     } catch (error) {
-      if (isAbsent(error) && !options.mustExist) return { items: [], continue: undefined, remaining: undefined };
-      throw error;
+      if (options.mustExist) throw error;
+      return ifAbsent(error) ?? { items: [], continue: undefined, remaining: undefined };
     }
   }
 
@@ -187,15 +178,12 @@ export class KubeClient {
     preconditions?: { uid?: string; resourceVersion?: string },
     options: Pick<WriteOptions, 'dryRun'> = {},
   ): Promise<void> {
-    try {
-      // With a body, the API server reads `dryRun` only there. Its audit log shows only the query.
-      const dryRun = options.dryRun ? ['All'] : undefined;
-      const body = { apiVersion: 'v1', kind: 'DeleteOptions', propagationPolicy: 'Background', preconditions, dryRun };
-      const path = await this.pathOf(ref, ref.name);
-      await this.send({ method: 'DELETE', path, query: { dryRun: dryRun?.[0] }, subject: nameOf(ref), body });
-    } catch (error) {
-      if (!isAbsent(error)) throw error;
-    }
+    // With a body, the API server reads `dryRun` only there. Its audit log shows only the query.
+    const dryRun = options.dryRun ? ['All'] : undefined;
+    const body = { apiVersion: 'v1', kind: 'DeleteOptions', propagationPolicy: 'Background', preconditions, dryRun };
+    await this.pathOf(ref, ref.name)
+      .then((path) => this.send({ method: 'DELETE', path, query: { dryRun: dryRun?.[0] }, subject: nameOf(ref), body }))
+      .catch(ifAbsent);
   }
 
   private async write<T>(
@@ -206,7 +194,7 @@ export class KubeClient {
     const { dryRun, fieldManager = FIELD_MANAGER, subresource } = options;
     const path = await (request.method === 'POST' ? this.pathOf(ref) : this.pathOf(ref, ref.name, subresource));
     const query = { fieldManager, dryRun: dryRun ? 'All' : undefined, ...request.query };
-    return (await this.send({ ...request, path, query, subject: nameOf(ref) })) as T;
+    return this.send<T>({ ...request, path, query, subject: nameOf(ref) });
   }
 
   private async pathOf(target: KubeType & { namespace?: string | undefined }, ...rest: (string | undefined)[]) {
@@ -215,11 +203,12 @@ export class KubeClient {
     return [...apiPathOf(target.apiVersion), ...scope, resource.name, ...rest.filter((part) => part !== undefined)];
   }
 
-  private send(request: Request): Promise<unknown> {
-    return send(this.access, { ...request, signal: this.signal });
+  private send<Answer>(request: Request): Promise<Answer> {
+    return send(this.access, { ...request, signal: this.signal }) as Promise<Answer>;
   }
 }
 
-function isAbsent(error: unknown): boolean {
-  return hasStatus(error, 404) || error instanceof UnknownKindError;
+/** Undefined for an object or a kind that does not exist. Any other error is thrown again. */
+function ifAbsent(error: unknown): undefined {
+  if (!hasStatus(error, 404) && !(error instanceof UnknownKindError)) throw error;
 }

@@ -33,13 +33,13 @@ const LONGEST_RETRY_AFTER_MS = 5_000;
 // Everyone may read /readyz, so a denial means that the roles are not loaded yet.
 const STILL_STARTING = /cannot get path \W*readyz|\[-\](informer-sync|autoregister-completion|poststarthook\/)/;
 
-/** Sends one request as plain JSON. Only reads are sent again here: a write must check its claim again first. */
+/** Sends one request as plain JSON. Only reads are sent again here: a write must check its lock again first. */
 export async function send(access: ClusterAccess, request: Request): Promise<unknown> {
   for (let attempt = 1; ; attempt++) {
     try {
       return await sendOnce(access, request);
     } catch (error) {
-      if (isDoubtful(error, request) && (await isStarting(access, request.signal))) {
+      if (mayBeFromStartup(error, request) && (await isStarting(access, request.signal))) {
         throw new UnreachableError(`${messageOf(error)} The API server is still starting.`);
       }
       const delay = attempt < ATTEMPTS ? retryDelay(error, request, attempt) : undefined;
@@ -49,13 +49,13 @@ export async function send(access: ClusterAccess, request: Request): Promise<unk
   }
 }
 
-/** An API server takes requests before it has loaded its roles and CRDs, and meanwhile denies or disowns them. */
+/** An API server takes requests before it has loaded its roles and CRDs, and meanwhile answers 403 or 404. */
 export async function isStarting(access: ClusterAccess, signal: AbortSignal | undefined): Promise<boolean> {
   const { content } = await roundTrip(access, { method: 'GET', path: ['readyz'], subject: 'its readiness', signal });
   return STILL_STARTING.test(content);
 }
 
-function isDoubtful(error: unknown, request: Request): boolean {
+function mayBeFromStartup(error: unknown, request: Request): boolean {
   return hasStatus(error, 403) || (hasStatus(error, 404) && Boolean(request.isDiscovery));
 }
 
@@ -63,7 +63,7 @@ function retryDelay(error: unknown, request: Request, attempt: number): number |
   if (hasStatus(error, 401)) return attempt === 1 ? 0 : undefined;
   if (request.method !== 'GET' && request.query?.dryRun === undefined) return undefined;
   // The server may have finished starting between its answer and the question whether it has.
-  if (isDoubtful(error, request)) return attempt === 1 ? 0 : undefined;
+  if (mayBeFromStartup(error, request)) return attempt === 1 ? 0 : undefined;
   if (error instanceof KubeError && isTransient(error.status) && error.retryAfterMs !== undefined) {
     return error.retryAfterMs <= LONGEST_RETRY_AFTER_MS ? error.retryAfterMs : undefined;
   }

@@ -1,8 +1,9 @@
+import pRetry from 'p-retry';
 import type { KubeClient, WriteOptions } from './client.js';
 import { hasStatus } from './errors.js';
 import { type JsonObject, type KubeObject, nameOf, type ObjectRef, refOf } from './objects.js';
 
-const CONFLICT_ATTEMPTS = 8;
+const CONFLICT_RETRIES = 7;
 
 /** The one way in which a run changes a cluster. Each write passes the guard, and names the object that it saw. */
 export class Writer {
@@ -84,12 +85,6 @@ export class Writer {
 }
 
 /** Repeats work that reads and then writes, for as long as someone else's write gets in between. */
-export async function retryOnConflict<T>(work: (attempt: number) => Promise<T>): Promise<T> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await work(attempt);
-    } catch (error) {
-      if (!hasStatus(error, 409) || attempt === CONFLICT_ATTEMPTS) throw error;
-    }
-  }
+export function retryOnConflict<T>(work: (attempt: number) => Promise<T>): Promise<T> {
+  return pRetry(work, { retries: CONFLICT_RETRIES, minTimeout: 0, shouldRetry: ({ error }) => hasStatus(error, 409) });
 }

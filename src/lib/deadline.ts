@@ -1,22 +1,13 @@
-import { once, setMaxListeners } from 'node:events';
+import { setMaxListeners } from 'node:events';
+import pTimeout from 'p-timeout';
 
-/** Gives `work` a signal that fires after `ms`, and then fails with `late`, even if the work pays no heed. */
+/** Fails with `late` after `ms`, even if the work ignores its signal, which fires as soon as nobody waits for it. */
 export async function withDeadline<Result>(
   { ms, late, signal }: { ms: number; late: string; signal?: AbortSignal },
   work: (signal: AbortSignal) => Promise<Result>,
 ): Promise<Result> {
   signal?.throwIfAborted();
   const over = new AbortController();
-  const limited = AbortSignal.any([over.signal, ...(signal ? [signal] : [])]);
-  setMaxListeners(0, limited);
-  const ended = once(limited, 'abort').then(() => Promise.reject(limited.reason));
-  const timer = setTimeout(() => over.abort(new Error(late)), ms);
-  try {
-    return await Promise.race([ended, work(limited)]);
-  } catch (error) {
-    throw limited.aborted ? limited.reason : error;
-  } finally {
-    clearTimeout(timer);
-    over.abort();
-  }
+  setMaxListeners(0, over.signal);
+  return pTimeout(work(over.signal), { milliseconds: ms, message: late, signal }).finally(() => over.abort());
 }

@@ -1,13 +1,16 @@
 /** A remote repository, through the `git` program and a bare scratch copy. No file of it is ever checked out. */
-import { execFile } from 'node:child_process';
+
+import { type ExecFileException, execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import pLimit, { type LimitFunction } from 'p-limit';
 import pMemoize from 'p-memoize';
-import { Refusal } from '../api/errors.js';
+import { refusal } from '../api/errors.js';
+import { say } from '../api/reasons.js';
 import type { Environment } from './text/environment.js';
 
 export interface Remote {
@@ -37,7 +40,7 @@ const LARGEST_OUTPUT = 256 * 1024 * 1024;
 const DENIED =
   /Authentication failed|could not read Username|Permission denied|Host key verification|returned error: (30\d|40[134])|not found|does not appear to be a git repository|certificate/i;
 /** A push that lost a race, as git and as the server say it. */
-const OVERTAKEN = /\[rejected\]|cannot lock ref|failed to update ref|incorrect old value/;
+const LOST_RACE = /\[rejected\]|cannot lock ref|failed to update ref|incorrect old value/;
 /** A hook of the user's own checkout may have started pawl. */
 const OF_ANOTHER_REPOSITORY = /^GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|NAMESPACE|TRACE.*|CURL_VERBOSE)$/;
 
@@ -168,10 +171,10 @@ export class Repository {
       await this.git(['push', '--quiet', '--no-verify', ...lease, '--', this.remote.url, `${commit}:${ref}`]);
       return true;
     } catch (error) {
-      if (OVERTAKEN.test(String(error))) return false;
+      if (LOST_RACE.test(String(error))) return false;
       if (!(error instanceof GitError) || !error.message.includes('[remote rejected]')) throw error;
       const remedy = "Let pawl's user push to it, or set git.pullRequests in the worker's configuration.";
-      throw new Refusal({ check: 'git', message: `The server refuses the branch ${branch}. ${error.message}`, remedy });
+      throw refusal('git/push-refused', say`The Git server refuses the branch ${{ branch }}. ${error.message}`, remedy);
     }
   }
 
@@ -184,22 +187,29 @@ export class Repository {
   }
 }
 
-function run(remote: Remote, dir: string, args: string[], input?: string, env?: Environment): Promise<Buffer> {
-  const options = { signal: remote.signal, timeout: LONGEST_CALL_MS, maxBuffer: LARGEST_OUTPUT, cwd: tmpdir() };
-  const all = { ...environmentOf(remote), ...env, GIT_DIR: dir };
-  return new Promise((resolve, reject) => {
-    const child = execFile('git', args, { ...options, env: all, encoding: 'buffer' }, (error, stdout, stderr) => {
-      const foundNothing = args[0] === 'grep' && error?.code === 1 && stderr.length === 0;
-      if (!error || foundNothing) return resolve(stdout);
-      const said = stderr.toString().replace(/\s+/g, ' ').trim() || error.message;
-      const message = `git ${args[0]} failed for ${remote.url}: ${said}`;
-      const refuse = (text: string, remedy: string) => reject(new Refusal({ check: 'git', message: text, remedy }));
-      if (error.code === 'ENOENT') refuse('The program git is not on PATH.', 'Install git 2.31 or later.');
-      else if (DENIED.test(said)) refuse(message, "Check git.url and the token or key in the worker's configuration.");
-      else reject(remote.signal.aborted ? error : new GitError(message));
-    });
-    child.stdin?.on('error', () => {}).end(input);
+async function run(remote: Remote, dir: string, args: string[], input?: string, env?: Environment): Promise<Buffer> {
+  const running = promisify(execFile)('git', args, {
+    env: { ...environmentOf(remote), ...env, GIT_DIR: dir },
+    cwd: tmpdir(),
+    encoding: 'buffer',
+    signal: remote.signal,
+    timeout: LONGEST_CALL_MS,
+    maxBuffer: LARGEST_OUTPUT,
   });
+  running.child.stdin?.on('error', () => {}).end(input);
+  try {
+    return (await running).stdout;
+  } catch (error) {
+    const { code, stderr = '', message } = error as ExecFileException;
+    if (code === 'ENOENT')
+      throw refusal('git/not-installed', 'The program git is not on PATH.', 'Install git 2.31 or later.');
+    if (args[0] === 'grep' && code === 1 && stderr.length === 0) return Buffer.alloc(0);
+    const said = String(stderr).replace(/\s+/g, ' ').trim() || message;
+    const text = say`git ${{ command: args[0] }} failed for ${{ repository: remote.url }}: ${said}`;
+    if (DENIED.test(said))
+      throw refusal('git/denied', text, "Check git.url and the token or key in the worker's configuration.");
+    throw remote.signal.aborted ? error : new GitError(text.message);
+  }
 }
 
 /** The token goes in here, since any user of the machine can read a command line. */

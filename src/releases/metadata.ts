@@ -1,40 +1,28 @@
-import { Refusal } from '../api/errors.js';
-import { dig } from '../kube/objects.js';
+import { z } from 'zod';
+import { refusal } from '../api/errors.js';
+import { say } from '../api/reasons.js';
 import { decodeText } from '../lib/text/decode.js';
 import { parseYaml } from '../lib/text/yaml.js';
 import type { ReleaseFile } from './repositories/repository.js';
 
-export interface ReleaseSeries {
-  major: number;
-  minor: number;
-  contract: string;
-}
-
 const API_VERSION = 'clusterctl.cluster.x-k8s.io/v1alpha3';
+const REMEDY = 'Correct it, or put a valid metadata.yaml in the overrides folder.';
+
+const whole = z.preprocess((each) => String(each ?? 0), z.string().regex(/^\d+$/).transform(Number));
+const seriesSchema = z.object({ major: whole, minor: whole, contract: z.string().min(1) });
+
+export type ReleaseSeries = z.output<typeof seriesSchema>;
 
 export function parseMetadata({ content, source }: ReleaseFile): ReleaseSeries[] {
-  const refusal = (fault: string) =>
-    new Refusal({
-      check: 'metadata',
-      message: `${source} ${fault}.`,
-      remedy: 'Correct it, or put a right metadata.yaml in the overrides folder.',
-    });
-  const document = parseYaml(decodeText(content, source), source);
+  const document = parseYaml(decodeText(content, source), source) ?? {};
+  const { apiVersion, kind, releaseSeries } = document as Record<string, unknown>;
   // Published releases leave out the kind, and some old ones the apiVersion.
-  if (
-    (dig(document, 'apiVersion') || API_VERSION) !== API_VERSION ||
-    (dig(document, 'kind') || 'Metadata') !== 'Metadata'
-  ) {
-    throw refusal(`is not a Metadata of ${API_VERSION}`);
-  }
-  const list = dig(document, 'releaseSeries');
-  if (!Array.isArray(list) || list.length === 0) throw refusal('lists no releaseSeries');
-  return list.map((entry, index) => {
-    const [major = '', minor = ''] = ['major', 'minor'].map((key) => String(dig(entry, key) ?? 0));
-    const contract = dig(entry, 'contract');
-    if (!/^\d+$/.test(major) || !/^\d+$/.test(minor) || typeof contract !== 'string' || !contract) {
-      throw refusal(`needs a whole major and minor, and a contract, in releaseSeries[${index}]`);
-    }
-    return { major: Number(major), minor: Number(minor), contract };
-  });
+  if ((apiVersion && apiVersion !== API_VERSION) || (kind && kind !== 'Metadata'))
+    throw refusal('metadata/wrong-kind', say`${{ source }} is not a Metadata of ${API_VERSION}.`, REMEDY);
+  const { data, error } = z.array(seriesSchema).min(1).safeParse(releaseSeries);
+  if (data) return data;
+  const index = error.issues[0]?.path[0] as number | undefined;
+  if (index === undefined) throw refusal('metadata/no-series', say`${{ source }} lists no releaseSeries.`, REMEDY);
+  const text = say`${{ source }} needs a whole major and minor, and a contract, in releaseSeries[${{ index }}].`;
+  throw refusal('metadata/bad-series', text, REMEDY);
 }

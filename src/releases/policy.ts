@@ -1,5 +1,6 @@
 import parse from 'semver/functions/parse.js';
 import { durationMs } from '../api/duration.js';
+import { minorsBetween } from '../lib/kubernetes-versions.js';
 import { compareVersions } from '../lib/versions.js';
 
 export type Reach = 'none' | 'patch' | 'minor' | undefined;
@@ -11,12 +12,6 @@ export function seriesOf(version: string): { major: number; minor: number } {
 
 function isStable(version: string): boolean {
   return parse(version)?.prerelease.length === 0;
-}
-
-/** Minors from one version to another; Infinity across majors. */
-export function minorsBetween(from: string, to: string): number {
-  const [a, b] = [seriesOf(from), seriesOf(to)];
-  return a.major === b.major ? b.minor - a.minor : Number.POSITIVE_INFINITY;
 }
 
 export function isWithinReach(from: string, to: string, reach: Reach): boolean {

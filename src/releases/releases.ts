@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import pMemoize from 'p-memoize';
-import { type Cause, messageOf, Refusal } from '../api/errors.js';
+import { type Cause, messageOf, refusal } from '../api/errors.js';
+import { type Reason, reason, say } from '../api/reasons.js';
 import { Redactor } from '../api/redactor.js';
 import type { ClusterctlConfig } from '../config/clusterctl.js';
 import type { ClusterSession } from '../config/clusters.js';
@@ -10,7 +11,7 @@ import { unescaped, withoutCredentials } from '../lib/text/url.js';
 import { compareVersions, normalizeVersion } from '../lib/versions.js';
 import { CERT_MANAGER } from './labels.js';
 import { parseMetadata, type ReleaseSeries } from './metadata.js';
-import { Mismatch, verifyProvenance } from './provenance/provenance.js';
+import { ProvenanceMismatch, verifyProvenance } from './provenance/provenance.js';
 import { type Rendered, type RenderOptions, renderCertManagerFile, renderProviderFile } from './render/render.js';
 import { readLocalFile } from './repositories/local.js';
 import {
@@ -53,7 +54,7 @@ const VERSIONS_SHOWN = 12;
 
 /** The releases that one plan can see. Versions are given with or without `v`, and always returned with it. */
 export class Releases {
-  readonly warnings: string[];
+  readonly warnings: Reason[];
   /** These refuse a run even where its plan could do without the file. */
   readonly mismatches: Cause[] = [];
   private readonly redactor: Redactor;
@@ -102,10 +103,11 @@ export class Releases {
     const tags = await this.context.once(`tags ${label}`, async () => {
       const held = (await this.originOf(provider)?.held.tags()) ?? [];
       const listing = this.repositoryOf(provider).then((repository) => repository.tags());
-      // A cluster with no way out has its releases loaded beforehand.
+      // An air-gapped management cluster has its releases loaded beforehand.
       const orHeld = (error: unknown) => {
         if (held.length < 2 || this.context.signal?.aborted) throw error;
-        this.warnings.push(`Only the releases of ${label} that the cluster holds are known: ${messageOf(error)}`);
+        const text = say`Only the releases of ${{ provider: label }} that the management cluster holds are known: ${messageOf(error)}`;
+        this.warnings.push(reason('source/unlisted', text));
         return [];
       };
       return [...held, ...(await listing.catch(orHeld))];
@@ -117,8 +119,9 @@ export class Releases {
   async releaseSeries(provider: ProviderName, version: string): Promise<ReleaseSeries[] | undefined> {
     const file = await this.read(provider, version, METADATA_FILE);
     if (file) return parseMetadata(file);
-    const warning = `Skipped ${this.componentOf(provider).label} ${tagOf(version)}: ${this.sourceOf(provider)} has no ${METADATA_FILE} for it.`;
-    if (!this.warnings.includes(warning)) this.warnings.push(warning);
+    const text = say`Skipped ${{ provider: this.componentOf(provider).label }} ${{ version: tagOf(version) }}: ${{ source: this.sourceOf(provider) }} has no ${METADATA_FILE} for it.`;
+    if (!this.warnings.some(({ message }) => message === text.message))
+      this.warnings.push(reason('source/no-metadata', text));
     return undefined;
   }
 
@@ -166,11 +169,8 @@ export class Releases {
     const { type, name } = target;
     const url = this.originOf(target)?.url ?? this.config.provider(type, name)?.url;
     if (url) return { label: labelOf(type, name), name, type, url };
-    throw new Refusal({
-      check: 'provider',
-      message: `No repository is known for the ${type} "${name}".`,
-      remedy: `Add it under "providers" in ${this.config.source ?? 'a clusterctl config file'}.`,
-    });
+    const remedy = `Add it under "providers" in ${this.config.source ?? 'a clusterctl config file'}.`;
+    throw refusal('provider/no-repository', say`No repository is known for the ${{ type }} "${{ name }}".`, remedy);
   }
 
   private repositoryOf(target: Target): Promise<Repository> {
@@ -199,13 +199,13 @@ export class Releases {
 
   private async verified(target: Target, version: string, file: ReleaseFile): Promise<ReleaseFile> {
     const { label } = this.componentOf(target);
-    const requirement = this.config.provenance(label);
-    if (!requirement) return file;
+    const policy = this.config.provenance(label);
+    if (!policy) return file;
     const { componentsFile } = await this.repositoryOf(target);
     const bundle = () => this.read(target, version, componentsFile + SIGNATURE_SUFFIX);
     return this.context.once(`verified ${label} ${version}`, async () => {
-      await verifyProvenance({ ...file, label, version, bundle }, requirement).catch((error: unknown) => {
-        if (error instanceof Mismatch) this.mismatches.push(...error.causes);
+      await verifyProvenance({ ...file, label, version, bundle }, policy).catch((error: unknown) => {
+        if (error instanceof ProvenanceMismatch) this.mismatches.push(...error.causes);
         throw error;
       });
       return file;
@@ -217,19 +217,17 @@ export class Releases {
     const file = await this.read(target, version, componentsFile);
     const tag = tagOf(version);
     if (file) return this.verified(target, tag, file);
-    const release = `${this.componentOf(target).label} ${tag}`;
+    const release = say`${{ provider: this.componentOf(target).label }} ${{ version: tag }}`;
+    const source = this.sourceOf(target);
     // The list only improves the message, so its failure must not hide the cause.
     const listed = await this.versions(target).catch((): string[] => []);
     const others = nearest(listed, tag);
-    throw new Refusal({
-      check: 'version',
-      message: listed.includes(tag)
-        ? `${release} has no ${componentsFile} in ${this.sourceOf(target)}.`
-        : `There is no release ${release} in ${this.sourceOf(target)}.`,
-      remedy: others
-        ? `Versions there: ${others}.`
-        : 'No other version could be listed there; check the URL and any token.',
-    });
+    const remedy = others
+      ? `Versions there: ${others}.`
+      : 'No other version could be listed there; check the URL and any token.';
+    throw listed.includes(tag)
+      ? refusal('version/no-components', say`${release} has no ${{ file: componentsFile }} in ${{ source }}.`, remedy)
+      : refusal('version/no-release', say`There is no release ${release} in ${{ source }}.`, remedy);
   }
 }
 
@@ -237,7 +235,7 @@ export class Releases {
 function tagOf(version: string): string {
   const tag = normalizeVersion(version);
   if (tag) return tag;
-  throw new Refusal({ check: 'version', message: `"${version}" is not a version.`, remedy: 'Write one like v1.11.2.' });
+  throw refusal('version/malformed', say`"${{ version }}" is not a version.`, 'Write one like v1.11.2.');
 }
 
 async function inEitherSpelling<T>(

@@ -115,7 +115,10 @@ describe("clusterctl's config file", () => {
 
   it('warns of what clusterctl would ignore in silence', async () => {
     const { warnings } = await load('provider: []\nvariables: {A: 1}\ncert-manager: {verison: v1.0.0, timeout: 10}');
-    expect(warnings).toEqual(
+    expect(warnings.map(({ code }) => code)).toEqual(
+      ['unknown-section', 'unknown-section', 'unknown-key', 'not-a-duration'].map((each) => `source/config-${each}`),
+    );
+    expect(warnings.map(({ message }) => message)).toEqual(
       [/"provider".*providers/, /top-level/, /cert-manager.verison is ignored/, /timeout/].map((each) =>
         expect.stringMatching(each),
       ),

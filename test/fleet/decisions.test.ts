@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { parseInput } from '../../src/api/parse.js';
+import { hasLabels } from '../../src/api/selector.js';
 import { fleetWithFlags, runWithFlags } from '../../src/cli/scheduled-input.js';
 import { fleetWorkflowIdOf, upgradeFleetSchema } from '../../src/fleet/input.js';
-import { hasLabels } from '../../src/fleet/selection.js';
 import { childStatusOf, keyOfMember } from '../../src/fleet/state.js';
 import { resolveWaves, upgradesOfWaves } from '../../src/fleet/waves.js';
 import { FleetVersions } from '../../src/upgrades/fleet-versions.js';

@@ -123,7 +123,9 @@ describe('GitHub releases', () => {
       const { releases } = await (await github([{ tag_name: 'v1.1.0', assets: [] }, 'v1.0.0'])).open(env);
       expect(await releases.releaseSeries(DEMO, 'v1.1.0')).toBeUndefined();
       expect(await releases.releaseSeries(DEMO, 'v1.1.0')).toBeUndefined();
-      expect(releases.warnings).toEqual([expect.stringContaining('Skipped infrastructure-demo v1.1.0')]);
+      expect(releases.warnings).toMatchObject([
+        { code: 'source/no-metadata', message: expect.stringContaining('Skipped infrastructure-demo v1.1.0') },
+      ]);
       expect(await releases.releaseSeries(DEMO, 'v1.0.0')).toHaveLength(1);
       expect(await refusalOf(releases.renderProvider(DEMO, 'v1.1.0', 'n'), 'version')).toContain(
         'v1.1.0 has no components.yaml',

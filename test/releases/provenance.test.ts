@@ -40,7 +40,7 @@ describe('a required digest', () => {
   });
 
   it.each([
-    [{ 'infrastructure-demi': { sha256: {} } }, /no known provider.*infrastructure-demo/],
+    [{ 'infrastructure-demi': { sha256: {} } }, /not a known provider.*infrastructure-demo/],
     [{ 'infrastructure-demo': { sha265: {} } }, /sha265/],
     [{ 'infrastructure-demo': null }, /infrastructure-demo/],
     [pinned({ 'v1.0.0': 'abc' }), /64 hexadecimal digits/],

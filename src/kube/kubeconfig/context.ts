@@ -1,24 +1,17 @@
+/** One context of a kubeconfig. client-node maps the fields that it knows, and the rest are added here. */
 import { dirname, resolve } from 'node:path';
+// Not from the package's index, which loads every generated API class and takes half a second.
 import { type Cluster, newClusters, newUsers, type User } from '@kubernetes/client-node/dist/config_types.js';
-import { Refusal } from '../../api/errors.js';
+import { z } from 'zod';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
+import { advice, command } from '../../api/remedies.js';
+import { dig } from '../../lib/json.js';
 import { isLoopback } from '../../lib/text/url.js';
 import { booleanOf, parseYaml } from '../../lib/text/yaml.js';
-import { dig, isJsonObject } from '../objects.js';
-import type { ExecPlugin } from './exec-plugin.js';
-import { type Entry, kubeconfigRefusal, type MergedKubeconfig } from './files.js';
+import { CORRECT_IT, type KubeconfigEntry, type MergedKubeconfig } from './files.js';
 
-/** client-node's user, with the fields that it leaves out. */
-export interface KubeUser extends Omit<User, 'exec'> {
-  exec?: ExecPlugin | undefined;
-  tokenFile?: string | undefined;
-  /** The kubeconfig that holds this user, where that is a file. */
-  file?: string | undefined;
-  impersonateUid?: string | undefined;
-  impersonateGroups?: string[];
-  impersonateExtra?: Record<string, string[]>;
-}
-
-/** One context with its cluster and user. Every path in it is absolute. */
+/** Every path in it is absolute. */
 export interface ResolvedContext {
   name: string;
   namespace?: string | undefined;
@@ -26,131 +19,159 @@ export interface ResolvedContext {
   user: KubeUser;
 }
 
-const EXEC_EXTENSION = 'client.authentication.k8s.io/exec';
+export interface KubeUser extends Omit<User, 'exec'> {
+  exec?: ExecPlugin | undefined;
+  tokenFile?: string | undefined;
+  /** The kubeconfig that holds this user, where that is a file. */
+  file?: string | undefined;
+  /** The values of each `Impersonate-*` header, by the rest of its name. */
+  impersonate?: Record<string, string[]>;
+}
+
+export type ExecPlugin = z.output<typeof execSchema> & { clusterConfig: unknown };
+
+// The file is read as text, and an empty value is no value.
+const text = z
+  .string('text')
+  .nullish()
+  .transform((each) => each || undefined);
+const orEmpty = text.transform((each) => each ?? '').default('');
+const flag = z.unknown().optional().transform(booleanOf);
+const listOf = <Item extends z.ZodType>(item: Item) =>
+  z.preprocess((each) => each ?? [], z.array(item, 'a list')).default([]);
+const fields = <Shape extends z.ZodRawShape>(shape: Shape) => z.object(shape, 'a mapping');
+
+const contextSchema = fields({ cluster: text, user: text, namespace: text });
+const clusterSchema = fields({
+  server: orEmpty,
+  'certificate-authority': text,
+  'certificate-authority-data': text,
+  'insecure-skip-tls-verify': flag,
+  'tls-server-name': text,
+  'proxy-url': text,
+});
+const execSchema = fields({
+  apiVersion: orEmpty,
+  command: orEmpty,
+  args: listOf(orEmpty),
+  env: listOf(fields({ name: orEmpty, value: orEmpty })),
+  installHint: text,
+  provideClusterInfo: flag,
+});
+/** Drops other keys, such as `token-file`, for which client-node would read a file that a Secret names. */
+const userSchema = fields({
+  'client-certificate': text,
+  'client-certificate-data': text,
+  'client-key': text,
+  'client-key-data': text,
+  token: text,
+  tokenFile: text,
+  username: text,
+  password: text,
+  as: text,
+  'as-uid': text,
+  'as-groups': listOf(orEmpty),
+  'as-user-extra': z.record(z.string(), listOf(orEmpty), 'a mapping').nullish(),
+  'auth-provider': fields({ name: text, config: z.record(z.string(), text, 'a mapping').nullish() }).nullish(),
+  exec: execSchema.nullish(),
+});
+
+const REPLACEMENTS = new Map([
+  [
+    'gcp',
+    advice`Install the exec plugin gke-gcloud-auth-plugin, and run ${command`gcloud container clusters get-credentials CLUSTER`}.`,
+  ],
+  ['azure', advice`Install the exec plugin kubelogin, and run ${command`kubelogin convert-kubeconfig`}.`],
+]);
 
 export function resolveContext(config: MergedKubeconfig, wanted: string | undefined): ResolvedContext {
-  const name = wanted || config.currentContext;
-  const context = name === undefined ? undefined : config.contexts.get(name);
-  if (!context) {
-    const names = [...config.contexts.keys()].sort();
-    throw new Refusal({
-      check: 'context',
-      message: name ? `There is no context "${name}" in ${config.source}.` : `${config.source} has no current context.`,
-      remedy: names.length > 0 ? `Name one of: ${names.join(', ')}.` : 'It has no contexts; use another kubeconfig.',
-    });
+  const [name, file] = [wanted || config.currentContext, config.source];
+  const entry = name === undefined ? undefined : config.context.get(name);
+  if (!entry) {
+    const names = [...config.context.keys()].sort().join(', ');
+    const remedy = names ? `Name one of: ${names}.` : 'It has no contexts; use another kubeconfig.';
+    throw name
+      ? refusal('context/unknown', say`There is no context "${{ context: name }}" in ${{ file }}.`, remedy)
+      : refusal('context/no-current', say`${{ file }} has no current context.`, remedy);
   }
-  const entryOf = (kind: 'cluster' | 'user'): Entry => {
-    const entry = config[`${kind}s`].get(textOf(context, kind) ?? '');
-    if (entry) return entry;
-    throw kubeconfigRefusal(
-      `Context "${name}" names the ${kind} "${textOf(context, kind) ?? ''}", which is not in ${config.source}.`,
-    );
+  const context = bodyOf(entry, contextSchema);
+  const entryOf = (kind: 'cluster' | 'user') => {
+    const found = config[kind].get(context[kind] ?? '');
+    if (found) return found;
+    const fault = say`Context "${{ context: name }}" names the ${{ kind }} "${{ name: context[kind] ?? '' }}", which is not in ${{ file }}.`;
+    throw refusal('kubeconfig/missing-entry', fault, CORRECT_IT);
   };
-  const entry = entryOf('cluster');
-  const cluster = clusterOf(entry);
+  const cluster = clusterOf(entryOf('cluster'));
   // kubectl sends no credentials in clear text.
   const isPrivate = /^https:/i.test(cluster.server) || isLoopback(new URL(cluster.server));
-  return {
-    name: context.name,
-    namespace: textOf(context, 'namespace'),
-    cluster,
-    user: isPrivate && textOf(context, 'user') ? userOf(entryOf('user'), entry) : { name: 'anonymous' },
-  };
+  const user = isPrivate && context.user ? userOf(entryOf('user'), entryOf('cluster')) : { name: 'anonymous' };
+  return { name: entry.name, namespace: context.namespace, cluster, user };
 }
 
-function clusterOf(entry: Entry): Cluster {
-  const written = textOf(entry, 'server') ?? '';
-  const server = written.includes('://') ? written : `https://${written}`;
-  if (!URL.canParse(server) || !/^https?:/i.test(server)) {
-    throw kubeconfigRefusal(`Cluster "${entry.name}" in ${entry.file.source} has no valid server URL.`);
-  }
-  const body = {
-    ...textsOf(entry, 'certificate-authority-data', 'tls-server-name', 'proxy-url'),
-    server,
-    'certificate-authority': pathOf(entry, 'certificate-authority'),
-    'insecure-skip-tls-verify': booleanOf(entry.body['insecure-skip-tls-verify']),
-  };
-  const cluster = newClusters([{ name: entry.name, cluster: body }])[0] as Cluster;
+function clusterOf(entry: KubeconfigEntry): Cluster {
+  const body = bodyOf(entry, clusterSchema);
+  const subject = say`Cluster "${{ name: entry.name }}" in ${{ file: entry.file.source }}`;
+  const server = body.server.includes('://') ? body.server : `https://${body.server}`;
+  if (!URL.canParse(server) || !/^https?:/i.test(server))
+    throw refusal('kubeconfig/bad-server', say`${subject} has no valid server URL.`, CORRECT_IT);
+  const [cluster] = newClusters([{ name: entry.name, cluster: { ...body, server } }]) as [Cluster];
   if (cluster.skipTLSVerify && (cluster.caData || cluster.caFile)) {
-    throw kubeconfigRefusal(
-      `Cluster "${entry.name}" in ${entry.file.source} has both a certificate authority and insecure-skip-tls-verify.`,
-      'Remove one of them.',
-    );
+    const fault = say`${subject} has both a certificate authority and insecure-skip-tls-verify.`;
+    throw refusal('kubeconfig/conflicting-tls', fault, 'Remove one of them.');
   }
-  return cluster;
+  return { ...cluster, caFile: pathIn(entry, cluster.caFile) };
 }
 
-function userOf(entry: Entry, cluster: Entry): KubeUser {
-  const body = {
-    ...textsOf(entry, 'client-certificate-data', 'client-key-data', 'token', 'username', 'password', 'as'),
-    // A refreshed token is written into it.
-    'auth-provider': structuredClone(entry.body['auth-provider']),
-    'client-certificate': pathOf(entry, 'client-certificate'),
-    'client-key': pathOf(entry, 'client-key'),
-  };
-  const extra = entry.body['as-user-extra'];
+function userOf(entry: KubeconfigEntry, cluster: KubeconfigEntry): KubeUser {
+  const { exec, tokenFile, ...body } = bodyOf(entry, userSchema);
+  const [user] = newUsers([{ name: entry.name, user: body }]) as [User];
+  const subject = say`User "${{ name: entry.name }}" in ${{ file: entry.file.source }}`;
+  const provider = body['auth-provider']?.name;
+  if (provider && provider !== 'oidc' && !(exec || tokenFile || user.token)) {
+    const fault = say`${subject} has the auth-provider "${{ provider }}". Like kubectl since 1.26, pawl supports only oidc.`;
+    throw refusal('kubeconfig/auth-provider', fault, REPLACEMENTS.get(provider) ?? 'Use an exec plugin.');
+  }
+  if (exec && !(exec.command && exec.apiVersion))
+    throw refusal(
+      'kubeconfig/incomplete-exec',
+      say`${subject}: its exec plugin needs command and apiVersion.`,
+      CORRECT_IT,
+    );
+  if (exec && /[\\/]/.test(exec.command)) exec.command = pathIn(entry, exec.command) ?? '';
+  const extra = Object.entries(body['as-user-extra'] ?? {});
   return {
-    ...(newUsers([{ name: entry.name, user: body }])[0] as User),
-    exec: execOf(entry, cluster),
+    ...user,
+    certFile: pathIn(entry, user.certFile),
+    keyFile: pathIn(entry, user.keyFile),
+    tokenFile: pathIn(entry, tokenFile),
     file: entry.file.path,
-    tokenFile: pathOf(entry, 'tokenFile'),
-    impersonateUid: textOf(entry, 'as-uid'),
-    impersonateGroups: listOf(entry, 'as-groups').map(String),
-    impersonateExtra: Object.fromEntries(
-      Object.entries(isJsonObject(extra) ? extra : {}).map(([key, values]) => [key, [values].flat().map(String)]),
-    ),
-  };
-}
-
-function execOf(user: Entry, cluster: Entry): ExecPlugin | undefined {
-  if (!isJsonObject(user.body.exec)) return undefined;
-  const exec = { ...user, body: user.body.exec };
-  const { command, apiVersion, installHint } = textsOf(exec, 'command', 'apiVersion', 'installHint');
-  if (!command || !apiVersion) {
-    throw kubeconfigRefusal(
-      `The exec plugin of user "${user.name}" in ${user.file.source} needs command and apiVersion.`,
-    );
-  }
-  const provideClusterInfo = booleanOf(exec.body.provideClusterInfo) ?? false;
-  return {
-    apiVersion,
-    command: /[\\/]/.test(command) ? (pathOf(exec, 'command') ?? command) : command,
-    args: listOf(exec, 'args').map((arg) => String(arg ?? '')),
-    env: listOf(exec, 'env').map((each) => ({
-      name: String(dig(each, 'name')),
-      value: String(dig(each, 'value') ?? ''),
-    })),
-    installHint,
-    provideClusterInfo,
-    clusterConfig: provideClusterInfo ? execExtensionOf(cluster) : undefined,
+    exec: exec ? { ...exec, clusterConfig: exec.provideClusterInfo && execExtensionOf(cluster) } : undefined,
+    impersonate: {
+      user: [user.impersonateUser ?? []].flat(),
+      uid: [body['as-uid'] ?? []].flat(),
+      group: body['as-groups'],
+      ...Object.fromEntries(extra.map(([key, values]) => [`extra-${encodeURIComponent(key)}`, values])),
+    },
   };
 }
 
 /** The plugin gets this as JSON, so it is read again with its numbers and booleans. */
-function execExtensionOf({ name, file }: Entry): unknown {
+function execExtensionOf({ name, file }: KubeconfigEntry): unknown {
   const named = (list: unknown, wanted: string) =>
     Array.isArray(list) ? list.find((each) => String(dig(each, 'name')) === wanted) : undefined;
   const cluster = named(dig(parseYaml(file.text, file.source), 'clusters'), name);
-  return dig(named(dig(cluster, 'cluster', 'extensions'), EXEC_EXTENSION), 'extension');
+  return dig(named(dig(cluster, 'cluster', 'extensions'), 'client.authentication.k8s.io/exec'), 'extension');
 }
 
-function textOf({ name, body, file }: Entry, key: string): string | undefined {
-  const value = body[key] ?? '';
-  if (typeof value !== 'string') throw kubeconfigRefusal(`In ${file.source}, "${key}" of "${name}" is not text.`);
-  return value || undefined;
+function bodyOf<Body>({ name, body, file }: KubeconfigEntry, schema: z.ZodType<Body>): Body {
+  const { data, error } = schema.safeParse(body);
+  if (!error) return data;
+  const { path = [], message = '' } = error.issues[0] ?? {};
+  const field = path.length > 0 ? say`"${{ field: path.join('.') }}" of ` : '';
+  const fault = say`In ${{ file: file.source }}, ${field}"${{ name }}" is not ${message}.`;
+  throw refusal('kubeconfig/wrong-type', fault, CORRECT_IT);
 }
 
-function textsOf(entry: Entry, ...keys: string[]): Record<string, string | undefined> {
-  return Object.fromEntries(keys.map((key) => [key, textOf(entry, key)]));
-}
-
-function listOf({ name, body, file }: Entry, key: string): unknown[] {
-  const value = body[key] ?? [];
-  if (!Array.isArray(value)) throw kubeconfigRefusal(`In ${file.source}, "${key}" of "${name}" is not a list.`);
-  return value;
-}
-
-function pathOf(entry: Entry, key: string): string | undefined {
-  const path = textOf(entry, key);
-  return path && resolve(dirname(entry.file.path ?? ''), path);
+function pathIn({ file }: KubeconfigEntry, path: string | undefined): string | undefined {
+  return path && resolve(dirname(file.path ?? ''), path);
 }

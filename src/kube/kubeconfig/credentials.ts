@@ -2,7 +2,9 @@ import type { Agent } from 'node:http';
 import type { SecureContext } from 'node:tls';
 import { exportCluster } from '@kubernetes/client-node/dist/config_types.js';
 import pMemoize from 'p-memoize';
-import { messageOf } from '../../api/errors.js';
+import pTimeout from 'p-timeout';
+import { messageOf, refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import type { Redactor } from '../../api/redactor.js';
 import { createAgent, proxyFor, retireAgent } from '../../lib/net/agent.js';
 import { authoritiesOf, trusting } from '../../lib/net/authorities.js';
@@ -10,11 +12,9 @@ import { readTextFile } from '../../lib/text/decode.js';
 import type { Environment } from '../../lib/text/environment.js';
 import { basicAuthorization, unescaped, withoutCredentials } from '../../lib/text/url.js';
 import type { ClusterAccess, Credentials } from '../access.js';
-import { dig } from '../objects.js';
 import type { ResolvedContext } from './context.js';
 import { type Identity, runExecPlugin } from './exec-plugin.js';
-import { kubeconfigRefusal } from './files.js';
-import { oidcToken } from './oidc.js';
+import { CORRECT_IT } from './files.js';
 
 export interface AccessOptions {
   env: Environment;
@@ -44,9 +44,7 @@ export class ContextAccess implements ClusterAccess {
     this.server = withoutCredentials(cluster.server);
     this.context = resolved.name;
     this.proxy = cluster.proxyUrl ?? proxyFor(new URL(cluster.server), options.env);
-    const provider = ['id-token', 'refresh-token', 'access-token', 'client-secret'].map((key) =>
-      dig(user.authProvider, 'config', key),
-    );
+    const provider = ['id-token', 'refresh-token', 'client-secret'].map((key) => user.authProvider?.config?.[key]);
     const pluginSecrets = user.exec?.env.filter(({ name }) => /secret|token|passw|key/i.test(name)) ?? [];
     const proxyPassword = this.proxy && URL.canParse(this.proxy) && unescaped(new URL(this.proxy).password);
     this.hide(user.token, user.password, user.keyData, proxyPassword, ...provider);
@@ -56,7 +54,8 @@ export class ContextAccess implements ClusterAccess {
   async credentials(signal?: AbortSignal): Promise<Credentials> {
     if (this.cached && Date.now() < this.cached.until) return this.cached.credentials;
     signal?.throwIfAborted();
-    return signal ? unlessAborted(this.sharedRefresh(), signal) : this.sharedRefresh();
+    // The signal ends only this caller's wait. Others may share the work.
+    return pTimeout(this.sharedRefresh(), { milliseconds: Number.POSITIVE_INFINITY, signal });
   }
 
   invalidate(): void {
@@ -74,7 +73,7 @@ export class ContextAccess implements ClusterAccess {
     const { ca, ...own } = await this.readFiles();
     // As in client-go, a credential in the kubeconfig itself makes the plugin unnecessary.
     const fromPlugin = own.token || own.cert || this.resolved.user.username ? undefined : await this.runPlugin(ca);
-    const identity: Identity = fromPlugin ?? { ...own, token: own.token ?? (await this.providerToken()) };
+    const identity: Identity = fromPlugin ?? { ...own, token: own.token ?? (await this.oidcToken()) };
     this.hide(identity.token, identity.key);
     const credentials = { agent: await this.agentFor(ca, identity), headers: this.headersFor(identity.token) };
     this.cached = {
@@ -86,11 +85,12 @@ export class ContextAccess implements ClusterAccess {
 
   /** Reads what the kubeconfig holds or names, and runs nothing. */
   async readFiles(): Promise<Identity & { ca: string | undefined }> {
-    const { cluster, user } = this.resolved;
+    const { cluster, user, name: context } = this.resolved;
     const pem = async (data: string | undefined, file: string | undefined, what: string) => {
       const text = data ? Buffer.from(data, 'base64').toString() : file && (await readTextFile(file, `the ${what}`));
       if (text === undefined || text.includes('-----BEGIN ')) return text;
-      throw kubeconfigRefusal(`The ${what} of context "${this.context}" is not ${data ? 'base64 of ' : ''}PEM.`);
+      const fault = say`The ${{ what }} of context "${{ context }}" is not ${data ? 'base64 of ' : ''}PEM.`;
+      throw refusal('kubeconfig/not-pem', fault, CORRECT_IT);
     };
     const found = {
       ca: await pem(cluster.caData, cluster.caFile, 'certificate authority'),
@@ -100,7 +100,8 @@ export class ContextAccess implements ClusterAccess {
     };
     this.hide(found.key, found.token);
     if (Boolean(found.cert) !== Boolean(found.key)) {
-      throw kubeconfigRefusal(`The user of context "${this.context}" needs both a client certificate and its key.`);
+      const fault = say`The user of context "${{ context }}" needs both a client certificate and its key.`;
+      throw refusal('kubeconfig/incomplete-certificate', fault, CORRECT_IT);
     }
     return found;
   }
@@ -119,29 +120,13 @@ export class ContextAccess implements ClusterAccess {
     return this.pluginIdentity;
   }
 
-  /** Only the `gcp` and `azure` providers need client-node's `KubeConfig`, whose module brings in every generated API class. */
-  private async providerToken(): Promise<string | undefined> {
-    const { cluster, user } = this.resolved;
-    if (!user.authProvider) return undefined;
-    if (user.authProvider.name === 'oidc' && user.authProvider.config) {
-      const token = await oidcToken(user.authProvider.config, user.file, this.options.env);
-      this.hide(user.authProvider.config['refresh-token']);
-      return token;
-    }
-    const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
-    const config = new KubeConfig();
-    config.loadFromClusterAndUser(
-      { name: cluster.name, server: 'https://unused.invalid', skipTLSVerify: false },
-      { name: user.name, authProvider: user.authProvider },
-    );
-    const request = { headers: {} };
-    await config.applyToHTTPSOptions(request);
-    const header = dig(request.headers, 'Authorization');
-    if (typeof header === 'string') return header.replace(/^Bearer /, '');
-    throw kubeconfigRefusal(
-      `The auth-provider of context "${this.context}" gave no token.`,
-      'Log in again, or move to an exec plugin.',
-    );
+  private async oidcToken(): Promise<string | undefined> {
+    const { authProvider, file } = this.resolved.user;
+    if (authProvider?.name !== 'oidc') return undefined;
+    const settings = authProvider.config ?? {};
+    const token = await (await import('./oidc.js')).oidcToken(settings, file, this.options.env);
+    this.hide(settings['refresh-token']);
+    return token;
   }
 
   private async agentFor(ca: string | undefined, { cert, key }: Identity): Promise<Agent> {
@@ -155,7 +140,8 @@ export class ContextAccess implements ClusterAccess {
     try {
       secureContext = trusting(ca ?? system, { cert, key });
     } catch (error) {
-      throw kubeconfigRefusal(`The certificates of context "${this.context}" cannot be used: ${messageOf(error)}.`);
+      const fault = say`The certificates of context "${{ context: this.context }}" cannot be used: ${messageOf(error)}.`;
+      throw refusal('kubeconfig/bad-certificate', fault, CORRECT_IT);
     }
     const servername = cluster.tlsServerName && { servername: cluster.tlsServerName };
     const options = { secureContext, rejectUnauthorized: !cluster.skipTLSVerify, ...servername };
@@ -166,22 +152,18 @@ export class ContextAccess implements ClusterAccess {
   }
 
   private headersFor(token: string | undefined): Credentials['headers'] {
-    const { username, password = '', ...user } = this.resolved.user;
+    const { username, password = '', impersonate = {} } = this.resolved.user;
     const headers: Credentials['headers'] = {};
     if (token) headers.authorization = `Bearer ${token}`;
     else if (username) headers.authorization = basicAuthorization(username, password);
     if (token && /[^\x20-\x7e]/.test(token)) {
-      throw kubeconfigRefusal(
-        `The token of context "${this.context}" holds a line break or another invalid character.`,
-      );
+      const fault = say`The token of context "${{ context: this.context }}" holds a line break or another invalid character.`;
+      throw refusal('kubeconfig/bad-token', fault, CORRECT_IT);
     }
-    // Node writes a header's characters as single bytes, and the API server reads UTF-8.
-    const bytes = (text: string) => Buffer.from(text).toString('latin1');
-    if (user.impersonateUser) headers['impersonate-user'] = bytes(user.impersonateUser);
-    if (user.impersonateUid) headers['impersonate-uid'] = bytes(user.impersonateUid);
-    if (user.impersonateGroups?.length) headers['impersonate-group'] = user.impersonateGroups.map(bytes);
-    for (const [key, values] of Object.entries(user.impersonateExtra ?? {})) {
-      headers[`impersonate-extra-${encodeURIComponent(key)}`] = values.map(bytes);
+    for (const [name, values] of Object.entries(impersonate)) {
+      // Node writes a header's characters as single bytes, and the API server reads UTF-8.
+      if (values.length > 0)
+        headers[`impersonate-${name}`] = values.map((each) => Buffer.from(each).toString('latin1'));
     }
     return headers;
   }
@@ -189,13 +171,4 @@ export class ContextAccess implements ClusterAccess {
   private hide(...secrets: unknown[]): void {
     for (const secret of secrets) if (typeof secret === 'string') this.options.redactor.add(secret);
   }
-}
-
-/** Stops waiting for shared work without ending it for the other callers. */
-function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    signal.addEventListener('abort', abort, { once: true });
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
 }

@@ -1,18 +1,10 @@
 import { type ExecFileException, execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { refusalsOf } from '../../api/errors.js';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import { dig, type JsonObject, parseJson } from '../../lib/json.js';
 import type { Environment } from '../../lib/text/environment.js';
-
-export interface ExecPlugin {
-  apiVersion: string;
-  command: string;
-  args: string[];
-  env: { name: string; value: string }[];
-  installHint: string | undefined;
-  provideClusterInfo: boolean;
-  clusterConfig: unknown;
-}
+import type { ExecPlugin } from './context.js';
 
 export interface Identity {
   token?: string | undefined;
@@ -23,8 +15,6 @@ export interface Identity {
 }
 
 const MAX_OUTPUT = 1024 * 1024;
-
-const refusal = refusalsOf('credentials');
 
 /** Runs a client-go credential plugin, with no terminal. `cluster` is what it is told if it asks. */
 export async function runExecPlugin(
@@ -54,13 +44,18 @@ async function run({ command, args, installHint }: ExecPlugin, env: Environment,
   } catch (error) {
     // The error's own message quotes the arguments, which may hold a secret.
     const { code, signal, killed, stderr = '' } = error as ExecFileException;
-    if (code === 'ENOENT' || code === 'EACCES') {
-      const message = `The credential plugin ${command} is ${code === 'ENOENT' ? 'not installed' : 'not executable'}.`;
-      throw refusal(message, installHint?.trim() ?? 'Install it where pawl runs.');
-    }
+    const remedy = installHint?.trim() ?? 'Install it where pawl runs.';
+    if (code === 'ENOENT')
+      throw refusal('credentials/plugin-missing', say`The exec plugin ${{ command }} is not installed.`, remedy);
+    if (code === 'EACCES')
+      throw refusal(
+        'credentials/plugin-not-executable',
+        say`The exec plugin ${{ command }} is not executable.`,
+        remedy,
+      );
     const reason = killed ? `gave no answer in ${timeout / 1000} s` : `ended with ${signal ?? `status ${code}`}`;
     const said = stderr.slice(-1000).trim().replace(/\s+/g, ' ');
-    throw new Error(`The credential plugin ${command} ${reason}${said ? `: ${said}` : '.'}`);
+    throw new Error(`The exec plugin ${command} ${reason}${said ? `: ${said}` : '.'}`);
   }
 }
 
@@ -73,7 +68,8 @@ function identityOf({ command }: ExecPlugin, output: string): Identity {
   const identity = { token: field('token'), cert: field('clientCertificateData'), key: field('clientKeyData') };
   if (!identity.token && !(identity.cert && identity.key)) {
     throw refusal(
-      `The credential plugin ${command} printed no ExecCredential with a token, or a certificate and key.`,
+      'credentials/plugin-output',
+      say`The exec plugin ${{ command }} printed no ExecCredential with a token, or a certificate and key.`,
       'Check that kubectl works with this context.',
     );
   }

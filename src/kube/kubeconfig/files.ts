@@ -1,104 +1,97 @@
+/** Reads and merges kubeconfig files by kubectl's rules, which are not those of client-node's `KubeConfig`. */
 import { delimiter, join, resolve } from 'node:path';
 import { LRUCache } from 'lru-cache';
-import { Refusal } from '../../api/errors.js';
+import { z } from 'zod';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import { readTextFile, readTextFileIfPresent } from '../../lib/text/decode.js';
 import { type Environment, homeOf } from '../../lib/text/environment.js';
 import { parseYaml } from '../../lib/text/yaml.js';
-import { dig, isJsonObject, type JsonObject } from '../objects.js';
+
+export const CORRECT_IT = 'Correct the kubeconfig.';
 
 export interface KubeconfigSource {
-  /** Files that must exist, as with `--kubeconfig`. Without them or `text`: `KUBECONFIG`, else `~/.kube/config`. */
+  /** Files that must exist, as with `--kubeconfig`. Without them or `inline`: `KUBECONFIG`, else `~/.kube/config`. */
   paths?: string[] | undefined;
-  text?: string | undefined;
-  /** Names `text` in messages. */
-  textSource?: string;
+  inline?: KubeconfigFile;
   env: Environment;
 }
 
 export interface KubeconfigFile {
+  /** Names it in messages. */
   source: string;
-  /** Absent for a kubeconfig that was given as text. */
   path?: string;
   text: string;
 }
 
-/** The body of a named cluster, user or context, and the file that it comes from. */
-export interface Entry {
+/** A named cluster, user or context. Its body is checked only when it is used. */
+export interface KubeconfigEntry {
   name: string;
-  body: JsonObject;
+  body: unknown;
   file: KubeconfigFile;
 }
 
-export interface MergedKubeconfig {
+export type MergedKubeconfig = Record<'cluster' | 'user' | 'context', Map<string, KubeconfigEntry>> & {
   source: string;
-  currentContext: string | undefined;
-  clusters: Map<string, Entry>;
-  users: Map<string, Entry>;
-  contexts: Map<string, Entry>;
-}
+  currentContext?: string | undefined;
+};
 
-export function kubeconfigRefusal(message: string, remedy = 'Correct the kubeconfig.'): Refusal {
-  return new Refusal({ check: 'kubeconfig', message, remedy });
-}
+const entries = z.array(z.looseObject({ name: z.string().nullish() })).nullish();
+const documentSchema = z.object({
+  kind: z.literal('Config').nullish(),
+  'current-context': z.string().nullish(),
+  clusters: entries,
+  users: entries,
+  contexts: entries,
+});
 
 export function defaultKubeconfigPaths(env: Environment): string[] {
   const listed = (env.KUBECONFIG ?? '').split(delimiter).filter(Boolean);
   return listed.length > 0 ? [...new Set(listed)] : [join(homeOf(env), '.kube', 'config')];
 }
 
-export async function readKubeconfigFiles(source: KubeconfigSource): Promise<KubeconfigFile[]> {
-  const { paths, text, textSource = 'the kubeconfig', env } = source;
-  if (text !== undefined) return [{ source: textSource, text }];
-  const read = paths?.length ? readTextFile : readTextFileIfPresent;
-  const files: KubeconfigFile[] = [];
-  for (const path of paths?.length ? paths : defaultKubeconfigPaths(env)) {
-    const content = await read(path, 'the kubeconfig');
-    if (content !== undefined) files.push({ source: path, path: resolve(path), text: content });
-  }
-  return files;
-}
-
-/** kubectl's rules: the first file to name an entry, or a current context, wins it whole. */
-export function mergeKubeconfigs(files: KubeconfigFile[]): MergedKubeconfig {
-  const merged: MergedKubeconfig = {
-    source: files.map((file) => file.source).join(', '),
-    currentContext: undefined,
-    clusters: new Map(),
-    users: new Map(),
-    contexts: new Map(),
-  };
+/** The first file to name an entry, or a current context, wins it whole. Undefined where there is no file. */
+export async function readKubeconfig(from: KubeconfigSource): Promise<MergedKubeconfig | undefined> {
+  const files = from.inline ? [from.inline] : await readFiles(from);
+  if (files.length === 0) return undefined;
+  const source = files.map((file) => file.source).join(', ');
+  const merged: MergedKubeconfig = { source, cluster: new Map(), user: new Map(), context: new Map() };
   for (const file of files) {
-    const { document } = documents.memo(file.text, { context: file.source });
-    if (!isJsonObject(document) || (document.kind ?? 'Config') !== 'Config') {
-      throw kubeconfigRefusal(`${file.source} is not a kubeconfig.`, 'Check that it is the right file.');
-    }
-    const current = document['current-context'];
-    if (typeof current === 'string' && current) merged.currentContext ??= current;
+    const document = documents.memo(file.text, { context: file.source });
+    merged.currentContext ||= document['current-context'] || undefined;
     for (const kind of ['cluster', 'user', 'context'] as const) {
-      const known = merged[`${kind}s`];
-      for (const entry of entriesOf(document, kind, file)) {
-        if (known.get(entry.name)?.file === file) {
-          throw kubeconfigRefusal(`${file.source} has two ${kind}s named "${entry.name}".`, 'Remove or rename one.');
+      for (const item of document[`${kind}s`] ?? []) {
+        const name = item.name ?? '';
+        if (merged[kind].get(name)?.file === file) {
+          const text = say`${{ file: file.source }} has two ${{ kind }}s named "${{ name }}".`;
+          throw refusal('kubeconfig/duplicate-name', text, 'Remove or rename one.');
         }
-        if (!known.has(entry.name)) known.set(entry.name, entry);
+        if (!merged[kind].has(name)) merged[kind].set(name, { name, body: item[kind] ?? {}, file });
       }
     }
   }
   return merged;
 }
 
+async function readFiles({ paths, env }: KubeconfigSource): Promise<KubeconfigFile[]> {
+  const read = paths?.length ? readTextFile : readTextFileIfPresent;
+  const files: KubeconfigFile[] = [];
+  for (const path of paths?.length ? paths : defaultKubeconfigPaths(env)) {
+    const text = await read(path, 'the kubeconfig');
+    if (text !== undefined) files.push({ source: path, path: resolve(path), text });
+  }
+  return files;
+}
+
 /** Every activity reads the kubeconfig again, and that of a fleet can be megabytes. */
-const documents = new LRUCache<string, { document: unknown }, string>({
+const documents = new LRUCache<string, z.output<typeof documentSchema>, string>({
   maxSize: 16 * 1024 * 1024,
   sizeCalculation: (_parsed, text) => text.length + 1024,
-  memoMethod: (text, _stale, { context: source }) => ({ document: parseYaml(text, source, { asWritten: true }) ?? {} }),
+  memoMethod(text, _stale, { context: file }) {
+    const { data, error } = documentSchema.safeParse(parseYaml(text, file, { asWritten: true }) ?? {});
+    if (data) return data;
+    const field = error.issues[0]?.path.join('.');
+    const fault = say`${{ file }} is not a kubeconfig${field ? say`: "${{ field }}" is not valid` : ''}.`;
+    throw refusal('kubeconfig/malformed', fault, 'Check that it is the right file.');
+  },
 });
-
-function entriesOf(document: JsonObject, kind: string, file: KubeconfigFile): Entry[] {
-  const list = document[`${kind}s`] ?? [];
-  if (!Array.isArray(list)) throw kubeconfigRefusal(`In ${file.source}, "${kind}s" is not a list.`);
-  return list.map((item) => {
-    const body = dig(item, kind);
-    return { name: String(dig(item, 'name') ?? ''), body: isJsonObject(body) ? body : {}, file };
-  });
-}

@@ -1,18 +1,14 @@
 import { existsSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { join } from 'node:path';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import type { Environment } from '../../lib/text/environment.js';
 import { type ResolvedContext, resolveContext } from './context.js';
 import { type AccessOptions, ContextAccess } from './credentials.js';
-import {
-  defaultKubeconfigPaths,
-  type KubeconfigSource,
-  kubeconfigRefusal,
-  mergeKubeconfigs,
-  readKubeconfigFiles,
-} from './files.js';
+import { defaultKubeconfigPaths, type KubeconfigSource, readKubeconfig } from './files.js';
 
-export type { KubeconfigSource, ResolvedContext };
+export type { ResolvedContext };
 
 const IN_CLUSTER = 'in-cluster';
 const SERVICE_ACCOUNT_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -35,25 +31,29 @@ export async function openContext(context: ResolvedContext, options: AccessOptio
 
 /** With no kubeconfig at all and no other context asked for, a Pod uses its service account, as in clusterctl. */
 export async function loadContext(source: ContextSource): Promise<ResolvedContext> {
-  const files = await readKubeconfigFiles(source);
-  if (files.length > 0) return resolveContext(mergeKubeconfigs(files), source.context);
+  const config = await readKubeconfig(source);
+  if (config) return resolveContext(config, source.context);
   if (isInPod(source.env) && (source.context || IN_CLUSTER) === IN_CLUSTER) return inClusterContext(source.env);
-  throw kubeconfigRefusal(
-    `There is no kubeconfig at ${defaultKubeconfigPaths(source.env).join(' or ')}.`,
+  const file = defaultKubeconfigPaths(source.env).join(' or ');
+  throw refusal(
+    'kubeconfig/missing',
+    say`There is no kubeconfig at ${{ file }}.`,
     'Give --kubeconfig, or set KUBECONFIG.',
   );
 }
 
 export async function listContexts(source: KubeconfigSource): Promise<string[]> {
-  const files = await readKubeconfigFiles(source);
-  return files.length === 0 && isInPod(source.env) ? [IN_CLUSTER] : [...mergeKubeconfigs(files).contexts.keys()].sort();
+  const config = await readKubeconfig(source);
+  if (config) return [...config.context.keys()].sort();
+  return isInPod(source.env) ? [IN_CLUSTER] : [];
 }
 
 export function inClusterContext(env: Environment, folder = SERVICE_ACCOUNT_FOLDER): ResolvedContext {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
   if (!host || !port) {
-    throw kubeconfigRefusal(
-      'In-cluster credentials are asked for, but KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT are not set.',
+    throw refusal(
+      'kubeconfig/not-in-pod',
+      'The worker is set to use its service account, but KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT are not set.',
       'Run the worker in a Pod, or give the cluster a kubeconfig.',
     );
   }

@@ -1,14 +1,18 @@
+/** The `oidc` auth-provider. client-node's own cannot renew a token, and would not save one. */
 import { chown, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { decodeJwt } from 'jose/jwt/decode';
 import { LRUCache } from 'lru-cache';
+import * as oidc from 'openid-client';
 import pMemoize from 'p-memoize';
-import { dig } from '../../lib/json.js';
-import { jsonOf, request } from '../../lib/net/http.js';
+import { messageOf, Refusal, refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
+import { bodyOf, request, SourceError } from '../../lib/net/http.js';
+import { isTransient } from '../../lib/net/status.js';
 import { readTextFile } from '../../lib/text/decode.js';
 import type { Environment } from '../../lib/text/environment.js';
-import { basicAuthorization, urlWith } from '../../lib/text/url.js';
-import { kubeconfigRefusal } from './files.js';
+import { urlWith, withoutCredentials } from '../../lib/text/url.js';
 
-/** The `config` of an `oidc` auth-provider. */
+/** The auth-provider's `config`. */
 type Settings = Record<string, string | undefined>;
 
 const EXPIRY_MARGIN_MS = 10_000;
@@ -22,8 +26,11 @@ export async function oidcToken(settings: Settings, file: string | undefined, en
 }
 
 function hasExpired(token = ''): boolean {
-  const claims = Buffer.from(token.split('.')[1] ?? '', 'base64url').toString();
-  return Number(/"exp"\s*:\s*([\d.e+]+)/.exec(claims)?.[1] ?? 0) * 1000 < Date.now() + EXPIRY_MARGIN_MS;
+  try {
+    return (decodeJwt(token).exp ?? 0) * 1000 < Date.now() + EXPIRY_MARGIN_MS;
+  } catch {
+    return true;
+  }
 }
 
 /** Contexts that share a user share the answer, because a refresh token may work only once. */
@@ -35,39 +42,57 @@ const sharedRefresh = pMemoize(refresh, {
 async function refresh(settings: Settings, file: string | undefined, env: Environment): Promise<Settings> {
   const { 'idp-issuer-url': issuer = '', 'client-id': id, 'client-secret': secret, 'refresh-token': token } = settings;
   if (!URL.canParse(issuer) || !id || !token) {
-    throw kubeconfigRefusal(
-      'The OIDC token has expired, and renewing it takes idp-issuer-url, client-id and refresh-token.',
+    const text = 'The OIDC token has expired, and renewing it needs idp-issuer-url, client-id and refresh-token.';
+    throw refusal('kubeconfig/oidc-expired', text, LOG_IN);
+  }
+  const options = {
+    [oidc.customFetch]: await fetchFor(settings, env),
+    execute: /^http:/i.test(issuer) ? [oidc.allowInsecureRequests] : [],
+  };
+  const renew = async (login: oidc.ClientAuth) => {
+    const metadata = urlWith(issuer, '.well-known', 'openid-configuration');
+    return oidc.refreshTokenGrant(await oidc.discovery(metadata, id, undefined, login, options), token);
+  };
+  const refused = (why: string) =>
+    refusal(
+      'kubeconfig/oidc-refused',
+      say`${{ issuer: withoutCredentials(issuer) }} gave no new OIDC token: ${why}.`,
       LOG_IN,
     );
-  }
-  const options = { env, authority: await authorityOf(settings) };
-  const metadata = jsonOf(await request(urlWith(issuer, '.well-known', 'openid-configuration'), options));
-  const endpoint = String(dig(metadata, 'token_endpoint'));
-  const form = { grant_type: 'refresh_token', refresh_token: token };
-  // An issuer takes the client's login in one of two places, and kubectl tries them in this order.
-  const authorization = basicAuthorization(encodeURIComponent(id), encodeURIComponent(secret ?? ''));
-  let response = await request(endpoint, { ...options, form, headers: { authorization } });
-  if (response.status !== 200) {
-    response = await request(endpoint, {
-      ...options,
-      form: { ...form, client_id: id, ...(secret && { client_secret: secret }) },
-    });
-  }
-  const answer = [400, 401].includes(response.status) ? undefined : jsonOf(response);
-  const idToken = dig(answer, 'id_token');
-  if (typeof idToken !== 'string')
-    throw kubeconfigRefusal(`${response.source} gave no new OIDC token (HTTP ${response.status}).`, LOG_IN);
-  const tokens = { 'id-token': idToken, 'refresh-token': String(dig(answer, 'refresh_token') || token) };
+  // An issuer takes the client's secret in one of two places, and kubectl tries them in this order.
+  const renewal = secret
+    ? renew(oidc.ClientSecretBasic(secret)).catch(() => renew(oidc.ClientSecretPost(secret)))
+    : renew(oidc.None());
+  const answer = await renewal.catch((error: Error) => {
+    if (error.cause instanceof Refusal || error.cause instanceof SourceError) throw error.cause;
+    if (error instanceof oidc.ClientError && error.code === 'OAUTH_RESPONSE_IS_NOT_JSON')
+      throw new SourceError(`${withoutCredentials(issuer)} did not answer with JSON. A proxy may be in the way.`);
+    throw refused(error instanceof oidc.ResponseBodyError ? error.error : messageOf(error));
+  });
+  if (!answer.id_token) throw refused('its answer has no id_token');
+  const tokens = { 'id-token': answer.id_token, 'refresh-token': answer.refresh_token ?? token };
   // A worker's kubeconfig is often read-only. The new tokens then last as long as the process.
   if (file) await writeBack(file, settings, tokens).catch(() => {});
   return tokens;
 }
 
-async function authorityOf(settings: Settings): Promise<string | undefined> {
+/** Node's own `fetch` knows neither the proxy nor the issuer's certificate authority. */
+async function fetchFor(settings: Settings, env: Environment): Promise<oidc.CustomFetch> {
   const { 'idp-certificate-authority-data': data, 'idp-certificate-authority': path } = settings;
-  return data
+  const authority = data
     ? Buffer.from(data, 'base64').toString()
-    : (path && (await readTextFile(path, "the issuer's authority"))) || undefined;
+    : path && (await readTextFile(path, "the issuer's authority"));
+  return async (url, { headers, body }) => {
+    const form = body instanceof URLSearchParams ? Object.fromEntries(body) : undefined;
+    const response = await request(url, { env, authority, headers, form });
+    const { status, headers: received } = response;
+    // Only the token endpoint's own refusal is for openid-client to read.
+    const content = form && !isTransient(status) ? response.body : bodyOf(response);
+    return new Response(new Uint8Array(content), {
+      status,
+      headers: { 'content-type': received['content-type'] ?? '' },
+    });
+  };
 }
 
 /** Changes the tokens and nothing else, in one rename, so that a full disk cannot cost the user their kubeconfig. */
@@ -78,12 +103,12 @@ async function writeBack(file: string, old: Settings, tokens: Settings): Promise
   const text = (await readTextFile(path, 'the kubeconfig')).replace(TOKEN_FIELD, (field, key, colon, _quote, value) =>
     value === old[key] ? `${key}${colon}${JSON.stringify(tokens[key])}` : field,
   );
-  const draft = `${path}.${process.pid}.tmp`;
+  const temporary = `${path}.${process.pid}.tmp`;
   try {
-    await writeFile(draft, text, { mode: info.mode, flag: 'wx' });
-    if (process.getuid?.() === 0) await chown(draft, info.uid, info.gid);
-    await rename(draft, path);
+    await writeFile(temporary, text, { mode: info.mode, flag: 'wx' });
+    if (process.getuid?.() === 0) await chown(temporary, info.uid, info.gid);
+    await rename(temporary, path);
   } finally {
-    await rm(draft, { force: true });
+    await rm(temporary, { force: true });
   }
 }

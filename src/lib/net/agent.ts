@@ -2,7 +2,8 @@ import http from 'node:http';
 import https from 'node:https';
 import { BlockList, isIP } from 'node:net';
 import pMemoize from 'p-memoize';
-import { Refusal } from '../../api/errors.js';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import type { Environment } from '../text/environment.js';
 import { isLoopback } from '../text/url.js';
 import { authoritiesOf, trusting } from './authorities.js';
@@ -69,11 +70,8 @@ export async function createAgent(
   const options = { keepAlive: true, timeout: CONNECT_TIMEOUT_MS, ...(secure && tls) };
   if (!proxy) return secure ? new https.Agent(options) : new http.Agent(options);
   if (!URL.canParse(proxy) || !/^(https?|socks5h?):/.test(proxy)) {
-    throw new Refusal({
-      check: 'proxy',
-      message: `The proxy for ${url.origin} is not an http, https or socks5 URL.`,
-      remedy: 'Correct HTTPS_PROXY, HTTP_PROXY or the proxy-url of the kubeconfig.',
-    });
+    const text = say`The proxy for ${{ origin: url.origin }} is not an http, https or socks5 URL.`;
+    throw refusal('proxy/bad-url', text, 'Correct HTTPS_PROXY, HTTP_PROXY or the proxy-url of the kubeconfig.');
   }
   if (proxy.startsWith('socks')) {
     const { SocksProxyAgent } = await import('socks-proxy-agent');

@@ -1,13 +1,14 @@
 import { type IncomingHttpHeaders, STATUS_CODES } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, Refusal, refusalsOf } from '../../api/errors.js';
+import { messageOf, Refusal, refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import { dig, parseJson } from '../json.js';
 import { MAX_TEXT_BYTES, readLimited, tooLarge } from '../text/decode.js';
 import type { Environment } from '../text/environment.js';
 import { loginOf, withoutCredentials } from '../text/url.js';
 import { agentFor } from './agent.js';
 import { type Exchange, exchange } from './exchange.js';
-import { isTransient, retryAfterMsOf } from './status.js';
+import { isDenied, isServerFault, isTransient, retryAfterMsOf } from './status.js';
 
 export interface HttpOptions extends Pick<Exchange, 'signal' | 'timeoutMs'> {
   /** Gives the proxies and the certificate authorities. */
@@ -44,8 +45,6 @@ export class SourceError extends Error {
   }
 }
 
-export const sourceRefusal = refusalsOf('source');
-
 const ATTEMPTS = 3;
 const MAX_REDIRECTS = 10;
 const UNTRUSTED = /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)/;
@@ -59,19 +58,20 @@ export async function download(url: string | URL, options: HttpOptions): Promise
 export async function request(url: string | URL, options: HttpOptions): Promise<HttpResponse> {
   const source = withoutCredentials(url);
   if (!URL.canParse(String(url)) || !/^https?:/i.test(String(url))) {
-    throw sourceRefusal(`${source} is not an HTTP or HTTPS URL.`, 'Correct it.');
+    throw refusal('source/not-http', say`${{ source }} is not an HTTP or HTTPS URL.`, 'Correct it.');
   }
   for (let attempt = 1; ; attempt++) {
     try {
       const response = await follow(new URL(url), source, options);
-      if (response.status < 500 || retryAfterMsOf(response) || attempt === ATTEMPTS) return response;
+      if (!isServerFault(response.status) || retryAfterMsOf(response) || attempt === ATTEMPTS) return response;
     } catch (error) {
       options.signal?.throwIfAborted();
       if (error instanceof Refusal) throw error;
       const code = String(dig(error, 'code') ?? '');
-      const message = `Cannot fetch ${source}: ${messageOf(error) || code}.`;
-      if (UNTRUSTED.test(code)) throw sourceRefusal(message, 'Name its certificate authority in SSL_CERT_FILE.');
-      if (attempt === ATTEMPTS || code === 'ETIMEDOUT') throw new SourceError(message);
+      const text = say`Cannot fetch ${{ source }}: ${messageOf(error) || code}.`;
+      if (UNTRUSTED.test(code))
+        throw refusal('source/untrusted-certificate', text, 'Name its certificate authority in SSL_CERT_FILE.');
+      if (attempt === ATTEMPTS || code === 'ETIMEDOUT') throw new SourceError(text.message);
     }
     await sleep(100 * attempt ** 2, undefined, { signal: options.signal });
   }
@@ -81,15 +81,23 @@ export async function request(url: string | URL, options: HttpOptions): Promise<
 export function bodyOf(response: HttpResponse, credential = 'the credentials'): Buffer {
   const { status, source } = response;
   if (status === 200) return response.body;
-  const message = `Cannot fetch ${source}: HTTP ${status} ${STATUS_CODES[status] ?? ''}`.trimEnd();
-  if (isTransient(status)) throw new SourceError(`${message}.`, retryAfterMsOf(response));
-  throw sourceRefusal(`${message}.`, status === 401 || status === 403 ? `Check ${credential}.` : 'Check the URL.');
+  const text = say`Cannot fetch ${{ source }}: HTTP ${{ status }}${` ${STATUS_CODES[status] ?? ''}`.trimEnd()}.`;
+  if (isTransient(status)) throw new SourceError(text.message, retryAfterMsOf(response));
+  if (isDenied(status)) throw refusal('source/denied', text, `Check ${credential}.`);
+  throw refusal('source/http-status', text, 'Check the URL.');
 }
 
 export function jsonOf(response: HttpResponse, credential?: string): unknown {
   const json = parseJson(bodyOf(response, credential).toString());
   if (json !== undefined) return json;
   throw new SourceError(`${response.source} did not answer with JSON. A proxy or a login page may be in the way.`);
+}
+
+/** The items of a page that must be a JSON array. */
+export function itemsOf<Item>(page: HttpResponse, credential?: string): Item[] {
+  const items = jsonOf(page, credential);
+  if (Array.isArray(items)) return items;
+  throw new SourceError(`${page.source} did not answer with a list.`);
 }
 
 /** The pages of a listing that gives `Link` headers. It stays on one origin, since `get` adds credentials. */
@@ -128,13 +136,15 @@ async function follow(first: URL, source: string, options: HttpOptions): Promise
     if (![301, 302, 303, 307, 308].includes(status) || !headers.location) return { url, source, status, headers, body };
     const next = new URL(headers.location, url);
     if (next.protocol !== 'https:' && next.protocol !== url.protocol) {
-      throw sourceRefusal(
-        `${source} redirects to ${next.origin}, which is not HTTPS.`,
-        'Use a source that stays on HTTPS.',
-      );
+      const text = say`${{ source }} redirects to ${{ origin: next.origin }}, which is not HTTPS.`;
+      throw refusal('source/insecure-redirect', text, 'Use a source that stays on HTTPS.');
     }
     if (next.origin !== url.origin) [authorization, form] = [undefined, undefined];
     url = next;
   }
-  throw sourceRefusal(`${source} redirects more than ${MAX_REDIRECTS} times.`, 'Check the URL.');
+  throw refusal(
+    'source/redirect-loop',
+    say`${{ source }} redirects more than ${MAX_REDIRECTS} times.`,
+    'Check the URL.',
+  );
 }

@@ -5,9 +5,17 @@ export function isSuccess(status: number): boolean {
   return status >= 200 && status < 300;
 }
 
+export function isDenied(status: number): boolean {
+  return status === 401 || status === 403;
+}
+
+export function isServerFault(status: number): boolean {
+  return status >= 500;
+}
+
 /** The server is busy or unwell, so the same request may work later. */
 export function isTransient(status: number): boolean {
-  return status >= 500 || status === 429 || status === 408;
+  return isServerFault(status) || status === 429 || status === 408;
 }
 
 /** The request may work with renewed credentials, or after the object is read again. */

@@ -1,23 +1,32 @@
 import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { messageOf, Refusal, refusalsOf } from '../../api/errors.js';
+import { messageOf, Refusal, refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 
 /** Release manifests are typically one or two MiB. */
 export const MAX_TEXT_BYTES = 32 * 1024 * 1024;
 export const MAX_LINES = 2_000_000;
 
-const fileRefusal = refusalsOf('file');
+export const CHECK_FILE = 'Check that it is the right file.';
 
 /** Text as editors and shells save it: UTF-8, or UTF-16 with a byte-order mark, with any line ends. */
 export function decodeText(bytes: Uint8Array, source = 'The text'): string {
   const text = legacyHookDecode(bytes);
   if (countOf(text, /\r\n?|\n/g) > MAX_LINES)
-    throw overLimit(source, `has more than the limit of ${MAX_LINES / 1e6} million lines`);
+    throw refusal(
+      'limit/lines',
+      say`${{ source }} has more than the limit of ${MAX_LINES / 1e6} million lines.`,
+      CHECK_FILE,
+    );
   // A replacement character that the file does not hold itself could silently change a password.
   const isDamaged = text.includes('\0') || (text.includes('\uFFFD') && !isUtf8(bytes));
   if (!isDamaged) return text.replace(/\r\n?/g, '\n');
-  throw fileRefusal(`${source} is neither UTF-8 nor UTF-16 with a byte-order mark.`, 'Save it as UTF-8.');
+  throw refusal(
+    'file/encoding',
+    say`${{ source }} is neither UTF-8 nor UTF-16 with a byte-order mark.`,
+    'Save it as UTF-8.',
+  );
 }
 
 /** How often a global pattern matches, found without keeping the matches. */
@@ -31,12 +40,12 @@ export function lineAt(text: string, position: number): number {
   return countOf(text.slice(0, position), /\n/g) + 1;
 }
 
-export function overLimit(source: string, fault: string): Refusal {
-  return new Refusal({ check: 'limit', message: `${source} ${fault}.`, remedy: 'Check that it is the right file.' });
-}
-
 export function tooLarge(source: string, limit = MAX_TEXT_BYTES): Refusal {
-  return overLimit(source, `is larger than the limit of ${Math.ceil(limit / 1024 / 1024)} MiB`);
+  return refusal(
+    'limit/bytes',
+    say`${{ source, limit }} is larger than the limit of ${Math.ceil(limit / 1024 / 1024)} MiB.`,
+    CHECK_FILE,
+  );
 }
 
 /** Collects a stream, and stops reading it at the limit. */
@@ -51,6 +60,7 @@ export async function readLimited(stream: AsyncIterable<Buffer>, source: string,
   return Buffer.concat(chunks);
 }
 
+const CHECK_PATH = 'Check the path and its permissions.';
 const FILE_FAULTS: Record<string, string> = { EISDIR: 'it is a folder', EACCES: 'permission denied' };
 
 /** `what` names the file's role for messages, as in "the kubeconfig". A pipe, as from `<(…)`, works too. */
@@ -61,7 +71,11 @@ export async function readBytesIfPresent(path: string, what: string): Promise<Bu
     if (error instanceof Refusal) throw error;
     const code = (error as NodeJS.ErrnoException).code ?? '';
     if (code === 'ENOENT' || code === 'ENOTDIR') return undefined;
-    throw unreadable(path, what, FILE_FAULTS[code] ?? messageOf(error));
+    throw refusal(
+      'file/unreadable',
+      say`Cannot read ${what} ${{ path }}: ${FILE_FAULTS[code] ?? messageOf(error)}.`,
+      CHECK_PATH,
+    );
   }
 }
 
@@ -72,10 +86,6 @@ export async function readTextFileIfPresent(path: string, what: string): Promise
 
 export async function readTextFile(path: string, what: string): Promise<string> {
   const text = await readTextFileIfPresent(path, what);
-  if (text === undefined) throw unreadable(path, what, 'it does not exist');
-  return text;
-}
-
-function unreadable(path: string, what: string, reason: string): Refusal {
-  return fileRefusal(`Cannot read ${what} ${path}: ${reason}.`, 'Check the path and its permissions.');
+  if (text !== undefined) return text;
+  throw refusal('file/missing', say`Cannot read ${what} ${{ path }}: it does not exist.`, CHECK_PATH);
 }

@@ -1,4 +1,5 @@
-import { Refusal } from '../../api/errors.js';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import { lineAt, MAX_TEXT_BYTES, tooLarge } from './decode.js';
 import { applyOperator } from './substitute-operators.js';
 
@@ -154,10 +155,8 @@ class Parser {
   }
 
   private fail(): never {
-    throw new Refusal({
-      check: 'substitution',
-      message: `${this.source}, line ${lineAt(this.text, this.referenceStart)}: "\${" does not start a valid variable.`,
-      remedy: 'Write ${NAME} or ${NAME:=default}, or $${ for a literal "${".',
-    });
+    const line = lineAt(this.text, this.referenceStart);
+    const text = say`${{ source: this.source }}, line ${{ line }}: "\${" does not start a valid variable.`;
+    throw refusal('substitution/syntax', text, 'Write ${NAME} or ${NAME:=default}, or $${ for a literal "${".');
   }
 }

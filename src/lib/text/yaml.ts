@@ -1,6 +1,8 @@
 import { dump, type LoadOptions, loadAll, type State, YAMLException } from 'js-yaml';
-import { Refusal } from '../../api/errors.js';
-import { countOf, lineAt, MAX_LINES, MAX_TEXT_BYTES, overLimit, tooLarge } from './decode.js';
+import type { Refusal } from '../../api/errors.js';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
+import { CHECK_FILE, countOf, lineAt, MAX_LINES, MAX_TEXT_BYTES, tooLarge } from './decode.js';
 import { MAX_ALIAS_TEXT, MAX_DEPTH, MAX_DOCUMENTS, MAX_NODES, type Size, sizeOf } from './yaml-limits.js';
 import { AS_WRITTEN_SCHEMA, KUBECTL_SCHEMA, WRITING_SCHEMA } from './yaml-schemas.js';
 
@@ -20,14 +22,17 @@ export interface ParsedSection extends Size {
 /** Spaces that web pages and word processors leave in copied text, and that YAML takes for letters. */
 const NO_BREAK_SPACE = /[\u00a0\u2007\u202f]/;
 const MISPLACED_SPACE = new RegExp(`(^ *|[:-])${NO_BREAK_SPACE.source}`, 'm');
-const TOO_MANY_NODES = `has more than the limit of ${MAX_NODES / 1e6} million keys and values, with its aliases written out`;
 
 /** Reads YAML or JSON as kubectl does, leaving out empty documents. `source` names the file in messages. */
 export function parseYamlDocuments(text: string, source: string, options: YamlOptions = {}): unknown[] {
   if (text.length > MAX_TEXT_BYTES) throw tooLarge(source);
   // Within one long text, each of these costs the parser as much as a node.
   if (countOf(text, /\n|\\|''/g) > MAX_LINES)
-    throw overLimit(source, `has more than the limit of ${MAX_LINES / 1e6} million lines and escapes`);
+    throw refusal(
+      'limit/escapes',
+      say`${{ source }} has more than the limit of ${MAX_LINES / 1e6} million lines and escapes.`,
+      CHECK_FILE,
+    );
   const left = { nodes: MAX_NODES, characters: text.length + MAX_ALIAS_TEXT };
   let offset = 0;
   return splitDocuments(text, source).flatMap((section) => {
@@ -36,9 +41,13 @@ export function parseYamlDocuments(text: string, source: string, options: YamlOp
       const { documents, nodes, characters } = options.memo ? options.memo(section, parse) : parse();
       left.nodes -= nodes;
       left.characters -= characters;
-      if (left.nodes < 0) throw overLimit(source, TOO_MANY_NODES);
+      if (left.nodes < 0) throw tooManyNodes(source);
       if (left.characters < 0)
-        throw overLimit(source, `has aliases that add over ${MAX_ALIAS_TEXT / 1e6} million characters`);
+        throw refusal(
+          'limit/aliases',
+          say`${{ source }} has aliases that add over ${MAX_ALIAS_TEXT / 1e6} million characters.`,
+          CHECK_FILE,
+        );
       offset += section.length;
       return documents;
     } catch (error) {
@@ -51,11 +60,8 @@ export function parseYamlDocuments(text: string, source: string, options: YamlOp
 export function parseYaml(text: string, source: string, options: YamlOptions = {}): unknown {
   const documents = parseYamlDocuments(text, source, options);
   if (documents.length <= 1) return documents[0];
-  throw new Refusal({
-    check: 'yaml',
-    message: `${source} holds ${documents.length} YAML documents, where one is expected.`,
-    remedy: 'Join them, or remove the extra ones.',
-  });
+  const fault = say`${{ source }} holds ${{ count: documents.length }} YAML documents, where one is expected.`;
+  throw refusal('yaml/several-documents', fault, 'Join them, or remove the extra ones.');
 }
 
 export function dumpYaml(value: unknown): string {
@@ -75,7 +81,11 @@ export function splitDocuments(text: string, source: string): string[] {
   const starts = [0];
   for (const { index } of text.matchAll(/\n(?=---(?:\s|$))/g)) {
     if (starts.push(index + 1) > MAX_DOCUMENTS)
-      throw overLimit(source, `has more than the limit of ${MAX_DOCUMENTS} documents`);
+      throw refusal(
+        'limit/documents',
+        say`${{ source }} has more than the limit of ${MAX_DOCUMENTS} documents.`,
+        CHECK_FILE,
+      );
   }
   return starts.map((start, nth) => text.slice(start, starts[nth + 1]));
 }
@@ -89,7 +99,7 @@ function parseSection(section: string, source: string, { asWritten, uniqueKeys }
     maxTotalMergeKeys: MAX_NODES,
     listener(event, state) {
       if (event !== 'open') return;
-      if (++nodes > MAX_NODES) throw overLimit(source, TOO_MANY_NODES);
+      if (++nodes > MAX_NODES) throw tooManyNodes(source);
       if (isMisindented(state)) throw Object.assign(new YAMLException('bad indentation'), { mark: state });
     },
   };
@@ -107,19 +117,26 @@ function isMisindented({ input, position, lineStart }: State): boolean {
 function syntaxRefusal({ reason, mark }: YAMLException, source: string, text: string, offset: number): Refusal {
   // The parser puts a fault at the end of the text on a line after the last.
   const line = Math.min(lineAt(text, offset) + (mark?.line ?? 0), lineAt(text, text.trimEnd().length));
-  const place = `${source}, line ${line}:`;
-  if (reason.includes('maxDepth')) return overLimit(place, `nested deeper than the limit of ${MAX_DEPTH} levels`);
-  if (reason.includes('maxTotalMergeKeys')) return overLimit(source, TOO_MANY_NODES);
+  const where = say`${{ source }}, line ${{ line }}:`;
+  if (reason.includes('maxDepth'))
+    return refusal('limit/depth', say`${where} nested deeper than the limit of ${MAX_DEPTH} levels.`, CHECK_FILE);
+  if (reason.includes('maxTotalMergeKeys')) return tooManyNodes(source);
   // The parser may notice such a space only some lines later.
   const space = text.slice(offset, offset + (mark?.position ?? 0) + 1).search(MISPLACED_SPACE);
   if (space >= 0) {
-    const message = `${source}, line ${lineAt(text, offset + space)}: a no-break space stands where YAML needs a plain one.`;
-    return new Refusal({ check: 'yaml', message, remedy: 'Replace each with a plain space.' });
+    const fault = say`${{ source }}, line ${{ line: lineAt(text, offset + space) }}: a no-break space stands where YAML needs a plain one.`;
+    return refusal('yaml/no-break-space', fault, 'Replace each with a plain space.');
   }
   // The parser quotes aliases and tags, and an unquoted password that starts with * or ! reads as one.
-  return new Refusal({
-    check: 'yaml',
-    message: `${place} not valid YAML (${reason.replace(/\s*(!<|"|: ).*/s, '')}).`,
-    remedy: 'Correct that line or the one before it, and quote values that hold special characters.',
-  });
+  const fault = say`${where} not valid YAML (${reason.replace(/\s*(!<|"|: ).*/s, '')}).`;
+  return refusal(
+    'yaml/syntax',
+    fault,
+    'Correct that line or the one before it, and quote values that hold special characters.',
+  );
+}
+
+function tooManyNodes(source: string): Refusal {
+  const fault = say`${{ source }} has more than the limit of ${MAX_NODES / 1e6} million keys and values, with its aliases written out.`;
+  return refusal('limit/nodes', fault, CHECK_FILE);
 }

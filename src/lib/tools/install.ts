@@ -2,7 +2,8 @@ import { constants } from 'node:fs';
 import { access, mkdir, mkdtemp, readdir, rename, rm, stat } from 'node:fs/promises';
 import { basename, delimiter, isAbsolute, join, resolve } from 'node:path';
 import pMemoize from 'p-memoize';
-import { messageOf, Refusal } from '../../api/errors.js';
+import { messageOf, Refusal, refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import { type Environment, homeOf } from '../text/environment.js';
 import { spawnTethered } from './process.js';
 import { currentPlatform, type Program } from './program.js';
@@ -49,11 +50,11 @@ export async function findProgram(program: Program, options: FindOptions = {}): 
     }
   } catch (error) {
     const reason = error instanceof Refusal ? error.causes.map((each) => each.message).join(' ') : messageOf(error);
-    throw new Refusal({
-      check: 'tool-missing',
-      message: `${program.name} is not on PATH, and installing ${program.version} failed: ${reason.replace(/\.?\s*$/, '.')}`,
-      remedy: `Put ${program.name} on PATH, or check the network, HTTPS_PROXY, SSL_CERT_FILE and that ${tools} is writable (PAWL_CACHE moves it).`,
-    });
+    throw refusal(
+      'tool-missing/install-failed',
+      say`${{ program: program.name }} is not on PATH, and installing ${{ version: program.version }} failed: ${reason.replace(/\.?\s*$/, '.')}`,
+      `Put ${program.name} on PATH, or check the network, HTTPS_PROXY, SSL_CERT_FILE and that ${tools} is writable (PAWL_CACHE moves it).`,
+    );
   }
 }
 

@@ -1,7 +1,8 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { randomInt } from 'node:crypto';
-import { once } from 'node:events';
-import { createServer, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
+import getPort from 'get-port';
+import pRetry from 'p-retry';
 
 // The shell forks a watcher and then becomes the program, so the pid and the exit status are the program's own.
 // Descriptor 3 closes however the parent ends; the watcher then kills the process group, itself included.
@@ -67,39 +68,15 @@ export function spawnTethered(program: string, args: string[], options: SpawnOpt
 
 // Below the ports that systems hand to outgoing connections, any of which could take the port before its server does.
 const PORTS = { from: 12_000, to: 32_000 };
-const PORT_ATTEMPTS = 200;
-const START_ATTEMPTS = 5;
-const handedOut = new Set<number>();
 
 /** A loopback port that is free now. Another process may still take it first: see `retryOnPortClash`. */
-export async function freePort(): Promise<number> {
-  for (let attempt = 0; attempt < PORT_ATTEMPTS; attempt++) {
-    const port = randomInt(PORTS.from, PORTS.to);
-    if (handedOut.has(port)) continue;
-    handedOut.add(port);
-    if (await canListenOn(port)) return port;
-  }
-  throw new Error(`Cannot listen on any port of 127.0.0.1 from ${PORTS.from} to ${PORTS.to}.`);
-}
-
-async function canListenOn(port: number): Promise<boolean> {
-  const server = createServer();
-  try {
-    await once(server.listen(port, '127.0.0.1'), 'listening');
-  } catch {
-    return false;
-  }
-  await once(server.close(), 'close');
-  return true;
+export function freePort(): Promise<number> {
+  const candidates = Array.from({ length: 200 }, () => randomInt(PORTS.from, PORTS.to));
+  return getPort({ host: '127.0.0.1', port: candidates, reserve: true });
 }
 
 /** Runs `start`, which picks its own ports, again for as long as it fails because one of them was taken. */
-export async function retryOnPortClash<T>(start: () => Promise<T>): Promise<T> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await start();
-    } catch (error) {
-      if (attempt === START_ATTEMPTS || !/address already in use/i.test(String(error))) throw error;
-    }
-  }
+export function retryOnPortClash<T>(start: () => Promise<T>): Promise<T> {
+  const isClash = ({ error }: { error: Error }) => /address already in use/i.test(error.message);
+  return pRetry(() => start(), { retries: 4, minTimeout: 0, shouldRetry: isClash });
 }

@@ -1,5 +1,6 @@
 /** Which exact version `v1.33`, `latest-patch` or `next-minor` stands for. */
-import { refusalsOf } from '../../api/errors.js';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import type { OfferedVersion, WorkloadsConfig } from '../../config/workloads.js';
 import {
   ascending,
@@ -16,8 +17,6 @@ import { lastKnownPatch, supportOf } from '../support.js';
 
 const RELEASE_MARKERS = 'https://dl.k8s.io/release';
 const MARKER_LIMITS = { maxBytes: 64 * 1024, timeoutMs: 15_000 };
-
-const refusal = refusalsOf('version');
 
 /** Whether a requested version leaves the patch to pawl. */
 export function isAlias(wanted: string): boolean {
@@ -49,23 +48,23 @@ export async function newestOf(
     const newest = newestListed(listed, minor, from);
     if (newest) return newest;
     throw refusal(
-      `The version list has no release of ${minor}${vendor && ` with the suffix ${vendor}`}. It has: ${listed.join(', ')}.`,
+      'version/not-listed',
+      say`The version list has no release of ${{ minor }}${vendor && ` with the suffix ${vendor}`}. It has: ${listed.join(', ')}.`,
       'Add one to workloads.versions, or give a full version.',
     );
   }
   if (vendor) {
     throw refusal(
-      `The cluster runs ${from}, and Kubernetes' release markers know no ${vendor} builds.`,
+      'version/vendor-build',
+      say`The workload cluster runs ${{ version: from }}, and Kubernetes' release markers know no ${{ vendor }} builds.`,
       'List them in workloads.versions, or give a full version.',
     );
   }
   const marker = `${releaseMarkers.replace(/\/+$/, '')}/stable-${minor.slice(1)}.txt`;
   const response = await request(marker, { ...http, ...MARKER_LIMITS });
   if (response.status === 404) {
-    throw refusal(
-      `Kubernetes has no release of ${minor}: there is no ${response.source}.`,
-      'Ask for an earlier minor.',
-    );
+    const fault = say`Kubernetes has no release of ${{ minor }}: there is no ${{ source: response.source }}.`;
+    throw refusal('version/unreleased-minor', fault, 'Ask for an earlier minor.');
   }
   const text = bodyOf(response).toString().trim();
   if (/^v\d+\.\d+\.\d{1,6}$/.test(text) && sameMinor(text, minor)) return text;

@@ -1,10 +1,12 @@
 /** Verifies with files alone. The `sigstore` package, which these are the parts of, takes its root only from TUF. */
+
 import { createPublicKey } from 'node:crypto';
 import { bundleFromJSON } from '@sigstore/bundle';
 import { TrustedRoot } from '@sigstore/protobuf-specs';
 import { toSignedEntity, toTrustMaterial, Verifier } from '@sigstore/verify';
-import { messageOf } from '../../api/errors.js';
-import { configRefusal } from '../../config/clusterctl-file.js';
+import { messageOf, refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
+import { CORRECT_FILE } from '../../config/clusterctl-file.js';
 import type { SigstorePolicy } from '../../config/provenance.js';
 import { decodeText, readTextFile } from '../../lib/text/decode.js';
 import type { ReleaseFile } from '../repositories/repository.js';
@@ -53,6 +55,10 @@ async function parsed<T>(path: string, what: string, parse: (text: string) => T)
   try {
     return parse(text);
   } catch {
-    throw configRefusal(`${path}, which the section provenance names, is not ${what}.`);
+    throw refusal(
+      'config/bad-trust-file',
+      say`${{ path }}, which the section provenance names, is not ${what}.`,
+      CORRECT_FILE,
+    );
   }
 }

@@ -1,3 +1,4 @@
+import { say } from '../../api/reasons.js';
 import type { ImageOverride } from '../../config/clusterctl.js';
 import { type KubeObject, nameOf } from '../../kube/objects.js';
 import { edit } from '../../kube/paths.js';
@@ -30,10 +31,8 @@ export function overrideImages(
   const change = (reference: unknown) => {
     const image = parseImage(String(reference));
     if (!image) {
-      throw manifestRefusal(
-        source,
-        `${nameOf(object)} has the image "${reference}", which is not of the form registry/name:tag`,
-      );
+      const fault = say`${{ object: nameOf(object) }} has the image "${{ image: String(reference) }}", which is not of the form registry/name:tag`;
+      throw manifestRefusal('manifest/image', source, fault);
     }
     const { repository, name, tag, digest } = { ...image, ...overrideFor(image.name) };
     return `${repository.replace(/\/$/, '')}/${name}${tag ? `:${tag}` : ''}${digest ? `@${digest}` : ''}`;

@@ -1,5 +1,8 @@
 import { LRUCache } from 'lru-cache';
-import { Refusal } from '../../api/errors.js';
+import type { Refusal } from '../../api/errors.js';
+import { refusal } from '../../api/errors.js';
+import type { Text } from '../../api/reasons.js';
+import { say } from '../../api/reasons.js';
 import { dig, groupOf, isJsonObject, type KubeObject } from '../../kube/objects.js';
 import { edit } from '../../kube/paths.js';
 import { type ParsedSection, parseYamlDocuments } from '../../lib/text/yaml.js';
@@ -8,12 +11,9 @@ import { sha256 } from '../digest.js';
 /** By document, so that the CRDs, which are nearly all of a manifest, are parsed once whatever the variables are. */
 const parsed = new LRUCache<string, ParsedSection>({ maxSize: 16 * 1024 * 1024 });
 
-export function manifestRefusal(source: string, fault: string): Refusal {
-  return new Refusal({
-    check: 'manifest',
-    message: `In ${source}, ${fault}.`,
-    remedy: 'Correct the manifest, or put a right one in the overrides folder.',
-  });
+export function manifestRefusal(code: string, source: string, fault: Text): Refusal {
+  const remedy = 'Correct the manifest, or put a valid one in the overrides folder.';
+  return refusal(code, say`In ${{ source }}, ${fault}.`, remedy);
 }
 
 /** The objects are shared with later callers: change them only through `edit`. */
@@ -28,12 +28,16 @@ export function parseManifest(text: string, source: string): KubeObject[] {
   const objects = parseYamlDocuments(text, source, { memo })
     .filter((each) => !isJsonObject(each) || Object.keys(each).length > 0)
     .flatMap((each) => (dig(each, 'kind') === 'List' ? (dig(each, 'items') ?? []) : [each]));
-  if (objects.length === 0) throw manifestRefusal(source, 'there is no object');
+  if (objects.length === 0) throw manifestRefusal('manifest/empty', source, 'there is no object');
   return objects.map((object, index) => {
     for (const path of [['apiVersion'], ['kind'], ['metadata', 'name']]) {
       const value = dig(object, ...path);
       if (typeof value !== 'string' || !value)
-        throw manifestRefusal(source, `object ${index + 1} has no ${path.join('.')}`);
+        throw manifestRefusal(
+          'manifest/missing-field',
+          source,
+          say`object ${index + 1} has no ${{ field: path.join('.') }}`,
+        );
     }
     return object as KubeObject;
   });

@@ -1,3 +1,4 @@
+import { say } from '../../api/reasons.js';
 import { type KubeObject, nameOf } from '../../kube/objects.js';
 import { edit } from '../../kube/paths.js';
 import { NAMESPACE } from '../../kube/types.js';
@@ -19,7 +20,8 @@ const INJECT_CA_FROM = 'cert-manager.io/inject-ca-from';
 /** Moves a provider into a namespace, rewriting the references that clusterctl rewrites and no others. */
 export function moveToNamespace(objects: KubeObject[], namespace: string, source: string): KubeObject[] {
   const count = objects.filter((each) => each.kind === NAMESPACE.kind).length;
-  if (count > 1) throw manifestRefusal(source, `there are ${count} Namespace objects, where a provider may have one`);
+  if (count > 1)
+    throw manifestRefusal('manifest/namespaces', source, say`there are ${{ count }} Namespace objects; one is allowed`);
   const moved = objects.map((object) => {
     if (object.kind === NAMESPACE.kind) return edit(object, ['metadata', 'name'], () => namespace);
     const rewritten = rewriteReferences(object, namespace, source);
@@ -43,7 +45,8 @@ function rewriteReferences(object: KubeObject, namespace: string, source: string
   const annotated = edit(object, ['metadata', 'annotations', INJECT_CA_FROM], (reference) => {
     const parts = String(reference).split('/');
     if (parts.length === 2) return `${namespace}/${parts[1]}`;
-    throw manifestRefusal(source, `${INJECT_CA_FROM} of ${nameOf(object)} is not of the form namespace/name`);
+    const fault = say`${INJECT_CA_FROM} of ${{ object: nameOf(object) }} is not of the form namespace/name`;
+    throw manifestRefusal('manifest/ca-reference', source, fault);
   });
   return [
     ['webhooks', '*', 'clientConfig'],

@@ -1,4 +1,5 @@
-import { Refusal } from '../../api/errors.js';
+import { cause, Refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import type { Redactor } from '../../api/redactor.js';
 import type { ClusterctlConfig } from '../../config/clusterctl.js';
 import { groupOf, type KubeObject } from '../../kube/objects.js';
@@ -49,11 +50,10 @@ export class MissingVariables extends Refusal {
     release: string,
   ) {
     const [noun, pronoun] = names.length === 1 ? ['variable', 'it'] : ['variables', 'them'];
-    super({
-      check: 'variables',
-      message: `${release} needs the ${noun} ${names.join(', ')}.`,
-      remedy: `Set ${pronoun} in the environment, the clusterctl config, or the cluster's variables in the worker's configuration.`,
-    });
+    const remedy = `Set ${pronoun} in the environment, the clusterctl config, or the management cluster's variables in the worker's configuration.`;
+    super(
+      cause('variables/missing', say`${{ release, variables: names }} needs the ${noun} ${names.join(', ')}.`, remedy),
+    );
   }
 }
 

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { sourceRefusal } from '../../lib/net/http.js';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import { digestOf } from '../digest.js';
 import type { ReleaseFile, SourceContext } from './repository.js';
 
@@ -25,8 +26,9 @@ export async function cachedDownload(
 export function verifyDigest(content: Buffer, digest: string, source: string): void {
   const algorithm = /^(sha256|sha512):/.exec(digest)?.[1];
   if (algorithm && digest === `${algorithm}:${createHash(algorithm).update(content).digest('hex')}`) return;
-  throw sourceRefusal(
-    `The content of ${source} does not match its digest ${digest}.`,
+  throw refusal(
+    'source/wrong-digest',
+    say`The content of ${{ source }} does not match its digest ${{ digest }}.`,
     'Check the source and any proxy before it: the file is damaged or was replaced.',
   );
 }

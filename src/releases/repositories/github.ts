@@ -1,15 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
-import { dig } from '../../kube/objects.js';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import {
   bodyOf,
   type HttpOptions,
   type HttpResponse,
+  itemsOf,
   jsonOf,
   pagesOf,
   request,
   SourceError,
-  sourceRefusal,
 } from '../../lib/net/http.js';
 import { retryAfterMsOf } from '../../lib/net/status.js';
 import { unescaped, urlWith, withoutCredentials } from '../../lib/text/url.js';
@@ -18,15 +19,17 @@ import { cachedDownload, verifyDigest } from './downloads.js';
 import type { ReleaseFile, Repository, SourceContext } from './repository.js';
 
 interface Release {
-  tag: string;
-  publishedAt: string | undefined;
-  assets: { id: string; name: string; digest: string | undefined }[];
+  tag_name: string;
+  published_at?: string | null;
+  /** A token with write access sees drafts too. */
+  draft?: boolean;
+  assets?: { id: number; name: string; digest?: string | null }[];
 }
 
 const CREDENTIAL = 'that GITHUB_TOKEN is valid and may read this repository';
 /** A longer wait is left to the caller's own retries. */
 const LONGEST_WAIT_MS = 10_000;
-/** All that `releaseOf` reads. The rest of a page of releases is megabytes. */
+/** Those of `Release`. The rest of a page of releases is megabytes. */
 const FIELDS = ['tag_name', 'published_at', 'draft', 'assets', 'id', 'name', 'digest'];
 
 /** The API's last answers. One is stale after its `max-age`, and is then kept for its ETag. */
@@ -47,15 +50,16 @@ export class GitHubRepository implements Repository {
     const shape = /^\/([^/]+)\/([^/]+)\/releases\/(?:download\/[^/]+|latest\/download|[^/]+)\/([^/]+)$/;
     const [, owner, repo, file] = shape.exec(url.pathname)?.map(unescaped) ?? [];
     if (!owner || !repo || !file) {
-      throw sourceRefusal(
-        `${withoutCredentials(url)} does not name a file of a GitHub release.`,
+      throw refusal(
+        'source/bad-github-url',
+        say`${{ source: withoutCredentials(url) }} does not name a file of a GitHub release.`,
         'Write https://github.com/<owner>/<repo>/releases/latest/<file>.',
       );
     }
     const base = (name: string, usual: string) => {
       const value = context.env[name] || usual;
       if (URL.canParse(value)) return value;
-      throw sourceRefusal(`${name} is not a URL.`, 'Correct it, or unset it.');
+      throw refusal('source/bad-base-url', say`${{ variable: name }} is not a URL.`, 'Correct it, or unset it.');
     };
     this.componentsFile = file;
     this.name = `github.com/${owner}/${repo}`;
@@ -69,17 +73,13 @@ export class GitHubRepository implements Repository {
       const tags: string[] = [];
       for await (const page of pagesOf(new URL('?per_page=100', this.api), (url) => this.read(url))) {
         if (page.status === 404) {
-          throw sourceRefusal(
-            `GitHub has no repository ${this.name}.`,
-            'Check the URL, and set GITHUB_TOKEN if it is private.',
-          );
+          const text = say`GitHub has no repository ${{ source: this.name }}.`;
+          throw refusal('source/no-repository', text, 'Check the URL, and set GITHUB_TOKEN if it is private.');
         }
-        const list = jsonOf(page, CREDENTIAL);
-        if (!Array.isArray(list)) throw new SourceError(`${page.source} did not answer with a list of releases.`);
-        for (const release of list.flatMap((each) => releaseOf(each) ?? [])) {
-          tags.push(release.tag);
+        for (const release of itemsOf<Release>(page, CREDENTIAL).filter(({ draft }) => !draft)) {
+          tags.push(release.tag_name);
           // Saves a request for each date that is asked for later.
-          void this.context.once(this.releaseUrl(release.tag).href, async () => release);
+          void this.context.once(this.releaseUrl(release.tag_name).href, async () => release);
         }
       }
       return tags;
@@ -102,13 +102,15 @@ export class GitHubRepository implements Repository {
   }
 
   async publishedAt(tag: string): Promise<string | undefined> {
-    return (await this.release(tag))?.publishedAt;
+    return (await this.release(tag))?.published_at ?? undefined;
   }
 
   private async asset(tag: string, name: string): Promise<Buffer | undefined> {
-    const asset = (await this.release(tag))?.assets.find((each) => each.name === name);
+    const asset = (await this.release(tag))?.assets?.find((each) => each.name === name);
     if (!asset) return undefined;
-    const response = await this.call(urlWith(this.api, 'assets', asset.id), { accept: 'application/octet-stream' });
+    const response = await this.call(urlWith(this.api, 'assets', String(asset.id)), {
+      accept: 'application/octet-stream',
+    });
     if (response.status === 404) return undefined;
     const content = bodyOf(response, CREDENTIAL);
     if (asset.digest) verifyDigest(content, asset.digest, `${name} ${tag} of ${this.name}`);
@@ -123,7 +125,8 @@ export class GitHubRepository implements Repository {
     const url = this.releaseUrl(tag);
     return this.context.once(url.href, async () => {
       const response = await this.read(url);
-      return response.status === 404 ? undefined : releaseOf(jsonOf(response, CREDENTIAL));
+      const release = response.status === 404 ? undefined : (jsonOf(response, CREDENTIAL) as Release);
+      return release?.draft ? undefined : release;
     });
   }
 
@@ -176,20 +179,4 @@ function rateLimitWaitOf(response: HttpResponse): number | undefined {
     untilReset ??
     (status === 429 || /rate limit/i.test(body.toString()) ? 60_000 : undefined)
   );
-}
-
-/** Undefined for a draft, which a token with write access sees in the list. */
-function releaseOf(json: unknown): Release | undefined {
-  const text = (from: unknown, key: string) => String(dig(from, key) ?? '');
-  if (dig(json, 'draft') === true) return undefined;
-  const assets = dig(json, 'assets');
-  return {
-    tag: text(json, 'tag_name'),
-    publishedAt: text(json, 'published_at') || undefined,
-    assets: (Array.isArray(assets) ? assets : []).map((asset) => ({
-      id: text(asset, 'id'),
-      name: text(asset, 'name'),
-      digest: text(asset, 'digest') || undefined,
-    })),
-  };
 }

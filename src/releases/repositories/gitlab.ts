@@ -1,5 +1,7 @@
-import { dig } from '../../kube/objects.js';
-import { bodyOf, type HttpResponse, jsonOf, pagesOf, request, SourceError, sourceRefusal } from '../../lib/net/http.js';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
+import { bodyOf, type HttpResponse, itemsOf, pagesOf, request } from '../../lib/net/http.js';
+import { isDenied } from '../../lib/net/status.js';
 import { unescaped, urlWith, withoutCredentials } from '../../lib/text/url.js';
 import { cachedDownload } from './downloads.js';
 import type { ReleaseFile, Repository, SourceContext } from './repository.js';
@@ -20,8 +22,9 @@ export class GitLabRepository implements Repository {
     const shape = /^(.*\/api\/v4\/projects\/[^/]+\/packages)\/generic\/([^/]+)\/([^/]+)\/([^/]+)$/;
     const [, base, name, version, file] = shape.exec(url.pathname) ?? [];
     if (!base || !name || !version || !file) {
-      throw sourceRefusal(
-        `${withoutCredentials(url)} does not name a file of a GitLab generic package.`,
+      throw refusal(
+        'source/bad-gitlab-url',
+        say`${{ source: withoutCredentials(url) }} does not name a file of a GitLab generic package.`,
         'Write https://<host>/api/v4/projects/<id, or path with %2F>/packages/generic/<package>/<version>/<file>.',
       );
     }
@@ -36,10 +39,8 @@ export class GitLabRepository implements Repository {
     if (this.version !== 'latest') return [this.version];
     const dates = await this.dates();
     if (dates) return [...dates.keys()];
-    throw sourceRefusal(
-      `Cannot list the packages at ${withoutCredentials(this.packages)}.`,
-      `Check the URL, and ${CREDENTIAL}.`,
-    );
+    const text = say`Cannot list the packages at ${{ source: withoutCredentials(this.packages) }}.`;
+    throw refusal('source/no-packages', text, `Check the URL, and ${CREDENTIAL}.`);
   }
 
   file(tag: string, name: string): Promise<ReleaseFile | undefined> {
@@ -64,12 +65,10 @@ export class GitLabRepository implements Repository {
     return this.context.once(first.href, async () => {
       const dates = new Map<string, string>();
       for await (const page of pagesOf(first, (url) => this.get(url))) {
-        if ([401, 403, 404].includes(page.status)) return undefined;
-        const list = jsonOf(page, CREDENTIAL);
-        if (!Array.isArray(list)) throw new SourceError(`${page.source} did not answer with a list of packages.`);
-        // GitLab's filter also matches longer names.
-        for (const entry of list.filter((each) => dig(each, 'name') === this.name)) {
-          dates.set(String(dig(entry, 'version')), String(dig(entry, 'created_at')));
+        if (isDenied(page.status) || page.status === 404) return undefined;
+        for (const each of itemsOf<{ name: string; version: string; created_at: string }>(page, CREDENTIAL)) {
+          // GitLab's filter also matches longer names.
+          if (each.name === this.name) dates.set(each.version, each.created_at);
         }
       }
       return dates;

@@ -1,6 +1,7 @@
 import { readdir, stat } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join } from 'node:path';
-import { sourceRefusal } from '../../lib/net/http.js';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import { readBytesIfPresent } from '../../lib/text/decode.js';
 import { normalizeVersion } from '../../lib/versions.js';
 import type { Component, ReleaseFile, Repository } from './repository.js';
@@ -16,20 +17,16 @@ export function localRepository({ label }: Component, path: string): Repository 
   const folder = dirname(dirname(path));
   const version = basename(dirname(path));
   if (!isAbsolute(path) || basename(folder) !== label || (version !== 'latest' && !normalizeVersion(version))) {
-    throw sourceRefusal(
-      `${path} is not a local repository of ${label}.`,
-      `Give an absolute path of the form /<base>/${label}/<version or latest>/<file>.`,
-    );
+    const remedy = `Give an absolute path of the form /<base>/${label}/<version or latest>/<file>.`;
+    throw refusal('source/bad-path', say`${{ path }} is not a local repository of ${{ provider: label }}.`, remedy);
   }
   return {
     componentsFile: basename(path),
     async tags() {
       const names = await readdir(folder).catch((error: NodeJS.ErrnoException) => {
         const reason = error.code === 'ENOENT' ? 'it does not exist' : error.code;
-        throw sourceRefusal(
-          `Cannot list ${folder}, the repository of ${label}: ${reason}.`,
-          'Check its url in the clusterctl config.',
-        );
+        const text = say`Cannot list ${{ path: folder }}, the repository of ${{ provider: label }}: ${String(reason)}.`;
+        throw refusal('source/unreadable-folder', text, 'Check its url in the clusterctl config.');
       });
       const entries = await Promise.all(names.map((name) => stat(join(folder, name)).catch(() => undefined)));
       return names.filter((_name, index) => entries[index]?.isDirectory());

@@ -1,5 +1,7 @@
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import { dig } from '../../kube/objects.js';
-import { type HttpResponse, jsonOf, request, SourceError, sourceRefusal } from '../../lib/net/http.js';
+import { type HttpResponse, jsonOf, request, SourceError } from '../../lib/net/http.js';
 import { basicAuthorization, loginOf } from '../../lib/text/url.js';
 import type { SourceContext } from './repository.js';
 
@@ -37,7 +39,8 @@ export class Registry {
       new RegExp(`[\\s,]${name}=(?:"([^"]*)"|([^\\s,]*))`, 'i').exec(challenge)?.slice(1).join('');
     const realm = parameter('realm') ?? '';
     if (!URL.canParse(realm) || ![registry.protocol, 'https:'].includes(new URL(realm).protocol)) {
-      throw sourceRefusal(`${registry.origin} names no HTTPS token service.`, "Check the registry's settings.");
+      const text = say`${{ registry: registry.origin }} names no HTTPS token service.`;
+      throw refusal('source/token-service', text, "Check the registry's settings.");
     }
     const url = new URL(realm);
     const service = parameter('service');

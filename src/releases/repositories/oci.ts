@@ -1,6 +1,8 @@
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import { PROVIDER_TYPES } from '../../config/provider-types.js';
 import { dig } from '../../kube/objects.js';
-import { bodyOf, jsonOf, pagesOf, sourceRefusal } from '../../lib/net/http.js';
+import { bodyOf, jsonOf, pagesOf } from '../../lib/net/http.js';
 import { urlWith, withoutCredentials } from '../../lib/text/url.js';
 import { normalizeVersion } from '../../lib/versions.js';
 import { cachedDownload, verifyDigest } from './downloads.js';
@@ -14,6 +16,11 @@ import {
   type SourceContext,
 } from './repository.js';
 
+interface Manifest {
+  annotations?: Record<string, string>;
+  layers?: { digest: string; annotations?: Record<string, string> }[];
+}
+
 interface Artifact {
   created: string | undefined;
   /** Digests of the layers, by file name. */
@@ -22,6 +29,8 @@ interface Artifact {
 
 const MANIFEST_TYPES =
   'application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json';
+const CREATED = 'org.opencontainers.image.created';
+const TITLE = 'org.opencontainers.image.title';
 const REFERENCE = /^\/([a-z0-9][a-z0-9._/-]*)(?::(\w[\w.-]*))?(?:@(sha(?:256|512):[0-9a-f]+))?$/;
 
 /**
@@ -45,10 +54,8 @@ export class OciRepository implements Repository {
   ) {
     const [, repository, tag, digest] = REFERENCE.exec(url.pathname) ?? [];
     if (!repository || !url.host) {
-      throw sourceRefusal(
-        `${withoutCredentials(url)} is not an OCI reference.`,
-        'Write oci://<registry>/<repository>.',
-      );
+      const text = say`${{ source: withoutCredentials(url) }} is not an OCI reference.`;
+      throw refusal('source/bad-oci-url', text, 'Write oci://<registry>/<repository>.');
     }
     const host = url.host === 'docker.io' ? 'registry-1.docker.io' : url.host;
     const flag = PROVIDER_TYPES.find((each) => each.type === component.type)?.flag;
@@ -99,7 +106,12 @@ export class OciRepository implements Repository {
 
   private async pinnedVersions(reference: string): Promise<string[]> {
     const artifact = await this.artifact(reference);
-    if (!artifact) throw sourceRefusal(`${this.source} has no artifact ${reference}.`, 'Check the URL.');
+    if (!artifact)
+      throw refusal(
+        'source/no-artifact',
+        say`${{ source: this.source }} has no artifact ${{ reference }}.`,
+        'Check the URL.',
+      );
     const prefixes = this.typeNames.map((type) => `${type}-${this.component.name}-`);
     const named = [...artifact.files.keys()].flatMap((title) => {
       const prefix = prefixes.find((each) => title.startsWith(each));
@@ -136,21 +148,16 @@ export class OciRepository implements Repository {
     return this.context.once(url.href, async () => {
       const response = await this.registry.get(url, MANIFEST_TYPES);
       if (response.status === 404) return undefined;
-      const manifest = jsonOf(response, OCI_CREDENTIAL);
+      const manifest = jsonOf(response, OCI_CREDENTIAL) as Manifest | null;
       const digest = reference.includes(':') ? reference : response.headers['docker-content-digest'];
       if (digest) verifyDigest(response.body, String(digest), response.source);
-      const layers = dig(manifest, 'layers');
-      if (!Array.isArray(layers)) {
-        throw sourceRefusal(
-          `${reference} of ${this.source} is not an artifact with files.`,
-          'Push the release files with oras.',
-        );
+      if (!Array.isArray(manifest?.layers)) {
+        const text = say`${{ reference }} of ${{ source: this.source }} is not an artifact with files.`;
+        throw refusal('source/not-an-artifact', text, 'Push the release files with oras.');
       }
-      const annotation = (from: unknown, name: string) =>
-        String(dig(from, 'annotations', `org.opencontainers.image.${name}`) ?? '');
       return {
-        created: annotation(manifest, 'created') || undefined,
-        files: new Map(layers.map((layer) => [annotation(layer, 'title'), String(dig(layer, 'digest'))])),
+        created: manifest.annotations?.[CREATED],
+        files: new Map(manifest.layers.map(({ annotations, digest }) => [annotations?.[TITLE] ?? '', digest])),
       };
     });
   }

@@ -1,4 +1,5 @@
-import { sourceRefusal } from '../../lib/net/http.js';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import { isLoopback, unescaped, withoutCredentials } from '../../lib/text/url.js';
 import { localRepository } from './local.js';
 import type { Component, Repository, SourceContext } from './repository.js';
@@ -21,8 +22,9 @@ export async function openRepository(component: Component, context: SourceContex
   if (secure && url.pathname.includes('/api/v4/projects/')) {
     return new (await import('./gitlab.js')).GitLabRepository(url, context);
   }
-  throw sourceRefusal(
-    `${withoutCredentials(component.url)}, the source of ${component.label}, is no kind of repository that pawl reads.`,
+  throw refusal(
+    'source/unknown-kind',
+    say`${{ source: withoutCredentials(component.url) }}, the source of ${{ provider: component.label }}, is no kind of repository that pawl reads.`,
     'Use a GitHub release or a GitLab generic package over HTTPS, an oci:// artifact, or an absolute path.',
   );
 }

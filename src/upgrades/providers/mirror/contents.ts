@@ -97,7 +97,7 @@ export async function gather(releases: Releases, exported: KubeObject[], request
   return {
     ...contents,
     images: [...new Set(contents.images)].sort(),
-    warnings: [...releases.warnings, ...contents.warnings],
+    warnings: [...releases.warnings.map(({ message }) => message), ...contents.warnings],
   };
 }
 

@@ -1,6 +1,8 @@
 /** Has the plan read a provider's releases and variables where the Operator does. */
+
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
+import { reason, say } from '../../../api/reasons.js';
 import { selects } from '../../../api/selector.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
@@ -41,9 +43,8 @@ async function follow(kube: KubeClient, releases: Releases, provider: InstalledP
 
   const elsewhere = !selector && !followed && (url ?? oci);
   if (elsewhere && elsewhere !== releases.config.provider(provider.type, provider.name)?.url) {
-    releases.warnings.push(
-      `The Operator fetches ${provider.label} from ${withoutCredentials(elsewhere)}, and pawl plans with the repository in clusterctl's configuration. They must hold the same releases.`,
-    );
+    const text = say`The Operator fetches ${{ provider: provider.label }} from ${{ source: withoutCredentials(elsewhere) }}, and pawl plans with the repository in clusterctl's configuration. They must hold the same releases.`;
+    releases.warnings.push(reason('source/operator-elsewhere', text));
   }
 }
 

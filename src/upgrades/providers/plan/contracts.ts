@@ -1,4 +1,5 @@
 import { Refusal } from '../../../api/errors.js';
+import { reason, say } from '../../../api/reasons.js';
 import { isOldEnough, seriesOf, upgradesFrom } from '../../../releases/policy.js';
 import type { ReleaseSeries, Releases } from '../../../releases/releases.js';
 import type { ContractPlan, UpgradeProvidersInput } from '../input.js';
@@ -83,7 +84,8 @@ async function availableFor(
     known = [...known, ...own];
     const contract = contractOf(known, version);
     if (!contract) {
-      releases.warnings.push(`Skipped ${provider.label} ${version}: its metadata names no contract for it.`);
+      const text = say`Skipped ${{ provider: provider.label }} ${{ version }}: its metadata names no contract for it.`;
+      releases.warnings.push(reason('source/no-contract', text));
     } else if (
       !isTaken(contract) &&
       (await isOldEnough(policy?.minAge, () => releases.publishedAt(provider, version)))

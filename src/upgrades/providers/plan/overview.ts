@@ -32,7 +32,11 @@ export async function surveyProviders(
   progress('Listing releases');
   const available = await listAvailable(releases, inventory, input.policy);
   const contracts = contractPlans(available);
-  Object.assign(overview, { contract: available[0]?.contract, contracts, warnings: releases.warnings });
+  Object.assign(overview, {
+    contract: available[0]?.contract,
+    contracts,
+    warnings: releases.warnings.map(({ message }) => message),
+  });
 
   const previewed =
     (input.contract ? choosePlan(contracts, input.contract) : preview && latestOf(contracts)) || undefined;

@@ -149,6 +149,6 @@ async function checkTargets(
 function sourceChecks({ warnings, mismatches }: Releases): Check[] {
   return [
     ...mismatches.map(({ check, message, remedy }) => failure(check, message, remedy)),
-    ...warnings.map((message) => warning('source', message)),
+    ...warnings.map(({ code, ...text }) => warning(code, text)),
   ];
 }

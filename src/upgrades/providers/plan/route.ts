@@ -1,8 +1,9 @@
 import { Refusal } from '../../../api/errors.js';
 import type { Check } from '../../../api/run.js';
 import { type Crd, storageVersionOf } from '../../../kube/crds.js';
+import { minorsBetween } from '../../../lib/kubernetes-versions.js';
 import { compareVersions } from '../../../lib/versions.js';
-import { minorsBetween, upgradesFrom } from '../../../releases/policy.js';
+import { upgradesFrom } from '../../../releases/policy.js';
 import type { Releases } from '../../../releases/releases.js';
 import { failure } from '../../checks.js';
 import { crdsAfter, crdsOfRelease, strandedBy, strandedCheck } from '../install/plan/intermediate-release.js';

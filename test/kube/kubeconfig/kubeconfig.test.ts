@@ -2,23 +2,35 @@ import { X509Certificate } from 'node:crypto';
 import { chmodSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { issueCertificate } from '../../lab/pki.js';
-import { Redactor } from '../../src/api/redactor.js';
-import { KubeClient } from '../../src/kube/client.js';
+import { issueCertificate } from '../../../lab/pki.js';
+import { Redactor } from '../../../src/api/redactor.js';
+import { KubeClient } from '../../../src/kube/client.js';
 import {
   inClusterContext,
   listContexts,
   loadContext,
   openContext,
   openKubeconfig,
-} from '../../src/kube/kubeconfig/kubeconfig.js';
-import { apiServer, base64, kubeconfig } from '../config/support.js';
-import { errorOf, folderWith, refusalOf, SAVED_FORMS, YAML_FORMS } from '../lib/text/support.js';
-import { authority, certificateFor, intermediateAuthority, proxyTo, serve, socksProxyTo } from '../releases/servers.js';
+} from '../../../src/kube/kubeconfig/kubeconfig.js';
+import { apiServer, base64, kubeconfig } from '../../config/support.js';
+import { errorOf, folderWith, refusalOf, SAVED_FORMS, YAML_FORMS } from '../../lib/text/support.js';
+import {
+  authority,
+  certificateFor,
+  intermediateAuthority,
+  proxyTo,
+  serve,
+  socksProxyTo,
+} from '../../releases/servers.js';
 
-async function open(options) {
+async function open({ text, ...options }) {
   const redactor = new Redactor();
-  const access = await openKubeconfig({ env: {}, redactor, ...options });
+  const access = await openKubeconfig({
+    env: {},
+    redactor,
+    inline: text && { text, source: 'the kubeconfig' },
+    ...options,
+  });
   onTestFinished(() => access.close());
   return { access, redactor, call: (signal) => new KubeClient(access, signal).serverVersion() };
 }
@@ -207,6 +219,25 @@ describe('credentials', () => {
     expect(server.tokens()).toEqual([token]);
   });
 
+  it.each([
+    ['gcp', 'gke-gcloud-auth-plugin'],
+    ['azure', 'kubelogin convert-kubeconfig'],
+    ['constructor', 'Use an exec plugin'],
+  ])('refuses the auth-provider %s, and says what replaces it', async (name, replacement) => {
+    const user = { 'auth-provider': { name, config: { 'access-token': 'old-token' } } };
+    const { causes } = await errorOf(open({ text: kubeconfig((await apiServer()).url, user) }));
+    expect(causes).toMatchObject([
+      { code: 'kubeconfig/auth-provider', facts: { provider: name }, remedy: expect.stringContaining(replacement) },
+    ]);
+  });
+
+  it('ignores token-file, which is no key of kubectl', async () => {
+    const server = await apiServer();
+    const user = { 'token-file': join(folderWith({ token: 'private' }), 'token') };
+    await (await open({ text: kubeconfig(server.url, user) })).call();
+    expect(server.tokens()).toEqual([undefined]);
+  });
+
   it('trusts an authority that is an intermediate certificate, and no other under its root', async () => {
     const intermediate = await intermediateAuthority();
     const server = await serve(
@@ -221,28 +252,34 @@ describe('credentials', () => {
 });
 
 describe('an expired OIDC token', () => {
-  const jwt = (seconds) =>
-    `e30.${Buffer.from(JSON.stringify({ exp: Date.now() / 1000 + seconds })).toString('base64url')}.signature`;
+  const part = (value) => Buffer.from(JSON.stringify(value)).toString('base64url');
+  const jwt = (seconds, iss) =>
+    `${part({ alg: 'RS256' })}.${part({ iss, aud: 'pawl', sub: 'me', iat: 1, exp: Date.now() / 1000 + seconds })}.signature`;
 
   /** An issuer whose refresh tokens work once, and which wants the client's login in the form. */
-  async function withIssuer(refreshToken) {
-    const state = { valid: 'refresh-1', idToken: jwt(3600) };
+  async function withIssuer(refreshToken, secret = 'secret') {
+    const state = { valid: 'refresh-1' };
+    const headers = { 'content-type': 'application/json' };
     const issuer = await serve(
       ({ path, body }) => {
+        if (state.fault) return state.fault;
         if (path === '/dex/.well-known/openid-configuration')
-          return { body: { token_endpoint: `${issuer.url}/token` } };
+          return { headers, body: { issuer: `${issuer.url}/dex`, token_endpoint: `${issuer.url}/token` } };
         const form = new URLSearchParams(body);
-        if (form.get('client_secret') !== 'secret' || form.get('refresh_token') !== state.valid) return { status: 400 };
+        if (form.get('client_secret') !== secret || form.get('refresh_token') !== state.valid)
+          return { status: 400, headers, body: { error: 'invalid_grant' } };
         state.valid = 'refresh-2';
-        return { body: { id_token: state.idToken, refresh_token: state.valid } };
+        const tokens = { id_token: state.idToken, refresh_token: state.valid, access_token: 'a', token_type: 'bearer' };
+        return { headers, body: tokens };
       },
       await certificateFor('127.0.0.1'),
     );
+    state.idToken = jwt(3600, `${issuer.url}/dex`);
     const config = {
       'idp-issuer-url': `${issuer.url}/dex`,
       'idp-certificate-authority-data': base64(authority.cert),
       'client-id': 'pawl',
-      'client-secret': 'secret',
+      'client-secret': secret,
       'id-token': jwt(-60),
       'refresh-token': refreshToken,
     };
@@ -263,6 +300,25 @@ describe('an expired OIDC token', () => {
     );
     expect(statSync(path).mode & 0o777).toBe(0o600);
     expect(both[0].redactor.text(`refresh-2 ${state.idToken}`)).toBe('[redacted] [redacted]');
+  });
+
+  it('is renewed for a client that has no secret', async () => {
+    const { state, server, path } = await withIssuer('refresh-1', null);
+    await (await open({ paths: [path] })).call();
+    expect(server.tokens()).toEqual([state.idToken]);
+  });
+
+  it.each([
+    ['is down', { status: 503 }],
+    ['is behind a login page', { headers: { 'content-type': 'text/html' }, body: '<html>' }],
+  ])('is left to a later try while the issuer %s', async (_how, fault) => {
+    const { state, server, path } = await withIssuer('refresh-1');
+    const { call } = await open({ paths: [path] });
+    state.fault = fault;
+    expect((await errorOf(call())).name).toBe('SourceError');
+    state.fault = undefined;
+    await call();
+    expect(server.tokens()).toEqual([state.idToken]);
   });
 
   it('is refused where the issuer turns the refresh token down', async () => {
@@ -348,6 +404,13 @@ describe('exec plugins', () => {
 
   it('are stopped when they hang', async () => {
     const { call } = await withPlugin('setInterval(() => {}, 1000)', {}, { execTimeoutMs: 200 });
+    expect((await errorOf(call())).message).toContain('gave no answer in 0.2 s');
+  });
+
+  it('are given up on although a child of theirs keeps their output open', async () => {
+    // The child ends only when the test's folder is removed.
+    const exec = { command: 'sh', args: ['-c', '(while [ -e "$LOG" ]; do sleep 0.1; done); true'] };
+    const { call } = await withPlugin('', exec, { execTimeoutMs: 200 });
     expect((await errorOf(call())).message).toContain('gave no answer in 0.2 s');
   });
 
