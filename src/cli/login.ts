@@ -9,9 +9,8 @@ import type { RunOptions } from '../api/options.js';
 import type { Control } from '../api/remedies.js';
 import type { ControlRequest } from '../api/run.js';
 import { dig, parseJson } from '../lib/json.js';
-import { agentFor } from '../lib/net/agent.js';
-import { exchange } from '../lib/net/exchange.js';
-import { readLimited, readTextFileIfPresent } from '../lib/text/decode.js';
+import { requestOnce } from '../lib/net/http.js';
+import { readTextFileIfPresent } from '../lib/text/decode.js';
 import { isLoopback, urlWith } from '../lib/text/url.js';
 import { faultText } from '../run/reporting.js';
 import { pawlHome } from '../service/embedded/state.js';
@@ -97,8 +96,8 @@ async function post(
   timeoutMs = ANSWER_MS,
 ): Promise<object> {
   const url = urlWith(origin, ...path);
-  const response = await exchange(url, {
-    agent: await agentFor(url, process.env),
+  const response = await requestOnce(url, {
+    env: process.env,
     method: 'POST',
     headers: { authorization: token && `Bearer ${token}` },
     body: { type: 'application/json', text: JSON.stringify(body) },
@@ -106,10 +105,10 @@ async function post(
   }).catch((error: unknown) =>
     Promise.reject(refusal(`Cannot reach ${origin}: ${messageOf(error)}.`, 'Check the URL.')),
   );
-  const answer = parseJson((await readLimited(response, origin)).toString());
-  if (response.statusCode === 200 && answer) return answer;
+  const answer = parseJson(response.body.toString());
+  if (response.status === 200 && answer) return answer;
   const causes = dig(answer, 'causes');
   throw Array.isArray(causes)
     ? new Refusal(causes as Cause[])
-    : refusal(`${origin} answered HTTP ${response.statusCode}.`, "Check that it is pawl's console.");
+    : refusal(`${origin} answered HTTP ${response.status}.`, "Check that it is pawl's console.");
 }

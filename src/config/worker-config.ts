@@ -3,8 +3,8 @@ import { z } from 'zod';
 import { DURATION_PATTERN, durationMs } from '../api/duration.js';
 import { parseInput } from '../api/parse.js';
 import { hasLabels } from '../api/selector.js';
-import { isJsonObject } from '../kube/objects.js';
-import { edit } from '../kube/paths.js';
+import { withValueAt } from '../kube/paths.js';
+import { dig } from '../lib/json.js';
 import { readTextFile } from '../lib/text/decode.js';
 import { type Environment, homeOf } from '../lib/text/environment.js';
 import { withTypesOf } from '../lib/text/typed.js';
@@ -194,44 +194,29 @@ export function defaultWorkerConfig(): WorkerConfig {
 export async function loadWorkerConfig({ path, env }: { path?: string; env: Environment }): Promise<WorkerConfig> {
   const file = path || env.PAWL_CONFIG;
   if (!file) return defaultWorkerConfig();
-  const written = parseYaml(await readTextFile(file, "the worker's configuration"), file, {
-    asWritten: true,
-    uniqueKeys: true,
-  });
-  // The file is read as text, so that a variable keeps its `1.10`.
+  const content = await readTextFile(file, "the worker's configuration");
+  // Read as text, so that a variable keeps its `1.10`.
+  const written = parseYaml(content, file, { asWritten: true, uniqueKeys: true });
   const typed = withTypesOf(workerConfigSchema, withEmptySections(written ?? {}));
   const config = parseInput(workerConfigSchema, typed, `the configuration in ${file}`);
-  const absolute = (each: unknown) =>
-    isRemote(String(each))
-      ? each
-      : resolve(
-          dirname(file),
-          String(each).replace(/^~(?=\/)/, () => homeOf(env)),
-        );
-  const withPaths = <T>(scope: T) =>
-    [['kubeconfig'], ['clusterctlConfig'], ['constellation', 'catalogue']].reduce(
-      (result, key) => edit(result, key, absolute),
-      scope,
-    );
-  const manifests = Object.keys(config.gates ?? {}).map((name) => ['gates', name, 'job', 'manifest']);
-  const withManifests = manifests.reduce((result, key) => edit(result, key, absolute), config);
-  return editClusters(withPaths(withManifests), withPaths);
+  const expanded = (path: string) => path.replace(/^~(?=\/)/, () => homeOf(env));
+  const absolute = (path: string) => (isRemote(path) ? path : resolve(dirname(file), expanded(path)));
+  const clusters = Object.values(config.clusters ?? {});
+  for (const scope of [config, ...clusters]) {
+    scope.clusterctlConfig &&= absolute(scope.clusterctlConfig);
+    if (scope.constellation?.catalogue) scope.constellation.catalogue = absolute(scope.constellation.catalogue);
+  }
+  for (const cluster of clusters) cluster.kubeconfig &&= absolute(cluster.kubeconfig);
+  for (const { job } of Object.values(config.gates ?? {})) if (job) job.manifest = absolute(job.manifest);
+  return config;
 }
 
 /** A key with nothing after it is an empty section. An empty `clusters:` must not open the worker's whole kubeconfig. */
 function withEmptySections(written: unknown): unknown {
-  const section = (each: unknown) => each ?? {};
-  return editClusters(edit(written, ['clusters'], section), (cluster) =>
-    edit(edit(section(cluster), ['labels'], section), ['variables'], section),
-  );
-}
-
-function editClusters<T>(config: T, change: (cluster: unknown) => unknown): T {
-  return edit(config, ['clusters'], (clusters) =>
-    isJsonObject(clusters)
-      ? Object.fromEntries(Object.entries(clusters).map(([name, each]) => [name, change(each)]))
-      : clusters,
-  );
+  const clusters = Object.keys(dig(written, 'clusters') ?? {}).map((name) => ['clusters', name]);
+  const sections = [['clusters'], ...clusters.flatMap((path) => [path, [...path, 'labels'], [...path, 'variables']])];
+  const empty = sections.filter((path) => dig(written, ...path) === null);
+  return empty.reduce((result, path) => withValueAt(result, path, {}), written);
 }
 
 function secretChainFault(clusters: Record<string, ClusterConfig>, name: string): string | undefined {

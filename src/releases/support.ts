@@ -11,12 +11,11 @@ const dayOf = (time: Date) => time.toISOString().slice(0, 10);
 const rowOf = <Row>(table: Record<string, Row>, version: string) => table[minorOf(version)];
 
 type Role = 'workload' | 'management';
+type Range = { oldest: string; newest: string };
+type Support = 'supported' | 'tooOld' | 'tooNew' | 'unknown';
 
 /** The Kubernetes minors that a release of Cluster API supports. Undefined past the table. */
-export function supportedRange(
-  clusterApi: string,
-  role: Role = 'workload',
-): { oldest: string; newest: string } | undefined {
+export function supportedRange(clusterApi: string, role: Role = 'workload'): Range | undefined {
   const row = rowOf(CLUSTER_API, clusterApi);
   if (!row) return undefined;
   const { patch = 0 } = parse(clusterApi);
@@ -25,11 +24,7 @@ export function supportedRange(
 }
 
 /** `unknown`: the table ends before that release of Cluster API, or one of the two is no version. */
-export function supportOf(
-  clusterApi: string,
-  kubernetes: string,
-  role?: Role,
-): 'supported' | 'tooOld' | 'tooNew' | 'unknown' {
+export function supportOf(clusterApi: string, kubernetes: string, role?: Role): Support {
   const [row, range] = [rowOf(CLUSTER_API, clusterApi), supportedRange(clusterApi, role)];
   if (!row || !range || !isVersion(kubernetes)) return 'unknown';
   if (minorsBetween(range.oldest, kubernetes) < 0) return 'tooOld';

@@ -8,7 +8,7 @@ import type { Environment } from '../text/environment.js';
 import { loginOf, withoutCredentials } from '../text/url.js';
 import { agentFor } from './agent.js';
 import { type Exchange, exchange } from './exchange.js';
-import { isDenied, isServerFault, isTransient, retryAfterMsOf } from './status.js';
+import { isDenied, isRedirect, isServerFault, isTransient, retryAfterMsOf } from './status.js';
 
 export interface HttpOptions extends Pick<Exchange, 'signal' | 'timeoutMs'> {
   /** Gives the proxies and the certificate authorities. */
@@ -113,38 +113,38 @@ export async function* pagesOf(first: URL, get: (url: URL) => Promise<HttpRespon
   }
 }
 
-async function follow(first: URL, source: string, options: HttpOptions): Promise<HttpResponse> {
-  const { env, signal, timeoutMs, maxBytes = MAX_TEXT_BYTES } = options;
-  let authorization = options.headers?.authorization ?? loginOf(first);
-  let form = options.form;
-  let url = first;
+/** One request, with no second try and no redirect, and its whole answer. */
+export async function requestOnce(
+  url: URL,
+  options: Omit<HttpOptions, 'form'> & Pick<Exchange, 'method' | 'body'>,
+  source = withoutCredentials(url),
+): Promise<HttpResponse> {
+  const { method, body, signal, timeoutMs, maxBytes = MAX_TEXT_BYTES } = options;
+  const agent = await agentFor(url, options.env, options.authority);
+  const incoming = await exchange(url, { agent, method, headers: options.headers, body, signal, timeoutMs });
+  const { statusCode: status = 0, headers } = incoming;
+  if (Number(headers['content-length']) > maxBytes) {
+    incoming.destroy();
+    throw tooLarge(source, maxBytes);
+  }
+  return { url, source, status, headers, body: await readLimited(incoming, source, maxBytes) };
+}
+
+async function follow(url: URL, source: string, { form, ...options }: HttpOptions): Promise<HttpResponse> {
+  let authorization = options.headers?.authorization ?? loginOf(url);
+  let body = form && { type: 'application/x-www-form-urlencoded', text: String(new URLSearchParams(form)) };
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    const incoming = await exchange(url, {
-      agent: await agentFor(url, env, options.authority),
-      method: form ? 'POST' : 'GET',
-      headers: { ...options.headers, authorization },
-      body: form && { type: 'application/x-www-form-urlencoded', text: String(new URLSearchParams(form)) },
-      signal,
-      timeoutMs,
-    });
-    const { statusCode: status = 0, headers } = incoming;
-    if (Number(headers['content-length']) > maxBytes) {
-      incoming.destroy();
-      throw tooLarge(source, maxBytes);
-    }
-    const body = await readLimited(incoming, source, maxBytes);
-    if (![301, 302, 303, 307, 308].includes(status) || !headers.location) return { url, source, status, headers, body };
-    const next = new URL(headers.location, url);
+    const headers = { ...options.headers, authorization };
+    const response = await requestOnce(url, { ...options, method: body ? 'POST' : 'GET', headers, body }, source);
+    if (!isRedirect(response.status) || !response.headers.location) return response;
+    const next = new URL(response.headers.location, url);
     if (next.protocol !== 'https:' && next.protocol !== url.protocol) {
       const text = say`${{ source }} redirects to ${{ origin: next.origin }}, which is not HTTPS.`;
       throw refusal('source/insecure-redirect', text, 'Use a source that stays on HTTPS.');
     }
-    if (next.origin !== url.origin) [authorization, form] = [undefined, undefined];
+    if (next.origin !== url.origin) [authorization, body] = [undefined, undefined];
     url = next;
   }
-  throw refusal(
-    'source/redirect-loop',
-    say`${{ source }} redirects more than ${MAX_REDIRECTS} times.`,
-    'Check the URL.',
-  );
+  const text = say`${{ source }} redirects more than ${MAX_REDIRECTS} times.`;
+  throw refusal('source/redirect-loop', text, 'Check the URL.');
 }

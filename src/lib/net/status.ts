@@ -5,6 +5,10 @@ export function isSuccess(status: number): boolean {
   return status >= 200 && status < 300;
 }
 
+export function isRedirect(status: number): boolean {
+  return [301, 302, 303, 307, 308].includes(status);
+}
+
 export function isDenied(status: number): boolean {
   return status === 401 || status === 403;
 }

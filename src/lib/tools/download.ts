@@ -11,31 +11,19 @@ const LARGEST_PROGRAM = 512 * 1024 * 1024;
 
 /** Saves a release's program at `target`. Nothing is unpacked before its checksum has matched. */
 export async function downloadProgram(release: Release, target: string, env: Environment) {
-  const { baseUrl, file, sha256, checksums, member } = release;
-  const options = { env, timeoutMs: SILENCE_MS, maxBytes: LARGEST_PROGRAM };
-  const name = posix.basename(file);
-  const expected = sha256 ?? (checksums && digestIn(String(await download(`${baseUrl}/${checksums}`, options)), name));
-  if (!expected) throw new Error(`pawl knows no SHA-256 of ${name}, so it does not download it`);
-  const content = await download(`${baseUrl}/${file}`, options);
+  const { baseUrl, file, sha256: expected, member } = release;
+  if (!expected) throw new Error(`pawl knows no SHA-256 of ${posix.basename(file)}, so it does not download it`);
+  const content = await download(`${baseUrl}/${file}`, { env, timeoutMs: SILENCE_MS, maxBytes: LARGEST_PROGRAM });
   const actual = createHash('sha256').update(content).digest('hex');
   if (actual !== expected) throw new Error(`${baseUrl}/${file} has SHA-256 ${actual}, and not ${expected}`);
   await mkdir(dirname(target), { recursive: true });
   if (!member) return writeFile(target, content, { mode: 0o755 });
   const archive = `${target}.tar.gz`;
   await writeFile(archive, content);
-  await extract({ file: archive, cwd: dirname(target), strip: member.split('/').length - 1, preserveOwner: false }, [
-    member,
-  ]);
+  const strip = member.split('/').length - 1;
+  await extract({ file: archive, cwd: dirname(target), strip, preserveOwner: false }, [member]);
   await rm(archive);
   const info = await lstat(target).catch(() => undefined);
   if (!info?.isFile()) throw new Error(`the archive does not hold ${member}`);
   await chmod(target, 0o755);
-}
-
-function digestIn(checksums: string, wanted: string): string | undefined {
-  for (const line of checksums.split('\n')) {
-    const [, digest, name] = /^([0-9a-f]{64})(?:\s+\*?(.+))?$/i.exec(line.trim()) ?? [];
-    if (digest && (name === undefined || posix.basename(name) === wanted)) return digest.toLowerCase();
-  }
-  return undefined;
 }

@@ -76,7 +76,11 @@ async function install(
       log?.(`${basename(conda)} could not install ${program.condaPackage}: ${messageOf(error)}`);
     }
   }
-  const release = { ...program.release(currentPlatform()), ...(baseUrl && { baseUrl }), ...(sha256 && { sha256 }) };
+  const release = {
+    ...(await program.release(currentPlatform())),
+    ...(baseUrl && { baseUrl }),
+    ...(sha256 && { sha256 }),
+  };
   log?.(`${intro} from ${release.baseUrl}/${release.file}.`);
   const { downloadProgram } = await import('./download.js');
   await stage(program, tools, homes.release, (prefix) =>

@@ -9,10 +9,8 @@ export interface Release {
   baseUrl: string;
   /** Below the base URL: the program itself, or a gzipped tar file. */
   file: string;
-  /** The file's digest. Without this or `checksums`, nothing is downloaded. */
-  sha256?: string | undefined;
-  /** Below the base URL: `sha256sum` output, or one bare digest. It trusts the host, so only the lab's programs use it. */
-  checksums?: string;
+  /** The file's digest. Without it, nothing is downloaded. */
+  sha256: string | undefined;
   /** The program's path inside the tar file, if it is one. It ends in the program's name. */
   member?: string;
 }
@@ -22,7 +20,7 @@ export interface Program {
   version: string;
   /** The conda-forge package that holds it. */
   condaPackage: string;
-  release(platform: Platform): Release;
+  release(platform: Platform): Release | Promise<Release>;
 }
 
 export function currentPlatform(): Platform {

@@ -1,4 +1,5 @@
 import type { HttpGate } from '../../config/gates.js';
+import { isSuccess } from '../../lib/net/status.js';
 import type { GateContext } from './context.js';
 import { call, endpointOf, type Reading, readingOfFault } from './endpoint.js';
 
@@ -9,6 +10,6 @@ export function httpReader(context: GateContext, gate: HttpGate): () => Promise<
   const body = method === 'POST' ? { type: 'application/json', text: JSON.stringify(context.subject) } : undefined;
   return () =>
     call(context, endpoint, { method, body }, (status, answer) =>
-      status >= 200 && status < 300 && status !== 202 ? { state: 'passing' } : readingOfFault(endpoint, status, answer),
+      isSuccess(status) && status !== 202 ? { state: 'passing' } : readingOfFault(endpoint, status, answer),
     );
 }

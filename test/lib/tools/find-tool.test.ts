@@ -8,6 +8,7 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { create } from 'tar';
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
+import { published } from '../../../lab/programs.js';
 import { findTool } from '../../../src/lib/tools/index.js';
 import { cacheDir, findProgram } from '../../../src/lib/tools/install.js';
 import { currentPlatform } from '../../../src/lib/tools/program.js';
@@ -143,9 +144,15 @@ describe("from the makers' release", () => {
 
   it('takes a bare program with a bare digest', async () => {
     files.set('/bare', SCRIPT).set('/bare.sha256', sha256(SCRIPT));
-    const release = () => ({ baseUrl: options.baseUrl, file: 'bare', checksums: 'bare.sha256' });
+    const release = () => published({ baseUrl: options.baseUrl, file: 'bare', checksums: 'bare.sha256' });
     const path = await findProgram({ name: 'bare', version: '1', condaPackage: 'bare', release }, options);
     expect(await outputOf(path)).toBe('it runs\n');
+  });
+
+  it("finds a lab program's digest among those of other files", async () => {
+    files.set('/v1/SUMS', `${sha256('other')}  other\r\n${sha256(SCRIPT).toUpperCase()} *./dist/bare\r\n`);
+    const release = await published({ baseUrl: options.baseUrl, file: 'v1/bare', checksums: 'v1/SUMS' });
+    expect(release.sha256).toBe(sha256(SCRIPT));
   });
 
   it('goes through the proxy that the environment names', async () => {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { CLUSTER_API, KUBERNETES } from '../../src/releases/kubernetes/tables.js';
-import { isAlias, minorWanted, newestOf, nextTargets } from '../../src/releases/kubernetes/targets.js';
+import { CLUSTER_API, KUBERNETES } from '../../../src/releases/kubernetes/tables.js';
+import { isAlias, minorWanted, newestOf, nextTargets } from '../../../src/releases/kubernetes/targets.js';
 import {
   firstClusterApiFor,
   isPastEndOfLife,
@@ -8,8 +8,8 @@ import {
   supportedRange,
   supportOf,
   wasReleased,
-} from '../../src/releases/support.js';
-import { serve } from './servers.js';
+} from '../../../src/releases/support.js';
+import { serve } from '../servers.js';
 
 const listOf = (...versions: string[]) => ({ versions: versions.map((version) => ({ version })) });
 const http = { env: {} };

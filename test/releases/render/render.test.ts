@@ -1,12 +1,12 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { compareVersions, normalizeVersion } from '../../src/lib/versions.js';
-import { canonicalJson, digestOf } from '../../src/releases/digest.js';
-import { CERT_MANAGER } from '../../src/releases/labels.js';
-import { MissingVariables } from '../../src/releases/render/render.js';
-import { errorOf, refusalOf, YAML_FORMS } from '../lib/text/support.js';
-import { configMap, DEMO, metadata, releasesFor } from './support.js';
+import { compareVersions, normalizeVersion } from '../../../src/lib/versions.js';
+import { canonicalJson, digestOf } from '../../../src/releases/digest.js';
+import { CERT_MANAGER } from '../../../src/releases/labels.js';
+import { MissingVariables } from '../../../src/releases/render/render.js';
+import { errorOf, refusalOf, YAML_FORMS } from '../../lib/text/support.js';
+import { configMap, DEMO, metadata, releasesFor } from '../support.js';
 
 const FILE = 'infrastructure-demo/v1.0.0/components.yaml';
 const LOCAL = { providers: [{ ...DEMO, url: '${HOME}/infrastructure-demo/latest/components.yaml' }] };

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { sha256 } from '../../src/releases/digest.js';
-import { folderWith, refusalOf } from '../lib/text/support.js';
-import { authority, certificateFor, serve } from './servers.js';
-import { configMap, metadata, releasesFor } from './support.js';
+import { sha256 } from '../../../src/releases/digest.js';
+import { folderWith, refusalOf } from '../../lib/text/support.js';
+import { authority, certificateFor, serve } from '../servers.js';
+import { configMap, metadata, releasesFor } from '../support.js';
 
 const PLANE = { type: 'ControlPlaneProvider', name: 'demo' };
 const LOGIN = { OCI_USERNAME: 'robot', OCI_PASSWORD: 'robot-password' };

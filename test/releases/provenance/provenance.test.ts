@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { sha256 } from '../../src/releases/digest.js';
-import { keySigner, sigstoreInstance } from './signing.js';
-import { configMap, DEMO, releasesFor } from './support.js';
+import { sha256 } from '../../../src/releases/digest.js';
+import { keySigner, sigstoreInstance } from '../signing.js';
+import { configMap, DEMO, releasesFor } from '../support.js';
 
 const MANIFEST = configMap('released');
 const FILE = 'infrastructure-demo/v1.0.0/components.yaml';

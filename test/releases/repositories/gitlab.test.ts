@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
-import { refusalOf } from '../lib/text/support.js';
-import { serve } from './servers.js';
-import { configMap, DEMO, releasesFor } from './support.js';
+import { refusalOf } from '../../lib/text/support.js';
+import { serve } from '../servers.js';
+import { configMap, DEMO, releasesFor } from '../support.js';
 
 const TOKEN = { GITLAB_ACCESS_TOKEN: 'glpat-sample' };
 const DEPLOY_LOGIN = `Basic ${Buffer.from('deploy:p@ssword').toString('base64')}`;

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
-import { SourceError } from '../../src/lib/net/http.js';
-import { sha256 } from '../../src/releases/digest.js';
-import { errorOf, refusalOf } from '../lib/text/support.js';
-import { serve } from './servers.js';
-import { configMap, DEMO, metadata, releasesFor } from './support.js';
+import { SourceError } from '../../../src/lib/net/http.js';
+import { sha256 } from '../../../src/releases/digest.js';
+import { errorOf, refusalOf } from '../../lib/text/support.js';
+import { serve } from '../servers.js';
+import { configMap, DEMO, metadata, releasesFor } from '../support.js';
 
 const TOKEN = 'ghp_sample_token';
 const FILES = { 'components.yaml': configMap('a'), 'metadata.yaml': metadata() };
