@@ -47,6 +47,15 @@ const forbidden: IForbiddenRuleType[] = [
     to: { path: KIND },
   },
   {
+    name: 'past-runs',
+    comment: 'The command line and the console reach Temporal only through `Runs`, which hands out no client.',
+    from: { path: pathOf(['cli', 'console']) },
+    to: {
+      path: ['^node_modules/@temporalio/', pathOf(['service', 'workflows', 'activities'])],
+      pathNot: '^src/service/(runs/index|listen|schedule/request|embedded/state)\\.ts$',
+    },
+  },
+  {
     name: 'temporal-in-domain',
     from: { path: pathOf(LAYERS.slice(LAYERS.indexOf('fleet'))) },
     to: { path: '^node_modules/@temporalio/' },

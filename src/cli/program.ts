@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
+import { type Refusal, refusal } from '../api/errors.js';
 import { addInheritedOptions } from '../terminal/flags.js';
-import { Exit, Output, UsageError } from '../terminal/output.js';
+import { Exit, Output } from '../terminal/output.js';
 import { KINDS } from '../upgrades/index.js';
 import type { Cli, Kind } from '../upgrades/kind.js';
 import { addConsoleCommands } from './commands/console.js';
@@ -66,16 +67,16 @@ export async function runProgram(argv: string[]): Promise<void> {
     if (!(error instanceof CommanderError)) output.fail(error);
     else if (error.code === 'commander.help' && error.exitCode !== 0) process.exitCode = Exit.usage;
     else if (/unknown option '--version['=]/.test(error.message)) output.fail(noVersionFlag(program, args));
-    else if (error.exitCode !== 0) output.fail(new UsageError(sentenceOf(error.message)));
+    else if (error.exitCode !== 0) output.fail(refusal('usage/command-line', sentenceOf(error.message), 'See --help.'));
   }
 }
 
 /** Commander would suggest `--reason`, which is spelt most alike. */
-function noVersionFlag(program: Command, args: string[]): UsageError {
+function noVersionFlag(program: Command, args: string[]): Refusal {
   const command = args.reduce((parent, arg) => parent.commands.find((each) => each.name() === arg) ?? parent, program);
   const meant = command.options.find(({ long }) => long?.endsWith('-version'))?.long;
   const remedy = meant ? `Did you mean ${meant}?` : "See --help. For pawl's own version, run: pawl --version";
-  return new UsageError("Unknown option '--version'.", remedy);
+  return refusal('usage/no-version-flag', "Unknown option '--version'.", remedy);
 }
 
 function sentenceOf(complaint: string): string {

@@ -1,12 +1,17 @@
+import { constants } from 'node:os';
 import { formatDuration } from '../api/duration.js';
+import type { Cause } from '../api/errors.js';
 import { type Progress as Counts, type RunStatus, type RunView, subjectOf } from '../api/run.js';
-import { printable } from '../terminal/output.js';
+import type { FleetStatus } from '../fleet/state.js';
+import type { Observer } from '../service/runs/index.js';
+import { Interruption, printable, stateText } from '../terminal/output.js';
 
 const MARKS = { done: '✓', current: '▸', todo: ' ' };
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const REPEAT_WAIT_MS = 30_000;
 const PHASES: Partial<Record<RunView['phase'], string>> = {
   planning: 'Planning',
-  claiming: 'Claiming the cluster',
+  claiming: 'Taking the lock',
   waitingForWindow: 'Waiting for the maintenance window',
 };
 
@@ -27,8 +32,14 @@ function countsOf({ done, total, unit, parts = [] }: Counts): string {
   return parts.map((part) => `${part.name} ${part.done} of ${part.total}`).join(', ') || `${done} of ${total} ${unit}`;
 }
 
-/** What a command is at: a live list of steps on a terminal, and a line for each piece of news elsewhere. */
-export class Progress {
+export function countsText({ counts }: Pick<FleetStatus, 'counts'>): string {
+  return Object.entries(counts)
+    .map(([state, count]) => `${count} ${stateText(state)}`)
+    .join(', ');
+}
+
+/** What a command is doing: a live list of steps on a terminal, and a line for each piece of news elsewhere. */
+export class Progress implements Observer {
   private readonly live: boolean;
   private readonly said = new Set<string>();
   private status: RunStatus | undefined;
@@ -52,7 +63,6 @@ export class Progress {
     this.note(text);
   }
 
-  /** What long work before the first step is at. */
   readonly doing = (text: string | undefined): void => {
     if (text === this.activity) return;
     this.activity = text;
@@ -60,7 +70,6 @@ export class Progress {
     else if (text) this.note(`  ${text}`);
   };
 
-  /** For a plan that is made before there is a run to show. */
   planning(): void {
     if (!this.live && PHASES.planning) this.noteOnce(PHASES.planning);
   }
@@ -92,6 +101,24 @@ export class Progress {
     if (news === this.lastWait.news && Date.now() - this.lastWait.at < REPEAT_WAIT_MS) return;
     this.lastWait = { news, at: Date.now() };
     this.note(`  ${waitingText(waiting)}, since ${waiting.since}`);
+  }
+
+  showFleet(status: FleetStatus): void {
+    const { step, waiting, clusters } = status;
+    const news = `${step?.title ?? 'Planning'}: ${countsText(status)}${step && waiting ? `; waiting on ${waiting.on}` : ''}`;
+    if (clusters.length > 0 && news !== this.lastWait.news) this.note(news);
+    this.lastWait = { news, at: Date.now() };
+  }
+
+  async untilInterrupted<T>(work: Promise<T>, why: () => Cause): Promise<T> {
+    let interrupt = (_signal: NodeJS.Signals) => {};
+    const interrupted = new Promise<never>((_, reject) => {
+      interrupt = (signal) => reject(new Interruption(why(), 128 + constants.signals[signal]));
+    });
+    for (const signal of SIGNALS) process.on(signal, interrupt);
+    return Promise.race([work, interrupted]).finally(() => {
+      for (const signal of SIGNALS) process.off(signal, interrupt);
+    });
   }
 
   /** Leaves the steps on the screen, and makes ready for another run. */

@@ -1,96 +1,84 @@
-/** The way of a kind's request: find the target, make the input, hand it to a backend, print. */
+/** The way of a kind's request: make the input, hand it to `Runs`, print. */
 import type { Command } from 'commander';
+import { refusal } from '../api/errors.js';
 import { runInputOverLimit } from '../api/limits.js';
 import type { RunOptions } from '../api/options.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Operation } from '../run/operation.js';
+import type { Runs, Target } from '../service/runs/index.js';
 import { checked } from '../terminal/checked.js';
 import { runOptionsOf } from '../terminal/flags.js';
 import { Output, UsageError } from '../terminal/output.js';
 import { kindOf } from '../upgrades/index.js';
 import type { CliRequest, Kind, LocalSettings } from '../upgrades/kind.js';
-import type { Backend } from './backend/backend.js';
-import { finishOthers } from './backend/leftovers.js';
-import { execute } from './backend/read.js';
-import { executeRun, startRun, withBackend } from './backend/start.js';
-import { clusterOf, directly, type Target, targetOf } from './backend/target.js';
-import { Progress } from './progress.js';
 import { report, reportStart, styleOf } from './render/report.js';
+import { withRuns } from './runs.js';
 
-/** `open` is for a command that has found its target, and perhaps a backend, already. */
-export async function run(
-  command: Command,
-  request: CliRequest,
-  open: { target?: Target; backend?: Backend } = {},
-): Promise<void> {
+export function run(command: Command, request: CliRequest): Promise<void> {
+  return withRuns(command, (runs) => runWith(runs, command, request), request.local);
+}
+
+export async function runWith(runs: Runs, command: Command, request: CliRequest): Promise<void> {
+  const { target } = runs;
   const { type, local } = request;
-  const target = open.target ?? (await targetOf(command.optsWithGlobals(), local));
   const operation = ofType((await kindOf(type)?.load())?.operations ?? [], type);
-  const asked = inputOf(command, ownInputOf(request, target), operation, clusterOf(target));
-  const input = target.mode === 'client' ? await (await import('./login.js')).signedRequest(type, asked) : asked;
-  const progress = new Progress();
-  const style = styleOf(command, local);
-
-  const folder: string | undefined = command.opts().export;
+  const asked = inputOf(command, ownInputOf(request, target), operation);
+  const { export: folder, wait } = command.opts();
   if (folder && target.mode !== 'embedded') {
-    throw new UsageError('--export writes files here, and manifests do not pass through Temporal.', 'Add --embedded.');
+    const message = '--export writes files here, and manifests do not pass through Temporal.';
+    throw refusal('usage/export-with-server', message, 'Add --embedded.');
   }
-  if (target.mode === 'embedded' && input.planOnly) {
-    const { dryRun } = await import('./backend/dry-run.js');
-    const result = await dryRun(target, operation, input, progress, folder);
-    report(command, { result }, style);
-    if (folder && result.outcome === 'planned') Output.of(command).note(result.message);
-    return;
-  }
-  const carryOut = async (backend: Backend) => {
-    if (command.opts().wait === false) return reportStart(command, await startRun(backend, type, input, progress));
-    const stop = await executeRun(backend, type, input, progress);
-    report(command, stop, style);
-    await finishOthers(backend, stop.workflowId, progress);
+  const input = target.mode === 'client' ? await (await import('./login.js')).signedRequest(type, asked) : asked;
+  noteServer(command, target, input.cluster);
+  if (wait === false) return reportStart(command, await runs.start(type, input));
+  const stop = await runs.carryOut(operation, input, folder);
+  report(command, stop, styleOf(command, local));
+  if (folder && 'result' in stop && stop.result.outcome === 'planned') Output.of(command).note(stop.result.message);
+  if (stop.workflowId) await runs.finishOthers(stop.workflowId);
+}
+
+export function ask<Answer>(kind: Kind, command: Command, request: CliRequest): Promise<Answer> {
+  const asking = async ({ target, answer }: Runs) => {
+    const oneShot = ofType(Object.values((await kind.load()).oneShots ?? {}), request.type);
+    const input = checked(oneShot.input, ownInputOf(request, target));
+    noteServer(command, target, input.cluster);
+    return answer(oneShot, input) as Promise<Answer>;
   };
-  if (open.backend) return carryOut(open.backend);
-  if (target.mode === 'client') return withBackend(target, progress, carryOut);
-  const ahead = await (await import('./backend/plan-ahead.js')).planAhead(target, operation, input, progress);
-  if ('result' in ahead) return report(command, ahead, style);
-  return withBackend(target, progress, carryOut, ahead.goOn);
+  return withRuns(command, asking, request.local);
 }
 
-export async function ask<Answer>(kind: Kind, command: Command, request: CliRequest): Promise<Answer> {
-  const { type, local } = request;
-  const target = await targetOf(command.optsWithGlobals(), local);
-  const oneShot = ofType(Object.values((await kind.load()).oneShots ?? {}), type);
-  const input = checked(oneShot.input, { ...ownInputOf(request, target), cluster: clusterOf(target) });
-  const progress = new Progress();
-  if (target.mode === 'client')
-    return withBackend(target, progress, (backend) => execute<Answer>(backend, type, input, progress));
-  const about = { progress: progress.doing, superseding: (input as RunOptions).supersede };
-  const answer = directly(target, about, (context) => oneShot.run(context, input));
-  return answer.finally(() => progress.end()) as Promise<Answer>;
+export function connect(command: Command, local?: LocalSettings): Promise<KubeClient | undefined> {
+  return withRuns(command, async ({ target }) => (target.mode === 'embedded' ? target.session.kube : undefined), local);
 }
 
-export async function connect(command: Command, local?: LocalSettings): Promise<KubeClient | undefined> {
-  const target = await targetOf(command.optsWithGlobals(), local);
-  return target.mode === 'embedded' ? target.session.kube : undefined;
-}
-
-function ownInputOf({ input, namespaced }: CliRequest, target: Target): CliRequest['input'] {
-  if (!namespaced || input.namespace !== undefined) return input;
-  if (target.mode === 'embedded') return { ...input, namespace: target.clusters.localNamespace };
-  throw new UsageError(
-    "A Temporal server is configured, so your context's namespace does not count.",
-    'Give --namespace.',
+function noteServer(command: Command, target: Target, cluster: string): void {
+  if (target.mode === 'embedded') return;
+  Output.of(command).note(
+    `Using the worker's management cluster "${cluster}" through Temporal at ${target.server.options.address}. Your kubeconfig, clusterctl configuration and variables are not used.`,
   );
 }
 
-function inputOf(command: Command, own: CliRequest['input'], operation: Operation, cluster: string): RunOptions {
+/** With a Temporal server, neither the cluster nor the namespace is ever guessed from the local kubeconfig. */
+function ownInputOf({ input, namespaced }: CliRequest, target: Target): CliRequest['input'] {
+  const own = { ...input, cluster: target.cluster ?? input.cluster };
+  if (target.mode === 'embedded')
+    return namespaced ? { ...own, namespace: input.namespace ?? target.clusters.localNamespace } : own;
+  if (namespaced && input.namespace === undefined) {
+    const message = "A Temporal server is configured, so your context's namespace is not used.";
+    throw refusal('usage/no-namespace', message, 'Give --namespace.');
+  }
+  if (own.cluster !== undefined) return own;
+  throw refusal(
+    'usage/no-cluster',
+    'A Temporal server is configured, so you must say which management cluster its worker should use.',
+    'Give --cluster NAME, or add --embedded to use your own kubeconfig.',
+  );
+}
+
+function inputOf(command: Command, own: CliRequest['input'], operation: Operation): RunOptions {
   const common = runOptionsOf(command);
   const timeouts = { ...common.timeouts, ...(own.timeouts as object | undefined) };
-  const input = checked(operation.input, {
-    ...common,
-    ...own,
-    cluster,
-    ...(Object.keys(timeouts).length > 0 && { timeouts }),
-  });
+  const input = checked(operation.input, { ...common, ...own, ...(Object.keys(timeouts).length > 0 && { timeouts }) });
   const oversized = runInputOverLimit(input);
   if (oversized) throw new UsageError([oversized]);
   return input;

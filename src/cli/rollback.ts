@@ -3,8 +3,8 @@ import { refusal } from '../api/errors.js';
 import { say } from '../api/reasons.js';
 import { advice, control, joined } from '../api/remedies.js';
 import { UNDOABLE, upgradeInEffect } from '../run/lock/undoable.js';
+import type { KnownRun } from '../service/runs/index.js';
 import { stateText } from '../terminal/output.js';
-import type { KnownRun } from './backend/known-runs.js';
 
 export function isRollback({ type }: KnownRun): boolean {
   return Object.values(UNDOABLE).some(({ rollback }) => rollback === type);

@@ -1,10 +1,13 @@
 /** What one person may do. Pure. */
+
+import { type Refusal, refusal } from '../api/errors.js';
+import { say } from '../api/reasons.js';
 import type { ClusterList } from '../api/report.js';
 import { hasLabels } from '../api/selector.js';
+import { isFleet, type Status } from '../fleet/state.js';
 import type { Signer } from '../run/statement.js';
-import type { ClusterAccess, Role } from './api.js';
+import type { ClusterAccess, Control, Role } from './api.js';
 import type { Grant } from './config.js';
-import { HttpRefusal } from './errors.js';
 
 const ROLES: Role[] = ['viewer', 'operator', 'approver'];
 
@@ -40,6 +43,15 @@ export class Access {
     return (clusters.length > 0 ? clusters : ['']).every(covers);
   }
 
+  /** The management clusters that a run changes. A member's key may end in a workload cluster's namespace and name. */
+  clustersOf(status: Status, control?: Control): string[] {
+    if (!isFleet(status)) return [status.cluster];
+    // An approval is for one wave, and any other control for the whole fleet.
+    if (control === 'approve' && status.toApprove) return status.toApprove;
+    const keys = status.clusters.map(({ cluster }) => cluster);
+    return [...new Set(keys.map((key) => (this.labels.has(key) ? key : key.replace(/\/[^/]+\/[^/]+$/, ''))))];
+  }
+
   /** An approver of one of a fleet's waves has to see the fleet. */
   sees(clusters: string[]): boolean {
     return this.may('viewer', clusters) || clusters.some((name) => this.may('approver', [name]));
@@ -54,8 +66,12 @@ export class Access {
     if (![...this.labels.keys(), ''].some((name) => this.may(role, [name]))) throw this.lacking(role, 'on any cluster');
   }
 
-  private lacking(role: Role, where: string): HttpRefusal {
+  private lacking(role: Role, where: string): Refusal {
     const remedy = "Ask to join a group that has it in the console's configuration, and log in again.";
-    return new HttpRefusal(403, 'role', `${this.user.name} does not have the role ${role} ${where}.`, remedy);
+    return refusal(
+      'role/lacking',
+      say`${{ user: this.user.name }} does not have the role ${{ role }} ${where}.`,
+      remedy,
+    );
   }
 }

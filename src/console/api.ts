@@ -1,18 +1,20 @@
 /** The console's JSON API, whose types the pages share. It has only types, so that the pages take no code from here. */
 
+import type { Cause } from '../api/errors.js';
 import type { Control } from '../api/remedies.js';
-import type { ObjectDiff, RunMemo, RunResult, RunStatus } from '../api/run.js';
+import type { ObjectDiff, RunResult, RunStatus } from '../api/run.js';
 import type { WindowState } from '../api/window.js';
 import type { FleetStatus } from '../fleet/state.js';
-import type { ScheduleView } from '../service/schedule/schedules.js';
+import type { ScheduleView } from '../service/runs/index.js';
 
 export type { Approval, ControlEntry } from '../api/approval.js';
 export type { Cause } from '../api/errors.js';
 export type { History, HistoryEntry } from '../api/history.js';
-export type { Control } from '../api/remedies.js';
+export type { Action, Advice, Advised, Control } from '../api/remedies.js';
 export type { ClusterReport, Finding } from '../api/report.js';
 export type { Check, ObjectDiff, Plan, Progress, RunResult, RunStatus } from '../api/run.js';
 export type { ClusterRow, FleetStatus, MemberState } from '../fleet/state.js';
+export type { RunSummary } from '../service/runs/index.js';
 
 export type Role = 'viewer' | 'operator' | 'approver';
 
@@ -39,13 +41,6 @@ export interface Started {
   attached: boolean;
 }
 
-export interface RunSummary extends RunMemo {
-  type: string;
-  startedAt: string;
-  /** Its workflow has ended with no result, so `phase` is how it last stood. */
-  terminated?: true;
-}
-
 /** A control that the run would take now. `obstacle` says why this person cannot send it. */
 export interface Offer {
   control: Control;
@@ -61,8 +56,10 @@ export interface RunPage {
   /** Of the plan, where the run has one. */
   changes: ObjectDiff[];
   temporalUrl?: string;
-  /** Its workflow has ended with no result, so `status` is how it last stood. */
+  /** Its workflow was ended from outside, or is not on this Temporal server. `status` is the last that it reported. */
   terminated?: true;
+  /** No worker answers, so `status` is what was recorded last. */
+  unserved?: Cause;
 }
 
 export interface Waiting {

@@ -1,10 +1,11 @@
 import { createPrivateKey, type KeyObject } from 'node:crypto';
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
-import { refusalsOf } from '../api/errors.js';
+import { refusal } from '../api/errors.js';
 import { anyTimeout } from '../api/options.js';
 import { parseInput } from '../api/parse.js';
 import { scalars } from '../config/schema-parts.js';
+import { say } from '../api/reasons.js';
 import { readTextFile } from '../lib/text/decode.js';
 import type { Environment } from '../lib/text/environment.js';
 import { withTypesOf } from '../lib/text/typed.js';
@@ -37,7 +38,7 @@ const grantSchema = z.strictObject({
   groups: z.array(text).min(1).describe('Whoever is in one of these has the role.'),
   labels: scalars
     .default({})
-    .describe("On the clusters that have all of these in the worker's configuration. Default: on all."),
+    .describe("On the management clusters that have all of these in the worker's configuration. Default: on all."),
 });
 
 export const consoleConfigSchema = z
@@ -71,8 +72,6 @@ export interface Settings extends ConsoleConfig {
   clientSecret?: string;
 }
 
-export const consoleRefusal = refusalsOf('console');
-
 export async function loadSettings(file: string | undefined, env: Environment): Promise<Settings> {
   if (!file) return consoleConfigSchema.parse({ version: 1 });
   const written = parseYaml(await readTextFile(file, "the console's configuration"), file, {
@@ -87,7 +86,11 @@ export async function loadSettings(file: string | undefined, env: Environment): 
   const variable = config.oidc?.clientSecretFromEnv;
   const clientSecret = variable && env[variable]?.trim();
   if (variable && !clientSecret)
-    throw consoleRefusal(`The variable ${variable}, the OIDC client's secret, is not set.`, 'Set it.');
+    throw refusal(
+      'console/no-secret',
+      say`The variable ${{ variable }}, the OIDC client's secret, is not set.`,
+      'Set it.',
+    );
   const key = config.signingKey && config.oidc ? await readKey(resolve(dirname(file), config.signingKey)) : undefined;
   return { ...config, key, clientSecret };
 }
@@ -100,5 +103,9 @@ async function readKey(path: string): Promise<KeyObject> {
   } catch {
     // The parser's message is of no use to anyone.
   }
-  throw consoleRefusal(`${path} is no Ed25519 private key in PEM.`, 'Make one: openssl genpkey -algorithm ed25519');
+  throw refusal(
+    'console/bad-key',
+    say`${{ path }} is not an Ed25519 private key in PEM.`,
+    'Make one: openssl genpkey -algorithm ed25519',
+  );
 }

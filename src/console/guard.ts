@@ -1,7 +1,7 @@
 /** What every request must pass, and every answer carries. */
 import type { FastifyInstance } from 'fastify';
+import { refusal } from '../api/errors.js';
 import { isLoopback } from '../lib/text/url.js';
-import { HttpRefusal } from './errors.js';
 
 const HEADERS = {
   'content-security-policy': [
@@ -32,16 +32,15 @@ export function addGuard(app: FastifyInstance, url: string | undefined): void {
     // A page on another site can make its own name lead here.
     const asked = URL.canParse(`http://${host}`) ? new URL(`http://${host}`) : undefined;
     const isOwn = asked && (url ? host.toLowerCase() === new URL(url).host : isLoopback(asked));
-    if (!isOwn)
-      throw new HttpRefusal(421, 'host', 'The console does not answer to this host name.', 'Use its own URL.');
+    if (!isOwn) throw refusal('host/foreign', 'The console does not answer to this host name.', 'Use its own URL.');
 
     const isPage = ['GET', 'HEAD'].includes(request.method) && !request.routeOptions.url?.startsWith('/api/');
     const isForeign =
       (site && !['same-origin', 'none'].includes(String(site))) || (origin && origin !== new URL(url ?? asked).origin);
     if (isForeign && !isPage)
-      throw new HttpRefusal(403, 'origin', 'The request comes from another site.', "Use the console's own pages.");
+      throw refusal('origin/foreign', 'The request comes from another site.', "Use the console's own pages.");
     // No form can send JSON, and no script on another site can without being allowed to first.
     if (request.method === 'POST' && !request.headers['content-type']?.startsWith('application/json'))
-      throw new HttpRefusal(415, 'input', 'The body is not JSON.', 'Send it with Content-Type: application/json.');
+      throw refusal('input/not-json', 'The body is not JSON.', 'Send it with Content-Type: application/json.');
   });
 }

@@ -3,11 +3,11 @@ import { createHash, timingSafeEqual } from 'node:crypto';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { durationMs } from '../api/duration.js';
+import { refusal } from '../api/errors.js';
 import { parseInput } from '../api/parse.js';
 import type { Signer } from '../run/statement.js';
 import { whoAmI } from '../terminal/flags.js';
 import type { Settings } from './config.js';
-import { HttpRefusal } from './errors.js';
 import { IdentityProvider } from './oidc.js';
 import { Seals, secondsFromNow } from './sessions.js';
 
@@ -38,10 +38,9 @@ export class Logins {
     if (bearer && this.isToken(bearer)) return this.local;
     const user = await this.seals.open('session', bearer ?? request.cookies[this.cookie(request, 'session')]);
     if (user) return user;
-    const [check, remedy] = this.provider
-      ? ['login', 'Log in, in a browser or with `pawl login`.']
-      : ['token', 'Open the URL that `pawl console` has printed, with its token.'];
-    throw new HttpRefusal(401, check, 'You are not logged in.', remedy);
+    throw this.provider
+      ? refusal('login/needed', 'You are not logged in.', 'Log in, in a browser or with `pawl login`.')
+      : refusal('token/needed', 'You are not logged in.', 'Open the URL that `pawl console` printed, with its token.');
   }
 
   addRoutes(app: FastifyInstance): void {
@@ -54,32 +53,31 @@ export class Logins {
           await this.admit(request, reply, this.local, LOCAL_SESSION_MS);
         return reply.redirect(returnTo);
       }
-      const { url, attempt } = await this.provider.begin();
+      const { url, pending } = await this.provider.begin();
       this.setCookie(
         request,
         reply,
         'login',
-        await this.seals.seal('login', { ...attempt, returnTo }, secondsFromNow(LOGIN_MS)),
+        await this.seals.seal('login', { ...pending, returnTo }, secondsFromNow(LOGIN_MS)),
       );
       return reply.redirect(url.href);
     });
 
     app.get('/auth/callback', async (request, reply) => {
-      const attempt = await this.seals.open('login', request.cookies[this.cookie(request, 'login')]);
+      const pending = await this.seals.open('login', request.cookies[this.cookie(request, 'login')]);
       const { oidc, roles } = this.settings;
-      if (!attempt || !this.provider || !oidc)
-        throw new HttpRefusal(
-          400,
-          'login',
-          'This browser has begun no login, or it took too long.',
+      if (!pending || !this.provider || !oidc)
+        throw refusal(
+          'login/not-begun',
+          'No login was begun in this browser, or it took too long.',
           'Open the console again.',
         );
-      const person = await this.provider.finish(request.url.replace(/^[^?]*/, ''), attempt);
+      const person = await this.provider.finish(request.url.replace(/^[^?]*/, ''), pending);
       // A cookie holds 4 kB, and people may be in hundreds of groups.
       const groups = person.groups.filter((group) => roles.some((grant) => grant.groups.includes(group)));
       this.setCookie(request, reply, 'login', undefined);
       await this.admit(request, reply, { ...person, groups }, durationMs(oidc.sessionLasts));
-      return reply.redirect(attempt.returnTo);
+      return reply.redirect(pending.returnTo);
     });
 
     app.post('/auth/logout', async (request, reply) => {
@@ -98,12 +96,7 @@ export class Logins {
       const { code, verifier } = parseInput(tradeSchema, request.body, 'the request');
       const opened = await this.seals.open('code', code);
       if (opened?.challenge !== sha256(verifier).toString('base64url'))
-        throw new HttpRefusal(
-          401,
-          'login',
-          'The code is not for this command, or is too old.',
-          'Run `pawl login` again.',
-        );
+        throw refusal('login/bad-code', 'The code is not for this command, or is too old.', 'Run `pawl login` again.');
       const { user, sessionEnds } = opened;
       const token = await this.seals.seal('session', user, sessionEnds);
       return { token, name: user.name, expiresAt: new Date(sessionEnds * 1000).toISOString() };

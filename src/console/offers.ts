@@ -31,18 +31,13 @@ export function actOf(status: Status, control: Control): Act {
   };
 }
 
-/** `signs` is false with no OIDC. `clustersFor` gives those on which a control needs its role. */
-export function offersOf(
-  status: Status,
-  access: Access,
-  signs: boolean,
-  clustersFor: (control: Control) => string[],
-): Offer[] {
+/** `signs` is false with no OIDC. */
+export function offersOf(status: Status, access: Access, signs: boolean): Offer[] {
   const { rules = [], approvals = [], requester, accepts = [] } = status;
   const person = signs ? personOf(access.user) : { verified: false };
   return accepts.map((control) => {
     const role = roleFor(control);
-    const lacksRole = !access.may(role, clustersFor(control)) && `It needs the role ${role}.`;
+    const lacksRole = !access.may(role, access.clustersOf(status, control)) && `It needs the role ${role}.`;
     const obstacle =
       lacksRole || (control === 'approve' ? whyNotCounted(rules, approvals, requester, person) : undefined);
     return { control, consequence: isFleet(status) ? ofFleet(status, control) : ofRun(status, control), obstacle };
@@ -55,7 +50,7 @@ function ofRun({ phase, plan, step }: Status & { plan?: { pointOfNoReturn?: stri
     case 'approve':
       return `Once it has every approval, the plan is checked again and carried out.${noReturn ? ` It cannot be rolled back after ${noReturn}.` : ''}`;
     case 'pause':
-      return 'The run stops at its next safe point, and keeps the cluster claimed.';
+      return 'The run stops at its next safe point, and keeps its lock.';
     case 'resume':
       return phase === 'blocked' ? `"${step?.title}" is tried again, with a fresh deadline.` : 'The run goes on.';
     case 'abort':
@@ -79,5 +74,5 @@ function ofFleet({ step, blocked, clusters }: FleetStatus, control: Control): st
   }
   if (control === 'resume')
     return blocked ? 'The clusters in trouble are tried again, and the fleet goes on.' : 'The fleet goes on.';
-  return `No more clusters are started${control === 'pause' ? ' until it is resumed' : ', and the fleet ends'}. Runs that work go on, and those that are blocked stay so.`;
+  return `No more clusters are started${control === 'pause' ? ' until it is resumed' : ', and the fleet ends'}. Running clusters go on, and blocked ones stay blocked.`;
 }

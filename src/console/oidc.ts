@@ -1,12 +1,12 @@
 /** The authorization code flow, with PKCE. The provider's tokens are used once, here, and kept nowhere. */
 import * as oidc from 'openid-client';
 import pMemoize from 'p-memoize';
-import { messageOf } from '../api/errors.js';
+import { messageOf, refusal } from '../api/errors.js';
+import { say } from '../api/reasons.js';
 import type { Signer } from '../run/statement.js';
 import type { OidcConfig } from './config.js';
-import { HttpRefusal } from './errors.js';
 
-export interface Attempt {
+export interface PendingLogin {
   state: string;
   nonce: string;
   verifier: string;
@@ -28,25 +28,25 @@ export class IdentityProvider {
     private readonly callback: URL,
   ) {}
 
-  async begin(): Promise<{ url: URL; attempt: Attempt }> {
-    const attempt = { state: oidc.randomState(), nonce: oidc.randomNonce(), verifier: oidc.randomPKCECodeVerifier() };
+  async begin(): Promise<{ url: URL; pending: PendingLogin }> {
+    const pending = { state: oidc.randomState(), nonce: oidc.randomNonce(), verifier: oidc.randomPKCECodeVerifier() };
     const url = oidc.buildAuthorizationUrl(await this.discover().catch(failed), {
       redirect_uri: this.callback.href,
       scope: this.config.scopes.join(' '),
-      state: attempt.state,
-      nonce: attempt.nonce,
-      code_challenge: await oidc.calculatePKCECodeChallenge(attempt.verifier),
+      state: pending.state,
+      nonce: pending.nonce,
+      code_challenge: await oidc.calculatePKCECodeChallenge(pending.verifier),
       code_challenge_method: 'S256',
     });
-    return { url, attempt };
+    return { url, pending };
   }
 
   /** `search` is the query of the provider's redirect. */
-  finish(search: string, attempt: Attempt): Promise<Signer> {
-    return this.personBehind(Object.assign(new URL(this.callback), { search }), attempt).catch(failed);
+  finish(search: string, pending: PendingLogin): Promise<Signer> {
+    return this.personBehind(Object.assign(new URL(this.callback), { search }), pending).catch(failed);
   }
 
-  private async personBehind(redirect: URL, { state, nonce, verifier }: Attempt): Promise<Signer> {
+  private async personBehind(redirect: URL, { state, nonce, verifier }: PendingLogin): Promise<Signer> {
     const { nameClaim, groupsClaim } = this.config;
     const server = await this.discover();
     const checks = { expectedState: state, expectedNonce: nonce, pkceCodeVerifier: verifier };
@@ -68,6 +68,6 @@ export class IdentityProvider {
 
 function failed(error: unknown): never {
   const detail = (error as { error?: unknown }).error;
-  const message = `The login at the identity provider failed: ${messageOf(error)}${detail ? ` (${detail})` : ''}.`;
-  throw new HttpRefusal(502, 'login', message, "Try again. If it lasts, check oidc in the console's configuration.");
+  const message = say`The login at the identity provider failed: ${{ error: messageOf(error) }}${detail ? ` (${detail})` : ''}.`;
+  throw refusal('login/provider-failed', message, "Try again. If it lasts, check oidc in the console's configuration.");
 }

@@ -2,11 +2,12 @@
 import { hkdfSync, type KeyObject, randomBytes } from 'node:crypto';
 import { EncryptJWT, type JWTPayload, jwtDecrypt } from 'jose';
 import type { Signer } from '../run/statement.js';
+import type { PendingLogin } from './oidc.js';
 
 /** One kind never passes for another. */
 interface Contents {
   session: Signer;
-  login: { state: string; nonce: string; verifier: string; returnTo: string };
+  login: PendingLogin & { returnTo: string };
   /** What `pawl login` trades for a session, if it knows the secret behind `challenge`. */
   code: { user: Signer; challenge: string; sessionEnds: number };
 }

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { messageOf, Refusal } from '../api/errors.js';
-import { dig } from '../kube/objects.js';
-import { parseListen } from './listen.js';
+import { messageOf, refusal } from '../api/errors.js';
+import { say } from '../api/reasons.js';
+import { parseListen, whyNotListening } from './listen.js';
 
 const DEFAULT = { host: '127.0.0.1', port: 9464 };
 
@@ -44,15 +44,11 @@ async function listenByDefault(server: Server): Promise<void> {
 }
 
 async function listenAsConfigured(server: Server, listen: string): Promise<void> {
-  const refusal = (why: unknown) =>
-    new Refusal({
-      check: 'listen',
-      message: `Health and metrics cannot be served on "${listen}": ${why}.`,
-      remedy: 'Give a free host:port of this machine in --listen, PAWL_LISTEN or metrics.listen.',
-    });
+  const remedy = 'Give a free host:port of this machine in --listen, PAWL_LISTEN or metrics.listen.';
+  const cannot = say`Health and metrics cannot be served on "${{ listen }}"`;
   const address = parseListen(listen);
-  if (!address) throw refusal('expected host:port');
+  if (!address) throw refusal('listen/bad-address', say`${cannot}: expected host:port.`, remedy);
   await once(server.listen(address), 'listening').catch((error) => {
-    throw refusal(dig(error, 'code') === 'EADDRINUSE' ? 'the port is in use' : messageOf(error));
+    throw refusal('listen/failed', say`${cannot}: ${whyNotListening(error)}.`, remedy);
   });
 }

@@ -4,9 +4,8 @@ import { describeGate } from '../api/gates.js';
 import type { HistoryEntry } from '../api/history.js';
 import { subjectOf } from '../api/run.js';
 import { type Cell, csvOf } from './csv.js';
-import { stateText, table } from './output.js';
+import { inSeconds, stateText, table } from './output.js';
 
-const inSeconds = (time: string) => time.replace(/\.\d+Z$/, 'Z');
 const at = ({ at: time }: { at?: string }) => (time ? ` at ${inSeconds(time)}` : '');
 const dateOf = (time: string | undefined) => (time && Date.parse(time) ? new Date(time) : undefined);
 

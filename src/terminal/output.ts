@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import type { Command } from 'commander';
-import { type Cause, messageOf, PermanentError, Refusal } from '../api/errors.js';
+import { type Cause, cause, messageOf, PermanentError, Refusal } from '../api/errors.js';
 
 export const Exit = { done: 0, refused: 1, usage: 2, needsOperator: 3 } as const;
 
@@ -12,12 +12,12 @@ export class UsageError extends Refusal {
 }
 
 /** A signal ended the command. */
-export class Interruption extends Refusal {
+export class Interruption extends Error {
   constructor(
-    advice: Omit<Cause, 'check'>,
+    override readonly cause: Cause,
     readonly status: number,
   ) {
-    super({ check: 'interrupted', ...advice });
+    super(cause.message);
   }
 }
 
@@ -51,9 +51,10 @@ export class Output {
 
 function causesOf(error: unknown): Cause[] {
   if (error instanceof Refusal) return error.causes;
-  const remedy = error instanceof PermanentError ? error.details.remedy : undefined;
+  if (error instanceof Interruption) return [error.cause];
   const beneath = error instanceof Error && error.cause ? `: ${messageOf(error.cause)}` : '';
-  return [{ check: 'error', message: messageOf(error) + beneath, remedy: remedy ?? '' }];
+  const unexpected = cause('error/unexpected', messageOf(error) + beneath, '');
+  return [{ ...unexpected, ...(error instanceof PermanentError && error.details) }];
 }
 
 export function causeLines({ check, message, remedy }: Cause, label: string): string[] {
@@ -75,6 +76,11 @@ export function table(rows: string[][]): string[] {
       .join('')
       .trimEnd(),
   );
+}
+
+/** An ISO 8601 time without its milliseconds. */
+export function inSeconds(time: string): string {
+  return time.replace(/\.\d+Z$/, 'Z');
 }
 
 /** `awaitingApproval` as `awaiting approval`. */

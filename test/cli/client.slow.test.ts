@@ -109,7 +109,7 @@ describe('with no working worker', () => {
     await following.says(/\] Scale down/);
     await worker.kill();
 
-    const both = /No worker is taking tasks.*its controllers are down.*pawl resume \S+ --embedded/;
+    const both = /No worker is taking tasks.*Controllers are down on "prod"\..*\n.*pawl resume \S+ --embedded/;
     const [again, pausing] = [start(...request), start('pause', '--cluster=prod')];
     const [status] = await Promise.all([
       pawl('status', '--cluster=prod'),

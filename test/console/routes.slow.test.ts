@@ -3,6 +3,7 @@ import { request } from 'node:http';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { loadSettings } from '../../src/console/config.js';
 import { startConsole } from '../../src/console/server.js';
+import { runsOn } from '../../src/service/runs/index.js';
 import { clientOf, followLogin, startTeam } from './support.js';
 
 let team;
@@ -154,11 +155,12 @@ describe('without OIDC', () => {
   });
 
   test('it says so when no worker answers', async () => {
-    const caller = { ...team.options.caller, taskQueue: 'nobody' };
-    const { url, entrance, close } = await start('127.0.0.1:0', { caller });
+    const runs = runsOn({ ...team.options.runs.target, taskQueue: 'nobody' });
+    const { url, entrance, close } = await start('127.0.0.1:0', { runs });
     onTestFinished(close);
     const { status, body } = await clientOf(url, new URL(entrance).searchParams.get('token')).send('/api/clusters');
     expect([status, body.causes[0].remedy]).toEqual([503, expect.stringContaining('pawl worker')]);
+    expect(body.causes).toMatchObject([{ code: 'no-worker/queue-unserved', facts: { taskQueue: 'nobody' } }]);
   });
 
   test("it needs its token, and cannot approve in a verified person's place", async () => {

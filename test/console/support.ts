@@ -6,6 +6,8 @@ import { Workloads } from '../../lab/workload/index.js';
 import { loadSettings } from '../../src/console/config.js';
 import { startConsole } from '../../src/console/server.js';
 import { freePort } from '../../src/lib/tools/process.js';
+import { runsOn } from '../../src/service/runs/index.js';
+import { plainServer } from '../../src/service/temporal/server.js';
 import { startWebhook } from '../service/servers.js';
 import { startHarness } from '../support/harness.js';
 import { keyPair } from './keys.js';
@@ -44,7 +46,7 @@ export function blankPages(dir) {
  */
 export async function startTeam({ pagesIn = blankPages, worker = () => ({}), install = undefined, env = {} } = {}) {
   const [harness, webhook] = await Promise.all([startHarness(), startWebhook()]);
-  const { lab, client, taskQueue } = harness;
+  const { lab, temporal, taskQueue } = harness;
   const workloads = new Workloads(lab, 'v1beta2');
   const { key, pem, publicPem } = keyPair();
   const port = await freePort();
@@ -73,7 +75,7 @@ export async function startTeam({ pagesIn = blankPages, worker = () => ({}), ins
   writeFileSync(file, JSON.stringify({ version: 1, url, temporalUi, signingKey: 'key.pem', oidc, roles: ROLES }));
   const faults = [];
   const options = {
-    caller: { taskQueue, call: (use) => use(client) },
+    runs: runsOn({ mode: 'client', server: plainServer(temporal.address), taskQueue }),
     settings: await loadSettings(file, { SECRET: identity.clientSecret }),
     listen: `127.0.0.1:${port}`,
     log: (text) => faults.push(text),
@@ -96,7 +98,7 @@ export async function startTeam({ pagesIn = blankPages, worker = () => ({}), ins
     as: (name) => (sessions[name] ??= logIn(url, name)),
     async restartConsole() {
       await server.close();
-      server = await startConsole(options);
+      server = await startConsole({ ...options, runs: runsOn(options.runs.target) });
     },
     async web(more = {}) {
       const web = await workloads.create({ namespace: `team-${++count}`, version: 'v1.33.0', image: false, ...more });

@@ -6,12 +6,13 @@ import { pino } from 'pino';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { waitFor } from '../../lab/wait.js';
 import { createActivities } from '../../src/activities/index.js';
-import { Backend } from '../../src/cli/backend/backend.js';
-import { fleetStatus, followFleet } from '../../src/cli/backend/fleet.js';
-import { follow } from '../../src/cli/backend/follow.js';
 import { Progress } from '../../src/cli/progress.js';
 import { Clusters } from '../../src/config/clusters.js';
 import { workerConfigSchema } from '../../src/config/worker-config.js';
+import { Backend } from '../../src/service/runs/backend.js';
+import { findFleet } from '../../src/service/runs/find.js';
+import { follow, followFleet } from '../../src/service/runs/follow.js';
+import { fleetStatus } from '../../src/service/runs/status.js';
 import { plainServer } from '../../src/service/temporal/server.js';
 import { createWorker } from '../../src/service/temporal/worker.js';
 import { startStandIns, UPGRADE, World } from './stand-ins.js';
@@ -50,13 +51,6 @@ async function open(scaleDown) {
     return running;
   };
   onTestFinished(stop);
-  const backend = await Backend.remote({ server: plainServer(rig.temporal.address), taskQueue });
-  const service = await backend.call(async (client) => client.workflowService);
-  const [queries, histories, looks] = [
-    'queryWorkflow',
-    'getWorkflowExecutionHistoryReverse',
-    'describeWorkflowExecution',
-  ].map((method) => vi.spyOn(service, method).mock);
   const screen = {
     text: '',
     write(text) {
@@ -64,6 +58,14 @@ async function open(scaleDown) {
       return true;
     },
   };
+  const target = { mode: 'client', server: plainServer(rig.temporal.address), taskQueue };
+  const backend = new Backend(target, new Progress(screen));
+  const service = await backend.call(async (client) => client.workflowService);
+  const [queries, histories, looks] = [
+    'queryWorkflow',
+    'getWorkflowExecutionHistoryReverse',
+    'describeWorkflowExecution',
+  ].map((method) => vi.spyOn(service, method).mock);
   return {
     ...{ world, backend, stop, queries, histories, screen },
     says: (text) => waitFor(`${text}`, () => text.test(screen.text), { timeoutMs: 60_000 }),
@@ -81,12 +83,10 @@ async function open(scaleDown) {
 
 test('a fleet whose worker is gone says where controllers are down, and asks nothing while its runs move', async () => {
   let scaling = false;
-  const { world, backend, stop, queries, screen, says, polls, start } = await open(() => {
+  const { world, backend, stop, queries, says, polls, start } = await open(() => {
     scaling = true;
     return sleep(500, { state: 'waiting', on: 'a pod', triedMs: 0 });
   });
-  const stderr = vi.spyOn(process.stderr, 'write').mockImplementation(screen.write);
-  onTestFinished(() => stderr.mockRestore());
   world.faults.set('up', 'hangs');
   const ref = await start('upgradeFleet', { upgrade: UPGRADE, waves: [{ clusters: ['down', 'up'], concurrency: 2 }] });
   followFleet(backend, ref).catch(() => {});
@@ -100,9 +100,10 @@ test('a fleet whose worker is gone says where controllers are down, and asks not
   const { run } = await rig.client.workflow.getHandle(world.childIdOf('down')).query('status');
   await stop();
   const all = `No worker is taking tasks.*Controllers are down on "down"\\..*\`pawl worker\`.*\n.*pawl resume ${run} --embedded`;
-  const [refusal] = await Promise.all([fleetStatus(backend, ref.workflowId).catch((e) => e), says(new RegExp(all))]);
-  const [{ check, message, remedy }] = refusal.causes;
-  expect(check).toBe('no-worker');
+  const fleet = await findFleet(backend, ref.workflowId);
+  const [refusal] = await Promise.all([fleetStatus(backend, fleet).catch((e) => e), says(new RegExp(all))]);
+  const [{ check, code, message, remedy }] = refusal.causes;
+  expect([check, code]).toEqual(['no-worker', 'no-worker/controllers-down']);
   expect(`${message} ${remedy}`).toMatch(new RegExp(all));
   expect(remedy.match(/pawl resume/g)).toHaveLength(1);
 });
@@ -112,7 +113,7 @@ test('a following command asks once for each state: while a retry is due, and wh
     throw ApplicationFailure.create({ message: 'Not now.', nextRetryDelay: '1h' });
   });
   const input = { cluster: 'down', certManagerVersion: 'v1.1.0' };
-  follow(backend, await start(UPGRADE.type, input), new Progress(screen)).catch(() => {});
+  follow(backend, await start(UPGRADE.type, input)).catch(() => {});
   await says(/\] Scale down/);
   await polls(12);
   const before = queries.calls.length;
@@ -121,7 +122,7 @@ test('a following command asks once for each state: while a retry is due, and wh
   expect(screen.text).not.toContain('No worker');
 
   await stop();
-  follow(backend, await start(UPGRADE.type, input), new Progress(screen)).catch(() => {});
+  follow(backend, await start(UPGRADE.type, input)).catch(() => {});
   await says(/No worker is taking tasks/);
   await polls(20);
   expect(histories.calls).toHaveLength(1);

@@ -1,12 +1,15 @@
 import type { Command } from 'commander';
 import { addNoWaitOption, addServerOptions, assertApprovable, given, whoAmI } from '../../terminal/flags.js';
 import { Output } from '../../terminal/output.js';
+import { runsOnServer } from '../runs.js';
 
 const WHAT = 'A fleet';
 const RUN = "a fleet run's id, or its workflow's";
 
 export function addFleetCommand(program: Command): void {
-  const fleet = program.command('fleet').description('upgrade many clusters in waves (needs a Temporal server)');
+  const fleet = program
+    .command('fleet')
+    .description('upgrade many management or workload clusters in waves (needs a Temporal server)');
   const withFile = (name: string, description: string) =>
     addServerOptions(fleet.command(name).description(description)).requiredOption(
       '-f, --file <file>',
@@ -27,14 +30,13 @@ export function addFleetCommand(program: Command): void {
     .action((run, _flags, command) => status(command, run));
   addServerOptions(fleet.command('skip').description('leave clusters out of an open fleet run'))
     .argument('<run>', RUN)
-    .argument('<clusters...>', 'as `pawl fleet status` shows them')
+    .argument('<clusters...>', 'management or workload clusters, as `pawl fleet status` shows them')
     .action((run, clusters, _flags, command) => skip(command, run, clusters));
 }
 
 async function upgrade(command: Command, planOnly: boolean | undefined): Promise<void> {
   const { readInputFile } = await import('../input-file.js');
   const { fleetWorkflowIdOf, parseFleet } = await import('../../fleet/input.js');
-  const { connectToServer, followFleet, startOrAttach } = await import('../backend/index.js');
   const { reportFleet, reportStart } = await import('../render/report.js');
 
   const { file, requireApproval, reason, requestedBy, wait } = command.opts();
@@ -45,26 +47,26 @@ async function upgrade(command: Command, planOnly: boolean | undefined): Promise
   assertApprovable(planOnly, requireApproval);
   const workflowId = fleetWorkflowIdOf(input);
 
-  const backend = await connectToServer(command.opts(), WHAT);
+  const runs = await runsOnServer(command, WHAT);
   const signed = await (await import('../login.js')).signedRequest('upgradeFleet', input);
-  const started = await startOrAttach(backend, 'upgradeFleet', { workflowId, args: [signed] });
+  const started = await runs.start('upgradeFleet', signed, workflowId);
   if (started.attached)
     Output.of(command).note(
       `This fleet is already open, as workflow ${workflowId}; following it as it was started. For an edit of its file or a flag to apply, abort it and start again.`,
     );
   if (wait === false) reportStart(command, started);
-  else reportFleet(command, await followFleet(backend, started));
+  else reportFleet(command, await runs.followFleet(started));
 }
 
 async function status(command: Command, id: string | undefined): Promise<void> {
-  const { connectToServer, fleetStatus } = await import('../backend/index.js');
+  const runs = await runsOnServer(command, WHAT);
   const { reportFleetStatus } = await import('../render/report.js');
-  reportFleetStatus(command, await fleetStatus(await connectToServer(command.opts(), WHAT), id));
+  reportFleetStatus(command, await runs.fleetStatus(await runs.findFleet(id)));
 }
 
 async function skip(command: Command, id: string, clusters: string[]): Promise<void> {
-  const { connectToServer, skipClusters } = await import('../backend/index.js');
+  const runs = await runsOnServer(command, WHAT);
   const by = (await (await import('../login.js')).nameOfLogin()) ?? whoAmI();
-  const answer = await skipClusters(await connectToServer(command.opts(), WHAT), id, { clusters, by });
+  const answer = await runs.skipClusters(await runs.findFleet(id), { clusters, by });
   Output.of(command).result(answer, () => [answer.message]);
 }

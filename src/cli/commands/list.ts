@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { addClusterOptions, wholeNumber } from '../../terminal/flags.js';
-import { Output, table } from '../../terminal/output.js';
+import { inSeconds, Output, table } from '../../terminal/output.js';
+import { withRuns } from '../runs.js';
 
 export function addListCommand(program: Command): void {
   const command = program
@@ -11,21 +12,19 @@ export function addListCommand(program: Command): void {
 }
 
 async function list(command: Command, limit: number): Promise<void> {
-  const { withRuns, summaryOf } = await import('../backend/index.js');
+  const { summaryOf } = await import('../../service/runs/index.js');
   const { summaryState } = await import('../render/run.js');
-  await withRuns(command.optsWithGlobals(), { purpose: 'list', closed: limit }, async (found) => {
-    const all = found.runs.map(summaryOf);
-    const runs = [...all.filter((each) => each.unfinished), ...all.filter((each) => !each.unfinished).slice(0, limit)];
-    const hasWorkloads = runs.some(({ workload }) => workload);
-    const heading = ['RUN', 'TYPE', 'CLUSTER', ...(hasWorkloads ? ['WORKLOAD'] : []), 'STATE', 'TIME'];
-    const rows = runs.map((each) => [
-      each.run,
-      each.type,
-      each.cluster,
-      ...(hasWorkloads ? [each.workload ?? '-'] : []),
-      summaryState(each),
-      each.time.replace(/\.\d+Z$/, 'Z'),
-    ]);
-    Output.of(command).result({ runs }, () => (rows.length > 0 ? table([heading, ...rows]) : ['There are no runs.']));
-  });
+  const all = (await withRuns(command, ({ find }) => find({ purpose: 'list', closed: limit }))).map(summaryOf);
+  const runs = [...all.filter((each) => each.unfinished), ...all.filter((each) => !each.unfinished).slice(0, limit)];
+  const hasWorkloads = runs.some(({ workload }) => workload);
+  const heading = ['RUN', 'TYPE', 'CLUSTER', ...(hasWorkloads ? ['WORKLOAD'] : []), 'STATE', 'TIME'];
+  const rows = runs.map((each) => [
+    each.run,
+    each.type,
+    each.cluster,
+    ...(hasWorkloads ? [each.workload ?? '-'] : []),
+    summaryState(each),
+    inSeconds(each.time),
+  ]);
+  Output.of(command).result({ runs }, () => (rows.length > 0 ? table([heading, ...rows]) : ['There are no runs.']));
 }

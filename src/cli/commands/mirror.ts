@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
+import { refusal } from '../../api/errors.js';
 import { addOutputOption } from '../../terminal/flags.js';
-import { Output, table, UsageError } from '../../terminal/output.js';
+import { Output, table } from '../../terminal/output.js';
 import { addReleaseOptions, targetInputOf } from '../../upgrades/providers/commands/flags.js';
 import type { Mirror } from '../../upgrades/providers/mirror/write.js';
 
@@ -16,9 +17,9 @@ export function addMirrorCommand(program: Command): void {
       'default: the configured one, else the one that goes with the core release',
     )
     .optionsGroup('Options:')
-    .option('--inventory <file>', "the cluster's exported Provider records and Deployments, in place of the cluster")
-    .option('--kubeconfig <file>', 'default: KUBECONFIG, else ~/.kube/config')
-    .option('--kubeconfig-context <name>', 'default: the current context')
+    .option('--inventory <file>', "a management cluster's exported Provider records and Deployments, to read instead")
+    .option('--kubeconfig <file>', "the management cluster's (default: KUBECONFIG, else ~/.kube/config)")
+    .option('--kubeconfig-context <name>', "the management cluster's (default: the current context)")
     .option('--config <file>', "clusterctl's configuration file, or its URL");
   addOutputOption(command).action((dir: string) => mirror(command, dir));
 }
@@ -26,7 +27,11 @@ export function addMirrorCommand(program: Command): void {
 async function mirror(command: Command, dir: string): Promise<void> {
   const { inventory, kubeconfig, kubeconfigContext: context, config } = command.optsWithGlobals();
   if (inventory && (kubeconfig || context))
-    throw new UsageError('--inventory stands in for the cluster.', 'Give it or a kubeconfig, not both.');
+    throw refusal(
+      'usage/inventory-and-kubeconfig',
+      '--inventory is read in place of a kubeconfig.',
+      'Give one of the two.',
+    );
   const { checked } = await import('../../terminal/checked.js');
   const { planUpgradeSchema } = await import('../../upgrades/providers/input.js');
   const { makeMirror } = await import('../../upgrades/providers/mirror/mirror.js');
@@ -46,7 +51,7 @@ function linesOf({ dir, config, releases, images, warnings }: Mirror): string[] 
     ...table([['RELEASE', 'VERSION'], ...releases.map(({ name, version }) => [name, version])]),
     '',
     ...warnings.map((warning) => `Warning: ${warning}`),
-    `Copy the ${images.length} images in ${dir}/images.txt to a registry that the cluster can reach.`,
+    `Copy the ${images.length} images in ${dir}/images.txt to a registry that the management cluster can reach.`,
     `Then, with ${dir}/bin on PATH: pawl upgrade plan --config ${config}`,
   ];
 }

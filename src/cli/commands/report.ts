@@ -1,12 +1,18 @@
 import type { Command } from 'commander';
 import { addClusterOptions } from '../../terminal/flags.js';
 import { Output } from '../../terminal/output.js';
+import { withRuns } from '../runs.js';
 
 export function addReportCommand(program: Command): void {
   const command = program
     .command('report')
-    .description('show what is behind, and what stands in the way; without --cluster, in all that a worker knows')
-    .option('--cluster-selector <labels>', "only the clusters with these labels in the worker's configuration")
+    .description(
+      "show what is behind, and what stands in the way; without --cluster, in all of a worker's management clusters",
+    )
+    .option(
+      '--cluster-selector <labels>',
+      "only the management clusters with these labels in the worker's configuration",
+    )
     .option('-l, --selector <labels>', 'only the workload clusters whose Cluster has these labels, as with kubectl')
     .option('-n, --namespace <name>', 'only the workload clusters of this namespace (default: all)')
     .option('--inspect', 'also look inside each workload cluster, with its kubeconfig Secret');
@@ -17,12 +23,14 @@ export function addReportCommand(program: Command): void {
 async function report(command: Command): Promise<void> {
   const flags = command.optsWithGlobals();
   const output = Output.of(command);
-  const [{ collectReports }, { isSupportDataStale, SUPPORT_DATE }] = await Promise.all([
-    import('../backend/report.js'),
-    import('../../releases/support.js'),
-  ]);
+  const { isSupportDataStale, SUPPORT_DATE } = await import('../../releases/support.js');
+  const { listClustersSchema, reportClusterSchema } = await import('../../api/report.js');
+  const { checked } = await import('../../terminal/checked.js');
+  const { namespace, selector, inspect, clusterSelector } = flags;
+  const request = checked(reportClusterSchema.omit({ cluster: true }), { namespace, selector, inspect });
+  const selection = checked(listClustersSchema, { clusterSelector });
   const readAt = new Date();
-  const clusters = await collectReports(flags);
+  const clusters = await withRuns(command, (runs) => runs.reports(selection, request));
   if (isSupportDataStale(readAt)) {
     output.note(`pawl's tables of releases are from ${SUPPORT_DATE}, and lack the later ones. Upgrade pawl.`);
   }

@@ -1,13 +1,15 @@
 import { type Command, Option } from 'commander';
-import { Refusal } from '../../api/errors.js';
+import { Refusal, refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import { subjectOf, workloadOf } from '../../api/run.js';
 import type { JsonObject } from '../../kube/objects.js';
+import type { ScheduleView } from '../../service/runs/index.js';
 import type { ScheduleRequest } from '../../service/schedule/request.js';
-import type { ScheduleView } from '../../service/schedule/schedules.js';
 import { addServerOptions, given, whoAmI } from '../../terminal/flags.js';
 import { Output, table, UsageError } from '../../terminal/output.js';
 import { addWindowOptions } from '../../terminal/window-flags.js';
 import { addTargetOptions, targetInputOf } from '../../upgrades/providers/commands/flags.js';
+import { runsOnServer } from '../runs.js';
 
 const WHAT = 'A schedule';
 
@@ -15,7 +17,9 @@ export function addScheduleCommand(program: Command): void {
   const schedule = program.command('schedule').description('upgrade regularly (needs a Temporal server)');
   const creating = schedule
     .command('create')
-    .description("upgrade a cluster's providers (by default to the newest patches), or run any input from a file")
+    .description(
+      "upgrade a management cluster's providers (by default to the newest patches), or run any input from a file",
+    )
     .argument('<name>', "the schedule's id")
     .optionsGroup('When:')
     .option('--cron <expression>', 'such as "0 22 * * mon-thu"; may be repeated', (each, all: string[] = []) => [
@@ -27,7 +31,7 @@ export function addScheduleCommand(program: Command): void {
     .option('--paused', 'create it paused');
   addWindowOptions(creating)
     .optionsGroup('What:')
-    .option('--cluster <name>', "the worker's name for the cluster")
+    .option('--cluster <name>', "the worker's name for the management cluster")
     .option('-f, --file <file>', "a workflow's whole input, in YAML or JSON")
     .option('--type <workflow>', 'the workflow of --file (default: upgradeFleet if it has waves)')
     .option('--plan-only', 'only plan and report')
@@ -53,17 +57,15 @@ export function addScheduleCommand(program: Command): void {
 }
 
 async function create(command: Command, name: string): Promise<void> {
-  const { connectToServer, askWorker, createSchedule } = await import('../backend/schedules.js');
   const output = Output.of(command);
   const request = await requestOf(command, name);
-  const backend = await connectToServer(command.opts(), WHAT);
-  const checked = await askWorker(backend, request);
+  const runs = await runsOnServer(command, WHAT);
+  const checked = await runs.checkRequest(request.type, request.input);
   if (checked?.causes.length) throw new Refusal(checked.causes);
-  if (!checked) output.note(`Warning: no worker answers on "${backend.taskQueue}", so no cluster's name was checked.`);
+  if (!checked)
+    output.note(`Warning: no worker answers on "${runs.target.taskQueue}", so no cluster's name was checked.`);
   const input = await (await import('../login.js')).signedRequest(request.type, request.input as object, true);
-  const view = await backend.call((client) =>
-    createSchedule(client, { ...request, input }, checked?.taskQueue ?? backend.taskQueue),
-  );
+  const view = await runs.createSchedule({ ...request, input }, checked?.taskQueue);
   output.result(view, () => [
     `Created the schedule "${view.name}"${view.paused ? ', paused' : ''}: ${view.type} on ${targetOf(view)}.`,
     `Input: ${JSON.stringify(request.input)}`,
@@ -72,9 +74,7 @@ async function create(command: Command, name: string): Promise<void> {
 }
 
 async function list(command: Command): Promise<void> {
-  const { connectToServer, listSchedules } = await import('../backend/schedules.js');
-  const backend = await connectToServer(command.opts(), WHAT);
-  const schedules = await backend.call(listSchedules);
+  const schedules = await (await runsOnServer(command, WHAT)).schedules();
   const rows = schedules.map((view) => {
     const { name, type, when = '-', timeZone, paused, next, recent } = view;
     const last = recent[0] ? `${localTime(recent[0].at, view)} ${recent[0].state}` : '-';
@@ -97,10 +97,9 @@ async function list(command: Command): Promise<void> {
 }
 
 async function change(command: Command, name: string, what: 'pause' | 'resume' | 'delete'): Promise<void> {
-  const { connectToServer, changeSchedule } = await import('../backend/schedules.js');
   const done = { pause: 'Paused', resume: 'Resumed', delete: 'Deleted' }[what];
-  const backend = await connectToServer(command.opts(), WHAT);
-  const view = await backend.call((client) => changeSchedule(client, name, what, `${done} by ${whoAmI()}`));
+  const runs = await runsOnServer(command, WHAT);
+  const view = await runs.changeSchedule(name, what, `${done} by ${whoAmI()}`);
   const open = what === 'resume' ? undefined : view.recent.find(({ state }) => state === 'running');
   Output.of(command).result(view, () => [
     `${done} the schedule "${name}".`,
@@ -129,8 +128,14 @@ async function requestOf(command: Command, name: string): Promise<ScheduleReques
 /** Unattended, it goes no further than patches unless the flags say where to. */
 function fromFlags(command: Command): { type: string; input: JsonObject } {
   const { cluster, type } = command.opts();
-  if (type) throw new UsageError('--type says what --file holds, and there is no --file.', 'Give both, or neither.');
-  if (!cluster) throw new UsageError('The schedule does not say what to upgrade.', 'Give --cluster NAME, or --file.');
+  if (type)
+    throw refusal(
+      'usage/type-without-file',
+      '--type says what --file holds, and there is no --file.',
+      'Give both, or neither.',
+    );
+  if (!cluster)
+    throw refusal('usage/no-target', 'The schedule does not say what to upgrade.', 'Give --cluster NAME, or --file.');
   const target = targetInputOf(command);
   const cautious = { contract: 'current', policy: { upTo: 'patch', ...(target.policy as object | undefined) } };
   return {
@@ -142,14 +147,19 @@ function fromFlags(command: Command): { type: string; input: JsonObject } {
 async function fromFile(command: Command, types: string[]): Promise<{ type: string; input: JsonObject }> {
   const { file, cluster, type } = command.opts();
   if (cluster || Object.keys(targetInputOf(command)).length > 0) {
-    throw new UsageError(
+    throw refusal(
+      'usage/file-and-flags',
       '--file holds the whole input, so --cluster and target flags do not apply.',
       'Put them in it.',
     );
   }
   const input = await (await import('../input-file.js')).readInputFile(file);
   if (type || 'waves' in input) return { type: type ?? 'upgradeFleet', input };
-  throw new UsageError(`${file} is no fleet, so its workflow must be named.`, `Give --type ${types.join('|')}.`);
+  throw refusal(
+    'usage/no-type',
+    say`${{ file }} is not a fleet, so its workflow must be named.`,
+    `Give --type ${types.join('|')}.`,
+  );
 }
 
 function targetOf({ target, input }: ScheduleView): string {

@@ -1,25 +1,30 @@
 import type { Command } from 'commander';
+import type { Runs } from '../../service/runs/index.js';
 import { addClusterOptions, RUN_HELP } from '../../terminal/flags.js';
 import { Output } from '../../terminal/output.js';
+import { withRuns } from '../runs.js';
 
 export function addStatusCommand(program: Command): void {
   const command = program
     .command('status')
-    .description('show where a run stands, and what to do next')
+    .description("show a run's state, and what to do next")
     .argument('[run]', RUN_HELP)
     .option('--diff', "show the run's plan, with objects and fields, where its workflow can be asked");
-  addClusterOptions(command).action((id) => status(command, id));
+  addClusterOptions(command).action((id) => withRuns(command, (runs) => status(runs, command, id)));
 }
 
-async function status(command: Command, id: string | undefined): Promise<void> {
-  const { withRuns, choose, fleetStatus, summaryOf, viewOf } = await import('../backend/index.js');
+async function status(runs: Runs, command: Command, id: string | undefined): Promise<void> {
+  const { choose, summaryOf } = await import('../../service/runs/index.js');
   const { reportFleetStatus, reportStatus } = await import('../render/report.js');
-  await withRuns(command.optsWithGlobals(), { purpose: 'status', id, closed: 1 }, async (found) => {
-    const { cluster } = found.target;
-    const known = choose(found.runs, id) ?? found.runs[0];
-    if (!known) Output.of(command).result({ cluster, run: null }, () => [`There has been no run on "${cluster}".`]);
-    else if (known.type === 'upgradeFleet' && found.backend)
-      reportFleetStatus(command, await fleetStatus(found.backend, known.run));
-    else reportStatus(command, summaryOf(known), await viewOf(known, found));
-  });
+  const output = Output.of(command);
+  const { cluster } = runs.target;
+  const found = await runs.find({ purpose: 'status', id, closed: 1 });
+  const known = choose(found, id) ?? found[0];
+  if (!known) return output.result({ cluster, run: null }, () => [`There has been no run on "${cluster}".`]);
+  if (known.type === 'upgradeFleet' && known.workflow)
+    return reportFleetStatus(command, await runs.fleetStatus(known.workflow));
+  // The last status of a terminated run that holds no lock would offer controls that nothing takes.
+  const { status: shown, unserved } = known.terminated && !known.claim ? {} : await runs.statusOf(known);
+  if (unserved) output.note(`${unserved.message} This is what was recorded last.${shown ? '' : ` ${unserved.remedy}`}`);
+  reportStatus(command, summaryOf(known), shown);
 }

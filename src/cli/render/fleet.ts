@@ -1,7 +1,8 @@
+import { describeCause } from '../../api/errors.js';
 import type { ClusterRow, FleetResult, FleetStatus } from '../../fleet/state.js';
 import { stateText, table } from '../../terminal/output.js';
 import { indented, paragraphs } from '../../terminal/plan.js';
-import { waitingText } from '../progress.js';
+import { countsText, waitingText } from '../progress.js';
 import { factLines, nextLines, sinceText } from './run.js';
 
 export function fleetStatusLines(status: FleetStatus): string[] {
@@ -32,15 +33,9 @@ export function fleetResultLines(result: FleetResult): string[] {
   const own = causes.filter(({ check }) => check !== 'cluster' || clusters.length === 0);
   const ending =
     outcome === 'refused'
-      ? own.map((cause) => `Refused: ${cause.message} ${cause.remedy} [${cause.check}]`)
+      ? own.map((cause) => `Refused: ${describeCause(cause)}`)
       : [outcome === 'planned' || outcome === 'nothingToDo' ? message : message.replace(/$/m, ` (run ${run})`)];
   return paragraphs(clusterLines(clusters), rest, ending, outcome === 'planned' ? ['Nothing was changed.'] : []);
-}
-
-export function countsText({ counts }: Pick<FleetStatus, 'counts'>): string {
-  return Object.entries(counts)
-    .map(([state, count]) => `${count} ${stateText(state)}`)
-    .join(', ');
 }
 
 /** A row for each cluster, with its change and its reason beneath, since those are too long for a column. */

@@ -8,16 +8,17 @@ import {
   type WorkloadReport,
 } from '../../api/report.js';
 import { stateText, table } from '../../terminal/output.js';
+import { indented, paragraphs } from '../../terminal/plan.js';
 
 const NONE = '-';
 
 export function inventoryLines(reports: ClusterReport[]): string[] {
-  if (reports.length === 0) return ['No cluster matches.'];
+  if (reports.length === 0) return ['No management cluster matches.'];
   const rowsOf = (rows: (report: ClusterReport) => string[][]) =>
     reports.flatMap((report) => rows(report).map((row) => [report.cluster, ...row]));
   const section = (head: string[], rows: string[][]) => (rows.length > 0 ? table([['CLUSTER', ...head], ...rows]) : []);
   const workloads = rowsOf((report) => report.workloads.map(workloadRow));
-  const sections = [
+  return paragraphs(
     section(
       ['VERSION', 'END OF LIFE', 'RUN', 'REPORT'],
       rowsOf((report) => [[...lifetimeCells(report), runCell(report.run), report.state]]),
@@ -31,8 +32,7 @@ export function inventoryLines(reports: ClusterReport[]): string[] {
       ? ['No workload cluster matches.']
       : [],
     reports.flatMap(detailLines),
-  ];
-  return sections.filter((lines) => lines.length > 0).flatMap((lines, index) => (index > 0 ? ['', ...lines] : lines));
+  );
 }
 
 function lifetimeCells({ version, endOfLife, pastEndOfLife }: Lifetime): string[] {
@@ -62,8 +62,7 @@ function workloadRow(workload: WorkloadReport): string[] {
 }
 
 function detailLines({ cluster, faults, workloads }: ClusterReport): string[] {
-  const under = (title: string, lines: string[]) =>
-    lines.length > 0 ? [`${title}:`, ...lines.map((line) => `  ${line}`)] : [];
+  const under = (title: string, lines: string[]) => (lines.length > 0 ? [`${title}:`, ...indented(lines)] : []);
   return [
     ...under(cluster, faults),
     ...workloads.flatMap((workload) =>

@@ -1,14 +1,11 @@
 import type { Command } from 'commander';
-import type { Control } from '../../api/remedies.js';
+import { type Control, shellWord } from '../../api/remedies.js';
 import { type Mode, type Outcome, type Phase, subjectOf } from '../../api/run.js';
 import { type FleetResult, type FleetStatus, TROUBLED } from '../../fleet/state.js';
-import type { Started } from '../../service/temporal/calls.js';
+import type { RunSummary, ShownStatus, Started, Stop } from '../../service/runs/index.js';
 import type { ClusterFlags } from '../../terminal/flags.js';
 import { Exit, Output } from '../../terminal/output.js';
 import type { LocalSettings } from '../../upgrades/kind.js';
-import type { Stop } from '../backend/follow.js';
-import type { RunSummary } from '../backend/known-runs.js';
-import type { ShownView } from '../backend/unserved.js';
 import { fleetResultLines, fleetStatusLines } from './fleet.js';
 import { refusalLines, resultLines, type Style, sinceText, statusLines, summaryState } from './run.js';
 
@@ -33,7 +30,7 @@ export function styleOf(command: Command, local?: LocalSettings): Style {
     cluster,
     'task-queue': taskQueue,
   })
-    .map(([flag, value]) => (value ? ` --${flag} ${quoted(value)}` : ''))
+    .map(([flag, value]) => (value ? ` --${flag} ${shellWord(value)}` : ''))
     .join('');
   return { diff: Boolean(flags.diff), reach: reach + (flags.embedded ? ' --embedded' : '') };
 }
@@ -69,8 +66,8 @@ export function reportStart(command: Command, started: Started): void {
   ]);
 }
 
-/** `view` is absent where neither a workflow nor a claim can tell more than `summary`. */
-export function reportStatus(command: Command, summary: RunSummary, view: ShownView | undefined): void {
+/** `view` is absent where neither a workflow nor a lock can tell more than `summary`. */
+export function reportStatus(command: Command, summary: RunSummary, view: ShownStatus | undefined): void {
   const { run, type, time, unfinished, terminated } = summary;
   const shown = view && { ...view, terminated };
   Output.of(command).result(shown ?? summary, () =>
@@ -95,9 +92,4 @@ export function reportFleet(command: Command, stop: FleetResult | FleetStatus, a
   else if (stop.outcome === 'aborted') process.exitCode = aborting ? Exit.done : Exit.refused;
   else if (stop.outcome === 'refused') process.exitCode = Exit.refused;
   else process.exitCode = TROUBLED.some((state) => stop.counts[state]) ? Exit.needsOperator : Exit.done;
-}
-
-/** Fit to be pasted into a shell. */
-function quoted(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

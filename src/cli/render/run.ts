@@ -1,9 +1,10 @@
 import { formatDuration } from '../../api/duration.js';
-import { type Plan, type RunResult, type RunStatus, type RunView, subjectOf } from '../../api/run.js';
-import { causeLines, stateText } from '../../terminal/output.js';
+import { type Action, commandLineOf, textOf } from '../../api/remedies.js';
+import { type Plan, type RunResult, subjectOf } from '../../api/run.js';
+import type { ShownStatus } from '../../service/runs/index.js';
+import { causeLines, inSeconds, stateText } from '../../terminal/output.js';
 import { indented, paragraphs, planLines } from '../../terminal/plan.js';
 import { kindOf } from '../../upgrades/index.js';
-import type { RunSummary } from '../backend/known-runs.js';
 import { waitingText } from '../progress.js';
 
 export interface Style {
@@ -12,11 +13,10 @@ export interface Style {
   reach: string;
 }
 
-/** A run's view from the cluster, or its fuller status from the workflow. */
-export type Shown = RunView & Partial<RunStatus> & Pick<Partial<RunSummary>, 'terminated'>;
+type Shown = ShownStatus & { terminated?: true };
 
 export function sinceText(time: string): string {
-  return `${time.replace(/\.\d+Z$/, 'Z')} (${formatDuration(Math.max(1000, Date.now() - Date.parse(time)))} ago)`;
+  return `${inSeconds(time)} (${formatDuration(Math.max(1000, Date.now() - Date.parse(time)))} ago)`;
 }
 
 export function statusLines(status: Shown, style: Style): string[] {
@@ -42,7 +42,8 @@ export function statusLines(status: Shown, style: Style): string[] {
     Workflow: status.workflowId,
   };
   const approving = phase === 'awaitingApproval';
-  const next = status.next.map((line) => (/: pawl \S+ \S+$/.test(line) ? line + style.reach : line));
+  const show = (action: Action) => commandLineOf(action) + (action.action === 'control' ? style.reach : '');
+  const next = status.nextAdvice?.map((each) => textOf(each, show)) ?? status.next;
   return paragraphs(
     plan && (approving || style.diff) ? fullPlanLines(plan, style) : [],
     factLines(facts),

@@ -1,22 +1,19 @@
 /** What is read from the clusters and the schedules. */
 import type { FastifyInstance } from 'fastify';
-import { type HistoryPage, readHistorySchema } from '../../api/history.js';
+import { refusal } from '../../api/errors.js';
+import { readHistorySchema } from '../../api/history.js';
 import { parseInput } from '../../api/parse.js';
-import type { ClusterReport } from '../../api/report.js';
 import { windowSchema } from '../../api/window.js';
-import { historyOfAll } from '../../fleet/history.js';
-import { wholeReport } from '../../fleet/report/pages.js';
 import { dig, isJsonObject } from '../../lib/json.js';
 import { windowAt } from '../../run/window.js';
-import { listSchedules, type ScheduleView } from '../../service/schedule/schedules.js';
+import type { ScheduleView } from '../../service/runs/index.js';
 import { historyCsv } from '../../terminal/history.js';
 import type { ClusterAccess, History, Schedule } from '../api.js';
 import type { Context } from '../context.js';
-import { HttpRefusal } from '../errors.js';
 
 const historyQuery = readHistorySchema.omit({ after: true }).partial();
 
-export function addClusterRoutes(app: FastifyInstance, { platform, accessOf }: Context): void {
+export function addClusterRoutes(app: FastifyInstance, { runs, accessOf }: Context): void {
   app.get('/api/clusters', async (request): Promise<{ clusters: ClusterAccess[] }> => {
     const access = await accessOf(request);
     access.requireAnywhere('viewer');
@@ -26,13 +23,13 @@ export function addClusterRoutes(app: FastifyInstance, { platform, accessOf }: C
   app.get<{ Params: { cluster: string } }>('/api/clusters/:cluster/report', async (request) => {
     const { cluster } = request.params;
     (await accessOf(request)).require('viewer', [cluster]);
-    return wholeReport((after) => platform.read<ClusterReport>('reportCluster', { cluster, ...(after && { after }) }));
+    return runs.report({ cluster });
   });
 
   app.get('/api/schedules', async (request): Promise<{ schedules: Schedule[] }> => {
     const access = await accessOf(request);
     access.requireAnywhere('viewer');
-    const all = await platform.caller.call(listSchedules);
+    const all = await runs.schedules();
     // A fleet's clusters are known only once it runs.
     const visible = all.filter(({ type, target }) => access.may('viewer', type === 'upgradeFleet' ? [] : [target]));
     return { schedules: visible.map(withWindows) };
@@ -43,17 +40,15 @@ export function addClusterRoutes(app: FastifyInstance, { platform, accessOf }: C
     const { cluster: only, ...filter } = parseInput(historyQuery, { ...(request.query as object) }, 'the query');
     if (only) access.require('viewer', [only]);
     else access.requireAnywhere('viewer');
-    return historyOfAll(only ? [only] : access.clusters.map(({ name }) => name), (cluster, after) =>
-      platform.read<HistoryPage>('readHistory', { ...filter, cluster, ...(after && { after }) }),
-    );
+    return runs.history(only ? [only] : access.clusters.map(({ name }) => name), filter);
   };
   app.get('/api/history', history);
   app.get('/api/history.csv', async (request, reply) => {
-    const { runs, faults } = await history(request);
+    const { runs: entries, faults } = await history(request);
     // A file has no place to say that it is incomplete.
-    if (faults.length > 0) throw new HttpRefusal(502, 'history', faults.join(' '), 'Mend that, or name one cluster.');
+    if (faults.length > 0) throw refusal('history/incomplete', faults.join(' '), 'Fix that, or name one cluster.');
     reply.type('text/csv; charset=utf-8').header('content-disposition', 'attachment; filename="pawl-history.csv"');
-    return `${historyCsv(runs).join('\n')}\n`;
+    return `${historyCsv(entries).join('\n')}\n`;
   });
 }
 

@@ -1,14 +1,12 @@
 /** Plans, starts and signs what an operator asks for. */
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { Refusal } from '../../api/errors.js';
+import { refusal } from '../../api/errors.js';
 import type { RunOptions } from '../../api/options.js';
 import { parseInput } from '../../api/parse.js';
 import type { RunResult } from '../../api/run.js';
-import { workflowIdOf } from '../../api/workflow-id.js';
 import { parseFleet } from '../../fleet/input.js';
 import { digestOfRequest, type Signer, sign } from '../../run/statement.js';
-import { startOrAttach } from '../../service/temporal/calls.js';
 import { kindOf } from '../../upgrades/index.js';
 import { OPERATIONS, operationOf } from '../../upgrades/loaded.js';
 import type { ObjectDiff, Planned, Started } from '../api.js';
@@ -25,7 +23,7 @@ export function changesOf({ plan }: Pick<RunResult, 'plan'>): ObjectDiff[] {
   return (plan && kindOf(plan.type)?.objectDiffs?.(plan)) ?? [];
 }
 
-export function addRequestRoutes(app: FastifyInstance, { platform, settings: { key }, accessOf }: Context): void {
+export function addRequestRoutes(app: FastifyInstance, { runs, settings: { key }, accessOf }: Context): void {
   const signed = async (user: Signer, type: string, input: object, standing?: boolean) =>
     key && { request: await sign(key, user, { act: 'request', request: digestOfRequest(type, input), standing }) };
 
@@ -41,30 +39,20 @@ export function addRequestRoutes(app: FastifyInstance, { platform, settings: { k
 
   app.post('/api/plans', async (request): Promise<Planned> => {
     const { type, input } = await asked(request, { planOnly: true, adopt: undefined });
-    const result = await platform.read<RunResult>(type, input);
+    const result = await runs.plan(type, input);
     return { ...result, changes: changesOf(result) };
   });
 
   app.post('/api/runs', async (request, reply): Promise<Started> => {
     const { type, input, user } = await asked(request);
     if (!input.planDigest) {
-      const message = 'The input names no plan.';
-      throw new Refusal({
-        check: 'input',
-        message,
-        remedy: 'Review one from /api/plans, and give its digest as planDigest.',
-      });
+      const remedy = 'Review one from /api/plans, and give its digest as planDigest.';
+      throw refusal('input/no-plan', 'The input names no plan.', remedy);
     }
-    const taskQueue = await platform.queueOf(input.cluster);
-    await platform.assertServed(taskQueue);
-    const args: [object] = [{ ...input, signed: await signed(user, type, input) }];
-    const { workflowId, attached } = await startOrAttach(platform.caller, type, {
-      workflowId: workflowIdOf(type, input),
-      taskQueue,
-      args,
-    });
+    await runs.assertServed(input.cluster);
+    const { attached, ...ref } = await runs.start(type, { ...input, signed: await signed(user, type, input) });
     reply.code(attached ? 200 : 201);
-    return { run: await platform.runOf(workflowId), workflowId, attached };
+    return { run: await runs.runIdOf(ref), workflowId: ref.workflowId, attached };
   });
 
   app.post('/api/requests/sign', async (request) => {

@@ -1,7 +1,7 @@
-import type { Client } from '@temporalio/client';
-import { messageOf, Refusal } from '../../api/errors.js';
+import { messageOf, refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import type { Clusters } from '../../config/clusters.js';
-import { openRunWorkflows, type WorkflowRef } from '../temporal/runs.js';
+import { openRunWorkflows } from '../temporal/runs.js';
 import { type Ownership, ownOrVisit, type Visit } from './ownership.js';
 import type { SealedClient } from './seal/seal.js';
 import { isNamespaceUsable, liftRateLimits } from './seal/settings.js';
@@ -22,13 +22,10 @@ export interface HostOptions {
   onLaunch?: (() => unknown) | undefined;
 }
 
-/** A way to a Temporal server. */
-export interface Host {
-  /** `owner`: the server and the worker are this process's. `guest`: another command's. `client`: a service's. */
-  role: 'owner' | 'guest' | 'client';
-  client: Client;
-  /** Why what the server says of a workflow is not to be believed, if so. */
-  objectionTo(workflow: WorkflowRef): Promise<string | undefined>;
+/** A way to a cluster's embedded Temporal server. */
+export interface Host extends SealedClient {
+  /** `owner`: the server and the worker are this process's. `guest`: another command's. */
+  role: 'owner' | 'guest';
   /** Resolves when a guest's owner has gone; rejects when an owner's server or worker has failed. */
   ended: Promise<void>;
   /** Lets an owner's worker begin. Until then no run moves. */
@@ -43,12 +40,12 @@ export async function joinOrHost(options: HostOptions): Promise<Host> {
   const { state } = options;
   await state.prepare();
   for (;;) {
-    const place = await ownOrVisit(state.path).catch((error: unknown) => {
-      const message = `pawl cannot lock ${state.path}: ${messageOf(error)}.`;
-      throw new Refusal({ check: 'state', message, remedy: 'Set PAWL_HOME to a folder on a local disk.' });
+    const hold = await ownOrVisit(state.path).catch((error: unknown) => {
+      const message = say`pawl cannot lock ${{ folder: state.path }}: ${messageOf(error)}.`;
+      throw refusal('state/cannot-lock', message, 'Set PAWL_HOME to a folder on a local disk.');
     });
-    const host = await (place.role === 'owner' ? own(place, options) : join(place, options)).catch((error: unknown) => {
-      place.release();
+    const host = await (hold.role === 'owner' ? own(hold, options) : join(hold, options)).catch((error: unknown) => {
+      hold.release();
       throw error;
     });
     if (host) return host;
@@ -58,10 +55,6 @@ export async function joinOrHost(options: HostOptions): Promise<Host> {
 async function connect(address: string | Promise<string>, state: StateFolder): Promise<SealedClient> {
   const { connectSealed } = await import('./seal/seal.js');
   return connectSealed(await address, state);
-}
-
-function wayThrough({ client, guard }: SealedClient): Pick<Host, 'client' | 'objectionTo'> {
-  return { client, objectionTo: (workflow) => guard.objectionTo(workflow) };
 }
 
 /** Undoes what other users of the machine have left on the server. False where that takes a new database. */
@@ -81,7 +74,7 @@ async function join(visit: Visit, { note, state }: HostOptions): Promise<Host | 
   const sealed = address && (await Promise.race([connect(address, state), visit.ownerGone]));
   if (!sealed) return undefined;
   const close = async () => visit.release();
-  return { role: 'guest', ...wayThrough(sealed), ended: visit.ownerGone, work: () => {}, guests: () => 0, close };
+  return { role: 'guest', ...sealed, ended: visit.ownerGone, work: () => {}, guests: () => 0, close };
 }
 
 async function own(
@@ -135,5 +128,5 @@ async function own(
     await server.stop();
     ownership.release();
   };
-  return { role: 'owner', ...wayThrough(sealed), ended, work, guests: ownership.guests, close };
+  return { role: 'owner', ...sealed, ended, work, guests: ownership.guests, close };
 }

@@ -145,7 +145,17 @@ export class StateFolder {
     return possible ? writeFile(this.unclaimedMark, '') : rm(this.unclaimedMark, { force: true });
   }
 
-  saveSources(sources: Sources): Promise<void> {
+  /** Only what is safe to keep: a URL may hold a token. */
+  saveSources({ clusterctlConfig, constellation = {} }: Sources): Promise<void> {
+    const kept = (source: string | undefined) => {
+      if (!source || !/^\w+:\/\//.test(source)) return source && resolve(source);
+      return /[@?]/.test(source) ? undefined : source;
+    };
+    const { catalogue, versionApi } = constellation;
+    const sources: Sources = {
+      clusterctlConfig: kept(clusterctlConfig),
+      constellation: { ...constellation, catalogue: kept(catalogue), versionApi: kept(versionApi) },
+    };
     return writeWhole(this.sources, JSON.stringify(sources));
   }
 

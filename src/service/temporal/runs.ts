@@ -3,10 +3,6 @@ import type { RunMemo } from '../../api/run.js';
 import { KINDS } from '../../upgrades/index.js';
 
 const RUN_TYPES = [...KINDS.flatMap(({ runTypes }) => runTypes), 'upgradeFleet'];
-const OF_A_RUN_TYPE = `WorkflowType IN (${RUN_TYPES.map((type) => `'${type}'`).join(', ')})`;
-
-/** How far back anyone looks for a run that has ended. */
-export const MOST_CLOSED_SEARCHED = 2000;
 
 export interface WorkflowRef {
   workflowId: string;
@@ -27,14 +23,11 @@ export interface RunWorkflow extends WorkflowRef {
 }
 
 /** Newest first. The list lags a little behind the workflows. */
-export async function* listRunWorkflows(client: Client, which: 'open' | 'closed'): AsyncIterable<RunWorkflow> {
+export async function* listRunWorkflows(client: Client, which: 'open' | 'closed', type?: string) {
   const state = which === 'open' ? "= 'Running'" : "IN ('Completed', 'Failed', 'Canceled', 'Terminated', 'TimedOut')";
-  for await (const info of client.workflow.list({
-    query: `${OF_A_RUN_TYPE} AND ExecutionStatus ${state}`,
-    pageSize: 200,
-  })) {
-    yield runWorkflowOf(info);
-  }
+  const types = (type ? [type] : RUN_TYPES).map((each) => `'${each}'`).join(', ');
+  const query = `WorkflowType IN (${types}) AND ExecutionStatus ${state}`;
+  for await (const info of client.workflow.list({ query, pageSize: 200 })) yield runWorkflowOf(info);
 }
 
 /** The open runs and fleets of one task queue. */
@@ -48,24 +41,14 @@ export async function openRuns(client: Client, taskQueue: string): Promise<(RunM
 
 /** The newest workflow with this id, as it is now. */
 export async function describeRunWorkflow(client: Client, workflowId: string): Promise<RunWorkflow | undefined> {
-  try {
-    return runWorkflowOf(await client.workflow.getHandle(workflowId).describe());
-  } catch (error) {
-    if (isNamed(error, 'WorkflowNotFoundError')) return undefined;
-    throw error;
-  }
+  return client.workflow.getHandle(workflowId).describe().then(runWorkflowOf, unlessNotFound);
 }
 
 /** For an execution that the server has removed, as it does some time after a continue-as-new: where its workflow is now. */
 export async function latestContinuation(client: Client, gone: WorkflowRef): Promise<WorkflowRef | undefined> {
-  try {
-    const { workflowId, runId, raw } = await client.workflow.getHandle(gone.workflowId).describe();
-    const isAnother = raw.workflowExecutionInfo?.firstRunId === runId;
-    return isAnother || runId === gone.runId ? undefined : { workflowId, runId };
-  } catch (error) {
-    if (isNamed(error, 'WorkflowNotFoundError')) return undefined;
-    throw error;
-  }
+  const latest = await client.workflow.getHandle(gone.workflowId).describe().catch(unlessNotFound);
+  if (!latest || [gone.runId, latest.raw.workflowExecutionInfo?.firstRunId].includes(latest.runId)) return undefined;
+  return { workflowId: latest.workflowId, runId: latest.runId };
 }
 
 /** Every open run, as it is now. It asks about each, so it suits the embedded server's few. */
@@ -81,6 +64,20 @@ export async function openRunWorkflows(client: Client): Promise<RunWorkflow[]> {
 /** By name, since loading the SDK for its classes would hold up the start of the embedded server. */
 export function isNamed(error: unknown, name: string): error is Error {
   return error instanceof Error && error.name === name;
+}
+
+/** For `catch`: a workflow or a schedule that Temporal does not know gives undefined. */
+export function unlessNotFound(error: unknown): undefined {
+  // The SDK names some errors, and leaves gRPC's NOT_FOUND on others.
+  const isGone = isNamed(error, 'WorkflowNotFoundError') || isNamed(error, 'ScheduleNotFoundError');
+  if (isGone || (error as { code?: unknown } | undefined)?.code === 5) return undefined;
+  throw error;
+}
+
+/** gRPC's CANCELLED, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, FAILED_PRECONDITION, INTERNAL and UNAVAILABLE. */
+export function isTransient(error: unknown): boolean {
+  const code = error instanceof Error && (error.cause as { code?: unknown } | undefined)?.code;
+  return [1, 4, 8, 9, 13, 14].includes(Number(code));
 }
 
 function runWorkflowOf(info: Omit<WorkflowExecutionInfo, 'raw'>): RunWorkflow {

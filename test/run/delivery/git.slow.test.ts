@@ -563,7 +563,7 @@ describe('the plan', () => {
     const mark = lab.audit.mark();
     expect(await pawl('--export', folder)).toMatchObject({
       status: 0,
-      text: expect.stringMatching(/Commit these in order/),
+      text: expect.stringMatching(/Commit these one at a time/),
     });
     expect(await pawl('--export', folder)).toMatchObject({ status: 1, text: expect.stringMatching(/is not empty/) });
     expect([await lab.audit.writesSince(mark), await web.repository.subjects()]).toEqual([[], []]);

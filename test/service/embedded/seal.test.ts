@@ -10,12 +10,13 @@ import { pino } from 'pino';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { waitFor } from '../../../lab/wait.js';
 import { Message } from '../../../src/api/run.js';
-import { watch } from '../../../src/cli/backend/watch.js';
 import { guardActivities } from '../../../src/service/embedded/seal/activities.js';
 import { Guard } from '../../../src/service/embedded/seal/guard.js';
 import { connectSealed } from '../../../src/service/embedded/seal/seal.js';
 import { EmbeddedServer } from '../../../src/service/embedded/server.js';
 import { StateFolder } from '../../../src/service/embedded/state.js';
+import { SILENT } from '../../../src/service/runs/observer.js';
+import { watch } from '../../../src/service/runs/watch.js';
 import { connectClient } from '../../../src/service/temporal/connection.js';
 import { installRuntime } from '../../../src/service/temporal/runtime.js';
 import { plainServer } from '../../../src/service/temporal/server.js';
@@ -117,7 +118,7 @@ async function remove(execution) {
 function followed(ref) {
   const guard = new Guard(owner.client, owner.seal);
   const backend = { call: (use) => use(owner.client), objectionTo: (each) => guard.objectionTo(each) };
-  return watch(backend, ref, { onPoll: async () => undefined, note: () => {} });
+  return watch({ ...backend, observer: SILENT }, ref, async () => undefined);
 }
 
 test.concurrent('a run goes on, and its result counts, once the server has removed its first execution', async () => {

@@ -1,17 +1,16 @@
 import type { Client } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
+import { unlessNotFound } from '../../temporal/runs.js';
 import type { Earlier } from '../state.js';
 import { digestOf } from './codec.js';
-import { eventsAfter, executionsOf, isNotFound, msOf } from './history.js';
+import { eventsAfter, executionsOf, msOf } from './history.js';
 
 /** Lists what a release without a key had stored by `until`. Nothing else is ever taken without a seal. */
 export async function takeStock(client: Client, until: number): Promise<Earlier> {
   const events: Earlier['events'] = {};
   const digests = new Set<string>();
   for (const execution of await executionsOf(client, '')) {
-    const history = await eventsAfter(client, execution, 0).catch((error) =>
-      isNotFound(error) ? [] : Promise.reject(error),
-    );
+    const history = (await eventsAfter(client, execution, 0).catch(unlessNotFound)) ?? [];
     // A reset makes a new execution out of old events.
     const original = history[0]?.workflowExecutionStartedEventAttributes?.originalExecutionRunId;
     if (original !== execution.runId) continue;

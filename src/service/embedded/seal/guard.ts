@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Client } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
-import { isNamed, latestContinuation, type WorkflowRef } from '../../temporal/runs.js';
+import { latestContinuation, unlessNotFound, type WorkflowRef } from '../../temporal/runs.js';
 import type { Earlier } from '../state.js';
 import { Audit, type ScheduledActivity } from './audit.js';
 import type { SealingCodec } from './codec.js';
-import { eventsAfter, executionsOf, isNotFound, msOf } from './history.js';
+import { eventsAfter, executionsOf, msOf } from './history.js';
 import type { Journal } from './journal.js';
 
 const MOST_TASK_ATTEMPTS = 5;
@@ -33,7 +33,7 @@ export class Guard {
 
   /** Why the workflow, through all its continuations, is not to be believed. */
   async objectionTo({ workflowId, runId }: WorkflowRef): Promise<string | undefined> {
-    const audit = await this.auditUnlessGone({ workflowId, runId });
+    const audit = await this.audit({ workflowId, runId }).catch(unlessNotFound);
     if (!audit) {
       // A continuation passes only if all that came before it has passed.
       const latest = await latestContinuation(this.client, { workflowId, runId });
@@ -56,9 +56,7 @@ export class Guard {
   async sweep(note: (text: string) => void): Promise<WorkflowRef[]> {
     const kept: WorkflowRef[] = [];
     for (const execution of await executionsOf(this.client, "ExecutionStatus = 'Running'")) {
-      const fault = await this.faultOf(execution).catch((error) =>
-        isNotFound(error) ? undefined : Promise.reject(error),
-      );
+      const fault = await this.faultOf(execution).catch(unlessNotFound);
       if (!fault) kept.push(execution);
       else if (await this.terminate(execution, fault))
         note(`Terminated a workflow on the embedded server. ${reasonFor(fault)}.`);
@@ -81,15 +79,11 @@ export class Guard {
     return stalled ? 'an activity that was paused, delayed or changed' : undefined;
   }
 
-  private auditUnlessGone(execution: WorkflowRef): Promise<Audit | undefined> {
-    return this.audit(execution).catch((error) => (isNotFound(error) ? undefined : Promise.reject(error)));
-  }
-
   private audit(execution: WorkflowRef): Promise<Audit> {
     const { workflowId, runId } = execution;
     const { codec, journal, earlierEvents } = this.seal;
     const successorOf = async (predecessor: string) =>
-      (await this.auditUnlessGone({ workflowId, runId: predecessor }))?.successor;
+      (await this.audit({ workflowId, runId: predecessor }).catch(unlessNotFound))?.successor;
     const entry = this.audits.get(`${runId} ${workflowId}`) ?? {
       audit: new Audit(execution, { codec, journal, earlierEvents: earlierEvents[runId] ?? 0, successorOf }),
       turn: Promise.resolve(),
@@ -101,15 +95,9 @@ export class Guard {
     return reading.then(() => audit);
   }
 
-  /** False where it had ended already. */
-  private terminate({ workflowId, runId }: WorkflowRef, fault: string): Promise<boolean> {
-    return this.client.workflow
-      .getHandle(workflowId, runId)
-      .terminate(reasonFor(fault))
-      .then(
-        () => true,
-        (error) => (isNamed(error, 'WorkflowNotFoundError') ? false : Promise.reject(error)),
-      );
+  /** Undefined where it had ended already. */
+  private terminate({ workflowId, runId }: WorkflowRef, fault: string) {
+    return this.client.workflow.getHandle(workflowId, runId).terminate(reasonFor(fault)).catch(unlessNotFound);
   }
 }
 

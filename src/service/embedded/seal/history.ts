@@ -26,8 +26,3 @@ export async function executionsOf(client: Client, query: string): Promise<Workf
   for await (const { workflowId, runId } of client.workflow.list({ query })) executions.push({ workflowId, runId });
   return executions;
 }
-
-/** gRPC's NOT_FOUND. */
-export function isNotFound(error: unknown): boolean {
-  return (error as { code?: unknown } | undefined)?.code === 5;
-}
