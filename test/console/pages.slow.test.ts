@@ -3,11 +3,13 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { installSamples, writeSampleRepository } from '../../lab/samples/index.js';
 import { workloadCrds } from '../../lab/workload/crds.js';
+import { cause } from '../../src/api/errors.js';
+import { advice, command, option } from '../../src/api/remedies.js';
 import { refOf } from '../../src/kube/objects.js';
 import { expectExit } from '../cli/support.js';
 import { startFleet } from '../fleet/stand-ins.js';
 import { runCli } from '../support/cli.js';
-import { refusals } from '../upgrades/workload/support.js';
+import { refusals, waitingOn } from '../upgrades/workload/support.js';
 import { buildPages, CHROMIUM, expectAccessible, newTab, startBrowser } from './browser.js';
 import { PATCH, startTeam } from './support.js';
 
@@ -52,8 +54,8 @@ describe.skipIf(!CHROMIUM)('in a browser (skipped where chromium is not on PATH)
   const button = (page, name) => page.getByRole('button', { name, exact: true });
   const go = (page, name) => page.getByRole('link', { name, exact: true }).click();
 
-  async function control(page, name) {
-    await button(page, name).click();
+  async function control(page, name, within = page) {
+    await button(within, name).click();
     await button(page.getByRole('dialog'), name).click();
   }
 
@@ -63,7 +65,7 @@ describe.skipIf(!CHROMIUM)('in a browser (skipped where chromium is not on PATH)
     await go(page, 'Schedules');
     await sees(page, 'pawl schedule create');
     await go(page, 'History');
-    await sees(page, 'No run has claimed a cluster yet.');
+    await sees(page, 'No run is on record yet.');
     await page.goto(`${team.url}/runs/none`);
     await sees(page, 'search for it under History');
     await expectAccessible(page);
@@ -154,11 +156,43 @@ describe.skipIf(!CHROMIUM)('in a browser (skipped where chromium is not on PATH)
     const page = await open('dora', `/runs/${run}`);
     await page.getByRole('progressbar').first().waitFor();
     await sees(page, 'Way out');
+    const wayOut = (tab) => tab.getByRole('alert').filter({ hasText: 'Way out' });
+    await sees(wayOut(page), `--supersede ${run} (on the command line)`);
+    expect(await wayOut(page).innerText()).not.toContain('pawl resume');
+    await expectAccessible(page);
+    const viewer = wayOut(await open('vera', `/runs/${run}`));
+    await sees(viewer, 'It needs the role operator.');
+    expect(await button(viewer, 'Resume').isDisabled()).toBe(true);
+    web.setFaults({});
+    await control(page, 'Resume', wayOut(page));
+    await page.getByRole('status').getByText('done', { exact: true }).waitFor();
+    expect(await page.getByRole('main').getByRole('button').count()).toBe(0);
+  });
+
+  test('a run whose workflow is lost can be resumed', async () => {
+    const web = await team.web();
+    web.setFaults({ undrainable: ['workers'] });
+    const input = { ...web.input, cluster: 'dev', timeouts: { lease: '2s' } };
+    const { run, workflowId } = await (await team.as('dora')).start(input);
+    await team.attach(workflowId).until(waitingOn(/workers/));
+    await team.attach(workflowId).handle.terminate();
+    const page = await open('dora', `/runs/${run}`);
+    await sees(page, 'It still holds its lock');
     await expectAccessible(page);
     web.setFaults({});
     await control(page, 'Resume');
     await page.getByRole('status').getByText('done', { exact: true }).waitFor();
-    expect(await page.getByRole('main').getByRole('button').count()).toBe(0);
+  });
+
+  test('a remedy shows a command as code, and an option as a field of the form', async () => {
+    const remedy = advice`Run \`${command`kubectl get pods`}\`, or plan with ${option('waive', 'settled')}.`;
+    const page = await open('dora', '/runs');
+    const json = { outcome: 'refused', warnings: [], causes: [cause('settled/rolling', 'It is rolling.', remedy)] };
+    await page.route('**/api/plans', (route) => route.fulfill({ json }));
+    await page.goto(`${team.url}/plan?workload=dev/a/web&type=upgradeWorkloadCluster`);
+    await sees(page, "Run kubectl get pods, or plan with settled in the plan's field “Checks to waive”.");
+    expect(await page.getByRole('alert').locator('code').allInnerTexts()).toEqual(['kubectl get pods', 'settled']);
+    await expectAccessible(page);
   });
 
   test("a fleet shows its waves, soak and budget, and can be aborted; a schedule's window is shown", async () => {

@@ -1,5 +1,6 @@
 import { useQuery } from '@tanstack/react-query';
-import type { Cause, ClusterAccess } from '../../src/console/api.js';
+import { cause } from '../../src/api/errors.js';
+import type { Cause, ClusterAccess, RunPage } from '../../src/console/api.js';
 
 export class ApiError extends Error {
   constructor(readonly causes: Cause[]) {
@@ -7,7 +8,10 @@ export class ApiError extends Error {
   }
 }
 
-const UNREACHABLE = { check: 'network', message: 'The console does not answer.', remedy: 'Check that it is running.' };
+const UNREACHABLE = cause('network/no-answer', 'The console does not answer.', 'Check that it is running.');
+const REFRESH_MS = 2000;
+/** Each look at a run with no workflow reads its cluster. */
+const REFRESH_LOST_MS = 10_000;
 
 export function pathOf(...segments: string[]): string {
   return `/${segments.map(encodeURIComponent).join('/')}`;
@@ -24,6 +28,21 @@ export async function ask<Answer>(path: string, body?: object): Promise<Answer> 
 
 export function useApi<Answer>(path: string, refetchInterval?: number) {
   return useQuery({ queryKey: [path], queryFn: () => ask<Answer>(path), refetchInterval });
+}
+
+/** `cluster` helps to find a run that Temporal does not have. Only the run's own page keeps it `live`. */
+export function useRun(run: string, { cluster, live }: { cluster?: string | null; live?: boolean } = {}) {
+  const path = pathOf('api', 'runs', run);
+  return useQuery({
+    queryKey: [path],
+    queryFn: () => ask<RunPage>(cluster ? `${path}?${new URLSearchParams({ cluster })}` : path),
+    staleTime: REFRESH_MS,
+    refetchInterval: ({ state: { data, error } }) => {
+      const isUnknown = error instanceof ApiError && error.causes[0]?.code === 'run/not-found';
+      if (!live || isUnknown || data?.status.phase === 'finished') return false;
+      return data?.terminated ? REFRESH_LOST_MS : REFRESH_MS;
+    },
+  });
 }
 
 export const useClusters = () => useApi<{ clusters: ClusterAccess[] }>('/api/clusters');

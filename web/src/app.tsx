@@ -11,6 +11,7 @@ import { Planning } from './pages/planning.js';
 import { Run } from './pages/run.js';
 import { Runs } from './pages/runs.js';
 import { Schedules } from './pages/schedules.js';
+import { Confirming } from './parts/controls.js';
 import { Fault, Loaded } from './parts/loaded.js';
 import { Page } from './parts/page.js';
 
@@ -50,7 +51,9 @@ export function App() {
       <Container as="main" fluid="xxl" className="pb-5">
         <Fault error={logOut.error} />
         {me.data ? (
-          <Views me={me.data} />
+          <Confirming key={location}>
+            <Views me={me.data} />
+          </Confirming>
         ) : (
           <Page title="Welcome">
             <Loaded query={me}>{() => null}</Loaded>

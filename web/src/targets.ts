@@ -57,6 +57,13 @@ export const TARGETS: Target[] = [
   },
 ];
 
+/** The fields of a type's form, by their keys in the input. None for a type that cannot be planned here. */
+export function fieldsOf(type: string | undefined): Target['fields'] {
+  const target = TARGETS.find((each) => each.type === type);
+  const waive = { label: 'Checks to waive', hint: 'Names of failed checks. The record keeps them.' };
+  return target ? { ...target.fields, waive } : {};
+}
+
 /** `key` is a row's. */
 export function inputOf({ kind, fields, otherwise }: Target, key: string, form: URLSearchParams): object {
   const given = Object.entries(fields).flatMap(([field, { read = String }]) => {

@@ -31,10 +31,11 @@ export function fleetResultLines(result: FleetResult): string[] {
     result.nextOffset === undefined ? [] : [`No worker answers, so only ${clusters.length} clusters are shown.`];
   // The table already says what each cluster's cause was.
   const own = causes.filter(({ check }) => check !== 'cluster' || clusters.length === 0);
+  const [first, ...more] = message.split('\n');
   const ending =
     outcome === 'refused'
       ? own.map((cause) => `Refused: ${describeCause(cause)}`)
-      : [outcome === 'planned' || outcome === 'nothingToDo' ? message : message.replace(/$/m, ` (run ${run})`)];
+      : [outcome === 'planned' || outcome === 'nothingToDo' ? message : [`${first} (run ${run})`, ...more].join('\n')];
   return paragraphs(clusterLines(clusters), rest, ending, outcome === 'planned' ? ['Nothing was changed.'] : []);
 }
 
@@ -58,7 +59,7 @@ function clusterLines(clusters: ClusterRow[]): string[] {
     ...(pointOfNoReturn ? [`Point of no return: ${pointOfNoReturn}`] : []),
     ...(waivers ? [`Waived: ${waivers.join(', ')}`] : []),
     ...(reason ? [reason] : []),
-    ...(run && !reason?.includes(run) ? [`Run: ${run}`] : []),
+    ...(run ? [`Run: ${run}`] : []),
   ];
   return [heading, ...clusters.flatMap((row, index) => [rows[index] ?? '', ...indented(indented(details(row)))])];
 }

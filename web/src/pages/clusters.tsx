@@ -49,10 +49,10 @@ const COLUMNS: Column<Row>[] = [
   { name: 'Findings', cell: ({ findings }) => <Lines of={findings} />, order: ({ findings }) => `${findings.length}` },
   {
     name: 'Run',
-    cell: ({ run }) =>
+    cell: ({ run, cluster }) =>
       run && (
         <>
-          <State is={run.phase} /> <RunLink run={run.run} />
+          <State is={run.phase} /> <RunLink run={run.run} cluster={cluster} />
         </>
       ),
     order: ({ run }) => run?.phase ?? '',

@@ -13,7 +13,7 @@ import { type Column, Lines, PagedTable } from '../parts/table.js';
 import { Time } from '../parts/time.js';
 
 const COLUMNS: Column<HistoryEntry>[] = [
-  { name: 'Run', cell: ({ run }) => <RunLink run={run} /> },
+  { name: 'Run', cell: ({ run, cluster }) => <RunLink run={run} cluster={cluster} /> },
   { name: 'On', cell: (row) => subjectOf(row, ''), order: (row) => subjectOf(row, '') },
   {
     name: 'Asked',
@@ -62,7 +62,7 @@ export function History() {
   const search = address.get('search') ?? '';
   const filter = new URLSearchParams(search ? { search } : {});
   const query = useApi<Records>(`/api/history?${filter}`);
-  const empty = search ? 'No record has all these words. Try fewer.' : 'No run has claimed a cluster yet.';
+  const empty = search ? 'No record has all these words. Try fewer.' : 'No run is on record yet.';
   return (
     <Page title="History" beside={<a href={`/api/history.csv?${filter}`}>Download as CSV</a>}>
       <Form
@@ -84,7 +84,7 @@ export function History() {
           Search
         </Button>
       </Form>
-      <Loaded query={query} doing="Reading each cluster's records">
+      <Loaded query={query} doing="Reading each management cluster's records">
         {({ runs, faults }) => (
           <>
             <Warnings warnings={faults} />

@@ -9,9 +9,7 @@ import { Busy, Causes, Fault, Loaded } from '../parts/loaded.js';
 import { Page, Section } from '../parts/page.js';
 import { PlanView, Warnings } from '../parts/plan.js';
 import { RunLink } from '../parts/state.js';
-import { inputOf, TARGETS, type Target } from '../targets.js';
-
-const WAIVE = { label: 'Checks to waive', hint: 'Names of failed checks. The record keeps them.' };
+import { fieldsOf, inputOf, TARGETS, type Target } from '../targets.js';
 
 export function Planning() {
   const [address] = useAddress();
@@ -67,7 +65,7 @@ function TargetForm({ targets, keys }: { targets: Target[]; keys: string[] }) {
             ))}
           </Form.Select>
         </Form.Group>
-        {Object.entries({ ...target?.fields, waive: WAIVE }).map(([name, { label, hint }]) => (
+        {Object.entries(fieldsOf(target?.type)).map(([name, { label, hint }]) => (
           <Form.Group as={Col} key={name} controlId={name}>
             <Form.Label>{label}</Form.Label>
             <Form.Control name={name} defaultValue={address.get(name) ?? ''} aria-describedby={`${name}-hint`} />
@@ -100,7 +98,7 @@ function Review(request: Request) {
         <>
           {outcome === 'refused' && (
             <Alert variant="danger">
-              <Causes causes={causes} />
+              <Causes causes={causes} type={type} />
             </Alert>
           )}
           {outcome === 'nothingToDo' && <p>{message}</p>}
@@ -146,7 +144,7 @@ function Start({ type, input, alone, planDigest }: Request & { planDigest: strin
         id={`${id}-approval`}
         name="approval"
         className="mb-2"
-        label="Wait for an approval, even if the cluster needs none"
+        label="Wait for an approval, even if the management cluster needs none"
       />
       <Button type="submit" variant="success">
         Start this plan

@@ -1,10 +1,12 @@
-import { useQuery } from '@tanstack/react-query';
 import { Alert, Col, Row } from 'react-bootstrap';
 import { Link } from 'wouter';
+import { textOf } from '../../../src/api/remedies.js';
 import { subjectOf } from '../../../src/api/run.js';
 import type { Progress, RunPage, RunStatus } from '../../../src/console/api.js';
 import { isFleet } from '../../../src/fleet/state.js';
-import { ask, pathOf } from '../api.js';
+import { useRun } from '../api.js';
+import { useAddress } from '../parts/address.js';
+import { Advice } from '../parts/advice.js';
 import { Controls } from '../parts/controls.js';
 import { Causes, Loaded } from '../parts/loaded.js';
 import { Facts, Page, Section } from '../parts/page.js';
@@ -14,15 +16,9 @@ import { inWords, State } from '../parts/state.js';
 import { Span, Time } from '../parts/time.js';
 import { Waves } from '../parts/waves.js';
 
-const REFRESH_MS = 2000;
-
 export function Run({ run }: { run: string }) {
-  const path = pathOf('api', 'runs', run);
-  const query = useQuery({
-    queryKey: [path],
-    queryFn: () => ask<RunPage>(path),
-    refetchInterval: ({ state }) => state.data?.status.phase !== 'finished' && REFRESH_MS,
-  });
+  const [address] = useAddress();
+  const query = useRun(run, { cluster: address.get('cluster'), live: true });
   const { temporalUrl } = query.data ?? {};
   const links = (
     <>
@@ -76,23 +72,30 @@ function Whole({ page }: { page: RunPage }) {
   );
 }
 
-function Trouble({ page: { status, terminated } }: { page: RunPage }) {
-  const { blocked, controllersDown, result, step, next, run } = status;
+function Trouble({ page: { status, terminated, unserved, offers } }: { page: RunPage }) {
+  const { blocked, controllersDown, result, step, next, nextAdvice = next, type } = status;
+  const waysOut = nextAdvice.map((each) => (
+    <div key={textOf(each)}>
+      <Advice of={each} type={type} />
+    </div>
+  ));
   if (result)
     return (
       <Alert variant={result.outcome === 'refused' ? 'danger' : 'secondary'} className="lines">
-        {result.causes.length > 0 ? <Causes causes={result.causes} /> : result.message}
+        {result.causes.length > 0 ? <Causes causes={result.causes} type={type} /> : result.message}
       </Alert>
     );
   return (
     <>
       {terminated && (
         <Alert variant="danger">
-          Its workflow was ended from outside, and this is how it last stood. <code>pawl status {run}</code> says how to
-          go on.
+          Its workflow was terminated, or is on another Temporal server. This is its last known state
+          {step && `, at the step “${step.title}”`}.
+          {offers.length > 0 && ' It still holds its lock, and a control takes the run over from there.'}
         </Alert>
       )}
-      {controllersDown && <Alert variant="warning">Controllers are down: nothing reconciles this cluster.</Alert>}
+      {unserved && <Alert variant="danger">This is its last known state. {blocked ? unserved.message : waysOut}</Alert>}
+      {controllersDown && <Alert variant="warning">Controllers are down: nothing reconciles what they manage.</Alert>}
       {blocked && (
         <Alert variant="danger" className="pb-0">
           <Facts
@@ -101,7 +104,7 @@ function Trouble({ page: { status, terminated } }: { page: RunPage }) {
               Since: <Time at={blocked.since} />,
               Cause: blocked.cause,
               Object: blocked.object,
-              'Way out': next.join('\n'),
+              'Way out': waysOut,
             }}
           />
         </Alert>

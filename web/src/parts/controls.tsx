@@ -1,72 +1,61 @@
 import { useMutation, useQueryClient } from '@tanstack/react-query';
-import { useState } from 'react';
+import { type ReactNode, useState } from 'react';
 import { Alert, Button, Modal } from 'react-bootstrap';
 import { subjectOf } from '../../../src/api/run.js';
-import type { Control, Offer, RunPage } from '../../../src/console/api.js';
+import type { RunPage } from '../../../src/console/api.js';
 import { ask, pathOf } from '../api.js';
-import { Fault } from './loaded.js';
+import { type Choice, Confirm, LOOKS, OfferButton } from './advice.js';
+import { Busy, Fault } from './loaded.js';
 
-const LOOKS: Record<Control, [label: string, variant: string]> = {
-  approve: ['Approve', 'success'],
-  pause: ['Pause', 'secondary'],
-  resume: ['Resume', 'primary'],
-  abort: ['Abort', 'danger'],
-  rollback: ['Roll back', 'danger'],
-};
+export function Controls({ page }: { page: RunPage }) {
+  return page.offers.map((offer) => (
+    <div key={offer.control} className="d-flex align-items-start gap-3 mb-2">
+      <OfferButton page={page} offer={offer} className="col-3 col-sm-2 text-nowrap" />
+      <span>{offer.obstacle ?? offer.consequence}</span>
+    </div>
+  ));
+}
 
-/** The digest is the one in view when the control was chosen, whatever the page has shown since. */
-type Choice = Offer & { digest?: string };
-
-export function Controls({ page: { status, offers, digest } }: { page: RunPage }) {
+/** Confirms and sends the control of any button within it, and shows the answer above. */
+export function Confirming({ children }: { children: ReactNode }) {
   const [choice, choose] = useState<Choice>();
   const queries = useQueryClient();
   const send = useMutation({
-    mutationFn: ({ control, digest: seen }: Choice) =>
-      ask<{ message: string }>(
-        pathOf('api', 'runs', status.run, control),
-        control === 'approve' ? { digest: seen } : {},
-      ),
+    mutationFn: ({ page: { status, digest }, offer: { control } }: Choice) =>
+      ask<{ message: string }>(pathOf('api', 'runs', status.run, control), control === 'approve' ? { digest } : {}),
     onSettled: () => {
       choose(undefined);
+      window.scrollTo(0, 0);
       void queries.invalidateQueries({ type: 'active' });
     },
   });
+  const [label, variant] = choice ? LOOKS[choice.offer.control] : [];
   return (
-    <>
+    <Confirm.Provider value={choose}>
       <Fault error={send.error} />
       {send.data && <Alert variant="success">{send.data.message}</Alert>}
-      {offers.map((offer) => (
-        <div key={offer.control} className="d-flex align-items-start gap-3 mb-2">
-          <Button
-            size="sm"
-            className="col-3 col-sm-2 text-nowrap"
-            variant={LOOKS[offer.control][1]}
-            disabled={Boolean(offer.obstacle)}
-            onClick={() => choose({ ...offer, digest })}
-          >
-            {LOOKS[offer.control][0]}
-          </Button>
-          <span>{offer.obstacle ?? offer.consequence}</span>
-        </div>
-      ))}
+      {children}
       {choice && (
         <Modal show animation={false} onHide={() => choose(undefined)} aria-labelledby="question">
           <Modal.Header>
             <Modal.Title as="h2" className="h5" id="question">
-              {LOOKS[choice.control][0]} the run on {subjectOf(status)}?
+              {label} the run on {subjectOf(choice.page.status)}?
             </Modal.Title>
           </Modal.Header>
-          <Modal.Body>{choice.consequence}</Modal.Body>
+          <Modal.Body>
+            <p>{choice.offer.consequence}</p>
+            {send.isPending && <Busy doing={choice.page.terminated ? 'Taking the run over' : 'Sending'} />}
+          </Modal.Body>
           <Modal.Footer>
             <Button variant="secondary" onClick={() => choose(undefined)}>
               Cancel
             </Button>
-            <Button variant={LOOKS[choice.control][1]} disabled={send.isPending} onClick={() => send.mutate(choice)}>
-              {LOOKS[choice.control][0]}
+            <Button variant={variant} disabled={send.isPending} onClick={() => send.mutate(choice)}>
+              {label}
             </Button>
           </Modal.Footer>
         </Modal>
       )}
-    </>
+    </Confirm.Provider>
   );
 }

@@ -1,8 +1,11 @@
 import type { UseQueryResult } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { Alert, Button, Spinner } from 'react-bootstrap';
+import { cause } from '../../../src/api/errors.js';
+import { remedyOf } from '../../../src/api/remedies.js';
 import type { Cause } from '../../../src/console/api.js';
 import { ApiError } from '../api.js';
+import { Advice } from './advice.js';
 
 interface Props<Data> {
   query: UseQueryResult<Data>;
@@ -57,13 +60,13 @@ export function Fault({ error, again, children }: { error: Error | null; again?(
 }
 
 export function causesOf(error: Error): Cause[] {
-  return error instanceof ApiError ? error.causes : [{ check: '', message: error.message, remedy: 'Reload the page.' }];
+  return error instanceof ApiError ? error.causes : [cause('error/page', error.message, 'Reload the page.')];
 }
 
-export function Causes({ causes }: { causes: Cause[] }) {
-  return causes.map(({ message, remedy }) => (
-    <p key={message} className="lines mb-2">
-      <strong>{message}</strong> {remedy}
+export function Causes({ causes, type }: { causes: Cause[]; type?: string }) {
+  return causes.map((each) => (
+    <p key={each.message} className="lines mb-2">
+      <strong>{each.message}</strong> <Advice of={remedyOf(each)} type={type} />
     </p>
   ));
 }

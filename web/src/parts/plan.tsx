@@ -1,4 +1,6 @@
+import { remedyOf } from '../../../src/api/remedies.js';
 import type { Check, ObjectDiff, Plan } from '../../../src/console/api.js';
+import { Advice } from './advice.js';
 import { Facts } from './page.js';
 import { State } from './state.js';
 
@@ -13,7 +15,7 @@ export function PlanView({ plan, changes }: { plan: Plan; changes: ObjectDiff[] 
           Digest: <code>{plan.digest}</code>,
         }}
       />
-      <Checks checks={plan.checks.filter(({ level }) => level !== 'pass')} />
+      <Checks type={plan.type} checks={plan.checks.filter(({ level }) => level !== 'pass')} />
       <details className="mb-2">
         <summary>Checks that pass ({passed.length})</summary>
         <Checks checks={passed} />
@@ -33,12 +35,13 @@ export function PlanView({ plan, changes }: { plan: Plan; changes: ObjectDiff[] 
   );
 }
 
-function Checks({ checks }: { checks: Check[] }) {
+function Checks({ checks, type }: { checks: Check[]; type?: string }) {
   return (
     <ul className="list-unstyled mb-2">
-      {checks.map(({ name, level, subject, message, remedy }) => (
+      {checks.map(({ name, level, subject, message, ...advised }) => (
         <li key={`${name} ${subject} ${message}`} className="mb-1 lines">
-          <State is={level} /> <strong>{name}</strong>: {message} {level !== 'pass' && remedy}
+          <State is={level} /> <strong>{name}</strong>: {message}{' '}
+          {level !== 'pass' && <Advice of={remedyOf(advised)} type={type} />}
         </li>
       ))}
     </ul>

@@ -43,9 +43,11 @@ export function State({ is }: { is: string }) {
   return <span className={`badge ${tintOf(is)}`}>{inWords(is)}</span>;
 }
 
-export function RunLink({ run }: { run: string }) {
+/** With `cluster`, the run is found quickly also where Temporal does not have it. */
+export function RunLink({ run, cluster }: { run: string; cluster?: string }) {
+  const hint = cluster ? `?${new URLSearchParams({ cluster })}` : '';
   return (
-    <Link href={pathOf('runs', run)} className="text-nowrap">
+    <Link href={pathOf('runs', run) + hint} className="text-nowrap">
       {run}
     </Link>
   );

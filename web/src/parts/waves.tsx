@@ -33,10 +33,10 @@ export function Waves({ status: { waves = [], clusters, counts, failureBudget, v
           <ul className="wave list-unstyled">
             {clusters
               .filter(({ wave }) => wave === name)
-              .map(({ cluster, state, change, installed, pointOfNoReturn, waivers, reason, run }) => (
+              .map(({ cluster, state, changes, change, installed, pointOfNoReturn, waivers, reason, run }) => (
                 <li key={cluster} className={`rounded p-2 ${tintOf(state)}`}>
                   <strong>{cluster}</strong> <State is={state} />
-                  <div className="small lines">{change?.replaceAll('; ', '\n') ?? installed}</div>
+                  <div className="small lines">{changes?.join('\n') ?? change ?? installed}</div>
                   {pointOfNoReturn && <div className="small fw-bold">Point of no return: {pointOfNoReturn}</div>}
                   {waivers && <div className="small fw-bold">Waived: {waivers.join(', ')}</div>}
                   <div className="small">{reason}</div>

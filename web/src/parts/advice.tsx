@@ -1,0 +1,82 @@
+import { createContext, useContext } from 'react';
+import { Button } from 'react-bootstrap';
+import { commandLineOf, joined, type Remedy } from '../../../src/api/remedies.js';
+import type { Action, Control, Offer, RunPage } from '../../../src/console/api.js';
+import { useRun } from '../api.js';
+import { fieldsOf } from '../targets.js';
+
+export const LOOKS: Record<Control, [label: string, variant: string]> = {
+  approve: ['Approve', 'success'],
+  pause: ['Pause', 'secondary'],
+  resume: ['Resume', 'primary'],
+  abort: ['Abort', 'danger'],
+  rollback: ['Roll back', 'danger'],
+};
+
+/** The page is the one in view when the control was chosen, whatever has been shown since. */
+export type Choice = { page: RunPage; offer: Offer };
+
+/** Asks for confirmation, and then sends the control. */
+export const Confirm = createContext<(choice: Choice) => void>(() => {});
+
+export function OfferButton({ page, offer, className }: Choice & { className?: string }) {
+  const confirm = useContext(Confirm);
+  const [label, variant] = LOOKS[offer.control];
+  return (
+    <Button
+      size="sm"
+      className={className}
+      variant={variant}
+      disabled={Boolean(offer.obstacle)}
+      onClick={() => confirm({ page, offer })}
+    >
+      {label}
+    </Button>
+  );
+}
+
+/** A remedy with its actions. `type` is the kind of upgrade, whose form names the options. */
+export function Advice({ of, type }: { of: Remedy | undefined; type?: string }) {
+  const parts = joined([of]);
+  return parts.map((part, index) => {
+    // Code quotes around an action are for a terminal.
+    if (typeof part === 'string') return parts.length > 1 ? part.replace(/^`(?=\W|$)|(?<=\s)`$/g, '') : part;
+    const key = `${index} ${commandLineOf(part)}`;
+    if (part.action === 'control') return <ControlAction key={key} action={part} />;
+    return part.action === 'option' ? (
+      <OptionAction key={key} action={part} type={type} />
+    ) : (
+      <code key={key}>{commandLineOf(part)}</code>
+    );
+  });
+}
+
+/** The run's own page says whether it takes the control now, and whether this person may send it. */
+function ControlAction({ action }: { action: Extract<Action, { action: 'control' }> }) {
+  const { data: page } = useRun(action.run);
+  const offer = page?.offers.find(({ control }) => control === action.control);
+  if (!page || !offer) return <code>{commandLineOf(action)}</code>;
+  return (
+    <>
+      <OfferButton page={page} offer={offer} className="my-1" />
+      {offer.obstacle && ` (${offer.obstacle})`}
+    </>
+  );
+}
+
+function OptionAction({ action, type }: { action: Extract<Action, { action: 'option' }>; type?: string }) {
+  const field = fieldsOf(type)[action.key];
+  const value = action.args.slice(1).join(', ');
+  if (!field)
+    return (
+      <>
+        <code>{commandLineOf(action)}</code> (on the command line)
+      </>
+    );
+  return (
+    <>
+      {value && <code>{value}</code>}
+      {value && ' in '}the plan's field “{field.label}”
+    </>
+  );
+}
