@@ -6,7 +6,8 @@ import { type Logger, levels, pino, stdTimeFunctions } from 'pino';
 import { createActivities } from './activities/index.js';
 import { webhookUrlOf } from './activities/webhook.js';
 import { durationMs } from './api/duration.js';
-import { messageOf, Refusal } from './api/errors.js';
+import { messageOf, refusal } from './api/errors.js';
+import { say } from './api/reasons.js';
 import { TASK_QUEUE } from './api/run.js';
 import { Clusters } from './config/clusters.js';
 import { loadWorkerConfig } from './config/worker-config.js';
@@ -14,7 +15,6 @@ import type { Environment } from './lib/text/environment.js';
 import { credentialsProbe } from './service/credentials-probe.js';
 import { serveEndpoints } from './service/endpoints.js';
 import { Metrics } from './service/metrics.js';
-import { ReportMetrics } from './service/report-metrics.js';
 import { listSchedules } from './service/schedule/schedules.js';
 import { sdkMetrics } from './service/sdk-metrics.js';
 import { connectClient, registeredSearchAttributes } from './service/temporal/connection.js';
@@ -72,12 +72,13 @@ export async function runWorker({ env = process.env, ...options }: ServiceOption
     closers.push(() => clearInterval(reading));
     const whyNoCredentials = credentialsProbe(clusters, taskQueue);
     const metrics = new Metrics({ clusters, taskQueue, log, ...inTemporal });
-    const report = new ReportMetrics({ clusters, taskQueue, log });
-    closers.push(() => report.stop());
-    if (config.metrics?.reportEvery) void report.keepFresh(durationMs(config.metrics.reportEvery));
+    const stopped = new AbortController();
+    closers.push(() => stopped.abort());
+    if (config.metrics?.reportEvery)
+      void metrics.keepReportFresh(durationMs(config.metrics.reportEvery), stopped.signal);
     const endpoints = await serveEndpoints(options.listen || env.PAWL_LISTEN || config.metrics?.listen, {
       unready: async () => (await whyUnready(worker, client)) ?? whyNoCredentials(),
-      metrics: async () => (await Promise.all([metrics.text(), report.text, sdk.text()])).join('\n'),
+      metrics: async () => (await Promise.all([metrics.text(), sdk.text()])).join('\n'),
     });
     closers.push(endpoints.close);
 
@@ -103,7 +104,7 @@ function createLogger(level?: string): Logger {
   const known = [...Object.keys(levels.values), 'silent'];
   if (level && !known.includes(level)) {
     const remedy = `Use one of: ${known.join(', ')}.`;
-    throw new Refusal({ check: 'log-level', message: `PAWL_LOG_LEVEL is "${level}", which is no level.`, remedy });
+    throw refusal('log-level/unknown', say`PAWL_LOG_LEVEL is "${{ level }}", which is not a log level.`, remedy);
   }
   const formatters = { level: (label: string) => ({ level: label }) };
   return pino({ level: level || 'info', timestamp: stdTimeFunctions.isoTime, formatters });

@@ -1,4 +1,5 @@
-import { Refusal } from '../api/errors.js';
+import { refusal } from '../api/errors.js';
+import { say } from '../api/reasons.js';
 import { upgradeFleetSchema } from '../fleet/input.js';
 import { isJsonObject, type JsonObject } from '../kube/objects.js';
 import { readTextFile } from '../lib/text/decode.js';
@@ -10,8 +11,8 @@ export async function readInputFile(file: string): Promise<JsonObject> {
   const text = await readTextFile(file, 'the input file');
   const input = parseYaml(text, file, { uniqueKeys: true });
   if (!isJsonObject(input)) {
-    const message = `${file} does not hold a mapping of keys to values.`;
-    throw new Refusal({ check: 'input', message, remedy: 'See examples/ for what it should look like.' });
+    const message = say`${{ file }} does not hold a mapping of keys to values.`;
+    throw refusal('input/not-a-mapping', message, 'See examples/ for what it should look like.');
   }
   // The worker reads names and labels as they are written, so `no` and `1.10` must stay that here too.
   const written = (parseYaml(text, file, { asWritten: true }) as JsonObject).waves;

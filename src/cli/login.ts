@@ -4,8 +4,9 @@ import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
-import { type Cause, messageOf, Refusal, refusalsOf } from '../api/errors.js';
+import { type Cause, messageOf, Refusal, refusal } from '../api/errors.js';
 import type { RunOptions } from '../api/options.js';
+import { say } from '../api/reasons.js';
 import type { Control } from '../api/remedies.js';
 import type { ControlRequest } from '../api/run.js';
 import { dig, parseJson } from '../lib/json.js';
@@ -14,13 +15,12 @@ import { readTextFileIfPresent } from '../lib/text/decode.js';
 import { isLoopback, urlWith } from '../lib/text/url.js';
 import { faultText } from '../run/reporting.js';
 import { pawlHome } from '../service/embedded/state.js';
-import { Output, UsageError } from '../terminal/output.js';
+import { Output } from '../terminal/output.js';
 
 const ANSWER_MS = 20_000;
 /** For a control that works without a signature. */
 const HURRIED_MS = 3000;
 const loginSchema = z.object({ url: z.string(), token: z.string(), name: z.string(), expiresAt: z.string() });
-const refusal = refusalsOf('login');
 const { note } = new Output(false);
 
 const loginFile = () => join(pawlHome(process.env), 'login.json');
@@ -29,7 +29,7 @@ const loginFile = () => join(pawlHome(process.env), 'login.json');
 export async function logIn(address: string): Promise<void> {
   const url = URL.canParse(address) ? new URL(address) : undefined;
   if (!url || !(url.protocol === 'https:' || (url.protocol === 'http:' && isLoopback(url))))
-    throw new UsageError(`"${address}" is no https URL.`, "Give the console's, such as https://pawl.example.com.");
+    throw refusal('usage/not-https', say`"${{ address }}" is not an https URL.`, "Give the console's URL.");
   const verifier = randomBytes(32).toString('base64url');
   const challenge = createHash('sha256').update(verifier).digest('base64url');
   note(`Open this in a browser, and paste the code that it shows here:\n${urlWith(url.origin, 'login', challenge)}`);
@@ -51,7 +51,7 @@ export async function logOut(): Promise<void> {
   note('Logged out.');
 }
 
-/** The input with the console's word on who asks, for someone who has logged in. */
+/** The input with the console's signed statement of who asks, for someone who has logged in. */
 export async function signedRequest<Input extends Pick<RunOptions, 'planOnly'>>(
   type: string,
   input: Input,
@@ -70,18 +70,21 @@ export async function signedControl(run: string, control: Control, request: Cont
 
 /** For what is not signed. The last login still says more than the name of this machine's user. */
 export async function nameOfLogin(): Promise<string | undefined> {
-  const text = await readTextFileIfPresent(loginFile(), 'the login').catch(() => undefined);
-  return loginSchema.safeParse(parseJson(text ?? '')).data?.name.slice(0, 200);
+  return (await savedLogin().catch(() => undefined))?.name.slice(0, 200);
+}
+
+async function savedLogin() {
+  const text = await readTextFileIfPresent(loginFile(), 'the login');
+  const { data: login } = loginSchema.safeParse(parseJson(text ?? ''));
+  if (login || text === undefined) return login;
+  throw refusal('login/damaged', say`${{ file: loginFile() }} is not as pawl wrote it.`, 'Run `pawl login` again.');
 }
 
 /** An abort must not depend on a console, and the worker refuses whatever needs a signature and has none. */
 async function signedBy(path: string[], body: object, timeoutMs = ANSWER_MS): Promise<object> {
   try {
-    const text = await readTextFileIfPresent(loginFile(), 'the login');
-    if (text === undefined) return {};
-    const { data: login } = loginSchema.safeParse(parseJson(text));
-    if (!login) throw refusal(`${loginFile()} is not as pawl wrote it.`, 'Run `pawl login` again.');
-    return await post(login.url, ['api', ...path], body, login.token, timeoutMs);
+    const login = await savedLogin();
+    return login ? await post(login.url, ['api', ...path], body, login.token, timeoutMs) : {};
   } catch (error) {
     note(`Warning: this is sent unsigned. ${faultText(error)}`);
     return {};
@@ -103,12 +106,18 @@ async function post(
     body: { type: 'application/json', text: JSON.stringify(body) },
     timeoutMs,
   }).catch((error: unknown) =>
-    Promise.reject(refusal(`Cannot reach ${origin}: ${messageOf(error)}.`, 'Check the URL.')),
+    Promise.reject(
+      refusal('login/unreachable', say`Cannot reach ${{ origin }}: ${messageOf(error)}.`, 'Check the URL.'),
+    ),
   );
   const answer = parseJson(response.body.toString());
   if (response.status === 200 && answer) return answer;
   const causes = dig(answer, 'causes');
   throw Array.isArray(causes)
     ? new Refusal(causes as Cause[])
-    : refusal(`${origin} answered HTTP ${response.status}.`, "Check that it is pawl's console.");
+    : refusal(
+        'login/not-a-console',
+        say`${{ origin }} answered HTTP ${{ status: response.status }}.`,
+        "Check that it is pawl's console.",
+      );
 }

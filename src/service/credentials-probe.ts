@@ -18,7 +18,7 @@ async function faultOf(clusters: Clusters, taskQueue: string): Promise<string | 
   const configured = clusters.config.clusters;
   if (!configured) {
     const none =
-      'The worker has no cluster. Set KUBECONFIG to a file with a context, or name clusters in its configuration.';
+      'The worker has no management cluster. Set KUBECONFIG to a file with a context, or name clusters in its configuration.';
     return entries.length > 0 ? undefined : none;
   }
   for (const { name, taskQueue: queue = taskQueue } of entries) {

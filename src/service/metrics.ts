@@ -4,6 +4,9 @@ import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 import { messageOf } from '../api/errors.js';
 import type { ClusterRuns, RunMemo } from '../api/run.js';
 import type { Clusters } from '../config/clusters.js';
+import { gaugesOf } from '../fleet/report/gauges.js';
+import { wholeReport } from '../fleet/report/pages.js';
+import { reportOn } from '../fleet/report/read.js';
 import { concurrently } from '../kube/concurrently.js';
 import { runsOf } from '../run/lock/listing.js';
 import type { ScheduleView } from './schedule/schedules.js';
@@ -12,6 +15,8 @@ const FRESH_MS = 15_000;
 /** Under Prometheus's default time-out for a scrape. */
 const LONGEST_WAIT_MS = 5000;
 const READ_MS = 10_000;
+/** Each holds all of its cluster's Machines in memory. */
+const REPORTS_AT_ONCE = 2;
 
 type OpenRun = RunMemo & { type: string };
 type NewGauge = (name: string, help: string, ...labelNames: string[]) => Gauge;
@@ -33,6 +38,7 @@ export class Metrics {
   private readonly known = new Map<string, { up: boolean; runs?: ClusterRuns }>();
   private schedules: ScheduleView[] = [];
   private open: OpenRun[] = [];
+  private report = '';
   private reading: Promise<unknown> | undefined;
   private readAt = Number.NEGATIVE_INFINITY;
 
@@ -48,7 +54,28 @@ export class Metrics {
     this.describeClusters(gauge);
     this.describeOpenRuns(gauge);
     this.describeSchedules(gauge);
-    return Registry.merge([registry, this.process]).metrics();
+    return `${await Registry.merge([registry, this.process]).metrics()}\n${this.report}`;
+  }
+
+  /** The gauges of `pawl report`, which takes too long for a scrape to wait. Reads now, and `everyMs` after each reading. */
+  async keepReportFresh(everyMs: number, signal: AbortSignal): Promise<void> {
+    const { clusters, log } = this.sources;
+    const reportOf = (cluster: string) => wholeReport((after) => reportOn(clusters, { cluster, after }, { signal }));
+    do {
+      try {
+        const readAt = new Date();
+        this.report = await gaugesOf(await concurrently(await this.ownClusters(), reportOf, REPORTS_AT_ONCE), readAt);
+      } catch (error) {
+        if (!signal.aborted) log.warn(`The report cannot be read: ${messageOf(error)}`);
+      }
+    } while (await sleep(everyMs, true, { signal }).catch(() => false));
+  }
+
+  private async ownClusters(): Promise<string[]> {
+    const { clusters, taskQueue } = this.sources;
+    return (await clusters.list()).flatMap(({ name, taskQueue: queue = taskQueue }) =>
+      queue === taskQueue ? name : [],
+    );
   }
 
   /** One reading at a time. A scrape waits only so long for it, and then makes do with what the last one left. */
@@ -62,10 +89,9 @@ export class Metrics {
   }
 
   private async readClusters(): Promise<void> {
-    const { clusters, taskQueue, log } = this.sources;
-    const entries = await clusters.list().catch((error: unknown) => void log.warn(messageOf(error)));
-    const own = (entries ?? []).filter((entry) => (entry.taskQueue ?? taskQueue) === taskQueue);
-    await concurrently(own, async ({ name }) => {
+    const { clusters, log } = this.sources;
+    const own = await this.ownClusters().catch((error: unknown) => void log.warn(messageOf(error)));
+    await concurrently(own ?? [], async (name) => {
       const runs = await clusters
         .open(name)
         .then(({ kube }) => runsOf(kube.withSignal(AbortSignal.timeout(READ_MS)), name))

@@ -1,7 +1,7 @@
 import { hostname, userInfo } from 'node:os';
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { refusal } from '../api/errors.js';
 import type { RunOptions } from '../api/options.js';
-import { UsageError } from './output.js';
 import { addWindowOptions, windowOf } from './window-flags.js';
 
 /** The flags of `addClusterOptions`. */
@@ -17,12 +17,12 @@ export interface ClusterFlags {
   wait?: boolean;
 }
 
-export const RUN_HELP = "a run's id, or its workflow's (default: the cluster's unfinished run)";
+export const RUN_HELP = "a run's id, or its workflow's (default: the management cluster's unfinished run)";
 
 const TIMEOUTS = {
   step: 'how long a step is tried without progress before it blocks (default: 10m; 30m for a workload cluster)',
   approval: 'how long a plan waits for approval (default: 24h)',
-  heartbeat: 'how long a silent worker keeps its step (default: 10s)',
+  heartbeat: 'how long a worker may be silent before its step goes to another (default: 10s)',
   lease: 'how long a run must be idle before it can be taken over (default: 15s)',
 };
 
@@ -68,11 +68,15 @@ export function addServerOptions(command: Command): Command {
 /** Which cluster, through which Temporal server, and `-o`. */
 export function addClusterOptions(command: Command): Command {
   command
-    .optionsGroup('Cluster:')
-    .option('--cluster <name>', "the worker's name for the cluster; with no Temporal server, a context", name)
-    .option('--kubeconfig <file>', 'default: KUBECONFIG, else ~/.kube/config')
-    .option('--kubeconfig-context <name>', 'default: the current context')
-    .option('--embedded', 'use a Temporal server and a worker of its own, even where a server is configured');
+    .optionsGroup('Management cluster:')
+    .option(
+      '--cluster <name>',
+      "the management cluster: the worker's name for it or, with no Temporal server, a context",
+      name,
+    )
+    .option('--kubeconfig <file>', "the management cluster's (default: KUBECONFIG, else ~/.kube/config)")
+    .option('--kubeconfig-context <name>', "the management cluster's (default: the current context)")
+    .option('--embedded', 'run a Temporal server and a worker inside this command, even where a server is configured');
   for (const option of inheritedOptions()) command.addOption(option);
   return addServerOptions(command).optionsGroup('Options:');
 }
@@ -89,21 +93,21 @@ export function addRunOptions(command: Command): Command {
     .option('--diff', 'show the objects and fields that the plan changes')
     .option('--require-approval', 'wait for `pawl approve` after the plan')
     .option('--plan-digest <digest>', 'refuse any plan but the one with this digest; twelve characters are enough')
-    .option('--waive <checks>', 'pass over these failed checks, by name', commaList)
+    .option('--waive <checks>', 'ignore these failed checks, by name', commaList)
     .addOption(
-      new Option('--on-failure <action>', 'what a step that cannot go on does (default: block)').choices([
+      new Option('--on-failure <action>', 'what to do when a step cannot go on (default: block)').choices([
         'block',
         'rollback',
       ]),
     )
-    .option('--supersede <run>', "take over this unfinished run's claim with a new plan")
+    .option('--supersede <run>', "take over this unfinished run's lock with a new plan")
     .option('--gate-before <gates>', 'gates that must pass before the first change, by name', commaList)
     .option(
       '--gate-after-control-plane <gates>',
-      "the same between a workload cluster's control plane and workers",
+      "gates that must pass between a workload cluster's control plane and workers",
       commaList,
     )
-    .option('--gate-after-hop <gates>', 'the same after each hop, the last one too', commaList)
+    .option('--gate-after-hop <gates>', 'gates that must pass after each hop, including the last', commaList)
     .option('--reason <text>', 'why, for the record')
     .option('--requested-by <name>', 'who asks, for the record (default: user@host)');
   addWindowOptions(addNoWaitOption(command));
@@ -152,7 +156,11 @@ export function runOptionsOf(command: Command): Omit<RunOptions, 'cluster'> {
 
 export function assertApprovable(dryRun: boolean | undefined, requireApproval: boolean | undefined): void {
   if (dryRun && requireApproval)
-    throw new UsageError('--dry-run changes nothing, so there is nothing to approve.', 'Give one of the two.');
+    throw refusal(
+      'usage/nothing-to-approve',
+      '--dry-run changes nothing, so there is nothing to approve.',
+      'Give one of the two.',
+    );
 }
 
 /** Without the fields that are undefined; undefined where that leaves none. */

@@ -96,7 +96,7 @@ describe('configuration', () => {
     [{ oidc: undefined }, /need oidc/],
     [{ url: 'http://pawl.example.com' }, /expected https/],
     [{ url: 'https://example.com/pawl' }, /no path/],
-    [{ signingKey: written('public.pem', publicPem) }, /no Ed25519 private key/],
+    [{ signingKey: written('public.pem', publicPem) }, /not an Ed25519 private key/],
     [{ oidc: { ...TEAM.oidc, clientSecretFromEnv: 'SECRET' } }, /SECRET.* is not set/],
   ])("the console's with %j is refused", async (change, cause) => {
     await expect(loadSettings(written('console.json', JSON.stringify({ ...TEAM, ...change })), {})).rejects.toThrow(

@@ -37,7 +37,7 @@ export function addScheduleCommand(program: Command): void {
     .option('--plan-only', 'only plan and report')
     .option('--require-approval', 'each run waits for `pawl approve` after its plan')
     .addOption(
-      new Option('--on-failure <action>', 'what a step that cannot go on does').choices(['block', 'rollback']),
+      new Option('--on-failure <action>', 'what to do when a step cannot go on').choices(['block', 'rollback']),
     );
   addServerOptions(addTargetOptions(creating)).action((name) => create(creating, name));
 

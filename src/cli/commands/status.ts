@@ -9,7 +9,7 @@ export function addStatusCommand(program: Command): void {
     .command('status')
     .description("show a run's state, and what to do next")
     .argument('[run]', RUN_HELP)
-    .option('--diff', "show the run's plan, with objects and fields, where its workflow can be asked");
+    .option('--diff', "show the run's plan, with objects and fields, if its workflow is still there");
   addClusterOptions(command).action((id) => withRuns(command, (runs) => status(runs, command, id)));
 }
 

@@ -33,7 +33,7 @@ export function ownOrVisit(folder: string): Promise<Ownership | Visit> {
   return withShortPath(folder, async (path) => {
     for (;;) {
       const last = Math.max(0, ...(await numbersIn(path)));
-      const owner = last === 0 ? 'dead' : await knock(socketOf(path, last));
+      const owner = last === 0 ? 'dead' : await tryOwner(socketOf(path, last));
       const taken = owner === 'dead' ? await own(path, last + 1) : owner;
       if (taken) return taken;
       await sleep(10);
@@ -50,7 +50,7 @@ async function numbersIn(folder: string): Promise<number[]> {
 }
 
 /** Undefined where the answer is not yet clear. */
-async function knock(path: string): Promise<Visit | 'dead' | undefined> {
+async function tryOwner(path: string): Promise<Visit | 'dead' | undefined> {
   const socket = connect(path).setEncoding('utf8');
   const ownerGone = new Promise<void>((resolve) => socket.on('close', () => resolve()));
   const address = new Promise<string | undefined>((resolve) => {
@@ -88,16 +88,16 @@ async function own(folder: string, number: number): Promise<Ownership | undefine
   };
 
   // It listens before it gets its name, so that nobody finds it and takes it for dead.
-  const draft = join(folder, `draft-${randomBytes(6).toString('hex')}`);
-  await once(server.listen(draft), 'listening');
+  const unnamed = join(folder, `draft-${randomBytes(6).toString('hex')}`);
+  await once(server.listen(unnamed), 'listening');
   try {
-    await link(draft, socketOf(folder, number));
+    await link(unnamed, socketOf(folder, number));
   } catch (error) {
     release();
     if ((error as NodeJS.ErrnoException).code === 'EEXIST') return undefined;
     throw error;
   } finally {
-    await rm(draft, { force: true });
+    await rm(unnamed, { force: true });
   }
 
   // A slow starter may have taken a number that a later owner had already cleared away.

@@ -1,4 +1,5 @@
-import { Refusal } from '../../api/errors.js';
+import { type Refusal, refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import { findTool } from '../../lib/tools/index.js';
 import { freePort, retryOnPortClash, spawnTethered, type TetheredProcess } from '../../lib/tools/process.js';
 import type { StateFolder } from './state.js';
@@ -106,10 +107,10 @@ export class EmbeddedServer {
   private failure(what: string): Refusal {
     if (this.diskFault) return this.state.unwritable(this.diskFault);
     const said = this.process?.output().trim().split('\n').slice(-3).join(' ').slice(-600);
-    return new Refusal({
-      check: 'embedded-server',
-      message: `The embedded Temporal server (${this.program}) ${what}${said ? `: ${said}` : '.'}`,
-      remedy: `If its database is damaged, move ${this.state.path} away: a run that has begun is taken over from the cluster.`,
-    });
+    return refusal(
+      'embedded-server/failed',
+      say`The embedded Temporal server (${{ program: this.program }}) ${what}${said ? `: ${said}` : '.'}`,
+      `If its database is damaged, move ${this.state.path} away: a run that has begun is taken over from the cluster.`,
+    );
   }
 }

@@ -2,7 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { chmod, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { isAbsolute, join, resolve } from 'node:path';
-import { messageOf, Refusal } from '../../api/errors.js';
+import { messageOf, type Refusal, refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import type { ConstellationConfig } from '../../config/worker-config.js';
 import { parseJson } from '../../lib/json.js';
 import { type Environment, homeOf } from '../../lib/text/environment.js';
@@ -13,7 +14,7 @@ const UNSEALED_FORMAT = '1';
 const KEY_BYTES = 32;
 
 /** What the database held when its folder got a key. */
-export interface Earlier {
+export interface UnsealedData {
   /** The length of each execution's history. */
   events: Record<string, number>;
   /** Digests. */
@@ -32,7 +33,7 @@ export function pawlHome(env: Environment): string {
   return join(xdg && isAbsolute(xdg) ? xdg : join(homeOf(env), '.local', 'state'), 'pawl');
 }
 
-/** What embedded mode keeps on this machine for one cluster. The cluster holds all that a claimed run needs. */
+/** What embedded mode keeps on this machine for one cluster. The cluster holds all that a run with a lock needs. */
 export class StateFolder {
   readonly path: string;
   readonly database: string;
@@ -40,7 +41,7 @@ export class StateFolder {
   readonly journal: string;
   private readonly marker: string;
   private readonly keyFile: string;
-  private readonly stock: string;
+  private readonly unsealedList: string;
   private readonly unclaimedMark: string;
   private readonly sources: string;
 
@@ -52,7 +53,7 @@ export class StateFolder {
     this.journal = join(this.path, 'journal');
     this.marker = join(this.path, 'format');
     this.keyFile = join(this.path, 'key');
-    this.stock = join(this.path, 'earlier.json');
+    this.unsealedList = join(this.path, 'earlier.json');
     this.unclaimedMark = join(this.path, 'unclaimed');
     this.sources = join(this.path, 'sources.json');
   }
@@ -70,12 +71,11 @@ export class StateFolder {
       throw this.unwritable(messageOf(error));
     }
     if (format === FORMAT || format === UNSEALED_FORMAT) return;
-    throw new Refusal({
-      check: 'state',
-      message: `${this.path} has the format "${format.slice(0, 20)}", and this pawl reads only ${UNSEALED_FORMAT} and ${FORMAT}.`,
-      remedy:
-        'Use the pawl that wrote it, or move the folder away: a run that has begun is taken over from the cluster.',
-    });
+    throw refusal(
+      'state/unknown-format',
+      say`${{ folder: this.path }} has the format "${{ format: format.slice(0, 20) }}", and this pawl reads only ${UNSEALED_FORMAT} and ${FORMAT}.`,
+      'Use the pawl that wrote it, or move the folder away: a run that has begun is taken over from the cluster.',
+    );
   }
 
   /** For the owner, before its server starts. From here on an earlier release refuses the folder. */
@@ -86,7 +86,7 @@ export class StateFolder {
       );
       if (key?.length !== KEY_BYTES) await writeWhole(this.keyFile, randomBytes(KEY_BYTES));
       if ((await this.format()) === FORMAT) return;
-      await writeWhole(this.stock, JSON.stringify({ until: Date.now() }));
+      await writeWhole(this.unsealedList, JSON.stringify({ until: Date.now() }));
       await writeWhole(this.marker, `${FORMAT}\n`);
     } catch (error) {
       throw this.unwritable(messageOf(error));
@@ -95,21 +95,21 @@ export class StateFolder {
 
   async key(): Promise<Buffer> {
     if ((await this.format()) === FORMAT) return readFile(this.keyFile);
-    throw new Refusal({
-      check: 'state',
-      message: `A command of an earlier pawl is using ${this.path}, and its server obeys every user of this machine.`,
-      remedy: 'Let that command end, or interrupt it, and run this one again.',
-    });
+    throw refusal(
+      'state/earlier-release-running',
+      say`A command of an earlier pawl is using ${{ folder: this.path }}, and its server obeys every user of this machine.`,
+      'Let that command end, or interrupt it, and run this one again.',
+    );
   }
 
-  /** `takeStock` is called once in a folder's life, if it is from an earlier release. */
-  async earlier(takeStock: (until: number) => Promise<Earlier>): Promise<Earlier> {
-    const stored = parseJson(await readFile(this.stock, 'utf8').catch(() => '')) as Partial<Earlier> & {
+  /** `listUnsealed` is called once in a folder's life, if it is from an earlier release. */
+  async earlier(listUnsealed: (until: number) => Promise<UnsealedData>): Promise<UnsealedData> {
+    const stored = parseJson(await readFile(this.unsealedList, 'utf8').catch(() => '')) as Partial<UnsealedData> & {
       until?: number;
     };
     if (!stored?.until) return { events: {}, payloads: [], ...stored };
-    const earlier = await takeStock(stored.until);
-    await writeWhole(this.stock, JSON.stringify(earlier));
+    const earlier = await listUnsealed(stored.until);
+    await writeWhole(this.unsealedList, JSON.stringify(earlier));
     return earlier;
   }
 
@@ -128,12 +128,11 @@ export class StateFolder {
   }
 
   unwritable(reason: string): Refusal {
-    return new Refusal({
-      check: 'state',
-      message: `pawl cannot keep its state in ${this.path}: ${reason}.`,
-      remedy:
-        'Set PAWL_HOME to a folder on a local disk that you can write to, and run the same command again: a run that has begun is taken over from the cluster.',
-    });
+    return refusal(
+      'state/unwritable',
+      say`pawl cannot keep its state in ${{ folder: this.path }}: ${reason}.`,
+      'Set PAWL_HOME to a folder on a local disk that you can write to, and run the same command again: a run that has begun is taken over from the cluster.',
+    );
   }
 
   /** False where the database is known to have no open run that the cluster does not know. */
@@ -167,7 +166,7 @@ export class StateFolder {
 }
 
 async function writeWhole(path: string, text: string | Buffer): Promise<void> {
-  const draft = `${path}.${Math.random().toString(36).slice(2)}`;
-  await writeFile(draft, text, { mode: 0o600 });
-  await rename(draft, path);
+  const temporary = `${path}.${Math.random().toString(36).slice(2)}`;
+  await writeFile(temporary, text, { mode: 0o600 });
+  await rename(temporary, path);
 }

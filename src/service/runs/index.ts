@@ -34,7 +34,7 @@ export function runsOn(target: Target, observer: Observer = SILENT) {
     <Args extends unknown[], Answer>(work: Work<Args, Answer>) =>
     (...args: Args) =>
       work(backend, ...args);
-  // It loads the SDK, which would hold up the start of the embedded server.
+  // It loads every kind's operations, which most commands do not need.
   const schedules = () => import('../schedule/schedules.js');
   return {
     target,

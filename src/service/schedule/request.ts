@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { durationMs } from '../../api/duration.js';
-import { type Cause, Refusal } from '../../api/errors.js';
+import { type Cause, cause, Refusal } from '../../api/errors.js';
 import { duration, timeout } from '../../api/options.js';
 import { parseInput } from '../../api/parse.js';
+import { say } from '../../api/reasons.js';
 import { type MaintenanceWindow, windowSchema } from '../../api/window.js';
 import { upgradeFleetSchema } from '../../fleet/input.js';
 import { upgradesOfWaves } from '../../fleet/waves.js';
@@ -42,22 +43,31 @@ export function parseScheduleRequest(written: unknown, now: number): ScheduleReq
   const schema = isFleet ? upgradeFleetSchema : operationOf(request.type).input;
   const input = parseInput(schema, withTypesOf(schema, request.input), 'the input');
   const runs = 'upgrade' in input ? upgradesOfWaves(input) : [{ ...input, type: request.type }];
-  const causes: Cause[] = [];
-  const refuse = (message: string, remedy: string) => {
-    if (!causes.some((cause) => cause.message === message)) causes.push({ check: 'schedule', message, remedy });
-  };
-  for (const run of runs) {
-    const { notOnSchedule } = operationOf(run.type);
-    const window = run.window as MaintenanceWindow | undefined;
-    const state = window && windowAt(window, now);
-    for (const key of ONE_RUN_ONLY.filter((each) => dig(run, each) !== undefined))
-      refuse(`A schedule never takes over another run, so its input cannot have "${key}".`, 'Remove it.');
-    if (notOnSchedule) refuse(notOnSchedule, 'Run that fleet once.');
-    if (state && !state.open && !state.opensAt)
-      refuse('The maintenance window never opens.', 'Correct its times or its blackouts.');
-  }
+  const causes = runs.flatMap((run) => objectionsTo(run, now));
   if (request.cron?.some((each) => /^(CRON_)?TZ=/.test(each)))
-    refuse('The cron expression names a time zone of its own.', 'Give it with --time-zone instead.');
-  if (causes.length > 0) throw new Refusal(causes);
+    causes.push(cause('schedule/zone-in-cron', 'The cron expression names a time zone.', 'Use --time-zone instead.'));
+  if (causes.length > 0) throw new Refusal([...new Map(causes.map((each) => [each.message, each])).values()]);
   return { ...request, input };
+}
+
+function objectionsTo(run: { type: string; window?: unknown }, now: number): Cause[] {
+  const { notOnSchedule } = operationOf(run.type);
+  const window = run.window ? windowAt(run.window as MaintenanceWindow, now) : undefined;
+  const causes = ONE_RUN_ONLY.filter((key) => dig(run, key) !== undefined).map((key) =>
+    cause(
+      'schedule/takes-over',
+      say`A schedule never takes over another run, so its input cannot have "${{ key }}".`,
+      'Remove it.',
+    ),
+  );
+  if (notOnSchedule) causes.push(cause('schedule/type-not-allowed', notOnSchedule, 'Run that fleet once.'));
+  if (window && !window.open && !window.opensAt)
+    causes.push(
+      cause(
+        'schedule/window-never-opens',
+        'The maintenance window never opens.',
+        'Correct its times or its blackouts.',
+      ),
+    );
+  return causes;
 }

@@ -1,15 +1,11 @@
-import {
-  type Client,
-  ScheduleAlreadyRunning,
-  type ScheduleDescription,
-  ScheduleNotFoundError,
-  WorkflowNotFoundError,
-} from '@temporalio/client';
+import type { Client, ScheduleDescription } from '@temporalio/client';
 import { durationMs, formatDuration } from '../../api/duration.js';
-import { type Refusal, refusalsOf } from '../../api/errors.js';
+import { type Refusal, refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import { concurrently } from '../../kube/concurrently.js';
 import { dig } from '../../kube/objects.js';
 import { ONE_SHOTS } from '../../upgrades/loaded.js';
+import { isNamed, unlessNotFound } from '../temporal/runs.js';
 import { DEFAULT_CATCH_UP, SCHEDULED_TYPES, type ScheduleRequest } from './request.js';
 
 const LONGEST_SAFE_CATCH_UP_MS = 6 * 3_600_000;
@@ -20,12 +16,10 @@ type RunState = 'running' | 'succeeded' | 'failed' | 'unknown';
 /** By Temporal's numbers for a workflow's status. It has 0 for a run that was removed before the schedule saw its end. */
 const RUN_STATES: Record<number, RunState> = { 0: 'unknown', 1: 'running', 2: 'succeeded', 6: 'running' };
 
-const refusal = refusalsOf('schedule');
-
 export interface ScheduleView {
   name: string;
   type: string;
-  /** The cluster or, for a fleet, its name. */
+  /** The management cluster or, for a fleet, its name. */
   target: string;
   input: unknown;
   taskQueue: string;
@@ -66,7 +60,7 @@ export async function createSchedule(client: Client, request: ScheduleRequest, t
   const view = viewOf(await handle.describe());
   if (view.next.length > 0) return view;
   await handle.delete();
-  throw refusal(`The time "${when}" never comes.`, 'Correct it. Nothing was created.');
+  throw refusal('schedule/never-due', say`The time "${{ when }}" never comes.`, 'Correct it. Nothing was created.');
 }
 
 /** Every schedule that starts one of pawl's workflows, whoever created it. */
@@ -95,7 +89,7 @@ async function withCurrentStates(client: Client, view: ScheduleView): Promise<Sc
       .getHandle(run.workflowId)
       .describe()
       .then(({ status }): RunState => RUN_STATES[status.code] ?? 'failed')
-      .catch((error: unknown) => (error instanceof WorkflowNotFoundError ? 'unknown' : run.state));
+      .catch((error: unknown) => (isNamed(error, 'WorkflowNotFoundError') ? 'unknown' : run.state));
     return { ...run, state };
   });
   return { ...view, recent: await Promise.all(recent) };
@@ -109,10 +103,15 @@ export async function changeSchedule(
   note: string,
 ) {
   const found = await describe(client, name);
-  if (!found) throw refusal(`There is no schedule "${name}".`, '`pawl schedule list` shows the names.');
+  if (!found)
+    throw refusal(
+      'schedule/not-found',
+      say`There is no schedule "${{ name }}".`,
+      '`pawl schedule list` shows the names.',
+    );
   if (!isPawls(found.action.workflowType)) {
-    const message = `The schedule "${name}" starts ${found.action.workflowType}, which is not a workflow of pawl's.`;
-    throw refusal(message, 'Use `temporal schedule` for it.');
+    const message = say`The schedule "${{ name }}" starts ${{ type: found.action.workflowType }}, which is not one of pawl's workflows.`;
+    throw refusal('schedule/foreign', message, 'Use `temporal schedule` for it.');
   }
   const handle = client.schedule.getHandle(name);
   if (change === 'delete') await handle.delete();
@@ -121,13 +120,7 @@ export async function changeSchedule(
 }
 
 function describe(client: Client, name: string): Promise<ScheduleDescription | undefined> {
-  return client.schedule
-    .getHandle(name)
-    .describe()
-    .catch((error: unknown) => {
-      if (error instanceof ScheduleNotFoundError) return undefined;
-      throw error;
-    });
+  return client.schedule.getHandle(name).describe().catch(unlessNotFound);
 }
 
 function viewOf(description: ScheduleDescription): ScheduleView {
@@ -168,14 +161,19 @@ function warningsOf({ policies, action }: ScheduleDescription): string[] {
 }
 
 function refusalOfCreation(name: string, error: unknown): Refusal | undefined {
-  if (error instanceof ScheduleAlreadyRunning) {
-    return refusal(`The schedule "${name}" already exists.`, 'Choose another name, or delete it first.');
+  if (isNamed(error, 'ScheduleAlreadyRunning')) {
+    return refusal(
+      'schedule/exists',
+      say`The schedule "${{ name }}" already exists.`,
+      'Choose another name, or delete it first.',
+    );
   }
   const rejection = [error, dig(error, 'cause')].find((each) => dig(each, 'code') === INVALID_ARGUMENT);
   const reason = error instanceof TypeError ? error.message : dig(rejection, 'details');
   if (!reason) return undefined;
   const remedy = 'A cron expression has five fields, such as "0 22 * * mon-thu".';
-  return refusal(`Temporal does not accept the schedule: ${String(reason).replace(/\.$/, '')}.`, remedy);
+  const message = say`Temporal does not accept the schedule: ${{ reason: String(reason).replace(/\.$/, '') }}.`;
+  return refusal('schedule/rejected', message, remedy);
 }
 
 function isPawls(type: string): boolean {

@@ -1,6 +1,7 @@
 import { Client, type ClientOptions, Connection, type ConnectionOptions } from '@temporalio/client';
 import { defaultFailureConverter, defaultPayloadConverter, type PayloadConverter } from '@temporalio/common';
-import { Refusal } from '../../api/errors.js';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import { type TemporalServer, unreachable } from './server.js';
 
 const SEARCH_ATTRIBUTES = ['PawlCluster', 'PawlPhase'];
@@ -41,12 +42,11 @@ async function refuseOldServer(connection: Connection, { options }: TemporalServ
   const [, major, minor] = /^v?(\d+)\.(\d+)\./.exec(version) ?? [];
   if (Number(major) !== OLDEST_SERVER.major || Number(minor) >= OLDEST_SERVER.minor) return;
   await connection.close();
-  throw new Refusal({
-    check: 'temporal',
-    message: `The Temporal server at ${options.address} is version ${version}, and pawl needs ${OLDEST_SERVER.major}.${OLDEST_SERVER.minor} or later.`,
-    remedy:
-      'Upgrade it. In embedded mode, upgrade the `temporal` on PATH, or take it off so that pawl installs its own.',
-  });
+  throw refusal(
+    'temporal/too-old',
+    say`The Temporal server at ${{ address: options.address }} is version ${{ version }}, and pawl needs ${OLDEST_SERVER.major}.${OLDEST_SERVER.minor} or later.`,
+    'Upgrade it. In embedded mode, upgrade the `temporal` on PATH, or take it off so that pawl installs its own.',
+  );
 }
 
 /** Left alone, grpc-js picks a proxy by rules of its own: it would take another way than the worker, even to loopback. */

@@ -1,5 +1,6 @@
 import type { NativeConnectionOptions } from '@temporalio/worker';
-import { messageOf, Refusal } from '../../api/errors.js';
+import { messageOf, type Refusal, refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import { proxyFor } from '../../lib/net/agent.js';
 import type { Environment } from '../../lib/text/environment.js';
 import { unescaped } from '../../lib/text/url.js';
@@ -25,12 +26,12 @@ export async function configuredServer(env: Environment, defaultAddress?: string
     const proxy = proxyTo(address, env);
     return { namespace: namespace || 'default', options: { address, tls, apiKey, metadata, proxy } };
   } catch (error) {
-    throw new Refusal({
-      check: 'temporal',
+    throw refusal(
+      'temporal/bad-configuration',
       // A TOML parser's later lines quote the file, which may hold an API key.
-      message: `Temporal's client configuration cannot be read: ${messageOf(error).split('\n')[0]?.replace(/\.?$/, '.')}`,
-      remedy: 'Correct the TEMPORAL_* variables, or the profile in temporal.toml.',
-    });
+      say`Temporal's client configuration cannot be read: ${messageOf(error).replace(/\.?(\n.*)?$/s, '.')}`,
+      'Correct the TEMPORAL_* variables, or the profile in temporal.toml.',
+    );
   }
 }
 
@@ -50,9 +51,9 @@ function proxyTo(address: string, env: Environment): TemporalServer['options']['
 export function unreachable({ options: { address, proxy } }: TemporalServer, error: unknown): Refusal {
   const way = proxy ? ` through the proxy ${proxy.targetHost}` : '';
   const bypass = proxy ? ' To reach it directly, add its host to NO_PROXY.' : '';
-  return new Refusal({
-    check: 'temporal',
-    message: `Cannot connect to the Temporal server at ${address}${way}: ${messageOf(error).replace(/\.?\s*$/, '.')}`,
-    remedy: `Check that it runs, and check TEMPORAL_ADDRESS or the profile, with its TLS settings and API key.${bypass}`,
-  });
+  return refusal(
+    'temporal/unreachable',
+    say`Cannot connect to the Temporal server at ${{ address }}${way}: ${messageOf(error).replace(/\.?\s*$/, '.')}`,
+    `Check that it runs, and check TEMPORAL_ADDRESS or the profile, with its TLS settings and API key.${bypass}`,
+  );
 }

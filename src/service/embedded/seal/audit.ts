@@ -87,7 +87,7 @@ export class Audit {
       const place = Place.update(this.firstRunId, update.input?.name ?? '', update.meta?.updateId ?? '');
       return this.isFirst(place) && this.hasPass(place, update.input?.args?.payloads);
     }
-    // It only makes a run read its claim.
+    // It only makes a run read its lock.
     if (event.workflowExecutionSignaledEventAttributes?.signalName === Message.recheck) return true;
 
     const call = event.activityTaskScheduledEventAttributes;

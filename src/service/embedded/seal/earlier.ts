@@ -1,13 +1,13 @@
 import type { Client } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
 import { unlessNotFound } from '../../temporal/runs.js';
-import type { Earlier } from '../state.js';
+import type { UnsealedData } from '../state.js';
 import { digestOf } from './codec.js';
 import { eventsAfter, executionsOf, msOf } from './history.js';
 
 /** Lists what a release without a key had stored by `until`. Nothing else is ever taken without a seal. */
-export async function takeStock(client: Client, until: number): Promise<Earlier> {
-  const events: Earlier['events'] = {};
+export async function listUnsealed(client: Client, until: number): Promise<UnsealedData> {
+  const events: UnsealedData['events'] = {};
   const digests = new Set<string>();
   for (const execution of await executionsOf(client, '')) {
     const history = (await eventsAfter(client, execution, 0).catch(unlessNotFound)) ?? [];

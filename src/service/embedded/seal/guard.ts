@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Client } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
 import { latestContinuation, unlessNotFound, type WorkflowRef } from '../../temporal/runs.js';
-import type { Earlier } from '../state.js';
+import type { UnsealedData } from '../state.js';
 import { Audit, type ScheduledActivity } from './audit.js';
 import type { SealingCodec } from './codec.js';
 import { eventsAfter, executionsOf, msOf } from './history.js';
@@ -16,7 +16,7 @@ const LONGEST_BACKOFF_MS = 120_000;
 export interface Seal {
   codec: SealingCodec;
   journal: Journal;
-  earlierEvents: Earlier['events'];
+  earlierEvents: UnsealedData['events'];
 }
 
 /**

@@ -6,7 +6,7 @@ import { connectClient } from '../../temporal/connection.js';
 import { plainServer } from '../../temporal/server.js';
 import type { StateFolder } from '../state.js';
 import { SealingCodec } from './codec.js';
-import { takeStock } from './earlier.js';
+import { listUnsealed } from './earlier.js';
 import { Guard, type Seal } from './guard.js';
 import { Journal } from './journal.js';
 
@@ -24,7 +24,7 @@ export async function connectSealed(address: string, state: StateFolder): Promis
     interceptors: { workflow: [stamping(journal, () => client)] },
   };
   const client: Client = await connectClient(plainServer(address), options);
-  const earlier = await state.earlier((until) => takeStock(client, until));
+  const earlier = await state.earlier((until) => listUnsealed(client, until));
   codec.earlier = new Set(earlier.payloads);
   const seal = { codec, journal, earlierEvents: earlier.events };
   return { client, seal, guard: new Guard(client, seal) };
