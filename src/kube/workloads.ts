@@ -82,6 +82,10 @@ export function replicasOf(deployment: Deployment): number {
   return deployment.spec.replicas ?? 1;
 }
 
+export function isRecreated(deployment: Deployment): boolean {
+  return deployment.spec.strategy?.type === 'Recreate';
+}
+
 /** `registry/path/name:tag@digest`, in parts. `suffix` is the tag and digest with their separators. */
 export function splitImage(image: string) {
   const [, repository = '', name = image, suffix = ''] = /^(?:([^@]*)\/)?([^/:@]+)([:@][^/]*)?$/.exec(image) ?? [];

@@ -1,8 +1,9 @@
-import { Refusal, refusalsOf } from '../../api/errors.js';
+import { cause, Refusal, refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import { CORE_PROVIDER_NAME, labelOf, PROVIDER_TYPES, typeOrder } from '../../config/provider-types.js';
 import type { KubeClient } from '../../kube/client.js';
 import { type KubeObject, type KubeType, nameOf } from '../../kube/objects.js';
-import { DEPLOYMENT } from '../../kube/types.js';
+import { DEPLOYMENT, NAMESPACE } from '../../kube/types.js';
 import { type Deployment, isDeployment, splitImage } from '../../kube/workloads.js';
 import type { Writer } from '../../kube/writer.js';
 import { normalizeVersion } from '../../lib/versions.js';
@@ -12,8 +13,6 @@ import { LiveObjects } from './install/live.js';
 import { isOperatorObject, listOperatorObjects, type OperatorObject } from './operator/objects.js';
 
 export const PROVIDER: KubeType = { apiVersion: 'clusterctl.cluster.x-k8s.io/v1alpha3', kind: 'Provider' };
-
-const refusal = refusalsOf('inventory');
 
 export interface InstalledProvider {
   /** Its inventory name, such as `infrastructure-aws`. */
@@ -64,11 +63,11 @@ export function inventoryOf(records: KubeObject[], live: KubeObject[] = []): Ins
 
 export function coreOf(inventory: InstalledProvider[]): InstalledProvider {
   const [core, other] = inventory.filter(({ type }) => type === 'CoreProvider');
-  if (other)
-    throw refusal("The cluster's inventory has more than one core provider.", 'Remove the extra Provider record.');
-  if (core) return core;
+  if (core && !other) return core;
+  const text = "The management cluster's inventory has more than one core provider.";
+  if (other) throw refusal('inventory/several-cores', text, 'Remove the extra Provider record.');
   const remedy = 'Check that this is the management cluster, and that `clusterctl init` set it up.';
-  throw refusal("The cluster's inventory has no core provider.", remedy);
+  throw refusal('inventory/no-core', "The cluster's inventory has no core provider.", remedy);
 }
 
 export function controllersOf({ label, namespace }: InstalledProvider, live: KubeObject[]): Deployment[] {
@@ -110,8 +109,8 @@ function providerOf(record: KubeObject): InstalledProvider {
   }
   const version = normalizeVersion(String(record.version ?? ''));
   if (!version || typeof record.providerName !== 'string' || typeof record.type !== 'string') {
-    const message = `The inventory record ${nameOf(record)} lacks a name, a type or a valid version.`;
-    throw refusal(message, 'Set its providerName, type and version to what is installed.');
+    const text = say`The inventory record ${{ object: nameOf(record) }} lacks a name, a type or a valid version.`;
+    throw refusal('inventory/invalid-record', text, 'Set its providerName, type and version to what is installed.');
   }
   const { type, providerName: name } = record;
   const { namespace = '' } = record.metadata;
@@ -130,8 +129,25 @@ function providerRunBy(deployment: Deployment): InstalledProvider | undefined {
 function assertSingleInstances(providers: InstalledProvider[]): void {
   const causes = [...new Set(providers.map(({ label }) => label))].flatMap((label) => {
     const namespaces = providers.filter((each) => each.label === label).map((each) => each.namespace);
-    const message = `${label} is installed more than once, in ${namespaces.join(' and ')}; the instances share their CRDs and webhooks.`;
-    return namespaces.length > 1 ? [{ check: 'single-instance', message, remedy: 'Remove all but one of them.' }] : [];
+    const text = say`${{ provider: label, namespaces }} is installed more than once, in ${namespaces.join(' and ')}; the instances share their CRDs and webhooks.`;
+    return namespaces.length > 1 ? cause('single-instance/duplicate', text, 'Remove all but one of them.') : [];
   });
   if (causes.length > 0) throw new Refusal(causes);
+}
+
+/** Where Cluster API v0.3 ran its webhooks. */
+export const WEBHOOK_NAMESPACE = 'capi-webhook-system';
+
+/** That namespace, where clusterctl made it and nobody has put it to another use. */
+export async function leftoverWebhookNamespace(kube: KubeClient): Promise<KubeObject | undefined> {
+  const isClusterctls = ({ metadata }: KubeObject) => CLUSTERCTL_LABEL in (metadata.labels ?? {});
+  const namespace = await kube.get({ ...NAMESPACE, name: WEBHOOK_NAMESPACE });
+  if (!namespace || !isClusterctls(namespace) || namespace.metadata.deletionTimestamp) return undefined;
+  const [records, deployments] = await Promise.all([
+    listRecords(kube),
+    kube.list(DEPLOYMENT, { namespace: WEBHOOK_NAMESPACE, metadataOnly: true }),
+  ]);
+  const inUse =
+    records.some(({ metadata }) => metadata.namespace === WEBHOOK_NAMESPACE) || !deployments.every(isClusterctls);
+  return inUse ? undefined : namespace;
 }

@@ -1,16 +1,13 @@
 /** The providers' part of `pawl report`: what is installed, against the newest releases. */
 import { LRUCache } from 'lru-cache';
 import type { ComponentReport } from '../../api/report.js';
-import { DEPLOYMENT } from '../../kube/types.js';
-import type { Deployment } from '../../kube/workloads.js';
 import { withDeadline } from '../../lib/deadline.js';
 import { digestOf } from '../../releases/digest.js';
 import { CERT_MANAGER } from '../../releases/labels.js';
 import { type Reach, upgradesFrom } from '../../releases/policy.js';
 import { Releases } from '../../releases/releases.js';
 import { faultText, type ReportContext, type ReportPart } from '../../run/reporting.js';
-import { CONTROLLER_LABELS, findCertManager, tagOf } from './cert-manager/installed.js';
-import type { LiveObjects } from './install/live.js';
+import { findCertManager } from './cert-manager/installed.js';
 import { type InstalledProvider, readInventory } from './inventory.js';
 import { followOperator } from './operator/releases.js';
 
@@ -28,8 +25,9 @@ export async function reportProviders(context: ReportContext): Promise<ReportPar
     const { label: name, type, version } = provider;
     return [provider, { name, type, version }];
   });
-  const certManager = await certManagerOf(context, live);
-  if (certManager) installed.push([CERT_MANAGER, certManager]);
+  const { managedBy, running: version } = await findCertManager(context.kube, live);
+  const external = managedBy !== 'pawl' || context.session.settings.certManager === 'external' || undefined;
+  if (managedBy !== 'absent') installed.push([CERT_MANAGER, { name: CERT_MANAGER, version, external }]);
 
   const found = await Promise.all(
     installed.map(async ([target, component]) => {
@@ -42,20 +40,6 @@ export async function reportProviders(context: ReportContext): Promise<ReportPar
     }),
   );
   return { components: found.map(({ component }) => component), faults: found.flatMap(({ fault }) => fault ?? []) };
-}
-
-async function certManagerOf(
-  { kube, session }: ReportContext,
-  live: LiveObjects,
-): Promise<ComponentReport | undefined> {
-  const found = await findCertManager(kube, live);
-  if (found.managedBy === 'absent') return undefined;
-  if (found.managedBy === 'pawl') {
-    const external = session.settings.certManager === 'external' || undefined;
-    return { name: CERT_MANAGER, version: found.running, external };
-  }
-  const [controller] = await kube.list<Deployment>(DEPLOYMENT, { labels: CONTROLLER_LABELS });
-  return { name: CERT_MANAGER, version: controller && tagOf(controller), external: true };
 }
 
 async function lookUp(

@@ -107,7 +107,7 @@ export async function planRollback(context: PlanContext, input: RollbackUpgradeI
     }
     const release = { objects, source: `the snapshot of run ${run}`, settings: [], checks: [], values: [] };
     const target = { name, namespace, version, provider, plain: false, ...(operator && { operator }) };
-    return planChange(context, live, { target, from, release, previous });
+    return planChange(live, { target, from, release, previous });
   });
   const hop = changes.filter(({ installation, shown }) => changesAnything(installation) || shown.from !== shown.to);
   const { managedBy } = await findCertManager(kube, live);

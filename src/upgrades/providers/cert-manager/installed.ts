@@ -9,12 +9,12 @@ import { belongsTo } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 import { compareBuilds, releaseOf } from './rebuilds.js';
 
-export const CONTROLLER_LABELS = 'app.kubernetes.io/name=cert-manager';
+const CONTROLLER_LABELS = 'app.kubernetes.io/name=cert-manager';
 const VERSION_ANNOTATIONS = [CERT_MANAGER_VERSION_ANNOTATION, 'certmanager.clusterctl.cluster.x-k8s.io/version'];
 
 export type InstalledCertManager =
-  | { managedBy: 'absent' | 'external' }
-  | { managedBy: 'unclear'; why: string }
+  | { managedBy: 'absent' | 'external'; running: string | undefined }
+  | { managedBy: 'unclear'; running: string | undefined; why: string }
   | {
       managedBy: 'pawl';
       /** Going below it would be a downgrade. */
@@ -27,17 +27,19 @@ export type InstalledCertManager =
 export async function findCertManager(kube: KubeClient, live: LiveObjects): Promise<InstalledCertManager> {
   const labelled = live.all.filter((object) => belongsTo(object, CERT_MANAGER));
   const controllers = await kube.list<Deployment>(DEPLOYMENT, { labels: CONTROLLER_LABELS });
+  const others = { running: controllers[0] && tagOf(controllers[0]) };
   if (labelled.length === 0) {
     const exists = controllers.length > 0 || (await getCrd(kube, 'certificates.cert-manager.io'));
-    return { managedBy: exists ? 'external' : 'absent' };
+    return { ...others, managedBy: exists ? 'external' : 'absent' };
   }
 
   const deployments = labelled.filter(isDeployment);
   const helmOwned = deployments.find(({ metadata }) => metadata.annotations?.['meta.helm.sh/release-name']);
-  if (helmOwned) return { managedBy: 'unclear', why: `${nameOf(helmOwned)} has both clusterctl's labels and Helm's` };
   const foreign = controllers.find((each) => !belongsTo(each, CERT_MANAGER) && !markerOf(each));
-  if (foreign)
-    return { managedBy: 'unclear', why: `some of it has clusterctl's labels, but ${nameOf(foreign)} does not` };
+  const why = helmOwned
+    ? `${nameOf(helmOwned)} has both clusterctl's labels and Helm's`
+    : foreign && `some of it has clusterctl's labels, but ${nameOf(foreign)} does not`;
+  if (why) return { ...others, managedBy: 'unclear', why };
 
   const version = installedVersionOf(labelled);
   const running = (controllers[0] && buildRunBy(controllers[0])) ?? version;
@@ -65,7 +67,7 @@ function markerOf({ metadata }: KubeObject): string | undefined {
 }
 
 /** A vendor's rebuild such as `v1.16.3-eks-1` counts as the release that it is built from. */
-export function tagOf(deployment: Deployment): string | undefined {
+function tagOf(deployment: Deployment): string | undefined {
   const { tag = '' } = splitImage(deployment.spec.template.spec.containers[0]?.image ?? '');
   return normalizeVersion(tag.replace(/-(?!alpha|beta|rc).*/, ''));
 }

@@ -1,4 +1,6 @@
-import { Refusal } from '../../../api/errors.js';
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
+import { advice, command, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { Crd } from '../../../kube/crds.js';
 import { replicasOf } from '../../../kube/workloads.js';
@@ -55,9 +57,9 @@ export async function planCertManager(
     return unchanged({ managedBy: installed.managedBy === 'absent' ? 'absent' : 'external' });
   }
   if (installed.managedBy === 'unclear') {
-    const message = `It is unclear who manages cert-manager: ${installed.why}.`;
-    const remedy = "If it is someone else's, pass --skip-cert-manager or set `certManager: external` for this cluster.";
-    return unchanged({ managedBy: 'external' }, failure('cert-manager-owner', message, remedy));
+    const text = say`It is unclear who manages cert-manager: ${{ detail: installed.why }}.`;
+    const remedy = advice`If it is someone else's, pass ${option('skipCertManager')} or set \`certManager: external\` for this management cluster.`;
+    return unchanged({ managedBy: 'external' }, failure('cert-manager-owner/unclear', text, remedy));
   }
 
   const ours = installed.managedBy === 'pawl' ? installed : undefined;
@@ -70,27 +72,27 @@ export async function planCertManager(
   const passedOver = request.certManagerVersion ? [] : checkConfigured(releases.config.certManager.version, version);
   const isUp = ours?.deployments.length && ours.deployments.every((each) => replicasOf(each) > 0);
   if (isUp && baseline.version === version && version === from && !baseline.objects) {
-    const message = `cert-manager ${version} is not compared with its manifest, which cannot be fetched: ${baseline.problem}`;
-    return unchanged(details, warning('source', message), ...passedOver);
+    const text = say`cert-manager ${{ version }} is not compared with its manifest, which cannot be fetched: ${{ detail: baseline.problem }}`;
+    return unchanged(details, warning('source/not-compared', text), ...passedOver);
   }
 
   const release = await renderWithSettings(source, version, baseline, live, request);
   const target = { name: CERT_MANAGER, namespace: CERT_MANAGER, version, plain: Boolean(request.resetSettings) };
   const previous = baseline.objects ?? [];
-  const change = await planChange(context, live, { target, from: ours?.running, release, previous });
+  const change = await planChange(live, { target, from: ours?.running, release, previous });
   if (!changesAnything(change.installation)) return unchanged(details, ...passedOver);
 
   const checks = [...change.checks, ...passedOver];
   const stranded = strandedBy(live.crdsOf(CERT_MANAGER), crdsOf([change.installation]));
   if (stranded.length > 0) {
     const intermediate = await findIntermediate(releases, stranded, from, version);
-    checks.push(strandedCheck(`cert-manager ${version}`, stranded, intermediate));
+    const remedy = intermediate && `Upgrade to ${intermediate} first, which has that version and stores a newer one.`;
+    checks.push(strandedCheck(`cert-manager ${version}`, stranded, remedy));
   }
   if (ours?.running && minorsBetween(ours.running, version) > 1) {
-    const message = `cert-manager moves from ${ours.running} to ${version}; its makers advise one minor at a time.`;
-    const remedy =
-      'Read the release notes in between, or go in steps with `pawl cert-manager ensure --cert-manager-version`.';
-    checks.push(warning('cert-manager-jump', message, remedy));
+    const text = say`cert-manager moves from ${{ from: ours.running }} to ${{ version }}; its makers advise one minor at a time.`;
+    const remedy = advice`Read the release notes in between, or go in steps: ${command`pawl cert-manager ensure --cert-manager-version VERSION`}`;
+    checks.push(warning('cert-manager-jump/skips-minors', text, remedy));
   }
   return { details: { ...details, change: change.shown }, change, checks, values: release.values };
 }
@@ -106,11 +108,11 @@ async function baselineOfBuild(source: Source, version: string | undefined, live
 /** Says so where the configuration names another build of the release that stays. */
 function checkConfigured(configured: string | undefined, chosen: string): Check[] {
   if (!configured || configured === chosen || releaseOf(configured) !== releaseOf(chosen)) return [];
-  const message = `cert-manager stays at ${chosen}, though clusterctl's configuration names ${configured}.`;
+  const text = say`cert-manager stays at ${{ version: chosen }}, though clusterctl's configuration names ${{ configured }}.`;
   const remedy = isDowngrade(chosen, configured)
     ? 'That is an earlier build; correct the configuration.'
-    : `To replace it: pawl cert-manager ensure --cert-manager-version ${configured}`;
-  return [warning('cert-manager-build', message, remedy)];
+    : advice`To replace it: ${command`pawl cert-manager ensure --cert-manager-version ${configured}`}`;
+  return [warning('cert-manager-build/differs', text, remedy)];
 }
 
 /** The version that is named, else configured, else goes with the core release; never one below the installed. */
@@ -124,11 +126,8 @@ export async function chooseVersion(
   const wanted = named ?? configured ?? defaultCertManagerVersion(core);
   if (installed === undefined) return wanted;
   if (named && isDowngrade(installed, named)) {
-    throw new Refusal({
-      check: 'downgrade',
-      message: `cert-manager is at ${installed}, and ${named} would be a downgrade.`,
-      remedy: `Name ${installed} or a later version.`,
-    });
+    const text = say`cert-manager is at ${{ installed }}, and ${{ version: named }} would be a downgrade.`;
+    throw refusal('downgrade/cert-manager', text, `Name ${installed} or a later version.`);
   }
   if (named) return named;
 
@@ -146,12 +145,7 @@ export async function chooseVersion(
 }
 
 /** Only improves a refusal's message, so a source that fails yields nothing. */
-async function findIntermediate(
-  releases: Releases,
-  stranded: Crd[],
-  from: string | undefined,
-  to: string,
-): Promise<string | undefined> {
+async function findIntermediate(releases: Releases, stranded: Crd[], from: string | undefined, to: string) {
   const versions = await releases.versions(CERT_MANAGER).catch(() => []);
   for (const version of upgradesFrom(from ?? 'v0.0.0', versions).filter((each) => compareVersions(each, to) < 0)) {
     const crds = await crdsOfRelease(certManagerSource(releases), version).catch(() => undefined);

@@ -1,15 +1,16 @@
-import { listed } from '../../../api/reasons.js';
+import { say } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { type Crd, typeOf } from '../../../kube/crds.js';
 import { needsConversion } from '../../../kube/errors.js';
 import { dig, groupOf, type KubeObject, type KubeType, nameOf, versionOf } from '../../../kube/objects.js';
-import { orPass } from '../../checks.js';
+import { failure, finding, orPass, warning } from '../../checks.js';
 import { CLUSTER_CRD, findCrd } from '../clusters.js';
 import type { ObjectIndex } from '../install/installation.js';
 import { type CrdChange, typesThatGoAway } from './objects.js';
 
 const NAME = 'clusterclass-patches';
+const REMEDY = 'Keep the selectors in step with the template references, or these clusters roll without the patches.';
 
 /** Finds patches whose selector would stop matching, so that clusters would roll without them. */
 export async function checkClusterClasses(kube: KubeClient, changes: CrdChange[], live: ObjectIndex): Promise<Check[]> {
@@ -41,19 +42,23 @@ export async function checkClusterClasses(kube: KubeClient, changes: CrdChange[]
       clusters ??= await kube.list(typeOf(clusterCrd));
       const users = clusters.filter((cluster) => usesClass(cluster, clusterClass)).map(nameOf);
       const types = [...new Set(affected.map(({ apiVersion, kind }) => `${kind} ${apiVersion}`))];
-      findings.push({
-        name: NAME,
-        level: lost.length > 0 ? 'fail' : 'warn',
-        message: `${nameOf(clusterClass)} has patches for ${listed(types)}, which ${lost.length > 0 ? 'goes away' : 'gets a newer version'}. It is used by: ${listed(users) || 'no Cluster'}.`,
-        remedy: 'Keep the selectors in step with the template references, or these clusters roll without the patches.',
-      });
+      const patches = say`${{ object: nameOf(clusterClass) }} has patches for ${{ types }}`;
+      const usedBy = say`It is used by: ${users.length > 0 ? { clusters: users } : 'no Cluster'}.`;
+      findings.push(
+        lost.length > 0
+          ? failure('clusterclass-patches/version-removed', say`${patches}, which goes away. ${usedBy}`, REMEDY)
+          : warning(
+              'clusterclass-patches/newer-version',
+              say`${patches}, which gets a newer version. ${usedBy}`,
+              REMEDY,
+            ),
+      );
     }
     return orPass(NAME, findings, passed);
   } catch (error) {
     if (!needsConversion(error)) throw error;
-    return [
-      { name: NAME, level: 'deferred', message: 'ClusterClasses cannot be read while the core provider is down.' },
-    ];
+    const text = 'ClusterClasses cannot be read while the core provider is down.';
+    return [finding('deferred', 'clusterclass-patches/core-down', text)];
   }
 }
 

@@ -1,7 +1,9 @@
+import { say } from '../../../api/reasons.js';
+import { advice, command } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import type { Releases } from '../../../releases/releases.js';
-import { failure, orPass } from '../../checks.js';
+import { failure, finding, orPass } from '../../checks.js';
 import { coreOf, type InstalledProvider } from '../inventory.js';
 import { contractOfRelease, isCompatible } from '../plan/contracts.js';
 
@@ -12,7 +14,6 @@ export async function checkContracts(
   targets: Record<string, string>,
   liveContract: string | undefined,
 ): Promise<Check[]> {
-  const name = 'contract';
   const core = coreOf(inventory);
   const versionOf = ({ label, version }: InstalledProvider) => targets[label] ?? version;
   const moves = (provider: InstalledProvider) => versionOf(provider) !== provider.version;
@@ -21,12 +22,12 @@ export async function checkContracts(
     contractOfRelease(releases, provider, versionOf(provider)).catch((error: unknown) =>
       moves(provider) ? Promise.reject(error) : undefined,
     );
-  const unknown = (provider: InstalledProvider): Check => ({
-    name,
-    level: moves(provider) ? 'fail' : 'warn',
-    message: `The contract of ${provider.label} ${versionOf(provider)} is unknown: no metadata.yaml with its series was found.`,
-    remedy: 'Add the file to the repository or to the overrides folder.',
-  });
+  const release = (provider: InstalledProvider) => `${provider.label} ${versionOf(provider)}`;
+  const unknown = (provider: InstalledProvider): Check => {
+    const text = say`The contract of ${{ release: release(provider) }} is unknown: no metadata.yaml with its series was found.`;
+    const remedy = 'Add the file to the repository or to the overrides folder.';
+    return finding(moves(provider) ? 'fail' : 'warn', 'contract/unknown', text, remedy);
+  };
 
   const contract = (moves(core) ? undefined : liveContract) ?? (await contractOf(core));
   if (!contract) return [unknown(core)];
@@ -35,8 +36,9 @@ export async function checkContracts(
     const own = await contractOf(provider);
     if (!own) return [unknown(provider)];
     if (isCompatible(contract, own)) return [];
-    const message = `${provider.label} ${versionOf(provider)} follows the contract ${own}, which ${core.label} ${versionOf(core)} (${contract}) does not serve.`;
-    return [failure(name, message, 'Upgrade both together; `pawl upgrade plan` shows versions that fit.')];
+    const text = say`${{ release: release(provider) }} follows the contract ${{ contract: own }}, which ${{ core: release(core) }} (${{ coreContract: contract }}) does not serve.`;
+    const remedy = advice`Upgrade both together. To see versions that fit: ${command`pawl upgrade plan`}`;
+    return [failure('contract/incompatible', text, remedy)];
   });
-  return orPass(name, findings.flat(), `Every provider works with the contract ${contract}.`);
+  return orPass('contract', findings.flat(), say`Every provider works with the contract ${{ contract }}.`);
 }

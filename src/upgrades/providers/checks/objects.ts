@@ -1,14 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
-import { listed } from '../../../api/reasons.js';
+import { listed, say } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type Crd, schemaOf, servedVersionsOf, storageVersionOf, typeOf } from '../../../kube/crds.js';
 import { needsConversion } from '../../../kube/errors.js';
-import { dig, type JsonObject, type KubeObject, nameOf, versionOf } from '../../../kube/objects.js';
+import { dig, type JsonObject, nameOf, versionOf } from '../../../kube/objects.js';
 import { defaultedFields, type Validator, validatorOf } from '../../../kube/schemas.js';
-import type { PlanContext } from '../../../run/operation.js';
-import { failure, orPass, warning } from '../../checks.js';
+import { supportedRange } from '../../../releases/support.js';
+import { failure, finding, orPass, warning } from '../../checks.js';
+import { findCrd } from '../clusters.js';
+import { type ClusterVersion, checkWorkloadSupport, clusterVersionOf, VERSION_PATHS } from './workload-support.js';
 
 /** A live CRD, and what the run makes of it. */
 export interface CrdChange {
@@ -16,17 +18,11 @@ export interface CrdChange {
   wanted: Crd;
 }
 
-/** A further check of the objects of some CRDs, which shares the one pass over them. */
-export interface ObjectCheck {
-  crds: string[];
-  see(crd: string, object: KubeObject): void;
-  conclude(sawAll: boolean): Check[];
-}
-
 interface Scan {
   count: number;
-  cutShort?: true;
   findings: Check[];
+  /** Absent where the objects could not all be read. */
+  versions?: ClusterVersion[];
 }
 
 const EXAMPLES = 3;
@@ -43,29 +39,23 @@ export function typesThatGoAway(changes: CrdChange[]): Set<string> {
 }
 
 /** Reads the providers' objects once, a page at a time, for every check that needs them. Also counts them, by CRD. */
-export async function checkObjects(
-  context: PlanContext,
-  changes: CrdChange[],
-  counted: Crd[],
-  further?: ObjectCheck,
-): Promise<{ checks: Check[]; counts: Map<string, number> }> {
+export async function checkObjects(kube: KubeClient, changes: CrdChange[], counted: Crd[], newCore?: string) {
   const going = typesThatGoAway(changes);
-  const isCounted = (crd: Crd) => counted.some(({ metadata }) => metadata.name === crd.metadata.name);
-  const furtherOf = ({ live }: CrdChange) => (further?.crds.includes(live.metadata.name) ? further : undefined);
+  const needsVersions = ({ live }: CrdChange) =>
+    Boolean(newCore && supportedRange(newCore) && live.metadata.name in VERSION_PATHS);
   const relevant = changes.filter(
-    (change) => going.size > 0 || isCounted(change.live) || furtherOf(change) || newSchemaOf(change),
+    (each) => going.size > 0 || findCrd(counted, each.live.metadata.name) || needsVersions(each) || newSchemaOf(each),
   );
-  const scans = await concurrently(relevant, (change) => scan(context.kube, change, going, furtherOf(change)), 8);
-  const sawAll = !relevant.some((change, index) => furtherOf(change) && scans[index]?.cutShort);
-  const findings = scans.flatMap((each) => each.findings);
-  const named = (name: string) => findings.filter((finding) => finding.name === name);
+  const scans = await concurrently(relevant, (change) => scan(kube, change, going, needsVersions(change)), 8);
+  const versions = relevant.flatMap((change, index) => (needsVersions(change) ? scans[index]?.versions : []));
+  const named = (name: string) => scans.flatMap((each) => each.findings).filter((check) => check.name === name);
   return {
     counts: new Map(relevant.map(({ live }, index) => [live.metadata.name, scans[index]?.count ?? 0])),
     checks: [
       ...orPass('schema', named('schema'), 'Every live object fits its new schema.'),
       ...orPass('owner-references', named('owner-references'), 'No owner reference names a version that goes away.'),
       ...named('new-defaults'),
-      ...(further?.conclude(sawAll) ?? []),
+      ...(newCore ? checkWorkloadSupport(newCore, versions) : []),
     ],
   };
 }
@@ -78,64 +68,53 @@ function newSchemaOf({ live, wanted }: CrdChange): JsonObject | undefined {
   return isDeepStrictEqual(schema, schemaOf(live, read)) ? undefined : schema;
 }
 
-async function scan(kube: KubeClient, change: CrdChange, going: Set<string>, further?: ObjectCheck): Promise<Scan> {
+async function scan(kube: KubeClient, change: CrdChange, going: Set<string>, readsVersions: boolean): Promise<Scan> {
   const { live } = change;
+  const crd = live.metadata.name;
   const type = typeOf(live);
   const [oldSchema = {}, newSchema] = [schemaOf(live, versionOf(type.apiVersion)), newSchemaOf(change)];
-  const misfits = new Tally();
-  const orphans = new Tally();
+  const misfits: string[] = [];
+  const orphans: string[] = [];
+  const versions: ClusterVersion[] = [];
   let fitsNew: Validator | undefined;
   let fitsOld: Validator | undefined;
   let count = 0;
   try {
-    for await (const object of kube.each(type, { metadataOnly: !newSchema && !further })) {
+    for await (const object of kube.each(type, { metadataOnly: !newSchema && !readsVersions })) {
       count++;
-      further?.see(live.metadata.name, object);
+      if (readsVersions) versions.push(clusterVersionOf(crd, object));
       const owner = object.metadata.ownerReferences?.find(({ apiVersion, kind }) => going.has(`${apiVersion}/${kind}`));
-      if (owner) orphans.add(`${nameOf(object)} (${owner.kind} ${owner.apiVersion})`);
+      if (owner) orphans.push(`${nameOf(object)} (${owner.kind} ${owner.apiVersion})`);
       if (!newSchema) continue;
       fitsNew ??= await validatorOf(newSchema);
       const fault = fitsNew(object);
       if (!fault) continue;
       // What the old schema rejects too is not this upgrade's doing.
       fitsOld ??= await validatorOf(oldSchema);
-      if (fitsOld(object) !== fault) misfits.add(`${nameOf(object)} (${fault})`);
+      if (fitsOld(object) !== fault) misfits.push(`${nameOf(object)} (${fault})`);
     }
   } catch (error) {
     if (!needsConversion(error)) throw error;
-    const message = `The objects of ${live.metadata.name} cannot be read while its provider is down.`;
-    return { count, cutShort: true, findings: [{ name: 'schema', level: 'deferred', message }] };
+    const text = say`The objects of ${{ crd }} cannot be read while its provider is down.`;
+    return { count, findings: [finding('deferred', 'schema/provider-down', text)] };
   }
 
   const defaultsOf = (schema: unknown) => defaultedFields(dig(schema, 'properties', 'spec'), 'spec');
   const known = new Set(defaultsOf(oldSchema));
   const defaults = count > 0 ? defaultsOf(newSchema).filter((field) => !known.has(field)) : [];
   const findings: Check[] = [];
-  if (misfits.count > 0) {
+  const some = (all: string[]) => ({ objects: listed(all, EXAMPLES), count: all.length });
+  if (misfits.length > 0) {
     const remedy = 'Correct these objects first, or their controller may be unable to write them.';
-    findings.push(failure('schema', `The new schema of ${live.metadata.name} rejects ${misfits}.`, remedy));
+    findings.push(failure('schema/rejects', say`The new schema of ${{ crd }} rejects ${some(misfits)}.`, remedy));
   }
-  if (orphans.count > 0) {
-    const message = `An owner reference names a version that goes away, which stops garbage collection, on ${orphans}.`;
-    findings.push(failure('owner-references', message, "Change the references' apiVersion to one that stays."));
+  if (orphans.length > 0) {
+    const text = say`An owner reference names a version that goes away, which stops garbage collection, on ${some(orphans)}.`;
+    findings.push(failure('owner-references/removed', text, "Change the references' apiVersion to one that stays."));
   }
   if (defaults.length > 0) {
-    const message = `${type.kind} gains defaults for ${listed(defaults)}; a controller may take them for a change and replace Machines.`;
-    findings.push(warning('new-defaults', message, 'Try the upgrade on a canary first.'));
+    const text = say`${{ kind: type.kind }} gains defaults for ${{ fields: defaults }}; a controller may take them for a change and replace Machines.`;
+    findings.push(warning('new-defaults/added', text, 'Try the upgrade on a canary first.'));
   }
-  return { count, findings };
-}
-
-/** Counts without keeping more than a few examples. */
-class Tally {
-  count = 0;
-  private readonly examples: string[] = [];
-
-  add(example: string): void {
-    if (this.count++ < EXAMPLES) this.examples.push(example);
-  }
-
-  toString(): string {
-    return listed(this.examples, EXAMPLES, this.count);
-  }
+  return { count, findings, versions };
 }

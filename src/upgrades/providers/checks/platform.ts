@@ -1,4 +1,4 @@
-import { say } from '../../../api/reasons.js';
+import { reason, say } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { hasStatus } from '../../../kube/errors.js';
@@ -29,12 +29,14 @@ export function checkProviderHealth(inventory: InstalledProvider[], live: KubeOb
   const findings = inventory.flatMap((provider) => {
     const controllers = controllersOf(provider, live);
     const faults = controllers.flatMap((each) => {
-      const gap = replicasOf(each) === 0 ? 'it is scaled to zero' : rolloutGap(each)?.message;
-      return gap ? [`${nameOf(each)}: ${gap}`] : [];
+      const gap = replicasOf(each) === 0 ? reason('rollout/scaled-to-zero', 'it is scaled to zero') : rolloutGap(each);
+      return gap
+        ? reason('provider-health/not-ready', say`${{ object: nameOf(each), rollout: gap.code }}: ${gap}`)
+        : [];
     });
-    if (controllers.length === 0) faults.push('it has no controller');
-    if (!provider.recorded) faults.push('its inventory record is missing');
-    return faults.map((fault) => warning('provider-health', `${provider.label} is not healthy: ${fault}.`));
+    if (controllers.length === 0) faults.push(reason('provider-health/no-controller', 'it has no controller'));
+    if (!provider.recorded) faults.push(reason('provider-health/no-record', 'its inventory record is missing'));
+    return faults.map((fault) => warning(fault.code, say`${{ provider: provider.label }} is not healthy: ${fault}.`));
   });
   return orPass('provider-health', findings, 'Every provider is rolled out and available.');
 }
@@ -42,13 +44,10 @@ export function checkProviderHealth(inventory: InstalledProvider[], live: KubeOb
 export async function checkAggregatedApis(kube: KubeClient): Promise<Check[]> {
   const services = await kube
     .list({ apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService' })
-    .catch((error: unknown) => {
-      if (hasStatus(error, 403)) return [];
-      throw error;
-    });
+    .catch((error: unknown) => (hasStatus(error, 403) ? [] : Promise.reject(error)));
   return services.flatMap((service) => {
-    const { status, reason } = conditionOf(service, 'Available') ?? {};
-    const message = `The API ${service.metadata.name} is unavailable (${reason}). This plan does not need it.`;
-    return status === 'False' ? warning('aggregated-apis', message) : [];
+    const { status, reason: detail } = conditionOf(service, 'Available') ?? {};
+    const text = say`The API ${{ api: service.metadata.name }} is unavailable (${{ detail }}). This plan does not need it.`;
+    return status === 'False' ? warning('aggregated-apis/unavailable', text) : [];
   });
 }

@@ -1,9 +1,12 @@
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
+import { KubeError } from '../../../kube/errors.js';
 import { keyOf } from '../../../kube/objects.js';
-import { type Deployment, isDeployment } from '../../../kube/workloads.js';
+import { POD } from '../../../kube/types.js';
+import type { Deployment, Pod } from '../../../kube/workloads.js';
 import { tryUpdate } from '../install/admission.js';
 import type { Installation, ObjectIndex } from '../install/installation.js';
+import { deploymentsOf, findIn } from '../install/installation.js';
 import { mustBeReplaced, nextObject } from '../install/next-object.js';
 import { tryDryRun } from './result.js';
 
@@ -21,10 +24,10 @@ export function admitControllers(
   live: ObjectIndex,
 ): Promise<AdmittedController[]> {
   const all = installations.flatMap((installation) =>
-    installation.objects.filter(isDeployment).map((deployment) => ({ installation, deployment })),
+    deploymentsOf([installation]).map((deployment) => ({ installation, deployment })),
   );
   return concurrently(all, async ({ installation, deployment: wanted }) => {
-    const current = live.get(keyOf(wanted));
+    const current = findIn(live, wanted);
     const previous = installation.previous.find((each) => keyOf(each) === keyOf(wanted));
     const { admitted, refusal } = await tryDryRun(() =>
       current && !mustBeReplaced(wanted, current)
@@ -35,10 +38,35 @@ export function admitControllers(
   });
 }
 
-/** For a pin, whose digest must not change: admission may stamp the time into an annotation. */
+/** For a saved plan, whose digest must not change: admission may stamp the time into an annotation. */
 export function withOwnAnnotations({ installation, deployment }: AdmittedController): Deployment {
   const wanted = installation.objects.find((each) => keyOf(each) === keyOf(deployment)) as Deployment;
   const { template } = deployment.spec;
   const metadata = { ...template.metadata, annotations: wanted.spec.template.metadata?.annotations };
   return { ...deployment, spec: { ...deployment.spec, template: { ...template, metadata } } };
+}
+
+const HASH = 'dry-run';
+const NO_UID = '00000000-0000-0000-0000-000000000000';
+
+/** Dry-runs a pod as the Deployment's ReplicaSet would create it. Where its ServiceAccount is not there yet, as `default`. */
+export function tryPodOf(kube: KubeClient, { metadata, spec: { template } }: Deployment): Promise<Pod> {
+  const name = `${metadata.name}-${HASH}`;
+  const pod: Pod = {
+    ...POD,
+    metadata: {
+      name,
+      namespace: metadata.namespace,
+      labels: { ...template.metadata?.labels, 'pod-template-hash': HASH },
+      annotations: template.metadata?.annotations,
+      // Policies often forbid a pod that nothing owns.
+      ownerReferences: [{ apiVersion: 'apps/v1', kind: 'ReplicaSet', name, uid: NO_UID, controller: true }],
+    },
+    spec: template.spec,
+  };
+  return kube.create(pod, { dryRun: true }).catch((error: unknown) => {
+    if (!(error instanceof KubeError && /serviceaccount "[^"]+" not found/.test(error.message))) throw error;
+    const spec = { ...pod.spec, serviceAccountName: 'default', serviceAccount: undefined };
+    return kube.create({ ...pod, spec }, { dryRun: true });
+  });
 }

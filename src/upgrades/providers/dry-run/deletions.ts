@@ -1,82 +1,78 @@
 /** A finalizer is removed by a controller, and the run is about to stop those. */
 
-import { listed, say } from '../../../api/reasons.js';
+import { say } from '../../../api/reasons.js';
 import { advice, joined, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { type Crd, isCrd, typeOf } from '../../../kube/crds.js';
-import { dig, type KubeObject, keyOf, nameOf } from '../../../kube/objects.js';
+import { type Crd, isCrd } from '../../../kube/crds.js';
+import { type KubeObject, keyOf, nameOf } from '../../../kube/objects.js';
 import { podsOf } from '../../../kube/readiness.js';
-import { isDeployment, replicasOf } from '../../../kube/workloads.js';
+import type { Node } from '../../../kube/types.js';
+import { isDeployment, isRecreated, replicasOf } from '../../../kube/workloads.js';
 import { failure } from '../../checks.js';
-import { type Installation, objectsOf } from '../install/installation.js';
+import {
+  allIn,
+  allObjectsOf,
+  deploymentsOf,
+  type Installation,
+  objectsOf,
+  replacedBy,
+} from '../install/installation.js';
 import { howToRemove, whyPodIsStuck } from '../install/stuck-pods.js';
 import { certManagerOf } from '../pinned.js';
 import { type DryRunContext, isScaledDown } from './pods.js';
-import { liveOf } from './requests.js';
-import { tryDryRun } from './result.js';
+import { someObjectsOf } from './result.js';
 
-const NAME = 'deleting';
 /** The control plane removes these by itself. */
 const PASSING = ['foregroundDeletion', 'orphan', 'customresourcecleanup.apiextensions.k8s.io'];
-const OBJECTS_SEEN = 200;
 const LET_IT_FINISH = 'Let the deletion finish while the controllers still run, and run the command again.';
 
 /** Finds what the run or its rollback would wait for with the controllers down, because it does not go. */
-export async function checkDeletions(context: DryRunContext, nodes: KubeObject[], mayRoll: boolean): Promise<Check[]> {
-  const [objects, pods] = await Promise.all([checkWritten(context), checkOldPods(context, nodes, mayRoll)]);
+export async function checkDeletions(context: DryRunContext, nodes: Node[]): Promise<Check[]> {
+  const [objects, pods] = await Promise.all([checkWritten(context), checkOldPods(context, nodes)]);
   return [...objects, ...checkFinalizers(context), ...pods];
 }
 
-async function checkWritten(context: DryRunContext): Promise<Check[]> {
-  const { kube, pinned } = context;
-  const written = liveOf(context, objectsOf([...certManagerOf(pinned), ...pinned.revivals, ...pinned.hops.flat()]));
+async function checkWritten({ kube, pinned, live }: DryRunContext): Promise<Check[]> {
+  const written = allIn(live, objectsOf([...certManagerOf(pinned), ...pinned.revivals, ...pinned.hops.flat()]));
   const leaving = written.filter(({ metadata }) => metadata.deletionTimestamp);
   return concurrently(leaving, async (object) => {
     const holders = [...finalizersOf(object), ...(isCrd(object) ? await objectsHolding(kube, object) : [])];
-    const waits = holders.length > 0 ? `, and waits for ${listed(holders)}` : '';
-    return failure(NAME, `${nameOf(object)} is being deleted${waits}.`, LET_IT_FINISH);
+    const waits = holders.length > 0 ? say`, and waits for ${{ holders }}` : '';
+    return failure('deleting/object', say`${{ object: nameOf(object) }} is being deleted${waits}.`, LET_IT_FINISH);
   });
 }
 
-function checkFinalizers(context: DryRunContext): Check[] {
-  const { pinned } = context;
+function checkFinalizers({ pinned, live }: DryRunContext): Check[] {
   const providers = pinned.hops.flat().filter(({ operator }) => !operator);
-  const replaced = [...certManagerOf(pinned), ...providers].flatMap(({ objects, replaced: keys }) =>
-    objects.filter((object) => keys.includes(keyOf(object))),
-  );
-  const dropped = providers.flatMap((each) => each.dropped);
+  const replaced = allIn(live, [...certManagerOf(pinned), ...providers].flatMap(replacedBy));
+  const present = replaced.filter(({ metadata }) => !metadata.deletionTimestamp);
+  const dropped = providers.flatMap((each) => allIn(live, each.dropped));
   return [
-    ...held(
-      liveOf(context, replaced).filter(({ metadata }) => !metadata.deletionTimestamp),
-      'has to be deleted and created anew, which',
-    ),
-    ...held(liveOf(context, dropped), 'is deleted, and a rollback that puts it back'),
+    ...checkHeld('finalizers/replaced', present, 'has to be deleted and created anew, which'),
+    ...checkHeld('finalizers/dropped', dropped, 'is deleted, and a rollback that puts it back'),
   ];
 }
 
-function held(objects: KubeObject[], what: string): Check[] {
-  const remedy =
-    'Remove the finalizer. If its owner is at work, and is no provider and no part of cert-manager, use --waive finalizers.';
-  return objects
-    .filter((object) => finalizersOf(object).length > 0)
-    .map((object) =>
-      failure('finalizers', `${nameOf(object)} ${what} waits for ${listed(finalizersOf(object))}.`, remedy),
-    );
+function checkHeld(code: string, objects: KubeObject[], what: string): Check[] {
+  const remedy = advice`Remove the finalizer. If its controller is running, and is not part of a provider or of cert-manager, use ${option('waive', ['finalizers'])}.`;
+  return objects.flatMap((object) => {
+    const finalizers = finalizersOf(object);
+    const text = say`${{ object: nameOf(object) }} ${what} waits for ${{ finalizers }}.`;
+    return finalizers.length > 0 ? failure(code, text, remedy) : [];
+  });
 }
 
-async function checkOldPods(context: DryRunContext, nodes: KubeObject[], mayRoll: boolean): Promise<Check[]> {
-  const { kube, pinned } = context;
+async function checkOldPods(context: DryRunContext, nodes: Node[]): Promise<Check[]> {
+  const { kube, pinned, live, mayRoll } = context;
   const stoppedBy = (installation: Installation) => {
-    const { objects, dropped, changed, operator } = installation;
+    const { changed, operator } = installation;
     if (operator) return [];
-    if (isScaledDown(context, installation)) return [...objects, ...dropped];
-    return objects.filter(
-      (each) => changed.includes(keyOf(each)) && dig(each, 'spec', 'strategy', 'type') === 'Recreate',
-    );
+    if (isScaledDown(context, installation)) return allObjectsOf(installation);
+    return deploymentsOf([installation]).filter((each) => changed.includes(keyOf(each)) && isRecreated(each));
   };
-  const stopped = liveOf(context, [...certManagerOf(pinned), ...pinned.hops.flat()].flatMap(stoppedBy)).filter(
+  const stopped = allIn(live, [...certManagerOf(pinned), ...pinned.hops.flat()].flatMap(stoppedBy)).filter(
     isDeployment,
   );
   // Where they are all down already, a refusal would spare nothing.
@@ -90,7 +86,10 @@ async function checkOldPods(context: DryRunContext, nodes: KubeObject[], mayRoll
     return why ? failure(why.code, say`${why} The controllers would be down until it is gone.`, remedy) : [];
   });
   const running = pods.filter(({ metadata }) => !metadata.deletionTimestamp);
-  return [...stuck, ...held(running, 'has to be gone before the new controller starts, which')];
+  return [
+    ...stuck,
+    ...checkHeld('finalizers/old-pod', running, 'has to be gone before the new controller starts, which'),
+  ];
 }
 
 function finalizersOf({ metadata }: KubeObject): string[] {
@@ -98,7 +97,7 @@ function finalizersOf({ metadata }: KubeObject): string[] {
 }
 
 async function objectsHolding(kube: KubeClient, crd: Crd): Promise<string[]> {
-  const { admitted: page } = await tryDryRun(() => kube.page(typeOf(crd), { metadataOnly: true, limit: OBJECTS_SEEN }));
+  const { admitted: page } = await someObjectsOf(kube, crd);
   if (!page) return ['its objects, which cannot be read'];
   return page.items
     .filter((object) => finalizersOf(object).length > 0)

@@ -1,34 +1,48 @@
-import { listed } from '../../../api/reasons.js';
+import { listed, say } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
+import { type Crd, typeOf } from '../../../kube/crds.js';
 import { isRejection, KubeError, UnknownKindError } from '../../../kube/errors.js';
 import { type KubeObject, refOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
+import { finding } from '../../checks.js';
 
-/** What the API server says to a dry run. With none of these, the request has passed admission. */
+/** Why a dry run shows nothing yet. Each key is the detail of a check's code. */
+const DEFERRALS = {
+  'unknown-kind': 'its kind is not installed yet',
+  'webhook-down': 'it needs a webhook that is down',
+  'needs-migration': 'it needs a migration',
+  'needs-other-object': 'something that it needs is created first',
+  'not-created': 'it does not exist yet',
+  'deleted-first': 'it is deleted first',
+  'later-hop': 'it follows an earlier hop',
+  forbidden: "pawl's user lacks the permission",
+};
+
+/** What the API server says to a dry run. With no refusal and no deferral, the request has passed admission. */
 export interface DryRunResult<Answer = unknown> {
   admitted?: Answer;
   refusal?: string;
-  /** Why that cannot be known yet. */
-  deferred?: string;
-  /** A webhook does not answer, which an earlier step may cure. It comes with `deferred`. */
-  unanswered?: string;
+  deferred?: keyof typeof DEFERRALS;
+  /** The API server's message, where a webhook is down or a permission is missing. */
+  detail?: string;
 }
 
-export async function tryDryRun<Answer>(dryRun: () => Promise<Answer>): Promise<DryRunResult<Answer>> {
+export const DRY_RUN = { dryRun: true };
+
+export async function tryDryRun<Answer>(send: () => Promise<Answer>): Promise<DryRunResult<Answer>> {
   try {
-    return { admitted: await dryRun() };
+    return { admitted: await send() };
   } catch (error) {
-    if (error instanceof UnknownKindError) return { deferred: 'its kind is not installed yet' };
+    if (error instanceof UnknownKindError) return { deferred: 'unknown-kind' };
     if (!(error instanceof KubeError)) throw error;
     const { message, status } = error;
     if (/admission webhook .* denied/.test(message)) return { refusal: message };
-    if (/failed calling webhook|conversion webhook/.test(message))
-      return { deferred: 'it needs a webhook that is down', unanswered: message };
+    if (/failed calling webhook|conversion webhook/.test(message)) return { deferred: 'webhook-down', detail: message };
     // The check of permissions names it, where the run itself needs it.
-    if (/cannot \w+ resource/.test(message)) return { deferred: "pawl's user may not" };
+    if (/cannot \w+ resource/.test(message)) return { deferred: 'forbidden', detail: message };
     if (status === 404 || /serviceaccount "[^"]+" not found|is being terminated/.test(message))
-      return { deferred: 'something that it needs is created first' };
+      return { deferred: 'needs-other-object' };
     // Storage, which comes after admission, has found the name taken.
     if (status === 409) return {};
     if (isRejection(error)) return { refusal: message };
@@ -36,20 +50,23 @@ export async function tryDryRun<Answer>(dryRun: () => Promise<Answer>): Promise<
   }
 }
 
-/** Tries an update of an object that may have changed since it was read. */
-export function dryRunUpdate(kube: KubeClient, seen: KubeObject, edit: (live: KubeObject) => KubeObject) {
-  return tryDryRun(() =>
-    retryOnConflict(async (turn) => {
-      const live = turn === 1 ? seen : await kube.get(refOf(seen));
-      return live && kube.replace(edit(live), { dryRun: true, metadataOnly: true });
-    }),
-  );
+/** Sends the update again if the object has changed since it was read, as when a controller writes its status. */
+export function dryRunUpdate(kube: KubeClient, seen: KubeObject, next: KubeObject, metadataOnly = true) {
+  return retryOnConflict(async (attempt) => {
+    const { resourceVersion } = ((attempt > 1 && (await kube.get(refOf(seen)))) || seen).metadata;
+    return kube.replace({ ...next, metadata: { ...next.metadata, resourceVersion } }, { ...DRY_RUN, metadataOnly });
+  });
 }
 
 /** One line for each reason. */
-export function deferredChecks(name: string, tried: { what: string; deferred?: string | undefined }[]): Check[] {
-  return [...new Set(tried.flatMap(({ deferred }) => deferred ?? []))].map((reason) => {
-    const whats = tried.filter(({ deferred }) => deferred === reason).map(({ what }) => what);
-    return { name, level: 'deferred', message: `Not tried yet, because ${reason}: ${listed([...new Set(whats)], 3)}.` };
+export function deferredChecks(name: string, tried: (DryRunResult & { what: string })[]): Check[] {
+  return Object.entries(DEFERRALS).flatMap(([detail, why]) => {
+    const all = [...new Set(tried.filter(({ deferred }) => deferred === detail).map(({ what }) => what))];
+    const text = say`Not tried yet, because ${why}: ${{ requests: listed(all, 3), count: all.length }}.`;
+    return all.length > 0 ? finding('deferred', `${name}/${detail}`, text) : [];
   });
+}
+
+export function someObjectsOf(kube: KubeClient, crd: Crd) {
+  return tryDryRun(() => kube.page(typeOf(crd), { metadataOnly: true, limit: 200 }));
 }

@@ -1,23 +1,12 @@
 /** Whether there is a place for a pod: a node that takes it, and room in its namespace's quota. Pure. */
-import { meets, type Requirement } from '../../../api/selector.js';
-import { quantityOf } from '../../../kube/compare.js';
-import { dig, type KubeObject } from '../../../kube/objects.js';
-import type { Container, PodSpec } from '../../../kube/workloads.js';
 
-interface Term {
-  matchExpressions?: Requirement[];
-  matchFields?: Requirement[];
-}
-interface Taint {
-  key?: string;
-  value?: string;
-  effect?: string;
-  operator?: string;
-}
-type Labels = Record<string, string>;
+import { meets } from '../../../api/selector.js';
+import { quantityOf } from '../../../kube/compare.js';
+import type { Node, Taint } from '../../../kube/types.js';
+import type { Container, NodeSelectorTerm, PodSpec } from '../../../kube/workloads.js';
 
 /** Why no node can take the pod, however much of it is free; undefined where one can. */
-export function obstacleToScheduling(pod: PodSpec, nodes: KubeObject[]): string | undefined {
+export function obstacleToScheduling(pod: PodSpec, nodes: Node[]): string | undefined {
   const counts = new Map<string, number>();
   for (const node of nodes) {
     const reason = objectionOf(node, pod);
@@ -27,41 +16,38 @@ export function obstacleToScheduling(pod: PodSpec, nodes: KubeObject[]): string 
   return [...counts].map(([reason, count]) => `${count} with ${reason}`).join(', ');
 }
 
-function objectionOf(node: KubeObject, pod: PodSpec): string | undefined {
+function objectionOf(node: Node, pod: PodSpec): string | undefined {
   const { name, labels = {} } = node.metadata;
-  const lacking = Object.entries((pod.nodeSelector ?? {}) as Labels).find(([key, value]) => labels[key] !== value);
+  const lacking = Object.entries(pod.nodeSelector ?? {}).find(([key, value]) => labels[key] !== value);
   if (lacking) return `no label ${lacking.join('=')}`;
 
-  const required = dig(pod, 'affinity', 'nodeAffinity', 'requiredDuringSchedulingIgnoredDuringExecution');
-  const fits = ({ matchExpressions = [], matchFields = [] }: Term) =>
+  const fits = ({ matchExpressions = [], matchFields = [] }: NodeSelectorTerm) =>
     matchExpressions.length + matchFields.length > 0 &&
     matchExpressions.every((each) => meets(labels, each)) &&
     matchFields.every((each) => meets({ 'metadata.name': name }, each));
-  const terms = dig(required, 'nodeSelectorTerms') as Term[] | undefined;
+  const terms = pod.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
   if (terms && !terms.some(fits)) return 'labels that its node affinity rules out';
 
-  const cordon = dig(node, 'spec', 'unschedulable')
-    ? [{ key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' }]
-    : [];
-  const taints = [...cordon, ...((dig(node, 'spec', 'taints') ?? []) as Taint[])];
-  const isTolerated = (taint: Taint) => ((pod.tolerations ?? []) as Taint[]).some((each) => tolerates(each, taint));
-  const taint = taints.find((each) => each.effect !== 'PreferNoSchedule' && !isTolerated(each));
+  const { unschedulable, taints = [] } = node.spec ?? {};
+  const cordon = unschedulable ? [{ key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' }] : [];
+  const isTolerated = (taint: Taint) => pod.tolerations?.some((each) => tolerates(each, taint));
+  const taint = [...cordon, ...taints].find((each) => each.effect !== 'PreferNoSchedule' && !isTolerated(each));
   if (taint) return `the taint ${taint.key}`;
 
   const short = ['cpu', 'memory', 'ephemeral-storage'].find(
-    (resource) => amountOf(pod, 'requests', resource) > quantityOf(dig(node, 'status', 'allocatable', resource)),
+    (resource) => amountOf(pod, 'requests', resource) > quantityOf(node.status?.allocatable?.[resource]),
   );
   return short && `less ${short} than it requests`;
 }
 
-function tolerates({ key, operator, value = '', effect }: Taint, taint: Taint): boolean {
+function tolerates({ key, operator, value = '', effect }: Taint & { operator?: string }, taint: Taint): boolean {
   if ((effect && effect !== taint.effect) || (key && key !== taint.key)) return false;
   return operator === 'Exists' || value === (taint.value ?? '');
 }
 
 /** In thousandths. Sidecars run beside the containers, and other init containers before them. */
 function amountOf({ containers, initContainers = [] }: PodSpec, kind: string, resource: string): number {
-  const of = (container: Container) => quantityOf(dig(container, 'resources', kind, resource)) || 0;
+  const of = (container: Container) => quantityOf(container.resources?.[kind]?.[resource]) || 0;
   const together = [...containers, ...initContainers.filter(({ restartPolicy }) => restartPolicy === 'Always')];
   return Math.max(
     together.reduce((sum, container) => sum + of(container), 0),

@@ -46,6 +46,10 @@ export function withoutPrefix<T extends KubeObject>(object: T, prefixes: ImagePr
   return copy;
 }
 
+export function scaledTo(deployment: Deployment, replicas: number, prefixes?: ImagePrefixes): Deployment {
+  return withoutPrefix({ ...deployment, spec: { ...deployment.spec, replicas } }, prefixes);
+}
+
 /** The live objects, without what admission adds to the Deployments of the installed release when that is written. */
 export async function withoutAdmission(kube: KubeClient, base: KubeObject[], live: ObjectIndex): Promise<ObjectIndex> {
   const written = await concurrently(base.filter(isDeployment), async (manifest) => {

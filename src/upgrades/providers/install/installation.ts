@@ -73,6 +73,11 @@ export function deploymentsOf(installations: Pick<Installation, 'objects'>[]): D
   return objectsOf(installations).filter(isDeployment);
 }
 
+/** Those that it has, and those that it drops. */
+export function allObjectsOf({ objects, dropped }: Installation): (KubeObject | ObjectRef)[] {
+  return [...objects, ...dropped];
+}
+
 export function replacedBy({ objects, replaced }: Installation): KubeObject[] {
   return objects.filter((object) => replaced.includes(keyOf(object)));
 }

@@ -1,4 +1,5 @@
-import { Refusal } from '../../../api/errors.js';
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { dig, isJsonObject, type KubeObject } from '../../../kube/objects.js';
 import { DEPLOYMENT } from '../../../kube/types.js';
@@ -25,9 +26,9 @@ export async function readExport(path: string): Promise<KubeObject[]> {
         isJsonObject(each) && isJsonObject(each.metadata) && typeof each.apiVersion === 'string',
     );
   if (objects.some(({ kind }) => kind === PROVIDER.kind)) return objects;
-  throw new Refusal({
-    check: 'inventory',
-    message: `${path} holds no Provider record.`,
-    remedy: `Export it with: ${EXPORT_COMMAND}`,
-  });
+  throw refusal(
+    'inventory/empty-export',
+    say`${{ path }} holds no Provider record.`,
+    `Export it with: ${EXPORT_COMMAND}`,
+  );
 }

@@ -1,4 +1,5 @@
-import { messageOf, Refusal } from '../../../api/errors.js';
+import { cause, messageOf, Refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import { Redactor } from '../../../api/redactor.js';
 import { loadClusterctlConfig } from '../../../config/clusterctl.js';
 import { KubeClient } from '../../../kube/client.js';
@@ -40,10 +41,11 @@ export async function makeMirror(options: MirrorOptions): Promise<Mirror> {
       await findTool('temporal', { log: progress }),
     );
   } catch (error) {
-    const causes =
-      error instanceof Refusal
-        ? error.causes
-        : [{ check: 'unreachable', message: messageOf(error), remedy: 'Check the connection, and try again.' }];
-    throw new Refusal(redactor.deep(causes));
+    const failed = cause(
+      'unreachable/mirror',
+      say`${{ detail: messageOf(error) }}`,
+      'Check the connection, and try again.',
+    );
+    throw new Refusal(redactor.deep(error instanceof Refusal ? error.causes : failed));
   }
 }

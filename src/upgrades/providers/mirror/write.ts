@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { copyFile, mkdir, rename, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { messageOf, Refusal } from '../../../api/errors.js';
+import { messageOf, refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import { dig, isJsonObject } from '../../../kube/objects.js';
 import { readTextFileIfPresent } from '../../../lib/text/decode.js';
 import { dumpYaml, parseYaml } from '../../../lib/text/yaml.js';
@@ -26,12 +27,12 @@ export async function writeMirror(folder: string, contents: MirrorContents, temp
   const dir = resolve(folder);
   const config = join(dir, 'clusterctl.yaml');
   const temporal = join(dir, 'bin', 'temporal');
-  const refuse = (message: string) => new Refusal({ check: 'mirror', message, remedy: 'Choose another folder.' });
-  if (/[$}]/.test(dir))
-    throw refuse(`The path ${dir} has a "$" or a "}", which a clusterctl configuration cannot name.`);
+  const remedy = 'Choose another folder.';
+  const unusable = say`The path ${{ path: dir }} has a "$" or a "}", which a clusterctl configuration cannot name.`;
+  if (/[$}]/.test(dir)) throw refusal('mirror/unusable-path', unusable, remedy);
   const existing = await readTextFileIfPresent(config, "the mirror's configuration");
   if (existing !== undefined && !existing.startsWith(HEADER))
-    throw refuse(`${config} exists, and pawl did not write it.`);
+    throw refusal('mirror/foreign-config', say`${{ path: config }} exists, and pawl did not write it.`, remedy);
 
   const { images, warnings } = contents;
   const earlier = existing && parseYaml(existing, config);
@@ -46,7 +47,7 @@ export async function writeMirror(folder: string, contents: MirrorContents, temp
     await placeContent(join(dir, 'images.txt'), images.map((image) => `${image}\n`).join(''));
     await placeContent(config, HEADER + dumpYaml({ ...configOf(dir, contents), ...own, provenance }));
   } catch (error) {
-    throw refuse(`Cannot write the mirror: ${messageOf(error)}.`);
+    throw refusal('mirror/cannot-write', say`Cannot write the mirror: ${{ detail: messageOf(error) }}.`, remedy);
   }
   const releases = contents.releases.map(({ name, version }) => ({ name, version }));
   return { dir, config, releases, images, temporal, warnings };

@@ -1,21 +1,25 @@
 /** What a plan adds for the providers that the Operator installs. */
+
 import semver from 'semver';
+import { say } from '../../../api/reasons.js';
+import { advice, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { isRejection } from '../../../kube/errors.js';
 import { keyOf, nameOf, refOf } from '../../../kube/objects.js';
 import { sameMinor } from '../../../lib/kubernetes-versions.js';
 import { patched } from '../../../run/delivery/change.js';
-import { gitOpsOwnerOf } from '../../../run/delivery/owners.js';
 import { bypassOf, CONFIGURE_GIT, type GitPin, GitPlan } from '../../../run/delivery/plan.js';
 import { WHOLE_CLUSTER } from '../../../run/lock/table.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { failure, warning } from '../../checks.js';
+import { checkOwners } from '../checks/gitops.js';
 import type { Installation } from '../install/installation.js';
 import { listOperatorObjects, type OperatorObject, versionChange } from './objects.js';
 import { configMapsOf } from './releases.js';
 
 const FIRST_OF_V1BETA2 = 'v1.11.0-0';
+const SUSPEND_IT = `${CONFIGURE_GIT} Or suspend that tool for the run.`;
 
 export interface OperatorPlan {
   checks: Check[];
@@ -41,7 +45,7 @@ export async function planOperator(
       .filter(({ operator }) => operator && keyOf(operator) === keyOf(object))
       .map(({ version }) => version);
     checks.push(...checkIdle(object, versions, context), ...(await checkDryRun(context, object, versions[0])));
-    if (!(await git?.takes(object))) checks.push(...(await checkOwner(context, object)));
+    if (!(await git?.takes(object))) checks.push(...(await checkOwners(context.kube, [object], SUSPEND_IT)));
   }
 
   const latest = new Map(live.map((object) => [keyOf(object), object]));
@@ -54,7 +58,7 @@ export async function planOperator(
   const pin = await git?.pin(WHOLE_CLUSTER);
   if (pin?.objects.length && options.pauseClusters && context.session.settings.git?.pullRequests) {
     const message = 'The Clusters would stay paused, and not heal, for as long as a pull request is open.';
-    checks.push(failure('git', message, 'Leave out --pause-clusters.'));
+    checks.push(failure('git/pause-clusters', message, advice`Leave out ${option('pauseClusters')}.`));
   }
   const delivery = git ?? bypassOf(context, options.waive);
   return { checks: [...checks, ...(delivery?.checks ?? [])], summary: delivery?.summary ?? [], git: pin };
@@ -68,18 +72,17 @@ async function checkLimits({ kube }: PlanContext, hops: Installation[][]): Promi
   for (const hop of hops) {
     core = hop.find(({ provider }) => provider?.type === 'CoreProvider')?.version ?? core;
     if (!core || semver.gte(core, FIRST_OF_V1BETA2) || !hop.some(({ operator }) => operator)) continue;
-    const message = `The Operator's v0.28 upgrades no provider that leaves Cluster API at ${core}, on the contract v1beta1.`;
-    checks.push(
-      failure('operator-limits', message, 'Go to v1.11 or later, or use an Operator made for that contract.'),
-    );
+    const text = say`The Operator's v0.28 upgrades no provider that leaves Cluster API at ${{ core }}, on the contract v1beta1.`;
+    const remedy = 'Go to v1.11 or later, or use an Operator made for that contract.';
+    checks.push(failure('operator-limits/old-contract', text, remedy));
     break;
   }
   for (const object of objects.filter(({ spec }) => spec?.fetchConfig?.selector)) {
     const { length } = await configMapsOf(kube, object);
     if (length < 2) continue;
-    const message = `${nameOf(object)} selects ${length} ConfigMaps. The Operator's v0.28 can then neither upgrade another provider, nor retry or undo an upgrade of this one.`;
+    const text = say`${{ object: nameOf(object) }} selects ${{ count: length }} ConfigMaps. The Operator's v0.28 can then neither upgrade another provider, nor retry or undo an upgrade of this one.`;
     const remedy = 'Load the releases with `clusterctl operator preload`, and remove the selector.';
-    checks.push(failure('operator-limits', message, remedy));
+    checks.push(failure('operator-limits/several-configmaps', text, remedy));
   }
   return checks;
 }
@@ -87,11 +90,17 @@ async function checkLimits({ kube }: PlanContext, hops: Installation[][]): Promi
 function checkIdle(object: OperatorObject, [next]: string[], { superseding }: PlanContext): Check[] {
   const [asked, installed] = [object.spec?.version, object.status?.installedVersion];
   if (!asked || asked === installed || superseding !== undefined) return [];
-  const message = `${nameOf(object)} already asks for ${asked}, and the Operator has not finished replacing ${installed}.`;
+  const text = say`${{ object: nameOf(object) }} already asks for ${{ asked }}, and the Operator has not finished replacing ${{ installed }}.`;
   // Going back to the installed version, or on with the one that is asked for, gets in nobody's way.
   return [asked, installed].includes(next)
-    ? [warning('operator', message)]
-    : [failure('operator', message, `Wait for it, or run this command with ${asked} or ${installed} first.`)];
+    ? [warning('operator/busy', text)]
+    : [
+        failure(
+          'operator/busy-with-other-version',
+          text,
+          `Wait for it, or run this command with ${asked} or ${installed} first.`,
+        ),
+      ];
 }
 
 async function checkDryRun({ kube }: PlanContext, object: OperatorObject, version?: string): Promise<Check[]> {
@@ -100,15 +109,14 @@ async function checkDryRun({ kube }: PlanContext, object: OperatorObject, versio
     return [];
   } catch (error) {
     if (!isRejection(error)) throw error;
-    return [failure('dry-run', error.message, 'Remove the cause that the API server names.')];
+    return [
+      failure(
+        'dry-run/operator-refused',
+        say`${{ refusal: error.message }}`,
+        'Remove the cause that the API server names.',
+      ),
+    ];
   }
-}
-
-async function checkOwner({ kube }: PlanContext, object: OperatorObject): Promise<Check[]> {
-  const owner = await gitOpsOwnerOf(kube, object);
-  if (!owner || owner.suspended) return [];
-  const message = `${owner.tool} (${owner.owner}) owns ${nameOf(object)}, and would undo the change.`;
-  return [failure('gitops', message, `${CONFIGURE_GIT} Or suspend that tool for the run.`)];
 }
 
 /** The Operator's first new minor, from which it does not go back. */

@@ -5,8 +5,8 @@ import { gunzip } from 'node:zlib';
 import { reason, say } from '../../../api/reasons.js';
 import { selects } from '../../../api/selector.js';
 import type { KubeClient } from '../../../kube/client.js';
-import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
-import { CONFIG_MAP, SECRET } from '../../../kube/types.js';
+import { type KubeObject, nameOf } from '../../../kube/objects.js';
+import { CONFIG_MAP, type ConfigMap, SECRET, type Secret } from '../../../kube/types.js';
 import { MAX_TEXT_BYTES } from '../../../lib/text/decode.js';
 import { withoutCredentials } from '../../../lib/text/url.js';
 import { normalizeVersion } from '../../../lib/versions.js';
@@ -28,12 +28,13 @@ async function follow(kube: KubeClient, releases: Releases, provider: InstalledP
   const { namespace } = object.metadata;
   const { configSecret, fetchConfig: { url, oci, selector } = {} } = object.spec ?? {};
   const [secret, configMaps] = await Promise.all([
-    configSecret && kube.get({ ...SECRET, name: configSecret.name, namespace: configSecret.namespace || namespace }),
+    configSecret &&
+      kube.get<Secret>({ ...SECRET, name: configSecret.name, namespace: configSecret.namespace || namespace }),
     configMapsOf(kube, object),
   ]);
   // Whoever may edit this object must not get to send the worker's tokens to a host of their choice.
   const followed = url?.startsWith('https://github.com/') ? url : undefined;
-  const variables = Object.entries((secret?.data ?? {}) as Record<string, string>);
+  const variables = Object.entries(secret?.data ?? {});
   releases.follow(provider, {
     url: selector ? `the ConfigMaps that ${nameOf(object)} selects` : followed,
     held: repositoryOf(configMaps),
@@ -80,8 +81,8 @@ function repositoryOf(configMaps: KubeObject[]): Repository {
   };
 }
 
-async function contentOf(configMap: KubeObject, key: string): Promise<Buffer | undefined> {
-  const [text, packed] = [dig(configMap, 'data', key), dig(configMap, 'binaryData', key)];
+async function contentOf(configMap: ConfigMap, key: string): Promise<Buffer | undefined> {
+  const [text, packed] = [configMap.data?.[key], configMap.binaryData?.[key]];
   if (typeof packed === 'string' && configMap.metadata.annotations?.[`${LABEL}/compressed`] === 'true')
     return promisify(gunzip)(Buffer.from(packed, 'base64'), { maxOutputLength: MAX_TEXT_BYTES });
   return typeof text === 'string' ? Buffer.from(text) : undefined;

@@ -1,30 +1,39 @@
+import { type Reason, reason, say } from '../../../api/reasons.js';
+import { advice, command } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
-import { type Crd, isCrd } from '../../../kube/crds.js';
-import { dig, groupOf, keyOf } from '../../../kube/objects.js';
-import { isDeployment } from '../../../kube/workloads.js';
+import { type Crd, isCrd, storageVersionOf } from '../../../kube/crds.js';
+import { groupOf, keyOf } from '../../../kube/objects.js';
 import { CERT_MANAGER } from '../../../releases/labels.js';
 import type { Draft, PlanContext } from '../../../run/operation.js';
-import { failure, orPass } from '../../checks.js';
+import { failure, finding, orPass } from '../../checks.js';
 import type { CertManagerPlan } from '../cert-manager/plan.js';
 import { checkClusterClasses } from '../checks/cluster-classes.js';
-import { checkDryRuns, checkGitOps } from '../checks/gitops.js';
+import { checkGitOps } from '../checks/gitops.js';
 import { type CrdChange, checkObjects } from '../checks/objects.js';
 import { checkPermissions } from '../checks/permissions.js';
-import { workloadSupportOf } from '../checks/workload-support.js';
-import { rehearse } from '../dry-run/check.js';
+import { checkWithDryRuns } from '../dry-run/check.js';
 import { admitControllers, withOwnAnnotations } from '../dry-run/controllers.js';
 import type { ComponentChange, ProvidersDetails } from '../input.js';
 import { repeatedPrefixesOf, withoutPrefix } from '../install/admission.js';
-import { belongsTo, crdsOf, type Installation, indexOf, objectsOf } from '../install/installation.js';
+import {
+  allIn,
+  belongsTo,
+  crdsOf,
+  deploymentsOf,
+  findIn,
+  type Installation,
+  indexOf,
+  objectsOf,
+} from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 import { migrationNeeds } from '../install/migration-needs.js';
 import type { PlannedChange } from '../install/plan/change.js';
 import { crdsAfter } from '../install/plan/intermediate-release.js';
-import { exceedsQuota, pullProbesOf } from '../install/verify/probe-pod.js';
+import { pullProbesOf } from '../install/verify/probe-pod.js';
+import { leftoverWebhookNamespace, WEBHOOK_NAMESPACE } from '../inventory.js';
 import { operatorsPointOfNoReturn, planOperator } from '../operator/plan.js';
 import type { ProvidersPin } from '../pinned.js';
 import { savedProbesOf } from '../pinned.js';
-import { leftoverWebhookNamespace, WEBHOOK_NAMESPACE } from '../webhook-namespace.js';
 import { exportReleases } from './export.js';
 import { pointOfNoReturn } from './snapshot.js';
 import { chooseStrategy, type RequestedStrategy, type StrategyChoice } from './strategy.js';
@@ -41,7 +50,7 @@ export interface PlanParts {
   /** The version to which an upgrade moves the core provider. */
   newCore?: string | undefined;
   checks: Check[];
-  /** Values of variables; the secret ones are pinned, so that any worker can redact them. */
+  /** Values of variables; the secret ones are saved, so that any worker can redact them. */
   values: string[];
   options: { strategy?: RequestedStrategy; pauseClusters?: boolean; ignoreIssuers?: string[]; waive?: string[] };
 }
@@ -53,19 +62,15 @@ const LARGEST_DETAILS_BYTES = 160 * 1024;
 /** Runs the checks that every change gets, and puts the plan together. */
 export async function assemblePlan(context: PlanContext, parts: PlanParts): Promise<ProvidersPlan> {
   const { hops, live, inherits, options } = parts;
-  const choose = (risk: string | undefined) => chooseStrategy(options.strategy ?? 'recreate', hops, live.index, risk);
-  const controllers = objectsOf(parts.snapshot).filter(isDeployment);
-  const isUnhealthy =
-    inherits || controllers.some((each) => !dig(live.index.get(keyOf(each)), 'status', 'availableReplicas'));
-  const draft = await assembleWith(
-    context,
-    parts,
-    choose(isUnhealthy ? 'A provider is down or half changed.' : undefined),
-  );
-  const lacksRoom = draft.checks.some(({ level, message }) => level === 'fail' && exceedsQuota(message));
-  return options.strategy === 'auto' && draft.pinned.strategy === 'rolling' && lacksRoom
-    ? assembleWith(context, parts, choose('A quota has no room for a new pod beside the old one.'))
-    : draft;
+  const choose = (risk?: Reason) => chooseStrategy(options.strategy ?? 'recreate', hops, live.index, risk);
+  const isDown = deploymentsOf(parts.snapshot).some((each) => !findIn(live.index, each)?.status?.availableReplicas);
+  const unhealthy = reason('strategy/provider-down', 'A provider is down or partly upgraded.');
+  const plan = await assembleWith(context, parts, choose(inherits || isDown ? unhealthy : undefined));
+  const lacksRoom = plan.checks.some(({ level, code }) => level === 'fail' && code?.endsWith('/quota-exceeded'));
+  const noRoom = reason('strategy/no-room', 'A quota has no room for a new pod beside the old one.');
+  return options.strategy === 'auto' && plan.pinned.strategy === 'rolling' && lacksRoom
+    ? assembleWith(context, parts, choose(noRoom))
+    : plan;
 }
 
 async function assembleWith(context: PlanContext, parts: PlanParts, choice: StrategyChoice): Promise<ProvidersPlan> {
@@ -76,10 +81,7 @@ async function assembleWith(context: PlanContext, parts: PlanParts, choice: Stra
   const succeeds = context.superseding !== undefined;
   const [controllers, imagePrefixes] = await Promise.all([
     admitControllers(context.kube, [...revivals, ...all], live.index),
-    repeatedPrefixesOf(
-      context.kube,
-      objectsOf(snapshot).flatMap((object) => live.index.get(keyOf(object)) ?? []),
-    ),
+    repeatedPrefixesOf(context.kube, allIn(live.index, objectsOf(snapshot))),
   ]);
   const operator = await planOperator(context, installations, options);
   exportReleases(context, '.', certManager.change ? [certManager.change.installation] : []);
@@ -113,9 +115,8 @@ async function assembleWith(context: PlanContext, parts: PlanParts, choice: Stra
       ? await checkChanges(context, parts, changes, pinned, migrations.flat())
       : { checks: [], counts: new Map<string, number>() };
   if (changes.length > 0) {
-    const stage = { kube: context.kube, pinned, live: live.index };
-    const rehearsed = await rehearse(stage, controllers, { migrated: migrations[0] ?? [], mayRoll: choice.mayRoll });
-    checks.push(...rehearsed, ...checkDryRuns(changes, rehearsed));
+    const dryRun = { kube: context.kube, pinned, live: live.index, mayRoll: choice.mayRoll };
+    checks.push(...(await checkWithDryRuns(dryRun, changes, controllers, migrations[0] ?? [])));
   }
   checks.push(...choice.checks, ...operator.checks);
 
@@ -157,28 +158,24 @@ async function assembleWith(context: PlanContext, parts: PlanParts, choice: Stra
 }
 
 async function checkChanges(
-  context: PlanContext,
+  { kube, progress }: PlanContext,
   { live, certManager, hops, newCore, checks: earlier }: PlanParts,
   changes: PlannedChange[],
   pinned: ProvidersPin,
   migrated: Crd[],
 ) {
-  context.progress('Checking the plan against the cluster');
+  progress('Checking the plan against the cluster');
   const installations = changes.map((change) => change.installation);
   const wanted = indexOf(crdsOf(pinned.hops.flat()));
   const crdChanges = live.all
     .filter(isCrd)
     .filter((crd) => hops.length > 0 && !belongsTo(crd, CERT_MANAGER))
-    .map((crd): CrdChange => ({ live: crd, wanted: wanted.get(keyOf(crd)) ?? crd }));
+    .map((crd): CrdChange => ({ live: crd, wanted: findIn(wanted, crd) ?? crd }));
   const [objects, ...others] = await Promise.all([
-    checkObjects(context, crdChanges, migrated, newCore ? workloadSupportOf(newCore) : undefined),
-    checkClusterClasses(context.kube, crdChanges, live.index),
-    checkGitOps(
-      context,
-      installations.filter(({ operator }) => !operator),
-      live.index,
-    ),
-    checkPermissions(context, pinned, live.index, migrated),
+    checkObjects(kube, crdChanges, migrated, newCore),
+    checkClusterClasses(kube, crdChanges, live.index),
+    checkGitOps(kube, installations, live.index),
+    checkPermissions(kube, pinned, live.index, migrated),
   ]);
   const stranded = [...earlier, ...certManager.checks].some(({ name }) => name === 'stored-version');
   const checks = [
@@ -197,18 +194,16 @@ function checkProofs({ details }: CertManagerPlan, pinned: ProvidersPin, install
     objects.some(({ apiVersion }) => groupOf(apiVersion) === 'cert-manager.io'),
   );
   if (details.managedBy === 'absent' && needsIt) {
-    const message = `${needsIt.name} needs cert-manager, and the cluster has none.`;
-    checks.push(failure('cert-manager', message, 'Install it, or let pawl do so: `pawl cert-manager ensure`.'));
+    const text = say`${{ provider: needsIt.name }} needs cert-manager, and the management cluster has none.`;
+    const remedy = advice`Install it, or let pawl do so: ${command`pawl cert-manager ensure`}`;
+    checks.push(failure('cert-manager/missing', text, remedy));
   }
-  if (pinned.pullProbes.length > 0) {
-    const message = `${pinned.pullProbes.length} new images are pulled before anything is changed.`;
-    checks.push({ name: 'image-pull', level: 'deferred', message });
-  }
-  const started = savedProbesOf(pinned).filter(({ container }) => container.args).length;
-  if (started > 0) {
-    const message = `${started} new programs are started with their arguments and --help before anything is changed.`;
-    checks.push({ name: 'arguments', level: 'deferred', message });
-  }
+  const probes = savedProbesOf(pinned);
+  const pulled = say`${{ count: probes.length }} new images are pulled before anything is changed.`;
+  if (probes.length > 0) checks.push(finding('deferred', 'image-pull/at-start', pulled));
+  const count = probes.filter(({ container }) => container.args).length;
+  const started = say`${{ count }} new programs are started with their arguments and --help before anything is changed.`;
+  if (count > 0) checks.push(finding('deferred', 'arguments/at-start', started));
   return checks;
 }
 
@@ -220,13 +215,14 @@ function migrationsOf(hops: Installation[][], live: LiveObjects): Crd[][] {
     const next = crdsOf(installations).map((wanted): Crd => {
       const old = before.get(keyOf(wanted));
       const stored = old && !migrationNeeds(old, wanted)?.rewrite ? (old.status?.storedVersions ?? []) : [];
-      const storage = [old, wanted].flatMap((crd) => crd?.spec.versions.find((version) => version.storage)?.name ?? []);
+      const storage = [old, wanted].flatMap((crd) => (crd && storageVersionOf(crd)) || []);
       return { ...wanted, status: { storedVersions: [...new Set([...stored, ...storage])] } };
     });
     current = crdsAfter(current, next);
-    return next.filter(
-      (wanted) => before.has(keyOf(wanted)) && migrationNeeds(before.get(keyOf(wanted)) as Crd, wanted),
-    );
+    return next.filter((wanted) => {
+      const old = findIn(before, wanted);
+      return old && migrationNeeds(old, wanted);
+    });
   });
 }
 

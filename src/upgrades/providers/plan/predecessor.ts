@@ -1,10 +1,9 @@
-import { keyOf } from '../../../kube/objects.js';
 import { type Deployment, isDeployment, replicasOf } from '../../../kube/workloads.js';
 import { compareVersions } from '../../../lib/versions.js';
 import { readLockTable } from '../../../run/lock/table.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { supersededPin } from '../../superseded.js';
-import { indexOf, type ObjectIndex } from '../install/installation.js';
+import { findIn, indexOf, type ObjectIndex } from '../install/installation.js';
 import { type InstalledProvider, versionRunBy } from '../inventory.js';
 import type { ProvidersPin } from '../pinned.js';
 import { obstacleToRestoring } from './snapshot.js';
@@ -36,7 +35,7 @@ export function versionLeftBy(
   const next = releases.find(({ version }) => compareVersions(version, recorded) > 0);
   if (!next) return releases.length > 0 ? recorded : undefined;
   const runs = next.objects.filter(isDeployment).some((wanted) => {
-    const current = live.get(keyOf(wanted)) as Deployment | undefined;
+    const current = findIn(live, wanted);
     return current && versionRunBy(wanted) && versionRunBy(current) === versionRunBy(wanted);
   });
   const old = snapshot.filter(({ name, version }) => name === label && version === recorded);
@@ -49,7 +48,7 @@ export function versionLeftBy(
  */
 export function settingsSavedBy({ snapshot }: Predecessor, live: ObjectIndex): ObjectIndex {
   const scaledUp = (saved: Deployment) => {
-    const current = live.get(keyOf(saved)) as Deployment | undefined;
+    const current = findIn(live, saved);
     return current && replicasOf(current) > 0 ? current : undefined;
   };
   const wasInstalled = (saved: Deployment) => versionRunBy(scaledUp(saved) ?? saved) !== versionRunBy(saved);

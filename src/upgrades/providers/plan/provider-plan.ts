@@ -1,11 +1,12 @@
+import { say } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import { type Crd, isCrd, listedVersionsOf } from '../../../kube/crds.js';
-import { type KubeObject, keyOf, refOf } from '../../../kube/objects.js';
+import { type KubeObject, refOf } from '../../../kube/objects.js';
 import { replicasOf } from '../../../kube/workloads.js';
 import type { Releases } from '../../../releases/releases.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { warning } from '../../checks.js';
-import { changesAnything, crdsOf, type Installation, indexOf } from '../install/installation.js';
+import { changesAnything, crdsOf, findIn, type Installation, indexOf } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 import { migrationNeeds } from '../install/migration-needs.js';
 import { type PlannedChange, planChange, planLaterChange } from '../install/plan/change.js';
@@ -57,31 +58,27 @@ export async function planProvider(
     runningBaseline(source, provider, live),
   ]);
   if (!target.needed && !baseline.objects) {
-    const state = isTakenDown(provider, live) ? 'is down and cannot be repaired' : 'is not compared with its manifest';
-    const message = `${label} ${provider.version} ${state}, since its release cannot be fetched: ${baseline.problem}`;
-    return { provider, changes: [], checks: [warning('source', message)], values: [] };
+    const [code, state] = isTakenDown(provider, live)
+      ? ['source/cannot-repair', 'is down and cannot be repaired']
+      : ['source/not-compared', 'is not compared with its manifest'];
+    const text = say`${{ provider: label }} ${{ version: provider.version }} ${state}, since its release cannot be fetched: ${{ detail: baseline.problem }}`;
+    return { provider, changes: [], checks: [warning(code, text)], values: [] };
   }
 
   const changes: PlannedChange[] = [];
   const values: string[] = [];
+  const plain = Boolean(request.resetSettings);
   for (const version of route.versions) {
     const release = await renderWithSettings(source, version, baseline, live, request);
     const last = changes.at(-1)?.installation;
     const change = {
-      target: {
-        name: label,
-        namespace,
-        version,
-        provider: { type, name },
-        plain: Boolean(request.resetSettings),
-        ...operator,
-      },
+      target: { name: label, namespace, version, provider: { type, name }, plain, ...operator },
       from: last?.version ?? provider.version,
       release,
       previous: last?.objects ?? baseline.objects ?? [],
     };
     context.progress(`Checking ${label} ${version}`);
-    changes.push(last ? planLaterChange(live, change) : await planChange(context, live, change));
+    changes.push(last ? planLaterChange(live, change) : await planChange(live, change));
     values.push(...release.values);
   }
 
@@ -107,7 +104,7 @@ function checkCrdsAreNotAhead(provider: InstalledProvider, live: LiveObjects, re
   const stranded = strandedBy(live.crdsOf(provider.label), crdsOf([recorded]));
   if (stranded.length === 0) return [];
   const remedy = `Its CRDs are from a newer release than its inventory record; name that release of ${provider.label} too.`;
-  return [{ ...strandedCheck(`${provider.label} ${provider.version}`, stranded, undefined), remedy }];
+  return [strandedCheck(`${provider.label} ${provider.version}`, stranded, remedy)];
 }
 
 /** After an interrupted upgrade the inventory and the controller disagree; the settings are on what the controller runs. */
@@ -130,13 +127,13 @@ async function revivalOf(
   next: Installation,
 ): Promise<Installation | undefined> {
   const current = live.crdsOf(provider.label);
-  const successorIn = (objects: KubeObject[], crd: Crd) => indexOf(objects).get(keyOf(crd)) as Crd | undefined;
-  const migrates = current.some((crd) => migrationNeeds(crd, successorIn(next.objects, crd) ?? crd));
+  const successorIn = (objects: KubeObject[], crd: Crd) => findIn(indexOf(objects), crd) ?? crd;
+  const migrates = current.some((crd) => migrationNeeds(crd, successorIn(next.objects, crd)));
   if (!migrates || !isTakenDown(provider, live)) return undefined;
 
   const knowsLiveVersions = (objects: KubeObject[]) =>
     current.every((crd) =>
-      listedVersionsOf(crd).every((each) => listedVersionsOf(successorIn(objects, crd) ?? crd).includes(each)),
+      listedVersionsOf(crd).every((each) => listedVersionsOf(successorIn(objects, crd)).includes(each)),
     );
   const installed =
     baseline.version && baseline.objects && knowsLiveVersions(baseline.objects) ? baseline.version : undefined;

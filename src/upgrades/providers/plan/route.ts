@@ -1,4 +1,5 @@
 import { Refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import { type Crd, storageVersionOf } from '../../../kube/crds.js';
 import { minorsBetween } from '../../../lib/kubernetes-versions.js';
@@ -81,12 +82,12 @@ export async function findRoute(request: RouteRequest): Promise<Route> {
 
     const hop = await longestHop(request, from, crds, tooFar ? undefined : final);
     if (!hop) {
-      const message = `${name} would go from ${from} to ${to}, more than ${mostMinors} minors, and its repository has no release in between that is near enough.`;
-      const check =
-        stranded.length > 0
-          ? strandedCheck(`${name} ${to}`, stranded, undefined)
-          : failure('skip-limit', message, 'Add such a release to the repository.');
-      return { versions: [...versions, to], checks: [check] };
+      const text = say`${{ provider: name }} would go from ${{ from }} to ${{ to }}, more than ${{ count: mostMinors }} minors, and its repository has no release in between that is near enough.`;
+      const tooLong = failure('skip-limit/no-release-between', text, 'Add such a release to the repository.');
+      return {
+        versions: [...versions, to],
+        checks: [stranded.length > 0 ? strandedCheck(`${name} ${to}`, stranded) : tooLong],
+      };
     }
     versions.push(hop.version);
     from = hop.version;

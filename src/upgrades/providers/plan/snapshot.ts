@@ -4,6 +4,7 @@ import { concurrently } from '../../../kube/concurrently.js';
 import { isCrd, listedVersionsOf, storageVersionOf, storedVersionsOf } from '../../../kube/crds.js';
 import { type KubeObject, keyOf, refOf } from '../../../kube/objects.js';
 import { type Deployment, isDeployment, replicasOf } from '../../../kube/workloads.js';
+import { isDisposable } from '../install/converge.js';
 import {
   crdsOf,
   findIn,
@@ -16,7 +17,6 @@ import {
 } from '../install/installation.js';
 import { LiveObjects } from '../install/live.js';
 import { desiredStateOf, mustBeReplaced } from '../install/next-object.js';
-import { isDisposable } from '../install/prune.js';
 import { type OperatorObject, whyNoDowngrade } from '../operator/objects.js';
 
 /**

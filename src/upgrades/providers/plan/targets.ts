@@ -1,4 +1,5 @@
-import { type Cause, Refusal, refusalsOf } from '../../../api/errors.js';
+import { type Cause, cause, Refusal, refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import { didYouMean } from '../../../api/suggest.js';
 import { compareVersions } from '../../../lib/versions.js';
 import type { Releases } from '../../../releases/releases.js';
@@ -34,14 +35,14 @@ export async function targetsOf(
 export function choosePlan(plans: ContractPlan[], contract: string): ContractPlan {
   const aliases: Record<string, ContractPlan | undefined> = { current: plans[0], latest: latestOf(plans) };
   const plan = aliases[contract] ?? plans.find((each) => each.contract === contract);
-  const refusal = refusalsOf('contract');
-  if (plan?.obstacle) throw refusal(plan.obstacle, 'Wait for such a release, or remove that provider.');
+  if (plan?.obstacle) {
+    const text = { message: plan.obstacle, facts: { contract: plan.contract } };
+    throw refusal('contract/provider-behind', text, 'Wait for such a release, or remove that provider.');
+  }
   if (plan) return plan;
   const known = plans.map((each) => each.contract).join(', ');
-  throw refusal(
-    `The core provider has no release for the contract ${contract} at or above its installed version.`,
-    known ? `It can reach: ${known}.` : 'Check its repository.',
-  );
+  const text = say`The core provider has no release for the contract ${{ contract }} at or above its installed version.`;
+  throw refusal('contract/no-release', text, known ? `It can reach: ${known}.` : 'Check its repository.');
 }
 
 function namedTargets(inventory: InstalledProvider[], named: Record<string, string>): Target[] {
@@ -64,17 +65,23 @@ function namedTargets(inventory: InstalledProvider[], named: Record<string, stri
 function notInstalled(key: string, inventory: InstalledProvider[]): Cause {
   const names = inventory.map(({ label, namespace }) => (key.includes('/') ? `${namespace}/${label}` : label));
   const hint = didYouMean(key, names) ?? `Installed are: ${names.join(', ')}.`;
-  return { check: 'provider', message: `The provider ${key} is not installed in this cluster.`, remedy: hint };
+  return cause(
+    'provider/not-installed',
+    say`The provider ${{ provider: key }} is not installed in this management cluster.`,
+    hint,
+  );
 }
 
 function downgrade({ label, version: installed }: InstalledProvider, version: string): Cause {
-  return {
-    check: 'downgrade',
-    message: `${label} is at ${installed}, and ${version} would be a downgrade.`,
-    remedy: `Name ${installed} or a later version. To undo an upgrade of pawl's, find it with \`pawl list\`, and run \`pawl rollback RUN\`.`,
-  };
+  const text = say`${{ provider: label }} is at ${{ installed }}, and ${{ version }} would be a downgrade.`;
+  const remedy = `Name ${installed} or a later version. To undo an upgrade of pawl's, find it with \`pawl list\`, and run \`pawl rollback RUN\`.`;
+  return cause('downgrade/provider', text, remedy);
 }
 
 function namedTwice({ label }: InstalledProvider): Cause {
-  return { check: 'input', message: `${label} is named twice, with different versions.`, remedy: 'Name it once.' };
+  return cause(
+    'input/provider-twice',
+    say`${{ provider: label }} is named twice, with different versions.`,
+    'Name it once.',
+  );
 }

@@ -13,10 +13,9 @@ import { awaitInstalled, checkControllers } from '../install/verify/drift.js';
 import { removePullProbes } from '../install/verify/pull.js';
 import { installAndAwait } from '../install/verify/rollout.js';
 import { probeWebhooks, withNewBundles } from '../install/verify/webhook-probe.js';
-import { writeRecord } from '../inventory.js';
+import { leftoverWebhookNamespace, writeRecord } from '../inventory.js';
 import { type Context, type HopArgs, installationsOf, releasesOf } from '../pinned.js';
 import { areControllersDown } from '../undo.js';
-import { leftoverWebhookNamespace } from '../webhook-namespace.js';
 import { deleteRecoveryState } from './recovery.js';
 
 /** The objects as this call has read them, so that waiting for a webhook does not fetch megabytes of CRDs at each poll. */

@@ -1,15 +1,23 @@
 import type { StepResult } from '../../../api/activities.js';
 import { say } from '../../../api/reasons.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { keyOf, nameOf, refOf } from '../../../kube/objects.js';
+import { nameOf, refOf } from '../../../kube/objects.js';
 import { podsOf } from '../../../kube/readiness.js';
 import { DEPLOYMENT } from '../../../kube/types.js';
-import { type Deployment, replicasOf } from '../../../kube/workloads.js';
+import { type Deployment, isDeployment, replicasOf } from '../../../kube/workloads.js';
 import { CLUSTERCTL_LABEL } from '../../../releases/labels.js';
 import { blocked, DONE, waiting } from '../../../run/step-result.js';
-import { withoutPrefix } from '../install/admission.js';
+import { scaledTo } from '../install/admission.js';
 import { finishHandovers, handOverLeases } from '../install/handover.js';
-import { allIn, belongsTo, changesAnything, type Installation, indexOf, objectsOf } from '../install/installation.js';
+import {
+  allIn,
+  allObjectsOf,
+  belongsTo,
+  changesAnything,
+  type Installation,
+  indexOf,
+  objectsOf,
+} from '../install/installation.js';
 import { howToRemove, isOverdue, whyPodIsStuck } from '../install/stuck-pods.js';
 import { blockIfChanged } from '../install/verify/drift.js';
 import { awaitRollout, readControllers } from '../install/verify/rollout.js';
@@ -19,21 +27,15 @@ import { type Context, type HopArgs, installationsOf } from '../pinned.js';
 const SCALED = 'scaled';
 
 async function listDeployments({ kube }: Context, installations: Installation[]): Promise<Deployment[]> {
-  const all = await kube.list<Deployment>(DEPLOYMENT, { labels: CLUSTERCTL_LABEL });
+  const live = indexOf(await kube.list(DEPLOYMENT, { labels: CLUSTERCTL_LABEL }));
   // One that merely has the labels is somebody else's, and nothing would scale it up again.
-  return all.filter((live) =>
-    installations.some(
-      ({ name, objects, dropped }) =>
-        belongsTo(live, name) && [...objects, ...dropped].some((each) => keyOf(each) === keyOf(live)),
-    ),
-  );
+  const own = installations.flatMap((each) => allIn(live, allObjectsOf(each)).filter((it) => belongsTo(it, each.name)));
+  return own.filter(isDeployment);
 }
 
 function scale({ writer, pinned }: Context, seen: Deployment, replicas: number): Promise<unknown> {
   return writer.update<Deployment>(refOf(seen), (live) =>
-    replicasOf(live) === replicas
-      ? undefined
-      : withoutPrefix({ ...live, spec: { ...live.spec, replicas } }, pinned.imagePrefixes),
+    replicasOf(live) === replicas ? undefined : scaledTo(live, replicas, pinned.imagePrefixes),
   );
 }
 

@@ -1,50 +1,36 @@
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf } from '../../../../api/errors.js';
 import type { KubeClient } from '../../../../kube/client.js';
 import { satisfies } from '../../../../kube/compare.js';
 import { concurrently } from '../../../../kube/concurrently.js';
-import { hasStatus, isRejection, KubeError, UnknownKindError } from '../../../../kube/errors.js';
-import { type KubeObject, keyOf, nameOf, refOf } from '../../../../kube/objects.js';
-import type { PlanContext } from '../../../../run/operation.js';
+import { type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
+import { DRY_RUN, type DryRunResult, dryRunUpdate, tryDryRun } from '../../dry-run/result.js';
 import type { ObjectChange } from '../../input.js';
 import { type Installation, indexOf, type ObjectIndex } from '../installation.js';
 import { desiredStateOf, isUnchanged, mustBeReplaced, nextObject } from '../next-object.js';
 import { describeFields } from './describe.js';
 
 /** What would happen to one wanted object. */
-export interface Assessment {
+export interface Assessment extends Pick<DryRunResult, 'refusal' | 'deferred'> {
   key: string;
   change?: ObjectChange;
-  /** The API server's reason for refusing the dry run. */
-  rejected?: string;
-  /** Why there could be no dry run. */
-  deferred?: string;
 }
 
-type Release = Pick<Installation, 'objects' | 'previous' | 'plain'>;
-
-/** Answers to a dry run that an earlier step of the run will change. */
-const NEEDS_EARLIER_STEP = /failed calling webhook|conversion webhook|status\.storedVersions|is being terminated/;
-
 /** Asks the API server what each write would do. Only it knows its defaults, and so whether anything differs. */
-export function assess(context: PlanContext, release: Release, live: ObjectIndex): Promise<Assessment[]> {
-  const previous = indexOf(release.previous);
-  return concurrently(
-    release.objects,
-    async (wanted) => {
-      const key = keyOf(wanted);
-      const current = live.get(key);
-      if (current && mustBeReplaced(wanted, current)) {
-        return { key, change: changeOf('replace', current, wanted), deferred: 'it is deleted first' };
-      }
-      const next = nextObject(wanted, current, { previous: previous.get(key), plain: release.plain });
-      if (current?.metadata.deletionTimestamp)
-        return { key, change: changeOf('replace', current, wanted), deferred: 'it is being deleted' };
-      if (current && isUnchanged(next, current)) return { key };
-      return dryRun(context.kube, wanted, next, current);
-    },
-    8,
-  );
+export function assess(
+  kube: KubeClient,
+  installation: Pick<Installation, 'objects' | 'previous' | 'plain'>,
+  live: ObjectIndex,
+) {
+  const previous = indexOf(installation.previous);
+  const assessOne = async (wanted: KubeObject): Promise<Assessment> => {
+    const key = keyOf(wanted);
+    const current = live.get(key);
+    if (current && (current.metadata.deletionTimestamp || mustBeReplaced(wanted, current)))
+      return { key, change: changeOf('replace', current, wanted), deferred: 'deleted-first' };
+    const next = nextObject(wanted, current, { previous: previous.get(key), plain: installation.plain });
+    return { key, ...(current && isUnchanged(next, current) ? {} : await tryWrite(kube, next, current)) };
+  };
+  return concurrently(installation.objects, assessOne, 8);
 }
 
 /** For a later hop, whose starting point does not exist yet. */
@@ -55,45 +41,19 @@ export function assessAgainst(before: KubeObject[], objects: KubeObject[]): Asse
     const current = old.get(key);
     if (isDeepStrictEqual(current, wanted)) return { key };
     const action = !current ? 'create' : mustBeReplaced(wanted, { type: 'Opaque', ...current }) ? 'replace' : 'update';
-    return { key, change: changeOf(action, current, wanted), deferred: 'it follows an earlier hop' };
+    return { key, change: changeOf(action, current, wanted), deferred: 'later-hop' };
   });
 }
 
-async function dryRun(
-  kube: KubeClient,
-  wanted: KubeObject,
-  next: KubeObject,
-  live: KubeObject | undefined,
-): Promise<Assessment> {
-  const key = keyOf(wanted);
-  const action = live ? 'update' : 'create';
-  try {
-    if (!live) {
-      await kube.create(next, { dryRun: true });
-      return { key, change: changeOf(action, live, wanted) };
-    }
-    const result = await kube.replace(next, { dryRun: true });
-    return isDeepStrictEqual(desiredStateOf(result), desiredStateOf(live))
-      ? { key }
-      : { key, change: changeOf(action, live, result) };
-  } catch (error) {
-    if (live && hasStatus(error, 409)) {
-      // A controller wrote its status since the object was read.
-      const fresh = await kube.get(refOf(live));
-      const { resourceVersion } = fresh?.metadata ?? {};
-      if (fresh && resourceVersion !== next.metadata.resourceVersion) {
-        return dryRun(kube, wanted, { ...next, metadata: { ...next.metadata, resourceVersion } }, live);
-      }
-    }
-    const change = live && satisfies(live, next) ? undefined : changeOf(action, live, next);
-    if (error instanceof UnknownKindError) return { key, change, deferred: 'its kind is not installed yet' };
-    if (!live && hasStatus(error, 404)) return { key, change, deferred: 'something that it needs is created first' };
-    if (error instanceof KubeError && NEEDS_EARLIER_STEP.test(error.message)) {
-      return { key, change, deferred: 'it needs a migration, or a webhook that is down' };
-    }
-    if (isRejection(error)) return { key, change, rejected: messageOf(error) };
-    throw error;
-  }
+async function tryWrite(kube: KubeClient, next: KubeObject, live?: KubeObject): Promise<Omit<Assessment, 'key'>> {
+  const { admitted, refusal, deferred, detail } = await tryDryRun(() =>
+    live ? dryRunUpdate(kube, live, next, false) : kube.create(next, DRY_RUN),
+  );
+  const isSame =
+    live && (admitted ? isDeepStrictEqual(desiredStateOf(admitted), desiredStateOf(live)) : satisfies(live, next));
+  const change = isSame ? undefined : changeOf(live ? 'update' : 'create', live, admitted ?? next);
+  if (refusal?.includes('status.storedVersions')) return { change, deferred: 'needs-migration' };
+  return deferred === 'forbidden' ? { change, refusal: detail } : { change, refusal, deferred };
 }
 
 function changeOf(action: ObjectChange['action'], before: KubeObject | undefined, after: KubeObject): ObjectChange {

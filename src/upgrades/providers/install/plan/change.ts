@@ -1,20 +1,20 @@
-import { isDeepStrictEqual } from 'node:util';
-import { listed } from '../../../../api/reasons.js';
+import { listed, say } from '../../../../api/reasons.js';
+import { advice, option } from '../../../../api/remedies.js';
 import type { Check } from '../../../../api/run.js';
 import { isCrd } from '../../../../kube/crds.js';
-import { dig, type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
+import { type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
+import type { Secret } from '../../../../kube/types.js';
 import { CERT_MANAGER } from '../../../../releases/labels.js';
-import type { PlanContext } from '../../../../run/operation.js';
 import { failure, warning } from '../../../checks.js';
 import type { ComponentChange } from '../../input.js';
-import { belongsTo, type Installation, indexOf, withoutSchema } from '../installation.js';
+import { droppedBy } from '../converge.js';
+import { belongsTo, findIn, type Installation, indexOf, withoutSchema } from '../installation.js';
 import type { LiveObjects } from '../live.js';
-import { droppedBy } from '../prune.js';
 import type { ConfiguredRelease } from '../settings/render.js';
 import { type Assessment, assess, assessAgainst } from './assess.js';
 import { highlightsOf } from './describe.js';
 
-/** One release put in the place of another: what to pin, what to show, and what to warn of. */
+/** One release put in the place of another: what to save, what to show, and what to warn of. */
 export interface PlannedChange {
   installation: Installation;
   shown: ComponentChange;
@@ -31,17 +31,13 @@ export interface ChangeRequest {
 }
 
 /** A change to the cluster as it is now, tried with dry runs. */
-export async function planChange(
-  context: PlanContext,
-  live: LiveObjects,
-  request: ChangeRequest,
-): Promise<PlannedChange> {
+export async function planChange(live: LiveObjects, request: ChangeRequest): Promise<PlannedChange> {
   const { target, release } = request;
   const previous = request.previous.map(withoutSchema);
   await Promise.all([live.listKinds(previous), live.include(release.objects)]);
   const wanted = indexOf(release.objects);
   const installed = live.all.filter((object) => belongsTo(object, target.name) || wanted.has(keyOf(object)));
-  const assessments = await assess(context, { objects: release.objects, previous, plain: target.plain }, live.index);
+  const assessments = await assess(live.kube, { ...target, objects: release.objects, previous }, live.index);
   return summarise({ ...request, previous }, installed, assessments, live);
 }
 
@@ -68,6 +64,8 @@ function summarise(
   const gone = dropped.filter(({ kind }) => kind === 'Deployment').map(nameOf);
   const written = objects.filter((object) => changed.includes(keyOf(object)));
   const credentials = changedCredentials(before, written);
+  // A variable in a shell may be left over from work on another cluster.
+  const mayBeStray = release.hasGivenSecrets && !target.operator;
   return {
     installation: { ...target, objects, previous, changed, replaced, dropped },
     shown: {
@@ -90,32 +88,27 @@ function summarise(
     },
     checks: [
       ...release.checks,
-      ...gone.map((each) => removedControllerCheck(`${name} ${version}`, each)),
-      ...credentials.map((line) => credentialCheck(line, Boolean(release.hasGivenSecrets) && !target.operator)),
+      ...gone.map((object) => {
+        const text = say`${{ provider: name }} ${{ version }} no longer has ${{ object }}.`;
+        return warning('removed-controllers/deployment', text, 'See its release notes for what replaces it.');
+      }),
+      ...credentials.map((secret) => {
+        const text = say`This run changes a credential: ${{ secret }}.`;
+        const remedy = advice`To keep it, unset the variable that renders into it. To replace it, use ${option('waive', ['credentials'])}.`;
+        return mayBeStray ? failure('credentials/from-variable', text, remedy) : warning('credentials/changed', text);
+      }),
     ],
     assessments,
   };
 }
 
-function removedControllerCheck(release: string, deployment: string): Check {
-  const remedy = 'See its release notes for what replaces it.';
-  return warning('removed-controllers', `${release} no longer has ${deployment}.`, remedy);
-}
-
-/** A variable in a shell may be left over from work on another cluster. */
-function credentialCheck(line: string, mayBeStray: boolean): Check {
-  const message = `This run changes a credential: ${line}.`;
-  const remedy = 'To keep it, unset the variable that renders into it. To replace it, use --waive credentials.';
-  return mayBeStray ? failure('credentials', message, remedy) : warning('credentials', message);
-}
-
-function changedCredentials(before: KubeObject[], after: KubeObject[]): string[] {
+function changedCredentials(before: KubeObject[], after: Secret[]): string[] {
   const old = indexOf(before);
   return after.flatMap((secret) => {
-    const was = secret.kind === 'Secret' ? old.get(keyOf(secret)) : undefined;
-    const differs = (key: string) =>
-      dig(was, 'data', key) !== undefined && !isDeepStrictEqual(dig(was, 'data', key), dig(secret, 'data', key));
-    const keys = Object.keys(secret.data ?? {}).filter(differs);
+    const was = (secret.kind === 'Secret' && findIn(old, secret)?.data) || {};
+    const keys = Object.keys(secret.data ?? {}).filter(
+      (key) => Object.hasOwn(was, key) && was[key] !== secret.data?.[key],
+    );
     return keys.length > 0 ? [`${nameOf(secret)} (${listed(keys)})`] : [];
   });
 }

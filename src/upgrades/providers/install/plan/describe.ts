@@ -2,10 +2,11 @@ import { isDeepStrictEqual } from 'node:util';
 import { listed } from '../../../../api/reasons.js';
 import { differences } from '../../../../kube/compare.js';
 import { type Crd, isCrd, servedVersionsOf, storageVersionOf } from '../../../../kube/crds.js';
-import { type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
+import { type KubeObject, nameOf } from '../../../../kube/objects.js';
 import { containersOf, type Deployment, isDeployment } from '../../../../kube/workloads.js';
 import { describeDifference } from '../../../differences.js';
-import { indexOf, withoutSchema } from '../installation.js';
+import { findIn, indexOf, withoutSchema } from '../installation.js';
+import { grantsBeyond, hasOwnRules } from '../rbac.js';
 import { parseFlags } from '../settings/flags.js';
 
 const FIELDS_SHOWN = 8;
@@ -32,18 +33,17 @@ function describeSchemas(before: Crd, after: Crd): string[] {
   });
 }
 
-/** What an operator looks for first: images, flags, permissions and CRD versions. */
+/** What a reviewer looks for first: images, flags, permissions and CRD versions. */
 export function highlightsOf(before: KubeObject[], after: KubeObject[]): string[] {
   const old = indexOf(before);
-  const pairs = after.map((object) => ({ was: old.get(keyOf(object)), is: object }));
   const versionChanges = new Map<string, string[]>();
-  for (const { was, is } of pairs) {
-    const change = isCrd(is) ? describeVersions(was as Crd | undefined, is) : undefined;
-    if (change) versionChanges.set(change, [...(versionChanges.get(change) ?? []), (is as Crd).spec.names.kind]);
+  for (const crd of after.filter(isCrd)) {
+    const change = describeVersions(findIn(old, crd), crd);
+    if (change) versionChanges.set(change, [...(versionChanges.get(change) ?? []), crd.spec.names.kind]);
   }
   return [
-    ...pairs.flatMap(({ was, is }) => (isDeployment(is) ? describeController(was as Deployment | undefined, is) : [])),
-    ...pairs.flatMap(({ was, is }) => describeRules(was, is)),
+    ...after.filter(isDeployment).flatMap((each) => describeController(findIn(old, each), each)),
+    ...after.flatMap((each) => describeRules(findIn(old, each), each)),
     ...[...versionChanges].map(([change, kinds]) => `CRD ${change}: ${listed(kinds)}`),
   ];
 }
@@ -77,35 +77,10 @@ function describeController(was: Deployment | undefined, is: Deployment): string
   });
 }
 
-interface Rule {
-  apiGroups?: string[];
-  resources?: string[];
-  nonResourceURLs?: string[];
-  verbs?: string[];
-}
-
 function describeRules(was: KubeObject | undefined, is: KubeObject): string[] {
-  if ((is.kind !== 'Role' && is.kind !== 'ClusterRole') || is.aggregationRule) return [];
-  const [before, after] = [grantsOf(was), grantsOf(is)];
-  const only = (a: Map<string, Set<string>>, b: Map<string, Set<string>>) =>
-    [...a].flatMap(([resource, verbs]) => {
-      const extra = [...verbs].filter((verb) => !b.get(resource)?.has(verb));
-      return extra.length > 0 ? [`${resource} (${extra.join(' ')})`] : [];
-    });
-  const changes = { gains: only(after, before), loses: only(before, after) };
-  return Object.entries(changes).flatMap(([verb, grants]) =>
-    grants.length > 0 ? [`${nameOf(is)} ${verb}: ${listed(grants, 4)}`] : [],
-  );
-}
-
-function grantsOf(role: KubeObject | undefined): Map<string, Set<string>> {
-  const grants = new Map<string, Set<string>>();
-  for (const { apiGroups = [], resources = [], nonResourceURLs = [], verbs = [] } of (role?.rules ?? []) as Rule[]) {
-    const targets = apiGroups.flatMap((group) =>
-      resources.map((resource) => (group ? `${resource}.${group}` : resource)),
-    );
-    for (const target of [...targets, ...nonResourceURLs])
-      grants.set(target, new Set([...(grants.get(target) ?? []), ...verbs]));
-  }
-  return grants;
+  if (!hasOwnRules(is)) return [];
+  return Object.entries({ gains: grantsBeyond(is, was), loses: grantsBeyond(was, is) }).flatMap(([change, grants]) => {
+    const lines = [...grants].map(([target, verbs]) => `${target} (${[...verbs].join(' ')})`);
+    return lines.length > 0 ? `${nameOf(is)} ${change}: ${listed(lines, 4)}` : [];
+  });
 }

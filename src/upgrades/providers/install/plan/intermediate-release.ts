@@ -1,4 +1,4 @@
-import { listed } from '../../../../api/reasons.js';
+import { listed, say } from '../../../../api/reasons.js';
 import type { Check } from '../../../../api/run.js';
 import { type Crd, isCrd, storageVersionOf } from '../../../../kube/crds.js';
 import { type KubeObject, keyOf } from '../../../../kube/objects.js';
@@ -37,12 +37,10 @@ export function crdsAfter(current: Crd[], next: Crd[]): Crd[] {
   return [...indexOf([...current, ...next]).values()];
 }
 
-export function strandedCheck(release: string, stranded: Crd[], intermediate: string | undefined): Check {
-  const versions = [...new Set(stranded.map(storageVersionOf))].join(', ');
+export function strandedCheck(release: string, stranded: Crd[], remedy?: string): Check {
+  const versions = [...new Set(stranded.map(storageVersionOf))];
   const names = stranded.map((crd) => crd.metadata.name);
-  const message = `${release} drops ${versions}, in which the objects of ${listed(names, 3)} are stored.`;
-  const remedy = intermediate
-    ? `Upgrade to ${intermediate} first, which has that version and stores a newer one.`
-    : `First install a release that still has ${versions} and stores a newer version; the repository lists none.`;
-  return failure('stored-version', message, remedy);
+  const text = say`${{ release }} drops ${{ versions }}, in which the objects of ${{ crds: listed(names, 3) }} are stored.`;
+  const none = `First install a release that still has ${listed(versions)} and stores a newer version; the repository lists none.`;
+  return failure('stored-version/dropped', text, remedy ?? none);
 }

@@ -22,9 +22,11 @@ export interface Comparison {
   live: ObjectIndex;
   target: KubeObject[];
   marked: KubeObject[];
-  /** Whether the configuration says where this image comes from. */
-  isOverridden(imageName: string): boolean;
+  isOverridden: IsOverridden;
 }
+
+/** Whether the configuration says where this image comes from. */
+type IsOverridden = (imageName: string) => boolean;
 
 /** The new release with what the operator set on the installed one. Pure. */
 export function carrySettings(comparison: Comparison): SettingsReport & { objects: KubeObject[] } {
@@ -46,12 +48,7 @@ export function carrySettings(comparison: Comparison): SettingsReport & { object
   return { ...all, objects };
 }
 
-type Carrier = (
-  result: KubeObject,
-  sides: Sides,
-  report: SettingsReport,
-  isOverridden: Comparison['isOverridden'],
-) => void;
+type Carrier = (result: KubeObject, sides: Sides, report: SettingsReport, isOverridden: IsOverridden) => void;
 
 const CARRIERS: Record<string, Carrier> = {
   Secret: (result, sides, report) => carryMap(result, sides, 'data', report, 'credential'),
@@ -93,7 +90,7 @@ function carryContainer(
   result: Container,
   sides: Sides<Container>,
   report: SettingsReport,
-  isOverridden: Comparison['isOverridden'],
+  isOverridden: IsOverridden,
 ) {
   const image = isOverridden(splitImage(result.image).name) ? undefined : movedImage(at<string>(sides, 'image'));
   if (image) {

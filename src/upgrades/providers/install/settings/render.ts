@@ -1,10 +1,11 @@
 import { messageOf, Refusal } from '../../../../api/errors.js';
-import { listed } from '../../../../api/reasons.js';
+import { listed, say } from '../../../../api/reasons.js';
+import { advice, option } from '../../../../api/remedies.js';
 import type { Check } from '../../../../api/run.js';
 import type { ClusterctlConfig } from '../../../../config/clusterctl.js';
 import type { KubeObject } from '../../../../kube/objects.js';
 import { MissingVariables, type Rendered, type RenderOptions } from '../../../../releases/render/render.js';
-import { warning } from '../../../checks.js';
+import { finding, warning } from '../../../checks.js';
 import { withoutAdmission } from '../admission.js';
 import type { ObjectIndex } from '../installation.js';
 import type { LiveObjects } from '../live.js';
@@ -91,25 +92,25 @@ export async function renderWithSettings(
       : seeming;
   const from = baseline.version;
   const staleIn = (carried: KubeObject[]) => checkStaleVersions({ name, from, to: version, target, carried }, config);
+  const lost = { settings: listed(kept, 20), count: kept.length };
+  const ifLost = (check: Check) => [...(kept.length > 0 ? [check] : []), ...staleIn(target)];
   if (resetSettings) {
-    const message = `${name} loses these settings, as asked: ${listed(kept, 20)}.`;
-    return { ...plain, checks: [...(kept.length > 0 ? [warning('settings', message)] : []), ...staleIn(target)] };
+    const text = say`${{ provider: name }} loses these settings, as asked: ${lost}.`;
+    return { ...plain, checks: ifLost(warning('settings/reset', text)) };
   }
   const reused = rendered.variables.filter((each) => !each.given && recovered.has(each.name));
   const variables = reused.map((each) => `variable ${each.name}, as installed`);
   if (!baseline.objects) {
-    const unknown: Check = {
-      name: 'settings',
-      level: yes ? 'warn' : 'fail',
-      message:
-        `The installed ${name} ${baseline.version} cannot be fetched (${baseline.problem}), so its defaults cannot be told ` +
-        `from the operator's settings. These differ from the new release and may be lost: ${listed(kept, 20)}.`,
-      remedy: 'Make that release available, or consent with --yes.',
-    };
-    return { ...plain, settings: variables, checks: [...(kept.length > 0 ? [unknown] : []), ...staleIn(target)] };
+    const text = say`The installed ${{ provider: name }} ${{ from }} cannot be fetched (${{ detail: baseline.problem }}), so pawl cannot tell your settings from its defaults. These differ from the new release and may be lost: ${lost}.`;
+    const remedy = advice`Make that release available, or consent with ${option('yes')}.`;
+    const unknown = finding(yes ? 'warn' : 'fail', 'settings/no-baseline', text, remedy);
+    return { ...plain, settings: variables, checks: ifLost(unknown) };
   }
-  const checks = dropped.map((line) =>
-    warning('settings', `${name} ${version} no longer has this, so it is dropped: ${line}.`),
+  const checks = dropped.map((setting) =>
+    warning(
+      'settings/dropped',
+      say`${{ provider: name }} ${{ version }} no longer has this, so it is dropped: ${{ setting }}.`,
+    ),
   );
   return { ...plain, objects, settings: [...variables, ...kept], checks: [...checks, ...staleIn(objects)] };
 }

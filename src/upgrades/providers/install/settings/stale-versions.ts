@@ -1,4 +1,4 @@
-import { listed } from '../../../../api/reasons.js';
+import { say } from '../../../../api/reasons.js';
 import type { Check } from '../../../../api/run.js';
 import type { ClusterctlConfig } from '../../../../config/clusterctl.js';
 import { differences } from '../../../../kube/compare.js';
@@ -31,10 +31,9 @@ function staleTags({ name, to, target }: Move, config: Pick<ClusterctlConfig, 'i
     return tag && !tag.includes(numberOf(to));
   });
   if (pinned.length === 0) return [];
-  const message = `${name} ${to} would run ${listed(pinned)}, since clusterctl's configuration fixes the tag.`;
-  return [
-    warning('settings', message, `Unless that is a build of ${to}, change or remove its \`tag\` under \`images\`.`),
-  ];
+  const text = say`${{ provider: name }} ${{ version: to }} would run ${{ images: pinned }}, since clusterctl's configuration fixes the tag.`;
+  const remedy = `Unless that is a build of ${to}, change or remove its \`tag\` under \`images\`.`;
+  return [warning('settings/fixed-tag', text, remedy)];
 }
 
 /** Names places only: the values may be credentials. */
@@ -47,7 +46,7 @@ function staleSettings({ name, from, to, target, carried }: Move): Check[] {
       .filter(({ before, after }) => mentions(after) > mentions(before))
       .map(({ path }) => describePath(path));
     if (places.length === 0) return [];
-    const message = `${name} ${to} keeps a setting that names ${from}, in ${listed(places)} of ${nameOf(object)}.`;
-    return warning('settings', message, 'If it should follow the release, change it there.');
+    const text = say`${{ provider: name }} ${{ version: to }} keeps a setting that names ${{ from }}, in ${{ fields: places }} of ${{ object: nameOf(object) }}.`;
+    return warning('settings/names-old-version', text, 'If it should follow the release, change it there.');
   });
 }

@@ -1,6 +1,7 @@
 import { differences } from '../../../../kube/compare.js';
 import { isCrd } from '../../../../kube/crds.js';
-import { type JsonObject, type KubeObject, keyOf } from '../../../../kube/objects.js';
+import { type KubeObject, keyOf } from '../../../../kube/objects.js';
+import type { Secret } from '../../../../kube/types.js';
 import type { ObjectIndex } from '../installation.js';
 
 const PLACEHOLDER = /PawlVariable(\d{4})/g;
@@ -32,11 +33,8 @@ export function recoverVariables(names: string[], rendered: KubeObject[], live: 
   return found;
 }
 
-function withStringData(object: KubeObject): KubeObject {
+function withStringData(object: Secret): KubeObject {
   if (object.kind !== 'Secret') return object;
-  const decoded = Object.entries((object.data ?? {}) as JsonObject).map(([key, value]) => [
-    key,
-    Buffer.from(String(value), 'base64').toString(),
-  ]);
+  const decoded = Object.entries(object.data ?? {}).map(([key, text]) => [key, Buffer.from(text, 'base64').toString()]);
   return { ...object, stringData: Object.fromEntries(decoded) };
 }
