@@ -1,8 +1,16 @@
 import { type Crd, isCrd } from '../../kube/crds.js';
 import type { KubeObject } from '../../kube/objects.js';
-import { dig, type JsonObject } from '../../lib/json.js';
+import type { JsonObject } from '../../lib/json.js';
 
 export const CLUSTER_CRD = 'clusters.cluster.x-k8s.io';
+
+/** v1beta1 has `class` and `classNamespace`, and v1beta2 `classRef`. */
+export interface Cluster extends KubeObject {
+  spec?: {
+    paused?: boolean;
+    topology?: { class?: string; classNamespace?: string; classRef?: { name: string; namespace?: string } };
+  };
+}
 
 export function findCrd(objects: Iterable<KubeObject>, name: string): Crd | undefined {
   return [...objects].filter(isCrd).find(({ metadata }) => metadata.name === name);
@@ -11,8 +19,8 @@ export function findCrd(objects: Iterable<KubeObject>, name: string): Crd | unde
 /** Written together with the pause, so that no crash can leave a pause of pawl's that it does not know as its own. */
 export const PAUSED_BY = 'pawl.dev/paused-by';
 
-export function isUnpaused(cluster: KubeObject): boolean {
-  return dig(cluster, 'spec', 'paused') !== true;
+export function isUnpaused(cluster: Cluster): boolean {
+  return cluster.spec?.paused !== true;
 }
 
 export function pausePatch(run: string): JsonObject {

@@ -17,7 +17,7 @@ const providerName = z
   );
 
 const settingsOptions = {
-  resetSettings: z.boolean().optional().describe('Install the plain release, without what the operator has set.'),
+  resetSettings: z.boolean().optional().describe('Install the plain release, without your settings.'),
   yes: z.boolean().optional().describe('Consent to losing settings that pawl cannot identify. It waives no check.'),
 };
 
@@ -42,7 +42,7 @@ const target = {
     )
     .optional()
     .describe(
-      "Upgrade every provider to its newest release for this contract. `current` is the cluster's own, and `latest` the newest. Not with `providers`.",
+      "Upgrade every provider to its newest release for this contract. `current` is the management cluster's own, and `latest` the newest. Not with `providers`.",
     ),
   providers: mapOf(providerName, version, 200)
     .optional()
@@ -144,7 +144,7 @@ export interface ComponentChange {
   operator?: string;
   /** Images, flags, permissions, CRD versions, credentials and controllers that change, a line each. */
   highlights: string[];
-  /** What the operator had set and is kept, a line each. */
+  /** The user's settings that are kept, a line each. */
   settings: string[];
   objects: ObjectChange[];
 }

@@ -8,6 +8,8 @@ import { type Deployment, isDeployment, splitImage } from '../../kube/workloads.
 import type { Writer } from '../../kube/writer.js';
 import { normalizeVersion } from '../../lib/versions.js';
 import { CLUSTERCTL_LABEL, CORE_LABEL, PROVIDER_LABEL } from '../../releases/labels.js';
+import type { Releases } from '../../releases/releases.js';
+import type { PlanContext } from '../../run/operation.js';
 import { belongsTo, type Installation } from './install/installation.js';
 import { LiveObjects } from './install/live.js';
 import { isOperatorObject, listOperatorObjects, type OperatorObject } from './operator/objects.js';
@@ -25,6 +27,13 @@ export interface InstalledProvider {
   recorded: boolean;
   /** Where the Cluster API Operator installs it. */
   operator?: OperatorObject;
+}
+
+/** A plan's context, with the configuration, the inventory and every object that clusterctl labelled. */
+export interface CurrentState extends PlanContext {
+  releases: Releases;
+  live: LiveObjects;
+  inventory: InstalledProvider[];
 }
 
 /** clusterctl's records, and the objects that the Operator has in their place. */
@@ -103,7 +112,7 @@ export function nextRecord(
 
 function providerOf(record: KubeObject): InstalledProvider {
   if (isOperatorObject(record)) {
-    const { kind: type, metadata, status } = record as OperatorObject;
+    const { kind: type, metadata, status } = record;
     const like = { ...PROVIDER, metadata, type, providerName: metadata.name, version: status?.installedVersion };
     return { ...providerOf(like), operator: record };
   }

@@ -1,7 +1,7 @@
 import type { ObjectDiff, Plan } from '../../api/run.js';
 import { table } from '../../terminal/output.js';
 import { indented, paragraphs, planLines } from '../../terminal/plan.js';
-import type { ComponentChange, ContractPlan, ProvidersDetails, UpgradeOverview } from './input.js';
+import type { ComponentChange, ContractPlan, ObjectChange, ProvidersDetails, UpgradeOverview } from './input.js';
 
 const SIGNS = { create: '+', update: '~', replace: '±', delete: '-' };
 const HEADER = ['NAME', 'NAMESPACE', 'TYPE', 'CURRENT VERSION', 'NEXT VERSION'];
@@ -50,10 +50,20 @@ export function providersPlanLines(plan: Plan<ProvidersDetails>, diff: boolean):
   return planLines({ ...plan, pointOfNoReturn }, providerLines(details, diff), strategy);
 }
 
-export function objectDiffs({ details: { certManager, hops } }: Plan<ProvidersDetails>): ObjectDiff[] {
-  return [certManager.change ?? [], ...hops.map(({ providers }) => providers)]
-    .flat()
-    .flatMap(({ name, to, objects }) => objects.map((each) => ({ ...each, within: `${name} ${to}` })));
+export function objectDiffs({ details }: Plan<ProvidersDetails>): ObjectDiff[] {
+  return componentsOf(details).flatMap(({ name, to, objects }) =>
+    objects.map((each) => ({ ...each, within: `${name} ${to}` })),
+  );
+}
+
+export function componentsOf({ certManager, hops }: ProvidersDetails): ComponentChange[] {
+  return [certManager.change ?? [], ...hops.map(({ providers }) => providers)].flat();
+}
+
+export function countActions(objects: ObjectChange[]): [action: string, count: number][] {
+  return Object.keys(SIGNS)
+    .map((action): [string, number] => [action, objects.filter((each) => each.action === action).length])
+    .filter(([, count]) => count > 0);
 }
 
 function rollingLine({ strategy, rolling }: ProvidersDetails): string {
@@ -84,10 +94,7 @@ function changeLines(
   { name, namespace, from, to, source, operator, highlights, settings, objects }: ComponentChange,
   diff: boolean,
 ): string[] {
-  const counts = Object.keys(SIGNS).flatMap((action) => {
-    const count = objects.filter((each) => each.action === action).length;
-    return count > 0 ? [`${count} to ${action}`] : [];
-  });
+  const counts = countActions(objects).map(([action, count]) => `${count} to ${action}`);
   const objectLines = objects.flatMap(({ action, object, fields = [] }) => [
     `${SIGNS[action]} ${object}`,
     ...indented(indented(fields)),

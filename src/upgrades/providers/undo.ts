@@ -18,7 +18,7 @@ import { controllerGap, isDown, readControllers } from './install/verify/rollout
 import { readInventory } from './inventory.js';
 import { operatorsProgress } from './operator/steps.js';
 import { type Context, certManagerOf, finalInstallations, type ProvidersPin } from './pinned.js';
-import { assemblePlan, type ProvidersPlan } from './plan/assemble.js';
+import { assemblePlan, NO_PROVIDERS, type ProvidersPlan } from './plan/assemble.js';
 import { predecessorOf } from './plan/predecessor.js';
 import { obstacleToRollback, snapshotOf } from './plan/snapshot.js';
 
@@ -112,14 +112,12 @@ export async function planRollback(context: PlanContext, input: RollbackUpgradeI
   const hop = changes.filter(({ installation, shown }) => changesAnything(installation) || shown.from !== shown.to);
   const { managedBy } = await findCertManager(kube, live);
   return assemblePlan(context, {
+    ...NO_PROVIDERS,
     live,
     certManager: { details: { managedBy: managedBy === 'unclear' ? 'external' : managedBy }, checks: [], values: [] },
     hops: hop.length > 0 ? [hop] : [],
     snapshot: hop.map(({ installation, shown }) => snapshotOf(shown.from ?? shown.to, [installation], live.index)),
-    revivals: [],
     targets: Object.fromEntries(snapshot.map(({ name, version }) => [name, version])),
-    checks: [],
-    values: [],
     options: { ...input, pauseClusters: input.pauseClusters || (await predecessorOf(context))?.pausesClusters },
   });
 }

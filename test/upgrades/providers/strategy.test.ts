@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { sampleRelease } from '../../../lab/samples/releases.js';
-import { indexOf } from '../../../src/upgrades/providers/install/installation.js';
+import { indexOf } from '../../../src/upgrades/providers/install/object-index.js';
 import { chooseStrategy, defaultStrategyFor } from '../../../src/upgrades/providers/plan/strategy.js';
 import { find, managerOf } from '../../support/samples.js';
 

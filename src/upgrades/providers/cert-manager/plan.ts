@@ -9,14 +9,20 @@ import { compareVersions } from '../../../lib/versions.js';
 import { CERT_MANAGER } from '../../../releases/labels.js';
 import { isOldEnough, isWithinReach, upgradesFrom } from '../../../releases/policy.js';
 import type { Releases } from '../../../releases/releases.js';
-import type { PlanContext } from '../../../run/operation.js';
 import { failure, warning } from '../../checks.js';
 import type { ProvidersDetails, UpgradeProvidersInput } from '../input.js';
 import { changesAnything, crdsOf } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
+import { strandedBy, strandedCheck } from '../install/migration-needs.js';
 import { type PlannedChange, planChange } from '../install/plan/change.js';
-import { crdsOfRelease, strandedBy, strandedCheck } from '../install/plan/intermediate-release.js';
-import { type Baseline, baselineOf, renderWithSettings, type Source } from '../install/settings/render.js';
+import {
+  type Baseline,
+  baselineOf,
+  crdsOfRelease,
+  renderWithSettings,
+  type Source,
+} from '../install/settings/render.js';
+import type { CurrentState } from '../inventory.js';
 import { defaultCertManagerVersion } from './default-version.js';
 import { findCertManager } from './installed.js';
 import { isDowngrade, isRebuild, releaseOf } from './rebuilds.js';
@@ -44,15 +50,14 @@ export function certManagerSource(releases: Releases): Source {
 
 /** `core` is the version at which the core provider ends, which the default cert-manager follows. */
 export async function planCertManager(
-  context: PlanContext,
-  { releases, live, core }: { releases: Releases; live: LiveObjects; core: string | undefined },
+  { kube, session, progress, releases, live }: CurrentState,
+  core: string | undefined,
   request: Request,
 ): Promise<CertManagerPlan> {
-  const installed = await findCertManager(context.kube, live);
+  const installed = await findCertManager(kube, live);
   const { timeoutMs, externallyProvisioned } = releases.config.certManager;
   const unchanged = (details: CertManagerPlan['details'], ...checks: Check[]) => ({ details, checks, values: [] });
-  const notOurs =
-    request.skipCertManager || externallyProvisioned || context.session.settings.certManager === 'external';
+  const notOurs = request.skipCertManager || externallyProvisioned || session.settings.certManager === 'external';
   if (notOurs || installed.managedBy === 'external') {
     return unchanged({ managedBy: installed.managedBy === 'absent' ? 'absent' : 'external' });
   }
@@ -67,7 +72,7 @@ export async function planCertManager(
   const version = await chooseVersion(releases, from, core, request);
   const details = { managedBy: 'pawl', version, timeoutMs } as const;
   const source = certManagerSource(releases);
-  context.progress(`Rendering cert-manager ${version}`);
+  progress(`Rendering cert-manager ${version}`);
   const baseline = await baselineOfBuild(source, ours?.running, live);
   const passedOver = request.certManagerVersion ? [] : checkConfigured(releases.config.certManager.version, version);
   const isUp = ours?.deployments.length && ours.deployments.every((each) => replicasOf(each) > 0);

@@ -3,14 +3,16 @@ import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { type Crd, typeOf } from '../../../kube/crds.js';
 import { needsConversion } from '../../../kube/errors.js';
-import { dig, groupOf, type KubeObject, type KubeType, nameOf, versionOf } from '../../../kube/objects.js';
+import { groupOf, type KubeObject, type KubeType, nameOf, versionOf } from '../../../kube/objects.js';
 import { failure, finding, orPass, warning } from '../../checks.js';
-import { CLUSTER_CRD, findCrd } from '../clusters.js';
-import type { ObjectIndex } from '../install/installation.js';
+import { CLUSTER_CRD, type Cluster, findCrd } from '../clusters.js';
+import type { ObjectIndex } from '../install/object-index.js';
 import { type CrdChange, typesThatGoAway } from './objects.js';
 
 const NAME = 'clusterclass-patches';
 const REMEDY = 'Keep the selectors in step with the template references, or these clusters roll without the patches.';
+
+type ClusterClass = KubeObject & { spec?: { patches?: { definitions?: { selector?: KubeType }[] }[] } };
 
 /** Finds patches whose selector would stop matching, so that clusters would roll without them. */
 export async function checkClusterClasses(kube: KubeClient, changes: CrdChange[], live: ObjectIndex): Promise<Check[]> {
@@ -68,17 +70,13 @@ function contractVersionsOf({ metadata }: Crd): string[] {
   return labels.flatMap(([, versions]) => versions.split('_'));
 }
 
-function selectorsOf(clusterClass: KubeObject): KubeType[] {
-  const patches = (dig(clusterClass, 'spec', 'patches') ?? []) as { definitions?: { selector?: KubeType }[] }[];
-  return patches.flatMap(({ definitions = [] }) =>
-    definitions.flatMap(({ selector }) => (selector?.apiVersion ? [selector] : [])),
-  );
+function selectorsOf({ spec }: ClusterClass): KubeType[] {
+  const definitions = (spec?.patches ?? []).flatMap((patch) => patch.definitions ?? []);
+  return definitions.flatMap(({ selector }) => (selector?.apiVersion ? [selector] : []));
 }
 
-function usesClass(cluster: KubeObject, { metadata }: KubeObject): boolean {
-  const topology = dig(cluster, 'spec', 'topology');
-  const name = dig(topology, 'classRef', 'name') ?? dig(topology, 'class');
-  const namespace =
-    dig(topology, 'classRef', 'namespace') || dig(topology, 'classNamespace') || cluster.metadata.namespace;
-  return name === metadata.name && namespace === metadata.namespace;
+function usesClass(cluster: Cluster, { metadata }: ClusterClass): boolean {
+  const { classRef, class: name, classNamespace } = cluster.spec?.topology ?? {};
+  const namespace = classRef?.namespace || classNamespace || cluster.metadata.namespace;
+  return (classRef?.name ?? name) === metadata.name && namespace === metadata.namespace;
 }

@@ -6,7 +6,8 @@ import { concurrently } from '../../../kube/concurrently.js';
 import { type KubeObject, nameOf } from '../../../kube/objects.js';
 import { gitOpsOwnerOf } from '../../../run/delivery/owners.js';
 import { failure, orPass } from '../../checks.js';
-import { type Installation, type ObjectIndex, touchedKeysOf } from '../install/installation.js';
+import { type Installation, touchedKeysOf } from '../install/installation.js';
+import type { ObjectIndex } from '../install/object-index.js';
 
 export async function checkGitOps(kube: KubeClient, installations: Installation[], live: ObjectIndex) {
   const keys = new Set(installations.filter(({ operator }) => !operator).flatMap(touchedKeysOf));

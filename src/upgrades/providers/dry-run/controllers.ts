@@ -5,9 +5,10 @@ import { keyOf } from '../../../kube/objects.js';
 import { POD } from '../../../kube/types.js';
 import type { Deployment, Pod } from '../../../kube/workloads.js';
 import { tryUpdate } from '../install/admission.js';
-import type { Installation, ObjectIndex } from '../install/installation.js';
-import { deploymentsOf, findIn } from '../install/installation.js';
+import type { Installation } from '../install/installation.js';
+import { deploymentsOf } from '../install/installation.js';
 import { mustBeReplaced, nextObject } from '../install/next-object.js';
+import { findIn, indexOf, type ObjectIndex } from '../install/object-index.js';
 import { tryDryRun } from './result.js';
 
 /** A release's Deployment as it will be stored, from which its pods are made. */
@@ -40,7 +41,7 @@ export function admitControllers(
 
 /** For a saved plan, whose digest must not change: admission may stamp the time into an annotation. */
 export function withOwnAnnotations({ installation, deployment }: AdmittedController): Deployment {
-  const wanted = installation.objects.find((each) => keyOf(each) === keyOf(deployment)) as Deployment;
+  const wanted = findIn(indexOf(installation.objects), deployment) ?? deployment;
   const { template } = deployment.spec;
   const metadata = { ...template.metadata, annotations: wanted.spec.template.metadata?.annotations };
   return { ...deployment, spec: { ...deployment.spec, template: { ...template, metadata } } };

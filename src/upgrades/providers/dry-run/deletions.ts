@@ -11,14 +11,8 @@ import { podsOf } from '../../../kube/readiness.js';
 import type { Node } from '../../../kube/types.js';
 import { isDeployment, isRecreated, replicasOf } from '../../../kube/workloads.js';
 import { failure } from '../../checks.js';
-import {
-  allIn,
-  allObjectsOf,
-  deploymentsOf,
-  type Installation,
-  objectsOf,
-  replacedBy,
-} from '../install/installation.js';
+import { allObjectsOf, deploymentsOf, type Installation, objectsOf, replacedBy } from '../install/installation.js';
+import { allIn } from '../install/object-index.js';
 import { howToRemove, whyPodIsStuck } from '../install/stuck-pods.js';
 import { certManagerOf } from '../pinned.js';
 import { type DryRunContext, isScaledDown } from './pods.js';

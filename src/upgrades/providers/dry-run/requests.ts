@@ -14,15 +14,9 @@ import { failure } from '../../checks.js';
 import { certificateProbeOf } from '../cert-manager/probe.js';
 import { CLUSTER_CRD, findCrd, isUnpaused, pausePatch } from '../clusters.js';
 import { scaledTo } from '../install/admission.js';
-import {
-  allIn,
-  allObjectsOf,
-  changesAnything,
-  findIn,
-  type Installation,
-  replacedBy,
-} from '../install/installation.js';
+import { allObjectsOf, changesAnything, type Installation, replacedBy } from '../install/installation.js';
 import { rewriteOptionsOf } from '../install/migrate.js';
+import { allIn, findIn } from '../install/object-index.js';
 import { nextRecord, PROVIDER, WEBHOOK_NAMESPACE } from '../inventory.js';
 import { certManagerOf, finalInstallations } from '../pinned.js';
 import type { AdmittedController } from './controllers.js';

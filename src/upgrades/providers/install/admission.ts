@@ -7,8 +7,7 @@ import { concurrently } from '../../../kube/concurrently.js';
 import { hasStatus, isRejection } from '../../../kube/errors.js';
 import { dig, isJsonObject, type KubeObject, keyOf } from '../../../kube/objects.js';
 import { containersOf, type Deployment, imagesOf, isDeployment } from '../../../kube/workloads.js';
-import type { ObjectIndex } from './installation.js';
-import { findIn } from './installation.js';
+import { findIn, type ObjectIndex } from './object-index.js';
 
 /** By a Deployment's key: what admission puts before its images at every write, even where they have it already. */
 export type ImagePrefixes = Record<string, string>;

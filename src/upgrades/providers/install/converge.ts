@@ -12,15 +12,14 @@ import {
   belongsTo,
   crdsOf,
   type Installation,
-  indexOf,
   isDefinedBy,
   isInstaller,
   isWebhookConfiguration,
-  type ObjectIndex,
   replacedBy,
 } from './installation.js';
 import { LiveObjects } from './live.js';
 import { isUnchanged, mustBeReplaced, nextObject } from './next-object.js';
+import { indexOf, type ObjectIndex } from './object-index.js';
 
 export const RUNS_PODS = ['Deployment', 'DaemonSet', 'StatefulSet', 'Job'];
 const STAGES = ['namespaces', 'definitions', 'first controllers', 'other controllers', 'custom objects'] as const;

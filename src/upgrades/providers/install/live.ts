@@ -6,7 +6,8 @@ import { type Crd, isCrd } from '../../../kube/crds.js';
 import { groupOf, type KubeObject, type KubeType, keyOf, refOf } from '../../../kube/objects.js';
 import { CRD } from '../../../kube/types.js';
 import { CLUSTERCTL_LABEL } from '../../../releases/labels.js';
-import { belongsTo, indexOf, type ObjectIndex } from './installation.js';
+import { belongsTo } from './installation.js';
+import { indexOf, type ObjectIndex } from './object-index.js';
 
 const kinds = (apiVersion: string, ...names: string[]) => names.map((kind) => ({ apiVersion, kind }));
 const kindKeyOf = ({ apiVersion, kind }: KubeType) => `${groupOf(apiVersion)}/${kind}`;

@@ -11,9 +11,9 @@ import { retryOnConflict } from '../../../kube/writer.js';
 import type { StepContext } from '../../../run/operation.js';
 import { DONE, waiting } from '../../../run/step-result.js';
 import { addNewCrds } from './converge.js';
-import { findIn } from './installation.js';
 import { LiveObjects } from './live.js';
 import { cleanedManagedFields, dropsStorageVersion, type MigrationNeeds, migrationNeeds } from './migration-needs.js';
+import { findIn } from './object-index.js';
 
 const PAGE_SIZE = 200;
 const CONCURRENCY = 16;

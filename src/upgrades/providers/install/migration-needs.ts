@@ -1,3 +1,7 @@
+/** What a release's CRDs mean for the objects that are stored. Pure. */
+
+import { listed, say } from '../../../api/reasons.js';
+import type { Check } from '../../../api/run.js';
 import {
   type Crd,
   listedVersionsOf,
@@ -5,7 +9,10 @@ import {
   storageVersionOf,
   storedVersionsOf,
 } from '../../../kube/crds.js';
-import { type KubeObject, type ManagedFieldsEntry, versionOf } from '../../../kube/objects.js';
+import { type KubeObject, keyOf, type ManagedFieldsEntry, versionOf } from '../../../kube/objects.js';
+import { failure } from '../../checks.js';
+import { crdsOf, type Installation } from './installation.js';
+import { findIn, indexOf } from './object-index.js';
 
 export interface MigrationNeeds {
   /** Objects may be stored in a version that the new CRD does not serve. */
@@ -40,4 +47,38 @@ export function cleanedManagedFields(object: KubeObject, wanted: Crd): ManagedFi
   // With no entry at all, the next apply would hand every field to a made-up manager, and could never drop one.
   const fieldsV1 = { 'f:metadata': { 'f:name': {} } };
   return [{ ...entries[0], subresource: undefined, apiVersion: object.apiVersion, fieldsV1 }];
+}
+
+/** Those of the current CRDs whose objects the next release could not read. */
+export function strandedBy(current: Crd[], next: Crd[]): Crd[] {
+  const wanted = indexOf(next);
+  return current.filter((crd) => dropsStorageVersion(crd, findIn(wanted, crd) ?? crd));
+}
+
+/** The CRDs after a release is installed. One that it lacks stays as it is. */
+export function crdsAfter(current: Crd[], next: Crd[]): Crd[] {
+  return [...indexOf([...current, ...next]).values()];
+}
+
+export function strandedCheck(release: string, stranded: Crd[], remedy?: string): Check {
+  const versions = [...new Set(stranded.map(storageVersionOf))];
+  const names = stranded.map((crd) => crd.metadata.name);
+  const text = say`${{ release }} drops ${{ versions }}, in which the objects of ${{ crds: listed(names, 3) }} are stored.`;
+  const none = `First install a release that still has ${listed(versions)} and stores a newer version; the repository lists none.`;
+  return failure('stored-version/dropped', text, remedy ?? none);
+}
+
+/** For each hop, the CRDs whose objects must be rewritten or cleaned first. */
+export function migrationsOf(hops: Installation[][], live: Crd[]): Crd[][] {
+  const current = indexOf(live);
+  return hops.map((hop) =>
+    crdsOf(hop).filter((wanted) => {
+      const old = findIn(current, wanted);
+      const needs = old && migrationNeeds(old, wanted);
+      const kept = old && !needs?.rewrite ? storedVersionsOf(old) : [];
+      const storedVersions = [...new Set([...kept, storageVersionOf(old ?? wanted), storageVersionOf(wanted)])];
+      current.set(keyOf(wanted), { ...wanted, status: { storedVersions } });
+      return needs;
+    }),
+  );
 }

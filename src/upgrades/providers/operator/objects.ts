@@ -21,7 +21,7 @@ export interface OperatorObject extends KubeObject {
   status?: { installedVersion?: string; conditions?: Condition[] };
 }
 
-export function isOperatorObject(object: KubeObject): boolean {
+export function isOperatorObject(object: KubeObject): object is OperatorObject {
   return groupOf(object.apiVersion) === OPERATOR_GROUP;
 }
 

@@ -4,7 +4,6 @@ import semver from 'semver';
 import { say } from '../../../api/reasons.js';
 import { advice, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
-import { concurrently } from '../../../kube/concurrently.js';
 import { isRejection } from '../../../kube/errors.js';
 import { keyOf, nameOf, refOf } from '../../../kube/objects.js';
 import { sameMinor } from '../../../lib/kubernetes-versions.js';
@@ -14,6 +13,7 @@ import { WHOLE_CLUSTER } from '../../../run/lock/table.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { failure, warning } from '../../checks.js';
 import { checkOwners } from '../checks/gitops.js';
+import { DRY_RUN } from '../dry-run/result.js';
 import type { Installation } from '../install/installation.js';
 import { listOperatorObjects, type OperatorObject, versionChange } from './objects.js';
 import { configMapsOf } from './releases.js';
@@ -21,39 +21,32 @@ import { configMapsOf } from './releases.js';
 const FIRST_OF_V1BETA2 = 'v1.11.0-0';
 const SUSPEND_IT = `${CONFIGURE_GIT} Or suspend that tool for the run.`;
 
-export interface OperatorPlan {
-  checks: Check[];
-  summary: string[];
-  git?: GitPin;
-}
-
 export async function planOperator(
   context: PlanContext,
   hops: Installation[][],
   options: { waive?: string[]; pauseClusters?: boolean },
-): Promise<OperatorPlan> {
-  const moves = hops.flatMap((hop, index) => hop.flatMap((each) => (each.operator ? { ...each, index } : [])));
-  const refs = new Map(moves.flatMap(({ operator }) => (operator ? [[keyOf(operator), operator] as const] : [])));
-  if (refs.size === 0 && context.superseding === undefined) return { checks: [], summary: [] };
-  const live = (await concurrently(refs.values(), (ref) => context.kube.get<OperatorObject>(ref))).flatMap(
-    (each) => each ?? [],
+): Promise<{ checks: Check[]; summary: string[]; git?: GitPin }> {
+  const moves = hops.flatMap((hop, index) =>
+    hop.flatMap(({ operator: ref, version }) => (ref ? { ref, key: keyOf(ref), version, index } : [])),
   );
+  if (moves.length === 0 && context.superseding === undefined) return { checks: [], summary: [] };
+  const firstMoves = moves.filter((move) => move === moves.find(({ key }) => key === move.key));
   const git = await GitPlan.open(context, options.waive);
-  const checks = refs.size > 0 ? await checkLimits(context, hops) : [];
-  for (const object of live) {
-    const versions = moves
-      .filter(({ operator }) => operator && keyOf(operator) === keyOf(object))
-      .map(({ version }) => version);
-    checks.push(...checkIdle(object, versions, context), ...(await checkDryRun(context, object, versions[0])));
+  const checks = moves.length > 0 ? await checkLimits(context, hops) : [];
+  const latest = new Map<string, OperatorObject>();
+  for (const { ref, key, version } of firstMoves) {
+    const object = await context.kube.get<OperatorObject>(ref);
+    if (!object) continue;
+    latest.set(key, object);
+    checks.push(...checkIdle(object, version, context), ...(await checkDryRun(context, object, version)));
     if (!(await git?.takes(object))) checks.push(...(await checkOwners(context.kube, [object], SUSPEND_IT)));
   }
 
-  const latest = new Map(live.map((object) => [keyOf(object), object]));
-  for (const { operator, version, index } of moves) {
-    const object = operator && latest.get(keyOf(operator));
+  for (const { key, version, index } of moves) {
+    const object = latest.get(key);
     if (!object || object.spec?.version === version || !git?.has(object)) continue;
     await git.rehearse(versionChange(object, version, `hop-${index + 1}`));
-    latest.set(keyOf(object), patched(object, { spec: { version } }));
+    latest.set(key, patched(object, { spec: { version } }));
   }
   const pin = await git?.pin(WHOLE_CLUSTER);
   if (pin?.objects.length && options.pauseClusters && context.session.settings.git?.pullRequests) {
@@ -87,35 +80,24 @@ async function checkLimits({ kube }: PlanContext, hops: Installation[][]): Promi
   return checks;
 }
 
-function checkIdle(object: OperatorObject, [next]: string[], { superseding }: PlanContext): Check[] {
+function checkIdle(object: OperatorObject, next: string, { superseding }: PlanContext): Check[] {
   const [asked, installed] = [object.spec?.version, object.status?.installedVersion];
   if (!asked || asked === installed || superseding !== undefined) return [];
   const text = say`${{ object: nameOf(object) }} already asks for ${{ asked }}, and the Operator has not finished replacing ${{ installed }}.`;
   // Going back to the installed version, or on with the one that is asked for, gets in nobody's way.
-  return [asked, installed].includes(next)
-    ? [warning('operator/busy', text)]
-    : [
-        failure(
-          'operator/busy-with-other-version',
-          text,
-          `Wait for it, or run this command with ${asked} or ${installed} first.`,
-        ),
-      ];
+  if (next === asked || next === installed) return [warning('operator/busy', text)];
+  const remedy = `Wait for it, or run this command with ${asked} or ${installed} first.`;
+  return [failure('operator/busy-with-other-version', text, remedy)];
 }
 
-async function checkDryRun({ kube }: PlanContext, object: OperatorObject, version?: string): Promise<Check[]> {
+async function checkDryRun({ kube }: PlanContext, object: OperatorObject, version: string): Promise<Check[]> {
   try {
-    await kube.patch(refOf(object), 'merge', { spec: { version } }, { dryRun: true });
+    await kube.patch(refOf(object), 'merge', { spec: { version } }, DRY_RUN);
     return [];
   } catch (error) {
     if (!isRejection(error)) throw error;
-    return [
-      failure(
-        'dry-run/operator-refused',
-        say`${{ refusal: error.message }}`,
-        'Remove the cause that the API server names.',
-      ),
-    ];
+    const remedy = 'Remove the cause that the API server names.';
+    return [failure('dry-run/operator-refused', say`${{ refusal: error.message }}`, remedy)];
   }
 }
 

@@ -11,8 +11,9 @@ import { deliver, whyUnderWay, withdrawProposals } from '../../../run/delivery/d
 import { blocked, done, waiting } from '../../../run/step-result.js';
 import { handOverLeases } from '../install/handover.js';
 import type { Installation } from '../install/installation.js';
-import { allIn, deploymentsOf } from '../install/installation.js';
+import { deploymentsOf } from '../install/installation.js';
 import { LiveObjects } from '../install/live.js';
+import { allIn } from '../install/object-index.js';
 import { awaitRollout, readControllers } from '../install/verify/rollout.js';
 import { probeWebhooks } from '../install/verify/webhook-probe.js';
 import { nextRecord, PROVIDER } from '../inventory.js';
@@ -104,7 +105,7 @@ export async function withdrawOperatorChanges(
   const ahead = step && (await whyGitIsAhead(context, step));
   const remedy = 'Make the GitOps tool apply it, or revert it in Git.';
   return ahead
-    ? waiting('git/not-applied', say`the cluster to follow Git. ${ahead}`, { remedy })
+    ? waiting('git/not-applied', say`the management cluster to follow Git. ${ahead}`, { remedy })
     : done(warnings.map((text) => reason('git/not-withdrawn', text)));
 }
 

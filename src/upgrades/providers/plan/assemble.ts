@@ -1,8 +1,8 @@
 import { type Reason, reason, say } from '../../../api/reasons.js';
 import { advice, command } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
-import { type Crd, isCrd, storageVersionOf } from '../../../kube/crds.js';
-import { groupOf, keyOf } from '../../../kube/objects.js';
+import { type Crd, isCrd } from '../../../kube/crds.js';
+import { groupOf } from '../../../kube/objects.js';
 import { CERT_MANAGER } from '../../../releases/labels.js';
 import type { Draft, PlanContext } from '../../../run/operation.js';
 import { failure, finding, orPass } from '../../checks.js';
@@ -15,25 +15,16 @@ import { checkWithDryRuns } from '../dry-run/check.js';
 import { admitControllers, withOwnAnnotations } from '../dry-run/controllers.js';
 import type { ComponentChange, ProvidersDetails } from '../input.js';
 import { repeatedPrefixesOf, withoutPrefix } from '../install/admission.js';
-import {
-  allIn,
-  belongsTo,
-  crdsOf,
-  deploymentsOf,
-  findIn,
-  type Installation,
-  indexOf,
-  objectsOf,
-} from '../install/installation.js';
+import { belongsTo, crdsOf, deploymentsOf, type Installation, objectsOf } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
-import { migrationNeeds } from '../install/migration-needs.js';
+import { migrationsOf } from '../install/migration-needs.js';
+import { allIn, findIn, indexOf } from '../install/object-index.js';
 import type { PlannedChange } from '../install/plan/change.js';
-import { crdsAfter } from '../install/plan/intermediate-release.js';
 import { pullProbesOf } from '../install/verify/probe-pod.js';
 import { leftoverWebhookNamespace, WEBHOOK_NAMESPACE } from '../inventory.js';
 import { operatorsPointOfNoReturn, planOperator } from '../operator/plan.js';
-import type { ProvidersPin } from '../pinned.js';
-import { savedProbesOf } from '../pinned.js';
+import { type ProvidersPin, savedProbesOf } from '../pinned.js';
+import { componentsOf, countActions } from '../render.js';
 import { exportReleases } from './export.js';
 import { pointOfNoReturn } from './snapshot.js';
 import { chooseStrategy, type RequestedStrategy, type StrategyChoice } from './strategy.js';
@@ -50,10 +41,12 @@ export interface PlanParts {
   /** The version to which an upgrade moves the core provider. */
   newCore?: string | undefined;
   checks: Check[];
-  /** Values of variables; the secret ones are saved, so that any worker can redact them. */
+  /** Values of the providers' variables; the secret ones are saved, so that any worker can redact them. */
   values: string[];
   options: { strategy?: RequestedStrategy; pauseClusters?: boolean; ignoreIssuers?: string[]; waive?: string[] };
 }
+
+export const NO_PROVIDERS = { hops: [], snapshot: [], revivals: [], targets: {}, checks: [], values: [] };
 
 export type ProvidersPlan = Draft<ProvidersDetails, ProvidersPin>;
 
@@ -109,15 +102,10 @@ async function assembleWith(context: PlanContext, parts: PlanParts, choice: Stra
     inherits: Boolean(parts.inherits),
     ...(operator.git && { git: operator.git }),
   };
-  const migrations = migrationsOf(installations, live);
-  const { checks, counts } =
-    changes.length > 0
-      ? await checkChanges(context, parts, changes, pinned, migrations.flat())
-      : { checks: [], counts: new Map<string, number>() };
-  if (changes.length > 0) {
-    const dryRun = { kube: context.kube, pinned, live: live.index, mayRoll: choice.mayRoll };
-    checks.push(...(await checkWithDryRuns(dryRun, changes, controllers, migrations[0] ?? [])));
-  }
+  const migrations = migrationsOf(installations, live.all.filter(isCrd));
+  const { checks, counts } = await checkChanges(context, parts, changes, pinned, migrations.flat());
+  const dryRun = { kube: context.kube, pinned, live: live.index, mayRoll: choice.mayRoll };
+  if (changes.length > 0) checks.push(...(await checkWithDryRuns(dryRun, changes, controllers, migrations[0] ?? [])));
   checks.push(...choice.checks, ...operator.checks);
 
   const details: ProvidersDetails = {
@@ -153,7 +141,7 @@ async function assembleWith(context: PlanContext, parts: PlanParts, choice: Stra
     pointOfNoReturn: pointOfNoReturn(snapshot, installations) ?? operatorsPointOfNoReturn(snapshot, installations),
     details: fitted(details),
     pinned,
-    secrets: [...new Set(parts.values)].filter((value) => redactor.text(value) !== value),
+    secrets: [...new Set([...certManager.values, ...parts.values])].filter((value) => redactor.text(value) !== value),
   };
 }
 
@@ -164,7 +152,8 @@ async function checkChanges(
   pinned: ProvidersPin,
   migrated: Crd[],
 ) {
-  progress('Checking the plan against the cluster');
+  if (changes.length === 0) return { checks: [], counts: new Map<string, number>() };
+  progress('Checking the plan against the management cluster');
   const installations = changes.map((change) => change.installation);
   const wanted = indexOf(crdsOf(pinned.hops.flat()));
   const crdChanges = live.all
@@ -207,30 +196,8 @@ function checkProofs({ details }: CertManagerPlan, pinned: ProvidersPin, install
   return checks;
 }
 
-/** For each hop, the CRDs whose objects must be rewritten or cleaned first. */
-function migrationsOf(hops: Installation[][], live: LiveObjects): Crd[][] {
-  let current = live.all.filter(isCrd);
-  return hops.map((installations) => {
-    const before = indexOf(current);
-    const next = crdsOf(installations).map((wanted): Crd => {
-      const old = before.get(keyOf(wanted));
-      const stored = old && !migrationNeeds(old, wanted)?.rewrite ? (old.status?.storedVersions ?? []) : [];
-      const storage = [old, wanted].flatMap((crd) => (crd && storageVersionOf(crd)) || []);
-      return { ...wanted, status: { storedVersions: [...new Set([...stored, ...storage])] } };
-    });
-    current = crdsAfter(current, next);
-    return next.filter((wanted) => {
-      const old = findIn(before, wanted);
-      return old && migrationNeeds(old, wanted);
-    });
-  });
-}
-
 function summarise({ name, from, to, objects, operator }: ComponentChange): string {
-  const counts = (['create', 'update', 'replace', 'delete'] as const).flatMap((action) => {
-    const count = objects.filter((object) => object.action === action).length;
-    return count > 0 ? [`${action} ${count}`] : [];
-  });
+  const counts = countActions(objects).map(([action, count]) => `${action} ${count}`);
   const move = from === undefined ? `install ${to}` : from === to ? `repair ${to}` : `${from} -> ${to}`;
   if (operator) return `${name}: ${move}, by the Operator (${operator})`;
   return `${name}: ${move} (${counts.length > 0 ? `objects: ${counts.join(', ')}` : 'inventory only'})`;
@@ -238,7 +205,7 @@ function summarise({ name, from, to, objects, operator }: ComponentChange): stri
 
 /** Temporal carries a plan, so a very large one gives up its field-by-field detail, and then its lists of objects. */
 function fitted(details: ProvidersDetails): ProvidersDetails {
-  const components = [details.certManager.change ?? [], ...details.hops.map((hop) => hop.providers)].flat();
+  const components = componentsOf(details);
   const tooLarge = () => Buffer.byteLength(JSON.stringify(details)) > LARGEST_DETAILS_BYTES;
   for (const component of components)
     if (tooLarge()) component.objects = component.objects.map(({ object, action }) => ({ object, action }));

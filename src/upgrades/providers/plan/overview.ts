@@ -32,11 +32,8 @@ export async function surveyProviders(
   progress('Listing releases');
   const available = await listAvailable(releases, inventory, input.policy);
   const contracts = contractPlans(available);
-  Object.assign(overview, {
-    contract: available[0]?.contract,
-    contracts,
-    warnings: releases.warnings.map(({ message }) => message),
-  });
+  const warnings = releases.warnings.map(({ message }) => message);
+  Object.assign(overview, { contract: available[0]?.contract, contracts, warnings });
 
   const previewed =
     (input.contract ? choosePlan(contracts, input.contract) : preview && latestOf(contracts)) || undefined;
@@ -50,9 +47,7 @@ export async function surveyProviders(
     // Nobody asked for this plan in particular, so its refusal must not hide the tables.
     if (input.contract || !(error instanceof Refusal)) throw error;
     previewed.obstacle = 'It would be refused, for the reason in the warning.';
-    return {
-      ...overview,
-      warnings: [...overview.warnings, `The plan for ${previewed.contract} would be refused: ${error.message}`],
-    };
+    warnings.push(`The plan for ${previewed.contract} would be refused: ${error.message}`);
+    return overview;
   }
 }

@@ -3,16 +3,16 @@ import type { Check } from '../../../api/run.js';
 import { storageVersionOf } from '../../../kube/crds.js';
 import { Releases } from '../../../releases/releases.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { failure, warning } from '../../checks.js';
+import { failuresOf, warning } from '../../checks.js';
 import { planCertManager } from '../cert-manager/plan.js';
 import { checkContracts } from '../checks/contract.js';
 import { checkAggregatedApis, checkKubernetesVersion, checkProviderHealth } from '../checks/platform.js';
 import { CLUSTER_CRD, findCrd } from '../clusters.js';
 import type { EnsureCertManagerInput, UpgradeProvidersInput } from '../input.js';
-import { type LiveObjects, USUAL_KINDS } from '../install/live.js';
-import { coreOf, type InstalledProvider, readInventory } from '../inventory.js';
+import { USUAL_KINDS } from '../install/live.js';
+import { type CurrentState, coreOf, readInventory } from '../inventory.js';
 import { followOperator } from '../operator/releases.js';
-import { assemblePlan, type ProvidersPlan } from './assemble.js';
+import { assemblePlan, NO_PROVIDERS, type ProvidersPlan } from './assemble.js';
 import { type Predecessor, predecessorOf, settingsSavedBy, versionLeftBy } from './predecessor.js';
 import { isTakenDown, planProvider } from './provider-plan.js';
 import { alignRoutes } from './route.js';
@@ -20,13 +20,6 @@ import { snapshotOf } from './snapshot.js';
 import { defaultStrategyFor } from './strategy.js';
 import { type Target, targetsOf } from './targets.js';
 
-interface CurrentState {
-  releases: Releases;
-  live: LiveObjects;
-  inventory: InstalledProvider[];
-}
-
-/** Reads the configuration, the inventory and every object that clusterctl labelled. */
 async function readCurrentState(context: PlanContext): Promise<CurrentState> {
   const { kube, session, signal, progress } = context;
   progress('Reading the cluster');
@@ -35,7 +28,7 @@ async function readCurrentState(context: PlanContext): Promise<CurrentState> {
     readInventory(kube, USUAL_KINDS),
   ]);
   await followOperator(kube, releases, installed.inventory);
-  return { releases, ...installed };
+  return { ...context, releases, ...installed };
 }
 
 export async function planProviders(context: PlanContext, input: UpgradeProvidersInput): Promise<ProvidersPlan> {
@@ -50,23 +43,16 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
 
   const coreTarget = targets.find(({ provider }) => provider === core);
   const coreVersion = coreTarget?.version ?? core.version;
-  const [certManager, plans] = await Refusal.collect([
-    planCertManager(context, { releases, live, core: coreVersion }, input),
-    Refusal.collect(
-      // A provider that is only repaired keeps its settings, whatever the request says about the others.
-      targets.map((target) =>
-        planProvider(
-          context,
-          { releases, live, core: coreTarget },
-          target,
-          requested.some(({ provider }) => provider === target.provider) ? input : { yes: input.yes },
-        ),
-      ),
-    ),
+  // A provider that is only repaired keeps its settings, whatever the request says about the others.
+  const settingsFor = (target: Target) =>
+    requested.some(({ provider }) => provider === target.provider) ? input : { yes: input.yes };
+  const [certManager, ...plans] = await Refusal.collect([
+    planCertManager(current, coreVersion, input),
+    ...targets.map((target) => planProvider(current, target, coreTarget, settingsFor(target))),
   ]);
   const changing = plans.filter(({ changes }) => changes.length > 0);
   const versions = Object.fromEntries(targets.map(({ provider, version }) => [provider.label, version]));
-  const checks = changing.length > 0 ? await checkTargets(context, current, versions) : [];
+  const checks = changing.length > 0 ? await checkTargets(current, versions) : [];
   const hops = alignRoutes(changing.map(({ changes }) => changes));
   return assemblePlan(context, {
     live,
@@ -82,7 +68,7 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
     targets: versions,
     newCore: coreVersion === core.version ? undefined : coreVersion,
     checks: [...plans.flatMap((plan) => plan.checks), ...checks, ...health, ...sourceChecks(releases)],
-    values: [...certManager.values, ...plans.flatMap((plan) => plan.values)],
+    values: plans.flatMap((plan) => plan.values),
     options: {
       ...input,
       strategy: input.strategy ?? defaultStrategyFor(hops),
@@ -91,22 +77,12 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
   });
 }
 
-export async function planCertManagerAlone(
-  context: PlanContext,
-  input: EnsureCertManagerInput,
-): Promise<ProvidersPlan> {
-  const { releases, live, inventory } = await readCurrentState(context);
+export async function planCertManagerAlone(context: PlanContext, options: EnsureCertManagerInput) {
+  const current = await readCurrentState(context);
+  const { releases, live, inventory } = current;
   const core = inventory.find(({ type }) => type === 'CoreProvider')?.version;
-  const certManager = await planCertManager(context, { releases, live, core }, input);
-  const nothingElse = { hops: [], snapshot: [], revivals: [], targets: {} };
-  return assemblePlan(context, {
-    live,
-    certManager,
-    ...nothingElse,
-    checks: sourceChecks(releases),
-    values: certManager.values,
-    options: input,
-  });
+  const certManager = await planCertManager(current, core, options);
+  return assemblePlan(context, { ...NO_PROVIDERS, live, certManager, checks: sourceChecks(releases), options });
 }
 
 /** Adds the providers that the request does not name, but that an interrupted run has left down or half changed. */
@@ -124,11 +100,7 @@ function withRepairs(
   });
 }
 
-async function checkTargets(
-  { kube }: PlanContext,
-  { releases, live, inventory }: CurrentState,
-  targets: Record<string, string>,
-): Promise<Check[]> {
+async function checkTargets({ kube, releases, live, inventory }: CurrentState, targets: Record<string, string>) {
   const core = coreOf(inventory);
   const clusters = findCrd(live.all, CLUSTER_CRD);
   const version = targets[core.label] ?? core.version;
@@ -139,16 +111,10 @@ async function checkTargets(
   ]);
   const support = checkKubernetesVersion(server, version);
   // A core provider that stays is no reason to refuse the upgrade of another.
-  return [
-    support.level === 'fail' && version === core.version ? { ...support, level: 'warn' } : support,
-    ...contracts,
-    ...apis,
-  ];
+  if (support.level === 'fail' && version === core.version) support.level = 'warn';
+  return [support, ...contracts, ...apis];
 }
 
 function sourceChecks({ warnings, mismatches }: Releases): Check[] {
-  return [
-    ...mismatches.map(({ check, message, remedy }) => failure(check, message, remedy)),
-    ...warnings.map(({ code, ...text }) => warning(code, text)),
-  ];
+  return [...failuresOf(new Refusal(mismatches)), ...warnings.map((each) => warning(each.code, each))];
 }

@@ -3,7 +3,7 @@ import { compareVersions } from '../../../lib/versions.js';
 import { readLockTable } from '../../../run/lock/table.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { supersededPin } from '../../superseded.js';
-import { findIn, indexOf, type ObjectIndex } from '../install/installation.js';
+import { findIn, indexOf, type ObjectIndex } from '../install/object-index.js';
 import { type InstalledProvider, versionRunBy } from '../inventory.js';
 import type { ProvidersPin } from '../pinned.js';
 import { obstacleToRestoring } from './snapshot.js';
@@ -43,7 +43,7 @@ export function versionLeftBy(
 }
 
 /**
- * The saved objects that still have the operator's settings: those of providers that the predecessor stopped half way. A
+ * The saved objects that still have the user's settings: those of providers that the predecessor stopped half way. A
  * controller that is up, or was installed anew, has the settings itself, with any that were corrected since.
  */
 export function settingsSavedBy({ snapshot }: Predecessor, live: ObjectIndex): ObjectIndex {

@@ -3,14 +3,12 @@ import type { Check } from '../../../api/run.js';
 import { type Crd, isCrd, listedVersionsOf } from '../../../kube/crds.js';
 import { type KubeObject, refOf } from '../../../kube/objects.js';
 import { replicasOf } from '../../../kube/workloads.js';
-import type { Releases } from '../../../releases/releases.js';
-import type { PlanContext } from '../../../run/operation.js';
 import { warning } from '../../checks.js';
-import { changesAnything, crdsOf, findIn, type Installation, indexOf } from '../install/installation.js';
+import { changesAnything, crdsOf, type Installation } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
-import { migrationNeeds } from '../install/migration-needs.js';
+import { migrationNeeds, strandedBy, strandedCheck } from '../install/migration-needs.js';
+import { findIn, indexOf } from '../install/object-index.js';
 import { type PlannedChange, planChange, planLaterChange } from '../install/plan/change.js';
-import { strandedBy, strandedCheck } from '../install/plan/intermediate-release.js';
 import {
   type Baseline,
   baselineOf,
@@ -18,7 +16,7 @@ import {
   type SettingsChoice,
   type Source,
 } from '../install/settings/render.js';
-import { controllersOf, type InstalledProvider, versionRunBy } from '../inventory.js';
+import { type CurrentState, controllersOf, type InstalledProvider, versionRunBy } from '../inventory.js';
 import { routeOf, sourceOf } from './route.js';
 import type { Target } from './targets.js';
 
@@ -39,9 +37,9 @@ export function isTakenDown(provider: InstalledProvider, live: LiveObjects): boo
 }
 
 export async function planProvider(
-  context: PlanContext,
-  { releases, live, core }: { releases: Releases; live: LiveObjects; core: Target | undefined },
+  { releases, live, progress }: CurrentState,
   target: Target,
+  core: Target | undefined,
   request: SettingsChoice,
 ): Promise<ProviderPlan> {
   const { provider } = target;
@@ -52,7 +50,7 @@ export async function planProvider(
   if (stays && provider.operator?.spec?.version === target.version && !target.inherited)
     return { provider, changes: [], checks: [], values: [] };
   const source = sourceOf(releases, provider);
-  context.progress(`Rendering ${label} ${target.version}`);
+  progress(`Rendering ${label} ${target.version}`);
   const [route, baseline] = await Promise.all([
     routeOf(releases, target, live.crdsOf(provider.label), core),
     runningBaseline(source, provider, live),
@@ -77,26 +75,17 @@ export async function planProvider(
       release,
       previous: last?.objects ?? baseline.objects ?? [],
     };
-    context.progress(`Checking ${label} ${version}`);
+    progress(`Checking ${label} ${version}`);
     changes.push(last ? planLaterChange(live, change) : await planChange(live, change));
     values.push(...release.values);
   }
 
   const [{ installation: first }] = changes as [PlannedChange];
-  if (stays && !operator && provider.recorded && !target.inherited && !changesAnything(first)) {
+  if (stays && !operator && provider.recorded && !target.inherited && !changesAnything(first))
     return { provider, changes: [], checks: [], values };
-  }
   const revival = operator ? undefined : await revivalOf(source, baseline, provider, live, first);
-  return {
-    provider,
-    changes,
-    revival,
-    checks: [
-      ...(stays ? checkCrdsAreNotAhead(provider, live, first) : route.checks),
-      ...changes.flatMap((change) => change.checks),
-    ],
-    values,
-  };
+  const own = stays ? checkCrdsAreNotAhead(provider, live, first) : route.checks;
+  return { provider, changes, revival, checks: [...own, ...changes.flatMap((change) => change.checks)], values };
 }
 
 /** An interrupted upgrade may have written CRDs that the recorded release can no longer serve. */

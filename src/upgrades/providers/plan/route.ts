@@ -7,8 +7,9 @@ import { compareVersions } from '../../../lib/versions.js';
 import { upgradesFrom } from '../../../releases/policy.js';
 import type { Releases } from '../../../releases/releases.js';
 import { failure } from '../../checks.js';
-import { crdsAfter, crdsOfRelease, strandedBy, strandedCheck } from '../install/plan/intermediate-release.js';
+import { crdsAfter, strandedBy, strandedCheck } from '../install/migration-needs.js';
 import type { Source } from '../install/settings/render.js';
+import { crdsOfRelease } from '../install/settings/render.js';
 import type { InstalledProvider } from '../inventory.js';
 import type { Target } from './targets.js';
 

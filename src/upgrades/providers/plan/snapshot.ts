@@ -3,20 +3,13 @@ import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { isCrd, listedVersionsOf, storageVersionOf, storedVersionsOf } from '../../../kube/crds.js';
 import { type KubeObject, keyOf, refOf } from '../../../kube/objects.js';
-import { type Deployment, isDeployment, replicasOf } from '../../../kube/workloads.js';
+import { isDeployment, replicasOf } from '../../../kube/workloads.js';
+import { scaledTo } from '../install/admission.js';
 import { isDisposable } from '../install/converge.js';
-import {
-  crdsOf,
-  findIn,
-  type Installation,
-  indexOf,
-  type ObjectIndex,
-  objectsOf,
-  touchedKeysOf,
-  withoutSchema,
-} from '../install/installation.js';
+import { crdsOf, type Installation, objectsOf, touchedKeysOf, withoutSchema } from '../install/installation.js';
 import { LiveObjects } from '../install/live.js';
 import { desiredStateOf, mustBeReplaced } from '../install/next-object.js';
+import { allIn, findIn, indexOf, type ObjectIndex } from '../install/object-index.js';
 import { type OperatorObject, whyNoDowngrade } from '../operator/objects.js';
 
 /**
@@ -31,10 +24,8 @@ export function snapshotOf(
 ): Installation {
   const last = steps.at(-1) as Installation;
   const written = indexOf([...(earlier?.previous ?? []), ...objectsOf(steps)]);
-  const keys = new Set([...written.keys(), ...steps.flatMap(({ dropped }) => dropped.map(keyOf))]);
-  const objects =
-    earlier?.objects ??
-    [...keys].flatMap((key) => (live.has(key) ? [working(live.get(key) as KubeObject, written.get(key))] : []));
+  const found = allIn(live, [...written.values(), ...steps.flatMap(({ dropped }) => dropped)]);
+  const objects = earlier?.objects ?? found.map((object) => working(object, written));
   const kept = indexOf(objects);
   const crds = [...written.values()].filter(isCrd);
   const replaced = objects.filter((object) =>
@@ -55,10 +46,10 @@ export function snapshotOf(
 }
 
 /** A rollback to zero replicas would leave the provider down. */
-function working(live: KubeObject, wanted: KubeObject | undefined): KubeObject {
+function working(live: KubeObject, written: ObjectIndex): KubeObject {
   const desired = desiredStateOf(live);
   if (!isDeployment(desired) || replicasOf(desired) > 0) return desired;
-  return { ...desired, spec: { ...desired.spec, replicas: wanted ? replicasOf(wanted as Deployment) : 1 } };
+  return scaledTo(desired, findIn(written, desired)?.spec.replicas ?? 1);
 }
 
 /** The first write after which objects may be stored in a version that the snapshot's CRDs lack. */

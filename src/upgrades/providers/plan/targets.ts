@@ -1,5 +1,6 @@
 import { type Cause, cause, Refusal, refusal } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
+import { advice, command } from '../../../api/remedies.js';
 import { didYouMean } from '../../../api/suggest.js';
 import { compareVersions } from '../../../lib/versions.js';
 import type { Releases } from '../../../releases/releases.js';
@@ -65,16 +66,13 @@ function namedTargets(inventory: InstalledProvider[], named: Record<string, stri
 function notInstalled(key: string, inventory: InstalledProvider[]): Cause {
   const names = inventory.map(({ label, namespace }) => (key.includes('/') ? `${namespace}/${label}` : label));
   const hint = didYouMean(key, names) ?? `Installed are: ${names.join(', ')}.`;
-  return cause(
-    'provider/not-installed',
-    say`The provider ${{ provider: key }} is not installed in this management cluster.`,
-    hint,
-  );
+  const text = say`The provider ${{ provider: key }} is not installed in this management cluster.`;
+  return cause('provider/not-installed', text, hint);
 }
 
 function downgrade({ label, version: installed }: InstalledProvider, version: string): Cause {
   const text = say`${{ provider: label }} is at ${{ installed }}, and ${{ version }} would be a downgrade.`;
-  const remedy = `Name ${installed} or a later version. To undo an upgrade of pawl's, find it with \`pawl list\`, and run \`pawl rollback RUN\`.`;
+  const remedy = advice`Name ${installed} or a later version. To undo an upgrade of pawl's, find it with \`${command`pawl list`}\`, and run \`${command`pawl rollback RUN`}\`.`;
   return cause('downgrade/provider', text, remedy);
 }
 

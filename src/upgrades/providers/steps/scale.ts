@@ -9,15 +9,8 @@ import { CLUSTERCTL_LABEL } from '../../../releases/labels.js';
 import { blocked, DONE, waiting } from '../../../run/step-result.js';
 import { scaledTo } from '../install/admission.js';
 import { finishHandovers, handOverLeases } from '../install/handover.js';
-import {
-  allIn,
-  allObjectsOf,
-  belongsTo,
-  changesAnything,
-  type Installation,
-  indexOf,
-  objectsOf,
-} from '../install/installation.js';
+import { allObjectsOf, belongsTo, changesAnything, type Installation, objectsOf } from '../install/installation.js';
+import { allIn, indexOf } from '../install/object-index.js';
 import { howToRemove, isOverdue, whyPodIsStuck } from '../install/stuck-pods.js';
 import { blockIfChanged } from '../install/verify/drift.js';
 import { awaitRollout, readControllers } from '../install/verify/rollout.js';

@@ -5,8 +5,9 @@ import { concurrently } from '../../../../kube/concurrently.js';
 import { type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
 import { DRY_RUN, type DryRunResult, dryRunUpdate, tryDryRun } from '../../dry-run/result.js';
 import type { ObjectChange } from '../../input.js';
-import { type Installation, indexOf, type ObjectIndex } from '../installation.js';
+import type { Installation } from '../installation.js';
 import { desiredStateOf, isUnchanged, mustBeReplaced, nextObject } from '../next-object.js';
+import { indexOf, type ObjectIndex } from '../object-index.js';
 import { describeFields } from './describe.js';
 
 /** What would happen to one wanted object. */

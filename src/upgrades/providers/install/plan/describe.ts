@@ -5,7 +5,8 @@ import { type Crd, isCrd, servedVersionsOf, storageVersionOf } from '../../../..
 import { type KubeObject, nameOf } from '../../../../kube/objects.js';
 import { containersOf, type Deployment, isDeployment } from '../../../../kube/workloads.js';
 import { describeDifference } from '../../../differences.js';
-import { findIn, indexOf, withoutSchema } from '../installation.js';
+import { withoutSchema } from '../installation.js';
+import { findIn, indexOf } from '../object-index.js';
 import { grantsBeyond, hasOwnRules } from '../rbac.js';
 import { parseFlags } from '../settings/flags.js';
 

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { satisfies } from '../../../../kube/compare.js';
 import { dig, isJsonObject, type JsonObject, type KubeObject, keyOf } from '../../../../kube/objects.js';
 import { type Container, isDeployment, splitImage } from '../../../../kube/workloads.js';
-import { indexOf, type ObjectIndex } from '../installation.js';
+import { indexOf, type ObjectIndex } from '../object-index.js';
 import { formatFlags, isGate, parseFlags } from './flags.js';
 import { at, carryEntries, isGiven, isUserSet, mapSides, type SettingsReport, type Sides } from './three-way.js';
 
@@ -13,7 +13,7 @@ const SCHEDULING = [
 
 const TUNING = ['livenessProbe', 'readinessProbe', 'startupProbe', 'securityContext', 'imagePullPolicy', 'command'];
 
-/** Written by tools, not chosen by an operator. Those that others own survive a write anyway. */
+/** Written by tools, not chosen by a user. Those that others own survive a write anyway. */
 const BOOKKEEPING =
   /^(kubectl|deployment)\.kubernetes\.io\/|clusterctl\.cluster\.x-k8s\.io|^app\.kubernetes\.io\/version$/;
 
@@ -28,7 +28,7 @@ export interface Comparison {
 /** Whether the configuration says where this image comes from. */
 type IsOverridden = (imageName: string) => boolean;
 
-/** The new release with what the operator set on the installed one. Pure. */
+/** The new release with what the user set on the installed one. Pure. */
 export function carrySettings(comparison: Comparison): SettingsReport & { objects: KubeObject[] } {
   const { base, live, target, marked, isOverridden } = comparison;
   const [bases, marks] = [indexOf(base), indexOf(marked)];
@@ -109,16 +109,16 @@ function carryContainer(
     flags.live?.set(name, [word.replace(/=.*/, () => `=${movedImage(values) ?? values.target}`)]);
   }
   const carried = carryEntries(flags, report, (name, { live, base }) => {
-    // A gate that is not named has its default, which the operator may never have heard of.
+    // A gate that is not named has its default, which the user may never have heard of.
     if (isGate(name)) return live && `feature gate ${live[0]}`;
     return `flag ${(live ?? base)?.join(' ')}`;
   });
   if (isDeepStrictEqual(carried, flags.target)) return;
-  // The operator's own order is kept where it says the same, so that a second run finds nothing to do.
+  // The user's own order is kept where it says the same, so that a second run finds nothing to do.
   result.args = isDeepStrictEqual(carried, parseFlags(sides.live?.args)) ? sides.live?.args : formatFlags(carried);
 }
 
-/** The new image from where the operator gets the old one. Never its tag or digest. */
+/** The new image from where the user gets the old one. Never its tag or digest. */
 function movedImage(sides: Sides<string>): string | undefined {
   const { base, live, target } = mapSides(sides, (image) => (image === undefined ? undefined : splitImage(image)));
   if (!base || !live || !target || isGiven(sides)) return undefined;
@@ -136,8 +136,8 @@ function carryValue(result: JsonObject, parent: Sides, field: string, report: Se
 }
 
 /**
- * For a field that the server fills with defaults: only what the release sets and the operator has changed, key by key.
- * What the operator has added is theirs in `managedFields`, and survives the write.
+ * For a field that the server fills with defaults: only what the release sets and the user has changed, key by key.
+ * What the user has added is theirs in `managedFields`, and survives the write.
  */
 function carryChanges(result: JsonObject, parent: Sides, field: string, report: SettingsReport, how?: 'whole'): void {
   const sides = at(parent, field);

@@ -3,13 +3,14 @@ import { listed, say } from '../../../../api/reasons.js';
 import { advice, option } from '../../../../api/remedies.js';
 import type { Check } from '../../../../api/run.js';
 import type { ClusterctlConfig } from '../../../../config/clusterctl.js';
+import { type Crd, isCrd } from '../../../../kube/crds.js';
 import type { KubeObject } from '../../../../kube/objects.js';
 import { MissingVariables, type Rendered, type RenderOptions } from '../../../../releases/render/render.js';
 import { finding, warning } from '../../../checks.js';
 import { withoutAdmission } from '../admission.js';
-import type { ObjectIndex } from '../installation.js';
 import type { LiveObjects } from '../live.js';
 import { normalised } from '../next-object.js';
+import type { ObjectIndex } from '../object-index.js';
 import { carrySettings } from './carry.js';
 import { checkStaleVersions } from './stale-versions.js';
 import { GIVEN_MARK } from './three-way.js';
@@ -60,7 +61,7 @@ export async function baselineOf(source: Source, version: string | undefined, li
   }
 }
 
-/** Renders a release with the user's variables, then with what the operator set on the installed one. */
+/** Renders a release with the user's variables, then with what the user set on the installed one. */
 export async function renderWithSettings(
   source: Source,
   version: string,
@@ -168,4 +169,18 @@ async function markGiven(
 /** A Secret's `stringData` under `data`, unencoded, so that marks can be seen where the comparison looks. */
 function withReadableMarks(object: KubeObject): KubeObject {
   return object.stringData ? { ...object, data: { ...(object.data as object), ...object.stringData } } : object;
+}
+
+/** A release with its defaults, and a placeholder for each required variable: enough to read its CRDs and images. */
+export async function renderDefaults(source: Source, version: string): Promise<KubeObject[]> {
+  const rendered = await source.render(version, { defaultsOnly: true }).catch((error: unknown) => {
+    if (!(error instanceof MissingVariables)) throw error;
+    const fallback = (name: string) => (error.names.includes(name) ? placeholderFor(0) : undefined);
+    return source.render(version, { defaultsOnly: true, fallback });
+  });
+  return rendered.objects;
+}
+
+export async function crdsOfRelease(source: Source, version: string): Promise<Crd[]> {
+  return (await renderDefaults(source, version)).filter(isCrd);
 }

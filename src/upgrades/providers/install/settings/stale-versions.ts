@@ -6,13 +6,13 @@ import { type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
 import { describePath } from '../../../../kube/paths.js';
 import { imagesOf, isDeployment, splitImage } from '../../../../kube/workloads.js';
 import { warning } from '../../../checks.js';
-import { indexOf } from '../installation.js';
+import { indexOf } from '../object-index.js';
 
 export interface Move {
   name: string;
   from: string;
   to: string;
-  /** The new release with the user's variables, and the same with the operator's settings too. */
+  /** The new release with the user's variables, and the same with the user's settings too. */
   target: KubeObject[];
   carried: KubeObject[];
 }

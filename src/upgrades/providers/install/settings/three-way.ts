@@ -17,9 +17,9 @@ export interface Sides<T = unknown> {
 }
 
 export interface SettingsReport {
-  /** What the operator set and the new release gets, a line each. */
+  /** What the user set and the new release gets, a line each. */
   kept: string[];
-  /** What the operator set and the new release has no place for. */
+  /** What the user set and the new release has no place for. */
   dropped: string[];
 }
 
@@ -43,7 +43,7 @@ export function isSame(live: unknown, manifest: unknown): boolean {
   );
 }
 
-/** Whether the operator chose the live value, and it would otherwise be lost. */
+/** Whether the user chose the live value, and it would otherwise be lost. */
 export function isUserSet(sides: Sides, same = isSame): boolean {
   return !same(sides.live, sides.base) && !same(sides.live, sides.target) && !isGiven(sides);
 }

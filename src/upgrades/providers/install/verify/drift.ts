@@ -8,17 +8,10 @@ import { isDeployment } from '../../../../kube/workloads.js';
 import { blocked, waiting } from '../../../../run/step-result.js';
 import type { Context, Unfinished } from '../../pinned.js';
 import { convergeObject } from '../converge.js';
-import {
-  allIn,
-  findIn,
-  type Installation,
-  indexOf,
-  isInstaller,
-  type ObjectIndex,
-  objectsOf,
-} from '../installation.js';
+import { type Installation, isInstaller, objectsOf } from '../installation.js';
 import { LiveObjects } from '../live.js';
 import { desiredStateOf } from '../next-object.js';
+import { allIn, findIn, indexOf, type ObjectIndex } from '../object-index.js';
 import { withNarrowedSelectors } from '../webhooks.js';
 import { awaitRollout, type Controller, readControllers } from './rollout.js';
 

@@ -7,8 +7,7 @@ import { POD } from '../../../../kube/types.js';
 import { type Container, containersOf, type Deployment, type Pod } from '../../../../kube/workloads.js';
 import { sha256 } from '../../../../releases/digest.js';
 import { HOME, MANAGED_BY_PAWL, RUN_LABEL } from '../../../../run/home.js';
-import type { ObjectIndex } from '../installation.js';
-import { findIn } from '../installation.js';
+import { findIn, type ObjectIndex } from '../object-index.js';
 import { commandLineOf, takesHelp } from './arguments.js';
 
 const FROM_POD = [

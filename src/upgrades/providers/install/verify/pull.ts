@@ -10,7 +10,7 @@ import type { Pod } from '../../../../kube/workloads.js';
 import { RUN_LABEL } from '../../../../run/home.js';
 import { blocked, DONE, done, waiting } from '../../../../run/step-result.js';
 import { type Context, savedProbesOf } from '../../pinned.js';
-import { findIn, indexOf } from '../installation.js';
+import { findIn, indexOf } from '../object-index.js';
 import { judgeHelp } from './arguments.js';
 import { createProbe, exceedsQuota, type PullProbe, podFor } from './probe-pod.js';
 

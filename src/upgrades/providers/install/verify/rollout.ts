@@ -11,8 +11,9 @@ import { blocked, DONE, waiting } from '../../../../run/step-result.js';
 import type { Context, Unfinished } from '../../pinned.js';
 import { converge } from '../converge.js';
 import type { Installation } from '../installation.js';
-import { deploymentsOf, findIn } from '../installation.js';
+import { deploymentsOf } from '../installation.js';
 import { LiveObjects } from '../live.js';
+import { findIn } from '../object-index.js';
 import { awaitLeader } from './leader.js';
 
 /** Pods are asked about only once a rollout has had this long, which most never need. */
