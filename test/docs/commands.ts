@@ -90,6 +90,7 @@ function textOf(node): string | undefined {
 
 function textsIn(node): string[] {
   const texts = [textOfAction(node) ?? textOf(node) ?? []].flat();
+  if (ts.isTaggedTemplateExpression(node) && node.tag.text === 'command') return texts;
   ts.forEachChild(node, (child) => void texts.push(...textsIn(child)));
   return texts;
 }

@@ -1,12 +1,17 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { deployment } from '../../../lab/samples/parts.js';
+import { KubeError } from '../../../src/kube/errors.js';
+import { sha256 } from '../../../src/releases/digest.js';
 import { compareBuilds, isDowngrade } from '../../../src/upgrades/providers/cert-manager/rebuilds.js';
+import { deferredChecks, tryDryRun } from '../../../src/upgrades/providers/dry-run/result.js';
 import { fitsQuotaWithout, obstacleToScheduling } from '../../../src/upgrades/providers/dry-run/scheduling.js';
 import { undoAdmission } from '../../../src/upgrades/providers/install/admission.js';
 import { checkStaleVersions } from '../../../src/upgrades/providers/install/settings/stale-versions.js';
 import { whyPodIsStuck } from '../../../src/upgrades/providers/install/stuck-pods.js';
 import { judgeHelp, takesHelp } from '../../../src/upgrades/providers/install/verify/arguments.js';
+import { podFor } from '../../../src/upgrades/providers/install/verify/probe-pod.js';
+import { savedProbesOf } from '../../../src/upgrades/providers/pinned.js';
 
 test.each([
   ['runs', {}, 'True', undefined],
@@ -131,4 +136,26 @@ test('no rebuild of cert-manager is a downgrade from its release, and every buil
   fc.assert(fc.property(suffix, suffix, holds), { seed: 1 });
   expect(isDowngrade('v1.16.3', 'v1.16.3-rc.1')).toBe(true);
   expect(isDowngrade('v1.16.3+fips.10', 'v1.16.3+fips.9')).toBe(true);
+});
+
+test.each([
+  [403, 'pods is forbidden: User "u" cannot create resource "pods"', 'dry-run/forbidden'],
+  [500, 'failed calling webhook "a"', 'dry-run/webhook-down'],
+  [404, 'namespaces "n" not found', 'dry-run/needs-other-object'],
+  [403, 'violates PodSecurity', undefined],
+])('a dry run that gets %i (%s) is deferred as %s', async (status, message, code) => {
+  const result = await tryDryRun(() => Promise.reject(new KubeError(message, status, '', 'Pod n/a')));
+  expect(deferredChecks('dry-run', [{ what: 'it', ...result }])[0]?.code).toBe(code);
+  expect(result.refusal).toBe(code ? undefined : message);
+});
+
+test('a probe that 0.1.0 saved passes the restricted Pod Security Standard, under its old name', () => {
+  const saved = { image: 'c:v1', namespace: 'n', placement: { nodeSelector: { pool: 'system' } } };
+  const { metadata, spec } = podFor('r-1', savedProbesOf({ pullProbes: [saved] })[0]);
+  expect(metadata.name).toBe(`r-1-pull-${sha256('c:v1').slice(0, 8)}`);
+  expect(spec).toMatchObject({
+    nodeSelector: { pool: 'system' },
+    securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
+    containers: [{ name: 'pull', image: 'c:v1', securityContext: { allowPrivilegeEscalation: false } }],
+  });
 });

@@ -1,6 +1,8 @@
 import { expect, it } from 'vitest';
+import { deployment as sampleDeployment } from '../../../lab/samples/parts.js';
 import { isLeftBy } from '../../../src/upgrades/providers/install/handover.js';
 import { holds, leaseNamespaceOf } from '../../../src/upgrades/providers/install/verify/leader.js';
+import { awaitRollout, readControllers } from '../../../src/upgrades/providers/install/verify/rollout.js';
 
 it.each([
   [['--leader-elect'], 'own'],
@@ -68,4 +70,18 @@ it.each([
     status: { phase, containerStatuses: states.flatMap((state, index) => (state ? { name: `c${index}`, state } : [])) },
   };
   expect(isLeftBy(pod, { spec: { holderIdentity, renewTime } })).toBe(released);
+});
+
+test("a poll lists a controller's pods once, for its election and for its restarts", async () => {
+  const containers = [{ name: 'manager', args: ['--leader-elect'] }];
+  const status = { replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
+  const live = { ...sampleDeployment({ name: 'c', namespace: 'n' }, { app: 'c' }, { containers }), status };
+  const listed = [];
+  const list = async ({ kind }) => listed.push(kind) && (kind === 'Deployment' ? [live] : []);
+  const controllers = await readControllers({ list }, [{ objects: [live] }]);
+  expect(await awaitRollout({ kube: { list }, pinned: {} }, controllers)).toMatchObject({
+    code: 'leader-election/no-leader',
+  });
+  await controllers[0].pods();
+  expect(listed).toEqual(['Deployment', 'Pod', 'Lease']);
 });

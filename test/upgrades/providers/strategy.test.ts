@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { sampleRelease } from '../../../lab/samples/releases.js';
 import { indexOf } from '../../../src/upgrades/providers/install/object-index.js';
+import { highlightsOf } from '../../../src/upgrades/providers/install/plan/describe.js';
 import { chooseStrategy, defaultStrategyFor } from '../../../src/upgrades/providers/plan/strategy.js';
 import { find, managerOf } from '../../support/samples.js';
 
@@ -75,4 +76,18 @@ test.each([
     .map((move) => move.split('>'))
     .map(([from, to]) => ({ shown: { from, to } }));
   expect(defaultStrategyFor([hop])).toBe(requested);
+});
+
+test.each([
+  [{ verbs: ['get', 'list'] }, ['Role r gains: jobs.batch (list)']],
+  [{ verbs: ['*'] }, ['Role r gains: jobs.batch (*)']],
+  [{ resourceNames: ['one'] }, ['Role r loses: jobs.batch (get)']],
+])('a plan shows what a rule with %j really changes', (change, lines) => {
+  const role = (fields) => ({
+    apiVersion: 'rbac.authorization.k8s.io/v1',
+    kind: 'Role',
+    metadata: { name: 'r' },
+    rules: [{ apiGroups: ['batch'], resources: ['jobs'], verbs: ['get'], ...fields }],
+  });
+  expect(highlightsOf([role({})], [role(change)])).toEqual(lines);
 });
