@@ -3,23 +3,14 @@ import { say } from '../../../api/reasons.js';
 import { satisfies } from '../../../kube/compare.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { awaitEstablished, type Crd } from '../../../kube/crds.js';
-import { groupOf, type KubeObject, keyOf, nameOf, type ObjectRef, refOf } from '../../../kube/objects.js';
+import { type KubeObject, keyOf, nameOf, refOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
-import { CERT_MANAGER } from '../../../releases/labels.js';
-import type { StepContext } from '../../../run/operation.js';
 import { DONE, waiting } from '../../../run/step-result.js';
-import {
-  belongsTo,
-  crdsOf,
-  type Installation,
-  isDefinedBy,
-  isInstaller,
-  isWebhookConfiguration,
-  replacedBy,
-} from './installation.js';
+import { crdsOf, type Installation, isDefinedBy, isWebhookConfiguration } from './installation.js';
 import { LiveObjects } from './live.js';
 import { isUnchanged, mustBeReplaced, nextObject } from './next-object.js';
-import { indexOf, type ObjectIndex } from './object-index.js';
+import type { ObjectIndex } from './object-index.js';
+import { type Clients, prune } from './prune.js';
 
 export const RUNS_PODS = ['Deployment', 'DaemonSet', 'StatefulSet', 'Job'];
 const STAGES = ['namespaces', 'definitions', 'first controllers', 'other controllers', 'custom objects'] as const;
@@ -89,60 +80,5 @@ export function convergeObject(
     // Controllers are down, and sending a CRD back costs the API server as much as storing it.
     const { metadata } = await writer.replace(next, { metadataOnly: true });
     return { ...next, metadata, status: live.status };
-  });
-}
-
-/** Deletes what the releases drop or cannot update in place; webhook configurations wait for their successors. */
-export async function deleteObsolete(clients: Clients, installations: Installation[]): Promise<void> {
-  const { kube, writer } = clients;
-  await concurrently(installations, async (installation) => {
-    const dropped = installation.dropped.filter((ref) => !isWebhookConfiguration(ref));
-    await prune(clients, installation, dropped);
-    await concurrently(replacedBy(installation), async (wanted) => {
-      const live = await kube.get(refOf(wanted));
-      if (live && !live.metadata.deletionTimestamp && mustBeReplaced(wanted, live)) await writer.delete(live);
-    });
-  });
-}
-
-const HOLDS_DATA = ['CustomResourceDefinition', 'Namespace', 'PersistentVolume', 'PersistentVolumeClaim'];
-
-export type Clients = Pick<StepContext<unknown>, 'kube' | 'writer'>;
-type Owner = Pick<Installation, 'name' | 'namespace'>;
-
-/** Whether an object of this kind may ever be deleted. `crds` are the providers': their objects are users'. */
-export function isDisposable(object: KubeObject, crds: Crd[]): boolean {
-  return (
-    !HOLDS_DATA.includes(object.kind) &&
-    !groupOf(object.apiVersion).endsWith('clients.x-k8s.io') &&
-    !isDefinedBy(object, crds)
-  );
-}
-
-/** Labels alone prove nothing: controllers copy them, and users do. */
-function wasInstalledFor(live: KubeObject, { name, namespace }: Owner): boolean {
-  const { metadata } = live;
-  return (
-    belongsTo(live, name) &&
-    (name === CERT_MANAGER || (metadata.namespace ?? namespace) === namespace) &&
-    !metadata.ownerReferences?.some((owner) => owner.controller) &&
-    Boolean(metadata.managedFields?.some(({ manager = '' }) => isInstaller(manager)))
-  );
-}
-
-export function droppedBy(owner: Owner, wanted: KubeObject[], installed: KubeObject[], crds: Crd[]): ObjectRef[] {
-  const kept = indexOf(wanted);
-  const dropped = installed.filter((object) => !kept.has(keyOf(object)) && isDisposable(object, crds));
-  return dropped
-    .filter((object) => object.metadata.uid === undefined || wasInstalledFor(object, owner))
-    .map(refOf)
-    .sort((a, b) => keyOf(a).localeCompare(keyOf(b)));
-}
-
-/** Deletes, without waiting, those of the objects that are there and still the installer's. */
-export async function prune({ kube, writer }: Clients, owner: Owner, refs: ObjectRef[]): Promise<void> {
-  await concurrently(refs, async (ref) => {
-    const live = await kube.get(ref);
-    if (live && !live.metadata.deletionTimestamp && wasInstalledFor(live, owner)) await writer.delete(live);
   });
 }

@@ -5,11 +5,11 @@ import { isCrd, listedVersionsOf, storageVersionOf, storedVersionsOf } from '../
 import { type KubeObject, keyOf, refOf } from '../../../kube/objects.js';
 import { isDeployment, replicasOf } from '../../../kube/workloads.js';
 import { scaledTo } from '../install/admission.js';
-import { isDisposable } from '../install/converge.js';
 import { crdsOf, type Installation, objectsOf, touchedKeysOf, withoutSchema } from '../install/installation.js';
 import { LiveObjects } from '../install/live.js';
 import { desiredStateOf, mustBeReplaced } from '../install/next-object.js';
 import { allIn, findIn, indexOf, type ObjectIndex } from '../install/object-index.js';
+import { isDisposable } from '../install/prune.js';
 import { type OperatorObject, whyNoDowngrade } from '../operator/objects.js';
 
 /**

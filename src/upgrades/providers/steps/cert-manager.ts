@@ -4,9 +4,10 @@ import { slot } from '../../../run/memory.js';
 import { DONE } from '../../../run/step-result.js';
 import { speedUpElections } from '../cert-manager/election.js';
 import { probeIssuing } from '../cert-manager/probe.js';
-import { converge, prune } from '../install/converge.js';
+import { converge } from '../install/converge.js';
 import { crdsOf } from '../install/installation.js';
 import { migrate } from '../install/migrate.js';
+import { prune } from '../install/prune.js';
 import { awaitInstalled } from '../install/verify/drift.js';
 import { type Context, certManagerOf } from '../pinned.js';
 
