@@ -1,7 +1,9 @@
 /** Holds a run to the approvals that the worker's configuration requires. Only signatures count, never what a workflow says. */
 import { type Approval, type ApprovalRule, type Person, shortfallOf } from '../api/approval.js';
-import { type Cause, Refusal } from '../api/errors.js';
+import { type Cause, cause, Refusal } from '../api/errors.js';
 import type { RunOptions } from '../api/options.js';
+import { say } from '../api/reasons.js';
+import { advice, command } from '../api/remedies.js';
 import type { Plan } from '../api/run.js';
 import type { ConsoleLink } from '../config/approvals.js';
 import { digestOf } from '../releases/digest.js';
@@ -50,13 +52,13 @@ export async function verifiedRequester(
 export async function verifyApprovals(
   operation: Operation,
   context: PlanContext,
-  asking: ApprovalQuery,
+  query: ApprovalQuery,
   plan: Plan,
   statements: string[] = [],
 ): Promise<VerifiedApprovals> {
   const { console: link } = context.session.clusters.config;
-  const { run, input, startedAt, isFromItsSchedule } = asking;
-  const wave = await waveApprovals(operation, context, asking, plan);
+  const { run, input, startedAt, isFromItsSchedule } = query;
+  const wave = await waveApprovals(operation, context, query, plan);
   const own = await Promise.all(statements.map((each) => verify(link, each, 'approve')));
   const approvals = own.flatMap((each) => (each?.act.run === run && each.act.plan === plan.digest ? each.by : []));
   return {
@@ -101,21 +103,20 @@ async function waveApprovals(
 
 export function whyNeverApproved(rules: ApprovalRule[], requester: Person | undefined): Cause | undefined {
   if (requester?.verified || !rules.some(({ notRequester }) => notRequester)) return undefined;
-  return {
-    check: 'requester',
-    message: 'This cluster needs the approval of someone other than the requester, and it is not known who asks.',
-    remedy:
-      "Start the run, fleet or schedule in the console, or with `pawl` after `pawl login`. If you did, see that console.publicKeys in the worker's configuration has the key of that console. A schedule's request ends with that schedule, so create a copy of one anew.",
-  };
+  return cause(
+    'requester/unverified',
+    'This cluster needs the approval of someone other than the requester, but the request is not signed.',
+    advice`Start the run, fleet or schedule in the console, or first run ${command`pawl login`}. If you did, check that console.publicKeys in the worker's configuration has that console's key. A copy of a schedule is not signed: create it again.`,
+  );
 }
 
 export function assertApproved({ rules, approvals, requester }: VerifiedApprovals): void {
   const shortfall = shortfallOf(rules, approvals, requester);
   if (!shortfall) return;
-  const lacking = {
-    check: 'approval',
-    message: `The plan needs ${shortfall}.`,
-    remedy: 'Start again, and have it approved.',
-  };
+  const lacking = cause(
+    'approval/missing',
+    say`The plan needs ${{ shortfall }}.`,
+    'Start again, and have it approved.',
+  );
   throw new Refusal(whyNeverApproved(rules, requester) ?? lacking);
 }

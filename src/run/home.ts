@@ -1,5 +1,6 @@
 import type { z } from 'zod';
-import { PermanentError } from '../api/errors.js';
+import { type PermanentError, permanent } from '../api/errors.js';
+import { say } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
 import { NAMESPACE } from '../kube/types.js';
 import type { Writer } from '../kube/writer.js';
@@ -22,6 +23,12 @@ export function parseStored<T>(text: string, schema: z.ZodType<T>, damaged: Perm
   }
 }
 
+export function assertKnownFormat<Format extends string | number>(object: string, format: Format, known: Format): void {
+  if (format === known) return;
+  const text = say`${{ object }} has format ${{ format }}, which a newer pawl wrote.`;
+  throw permanent('stored/newer-format', text, { remedy: 'Upgrade pawl on this worker.' });
+}
+
 /** A cluster's identity, whatever name it goes by. */
 export function clusterUid(kube: KubeClient): Promise<string> {
   return namespaceUid(kube, 'kube-system');
@@ -35,7 +42,8 @@ export function digestKey(kube: KubeClient): Promise<string> {
 export async function assertSameCluster(kube: KubeClient, name: string, uid: string): Promise<void> {
   const live = await clusterUid(kube);
   if (live === uid) return;
-  throw new PermanentError(`"${name}" now leads to another cluster (UID ${live}) than the one planned for (${uid}).`, {
+  const text = say`"${{ cluster: name }}" now leads to another cluster (UID ${{ live }}) than the one planned for (${{ planned: uid }}).`;
+  throw permanent('cluster/replaced', text, {
     remedy: "Point the worker's configuration for this name back at the planned cluster.",
   });
 }
@@ -43,7 +51,6 @@ export async function assertSameCluster(kube: KubeClient, name: string, uid: str
 async function namespaceUid(kube: KubeClient, name: string): Promise<string> {
   const uid = (await kube.get({ ...NAMESPACE, name }))?.metadata.uid;
   if (uid) return uid;
-  throw new PermanentError(`${kube.access.server} has no namespace ${name}, so it is not a Kubernetes cluster.`, {
-    remedy: "Check the context's server address.",
-  });
+  const text = say`${{ server: kube.access.server }} has no namespace ${{ namespace: name }}, so it is not a Kubernetes cluster.`;
+  throw permanent('cluster/not-kubernetes', text, { remedy: "Check the context's server address." });
 }

@@ -21,13 +21,13 @@ export interface PlanContext {
   progress(text: string): void;
   /** For a plan that knows early that it will have changes: a command then starts its server in the meantime. */
   expectChanges?(): Promise<void>;
-  /** The unfinished run whose claim this plan would take over. Its half-done work is no reason to refuse. */
+  /** The unfinished run whose lock this plan would take over. Its half-done work is no reason to refuse. */
   superseding?: string;
   /** For `--export`: the plan adds the files that make its changes by hand, by their relative paths. */
   exported?: Map<string, Buffer | string>;
 }
 
-/** A domain's plan, before the frame gives it a digest and applies the waivers. */
+/** A kind's plan, before `makePlan` gives it a digest and applies the waivers. */
 export interface Draft<Details, Pinned> {
   changes: boolean;
   summary: string[];
@@ -63,7 +63,7 @@ export interface StepContext<Pinned> {
   save(cursor: string): void;
   /** The `object` on which the step had blocked. Set only the first time that it runs after an operator's resume. */
   resumedFrom?: string;
-  /** Where this step may begin only inside it. The frame sees to that, but a merge can come at any time. */
+  /** Where this step may begin only inside it. The workflow checks that, but a merge can come at any time. */
   window?: MaintenanceWindow;
   /** A pause came too late to stop the run before this step, but not too late to keep a merge from starting it. */
   pausing?: true;
@@ -72,13 +72,13 @@ export interface StepContext<Pinned> {
 /** Looks at the cluster and does what is missing. It is called again for as long as it returns `waiting`. */
 export type Step<Pinned, Args = undefined> = (context: StepContext<Pinned>, args: Args) => Promise<StepResult>;
 
-/** What a domain gives the frame to get a changing workflow. */
+/** What a kind provides to get a workflow that changes a cluster. */
 export interface Operation<Input extends RunOptions = RunOptions, Details = unknown, Pinned = unknown, Undo = unknown> {
   type: RunType;
   input: z.ZodType<Input>;
   /** The checks whose failure a waiver can pass. */
   waivable: readonly string[];
-  /** What it claims: `WHOLE_CLUSTER` or a `workloadScope`. */
+  /** What it locks: `WHOLE_CLUSTER` or a `workloadScope`. */
   scopeOf(input: Input): string;
   /** Reads only. A fault that leaves nothing to plan is thrown as a Refusal; all others are failed checks. */
   plan(context: PlanContext, input: Input): Promise<Draft<Details, Pinned>>;

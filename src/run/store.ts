@@ -2,13 +2,15 @@ import { createHash } from 'node:crypto';
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import { z } from 'zod';
-import { PermanentError } from '../api/errors.js';
+import { permanent } from '../api/errors.js';
+import { say } from '../api/reasons.js';
+import { advice, option } from '../api/remedies.js';
 import type { KubeClient } from '../kube/client.js';
 import { concurrently } from '../kube/concurrently.js';
 import { type KubeObject, nameOf, type ObjectRef } from '../kube/objects.js';
 import { SECRET } from '../kube/types.js';
 import type { Writer } from '../kube/writer.js';
-import { HOME, MANAGED_BY_PAWL, parseStored, RUN_LABEL } from './home.js';
+import { assertKnownFormat, HOME, MANAGED_BY_PAWL, parseStored, RUN_LABEL } from './home.js';
 
 const FORMAT = 1;
 const PART_BYTES = 512 * 1024;
@@ -65,15 +67,12 @@ export async function load<T>(kube: KubeClient, run: string, name: string): Prom
   const ref = indexOf(run, name);
   const raw = await contentOf(kube, ref);
   if (!raw) return undefined;
-  const damaged = new PermanentError(`${nameOf(ref)}, or a Secret that it lists, is missing or changed.`, {
-    remedy: `Restore them, or start a new plan with --supersede ${run}.`,
+  const object = nameOf(ref);
+  const damaged = permanent('stored/damaged', say`${{ object }}, or a Secret that it lists, is missing or changed.`, {
+    remedy: advice`Restore them, or start a new plan with ${option('supersede', run)}.`,
   });
   const index = parseStored(raw.toString(), indexSchema, damaged);
-  if (index.format !== FORMAT) {
-    throw new PermanentError(`${nameOf(ref)} has format ${index.format}, which a newer pawl wrote.`, {
-      remedy: 'Upgrade pawl on this worker.',
-    });
-  }
+  assertKnownFormat(object, index.format, FORMAT);
   const parts = await concurrently(index.parts, (part) => contentOf(kube, { ...ref, name: part }));
   const packed = Buffer.concat(parts.filter((part) => part !== undefined));
   if (createHash('sha256').update(packed).digest('hex') !== index.sha256) throw damaged;

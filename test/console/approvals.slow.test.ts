@@ -218,7 +218,7 @@ test("a fleet's wave is approved once, and each of its runs records that", async
   const input = await fleetOver(...webs);
   const unsigned = await startFleet(team, input);
   const refused = await unsigned.until((status) => ['blocked', 'finished'].includes(status.phase));
-  expect(JSON.stringify(refused)).toContain('it is not known who asks');
+  expect(JSON.stringify(refused)).toContain('but the request is not signed');
   if (refused.phase === 'blocked') await unsigned.send('abort');
   await unsigned.result();
 

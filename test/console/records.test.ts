@@ -77,6 +77,14 @@ describe("a wave's statement", () => {
     expect(await verdicts([mark], {})).toEqual([true, true]);
   });
 
+  test("is verified by the fleet that the record's typed audit names, whatever its reason says", async () => {
+    const act = { act: 'approveWave', run: 'fleet-1', wave: 'all', parts: [digestOfPart([mark])] };
+    const approvals = [await signedAs(act)];
+    const isVerified = async (fleet, spec) =>
+      (await entryOf(undefined, spec, { audit: { approvals, fleet } })).approvals[0].verified;
+    expect([await isVerified('fleet-1', {}), await isVerified(undefined, member)]).toEqual([true, false]);
+  });
+
   test.each([
     ['another plan', {}, { planDigest: 'b'.repeat(64) }],
     ['other waivers', { options: { waive: ['skew'] } }],

@@ -2,7 +2,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { waitFor } from '../../lab/wait.js';
 import { refOf } from '../../src/kube/objects.js';
-import { AUDIT } from '../../src/run/record/audit.js';
 import { UPGRADE } from '../../src/run/record/crd.js';
 import { expectExit } from '../cli/support.js';
 import { PATCH, startTeam } from '../console/support.js';
@@ -103,10 +102,10 @@ test("the history has a fleet's requester, approvers, controls and gates, withou
   const { kube } = team.lab;
   const record = await kube.get({ ...UPGRADE, name: run });
   expect(record.status.conditions).toMatchObject([{ type: 'Ready', message }]);
-  const audit = JSON.parse(record.metadata.annotations[AUDIT]);
+  const { audit } = record.status;
   audit.approvals[1].wave = 'two';
-  const edit = { metadata: { annotations: { [AUDIT]: JSON.stringify(audit) } }, spec: { reason: `Not ${run}` } };
-  await kube.patch(refOf(record), 'merge', edit);
+  await kube.patch(refOf(record), 'merge', { status: { audit } }, { subresource: 'status' });
+  await kube.patch(refOf(record), 'merge', { spec: { reason: `Not ${run}` } });
   expect((await history()).find((each) => each.run === run)).toMatchObject({
     requester: { verified: false },
     approvals: [{ verified: false }, { verified: false }],

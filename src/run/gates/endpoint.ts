@@ -1,12 +1,14 @@
 /** What HTTP and Prometheus gates share: where they call, and how an answer that is no success is judged. */
 import type { IncomingMessage } from 'node:http';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import { filled, type HttpGate, type Placeholder, type PrometheusGate } from '../../config/gates.js';
 import { dig } from '../../lib/json.js';
 import { agentFor } from '../../lib/net/agent.js';
 import { type Exchange, exchange } from '../../lib/net/exchange.js';
 import { isTransient } from '../../lib/net/status.js';
 import { loginOf, unescaped } from '../../lib/text/url.js';
-import { type GateContext, gateRefusal } from './context.js';
+import { type GateContext, gateOf } from './context.js';
 
 export const ANSWER_MS = 30_000;
 const LONGEST_BODY = 4 * 1024 * 1024;
@@ -19,11 +21,13 @@ export interface Endpoint {
 /** One answer of a gate. `failing` may pass later, and `failed` will not. */
 export type Reading = { state: 'passing' } | { state: 'failing' | 'failed'; says: string };
 
-export function valueFor({ subject }: GateContext, placeholder: Placeholder): string {
+export function valueFor(context: GateContext, placeholder: Placeholder): string {
+  const { subject } = context;
   const value = subject[placeholder];
   if (value !== undefined) return value;
-  throw gateRefusal(
-    `The gate "${subject.gate}" uses {{${placeholder}}}, which has no value at ${subject.point} of this run.`,
+  throw refusal(
+    'gate/placeholder-unset',
+    say`The ${gateOf(context)} uses {{${{ placeholder }}}}, which has no value at ${{ point: subject.point }} of this run.`,
     "Name another gate here, or take the placeholder out of the worker's configuration.",
   );
 }
@@ -35,10 +39,8 @@ export function endpointOf(context: GateContext, gate: HttpGate | PrometheusGate
     ? secretIn(context, urlFromEnv)
     : filled(template, (placeholder) => encodeURIComponent(valueFor(context, placeholder)));
   if (!/^https?:\/\//i.test(written) || !URL.canParse(written)) {
-    throw gateRefusal(
-      `The variable ${urlFromEnv}, which the gate "${context.subject.gate}" reads, holds no http or https URL.`,
-      "Correct it in the worker's environment.",
-    );
+    const text = say`The variable ${{ variable: urlFromEnv }}, which the ${gateOf(context)} reads, holds no http or https URL.`;
+    throw refusal('gate/not-a-url', text, "Correct it in the worker's environment.");
   }
   const url = new URL(written);
   const parts = urlFromEnv ? [url.pathname + url.search, ...url.searchParams.values()] : [];
@@ -51,14 +53,13 @@ export function endpointOf(context: GateContext, gate: HttpGate | PrometheusGate
   return { url, headers: { 'cache-control': 'no-cache', authorization: loginOf(url), ...Object.fromEntries(headers) } };
 }
 
-function secretIn({ clusters, subject, redactor }: GateContext, variable: string): string {
+function secretIn(context: GateContext, variable: string): string {
+  const { clusters, redactor } = context;
   const value = clusters.env[variable]?.trim();
-  if (!value || /[^ -~]/.test(value)) {
-    throw gateRefusal(
-      `The variable ${variable}, which the gate "${subject.gate}" reads, ${value ? 'is not one line of ASCII' : 'is not set'}.`,
-      "Set it in the worker's environment.",
-    );
-  }
+  const which = say`The variable ${{ variable }}, which the ${gateOf(context)} reads,`;
+  const remedy = "Set it in the worker's environment.";
+  if (!value) throw refusal('gate/variable-unset', say`${which} is not set.`, remedy);
+  if (/[^ -~]/.test(value)) throw refusal('gate/variable-malformed', say`${which} is not one line of ASCII.`, remedy);
   redactor.add(value);
   // The token of `Bearer TOKEN`.
   redactor.add(value.slice(value.lastIndexOf(' ') + 1));
@@ -73,21 +74,15 @@ export async function call(
   judge: (status: number, body: string) => Reading,
 ): Promise<Reading> {
   const agent = await agentFor(url, clusters.env);
-  const over = new AbortController();
-  const end = () => over.abort();
-  const timer = setTimeout(end, ANSWER_MS);
-  signal.addEventListener('abort', end);
+  const late = AbortSignal.timeout(ANSWER_MS);
   let answer: [status: number, body: string];
   try {
-    const response = await exchange(url, { ...request, agent, headers, signal: over.signal });
+    const response = await exchange(url, { ...request, agent, headers, signal: AbortSignal.any([signal, late]) });
     answer = [response.statusCode ?? 0, await startOf(response)];
   } catch (error) {
     signal.throwIfAborted();
-    const why = over.signal.aborted ? `no answer in ${ANSWER_MS / 1000} s` : (dig(error, 'code') ?? 'no connection');
+    const why = late.aborted ? `no answer in ${ANSWER_MS / 1000} s` : (dig(error, 'code') ?? 'no connection');
     return { state: 'failing', says: `${url.host} was not reached: ${why}` };
-  } finally {
-    clearTimeout(timer);
-    signal.removeEventListener('abort', end);
   }
   return judge(...answer);
 }

@@ -23,8 +23,13 @@ export async function faultsOfGate(context: GateContext): Promise<Cause[]> {
     else pollingOf(context, gate);
     return [];
   } catch (error) {
-    if (error instanceof Refusal) return error.causes.map((cause) => ({ ...cause, check: 'gate' }));
-    throw error;
+    if (!(error instanceof Refusal)) throw error;
+    // Scripts know every such fault by the check `gate`, also one of a file or a cluster that the gate names.
+    return error.causes.map(({ check, code = check, ...rest }) => ({
+      ...rest,
+      check: 'gate',
+      code: check === 'gate' ? code : `gate/${code.replace('/', '-')}`,
+    }));
   }
 }
 

@@ -11,6 +11,7 @@ import { MANAGED_BY_PAWL, RUN_LABEL } from '../home.js';
 import type { GateContext } from './context.js';
 
 export const JOB = { apiVersion: 'batch/v1', kind: 'Job' };
+/** On every try of one gate at one point of a run. */
 export const STEP_LABEL = 'pawl.dev/gate-occasion';
 
 /** The Job is the proof that it has run, so it must outlast any outage of the workers. */
@@ -40,7 +41,7 @@ export async function readManifest({ subject }: GateContext, { manifest: path }:
   return parseInput(manifestSchema, written, `${what} in ${path}`) as unknown as Job;
 }
 
-/** The same for every try of one gate at one place in a run. */
+/** A try's name is this and its number. */
 export function jobPrefixOf({ subject }: GateContext, stepId: string): string {
   return `pawl-${subject.gate}-${digestOf([subject.run, stepId]).slice(-12)}`;
 }

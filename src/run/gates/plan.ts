@@ -1,6 +1,9 @@
+import type { Cause } from '../../api/errors.js';
+import { cause, Refusal } from '../../api/errors.js';
 import { GATE_POINTS, type GatePoint, workloadOf } from '../../api/gates.js';
 import type { RunOptions } from '../../api/options.js';
-import type { Check } from '../../api/run.js';
+import { say } from '../../api/reasons.js';
+import { failuresOf, orPass } from '../checks.js';
 import type { Draft, Operation, PlanContext } from '../operation.js';
 import { faultsOfGate } from './gate.js';
 
@@ -14,14 +17,12 @@ export async function withGates<Details, Pinned>(
   const points = (Object.keys(GATE_POINTS) as GatePoint[]).filter((point) => input.gates?.[point]?.length);
   if (points.length === 0) return draft;
   const { clusters, redactor } = session;
-  const failed = new Map<string, Check>();
-  const fail = (message: string, remedy: string) =>
-    failed.set(message, { name: 'gate', level: 'fail', message, remedy });
-
+  const causes: Cause[] = [];
   if (points.includes('afterControlPlane')) {
     const { whyWorkersCannotWait = () => `${operation.type} does not start them separately` } = operation;
-    const reason = whyWorkersCannotWait(draft.details);
-    if (reason) fail(`No gate can stand ${GATE_POINTS.afterControlPlane}: ${reason}.`, 'Name it in afterHop instead.');
+    const why = whyWorkersCannotWait(draft.details);
+    const text = say`No gate can run ${GATE_POINTS.afterControlPlane}: ${{ why }}.`;
+    if (why) causes.push(cause('gate/workers-cannot-wait', text, 'Name it in afterHop instead.'));
   }
   for (const point of points) {
     const workload = workloadOf(input);
@@ -29,15 +30,14 @@ export async function withGates<Details, Pinned>(
     const version = workload.name && point !== 'before' ? 'v0.0.0' : undefined;
     for (const gate of input.gates?.[point] ?? []) {
       const subject = { gate, point, run, cluster: input.cluster, ...workload, version };
-      for (const cause of await faultsOfGate({ clusters, subject, redactor, signal }))
-        fail(cause.message, cause.remedy);
+      causes.push(...(await faultsOfGate({ clusters, subject, redactor, signal })));
     }
   }
-  const passed: Check = { name: 'gate', level: 'pass', message: 'Every gate is defined, and can be asked.' };
+  const failed = failuresOf(new Refusal([...new Map(causes.map((each) => [each.message, each])).values()]));
   const lines = points.map((point) => `Gates ${GATE_POINTS[point]}: ${input.gates?.[point]?.join(', ')}`);
   return {
     ...draft,
     summary: draft.changes ? [...draft.summary, ...lines] : draft.summary,
-    checks: [...draft.checks, ...(failed.size > 0 ? failed.values() : [passed])],
+    checks: [...draft.checks, ...orPass('gate', failed, 'Every gate is defined, and can be asked.')],
   };
 }

@@ -1,11 +1,12 @@
 import type { StepResult } from '../../api/activities.js';
 import type { GateArgs } from '../../api/gates.js';
+import { advice, advised, joined, option, remedyOf } from '../../api/remedies.js';
 import { unlessRejected } from '../lock/claim.js';
 import type { StepContext } from '../operation.js';
 import { recordGate } from '../record/record.js';
 import { askGate } from './gate.js';
 
-/** The step that the frame puts between a kind's own, for each gate that a request names. */
+/** The step that runs for each gate that a request names. `occasion` is the step's id. */
 export async function passGate(
   context: StepContext<unknown>,
   { occasion: stepId, ...args }: GateArgs & { occasion: string },
@@ -20,6 +21,6 @@ export async function passGate(
   const cause = result.state === 'blocked' ? redactor.text(result.cause) : undefined;
   await unlessRejected(recordGate(kube, writer, run, { gate, point, version, passed: result.state === 'done', cause }));
   if (result.state === 'done') return result;
-  const without = `To go on without this gate, leave it out of the command and add --supersede ${run}.`;
-  return { ...result, remedy: [without, result.remedy].filter(Boolean).join(' ') };
+  const without = advice`To go on without this gate, leave it out of the request and add ${option('supersede', run)}.`;
+  return { ...result, ...advised(joined([without, remedyOf(result)])) };
 }

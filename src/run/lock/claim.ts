@@ -1,14 +1,15 @@
 import type { Claimed, RunRequest, Ticket } from '../../api/activities.js';
 import type { Approval } from '../../api/approval.js';
-import { type Cause, PermanentError, Refusal } from '../../api/errors.js';
+import { type Cause, cause, PermanentError, Refusal, refusal } from '../../api/errors.js';
 import type { RunOptions } from '../../api/options.js';
-import { awaitsOperator, type Plan, type RunView } from '../../api/run.js';
+import { say } from '../../api/reasons.js';
+import type { Plan, RunView } from '../../api/run.js';
 import type { KubeClient } from '../../kube/client.js';
 import { isRejection } from '../../kube/errors.js';
 import type { Writer } from '../../kube/writer.js';
-import { dig } from '../../lib/json.js';
 import { assertApproved, verifyApprovals } from '../approvals.js';
 import { ensureHome } from '../home.js';
+import { migratedClaim } from '../migration.js';
 import type { Operation, PlanContext } from '../operation.js';
 import { forgetPlan, freshPlan } from '../plan/fresh-plans.js';
 import { isPinned, type Pin, readPin, writePin } from '../plan/pin.js';
@@ -16,10 +17,11 @@ import { objectionsTo, requestDigest } from '../plan/planning.js';
 import { closeAllAbandoned } from '../record/abandoned.js';
 import { openRecord, updateRecord } from '../record/record.js';
 import { discard } from '../store.js';
-import { assertNamedRunHolds, heldBy, holdersOf } from './holders.js';
-import { isBeingWorkedOn } from './lease.js';
+import { assertIdle, assertNamedRunHolds, heldBy, holdersOf } from './holders.js';
 import { type Claim, type LockTable, lastFinishedIn, readLockTable, unguarded, updateLockTable } from './table.js';
 import { letDisplacedWritersStop, WriteGuard } from './write-guard.js';
+
+const PLAN_AGAIN = 'Start again to get a fresh plan.';
 
 export interface ClaimRequest extends RunRequest {
   input: RunOptions;
@@ -72,15 +74,15 @@ export async function claimAndPin(operation: Operation, context: PlanContext, re
   }
 
   await recordClaim(kube, writer, claim, pin.plan, displaced?.view);
-  // A locks that knows of no earlier run may be a new one, in place of one that was deleted.
+  // A lock table that knows of no earlier run may be a new one, in place of one that was deleted.
   if (before.finished.length === 0) await unlessRejected(closeAllAbandoned(kube));
   return { kind: 'claimed', ticket, displaced: displaced?.view.workflowId };
 }
 
 /** Opens the run's record, and closes that of the run which it supersedes. */
 export async function recordClaim(kube: KubeClient, writer: Writer, claim: Claim, plan: Plan, displaced?: RunView) {
-  const { input, scope, view } = claim;
-  await unlessRejected(openRecord(kube, writer, { input, plan, scope, view }));
+  const { input, view } = claim;
+  await unlessRejected(openRecord(kube, writer, claim, plan));
   if (!input.supersede) return;
   const last = displaced ?? { ...view, run: input.supersede, controls: undefined };
   await unlessRejected(updateRecord(kube, writer, { ...last, phase: 'finished', outcome: 'superseded' }));
@@ -103,22 +105,21 @@ async function approvedView(
   const { view } = request;
   const said = view.approvals ?? [];
   // The plan has asked Temporal. A run that has started goes on, though its schedule is deleted meanwhile.
-  const isFromItsSchedule = async ({ statement }: Approval) => dig(view.requester, 'statement') === statement;
-  const standing = await verifyApprovals(
-    operation,
-    context,
-    { ...request, isFromItsSchedule },
-    plan,
-    said.flatMap(({ statement }) => statement ?? []),
-  );
-  assertApproved(standing);
-  const isVerified = ({ statement }: Approval) => standing.approvals.some((each) => each.statement === statement);
+  const isFromItsSchedule = async ({ statement }: Approval) =>
+    (view.requester as Approval | undefined)?.statement === statement;
+  const statements = said.flatMap(({ statement }) => statement ?? []);
+  const verified = await verifyApprovals(operation, context, { ...request, isFromItsSchedule }, plan, statements);
+  assertApproved(verified);
+  const isVerified = ({ statement }: Approval) => verified.approvals.some((each) => each.statement === statement);
   const unverified = said.filter((each) => !isVerified(each)).map(({ name, at }) => ({ name, at, verified: false }));
-  return { ...view, requester: standing.requester, approvals: [...standing.approvals, ...unverified] };
+  return { ...view, requester: verified.requester, approvals: [...verified.approvals, ...unverified] };
 }
 
-function newClaim(operation: Operation, { run, type, input, digest, execution, leaseMs, view }: ClaimRequest): Claim {
-  return {
+function newClaim(operation: Operation, request: ClaimRequest): Claim {
+  const { run, type, input, digest, execution, leaseMs, view, fleet, ofFleet } = request;
+  // A fleet of 0.2.0 may have started this workflow.
+  return migratedClaim<Claim>({
+    fleet: ofFleet === false ? '' : typeof fleet === 'string' ? fleet : undefined,
     run,
     type,
     scope: operation.scopeOf(input),
@@ -131,7 +132,7 @@ function newClaim(operation: Operation, { run, type, input, digest, execution, l
     leaseMs,
     position: { mode: 'upgrade' },
     view,
-  };
+  });
 }
 
 function holds(locks: LockTable, claim: Claim): boolean {
@@ -145,10 +146,7 @@ async function findDisplaced(context: PlanContext, locks: LockTable, claim: Clai
   const other = holders.find((holder) => holder.run !== claim.input.supersede);
   if (other) throw heldBy(other);
   const [displaced] = holders;
-  if (displaced && !awaitsOperator(displaced.view)) {
-    context.progress(`Watching whether a worker is still active on run ${displaced.run}`);
-    if (await isBeingWorkedOn(context.kube, displaced, context.signal)) throw heldBy(displaced, true);
-  }
+  if (displaced) await assertIdle(context, displaced);
   return displaced;
 }
 
@@ -164,11 +162,9 @@ async function confirmPlan(
   forgetPlan(operation, context, input);
   const causes = objectionsTo(pin.plan, input, operation.waivable);
   if (pin.plan.digest !== digest) {
-    causes.push({
-      check: 'stale-plan',
-      message: 'The cluster or the releases have changed since the plan was made.',
-      remedy: 'Start again to get a fresh plan.',
-    });
+    causes.push(
+      cause('stale-plan/changed', 'The cluster or the releases have changed since the plan was made.', PLAN_AGAIN),
+    );
   }
   if (causes.length > 0) throw new Refusal(causes);
   return pin;
@@ -183,11 +179,8 @@ function swapIn(kube: KubeClient, claim: Claim, before: LockTable, displaced: Cl
     const other = holdersOf(locks, claim.scope).find((holder) => !isDisplaced(holder));
     if (other) throw heldBy(other);
     if (lastFinished(locks) !== lastFinished(before)) {
-      throw new Refusal({
-        check: 'stale-plan',
-        message: `Run ${lastFinished(locks)} changed the cluster while this one was being checked.`,
-        remedy: 'Start again to get a fresh plan.',
-      });
+      const text = say`Run ${{ run: lastFinished(locks) }} changed the cluster while this one was being checked.`;
+      throw refusal('stale-plan/another-run', text, PLAN_AGAIN);
     }
     locks.claims = [...locks.claims.filter((holder) => !isDisplaced(holder)), claim];
     if (displaced) {

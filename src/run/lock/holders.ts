@@ -1,27 +1,39 @@
-import { Refusal } from '../../api/errors.js';
+import { type Refusal, refusal } from '../../api/errors.js';
 import type { RunOptions } from '../../api/options.js';
-import type { RunType } from '../../api/run.js';
+import { say } from '../../api/reasons.js';
+import { advice, command, control, joined, option } from '../../api/remedies.js';
+import { awaitsOperator, type RunType } from '../../api/run.js';
+import type { PlanContext } from '../operation.js';
+import { isBeingWorkedOn } from './lease.js';
 import { type Claim, type LockTable, scopesOverlap, workloadOfScope } from './table.js';
 
 export function holdersOf(locks: LockTable, scope: string): Claim[] {
   return locks.claims.filter((claim) => scopesOverlap(claim.scope, scope));
 }
 
-export function heldBy(claim: Claim, active = false): Refusal {
-  const { run, type, scope, view } = claim;
+export function heldBy({ run, type, scope, view }: Claim, active = false): Refusal {
   const workload = workloadOfScope(scope);
-  const what = workload ? `The workload cluster ${workload}` : 'This cluster';
-  const state = active ? 'and a worker is active on it' : `${view.phase} since ${view.since}`;
-  return new Refusal({
-    check: 'claim',
-    message: `${what} is claimed by run ${run} (${type}, workflow ${view.workflowId}), ${state}.`,
-    remedy: active
-      ? `Wait for it to end; \`pawl status ${run}\` shows where it is.`
-      : `See \`pawl status ${run}\`. Let it finish, or use \`pawl resume ${run}\`, \`pawl abort ${run}\` or \`pawl rollback ${run}\`, or start anew with --supersede ${run}.`,
-  });
+  const what = workload ? say`The workload cluster ${{ workload }}` : say`The cluster "${{ cluster: view.cluster }}"`;
+  const locked = say`${what} is locked by run ${{ run }} (${{ type }}, workflow ${{ workflowId: view.workflowId }})`;
+  const see = advice`To see where it is: ${command`pawl status ${run}`}`;
+  if (active)
+    return refusal('claim/active', say`${locked}, and a worker is active on it.`, advice`Wait for it to end. ${see}`);
+  const controls = joined([control('resume', run), control('abort', run), control('rollback', run)], ', or ');
+  return refusal(
+    'claim/held',
+    say`${locked}, ${{ phase: view.phase }} since ${{ since: view.since }}.`,
+    advice`Let it finish, or use ${controls}, or replace it with ${option('supersede', run)}. ${see}`,
+  );
 }
 
-/** Refuses an input that names a run to adopt or supersede which holds no claim here. */
+/** Refuses to displace a run on which a worker is active. That takes one period of its lease to tell. */
+export async function assertIdle({ kube, signal, progress }: PlanContext, holder: Claim): Promise<void> {
+  if (awaitsOperator(holder.view)) return;
+  progress(`Watching whether a worker is still active on run ${holder.run}`);
+  if (await isBeingWorkedOn(kube, holder, signal)) throw heldBy(holder, true);
+}
+
+/** Refuses an input that names a run to adopt or supersede which holds no lock here. */
 export function assertNamedRunHolds(
   locks: LockTable,
   type: RunType,
@@ -35,11 +47,9 @@ export function assertNamedRunHolds(
   // The latter is the same command again, after the run that it started has lost its workflow.
   if (holder?.run === run || (!adopt && holder?.input.supersede === run)) return;
   const outcome = locks.finished.find((each) => each.run === run)?.outcome;
-  throw new Refusal({
-    check: 'claim',
-    message: outcome ? `Run ${run} has already ended (${outcome}).` : `Run ${run} holds no such claim on this cluster.`,
-    remedy: '`pawl list` shows the unfinished runs.',
-  });
+  const remedy = advice`To see the unfinished runs: ${command`pawl list`}`;
+  if (outcome) throw refusal('claim/run-ended', say`Run ${{ run }} has already ended (${{ outcome }}).`, remedy);
+  throw refusal('claim/not-holder', say`Run ${{ run }} does not hold the lock that this request needs.`, remedy);
 }
 
 const ALSO_FINISHES: Record<RunType, RunType[]> = {
@@ -50,9 +60,9 @@ const ALSO_FINISHES: Record<RunType, RunType[]> = {
 /** Only a plan of the same kind can see to what a run has left half done. */
 function assertMaySucceed(type: RunType, holder: Claim): void {
   if (type === holder.type || ALSO_FINISHES[type]?.includes(holder.type)) return;
-  throw new Refusal({
-    check: 'claim',
-    message: `Run ${holder.run} is of the type ${holder.type}, whose work ${type} cannot finish.`,
-    remedy: `Supersede it with a run of its own type, or undo it with \`pawl rollback ${holder.run}\`.`,
-  });
+  throw refusal(
+    'claim/other-type',
+    say`Run ${{ run: holder.run }} is of the type ${{ holderType: holder.type }}, whose work ${{ type }} cannot finish.`,
+    advice`Supersede it with a run of its own type, or undo it: ${control('rollback', holder.run)}`,
+  );
 }

@@ -1,15 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { Position, StopControl } from '../../api/activities.js';
-import { PermanentError } from '../../api/errors.js';
+import { permanent } from '../../api/errors.js';
 import type { RunOptions } from '../../api/options.js';
+import { say } from '../../api/reasons.js';
 import type { FinishedRun, RunType, RunView } from '../../api/run.js';
 import type { ClusterAccess } from '../../kube/access.js';
 import type { KubeClient } from '../../kube/client.js';
-import { type KubeObject, nameOf } from '../../kube/objects.js';
-import { CONFIG_MAP } from '../../kube/types.js';
+import { nameOf } from '../../kube/objects.js';
+import { CONFIG_MAP, type ConfigMap } from '../../kube/types.js';
 import { Writer } from '../../kube/writer.js';
-import { HOME, MANAGED_BY_PAWL, parseStored } from '../home.js';
+import { assertKnownFormat, HOME, MANAGED_BY_PAWL, parseStored } from '../home.js';
+import { migratedClaim } from '../migration.js';
 
 export const WHOLE_CLUSTER = 'cluster';
 
@@ -42,6 +44,8 @@ export interface Claim {
   request: string;
   input: RunOptions;
   planDigest: string;
+  /** The fleet run that started it, or empty. */
+  fleet?: string;
   /** Rises with each takeover. */
   epoch: number;
   execution: string;
@@ -61,11 +65,7 @@ export interface LockTable {
   finished: FinishedRun[];
 }
 
-interface LedgerObject extends KubeObject {
-  data?: Record<string, string>;
-}
-
-const LEDGER = { ...CONFIG_MAP, namespace: HOME, name: 'pawl-claims' };
+const TABLE = { ...CONFIG_MAP, namespace: HOME, name: 'pawl-claims' };
 const FORMAT = '1';
 const CLAIM_PREFIX = 'claim.';
 
@@ -86,7 +86,7 @@ const claimSchema = z.looseObject({
 });
 
 export async function readLockTable(kube: KubeClient): Promise<LockTable> {
-  return decode(await kube.get<LedgerObject>(LEDGER));
+  return decode(await kube.get<ConfigMap>(TABLE));
 }
 
 /** `edit` changes the lock table in place and says whether it did. It runs again if someone else wrote first. */
@@ -100,15 +100,15 @@ export function updateLockTable(kube: KubeClient, edit: (locks: LockTable) => bo
 
 async function swap(kube: KubeClient, edit: (locks: LockTable) => boolean): Promise<void> {
   // Other writes are checked against the lock table; its own need only the compare-and-swap.
-  await unguarded(kube).upsert<LedgerObject>(LEDGER, (live) => {
+  await unguarded(kube).upsert<ConfigMap>(TABLE, (live) => {
     const locks = decode(live);
     if (!edit(locks)) return undefined;
-    const metadata = live?.metadata ?? { name: LEDGER.name, namespace: HOME, labels: MANAGED_BY_PAWL };
+    const metadata = live?.metadata ?? { name: TABLE.name, namespace: HOME, labels: MANAGED_BY_PAWL };
     return { ...CONFIG_MAP, metadata, data: encode(locks) };
   });
 }
 
-/** For the few writes that make a claim possible, and so come before one. */
+/** For the few writes that come before a run has its lock. */
 export function unguarded(kube: KubeClient): Writer {
   return new Writer(kube, async () => {});
 }
@@ -118,19 +118,16 @@ function encode({ claims, finished }: LockTable): Record<string, string> {
   return { format: FORMAT, finished: JSON.stringify(finished), ...Object.fromEntries(entries) };
 }
 
-function decode(object: LedgerObject | undefined): LockTable {
-  const data = object?.data ?? {};
-  if ((data.format ?? FORMAT) !== FORMAT) {
-    throw new PermanentError(`${nameOf(LEDGER)} has format ${data.format}, which a newer pawl wrote.`, {
-      remedy: 'Upgrade pawl on this worker.',
-    });
-  }
+function decode(live: ConfigMap | undefined): LockTable {
+  const data = live?.data ?? {};
+  const object = nameOf(TABLE);
+  assertKnownFormat(object, data.format ?? FORMAT, FORMAT);
   const parse = (key: string, schema: z.ZodType) => {
     const remedy = "Undo the edit. Or remove the key, and run the unfinished run's command again.";
-    const damaged = new PermanentError(`The key ${key} of ${nameOf(LEDGER)} is not as pawl wrote it.`, { remedy });
-    return parseStored(data[key] ?? '[]', schema, damaged);
+    const text = say`The key ${{ key }} of ${{ object }} is not as pawl wrote it.`;
+    return parseStored(data[key] ?? '[]', schema, permanent('stored/lock-damaged', text, { remedy }));
   };
   const keys = Object.keys(data).filter((key) => key.startsWith(CLAIM_PREFIX));
   const claims = keys.map((key) => parse(key, claimSchema)) as Claim[];
-  return { claims, finished: parse('finished', z.array(anObject)) as FinishedRun[] };
+  return { claims: claims.map(migratedClaim), finished: parse('finished', z.array(anObject)) as FinishedRun[] };
 }

@@ -7,8 +7,7 @@ import type { PlanContext } from '../operation.js';
 import { isPinned, readPin } from '../plan/pin.js';
 import { digestObjections, requestDigest } from '../plan/planning.js';
 import { recordClaim, ticketOf, withdraw } from './claim.js';
-import { assertNamedRunHolds, heldBy, holdersOf } from './holders.js';
-import { isBeingWorkedOn } from './lease.js';
+import { assertIdle, assertNamedRunHolds, heldBy, holdersOf } from './holders.js';
 import { type Claim, type LockTable, readLockTable, updateLockTable } from './table.js';
 import { letDisplacedWritersStop, WriteGuard } from './write-guard.js';
 
@@ -19,7 +18,7 @@ export interface TakeoverRequest extends RunRequest {
   leaseMs: number;
 }
 
-/** The unfinished run that this request may try to take over. Refuses where one stands in its way. */
+/** The unfinished run that this request may try to take over. Refuses where another run holds the lock. */
 export async function findHolder(
   kube: KubeClient,
   locks: LockTable,
@@ -51,10 +50,7 @@ export async function takeOver(context: PlanContext, request: TakeoverRequest): 
     const wrongPlan = digestObjections(seen.planDigest, input);
     if (wrongPlan.length > 0) throw new Refusal(wrongPlan);
     if (awaitsOperator(seen.view) && !input.adopt) throw heldBy(seen);
-    if (!awaitsOperator(seen.view)) {
-      context.progress(`Watching whether a worker is still active on run ${seen.run}`);
-      if (await isBeingWorkedOn(kube, seen, context.signal)) throw heldBy(seen, true);
-    }
+    await assertIdle(context, seen);
     if (!(await isPinned(kube, seen.run))) {
       await withdraw(kube, seen);
       return { kind: 'vacant' };

@@ -1,7 +1,7 @@
-import { refusalsOf } from '../../api/errors.js';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
+import { advice, command } from '../../api/remedies.js';
 import type { FinishedRun, RunType } from '../../api/run.js';
-
-const refusal = refusalsOf('rollback');
 
 /** The upgrades that can be undone after they have ended, each with the workflow that does it. */
 export const UNDOABLE: Record<RunType, { rollback: RunType; what: string }> = {
@@ -24,14 +24,14 @@ export function upgradeToUndo(finished: FinishedRun[], type: RunType, what: stri
   const [newest] = upgrades;
   const found = upgrades.find(({ run, outcome }) => (named ? run === named : outcome === 'done'));
   if (!found || !newest) {
-    throw refusal(
-      `No ${named ? `ended upgrade ${named}` : 'finished upgrade'} of ${what} is on record in this cluster.`,
-      '`pawl list` shows the runs that are.',
-    );
+    const which = named ? say`ended upgrade ${{ run: named }}` : 'finished upgrade';
+    const remedy = advice`To see the runs that are: ${command`pawl list`}`;
+    throw refusal('rollback/no-upgrade', say`No ${which} of ${{ what }} is on record in this cluster.`, remedy);
   }
   if (named || found === newest) return found;
   throw refusal(
-    `The newest upgrade of ${what}, ${newest.run}, did not succeed (${newest.outcome}), so it is not clear which is meant.`,
-    `To undo the one before it, name it in the input's "upgrade", or run: pawl rollback ${found.run}`,
+    'rollback/newest-failed',
+    say`The newest upgrade of ${{ what }}, ${{ run: newest.run }}, did not succeed (${{ outcome: newest.outcome }}), so pawl cannot tell which to undo.`,
+    advice`To undo the one before it, name it in the input's "upgrade", or run: ${command`pawl rollback ${found.run}`}`,
   );
 }

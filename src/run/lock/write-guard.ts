@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Call, type Displaced, describeLostLock, type Ticket } from '../../api/activities.js';
 import type { KubeClient } from '../../kube/client.js';
 import { Writer } from '../../kube/writer.js';
+import { canonicalJson } from '../../releases/digest.js';
 import { type AttemptId, type Claim, type LockTable, readLockTable, updateLockTable } from './table.js';
 
 /** How long one read of the claim lets an attempt write. Whoever displaces it waits this long before working. */
@@ -48,7 +49,7 @@ export function enterCall(
   const claim = claimIn(locks, ticket, attempt);
   const handedOver = claim.handedOver?.filter((control) => !unrecorded.includes(control));
   const changed =
-    JSON.stringify([claim.position, claim.view, claim.handedOver]) !== JSON.stringify([position, view, handedOver]);
+    canonicalJson([claim.position, claim.view, claim.handedOver]) !== canonicalJson([position, view, handedOver]);
   Object.assign(claim, { attempt, position, view, handedOver });
   return handedOver?.length ? { changed, displaced: { state: 'handedOver', controls: handedOver } } : { changed };
 }
@@ -81,7 +82,7 @@ export class WriteGuard {
     let entered: ReturnType<typeof enterCall> = { changed: false };
     let news = false;
     await updateLockTable(this.kube, (locks) => {
-      news = !locks.claims.some(({ view }) => JSON.stringify(view) === JSON.stringify(call.view));
+      news = !locks.claims.some(({ view }) => canonicalJson(view) === canonicalJson(call.view));
       entered = enterCall(locks, call, this.attempt);
       return entered.changed || displaces;
     });

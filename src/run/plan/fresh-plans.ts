@@ -22,7 +22,7 @@ interface FreshPlan {
 }
 
 /**
- * Counted from the plan's first read: for how long a change by someone else can go unseen by the claim. The plan of a
+ * Counted from the plan's first read: for how long a change by someone else can go unseen when the run takes its lock. The plan of a
  * large cluster takes 10 s itself, so under a limit near that a second one would be no younger.
  */
 const FRESH_MS = 20_000;
@@ -51,7 +51,7 @@ export async function freshPlan(
   if (run === undefined) plans.set(key, kept);
   const pin = await plan.pin;
   const ttl = Math.floor(plan.begunAt + FRESH_MS - performance.now());
-  // A successor's plan rests on what a run that may still be at work has left.
+  // A successor's plan rests on what a run that may still be running has left.
   if (run !== undefined && ttl > 0 && !input.planOnly && !input.supersede) plans.set(key, kept, { ttl });
   return pin;
 }

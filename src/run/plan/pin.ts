@@ -1,6 +1,9 @@
 import { LRUCache } from 'lru-cache';
-import { PermanentError } from '../../api/errors.js';
+import { permanent } from '../../api/errors.js';
+import { migrated } from '../../api/migration.js';
+import { say } from '../../api/reasons.js';
 import type { Redactor } from '../../api/redactor.js';
+import { advice, option } from '../../api/remedies.js';
 import type { Plan } from '../../api/run.js';
 import type { KubeClient } from '../../kube/client.js';
 import { isJsonObject } from '../../kube/objects.js';
@@ -41,10 +44,10 @@ export async function readPin<Pinned>(
   { uid, run }: { uid: string; run: string },
 ): Promise<Pin<Pinned>> {
   const key = `${uid}/${run}`;
-  const pin = cache.get(key) ?? (await load<Pin>(kube, run, NAME));
+  const pin = cache.get(key) ?? migrated(await load<Pin>(kube, run, NAME));
   if (!pin) {
-    throw new PermanentError(`The pinned plan of run ${run} is not in the namespace ${HOME}.`, {
-      remedy: `Restore its Secrets. If the run is unfinished, you can start a new plan with --supersede ${run}.`,
+    throw permanent('stored/plan-missing', say`The saved plan of run ${{ run }} is not in the namespace ${HOME}.`, {
+      remedy: advice`Restore its Secrets. If the run is unfinished, you can start a new plan with ${option('supersede', run)}.`,
     });
   }
   cache.set(key, pin);

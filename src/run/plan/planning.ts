@@ -1,11 +1,13 @@
 import { createHmac } from 'node:crypto';
-import { type Cause, Refusal } from '../../api/errors.js';
+import { type Cause, cause, Refusal } from '../../api/errors.js';
 import { type RunOptions, requestOf } from '../../api/options.js';
+import { say } from '../../api/reasons.js';
 import type { Redactor } from '../../api/redactor.js';
 import { advice, advised, joined, option, remedyOf } from '../../api/remedies.js';
 import type { Check, Plan } from '../../api/run.js';
 import { didYouMean } from '../../api/suggest.js';
 import { canonicalJson, digestOf } from '../../releases/digest.js';
+import { finding } from '../checks.js';
 import { withGates } from '../gates/plan.js';
 import { digestKey } from '../home.js';
 import type { Operation, PlanContext } from '../operation.js';
@@ -47,8 +49,8 @@ export function shownChecks(checks: Check[], waivers: string[], redactor: Redact
   const all = checks.map((check): Check => {
     const waived = check.level === 'fail' && (waivers.includes(check.name) || waivers.includes(waiverOf(check)));
     // Redacted first: half a secret would not be recognised.
-    const message = redactor.text(check.message).slice(0, LONGEST_MESSAGE);
-    return { ...check, level: waived ? 'waived' : check.level, message };
+    const clean = redactor.deep(check, 'checks');
+    return { ...clean, level: waived ? 'waived' : check.level, message: clean.message.slice(0, LONGEST_MESSAGE) };
   });
   return shorten(all);
 }
@@ -75,23 +77,17 @@ export function withWaiverHints(checks: Check[], waivable: readonly string[]): C
 
 export function digestObjections(digest: string, { planDigest }: RunOptions): Cause[] {
   if (planDigest === undefined || digest.startsWith(planDigest)) return [];
-  return [
-    {
-      check: 'plan-digest',
-      message: `The plan has the digest ${digest}, not ${planDigest}: the request, the cluster or the releases differ.`,
-      remedy: 'Plan again and review the difference.',
-    },
-  ];
+  const text = say`The plan has the digest ${{ digest }}, not ${{ expected: planDigest }}: the request, the cluster or the releases differ.`;
+  return [cause('plan-digest/differs', text, 'Plan again and review the difference.')];
 }
 
 export function assertKnownWaivers({ waivable }: Pick<Operation, 'waivable'>, waivers: string[]): void {
   const causes = waivers
     .filter((name) => !waivable.includes(name.replace(/:.+/, '')))
-    .map((name) => ({
-      check: 'input',
-      message: `"${name}" is not a check that can be waived.`,
-      remedy: didYouMean(name, waivable) ?? `These can be: ${waivable.join(', ') || 'none'}.`,
-    }));
+    .map((name) => {
+      const remedy = didYouMean(name, waivable) ?? `These can be: ${waivable.join(', ') || 'none'}.`;
+      return cause('input/not-waivable', say`"${{ waiver: name }}" is not a check that can be waived.`, remedy);
+    });
   if (causes.length > 0) throw new Refusal(causes);
 }
 
@@ -100,15 +96,18 @@ function shorten(checks: Check[]): Check[] {
   const groups = new Map<string, Check[]>();
   for (const check of checks) {
     const key = `${check.name}/${check.level}`;
-    groups
-      .set(key, groups.get(key) ?? [])
-      .get(key)
-      ?.push(check);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key)?.push(check);
   }
   return [...groups.values()].flatMap((group) => {
-    const [firstHidden, ...hidden] = group.slice(CHECKS_SHOWN_PER_NAME);
-    if (!firstHidden) return group;
-    const more = { ...firstHidden, subject: undefined, message: `${hidden.length + 1} more like these are not shown.` };
-    return [...group.slice(0, CHECKS_SHOWN_PER_NAME), more];
+    const hidden = group.slice(CHECKS_SHOWN_PER_NAME);
+    if (!hidden[0]) return group;
+    const { name, level } = hidden[0];
+    const codes = [...new Set(hidden.flatMap(({ code }) => code ?? []))];
+    const text = say`${{ count: hidden.length, codes }} more like these are not shown.`;
+    // The remedy of one finding may name its object, which would be wrong for the rest.
+    const isShared = hidden.every(({ remedy }) => remedy === hidden[0]?.remedy);
+    const remedy = isShared ? remedyOf(hidden[0]) : 'Correct those that are shown, and plan again.';
+    return [...group.slice(0, CHECKS_SHOWN_PER_NAME), finding(level, `${name}/more`, text, remedy)];
   });
 }

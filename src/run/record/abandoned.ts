@@ -1,38 +1,36 @@
-/** A run whose claim someone has deleted never releases it, so whoever notices that closes its record. */
+/** A run whose lock someone has deleted never releases it, so whoever notices that closes its record. */
 import type { KubeClient } from '../../kube/client.js';
 import { concurrently } from '../../kube/concurrently.js';
 import { conditionOf, type KubeObject } from '../../kube/objects.js';
-import { retryOnConflict } from '../../kube/writer.js';
 import { type LockTable, readLockTable, unguarded } from '../lock/table.js';
-import { isOfWholeFleet } from './audit.js';
-import { UPGRADE } from './crd.js';
+import { migratedRecord } from '../migration.js';
+import { isOfWholeFleet, UPGRADE, type UpgradeRecord } from './crd.js';
 import { ABANDONED, outcomeOfReason } from './ready-condition.js';
-import { showStatus } from './record.js';
+import { showStatus, withRecord } from './record.js';
 
 export function isOpen(record: KubeObject): boolean {
   return outcomeOfReason(conditionOf(record, 'Ready')?.reason) === undefined;
 }
 
-/** The lock table must have been read after the record, which is made only once its run has the claim. */
-export function isAbandoned(record: KubeObject, { claims, finished }: LockTable): boolean {
-  // A fleet has no claim.
+/** The lock table must have been read after the record, which is made only once its run has the lock. */
+export function isAbandoned(record: UpgradeRecord, { claims, finished }: LockTable): boolean {
+  // A fleet has no lock.
   if (isOfWholeFleet(record)) return false;
   return isOpen(record) && ![...claims, ...finished].some(({ run }) => run === record.metadata.name);
 }
 
 export function closeIfAbandoned(kube: KubeClient, run: string): Promise<void> {
-  return retryOnConflict(async () => {
-    const record = await kube.get({ ...UPGRADE, name: run });
-    if (!record || !isAbandoned(record, await readLockTable(kube))) return;
-    const { step, workflowId } = (record.status ?? {}) as Record<string, unknown>;
+  return withRecord(kube, run, async (record) => {
+    if (!isAbandoned(record, await readLockTable(kube))) return;
+    const { step, workflowId } = record.status;
     await showStatus(unguarded(kube), record, ABANDONED, { phase: 'finished', step, workflowId });
   });
 }
 
 /** To look, the API server must read every record. */
 export async function closeAllAbandoned(kube: KubeClient): Promise<void> {
-  const open: KubeObject[] = [];
-  for await (const record of kube.each(UPGRADE)) if (isOpen(record)) open.push(record);
+  const open: UpgradeRecord[] = [];
+  for await (const record of kube.each(UPGRADE)) if (isOpen(record)) open.push(migratedRecord(record));
   const locks = await readLockTable(kube);
   const abandoned = open.filter((record) => isAbandoned(record, locks));
   await concurrently(abandoned, ({ metadata }) => closeIfAbandoned(kube, metadata.name));

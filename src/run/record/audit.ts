@@ -1,78 +1,91 @@
-/** The people behind a run, kept in an annotation of its record: every release's CRD admits one, and none prunes it. */
+/** A record's audit: who asked for, approved and controlled the run, and what its gates said. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ControlEntry } from '../../api/approval.js';
 import type { Audit, RecordedControl } from '../../api/history.js';
-import { type RunOptions, requestOf } from '../../api/options.js';
+import { requestOf } from '../../api/options.js';
 import type { RunView } from '../../api/run.js';
 import type { ConsoleLink } from '../../config/approvals.js';
 import type { KubeClient } from '../../kube/client.js';
-import type { KubeObject } from '../../kube/objects.js';
-import { dig, isJsonObject, parseJson } from '../../lib/json.js';
-import { digestOf } from '../../releases/digest.js';
+import { isRejection } from '../../kube/errors.js';
+import type { Writer } from '../../kube/writer.js';
+import { canonicalJson, digestOf } from '../../releases/digest.js';
+import type { Claim } from '../lock/table.js';
+import { migratedRecord } from '../migration.js';
 import { isFresh, verify } from '../statement.js';
-import { UPGRADE } from './crd.js';
+import { AUDIT_ANNOTATION, installCrd, UPGRADE, type UpgradeRecord } from './crd.js';
 
-export const AUDIT = 'pawl.dev/audit';
-
-/** How a fleet begins the reason of each of its runs. */
-const OF_FLEET = /^Fleet run (fleet-[\w-]+)/;
-
-export function isOfWholeFleet(record: KubeObject): boolean {
-  return dig(record, 'spec', 'type') === 'upgradeFleet';
-}
+/** An API server takes a moment to use the new schema of a CRD. */
+const SCHEMA_POLLS = 10;
 
 /** Finds the records of one workload cluster among those of thousands. */
 export function scopeLabelOf(scope: string): [key: string, value: string] {
   return ['pawl.dev/scope', digestOf(scope).slice(0, 16)];
 }
 
-/** The approvals with which other runs have claimed this scope. */
+/** The approvals with which other runs have locked this scope. */
 export async function statementsUsed(kube: KubeClient, scope: string, run: string): Promise<(string | undefined)[]> {
-  const records = await kube.list(UPGRADE, { labels: scopeLabelOf(scope).join('='), metadataOnly: true });
-  const others = records.filter(({ metadata }) => metadata.name !== run);
-  return others.flatMap((record) => auditOf(record).approvals ?? []).map(({ statement }) => statement);
+  const records = await kube.list(UPGRADE, { labels: scopeLabelOf(scope).join('=') });
+  const others = records.filter(({ metadata }) => metadata.name !== run).map(migratedRecord);
+  return others.flatMap(({ audit }) => audit.approvals ?? []).map(({ statement }) => statement);
 }
 
-/** How a record's audit begins. Of an input with statements, it keeps what a reader needs to check them. */
-export function firstAudit(input: RunOptions, { requester, approvals }: RunView): Audit {
+/** Of an input with statements, it keeps what a reader needs to check them. */
+export function firstAudit({ input, fleet, view: { requester, approvals } }: Claim): Audit {
   const { signed, cluster: _cluster, reason: _reason, ...rest } = input;
   const request = requestOf(input);
   const options = signed && Object.fromEntries(Object.entries(rest).filter(([key]) => !(key in request)));
-  return { requester, approvals, options, part: signed?.part };
+  return { requester, ...(approvals?.length && { approvals }), options, part: signed?.part, fleet: fleet || undefined };
 }
 
-export function auditOf({ metadata }: KubeObject): Audit {
-  const audit = parseJson(metadata.annotations?.[AUDIT] ?? '');
-  return isJsonObject(audit) ? audit : {};
-}
-
-/** The audit with what the view adds to it. Undefined where that is nothing. */
-export async function nextAudit(record: KubeObject, view: RunView, link?: ConsoleLink): Promise<Audit | undefined> {
-  const audit = auditOf(record);
-  const { controls: known = [] } = audit;
-  const controls = [...known];
+/** What the view adds to the record's audit. */
+export async function auditOfView(record: UpgradeRecord, view: RunView, link?: ConsoleLink): Promise<Audit> {
+  const controls = [...(record.audit.controls ?? [])];
   for (const entry of view.controls ?? []) {
-    const index = known.findIndex(({ control, at }) => control === entry.control && at === entry.at);
-    const old = known[index];
-    if (!old) controls.push(await recordedControl(entry, controls, record, link));
-    else if (entry.refused && !old.refused) controls[index] = { ...old, refused: entry.refused };
+    const index = record.audit.controls?.findIndex(({ control, at }) => control === entry.control && at === entry.at);
+    const old = controls[index ?? -1];
+    if (old) controls[index as number] = { ...old, refused: old.refused ?? entry.refused };
+    else controls.push(await recordedControl(entry, controls, record, link));
   }
-  const ends = view.outcome !== undefined && audit.endedAt === undefined;
-  if (!ends && controls.every((each, index) => each === known[index])) return undefined;
-  return { ...audit, controls, ...(ends && { endedAt: new Date().toISOString() }) };
+  const endedAt = record.audit.endedAt ?? (view.outcome && new Date().toISOString());
+  return { ...(controls.length > 0 && { controls }), endedAt };
 }
 
 export async function recordedControl(
   { control, at, by, statement, refused, clusters }: ControlEntry,
   earlier: RecordedControl[],
-  record: KubeObject,
+  { metadata, audit }: UpgradeRecord,
   link?: ConsoleLink,
 ): Promise<RecordedControl> {
   const signed = await verify(link, statement, 'control');
   // One from earlier in this run could be sent again by anyone who has read its history.
   const isNew = signed && isFresh(signed.by, at) && !earlier.some((each) => each.statement === statement);
   // A fleet passes its own resume on to its blocked runs.
-  const fleet = control === 'resume' && OF_FLEET.exec(String(dig(record, 'spec', 'reason')))?.[1];
-  const person =
-    isNew && [record.metadata.name, fleet].includes(signed.act.run) && signed.act.control === control && signed.by;
+  const runs = [metadata.name, control === 'resume' && audit.fleet];
+  const person = isNew && runs.includes(signed.act.run) && signed.act.control === control && signed.by;
   return { ...(person || { name: by, verified: false }), control, at, refused, clusters };
+}
+
+/**
+ * Sets these fields of the audit. An API server drops in silence what the installed CRD lacks, so its answer is checked,
+ * and an older CRD is updated. Where pawl may not update it, the audit goes into the annotation.
+ */
+export async function updateAudit(kube: KubeClient, writer: Writer, record: UpgradeRecord, fields: Audit) {
+  const audit = { ...record.audit, ...fields };
+  const wanted = canonicalJson(audit);
+  if (wanted === canonicalJson(record.audit)) return record;
+  let live = record;
+  const isKept = async () => {
+    live = await writer
+      .patch(live, { status: { audit } }, { subresource: 'status' })
+      .catch((error: unknown) => (isRejection(error) ? live : Promise.reject(error)));
+    return canonicalJson(live.status?.audit ?? {}) === wanted;
+  };
+  let kept = await isKept();
+  if (!kept && (await installCrd(kube, writer))) {
+    for (let poll = 1; !kept && poll <= SCHEMA_POLLS; poll++) kept = await sleep(poll * 20).then(isKept);
+  }
+  if (!kept || live.metadata.annotations?.[AUDIT_ANNOTATION] !== undefined) {
+    live = await writer.patch(live, { metadata: { annotations: { [AUDIT_ANNOTATION]: kept ? null : wanted } } });
+  }
+  return migratedRecord(live);
 }

@@ -1,11 +1,49 @@
-import type { KubeObject, KubeType } from '../../kube/objects.js';
+import type { Audit } from '../../api/history.js';
+import type { KubeClient } from '../../kube/client.js';
+import { awaitEstablished } from '../../kube/crds.js';
+import { isRejection } from '../../kube/errors.js';
+import { type JsonObject, type KubeObject, type KubeType, refOf } from '../../kube/objects.js';
 import { CRD } from '../../kube/types.js';
+import type { Writer } from '../../kube/writer.js';
 import { MANAGED_BY_PAWL } from '../home.js';
 
 export const UPGRADE: KubeType = { apiVersion: 'pawl.dev/v1alpha1', kind: 'Upgrade' };
 
+/** Where 0.2.0 kept a record's audit. It is written only while the installed CRD has no `status.audit`. */
+export const AUDIT_ANNOTATION = 'pawl.dev/audit';
+
+/** Raise it with each change of the schema. A CRD without the annotation is revision 1. */
+const REVISION = 2;
+const REVISION_ANNOTATION = 'pawl.dev/schema-revision';
+
+type SpecText = 'type' | 'cluster' | 'requestedBy' | 'requestedAt' | 'approvedBy' | 'reason' | 'planDigest';
+
+/** As `migratedRecord` gives it. Anyone may have edited it, so no field is certain. */
+export interface UpgradeRecord extends KubeObject {
+  spec: Partial<Record<SpecText, string> & { request: object; summary: string[]; waivers: string[]; resumes: number }>;
+  status: { step?: string; workflowId?: string; audit?: Audit };
+  /** The whole audit, wherever it is stored. */
+  audit: Audit;
+  /** The options with which the input may have been signed. */
+  possibleOptions: JsonObject[];
+}
+
+export function isOfWholeFleet({ spec }: UpgradeRecord): boolean {
+  return spec.type === 'upgradeFleet';
+}
+
 const text = (description: string) => ({ type: 'string', description });
 const texts = (description: string) => ({ type: 'array', items: { type: 'string' }, description });
+const anything = (description: string) => ({
+  type: 'object',
+  description,
+  'x-kubernetes-preserve-unknown-fields': true,
+});
+const list = (description: string, properties: object) => ({
+  type: 'array',
+  description,
+  items: { type: 'object', properties },
+});
 const column = (name: string, jsonPath: string, extra = {}) => ({ name, type: 'string', jsonPath, ...extra });
 const ready = (field: string) => `.status.conditions[?(@.type=="Ready")].${field}`;
 
@@ -14,26 +52,61 @@ const spec = {
   properties: {
     type: text('The workflow type.'),
     cluster: text('The name by which the request knew this cluster.'),
-    scope: text('What the run claims.'),
-    request: { type: 'object', description: 'What was asked for.', 'x-kubernetes-preserve-unknown-fields': true },
+    scope: text('What the run locks.'),
+    request: anything('What was asked for.'),
     requestedBy: text('Who asked, by their own account.'),
     requestedAt: text('When they asked.'),
     approvedBy: text('Who approved the plan, by their own account.'),
     reason: text('Why they asked.'),
-    planDigest: text('The digest of the pinned plan.'),
+    planDigest: text('The digest of the saved plan.'),
     summary: texts('What the plan changes.'),
     waivers: texts('Failed checks that were waived.'),
     resumes: { type: 'integer', description: 'How often someone has acted on the run while it was blocked.' },
   },
 };
 
+const person = {
+  name: text('Who it was.'),
+  verified: { type: 'boolean', description: 'Whether it was signed. `pawl history` checks the statement again.' },
+  subject: text("The identity provider's id for this person."),
+  groups: texts("The person's groups."),
+  at: text('When it happened.'),
+  statement: text('What the console signed.'),
+};
+
+const audit = {
+  type: 'object',
+  description: 'The people behind the run, and the verdicts of its gates.',
+  properties: {
+    requester: { type: 'object', properties: person },
+    approvals: list('Who approved the plan.', { ...person, wave: text('The wave that they approved.') }),
+    controls: list('Each control that the run accepted.', {
+      ...person,
+      control: text('Such as pause or abort.'),
+      refused: text('Why it was not carried out.'),
+      clusters: text("Those that a fleet's skip left out."),
+    }),
+    gates: list("Each gate's verdict.", {
+      ...Object.fromEntries(
+        ['gate', 'point', 'version', 'wave', 'at', 'cause'].map((key) => [key, { type: 'string' }]),
+      ),
+      passed: { type: 'boolean' },
+    }),
+    options: anything('The rest of the input that the requester signed.'),
+    part: texts("The plans that a wave's approvers signed for."),
+    fleet: text('The fleet run that started this run.'),
+    endedAt: text('When the run ended.'),
+  },
+};
+
 const status = {
   type: 'object',
   properties: {
-    phase: text('Where the run stands.'),
+    phase: text('The phase of the run.'),
     step: text('The step that it is at.'),
     workflowId: text('The Temporal workflow that drives it.'),
     controllersDown: { type: 'boolean' },
+    audit,
     conditions: {
       type: 'array',
       'x-kubernetes-list-type': 'map',
@@ -54,9 +127,13 @@ const status = {
   },
 };
 
-export const UPGRADE_CRD: KubeObject = {
+const UPGRADE_CRD: KubeObject = {
   ...CRD,
-  metadata: { name: 'upgrades.pawl.dev', labels: MANAGED_BY_PAWL },
+  metadata: {
+    name: 'upgrades.pawl.dev',
+    labels: MANAGED_BY_PAWL,
+    annotations: { [REVISION_ANNOTATION]: String(REVISION) },
+  },
   spec: {
     group: 'pawl.dev',
     scope: 'Cluster',
@@ -89,3 +166,22 @@ export const UPGRADE_CRD: KubeObject = {
     ],
   },
 };
+
+/** Creates the CRD or updates an older one, and says whether it did. One that pawl may not update stays in use. */
+export async function installCrd(kube: KubeClient, writer: Writer): Promise<boolean> {
+  let found: KubeObject | undefined;
+  try {
+    const crd = await writer.upsert(refOf(UPGRADE_CRD), (live) => {
+      found = live;
+      if (!live) return UPGRADE_CRD;
+      if (Number(live.metadata.annotations?.[REVISION_ANNOTATION] ?? 1) >= REVISION) return undefined;
+      const annotations = { ...live.metadata.annotations, ...UPGRADE_CRD.metadata.annotations };
+      return { ...live, metadata: { ...live.metadata, annotations }, spec: UPGRADE_CRD.spec };
+    });
+    await awaitEstablished(kube, crd ? [crd] : []);
+    return crd?.metadata.resourceVersion !== found?.metadata.resourceVersion;
+  } catch (error) {
+    if (isRejection(error)) return false;
+    throw error;
+  }
+}

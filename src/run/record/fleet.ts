@@ -4,12 +4,13 @@ import type { KubeClient } from '../../kube/client.js';
 import { hasStatus } from '../../kube/errors.js';
 import { retryOnConflict } from '../../kube/writer.js';
 import { unguarded } from '../lock/table.js';
-import { AUDIT } from './audit.js';
+import { migratedRecord } from '../migration.js';
+import { updateAudit } from './audit.js';
 import { UPGRADE } from './crd.js';
 import { readinessOf } from './ready-condition.js';
 import { labelsOfRecord, showStatus } from './record.js';
 
-/** Writes the whole record anew, under no claim. Its reader checks the statements. A cluster with no records gets none. */
+/** Writes the whole record anew, without a lock. Its reader checks the statements. A cluster with no records gets none. */
 export async function writeFleetRecord(kube: KubeClient, record: FleetRecord): Promise<void> {
   const { view, summary, approvals, gates, input, ending } = record;
   const { run, type, cluster, requester, requestedBy, startedAt, reason, phase, outcome, step, workflowId } = view;
@@ -21,10 +22,11 @@ export async function writeFleetRecord(kube: KubeClient, record: FleetRecord): P
   await retryOnConflict(async () => {
     const written = await writer.applyOwn({
       ...UPGRADE,
-      metadata: { name: run, labels: labelsOfRecord(view), annotations: { [AUDIT]: JSON.stringify(audit) } },
+      metadata: { name: run, labels: labelsOfRecord(view) },
       spec: { type, cluster, requestedBy, requestedAt: startedAt, reason, summary },
     });
-    await showStatus(writer, written, readiness, { phase, step: outcome ? undefined : step?.id, workflowId });
+    const audited = await updateAudit(kube, writer, migratedRecord(written), audit);
+    await showStatus(writer, audited, readiness, { phase, step: outcome ? undefined : step?.id, workflowId });
   }).catch((error: unknown) => {
     if (!hasStatus(error, 404)) throw error;
   });

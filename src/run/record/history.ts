@@ -10,11 +10,11 @@ import type {
 import { type Outcome, workloadOf } from '../../api/run.js';
 import type { ConsoleLink } from '../../config/approvals.js';
 import type { KubeClient } from '../../kube/client.js';
-import { conditionOf, type KubeObject } from '../../kube/objects.js';
+import { conditionOf } from '../../kube/objects.js';
 import { type LockTable, readLockTable } from '../lock/table.js';
+import { migratedRecord } from '../migration.js';
 import { isAbandoned, isOpen } from './abandoned.js';
-import { isOfWholeFleet } from './audit.js';
-import { UPGRADE } from './crd.js';
+import { isOfWholeFleet, UPGRADE, type UpgradeRecord } from './crd.js';
 import { verifiedAudit } from './people.js';
 import { outcomeOfReason } from './ready-condition.js';
 
@@ -23,15 +23,7 @@ const RECORDS_PER_LIST = 100;
 const LARGE_RESULT_BYTES = 500_000;
 
 /** The outcome of a run on which such a control has been carried out. */
-const BRINGS: Record<string, Outcome> = { abort: 'aborted', cancel: 'aborted', rollback: 'rolledBack' };
-
-interface Spec
-  extends Partial<Pick<HistoryEntry, 'type' | 'requestedAt' | 'reason' | 'planDigest' | 'summary' | 'waivers'>> {
-  cluster?: string;
-  request?: unknown;
-  requestedBy?: string;
-  approvedBy?: string;
-}
+const OUTCOME_OF_CONTROL: Record<string, Outcome> = { abort: 'aborted', cancel: 'aborted', rollback: 'rolledBack' };
 
 export async function readHistory(kube: KubeClient, input: ReadHistoryInput, link?: ConsoleLink): Promise<HistoryPage> {
   const words = (input.search ?? '').toLowerCase().split(/\s+/);
@@ -43,9 +35,11 @@ export async function readHistory(kube: KubeClient, input: ReadHistoryInput, lin
   const result: HistoryPage = { runs: [], more: input.after };
   do {
     const page = await kube.page(UPGRADE, { limit: RECORDS_PER_LIST, continue: result.more });
-    // Claims that cannot be read must not hide the records.
+    // Locks that cannot be read must not hide the records.
     const locks = page.items.some(isOpen) ? await readLockTable(kube).catch(() => undefined) : undefined;
-    const entries = await Promise.all(page.items.map((record) => entryOf(record, input.cluster, locks, link)));
+    const entries = await Promise.all(
+      page.items.map((each) => entryOf(migratedRecord(each), input.cluster, locks, link)),
+    );
     result.runs.push(...entries.filter(isWanted));
     result.more = page.continue;
   } while (result.more && JSON.stringify(result).length < LARGE_RESULT_BYTES);
@@ -53,12 +47,12 @@ export async function readHistory(kube: KubeClient, input: ReadHistoryInput, lin
 }
 
 async function entryOf(
-  record: KubeObject,
+  record: UpgradeRecord,
   cluster: string,
   locks?: LockTable,
   link?: ConsoleLink,
 ): Promise<HistoryEntry> {
-  const { request, requestedBy, approvedBy, ...spec } = (record.spec ?? {}) as Spec;
+  const { request, requestedBy, ...spec } = record.spec;
   const audit = await verifiedAudit(record, link);
   const outcome = outcomeOf(record, locks);
   return {
@@ -71,8 +65,8 @@ async function entryOf(
     reason: spec.reason,
     planDigest: spec.planDigest ?? '',
     summary: spec.summary ?? [],
-    approvals: audit.approvals ?? (approvedBy ? [{ name: approvedBy, verified: false }] : []),
-    controls: (audit.controls ?? []).map((each) => inLightOf(outcome, each)),
+    approvals: audit.approvals ?? [],
+    controls: (audit.controls ?? []).map((each) => withOutcome(outcome, each)),
     gates: audit.gates ?? [],
     waivers: spec.waivers ?? [],
     outcome,
@@ -80,15 +74,15 @@ async function entryOf(
   };
 }
 
-function outcomeOf(record: KubeObject, locks?: LockTable): RecordedOutcome | undefined {
+function outcomeOf(record: UpgradeRecord, locks?: LockTable): RecordedOutcome | undefined {
   if (locks && isAbandoned(record, locks)) return 'abandoned';
   const ended = locks?.finished.find(({ run }) => run === record.metadata.name);
   return outcomeOfReason(conditionOf(record, 'Ready')?.reason) ?? ended?.outcome;
 }
 
-/** A run can end before it gets to a control, and a record of 0.2.0 does not say that one was refused. */
-function inLightOf(outcome: RecordedOutcome | undefined, entry: RecordedControl): RecordedControl {
-  const wanted = BRINGS[entry.control];
+/** A run can end before it carries out a control. */
+function withOutcome(outcome: RecordedOutcome | undefined, entry: RecordedControl): RecordedControl {
+  const wanted = OUTCOME_OF_CONTROL[entry.control];
   const wentAnotherWay = wanted && outcome !== wanted && ['done', 'aborted', 'rolledBack'].includes(outcome ?? '');
   return wentAnotherWay ? { ...entry, refused: entry.refused ?? 'The run ended without it.' } : entry;
 }

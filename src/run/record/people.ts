@@ -5,37 +5,24 @@
 import type { Approval } from '../../api/approval.js';
 import type { Audit, RecordedControl } from '../../api/history.js';
 import type { ConsoleLink } from '../../config/approvals.js';
-import { isJsonObject, type KubeObject } from '../../kube/objects.js';
-import { dig } from '../../lib/json.js';
+import type { JsonObject } from '../../lib/json.js';
 import { planMarkOf, WAVE_LASTS_MS } from '../approvals.js';
 import { digestOfPart, digestOfRequest, FRESH_MS, isFresh, personOf, verify } from '../statement.js';
-import { auditOf, isOfWholeFleet, recordedControl } from './audit.js';
+import { recordedControl } from './audit.js';
+import { isOfWholeFleet, type UpgradeRecord } from './crd.js';
 
-interface Spec {
-  type?: string;
-  cluster?: string;
-  request?: object;
-  requestedBy?: string;
-  requestedAt?: string;
-  reason?: string;
-  planDigest?: string;
-  waivers?: string[];
-}
-
-/** A schedule's workflows end in the time at which each was due. */
-const SCHEDULED_ID = /^pawl\/schedule\/(.+)-\d{4}-\d\d-\d\dT[\d:]+Z$/;
+type Spec = UpgradeRecord['spec'];
 
 const unverified = ({ name, at, wave }: Approval): Approval => ({ name, at, wave, verified: false });
 
-export async function verifiedAudit(record: KubeObject, link?: ConsoleLink): Promise<Audit> {
-  const audit = auditOf(record);
+export async function verifiedAudit(record: UpgradeRecord, link?: ConsoleLink): Promise<Audit> {
+  const { audit, spec } = record;
   const { requester, approvals, controls = [] } = audit;
   const run = record.metadata.name;
-  const spec = (record.spec ?? {}) as Spec;
-  const inputs = inputsOf(record, spec, audit);
+  const inputs = inputsOf(record);
   const waves = await Promise.all(
     (approvals ?? []).map((each) =>
-      isOfWholeFleet(record) ? ownWaveOf(each, run, link) : waveOf(each, spec, inputs, audit.part, link),
+      isOfWholeFleet(record) ? ownWaveOf(each, run, link) : waveOf(each, record, inputs, link),
     ),
   );
   const approvalOf = async (entry: Approval, index: number) => {
@@ -57,30 +44,16 @@ export async function verifiedAudit(record: KubeObject, link?: ConsoleLink): Pro
   };
 }
 
-type Input = Record<string, unknown>;
-
-/** The input that the record describes. One of 0.2.0 has not kept its options, so the usual ones are tried. */
-function inputsOf(record: KubeObject, spec: Spec, { options }: Audit): Input[] {
-  const { request, cluster, reason, planDigest = '', waivers = [] } = spec;
-  if (isOfWholeFleet(record)) return isJsonObject(options) ? [{ ...options, reason }] : [];
-  const shown = { ...request, cluster, reason };
-  if (isJsonObject(options)) {
-    return planDigest.startsWith(String(options.planDigest ?? '')) ? [{ ...options, ...shown }] : [];
-  }
-  const schedule = SCHEDULED_ID.exec(String(dig(record, 'status', 'workflowId')))?.[1];
-  const usual = {
-    requestedBy: [schedule ? `schedule ${schedule}` : spec.requestedBy],
-    planDigest: [planDigest],
-    requireApproval: [true],
-    waive: waivers.length > 0 ? [[...new Set(waivers.map((each) => each.split(':')[0]))]] : [],
-  };
-  return Object.entries(usual).reduce<Input[]>(
-    (inputs, [key, values]) => inputs.flatMap((input) => [input, ...values.map((each) => ({ ...input, [key]: each }))]),
-    [shown],
-  );
+/** The inputs that the record may describe. */
+function inputsOf(record: UpgradeRecord): JsonObject[] {
+  const { request, cluster, reason, planDigest = '' } = record.spec;
+  if (isOfWholeFleet(record)) return record.possibleOptions.map((options) => ({ ...options, reason }));
+  return record.possibleOptions
+    .filter((options) => planDigest.startsWith(String(options.planDigest ?? '')))
+    .map((options) => ({ ...options, ...request, cluster, reason }));
 }
 
-async function signerOf(statement: unknown, spec: Spec, inputs: Input[], link?: ConsoleLink) {
+async function signerOf(statement: unknown, spec: Spec, inputs: JsonObject[], link?: ConsoleLink) {
   const signed = await verify(link, statement, 'request');
   if (!signed || signed.by.name !== spec.requestedBy) return undefined;
   const { act, by } = signed;
@@ -88,14 +61,19 @@ async function signerOf(statement: unknown, spec: Spec, inputs: Input[], link?: 
   return isInTime && inputs.some((input) => digestOfRequest(spec.type ?? '', input) === act.request) ? by : undefined;
 }
 
-/** `part` is absent from a record of 0.2.0, in which only the approval of a wave of one cluster can be checked. */
-async function waveOf({ statement }: Approval, spec: Spec, inputs: Input[], part: unknown, link?: ConsoleLink) {
+/** Without `part`, only the approval of a wave of one cluster can be checked. */
+async function waveOf(
+  { statement }: Approval,
+  { spec, audit }: UpgradeRecord,
+  inputs: JsonObject[],
+  link?: ConsoleLink,
+) {
   const signed = await verify(link, statement, 'approveWave');
   // The same plan comes up again after a rollback, but then in another fleet run, or in none.
-  if (!signed || !spec.reason?.includes(signed.act.run)) return undefined;
-  const covers = ({ waive }: Input) => {
+  if (!signed || signed.act.run !== audit.fleet) return undefined;
+  const covers = ({ waive }: JsonObject) => {
     const mark = planMarkOf({ digest: spec.planDigest ?? '' }, { waive: Array.isArray(waive) ? waive : [] });
-    const plans = Array.isArray(part) ? part : [mark];
+    const plans = Array.isArray(audit.part) ? audit.part : [mark];
     return plans.includes(mark) && signed.act.parts.includes(digestOfPart(plans));
   };
   const age = ageOf(signed.by, spec);

@@ -1,5 +1,5 @@
 import type { RecordedOutcome } from '../../api/history.js';
-import type { Outcome, RunView } from '../../api/run.js';
+import type { RunView } from '../../api/run.js';
 import type { Condition } from '../../kube/objects.js';
 
 export interface Readiness {
@@ -9,41 +9,36 @@ export interface Readiness {
   event?: { type: 'Normal' | 'Warning'; reason: string };
 }
 
-const ENDINGS: Partial<Record<Outcome, [reason: string, message: string]>> = {
-  aborted: ['Aborted', 'The run was aborted.'],
-  rolledBack: ['RolledBack', 'The run was rolled back.'],
-  superseded: ['Superseded', 'Another run took over its claim.'],
-};
+const ended = (status: 'True' | 'False', reason: string, message: string): Readiness => ({
+  status,
+  reason,
+  message,
+  event: { type: status === 'True' ? 'Normal' : 'Warning', reason },
+});
 
-export const ABANDONED: Readiness = {
-  status: 'False',
-  reason: 'Abandoned',
-  message: 'Its claim was deleted before it ended. Unless a later run has finished the change, run its command again.',
-  event: { type: 'Warning', reason: 'Abandoned' },
-};
+export const ABANDONED = ended(
+  'False',
+  'Abandoned',
+  'Its lock was deleted before it ended. Unless a later run has finished the change, run its command again.',
+);
 
-const OUTCOMES: Record<string, RecordedOutcome> = {
-  Checked: 'done',
-  Aborted: 'aborted',
-  RolledBack: 'rolledBack',
-  Superseded: 'superseded',
-  Abandoned: 'abandoned',
+const ENDINGS: Partial<Record<RecordedOutcome, Readiness>> = {
+  done: ended('True', 'Checked', 'The change was made and seen to work.'),
+  aborted: ended('False', 'Aborted', 'The run was aborted.'),
+  rolledBack: ended('False', 'RolledBack', 'The run was rolled back.'),
+  superseded: ended('False', 'Superseded', 'Another run took over its lock.'),
+  abandoned: ABANDONED,
 };
 
 /** Undefined for the reasons of a run that has not ended. */
-export function outcomeOfReason(reason = ''): RecordedOutcome | undefined {
-  return OUTCOMES[reason];
+export function outcomeOfReason(reason?: string): RecordedOutcome | undefined {
+  return (Object.keys(ENDINGS) as RecordedOutcome[]).find((outcome) => ENDINGS[outcome]?.reason === reason);
 }
 
 /** What a run's `Ready` condition says, and the Event that goes with it. */
 export function readinessOf(view: RunView): Readiness {
-  if (view.outcome === 'done') {
-    const event = { type: 'Normal', reason: 'Checked' } as const;
-    return { status: 'True', reason: 'Checked', message: 'The change was made and seen to work.', event };
-  }
   const ending = view.outcome && ENDINGS[view.outcome];
-  if (ending)
-    return { status: 'False', reason: ending[0], message: ending[1], event: { type: 'Warning', reason: ending[0] } };
+  if (ending) return ending;
   if (view.blocked) {
     const event = { type: 'Warning', reason: 'PermanentError' } as const;
     return { status: 'False', reason: 'Failed', message: `Blocked until someone acts: ${view.blocked.cause}`, event };

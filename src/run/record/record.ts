@@ -1,49 +1,47 @@
 import { randomBytes } from 'node:crypto';
-import type { Audit, RecordedGate } from '../../api/history.js';
-import { type RunOptions, requestOf } from '../../api/options.js';
+import type { RecordedGate } from '../../api/history.js';
+import { requestOf } from '../../api/options.js';
 import type { Plan, RunView } from '../../api/run.js';
 import type { ConsoleLink } from '../../config/approvals.js';
 import type { ClusterAccess } from '../../kube/access.js';
 import type { KubeClient } from '../../kube/client.js';
 import { concurrently } from '../../kube/concurrently.js';
-import { awaitEstablished } from '../../kube/crds.js';
 import { conditionOf, type JsonObject, type KubeObject, refOf } from '../../kube/objects.js';
 import { EVENT } from '../../kube/types.js';
 import { retryOnConflict, type Writer } from '../../kube/writer.js';
 import { MANAGED_BY_PAWL } from '../home.js';
-import { AUDIT, auditOf, firstAudit, nextAudit, scopeLabelOf } from './audit.js';
-import { UPGRADE, UPGRADE_CRD } from './crd.js';
+import type { Claim } from '../lock/table.js';
+import { migratedRecord } from '../migration.js';
+import { auditOfView, firstAudit, scopeLabelOf, updateAudit } from './audit.js';
+import { installCrd, UPGRADE, type UpgradeRecord } from './crd.js';
 import { nextCondition, type Readiness, readinessOf, timestampOf } from './ready-condition.js';
 
 /** The day of the request, as `20270114`, which a label selector can compare. */
 const DAY = 'pawl.dev/day';
-/** All of an object's annotations must fit into 256 KiB. */
+/** The audit may have to fit into an annotation, where 256 KiB is the limit. */
 const MOST_GATES = 300;
 const LONGEST_CAUSE = 200;
 
 /** The day before which a cluster has no record left to delete. To look, its API server must read every record. */
 const clearedBefore = new WeakMap<ClusterAccess, string>();
 
-interface UpgradeRecord extends KubeObject {
-  spec: { resumes?: number; [field: string]: unknown };
+/** Runs `edit` on a run's record, again after a conflict. A record that someone deleted stays deleted. */
+export function withRecord(kube: KubeClient, run: string, edit: (record: UpgradeRecord) => Promise<unknown>) {
+  return retryOnConflict(async () => {
+    const object = await kube.get({ ...UPGRADE, name: run });
+    if (object) await edit(migratedRecord(object));
+  });
 }
 
 /** Creates the run's `Upgrade` resource. */
-export async function openRecord(
-  kube: KubeClient,
-  writer: Writer,
-  { input, plan, scope, view }: { input: RunOptions; plan: Plan; scope: string; view: RunView },
-): Promise<void> {
-  await awaitEstablished(kube, [await writer.ensure(UPGRADE_CRD)]);
+export async function openRecord(kube: KubeClient, writer: Writer, claim: Claim, plan: Plan): Promise<void> {
+  const { input, scope, view } = claim;
+  await installCrd(kube, writer);
   const waived = plan.checks.filter((check) => check.level === 'waived');
   // Applied, because the API server holds back a plain create for two seconds while a CRD is new.
   await writer.applyOwn({
     ...UPGRADE,
-    metadata: {
-      name: view.run,
-      labels: { ...labelsOfRecord(view), ...Object.fromEntries([scopeLabelOf(scope)]) },
-      annotations: { [AUDIT]: JSON.stringify(firstAudit(input, view)) },
-    },
+    metadata: { name: view.run, labels: { ...labelsOfRecord(view), ...Object.fromEntries([scopeLabelOf(scope)]) } },
     spec: {
       type: view.type,
       cluster: view.cluster,
@@ -59,33 +57,34 @@ export async function openRecord(
     },
   });
   // The first step writes the controls, once their signatures can be checked.
-  await updateRecord(kube, writer, { ...view, controls: undefined });
+  await withRecord(kube, view.run, async (record) =>
+    showView(writer, await updateAudit(kube, writer, record, firstAudit(claim)), view),
+  );
 }
 
 export function labelsOfRecord({ startedAt }: RunView): Record<string, string> {
   return { ...MANAGED_BY_PAWL, [DAY]: dayOf(startedAt) };
 }
 
-/** Shows the view in the run's record. A record that someone deleted stays deleted. */
 export function updateRecord(kube: KubeClient, writer: Writer, view: RunView, link?: ConsoleLink): Promise<void> {
-  return retryOnConflict(async () => {
-    let record = await kube.get<UpgradeRecord>({ ...UPGRADE, name: view.run });
-    if (!record) return;
-    const audit = await nextAudit(record, view, link);
-    if (audit) record = await writeAudit(writer, record, audit);
-    const old = conditionOf(record, 'Ready');
-    const readiness = readinessOf(view);
-    const leavesFailed = old?.reason === 'Failed' && readiness.reason !== 'Failed';
-    if (leavesFailed && old.observedGeneration === record.metadata.generation) {
-      // Only a new generation reopens Failed, so a reader that compares generations never trusts the old verdict.
-      record = await writer.patch(record, { spec: { resumes: (record.spec.resumes ?? 0) + 1 } });
-    }
-    await showStatus(writer, record, readiness, {
-      phase: view.phase,
-      step: view.outcome ? undefined : view.step?.id,
-      workflowId: view.workflowId,
-      controllersDown: view.controllersDown,
-    });
+  return withRecord(kube, view.run, async (record) =>
+    showView(writer, await updateAudit(kube, writer, record, await auditOfView(record, view, link)), view),
+  );
+}
+
+async function showView(writer: Writer, record: UpgradeRecord, view: RunView): Promise<void> {
+  const { phase, outcome, step, workflowId, controllersDown } = view;
+  const old = conditionOf(record, 'Ready');
+  const readiness = readinessOf(view);
+  const leavesFailed = old?.reason === 'Failed' && readiness.reason !== 'Failed';
+  // Only a new generation reopens Failed, so a reader that compares generations never trusts the old verdict.
+  const reopens = leavesFailed && old.observedGeneration === record.metadata.generation;
+  const live = reopens ? await writer.patch(record, { spec: { resumes: (record.spec.resumes ?? 0) + 1 } }) : record;
+  await showStatus(writer, live, readiness, {
+    phase,
+    step: outcome ? undefined : step?.id,
+    workflowId,
+    controllersDown,
   });
 }
 
@@ -99,28 +98,23 @@ export async function showStatus(writer: Writer, record: KubeObject, readiness: 
 /** Adds a gate's verdict, unless it only repeats the last one. */
 export function recordGate(kube: KubeClient, writer: Writer, run: string, verdict: Omit<RecordedGate, 'at'>) {
   const gist = ({ gate, point, version, passed }: typeof verdict) => JSON.stringify([gate, point, version, passed]);
-  return retryOnConflict(async () => {
-    const record = await kube.get({ ...UPGRADE, name: run });
-    if (!record) return;
-    const { gates = [], ...audit } = auditOf(record);
+  return withRecord(kube, run, async (record) => {
+    const { gates = [] } = record.audit;
     if (gates.slice(-1).some((last) => gist(last) === gist(verdict))) return;
     const entry = { ...verdict, cause: verdict.cause?.slice(0, LONGEST_CAUSE), at: new Date().toISOString() };
-    await writeAudit(writer, record, { ...audit, gates: [...gates, entry].slice(-MOST_GATES) });
+    await updateAudit(kube, writer, record, { gates: [...gates, entry].slice(-MOST_GATES) });
   });
 }
 
-function writeAudit<T extends KubeObject>(writer: Writer, record: T, audit: Audit): Promise<T> {
-  return writer.patch(record, { metadata: { annotations: { [AUDIT]: JSON.stringify(audit) } } });
+/** Gives a record of 0.1.0 its day, without which it would never expire. */
+export function dateRecord(kube: KubeClient, writer: Writer, run: string): Promise<void> {
+  return withRecord(kube, run, async (record) => {
+    const { labels, creationTimestamp = '' } = record.metadata;
+    if (!labels?.[DAY]) await writer.patch(record, { metadata: { labels: { [DAY]: dayOf(creationTimestamp) } } });
+  });
 }
 
-/** Gives the record of an earlier release its day, without which it would never expire. */
-export async function dateRecord(kube: KubeClient, writer: Writer, run: string): Promise<void> {
-  const record = await kube.get({ ...UPGRADE, name: run });
-  if (!record || record.metadata.labels?.[DAY]) return;
-  await writer.patch(record, { metadata: { labels: { [DAY]: dayOf(record.metadata.creationTimestamp ?? '') } } });
-}
-
-/** Some of those that were asked for before that time, but for the runs that are `kept`. Each run that ends takes its share. */
+/** Deletes one page of the records from before that time, except those of `kept` runs. The next run deletes the next. */
 export async function deleteOldRecords(
   kube: KubeClient,
   writer: Writer,

@@ -118,7 +118,7 @@ describe('workload clusters', () => {
     const { run, next } = await (await web.begin({ ...TO_1_32, gates: { afterControlPlane: ['ready'] } })).until(
       'blocked',
     );
-    expect(next[0]).toBe(`To go on without this gate, leave it out of the command and add --supersede ${run}.`);
+    expect(next[0]).toBe(`To go on without this gate, leave it out of the request and add --supersede ${run}.`);
     expect((await web.upgrade({ ...TO_1_32, supersede: run })).outcome).toBe('done');
     expect((await web.fleet()).map((each) => each.replace(/^\S+ /, ''))).toEqual(Array(2).fill('v1.32.0 node:v1.32.0'));
   });
@@ -146,7 +146,7 @@ describe('workload clusters', () => {
     });
     expect(refusals(result)).toEqual(['gate']);
     expect(result.causes.map(({ message, remedy }) => `${message} ${remedy}`)).toEqual([
-      expect.stringMatching(/No gate can stand between the control plane and the workers: under a ClusterClass/),
+      expect.stringMatching(/No gate can run between the control plane and the workers: under a ClusterClass/),
       expect.stringMatching(/defines no gate "smok". Did you mean "smoke"/),
       expect.stringMatching(/"lost" cannot run.*namespaces "nowhere" not found/),
     ]);
@@ -180,9 +180,9 @@ describe('workload clusters', () => {
     lab.kubelet.unpullable.add('stuck');
     const run = await web.begin({ ...TO_1_32, gates: { before: ['stuck'] } });
     const status = await run.until('blocked');
-    expect(status.blocked.cause).toMatch(/did not pass in 5s: Job checks\/pawl-stuck-\w+-1 runs on/);
+    expect(status.blocked.cause).toMatch(/did not pass in 5s: Job checks\/pawl-stuck-\w+-1 is still running/);
     await run.send('resume');
-    await run.until(({ blocked }) => /-2 runs on/.test(blocked?.cause));
+    await run.until(({ blocked }) => /-2 is still running/.test(blocked?.cause));
     expect((await jobsOf(status.run)).map(({ metadata }) => metadata.name.at(-1))).toEqual(['2']);
     await run.until('blocked');
     await run.send('rollback');

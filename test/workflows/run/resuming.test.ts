@@ -54,8 +54,8 @@ describe('one writer', () => {
     const { run } = await first.until(({ step }) => step?.id === 'hop-1/verify');
     const causesOf = async (request) =>
       (await samples.upgrade({ cluster: 'alias', ...request })).causes.map(({ message }) => message);
-    expect(await causesOf(core('v1.11.0'))).toEqual([matching(new RegExp(`claimed by run ${run} `))]);
-    expect(await causesOf(input)).toEqual([matching(new RegExp(`claimed by run ${run} .*a worker is active`))]);
+    expect(await causesOf(core('v1.11.0'))).toEqual([matching(new RegExp(`locked by run ${run} `))]);
+    expect(await causesOf(input)).toEqual([matching(new RegExp(`locked by run ${run} .*a worker is active`))]);
 
     await first.handle.terminate();
     await worker.stop();

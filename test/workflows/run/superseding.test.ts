@@ -49,7 +49,7 @@ test('past the point of no return only a successor goes on; it keeps what was in
   expect(await first.result()).toMatchObject({ outcome: 'superseded' });
   await expect(successor.send('abort')).rejects.toThrow(/past the point of no return/);
   await denialNoted(successor);
-  expect(await samples.refusal(input)).toEqual([matching(new RegExp(`claimed by run ${id} `))]);
+  expect(await samples.refusal(input)).toEqual([matching(new RegExp(`locked by run ${id} `))]);
   samples.lab.kubelet.unpullable.clear();
   await successor.send('resume');
   expect(await successor.result()).toMatchObject({ outcome: 'done' });

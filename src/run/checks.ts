@@ -1,0 +1,29 @@
+/** How a plan words what it finds. A check is a function that returns these, so that a refusal lists every cause. */
+import { type Cause, Refusal } from '../api/errors.js';
+import { reason, type Text, topicOf } from '../api/reasons.js';
+import { advised, type Remedy } from '../api/remedies.js';
+import type { Check } from '../api/run.js';
+
+/** The check's name is the topic of `code`. */
+export function finding(level: Check['level'], code: string, text: Text, remedy?: Remedy): Check {
+  return { name: topicOf(code), level, ...reason(code, text), ...advised(remedy || undefined) };
+}
+
+export function failure(code: string, text: Text, remedy: Remedy): Check {
+  return finding('fail', code, text, remedy);
+}
+
+export function warning(code: string, text: Text, remedy?: Remedy): Check {
+  return finding('warn', code, text, remedy);
+}
+
+/** The findings, or one line that says that the check passed. */
+export function orPass(name: string, findings: Check[], text: Text): Check[] {
+  return findings.length > 0 ? findings : [finding('pass', `${name}/ok`, text)];
+}
+
+/** A Refusal's causes as failed checks, so that the plan can go on. Any other error is thrown again. */
+export function failuresOf(error: unknown): Check[] {
+  if (!(error instanceof Refusal)) throw error;
+  return error.causes.map(({ check, ...cause }: Cause) => ({ name: check, level: 'fail', ...cause }));
+}
