@@ -33,7 +33,7 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
     const obstacle = await obstacleToRollback(kube, pinned.snapshot);
     return obstacle ? { state: 'denied', reason: obstacle.message } : allow({ restore: true });
   };
-  // What a superseded run broke is this one's to put right, however little it has done itself.
+  // What a superseded run broke is this run's to repair, even if it has changed nothing itself.
   const undoOwn = async (undo?: ProvidersUndo) =>
     pinned.inherits && (mode === 'rollback' || (await isUnhealthy())) ? restore() : allow(undo);
 
@@ -99,11 +99,8 @@ export async function planRollback(context: PlanContext, input: RollbackUpgradeI
     const left = finalInstallations(pinned.hops).find((each) => each.name === name)?.version;
     if (from !== left) {
       const text = say`Run ${{ run }} left ${{ provider: name }} at ${{ version: left }}, but it is now ${{ installed: from ?? 'gone' }}.`;
-      throw refusal(
-        'rollback/changed-since',
-        text,
-        'Something else has changed it since, so the snapshot no longer applies.',
-      );
+      const remedy = 'Something else has changed it since, so the snapshot no longer applies.';
+      throw refusal('rollback/changed-since', text, remedy);
     }
     const release = { objects, source: `the snapshot of run ${run}`, settings: [], checks: [], values: [] };
     const target = { name, namespace, version, provider, plain: false, ...(operator && { operator }) };

@@ -106,7 +106,7 @@ test("no provider is touched while someone else's cert-manager issues nothing", 
   ).toEqual([]);
 });
 
-test('the issuer gate holds the run until every issuer that was ready is ready again', async () => {
+test('the check of issuers holds the run until every issuer that was ready is ready again', async () => {
   await resetSamples(samples.lab);
   await samples.serve({ certManagerVersion: 'v1.17.1' });
   const { kube } = samples.lab;

@@ -187,7 +187,7 @@ describe('an upgrade', () => {
     proxy.intercept = ({ path }) => (path.includes('/capi-system/leases') ? { fail: 403 } : undefined);
     const run = await samples.start(core('v1.10.1'));
     const { blocked, next } = await run.until('blocked');
-    expect(blocked.cause).toMatch(/cannot see whether Deployment capi-system\/capi-controller-manager leads/);
+    expect(blocked.cause).toMatch(/cannot see whether Deployment capi-system\/capi-controller-manager is the leader/);
     expect(next).toContain("Let pawl's user list leases in capi-system.");
     proxy.intercept = undefined;
     await run.send('resume');

@@ -31,8 +31,8 @@ export async function speedUpElections({ kube, writer, pinned }: Context): Promi
       const namespace = leaseNamespaceOf(deployment);
       const lease = leases.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
       if (!lease || lease.spec?.holderIdentity) return;
-      const sleeper = (await podsOf(kube, deployment)).find((pod) => hasMissed(pod, lease, Date.now()));
-      if (sleeper) await writer.delete(sleeper);
+      const idle = (await podsOf(kube, deployment)).find((pod) => hasMissed(pod, lease, Date.now()));
+      if (idle) await writer.delete(idle);
     });
   } catch (error) {
     // The new pod then just takes longer.

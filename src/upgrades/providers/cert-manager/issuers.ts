@@ -11,39 +11,39 @@ import { blocked, DONE, done, waiting } from '../../../run/step-result.js';
 import { load, store } from '../../../run/store.js';
 import type { Context } from '../pinned.js';
 
-const NOTE = 'issuers';
+const STORED_AS = 'issuers';
 const REQUEST = { apiVersion: 'cert-manager.io/v1', kind: 'CertificateRequest' };
 
 type CertificateRequest = KubeObject & { spec?: { issuerRef?: { name?: string; kind?: string; group?: string } } };
 
-interface Note {
+interface IssuersBefore {
   ready: string[];
   /** UIDs of the CertificateRequests that had already ended. */
   ended: string[];
 }
 
-/** Keeps in the cluster which issuers are ready before cert-manager changes. A retry keeps the first note. */
+/** Keeps in the cluster which issuers are ready before cert-manager changes. A retry keeps the first list. */
 export async function noteIssuers({ kube, writer, run }: Context): Promise<StepResult> {
   const [issuers, requests] = await Promise.all([listIssuers(kube), endedRequests(kube)]);
-  const note: Note = {
+  const before: IssuersBefore = {
     ready: issuers.filter(isReady).map(keyOf),
     ended: requests.map(({ metadata }) => metadata.uid ?? ''),
   };
-  await store(kube, writer, run, NOTE, note);
+  await store(kube, writer, run, STORED_AS, before);
   return DONE;
 }
 
 export async function gateIssuers({ kube, run, pinned }: Context): Promise<StepResult> {
-  const [note, issuers, requests] = await Promise.all([
-    load<Note>(kube, run, NOTE),
+  const [before, issuers, requests] = await Promise.all([
+    load<IssuersBefore>(kube, run, STORED_AS),
     listIssuers(kube),
     endedRequests(kube),
   ]);
-  if (!note) {
+  if (!before) {
     const text = 'The issuers were not checked, because the list of those that were ready was deleted.';
     return done([reason('issuers/not-checked', text)]);
   }
-  const [ready, ended] = [new Set(note.ready), new Set(note.ended)];
+  const [ready, ended] = [new Set(before.ready), new Set(before.ended)];
   return judgeIssuers(
     issuers.filter((issuer) => ready.has(keyOf(issuer)) && !isIgnored(issuer, pinned.ignoreIssuers)),
     requests.filter(({ metadata }) => !ended.has(metadata.uid ?? '')),

@@ -19,8 +19,8 @@ import {
   type Baseline,
   baselineOf,
   crdsOfRelease,
+  type ReleaseSource,
   renderWithSettings,
-  type Source,
 } from '../install/settings/render.js';
 import type { CurrentState } from '../inventory.js';
 import { defaultCertManagerVersion } from './default-version.js';
@@ -40,7 +40,7 @@ export interface CertManagerPlan {
   values: string[];
 }
 
-export function certManagerSource(releases: Releases): Source {
+export function certManagerSource(releases: Releases): ReleaseSource {
   return {
     name: CERT_MANAGER,
     config: releases.config,
@@ -103,7 +103,11 @@ export async function planCertManager(
 }
 
 /** A rebuild's manifest may be gone from the repository, and its release's is the next best. */
-async function baselineOfBuild(source: Source, version: string | undefined, live: LiveObjects): Promise<Baseline> {
+async function baselineOfBuild(
+  source: ReleaseSource,
+  version: string | undefined,
+  live: LiveObjects,
+): Promise<Baseline> {
   const own = await baselineOf(source, version, live);
   if (own.objects || !version || !isRebuild(version)) return own;
   const plain = await baselineOf(source, releaseOf(version), live);

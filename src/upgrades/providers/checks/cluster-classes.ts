@@ -3,11 +3,11 @@ import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { type Crd, typeOf } from '../../../kube/crds.js';
 import { needsConversion } from '../../../kube/errors.js';
-import { groupOf, type KubeObject, type KubeType, nameOf, versionOf } from '../../../kube/objects.js';
+import { type KubeObject, type KubeType, nameOf } from '../../../kube/objects.js';
 import { failure, finding, orPass, warning } from '../../checks.js';
 import { CLUSTER_CRD, type Cluster, findCrd } from '../clusters.js';
 import type { ObjectIndex } from '../install/object-index.js';
-import { type CrdChange, typesThatGoAway } from './objects.js';
+import { type CrdChange, typesOf, typesThatGoAway } from './objects.js';
 
 const NAME = 'clusterclass-patches';
 const REMEDY = 'Keep the selectors in step with the template references, or these clusters roll without the patches.';
@@ -20,41 +20,28 @@ export async function checkClusterClasses(kube: KubeClient, changes: CrdChange[]
   const bumped = changes.filter(({ live: was, wanted }) =>
     contractVersionsOf(wanted).some((each) => !contractVersionsOf(was).includes(each)),
   );
-  const [classCrd, clusterCrd] = ['clusterclasses.cluster.x-k8s.io', CLUSTER_CRD].map((name) =>
-    findCrd(live.values(), name),
-  );
+  const outdated = typesOf(bumped, (each) => contractVersionsOf(each.live));
+  const classCrd = findCrd(live.values(), 'clusterclasses.cluster.x-k8s.io');
+  const clusterCrd = findCrd(live.values(), CLUSTER_CRD);
   const passed = 'No ClusterClass patch names a version that is replaced.';
   if (!classCrd || !clusterCrd || going.size + bumped.length === 0) return orPass(NAME, [], passed);
 
-  const isSuperseded = ({ apiVersion, kind }: KubeType) =>
-    bumped.some(
-      ({ live: was }) =>
-        was.spec.names.kind === kind &&
-        was.spec.group === groupOf(apiVersion) &&
-        contractVersionsOf(was).includes(versionOf(apiVersion)),
-    );
   try {
     const findings: Check[] = [];
     let clusters: KubeObject[] | undefined;
     for (const clusterClass of await kube.list(typeOf(classCrd))) {
-      const selectors = selectorsOf(clusterClass);
-      const lost = selectors.filter(({ apiVersion, kind }) => going.has(`${apiVersion}/${kind}`));
-      const affected = lost.length > 0 ? lost : selectors.filter(isSuperseded);
+      const selecting = (types: Set<string>) =>
+        selectorsOf(clusterClass).filter(({ apiVersion, kind }) => types.has(`${apiVersion}/${kind}`));
+      const lost = selecting(going);
+      const affected = lost.length > 0 ? lost : selecting(outdated);
       if (affected.length === 0) continue;
       clusters ??= await kube.list(typeOf(clusterCrd));
       const users = clusters.filter((cluster) => usesClass(cluster, clusterClass)).map(nameOf);
       const types = [...new Set(affected.map(({ apiVersion, kind }) => `${kind} ${apiVersion}`))];
-      const patches = say`${{ object: nameOf(clusterClass) }} has patches for ${{ types }}`;
-      const usedBy = say`It is used by: ${users.length > 0 ? { clusters: users } : 'no Cluster'}.`;
-      findings.push(
-        lost.length > 0
-          ? failure('clusterclass-patches/version-removed', say`${patches}, which goes away. ${usedBy}`, REMEDY)
-          : warning(
-              'clusterclass-patches/newer-version',
-              say`${patches}, which gets a newer version. ${usedBy}`,
-              REMEDY,
-            ),
-      );
+      const change = lost.length > 0 ? 'goes away' : 'gets a newer version';
+      const text = say`${{ object: nameOf(clusterClass) }} has patches for ${{ types }}, which ${change}. It is used by: ${users.length > 0 ? { clusters: users } : 'no Cluster'}.`;
+      if (lost.length > 0) findings.push(failure('clusterclass-patches/version-removed', text, REMEDY));
+      else findings.push(warning('clusterclass-patches/newer-version', text, REMEDY));
     }
     return orPass(NAME, findings, passed);
   } catch (error) {

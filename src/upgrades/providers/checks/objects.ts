@@ -29,13 +29,14 @@ const EXAMPLES = 3;
 
 /** `group/version/Kind` of everything that is served now and will not be. */
 export function typesThatGoAway(changes: CrdChange[]): Set<string> {
-  return new Set(
-    changes.flatMap(({ live, wanted }) =>
-      servedVersionsOf(live)
-        .filter((version) => !servedVersionsOf(wanted).includes(version))
-        .map((version) => `${live.spec.group}/${version}/${live.spec.names.kind}`),
-    ),
+  return typesOf(changes, ({ live, wanted }) =>
+    servedVersionsOf(live).filter((each) => !servedVersionsOf(wanted).includes(each)),
   );
+}
+
+export function typesOf(changes: CrdChange[], versionsOf: (change: CrdChange) => string[]): Set<string> {
+  const types = changes.flatMap((change) => versionsOf(change).map((version) => typeOf(change.live, version)));
+  return new Set(types.map(({ apiVersion, kind }) => `${apiVersion}/${kind}`));
 }
 
 /** Reads the providers' objects once, a page at a time, for every check that needs them. Also counts them, by CRD. */

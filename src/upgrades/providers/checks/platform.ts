@@ -24,7 +24,7 @@ export function checkKubernetesVersion(kubernetes: string, clusterApi: string): 
     : warning('kubernetes-version/too-new', text, 'Upgrade to a newer release of Cluster API soon.');
 }
 
-/** Only a warning, since the upgrade may be the cure. */
+/** Only a warning, since the upgrade may be the fix. */
 export function checkProviderHealth(inventory: InstalledProvider[], live: KubeObject[]): Check[] {
   const findings = inventory.flatMap((provider) => {
     const controllers = controllersOf(provider, live);

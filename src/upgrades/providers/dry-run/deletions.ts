@@ -22,7 +22,7 @@ import { someObjectsOf } from './result.js';
 const PASSING = ['foregroundDeletion', 'orphan', 'customresourcecleanup.apiextensions.k8s.io'];
 const LET_IT_FINISH = 'Let the deletion finish while the controllers still run, and run the command again.';
 
-/** Finds what the run or its rollback would wait for with the controllers down, because it does not go. */
+/** Finds what the run or its rollback would wait for with the controllers down, because its deletion does not finish. */
 export async function checkDeletions(context: DryRunContext, nodes: Node[]): Promise<Check[]> {
   const [objects, pods] = await Promise.all([checkWritten(context), checkOldPods(context, nodes)]);
   return [...objects, ...checkFinalizers(context), ...pods];
@@ -69,7 +69,7 @@ async function checkOldPods(context: DryRunContext, nodes: Node[]): Promise<Chec
   const stopped = allIn(live, [...certManagerOf(pinned), ...pinned.hops.flat()].flatMap(stoppedBy)).filter(
     isDeployment,
   );
-  // Where they are all down already, a refusal would spare nothing.
+  // Where they are all down already, refusing the run would prevent no outage.
   if (!stopped.some((each) => replicasOf(each) > 0)) return [];
   const pods = (await concurrently(stopped, (deployment) => podsOf(kube, deployment))).flat();
   const canRoll = mayRoll && pinned.strategy === 'recreate';

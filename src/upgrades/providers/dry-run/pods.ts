@@ -96,13 +96,13 @@ async function tryPod(context: DryRunContext, controller: AdmittedController, no
   // No step of the run brings back a webhook that guards pods.
   const refusal = result.deferred === 'webhook-down' ? result.detail : result.refusal;
   if (!refusal) return { ...tried, deferred: result.deferred };
-  if (isCuredByRelease(refusal, installation, context.live)) return { ...tried, deferred: 'needs-other-object' };
+  if (isFixedByRelease(refusal, installation, context.live)) return { ...tried, deferred: 'needs-other-object' };
   const fits = exceedsQuota(refusal) && (await fitsOnceOldPodsGo(context, controller, refusal));
   return fits ? tried : { ...tried, refusal };
 }
 
 /** The release may bring the class that its pod names, or set its namespace's Pod Security level. */
-function isCuredByRelease(refusal: string, { objects }: Installation, live: ObjectIndex): boolean {
+function isFixedByRelease(refusal: string, { objects }: Installation, live: ObjectIndex): boolean {
   const levelOf = (object?: KubeObject) => object?.metadata.labels?.['pod-security.kubernetes.io/enforce'];
   return objects.some((object) => {
     const current = live.get(keyOf(object));

@@ -26,7 +26,7 @@ import { DRY_RUN, type DryRunResult, deferredChecks, dryRunUpdate, someObjectsOf
 const ALLOW_IT = 'Change the policy that refuses it, or exempt this request for the run.';
 const NAMESPACES_TRIED = 10;
 
-interface Tried extends DryRunResult {
+interface TriedRequest extends DryRunResult {
   /** Of the check that fails if it is refused. */
   code: string;
   /** Reads after "The API server would refuse". */
@@ -44,7 +44,7 @@ export async function checkRequests(
   const groups = [pause, scaleDown, deleteDropped, writeInventory, issueCertificate, rollBack];
   const sent = await Promise.all([migrate(context, migrated), ...groups.map((group) => group(context))]);
   const install = ({ installation: { name, version } }: AdmittedController) => `to install ${name} ${version}`;
-  const tried: Tried[] = [
+  const tried: TriedRequest[] = [
     ...sent.flat(),
     ...later.map((each) => ({ ...each, code: 'dry-run/later-hop-refused', what: install(each) })),
     ...back.map((each) => ({
@@ -62,7 +62,12 @@ export async function checkRequests(
   });
 }
 
-async function tryRequest(code: string, what: string, send: () => Promise<unknown>, remedy?: Remedy): Promise<Tried> {
+async function tryRequest(
+  code: string,
+  what: string,
+  send: () => Promise<unknown>,
+  remedy?: Remedy,
+): Promise<TriedRequest> {
   return { code, what, remedy, ...(await tryDryRun(send)) };
 }
 
@@ -71,7 +76,7 @@ function deletedBy(installation: Installation): ObjectRef[] {
   return [...installation.dropped, ...replacedBy(installation).map(refOf)];
 }
 
-async function scaleDown({ kube, pinned, live, mayRoll }: DryRunContext): Promise<Tried[]> {
+async function scaleDown({ kube, pinned, live, mayRoll }: DryRunContext): Promise<TriedRequest[]> {
   const changing = pinned.strategy === 'rolling' ? [] : pinned.hops.flat().filter(changesAnything);
   const controllers = allIn(live, changing.flatMap(allObjectsOf)).filter(isDeployment);
   const running = controllers.filter((each) => replicasOf(each) > 0);
@@ -85,17 +90,16 @@ async function scaleDown({ kube, pinned, live, mayRoll }: DryRunContext): Promis
   });
 }
 
-function deleteDropped({ kube, pinned, live }: DryRunContext): Promise<Tried[]> {
+function deleteDropped({ kube, pinned, live }: DryRunContext): Promise<TriedRequest[]> {
   const objects = allIn(live, [...certManagerOf(pinned), ...pinned.hops.flat()].flatMap(deletedBy));
   const leftover = pinned.removesWebhookNamespace ? [{ ...NAMESPACE, name: WEBHOOK_NAMESPACE }] : [];
-  return concurrently(
-    [...objects.filter(({ metadata }) => !metadata.deletionTimestamp).map(refOf), ...leftover],
-    (ref) =>
-      tryRequest('dry-run/delete-refused', `to delete ${nameOf(ref)}`, () => kube.delete(ref, undefined, DRY_RUN)),
+  const refs = objects.filter(({ metadata }) => !metadata.deletionTimestamp).map(refOf);
+  return concurrently([...refs, ...leftover], (ref) =>
+    tryRequest('dry-run/delete-refused', `to delete ${nameOf(ref)}`, () => kube.delete(ref, undefined, DRY_RUN)),
   );
 }
 
-async function pause({ kube, pinned, live }: DryRunContext): Promise<Tried[]> {
+async function pause({ kube, pinned, live }: DryRunContext): Promise<TriedRequest[]> {
   const crd = pinned.pausesClusters && pinned.hops.length > 0 && findCrd(live.values(), CLUSTER_CRD);
   if (!crd) return [];
   const { admitted: clusters, ...unread } = await tryDryRun(() => kube.list(typeOf(crd)));
@@ -109,7 +113,7 @@ async function pause({ kube, pinned, live }: DryRunContext): Promise<Tried[]> {
 }
 
 /** One object in each of a few namespaces speaks for the rest. A migration comes before any controller is stopped. */
-async function migrate({ kube, live }: DryRunContext, migrated: Crd[]): Promise<Tried[]> {
+async function migrate({ kube, live }: DryRunContext, migrated: Crd[]): Promise<TriedRequest[]> {
   const code = 'dry-run/migration-refused';
   const tryPatch = (object: KubeObject, patch: JsonObject, options: WriteOptions) =>
     tryRequest(code, `to migrate ${nameOf(object)}`, () =>
@@ -127,7 +131,7 @@ async function migrate({ kube, live }: DryRunContext, migrated: Crd[]): Promise<
   return tried.flat();
 }
 
-function writeInventory({ kube, pinned }: DryRunContext): Promise<Tried[]> {
+function writeInventory({ kube, pinned }: DryRunContext): Promise<TriedRequest[]> {
   return concurrently(finalInstallations(pinned.hops), (installation) => {
     const { name, namespace, version } = installation;
     return tryRequest('dry-run/inventory-refused', `to record ${name} ${version} in the inventory`, async () => {
@@ -138,7 +142,7 @@ function writeInventory({ kube, pinned }: DryRunContext): Promise<Tried[]> {
   });
 }
 
-function issueCertificate({ kube, pinned }: DryRunContext): Promise<Tried[]> {
+function issueCertificate({ kube, pinned }: DryRunContext): Promise<TriedRequest[]> {
   const { issuer, certificate } = certificateProbeOf('dry-run');
   return concurrently(pinned.provesIssuing ? [issuer, certificate] : [], (object) =>
     tryRequest('cert-manager-probe/refused', `the ${object.kind} that tests cert-manager`, () =>
@@ -148,7 +152,7 @@ function issueCertificate({ kube, pinned }: DryRunContext): Promise<Tried[]> {
 }
 
 /** Puts back each object as it is now. A CRD is costly to try, and the dry run of its new form has shown the most. */
-async function rollBack({ kube, pinned, live }: DryRunContext): Promise<Tried[]> {
+async function rollBack({ kube, pinned, live }: DryRunContext): Promise<TriedRequest[]> {
   const deleted = new Set(pinned.hops.flat().flatMap(deletedBy).map(keyOf));
   const restored = pinned.snapshot.flatMap(({ objects, changed }) =>
     objects.filter((object) => changed.includes(keyOf(object)) && !isCrd(object) && !isDeployment(object)),

@@ -36,16 +36,16 @@ export async function handOverLeases(context: Context, deployments: Deployment[]
     watches.set(keyOf(deployment), watch);
     return watch.opened;
   });
-  await Promise.all([patiently(opened), releaseEnded(context)]);
+  await Promise.all([waitBriefly(opened), releaseEnded(context)]);
 }
 
 /** For when the pods are gone: a list may show that before the watch does. */
 export async function finishHandovers(context: Context): Promise<void> {
-  await patiently([...context.memory.get(podWatches).values()].map((each) => each.allEnded()));
+  await waitBriefly([...context.memory.get(podWatches).values()].map((each) => each.allEnded()));
   await releaseEnded(context);
 }
 
-async function patiently(work: Promise<unknown>[]): Promise<void> {
+async function waitBriefly(work: Promise<unknown>[]): Promise<void> {
   await Promise.race([Promise.allSettled(work), sleep(PATIENCE_MS, undefined, { ref: false })]);
 }
 

@@ -18,17 +18,12 @@ export function whyPodIsStuck(pod: Pod, nodes: KubeObject[] = []): Reason | unde
   const object = nameOf(pod);
   if (deadline && finalizers.length > 0)
     return reason('deleting/pod-finalizer', say`${{ object }} is terminating, and held by ${{ finalizers }}.`);
-  if (isOverdue(pod))
-    return reason(
-      'deleting/pod-overdue',
-      say`${{ object }} is terminating, and should have been gone by ${{ deadline }}.`,
-    );
+  const overdue = say`${{ object }} is terminating, and should have been gone by ${{ deadline }}.`;
+  if (isOverdue(pod)) return reason('deleting/pod-overdue', overdue);
   const node = nodes.find(({ metadata }) => metadata.name === pod.spec.nodeName);
   if (!node || (conditionOf(node, 'Ready')?.status ?? 'True') === 'True') return undefined;
-  return reason(
-    'deleting/node-not-ready',
-    say`${{ object }} cannot be stopped: ${{ node: nameOf(node) }} is not ready.`,
-  );
+  const text = say`${{ object }} cannot be stopped: ${{ node: nameOf(node) }} is not ready.`;
+  return reason('deleting/node-not-ready', text);
 }
 
 export function howToRemove({ metadata: { name, namespace = '', finalizers } }: Pod): Remedy {

@@ -8,7 +8,7 @@ import { installedVersionOf } from '../cert-manager/installed.js';
 import { certManagerSource, chooseVersion } from '../cert-manager/plan.js';
 import type { UpgradeProvidersInput } from '../input.js';
 import { RUNS_PODS } from '../install/converge.js';
-import type { Source } from '../install/settings/render.js';
+import type { ReleaseSource } from '../install/settings/render.js';
 import { crdsOfRelease, renderDefaults } from '../install/settings/render.js';
 import { coreOf, type InstalledProvider, inventoryOf, PROVIDER } from '../inventory.js';
 import { routeOf, sourceOf } from '../plan/route.js';
@@ -37,7 +37,11 @@ type Request = Pick<
 >;
 
 /** Fetches every release that planning and applying this request would read: those installed, each hop, and the targets. */
-export async function gather(releases: Releases, exported: KubeObject[], request: Request): Promise<MirrorContents> {
+export async function fetchContents(
+  releases: Releases,
+  exported: KubeObject[],
+  request: Request,
+): Promise<MirrorContents> {
   const inventory = inventoryOf(
     exported.filter(({ kind }) => kind === PROVIDER.kind),
     exported,
@@ -48,7 +52,7 @@ export async function gather(releases: Releases, exported: KubeObject[], request
   const contents: MirrorContents = { releases: [], certManagerVersion: undefined, images: [], warnings: [] };
 
   async function take(
-    source: Source,
+    source: ReleaseSource,
     provider: InstalledProvider | undefined,
     installed: string | undefined,
     upcoming: string[],

@@ -26,9 +26,6 @@ export async function readExport(path: string): Promise<KubeObject[]> {
         isJsonObject(each) && isJsonObject(each.metadata) && typeof each.apiVersion === 'string',
     );
   if (objects.some(({ kind }) => kind === PROVIDER.kind)) return objects;
-  throw refusal(
-    'inventory/empty-export',
-    say`${{ path }} holds no Provider record.`,
-    `Export it with: ${EXPORT_COMMAND}`,
-  );
+  const remedy = `Export it with: ${EXPORT_COMMAND}`;
+  throw refusal('inventory/empty-export', say`${{ path }} holds no Provider record.`, remedy);
 }

@@ -1,4 +1,4 @@
-import { cause, messageOf, Refusal } from '../../../api/errors.js';
+import { messageOf, Refusal, refusal } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
 import { Redactor } from '../../../api/redactor.js';
 import { loadClusterctlConfig } from '../../../config/clusterctl.js';
@@ -7,7 +7,7 @@ import { openKubeconfig } from '../../../kube/kubeconfig/kubeconfig.js';
 import { findTool } from '../../../lib/tools/index.js';
 import { Releases } from '../../../releases/releases.js';
 import type { PlanUpgradeInput } from '../input.js';
-import { gather } from './contents.js';
+import { fetchContents } from './contents.js';
 import { exportFrom, readExport } from './export.js';
 import { type Mirror, writeMirror } from './write.js';
 
@@ -34,18 +34,15 @@ export async function makeMirror(options: MirrorOptions): Promise<Mirror> {
   try {
     const exported = await (inventory ? readExport(inventory) : fromCluster());
     const releases = new Releases(await loadClusterctlConfig({ path: config, env }), { redactor, progress });
-    const contents = await gather(releases, exported, request);
+    const contents = await fetchContents(releases, exported, request);
     return await writeMirror(
       dir,
       { ...contents, warnings: redactor.deep(contents.warnings) },
       await findTool('temporal', { log: progress }),
     );
   } catch (error) {
-    const failed = cause(
-      'unreachable/mirror',
-      say`${{ detail: messageOf(error) }}`,
-      'Check the connection, and try again.',
-    );
-    throw new Refusal(redactor.deep(error instanceof Refusal ? error.causes : failed));
+    if (error instanceof Refusal) throw new Refusal(redactor.deep(error.causes));
+    const detail = redactor.text(messageOf(error));
+    throw refusal('unreachable/mirror', say`${{ detail }}`, 'Check the connection, and try again.');
   }
 }

@@ -38,14 +38,15 @@ export async function writeMirror(folder: string, contents: MirrorContents, temp
   const earlier = existing && parseYaml(existing, config);
   const { providers: _, 'cert-manager': __, ...own } = isJsonObject(earlier) ? earlier : {};
   const provenance = digestsOf(contents.releases, dig(earlier, 'provenance'));
-  const placeContent = (path: string, content: string | Buffer) => place(path, (file) => writeFile(file, content));
+  const writeContent = (path: string, content: string | Buffer) =>
+    writeAtomically(path, (file) => writeFile(file, content));
   try {
     for (const { name, version, files } of contents.releases) {
-      for (const file of files) await placeContent(join(dir, name, version, file.name), file.content);
+      for (const file of files) await writeContent(join(dir, name, version, file.name), file.content);
     }
-    await place(temporal, (path) => copyFile(temporalProgram, path));
-    await placeContent(join(dir, 'images.txt'), images.map((image) => `${image}\n`).join(''));
-    await placeContent(config, HEADER + dumpYaml({ ...configOf(dir, contents), ...own, provenance }));
+    await writeAtomically(temporal, (path) => copyFile(temporalProgram, path));
+    await writeContent(join(dir, 'images.txt'), images.map((image) => `${image}\n`).join(''));
+    await writeContent(config, HEADER + dumpYaml({ ...configOf(dir, contents), ...own, provenance }));
   } catch (error) {
     throw refusal('mirror/cannot-write', say`Cannot write the mirror: ${{ detail: messageOf(error) }}.`, remedy);
   }
@@ -77,7 +78,7 @@ function digestsOf(releases: MirroredRelease[], earlier: unknown) {
 }
 
 /** By renaming, so that an interrupted command leaves no half manifest that would pass for a release. */
-async function place(path: string, write: (temporary: string) => Promise<void>): Promise<void> {
+async function writeAtomically(path: string, write: (temporary: string) => Promise<void>): Promise<void> {
   await mkdir(dirname(path), { recursive: true });
   const temporary = `${path}.${randomUUID()}.partial`;
   await write(temporary);

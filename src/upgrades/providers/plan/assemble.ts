@@ -139,7 +139,7 @@ async function assembleWith(context: PlanContext, parts: PlanParts, choice: Stra
       ...new Map([...parts.checks, ...certManager.checks, ...checks].map((check) => [check.message, check])).values(),
     ],
     pointOfNoReturn: pointOfNoReturn(snapshot, installations) ?? operatorsPointOfNoReturn(snapshot, installations),
-    details: fitted(details),
+    details: withinSizeLimit(details),
     pinned,
     secrets: [...new Set([...certManager.values, ...parts.values])].filter((value) => redactor.text(value) !== value),
   };
@@ -171,13 +171,17 @@ async function checkChanges(
     ...(stranded ? [] : orPass('stored-version', [], 'No release drops a version in which objects are stored.')),
     ...objects.checks,
     ...others.flat(),
-    ...checkProofs(certManager, pinned, installations),
+    ...checkDeferredToRun(certManager, pinned, installations),
   ];
   return { checks, counts: objects.counts };
 }
 
 /** What only the run itself can show. */
-function checkProofs({ details }: CertManagerPlan, pinned: ProvidersPin, installations: Installation[]): Check[] {
+function checkDeferredToRun(
+  { details }: CertManagerPlan,
+  pinned: ProvidersPin,
+  installations: Installation[],
+): Check[] {
   const checks: Check[] = [];
   const needsIt = installations.find(({ objects }) =>
     objects.some(({ apiVersion }) => groupOf(apiVersion) === 'cert-manager.io'),
@@ -204,7 +208,7 @@ function summarise({ name, from, to, objects, operator }: ComponentChange): stri
 }
 
 /** Temporal carries a plan, so a very large one gives up its field-by-field detail, and then its lists of objects. */
-function fitted(details: ProvidersDetails): ProvidersDetails {
+function withinSizeLimit(details: ProvidersDetails): ProvidersDetails {
   const components = componentsOf(details);
   const tooLarge = () => Buffer.byteLength(JSON.stringify(details)) > LARGEST_DETAILS_BYTES;
   for (const component of components)

@@ -12,9 +12,9 @@ import { type PlannedChange, planChange, planLaterChange } from '../install/plan
 import {
   type Baseline,
   baselineOf,
+  type ReleaseSource,
   renderWithSettings,
   type SettingsChoice,
-  type Source,
 } from '../install/settings/render.js';
 import { type CurrentState, controllersOf, type InstalledProvider, versionRunBy } from '../inventory.js';
 import { routeOf, sourceOf } from './route.js';
@@ -97,7 +97,11 @@ function checkCrdsAreNotAhead(provider: InstalledProvider, live: LiveObjects, re
 }
 
 /** After an interrupted upgrade the inventory and the controller disagree; the settings are on what the controller runs. */
-async function runningBaseline(source: Source, provider: InstalledProvider, live: LiveObjects): Promise<Baseline> {
+async function runningBaseline(
+  source: ReleaseSource,
+  provider: InstalledProvider,
+  live: LiveObjects,
+): Promise<Baseline> {
   const recorded = await baselineOf(source, provider.version, live);
   const tagsOf = (objects: KubeObject[]) =>
     controllersOf(provider, objects).flatMap((each) => versionRunBy(each) ?? []);
@@ -109,7 +113,7 @@ async function runningBaseline(source: Source, provider: InstalledProvider, live
 
 /** Migration needs conversion webhooks, so a provider that is down is first brought up on the release that its CRDs are from. */
 async function revivalOf(
-  source: Source,
+  source: ReleaseSource,
   baseline: Baseline,
   provider: InstalledProvider,
   live: LiveObjects,

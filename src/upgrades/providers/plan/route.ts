@@ -8,7 +8,7 @@ import { upgradesFrom } from '../../../releases/policy.js';
 import type { Releases } from '../../../releases/releases.js';
 import { failure } from '../../checks.js';
 import { crdsAfter, strandedBy, strandedCheck } from '../install/migration-needs.js';
-import type { Source } from '../install/settings/render.js';
+import type { ReleaseSource } from '../install/settings/render.js';
 import { crdsOfRelease } from '../install/settings/render.js';
 import type { InstalledProvider } from '../inventory.js';
 import type { Target } from './targets.js';
@@ -35,7 +35,7 @@ export interface RouteRequest {
   crdsOf(version: string): Promise<Crd[] | undefined>;
 }
 
-export function sourceOf(releases: Releases, provider: InstalledProvider): Source {
+export function sourceOf(releases: Releases, provider: InstalledProvider): ReleaseSource {
   return {
     name: provider.label,
     config: releases.configOf(provider),

@@ -25,7 +25,7 @@ export function snapshotOf(
   const last = steps.at(-1) as Installation;
   const written = indexOf([...(earlier?.previous ?? []), ...objectsOf(steps)]);
   const found = allIn(live, [...written.values(), ...steps.flatMap(({ dropped }) => dropped)]);
-  const objects = earlier?.objects ?? found.map((object) => working(object, written));
+  const objects = earlier?.objects ?? found.map((object) => withReplicas(object, written));
   const kept = indexOf(objects);
   const crds = [...written.values()].filter(isCrd);
   const replaced = objects.filter((object) =>
@@ -46,7 +46,7 @@ export function snapshotOf(
 }
 
 /** A rollback to zero replicas would leave the provider down. */
-function working(live: KubeObject, written: ObjectIndex): KubeObject {
+function withReplicas(live: KubeObject, written: ObjectIndex): KubeObject {
   const desired = desiredStateOf(live);
   if (!isDeployment(desired) || replicasOf(desired) > 0) return desired;
   return scaledTo(desired, findIn(written, desired)?.spec.replicas ?? 1);

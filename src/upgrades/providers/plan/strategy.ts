@@ -97,11 +97,8 @@ function riskOfOverlap({ name, version, objects }: Installation, before: ObjectI
   for (const object of objects) {
     const old = findIn(before, object);
     const webhook = webhookAddressesOf(object).find((each) => !served.has(each));
-    if (webhook)
-      return reason(
-        'strategy/new-webhook',
-        say`${release} adds the webhook ${{ webhook }}, which its old pods do not serve.`,
-      );
+    const text = say`${release} adds the webhook ${{ webhook }}, which its old pods do not serve.`;
+    if (webhook) return reason('strategy/new-webhook', text);
     const removed = old && permissionRemoved(old, object);
     if (removed) return reason('strategy/permission-removed', say`${release} ${removed}, which its old pods may need.`);
     const clash = old && isDeployment(object) && whyNotSideBySide(object);

@@ -77,9 +77,6 @@ function downgrade({ label, version: installed }: InstalledProvider, version: st
 }
 
 function namedTwice({ label }: InstalledProvider): Cause {
-  return cause(
-    'input/provider-twice',
-    say`${{ provider: label }} is named twice, with different versions.`,
-    'Name it once.',
-  );
+  const text = say`${{ provider: label }} is named twice, with different versions.`;
+  return cause('input/provider-twice', text, 'Name it once.');
 }

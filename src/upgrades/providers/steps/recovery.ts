@@ -114,12 +114,10 @@ class Recovery {
       return { ...outcome, on, facts: { ...outcome.facts, refusal: saved.cause } };
     }
     await this.writeState({ ...saved, phase: 'repeating', next: '0' });
-    if ('cause' in outcome)
-      return blockedBy(
-        'recovery/failed',
-        saved,
-        say` The providers could not be brought up again: ${{ detail: outcome.cause }}`,
-      );
+    if ('cause' in outcome) {
+      const text = say` The providers could not be brought up again: ${{ detail: outcome.cause }}`;
+      return blockedBy('recovery/failed', saved, text);
+    }
     const up = ' The providers are up again, as they were before this change.';
     return { ...blockedBy('recovery/providers-up', saved, up), controllersUp: true };
   }

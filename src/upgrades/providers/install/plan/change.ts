@@ -39,16 +39,15 @@ export async function planChange(live: LiveObjects, request: ChangeRequest): Pro
   const wanted = indexOf(release.objects);
   const installed = live.all.filter((object) => belongsTo(object, target.name) || wanted.has(keyOf(object)));
   const assessments = await assess(live.kube, { ...target, objects: release.objects, previous }, live.index);
-  return summarise({ ...request, previous }, installed, assessments, live);
+  return plannedChangeOf(request, installed, assessments, live);
 }
 
 /** A change to what an earlier hop will have installed. */
 export function planLaterChange(live: LiveObjects, request: ChangeRequest): PlannedChange {
-  const assessments = assessAgainst(request.previous, request.release.objects);
-  return summarise({ ...request, previous: request.previous.map(withoutSchema) }, request.previous, assessments, live);
+  return plannedChangeOf(request, request.previous, assessAgainst(request.previous, request.release.objects), live);
 }
 
-function summarise(
+function plannedChangeOf(
   { target, from, release, previous }: ChangeRequest,
   before: KubeObject[],
   assessments: Assessment[],
@@ -68,7 +67,7 @@ function summarise(
   // A variable in a shell may be left over from work on another cluster.
   const mayBeStray = release.hasGivenSecrets && !target.operator;
   return {
-    installation: { ...target, objects, previous, changed, replaced, dropped },
+    installation: { ...target, objects, previous: previous.map(withoutSchema), changed, replaced, dropped },
     shown: {
       name,
       namespace,

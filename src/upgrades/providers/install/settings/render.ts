@@ -16,7 +16,7 @@ import { checkStaleVersions } from './stale-versions.js';
 import { GIVEN_MARK } from './three-way.js';
 import { placeholderFor, recoverVariables } from './variables.js';
 
-export interface Source {
+export interface ReleaseSource {
   /** The inventory name, or `cert-manager`. */
   name: string;
   config: ClusterctlConfig;
@@ -48,7 +48,11 @@ export interface SettingsChoice {
   yes?: boolean | undefined;
 }
 
-export async function baselineOf(source: Source, version: string | undefined, live: LiveObjects): Promise<Baseline> {
+export async function baselineOf(
+  source: ReleaseSource,
+  version: string | undefined,
+  live: LiveObjects,
+): Promise<Baseline> {
   const variables = new Map<string, string>();
   if (version === undefined) return { version, objects: undefined, variables };
   try {
@@ -63,7 +67,7 @@ export async function baselineOf(source: Source, version: string | undefined, li
 
 /** Renders a release with the user's variables, then with what the user set on the installed one. */
 export async function renderWithSettings(
-  source: Source,
+  source: ReleaseSource,
   version: string,
   baseline: Baseline,
   live: LiveObjects,
@@ -85,12 +89,12 @@ export async function renderWithSettings(
   const isOverridden = (image: string) => Boolean(config.imageOverride(name, image).repository);
   const base = baseline.objects ?? target;
   const carry = (found: ObjectIndex) => carrySettings({ base, live: found, target, marked, isOverridden });
-  const seeming = carry(live.asUserLeftThem);
+  const apparent = carry(live.asUserLeftThem);
   // What admission adds is no setting, and would be added again.
   const { objects, kept, dropped } =
-    seeming.kept.length + seeming.dropped.length > 0
+    apparent.kept.length + apparent.dropped.length > 0
       ? carry(await withoutAdmission(live.kube, base, live.asUserLeftThem))
-      : seeming;
+      : apparent;
   const from = baseline.version;
   const staleIn = (carried: KubeObject[]) => checkStaleVersions({ name, from, to: version, target, carried }, config);
   const lost = { settings: listed(kept, 20), count: kept.length };
@@ -107,18 +111,14 @@ export async function renderWithSettings(
     const unknown = finding(yes ? 'warn' : 'fail', 'settings/no-baseline', text, remedy);
     return { ...plain, settings: variables, checks: ifLost(unknown) };
   }
-  const checks = dropped.map((setting) =>
-    warning(
-      'settings/dropped',
-      say`${{ provider: name }} ${{ version }} no longer has this, so it is dropped: ${{ setting }}.`,
-    ),
-  );
+  const gone = say`${{ provider: name }} ${{ version }} no longer has this, so it is dropped`;
+  const checks = dropped.map((setting) => warning('settings/dropped', say`${gone}: ${{ setting }}.`));
   return { ...plain, objects, settings: [...variables, ...kept], checks: [...checks, ...staleIn(objects)] };
 }
 
 /** Where required variables are not set, reads their values from the cluster into `known`. */
 async function renderRecovering(
-  source: Source,
+  source: ReleaseSource,
   version: string,
   options: RenderOptions,
   live: LiveObjects,
@@ -141,7 +141,7 @@ async function renderRecovering(
 }
 
 async function markGiven(
-  source: Source,
+  source: ReleaseSource,
   version: string,
   rendered: Rendered,
   recovered: Map<string, string>,
@@ -172,7 +172,7 @@ function withReadableMarks(object: KubeObject): KubeObject {
 }
 
 /** A release with its defaults, and a placeholder for each required variable: enough to read its CRDs and images. */
-export async function renderDefaults(source: Source, version: string): Promise<KubeObject[]> {
+export async function renderDefaults(source: ReleaseSource, version: string): Promise<KubeObject[]> {
   const rendered = await source.render(version, { defaultsOnly: true }).catch((error: unknown) => {
     if (!(error instanceof MissingVariables)) throw error;
     const fallback = (name: string) => (error.names.includes(name) ? placeholderFor(0) : undefined);
@@ -181,6 +181,6 @@ export async function renderDefaults(source: Source, version: string): Promise<K
   return rendered.objects;
 }
 
-export async function crdsOfRelease(source: Source, version: string): Promise<Crd[]> {
+export async function crdsOfRelease(source: ReleaseSource, version: string): Promise<Crd[]> {
   return (await renderDefaults(source, version)).filter(isCrd);
 }

@@ -29,7 +29,7 @@ export function electionNamespaceOf(deployment: Deployment): string | undefined 
   return namespace && !namespace.includes('$(') ? namespace : deployment.metadata.namespace;
 }
 
-/** Undefined once one of a rolled-out Deployment's pods leads, or where none has to. */
+/** Undefined once one of a rolled-out Deployment's pods is the leader, or where it elects none. */
 export async function awaitLeader(kube: KubeClient, deployment: Deployment, listPods: () => Promise<Pod[]>) {
   const namespace = leaseNamespaceOf(deployment);
   if (!namespace) return undefined;

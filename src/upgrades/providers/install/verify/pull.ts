@@ -36,7 +36,7 @@ export async function pullImages({ kube, writer, run, pinned }: Context): Promis
   const first = (state: StepResult['state']) => tried.find((each) => each.state === state);
   const warnings = tried.flatMap((each) => (each.state === 'done' && each.warningReasons) || []);
   const { pod: _, ...result } = first('blocked') ?? first('waiting') ?? { ...done(warnings), pod: undefined };
-  // A pod that the kubelet turned away will never pull, so it makes room for another. After a failure all go, so that
+  // A pod that the kubelet turned away will never pull, so it is replaced. After a failure all go, so that
   // `resume` pulls afresh rather than wait out the kubelet's back-off.
   const over = tried.filter(
     ({ state, pod }) => result.state !== 'waiting' || (state === 'waiting' && pod?.status?.phase === 'Failed'),
@@ -64,11 +64,8 @@ function judgeProbe(run: string, { image, namespace, controller = '', container 
 
   const unclear = (code: string, detail: string) =>
     done([reason(code, say`It is not known whether ${{ image }} takes its arguments: ${{ detail }}.`)]);
-  if (cannotStart)
-    return unclear(
-      'arguments/cannot-start',
-      `its probe cannot start (${state.waiting?.message ?? state.waiting?.reason})`,
-    );
+  const why = state.waiting?.message ?? state.waiting?.reason;
+  if (cannotStart) return unclear('arguments/cannot-start', `its probe cannot start (${why})`);
   if (!state.terminated) {
     return Date.now() - Date.parse(String(state.running?.startedAt)) > HELP_PATIENCE_MS
       ? unclear('arguments/no-exit', 'it does not end on --help')

@@ -50,7 +50,7 @@ export function controllerGap({ wanted, live }: Controller): Reason | undefined 
   return isStopped ? reason('rollout/scaled-to-zero', 'it is scaled to zero') : rolloutGap(live);
 }
 
-/** An old pod stays until a new one is available, and its faults may be what the new one cures. */
+/** An old pod stays until a new one is available, and its faults may be what the new one fixes. */
 async function newPodsOf(controller: Controller): Promise<Pod[]> {
   const { observedGeneration, updatedReplicas } = controller.live?.status ?? {};
   if (observedGeneration !== controller.live?.metadata.generation || !updatedReplicas) return [];
@@ -70,11 +70,8 @@ export async function awaitRollout(context: Context, controllers: Controller[]):
   const gap = unfinished[0] && controllerGap(unfinished[0]);
   if (!unfinished[0] || !gap) {
     if (context.pinned.ignoresLeaders) return undefined;
-    const elections = await concurrently(
-      controllers,
-      async ({ live, pods }) => live && awaitLeader(context.kube, live, pods),
-    );
-    return elections.find(Boolean);
+    const elect = async ({ live, pods }: Controller) => live && awaitLeader(context.kube, live, pods);
+    return (await concurrently(controllers, elect)).find(Boolean);
   }
   const pending = waiting(gap.code, say`${{ object: nameOf(unfinished[0].wanted) }}: ${gap}`);
   if (performance.now() - context.memory.get(firstLook) < PATIENCE_MS && !context.resumedFrom) return pending;

@@ -37,22 +37,14 @@ interface Endpoint {
 /** Sends a real request, which stores nothing, to each webhook endpoint: one Service with one CA bundle. */
 export async function probeWebhooks(kube: KubeClient, live: KubeObject[]): Promise<StepResult> {
   const about = { remedy: "Check the provider's Certificate, Service and logs." };
-  const bare = live.find(lacksBundle);
-  if (bare)
-    return waiting(
-      'webhook/no-ca-bundle',
-      say`cert-manager to inject the CA bundle of ${{ object: nameOf(bare) }}`,
-      about,
-    );
+  const [object] = live.filter(lacksBundle).map(nameOf);
+  if (object) return waiting('webhook/no-ca-bundle', say`cert-manager to inject the CA bundle of ${{ object }}`, about);
   try {
-    const untested = await concurrently(endpointsOf(live), async (each) =>
-      (await prove(kube, each)) ? [] : each.what,
-    );
-    return done(
-      untested
-        .flat()
-        .map((webhook) => reason('webhook/untested', say`No test request could be made to reach ${{ webhook }}.`)),
-    );
+    const warnings = await concurrently(endpointsOf(live), async (endpoint) => {
+      const text = say`No test request could be made to reach ${{ webhook: endpoint.what }}.`;
+      return (await reachesWebhook(kube, endpoint)) ? [] : reason('webhook/untested', text);
+    });
+    return done(warnings.flat());
   } catch (error) {
     const notYet =
       error instanceof UnknownKindError ||
@@ -115,7 +107,7 @@ function candidatesOf({ rules = [] }: Webhook, crds: Crd[]): Candidate[] {
   });
 }
 
-async function prove(kube: KubeClient, { candidates, converts }: Endpoint): Promise<boolean> {
+async function reachesWebhook(kube: KubeClient, { candidates, converts }: Endpoint): Promise<boolean> {
   for (const { crd, version } of candidates.slice(0, CANDIDATES_TRIED)) {
     // An object may still be stored in either version, and reading it in that one converts nothing.
     const reads = converts ? [typeOf(crd, version), typeOf(crd)].map((type) => kube.page(type, { limit: 1 })) : [];
