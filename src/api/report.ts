@@ -1,6 +1,7 @@
 /** What `pawl report` says: the input and the result of the workflows `listClusters` and `reportCluster`. */
 import { z } from 'zod';
 import { clusterName, workloadNamespace } from './options.js';
+import type { Coded } from './reasons.js';
 import type { RunView } from './run.js';
 import { labelSelector } from './selector.js';
 
@@ -52,7 +53,7 @@ export interface ComponentReport {
   newestPatch?: string;
 }
 
-export interface Finding {
+export interface Finding extends Partial<Coded> {
   /** The name of the plan's check. */
   check: string;
   message: string;

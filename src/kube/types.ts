@@ -29,6 +29,6 @@ export interface Lease extends KubeObject {
 export type Taint = { key?: string; value?: string; effect?: string };
 
 export interface Node extends KubeObject {
-  spec?: { unschedulable?: boolean; taints?: Taint[] };
-  status?: { allocatable?: JsonObject };
+  spec?: { unschedulable?: boolean; taints?: Taint[]; providerID?: string };
+  status?: { allocatable?: JsonObject; nodeInfo?: { kubeletVersion?: string } };
 }

@@ -206,7 +206,10 @@ test('a blocked run does not go on with a Cluster that is made again', { timeout
   const mark = east.audit.mark();
   await run.send('resume');
   const { blocked } = await run.until((status) => status.phase === 'blocked' && status.since !== since);
-  expect(blocked).toMatchObject({ cause: expect.stringContaining('was deleted'), remedy: 'Abort the run.' });
+  expect(blocked).toMatchObject({
+    cause: expect.stringContaining('was deleted'),
+    remedy: expect.stringMatching(/^Abort the run: pawl abort \S+$/),
+  });
   await run.send('abort');
   expect((await run.result()).outcome).toBe('aborted');
   expect((await east.audit.writesSince(mark)).filter((write) => JSON.stringify(write).includes('x-k8s.io'))).toEqual(

@@ -1,5 +1,4 @@
 /** What a step wants changed, whoever delivers it. Pure. */
-
 import { dig, isJsonObject, type JsonObject, type KubeObject } from '../../kube/objects.js';
 import type { Path } from '../../kube/paths.js';
 

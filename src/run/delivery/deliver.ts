@@ -1,23 +1,24 @@
 /** The seam between a step, which says what should change, and whoever delivers that: the API server or Git. */
 import type { StepResult } from '../../api/activities.js';
+import type { Reason } from '../../api/reasons.js';
 import { type KubeObject, keyOf, nameOf, type ObjectRef } from '../../kube/objects.js';
+import { slot } from '../memory.js';
 import type { StepContext } from '../operation.js';
 import type { Change } from './change.js';
+import { GitDelivery } from './git-delivery.js';
 import type { GitPin } from './plan.js';
-import { Proposals } from './proposals.js';
 
 export type DeliveryContext = StepContext<{ git?: GitPin }>;
 
 /** Git may be why the run has stopped, and a control waits for this. */
 const LONGEST_HOLD_MS = 15_000;
 
-const answers = new WeakMap<DeliveryContext, Map<string, unknown>>();
+const answers = slot('call', () => new Map<string, unknown>());
 
 /** Once for each call of a step, which polls the cluster far more often than Git needs to be asked. */
-async function ask<T>(context: DeliveryContext, question: string, work: (git: Proposals) => Promise<T>): Promise<T> {
-  const heard = answers.get(context) ?? new Map<string, unknown>();
-  answers.set(context, heard);
-  if (!heard.has(question)) heard.set(question, await work(await Proposals.open(context)));
+async function ask<T>(context: DeliveryContext, question: string, work: (git: GitDelivery) => Promise<T>): Promise<T> {
+  const heard = context.memory.get(answers);
+  if (!heard.has(question)) heard.set(question, await work(await GitDelivery.open(context)));
   return heard.get(question) as T;
 }
 
@@ -42,11 +43,11 @@ export async function whyUnderWay(context: DeliveryContext, changes: Change[]): 
   if (inGit.length === 0) return undefined;
   const merged = await ask(context, `has ${inGit.map(({ key }) => key)}`, (git) => git.firstMerged(inGit));
   const names = merged?.updates.map(({ live }) => nameOf(live)).join(' and ');
-  return names && `Git has the change to ${names}, which the cluster may take at any moment.`;
+  return names && `Git has the change to ${names}, which the GitOps tool may apply at any moment.`;
 }
 
 /** Closes every pull request that a run on this scope has left open, deletes its branches, and says which. */
-export async function withdrawProposals(context: DeliveryContext): Promise<string[]> {
+export async function withdrawProposals(context: DeliveryContext): Promise<Reason[]> {
   return context.pinned.git ? ask(context, 'withdraw', (git) => git.withdraw()) : [];
 }
 
@@ -54,12 +55,12 @@ export async function withdrawProposals(context: DeliveryContext): Promise<strin
 export async function holdProposals(context: DeliveryContext): Promise<void> {
   if (!context.pinned.git || !context.session.settings.git?.pullRequests) return;
   const signal = AbortSignal.any([context.signal, AbortSignal.timeout(LONGEST_HOLD_MS)]);
-  await (await Proposals.open({ ...context, signal })).holdAll();
+  await (await GitDelivery.open({ ...context, signal })).holdAll();
 }
 
 /** Deletes objects that are out of use. Those that Git holds are removed there, and the run does not wait for that. */
-export async function removeUnused(context: DeliveryContext, title: string, objects: KubeObject[]): Promise<string[]> {
-  const git = context.pinned.git && objects.length > 0 ? await Proposals.open(context) : undefined;
+export async function removeUnused(context: DeliveryContext, title: string, objects: KubeObject[]): Promise<Reason[]> {
+  const git = context.pinned.git && objects.length > 0 ? await GitDelivery.open(context) : undefined;
   const { held = [], notes = [] } = (await git?.offerRemoval(title, objects)) ?? {};
   for (const object of objects) if (!held.includes(object)) await context.writer.delete(object);
   return notes;

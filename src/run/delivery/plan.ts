@@ -1,11 +1,12 @@
-/** Decides for each object whether Git delivers its changes, and tries every edit before the run begins. */
-import { Refusal } from '../../api/errors.js';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import type { Check } from '../../api/run.js';
 import { type KubeObject, keyOf, nameOf } from '../../kube/objects.js';
 import { digestOf } from '../../releases/digest.js';
+import { failuresOf, finding, warning } from '../checks.js';
 import type { PlanContext } from '../operation.js';
 import type { Change } from './change.js';
-import { type GitOpsOwner, gitOpsOwnerOf } from './owners.js';
+import { gitOpsOwnerOf } from './owners.js';
 import { GitSource, type Revision, whereOf } from './source.js';
 
 /** What a run pins of its way through Git. */
@@ -17,7 +18,7 @@ export interface GitPin {
 }
 
 export const CONFIGURE_GIT =
-  "To have pawl make the change in Git, give this cluster `git: { url, branch, path }` in the worker's configuration (PAWL_CONFIG).";
+  "To have pawl make the change in Git, give this management cluster `git: { url, branch, path }` in the worker's configuration (PAWL_CONFIG).";
 
 /** What a plan must say where the waiver of `gitops` takes its writes past the cluster's repository. */
 export function bypassOf(
@@ -27,8 +28,8 @@ export function bypassOf(
   const { git } = session.settings;
   if (!git || !waivers.includes('gitops')) return undefined;
   const left = superseding !== undefined && git.pullRequests ? ` No pull request of run ${superseding} is closed.` : '';
-  const message = `With gitops waived, every change goes to the API server, and not to ${whereOf(git)}. Whatever applies those files may undo it.${left}`;
-  return { checks: [{ name: 'gitops', level: 'waived', message }], summary: [message] };
+  const text = say`With gitops waived, every change goes to the API server, and not to ${{ repository: whereOf(git) }}. Whatever applies those files may undo it.${left}`;
+  return { checks: [finding('waived', 'gitops/bypassed', text)], summary: [text.message] };
 }
 
 export class GitPlan {
@@ -47,11 +48,9 @@ export class GitPlan {
     const { name, settings } = context.session;
     if (!settings.git || bypassOf(context, waivers)) return undefined;
     if (settings.git.path === undefined) {
-      throw new Refusal({
-        check: 'git',
-        message: `The worker's configuration does not say which folder of ${settings.git.url} is this cluster's.`,
-        remedy: `Set clusters.${name}.git.path to that folder, or to "." if the repository serves no other cluster.`,
-      });
+      const text = say`The worker's configuration does not say which folder of ${{ url: settings.git.url }} is this management cluster's.`;
+      const remedy = `Set clusters.${name}.git.path to that folder, or to "." if the repository serves no other cluster.`;
+      throw refusal('git/no-path', text, remedy);
     }
     context.progress('Reading the Git repository');
     const source = await GitSource.open(context);
@@ -62,13 +61,16 @@ export class GitPlan {
   async takes(object: KubeObject): Promise<boolean> {
     const owner = await gitOpsOwnerOf(this.context.kube, object);
     if (!owner && !this.revision.manifests.has(object, true)) return false;
-    if (owner?.suspended) this.checks.push(suspended(object, owner));
+    if (owner?.suspended) {
+      const text = say`${{ tool: owner.tool }} (${{ owner: owner.owner }}) does not sync ${{ object: nameOf(object) }} by itself, so the run waits until someone syncs it.`;
+      this.checks.push(warning('git/not-synced', text));
+    }
     this.take(object);
     return true;
   }
 
-  take(object: KubeObject): void {
-    this.objects.add(keyOf(object));
+  take(...objects: KubeObject[]): void {
+    for (const object of objects) this.objects.add(keyOf(object));
   }
 
   has(object: KubeObject): boolean {
@@ -85,10 +87,10 @@ export class GitPlan {
     try {
       const manifests = revision.manifests.with(change);
       const files = [...manifests.changedSince(revision.manifests).keys()];
-      const what = source.forge ? 'pull request' : 'commit';
+      const what = source.pulls ? 'pull request' : 'commit';
       if (files.length === 0) {
-        const message = `Git will have this before its turn, so it may not wait for what comes first: ${change.title}.`;
-        this.checks.push({ name: 'git', level: 'warn', message });
+        const text = say`Git will have this change before its turn, so it may be applied too early: ${{ change: change.title }}.`;
+        this.checks.push(warning('git/too-early', text));
         return;
       }
       this.summary.push(`${what}: ${change.title} (${files.join(', ')})`);
@@ -98,8 +100,7 @@ export class GitPlan {
       const name = `${String(this.summary.length).padStart(2, '0')}-${change.key}.patch`;
       context.exported?.set(name, await source.repository.patchOf(this.revision.commit));
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      for (const { check, ...cause } of error.causes) this.checks.push({ name: check, level: 'fail', ...cause });
+      this.checks.push(...failuresOf(error));
     }
   }
 
@@ -109,14 +110,9 @@ export class GitPlan {
     if (this.objects.size === 0 && superseding === undefined) return undefined;
     const branches = `pawl/${scope.replace(/[^a-z0-9]+/g, '-')}-${digestOf([uid, scope]).slice(0, 8)}/`;
     // It proves the token and the project now, and not at the first change.
-    await this.source.forge?.find(`${branches}plan`, Number.POSITIVE_INFINITY);
+    await this.source.pulls?.find(`${branches}plan`, Number.POSITIVE_INFINITY);
     if (!this.checks.some(({ level }) => level === 'fail'))
-      this.checks.push({ name: 'git', level: 'pass', message: `Every edit can be made in ${this.source.where}.` });
+      this.checks.push(finding('pass', 'git/ok', say`Every edit can be made in ${{ repository: this.source.where }}.`));
     return { objects: [...this.objects].sort(), branches };
   }
-}
-
-function suspended(object: KubeObject, { tool, owner }: GitOpsOwner): Check {
-  const message = `${tool} (${owner}) does not sync ${nameOf(object)} by itself, so the run waits until someone makes it.`;
-  return { name: 'git', level: 'warn', message };
 }

@@ -1,15 +1,16 @@
 /** The Git repository that a cluster follows, as the worker's configuration describes it. */
 import { isUtf8 } from 'node:buffer';
 import { LRUCache } from 'lru-cache';
-import { refusalsOf } from '../../api/errors.js';
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import type { ClusterSession } from '../../config/clusters.js';
 import type { GitConfig } from '../../config/git.js';
 import { type Entry, Repository } from '../../lib/git.js';
 import { MAX_TEXT_BYTES } from '../../lib/text/decode.js';
 import { basicAuthorization } from '../../lib/text/url.js';
-import { Forge } from './forge.js';
-import { Includers, isSameRepository, KUSTOMIZATION_FILE, SYNC_KINDS } from './includers.js';
+import { IncludeGraph, isSameRepository, KUSTOMIZATION_FILE, SYNC_KINDS } from './include-graph.js';
 import type { Manifests, Section } from './manifests.js';
+import { PullRequests } from './pull-requests.js';
 
 /** The branch at one commit. */
 export interface Revision {
@@ -18,12 +19,10 @@ export interface Revision {
   manifests: Manifests;
 }
 
-const refusal = refusalsOf('git');
-
 /** By the file's id, so that a branch that has moved costs only what has changed. */
 const parsed = new LRUCache<string, Section[]>({ maxSize: 32 * 1024 * 1024 });
 /** By the commit and its origin. They come from the whole repository, which all of a fleet's runs may be reading. */
-const includersAt = new LRUCache<string, Includers>({ max: 8 });
+const graphAt = new LRUCache<string, IncludeGraph>({ max: 8 });
 
 export function whereOf({ url, branch, path }: GitConfig): string {
   return `${path ? `${path} on ` : ''}${branch} of ${url}`;
@@ -33,7 +32,7 @@ export class GitSource {
   private constructor(
     readonly config: GitConfig,
     readonly repository: Repository,
-    readonly forge: Forge | undefined,
+    readonly pulls: PullRequests | undefined,
     /** The worker's other clusters that follow this branch. */
     private readonly neighbours: { name: string; path: string }[],
   ) {}
@@ -41,28 +40,30 @@ export class GitSource {
   static async open({ session, signal }: { session: ClusterSession; signal: AbortSignal }): Promise<GitSource> {
     const { git: config } = session.settings;
     if (!config) {
-      const message = `This run makes its changes in Git, and the configuration has no repository for "${session.name}".`;
-      throw refusal(message, `Restore clusters.${session.name}.git; with no Temporal server, set PAWL_CONFIG.`);
+      const text = say`This run makes its changes in Git, and the configuration has no repository for "${{ cluster: session.name }}".`;
+      throw refusal(
+        'git/not-configured',
+        text,
+        `Restore clusters.${session.name}.git; with no Temporal server, set PAWL_CONFIG.`,
+      );
     }
     const { env } = session.clusters;
     const { url, author, username, tokenFromEnv, pullRequests } = config;
     const token = tokenFromEnv && env[tokenFromEnv]?.trim();
     if (tokenFromEnv && (!token || /[^!-~]/.test(token))) {
       const fault = token ? 'is not one word of ASCII' : 'is not set';
-      throw refusal(
-        `The variable ${tokenFromEnv}, the token for Git, ${fault}.`,
-        "Set it in the worker's environment.",
-      );
+      const text = say`The variable ${{ variable: tokenFromEnv }}, the token for Git, ${fault}.`;
+      throw refusal(token ? 'git/bad-token' : 'git/no-token', text, "Set it in the worker's environment.");
     }
     for (const secret of token ? [token, `${username}:${token}`] : []) session.redactor.add(secret);
     const authorization = token && url.startsWith('http') ? basicAuthorization(username, token) : undefined;
     const repository = await Repository.open({ url, authorization, author, env, signal });
-    const forge = pullRequests && token ? new Forge(url, pullRequests, { token, env, signal }) : undefined;
+    const pulls = pullRequests && token ? new PullRequests(url, pullRequests, { token, env, signal }) : undefined;
     const neighbours = session.clusters
       .repositories()
       .filter(([, git]) => git !== config && git.branch === config.branch && isSameRepository(git.url, url))
       .map(([name, { path = '' }]) => ({ name, path }));
-    return new GitSource(config, repository, forge, neighbours);
+    return new GitSource(config, repository, pulls, neighbours);
   }
 
   get where(): string {
@@ -72,7 +73,8 @@ export class GitSource {
   async latest(): Promise<Revision> {
     const { url, branch } = this.config;
     const commit = await this.repository.fetch(branch);
-    if (!commit) throw refusal(`${url} has no branch ${branch}.`, "Correct git.branch in the worker's configuration.");
+    const remedy = "Correct git.branch in the worker's configuration.";
+    if (!commit) throw refusal('git/no-branch', say`${{ url }} has no branch ${{ branch }}.`, remedy);
     return this.at(commit);
   }
 
@@ -84,9 +86,9 @@ export class GitSource {
     const named = values.map(({ file }) => file);
     const all = await this.repository.files(commit, [path, ...named]);
     const entries = textsOf(all, (file) => /\.(ya?ml|json)$/i.test(file) || named.includes(file));
-    const [files, includers] = [await this.parse(entries), await this.includersOf(commit)];
+    const [files, includeGraph] = [await this.parse(entries), await this.includeGraphOf(commit)];
     const { Manifests } = await import('./manifests.js');
-    return { commit, entries, manifests: new Manifests(files, { where, path, values, includers, neighbours }) };
+    return { commit, entries, manifests: new Manifests(files, { where, path, values, includeGraph, neighbours }) };
   }
 
   /** Makes `manifests` the revision's successor, here only. */
@@ -99,18 +101,18 @@ export class GitSource {
     return { ...parent, manifests, commit: await this.repository.commit(parent.commit, files, message) };
   }
 
-  private async includersOf(commit: string): Promise<Includers> {
+  private async includeGraphOf(commit: string): Promise<IncludeGraph> {
     const { repository, config } = this;
     const key = [commit, config.branch, config.url].join(' ');
-    const known = includersAt.get(key);
+    const known = graphAt.get(key);
     if (known) return known;
     const [all, found] = await Promise.all([repository.files(commit, ['']), repository.filesWith(commit, SYNC_KINDS)]);
     const syncing = new Set(found.filter((file) => /\.ya?ml$/i.test(file)));
     const files = await this.parse(textsOf(all, (file) => syncing.has(file) || KUSTOMIZATION_FILE.test(file)));
     const documents = [...files].flatMap(([file, sections]) => sections.map(({ value }) => ({ file, value })));
-    const includers = new Includers(documents, config);
-    includersAt.set(key, includers);
-    return includers;
+    const includeGraph = new IncludeGraph(documents, config);
+    graphAt.set(key, includeGraph);
+    return includeGraph;
   }
 
   private async parse(entries: Map<string, Entry>): Promise<Map<string, Section[]>> {

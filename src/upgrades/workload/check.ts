@@ -1,15 +1,13 @@
 /** `pawl cluster check --kubernetes-version`: what a version would break. It needs no image, and plans nothing. */
+import { nameOf } from '../../kube/objects.js';
 import type { PlanContext } from '../../run/operation.js';
 import { assertKnownWaivers, shownChecks, withWaiverHints } from '../../run/plan/planning.js';
-import { failure } from '../checks.js';
-import { WAIVABLE } from './checks/findings.js';
-import { journeyChecks } from './checks/outlook.js';
+import { checkSupport } from './checks/support.js';
+import { checkDowngrade } from './checks/versions.js';
 import { Kinds } from './cluster/kinds.js';
-import { hasTopology } from './cluster/topology.js';
-import { compareKubernetes } from './cluster/versions.js';
 import type { CheckWorkloadClusterInput, VersionReport } from './input.js';
 import { inspectWorkload } from './inside/inspect.js';
-import { classOf, observeOrRefuse } from './plan/plan.js';
+import { classOf, observeOrRefuse, WAIVABLE } from './plan/plan.js';
 import { resolveVersions, startOf } from './plan/resolve.js';
 
 export async function checkWorkloadCluster(
@@ -20,25 +18,15 @@ export async function checkWorkloadCluster(
   assertKnownWaivers({ waivable: WAIVABLE }, waive);
   const kinds = await Kinds.open(context.kube);
   const observed = await observeOrRefuse(kinds, input);
-  const start = startOf(observed, hasTopology(observed.cluster) ? await classOf(kinds, observed.cluster) : undefined);
+  const start = startOf(observed, await classOf(kinds, observed.cluster));
   const { from } = start;
   const { session, signal, uid } = context;
-  const { version: to } = await resolveVersions(input, start, session.settings.workloads, {
-    env: session.clusters.env,
-    signal,
-  });
-  context.progress('Looking inside the cluster');
+  const http = { env: session.clusters.env, signal };
+  const { version: to } = await resolveVersions(input, start, session.settings.workloads, http);
+  context.progress('Looking inside the workload cluster');
   const found = [
-    ...(compareKubernetes(to, from) < 0
-      ? [
-          failure(
-            'downgrade',
-            `The cluster is at ${from}, and Kubernetes cannot be downgraded to ${to}.`,
-            `Ask for ${from} or later.`,
-          ),
-        ]
-      : []),
-    ...(await journeyChecks(context, { from, target: to })),
+    ...checkDowngrade(nameOf(observed.cluster), from, to),
+    ...(await checkSupport(context, { from, target: to })),
     ...(await inspectWorkload(context, input, { target: to })),
   ];
   // Here, unlike in a plan, what could not be checked decides the answer, so it can be waived too.

@@ -2,59 +2,66 @@
 import { type JsonObject, type KubeObject, nameOf } from '../../kube/objects.js';
 import type { Change, Update } from '../../run/delivery/change.js';
 import { patchFor } from './cluster/edits.js';
-import { CONTROL_PLANE_TEMPLATE_PATHS, type Group, SLOTS, type Slot } from './cluster/observe.js';
+import { type BySlot, type Group, SLOTS } from './cluster/group.js';
+import { CONTROL_PLANE_TEMPLATE_PATHS } from './cluster/observe.js';
 import { groupPatch, ROLLOUT_AFTER_PATHS, replacingAdopted } from './cluster/writes.js';
 import { describeState, type Hop, type Move } from './pinned.js';
 
-export interface Place {
+export interface HopArgs {
   /** From 0. */
   hop: number;
+  /** Go back to where the hop began. */
   back?: boolean;
 }
 
-/** A group before a move, with its templates or its provider's pool. */
-export interface Standing {
+/** A group with the objects that describe its machines. For a MachinePool, `infrastructure` is the provider's pool. */
+export interface GroupSources {
   group: Group;
-  sources: Partial<Record<Slot, KubeObject>>;
+  sources: BySlot<KubeObject>;
 }
 
 const ALIASES = [CONTROL_PLANE_TEMPLATE_PATHS, Object.values(ROLLOUT_AFTER_PATHS)];
 
 /** `now` must be the same on every try. */
-export function changeOfMove({ group, sources }: Standing, move: Move, hop: Hop, place: Place, now: string): Change {
-  const { infrastructure: providerPool } = move.pool ? sources : {};
+export function changeOfMove(
+  { group, sources }: GroupSources,
+  move: Move,
+  hop: Hop,
+  args: HopArgs,
+  now: string,
+): Change {
   const copies = SLOTS.flatMap((slot) => {
-    const model = sources[slot];
-    const copy = hop.templates.find(({ kind, metadata }) => kind === model?.kind && metadata.name === move.to[slot]);
-    return model && copy && model.metadata.name !== copy.metadata.name ? { model, copy } : [];
+    const [model, copy] = [sources[slot], newTemplateOf(hop, sources[slot], move.to[slot])];
+    return model && copy ? { model, copy } : [];
   });
-  const patch = groupPatch(group, move, place.back ? [] : replacingAdopted(group, move, now));
-  return {
-    key: keyOf(place, `${hop.moves.indexOf(move)}-${group.object.metadata.name}`),
-    title: `${place.back ? 'Revert' : 'Move'} ${nameOf(group.object)} to ${describeState(move.to)}`,
-    updates: [
-      ...updating(providerPool, providerPool && patchFor(providerPool, move.pool?.edits ?? [])),
-      ...updating(group.object, patch).map((update) => ({ ...update, aliases: ALIASES })),
-    ],
-    copies,
-  };
+  const updates: Update[] = [];
+  const pool = sources.infrastructure;
+  const poolPatch = pool && move.pool && patchFor(pool, move.pool.edits);
+  if (poolPatch) updates.push({ live: pool, patch: poolPatch });
+  const patch = groupPatch(group, move, args.back ? [] : replacingAdopted(group, move, now));
+  if (patch) updates.push({ live: group.object, patch, aliases: ALIASES });
+  const title = `${args.back ? 'Revert' : 'Move'} ${group.name} to ${describeState(move.to)}`;
+  return { key: keyOf(args, `${hop.moves.indexOf(move)}-${group.object.metadata.name}`), title, updates, copies };
 }
 
-export function changeOfTopology(cluster: KubeObject, patch: JsonObject, { topology }: Hop, place: Place): Change {
+/** The hop's template of this name, if it replaces `old`. */
+export function newTemplateOf({ templates }: Hop, old: KubeObject | undefined, name?: string): KubeObject | undefined {
+  return templates.find(
+    ({ kind, metadata }) => kind === old?.kind && metadata.name === name && name !== old.metadata.name,
+  );
+}
+
+export function changeOfTopology(cluster: KubeObject, patch: JsonObject, { topology }: Hop, args: HopArgs): Change {
   const what = topology?.from === topology?.to ? 'the variables of' : `to ${topology?.to}:`;
-  const title = `${place.back ? 'Revert' : 'Change'} ${what} ${nameOf(cluster)}`;
-  return { key: keyOf(place, 'topology'), title, updates: [{ live: cluster, patch }] };
+  const title = `${args.back ? 'Revert' : 'Change'} ${what} ${nameOf(cluster)}`;
+  return { key: keyOf(args, 'topology'), title, updates: [{ live: cluster, patch }] };
 }
 
-export function changeOfRelease(cluster: KubeObject, patch: JsonObject, place: Place): Change {
+export function changeOfRelease(cluster: KubeObject, patch: JsonObject, args: HopArgs): Change {
   const title = `Let the workers of ${nameOf(cluster)} follow the control plane`;
-  return { key: keyOf(place, 'workers'), title, updates: [{ live: cluster, patch }] };
+  return { key: keyOf(args, 'workers'), title, updates: [{ live: cluster, patch }] };
 }
 
-function keyOf({ hop, back }: Place, what: string): string {
+function keyOf({ hop, back }: HopArgs, what: string): string {
   return `${back ? 'revert-' : ''}hop-${hop + 1}-${what.replaceAll('.', '-')}`;
-}
-
-function updating(live: KubeObject | undefined, patch: JsonObject | undefined): Update[] {
-  return live && patch ? [{ live, patch }] : [];
 }

@@ -8,8 +8,8 @@ import { FleetVersions, KUBERNETES } from '../fleet-versions.js';
 import type { NarrowContext, Narrowed } from '../kind.js';
 import { capiCondition, explain } from './cluster/contract.js';
 import { Kinds } from './cluster/kinds.js';
-import { hasJoined, observe } from './cluster/observe.js';
-import { troubleOf } from './cluster/stalls.js';
+import { observe } from './cluster/observe.js';
+import { troubleOf } from './cluster/waits.js';
 import type { UpgradeWorkloadClusterInput, WorkloadDetails } from './input.js';
 
 type Request = Omit<UpgradeWorkloadClusterInput, 'cluster'>;
@@ -83,11 +83,9 @@ export async function faultsOf(kube: KubeClient, { namespace = '', name = '' }):
   if (!observed) return [`Cluster ${namespace}/${name} is gone.`];
   const { cluster, groups } = observed;
   const available = capiCondition(cluster, 'Available');
-  const joined = groups
-    .flatMap(({ members }) => members)
-    .filter((member) => hasJoined(member) && !member.machine.metadata.deletionTimestamp);
+  const joined = groups.flatMap(({ machines }) => machines).filter((machine) => machine.joined && !machine.deleting);
   return [
     ...(available?.status === 'False' ? [`${nameOf(cluster)} is not available (${explain(available)}).`] : []),
-    ...joined.flatMap((member) => troubleOf(member) ?? []).map(({ on }) => `${on}.`),
+    ...joined.flatMap((machine) => troubleOf(machine) ?? []).map(({ on }) => `${on}.`),
   ];
 }

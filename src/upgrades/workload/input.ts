@@ -43,8 +43,8 @@ const settingSchema = z.strictObject({
 export const upgradeWorkloadClusterSchema = z
   .strictObject({
     ...runOptions,
-    namespace: namespace.describe('The namespace of the Cluster.'),
-    name: name.describe('The name of the Cluster.'),
+    namespace: namespace.describe("The namespace of the workload cluster's Cluster object."),
+    name: name.describe("The name of the workload cluster's Cluster object."),
     version: target
       .optional()
       .describe('The Kubernetes version to reach: `v1.33.4`, `v1.33`, `latest-patch` or `next-minor`.'),
@@ -71,7 +71,7 @@ export const upgradeWorkloadClusterSchema = z
     inspect: z
       .boolean()
       .optional()
-      .describe("Look inside the cluster for what would break, with the Cluster's kubeconfig Secret."),
+      .describe('Look inside the workload cluster for what would break, with its kubeconfig Secret.'),
     readNodes: z
       .boolean()
       .optional()
@@ -120,8 +120,8 @@ export interface ObjectDiff {
 
 export const checkWorkloadClusterSchema = z.strictObject({
   cluster: clusterName,
-  namespace: namespace.describe('The namespace of the Cluster.'),
-  name: name.describe('The name of the Cluster.'),
+  namespace: namespace.describe("The namespace of the workload cluster's Cluster object."),
+  name: name.describe("The name of the workload cluster's Cluster object."),
   version: target.describe('The Kubernetes version to check for: `v1.33.4`, `v1.33`, `latest-patch` or `next-minor`.'),
   waive: waivers.optional().describe('Names of checks to pass over, each perhaps with `:SUBJECT`.'),
 });

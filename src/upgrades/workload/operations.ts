@@ -1,19 +1,18 @@
 import { workloadScope } from '../../run/lock/table.js';
 import type { Upgrade } from '../kind.js';
 import { checkWorkloadCluster } from './check.js';
-import { WAIVABLE } from './checks/findings.js';
 import { faultsOf, narrow, notInFleet, workloads } from './fleet.js';
-import { whyWorkersCannotWait } from './gates.js';
-import type { WorkloadDetails, WorkloadUndo } from './input.js';
 import {
   checkTemplatesSchema,
   checkWorkloadClusterSchema,
   guardTemplatesSchema,
   type UpgradeWorkloadClusterInput,
   upgradeWorkloadClusterSchema,
+  type WorkloadDetails,
+  type WorkloadUndo,
 } from './input.js';
 import type { Pinned } from './pinned.js';
-import { planWorkload } from './plan/plan.js';
+import { planWorkload, WAIVABLE } from './plan/plan.js';
 import { withdrawFromGit } from './steps/git.js';
 import { leaveCluster, prepareHop, rollControlPlane, rollWorkers, tidyTemplates } from './steps/steps.js';
 import { checkTemplates } from './templates/check.js';
@@ -26,7 +25,10 @@ const upgrade: Upgrade<UpgradeWorkloadClusterInput, WorkloadDetails, Pinned, Wor
   waivable: WAIVABLE,
   scopeOf: ({ namespace, name }) => workloadScope(namespace, name),
   plan: planWorkload,
-  whyWorkersCannotWait,
+  whyWorkersCannotWait: ({ topology, hops }) =>
+    topology && hops.some(({ changesVersion }) => !changesVersion)
+      ? 'under a ClusterClass, Cluster API can hold the workers back from a new version, but from no other change'
+      : undefined,
   judgeUndo,
   faultsOf,
   narrow,

@@ -1,12 +1,12 @@
 /** What a run keeps in the cluster. It holds no replica count and no Machine, so scaling leaves its digest alone. */
 import type { KubeObject } from '../../kube/objects.js';
+import { sameMinor, sameVersion } from '../../lib/kubernetes-versions.js';
 import type { GitPin } from '../../run/delivery/plan.js';
 import type { Edit } from './cluster/edits.js';
-import { type Group, SLOTS } from './cluster/observe.js';
-import { sameMinor, sameVersion } from './cluster/versions.js';
+import { type Group, SLOTS } from './cluster/group.js';
 
 /** What decides whether Cluster API replaces a machine: the version, and the names of its templates. */
-export interface State {
+export interface GroupState {
   version?: string;
   infrastructure?: string;
   bootstrap?: string;
@@ -15,10 +15,10 @@ export interface State {
 /** One group in one hop. A group that stays as it is has a move too. */
 export interface Move {
   id: string;
-  from: State;
-  to: State;
+  from: GroupState;
+  to: GroupState;
   /** In the rollback of a run that superseded another: what that one had left, where the group may still be. */
-  via?: State;
+  via?: GroupState;
   /** For a MachinePool: the edits of the provider's pool, and whether they call for new instances. */
   pool?: { edits: Edit[]; undo: Edit[]; replaces: boolean };
   /** A template in `from` was edited in place, so going back to it does not bring the old machines back. */
@@ -66,11 +66,11 @@ export interface Pinned {
   git?: GitPin;
 }
 
-export function stateOf({ version, templates }: Group): State {
+export function stateOf({ version, templates }: Group): GroupState {
   return { version, infrastructure: templates.infrastructure?.ref.name, bootstrap: templates.bootstrap?.ref.name };
 }
 
-export function sameState(a: State, b: State): boolean {
+export function sameState(a: GroupState, b: GroupState): boolean {
   return sameVersion(a.version, b.version) && SLOTS.every((slot) => a[slot] === b[slot]);
 }
 
@@ -79,7 +79,7 @@ export function movesVersion({ from, to }: Move): boolean {
 }
 
 /** Where a group may be before the move is made. */
-export function startsOf({ from, via }: Move): State[] {
+export function startsOf({ from, via }: Move): GroupState[] {
   return via ? [from, via] : [from];
 }
 
@@ -95,18 +95,23 @@ export function hopChanges({ moves, topology }: Hop): boolean {
   return moves.some(isChange) || topology?.from !== topology?.to;
 }
 
+/** The moves that change a group. */
+export function changesOf(hops: Pick<Hop, 'moves'>[], { id }: Group): Move[] {
+  return hops.flatMap(({ moves }) => moves.filter((move) => move.id === id && isChange(move)));
+}
+
 export function hopOf({ hops }: Pinned, index: number): Hop {
   const hop = hops[index];
-  if (!hop) throw new Error(`The pinned plan has no hop ${index + 1}.`);
+  if (!hop) throw new Error(`The saved plan has no hop ${index + 1}.`);
   return hop;
 }
 
-export function describeState({ version, infrastructure, bootstrap }: State): string {
+export function describeState({ version, infrastructure, bootstrap }: GroupState): string {
   return [version, infrastructure, bootstrap].filter(Boolean).join(', ') || 'no version';
 }
 
 /** A superseding run starts from another's rollout, whose own start it knows only from that run's plan. */
-export function knowsWhereItBegan({ superseding, hops }: Pinned, index: number): boolean {
+export function knowsStartingState({ superseding, hops }: Pinned, index: number): boolean {
   return !superseding || index > 0 || hops[0]?.rollback !== undefined;
 }
 

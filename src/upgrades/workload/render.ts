@@ -12,14 +12,12 @@ const VERDICTS: Record<KindVerdict['edits'], string> = {
 };
 
 export function workloadPlanLines(plan: Plan<WorkloadDetails>, withDiff: boolean): string[] {
-  const { namespace, name, from, to, hops, machines, window, diff = [] } = plan.details;
-  const heading = [
-    headingOf({ cluster: plan.cluster, namespace, name, from, to }),
-    ...(plan.changes && machines ? [`Machines to replace: ${machinesText(machines)}`] : []),
-    ...(plan.changes && machines ? [`Window: ${windowText(window)}`] : []),
-  ];
-  const objects = diff.flatMap(({ hop, object, fields }) => [
-    `~ ${hops.length > 1 ? `hop ${hop}: ` : ''}${object}`,
+  const { machines, window } = plan.details;
+  const heading = [headingOf(plan.cluster, plan.details)];
+  if (plan.changes && machines)
+    heading.push(`Machines to replace: ${machinesText(machines)}`, `Window: ${windowText(window)}`);
+  const objects = objectDiffs(plan).flatMap(({ within, object, fields = [] }) => [
+    `~ ${within ? `${within}: ` : ''}${object}`,
     ...indented(indented(fields)),
   ]);
   const details = withDiff
@@ -36,13 +34,7 @@ export function objectDiffs({ details: { diff = [], hops } }: Plan<WorkloadDetai
   }));
 }
 
-function headingOf({
-  cluster,
-  namespace,
-  name,
-  from,
-  to,
-}: Pick<VersionReport, 'cluster' | 'namespace' | 'name'> & { from?: string; to?: string }): string {
+function headingOf(cluster: string, { namespace, name, from, to }: WorkloadDetails | VersionReport): string {
   const versions = from && `: Kubernetes ${from}${to && to !== from ? ` → ${to}` : ''}`;
   return `Cluster ${namespace}/${name} on "${cluster}"${versions ?? ''}`;
 }
@@ -59,16 +51,16 @@ function windowText(window: WorkloadDetails['window']): string {
   return `${describeWindow(window)}; ${state} when this plan was made`;
 }
 
-export function describeOutlook(report: VersionReport): string[] {
+export function describeVersionReport(report: VersionReport): string[] {
   const count = (level: string) =>
     new Set(report.checks.filter((each) => each.level === level).map(({ name }) => name)).size;
   const verdict = report.clear
-    ? `Nothing was found that stands in the way of ${report.to}.`
+    ? `Nothing was found that blocks ${report.to}.`
     : `Not clear for ${report.to}: ${count('fail')} of the checks failed, and ${count('unchecked')} could not be made.`;
-  return paragraphs([headingOf(report)], checkLines(report.checks), [verdict]);
+  return paragraphs([headingOf(report.cluster, report)], checkLines(report.checks), [verdict]);
 }
 
-export function describeReport(report: TemplateReport): string[] {
+export function describeTemplateReport(report: TemplateReport): string[] {
   const { edited, suspect, kinds, unused, exempt, omitted, templates, machines } = report;
   const section = (title: string, lines: string[], advice?: string | false) =>
     lines.length === 0 ? [] : [title, ...lines.map((line) => `  ${line}`), ...(advice ? [`  ${advice}`] : []), ''];

@@ -1,51 +1,50 @@
 /** Says whether a run can stop or turn back from where the live cluster is. */
 import type { UndoQuestion, UndoVerdict } from '../../api/activities.js';
+import { type Reason, reason, say } from '../../api/reasons.js';
 import { nameOf } from '../../kube/objects.js';
-import { floorOf, mayHaveJoined } from './checks/readiness.js';
+import { compareKubernetes, sameVersion } from '../../lib/kubernetes-versions.js';
+import { mayHaveJoined, minimumVersionOf } from './checks/versions.js';
 import { isCurrent } from './cluster/assess.js';
-import { numberAt, textAt } from './cluster/contract.js';
 import { hasExternalEtcd } from './cluster/distributions.js';
-import { type Group, hasJoined, type Member, type Observed, SLOTS } from './cluster/observe.js';
-import { TOPOLOGY_VERSION } from './cluster/topology.js';
-import { compareKubernetes, sameVersion } from './cluster/versions.js';
+import { type Group, type Machine, SLOTS } from './cluster/group.js';
+import type { Observed } from './cluster/observe.js';
+import { topologyVersionOf } from './cluster/topology.js';
 import { topologyPatch } from './cluster/writes.js';
+import type { HopArgs } from './delivery.js';
 import type { WorkloadUndo } from './input.js';
-import { type Hop, hopOf, isChange, knowsWhereItBegan, type Move, reversed, sameState, stateOf } from './pinned.js';
+import { type Hop, hopOf, isChange, knowsStartingState, type Move, reversed, sameState, stateOf } from './pinned.js';
 import { whyGitIsAhead } from './steps/git.js';
-import { whyNotAbort } from './steps/half-written.js';
-import { type Context, readClusterIfThere, statusOfMoves } from './steps/live-state.js';
+import { type Context, readClusterIfThere, statusOfMoves, whyNotAbort } from './steps/live-state.js';
 
 const denied = (reason: string): UndoVerdict<WorkloadUndo> => ({ state: 'denied', reason });
 
 /** Why a group cannot make a move of the way back. */
-export function whyNotBack(group: Group, move: Move): string | undefined {
+export function whyNotRevert(group: Group, move: Move): Reason | undefined {
   if (sameState(stateOf(group), move.to)) return undefined;
-  const name = nameOf(group.object);
-  const floor = floorOf(group);
-  const downgrades = mayHaveJoined(group) || compareKubernetes(floor ?? '', move.to.version ?? '') > 0;
-  if (!sameVersion(group.version, move.to.version) && downgrades) {
-    return `${name} may already run ${floor}, and Kubernetes cannot be downgraded.`;
-  }
-  const old = group.members.filter((member) => !isCurrent(member, group, [...SLOTS])).length;
-  if (move.edited && old < (numberAt(group.object, 'spec', 'replicas') ?? 0)) {
-    return `The old template of ${name} was edited in place, so it cannot bring back the machines that are gone.`;
-  }
-  return undefined;
+  const [object, version] = [group.name, minimumVersionOf(group)];
+  const downgrades = mayHaveJoined(group) || compareKubernetes(version ?? '', move.to.version ?? '') > 0;
+  if (!sameVersion(group.version, move.to.version) && downgrades)
+    return reason(
+      'rollback/downgrade',
+      say`${{ object }} may already run ${{ version }}, and Kubernetes cannot be downgraded.`,
+    );
+  const old = group.machines.filter((machine) => !isCurrent(machine, group, [...SLOTS])).length;
+  if (!move.edited || old >= (group.object.spec?.replicas ?? 0)) return undefined;
+  const text = say`The old template of ${{ object }} was edited in place, so it cannot bring back the machines that are gone.`;
+  return reason('rollback/template-edited', text);
 }
 
 /**
  * A Machine of the control plane that has no Node may be a member of etcd all the same, which only its boot log tells.
  * That its infrastructure is not ready proves nothing: some providers report it only after the join.
  */
-export function mayBeInEtcd({ groups }: Pick<Observed, 'groups'>, back: Pick<Hop, 'moves'>): Member | undefined {
+export function mayBeInEtcd({ groups }: Pick<Observed, 'groups'>, back: Pick<Hop, 'moves'>): Machine | undefined {
   const group = groups.find(({ role }) => role === 'controlPlane');
   const move = back.moves.find(({ id }) => id === group?.id);
   if (!group || !move || !isChange(move)) return undefined;
   // There it is no member, but its API server may have written as the newer version.
   if (hasExternalEtcd(group.object) && sameVersion(group.version, move.to.version)) return undefined;
-  return group.members.find(
-    (member) => !hasJoined(member) && textAt(member.machine, 'spec', 'bootstrap', 'dataSecretName'),
-  );
+  return group.machines.find(({ joined, object }) => !joined && object.spec?.bootstrap?.dataSecretName);
 }
 
 export async function judgeUndo(
@@ -53,12 +52,11 @@ export async function judgeUndo(
   { mode, step, unattended }: UndoQuestion,
 ): Promise<UndoVerdict<WorkloadUndo>> {
   const { pinned } = context;
-  const index = numberAt(step.args, 'hop') ?? (step.activity === 'withdrawFromGit' ? 0 : pinned.hops.length - 1);
+  const index =
+    (step.args as Partial<HopArgs> | undefined)?.hop ??
+    (step.activity === 'withdrawFromGit' ? 0 : pinned.hops.length - 1);
   const hop = hopOf(pinned, index);
-  const allowed = (restore: boolean): UndoVerdict<WorkloadUndo> => ({
-    state: 'allowed',
-    undo: { hop: index, restore },
-  });
+  const allowed = (restore: boolean) => ({ state: 'allowed', undo: { hop: index, restore } }) as const;
   const observed = await readClusterIfThere(context);
   if (!observed) return mode === 'abort' ? allowed(false) : denied('The Cluster was deleted.');
   const ahead = await whyGitIsAhead(context, observed, index);
@@ -67,9 +65,9 @@ export async function judgeUndo(
     const reason = await whyNotAbort(context, observed, hop);
     return reason ? denied(reason) : allowed(false);
   }
-  const forward = `The way on is to run the command again, with an image that works and --supersede ${context.run}.`;
-  if (!knowsWhereItBegan(pinned, index)) {
-    return denied(`What is under way was begun by the run that this one superseded. ${forward}`);
+  const forward = `To go forward, run the command again with an image that works and --supersede ${context.run}.`;
+  if (!knowsStartingState(pinned, index)) {
+    return denied(`The superseded run started this rollout, and pawl does not know what came before it. ${forward}`);
   }
   const back = reversed(hop);
   const begun = hop.rollback !== undefined || (await hasBegun(context, observed, back));
@@ -82,7 +80,7 @@ export async function judgeUndo(
   if (reason) return denied(`${reason} ${forward}`);
   const unknown = unattended && begun && mayBeInEtcd(observed, back);
   if (unknown) {
-    const doubt = `${nameOf(unknown.machine)} has no Node, but may have joined etcd.`;
+    const doubt = `${unknown.name} has no Node, but may have joined etcd.`;
     const way = `If its boot log shows that it has not: pawl rollback ${context.run}`;
     return { state: 'denied', reason: `${doubt} ${way}`, needsPerson: true };
   }
@@ -98,13 +96,13 @@ async function hasBegun(context: Context, observed: Observed, back: Hop): Promis
 
 async function whyNotRestore(context: Context, observed: Observed, back: Hop): Promise<string | undefined> {
   if (back.topology) {
-    const [live, { to }] = [textAt(observed.cluster, ...TOPOLOGY_VERSION), back.topology];
+    const [live, { to }] = [topologyVersionOf(observed.cluster), back.topology];
     return live === to ? undefined : `Cluster API does not let spec.topology.version go back from ${live} to ${to}.`;
   }
   for (const { move, group, written } of await statusOfMoves(context, observed, back)) {
-    if (written === 'foreign') return `Someone else has changed ${nameOf(group.object)}.`;
-    const reason = isChange(move) && whyNotBack(group, move);
-    if (reason) return reason;
+    if (written === 'foreign') return `Someone else has changed ${group.name}.`;
+    const unsafe = isChange(move) && whyNotRevert(group, move);
+    if (unsafe) return unsafe.message;
     for (const slot of SLOTS) {
       const [ref, name] = [group.templates[slot]?.ref, move.to[slot]];
       const gone = ref && name && name !== ref.name && !(await context.kube.get({ ...ref, name }));

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { gitSchema } from '../../../src/config/git.js';
 import { descriptionOf } from '../../../src/run/delivery/description.js';
-import { Includers } from '../../../src/run/delivery/includers.js';
+import { IncludeGraph } from '../../../src/run/delivery/include-graph.js';
 import { Manifests, sectionsOf } from '../../../src/run/delivery/manifests.js';
 
 const object = (kind, spec, name = 'web') => ({
@@ -20,8 +20,8 @@ const plane = (version, namespace = undefined) => `${head('Plane', 'web', namesp
 function changed(files, change, values = [], neighbours = []) {
   const parsed = Object.entries(files).map(([file, text]) => [file, sectionsOf(text, file)]);
   const documents = parsed.flatMap(([file, sections]) => sections.map(({ value }) => ({ file, value })));
-  const includers = new Includers(documents, { url: 'https://example.com/acme/fleet.git', branch: 'main' });
-  const source = { where: 'prod on main', path: 'prod', values, includers, neighbours };
+  const includeGraph = new IncludeGraph(documents, { url: 'https://example.com/acme/fleet.git', branch: 'main' });
+  const source = { where: 'prod on main', path: 'prod', values, includeGraph, neighbours };
   const manifests = new Manifests(new Map(parsed), source);
   const after = manifests.with({ updates: [], ...change });
   expect(after.with({ updates: [], ...change }).changedSince(after)).toEqual(new Map());

@@ -1,5 +1,4 @@
 import { describe, expect, it } from 'vitest';
-import { Findings } from '../../../src/upgrades/workload/checks/findings.js';
 import { upgradeWorkloadClusterSchema } from '../../../src/upgrades/workload/input.js';
 import { resolveVersions } from '../../../src/upgrades/workload/plan/resolve.js';
 import { routeOf } from '../../../src/upgrades/workload/plan/route.js';
@@ -53,8 +52,8 @@ describe('a version alias', () => {
   });
 
   it("gives a hop the list's image only where the request gives it none", () => {
-    const stops = routeOf({ version: 'v1.33.4', image: 'own' }, 'v1.31.0', new Findings(), ['v1.32.8'], versions);
-    expect(stops.map(({ image, listedImage }) => [image, listedImage])).toEqual([
+    const { route } = routeOf({ version: 'v1.33.4', image: 'own' }, 'v1.31.0', ['v1.32.8'], versions);
+    expect(route.map(({ image, listedImage }) => [image, listedImage])).toEqual([
       [undefined, 'ami-v1.32.8'],
       ['own', undefined],
     ]);

@@ -1,22 +1,24 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { Findings } from '../../../src/upgrades/workload/checks/findings.js';
-import { checkGroups, checkVersions, mayHaveJoined } from '../../../src/upgrades/workload/checks/readiness.js';
+import { compareKubernetes, minorsBetween } from '../../../src/lib/kubernetes-versions.js';
+import { checkGroups } from '../../../src/upgrades/workload/checks/readiness.js';
+import { checkSkew, checkVersions, mayHaveJoined } from '../../../src/upgrades/workload/checks/versions.js';
 import { assess } from '../../../src/upgrades/workload/cluster/assess.js';
 import { compareApiVersions } from '../../../src/upgrades/workload/cluster/contract.js';
+import { runs } from '../../../src/upgrades/workload/cluster/distributions.js';
 import {
   applyEdits,
-  departures,
   editsBetween,
   formatPath,
+  mismatches,
   parsePath,
   patchFor,
 } from '../../../src/upgrades/workload/cluster/edits.js';
+import { machineOf, parseGroup } from '../../../src/upgrades/workload/cluster/group.js';
 import { imageEdits, pinnedImage, staleCompanion } from '../../../src/upgrades/workload/cluster/images.js';
 import { markFor, oldInstances, REPLACES } from '../../../src/upgrades/workload/cluster/pool-marks.js';
 import { typed } from '../../../src/upgrades/workload/cluster/schema.js';
-import { compareKubernetes, minorsBetween, runs } from '../../../src/upgrades/workload/cluster/versions.js';
 import { groupPatch, topologyPatch } from '../../../src/upgrades/workload/cluster/writes.js';
 import { addHop, addSetting } from '../../../src/upgrades/workload/commands/cluster.js';
 import { undoBetweenHops } from '../../../src/upgrades/workload/early-undo.js';
@@ -26,15 +28,15 @@ import {
   upgradeWorkloadClusterSchema,
 } from '../../../src/upgrades/workload/input.js';
 import { reversed, startsOf } from '../../../src/upgrades/workload/pinned.js';
-import { rollbackOver } from '../../../src/upgrades/workload/plan/predecessor.js';
 import { routeOf } from '../../../src/upgrades/workload/plan/route.js';
-import { fateOf } from '../../../src/upgrades/workload/steps/retention.js';
+import { rollbackOver } from '../../../src/upgrades/workload/plan/superseded.js';
+import { retentionOf } from '../../../src/upgrades/workload/steps/retention.js';
 import { assertIsClone, cloneOf } from '../../../src/upgrades/workload/templates/clone.js';
 import { sampleOf } from '../../../src/upgrades/workload/templates/probe.js';
-import { whyNotBack } from '../../../src/upgrades/workload/undo.js';
+import { whyNotRevert } from '../../../src/upgrades/workload/undo.js';
 
 const SEEDED = { seed: 6, numRuns: 300 };
-const failures = (findings) => findings.checks.filter(({ level }) => level === 'fail').map(({ name }) => name);
+const failures = (checks) => checks.filter(({ level }) => level === 'fail').map(({ name }) => name);
 
 describe('versions', () => {
   it('orders vendor suffixes as releases, and prereleases before them', () => {
@@ -74,11 +76,10 @@ describe('the route', () => {
       .map(([minor, patch]) => `v1.${minor}.${patch}`);
     let accepted = 0;
     const property = fc.property(version, version, fc.array(version, { maxLength: 4 }), (from, target, via) => {
-      const findings = new Findings();
-      const stops = routeOf({ version: target, via: via.map((each) => ({ version: each })) }, from, findings);
-      if (failures(findings).length > 0 || compareKubernetes(target, from) < 0) return;
+      const { route, checks } = routeOf({ version: target, via: via.map((each) => ({ version: each })) }, from);
+      if (failures(checks).length > 0 || compareKubernetes(target, from) < 0) return;
       accepted++;
-      const way = [from, ...stops.map((stop) => stop.version)];
+      const way = [from, ...route.map((hop) => hop.version)];
       expect(way.at(-1)).toBe(target);
       for (const [index, next] of way.slice(1).entries()) {
         expect(compareKubernetes(next, way[index])).toBeGreaterThanOrEqual(0);
@@ -99,16 +100,16 @@ describe('the route', () => {
       { version: 'v1.30.1', image: 'old' },
       { version: 'v1.32.1', image: 'mid' },
     ];
-    const stops = routeOf({ version: 'v1.33.1', image: 'new', via, set }, 'v1.31.0', new Findings());
-    expect(stops.map(({ image, set: own }) => [image, ...own.map(({ path }) => path)])).toEqual([
+    const { route } = routeOf({ version: 'v1.33.1', image: 'new', via, set }, 'v1.31.0');
+    expect(route.map(({ image, set: own }) => [image, ...own.map(({ path }) => path)])).toEqual([
       ['mid', 'b', 'c'],
       ['new', 'a', 'b'],
     ]);
   });
 
   it("takes the last version of each minor from a ClusterClass's list", () => {
-    const stops = routeOf({ version: 'v1.33.0' }, 'v1.31.0', new Findings(), ['v1.32.0', 'v1.32.5', 'v1.33.0']);
-    expect(stops.map(({ version }) => version)).toEqual(['v1.32.5', 'v1.33.0']);
+    const { route } = routeOf({ version: 'v1.33.0' }, 'v1.31.0', ['v1.32.0', 'v1.32.5', 'v1.33.0']);
+    expect(route.map(({ version }) => version)).toEqual(['v1.32.5', 'v1.33.0']);
   });
 });
 
@@ -157,10 +158,10 @@ describe('edits', () => {
   });
 
   it('takes neither a filled-in nor a dropped empty field for drift', () => {
-    expect(departures({ a: '', b: false, c: {}, d: [{ e: 1 }] }, { a: 'filled', d: [{ e: 1, f: 2 }], g: 3 })).toEqual(
+    expect(mismatches({ a: '', b: false, c: {}, d: [{ e: 1 }] }, { a: 'filled', d: [{ e: 1, f: 2 }], g: 3 })).toEqual(
       [],
     );
-    expect(departures({ b: false, d: [1], e: { f: 1 } }, { b: true, d: [1, 2] })).toEqual([['b'], ['d'], ['e', 'f']]);
+    expect(mismatches({ b: false, d: [1], e: { f: 1 } }, { b: true, d: [1, 2] })).toEqual([['b'], ['d'], ['e', 'f']]);
   });
 });
 
@@ -289,9 +290,9 @@ describe('a clone', () => {
     [{}, 1, 'keep'],
     [{}, 0, 'remove'],
     [{ justLeft: true }, 0, 'retire'],
-  ])('that is %j and was retired at %s: %s', (is, at, fate) => {
+  ])('that is %j and was retired at %s: %s', (is, at, action) => {
     const annotations = at === undefined ? {} : { 'pawl.dev/retired-at': new Date(at).toISOString() };
-    expect(fateOf({ metadata: { annotations } }, is, 10, 10)).toBe(fate);
+    expect(retentionOf({ metadata: { annotations } }, is, 10, 10)).toBe(action);
   });
 });
 
@@ -301,10 +302,8 @@ function member(
 ) {
   const status = { conditions, ...(node && { nodeRef: { name }, nodeInfo: { kubeletVersion: kubelet } }) };
   const annotations = { 'cluster.x-k8s.io/cloned-from-name': template };
-  return {
-    machine: { kind: 'Machine', metadata: { name, ...metadata }, spec: { version }, status },
-    parts: { infrastructure: { metadata: { annotations } } },
-  };
+  const object = { kind: 'Machine', metadata: { name, ...metadata }, spec: { version }, status };
+  return machineOf(object, { infrastructure: { metadata: { annotations } } });
 }
 
 /** Its status always says that all is done. */
@@ -315,10 +314,10 @@ function group(
   const object = {
     kind: role === 'controlPlane' ? 'KubeadmControlPlane' : 'MachineDeployment',
     metadata: { name: role, generation: 2 },
-    spec: { replicas, ...spec },
+    spec: { replicas, ...(role === 'controlPlane' ? { version } : { template: { spec: { version } } }), ...spec },
     status: { observedGeneration: 2, replicas, readyReplicas: replicas, upToDateReplicas: replicas, ...status },
   };
-  return { id: role, role, object, version, templates: { infrastructure: { ref: { name: 'new' } } }, members };
+  return { ...parseGroup(role, object, { infrastructure: { ref: { name: 'new' } } }, members), id: role };
 }
 
 describe('a rollout', () => {
@@ -360,7 +359,7 @@ describe('a rollout', () => {
     ['a counter', group([member('m')], { status: { upToDateReplicas: 0 } }), /upToDateReplicas 0/],
     ['etcd', group([member('m')], { status: { conditions: no('EtcdClusterHealthy') } }), /not EtcdClusterHealthy/],
   ])('waits on %s', (_, each, expected) => {
-    expect(assess(each).stall.on).toMatch(expected);
+    expect(assess(each).wait.on).toMatch(expected);
   });
 
   it('is finished only when exactly the wanted Machines are there and right, whatever status says', () => {
@@ -378,14 +377,14 @@ describe('a rollout', () => {
       fc.array(fc.constantFrom(...faults), { maxLength: 3 }),
       fc.nat(3),
       (kinds, replicas) => {
-        const { stall, remaining } = assess(
+        const { wait, remaining } = assess(
           group(
             kinds.map((fault, index) => member(`m${index}`, fault)),
             { replicas },
           ),
         );
         const right = kinds.filter((fault) => Object.keys(fault).length === 0).length;
-        expect(stall === undefined).toBe(right === replicas && kinds.length === replicas);
+        expect(wait === undefined).toBe(right === replicas && kinds.length === replicas);
         expect(remaining).toBeGreaterThanOrEqual(replicas - right);
       },
     );
@@ -420,25 +419,24 @@ describe('a rollout', () => {
     ['workers ahead of the target', [at('v1.32.0'), at('v1.32.5', { role: 'deployment' })], 'v1.32.4', ['downgrade']],
     ['a mistyped version that nothing reached', [at('v1.32.99', { machine: { version: 'v1.31.0' } })], 'v1.32.4', []],
   ])('with %s', (_, groups, version, expected) => {
-    const findings = new Findings();
-    checkVersions({ groups, strays: [] }, [{ version, moves: [] }], findings);
-    expect(failures(findings)).toEqual(expected);
+    const checks = [checkVersions, checkSkew].flatMap((check) =>
+      check({ groups, strays: [] }, [{ version, moves: [] }]),
+    );
+    expect(failures(checks)).toEqual(expected);
   });
 
   it('refuses a MachinePool whose K0sWorkerConfig would go on installing the old version', () => {
-    const findings = new Findings();
     const bootstrap = { configRef: { kind: 'K0sWorkerConfig', name: 'spot' } };
     const pool = group([], { role: 'pool', replicas: 0, spec: { template: { spec: { bootstrap } } } });
     const move = { id: 'pool', from: { version: 'v1.32.0' }, to: { version: 'v1.33.0' } };
-    checkGroups({ groups: [pool], strays: [] }, [{ version: 'v1.33.0', moves: [move] }], findings);
-    expect(failures(findings)).toEqual(['pinned-image']);
+    const checks = checkGroups({ groups: [pool], strays: [] }, [{ version: 'v1.33.0', moves: [move] }]);
+    expect(failures(checks)).toEqual(['pinned-image']);
   });
 
   it("says that it cannot see a ClusterClass's MachinePool take new variables", () => {
-    const findings = new Findings();
     const move = { id: 'pool', from: { version: 'v1.32.0' }, to: { version: 'v1.32.0' }, varies: true };
-    checkGroups({ groups: [at('v1.32.0', { role: 'pool' })], strays: [] }, [{ moves: [move] }], findings);
-    expect(findings.checks).toMatchObject([{ level: 'warn', message: expect.stringContaining('cannot see') }]);
+    const checks = checkGroups({ groups: [at('v1.32.0', { role: 'pool' })], strays: [] }, [{ moves: [move] }]);
+    expect(checks).toMatchObject([{ level: 'warn', message: expect.stringContaining('cannot see') }]);
   });
 });
 
@@ -514,7 +512,7 @@ describe('the way back of a run that supersedes another', () => {
     const [move] = reversed(chain(hop(on('good'), on('bad', 'v1.32.0')), hop(on('bad', 'v1.32.0'), on('other')))).moves;
     const object = { spec: { version: 'v1.32.0', ref: { name: 'bad' } } };
     const templates = { infrastructure: { ref: { name: 'bad' }, path: ['spec', 'ref'] } };
-    expect(groupPatch({ object, version: 'v1.32.0', versionPath: ['spec', 'version'], templates }, move)).toEqual({
+    expect(groupPatch({ object, version: 'v1.32.0', role: 'controlPlane', templates }, move)).toEqual({
       spec: { version: 'v1.31.0', ref: { name: 'good' } },
     });
   });
@@ -546,8 +544,8 @@ describe('the way back of a run that supersedes another', () => {
 
   it('names the deletion of a Machine without a Node where the strategy is OnDelete', () => {
     const stranded = member('m', { template: 'old', node: false, namespace: 'team' });
-    const { stall } = assess(group([stranded], { role: 'deployment', spec: { strategy: { type: 'OnDelete' } } }));
-    expect(stall.remedy).toBe('Delete it yourself: kubectl delete machine m -n team');
+    const { wait } = assess(group([stranded], { role: 'deployment', spec: { strategy: { type: 'OnDelete' } } }));
+    expect(wait.remedy).toBe('Delete it yourself: kubectl delete machine m -n team');
   });
 
   it("holds a ClusterClass cluster's workers that are a patch behind, though its version stays", () => {
@@ -586,8 +584,8 @@ describe('the way back of a run that supersedes another', () => {
     ).moves;
     const old = [member('m1', { version: 'v1.31.0' }), member('m2', { version: 'v1.31.0' })];
     const withThird = (node) => group([...old, member('m3', { node })], { version: 'v1.32.1' });
-    expect(whyNotBack(withThird(true), move)).toMatch(/may already run v1\.32\.0/);
-    expect(whyNotBack(withThird(false), move)).toBeUndefined();
+    expect(whyNotRevert(withThird(true), move).message).toMatch(/may already run v1\.32\.0/);
+    expect(whyNotRevert(withThird(false), move)).toBeUndefined();
   });
 });
 

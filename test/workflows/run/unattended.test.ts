@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { machineOf } from '../../../src/upgrades/workload/cluster/group.js';
 import { mayBeInEtcd } from '../../../src/upgrades/workload/undo.js';
 import { accept, adopt } from '../../../src/workflows/run/controls.js';
 import { transition } from '../../../src/workflows/run/runner.js';
@@ -48,8 +49,8 @@ test.each([
 ])('a Machine of the control plane that %s', (_, facts, doubtful) => {
   const { bootstrap = { dataSecretName: 'a' }, nodeRef, external, to = { version: 'v1.31.0' } } = facts;
   const object = { spec: { kubeadmConfigSpec: { clusterConfiguration: { etcd: { external } } } } };
-  const members = [{ machine: { spec: { bootstrap }, status: { nodeRef } } }];
-  const groups = [{ id: 'control-plane', role: 'controlPlane', version: 'v1.32.0', object, members }];
+  const machines = [machineOf({ metadata: {}, spec: { bootstrap }, status: { nodeRef } })];
+  const groups = [{ id: 'control-plane', role: 'controlPlane', version: 'v1.32.0', object, machines }];
   const moves = [{ id: 'control-plane', from: { version: 'v1.32.0', infrastructure: 'new' }, to }];
   expect(mayBeInEtcd({ groups }, { moves }) !== undefined).toBe(doubtful);
 });

@@ -1,11 +1,12 @@
-/** Whether a version exists, lives, and is one that the installed Cluster API supports. */
+/** Whether a version was released, still gets patches, and is supported by the installed Cluster API. */
+import { say } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import type { OfferedVersion } from '../../../config/workloads.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { isRejection } from '../../../kube/errors.js';
 import { DEPLOYMENT } from '../../../kube/types.js';
 import { type Deployment, splitImage } from '../../../kube/workloads.js';
-import { vendorOf } from '../../../lib/kubernetes-versions.js';
+import { minorOf, sameMinor, sameVersion, vendorOf } from '../../../lib/kubernetes-versions.js';
 import { normalizeVersion } from '../../../lib/versions.js';
 import { PROVIDER_LABEL } from '../../../releases/labels.js';
 import {
@@ -19,30 +20,32 @@ import {
   supportOf,
   wasReleased,
 } from '../../../releases/support.js';
-import { failure, orPass, warning } from '../../checks.js';
-import { minorOf, sameMinor, sameVersion } from '../cluster/versions.js';
-
-export const SUPPORT = 'cluster-api-support';
-export const RELEASED = 'released';
+import { failure, finding, orPass, warning } from '../../../run/checks.js';
+import type { PlanContext } from '../../../run/operation.js';
 
 const PROVIDER = { apiVersion: 'clusterctl.cluster.x-k8s.io/v1alpha3', kind: 'Provider' };
 
-export interface Journey {
+export interface UpgradePath {
   from: string;
   /** The hops before the target. */
   via?: string[];
   target: string;
 }
 
-export interface Known {
+interface Installed {
   clusterApi: string | undefined;
-  /** The worker's version list, which vouches for its entries. */
+  /** The worker's version list. pawl trusts that its entries exist. */
   versions?: OfferedVersion[] | undefined;
   now: Date;
 }
 
+export async function checkSupport({ kube, session }: PlanContext, path: UpgradePath): Promise<Check[]> {
+  const { versions } = session.settings.workloads;
+  return supportChecks(path, { clusterApi: await installedClusterApi(kube), versions, now: new Date() });
+}
+
 /** By clusterctl's inventory or, where something else installed Cluster API, by the tag of its controller's image. */
-export async function installedClusterApi(kube: KubeClient): Promise<string | undefined> {
+async function installedClusterApi(kube: KubeClient): Promise<string | undefined> {
   const orNone = (error: unknown) => {
     if (!isRejection(error)) throw error;
     return [];
@@ -59,48 +62,50 @@ export async function installedClusterApi(kube: KubeClient): Promise<string | un
 }
 
 /** Pure. */
-export function supportChecks(journey: Journey, { clusterApi, versions = [], now }: Known): Check[] {
-  const { from, via = [], target } = journey;
-  const unvouched = [...via, target].filter(
+export function supportChecks(path: UpgradePath, { clusterApi, versions = [], now }: Installed): Check[] {
+  const { from, via = [], target } = path;
+  const unlisted = [...via, target].filter(
     (each) => !sameVersion(each, from) && !versions.some(({ version }) => sameVersion(version, each)),
   );
+  const stale = say`pawl's tables of releases date from ${{ date: SUPPORT_DATE }}, and lack later ones.`;
   return [
-    clusterApiSupport(journey, clusterApi),
-    ...orPass(RELEASED, unvouched.flatMap(unreleased), `Nothing says that ${target} does not exist.`),
-    ...lifeOf(target, now),
-    ...(isSupportDataStale(now)
-      ? [
-          warning(
-            'support-tables',
-            `pawl's tables of releases date from ${SUPPORT_DATE}, and lack later ones.`,
-            'Upgrade pawl.',
-          ),
-        ]
-      : []),
+    clusterApiSupport(path, clusterApi),
+    ...orPass('released', unlisted.flatMap(unreleased), say`Nothing says that ${{ version: target }} does not exist.`),
+    ...checkEndOfLife(target, now),
+    ...(isSupportDataStale(now) ? [warning('support-tables/stale', stale, 'Upgrade pawl.')] : []),
   ];
 }
 
-export function clusterApiSupport({ from, target }: Journey, clusterApi: string | undefined): Check {
+function checkEndOfLife(target: string, now: Date): Check[] {
+  const [minor, date] = [minorOf(target), endOfLife(target)];
+  if (!date) return [];
+  const ended = say`Kubernetes ${{ minor }} reached its end of life on ${{ date }}.`;
+  const past = isPastEndOfLife(target, now) ? [warning('end-of-life/past', ended, 'Plan the next minor too.')] : [];
+  return orPass('end-of-life', past, say`Kubernetes ${{ minor }} gets patches until ${{ date }}.`);
+}
+
+export function clusterApiSupport({ from, target }: UpgradePath, clusterApi: string | undefined): Check {
   const minor = minorOf(target);
   if (!clusterApi) {
-    const message = `Could not check that Cluster API supports ${minor}. Neither an inventory record nor an image tag gives its release.`;
-    return { name: SUPPORT, level: 'unchecked', message };
+    const text = say`Could not check that Cluster API supports ${{ minor }}. Neither an inventory record nor an image tag gives its release.`;
+    return finding('unchecked', 'cluster-api-support/release-unknown', text);
   }
   const [verdict, range] = [supportOf(clusterApi, target), supportedRange(clusterApi)];
   if (verdict === 'unknown' || !range) {
-    const message = `pawl's table of ${SUPPORT_DATE} ends before Cluster API ${clusterApi}, so it cannot tell whether that supports ${minor}.`;
-    return warning(SUPPORT, message, "Read that release's notes, or upgrade pawl.");
+    const text = say`pawl's table of ${SUPPORT_DATE} ends before Cluster API ${{ clusterApi }}, so it cannot tell whether that supports ${{ minor }}.`;
+    return warning('cluster-api-support/not-in-table', text, "Read that release's notes, or upgrade pawl.");
   }
-  const supports = `Cluster API ${clusterApi} supports workload clusters from ${range.oldest} to ${range.newest}`;
-  if (verdict === 'supported') return { name: SUPPORT, level: 'pass', message: `${supports}.` };
-  const message = `${supports}, and not ${minor}.`;
-  // Neither of the first two takes the cluster further from what is supported.
-  if (verdict === 'tooOld') return warning(SUPPORT, message, `Go on to ${range.oldest} or later.`);
+  const { oldest, newest } = range;
+  const supports = say`Cluster API ${{ clusterApi }} supports workload clusters from ${{ oldest }} to ${{ newest }}`;
+  if (verdict === 'supported') return finding('pass', 'cluster-api-support/ok', say`${supports}.`);
+  const text = say`${supports}, and not ${{ minor }}.`;
+  // Only a warning where the upgrade takes the cluster no further from what is supported.
+  if (verdict === 'tooOld') return warning('cluster-api-support/too-old', text, `Go on to ${oldest} or later.`);
   const first = firstClusterApiFor(target);
   const remedy = first
     ? `Upgrade Cluster API to ${first} or later first.`
-    : `No release up to ${SUPPORT_DATE} does. Ask for ${range.newest} at most.`;
-  return (sameMinor(from, target) ? warning : failure)(SUPPORT, message, remedy);
+    : `No release up to ${SUPPORT_DATE} does. Ask for ${newest} at most.`;
+  return finding(sameMinor(from, target) ? 'warn' : 'fail', 'cluster-api-support/too-new', text, remedy);
 }
 
 function unreleased(version: string): Check[] {
@@ -108,17 +113,9 @@ function unreleased(version: string): Check[] {
   if (verdict === 'yes') return [];
   // A vendor may go on patching a minor that upstream has ended.
   if (verdict === 'never' && !vendorOf(version)) {
-    const message = `Kubernetes ${version} was never released: ${minorOf(version)} ended with ${last}.`;
-    return [failure(RELEASED, message, `Ask for ${last}, or list your own build in workloads.versions.`)];
+    const text = say`Kubernetes ${{ version }} was never released: ${minorOf(version)} ended with ${{ last }}.`;
+    return [failure('released/never', text, `Ask for ${last}, or list your own build in workloads.versions.`)];
   }
-  const message = `Kubernetes had not released ${version} by ${SUPPORT_DATE}, where pawl's table ends${last ? ` with ${last}` : ''}.`;
-  return [warning(RELEASED, message, 'Check that it exists.')];
-}
-
-function lifeOf(target: string, now: Date): Check[] {
-  const [name, minor, end] = ['end-of-life', minorOf(target), endOfLife(target)];
-  if (!end) return [];
-  if (!isPastEndOfLife(target, now))
-    return [{ name, level: 'pass', message: `Kubernetes ${minor} gets patches until ${end}.` }];
-  return [warning(name, `Kubernetes ${minor} reached its end of life on ${end}.`, 'Plan the next minor too.')];
+  const text = say`Kubernetes had not released ${{ version }} by ${SUPPORT_DATE}, where pawl's table ends${last ? ` with ${last}` : ''}.`;
+  return [warning('released/not-in-table', text, 'Check that it exists.')];
 }

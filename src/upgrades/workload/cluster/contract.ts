@@ -1,6 +1,6 @@
 /** Names and readings that Cluster API's contracts fix, for v1beta1 and v1beta2 alike. */
 import { type Condition, dig, groupOf, type KubeObject } from '../../../kube/objects.js';
-import type { Path } from '../../../kube/paths.js';
+import type { Reference, Status, WorkerTopology } from './types.js';
 
 export const CORE_GROUP = 'cluster.x-k8s.io';
 export const CLUSTER_NAME = 'cluster.x-k8s.io/cluster-name';
@@ -20,47 +20,24 @@ export const KUBEADM_CONTROL_PLANE = 'KubeadmControlPlane';
 /** Where a template keeps what its machines get. */
 export const TEMPLATE_SPEC = ['spec', 'template', 'spec'];
 
-/** A reference as v1beta1 (`apiVersion`) or v1beta2 (`apiGroup`) writes it. */
-export interface Reference {
-  apiVersion?: string;
-  apiGroup?: string;
-  kind: string;
-  name: string;
-}
-
 export function referenceAt(object: unknown, ...path: string[]): Reference | undefined {
-  const found = dig(object, ...path);
-  return textAt(found, 'kind') && textAt(found, 'name') ? (found as Reference) : undefined;
+  const found = dig(object, ...path) as Reference | undefined;
+  return [found?.kind, found?.name].every((each) => each && typeof each === 'string') ? found : undefined;
 }
 
 export function groupOfReference({ apiGroup, apiVersion = '' }: Omit<Reference, 'name'>): string {
   return apiGroup ?? groupOf(apiVersion);
 }
 
-export function textAt(value: unknown, ...path: (string | number)[]): string | undefined {
-  const found = dig(value, ...path);
-  return typeof found === 'string' && found !== '' ? found : undefined;
-}
-
-export function numberAt(value: unknown, ...path: string[]): number | undefined {
-  const found = dig(value, ...path);
-  return typeof found === 'number' ? found : undefined;
-}
-
-export function listAt<T = unknown>(value: unknown, ...path: Path): T[] {
-  const found = dig(value, ...path);
-  return Array.isArray(found) ? found : [];
-}
-
 /** Presence counts: several of Cluster API's annotations have an empty value. */
-export function hasAnnotation(object: unknown, key: string): boolean {
-  return dig(object, 'metadata', 'annotations', key) !== undefined;
+export function hasAnnotation(object: Pick<WorkerTopology, 'metadata'> | undefined, key: string): boolean {
+  return object?.metadata?.annotations?.[key] !== undefined;
 }
 
 /** The newer form of a condition where the object has both. */
 export function capiCondition(object: KubeObject, type: string): Condition | undefined {
-  const places = [['v1beta2'], [], ['deprecated', 'v1beta1']];
-  const all = places.flatMap((place) => listAt<Condition>(object, 'status', ...place, 'conditions'));
+  const status = object.status as Status | undefined;
+  const all = [status?.v1beta2, status, status?.deprecated?.v1beta1].flatMap((each) => each?.conditions ?? []);
   return all.find((each) => each.type === type);
 }
 
@@ -72,12 +49,6 @@ export function explain({ reason, message }: Condition): string {
     .trim()
     .slice(0, 400);
   return [reason, text].filter(Boolean).join(': ');
-}
-
-/** How an object is paused, if it is. */
-export function pauseOf(object: KubeObject): string | undefined {
-  if (dig(object, 'spec', 'paused') === true) return 'spec.paused';
-  return hasAnnotation(object, PAUSED) ? `the annotation ${PAUSED}` : undefined;
 }
 
 /** Kubernetes order, ascending: v1alpha1, v1beta1, v1beta2, v1. */

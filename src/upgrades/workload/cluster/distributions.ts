@@ -1,13 +1,14 @@
 /** Where a cluster's control plane provider departs from kubeadm with its own etcd, on Machines that are replaced. */
 import { type Condition, dig, type KubeObject } from '../../../kube/objects.js';
-import { capiCondition, hasAnnotation, TEMPLATE_SPEC, textAt } from './contract.js';
+import { compareKubernetes, isVersion, PRERELEASE, parse, sameMinor } from '../../../lib/kubernetes-versions.js';
+import { capiCondition, hasAnnotation, TEMPLATE_SPEC } from './contract.js';
 import { applyEdits } from './edits.js';
-import { compareKubernetes, isVersion, runs, sameMinor } from './versions.js';
+import type { GroupObject } from './types.js';
 
 /** A cloud's managed Kubernetes, which decides part of the version itself. */
-export type Service = 'EKS' | 'AKS';
+export type ManagedService = 'EKS' | 'AKS';
 
-const SERVICES = new Map<string, Service>([
+const SERVICES = new Map<string, ManagedService>([
   ['AWSManagedControlPlane', 'EKS'],
   ['AzureManagedControlPlane', 'AKS'],
   ['AzureASOManagedControlPlane', 'AKS'],
@@ -15,31 +16,43 @@ const SERVICES = new Map<string, Service>([
 
 const UPDATE_IN_PROGRESS = 'in-place-updates.internal.cluster.x-k8s.io/update-in-progress';
 
-export function serviceOf(controlPlane: KubeObject | undefined): Service | undefined {
+export function serviceOf(controlPlane: KubeObject | undefined): ManagedService | undefined {
   return SERVICES.get(controlPlane?.kind ?? '');
 }
 
-/** As `runs`. EKS is told only the minor, and AKS's automatic upgrades may have gone past the spec. */
-export function runsOn(service: Service | undefined, reported: string, wanted: string): boolean {
+/** Whether a kubelet or a control plane that reports one version is what a spec asks for with the other. */
+export function runs(reported: string, wanted: string, service?: ManagedService): boolean {
+  // EKS is told only the minor, and AKS's automatic upgrades may have gone past the spec.
   if (service === 'EKS' && sameMinor(reported, wanted)) return true;
   if (service === 'AKS' && isVersion(reported) && compareKubernetes(reported, wanted) > 0) return true;
-  return runs(reported, wanted);
+  const [is, wants] = [parse(reported), parse(wanted)];
+  if (is.major !== wants.major || is.minor !== wants.minor) return false;
+  if (is.patch === undefined || wants.patch === undefined) return true;
+  if (wants.suffix) return is.patch === wants.patch && sameBuild(is.suffix, wants.suffix);
+  // EKS and GKE are asked for a minor, written with the patch 0, and choose the patch themselves.
+  if (wants.patch === 0 && /^-(eks|gke)/.test(is.suffix)) return true;
+  return is.patch === wants.patch && !PRERELEASE.test(is.suffix);
+}
+
+/** Some vendors' kubelets spell the suffix otherwise: k0s leaves its number out, and EKS Distro puts a commit there. */
+function sameBuild(reported: string, wanted: string): boolean {
+  if (wanted.startsWith('-eks-')) return reported.startsWith('-eks-');
+  return reported === wanted || (reported.startsWith('+') && wanted.startsWith(`${reported}.`));
 }
 
 /** Whether a pool's instances get new provider ids as they go from one version to another. AKS reimages them. */
-export function replacesInstances(service: Service | undefined, from?: string, to?: string): boolean {
+export function replacesInstances(service: ManagedService | undefined, from?: string, to?: string): boolean {
   return service !== 'AKS' && !(service === 'EKS' && from !== to && sameMinor(from, to));
 }
 
 /** Such as k0s's without `--enable-worker`: its Machines run no kubelet. */
-export function hasNodelessMachines(controlPlane: KubeObject): boolean {
-  return dig(controlPlane, 'status', 'externalManagedControlPlane') === true;
+export function hasNodelessMachines({ status }: GroupObject): boolean {
+  return status?.externalManagedControlPlane === true;
 }
 
 /** k0s replaces its program on the running machines, and only afterwards gives each Machine the new version. */
-export function updatesUnseen(controlPlane: KubeObject): boolean {
-  const strategy = textAt(controlPlane, 'spec', 'updateStrategy') ?? 'InPlace';
-  return controlPlane.kind === 'K0sControlPlane' && strategy === 'InPlace';
+export function updatesInPlaceSilently({ kind, spec }: GroupObject): boolean {
+  return kind === 'K0sControlPlane' && (spec?.updateStrategy || 'InPlace') === 'InPlace';
 }
 
 /** The annotation comes before the Machine's new spec, and the condition only after it. */
@@ -53,19 +66,19 @@ export function wasUpdatedInPlace(machine: KubeObject): boolean {
   return Date.parse(updated?.lastTransitionTime ?? '') > Date.parse(made?.lastTransitionTime ?? '');
 }
 
-export function hasExternalEtcd(controlPlane: KubeObject): boolean {
-  return Boolean(dig(controlPlane, 'spec', 'kubeadmConfigSpec', 'clusterConfiguration', 'etcd', 'external'));
+export function hasExternalEtcd({ spec }: GroupObject): boolean {
+  return Boolean(spec?.kubeadmConfigSpec?.clusterConfiguration?.etcd?.external);
 }
 
 /** With external etcd the condition stays as it was before the first Machine, Unknown, unless another tool sets it. */
-export function etcdFault(controlPlane: KubeObject): Condition | undefined {
+export function etcdFault(controlPlane: GroupObject): Condition | undefined {
   const external = hasExternalEtcd(controlPlane);
   const condition = capiCondition(controlPlane, 'EtcdClusterHealthy');
   return (external ? condition?.status === 'False' : condition?.status !== 'True') ? condition : undefined;
 }
 
 /** k0s's controllers add their suffix to a version that lacks one, so it is written as the last one was. */
-export function speltLike(current: string | undefined, version: string): string {
+export function withVendorSuffix(current: string | undefined, version: string): string {
   const [, separator] = /([-+])k0s\.\d+$/.exec(current ?? '') ?? [];
   return separator && /^v?[\d.]+$/.test(version) ? `${version}${separator}k0s.0` : version;
 }
@@ -73,6 +86,8 @@ export function speltLike(current: string | undefined, version: string): string 
 /** The spec of a bootstrap template for a version. k0s installs the one that its template names, whatever the Machine's. */
 export function bootstrapSpecFor(template: KubeObject, version: string | undefined): unknown {
   const path = [...TEMPLATE_SPEC, 'version'];
-  const named = template.kind === 'K0sWorkerConfigTemplate' && textAt(template, ...path);
-  return named && version ? applyEdits(template, [{ path, value: speltLike(named, version) }]).spec : template.spec;
+  const named = template.kind === 'K0sWorkerConfigTemplate' && (dig(template, ...path) as string | undefined);
+  return named && version
+    ? applyEdits(template, [{ path, value: withVendorSuffix(named, version) }]).spec
+    : template.spec;
 }

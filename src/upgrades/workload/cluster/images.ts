@@ -1,8 +1,10 @@
-import { Refusal } from '../../../api/errors.js';
-import { dig, groupOf, isJsonObject, type KubeType } from '../../../kube/objects.js';
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
+import { advice } from '../../../api/remedies.js';
+import { dig, isJsonObject, type KubeType } from '../../../kube/objects.js';
 import type { Path } from '../../../kube/paths.js';
-import { textAt } from './contract.js';
-import { type Edit, parsePath } from './edits.js';
+import { type Edit, parsePath, setOption } from './edits.js';
+import { groupKindOf } from './kinds.js';
 
 /** Where a provider keeps the machine image. Paths are below `spec.template.spec`, or the `spec` of a pool. */
 interface ImageField {
@@ -34,11 +36,11 @@ function azure(root: string): ImageField {
       if (image.startsWith('/')) return { [root]: { id: image } };
       const form = forms.find((each) => at(spec, `${root}.${each}`));
       if (form) return { [`${root}.${form}.version`]: image };
-      throw new Refusal({
-        check: 'image',
-        message: `"${image}" is not an Azure resource id, and there is no gallery or marketplace image that it could be a version of.`,
-        remedy: `Give a resource id, or use --set ${root}=JSON.`,
-      });
+      throw refusal(
+        'image/not-azure-id',
+        say`"${{ image }}" is not an Azure resource id, and there is no gallery or marketplace image that it could be a version of.`,
+        advice`Give a resource id, or use ${setOption({ path: root, value: 'JSON' })}.`,
+      );
     },
   };
 }
@@ -55,7 +57,7 @@ const metal3: ImageField = {
   pins: ['image.url'],
   companion: 'image.checksum',
   write(image, spec) {
-    const [url, checksum] = [textAt(spec, 'image', 'url'), textAt(spec, 'image', 'checksum')];
+    const { url, checksum } = (at(spec, 'image') ?? {}) as { url?: string; checksum?: string };
     // A checksum file that is named after the image moves with it.
     return {
       'image.url': image,
@@ -107,8 +109,8 @@ const FIELDS = new Map<string, ImageField>([
   [`DevMachineTemplate.${GROUP}`, plain('backend.docker.customImage')],
 ]);
 
-function fieldOf({ apiVersion, kind }: KubeType): ImageField | undefined {
-  return FIELDS.get(`${kind}.${groupOf(apiVersion)}`);
+function fieldOf(type: KubeType): ImageField | undefined {
+  return FIELDS.get(groupKindOf(type));
 }
 
 export function knowsImageOf(type: KubeType): boolean {

@@ -1,11 +1,13 @@
-import { Refusal } from '../../../api/errors.js';
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { getCrd, schemaOf, servedVersionsOf, typeOf } from '../../../kube/crds.js';
-import { groupOf, type KubeObject, type KubeType, type ObjectRef, versionOf } from '../../../kube/objects.js';
+import { groupOf, type KubeObject, type KubeType, type ObjectRef } from '../../../kube/objects.js';
 import { CRD } from '../../../kube/types.js';
-import { CORE_GROUP, compareApiVersions, groupOfReference, type Reference } from './contract.js';
+import { CORE_GROUP, compareApiVersions, groupOfReference } from './contract.js';
 import type { Schema } from './schema.js';
+import type { Reference } from './types.js';
 
 /** Newest first. */
 const CONTRACTS = ['v1beta2', 'v1beta1'];
@@ -17,6 +19,8 @@ export interface ProviderKind extends KubeType {
 
 /** Turns references into types as Cluster API does: by the contract label of the CRD. */
 export class Kinds {
+  /** Not passed on by `withClient`, so that a run sees a CRD that was installed while it was blocked. */
+  private readonly missing = new Set<string>();
   private constructor(
     readonly kube: KubeClient,
     readonly contract: string,
@@ -27,11 +31,8 @@ export class Kinds {
     const crd = await getCrd(kube, `clusters.${CORE_GROUP}`);
     const contract = crd && CONTRACTS.find((each) => servedVersionsOf(crd).includes(each));
     if (contract) return new Kinds(kube, contract, new Map());
-    throw new Refusal({
-      check: 'cluster-api',
-      message: `This cluster serves neither v1beta1 nor v1beta2 of ${CORE_GROUP}.`,
-      remedy: 'Name the management cluster, not the workload cluster.',
-    });
+    const text = `This cluster serves neither v1beta1 nor v1beta2 of ${CORE_GROUP}.`;
+    throw refusal('cluster-api/not-installed', text, 'Name the management cluster, not the workload cluster.');
   }
 
   /** What has been looked up so far, for another client. */
@@ -50,11 +51,11 @@ export class Kinds {
   async of(reference: Omit<Reference, 'name'>): Promise<ProviderKind> {
     const kind = await this.find(reference);
     if (kind) return kind;
-    throw new Refusal({
-      check: 'contract',
-      message: `The CRD ${crdNameOf(reference)} is missing, or has no label ${CORE_GROUP}/${this.contract} that names a served version.`,
-      remedy: `Install a release of the provider of ${reference.kind} that fits this Cluster API.`,
-    });
+    throw refusal(
+      'contract/no-crd',
+      say`The CRD ${{ crd: crdNameOf(reference) }} is missing, or has no label ${CORE_GROUP}/${{ contract: this.contract }} that names a served version.`,
+      `Install a release of the provider of ${reference.kind} that fits this Cluster API.`,
+    );
   }
 
   async resolve(reference: Reference, namespace: string | undefined): Promise<ObjectRef> {
@@ -86,16 +87,13 @@ export class Kinds {
   }
 
   private async named(name: string): Promise<ProviderKind | undefined> {
-    if (this.known.has(name)) return this.known.get(name);
+    if (this.known.has(name) || this.missing.has(name)) return this.known.get(name);
     const crd = await getCrd(this.kube, name);
-    if (!crd) return undefined;
-    const labelled = this.labelOf(crd)?.split('_') ?? [];
-    const usable = servedVersionsOf(crd).filter((each) => labelled.includes(each));
-    const version = usable.sort(compareApiVersions).at(-1);
-    if (!version) return undefined;
-    const kind = { ...typeOf(crd, version), schema: schemaOf(crd, version) as Schema | undefined };
-    this.known.set(name, kind);
-    return kind;
+    const usable = crd && servedVersionsOf(crd).filter((each) => this.labelOf(crd)?.split('_').includes(each));
+    const version = usable?.sort(compareApiVersions).at(-1);
+    if (crd && version) this.known.set(name, { ...typeOf(crd, version), schema: schemaOf(crd, version) as Schema });
+    else this.missing.add(name);
+    return this.known.get(name);
   }
 }
 
@@ -117,8 +115,4 @@ export function cloneTypeOf({ apiVersion, kind }: KubeType): KubeType {
 
 export function groupKindOf({ apiVersion, kind }: KubeType): string {
   return `${kind}.${groupOf(apiVersion)}`;
-}
-
-export function isV1Beta1({ apiVersion }: KubeType): boolean {
-  return versionOf(apiVersion) === 'v1beta1';
 }

@@ -1,58 +1,51 @@
+/** Reads workload clusters from the management cluster. */
+import pMemoize from 'p-memoize';
+import { Refusal } from '../../../api/errors.js';
+import { keyOfWorkload } from '../../../api/report.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type KubeObject, type KubeType, keyOf, type ObjectRef } from '../../../kube/objects.js';
+import { grouped } from '../../../lib/grouped.js';
 import { CONTROL_PLANE } from '../names.js';
 import {
-  CLONED_FROM,
   CLUSTER_NAME,
   CONTROL_PLANE_LABEL,
   DEPLOYMENT_NAME,
   POOL_NAME,
   referenceAt,
   TEMPLATE_SPEC,
-  textAt,
 } from './contract.js';
-import { hasNodelessMachines, type Service, serviceOf } from './distributions.js';
+import { hasNodelessMachines, serviceOf } from './distributions.js';
+import {
+  type BySlot,
+  type Group,
+  groupIdOf,
+  type Machine,
+  machineOf,
+  parseGroup,
+  type Role,
+  SLOTS,
+  type TemplateSlot,
+} from './group.js';
 import { cloneTypeOf, groupKindOf, type Kinds } from './kinds.js';
-
-export type Role = 'controlPlane' | 'deployment' | 'pool';
-
-/** The two templates that a set of machines is made from. */
-export const SLOTS = ['infrastructure', 'bootstrap'] as const;
-export type Slot = (typeof SLOTS)[number];
-
-export interface Member {
-  machine: KubeObject;
-  /** What was cloned for this Machine. Metadata only, unless the observation asked for more. */
-  parts: Partial<Record<Slot, KubeObject>>;
-  /** It runs no kubelet, so it never gets a Node. */
-  nodeless?: boolean;
-}
-
-/** Machines that roll together: the control plane, a MachineDeployment or a MachinePool. */
-export interface Group {
-  /** `control-plane`, `machinedeployment/NAME` or `machinepool/NAME`. */
-  id: string;
-  role: Role;
-  object: KubeObject;
-  version: string | undefined;
-  versionPath: string[];
-  templates: Partial<Record<Slot, { ref: ObjectRef; path: string[] }>>;
-  /** A MachinePool has no template: it points at the provider's live pool. */
-  providerPool?: ObjectRef;
-  members: Member[];
-  /** The managed Kubernetes that the whole cluster is. */
-  service?: Service;
-  /** For a MachinePool with no Machines: the kubelet of each Node, where they were read. */
-  nodes?: { name: string; kubelet: string | undefined }[];
-}
+import type { Cluster, GroupObject, MachineObject, Reference } from './types.js';
 
 export interface Observed {
-  cluster: KubeObject;
+  cluster: Cluster;
   /** The control plane first, if it exists; then the pools by name. */
   groups: Group[];
   /** Machines of the cluster that belong to no group. */
-  strays: KubeObject[];
+  strays: Machine[];
+  /** Why a group could not be read. `observe` throws these. */
+  refusals: Refusal[];
 }
+
+/** A group before its Machines are read. */
+type Owner = { role: Role; object: GroupObject; templates: Group['templates'] };
+
+/** The client's own page of 500 would make a report's requests grow with the clusters. This bounds an answer's size. */
+export const REPORT_PAGE_SIZE = 10_000;
+
+const POOL_KINDS = ['MachineDeployment', 'MachinePool'];
 
 export const CONTROL_PLANE_TEMPLATE_PATHS = [
   ['spec', 'machineTemplate', 'spec', 'infrastructureRef'],
@@ -61,23 +54,12 @@ export const CONTROL_PLANE_TEMPLATE_PATHS = [
   ['spec', 'infrastructureTemplate'],
 ];
 
-export function clonedFrom(member: Member, slot: Slot): string | undefined {
-  return member.parts[slot]?.metadata.annotations?.[CLONED_FROM];
-}
-
-/** It has a Node, or is as far as one that gets none can come. */
-export function hasJoined({ machine, nodeless }: Member): boolean {
-  if (textAt(machine, 'status', 'nodeRef', 'name')) return true;
-  return nodeless === true && textAt(machine, 'spec', 'providerID') !== undefined;
-}
-
-export function kubeletOf({ machine }: Member): string | undefined {
-  return textAt(machine, 'status', 'nodeInfo', 'kubeletVersion');
-}
-
-export function versionOfMember({ machine }: Member): string | undefined {
-  return textAt(machine, 'spec', 'version');
-}
+const INFRASTRUCTURE_REF = [...TEMPLATE_SPEC, 'infrastructureRef'];
+const TEMPLATE_PATHS: Record<Role, BySlot<string[][]>> = {
+  controlPlane: { infrastructure: CONTROL_PLANE_TEMPLATE_PATHS },
+  deployment: { infrastructure: [INFRASTRUCTURE_REF], bootstrap: [[...TEMPLATE_SPEC, 'bootstrap', 'configRef']] },
+  pool: { infrastructure: [INFRASTRUCTURE_REF] },
+};
 
 /**
  * Reads one workload cluster in a fixed number of requests, each limited to its namespace and its label.
@@ -90,76 +72,100 @@ export async function observe(
 ): Promise<Observed | undefined> {
   const { kube } = kinds;
   const own = { namespace, labels: { [CLUSTER_NAME]: name } };
-  const cluster = await kube.get({ ...kinds.core('Cluster'), namespace, name });
+  const cluster = await kube.get<Cluster>({ ...kinds.core('Cluster'), namespace, name });
   if (!cluster) return undefined;
-  const [deployments, pools] = await Promise.all([
-    kube.list(kinds.core('MachineDeployment'), own),
-    kube.list(kinds.core('MachinePool'), own),
-  ]);
-  const reference = referenceAt(cluster, 'spec', 'controlPlaneRef');
-  const controlPlane = reference && (await kube.get(await kinds.resolve(reference, namespace)));
-  const groups = controlPlane ? [await groupFor(kinds, 'controlPlane', controlPlane)] : [];
-  for (const object of deployments) groups.push(await groupFor(kinds, 'deployment', object));
-  for (const object of pools) groups.push(await groupFor(kinds, 'pool', object));
-  for (const group of groups) group.service = serviceOf(controlPlane);
+  const pools = await Promise.all(POOL_KINDS.map((kind) => kube.list<GroupObject>(kinds.core(kind), own)));
+  const { owners, refusals } = await ownersOf(kinds, cluster, pools.flat(), (ref) => kube.get(ref));
+  if (refusals[0]) throw refusals[0];
 
-  const machines = await kube.list(kinds.core('Machine'), own);
-  const partTypes = groups.flatMap(({ templates }) => Object.values(templates).map(({ ref }) => cloneTypeOf(ref)));
-  const distinct = new Map<string, KubeType>(partTypes.map((type) => [groupKindOf(type), type]));
-  const lists = await concurrently(distinct.values(), (type) => kube.list(type, { ...own, metadataOnly: !wholeParts }));
+  const machines = await kube.list<MachineObject>(kinds.core('Machine'), own);
+  const refs = owners.flatMap(({ role, templates }) => (role === 'pool' ? [] : Object.values(templates)));
+  const types = new Map(refs.map(({ ref }) => [groupKindOf(ref), cloneTypeOf(ref)]));
+  const lists = await concurrently(types.values(), (type) => kube.list(type, { ...own, metadataOnly: !wholeParts }));
   const parts = new Map(lists.flat().map((part) => [keyOf(part), part]));
-
-  const byId = new Map(groups.map((group) => [group.id, group]));
-  const strays: KubeObject[] = [];
-  for (const machine of machines) {
-    const group = byId.get(groupIdOf(machine));
-    const nodeless = group?.role === 'controlPlane' && hasNodelessMachines(group.object);
-    if (group) group.members.push({ machine, parts: partsOf(machine, group, parts), nodeless });
-    else strays.push(machine);
-  }
-  return { cluster, groups, strays };
+  const controlPlane = owners.find(({ role }) => role === 'controlPlane')?.object;
+  const { groups, strays } = withMachines(owners, machines, (machine, { role, object, templates }) => {
+    const partOf = (slot: TemplateSlot, reference: Reference | undefined) => {
+      const template = templates[slot]?.ref;
+      return template && reference && parts.get(keyOf({ ...template, kind: reference.kind, name: reference.name }));
+    };
+    const infrastructure = partOf('infrastructure', machine.spec?.infrastructureRef);
+    const bootstrap = partOf('bootstrap', machine.spec?.bootstrap?.configRef);
+    return machineOf(machine, { infrastructure, bootstrap }, role === 'controlPlane' && hasNodelessMachines(object));
+  });
+  return { cluster, groups: groups.map((group) => ({ ...group, service: serviceOf(controlPlane) })), strays, refusals };
 }
 
-export async function groupFor(kinds: Pick<Kinds, 'resolve'>, role: Role, object: KubeObject): Promise<Group> {
-  const { name, namespace } = object.metadata;
-  const templateAt = async (path: string[] | undefined) => {
-    const reference = path && referenceAt(object, ...path);
-    return reference && { ref: await kinds.resolve(reference, namespace), path };
-  };
-  const versionPath = role === 'controlPlane' ? ['spec', 'version'] : [...TEMPLATE_SPEC, 'version'];
-  const id = role === 'controlPlane' ? CONTROL_PLANE : `${object.kind.toLowerCase()}/${name}`;
-  const group: Group = {
-    id,
-    role,
-    object,
-    version: textAt(object, ...versionPath),
-    versionPath,
-    templates: {},
-    members: [],
-  };
-  const infrastructure = await templateAt(
-    role === 'controlPlane'
-      ? CONTROL_PLANE_TEMPLATE_PATHS.find((path) => referenceAt(object, ...path))
-      : [...TEMPLATE_SPEC, 'infrastructureRef'],
+/** Reads many, with one list for each kind of object. A Machine has no `parts`. `namespace` holds all of the clusters. */
+export async function observeAll(kinds: Kinds, clusters: Cluster[], namespace?: string): Promise<Observed[]> {
+  if (clusters.length === 0) return [];
+  const list = <T extends KubeObject>(type: KubeType) =>
+    kinds.kube.list<T>(type, { namespace, limit: REPORT_PAGE_SIZE });
+  const controlPlanesOf = pMemoize(
+    async (type: KubeType) => new Map((await list<GroupObject>(type)).map((each) => [keyOf(each), each])),
+    { cacheKey: ([type]) => groupKindOf(type) },
   );
-  if (role === 'pool') return { ...group, providerPool: infrastructure?.ref };
-  const bootstrap = role === 'deployment' && (await templateAt([...TEMPLATE_SPEC, 'bootstrap', 'configRef']));
-  return { ...group, templates: { ...(infrastructure && { infrastructure }), ...(bootstrap && { bootstrap }) } };
+  const controlPlaneAt = async (ref: ObjectRef) => (await controlPlanesOf(ref)).get(keyOf(ref));
+  const poolsOf = byCluster((await Promise.all(POOL_KINDS.map((kind) => list<GroupObject>(kinds.core(kind))))).flat());
+  const all = [];
+  for (const cluster of clusters) all.push(await ownersOf(kinds, cluster, poolsOf(cluster), controlPlaneAt));
+  // Last, so that no Machine is older than the spec that it is compared with.
+  const machinesOf = byCluster(await list<MachineObject>(kinds.core('Machine')));
+  return all.map(({ owners, ...read }) => ({
+    ...read,
+    ...withMachines(owners, machinesOf(read.cluster), (machine) => machineOf(machine)),
+  }));
 }
 
-export function groupIdOf({ metadata: { labels = {}, ownerReferences = [] } }: KubeObject): string {
+async function ownersOf(
+  kinds: Kinds,
+  cluster: Cluster,
+  pools: GroupObject[],
+  controlPlaneAt: (ref: ObjectRef) => Promise<GroupObject | undefined>,
+) {
+  const { namespace } = cluster.metadata;
+  const [owners, refusals]: [Owner[], Refusal[]] = [[], []];
+  const note = (error: unknown) => {
+    if (!(error instanceof Refusal)) throw error;
+    refusals.push(error);
+  };
+  const add = async (role: Role, object: GroupObject | undefined) => {
+    if (!object) return;
+    const templates: Group['templates'] = {};
+    for (const slot of SLOTS) {
+      const path = TEMPLATE_PATHS[role][slot]?.find((each) => referenceAt(object, ...each));
+      const reference = path && referenceAt(object, ...path);
+      if (reference) templates[slot] = { ref: await kinds.resolve(reference, namespace), path };
+    }
+    owners.push({ role, object, templates });
+  };
+  const reference = referenceAt(cluster.spec?.controlPlaneRef);
+  const controlPlane = reference && kinds.resolve(reference, namespace).then(controlPlaneAt);
+  await controlPlane?.then((object) => add('controlPlane', object)).catch(note);
+  for (const object of pools) await add(object.kind === 'MachinePool' ? 'pool' : 'deployment', object).catch(note);
+  return { cluster, owners, refusals };
+}
+
+function withMachines(owners: Owner[], all: MachineObject[], parse: (machine: MachineObject, owner: Owner) => Machine) {
+  const byOwner = grouped(all, ownerIdOf);
+  const groups = owners.map((owner) => {
+    const { role, object, templates } = owner;
+    const machines = (byOwner.get(groupIdOf(role, object)) ?? []).map((machine) => parse(machine, owner));
+    return parseGroup(role, object, templates, machines);
+  });
+  const ids = new Set(groups.map(({ id }) => id));
+  return { groups, strays: all.filter((machine) => !ids.has(ownerIdOf(machine))).map((each) => machineOf(each)) };
+}
+
+function ownerIdOf({ metadata: { labels = {}, ownerReferences = [] } }: KubeObject): string {
   if (CONTROL_PLANE_LABEL in labels) return CONTROL_PLANE;
   if (labels[DEPLOYMENT_NAME]) return `machinedeployment/${labels[DEPLOYMENT_NAME]}`;
   return `machinepool/${ownerReferences.find(({ kind }) => kind === 'MachinePool')?.name ?? labels[POOL_NAME] ?? ''}`;
 }
 
-function partsOf(machine: KubeObject, { templates }: Group, parts: Map<string, KubeObject>): Member['parts'] {
-  const find = (slot: Slot, ...path: string[]) => {
-    const [template, reference] = [templates[slot]?.ref, referenceAt(machine, 'spec', ...path)];
-    return template && reference && parts.get(keyOf({ ...template, kind: reference.kind, name: reference.name }));
-  };
-  return {
-    infrastructure: find('infrastructure', 'infrastructureRef'),
-    bootstrap: find('bootstrap', 'bootstrap', 'configRef'),
-  };
+function byCluster<T extends GroupObject | MachineObject>(objects: T[]): (cluster: Cluster) => T[] {
+  const found = grouped(objects, ({ metadata: { namespace, labels }, spec }) =>
+    keyOfWorkload({ namespace, name: labels?.[CLUSTER_NAME] ?? spec?.clusterName ?? '' }),
+  );
+  return ({ metadata }) => found.get(keyOfWorkload(metadata)) ?? [];
 }

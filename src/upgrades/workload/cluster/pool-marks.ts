@@ -1,7 +1,7 @@
 /** A MachinePool's instances may have no Machines, so the write that starts its rollout notes which ones are old. */
 import type { KubeObject } from '../../../kube/objects.js';
 import { sha256 } from '../../../releases/digest.js';
-import { listAt } from './contract.js';
+import type { GroupObject } from './types.js';
 
 /**
  * On a MachinePool: the rollout that pawl started last, then a short hash of each instance that must go. A superseding
@@ -11,10 +11,10 @@ export const REPLACES = 'pawl.dev/replaces';
 /** On a provider's pool, beside Cluster API's pause: tells pawl's own pause from anyone else's. */
 export const PAUSED_BY_PAWL = 'pawl.dev/paused';
 
-type Way = 'forward' | 'superseding' | 'back';
+type Direction = 'forward' | 'superseding' | 'back';
 
-function instancesOf(pool: KubeObject): string[] {
-  return listAt<string>(pool, 'spec', 'providerIDList').map((id) => sha256(id).slice(0, 10));
+function instancesOf({ spec }: GroupObject): string[] {
+  return (spec?.providerIDList ?? []).map((id) => sha256(id).slice(0, 10));
 }
 
 function markOf(pool: KubeObject): string[] {
@@ -26,7 +26,7 @@ export function isMarked(pool: KubeObject, rollout: string): boolean {
 }
 
 /** On the way `back`, the instances that the way forward has not replaced yet are the wanted ones again. */
-export function markFor(pool: KubeObject, rollout: string, replaces: boolean, way: Way): string {
+export function markFor(pool: GroupObject, rollout: string, replaces: boolean, way: Direction): string {
   const instances = instancesOf(pool);
   const original = way === 'forward' ? [] : originalsOf(instances, markOf(pool));
   const replaced = instances.filter((id) => replaces && !(way === 'back' && original.includes(id)));
@@ -40,7 +40,7 @@ function originalsOf(instances: string[], [rollout, ...listed]: string[]): strin
   return instances.filter((id) => listed.length === 0 || listed.includes(id) !== rollout?.endsWith('/back'));
 }
 
-export function oldInstances(pool: KubeObject): number {
+export function oldInstances(pool: GroupObject): number {
   const marked = new Set(markOf(pool));
   return instancesOf(pool).filter((id) => marked.has(id)).length;
 }

@@ -1,4 +1,5 @@
-import { Refusal } from '../../../api/errors.js';
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import { didYouMean } from '../../../api/suggest.js';
 import { dig } from '../../../kube/objects.js';
 import type { Path } from '../../../kube/paths.js';
@@ -28,11 +29,8 @@ export function schemaAt(root: Schema | undefined, path: Path, subject: string):
     if (!inner && others !== true && !schema['x-kubernetes-preserve-unknown-fields']) {
       const names = Object.keys(properties);
       const listed = names.length > 0 ? `The fields there are: ${names.join(', ')}.` : 'Correct the path.';
-      throw new Refusal({
-        check: 'set',
-        message: `${subject} has no field ${formatPath(path.slice(0, depth + 1))}.`,
-        remedy: didYouMean(String(key), names) ?? listed,
-      });
+      const text = say`${{ subject }} has no field ${{ path: formatPath(path.slice(0, depth + 1)) }}.`;
+      throw refusal('set/unknown-field', text, didYouMean(String(key), names) ?? listed);
     }
     schema = inner;
   }
@@ -46,11 +44,8 @@ export function typed({ path, value }: Edit, root: Schema | undefined, subject: 
   if (read === null) return { path, value: read };
   const type = Array.isArray(read) ? 'array' : Number.isInteger(read) ? 'integer' : typeof read;
   if (schema?.type && schema.type !== type && !(schema.type === 'number' && type === 'integer')) {
-    throw new Refusal({
-      check: 'set',
-      message: `${formatPath(path)} of ${subject} takes a value of type ${schema.type}, not ${JSON.stringify(value)}.`,
-      remedy: 'Correct the value. Write a list or an object as JSON.',
-    });
+    const text = say`${{ path: formatPath(path) }} of ${{ subject }} takes a value of type ${{ type: schema.type }}, not ${JSON.stringify(value)}.`;
+    throw refusal('set/wrong-type', text, 'Correct the value. Write a list or an object as JSON.');
   }
   if (typeof read === 'object') {
     for (const [key, inner] of Object.entries(read)) {

@@ -1,128 +1,116 @@
 /** Readings of a ClusterClass cluster, and the edits of `spec.topology` that carry out a hop. */
-import { PermanentError } from '../../../api/errors.js';
-import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
-import type { Path } from '../../../kube/paths.js';
+import type { Waiting } from '../../../api/activities.js';
+import { permanent } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
+import { type Condition, dig, nameOf } from '../../../kube/objects.js';
+import { type Path, withValueAt } from '../../../kube/paths.js';
 import type { Hop, VariableChange } from '../pinned.js';
-import { topologyNameOf } from '../plan/targets.js';
-import { BY_PAWL, capiCondition, hasAnnotation, listAt, numberAt, TOPOLOGY, textAt } from './contract.js';
-import { applyEdits, same } from './edits.js';
-import type { Group } from './observe.js';
-import { type Stall, stallOf } from './stalls.js';
+import { BY_PAWL, capiCondition, hasAnnotation, TOPOLOGY } from './contract.js';
+import { same } from './edits.js';
+import type { Group } from './group.js';
+import type { Cluster, WorkerTopology } from './types.js';
+import { waitOn } from './waits.js';
 
 const ROOT = ['spec', 'topology'];
-export const TOPOLOGY_VERSION = [...ROOT, 'version'];
 const DEFER = `${TOPOLOGY}/defer-upgrade`;
 const HOLD_SEQUENCE = `${TOPOLOGY}/hold-upgrade-sequence`;
-const WORKER_LISTS = ['machineDeployments', 'machinePools'];
+const WORKER_LISTS = ['machineDeployments', 'machinePools'] as const;
 export const CONCURRENCY = `${TOPOLOGY}/upgrade-concurrency`;
 const BEFORE_UPGRADE = 'before-upgrade.hook.cluster.cluster.x-k8s.io';
 
-type Scope = VariableChange['scope'];
+export type Scope = VariableChange['scope'];
+type WorkerList = (typeof WORKER_LISTS)[number];
 
-export function hasTopology(cluster: KubeObject): boolean {
-  return textAt(cluster, ...TOPOLOGY_VERSION) !== undefined;
+/** Undefined for a Cluster without a ClusterClass. */
+export function topologyVersionOf({ spec }: Cluster): string | undefined {
+  return spec?.topology?.version || undefined;
+}
+
+export function withTopologyVersion(cluster: Cluster, version: string): Cluster {
+  return withValueAt(cluster, [...ROOT, 'version'], version);
+}
+
+function workersOf({ spec }: Cluster, list: WorkerList): WorkerTopology[] {
+  return spec?.topology?.workers?.[list] ?? [];
 }
 
 /** Undefined for a pool that someone added beside the topology. */
-export function scopeOf(group: Group): Scope | undefined {
-  if (group.role === 'controlPlane') return 'controlPlane';
-  const name = topologyNameOf(group);
-  return name === undefined ? name : { list: group.role === 'pool' ? 'machinePools' : 'machineDeployments', name };
+export function scopeOf({ role, topologyName: name }: Group): Scope | undefined {
+  if (role === 'controlPlane') return role;
+  return name === undefined ? name : { list: role === 'pool' ? 'machinePools' : 'machineDeployments', name };
 }
 
 /** Where a pool is in its list, which is the order in which the topology controller rolls. */
-export function positionOf(cluster: KubeObject, scope: Scope | undefined): number {
-  if (typeof scope !== 'object') return -1;
-  return listAt(cluster, ...ROOT, 'workers', scope.list).findIndex((entry) => textAt(entry, 'name') === scope.name);
+export function positionOf(cluster: Cluster, scope: Scope | undefined): number {
+  return typeof scope === 'object' ? workersOf(cluster, scope.list).findIndex(({ name }) => name === scope.name) : -1;
 }
 
 /** The annotation by which someone else keeps a pool at its version, if one does. */
-export function holdOf(cluster: KubeObject, group: Group): string | undefined {
+export function holdOf(cluster: Cluster, group: Group): string | undefined {
   const scope = scopeOf(group);
   if (typeof scope !== 'object') return undefined;
-  const upToIt = listAt(cluster, ...ROOT, 'workers', scope.list).slice(0, positionOf(cluster, scope) + 1);
+  const upToIt = workersOf(cluster, scope.list).slice(0, positionOf(cluster, scope) + 1);
   if (hasAnnotation(upToIt.at(-1), DEFER)) return DEFER;
   return upToIt.some((entry) => (sequenceHoldOf(entry) ?? BY_PAWL) !== BY_PAWL) ? HOLD_SEQUENCE : undefined;
 }
 
-function sequenceHoldOf(entry: unknown): unknown {
-  return dig(entry, 'metadata', 'annotations', HOLD_SEQUENCE);
+function sequenceHoldOf({ metadata }: WorkerTopology): string | undefined {
+  return metadata?.annotations?.[HOLD_SEQUENCE];
 }
 
-function holdPath(list: string, index: number): Path {
-  return [...ROOT, 'workers', list, index, 'metadata', 'annotations', HOLD_SEQUENCE];
-}
-
-export function withOwnHold(cluster: KubeObject): KubeObject {
-  const unheld = WORKER_LISTS.filter((list) => {
-    const [first] = listAt(cluster, ...ROOT, 'workers', list);
-    return first && sequenceHoldOf(first) === undefined;
-  });
-  return applyEdits(
-    cluster,
-    unheld.map((list) => ({ path: holdPath(list, 0), value: BY_PAWL })),
-  );
-}
-
-export function withoutOwnHold(cluster: KubeObject): KubeObject {
+/** Sets pawl's own hold on the first pool of each list, or removes it from every pool. */
+export function withOwnHold(cluster: Cluster, holds: boolean): Cluster {
   const paths = WORKER_LISTS.flatMap((list) =>
-    listAt(cluster, ...ROOT, 'workers', list).flatMap((entry, index) =>
-      sequenceHoldOf(entry) === BY_PAWL ? [holdPath(list, index)] : [],
-    ),
+    workersOf(cluster, list).flatMap((entry, index) => {
+      const changes = holds ? index === 0 && sequenceHoldOf(entry) === undefined : sequenceHoldOf(entry) === BY_PAWL;
+      return changes ? [[...ROOT, 'workers', list, index, 'metadata', 'annotations', HOLD_SEQUENCE]] : [];
+    }),
   );
-  return paths.reduce((result, path) => withValue(result, path, null), cluster);
+  return paths.reduce((result, path) => (holds ? withValueAt(result, path, BY_PAWL) : without(result, path)), cluster);
 }
 
-/** v1beta2 admits no empty object in a topology, so one that a removal leaves goes too. */
-function withValue(cluster: KubeObject, path: Path, value: unknown): KubeObject {
-  const result = applyEdits(cluster, [{ path, value }]);
-  const parent = path.slice(0, -1);
-  return same(dig(result, ...parent), {}) ? withValue(result, parent, null) : result;
+/** v1beta2 admits no empty object or list in a topology, so one that a removal leaves goes too. */
+function without(cluster: Cluster, path: Path): Cluster {
+  const [result, parent] = [withValueAt(cluster, path, undefined), path.slice(0, -1)];
+  return [{}, []].some((empty) => same(dig(result, ...parent), empty)) ? without(result, parent) : result;
 }
 
-/** Cluster API honours this one only with the RuntimeSDK gate on; pawl always does. */
-export function upgradeHookOf(cluster: KubeObject): string | undefined {
+/** Cluster API honours this one only with the RuntimeSDK feature gate on; pawl always does. */
+export function upgradeHookOf(cluster: Cluster): string | undefined {
   return Object.keys(cluster.metadata.annotations ?? {}).find((key) => key.startsWith(BEFORE_UPGRADE));
 }
 
-function variablesPath(cluster: KubeObject, scope: Scope): Path | undefined {
-  if (scope === 'cluster') return [...ROOT, 'variables'];
-  if (scope === 'controlPlane') return [...ROOT, 'controlPlane', 'variables', 'overrides'];
+/** Undefined where the pool has left the topology. */
+function variablePath(cluster: Cluster, scope: Scope, name: string): Path | undefined {
+  if (scope === 'cluster') return [...ROOT, 'variables', { name }];
+  if (scope === 'controlPlane') return [...ROOT, 'controlPlane', 'variables', 'overrides', { name }];
   const index = positionOf(cluster, scope);
-  return index < 0 ? undefined : [...ROOT, 'workers', scope.list, index, 'variables', 'overrides'];
+  return index < 0 ? undefined : [...ROOT, 'workers', scope.list, index, 'variables', 'overrides', { name }];
 }
 
-export function variableOf(cluster: KubeObject, scope: Scope, name: string): unknown {
-  const path = variablesPath(cluster, scope);
-  const entry = path && listAt(cluster, ...path).find((each) => textAt(each, 'name') === name);
-  return dig(entry, 'value') ?? null;
+export function variableOf(cluster: Cluster, scope: Scope, name: string): unknown {
+  const path = variablePath(cluster, scope, name);
+  return (path && dig(cluster, ...path, 'value')) ?? null;
 }
 
-export function withVariable(cluster: KubeObject, scope: Scope, name: string, value: unknown): KubeObject {
-  const path = variablesPath(cluster, scope);
+export function withVariable(cluster: Cluster, scope: Scope, name: string, value: unknown): Cluster {
+  const path = variablePath(cluster, scope, name);
   if (!path || same(variableOf(cluster, scope, name), value)) return cluster;
-  const entries = listAt<{ name: string; value: unknown }>(cluster, ...path);
-  const index = entries.findIndex((entry) => entry.name === name);
-  const list =
-    value === null
-      ? entries.toSpliced(index, 1)
-      : entries.toSpliced(index < 0 ? entries.length : index, 1, { ...entries[index], name, value });
-  return withValue(cluster, path, list.length > 0 ? list : null);
+  return value === null ? without(cluster, path) : withValueAt(cluster, [...path, 'value'], value);
 }
 
 /** The Cluster with a hop's version and variables. Throws where someone else has changed one of them meanwhile. */
-export function withHop(cluster: KubeObject, { from, to, variables }: NonNullable<Hop['topology']>): KubeObject {
-  const assertExpected = (what: string, live: unknown, ...expected: unknown[]) => {
+export function withHop(cluster: Cluster, { from, to, variables }: NonNullable<Hop['topology']>): Cluster {
+  const assertExpected = (field: string, live: unknown, ...expected: unknown[]) => {
     if (expected.some((each) => same(each, live))) return;
-    throw new PermanentError(`Someone else has changed ${what} of ${nameOf(cluster)} since the plan was made.`, {
-      object: nameOf(cluster),
-      remedy: 'Undo that change, or plan anew.',
-    });
+    const object = nameOf(cluster);
+    const text = say`Someone else has changed ${{ field }} of ${{ object }} since the plan was made.`;
+    throw permanent('topology/changed-by-others', text, { object, remedy: 'Undo that change, or make a new plan.' });
   };
-  assertExpected('the version', dig(cluster, ...TOPOLOGY_VERSION), from, to);
-  let result = applyEdits(cluster, [{ path: TOPOLOGY_VERSION, value: to }]);
+  assertExpected('the version', topologyVersionOf(cluster), from, to);
+  let result = withTopologyVersion(cluster, to);
   for (const { scope, name, before, after, via = [] } of variables) {
-    if (!variablesPath(cluster, scope)) continue;
+    if (!variablePath(cluster, scope, name)) continue;
     assertExpected(`the variable ${name}`, variableOf(cluster, scope, name), before, after, ...via);
     result = withVariable(result, scope, name, after);
   }
@@ -130,21 +118,24 @@ export function withHop(cluster: KubeObject, { from, to, variables }: NonNullabl
 }
 
 /** Whether the topology controller has handed the Cluster's present spec on, as far as it can yet. */
-export function topologyHasSeen(cluster: KubeObject): boolean {
+export function topologyHasSeen(cluster: Cluster): boolean {
   const condition = capiCondition(cluster, 'TopologyReconciled');
-  const observed = condition?.observedGeneration ?? numberAt(cluster, 'status', 'observedGeneration') ?? 0;
+  const observed = condition?.observedGeneration ?? cluster.status?.observedGeneration ?? 0;
   const failed = /Failed|NotReconciled|Paused/.test(condition?.reason ?? '');
   return condition !== undefined && !failed && observed >= (cluster.metadata.generation ?? 0);
 }
 
 /** Necessary, not sufficient: before v1.12 the condition is true while the last pool still rolls. */
-export function topologyStall(cluster: KubeObject): Stall | undefined {
+export function topologyWait(cluster: Cluster): Waiting | undefined {
   const condition = capiCondition(cluster, 'TopologyReconciled');
-  const entries = WORKER_LISTS.flatMap((list) => listAt(cluster, ...ROOT, 'workers', list));
+  const entries = WORKER_LISTS.flatMap((list) => workersOf(cluster, list));
   const holds = entries.some((entry) => hasAnnotation(entry, DEFER) || hasAnnotation(entry, HOLD_SEQUENCE));
   // Before v1.12 a pool that is held is called pending, and never deferred.
   const onHold = holds && /^Machine(Deployments|Pools)Upgrade(Deferred|Pending)$/.test(condition?.reason ?? '');
   const settled = condition?.status === 'True' || onHold;
-  if (settled && topologyHasSeen(cluster)) return undefined;
-  return stallOf(cluster, 'has a topology that is not reconciled yet', settled ? undefined : condition);
+  return settled && topologyHasSeen(cluster) ? undefined : waitOnTopology(cluster, settled ? undefined : condition);
+}
+
+export function waitOnTopology(cluster: Cluster, condition?: Condition): Waiting {
+  return waitOn('topology/not-reconciled', cluster, 'has a topology that is not reconciled yet', condition);
 }

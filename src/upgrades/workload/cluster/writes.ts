@@ -1,13 +1,13 @@
 /** The patches that start a rollout. Each is computed from the live object, and is undefined where it has been made. */
-import type { JsonObject, KubeObject } from '../../../kube/objects.js';
+import { type JsonObject, type KubeObject, versionOf } from '../../../kube/objects.js';
+import { sameVersion } from '../../../lib/kubernetes-versions.js';
 import { type Hop, type Move, movesMinor, movesVersion } from '../pinned.js';
-import { hasAnnotation, KUBEADM_CONTROL_PLANE, PAUSED } from './contract.js';
+import { hasAnnotation, KUBEADM_CONTROL_PLANE, PAUSED, TEMPLATE_SPEC } from './contract.js';
 import { type Edit, patchBetween, patchFor, same } from './edits.js';
-import { isV1Beta1 } from './kinds.js';
-import { clonedFrom, type Group, SLOTS } from './observe.js';
+import { clonedFrom, type Group, SLOTS } from './group.js';
 import { PAUSED_BY_PAWL } from './pool-marks.js';
-import { withHop, withOwnHold, withoutOwnHold } from './topology.js';
-import { sameVersion } from './versions.js';
+import { withHop, withOwnHold } from './topology.js';
+import type { Cluster } from './types.js';
 
 export function annotate(key: string, value: string | null): Edit {
   return { path: ['metadata', 'annotations', key], value };
@@ -16,9 +16,8 @@ export function annotate(key: string, value: string | null): Edit {
 /** Version and templates in one write: apart, machines would roll twice, once with an image that does not fit. */
 export function groupPatch(group: Group, move: Move, more: Edit[] = []): JsonObject | undefined {
   const { version = null } = move.to;
-  const edits: Edit[] = sameVersion(group.version, move.to.version)
-    ? []
-    : [{ path: group.versionPath, value: version }];
+  const versionPath = [...(group.role === 'controlPlane' ? ['spec'] : TEMPLATE_SPEC), 'version'];
+  const edits: Edit[] = sameVersion(group.version, move.to.version) ? [] : [{ path: versionPath, value: version }];
   for (const slot of SLOTS) {
     const { path, ref } = group.templates[slot] ?? {};
     if (!path || ref?.name === move.to[slot]) continue;
@@ -32,10 +31,10 @@ export function groupPatch(group: Group, move: Move, more: Edit[] = []): JsonObj
 export const ROLLOUT_AFTER_PATHS = { v1beta1: ['spec', 'rolloutAfter'], later: ['spec', 'rollout', 'after'] };
 
 /** KubeadmControlPlane takes a Machine that names no template to match any, so only a date replaces it. */
-export function replacingAdopted({ object, members }: Group, move: Move, now = new Date().toISOString()): Edit[] {
-  const adopted = members.some((member) => !clonedFrom(member, 'infrastructure'));
+export function replacingAdopted({ object, machines }: Group, move: Move, now = new Date().toISOString()): Edit[] {
+  const adopted = machines.some((machine) => !clonedFrom(machine, 'infrastructure'));
   if (!adopted || object.kind !== KUBEADM_CONTROL_PLANE || movesVersion(move)) return [];
-  const path = ROLLOUT_AFTER_PATHS[isV1Beta1(object) ? 'v1beta1' : 'later'];
+  const path = ROLLOUT_AFTER_PATHS[versionOf(object.apiVersion) === 'v1beta1' ? 'v1beta1' : 'later'];
   return [{ path, value: now.replace(/\.\d+Z$/, 'Z') }];
 }
 
@@ -50,12 +49,12 @@ export function unpausePatch(live: KubeObject): JsonObject | undefined {
 }
 
 /** On a patch hop the same write holds the workers, which would otherwise follow with no moment for a pause. */
-export function topologyPatch(cluster: KubeObject, { topology, moves, holdsWorkers }: Hop): JsonObject | undefined {
+export function topologyPatch(cluster: Cluster, { topology, moves, holdsWorkers }: Hop): JsonObject | undefined {
   const next = topology ? withHop(cluster, topology) : cluster;
   const holds = !same(next, cluster) && moves.some(movesVersion) && (holdsWorkers ?? !moves.some(movesMinor));
-  return patchBetween(cluster, holds ? withOwnHold(next) : next);
+  return patchBetween(cluster, holds ? withOwnHold(next, true) : next);
 }
 
-export function releasePatch(cluster: KubeObject): JsonObject | undefined {
-  return patchBetween(cluster, withoutOwnHold(cluster));
+export function releasePatch(cluster: Cluster): JsonObject | undefined {
+  return patchBetween(cluster, withOwnHold(cluster, false));
 }

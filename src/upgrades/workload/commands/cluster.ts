@@ -10,7 +10,7 @@ import {
 import { Exit, Output, UsageError } from '../../../terminal/output.js';
 import type { Cli } from '../../kind.js';
 import type { GuardResult, Setting, TemplateReport, VersionReport } from '../input.js';
-import { describeGuard, describeOutlook, describeReport } from '../render.js';
+import { describeGuard, describeTemplateReport, describeVersionReport } from '../render.js';
 
 type Hop = { version: string; image?: string };
 
@@ -20,7 +20,7 @@ export function addClusterCommand(program: Command, cli: Cli): void {
   const upgrade = group
     .command('upgrade')
     .description('upgrade a workload cluster by rotating its machine templates')
-    .argument('<name>', 'the name of the Cluster')
+    .argument('<name>', 'the workload cluster: the name of its Cluster in the management cluster')
     .option('-n, --namespace <name>', "the namespace of the Cluster (default with no Temporal server: the context's)")
     .option('--kubernetes-version <version>', 'the version to reach: v1.33.4, v1.33, latest-patch or next-minor')
     .option('--image <image>', "the machine image to reach; {version} in it stands for each hop's version")
@@ -38,7 +38,7 @@ export function addClusterCommand(program: Command, cli: Cli): void {
     .option('--order <pools>', 'roll these pools first; the rest follow by name', commaList)
     .option('--concurrency <pools>', 'how many pools roll at once (default: 1)', wholeNumber)
     .option('--keep-templates <duration>', 'how long a template that pawl made is kept once unused (default: 7d)')
-    .option('--inspect', "look inside the cluster for what would break, with the Cluster's kubeconfig Secret")
+    .option('--inspect', 'look inside the workload cluster for what would break, with its kubeconfig Secret')
     .option('--read-nodes', "verify a MachinePool that reports no kubelets with the Cluster's kubeconfig Secret")
     .addHelpText(
       'after',
@@ -49,21 +49,21 @@ export function addClusterCommand(program: Command, cli: Cli): void {
   const check = group
     .command('check')
     .description('report templates that were edited in place, can be, or are unused; or what a version would break')
-    .argument('[name]', 'only this Cluster')
+    .argument('[name]', 'only this workload cluster: the name of its Cluster in the management cluster')
     .option('-n, --namespace <name>', "default: every namespace; with a name and no Temporal server, the context's")
     .option(
       '--kubernetes-version <version>',
-      'look inside the Cluster, with its kubeconfig Secret, for what this version would break',
+      'look inside the workload cluster, with its kubeconfig Secret, for what this version would break',
     )
     .option('--waive <checks>', 'with a version: pass over these checks, by name', commaList)
     .addHelpText('after', '\nIt exits 1 on drift. With a version, it exits 1 if a check fails or cannot be made.');
   addClusterOptions(check).action((name) =>
-    (check.opts().kubernetesVersion === undefined ? runCheck : runOutlook)(check, cli, name),
+    (check.opts().kubernetesVersion === undefined ? runCheck : runVersionCheck)(check, cli, name),
   );
 
   const guard = group
     .command('guard')
-    .description('make machine and bootstrap templates immutable with an admission policy')
+    .description("make the management cluster's machine and bootstrap templates immutable with an admission policy")
     .addOption(new Option('--mode <mode>', 'what happens to an edit (default: deny)').choices(['deny', 'warn']))
     .addOption(new Option('--remove', 'take the guard away').conflicts('mode'))
     .option('--dry-run', 'print the policy and its binding, and change nothing');
@@ -104,16 +104,17 @@ async function runCheck(command: Command, cli: Cli, name: string | undefined): P
     input,
     namespaced: name !== undefined,
   });
-  Output.of(command).result(report, () => describeReport(report));
+  Output.of(command).result(report, () => describeTemplateReport(report));
   if (report.edited.length > 0) process.exitCode = Exit.refused;
 }
 
-async function runOutlook(command: Command, cli: Cli, name: string | undefined): Promise<void> {
-  if (name === undefined) throw new UsageError('--kubernetes-version looks inside one Cluster.', 'Give its name.');
+async function runVersionCheck(command: Command, cli: Cli, name: string | undefined): Promise<void> {
+  if (name === undefined)
+    throw new UsageError('--kubernetes-version looks inside one workload cluster.', 'Give its name.');
   const { namespace, kubernetesVersion: version, waive } = command.opts();
   const input = { name, version, ...given({ namespace, waive }) };
   const report = await cli.ask<VersionReport>(command, { type: 'checkWorkloadCluster', input, namespaced: true });
-  Output.of(command).result(report, () => describeOutlook(report));
+  Output.of(command).result(report, () => describeVersionReport(report));
   if (!report.clear) process.exitCode = Exit.refused;
 }
 

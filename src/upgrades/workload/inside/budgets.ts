@@ -1,13 +1,16 @@
 /** Which evictions the API server would refuse. It follows the server's rules, since even a dry run needs the right to evict. */
-
-import { listed } from '../../../api/reasons.js';
+import { say } from '../../../api/reasons.js';
+import type { Check } from '../../../api/run.js';
 import { type LabelSelector, selects } from '../../../api/selector.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { conditionOf, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { POD } from '../../../kube/types.js';
-import { hasAnnotation, textAt } from '../cluster/contract.js';
-import { type Finding, finding, subjectOf } from './findings.js';
+import type { Pod } from '../../../kube/workloads.js';
+import { grouped } from '../../../lib/grouped.js';
+import { failure } from '../../../run/checks.js';
+import { hasAnnotation } from '../cluster/contract.js';
+import { about } from './results.js';
 
 const BUDGET = { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget' };
 
@@ -21,32 +24,24 @@ interface Budget extends KubeObject {
   status?: { disruptionsAllowed?: number; currentHealthy?: number; desiredHealthy?: number };
 }
 
-export async function blockingBudgets(
-  kube: KubeClient,
-  sparedNodes: ReadonlySet<string> = new Set(),
-): Promise<Finding[]> {
-  const byNamespace = new Map<string | undefined, Budget[]>();
-  for await (const budget of kube.each<Budget>(BUDGET, { mustExist: true })) {
-    const { namespace } = budget.metadata;
-    byNamespace.set(namespace, [...(byNamespace.get(namespace) ?? []), budget]);
-  }
-  const doubtful = [...byNamespace].filter(([, budgets]) => budgets.length > 1 || budgets.some(isExhausted));
-  const findings = await concurrently(
-    doubtful,
-    async ([namespace, budgets]) => {
-      const found = new Map<string, Finding>();
-      for await (const pod of kube.each(POD, { namespace })) {
-        if (!needsEviction(pod) || sparedNodes.has(textAt(pod, 'spec', 'nodeName') ?? '')) continue;
-        const covering = budgets.filter(({ spec }) => spec.selector && selects(spec.selector, pod.metadata.labels));
-        const key = covering.map(subjectOf).join();
-        const obstacle = found.has(key) ? undefined : obstacleTo(pod, covering);
-        if (obstacle) found.set(key, obstacle);
-      }
-      return [...found.values()];
-    },
-    4,
+export async function blockingBudgets(kube: KubeClient, sparedNodes?: ReadonlySet<string>): Promise<Check[]> {
+  const byNamespace = grouped(
+    await kube.list<Budget>(BUDGET, { mustExist: true }),
+    ({ metadata }) => metadata.namespace,
   );
-  return findings.flat();
+  const doubtful = [...byNamespace].filter(([, budgets]) => budgets.length > 1 || budgets.some(isExhausted));
+  const checkNamespace = async ([namespace, budgets]: [string | undefined, Budget[]]) => {
+    const found = new Map<string, Check>();
+    for await (const pod of kube.each<Pod>(POD, { namespace })) {
+      if (!needsEviction(pod) || sparedNodes?.has(String(pod.spec.nodeName))) continue;
+      const covering = budgets.filter(({ spec }) => spec.selector && selects(spec.selector, pod.metadata.labels));
+      const names = covering.map(({ metadata }) => metadata.name);
+      const check = found.has(names.join()) ? undefined : checkEviction(pod, covering);
+      if (check) found.set(names.join(), about(`${namespace}/${names[0]}`, check));
+    }
+    return [...found.values()];
+  };
+  return (await concurrently(doubtful, checkNamespace, 4)).flat();
 }
 
 function isExhausted({ status }: Budget): boolean {
@@ -54,24 +49,22 @@ function isExhausted({ status }: Budget): boolean {
 }
 
 /** Cluster API leaves some pods on a Node that it drains, and the API server asks no budget about one that is not running. */
-function needsEviction(pod: KubeObject): boolean {
+function needsEviction(pod: Pod): boolean {
   const { deletionTimestamp, labels, ownerReferences = [] } = pod.metadata;
   const stays =
     ownerReferences.some(({ kind, controller }) => controller && kind === 'DaemonSet') ||
     hasAnnotation(pod, 'kubernetes.io/config.mirror') ||
     ['skip', 'wait-completed'].includes(labels?.['cluster.x-k8s.io/drain'] ?? '');
-  return (
-    !stays && !deletionTimestamp && !['Pending', 'Succeeded', 'Failed'].includes(textAt(pod, 'status', 'phase') ?? '')
-  );
+  return !stays && !deletionTimestamp && !['Pending', 'Succeeded', 'Failed'].includes(pod.status?.phase ?? '');
 }
 
-function obstacleTo(pod: KubeObject, covering: Budget[]): Finding | undefined {
+function checkEviction(pod: Pod, covering: Budget[]): Check | undefined {
   const [budget, other] = covering;
   if (!budget) return undefined;
   if (other) {
-    const names = listed(covering.map(({ metadata }) => metadata.name));
-    const message = `${nameOf(pod)} is under several PodDisruptionBudgets (${names}), so it can never be evicted.`;
-    return finding('fail', subjectOf(budget), message, 'Narrow their selectors, so that each pod has one.');
+    const budgets = covering.map(({ metadata }) => metadata.name);
+    const text = say`${{ pod: nameOf(pod) }} is under several PodDisruptionBudgets (${{ budgets }}), so it can never be evicted.`;
+    return failure('disruption-budgets/overlapping', text, 'Narrow their selectors, so that each pod has one.');
   }
   const { spec, status: { currentHealthy = 0, desiredHealthy = 0 } = {} } = budget;
   const letsUnreadyGo =
@@ -79,10 +72,7 @@ function obstacleTo(pod: KubeObject, covering: Budget[]): Finding | undefined {
   if (!isExhausted(budget) || (letsUnreadyGo && conditionOf(pod, 'Ready')?.status !== 'True')) return undefined;
   const rule =
     spec.maxUnavailable === undefined ? `minAvailable: ${spec.minAvailable}` : `maxUnavailable: ${spec.maxUnavailable}`;
-  return finding(
-    'fail',
-    subjectOf(budget),
-    `${nameOf(budget)} allows no eviction (${rule}; ${currentHealthy} healthy, ${desiredHealthy} needed), so a drain would hang on ${nameOf(pod)}.`,
-    'Relax the budget, add a replica, or repair the pods that are not ready.',
-  );
+  const text = say`${{ object: nameOf(budget) }} allows no eviction (${{ rule }}; ${{ currentHealthy }} healthy, ${{ desiredHealthy }} needed), so a drain would hang on ${{ pod: nameOf(pod) }}.`;
+  const remedy = 'Relax the budget, add a replica, or repair the pods that are not ready.';
+  return failure('disruption-budgets/exhausted', text, remedy);
 }

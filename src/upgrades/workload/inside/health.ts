@@ -1,10 +1,13 @@
 /** What is broken already, and would keep a new Node's pods from starting or a drained one's from moving. */
+import { say } from '../../../api/reasons.js';
+import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { conditionOf, dig, type KubeObject, type KubeType, nameOf } from '../../../kube/objects.js';
+import { conditionOf, type KubeObject, type KubeType, nameOf } from '../../../kube/objects.js';
 import { NODE, SERVICE } from '../../../kube/types.js';
-import { explain, listAt, textAt } from '../cluster/contract.js';
-import { type Finding, finding } from './findings.js';
+import { failure } from '../../../run/checks.js';
+import { explain } from '../cluster/contract.js';
+import { about } from './results.js';
 
 const API_SERVICE = { apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService' };
 const ENDPOINT_SLICE = { apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice' };
@@ -18,63 +21,60 @@ interface ServiceRef {
   name: string;
 }
 
-interface Webhook {
-  failurePolicy?: string;
-  rules?: unknown[];
-  clientConfig: { service?: ServiceRef };
+interface WebhookConfiguration extends KubeObject {
+  webhooks?: { failurePolicy?: string; rules?: unknown[]; clientConfig: { service?: ServiceRef } }[];
 }
 
-export function unreadyNodes(kube: KubeClient): Promise<Finding[]> {
-  return lacking(kube, NODE, 'Ready', 'Repair or remove it: a drain waits for the pods of a Node that is down.');
+type EndpointSlice = KubeObject & { endpoints?: { conditions?: { ready?: boolean } }[] | null };
+
+async function checkService(kube: KubeClient, owner: KubeObject, { namespace, name }: ServiceRef): Promise<Check[]> {
+  const dead = (code: string, fault: string) => {
+    const text = say`${{ object: nameOf(owner) }} fails closed, and its Service ${{ service: `${namespace}/${name}` }} ${fault}.`;
+    const remedy = 'Repair its server, or delete it: every request that it matches is denied.';
+    return [about(owner.metadata.name, failure(code, text, remedy))];
+  };
+  const service = await kube.get<KubeObject & { spec: { type?: string } }>({ ...SERVICE, namespace, name });
+  if (!service) return dead('webhooks/no-service', 'does not exist');
+  if (service.spec.type === 'ExternalName') return [];
+  const labels = { 'kubernetes.io/service-name': name };
+  const slices = await kube.list<EndpointSlice>(ENDPOINT_SLICE, { namespace, labels, mustExist: true });
+  // An endpoint that does not say counts as ready.
+  const isUp = slices.some(({ endpoints }) => endpoints?.some(({ conditions }) => conditions?.ready !== false));
+  return isUp ? [] : dead('webhooks/no-endpoint', 'has no ready endpoint');
 }
 
-export function unavailableApis(kube: KubeClient): Promise<Finding[]> {
+export function unreadyNodes(kube: KubeClient): Promise<Check[]> {
+  const remedy = 'Repair or remove it: a drain waits for the pods of a Node that is down.';
+  return lacking(kube, NODE, 'Ready', 'nodes/not-ready', remedy);
+}
+
+export function unavailableApis(kube: KubeClient): Promise<Check[]> {
   const remedy = 'Repair its server, or delete it: discovery fails meanwhile, and no namespace can be deleted.';
-  return lacking(kube, API_SERVICE, 'Available', remedy);
+  return lacking(kube, API_SERVICE, 'Available', 'api-services/unavailable', remedy);
 }
 
-async function lacking(kube: KubeClient, type: KubeType, wanted: string, remedy: string): Promise<Finding[]> {
-  const findings: Finding[] = [];
+async function lacking(kube: KubeClient, type: KubeType, wanted: string, code: string, remedy: string) {
+  const checks: Check[] = [];
   for await (const object of kube.each(type, { mustExist: true })) {
     const condition = conditionOf(object, wanted);
     if (condition?.status === 'True') continue;
     const why = (condition && explain(condition)) || 'it gives no reason';
-    findings.push(finding('fail', object.metadata.name, `${nameOf(object)} is not ${wanted} (${why}).`, remedy));
+    const text = say`${{ object: nameOf(object) }} is not ${wanted} (${{ why }}).`;
+    checks.push(about(object.metadata.name, failure(code, text, remedy)));
   }
-  return findings;
+  return checks;
 }
 
-export async function deadWebhooks(kube: KubeClient): Promise<Finding[]> {
-  const configurations = await Promise.all(WEBHOOK_TYPES.map((type) => kube.list(type, { mustExist: true })));
-  const calls = configurations.flat().flatMap((owner) => servicesOf(owner).map((service) => ({ owner, service })));
-  const findings = await concurrently(
-    calls,
-    async ({ owner, service }) => {
-      const fault = await faultOf(kube, service);
-      if (!fault) return [];
-      const message = `${nameOf(owner)} fails closed, and its ${nameOf({ ...SERVICE, ...service })} ${fault}.`;
-      const remedy = 'Repair its server, or delete it: every request that it matches is denied.';
-      return [finding('fail', owner.metadata.name, message, remedy)];
-    },
-    8,
-  );
-  return findings.flat();
+export async function deadWebhooks(kube: KubeClient): Promise<Check[]> {
+  const lists = WEBHOOK_TYPES.map((type) => kube.list<WebhookConfiguration>(type, { mustExist: true }));
+  const owners = (await Promise.all(lists)).flat();
+  const calls = owners.flatMap((owner) => servicesOf(owner).map((service) => ({ owner, service })));
+  return (await concurrently(calls, ({ owner, service }) => checkService(kube, owner, service), 8)).flat();
 }
 
-function servicesOf(configuration: KubeObject): ServiceRef[] {
-  const services = listAt<Webhook>(configuration, 'webhooks')
+function servicesOf({ webhooks = [] }: WebhookConfiguration): ServiceRef[] {
+  const services = webhooks
     .filter(({ failurePolicy, rules }) => failurePolicy !== 'Ignore' && rules?.length)
     .flatMap(({ clientConfig }) => clientConfig.service ?? []);
-  return [...new Map(services.map(({ namespace, name }) => [`${namespace}/${name}`, { namespace, name }])).values()];
-}
-
-async function faultOf(kube: KubeClient, { namespace, name }: ServiceRef): Promise<string | undefined> {
-  const service = await kube.get({ ...SERVICE, namespace, name });
-  if (!service) return 'does not exist';
-  if (textAt(service, 'spec', 'type') === 'ExternalName') return undefined;
-  const labels = { 'kubernetes.io/service-name': name };
-  const slices = await kube.list(ENDPOINT_SLICE, { namespace, labels, mustExist: true });
-  // An endpoint that does not say counts as ready.
-  const isReady = (endpoint: unknown) => dig(endpoint, 'conditions', 'ready') !== false;
-  return slices.some((slice) => listAt(slice, 'endpoints').some(isReady)) ? undefined : 'has no ready endpoint';
+  return [...new Map(services.map((service) => [`${service.namespace}/${service.name}`, service])).values()];
 }

@@ -1,76 +1,59 @@
 /** Helm rebuilds a release's last manifest before it upgrades or removes it, and fails on a kind that is not served. */
-
-import { listed } from '../../../api/reasons.js';
+import { say } from '../../../api/reasons.js';
+import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { unpackRelease } from '../../../kube/helm-release.js';
-import { type KubeObject, nameOf } from '../../../kube/objects.js';
-import { CONFIG_MAP, SECRET } from '../../../kube/types.js';
+import { dig, nameOf } from '../../../kube/objects.js';
+import { CONFIG_MAP, SECRET, type Secret } from '../../../kube/types.js';
 import { parseYamlDocuments } from '../../../lib/text/yaml.js';
 import type { RemovedApi } from '../../../releases/support.js';
-import { listAt, textAt } from '../cluster/contract.js';
-import { type Finding, finding } from './findings.js';
+import { failure, finding, warning } from '../../../run/checks.js';
+import { about } from './results.js';
 
 /** Each can be a megabyte. */
 const PAGE_SIZE = 20;
 const DEPLOYED = { owner: 'helm', status: 'deployed' };
 
-export async function inHelmReleases(
-  kube: KubeClient,
-  gone: RemovedApi[],
-  isServed: (api: RemovedApi) => boolean,
-): Promise<Finding[]> {
-  const findings: Finding[] = [];
+type Manifest = { manifest?: string };
+
+export async function inHelmReleases(kube: KubeClient, gone: RemovedApi[], isServed: (api: RemovedApi) => boolean) {
+  const checks: Check[] = [];
   for (const driver of [SECRET, CONFIG_MAP]) {
-    for await (const stored of kube.each(driver, { labels: DEPLOYED, limit: PAGE_SIZE, mustExist: true })) {
+    for await (const stored of kube.each<Secret>(driver, { labels: DEPLOYED, limit: PAGE_SIZE, mustExist: true })) {
       const release = `${stored.metadata.namespace}/${stored.metadata.labels?.name}`;
       const used = usedBy(stored, gone);
+      const holds = (found: RemovedApi[]) => {
+        const apis = found.map((api) => `${api.kind} in ${api.apiVersion} (removed in ${api.removedIn})`);
+        return say`The Helm release ${{ release }} holds ${{ apis }}.`;
+      };
       if (!used) {
-        findings.push({
-          level: 'unchecked',
-          message: `Could not check the Helm release ${release}. ${nameOf(stored)} is damaged.`,
-        });
-        continue;
-      }
-      const describe = (apis: RemovedApi[]) =>
-        `The Helm release ${release} holds ${listed(apis.map((api) => `${api.kind} in ${api.apiVersion} (removed in ${api.removedIn})`))}.`;
-      const due = used.filter(isServed);
-      if (due.length > 0) {
-        findings.push(
-          finding(
-            'fail',
-            release,
-            describe(due),
-            'Upgrade it first to a chart without them; afterwards Helm could not.',
-          ),
-        );
+        const text = say`Could not check the Helm release ${{ release }}. ${{ object: nameOf(stored) }} is damaged.`;
+        checks.push(finding('unchecked', 'removed-apis/damaged-release', text));
+      } else if (used.some(isServed)) {
+        const remedy = 'Upgrade it to a chart without them first. Afterwards, Helm could not upgrade it.';
+        checks.push(about(release, failure('removed-apis/in-release', holds(used.filter(isServed)), remedy)));
       } else if (used.length > 0) {
-        findings.push(
-          finding(
-            'warn',
-            release,
-            describe(used),
-            "Helm cannot upgrade it already. The plugin mapkubeapis repairs the release's record.",
-          ),
-        );
+        const remedy = "Helm already cannot upgrade it. The plugin mapkubeapis repairs the release's record.";
+        checks.push(about(release, warning('removed-apis/gone-from-release', holds(used), remedy)));
       }
     }
   }
-  return findings;
+  return checks;
 }
 
 /** Undefined where the release cannot be read. */
-function usedBy(stored: KubeObject, gone: RemovedApi[]): RemovedApi[] | undefined {
-  const packed = textAt(stored, 'data', 'release') ?? '';
-  const release = unpackRelease(stored.kind === SECRET.kind ? Buffer.from(packed, 'base64').toString() : packed);
+function usedBy(stored: Secret, gone: RemovedApi[]): RemovedApi[] | undefined {
+  const packed = stored.data?.release ?? '';
+  const text = stored.kind === SECRET.kind ? Buffer.from(packed, 'base64').toString() : packed;
+  const release = unpackRelease(text) as (Manifest & { hooks?: Manifest[] }) | undefined;
   if (!release) return undefined;
-  const manifests = [release, ...listAt(release, 'hooks')].map((part) => textAt(part, 'manifest') ?? '');
   try {
-    const objects = manifests
-      .filter((text) => gone.some(({ apiVersion }) => text.includes(apiVersion)))
-      .flatMap((text) => parseYamlDocuments(text, nameOf(stored)))
-      .flatMap((document) => [document, ...listAt(document, 'items')]);
+    const objects = [release, ...(release.hooks ?? [])]
+      .flatMap(({ manifest }) => (manifest && gone.some((api) => manifest.includes(api.apiVersion)) ? manifest : []))
+      .flatMap((manifest) => parseYamlDocuments(manifest, nameOf(stored)))
+      .flatMap((document) => [document, dig(document, 'items')].flat());
     return gone.filter(({ apiVersion, kind }) =>
-      objects.some((each) => textAt(each, 'apiVersion') === apiVersion && textAt(each, 'kind') === kind),
+      objects.some((each) => dig(each, 'apiVersion') === apiVersion && dig(each, 'kind') === kind),
     );
   } catch {
     // The parser's message could quote a Secret of the release.

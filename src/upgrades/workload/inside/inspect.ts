@@ -1,14 +1,17 @@
 /** Looks inside a workload cluster for what an upgrade would break, or hang on. Reads only. */
+import { say } from '../../../api/reasons.js';
+import { advice, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { hasStatus, KubeError } from '../../../kube/errors.js';
-import { insideCluster, type Reach } from '../cluster/connect.js';
+import { finding, orPass } from '../../../run/checks.js';
+import { insideCluster, type WorkloadAccess } from '../cluster/connect.js';
 import { blockingBudgets } from './budgets.js';
-import { attempt, type Finding, notChecked } from './findings.js';
 import { deadWebhooks, unavailableApis, unreadyNodes } from './health.js';
 import { removedApisInUse } from './removed-apis.js';
+import { notChecked } from './results.js';
 
-export interface Outlook {
+export interface InspectionScope {
   /** The Kubernetes version to reach. Without it, removed APIs are not looked for. */
   target?: string | undefined;
   /** Nodes that will not be drained. */
@@ -19,7 +22,7 @@ interface Inspection {
   name: string;
   what: string;
   passed: string;
-  run(kube: KubeClient, outlook: Outlook & { serving?: string | undefined }): Promise<Finding[]>;
+  run(kube: KubeClient, scope: InspectionScope & { serving?: string | undefined }): Promise<Check[]>;
 }
 
 const FIRST_ANSWER_MS = 10_000;
@@ -52,7 +55,7 @@ const INSPECTIONS: Inspection[] = [
 
 export const INSIDE_CHECKS = INSPECTIONS.map(({ name }) => name);
 
-function inspectionsFor({ target }: Outlook): Inspection[] {
+function inspectionsFor({ target }: InspectionScope): Inspection[] {
   return INSPECTIONS.filter(({ name }) => target || name !== REMOVED_APIS);
 }
 
@@ -61,25 +64,22 @@ function inspectionsFor({ target }: Outlook): Inspection[] {
  * the whole cluster, is a check of the level `unchecked`.
  */
 export async function inspectWorkload(
-  context: Reach,
+  context: WorkloadAccess,
   cluster: { namespace: string; name: string },
-  outlook: Outlook,
+  scope: InspectionScope,
 ): Promise<Check[]> {
-  const inspections = inspectionsFor(outlook);
+  const inspections = inspectionsFor(scope);
   const within = (kube: KubeClient, ms: number) =>
     kube.withSignal(AbortSignal.any([context.signal, AbortSignal.timeout(ms)]));
   const found = await insideCluster(context, cluster, async (inside) => {
     const serving = await servingVersion(within(inside, FIRST_ANSWER_MS));
     const kube = within(inside, ALL_ANSWERS_MS);
-    return Promise.all(inspections.map(({ what, run }) => attempt(what, () => run(kube, { ...outlook, serving }))));
-  }).catch((error: unknown) => inspections.map(({ what }) => [notChecked(what, error)]));
+    const inspect = ({ name, what, run }: Inspection) =>
+      run(kube, { ...scope, serving }).catch((error) => notChecked(name, what, error));
+    return Promise.all(inspections.map(inspect));
+  }).catch((error: unknown) => inspections.map(({ name, what }) => notChecked(name, what, error)));
   context.signal.throwIfAborted();
-  return inspections.flatMap(({ name, passed }, index): Check[] => {
-    const findings = found[index] ?? [];
-    return findings.length > 0
-      ? findings.map((each) => ({ name, ...each }))
-      : [{ name, level: 'pass', message: passed }];
-  });
+  return inspections.flatMap(({ name, passed }, index) => orPass(name, found[index] ?? [], passed));
 }
 
 /** Throws where no other request could succeed either. */
@@ -91,13 +91,9 @@ function servingVersion(kube: KubeClient): Promise<string | undefined> {
 }
 
 /** What a plan says where it may not look. */
-export function notInspected(outlook: Outlook): Check {
-  const names = inspectionsFor(outlook).map(({ name }) => name);
-  return {
-    name: 'inspect',
-    level: 'unchecked',
-    message: `pawl did not look inside the cluster, so these were not checked: ${names.join(', ')}.`,
-    remedy:
-      "To let it use the cluster's kubeconfig Secret, add --inspect, or set workloads.inspect in the worker's configuration.",
-  };
+export function notInspected(scope: InspectionScope): Check {
+  const checks = inspectionsFor(scope).map(({ name }) => name);
+  const text = say`pawl did not look inside the workload cluster, so these were not checked: ${{ checks }}.`;
+  const remedy = advice`To let it use the Cluster's kubeconfig Secret, add ${option('inspect', true)}, or set workloads.inspect in the worker's configuration.`;
+  return finding('unchecked', 'inspect/off', text, remedy);
 }

@@ -1,14 +1,15 @@
 /** Who still uses an API that the target removes. Each of the three sources sees what the others miss. */
-
-import { listed } from '../../../api/reasons.js';
+import { listed, say } from '../../../api/reasons.js';
+import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import type { ApiResource } from '../../../kube/discovery.js';
 import { groupOf, type ManagedFieldsEntry, nameOf } from '../../../kube/objects.js';
+import { isVersion, minorsBetween } from '../../../lib/kubernetes-versions.js';
 import { apisRemovedBy, type RemovedApi } from '../../../releases/support.js';
-import { isVersion, minorsBetween } from '../cluster/versions.js';
-import { attempt, type Finding, finding } from './findings.js';
+import { failure, warning } from '../../../run/checks.js';
 import { inHelmReleases } from './helm-releases.js';
+import { about, notChecked } from './results.js';
 
 const METRIC = 'apiserver_requested_deprecated_apis';
 const EXAMPLES = 3;
@@ -21,56 +22,46 @@ export async function removedApisInUse(
   kube: KubeClient,
   serving: string | undefined,
   target: string,
-): Promise<Finding[]> {
+): Promise<Check[]> {
   const gone = apisRemovedBy(target);
   const isServed = ({ removedIn }: RemovedApi) => !isVersion(serving) || minorsBetween(serving, removedIn) > 0;
+  const unchecked = (what: string) => (error: unknown) => notChecked('removed-apis', what, error);
   const found = await Promise.all([
-    attempt('the requests for deprecated APIs', () => inRequests(kube, target)),
-    attempt("the objects' managedFields", () => inManagedFields(kube, gone.filter(isServed), gone)),
-    attempt('the Helm releases', () => inHelmReleases(kube, gone, isServed)),
+    inRequests(kube, target).catch(unchecked('the requests for deprecated APIs')),
+    concurrently(gone.filter(isServed), (api) => writersOf(kube, api, gone), 4).catch(
+      unchecked("the objects' managedFields"),
+    ),
+    inHelmReleases(kube, gone, isServed).catch(unchecked('the Helm releases')),
   ]);
-  return found.flat();
+  return found.flat(2);
+}
+
+async function checkRequested(kube: KubeClient, labels: Record<string, string>): Promise<Check> {
+  const { group, version = '', resource, removed_release: removedIn } = labels;
+  const apiVersion = group ? `${group}/${version}` : version;
+  const text = say`A client has asked for ${{ resource }} in ${{ apiVersion }} since the API server started, and v${{ removedIn }} removes that.`;
+  const [preferred] = await servedAs(kube, apiVersion, ({ name }) => name === resource);
+  if (preferred === apiVersion) {
+    const remedy = "No later version is served, so the client may be Kubernetes' own garbage collector.";
+    return warning('removed-apis/requested-only-version', text, remedy);
+  }
+  const remedy =
+    'Upgrade the client; the audit log marks its requests with k8s.io/removed-release. The metric stays until the API server restarts.';
+  return failure('removed-apis/requested', text, remedy);
 }
 
 /** The API server names the removing release itself, so this also finds what pawl's table lacks. */
-async function inRequests(kube: KubeClient, target: string): Promise<Finding[]> {
+async function inRequests(kube: KubeClient, target: string): Promise<Check[]> {
   const metrics = await kube.metrics();
   if (!metrics.includes('\napiserver_request_total{')) throw new Error("/metrics is not an API server's.");
   const requested = (metrics.match(new RegExp(`^${METRIC}\\{.*\\} 1$`, 'gm')) ?? [])
     .map((line) => Object.fromEntries([...line.matchAll(/(\w+)="([^"]*)"/g)].map(([, key, value]) => [key, value])))
     .filter(({ removed_release: removedIn }) => isVersion(removedIn) && minorsBetween(removedIn, target) >= 0);
   const distinct = new Map(requested.map((each) => [`${each.resource}.${each.version}.${each.group}`, each]));
-  return concurrently(
-    distinct,
-    async ([subject, { group, version, resource, removed_release: removedIn }]) => {
-      const apiVersion = group ? `${group}/${version}` : version;
-      const message = `A client has asked for ${resource} in ${apiVersion} since the API server started, and v${removedIn} removes that.`;
-      const [preferred] = await servedAs(kube, apiVersion, ({ name }) => name === resource);
-      if (preferred === apiVersion) {
-        return finding(
-          'warn',
-          subject,
-          message,
-          "No later version is served, so the client may be Kubernetes' own garbage collector.",
-        );
-      }
-      return finding(
-        'fail',
-        subject,
-        message,
-        'Upgrade the client; the audit log marks its requests with k8s.io/removed-release. The metric stays until the API server restarts.',
-      );
-    },
-    4,
-  );
+  return concurrently(distinct, async ([subject, labels]) => about(subject, await checkRequested(kube, labels)), 4);
 }
 
-async function inManagedFields(kube: KubeClient, due: RemovedApi[], gone: RemovedApi[]): Promise<Finding[]> {
-  const found = await concurrently(due, (api) => writersOf(kube, api, gone), 4);
-  return found.flat();
-}
-
-async function writersOf(kube: KubeClient, api: RemovedApi, gone: RemovedApi[]): Promise<Finding[]> {
+async function writersOf(kube: KubeClient, api: RemovedApi, gone: RemovedApi[]): Promise<Check[]> {
   const { apiVersion, kind, removedIn } = api;
   const lasts = (version = '') => !gone.some((each) => each.kind === kind && each.apiVersion === version);
   // In the preferred version, or pawl's own read would show in the metric.
@@ -94,16 +85,12 @@ async function writersOf(kube: KubeClient, api: RemovedApi, gone: RemovedApi[]):
   if (count === 0) return [];
   const { name: resource } = await kube.resourceOf(type);
   const [group, version] = apiVersion.split('/');
-  return [
-    finding(
-      'fail',
-      `${resource}.${version}.${group}`,
-      `${listed([...managers], EXAMPLES)} last wrote ${listed(objects, EXAMPLES, count)} as ${apiVersion}, which ${removedIn} removes.`,
-      type.apiVersion === apiVersion
-        ? 'No later version of their kind is served yet. Replace them, or stop at a minor that has one.'
-        : `Move the manifests or the client to ${type.apiVersion}.`,
-    ),
-  ];
+  const text = say`${{ managers: listed([...managers], EXAMPLES) }} last wrote ${{ objects: listed(objects, EXAMPLES, count), count }} as ${{ apiVersion }}, which ${{ removedIn }} removes.`;
+  const remedy =
+    preferred === apiVersion
+      ? 'No later version of their kind is served yet. Replace them, or stop at a minor that has one.'
+      : `Move the manifests or the client to ${preferred}.`;
+  return [about(`${resource}.${version}.${group}`, failure('removed-apis/written', text, remedy))];
 }
 
 /** The versions of an API's group in which a resource is served, the preferred one first. */

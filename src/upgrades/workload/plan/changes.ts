@@ -1,14 +1,14 @@
 /** What an approver wants to know beyond the summary: how many Machines go, and which fields change. Pure. */
 import { differences } from '../../../kube/compare.js';
-import { type KubeObject, nameOf } from '../../../kube/objects.js';
+import { nameOf } from '../../../kube/objects.js';
 import { describeDifference } from '../../differences.js';
-import { assess, desiredOf, isHosted } from '../cluster/assess.js';
-import { updatesUnseen } from '../cluster/distributions.js';
-import { applyEdits } from '../cluster/edits.js';
-import { type Group, SLOTS } from '../cluster/observe.js';
+import { assess } from '../cluster/assess.js';
+import { updatesInPlaceSilently } from '../cluster/distributions.js';
+import { SLOTS } from '../cluster/group.js';
+import type { Cluster } from '../cluster/types.js';
 import type { ObjectDiff } from '../input.js';
-import { type Hop, isChange, type Move, movesVersion, type VariableChange } from '../pinned.js';
-import type { GroupSources } from './moves.js';
+import { changesOf, type Move, movesVersion, type VariableChange } from '../pinned.js';
+import type { Rollout } from './rollout.js';
 
 /** The details go into Temporal's history. */
 const MOST_OBJECTS = 60;
@@ -17,40 +17,32 @@ const MOST_FIELDS = 12;
 const LONGEST_VALUE = 300;
 
 /** For each hop, at today's replica counts. */
-export function machinesReplaced(groups: Group[], hops: Hop[]): number[] {
-  const replaceable = groups.filter((group) => !isHosted(group) && !updatesUnseen(group.object));
-  return hops.map(({ moves }, index) => {
-    const counts = replaceable.map((group) => {
-      if (moves.some((move) => move.id === group.id && replaces(move))) return desiredOf(group);
-      return index === 0 ? assess(group).outdated : 0;
-    });
-    return counts.reduce((sum, count) => sum + count, 0);
-  });
+export function machinesReplaced({ groups, hops }: Rollout): number[] {
+  const replaceable = groups.filter(({ object }) => !updatesInPlaceSilently(object));
+  const replaces = (move: Move) => !move.pool || move.pool.replaces || movesVersion(move);
+  return hops.map((hop, index) =>
+    replaceable
+      .map((group) =>
+        changesOf([hop], group).some(replaces) ? group.desired : index === 0 ? assess(group).outdated : 0,
+      )
+      .reduce((sum, count) => sum + count, 0),
+  );
 }
 
-function replaces(move: Move): boolean {
-  return move.pool ? move.pool.replaces || movesVersion(move) : isChange(move);
-}
-
-export function diffOf(cluster: KubeObject, subjects: GroupSources[], hops: Hop[]): ObjectDiff[] {
-  const standing = new Map(subjects.map(({ group, sources }) => [group.id, { ...sources }]));
-  const diffs = hops.flatMap(({ moves, templates, topology }, hop) => {
+export function diffOf(cluster: Cluster, { hops, transitions }: Rollout): ObjectDiff[] {
+  const diffs = hops.flatMap((hop, index) => {
     const found = new Map<string, string[]>();
-    const variables = topology?.variables.flatMap(describeVariable) ?? [];
+    const variables = hop.topology?.variables.flatMap(describeVariable) ?? [];
     if (variables.length > 0) found.set(nameOf(cluster), variables);
-    for (const { id, to, pool } of moves) {
-      const sources = standing.get(id) ?? {};
+    for (const { move, before, after } of transitions.filter((each) => each.hop === hop)) {
       for (const slot of SLOTS) {
-        const before = sources[slot];
-        const clone = templates.find(({ kind, metadata }) => kind === before?.kind && metadata.name === to[slot]);
-        const after = before && pool && slot === 'infrastructure' ? applyEdits(before, pool.edits) : clone;
-        if (!before || !after) continue;
-        const title = clone ? `${nameOf(clone)}, from ${before.metadata.name}` : nameOf(before);
-        found.set(title, describeFields({ spec: before.spec }, { spec: after.spec }));
-        sources[slot] = after;
+        const [was, is] = [before.sources[slot], after.sources[slot]];
+        if (!was || !is || (was === is && !move.pool)) continue;
+        const title = move.pool ? nameOf(was) : `${nameOf(is)}, from ${was.metadata.name}`;
+        found.set(title, describeFields({ spec: was.spec }, { spec: is.spec }));
       }
     }
-    return [...found].map(([object, fields]) => ({ hop: hop + 1, object, fields: capped(fields) }));
+    return [...found].map(([object, fields]) => ({ hop: index + 1, object, fields: capped(fields) }));
   });
   const hidden = diffs.splice(MOST_OBJECTS);
   return hidden[0] ? [...diffs, { hop: hidden[0].hop, object: `${hidden.length} more objects`, fields: [] }] : diffs;

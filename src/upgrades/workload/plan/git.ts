@@ -1,77 +1,47 @@
 /** Finds which of a cluster's objects Git delivers, and tries every hop's edits on its files. */
-import { type KubeObject, nameOf } from '../../../kube/objects.js';
+import { say } from '../../../api/reasons.js';
+import { nameOf } from '../../../kube/objects.js';
+import { failure, warning } from '../../../run/checks.js';
 import { patched } from '../../../run/delivery/change.js';
 import type { GitPlan } from '../../../run/delivery/plan.js';
-import { SLOTS } from '../cluster/observe.js';
+import type { Cluster } from '../cluster/types.js';
 import { releasePatch, topologyPatch } from '../cluster/writes.js';
-import { changeOfMove, changeOfRelease, changeOfTopology, type Standing } from '../delivery.js';
-import { describeState, type Hop, hopChanges, isChange, type Move, movesMinor, movesVersion } from '../pinned.js';
+import { changeOfMove, changeOfRelease, changeOfTopology } from '../delivery.js';
+import { describeState, type Hop, hopChanges, movesMinor, movesVersion } from '../pinned.js';
+import type { Rollout } from './rollout.js';
 
-export async function rehearseInGit(git: GitPlan, cluster: KubeObject, subjects: Standing[], hops: Hop[]) {
+export async function rehearseInGit(git: GitPlan, cluster: Cluster, { hops, transitions }: Rollout): Promise<void> {
   if (hops.some((hop) => hop.topology && hopChanges(hop))) return rehearseTopology(git, cluster, hops);
-  const standing = new Map<string, Standing>();
-  for (const subject of subjects) {
-    const { group, sources } = subject;
-    if (!hops.some(({ moves }) => moves.some((move) => move.id === group.id && isChange(move)))) continue;
+  for (const { group, sources } of new Set(transitions.map(({ live }) => live))) {
     // A pool's two objects must change in one commit, or it would run with half of the change.
     const objects = [
       group.object,
       ...(group.role === 'pool' && sources.infrastructure ? [sources.infrastructure] : []),
     ];
-    if (!(await Promise.all(objects.map((object) => git.takes(object)))).includes(true)) continue;
-    for (const object of objects) git.take(object);
-    standing.set(group.id, subject);
+    if ((await Promise.all(objects.map((object) => git.takes(object)))).includes(true)) git.take(...objects);
   }
-  for (const [index, hop] of hops.entries()) {
-    for (const move of hop.moves.filter(isChange)) {
-      const before = standing.get(move.id);
-      if (!before) continue;
-      const change = changeOfMove(before, move, hop, { hop: index }, new Date().toISOString());
-      for (const { model, copy } of change.copies ?? []) for (const each of [model, copy]) git.take(each);
-      await git.rehearse(change);
-      if (change.updates.length > 1) {
-        const message = `A GitOps tool applies ${nameOf(before.group.object)} and its provider's pool one after the other, so instances may be replaced twice on the way to ${describeState(move.to)}.`;
-        git.checks.push({ name: 'git', level: 'warn', message });
-      }
-      const updated = (object: KubeObject) =>
-        patched(object, change.updates.find(({ live }) => live === object)?.patch ?? {});
-      const after = (source: KubeObject) =>
-        change.copies?.find(({ model }) => model === source)?.copy ?? updated(source);
-      standing.set(move.id, standingAfter(before, move, after));
-    }
+  for (const { hop, index, move, before } of transitions.filter(({ live }) => git.has(live.group.object))) {
+    const change = changeOfMove(before, move, hop, { hop: index }, new Date().toISOString());
+    for (const { model, copy } of change.copies ?? []) git.take(model, copy);
+    await git.rehearse(change);
+    if (change.updates.length < 2) continue;
+    const text = say`A GitOps tool applies ${{ object: before.group.name }} and its provider's pool one after the other, so instances may be replaced twice on the way to ${{ to: describeState(move.to) }}.`;
+    git.checks.push(warning('git/pool-replaced-twice', text));
   }
-}
-
-function standingAfter(
-  { group, sources }: Standing,
-  { to }: Move,
-  after: (object: KubeObject) => KubeObject,
-): Standing {
-  const next: Standing = {
-    group: { ...group, object: after(group.object), version: to.version, templates: {} },
-    sources: {},
-  };
-  for (const slot of SLOTS) {
-    const [template, source, name] = [group.templates[slot], sources[slot], to[slot]];
-    if (template && name) next.group.templates[slot] = { ...template, ref: { ...template.ref, name } };
-    if (source) next.sources[slot] = after(source);
-  }
-  return next;
 }
 
 /** pawl holds the workers with an annotation, which it cannot put into a Cluster that a chart renders. */
-function doWithoutHold(git: GitPlan, cluster: KubeObject, hops: Hop[]): void {
-  const why = `A chart renders ${nameOf(cluster)}, so pawl cannot hold its workers after the control plane`;
+function doWithoutHold(git: GitPlan, cluster: Cluster, hops: Hop[]): void {
+  const why = say`A chart renders ${{ object: nameOf(cluster) }}, so pawl cannot hold its workers after the control plane`;
   if (hops.some(({ holdsWorkers }) => holdsWorkers)) {
-    const remedy = 'Leave out the gates after the control plane.';
-    git.checks.push({ name: 'git', level: 'fail', message: `${why}.`, remedy });
+    git.checks.push(failure('git/no-gate-in-chart', say`${why}.`, 'Leave out the gates after the control plane.'));
   } else if (hops.some(({ moves }) => moves.some(movesVersion) && !moves.some(movesMinor))) {
-    git.checks.push({ name: 'git', level: 'warn', message: `${why}, and a pause does not keep them from rolling.` });
+    git.checks.push(warning('git/no-pause-in-chart', say`${why}, and a pause does not keep them from rolling.`));
   }
   for (const hop of hops) hop.holdsWorkers = false;
 }
 
-async function rehearseTopology(git: GitPlan, live: KubeObject, hops: Hop[]): Promise<void> {
+async function rehearseTopology(git: GitPlan, live: Cluster, hops: Hop[]): Promise<void> {
   if (!(await git.takes(live))) return;
   if (git.hasOnlyValuesOf(live)) doWithoutHold(git, live, hops);
   let cluster = live;

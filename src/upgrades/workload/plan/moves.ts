@@ -1,242 +1,88 @@
 /** Decides, hop by hop, what each group of a cluster without a ClusterClass is changed to. Pure. */
-import { Refusal } from '../../../api/errors.js';
-import { listed } from '../../../api/reasons.js';
+import { refusal } from '../../../api/errors.js';
+import { listed, say } from '../../../api/reasons.js';
+import { advice, option } from '../../../api/remedies.js';
+import type { Check } from '../../../api/run.js';
 import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
-import type { Path } from '../../../kube/paths.js';
-import type { Findings } from '../checks/findings.js';
+import { type Path, startsWith } from '../../../kube/paths.js';
+import { sameVersion } from '../../../lib/kubernetes-versions.js';
+import { failure, failuresOf, finding, warning } from '../../../run/checks.js';
 import { hasAnnotation, TEMPLATE_SPEC } from '../cluster/contract.js';
-import { bootstrapSpecFor, replacesInstances, speltLike } from '../cluster/distributions.js';
-import { applyEdits, editsBetween, parsePath } from '../cluster/edits.js';
+import { bootstrapSpecFor, replacesInstances, withVendorSuffix } from '../cluster/distributions.js';
+import { applyEdits, type Edit, editsBetween, parsePath, setOption, versionOption } from '../cluster/edits.js';
+import { type Group, SLOTS, type TemplateSlot } from '../cluster/group.js';
 import { imageEdits, imagePathsOf, knowsImageOf, pinnedImage, staleCompanion } from '../cluster/images.js';
-import { type Group, SLOTS, type Slot } from '../cluster/observe.js';
 import { PAUSED_BY_PAWL } from '../cluster/pool-marks.js';
 import { type Schema, typed } from '../cluster/schema.js';
-import { sameVersion } from '../cluster/versions.js';
-import { type Hop, type Move, movesVersion, type State, stateOf } from '../pinned.js';
+import type { Cluster } from '../cluster/types.js';
+import type { GroupSources } from '../delivery.js';
+import { VERSION_PLACEHOLDER } from '../names.js';
+import { type GroupState, type Hop, type Move, movesVersion, stateOf } from '../pinned.js';
 import { cloneOf, hasSpec } from '../templates/clone.js';
-import { type HopRequest, withVersion } from './route.js';
-import { groupNamed } from './targets.js';
+import { groupNamed } from './group-names.js';
+import { type HopRequest, viaOption, withVersion } from './route.js';
 
-/** A group, with the objects that describe its machines. */
-export interface GroupSources {
-  group: Group;
-  /** For a MachinePool, `infrastructure` is the provider's live pool. */
-  sources: Partial<Record<Slot, KubeObject>>;
+export interface EditableGroup extends GroupSources {
   /** Of the infrastructure source. */
   schema?: Schema;
   /** The templates that were edited in place, where a rotation was asked for. */
-  edited: Slot[];
+  edited: TemplateSlot[];
 }
 
-interface Planning {
-  cluster: KubeObject;
-  groups: Group[];
-  stops: HopRequest[];
-  findings: Findings;
-  /** A run that this one supersedes may have left some groups on another image. */
-  superseding: boolean;
+/** A group as the hops so far leave it. */
+type Current = EditableGroup & { state: GroupState };
+
+/** A hop's request, with each `--set` given to the groups that it is for. */
+interface Request extends HopRequest {
+  settings: Map<Group, (Edit & { targeted: boolean })[]>;
 }
 
-export function planHops(
-  cluster: KubeObject,
-  subjects: GroupSources[],
-  stops: HopRequest[],
-  findings: Findings,
-  superseding: boolean,
-): Hop[] {
-  const planning = { cluster, groups: subjects.map(({ group }) => group), stops, findings, superseding };
-  // Each hop starts from what the one before it leaves.
-  const standing = subjects.map((subject) => ({
-    ...subject,
-    sources: { ...subject.sources },
-    state: stateOf(subject.group),
-  }));
-  return stops.map((stop) => {
-    checkImageFits(standing, stop, planning);
+/** `superseding`: the run that this one supersedes may have left some groups on another image. */
+export function planHops(cluster: Cluster, groups: EditableGroup[], route: HopRequest[], superseding: boolean) {
+  const checks: Check[] = [];
+  const all = groups.map((each): Current => ({ ...each, sources: { ...each.sources }, state: stateOf(each.group) }));
+  const requests = route.map((request): Request => {
+    const settings: Request['settings'] = new Map(groups.map(({ group }) => [group, []]));
+    for (const { target, path, value } of request.set) {
+      try {
+        for (const group of target ? [groupNamed([...settings.keys()], target, 'set')] : settings.keys())
+          settings.get(group)?.push({ path: pathBelow(rootOf(group), path), value, targeted: Boolean(target) });
+      } catch (error) {
+        checks.push(...failuresOf(error));
+      }
+    }
+    return { ...request, settings };
+  });
+  const hops = requests.map((request, index): Hop => {
+    checks.push(...checkImageFits(all, request, route.length > 1, superseding));
     const templates = new Map<string, KubeObject>();
-    const moves = standing.map((subject) => {
-      const move = planMove(subject, subject.state, stop, planning, (clone) => templates.set(nameOf(clone), clone));
-      Object.assign(subject, { state: move.to, edited: [] });
+    const moves = all.map((current) => {
+      const { group, state: from, sources } = current;
+      const stays = !request.version || sameVersion(request.version, from.version);
+      const version = stays ? from.version : withVendorSuffix(from.version, request.version ?? '');
+      const move: Move = { id: group.id, from, to: { ...from, version } };
+      const [before, image] = [sources.infrastructure, imageOf(current)];
+      let after = before;
+      try {
+        after = editSource(current, request, version);
+      } catch (error) {
+        checks.push(...failuresOf(error));
+      }
+      if (group.role === 'pool') editPool(current, move, after, index === 0);
+      else for (const clone of rotate(current, move, after, cluster)) templates.set(nameOf(clone), clone);
+      // AKS has no image to pin.
+      if (before && movesVersion(move) && group.service !== 'AKS')
+        checks.push(...checkImageMoves(current, before, image, request, requests));
+      Object.assign(current, { state: move.to, edited: [] });
       return move;
     });
-    return { version: stop.version, moves, templates: [...templates.values()] };
+    return { version: request.version, moves, templates: [...templates.values()] };
   });
+  return { hops, checks };
 }
 
 function rootOf({ role }: Group): string[] {
   return role === 'pool' ? ['spec'] : TEMPLATE_SPEC;
-}
-
-function imageOf({ group, sources: { infrastructure } }: GroupSources): string | undefined {
-  return infrastructure && pinnedImage(infrastructure, dig(infrastructure, ...rootOf(group)));
-}
-
-function settingsFor(group: Group, stop: HopRequest, { groups, findings }: Planning) {
-  return stop.set.filter(
-    ({ target }) => !target || findings.attempt(() => groupNamed(groups, target, 'set')) === group,
-  );
-}
-
-/** Advances `subject.sources` to what the move leaves. */
-function planMove(
-  subject: GroupSources,
-  from: State,
-  stop: HopRequest,
-  planning: Planning,
-  make: (clone: KubeObject) => void,
-): Move {
-  const { group, sources } = subject;
-  const version =
-    !stop.version || sameVersion(stop.version, from.version) ? from.version : speltLike(from.version, stop.version);
-  const move: Move = { id: group.id, from, to: { ...from, version } };
-  const imageBefore = imageOf(subject);
-  const before = sources.infrastructure;
-  const after = planning.findings.attempt(() => editSource(subject, stop, version, planning)) ?? before;
-
-  if (group.role === 'pool' && before && after) {
-    sources.infrastructure = after;
-    const [edits, undo] = [editsBetween(before, after), editsBetween(after, before)];
-    const leftPaused = stop === planning.stops[0] && hasAnnotation(before, PAUSED_BY_PAWL);
-    const reimaged = leftPaused || !knowsImageOf(before) || imageOf(subject) !== imageBefore;
-    const replaces = reimaged && replacesInstances(group.service);
-    if (edits.length > 0 || leftPaused) move.pool = { edits, undo, replaces };
-  } else {
-    for (const slot of SLOTS) {
-      const source = sources[slot];
-      const spec =
-        slot === 'infrastructure'
-          ? after?.spec
-          : source && bootstrapSpecFor(source, movesVersion(move) ? version : undefined);
-      const edited = subject.edited.includes(slot);
-      if (!source || (!edited && hasSpec(source, spec, planning.cluster))) continue;
-      const clone = cloneOf(source, spec, planning.cluster);
-      make(clone);
-      sources[slot] = clone;
-      move.to[slot] = clone.metadata.name;
-      if (edited) move.edited = true;
-    }
-  }
-  // AKS has no image to pin.
-  if (before && movesVersion(move) && group.service !== 'AKS')
-    checkImageMoves(subject, before, imageBefore, stop, planning);
-  return move;
-}
-
-function editSource(
-  subject: GroupSources,
-  stop: HopRequest,
-  version: string | undefined,
-  planning: Planning,
-): KubeObject | undefined {
-  const { group, schema } = subject;
-  const source = subject.sources.infrastructure;
-  const settings = settingsFor(group, stop, planning);
-  const targeted = settings.some(({ target }) => target);
-  if (!source) {
-    if (!targeted || group.templates.infrastructure || group.providerPool) return undefined;
-    const message = `${nameOf(group.object)} has no machine template to change.`;
-    throw new Refusal({ check: 'set', message, remedy: 'Leave it out of --set.' });
-  }
-  if (stop.image && !knowsImageOf(source) && !targeted) {
-    throw new Refusal({
-      check: 'image',
-      message: `pawl does not know where ${source.kind} keeps its image.`,
-      remedy: `Name the field: --set ${group.id}:PATH=VALUE.`,
-    });
-  }
-  const root = rootOf(group);
-  const spec = dig(source, ...root);
-  const image = stop.image ?? (imageOf(subject) === undefined ? undefined : stop.listedImage);
-  const forImage = image ? imageEdits(source, withVersion(image, version), spec) : [];
-  const edits = [
-    ...forImage
-      .filter(({ path, value }) => value !== null || dig(spec, ...path) !== undefined)
-      .map(({ path, value }) => ({ path: [...root, ...path], value })),
-    ...settings.map(({ path, value }) => ({ path: pathBelow(root, path), value: withVersion(value, version) ?? null })),
-  ];
-  const edited = applyEdits(
-    source,
-    edits.map((edit) => typed(edit, schema, source.kind)),
-  );
-  const stale = staleCompanion(source, spec, dig(edited, ...root));
-  if (stale) {
-    const message = `The image of ${nameOf(group.object)} changes, but its ${stale} does not.`;
-    throw new Refusal({ check: 'image', message, remedy: `Add --set ${stale}=VALUE.` });
-  }
-  return edited;
-}
-
-/** A pinned image holds its own kubelet, so a version that moves without it leaves the kubelets where they are. */
-function checkImageMoves(
-  subject: GroupSources,
-  before: KubeObject,
-  image: string | undefined,
-  stop: HopRequest,
-  planning: Planning,
-) {
-  const { group } = subject;
-  const name = nameOf(group.object);
-  const several = planning.stops.length > 1;
-  const remedy = several
-    ? `Give each hop its image: --via VERSION=IMAGE and --image, or an --image with {version} in it.`
-    : 'Add --image, unless the image installs the version that it is told to.';
-  if (knowsImageOf(before)) {
-    if (image === undefined || imageOf(subject) !== image) return;
-    const message = `${name} moves to ${stop.version}, but keeps its pinned image ${image}.`;
-    planning.findings.add(several ? 'fail' : 'warn', 'pinned-image', message, remedy);
-  } else if (settingsFor(group, stop, planning).length === 0) {
-    const setElsewhere = planning.stops.some((other) => settingsFor(group, other, planning).length > 0);
-    planning.findings.add(
-      setElsewhere ? 'fail' : 'warn',
-      'pinned-image',
-      `${name} moves to ${stop.version} with no change to its ${before.kind}, whose image may be pinned.`,
-      `If it is, add --set ${group.id}@${stop.version}:PATH=VALUE.`,
-    );
-  }
-}
-
-/** `--image` goes to every group, which is wrong where they differ on purpose. */
-function checkImageFits(standing: (GroupSources & { state: State })[], stop: HopRequest, planning: Planning): void {
-  const { image = stop.listedImage, version } = stop;
-  if (!image) return;
-  const { findings } = planning;
-  if (stop.image && !standing.some(({ sources }) => sources.infrastructure)) {
-    findings.fail('image', 'Nothing in this cluster has a machine image.', 'Leave out --image.');
-  }
-  const takers = standing.filter((subject) => subject.sources.infrastructure && !hasOwnImage(subject, stop, planning));
-  const images = [...new Set(takers.flatMap((taker) => imageOf(taker) ?? []))];
-  if (stop.image && images.length > 1) {
-    const message = `One image replaces several different ones: ${listed(images, 3)}.`;
-    const behind = takers.filter((taker) => imageOf(taker) !== withVersion(image, version ?? taker.state.version));
-    const level = differOnPurpose(behind) && !planning.superseding ? 'fail' : 'warn';
-    const pool = planning.stops.length > 1 ? `POOL@${version}` : 'POOL';
-    findings.add(level, 'mixed-images', message, `Give a pool its own with --set ${pool}:PATH=VALUE.`);
-  } else if (!stop.image && differOnPurpose(takers)) {
-    // Nobody typed this image, so nobody has thought of the pool that needs another.
-    const message = `The version list's image for ${version} would replace several different ones: ${listed(images, 3)}.`;
-    findings.fail('image', message, 'Give a pool its own with --set POOL:PATH=VALUE, or give --image for all.');
-  }
-  const versions = [...new Set(takers.flatMap(({ state }) => version ?? state.version ?? []))];
-  if (versions.length > 1 && withVersion(image, 'v') === image) {
-    const message = `One image cannot fit the versions ${listed(versions, 3)}.`;
-    findings.fail('image', message, 'Add --kubernetes-version, or put {version} in the image.');
-  }
-  const [only] = versions;
-  const named = /(?:^|[^\d.])v(1\.\d+\.\d+)/.exec(image)?.[1];
-  if (named && only && versions.length === 1 && !only.startsWith(`v${named}`)) {
-    findings.warn('image', `The image ${image} is named for v${named}, but is to run ${only}.`);
-  }
-}
-
-/** Where pawl does not know the field, any setting for this group alone may be its image. */
-function hasOwnImage({ group, sources: { infrastructure } }: GroupSources, stop: HopRequest, planning: Planning) {
-  const root = rootOf(group);
-  const pins = (infrastructure ? imagePathsOf(infrastructure) : []).map((path) => [...root, ...path]);
-  const writesImage = (path: Path) => pins.some((pin) => path.every((key, index) => key === (pin[index] ?? key)));
-  return settingsFor(group, stop, planning).some(
-    ({ target, path }) =>
-      target && (pins.length === 0 || planning.findings.attempt(() => writesImage(pathBelow(root, path)))),
-  );
 }
 
 function pathBelow(root: string[], text: string): Path {
@@ -244,8 +90,145 @@ function pathBelow(root: string[], text: string): Path {
   return parsed[0] === 'spec' ? parsed : [...root, ...parsed];
 }
 
+function imageOf({ group, sources: { infrastructure } }: GroupSources): string | undefined {
+  return infrastructure && pinnedImage(infrastructure, dig(infrastructure, ...rootOf(group)));
+}
+
+/** Adds the edits of the provider's pool to the move, and advances `current.sources`. */
+function editPool(current: Current, move: Move, after: KubeObject | undefined, isFirstHop: boolean): void {
+  const [before, image] = [current.sources.infrastructure, imageOf(current)];
+  if (!before || !after) return;
+  current.sources.infrastructure = after;
+  const [edits, undo] = [editsBetween(before, after), editsBetween(after, before)];
+  const leftPaused = isFirstHop && hasAnnotation(before, PAUSED_BY_PAWL);
+  const reimaged = leftPaused || !knowsImageOf(before) || imageOf(current) !== image;
+  const replaces = reimaged && replacesInstances(current.group.service);
+  if (edits.length > 0 || leftPaused) move.pool = { edits, undo, replaces };
+}
+
+/** Returns the new templates that the move needs, points it at them, and advances `current.sources`. */
+function rotate(
+  { sources, edited }: Current,
+  move: Move,
+  after: KubeObject | undefined,
+  cluster: Cluster,
+): KubeObject[] {
+  return SLOTS.flatMap((slot) => {
+    const source = sources[slot];
+    if (!source) return [];
+    const version = movesVersion(move) ? move.to.version : undefined;
+    const spec = slot === 'infrastructure' ? after?.spec : bootstrapSpecFor(source, version);
+    if (edited.includes(slot)) move.edited = true;
+    else if (hasSpec(source, spec, cluster)) return [];
+    const clone = cloneOf(source, spec, cluster);
+    sources[slot] = clone;
+    move.to[slot] = clone.metadata.name;
+    return clone;
+  });
+}
+
+/** The infrastructure source with the hop's image and settings. */
+function editSource(current: Current, request: Request, version: string | undefined): KubeObject | undefined {
+  const { group, schema } = current;
+  const source = current.sources.infrastructure;
+  const settings = request.settings.get(group) ?? [];
+  const targeted = settings.some((each) => each.targeted);
+  if (!source) {
+    if (!targeted || group.templates.infrastructure || group.providerPool) return undefined;
+    const text = say`${{ object: group.name }} has no machine template to change.`;
+    throw refusal('set/no-template', text, advice`Leave it out of ${option('set')}.`);
+  }
+  if (request.image && !knowsImageOf(source) && !targeted) {
+    const text = say`pawl does not know where ${{ kind: source.kind }} keeps its image.`;
+    throw refusal('image/unknown-field', text, advice`Name the field: ${setOption({ target: group.id })}.`);
+  }
+  const root = rootOf(group);
+  const spec = dig(source, ...root);
+  const image = request.image ?? (imageOf(current) === undefined ? undefined : request.listedImage);
+  const edits = [
+    ...(image ? imageEdits(source, withVersion(image, version), spec) : [])
+      .filter(({ path, value }) => value !== null || dig(spec, ...path) !== undefined)
+      .map(({ path, value }) => ({ path: [...root, ...path], value })),
+    ...settings.map(({ path, value }) => ({ path, value: withVersion(value, version) ?? null })),
+  ].map((edit) => typed(edit, schema, source.kind));
+  const edited = applyEdits(source, edits);
+  const path = staleCompanion(source, spec, dig(edited, ...root));
+  if (!path) return edited;
+  const text = say`The image of ${{ object: group.name }} changes, but its ${{ path }} does not.`;
+  throw refusal('image/stale-companion', text, advice`Add ${setOption({ path })}.`);
+}
+
+/** A pinned image holds its own kubelet, so a version that moves without it leaves the kubelets where they are. */
+function checkImageMoves(
+  current: Current,
+  before: KubeObject,
+  image: string | undefined,
+  request: Request,
+  requests: Request[],
+): Check[] {
+  const [{ group }, { version }] = [current, request];
+  const moves = say`${{ object: group.name }} moves to ${{ version }}`;
+  if (knowsImageOf(before)) {
+    if (image === undefined || imageOf(current) !== image) return [];
+    const remedy =
+      requests.length > 1
+        ? advice`Give each hop its image: ${viaOption()} and ${option('image')}, or an image with {version} in it.`
+        : advice`Add ${option('image')}, unless the image installs the version that it is told to.`;
+    const text = say`${moves}, but keeps its pinned image ${{ image }}.`;
+    return [finding(requests.length > 1 ? 'fail' : 'warn', 'pinned-image/kept', text, remedy)];
+  }
+  const isSetIn = ({ settings }: Request) => settings.get(group)?.length;
+  if (isSetIn(request)) return [];
+  const text = say`${moves} with no change to its ${{ kind: before.kind }}, whose image may be pinned.`;
+  const remedy = advice`If it is, add ${setOption({ target: group.id, at: version })}.`;
+  return [finding(requests.some(isSetIn) ? 'fail' : 'warn', 'pinned-image/unknown-field', text, remedy)];
+}
+
+/** `--image` goes to every group, which is wrong where they differ on purpose. */
+function checkImageFits(all: Current[], request: Request, severalHops: boolean, superseding: boolean): Check[] {
+  const { image = request.listedImage, version } = request;
+  const checks: Check[] = [];
+  if (!image) return checks;
+  if (request.image && !all.some(({ sources }) => sources.infrastructure)) {
+    const text = 'Nothing in this workload cluster has a machine image.';
+    checks.push(failure('image/no-machines', text, advice`Leave out ${option('image')}.`));
+  }
+  const takers = all.filter((each) => each.sources.infrastructure && !hasOwnImage(each, request));
+  const images = [...new Set(takers.flatMap((taker) => imageOf(taker) ?? []))];
+  const several = say`several different ones: ${{ shown: listed(images, 3), images }}`;
+  if (request.image && images.length > 1) {
+    const behind = takers.filter((taker) => imageOf(taker) !== withVersion(image, version ?? taker.state.version));
+    const level = differOnPurpose(behind) && !superseding ? 'fail' : 'warn';
+    const remedy = advice`Give a pool its own with ${setOption({ target: 'POOL', at: severalHops ? version : undefined })}.`;
+    checks.push(finding(level, 'mixed-images/one-for-all', say`One image replaces ${several}.`, remedy));
+  } else if (!request.image && differOnPurpose(takers)) {
+    // Nobody typed this image, so nobody has thought of the pool that needs another.
+    const text = say`The version list's image for ${{ version }} would replace ${several}.`;
+    const remedy = advice`Give a pool its own with ${setOption({ target: 'POOL' })}, or give ${option('image')} for all.`;
+    checks.push(failure('image/listed-for-all', text, remedy));
+  }
+  const versions = [...new Set(takers.flatMap(({ state }) => version ?? state.version ?? []))];
+  if (versions.length > 1 && !image.includes(VERSION_PLACEHOLDER)) {
+    const remedy = advice`Add ${versionOption()}, or put {version} in the image.`;
+    checks.push(failure('image/several-versions', say`One image cannot fit the versions ${{ versions }}.`, remedy));
+  }
+  const named = /(?:^|[^\d.])(v1\.\d+\.\d+)/.exec(image)?.[1];
+  if (named && versions.length === 1 && !versions[0]?.startsWith(named)) {
+    const text = say`The image ${{ image }} is named for ${{ named }}, but is to run ${{ version: versions[0] }}.`;
+    checks.push(warning('image/named-for-other-version', text));
+  }
+  return checks;
+}
+
+/** Where pawl does not know the field, any setting for this group alone may be its image. */
+function hasOwnImage({ group, sources: { infrastructure } }: GroupSources, { settings }: Request): boolean {
+  const pins = (infrastructure ? imagePathsOf(infrastructure) : []).map((path) => [...rootOf(group), ...path]);
+  const writesImage = (path: Path) => pins.some((pin) => startsWith(pin, path) || startsWith(path, pin));
+  return (settings.get(group) ?? []).some(({ targeted, path }) => targeted && (pins.length === 0 || writesImage(path)));
+}
+
 /** Groups that an unfinished upgrade has left on different versions differ in their images anyway. */
-function differOnPurpose(takers: (GroupSources & { state: State })[]): boolean {
+function differOnPurpose(takers: Current[]): boolean {
   const pinned = takers.filter((taker) => imageOf(taker) !== undefined);
   return pinned.some((a) =>
     pinned.some((b) => sameVersion(a.state.version, b.state.version) && imageOf(a) !== imageOf(b)),

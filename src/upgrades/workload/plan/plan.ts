@@ -1,104 +1,170 @@
 import { durationMs } from '../../../api/duration.js';
-import { Refusal } from '../../../api/errors.js';
+import { type Refusal, refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
+import { advice, option } from '../../../api/remedies.js';
+import type { Check } from '../../../api/run.js';
 import { didYouMean } from '../../../api/suggest.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type KubeObject, nameOf } from '../../../kube/objects.js';
+import { failure, orPass, warning } from '../../../run/checks.js';
 import { bypassOf, GitPlan } from '../../../run/delivery/plan.js';
 import { workloadScope } from '../../../run/lock/table.js';
 import type { Draft, PlanContext } from '../../../run/operation.js';
 import { windowAt } from '../../../run/window.js';
-import { Findings } from '../checks/findings.js';
-import { outlookOf } from '../checks/outlook.js';
-import { checkGroups, checkVersions, pausesOf, unsettled } from '../checks/readiness.js';
+import { checkImpact } from '../checks/impact.js';
+import { checkGroups, checkStart } from '../checks/readiness.js';
 import { checkOwners, checkSelfHosted, rehearse } from '../checks/rehearsal.js';
+import { checkSkew, checkVersions } from '../checks/versions.js';
 import { assess } from '../cluster/assess.js';
-import { hasAnnotation, textAt } from '../cluster/contract.js';
+import { readPoolNodes } from '../cluster/connect.js';
+import { type BySlot, clonedFrom, type Group, SLOTS, type TemplateSlot } from '../cluster/group.js';
 import { Kinds } from '../cluster/kinds.js';
-import { readPoolNodes } from '../cluster/nodes.js';
-import { clonedFrom, type Group, type Observed, observe, SLOTS, type Slot } from '../cluster/observe.js';
-import { PAUSED_BY_PAWL } from '../cluster/pool-marks.js';
-import { CONCURRENCY, hasTopology, positionOf, scopeOf } from '../cluster/topology.js';
-import { holdingWorkers } from '../gates.js';
+import { type Observed, observe } from '../cluster/observe.js';
+import { CONCURRENCY, positionOf, scopeOf } from '../cluster/topology.js';
+import type { Cluster, ClusterClass } from '../cluster/types.js';
+import type { GroupSources } from '../delivery.js';
 import type { UpgradeWorkloadClusterInput as Input, WorkloadDetails } from '../input.js';
-import { type Hop, hopChanges, isChange, movesMinor, movesVersion, type Pinned } from '../pinned.js';
-import { driftOf, suspicionOf } from '../templates/clone.js';
+import { INSIDE_CHECKS } from '../inside/inspect.js';
+import { hopChanges, movesMinor, movesVersion, type Pinned } from '../pinned.js';
+import { driftOf, signOfEdit } from '../templates/clone.js';
 import { diffOf, machinesReplaced } from './changes.js';
 import { rehearseInGit } from './git.js';
-import { type GroupSources, planHops } from './moves.js';
-import { rollbackOver, supersededHop } from './predecessor.js';
+import { inOrder } from './group-names.js';
+import { type EditableGroup, planHops } from './moves.js';
 import { resolveVersions, type Start, startOf } from './resolve.js';
-import { type HopRequest, routeOf } from './route.js';
+import { type Rollout, transitionsOf } from './rollout.js';
+import { routeOf } from './route.js';
 import { summaryOf } from './summary.js';
-import { inOrder } from './targets.js';
+import { rollbackOver, supersededHop } from './superseded.js';
 import { planTopologyHops } from './topology-moves.js';
 
 const DEFAULT_RETENTION = '7d';
 
-interface Way {
-  hops: Hop[];
-  /** In the order in which they roll. */
-  groups: Group[];
-  /** Empty for a ClusterClass cluster, whose groups pawl does not write. */
-  subjects: GroupSources[];
+/** The checks of a plan whose failure `--waive` can pass. */
+export const WAIVABLE = [
+  ...['gitops', 'settled', 'pinned-image', 'mixed-images', 'hold', 'stray-machines', 'unverifiable'],
+  ...['cluster-api-support', 'released', ...INSIDE_CHECKS],
+];
+
+interface Planned extends Omit<Rollout, 'transitions'> {
+  /** Empty for a ClusterClass cluster. */
+  sources: GroupSources[];
   concurrency: number;
+  checks: Check[];
+}
+
+/** Groups that share a template, and hops that share a setting, find the same faults. */
+export function distinct(checks: Check[]): Check[] {
+  return [...new Map(checks.map((check) => [`${check.name}/${check.message}`, check])).values()];
+}
+
+export function whyNotUpgradable({ cluster, groups: [first] }: Observed, needsVersion: boolean): Refusal | undefined {
+  const object = nameOf(cluster);
+  if (cluster.metadata.deletionTimestamp)
+    return refusal('workload-cluster/deleting', say`${{ object }} is being deleted.`, 'Leave it.');
+  if (first?.role !== 'controlPlane') {
+    const text = say`${{ object }} has no control plane object.`;
+    return refusal('workload-cluster/no-control-plane', text, 'Check its spec.controlPlaneRef.');
+  }
+  if (first.version || !needsVersion) return undefined;
+  const text = say`${{ object: first.name }} has no spec.version.`;
+  return refusal('workload-cluster/no-version', text, "Upgrade it with its provider's own tools.");
+}
+
+async function resolveRoute({ session, signal }: PlanContext, input: Input, start: Start) {
+  const { version: wanted, via } = input;
+  if (!wanted) return routeOf(input, start.from);
+  const { workloads } = session.settings;
+  const http = { env: session.clusters.env, signal };
+  const { version, between } = await resolveVersions({ version: wanted, via }, start, workloads, http);
+  return routeOf({ ...input, version }, start.from, between, workloads.versions);
+}
+
+/** Without `rotate` a template that was edited in place is only reported, since any rollout spreads the edit. */
+async function readSources(kinds: Kinds, group: Group, rotate = false): Promise<EditableGroup & { checks: Check[] }> {
+  const [sources, edited, checks]: [BySlot<KubeObject>, TemplateSlot[], Check[]] = [{}, [], []];
+  const infrastructure = group.providerPool ?? group.templates.infrastructure?.ref;
+  for (const slot of SLOTS) {
+    const ref = slot === 'infrastructure' ? infrastructure : group.templates[slot]?.ref;
+    const source = ref && (await kinds.kube.get(ref));
+    sources[slot] = source;
+    if (ref && !source) {
+      const text = say`${{ object: group.name }} refers to ${{ template: nameOf(ref) }}, which does not exist.`;
+      checks.push(failure('template/missing', text, 'Restore it.'));
+    }
+    if (!source || group.role === 'pool') continue;
+    const made = group.machines.filter((machine) => clonedFrom(machine, slot) === source.metadata.name);
+    const parts = made.flatMap((machine) => machine.parts[slot] ?? []);
+    const fields = [...new Set(parts.flatMap((part) => driftOf(source, part)))];
+    if (fields.length > 0 && !rotate) {
+      const text = say`${{ template: nameOf(source) }} was edited in place (${{ fields }}); every new machine gets that edit.`;
+      checks.push(
+        warning('edited/in-place', text, advice`To roll the machines onto it, use ${option('rotate', true)}.`),
+      );
+    }
+    const [oldest] = parts.map(({ metadata }) => metadata.creationTimestamp ?? '').sort();
+    if (rotate && (fields.length > 0 || signOfEdit(source, oldest))) edited.push(slot);
+  }
+  return { group, sources, edited, checks, schema: infrastructure && (await kinds.of(infrastructure)).schema };
 }
 
 export async function planWorkload(context: PlanContext, input: Input): Promise<Draft<WorkloadDetails, Pinned>> {
-  const { kube } = context;
   const { namespace, name } = input;
-  const kinds = await Kinds.open(kube);
+  const kinds = await Kinds.open(context.kube);
   const observed = await observeOrRefuse(kinds, input);
   if (input.readNodes) await readPoolNodes(context, observed);
   const { cluster } = observed;
-  const findings = new Findings();
-  const way = await (hasTopology(cluster) ? planTopology : planDirect)(context, kinds, observed, input, findings);
-  const { groups, subjects, concurrency } = way;
+  const clusterClass = await classOf(kinds, cluster);
+  const planned = await (clusterClass
+    ? planTopology(context, observed, clusterClass, input)
+    : planDirect(context, kinds, observed, input));
+  const { groups, concurrency, checks } = planned;
   const superseding = context.superseding !== undefined;
-  const needed = way.hops.filter((hop) => superseding || hopChanges(hop) || hop === way.hops.at(-1));
-  const hops = holdingWorkers(needed, input);
-  const underWay = groups.map((group) => assess(group)).some(({ outdated, fault }) => outdated > 0 || fault);
+  const hops = planned.hops.filter((hop) => superseding || hopChanges(hop) || hop === planned.hops.at(-1));
+  // The topology controller would start the workers the moment that the control plane is done.
+  for (const hop of clusterClass && input.gates?.afterControlPlane?.length ? hops : []) hop.holdsWorkers = true;
+  const rollout = { hops, groups, transitions: transitionsOf(planned.sources, hops) };
+  const underWay = groups.map((group) => assess(group)).some((each) => each.outdated > 0 || each.wrongKubelet);
   const changes = superseding || underWay || hops.some(hopChanges);
 
-  checkVersions(observed, hops, findings);
+  const has = (check: string) => checks.some((each) => each.name === check);
+  const pass = (check: string, text: string) => checks.push(...(has(check) ? [] : orPass(check, [], text)));
+  // Hops with a gap are not those that will be made: their skew says nothing, and a webhook would refuse them again.
+  checks.push(...checkVersions(observed, hops), ...(has('hops') ? [] : checkSkew(observed, hops)));
   const git = changes ? await GitPlan.open(context, input.waive) : undefined;
   const delivery = git ?? (changes ? bypassOf(context, input.waive) : undefined);
-  if (git) await rehearseInGit(git, cluster, subjects, hops);
+  if (git) await rehearseInGit(git, cluster, rollout);
   const gitPin = await git?.pin(workloadScope(namespace, name));
   if (changes) {
-    checkStart(cluster, { ...way, hops }, superseding, findings);
-    checkGroups(observed, hops, findings);
-    // A webhook would only refuse a way with a gap once more, in words of its own.
-    if (!findings.hasFailed('hops')) {
-      await rehearse(kube, cluster, subjects, hops, findings);
-      findings.pass('admission', 'The API server accepts dry runs of the new templates and of the first hop.');
+    checks.push(...checkStart(cluster, rollout, superseding), ...checkGroups(observed, hops));
+    if (!has('hops')) {
+      checks.push(...(await rehearse(context.kube, cluster, rollout)));
+      pass('admission', 'The API server accepts dry runs of the new templates and of the first hop.');
     }
-    if (!git) await checkOwners(kube, cluster, subjects, hops, findings);
-    await checkSelfHosted(kube, observed, findings);
-    findings.pass('paused', 'Nothing is paused.');
-    findings.pass('settled', 'Every machine is on its spec and working.');
-    if (!gitPin && delivery === git) findings.pass('gitops', 'No GitOps tool manages what changes.');
+    if (!git) checks.push(...(await checkOwners(context.kube, cluster, rollout)));
+    checks.push(...(await checkSelfHosted(context.kube, observed)));
+    pass('paused', 'Nothing is paused.');
+    pass('settled', 'Every Machine matches its spec and is healthy.');
+    if (!gitPin && delivery === git) pass('gitops', 'No GitOps tool manages what changes.');
   }
   const [first, ...later] = hops;
   const superseded = await supersededHop(context, cluster);
   const firstVersion = hops.flatMap(({ moves }) => moves).find(movesVersion);
+  const impact = changes ? await checkImpact(context, input, groups, hops) : [];
   return {
     changes,
     summary: changes ? [...summaryOf(hops, concurrency), ...(delivery?.summary ?? [])] : [],
-    checks: [
-      ...findings.checks,
-      ...(delivery?.checks ?? []),
-      ...(changes ? await outlookOf(context, input, { groups, hops }) : []),
-    ],
+    checks: [...distinct(checks), ...(delivery?.checks ?? []), ...impact],
     pointOfNoReturn:
       firstVersion &&
-      (hasTopology(cluster)
+      (clusterClass
         ? `the write of ${firstVersion.to.version} to spec.topology.version`
         : `the first Machine of ${firstVersion.id} that joins with ${firstVersion.to.version}`),
     details: {
       namespace,
       name,
       clusterUid: cluster.metadata.uid,
-      topology: hasTopology(cluster),
+      topology: clusterClass !== undefined,
       from: groups[0]?.version,
       to: hops.at(-1)?.version,
       hops: hops.map(({ version, moves }) => ({
@@ -108,8 +174,8 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
       })),
       pools: groups.slice(1).map(({ id }) => id),
       concurrency,
-      machines: machinesReplaced(groups, hops),
-      diff: diffOf(cluster, subjects, hops),
+      machines: machinesReplaced(rollout),
+      diff: diffOf(cluster, rollout),
       window: input.window && { ...input.window, now: windowAt(input.window, Date.now()) },
       ...(gitPin && { git: true }),
     },
@@ -131,153 +197,50 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
 export async function noSuchCluster(kinds: Kinds, namespace: string | undefined, name: string): Promise<Refusal> {
   const { items } = await kinds.kube.page(kinds.core('Cluster'), { namespace, metadataOnly: true });
   const known = items.map(({ metadata }) => metadata.name);
-  const listed = known.length > 0 ? `That namespace has: ${known.slice(0, 20).join(', ')}.` : 'Check the namespace.';
-  const message = `There is no Cluster ${namespace}/${name}.`;
-  return new Refusal({ check: 'workload-cluster', message, remedy: didYouMean(name, known) ?? listed });
+  const others = known.length > 0 ? `That namespace has: ${known.slice(0, 20).join(', ')}.` : 'Check the namespace.';
+  const text = say`There is no Cluster ${{ namespace }}/${{ name }}.`;
+  return refusal('workload-cluster/not-found', text, didYouMean(name, known) ?? others);
 }
 
-export async function observeOrRefuse(
-  kinds: Kinds,
-  input: Pick<Input, 'namespace' | 'name' | 'version'>,
-): Promise<Observed> {
+export async function observeOrRefuse(kinds: Kinds, input: Pick<Input, 'namespace' | 'name' | 'version'>) {
   const observed = await observe(kinds, input, { wholeParts: true });
   if (!observed) throw await noSuchCluster(kinds, input.namespace, input.name);
-  const { cluster, groups } = observed;
-  const refusal = (message: string, remedy: string) => new Refusal({ check: 'workload-cluster', message, remedy });
-  if (cluster.metadata.deletionTimestamp) throw refusal(`${nameOf(cluster)} is being deleted.`, 'Leave it.');
-  const [first] = groups;
-  if (first?.role !== 'controlPlane') {
-    throw refusal(`${nameOf(cluster)} has no control plane object.`, 'Check its spec.controlPlaneRef.');
-  }
-  if (input.version && !first.version) {
-    throw refusal(`${nameOf(first.object)} has no spec.version.`, "Upgrade it by its provider's own means.");
-  }
+  const fault = whyNotUpgradable(observed, Boolean(input.version));
+  if (fault) throw fault;
   return observed;
 }
 
-export async function classOf(kinds: Kinds, cluster: KubeObject): Promise<KubeObject> {
-  const field = (...path: string[]) => textAt(cluster, 'spec', 'topology', ...path);
-  const ref = {
-    ...kinds.core('ClusterClass'),
-    name: field('classRef', 'name') ?? field('class') ?? '',
-    namespace: field('classRef', 'namespace') ?? field('classNamespace') ?? cluster.metadata.namespace,
-  };
-  const clusterClass = await kinds.kube.get(ref);
+/** Undefined for a Cluster without a topology. */
+export async function classOf(kinds: Kinds, { metadata, spec }: Cluster): Promise<ClusterClass | undefined> {
+  if (!spec?.topology?.version) return undefined;
+  const { classRef, class: name = '', classNamespace } = spec.topology;
+  const namespace = classRef?.namespace || classNamespace || metadata.namespace;
+  const ref = { ...kinds.core('ClusterClass'), name: classRef?.name || name, namespace };
+  const clusterClass = await kinds.kube.get<ClusterClass>(ref);
   if (clusterClass) return clusterClass;
-  throw new Refusal({ check: 'topology', message: `There is no ${nameOf(ref)}.`, remedy: 'Restore it.' });
+  throw refusal('topology/no-class', say`There is no ${{ object: nameOf(ref) }}.`, 'Restore it.');
 }
 
-async function stopsOf(
-  { session, signal }: PlanContext,
-  input: Input,
-  start: Start,
-  findings: Findings,
-): Promise<HopRequest[]> {
-  const { version: wanted, via } = input;
-  if (!wanted) return routeOf(input, start.from, findings);
-  const { workloads } = session.settings;
-  const http = { env: session.clusters.env, signal };
-  const { version, between } = await resolveVersions({ version: wanted, via }, start, workloads, http);
-  return routeOf({ ...input, version }, start.from, findings, between, workloads.versions);
-}
-
-async function planDirect(
-  context: PlanContext,
-  kinds: Kinds,
-  observed: Observed,
-  input: Input,
-  findings: Findings,
-): Promise<Way> {
-  if (input.imageVariable) {
-    findings.fail('topology', `${nameOf(observed.cluster)} has no ClusterClass.`, 'Leave out --image-variable.');
-  }
-  const groups = inOrder(observed.groups, input.order ?? [], findings);
-  const read = await concurrently(groups, (group) => readSubject(kinds, group), 8);
-  const subjects = read.map((subject) => ({ ...subject, edited: editedSlots(subject, input.rotate, findings) }));
-  const stops = await stopsOf(context, input, startOf(observed), findings);
-  const hops = planHops(observed.cluster, subjects, stops, findings, context.superseding !== undefined);
-  return { hops, groups, subjects, concurrency: input.concurrency ?? 1 };
-}
-
-async function readSubject(kinds: Kinds, group: Group): Promise<GroupSources> {
-  const infrastructure = group.providerPool ?? group.templates.infrastructure?.ref;
-  const bootstrap = group.templates.bootstrap?.ref;
-  return {
-    group,
-    sources: {
-      infrastructure: infrastructure && (await kinds.kube.get(infrastructure)),
-      bootstrap: bootstrap && (await kinds.kube.get(bootstrap)),
-    },
-    schema: infrastructure && (await kinds.of(infrastructure)).schema,
-    edited: [],
-  };
-}
-
-/** The templates to rotate. Without `rotate` an edit is only reported, since any rollout spreads it. */
-function editedSlots({ group, sources }: GroupSources, rotate: boolean | undefined, findings: Findings): Slot[] {
-  return SLOTS.filter((slot) => {
-    const ref = group.templates[slot]?.ref ?? (slot === 'infrastructure' ? group.providerPool : undefined);
-    const source = sources[slot];
-    if (ref && !source) {
-      findings.fail(
-        'template',
-        `${nameOf(group.object)} refers to ${nameOf(ref)}, which does not exist.`,
-        'Restore it.',
-      );
-    }
-    if (!source || group.role === 'pool') return false;
-    const made = group.members.filter((member) => clonedFrom(member, slot) === source.metadata.name);
-    const parts = made.flatMap((member) => member.parts[slot] ?? []);
-    const fields = [...new Set(parts.flatMap((part) => driftOf(source, part)))];
-    if (fields.length > 0 && !rotate) {
-      const message = `${nameOf(source)} was edited in place (${fields.join(', ')}); every new machine gets that edit.`;
-      findings.warn('edited', message, 'To roll the machines onto it, use --rotate.');
-    }
-    const [oldest] = parts.map(({ metadata }) => metadata.creationTimestamp ?? '').sort();
-    return Boolean(rotate && (fields.length > 0 || suspicionOf(source, oldest)));
-  });
-}
-
-async function planTopology(
-  context: PlanContext,
-  kinds: Kinds,
-  observed: Observed,
-  input: Input,
-  findings: Findings,
-): Promise<Way> {
+async function planDirect(context: PlanContext, kinds: Kinds, observed: Observed, input: Input): Promise<Planned> {
   const { cluster } = observed;
-  const clusterClass = await classOf(kinds, cluster);
+  const { groups, checks } = inOrder(observed.groups, input.order);
+  if (input.imageVariable) {
+    const text = say`${{ object: nameOf(cluster) }} has no ClusterClass.`;
+    checks.unshift(failure('topology/image-variable', text, advice`Leave out ${option('imageVariable')}.`));
+  }
+  const sources = await concurrently(groups, (group) => readSources(kinds, group, input.rotate), 8);
+  const resolved = await resolveRoute(context, input, startOf(observed));
+  const planned = planHops(cluster, sources, resolved.route, context.superseding !== undefined);
+  checks.push(...[...sources, resolved, planned].flatMap((each) => each.checks));
+  return { hops: planned.hops, groups, sources, concurrency: input.concurrency ?? 1, checks };
+}
+
+async function planTopology(context: PlanContext, observed: Observed, clusterClass: ClusterClass, input: Input) {
+  const { cluster } = observed;
   const rank = (group: Group) => (group.role === 'pool' ? 1e6 : 0) + positionOf(cluster, scopeOf(group));
   const groups = observed.groups.filter(scopeOf).sort((a, b) => rank(a) - rank(b));
-  const stops = await stopsOf(context, input, startOf({ ...observed, groups }, clusterClass), findings);
-  const exact = { ...input, version: stops.at(-1)?.version };
-  const hops = planTopologyHops({ cluster, clusterClass, groups }, exact, stops, findings);
-  return { hops, groups, subjects: [], concurrency: Number(cluster.metadata.annotations?.[CONCURRENCY]) || 1 };
-}
-
-function checkStart(
-  cluster: KubeObject,
-  { hops, groups, subjects }: Way,
-  superseding: boolean,
-  findings: Findings,
-): void {
-  const moves = hops[0]?.moves ?? [];
-  const changing = new Set(hops.flatMap((hop) => hop.moves.filter(isChange).map(({ id }) => id)));
-  const objects = groups
-    .filter(({ id, role }) => changing.has(id) || role === 'controlPlane')
-    .map(({ object }) => object);
-  const pools = subjects
-    .filter(({ group }) => group.role === 'pool' && changing.has(group.id))
-    .flatMap(({ sources }) => sources.infrastructure ?? [])
-    .filter((pool) => !hasAnnotation(pool, PAUSED_BY_PAWL));
-  for (const { on, remedy = '' } of pausesOf([cluster, ...objects, ...pools]))
-    findings.fail('paused', `${on}.`, remedy);
-  for (const { on } of unsettled(cluster, groups, moves)) {
-    findings.add(
-      superseding ? 'warn' : 'fail',
-      'settled',
-      `The cluster is not settled: ${on}.`,
-      'Wait for it, or repair it.',
-    );
-  }
+  const resolved = await resolveRoute(context, input, startOf({ ...observed, groups }, clusterClass));
+  const { hops, checks } = planTopologyHops({ cluster, clusterClass, groups }, input, resolved.route);
+  const concurrency = Number(cluster.metadata.annotations?.[CONCURRENCY]) || 1;
+  return { hops, groups, sources: [], concurrency, checks: [...resolved.checks, ...checks] } satisfies Planned;
 }

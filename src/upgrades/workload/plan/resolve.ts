@@ -1,13 +1,19 @@
 /** Settles the versions that a request leaves open: an alias, and the minors on the way. */
 import type { OfferedVersion, WorkloadsConfig } from '../../../config/workloads.js';
-import type { KubeObject } from '../../../kube/objects.js';
+import {
+  ascending,
+  compareKubernetes,
+  minorOf,
+  minorsBetween,
+  sameMinor,
+  sameVersion,
+} from '../../../lib/kubernetes-versions.js';
 import type { HttpOptions } from '../../../lib/net/http.js';
 import { isAlias, minorWanted, newestListed, newestOf } from '../../../releases/kubernetes/targets.js';
-import { floorOf } from '../checks/readiness.js';
-import { listAt, textAt } from '../cluster/contract.js';
-import { type Observed, versionOfMember } from '../cluster/observe.js';
-import { TOPOLOGY_VERSION } from '../cluster/topology.js';
-import { ascending, compareKubernetes, minorOf, minorsBetween, sameMinor, sameVersion } from '../cluster/versions.js';
+import { minimumVersionOf } from '../checks/versions.js';
+import type { Observed } from '../cluster/observe.js';
+import { topologyVersionOf } from '../cluster/topology.js';
+import type { ClusterClass } from '../cluster/types.js';
 
 export interface Start {
   /** The version below which the control plane cannot go. */
@@ -25,12 +31,11 @@ export interface Resolved {
 }
 
 /** The cluster must have a control plane with a version. */
-export function startOf({ cluster, groups }: Observed, clusterClass?: KubeObject): Start {
-  const [controlPlane] = groups;
+export function startOf({ cluster, groups }: Observed, clusterClass?: ClusterClass): Start {
   return {
-    from: (clusterClass ? textAt(cluster, ...TOPOLOGY_VERSION) : controlPlane && floorOf(controlPlane)) ?? '',
-    running: groups.flatMap(({ version, members }) => [version, ...members.map(versionOfMember)]),
-    ofClass: listAt<string>(clusterClass, 'spec', 'kubernetesVersions'),
+    from: topologyVersionOf(cluster) ?? (groups[0] && minimumVersionOf(groups[0])) ?? '',
+    running: groups.flatMap((group) => [group, ...group.machines].map(({ version }) => version)),
+    ofClass: clusterClass?.spec?.kubernetesVersions ?? [],
   };
 }
 

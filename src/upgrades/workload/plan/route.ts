@@ -1,6 +1,9 @@
+import { say } from '../../../api/reasons.js';
+import { type Action, advice, option } from '../../../api/remedies.js';
+import type { Check } from '../../../api/run.js';
 import type { OfferedVersion } from '../../../config/workloads.js';
-import type { Findings } from '../checks/findings.js';
-import { ascending, compareKubernetes, minorOf, minorsBetween, sameVersion } from '../cluster/versions.js';
+import { ascending, compareKubernetes, minorOf, minorsBetween, sameVersion } from '../../../lib/kubernetes-versions.js';
+import { failure } from '../../../run/checks.js';
 import type { Setting, UpgradeWorkloadClusterInput } from '../input.js';
 import { VERSION_PLACEHOLDER } from '../names.js';
 
@@ -21,20 +24,19 @@ type Request = Pick<UpgradeWorkloadClusterInput, 'version' | 'image' | 'via' | '
  */
 export function routeOf(
   request: Request,
-  from: string | undefined,
-  findings: Findings,
+  from: string,
   offered: string[] = [],
   list: OfferedVersion[] = [],
-): HopRequest[] {
+): { route: HopRequest[]; checks: Check[] } {
   const { version: target, via = [], set = [] } = request;
-  const named = [...via.map(({ version }) => version), target];
-  for (const { path, at } of set) {
-    if (at && !named.some((version) => sameVersion(version, at))) {
-      findings.fail('set', `${path} is to be set at ${at}, which is not a hop.`, 'Name the target or a --via version.');
-    }
-  }
-  const versions = target && from ? versionsBetween(from, target, via, findings, offered) : [];
-  return [...versions, target].map((version) => {
+  const given = ascending(via.map(({ version }) => version));
+  const unplaced = set.flatMap(({ path, at }) => {
+    if (!at || [...given, target].some((version) => sameVersion(version, at))) return [];
+    const text = say`${{ path }} is to be set at ${{ version: at }}, which is not a hop.`;
+    return failure('set/not-a-hop', text, advice`Name the target or a ${option('via')} version.`);
+  });
+  const { between = [], checks = [] } = target && from ? versionsBetween(from, target, given, offered) : {};
+  const route = [...between, target].map((version) => {
     const last = version === target;
     const applies = (value: unknown) => last || (typeof value === 'string' && value.includes(VERSION_PLACEHOLDER));
     const own = via.find((each) => each.version === version && !last)?.image;
@@ -43,49 +45,51 @@ export function routeOf(
     return {
       version,
       image,
-      ...(listedImage && { listedImage }),
+      listedImage,
       set: set.filter(({ at, value }) => (at ? sameVersion(at, version) : applies(value))),
     };
   });
+  return { route, checks: [...unplaced, ...checks] };
 }
 
-function versionsBetween(
-  from: string,
-  target: string,
-  via: { version: string }[],
-  findings: Findings,
-  offered: string[],
-): string[] {
-  const given = ascending(via.map(({ version }) => version));
+export function viaOption(versions = ['VERSION']): Action {
+  const hops = versions.map((version) => ({ version, image: 'IMAGE' }));
+  return option(
+    'via',
+    hops,
+    versions.flatMap((version) => ['--via', `${version}=IMAGE`]),
+  );
+}
+
+function versionsBetween(from: string, target: string, given: string[], offered: string[]) {
+  const checks: Check[] = [];
   for (const [index, version] of given.entries()) {
     if (compareKubernetes(version, target) >= 0) {
-      findings.fail('hops', `The hop ${version} is not below the target ${target}.`, 'Remove it from --via.');
+      const text = say`The hop ${{ version }} is not below the target ${{ target }}.`;
+      checks.push(failure('hops/past-target', text, advice`Remove it from ${option('via')}.`));
     } else if (sameVersion(version, given[index + 1])) {
-      findings.fail('hops', `The hop ${version} is given twice.`, 'Give it once.');
+      checks.push(failure('hops/twice', say`The hop ${{ version }} is given twice.`, 'Give it once.'));
     }
   }
-  const minors = minorsBetween(from, target);
-  if (minors === Number.POSITIVE_INFINITY) {
-    findings.fail('hops', `There is no known way from ${from} to ${target}.`, 'Check the major version.');
-    return [];
+  const count = minorsBetween(from, target);
+  if (count === Number.POSITIVE_INFINITY) {
+    const text = say`There is no known way from ${{ from }} to ${{ target }}.`;
+    return { between: [], checks: [...checks, failure('hops/other-major', text, 'Check the major version.')] };
   }
   const ahead = given.filter((each) => compareKubernetes(each, from) >= 0 && compareKubernetes(each, target) < 0);
-  const missing: string[] = [];
-  for (let plus = 1; plus < minors; plus++) {
+  const minors: string[] = [];
+  for (let plus = 1; plus < count; plus++) {
     const ofMinor = (version: string) => minorOf(version) === minorOf(from, plus);
-    if (ahead.some(ofMinor)) continue;
-    const listed = offered.findLast(ofMinor);
-    if (listed) ahead.push(listed);
-    else missing.push(minorOf(from, plus));
+    const version = ahead.find(ofMinor) ?? offered.findLast(ofMinor);
+    if (version) ahead.push(version);
+    else minors.push(minorOf(from, plus));
   }
-  if (missing.length > 0) {
-    findings.fail(
-      'hops',
-      `Kubernetes moves one minor at a time, and the way from ${from} to ${target} has no version for ${missing.join(', ')}.`,
-      `Add one for each, with its image if that is pinned: ${missing.map((minor) => `--via ${minor}.PATCH=IMAGE`).join(' ')}.`,
-    );
+  if (minors.length > 0) {
+    const text = say`Kubernetes moves one minor at a time, and the way from ${{ from }} to ${{ target }} has no version for ${{ minors }}.`;
+    const remedy = advice`Add one for each, with its image if that is pinned: ${viaOption(minors.map((minor) => `${minor}.PATCH`))}.`;
+    checks.push(failure('hops/missing-minor', text, remedy));
   }
-  return ascending([...new Set(ahead)]);
+  return { between: ascending([...new Set(ahead)]), checks };
 }
 
 /** Puts a version in place of `{version}`. */

@@ -1,6 +1,6 @@
 import { nameOf } from '../../../kube/objects.js';
 import { formatPath } from '../cluster/edits.js';
-import { SLOTS } from '../cluster/observe.js';
+import { SLOTS } from '../cluster/group.js';
 import { type Hop, isChange, type Move, movesVersion, type VariableChange } from '../pinned.js';
 
 const LINES_PER_HOP = 40;

@@ -3,19 +3,17 @@ import { Refusal } from '../../../api/errors.js';
 import { keyOfWorkload, type ReportClusterInput, type WorkloadReport } from '../../../api/report.js';
 import { matcherOf } from '../../../api/selector.js';
 import { concurrently } from '../../../kube/concurrently.js';
+import { ascending, isVersion, minorsBetween } from '../../../lib/kubernetes-versions.js';
 import { nextTargets } from '../../../releases/kubernetes/targets.js';
 import { workloadScope } from '../../../run/lock/table.js';
 import { lifetimeOf, openRunOf, type ReportContext, type ReportPart } from '../../../run/reporting.js';
-import { poolKubelets, reportedVersion } from '../cluster/assess.js';
-import { textAt } from '../cluster/contract.js';
 import { Kinds } from '../cluster/kinds.js';
-import { kubeletOf, type Member, versionOfMember } from '../cluster/observe.js';
-import { troubleOf } from '../cluster/stalls.js';
-import { TOPOLOGY_VERSION } from '../cluster/topology.js';
-import { ascending, isVersion, minorsBetween } from '../cluster/versions.js';
+import { type Observed, observeAll, REPORT_PAGE_SIZE } from '../cluster/observe.js';
+import { topologyVersionOf } from '../cluster/topology.js';
+import type { Cluster } from '../cluster/types.js';
+import { troubleOf } from '../cluster/waits.js';
 import { inspectWorkload } from '../inside/inspect.js';
-import { listAll, observeAll, type Seen } from './observe-all.js';
-import { fewOfEach, findingsAt, obstaclesOf } from './obstacles.js';
+import { blockersOf, findingsAt } from './blockers.js';
 
 /** Four rounds of clusters that each take their whole two minutes still fit into the time that a part has. */
 const INSPECTED_AT_ONCE = 10;
@@ -29,12 +27,12 @@ export async function reportWorkloads(context: ReportContext, input: ReportClust
   });
   if (!kinds) return {};
   const matches = matcherOf(selector);
-  const clusters = (await listAll(kinds, kinds.core('Cluster'), namespace))
+  const clusters = (await context.kube.list<Cluster>(kinds.core('Cluster'), { namespace, limit: REPORT_PAGE_SIZE }))
     .filter(({ metadata }) => matches(metadata.labels) && keyOfWorkload(metadata) > after)
     .sort((a, b) => (keyOfWorkload(a.metadata) < keyOfWorkload(b.metadata) ? -1 : 1));
   const page = input.inspect ? clusters.slice(0, INSPECTED_FOR_ONE_RESULT) : clusters;
   const workloads: WorkloadReport[] = [];
-  for (const seen of await observeAll(kinds, page, namespace)) workloads.push(await rowOf(context, seen));
+  for (const observed of await observeAll(kinds, page, namespace)) workloads.push(await rowOf(context, observed));
   if (!input.inspect) return { workloads };
   const last = workloads.at(-1);
   return {
@@ -46,43 +44,35 @@ export async function reportWorkloads(context: ReportContext, input: ReportClust
 async function inspected(context: ReportContext, row: WorkloadReport): Promise<WorkloadReport> {
   context.progress(`Looking inside ${keyOfWorkload(row)}`);
   const checks = await inspectWorkload(context, row, { target: row.next.minor });
-  return {
-    ...row,
-    obstacles: [...row.obstacles, ...fewOfEach(findingsAt(checks, 'fail'))],
-    warnings: fewOfEach(findingsAt(checks, 'warn', 'unchecked')),
-  };
+  const obstacles = [...row.obstacles, ...findingsAt(checks, 'fail')];
+  return { ...row, obstacles, warnings: findingsAt(checks, 'warn', 'unchecked') };
 }
 
 function clusterApiOf({ components }: ReportContext): string | undefined {
   return components.find(({ type }) => type === 'CoreProvider')?.version;
 }
 
-async function rowOf(context: ReportContext, seen: Seen): Promise<WorkloadReport> {
-  const { cluster, groups, strays } = seen;
+async function rowOf(context: ReportContext, observed: Observed): Promise<WorkloadReport> {
+  const { cluster, groups, strays } = observed;
   const { namespace = '', name } = cluster.metadata;
   const controlPlane = groups.find(({ role }) => role === 'controlPlane');
   // What runs, rather than what is asked for: a cluster that is stuck on its way up is still at the old version.
-  const version =
-    (controlPlane && (reportedVersion(controlPlane) ?? controlPlane.version)) ?? textAt(cluster, ...TOPOLOGY_VERSION);
-  const members: Member[] = [
-    ...groups.flatMap((group) => group.members),
-    ...strays.map((machine) => ({ machine, parts: {} })),
-  ];
+  const version = controlPlane?.reportedVersion ?? controlPlane?.version ?? topologyVersionOf(cluster);
+  const machines = [...groups.flatMap((group) => group.machines), ...strays];
   const pooled = groups
     .filter(({ role }) => role === 'pool')
-    .flatMap((group) => poolKubelets(group)?.map(({ kubelet }) => kubelet) ?? group.version);
-  const [oldest] = ascending([...members.map((member) => kubeletOf(member) ?? versionOfMember(member)), ...pooled]);
-
-  const clusterApi = clusterApiOf(context);
+    .flatMap((group) => group.kubelets?.map(({ kubelet }) => kubelet) ?? group.version);
+  const [oldest] = ascending([...machines.map((machine) => machine.kubelet ?? machine.version), ...pooled]);
   const { patch, minor } = nextTargets(version ?? '', context.session.settings.workloads);
+  const next = { from: version, target: minor ?? patch, clusterApi: clusterApiOf(context) };
   return {
     namespace,
     name,
     ...lifetimeOf(version, context.now),
     skew: oldest && isVersion(version) ? Math.max(0, minorsBetween(oldest, version)) : undefined,
-    machines: { ready: members.filter((member) => !troubleOf(member)).length, total: members.length },
+    machines: { ready: machines.filter((machine) => !troubleOf(machine)).length, total: machines.length },
     next: { patch, minor },
     run: openRunOf(context.locks.claims.find(({ scope }) => scope === workloadScope(namespace, name))),
-    obstacles: await obstaclesOf(context, seen, { from: version, target: minor ?? patch, clusterApi }),
+    obstacles: findingsAt(await blockersOf(context, observed, next), 'fail'),
   };
 }

@@ -1,24 +1,38 @@
-import { PermanentError } from '../../../api/errors.js';
+import { permanent } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
+import { advice, control } from '../../../api/remedies.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { type KubeObject, nameOf } from '../../../kube/objects.js';
+import type { KubeObject } from '../../../kube/objects.js';
+import { slot } from '../../../run/memory.js';
 import type { StepContext } from '../../../run/operation.js';
+import { readPoolNodes } from '../cluster/connect.js';
 import { hasAnnotation } from '../cluster/contract.js';
 import { patchFor } from '../cluster/edits.js';
+import type { Group } from '../cluster/group.js';
 import { Kinds } from '../cluster/kinds.js';
-import { readPoolNodes } from '../cluster/nodes.js';
-import { type Group, type Observed, observe } from '../cluster/observe.js';
+import { type Observed, observe } from '../cluster/observe.js';
 import { PAUSED_BY_PAWL } from '../cluster/pool-marks.js';
-import { type Hop, type Move, type Pinned, type State, sameState, startsOf, stateOf } from '../pinned.js';
+import {
+  type GroupState,
+  type Hop,
+  type Move,
+  movesMinor,
+  movesVersion,
+  type Pinned,
+  sameState,
+  startsOf,
+  stateOf,
+} from '../pinned.js';
 
 export type Context = StepContext<Pinned>;
 
-/** No provider is upgraded while a run holds its claim, so a worker looks each CRD up once for a run. */
-const kindsByRun = new WeakMap<Pinned, Kinds>();
+/** No provider is upgraded while a run holds its lock, so a worker looks each CRD up once for a run. */
+const lookups = slot('run', (): { kinds?: Kinds } => ({}));
 
-export async function kindsOf({ kube, pinned }: Context): Promise<Kinds> {
-  const kinds = kindsByRun.get(pinned)?.withClient(kube) ?? (await Kinds.open(kube));
-  kindsByRun.set(pinned, kinds);
-  return kinds;
+export async function kindsOf({ kube, memory }: Context): Promise<Kinds> {
+  const known = memory.get(lookups);
+  known.kinds = known.kinds?.withClient(kube) ?? (await Kinds.open(kube));
+  return known.kinds;
 }
 
 /** Undefined where the planned Cluster is gone. */
@@ -31,15 +45,18 @@ export async function readClusterIfThere(context: Context): Promise<Observed | u
 export async function readCluster(context: Context): Promise<Observed> {
   const { namespace, name, readNodes } = context.pinned;
   const observed = await readClusterIfThere(context);
-  if (!observed) throw new PermanentError(`Cluster ${namespace}/${name} was deleted.`, { remedy: 'Abort the run.' });
-  if (observed.groups[0]?.role !== 'controlPlane') {
-    throw new PermanentError(`The control plane of ${nameOf(observed.cluster)} is gone.`, { remedy: 'Restore it.' });
-  }
+  const object = `Cluster ${namespace}/${name}`;
+  const remedy = advice`Abort the run: ${control('abort', context.run)}`;
+  if (!observed) throw permanent('workload-cluster/deleted', say`${{ object }} was deleted.`, { remedy });
+  if (observed.groups[0]?.role !== 'controlPlane')
+    throw permanent('control-plane/deleted', say`The control plane of ${{ object }} is gone.`, {
+      remedy: 'Restore it.',
+    });
   if (readNodes) await readPoolNodes(context, observed);
   return observed;
 }
 
-/** Where one move stands, by the live specs. */
+/** How far one move has got, by the live specs. */
 export interface MoveStatus {
   move: Move;
   /** Its place among the hop's moves. */
@@ -58,11 +75,23 @@ export async function statusOfMoves({ kube }: Context, { groups }: Observed, { m
     const group = byId.get(move.id);
     if (!group || group.object.metadata.deletionTimestamp) return undefined;
     const providerPool = move.pool && group.providerPool && (await kube.get(group.providerPool));
-    const isAt = (state: State) => sameState(stateOf(group), state);
+    const isAt = (state: GroupState) => sameState(stateOf(group), state);
     const [atEnd, atStart] = [isAt(move.to), startsOf(move).some(isAt)];
     const edited = !providerPool || !patchFor(providerPool, move.pool?.edits ?? []);
     const written = hasAnnotation(providerPool, PAUSED_BY_PAWL) ? 'partly' : atEnd && edited ? 'yes' : 'no';
     return { move, index, group, providerPool, written: atEnd || atStart ? written : 'foreign' };
   });
   return statuses.filter((status) => status !== undefined);
+}
+
+/** Cluster API finishes any rollout that has been written, so only a hop that is half written cannot be left. */
+export async function whyNotAbort(context: Context, observed: Observed, hop: Hop): Promise<string | undefined> {
+  if (hop.topology) return undefined;
+  const statuses = await statusOfMoves(context, observed, hop);
+  const half = statuses.find(({ written }) => written === 'partly');
+  if (half) return `${half.group.name} has its new image, but its rollout has not been started.`;
+  const [controlPlane, ...pools] = statuses;
+  const left = pools.find(({ move, written }) => movesMinor(move) && written === 'no');
+  if (!left || !controlPlane || !movesVersion(controlPlane.move) || controlPlane.written !== 'yes') return undefined;
+  return `The control plane is set to ${hop.version} and ${left.group.name} is not, so those workers could neither scale up nor heal.`;
 }

@@ -1,19 +1,25 @@
 /** What a rollout step remembers between its calls, and how it reports. None of it decides what is written. */
-import type { StepResult } from '../../../api/activities.js';
+import type { StepResult, Waiting } from '../../../api/activities.js';
+import { say } from '../../../api/reasons.js';
 import type { Progress } from '../../../api/run.js';
+import { blocked } from '../../../run/step-result.js';
 import type { Assessment } from '../cluster/assess.js';
 import { CLUSTER_NAME, DEPLOYMENT_NAME } from '../cluster/contract.js';
-import type { Group } from '../cluster/observe.js';
-import { preflightOf, type Stall } from '../cluster/stalls.js';
+import type { Group } from '../cluster/group.js';
+import { preflightOf, sentenceOf } from '../cluster/waits.js';
+import type { HopArgs } from '../delivery.js';
+import type { Hop } from '../pinned.js';
 import { type Context, kindsOf } from './live-state.js';
 
-export interface RollArgs {
-  hop: number;
-  /** Go back to where the hop began. */
-  back?: boolean;
-}
-
 export type Stage = 'controlPlane' | 'workers';
+
+/** One poll of a rollout step. On the way back, `hop` is reversed. */
+export interface Roll {
+  hop: Hop;
+  args: HopArgs;
+  stage: Stage;
+  cursor: RolloutCursor;
+}
 
 interface Memory {
   /** Moves that were seen written. One that is found unwritten again was reverted. */
@@ -50,17 +56,13 @@ export class RolloutCursor {
 
   note(list: 'written' | 'finished', index: number, is = true): void {
     if (this.has(list, index) === is) return;
-    this.memory[list] = is ? [...this.memory[list], index] : this.memory[list].filter((each) => each !== index);
-    this.save();
+    this.save({ [list]: is ? [...this.memory[list], index] : this.memory[list].filter((each) => each !== index) });
   }
 
   /** The total never shrinks, so that a scale-down cannot put the count below a high that it will not reach again. */
   progress(counts: Count[]): Progress | undefined {
     const total = Math.max(this.memory.total, sum(counts, 'desired'));
-    if (total !== this.memory.total) {
-      this.memory.total = total;
-      this.save();
-    }
+    if (total !== this.memory.total) this.save({ total });
     const done = Math.max(0, total - sum(counts, 'remaining'));
     const parts = PARTS.map(({ name, isControlPlane }) => {
       const own = counts.filter(({ group }) => (group.role === 'controlPlane') === isControlPlane);
@@ -69,30 +71,28 @@ export class RolloutCursor {
     return total > 0 ? { done, total, unit: 'machines replaced', parts } : undefined;
   }
 
-  private save(): void {
-    this.context.save(JSON.stringify(this.memory));
+  private save(changed: Partial<Memory>): void {
+    this.context.save(JSON.stringify(Object.assign(this.memory, changed)));
   }
 }
 
-export function waiting(stall: Stall, progress?: Progress): StepResult {
-  return { state: 'waiting', ...stall, progress };
-}
-
 /** A MachineDeployment's preflight checks show on its MachineSets, which are read only when nothing else explains a wait. */
-export async function explained(context: Context, group: Group, stall: Stall, unexplained = false): Promise<Stall> {
-  if (!unexplained || group.role !== 'deployment') return stall;
+export async function explained(context: Context, group: Group, wait: Waiting, unexplained = false): Promise<Waiting> {
+  if (!unexplained || group.role !== 'deployment') return wait;
   const { namespace, name } = context.pinned;
   const labels = { [CLUSTER_NAME]: name, [DEPLOYMENT_NAME]: group.object.metadata.name };
   const sets = await context.kube.list((await kindsOf(context)).core('MachineSet'), { namespace, labels });
-  return sets.map(preflightOf).find(Boolean) ?? stall;
+  return sets.map(preflightOf).find(Boolean) ?? wait;
+}
+
+export function blockedByKubelet(due: Assessment[]): StepResult | undefined {
+  const wrong = due.find((each) => each.wrongKubelet)?.wrongKubelet;
+  const remedy = 'Upgrade to an image that fits the version.';
+  return wrong && blocked('machine/wrong-kubelet', sentenceOf(wrong), { object: wrong.object, remedy });
 }
 
 /** Writing again at once would fight the other writer, with a downgrade in every round. */
 export function reverted(object: string): StepResult {
-  return {
-    state: 'blocked',
-    cause: `Something has reverted pawl's change to ${object}.`,
-    object,
-    remedy: 'Stop whatever did, such as a GitOps tool. A resume makes the change again.',
-  };
+  const remedy = 'Stop whatever did, such as a GitOps tool. A resume makes the change again.';
+  return blocked('rollout/reverted', say`Something has reverted pawl's change to ${{ object }}.`, { object, remedy });
 }

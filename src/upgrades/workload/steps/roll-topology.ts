@@ -1,146 +1,123 @@
 /** Rolls one hop of a ClusterClass cluster: one write to the Cluster, then watching what the topology controller does. */
-import type { StepResult } from '../../../api/activities.js';
+import type { StepResult, Waiting } from '../../../api/activities.js';
+import { reason, say } from '../../../api/reasons.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { type KubeObject, nameOf } from '../../../kube/objects.js';
-import { retryOnConflict } from '../../../kube/writer.js';
+import { nameOf } from '../../../kube/objects.js';
+import { sameVersion } from '../../../lib/kubernetes-versions.js';
 import { deliver } from '../../../run/delivery/deliver.js';
-import { pausesOf } from '../checks/readiness.js';
-import { type Assessment, assess, desiredOf, isHosted } from '../cluster/assess.js';
-import { textAt } from '../cluster/contract.js';
-import type { Group, Observed } from '../cluster/observe.js';
-import { type Stall, stallOf } from '../cluster/stalls.js';
+import { blocked, DONE, done } from '../../../run/step-result.js';
+import { type Assessment, assess, notStarted } from '../cluster/assess.js';
+import type { Group } from '../cluster/group.js';
+import type { Observed } from '../cluster/observe.js';
 import {
   holdOf,
   scopeOf,
-  TOPOLOGY_VERSION,
   topologyHasSeen,
-  topologyStall,
+  topologyVersionOf,
+  topologyWait,
   upgradeHookOf,
+  waitOnTopology,
 } from '../cluster/topology.js';
-import { sameVersion } from '../cluster/versions.js';
+import type { Cluster } from '../cluster/types.js';
+import { pausesOf, waitOn } from '../cluster/waits.js';
 import { releasePatch, topologyPatch } from '../cluster/writes.js';
-import { changeOfRelease, changeOfTopology, type Place } from '../delivery.js';
-import { type Hop, hopOf, isChange, reversed } from '../pinned.js';
-import { type Context, readCluster } from './live-state.js';
-import { explained, type RollArgs, RolloutCursor, reverted, type Stage, waiting } from './progress.js';
-import { obstacleToHop } from './roll.js';
-import { markStranded } from './stranded.js';
+import { changeOfRelease, changeOfTopology, type HopArgs } from '../delivery.js';
+import { changesOf, type Hop } from '../pinned.js';
+import type { Context } from './live-state.js';
+import { blockedByKubelet, explained, type Roll, reverted } from './progress.js';
+import { waitBeforeHop } from './roll.js';
+import { markUnjoined } from './unjoined.js';
 
 type Topology = NonNullable<Hop['topology']>;
-type TopologyHop = Hop & { topology: Topology };
 
-export function rollTopology(context: Context, args: RollArgs, stage: Stage): Promise<StepResult> {
-  const forward = hopOf(context.pinned, args.hop);
-  const hop = (args.back ? reversed(forward) : forward) as TopologyHop;
-  return retryOnConflict(async () => {
-    const observed = await readCluster(context);
-    const cursor = new RolloutCursor(context, stage);
-    return (
-      (await write(context, observed, hop, args, cursor)) ??
-      (stage === 'workers' ? await releaseWorkers(context, observed.cluster, args) : undefined) ??
-      watch(context, observed, hop, { ...args, stage }, cursor)
-    );
-  });
+/** A hold that someone set after the plan was made. */
+function waitOnHold({ pinned }: Context, { cluster, groups }: Observed, { from, to }: Topology): Waiting | undefined {
+  if (from === to) return undefined;
+  const remedy = 'Ask whoever set the annotation to remove it.';
+  const hook = !pinned.waived.includes('hold') && upgradeHookOf(cluster);
+  if (hook) return waitOn('hold/hook', cluster, say`is held by ${{ hook }}`, undefined, remedy);
+  const held = groups.find((group) => holdOf(cluster, group) && !sameVersion(group.version, from));
+  if (!held) return undefined;
+  const text = say`is held at ${{ version: held.version }} by ${{ hold: holdOf(cluster, held) }}`;
+  return waitOn('hold/pool-behind', held.object, text, undefined, remedy);
+}
+
+export async function rollTopology(context: Context, observed: Observed, roll: Roll, topology: Topology) {
+  return (
+    (await write(context, observed, roll, topology)) ??
+    (roll.stage === 'workers' ? await releaseWorkers(context, observed.cluster, roll.args) : undefined) ??
+    watch(context, observed, roll, topology)
+  );
 }
 
 /** Undefined once the Cluster has the hop. */
-async function write(context: Context, observed: Observed, hop: TopologyHop, args: RollArgs, cursor: RolloutCursor) {
+async function write(context: Context, observed: Observed, { hop, args, cursor }: Roll, topology: Topology) {
   const { cluster } = observed;
   const patch = topologyPatch(cluster, hop);
   const wasWritten = cursor.has('written', 0);
   cursor.note('written', 0, !patch);
   if (!patch) return undefined;
   if (wasWritten) return reverted(nameOf(cluster));
-  const obstacle = args.back
+  const wait = args.back
     ? pausesOf([cluster])[0]
-    : (obstacleToHop(context, observed, args.hop) ?? holdAgainst(context, observed, hop.topology));
-  if (obstacle) return waiting(obstacle);
-  if (args.back && context.pinned.git && textAt(cluster, ...TOPOLOGY_VERSION) !== hop.topology.to) {
-    const cause = `The new version of ${nameOf(cluster)} was merged as the rollback began, and cannot go back.`;
-    return { state: 'blocked', cause, remedy: 'Go forward with a new plan.' } as const;
+    : (waitBeforeHop(context, observed, args.hop) ?? waitOnHold(context, observed, topology));
+  if (wait) return wait;
+  if (args.back && context.pinned.git && topologyVersionOf(cluster) !== topology.to) {
+    const text = say`The new version of ${{ object: nameOf(cluster) }} was merged as the rollback began, and cannot go back.`;
+    return blocked('topology/merged-during-rollback', text, { remedy: 'Go forward with a new plan.' });
   }
   const pending = await deliver(context, changeOfTopology(cluster, patch, hop, args));
-  if (pending) return pending;
-  cursor.note('written', 0);
-  return waiting(stallOf(cluster, 'has a topology that is not reconciled yet'));
+  if (!pending) cursor.note('written', 0);
+  return pending ?? waitOnTopology(cluster);
 }
 
 /** Lifts pawl's own hold on the workers. Undefined where there is none. */
-export async function releaseWorkers(
-  context: Context,
-  cluster: KubeObject,
-  place: Place,
-): Promise<StepResult | undefined> {
+export async function releaseWorkers(context: Context, cluster: Cluster, args: HopArgs) {
   const patch = releasePatch(cluster);
-  if (!patch) return undefined;
-  const pending = await deliver(context, changeOfRelease(cluster, patch, place));
-  return pending ?? waiting(stallOf(cluster, 'has a topology that is not reconciled yet'));
+  return patch && ((await deliver(context, changeOfRelease(cluster, patch, args))) ?? waitOnTopology(cluster));
 }
 
-/** A hold that someone set after the plan was made. */
-function holdAgainst({ pinned }: Context, { cluster, groups }: Observed, { from, to }: Topology): Stall | undefined {
-  if (from === to) return undefined;
-  const remedy = 'Have whoever set the annotation remove it.';
-  const hook = !pinned.waived.includes('hold') && upgradeHookOf(cluster);
-  if (hook) return stallOf(cluster, `is held by ${hook}`, undefined, remedy);
-  const held = groups.find((group) => holdOf(cluster, group) && !sameVersion(group.version, from));
-  return held && stallOf(held.object, `is held at ${held.version} by ${holdOf(cluster, held)}`, undefined, remedy);
-}
-
-async function watch(
-  context: Context,
-  observed: Observed,
-  hop: TopologyHop,
-  { stage, back }: RollArgs & { stage: Stage },
-  cursor: RolloutCursor,
-): Promise<StepResult> {
-  const { cluster } = observed;
-  const { to, image } = hop.topology;
+async function watch(context: Context, observed: Observed, roll: Roll, { to, image }: Topology): Promise<StepResult> {
+  const [{ cluster }, { hop, args, stage, cursor }] = [observed, roll];
   const owned = observed.groups.filter((group) => scopeOf(group) && !group.object.metadata.deletionTimestamp);
   const held = owned.filter((group) => holdOf(cluster, group) && !sameVersion(group.version, to));
   const groups = owned.filter((group) => !held.includes(group));
   const [pause] = pausesOf([cluster, ...groups.map(({ object }) => object)]);
-  const unreconciled = topologyStall(cluster);
+  const unreconciled = topologyWait(cluster);
   // Until the controller has handed the change on, every group looks finished.
-  if (unreconciled && !topologyHasSeen(cluster)) return waiting(pause ?? unreconciled);
-  if (!pause) await markStranded(context, groups, back);
+  if (unreconciled && !topologyHasSeen(cluster)) return pause ?? unreconciled;
+  if (!pause) await markUnjoined(context, groups, args.back);
 
+  const notGiven = say`has not been given ${{ version: to }} by the topology controller yet`;
   const all = groups.map((group) => {
     const index = hop.moves.findIndex(({ id }) => id === group.id);
-    const move = hop.moves[index];
-    const assessment = assessAgainst(group, to, unreconciled);
-    if (move && !assessment.stall && !unreconciled) cursor.note('finished', index);
+    const assessment: Assessment = sameVersion(group.version, to)
+      ? assess(group)
+      : { ...notStarted(group), wait: unreconciled ?? waitOn('topology/version-pending', group.object, notGiven) };
+    if (index >= 0 && !assessment.wait && !unreconciled) cursor.note('finished', index);
     const past = cursor.has('finished', index) && assessment.outdated === 0;
-    const counted = assessment.outdated > 0 || Boolean(move && isChange(move));
-    return { group, counted, ...assessment, ...(past && { stall: undefined, remaining: 0 }) };
+    return { group, ...assessment, ...(past && { wait: undefined, remaining: 0 }) };
   });
-  const progress = cursor.progress(all.filter(({ counted }) => counted));
+  const progress = cursor.progress(all.filter(({ group, outdated }) => outdated > 0 || changesOf([hop], group).length));
   const due = stage === 'controlPlane' ? all.slice(0, 1) : all;
-  const fault = due.find((each) => each.fault)?.fault;
-  if (fault) return { state: 'blocked', ...fault };
+  const wrong = blockedByKubelet(due);
+  if (wrong) return wrong;
   // A group that is rolling says more than one that waits for its turn.
-  const stalled = due.filter(({ stall }) => stall);
-  const first = stalled.find(({ group }) => sameVersion(group.version, to)) ?? stalled[0];
-  if (first?.stall)
-    return waiting(pause ?? (await explained(context, first.group, first.stall, first.unexplained)), progress);
-  if (stage === 'controlPlane') return { state: 'done' };
-  if (unreconciled) return waiting(pause ?? unreconciled, progress);
+  const unfinished = due.filter(({ wait }) => wait);
+  const first = unfinished.find(({ group }) => sameVersion(group.version, to)) ?? unfinished[0];
+  if (first?.wait)
+    return { ...(pause ?? (await explained(context, first.group, first.wait, first.unexplained))), progress };
+  if (stage === 'controlPlane') return DONE;
+  if (unreconciled) return { ...(pause ?? unreconciled), progress };
 
   if (image && !(await anyUses(context, groups, image))) {
+    const text = say`has no template with the image ${{ image }}`;
     const remedy = 'Check that the ClusterClass takes its image from this variable.';
-    return waiting(stallOf(cluster, `has no template with the image ${image}`, undefined, remedy), progress);
+    return { ...waitOn('topology/image-unused', cluster, text, undefined, remedy), progress };
   }
-  const warnings = held.map(
-    (group) => `${nameOf(group.object)} stays at ${group.version}, held by ${holdOf(cluster, group)}.`,
-  );
-  return { state: 'done', warnings };
-}
-
-function assessAgainst(group: Group, version: string, unreconciled: Stall | undefined): Assessment {
-  if (sameVersion(group.version, version)) return assess(group);
-  const desired = isHosted(group) ? 0 : desiredOf(group);
-  const stall = unreconciled ?? stallOf(group.object, `has not been given ${version} by the topology controller yet`);
-  return { desired, outdated: desired, remaining: desired, stall };
+  const stays = (group: Group) =>
+    say`${{ object: group.name }} stays at ${{ version: group.version }}, held by ${{ hold: holdOf(cluster, group) }}.`;
+  return done(held.map((group) => reason('hold/pool-stays', stays(group))));
 }
 
 async function anyUses({ kube }: Context, groups: Group[], image: string): Promise<boolean> {

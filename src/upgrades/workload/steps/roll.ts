@@ -1,26 +1,27 @@
 /** Rolls one hop of a cluster without a ClusterClass: the control plane, then the pools, a few at a time. */
-import type { StepResult } from '../../../api/activities.js';
-import { type JsonObject, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
-import { retryOnConflict } from '../../../kube/writer.js';
+import type { StepResult, Waiting } from '../../../api/activities.js';
+import { reason, say } from '../../../api/reasons.js';
+import { type JsonObject, type KubeObject, refOf } from '../../../kube/objects.js';
+import { sameVersion } from '../../../lib/kubernetes-versions.js';
 import { deliver, isInGit, withdrawProposals } from '../../../run/delivery/deliver.js';
-import { pausesOf, unsettled } from '../checks/readiness.js';
-import { type Assessment, assess, desiredOf, isHosted, poolKubelets } from '../cluster/assess.js';
+import { blocked, DONE, done } from '../../../run/step-result.js';
+import { unsettled } from '../checks/readiness.js';
+import { type Assessment, assess, notStarted } from '../cluster/assess.js';
 import { replacesInstances } from '../cluster/distributions.js';
 import { patchFor } from '../cluster/edits.js';
-import { type Observed, SLOTS } from '../cluster/observe.js';
+import { type Group, SLOTS } from '../cluster/group.js';
+import type { Observed } from '../cluster/observe.js';
 import { isMarked, markFor, REPLACES } from '../cluster/pool-marks.js';
-import { type Stall, stallOf } from '../cluster/stalls.js';
-import { sameVersion } from '../cluster/versions.js';
+import { pausesOf, waitOnController } from '../cluster/waits.js';
 import { annotate, groupPatch, providerPoolPatch, replacingAdopted, unpausePatch } from '../cluster/writes.js';
-import { describeState, type Hop, hopOf, isChange, movesVersion, reversed, stateOf } from '../pinned.js';
+import type { HopArgs } from '../delivery.js';
+import { changesOf, describeState, type Hop, hopOf, isChange, movesVersion, stateOf } from '../pinned.js';
 import { assertIsClone } from '../templates/clone.js';
-import { whyNotBack } from '../undo.js';
+import { whyNotRevert } from '../undo.js';
 import { changeOf } from './git.js';
-import { type Context, type MoveStatus, readCluster, statusOfMoves } from './live-state.js';
-import { explained, type RollArgs, RolloutCursor, reverted, type Stage, waiting } from './progress.js';
-import { markStranded } from './stranded.js';
-
-type Judged = MoveStatus & Assessment;
+import { type Context, type MoveStatus, statusOfMoves } from './live-state.js';
+import { blockedByKubelet, explained, type Roll, type RolloutCursor, reverted } from './progress.js';
+import { markUnjoined } from './unjoined.js';
 
 export async function ensureTemplates({ kube, writer, pinned }: Context, clones: KubeObject[]): Promise<void> {
   for (const clone of clones) if (!isInGit(pinned, clone)) await assertIsClone(kube, await writer.ensure(clone), clone);
@@ -35,67 +36,73 @@ async function assertDelivered({ kube, pinned }: Context, clones: KubeObject[]):
 }
 
 /** Why a hop may not begin. The plan checked the same, but a pause or a window may have lasted days. */
-export function obstacleToHop({ pinned }: Context, { cluster, groups }: Observed, index: number): Stall | undefined {
-  const { moves } = hopOf(pinned, index);
-  const planned = groups.filter(({ id }) => moves.some((move) => move.id === id));
-  const changing = planned.filter(({ id }) => moves.some((move) => move.id === id && isChange(move)));
+export function waitBeforeHop({ pinned }: Context, { cluster, groups }: Observed, index: number): Waiting | undefined {
+  const hop = hopOf(pinned, index);
+  const planned = groups.filter(({ id }) => hop.moves.some((move) => move.id === id));
+  const changing = planned.filter((group) => changesOf([hop], group).length > 0);
   const excused = index === 0 && (pinned.superseding || pinned.waived.includes('settled'));
   const [pause] = pausesOf([cluster, ...changing.map(({ object }) => object)]);
-  return pause ?? (excused ? undefined : unsettled(cluster, planned, moves)[0]);
+  return pause ?? (excused ? undefined : unsettled(cluster, planned, hop.moves)[0]);
 }
 
-export function rollDirectly(context: Context, args: RollArgs, stage: Stage): Promise<StepResult> {
-  const forward = hopOf(context.pinned, args.hop);
-  return retryOnConflict(() => advance(context, args.back ? reversed(forward) : forward, args, stage));
+function assessMove({ pinned }: Context, status: MoveStatus, { args: { back }, cursor }: Roll): Assessment {
+  const { move, index, group, written } = status;
+  if (written !== 'yes') return notStarted(group);
+  const assessment = assess(group, back ? [] : SLOTS.filter((slot) => move.from[slot] !== move.to[slot]));
+  if (!assessment.wait) cursor.note('finished', index);
+  const excused = !isChange(move) && pinned.waived.includes('settled');
+  // No pool starts beside an unhealthy control plane, even if that had finished.
+  const past = cursor.has('finished', index) && group.role !== 'controlPlane';
+  // Going back restores the machines that there were, wrong kubelets and all.
+  if (back && assessment.wrongKubelet) return assess(group, [], { kubelets: false });
+  if (assessment.outdated > 0 || !(excused || past)) return assessment;
+  const wrongKubelet = excused ? undefined : assessment.wrongKubelet;
+  return { desired: group.desired, outdated: 0, remaining: 0, wrongKubelet };
 }
 
-async function advance(context: Context, hop: Hop, args: RollArgs, stage: Stage): Promise<StepResult> {
-  const observed = await readCluster(context);
-  const cursor = new RolloutCursor(context, stage);
+export async function rollDirectly(context: Context, observed: Observed, roll: Roll): Promise<StepResult> {
+  const { hop, args, stage, cursor } = roll;
   const statuses = await statusOfMoves(context, observed, hop);
   const interference = interferenceWith(statuses, cursor);
   if (interference) return interference;
   await assertDelivered(context, hop.templates);
 
-  const all = statuses.map((status) => judge(context, status, args, cursor));
+  const all = statuses.map((status) => ({ ...status, ...assessMove(context, status, roll) }));
   const progress = cursor.progress(all.filter(({ move, outdated }) => isChange(move) || outdated > 0));
   const due = stage === 'controlPlane' ? all.slice(0, 1) : all;
-  const fault = due.find((each) => each.fault)?.fault;
-  if (fault) return { state: 'blocked', ...fault };
+  const wrong = blockedByKubelet(due);
+  if (wrong) return wrong;
 
-  const rolling = due.filter(({ written, stall }) => written === 'yes' && stall);
+  const rolling = due.filter(({ written, wait }) => written === 'yes' && wait);
+  const rollingGroups = rolling.map(({ group }) => group);
   const unwritten = due.filter(({ written }) => written !== 'yes');
-  const [pause] = pausesOf([observed.cluster, ...rolling.map(({ group }) => group.object)]);
-  if (pause && rolling.length + unwritten.length > 0) return waiting(pause, progress);
-  await markStranded(
-    context,
-    rolling.map(({ group }) => group),
-    args.back,
-  );
+  const [pause] = pausesOf([observed.cluster, ...rollingGroups.map(({ object }) => object)]);
+  if (pause && rolling.length + unwritten.length > 0) return { ...pause, progress };
+  await markUnjoined(context, rollingGroups, args.back);
 
   const begun = all.some(({ move, written }) => isChange(move) && written !== 'no');
-  const obstacle =
-    !begun && !args.back && unwritten.length > 0 ? obstacleToHop(context, observed, args.hop) : undefined;
-  if (obstacle) return waiting(obstacle, progress);
+  const wait = !begun && !args.back && unwritten.length > 0 && waitBeforeHop(context, observed, args.hop);
+  if (wait) return { ...wait, progress };
 
-  const next = nextToStart(context, unwritten, rolling, args);
+  const next = nextToStart(context, unwritten, rollingGroups, args);
   if (next) {
-    const objection = await start(context, next, hop, args);
-    if (objection) return objection.state === 'waiting' ? { ...objection, progress } : objection;
+    const held = await start(context, next, hop, args);
+    if (held) return held.state === 'waiting' ? { ...held, progress } : held;
     cursor.note('written', next.index);
-    return waiting(stallOf(next.group.object, 'has a spec that its controller has not seen yet'), progress);
+    return { ...waitOnController(next.group.object), progress };
   }
   const [first] = rolling;
-  if (first?.stall) return waiting(await explained(context, first.group, first.stall, first.unexplained), progress);
-  return stage === 'workers' && !args.back ? conclude(observed, hop, statuses) : { state: 'done' };
+  if (first?.wait) return { ...(await explained(context, first.group, first.wait, first.unexplained)), progress };
+  return stage === 'workers' && !args.back ? conclude(observed, hop, statuses) : DONE;
 }
 
 function interferenceWith(statuses: MoveStatus[], cursor: RolloutCursor): StepResult | undefined {
   for (const { move, index, group, written } of statuses) {
-    const object = nameOf(group.object);
+    const object = group.name;
     if (written === 'foreign') {
-      const cause = `Someone else has changed ${object} to ${describeState(stateOf(group))}; the plan takes it from ${describeState(move.from)} to ${describeState(move.to)}.`;
-      return { state: 'blocked', cause, object, remedy: 'Undo that change, or plan anew.' };
+      const [live, from, to] = [stateOf(group), move.from, move.to].map(describeState);
+      const text = say`Someone else has changed ${{ object }} to ${{ live }}; the plan takes it from ${{ from }} to ${{ to }}.`;
+      return blocked('rollout/changed-by-others', text, { object, remedy: 'Undo that change, or make a new plan.' });
     }
     const wasWritten = cursor.has('written', index);
     cursor.note('written', index, written === 'yes');
@@ -104,53 +111,25 @@ function interferenceWith(statuses: MoveStatus[], cursor: RolloutCursor): StepRe
   return undefined;
 }
 
-function judge({ pinned }: Context, status: MoveStatus, { back }: RollArgs, cursor: RolloutCursor): Judged {
-  const { move, index, group, written } = status;
-  if (written !== 'yes') {
-    const desired = isHosted(group) ? 0 : desiredOf(group);
-    return { ...status, desired, outdated: desired, remaining: desired };
-  }
-  const assessment = assess(group, back ? [] : SLOTS.filter((slot) => move.from[slot] !== move.to[slot]));
-  if (!assessment.stall) cursor.note('finished', index);
-  const excused = !isChange(move) && pinned.waived.includes('settled');
-  // No pool starts beside a control plane that is unwell, however well it once was.
-  const past = cursor.has('finished', index) && group.role !== 'controlPlane';
-  // Going back restores the machines that there were, wrong kubelets and all.
-  if (back && assessment.fault) return { ...status, ...assess(group, [], { kubelets: false }) };
-  if (assessment.outdated > 0 || !(excused || past)) return { ...status, ...assessment };
-  return {
-    ...status,
-    desired: assessment.desired,
-    outdated: 0,
-    remaining: 0,
-    ...(!excused && { fault: assessment.fault }),
-  };
-}
-
-function nextToStart(
-  { pinned }: Context,
-  unwritten: Judged[],
-  rolling: Judged[],
-  { back }: RollArgs,
-): Judged | undefined {
+function nextToStart({ pinned }: Context, unwritten: MoveStatus[], rolling: Group[], { back }: HopArgs) {
   const halfWritten = unwritten.find(({ written }) => written === 'partly');
   const [next] = unwritten;
   if (halfWritten || next?.group.role === 'controlPlane') return halfWritten ?? next;
-  if (rolling.some(({ group }) => group.role === 'controlPlane')) return undefined;
-  // On the way back, a pool that is still stuck going forward must not wait for a slot.
+  if (rolling.some(({ role }) => role === 'controlPlane')) return undefined;
+  // On the way back, a pool that is still stuck going forward must not wait for its turn.
   return back || rolling.length < pinned.concurrency ? next : undefined;
 }
 
-/** Writes one move. Undefined unless there is an objection to it, or it is on its way through Git. */
-async function start(context: Context, status: MoveStatus, hop: Hop, args: RollArgs): Promise<StepResult | undefined> {
+/** Writes one move. Undefined unless it is paused or unsafe, or it is on its way through Git. */
+async function start(context: Context, status: MoveStatus, hop: Hop, args: HopArgs): Promise<StepResult | undefined> {
   const { move, group, providerPool, written } = status;
   const [pause] = pausesOf([group.object, ...(providerPool && written === 'no' ? [providerPool] : [])]);
-  if (pause) return waiting(pause);
-  const unsafe = args.back && whyNotBack(group, move);
+  if (pause) return pause;
+  const unsafe = args.back && whyNotRevert(group, move);
   if (unsafe) {
     // The revert may have become a downgrade while its pull request was open.
     await withdrawProposals(context);
-    return { state: 'blocked', cause: unsafe, object: nameOf(group.object), remedy: 'Go forward with a new plan.' };
+    return blocked(unsafe.code, unsafe, { object: group.name, remedy: 'Go forward with a new plan.' });
   }
   const write = async (live: KubeObject, patch: JsonObject | undefined) =>
     patch ? context.writer.patch(live, patch) : live;
@@ -163,10 +142,8 @@ async function start(context: Context, status: MoveStatus, hop: Hop, args: RollA
 
   if (group.role !== 'pool') {
     const names = SLOTS.map((slot) => move.to[slot]);
-    await ensureTemplates(
-      context,
-      hop.templates.filter(({ metadata }) => names.includes(metadata.name)),
-    );
+    const needed = hop.templates.filter(({ metadata }) => names.includes(metadata.name));
+    await ensureTemplates(context, needed);
     await write(group.object, groupPatch(group, move, args.back ? [] : replacingAdopted(group, move)));
     return undefined;
   }
@@ -176,11 +153,11 @@ async function start(context: Context, status: MoveStatus, hop: Hop, args: RollA
   return undefined;
 }
 
-function marking({ run, pinned }: Context, { move, group }: MoveStatus, { hop, back = false }: RollArgs) {
+function marking({ run, pinned }: Context, { move, group }: MoveStatus, { hop, back = false }: HopArgs) {
   const forward = `${run}/${hop}`;
   const rollout = back ? `${forward}/back` : forward;
   if (isMarked(group.object, rollout)) return [];
-  const unseen = movesVersion(move) && !poolKubelets(group);
+  const unseen = movesVersion(move) && !group.kubelets;
   const needed =
     move.pool?.replaces || (unseen && replacesInstances(group.service, move.from.version, move.to.version));
   const replaces = Boolean(needed) && (!back || move.via !== undefined || isMarked(group.object, forward));
@@ -195,14 +172,18 @@ function conclude({ groups }: Observed, { version, moves }: Hop, statuses: MoveS
   );
   const behind = added.find((group) => version && !sameVersion(group.version, version));
   if (behind) {
-    const object = nameOf(behind.object);
-    const cause = `${object} was added after the plan was made, and is at ${behind.version}.`;
-    return { state: 'blocked', cause, object, remedy: `Bring it to ${version} by hand, or plan anew.` };
+    const object = behind.name;
+    const text = say`${{ object }} was added after the plan was made, and is at ${{ version: behind.version }}.`;
+    return blocked('pool/added-behind', text, {
+      object,
+      remedy: `Bring it to ${version} by hand, or make a new plan.`,
+    });
   }
   const gone = moves.filter((move) => !statuses.some((status) => status.move === move));
-  const warnings = [
-    ...gone.map(({ id }) => `${id} was deleted during the run.`),
-    ...added.map(({ id }) => `${id} was added during the run, and was left as it is.`),
-  ];
-  return { state: 'done', warnings };
+  return done([
+    ...gone.map(({ id }) => reason('pool/deleted', say`${{ pool: id }} was deleted during the run.`)),
+    ...added.map(({ id }) =>
+      reason('pool/added', say`${{ pool: id }} was added during the run, and was left as it is.`),
+    ),
+  ]);
 }

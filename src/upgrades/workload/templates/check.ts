@@ -1,12 +1,11 @@
 /** `pawl cluster check`: compares every machine with the template that it names. Reads and dry runs only. */
-
 import { type KubeObject, nameOf } from '../../../kube/objects.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { CLONED_FROM, CLONED_FROM_KIND, CLUSTER_NAME, hasAnnotation } from '../cluster/contract.js';
 import { cloneTypeOf, groupKindOf, Kinds, type ProviderKind } from '../cluster/kinds.js';
 import type { CheckTemplatesInput, EditedTemplate, TemplateReport } from '../input.js';
 import { noSuchCluster } from '../plan/plan.js';
-import { ALLOW_EDIT, driftOf, MADE_FOR, suspicionOf } from './clone.js';
+import { ALLOW_EDIT, driftOf, MADE_FOR, signOfEdit } from './clone.js';
 import { probe, sampleOf } from './probe.js';
 import { clustersOf, keyOfTemplate, referencedTemplates, templateKey } from './references.js';
 
@@ -48,7 +47,7 @@ export async function checkTemplates(context: PlanContext, input: CheckTemplates
       return !name || machines > 0 || users.includes(name);
     });
     for (const { template, machines, oldest, edited } of usages) {
-      const reason = suspicionOf(template, oldest);
+      const reason = signOfEdit(template, oldest);
       if (edited) report.edited.push({ ...edited, machines });
       else if (reason) report.suspect.push({ template: nameOf(template), reason });
       if (machines === 0 && !referenced.has(keyOfTemplate(template))) {

@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { PermanentError } from '../../../api/errors.js';
+import { permanent } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { digestOf } from '../../../releases/digest.js';
 import { CLUSTER_NAME, TEMPLATE_SPEC } from '../cluster/contract.js';
-import { departures, formatPath, same } from '../cluster/edits.js';
+import { formatPath, mismatches, same } from '../cluster/edits.js';
 import { groupKindOf } from '../cluster/kinds.js';
 
 /** The label of a template that pawl made. Its value is the Cluster that it was made for. */
@@ -77,24 +78,23 @@ export async function assertIsClone(kube: KubeClient, live: KubeObject, clone: K
   const twin: KubeObject = { ...clone, metadata: { ...clone.metadata, name: `pawl-${randomUUID()}` } };
   const identical =
     same(live.spec, clone.spec) ||
-    (wasMadeWith(live, clone.metadata.annotations?.[CONTENT]) && departures(clone.spec, live.spec).length === 0) ||
+    (wasMadeWith(live, clone.metadata.annotations?.[CONTENT]) && mismatches(clone.spec, live.spec).length === 0) ||
     same(live.spec, (await kube.create(twin, { dryRun: true })).spec);
   if (identical && !deletionTimestamp) return;
-  throw new PermanentError(
-    `${nameOf(live)} has the name that the new template needs, but ${identical ? 'is being deleted' : 'other content'}.`,
-    { object: nameOf(live), remedy: 'Move whatever uses it to another template, and delete it.' },
-  );
+  const [object, remedy] = [nameOf(live), 'Move whatever uses it to another template, and delete it.'];
+  const text = say`${{ object }} has the name that the new template needs, but ${identical ? 'is being deleted' : 'other content'}.`;
+  throw permanent(identical ? 'template-name/deleting' : 'template-name/taken', text, { object, remedy });
 }
 
 /** The fields in which a machine, or its bootstrap config, differs from the template that it names. */
 export function driftOf(template: KubeObject, part: KubeObject): string[] {
-  return departures(dig(template, ...TEMPLATE_SPEC), part.spec)
+  return mismatches(dig(template, ...TEMPLATE_SPEC), part.spec)
     .filter(([field]) => !PER_MACHINE.has(String(field)))
     .map(formatPath);
 }
 
 /** A sign of an edit that no comparison can show, such as a field that was removed. */
-export function suspicionOf({ metadata }: KubeObject, oldestPart: string | undefined): string | undefined {
+export function signOfEdit({ metadata }: KubeObject, oldestPart: string | undefined): string | undefined {
   if (oldestPart === undefined) return undefined;
   if ((metadata.generation ?? 1) > 1) return 'its spec has changed since it was created';
   const newer = (metadata.creationTimestamp ?? '') > oldestPart;

@@ -1,13 +1,15 @@
 /** `pawl cluster guard`: installs or removes the admission policy, and sees that it has taken effect. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Refusal } from '../../../api/errors.js';
+import { cause, Refusal, refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
+import { advice, command } from '../../../api/remedies.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { UnknownKindError } from '../../../kube/errors.js';
 import { groupOf, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
 import { MANAGED_BY_PAWL } from '../../../run/home.js';
 import { unguarded } from '../../../run/lock/table.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { departures, same } from '../cluster/edits.js';
+import { mismatches, same } from '../cluster/edits.js';
 import { Kinds, type ProviderKind } from '../cluster/kinds.js';
 import type { GuardResult, GuardTemplatesInput } from '../input.js';
 import { BINDING, GUARD_NAME, guardObjects, POLICY } from './guard-policy.js';
@@ -22,13 +24,8 @@ export async function guardTemplates(context: PlanContext, input: GuardTemplates
   const mode = input.remove ? 'removed' : (input.mode ?? 'deny');
   if (mode !== 'removed') await assertHasPolicies(kube);
   const types = await installedTemplates(kube, mode === 'removed');
-  const wanted =
-    mode === 'removed'
-      ? []
-      : guardObjects(
-          mode,
-          types.map(({ apiVersion }) => groupOf(apiVersion)),
-        );
+  const groups = types.map(({ apiVersion }) => groupOf(apiVersion));
+  const wanted = mode === 'removed' ? [] : guardObjects(mode, groups);
   const found = await Promise.all([BINDING, POLICY].map((type) => kube.get({ ...type, name: GUARD_NAME })));
   const live = found.filter((object) => object !== undefined);
   assertOurs(live);
@@ -40,7 +37,7 @@ export async function guardTemplates(context: PlanContext, input: GuardTemplates
   const result = { cluster: input.cluster, uid, mode, changed: missing.length + surplus.length > 0 } as const;
   if (input.planOnly) return { ...result, verified: false, objects: wanted };
 
-  // The guard is no upgrade and holds no claim; each write names the object that it saw.
+  // The guard is no upgrade and holds no lock; each write names the object that it saw.
   const writer = unguarded(kube);
   for (const object of missing)
     await writer.upsert(refOf(object), (old) => ({ ...(old ?? object), spec: object.spec }));
@@ -51,11 +48,11 @@ export async function guardTemplates(context: PlanContext, input: GuardTemplates
 async function assertHasPolicies(kube: KubeClient): Promise<void> {
   await kube.resourceOf(POLICY).catch(async (error: unknown) => {
     if (!(error instanceof UnknownKindError)) throw error;
-    throw new Refusal({
-      check: 'kubernetes-version',
-      message: `The guard is a ${POLICY.kind}, which Kubernetes ${await kube.serverVersion()} does not serve.`,
-      remedy: 'Upgrade the management cluster to Kubernetes 1.30 or later. Until then, schedule pawl cluster check.',
-    });
+    throw refusal(
+      'kubernetes-version/no-admission-policy',
+      say`The guard is a ${POLICY.kind}, which Kubernetes ${{ version: await kube.serverVersion() }} does not serve.`,
+      advice`Upgrade the management cluster to Kubernetes 1.30 or later. Until then, schedule ${command`pawl cluster check`}.`,
+    );
   });
 }
 
@@ -70,12 +67,11 @@ async function installedTemplates(kube: KubeClient, optional: boolean): Promise<
 }
 
 function assertOurs(objects: KubeObject[]): void {
-  const foreign = objects.filter(({ metadata }) => departures(MANAGED_BY_PAWL, metadata.labels).length > 0);
+  const foreign = objects.filter(({ metadata }) => mismatches(MANAGED_BY_PAWL, metadata.labels).length > 0);
   if (foreign.length === 0) return;
   const remedy = 'Change it with the tool that made it, or delete it first.';
-  throw new Refusal(
-    foreign.map((object) => ({ check: 'guard', message: `${nameOf(object)} was not made by pawl.`, remedy })),
-  );
+  const notOurs = (object: string) => cause('guard/not-ours', say`${{ object }} was not made by pawl.`, remedy);
+  throw new Refusal(foreign.map(nameOf).map(notOurs));
 }
 
 /** False where there is no template to try it on. */
@@ -85,7 +81,7 @@ async function awaitEffect(
   denies: boolean,
 ): Promise<boolean> {
   const deadline = Date.now() + TAKES_EFFECT_MS;
-  progress('Waiting for the API server to take the policy up');
+  progress('Waiting for the API server to load the policy');
   for (const type of types) {
     const sample = sampleOf(type, (await kube.page(type, { limit: 20 })).items);
     while (sample) {
@@ -94,7 +90,7 @@ async function awaitEffect(
       if ((edits === 'guarded') === denies) return true;
       // The CRD's own rules refuse an edit before any policy is asked, so try another kind.
       if (edits === 'refused' && Date.now() > deadline - TAKES_EFFECT_MS + REFUSED_MS) break;
-      if (Date.now() > deadline) throw new Error(`The API server has not taken up ${GUARD_NAME} yet.`);
+      if (Date.now() > deadline) throw new Error(`The API server has not loaded ${GUARD_NAME} yet.`);
       await sleep(200, undefined, { signal });
     }
   }

@@ -1,5 +1,4 @@
 /** Finds out by a dry run whether a template can be edited. Nothing is stored. */
-
 import type { KubeClient } from '../../../kube/client.js';
 import { hasStatus, KubeError } from '../../../kube/errors.js';
 import { dig, groupOf, type KubeObject, refOf } from '../../../kube/objects.js';

@@ -1,7 +1,8 @@
 import { concurrently } from '../../../kube/concurrently.js';
 import { isJsonObject, type KubeObject, type KubeType } from '../../../kube/objects.js';
-import { CLUSTER_NAME, groupOfReference, referenceAt } from '../cluster/contract.js';
+import { CLUSTER_NAME, referenceAt } from '../cluster/contract.js';
 import { groupKindOf, type Kinds } from '../cluster/kinds.js';
+import type { Cluster } from '../cluster/types.js';
 
 const CORE_REFERRERS = ['MachineDeployment', 'MachineSet', 'MachinePool', 'ClusterClass'];
 
@@ -46,11 +47,10 @@ async function controlPlaneTypes(kinds: Kinds, namespace: string | undefined): P
     (plural, group) => plural.endsWith('controlplanes') || group.startsWith('controlplane.'),
   );
   const types = new Map<string, KubeType>(installed.map((type) => [groupKindOf(type), type]));
-  for await (const cluster of kinds.kube.each(kinds.core('Cluster'), { namespace })) {
-    const reference = referenceAt(cluster, 'spec', 'controlPlaneRef');
-    if (!reference || types.has(`${reference.kind}.${groupOfReference(reference)}`)) continue;
+  for await (const cluster of kinds.kube.each<Cluster>(kinds.core('Cluster'), { namespace })) {
+    const reference = referenceAt(cluster.spec?.controlPlaneRef);
     // A kind that is not installed has no objects to refer to anything.
-    const type = await kinds.find(reference);
+    const type = reference && (await kinds.find(reference));
     if (type) types.set(groupKindOf(type), type);
   }
   return [...types.values()];

@@ -1,33 +1,34 @@
-/** Takes a run's changes into Git. The branch and the forge say what has been done; the cluster only notes each push. */
-
+/** Takes a run's changes into Git. The branch and the Git host say what has been done; the cluster only notes each push. */
 import type { StepResult } from '../../api/activities.js';
 import { durationMs } from '../../api/duration.js';
+import { type Reason, reason, say } from '../../api/reasons.js';
 import { type KubeObject, keyOf, nameOf } from '../../kube/objects.js';
 import { GitError } from '../../lib/git.js';
 import { digestOf } from '../../releases/digest.js';
 import type { StepContext } from '../operation.js';
 import { pinnedAt } from '../plan/pin.js';
+import { blocked, waiting } from '../step-result.js';
 import { load, store } from '../store.js';
 import type { Change } from './change.js';
 import { descriptionOf } from './description.js';
-import { type Forge, isSetAside, type PullRequest } from './forge.js';
 import { holdAt } from './hold.js';
 import type { Manifests } from './manifests.js';
 import type { GitPin } from './plan.js';
+import { isClosedByPawl, type PullRequest, type PullRequests } from './pull-requests.js';
 import { GitSource, type Revision } from './source.js';
 
 const PUSH_ATTEMPTS = 6;
 
-export class Proposals {
+export class GitDelivery {
   private constructor(
     private readonly context: StepContext<unknown>,
     private readonly source: GitSource,
     private readonly prefix: string,
   ) {}
 
-  static async open(context: StepContext<{ git?: GitPin }>): Promise<Proposals> {
-    if (!context.pinned.git) throw new Error('The pinned plan changes nothing in Git.');
-    return new Proposals(context, await GitSource.open(context), context.pinned.git.branches);
+  static async open(context: StepContext<{ git?: GitPin }>): Promise<GitDelivery> {
+    if (!context.pinned.git) throw new Error('The saved plan changes nothing in Git.');
+    return new GitDelivery(context, await GitSource.open(context), context.pinned.git.branches);
   }
 
   /** Does the next thing that the change needs, and says what it then waits on. */
@@ -52,29 +53,28 @@ export class Proposals {
   }
 
   /** Its branch is not the run's, so the pull request stays open, and a later run does not open it again. */
-  async offerRemoval(title: string, objects: KubeObject[]): Promise<{ held: KubeObject[]; notes: string[] }> {
+  async offerRemoval(title: string, objects: KubeObject[]): Promise<{ held: KubeObject[]; notes: Reason[] }> {
     const { manifests } = await this.source.latest();
     const held = objects.filter((object) => manifests.has(object));
     const key = `remove-${digestOf(held.map(keyOf).sort()).slice(0, 8)}`;
-    const result = await this.advance(
-      { key, title, updates: [], removals: held },
-      this.prefix.replace(/\/$/, `-${key}`),
-    );
-    return {
-      held,
-      notes: result.state === 'waiting' && result.askAgainInMs ? [`${title}: merge ${result.object}.`] : [],
-    };
+    const branch = this.prefix.replace(/\/$/, `-${key}`);
+    const result = await this.advance({ key, title, updates: [], removals: held }, branch);
+    const url = result.state === 'waiting' && result.askAgainInMs && result.object;
+    return { held, notes: url ? [reason('git/removal-to-merge', say`${title}: merge ${{ url }}.`)] : [] };
   }
 
   /** Says which pull requests it has closed. */
-  async withdraw(): Promise<string[]> {
-    const { repository, forge } = this.source;
-    const closed: string[] = [];
-    if (!forge) return closed;
+  async withdraw(): Promise<Reason[]> {
+    const { repository, pulls } = this.source;
+    const closed: Reason[] = [];
+    if (!pulls) return closed;
     for (const [branch, tip] of await repository.branches(`${this.prefix}*`)) {
-      const pull = await forge.find(branch, 0);
+      const pull = await pulls.find(branch, 0);
       await this.context.writer.guard();
-      if (pull?.state === 'open') await forge.close(pull).then(() => closed.push(`Closed ${pull.url}.`));
+      if (pull?.state === 'open') {
+        await pulls.close(pull);
+        closed.push(reason('git/pull-request-withdrawn', say`Closed ${{ url: pull.url }}.`));
+      }
       if (await this.hasOthersWork(branch, pull)) continue;
       // A rule may forbid the deletion, and a branch too many harms nothing.
       await repository.push('', branch, tip).catch(() => this.context.signal.throwIfAborted());
@@ -84,31 +84,31 @@ export class Proposals {
 
   /** For a run that has stopped, and so no longer looks at its window. Its step ends the hold. */
   async holdAll(): Promise<void> {
-    const { repository, forge } = this.source;
-    if (!forge) return;
+    const { repository, pulls } = this.source;
+    if (!pulls) return;
     for (const branch of (await repository.branches(`${this.prefix}*`)).keys()) {
-      const pull = await forge.find(branch, 0);
+      const pull = await pulls.find(branch, 0);
       await this.context.writer.guard();
-      if (pull?.state === 'open') await forge.hold(pull);
+      if (pull?.state === 'open') await pulls.hold(pull);
     }
   }
 
   /** Undefined where a branch moved meanwhile. */
   private async tryOnce(change: Change, branch: string): Promise<StepResult | undefined> {
     const { context, source } = this;
-    const { repository, forge, config } = source;
+    const { repository, pulls, config } = source;
     const since = branch.startsWith(this.prefix) && (await pinnedAt(context.kube, context.run));
     // Before the branch is read, so that a merge in between cannot look like a revert.
-    const pull = await forge?.find(branch, since ? Date.parse(since) : 0);
+    const pull = await pulls?.find(branch, since ? Date.parse(since) : 0);
     const base = await source.latest();
     const manifests = base.manifests.with(change);
-    const earlier = forge ? undefined : await this.pushedBefore(change, base);
+    const earlier = pulls ? undefined : await this.pushedBefore(change, base);
     if (manifests.changedSince(base.manifests).size === 0) return this.awaitingSync(change);
 
-    const hasEnded = pull && pull.state !== 'open' && !isSetAside(pull);
+    const hasEnded = pull && pull.state !== 'open' && !isClosedByPawl(pull);
     const ended = hasEnded ? pull.url : earlier && `commit ${earlier.slice(0, 12)}`;
     if (ended && context.resumedFrom !== ended) return pull?.state === 'closed' ? closed(ended) : reverted(ended);
-    if (forge) return this.propose(forge, change, { base, manifests, branch, last: pull });
+    if (pulls) return this.propose(pulls, change, { base, manifests, branch, last: pull });
     const { commit } = await source.commit(base, manifests, this.messageOf(change));
     await context.writer.guard();
     if (!(await repository.push(commit, config.branch))) return undefined;
@@ -132,25 +132,24 @@ export class Proposals {
   }
 
   private async propose(
-    forge: Forge,
+    pulls: PullRequests,
     change: Change,
     { base, manifests, branch, last }: { base: Revision; manifests: Manifests; branch: string; last?: PullRequest },
   ): Promise<StepResult | undefined> {
     const { context, source } = this;
     const { repository, config } = source;
-    const { shut, askAgainInMs } = holdAt(
-      context.window,
-      Date.now(),
-      durationMs(config.pullRequests?.pollEvery ?? '0'),
-    );
+    const pollMs = durationMs(config.pullRequests?.pollEvery ?? '0');
+    const { shut, askAgainInMs } = holdAt(context.window, Date.now(), pollMs);
     // A removal's pull request outlives the run, so nothing would end its hold.
     const pausing = context.pausing && branch.startsWith(this.prefix);
     const heldFor = pausing ? `pawl resume ${context.run}` : shut && `the maintenance window, which ${shut}`;
-    const heldAs = ({ url }: PullRequest): StepResult => {
-      const on = `${heldFor}. Until then ${url} is held`;
-      return { state: 'waiting', on, object: url, askAgainInMs };
+    const waitOn = ({ url }: PullRequest): StepResult => {
+      const about = { object: url, askAgainInMs };
+      if (!heldFor) return waiting('git/merge', say`the merge of ${{ url }}`, about);
+      const text = say`${{ until: heldFor }}. Until then ${{ url }} is held`;
+      return waiting(pausing ? 'git/held-for-pause' : 'git/held-for-window', text, about);
     };
-    if (heldFor && last && isSetAside(last)) return heldAs(last);
+    if (heldFor && last && isClosedByPawl(last)) return waitOn(last);
     let pull = last?.state === 'open' ? last : undefined;
     const tip = await repository.fetch(branch);
     const emptied = pull && tip ? await this.withoutChange(change, tip) : undefined;
@@ -166,17 +165,9 @@ export class Proposals {
     const text = descriptionOf(context.run, context.plan, change, Boolean(context.window));
     const description = context.session.redactor.text(text);
     await context.writer.guard();
-    pull ??= await forge.open({
-      branch,
-      base: config.branch,
-      title: change.title,
-      description,
-      held: Boolean(heldFor),
-    });
-    await (heldFor ? forge.hold(pull) : forge.release(pull));
-    return heldFor
-      ? heldAs(pull)
-      : { state: 'waiting', on: `the merge of ${pull.url}`, object: pull.url, askAgainInMs };
+    pull ??= await pulls.open({ branch, base: config.branch, title: change.title, description, held: !!heldFor });
+    await (heldFor ? pulls.hold(pull) : pulls.release(pull));
+    return waitOn(pull);
   }
 
   /** A pull request's branch, if a force-push has left it with neither pawl's commit nor its change. */
@@ -208,13 +199,10 @@ export class Proposals {
 
   private awaitingSync({ updates }: Change): StepResult {
     const objects = updates.map(({ live }) => nameOf(live));
-    return {
-      state: 'waiting',
-      on: `${objects.join(' and ')} to get the change that is in ${this.source.where}`,
-      object: objects[0],
-      remedy:
-        'See why the GitOps tool does not apply it, as with `flux get all -A` or `argocd app get`. To give the change up, revert it in Git and abort the run.',
-    };
+    const text = say`${{ object: objects.join(' and ') }} to get the change that is in ${{ repository: this.source.where }}`;
+    const remedy =
+      'See why the GitOps tool does not apply it, as with `flux get all -A` or `argocd app get`. To give the change up, revert it in Git and abort the run.';
+    return waiting('git/sync', text, { object: objects[0], remedy });
   }
 
   private messageOf(change: Change): string {
@@ -234,10 +222,13 @@ function noteOf({ key }: Change): string {
 
 function closed(url: string): StepResult {
   const remedy = 'A resume opens a new pull request, unless this one has been reopened.';
-  return { state: 'blocked', cause: `${url} was closed without a merge.`, object: url, remedy, abort: true };
+  return {
+    ...blocked('git/closed', say`${{ url }} was closed without a merge.`, { object: url, remedy }),
+    abort: true,
+  };
 }
 
-function reverted(what: string): StepResult {
+function reverted(object: string): StepResult {
   const remedy = 'A resume makes the change again. To leave it out, abort the run.';
-  return { state: 'blocked', cause: `Someone has reverted or dropped ${what} in Git.`, object: what, remedy };
+  return blocked('git/reverted', say`Someone has reverted or dropped ${{ object }} in Git.`, { object, remedy });
 }

@@ -1,7 +1,7 @@
 /** GitHub and GitLab are stand-ins here, written from their API documentation. git.slow.test.ts has a real Gitea. */
 import { describe, expect, it } from 'vitest';
 import { Refusal } from '../../../src/api/errors.js';
-import { Forge, isSetAside } from '../../../src/run/delivery/forge.js';
+import { isClosedByPawl, PullRequests } from '../../../src/run/delivery/pull-requests.js';
 import { serve } from '../../releases/servers.js';
 
 const TOKEN = 'a-token';
@@ -94,7 +94,7 @@ describe.each(Object.entries(APIS))('%s', (kind, api) => {
       };
     });
     const access = { token, env: {}, signal: AbortSignal.timeout(60_000) };
-    return Object.assign(state, { forge: new Forge(`${server}/acme/fleet.git`, { forge: kind }, access) });
+    return Object.assign(state, { forge: new PullRequests(`${server}/acme/fleet.git`, { forge: kind }, access) });
   }
   const proposal = { branch: 'pawl/a&b', base: 'main', title: 'Move', description: 'The plan' };
 
@@ -130,10 +130,10 @@ describe.each(Object.entries(APIS))('%s', (kind, api) => {
     const { forge } = state;
     await forge.hold(await forge.open({ ...proposal, held: true }));
     await forge.close(await forge.find(proposal.branch, 0));
-    expect(isSetAside(await forge.find(proposal.branch, 0))).toBe(false);
+    expect(isClosedByPawl(await forge.find(proposal.branch, 0))).toBe(false);
     state.hasDrafts = false;
     await forge.hold(await forge.open(proposal));
-    expect([isSetAside(await forge.find(proposal.branch, 0)), state.pulls[1].state]).toEqual([true, 'closed']);
+    expect([isClosedByPawl(await forge.find(proposal.branch, 0)), state.pulls[1].state]).toEqual([true, 'closed']);
   });
 
   it('tries again after a duplicate or a rate limit, and refuses a bad token', async () => {

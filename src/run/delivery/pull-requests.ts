@@ -1,5 +1,6 @@
 /** Pull requests on GitHub, GitLab and Gitea. */
-import { messageOf, Refusal, refusalsOf } from '../../api/errors.js';
+import { messageOf, Refusal, refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import type { GitConfig } from '../../config/git.js';
 import { dig, parseJson } from '../../lib/json.js';
 import { agentFor } from '../../lib/net/agent.js';
@@ -15,7 +16,7 @@ export interface PullRequest {
   url: string;
   state: 'open' | 'merged' | 'closed';
   title: string;
-  /** The forge refuses to merge it. */
+  /** The Git host refuses to merge it. */
   draft: boolean;
   /** Its title has pawl's mark, which tells a hold from a reviewer's own draft. */
   held: boolean;
@@ -23,7 +24,7 @@ export interface PullRequest {
   node?: unknown;
 }
 
-export interface Proposal {
+export interface NewPullRequest {
   branch: string;
   base: string;
   title: string;
@@ -38,7 +39,7 @@ interface Dialect {
   path(project: string): string[];
   /** Lists a branch's pull requests, or more, newest first. */
   query(project: string, branch: string): Record<string, string>;
-  proposal(proposal: Proposal): object;
+  request(request: NewPullRequest): object;
   editing: 'PATCH' | 'PUT';
   closing: object;
   /** What makes a draft of a title. GitHub has none, and changes a draft only through GraphQL. */
@@ -52,7 +53,7 @@ const github: Dialect = {
   api: ({ origin, host }) => (host === 'github.com' ? 'https://api.github.com' : `${origin}/api/v3`),
   path: (project) => ['repos', ...project.split('/'), 'pulls'],
   query: (project, branch) => ({ state: 'all', head: `${project.split('/')[0]}:${branch}` }),
-  proposal: ({ branch, base, title, description }) => ({ head: branch, base, title, body: description }),
+  request: ({ branch, base, title, description }) => ({ head: branch, base, title, body: description }),
   editing: 'PATCH',
   closing: { state: 'closed' },
   read: (item) => ({
@@ -82,7 +83,7 @@ const DIALECTS: Record<NonNullable<GitConfig['pullRequests']>['forge'], Dialect>
     api: ({ origin }) => `${origin}/api/v4`,
     path: (project) => ['projects', project, 'merge_requests'],
     query: (_, branch) => ({ state: 'all', source_branch: branch }),
-    proposal: ({ branch, base, title, description }) => ({
+    request: ({ branch, base, title, description }) => ({
       source_branch: branch,
       target_branch: base,
       title,
@@ -101,11 +102,9 @@ const DIALECTS: Record<NonNullable<GitConfig['pullRequests']>['forge'], Dialect>
   },
 };
 
-/** The forge's clock need not agree with the cluster's. */
+/** The Git host's clock need not agree with the cluster's. */
 const CLOCK_SKEW_MS = 86_400_000;
-const refusal = refusalsOf('git');
-
-export class Forge {
+export class PullRequests {
   private readonly dialect: Dialect;
   private readonly project: string;
   private readonly pulls: URL;
@@ -129,7 +128,11 @@ export class Forge {
     for await (const page of pagesOf(first, (url) => this.send('GET', url))) {
       const items = parseJson(page.body.toString());
       if (!Array.isArray(items))
-        throw refusal(`${page.source} did not answer with a list.`, 'Check git.pullRequests.api.');
+        throw refusal(
+          'git/not-a-list',
+          say`${{ url: page.source }} did not answer with a list.`,
+          'Check git.pullRequests.api.',
+        );
       const found = items.map((item) => this.read(item)).find((each) => each.branch === branch);
       if (found) return found;
       if (Date.parse(String(dig(items.at(-1), 'created_at'))) < since - CLOCK_SKEW_MS) break;
@@ -137,9 +140,9 @@ export class Forge {
     return undefined;
   }
 
-  async open(proposal: Proposal): Promise<PullRequest> {
-    const title = proposal.held ? this.heldTitle(proposal.title) : proposal.title;
-    const { body } = await this.send('POST', this.pulls, this.dialect.proposal({ ...proposal, title }));
+  async open(request: NewPullRequest): Promise<PullRequest> {
+    const title = request.held ? this.heldTitle(request.title) : request.title;
+    const { body } = await this.send('POST', this.pulls, this.dialect.request({ ...request, title }));
     return this.read(parseJson(body.toString()));
   }
 
@@ -147,7 +150,7 @@ export class Forge {
     await this.edit(pull, this.dialect.closing);
   }
 
-  /** Makes it a draft. Where the forge has none, it is closed, and `isSetAside` tells that from a reviewer's closing. */
+  /** Makes it a draft. Where the Git host has none, it is closed, and `isClosedByPawl` tells that from a reviewer's closing. */
   async hold(pull: PullRequest): Promise<void> {
     if (pull.draft) return;
     const title = this.heldTitle(unheld(pull.title));
@@ -191,7 +194,7 @@ export class Forge {
     if (typeof isDraft === 'boolean') return isDraft;
     const message = `${name} failed for ${pull.url}: ${String(dig(answer, 'errors', 0, 'message')).slice(0, 300)}`;
     if (/^RATE_LIMIT/.test(String(dig(answer, 'errors', 0, 'type')))) throw new SourceError(message);
-    throw refusal(message, 'Mark it as ready for review yourself.');
+    throw refusal('git/draft-failed', say`${{ answer: message }}`, 'Mark it as ready for review yourself.');
   }
 
   /** One try, with no redirect: the step that asks is retried, and first looks at what is there. */
@@ -214,15 +217,13 @@ export class Forge {
     // Someone else has just opened or merged it, which the next try will see.
     const isOvertaken = status === 409 || status === 412 || /already exists/.test(said);
     if (isTransient(status) || isLimited || isOvertaken) throw new SourceError(message, retryAfterMsOf(incoming));
-    throw refusal(
-      message,
-      "Check git.pullRequests, and that the token may read and write the project's pull requests.",
-    );
+    const remedy = "Check git.pullRequests, and that the token may read and write the project's pull requests.";
+    throw refusal('git/request-rejected', say`${{ answer: message, status }}`, remedy);
   }
 }
 
 /** pawl has closed it, for want of drafts. */
-export function isSetAside({ state, held, draft }: PullRequest): boolean {
+export function isClosedByPawl({ state, held, draft }: PullRequest): boolean {
   return state === 'closed' && held && !draft;
 }
 

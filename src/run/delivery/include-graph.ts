@@ -12,7 +12,7 @@ export interface Origin {
   branch: string;
 }
 
-interface Includer {
+interface Inclusion {
   file: string;
   /** A GitOps tool applies the target by itself, so what includes `file` has no say in its namespace. */
   syncs?: boolean;
@@ -30,9 +30,9 @@ interface Includer {
 
 type Document = { file: string; value: unknown };
 
-export class Includers {
+export class IncludeGraph {
   /** By the file or folder that they name. */
-  private readonly byTarget = new Map<string, Includer[]>();
+  private readonly byTarget = new Map<string, Inclusion[]>();
   private readonly kustomized = new Set<string>();
 
   constructor(
@@ -48,18 +48,18 @@ export class Includers {
   }
 
   /** The files that each bring this one to a place of their own. Empty where it is applied only once. */
-  sharersOf(file: string, seen = new Set<string>()): string[] {
+  sharedBy(file: string, seen = new Set<string>()): string[] {
     if (seen.has(file)) return [];
     seen.add(file);
-    const nearer: Includer[] = [];
-    for (const includers of this.includersOf(file)) {
-      if (includers.length > 1 || includers[0]?.repeats) return [...new Set(includers.map((each) => each.file))];
-      for (const outer of includers.filter(({ onlyIn }) => onlyIn === undefined || onlyIn === posix.dirname(file))) {
+    const nearer: Inclusion[] = [];
+    for (const inclusions of this.inclusionsOf(file)) {
+      if (inclusions.length > 1 || inclusions[0]?.repeats) return [...new Set(inclusions.map((each) => each.file))];
+      for (const outer of inclusions.filter(({ onlyIn }) => onlyIn === undefined || onlyIn === posix.dirname(file))) {
         const inner = nearer.find((each) => !this.applyAsOne(each, outer));
         if (inner) return [...new Set([inner.file, outer.file])];
         nearer.push(outer);
       }
-      const further = includers.flatMap((each) => this.sharersOf(each.file, seen));
+      const further = inclusions.flatMap((each) => this.sharedBy(each.file, seen));
       if (further.length > 0) return further;
     }
     return [];
@@ -67,14 +67,14 @@ export class Includers {
 
   /** Where a document of this file ends up. Undefined where nothing says so. */
   namespaceOf(file: string, written: unknown, seen = new Set<string>()): unknown {
-    const [[includer, another] = []] = this.includersOf(file);
-    if (!includer || another || seen.has(file)) return written;
-    const namespace = literal(includer.namespace) ?? written ?? literal(includer.defaultNamespace);
-    return includer.syncs ? namespace : this.namespaceOf(includer.file, namespace, seen.add(file));
+    const [[inclusion, another] = []] = this.inclusionsOf(file);
+    if (!inclusion || another || seen.has(file)) return written;
+    const namespace = literal(inclusion.namespace) ?? written ?? literal(inclusion.defaultNamespace);
+    return inclusion.syncs ? namespace : this.namespaceOf(inclusion.file, namespace, seen.add(file));
   }
 
   /** Whether two that hold a file, the outer one by a folder further up, bring it to one place. */
-  private applyAsOne(inner: Includer, outer: Includer): boolean {
+  private applyAsOne(inner: Inclusion, outer: Inclusion): boolean {
     const aboveInner = this.leadingTo(inner.file);
     // As Flux's bootstrap folder does, which holds the cluster's other Kustomizations and its own.
     if (aboveInner.has(outer)) return true;
@@ -83,14 +83,14 @@ export class Includers {
   }
 
   /** All that include the file, directly or through others. */
-  private leadingTo(file: string): Set<Includer> {
-    const found = new Set(this.includersOf(file).flat());
-    for (const each of found) for (const next of this.includersOf(each.file).flat()) found.add(next);
+  private leadingTo(file: string): Set<Inclusion> {
+    const found = new Set(this.inclusionsOf(file).flat());
+    for (const each of found) for (const next of this.inclusionsOf(each.file).flat()) found.add(next);
     return found;
   }
 
   /** For each target that holds the file, nearest first. A folder with no kustomization stands for all below it. */
-  private includersOf(file: string): Includer[][] {
+  private inclusionsOf(file: string): Inclusion[][] {
     const parts = file.split('/');
     const folders = parts.map((_, index) => parts.slice(0, index).join('/') || '.').reverse();
     const holds = (folder: string, index: number) =>
@@ -154,10 +154,10 @@ export class Includers {
     return follows && isSameRepository(literal(url) ?? origin.url, origin.url);
   }
 
-  private add(target: string, includer: Includer): void {
+  private add(target: string, inclusion: Inclusion): void {
     const known = this.byTarget.get(target);
-    if (known) known.push(includer);
-    else this.byTarget.set(target, [includer]);
+    if (known) known.push(inclusion);
+    else this.byTarget.set(target, [inclusion]);
   }
 }
 

@@ -3,13 +3,14 @@ import type { KubeObject } from '../../../kube/objects.js';
 import { readLockTable } from '../../../run/lock/table.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { supersededPin } from '../../superseded.js';
-import { numberAt } from '../cluster/contract.js';
 import { same } from '../cluster/edits.js';
 import { variableOf } from '../cluster/topology.js';
+import type { Cluster } from '../cluster/types.js';
+import type { WorkloadUndo } from '../input.js';
 import {
   type Hop,
   isChange,
-  knowsWhereItBegan,
+  knowsStartingState,
   type Move,
   type Pinned,
   reversed,
@@ -18,7 +19,7 @@ import {
   type VariableChange,
 } from '../pinned.js';
 
-/** The hop in which the superseded run stands. Undefined where it is not known where that began. */
+/** The hop that the superseded run is in. Undefined where it is not known where that began. */
 export async function supersededHop(context: PlanContext, cluster: KubeObject): Promise<Hop | undefined> {
   const { kube, superseding } = context;
   const claim = superseding && (await readLockTable(kube)).claims.find(({ run }) => run === superseding);
@@ -26,22 +27,19 @@ export async function supersededHop(context: PlanContext, cluster: KubeObject): 
   // A Cluster that was made again has never been where that run began.
   if (!pinned || pinned.uid !== cluster.metadata.uid) return undefined;
   const { step = 'hop-1/', undo } = claim.position;
-  const index = numberAt(undo, 'hop') ?? Number(/^hop-(\d+)\//.exec(step)?.[1] ?? pinned.hops.length) - 1;
-  return knowsWhereItBegan(pinned, index) ? pinned.hops[index] : undefined;
+  const index =
+    (undo as WorkloadUndo | undefined)?.hop ?? Number(/^hop-(\d+)\//.exec(step)?.[1] ?? pinned.hops.length) - 1;
+  return knowsStartingState(pinned, index) ? pinned.hops[index] : undefined;
 }
 
 /** The rollback of a successor's first hop: it undoes that hop and the superseded one in one go. Pure. */
-export function rollbackOver(hop: Hop, superseded: Hop, cluster: KubeObject): Hop {
+export function rollbackOver(hop: Hop, superseded: Hop, cluster: Cluster): Hop {
   const [own, earlier] = [reversed(hop), reversed(superseded)];
   // What someone else has set in between is theirs, so the way back ends there.
   const isAsLeft = ({ scope, name, before, after, via = [] }: VariableChange) =>
     [before, after, ...via].some((value) => same(value, variableOf(cluster, scope, name)));
-  const moves = own.moves.map((move) =>
-    joinMoves(
-      move,
-      earlier.moves.find(({ id }) => id === move.id),
-    ),
-  );
+  const earlierMoves = new Map(earlier.moves.map((move) => [move.id, move]));
+  const moves = own.moves.map((move) => joinMoves(move, earlierMoves.get(move.id)));
   const topology = own.topology &&
     earlier.topology && {
       from: own.topology.from,

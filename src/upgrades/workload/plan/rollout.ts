@@ -1,0 +1,51 @@
+/** A plan's hops, with what each group is made from before and after each of them. Pure. */
+import { patched } from '../../../run/delivery/change.js';
+import { applyEdits } from '../cluster/edits.js';
+import { type Group, SLOTS } from '../cluster/group.js';
+import { groupPatch } from '../cluster/writes.js';
+import { type GroupSources, newTemplateOf } from '../delivery.js';
+import { type Hop, isChange, type Move } from '../pinned.js';
+
+export interface Rollout {
+  hops: Hop[];
+  /** In the order in which they roll. */
+  groups: Group[];
+  /** Empty for a ClusterClass cluster, whose groups pawl does not write. */
+  transitions: Transition[];
+}
+
+/** One group in one hop that changes it. */
+export interface Transition {
+  hop: Hop;
+  /** Of the hop, from 0. */
+  index: number;
+  move: Move;
+  /** The group as it is now, as the earlier hops leave it, and as this one does. */
+  live: GroupSources;
+  before: GroupSources;
+  after: GroupSources;
+}
+
+export function transitionsOf(groups: GroupSources[], hops: Hop[]): Transition[] {
+  const latest = new Map(groups.map((live) => [live.group.id, { live, after: live }]));
+  return hops.flatMap((hop, index) =>
+    hop.moves.filter(isChange).flatMap((move) => {
+      const last = latest.get(move.id);
+      if (!last) return [];
+      const transition = { hop, index, move, live: last.live, before: last.after, after: moved(last.after, move, hop) };
+      latest.set(move.id, transition);
+      return transition;
+    }),
+  );
+}
+
+function moved({ group, sources }: GroupSources, move: Move, hop: Hop): GroupSources {
+  const object = patched(group.object, groupPatch(group, move) ?? {});
+  const next: GroupSources = { group: { ...group, object, version: move.to.version, templates: {} }, sources: {} };
+  for (const slot of SLOTS) {
+    const [template, source, name] = [group.templates[slot], sources[slot], move.to[slot]];
+    if (template && name) next.group.templates[slot] = { ...template, ref: { ...template.ref, name } };
+    next.sources[slot] = newTemplateOf(hop, source, name) ?? (source && applyEdits(source, move.pool?.edits ?? []));
+  }
+  return next;
+}
