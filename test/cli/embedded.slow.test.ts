@@ -4,6 +4,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { startFaultProxy } from '../../lab/fault-proxy.js';
 import { sampleImage } from '../../lab/samples/index.js';
 import { waitFor } from '../../lab/wait.js';
+import { clientOf } from '../console/support.js';
 import { expectExit, holdScaleDown, jsonOf, QUICK, useLab } from './support.js';
 
 const user = useLab();
@@ -72,6 +73,14 @@ describe('with no Temporal server', () => {
     const page = user.start('console', '--listen=127.0.0.1:0');
     await page.says(/Dropped an earlier request \(upgradeProviders\)[\s\S]*runs the embedded worker/);
     expect((await runs()).filter(({ unfinished }) => unfinished)).toEqual([]);
+    const entrance = new URL(/http\S+/.exec(page.output.stdout)[0]);
+    const { ask } = clientOf(entrance.origin, entrance.searchParams.get('token'));
+    const [{ name: cluster }] = (await ask('/api/clusters')).clusters;
+    expect((await ask(`/api/clusters/${cluster}/report`)).components).not.toEqual([]);
+    expect(await ask('/api/history')).toEqual({ runs: [], faults: [] });
+    expect((await ask('/api/runs')).runs).toMatchObject([{ terminated: true, unfinished: false }]);
+    const input = { cluster, providers: { 'cluster-api': 'v1.10.1' } };
+    expect((await ask('/api/plans', { type: 'upgradeProviders', input })).outcome).toBe('planned');
     expectExit(await page.kill('SIGINT'), 0);
     expect(await user.lab.audit.writesSince(mark)).toEqual([]);
   });

@@ -74,9 +74,9 @@ test.each([
   await workflow.handle.terminate();
 
   const listed = await waitFor('the list to show it', async () =>
-    (await dora.ask('/api/runs')).runs.find((each) => each.run === run && each.terminated),
+    (await dora.ask('/api/runs')).runs.find((each) => each.run === run && each.terminated && each.unfinished),
   );
-  expect(listed).toMatchObject({ unfinished: true, cluster: 'dev' });
+  expect(listed).toMatchObject({ phase: 'paused', cluster: 'dev' });
   await dora.ask(`/api/runs/${run}/${control}`, {});
   expect((await dora.until(run, 'finished')).status.outcome).toBe(outcome);
 });

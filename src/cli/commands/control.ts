@@ -68,7 +68,7 @@ async function control(runs: Runs, command: Command, action: Control, id: string
   // A pause may be a long way from a safe point, and only an owner is needed for the run to get there.
   if (wait === false || (action === 'pause' && known.workflow && !runs.ownsWorker()))
     return output.result({ run: known.run, workflowId: ref.workflowId, message }, () => [message]);
-  output.note(message);
+  runs.observer.noteOnce(message);
   if (fleet) return reportFleet(command, await runs.followFleet(ref), action === 'abort');
   reportControl(command, action, await runs.follow(ref, outdated), known.claim?.view.mode);
   await runs.finishOthers(ref.workflowId);

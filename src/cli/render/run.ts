@@ -42,7 +42,10 @@ export function statusLines(status: Shown, style: Style): string[] {
     Workflow: status.workflowId,
   };
   const approving = phase === 'awaitingApproval';
-  const show = (action: Action) => commandLineOf(action) + (action.action === 'control' ? style.reach : '');
+  // A command with flags of its own has said how to reach its cluster.
+  const isBare = (action: Action) =>
+    action.action === 'control' || (action.args[0] === 'pawl' && action.args.length === 3);
+  const show = (action: Action) => commandLineOf(action) + (isBare(action) ? style.reach : '');
   const next = status.nextAdvice?.map((each) => textOf(each, show)) ?? status.next;
   return paragraphs(
     plan && (approving || style.diff) ? fullPlanLines(plan, style) : [],

@@ -19,6 +19,8 @@ import { changesOf } from './requests.js';
 
 const MOST_FINISHED = 50;
 const QUERY_MS = 15_000;
+/** A cluster that is down must not hold up the list. */
+const LIST_PATIENCE_MS = 3000;
 const controlSchema = z.strictObject({ digest: z.string().min(12).optional() });
 
 /** `cluster` spares the search of all clusters for a run that Temporal does not have. */
@@ -35,7 +37,7 @@ export function addRunRoutes(app: FastifyInstance, { runs, settings, accessOf }:
   async function list(access: Access, closed: number, isWanted: (workflow: RunWorkflow) => boolean) {
     access.requireAnywhere('viewer');
     const only = async (workflow: RunWorkflow) => isWanted(workflow) && isVisible(access, workflow);
-    const found = await runs.find({ purpose: 'list', closed, only });
+    const found = await runs.find({ purpose: 'list', closed, only, patienceMs: LIST_PATIENCE_MS });
     return found.filter(({ type, cluster }) => type === 'upgradeFleet' || access.may('viewer', [cluster]));
   }
 

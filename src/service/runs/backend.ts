@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client, WorkflowStartOptions } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
 import { messageOf } from '../../api/errors.js';
-import { type ControlAnswer, Message } from '../../api/run.js';
+import { type ClusterRuns, type ControlAnswer, Message } from '../../api/run.js';
 import { type Host, type HostOptions, joinOrHost } from '../embedded/host.js';
 import { describeRunWorkflow, isNamed, isTransient, type WorkflowRef } from '../temporal/runs.js';
 import type { Observer } from './observer.js';
@@ -30,6 +30,8 @@ export class Backend {
   readonly queues = new Map<string, string | undefined>();
   /** Where each run was last seen, since Temporal's list lags. */
   readonly lastSeen = new LRUCache<string, { workflowId: string; cluster: string }>({ max: 5000 });
+  /** The reads of clusters' runs that are under way, so that a slow cluster is not asked again meanwhile. */
+  readonly reading = new Map<string, Promise<ClusterRuns>>();
   private remote: Promise<Client> | undefined;
   private embedded: { host: Host; options: HostOptions } | undefined;
   private rejoining: Promise<void> | undefined;

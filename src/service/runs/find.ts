@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Refusal, refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
 import type { ClusterRuns } from '../../api/run.js';
@@ -25,6 +26,8 @@ export interface Search {
   only?(workflow: RunWorkflow): Promise<boolean>;
   /** The management clusters to ask for `id`, if Temporal has no such run. */
   among?: string[];
+  /** How long to wait for the cluster of a terminated run. Default: until it answers or fails. */
+  patienceMs?: number;
 }
 
 type Workflows = NonNullable<KnownRun['workflow']>[];
@@ -125,19 +128,25 @@ async function workflowsOf(backend: Backend, { id, closed, only }: Omit<Search, 
 }
 
 /** Only its cluster knows whether a run whose workflow was terminated, or is not here at all, is still unfinished. */
-async function searchClusters(backend: Backend, workflows: RunWorkflow[], { id = '', among = [] }: Search) {
+async function searchClusters(backend: Backend, workflows: RunWorkflow[], search: Search) {
+  const { id = '', among = [], patienceMs } = search;
+  const { reading } = backend;
   const latest = workflows.filter((each) => each === workflows.find(({ memo }) => memo?.run === each.memo?.run));
   const lost = latest.filter((each) => isTerminated(each) && each.type !== 'upgradeFleet');
   const seenIn = backend.lastSeen.get(id)?.cluster;
-  const queues = new Map<string | undefined, string | undefined>([
+  const queues = new Map<string, string | undefined>([
     ...(seenIn ? [seenIn] : among).map((cluster) => [cluster, undefined] as const),
-    ...lost.map(({ memo, taskQueue }) => [memo?.cluster, taskQueue] as const),
+    ...lost.map(({ memo, taskQueue }) => [memo?.cluster ?? '', taskQueue] as const),
   ]);
   const isWanted = ({ run }: { run: string }) => run === id || lost.some(({ memo }) => memo?.run === run);
-  const ask = async ([cluster, taskQueue]: [string | undefined, string | undefined]) => {
+  const ask = async ([cluster, taskQueue]: [string, string | undefined]) => {
+    const answer =
+      reading.get(cluster) ??
+      read<ClusterRuns>(backend, 'listRuns', { cluster }, taskQueue).finally(() => reading.delete(cluster));
+    reading.set(cluster, answer);
     try {
-      const runs = await read<ClusterRuns>(backend, 'listRuns', { cluster }, taskQueue);
-      return { ...runs, finished: runs.finished.filter(isWanted) };
+      const runs = await (patienceMs ? Promise.race([answer, sleep(patienceMs, undefined, { ref: false })]) : answer);
+      return runs ? { ...runs, finished: runs.finished.filter(isWanted) } : [];
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       const why = error.causes[0]?.message;

@@ -38,6 +38,7 @@ export function runsOn(target: Target, observer: Observer = SILENT) {
   const schedules = () => import('../schedule/schedules.js');
   return {
     target,
+    observer,
     namespace: target.mode === 'client' ? target.server.namespace : 'default',
     /** This process runs the embedded worker, so runs move only while it lasts. */
     ownsWorker: () => backend.role === 'owner',
@@ -58,8 +59,7 @@ export function runsOn(target: Target, observer: Observer = SILENT) {
     skipClusters: bound(skipClusters),
     finishOthers: bound(finishOthers),
 
-    plan: (type: string, input: RunOptions) =>
-      read<RunResult>(backend, type, { ...input, planOnly: true } as RunOptions),
+    plan: (type: string, input: RunOptions) => read<RunResult>(backend, type, { ...input, planOnly: true }),
     answer: bound(answer),
     clusters: bound(listClusters),
     report: bound(report),

@@ -32,7 +32,7 @@ export const CLUSTERS_AT_ONCE = 8;
 /** In embedded mode these need no server. */
 const READ_HERE = ['listClusters', 'listRuns', 'readHistory', 'reportCluster'];
 
-type Input = { cluster?: string };
+type Input = { cluster?: string; planOnly?: boolean };
 
 /** The answer of a read-only workflow, or of the same work in this process. A refusal is thrown, unless it has a plan. */
 export async function read<Answer>(backend: Backend, type: string, input: Input, queue?: string): Promise<Answer> {

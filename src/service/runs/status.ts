@@ -4,6 +4,7 @@ import type { RunStatus, RunView } from '../../api/run.js';
 import { type ClusterPage, FleetMessage, type FleetStatus } from '../../fleet/state.js';
 import { seemsIdle } from '../../run/lock/lease.js';
 import { readLockTable } from '../../run/lock/table.js';
+import { nextActions } from '../../workflows/run/advice.js';
 import type { RunWorkflow } from '../temporal/runs.js';
 import type { Backend, Queried } from './backend.js';
 import type { KnownRun } from './known.js';
@@ -37,7 +38,7 @@ export async function statusOf(
   const startOne = joined([unserved.message, remedyOf(unserved)]);
   const view = { ...last, phase };
   // A run that has stopped needs its operator first, and one that waits for its window holds nothing up.
-  if (phase !== 'running') return { status: withNext(view, [startOne, ...nextOf(view)]), unserved };
+  if (phase !== 'running') return { status: withNext(view, [startOne, ...nextActions(view)]), unserved };
   const takeOver = advice`Or finish it from here, with its management cluster as your kubeconfig's context: ${finishHere(view)}`;
   return { status: { ...withNext(view, [startOne, takeOver]), noWorker: true }, unserved };
 }
@@ -47,7 +48,7 @@ async function withoutWorkflow(target: Target, view: RunView, terminated?: true)
   const { run, mode, blocked, controllersDown } = view;
   const undoing: Control[] = mode !== 'upgrade' ? [] : blocked?.noRollback ? ['abort'] : ['abort', 'rollback'];
   const shown = { ...view, accepts: ['resume', ...undoing] satisfies Control[] };
-  if (view.next.length > 0) return shown;
+  if (view.next.length > 0) return withNext(shown, nextActions(view));
   const resume = control('resume', run);
   if (terminated) return withNext(shown, [advice`It keeps its lock, and nothing is working on it. Go on: ${resume}`]);
   if (controllersDown && (await isAbandoned(target, run))) {
@@ -64,10 +65,6 @@ async function isAbandoned(target: Target, run: string): Promise<boolean> {
     const claim = (await readLockTable(kube)).claims.find((each) => each.run === run);
     return claim !== undefined && seemsIdle(kube, claim, signal);
   });
-}
-
-function nextOf({ next, nextAdvice }: RunView): Advice[] {
-  return nextAdvice ?? next.map((line) => [line]);
 }
 
 function withNext<View extends RunView>(view: View, nextAdvice: Advice[]): View {
