@@ -2,8 +2,10 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import { addClusterOptions, addRunOptions, commaList, given } from '../../../terminal/flags.js';
-import { Output, UsageError } from '../../../terminal/output.js';
+import { Output } from '../../../terminal/output.js';
 import type { Cli } from '../../kind.js';
 import type { ConstellationStatus, UpgradeConstellationInput } from '../input.js';
 import { statusLines } from '../render.js';
@@ -69,7 +71,7 @@ async function startUpgrade(command: Command, cli: Cli): Promise<void> {
   const { readTextFile } = await import('../../../lib/text/decode.js');
   const flags = command.opts();
   if (flags.versionApi !== undefined && !(URL.canParse(flags.versionApi) && /^https?:/i.test(flags.versionApi))) {
-    throw new UsageError('--version-api is not an http or https URL.');
+    throw refusal('usage/bad-version-api', '--version-api is not an http or https URL.', 'See --help.');
   }
   const constellation = {
     catalogue: flags.catalogue && resolve(flags.catalogue),
@@ -94,8 +96,9 @@ async function requestOf(command: Command): Promise<Request> {
     for (const warning of conf.warnings) Output.of(command).note(`Warning: ${warning}`);
     ({ request, name } = conf);
   } else if (Object.keys(overrides).length === 0) {
-    throw new UsageError(
-      `There is no ${path}.`,
+    throw refusal(
+      'usage/no-workspace',
+      say`There is no ${{ path }}.`,
       "Run this in the cluster's workspace, name that with -C, or give --image, --kubernetes-version or --microservice-version.",
     );
   }
@@ -105,11 +108,20 @@ async function requestOf(command: Command): Promise<Request> {
   const skipped: string[] = command.opts().skipPhases ?? [];
   for (const phase of skipped) {
     const fields = PHASES.get(phase);
-    if (!fields) throw new UsageError(`"${phase}" is not a phase.`, `They are: ${[...PHASES.keys()].join(', ')}.`);
+    if (!fields)
+      throw refusal(
+        'usage/unknown-phase',
+        say`"${{ phase }}" is not a phase.`,
+        `They are: ${[...PHASES.keys()].join(', ')}.`,
+      );
     for (const field of fields) delete request[field];
   }
   if (skipped.includes('attestationconfig') && !skipped.includes('image')) {
-    throw new UsageError('Nodes of a new image cannot join without its measurements.', 'Skip image too, or neither.');
+    throw refusal(
+      'usage/image-without-measurements',
+      'Nodes of a new image cannot join without its measurements.',
+      'Skip image too, or neither.',
+    );
   }
   if (request.microserviceVersion === undefined) return request;
   const { readInfrastructure } = await import('../sources/state.js');
@@ -145,7 +157,11 @@ async function printBackup(command: Command, cli: Cli, run: string): Promise<voi
   ]);
   const kube = await cli.connect(command, { kubeconfig: kubeconfigOf(command) });
   if (!kube) {
-    throw new UsageError('A backup is read from the cluster itself.', 'Add --embedded to use your own kubeconfig.');
+    throw refusal(
+      'usage/backup-with-server',
+      'A backup is read from the cluster itself.',
+      'Add --embedded to use your own kubeconfig.',
+    );
   }
   const { json } = Output.of(command);
   const write = async (text: string) => process.stdout.write(text) || once(process.stdout, 'drain');

@@ -1,7 +1,8 @@
 import { type Command, Option } from 'commander';
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import { PROVIDER_TYPES } from '../../../config/provider-types.js';
 import { commaList, given } from '../../../terminal/flags.js';
-import { UsageError } from '../../../terminal/output.js';
 
 const DNS_LABEL = '[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?';
 const PROVIDER = new RegExp(`^(?:(${DNS_LABEL})/)?(${DNS_LABEL}):([^:/]+)$`, 'i');
@@ -78,7 +79,8 @@ export function targetInputOf(command: Command): Record<string, unknown> {
   const { contract, upTo, minAge, certManagerUpTo, strategy, skipCertManager, pauseClusters, hold } = command.opts();
   const providers = providersOf(command);
   if (contract && providers)
-    throw new UsageError(
+    throw refusal(
+      'usage/contract-and-provider',
       '--contract cannot be combined with a provider flag such as --core.',
       'Give one or the other.',
     );
@@ -94,18 +96,24 @@ function providersOf(command: Command): Record<string, string> | undefined {
   const named = new Map<string, string>();
   for (const kind of PROVIDER_TYPES) {
     const values: string[] = command.getOptionValue(providerOption(kind).attributeName()) ?? [];
-    if (!kind.prefix && values.length > 1) throw new UsageError('--core takes one provider.', 'Give it once.');
+    if (!kind.prefix && values.length > 1)
+      throw refusal('usage/several-cores', '--core takes one provider.', 'Give it once.');
     for (const value of values) {
       const [, namespace, name, version] = PROVIDER.exec(value) ?? [];
       if (!name || !version) {
-        throw new UsageError(
-          `--${kind.flag} has the value "${value}", which is not NAME:VERSION.`,
+        throw refusal(
+          'usage/bad-provider',
+          say`--${{ flag: kind.flag }} has the value "${{ value }}", which is not NAME:VERSION.`,
           `Write it as in --${kind.flag} ${kind.prefix ? 'name' : 'cluster-api'}:v1.2.3.`,
         );
       }
       const label = kind.prefix + name.toLowerCase();
       if ((named.get(label) ?? value) !== value)
-        throw new UsageError(`${label} is named twice: "${named.get(label)}" and "${value}".`, 'Keep one.');
+        throw refusal(
+          'usage/provider-twice',
+          say`${{ provider: label }} is named twice: "${{ first: named.get(label) }}" and "${value}".`,
+          'Keep one.',
+        );
       named.set(label, value);
       versions.set(namespace ? `${namespace.toLowerCase()}/${label}` : label, version);
     }

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { DURATION_PATTERN } from '../../../api/duration.js';
+import { refusal } from '../../../api/errors.js';
 import {
   addClusterOptions,
   addExportOption,
@@ -8,7 +9,7 @@ import {
   commaList,
   given,
 } from '../../../terminal/flags.js';
-import { Exit, Output, UsageError } from '../../../terminal/output.js';
+import { Exit, Output } from '../../../terminal/output.js';
 import { typedFlags } from '../../../terminal/typed-flags.js';
 import type { Cli } from '../../kind.js';
 import type { UpgradeOverview } from '../input.js';
@@ -64,7 +65,8 @@ async function apply(command: Command, cli: Cli): Promise<void> {
   const verify = command.opts().waitProviderTimeout;
   const input = { ...targetInputOf(command), ...(verify && { timeouts: { verify } }) };
   if (!hasTarget(input)) {
-    throw new UsageError(
+    throw refusal(
+      'usage/no-version',
       'Give --contract, or a provider flag such as --core or --infrastructure.',
       '`pawl upgrade plan` shows what is possible.',
     );
