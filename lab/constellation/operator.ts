@@ -1,9 +1,9 @@
 import { dirname } from 'node:path/posix';
 import type { KubeClient } from '../../src/kube/client.js';
 import { dig, type KubeObject, refOf } from '../../src/kube/objects.js';
+import type { ConfigMap } from '../../src/kube/types.js';
 import { CONFIG_MAP, NODE } from '../../src/kube/types.js';
 import { canonicalJson } from '../../src/releases/digest.js';
-import type { ConfigMap } from '../../src/upgrades/constellation/cluster/join-config.js';
 import type { NodeSpec, NodeVersion } from '../../src/upgrades/constellation/cluster/node-version.js';
 import { Reconciler } from '../reconciler.js';
 import { timestamp } from '../stand-ins/world.js';

@@ -1,6 +1,6 @@
 /** A made-up cluster as upstream's CLI and bootstrapper know it, and the Helm values that they would make of that. */
 import { isJsonObject, type JsonObject } from '../../src/lib/json.js';
-import type { Fact } from '../../src/upgrades/constellation/helm/template.js';
+import type { ClusterValue } from '../../src/upgrades/constellation/helm/template.js';
 import { mergeValues } from '../../src/upgrades/constellation/helm/values.js';
 import type { Cloud, Service } from '../../src/upgrades/constellation/input.js';
 import type { Release } from '../../src/upgrades/constellation/sources/release.js';
@@ -74,7 +74,7 @@ export function attestationConfigOf({ cloud, image, azureAttestation = {} }: Wor
 /** The values of a cluster that is created with this release, by Helm release and in order. It asks no cluster. */
 export function initialValues(release: Release, workspace: Workspace): Map<Service, JsonObject> {
   const { cloud, kubernetes, image, dnsAddress } = workspace;
-  const facts: Record<Fact, string> = {
+  const facts: Record<ClusterValue, string> = {
     ...INFRASTRUCTURE,
     dnsAddress,
     attestationVariant: VARIANTS[cloud],
@@ -85,7 +85,7 @@ export function initialValues(release: Release, workspace: Workspace): Map<Servi
   const fill = (value: unknown, key: string): unknown => {
     if (Array.isArray(value)) return value.map((each) => fill(each, key));
     if (!isJsonObject(value)) return value;
-    if (value.$fact) return facts[value.$fact as Fact];
+    if (value.$fact) return facts[value.$fact as ClusterValue];
     if (!isJsonObject(value.$stored)) {
       return Object.fromEntries(Object.entries(value).map(([name, each]) => [name, fill(each, name)]));
     }

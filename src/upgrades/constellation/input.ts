@@ -1,5 +1,7 @@
 import { z } from 'zod';
 import { anyTimeout, atMost, clusterName, mapOf, runId, runOptions, timeout } from '../../api/options.js';
+import type { Coded } from '../../api/reasons.js';
+import type { Advised } from '../../api/remedies.js';
 
 export const CLOUDS = ['aws', 'azure', 'gcp', 'openstack', 'qemu'] as const;
 /** The Helm releases of an early cluster, in the order in which they are upgraded. */
@@ -168,7 +170,7 @@ export type Catalogue = z.output<typeof catalogueSchema>;
 export type Component = z.output<typeof componentSchema>;
 
 /** The plan's verdict on one thing that was asked for. */
-export interface Part {
+export interface Part extends Partial<Coded>, Advised {
   /** `services` stands for all Helm releases, where they share one verdict. */
   name: 'image' | 'kubernetes' | 'measurements' | 'services' | Service;
   /** `applied`: by this plan, once it is carried out. `leftToUpstream`: the run goes on without it. */
@@ -176,7 +178,6 @@ export interface Part {
   from?: string;
   to?: string;
   reason?: string;
-  remedy?: string;
 }
 
 export interface ConstellationDetails {

@@ -1,17 +1,14 @@
 import { WHOLE_CLUSTER } from '../../run/lock/table.js';
 import type { Upgrade } from '../kind.js';
-import { INFRASTRUCTURE } from './checks/infrastructure.js';
 import { faultsOf, narrow, splitVersions } from './fleet.js';
-import type {
-  ConstellationDetails,
-  ConstellationUndo,
-  RollbackConstellationInput,
-  UpgradeConstellationInput,
-} from './input.js';
 import {
+  type ConstellationDetails,
+  type ConstellationUndo,
   catalogueSchema,
   constellationStatusSchema,
+  type RollbackConstellationInput,
   rollbackConstellationSchema,
+  type UpgradeConstellationInput,
   upgradeConstellationSchema,
 } from './input.js';
 import type { Pinned } from './pinned.js';
@@ -39,7 +36,7 @@ const upgrade: Upgrade<UpgradeConstellationInput, ConstellationDetails, Pinned, 
 const rollback: Upgrade<RollbackConstellationInput, ConstellationDetails, Pinned, ConstellationUndo> = {
   type: 'rollbackConstellation',
   input: rollbackConstellationSchema,
-  waivable: WAIVABLE.filter((name) => name !== INFRASTRUCTURE),
+  waivable: WAIVABLE.filter((name) => name !== 'infrastructure'),
   scopeOf: () => WHOLE_CLUSTER,
   plan: planRollback,
   judgeUndo,

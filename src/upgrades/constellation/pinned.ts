@@ -1,6 +1,7 @@
 import type { JsonObject, KubeObject, ObjectRef } from '../../kube/objects.js';
+import type { ConfigMap } from '../../kube/types.js';
 import type { StepContext } from '../../run/operation.js';
-import type { ConfigMap, JoinSnapshot } from './cluster/join-config.js';
+import type { JoinSnapshot } from './cluster/join-config.js';
 import type { NodeSpec } from './cluster/node-version.js';
 import type { Chart } from './helm/chart.js';
 import type { Era, Service } from './input.js';
@@ -10,7 +11,7 @@ export interface PinnedRelease {
   name: Service;
   /** Absent where the release is installed. */
   from?: string | undefined;
-  /** The revision that was judged. Another one, perhaps with other values, makes a waiting plan stale. */
+  /** The revision that was planned. Another one, perhaps with other values, makes a waiting plan stale. */
   revision: number;
   chart: Chart;
   /** Merged over the stored values, which stay where Helm keeps them. */

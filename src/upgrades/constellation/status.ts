@@ -1,8 +1,9 @@
 import { concurrently } from '../../kube/concurrently.js';
+import type { ConfigMap } from '../../kube/types.js';
 import type { PlanContext } from '../../run/operation.js';
-import { type ConfigMap, eraOf, JOIN_CONFIG } from './cluster/join-config.js';
+import { eraOf, JOIN_CONFIG } from './cluster/join-config.js';
 import { readRollout, specOf } from './cluster/node-version.js';
-import { isUpToDate, sameReference, shortfallOf } from './cluster/rollout.js';
+import { isUpToDate, remainingWorkOf, sameReference } from './cluster/rollout.js';
 import { readHistories, readRelease } from './helm/history.js';
 import type { ConstellationStatus } from './input.js';
 
@@ -48,7 +49,7 @@ export async function readStatus(
     },
     services,
     nodes: { upToDate: nodes.filter((node) => isUpToDate(node, spec)).length, total: nodes.length },
-    waitingOn: shortfallOf(rollout),
+    waitingOn: remainingWorkOf(rollout)?.message,
   };
 }
 

@@ -1,7 +1,9 @@
 import type { StepResult, UndoQuestion, UndoVerdict } from '../../api/activities.js';
+import { type Reason, reason, say, type Text } from '../../api/reasons.js';
 import { nameOf, refOf } from '../../kube/objects.js';
+import type { ConfigMap } from '../../kube/types.js';
+import { DONE, done } from '../../run/step-result.js';
 import {
-  type ConfigMap,
   hasMeasurements,
   JOIN_CONFIG,
   JOIN_KEYS,
@@ -10,7 +12,7 @@ import {
   withMeasurements,
 } from './cluster/join-config.js';
 import { describeSpec, readNodeVersion, readRollout, sameSpec, specOf } from './cluster/node-version.js';
-import { activityOf, sameReference } from './cluster/rollout.js';
+import { runningWorkOf, sameReference } from './cluster/rollout.js';
 import { readHistories, readRelease } from './helm/history.js';
 import type { ConstellationUndo } from './input.js';
 import type { Context } from './pinned.js';
@@ -25,10 +27,7 @@ export async function judgeUndo(context: Context, { mode }: UndoQuestion): Promi
   const { kube, pinned } = context;
   const { before, spec } = pinned;
   if (mode === 'rollback' && pinned.goesBack) {
-    return {
-      state: 'denied',
-      reason: 'A rollback is not itself rolled back. Resume it, or abort it and upgrade again.',
-    };
+    return { state: 'denied', reason: 'A rollback cannot be rolled back. Resume it, or abort it and upgrade again.' };
   }
   const [{ nodeVersion, nodes }, histories] = await Promise.all([readRollout(kube), readHistories(kube)]);
   const live = specOf(nodeVersion);
@@ -38,10 +37,10 @@ export async function judgeUndo(context: Context, { mode }: UndoQuestion): Promi
     const joined = nodes.find(
       ({ image }) => !sameReference(image, before.spec.image) && sameReference(image, spec.image),
     );
-    const reason = pinned.components
+    const why = pinned.components
       ? 'The operator has been told to upgrade Kubernetes, which cannot be taken back.'
       : joined && `${joined.name} already runs the new image.`;
-    if (reason) return { state: 'denied', reason: `${reason} ${GO_FORWARD}` };
+    if (why) return { state: 'denied', reason: `${why} ${GO_FORWARD}` };
   }
   const interrupted = pinned.releases.find(({ name }) => histories.get(name)?.interrupted);
   const undo = {
@@ -63,7 +62,9 @@ export async function restoreMeasurements({ kube, writer, pinned }: Context): Pr
   const keys = JOIN_KEYS[era];
   const { image } = specOf(await readNodeVersion(kube));
   if (!sameReference(image, before.spec.image) && sameReference(image, spec.image)) {
-    return { state: 'done', warnings: ['The new measurements stay, because the NodeVersion asks for their image.'] };
+    return done([
+      reason('undo/measurements-stay', 'The new measurements stay, because the NodeVersion asks for their image.'),
+    ]);
   }
   await writer.update<ConfigMap>(JOIN_CONFIG, (live) => {
     const ours = [measurements, premature].find((each) => each && hasMeasurements(live, era, each));
@@ -74,30 +75,33 @@ export async function restoreMeasurements({ kube, writer, pinned }: Context): Pr
     const text = untouched ? before.join.text : withMeasurements(now, era, before.join.measurements);
     return withKeys(live, { [keys.live]: text, [keys.backup]: before.join.backup });
   });
-  return { state: 'done' };
+  return DONE;
 }
 
 /** Says what an abort or a rollback has not taken back. */
 export async function reportRemains({ kube, pinned, run }: Context): Promise<StepResult> {
   const [rollout, histories] = await Promise.all([readRollout(kube), readHistories(kube)]);
-  const warnings: string[] = [];
-  for (const { name, from } of pinned.releases) {
-    const base = histories.get(name)?.base;
+  const warnings: Reason[] = [];
+  const warn = (code: string, text: Text) => warnings.push(reason(code, text));
+  const again = 'Upgrade the services again to get it.';
+  for (const { name: release, from } of pinned.releases) {
+    const base = histories.get(release)?.base;
     const version = base && (await readRelease(kube, base)).chart.metadata.version;
+    if (!version || sameVersion(version, from ?? '')) continue;
     const state = pinned.goesBack ? 'rolled back' : from ? 'upgraded' : 'installed';
-    if (version && !sameVersion(version, from ?? '')) warnings.push(`${name} stays ${state}, at ${version}.`);
+    warn('undo/release-stays', say`${{ release }} stays ${{ state }}, at ${{ version }}.`);
   }
   if (warnings.length > 0 && !pinned.goesBack) {
-    const missing = pinned.releases.filter(({ name }) => !histories.has(name));
-    warnings.push(...missing.map(({ name }) => `${name} is not installed yet. Upgrade the services again to get it.`));
-    warnings.push(`To go back further, where that is safe: pawl constellation rollback ${run}`);
+    for (const { name: release } of pinned.releases.filter(({ name }) => !histories.has(name))) {
+      warn('undo/release-missing', say`${{ release }} is not installed yet. ${again}`);
+    }
+    warn('undo/can-go-further', say`To go back further, where that is safe: pawl constellation rollback ${{ run }}`);
   }
   for (const each of pinned.releases.flatMap(({ handover }) => handover?.storageClasses ?? [])) {
-    if (!(await kube.get(refOf(each))))
-      warnings.push(`${nameOf(each)} is missing. Upgrade the services again to get it.`);
+    if (await kube.get(refOf(each))) continue;
+    warn('undo/storage-class-missing', say`${{ object: nameOf(each) }} is missing. ${again}`);
   }
-  if (activityOf(rollout)) {
-    warnings.push(`The node operator goes on rolling out ${describeSpec(specOf(rollout.nodeVersion))}.`);
-  }
-  return { state: 'done', warnings };
+  const spec = describeSpec(specOf(rollout.nodeVersion));
+  if (runningWorkOf(rollout)) warn('undo/rollout-continues', say`The node operator goes on rolling out ${{ spec }}.`);
+  return done(warnings);
 }

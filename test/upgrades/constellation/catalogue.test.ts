@@ -6,6 +6,7 @@ import { create } from 'tar';
 import { afterAll, describe, expect, it } from 'vitest';
 import { measurementsOf } from '../../../lab/constellation/images.js';
 import { builtImages, writeSource } from '../../../lab/constellation/source.js';
+import { textOf } from '../../../src/api/remedies.js';
 import { Interpreter } from '../../../src/upgrades/constellation/catalogue/go/interpreter.js';
 import { declarationsOf } from '../../../src/upgrades/constellation/catalogue/go/syntax.js';
 import { makeCatalogue } from '../../../src/upgrades/constellation/catalogue/make.js';
@@ -235,5 +236,5 @@ it.each([
   ['v2.12.0', '`constellation upgrade apply --skip-phases=infrastructure,image,k8s` '],
   ['v2.13.0', '`constellation apply --skip-phases=infrastructure,init,attestationconfig,certsans,image,k8s` '],
 ])('names a command that the CLI %s has', (version, command) => {
-  expect(upstreamCommand(version, 'helm')).toContain(command);
+  expect(textOf(upstreamCommand(version, ['helm']))).toContain(command);
 });

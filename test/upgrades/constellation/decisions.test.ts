@@ -8,8 +8,8 @@ import {
 } from '../../../src/upgrades/constellation/cluster/components.js';
 import { eraOf, snapshotOf, withMeasurements } from '../../../src/upgrades/constellation/cluster/join-config.js';
 import { platformOf } from '../../../src/upgrades/constellation/cluster/platform.js';
-import { activityOf, progressOf, shortfallOf } from '../../../src/upgrades/constellation/cluster/rollout.js';
-import { carried } from '../../../src/upgrades/constellation/helm/hand-set.js';
+import { progressOf, remainingWorkOf, runningWorkOf } from '../../../src/upgrades/constellation/cluster/rollout.js';
+import { carried } from '../../../src/upgrades/constellation/helm/user-values.js';
 import { mergeValues, secretsOf, valuesRedactor } from '../../../src/upgrades/constellation/helm/values.js';
 import { upgradeConstellationSchema } from '../../../src/upgrades/constellation/input.js';
 import { parseImagePath, shortPathOf } from '../../../src/upgrades/constellation/sources/image-path.js';
@@ -176,7 +176,7 @@ describe('the rollout', () => {
   });
 
   it('is finished where everything agrees', () => {
-    expect(shortfallOf(rollout())).toBeUndefined();
+    expect(remainingWorkOf(rollout())).toBeUndefined();
   });
 
   it.each([
@@ -192,8 +192,8 @@ describe('the rollout', () => {
     [{ nodes: [node('a', { kubelet: 'v1.25.7' })] }, 'kubelet of a', false],
     [{ apiServer: 'v1.25.7' }, 'the API server to be v1.26.2', false],
   ])('is not finished with %j', (change, reason, busy) => {
-    expect(shortfallOf(rollout(change))).toContain(reason);
-    expect(activityOf(rollout(change)) !== undefined).toBe(busy);
+    expect(remainingWorkOf(rollout(change)).message).toContain(reason);
+    expect(runningWorkOf(rollout(change)) !== undefined).toBe(busy);
   });
 
   it('counts a node as replaced once the old one is gone', () => {

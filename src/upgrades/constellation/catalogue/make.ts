@@ -1,8 +1,9 @@
 /** `pawl constellation catalogue`: adds one of upstream's releases to a catalogue. */
 import { mkdir, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { messageOf, Refusal } from '../../../api/errors.js';
+import { messageOf, Refusal, refusal } from '../../../api/errors.js';
 import { parseInput } from '../../../api/parse.js';
+import { say } from '../../../api/reasons.js';
 import { readTextFileIfPresent } from '../../../lib/text/decode.js';
 import { dumpYaml, parseYaml } from '../../../lib/text/yaml.js';
 import { compareVersions } from '../../../lib/versions.js';
@@ -13,7 +14,7 @@ import { chartFolder, RELEASE_FILE, type Release, releaseSchema } from '../sourc
 import { reaches } from '../versions.js';
 import { UnsupportedGo } from './go/interpreter.js';
 import { builtImagesOf } from './images.js';
-import { refusal, type SourceTree, withSourceTree } from './source-tree.js';
+import { type SourceTree, withSourceTree } from './source-tree.js';
 import { UnknownValue } from './template.js';
 import { type LoadedRelease, Upstream } from './upstream.js';
 
@@ -49,7 +50,11 @@ export async function makeCatalogue({ source, out, release: asked, images = [] }
     }
     const releases = [...new Set([...(existing.releases ?? []), tree.version])].sort(compareVersions);
     await write(resolve(out), release, charts, { ...existing, releases }).catch((error: unknown) => {
-      throw refusal(`Cannot write the catalogue: ${messageOf(error)}.`, 'Choose another folder.');
+      throw refusal(
+        'catalogue/unwritable',
+        say`Cannot write the catalogue: ${{ error: messageOf(error) }}.`,
+        'Choose another folder.',
+      );
     });
     return {
       catalogue: path,
@@ -65,7 +70,8 @@ export async function makeCatalogue({ source, out, release: asked, images = [] }
 async function readOwnCatalogue(path: string): Promise<Catalogue> {
   const text = await readTextFileIfPresent(path, 'the catalogue');
   if (text === undefined) return { version: 1 };
-  if (!text.startsWith(HEADER)) throw refusal(`${path} exists, and pawl did not write it.`, 'Choose another folder.');
+  if (!text.startsWith(HEADER))
+    throw refusal('catalogue/not-pawls', say`${{ path }} exists, and pawl did not write it.`, 'Choose another folder.');
   return parseInput(catalogueSchema, parseYaml(text, path, { uniqueKeys: true }), `the catalogue ${path}`);
 }
 
@@ -92,7 +98,8 @@ async function describe(tree: SourceTree, images: string[]): Promise<{ release: 
   } catch (error) {
     if (!(error instanceof UnsupportedGo || error instanceof UnknownValue || error instanceof Refusal)) throw error;
     throw refusal(
-      `pawl does not know the layout of this ${version}: ${error.message.replace(/\.$/, '')}.`,
+      'catalogue/unknown-source',
+      say`pawl does not know the layout of this ${{ version }}: ${{ error: error.message.replace(/\.$/, '') }}.`,
       "Give the unchanged source of one of upstream's tags.",
     );
   }

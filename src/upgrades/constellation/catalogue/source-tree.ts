@@ -3,13 +3,12 @@ import { mkdtemp, readdir, rm, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { extract } from 'tar';
-import { messageOf, refusalsOf } from '../../../api/errors.js';
+import { messageOf, refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import { minorOf } from '../../../lib/kubernetes-versions.js';
 import { readTextFile, readTextFileIfPresent } from '../../../lib/text/decode.js';
 import { parseVersion, reaches } from '../versions.js';
 import { type Declarations, declarationsOf } from './go/syntax.js';
-
-export const refusal = refusalsOf('catalogue');
 
 export const MODULE = 'github.com/edgelesssys/constellation/v2';
 const [FIRST, LAST, UNKNOWN] = ['2.6', '2.24', '2.25'];
@@ -32,7 +31,7 @@ export async function withSourceTree<T>(
   work: (tree: SourceTree) => Promise<T>,
 ): Promise<T> {
   const found = await stat(source).catch((error: unknown) => {
-    throw refusal(`Cannot read ${source}: ${messageOf(error)}.`, GIVE_SOURCE);
+    throw refusal('catalogue/unreadable', say`Cannot read ${{ source }}: ${{ error: messageOf(error) }}.`, GIVE_SOURCE);
   });
   if (found.isDirectory()) return work(await identify(source, source, asked));
   const folder = await mkdtemp(join(tmpdir(), 'pawl-source-'));
@@ -59,46 +58,79 @@ async function unpack(file: string, cwd: string): Promise<void> {
       return size <= LARGEST_SOURCE;
     },
   }).catch((error: unknown) => {
-    throw refusal(`${file} is not a tar archive that can be read: ${messageOf(error)}.`, GIVE_SOURCE);
+    throw refusal(
+      'catalogue/not-an-archive',
+      say`${{ file }} is not a tar archive that can be read: ${{ error: messageOf(error) }}.`,
+      GIVE_SOURCE,
+    );
   });
-  if (size > LARGEST_SOURCE) throw refusal(`${file} unpacks to more than ${LARGEST_SOURCE >> 20} MiB.`, GIVE_SOURCE);
+  if (size > LARGEST_SOURCE)
+    throw refusal(
+      'catalogue/too-large',
+      say`${{ file }} unpacks to more than ${{ mebibytes: LARGEST_SOURCE >> 20 }} MiB.`,
+      GIVE_SOURCE,
+    );
 }
 
 async function identify(root: string, source: string, asked: string | undefined): Promise<SourceTree> {
   const read = async (file: string) =>
     existsSync(join(root, file)) ? ((await readTextFileIfPresent(join(root, file), file)) ?? '') : '';
   if (/^module\s+(\S+)/m.exec(await read('go.mod'))?.[1] !== MODULE) {
-    throw refusal(`${source} has no go.mod of the module ${MODULE}.`, GIVE_SOURCE);
+    throw refusal(
+      'catalogue/not-constellation',
+      say`${{ source }} has no go.mod of the module ${MODULE}.`,
+      GIVE_SOURCE,
+    );
   }
   const inCmake = async () => /^project\(.* VERSION ([\d.]+)\)/m.exec(await read('CMakeLists.txt'))?.[1];
-  const version = settleVersion(source, (await read('version.txt')).trim() || (await inCmake()), asked);
+  const version = releaseVersionOf(source, (await read('version.txt')).trim() || (await inCmake()), asked);
   if (!reaches(version, FIRST) || reaches(version, UNKNOWN)) {
-    throw refusal(`pawl does not know the layout of ${version}.`, `It reads the releases v${FIRST} to v${LAST}.`);
+    throw refusal(
+      'catalogue/unknown-release',
+      say`pawl does not know the layout of ${{ version }}.`,
+      `It reads the releases v${FIRST} to v${LAST}.`,
+    );
   }
   const helm = reaches(version, '2.14') ? 'internal/constellation/helm' : 'cli/internal/helm';
   if (existsSync(join(root, helm, 'charts'))) return { root, version, helm };
-  throw refusal(`pawl does not know the layout of ${source}: ${version} has its charts in ${helm}.`, GIVE_SOURCE);
+  throw refusal(
+    'catalogue/no-charts',
+    say`pawl does not know the layout of ${{ source }}: ${{ version }} has its charts in ${{ helm }}.`,
+    GIVE_SOURCE,
+  );
 }
 
 /** Some tags still carry the version of a prerelease, and a branch between two tags always does. */
-function settleVersion(source: string, stated: string | undefined, asked: string | undefined): string {
+function releaseVersionOf(source: string, stated: string | undefined, asked: string | undefined): string {
   const own = parseVersion(stated ?? '');
   if (asked === undefined) {
     if (own && own.prerelease.length === 0 && own.major > 0) return `v${own.version}`;
-    throw refusal(`${source} gives its version as "${stated ?? ''}".`, 'Name its tag with --release.');
+    throw refusal(
+      'catalogue/version-unknown',
+      say`${{ source }} gives its version as "${{ stated: stated ?? '' }}".`,
+      'Name its tag with --release.',
+    );
   }
   if (!/^v?\d+\.\d+\.\d+$/.test(asked) || !parseVersion(asked)) {
-    throw refusal(`"${asked}" is not a release.`, 'Give a tag such as v2.11.0.');
+    throw refusal('catalogue/not-a-release', say`"${{ asked }}" is not a release.`, 'Give a tag such as v2.11.0.');
   }
   if (own?.major && minorOf(own.version) !== minorOf(asked)) {
-    throw refusal(`${source} is ${stated}, and not ${asked}.`, 'Correct --release, or give another source.');
+    throw refusal(
+      'catalogue/other-release',
+      say`${{ source }} is ${{ stated }}, and not ${{ asked }}.`,
+      'Correct --release, or give another source.',
+    );
   }
   return asked.replace(/^v?/, 'v');
 }
 
 export async function readPackage({ root, version }: SourceTree, folder: string): Promise<Declarations> {
   const names = await readdir(join(root, folder)).catch(() => {
-    throw refusal(`pawl does not know the layout of this ${version}: it has no ${folder}.`, GIVE_SOURCE);
+    throw refusal(
+      'catalogue/package-missing',
+      say`pawl does not know the layout of this ${{ version }}: it has no ${{ folder }}.`,
+      GIVE_SOURCE,
+    );
   });
   const paths = names.filter((name) => /(?<!_test|_doc|\.pb)\.go$/.test(name)).map((name) => `${folder}/${name}`);
   const read = async (path: string) => ({ path, text: await readTextFile(join(root, path), 'the source') });

@@ -1,12 +1,12 @@
 /** Turns the values that upstream's loader builds into JSON, with a mark wherever it has used what a cluster knows. */
 import type { JsonObject } from '../../../kube/objects.js';
-import type { Fact } from '../helm/template.js';
+import type { ClusterValue } from '../helm/template.js';
 import { childOf, childrenOf } from './go/syntax.js';
 import { originOf, Struct, Unknown, type Value } from './go/values.js';
 
 export class UnknownValue extends Error {}
 
-const FACTS: [origin: RegExp, fact: Fact][] = [
+const CLUSTER_VALUES: [origin: RegExp, fact: ClusterValue][] = [
   [/\.UID$/, 'uid'],
   [/^clusterName$|\.Infrastructure\.Name$|\.GetClusterName\(/, 'name'],
   [/^output\.IP$|\.ClusterEndpoint$/, 'clusterEndpoint'],
@@ -35,7 +35,7 @@ export function templateOf(value: Value): unknown {
   if (value === null || (typeof value !== 'object' && typeof value !== 'function')) return value;
   const origin = originOf(value);
   if (value instanceof Unknown) {
-    const [, fact] = FACTS.find(([pattern]) => pattern.test(origin)) ?? [];
+    const [, fact] = CLUSTER_VALUES.find(([pattern]) => pattern.test(origin)) ?? [];
     if (fact) return { $fact: fact };
     if (STORED.some((pattern) => pattern.test(origin))) return { $stored: {} };
     const [marshalled] = value.args;

@@ -1,3 +1,5 @@
+import { say } from '../../../api/reasons.js';
+import { advice, control } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { failure } from '../../checks.js';
@@ -32,20 +34,22 @@ export function joinBeforeSuperseded(
   return unwritten && written ? before.join : undefined;
 }
 
-export function prematureCheck({ superseding }: PlanContext): Check {
-  const message = `Run ${superseding} wrote the measurements of its image but not the image, so no node can join, and this plan would leave it so.`;
-  const remedy = `Ask for a new image with its measurements, or first restore the old ones: pawl abort ${superseding}`;
-  return failure('claim', message, remedy);
+export function prematureCheck({ superseding: run = '' }: PlanContext): Check {
+  const text = say`Run ${{ run }} wrote the measurements of its image but not the image, so no node can join. This plan would not fix that.`;
+  const remedy = advice`Ask for a new image with its measurements, or first restore the old ones: ${control('abort', run)}`;
+  return failure('claim/measurements-without-image', text, remedy);
 }
 
 /** Only the superseded run knows the measurements that its chart has overwritten. */
 export async function resetChecks(
-  { kube, superseding }: PlanContext,
+  { kube, superseding: run = '' }: PlanContext,
   superseded: Pinned | undefined,
   histories: Map<string, History>,
 ): Promise<Check[]> {
   const release = superseded && (await releaseThatReset(kube, superseded, histories));
   if (!release) return [];
-  const message = `The chart of ${release} has reset the measurements, and run ${superseding} has not yet put the current ones back.`;
-  return [failure('claim', message, `Resume that run, or restore them: pawl abort ${superseding}`)];
+  const text = say`The chart of ${{ release }} has reset the measurements, and run ${{ run }} has not yet put the current ones back.`;
+  return [
+    failure('claim/measurements-reset', text, advice`Resume that run, or restore them: ${control('abort', run)}`),
+  ];
 }

@@ -1,11 +1,14 @@
 /** What v2.7 and v2.8 need to know of a cluster's attestation, made from what the release before kept in the cluster. */
+
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
+import { advice, command } from '../../../api/remedies.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { nameOf } from '../../../kube/objects.js';
-import { CONFIG_MAP } from '../../../kube/types.js';
+import { CONFIG_MAP, type ConfigMap } from '../../../kube/types.js';
 import { isJsonObject, type JsonObject, parseJson } from '../../../lib/json.js';
 import type { Cloud } from '../input.js';
-import { refusal } from '../parts.js';
-import { type ConfigMap, JOIN_CONFIG, type JoinSnapshot } from './join-config.js';
+import { JOIN_CONFIG, type JoinSnapshot } from './join-config.js';
 import { SYSTEM } from './node-version.js';
 
 const INTERNAL_CONFIG = { ...CONFIG_MAP, namespace: SYSTEM, name: 'internal-config' };
@@ -25,8 +28,9 @@ export function idKeyConfigOf(joinConfig: ConfigMap | undefined): string {
   const digests = parseJson(idkeydigests);
   if (digests === undefined || !['true', 'false'].includes(enforceIdKeyDigest)) {
     throw refusal(
-      `${nameOf(JOIN_CONFIG)} has neither idKeyConfig nor idkeydigests with enforceIdKeyDigest.`,
-      `Restore them from: helm get manifest constellation-services -n ${SYSTEM}`,
+      'constellation/id-keys-missing',
+      say`${{ object: nameOf(JOIN_CONFIG) }} has neither idKeyConfig nor idkeydigests with enforceIdKeyDigest.`,
+      advice`Restore them from: ${command`helm get manifest constellation-services -n ${SYSTEM}`}`,
     );
   }
   const enforcementPolicy = enforceIdKeyDigest === 'true' ? 'StrictChecking' : 'WarnOnly';

@@ -1,10 +1,11 @@
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import { isJsonObject, nameOf } from '../../../kube/objects.js';
+import type { ConfigMap } from '../../../kube/types.js';
 import { CONFIG_MAP } from '../../../kube/types.js';
 import { canonicalJson, sha256 } from '../../../releases/digest.js';
 import type { Component } from '../input.js';
-import { refusal } from '../parts.js';
 import { reaches } from '../versions.js';
-import type { ConfigMap } from './join-config.js';
 import { SYSTEM } from './node-version.js';
 
 /** Only the hashes count, so lists that differ in anything else share a name. */
@@ -40,8 +41,11 @@ export function componentsConfigMap(
 export function assertSameComponents(live: ConfigMap, wanted: ConfigMap): void {
   const [has, needs] = [live, wanted].map((each) => each.data?.['cluster-version']);
   if (has === needs && entriesOf(live) === entriesOf(wanted)) return;
+  const what = has === needs ? 'other URLs or paths' : say`the version ${{ version: has }}`;
+  const text = say`${{ object: nameOf(live) }} exists with ${what}, and is immutable.`;
   throw refusal(
-    `${nameOf(live)} exists with ${has === needs ? 'other URLs or paths' : `the version ${has}`}, and is immutable.`,
+    'constellation/components-differ',
+    text,
     'Make the catalogue agree with it, or delete it if no node uses it.',
   );
 }

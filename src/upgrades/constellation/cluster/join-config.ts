@@ -1,15 +1,12 @@
-import { Refusal } from '../../../api/errors.js';
-import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
-import { CONFIG_MAP } from '../../../kube/types.js';
+import { Refusal, refusal } from '../../../api/errors.js';
+import { say, type Text } from '../../../api/reasons.js';
+import { dig, nameOf } from '../../../kube/objects.js';
+import { CONFIG_MAP, type ConfigMap } from '../../../kube/types.js';
+import { parseJson } from '../../../lib/json.js';
 import type { Era } from '../input.js';
 import { type Measurements, parseMeasurements, sameMeasurements } from '../sources/measurements.js';
 import { reaches } from '../versions.js';
 import { SYSTEM } from './node-version.js';
-
-export interface ConfigMap extends KubeObject {
-  data?: Record<string, string>;
-  binaryData?: Record<string, string>;
-}
 
 /** What join-config held before the run. */
 export interface JoinSnapshot {
@@ -37,17 +34,14 @@ export function eraOf(joinConfig: ConfigMap | undefined, imageVersion: string): 
 export function snapshotOf(joinConfig: ConfigMap | undefined, era: Era): JoinSnapshot {
   const keys = JOIN_KEYS[era];
   const text = joinConfig?.data?.[keys.live];
-  const what = `The live measurements (${nameOf(JOIN_CONFIG)}, key ${keys.live})`;
+  const what = say`The live measurements (${{ object: nameOf(JOIN_CONFIG) }}, key ${{ key: keys.live }})`;
   const remedy = `No node can join like this. Restore them first; the key ${keys.backup} may hold a copy.`;
-  const unusable = (message: string) => new Refusal({ check: 'live-measurements', message, remedy });
-  if (text === undefined) throw unusable(`${what} are missing.`);
-  try {
-    const parsed: unknown = JSON.parse(text);
-    const measurements = parseMeasurements(era === 'early' ? parsed : dig(parsed, 'measurements'), era, what);
-    return { text, backup: joinConfig?.data?.[keys.backup], measurements };
-  } catch (error) {
-    throw unusable((error instanceof Refusal && error.causes[0]?.message) || `${what} are not JSON.`);
-  }
+  if (text === undefined) throw refusal('live-measurements/missing', say`${what} are missing.`, remedy);
+  const parsed = parseJson(text);
+  if (parsed === undefined) throw refusal('live-measurements/not-json', say`${what} are not JSON.`, remedy);
+  const malformed = (why: Text) => refusal('live-measurements/malformed', why, remedy);
+  const measurements = parseMeasurements(era === 'early' ? parsed : dig(parsed, 'measurements'), era, what, malformed);
+  return { text, backup: joinConfig?.data?.[keys.backup], measurements };
 }
 
 /** Whether the join service now accepts exactly these. */

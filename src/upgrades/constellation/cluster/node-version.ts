@@ -1,8 +1,9 @@
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import type { KubeClient } from '../../../kube/client.js';
-import { type Condition, dig, type KubeObject, nameOf } from '../../../kube/objects.js';
+import { type Condition, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { NODE } from '../../../kube/types.js';
 import { digestOf } from '../../../releases/digest.js';
-import { refusal } from '../parts.js';
 
 export const SYSTEM = 'kube-system';
 export const NODE_VERSION = {
@@ -12,7 +13,7 @@ export const NODE_VERSION = {
 };
 export const IMAGE_ANNOTATION = 'constellation.edgeless.systems/node-image';
 export const COMPONENTS_ANNOTATION = 'constellation.edgeless.systems/kubernetes-components';
-/** On the NodeVersion: the digest of the spec that pawl wrote. Anyone else's later write leaves it behind. */
+/** On the NodeVersion: the digest of the spec that pawl wrote. It stops matching once anyone else changes the spec. */
 const WRITTEN_ANNOTATION = 'pawl.dev/written-spec';
 
 export interface NodeSpec {
@@ -34,7 +35,7 @@ export interface NodeVersion extends KubeObject {
 }
 
 /** What matters about a Node here. Text that the node lacks is empty. */
-export interface NodeFacts {
+export interface NodeSummary {
   name: string;
   image: string;
   components: string;
@@ -43,9 +44,11 @@ export interface NodeFacts {
   region: string;
 }
 
+type Node = KubeObject & { spec?: { providerID?: string }; status?: { nodeInfo?: { kubeletVersion?: string } } };
+
 export interface Rollout {
   nodeVersion: NodeVersion;
-  nodes: NodeFacts[];
+  nodes: NodeSummary[];
   apiServer: string;
 }
 
@@ -78,22 +81,25 @@ export function isOurs(nodeVersion: NodeVersion): boolean {
 export async function readNodeVersion(kube: KubeClient): Promise<NodeVersion> {
   const nodeVersion = await kube.get<NodeVersion>(NODE_VERSION);
   if (nodeVersion) return nodeVersion;
-  const message = `The cluster has no ${nameOf(NODE_VERSION)}, so it is not a working Constellation cluster.`;
-  throw refusal(message, 'Check that this is the right cluster, and that its node operator runs.');
+  const message = say`The cluster has no ${{ object: nameOf(NODE_VERSION) }}, so it is not a working Constellation cluster.`;
+  throw refusal(
+    'constellation/no-node-version',
+    message,
+    'Check that this is the right cluster, and that its node operator runs.',
+  );
 }
 
 export async function readRollout(kube: KubeClient): Promise<Rollout> {
   const nodeVersion = await readNodeVersion(kube);
-  const nodes: NodeFacts[] = [];
-  for await (const node of kube.each(NODE)) {
-    const text = (...path: string[]) => String(dig(node, ...path) ?? '');
+  const nodes: NodeSummary[] = [];
+  for await (const { metadata, spec, status } of kube.each<Node>(NODE)) {
     nodes.push({
-      name: node.metadata.name,
-      image: text('metadata', 'annotations', IMAGE_ANNOTATION),
-      components: text('metadata', 'annotations', COMPONENTS_ANNOTATION),
-      kubelet: text('status', 'nodeInfo', 'kubeletVersion'),
-      providerId: text('spec', 'providerID'),
-      region: text('metadata', 'labels', 'topology.kubernetes.io/region'),
+      name: metadata.name,
+      image: metadata.annotations?.[IMAGE_ANNOTATION] ?? '',
+      components: metadata.annotations?.[COMPONENTS_ANNOTATION] ?? '',
+      kubelet: status?.nodeInfo?.kubeletVersion ?? '',
+      providerId: spec?.providerID ?? '',
+      region: metadata.labels?.['topology.kubernetes.io/region'] ?? '',
     });
   }
   return { nodeVersion, nodes, apiServer: await kube.serverVersion() };

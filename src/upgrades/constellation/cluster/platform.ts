@@ -1,7 +1,8 @@
-import { Refusal } from '../../../api/errors.js';
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import { dig, type JsonObject } from '../../../kube/objects.js';
 import { CLOUDS, type Cloud, type UpgradeConstellationInput } from '../input.js';
-import type { NodeFacts } from './node-version.js';
+import type { NodeSummary } from './node-version.js';
 
 /** What selects an image. Each is absent where neither the input nor the cluster says. */
 export interface Platform {
@@ -22,7 +23,7 @@ const SCHEMES = new Map<string, Cloud>([
 /** Refuses an input that contradicts the cluster, as another cluster's configuration would. */
 export function platformOf(
   input: Pick<UpgradeConstellationInput, 'provider' | 'region' | 'attestationVariant' | 'useMarketplaceImage'>,
-  nodes: NodeFacts[],
+  nodes: NodeSummary[],
   serviceValues: JsonObject | undefined,
 ): Platform {
   const csp = String(dig(serviceValues, 'join-service', 'csp')).toLowerCase();
@@ -40,17 +41,14 @@ export function platformOf(
 
 function agreed<T extends string>(what: string, asked: T | undefined, seen: T | undefined): T | undefined {
   if (!asked || !seen || asked === seen) return asked ?? seen;
-  throw new Refusal({
-    check: 'platform',
-    message: `The request is for the ${what} ${asked}, but the cluster's is ${seen}.`,
-    remedy: 'Check that the configuration and the kubeconfig are of the same cluster.',
-  });
+  const text = say`The request is for the ${{ setting: what }} ${{ asked }}, but the cluster's is ${{ found: seen }}.`;
+  throw refusal('platform/differs', text, 'Check that the configuration and the kubeconfig are of the same cluster.');
 }
 
-function cloudOf({ providerId }: NodeFacts): Cloud | undefined {
+function cloudOf({ providerId }: NodeSummary): Cloud | undefined {
   return SCHEMES.get(providerId.split('://')[0] ?? '');
 }
 
-function regionOf({ region, providerId }: NodeFacts): string | undefined {
+function regionOf({ region, providerId }: NodeSummary): string | undefined {
   return region || /^aws:\/\/\/([a-z]+(?:-[a-z]+)+-\d+)[a-z]\//.exec(providerId)?.[1];
 }

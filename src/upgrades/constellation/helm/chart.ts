@@ -1,15 +1,15 @@
 import { mkdir, readdir, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Parser } from 'tar';
-import { messageOf, Refusal } from '../../../api/errors.js';
+import { messageOf, Refusal, refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import { dig, isJsonObject, type KubeObject } from '../../../kube/objects.js';
 import { edit } from '../../../kube/paths.js';
 import { CRD } from '../../../kube/types.js';
 import { MAX_TEXT_BYTES, readBytesIfPresent, tooLarge } from '../../../lib/text/decode.js';
 import { dumpYaml, parseYaml, parseYamlDocuments } from '../../../lib/text/yaml.js';
-import { refusal } from '../parts.js';
 
-/** A chart as it is pinned: each file's base64, by its path inside the chart. */
+/** A chart as the saved plan has it: each file's base64, by its path inside the chart. */
 export type ChartFiles = Record<string, string>;
 
 export interface Chart {
@@ -24,11 +24,19 @@ const UNSTAMPED = '0.0.0';
 export async function loadChart(path: string, release?: string): Promise<Chart> {
   const files = await readChart(path).catch((error: unknown) => {
     if (error instanceof Refusal) throw error;
-    throw refusal(`Cannot read the chart ${path}: ${messageOf(error)}.`, 'Correct the catalogue.');
+    throw refusal(
+      'constellation/chart-unreadable',
+      say`Cannot read the chart ${{ path }}: ${{ error: messageOf(error) }}.`,
+      'Correct the catalogue.',
+    );
   });
   const manifest = parseYaml(textOf(files[MANIFEST] ?? ''), join(path, MANIFEST), { asWritten: true });
   if (!isJsonObject(manifest) || typeof manifest.version !== 'string') {
-    throw refusal(`${path} has no ${MANIFEST} with a version.`, 'Correct the catalogue.');
+    throw refusal(
+      'constellation/chart-no-version',
+      say`${{ path }} has no ${MANIFEST} with a version.`,
+      'Correct the catalogue.',
+    );
   }
   if (manifest.version !== UNSTAMPED || !release) return { version: manifest.version, files };
   return { version: release, files: stamped(files, release) };
@@ -106,10 +114,10 @@ async function unpack(archive: Buffer, source: string): Promise<ChartFiles> {
         entry.on('data', (chunk) => chunks.push(chunk));
       },
     });
-    const unreadable = (error: unknown) =>
-      reject(
-        refusal(`${source} is not a packaged chart: ${messageOf(error).replace(/\.$/, '')}.`, 'Package it again.'),
-      );
+    const unreadable = (error: unknown) => {
+      const text = say`${{ path: source }} is not a packaged chart: ${{ error: messageOf(error).replace(/\.$/, '') }}.`;
+      reject(refusal('constellation/chart-not-packaged', text, 'Package it again.'));
+    };
     parser.on('end', resolve).on('error', unreadable).end(archive);
   });
   // An archive holds one folder, named after the chart.
@@ -119,7 +127,11 @@ async function unpack(archive: Buffer, source: string): Promise<ChartFiles> {
 
 function inside(name: string): string {
   if (!name.startsWith('/') && !name.split('/').includes('..')) return name;
-  throw refusal(`The chart's file "${name}" lies outside it.`, 'Package it again.');
+  throw refusal(
+    'constellation/chart-path-outside',
+    say`The chart's file "${{ name }}" lies outside it.`,
+    'Package it again.',
+  );
 }
 
 function textOf(base64: string): string {

@@ -2,7 +2,8 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pMemoize from 'p-memoize';
-import { Refusal } from '../../../api/errors.js';
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import type { ClusterAccess } from '../../../kube/access.js';
 import type { JsonObject } from '../../../kube/objects.js';
 import { findTool } from '../../../lib/tools/index.js';
@@ -10,7 +11,7 @@ import { spawnTethered } from '../../../lib/tools/process.js';
 import { SYSTEM } from '../cluster/node-version.js';
 import { parseVersion, reaches } from '../versions.js';
 import { type ChartFiles, writeChart } from './chart.js';
-import { HelmGate } from './gate.js';
+import { HelmRelay } from './relay.js';
 
 /** The first with `--labels` and `--dry-run=server`. */
 const OLDEST_HELM = '3.13';
@@ -45,7 +46,7 @@ export interface HelmResult {
   /** Absent where it succeeded. */
   complaint?: string;
   /** The failure may be the API server's or the machine's, and pass. */
-  troubled: boolean;
+  transient: boolean;
   /** The Namespaces and CRDs that Helm was not allowed to delete. */
   kept: string[];
 }
@@ -59,7 +60,7 @@ export async function runHelm(context: HelmContext, command: HelmCommand): Promi
   const folder = await mkdtemp(join(tmpdir(), 'pawl-helm-'));
   const [kubeconfig, chart, values] = [join(folder, 'kubeconfig'), join(folder, 'chart'), join(folder, 'values.json')];
   const guarded = new AbortController();
-  const gate = new HelmGate(
+  const relay = new HelmRelay(
     context.access,
     async () => {
       try {
@@ -75,7 +76,7 @@ export async function runHelm(context: HelmContext, command: HelmCommand): Promi
     context.marksRevisions,
   );
   try {
-    const server = await gate.open();
+    const server = await relay.open();
     await writeFile(kubeconfig, kubeconfigFor(server), { mode: 0o600 });
     if (command.chart) {
       await writeChart(command.chart.files, chart);
@@ -84,7 +85,7 @@ export async function runHelm(context: HelmContext, command: HelmCommand): Promi
     const args = [command.verb, command.release, ...(command.chart ? [chart, '--values', values] : [])];
     args.push(...command.flags, ...flagsOf(command, major), `--namespace=${SYSTEM}`, `--kubeconfig=${kubeconfig}`);
     const { status, stdout, stderr } = await run(program, args, folder, [context.signal, guarded.signal]);
-    const result = { stdout, troubled: gate.troubled || typeof status === 'string', kept: [...gate.kept] };
+    const result = { stdout, transient: relay.transient || typeof status === 'string', kept: [...relay.kept] };
     if (status === 0) return result;
     const said = context.redact(stderr.replaceAll(server, context.access.server).replaceAll(`${folder}/`, ''));
     const complaint = said
@@ -93,7 +94,7 @@ export async function runHelm(context: HelmContext, command: HelmCommand): Promi
       .trim();
     return { ...result, complaint: complaint.slice(0, LONGEST_COMPLAINT) || `it ended with ${status}` };
   } finally {
-    gate.close();
+    relay.close();
     await rm(folder, { recursive: true, force: true });
   }
 }
@@ -112,11 +113,8 @@ async function readMajor(program: string): Promise<number> {
   const version = (await run(program, ['version', '--template={{.Version}}'], tmpdir(), [])).stdout.trim();
   const major = reaches(version, OLDEST_HELM) && parseVersion(version)?.major;
   if (major) return major;
-  throw new Refusal({
-    check: 'helm',
-    message: `${program} is version "${version}", and pawl needs ${OLDEST_HELM} or later.`,
-    remedy: 'Upgrade it, or take it off PATH, so that pawl installs its own.',
-  });
+  const text = say`${{ program }} is version "${{ version }}", and pawl needs ${{ oldest: OLDEST_HELM }} or later.`;
+  throw refusal('helm/too-old', text, 'Upgrade it, or take it off PATH, so that pawl installs its own.');
 }
 
 async function run(program: string, args: string[], home: string, signals: AbortSignal[]) {

@@ -1,18 +1,20 @@
 import { gzipSync } from 'node:zlib';
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
+import { advice, command } from '../../../api/remedies.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { unpackRelease } from '../../../kube/helm-release.js';
 import { dig, type JsonObject, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
 import { SECRET } from '../../../kube/types.js';
 import type { Writer } from '../../../kube/writer.js';
 import { SYSTEM } from '../cluster/node-version.js';
-import { refusal } from '../parts.js';
 
 /**
  * Marks a revision as pawl's. Helm hands labels on to the next revision, whoever makes it, so the value is the number
  * of the one revision for which the mark counts.
  */
 export const REVISION_LABEL = 'pawl.dev/revision';
-/** `helm rollback` takes no label, so the gate has each revision of pawl's created under this field manager. */
+/** `helm rollback` takes no label, so the relay creates each revision of pawl's under this field manager. */
 export const REVISION_MANAGER = 'pawl-helm';
 
 export interface Revision {
@@ -38,7 +40,7 @@ export interface History {
   latest: Revision;
   /** The last revision that worked, from which an upgrade starts. */
   base: Revision | undefined;
-  /** The latest revision is one that pawl began and did not see through. */
+  /** The latest revision is one that pawl began and did not finish. */
   interrupted: boolean;
 }
 
@@ -93,12 +95,11 @@ export function baseOf(name: string, history: History | undefined): Revision {
   const base = workingRevisionOf(name, history);
   if (base) return base;
   if (!history || history.latest.status === 'uninstalled') {
-    throw refusal(
-      `There is no Helm release ${name} in ${SYSTEM}.`,
-      'pawl does not install this one; install it first.',
-    );
+    const text = say`There is no Helm release ${{ release: name }} in ${SYSTEM}.`;
+    throw refusal('constellation/release-missing', text, 'pawl does not install this one; install it first.');
   }
-  throw refusal(`No revision of ${name} was ever deployed.`, `See: helm history ${name} -n ${SYSTEM}`);
+  const text = say`No revision of ${{ release: name }} was ever deployed.`;
+  throw refusal('constellation/never-deployed', text, advice`See: ${command`helm history ${name} -n ${SYSTEM}`}`);
 }
 
 /** Nothing where no revision works. Refuses a release that someone else is in the middle of changing. */
@@ -106,10 +107,11 @@ export function workingRevisionOf(name: string, history: History | undefined): R
   if (!history || history.latest.status === 'uninstalled') return undefined;
   const { latest, base, interrupted } = history;
   if ((isPending(latest.status) || latest.status === 'uninstalling') && !interrupted) {
-    const way = base ? `helm rollback ${name} ${base.number}` : `helm history ${name}`;
+    const way = base ? ['rollback', name, String(base.number)] : ['history', name];
     throw refusal(
-      `Revision ${latest.number} of ${name} is ${latest.status}, and pawl did not start it.`,
-      `Let whoever did finish. If their helm is dead, begin with: ${way} -n ${SYSTEM}`,
+      'constellation/release-pending',
+      say`Revision ${{ revision: latest.number }} of ${{ release: name }} is ${{ status: latest.status }}, and pawl did not start it.`,
+      advice`Wait for whoever started it. If their helm is no longer running, begin with: ${command`helm ${way} -n ${SYSTEM}`}`,
     );
   }
   return base;
@@ -135,5 +137,9 @@ export async function setStatus(writer: Writer, revision: Revision, status: stri
 function decode(secret: ReleaseSecret): StoredRelease {
   const release = unpackRelease(Buffer.from(secret.data?.release ?? '', 'base64').toString());
   if (typeof dig(release, 'chart', 'metadata', 'version') === 'string') return release as StoredRelease;
-  throw refusal(`${nameOf(secret)} is not a Helm release that can be read.`, 'Restore it from a backup.');
+  throw refusal(
+    'constellation/release-unreadable',
+    say`${{ object: nameOf(secret) }} is not a Helm release that can be read.`,
+    'Restore it from a backup.',
+  );
 }

@@ -12,7 +12,7 @@ const POLL_MS = 1000;
  * Helm says only that it timed out, and only at the end. This finds a pod with an image that is new in the pending
  * revision and that will not start. It returns nothing once the signal fires.
  */
-export async function awaitHopelessPod(
+export async function awaitFailingPod(
   kube: KubeClient,
   release: string,
   deployed: StoredRelease | undefined,
@@ -23,14 +23,14 @@ export async function awaitHopelessPod(
   while (!signal.aborted) {
     // Helm's own verdict does not depend on these polls, so one that fails is only skipped.
     const trouble = await sleep(POLL_MS + (Date.now() - started) / 30, undefined, { signal })
-      .then(() => findHopelessPod(client, release, deployed))
+      .then(() => findFailingPod(client, release, deployed))
       .catch(() => undefined);
     if (trouble) return trouble;
   }
   return undefined;
 }
 
-async function findHopelessPod(kube: KubeClient, release: string, deployed: StoredRelease | undefined) {
+async function findFailingPod(kube: KubeClient, release: string, deployed: StoredRelease | undefined) {
   const troubles: PodTrouble[] = [];
   for await (const pod of kube.each<Pod>(POD, { namespace: SYSTEM })) {
     const trouble = pod.metadata.deletionTimestamp ? undefined : troubleOf(pod);

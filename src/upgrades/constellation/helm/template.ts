@@ -1,12 +1,14 @@
 /**
  * Helm values as a catalogue has them, with a mark for each that differs between clusters. The plan fills in a `$fact`.
  * A `$stored` stands for the release's stored value at the same place, and is filled in only for Helm, so that no
- * secret is copied into the pinned plan. Where it has keys, the value is JSON text, in which those are set.
+ * secret is copied into the saved plan. Where it has keys, the value is JSON text, in which those are set.
  */
-import { dig, isJsonObject, type JsonObject, parseJson } from '../../../lib/json.js';
-import { refusal } from '../parts.js';
 
-export type Fact =
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
+import { dig, isJsonObject, type JsonObject, parseJson } from '../../../lib/json.js';
+
+export type ClusterValue =
   | 'uid'
   | 'name'
   | 'clusterEndpoint'
@@ -19,8 +21,8 @@ export type Fact =
   | 'attestationConfig'
   | 'idKeyConfig';
 
-export function withFacts(template: JsonObject, factOf: (name: Fact) => string): JsonObject {
-  return filled(template, '$fact', (name) => factOf(name as Fact)) as JsonObject;
+export function withClusterValues(template: JsonObject, clusterValueOf: (name: ClusterValue) => string): JsonObject {
+  return filled(template, '$fact', (name) => clusterValueOf(name as ClusterValue)) as JsonObject;
 }
 
 export function withStored(template: JsonObject, stored: JsonObject): JsonObject {
@@ -30,7 +32,8 @@ export function withStored(template: JsonObject, stored: JsonObject): JsonObject
     const parsed = sets ? parseJson(String(value)) : undefined;
     if (value === undefined || (sets && !isJsonObject(parsed))) {
       throw refusal(
-        `The release has no usable stored value ${path.join('.')}, which only the cluster's workspace could give.`,
+        'constellation/stored-value-missing',
+        say`The release has no usable stored value ${{ key: path.join('.') }}, which only the cluster's workspace could give.`,
         "Restore the release's values with `helm rollback`, or make this step with upstream's CLI.",
       );
     }

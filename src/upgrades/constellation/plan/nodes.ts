@@ -1,20 +1,22 @@
 /** The verdicts on what the nodes run: Kubernetes, the image, and the measurements that let that image join. */
 
-import { messageOf } from '../../../api/errors.js';
+import { cause, messageOf, refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
+import { advice, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { refOf } from '../../../kube/objects.js';
+import type { ConfigMap } from '../../../kube/types.js';
 import { CONFIG_MAP } from '../../../kube/types.js';
 import { minorOf } from '../../../lib/kubernetes-versions.js';
 import { compareVersions } from '../../../lib/versions.js';
 import { failure, warning } from '../../checks.js';
 import { assertSameComponents, componentsConfigMap } from '../cluster/components.js';
-import type { ConfigMap } from '../cluster/join-config.js';
 import { type NodeSpec, SYSTEM } from '../cluster/node-version.js';
 import type { Platform } from '../cluster/platform.js';
 import { sameReference } from '../cluster/rollout.js';
 import type { Era, UpgradeConstellationInput } from '../input.js';
-import { type Judged, judge, refusal, refuse } from '../parts.js';
+import { notApplied, type PlannedPart, planPart } from '../parts.js';
 import { type CatalogueSource, notInCatalogue, type OpenCatalogue, releaseIn } from '../sources/catalogue.js';
 import { type ImagePath, isRelease, parseImagePath, shortPathOf } from '../sources/image-path.js';
 import {
@@ -29,10 +31,7 @@ import { fetchMeasurements, resolveImage, type VersionApi } from '../sources/ver
 import { lacksFeatureGate } from '../steps/kubeadm.js';
 import { isUpgrade, reaches } from '../versions.js';
 
-export const MEASUREMENT_GUARD = 'measurement-guard';
-export const SAME_MEASUREMENTS = 'same-measurements';
-
-export interface NodesSubject {
+export interface NodesRequest {
   input: UpgradeConstellationInput;
   era: Era;
   spec: NodeSpec;
@@ -51,8 +50,8 @@ export interface KubernetesChange {
 }
 
 export interface ImagePlan {
-  image?: Judged<Pick<NodeSpec, 'image' | 'imageVersion'>> | undefined;
-  measurements?: Judged<Measurements> | undefined;
+  image?: PlannedPart<Pick<NodeSpec, 'image' | 'imageVersion'>> | undefined;
+  measurements?: PlannedPart<Measurements> | undefined;
   checks: Check[];
 }
 
@@ -60,20 +59,21 @@ export interface ImagePlan {
 export async function planKubernetes(
   kube: KubeClient,
   catalogue: CatalogueSource,
-  subject: NodesSubject,
-  services = subject.spec.imageVersion,
-): Promise<Judged<KubernetesChange> | undefined> {
-  const asked = subject.input.kubernetesVersion?.replace(/^(?=\d)/, 'v');
+  request: NodesRequest,
+  services = request.spec.imageVersion,
+): Promise<PlannedPart<KubernetesChange> | undefined> {
+  const asked = request.input.kubernetesVersion?.replace(/^(?=\d)/, 'v');
   if (asked === undefined) return undefined;
-  const { kubernetesClusterVersion: current, kubernetesComponentsReference: name } = subject.spec;
-  return judge({ name: 'kubernetes', from: current, to: asked }, async (part) => {
+  const { kubernetesClusterVersion: current, kubernetesComponentsReference: name } = request.spec;
+  return planPart({ name: 'kubernetes', from: current, to: asked }, async (part) => {
     const version = /^v\d+\.\d+$/.test(asked) ? await newestPatch(catalogue, services, current, asked) : asked;
     part.to = version;
-    if (!isNextStep(current, version, subject)) return undefined;
+    if (!isNextStep(current, version, request)) return undefined;
     // The operator only logs that kubeadm failed, so the control plane may be short of the spec for good.
-    if (!reaches(subject.apiServer, minorOf(current)) && minorOf(version) !== minorOf(current)) {
+    if (!reaches(request.apiServer, minorOf(current)) && minorOf(version) !== minorOf(current)) {
       throw refusal(
-        `The API server is still ${subject.apiServer}, so ${version} is more than one minor.`,
+        'constellation/api-server-behind',
+        say`The API server is still ${{ apiServer: request.apiServer }}, so ${{ version }} is more than one minor.`,
         `Find in the operator's log why kubeadm has not reached ${current}.`,
       );
     }
@@ -112,52 +112,55 @@ async function componentListsOf(catalogue: OpenCatalogue | undefined, services: 
 }
 
 function notListed(version: string, lists: object, release: string | undefined) {
-  if (!release) return notInCatalogue(`Kubernetes ${version} for the cluster's services`, Object.keys(lists));
-  return refusal(
-    `${release} does not support Kubernetes ${version}.`,
-    `Ask for one of: ${Object.keys(lists).join(', ')}.`,
-  );
+  if (!release) return notInCatalogue(say`Kubernetes ${{ version }} for the cluster's services`, Object.keys(lists));
+  const text = say`${{ release }} does not support Kubernetes ${{ version }}.`;
+  return refusal('constellation/kubernetes-unsupported', text, `Ask for one of: ${Object.keys(lists).join(', ')}.`);
 }
 
 /** The spec is what an upgrade is measured from, which holds only once the nodes have reached it. */
-function isNextStep(current: string, target: string, { midRollout }: NodesSubject): boolean {
+function isNextStep(current: string, target: string, { midRollout }: NodesRequest): boolean {
   if (!isUpgrade(current, target)) return false;
   if (!midRollout || minorOf(current) === minorOf(target)) return true;
   throw refusal(
-    `Some nodes have not reached ${current}, so for them ${target} may be more than one minor.`,
+    'constellation/nodes-behind',
+    say`Some nodes have not reached ${{ from: current }}, so for them ${{ to: target }} may be more than one minor.`,
     `Let that rollout end first, or ask for a patch of ${minorOf(current)}.`,
   );
 }
 
-/** An image and its measurements stand or fall together: either without the other lets no new node join. */
+/** An image and its measurements change together or not at all: with only one of them, no new node can join. */
 export async function planImage(
   api: VersionApi,
-  subject: NodesSubject,
+  request: NodesRequest,
   live: Measurements | undefined,
 ): Promise<ImagePlan> {
-  const { input, spec, platform, era } = subject;
+  const { input, spec, platform, era } = request;
   const path = () => parseImagePath(input.image ?? spec.imageVersion);
   const image =
     input.image === undefined
       ? undefined
-      : await judge({ name: 'image', from: spec.imageVersion, to: input.image }, async () => {
-          if (!isNextStep(spec.imageVersion, path().version, subject)) return undefined;
+      : await planPart({ name: 'image', from: spec.imageVersion, to: input.image }, async () => {
+          if (!isNextStep(spec.imageVersion, path().version, request)) return undefined;
           return { image: await resolveImage(api, path(), platform), imageVersion: path().version };
         });
   if (!live || !(input.measurements || input.fetchMeasurements || image?.change)) return { image, checks: [] };
 
-  const measurements = await judge({ name: 'measurements' }, async (part) => {
-    const assertImageStands = () => {
+  const measurements = await planPart({ name: 'measurements' }, async (part) => {
+    const assertImageAccepted = () => {
       if (image?.part.state !== 'refused') return;
-      throw refusal('They are for an image that is refused, and would keep new nodes out.', 'Correct the image.');
+      throw refusal(
+        'constellation/image-refused',
+        'They are for an image that is refused, and would keep new nodes out.',
+        'Correct the image.',
+      );
     };
-    if (!input.measurements) assertImageStands();
+    if (!input.measurements) assertImageAccepted();
     const given = input.measurements ?? (await fetchMeasurements(api, path(), platform));
     const wanted = parseMeasurements(given, era, 'They');
     assertNoPlaceholder(wanted);
     if (sameMeasurements(live, wanted)) return undefined;
-    assertImageStands();
-    if (!image?.change) await assertImageIsInUse(api, path, subject);
+    assertImageAccepted();
+    if (!image?.change) await assertImageIsInUse(api, path, request);
     part.to = describeRegisters(differences(live, wanted).length, input.measurements ? 'as given' : 'signed');
     return wanted;
   });
@@ -177,15 +180,19 @@ export function withGuard(
   { waive }: Pick<UpgradeConstellationInput, 'waive'>,
   live: Measurements,
   image: ImagePlan['image'],
-  measurements: Judged<Measurements>,
+  measurements: PlannedPart<Measurements>,
 ): ImagePlan {
-  const checks = measurements.change ? guard(live, measurements.change) : [];
-  if (checks.length > 0 && !waive?.includes(MEASUREMENT_GUARD)) {
-    measurements.part = refuse({ name: 'measurements' }, 'They enforce less than the live ones.', '').part;
+  const weaker = measurements.change ? weakenings(live, measurements.change) : [];
+  const text = say`The new measurements enforce less than the live ones: ${{ changes: weaker.join(', ') }}.`;
+  const checks = weaker.length > 0 ? [failure('measurement-guard/weaker', text, 'Keep those registers enforced.')] : [];
+  if (checks.length > 0 && !waive?.includes('measurement-guard')) {
+    const why = cause('constellation/weaker', 'They enforce less than the live ones.', '');
+    measurements.part = notApplied({ name: 'measurements' }, [why]).part;
   }
   if (image?.change && !measurements.change && measurements.part.state === 'refused') {
-    const reason = 'Its measurements are refused, so its nodes could not join.';
-    return { image: refuse(image.part, reason, 'Correct the measurements.'), measurements, checks };
+    const text = 'Its measurements are refused, so its nodes could not join.';
+    const why = cause('constellation/measurements-refused', text, 'Correct the measurements.');
+    return { image: notApplied(image.part, [why]), measurements, checks };
   }
   return { image, measurements, checks };
 }
@@ -199,28 +206,31 @@ async function compareWithSigned(
   live: Measurements,
 ): Promise<Check[]> {
   const given = changed ?? live;
-  const unlike = (message: string) => [warning('unsigned-measurements', message)];
   try {
     const signed = await fetchMeasurements(api, path, platform);
     const others = Object.keys(signed).filter(
       (index) => given[index] && given[index].expected !== signed[index]?.expected,
     );
     if (others.length === 0) return [];
-    const differ = `differ from the signed ones in register ${others.join(', ')}`;
-    if (changed || others.every((index) => given[index]?.warnOnly))
-      return unlike(`The given measurements ${differ}; --fetch-measurements takes the signed ones.`);
-    const message = `The image changes and the measurements do not. They ${differ}, so no new node could join.`;
-    return [failure(SAME_MEASUREMENTS, message, 'Take the signed ones with --fetch-measurements.')];
-  } catch (error) {
+    const differ = say`differ from the signed ones in register ${{ registers: others.join(', ') }}`;
+    const remedy = advice`Take the signed ones with ${option('fetchMeasurements', true)}.`;
+    if (changed || others.every((index) => given[index]?.warnOnly)) {
+      return [warning('unsigned-measurements/differ', say`The given measurements ${differ}.`, remedy)];
+    }
+    const text = say`The image changes and the measurements do not. They ${differ}, so no new node could join.`;
+    return [failure('same-measurements/differ', text, remedy)];
+  } catch (caught) {
     api.signal?.throwIfAborted();
-    if (changed) return unlike(`The given measurements were not compared with the signed ones. ${messageOf(error)}`);
-    const message = `The image changes and the measurements do not, and there are no signed ones to tell whether its nodes could join. ${messageOf(error)}`;
-    return [failure(SAME_MEASUREMENTS, message, "Give the new image's measurements.")];
+    const error = messageOf(caught);
+    const unchecked = say`The given measurements were not compared with the signed ones. ${{ error }}`;
+    if (changed) return [warning('unsigned-measurements/not-compared', unchecked)];
+    const text = say`The image changes and the measurements do not, and there are no signed ones to tell whether its nodes could join. ${{ error }}`;
+    return [failure('same-measurements/not-compared', text, "Give the new image's measurements.")];
   }
 }
 
 /** Each ref and stream has an image of its own for one version, and with another's measurements no node can join. */
-async function assertImageIsInUse(api: VersionApi, path: () => ImagePath, { input, spec, platform }: NodesSubject) {
+async function assertImageIsInUse(api: VersionApi, path: () => ImagePath, { input, spec, platform }: NodesRequest) {
   if (input.measurements && (input.image === undefined || isRelease(path()))) return;
   // A run that keeps its image must work without the version API, so only an answer counts against it.
   const resolve = (marketplace: boolean) =>
@@ -228,14 +238,8 @@ async function assertImageIsInUse(api: VersionApi, path: () => ImagePath, { inpu
   const [plain, fromMarketplace = ''] = await Promise.all([resolve(false), resolve(true)]);
   if (!plain || [plain, fromMarketplace].some((each) => sameReference(each, spec.image))) return;
   throw refusal(
-    `They are for ${shortPathOf(path())} (${plain}), and the cluster keeps the image ${spec.image}.`,
+    'constellation/other-image',
+    say`They are for ${{ path: shortPathOf(path()) }} (${{ reference: plain }}), and the cluster keeps the image ${{ image: spec.image }}.`,
     "Name the ref and stream of the cluster's own image, or give its measurements with a plain version.",
   );
-}
-
-function guard(live: Measurements, wanted: Measurements): Check[] {
-  const weaker = weakenings(live, wanted);
-  if (weaker.length === 0) return [];
-  const message = `The new measurements enforce less than the live ones: ${weaker.join(', ')}.`;
-  return [failure(MEASUREMENT_GUARD, message, 'Keep those registers enforced.')];
 }

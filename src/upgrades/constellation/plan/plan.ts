@@ -1,43 +1,51 @@
+import { cause } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { INFRASTRUCTURE, infrastructureChecks } from '../checks/infrastructure.js';
-import { IN_PROGRESS, NODE_OPERATOR, skewChecks } from '../checks/preflight.js';
+import { infrastructureChecks } from '../checks/infrastructure.js';
+import { skewChecks } from '../checks/preflight.js';
 import { isOurs } from '../cluster/node-version.js';
-import { activityOf, shortfallOf } from '../cluster/rollout.js';
-import { HELM_VALUES } from '../helm/hand-set.js';
+import { remainingWorkOf, runningWorkOf } from '../cluster/rollout.js';
 import type { UpgradeConstellationInput as Input } from '../input.js';
-import { refuse } from '../parts.js';
+import { notApplied } from '../parts.js';
 import { CatalogueSource } from '../sources/catalogue.js';
 import { needsKonnectivityDropped } from '../steps/kubeadm.js';
-import { type ConstellationDraft, draftOf } from './draft.js';
-import { MEASUREMENT_GUARD, planImage, planKubernetes, SAME_MEASUREMENTS } from './nodes.js';
+import { assemblePlan, type ConstellationPlan } from './assemble.js';
+import { readClusterState } from './cluster-state.js';
+import { planImage, planKubernetes } from './nodes.js';
 import { planServices, type ServicesPlan } from './services.js';
-import { surveyCluster } from './survey.js';
 
-export const WAIVABLE = [MEASUREMENT_GUARD, IN_PROGRESS, NODE_OPERATOR, INFRASTRUCTURE, HELM_VALUES, SAME_MEASUREMENTS];
+export const WAIVABLE = [
+  'measurement-guard',
+  'in-progress',
+  'node-operator',
+  'infrastructure',
+  'helm-values',
+  'same-measurements',
+];
 
 /** The parts that read the components, or stand for those that do. */
 const CARRY_VERSION = ['services', 'constellation-services', 'constellation-operators'];
 
-export async function plan(context: PlanContext, input: Input): Promise<ConstellationDraft> {
+export async function plan(context: PlanContext, input: Input): Promise<ConstellationPlan> {
   const { kube, session, signal } = context;
-  const survey = await surveyCluster(context, input);
-  const { rollout, spec, platform, servicesVersion } = survey;
+  const cluster = await readClusterState(context, input);
+  const { rollout, spec, platform, servicesVersion } = cluster;
   const ours = isOurs(rollout.nodeVersion);
   // Where kubeadm failed, the operator falls idle short of the spec. A run that asked for that spec is not done.
-  const activity = survey.operated
-    ? (activityOf(rollout) ?? (ours && namesNodes(input) ? shortfallOf(rollout) : undefined))
+  const runningWork = cluster.operated
+    ? (runningWorkOf(rollout) ?? (ours && namesNodes(input) ? remainingWorkOf(rollout) : undefined))
     : undefined;
-  const overtakes = (ours || Boolean(input.waive?.includes(IN_PROGRESS))) && !input.waitForIdle;
-  const midRollout = activity !== undefined && overtakes;
+  const overtakes = (ours || Boolean(input.waive?.includes('in-progress'))) && !input.waitForIdle;
+  const midRollout = runningWork !== undefined && overtakes;
 
   const catalogue = new CatalogueSource(session.settings.constellation.catalogue);
   const version = input.microserviceVersion?.replace(/^(?=\d)/, 'v');
-  const subject = { input, era: survey.era, spec, platform, midRollout, apiServer: rollout.apiServer };
-  let kubernetes = await planKubernetes(kube, catalogue, subject, version ?? servicesVersion);
+  const request = { input, era: cluster.era, spec, platform, midRollout, apiServer: rollout.apiServer };
+  let kubernetes = await planKubernetes(kube, catalogue, request, version ?? servicesVersion);
   const { verdicts: services, migrated }: ServicesPlan =
     version === undefined
       ? { verdicts: [] }
-      : await planServices(context, catalogue, survey, {
+      : await planServices(context, catalogue, cluster, {
           version,
           kubernetes: kubernetes?.change?.version ?? spec.kubernetesClusterVersion,
           infrastructure: input.infrastructure ?? {},
@@ -45,22 +53,23 @@ export async function plan(context: PlanContext, input: Input): Promise<Constell
         });
   const stuck = services.some(({ part }) => part.state === 'refused' && CARRY_VERSION.includes(part.name));
   if (stuck && kubernetes?.change?.release && kubernetes.change.release !== servicesVersion) {
-    kubernetes = refuse(kubernetes.part, `It is of ${version}, whose services are refused.`, 'Correct those.');
+    const text = say`It comes with ${{ version }}, whose services are refused.`;
+    kubernetes = notApplied(kubernetes.part, [cause('constellation/services-refused', text, 'Correct those.')]);
   }
   const api = { ...session.settings.constellation, signal, saved: catalogue.imageFolder };
-  const image = await planImage(api, { ...subject, era: migrated ? 'later' : survey.era }, survey.join?.measurements);
+  const image = await planImage(api, { ...request, era: migrated ? 'later' : cluster.era }, cluster.join?.measurements);
 
   const newImage = image.image?.change?.imageVersion;
   const newServices = services.find(({ part }) => part.name === 'constellation-services')?.change?.pinned.chart.version;
   const checks = [
     ...image.checks,
     ...(newImage ? skewChecks(newImage, newServices ?? servicesVersion) : []),
-    ...(await infrastructureChecks(kube, survey, input.infrastructure ?? {}, newServices)),
-    ...(catalogue.trouble ? [catalogue.trouble] : []),
+    ...(await infrastructureChecks(kube, cluster, input.infrastructure ?? {}, newServices)),
+    ...catalogue.warnings,
   ];
   const dropsKonnectivity = newImage !== undefined && (await needsKonnectivityDropped(kube, newImage));
-  const verdicts = { ...image, checks, services, kubernetes, activity, overtakes, migrated, dropsKonnectivity };
-  return draftOf(context, input, survey, verdicts);
+  const verdicts = { ...image, checks, services, kubernetes, runningWork, overtakes, migrated, dropsKonnectivity };
+  return assemblePlan(context, input, cluster, verdicts);
 }
 
 function namesNodes({ image, kubernetesVersion }: Input): boolean {

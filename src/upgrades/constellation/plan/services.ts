@@ -1,5 +1,8 @@
 /** The verdicts on the Helm releases: which of them a version has, from a release of upstream's or a written list. */
 import { resolve } from 'node:path';
+import { cause, refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
+import { advice } from '../../../api/remedies.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { dig, type JsonObject } from '../../../kube/objects.js';
 import type { PlanContext } from '../../../run/operation.js';
@@ -7,14 +10,14 @@ import { idKeyConfigOf, migratedJoin } from '../cluster/attestation.js';
 import { FIRST_LATER_MINOR, type JoinSnapshot } from '../cluster/join-config.js';
 import { type History, isPending, readRelease } from '../helm/history.js';
 import { mergeValues } from '../helm/values.js';
-import { type Infrastructure, type Part, SERVICES, type Service } from '../input.js';
-import { type Judged, judge, refusal, refuse } from '../parts.js';
+import { type Infrastructure, SERVICES, type Service } from '../input.js';
+import { notApplied, type PlannedPart, planPart } from '../parts.js';
 import { type CatalogueSource, notInCatalogue, type OpenCatalogue, releaseIn } from '../sources/catalogue.js';
 import { upstreamCommand } from '../upstream-cli.js';
 import { isUpgrade, parseVersion, reaches, sameVersion } from '../versions.js';
-import { readDnsAddress } from './facts.js';
+import type { ClusterState } from './cluster-state.js';
+import { readDnsAddress } from './cluster-values.js';
 import { planRelease, type ReleaseChange, type WantedRelease } from './release.js';
-import type { Survey } from './survey.js';
 import { wantedOfUpstream } from './upstream-releases.js';
 
 /** The releases whose chart version is Constellation's own, and that every cluster has. */
@@ -30,7 +33,7 @@ export interface ServicesRequest {
 }
 
 export interface ServicesPlan {
-  verdicts: Judged<ReleaseChange>[];
+  verdicts: PlannedPart<ReleaseChange>[];
   /** Where the services go to v2.8: what their chart turns join-config into. */
   migrated?: JoinSnapshot | undefined;
 }
@@ -38,47 +41,47 @@ export interface ServicesPlan {
 export async function planServices(
   context: PlanContext,
   catalogue: CatalogueSource,
-  survey: Survey,
+  cluster: ClusterState,
   request: ServicesRequest,
 ): Promise<ServicesPlan> {
   const { kube } = context;
-  const { era, histories, platform, joinConfig, stored } = survey;
+  const { era, histories, platform, joinConfig, stored } = cluster;
   const { version } = request;
-  const installed = await Promise.all(OWN.map((name) => settledVersion(kube, histories.get(name))));
+  const installed = await Promise.all(OWN.map((name) => deployedVersion(kube, histories.get(name))));
   const there = installed.every((each) => each && sameVersion(each, version));
   const whole = { name: 'services', from: installed.at(-1), to: version } as const;
   if (era === 'later' && !there && parseVersion(version) && !(await catalogue.consult())?.releases) {
-    const reason = "From v2.8 on, pawl needs a catalogue that was made from upstream's source.";
-    const remedy = `Make one with \`pawl constellation catalogue\`, or first run ${upstreamCommand(version, 'helm')}.`;
-    return { verdicts: [{ part: { ...whole, state: 'leftToUpstream', reason, remedy } satisfies Part }] };
+    const text = "From v2.8 on, pawl needs a catalogue that was made from upstream's source.";
+    const remedy = advice`Make one with \`pawl constellation catalogue\`, or first run ${upstreamCommand(version, ['helm'])}.`;
+    return {
+      verdicts: [notApplied(whole, [cause('constellation/no-upstream-catalogue', text, remedy)], 'leftToUpstream')],
+    };
   }
 
   let migrated: JoinSnapshot | undefined;
-  const { part, change: wanted } = await judge(whole, async () => {
-    if (!parseVersion(version)) throw refusal(`"${version}" is malformed.`, 'Give a version such as v2.7.0.');
-    // Judged before the catalogue is read, so that a downgrade is not reported as a gap in it.
+  const { part, change: wanted } = await planPart(whole, async () => {
+    if (!parseVersion(version))
+      throw refusal(
+        'constellation/version-malformed',
+        say`"${{ version }}" is malformed.`,
+        'Give a version such as v2.7.0.',
+      );
+    // PlannedPart before the catalogue is read, so that a downgrade is not reported as a gap in it.
     if (whole.from && installed[0] && sameVersion(whole.from, installed[0])) isUpgrade(whole.from, version);
     const open = await (there ? catalogue.consult() : catalogue.require());
     const release = await releaseIn(open, version);
     if (!release) {
       const listed = open && era === 'early' && !reaches(version, FIRST_LATER_MINOR) ? open.services?.[version] : {};
-      if (open && Object.keys(listed ?? {}).length > 0) return wantedOfList(open, survey, request);
+      if (open && Object.keys(listed ?? {}).length > 0) return wantedOfList(open, cluster, request);
       if (there) return undefined;
       const early = Object.keys(open?.services ?? {}).filter((each) => !reaches(each, FIRST_LATER_MINOR));
-      throw notInCatalogue(`services of ${version}`, [...(open?.releases ?? []), ...early]);
+      throw notInCatalogue(say`services of ${{ version }}`, [...(open?.releases ?? []), ...early]);
     }
-    if (era === 'early' && reaches(version, FIRST_LATER_MINOR) && survey.join) {
-      migrated = migratedJoin(joinConfig, survey.join, platform.variant, release.azureAttestation);
+    if (era === 'early' && reaches(version, FIRST_LATER_MINOR) && cluster.join) {
+      migrated = migratedJoin(joinConfig, cluster.join, platform.variant, release.azureAttestation);
     }
-    const live = { joinConfig, join: migrated ?? survey.join, dnsAddress: await readDnsAddress(kube) };
-    return wantedOfUpstream(kube, release, {
-      ...request,
-      ...platform,
-      cloud: platform.cloud,
-      ...live,
-      stored,
-      histories,
-    });
+    const live = { joinConfig, join: migrated ?? cluster.join, dnsAddress: await readDnsAddress(kube) };
+    return wantedOfUpstream(kube, release, { ...request, ...platform, ...live, stored, histories });
   });
   if (!wanted) return { verdicts: [{ part }] };
 
@@ -86,17 +89,25 @@ export async function planServices(
   const services = verdicts.find(({ part }) => part.name === 'constellation-services');
   if (services?.part.state !== 'refused') return { verdicts, migrated: services?.change && migrated };
   // A new release may take objects over from the services.
-  const reason = 'It comes with constellation-services, which is refused.';
-  const isNew = ({ change }: Judged<ReleaseChange>) => change && change.pinned.from === undefined;
-  return { verdicts: verdicts.map((each) => (isNew(each) ? refuse(each.part, reason, 'Correct that.') : each)) };
+  const why = cause(
+    'constellation/services-refused',
+    'It comes with constellation-services, which is refused.',
+    'Correct that.',
+  );
+  const isNew = ({ change }: PlannedPart<ReleaseChange>) => change && change.pinned.from === undefined;
+  return { verdicts: verdicts.map((each) => (isNew(each) ? notApplied(each.part, [why]) : each)) };
 }
 
-async function settledVersion(kube: KubeClient, history: History | undefined): Promise<string | undefined> {
+async function deployedVersion(kube: KubeClient, history: History | undefined): Promise<string | undefined> {
   if (!history?.base || history.interrupted || isPending(history.latest.status)) return undefined;
   return (await readRelease(kube, history.base)).chart.metadata.version;
 }
 
-function wantedOfList({ services, folder }: OpenCatalogue, survey: Survey, request: ServicesRequest): WantedRelease[] {
+function wantedOfList(
+  { services, folder }: OpenCatalogue,
+  cluster: ClusterState,
+  request: ServicesRequest,
+): WantedRelease[] {
   return SERVICES.flatMap((name) => {
     const listed = services?.[request.version]?.[name];
     if (!listed) return [];
@@ -106,13 +117,13 @@ function wantedOfList({ services, folder }: OpenCatalogue, survey: Survey, reque
       chart: resolve(folder, listed.chart),
       stamp: request.version,
       destructive: listed.destructive ?? name === 'cert-manager',
-      values: () => ({ values: name === 'constellation-services' ? withAttestation(own, survey, request) : own }),
+      values: () => ({ values: name === 'constellation-services' ? withAttestation(own, cluster, request) : own }),
     };
   });
 }
 
 /** The values that v2.7 added, as upstream sets them. The list's own go first, and the request's variant before all. */
-function withAttestation(listed: JsonObject, { stored, platform, joinConfig }: Survey, request: ServicesRequest) {
+function withAttestation(listed: JsonObject, { stored, platform, joinConfig }: ClusterState, request: ServicesRequest) {
   const lacks = (key: string) =>
     reaches(request.version, '2.7') &&
     !dig(mergeValues(stored['constellation-services'] ?? {}, listed), 'join-service', key);

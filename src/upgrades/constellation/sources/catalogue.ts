@@ -1,13 +1,13 @@
 import { stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { Refusal } from '../../../api/errors.js';
+import { Refusal, refusal } from '../../../api/errors.js';
 import { parseInput } from '../../../api/parse.js';
+import { say, type Text } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import { readTextFile } from '../../../lib/text/decode.js';
 import { parseYaml } from '../../../lib/text/yaml.js';
 import { warning } from '../../checks.js';
 import { type Catalogue, catalogueSchema } from '../input.js';
-import { refusal } from '../parts.js';
 import { type OpenRelease, openRelease } from './release.js';
 
 export const CATALOGUE_FILE = 'catalogue.yaml';
@@ -16,8 +16,8 @@ export type OpenCatalogue = Catalogue & { folder: string };
 
 /** Reads the file when a plan first needs it, so that a run that does not need it works without. */
 export class CatalogueSource {
-  /** A warning, where a catalogue that was only consulted could not be read. */
-  trouble: Check | undefined;
+  /** Where a catalogue that was only consulted could not be read. */
+  warnings: Check[] = [];
   private reading: Promise<OpenCatalogue> | undefined;
 
   constructor(private readonly path: string | undefined) {}
@@ -32,7 +32,7 @@ export class CatalogueSource {
     if (this.path === undefined) return undefined;
     return this.require().catch((error: unknown) => {
       if (!(error instanceof Refusal)) throw error;
-      this.trouble = warning('catalogue', `The catalogue was not used. ${error.message}`);
+      this.warnings = [warning('catalogue/unreadable', say`The catalogue was not used. ${{ error: error.message }}`)];
       return undefined;
     });
   }
@@ -46,6 +46,7 @@ export class CatalogueSource {
   private async read(): Promise<OpenCatalogue> {
     if (this.path === undefined) {
       throw refusal(
+        'constellation/no-catalogue',
         'It needs a release catalogue, and none is configured.',
         "Make one with `pawl constellation catalogue`. Give it with --catalogue, or as constellation.catalogue in the worker's configuration.",
       );
@@ -62,8 +63,8 @@ export async function releaseIn(catalogue: OpenCatalogue | undefined, version = 
   return catalogue?.releases?.includes(version) ? openRelease(join(catalogue.folder, version), version) : undefined;
 }
 
-export function notInCatalogue(what: string, known: string[]): Refusal {
+export function notInCatalogue(what: Text, known: string[]): Refusal {
   const add = 'Add its release with `pawl constellation catalogue`';
   const others = known.length > 0 ? `, or ask for one of: ${known.join(', ')}` : '';
-  return refusal(`The catalogue has no ${what}.`, `${add}${others}.`);
+  return refusal('constellation/not-in-catalogue', say`The catalogue has no ${what}.`, `${add}${others}.`);
 }

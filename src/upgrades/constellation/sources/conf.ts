@@ -1,4 +1,5 @@
-import { type Cause, Refusal } from '../../../api/errors.js';
+import { type Cause, cause, Refusal } from '../../../api/errors.js';
+import { say, type Text } from '../../../api/reasons.js';
 import { didYouMean } from '../../../api/suggest.js';
 import { dig, isJsonObject, type JsonObject } from '../../../kube/objects.js';
 import { booleanOf, parseYaml } from '../../../lib/text/yaml.js';
@@ -28,42 +29,41 @@ export interface Conf {
 
 /** Reads upstream's configuration, v2 to v4. */
 export function parseConf(text: string, source: string): Conf {
-  const fault = (message: string, remedy: string): Cause => ({
-    check: 'conf',
-    message: `${source} ${message}`,
-    remedy,
-  });
+  const fault = (code: string, text: Text, remedy: string) => cause(code, say`${{ path: source }} ${text}`, remedy);
   // As written, or the Kubernetes version 1.30 would be 1.3, and a measurement of digits a number.
   const conf = parseYaml(text, source, { asWritten: true, uniqueKeys: true });
   if (!isJsonObject(conf) || !['v2', 'v3', 'v4'].includes(String(conf.version))) {
     const found = dig(conf, 'version');
-    const message = typeof found === 'string' ? `has the version ${found}.` : 'has no version.';
-    throw new Refusal(fault(message, 'pawl reads the versions v2, v3 and v4.'));
+    const what = typeof found === 'string' ? say`has the version ${{ version: found }}.` : 'has no version.';
+    throw new Refusal(fault('conf/version', what, 'pawl reads the versions v2, v3 and v4.'));
   }
 
   const causes: Cause[] = [];
   const onlyKey = (section: string, known: readonly string[]) => {
     const keys = Object.keys(isJsonObject(conf[section]) ? conf[section] : {}).filter((key) => dig(conf, section, key));
     if (keys.length === 1 && known.includes(keys[0] ?? '')) return keys[0];
-    const message = `has ${keys.join(' and ') || 'nothing'} under "${section}".`;
-    causes.push(fault(message, `Give exactly one of: ${known.join(', ')}.`));
+    const message = say`has ${{ keys: keys.join(' and ') || 'nothing' }} under "${{ section }}".`;
+    causes.push(fault('conf/not-one-key', message, `Give exactly one of: ${known.join(', ')}.`));
     return undefined;
   };
   const textAt = (...path: string[]) => {
     const value = dig(conf, ...path) ?? '';
-    if (typeof value !== 'string') causes.push(fault(`has no plain text at "${path.join('.')}".`, 'Correct it.'));
+    if (typeof value !== 'string')
+      causes.push(fault('conf/not-text', say`has no plain text at "${{ key: path.join('.') }}".`, 'Correct it.'));
     return (typeof value === 'string' && value) || undefined;
   };
   const flagAt = (...path: string[]) => {
     const value = textAt(...path);
     if (value && booleanOf(value) === undefined)
-      causes.push(fault(`has "${value}" at "${path.join('.')}".`, 'Write true or false.'));
+      causes.push(
+        fault('conf/not-boolean', say`has "${{ value }}" at "${{ key: path.join('.') }}".`, 'Write true or false.'),
+      );
     return booleanOf(value);
   };
   // Other keys are upstream's business, but a slip in one of these would silently leave a part out.
   for (const key of Object.keys(conf).filter((each) => ![...READ_KEYS, 'version', 'name', 'tags'].includes(each))) {
     const hint = didYouMean(key, READ_KEYS);
-    if (hint) causes.push(fault(`has an unknown key "${key}".`, hint));
+    if (hint) causes.push(fault('conf/unknown-key', say`has an unknown key "${{ key }}".`, hint));
   }
 
   const provider = (onlyKey('provider', CLOUDS) ?? '') as Cloud;

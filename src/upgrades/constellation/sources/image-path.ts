@@ -1,4 +1,5 @@
-import { refusal } from '../parts.js';
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import { parseVersion } from '../versions.js';
 
 export interface ImagePath {
@@ -13,7 +14,11 @@ const SHAPE = /^(?:(?:ref\/(?<ref>.+)\/)?stream\/(?<stream>[^/]+)\/)?(?<version>
 /** Reads `image` as a configuration has it. What it returns is safe to put in a URL. */
 export function parseImagePath(text: string): ImagePath {
   const malformed = (why: string) =>
-    refusal(`"${text}" is malformed: ${why}.`, 'Give VERSION, stream/STREAM/VERSION or ref/REF/stream/STREAM/VERSION.');
+    refusal(
+      'constellation/image-path-malformed',
+      say`"${{ path: text }}" is malformed: ${{ why }}.`,
+      'Give VERSION, stream/STREAM/VERSION or ref/REF/stream/STREAM/VERSION.',
+    );
   const found = SHAPE.exec(text)?.groups;
   if (!found) throw malformed('it is not an image path');
   const { ref = '-', stream = 'stable', version = '' } = found;

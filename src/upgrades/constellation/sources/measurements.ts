@@ -1,6 +1,8 @@
+import { refusal } from '../../../api/errors.js';
+import { say, type Text } from '../../../api/reasons.js';
+import { advice, option } from '../../../api/remedies.js';
 import { isJsonObject } from '../../../kube/objects.js';
 import type { Era } from '../input.js';
-import { refusal } from '../parts.js';
 
 export interface Measurement {
   /** Lower-case hex. */
@@ -15,8 +17,13 @@ const LARGEST_INDEX = 2 ** 32 - 1;
 const LENGTHS: Record<Era, number[]> = { early: [32], later: [32, 48] };
 
 /** Takes every form that the join service of that era takes. `what` starts the message of a refusal. */
-export function parseMeasurements(value: unknown, era: Era, what: string): Measurements {
-  const malformed = (why: string) => refusal(`${what} are malformed: ${why}.`, 'Correct them.');
+export function parseMeasurements(
+  value: unknown,
+  era: Era,
+  what: Text,
+  refusalOf = (text: Text) => refusal('constellation/measurements-malformed', text, 'Correct them.'),
+): Measurements {
+  const malformed = (why: string) => refusalOf(say`${what} are malformed: ${{ why }}.`);
   if (!isJsonObject(value)) throw malformed('they are not a map from register index to value');
   const measurements: Measurements = {};
   for (const [key, entry] of Object.entries(value)) {
@@ -49,8 +56,9 @@ export function assertNoPlaceholder(measurements: Measurements): void {
   const indices = Object.keys(measurements).filter((index) => /^(1234)+$/.test(measurements[index]?.expected ?? ''));
   if (indices.length === 0) return;
   throw refusal(
-    `The measurements are malformed: register ${indices.join(', ')} holds the placeholder 1234….`,
-    "Give the image's own, or use --fetch-measurements.",
+    'constellation/measurements-placeholder',
+    say`The measurements are malformed: register ${{ registers: indices }} holds the placeholder 1234….`,
+    advice`Give the image's own, or use ${option('fetchMeasurements', true)}.`,
   );
 }
 

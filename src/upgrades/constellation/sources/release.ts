@@ -1,11 +1,12 @@
 /** One of upstream's releases, as `pawl constellation catalogue` writes it into a folder of the catalogue. */
 import { join } from 'node:path';
 import { z } from 'zod';
+import { refusal } from '../../../api/errors.js';
 import { parseInput } from '../../../api/parse.js';
+import { say } from '../../../api/reasons.js';
 import { parseJson } from '../../../lib/json.js';
 import { readTextFile } from '../../../lib/text/decode.js';
 import { CLOUDS, componentListsSchema, RELEASES } from '../input.js';
-import { refusal } from '../parts.js';
 
 export const RELEASE_FILE = 'release.json';
 
@@ -41,5 +42,9 @@ export async function openRelease(folder: string, version: string): Promise<Open
   const written = parseJson(await readTextFile(path, "the catalogue's release"));
   const release = written === undefined ? undefined : parseInput(releaseSchema, written, path);
   if (release?.version === version) return { ...release, folder };
-  throw refusal(`${path} does not describe ${version}.`, 'Make it again with `pawl constellation catalogue`.');
+  throw refusal(
+    'constellation/catalogue-release-wrong',
+    say`${{ path }} does not describe ${{ version }}.`,
+    'Make it again with `pawl constellation catalogue`.',
+  );
 }

@@ -1,11 +1,12 @@
 /** Terraform's outputs, as upstream's CLI keeps them in a workspace. The secrets beside them stay behind. */
 import { join } from 'node:path';
+import { refusal } from '../../../api/errors.js';
 import { parseInput } from '../../../api/parse.js';
+import { say } from '../../../api/reasons.js';
 import { dig, isJsonObject } from '../../../lib/json.js';
 import { readTextFileIfPresent } from '../../../lib/text/decode.js';
 import { parseYaml } from '../../../lib/text/yaml.js';
 import { type Infrastructure, infrastructureSchema } from '../input.js';
-import { refusal } from '../parts.js';
 
 /** From v2.12 on. */
 const STATE_FILE = 'constellation-state.yaml';
@@ -35,7 +36,11 @@ async function read(path: string) {
   // As written, or an id of digits would be a number.
   const content = parseYaml(text, path, { asWritten: true });
   if (isJsonObject(content)) return content;
-  throw refusal(`${path} is empty, or not a map.`, 'Restore it, or move it away.');
+  throw refusal(
+    'constellation/state-file-malformed',
+    say`${{ path }} is empty, or not a map.`,
+    'Restore it, or move it away.',
+  );
 }
 
 /** Upstream writes what it does not know as empty text. */

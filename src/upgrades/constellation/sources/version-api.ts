@@ -1,5 +1,7 @@
 import { createPublicKey, type KeyObject, verify } from 'node:crypto';
 import { join } from 'node:path';
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import { dig, isJsonObject, type JsonObject } from '../../../kube/objects.js';
 import { edit } from '../../../kube/paths.js';
 import { parseJson } from '../../../lib/json.js';
@@ -9,7 +11,6 @@ import { booleanOf, parseYaml } from '../../../lib/text/yaml.js';
 import { FIRST_LATER_MINOR } from '../cluster/join-config.js';
 import type { Platform } from '../cluster/platform.js';
 import type { Cloud } from '../input.js';
-import { refusal } from '../parts.js';
 import { reaches } from '../versions.js';
 import { type ImagePath, isRelease, shortPathOf } from './image-path.js';
 import { type Measurements, parseMeasurements } from './measurements.js';
@@ -36,14 +37,22 @@ export async function resolveImage(api: VersionApi, image: ImagePath, platform: 
   const response = await get(api, image, 'info.json');
   const info = parseJson(decodeText(response.body, response.source));
   if (info === undefined)
-    throw refusal(`${response.source} is not JSON.`, "Check the version API's address, or the saved file.");
+    throw refusal(
+      'constellation/image-info-not-json',
+      say`${{ source: response.source }} is not JSON.`,
+      "Check the version API's address, or the saved file.",
+    );
   assertDescribes(info, image, response.source);
   const region = cloud === 'aws' ? needed(platform.region, 'region') : undefined;
   const reference = hasLists(image)
     ? entryOf(info, platform, region)?.reference
     : dig(info, cloud, region ?? firstLayoutKey(cloud, platform));
   if (typeof reference !== 'string' || !reference) {
-    throw refusal(`${response.source} has no image for ${describe(platform)}.`, 'Choose a version that has one.');
+    throw refusal(
+      'constellation/no-image',
+      say`${{ source: response.source }} has no image for ${{ platform: describe(platform) }}.`,
+      'Choose a version that has one.',
+    );
   }
   return platform.marketplace ? marketplaceReference(reference, image, cloud) : reference;
 }
@@ -55,14 +64,23 @@ export async function fetchMeasurements(api: VersionApi, image: ImagePath, platf
   const [{ body, source }, signature] = await Promise.all([get(api, image, file), get(api, image, `${file}.sig`)]);
   const key = publicKeyOf(api.publicKey ?? (isRelease(image) ? RELEASE_KEY : DEVELOPMENT_KEY));
   if (!verify('sha256', body, key, Buffer.from(signature.body.toString(), 'base64'))) {
-    throw refusal(`${source} fails its signature check.`, 'Check the version API and the configured public key.');
+    throw refusal(
+      'constellation/bad-signature',
+      say`${{ source }} fails its signature check.`,
+      'Check the version API and the configured public key.',
+    );
   }
   const signed = parseYaml(body.toString(), source, { asWritten: true });
-  const what = `The measurements in ${source}`;
+  const what = say`The measurements in ${{ source }}`;
   if (hasLists(image)) {
     assertDescribes(signed, image, source);
     const entry = entryOf(signed, platform);
-    if (!entry) throw refusal(`${source} has nothing for ${describe(platform)}.`, 'Give the measurements yourself.');
+    if (!entry)
+      throw refusal(
+        'constellation/no-measurements',
+        say`${{ source }} has nothing for ${{ platform: describe(platform) }}.`,
+        'Give the measurements yourself.',
+      );
     return parseMeasurements(withBooleans(entry.measurements), 'later', what);
   }
   const [csp, path] = [String(dig(signed, 'csp')), String(dig(signed, 'image'))];
@@ -94,7 +112,8 @@ async function get({ versionApi = DEFAULT_BASE, signal, saved }: VersionApi, ima
   const response = await request(url, { env: process.env, signal, maxBytes: LARGEST_FILE });
   if (response.status === 404) {
     throw refusal(
-      `The version API has no ${response.source}.`,
+      'constellation/not-in-version-api',
+      say`The version API has no ${{ source: response.source }}.`,
       "Check the image's version and the API's address, or save the file in the catalogue.",
     );
   }
@@ -109,7 +128,11 @@ function assertDescribes(document: unknown, image: ImagePath, source: string): v
 }
 
 function misplaced(source: string, other: string) {
-  return refusal(`${source} describes another image: ${other}.`, 'Check the version API.');
+  return refusal(
+    'constellation/describes-other-image',
+    say`${{ source }} describes another image: ${{ other }}.`,
+    'Check the version API.',
+  );
 }
 
 function entryOf(document: unknown, { cloud, variant }: Platform, region?: string): JsonObject | undefined {
@@ -130,7 +153,11 @@ function firstLayoutKey(cloud: Cloud, { variant }: Platform): string {
 function marketplaceReference(reference: string, { version }: ImagePath, cloud: Cloud): string {
   if (cloud === 'openstack') return reference;
   if (cloud === 'qemu' || version.includes('-')) {
-    throw refusal(`No marketplace has ${version} for ${cloud}.`, 'Turn useMarketplaceImage off.');
+    throw refusal(
+      'constellation/not-in-marketplace',
+      say`No marketplace has ${{ version }} for ${{ cloud }}.`,
+      'Turn useMarketplaceImage off.',
+    );
   }
   if (cloud === 'gcp') return reference.replace('constellation-images', 'mpi-edgeless-systems-public');
   if (cloud === 'aws') return `resolve:ssm:/aws/service/marketplace/prod-77ylkenlkgufs/${version}`;
@@ -146,12 +173,20 @@ function publicKeyOf(text: string): KeyObject {
   } catch {
     // Refused below.
   }
-  throw refusal('The configured public key is not an ECDSA public key.', 'Give it in PEM, or as the base64 inside.');
+  throw refusal(
+    'constellation/bad-public-key',
+    'The configured public key is not an ECDSA public key.',
+    'Give it in PEM, or as the base64 inside.',
+  );
 }
 
 function needed<T>(value: T | undefined, field: string): T {
   if (value !== undefined) return value;
-  throw refusal(`The cluster does not say what its ${field} is.`, `Give "${field}" in the request.`);
+  throw refusal(
+    'constellation/setting-unknown',
+    say`The cluster does not say what its ${{ field }} is.`,
+    `Give "${field}" in the request.`,
+  );
 }
 
 function describe({ cloud, variant, region }: Platform): string {

@@ -1,12 +1,14 @@
 import type { StepResult } from '../../../api/activities.js';
-import { messageOf } from '../../../api/errors.js';
+import { messageOf, refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
+import { advice, command } from '../../../api/remedies.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { getCrd, typeOf } from '../../../kube/crds.js';
 import { hasStatus } from '../../../kube/errors.js';
 import type { KubeObject, KubeType } from '../../../kube/objects.js';
 import { CRD } from '../../../kube/types.js';
+import { DONE, waiting } from '../../../run/step-result.js';
 import { isStored, load, store } from '../../../run/store.js';
-import { refusal } from '../parts.js';
 import type { Context } from '../pinned.js';
 
 /** About what is in memory at once, in characters of JSON. */
@@ -14,7 +16,7 @@ const PIECE_SIZE = 4 * 1024 * 1024;
 const PAGE_SIZE = 100;
 
 /** Where a piece ends: inside or before a CRD. CRDs go by name, and the API server lists objects by their key. */
-interface Place {
+interface BackupPosition {
   crd: string;
   /** The last object of this CRD that is saved. */
   after?: string | undefined;
@@ -24,7 +26,7 @@ interface Place {
 /** Pieces are written once and name where the next begins, so any attempt carries on the same backup. */
 interface Piece {
   objects: KubeObject[];
-  next?: Place | undefined;
+  next?: BackupPosition | undefined;
 }
 
 const nameOfPiece = (number: number) => `backup-${number}`;
@@ -37,11 +39,12 @@ export async function backUp(context: Context): Promise<StepResult> {
   const names = (await kube.list(CRD, { metadataOnly: true })).map(({ metadata }) => metadata.name).sort();
   for (let worked = false; ; worked = true) {
     const place = count === 0 ? { crd: '' } : (await pieceOf(kube, run, count - 1)).next;
-    if (!place) return { state: 'done' };
+    if (!place) return DONE;
     if (worked && context.outOfTime()) {
       // Pieces count as progress, so that one large CRD does not run into the deadline.
       const total = count + names.filter((name) => name >= place.crd).length;
-      return { state: 'waiting', on: `the backup of ${place.crd}`, progress: { done: count, total, unit: 'pieces' } };
+      const progress = { done: count, total, unit: 'pieces' };
+      return waiting('backup/running', say`the backup of ${{ crd: place.crd }}`, { progress });
     }
     await store(kube, writer, run, nameOfPiece(count), await collect(context, names, place));
     context.save(String(++count));
@@ -60,13 +63,17 @@ export async function* readBackup(kube: KubeClient, run: string): AsyncGenerator
 async function pieceOf(kube: KubeClient, run: string, number: number): Promise<Piece> {
   const piece = await load<Piece>(kube, run, nameOfPiece(number));
   if (piece) return piece;
+  const remedy = advice`To see the runs that are kept, and whether they got past their backup: ${command`pawl list`}`;
+  if (number === 0)
+    throw refusal('constellation/no-backup', say`The cluster holds no backup of run ${{ run }}.`, remedy);
   throw refusal(
-    number === 0 ? `The cluster holds no backup of run ${run}.` : `The backup of run ${run} lacks piece ${number}.`,
-    '`pawl list` shows the runs that are kept, and whether they got past their backup.',
+    'constellation/backup-incomplete',
+    say`The backup of run ${{ run }} lacks piece ${{ number }}.`,
+    remedy,
   );
 }
 
-async function collect(context: Context, names: string[], start: Place): Promise<Piece> {
+async function collect(context: Context, names: string[], start: BackupPosition): Promise<Piece> {
   const { kube, pinned } = context;
   const objects: KubeObject[] = [];
   let size = 0;
@@ -77,7 +84,7 @@ async function collect(context: Context, names: string[], start: Place): Promise
     size += JSON.stringify(object).length;
   };
   for (const name of names.filter((each) => each >= start.crd)) {
-    const place: Place = name === start.crd ? { ...start } : { crd: name };
+    const place: BackupPosition = name === start.crd ? { ...start } : { crd: name };
     if (isFull()) return { objects, next: place };
     const crd = await getCrd(kube, name);
     if (crd && place.after === undefined) add(crd);
@@ -99,7 +106,7 @@ async function collect(context: Context, names: string[], start: Place): Promise
   return { objects };
 }
 
-async function pageOf(kube: KubeClient, type: KubeType, { crd, token }: Place) {
+async function pageOf(kube: KubeClient, type: KubeType, { crd, token }: BackupPosition) {
   try {
     return await kube.page(type, { limit: PAGE_SIZE, continue: token });
   } catch (error) {

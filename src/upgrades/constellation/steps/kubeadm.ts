@@ -1,14 +1,16 @@
 /** kubeadm's configuration, with which each new control-plane node joins. */
 import type { StepResult } from '../../../api/activities.js';
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { dig, isJsonObject, type JsonObject, nameOf } from '../../../kube/objects.js';
 import { edit } from '../../../kube/paths.js';
-import { CONFIG_MAP } from '../../../kube/types.js';
+import { CONFIG_MAP, type ConfigMap } from '../../../kube/types.js';
 import { minorOf } from '../../../lib/kubernetes-versions.js';
 import { dumpYaml, parseYaml } from '../../../lib/text/yaml.js';
-import { type ConfigMap, withKeys } from '../cluster/join-config.js';
+import { DONE } from '../../../run/step-result.js';
+import { withKeys } from '../cluster/join-config.js';
 import { SYSTEM } from '../cluster/node-version.js';
-import { refusal } from '../parts.js';
 import type { Context } from '../pinned.js';
 import { reaches } from '../versions.js';
 
@@ -21,7 +23,7 @@ const KUBEADM_CONFIG = { ...CONFIG_MAP, namespace: SYSTEM, name: 'kubeadm-config
 const KEY = 'ClusterConfiguration';
 const KONNECTIVITY = { flag: 'egress-selector-config-file', volumes: ['konnectivity-uds', 'egress-config'] };
 
-/** A gate that someone has set, to either value, is left alone. */
+/** A feature gate that someone has set, to either value, is left alone. */
 export async function lacksFeatureGate(kube: KubeClient, target: string): Promise<boolean> {
   if (!['v1.31', 'v1.32'].includes(minorOf(target))) return false;
   return dig(configurationOf(await kube.get<ConfigMap>(KUBEADM_CONFIG)), 'featureGates', FEATURE_GATE) === undefined;
@@ -35,7 +37,7 @@ export async function setFeatureGate({ writer }: Context, { on }: { on: boolean 
     const gates = on ? { ...others, [FEATURE_GATE]: true } : others;
     return withKeys(live, { [KEY]: dumpYaml(Object.keys(gates).length > 0 ? { ...rest, featureGates: gates } : rest) });
   });
-  return { state: 'done' };
+  return DONE;
 }
 
 /** From v2.14 on an image has no konnectivity server, and an API server that is told of one does not start. */
@@ -52,7 +54,7 @@ export async function dropKonnectivity({ writer }: Context): Promise<StepResult>
     );
     return withKeys(live, { [KEY]: dumpYaml(unmounted) });
   });
-  return { state: 'done' };
+  return DONE;
 }
 
 export async function readCertSans(kube: KubeClient): Promise<unknown[]> {
@@ -63,5 +65,9 @@ export async function readCertSans(kube: KubeClient): Promise<unknown[]> {
 function configurationOf(configMap: ConfigMap | undefined): JsonObject {
   const configuration = parseYaml(configMap?.data?.[KEY] ?? '', nameOf(KUBEADM_CONFIG));
   if (isJsonObject(configuration)) return configuration;
-  throw refusal(`${nameOf(KUBEADM_CONFIG)} has no ${KEY}, which kubeadm needs to upgrade.`, 'Restore it.');
+  throw refusal(
+    'constellation/no-kubeadm-configuration',
+    say`${{ object: nameOf(KUBEADM_CONFIG) }} has no ${KEY}, which kubeadm needs to upgrade.`,
+    'Restore it.',
+  );
 }

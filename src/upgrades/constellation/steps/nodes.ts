@@ -1,12 +1,14 @@
 /** The steps that move the nodes: components, measurements, NodeVersion, and the waits around them. */
 
 import type { StepResult } from '../../../api/activities.js';
-import { PermanentError } from '../../../api/errors.js';
+import { type PermanentError, permanent } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
 import { isRejection } from '../../../kube/errors.js';
-import { nameOf, type ObjectRef } from '../../../kube/objects.js';
+import { nameOf } from '../../../kube/objects.js';
+import type { ConfigMap } from '../../../kube/types.js';
+import { blocked, DONE, waiting } from '../../../run/step-result.js';
 import { assertSameComponents } from '../cluster/components.js';
 import {
-  type ConfigMap,
   hasMeasurements,
   JOIN_CONFIG,
   JOIN_KEYS,
@@ -25,9 +27,11 @@ import {
   specOf,
   withSpec,
 } from '../cluster/node-version.js';
-import { activityOf, progressOf, sameReference, shortfallOf } from '../cluster/rollout.js';
+import { progressOf, remainingWorkOf, runningWorkOf, sameReference } from '../cluster/rollout.js';
 import type { Context } from '../pinned.js';
 import { sameMeasurements } from '../sources/measurements.js';
+
+const UNDO_OR_ABORT = 'Undo that change and resume, or abort this run and plan again.';
 
 export interface WaitArgs {
   /** The spec that the NodeVersion must have meanwhile. */
@@ -38,21 +42,21 @@ export interface WaitArgs {
 }
 
 export async function awaitNodes({ kube, pinned }: Context, { spec, until, nodes }: WaitArgs): Promise<StepResult> {
-  // Where it replaces no nodes, a restarted operator makes the NodeVersion anew. A run that does not write it need not care.
-  if (until === 'written' && sameSpec(pinned.before.spec, pinned.spec)) return { state: 'done' };
+  // Where it replaces no nodes, a restarted operator recreates the NodeVersion. A run that does not write it need not care.
+  if (until === 'written' && sameSpec(pinned.before.spec, pinned.spec)) return DONE;
   const rollout = await readRollout(kube);
   assertSpec(rollout.nodeVersion, spec === 'before' ? pinned.before.spec : pinned.spec);
-  const on = until !== 'written' && (until === 'idle' ? activityOf(rollout) : shortfallOf(rollout));
-  if (!on) return { state: 'done' };
+  const on = until !== 'written' && (until === 'idle' ? runningWorkOf(rollout) : remainingWorkOf(rollout));
+  if (!on) return DONE;
   const remedy = rollout.nodeVersion.status?.pending?.length
     ? "See the join service's log. Wrong measurements keep a new node out; a superseding run can correct them."
     : "See the node operator's log, and any PodDisruptionBudget that holds up a drain.";
-  return { state: 'waiting', on, progress: progressOf(rollout, nodes), object: nameOf(NODE_VERSION), remedy };
+  return waiting(on.code, on, { progress: progressOf(rollout, nodes), object: nameOf(NODE_VERSION), remedy });
 }
 
 export async function ensureComponents({ writer, pinned: { components } }: Context): Promise<StepResult> {
   if (components) assertSameComponents(await writer.ensure(components), components);
-  return { state: 'done' };
+  return DONE;
 }
 
 /** The backup comes from the plan, never from the live key, so no repeat can replace it with the new values. */
@@ -69,7 +73,7 @@ export async function updateMeasurements({ kube, writer, pinned }: Context): Pro
     return live && withKeys(live, { [keys.live]: text, [keys.backup]: before.join.text });
   });
   if (!hasMeasurements(written, era, measurements)) throw measurementsChanged();
-  return { state: 'done' };
+  return DONE;
 }
 
 export async function setNodeVersion(context: Context): Promise<StepResult> {
@@ -81,7 +85,8 @@ export async function setNodeVersion(context: Context): Promise<StepResult> {
     throw measurementsChanged();
   return moveSpec(context, before.spec, pinned.spec).catch((error: unknown) => {
     if (!isRejection(error) || !pinned.measurements || sameReference(before.spec.image, pinned.spec.image)) throw error;
-    throw new PermanentError(`${error.message} The measurements are the new image's already, so no node can join.`, {
+    const text = say`${{ error: error.message }} The measurements are already those of the new image, so no node can join.`;
+    throw permanent('node-version/rejected', text, {
       object: nameOf(NODE_VERSION),
       remedy: 'Remove the cause that the API server names and resume, or abort, which restores the measurements.',
     });
@@ -95,26 +100,22 @@ export async function moveSpec({ kube, writer }: Context, from: NodeSpec, to: No
     return sameSpec(specOf(live), to) ? undefined : withSpec(live, to);
   });
   const stored = specOf(await readNodeVersion(kube));
-  if (sameSpec(stored, to)) return { state: 'done' };
-  return {
-    state: 'blocked',
-    cause: `pawl wrote ${describeSpec(to)}, and reads back ${describeSpec(stored)}.`,
+  if (sameSpec(stored, to)) return DONE;
+  const text = say`pawl wrote ${{ written: describeSpec(to) }}, and reads back ${{ found: describeSpec(stored) }}.`;
+  return blocked('node-version/overwritten', text, {
     object: nameOf(NODE_VERSION),
     remedy: 'Find what changes it, such as an admission webhook or a GitOps controller.',
-  };
+  });
 }
 
 function assertSpec(nodeVersion: NodeVersion, ...expected: NodeSpec[]): void {
   const live = specOf(nodeVersion);
   if (expected.some((spec) => sameSpec(spec, live))) return;
-  throw changedByOthers(NODE_VERSION, `Someone else has set the NodeVersion to ${describeSpec(live)}.`);
+  const text = say`Someone else has set the NodeVersion to ${{ found: describeSpec(live) }}.`;
+  throw permanent('node-version/changed', text, { object: nameOf(NODE_VERSION), remedy: UNDO_OR_ABORT });
 }
 
 function measurementsChanged(): PermanentError {
-  return changedByOthers(JOIN_CONFIG, 'Someone else has changed the measurements since the plan was made.');
-}
-
-function changedByOthers(ref: ObjectRef, message: string): PermanentError {
-  const remedy = 'Undo that change and resume, or abort this run and plan again.';
-  return new PermanentError(message, { object: nameOf(ref), remedy });
+  const text = 'Someone else has changed the measurements since the plan was made.';
+  return permanent('measurements/changed', text, { object: nameOf(JOIN_CONFIG), remedy: UNDO_OR_ABORT });
 }

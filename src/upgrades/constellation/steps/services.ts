@@ -1,13 +1,16 @@
 /** The steps that change a Helm release. */
 
 import type { StepResult } from '../../../api/activities.js';
-import { PermanentError } from '../../../api/errors.js';
+import { permanent, refusal } from '../../../api/errors.js';
+import { type Reason, reason, say } from '../../../api/reasons.js';
+import { advice, option } from '../../../api/remedies.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { awaitEstablished } from '../../../kube/crds.js';
 import { type JsonObject, type KubeObject, nameOf } from '../../../kube/objects.js';
+import type { ConfigMap } from '../../../kube/types.js';
 import { retryOnConflict } from '../../../kube/writer.js';
+import { blocked, DONE, done, waiting } from '../../../run/step-result.js';
 import {
-  type ConfigMap,
   hasMeasurements,
   JOIN_CONFIG,
   JOIN_KEYS,
@@ -18,7 +21,6 @@ import {
 import { crdsOf, objectsIn } from '../helm/chart.js';
 import { isJoinConfig } from '../helm/chart-guard.js';
 import { pendingCrd } from '../helm/crds.js';
-import { readCarried } from '../helm/hand-set.js';
 import { type HelmCommand, type HelmContext, type HelmResult, runHelm } from '../helm/helm.js';
 import {
   baseOf,
@@ -33,20 +35,22 @@ import {
   setStatus,
   workingRevisionOf,
 } from '../helm/history.js';
-import { awaitHopelessPod } from '../helm/pod-watch.js';
+import { awaitFailingPod } from '../helm/pod-watch.js';
+import { readCarriedValues } from '../helm/user-values.js';
 import { valuesRedactor } from '../helm/values.js';
 import type { Era, Service } from '../input.js';
-import { refusal } from '../parts.js';
 import type { Context, Pinned, PinnedRelease } from '../pinned.js';
 import { sameVersion } from '../versions.js';
-import { afterHelm, beforeHelm, clearStorageClasses } from './handover.js';
+import { afterHelm, beforeHelm, clearStorageClasses } from './ownership.js';
+
+const PLAN_AGAIN = 'Abort this run and plan again.';
 
 export interface ReleaseArgs {
   name: Service;
   timeoutMs: number;
 }
 
-interface Settled {
+interface ReleaseState {
   history: History | undefined;
   /** Both are absent where no revision has worked yet. */
   base: Revision | undefined;
@@ -69,21 +73,21 @@ export function helmContextOf(
 
 export async function upgradeRelease(context: Context, { name, timeoutMs }: ReleaseArgs): Promise<StepResult> {
   const release = context.pinned.releases.find((each) => each.name === name);
-  if (!release) throw new PermanentError(`The pinned plan has no chart for ${name}.`);
+  if (!release) throw permanent('helm/no-chart', say`The saved plan has no chart for ${{ release: name }}.`);
   const { chart, from } = release;
-  const versionOf = ({ deployed }: Settled) => deployed?.chart.metadata.version;
-  const isAt = (settled: Settled, version = '') => sameVersion(versionOf(settled) ?? '', version);
-  const isThere = (settled: Settled) => !settled.history?.interrupted && isAt(settled, chart.version);
+  const versionOf = ({ deployed }: ReleaseState) => deployed?.chart.metadata.version;
+  const isAt = (settled: ReleaseState, version = '') => sameVersion(versionOf(settled) ?? '', version);
+  const isThere = (settled: ReleaseState) => !settled.history?.interrupted && isAt(settled, chart.version);
 
-  const before = await settle(context, name);
+  const before = await recoverRelease(context, name);
   if (from !== undefined) baseOf(name, before.history);
   if (before.deployed && !isAt(before, from) && !isAt(before, chart.version)) {
-    const cause = `Someone else has moved ${name} from ${from ?? 'nothing'} to ${versionOf(before)} since the plan was made.`;
-    return { state: 'blocked', cause, object: `Helm release ${name}`, remedy: 'Abort this run and plan again.' };
+    const text = say`Someone else has moved ${{ release: name }} from ${{ from: from ?? 'nothing' }} to ${{ found: versionOf(before) }} since the plan was made.`;
+    return blocked('helm/release-changed', text, { object: `Helm release ${name}`, remedy: PLAN_AGAIN });
   }
   const unserved = await updateCrds(context, release);
-  if (unserved) return { state: 'waiting', on: `${nameOf(unserved)} to be established` };
-  if (isThere(before)) return afterHelm(context, release).then(() => ({ state: 'done' }));
+  if (unserved) return waiting('helm/crd-not-established', say`${{ object: nameOf(unserved) }} to be established`);
+  if (isThere(before)) return afterHelm(context, release).then(() => DONE);
 
   const command = { ...(await commandOf(context, release, before)), timeoutMs };
   await beforeHelm(context, release);
@@ -91,7 +95,7 @@ export async function upgradeRelease(context: Context, { name, timeoutMs }: Rele
   // Helm itself undoes neither a rollback that fails, nor the change of a StorageClass.
   const undoes = stopped || (result.complaint && (release.backTo || release.handover?.storageClasses.length));
   if (undoes) await restoreRelease(context, { name, timeoutMs });
-  const after = await settle(context, name);
+  const after = await recoverRelease(context, name);
   if (isThere(after) && !(result.complaint && sameVersion(from ?? '', chart.version))) {
     await afterHelm(context, release);
     return doneAfter(result, name);
@@ -99,29 +103,35 @@ export async function upgradeRelease(context: Context, { name, timeoutMs }: Rele
   const half = `is half ${after.deployed ? 'upgraded' : 'installed'}`;
   const state = after.history?.interrupted ? half : `is at ${versionOf(after) ?? 'nothing'}`;
   const verb = release.backTo ? 'roll back' : 'upgrade';
-  return failedAfter(result, name, `Helm could not ${verb} ${name} to ${chart.version}, and the release ${state}`);
+  const what = say`Helm could not ${verb} ${{ release: name }} to ${{ version: chart.version }}, and the release ${{ state }}`;
+  return failedAfter(result, name, reason('helm/change-failed', what));
 }
 
 async function commandOf(
   context: Context,
   release: PinnedRelease,
-  { history, deployed }: Settled,
+  { history, deployed }: ReleaseState,
 ): Promise<HelmCommand> {
   const { name, backTo, chart } = release;
   const earlier = history?.revisions.find(({ number }) => number === backTo);
   if (backTo) return rollbackTo(context, name, earlier);
-  const { values, contested, untraced } = await readCarried(context.kube, release, history);
+  const { values, contested, untraced } = await readCarriedValues(context.kube, release, history);
   const lost = [...contested, ...untraced].filter((key) => !release.givesUp?.includes(key));
   if (lost.length > 0) {
-    const message = `The upgrade would replace values of ${name} that the plan did not find set by hand: ${lost.join(', ')}.`;
-    throw refusal(message, 'Abort this run and plan again.');
+    const message = say`The upgrade would replace values of ${{ release: name }} that were set by hand after the plan was made: ${{ keys: lost.join(', ') }}.`;
+    throw refusal('constellation/values-changed', message, PLAN_AGAIN);
   }
   const flags = ['--reset-values', `--labels=${REVISION_LABEL}=${(history?.latest.number ?? 0) + 1}`];
   return { verb: 'upgrade', release: name, chart: { files: chart.files, values }, flags, installs: !deployed };
 }
 
 async function rollbackTo(context: Context, name: Service, revision: Revision | undefined): Promise<HelmCommand> {
-  if (!revision) throw refusal(`Helm has dropped the revision of ${name} to return to.`, 'Abort this run.');
+  if (!revision)
+    throw refusal(
+      'constellation/revision-dropped',
+      say`Helm has dropped the revision of ${{ release: name }} to return to.`,
+      'Abort this run.',
+    );
   await clearStorageClasses(context, name, objectsOf(await readRelease(context.kube, revision)));
   return { verb: 'rollback', release: name, flags: [String(revision.number)] };
 }
@@ -130,14 +140,14 @@ async function rollbackTo(context: Context, name: Service, revision: Revision | 
 async function watchedHelm(context: Context, deployed: StoredRelease | undefined, command: HelmCommand) {
   const over = new AbortController();
   const signal = AbortSignal.any([context.signal, over.signal]);
-  const watching = awaitHopelessPod(context.kube, command.release, deployed, signal).finally(() => over.abort());
+  const watching = awaitFailingPod(context.kube, command.release, deployed, signal).finally(() => over.abort());
   try {
     return { result: await guardedHelm({ ...context, signal }, deployed, command), stopped: false };
   } catch (error) {
     over.abort();
     const trouble = await watching;
     if (!trouble) throw error;
-    return { result: { stdout: '', complaint: trouble.message, troubled: false, kept: [] }, stopped: true };
+    return { result: { stdout: '', complaint: trouble.message, transient: false, kept: [] }, stopped: true };
   } finally {
     over.abort();
   }
@@ -145,13 +155,16 @@ async function watchedHelm(context: Context, deployed: StoredRelease | undefined
 
 /** For an abort: takes a release that this run left half upgraded back to its last working revision. */
 export async function restoreRelease(context: Context, { name, timeoutMs }: ReleaseArgs): Promise<StepResult> {
-  const { history, base, deployed } = await settle(context, name);
-  if (!history?.interrupted) return { state: 'done' };
-  if (!base)
-    return { state: 'done', warnings: [`${name} stays half installed. Upgrade the services again to finish it.`] };
+  const { history, base, deployed } = await recoverRelease(context, name);
+  if (!history?.interrupted) return DONE;
+  if (!base) {
+    const text = say`${{ release: name }} stays half installed. Upgrade the services again to finish it.`;
+    return done([reason('helm/half-installed', text)]);
+  }
   const result = await guardedHelm(context, deployed, { ...(await rollbackTo(context, name, base)), timeoutMs });
-  if (!(await settle(context, name)).history?.interrupted) return doneAfter(result, name);
-  return failedAfter(result, name, `Helm could not roll ${name} back to revision ${base.number}`);
+  if (!(await recoverRelease(context, name)).history?.interrupted) return doneAfter(result, name);
+  const what = say`Helm could not roll ${{ release: name }} back to revision ${{ revision: base.number }}`;
+  return failedAfter(result, name, reason('helm/restore-failed', what));
 }
 
 async function guardedHelm(context: Context, deployed: StoredRelease | undefined, command: HelmCommand) {
@@ -163,23 +176,22 @@ async function guardedHelm(context: Context, deployed: StoredRelease | undefined
   return result;
 }
 
-function doneAfter({ kept }: HelmResult, name: string): StepResult {
-  return { state: 'done', warnings: kept.map((path) => `${name} no longer has ${path}; pawl kept it.`) };
+function doneAfter({ kept }: HelmResult, release: string): StepResult {
+  return done(kept.map((path) => reason('helm/kept', say`${{ release }} no longer has ${{ path }}; pawl kept it.`)));
 }
 
-function failedAfter({ complaint = 'Helm reported no error.', troubled }: HelmResult, name: string, what: string) {
-  const cause = `${what}: ${complaint}`;
-  if (troubled) throw new Error(cause);
-  const remedy =
-    "Look at the release's pods and events. A corrected chart or a longer --helm-timeout needs a new plan.";
-  return { state: 'blocked', cause, object: `Helm release ${name}`, remedy } satisfies StepResult;
+function failedAfter({ complaint = 'Helm reported no error.', transient }: HelmResult, name: string, what: Reason) {
+  const text = say`${what}: ${{ error: complaint }}`;
+  if (transient) throw new Error(text.message);
+  const remedy = advice`Look at the release's pods and events. A corrected chart or a longer ${option('helmTimeout')} needs a new plan.`;
+  return blocked(what.code, text, { object: `Helm release ${name}`, remedy });
 }
 
 /**
  * Clears up after any Helm of pawl's, however it ended. None can still be writing: this attempt has passed the guard,
  * which each of their writes would have to pass too.
  */
-async function settle(context: Context, name: Service): Promise<Settled> {
+async function recoverRelease(context: Context, name: Service): Promise<ReleaseState> {
   const { kube, writer } = context;
   const history = (await readHistories(kube)).get(name);
   const base = workingRevisionOf(name, history);

@@ -1,4 +1,6 @@
-/** Makes a plan of the verdicts on the parts, whether they go forward or back. */
+/** Puts the plans of the parts together, for an upgrade or a rollback. */
+
+import type { Reason } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import { nameOf } from '../../../kube/objects.js';
 import type { Draft, PlanContext } from '../../../run/operation.js';
@@ -7,39 +9,39 @@ import { prematureCheck } from '../checks/superseded.js';
 import type { JoinSnapshot } from '../cluster/join-config.js';
 import { describeSpec, isOurs, NODE_VERSION, sameSpec, withSpec } from '../cluster/node-version.js';
 import type { ConstellationDetails, UpgradeConstellationInput } from '../input.js';
-import { checksOf, describePart, type Judged } from '../parts.js';
+import { checksOf, describePart, type PlannedPart } from '../parts.js';
 import type { Pinned } from '../pinned.js';
 import { differences } from '../sources/measurements.js';
 import { FEATURE_GATE } from '../steps/kubeadm.js';
+import type { ClusterState } from './cluster-state.js';
 import type { ImagePlan, KubernetesChange } from './nodes.js';
 import type { ReleaseChange } from './release.js';
-import type { Survey } from './survey.js';
 
-export type ConstellationDraft = Draft<ConstellationDetails, Pinned>;
-export type How = Pick<
+export type ConstellationPlan = Draft<ConstellationDetails, Pinned>;
+export type PlanOptions = Pick<
   UpgradeConstellationInput,
   'allowPartial' | 'waitForIdle' | 'consent' | 'yes' | 'planOnly' | 'backupExclude'
 >;
 
-export interface Verdicts extends ImagePlan {
-  services: Judged<ReleaseChange>[];
-  kubernetes?: Judged<KubernetesChange> | undefined;
+export interface PlannedParts extends ImagePlan {
+  services: PlannedPart<ReleaseChange>[];
+  kubernetes?: PlannedPart<KubernetesChange> | undefined;
   /** What a rollout that is under way waits on. */
-  activity: string | undefined;
+  runningWork: Reason | undefined;
   /** This run does not wait for that rollout to end. */
   overtakes: boolean;
   migrated?: JoinSnapshot | undefined;
   dropsKonnectivity?: boolean;
 }
 
-export async function draftOf(
+export async function assemblePlan(
   context: PlanContext,
-  input: How,
-  survey: Survey,
-  verdicts: Verdicts,
-): Promise<ConstellationDraft> {
-  const { rollout, spec: before, era, join, premature, operated } = survey;
-  const { services, kubernetes, image, measurements, activity, migrated, dropsKonnectivity } = verdicts;
+  input: PlanOptions,
+  cluster: ClusterState,
+  verdicts: PlannedParts,
+): Promise<ConstellationPlan> {
+  const { rollout, spec: before, era, join, premature, operated } = cluster;
+  const { services, kubernetes, image, measurements, runningWork, migrated, dropsKonnectivity } = verdicts;
   const parts = [...services, kubernetes, measurements, image].flatMap((each) => each?.part ?? []);
   const releases = services.flatMap(({ change }) => change ?? []);
   const spec = { ...before, ...image?.change };
@@ -50,29 +52,29 @@ export async function draftOf(
   const movesNodes = !sameSpec(spec, before);
   // Wrong measurements are why a rollout is stuck for good, so correcting them cannot wait for its end.
   const repairs = !movesNodes && image?.part.state === 'alreadyThere' && measurements?.change !== undefined;
-  const continues = activity !== undefined && !input.waitForIdle && (verdicts.overtakes || repairs);
+  const continues = runningWork !== undefined && !input.waitForIdle && (verdicts.overtakes || repairs);
   const accepted = isOurs(rollout.nodeVersion) || repairs || Boolean(input.waitForIdle);
   const consents = consentsOf(input, releases, image?.change ? undefined : measurements);
   const setsFeatureGate = kubernetes?.change?.setsFeatureGate ?? false;
 
   const writes = [
     kubernetes?.change?.components,
-    measurements?.change && survey.joinConfig,
+    measurements?.change && cluster.joinConfig,
     movesNodes ? withSpec(rollout.nodeVersion, spec) : undefined,
   ].filter((each) => each !== undefined);
   // The guard's own check reports measurements that it refuses, whether or not a partial run is allowed.
-  const checked = parts.filter((part) => part.state !== 'refused' || part.remedy);
+  const checked = parts.filter((part) => part.code !== 'measurements/weaker');
   const checks: Check[] = [
-    ...survey.checks,
+    ...cluster.checks,
     ...(premature && !(image?.change && measurements?.change) ? [prematureCheck(context)] : []),
     ...checksOf(checked, input.allowPartial ?? false),
     ...verdicts.checks,
     ...releases.flatMap((release) => release.checks),
     ...consents.filter(({ given }) => !given).map((consent) => consentCheck(consent, input)),
-    ...(activity ? [progressCheck(rollout, activity, accepted)] : []),
-    ...(movesNodes && !operated ? [operatorCheck(survey.platform)] : []),
+    ...(runningWork ? [progressCheck(rollout, runningWork, accepted)] : []),
+    ...(movesNodes && !operated ? [operatorCheck(cluster.platform)] : []),
     ...(await rehearse(context.kube, writes)),
-    ...halfUpgraded(survey.histories, releases),
+    ...halfUpgraded(cluster.histories, releases),
   ];
   const summary = [
     ...parts.filter(({ state }) => state === 'applied').map(describePart),
@@ -82,7 +84,7 @@ export async function draftOf(
     ...(setsFeatureGate ? [`kubernetes: turns on kubeadm's feature gate ${FEATURE_GATE}`] : []),
     ...(join && measurements?.change ? differences(join.measurements, measurements.change) : []),
     ...(movesNodes && operated ? [`nodes: ${rollout.nodes.length} are replaced, one at a time`] : []),
-    ...(activity ? [`nodes: wait for the rollout of ${describeSpec(before)}`] : []),
+    ...(runningWork ? [`nodes: wait for the rollout of ${describeSpec(before)}`] : []),
   ];
   const nodes = rollout.nodes.length;
   return {

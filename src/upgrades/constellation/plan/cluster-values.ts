@@ -1,16 +1,20 @@
 /** What upstream's CLI takes from its workspace. pawl takes it from the request, or else finds it in the cluster. */
+
+import { refusal } from '../../../api/errors.js';
+import { say } from '../../../api/reasons.js';
+import { advice, option } from '../../../api/remedies.js';
 import type { KubeClient } from '../../../kube/client.js';
-import { dig, type JsonObject } from '../../../kube/objects.js';
+import { dig, type JsonObject, type KubeObject } from '../../../kube/objects.js';
+import type { ConfigMap } from '../../../kube/types.js';
 import { SERVICE } from '../../../kube/types.js';
 import { idKeyConfigOf } from '../cluster/attestation.js';
-import type { ConfigMap, JoinSnapshot } from '../cluster/join-config.js';
+import type { JoinSnapshot } from '../cluster/join-config.js';
 import { SYSTEM } from '../cluster/node-version.js';
-import type { Fact } from '../helm/template.js';
+import type { ClusterValue } from '../helm/template.js';
 import type { Infrastructure, Service } from '../input.js';
-import { refusal } from '../parts.js';
 import { upstreamCommand } from '../upstream-cli.js';
 
-export interface FactSources {
+export interface ValueSources {
   version: string;
   infrastructure: Infrastructure;
   /** The values of each release's deployed revision. */
@@ -19,36 +23,47 @@ export interface FactSources {
   joinConfig: ConfigMap | undefined;
   /** In the format of `version`. */
   join: JoinSnapshot | undefined;
-  dnsAddress: unknown;
+  dnsAddress: string | undefined;
 }
 
 const DNS_SERVICE = { ...SERVICE, namespace: SYSTEM, name: 'kube-dns' };
-const FROM_TERRAFORM: Fact[] = ['uid', 'name', 'clusterEndpoint', 'inClusterEndpoint', 'ipCidrNode', 'ipCidrPod'];
+const FROM_TERRAFORM: ClusterValue[] = [
+  'uid',
+  'name',
+  'clusterEndpoint',
+  'inClusterEndpoint',
+  'ipCidrNode',
+  'ipCidrPod',
+];
 
-export async function readDnsAddress(kube: KubeClient): Promise<unknown> {
-  return dig(await kube.get(DNS_SERVICE), 'spec', 'clusterIP');
+export async function readDnsAddress(kube: KubeClient): Promise<string | undefined> {
+  return (await kube.get<KubeObject & { spec: { clusterIP?: string } }>(DNS_SERVICE))?.spec.clusterIP;
 }
 
-export function storedUid(stored: FactSources['stored']): unknown {
+export function storedUid(stored: ValueSources['stored']): unknown {
   return dig(stored, 'constellation-operators', 'constellation-operator', 'constellationUID');
 }
 
-/** Refuses by name a fact that nothing tells. */
-export function factOf(name: Fact, sources: FactSources): string {
+/** Refuses where neither the request nor the cluster has it. */
+export function clusterValueOf(name: ClusterValue, sources: ValueSources): string {
   const found = candidatesOf(name, sources).find((each) => typeof each === 'string' && each !== '');
   if (found) return found as string;
-  if (!FROM_TERRAFORM.includes(name)) {
-    const where =
-      name === 'dnsAddress' ? `the Service ${SYSTEM}/kube-dns` : 'join-config, or give --attestation-variant';
-    throw refusal(`Its values need ${name}, which the cluster does not show.`, `Restore ${where}.`);
+  if (FROM_TERRAFORM.includes(name)) {
+    throw refusal(
+      'constellation/terraform-output-missing',
+      say`Its values need ${{ value: name }}, an output of Terraform that the cluster does not show.`,
+      advice`Run pawl in the cluster's workspace, or give "infrastructure.${name}" in the request. If the workspace lacks it, first run ${upstreamCommand(sources.version, ['infrastructure', 'certsans'])}.`,
+    );
   }
-  throw refusal(
-    `Its values need ${name}, an output of Terraform that the cluster does not show.`,
-    `Run pawl in the cluster's workspace, or give "infrastructure.${name}" in the request. If the workspace lacks it, first run ${upstreamCommand(sources.version, 'infrastructure', 'certsans')}.`,
-  );
+  const where =
+    name === 'dnsAddress'
+      ? `the Service ${SYSTEM}/kube-dns`
+      : advice`join-config, or give ${option('attestationVariant')}`;
+  const text = say`Its values need ${{ value: name }}, which the cluster does not show.`;
+  throw refusal('constellation/value-missing', text, advice`Restore ${where}.`);
 }
 
-function candidatesOf(name: Fact, { infrastructure, stored, ...live }: FactSources): unknown[] {
+function candidatesOf(name: ClusterValue, { infrastructure, stored, ...live }: ValueSources): unknown[] {
   const cilium = (...path: (string | number)[]) => dig(stored.cilium, ...path);
   const services = (...path: string[]) => dig(stored['constellation-services'], ...path);
   switch (name) {

@@ -17,9 +17,9 @@ const PASSED_HEADERS = ['accept', 'accept-encoding', 'content-type', 'content-le
  * So each of Helm's writes passes the run's guard, a frozen worker freezes its Helm, no credential is written to disk,
  * and no Namespace or CRD is deleted, not even by Helm's own rollback.
  */
-export class HelmGate {
+export class HelmRelay {
   /** The API server failed in a way that may pass, so a failure of Helm's need not be the chart's. */
-  troubled = false;
+  transient = false;
   /** What Helm wanted to delete, as `namespaces/NAME`. */
   readonly kept = new Set<string>();
   private readonly prefix = `/${randomUUID()}`;
@@ -64,15 +64,15 @@ export class HelmGate {
       this.marksRevisions && method === 'POST' && path.endsWith('/secrets') && !query?.includes('fieldManager=');
     const marked = marks ? `${path}?${query ? `${query}&` : ''}fieldManager=${REVISION_MANAGER}` : target;
     const upstream = await this.forward(request, response, marked).catch((error: unknown) => {
-      this.troubled ||= !response.destroyed;
+      this.transient ||= !response.destroyed;
       throw error;
     });
     const { statusCode: status = 502, headers } = upstream;
     if (status === 401) this.access.invalidate();
     // Discovery of an aggregated API that is down fails on every run, and Helm does not mind.
     const isDiscovery = /^\/apis\/[^/]+\/[^/]+$/.test(path);
-    this.troubled ||= !isDiscovery && (isTransient(status) || isStale(status));
-    if (status === 403 && (await isStarting(this.access, this.closing.signal).catch(() => true))) this.troubled = true;
+    this.transient ||= !isDiscovery && (isTransient(status) || isStale(status));
+    if (status === 403 && (await isStarting(this.access, this.closing.signal).catch(() => true))) this.transient = true;
     response.writeHead(status, headers).flushHeaders();
     await pipeline(upstream, response);
   }

@@ -2,8 +2,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../../../kube/client.js';
 import { type KubeObject, type ObjectRef, refOf } from '../../../kube/objects.js';
-import { CONFIG_MAP } from '../../../kube/types.js';
-import { type ConfigMap, JOIN_CONFIG } from '../cluster/join-config.js';
+import { CONFIG_MAP, type ConfigMap } from '../../../kube/types.js';
+import { JOIN_CONFIG } from '../cluster/join-config.js';
 import { SYSTEM } from '../cluster/node-version.js';
 import { KEEP } from '../helm/chart-guard.js';
 import type { Service } from '../input.js';
@@ -29,25 +29,18 @@ export async function hasKubeadmCorefile(kube: KubeClient, release: Service): Pr
 
 /** Those of `wanted` that the release has with other parameters, which the API server lets nobody change. */
 export async function changedStorageClasses(kube: KubeClient, release: Service, wanted: KubeObject[]) {
-  const changed: KubeObject[] = [];
+  const changed: { wanted: KubeObject; live: KubeObject }[] = [];
   for (const each of wanted.filter(({ kind }) => kind === 'StorageClass')) {
-    if (await outdatedStorageClass(kube, release, each)) changed.push(each);
+    const live = await kube.get(refOf(each));
+    const differs = !isDeepStrictEqual(live?.parameters ?? {}, each.parameters ?? {});
+    if (differs && live?.metadata.annotations?.[OWNER] === release) changed.push({ wanted: each, live });
   }
   return changed;
 }
 
-async function outdatedStorageClass(kube: KubeClient, release: Service, wanted: KubeObject) {
-  const live = await kube.get(refOf(wanted));
-  const differs = !isDeepStrictEqual(live?.parameters ?? {}, wanted.parameters ?? {});
-  return differs && live?.metadata.annotations?.[OWNER] === release ? live : undefined;
-}
-
-/** Helm makes them anew. A volume does not depend on its class once it exists. */
+/** Helm creates them again. A volume does not depend on its class once it exists. */
 export async function clearStorageClasses({ kube, writer }: Context, release: Service, wanted: KubeObject[]) {
-  for (const each of wanted.filter(({ kind }) => kind === 'StorageClass')) {
-    const live = await outdatedStorageClass(kube, release, each);
-    if (live) await writer.delete(live);
-  }
+  for (const { live } of await changedStorageClasses(kube, release, wanted)) await writer.delete(live);
 }
 
 export async function beforeHelm(context: Context, { name, handover }: PinnedRelease): Promise<void> {

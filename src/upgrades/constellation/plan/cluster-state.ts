@@ -1,17 +1,18 @@
-/** What a plan reads of the cluster before it judges anything. */
-import { Refusal } from '../../../api/errors.js';
+/** What a plan reads of the cluster before it decides anything. */
 import type { Check } from '../../../api/run.js';
 import { conditionOf, type JsonObject } from '../../../kube/objects.js';
+import type { ConfigMap } from '../../../kube/types.js';
+import { failuresOf } from '../../../run/checks.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { joinBeforeSuperseded, readSuperseded, resetChecks } from '../checks/superseded.js';
 import { impliedVariant } from '../cluster/attestation.js';
-import { type ConfigMap, eraOf, JOIN_CONFIG, type JoinSnapshot, snapshotOf } from '../cluster/join-config.js';
+import { eraOf, JOIN_CONFIG, type JoinSnapshot, snapshotOf } from '../cluster/join-config.js';
 import { type NodeSpec, type Rollout, readRollout, specOf } from '../cluster/node-version.js';
 import { type Platform, platformOf } from '../cluster/platform.js';
 import { type History, readHistories, readRelease } from '../helm/history.js';
 import { type Era, RELEASES, type Service } from '../input.js';
 
-export interface Survey {
+export interface ClusterState {
   rollout: Rollout;
   spec: NodeSpec;
   era: Era;
@@ -29,7 +30,10 @@ export interface Survey {
   checks: Check[];
 }
 
-export async function surveyCluster(context: PlanContext, input: Parameters<typeof platformOf>[0]): Promise<Survey> {
+export async function readClusterState(
+  context: PlanContext,
+  input: Parameters<typeof platformOf>[0],
+): Promise<ClusterState> {
   const { kube } = context;
   const [rollout, joinConfig, histories, superseded] = await Promise.all([
     readRollout(kube),
@@ -42,7 +46,7 @@ export async function surveyCluster(context: PlanContext, input: Parameters<type
   const { join: live, checks } = readJoin(joinConfig, era);
   const inherited = joinBeforeSuperseded(superseded, spec, live);
 
-  const stored: Survey['stored'] = {};
+  const stored: ClusterState['stored'] = {};
   let servicesVersion: string | undefined;
   for (const name of RELEASES) {
     const base = histories.get(name)?.base;
@@ -66,8 +70,7 @@ function readJoin(joinConfig: ConfigMap | undefined, era: Era): { join?: JoinSna
   try {
     return { join: snapshotOf(joinConfig, era), checks: [] };
   } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    return { checks: error.causes.map(({ check, ...cause }) => ({ name: check, level: 'fail', ...cause })) };
+    return { checks: failuresOf(error) };
   }
 }
 

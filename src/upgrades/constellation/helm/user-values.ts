@@ -9,17 +9,15 @@ import type { PinnedRelease } from '../pinned.js';
 import { type History, isMarked, readRelease } from './history.js';
 import { mergeValues, valuesOf } from './values.js';
 
-export const HELM_VALUES = 'helm-values';
-
 /** A revision that worked. */
-export interface Past {
+export interface PastRevision {
   version: string;
   config: JsonObject;
   byPawl: boolean;
 }
 
 /** The lists have keys only, since a value may be a secret. */
-export interface Carried {
+export interface CarriedValues {
   /** All that Helm gets. */
   values: JsonObject;
   kept: string[];
@@ -35,9 +33,9 @@ export interface Carried {
 type Origin = { by: 'upstream' | 'unknown' } | { by: 'hand'; instead: unknown };
 type Leaf = [path: string[], value: unknown];
 
-export async function readCarried(kube: KubeClient, release: PinnedRelease, history: History | undefined) {
+export async function readCarriedValues(kube: KubeClient, release: PinnedRelease, history: History | undefined) {
   const { revisions = [], base } = history ?? {};
-  const past: Past[] = [];
+  const past: PastRevision[] = [];
   for (const revision of revisions.toReversed()) {
     const worked = ['deployed', 'superseded'].includes(revision.status) && revision.number <= (base?.number ?? 0);
     if (!worked || !(release.replacesValues || revision === base)) continue;
@@ -48,10 +46,10 @@ export async function readCarried(kube: KubeClient, release: PinnedRelease, hist
 }
 
 /** `past` is oldest first, and `isWhole` if Helm has dropped none. */
-export function carried(release: PinnedRelease, past: Past[], isWhole: boolean): Carried {
+export function carried(release: PinnedRelease, past: PastRevision[], isWhole: boolean): CarriedValues {
   const stored = past.at(-1)?.config ?? {};
   const fresh = valuesOf(release, stored);
-  const result: Carried = { values: fresh, kept: [], contested: [], untraced: [], retired: [] };
+  const result: CarriedValues = { values: fresh, kept: [], contested: [], untraced: [], retired: [] };
   if (!release.replacesValues) return result;
   const origins = originsOf(past, isWhole);
   for (const [path, value] of leavesOf(stored)) {
@@ -72,7 +70,7 @@ export function carried(release: PinnedRelease, past: Past[], isWhole: boolean):
 }
 
 /** Of each value of the last revision, by its path. */
-function originsOf(past: Past[], isWhole: boolean): Map<string, Origin> {
+function originsOf(past: PastRevision[], isWhole: boolean): Map<string, Origin> {
   let origins = new Map<string, Origin>();
   // A rollback to another version brings back what was set by hand there.
   const everByHand = new Map<string, Origin>();
