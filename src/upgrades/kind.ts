@@ -37,7 +37,7 @@ export interface Implementation {
   fileSchemas?: Record<string, z.ZodType>;
 }
 
-/** A workflow of one activity, such as a report. It takes no claim. */
+/** A workflow of one activity, such as a report. It takes no lock. */
 export interface OneShot<Input extends { cluster: string } = { cluster: string }, Answer = unknown> {
   type: string;
   input: z.ZodType<Input>;
@@ -56,7 +56,7 @@ export interface Upgrade<Input extends RunOptions = RunOptions, Details = unknow
   faultsOf(kube: KubeClient, member: { namespace?: string; name?: string }): Promise<string[]>;
   /** Reads only. Default: every cluster of a fleet gets the request as it is. */
   narrow?(context: NarrowContext<object>, request: object): Promise<Narrowed<object>>;
-  /** For a request whose versions `narrow` settles. */
+  /** For a request whose versions `narrow` fixes. */
   splitVersions?(request: object): SplitRequest;
   /** For a kind that is `perWorkloadCluster`. */
   workloads?: {
@@ -67,7 +67,7 @@ export interface Upgrade<Input extends RunOptions = RunOptions, Details = unknow
   };
 }
 
-/** A version that is settled for the whole fleet, by the first cluster that needed it. */
+/** A version that the first cluster to need it has fixed for the whole fleet. */
 export interface Resolution {
   name: string;
   version: string;
@@ -81,7 +81,7 @@ export interface SplitRequest {
 }
 
 export interface NarrowContext<Request> extends PlanContext {
-  /** The versions that earlier clusters have settled. */
+  /** The versions that earlier clusters have fixed. */
   settled: Resolution[];
   /** Reads only. Throws a Refusal where there is nothing to plan. */
   plan<Details>(request: Request): Promise<Plan<Details>>;

@@ -3,6 +3,7 @@ import type { Redactor } from '../../api/redactor.js';
 import type { KubeClient } from '../../kube/client.js';
 import { hasStatus } from '../../kube/errors.js';
 import { conditionOf, dig, isJsonObject } from '../../kube/objects.js';
+import { statusesOf } from '../../kube/readiness.js';
 import { POD, SECRET } from '../../kube/types.js';
 import type { ContainerStatus, Pod } from '../../kube/workloads.js';
 import { learnSecrets } from '../plan/pin.js';
@@ -23,9 +24,7 @@ export async function outputOf(kube: KubeClient, job: Job, redactor: Redactor): 
   const scheduled = conditionOf(pod, 'PodScheduled');
   if (scheduled?.status === 'False') return excerptOf(`Its pod has no node: ${scheduled.message}`, redactor, 'start');
 
-  const { initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
-  const faults = [...initContainerStatuses, ...containerStatuses].flatMap((status) => faultOf(status) ?? []);
-  const [fault] = faults;
+  const [fault] = statusesOf(pod).flatMap((status) => faultOf(status) ?? []);
   if (!fault) return '';
   if (!(await learnSecretsOf(kube, pod, redactor))) {
     return `${fault.what}. Its output is not shown, since pawl may not read the pod's Secrets to take them out.`;
@@ -35,10 +34,9 @@ export async function outputOf(kube: KubeClient, job: Job, redactor: Redactor): 
 }
 
 function faultOf({ name, state, lastState }: ContainerStatus): { what: string; output: string } | undefined {
-  const { exitCode, message = '' } = (state?.terminated ?? lastState?.terminated ?? {}) as Record<string, unknown>;
+  const { exitCode, message = '' } = state?.terminated ?? lastState?.terminated ?? {};
   if (exitCode) {
-    const text = String(message);
-    const output = Buffer.byteLength(text) < MAY_BE_CUT_BYTES ? text : text.replace(/^.*\n?/, '');
+    const output = Buffer.byteLength(message) < MAY_BE_CUT_BYTES ? message : message.replace(/^.*\n?/, '');
     return { what: `The container ${name} exited with ${exitCode}`, output };
   }
   const { reason, message: output = '' } = state?.waiting ?? {};

@@ -156,7 +156,7 @@ async function confirmPlan(
   { input, digest, view }: ClaimRequest,
   locks: LockTable,
 ): Promise<Pin> {
-  // However short the wait for a person or a window was, what follows it is checked anew.
+  // However short the wait for a person or a window was, what follows it is checked again.
   if (input.requireApproval || view.approvals?.length || input.window) forgetPlan(operation, context, input);
   const pin = await freshPlan(operation, context, input, locks);
   forgetPlan(operation, context, input);

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Ticket } from '../../api/activities.js';
 import type { KubeClient } from '../../kube/client.js';
-import { dig, type ObjectRef } from '../../kube/objects.js';
-import { LEASE } from '../../kube/types.js';
+import type { ObjectRef } from '../../kube/objects.js';
+import { LEASE, type Lease } from '../../kube/types.js';
 import type { Writer } from '../../kube/writer.js';
 import { HOME, MANAGED_BY_PAWL } from '../home.js';
 import type { Claim } from './table.js';
@@ -52,7 +52,7 @@ export async function dropLease(kube: KubeClient, writer: Writer, ticket: Ticket
 
 /** Answers at once where the lease has run out by this machine's clock, so it serves to tell people and to decide nothing. */
 export async function seemsIdle(kube: KubeClient, claim: Claim, signal: AbortSignal): Promise<boolean> {
-  const renewed = Date.parse(String(dig(await kube.get(leaseOf(claim.scope)), 'spec', 'renewTime')));
+  const renewed = Date.parse((await kube.get<Lease>(leaseOf(claim.scope)))?.spec?.renewTime ?? '');
   const leftMs = Math.min(renewed + claim.leaseMs - Date.now(), claim.leaseMs);
   return !(leftMs > 0 && (await isBeingWorkedOn(kube, { ...claim, leaseMs: leftMs }, signal)));
 }

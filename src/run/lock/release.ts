@@ -26,7 +26,7 @@ export function retained(finished: FinishedRun[], runsPerType: number, now: numb
   });
 }
 
-/** Closes the record, clears out runs that are past the retention, and gives up the claim. */
+/** Closes the record, clears out runs that are past the retention, and releases the lock. */
 export async function release(
   kube: KubeClient,
   guard: WriteGuard,
@@ -40,24 +40,18 @@ export async function release(
   const { claims, finished } = await readLockTable(kube);
   const kept = new Set([...claims, ...retained([ended, ...finished], retention.runs, now)].map((each) => each.run));
   const expired = new Set(finished.map((each) => each.run).filter((each) => !kept.has(each)));
+  const oldestRecord = new Date(Math.max(0, now - durationMs(retention.history ?? DEFAULT_HISTORY)));
   const unknown = new Set<string>();
 
   await Promise.all([
-    // Secrets of a run that the lock table does not know may belong to one that is claiming just now.
+    // Secrets of a run that the lock table does not know may belong to one that is taking its lock just now.
     discard(kube, writer, (owner, { metadata }) => {
       if (kept.has(owner) || expired.has(owner)) return expired.has(owner);
       unknown.add(owner);
       return now - Date.parse(metadata.creationTimestamp ?? '') > DAY_MS;
     }).then(() => concurrently(unknown, (owner) => unlessRejected(closeIfAbandoned(kube, owner)))),
     concurrently(expired, (owner) => unlessRejected(dateRecord(kube, writer, owner))),
-    unlessRejected(
-      deleteOldRecords(
-        kube,
-        writer,
-        new Date(Math.max(0, now - durationMs(retention.history ?? DEFAULT_HISTORY))),
-        kept,
-      ),
-    ),
+    unlessRejected(deleteOldRecords(kube, writer, oldestRecord, kept)),
     dropLease(kube, writer, ticket),
     unlessRejected(updateRecord(kube, writer, { ...view, phase: 'finished', outcome }, clusters.config.console)),
   ]);

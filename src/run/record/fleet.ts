@@ -10,7 +10,7 @@ import { UPGRADE } from './crd.js';
 import { readinessOf } from './ready-condition.js';
 import { labelsOfRecord, showStatus } from './record.js';
 
-/** Writes the whole record anew, without a lock. Its reader checks the statements. A cluster with no records gets none. */
+/** Writes the whole record, without a lock. Its reader checks the statements. A cluster with no records gets none. */
 export async function writeFleetRecord(kube: KubeClient, record: FleetRecord): Promise<void> {
   const { view, summary, approvals, gates, input, ending } = record;
   const { run, type, cluster, requester, requestedBy, startedAt, reason, phase, outcome, step, workflowId } = view;

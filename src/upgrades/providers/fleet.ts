@@ -59,7 +59,7 @@ export async function narrowCertManager(context: Context, asked: Request): Promi
   return { installed: installed.text, resolved, notes, exact: { request, plan } };
 }
 
-/** Each cluster goes back to its own snapshot, so there is nothing to settle. */
+/** Each cluster goes back to its own snapshot, so there is no version to fix. */
 export async function narrowRollback(context: Context, request: Request): Promise<Narrowed<Request>> {
   const [{ text }, plan] = await Promise.all([readInstalled(context.kube), context.plan(request)]);
   return { installed: text, exact: { request, plan } };

@@ -35,8 +35,9 @@ describe('a definition', () => {
     [{ http: { url: `${url}/{{name}}` } }, {}, /uses {{name}}, which has no value/],
     [{ job: { manifest: '/no/such/job.yaml' } }, {}, /Cannot read the Job of the gate "check".*does not exist/],
   ])('%j cannot be asked about %j', async (check, subject, pattern) => {
-    const [{ message, remedy }] = await faultsOfGate(contextOf(check, { subject }));
+    const [{ message, remedy, code }] = await faultsOfGate(contextOf(check, { subject }));
     expect(`${message} ${remedy}`).toMatch(pattern);
+    expect(code).toMatch(/^gate\/[a-z-]+$/);
   });
 
   test('of a Job that would complete without a pod is refused', async () => {

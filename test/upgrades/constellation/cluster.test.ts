@@ -389,7 +389,7 @@ describe('a chart', () => {
     expect(result.plan.summary).toEqual([
       'constellation-services: v2.6.0 to v2.7.0',
       'constellation-services: deletes Deployment kube-system/constellation-services',
-      'constellation-services: deletes and makes anew the hook ConfigMap migrate',
+      'constellation-services: recreates the hook ConfigMap migrate',
     ]);
   });
 

@@ -12,6 +12,7 @@ import { progressOf, remainingWorkOf, runningWorkOf } from '../../../src/upgrade
 import { carried } from '../../../src/upgrades/constellation/helm/user-values.js';
 import { mergeValues, secretsOf, valuesRedactor } from '../../../src/upgrades/constellation/helm/values.js';
 import { upgradeConstellationSchema } from '../../../src/upgrades/constellation/input.js';
+import { checksOf, planPart } from '../../../src/upgrades/constellation/parts.js';
 import { parseImagePath, shortPathOf } from '../../../src/upgrades/constellation/sources/image-path.js';
 import {
   assertNoPlaceholder,
@@ -48,6 +49,27 @@ describe('versions', () => {
   ])('refuses %s to %s: %s', (from, to, reason) => {
     expect(() => isUpgrade(from, to)).toThrow(reason);
   });
+});
+
+it("a refused part's check has the part's name, its cause's code and facts, and the way to go on without it", async () => {
+  const upgrade = (name, from, to) => planPart({ name, from, to }, async () => isUpgrade(from, to) || undefined);
+  const parts = await Promise.all([upgrade('image', 'v2.7.0', 'v2.6.0'), upgrade('kubernetes', 'v1.26.1', 'v1.26.2')]);
+  expect(
+    checksOf(
+      parts.map(({ part }) => part),
+      false,
+    ),
+  ).toMatchObject([
+    {
+      name: 'image',
+      level: 'fail',
+      code: 'image/downgrade',
+      facts: { from: 'v2.7.0', to: 'v2.6.0' },
+      remedy: 'Ask for v2.7.0 or later. Or apply only the other parts: --allow-partial.',
+      advice: [expect.any(String), { action: 'option', key: 'allowPartial', value: true }, '.'],
+    },
+    { name: 'kubernetes', level: 'pass', code: 'kubernetes/ok' },
+  ]);
 });
 
 describe('image paths', () => {

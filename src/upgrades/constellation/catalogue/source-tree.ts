@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { extract } from 'tar';
 import { messageOf, refusal } from '../../../api/errors.js';
-import { say } from '../../../api/reasons.js';
+import { say, type Text } from '../../../api/reasons.js';
 import { minorOf } from '../../../lib/kubernetes-versions.js';
 import { readTextFile, readTextFileIfPresent } from '../../../lib/text/decode.js';
 import { parseVersion, reaches } from '../versions.js';
@@ -15,7 +15,9 @@ const [FIRST, LAST, UNKNOWN] = ['2.6', '2.24', '2.25'];
 const LARGEST_SOURCE = 256 * 1024 * 1024;
 /** What is read of an archive, whose files may be inside one folder. */
 const NEEDED = /^(\.\/)?([^/]+\/)?(go\.mod$|version\.txt$|CMakeLists\.txt$|internal\/|cli\/internal\/helm\/)/;
-const GIVE_SOURCE = 'Give a checkout of a tag of edgelesssys/constellation, or its .tar.gz.';
+
+const wrongSource = (code: string, text: Text) =>
+  refusal(code, text, 'Give a checkout of a tag of edgelesssys/constellation, or its .tar.gz.');
 
 export interface SourceTree {
   root: string;
@@ -31,7 +33,7 @@ export async function withSourceTree<T>(
   work: (tree: SourceTree) => Promise<T>,
 ): Promise<T> {
   const found = await stat(source).catch((error: unknown) => {
-    throw refusal('catalogue/unreadable', say`Cannot read ${{ source }}: ${{ error: messageOf(error) }}.`, GIVE_SOURCE);
+    throw wrongSource('catalogue/unreadable', say`Cannot read ${{ source }}: ${{ error: messageOf(error) }}.`);
   });
   if (found.isDirectory()) return work(await identify(source, source, asked));
   const folder = await mkdtemp(join(tmpdir(), 'pawl-source-'));
@@ -58,17 +60,15 @@ async function unpack(file: string, cwd: string): Promise<void> {
       return size <= LARGEST_SOURCE;
     },
   }).catch((error: unknown) => {
-    throw refusal(
+    throw wrongSource(
       'catalogue/not-an-archive',
       say`${{ file }} is not a tar archive that can be read: ${{ error: messageOf(error) }}.`,
-      GIVE_SOURCE,
     );
   });
   if (size > LARGEST_SOURCE)
-    throw refusal(
+    throw wrongSource(
       'catalogue/too-large',
       say`${{ file }} unpacks to more than ${{ mebibytes: LARGEST_SOURCE >> 20 }} MiB.`,
-      GIVE_SOURCE,
     );
 }
 
@@ -76,11 +76,7 @@ async function identify(root: string, source: string, asked: string | undefined)
   const read = async (file: string) =>
     existsSync(join(root, file)) ? ((await readTextFileIfPresent(join(root, file), file)) ?? '') : '';
   if (/^module\s+(\S+)/m.exec(await read('go.mod'))?.[1] !== MODULE) {
-    throw refusal(
-      'catalogue/not-constellation',
-      say`${{ source }} has no go.mod of the module ${MODULE}.`,
-      GIVE_SOURCE,
-    );
+    throw wrongSource('catalogue/not-constellation', say`${{ source }} has no go.mod of the module ${MODULE}.`);
   }
   const inCmake = async () => /^project\(.* VERSION ([\d.]+)\)/m.exec(await read('CMakeLists.txt'))?.[1];
   const version = releaseVersionOf(source, (await read('version.txt')).trim() || (await inCmake()), asked);
@@ -93,10 +89,9 @@ async function identify(root: string, source: string, asked: string | undefined)
   }
   const helm = reaches(version, '2.14') ? 'internal/constellation/helm' : 'cli/internal/helm';
   if (existsSync(join(root, helm, 'charts'))) return { root, version, helm };
-  throw refusal(
+  throw wrongSource(
     'catalogue/no-charts',
     say`pawl does not know the layout of ${{ source }}: ${{ version }} has its charts in ${{ helm }}.`,
-    GIVE_SOURCE,
   );
 }
 
@@ -126,10 +121,9 @@ function releaseVersionOf(source: string, stated: string | undefined, asked: str
 
 export async function readPackage({ root, version }: SourceTree, folder: string): Promise<Declarations> {
   const names = await readdir(join(root, folder)).catch(() => {
-    throw refusal(
+    throw wrongSource(
       'catalogue/package-missing',
       say`pawl does not know the layout of this ${{ version }}: it has no ${{ folder }}.`,
-      GIVE_SOURCE,
     );
   });
   const paths = names.filter((name) => /(?<!_test|_doc|\.pb)\.go$/.test(name)).map((name) => `${folder}/${name}`);

@@ -8,6 +8,7 @@ import { consentCheck, consentsOf, halfUpgraded, operatorCheck, progressCheck, r
 import { prematureCheck } from '../checks/superseded.js';
 import type { JoinSnapshot } from '../cluster/join-config.js';
 import { describeSpec, isOurs, NODE_VERSION, sameSpec, withSpec } from '../cluster/node-version.js';
+import { remainingWorkOf, runningWorkOf } from '../cluster/rollout.js';
 import type { ConstellationDetails, UpgradeConstellationInput } from '../input.js';
 import { checksOf, describePart, type PlannedPart } from '../parts.js';
 import type { Pinned } from '../pinned.js';
@@ -20,7 +21,7 @@ import type { ReleaseChange } from './release.js';
 export type ConstellationPlan = Draft<ConstellationDetails, Pinned>;
 export type PlanOptions = Pick<
   UpgradeConstellationInput,
-  'allowPartial' | 'waitForIdle' | 'consent' | 'yes' | 'planOnly' | 'backupExclude'
+  'allowPartial' | 'waitForIdle' | 'consent' | 'yes' | 'planOnly' | 'backupExclude' | 'waive'
 >;
 
 export interface PlannedParts extends ImagePlan {
@@ -32,6 +33,14 @@ export interface PlannedParts extends ImagePlan {
   overtakes: boolean;
   migrated?: JoinSnapshot | undefined;
   dropsKonnectivity?: boolean;
+}
+
+/** With `awaitsSpec`, a spec that pawl wrote and that the nodes have not reached counts as a rollout too. */
+export function rollingOf({ rollout, operated }: ClusterState, input: PlanOptions, awaitsSpec: boolean) {
+  const ours = isOurs(rollout.nodeVersion);
+  const work = ours && awaitsSpec ? remainingWorkOf(rollout) : runningWorkOf(rollout);
+  const overtakes = (ours || Boolean(input.waive?.includes('in-progress'))) && !input.waitForIdle;
+  return { runningWork: operated ? work : undefined, overtakes };
 }
 
 export async function assemblePlan(

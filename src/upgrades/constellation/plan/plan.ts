@@ -3,13 +3,11 @@ import { say } from '../../../api/reasons.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { infrastructureChecks } from '../checks/infrastructure.js';
 import { skewChecks } from '../checks/preflight.js';
-import { isOurs } from '../cluster/node-version.js';
-import { remainingWorkOf, runningWorkOf } from '../cluster/rollout.js';
 import type { UpgradeConstellationInput as Input } from '../input.js';
 import { notApplied } from '../parts.js';
 import { CatalogueSource } from '../sources/catalogue.js';
 import { needsKonnectivityDropped } from '../steps/kubeadm.js';
-import { assemblePlan, type ConstellationPlan } from './assemble.js';
+import { assemblePlan, type ConstellationPlan, rollingOf } from './assemble.js';
 import { readClusterState } from './cluster-state.js';
 import { planImage, planKubernetes } from './nodes.js';
 import { planServices, type ServicesPlan } from './services.js';
@@ -30,13 +28,9 @@ export async function plan(context: PlanContext, input: Input): Promise<Constell
   const { kube, session, signal } = context;
   const cluster = await readClusterState(context, input);
   const { rollout, spec, platform, servicesVersion } = cluster;
-  const ours = isOurs(rollout.nodeVersion);
   // Where kubeadm failed, the operator falls idle short of the spec. A run that asked for that spec is not done.
-  const runningWork = cluster.operated
-    ? (runningWorkOf(rollout) ?? (ours && namesNodes(input) ? remainingWorkOf(rollout) : undefined))
-    : undefined;
-  const overtakes = (ours || Boolean(input.waive?.includes('in-progress'))) && !input.waitForIdle;
-  const midRollout = runningWork !== undefined && overtakes;
+  const rolling = rollingOf(cluster, input, input.image !== undefined || input.kubernetesVersion !== undefined);
+  const midRollout = rolling.runningWork !== undefined && rolling.overtakes;
 
   const catalogue = new CatalogueSource(session.settings.constellation.catalogue);
   const version = input.microserviceVersion?.replace(/^(?=\d)/, 'v');
@@ -68,10 +62,6 @@ export async function plan(context: PlanContext, input: Input): Promise<Constell
     ...catalogue.warnings,
   ];
   const dropsKonnectivity = newImage !== undefined && (await needsKonnectivityDropped(kube, newImage));
-  const verdicts = { ...image, checks, services, kubernetes, runningWork, overtakes, migrated, dropsKonnectivity };
+  const verdicts = { ...image, ...rolling, checks, services, kubernetes, migrated, dropsKonnectivity };
   return assemblePlan(context, input, cluster, verdicts);
-}
-
-function namesNodes({ image, kubernetesVersion }: Input): boolean {
-  return image !== undefined || kubernetesVersion !== undefined;
 }

@@ -1,6 +1,6 @@
 /** Plans the way back from an upgrade that has ended, from its saved plan and Helm's history. It needs no catalogue. */
 
-import { cause, refusal } from '../../../api/errors.js';
+import { refusal } from '../../../api/errors.js';
 import { say, type Text } from '../../../api/reasons.js';
 import { isCrd } from '../../../kube/crds.js';
 import { minorOf } from '../../../lib/kubernetes-versions.js';
@@ -8,25 +8,26 @@ import { readLockTable } from '../../../run/lock/table.js';
 import { upgradeToUndo } from '../../../run/lock/undoable.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { readPin } from '../../../run/plan/pin.js';
-import { isOurs, type NodeSpec } from '../cluster/node-version.js';
-import { remainingWorkOf, runningWorkOf, sameReference } from '../cluster/rollout.js';
+import type { NodeSpec } from '../cluster/node-version.js';
+import { sameReference } from '../cluster/rollout.js';
 import { guardChart } from '../helm/chart-guard.js';
 import { baseOf, readRelease } from '../helm/history.js';
 import type { RollbackConstellationInput as Input } from '../input.js';
-import { notApplied, type PlannedPart, planPart } from '../parts.js';
+import { type PlannedPart, planPart } from '../parts.js';
 import type { Pinned, PinnedRelease } from '../pinned.js';
 import { differences, sameMeasurements } from '../sources/measurements.js';
 import { objectsOf } from '../steps/services.js';
 import { reaches, sameVersion } from '../versions.js';
-import { assemblePlan, type ConstellationPlan } from './assemble.js';
+import { assemblePlan, type ConstellationPlan, rollingOf } from './assemble.js';
 import { type ClusterState, readClusterState } from './cluster-state.js';
 import { describeRegisters, type ImagePlan, withGuard } from './nodes.js';
 import { changedCrds, learnValueSecrets, type ReleaseChange } from './release.js';
 
 const GO_FORWARD = 'Go forward instead, to a release with the fix.';
+const noWayBack = (code: string, text: Text) => refusal(code, text, GO_FORWARD);
 
 /** The minors that the services cannot come back from, and why. */
-const ONE_WAY: Record<string, string> = {
+const ONE_WAY: Partial<Record<string, string>> = {
   'v2.8': 'changed the format of join-config',
   'v2.10': 'moved the CSI drivers into a release of their own',
   'v2.11': 'took join-config out of its chart',
@@ -36,22 +37,21 @@ const ONE_WAY: Record<string, string> = {
 
 export async function planRollback(context: PlanContext, input: Input): Promise<ConstellationPlan> {
   const [cluster, undone] = await Promise.all([readClusterState(context, {}), readUpgrade(context, input.upgrade)]);
-  const { rollout, spec } = cluster;
+  const { spec } = cluster;
   const [was, became] = [undone.before.spec.kubernetesClusterVersion, spec.kubernetesClusterVersion];
   const kubernetes = undone.components
     ? await planPart<never>({ name: 'kubernetes', from: became, to: was }, async () => {
         if (sameVersion(was, became)) return undefined;
-        throw refusal(
+        throw noWayBack(
           'constellation/kubernetes-downgrade',
           'kubeadm does not take a control plane back to an older version.',
-          GO_FORWARD,
         );
       })
     : undefined;
   const assertKubernetesFits = () => {
     if (minorOf(was) === minorOf(became)) return;
     const text = say`Kubernetes stays at ${{ version: became }}, and the older version is known to work only with ${{ before: was }}.`;
-    throw refusal('constellation/kubernetes-stays', text, GO_FORWARD);
+    throw noWayBack('constellation/kubernetes-stays', text);
   };
 
   const nodes = await planNodes(input, cluster, undone, assertKubernetesFits);
@@ -61,13 +61,9 @@ export async function planRollback(context: PlanContext, input: Input): Promise<
       .toReversed()
       .map((each) => planRelease(context, cluster, undone, each, image, assertKubernetesFits)),
   );
-  const ours = isOurs(rollout.nodeVersion);
   // A rollback that was cut short has written the spec, and the services must wait for the nodes to follow it.
-  const runningWork = cluster.operated
-    ? (runningWorkOf(rollout) ?? (ours ? remainingWorkOf(rollout) : undefined))
-    : undefined;
-  const overtakes = ours || Boolean(input.waive?.includes('in-progress'));
-  const draft = await assemblePlan(context, input, cluster, { ...nodes, services, kubernetes, runningWork, overtakes });
+  const rolling = rollingOf(cluster, input, true);
+  const draft = await assemblePlan(context, input, cluster, { ...nodes, ...rolling, services, kubernetes });
   return { ...draft, pointOfNoReturn: undefined, pinned: { ...draft.pinned, goesBack: true } };
 }
 
@@ -88,10 +84,9 @@ async function planNodes(input: Input, cluster: ClusterState, undone: Pinned, as
           throw changedSince(say`The image is now ${{ image: spec.image }}.`);
         assertKubernetesFits();
         if (reaches(spec.imageVersion, '2.14') && !reaches(old.imageVersion, '2.14')) {
-          throw refusal(
+          throw noWayBack(
             'constellation/image-one-way',
-            say`v2.14 ${ONE_WAY['v2.14'] ?? ''}, and an older image needs both as they were.`,
-            GO_FORWARD,
+            say`v2.14 ${{ why: ONE_WAY['v2.14'] }}, and an older image needs both as they were.`,
           );
         }
         return { image: old.image, imageVersion: old.imageVersion };
@@ -101,10 +96,9 @@ async function planNodes(input: Input, cluster: ClusterState, undone: Pinned, as
   const measurements = await planPart({ name: 'measurements' }, async (part) => {
     if (sameMeasurements(join.measurements, oldJoin.measurements)) return undefined;
     if (!image?.change && !sameReference(spec.image, old.image)) {
-      throw refusal(
+      throw noWayBack(
         'constellation/image-stays',
         'They are those of an image that does not come back, and would keep new nodes out.',
-        GO_FORWARD,
       );
     }
     if (!image?.change && !sameMeasurements(join.measurements, undone.measurements ?? {})) {
@@ -125,15 +119,8 @@ async function planRelease(
   assertKubernetesFits: () => void,
 ): Promise<PlannedPart<ReleaseChange>> {
   const { kube } = context;
-  if (old === undefined) {
-    const why = cause(
-      'constellation/installed-by-run',
-      'The run installed it, and pawl uninstalls nothing.',
-      GO_FORWARD,
-    );
-    return notApplied({ name, from: chart.version }, [why]);
-  }
-  return planPart<ReleaseChange>({ name, to: old }, async (part) => {
+  return planPart<ReleaseChange>({ name, ...(old ? { to: old } : { from: chart.version }) }, async (part) => {
+    if (!old) throw noWayBack('constellation/installed-by-run', 'The run installed it, and pawl uninstalls nothing.');
     const history = histories.get(name);
     const base = baseOf(name, history);
     const deployed = await readRelease(kube, base);
@@ -143,21 +130,16 @@ async function planRelease(
     if (!sameVersion(from, old) && !sameVersion(from, chart.version))
       throw changedSince(say`It is now at ${{ version: from }}.`);
     if (name === 'cert-manager')
-      throw refusal(
-        'constellation/cert-manager-downgrade',
-        'cert-manager is never taken back to an older version.',
-        GO_FORWARD,
-      );
+      throw noWayBack('constellation/cert-manager-downgrade', 'cert-manager is never taken back to an older version.');
     assertKubernetesFits();
     assertServicesCanReturn(undone, image.imageVersion);
 
     const target = history?.revisions.find(({ number }) => number === revision);
     const wanted = target && (await readRelease(kube, target));
     if (!wanted || !sameVersion(wanted.chart.metadata.version, old)) {
-      throw refusal(
+      throw noWayBack(
         'constellation/revision-dropped',
         say`Helm no longer has revision ${{ revision }}, which held ${{ version: old }}.`,
-        GO_FORWARD,
       );
     }
     const [live, next] = [objectsOf(deployed), objectsOf(wanted)];
@@ -179,12 +161,8 @@ function assertServicesCanReturn({ releases }: Pinned, image: string): void {
   if (!own?.from) return;
   const minor = minorOf(own.chart.version);
   if (reaches(own.from, minor)) return;
-  if (ONE_WAY[minor])
-    throw refusal(
-      'constellation/services-one-way',
-      say`${{ minor }} ${ONE_WAY[minor] ?? ''}, which Helm cannot undo.`,
-      GO_FORWARD,
-    );
+  const why = ONE_WAY[minor];
+  if (why) throw noWayBack('constellation/services-one-way', say`${{ minor }} ${{ why }}, which Helm cannot undo.`);
   if (reaches(image, minor)) {
     const remedy = 'First roll back the run that brought that image, or go forward.';
     throw refusal(

@@ -66,7 +66,7 @@ export async function planServices(
         say`"${{ version }}" is malformed.`,
         'Give a version such as v2.7.0.',
       );
-    // PlannedPart before the catalogue is read, so that a downgrade is not reported as a gap in it.
+    // Checked before the catalogue is read, so that a downgrade is not reported as a gap in it.
     if (whole.from && installed[0] && sameVersion(whole.from, installed[0])) isUpgrade(whole.from, version);
     const open = await (there ? catalogue.consult() : catalogue.require());
     const release = await releaseIn(open, version);
