@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Call, StepCall, StepReport, StepResult } from '../api/activities.js';
 import { messageOf } from '../api/errors.js';
-import { holdProposals } from '../run/delivery/deliver.js';
+import { holdPullRequests } from '../run/delivery/deliver.js';
 import type { GitPin } from '../run/delivery/plan.js';
 import { assertSameCluster } from '../run/home.js';
 import { unlessRejected } from '../run/lock/claim.js';
@@ -75,7 +75,7 @@ export async function contextOf<Pinned>(
 
 export function holdOrWarn(current: Attempt, guard: WriteGuard, call: Call): Promise<void> {
   return contextOf<{ git?: GitPin }>(current, guard, call)
-    .then(holdProposals)
+    .then(holdPullRequests)
     .catch((error: unknown) => current.warn(`Any open pull request was not held: ${messageOf(error)}`));
 }
 

@@ -47,12 +47,12 @@ export async function whyUnderWay(context: DeliveryContext, changes: Change[]): 
 }
 
 /** Closes every pull request that a run on this scope has left open, deletes its branches, and says which. */
-export async function withdrawProposals(context: DeliveryContext): Promise<Reason[]> {
+export async function closePullRequests(context: DeliveryContext): Promise<Reason[]> {
   return context.pinned.git ? ask(context, 'withdraw', (git) => git.withdraw()) : [];
 }
 
 /** Keeps the open pull requests of a run that is paused or blocked from being merged. */
-export async function holdProposals(context: DeliveryContext): Promise<void> {
+export async function holdPullRequests(context: DeliveryContext): Promise<void> {
   if (!context.pinned.git || !context.session.settings.git?.pullRequests) return;
   const signal = AbortSignal.any([context.signal, AbortSignal.timeout(LONGEST_HOLD_MS)]);
   await (await GitDelivery.open({ ...context, signal })).holdAll();

@@ -2,34 +2,16 @@
 import { type JsonObject, type KubeObject, nameOf } from '../../kube/objects.js';
 import type { Change, Update } from '../../run/delivery/change.js';
 import { patchFor } from './cluster/edits.js';
-import { type BySlot, type Group, SLOTS } from './cluster/group.js';
+import { type GroupSources, SLOTS } from './cluster/group.js';
 import { CONTROL_PLANE_TEMPLATE_PATHS } from './cluster/observe.js';
 import { groupPatch, ROLLOUT_AFTER_PATHS, replacingAdopted } from './cluster/writes.js';
-import { describeState, type Hop, type Move } from './pinned.js';
-
-export interface HopArgs {
-  /** From 0. */
-  hop: number;
-  /** Go back to where the hop began. */
-  back?: boolean;
-}
-
-/** A group with the objects that describe its machines. For a MachinePool, `infrastructure` is the provider's pool. */
-export interface GroupSources {
-  group: Group;
-  sources: BySlot<KubeObject>;
-}
+import { describeState, type Hop, type HopArgs, type Move } from './pinned.js';
 
 const ALIASES = [CONTROL_PLANE_TEMPLATE_PATHS, Object.values(ROLLOUT_AFTER_PATHS)];
 
 /** `now` must be the same on every try. */
-export function changeOfMove(
-  { group, sources }: GroupSources,
-  move: Move,
-  hop: Hop,
-  args: HopArgs,
-  now: string,
-): Change {
+export function changeOfMove(before: GroupSources, move: Move, hop: Hop, args: HopArgs, now: string): Change {
+  const { group, sources } = before;
   const copies = SLOTS.flatMap((slot) => {
     const [model, copy] = [sources[slot], newTemplateOf(hop, sources[slot], move.to[slot])];
     return model && copy ? { model, copy } : [];
@@ -46,9 +28,8 @@ export function changeOfMove(
 
 /** The hop's template of this name, if it replaces `old`. */
 export function newTemplateOf({ templates }: Hop, old: KubeObject | undefined, name?: string): KubeObject | undefined {
-  return templates.find(
-    ({ kind, metadata }) => kind === old?.kind && metadata.name === name && name !== old.metadata.name,
-  );
+  if (old?.metadata.name === name) return undefined;
+  return templates.find(({ kind, metadata }) => kind === old?.kind && metadata.name === name);
 }
 
 export function changeOfTopology(cluster: KubeObject, patch: JsonObject, { topology }: Hop, args: HopArgs): Change {

@@ -1,4 +1,3 @@
-import { Refusal } from '../../api/errors.js';
 import type { OfferedVersion } from '../../config/workloads.js';
 import type { KubeClient } from '../../kube/client.js';
 import { type KubeObject, nameOf } from '../../kube/objects.js';
@@ -17,10 +16,7 @@ type Request = Omit<UpgradeWorkloadClusterInput, 'cluster'>;
 export const workloads = { list: listClusters, checksOfManagement: ['contract', 'admission', 'cluster-api-support'] };
 
 async function listClusters(kube: KubeClient, namespace?: string): Promise<KubeObject[]> {
-  // A worker may also know clusters without Cluster API, which manage none.
-  const kinds = await Kinds.open(kube).catch((error: unknown) => {
-    if (!(error instanceof Refusal)) throw error;
-  });
+  const kinds = await Kinds.ifInstalled(kube);
   const clusters = kinds
     ? await kube.list(kinds.core('Cluster'), { namespace, metadataOnly: true, mustExist: true })
     : [];

@@ -100,6 +100,14 @@ export function changesOf(hops: Pick<Hop, 'moves'>[], { id }: Group): Move[] {
   return hops.flatMap(({ moves }) => moves.filter((move) => move.id === id && isChange(move)));
 }
 
+/** The arguments of a hop's steps. */
+export interface HopArgs {
+  /** From 0. */
+  hop: number;
+  /** Go back to where the hop began. */
+  back?: boolean;
+}
+
 export function hopOf({ hops }: Pinned, index: number): Hop {
   const hop = hops[index];
   if (!hop) throw new Error(`The saved plan has no hop ${index + 1}.`);

@@ -6,13 +6,21 @@ import { compareKubernetes, sameVersion } from '../../lib/kubernetes-versions.js
 import { mayHaveJoined, minimumVersionOf } from './checks/versions.js';
 import { isCurrent } from './cluster/assess.js';
 import { hasExternalEtcd } from './cluster/distributions.js';
-import { type Group, type Machine, SLOTS } from './cluster/group.js';
-import type { Observed } from './cluster/observe.js';
+import { type Group, type Machine, type Observed, SLOTS } from './cluster/group.js';
 import { topologyVersionOf } from './cluster/topology.js';
 import { topologyPatch } from './cluster/writes.js';
-import type { HopArgs } from './delivery.js';
 import type { WorkloadUndo } from './input.js';
-import { type Hop, hopOf, isChange, knowsStartingState, type Move, reversed, sameState, stateOf } from './pinned.js';
+import {
+  type Hop,
+  type HopArgs,
+  hopOf,
+  isChange,
+  knowsStartingState,
+  type Move,
+  reversed,
+  sameState,
+  stateOf,
+} from './pinned.js';
 import { whyGitIsAhead } from './steps/git.js';
 import { type Context, readClusterIfThere, statusOfMoves, whyNotAbort } from './steps/live-state.js';
 
@@ -23,11 +31,8 @@ export function whyNotRevert(group: Group, move: Move): Reason | undefined {
   if (sameState(stateOf(group), move.to)) return undefined;
   const [object, version] = [group.name, minimumVersionOf(group)];
   const downgrades = mayHaveJoined(group) || compareKubernetes(version ?? '', move.to.version ?? '') > 0;
-  if (!sameVersion(group.version, move.to.version) && downgrades)
-    return reason(
-      'rollback/downgrade',
-      say`${{ object }} may already run ${{ version }}, and Kubernetes cannot be downgraded.`,
-    );
+  const tooLate = say`${{ object }} may already run ${{ version }}, and Kubernetes cannot be downgraded.`;
+  if (!sameVersion(group.version, move.to.version) && downgrades) return reason('rollback/downgrade', tooLate);
   const old = group.machines.filter((machine) => !isCurrent(machine, group, [...SLOTS])).length;
   if (!move.edited || old >= (group.object.spec?.replicas ?? 0)) return undefined;
   const text = say`The old template of ${{ object }} was edited in place, so it cannot bring back the machines that are gone.`;
@@ -72,9 +77,8 @@ export async function judgeUndo(
   const back = reversed(hop);
   const begun = hop.rollback !== undefined || (await hasBegun(context, observed, back));
   if (!begun && index > 0) {
-    return denied(
-      `The cluster has reached ${pinned.hops[index - 1]?.version}, and Kubernetes cannot be downgraded. Abort the run to stay there.`,
-    );
+    const reached = `The workload cluster has reached ${pinned.hops[index - 1]?.version}`;
+    return denied(`${reached}, and Kubernetes cannot be downgraded. Abort the run to stay there.`);
   }
   const reason = begun && (await whyNotRestore(context, observed, back));
   if (reason) return denied(`${reason} ${forward}`);

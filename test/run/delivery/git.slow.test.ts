@@ -2,8 +2,7 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { load, loadAll } from 'js-yaml';
-import { afterAll, afterEach, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { Applier } from '../../../lab/git/applier.js';
+import { afterAll, afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
 import { startGitea } from '../../../lab/git/gitea.js';
 import { waitFor } from '../../../lab/wait.js';
 import { Workloads } from '../../../lab/workload/index.js';
@@ -12,7 +11,17 @@ import { runCli } from '../../support/cli.js';
 import { startHarness } from '../../support/harness.js';
 import { blockedOn, TO_1_32 } from '../../upgrades/workload/support.js';
 import { textsIn } from '../../workflows/replay/decoded.js';
-import { asFile, awaitedPull, gitConfig, mergingAll, statesOf, TOKEN_VARIABLE, untilDraft } from './support.js';
+import {
+  asFile,
+  awaitedPull,
+  gitConfig,
+  holdByPauseThenWindow,
+  mergingAll,
+  startFlux,
+  statesOf,
+  TOKEN_VARIABLE,
+  untilDraft,
+} from './support.js';
 import { WINDOW, windowClock } from './window-clock.js';
 
 vi.mock('../../../src/run/window.js', async (real) => (await import('./window-clock.js')).onThatClock(await real()));
@@ -56,8 +65,7 @@ async function managed({
   const repository = await gitea.repository({ [FILE]: asFile(objects), ...files });
   // What `lab` made is Flux's from now on, so that it can take a field away.
   for (const { kind, metadata } of objects) await web.patch(kind, metadata.name, { metadata: { managedFields: [{}] } });
-  const flux = await new Applier(harness.lab.kube, repository, { path: 'prod', namespace, render }).start();
-  onTestFinished(() => flux.stop());
+  const flux = await startFlux(harness.lab, repository, { namespace, render });
   await web.settle();
   const config = { git: gitConfig(repository, pullRequests, typeof git === 'function' ? git(namespace) : git) };
   if (worker) await harness.startWorker(config, {}, env());
@@ -299,12 +307,7 @@ describe('with pull requests', () => {
     const set = [{ target: 'workers', path: 'customImage', value: 'patched' }];
     const run = await web.begin({ set, window: WINDOW });
     const pull = await awaitedPull(run, repository);
-    await run.send('pause');
-    await untilDraft(repository, true);
-    await run.send('resume');
-    await untilDraft(repository, false);
-    windowClock.shut();
-    await untilDraft(repository, true);
+    await holdByPauseThenWindow(run, repository);
     await repository.close(pull);
     expect([(await run.result()).outcome, await statesOf(repository)]).toEqual(['aborted', ['closed']]);
   });

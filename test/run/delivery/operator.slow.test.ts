@@ -3,7 +3,6 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { Applier } from '../../../lab/git/applier.js';
 import { startGitea } from '../../../lab/git/gitea.js';
 import { resetSamples, SAMPLE_VARIABLES, sampleImage } from '../../../lab/samples/index.js';
 import { SAMPLE_PROVIDERS } from '../../../lab/samples/releases.js';
@@ -12,7 +11,17 @@ import { waitFor } from '../../../lab/wait.js';
 import { runCli } from '../../support/cli.js';
 import { CLUSTER_CRD, CORE, cluster, INFRASTRUCTURE, useSamples } from '../../support/samples.js';
 import { blockedOn } from '../../upgrades/workload/support.js';
-import { asFile, awaitedPull, gitConfig, mergingAll, statesOf, TOKEN_VARIABLE, untilDraft } from './support.js';
+import {
+  asFile,
+  awaitedPull,
+  gitConfig,
+  holdByPauseThenWindow,
+  mergingAll,
+  startFlux,
+  statesOf,
+  TOKEN_VARIABLE,
+  untilDraft,
+} from './support.js';
 import { WINDOW, windowClock } from './window-clock.js';
 
 vi.mock('../../../src/run/window.js', async (real) => (await import('./window-clock.js')).onThatClock(await real()));
@@ -126,8 +135,7 @@ describe('whose objects are in Git', () => {
     const operator = await operated({}, { [TOKEN_VARIABLE]: gitea.token });
     const file = asFile([await samples.get(CORE_PROVIDER)]);
     const repository = await gitea.repository({ 'prod/core.yaml': file });
-    const flux = await new Applier(samples.lab.kube, repository, { path: 'prod', namespace: 'capi-system' }).start();
-    onTestFinished(() => flux.stop());
+    await startFlux(samples.lab, repository, { namespace: 'capi-system' });
     expect(await samples.refusal(core('v1.10.1'))).toEqual([
       expect.stringMatching(/^gitops: Flux .* owns CoreProvider .*`git: /),
     ]);
@@ -151,8 +159,7 @@ describe('whose objects are in Git', () => {
       'prod/core.yaml': asFile([await samples.get(CORE_PROVIDER)]),
       ...files,
     });
-    const flux = await new Applier(samples.lab.kube, repository, { path: 'prod', namespace: 'capi-system' }).start();
-    onTestFinished(() => flux.stop());
+    const flux = await startFlux(samples.lab, repository, { namespace: 'capi-system' });
     await operator.startWorker({ git: gitConfig(repository, pullRequests) });
     return { repository, flux };
   }
@@ -162,12 +169,7 @@ describe('whose objects are in Git', () => {
     windowClock.open();
     const run = await samples.start(core('v1.10.1', { window: WINDOW }));
     await awaitedPull(run, repository);
-    await run.send('pause');
-    await untilDraft(repository, true);
-    await run.send('resume');
-    await untilDraft(repository, false);
-    windowClock.shut();
-    await untilDraft(repository, true);
+    await holdByPauseThenWindow(run, repository);
     windowClock.open();
     await repository.merge(await untilDraft(repository, false));
     expect((await run.result()).outcome).toBe('done');

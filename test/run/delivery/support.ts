@@ -1,5 +1,8 @@
 import { dump } from 'js-yaml';
+import { onTestFinished } from 'vitest';
+import { Applier } from '../../../lab/git/applier.js';
 import { waitFor } from '../../../lab/wait.js';
+import { windowClock } from './window-clock.js';
 
 export const TOKEN_VARIABLE = 'GIT_TOKEN';
 
@@ -15,6 +18,13 @@ export function asFile(objects) {
     return `# The ${kind}\n${text.replace(/^( +version: .*)$/m, '$1  # Ask before you change it')}`;
   });
   return documents.join('---\n');
+}
+
+/** Has a stand-in for Flux apply the repository's folder `prod`, until the test ends. */
+export async function startFlux(lab, repository, options) {
+  const flux = await new Applier(lab.kube, repository, { path: 'prod', ...options }).start();
+  onTestFinished(() => flux.stop());
+  return flux;
 }
 
 /** The open pull request whose merge the run waits for. */
@@ -53,4 +63,14 @@ export const statesOf = async (repository) =>
 export function untilDraft(repository, draft) {
   const look = async () => (await repository.pulls()).slice(-1).find((pull) => pull.draft === draft);
   return waitFor(`a pull request with draft: ${draft}`, look, { intervalMs: 300 });
+}
+
+/** A pause holds the open pull request and a resume frees it. Then the window shuts, which holds it again. */
+export async function holdByPauseThenWindow(run, repository) {
+  await run.send('pause');
+  await untilDraft(repository, true);
+  await run.send('resume');
+  await untilDraft(repository, false);
+  windowClock.shut();
+  await untilDraft(repository, true);
 }

@@ -28,6 +28,8 @@ import {
   upgradeWorkloadClusterSchema,
 } from '../../../src/upgrades/workload/input.js';
 import { reversed, startsOf } from '../../../src/upgrades/workload/pinned.js';
+import { planHops } from '../../../src/upgrades/workload/plan/moves.js';
+import { transitionsOf } from '../../../src/upgrades/workload/plan/rollout.js';
 import { routeOf } from '../../../src/upgrades/workload/plan/route.js';
 import { rollbackOver } from '../../../src/upgrades/workload/plan/superseded.js';
 import { retentionOf } from '../../../src/upgrades/workload/steps/retention.js';
@@ -360,6 +362,36 @@ describe('a rollout', () => {
     ['etcd', group([member('m')], { status: { conditions: no('EtcdClusterHealthy') } }), /not EtcdClusterHealthy/],
   ])('waits on %s', (_, each, expected) => {
     expect(assess(each).wait.on).toMatch(expected);
+  });
+
+  it.each([
+    ['machine/outdated', group([member('m', { template: 'old' })]), { object: 'Machine m' }],
+    ['machine/not-joined', group([member('m', { node: false })]), { object: 'Machine m' }],
+    ['machine/deleting', group([member('m', gone)]), { object: 'Machine m' }],
+    ['machine/draining', group([member('m', { ...gone, conditions: no('DrainingSucceeded') })]), { detail: 'Why' }],
+    ['rollout/machine-count', group([member('m')], { replicas: 2 }), { count: 1, desired: 2 }],
+  ])('gives its wait the code %s, and facts', (code, each, facts) => {
+    expect(assess(each).wait).toMatchObject({ code, facts });
+  });
+
+  it('starts each hop from the templates that the hop before leaves, and names the option that a hop lacks', () => {
+    const type = { apiVersion: 'infrastructure.cluster.x-k8s.io/v1beta2', kind: 'DockerMachineTemplate' };
+    const template = { ...type, metadata: { name: 'new' }, spec: { template: { spec: { customImage: 'a' } } } };
+    const templates = { infrastructure: { ref: { name: 'new' }, path: ['spec', 'ref'] } };
+    const live = { group: { ...group([]), templates }, sources: { infrastructure: template }, edited: [] };
+    const route = [
+      { version: 'v1.33.0', image: 'b', set: [] },
+      { version: 'v1.34.0', set: [] },
+    ];
+    const { hops, checks } = planHops({ metadata: { name: 'web' } }, [live], route, false);
+    const stateOf = ({ group: { object }, sources }) =>
+      `${object.spec.version} ${sources.infrastructure.spec.template.spec.customImage}`;
+    expect(transitionsOf([live], hops).map(({ before, after }) => [before, after].map(stateOf))).toEqual([
+      ['v1.32.0 a', 'v1.33.0 b'],
+      ['v1.33.0 b', 'v1.34.0 b'],
+    ]);
+    expect(checks).toMatchObject([{ level: 'fail', code: 'pinned-image/kept', facts: { image: 'b' } }]);
+    expect(checks[0].advice.flatMap(({ key }) => key ?? [])).toEqual(['via', 'image']);
   });
 
   it('is finished only when exactly the wanted Machines are there and right, whatever status says', () => {

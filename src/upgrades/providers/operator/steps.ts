@@ -7,7 +7,7 @@ import { advice, option } from '../../../api/remedies.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { nameOf, type ObjectRef } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
-import { deliver, whyUnderWay, withdrawProposals } from '../../../run/delivery/deliver.js';
+import { closePullRequests, deliver, whyUnderWay } from '../../../run/delivery/deliver.js';
 import { blocked, done, waiting } from '../../../run/step-result.js';
 import { handOverLeases } from '../install/handover.js';
 import type { Installation } from '../install/installation.js';
@@ -54,7 +54,7 @@ export function askOperator(context: Context, args: OperatorArgs): Promise<StepR
     const live = await read(context.kube, operator);
     const refused = whyNoDowngrade(live, version);
     if (refused) {
-      await withdrawProposals(context);
+      await closePullRequests(context);
       const remedy = advice`Go forward: run the upgrade again with ${option('supersede', context.run)}.`;
       return blocked(refused.code, refused, { object, remedy });
     }
@@ -101,7 +101,7 @@ export async function withdrawOperatorChanges(
   context: Context,
   { step }: { step?: OperatorArgs },
 ): Promise<StepResult> {
-  const warnings = await withdrawProposals(context);
+  const warnings = await closePullRequests(context);
   const ahead = step && (await whyGitIsAhead(context, step));
   const remedy = 'Make the GitOps tool apply it, or revert it in Git.';
   return ahead

@@ -1,6 +1,6 @@
 /** Whether a workload cluster is ready for a hop, and what could keep the hop from working. Pure. */
 import type { Waiting } from '../../../api/activities.js';
-import { listed, say } from '../../../api/reasons.js';
+import { listed, say, type Text } from '../../../api/reasons.js';
 import { advice, option, remedyOf } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeObject } from '../../../kube/objects.js';
@@ -9,13 +9,12 @@ import { failure, finding, warning } from '../../../run/checks.js';
 import { assess } from '../cluster/assess.js';
 import { hasAnnotation, KUBEADM_CONTROL_PLANE } from '../cluster/contract.js';
 import { replacesInstances } from '../cluster/distributions.js';
-import { versionOption } from '../cluster/edits.js';
-import { clonedFrom, type Group } from '../cluster/group.js';
-import type { Observed } from '../cluster/observe.js';
+import { type Group, hasAdoptedMachines, type Observed } from '../cluster/group.js';
 import { PAUSED_BY_PAWL } from '../cluster/pool-marks.js';
 import { topologyVersionOf, topologyWait } from '../cluster/topology.js';
 import type { Cluster } from '../cluster/types.js';
 import { pausesOf, sentenceOf } from '../cluster/waits.js';
+import { versionOption } from '../options.js';
 import { changesOf, type Hop, type Move, movesVersion } from '../pinned.js';
 import type { Rollout } from '../plan/rollout.js';
 
@@ -62,69 +61,64 @@ export function checkGroups({ groups, strays }: Observed, hops: Hop[]): Check[] 
   ].map(({ name }) => name);
   if (objects.length === 0) return checks;
   const text = say`The upgrade does not reach ${{ shown: listed(objects, 3), objects }}, outside the control plane and the pools that pawl can change.`;
-  return [
-    ...checks,
-    finding(target ? 'fail' : 'warn', 'stray-machines/unreached', text, 'Replace or remove them by hand.'),
-  ];
+  checks.push(finding(target ? 'fail' : 'warn', 'stray-machines/unreached', text, 'Replace or remove them by hand.'));
+  return checks;
 }
 
-function checkGroup(group: Group, moves: Move[], target: string | undefined): Check[] {
-  if (moves.length === 0) return [];
-  const [{ name: object, hosted, desired, onDelete }, checks] = [group, [] as Check[]];
+function checkGroup(group: Group, moves: Move[], version: string | undefined): Check[] {
+  const { name: object, role, hosted, desired, service } = group;
+  const checks: Check[] = [];
+  if (moves.length === 0) return checks;
+  const warn = (code: string, text: Text) => checks.push(warning(code, text));
   if (!hosted && desired === 0)
-    checks.push(
-      warning('untried/no-machines', say`${{ object }} has no machines, so its new version and image are not tried.`),
+    warn('untried/no-machines', say`${{ object }} has no machines, so its new version and image are not tried.`);
+  if (group.onDelete)
+    warn(
+      'on-delete/manual',
+      say`${{ object }} has the strategy OnDelete: the run waits for you to delete its old Machines.`,
     );
-  if (onDelete) {
-    const text = say`${{ object }} has the strategy OnDelete: the run waits for you to delete its old Machines.`;
-    checks.push(warning('on-delete/waits-for-you', text));
+  if (!moves.some(movesVersion)) {
+    if (moves.some(({ pool }) => pool && !pool.replaces))
+      warn(
+        'untried/same-image',
+        say`The image of ${{ object }} stays, so pawl does not wait for its instances to be replaced.`,
+      );
+    if (role === 'pool' && moves.some(({ varies }) => varies))
+      warn(
+        'untried/variables',
+        say`${{ object }} gets new variables, but pawl cannot see whether its instances are replaced.`,
+      );
+    if (role === 'controlPlane' && hasAdoptedMachines(group) && group.object.kind !== KUBEADM_CONTROL_PLANE)
+      warn(
+        'adopted/no-template',
+        say`${{ object }} has Machines that name no template, which it may not replace by itself.`,
+      );
+    return checks;
   }
-  return [...checks, ...(moves.some(movesVersion) ? checkNewVersion(group, target) : checkSameVersion(group, moves))];
-}
-
-function checkNewVersion(group: Group, version: string | undefined): Check[] {
-  const [{ name: object, role, hosted, service }, checks] = [group, [] as Check[]];
   if (hosted && !group.reportedVersion) {
     const text = say`${{ object }} has no Machines and reports no status.version, so pawl cannot see its upgrade.`;
     const remedy = 'Upgrade its provider. With a waiver, the workers follow as soon as it says that it is ready.';
     checks.push(failure('unverifiable/control-plane', text, remedy));
   }
-  if (role === 'pool' && group.desired !== 0 && !group.kubelets) {
-    const text = say`${{ object }} has no Machines and reports no kubelet versions.`;
+  if (role === 'pool' && desired !== 0 && !group.kubelets) {
     const waived = replacesInstances(service, group.version, version)
       ? 'sees only that every instance was replaced'
       : `does not wait for it, since ${service} keeps its instances`;
+    const remedy = advice`Add ${option('readNodes', true)}. With a waiver, pawl ${waived}.`;
     checks.push(
-      failure('unverifiable/pool', text, advice`Add ${option('readNodes', true)}. With a waiver, pawl ${waived}.`),
+      failure('unverifiable/pool', say`${{ object }} has no Machines and reports no kubelet versions.`, remedy),
     );
   }
-  if (hosted && service === 'EKS') {
-    const text = say`EKS chooses the patch version itself, so pawl checks only the minor of ${{ version }}.`;
-    checks.push(warning('untried/eks-patch', text));
-  }
+  if (hosted && service === 'EKS')
+    warn(
+      'untried/eks-patch',
+      say`EKS chooses the patch version itself, so pawl checks only the minor of ${{ version }}.`,
+    );
   const config = group.object.spec?.template?.spec?.bootstrap?.configRef;
   if (config?.kind === 'K0sWorkerConfig') {
     const text = say`${{ object }} installs the version that K0sWorkerConfig ${{ config: config.name }} names, which pawl does not change.`;
     const remedy = 'With a waiver, set its spec.version once the control plane is upgraded.';
     checks.push(failure('pinned-image/k0s-config', text, remedy));
-  }
-  return checks;
-}
-
-function checkSameVersion(group: Group, moves: Move[]): Check[] {
-  const [{ name: object, role, machines }, checks] = [group, [] as Check[]];
-  if (moves.some(({ pool }) => pool && !pool.replaces)) {
-    const text = say`The image of ${{ object }} stays, so pawl does not wait for its instances to be replaced.`;
-    checks.push(warning('untried/same-image', text));
-  }
-  if (role === 'pool' && moves.some(({ varies }) => varies)) {
-    const text = say`${{ object }} gets new variables, but pawl cannot see whether its instances are replaced.`;
-    checks.push(warning('untried/pool-variables', text));
-  }
-  const adopted = role === 'controlPlane' && machines.some((each) => !clonedFrom(each, 'infrastructure'));
-  if (adopted && group.object.kind !== KUBEADM_CONTROL_PLANE) {
-    const text = say`${{ object }} has Machines that name no template, which it may not replace by itself.`;
-    checks.push(warning('adopted/no-template', text));
   }
   return checks;
 }

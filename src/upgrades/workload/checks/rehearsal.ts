@@ -12,7 +12,7 @@ import { failure, warning } from '../../../run/checks.js';
 import { type GitOpsOwner, gitOpsOwnerOf } from '../../../run/delivery/owners.js';
 import { CONFIGURE_GIT } from '../../../run/delivery/plan.js';
 import { patchFor } from '../cluster/edits.js';
-import type { Observed } from '../cluster/observe.js';
+import type { Observed } from '../cluster/group.js';
 import { topologyVersionOf } from '../cluster/topology.js';
 import type { Cluster } from '../cluster/types.js';
 import { groupPatch, topologyPatch } from '../cluster/writes.js';

@@ -6,8 +6,7 @@ import { ascending, compareKubernetes, minorOf, minorsBetween, sameVersion } fro
 import { failure } from '../../../run/checks.js';
 import { assess } from '../cluster/assess.js';
 import { updatesInPlaceSilently } from '../cluster/distributions.js';
-import type { Group, Machine } from '../cluster/group.js';
-import type { Observed } from '../cluster/observe.js';
+import type { Group, Machine, Observed } from '../cluster/group.js';
 import { sentenceOf } from '../cluster/waits.js';
 import { changesOf, type Hop } from '../pinned.js';
 

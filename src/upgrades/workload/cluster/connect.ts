@@ -4,7 +4,7 @@ import { KubeClient } from '../../../kube/client.js';
 import { openContext } from '../../../kube/kubeconfig/kubeconfig.js';
 import { NODE, type Node } from '../../../kube/types.js';
 import type { PlanContext } from '../../../run/operation.js';
-import type { Observed } from './observe.js';
+import type { Observed } from './group.js';
 
 export type WorkloadAccess = Pick<PlanContext, 'kube' | 'session' | 'signal'>;
 

@@ -1,12 +1,10 @@
 /** Edits as a plan saves them, and paths as `--set` spells them. */
 import { refusal } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
-import { type Action, option } from '../../../api/remedies.js';
 import { byField, differences, type Split } from '../../../kube/compare.js';
 import { dig, isJsonObject, type JsonObject } from '../../../kube/objects.js';
 import { describePath, type Path, withValueAt } from '../../../kube/paths.js';
 import { canonicalJson } from '../../../releases/digest.js';
-import type { Setting } from '../input.js';
 
 /** A value of null removes the field. */
 export interface Edit {
@@ -92,18 +90,4 @@ export function mismatches(model: unknown, copy: unknown): Path[] {
   return [...differences(model, copy, alongModel)]
     .filter(({ before, after }) => (before ?? '') !== '' && (before || after !== undefined))
     .map(({ path }) => path);
-}
-
-/** `--set` in a remedy. Without a path or a value it has a placeholder. */
-export function setOption({ target, at, path = 'PATH', value = 'VALUE' }: Partial<Setting>): Action {
-  const where = target ? `${target}${at ? `@${at}` : ''}:` : '';
-  return option(
-    'set',
-    [{ ...(target && { target }), ...(at && { at }), path, value }],
-    ['--set', `${where}${path}=${value}`],
-  );
-}
-
-export function versionOption(version?: string): Action {
-  return option('version', version, ['--kubernetes-version', ...(version ? [version] : [])]);
 }

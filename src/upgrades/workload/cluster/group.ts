@@ -1,9 +1,11 @@
 /** A workload cluster's objects as checks and steps read them, whichever contract they are written in. Pure. */
+
+import type { Refusal } from '../../../api/errors.js';
 import { type KubeObject, nameOf, type ObjectRef } from '../../../kube/objects.js';
 import { CONTROL_PLANE } from '../names.js';
 import { CLONED_FROM, TOPOLOGY } from './contract.js';
 import type { ManagedService } from './distributions.js';
-import type { GroupObject, MachineObject } from './types.js';
+import type { Cluster, GroupObject, MachineObject } from './types.js';
 
 export type Role = 'controlPlane' | 'deployment' | 'pool';
 
@@ -56,6 +58,23 @@ export interface Group {
   kubelets?: { name?: string; kubelet?: string }[];
 }
 
+/** A group with the objects that describe its machines. For a MachinePool, `infrastructure` is the provider's pool. */
+export interface GroupSources {
+  group: Group;
+  sources: BySlot<KubeObject>;
+}
+
+/** A workload cluster, as its management cluster has it. */
+export interface Observed {
+  cluster: Cluster;
+  /** The control plane first, if it exists; then the pools by name. */
+  groups: Group[];
+  /** Machines of the cluster that belong to no group. */
+  strays: Machine[];
+  /** Why a group could not be read. Only a report goes on with any. */
+  refusals: Refusal[];
+}
+
 export function machineOf(object: MachineObject, parts: Machine['parts'] = {}, nodeless = false): Machine {
   const { metadata, spec, status } = object;
   const node = status?.nodeRef?.name || undefined;
@@ -105,4 +124,9 @@ export function groupIdOf(role: Role, { kind, metadata }: KubeObject): string {
 
 export function clonedFrom({ parts }: Machine, slot: TemplateSlot): string | undefined {
   return parts[slot]?.metadata.annotations?.[CLONED_FROM];
+}
+
+/** Machines that name no template, as those do that were adopted. */
+export function hasAdoptedMachines({ machines }: Group): boolean {
+  return machines.some((machine) => !clonedFrom(machine, 'infrastructure'));
 }

@@ -3,7 +3,8 @@ import { say } from '../../../api/reasons.js';
 import { advice } from '../../../api/remedies.js';
 import { dig, isJsonObject, type KubeType } from '../../../kube/objects.js';
 import type { Path } from '../../../kube/paths.js';
-import { type Edit, parsePath, setOption } from './edits.js';
+import { setOption } from '../options.js';
+import { type Edit, parsePath } from './edits.js';
 import { groupKindOf } from './kinds.js';
 
 /** Where a provider keeps the machine image. Paths are below `spec.template.spec`, or the `spec` of a pool. */

@@ -27,10 +27,16 @@ export class Kinds {
     private readonly known: Map<string, ProviderKind>,
   ) {}
 
-  static async open(kube: KubeClient): Promise<Kinds> {
+  /** Undefined for a cluster without Cluster API, such as one of Constellation. */
+  static async ifInstalled(kube: KubeClient): Promise<Kinds | undefined> {
     const crd = await getCrd(kube, `clusters.${CORE_GROUP}`);
     const contract = crd && CONTRACTS.find((each) => servedVersionsOf(crd).includes(each));
-    if (contract) return new Kinds(kube, contract, new Map());
+    return contract ? new Kinds(kube, contract, new Map()) : undefined;
+  }
+
+  static async open(kube: KubeClient): Promise<Kinds> {
+    const kinds = await Kinds.ifInstalled(kube);
+    if (kinds) return kinds;
     const text = `This cluster serves neither v1beta1 nor v1beta2 of ${CORE_GROUP}.`;
     throw refusal('cluster-api/not-installed', text, 'Name the management cluster, not the workload cluster.');
   }

@@ -21,6 +21,7 @@ import {
   groupIdOf,
   type Machine,
   machineOf,
+  type Observed,
   parseGroup,
   type Role,
   SLOTS,
@@ -28,16 +29,6 @@ import {
 } from './group.js';
 import { cloneTypeOf, groupKindOf, type Kinds } from './kinds.js';
 import type { Cluster, GroupObject, MachineObject, Reference } from './types.js';
-
-export interface Observed {
-  cluster: Cluster;
-  /** The control plane first, if it exists; then the pools by name. */
-  groups: Group[];
-  /** Machines of the cluster that belong to no group. */
-  strays: Machine[];
-  /** Why a group could not be read. `observe` throws these. */
-  refusals: Refusal[];
-}
 
 /** A group before its Machines are read. */
 type Owner = { role: Role; object: GroupObject; templates: Group['templates'] };

@@ -66,13 +66,8 @@ export function troubleOf({ object, deleting, joined, nodeless }: Machine): Wait
     const stages = DELETION_STAGES.flatMap(({ names }) => names);
     const older = stages.includes(newer?.reason ?? '') ? undefined : failing(object, ...stages);
     const stage = DELETION_STAGES.find(({ names }) => names.includes(older?.type ?? newer?.reason ?? ''));
-    return waitOn(
-      stage?.code ?? 'machine/deleting',
-      object,
-      stage?.text ?? 'is being deleted',
-      older ?? newer,
-      stage?.remedy,
-    );
+    if (!stage) return waitOn('machine/deleting', object, 'is being deleted', newer);
+    return waitOn(stage.code, object, stage.text, older ?? newer, stage.remedy);
   }
   if (!joined) {
     const condition = failing(object, 'BootstrapConfigReady', 'BootstrapReady', 'InfrastructureReady');
@@ -125,11 +120,6 @@ function scalingBlocker(owner: KubeObject): Condition | undefined {
 }
 
 export function waitOnController(object: KubeObject, remedy?: Remedy): Waiting {
-  return waitOn(
-    'rollout/spec-not-observed',
-    object,
-    'has a spec that its controller has not seen yet',
-    undefined,
-    remedy,
-  );
+  const text = 'has a spec that its controller has not seen yet';
+  return waitOn('rollout/spec-not-observed', object, text, undefined, remedy);
 }

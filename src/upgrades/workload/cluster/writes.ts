@@ -4,7 +4,7 @@ import { sameVersion } from '../../../lib/kubernetes-versions.js';
 import { type Hop, type Move, movesMinor, movesVersion } from '../pinned.js';
 import { hasAnnotation, KUBEADM_CONTROL_PLANE, PAUSED, TEMPLATE_SPEC } from './contract.js';
 import { type Edit, patchBetween, patchFor, same } from './edits.js';
-import { clonedFrom, type Group, SLOTS } from './group.js';
+import { type Group, hasAdoptedMachines, SLOTS } from './group.js';
 import { PAUSED_BY_PAWL } from './pool-marks.js';
 import { withHop, withOwnHold } from './topology.js';
 import type { Cluster } from './types.js';
@@ -31,9 +31,9 @@ export function groupPatch(group: Group, move: Move, more: Edit[] = []): JsonObj
 export const ROLLOUT_AFTER_PATHS = { v1beta1: ['spec', 'rolloutAfter'], later: ['spec', 'rollout', 'after'] };
 
 /** KubeadmControlPlane takes a Machine that names no template to match any, so only a date replaces it. */
-export function replacingAdopted({ object, machines }: Group, move: Move, now = new Date().toISOString()): Edit[] {
-  const adopted = machines.some((machine) => !clonedFrom(machine, 'infrastructure'));
-  if (!adopted || object.kind !== KUBEADM_CONTROL_PLANE || movesVersion(move)) return [];
+export function replacingAdopted(group: Group, move: Move, now = new Date().toISOString()): Edit[] {
+  const { object } = group;
+  if (!hasAdoptedMachines(group) || object.kind !== KUBEADM_CONTROL_PLANE || movesVersion(move)) return [];
   const path = ROLLOUT_AFTER_PATHS[versionOf(object.apiVersion) === 'v1beta1' ? 'v1beta1' : 'later'];
   return [{ path, value: now.replace(/\.\d+Z$/, 'Z') }];
 }

@@ -87,11 +87,8 @@ async function runUpgrade(command: Command, cli: Cli, name: string): Promise<voi
   const { namespace, kubernetesVersion: version, image, via, set, imageVariable, rotate, ...flags } = command.opts();
   const { order, concurrency, keepTemplates, inspect, readNodes } = flags;
   const request = { version, image, via, set, imageVariable, rotate, order, concurrency, keepTemplates, readNodes };
-  await cli.run(command, {
-    type: 'upgradeWorkloadCluster',
-    input: { name, ...given({ namespace, inspect, ...request }) },
-    namespaced: true,
-  });
+  const input = { name, ...given({ namespace, inspect, ...request }) };
+  await cli.run(command, { type: 'upgradeWorkloadCluster', input, namespaced: true });
 }
 
 async function runCheck(command: Command, cli: Cli, name: string | undefined): Promise<void> {

@@ -9,18 +9,18 @@ import { sameVersion } from '../../../lib/kubernetes-versions.js';
 import { failure, failuresOf, finding, warning } from '../../../run/checks.js';
 import { hasAnnotation, TEMPLATE_SPEC } from '../cluster/contract.js';
 import { bootstrapSpecFor, replacesInstances, withVendorSuffix } from '../cluster/distributions.js';
-import { applyEdits, type Edit, editsBetween, parsePath, setOption, versionOption } from '../cluster/edits.js';
-import { type Group, SLOTS, type TemplateSlot } from '../cluster/group.js';
+import { applyEdits, type Edit, editsBetween, parsePath } from '../cluster/edits.js';
+import { type Group, type GroupSources, SLOTS, type TemplateSlot } from '../cluster/group.js';
 import { imageEdits, imagePathsOf, knowsImageOf, pinnedImage, staleCompanion } from '../cluster/images.js';
 import { PAUSED_BY_PAWL } from '../cluster/pool-marks.js';
 import { type Schema, typed } from '../cluster/schema.js';
 import type { Cluster } from '../cluster/types.js';
-import type { GroupSources } from '../delivery.js';
 import { VERSION_PLACEHOLDER } from '../names.js';
+import { setOption, versionOption, viaOption } from '../options.js';
 import { type GroupState, type Hop, type Move, movesVersion, stateOf } from '../pinned.js';
 import { cloneOf, hasSpec } from '../templates/clone.js';
 import { groupNamed } from './group-names.js';
-import { type HopRequest, viaOption, withVersion } from './route.js';
+import { type HopRequest, withVersion } from './route.js';
 
 export interface EditableGroup extends GroupSources {
   /** Of the infrastructure source. */
@@ -61,8 +61,8 @@ export function planHops(cluster: Cluster, groups: EditableGroup[], route: HopRe
       const stays = !request.version || sameVersion(request.version, from.version);
       const version = stays ? from.version : withVendorSuffix(from.version, request.version ?? '');
       const move: Move = { id: group.id, from, to: { ...from, version } };
-      const [before, image] = [sources.infrastructure, imageOf(current)];
-      let after = before;
+      const image = imageOf(current);
+      let after = sources.infrastructure;
       try {
         after = editSource(current, request, version);
       } catch (error) {
@@ -71,8 +71,8 @@ export function planHops(cluster: Cluster, groups: EditableGroup[], route: HopRe
       if (group.role === 'pool') editPool(current, move, after, index === 0);
       else for (const clone of rotate(current, move, after, cluster)) templates.set(nameOf(clone), clone);
       // AKS has no image to pin.
-      if (before && movesVersion(move) && group.service !== 'AKS')
-        checks.push(...checkImageMoves(current, before, image, request, requests));
+      if (movesVersion(move) && group.service !== 'AKS')
+        checks.push(...checkImageMoves(current, image, request, requests));
       Object.assign(current, { state: move.to, edited: [] });
       return move;
     });
@@ -107,12 +107,7 @@ function editPool(current: Current, move: Move, after: KubeObject | undefined, i
 }
 
 /** Returns the new templates that the move needs, points it at them, and advances `current.sources`. */
-function rotate(
-  { sources, edited }: Current,
-  move: Move,
-  after: KubeObject | undefined,
-  cluster: Cluster,
-): KubeObject[] {
+function rotate({ sources, edited }: Current, move: Move, after: KubeObject | undefined, cluster: Cluster) {
   return SLOTS.flatMap((slot) => {
     const source = sources[slot];
     if (!source) return [];
@@ -159,16 +154,11 @@ function editSource(current: Current, request: Request, version: string | undefi
 }
 
 /** A pinned image holds its own kubelet, so a version that moves without it leaves the kubelets where they are. */
-function checkImageMoves(
-  current: Current,
-  before: KubeObject,
-  image: string | undefined,
-  request: Request,
-  requests: Request[],
-): Check[] {
-  const [{ group }, { version }] = [current, request];
+function checkImageMoves(current: Current, image: string | undefined, request: Request, requests: Request[]): Check[] {
+  const [group, source, version] = [current.group, current.sources.infrastructure, request.version];
+  if (!source) return [];
   const moves = say`${{ object: group.name }} moves to ${{ version }}`;
-  if (knowsImageOf(before)) {
+  if (knowsImageOf(source)) {
     if (image === undefined || imageOf(current) !== image) return [];
     const remedy =
       requests.length > 1
@@ -179,7 +169,7 @@ function checkImageMoves(
   }
   const isSetIn = ({ settings }: Request) => settings.get(group)?.length;
   if (isSetIn(request)) return [];
-  const text = say`${moves} with no change to its ${{ kind: before.kind }}, whose image may be pinned.`;
+  const text = say`${moves} with no change to its ${{ kind: source.kind }}, whose image may be pinned.`;
   const remedy = advice`If it is, add ${setOption({ target: group.id, at: version })}.`;
   return [finding(requests.some(isSetIn) ? 'fail' : 'warn', 'pinned-image/unknown-field', text, remedy)];
 }

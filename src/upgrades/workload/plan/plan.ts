@@ -17,24 +17,30 @@ import { checkOwners, checkSelfHosted, rehearse } from '../checks/rehearsal.js';
 import { checkSkew, checkVersions } from '../checks/versions.js';
 import { assess } from '../cluster/assess.js';
 import { readPoolNodes } from '../cluster/connect.js';
-import { type BySlot, clonedFrom, type Group, SLOTS, type TemplateSlot } from '../cluster/group.js';
+import {
+  type BySlot,
+  clonedFrom,
+  type Group,
+  type GroupSources,
+  type Observed,
+  SLOTS,
+  type TemplateSlot,
+} from '../cluster/group.js';
 import { Kinds } from '../cluster/kinds.js';
-import { type Observed, observe } from '../cluster/observe.js';
+import { observe } from '../cluster/observe.js';
 import { CONCURRENCY, positionOf, scopeOf } from '../cluster/topology.js';
 import type { Cluster, ClusterClass } from '../cluster/types.js';
-import type { GroupSources } from '../delivery.js';
 import type { UpgradeWorkloadClusterInput as Input, WorkloadDetails } from '../input.js';
 import { INSIDE_CHECKS } from '../inside/inspect.js';
 import { hopChanges, movesMinor, movesVersion, type Pinned } from '../pinned.js';
 import { driftOf, signOfEdit } from '../templates/clone.js';
-import { diffOf, machinesReplaced } from './changes.js';
 import { rehearseInGit } from './git.js';
 import { inOrder } from './group-names.js';
 import { type EditableGroup, planHops } from './moves.js';
 import { resolveVersions, type Start, startOf } from './resolve.js';
 import { type Rollout, transitionsOf } from './rollout.js';
 import { routeOf } from './route.js';
-import { summaryOf } from './summary.js';
+import { diffOf, machinesReplaced, summaryOf } from './summary.js';
 import { rollbackOver, supersededHop } from './superseded.js';
 import { planTopologyHops } from './topology-moves.js';
 

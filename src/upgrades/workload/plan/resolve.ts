@@ -11,7 +11,7 @@ import {
 import type { HttpOptions } from '../../../lib/net/http.js';
 import { isAlias, minorWanted, newestListed, newestOf } from '../../../releases/kubernetes/targets.js';
 import { minimumVersionOf } from '../checks/versions.js';
-import type { Observed } from '../cluster/observe.js';
+import type { Observed } from '../cluster/group.js';
 import { topologyVersionOf } from '../cluster/topology.js';
 import type { ClusterClass } from '../cluster/types.js';
 

@@ -1,9 +1,9 @@
 /** A plan's hops, with what each group is made from before and after each of them. Pure. */
 import { patched } from '../../../run/delivery/change.js';
 import { applyEdits } from '../cluster/edits.js';
-import { type Group, SLOTS } from '../cluster/group.js';
+import { type Group, type GroupSources, SLOTS } from '../cluster/group.js';
 import { groupPatch } from '../cluster/writes.js';
-import { type GroupSources, newTemplateOf } from '../delivery.js';
+import { newTemplateOf } from '../delivery.js';
 import { type Hop, isChange, type Move } from '../pinned.js';
 
 export interface Rollout {

@@ -1,11 +1,12 @@
 import { say } from '../../../api/reasons.js';
-import { type Action, advice, option } from '../../../api/remedies.js';
+import { advice, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { OfferedVersion } from '../../../config/workloads.js';
 import { ascending, compareKubernetes, minorOf, minorsBetween, sameVersion } from '../../../lib/kubernetes-versions.js';
 import { failure } from '../../../run/checks.js';
 import type { Setting, UpgradeWorkloadClusterInput } from '../input.js';
 import { VERSION_PLACEHOLDER } from '../names.js';
+import { viaOption } from '../options.js';
 
 /** What the request asks for in one hop. With no version, everything keeps its own. */
 export interface HopRequest {
@@ -22,12 +23,7 @@ type Request = Pick<UpgradeWorkloadClusterInput, 'version' | 'image' | 'via' | '
  * The hops from the control plane's version to the one asked for, never more than a minor at a time.
  * Of `offered`, the last of each minor serves where the request names none.
  */
-export function routeOf(
-  request: Request,
-  from: string,
-  offered: string[] = [],
-  list: OfferedVersion[] = [],
-): { route: HopRequest[]; checks: Check[] } {
+export function routeOf(request: Request, from: string, offered: string[] = [], list: OfferedVersion[] = []) {
   const { version: target, via = [], set = [] } = request;
   const given = ascending(via.map(({ version }) => version));
   const unplaced = set.flatMap(({ path, at }) => {
@@ -36,29 +32,16 @@ export function routeOf(
     return failure('set/not-a-hop', text, advice`Name the target or a ${option('via')} version.`);
   });
   const { between = [], checks = [] } = target && from ? versionsBetween(from, target, given, offered) : {};
-  const route = [...between, target].map((version) => {
+  const route = [...between, target].map((version): HopRequest => {
     const last = version === target;
     const applies = (value: unknown) => last || (typeof value === 'string' && value.includes(VERSION_PLACEHOLDER));
     const own = via.find((each) => each.version === version && !last)?.image;
     const image = own ?? (applies(request.image) ? request.image : undefined);
     const listedImage = image ? undefined : list.find((each) => sameVersion(each.version, version))?.image;
-    return {
-      version,
-      image,
-      listedImage,
-      set: set.filter(({ at, value }) => (at ? sameVersion(at, version) : applies(value))),
-    };
+    const due = set.filter(({ at, value }) => (at ? sameVersion(at, version) : applies(value)));
+    return { version, image, listedImage, set: due };
   });
   return { route, checks: [...unplaced, ...checks] };
-}
-
-export function viaOption(versions = ['VERSION']): Action {
-  const hops = versions.map((version) => ({ version, image: 'IMAGE' }));
-  return option(
-    'via',
-    hops,
-    versions.flatMap((version) => ['--via', `${version}=IMAGE`]),
-  );
 }
 
 function versionsBetween(from: string, target: string, given: string[], offered: string[]) {

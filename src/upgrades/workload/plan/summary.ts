@@ -1,9 +1,22 @@
+/** What a plan shows: its summary, how many Machines go, and which fields change. Pure. */
+import { differences } from '../../../kube/compare.js';
 import { nameOf } from '../../../kube/objects.js';
+import { describeDifference } from '../../differences.js';
+import { assess } from '../cluster/assess.js';
+import { updatesInPlaceSilently } from '../cluster/distributions.js';
 import { formatPath } from '../cluster/edits.js';
 import { SLOTS } from '../cluster/group.js';
-import { type Hop, isChange, type Move, movesVersion, type VariableChange } from '../pinned.js';
+import type { Cluster } from '../cluster/types.js';
+import type { ObjectDiff } from '../input.js';
+import { changesOf, type Hop, isChange, type Move, movesVersion, type VariableChange } from '../pinned.js';
+import type { Rollout } from './rollout.js';
 
+/** The details go into Temporal's history. */
 const LINES_PER_HOP = 40;
+const MOST_OBJECTS = 60;
+const MOST_FIELDS = 12;
+/** An image's id or URL fits. */
+const LONGEST_VALUE = 300;
 
 /** What would change, a line each. It names fields and not their values, which may be secret. */
 export function summaryOf(hops: Hop[], concurrency: number): string[] {
@@ -11,9 +24,9 @@ export function summaryOf(hops: Hop[], concurrency: number): string[] {
     const changed = moves.filter(isChange);
     const lines = [
       ...(topology && topology.from !== topology.to ? [`spec.topology.version ${topology.from} → ${topology.to}`] : []),
-      ...(topology?.variables.map(describeVariable) ?? []),
+      ...(topology?.variables.map(summarizeVariable) ?? []),
       ...templates.map((template) => `create ${nameOf(template)}`),
-      ...changed.map(describeMove),
+      ...changed.map(summarizeMove),
     ];
     const hidden = lines.splice(LINES_PER_HOP).length;
     if (hidden > 0) lines.push(`and ${hidden} more`);
@@ -24,12 +37,12 @@ export function summaryOf(hops: Hop[], concurrency: number): string[] {
   });
 }
 
-function describeVariable({ scope, name, after }: VariableChange): string {
+function summarizeVariable({ scope, name, after }: VariableChange): string {
   const where = typeof scope === 'object' ? ` for ${scope.name}` : scope === 'cluster' ? '' : ' for the control plane';
   return `${after === null ? 'remove' : 'set'} the variable ${name}${where}`;
 }
 
-function describeMove(move: Move): string {
+function summarizeMove(move: Move): string {
   const { id, from, to, pool, edited, varies } = move;
   const parts = [
     movesVersion(move) && `${from.version ?? 'no version'} → ${to.version}`,
@@ -39,4 +52,50 @@ function describeMove(move: Move): string {
     varies && 'new variables',
   ];
   return `roll ${id}: ${parts.filter(Boolean).join(', ')}`;
+}
+
+/** For each hop, at today's replica counts. */
+export function machinesReplaced({ groups, hops }: Rollout): number[] {
+  const replaceable = groups.filter(({ object }) => !updatesInPlaceSilently(object));
+  const replaces = (move: Move) => !move.pool || move.pool.replaces || movesVersion(move);
+  return hops.map((hop, index) =>
+    replaceable
+      .map((group) =>
+        changesOf([hop], group).some(replaces) ? group.desired : index === 0 ? assess(group).outdated : 0,
+      )
+      .reduce((sum, count) => sum + count, 0),
+  );
+}
+
+export function diffOf(cluster: Cluster, { hops, transitions }: Rollout): ObjectDiff[] {
+  const diffs = hops.flatMap((hop, index) => {
+    const found = new Map<string, string[]>();
+    const variables = hop.topology?.variables.flatMap(describeVariable) ?? [];
+    if (variables.length > 0) found.set(nameOf(cluster), variables);
+    for (const { move, before, after } of transitions.filter((each) => each.hop === hop)) {
+      for (const slot of SLOTS) {
+        const [was, is] = [before.sources[slot], after.sources[slot]];
+        if (!was || !is || (was === is && !move.pool)) continue;
+        const title = move.pool ? nameOf(was) : `${nameOf(is)}, from ${was.metadata.name}`;
+        found.set(title, describeFields({ spec: was.spec }, { spec: is.spec }));
+      }
+    }
+    return [...found].map(([object, fields]) => ({ hop: index + 1, object, fields: capped(fields) }));
+  });
+  const hidden = diffs.splice(MOST_OBJECTS);
+  return hidden[0] ? [...diffs, { hop: hidden[0].hop, object: `${hidden.length} more objects`, fields: [] }] : diffs;
+}
+
+function describeVariable({ scope, name, before, after }: VariableChange): string[] {
+  const where = typeof scope === 'object' ? `${scope.name}:` : scope === 'cluster' ? '' : 'control-plane:';
+  return describeFields({ [name]: before ?? undefined }, { [name]: after ?? undefined }).map((line) => where + line);
+}
+
+function describeFields(before: object, after: object): string[] {
+  return [...differences(before, after)].map((each) => describeDifference(each, false, LONGEST_VALUE));
+}
+
+function capped(fields: string[]): string[] {
+  const hidden = fields.length - MOST_FIELDS;
+  return hidden > 0 ? [...fields.slice(0, MOST_FIELDS), `and ${hidden} more`] : fields;
 }

@@ -9,7 +9,7 @@ import { sameVersion } from '../../../lib/kubernetes-versions.js';
 import { failure, failuresOf, finding, warning } from '../../../run/checks.js';
 import { TEMPLATE_SPEC } from '../cluster/contract.js';
 import { withVendorSuffix } from '../cluster/distributions.js';
-import { applyEdits, type Edit, formatPath, parsePath, same, setOption } from '../cluster/edits.js';
+import { applyEdits, type Edit, formatPath, parsePath, same } from '../cluster/edits.js';
 import type { Group } from '../cluster/group.js';
 import { imagePathsOf } from '../cluster/images.js';
 import { type Schema, typed } from '../cluster/schema.js';
@@ -26,9 +26,10 @@ import {
 } from '../cluster/topology.js';
 import type { Cluster, ClusterClass } from '../cluster/types.js';
 import type { Setting, UpgradeWorkloadClusterInput } from '../input.js';
+import { setOption, viaOption } from '../options.js';
 import type { Hop, Move, VariableChange } from '../pinned.js';
 import { groupNamed } from './group-names.js';
-import { type HopRequest, viaOption, withVersion } from './route.js';
+import { type HopRequest, withVersion } from './route.js';
 
 const SET_FOR_POOL = setOption({ target: 'POOL', path: 'VARIABLE' });
 

@@ -12,7 +12,7 @@ import { checkPauses, unsettled } from '../checks/readiness.js';
 import { describeOwner } from '../checks/rehearsal.js';
 import { clusterApiSupport } from '../checks/support.js';
 import { checkSkew, checkVersions } from '../checks/versions.js';
-import type { Observed } from '../cluster/observe.js';
+import type { Observed } from '../cluster/group.js';
 import { holdOf, topologyVersionOf, upgradeHookOf } from '../cluster/topology.js';
 import { sentenceOf } from '../cluster/waits.js';
 import { distinct, whyNotUpgradable } from '../plan/plan.js';

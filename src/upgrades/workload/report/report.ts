@@ -1,5 +1,3 @@
-/** The workload clusters' part of `pawl report`. */
-import { Refusal } from '../../../api/errors.js';
 import { keyOfWorkload, type ReportClusterInput, type WorkloadReport } from '../../../api/report.js';
 import { matcherOf } from '../../../api/selector.js';
 import { concurrently } from '../../../kube/concurrently.js';
@@ -7,8 +5,9 @@ import { ascending, isVersion, minorsBetween } from '../../../lib/kubernetes-ver
 import { nextTargets } from '../../../releases/kubernetes/targets.js';
 import { workloadScope } from '../../../run/lock/table.js';
 import { lifetimeOf, openRunOf, type ReportContext, type ReportPart } from '../../../run/reporting.js';
+import type { Observed } from '../cluster/group.js';
 import { Kinds } from '../cluster/kinds.js';
-import { type Observed, observeAll, REPORT_PAGE_SIZE } from '../cluster/observe.js';
+import { observeAll, REPORT_PAGE_SIZE } from '../cluster/observe.js';
 import { topologyVersionOf } from '../cluster/topology.js';
 import type { Cluster } from '../cluster/types.js';
 import { troubleOf } from '../cluster/waits.js';
@@ -21,10 +20,7 @@ const INSPECTED_FOR_ONE_RESULT = 40;
 
 export async function reportWorkloads(context: ReportContext, input: ReportClusterInput): Promise<ReportPart> {
   const { namespace, selector, after = '' } = input;
-  const kinds = await Kinds.open(context.kube).catch((error: unknown) => {
-    // A cluster with no Cluster API, such as one of Constellation, simply has none.
-    if (!(error instanceof Refusal) || clusterApiOf(context)) throw error;
-  });
+  const kinds = await (clusterApiOf(context) ? Kinds.open : Kinds.ifInstalled)(context.kube);
   if (!kinds) return {};
   const matches = matcherOf(selector);
   const clusters = (await context.kube.list<Cluster>(kinds.core('Cluster'), { namespace, limit: REPORT_PAGE_SIZE }))

@@ -7,16 +7,15 @@ import { concurrently } from '../../../kube/concurrently.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import type { Change } from '../../../run/delivery/change.js';
-import { isInGit, whyUnderWay, withdrawProposals } from '../../../run/delivery/deliver.js';
+import { closePullRequests, isInGit, whyUnderWay } from '../../../run/delivery/deliver.js';
 import { pinnedAt } from '../../../run/plan/pin.js';
 import { blocked, done, waiting } from '../../../run/step-result.js';
-import { type BySlot, SLOTS } from '../cluster/group.js';
-import type { Observed } from '../cluster/observe.js';
+import { type BySlot, type Observed, SLOTS } from '../cluster/group.js';
 import { isMarked, REPLACES } from '../cluster/pool-marks.js';
 import { topologyPatch } from '../cluster/writes.js';
-import { changeOfMove, changeOfTopology, type HopArgs } from '../delivery.js';
+import { changeOfMove, changeOfTopology } from '../delivery.js';
 import type { WorkloadUndo } from '../input.js';
-import { type Hop, hopOf, isChange } from '../pinned.js';
+import { type Hop, type HopArgs, hopOf, isChange } from '../pinned.js';
 import { type Context, type MoveStatus, readClusterIfThere, statusOfMoves, whyNotAbort } from './live-state.js';
 
 export async function changeOf(context: Context, status: MoveStatus, hop: Hop, args: HopArgs): Promise<Change> {
@@ -59,7 +58,7 @@ function patchUnlessOvertaken({ cluster }: Observed, hop: Hop) {
  * at the last moment is waited for, so that the steps after this one see it.
  */
 export async function withdrawFromGit(context: Context, { hop, restore }: Partial<WorkloadUndo>): Promise<StepResult> {
-  const closed = await withdrawProposals(context);
+  const closed = await closePullRequests(context);
   const observed = hop === undefined ? undefined : await readClusterIfThere(context);
   if (hop === undefined || !observed) return done(closed);
   const ahead = await whyGitIsAhead(context, observed, hop);

@@ -8,9 +8,9 @@ import type { StepContext } from '../../../run/operation.js';
 import { readPoolNodes } from '../cluster/connect.js';
 import { hasAnnotation } from '../cluster/contract.js';
 import { patchFor } from '../cluster/edits.js';
-import type { Group } from '../cluster/group.js';
+import type { Group, Observed } from '../cluster/group.js';
 import { Kinds } from '../cluster/kinds.js';
-import { type Observed, observe } from '../cluster/observe.js';
+import { observe } from '../cluster/observe.js';
 import { PAUSED_BY_PAWL } from '../cluster/pool-marks.js';
 import {
   type GroupState,

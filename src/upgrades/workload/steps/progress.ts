@@ -7,8 +7,7 @@ import type { Assessment } from '../cluster/assess.js';
 import { CLUSTER_NAME, DEPLOYMENT_NAME } from '../cluster/contract.js';
 import type { Group } from '../cluster/group.js';
 import { preflightOf, sentenceOf } from '../cluster/waits.js';
-import type { HopArgs } from '../delivery.js';
-import type { Hop } from '../pinned.js';
+import type { Hop, HopArgs } from '../pinned.js';
 import { type Context, kindsOf } from './live-state.js';
 
 export type Stage = 'controlPlane' | 'workers';

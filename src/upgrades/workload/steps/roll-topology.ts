@@ -7,8 +7,7 @@ import { sameVersion } from '../../../lib/kubernetes-versions.js';
 import { deliver } from '../../../run/delivery/deliver.js';
 import { blocked, DONE, done } from '../../../run/step-result.js';
 import { type Assessment, assess, notStarted } from '../cluster/assess.js';
-import type { Group } from '../cluster/group.js';
-import type { Observed } from '../cluster/observe.js';
+import type { Group, Observed } from '../cluster/group.js';
 import {
   holdOf,
   scopeOf,
@@ -21,8 +20,8 @@ import {
 import type { Cluster } from '../cluster/types.js';
 import { pausesOf, waitOn } from '../cluster/waits.js';
 import { releasePatch, topologyPatch } from '../cluster/writes.js';
-import { changeOfRelease, changeOfTopology, type HopArgs } from '../delivery.js';
-import { changesOf, type Hop } from '../pinned.js';
+import { changeOfRelease, changeOfTopology } from '../delivery.js';
+import { changesOf, type Hop, type HopArgs } from '../pinned.js';
 import type { Context } from './live-state.js';
 import { blockedByKubelet, explained, type Roll, reverted } from './progress.js';
 import { waitBeforeHop } from './roll.js';

@@ -3,19 +3,17 @@ import type { StepResult, Waiting } from '../../../api/activities.js';
 import { reason, say } from '../../../api/reasons.js';
 import { type JsonObject, type KubeObject, refOf } from '../../../kube/objects.js';
 import { sameVersion } from '../../../lib/kubernetes-versions.js';
-import { deliver, isInGit, withdrawProposals } from '../../../run/delivery/deliver.js';
+import { closePullRequests, deliver, isInGit } from '../../../run/delivery/deliver.js';
 import { blocked, DONE, done } from '../../../run/step-result.js';
 import { unsettled } from '../checks/readiness.js';
 import { type Assessment, assess, notStarted } from '../cluster/assess.js';
 import { replacesInstances } from '../cluster/distributions.js';
 import { patchFor } from '../cluster/edits.js';
-import { type Group, SLOTS } from '../cluster/group.js';
-import type { Observed } from '../cluster/observe.js';
+import { type Group, type Observed, SLOTS } from '../cluster/group.js';
 import { isMarked, markFor, REPLACES } from '../cluster/pool-marks.js';
 import { pausesOf, waitOnController } from '../cluster/waits.js';
 import { annotate, groupPatch, providerPoolPatch, replacingAdopted, unpausePatch } from '../cluster/writes.js';
-import type { HopArgs } from '../delivery.js';
-import { changesOf, describeState, type Hop, hopOf, isChange, movesVersion, stateOf } from '../pinned.js';
+import { changesOf, describeState, type Hop, type HopArgs, hopOf, isChange, movesVersion, stateOf } from '../pinned.js';
 import { assertIsClone } from '../templates/clone.js';
 import { whyNotRevert } from '../undo.js';
 import { changeOf } from './git.js';
@@ -128,7 +126,7 @@ async function start(context: Context, status: MoveStatus, hop: Hop, args: HopAr
   const unsafe = args.back && whyNotRevert(group, move);
   if (unsafe) {
     // The revert may have become a downgrade while its pull request was open.
-    await withdrawProposals(context);
+    await closePullRequests(context);
     return blocked(unsafe.code, unsafe, { object: group.name, remedy: 'Go forward with a new plan.' });
   }
   const write = async (live: KubeObject, patch: JsonObject | undefined) =>
@@ -174,10 +172,8 @@ function conclude({ groups }: Observed, { version, moves }: Hop, statuses: MoveS
   if (behind) {
     const object = behind.name;
     const text = say`${{ object }} was added after the plan was made, and is at ${{ version: behind.version }}.`;
-    return blocked('pool/added-behind', text, {
-      object,
-      remedy: `Bring it to ${version} by hand, or make a new plan.`,
-    });
+    const remedy = `Bring it to ${version} by hand, or make a new plan.`;
+    return blocked('pool/added-behind', text, { object, remedy });
   }
   const gone = moves.filter((move) => !statuses.some((status) => status.move === move));
   return done([

@@ -4,7 +4,7 @@ import { reason, say } from '../../../api/reasons.js';
 import { isRejection } from '../../../kube/errors.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import { sameVersion } from '../../../lib/kubernetes-versions.js';
-import { withdrawProposals } from '../../../run/delivery/deliver.js';
+import { closePullRequests } from '../../../run/delivery/deliver.js';
 import { DONE, done } from '../../../run/step-result.js';
 import { assess } from '../cluster/assess.js';
 import { BY_PAWL, DELETE_MACHINE } from '../cluster/contract.js';
@@ -12,9 +12,8 @@ import { patchFor } from '../cluster/edits.js';
 import { oldInstances, REPLACES } from '../cluster/pool-marks.js';
 import { topologyVersionOf } from '../cluster/topology.js';
 import { annotate } from '../cluster/writes.js';
-import type { HopArgs } from '../delivery.js';
 import type { WorkloadUndo } from '../input.js';
-import { hopOf, reversed } from '../pinned.js';
+import { type HopArgs, hopOf, reversed } from '../pinned.js';
 import { type Context, readCluster, readClusterIfThere } from './live-state.js';
 import { RolloutCursor, type Stage } from './progress.js';
 import { retireTemplates } from './retention.js';
@@ -50,7 +49,7 @@ export function rollWorkers(context: Context, args: HopArgs): Promise<StepResult
 export async function tidyTemplates(context: Context): Promise<StepResult> {
   try {
     await removeSpentMarks(context);
-    const closed = await withdrawProposals(context);
+    const closed = await closePullRequests(context);
     return done([...closed, ...(await retireTemplates(context, await readCluster(context)))]);
   } catch (error) {
     // The upgrade has worked, and a template too many harms nothing.
@@ -72,22 +71,16 @@ export async function leaveCluster(context: Context, { hop, restore }: WorkloadU
   const warnings = groups.flatMap((group) => {
     const object = group.name;
     const behind = version && sameVersion(asked, version) && !sameVersion(group.version, version);
-    if (behind && !topology)
-      return reason(
-        'pool/left-behind',
-        say`${{ object }} stays at ${{ from: group.version }}. The same command takes it to ${{ version }}.`,
-      );
+    const stays = say`${{ object }} stays at ${{ from: group.version }}. The same command takes it to ${{ version }}.`;
+    if (behind && !topology) return reason('pool/left-behind', stays);
     if (!behind && assess(group).outdated === 0) return [];
     const stuck = group.machines.some(({ joined }) => !joined)
       ? ' If its new Machine never gets a Node, upgrade it to an image that works, with --waive settled.'
       : '';
-    return reason(
-      'rollout/continues',
-      say`${{ object }} is still rolling; Cluster API will finish that by itself.${stuck}`,
-    );
+    return reason('rollout/continues', say`${{ object }} is still rolling; Cluster API will finish that.${stuck}`);
   });
   const reached = restore && context.pinned.hops[hop - 1]?.version;
-  const text = say`Only the last hop was rolled back: the cluster stays at ${{ version: reached }}.`;
+  const text = say`Only the last hop was rolled back: the workload cluster stays at ${{ version: reached }}.`;
   return done(reached ? [...warnings, reason('rollout/last-hop-only', text)] : warnings);
 }
 

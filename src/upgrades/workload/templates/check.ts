@@ -3,7 +3,7 @@ import { type KubeObject, nameOf } from '../../../kube/objects.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { CLONED_FROM, CLONED_FROM_KIND, CLUSTER_NAME, hasAnnotation } from '../cluster/contract.js';
 import { cloneTypeOf, groupKindOf, Kinds, type ProviderKind } from '../cluster/kinds.js';
-import type { CheckTemplatesInput, EditedTemplate, TemplateReport } from '../input.js';
+import type { CheckTemplatesInput, TemplateReport } from '../input.js';
 import { noSuchCluster } from '../plan/plan.js';
 import { ALLOW_EDIT, driftOf, MADE_FOR, signOfEdit } from './clone.js';
 import { probe, sampleOf } from './probe.js';
@@ -17,7 +17,8 @@ interface Usage {
   template: KubeObject;
   machines: number;
   oldest?: string;
-  edited?: EditedTemplate;
+  /** The machines that differ from it. */
+  drifted: { name: string; fields: string[]; clusters: string[] }[];
 }
 
 export async function checkTemplates(context: PlanContext, input: CheckTemplatesInput): Promise<TemplateReport> {
@@ -26,18 +27,8 @@ export async function checkTemplates(context: PlanContext, input: CheckTemplates
   const kinds = await Kinds.open(kube);
   if (name && !(await kube.get({ ...kinds.core('Cluster'), namespace, name })))
     throw await noSuchCluster(kinds, namespace, name);
-  const report: TemplateReport = {
-    cluster,
-    uid,
-    templates: 0,
-    machines: 0,
-    edited: [],
-    suspect: [],
-    kinds: [],
-    unused: [],
-    exempt: [],
-    omitted: 0,
-  };
+  const lists = { edited: [], suspect: [], kinds: [], unused: [], exempt: [] };
+  const report: TemplateReport = { cluster, uid, templates: 0, machines: 0, ...lists, omitted: 0 };
   const referenced = await referencedTemplates(kinds, namespace);
 
   for (const type of await kinds.templates()) {
@@ -46,9 +37,12 @@ export async function checkTemplates(context: PlanContext, input: CheckTemplates
       const users = [...(referenced.get(keyOfTemplate(template)) ?? []), ...clustersOf(template)];
       return !name || machines > 0 || users.includes(name);
     });
-    for (const { template, machines, oldest, edited } of usages) {
+    for (const { template, machines, oldest, drifted } of usages) {
       const reason = signOfEdit(template, oldest);
-      if (edited) report.edited.push({ ...edited, machines });
+      const few = (key: 'fields' | 'clusters') =>
+        [...new Set(drifted.flatMap((each) => each[key]))].slice(0, FIELDS_SHOWN);
+      const edited = { template: nameOf(template), clusters: few('clusters'), differing: drifted.length, machines };
+      if (drifted[0]) report.edited.push({ ...edited, fields: few('fields'), example: drifted[0].name });
       else if (reason) report.suspect.push({ template: nameOf(template), reason });
       if (machines === 0 && !referenced.has(keyOfTemplate(template))) {
         report.unused.push({ template: nameOf(template), madeByPawl: Boolean(template.metadata.labels?.[MADE_FOR]) });
@@ -57,10 +51,8 @@ export async function checkTemplates(context: PlanContext, input: CheckTemplates
       if (type.kind.endsWith('MachineTemplate')) report.machines += machines;
     }
     report.templates += usages.length;
-    const sample = sampleOf(
-      type,
-      usages.map(({ template }) => template),
-    );
+    const templates = usages.map(({ template }) => template);
+    const sample = sampleOf(type, templates);
     if (sample) report.kinds.push(await probe(kube, type, sample));
   }
   for (const list of [report.edited, report.suspect, report.unused, report.exempt]) {
@@ -78,7 +70,7 @@ async function usagesOf(
   const templates = await kube.list(type, { namespace });
   if (templates.length === 0) return [];
   const usages = new Map(
-    templates.map((template): [string, Usage] => [keyOfTemplate(template), { template, machines: 0 }]),
+    templates.map((template): [string, Usage] => [keyOfTemplate(template), { template, machines: 0, drifted: [] }]),
   );
   const labels = name ? { [CLUSTER_NAME]: name } : undefined;
   for await (const part of kube.each(cloneTypeOf(type), { namespace, labels })) {
@@ -89,19 +81,7 @@ async function usagesOf(
     if (deletionTimestamp) continue;
     if (usage.oldest === undefined || creationTimestamp < usage.oldest) usage.oldest = creationTimestamp;
     const fields = driftOf(usage.template, part);
-    if (fields.length === 0) continue;
-    usage.edited ??= {
-      template: nameOf(usage.template),
-      clusters: [],
-      differing: 0,
-      machines: 0,
-      fields: [],
-      example: nameOf(part),
-    };
-    const { edited } = usage;
-    edited.differing++;
-    edited.fields = [...new Set([...edited.fields, ...fields])].slice(0, FIELDS_SHOWN);
-    edited.clusters = [...new Set([...edited.clusters, ...clustersOf(part)])].slice(0, FIELDS_SHOWN);
+    if (fields.length > 0) usage.drifted.push({ name: nameOf(part), fields, clusters: clustersOf(part) });
   }
   return [...usages.values()];
 }

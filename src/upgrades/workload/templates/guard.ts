@@ -23,7 +23,9 @@ export async function guardTemplates(context: PlanContext, input: GuardTemplates
   const { kube, uid } = context;
   const mode = input.remove ? 'removed' : (input.mode ?? 'deny');
   if (mode !== 'removed') await assertHasPolicies(kube);
-  const types = await installedTemplates(kube, mode === 'removed');
+  // The guard can be removed after Cluster API itself was.
+  const kinds = await (mode === 'removed' ? Kinds.ifInstalled : Kinds.open)(kube);
+  const types = (await kinds?.templates()) ?? [];
   const groups = types.map(({ apiVersion }) => groupOf(apiVersion));
   const wanted = mode === 'removed' ? [] : guardObjects(mode, groups);
   const found = await Promise.all([BINDING, POLICY].map((type) => kube.get({ ...type, name: GUARD_NAME })));
@@ -54,16 +56,6 @@ async function assertHasPolicies(kube: KubeClient): Promise<void> {
       advice`Upgrade the management cluster to Kubernetes 1.30 or later. Until then, schedule ${command`pawl cluster check`}.`,
     );
   });
-}
-
-/** The guard can be removed after Cluster API itself was. */
-async function installedTemplates(kube: KubeClient, optional: boolean): Promise<ProviderKind[]> {
-  try {
-    return await (await Kinds.open(kube)).templates();
-  } catch (error) {
-    if (optional && error instanceof Refusal) return [];
-    throw error;
-  }
 }
 
 function assertOurs(objects: KubeObject[]): void {

@@ -1,0 +1,19 @@
+/** How remedies spell the options whose flag is not simply their key. */
+import { type Action, option } from '../../api/remedies.js';
+import type { Setting } from './input.js';
+
+export function versionOption(version?: string): Action {
+  return option('version', version, ['--kubernetes-version', ...(version ? [version] : [])]);
+}
+
+export function viaOption(versions = ['VERSION']): Action {
+  const hops = versions.map((version) => ({ version, image: 'IMAGE' }));
+  const args = versions.flatMap((version) => ['--via', `${version}=IMAGE`]);
+  return option('via', hops, args);
+}
+
+export function setOption(given: Partial<Setting>): Action {
+  const setting = { path: 'PATH', value: 'VALUE', ...given };
+  const { target, at, path, value } = setting;
+  return option('set', [setting], ['--set', `${target ? `${target}${at ? `@${at}` : ''}:` : ''}${path}=${value}`]);
+}
