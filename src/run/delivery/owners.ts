@@ -2,7 +2,7 @@ import pMemoize from 'p-memoize';
 import type { KubeClient } from '../../kube/client.js';
 import { getCrd, typeOf } from '../../kube/crds.js';
 import { hasStatus } from '../../kube/errors.js';
-import { dig, groupOf, type JsonObject, type KubeObject } from '../../kube/objects.js';
+import { groupOf, type KubeObject } from '../../kube/objects.js';
 import { CRD } from '../../kube/types.js';
 
 export interface GitOpsOwner {
@@ -13,10 +13,20 @@ export interface GitOpsOwner {
   suspended: boolean;
 }
 
+/** What pawl reads of Flux's Kustomization and HelmRelease, and of Argo CD's Application. */
+interface Syncer extends KubeObject {
+  spec?: {
+    suspend?: boolean;
+    syncPolicy?: { automated?: { enabled?: boolean } };
+    destination?: { server?: string; name?: string };
+  };
+  status?: { resources?: { kind?: string; name?: string }[] };
+}
+
 const APPLICATIONS = 'applications.argoproj.io';
 
 /** Lists of owners, kept for the life of one client, so that hundreds of objects cost one request. */
-const lists = new WeakMap<KubeClient, (crdName: string) => Promise<KubeObject[]>>();
+const lists = new WeakMap<KubeClient, (crdName: string) => Promise<Syncer[]>>();
 
 /** The tool that would undo a change to this object, if any. */
 export async function gitOpsOwnerOf(kube: KubeClient, object: KubeObject): Promise<GitOpsOwner | undefined> {
@@ -38,7 +48,7 @@ async function fluxOwnerOf(kube: KubeClient, { metadata }: KubeObject, controlle
   const exempt =
     marks[`${group}/reconcile`] === 'disabled' || /^(ignore|ifnotpresent)$/i.test(marks[`${group}/ssa`] ?? '');
   const owner = await find(kube, `${kind.toLowerCase()}s.${group}`, name, namespace);
-  const suspended = exempt || dig(owner, 'spec', 'suspend') === true;
+  const suspended = exempt || owner?.spec?.suspend === true;
   return { tool: 'Flux', owner: `${kind} ${namespace}/${name}`, suspended } as const;
 }
 
@@ -54,21 +64,20 @@ async function argoOwnerOf(kube: KubeClient, object: KubeObject) {
   if (!application) return undefined;
   const [name = '', namespace] = application.split('_').reverse();
   const owner = await find(kube, APPLICATIONS, name, namespace);
-  const automated = dig(owner, 'spec', 'syncPolicy', 'automated');
+  const automated = owner?.spec?.syncPolicy?.automated;
   const skipped = owner?.metadata.annotations?.['argocd.argoproj.io/skip-reconcile'] === 'true';
-  const suspended = owner !== undefined && (skipped || !automated || dig(automated, 'enabled') === false);
+  const suspended = owner !== undefined && (skipped || !automated || automated.enabled === false);
   return { tool: 'Argo CD', owner: `Application ${name}`, suspended } as const;
 }
 
 /** Argo CD puts no mark on a CRD, so only an Application's status says that it has one. */
 async function applicationWithCrd(kube: KubeClient, { kind, metadata }: KubeObject): Promise<string | undefined> {
   if (kind !== CRD.kind) return undefined;
-  const owner = (await ownersOf(kube, APPLICATIONS)).find((application) => {
-    const resources = [dig(application, 'status', 'resources') ?? []].flat();
+  const owner = (await ownersOf(kube, APPLICATIONS)).find(({ spec, status }) => {
     // Argo CD also serves other clusters, which have CRDs of the same names.
-    const { server, name } = (dig(application, 'spec', 'destination') ?? {}) as JsonObject;
+    const { server, name } = spec?.destination ?? {};
     const isHere = server === 'https://kubernetes.default.svc' || name === 'in-cluster';
-    return isHere && resources.some((each) => dig(each, 'kind') === kind && dig(each, 'name') === metadata.name);
+    return isHere && status?.resources?.some((each) => each.kind === kind && each.name === metadata.name);
   });
   return owner && `${owner.metadata.namespace}_${owner.metadata.name}`;
 }
@@ -98,16 +107,16 @@ async function find(kube: KubeClient, crdName: string, name: string, namespace: 
   );
 }
 
-function ownersOf(kube: KubeClient, crdName: string): Promise<KubeObject[]> {
+function ownersOf(kube: KubeClient, crdName: string): Promise<Syncer[]> {
   const list = lists.get(kube) ?? pMemoize((each: string) => listOwners(kube, each));
   lists.set(kube, list);
   return list(crdName);
 }
 
-async function listOwners(kube: KubeClient, crdName: string): Promise<KubeObject[]> {
+async function listOwners(kube: KubeClient, crdName: string): Promise<Syncer[]> {
   try {
     const crd = await getCrd(kube, crdName);
-    return crd ? await kube.list(typeOf(crd)) : [];
+    return crd ? await kube.list<Syncer>(typeOf(crd)) : [];
   } catch (error) {
     if (hasStatus(error, 403)) return [];
     throw error;

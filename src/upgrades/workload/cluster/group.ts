@@ -1,5 +1,4 @@
 /** A workload cluster's objects as checks and steps read them, whichever contract they are written in. Pure. */
-
 import type { Refusal } from '../../../api/errors.js';
 import { type KubeObject, nameOf, type ObjectRef } from '../../../kube/objects.js';
 import { CONTROL_PLANE } from '../names.js';

@@ -1,6 +1,6 @@
 import { refusal } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
-import { advice, option } from '../../../api/remedies.js';
+import { type Action, advice, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import { didYouMean } from '../../../api/suggest.js';
 import { dig, nameOf } from '../../../kube/objects.js';
@@ -109,12 +109,13 @@ export function planTopologyHops(topology: Topology, input: UpgradeWorkloadClust
 function checkRequest({ cluster, clusterClass }: Topology, input: UpgradeWorkloadClusterInput): Check[] {
   const checks: Check[] = [];
   const hasClass = say`${{ object: nameOf(cluster) }} has a ClusterClass`;
-  const refuse = (code: string, key: string, why: string) =>
-    checks.push(failure(code, say`${hasClass}, so ${why}.`, advice`Leave out ${option(key)}.`));
-  if (input.rotate) refuse('topology/rotate', 'rotate', 'the topology controller rotates its templates');
-  if (input.order?.length) refuse('topology/order', 'order', 'its pools roll in the order of spec.topology.workers');
+  const refuse = (code: string, given: Action, why: string) =>
+    checks.push(failure(code, say`${hasClass}, so ${why}.`, advice`Leave out ${given}.`));
+  if (input.rotate) refuse('topology/rotate', option('rotate'), 'the topology controller rotates its templates');
+  if (input.order?.length)
+    refuse('topology/order', option('order'), 'its pools roll in the order of spec.topology.workers');
   if (input.concurrency)
-    refuse('topology/concurrency', 'concurrency', `its annotation ${CONCURRENCY} sets the concurrency`);
+    refuse('topology/concurrency', option('concurrency'), `its annotation ${CONCURRENCY} sets the concurrency`);
   const offered = clusterClass.spec?.kubernetesVersions ?? [];
   for (const { version } of [...(input.via ?? []), input]) {
     if (!version || offered.length === 0 || offered.includes(version)) continue;
