@@ -72,7 +72,7 @@ it.each([
   expect(isLeftBy(pod, { spec: { holderIdentity, renewTime } })).toBe(released);
 });
 
-test("a poll lists a controller's pods once, for its election and for its restarts", async () => {
+it("a poll lists a controller's pods once, for its election and for its restarts", async () => {
   const containers = [{ name: 'manager', args: ['--leader-elect'] }];
   const status = { replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
   const live = { ...sampleDeployment({ name: 'c', namespace: 'n' }, { app: 'c' }, { containers }), status };
