@@ -108,7 +108,7 @@ export class GitDelivery {
     const hasEnded = pull && pull.state !== 'open' && !isClosedByPawl(pull);
     const ended = hasEnded ? pull.url : earlier && `commit ${earlier.slice(0, 12)}`;
     if (ended && context.resumedFrom !== ended) return pull?.state === 'closed' ? closed(ended) : reverted(ended);
-    if (pulls) return this.propose(pulls, change, { base, manifests, branch, last: pull });
+    if (pulls) return this.viaPullRequest(pulls, change, { base, manifests, branch, last: pull });
     const { commit } = await source.commit(base, manifests, this.messageOf(change));
     await context.writer.guard();
     if (!(await repository.push(commit, config.branch))) return undefined;
@@ -131,7 +131,7 @@ export class GitDelivery {
     return store(kube, writer, run, noteOf(change), commit);
   }
 
-  private async propose(
+  private async viaPullRequest(
     pulls: PullRequests,
     change: Change,
     { base, manifests, branch, last }: { base: Revision; manifests: Manifests; branch: string; last?: PullRequest },

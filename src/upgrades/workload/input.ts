@@ -94,7 +94,7 @@ export interface WorkloadDetails {
   topology: boolean;
   /** The control plane's version at the start. */
   from?: string;
-  /** The exact version that the request's stands for. */
+  /** The exact version, where the request may give an alias. */
   to?: string;
   /** `changesMinor` is absent from the plans of pawl 0.1.0. */
   hops: { version?: string; changesVersion: boolean; changesMinor?: boolean }[];
