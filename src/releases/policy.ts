@@ -3,7 +3,8 @@ import { durationMs } from '../api/duration.js';
 import { minorsBetween } from '../lib/kubernetes-versions.js';
 import { compareVersions } from '../lib/versions.js';
 
-export type Reach = 'none' | 'patch' | 'minor' | undefined;
+/** How far a policy lets a version move. Undefined is no limit. */
+export type LargestStep = 'none' | 'patch' | 'minor' | undefined;
 
 export function seriesOf(version: string): { major: number; minor: number } {
   const { major = 0, minor = 0 } = parse(version) ?? {};
@@ -14,16 +15,16 @@ function isStable(version: string): boolean {
   return parse(version)?.prerelease.length === 0;
 }
 
-export function isWithinReach(from: string, to: string, reach: Reach): boolean {
+export function isAllowedStep(from: string, to: string, largest: LargestStep): boolean {
   const minors = minorsBetween(from, to);
-  if (reach === 'none') return from === to;
-  return reach === undefined || (reach === 'patch' ? minors === 0 : Number.isFinite(minors));
+  if (largest === 'none') return from === to;
+  return largest === undefined || (largest === 'patch' ? minors === 0 : Number.isFinite(minors));
 }
 
 /** The stable versions above `from` that a policy allows, newest first. */
-export function upgradesFrom(from: string, versions: string[], reach?: Reach): string[] {
+export function upgradesFrom(from: string, versions: string[], largest?: LargestStep): string[] {
   const allowed = versions.filter(
-    (each) => isStable(each) && compareVersions(each, from) > 0 && isWithinReach(from, each, reach),
+    (each) => isStable(each) && compareVersions(each, from) > 0 && isAllowedStep(from, each, largest),
   );
   return allowed.sort(compareVersions).reverse();
 }

@@ -39,11 +39,11 @@ export interface ReleasesOptions {
 
 /** Where something other than clusterctl's configuration says that a provider comes from. */
 export interface Origin {
-  /** In place of the configured one. With `heldOnly` it is only shown. */
+  /** In place of the configured one. With `storedOnly` it is only shown. */
   url: string | undefined;
-  /** Releases that are read before those of the repository. */
-  held: Repository;
-  heldOnly: boolean;
+  /** Releases that the management cluster stores. They are read before those of the repository. */
+  stored: Repository;
+  storedOnly: boolean;
   /** In place of the user's. */
   variables: Record<string, string>;
 }
@@ -101,16 +101,16 @@ export class Releases {
   async versions(provider: Target): Promise<string[]> {
     const { label } = this.componentOf(provider);
     const tags = await this.context.once(`tags ${label}`, async () => {
-      const held = (await this.originOf(provider)?.held.tags()) ?? [];
+      const stored = (await this.originOf(provider)?.stored.tags()) ?? [];
       const listing = this.repositoryOf(provider).then((repository) => repository.tags());
       // An air-gapped management cluster has its releases loaded beforehand.
-      const orHeld = (error: unknown) => {
-        if (held.length < 2 || this.context.signal?.aborted) throw error;
+      const orStored = (error: unknown) => {
+        if (stored.length < 2 || this.context.signal?.aborted) throw error;
         const text = say`Only the releases of ${{ provider: label }} that the management cluster holds are known: ${messageOf(error)}`;
         this.warnings.push(reason('source/unlisted', text));
         return [];
       };
-      return [...held, ...(await listing.catch(orHeld))];
+      return [...stored, ...(await listing.catch(orStored))];
     });
     return [...new Set(tags.flatMap((tag) => normalizeVersion(tag) ?? []))].sort(compareVersions);
   }
@@ -176,7 +176,7 @@ export class Releases {
   private repositoryOf(target: Target): Promise<Repository> {
     const component = this.componentOf(target);
     const origin = this.originOf(target);
-    if (origin?.heldOnly) return Promise.resolve(origin.held);
+    if (origin?.storedOnly) return Promise.resolve(origin.stored);
     return this.context.once(`repository ${component.label}`, async () => {
       if (URL.canParse(component.url)) this.redactor.add(unescaped(new URL(component.url).password));
       return openRepository(component, { ...this.context, tokens: this.config.tokensFor(component.url) });
@@ -186,11 +186,12 @@ export class Releases {
   private async read(target: Target, version: string, name: string): Promise<ReleaseFile | undefined> {
     this.context.signal?.throwIfAborted();
     const overrides = join(this.config.overridesFolder, this.componentOf(target).label);
-    const held = this.originOf(target)?.held;
-    const heldName = held && name === (await this.repositoryOf(target)).componentsFile ? held.componentsFile : name;
+    const stored = this.originOf(target)?.stored;
+    const storedName =
+      stored && name === (await this.repositoryOf(target)).componentsFile ? stored.componentsFile : name;
     const override = await inEitherSpelling(
       version,
-      (tag) => held?.file(tag, heldName) ?? readLocalFile(overrides, tag, name),
+      (tag) => stored?.file(tag, storedName) ?? readLocalFile(overrides, tag, name),
     );
     if (override) return override;
     const repository = await this.repositoryOf(target);

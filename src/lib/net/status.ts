@@ -17,7 +17,7 @@ export function isServerFault(status: number): boolean {
   return status >= 500;
 }
 
-/** The server is busy or unwell, so the same request may work later. */
+/** The server is busy or failing, so the same request may work later. */
 export function isTransient(status: number): boolean {
   return isServerFault(status) || status === 429 || status === 408;
 }

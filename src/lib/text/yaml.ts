@@ -124,7 +124,7 @@ function syntaxRefusal({ reason, mark }: YAMLException, source: string, text: st
   // The parser may notice such a space only some lines later.
   const space = text.slice(offset, offset + (mark?.position ?? 0) + 1).search(MISPLACED_SPACE);
   if (space >= 0) {
-    const fault = say`${{ source }}, line ${{ line: lineAt(text, offset + space) }}: a no-break space stands where YAML needs a plain one.`;
+    const fault = say`${{ source }}, line ${{ line: lineAt(text, offset + space) }}: there is a no-break space where YAML needs a plain one.`;
     return refusal('yaml/no-break-space', fault, 'Replace each with a plain space.');
   }
   // The parser quotes aliases and tags, and an unquoted password that starts with * or ! reads as one.

@@ -4,7 +4,7 @@ import type { ComponentReport } from '../../api/report.js';
 import { withDeadline } from '../../lib/deadline.js';
 import { digestOf } from '../../releases/digest.js';
 import { CERT_MANAGER } from '../../releases/labels.js';
-import { type Reach, upgradesFrom } from '../../releases/policy.js';
+import { type LargestStep, upgradesFrom } from '../../releases/policy.js';
 import { Releases } from '../../releases/releases.js';
 import { faultText, type ReportContext, type ReportPart } from '../../run/reporting.js';
 import { findCertManager } from './cert-manager/installed.js';
@@ -62,7 +62,7 @@ async function lookUp(
     const known = remembered.get(key);
     if (known) return known;
     const versions = await releases.versions(target);
-    const newestWithin = async (reach: Reach) => {
+    const newestWithin = async (reach: LargestStep) => {
       for (const version of upgradesFrom(from, versions, reach)) {
         // A tag may be there before its release's files are.
         if (target === CERT_MANAGER || (await releases.releaseSeries(target, version))) return version;

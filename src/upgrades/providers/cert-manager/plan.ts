@@ -7,7 +7,7 @@ import { replicasOf } from '../../../kube/workloads.js';
 import { minorsBetween } from '../../../lib/kubernetes-versions.js';
 import { compareVersions } from '../../../lib/versions.js';
 import { CERT_MANAGER } from '../../../releases/labels.js';
-import { isOldEnough, isWithinReach, upgradesFrom } from '../../../releases/policy.js';
+import { isAllowedStep, isOldEnough, upgradesFrom } from '../../../releases/policy.js';
 import type { Releases } from '../../../releases/releases.js';
 import { failure, warning } from '../../checks.js';
 import type { ProvidersDetails, UpgradeProvidersInput } from '../input.js';
@@ -146,7 +146,7 @@ export async function chooseVersion(
   for (const candidate of [...patches, wanted]) {
     // Only asking for it by name replaces a rebuild with the plain release.
     const advances = !isDowngrade(installed, candidate) && candidate !== releaseOf(installed);
-    const allowed = advances && isWithinReach(installed, candidate, reach);
+    const allowed = advances && isAllowedStep(installed, candidate, reach);
     if (allowed && (await isOldEnough(policy?.minAge, () => releases.publishedAt(CERT_MANAGER, candidate))))
       return candidate;
   }

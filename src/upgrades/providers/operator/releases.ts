@@ -37,8 +37,8 @@ async function follow(kube: KubeClient, releases: Releases, provider: InstalledP
   const variables = Object.entries(secret?.data ?? {});
   releases.follow(provider, {
     url: selector ? `the ConfigMaps that ${nameOf(object)} selects` : followed,
-    held: repositoryOf(configMaps),
-    heldOnly: selector !== undefined,
+    stored: repositoryOf(configMaps),
+    storedOnly: selector !== undefined,
     variables: Object.fromEntries(variables.map(([key, value]) => [key, Buffer.from(value, 'base64').toString()])),
   });
 
