@@ -11,3 +11,13 @@ export async function withDeadline<Result>(
   setMaxListeners(0, over.signal);
   return pTimeout(work(over.signal), { milliseconds: ms, message: late, signal }).finally(() => over.abort());
 }
+
+/** Fires with `signal`, or after `ms`. Node 20 may collect an `AbortSignal.timeout` inside `any`, which then never fires. */
+export function withTimeout(signal: AbortSignal, ms: number): AbortSignal {
+  const timeout = new AbortController();
+  setTimeout(
+    () => timeout.abort(new DOMException('The operation was aborted due to timeout', 'TimeoutError')),
+    ms,
+  ).unref();
+  return AbortSignal.any([signal, timeout.signal]);
+}

@@ -11,6 +11,7 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import pMemoize from 'p-memoize';
 import { refusal } from '../api/errors.js';
 import { say } from '../api/reasons.js';
+import { SourceError } from './net/http.js';
 import type { Environment } from './text/environment.js';
 
 export interface Remote {
@@ -22,15 +23,10 @@ export interface Remote {
   signal: AbortSignal;
 }
 
-export interface Entry {
+export interface GitFile {
   mode: string;
   id: string;
   size: number;
-}
-
-/** A fault of git or its server that may pass. */
-export class GitError extends Error {
-  override readonly name = 'GitError';
 }
 
 /** How many commits of a branch are fetched. */
@@ -59,17 +55,17 @@ const scratchOf = pMemoize(
   },
 );
 
-export class Repository {
+export class GitRepository {
   private constructor(
     private readonly remote: Remote,
     private readonly dir: string,
     private readonly inTurn: LimitFunction,
   ) {}
 
-  static async open(remote: Remote): Promise<Repository> {
+  static async open(remote: Remote): Promise<GitRepository> {
     const init = (dir: string) => run(remote, dir, ['init', '--quiet', '--bare', '--template=']);
     const { dir, inTurn } = await scratchOf(remote.url, init);
-    return new Repository(remote, dir, inTurn);
+    return new GitRepository(remote, dir, inTurn);
   }
 
   /** The commits at the tips of the remote's branches that match a pattern, by branch. */
@@ -99,7 +95,7 @@ export class Repository {
   }
 
   /** The plain files at or below these paths. Links and submodules are left out. */
-  async files(commit: string, paths: string[]): Promise<Map<string, Entry>> {
+  async files(commit: string, paths: string[]): Promise<Map<string, GitFile>> {
     const listing = await this.git(['ls-tree', '-r', '-l', '-z', commit, '--', ...(paths.includes('') ? [] : paths)]);
     const files = [...listing.toString().matchAll(/(?:^|\0)(100\d+) blob (\w+) +(\d+)\t([^\0]+)/g)];
     return new Map(files.map(([, mode = '', id = '', size, path = '']) => [path, { mode, id, size: Number(size) }]));
@@ -115,7 +111,7 @@ export class Repository {
   }
 
   /** The content of each, in order. */
-  async read(entries: Entry[]): Promise<Buffer[]> {
+  async read(entries: GitFile[]): Promise<Buffer[]> {
     if (entries.length === 0) return [];
     const all = await this.git(['cat-file', '--batch='], entries.map(({ id }) => `${id}\n`).join(''));
     let end = -1;
@@ -172,7 +168,7 @@ export class Repository {
       return true;
     } catch (error) {
       if (LOST_RACE.test(String(error))) return false;
-      if (!(error instanceof GitError) || !error.message.includes('[remote rejected]')) throw error;
+      if (!(error instanceof SourceError) || !error.message.includes('[remote rejected]')) throw error;
       const remedy = "Let pawl's user push to it, or set git.pullRequests in the worker's configuration.";
       throw refusal('git/push-refused', say`The Git server refuses the branch ${{ branch }}. ${error.message}`, remedy);
     }
@@ -208,7 +204,7 @@ async function run(remote: Remote, dir: string, args: string[], input?: string, 
     const text = say`git ${{ command: args[0] }} failed for ${{ repository: remote.url }}: ${said}`;
     if (DENIED.test(said))
       throw refusal('git/denied', text, "Check git.url and the token or key in the worker's configuration.");
-    throw remote.signal.aborted ? error : new GitError(text.message);
+    throw remote.signal.aborted ? error : new SourceError(text.message);
   }
 }
 

@@ -1,7 +1,9 @@
 /** The seam between a step, which says what should change, and whoever delivers that: the API server or Git. */
+
 import type { StepResult } from '../../api/activities.js';
 import type { Reason } from '../../api/reasons.js';
 import { type KubeObject, keyOf, nameOf, type ObjectRef } from '../../kube/objects.js';
+import { withTimeout } from '../../lib/deadline.js';
 import { slot } from '../memory.js';
 import type { StepContext } from '../operation.js';
 import type { Change } from './change.js';
@@ -54,7 +56,7 @@ export async function closePullRequests(context: DeliveryContext): Promise<Reaso
 /** Keeps the open pull requests of a run that is paused or blocked from being merged. */
 export async function holdPullRequests(context: DeliveryContext): Promise<void> {
   if (!context.pinned.git || !context.session.settings.git?.pullRequests) return;
-  const signal = AbortSignal.any([context.signal, AbortSignal.timeout(LONGEST_HOLD_MS)]);
+  const signal = withTimeout(context.signal, LONGEST_HOLD_MS);
   await (await GitDelivery.open({ ...context, signal })).holdAll();
 }
 

@@ -3,7 +3,7 @@ import type { StepResult } from '../../api/activities.js';
 import { durationMs } from '../../api/duration.js';
 import { type Reason, reason, say } from '../../api/reasons.js';
 import { type KubeObject, keyOf, nameOf } from '../../kube/objects.js';
-import { GitError } from '../../lib/git.js';
+import { SourceError } from '../../lib/net/http.js';
 import { digestOf } from '../../releases/digest.js';
 import type { StepContext } from '../operation.js';
 import { pinnedAt } from '../plan/pin.js';
@@ -37,7 +37,7 @@ export class GitDelivery {
       const result = await this.tryOnce(change, branch);
       if (result) return result;
     }
-    throw new GitError(`${this.source.where} moved ${PUSH_ATTEMPTS} times while pawl was pushing.`);
+    throw new SourceError(`${this.source.where} moved ${PUSH_ATTEMPTS} times while pawl was pushing.`);
   }
 
   async firstMerged(changes: Change[]): Promise<Change | undefined> {

@@ -3,11 +3,8 @@ import { messageOf, Refusal, refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
 import type { GitConfig } from '../../config/git.js';
 import { dig, parseJson } from '../../lib/json.js';
-import { agentFor } from '../../lib/net/agent.js';
-import { exchange } from '../../lib/net/exchange.js';
-import { type HttpResponse, pagesOf, SourceError } from '../../lib/net/http.js';
-import { isTransient, retryAfterMsOf } from '../../lib/net/status.js';
-import { readLimited } from '../../lib/text/decode.js';
+import { type HttpResponse, pagesOf, requestOnce, SourceError } from '../../lib/net/http.js';
+import { isSuccess, isTransient, retryAfterMsOf } from '../../lib/net/status.js';
 import type { Environment } from '../../lib/text/environment.js';
 import { unescaped, urlWith } from '../../lib/text/url.js';
 
@@ -201,22 +198,23 @@ export class PullRequests {
   private async send(method: string, url: URL, json?: object): Promise<HttpResponse> {
     const { token, env, signal } = this.access;
     const source = url.origin + url.pathname;
-    const incoming = await exchange(url, {
-      agent: await agentFor(url, env),
+    const response = await requestOnce(url, {
+      env,
       method,
       headers: { authorization: `Bearer ${token}`, accept: 'application/json' },
       body: json && { type: 'application/json', text: JSON.stringify(json) },
       signal,
-    }).catch((error: unknown) => Promise.reject(new SourceError(`Cannot reach ${source}: ${messageOf(error)}.`)));
-    const { statusCode: status = 0, headers } = incoming;
-    const body = await readLimited(incoming, source);
-    if (status < 300) return { url, source, status, headers, body };
+    }).catch((error: unknown) => {
+      throw error instanceof Refusal ? error : new SourceError(`Cannot reach ${source}: ${messageOf(error)}.`);
+    });
+    const { status, headers, body } = response;
+    if (isSuccess(status)) return response;
     const said = body.toString().replace(/\s+/g, ' ').slice(0, 300);
     const message = `${method} ${source} was answered with HTTP ${status}: ${said}`;
     const isLimited = headers['x-ratelimit-remaining'] === '0' || headers['retry-after'] !== undefined;
     // Someone else has just opened or merged it, which the next try will see.
     const isOvertaken = status === 409 || status === 412 || /already exists/.test(said);
-    if (isTransient(status) || isLimited || isOvertaken) throw new SourceError(message, retryAfterMsOf(incoming));
+    if (isTransient(status) || isLimited || isOvertaken) throw new SourceError(message, retryAfterMsOf(response));
     const remedy = "Check git.pullRequests, and that the token may read and write the project's pull requests.";
     throw refusal('git/request-rejected', say`${{ answer: message, status }}`, remedy);
   }

@@ -5,7 +5,7 @@ import { refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
 import type { ClusterSession } from '../../config/clusters.js';
 import type { GitConfig } from '../../config/git.js';
-import { type Entry, Repository } from '../../lib/git.js';
+import { type GitFile, GitRepository } from '../../lib/git.js';
 import { MAX_TEXT_BYTES } from '../../lib/text/decode.js';
 import { basicAuthorization } from '../../lib/text/url.js';
 import { IncludeGraph, isSameRepository, KUSTOMIZATION_FILE, SYNC_KINDS } from './include-graph.js';
@@ -15,7 +15,7 @@ import { PullRequests } from './pull-requests.js';
 /** The branch at one commit. */
 export interface Revision {
   commit: string;
-  entries: Map<string, Entry>;
+  entries: Map<string, GitFile>;
   manifests: Manifests;
 }
 
@@ -31,7 +31,7 @@ export function whereOf({ url, branch, path }: GitConfig): string {
 export class GitSource {
   private constructor(
     readonly config: GitConfig,
-    readonly repository: Repository,
+    readonly repository: GitRepository,
     readonly pulls: PullRequests | undefined,
     /** The worker's other clusters that follow this branch. */
     private readonly neighbours: { name: string; path: string }[],
@@ -57,7 +57,7 @@ export class GitSource {
     }
     for (const secret of token ? [token, `${username}:${token}`] : []) session.redactor.add(secret);
     const authorization = token && url.startsWith('http') ? basicAuthorization(username, token) : undefined;
-    const repository = await Repository.open({ url, authorization, author, env, signal });
+    const repository = await GitRepository.open({ url, authorization, author, env, signal });
     const pulls = pullRequests && token ? new PullRequests(url, pullRequests, { token, env, signal }) : undefined;
     const neighbours = session.clusters
       .repositories()
@@ -115,7 +115,7 @@ export class GitSource {
     return includeGraph;
   }
 
-  private async parse(entries: Map<string, Entry>): Promise<Map<string, Section[]>> {
+  private async parse(entries: Map<string, GitFile>): Promise<Map<string, Section[]>> {
     // The library that edits YAML is of no use to any other run.
     const { sectionsOf } = await import('./manifests.js');
     const files = new Map([...entries].map(([file, { id }]) => [file, parsed.get(id)]));
@@ -132,6 +132,6 @@ export class GitSource {
   }
 }
 
-function textsOf(all: Map<string, Entry>, isWanted: (file: string) => boolean): Map<string, Entry> {
+function textsOf(all: Map<string, GitFile>, isWanted: (file: string) => boolean): Map<string, GitFile> {
   return new Map([...all].filter(([file, { size }]) => isWanted(file) && size <= MAX_TEXT_BYTES));
 }

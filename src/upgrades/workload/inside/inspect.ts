@@ -1,9 +1,11 @@
 /** Looks inside a workload cluster for what an upgrade would break, or hang on. Reads only. */
+
 import { say } from '../../../api/reasons.js';
 import { advice, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { hasStatus, KubeError } from '../../../kube/errors.js';
+import { withTimeout } from '../../../lib/deadline.js';
 import { finding, orPass } from '../../../run/checks.js';
 import { insideCluster, type WorkloadAccess } from '../cluster/connect.js';
 import { blockingBudgets } from './budgets.js';
@@ -69,8 +71,7 @@ export async function inspectWorkload(
   scope: InspectionScope,
 ): Promise<Check[]> {
   const inspections = inspectionsFor(scope);
-  const within = (kube: KubeClient, ms: number) =>
-    kube.withSignal(AbortSignal.any([context.signal, AbortSignal.timeout(ms)]));
+  const within = (kube: KubeClient, ms: number) => kube.withSignal(withTimeout(context.signal, ms));
   const found = await insideCluster(context, cluster, async (inside) => {
     const serving = await servingVersion(within(inside, FIRST_ANSWER_MS));
     const kube = within(inside, ALL_ANSWERS_MS);
