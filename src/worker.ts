@@ -18,6 +18,7 @@ import { Metrics } from './service/metrics.js';
 import { listSchedules } from './service/schedule/schedules.js';
 import { sdkMetrics } from './service/sdk-metrics.js';
 import { connectClient, registeredSearchAttributes } from './service/temporal/connection.js';
+import { replaceOldWorkflows } from './service/temporal/old-workflows.js';
 import { openRuns } from './service/temporal/runs.js';
 import { installRuntime } from './service/temporal/runtime.js';
 import { configuredServer, plainServer, unreachable } from './service/temporal/server.js';
@@ -87,6 +88,7 @@ export async function runWorker({ env = process.env, ...options }: ServiceOption
     const stopping = { shutdownGraceTime: GRACE_MS, shutdownForceTime: FORCE_MS };
     worker = await createWorker({ connection, namespace, taskQueue, activities, ...stopping });
     const running = runUntilSignal(worker, log);
+    void replaceOldWorkflows(client, taskQueue, log, stopped.signal);
     const { address } = server.options;
     const fault = await whyNoCredentials();
     const about = { address, namespace, taskQueue, searchAttributes, listen: endpoints.address };

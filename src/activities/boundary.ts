@@ -1,6 +1,5 @@
 import { setMaxListeners } from 'node:events';
 import { Context } from '@temporalio/activity';
-import type { Logger } from 'pino';
 import { Redactor } from '../api/redactor.js';
 import type { ClusterSession } from '../config/clusters.js';
 import type { KubeClient } from '../kube/client.js';
@@ -13,12 +12,14 @@ export interface Heartbeat {
   cursor?: string;
 }
 
-export interface Attempt {
-  session: ClusterSession;
-  kube: KubeClient;
+/** One attempt of an activity, while it runs. */
+export interface Activity {
   /** Fires on cancellation, and when the attempt ends. */
   signal: AbortSignal;
-  number: number;
+  /** Temporal's count, from 1. */
+  attempt: number;
+  /** Whatever leaves the activity passes through it. */
+  redactor: Redactor;
   /** The last heartbeat, of this attempt or the one before. */
   heartbeat: Heartbeat;
   beat(update: Heartbeat): void;
@@ -27,49 +28,65 @@ export interface Attempt {
   warn(text: string): void;
 }
 
+export interface ClusterActivity extends Activity {
+  session: ClusterSession;
+  kube: KubeClient;
+}
+
+/** Turns an error into a result. Any error that it leaves is retried. */
+export type Explain<Result> = (error: unknown, elapsedMs: number) => Result | undefined;
+
 const BEATS_PER_TIMEOUT = 5;
 
-/**
- * The edge of every activity that touches a cluster: it heartbeats, passes on cancellation, and redacts all that leaves.
- * `explain` turns an error into a result; any error that it leaves is retried.
- */
-export async function attempt<Result>(
-  { clusters, log }: Dependencies,
-  about: { cluster: string; run?: string },
-  work: (attempt: Attempt) => Promise<Result>,
-  explain: (error: unknown, elapsedMs: number) => Result | undefined,
+/** The edge of every activity that reaches out: it heartbeats, passes on cancellation, and redacts all that leaves. */
+export async function runActivity<Result>(
+  { log }: Dependencies,
+  about: { cluster?: string; run?: string },
+  work: (activity: Activity) => Promise<Result>,
+  explain: Explain<Result>,
 ): Promise<Result> {
   const context = Context.current();
-  const { info } = context;
-  const logger: Logger = log.child({ ...about, step: info.activityType, attempt: info.attempt });
+  const { activityType, attempt, heartbeatDetails, heartbeatTimeoutMs } = context.info;
+  const logger = log.child({ ...about, step: activityType, attempt });
   const started = performance.now();
   const elapsedMs = () => Math.round(performance.now() - started);
   const over = new AbortController();
   const signal = AbortSignal.any([context.cancellationSignal, over.signal]);
   setMaxListeners(0, signal);
 
-  let redactor = new Redactor();
-  const heartbeat: Heartbeat = { ...info.heartbeatDetails };
+  const heartbeat: Heartbeat = { ...heartbeatDetails };
   const beat = (update: Heartbeat = {}) => {
-    if (!over.signal.aborted) context.heartbeat(redactor.deep(Object.assign(heartbeat, update)));
+    if (!over.signal.aborted) context.heartbeat(activity.redactor.deep(Object.assign(heartbeat, update)));
   };
-  const timer = setInterval(beat, (info.heartbeatTimeoutMs || 10_000) / BEATS_PER_TIMEOUT);
+  const warn = (text: string) => logger.warn(activity.redactor.text(text));
+  const activity: Activity = { signal, attempt, redactor: new Redactor(), heartbeat, beat, elapsedMs, warn };
+  const timer = setInterval(beat, (heartbeatTimeoutMs || 10_000) / BEATS_PER_TIMEOUT);
   try {
-    const session = await clusters.open(about.cluster);
-    redactor = session.redactor;
-    const kube = session.kube.withSignal(signal);
-    const warn = (text: string) => logger.warn(redactor.text(text));
-    const result = await work({ session, kube, signal, number: info.attempt, heartbeat, beat, elapsedMs, warn });
+    const result = await work(activity);
     logger.info({ ms: elapsedMs() }, 'activity ended');
-    return redactor.deep(result);
+    return activity.redactor.deep(result);
   } catch (error) {
     const explained = signal.aborted ? undefined : explain(error, elapsedMs());
-    const failure = retryable(error, redactor, elapsedMs());
+    const failure = retryable(error, activity.redactor, elapsedMs());
     logger.warn({ ms: elapsedMs(), willRetry: explained === undefined }, failure.message);
-    if (explained !== undefined) return redactor.deep(explained);
+    if (explained !== undefined) return activity.redactor.deep(explained);
     throw failure;
   } finally {
     clearInterval(timer);
     over.abort();
   }
+}
+
+export function onCluster<Result>(
+  dependencies: Dependencies,
+  about: { cluster: string; run?: string },
+  work: (activity: ClusterActivity) => Promise<Result>,
+  explain: Explain<Result>,
+): Promise<Result> {
+  const open = async (activity: Activity) => {
+    const session = await dependencies.clusters.open(about.cluster);
+    activity.redactor = session.redactor;
+    return work({ ...activity, session, kube: session.kube.withSignal(activity.signal) });
+  };
+  return runActivity(dependencies, about, open, explain);
 }

@@ -1,5 +1,5 @@
 import { ApplicationFailure } from '@temporalio/activity';
-import { RETRYABLE_FAILURE } from '../api/activities.js';
+import { RETRYABLE_FAILURE, type Refused } from '../api/activities.js';
 import { type Blockage, blockage, type Cause, cause, messageOf, PermanentError, Refusal } from '../api/errors.js';
 import type { Redactor } from '../api/redactor.js';
 import { joined, remedyOf } from '../api/remedies.js';
@@ -38,6 +38,21 @@ export function causesOf(error: unknown): Cause[] | undefined {
   return [
     cause(`cluster/${code.replace(/^cluster\//, '').replace('/', '-')}`, { message, facts }, remedyOf(found) ?? ''),
   ];
+}
+
+export function refusalOf(error: unknown): Refused | undefined {
+  const causes = causesOf(error);
+  return causes && { kind: 'refused', causes };
+}
+
+/** For work that reaches no cluster, such as checking an input: a Refusal is its answer. */
+export async function orRefused<Answer>(work: () => Promise<Answer>): Promise<Answer | Refused> {
+  try {
+    return await work();
+  } catch (error) {
+    if (error instanceof Refusal) return { kind: 'refused', causes: error.causes };
+    throw error;
+  }
 }
 
 /** A new failure with no cause and no stack, because the original's may quote a secret. */

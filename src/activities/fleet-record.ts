@@ -4,7 +4,7 @@ import type { FleetRecord } from '../api/fleet-record.js';
 import { concurrently } from '../kube/concurrently.js';
 import { withDeadline } from '../lib/deadline.js';
 import { writeFleetRecord } from '../run/record/fleet.js';
-import { attempt } from './boundary.js';
+import { onCluster } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 
 const ANSWER_MS = 10_000;
@@ -17,7 +17,7 @@ export function fleetRecordActivities(dependencies: Dependencies) {
     async recordFleet(clusters: string[], record: FleetRecord): Promise<string[]> {
       const isLast = Context.current().info.attempt >= ATTEMPTS;
       const write = (cluster: string) =>
-        attempt<string[]>(
+        onCluster<string[]>(
           dependencies,
           { cluster, run: record.view.run },
           ({ kube, signal }) =>

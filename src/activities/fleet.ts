@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, Context } from '@temporalio/activity';
-import { durationMs } from '../api/duration.js';
-import { type Cause, describeCause, messageOf, Refusal } from '../api/errors.js';
+import { type Cause, messageOf } from '../api/errors.js';
 import { parseInput } from '../api/parse.js';
 import type { RunType } from '../api/run.js';
+import { describeForFleet } from '../fleet/advice.js';
 import { parseFleet, upgradesOf } from '../fleet/input.js';
 import { findWorkloads } from '../fleet/selection.js';
 import type {
@@ -26,12 +26,11 @@ import { verifiedRequester } from '../run/approvals.js';
 import { clusterUid } from '../run/home.js';
 import { assertKnownWaivers } from '../run/plan/planning.js';
 import { operationOf } from '../upgrades/loaded.js';
-import { attempt } from './boundary.js';
-import type { Dependencies } from './dependencies.js';
-import { causesOf } from './failures.js';
+import { onCluster } from './boundary.js';
+import { type Dependencies, workerSettingsOf } from './dependencies.js';
+import { assertNoOpenFleetOfName } from './duplicate-fleets.js';
+import { causesOf, orRefused } from './failures.js';
 import { changedStatusOf } from './member-runs.js';
-import { assertNoNamesake } from './namesakes.js';
-import { DEFAULT_REMINDER } from './opening.js';
 import { isFromItsSchedule } from './schedule-origin.js';
 import { assertWaveGates } from './wave-gates.js';
 
@@ -45,14 +44,14 @@ const SEARCH_ATTEMPTS = 3;
 export type CheckedRequest = { causes: Cause[]; taskQueue?: string };
 
 export function fleetActivities(dependencies: Dependencies) {
-  const { clusters, searchAttributes } = dependencies;
+  const { clusters } = dependencies;
 
   async function resolve(written: unknown, found?: FoundWorkload[], startedAt?: string): Promise<ResolvedFleet> {
     const input = parseFleet(written, 'the input');
     for (const { type, waive = [] } of upgradesOf(input)) assertKnownWaivers(operationOf(type), waive as string[]);
     const fleet = resolveWaves(input, await clusters.list(), found);
     if (!found) await assertWaveGates(dependencies, fleet.waves);
-    if (!found && startedAt) await assertNoNamesake(input, startedAt);
+    if (!found && startedAt) await assertNoOpenFleetOfName(input, startedAt);
     const requester = await verifiedRequester(
       clusters.config.console,
       'upgradeFleet',
@@ -78,33 +77,28 @@ export function fleetActivities(dependencies: Dependencies) {
   return {
     /** `found` answers the `search` of an earlier call. */
     async resolveFleet(input: unknown, found?: FoundWorkload[], startedAt?: string): Promise<ResolveAnswer> {
-      const { notifications } = clusters.config;
-      const remindMs = notifications && durationMs(notifications.remindEvery ?? DEFAULT_REMINDER);
-      return resolve(input, found, startedAt).then(
-        (fleet) => ({ kind: 'resolved', ...fleet, remindMs, searchAttributes }),
-        (error: unknown) => ({ kind: 'refused', causes: causesIn(error), remindMs, searchAttributes }),
-      );
+      const answer = await orRefused(() => resolve(input, found, startedAt));
+      return { kind: 'resolved', ...answer, ...workerSettingsOf(dependencies) };
     },
 
     async checkRequest({ type, input }: { type: string; input: unknown }): Promise<CheckedRequest> {
-      const checking = type === 'upgradeFleet' ? resolve(input).then(() => undefined) : taskQueueOf(type, input);
-      return checking.then(
-        (taskQueue) => ({ causes: [], taskQueue }),
-        (error: unknown) => ({ causes: causesIn(error) }),
+      const answer = await orRefused(async () =>
+        type === 'upgradeFleet' ? void (await resolve(input)) : taskQueueOf(type, input),
       );
+      return typeof answer === 'object' ? { causes: answer.causes } : { causes: [], taskQueue: answer };
     },
 
     /** One list for each management cluster, however many waves and workload clusters there are. */
     async findWorkloads({ run, clusters: names, selectors }: SearchRequest): Promise<SearchAnswer> {
       const isLast = Context.current().info.attempt >= SEARCH_ATTEMPTS;
       const search = (cluster: string) =>
-        attempt<SearchAnswer>(
+        onCluster<SearchAnswer>(
           dependencies,
           { cluster, run },
           async ({ kube }) => ({ found: await findWorkloads(kube, cluster, selectors), faults: [] }),
           (error) => {
             // In the end, say which clusters do not answer rather than fail for them all.
-            const reason = causesOf(error)?.map(describeCause).join(' ') ?? (isLast ? messageOf(error) : undefined);
+            const reason = causesOf(error)?.map(describeForFleet).join(' ') ?? (isLast ? messageOf(error) : undefined);
             return reason === undefined ? undefined : { found: [], faults: [{ cluster, reason }] };
           },
         );
@@ -116,7 +110,7 @@ export function fleetActivities(dependencies: Dependencies) {
     },
 
     async surveyMember(request: SurveyRequest): Promise<MemberSurvey> {
-      const found = await attempt(
+      const found = await onCluster(
         dependencies,
         { cluster: request.address.cluster, run: request.run },
         async ({ session, kube, signal, beat }) => {
@@ -134,7 +128,7 @@ export function fleetActivities(dependencies: Dependencies) {
 
     /** Only a fault that outlasts the grace counts, an API server that does not answer included. */
     checkMember({ run, address, type, graceMs }: HealthRequest): Promise<{ fault?: string }> {
-      return attempt<{ fault?: string }>(
+      return onCluster<{ fault?: string }>(
         dependencies,
         { cluster: address.cluster, run },
         async ({ kube, signal, elapsedMs }) => {
@@ -149,7 +143,7 @@ export function fleetActivities(dependencies: Dependencies) {
         },
         (error) => {
           const causes = causesOf(error);
-          return causes && { fault: causes.map(describeCause).join(' ') };
+          return causes && { fault: causes.map(describeForFleet).join(' ') };
         },
       );
     },
@@ -160,9 +154,4 @@ export function fleetActivities(dependencies: Dependencies) {
       throw ApplicationFailure.create({ type: 'NoNews', message: `Still ${known.state}.`, category: 'BENIGN' });
     },
   };
-}
-
-function causesIn(error: unknown): Cause[] {
-  if (error instanceof Refusal) return error.causes;
-  throw error;
 }

@@ -1,5 +1,5 @@
 import { passGate } from '../run/gates/step.js';
-import { ONE_SHOTS, operationOf, STEPS } from '../upgrades/loaded.js';
+import { ONE_SHOTS, STEPS } from '../upgrades/loaded.js';
 import { approvalActivities } from './approvals.js';
 import { closingActivities } from './closing.js';
 import type { Dependencies } from './dependencies.js';
@@ -21,9 +21,9 @@ export function createActivities(dependencies: Dependencies) {
     ...Object.fromEntries(steps),
     ...Object.fromEntries(oneShots),
     passGate: stepActivity(dependencies, passGate),
-    ...openingActivities(dependencies, operationOf),
+    ...openingActivities(dependencies),
     ...approvalActivities(dependencies),
-    ...closingActivities(dependencies, operationOf),
+    ...closingActivities(dependencies),
     ...fleetActivities(dependencies),
     ...fleetRecordActivities(dependencies),
     ...waveGateActivities(dependencies),

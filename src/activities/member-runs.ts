@@ -1,17 +1,11 @@
 import { type Client, WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
 import { Message, type RunMemo, type RunResult, type RunStatus } from '../api/run.js';
-import {
-  type ChildStatus,
-  childStatusOf,
-  childStatusOfFailure,
-  childStatusOfOpen,
-  isAnswered,
-  type WatchRequest,
-} from '../fleet/state.js';
+import { childStatusOf, childStatusOfFailure, childStatusOfOpen, isAnswered } from '../fleet/child-status.js';
+import type { ChildStatus, WatchRequest } from '../fleet/state.js';
 
 const QUERY_MS = 10_000;
 
-/** How a cluster's run stands, if that differs from what the fleet knows. It asks a worker only on a change. */
+/** The state of a cluster's run, if that differs from what the fleet knows. It asks a worker only on a change. */
 export async function changedStatusOf(client: Client, known: WatchRequest): Promise<ChildStatus | undefined> {
   const handle = client.workflow.getHandle(known.workflowId);
   const description = await handle.describe().catch((error: unknown) => {
@@ -21,8 +15,13 @@ export async function changedStatusOf(client: Client, known: WatchRequest): Prom
   const open = description?.status.name === 'RUNNING';
   const isAbandoned = known.run !== undefined && !open && (memo?.run !== known.run || !memo.outcome);
   if (!description || isAbandoned) {
-    const remedy = `If no other server is at work on it: pawl resume ${known.run ?? 'RUN'}`;
-    return { state: 'failed', run: known.run, reason: `Its run has no workflow on this Temporal server. ${remedy}` };
+    const remedy = `Unless another server is running it: pawl resume ${known.run ?? 'RUN'}`;
+    return {
+      state: 'failed',
+      run: known.run,
+      code: 'run/no-workflow',
+      reason: `Its run has no workflow on this Temporal server. ${remedy}`,
+    };
   }
   if (!open) {
     return handle.result().then(

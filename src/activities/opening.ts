@@ -2,71 +2,59 @@ import { z } from 'zod';
 import type { Claimed, PlanAnswer, Refused, RunRequest, RunSettings, TakeoverAnswer } from '../api/activities.js';
 import { durationMs } from '../api/duration.js';
 import { hasWork } from '../api/endings.js';
-import { Refusal } from '../api/errors.js';
 import { clusterName, type RunOptions } from '../api/options.js';
 import { parseInput } from '../api/parse.js';
-import type { ClusterRuns, RunType } from '../api/run.js';
+import type { ClusterRuns } from '../api/run.js';
 import { verifyApprovals, whyNeverApproved } from '../run/approvals.js';
 import { assertSameCluster, clusterUid } from '../run/home.js';
 import { type ClaimRequest, claimAndPin } from '../run/lock/claim.js';
 import { runsOf } from '../run/lock/listing.js';
 import { readLockTable } from '../run/lock/table.js';
 import { findHolder, type TakeoverRequest, takeOver } from '../run/lock/takeover.js';
-import type { Operation, PlanContext } from '../run/operation.js';
+import type { PlanContext } from '../run/operation.js';
 import { freshPlan } from '../run/plan/fresh-plans.js';
 import { objectionsTo } from '../run/plan/planning.js';
-import { attempt } from './boundary.js';
-import type { Dependencies } from './dependencies.js';
-import { causesOf } from './failures.js';
+import { operationOf } from '../upgrades/loaded.js';
+import { onCluster } from './boundary.js';
+import { type Dependencies, workerSettingsOf } from './dependencies.js';
+import { orRefused, refusalOf } from './failures.js';
 import { isFromItsSchedule } from './schedule-origin.js';
 
 const DEFAULT_TIMEOUTS = { step: '10m', verify: '5m', approval: '24h', heartbeat: '10s', lease: '15s' };
-export const DEFAULT_REMINDER = '1h';
-
-function refusalOf(error: unknown): Refused | undefined {
-  const causes = causesOf(error);
-  return causes && { kind: 'refused', causes };
-}
 
 /** Work that comes before the first step: whatever trying again cannot cure refuses the run. */
-export async function beforeSteps<Input extends { cluster: string; supersede?: string }, Result>(
+export function beforeSteps<Input extends { cluster: string; supersede?: string }, Result>(
   dependencies: Dependencies,
   request: { schema: z.ZodType<Input>; input: unknown; run?: string; uid?: string },
   work: (context: PlanContext, input: Input) => Promise<Result>,
 ): Promise<Result | Refused> {
-  let input: Input;
-  try {
-    input = parseInput(request.schema, request.input, 'the input');
-  } catch (error) {
-    if (error instanceof Refusal) return { kind: 'refused', causes: error.causes };
-    throw error;
-  }
-  return attempt<Result | Refused>(
-    dependencies,
-    { cluster: input.cluster, run: request.run },
-    async ({ session, kube, signal, beat }) => {
-      if (request.uid) await assertSameCluster(kube, input.cluster, request.uid);
-      const uid = request.uid ?? (await clusterUid(kube));
-      const progress = (doing: string) => beat({ doing });
-      return work({ session, kube, uid, run: request.run, signal, progress, superseding: input.supersede }, input);
-    },
-    refusalOf,
-  );
+  return orRefused(() => {
+    const input = parseInput(request.schema, request.input, 'the input');
+    return onCluster<Result | Refused>(
+      dependencies,
+      { cluster: input.cluster, run: request.run },
+      async ({ session, kube, signal, beat }) => {
+        if (request.uid) await assertSameCluster(kube, input.cluster, request.uid);
+        const uid = request.uid ?? (await clusterUid(kube));
+        const progress = (doing: string) => beat({ doing });
+        return work({ session, kube, uid, run: request.run, signal, progress, superseding: input.supersede }, input);
+      },
+      refusalOf,
+    );
+  });
 }
 
-/** The activities with which a run begins: plan, then claim or take over. */
-export function openingActivities(dependencies: Dependencies, operationOf: (type: RunType) => Operation) {
+/** The activities with which a run begins: plan, then lock or take over. */
+export function openingActivities(dependencies: Dependencies) {
   function settingsOf(timeouts: RunOptions['timeouts']): RunSettings {
     const { step, verify, approval, heartbeat, lease } = { ...DEFAULT_TIMEOUTS, ...timeouts };
-    const { notifications } = dependencies.clusters.config;
     return {
       stepMs: durationMs(step),
       verifyMs: durationMs(verify),
       approvalMs: durationMs(approval),
       heartbeatMs: durationMs(heartbeat),
       leaseMs: durationMs(lease),
-      remindMs: notifications && durationMs(notifications.remindEvery ?? DEFAULT_REMINDER),
-      searchAttributes: dependencies.searchAttributes,
+      ...workerSettingsOf(dependencies),
     };
   }
 

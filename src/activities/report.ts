@@ -1,5 +1,4 @@
 import type { Refused } from '../api/activities.js';
-import { Refusal } from '../api/errors.js';
 import { parseInput } from '../api/parse.js';
 import {
   type ClusterList,
@@ -10,19 +9,20 @@ import {
 } from '../api/report.js';
 import { reportOn, selectClusters } from '../fleet/report/read.js';
 import { faultText } from '../run/reporting.js';
-import { attempt } from './boundary.js';
+import { onCluster } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
+import { orRefused } from './failures.js';
 
 export function reportActivities(dependencies: Dependencies) {
   const { clusters } = dependencies;
   return {
     selectClusters: (written: unknown): Promise<ClusterList | Refused> =>
-      refusing(() => selectClusters(clusters, parseInput(listClustersSchema, written, 'the input'))),
+      orRefused(() => selectClusters(clusters, parseInput(listClustersSchema, written, 'the input'))),
 
     readReport: (written: unknown): Promise<ClusterReport | Refused> =>
-      refusing(() => {
+      orRefused(() => {
         const input = parseInput(reportClusterSchema, written, 'the input');
-        return attempt(
+        return onCluster(
           dependencies,
           { cluster: input.cluster },
           ({ signal, beat }) => reportOn(clusters, input, { signal, progress: (doing) => beat({ doing }) }),
@@ -30,13 +30,4 @@ export function reportActivities(dependencies: Dependencies) {
         );
       }),
   };
-}
-
-async function refusing<Answer>(work: () => Promise<Answer>): Promise<Answer | Refused> {
-  try {
-    return await work();
-  } catch (error) {
-    if (error instanceof Refusal) return { kind: 'refused', causes: error.causes };
-    throw error;
-  }
 }

@@ -1,10 +1,9 @@
 import { Context } from '@temporalio/activity';
 import { ScheduleNotFoundError } from '@temporalio/client';
 import type { Approval } from '../api/approval.js';
+import { SCHEDULED_BY } from '../api/run.js';
 import { dig } from '../lib/json.js';
 import { isFresh } from '../run/statement.js';
-
-const SCHEDULED_BY = { name: 'TemporalScheduledById', type: 'KEYWORD' } as const;
 
 /**
  * Whether this activity's workflow is from the schedule for which the request was signed, and that is still there.

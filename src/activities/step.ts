@@ -12,7 +12,7 @@ import type { Step, StepContext } from '../run/operation.js';
 import { readPin } from '../run/plan/pin.js';
 import { closeIfAbandoned } from '../run/record/abandoned.js';
 import { updateRecord } from '../run/record/record.js';
-import { type Attempt, attempt } from './boundary.js';
+import { type Activity, type ClusterActivity, type Explain, onCluster } from './boundary.js';
 import type { Dependencies } from './dependencies.js';
 import { blockageOf } from './failures.js';
 
@@ -27,34 +27,37 @@ export function reportOf(error: unknown, triedMs: number): StepReport | undefine
   return blockage && { state: 'blocked', ...blockage, triedMs };
 }
 
-/** An attempt of a run that has a claim. If that turns out to have been deleted, it closes the run's record. */
-export function claimedAttempt<Result>(
+/** An activity of a run that has a lock. If that turns out to have been deleted, it closes the run's record. */
+export function underLock<Result>(
   dependencies: Dependencies,
   { ticket: { cluster, run } }: Call,
-  work: (current: Attempt) => Promise<Result>,
-  explain: (error: unknown, elapsedMs: number) => Result | undefined,
+  work: (activity: ClusterActivity) => Promise<Result>,
+  explain: Explain<Result>,
 ): Promise<Result> {
-  const closing = (current: Attempt) =>
-    work(current).catch(async (error: unknown) => {
-      if (error instanceof DisplacedError) await unlessRejected(closeIfAbandoned(current.kube, run));
+  const closing = (activity: ClusterActivity) =>
+    work(activity).catch(async (error: unknown) => {
+      if (error instanceof DisplacedError) await unlessRejected(closeIfAbandoned(activity.kube, run));
       throw error;
     });
-  return attempt(dependencies, { cluster, run }, closing, explain);
+  return onCluster(dependencies, { cluster, run }, closing, explain);
 }
 
 /** Checks that this is still the planned cluster and that the run still holds it. */
-export async function enter({ kube, number }: Attempt, call: Call): Promise<{ guard: WriteGuard; news: boolean }> {
+export async function enter(
+  { kube, attempt }: ClusterActivity,
+  call: Call,
+): Promise<{ guard: WriteGuard; news: boolean }> {
   await assertSameCluster(kube, call.ticket.cluster, call.ticket.uid);
-  const guard = new WriteGuard(kube, call.ticket, [call.turn, number]);
+  const guard = new WriteGuard(kube, call.ticket, [call.turn, attempt]);
   return { guard, news: await guard.enter(call) };
 }
 
 export async function contextOf<Pinned>(
-  current: Attempt,
+  activity: ClusterActivity,
   guard: WriteGuard,
   { ticket }: Call,
 ): Promise<StepContext<Pinned>> {
-  const { session, kube, signal, heartbeat, beat, elapsedMs } = current;
+  const { session, kube, signal, heartbeat, beat, elapsedMs } = activity;
   const { pinned, plan } = await readPin<Pinned>(kube, session.redactor, ticket);
   return {
     run: ticket.run,
@@ -73,42 +76,36 @@ export async function contextOf<Pinned>(
   };
 }
 
-export function holdOrWarn(current: Attempt, guard: WriteGuard, call: Call): Promise<void> {
-  return contextOf<{ git?: GitPin }>(current, guard, call)
+export function holdOrWarn(activity: ClusterActivity, guard: WriteGuard, call: Call): Promise<void> {
+  return contextOf<{ git?: GitPin }>(activity, guard, call)
     .then(holdPullRequests)
-    .catch((error: unknown) => current.warn(`Any open pull request was not held: ${messageOf(error)}`));
+    .catch((error: unknown) =>
+      activity.warn(`An open pull request could not be turned into a draft: ${messageOf(error)}`),
+    );
 }
 
-/** Makes a domain's step an activity, which polls it until it is done or blocked, or its slice of time is over. */
+/** Makes a kind's step an activity. */
 export function stepActivity<Pinned, Args>(dependencies: Dependencies, step: Step<Pinned, Args>) {
   return (call: StepCall<Args>): Promise<StepReport> =>
-    claimedAttempt<StepReport>(
+    underLock<StepReport>(
       dependencies,
       call,
-      async (current) => {
-        current.heartbeat.cursor ??= call.cursor;
-        const { guard, news } = await enter(current, call);
+      async (activity) => {
+        activity.heartbeat.cursor ??= call.cursor;
+        const { guard, news } = await enter(activity, call);
         const stopped = new AbortController();
         const alongside = Promise.allSettled([
           keepLease(guard.writer, call.ticket, stopped.signal),
-          news && updateRecord(current.kube, guard.writer, call.view, dependencies.clusters.config.console),
+          news && updateRecord(activity.kube, guard.writer, call.view, dependencies.clusters.config.console),
         ]);
         try {
-          const context = await contextOf<Pinned>(current, guard, call);
-          context.resumedFrom = call.resumedFrom;
-          context.window = call.window;
-          context.pausing = call.pausing;
-          const runOnce = async () => {
-            const result = await step(context, call.args);
-            context.resumedFrom = undefined;
-            return result;
-          };
-          const result = await poll(current, runOnce, call.view.waiting?.on);
+          const context = await contextOf<Pinned>(activity, guard, call);
+          Object.assign(context, { resumedFrom: call.resumedFrom, window: call.window, pausing: call.pausing });
+          const result = await pollStep(activity, context, () => step(context, call.args), call.view.waiting?.on);
           // A step that waits for the cluster has not got as far as its pull request.
           if (call.pausing && result.state === 'waiting' && !result.askAgainInMs)
-            await holdOrWarn(current, guard, call);
-          if (result.state === 'blocked') current.warn(result.cause);
-          return { ...result, triedMs: current.elapsedMs(), cursor: current.heartbeat.cursor };
+            await holdOrWarn(activity, guard, call);
+          return result;
         } finally {
           stopped.abort();
           await alongside;
@@ -118,19 +115,24 @@ export function stepActivity<Pinned, Args>(dependencies: Dependencies, step: Ste
     );
 }
 
-async function poll(
-  current: Attempt,
-  runOnce: () => Promise<StepResult>,
+/** Calls a step until it is done or blocked, or its slice of time is over. `known` is the wait that people see already. */
+export async function pollStep(
+  activity: Activity,
+  context: { resumedFrom?: string },
+  step: () => Promise<StepResult>,
   known: string | undefined,
-): Promise<StepResult> {
+): Promise<StepResult & { triedMs: number; cursor?: string }> {
   for (;;) {
-    const result = await runOnce();
-    const elapsed = current.elapsedMs();
-    if (result.state !== 'waiting' || result.askAgainInMs) return result;
-    if (elapsed > (result.on === known ? SLICE_MS : NEWS_MS)) return result;
-    current.beat({ doing: result.on });
+    const result = await step();
+    context.resumedFrom = undefined;
+    const elapsed = activity.elapsedMs();
+    if (result.state === 'blocked') activity.warn(result.cause);
+    if (result.state !== 'waiting' || result.askAgainInMs || elapsed > (result.on === known ? SLICE_MS : NEWS_MS)) {
+      return { ...result, triedMs: elapsed, cursor: activity.heartbeat.cursor };
+    }
+    activity.beat({ doing: result.on });
     // Most waits are short, so a new one is polled briskly and an old one at leisure.
     const pause = known === undefined ? Math.min(100 + elapsed / 20, 250) : Math.min(250 + elapsed / 10, 1000);
-    await sleep(pause, undefined, { signal: current.signal });
+    await sleep(pause, undefined, { signal: activity.signal });
   }
 }

@@ -1,4 +1,5 @@
-import { PermanentError, Refusal } from '../api/errors.js';
+import { permanent, refusal } from '../api/errors.js';
+import { say } from '../api/reasons.js';
 import { type RunNotice, subjectOf } from '../api/run.js';
 import type { WorkerConfig } from '../config/worker-config.js';
 import { dig } from '../kube/objects.js';
@@ -27,11 +28,11 @@ export function webhookUrlOf({ notifications }: WorkerConfig, env: Environment):
   if (!notifications) return undefined;
   const { urlFromEnv = '', url = env[urlFromEnv]?.trim() } = notifications;
   if (url && /^https?:\/\//i.test(url) && URL.canParse(url)) return new URL(url);
-  throw new Refusal({
-    check: 'notifications',
-    message: `The variable ${urlFromEnv}, which notifications.urlFromEnv names, ${url ? 'holds no http or https URL' : 'is not set'}.`,
-    remedy: "Set it to the webhook's URL, or take notifications out of the worker's configuration.",
-  });
+  const variable = say`The variable ${{ variable: urlFromEnv }}, which notifications.urlFromEnv names,`;
+  const remedy = "Set it to the webhook's URL, or take notifications out of the worker's configuration.";
+  throw url
+    ? refusal('notifications/not-a-url', say`${variable} holds no http or https URL.`, remedy)
+    : refusal('notifications/variable-unset', say`${variable} is not set.`, remedy);
 }
 
 /** Slack shows `text` and ignores the rest, which is for programs. */
@@ -68,5 +69,7 @@ export async function postNotice(url: URL, notice: RunNotice, env: Environment):
   const status = response.resume().statusCode ?? 0;
   if (isSuccess(status)) return;
   const message = `The webhook at ${url.host} answered HTTP ${status}.`;
-  throw isTransient(status) ? new SourceError(message, retryAfterMsOf(response)) : new PermanentError(message);
+  throw isTransient(status)
+    ? new SourceError(message, retryAfterMsOf(response))
+    : permanent('notifications/rejected', { message, facts: { status } });
 }

@@ -6,17 +6,21 @@ import type { RunOptions } from './options.js';
 import type { Reason } from './reasons.js';
 import type { Mode, Plan, Progress, RolledMachines, RunType, RunView } from './run.js';
 
+/** What a workflow has to know of its worker's configuration. */
+export interface WorkerSettings {
+  /** How often a blocked run's notification is repeated. Absent where the worker sends none. */
+  remindMs?: number;
+  /** The custom search attributes that the Temporal server knows. */
+  searchAttributes: string[];
+}
+
 /** A run's options, with defaults filled in and in plain units. */
-export interface RunSettings {
+export interface RunSettings extends WorkerSettings {
   stepMs: number;
   verifyMs: number;
   approvalMs: number;
   heartbeatMs: number;
   leaseMs: number;
-  /** How often a blocked run's notification is repeated. Absent where the worker sends none. */
-  remindMs?: number;
-  /** The custom search attributes that the Temporal server knows. */
-  searchAttributes: string[];
 }
 
 export interface RunRequest {
@@ -49,10 +53,12 @@ export interface Planned {
   standing?: { rules: ApprovalRule[]; requester?: Person; approvals: Approval[] };
 }
 
-export type PlanAnswer =
-  Refused | Planned | { kind: 'held'; input: RunOptions; settings: RunSettings; uid: string; holder: string };
+/** The unfinished run `holder` has the lock, and this request may take it over. */
+export type Held = { kind: 'held'; input: RunOptions; settings: RunSettings; uid: string; holder: string };
 
-/** Proof of a claim, which every step presents. */
+export type PlanAnswer = Refused | Planned | Held;
+
+/** Proof of a lock, which every step presents. */
 export interface Ticket {
   cluster: string;
   uid: string;
@@ -63,7 +69,7 @@ export interface Ticket {
   leaseMs: number;
 }
 
-/** Where a run is in its steps. The claim keeps it, so a takeover goes on from there. */
+/** Where a run is in its steps. The lock keeps it, so a takeover goes on from there. */
 export interface Position {
   mode: Mode;
   /** The step that was entered last. */
@@ -83,7 +89,7 @@ export type StopControl = 'pause' | 'abort' | 'rollback';
 export interface Claimed {
   kind: 'claimed';
   ticket: Ticket;
-  /** The workflow that held the claim before, which should now end. */
+  /** The workflow that held the lock before, which should now end. */
   displaced?: string;
 }
 
@@ -95,7 +101,7 @@ export interface Adopted extends Omit<Claimed, 'kind'> {
   view: RunView;
 }
 
-/** `vacant`: the holder finished meanwhile, or never got as far as pinning a plan. */
+/** `vacant`: the holder finished meanwhile, or never got as far as saving a plan. */
 export type TakeoverAnswer = Refused | Adopted | { kind: 'vacant' };
 
 export interface Call {
@@ -106,7 +112,7 @@ export interface Call {
   afterFailure: boolean;
   position: Position;
   view: RunView;
-  /** Controls that no call has brought to the claim yet. If the run has been taken over, they are handed over. */
+  /** Controls that no call has brought to the lock yet. If the run has been taken over, they are handed over. */
   unrecorded?: StopControl[];
 }
 

@@ -15,7 +15,7 @@ export function endingOfPlan(plan: Plan, input: RunOptions): Ending {
   return { outcome: 'planned', message: `The plan would change: ${plan.summary.join('; ')}` };
 }
 
-/** A successor with nothing to change still has its predecessor's claim to end. */
+/** A successor with nothing to change still has its predecessor's lock to release. */
 export function hasWork({ changes }: Plan, { supersede }: RunOptions): boolean {
   return changes || supersede !== undefined;
 }
@@ -24,8 +24,4 @@ export function warningReasonsOf({ checks }: Plan): Reason[] {
   return checks
     .filter(({ level }) => level === 'warn' || level === 'waived')
     .map(({ name, code = `${name}/recorded`, facts = {}, message }) => ({ code, facts, message }));
-}
-
-export function warningsOf(plan: Plan): string[] {
-  return warningReasonsOf(plan).map(({ message }) => message);
 }

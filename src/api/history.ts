@@ -28,7 +28,7 @@ export interface RecordedGate extends GateVerdict {
   cause?: string;
 }
 
-/** `abandoned`: someone deleted the run's claim, so it never reached an end. */
+/** `abandoned`: someone deleted the run's lock, so it never reached an end. */
 export type RecordedOutcome = Outcome | 'abandoned';
 
 /** What a run's record keeps of the people behind it, and of its gates. */

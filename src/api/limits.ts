@@ -1,9 +1,10 @@
 /** How large an input or a message may be. Workflows import this, to refuse one before they pass it on. */
-import type { Cause } from './errors.js';
+import { type Cause, cause } from './errors.js';
+import { say } from './reasons.js';
 
 const KIB = 1024;
 
-/** A run's claim keeps its input, and a fleet hands its `upgrade` to every cluster. */
+/** A run's lock keeps its input, and a fleet hands its `upgrade` to every cluster. */
 export const LARGEST_REQUEST = 64 * KIB;
 /** With the statements of a wave's approvers. */
 export const LARGEST_RUN_INPUT = 512 * KIB;
@@ -22,11 +23,8 @@ export function sizeOf(value: unknown): number {
 export function overLimit(what: string, value: unknown, limit: number): Cause | undefined {
   const size = sizeOf(value);
   if (size <= limit) return undefined;
-  return {
-    check: 'limit',
-    message: `${what} has ${Math.ceil(size / KIB)} KiB, and the limit is ${limit / KIB} KiB.`,
-    remedy: 'Shorten its longest list or text.',
-  };
+  const text = say`${what} has ${{ kib: Math.ceil(size / KIB) }} KiB, and the limit is ${{ limitKib: limit / KIB }} KiB.`;
+  return cause('limit/too-large', text, 'Shorten its longest list or text.');
 }
 
 export function runInputOverLimit(input: unknown): Cause | undefined {

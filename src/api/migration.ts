@@ -13,29 +13,42 @@ interface Stored {
   change?: string;
   changes?: unknown;
   plan?: object;
-  view?: object;
+  view?: { phase: string };
+  position?: { step?: string };
+  waves?: object[];
   result?: object;
 }
+
+/** From the old name of a field of a fleet's state to today's. */
+const RENAMED: Record<string, string> = { surprise: 'haltReason', hindrance: 'obstacle', settlement: 'chosen' };
 
 /** Those releases kept only the text of a reason, so it gets the code `TOPIC/recorded`. */
 function coded<Old extends object>(topic: string, old: Old): Old & Coded {
   return { code: `${topic}/recorded`, facts: {}, ...old };
 }
 
+/** A lock of release 0.1.0 does not say whether its step has begun. */
+function hasBegun({ step }: NonNullable<Stored['position']>, view: Stored['view']): boolean {
+  return step !== undefined && view?.phase !== 'waitingForWindow' && view?.phase !== 'paused';
+}
+
 /** What is in today's shape comes back equal. */
 export function migrated<Value>(value: Value): Value {
   if (typeof value !== 'object' || value === null) return value;
-  const { state, causes, checks, waiting, blocked, warnings, warningReasons, change, changes, plan, view, result } =
-    value as Stored;
+  const { state, causes, checks, waiting, blocked, warnings, warningReasons } = value as Stored;
+  const { change, changes, position, waves, plan, view, result } = value as Stored;
   const isStepReport = (state === 'waiting' && 'on' in value) || (state === 'blocked' && 'cause' in value);
+  const fields = Object.entries(value).map(([key, each]) => [RENAMED[key] ?? key, each]);
   return {
-    ...(isStepReport ? coded('step', value) : value),
+    ...(isStepReport ? coded('step', value) : Object.fromEntries(fields)),
     ...(causes && { causes: causes.map((each) => coded(each.check, each)) }),
     ...(checks && { checks: checks.map((each) => coded(each.name, each)) }),
     ...(waiting && { waiting: coded('step', waiting) }),
     ...(blocked && { blocked: coded('step', blocked) }),
     ...(warnings && !warningReasons && { warningReasons: warnings.map((text) => reason('warning/recorded', text)) }),
     ...(change && !changes && { changes: [change] }),
+    ...(position && { position: { begun: hasBegun(position, view), ...position } }),
+    ...(waves && { waves: waves.map(migrated) }),
     ...(plan && { plan: migrated(plan) }),
     ...(view && { view: migrated(view) }),
     ...(result && { result: migrated(result) }),

@@ -62,14 +62,14 @@ export const runOptions = {
     .enum(['block', 'rollback'])
     .optional()
     .describe('`rollback` rolls back unattended where that is safe. Default: `block`.'),
-  supersede: runId.optional().describe("Take over this unfinished run's claim with a new plan."),
+  supersede: runId.optional().describe("Take over this unfinished run's lock with a new plan."),
   adopt: z
     .strictObject({
       run: runId.describe('The id of the run.'),
       action: z.enum(['resume', 'pause', 'abort', 'rollback']).describe('What to do with it.'),
     })
     .optional()
-    .describe('Take over this unfinished run, whose workflow is gone, with the plan that it pinned.'),
+    .describe('Take over this unfinished run, whose workflow is gone, with its saved plan.'),
   window: windowSchema.optional(),
   gates: z
     .strictObject({
@@ -134,3 +134,29 @@ export const kubernetesVersion = z
   .max(100, { abort: true })
   .regex(FULL_KUBERNETES_VERSION, 'expected a full Kubernetes version such as "v1.33.4"')
   .overwrite((text) => (text.startsWith('v') ? text : `v${text}`));
+
+const FNV = { offset: 0xcbf29ce484222325n, prime: 0x100000001b3n };
+
+/** Equal for two inputs that ask the same of the same cluster, so that a repeated command finds its open run. */
+export function workflowIdOf(
+  type: string,
+  input: Pick<RunOptions, 'cluster' | 'supersede' | 'planOnly' | 'planDigest'>,
+): string {
+  const { cluster, supersede, planOnly, planDigest } = input;
+  const request = { ...requestOf(input), supersede, planOnly: planOnly || undefined, planDigest };
+  return `pawl/${cluster}/${type}/${labelOf(JSON.stringify(request, withSortedKeys))}`;
+}
+
+function withSortedKeys(_key: string, value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+/** FNV-1a. Workflow code has no `node:crypto`, and an id is only a label: the lock is in the cluster. */
+function labelOf(text: string): string {
+  let hash = FNV.offset;
+  for (let index = 0; index < text.length; index++) {
+    hash = BigInt.asUintN(64, (hash ^ BigInt(text.charCodeAt(index))) * FNV.prime);
+  }
+  return hash.toString(16).padStart(16, '0');
+}

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { type Cause, Refusal } from './errors.js';
+import { type Cause, cause, Refusal, refusal } from './errors.js';
+import { say } from './reasons.js';
 import { didYouMean } from './suggest.js';
 
 type Issue = z.core.$ZodIssue;
@@ -12,16 +13,16 @@ const MOST_LIST_ITEMS = 100_000;
 /** Checks a workflow input or one of pawl's files, and refuses it with its first faults and the count of all. */
 export function parseInput<Schema extends z.ZodType>(schema: Schema, value: unknown, what: string): z.output<Schema> {
   if (listItemsIn(value) > MOST_LIST_ITEMS) {
-    const message = `${capitalise(what)} has more than the limit of ${MOST_LIST_ITEMS} list items.`;
-    throw new Refusal({ check: 'limit', message, remedy: 'Check that it is the right file.' });
+    const message = say`${capitalise(what)} has more than the limit of ${{ limit: MOST_LIST_ITEMS }} list items.`;
+    throw refusal('limit/list-items', message, 'Check that it is the right file.');
   }
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;
   const faults = parsed.error.issues.flatMap(faultsOf);
   const causes = faults.slice(0, MOST_FAULTS_SHOWN).map((fault) => causeOf(fault, schema, value, what));
   if (faults.length > causes.length) {
-    const message = `${capitalise(what)} has ${faults.length} faults, of which these are the first ${causes.length}.`;
-    causes.push({ check: 'input', message, remedy: 'Check that it is the right file.' });
+    const message = say`${capitalise(what)} has ${{ count: faults.length }} faults, of which these are the first ${causes.length}.`;
+    causes.push(cause('input/more-faults', message, 'Check that it is the right file.'));
   }
   throw new Refusal(causes);
 }
@@ -51,26 +52,21 @@ function causeOf(issue: Issue, schema: z.ZodType, value: unknown, what: string):
     const [key = ''] = issue.keys;
     const forms = formsFitting(formsOf(schema), value, issue.path);
     const known = [...new Set(forms.flatMap((form) => Object.keys(form.properties ?? {})))];
-    return {
-      check: 'input',
-      message: `${capitalise(what)} has an unknown key "${at(key)}".`,
-      remedy: didYouMean(key, known) ?? (known.length ? `The keys are: ${known.join(', ')}.` : 'Remove it.'),
-    };
+    const remedy = didYouMean(key, known) ?? (known.length ? `The keys are: ${known.join(', ')}.` : 'Remove it.');
+    return cause('input/unknown-key', say`${capitalise(what)} has an unknown key "${{ path: at(key) }}".`, remedy);
   }
   const found = issue.path.reduce<unknown>(
     (inner, key) => (inner as Record<PropertyKey, unknown> | null)?.[key],
     value,
   );
   if (issue.code === 'invalid_type' && found === undefined && issue.path.length > 0) {
-    return { check: 'input', message: `${capitalise(what)} lacks "${at()}".`, remedy: 'Add it.' };
+    return cause('input/missing-key', say`${capitalise(what)} lacks "${{ path: at() }}".`, 'Add it.');
   }
   const detail = (issue.code === 'invalid_key' ? (issue.issues[0] ?? issue) : issue).message;
   const hint = issue.code === 'invalid_value' ? didYouMean(String(found), issue.values.map(String)) : undefined;
-  return {
-    check: 'input',
-    message: `${capitalise(what)} is not valid${issue.path.length ? ` at "${at()}"` : ''}: ${detail.replace(/^Invalid input: |\.$/g, '')}.`,
-    remedy: hint ?? 'Correct it and try again.',
-  };
+  const where = issue.path.length > 0 ? say` at "${{ path: at() }}"` : '';
+  const text = say`${capitalise(what)} is not valid${where}: ${detail.replace(/^Invalid input: |\.$/g, '')}.`;
+  return cause('input/invalid', text, hint ?? 'Correct it and try again.');
 }
 
 /** One shape that a value may have: a JSON Schema with no alternatives at its top. */

@@ -9,6 +9,11 @@ export type Action =
   | { action: 'option'; key: string; value?: unknown; args: string[] }
   | { action: 'command'; args: string[] };
 
+/** Options that a fleet's `upgrade` lacks: each is the fleet's own to give, or means something for one cluster only. */
+export const NOT_SHARED = 'cluster planOnly requireApproval planDigest supersede adopt requestedBy reason signed'.split(
+  ' ',
+);
+
 /** A sentence in which the actions are still data. */
 export type Advice = (string | Action)[];
 

@@ -68,7 +68,7 @@ export interface WorkloadReport extends Lifetime {
   /** The newest patch of its minor, if that is later, and the newest version of the next minor. */
   next: { patch?: string; minor?: string };
   run?: OpenRun;
-  /** What stands in the way of its next upgrade. */
+  /** What blocks its next upgrade. */
   obstacles: Finding[];
   /** Only where it was inspected: what would not refuse a plan, and what could not be checked. */
   warnings?: Finding[];
@@ -79,7 +79,7 @@ export interface ClusterReport extends Lifetime {
   /** Unless it is `complete`, `faults` says why. */
   state: 'complete' | 'partial' | 'unreachable';
   faults: string[];
-  /** A run that has claimed the whole cluster. */
+  /** A run that has locked the whole management cluster. */
   run?: OpenRun;
   components: ComponentReport[];
   /** By namespace and name. */

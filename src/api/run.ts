@@ -5,7 +5,7 @@ import { type Advice, type Advised, type Control, textOf } from './remedies.js';
 
 export const TASK_QUEUE = 'pawl';
 
-/** The type of a workflow that claims a cluster and changes it. Each kind of upgrade lists its own. */
+/** The type of a workflow that locks a cluster and changes it. Each kind of upgrade lists its own. */
 export type RunType = string;
 
 /** Names of the query, the updates and the signals that every changing workflow answers. */
@@ -16,7 +16,7 @@ export const Message = {
   approve: 'approve',
   abort: 'abort',
   rollback: 'rollback',
-  /** Tells a blocked or paused run that its claim may have been taken over. */
+  /** Tells a blocked or paused run that its lock may have been taken over. */
   recheck: 'recheck',
   /** Asks a run to signal its changes and its end to a fleet. It takes that fleet's workflow id. */
   follow: 'follow',
@@ -93,7 +93,7 @@ export interface Progress {
   parts?: { name: string; done: number; total: number }[];
 }
 
-/** Where a run stands. Its claim keeps a copy, so it can be read from the cluster alone. Times are ISO 8601. */
+/** A run's state. Its lock keeps a copy, so it can be read from the cluster alone. Times are ISO 8601. */
 export interface RunView {
   run: string;
   type: RunType;
@@ -206,13 +206,21 @@ export interface RunMemo {
   workload?: string;
   phase: Phase;
   outcome?: Outcome;
+  /** Absent until a worker of release 0.3.0 or later has changed the phase, and so has replayed the history. */
+  format?: number;
 }
+
+export const MEMO_FORMAT = 1;
+/** In the memo of a workflow that a worker has started in place of one that it cannot replay: that one's run id in Temporal. */
+export const REPLACES_MEMO = 'pawlReplaces';
+/** The search attribute that Temporal gives a schedule's workflows. */
+export const SCHEDULED_BY = { name: 'TemporalScheduledById', type: 'KEYWORD' } as const;
 
 /** What the cluster itself knows about its runs: the result of the workflow `listRuns`. */
 export interface ClusterRuns {
   cluster: string;
   uid: string;
-  /** Each holds a claim. `input` starts a workflow that can adopt it. */
+  /** Each holds a lock. `input` starts a workflow that can adopt it. */
   unfinished: { view: RunView; scope: string; input: Record<string, unknown> }[];
   /** Newest first. */
   finished: FinishedRun[];

@@ -1,4 +1,6 @@
-import type { Cause } from '../api/errors.js';
+import { type Cause, cause } from '../api/errors.js';
+import { say, type Text } from '../api/reasons.js';
+import { advice, command, type Remedy } from '../api/remedies.js';
 import { hasLabels } from '../api/selector.js';
 import { didYouMean } from '../api/suggest.js';
 import type { ClusterEntry } from '../config/clusters.js';
@@ -26,20 +28,24 @@ export class WaveAssigner {
     this.entries = new Map(known.toSorted((a, b) => (a.name < b.name ? -1 : 1)).map((entry) => [entry.name, entry]));
   }
 
-  complain(message: string, remedy: string): void {
-    this.causes.push({ check: 'waves', message, remedy });
+  complain(code: string, text: Text, remedy: Remedy): void {
+    this.causes.push(cause(code, text, remedy));
   }
 
   takeNamed(wave: AskedWave): Assigned[] {
     return (wave.clusters ?? []).flatMap((member) => {
       const asked = typeof member === 'string' ? { cluster: member } : member;
-      const isPlaceToLook = typeof member === 'string' && wave.workloadLabels;
-      const address = this.isKnown(asked.cluster, wave) && !isPlaceToLook && this.addressOf(asked, wave);
+      const isOnlySearched = typeof member === 'string' && wave.workloadLabels;
+      const address = this.isKnown(asked.cluster, wave) && !isOnlySearched && this.addressOf(asked, wave);
       if (!address) return [];
       const key = keyOfMember(address);
       const earlier = this.waveOf.get(key);
       if (earlier)
-        this.complain(`"${key}" is named in wave "${earlier}", and again in "${wave.name}".`, 'Name it once.');
+        this.complain(
+          'waves/named-twice',
+          say`"${{ cluster: key }}" is named in wave "${{ earlierWave: earlier }}", and again in "${{ wave: wave.name }}".`,
+          'Name it once.',
+        );
       this.waveOf.set(key, wave.name);
       return [address];
     });
@@ -54,7 +60,11 @@ export class WaveAssigner {
     for (const address of free) this.waveOf.set(keyOfMember(address), name);
     if (wanted.length > 0 && ![...this.waveOf.values()].includes(name)) {
       // An empty canary wave would let the next one go first, untried.
-      this.complain(`Wave "${name}" is empty: other waves have all its clusters.`, 'Remove it, or narrow the others.');
+      this.complain(
+        'waves/empty',
+        say`Wave "${{ wave: name }}" is empty: other waves have all its clusters.`,
+        'Remove it, or narrow the others.',
+      );
     } else if (matching.length > 0 && wanted.length === 0) this.complainOfExcept(wave);
     return free;
   }
@@ -68,34 +78,42 @@ export class WaveAssigner {
     const { type, namespace, name } = wave.upgrade as FleetUpgrade & Partial<Address>;
     if (!kindOf(type)?.perWorkloadCluster) {
       const remedy = 'Use "labels", or give the wave an "upgrade" of its own.';
-      this.complain(`Wave "${wave.name}" selects workload clusters, which ${type} does not take.`, remedy);
+      this.complain(
+        'waves/not-for-workloads',
+        say`Wave "${{ wave: wave.name }}" selects workload clusters, which ${{ type }} does not take.`,
+        remedy,
+      );
       return [];
     }
     const index = this.selectors.push({ wave: wave.name, type, labels, namespace, name }) - 1;
-    const places = this.placesOf(wave);
-    for (const entry of places.values()) this.searched.add(entry);
+    const managers = this.managementClustersOf(wave);
+    for (const entry of managers.values()) this.searched.add(entry);
     this.checkExceptions(wave);
     const matching = (this.found ?? [])
-      .filter(([cluster, , , ...selectors]) => places.has(cluster) && selectors.includes(index))
+      .filter(([cluster, , , ...selectors]) => managers.has(cluster) && selectors.includes(index))
       .map(([cluster, namespace, name]): Assigned => {
-        return { cluster, namespace, name, taskQueue: places.get(cluster)?.taskQueue, selected: true };
+        return { cluster, namespace, name, taskQueue: managers.get(cluster)?.taskQueue, selected: true };
       });
     if (this.found && matching.length === 0) {
       const where = `${namespace ? ` in the namespace ${namespace}` : ''}${name ? ` with the name ${name}` : ''}`;
-      const message = `No workload cluster${where} has the labels ${textOf(labels)} of wave "${wave.name}".`;
-      this.complain(message, 'Correct the labels, here or on the Clusters: kubectl get clusters -A --show-labels');
+      const message = say`No workload cluster${where} has the labels ${{ labels: textOf(labels) }} of wave "${{ wave: wave.name }}".`;
+      this.complain(
+        'waves/no-workload-matches',
+        message,
+        advice`Correct the labels, here or on the Clusters: ${command`kubectl get clusters -A --show-labels`}`,
+      );
     }
     return matching.sort((a, b) => (keyOfMember(a) < keyOfMember(b) ? -1 : 1));
   }
 
   /** The management clusters in which a wave looks for workload clusters. */
-  private placesOf(wave: AskedWave): Map<string, ClusterEntry> {
+  private managementClustersOf(wave: AskedWave): Map<string, ClusterEntry> {
     const named = (wave.clusters ?? []).filter((member) => typeof member === 'string');
     const labelled = wave.labels || named.length === 0 ? this.labelled(wave) : [];
     const all = [...named.flatMap((name) => this.entries.get(name) ?? []), ...labelled];
-    const places = all.filter(({ name }) => !wave.except?.includes(name));
-    if (all.length > 0 && places.length === 0) this.complainOfExcept(wave);
-    return new Map(places.map((entry) => [entry.name, entry]));
+    const managers = all.filter(({ name }) => !wave.except?.includes(name));
+    if (all.length > 0 && managers.length === 0) this.complainOfExcept(wave);
+    return new Map(managers.map((entry) => [entry.name, entry]));
   }
 
   /** A misspelt exception would upgrade the very cluster that was to be spared. */
@@ -105,8 +123,8 @@ export class WaveAssigner {
       // A context's name may have slashes of its own.
       const cluster = this.entries.has(key) ? key : key.replace(/\/[^/]+\/[^/]+$/, '');
       if (!this.isKnown(cluster, wave) || cluster === key || !keys || keys.includes(key)) continue;
-      const message = `No wave's labels match a workload cluster "${key}", which "except" of wave "${wave.name}" names.`;
-      this.complain(message, didYouMean(key, keys) ?? 'Take it out of "except".');
+      const message = say`No wave's labels match a workload cluster "${{ cluster: key }}", which "except" of wave "${{ wave: wave.name }}" names.`;
+      this.complain('waves/unknown-exception', message, didYouMean(key, keys) ?? 'Take it out of "except".');
     }
   }
 
@@ -114,19 +132,31 @@ export class WaveAssigner {
     const matching = [...this.entries.values()].filter((entry) => hasLabels(entry.labels, labels));
     if (matching.length === 0) {
       const remedy = "Correct the labels, here or in the worker's configuration.";
-      this.complain(`No cluster has the labels ${textOf(labels)} of wave "${name}".`, remedy);
+      this.complain(
+        'waves/no-cluster-matches',
+        say`No cluster has the labels ${{ labels: textOf(labels) }} of wave "${{ wave: name }}".`,
+        remedy,
+      );
     }
     return matching;
   }
 
   private complainOfExcept({ name }: AskedWave): void {
-    this.complain(`"except" leaves out every cluster that the labels of wave "${name}" match.`, 'Shorten it.');
+    this.complain(
+      'waves/all-excepted',
+      say`"except" leaves out every cluster that the labels of wave "${{ wave: name }}" match.`,
+      'Shorten it.',
+    );
   }
 
   private isKnown(cluster: string, wave: AskedWave): boolean {
     if (this.entries.has(cluster)) return true;
     const remedy = didYouMean(cluster, [...this.entries.keys()]) ?? "Add it to the worker's configuration.";
-    this.complain(`The worker knows no cluster "${cluster}", which wave "${wave.name}" names.`, remedy);
+    this.complain(
+      'waves/unknown-cluster',
+      say`The worker knows no cluster "${{ cluster }}", which wave "${{ wave: wave.name }}" names.`,
+      remedy,
+    );
     return false;
   }
 
@@ -138,10 +168,18 @@ export class WaveAssigner {
     if (needsName) {
       const remedy =
         'Select them with "workloadLabels", write each as {cluster, namespace, name}, or give namespace and name in "upgrade".';
-      this.complain(`Wave "${wave}" does not say which workload cluster of "${cluster}" to upgrade.`, remedy);
+      this.complain(
+        'waves/no-workload-named',
+        say`Wave "${{ wave }}" does not say which workload cluster of "${{ cluster }}" to upgrade.`,
+        remedy,
+      );
     } else {
       const remedy = "Give only the worker's name for the cluster.";
-      this.complain(`Wave "${wave}" names a workload cluster, which ${upgrade.type} does not take.`, remedy);
+      this.complain(
+        'waves/workload-named',
+        say`Wave "${{ wave }}" names a workload cluster, which ${{ type: upgrade.type }} does not take.`,
+        remedy,
+      );
     }
     return undefined;
   }

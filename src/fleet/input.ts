@@ -8,13 +8,14 @@ import {
   runOptions,
   shortText,
   timeout,
+  workflowIdOf,
   workloadName,
   workloadNamespace,
 } from '../api/options.js';
 import { parseInput } from '../api/parse.js';
+import { NOT_SHARED } from '../api/remedies.js';
 import type { RunType } from '../api/run.js';
 import { windowSchema } from '../api/window.js';
-import { workflowIdOf } from '../api/workflow-id.js';
 import { kindOf } from '../upgrades/index.js';
 import type { Upgrade } from '../upgrades/kind.js';
 import { OPERATIONS, operationOf } from '../upgrades/loaded.js';
@@ -24,9 +25,6 @@ export const MOST_MEMBERS = 2000;
 const MOST_NAMED = 10_000;
 /** The result of each run that is open at once enters the fleet's history, whole plan and all. */
 const MOST_AT_ONCE = 50;
-
-/** Each of these is the fleet's own to give, or means something for one cluster only. */
-const NOT_SHARED = 'cluster planOnly requireApproval planDigest supersede adopt requestedBy reason signed'.split(' ');
 
 const namespace = workloadNamespace.describe('The namespace of the Cluster.');
 const name = workloadName.describe('The name of the Cluster.');

@@ -1,9 +1,9 @@
 /** What a fleet run shows, and what its workflow and activities say to each other. Workflow code may import it. */
 
+import type { StepResult, WorkerSettings } from '../api/activities.js';
 import type { ApprovalRule, Person } from '../api/approval.js';
 import type { Cause } from '../api/errors.js';
-import type { Phase, RunResult, RunStatus, RunType, RunView } from '../api/run.js';
-import { describeRolledMachines } from '../api/run.js';
+import type { RunResult, RunStatus, RunType } from '../api/run.js';
 import type { Resolution } from '../upgrades/kind.js';
 import type { FleetUpgrade } from './input.js';
 
@@ -18,9 +18,6 @@ export const FleetMessage = {
 } as const;
 
 export type { Resolution };
-
-/** Results of release 0.1.0 lack `rolledMachines`, and tell of them only in a warning that starts like this. */
-const OLD_ROLLOUT_WARNING = 'Machines began to roll';
 
 export type MemberState =
   | 'unplanned'
@@ -182,13 +179,7 @@ export interface SearchAnswer {
   faults: { cluster: string; reason: string }[];
 }
 
-export interface WorkerTraits {
-  /** Absent where the worker sends no notifications. */
-  remindMs?: number;
-  searchAttributes: string[];
-}
-
-export type ResolveAnswer = WorkerTraits &
+export type ResolveAnswer = WorkerSettings &
   (({ kind: 'resolved' } & ResolvedFleet) | { kind: 'refused'; causes: Cause[] });
 
 export interface SurveyRequest {
@@ -209,7 +200,7 @@ export type MemberSurvey = {
   gets?: Resolution[];
   /** Providers that the request names and this cluster lacks. */
   lacks?: string[];
-  /** The runs of this cluster's worker signal their changes. Those of release 0.1.0 have to be polled. */
+  /** Absent in a history of release 0.1.0, which has a `watchRun` for every run, and so must replay with one. */
   signals?: true;
   /** Differs for a cluster that was deleted and made again. It and `digest` are absent up to release 0.2.0. */
   identity?: string;
@@ -223,7 +214,7 @@ export type MemberSurvey = {
   (
     | { state: 'upToDate' }
     /** `gone`: the workload cluster has been deleted. `management`: an upgrade of its management cluster may cure it. */
-    | { state: 'refused'; reason: string; hindrance?: 'gone' | 'management'; mistaken?: true }
+    | { state: 'refused'; reason: string; code?: string; obstacle?: 'gone' | 'management'; mistaken?: true }
     /** `upgrade` names exact versions. */
     | { state: 'pending'; changes: string[]; upgrade: FleetUpgrade; workflowId: string }
     /** Another run is working on it. */
@@ -247,7 +238,11 @@ export interface WaveGateRequest {
   /** As for a step. */
   cursor?: string;
   resumedFrom?: string;
+  /** What the fleet shows already. */
+  waitingOn?: string;
 }
+
+export type WaveGateAnswer = StepResult & { cursor?: string };
 
 export interface WatchRequest {
   workflowId: string;
@@ -258,7 +253,7 @@ export interface WatchRequest {
   resumedFrom?: string;
 }
 
-/** How a cluster's run stands. It leaves the plan out. */
+/** The state of a cluster's run. It leaves the plan out. */
 export interface ChildStatus {
   state: 'running' | 'waiting' | 'blocked' | 'done' | 'upToDate' | 'failed';
   run?: string;
@@ -266,7 +261,7 @@ export interface ChildStatus {
   code?: string;
   blockedSince?: string;
   /** Why the fleet must halt, although the run may have succeeded. */
-  surprise?: string;
+  haltReason?: string;
   /** It was refused because another run came first, or its cluster changed or went, since the fleet's plan. */
   overtaken?: true;
 }
@@ -274,51 +269,6 @@ export interface ChildStatus {
 export interface RunNews {
   workflowId: string;
   status: ChildStatus;
-}
-
-const WAITING: Partial<Record<Phase, Pick<ChildStatus, 'code' | 'reason'>>> = {
-  paused: { code: 'run/paused', reason: 'Its run is paused.' },
-  waitingForWindow: { code: 'window/closed', reason: 'Its run waits for the maintenance window.' },
-  awaitingApproval: { code: 'approval/needed', reason: 'Its run awaits approval.' },
-};
-
-export function awaitsOwnApproval({ state, code }: Pick<ClusterRow, 'state' | 'code'>): boolean {
-  return state === 'waiting' && code === 'approval/needed';
-}
-
-const OVERTAKEN = ['claim', 'stale-plan', 'plan-digest', 'workload-cluster'];
-
-export function childStatusOfOpen(view: Pick<RunView, 'run' | 'phase'> & Partial<RunView>): ChildStatus {
-  const { run, phase, blocked, step, controllersDown } = view;
-  if (phase !== 'blocked') return { state: phase in WAITING ? 'waiting' : 'running', run, ...WAITING[phase] };
-  const down = controllersDown ? 'Controllers are down. ' : '';
-  const reason = blocked ? `${down}${step?.title}: ${blocked.cause}` : `See \`pawl status ${run}\`.`;
-  return { state: 'blocked', run, reason, code: blocked?.code, blockedSince: blocked?.since };
-}
-
-/** Whether it still shows the block that began at `resumedFrom`, which the fleet has just answered with `resume`. */
-export function isAnswered({ state, blockedSince }: ChildStatus, resumedFrom: string | undefined): boolean {
-  return state === 'blocked' && resumedFrom !== undefined && (blockedSince ?? resumedFrom) === resumedFrom;
-}
-
-export function childStatusOf(result: RunResult): ChildStatus {
-  const { outcome, run, message, causes, warnings, warningReasons = [], rolledMachines } = result;
-  const surprise = rolledMachines
-    ? describeRolledMachines(rolledMachines)
-    : warnings.find((warning) => warning.startsWith(OLD_ROLLOUT_WARNING));
-  if (outcome === 'done') return { state: 'done', run, surprise, reason: surprise };
-  if (outcome === 'nothingToDo') return { state: 'upToDate' };
-  const blockage = warningReasons.filter(({ code }) => code === 'run/was-blocked').map((each) => each.message);
-  const overtaken = (outcome === 'refused' && causes.some(({ check }) => OVERTAKEN.includes(check))) || undefined;
-  return { state: 'failed', run, surprise, overtaken, reason: [message, ...blockage].join(' ') };
-}
-
-/** `failure` is the error of a workflow that did not complete, whose cause carries the run's result if it has one. */
-export function childStatusOfFailure(failure: unknown): ChildStatus {
-  const cause = (failure as { cause?: { message?: string; details?: unknown[] } }).cause;
-  const result = cause?.details?.[0] as RunResult | undefined;
-  if (result?.outcome) return childStatusOf(result);
-  return { state: 'failed', reason: `Its workflow ended without a result: ${cause?.message ?? 'no reason given'}.` };
 }
 
 /** The input of one member's run. */

@@ -1,8 +1,7 @@
-import { type Cause, describeCause, isMistake, Refusal } from '../api/errors.js';
-import { type RunOptions, requestOf } from '../api/options.js';
+import { type Cause, isMistake, Refusal } from '../api/errors.js';
+import { type RunOptions, requestOf, workflowIdOf } from '../api/options.js';
 import { parseInput } from '../api/parse.js';
 import { awaitsOperator, type Plan } from '../api/run.js';
-import { workflowIdOf } from '../api/workflow-id.js';
 import { digestOf } from '../releases/digest.js';
 import { planMarkOf, whyNeverApproved } from '../run/approvals.js';
 import { heldBy, holdersOf } from '../run/lock/holders.js';
@@ -10,6 +9,7 @@ import { type Claim, readLockTable } from '../run/lock/table.js';
 import type { PlanContext } from '../run/operation.js';
 import { makePlan, objectionsTo } from '../run/plan/planning.js';
 import type { NarrowContext, Narrowed, SplitRequest, Upgrade } from '../upgrades/kind.js';
+import { describeForFleet } from './advice.js';
 import { inputOfMember, type MemberSurvey, type Resolution, type SurveyRequest } from './state.js';
 
 /** Plans one cluster of a fleet, and says in a few lines what was found. Reads only. */
@@ -27,7 +27,7 @@ export async function surveyMember(
     const found = present.find(({ metadata }) => metadata.name === name);
     if (!found) return refusedFor(error.causes, 'gone');
     const identity = identityOf(context, found.metadata.uid);
-    return { identity, ...refusedFor(error.causes, hindranceOf(operation, error.causes)) };
+    return { identity, ...refusedFor(error.causes, obstacleOf(operation, error.causes)) };
   }
 }
 
@@ -64,7 +64,7 @@ async function planMember(
   const about = { ...found, identity: identityOf(context, uid), note: notes.join(' ') || undefined };
   if (!exact) return { ...about, state: 'upToDate' };
   const causes = objectionsTo(exact.plan, inputOf(exact.request), operation.waivable);
-  if (causes.length > 0) return { ...about, ...refusedFor(causes, hindranceOf(operation, causes)) };
+  if (causes.length > 0) return { ...about, ...refusedFor(causes, obstacleOf(operation, causes)) };
   if (!exact.plan.changes) return { ...about, state: 'upToDate' };
   const { approvals } = context.session.settings;
   const unknown = anonymous && whyNeverApproved(approvals, undefined);
@@ -90,12 +90,18 @@ function identityOf({ uid }: PlanContext, workload: string | undefined): string 
   return digestOf([uid, workload]).slice(0, 12);
 }
 
-export function refusedFor(causes: Cause[], hindrance?: 'gone' | 'management'): MemberSurvey {
+export function refusedFor(causes: Cause[], obstacle?: 'gone' | 'management'): MemberSurvey {
   const mistaken = causes.every(isMistake) || undefined;
-  return { state: 'refused', reason: causes.map(describeCause).join(' '), hindrance, mistaken };
+  return {
+    state: 'refused',
+    code: causes[0]?.code,
+    reason: causes.map(describeForFleet).join(' '),
+    obstacle,
+    mistaken,
+  };
 }
 
-function hindranceOf({ workloads }: Upgrade, causes: Cause[]): 'management' | undefined {
+function obstacleOf({ workloads }: Upgrade, causes: Cause[]): 'management' | undefined {
   return causes.every(({ check }) => workloads?.checksOfManagement.includes(check)) ? 'management' : undefined;
 }
 

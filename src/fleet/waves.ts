@@ -2,6 +2,7 @@ import { durationMs } from '../api/duration.js';
 import { Refusal } from '../api/errors.js';
 import { LARGEST_FLEET_INPUT, overLimit } from '../api/limits.js';
 import { requestOf } from '../api/options.js';
+import { say } from '../api/reasons.js';
 import type { MaintenanceWindow } from '../api/window.js';
 import type { ClusterEntry } from '../config/clusters.js';
 import { digestOf } from '../releases/digest.js';
@@ -28,7 +29,7 @@ export function resolveWaves(input: UpgradeFleetInput, known: ClusterEntry[], fo
   const named = asked.map((wave) => assigner.takeNamed(wave));
   const waves = asked.map((wave, index) => {
     if (asked.findIndex(({ name }) => name === wave.name) < index) {
-      assigner.complain(`Two waves have the name "${wave.name}".`, 'Rename one.');
+      assigner.complain('waves/same-name', say`Two waves have the name "${{ wave: wave.name }}".`, 'Rename one.');
     }
     const request = requests[index] ?? '';
     return {
@@ -47,10 +48,14 @@ export function resolveWaves(input: UpgradeFleetInput, known: ClusterEntry[], fo
   const keys = waves.flatMap((wave) => wave.members.map(keyOfMember));
   if (keys.length > MOST_MEMBERS || keys.join('').length > MOST_NAME_CHARACTERS) {
     const limits = `${MOST_MEMBERS} clusters, with ${MOST_NAME_CHARACTERS} characters in their names`;
-    assigner.complain(`The fleet has ${keys.length} clusters, and one run takes at most ${limits}.`, 'Split it.');
+    assigner.complain(
+      'waves/too-many-clusters',
+      say`The fleet has ${{ count: keys.length }} clusters, and one run takes at most ${limits}.`,
+      'Split it.',
+    );
   }
   const tooLarge = overLimit('The fleet, with each wave written out,', waves, LARGEST_FLEET_INPUT);
-  if (tooLarge) assigner.complain(tooLarge.message, 'Split it.');
+  if (tooLarge) assigner.complain('waves/too-large', tooLarge.message, 'Split it.');
   const { causes, selectors, searched } = assigner;
   if (causes.length > 0) throw new Refusal(causes.slice(0, MOST_CAUSES));
 

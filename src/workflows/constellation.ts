@@ -11,14 +11,13 @@ import type {
   UpgradeConstellationInput,
 } from '../upgrades/constellation/input.js';
 import type * as constellation from '../upgrades/constellation/operations.js';
-import { answerOf } from './run/calls.js';
-import { oneShotsOf } from './run/one-shot.js';
 import { type Carried, runUpgrade } from './run/run.js';
-import type { Brief, StepOf } from './run/runbook.js';
+import type { PlannedRun, StepOf } from './run/runbook.js';
+import { answerOf, oneShotsOf } from './shell/calls.js';
 
 type Step = StepOf<typeof constellation.steps>;
 type OneShots = typeof constellation.oneShots;
-type ConstellationBrief = Brief<
+type ConstellationRun = PlannedRun<
   RollbackConstellationInput & { waitForIdle?: boolean | undefined },
   ConstellationDetails
 >;
@@ -50,28 +49,28 @@ export function constellationStatus(input: ConstellationStatusInput): Promise<Co
   return answerOf(oneShotsOf<OneShots>('Read the versions').readConstellation(input));
 }
 
-function steps(brief: ConstellationBrief): Step[] {
-  return [...opening(brief), ...releaseSteps(brief, 'Upgrade'), ...nodeSteps(brief)];
+function steps(run: ConstellationRun): Step[] {
+  return [...opening(run), ...releaseSteps(run, 'Upgrade'), ...nodeSteps(run)];
 }
 
 /** New services work with old nodes, as in every upgrade, and old services may not work with new ones. */
-function stepsBack(brief: ConstellationBrief): Step[] {
-  return [...opening(brief), ...nodeSteps(brief), ...releaseSteps(brief, 'Roll back')];
+function stepsBack(run: ConstellationRun): Step[] {
+  return [...opening(run), ...nodeSteps(run), ...releaseSteps(run, 'Roll back')];
 }
 
-function appliedOf({ plan }: ConstellationBrief): Part['name'][] {
+function appliedOf({ plan }: ConstellationRun): Part['name'][] {
   return plan.details.parts.filter(({ state }) => state === 'applied').map(({ name }) => name);
 }
 
-function idleOf({ plan: { details } }: ConstellationBrief): Wait['until'] {
+function idleOf({ plan: { details } }: ConstellationRun): Wait['until'] {
   return details.operated && !details.continues ? 'idle' : 'written';
 }
 
-function opening(brief: ConstellationBrief): Step[] {
-  const idle = idleOf(brief);
+function opening(run: ConstellationRun): Step[] {
+  const idle = idleOf(run);
   return [
-    ...when(brief.input.waitForIdle, wait(brief, 'wait-for-idle', 'Wait for the upgrade in progress', 'before', idle)),
-    ...when(appliedOf(brief).length > 0, {
+    ...when(run.input.waitForIdle, wait(run, 'wait-for-idle', 'Wait for the upgrade in progress', 'before', idle)),
+    ...when(appliedOf(run).length > 0, {
       id: 'backup',
       activity: 'backUpCrds',
       title: 'Back up CRDs and their objects',
@@ -80,24 +79,24 @@ function opening(brief: ConstellationBrief): Step[] {
   ];
 }
 
-function releaseSteps(brief: ConstellationBrief, verb: string): Step[] {
-  return appliedOf(brief)
+function releaseSteps(run: ConstellationRun, verb: string): Step[] {
+  return appliedOf(run)
     .filter(isService)
     .map((name) => ({
       id: `helm/${name}`,
       activity: 'upgradeHelmRelease',
       title: `${verb} the Helm release ${name}`,
       disruptive: true,
-      ...helm(brief, name),
+      ...helm(run, name),
     }));
 }
 
-function nodeSteps(brief: ConstellationBrief): Step[] {
-  const { operated, continues, setsFeatureGate, dropsKonnectivity } = brief.plan.details;
-  const applied = appliedOf(brief);
+function nodeSteps(run: ConstellationRun): Step[] {
+  const { operated, continues, setsFeatureGate, dropsKonnectivity } = run.plan.details;
+  const applied = appliedOf(run);
   const movesNodes = applied.includes('image') || applied.includes('kubernetes');
   const measures = applied.includes('measurements');
-  const idle = idleOf(brief);
+  const idle = idleOf(run);
   const end: Wait['until'] = operated && (movesNodes || continues) ? 'finished' : idle;
   return [
     ...when(applied.includes('kubernetes'), {
@@ -105,7 +104,7 @@ function nodeSteps(brief: ConstellationBrief): Step[] {
       activity: 'ensureComponents',
       title: 'Create the ConfigMap of Kubernetes components',
     }),
-    ...when(movesNodes || measures, wait(brief, 'check-idle', 'See that no other upgrade has begun', 'before', idle)),
+    ...when(movesNodes || measures, wait(run, 'check-idle', 'See that no other upgrade has begun', 'before', idle)),
     ...when(dropsKonnectivity, {
       id: 'konnectivity',
       activity: 'dropKonnectivity',
@@ -133,11 +132,11 @@ function nodeSteps(brief: ConstellationBrief): Step[] {
       // Until it is written, the new measurements keep out every node that the cluster can make.
       ...(measures || setsFeatureGate ? { stops: 'never' } : { disruptive: true }),
     }),
-    wait(brief, 'nodes', 'Wait for the nodes', 'target', end),
+    wait(run, 'nodes', 'Wait for the nodes', 'target', end),
   ];
 }
 
-function undoSteps(brief: ConstellationBrief, undo: ConstellationUndo): Step[] {
+function undoSteps(run: ConstellationRun, undo: ConstellationUndo): Step[] {
   const releases = undo.release ? [undo.release] : [];
   return [
     ...when(undo.nodeVersion, {
@@ -162,30 +161,30 @@ function undoSteps(brief: ConstellationBrief, undo: ConstellationUndo): Step[] {
         id: `restore/${name}`,
         activity: 'restoreHelmRelease',
         title: `Roll back the half-upgraded Helm release ${name}`,
-        ...helm(brief, name),
+        ...helm(run, name),
       }),
     ),
     ...when(
-      undo.nodeVersion && brief.plan.details.operated,
-      wait(brief, 'restore/nodes', 'Wait for the nodes to settle', 'before', 'idle'),
+      undo.nodeVersion && run.plan.details.operated,
+      wait(run, 'restore/nodes', 'Wait for the nodes to settle', 'before', 'idle'),
     ),
     { id: 'remains', activity: 'reportConstellationRemains', title: 'Note what stays changed' },
   ];
 }
 
-function helm({ input }: ConstellationBrief, name: Service) {
+function helm({ input }: ConstellationRun, name: Service) {
   const timeoutMs = durationMs(input.helmTimeout ?? DEFAULT_HELM_TIMEOUT);
   return { args: { name, timeoutMs }, longestCallMs: HELM_WAITS * timeoutMs };
 }
 
-function wait(brief: ConstellationBrief, id: string, title: string, spec: Wait['spec'], until: Wait['until']): Step {
+function wait(run: ConstellationRun, id: string, title: string, spec: Wait['spec'], until: Wait['until']): Step {
   return {
     id,
     title,
     activity: 'awaitNodes',
-    args: { spec, until, nodes: brief.plan.details.nodes },
+    args: { spec, until, nodes: run.plan.details.nodes },
     stops: 'anywhere',
-    deadlineMs: durationMs(brief.input.nodeTimeout ?? DEFAULT_NODE_TIMEOUT),
+    deadlineMs: durationMs(run.input.nodeTimeout ?? DEFAULT_NODE_TIMEOUT),
   };
 }
 

@@ -1,5 +1,5 @@
-import { ApplicationFailure, CancellationScope, continueAsNew } from '@temporalio/workflow';
-import { FailureType, isMistake } from '../api/errors.js';
+import { continueAsNew } from '@temporalio/workflow';
+import { isMistake } from '../api/errors.js';
 import { LARGEST_FLEET_INPUT, overLimit } from '../api/limits.js';
 import type { Ending } from '../api/run.js';
 import type { UpgradeFleetInput } from '../fleet/input.js';
@@ -11,23 +11,19 @@ import { isTroubled } from './fleet/members.js';
 import { reportOf } from './fleet/report.js';
 import { resolve } from './fleet/resolving.js';
 import { Rollout } from './fleet/rollout.js';
-import { activities } from './run/calls.js';
-import { isContinuation } from './run/people.js';
-import { conclude, endingOfOversized } from './run/shell.js';
+import { activities } from './shell/calls.js';
+import { assertOwnState, endingOfOversized } from './shell/shell.js';
 
 /**
  * Plans every cluster, then upgrades them in waves, each as a child workflow that outlives this one.
  * Only its own continue-as-new passes `carried`.
  */
 export function upgradeFleet(input: UpgradeFleetInput, carried?: CarriedFleet): Promise<FleetResult> {
-  if (carried && !isContinuation())
-    throw ApplicationFailure.nonRetryable('A workflow takes one argument.', FailureType.refused);
+  assertOwnState(carried);
   const fleet = new Fleet(input, carried);
   const children = new Children(fleet);
   listen(fleet, children);
-  // A cancel reaches the fleet only as a request to abort, and its children not at all.
-  return CancellationScope.nonCancellable(async () => {
-    fleet.setPhase(fleet.view.phase);
+  return fleet.execute(async () => {
     const oversized = carried ? undefined : endingOfOversized(overLimit('The input', input, LARGEST_FLEET_INPUT));
     const early = carried ? undefined : (oversized ?? (await resolve(fleet, input)));
     const ending = early ?? (await new Rollout(fleet, children).run());
@@ -45,11 +41,7 @@ function end(fleet: Fleet, { outcome, message, causes = [] }: Ending): Promise<F
   const troubled = fleet.members.filter(isTroubled);
   const isTypo = causes.every(isMistake) || (troubled.length > 0 && troubled.every(({ mistaken }) => mistaken));
   const mistaken = outcome === 'refused' && fleet.view.phase === 'planning' && isTypo;
-  fleet.finish({ outcome, message, causes });
+  fleet.result = { outcome, message, causes };
   const { run, cluster } = fleet.view;
-  return conclude({ outcome, run, cluster, message, causes, ...reportOf(fleet) }, fleet, {
-    scheduled,
-    planOnly,
-    mistaken,
-  });
+  return fleet.conclude({ ...fleet.result, run, cluster, ...reportOf(fleet) }, !scheduled && (planOnly || mistaken));
 }

@@ -2,5 +2,5 @@ export * from './constellation.js';
 export * from './fleet.js';
 export * from './providers.js';
 export * from './reading.js';
-export { deliverNotice } from './run/notices.js';
+export { deliverNotice } from './shell/notices.js';
 export * from './workload.js';

@@ -11,14 +11,13 @@ import type {
   UpgradeProvidersInput,
 } from '../upgrades/providers/input.js';
 import type * as providers from '../upgrades/providers/operations.js';
-import { answerOf } from './run/calls.js';
-import { oneShotsOf } from './run/one-shot.js';
 import { type Carried, runUpgrade } from './run/run.js';
-import type { Brief, StepOf } from './run/runbook.js';
+import type { PlannedRun, StepOf } from './run/runbook.js';
+import { answerOf, oneShotsOf } from './shell/calls.js';
 
 type Step = StepOf<typeof providers.steps>;
 type OneShots = typeof providers.oneShots;
-type ProvidersBrief = Brief<RollbackUpgradeInput, ProvidersDetails>;
+type ProvidersRun = PlannedRun<RollbackUpgradeInput, ProvidersDetails>;
 type Result = Promise<RunResult<ProvidersDetails>>;
 
 const DEFAULT_HOLD = '10s';
@@ -41,10 +40,10 @@ export function planUpgrade(input: PlanUpgradeInput): Promise<UpgradeOverview> {
   return answerOf(oneShotsOf<OneShots>('Plan').surveyProviders(input));
 }
 
-function steps(brief: ProvidersBrief): Step[] {
-  const { certManager, hops, revives, pausesClusters, inherits } = brief.plan.details;
+function steps(run: ProvidersRun): Step[] {
+  const { certManager, hops, revives, pausesClusters, inherits } = run.plan.details;
   const opening: Step[] = [
-    ...when(brief.input.supersede, ...withdrawing(brief)),
+    ...when(run.input.supersede, ...withdrawing(run)),
     {
       id: 'pull-images',
       activity: 'pullImages',
@@ -66,14 +65,14 @@ function steps(brief: ProvidersBrief): Step[] {
       stops: 'anywhere',
     }),
     ...when(revives, { id: 'revive', activity: 'reviveProviders', title: 'Bring up the providers that are down' }),
-    ...(hops.length > 0 ? changeProviders(brief, 0) : when(pausesClusters, unpauseClusters)),
+    ...(hops.length > 0 ? changeProviders(run, 0) : when(pausesClusters, unpauseClusters)),
   ];
   // Each release gets to work before the next replaces it: it may have objects to migrate.
-  const later = hops.slice(1).flatMap((_, hop) => [holdHealth(brief, hop), ...changeProviders(brief, hop + 1)]);
+  const later = hops.slice(1).flatMap((_, hop) => [holdHealth(run, hop), ...changeProviders(run, hop + 1)]);
   const all = [
     ...(inherits ? opening.map(withoutStop) : opening),
     ...later,
-    ...when(hops.length > 0, holdHealth(brief), ...withdrawing(brief, undefined, 'delete-branches')),
+    ...when(hops.length > 0, holdHealth(run), ...withdrawing(run, undefined, 'delete-branches')),
   ];
   // Only the cluster can say what a superseded run, or the Operator, has left to undo.
   const asks = all.findIndex(({ activity }) => activity === 'askOperator');
@@ -100,7 +99,7 @@ function changeCertManager(): Step[] {
 }
 
 /** One hop of the plan or, for `restore`, the way back to the snapshot. */
-function changeProviders({ plan, settings }: ProvidersBrief, hop: number | 'restore'): Step[] {
+function changeProviders({ plan, settings }: ProvidersRun, hop: number | 'restore'): Step[] {
   const { hops, strategy, pausesClusters } = plan.details;
   const prefix = hop === 'restore' ? 'Restore: ' : hops.length > 1 ? `Hop ${hop + 1} of ${hops.length}: ` : '';
   const step = (name: string, title: string) => ({
@@ -154,7 +153,7 @@ function changeProviders({ plan, settings }: ProvidersBrief, hop: number | 'rest
 }
 
 /** At the end or, with `after`, between that hop and the next. */
-function holdHealth({ input, settings }: ProvidersBrief, after?: number): Step {
+function holdHealth({ input, settings }: ProvidersRun, after?: number): Step {
   const holdMs = durationMs(input.hold ?? DEFAULT_HOLD);
   return {
     id: after === undefined ? 'hold' : `hop-${after + 1}/hold`,
@@ -174,9 +173,9 @@ const unpauseClusters: Step = {
   stops: 'never',
 };
 
-function undoSteps(brief: ProvidersBrief, undo: ProvidersUndo): Step[] {
+function undoSteps(run: ProvidersRun, undo: ProvidersUndo): Step[] {
   return [
-    ...withdrawing(brief, undo.asking),
+    ...withdrawing(run, undo.asking),
     ...when(undo.scaleUp !== undefined, {
       id: 'scale-up',
       activity: 'scaleBackUp',
@@ -184,13 +183,13 @@ function undoSteps(brief: ProvidersBrief, undo: ProvidersUndo): Step[] {
       args: { hop: undo.scaleUp ?? 0 },
       controllersDown: true,
     }),
-    ...when(undo.restore, ...changeProviders(brief, 'restore')),
-    ...when(brief.plan.details.pausesClusters, unpauseClusters),
+    ...when(undo.restore, ...changeProviders(run, 'restore')),
+    ...when(run.plan.details.pausesClusters, unpauseClusters),
     { id: 'tidy', activity: 'removeProbes', title: "Remove this run's probes" },
   ];
 }
 
-function withdrawing({ plan }: ProvidersBrief, step?: ProvidersUndo['asking'], id = 'withdraw'): Step[] {
+function withdrawing({ plan }: ProvidersRun, step?: ProvidersUndo['asking'], id = 'withdraw'): Step[] {
   const title = 'Close the open pull requests, and delete their branches';
   return when(plan.details.git, { id, activity: 'withdrawOperatorChanges', title, args: { step } });
 }

@@ -14,14 +14,13 @@ import type {
 } from '../upgrades/workload/input.js';
 import { DRIFT_FAILURE } from '../upgrades/workload/names.js';
 import type * as workload from '../upgrades/workload/operations.js';
-import { answerOf } from './run/calls.js';
-import { oneShotsOf } from './run/one-shot.js';
 import { type Carried, runUpgrade } from './run/run.js';
-import type { Brief, StepOf } from './run/runbook.js';
+import type { PlannedRun, StepOf } from './run/runbook.js';
+import { answerOf, oneShotsOf } from './shell/calls.js';
 
 type Step = StepOf<typeof workload.steps>;
 type OneShots = typeof workload.oneShots;
-type WorkloadBrief = Brief<UpgradeWorkloadClusterInput, WorkloadDetails>;
+type WorkloadRun = PlannedRun<UpgradeWorkloadClusterInput, WorkloadDetails>;
 
 /** To boot one machine and drain another takes longer than any step of a provider upgrade. */
 const MACHINE_DEADLINE_MS = 30 * 60_000;
@@ -50,18 +49,18 @@ export function guardTemplates(input: GuardTemplatesInput): Promise<GuardResult>
   return answerOf(oneShotsOf<OneShots>('Set the guard on templates').setTemplateGuard(input));
 }
 
-function deadlineOf({ input, settings }: WorkloadBrief): number {
+function deadlineOf({ input, settings }: WorkloadRun): number {
   return input.timeouts?.step ? settings.stepMs : MACHINE_DEADLINE_MS;
 }
 
-function steps(brief: WorkloadBrief): Step[] {
-  const { hops, topology } = brief.plan.details;
+function steps(run: WorkloadRun): Step[] {
+  const { hops, topology } = run.plan.details;
   const rolls = hops.flatMap(({ version, changesVersion, changesMinor = changesVersion }, hop): Step[] => {
     const step = (name: string, title: string) => ({
       id: `hop-${hop + 1}/${name}`,
       title: hops.length > 1 ? `Hop ${hop + 1} of ${hops.length}, ${version}: ${title}` : title,
       args: { hop },
-      deadlineMs: deadlineOf(brief),
+      deadlineMs: deadlineOf(run),
     });
     // Between a control plane's new minor and their own, workers can neither scale up nor heal. The same goes for any
     // new version under a ClusterClass, so there only an operator's pause, and no window, comes before them.
@@ -89,30 +88,30 @@ function steps(brief: WorkloadBrief): Step[] {
     ];
   });
   const all: Step[] = [
-    ...(brief.input.supersede ? withdrawing(brief) : []),
+    ...(run.input.supersede ? withdrawing(run) : []),
     ...rolls,
     { id: 'tidy', activity: 'tidyTemplates', title: 'Remove templates that are past the retention' },
   ];
   // Only the cluster can say what a superseded run has left to undo.
-  if (brief.input.supersede) return all;
-  return all.map((step) => ({ ...step, undo: (question) => undoBetweenHops(brief.plan.details, question) }));
+  if (run.input.supersede) return all;
+  return all.map((step) => ({ ...step, undo: (question) => undoBetweenHops(run.plan.details, question) }));
 }
 
-function undoSteps(brief: WorkloadBrief, undo: WorkloadUndo): Step[] {
-  const back = { args: { hop: undo.hop, back: true }, stops: 'never', deadlineMs: deadlineOf(brief) } as const;
+function undoSteps(run: WorkloadRun, undo: WorkloadUndo): Step[] {
+  const back = { args: { hop: undo.hop, back: true }, stops: 'never', deadlineMs: deadlineOf(run) } as const;
   const restore: Step[] = [
     { id: 'restore/control-plane', activity: 'rollControlPlane', title: 'Restore the control plane', ...back },
     { id: 'restore/workers', activity: 'rollWorkers', title: 'Restore the workers', ...back },
   ];
   return [
-    ...withdrawing(brief, undo),
+    ...withdrawing(run, undo),
     ...(undo.restore ? restore : []),
     { id: 'leave', activity: 'leaveCluster', title: 'Note where the cluster is left', args: undo },
   ];
 }
 
 /** A superseded run's pull requests or, with `undo`, this run's own. */
-function withdrawing({ plan }: WorkloadBrief, undo?: WorkloadUndo): Step[] {
+function withdrawing({ plan }: WorkloadRun, undo?: WorkloadUndo): Step[] {
   const title = 'Close the open pull requests';
   return plan.details.git ? [{ id: 'withdraw', activity: 'withdrawFromGit', title, args: { ...undo } }] : [];
 }

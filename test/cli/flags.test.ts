@@ -1,7 +1,6 @@
 import { Command } from 'commander';
 import { describe, expect, it } from 'vitest';
-import { runOptions } from '../../src/api/options.js';
-import { workflowIdOf } from '../../src/api/workflow-id.js';
+import { runOptions, workflowIdOf } from '../../src/api/options.js';
 import { addRunOptions, runOptionsOf } from '../../src/terminal/flags.js';
 import { addTargetOptions, targetInputOf } from '../../src/upgrades/providers/commands/flags.js';
 import { upgradeProvidersSchema } from '../../src/upgrades/providers/input.js';

@@ -2,53 +2,72 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { noFleetRollback } from '../../src/fleet/advice.js';
+import { cause } from '../../src/api/errors.js';
+import { advice, command, NOT_SHARED, option, textOf } from '../../src/api/remedies.js';
+import { noFleetRollback, showInFleetFile } from '../../src/fleet/advice.js';
+import { childStatusOf } from '../../src/fleet/child-status.js';
 import { parseFleet } from '../../src/fleet/input.js';
-import { FLAGS_OF_ONE_RUN, inTermsOfFile, KEYS_OF_FLAGS } from '../../src/fleet/wording.js';
 import { OPERATIONS } from '../../src/upgrades/loaded.js';
 import { ROOT } from '../support/cli.js';
 
 const WORKLOAD = 'upgradeWorkloadCluster';
 
 test.each([
-  ['To go on anyway: --waive skew. [skew]', 'To go on anyway: `upgrade.waive: [skew]`. [skew]'],
-  ['--waive budget:shop/web.', '`upgrade.waive: ["budget:shop/web"]`.'],
-  ['Add --image, unless it is told.', 'Add `upgrade.image`, unless it is told.'],
-  ['Add an --image that fits.', 'Add an `upgrade.image` that fits.'],
-  ['Add --kubernetes-version v1.33.1.', 'Add `upgrade.version: v1.33.1`.'],
-  ['--via v1.32.4=node.', '`upgrade.via: [{version: v1.32.4, image: node}]`.'],
-  ['add --set pool@v1.33.1:a.b=c.', 'add `upgrade.set: [{target: pool, at: v1.33.1, path: a.b, value: c}]`.'],
-  ['Start anew with --supersede up-1.', "Start anew with --supersede up-1 (on that cluster's own command)."],
-  ['To replace it: pawl cert-manager ensure --cert-manager-version v1.2.3', undefined],
-  ['Go in steps with `pawl cert-manager ensure --cert-manager-version`.', undefined],
-  ['It ends with --concurrency=4 and --feature-gates.', undefined],
-])('a fleet words "%s" for its file', (remedy, worded = remedy) => {
-  expect(inTermsOfFile(remedy, WORKLOAD)).toBe(worded);
-  expect(inTermsOfFile(worded, WORKLOAD)).toBe(worded);
+  [advice`To go on anyway: ${option('waive', ['skew'])}.`, 'To go on anyway: `upgrade.waive: [skew]`.'],
+  [option('waive', ['budget:shop/web']), '`upgrade.waive: ["budget:shop/web"]`'],
+  [advice`Add ${option('image')}, unless it is told.`, 'Add `upgrade.image`, unless it is told.'],
+  [option('version', 'v1.33.1', ['--kubernetes-version', 'v1.33.1']), '`upgrade.version: v1.33.1`'],
+  [option('via', [{ version: 'v1.32.4', image: 'node' }]), '`upgrade.via: [{version: v1.32.4, image: node}]`'],
+  [
+    option('set', [{ target: 'pool', at: 'v1.33.1', path: 'a.b', value: 'true' }]),
+    '`upgrade.set: [{target: pool, at: v1.33.1, path: a.b, value: "true"}]`',
+  ],
+  [option('supersede', 'up-1'), "--supersede up-1 (on that cluster's own command)"],
+  [
+    command`pawl cert-manager ensure --cert-manager-version v1.2.3`,
+    'pawl cert-manager ensure --cert-manager-version v1.2.3',
+  ],
+  ['It ends with --concurrency=4 and --feature-gates.', 'It ends with --concurrency=4 and --feature-gates.'],
+])('a fleet words %j for its file', (remedy, worded) => {
+  expect(textOf(remedy, showInFleetFile)).toBe(worded);
   for (const [, yaml] of worded.matchAll(/`upgrade\.(\w+: [^`]+)`/g)) {
     const upgrade = { type: WORKLOAD, version: 'v1.33.1', ...parse(yaml) };
     expect(parseFleet({ waves: [{ workloadLabels: {} }], upgrade }, 'it').upgrade).toMatchObject(parse(yaml));
   }
 });
 
-test('each flag that a remedy of a run names has its key, or is known to have none', () => {
-  const keys = OPERATIONS.flatMap(({ input }) => Object.keys(input.shape));
-  expect(Object.values(KEYS_OF_FLAGS).filter((key) => !keys.includes(key))).toEqual([]);
+test("a fleet shows a refused run's causes for its file", () => {
+  const causes = [cause('skew/too-old', 'Too old.', advice`Add ${option('waive', ['skew'])}.`)];
+  expect(childStatusOf({ outcome: 'refused', causes })).toMatchObject({
+    code: 'skew/too-old',
+    reason: 'Too old. Add `upgrade.waive: [skew]`. [skew]',
+  });
+});
 
+test('no remedy that can reach a fleet names a flag in plain text, and each option is a key of an input', () => {
   // These speak for commands that start no run, or to other programs.
   const ELSEWHERE = /commands\/|\/render\.ts$|\/catalogue\/|helm\/|upstream|probe-pod|verify\/arguments|release\.ts$/;
   const FOREIGN = ['help', 'feature-gates', 'leader-elect', 'reset-values'];
-  const named = ['src/upgrades', 'src/run'].flatMap((dir) =>
+  const WITHOUT_KEY = ['catalogue', 'export', 'skip-phases'];
+  const sources = ['src/upgrades', 'src/run'].flatMap((dir) =>
     readdirSync(join(ROOT, dir), { recursive: true })
       .filter((file) => file.endsWith('.ts') && !ELSEWHERE.test(file))
-      .flatMap((file) => readFileSync(join(ROOT, dir, file), 'utf8').split('\n'))
-      .filter((line) => !/^\s*(\/\/|\/?\*)/.test(line))
-      .map((line) => line.replace(/kubectl [^`]*/, ''))
-      .flatMap((line) => [...line.matchAll(/[ '"(]--([a-z][a-z-]+)(?![\w=-])/g)].map(([, flag]) => flag)),
+      .map((file) => ({ file, text: readFileSync(join(ROOT, dir, file), 'utf8') })),
   );
-  expect(named).toContain('waive');
-  const known = [...Object.keys(KEYS_OF_FLAGS), ...FLAGS_OF_ONE_RUN, ...FOREIGN];
-  expect([...new Set(named)].filter((flag) => !known.includes(flag))).toEqual([]);
+  const keys = sources.flatMap(({ text }) => [...text.matchAll(/\boption\(\s*'(\w+)'/g)].map(([, key]) => key));
+  const known = [...OPERATIONS.flatMap(({ input }) => Object.keys(input.shape)), ...NOT_SHARED];
+  expect(keys).toContain('waive');
+  expect(keys.filter((key) => !known.includes(key))).toEqual([]);
+
+  const plain = sources.flatMap(({ file, text }) =>
+    text
+      .split('\n')
+      .filter((line) => !/^\s*(\/\/|\/?\*)/.test(line))
+      // A whole command keeps its flags, and so do the `args` of an option, each of which is a string of its own.
+      .map((line) => line.replace(/(kubectl |command`)[^`]*/g, '').replace(/'--[a-z-]+'/g, ''))
+      .flatMap((line) => [...line.matchAll(/[ '"(]--([a-z][a-z-]+)(?![\w=-])/g)].map(([, flag]) => ({ file, flag }))),
+  );
+  expect(plain.filter(({ flag }) => ![...FOREIGN, ...WITHOUT_KEY].includes(flag))).toEqual([]);
 });
 
 test('the advice to roll back names each run that can be undone by its id, and no other', () => {

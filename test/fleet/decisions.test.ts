@@ -2,8 +2,9 @@ import { describe, expect, test } from 'vitest';
 import { parseInput } from '../../src/api/parse.js';
 import { hasLabels } from '../../src/api/selector.js';
 import { fleetWithFlags, runWithFlags } from '../../src/cli/scheduled-input.js';
+import { childStatusOf } from '../../src/fleet/child-status.js';
 import { fleetWorkflowIdOf, upgradeFleetSchema } from '../../src/fleet/input.js';
-import { childStatusOf, keyOfMember } from '../../src/fleet/state.js';
+import { keyOfMember } from '../../src/fleet/state.js';
 import { resolveWaves, upgradesOfWaves } from '../../src/fleet/waves.js';
 import { FleetVersions } from '../../src/upgrades/fleet-versions.js';
 import { withExactVersions } from '../../src/upgrades/workload/fleet.js';
@@ -228,9 +229,9 @@ describe('with Kubernetes v1.32.4 settled, a later workload cluster', () => {
   });
 });
 
-test('a result of release 0.1.0, which tells of rolled Machines only in a warning, still halts a fleet', () => {
+test('a result that tells of rolled Machines halts a fleet, and no warning does', () => {
   const warning = 'Machines began to roll unasked; created or deleted during the run: 1 in default/web.';
-  const result = { outcome: 'done', run: 'providers-1', message: 'Done.' };
-  expect(childStatusOf({ ...result, warnings: ['Another.', warning] }).surprise).toBe(warning);
-  expect(childStatusOf({ ...result, warnings: ['Another.'] }).surprise).toBeUndefined();
+  const result = { outcome: 'done', run: 'providers-1', message: 'Done.', warnings: ['Another.', warning] };
+  expect(childStatusOf({ ...result, rolledMachines: [{ cluster: 'default/web', count: 1 }] }).haltReason).toBe(warning);
+  expect(childStatusOf(result).haltReason).toBeUndefined();
 });

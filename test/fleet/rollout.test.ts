@@ -51,6 +51,7 @@ describe.concurrent('a fleet', () => {
       state: 'pending',
       installed: 'cert-manager v1.0.0',
       change: 'v1.0.0 -> v1.1.0',
+      changes: ['v1.0.0 -> v1.1.0'],
     });
     expect((await (await start({ waves: [['b']] })).result()).outcome).toBe('nothingToDo');
     expect(world.started).toEqual([]);
@@ -300,7 +301,7 @@ describe.concurrent('a fleet', () => {
     expect((await fleet.until(({ counts }) => counts.done === 1)).blocked.cause).toMatch(/^1 cluster is .*: b\.$/);
     await fleet.send('skip', { clusters: ['b'] });
     const { blocked, next, run } = await fleet.status();
-    expect(blocked.cause).toBe('The clusters for which it halted have been mended or skipped.');
+    expect(blocked.cause).toBe('The clusters for which it halted have been fixed or skipped.');
     expect(next).toContain(`Go on: pawl resume ${run}`);
     await fleet.send('resume');
     expect((await fleet.result()).outcome).toBe('done');
@@ -361,7 +362,7 @@ describe.concurrent('a fleet', () => {
     expect(await activitiesOf(fleet)).not.toContain('watchRun');
   });
 
-  test('polls the child of an older worker, which signals nothing', async () => {
+  test('watches, and hears from, the run of a cluster that release 0.1.0 planned', async () => {
     const { world, start } = rig.open(['a']);
     world.signals = undefined;
     world.faults.set('a', 'blocks');

@@ -5,6 +5,7 @@ import { destination, type Logger, pino } from 'pino';
 import { createActivities } from '../../activities/index.js';
 import { TASK_QUEUE } from '../../api/run.js';
 import type { Clusters } from '../../config/clusters.js';
+import { checkOldWorkflows, terminate } from '../temporal/old-workflows.js';
 import { installRuntime } from '../temporal/runtime.js';
 import { createWorker } from '../temporal/worker.js';
 import { guardActivities } from './seal/activities.js';
@@ -23,15 +24,20 @@ export async function createEmbeddedWorker(
   const log = openLog(logFile, verbosity);
   installRuntime(log);
   const [connection, sealed] = await Promise.all([NativeConnection.connect({ address: await address }), connecting]);
+  const dataConverter = { payloadCodecs: [sealed.seal.codec] };
+  const checking = checkOldWorkflows(sealed.client, TASK_QUEUE, terminate, dataConverter).catch((err) =>
+    log.warn({ err }),
+  );
   const worker = await createWorker({
     connection,
-    dataConverter: { payloadCodecs: [sealed.seal.codec] },
+    dataConverter,
     interceptors: { activity: [guardActivities(sealed)] },
     namespace: 'default',
     taskQueue: TASK_QUEUE,
     activities: clusters ? createActivities({ clusters, log, searchAttributes: [] }) : {},
     enableNonLocalActivities: clusters !== undefined,
   });
+  await checking;
   return { run: () => worker.run(), stop: () => stop(worker) };
 }
 

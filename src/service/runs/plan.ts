@@ -2,11 +2,11 @@
 import { mkdir, readdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { endingOfPlan, NOTHING_TO_DO, refused, warningReasonsOf, warningsOf } from '../../api/endings.js';
+import { endingOfPlan, NOTHING_TO_DO, refused, warningReasonsOf } from '../../api/endings.js';
 import { type Cause, cause, messageOf, refusal } from '../../api/errors.js';
 import type { RunOptions } from '../../api/options.js';
 import { say } from '../../api/reasons.js';
-import { type Ending, type Plan, type RunResult, workloadOf } from '../../api/run.js';
+import { type Ending, type Plan, type RunResult, warningFields, workloadOf } from '../../api/run.js';
 import { CONFIGURE_GIT } from '../../run/delivery/plan.js';
 import { readLockTable } from '../../run/lock/table.js';
 import { findHolder } from '../../run/lock/takeover.js';
@@ -90,7 +90,7 @@ export async function dryRun(
 /** It is no run, so it has no id. */
 function resultOf(ending: Ending, plan: Plan, input: RunOptions): RunResult {
   const subject = { type: plan.type, cluster: input.cluster, workload: workloadOf(input) };
-  const warnings = { warnings: warningsOf(plan), warningReasons: warningReasonsOf(plan) };
+  const warnings = warningFields(warningReasonsOf(plan));
   return { causes: [], ...ending, run: '', ...subject, ...warnings, plan };
 }
 

@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Refusal, refusal } from '../../api/errors.js';
-import { type RunOptions, requestOf } from '../../api/options.js';
+import { type RunOptions, requestOf, workflowIdOf } from '../../api/options.js';
 import { say } from '../../api/reasons.js';
 import { Message, type RunResult, type RunType } from '../../api/run.js';
-import { workflowIdOf } from '../../api/workflow-id.js';
 import type { Operation } from '../../run/operation.js';
 import { kindOf } from '../../upgrades/index.js';
 import { openRunWorkflows, type RunWorkflow, type WorkflowRef } from '../temporal/runs.js';

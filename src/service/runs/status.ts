@@ -4,7 +4,7 @@ import type { RunStatus, RunView } from '../../api/run.js';
 import { type ClusterPage, FleetMessage, type FleetStatus } from '../../fleet/state.js';
 import { seemsIdle } from '../../run/lock/lease.js';
 import { readLockTable } from '../../run/lock/table.js';
-import { nextActions } from '../../workflows/run/advice.js';
+import { nextActions } from '../../workflows/run/state.js';
 import type { RunWorkflow } from '../temporal/runs.js';
 import type { Backend, Queried } from './backend.js';
 import type { KnownRun } from './known.js';

@@ -23,7 +23,7 @@ export function createWorker(setup: WorkerOptions): Promise<Worker> {
   });
 }
 
-function workflowCode(): Pick<WorkerOptions, 'workflowBundle' | 'workflowsPath' | 'interceptors'> {
+export function workflowCode(): Pick<WorkerOptions, 'workflowBundle' | 'workflowsPath' | 'interceptors'> {
   const beside = (path: string) => fileURLToPath(new URL(path, import.meta.url));
   const built = beside('../../workflow-bundle.js');
   const codePath = process.env.PAWL_WORKFLOW_BUNDLE || (existsSync(built) && built);

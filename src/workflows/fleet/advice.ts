@@ -1,14 +1,10 @@
-import { type Advice, advice, command, control, joined, remedyOf, textOf } from '../../api/remedies.js';
-import { awaitsOwnApproval, keyOfMember } from '../../fleet/state.js';
-import type { BareView } from '../run/shell.js';
-import { describeCounts, isTroubled, type Member, MOST_NAMED } from './members.js';
+import { type Advice, advice, command, control, joined, remedyOf } from '../../api/remedies.js';
+import type { RunView } from '../../api/run.js';
+import { awaitsOwnApproval } from '../../fleet/child-status.js';
+import { keyOfMember } from '../../fleet/state.js';
+import { isTroubled, type Member, MOST_NAMED } from './members.js';
 
-interface Standing {
-  view: BareView;
-  members: Member[];
-}
-
-export function nextActionsOf({ view: { run, phase, blocked }, members }: Standing): Advice[] {
+export function nextActionsOf({ run, phase, blocked }: RunView, members: Member[]): Advice[] {
   const resume = control('resume', run);
   const stop = advice`Or start no more: ${control('abort', run)}`;
   const see = advice`See each cluster: ${command`pawl fleet status ${run}`}`;
@@ -29,20 +25,4 @@ export function nextActionsOf({ view: { run, phase, blocked }, members }: Standi
     advice`Try again what has not finished, and go on: ${resume}`,
     stop,
   ];
-}
-
-/** Markdown for Temporal's UI. */
-export function describeFleet(fleet: Standing): string {
-  const { view, members } = fleet;
-  const { run, phase, outcome, since, step, waiting, blocked } = view;
-  return [
-    `**${outcome ?? phase}** since ${since}: run \`${run}\``,
-    !outcome && step?.title,
-    describeCounts(members),
-    waiting && `Waiting since ${waiting.since} on: ${waiting.on}`,
-    blocked && `Halted: ${blocked.cause}`,
-    ...nextActionsOf(fleet).map((action) => `- ${textOf(action)}`),
-  ]
-    .filter(Boolean)
-    .join('\n\n');
 }

@@ -1,9 +1,9 @@
 /** A wave is approved as a whole. Each of its runs is given the statements, and its worker checks them for itself. */
-import { type ApprovalRule, namesOfPeople, partsOf, shortfallOf } from '../../api/approval.js';
+import { type ApprovalRule, partsOf } from '../../api/approval.js';
 import type { FromFleet } from '../../api/fleet-record.js';
 import type { RunOptions } from '../../api/options.js';
-import type { ControlRequest } from '../../api/run.js';
-import { addApproval, approvalOf, statementIn, unverifiedApproval } from '../run/people.js';
+import { addApproval, showApprovals, withApproval } from '../shell/approvals.js';
+import type { Request } from '../shell/controls.js';
 import type { Fleet, Wave } from './fleet.js';
 import type { Member } from './members.js';
 
@@ -21,39 +21,33 @@ export function withdrawApproval(wave: Wave, pending: Member[]): void {
 }
 
 /** Fixes the plans that the approvers are asked about. */
-export function askForApproval({ view }: Fleet, wave: Wave, pending: Member[]): string | undefined {
+export function fixPlansToApprove(fleet: Fleet, wave: Wave, pending: Member[]): void {
   const plans = pending.flatMap(({ planMark }) => planMark ?? []);
   const rules = new Map<string, ApprovalRule>(
     pending.flatMap((each) => each.rules ?? []).map((rule) => [JSON.stringify(rule), rule]),
   );
   if (String(wave.plans) !== String(plans)) wave.approvals = [];
   wave.plans = plans;
-  Object.assign(view, { rules: rules.size > 0 ? [...rules.values()] : undefined, approvals: wave.approvals });
-  view.approvedBy = namesOfPeople(view.approvals ?? []);
-  return shortfallOf(view.rules ?? [], view.approvals ?? [], view.requester);
+  fleet.view.rules = rules.size > 0 ? [...rules.values()] : undefined;
+  showApprovals(fleet, wave.approvals);
 }
 
-/** One that is not signed takes effect at once, as histories have recorded it. */
-export function approveWave(fleet: Fleet, request: ControlRequest | null | undefined): string | Promise<string> {
+export function approveWave(fleet: Fleet, request: Request): string | Promise<string> {
   const { view, wave } = fleet;
   if (!wave) return 'Every wave has ended.';
-  const count = (approval: Parameters<typeof addApproval>[1]) => {
-    const shortfall = addApproval(view, approval);
+  const { taskQueue } = fleet.membersOf(wave).find(({ rules }) => rules) ?? {};
+  const subject = { run: view.run, wave: wave.name, parts: partsOf(wave.plans ?? []), taskQueue };
+  return withApproval(request, subject, (approval) => {
+    if (fleet.wave !== wave) return `Wave ${wave.name} has ended.`;
+    const shortfall = addApproval(fleet, approval);
     wave.approvals = view.approvals;
     fleet.note('approvals', { ...approval, wave: wave.name });
-    fleet.waitOn(shortfall);
     fleet.touch();
     if (shortfall) return `Approved. Wave ${wave.name} still needs ${shortfall}.`;
     wave.approved = true;
     fleet.enter('running');
     return `Approved wave ${wave.name}.`;
-  };
-  if (!statementIn(request)) return count(unverifiedApproval(request));
-  const subject = { run: view.run, wave: wave.name, parts: partsOf(wave.plans ?? []) };
-  const ruled = fleet.membersOf(wave).find(({ rules }) => rules);
-  return approvalOf(request, subject, ruled?.taskQueue).then((approval) =>
-    fleet.wave === wave ? count(approval) : `Wave ${wave.name} has ended.`,
-  );
+  });
 }
 
 /** The management clusters about which the approvers are asked: those with rules, if any has them. */

@@ -1,7 +1,7 @@
 import { ActivityFailure, TimeoutFailure } from '@temporalio/workflow';
 import { formatDuration } from '../../api/duration.js';
 import { type Address, keyOfMember } from '../../fleet/state.js';
-import { activities, reasonOf } from '../run/calls.js';
+import { activities, reasonOf } from '../shell/calls.js';
 import type { Fleet } from './fleet.js';
 
 const CLUSTERS_PER_CALL = 50;

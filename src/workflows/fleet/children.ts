@@ -1,29 +1,27 @@
 import { getExternalWorkflowHandle, patched, startChild } from '@temporalio/workflow';
+import { blockage } from '../../api/errors.js';
 import { FLEET_MEMO, type FromFleet } from '../../api/fleet-record.js';
+import { migrated } from '../../api/migration.js';
+import { say } from '../../api/reasons.js';
 import { type ControlRequest, Message, type RunResult } from '../../api/run.js';
+import { childStatusOf, childStatusOfFailure } from '../../fleet/child-status.js';
 import type { FleetUpgrade } from '../../fleet/input.js';
-import {
-  type ChildStatus,
-  childStatusOf,
-  childStatusOfFailure,
-  inputOfMember,
-  keyOfMember,
-} from '../../fleet/state.js';
-import { FOLLOWER_MEMO } from '../run/followers.js';
+import { type ChildStatus, inputOfMember, keyOfMember } from '../../fleet/state.js';
+import { PARENT_FLEET_MEMO } from '../run/fleet-notifier.js';
 import { approversFor, signedFor } from './approvals.js';
 import type { Fleet } from './fleet.js';
 import { hasOpenRun, isTroubled, type Member } from './members.js';
+import { RunMonitor } from './monitor.js';
 import { accept, survey } from './planning.js';
-import { Watcher } from './watcher.js';
 
 /** Starts the clusters' runs and follows them. It knows each by its workflow id, so it can follow any run. */
 export class Children {
   /** Members that are being planned or started, which no continue-as-new may cut short. */
   starting = 0;
-  private readonly watcher: Watcher;
+  private readonly monitor: RunMonitor;
 
   constructor(private readonly fleet: Fleet) {
-    this.watcher = new Watcher(fleet);
+    this.monitor = new RunMonitor(fleet);
   }
 
   /** After a continue-as-new. */
@@ -35,10 +33,10 @@ export class Children {
     const { upgrade, workflowId } = member;
     const manager = this.fleet.managerOf(member);
     if (manager && isTroubled(manager)) {
-      const reason = `Its management cluster comes first, and is in trouble (${manager.state}). Mend or skip ${manager.cluster}.`;
-      return this.fleet.update(member, { state: 'refused', reason });
+      const reason = `Its management cluster comes first, and is in trouble (${manager.state}). Fix or skip ${manager.cluster}.`;
+      return this.fleet.update(member, { state: 'refused', code: 'member/management-cluster-failed', reason });
     }
-    this.watcher.forget(member);
+    this.monitor.forget(member);
     this.fleet.update(member, { state: 'running' });
     this.starting++;
     await (upgrade && workflowId ? this.startRun(member, upgrade, workflowId) : this.planAgain(member));
@@ -47,7 +45,7 @@ export class Children {
   }
 
   /** Gives every cluster in trouble whose turn has come another try. Returns how many. */
-  retry(request: ControlRequest | null | undefined): number {
+  retry(sender: ControlRequest): number {
     const { fleet } = this;
     const troubled = fleet.members.filter((member) => isTroubled(member) && fleet.waveOf(member).opened);
     for (const member of troubled) {
@@ -55,7 +53,7 @@ export class Children {
       if (member.state === 'blocked' && member.workflowId) {
         // If it has ended meanwhile, the watch says how.
         getExternalWorkflowHandle(member.workflowId)
-          .signal<[ControlRequest]>(Message.resume, { by: request?.by, statement: request?.statement })
+          .signal<[ControlRequest]>(Message.resume, sender)
           .catch(() => {});
         fleet.update(member, { state: 'running', reason: undefined });
       } else {
@@ -69,7 +67,7 @@ export class Children {
   /** It goes back to pending rather than start at once, since the fleet may have halted meanwhile. */
   private async planAgain(member: Member): Promise<void> {
     const { fleet } = this;
-    const settled = fleet.settlementOf(member).versions.length;
+    const settled = fleet.chosenFor(member).versions.length;
     const found = await survey(fleet, member);
     if (member.state !== 'running') return;
     if (!accept(fleet, member, found, settled)) fleet.update(member, { state: 'pending' });
@@ -99,7 +97,7 @@ export class Children {
         ],
         memo: {
           [FLEET_MEMO]: { run: view.run, approvals: approversFor(wave, member) } satisfies FromFleet,
-          ...(member.signals && { [FOLLOWER_MEMO]: view.workflowId }),
+          [PARENT_FLEET_MEMO]: view.workflowId,
         },
         parentClosePolicy: 'ABANDON',
         cancellationType: 'ABANDON',
@@ -108,18 +106,24 @@ export class Children {
       void this.follow(member, child.result().then(childStatusOf, childStatusOfFailure));
     } catch (error) {
       // The same request is open already, perhaps from an earlier run of this fleet.
-      if ((error as Error).name === 'WorkflowExecutionAlreadyStartedError') void this.follow(member);
-      else this.see(member, { state: 'failed', reason: `Its workflow did not start: ${(error as Error).message}` });
+      const { name, message } = error as Error;
+      if (name === 'WorkflowExecutionAlreadyStartedError') void this.follow(member);
+      else
+        this.see(member, {
+          state: 'failed',
+          code: 'run/not-started',
+          reason: `Its workflow did not start: ${message}`,
+        });
     }
   }
 
   /** A blocked run stays open, so its result alone would never tell. */
   private follow(member: Member, ending?: Promise<ChildStatus>): Promise<void> {
-    return this.watcher.follow(member, ending, (status) => this.see(member, status));
+    return this.monitor.follow(member, ending, (status) => this.see(member, migrated(status)));
   }
 
   /** Returns whether the run is still open. */
-  private see(member: Member, { state, run, reason, code, blockedSince, surprise, overtaken }: ChildStatus): boolean {
+  private see(member: Member, { state, run, reason, code, blockedSince, haltReason, overtaken }: ChildStatus): boolean {
     const { fleet } = this;
     // Days can pass between the plan and a wave. Only once, since the cause may be one that no plan sees.
     if (overtaken && !member.overtaken && patched('plan-overtaken-again')) {
@@ -129,7 +133,8 @@ export class Children {
       return false;
     }
     const succeeded = state === 'done' || state === 'upToDate';
-    if (surprise) fleet.halt(`On ${keyOfMember(member)}: ${surprise}`);
+    if (haltReason)
+      fleet.halt(blockage('fleet/machines-rolled', say`On ${{ cluster: keyOfMember(member) }}: ${haltReason}`));
     if (state === 'done') {
       // Also for a run that someone resumed by hand after its wave had passed.
       Object.assign(fleet.waveOf(member), { fresh: true, soak: undefined });

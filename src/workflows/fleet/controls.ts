@@ -1,19 +1,20 @@
-import { CancellationScope, defineQuery, defineSignal, setHandler } from '@temporalio/workflow';
+import { defineQuery, setHandler } from '@temporalio/workflow';
 import { describeCause } from '../../api/errors.js';
-import { CONTROLS, type Control } from '../../api/remedies.js';
-import { type ControlAnswer, type ControlRequest, Message } from '../../api/run.js';
+import { advice, CONTROLS, type Control, control, joined, textOf } from '../../api/remedies.js';
+import { awaitsOperator, Message } from '../../api/run.js';
 import { didYouMean } from '../../api/suggest.js';
 import { forEachRun, noFleetRollback } from '../../fleet/advice.js';
-import { awaitsOwnApproval, type ClusterPage, FleetMessage, type FleetStatus, keyOfMember } from '../../fleet/state.js';
-import { noteControl, objectionToUnsigned } from '../run/people.js';
-import { handleControl } from '../run/shell.js';
+import { awaitsOwnApproval } from '../../fleet/child-status.js';
+import { type ClusterPage, FleetMessage, type FleetStatus, keyOfMember } from '../../fleet/state.js';
+import { objectionToUnsigned } from '../shell/approvals.js';
+import { handleControls, noteControl, type Request, senderOf } from '../shell/controls.js';
 import { approveWave } from './approvals.js';
 import type { Children } from './children.js';
 import type { Fleet } from './fleet.js';
 import { hasOpenRun, isTroubled, type Member, namesOf } from './members.js';
 import { pageOf, rowOf, statusOf, wavesOf } from './report.js';
 
-type Request = (ControlRequest & { clusters?: unknown }) | null | undefined;
+type Name = Control | typeof FleetMessage.skip;
 
 interface Handler {
   /** Why not, where it is refused. */
@@ -26,43 +27,31 @@ const MOST_RECORDED = 50;
 /** Answers operators. A handler only changes the state; the rollout acts on it. */
 export function listen(fleet: Fleet, children: Children): void {
   const handlers = handlersOf(fleet, children);
-  const objectionTo = (handler: Handler, request: Request) => {
+  const objectionTo = (name: Name, request: Request) => {
     if (fleet.result || fleet.aborted) return `The run has ended (${fleet.view.outcome ?? 'aborted'}).`;
-    return handler.objection?.(request);
+    return handlers[name].objection?.(request);
   };
-  /** Returns the request with only as much as is kept of it: a signal can be of any size, and a resume is passed on. */
-  const noted = (name: string, request: Request): Request => {
-    const entry = noteControl(fleet.view, name, request);
-    const skipped = name === 'skip' ? membersNamed(fleet, request?.clusters as string[]) : undefined;
-    fleet.note('controls', { ...entry, clusters: skipped && namesOf(skipped, MOST_RECORDED) });
-    return { by: entry.by, statement: entry.statement, clusters: request?.clusters };
-  };
-  const obey = (name: keyof typeof handlers, request?: Request): ControlAnswer | Promise<ControlAnswer> => {
+  const act = (name: Name, request?: Request, recordedAs: string = name) => {
     fleet.touch();
-    const message = handlers[name].act(name === 'approve' ? request : noted(name, request));
-    return typeof message === 'string' ? { message } : message.then((text) => ({ message: text }));
+    if (name !== 'approve') {
+      const skipped = name === 'skip' ? namesOf(membersNamed(fleet, request), MOST_RECORDED) : undefined;
+      fleet.note('controls', { ...noteControl(fleet.view, recordedAs, request), clusters: skipped });
+    }
+    return handlers[name].act(request);
   };
-  // Any approval that is signed gets as far as the worker.
-  const accepts = () => CONTROLS.filter((control) => !objectionTo(handlers[control], { statement: 'any' }));
-
-  setHandler(defineQuery<FleetStatus>(Message.status), () => ({ ...statusOf(fleet), accepts: accepts() }));
+  const names = [...CONTROLS, FleetMessage.skip];
+  handleControls<Name>({ names, objectionTo, act, onCancel: () => act('abort', undefined, 'cancel') });
+  setHandler(defineQuery<FleetStatus>(Message.status), () => ({
+    ...statusOf(fleet),
+    // Any approval that is signed gets as far as the worker.
+    accepts: CONTROLS.filter((control) => !objectionTo(control, { statement: 'any' })),
+  }));
   setHandler(defineQuery<ClusterPage, [{ offset?: unknown }?]>(FleetMessage.clusters), (page) =>
     pageOf(fleet, Math.max(0, Math.floor(Number(page?.offset)) || 0)),
   );
-  for (const [name, handler] of Object.entries(handlers)) {
-    handleControl<Request>(
-      name,
-      (request) => objectionTo(handler, request),
-      (request) => obey(name as keyof typeof handlers, request),
-    );
-  }
-  setHandler(defineSignal<[Request?]>(Message.resume), (request) => {
-    if (!objectionTo(handlers.resume, undefined)) void obey('resume', request);
-  });
-  CancellationScope.current().cancelRequested.catch(() => obey('abort'));
 }
 
-function handlersOf(fleet: Fleet, children: Children): Record<Control | typeof FleetMessage.skip, Handler> {
+function handlersOf(fleet: Fleet, children: Children): Record<Name, Handler> {
   const { view, data } = fleet;
   const noRollback = () => {
     const clusters = fleet.members.map((member) => rowOf(fleet, member));
@@ -93,9 +82,10 @@ function handlersOf(fleet: Fleet, children: Children): Record<Control | typeof F
         );
       },
       act: (request) => {
-        const retried = data.paused && !view.blocked ? 0 : children.retry(request);
+        const retried = data.paused && !view.blocked ? 0 : children.retry(senderOf(request));
         data.paused = false;
-        Object.assign(view, { blocked: undefined, pending: undefined });
+        fleet.halts = [];
+        view.pending = undefined;
         if (view.phase === 'blocked' || view.phase === 'paused') fleet.enter('running');
         return retried > 0 ? `Trying ${retried} of the clusters again, then going on.` : 'Going on.';
       },
@@ -110,10 +100,10 @@ function handlersOf(fleet: Fleet, children: Children): Record<Control | typeof F
     skip: {
       objection: (request) => objectionToSkipping(fleet, request?.clusters),
       act: (request) => {
-        const named = membersNamed(fleet, request?.clusters as string[]);
+        const named = membersNamed(fleet, request);
         const open = named.filter(hasOpenRun);
         const reason = `Skipped by ${request?.by ?? 'an operator'}.`;
-        for (const member of named) fleet.update(member, { state: 'skipped', reason });
+        for (const member of named) fleet.update(member, { state: 'skipped', code: 'member/skipped', reason });
         return [
           `Skipped ${namesOf(named)}.`,
           ...(open.length > 0 ? [`A run that is open stays as it is: ${namesOf(open)}.`] : []),
@@ -128,9 +118,13 @@ function handlersOf(fleet: Fleet, children: Children): Record<Control | typeof F
 function whyNoWaveWaits(fleet: Fleet): string {
   const { run, phase } = fleet.view;
   const rows = fleet.members.map((member) => rowOf(fleet, member)).filter(awaitsOwnApproval);
-  const own = forEachRun(rows, run, (row) => `The run of ${row.cluster} is: pawl approve ${row.run}`);
-  const halted = phase === 'paused' || phase === 'blocked' ? [`It must go on first: pawl resume ${run}`] : [];
-  return [`The run is ${phase}, not awaiting approval.`, ...(own.length > 0 ? own : halted)].join('\n');
+  const own = forEachRun(
+    rows,
+    run,
+    (row) => advice`The run of ${row.cluster} is: ${control('approve', row.run ?? '')}`,
+  );
+  const halted = awaitsOperator(fleet.view) && advice`Resume it first: ${control('resume', run)}`;
+  return textOf(joined([`The run is ${phase}, not awaiting approval.`, own.length > 0 ? own : halted], '\n'));
 }
 
 function objectionToSkipping(fleet: Fleet, names: unknown): string | undefined {
@@ -140,10 +134,11 @@ function objectionToSkipping(fleet: Fleet, names: unknown): string | undefined {
   const keys = fleet.members.map(keyOfMember);
   const unknown = names.find((name) => !keys.includes(name));
   if (unknown !== undefined) return `The fleet has no cluster "${unknown}". ${didYouMean(unknown, keys) ?? ''}`.trim();
-  const finished = membersNamed(fleet, names).filter(({ state }) => state === 'done');
+  const finished = membersNamed(fleet, { clusters: names }).filter(({ state }) => state === 'done');
   return finished.length > 0 ? `Already done: ${namesOf(finished)}.` : undefined;
 }
 
-function membersNamed({ members }: Fleet, names: string[]): Member[] {
+function membersNamed({ members }: Fleet, request: Request): Member[] {
+  const names = request?.clusters as string[];
   return members.filter((member) => names.includes(keyOfMember(member)));
 }

@@ -1,8 +1,9 @@
-import { allHandlersFinished, setCurrentDetails } from '@temporalio/workflow';
+import type { WorkerSettings } from '../../api/activities.js';
 import type { Approval } from '../../api/approval.js';
+import type { Blockage } from '../../api/errors.js';
 import { type Journal, withEntry } from '../../api/fleet-record.js';
 import { migrated } from '../../api/migration.js';
-import { nextOf, type Phase, type RunNotice } from '../../api/run.js';
+import type { Phase, RunView } from '../../api/run.js';
 import type { FleetUpgrade } from '../../fleet/input.js';
 import {
   type FleetSettings,
@@ -10,21 +11,18 @@ import {
   fleetLabel,
   type Resolution,
   type WaveSettings,
-  type WorkerTraits,
 } from '../../fleet/state.js';
-import { inTermsOfFile } from '../../fleet/wording.js';
-import { isScheduled } from '../run/audience.js';
-import { sendNotice } from '../run/notices.js';
-import { type BareView, listPhase, now, startingView, waitAtMost } from '../run/shell.js';
-import { describeFleet, nextActionsOf } from './advice.js';
-import { type Member, type PackedMembers, pack, unpack } from './members.js';
+import { isScheduled, now, Shell, startingView, waitAtMost } from '../shell/shell.js';
+import { nextActionsOf } from './advice.js';
+import { describeCounts, type Member, type PackedMembers, pack, unpack } from './members.js';
 
 /** What each of a member's texts may add up to across the fleet, so that the whole stays one payload. */
 const TEXT_BUDGET = 200_000;
 const LONGEST_TEXT = 1500;
+const MOST_HALTS = 20;
 
-/** What the plans of the clusters that are asked for the same have settled. */
-export interface Settlement {
+/** What the plans of the clusters that are asked for the same have chosen. */
+export interface ChosenVersions {
   versions: Resolution[];
   /** Providers that the request names and that no cluster planned so far has. */
   unseen?: string[];
@@ -32,7 +30,7 @@ export interface Settlement {
 
 export interface Wave extends WaveSettings {
   /** See `versionsKeptBy`. */
-  settlement?: Settlement;
+  chosen?: ChosenVersions;
   approved?: boolean;
   /** The `planMark`s that its approvers are asked about. */
   plans?: string[];
@@ -48,8 +46,8 @@ export interface Wave extends WaveSettings {
   passed?: boolean;
 }
 
-interface FleetData extends WorkerTraits, Settlement {
-  view: BareView;
+interface FleetData extends WorkerSettings, ChosenVersions {
+  view: RunView;
   settings?: FleetSettings;
   waves: Wave[];
   /** Kept here since they are known before the input is checked, and only to the first execution. */
@@ -59,8 +57,8 @@ interface FleetData extends WorkerTraits, Settlement {
   paused: boolean;
   /** Each run is held to the plan that the fleet has seen. Not so up to release 0.2.0. */
   bindsPlans?: boolean;
-  /** How the cause of a halt begins, where clusters in trouble brought it about. */
-  excess?: string;
+  /** Why it is halted, in order. `view.blocked` has them as one. */
+  halts?: Blockage[];
   journal?: Journal;
   /** Its record lacks something. */
   unrecorded?: boolean;
@@ -73,7 +71,7 @@ export interface CarriedFleet extends FleetData {
 }
 
 /** One fleet run's state. */
-export class Fleet {
+export class Fleet extends Shell {
   readonly data: FleetData;
   readonly members: Member[];
   /** Why it must end, once someone has asked for that. */
@@ -84,16 +82,28 @@ export class Fleet {
   beforeWaiting: (() => void) | undefined;
   private revision = 0;
   private noticed = 0;
-  private sending = 0;
 
   constructor(input: unknown, carried?: CarriedFleet) {
+    super();
     const { members, ...data } = migrated(carried) ?? { ...startOf(input), members: undefined };
     this.data = data;
     this.members = members ? unpack(members).map(migrated) : [];
   }
 
-  get view(): FleetData['view'] {
+  get view(): RunView {
     return this.data.view;
+  }
+
+  protected get worker() {
+    return this.data;
+  }
+
+  nextActions() {
+    return nextActionsOf(this.view, this.members);
+  }
+
+  protected summary() {
+    return describeCounts(this.members);
   }
 
   get settings(): FleetSettings {
@@ -118,19 +128,19 @@ export class Fleet {
     return wave.upgrade ?? this.settings.upgrade;
   }
 
-  settlementOf(member: Member): Settlement {
+  chosenFor(member: Member): ChosenVersions {
     const keeper = this.data.waves[this.waveOf(member).versionsKeptBy ?? -1];
     if (!keeper) return this.data;
-    keeper.settlement ??= { versions: [] };
-    return keeper.settlement;
+    keeper.chosen ??= { versions: [] };
+    return keeper.chosen;
   }
 
-  get settlements(): Settlement[] {
-    return [...this.data.waves.flatMap(({ settlement }) => settlement ?? []), this.data];
+  get allChosen(): ChosenVersions[] {
+    return [...this.data.waves.flatMap(({ chosen }) => chosen ?? []), this.data];
   }
 
   get versions(): Resolution[] {
-    return this.settlements.flatMap(({ versions }) => versions);
+    return this.allChosen.flatMap(({ versions }) => versions);
   }
 
   /** For a workload cluster: its management cluster, where an earlier wave upgrades that. */
@@ -153,7 +163,6 @@ export class Fleet {
 
   update(member: Member, changes: Partial<Member>): void {
     Object.assign(member, 'reason' in changes && { code: undefined }, changes);
-    if (changes.reason) member.reason = inTermsOfFile(changes.reason, this.upgradeOf(this.waveOf(member)).type);
     const longest = Math.min(LONGEST_TEXT, Math.floor(TEXT_BUDGET / this.members.length));
     const cut = (text: string) => (text.length > longest ? `${text.slice(0, longest - 1).toWellFormed()}…` : text);
     member.installed &&= cut(member.installed);
@@ -162,9 +171,8 @@ export class Fleet {
     this.touch();
   }
 
-  /** No control awaits its answer and no notice or record is on its way, which a continue-as-new would drop. */
-  get isQuiet(): boolean {
-    return allHandlersFinished() && this.sending === 0 && !this.recording;
+  override get isQuiet(): boolean {
+    return super.isQuiet && !this.recording;
   }
 
   /** Wakes the rollout. */
@@ -182,61 +190,41 @@ export class Fleet {
   }
 
   async news(withinMs = Number.POSITIVE_INFINITY): Promise<void> {
-    setCurrentDetails(describeFleet(this));
+    this.describe();
     this.beforeWaiting?.();
     await waitAtMost(Math.max(1, withinMs), () => this.hasNews);
   }
 
   /** Nothing more starts until an operator resumes. */
-  halt(cause: string, remedy?: string): void {
-    const earlier = this.view.blocked;
-    this.view.blocked = {
-      cause: earlier ? `${earlier.cause} ${cause}`.slice(0, 2 * LONGEST_TEXT) : cause,
-      remedy: remedy ?? earlier?.remedy,
-      since: earlier?.since ?? now(),
-    };
+  halt(why: Blockage): void {
+    this.halts = [...this.halts, why].slice(0, MOST_HALTS);
     this.data.remindedAt = undefined;
     this.touch();
   }
 
-  waitOn(on: string | undefined): void {
-    const { waiting } = this.view;
-    this.view.waiting = on === undefined ? undefined : { on, since: waiting?.on === on ? waiting.since : now() };
+  get halts(): Blockage[] {
+    const { blocked } = this.view;
+    return blocked ? (this.data.halts ?? [blocked]) : [];
   }
 
+  /** The first gives the code, and the last that has a remedy gives that. */
+  set halts(halts: Blockage[]) {
+    const [first] = halts;
+    const cause = halts.map((each) => each.cause).join(' ');
+    const { remedy, advice } = halts.findLast((each) => each.remedy) ?? {};
+    const since = this.view.blocked?.since ?? now();
+    this.data.halts = halts;
+    this.view.blocked = first && { ...first, cause: cause.slice(0, 2 * LONGEST_TEXT), remedy, advice, since };
+  }
+
+  /** Unlike `setPhase`, it adds nothing to the history where the phase stays. */
   enter(phase: Phase): void {
-    if (this.view.phase === phase) return;
-    this.setPhase(phase);
-    this.data.unrecorded = true;
+    if (this.view.phase !== phase) this.setPhase(phase);
   }
 
-  setPhase(phase: Phase): void {
-    if (this.view.phase !== phase) Object.assign(this.view, { phase, since: now() });
-    listPhase(this.view, this.data.searchAttributes);
-    setCurrentDetails(describeFleet(this));
-  }
-
-  finish(result: NonNullable<FleetStatus['result']>): void {
-    this.result = result;
-    Object.assign(this.view, { outcome: result.outcome, waiting: undefined, pending: undefined, blocked: undefined });
-    this.setPhase('finished');
-  }
-
-  async notify(event: RunNotice['event'], message: string, more: Partial<RunNotice> = {}): Promise<void> {
-    if (this.data.remindMs === undefined) return;
-    const { run, cluster, workflowId } = this.view;
-    this.sending++;
-    await sendNotice({
-      event,
-      run,
-      type: 'upgradeFleet',
-      cluster,
-      workflowId,
-      message,
-      ...nextOf(nextActionsOf(this)),
-      ...more,
-    });
-    this.sending--;
+  override setPhase(phase: Phase): void {
+    this.data.unrecorded ||= this.view.phase !== phase;
+    super.setPhase(phase);
   }
 }
 

@@ -1,4 +1,5 @@
 import type { ApprovalRule } from '../../api/approval.js';
+import { listed, type Sentence, say } from '../../api/reasons.js';
 import type { FleetUpgrade } from '../../fleet/input.js';
 import {
   type Assigned,
@@ -30,7 +31,7 @@ export interface Member extends Assigned, Risks {
   blockedSince?: string;
   /** Its plan was refused for nothing but mistakes in the request. */
   mistaken?: true;
-  /** Its runs signal their changes. */
+  /** As its survey gave it. */
   signals?: true;
   /** Its run has been overtaken once, and it was planned again for that. */
   overtaken?: true;
@@ -41,7 +42,7 @@ export interface Member extends Assigned, Risks {
   /** The settled versions that its plan has, each as `NAME VERSION`. */
   gets?: string[];
   /** It is the first to get a version that no canary gets, and so counts as one. */
-  pioneer?: true;
+  extraCanary?: true;
   /** As its first survey gave it. */
   identity?: string;
   /** Its plan is old or missing, and is made again before an approver is shown it. */
@@ -57,8 +58,8 @@ export const isTroubled = ({ state }: Member) => TROUBLED.includes(state);
 export const isActive = ({ state }: Member) => state === 'running' || state === 'waiting';
 export const hasOpenRun = (member: Member) => isActive(member) || member.state === 'blocked';
 
-export function describeMember(member: Member): string {
-  return `${keyOfMember(member)} (${member.state}): ${member.reason}`;
+export function describeMember(member: Member): Sentence {
+  return say`${{ cluster: keyOfMember(member), code: member.code }} (${{ state: member.state }}): ${member.reason ?? ''}`;
 }
 
 /** Such as `12 done, 3 up to date, 1 blocked`. */
@@ -69,8 +70,7 @@ export function describeCounts(members: Member[]): string {
 }
 
 export function namesOf(members: Member[], most = MOST_NAMED): string {
-  const more = members.length > most ? ` and ${members.length - most} more` : '';
-  return members.slice(0, most).map(keyOfMember).join(', ') + more;
+  return listed(members.map(keyOfMember), most);
 }
 
 export function countsOf(members: Member[]): FleetReport['counts'] {

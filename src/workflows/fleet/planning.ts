@@ -1,16 +1,19 @@
 import { condition, patched } from '@temporalio/workflow';
 import { NOTHING_TO_DO, refused } from '../../api/endings.js';
+import { cause } from '../../api/errors.js';
 import { migrated } from '../../api/migration.js';
+import { reason, say } from '../../api/reasons.js';
 import type { Ending } from '../../api/run.js';
 import type { MemberSurvey } from '../../fleet/state.js';
 import { overBudget } from './budget.js';
 import { activitiesFor, addressOf, faultOf } from './calls.js';
+import { noteVersions } from './extra-canaries.js';
 import type { Fleet } from './fleet.js';
 import { describeCounts, describeMember, isTroubled, type Member } from './members.js';
-import { noteVersions } from './pioneers.js';
 
 const PLANNED_AT_ONCE = 8;
 const MOST_CAUSES = 20;
+const NONE_PLANNED = reason('failure-budget/none-planned', 'No cluster can be upgraded.');
 const NO_PLAN: Partial<Member> = {
   workflowId: undefined,
   foreign: undefined,
@@ -30,8 +33,8 @@ export async function planSome(fleet: Fleet): Promise<Ending | undefined> {
 export async function planFirstOf(fleet: Fleet, members: Member[]): Promise<void> {
   const batch = members.slice(0, PLANNED_AT_ONCE);
   const states = batch.map(({ state }) => state);
-  fleet.waitOn("the clusters' plans");
-  const settled = batch.map((member) => fleet.settlementOf(member).versions.length);
+  fleet.waitOn(reason('fleet/planning', "the clusters' plans"));
+  const settled = batch.map((member) => fleet.chosenFor(member).versions.length);
   const surveys = await Promise.race([
     Promise.all(batch.map((member) => survey(fleet, member))),
     condition(() => fleet.aborted !== undefined).then(() => []),
@@ -47,35 +50,41 @@ export async function planFirstOf(fleet: Fleet, members: Member[]): Promise<void
 export function survey(fleet: Fleet, member: Member): Promise<MemberSurvey> {
   const { run } = fleet.view;
   const upgrade = member.upgrade ?? fleet.upgradeOf(fleet.waveOf(member));
-  const { versions } = fleet.settlementOf(member);
+  const { versions } = fleet.chosenFor(member);
   const anonymous = !fleet.settings.planOnly && !fleet.view.requester;
   return activitiesFor(fleet, member, 'Plan')
     .surveyMember({ run, address: addressOf(member), upgrade, versions, anonymous })
-    .catch((error: unknown) => ({ state: 'refused', reason: faultOf(error, fleet, member) }));
+    .catch((error: unknown) => ({
+      state: 'refused',
+      code: 'unreachable/no-answer',
+      reason: faultOf(error, fleet, member),
+    }));
 }
 
 /**
  * Takes in a cluster's plan, which was asked for when `settled` versions were settled.
  * False where it must be made again, because it chose a version while another cluster did.
  */
-export function accept(fleet: Fleet, member: Member, found: MemberSurvey, settled: number): boolean {
+export function accept(fleet: Fleet, member: Member, answer: MemberSurvey, settled: number): boolean {
+  const found = migrated(answer);
   if (found.identity) fleet.data.bindsPlans ||= patched('a-plan-is-for-one-cluster');
   const { identity, digest }: Partial<MemberSurvey> = fleet.data.bindsPlans ? found : {};
   member.identity ??= identity;
   if (identity && identity !== member.identity) {
     const reason = 'It was deleted and made again since this fleet run planned it, so it is left to the next one.';
-    fleet.update(member, { ...NO_PLAN, state: member.selected ? 'skipped' : 'refused', changes: undefined, reason });
+    const state = member.selected ? 'skipped' : 'refused';
+    fleet.update(member, { ...NO_PLAN, state, changes: undefined, code: 'member/recreated', reason });
     return true;
   }
-  const settlement = fleet.settlementOf(member);
+  const chosen = fleet.chosenFor(member);
   const news = (found.resolved ?? []).filter(
-    ({ name, version }) => !settlement.versions.some((each) => each.name === name && each.version === version),
+    ({ name, version }) => !chosen.versions.some((each) => each.name === name && each.version === version),
   );
-  if (news.length > 0 && settlement.versions.length !== settled) return false;
-  settlement.versions = [...settlement.versions, ...news];
-  noteVersions(member, found, settlement);
+  if (news.length > 0 && chosen.versions.length !== settled) return false;
+  chosen.versions = [...chosen.versions, ...news];
+  noteVersions(member, found, chosen);
   const { lacks, installed = member.installed, note, signals, planMark, rules, pointOfNoReturn, waivers } = found;
-  if (lacks) settlement.unseen = (settlement.unseen ?? lacks).filter((name) => lacks.includes(name));
+  if (lacks) chosen.unseen = (chosen.unseen ?? lacks).filter((name) => lacks.includes(name));
   fleet.update(member, {
     ...NO_PLAN,
     installed,
@@ -90,47 +99,55 @@ export function accept(fleet: Fleet, member: Member, found: MemberSurvey, settle
   if (found.state === 'upToDate') fleet.update(member, { state: member.changed ? 'done' : 'upToDate' });
   else if (found.state === 'refused') fleet.update(member, afterRefusal(fleet, member, found));
   else if (found.state === 'pending') {
-    const { state, changes, upgrade, workflowId } = migrated(found);
+    const { state, changes, upgrade, workflowId } = found;
     fleet.update(member, { state, changes, upgrade, workflowId });
   } else {
     const { run, workflowId } = found;
-    fleet.update(member, { run, workflowId, foreign: true, reason: `Run ${run} must end first.` });
+    fleet.update(member, {
+      run,
+      workflowId,
+      foreign: true,
+      code: 'member/locked',
+      reason: `Run ${run} must end first.`,
+    });
   }
   return true;
 }
 
 function afterRefusal(fleet: Fleet, member: Member, found: MemberSurvey & { state: 'refused' }): Partial<Member> {
-  const { reason, hindrance, mistaken } = found;
-  if (hindrance === 'gone' && member.selected) return { state: 'skipped', reason: 'Its Cluster has been deleted.' };
+  const { reason, code, obstacle, mistaken } = found;
+  if (obstacle === 'gone' && member.selected)
+    return { state: 'skipped', code: 'member/deleted', reason: 'Its Cluster has been deleted.' };
   const manager = fleet.managerOf(member);
-  if (hindrance === 'management' && (manager?.state === 'pending' || manager?.state === 'unplanned')) {
+  if (obstacle === 'management' && (manager?.state === 'pending' || manager?.state === 'unplanned')) {
     return {
       state: 'pending',
+      code: 'member/after-management-cluster',
       reason: `It is planned again once ${manager.cluster} is upgraded. Until then: ${reason}`,
     };
   }
-  return { state: 'refused', reason, mistaken };
+  return { state: 'refused', code, reason, mistaken };
 }
 
 function verdictOnPlan(fleet: Fleet): Ending | undefined {
   const { members, settings } = fleet;
   const troubled = members.filter(isTroubled);
   const work = members.filter(({ state }) => state === 'pending');
-  const unseen = fleet.settlements.flatMap((each) => each.unseen ?? []);
+  const unseen = fleet.allChosen.flatMap((each) => each.unseen ?? []);
   if (unseen.length > 0) {
-    const message = `No cluster of the fleet has the provider ${unseen.join(' or ')}.`;
-    return refused([{ check: 'input', message, remedy: 'Use the names that `pawl fleet plan` shows as installed.' }]);
+    const message = say`No cluster of the fleet has the provider ${{ provider: unseen.join(' or ') }}.`;
+    return refused([
+      cause('input/unknown-provider', message, 'Use the names that `pawl fleet plan` shows as installed.'),
+    ]);
   }
   // Where the only clusters that may need the upgrade cannot be planned, "nothing to do" would not be true.
-  const excess = overBudget(fleet) ?? (work.length === 0 && troubled.length > 0 && 'No cluster can be upgraded.');
+  const excess = overBudget(fleet) ?? (work.length === 0 && troubled.length > 0 && NONE_PLANNED);
   if (excess) {
     const remedy = 'Remove the causes, or leave these clusters out, and start again. Nothing was changed.';
-    const each = troubled.slice(0, MOST_CAUSES).map((member) => ({
-      check: 'cluster',
-      message: describeMember(member),
-      remedy: '',
-    }));
-    return refused([{ check: 'failure-budget', message: excess, remedy }, ...each]);
+    const each = troubled
+      .slice(0, MOST_CAUSES)
+      .map((member) => cause('cluster/in-trouble', describeMember(member), ''));
+    return refused([cause(excess.code, excess, remedy), ...each]);
   }
   if (work.length === 0) return NOTHING_TO_DO;
   if (!settings.planOnly) return undefined;

@@ -2,7 +2,7 @@ import { condition, patched } from '@temporalio/workflow';
 import type { FleetRecord } from '../../api/fleet-record.js';
 import type { Ending } from '../../api/run.js';
 import type { Address } from '../../fleet/state.js';
-import { activities, reasonOf } from '../run/calls.js';
+import { activities, reasonOf } from '../shell/calls.js';
 import { CALLS_AT_ONCE, callsFor } from './calls.js';
 import type { Fleet } from './fleet.js';
 import { describeCounts, type Member } from './members.js';
@@ -39,7 +39,8 @@ export class Recorder {
   }
 
   async close(ending: Ending): Promise<Ending> {
-    this.fleet.finish({ causes: [], ...ending });
+    this.fleet.result = { causes: [], ...ending };
+    this.fleet.finish(ending.outcome);
     await condition(() => !this.fleet.recording);
     const [first, ...more] = await this.write(this.fleet.members.filter(hasBegun));
     if (!first) return ending;

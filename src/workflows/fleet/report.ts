@@ -7,7 +7,6 @@ import {
   type FleetStatus,
   keyOfMember,
 } from '../../fleet/state.js';
-import { nextActionsOf } from './advice.js';
 import { clustersToApprove } from './approvals.js';
 import type { Fleet } from './fleet.js';
 import { countsOf, describeMember, isTroubled, type Member } from './members.js';
@@ -48,8 +47,7 @@ export function pageOf(fleet: Fleet, offset: number): ClusterPage {
 }
 
 export function reportOf(fleet: Fleet): FleetReport & Pick<FleetStatus, 'warnings' | 'warningReasons'> {
-  const warningOf = (member: Member) =>
-    reason(`member/${member.state}`, { message: describeMember(member), facts: { cluster: keyOfMember(member) } });
+  const warningOf = (member: Member) => reason(`member/${member.state}`, describeMember(member));
   const { settings } = fleet.data;
   return {
     type: 'upgradeFleet',
@@ -86,7 +84,7 @@ export function statusOf(fleet: Fleet): Omit<FleetStatus, 'accepts'> {
     ...(view.phase === 'awaitingApproval' &&
       wave && { plans: wave.plans, toApprove: clustersToApprove(fleet.membersOf(wave)) }),
     planOnly: fleet.data.planOnly || undefined,
-    ...nextOf(nextActionsOf(fleet)),
+    ...nextOf(fleet.nextActions()),
     result: fleet.result,
     ...reportOf(fleet),
   };

@@ -1,7 +1,10 @@
 import { condition, workflowInfo } from '@temporalio/workflow';
 import { refused } from '../../api/endings.js';
-import type { Cause } from '../../api/errors.js';
+import { type Cause, cause } from '../../api/errors.js';
+import { migrated } from '../../api/migration.js';
+import { reason, say } from '../../api/reasons.js';
 import type { Ending } from '../../api/run.js';
+import { forFleet } from '../../fleet/advice.js';
 import {
   type Address,
   type FoundWorkload,
@@ -10,7 +13,7 @@ import {
   type SearchAnswer,
   type WorkloadSelector,
 } from '../../fleet/state.js';
-import { activities, refusedBy } from '../run/calls.js';
+import { activities, refusedBy } from '../shell/calls.js';
 import { activitiesFor, CALLS_AT_ONCE, callsFor, faultOf } from './calls.js';
 import type { Fleet } from './fleet.js';
 import type { Member } from './members.js';
@@ -25,7 +28,7 @@ export async function resolve(fleet: Fleet, input: unknown, found?: FoundWorkloa
   if ('searchAttributes' in answer) {
     Object.assign(fleet.data, { remindMs: answer.remindMs, searchAttributes: answer.searchAttributes });
   }
-  if (answer.kind === 'refused') return refused(answer.causes);
+  if (answer.kind === 'refused') return refused(migrated(answer).causes.map(forFleet));
   fleet.data.settings = answer.settings;
   const { requester, requestedBy, reason } = answer.settings;
   Object.assign(fleet.view, { requester, requestedBy: requester?.name ?? requestedBy, reason });
@@ -44,7 +47,7 @@ async function select(
   input: unknown,
   { selectors, clusters }: NonNullable<ResolvedFleet['search']>,
 ): Promise<Ending | undefined> {
-  fleet.waitOn("the management clusters' lists of workload clusters");
+  fleet.waitOn(reason('fleet/listing', "the management clusters' lists of workload clusters"));
   const all: SearchAnswer = { found: [], faults: [] };
   const calls = callsFor(clusters);
   while (calls.length > 0 && all.found.length <= MOST_FOUND) {
@@ -74,12 +77,16 @@ function search(fleet: Fleet, batch: Address[], selectors: WorkloadSelector[]): 
 
 /** No failure budget covers a management cluster that does not answer: it may hold the canaries, or half the fleet. */
 function objectionsTo({ found, faults }: SearchAnswer): Cause[] {
-  const causes = faults.slice(0, MOST_CAUSES).map(({ cluster, reason }) => ({
-    check: 'unreachable',
-    message: `The workload clusters of "${cluster}" cannot be listed: ${reason}`,
-    remedy: 'Mend that, or name it in "except" of each wave that looks there, and start again.',
-  }));
+  const causes = faults
+    .slice(0, MOST_CAUSES)
+    .map(({ cluster, reason: error }) =>
+      cause(
+        'unreachable/management-cluster',
+        say`The workload clusters of "${{ cluster }}" cannot be listed: ${{ error }}`,
+        'Fix that, or name it in "except" of each wave that looks there, and start again.',
+      ),
+    );
   if (found.length <= MOST_FOUND) return causes;
-  const message = `The waves' labels match more than ${MOST_FOUND} workload clusters.`;
-  return [...causes, { check: 'limit', message, remedy: 'Narrow them, or split the fleet.' }];
+  const message = say`The waves' labels match more than ${{ limit: MOST_FOUND }} workload clusters.`;
+  return [...causes, cause('limit/workload-clusters', message, 'Narrow them, or split the fleet.')];
 }

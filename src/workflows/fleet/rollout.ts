@@ -1,19 +1,21 @@
-import { condition, patched, workflowInfo } from '@temporalio/workflow';
-import { formatDuration } from '../../api/duration.js';
+import { workflowInfo } from '@temporalio/workflow';
 import { refused } from '../../api/endings.js';
+import { reason, say } from '../../api/reasons.js';
+import { advice, command, control, joined, textOf } from '../../api/remedies.js';
 import type { Ending } from '../../api/run.js';
 import type { MaintenanceWindow } from '../../api/window.js';
 import { forEachRun } from '../../fleet/advice.js';
-import { risksOf } from '../../fleet/state.js';
-import { now } from '../run/shell.js';
-import { checkWindow, unlessOpen } from '../run/window.js';
-import { askForApproval, needsApproval, withdrawApproval } from './approvals.js';
+import { askForApproval, notApproved } from '../shell/approvals.js';
+import { now } from '../shell/shell.js';
+import { remind } from '../shell/view.js';
+import { checkWindow, unlessOpen } from '../shell/window.js';
+import { fixPlansToApprove, needsApproval, withdrawApproval } from './approvals.js';
 import { keepToBudget } from './budget.js';
 import type { Children } from './children.js';
+import { markExtraCanaries } from './extra-canaries.js';
 import type { Fleet, Wave } from './fleet.js';
 import { askNextGate } from './gates.js';
 import { describeCounts, describeMember, hasOpenRun, isActive, isTroubled, type Member, namesOf } from './members.js';
-import { markPioneers } from './pioneers.js';
 import { planFirstOf, planSome } from './planning.js';
 import { Recorder } from './recorder.js';
 import { rowOf } from './report.js';
@@ -44,8 +46,9 @@ export class Rollout {
       const working = fleet.members.some(({ state }) => state === 'running');
       const overdue = workflowInfo().historyLength > LONGEST_HISTORY_EVENTS;
       if (historyIsLong() && children.starting === 0 && (!working || overdue)) {
-        if (fleet.isQuiet || !patched('fleet-waits-for-handlers')) return undefined;
-        await condition(() => fleet.isQuiet || fleet.aborted !== undefined);
+        const quiet = fleet.awaitQuiet(() => fleet.aborted !== undefined);
+        if (!quiet) return undefined;
+        await quiet;
         continue;
       }
       const ending = await (fleet.data.planned ? this.advance() : planSome(fleet));
@@ -56,7 +59,7 @@ export class Rollout {
   private async advance(): Promise<Ending | undefined> {
     const { fleet } = this;
     const { view, wave } = fleet;
-    markPioneers(fleet);
+    markExtraCanaries(fleet);
     keepToBudget(fleet);
     if (view.blocked) return this.awaitOperator(view.blocked.cause);
     if (!wave) return this.completed();
@@ -70,8 +73,8 @@ export class Rollout {
     const active = members.filter(isActive);
     // A retry may have gone back to an earlier wave while a later one still has runs.
     const places = historyIsLong() ? 0 : wave.concurrency - fleet.members.filter(isActive).length;
-    const isTrying = [...pending, ...active].some(({ pioneer }) => pioneer);
-    const next = isTrying ? pending.filter(({ pioneer }) => pioneer) : pending;
+    const isTrying = [...pending, ...active].some(({ extraCanary }) => extraCanary);
+    const next = isTrying ? pending.filter(({ extraCanary }) => extraCanary) : pending;
     if (next.length > 0 && places > 0) return this.startSome(wave, next.slice(0, places));
 
     fleet.enter('running');
@@ -80,7 +83,7 @@ export class Rollout {
     if (pending.length + active.length === 0)
       await (wave.gating ? askNextGate(fleet, wave, wave.gating) : soakSome(fleet, wave));
     else {
-      fleet.waitOn(namesOf(fleet.members.filter(isActive)));
+      fleet.waitOn(runsOf(fleet.members.filter(isActive)));
       await fleet.news();
     }
     return undefined;
@@ -107,7 +110,7 @@ export class Rollout {
     if (fleet.hasNews) return undefined;
     if (closed) {
       fleet.enter('waitingForWindow');
-      fleet.waitOn(closed.reason.message);
+      fleet.waitOn(closed.reason);
       await fleet.news(closed.waitMs);
     } else {
       fleet.enter('running');
@@ -126,33 +129,27 @@ export class Rollout {
       return void (await planFirstOf(fleet, stale));
     }
     // Each time, since a cluster that is skipped meanwhile must drop out of what is signed.
-    fleet.waitOn(askForApproval(fleet, wave, pending));
+    fixPlansToApprove(fleet, wave, pending);
     if (fleet.view.phase !== 'awaitingApproval') {
-      fleet.enter('awaitingApproval');
       const changes = pending[0]?.changes ? ` The first: ${pending[0].changes.join('; ')}` : '';
-      const why = fleet.view.reason ? `\nReason: ${fleet.view.reason}` : '';
-      const message = `Wave ${wave.name} would upgrade ${namesOf(pending)}.${changes}${why}`;
-      void fleet.notify('approvalNeeded', message, risksOf(pending));
+      askForApproval(fleet, `Wave ${wave.name} would upgrade ${namesOf(pending)}.${changes}`, pending);
     }
     const leftMs = Date.parse(fleet.view.since) + approvalMs - Date.now();
     if (leftMs > 0) return void (await fleet.news(leftMs));
-    const message = `Nobody approved wave ${wave.name} within ${formatDuration(approvalMs)}.`;
+    const cause = notApproved(fleet.view, `wave ${wave.name}`, approvalMs);
     const begun = fleet.members.some((member) => member.changed || member.run);
-    return begun ? this.stopped(message) : refused([{ check: 'approval', message, remedy: 'Start again.' }]);
+    return begun ? this.stopped(cause.message) : refused([cause]);
   }
 
   private async awaitOperator(cause: string): Promise<undefined> {
     const { fleet } = this;
-    const { data } = fleet;
     fleet.waitOn(undefined);
     fleet.enter('blocked');
-    const remindMs = data.remindMs || Number.POSITIVE_INFINITY;
-    if (data.remindedAt === undefined || Date.now() >= data.remindedAt + remindMs) {
-      data.remindedAt = Date.now();
+    const untilReminderMs = remind(fleet.data, fleet.data.remindMs, Date.now(), () => {
       const details = fleet.members.filter(isTroubled).slice(0, MOST_NOTIFIED).map(describeMember);
-      void fleet.notify('blocked', [cause, ...details].join('\n'));
-    }
-    await fleet.news(data.remindedAt + remindMs - Date.now());
+      void fleet.notify('blocked', [cause, ...details.map(({ message }) => message)].join('\n'));
+    });
+    await fleet.news(untilReminderMs);
     return undefined;
   }
 
@@ -160,7 +157,7 @@ export class Rollout {
     const { fleet } = this;
     const working = fleet.members.filter(({ state }) => state === 'running');
     fleet.view.pending = working.length > 0 ? 'pause' : undefined;
-    fleet.waitOn(working.length > 0 ? namesOf(working) : undefined);
+    fleet.waitOn(working.length > 0 ? runsOf(working) : undefined);
     fleet.enter(working.length > 0 ? 'running' : 'paused');
     await fleet.news();
     return undefined;
@@ -179,14 +176,18 @@ export class Rollout {
     const working = open.filter(({ state }) => state === 'running');
     const left = working.length > 0 ? ` These runs go on by themselves: ${namesOf(working)}.` : '';
     const halted = open.filter(({ state }) => state !== 'running').map((member) => rowOf(this.fleet, member));
-    const advice = forEachRun(halted, this.fleet.view.run, ({ cluster, state, run }) =>
+    const remedies = forEachRun(halted, this.fleet.view.run, ({ cluster, state, run = '' }) =>
       state === 'blocked'
-        ? `${cluster} stays blocked: pawl resume ${run}, or see other ways out: pawl status ${run}`
-        : `${cluster} still waits. See for what: pawl status ${run}`,
+        ? advice`${cluster} stays blocked: ${control('resume', run)}, or see other ways out: ${command`pawl status ${run}`}`
+        : advice`${cluster} still waits. See for what: ${command`pawl status ${run}`}`,
     );
-    const message = [`${why} Clusters: ${describeCounts(members)}.${left}`, ...advice].join('\n');
+    const message = textOf(joined([`${why} Clusters: ${describeCounts(members)}.${left}`, remedies], '\n'));
     return { outcome: 'aborted', message };
   }
+}
+
+function runsOf(members: Member[]) {
+  return reason('fleet/runs-open', say`${{ clusters: namesOf(members), count: members.length }}`);
 }
 
 function historyIsLong(): boolean {

@@ -1,3 +1,4 @@
+import { reason, say } from '../../api/reasons.js';
 import { activitiesFor, addressOf, faultOf } from './calls.js';
 import type { Fleet, Wave } from './fleet.js';
 import type { Member } from './members.js';
@@ -15,7 +16,8 @@ export async function soakSome(fleet: Fleet, wave: Wave): Promise<void> {
   const intervalMs = wave.fresh ? Math.ceil(wave.soakMs / ROUNDS) : 0;
   wave.soak ??= { until: Date.now() + (wave.fresh ? wave.soakMs : 0), nextAt: Date.now() + intervalMs, checked: 0 };
   const { soak } = wave;
-  fleet.waitOn(`the soak of wave ${wave.name}, until ${new Date(soak.until).toISOString()}`);
+  const until = new Date(soak.until).toISOString();
+  fleet.waitOn(reason('fleet/soaking', say`the soak of wave ${{ wave: wave.name }}, until ${{ until }}`));
   if (Date.now() < soak.nextAt) return fleet.news(soak.nextAt - Date.now());
 
   const members = fleet.membersOf(wave);
@@ -38,7 +40,7 @@ async function check(fleet: Fleet, member: Member, graceMs: number): Promise<voi
   const { fault } = await activitiesFor(fleet, member, 'Check the health of')
     .checkMember(request)
     .catch((error: unknown) => ({ fault: faultOf(error, fleet, member) }));
-  if (fault && isSettled(member)) fleet.update(member, { state: 'unhealthy', reason: fault });
+  if (fault && isSettled(member)) fleet.update(member, { state: 'unhealthy', code: 'member/unhealthy', reason: fault });
 }
 
 function pass(wave: Wave): void {

@@ -1,23 +1,23 @@
 /** Which controls a run accepts, and what they do to its state. Pure; the runner acts on that state. */
 import type { Adopted, StopControl } from '../../api/activities.js';
 import type { Control } from '../../api/remedies.js';
-import { awaitsOperator, type ControlRequest } from '../../api/run.js';
+import { awaitsOperator } from '../../api/run.js';
 import { NO_EFFORT, RELEASE_STEP, type RunState, type UndoRequest } from './state.js';
 
-/** The claim keeps it. */
+/** The lock keeps it. */
 const LONGEST_REASON = 300;
 
-export function objectionTo(state: RunState, control: Control, request?: ControlRequest): string | undefined {
+export function objectionTo(state: RunState, control: Control, planDigest?: string): string | undefined {
   const { view, plan } = state;
   const { phase, mode, pending } = view;
   if (phase === 'finished') return `The run has ended (${view.outcome}).`;
   if (view.step?.id === RELEASE_STEP && mode === 'upgrade' && control !== 'resume') {
-    return 'The change is complete; the run is only releasing its claim.';
+    return 'The change is complete; the run is only releasing its lock.';
   }
   switch (control) {
     case 'approve':
       if (phase !== 'awaitingApproval') return `The run is ${phase}, not awaiting approval.`;
-      if (request?.planDigest && !plan?.digest.startsWith(request.planDigest)) {
+      if (planDigest && !plan?.digest.startsWith(planDigest)) {
         return `The plan has the digest ${plan?.digest}, not the one given.`;
       }
       return undefined;
@@ -77,10 +77,10 @@ function resume(state: RunState): RunState {
   return { ...unpaused, recheck: true, requests: requests.map((request) => ({ ...request, asked })) };
 }
 
-/** Goes on where the claim says that the run is, with the controls that it had accepted and that of this workflow. */
-export function adopt(own: RunState, taken: Adopted, patched: boolean): RunState {
+/** Goes on where the lock says that the run is, with the controls that it had accepted and that of this workflow. */
+export function adopt(own: RunState, taken: Adopted): RunState {
   const { ticket, plan, view } = taken;
-  const { requested = [], unattended, begun, ...position } = taken.position;
+  const { requested = [], unattended, begun = false, ...position } = taken.position;
   const { cluster, workload, workflowId } = own.view;
   const action = own.input?.adopt?.action ?? 'resume';
   const stopped = awaitsOperator(view);
@@ -96,18 +96,14 @@ export function adopt(own: RunState, taken: Adopted, patched: boolean): RunState
     // The run keeps its id, request and history; only the way to reach it is this workflow's.
     view: { ...view, cluster, workload, workflowId, waiting: undefined, blocked, pending },
     input: { ...taken.input, cluster, window: own.input?.window ?? taken.input.window },
-    // A claim of 0.1.0 does not say whether its step has begun.
-    effort: {
-      ...NO_EFFORT,
-      begun: begun ?? (position.step !== undefined && view.phase !== 'waitingForWindow' && view.phase !== 'paused'),
-    },
+    effort: { ...NO_EFFORT, begun },
     requests: [
       ...requested.map((mode) => ({ mode, ...(mode === 'rollback' && unattended && { unattended }) })),
       ...own.requests,
     ],
     resumed: stopped && (action === 'resume' || position.mode !== 'upgrade'),
   };
-  if (patched && view.pending === 'abort') state.view.pending = 'abort';
+  if (view.pending === 'abort') state.view.pending = 'abort';
   else if (action === 'pause' && !staysStopped) state.view.pending = 'pause';
   return action === 'resume' || (action === 'pause' && staysStopped) ? state : accept(state, action);
 }

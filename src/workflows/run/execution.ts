@@ -1,62 +1,43 @@
 import {
-  ApplicationFailure,
   CancellationScope,
   condition,
   currentUpdateInfo,
   defineQuery,
   defineSignal,
-  patched,
-  setCurrentDetails,
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
 import type { RunRequest } from '../../api/activities.js';
 import type { Approval } from '../../api/approval.js';
-import { FailureType, isMistake } from '../../api/errors.js';
+import { isMistake } from '../../api/errors.js';
 import { FLEET_MEMO, type FromFleet } from '../../api/fleet-record.js';
 import type { RunOptions } from '../../api/options.js';
 import { CONTROLS, type Control } from '../../api/remedies.js';
 import {
-  type ControlRequest,
   type Ending,
   Message,
-  type Phase,
-  type RunNotice,
   type RunResult,
   type RunStatus,
   subjectOf,
   warningFields,
   workloadOf,
 } from '../../api/run.js';
-import { describeView } from './advice.js';
-import { isScheduled } from './audience.js';
+import { addApproval, objectionToUnsigned, withApproval } from '../shell/approvals.js';
+import { refuse } from '../shell/calls.js';
+import { handleControls, noteControl, type Request } from '../shell/controls.js';
+import { bullets, isScheduled, now, Shell, startingView } from '../shell/shell.js';
 import { accept, isPossible, objectionTo } from './controls.js';
-import { Followers } from './followers.js';
-import { sendNotice } from './notices.js';
-import {
-  addApproval,
-  approvalOf,
-  noteControl,
-  objectionToUnsigned,
-  statementIn,
-  unverifiedApproval,
-} from './people.js';
+import { FleetNotifier } from './fleet-notifier.js';
 import type { Runbook } from './runbook.js';
 import type { Effect } from './runner.js';
-import { conclude, handleControl, listPhase, now, startingView } from './shell.js';
-import { type RunState, startingState, statusOf, viewOf, withTimes } from './state.js';
-
-/** Since after 0.1.0, which dropped a control when the cluster did not answer. */
-export function keepsControls(): boolean {
-  return patched('keep-accepted-controls');
-}
+import { nextActions, type RunState, startingState, statusOf, withTimes } from './state.js';
 
 /** One workflow execution of a run: it keeps the state, hears operators, and shows them where the run is. */
-export class Execution {
+export class Execution extends Shell {
   state: RunState;
   approved = false;
   private result: RunResult | undefined;
-  private readonly followers: Followers;
+  private readonly fleets: FleetNotifier;
   /** By the id of the update that waits for it. */
   private readonly answers = new Map<string, { accepted: boolean; message: string }>();
 
@@ -65,21 +46,26 @@ export class Execution {
     readonly rawInput: unknown,
     carried?: RunState,
   ) {
+    super();
     const cluster = (rawInput as { cluster?: unknown } | null | undefined)?.cluster;
     const name = typeof cluster === 'string' ? cluster.slice(0, 253) : '';
-    const workload = workloadOf(rawInput);
-    const view = {
-      ...(carried?.view ?? { ...startingView(runbook.noun, name), type: runbook.type, next: [] }),
-      workload,
-    };
+    const view = { ...(carried?.view ?? startingView(runbook.noun, name)), workload: workloadOf(rawInput) };
     this.state = { ...startingState(view), ...carried, view };
-    this.followers = new Followers(this, carried !== undefined);
+    this.fleets = new FleetNotifier(this, carried !== undefined);
     this.listen();
+  }
+
+  get view() {
+    return this.state.view;
+  }
+
+  protected get worker() {
+    return this.state.settings;
   }
 
   get request(): RunRequest {
     const { workflowId, firstExecutionRunId, startTime, parent, memo } = workflowInfo();
-    const { type, run } = this.state.view;
+    const { type, run } = this.view;
     return {
       type,
       input: this.state.input ?? this.rawInput,
@@ -96,56 +82,46 @@ export class Execution {
     return this.state.requests.length > 0;
   }
 
-  setPhase(phase: Phase): void {
-    const { view, settings } = this.state;
-    if (view.phase !== phase) Object.assign(view, { phase, since: now() });
-    listPhase(view, settings?.searchAttributes);
-    this.describe();
+  nextActions() {
+    return nextActions(this.view);
+  }
+
+  protected summary() {
+    const { plan } = this.state;
+    return plan?.changes ? `Plan:\n${bullets(plan.summary.slice(0, 30))}` : undefined;
+  }
+
+  override describe(): void {
+    super.describe();
+    this.fleets.tellOfChange();
   }
 
   /** Moves to the runner's next state. */
   advance(state: RunState, effects: Effect[]): void {
-    this.state = withTimes(state, this.state.view.step?.id, now());
+    this.state = withTimes(state, this.view.step?.id, now());
     for (const effect of effects) {
-      if (effect.type === 'showPhase') listPhase(state.view, state.settings?.searchAttributes);
+      if (effect.type === 'showPhase') this.listPhase();
       else if (effect.type === 'answer') this.answers.set(effect.update, effect);
       else void this.notify('blocked', effect.message);
     }
     this.describe();
   }
 
-  /** Only where the worker has a webhook. */
-  async notify(event: RunNotice['event'], message: string, more: Partial<RunNotice> = {}): Promise<void> {
-    if (this.state.settings?.remindMs === undefined) return;
-    const { run, type, cluster, workload, workflowId, next, nextAdvice } = viewOf(this.state);
-    await sendNotice({ event, run, type, cluster, workload, workflowId, message, next, nextAdvice, ...more });
-  }
-
   end({ outcome, message, causes = [] }: Ending): Promise<RunResult> {
-    const { view, warningReasons, rolledMachines, plan, requests } = this.state;
-    const warnings = warningFields(warningReasons);
+    const { view, warningReasons, rolledMachines, plan, requests, times } = this.state;
     const { run, type, cluster, workload } = view;
+    const warnings = warningFields(warningReasons);
     const result = { outcome, run, type, cluster, workload, message, causes, ...warnings, rolledMachines, plan };
     this.result = result;
-    const occasion = {
-      scheduled: isScheduled(),
-      planOnly: (this.rawInput as RunOptions | null | undefined)?.planOnly === true,
-      mistaken: outcome === 'refused' && view.phase === 'planning' && causes.every(isMistake),
-    };
-    Object.assign(view, { outcome, waiting: undefined, pending: undefined });
-    this.setPhase('finished');
-    const lastStep = view.step && this.state.times?.[view.step.id];
+    const lastStep = view.step && times?.[view.step.id];
     if (lastStep) lastStep.endedAt = now();
     const last = outcome === 'superseded' ? message : `The run has ended (${outcome}).`;
     for (const { update } of requests.splice(0)) {
       if (update) this.answers.set(update, { accepted: outcome === 'aborted', message: last });
     }
-    return conclude(result, this, occasion).finally(() => this.followers.tellOfEnd(result));
-  }
-
-  private describe(): void {
-    setCurrentDetails(describeView(viewOf(this.state), this.state.plan));
-    this.followers.tellOfChange();
+    const planOnly = (this.rawInput as RunOptions | null | undefined)?.planOnly === true;
+    const mistaken = outcome === 'refused' && view.phase === 'planning' && causes.every(isMistake);
+    return this.conclude(result, !isScheduled() && (planOnly || mistaken)).finally(() => this.fleets.tellOfEnd(result));
   }
 
   private listen(): void {
@@ -154,68 +130,50 @@ export class Execution {
       accepts: CONTROLS.filter((control) => isPossible(this.state, control)),
       result: this.result && { ...this.result, plan: undefined },
     }));
-    this.handle('approve', (request) => {
-      if (!statementIn(request)) return this.approve(unverifiedApproval(request));
-      const subject = { run: this.state.view.run, plan: this.state.plan?.digest ?? '' };
-      return approvalOf(request, subject).then((approval) => this.approve(approval));
-    });
-    this.handle('pause', () => {
-      this.state = accept(this.state, 'pause');
-      return 'The run will pause at the next safe point.';
-    });
-    this.handle('resume', () => this.resume());
-    this.handle('abort', () => this.askToUndo('abort'));
-    this.handle('rollback', () => this.askToUndo('rollback'));
-    setHandler(defineSignal<[ControlRequest?]>(Message.resume), (request) => {
-      if (objectionTo(this.state, 'resume')) return;
-      noteControl(this.state.view, 'resume', request);
-      this.resume();
+    handleControls<Control>({
+      names: CONTROLS,
+      objectionTo: (control, request) =>
+        objectionTo(this.state, control, request?.planDigest) ??
+        (control === 'approve' && objectionToUnsigned(this.view, request)),
+      act: (control, request) => this.act(control, request),
+      onCancel: () => {
+        noteControl(this.view, 'cancel');
+        this.state = accept(this.state, 'cancel');
+      },
     });
     setHandler(defineSignal(Message.recheck), () => {
       this.state.recheck = true;
     });
-    CancellationScope.current().cancelRequested.catch(() => {
-      noteControl(this.state.view, 'cancel');
-      this.state = accept(this.state, 'cancel');
-    });
   }
 
-  private handle(control: Control, act: (request?: ControlRequest) => string | Promise<string>): void {
-    handleControl<ControlRequest | undefined>(
-      Message[control],
-      (request) =>
-        objectionTo(this.state, control, request) ??
-        (control === 'approve' && objectionToUnsigned(this.state.view, request)),
-      async (request) => {
-        if (control !== 'approve') noteControl(this.state.view, control, request);
-        return { message: await act(request) };
-      },
-    );
+  private act(control: Control, request: Request): string | Promise<string> {
+    if (control === 'approve') {
+      const subject = { run: this.view.run, plan: this.state.plan?.digest ?? '' };
+      return withApproval(request, subject, (approval) => this.approve(approval));
+    }
+    noteControl(this.view, control, request);
+    const update = currentUpdateInfo()?.id ?? '';
+    this.state = accept(this.state, control, update);
+    if (control === 'pause') return 'The run will pause at the next safe point.';
+    if (control !== 'resume') return this.answerTo(update);
+    const { requests, resumed, view } = this.state;
+    if (requests[0]?.asked) return `Checking again whether the ${requests[0].mode} is safe.`;
+    return resumed ? `Going on with: ${view.step?.title}.` : 'The run will not pause after all.';
   }
 
   private approve(approval: Approval): string {
-    const { view } = this.state;
-    const shortfall = addApproval(view, approval);
-    view.waiting = shortfall ? { on: shortfall, since: view.since } : undefined;
-    const approved = `Approved${view.workload ? ` for ${subjectOf(view)}` : ''}.`;
+    const shortfall = addApproval(this, approval);
+    const approved = `Approved${this.view.workload ? ` for ${subjectOf(this.view)}` : ''}.`;
+    this.describe();
     if (shortfall) return `${approved} The run still needs ${shortfall}.`;
     this.approved = true;
     return `${approved} The plan is checked once more before the first write.`;
   }
 
-  private resume(): string {
-    this.state = accept(this.state, 'resume');
-    const { requests, resumed, view } = this.state;
-    if (requests[0]?.asked) return `Asking the cluster again whether the ${requests[0].mode} is safe.`;
-    return resumed ? `Going on with: ${view.step?.title}.` : 'The run will not pause after all.';
-  }
-
-  private async askToUndo(mode: 'abort' | 'rollback'): Promise<string> {
-    const update = currentUpdateInfo()?.id ?? '';
-    this.state = accept(this.state, mode, update);
+  /** An abort or a rollback is answered once the runner knows whether it is safe. */
+  private async answerTo(update: string): Promise<string> {
     await CancellationScope.nonCancellable(() => condition(() => this.answers.has(update)));
-    const answer = this.answers.get(update);
-    if (answer?.accepted) return answer.message;
-    throw ApplicationFailure.nonRetryable(answer?.message, FailureType.refused);
+    const { accepted, message = '' } = this.answers.get(update) ?? {};
+    return accepted ? message : refuse(message);
   }
 }

@@ -1,66 +1,81 @@
-import { condition, getExternalWorkflowHandle } from '@temporalio/workflow';
-import type { PlanAnswer, Planned, Refused } from '../../api/activities.js';
-import { namesOfPeople, shortfallOf } from '../../api/approval.js';
-import { formatDuration } from '../../api/duration.js';
+import { condition, deprecatePatch, getExternalWorkflowHandle, workflowInfo } from '@temporalio/workflow';
+import type { Held, Planned, Refused } from '../../api/activities.js';
+import type { Approval } from '../../api/approval.js';
 import { endingOfPlan, hasWork, refused, warningReasonsOf } from '../../api/endings.js';
+import { cause } from '../../api/errors.js';
+import { FLEET_MEMO, type FromFleet } from '../../api/fleet-record.js';
 import { migrated } from '../../api/migration.js';
 import type { RunOptions } from '../../api/options.js';
-import { awaitsOperator, type Ending, Message } from '../../api/run.js';
-import { risksOf } from '../../fleet/state.js';
-import { isScheduled } from './audience.js';
-import { refusedBy, slowActivities } from './calls.js';
+import { reason } from '../../api/reasons.js';
+import { awaitsOperator, type Ending, Message, REPLACES_MEMO } from '../../api/run.js';
+import { askForApproval, notApproved, showApprovals } from '../shell/approvals.js';
+import { refusedBy, slowActivities } from '../shell/calls.js';
+import { noteControl } from '../shell/controls.js';
+import { isScheduled, waitAtMost } from '../shell/shell.js';
+import { closedWindow } from '../shell/window.js';
 import { adopt } from './controls.js';
-import { type Execution, keepsControls } from './execution.js';
-import { noteControl, withApproversOfWave } from './people.js';
-import { now, waitAtMost } from './shell.js';
-import { viewOf, waitingOn, withWarnings } from './state.js';
-import { closedWindow } from './window.js';
+import type { Execution } from './execution.js';
+import { viewOf, withWarnings } from './state.js';
 
 const PLAN_ATTEMPTS = 4;
 const CLAIM_ATTEMPTS = 20;
+const TAKEOVER_RETRY_MS = 5000;
 const ABORTED: Ending = { outcome: 'aborted', message: 'The run was aborted before it changed anything.' };
 
-/** Plan, approve, claim and pin; or take over an unfinished run. Returns an ending where there are no steps to run. */
+/** Histories of release 0.2.0 have this marker, at the first of the places that call this. */
+export function skipRetiredPatch(): void {
+  deprecatePatch('keep-accepted-controls');
+}
+
+/** Plans, waits for approval and takes the lock; or takes over an unfinished run. Returns an ending where there are no steps to run. */
 export async function open(run: Execution): Promise<Ending | undefined> {
   const asked = (run.rawInput ?? {}) as RunOptions;
   if ((asked.adopt || asked.supersede) && isScheduled()) {
     const message = 'A schedule cannot adopt or supersede a run: that is for a person to decide.';
-    return refuse(run, {
-      kind: 'refused',
-      causes: [{ check: 'input', message, remedy: "Take it out of the schedule's input." }],
-    });
+    return refused([cause('input/not-for-schedules', message, "Take it out of the schedule's input.")]);
   }
   for (;;) {
     const planning = slowActivities('Plan', PLAN_ATTEMPTS).planRun(run.request).catch(refusedBy);
-    const answer: PlanAnswer | undefined = migrated(
-      await Promise.race([planning, condition(() => run.wantsUndo).then(() => undefined)]),
-    );
+    const answer = migrated(await Promise.race([planning, condition(() => run.wantsUndo).then(() => undefined)]));
     if (!answer) return ABORTED;
     run.state.settings = answer.settings;
-    if (answer.kind === 'refused') return refuse(run, answer);
-    run.state.input = answer.input;
-    Object.assign(run.state.view, { requestedBy: answer.input.requestedBy, reason: answer.input.reason });
+    if (answer.kind !== 'refused') {
+      run.state.input = answer.input;
+      Object.assign(run.view, { requestedBy: answer.input.requestedBy, reason: answer.input.reason });
+    }
     if (answer.kind === 'planned') return start(run, answer);
 
-    const { input, uid, holder, settings } = answer;
-    run.setPhase('claiming');
-    const taken = await slowActivities(`Take over run ${holder}`, CLAIM_ATTEMPTS, settings.heartbeatMs)
-      .takeOverRun({ ...run.request, input, uid, holder, leaseMs: settings.leaseMs })
-      .catch(refusedBy);
-    if (taken.kind === 'refused') return refuse(run, taken);
-    if (taken.kind === 'adopted') {
-      const own = run.state.view.controls ?? [];
-      run.state = adopt(run.state, migrated(taken), keepsControls());
-      run.state.view.controls = [...(taken.view.controls ?? []), ...own];
-      noteControl(run.state.view, input.adopt?.action ?? 'resume', {
-        by: input.requestedBy,
-        statement: input.signed?.request,
-      });
-      run.setPhase(awaitsOperator(taken.view) ? taken.view.phase : 'running');
-      return wake(run, taken.displaced);
+    const taken = answer.kind === 'held' ? await takeOver(run, answer) : answer;
+    if (taken.kind === 'adopted') return wake(run, taken.displaced);
+    if (taken.kind === 'refused') {
+      // No person waits for a worker's own takeover, so that one outlasts an outage, or the last step of the old workflow.
+      const mayPass = answer.kind === 'held' || taken.causes.every(({ check }) => check === 'unreachable');
+      if (!mayPass || !replacesOldWorkflow()) return refuse(run, taken);
+      run.waitOn(reason('takeover/retrying', `the takeover: ${taken.causes[0]?.message}`));
+      await waitAtMost(TAKEOVER_RETRY_MS, () => run.wantsUndo);
     }
     run.setPhase('planning');
   }
+}
+
+function replacesOldWorkflow(): boolean {
+  return Boolean(workflowInfo().memo?.[REPLACES_MEMO]);
+}
+
+async function takeOver(run: Execution, { input, uid, holder, settings }: Held) {
+  run.setPhase('claiming');
+  const taken = await slowActivities(`Take over run ${holder}`, CLAIM_ATTEMPTS, settings.heartbeatMs)
+    .takeOverRun({ ...run.request, input, uid, holder, leaseMs: settings.leaseMs })
+    .catch(refusedBy);
+  if (taken.kind !== 'adopted') return taken;
+  skipRetiredPatch();
+  const own = run.view.controls ?? [];
+  run.state = adopt(run.state, migrated(taken));
+  run.view.controls = [...(taken.view.controls ?? []), ...own];
+  const sender = { by: input.requestedBy, statement: input.signed?.request };
+  if (!replacesOldWorkflow()) noteControl(run.view, input.adopt?.action ?? 'resume', sender);
+  run.setPhase(awaitsOperator(taken.view) ? taken.view.phase : 'running');
+  return taken;
 }
 
 async function start(run: Execution, { input, plan, settings, standing }: Planned): Promise<Ending | undefined> {
@@ -68,58 +83,38 @@ async function start(run: Execution, { input, plan, settings, standing }: Planne
   run.state.warningReasons = withWarnings(run.state, warningReasonsOf(plan));
   if (input.planOnly || !hasWork(plan, input)) return endingOfPlan(plan, input);
 
-  const { rules = [], requester } = standing ?? {};
-  const approvals = withApproversOfWave(standing?.approvals ?? []);
-  const { view } = run.state;
-  if (requester) Object.assign(view, { requester, requestedBy: requester.name });
-  if (approvals.length > 0) Object.assign(view, { approvals, approvedBy: namesOfPeople(approvals) });
-  if (rules.length > 0) view.rules = rules;
-  const shortfall = shortfallOf(rules, approvals, requester);
-  if (input.requireApproval || shortfall) {
-    if (shortfall) view.waiting = { on: shortfall, since: now() };
-    run.setPhase('awaitingApproval');
-    const why = input.reason ? `\nReason: ${input.reason}` : '';
-    const risks = risksOf([{ pointOfNoReturn: plan.pointOfNoReturn, waivers: input.waive }]);
-    void run.notify('approvalNeeded', plan.summary.join('; ') + why, risks);
-    if (!(await condition(() => run.approved || run.wantsUndo, settings.approvalMs))) {
-      const message = `Nobody approved the plan within ${formatDuration(settings.approvalMs)}.`;
-      const lacking = run.state.view.waiting && ` It needed ${run.state.view.waiting.on}.`;
-      return refuse(run, {
-        kind: 'refused',
-        causes: [{ check: 'approval', message: message + (lacking ?? ''), remedy: 'Start again.' }],
-      });
-    }
+  const { rules = [], requester, approvals: verified = [] } = standing ?? {};
+  const approvals = [...verified, ...otherApproversOfWave(verified)];
+  if (requester) Object.assign(run.view, { requester, requestedBy: requester.name });
+  if (rules.length > 0) run.view.rules = rules;
+  if (showApprovals(run, approvals.length > 0 ? approvals : undefined) || input.requireApproval) {
+    askForApproval(run, plan.summary.join('; '), [{ pointOfNoReturn: plan.pointOfNoReturn, waivers: input.waive }]);
+    const answered = await condition(() => run.approved || run.wantsUndo, settings.approvalMs);
+    if (!answered) return refused([notApproved(run.view, 'the plan', settings.approvalMs)]);
   }
 
-  // The claim would keep others out for no purpose while the window is closed. A successor's is held anyway.
+  // The lock would keep others out for no purpose while the window is closed. A successor's is held anyway.
   while (!run.wantsUndo && !input.supersede) {
     const closed = await closedWindow(input.window);
     if (!closed) break;
-    run.state.view.waiting = waitingOn(closed.reason, run.state.view.waiting, now());
+    run.waitOn(closed.reason);
     run.setPhase('waitingForWindow');
     await waitAtMost(closed.waitMs, () => run.wantsUndo);
   }
-  run.state.view.waiting = undefined;
+  run.waitOn(undefined);
   if (run.wantsUndo) return ABORTED;
 
   run.setPhase('claiming');
   const { uid, digest } = plan;
-  const request = { ...run.request, input, uid, digest, leaseMs: settings.leaseMs, view: viewOf(run.state) };
-  const claimed = await slowActivities(
-    'Check again, claim the cluster and pin the plan',
-    CLAIM_ATTEMPTS,
-    settings.heartbeatMs,
-  )
+  const { leaseMs, heartbeatMs } = settings;
+  const request = { ...run.request, input, uid, digest, leaseMs, view: viewOf(run.state) };
+  const claimed = await slowActivities('Check again, take the lock and save the plan', CLAIM_ATTEMPTS, heartbeatMs)
     .claimRun(request)
     .catch((error: unknown) => {
-      const refusal = refusedBy(error);
-      if (!keepsControls()) return refusal;
-      // One of the attempts may have made the claim, so the run cannot end before the cluster has said.
-      return slowActivities(
-        'Give the claim back, if it was made',
-        Number.POSITIVE_INFINITY,
-        settings.heartbeatMs,
-      ).claimRun({ ...request, giveUpFor: refusal.causes });
+      skipRetiredPatch();
+      // One of the attempts may have taken the lock, so the run cannot end before the cluster has answered.
+      const { claimRun } = slowActivities('Release the lock, if it was taken', Number.POSITIVE_INFINITY, heartbeatMs);
+      return claimRun({ ...request, giveUpFor: refusedBy(error).causes });
     });
   if (claimed.kind === 'refused') return refuse(run, claimed);
   run.state.ticket = claimed.ticket;
@@ -127,9 +122,18 @@ async function start(run: Execution, { input, plan, settings, standing }: Planne
   return wake(run, claimed.displaced);
 }
 
+/** Those who approved the run's wave, and whom the worker has not verified, by name alone. */
+function otherApproversOfWave(verified: Approval[]): Approval[] {
+  const { parent, memo } = workflowInfo();
+  const said = parent && (memo?.[FLEET_MEMO] as Partial<FromFleet> | undefined)?.approvals;
+  return (Array.isArray(said) ? said : [])
+    .filter(({ name, at }) => !verified.some((each) => each.name === name && each.at === at))
+    .map(({ name, at }) => ({ name, at, verified: false }));
+}
+
 /** Lets a displaced workflow find out now, rather than at its next check. It may be on another server, or gone. */
 async function wake(run: Execution, workflowId: string | undefined): Promise<undefined> {
-  if (workflowId === undefined || workflowId === run.state.view.workflowId) return;
+  if (workflowId === undefined || workflowId === run.view.workflowId) return;
   await getExternalWorkflowHandle(workflowId)
     .signal(Message.recheck)
     .catch(() => {});

@@ -4,7 +4,7 @@ import type { RunOptions } from '../../api/options.js';
 import type { Plan, RunType } from '../../api/run.js';
 
 export interface StepTraits {
-  /** Unique in a run. The claim stores it, so a release never renames one. */
+  /** Unique in a run. The lock stores it, so a release never renames one. */
   id: string;
   title: string;
   /**
@@ -36,25 +36,25 @@ export interface PlannedStep extends StepTraits {
   gate?: { judgedAs: UndoQuestion['step'] };
 }
 
-/** A step whose activity and arguments are checked against a domain's `steps`. */
+/** A step whose activity and arguments are checked against a kind's `steps`. */
 export type StepOf<Steps> = {
   [Name in keyof Steps & string]: Steps[Name] extends (context: never, args: infer Args) => unknown
     ? StepTraits & { activity: Name } & (undefined extends Args ? { args?: Args } : { args: Args })
     : never;
 }[keyof Steps & string];
 
-export interface Brief<Input, Details> {
+export interface PlannedRun<Input, Details> {
   input: Input;
   plan: Plan<Details>;
   settings: RunSettings;
 }
 
-/** What a changing workflow does between its claim and its release. Both lists are pure functions of their arguments. */
+/** What a changing workflow does between taking its lock and releasing it. Both lists are pure functions of their arguments. */
 export interface Runbook<Input extends RunOptions = RunOptions, Details = unknown, Undo = unknown> {
   type: RunType;
   /** Starts the id of its runs. */
   noun: string;
-  steps(brief: Brief<Input, Details>): PlannedStep[];
-  /** The steps of an abort or a rollback, given the verdict of the domain's `judgeUndo`. */
-  undoSteps(brief: Brief<Input, Details>, undo: Undo): PlannedStep[];
+  steps(run: PlannedRun<Input, Details>): PlannedStep[];
+  /** The steps of an abort or a rollback, given the verdict of the kind's `judgeUndo`. */
+  undoSteps(run: PlannedRun<Input, Details>, undo: Undo): PlannedStep[];
 }

@@ -1,5 +1,5 @@
 /**
- * The runner takes a claimed run through its steps. It alone owns deadlines, pauses, blocks and turning back. It is a
+ * The runner takes a run that has its lock through its steps. It alone owns deadlines, pauses, blocks and turning back. It is a
  * pure function from a state and an event to the next state and a command; `run.ts` carries the commands out.
  */
 
@@ -22,19 +22,11 @@ import { type Blockage, blockage } from '../../api/errors.js';
 import { type Reason, reason, say } from '../../api/reasons.js';
 import { remedyOf } from '../../api/remedies.js';
 import { awaitsOperator, type Ending, type Phase } from '../../api/run.js';
+import { enterPhase, remind, waitingOn } from '../shell/view.js';
+import type { ClosedWindow } from '../shell/window.js';
 import { accept, withRefusal } from './controls.js';
 import type { PlannedStep, Runbook } from './runbook.js';
-import {
-  NO_EFFORT,
-  RELEASE_STEP,
-  type RunState,
-  stepsOf,
-  type UndoRequest,
-  viewOf,
-  waitingOn,
-  withWarnings,
-} from './state.js';
-import type { ClosedWindow } from './window.js';
+import { NO_EFFORT, RELEASE_STEP, type RunState, stepsOf, type UndoRequest, viewOf, withWarnings } from './state.js';
 
 const LONGEST_BACKOFF_MS = 4000;
 const RECHECK_MS = { first: 15_000, longest: 600_000 };
@@ -74,20 +66,18 @@ export type Effect =
   | { type: 'notifyOfBlock'; message: string }
   | { type: 'answer'; update: string; accepted: boolean; message: string };
 
-export interface Facts {
+export interface RunnerContext {
   runbook: Runbook;
   now: number;
   historyIsLong: boolean;
-  /** False while a history of 0.1.0 replays, whose commands must come again as they were. */
-  patched: boolean;
 }
 
 export type ClaimedState = RunState & { ticket: Ticket; settings: RunSettings };
 
-export function transition(before: ClaimedState, event: Event, facts: Facts) {
-  const draft = new Draft({ ...before, view: { ...before.view }, effort: { ...before.effort } }, facts);
-  const command = draft.on(event);
-  return { state: draft.state, command, effects: draft.effects };
+export function transition(before: ClaimedState, event: Event, context: RunnerContext) {
+  const next = new Transition({ ...before, view: { ...before.view }, effort: { ...before.effort } }, context);
+  const command = next.on(event);
+  return { state: next.state, command, effects: next.effects };
 }
 
 export function isOver({ orUntil }: Wait, { requests, resumed, recheck, view }: RunState): boolean {
@@ -97,21 +87,21 @@ export function isOver({ orUntil }: Wait, { requests, resumed, recheck, view }: 
 }
 
 /** The state is carried over, but an update that waits for its answer is not. */
-export function mayContinueAsNew({ requests, resumed, cancelled }: RunState, patched: boolean): boolean {
-  return patched ? !requests.some(({ update }) => update) : requests.length === 0 && !resumed && !cancelled;
+export function mayContinueAsNew({ requests }: RunState): boolean {
+  return !requests.some(({ update }) => update);
 }
 
 function backoffAfter(failures: number): number {
   return Math.min(500 * 2 ** failures, LONGEST_BACKOFF_MS);
 }
 
-/** The next state while one event is being worked into it. */
-class Draft {
+/** Applies one event to a copy of the state. */
+class Transition {
   readonly effects: Effect[] = [];
 
   constructor(
     public state: ClaimedState,
-    private readonly facts: Facts,
+    private readonly context: RunnerContext,
   ) {}
 
   on(event: Event): Command {
@@ -132,15 +122,14 @@ class Draft {
     }
     const verdict = answer as UndoVerdict | Failed;
     if (verdict.state !== 'failed') return this.onVerdict(verdict, event.requested, event.after);
-    if (this.facts.patched) return this.onNoVerdict(verdict, event.requested);
-    return this.onVerdict({ state: 'denied', reason: verdict.reason }, event.requested, event.after);
+    return this.onNoVerdict(verdict, event.requested);
   }
 
   /** What to do when nothing is under way. Accepted controls come before the step. */
   private next(): Command {
-    const { state, facts } = this;
+    const { state, context } = this;
     const { view, effort } = state;
-    if (facts.historyIsLong && mayContinueAsNew(state, facts.patched)) return { type: 'continueAsNew' };
+    if (context.historyIsLong && mayContinueAsNew(state)) return { type: 'continueAsNew' };
     const { step } = this;
     if (view.step?.id !== step.id) {
       view.step = { id: step.id, title: step.title, since: this.now };
@@ -171,7 +160,7 @@ class Draft {
       return this.mark({ type: 'wait', ms: closed.waitMs, orUntil: ['recheck', 'pending'] });
     }
     const controlled = requests.length > 0 || (view.pending && this.atSafePoint);
-    return controlled && this.facts.patched ? this.next() : this.runStep();
+    return controlled ? this.next() : this.runStep();
   }
 
   private runStep(): Command {
@@ -263,9 +252,9 @@ class Draft {
     return this.next();
   }
 
-  /** It reads its claim now and then, in case another workflow has taken it. */
+  /** It reads its lock now and then, in case another workflow has taken it. */
   private awaitOperator(): Command {
-    const { now } = this.facts;
+    const { now } = this.context;
     const stoppedMs = now - Date.parse(this.state.view.since);
     const ms = Math.min(Math.max(stoppedMs, RECHECK_MS.first), RECHECK_MS.longest, this.remind());
     return { type: 'wait', ms: Math.max(1, ms), orUntil: ['resumed', 'recheck'] };
@@ -273,15 +262,12 @@ class Draft {
 
   /** Notifies of a block when that is due, and gives the time until it is due again. */
   private remind(): number {
-    const { state, facts } = this;
+    const { state } = this;
     const { blocked, step } = state.view;
     if (!blocked) return Number.POSITIVE_INFINITY;
-    const everyMs = state.settings.remindMs || Number.POSITIVE_INFINITY;
-    if (state.remindedAt === undefined || facts.now >= state.remindedAt + everyMs) {
-      state.remindedAt = facts.now;
-      this.effects.push({ type: 'notifyOfBlock', message: `${step?.title}: ${blocked.cause}` });
-    }
-    return state.remindedAt + everyMs - facts.now;
+    return remind(state, state.settings.remindMs, this.context.now, () =>
+      this.effects.push({ type: 'notifyOfBlock', message: `${step?.title}: ${blocked.cause}` }),
+    );
   }
 
   private mark(after?: Command): Command {
@@ -298,7 +284,7 @@ class Draft {
     if (id === RELEASE_STEP) return deny('The change is complete.');
     const step = this.step.gate?.judgedAs ?? { id, activity, args, begun: effort.begun };
     const question = { mode, step, atSafePoint: this.atSafePoint, blocked: Boolean(view.blocked), unattended };
-    const undo = this.facts.patched ? declared?.(question) : undefined;
+    const undo = declared?.(question);
     if (undo !== undefined) return this.onVerdict({ state: 'allowed', undo }, requested, after);
     return { type: 'judgeUndo', call: this.call(), question, requested, after };
   }
@@ -349,10 +335,10 @@ class Draft {
     this.warn(reason('control/unsafe', { message, facts: { control: mode } }));
     // Whoever asked is no longer there to hear this, and counts on the run to stop.
     const unheard = mode === 'abort' && !update && view.mode === 'upgrade' && (!stopped || this.state.resumed);
-    if (unheard && this.facts.patched) view.pending = this.atSafePoint ? 'pause' : 'abort';
+    if (unheard) view.pending = this.atSafePoint ? 'pause' : 'abort';
     if (view.pending !== mode) view.controls = withRefusal(this.state, mode, why);
     if (!(cancel && stopped)) return this.next();
-    const kept = `The workflow was cancelled, but run ${view.run} keeps its claim: pawl resume ${view.run}, or supersede it.`;
+    const kept = `The workflow was cancelled, but run ${view.run} keeps its lock: pawl resume ${view.run}, or supersede it.`;
     return this.mark({ type: 'end', ending: { outcome: 'aborted', message: `${message} ${kept}` } });
   }
 
@@ -367,26 +353,23 @@ class Draft {
     const { failures = 0, triedMs: earlierMs = 0 } = first.asked ?? {};
     const backoffMs = backoffAfter(failures);
     const asked = { failures: failures + 1, triedMs: earlierMs + triedMs + backoffMs };
-    const why = `to say whether it is safe: ${error}`;
-    for (const each of requests)
-      this.answer(each, true, `The ${each.mode} is accepted, and waits for the cluster ${why}`);
+    const queued = ({ mode }: UndoRequest) =>
+      say`${mode === 'abort' ? 'Abort' : 'Rollback'} queued. The cluster is unreachable; pawl will ${mode === 'abort' ? 'abort' : 'roll back'} when it responds, if that is safe. Last error: ${{ error, control: mode }}`;
+    for (const each of requests) this.answer(each, true, queued(each).message);
     const distinct = new Map(
       requests.map(({ mode, cancel, unattended }) => [`${mode}/${!cancel}`, { mode, cancel, unattended, asked }]),
     );
     Object.assign(state, { requests: [...distinct.values()], recheck: false });
 
     const overdue = asked.triedMs >= settings.stepMs;
-    const cause = `The ${first.mode} waits for the cluster ${why}`;
+    const check = say`the cluster, to check that the ${{ control: first.mode }} is safe: ${{ error }}`;
     if (overdue) view.waiting = undefined;
-    else
-      this.waitOn(reason('control/queued', `the cluster, to say whether the ${first.mode} is safe: ${error}`), {
-        failing: true,
-      });
+    else this.waitOn(reason('control/queued', check), { failing: true });
     if (overdue && !awaitsOperator(view)) {
       state.remindedAt = undefined;
-      const remedy = `The ${first.mode} goes ahead once a worker gets an answer.`;
+      const remedy = 'Check that the worker can reach the cluster.';
       this.setPhase('blocked', {
-        blocked: { ...blockage('control/queued', cause, { remedy }), since: this.now, awaitsVerdict: true },
+        blocked: { ...blockage('control/queued', queued(first), { remedy }), since: this.now, awaitsVerdict: true },
       });
     }
     this.remind();
@@ -401,18 +384,18 @@ class Draft {
       for (const control of view.mode === 'upgrade' ? answer.controls : []) {
         this.state = { ...this.state, ...accept(this.state, control) };
       }
-      // The next call names them all, which takes them out of the claim.
+      // The next call names them all, which takes them out of the lock.
       this.state.unrecorded = [...new Set([...this.state.unrecorded, ...answer.controls])];
       return this.next();
     }
     // One more call hands over what was accepted during this one.
-    if (this.state.unrecorded.length > 0 && this.facts.patched) return this.next();
+    if (this.state.unrecorded.length > 0) return this.next();
     const message = describeLostLock(answer.by);
     return { type: 'end', ending: { outcome: 'superseded', message } };
   }
 
   private get steps(): PlannedStep[] {
-    return stepsOf(this.facts.runbook, this.state);
+    return stepsOf(this.context.runbook, this.state);
   }
 
   private get step(): PlannedStep {
@@ -439,10 +422,10 @@ class Draft {
   }
 
   private get now(): string {
-    return new Date(this.facts.now).toISOString();
+    return new Date(this.context.now).toISOString();
   }
 
-  /** The arguments that every activity of a claimed run takes. */
+  /** The arguments that every activity takes once the run has its lock. */
   private call(): Call {
     const { state } = this;
     const { ticket, afterFailure, unrecorded, effort, requests } = state;
@@ -455,7 +438,7 @@ class Draft {
 
   private setPhase(phase: Phase, changes: Partial<RunState['view']> = {}): void {
     const { view } = this.state;
-    Object.assign(view, changes, view.phase !== phase && { phase, since: this.now });
+    enterPhase(Object.assign(view, changes), phase, this.now);
     this.effects.push({ type: 'showPhase' });
   }
 

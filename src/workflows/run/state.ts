@@ -1,8 +1,8 @@
 import type { Position, RunSettings, StopControl, Ticket } from '../../api/activities.js';
 import type { RunOptions } from '../../api/options.js';
 import type { Reason } from '../../api/reasons.js';
+import { type Advice, advice, control, joined, option, remedyOf } from '../../api/remedies.js';
 import { nextOf, type Plan, type RolledMachines, type RunStatus, type RunView, warningFields } from '../../api/run.js';
-import { nextActions } from './advice.js';
 import { withGates } from './gates.js';
 import type { PlannedStep, Runbook } from './runbook.js';
 
@@ -37,7 +37,7 @@ export interface UndoRequest {
 }
 
 /** A fleet that is told of the run's changes. */
-export interface Follower {
+export interface WatchingFleet {
   workflowId: string;
   /** It started the run, so Temporal gives it the result. */
   isParent?: true;
@@ -53,7 +53,7 @@ export interface RunState {
   turn: number;
   afterFailure: boolean;
   requests: UndoRequest[];
-  /** Accepted controls that the claim does not show yet, and that a takeover would therefore miss. */
+  /** Accepted controls that the lock does not show yet, and that a takeover would therefore miss. */
   unrecorded: StopControl[];
   resumed?: boolean;
   /** There is reason to ask the cluster again at once. */
@@ -65,7 +65,7 @@ export interface RunState {
   ticket?: Ticket;
   /** When the last notification of a block went out. */
   remindedAt?: number;
-  followers?: Follower[];
+  followers?: WatchingFleet[];
   /** When each step began and ended, by its id. */
   times?: Record<string, { startedAt: string; endedAt?: string }>;
 }
@@ -89,23 +89,36 @@ export function withWarnings({ warningReasons }: RunState, more: Reason[]): Reas
   return [...distinct.values()].slice(0, MOST_WARNINGS);
 }
 
-/** A wait keeps its start for as long as it is on the same thing. */
-export function waitingOn({ message: on, code, facts }: Reason, before: RunView['waiting'], now: string) {
-  return { on, code, facts, since: before?.on === on ? before.since : now };
-}
-
-/** The steps of the way that the run is going, ending with the release of its claim. */
+/** The steps of the way that the run is going, ending with the release of its lock. */
 export function stepsOf(runbook: Runbook, { input, plan, settings, position }: RunState): PlannedStep[] {
   if (!input || !plan || !settings || !(plan.changes || input.supersede)) return [];
-  const brief = { input, plan, settings };
+  const run = { input, plan, settings };
   const forward = position.mode === 'upgrade';
   const own = !plan.changes
     ? []
     : forward
-      ? withGates(runbook.steps(brief), input)
-      : runbook.undoSteps(brief, position.undo);
+      ? withGates(runbook.steps(run), input)
+      : runbook.undoSteps(run, position.undo);
   const args = { outcome: OUTCOME_OF_MODE[position.mode] };
-  return [...own, { id: RELEASE_STEP, title: 'Release the claim', activity: 'releaseRun', args, stops: 'never' }];
+  return [...own, { id: RELEASE_STEP, title: 'Release the lock', activity: 'releaseRun', args, stops: 'never' }];
+}
+
+/** What an operator can do about a run now. */
+export function nextActions({ run, phase, blocked }: RunView): Advice[] {
+  const [resume, abort] = [control('resume', run), control('abort', run)];
+  if (phase === 'awaitingApproval') {
+    return [advice`Review the plan, then: ${control('approve', run)}`, advice`Or drop it: ${abort}`];
+  }
+  if (phase === 'paused') return [advice`Go on: ${resume}`, advice`Or stop here: ${abort}`];
+  if (phase !== 'blocked') return [];
+  return [
+    ...(blocked?.remedy ? [joined([remedyOf(blocked)])] : []),
+    advice`Try the step again: ${resume}`,
+    blocked?.noRollback
+      ? advice`A rollback is not possible. ${blocked.noRollback}`
+      : advice`Or go back: ${control('rollback', run)}`,
+    advice`Or replace the plan: run the command again with ${option('supersede', run)}`,
+  ];
 }
 
 export function viewOf({ view }: RunState): RunView {

@@ -9,7 +9,7 @@ const STEPS = [
   { id: 'second', activity: 'second', title: 'Second', stops: 'never' },
 ];
 const gates = { before: ['a', 'b'], afterControlPlane: ['a'], afterHop: ['c'] };
-const facts = { runbook: { steps: () => STEPS, undoSteps: () => [] }, now: 0, historyIsLong: false, patched: true };
+const facts = { runbook: { steps: () => STEPS, undoSteps: () => [] }, now: 0, historyIsLong: false };
 
 function at(step, more = {}) {
   const view = { run: 'run-1', phase: 'running', mode: 'upgrade', since: new Date(0).toISOString(), ...more.view };
@@ -39,7 +39,10 @@ test.each([
 
 test('an abort that is on its way to a safe point does not wait for a gate, and says so', () => {
   const { command, state } = transition(at('first/gate/a', { view: { pending: 'abort' } }), { type: 'ready' }, facts);
-  expect([command.step.id, state.warnings]).toEqual(['second', [expect.stringMatching(/left out: Pass the gate "a"/)]]);
+  expect([command.step.id, state.warningReasons.map(({ message }) => message)]).toEqual([
+    'second',
+    [expect.stringMatching(/left out: Pass the gate "a"/)],
+  ]);
 });
 
 test("a gate may wait for longer than a step's deadline, but may not fail for that long", () => {

@@ -11,6 +11,15 @@ installRuntime(pino({ level: 'silent' }));
 const histories = readHistories();
 const code = readFileSync(process.env.PAWL_WORKFLOW_BUNDLE, 'utf8');
 
+/** These do not replay. Had they been open, a worker would take their runs over: see test/released/takeover.test.ts. */
+const BY_TAKEOVER = [
+  // 0.1.0 asked the cluster about every abort, and took an outage for a denial.
+  '0.1.0/adopted-and-aborted',
+  ...[4, 7, 101, 102, 104, 106, 107, 108, 109, 111, 113].map((number) => `0.1.0-controls/controls-${number}`),
+  // A control and an activity's answer arrived in one workflow task, and 0.2.0 answered them in another order.
+  ...[5, 8, 22].map((number) => `0.2.0-controls/controls-${number}`),
+];
+
 /** An error, or undefined, for each history. */
 async function replay(chosen, bundle = code) {
   const errors = [];
@@ -21,10 +30,23 @@ async function replay(chosen, bundle = code) {
 }
 
 describe('recorded histories', () => {
-  it("replay on today's workflows", async () => {
+  it("replay on today's workflows, but for those that finish by takeover", async () => {
     const errors = await replay(histories);
-    const failures = errors.flatMap((error, index) => (error ? `${histories[index].name}: ${error.message}` : []));
-    expect(failures).toEqual([]);
+    const failed = histories.map(({ name }, index) => ({ name, error: errors[index] })).filter(({ error }) => error);
+    const unexpected = failed.filter(({ name }) => !BY_TAKEOVER.includes(name));
+    expect(unexpected.map(({ name, error }) => `${name}: ${error.message}`)).toEqual([]);
+    expect(Object.fromEntries(failed.map(({ name, error }) => [name, error.name]))).toEqual(
+      Object.fromEntries(BY_TAKEOVER.map((name) => [name, 'DeterminismViolationError'])),
+    );
+  });
+
+  it.each(BY_TAKEOVER)('that a worker takes over have a lock, and a memo by which it finds them: %s', (wanted) => {
+    const { events } = histories.find(({ name }) => name === wanted).history;
+    const activities = events.map((event) => event.activityTaskScheduledEventAttributes?.activityType.name);
+    expect(activities.some((name) => name === 'claimRun' || name === 'takeOverRun')).toBe(true);
+    const memos = events.flatMap((event) => event.workflowPropertiesModifiedEventAttributes?.upsertedMemo.fields ?? []);
+    const { run, format } = JSON.parse(Buffer.from(memos.at(-1).pawl.data).toString());
+    expect([run, format]).toEqual([expect.stringMatching(/^providers-/), undefined]);
   });
 
   it('do not replay on workflows that run another step in the place of one', async () => {

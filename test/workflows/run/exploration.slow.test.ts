@@ -3,5 +3,5 @@ import { SETTINGS } from './model/cluster.js';
 import { explore } from './model/explore.js';
 
 test.each(SETTINGS)('the runner keeps every promise through any three disturbances: %j', (setting) => {
-  expect(explore({ ...setting, patched: true }, 3).violations).toEqual([]);
+  expect(explore(setting, 3).violations).toEqual([]);
 });

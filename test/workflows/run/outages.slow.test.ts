@@ -68,7 +68,9 @@ describe('while the API server is away', () => {
     const first = await samples.start(input);
     const { run } = await first.until('blocked');
     proxy.intercept = ({ path }) => (path.includes('/customresourcedefinitions') ? { fail: 500 } : undefined);
-    expect(await first.send('rollback')).toMatch(/^The rollback is accepted, and waits for the cluster/);
+    expect(await first.send('rollback')).toMatch(
+      /^Rollback queued\. The cluster is unreachable; pawl will roll back when it responds/,
+    );
     expect(await first.status()).toMatchObject({ pending: 'rollback', waiting: { on: matching(/injected fault/) } });
     await first.handle.terminate();
     proxy.intercept = undefined;
@@ -82,7 +84,7 @@ describe('while the API server is away', () => {
     const first = await samples.start(input);
     await first.until(({ step }) => step?.id === 'hop-1/verify');
     outageFrom(() => true);
-    expect(await first.send('abort')).toMatch(/^The abort is accepted/);
+    expect(await first.send('abort')).toMatch(/^Abort queued/);
 
     samples.harness.taskQueue = 'elsewhere';
     await samples.harness.startWorker();

@@ -6,7 +6,7 @@ import { transition } from '../../../src/workflows/run/runner.js';
 import { startingState } from '../../../src/workflows/run/state.js';
 
 const runbook = { steps: () => [{ id: 'roll', activity: 'roll', title: 'Roll' }], undoSteps: () => [] };
-const facts = { runbook, now: 0, historyIsLong: false, patched: true };
+const facts = { runbook, now: 0, historyIsLong: false };
 const answered = ({ state, command }, answer) => transition(state, { ...command, answer }, facts);
 const ready = (state) => transition(state, { type: 'ready' }, facts);
 

@@ -1,9 +1,9 @@
 import type { Context } from '@temporalio/activity';
 import { defaultFailureConverter, defaultPayloadConverter, ensureApplicationFailure } from '@temporalio/common';
 import type { ActivityInterceptorsFactory } from '@temporalio/worker';
-import { Place, sealedFailure } from '../../../workflows/stamps.js';
+import { Origin, sealedFailure } from '../../../workflows/origin-tags.js';
 import { attemptFact } from './audit.js';
-import { type SealedClient, stampedValues } from './seal.js';
+import { type SealedClient, taggedValues } from './seal.js';
 
 /** Only an activity reaches a cluster, so none begins before its workflow's history has been checked. */
 export function guardActivities({ guard, seal }: SealedClient): ActivityInterceptorsFactory {
@@ -17,12 +17,12 @@ export function guardActivities({ guard, seal }: SealedClient): ActivityIntercep
           await seal.journal.note(runId, attemptFact(activityId, attempt));
           await guard.admit(execution);
           keepOwnHeartbeats(context, `${runId} ${activityId}`);
-          return stampedValues([await next(input)], { place: Place.answer(runId, activityId, attempt) })[0];
+          return taggedValues([await next(input)], { place: Origin.answer(runId, activityId, attempt) })[0];
         } catch (error) {
           const thrown = ensureApplicationFailure(error);
           const failure = defaultFailureConverter.errorToFailure(thrown, defaultPayloadConverter);
           // The SDK sends this field as it is.
-          thrown.failure = sealedFailure(failure, Place.failure(runId, activityId, attempt));
+          thrown.failure = sealedFailure(failure, Origin.failure(runId, activityId, attempt));
           throw thrown;
         }
       },

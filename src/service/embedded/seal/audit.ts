@@ -1,6 +1,6 @@
 import type { Payload } from '@temporalio/common';
 import { Message } from '../../../api/run.js';
-import { isListFor, Place, stampOf } from '../../../workflows/stamps.js';
+import { isListFor, Origin, tagOf } from '../../../workflows/origin-tags.js';
 import type { WorkflowRef } from '../../temporal/runs.js';
 import type { SealingCodec } from './codec.js';
 import type { HistoryEvent } from './history.js';
@@ -81,10 +81,10 @@ export class Audit {
 
     const start = event.workflowExecutionStartedEventAttributes;
     if (start?.continuedExecutionRunId) return this.continues(start.continuedExecutionRunId);
-    if (start) return this.hasPass(Place.start(start.workflowType?.name ?? ''), start.input?.payloads);
+    if (start) return this.hasPass(Origin.start(start.workflowType?.name ?? ''), start.input?.payloads);
     const update = event.workflowExecutionUpdateAcceptedEventAttributes?.acceptedRequest;
     if (update) {
-      const place = Place.update(this.firstRunId, update.input?.name ?? '', update.meta?.updateId ?? '');
+      const place = Origin.update(this.firstRunId, update.input?.name ?? '', update.meta?.updateId ?? '');
       return this.isFirst(place) && this.hasPass(place, update.input?.args?.payloads);
     }
     // It only makes a run read its lock.
@@ -92,7 +92,7 @@ export class Audit {
 
     const call = event.activityTaskScheduledEventAttributes;
     if (call) {
-      const place = Place.activity(runId, call.activityId ?? '', call.activityType?.name ?? '');
+      const place = Origin.activity(runId, call.activityId ?? '', call.activityType?.name ?? '');
       return this.isFirst(place) && this.holds(place, call.input?.payloads);
     }
     const { activityTaskCompletedEventAttributes: answer, activityTaskFailedEventAttributes: failed } = event;
@@ -101,20 +101,20 @@ export class Audit {
       const id = this.activities.get(Number(ended.scheduledEventId))?.activityId ?? '';
       const attempt = this.attempts.get(Number(ended.startedEventId));
       if (attempt === undefined) return !answer && !failed;
-      if (answer) return this.holds(Place.answer(runId, id, attempt), answer.result?.payloads);
-      if (failed) return this.holds(Place.failure(runId, id, attempt), [failed.failure?.encodedAttributes]);
+      if (answer) return this.holds(Origin.answer(runId, id, attempt), answer.result?.payloads);
+      if (failed) return this.holds(Origin.failure(runId, id, attempt), [failed.failure?.encodedAttributes]);
       // Time-outs block a step, which may roll the run back, so one that a stranger sat out must not count.
       return journal.has(runId, attemptFact(id, attempt));
     }
 
     const memo = event.workflowPropertiesModifiedEventAttributes?.upsertedMemo?.fields;
-    if (memo) return Object.values(memo).every((each) => this.holds(Place.memo(runId), [each]));
+    if (memo) return Object.values(memo).every((each) => this.holds(Origin.memo(runId), [each]));
     const completion = event.workflowExecutionCompletedEventAttributes;
-    if (completion) return this.holds(Place.end(runId, 'completed'), completion.result?.payloads);
+    if (completion) return this.holds(Origin.end(runId, 'completed'), completion.result?.payloads);
     const failure = event.workflowExecutionFailedEventAttributes?.failure;
-    if (failure) return this.holds(Place.end(runId, 'failed'), [failure.encodedAttributes]);
+    if (failure) return this.holds(Origin.end(runId, 'failed'), [failure.encodedAttributes]);
     const sequel = event.workflowExecutionContinuedAsNewEventAttributes;
-    if (sequel) return this.holds(Place.end(runId, 'continued'), sequel.input?.payloads);
+    if (sequel) return this.holds(Origin.end(runId, 'continued'), sequel.input?.payloads);
     const task = event.workflowTaskFailedEventAttributes;
     return task ? task.cause !== NON_DETERMINISTIC : HARMLESS.includes(kindOf(event));
   }
@@ -143,7 +143,7 @@ export class Audit {
 
   private async hasPass(place: string, payloads: Payload[] | null | undefined): Promise<boolean> {
     const opened = this.opened(payloads);
-    const [pass, ...others] = new Set(opened.map((each) => stampOf(each)?.pass));
+    const [pass, ...others] = new Set(opened.map((each) => tagOf(each)?.pass));
     if (!pass || others.length > 0 || !isListFor(place, opened)) return false;
     return this.evidence.journal.spend(pass, this.execution.runId);
   }

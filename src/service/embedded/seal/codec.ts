@@ -5,7 +5,7 @@ import {
   type PayloadCodec,
   type SerializationContext,
 } from '@temporalio/common';
-import { stamped } from '../../../workflows/stamps.js';
+import { tagged } from '../../../workflows/origin-tags.js';
 
 const CIPHER = 'aes-256-gcm';
 const ENCODING = Buffer.from('binary/pawl-sealed');
@@ -28,7 +28,7 @@ export class SealingCodec implements PayloadCodec {
 
   open(payload: Payload, workflowId: string): Payload {
     if (!ENCODING.equals(payload.metadata?.encoding ?? Buffer.alloc(0))) {
-      return this.earlier.has(digestOf(payload)) ? stamped(payload, { place: 'earlier' }) : nothing();
+      return this.earlier.has(digestOf(payload)) ? tagged(payload, { place: 'earlier' }) : nothing();
     }
     try {
       const data = Buffer.from(payload.data ?? []);

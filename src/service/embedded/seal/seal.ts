@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Client, ClientOptions, WorkflowClientInterceptor } from '@temporalio/client';
 import { defaultPayloadConverter, RawValue } from '@temporalio/common';
-import { Place, type Stamp, stampedList } from '../../../workflows/stamps.js';
+import { Origin, type OriginTag, taggedList } from '../../../workflows/origin-tags.js';
 import { connectClient } from '../../temporal/connection.js';
 import { plainServer } from '../../temporal/server.js';
 import type { StateFolder } from '../state.js';
@@ -21,7 +21,7 @@ export async function connectSealed(address: string, state: StateFolder): Promis
   const journal = new Journal(state.journal);
   const options: ClientOptions = {
     dataConverter: { payloadCodecs: [codec] },
-    interceptors: { workflow: [stamping(journal, () => client)] },
+    interceptors: { workflow: [tagging(journal, () => client)] },
   };
   const client: Client = await connectClient(plainServer(address), options);
   const earlier = await state.earlier((until) => listUnsealed(client, until));
@@ -30,18 +30,18 @@ export async function connectSealed(address: string, state: StateFolder): Promis
   return { client, seal, guard: new Guard(client, seal) };
 }
 
-export function stampedValues(values: unknown[], stamp: Stamp): RawValue[] {
+export function taggedValues(values: unknown[], tag: OriginTag): RawValue[] {
   const payloads = values.map((value) => defaultPayloadConverter.toPayload(value));
-  return stampedList(payloads, stamp).map(RawValue.fromPayload);
+  return taggedList(payloads, tag).map(RawValue.fromPayload);
 }
 
-function stamping(journal: Journal, client: () => Client): WorkflowClientInterceptor {
+function tagging(journal: Journal, client: () => Client): WorkflowClientInterceptor {
   return {
     startWithDetails(input, next) {
-      const place = Place.start(input.workflowType);
+      const place = Origin.start(input.workflowType);
       return journal.withPass(
         (pass) =>
-          next({ ...input, options: { ...input.options, args: stampedValues(input.options.args, { place, pass }) } }),
+          next({ ...input, options: { ...input.options, args: taggedValues(input.options.args, { place, pass }) } }),
         ({ runId }) => runId,
       );
     },
@@ -49,9 +49,9 @@ function stamping(journal: Journal, client: () => Client): WorkflowClientInterce
       const { workflowId, runId } = input.workflowExecution;
       const { raw } = await client().workflow.getHandle(workflowId, runId).describe();
       const options = { ...input.options, updateId: input.options.updateId ?? randomUUID() };
-      const place = Place.update(raw.workflowExecutionInfo?.firstRunId ?? '', input.updateName, options.updateId);
+      const place = Origin.update(raw.workflowExecutionInfo?.firstRunId ?? '', input.updateName, options.updateId);
       return journal.withPass(
-        (pass) => next({ ...input, options, args: stampedValues(input.args, { place, pass }) }),
+        (pass) => next({ ...input, options, args: taggedValues(input.args, { place, pass }) }),
         ({ workflowRunId }) => workflowRunId,
       );
     },

@@ -4,6 +4,8 @@ export interface Setting {
   /** False where `install` is the point of no return. */
   reversible: boolean;
   onFailure?: 'rollback';
+  /** Plants a fault: the runner gets this in place of each event. */
+  misread?(event): unknown;
 }
 
 export const HEALTHY_OLD = { up: true, version: 'old' };

@@ -42,7 +42,7 @@ export class World {
   /** The epoch and turn of the last write. */
   lastWriter = [0, 0];
 
-  constructor(readonly setting: Setting & { patched: boolean }) {}
+  constructor(readonly setting: Setting) {}
 
   static start(setting): World {
     const world = new World(setting);
@@ -85,7 +85,7 @@ export class World {
     this.claim = { ...claim, epoch: claim.epoch + 1, attempt: [0, 0], view: { ...claim.view, workflowId } };
     const own = this.newState(workflowId, action && { run: 'run', action });
     const ticket = { run: 'run', scope: 'cluster', epoch: this.claim.epoch };
-    const state = adopt(own, { ...this.claim, ticket, plan: PLAN, input: own.input }, this.setting.patched);
+    const state = adopt(own, { ...this.claim, ticket, plan: PLAN, input: own.input });
     const resumes = action === 'resume' && awaitsOperator(claim.view);
     const owed = { ...this.owedByClaim, ...(resumes && { stop: undefined, pause: undefined }) };
     const flow = { state, owed, untold: [] };
@@ -186,8 +186,8 @@ export class World {
   private step(index: number, event, historyIsLong = false): void {
     const flow = this.flows[index];
     const before = flow.state;
-    const facts = { runbook, now: 0, historyIsLong, patched: this.setting.patched };
-    let { state, command, effects } = transition(frozen(before), event, facts);
+    const facts = { runbook, now: 0, historyIsLong };
+    let { state, command, effects } = transition(frozen(before), this.setting.misread?.(event) ?? event, facts);
     if (command.type === 'continueAsNew') {
       const next = transition(JSON.parse(JSON.stringify(state)), { type: 'ready' }, { ...facts, historyIsLong: false });
       demand(!state.requests.some(({ update }) => update), 'No update is cut off by continue-as-new.');
@@ -228,7 +228,7 @@ export class World {
   private checkEnding({ command: { ending }, state, untold }): void {
     if (ending.outcome === 'superseded') {
       demand(untold.length === 0, 'A displaced workflow hands over every control.');
-    } else if (!(state.cancelled && ending.message.includes('keeps its claim: pawl resume'))) {
+    } else if (!(state.cancelled && ending.message.includes('keeps its lock: pawl resume'))) {
       demand(!this.claim && this.cluster.up, 'No finished run keeps a claim or leaves a provider scaled down.');
       const version = { done: 'new', rolledBack: 'old' }[ending.outcome] ?? this.cluster.version;
       demand(this.cluster.version === version, 'The outcome is true.');

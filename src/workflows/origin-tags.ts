@@ -1,18 +1,18 @@
 /**
- * A stamp names the one place in a history where a payload belongs. The embedded server's codec encrypts it with the
+ * A tag names the one place in a history where a payload belongs. The embedded server's codec encrypts it with the
  * payload, so a copy that turns up elsewhere can be told from the original.
  */
 import { defaultPayloadConverter as json, type Payload, type ProtoFailure } from '@temporalio/common';
 
-const STAMP = 'pawl-stamp';
+const TAG = 'pawl-stamp';
 
-export interface Stamp {
+export interface OriginTag {
   place: string;
   /** A client does not know which execution it will reach, so what it sends names a pass, which is good for one. */
   pass?: string | undefined;
 }
 
-export const Place = {
+export const Origin = {
   start: (type: string) => `start ${type}`,
   update: (firstRunId: string, name: string, id: string) => JSON.stringify(['update', firstRunId, name, id]),
   activity: (runId: string, id: string, type: string) => JSON.stringify(['activity', runId, id, type]),
@@ -22,27 +22,27 @@ export const Place = {
   end: (runId: string, how: 'completed' | 'failed' | 'continued') => `${how} ${runId}`,
 };
 
-export function stamped(payload: Payload, stamp: Stamp): Payload {
-  const metadata = { ...payload.metadata, [STAMP]: json.toPayload(stamp).data as Uint8Array };
+export function tagged(payload: Payload, tag: OriginTag): Payload {
+  const metadata = { ...payload.metadata, [TAG]: json.toPayload(tag).data as Uint8Array };
   return { metadata, data: payload.data };
 }
 
-export function stampOf(payload: Payload | null | undefined): Stamp | undefined {
-  const data = payload?.metadata?.[STAMP];
+export function tagOf(payload: Payload | null | undefined): OriginTag | undefined {
+  const data = payload?.metadata?.[TAG];
   return data ? json.fromPayload({ ...json.toPayload({}), data }) : undefined;
 }
 
-/** An empty list gets one `undefined`, to bear the stamp. */
-export function stampedList(payloads: Payload[] | null | undefined, { place, pass }: Stamp): Payload[] {
+/** An empty list gets one `undefined`, to bear the tag. */
+export function taggedList(payloads: Payload[] | null | undefined, { place, pass }: OriginTag): Payload[] {
   const list = payloads?.length ? payloads : [json.toPayload(undefined)];
-  return list.map((each, index) => stamped(each, { place: placeInList(place, index, list), pass }));
+  return list.map((each, index) => tagged(each, { place: originInList(place, index, list), pass }));
 }
 
 export function isListFor(place: string, list: Payload[]): boolean {
-  return list.length > 0 && list.every((each, index) => stampOf(each)?.place === placeInList(place, index, list));
+  return list.length > 0 && list.every((each, index) => tagOf(each)?.place === originInList(place, index, list));
 }
 
-function placeInList(place: string, index: number, list: Payload[]): string {
+function originInList(place: string, index: number, list: Payload[]): string {
   return `${place} ${index + 1}/${list.length}`;
 }
 
@@ -54,7 +54,7 @@ export function sealedFailure(failure: ProtoFailure, place: string): ProtoFailur
     ...failure,
     message: 'Encoded failure',
     stackTrace: '',
-    encodedAttributes: stampedList([texts], { place })[0],
+    encodedAttributes: taggedList([texts], { place })[0],
     cause: failure.cause && sealedFailure(failure.cause, 'cause'),
   };
 }

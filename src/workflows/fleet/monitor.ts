@@ -7,20 +7,19 @@ import {
 } from '@temporalio/workflow';
 import { LARGEST_MESSAGE, sizeOf } from '../../api/limits.js';
 import { Message } from '../../api/run.js';
-import { type ChildStatus, FleetMessage, isAnswered, keyOfMember, type RunNews } from '../../fleet/state.js';
-import { activities } from '../run/calls.js';
+import { isAnswered } from '../../fleet/child-status.js';
+import { type ChildStatus, FleetMessage, keyOfMember, type RunNews } from '../../fleet/state.js';
+import { activities } from '../shell/calls.js';
 import type { Fleet } from './fleet.js';
 import { hasOpenRun, type Member } from './members.js';
 
 const STATES: ChildStatus['state'][] = ['running', 'waiting', 'blocked', 'done', 'upToDate', 'failed'];
 
-/** For the runs of a worker of release 0.1.0, which signal nothing. */
-const POLLING = { initialInterval: 500, backoffCoefficient: 1.2, maximumInterval: 10_000 };
 /** A workflow that is terminated cannot say so, and Temporal tells only the execution that started it. */
 const LOOKING_FOR_TERMINATION = { initialInterval: 1000, backoffCoefficient: 4, maximumInterval: 15 * 60_000 };
 
-/** Learns how the clusters' runs stand. They signal their changes, since Temporal Cloud bills each retry of an activity. */
-export class Watcher {
+/** Tracks the state of the clusters' runs. They signal their changes, since Temporal Cloud bills each retry of an activity. */
+export class RunMonitor {
   /** The latest that each member's run has said, until the fleet has taken it in. */
   private readonly heard = new Map<Member, ChildStatus>();
 
@@ -29,7 +28,7 @@ export class Watcher {
       const { workflowId, status } = news ?? {};
       if (!workflowId || !status || !STATES.includes(status.state) || sizeOf(news) > LARGEST_MESSAGE) return;
       for (const member of fleet.members) {
-        if (member.signals && member.workflowId === workflowId) this.heard.set(member, status);
+        if (member.workflowId === workflowId) this.heard.set(member, status);
       }
     });
   }
@@ -79,9 +78,9 @@ export class Watcher {
 
 /** It looks again by being retried, which adds nothing to the history and holds no worker's slot. */
 function look(member: Member, workflowId: string): Promise<ChildStatus> {
-  const { state, foreign, run, blockedSince, signals } = member;
+  const { state, foreign, run, blockedSince } = member;
   return activities(`Watch ${keyOfMember(member)}`, 0, {
     startToCloseTimeout: '20s',
-    retry: signals ? LOOKING_FOR_TERMINATION : POLLING,
+    retry: LOOKING_FOR_TERMINATION,
   }).watchRun({ workflowId, state, run: foreign ? run : undefined, resumedFrom: blockedSince });
 }

@@ -8,11 +8,14 @@ import {
 import type { Activities } from '../../activities/index.js';
 import type { Failed, Refused, StepCall, StepReport } from '../../api/activities.js';
 import { refused } from '../../api/endings.js';
-import { type Cause, FailureType, messageOf } from '../../api/errors.js';
-import type { PlannedStep } from './runbook.js';
+import { cause, FailureType, messageOf } from '../../api/errors.js';
+import { migrated } from '../../api/migration.js';
+import type { OneShot } from '../../upgrades/kind.js';
+import type { PlannedStep } from '../run/runbook.js';
 
 const DEFAULT_HEARTBEAT_MS = 10_000;
 const LONGEST_CALL_MS = 90_000;
+export const READ_ATTEMPTS = 4;
 
 /** A proxy for each call, so that Temporal's UI shows what that call is for. */
 export function activities(summary: string, heartbeatMs = DEFAULT_HEARTBEAT_MS, options: ActivityOptions = {}) {
@@ -54,22 +57,34 @@ export function failureOf(error: unknown, heartbeatMs: number): Failed {
 }
 
 export function refusedBy(error: unknown): Refused {
-  const cause: Cause = {
-    check: 'unreachable',
-    message: reasonOf(error),
-    remedy: 'Check that the worker can reach it, then start the same request again.',
-  };
-  return { kind: 'refused', causes: [cause] };
+  const remedy = 'Check that the worker can reach it, then start the same request again.';
+  return { kind: 'refused', causes: [cause('unreachable/no-answer', reasonOf(error), remedy)] };
+}
+
+/** Fails the workflow, or rejects the update that is being handled. */
+export function refuse(message: string, ...details: unknown[]): never {
+  throw ApplicationFailure.nonRetryable(message, FailureType.refused, ...details);
 }
 
 /** Ends a read-only workflow with its answer, or with a typed refusal. */
 export async function answerOf<Answer extends object>(reading: Promise<Answer | Refused>): Promise<Answer> {
   const answer = await reading.catch(refusedBy);
   if (!isRefused(answer)) return answer;
-  const ending = refused(answer.causes);
-  throw ApplicationFailure.nonRetryable(ending.message, FailureType.refused, ending);
+  const ending = refused(migrated(answer).causes);
+  return refuse(ending.message, ending);
 }
 
 function isRefused(answer: object): answer is Refused {
   return 'kind' in answer && answer.kind === 'refused';
+}
+
+type Calls<OneShots> = {
+  [Name in keyof OneShots]: OneShots[Name] extends OneShot<infer Input, infer Answer>
+    ? (input: Input) => Promise<Answer | Refused>
+    : never;
+};
+
+/** The activities that a kind's `oneShots` become. */
+export function oneShotsOf<OneShots>(summary: string): Calls<OneShots> {
+  return slowActivities(summary, READ_ATTEMPTS) as Calls<OneShots>;
 }

@@ -1,19 +1,19 @@
 /** A version that no canary gets is tried on one cluster first, which then counts as a canary. */
 import type { MemberSurvey, Resolution } from '../../fleet/state.js';
-import type { Fleet, Settlement } from './fleet.js';
+import type { ChosenVersions, Fleet } from './fleet.js';
 import type { Member } from './members.js';
 
 const keyOf = ({ name, version }: Resolution) => `${name} ${version}`;
 
 /** An answer without a plan takes nothing back: a canary that is done has had its versions. */
-export function noteVersions(member: Member, found: MemberSurvey, { versions }: Settlement): void {
+export function noteVersions(member: Member, found: MemberSurvey, { versions }: ChosenVersions): void {
   const named = [...(found.resolved ?? []), ...(found.gets ?? [])].map(keyOf);
   const all = found.digest ? named : [...named, ...(member.gets ?? [])];
   member.gets = versions.map(keyOf).filter((key) => all.includes(key));
 }
 
-/** A pioneer stays one, also in trouble, until it is skipped or needs no run. */
-export function markPioneers(fleet: Fleet): void {
+/** An extra canary stays one, also in trouble, until it is skipped or needs no run. */
+export function markExtraCanaries(fleet: Fleet): void {
   /** By type of upgrade, from its first canary on. */
   const triedBy = new Map<string, Set<string>>();
   for (const wave of fleet.data.waves) {
@@ -26,12 +26,12 @@ export function markPioneers(fleet: Fleet): void {
     };
     const members = fleet.membersOf(wave).filter(({ state }) => state !== 'skipped');
     for (const member of members) {
-      if (member.state === 'upToDate') member.pioneer = undefined;
-      if (wave.canary || member.pioneer || member.changed) cover(member);
+      if (member.state === 'upToDate') member.extraCanary = undefined;
+      if (wave.canary || member.extraCanary || member.changed) cover(member);
     }
     for (const member of members) {
       if (member.state !== 'pending' || !member.digest || !member.gets?.some((key) => !tried.has(key))) continue;
-      member.pioneer = true;
+      member.extraCanary = true;
       cover(member);
     }
   }

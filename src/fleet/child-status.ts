@@ -1,0 +1,59 @@
+/** What a fleet makes of the state or the result of a cluster's run. Workflow code may import it. */
+import { describeRolledMachines, type Phase, type RunResult, type RunView } from '../api/run.js';
+import { describeForFleet } from './advice.js';
+import type { ChildStatus, ClusterRow } from './state.js';
+
+const WAITING: Partial<Record<Phase, Pick<ChildStatus, 'code' | 'reason'>>> = {
+  paused: { code: 'run/paused', reason: 'Its run is paused.' },
+  waitingForWindow: { code: 'window/closed', reason: 'Its run waits for the maintenance window.' },
+  awaitingApproval: { code: 'approval/needed', reason: 'Its run awaits approval.' },
+};
+
+export function awaitsOwnApproval({ state, code }: Pick<ClusterRow, 'state' | 'code'>): boolean {
+  return state === 'waiting' && code === 'approval/needed';
+}
+
+const OVERTAKEN = ['claim', 'stale-plan', 'plan-digest', 'workload-cluster'];
+
+export function childStatusOfOpen(view: Pick<RunView, 'run' | 'phase'> & Partial<RunView>): ChildStatus {
+  const { run, phase, blocked, step, controllersDown } = view;
+  if (phase !== 'blocked') return { state: phase in WAITING ? 'waiting' : 'running', run, ...WAITING[phase] };
+  const down = controllersDown ? 'Controllers are down. ' : '';
+  const reason = blocked ? `${down}${step?.title}: ${blocked.cause}` : `See \`pawl status ${run}\`.`;
+  return { state: 'blocked', run, reason, code: blocked?.code, blockedSince: blocked?.since };
+}
+
+/** Whether it still shows the block that began at `resumedFrom`, which the fleet has just answered with `resume`. */
+export function isAnswered({ state, blockedSince }: ChildStatus, resumedFrom: string | undefined): boolean {
+  return state === 'blocked' && resumedFrom !== undefined && (blockedSince ?? resumedFrom) === resumedFrom;
+}
+
+export function childStatusOf(result: RunResult): ChildStatus {
+  const { outcome, run, message, causes, warningReasons = [], rolledMachines } = result;
+  const haltReason = rolledMachines && describeRolledMachines(rolledMachines);
+  if (outcome === 'done') return { state: 'done', run, haltReason, reason: haltReason };
+  if (outcome === 'nothingToDo') return { state: 'upToDate' };
+  const why = causes.length > 0 ? causes.map(describeForFleet).join('\n') : message;
+  const blockage = warningReasons.filter(({ code }) => code === 'run/was-blocked').map((each) => each.message);
+  const overtaken = (outcome === 'refused' && causes.some(({ check }) => OVERTAKEN.includes(check))) || undefined;
+  return {
+    state: 'failed',
+    run,
+    haltReason,
+    overtaken,
+    code: causes[0]?.code ?? `run/${outcome === 'rolledBack' ? 'rolled-back' : outcome}`,
+    reason: [why, ...blockage].join(' '),
+  };
+}
+
+/** `failure` is the error of a workflow that did not complete, whose cause carries the run's result if it has one. */
+export function childStatusOfFailure(failure: unknown): ChildStatus {
+  const cause = (failure as { cause?: { message?: string; details?: unknown[] } }).cause;
+  const result = cause?.details?.[0] as RunResult | undefined;
+  if (result?.outcome) return childStatusOf(result);
+  return {
+    state: 'failed',
+    code: 'run/no-result',
+    reason: `Its workflow ended without a result: ${cause?.message ?? 'no reason given'}.`,
+  };
+}

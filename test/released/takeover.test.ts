@@ -1,0 +1,112 @@
+import { randomUUID } from 'node:crypto';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { defaultPayloadConverter } from '@temporalio/common';
+import { pino } from 'pino';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { waitFor } from '../../lab/wait.js';
+import { wipe } from '../../lab/wipe.js';
+import { readLockTable } from '../../src/run/lock/table.js';
+import { replaceOldWorkflows } from '../../src/service/temporal/old-workflows.js';
+import { jsonOf } from '../cli/support.js';
+import { runCli } from '../support/cli.js';
+import { startHarness } from '../support/harness.js';
+import { CORE, managerOf } from '../support/samples.js';
+import { restore, versionsWith } from './stored-run.js';
+
+const COMMAND = { startTimer: 2, modifyWorkflowProperties: 16 };
+
+let h;
+beforeAll(async () => {
+  h = await startHarness();
+});
+afterAll(() => h?.stop());
+
+/** Acts as an old worker: it gives an open workflow its memo, and then a timer that today's code would not start. */
+async function startUnreplayable(type, input, memo) {
+  const run = await h.start(type, input);
+  const service = h.client.workflowService;
+  const { taskToken } = await service.pollWorkflowTaskQueue({ namespace: 'default', taskQueue: { name: h.taskQueue } });
+  const upsertedMemo = { fields: { pawl: defaultPayloadConverter.toPayload({ cluster: 'lab', ...memo }) } };
+  const timer = { timerId: '1', startToFireTimeout: { seconds: 3600 } };
+  const commands = [
+    { commandType: COMMAND.modifyWorkflowProperties, modifyWorkflowPropertiesCommandAttributes: { upsertedMemo } },
+    { commandType: COMMAND.startTimer, startTimerCommandAttributes: timer },
+  ];
+  await service.respondWorkflowTaskCompleted({ namespace: 'default', taskToken, commands });
+  await waitFor('the list', async () => {
+    for await (const each of h.client.workflow.list({ query: `WorkflowId = '${run.handle.workflowId}'` }))
+      return each.memo?.pawl;
+  });
+  return run;
+}
+
+async function restoreLock(version, home?) {
+  await h.clear();
+  await wipe(h.lab);
+  const { run } = await restore(version, h.lab, home);
+  h.lab.clearFaults();
+  await h.lab.waitUntilWorking([await h.lab.kube.get(CORE)]);
+  const [{ input }] = (await readLockTable(h.lab.kube)).claims;
+  return { run, input: { ...input, cluster: 'lab' } };
+}
+
+async function expectUpgraded() {
+  expect((await readLockTable(h.lab.kube)).claims).toEqual([]);
+  const core = await h.lab.kube.get(CORE);
+  expect([managerOf(core).image, core.status.availableReplicas]).toEqual([expect.stringMatching(/:v1\.10\.1$/), 1]);
+}
+
+describe.each(versionsWith('blocked-run'))('a run of pawl %s whose history does not replay', (version) => {
+  test('is finished by a service that starts, with nobody asking', async () => {
+    const { run, input } = await restoreLock(version);
+    const old = await startUnreplayable('upgradeProviders', input, { run, phase: 'running' });
+    await h.spawnWorker();
+    await expect(old.handle.result()).rejects.toThrow(/terminated/i);
+    expect(await h.attach(old.handle.workflowId).result()).toMatchObject({ run, outcome: 'done' });
+    await expectUpgraded();
+  });
+
+  test('is finished by the command that resumes it on the embedded server', async () => {
+    const home = join(h.lab.dir, randomUUID());
+    const { run } = await restoreLock(version, home);
+    // The recorded history replays on today's workflows, and not on ones whose first step is another.
+    const code = readFileSync(process.env.PAWL_WORKFLOW_BUNDLE, 'utf8');
+    const changed = code.replace(/activity: ["']pullImages["']/, "activity: 'removeProbes'");
+    expect(changed === code).toBe(false);
+    const bundle = `${home}.js`;
+    writeFileSync(bundle, changed);
+    const env = { KUBECONFIG: h.lab.kubeconfig, PAWL_HOME: home, PAWL_WORKFLOW_BUNDLE: bundle };
+    const resumed = await runCli(['resume', run, '-o', 'json'], { env });
+    expect(jsonOf(resumed)).toMatchObject({ run, outcome: 'done' });
+    expect(resumed.text).toContain('taking it over from the cluster');
+    await expectUpgraded();
+  });
+});
+
+const replaceAll = () => replaceOldWorkflows(h.client, h.taskQueue, pino({ level: 'silent' }));
+
+test('a blocked run stays blocked through its takeover, which outlasts an outage, and can then be resumed', async () => {
+  const { run, input } = await restoreLock('0.1.0');
+  const old = await startUnreplayable('upgradeProviders', input, { run, phase: 'blocked' });
+  await replaceAll();
+  const heir = h.attach(old.handle.workflowId);
+  const nowhere = join(h.lab.dir, 'nowhere.kubeconfig');
+  writeFileSync(nowhere, readFileSync(h.lab.kubeconfig, 'utf8').replace(/(https:\/\/[^:]+):\d+/, '$1:1'));
+  const cutOff = await h.startWorker({ kubeconfig: nowhere });
+  await heir.until(({ waiting }) => waiting?.code === 'takeover/retrying');
+  await cutOff.stop();
+  await h.startWorker();
+  expect(await heir.until('blocked')).toMatchObject({ run, blocked: { code: 'step/recorded' }, controls: [] });
+  await heir.send('resume');
+  expect((await heir.result()).outcome).toBe('done');
+  await expectUpgraded();
+});
+
+test('a fleet that does not replay is terminated, and says what to do', async () => {
+  await h.clear();
+  const old = await startUnreplayable('upgradeFleet', {}, { run: 'fleet-1', phase: 'blocked' });
+  await replaceAll();
+  await expect(old.handle.result()).rejects.toThrow('Run the command again');
+  expect((await old.handle.describe()).status.name).toBe('TERMINATED');
+});
