@@ -30,7 +30,7 @@ export interface ClaimRequest extends RunRequest {
   digest: string;
   leaseMs: number;
   view: RunView;
-  /** Earlier attempts have failed for these reasons. Unless one of them has pinned the plan, the run is refused. */
+  /** Earlier attempts have failed for these reasons. Unless one of them has saved the plan, the run is refused. */
   giveUpFor?: Cause[];
 }
 
@@ -38,7 +38,7 @@ export function ticketOf({ type, scope, run, epoch, leaseMs }: Claim, cluster: s
   return { cluster, uid, type, scope, run, epoch, leaseMs };
 }
 
-/** Confirms the plan, claims the cluster and pins the plan. Any part may have happened in an earlier attempt. */
+/** Confirms the plan, takes the lock and saves the plan. Any part may have happened in an earlier attempt. */
 export async function claimAndPin(operation: Operation, context: PlanContext, request: ClaimRequest): Promise<Claimed> {
   const { kube, uid } = context;
   const { run, input } = request;
@@ -60,7 +60,7 @@ export async function claimAndPin(operation: Operation, context: PlanContext, re
       pin = await confirmPlan(operation, context, request, before);
       claim.view = await approvedView(operation, context, request, pin.plan);
       await ensureHome(unguarded(kube));
-      // A half-upgraded cluster must never be left with a claim that has no plan, so a successor pins first.
+      // A half-upgraded cluster must never be left with a lock that has no plan, so a successor saves its plan first.
       if (displaced) await writePin(kube, unguarded(kube), run, pin);
       await swapIn(kube, claim, before, displaced);
       if (displaced) await letDisplacedWritersStop();
@@ -68,7 +68,7 @@ export async function claimAndPin(operation: Operation, context: PlanContext, re
     }
   } catch (error) {
     const refuses = error instanceof Refusal || error instanceof PermanentError || isRejection(error);
-    // A successor that has its claim must keep it: the cluster may be half upgraded.
+    // A successor that has its lock must keep it: the cluster may be half upgraded.
     if (refuses && !(pinned && input.supersede)) await withdraw(kube, claim);
     throw error;
   }
@@ -191,7 +191,7 @@ function swapIn(kube: KubeClient, claim: Claim, before: LockTable, displaced: Cl
   });
 }
 
-/** Takes back a claim under which nothing has been changed yet. */
+/** Takes back a lock under which nothing has been changed yet. */
 export async function withdraw(kube: KubeClient, claim: Claim): Promise<void> {
   let adopted = false;
   await updateLockTable(kube, (locks) => {

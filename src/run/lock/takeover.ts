@@ -38,7 +38,7 @@ export async function findHolder(
   return holder;
 }
 
-/** Adopts an idle run's pinned plan, and raises the claim's epoch so that its old workflow can no longer write. */
+/** Adopts an idle run's saved plan, and raises the lock's epoch so that its old workflow can no longer write. */
 export async function takeOver(context: PlanContext, request: TakeoverRequest): Promise<TakeoverAnswer> {
   const { kube, uid, session } = context;
   const { input, execution } = request;

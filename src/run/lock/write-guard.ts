@@ -5,7 +5,7 @@ import { Writer } from '../../kube/writer.js';
 import { canonicalJson } from '../../releases/digest.js';
 import { type AttemptId, type Claim, type LockTable, readLockTable, updateLockTable } from './table.js';
 
-/** How long one read of the claim lets an attempt write. Whoever displaces it waits this long before working. */
+/** How long one read of the lock lets an attempt write. Whoever displaces it waits this long before working. */
 const TRUSTED_MS = 500;
 
 /** A takeover keeps this call from doing its work. */
@@ -21,7 +21,7 @@ function supersededBy(by: string | undefined): DisplacedError {
   return new DisplacedError({ state: 'superseded', by });
 }
 
-/** The claim, if the attempt may still write under it. */
+/** The lock, if the attempt may still write under it. */
 export function claimIn(locks: LockTable, ticket: Ticket, attempt: AttemptId): Claim {
   const claim = locks.claims.find((each) => each.scope === ticket.scope);
   if (!claim && !locks.finished.some(({ run }) => run === ticket.run)) throw supersededBy(undefined);
@@ -59,7 +59,7 @@ export function letDisplacedWritersStop(): Promise<void> {
 }
 
 /**
- * Lets one activity attempt write for as long as its run holds the claim and no later attempt has begun. The epoch and
+ * Lets one activity attempt write for as long as its run holds the lock and no later attempt has begun. The epoch and
  * the attempt's number are its fencing token.
  */
 export class WriteGuard {
@@ -75,7 +75,7 @@ export class WriteGuard {
     this.writer = new Writer(kube, () => this.check());
   }
 
-  /** Notes in the claim where the run is, which shuts out every earlier attempt. Says whether the view is new. */
+  /** Notes in the lock where the run is, which shuts out every earlier attempt. Says whether the view is new. */
   async enter(call: Call): Promise<boolean> {
     const displaces = call.afterFailure || this.attempt[1] > 1;
     const before = now();
