@@ -4,7 +4,7 @@ import type { StepResult, WorkerSettings } from '../api/activities.js';
 import type { ApprovalRule, Person } from '../api/approval.js';
 import type { Cause } from '../api/errors.js';
 import type { RunResult, RunStatus, RunType } from '../api/run.js';
-import type { Resolution } from '../upgrades/kind.js';
+import type { FixedVersion } from '../upgrades/kind.js';
 import type { FleetUpgrade } from './input.js';
 
 /** A fleet answers these besides `status`, `pause`, `resume`, `approve` and `abort`. */
@@ -17,7 +17,7 @@ export const FleetMessage = {
   runChanged: 'runChanged',
 } as const;
 
-export type { Resolution };
+export type { FixedVersion };
 
 export type MemberState =
   | 'unplanned'
@@ -76,7 +76,7 @@ export interface ClusterPage {
 
 export interface FleetReport extends ClusterPage {
   type: 'upgradeFleet';
-  versions: Resolution[];
+  versions: FixedVersion[];
   counts: Partial<Record<MemberState, number>>;
   failureBudget: number;
 }
@@ -186,7 +186,7 @@ export interface SurveyRequest {
   run: string;
   address: Address;
   upgrade: FleetUpgrade;
-  versions: Resolution[];
+  versions: FixedVersion[];
   /** The fleet is to be carried out, and it is not known who asks. */
   anonymous?: boolean;
 }
@@ -195,9 +195,9 @@ export type MemberSurvey = {
   installed?: string;
   note?: string;
   /** Versions that this cluster is the first to need. */
-  resolved?: Resolution[];
+  resolved?: FixedVersion[];
   /** Every version that its run is asked for. */
-  gets?: Resolution[];
+  gets?: FixedVersion[];
   /** Providers that the request names and this cluster lacks. */
   lacks?: string[];
   /** Absent in a history of release 0.1.0, which has a `watchRun` for every run, and so must replay with one. */

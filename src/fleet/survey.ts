@@ -10,7 +10,7 @@ import type { PlanContext } from '../run/operation.js';
 import { makePlan, objectionsTo } from '../run/plan/planning.js';
 import type { NarrowContext, Narrowed, SplitRequest, Upgrade } from '../upgrades/kind.js';
 import { describeForFleet } from './advice.js';
-import { inputOfMember, type MemberSurvey, type Resolution, type SurveyRequest } from './state.js';
+import { type FixedVersion, inputOfMember, type MemberSurvey, type SurveyRequest } from './state.js';
 
 /** Plans one cluster of a fleet, and says in a few lines what was found. Reads only. */
 export async function surveyMember(
@@ -110,7 +110,7 @@ async function asItIs({ plan }: NarrowContext<object>, request: object): Promise
 }
 
 /** Whether an unfinished run is one that this fleet would have started itself. */
-function isFleets(holder: Claim, operation: Upgrade, input: RunOptions, settled: Resolution[]): boolean {
+function isFleets(holder: Claim, operation: Upgrade, input: RunOptions, settled: FixedVersion[]): boolean {
   if (holder.type !== operation.type || holder.position.mode !== 'upgrade') return false;
   const [theirs, ours] = [split(operation, requestOf(holder.input)), split(operation, requestOf(input))];
   const known = [...settled, ...ours.versions].map((each) => digestOf(each));

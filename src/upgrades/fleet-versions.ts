@@ -1,7 +1,7 @@
 /** The first cluster of a fleet that needs a version fixes it for the rest, so that all get what the canary got. */
 import { minorsBetween, sameMinor, vendorOf } from '../lib/kubernetes-versions.js';
 import { compareVersions } from '../lib/versions.js';
-import type { Resolution } from './kind.js';
+import type { FixedVersion } from './kind.js';
 
 export const KUBERNETES = 'kubernetes';
 
@@ -24,11 +24,11 @@ export interface Component {
 /** Chooses one cluster's versions, given those that earlier clusters have fixed. */
 export class FleetVersions {
   /** The versions that this cluster fixes, unless they are fixed already. */
-  readonly resolved: Resolution[] = [];
+  readonly resolved: FixedVersion[] = [];
   readonly notes: string[] = [];
 
   constructor(
-    private readonly fixed: Resolution[],
+    private readonly fixed: FixedVersion[],
     private readonly compare = compareVersions,
   ) {}
 

@@ -68,13 +68,13 @@ export interface Upgrade<Input extends RunOptions = RunOptions, Details = unknow
 }
 
 /** A version that the first cluster to need it has fixed for the whole fleet. */
-export interface Resolution {
+export interface FixedVersion {
   name: string;
   version: string;
 }
 
 export interface SplitRequest {
-  versions: Resolution[];
+  versions: FixedVersion[];
   /** It leaves its versions to the plan, as "the newest" does. */
   floating?: boolean;
   rest: object;
@@ -82,7 +82,7 @@ export interface SplitRequest {
 
 export interface NarrowContext<Request> extends PlanContext {
   /** The versions that earlier clusters have fixed. */
-  settled: Resolution[];
+  settled: FixedVersion[];
   /** Reads only. Throws a Refusal where there is nothing to plan. */
   plan<Details>(request: Request): Promise<Plan<Details>>;
 }
@@ -94,9 +94,9 @@ export interface Narrowed<Request> {
   /** Of the object that stands for a workload cluster. */
   uid?: string;
   installed?: string;
-  resolved?: Resolution[];
+  resolved?: FixedVersion[];
   /** Every version that `exact` names, where the kind has no `splitVersions` to tell. */
-  gets?: Resolution[];
+  gets?: FixedVersion[];
   notes?: string[];
   lacks?: string[];
 }

@@ -1,9 +1,9 @@
 /** A version that no canary gets is tried on one cluster first, which then counts as a canary. */
-import type { MemberSurvey, Resolution } from '../../fleet/state.js';
+import type { FixedVersion, MemberSurvey } from '../../fleet/state.js';
 import type { ChosenVersions, Fleet } from './fleet.js';
 import type { Member } from './members.js';
 
-const keyOf = ({ name, version }: Resolution) => `${name} ${version}`;
+const keyOf = ({ name, version }: FixedVersion) => `${name} ${version}`;
 
 /** An answer without a plan takes nothing back: a canary that is done has had its versions. */
 export function noteVersions(member: Member, found: MemberSurvey, { versions }: ChosenVersions): void {

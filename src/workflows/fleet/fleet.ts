@@ -6,10 +6,10 @@ import { migrated } from '../../api/migration.js';
 import type { Phase, RunView } from '../../api/run.js';
 import type { FleetUpgrade } from '../../fleet/input.js';
 import {
+  type FixedVersion,
   type FleetSettings,
   type FleetStatus,
   fleetLabel,
-  type Resolution,
   type WaveSettings,
 } from '../../fleet/state.js';
 import { isScheduled, now, Shell, startingView, waitAtMost } from '../shell/shell.js';
@@ -23,7 +23,7 @@ const MOST_HALTS = 20;
 
 /** What the plans of the clusters that are asked for the same have chosen. */
 export interface ChosenVersions {
-  versions: Resolution[];
+  versions: FixedVersion[];
   /** Providers that the request names and that no cluster planned so far has. */
   unseen?: string[];
 }
@@ -139,7 +139,7 @@ export class Fleet extends Shell {
     return [...this.data.waves.flatMap(({ chosen }) => chosen ?? []), this.data];
   }
 
-  get versions(): Resolution[] {
+  get versions(): FixedVersion[] {
     return this.allChosen.flatMap(({ versions }) => versions);
   }
 
