@@ -12,7 +12,7 @@ import type {
 } from '../upgrades/constellation/input.js';
 import type * as constellation from '../upgrades/constellation/operations.js';
 import { type Carried, runUpgrade } from './run/run.js';
-import type { PlannedRun, StepOf } from './run/runbook.js';
+import { type PlannedRun, type StepOf, when } from './run/runbook.js';
 import { answerOf, oneShotsOf } from './shell/calls.js';
 
 type Step = StepOf<typeof constellation.steps>;
@@ -190,8 +190,4 @@ function wait(run: ConstellationRun, id: string, title: string, spec: Wait['spec
 
 function isService(name: Part['name']): name is Service {
   return !['image', 'kubernetes', 'measurements', 'services'].includes(name);
-}
-
-function when(needed: unknown, ...steps: Step[]): Step[] {
-  return needed ? steps : [];
 }

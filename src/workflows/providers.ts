@@ -12,7 +12,7 @@ import type {
 } from '../upgrades/providers/input.js';
 import type * as providers from '../upgrades/providers/operations.js';
 import { type Carried, runUpgrade } from './run/run.js';
-import type { PlannedRun, StepOf } from './run/runbook.js';
+import { type PlannedRun, type StepOf, when } from './run/runbook.js';
 import { answerOf, oneShotsOf } from './shell/calls.js';
 
 type Step = StepOf<typeof providers.steps>;
@@ -192,8 +192,4 @@ function undoSteps(run: ProvidersRun, undo: ProvidersUndo): Step[] {
 function withdrawing({ plan }: ProvidersRun, step?: ProvidersUndo['asking'], id = 'withdraw'): Step[] {
   const title = 'Close the open pull requests, and delete their branches';
   return when(plan.details.git, { id, activity: 'withdrawOperatorChanges', title, args: { step } });
-}
-
-function when(needed: unknown, ...steps: Step[]): Step[] {
-  return needed ? steps : [];
 }

@@ -48,7 +48,9 @@ test('no remedy that can reach a fleet names a flag in plain text, and each opti
   // These speak for commands that start no run, or to other programs.
   const ELSEWHERE = /commands\/|\/render\.ts$|\/catalogue\/|helm\/|upstream|probe-pod|verify\/arguments|release\.ts$/;
   const FOREIGN = ['help', 'feature-gates', 'leader-elect', 'reset-values'];
-  const WITHOUT_KEY = ['catalogue', 'export', 'skip-phases'];
+  const WITHOUT_KEY = ['catalogue', 'export', 'skip-phases', 'supersede'];
+  // An error that names the fleet's key as well, and the warning of an abort, which no fleet shows.
+  const NO_REMEDY = /, or upgrade\.\w+ in a fleet|If its new Machine never gets a Node/;
   const sources = ['src/upgrades', 'src/run'].flatMap((dir) =>
     readdirSync(join(ROOT, dir), { recursive: true })
       .filter((file) => file.endsWith('.ts') && !ELSEWHERE.test(file))
@@ -62,7 +64,7 @@ test('no remedy that can reach a fleet names a flag in plain text, and each opti
   const plain = sources.flatMap(({ file, text }) =>
     text
       .split('\n')
-      .filter((line) => !/^\s*(\/\/|\/?\*)/.test(line))
+      .filter((line) => !/^\s*(\/\/|\/?\*)/.test(line) && !NO_REMEDY.test(line))
       // A whole command keeps its flags, and so do the `args` of an option, each of which is a string of its own.
       .map((line) => line.replace(/(kubectl |command`)[^`]*/g, '').replace(/'--[a-z-]+'/g, ''))
       .flatMap((line) => [...line.matchAll(/[ '"(]--([a-z][a-z-]+)(?![\w=-])/g)].map(([, flag]) => ({ file, flag }))),

@@ -1,25 +1,21 @@
-import type { ApprovalRule } from '../../api/approval.js';
 import { listed, type Sentence, say } from '../../api/reasons.js';
 import type { FleetUpgrade } from '../../fleet/input.js';
 import {
   type Assigned,
+  type ClusterRow,
   type FleetReport,
   keyOfMember,
-  type MemberState,
-  type Risks,
+  type MemberSurvey,
   TROUBLED,
 } from '../../fleet/state.js';
 
 export const MOST_NAMED = 5;
 
-export interface Member extends Assigned, Risks {
+export interface Member
+  extends Assigned,
+    Omit<ClusterRow, 'cluster' | 'wave' | 'change'>,
+    Pick<MemberSurvey, 'signals' | 'digest' | 'planMark' | 'rules'> {
   wave: number;
-  state: MemberState;
-  installed?: string;
-  changes?: string[];
-  reason?: string;
-  code?: string;
-  run?: string;
   /** What its run is asked for, with exact versions. */
   upgrade?: FleetUpgrade;
   /** Absent on a pending member, it is planned again before it starts. */
@@ -31,8 +27,6 @@ export interface Member extends Assigned, Risks {
   blockedSince?: string;
   /** Its plan was refused for nothing but mistakes in the request. */
   mistaken?: true;
-  /** As its survey gave it. */
-  signals?: true;
   /** Its run has been overtaken once, and it was planned again for that. */
   overtaken?: true;
   /** A run of it has been started, whatever came of that. */
@@ -47,10 +41,6 @@ export interface Member extends Assigned, Risks {
   identity?: string;
   /** Its plan is old or missing, and is made again before an approver is shown it. */
   stale?: true;
-  /** As its latest survey gave them. */
-  digest?: string;
-  planMark?: string;
-  rules?: ApprovalRule[];
 }
 
 export const isTroubled = ({ state }: Member) => TROUBLED.includes(state);

@@ -19,7 +19,7 @@ import { viewOf, withWarnings } from './state.js';
 
 const PLAN_ATTEMPTS = 4;
 const CLAIM_ATTEMPTS = 20;
-const TAKEOVER_RETRY_MS = 5000;
+const TAKEOVER_RETRY_MS = { first: 5000, longest: 120_000 };
 const ABORTED: Ending = { outcome: 'aborted', message: 'The run was aborted before it changed anything.' };
 
 /** Histories of release 0.2.0 have this marker, at the first of the places that call this. */
@@ -34,7 +34,7 @@ export async function open(run: Execution): Promise<Ending | undefined> {
     const message = 'A schedule cannot adopt or supersede a run: that is for a person to decide.';
     return refused([cause('input/not-for-schedules', message, "Take it out of the schedule's input.")]);
   }
-  for (;;) {
+  for (let retryMs = TAKEOVER_RETRY_MS.first; ; retryMs = Math.min(2 * retryMs, TAKEOVER_RETRY_MS.longest)) {
     const planning = slowActivities('Plan', PLAN_ATTEMPTS).planRun(run.request).catch(refusedBy);
     const answer = migrated(await Promise.race([planning, condition(() => run.wantsUndo).then(() => undefined)]));
     if (!answer) return ABORTED;
@@ -52,7 +52,7 @@ export async function open(run: Execution): Promise<Ending | undefined> {
       const mayPass = answer.kind === 'held' || taken.causes.every(({ check }) => check === 'unreachable');
       if (!mayPass || !replacesOldWorkflow()) return refuse(run, taken);
       run.waitOn(reason('takeover/retrying', `the takeover: ${taken.causes[0]?.message}`));
-      await waitAtMost(TAKEOVER_RETRY_MS, () => run.wantsUndo);
+      await waitAtMost(retryMs, () => run.wantsUndo);
     }
     run.setPhase('planning');
   }

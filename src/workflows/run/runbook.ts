@@ -58,3 +58,8 @@ export interface Runbook<Input extends RunOptions = RunOptions, Details = unknow
   /** The steps of an abort or a rollback, given the verdict of the kind's `judgeUndo`. */
   undoSteps(run: PlannedRun<Input, Details>, undo: Undo): PlannedStep[];
 }
+
+/** For a list of steps, of which these are there only if `needed`. */
+export function when<const Step>(needed: unknown, ...steps: Step[]): Step[] {
+  return needed ? steps : [];
+}
