@@ -66,7 +66,7 @@ export async function contextOf<Pinned>(
     writer: guard.writer,
     plan,
     pinned,
-    memory: new StepMemory(`${ticket.uid}/${ticket.run}`),
+    memory: new StepMemory(`${ticket.uid}/${ticket.run}`, session),
     signal,
     outOfTime: () => elapsedMs() > SLICE_MS,
     get cursor() {

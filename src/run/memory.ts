@@ -22,14 +22,16 @@ export const slot = <Value>(lifetime: Slot<Value>['lifetime'], initial: () => Va
 
 type Values = Map<Slot<unknown>, unknown>;
 
-const recentRuns = new LRUCache<string, Values>({ max: 64, memoMethod: () => new Map() });
+const recentRuns = new WeakMap<object, LRUCache<string, Values>>();
 
 export class StepMemory {
   private readonly values: Record<Slot<unknown>['lifetime'], Values>;
 
-  /** Calls with the same `runKey` share their `run` slots. */
-  constructor(runKey?: string) {
-    this.values = { call: new Map(), run: runKey === undefined ? new Map() : recentRuns.memo(runKey) };
+  /** Calls with the same `runKey` and session share their `run` slots. Two workers in one process share none. */
+  constructor(runKey = '', session: object = {}) {
+    const runs = recentRuns.get(session) ?? new LRUCache<string, Values>({ max: 64, memoMethod: () => new Map() });
+    recentRuns.set(session, runs);
+    this.values = { call: new Map(), run: runs.memo(runKey) };
   }
 
   get<Value>(key: Slot<Value>): Value {
