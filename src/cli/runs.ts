@@ -2,17 +2,18 @@
 import type { Command } from 'commander';
 import type { Runs } from '../service/runs/index.js';
 import type { LocalSettings } from '../upgrades/kind.js';
-import { Progress } from './progress.js';
+
+const load = () => Promise.all([import('../service/runs/index.js'), import('./progress.js')]);
 
 /** In either mode. An embedded server that was needed ends with `work`. */
 export async function withRuns<T>(command: Command, work: (runs: Runs) => Promise<T>, local?: LocalSettings) {
-  const { runsOn, targetOf } = await import('../service/runs/index.js');
+  const [{ runsOn, targetOf }, { Progress }] = await load();
   const runs = runsOn(await targetOf(command.optsWithGlobals(), local), new Progress());
   return work(runs).finally(runs.close);
 }
 
 /** `what` needs a Temporal server, such as "A schedule". */
 export async function runsOnServer(command: Command, what: string): Promise<Runs> {
-  const { runsOn, serverTargetOf } = await import('../service/runs/index.js');
+  const [{ runsOn, serverTargetOf }, { Progress }] = await load();
   return runsOn(await serverTargetOf(command.opts(), what), new Progress());
 }
