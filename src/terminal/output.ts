@@ -4,12 +4,8 @@ import { type Cause, cause, messageOf, PermanentError, Refusal } from '../api/er
 
 export const Exit = { done: 0, refused: 1, usage: 2, needsOperator: 3 } as const;
 
-/** The command line itself is wrong. `refusal('usage/DETAIL', …)` has the same exit status. */
-export class UsageError extends Refusal {
-  constructor(fault: string | Cause[], remedy = 'See --help.') {
-    super(typeof fault === 'string' ? { check: 'usage', message: fault, remedy } : fault);
-  }
-}
+/** Causes that are the command line's fault, although their check is not `usage`. */
+export class UsageError extends Refusal {}
 
 /** A signal ended the command. */
 export class Interruption extends Error {

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { refusal } from '../../../api/errors.js';
 import {
   addClusterOptions,
   addExportOption,
@@ -7,7 +8,7 @@ import {
   given,
   wholeNumber,
 } from '../../../terminal/flags.js';
-import { Exit, Output, UsageError } from '../../../terminal/output.js';
+import { Exit, Output } from '../../../terminal/output.js';
 import type { Cli } from '../../kind.js';
 import type { GuardResult, Setting, TemplateReport, VersionReport } from '../input.js';
 import { describeGuard, describeTemplateReport, describeVersionReport } from '../render.js';
@@ -94,7 +95,11 @@ async function runUpgrade(command: Command, cli: Cli, name: string): Promise<voi
 async function runCheck(command: Command, cli: Cli, name: string | undefined): Promise<void> {
   const { namespace, waive } = command.opts();
   if (waive)
-    throw new UsageError('--waive is for the checks of a version.', 'Add --kubernetes-version, or leave it out.');
+    throw refusal(
+      'usage/waive-without-version',
+      '--waive is for the checks of a version.',
+      'Add --kubernetes-version, or leave it out.',
+    );
   const input = { ...given({ namespace, name }), failOnDrift: false };
   const report = await cli.ask<TemplateReport>(command, {
     type: 'checkTemplates',
@@ -107,7 +112,11 @@ async function runCheck(command: Command, cli: Cli, name: string | undefined): P
 
 async function runVersionCheck(command: Command, cli: Cli, name: string | undefined): Promise<void> {
   if (name === undefined)
-    throw new UsageError('--kubernetes-version looks inside one workload cluster.', 'Give its name.');
+    throw refusal(
+      'usage/version-without-name',
+      '--kubernetes-version looks inside one workload cluster.',
+      'Give its name.',
+    );
   const { namespace, kubernetesVersion: version, waive } = command.opts();
   const input = { name, version, ...given({ namespace, waive }) };
   const report = await cli.ask<VersionReport>(command, { type: 'checkWorkloadCluster', input, namespaced: true });
