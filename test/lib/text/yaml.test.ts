@@ -107,7 +107,7 @@ describe('YAML as kubectl reads it', () => {
     ['the first value', '# a\nb:\u00a01\n\n# c\nd: 2\n'],
     ['a value', 'a: 1\nb:\u00a02'],
   ])('names a no-break space before %s', async (_place, text) => {
-    expect(await refusalOf(() => parseYaml(text, 'x'), 'yaml')).toContain('x, line 2: a no-break');
+    expect(await refusalOf(() => parseYaml(text, 'x'), 'yaml')).toContain('x, line 2: there is a no-break');
   });
 
   it('keeps a no-break space that is part of a text', () => {
