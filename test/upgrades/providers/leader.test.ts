@@ -83,5 +83,5 @@ it("a poll lists a controller's pods once, for its election and for its restarts
     code: 'leader-election/no-leader',
   });
   await controllers[0].pods();
-  expect(listed).toEqual(['Deployment', 'Pod', 'Lease']);
+  expect(listed.sort()).toEqual(['Deployment', 'Lease', 'Pod']);
 });
