@@ -1,4 +1,4 @@
-# Not pawl-system, which holds a cluster's claims and snapshots and must outlive the removal of the worker.
+# Not pawl-system, which holds a cluster's locks and snapshots and must outlive the removal of the worker.
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -26,7 +26,7 @@ rules:
     verbs: [patch]
 
   # The rest of a release; what the next one drops is deleted.
-  # ConfigMaps and Secrets in pawl-system also hold the claim, the pinned plan and the snapshot.
+  # ConfigMaps and Secrets in pawl-system also hold the lock, the saved plan and the snapshot.
   - apiGroups: [""]
     resources: [configmaps, secrets, serviceaccounts, services]
     verbs: [get, list, create, update, patch, delete]

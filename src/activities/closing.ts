@@ -1,6 +1,6 @@
 import type { Call, Displaced, Marked, StepCall, StepReport, UndoQuestion, UndoVerdict } from '../api/activities.js';
 import { awaitsOperator, type Outcome } from '../api/run.js';
-import { unlessRejected } from '../run/lock/claim.js';
+import { unlessRejected } from '../run/lock/acquire.js';
 import { release } from '../run/lock/release.js';
 import { readLockTable } from '../run/lock/table.js';
 import { DisplacedError, WriteGuard } from '../run/lock/write-guard.js';
@@ -23,9 +23,9 @@ export function closingActivities(dependencies: Dependencies) {
         dependencies,
         call,
         async (activity) => {
-          const unentered = new WriteGuard(activity.kube, call.ticket, [call.turn, activity.attempt]);
+          const unentered = new WriteGuard(activity.kube, call.lockRef, [call.turn, activity.attempt]);
           const controllersDown = await contextOf(activity, unentered, call)
-            .then((context) => operationOf(call.ticket.type).controllersDown?.(context))
+            .then((context) => operationOf(call.lockRef.type).controllersDown?.(context))
             .catch(() => undefined);
           const view = { ...call.view, controllersDown: controllersDown ?? call.view.controllersDown };
           const { guard, news } = await enter(activity, { ...call, view });
@@ -44,7 +44,7 @@ export function closingActivities(dependencies: Dependencies) {
         call,
         async (activity) => {
           const { guard } = await enter(activity, call);
-          return operationOf(call.ticket.type).judgeUndo(await contextOf(activity, guard, call), question);
+          return operationOf(call.lockRef.type).judgeUndo(await contextOf(activity, guard, call), question);
         },
         (error) => {
           const blockage = blockageOf(error);
@@ -54,7 +54,7 @@ export function closingActivities(dependencies: Dependencies) {
     },
 
     releaseRun(call: StepCall<{ outcome: Outcome }>): Promise<StepReport> {
-      const { ticket, view, args } = call;
+      const { lockRef, view, args } = call;
       return underLock<StepReport>(
         dependencies,
         call,
@@ -62,9 +62,9 @@ export function closingActivities(dependencies: Dependencies) {
           const { kube, session } = activity;
           // An earlier attempt may have released the lock and lost the reply.
           const { finished } = await readLockTable(kube);
-          if (!finished.some(({ run, outcome }) => run === ticket.run && outcome === args.outcome)) {
+          if (!finished.some(({ run, outcome }) => run === lockRef.run && outcome === args.outcome)) {
             const { guard } = await enter(activity, call);
-            await release(kube, guard, session, { ticket, view, ...args });
+            await release(kube, guard, session, { lockRef, view, ...args });
           }
           return { state: 'done', triedMs: activity.elapsedMs() };
         },

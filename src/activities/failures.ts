@@ -11,10 +11,10 @@ const LONGEST_RETRY_AFTER_MS = 60_000;
 
 /** What to tell the operator where trying again cannot help; undefined where it can. */
 export function blockageOf(error: unknown): Blockage | undefined {
-  if (error instanceof PermanentError) return { cause: error.message, ...error.details };
+  if (error instanceof PermanentError) return error.blockage;
   if (error instanceof Refusal) {
     // Of several causes, the first gives the code.
-    const { check, code = `${check}/recorded`, facts = {} } = error.causes[0] as Cause;
+    const { code, facts } = error.causes[0] as Cause;
     const message = [...new Set(error.causes.map((each) => each.message))].join(' ');
     const remedies = new Map(error.causes.map((each) => [each.remedy, remedyOf(each)]));
     return blockage(code, { message, facts }, { remedy: joined([...remedies.values()]) });
@@ -33,7 +33,7 @@ export function causesOf(error: unknown): Cause[] | undefined {
   if (error instanceof Refusal) return error.causes;
   const found = blockageOf(error);
   if (!found) return undefined;
-  const { cause: message, code = 'cluster/recorded', facts = {} } = found;
+  const { cause: message, code, facts } = found;
   // Scripts know every such fault by the check `cluster`.
   return [
     cause(`cluster/${code.replace(/^cluster\//, '').replace('/', '-')}`, { message, facts }, remedyOf(found) ?? ''),

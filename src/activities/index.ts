@@ -1,3 +1,4 @@
+import { migrated } from '../api/migration.js';
 import { passGate } from '../run/gates/step.js';
 import { ONE_SHOTS, STEPS } from '../upgrades/loaded.js';
 import { approvalActivities } from './approvals.js';
@@ -11,6 +12,15 @@ import { serviceActivities } from './service.js';
 import { stepActivity } from './step.js';
 import { waveGateActivities } from './wave-gates.js';
 
+/** Temporal retries an activity with the argument that it stored, which an earlier release may have written. */
+function migrating<All extends Record<string, (call: never, question: never) => unknown>>(activities: All): All {
+  const wrapped = Object.entries(activities).map(([name, run]) => [
+    name,
+    (call: never, question: never) => run(migrated(call), question),
+  ]);
+  return Object.fromEntries(wrapped);
+}
+
 export function createActivities(dependencies: Dependencies) {
   const steps = STEPS.map(([name, step]) => [name, stepActivity(dependencies, step)] as const);
   const oneShots = ONE_SHOTS.map(
@@ -18,12 +28,14 @@ export function createActivities(dependencies: Dependencies) {
       [name, (input: unknown) => beforeSteps(dependencies, { schema, input }, run)] as const,
   );
   return {
-    ...Object.fromEntries(steps),
+    ...migrating({
+      ...Object.fromEntries(steps),
+      passGate: stepActivity(dependencies, passGate),
+      ...closingActivities(dependencies),
+    }),
     ...Object.fromEntries(oneShots),
-    passGate: stepActivity(dependencies, passGate),
     ...openingActivities(dependencies),
     ...approvalActivities(dependencies),
-    ...closingActivities(dependencies),
     ...fleetActivities(dependencies),
     ...fleetRecordActivities(dependencies),
     ...waveGateActivities(dependencies),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Claimed, PlanAnswer, Refused, RunRequest, RunSettings, TakeoverAnswer } from '../api/activities.js';
+import type { Locked, PlanAnswer, Refused, RunRequest, RunSettings, TakeoverAnswer } from '../api/activities.js';
 import { durationMs } from '../api/duration.js';
 import { hasWork } from '../api/endings.js';
 import { clusterName, type RunOptions } from '../api/options.js';
@@ -7,7 +7,7 @@ import { parseInput } from '../api/parse.js';
 import type { ClusterRuns } from '../api/run.js';
 import { verifyApprovals, whyNeverApproved } from '../run/approvals.js';
 import { assertSameCluster, clusterUid } from '../run/home.js';
-import { type ClaimRequest, claimAndPin } from '../run/lock/claim.js';
+import { type LockRequest, lockAndSave } from '../run/lock/acquire.js';
 import { runsOf } from '../run/lock/listing.js';
 import { readLockTable } from '../run/lock/table.js';
 import { findHolder, type TakeoverRequest, takeOver } from '../run/lock/takeover.js';
@@ -66,26 +66,26 @@ export function openingActivities(dependencies: Dependencies) {
         { ...request, schema: operation.input },
         async (context, input): Promise<PlanAnswer> => {
           const settings = settingsOf(input.timeouts);
-          const locks = await readLockTable(context.kube);
-          const holder = await findHolder(context.kube, locks, operation.type, operation.scopeOf(input), input);
+          const table = await readLockTable(context.kube);
+          const holder = await findHolder(context.kube, table, operation.type, operation.scopeOf(input), input);
           if (holder) return { kind: 'held', input, settings, uid: context.uid, holder: holder.run };
-          const { plan } = await freshPlan(operation, context, input, locks);
+          const { plan } = await freshPlan(operation, context, input, table);
           const causes = objectionsTo(plan, input, operation.waivable);
-          const standing = await verifyApprovals(operation, context, { ...request, input, isFromItsSchedule }, plan);
+          const approval = await verifyApprovals(operation, context, { ...request, input, isFromItsSchedule }, plan);
           const unknown =
-            !input.planOnly && hasWork(plan, input) && whyNeverApproved(standing.rules, standing.requester);
+            !input.planOnly && hasWork(plan, input) && whyNeverApproved(approval.rules, approval.requester);
           if (unknown) causes.push(unknown);
           if (causes.length > 0) return { kind: 'refused', causes, plan };
-          return { kind: 'planned', input, settings, plan, standing };
+          return { kind: 'planned', input, settings, plan, approval };
         },
       );
       return answer.kind === 'refused' ? { ...answer, settings: settingsOf({}) } : answer;
     },
 
-    claimRun(request: ClaimRequest): Promise<Claimed | Refused> {
+    claimRun(request: LockRequest): Promise<Locked | Refused> {
       const operation = operationOf(request.type);
       return beforeSteps(dependencies, { ...request, schema: operation.input }, (context, input) =>
-        claimAndPin(operation, context, { ...request, input }),
+        lockAndSave(operation, context, { ...request, input }),
       );
     },
 

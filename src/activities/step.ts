@@ -4,7 +4,7 @@ import { messageOf } from '../api/errors.js';
 import { holdPullRequests } from '../run/delivery/deliver.js';
 import type { GitPin } from '../run/delivery/plan.js';
 import { assertSameCluster } from '../run/home.js';
-import { unlessRejected } from '../run/lock/claim.js';
+import { unlessRejected } from '../run/lock/acquire.js';
 import { keepLease } from '../run/lock/lease.js';
 import { DisplacedError, WriteGuard } from '../run/lock/write-guard.js';
 import { StepMemory } from '../run/memory.js';
@@ -30,7 +30,7 @@ export function reportOf(error: unknown, triedMs: number): StepReport | undefine
 /** An activity of a run that has a lock. If that turns out to have been deleted, it closes the run's record. */
 export function underLock<Result>(
   dependencies: Dependencies,
-  { ticket: { cluster, run } }: Call,
+  { lockRef: { cluster, run } }: Call,
   work: (activity: ClusterActivity) => Promise<Result>,
   explain: Explain<Result>,
 ): Promise<Result> {
@@ -47,26 +47,26 @@ export async function enter(
   { kube, attempt }: ClusterActivity,
   call: Call,
 ): Promise<{ guard: WriteGuard; news: boolean }> {
-  await assertSameCluster(kube, call.ticket.cluster, call.ticket.uid);
-  const guard = new WriteGuard(kube, call.ticket, [call.turn, attempt]);
+  await assertSameCluster(kube, call.lockRef.cluster, call.lockRef.uid);
+  const guard = new WriteGuard(kube, call.lockRef, [call.turn, attempt]);
   return { guard, news: await guard.enter(call) };
 }
 
 export async function contextOf<Pinned>(
   activity: ClusterActivity,
   guard: WriteGuard,
-  { ticket }: Call,
+  { lockRef }: Call,
 ): Promise<StepContext<Pinned>> {
   const { session, kube, signal, heartbeat, beat, elapsedMs } = activity;
-  const { pinned, plan } = await readPin<Pinned>(kube, session.redactor, ticket);
+  const { pinned, plan } = await readPin<Pinned>(kube, session.redactor, lockRef);
   return {
-    run: ticket.run,
+    run: lockRef.run,
     session,
     kube,
     writer: guard.writer,
     plan,
     pinned,
-    memory: new StepMemory(`${ticket.uid}/${ticket.run}`, session),
+    memory: new StepMemory(`${lockRef.uid}/${lockRef.run}`, session),
     signal,
     outOfTime: () => elapsedMs() > SLICE_MS,
     get cursor() {
@@ -95,7 +95,7 @@ export function stepActivity<Pinned, Args>(dependencies: Dependencies, step: Ste
         const { guard, news } = await enter(activity, call);
         const stopped = new AbortController();
         const alongside = Promise.allSettled([
-          keepLease(guard.writer, call.ticket, stopped.signal),
+          keepLease(guard.writer, call.lockRef, stopped.signal),
           news && updateRecord(activity.kube, guard.writer, call.view, dependencies.clusters.config.console),
         ]);
         try {

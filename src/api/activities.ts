@@ -50,7 +50,7 @@ export interface Planned {
   settings: RunSettings;
   plan: Plan;
   /** Who asked, what the cluster requires, and the approvals that the run has from its fleet. */
-  standing?: { rules: ApprovalRule[]; requester?: Person; approvals: Approval[] };
+  approval?: { rules: ApprovalRule[]; requester?: Person; approvals: Approval[] };
 }
 
 /** The unfinished run `holder` has the lock, and this request may take it over. */
@@ -59,7 +59,7 @@ export type Held = { kind: 'held'; input: RunOptions; settings: RunSettings; uid
 export type PlanAnswer = Refused | Planned | Held;
 
 /** Proof of a lock, which every step presents. */
-export interface Ticket {
+export interface LockRef {
   cluster: string;
   uid: string;
   type: RunType;
@@ -86,14 +86,14 @@ export interface Position {
 
 export type StopControl = 'pause' | 'abort' | 'rollback';
 
-export interface Claimed {
+export interface Locked {
   kind: 'claimed';
-  ticket: Ticket;
+  lockRef: LockRef;
   /** The workflow that held the lock before, which should now end. */
   displaced?: string;
 }
 
-export interface Adopted extends Omit<Claimed, 'kind'> {
+export interface Adopted extends Omit<Locked, 'kind'> {
   kind: 'adopted';
   input: RunOptions;
   plan: Plan;
@@ -105,7 +105,7 @@ export interface Adopted extends Omit<Claimed, 'kind'> {
 export type TakeoverAnswer = Refused | Adopted | { kind: 'vacant' };
 
 export interface Call {
-  ticket: Ticket;
+  lockRef: LockRef;
   /** Rises with every activity that the workflow calls. */
   turn: number;
   /** The call before this one failed, so an attempt of it may still be running somewhere. */

@@ -23,5 +23,5 @@ export function hasWork({ changes }: Plan, { supersede }: RunOptions): boolean {
 export function warningReasonsOf({ checks }: Plan): Reason[] {
   return checks
     .filter(({ level }) => level === 'warn' || level === 'waived')
-    .map(({ name, code = `${name}/recorded`, facts = {}, message }) => ({ code, facts, message }));
+    .map(({ code, facts, message }) => ({ code, facts, message }));
 }

@@ -2,7 +2,7 @@ import { type Coded, reason, type Text, topicOf } from './reasons.js';
 import { type Advised, advised, type Remedy } from './remedies.js';
 
 /** One reason why a request cannot be carried out. */
-export interface Cause extends Partial<Coded>, Advised {
+export interface Cause extends Coded, Advised {
   /** Stable name, for scripts and waivers: the topic of `code`. */
   check: string;
   message: string;
@@ -10,7 +10,7 @@ export interface Cause extends Partial<Coded>, Advised {
 }
 
 /** Why a run cannot go on. */
-export interface Blockage extends Partial<Coded>, Advised {
+export interface Blockage extends Coded, Advised {
   cause: string;
   object?: string;
 }
@@ -34,8 +34,7 @@ export function blockage(code: string, text: Text, { object, remedy }: About = {
 }
 
 export function permanent(code: string, text: Text, about?: About): PermanentError {
-  const { cause, ...details } = blockage(code, text, about);
-  return new PermanentError(cause, details);
+  return new PermanentError(blockage(code, text, about));
 }
 
 /** Bad input or a failed check. Before the first write it refuses the run; after it, it blocks the run. */
@@ -66,11 +65,8 @@ export class Refusal extends Error {
 export class PermanentError extends Error {
   override readonly name = 'PermanentError';
 
-  constructor(
-    message: string,
-    readonly details: Omit<Blockage, 'cause'> = {},
-  ) {
-    super(message);
+  constructor(readonly blockage: Blockage) {
+    super(blockage.cause);
   }
 }
 
@@ -95,9 +91,4 @@ export function describeCause(cause: Cause): string {
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
-}
-
-/** Makes the refusals of one check. */
-export function refusalsOf(check: string): (message: string, remedy: string) => Refusal {
-  return (message, remedy) => new Refusal({ check, message, remedy });
 }

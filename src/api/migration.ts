@@ -19,8 +19,14 @@ interface Stored {
   result?: object;
 }
 
-/** From the old name of a field of a fleet's state to today's. */
-const RENAMED: Record<string, string> = { surprise: 'haltReason', hindrance: 'obstacle', settlement: 'chosen' };
+/** From the old name of a field to today's. */
+const RENAMED = new Map([
+  ['ticket', 'lockRef'],
+  ['standing', 'approval'],
+  ['surprise', 'haltReason'],
+  ['hindrance', 'obstacle'],
+  ['settlement', 'chosen'],
+]);
 
 /** Those releases kept only the text of a reason, so it gets the code `TOPIC/recorded`. */
 function coded<Old extends object>(topic: string, old: Old): Old & Coded {
@@ -38,7 +44,7 @@ export function migrated<Value>(value: Value): Value {
   const { state, causes, checks, waiting, blocked, warnings, warningReasons } = value as Stored;
   const { change, changes, position, waves, plan, view, result } = value as Stored;
   const isStepReport = (state === 'waiting' && 'on' in value) || (state === 'blocked' && 'cause' in value);
-  const fields = Object.entries(value).map(([key, each]) => [RENAMED[key] ?? key, each]);
+  const fields = Object.entries(value).map(([key, each]) => [RENAMED.get(key) ?? key, each]);
   return {
     ...(isStepReport ? coded('step', value) : Object.fromEntries(fields)),
     ...(causes && { causes: causes.map((each) => coded(each.check, each)) }),

@@ -14,7 +14,7 @@ const STRUCTURAL_FIELDS = new Set([
 ]);
 /** What came from Temporal or the runner, and must go back as it came: a cluster may be named after its region. */
 const ECHOED_FIELDS = new Set(
-  'input ticket position cluster holder displaced undo upgrade controls standing rules planMark more'.split(' '),
+  'input lockRef position cluster holder displaced undo upgrade controls approval rules planMark more'.split(' '),
 );
 
 /** Knows one cluster's secret values, and takes them out of whatever leaves an activity. */

@@ -53,7 +53,7 @@ export interface ComponentReport {
   newestPatch?: string;
 }
 
-export interface Finding extends Partial<Coded> {
+export interface Finding extends Coded {
   /** The name of the plan's check. */
   check: string;
   message: string;

@@ -35,7 +35,7 @@ export interface ControlAnswer {
   message: string;
 }
 
-export interface Check extends Partial<Coded>, Advised {
+export interface Check extends Coded, Advised {
   /** Stable; a waiver names it. */
   name: string;
   /** `deferred`: it needs an earlier step, such as a CRD that is not there yet. `unchecked`: pawl could not look. */
@@ -117,7 +117,7 @@ export interface RunView {
   mode: Mode;
   step?: { id: string; title: string; since: string };
   /** `failing`: the step meets errors and is being tried again. */
-  waiting?: Partial<Coded> & { on: string; since: string; progress?: Progress; failing?: boolean };
+  waiting?: Coded & { on: string; since: string; progress?: Progress; failing?: boolean };
   /**
    * `noRollback` says why a rollback is not safe, where it is not. `awaitsVerdict`: the step is not at fault; the cluster
    * does not say whether an accepted abort or rollback is safe.

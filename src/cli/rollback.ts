@@ -49,5 +49,5 @@ export function rollbackOf(runs: KnownRun[], named: KnownRun | undefined): { typ
 /** The request that replaces a rollback's plan. Unless another is named, it undoes the same upgrade. */
 export function successorOf(runs: KnownRun[], superseded: string, id?: string): { type: string; upgrade?: unknown } {
   const old = runs.find((each) => each.run === superseded && isRollback(each));
-  return { type: old?.type ?? 'rollbackUpgrade', upgrade: id && id !== superseded ? id : old?.claim?.input.upgrade };
+  return { type: old?.type ?? 'rollbackUpgrade', upgrade: id && id !== superseded ? id : old?.lock?.input.upgrade };
 }

@@ -5,7 +5,7 @@ import { awaitsOperator, type Plan } from '../api/run.js';
 import { digestOf } from '../releases/digest.js';
 import { planMarkOf, whyNeverApproved } from '../run/approvals.js';
 import { heldBy, holdersOf } from '../run/lock/holders.js';
-import { type Claim, readLockTable } from '../run/lock/table.js';
+import { type Lock, readLockTable } from '../run/lock/table.js';
 import type { PlanContext } from '../run/operation.js';
 import { makePlan, objectionsTo } from '../run/plan/planning.js';
 import type { NarrowContext, Narrowed, SplitRequest, Upgrade } from '../upgrades/kind.js';
@@ -110,7 +110,7 @@ async function asItIs({ plan }: NarrowContext<object>, request: object): Promise
 }
 
 /** Whether an unfinished run is one that this fleet would have started itself. */
-function isFleets(holder: Claim, operation: Upgrade, input: RunOptions, settled: FixedVersion[]): boolean {
+function isFleets(holder: Lock, operation: Upgrade, input: RunOptions, settled: FixedVersion[]): boolean {
   if (holder.type !== operation.type || holder.position.mode !== 'upgrade') return false;
   const [theirs, ours] = [split(operation, requestOf(holder.input)), split(operation, requestOf(input))];
   const known = [...settled, ...ours.versions].map((each) => digestOf(each));

@@ -15,9 +15,9 @@ function fleetInReason(reason = ''): string | undefined {
   return /^Fleet run (fleet-[\w-]+)/.exec(reason)?.[1];
 }
 
-export function migratedClaim<Claim extends { view: RunView; input: RunOptions; fleet?: string }>(claim: Claim): Claim {
-  const { view, input, fleet = fleetInReason(input.reason) } = claim;
-  return { ...claim, fleet, view: { ...migrated(view), workload: view.workload ?? workloadOf(input) } };
+export function migratedLock<Lock extends { view: RunView; input: RunOptions; fleet?: string }>(lock: Lock): Lock {
+  const { view, input, fleet = fleetInReason(input.reason) } = lock;
+  return { ...lock, fleet, view: { ...migrated(view), workload: view.workload ?? workloadOf(input) } };
 }
 
 /** The annotation goes before the typed fields, because it is removed once they hold all of it. */

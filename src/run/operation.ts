@@ -28,7 +28,7 @@ export interface PlanContext {
 }
 
 /** A kind's plan, before `makePlan` gives it a digest and applies the waivers. */
-export interface Draft<Details, Pinned> {
+export interface KindPlan<Details, Pinned> {
   changes: boolean;
   summary: string[];
   checks: Check[];
@@ -81,7 +81,7 @@ export interface Operation<Input extends RunOptions = RunOptions, Details = unkn
   /** What it locks: `WHOLE_CLUSTER` or a `workloadScope`. */
   scopeOf(input: Input): string;
   /** Reads only. A fault that leaves nothing to plan is thrown as a Refusal; all others are failed checks. */
-  plan(context: PlanContext, input: Input): Promise<Draft<Details, Pinned>>;
+  plan(context: PlanContext, input: Input): Promise<KindPlan<Details, Pinned>>;
   /** Reads only. Says from the live cluster whether the run can be aborted or rolled back from here. */
   judgeUndo(context: StepContext<Pinned>, question: UndoQuestion): Promise<UndoVerdict<Undo>>;
   /** For a kind whose runbook reaches `afterControlPlane`: why this plan can have no gate there, if it cannot. */

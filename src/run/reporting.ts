@@ -3,11 +3,11 @@ import { messageOf, PermanentError, Refusal } from '../api/errors.js';
 import type { ClusterReport, ComponentReport, Lifetime, OpenRun, ReportClusterInput } from '../api/report.js';
 import { isVersion } from '../lib/kubernetes-versions.js';
 import { endOfLife, isPastEndOfLife } from '../releases/support.js';
-import type { Claim, LockTable } from './lock/table.js';
+import type { Lock, LockTable } from './lock/table.js';
 import type { PlanContext } from './operation.js';
 
 export interface ReportContext extends PlanContext {
-  locks: LockTable;
+  table: LockTable;
   now: Date;
   /** What the kinds before this one have found. */
   components: ComponentReport[];
@@ -23,14 +23,14 @@ export function lifetimeOf(version: string | undefined, now: Date): Lifetime {
   return { version, endOfLife: endOfLife(version), pastEndOfLife: isPastEndOfLife(version, now) };
 }
 
-export function openRunOf(claim: Claim | undefined): OpenRun | undefined {
-  if (!claim) return undefined;
-  const { run, type, phase, since } = claim.view;
+export function openRunOf(lock: Lock | undefined): OpenRun | undefined {
+  if (!lock) return undefined;
+  const { run, type, phase, since } = lock.view;
   return { run, type, phase, since };
 }
 
 /** An error with its way out, as text. */
 export function faultText(error: unknown): string {
   if (error instanceof Refusal) return error.causes.map(({ message, remedy }) => `${message} ${remedy}`).join(' ');
-  return [messageOf(error), error instanceof PermanentError && error.details.remedy].filter(Boolean).join(' ');
+  return [messageOf(error), error instanceof PermanentError && error.blockage.remedy].filter(Boolean).join(' ');
 }

@@ -50,7 +50,9 @@ function causesOf(error: unknown): Cause[] {
   if (error instanceof Interruption) return [error.cause];
   const beneath = error instanceof Error && error.cause ? `: ${messageOf(error.cause)}` : '';
   const unexpected = cause('error/unexpected', messageOf(error) + beneath, '');
-  return [{ ...unexpected, ...(error instanceof PermanentError && error.details) }];
+  if (!(error instanceof PermanentError)) return [unexpected];
+  const { cause: _message, ...details } = error.blockage;
+  return [{ ...unexpected, ...details }];
 }
 
 export function causeLines({ check, message, remedy }: Cause, label: string): string[] {

@@ -22,7 +22,7 @@ function reasonsIn(file, text) {
 }
 
 /** The expression itself, or the value of the constant that it names. */
-function valueOf(node) {
+function resolved(node) {
   if (!ts.isIdentifier(node)) return node;
   for (let scope = node.parent; scope; scope = scope.parent) {
     const declared = (scope.statements ?? []).flatMap((statement) => statement.declarationList?.declarations ?? []);
@@ -33,7 +33,7 @@ function valueOf(node) {
 }
 
 function losesFacts(node) {
-  const value = valueOf(node);
+  const value = resolved(node);
   if (ts.isConditionalExpression(value)) return losesFacts(value.whenTrue) || losesFacts(value.whenFalse);
   return ts.isTemplateExpression(value);
 }
@@ -50,10 +50,12 @@ test('every code is TOPIC/DETAIL', () => {
 
 test('what a message fills in is kept as a fact', () => {
   const lost = REASONS.filter(({ sentence }) => losesFacts(sentence));
-  expect(lost.map(({ file, sentence }) => `${file}: ${valueOf(sentence).getText()}`)).toEqual([]);
+  expect(lost.map(({ file, sentence }) => `${file}: ${resolved(sentence).getText()}`)).toEqual([]);
 });
 
 test('the search finds a message that keeps no facts', () => {
-  const [plain, said] = ['', 'say'].map((tag) => `const text = ${tag}\`\${pool} lags.\`; failure('skew/lag', text, '');`);
+  const [plain, said] = ['', 'say'].map(
+    (tag) => `const text = ${tag}\`\${pool} lags.\`; failure('skew/lag', text, '');`,
+  );
   expect([plain, said].map((text) => losesFacts(reasonsIn('a.ts', text)[0].sentence))).toEqual([true, false]);
 });

@@ -72,8 +72,8 @@ describe("the matrix's schedule", () => {
   });
 
   it('sends each control at each step but the last, in a run of its own', () => {
-    const claims = ['- claiming #1', 'pull running #1', 'pull waiting #1', 'scale running #1', 'release running #1'];
-    const all = claims.map((each) => `PUT pawl-system/configmaps/pawl-claims ${each}`);
+    const locks = ['- claiming #1', 'pull running #1', 'pull waiting #1', 'scale running #1', 'release running #1'];
+    const all = locks.map((each) => `PUT pawl-system/configmaps/pawl-claims ${each}`);
     const runs = pack(casesOf(all, { faults: ['abort+outage'], seed: SEED, places: 3 }), all, 1);
     expect(runs.map((run) => run.map(({ write }) => write))).toEqual([[all[1]], [all[3]]]);
   });

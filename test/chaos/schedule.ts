@@ -22,11 +22,11 @@ export function casesOf(writes: string[], { faults, seed, places }: Choice): Cas
     if (fault === 'fail-reads') {
       // No read follows the last write, and none meets a conflict.
       const failures = FAILURES.filter((failure) => failure !== '409');
-      const followed = writes.filter((write) => !write.includes('(no claim)'));
+      const followed = writes.filter((write) => !write.includes('(no lock)'));
       return followed.map((write, index) => ({ write, fault, failure: failures[(index + seed) % failures.length] }));
     }
-    // Once the claim is given up there is no run to take over: the same request would be a new one.
-    const possible = fault === 'temporal-lost' ? writes.filter((write) => !write.includes('(no claim)')) : writes;
+    // Once the lock is given up there is no run to take over: the same request would be a new one.
+    const possible = fault === 'temporal-lost' ? writes.filter((write) => !write.includes('(no lock)')) : writes;
     const chosen = WRITE_FAULTS.includes(fault) ? possible : spread(possible, places, seed * 100 + fault.length);
     return chosen.map((write) => ({ write, fault }));
   });

@@ -94,7 +94,7 @@ describe('secrets', () => {
       status: await run.status(),
       log: workers.map((worker) => worker.log()).join(''),
       record: await kube.list(UPGRADE),
-      claim: await kube.list(CONFIG_MAP, { namespace: HOME }),
+      lock: await kube.list(CONFIG_MAP, { namespace: HOME }),
       events: await kube.list(EVENT),
     };
   }
@@ -160,7 +160,7 @@ describe('secrets', () => {
         const found = (await run.handle.describe()).raw.pendingActivities?.[0]?.[field];
         return textsIn(found).join().includes(label) && found;
       });
-    const everywhere = ['history', 'status', 'log', 'record', 'claim', 'events'];
+    const everywhere = ['history', 'status', 'log', 'record', 'lock', 'events'];
     await replaceWorker(planning);
 
     // A webhook that is starting is waited for, and the wait goes into heartbeats.

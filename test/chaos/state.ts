@@ -30,11 +30,11 @@ function isControlPlanes({ kind, metadata: { name, labels } }: KubeObject): bool
 /** What must be the same however the run was disturbed. `before` is the cluster as the run found it. */
 export async function endState(lab: Lab, scenario: Scenario, before: Objects) {
   const objects = [...(await listObjects(lab)).values()];
-  const { claims, finished } = await readLockTable(lab.kube);
+  const { locks, finished } = await readLockTable(lab.kube);
   const stable = (text: string) => scenario.stable?.(withoutRunIds(text)) ?? withoutRunIds(text);
   const compared = objects.filter((each) => !differsByNature(each) && !scenario.ignores?.(each));
   const state = {
-    leftovers: [...claims.map(({ run }) => `claim of ${run}`), ...objects.filter(isLeftover).map(keyOf)],
+    leftovers: [...locks.map(({ run }) => `lock of ${run}`), ...objects.filter(isLeftover).map(keyOf)],
     finished: finished.map(({ type, outcome }) => `${type} ${outcome}`),
     // Pairs, so that two objects whose names become the same are both still seen.
     objects: compared.map((each) => [stable(keyOf(each)), describe(each, before.get(keyOf(each)))]),

@@ -168,25 +168,25 @@ export class Trial {
 
   private async addWorker(): Promise<void> {
     const { harness, setup, proxy } = this.lane;
-    const { claims } = await readLockTable(harness.lab.kube);
-    const pinned = claims[0] ? await isPinned(harness.lab.kube, claims[0].run) : this.hasReleased();
+    const { locks } = await readLockTable(harness.lab.kube);
+    const pinned = locks[0] ? await isPinned(harness.lab.kube, locks[0].run) : this.hasReleased();
     const keys = pinned ? setup.resuming : setup.planning;
     this.workers.push(await spawnWorker(harness, { ...keys, kubeconfig: proxy.kubeconfig }));
   }
 
   private hasReleased(): boolean {
-    return this.writes.some((write) => write.includes('(no claim)'));
+    return this.writes.some((write) => write.includes('(no lock)'));
   }
 
   /** The same request every time, unless the run is one that only an operator's command may adopt. */
   private async start(): Promise<void> {
     const { client, lab, taskQueue } = this.lane.harness;
     const { type, input, whenBlocked } = this.scenario;
-    const [claim] = (await readLockTable(lab.kube)).claims;
-    const held = claim && (awaitsOperator(claim.view) || claim.position.mode !== 'upgrade');
-    const action = claim?.position.mode === 'upgrade' ? whenBlocked : 'resume';
+    const [lock] = (await readLockTable(lab.kube)).locks;
+    const held = lock && (awaitsOperator(lock.view) || lock.position.mode !== 'upgrade');
+    const action = lock?.position.mode === 'upgrade' ? whenBlocked : 'resume';
     const timeouts = { ...input.timeouts, ...SHORT_TIMEOUTS };
-    const args = [{ cluster: 'lab', ...input, timeouts, ...(held && { adopt: { run: claim.run, action } }) }];
+    const args = [{ cluster: 'lab', ...input, timeouts, ...(held && { adopt: { run: lock.run, action } }) }];
     const options = { taskQueue, workflowId: randomUUID(), args, workflowTaskTimeout: '4s' };
     this.handle = await client.workflow.start(type, options);
   }

@@ -23,13 +23,13 @@ export function nameOfWrite({ method, path, body }: ProxiedRequest): string {
     .replace(/-RUN\.[0-9a-f]{12}/, '-RUN');
 }
 
-/** The claim and the record are written at every step, so the step is part of the name. */
+/** The lock and the record are written at every step, so the step is part of the name. */
 function purposeOf({ kind, metadata, data, status, reason }): (string | undefined)[] {
   if (kind === 'Upgrade') return [status?.step, status?.phase];
   if (kind === 'Event') return [reason];
   if (metadata?.name !== 'pawl-claims') return [];
   const key = Object.keys(data).find((each) => each.startsWith('claim.'));
-  if (!key) return ['(no claim)'];
+  if (!key) return ['(no lock)'];
   const { position, view } = JSON.parse(data[key]);
   return [position.step, view.waiting && !view.waiting.failing ? 'waiting' : view.phase];
 }

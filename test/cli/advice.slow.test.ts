@@ -55,7 +55,7 @@ it('undoes the run that the refusal names, and typed again after a kill goes on 
   const first = user.start('rollback', upgrade, ...QUICK);
   await first.says(/to be gone/);
   await first.kill();
-  const [{ run }] = (await readLockTable(user.lab.kube)).claims;
+  const [{ run }] = (await readLockTable(user.lab.kube)).locks;
   await letGo();
   expect(jsonOf(await user.run('rollback', ...QUICK, '-o', 'json'))).toMatchObject({ run, outcome: 'done' });
   expect(await version()).toBe('v1.10.0');

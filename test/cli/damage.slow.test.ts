@@ -12,7 +12,7 @@ import { expectExit, holdScaleDown, jsonOf, QUICK, useLab } from './support.js';
 
 const user = useLab();
 const UPGRADE = ['upgrade', 'apply', '--core=cluster-api:v1.10.1', ...QUICK];
-const CLAIMS = { ...CONFIG_MAP, namespace: HOME, name: 'pawl-claims' };
+const LOCKS = { ...CONFIG_MAP, namespace: HOME, name: 'pawl-claims' };
 
 beforeEach(async () => {
   await resetSamples(user.lab);
@@ -32,7 +32,7 @@ async function expectToFinish(...args: string[]) {
   expect(jsonOf(await user.run(...args, '-o', 'json')).outcome).toBe('done');
   expect(await user.versions()).toMatchObject({ 'cluster-api': 'v1.10.1' });
   expect((await user.lab.kube.get(CORE)).status.availableReplicas).toBe(1);
-  expect((await readLockTable(user.lab.kube)).claims).toEqual([]);
+  expect((await readLockTable(user.lab.kube)).locks).toEqual([]);
 }
 
 test('with the providers down, each signal and a broken PAWL_HOME name a way to finish', async () => {
@@ -92,19 +92,19 @@ test.each(['deleted', 'edited'])('a run whose pinned plan was %s is superseded',
   await expectToFinish(...UPGRADE, `--supersede=${run}`);
 });
 
-test('a claim that was edited stops every command, and once it is removed the same command finishes', async () => {
+test('a lock that was edited stops every command, and once it is removed the same command finishes', async () => {
   await blockInVerify();
-  await user.lab.kube.patch(CLAIMS, 'merge', { data: { 'claim.cluster': '{"run": "mine"}' } });
+  await user.lab.kube.patch(LOCKS, 'merge', { data: { 'claim.cluster': '{"run": "mine"}' } });
   expect(expectExit(await user.run('resume'), 1).stderr).toMatch(/key claim\.cluster of .* Or remove the key/s);
-  await user.lab.kube.patch(CLAIMS, 'merge', { data: { 'claim.cluster': null } });
+  await user.lab.kube.patch(LOCKS, 'merge', { data: { 'claim.cluster': null } });
   await expectToFinish(...UPGRADE);
 });
 
-test('a run whose claim is deleted under it stops, and the same command finishes', async () => {
+test('a run whose lock is deleted under it stops, and the same command finishes', async () => {
   const release = await holdScaleDown(user.lab);
   const command = user.start(...UPGRADE);
   await command.says(/\] Scale down/);
-  await user.lab.kube.delete(CLAIMS);
+  await user.lab.kube.delete(LOCKS);
   expect(expectExit(await command.ended, 1).text).toMatch(/deleted from pawl-system\. Run the command again/);
   await release();
   await expectToFinish(...UPGRADE);

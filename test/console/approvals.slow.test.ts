@@ -293,7 +293,7 @@ describe('a record', () => {
     return { web, input, run, id };
   }
   const reasonOf = async (name) => (await team.lab.kube.get({ ...UPGRADE, name })).status.conditions[0].reason;
-  const CLAIMS = { ...CONFIG_MAP, namespace: 'pawl-system', name: 'pawl-claims' };
+  const LOCKS = { ...CONFIG_MAP, namespace: 'pawl-system', name: 'pawl-claims' };
 
   test('says that a rollback was refused, and why', async () => {
     const { web, run, id } = await stalled();
@@ -308,19 +308,19 @@ describe('a record', () => {
     expect((await run.result()).outcome).toBe('done');
   });
 
-  test('is closed by a run whose claim is deleted under it', async () => {
+  test('is closed by a run whose lock is deleted under it', async () => {
     const { run, id } = await stalled();
-    await team.lab.kube.delete(CLAIMS);
+    await team.lab.kube.delete(LOCKS);
     expect((await run.result()).outcome).toBe('superseded');
     expect([await reasonOf(id), (await recordOf(id, 'dev')).outcome]).toEqual(['Abandoned', 'abandoned']);
   });
 
-  test.each(['the claims', 'its claim'])('is closed by the next run, with its workflow and %s gone', async (gone) => {
+  test.each(['the locks', 'its lock'])('is closed by the next run, with its workflow and %s gone', async (gone) => {
     const { web, input, run, id } = await stalled();
     await run.handle.terminate();
     expect((await recordOf(id, 'dev')).outcome).toBeUndefined();
-    if (gone === 'the claims') await team.lab.kube.delete(CLAIMS);
-    else await team.lab.kube.patch(CLAIMS, 'merge', { data: { [`claim.workload.${web.namespace}.web`]: null } });
+    if (gone === 'the locks') await team.lab.kube.delete(LOCKS);
+    else await team.lab.kube.patch(LOCKS, 'merge', { data: { [`claim.workload.${web.namespace}.web`]: null } });
     expect((await recordOf(id, 'dev')).outcome).toBe('abandoned');
     web.setFaults({});
     await web.settle();

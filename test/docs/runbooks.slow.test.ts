@@ -49,7 +49,7 @@ const crash = (version) => samples.lab.kubelet.crashing.add(sampleImage('cluster
 /** Waits until the cluster, too, has been told. */
 async function blocked(run) {
   const status = await run.until('blocked');
-  await waitFor('the claim', async () => (await readLockTable(samples.lab.kube)).claims[0].view.phase === 'blocked');
+  await waitFor('the lock', async () => (await readLockTable(samples.lab.kube)).locks[0].view.phase === 'blocked');
   return status.run;
 }
 

@@ -53,7 +53,7 @@ async function expectEverywhere(core, infrastructure) {
     const deployment = await kube.get(CORE);
     expect(managerOf(deployment).image).toContain(`:${core}`);
     expect([deployment.spec.replicas, rolloutGap(deployment)]).toEqual([1, undefined]);
-    expect((await readLockTable(kube)).claims).toEqual([]);
+    expect((await readLockTable(kube)).locks).toEqual([]);
   }
 }
 

@@ -376,7 +376,7 @@ describe.concurrent('a fleet', () => {
 
   test('plans a cluster again, once, where another run came first since its plan', async () => {
     const { world, start } = rig.open(['a']);
-    world.faults.set('a', 'claimed');
+    world.faults.set('a', 'locked');
     const fleet = await start({ waves: [['a']] });
     expect(statesOf(await fleet.until('blocked'))).toEqual({ a: 'failed' });
     expect(world.started).toEqual(['a', 'a']);

@@ -38,7 +38,7 @@ export class World {
   verifying;
   /** The input of each cluster's latest run. */
   readonly inputs = new Map();
-  /** By cluster: `unreachable`, `refuses` or `claimed` (its run), `blocks`, `rolls` (Machines), `hangs` or `unhealthy`. */
+  /** By cluster: `unreachable`, `refuses` or `locked` (its run), `blocks`, `rolls` (Machines), `hangs` or `unhealthy`. */
   readonly faults = new Map();
   /** Clusters in the order in which their runs began. */
   readonly started = [];
@@ -100,7 +100,7 @@ export class World {
         if (stale.length > 0) return { kind: 'refused', causes: stale };
         this.started.push(cluster);
         this.inputs.set(cluster, input);
-        const check = { refuses: 'test', claimed: 'claim' }[this.faults.get(cluster)];
+        const check = { refuses: 'test', locked: 'claim' }[this.faults.get(cluster)];
         if (check) return { kind: 'refused', causes: [{ check, message: 'A check failed.', remedy: 'Mend it.' }] };
         this.mostAtOnce = Math.max(this.mostAtOnce, this.working.add(cluster).size);
         targets.set(cluster, input.certManagerVersion);
@@ -110,9 +110,9 @@ export class World {
       },
       claimRun: async ({ type, run, input: { cluster } }) => ({
         kind: 'claimed',
-        ticket: { cluster, uid: cluster, type, scope: 'cluster', run, epoch: 1, leaseMs: 1000 },
+        lockRef: { cluster, uid: cluster, type, scope: 'cluster', run, epoch: 1, leaseMs: 1000 },
       }),
-      pullImages: async ({ ticket: { cluster } }) => {
+      pullImages: async ({ lockRef: { cluster } }) => {
         this.queues.set(cluster, activityInfo().taskQueue);
         const fault = this.faults.get(cluster);
         if (fault === 'blocks') return { state: 'blocked', cause: 'An image cannot be pulled.', triedMs: 0 };
@@ -123,7 +123,7 @@ export class World {
       },
       markRun: async () => ({ state: 'marked', controllersDown: false }),
       judgeUndo: async () => ({ state: 'allowed', undo: {} }),
-      releaseRun: async ({ ticket: { cluster }, args }) => {
+      releaseRun: async ({ lockRef: { cluster }, args }) => {
         if (args.outcome === 'done') this.versions.set(cluster, targets.get(cluster));
         this.working.delete(cluster);
         return { state: 'done', triedMs: 0 };

@@ -124,7 +124,7 @@ export async function runKilledInEachStep(lab, args, env, scope = 'cluster') {
     if (!isWrite || (!entering && /\/(leases|events|upgrades)\b|pawl-system\/secrets/.test(path))) return undefined;
     return {
       async after() {
-        const step = (await readLockTable(lab.kube)).claims.find((claim) => claim.scope === scope)?.position.step;
+        const step = (await readLockTable(lab.kube)).locks.find((lock) => lock.scope === scope)?.position.step;
         if (!step || moments.has(`${step} ${entering}`)) return;
         moments.add(`${step} ${entering}`);
         steps.add(step);

@@ -25,7 +25,7 @@ function follow(advice: string[], verb: string, home: string) {
 }
 
 async function expectEnded(run: string, reason: string) {
-  expect((await readLockTable(lab.kube)).claims).toEqual([]);
+  expect((await readLockTable(lab.kube)).locks).toEqual([]);
   expect(conditionOf(await lab.kube.get({ ...UPGRADE, name: run }), 'Ready').reason).toBe(reason);
   expect((await lab.kube.get(CORE)).status.availableReplicas).toBe(1);
   const clusters = await lab.kube.list(cluster(''));

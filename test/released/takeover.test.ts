@@ -14,7 +14,7 @@ import { startHarness } from '../support/harness.js';
 import { CORE, managerOf } from '../support/samples.js';
 import { restore, versionsWith } from './stored-run.js';
 
-const COMMAND = { startTimer: 2, modifyWorkflowProperties: 16 };
+const COMMAND = { scheduleActivityTask: 1, startTimer: 2, modifyWorkflowProperties: 16 };
 
 let h;
 beforeAll(async () => {
@@ -47,12 +47,12 @@ async function restoreLock(version, home?) {
   const { run } = await restore(version, h.lab, home);
   h.lab.clearFaults();
   await h.lab.waitUntilWorking([await h.lab.kube.get(CORE)]);
-  const [{ input }] = (await readLockTable(h.lab.kube)).claims;
+  const [{ input }] = (await readLockTable(h.lab.kube)).locks;
   return { run, input: { ...input, cluster: 'lab' } };
 }
 
 async function expectUpgraded() {
-  expect((await readLockTable(h.lab.kube)).claims).toEqual([]);
+  expect((await readLockTable(h.lab.kube)).locks).toEqual([]);
   const core = await h.lab.kube.get(CORE);
   expect([managerOf(core).image, core.status.availableReplicas]).toEqual([expect.stringMatching(/:v1\.10\.1$/), 1]);
 }
@@ -82,6 +82,30 @@ describe.each(versionsWith('blocked-run'))('a run of pawl %s whose history does 
     expect(resumed.text).toContain('taking it over from the cluster');
     await expectUpgraded();
   });
+});
+
+test('an activity that an earlier release scheduled is carried out with the argument that it stored', async () => {
+  const { input } = await restoreLock('0.2.0');
+  const [{ type, scope, run, epoch, leaseMs, attempt, position, view }] = (await readLockTable(h.lab.kube)).locks;
+  const { uid } = (await h.lab.kube.get({ apiVersion: 'v1', kind: 'Namespace', name: 'kube-system' })).metadata;
+  const ticket = { cluster: 'lab', uid, type, scope, run, epoch, leaseMs };
+  const call = { ticket, turn: attempt[0] + 1, afterFailure: false, position, view: { ...view, phase: 'paused' } };
+  const old = await h.start(type, input);
+  const service = h.client.workflowService;
+  const taskQueue = { name: h.taskQueue };
+  const { taskToken } = await service.pollWorkflowTaskQueue({ namespace: 'default', taskQueue });
+  const scheduleActivityTaskCommandAttributes = {
+    activityId: '1',
+    activityType: { name: 'markRun' },
+    taskQueue,
+    input: { payloads: [defaultPayloadConverter.toPayload(call)] },
+    startToCloseTimeout: { seconds: 60 },
+  };
+  const commands = [{ commandType: COMMAND.scheduleActivityTask, scheduleActivityTaskCommandAttributes }];
+  await service.respondWorkflowTaskCompleted({ namespace: 'default', taskToken, commands });
+  await h.startWorker();
+  await waitFor('the pause', async () => (await readLockTable(h.lab.kube)).locks[0].view.phase === 'paused');
+  await old.handle.terminate();
 });
 
 const replaceAll = () => replaceOldWorkflows(h.client, h.taskQueue, pino({ level: 'silent' }));

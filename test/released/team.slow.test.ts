@@ -25,7 +25,7 @@ describe.each(versionsWith('team'))('what a team stored with pawl %s', (version)
   });
   afterAll(() => Promise.all([harness?.stop(), gitea?.stop()]));
 
-  /** The API server chooses UIDs, so the pinned plan is made to name this lab's. */
+  /** The API server chooses UIDs, so the saved plan is made to name this lab's. */
   async function repin(web) {
     const { kube } = harness.lab;
     const pin = await load(kube, git.run, 'plan');

@@ -49,8 +49,8 @@ async function control(runs: Runs, command: Command, action: Control, id: string
     throw refusal('run/none-unfinished', none, '`pawl list` shows the runs.');
   }
   // The same command again goes on with its rollback. Undoing that takes its id.
-  if (action === 'rollback' && id === undefined && known.claim && isRollback(known))
-    return rollBack({ ...(await import('../../api/options.js')).requestOf(known.claim.input), type: known.type });
+  if (action === 'rollback' && id === undefined && known.lock && isRollback(known))
+    return rollBack({ ...(await import('../../api/options.js')).requestOf(known.lock.input), type: known.type });
   if (action === 'rollback') assertNoPlanFlags(command, known.run);
 
   const said = { by: whoAmI(), planDigest };
@@ -70,7 +70,7 @@ async function control(runs: Runs, command: Command, action: Control, id: string
     return output.result({ run: known.run, workflowId: ref.workflowId, message }, () => [message]);
   runs.observer.noteOnce(message);
   if (fleet) return reportFleet(command, await runs.followFleet(ref), action === 'abort');
-  reportControl(command, action, await runs.follow(ref, outdated), known.claim?.view.mode);
+  reportControl(command, action, await runs.follow(ref, outdated), known.lock?.view.mode);
   await runs.finishOthers(ref.workflowId);
 }
 

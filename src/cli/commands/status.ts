@@ -24,7 +24,7 @@ async function status(runs: Runs, command: Command, id: string | undefined): Pro
   if (known.type === 'upgradeFleet' && known.workflow)
     return reportFleetStatus(command, await runs.fleetStatus(known.workflow));
   // The last status of a terminated run that holds no lock would offer controls that nothing takes.
-  const { status: shown, unserved } = known.terminated && !known.claim ? {} : await runs.statusOf(known);
+  const { status: shown, unserved } = known.terminated && !known.lock ? {} : await runs.statusOf(known);
   if (unserved) output.note(`${unserved.message} This is what was recorded last.${shown ? '' : ` ${unserved.remedy}`}`);
   reportStatus(command, summaryOf(known), shown);
 }

@@ -44,7 +44,7 @@ export function addRunRoutes(app: FastifyInstance, { runs, settings, accessOf }:
   async function find(access: Access, { params: { run }, query }: FastifyRequest<OfRun>): Promise<KnownRun> {
     const among = access.clusters.map(({ name }) => name).filter((name) => name === (query.cluster ?? name));
     const known = (await runs.find({ purpose: 'status', id: run, closed: 1, among })).find((each) => each.run === run);
-    if (known?.workflow || known?.claim) return known;
+    if (known?.workflow || known?.lock) return known;
     const message = say`Temporal has no run "${{ run }}", and it holds no lock.`;
     throw refusal('run/not-found', message, 'If it is an old one, search for it under History.');
   }

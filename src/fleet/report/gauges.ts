@@ -32,7 +32,7 @@ export function gaugesOf(reports: ClusterReport[], readAt: Date): Promise<string
   const skew = gauge('workload_skew_minors', 'How far the oldest kubelet is behind.', ...OF_WORKLOAD);
   const machines = gauge('workload_machines', 'Its Machines.', ...OF_WORKLOAD);
   const ready = gauge('workload_machines_ready', 'Those with a Node that is ready.', ...OF_WORKLOAD);
-  const open = gauge('workload_run_open', '1 while a run has claimed it.', ...OF_WORKLOAD);
+  const open = gauge('workload_run_open', '1 while a run has locked it.', ...OF_WORKLOAD);
   const obstacles = gauge('workload_obstacles', 'Things in the way of its next upgrade.', ...OF_WORKLOAD);
 
   for (const report of reports) {

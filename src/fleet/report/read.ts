@@ -45,18 +45,18 @@ export async function reportOn(
     return faultText(error);
   };
   try {
-    const { session, uid, version, locks } = await withDeadline({ ...FIRST_ANSWER, signal }, async (limited) => {
+    const { session, uid, version, table } = await withDeadline({ ...FIRST_ANSWER, signal }, async (limited) => {
       const session = await clusters.open(cluster);
       redactor = session.redactor;
       const kube = session.kube.withSignal(limited);
-      const [uid, version, locks] = await Promise.all([clusterUid(kube), kube.serverVersion(), readLockTable(kube)]);
-      return { session, uid, version, locks };
+      const [uid, version, table] = await Promise.all([clusterUid(kube), kube.serverVersion(), readLockTable(kube)]);
+      return { session, uid, version, table };
     });
     const now = new Date();
-    const run = openRunOf(locks.claims.find(({ scope }) => scope === WHOLE_CLUSTER));
+    const run = openRunOf(table.locks.find(({ scope }) => scope === WHOLE_CLUSTER));
     const parts: ReportPart[] = [];
     const all = <Each>(pick: (part: ReportPart) => Each[] | undefined) => parts.flatMap((part) => pick(part) ?? []);
-    const common = { session, uid, locks, now, progress: (text: string) => progress(redactor.text(text)) };
+    const common = { session, uid, table, now, progress: (text: string) => progress(redactor.text(text)) };
     for (const reporter of REPORTERS) {
       const components = all((part) => part.components);
       const reading = withDeadline({ ...EACH_PART, signal }, (limited) =>

@@ -25,7 +25,7 @@ export async function faultsOfGate(context: GateContext): Promise<Cause[]> {
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     // Scripts know every such fault by the check `gate`, also one of a file or a cluster that the gate names.
-    return error.causes.map(({ check, code = check, ...rest }) => ({
+    return error.causes.map(({ check, code, ...rest }) => ({
       ...rest,
       check: 'gate',
       code: check === 'gate' ? code : `gate/${code.replace('/', '-')}`,

@@ -4,16 +4,16 @@ import { GATE_POINTS, type GatePoint, workloadOf } from '../../api/gates.js';
 import type { RunOptions } from '../../api/options.js';
 import { say } from '../../api/reasons.js';
 import { failuresOf, orPass } from '../checks.js';
-import type { Draft, Operation, PlanContext } from '../operation.js';
+import type { KindPlan, Operation, PlanContext } from '../operation.js';
 import { faultsOfGate } from './gate.js';
 
 /** Adds the request's gates to a kind's plan: a line for each point, and a failed check for each that cannot be asked. */
 export async function withGates<Details, Pinned>(
-  draft: Draft<Details, Pinned>,
+  draft: KindPlan<Details, Pinned>,
   operation: Operation,
   { session, signal, run = 'plan' }: PlanContext,
   input: RunOptions,
-): Promise<Draft<Details, Pinned>> {
+): Promise<KindPlan<Details, Pinned>> {
   const points = (Object.keys(GATE_POINTS) as GatePoint[]).filter((point) => input.gates?.[point]?.length);
   if (points.length === 0) return draft;
   const { clusters, redactor } = session;

@@ -5,13 +5,13 @@ import { advice, command, control, joined, option } from '../../api/remedies.js'
 import { awaitsOperator, type RunType } from '../../api/run.js';
 import type { PlanContext } from '../operation.js';
 import { isBeingWorkedOn } from './lease.js';
-import { type Claim, type LockTable, scopesOverlap, workloadOfScope } from './table.js';
+import { type Lock, type LockTable, scopesOverlap, workloadOfScope } from './table.js';
 
-export function holdersOf(locks: LockTable, scope: string): Claim[] {
-  return locks.claims.filter((claim) => scopesOverlap(claim.scope, scope));
+export function holdersOf(table: LockTable, scope: string): Lock[] {
+  return table.locks.filter((lock) => scopesOverlap(lock.scope, scope));
 }
 
-export function heldBy({ run, type, scope, view }: Claim, active = false): Refusal {
+export function heldBy({ run, type, scope, view }: Lock, active = false): Refusal {
   const workload = workloadOfScope(scope);
   const what = workload ? say`The workload cluster ${{ workload }}` : say`The cluster "${{ cluster: view.cluster }}"`;
   const locked = say`${what} is locked by run ${{ run }} (${{ type }}, workflow ${{ workflowId: view.workflowId }})`;
@@ -27,7 +27,7 @@ export function heldBy({ run, type, scope, view }: Claim, active = false): Refus
 }
 
 /** Refuses to displace a run on which a worker is active. That takes one period of its lease to tell. */
-export async function assertIdle({ kube, signal, progress }: PlanContext, holder: Claim): Promise<void> {
+export async function assertIdle({ kube, signal, progress }: PlanContext, holder: Lock): Promise<void> {
   if (awaitsOperator(holder.view)) return;
   progress(`Watching whether a worker is still active on run ${holder.run}`);
   if (await isBeingWorkedOn(kube, holder, signal)) throw heldBy(holder, true);
@@ -35,18 +35,18 @@ export async function assertIdle({ kube, signal, progress }: PlanContext, holder
 
 /** Refuses an input that names a run to adopt or supersede which holds no lock here. */
 export function assertNamedRunHolds(
-  locks: LockTable,
+  table: LockTable,
   type: RunType,
   scope: string,
   { adopt, supersede }: RunOptions,
 ): void {
   const run = adopt?.run ?? supersede;
   if (run === undefined) return;
-  const holder = locks.claims.find((claim) => claim.scope === scope);
+  const holder = table.locks.find((lock) => lock.scope === scope);
   if (holder?.run === run) assertMaySucceed(type, holder);
   // The latter is the same command again, after the run that it started has lost its workflow.
   if (holder?.run === run || (!adopt && holder?.input.supersede === run)) return;
-  const outcome = locks.finished.find((each) => each.run === run)?.outcome;
+  const outcome = table.finished.find((each) => each.run === run)?.outcome;
   const remedy = advice`To see the unfinished runs: ${command`pawl list`}`;
   if (outcome) throw refusal('claim/run-ended', say`Run ${{ run }} has already ended (${{ outcome }}).`, remedy);
   throw refusal('claim/not-holder', say`Run ${{ run }} does not hold the lock that this request needs.`, remedy);
@@ -58,7 +58,7 @@ const ALSO_FINISHES: Record<RunType, RunType[]> = {
 };
 
 /** Only a plan of the same kind can see to what a run has left half done. */
-function assertMaySucceed(type: RunType, holder: Claim): void {
+function assertMaySucceed(type: RunType, holder: Lock): void {
   if (type === holder.type || ALSO_FINISHES[type]?.includes(holder.type)) return;
   throw refusal(
     'claim/other-type',

@@ -5,7 +5,7 @@ import { readLockTable } from './table.js';
 
 /** The runs that the cluster itself knows, with no need for Temporal. */
 export async function runsOf(kube: KubeClient, cluster: string): Promise<ClusterRuns> {
-  const [uid, { claims, finished }] = await Promise.all([clusterUid(kube), readLockTable(kube)]);
-  const unfinished = claims.map(({ view, scope, input }) => ({ view, scope, input }));
+  const [uid, { locks, finished }] = await Promise.all([clusterUid(kube), readLockTable(kube)]);
+  const unfinished = locks.map(({ view, scope, input }) => ({ view, scope, input }));
   return { cluster, uid, unfinished, finished };
 }

@@ -1,4 +1,4 @@
-import type { Ticket } from '../../api/activities.js';
+import type { LockRef } from '../../api/activities.js';
 import { durationMs } from '../../api/duration.js';
 import type { FinishedRun, Outcome, RunView } from '../../api/run.js';
 import type { ClusterSession } from '../../config/clusters.js';
@@ -7,7 +7,7 @@ import { concurrently } from '../../kube/concurrently.js';
 import { closeIfAbandoned } from '../record/abandoned.js';
 import { dateRecord, deleteOldRecords, updateRecord } from '../record/record.js';
 import { discard } from '../store.js';
-import { unlessRejected } from './claim.js';
+import { unlessRejected } from './acquire.js';
 import { dropLease } from './lease.js';
 import { readLockTable, updateLockTable } from './table.js';
 import type { WriteGuard } from './write-guard.js';
@@ -31,14 +31,14 @@ export async function release(
   kube: KubeClient,
   guard: WriteGuard,
   { settings: { retention }, clusters }: ClusterSession,
-  { ticket, view, outcome }: { ticket: Ticket; view: RunView; outcome: Outcome },
+  { lockRef, view, outcome }: { lockRef: LockRef; view: RunView; outcome: Outcome },
 ): Promise<void> {
   const { writer } = guard;
-  const { run, type, scope } = ticket;
+  const { run, type, scope } = lockRef;
   const now = Date.now();
   const ended: FinishedRun = { run, type, scope, outcome, finishedAt: new Date(now).toISOString() };
-  const { claims, finished } = await readLockTable(kube);
-  const kept = new Set([...claims, ...retained([ended, ...finished], retention.runs, now)].map((each) => each.run));
+  const { locks, finished } = await readLockTable(kube);
+  const kept = new Set([...locks, ...retained([ended, ...finished], retention.runs, now)].map((each) => each.run));
   const expired = new Set(finished.map((each) => each.run).filter((each) => !kept.has(each)));
   const oldestRecord = new Date(Math.max(0, now - durationMs(retention.history ?? DEFAULT_HISTORY)));
   const unknown = new Set<string>();
@@ -52,13 +52,13 @@ export async function release(
     }).then(() => concurrently(unknown, (owner) => unlessRejected(closeIfAbandoned(kube, owner)))),
     concurrently(expired, (owner) => unlessRejected(dateRecord(kube, writer, owner))),
     unlessRejected(deleteOldRecords(kube, writer, oldestRecord, kept)),
-    dropLease(kube, writer, ticket),
+    dropLease(kube, writer, lockRef),
     unlessRejected(updateRecord(kube, writer, { ...view, phase: 'finished', outcome }, clusters.config.console)),
   ]);
-  await updateLockTable(kube, (locks) => {
-    const claim = guard.claimIn(locks);
-    locks.claims = locks.claims.filter((each) => each !== claim);
-    locks.finished = [ended, ...locks.finished.filter((each) => !expired.has(each.run))];
+  await updateLockTable(kube, (table) => {
+    const lock = guard.lockIn(table);
+    table.locks = table.locks.filter((each) => each !== lock);
+    table.finished = [ended, ...table.finished.filter((each) => !expired.has(each.run))];
     return true;
   });
 }

@@ -11,7 +11,7 @@ import { nameOf } from '../../kube/objects.js';
 import { CONFIG_MAP, type ConfigMap } from '../../kube/types.js';
 import { Writer } from '../../kube/writer.js';
 import { assertKnownFormat, HOME, MANAGED_BY_PAWL, parseStored } from '../home.js';
-import { migratedClaim } from '../migration.js';
+import { migratedLock } from '../migration.js';
 
 export const WHOLE_CLUSTER = 'cluster';
 
@@ -36,7 +36,7 @@ export function lastFinishedIn({ finished }: LockTable, scope: string): string |
 /** An activity attempt: the workflow's turn, then Temporal's attempt number. Later ones compare higher. */
 export type AttemptId = [turn: number, attempt: number];
 
-export interface Claim {
+export interface Lock {
   run: string;
   type: RunType;
   scope: string;
@@ -60,14 +60,14 @@ export interface Claim {
 
 /** Who holds the cluster, and which runs have ended. One ConfigMap, so one compare-and-swap settles any race. */
 export interface LockTable {
-  claims: Claim[];
+  locks: Lock[];
   /** Newest first. */
   finished: FinishedRun[];
 }
 
 const TABLE = { ...CONFIG_MAP, namespace: HOME, name: 'pawl-claims' };
 const FORMAT = '1';
-const CLAIM_PREFIX = 'claim.';
+const LOCK_PREFIX = 'claim.';
 
 /** The runs of one worker take turns, since of those that write at once all but one fail. One that hangs is passed. */
 const nextTurns = new WeakMap<ClusterAccess, Promise<unknown>>();
@@ -75,7 +75,7 @@ const LONGEST_TURN_MS = 2000;
 
 const anObject = z.looseObject({});
 /** Only what no run can do without; a later release may have added to it. */
-const claimSchema = z.looseObject({
+const lockSchema = z.looseObject({
   run: z.string(),
   scope: z.string(),
   epoch: z.number(),
@@ -90,7 +90,7 @@ export async function readLockTable(kube: KubeClient): Promise<LockTable> {
 }
 
 /** `edit` changes the lock table in place and says whether it did. It runs again if someone else wrote first. */
-export function updateLockTable(kube: KubeClient, edit: (locks: LockTable) => boolean): Promise<void> {
+export function updateLockTable(kube: KubeClient, edit: (table: LockTable) => boolean): Promise<void> {
   const turn = nextTurns.get(kube.access) ?? Promise.resolve();
   const update = turn.then(() => swap(kube, edit));
   const overdue = turn.then(() => sleep(LONGEST_TURN_MS, undefined, { ref: false }));
@@ -98,13 +98,13 @@ export function updateLockTable(kube: KubeClient, edit: (locks: LockTable) => bo
   return update;
 }
 
-async function swap(kube: KubeClient, edit: (locks: LockTable) => boolean): Promise<void> {
+async function swap(kube: KubeClient, edit: (table: LockTable) => boolean): Promise<void> {
   // Other writes are checked against the lock table; its own need only the compare-and-swap.
   await unguarded(kube).upsert<ConfigMap>(TABLE, (live) => {
-    const locks = decode(live);
-    if (!edit(locks)) return undefined;
+    const table = decode(live);
+    if (!edit(table)) return undefined;
     const metadata = live?.metadata ?? { name: TABLE.name, namespace: HOME, labels: MANAGED_BY_PAWL };
-    return { ...CONFIG_MAP, metadata, data: encode(locks) };
+    return { ...CONFIG_MAP, metadata, data: encode(table) };
   });
 }
 
@@ -113,8 +113,8 @@ export function unguarded(kube: KubeClient): Writer {
   return new Writer(kube, async () => {});
 }
 
-function encode({ claims, finished }: LockTable): Record<string, string> {
-  const entries = claims.map((claim) => [CLAIM_PREFIX + claim.scope, JSON.stringify(claim)]);
+function encode({ locks, finished }: LockTable): Record<string, string> {
+  const entries = locks.map((lock) => [LOCK_PREFIX + lock.scope, JSON.stringify(lock)]);
   return { format: FORMAT, finished: JSON.stringify(finished), ...Object.fromEntries(entries) };
 }
 
@@ -127,7 +127,7 @@ function decode(live: ConfigMap | undefined): LockTable {
     const text = say`The key ${{ key }} of ${{ object }} is not as pawl wrote it.`;
     return parseStored(data[key] ?? '[]', schema, permanent('stored/lock-damaged', text, { remedy }));
   };
-  const keys = Object.keys(data).filter((key) => key.startsWith(CLAIM_PREFIX));
-  const claims = keys.map((key) => parse(key, claimSchema)) as Claim[];
-  return { claims: claims.map(migratedClaim), finished: parse('finished', z.array(anObject)) as FinishedRun[] };
+  const keys = Object.keys(data).filter((key) => key.startsWith(LOCK_PREFIX));
+  const locks = keys.map((key) => parse(key, lockSchema)) as Lock[];
+  return { locks: locks.map(migratedLock), finished: parse('finished', z.array(anObject)) as FinishedRun[] };
 }

@@ -6,9 +6,9 @@ import type { KubeClient } from '../../kube/client.js';
 import type { PlanContext } from '../operation.js';
 import { isPinned, readPin } from '../plan/pin.js';
 import { digestObjections, requestDigest } from '../plan/planning.js';
-import { recordClaim, ticketOf, withdraw } from './claim.js';
+import { recordLock, refOf, withdraw } from './acquire.js';
 import { assertIdle, assertNamedRunHolds, heldBy, holdersOf } from './holders.js';
-import { type Claim, type LockTable, readLockTable, updateLockTable } from './table.js';
+import { type Lock, type LockTable, readLockTable, updateLockTable } from './table.js';
 import { letDisplacedWritersStop, WriteGuard } from './write-guard.js';
 
 export interface TakeoverRequest extends RunRequest {
@@ -21,13 +21,13 @@ export interface TakeoverRequest extends RunRequest {
 /** The unfinished run that this request may try to take over. Refuses where another run holds the lock. */
 export async function findHolder(
   kube: KubeClient,
-  locks: LockTable,
+  table: LockTable,
   type: RunType,
   scope: string,
   input: RunOptions,
-): Promise<Claim | undefined> {
-  assertNamedRunHolds(locks, type, scope, input);
-  const [holder] = holdersOf(locks, scope).filter((claim) => claim.run !== input.supersede);
+): Promise<Lock | undefined> {
+  assertNamedRunHolds(table, type, scope, input);
+  const [holder] = holdersOf(table, scope).filter((lock) => lock.run !== input.supersede);
   if (!holder) return undefined;
   if (input.planOnly) throw heldBy(holder);
   const named = input.adopt?.run === holder.run && holder.type === type;
@@ -42,7 +42,7 @@ export async function findHolder(
 export async function takeOver(context: PlanContext, request: TakeoverRequest): Promise<TakeoverAnswer> {
   const { kube, uid, session } = context;
   const { input, execution } = request;
-  const find = async () => (await readLockTable(kube)).claims.find((claim) => claim.run === request.holder);
+  const find = async () => (await readLockTable(kube)).locks.find((lock) => lock.run === request.holder);
   const seen = await find();
   if (!seen) return { kind: 'vacant' };
 
@@ -55,26 +55,26 @@ export async function takeOver(context: PlanContext, request: TakeoverRequest): 
       await withdraw(kube, seen);
       return { kind: 'vacant' };
     }
-    await updateLockTable(kube, (locks) => {
-      const claim = locks.claims.find((each) => each.run === seen.run);
-      if (!claim || claim.execution === execution) return false;
-      if (claim.epoch !== seen.epoch || String(claim.attempt) !== String(seen.attempt)) throw heldBy(claim, true);
-      Object.assign(claim, { epoch: claim.epoch + 1, execution, attempt: [0, 0], leaseMs: request.leaseMs });
-      claim.view.workflowId = request.workflowId;
+    await updateLockTable(kube, (table) => {
+      const lock = table.locks.find((each) => each.run === seen.run);
+      if (!lock || lock.execution === execution) return false;
+      if (lock.epoch !== seen.epoch || String(lock.attempt) !== String(seen.attempt)) throw heldBy(lock, true);
+      Object.assign(lock, { epoch: lock.epoch + 1, execution, attempt: [0, 0], leaseMs: request.leaseMs });
+      lock.view.workflowId = request.workflowId;
       return true;
     });
   }
 
   await letDisplacedWritersStop();
-  const claim = await find();
-  if (!claim) return { kind: 'vacant' };
-  if (claim.execution !== execution) throw heldBy(claim, true);
-  const ticket = ticketOf(claim, input.cluster, uid);
-  const { plan } = await readPin(kube, session.redactor, ticket);
-  const { position, view } = claim;
+  const lock = await find();
+  if (!lock) return { kind: 'vacant' };
+  if (lock.execution !== execution) throw heldBy(lock, true);
+  const lockRef = refOf(lock, input.cluster, uid);
+  const { plan } = await readPin(kube, session.redactor, lockRef);
+  const { position, view } = lock;
   // A run that was cut off before its first step may have no record yet.
   if (position.mode === 'upgrade' && position.step === undefined) {
-    await recordClaim(kube, new WriteGuard(kube, ticket, claim.attempt).writer, claim, plan);
+    await recordLock(kube, new WriteGuard(kube, lockRef, lock.attempt).writer, lock, plan);
   }
-  return { kind: 'adopted', ticket, input: claim.input, plan, position, view, displaced: seen.view.workflowId };
+  return { kind: 'adopted', lockRef, input: lock.input, plan, position, view, displaced: seen.view.workflowId };
 }

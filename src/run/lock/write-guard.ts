@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Call, type Displaced, describeLostLock, type Ticket } from '../../api/activities.js';
+import { type Call, type Displaced, describeLostLock, type LockRef } from '../../api/activities.js';
 import type { KubeClient } from '../../kube/client.js';
 import { Writer } from '../../kube/writer.js';
 import { canonicalJson } from '../../releases/digest.js';
-import { type AttemptId, type Claim, type LockTable, readLockTable, updateLockTable } from './table.js';
+import { type AttemptId, type Lock, type LockTable, readLockTable, updateLockTable } from './table.js';
 
 /** How long one read of the lock lets an attempt write. Whoever displaces it waits this long before working. */
 const TRUSTED_MS = 500;
@@ -22,35 +22,35 @@ function supersededBy(by: string | undefined): DisplacedError {
 }
 
 /** The lock, if the attempt may still write under it. */
-export function claimIn(locks: LockTable, ticket: Ticket, attempt: AttemptId): Claim {
-  const claim = locks.claims.find((each) => each.scope === ticket.scope);
-  if (!claim && !locks.finished.some(({ run }) => run === ticket.run)) throw supersededBy(undefined);
-  if (claim?.run !== ticket.run) throw supersededBy(claim ? `run ${claim.run}` : 'another workflow');
-  if (claim.epoch !== ticket.epoch) throw supersededBy(`workflow ${claim.view.workflowId}`);
-  if ((claim.attempt[0] - attempt[0] || claim.attempt[1] - attempt[1]) > 0) {
+export function lockIn(table: LockTable, lockRef: LockRef, attempt: AttemptId): Lock {
+  const lock = table.locks.find((each) => each.scope === lockRef.scope);
+  if (!lock && !table.finished.some(({ run }) => run === lockRef.run)) throw supersededBy(undefined);
+  if (lock?.run !== lockRef.run) throw supersededBy(lock ? `run ${lock.run}` : 'another workflow');
+  if (lock.epoch !== lockRef.epoch) throw supersededBy(`workflow ${lock.view.workflowId}`);
+  if ((lock.attempt[0] - attempt[0] || lock.attempt[1] - attempt[1]) > 0) {
     throw new Error('A later attempt of this run has begun.');
   }
-  return claim;
+  return lock;
 }
 
 /** Notes a call in the lock table. A displaced workflow can only leave its controls there, for the one that took over. */
 export function enterCall(
-  locks: LockTable,
+  table: LockTable,
   call: Call,
   attempt: AttemptId,
 ): { changed: boolean; displaced?: Displaced } {
-  const { ticket, position, view, unrecorded = [] } = call;
-  const takenOver = locks.claims.find(({ run, epoch }) => run === ticket.run && epoch !== ticket.epoch);
+  const { lockRef, position, view, unrecorded = [] } = call;
+  const takenOver = table.locks.find(({ run, epoch }) => run === lockRef.run && epoch !== lockRef.epoch);
   if (takenOver && unrecorded.length > 0) {
     takenOver.handedOver = [...new Set([...(takenOver.handedOver ?? []), ...unrecorded])];
     const by = `workflow ${takenOver.view.workflowId}, which has been given its ${unrecorded.join(' and ')}`;
     return { changed: true, displaced: { state: 'superseded', by } };
   }
-  const claim = claimIn(locks, ticket, attempt);
-  const handedOver = claim.handedOver?.filter((control) => !unrecorded.includes(control));
+  const lock = lockIn(table, lockRef, attempt);
+  const handedOver = lock.handedOver?.filter((control) => !unrecorded.includes(control));
   const changed =
-    canonicalJson([claim.position, claim.view, claim.handedOver]) !== canonicalJson([position, view, handedOver]);
-  Object.assign(claim, { attempt, position, view, handedOver });
+    canonicalJson([lock.position, lock.view, lock.handedOver]) !== canonicalJson([position, view, handedOver]);
+  Object.assign(lock, { attempt, position, view, handedOver });
   return handedOver?.length ? { changed, displaced: { state: 'handedOver', controls: handedOver } } : { changed };
 }
 
@@ -69,7 +69,7 @@ export class WriteGuard {
 
   constructor(
     private readonly kube: KubeClient,
-    private readonly ticket: Ticket,
+    private readonly lockRef: LockRef,
     private readonly attempt: AttemptId,
   ) {
     this.writer = new Writer(kube, () => this.check());
@@ -81,9 +81,9 @@ export class WriteGuard {
     const before = now();
     let entered: ReturnType<typeof enterCall> = { changed: false };
     let news = false;
-    await updateLockTable(this.kube, (locks) => {
-      news = !locks.claims.some(({ view }) => canonicalJson(view) === canonicalJson(call.view));
-      entered = enterCall(locks, call, this.attempt);
+    await updateLockTable(this.kube, (table) => {
+      news = !table.locks.some(({ view }) => canonicalJson(view) === canonicalJson(call.view));
+      entered = enterCall(table, call, this.attempt);
       return entered.changed || displaces;
     });
     this.seenAt = before;
@@ -92,23 +92,23 @@ export class WriteGuard {
     return news;
   }
 
-  claimIn(locks: LockTable): Claim {
-    return claimIn(locks, this.ticket, this.attempt);
+  lockIn(table: LockTable): Lock {
+    return lockIn(table, this.lockRef, this.attempt);
   }
 
   private async check(): Promise<void> {
     if (this.age() <= TRUSTED_MS) return;
-    this.reading ??= this.readClaim().finally(() => {
+    this.reading ??= this.readLock().finally(() => {
       this.reading = undefined;
     });
     await this.reading;
   }
 
-  private async readClaim(): Promise<void> {
+  private async readLock(): Promise<void> {
     // An answer that took long may date from before a freeze. Ask again, but let a slow link through in the end.
     for (let asked = 0; asked < 2 && this.age() > TRUSTED_MS; asked++) {
       const before = now();
-      this.claimIn(await readLockTable(this.kube));
+      this.lockIn(await readLockTable(this.kube));
       this.seenAt = before;
     }
   }

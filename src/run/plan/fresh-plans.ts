@@ -38,11 +38,11 @@ export async function freshPlan(
   operation: Operation,
   context: PlanContext,
   input: RunOptions,
-  locks: LockTable,
+  table: LockTable,
 ): Promise<Pin> {
   const { session, run } = context;
   const key = keyOf(operation, context, input);
-  const after = lastFinishedIn(locks, operation.scopeOf(input));
+  const after = lastFinishedIn(table, operation.scopeOf(input));
   const known = plans.get(key);
   plans.delete(key);
   const fits = known?.session === session && known.after === after && (known.run ?? run) === run;

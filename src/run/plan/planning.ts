@@ -103,7 +103,7 @@ function shorten(checks: Check[]): Check[] {
     const hidden = group.slice(CHECKS_SHOWN_PER_NAME);
     if (!hidden[0]) return group;
     const { name, level } = hidden[0];
-    const codes = [...new Set(hidden.flatMap(({ code }) => code ?? []))];
+    const codes = [...new Set(hidden.map(({ code }) => code))];
     const text = say`${{ count: hidden.length, codes }} more like these are not shown.`;
     // The remedy of one finding may name its object, which would be wrong for the rest.
     const isShared = hidden.every(({ remedy }) => remedy === hidden[0]?.remedy);

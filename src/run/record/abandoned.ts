@@ -13,10 +13,10 @@ export function isOpen(record: KubeObject): boolean {
 }
 
 /** The lock table must have been read after the record, which is made only once its run has the lock. */
-export function isAbandoned(record: UpgradeRecord, { claims, finished }: LockTable): boolean {
+export function isAbandoned(record: UpgradeRecord, { locks, finished }: LockTable): boolean {
   // A fleet has no lock.
   if (isOfWholeFleet(record)) return false;
-  return isOpen(record) && ![...claims, ...finished].some(({ run }) => run === record.metadata.name);
+  return isOpen(record) && ![...locks, ...finished].some(({ run }) => run === record.metadata.name);
 }
 
 export function closeIfAbandoned(kube: KubeClient, run: string): Promise<void> {
@@ -31,7 +31,7 @@ export function closeIfAbandoned(kube: KubeClient, run: string): Promise<void> {
 export async function closeAllAbandoned(kube: KubeClient): Promise<void> {
   const open: UpgradeRecord[] = [];
   for await (const record of kube.each(UPGRADE)) if (isOpen(record)) open.push(migratedRecord(record));
-  const locks = await readLockTable(kube);
-  const abandoned = open.filter((record) => isAbandoned(record, locks));
+  const table = await readLockTable(kube);
+  const abandoned = open.filter((record) => isAbandoned(record, table));
   await concurrently(abandoned, ({ metadata }) => closeIfAbandoned(kube, metadata.name));
 }

@@ -9,7 +9,7 @@ import type { KubeClient } from '../../kube/client.js';
 import { isRejection } from '../../kube/errors.js';
 import type { Writer } from '../../kube/writer.js';
 import { canonicalJson, digestOf } from '../../releases/digest.js';
-import type { Claim } from '../lock/table.js';
+import type { Lock } from '../lock/table.js';
 import { migratedRecord } from '../migration.js';
 import { isFresh, verify } from '../statement.js';
 import { AUDIT_ANNOTATION, installCrd, UPGRADE, type UpgradeRecord } from './crd.js';
@@ -30,7 +30,7 @@ export async function statementsUsed(kube: KubeClient, scope: string, run: strin
 }
 
 /** Of an input with statements, it keeps what a reader needs to check them. */
-export function firstAudit({ input, fleet, view: { requester, approvals } }: Claim): Audit {
+export function firstAudit({ input, fleet, view: { requester, approvals } }: Lock): Audit {
   const { signed, cluster: _cluster, reason: _reason, ...rest } = input;
   const request = requestOf(input);
   const options = signed && Object.fromEntries(Object.entries(rest).filter(([key]) => !(key in request)));

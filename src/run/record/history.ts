@@ -36,9 +36,9 @@ export async function readHistory(kube: KubeClient, input: ReadHistoryInput, lin
   do {
     const page = await kube.page(UPGRADE, { limit: RECORDS_PER_LIST, continue: result.more });
     // Locks that cannot be read must not hide the records.
-    const locks = page.items.some(isOpen) ? await readLockTable(kube).catch(() => undefined) : undefined;
+    const table = page.items.some(isOpen) ? await readLockTable(kube).catch(() => undefined) : undefined;
     const entries = await Promise.all(
-      page.items.map((each) => entryOf(migratedRecord(each), input.cluster, locks, link)),
+      page.items.map((each) => entryOf(migratedRecord(each), input.cluster, table, link)),
     );
     result.runs.push(...entries.filter(isWanted));
     result.more = page.continue;
@@ -49,12 +49,12 @@ export async function readHistory(kube: KubeClient, input: ReadHistoryInput, lin
 async function entryOf(
   record: UpgradeRecord,
   cluster: string,
-  locks?: LockTable,
+  table?: LockTable,
   link?: ConsoleLink,
 ): Promise<HistoryEntry> {
   const { request, requestedBy, ...spec } = record.spec;
   const audit = await verifiedAudit(record, link);
-  const outcome = outcomeOf(record, locks);
+  const outcome = outcomeOf(record, table);
   return {
     run: record.metadata.name,
     type: spec.type ?? '',
@@ -74,9 +74,9 @@ async function entryOf(
   };
 }
 
-function outcomeOf(record: UpgradeRecord, locks?: LockTable): RecordedOutcome | undefined {
-  if (locks && isAbandoned(record, locks)) return 'abandoned';
-  const ended = locks?.finished.find(({ run }) => run === record.metadata.name);
+function outcomeOf(record: UpgradeRecord, table?: LockTable): RecordedOutcome | undefined {
+  if (table && isAbandoned(record, table)) return 'abandoned';
+  const ended = table?.finished.find(({ run }) => run === record.metadata.name);
   return outcomeOfReason(conditionOf(record, 'Ready')?.reason) ?? ended?.outcome;
 }
 

@@ -10,7 +10,7 @@ import { conditionOf, type JsonObject, type KubeObject, refOf } from '../../kube
 import { EVENT } from '../../kube/types.js';
 import { retryOnConflict, type Writer } from '../../kube/writer.js';
 import { MANAGED_BY_PAWL } from '../home.js';
-import type { Claim } from '../lock/table.js';
+import type { Lock } from '../lock/table.js';
 import { migratedRecord } from '../migration.js';
 import { auditOfView, firstAudit, scopeLabelOf, updateAudit } from './audit.js';
 import { installCrd, UPGRADE, type UpgradeRecord } from './crd.js';
@@ -34,8 +34,8 @@ export function withRecord(kube: KubeClient, run: string, edit: (record: Upgrade
 }
 
 /** Creates the run's `Upgrade` resource. */
-export async function openRecord(kube: KubeClient, writer: Writer, claim: Claim, plan: Plan): Promise<void> {
-  const { input, scope, view } = claim;
+export async function openRecord(kube: KubeClient, writer: Writer, lock: Lock, plan: Plan): Promise<void> {
+  const { input, scope, view } = lock;
   await installCrd(kube, writer);
   const waived = plan.checks.filter((check) => check.level === 'waived');
   // Applied, because the API server holds back a plain create for two seconds while a CRD is new.
@@ -58,7 +58,7 @@ export async function openRecord(kube: KubeClient, writer: Writer, claim: Claim,
   });
   // The first step writes the controls, once their signatures can be checked.
   await withRecord(kube, view.run, async (record) =>
-    showView(writer, await updateAudit(kube, writer, record, firstAudit(claim)), view),
+    showView(writer, await updateAudit(kube, writer, record, firstAudit(lock)), view),
   );
 }
 

@@ -10,7 +10,7 @@ import type { StateFolder } from './state.js';
 
 const SLOW_JOIN_MS = 8000;
 const SWEEP_MS = 3000;
-const CLAIMED_PHASES = ['running', 'paused', 'blocked'];
+const LOCKED_PHASES = ['running', 'paused', 'blocked'];
 
 export interface HostOptions {
   state: StateFolder;
@@ -82,7 +82,7 @@ async function own(
   { state, clusters, verbosity, note, onLaunch }: HostOptions,
 ): Promise<Host | undefined> {
   await state.seal();
-  await state.markUnclaimedRuns(true);
+  await state.markLocklessRuns(true);
   const server = await EmbeddedServer.launch(state, note);
   onLaunch?.();
   const connecting = connect(server.ready, state);
@@ -124,7 +124,7 @@ async function own(
     clearInterval(sweeping);
     const listing = client.withDeadline(Date.now() + 2000, () => openRunWorkflows(client)).catch(() => undefined);
     const [open] = await Promise.all([listing, worker.stop()]);
-    if (open?.every(({ memo }) => CLAIMED_PHASES.includes(memo?.phase ?? ''))) await state.markUnclaimedRuns(false);
+    if (open?.every(({ memo }) => LOCKED_PHASES.includes(memo?.phase ?? ''))) await state.markLocklessRuns(false);
     await server.stop();
     ownership.release();
   };

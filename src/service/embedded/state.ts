@@ -42,7 +42,7 @@ export class StateFolder {
   private readonly marker: string;
   private readonly keyFile: string;
   private readonly unsealedList: string;
-  private readonly unclaimedMark: string;
+  private readonly locklessMark: string;
   private readonly sources: string;
 
   constructor(env: Environment, uid: string) {
@@ -54,7 +54,7 @@ export class StateFolder {
     this.marker = join(this.path, 'format');
     this.keyFile = join(this.path, 'key');
     this.unsealedList = join(this.path, 'earlier.json');
-    this.unclaimedMark = join(this.path, 'unclaimed');
+    this.locklessMark = join(this.path, 'unclaimed');
     this.sources = join(this.path, 'sources.json');
   }
 
@@ -136,12 +136,12 @@ export class StateFolder {
   }
 
   /** False where the database is known to have no open run that the cluster does not know. */
-  mayHoldUnclaimedRuns(): boolean {
-    return existsSync(this.unclaimedMark);
+  mayHoldLocklessRuns(): boolean {
+    return existsSync(this.locklessMark);
   }
 
-  markUnclaimedRuns(possible: boolean): Promise<void> {
-    return possible ? writeFile(this.unclaimedMark, '') : rm(this.unclaimedMark, { force: true });
+  markLocklessRuns(possible: boolean): Promise<void> {
+    return possible ? writeFile(this.locklessMark, '') : rm(this.locklessMark, { force: true });
   }
 
   /** Only what is safe to keep: a URL may hold a token. */

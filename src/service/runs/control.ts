@@ -42,18 +42,18 @@ export async function sendControl(
 /** A new workflow takes the run over from its lock, with the control as its first order. */
 async function adopt(
   backend: Backend,
-  { run, cluster, claim }: KnownRun,
+  { run, cluster, lock }: KnownRun,
   action: Control,
   { by, statement }: ControlRequest,
 ): Promise<Sent> {
-  if (!claim || action === 'approve')
+  if (!lock || action === 'approve')
     throw refusal(
       'run/not-awaiting-approval',
       say`Run ${{ run }} is not awaiting approval.`,
       `See \`pawl status ${run}\`.`,
     );
-  const { view } = claim;
-  const { supersede: _run, planDigest: _digest, requireApproval: _approval, ...kept } = claim.input;
+  const { view } = lock;
+  const { supersede: _run, planDigest: _digest, requireApproval: _approval, ...kept } = lock.input;
   // The run keeps its own input, so these two say who sends the control.
   const sender = { requestedBy: by, signed: statement ? { request: statement } : undefined };
   const input: RunOptions = { ...kept, ...sender, cluster, adopt: { run, action } };

@@ -85,7 +85,7 @@ async function findHere(backend: Backend, target: LocalTarget, { purpose }: Sear
   const inCluster = await read<ClusterRuns>(backend, 'listRuns', { cluster: target.cluster });
   const state = new StateFolder(process.env, inCluster.uid);
   const controls = purpose === 'control';
-  if (!state.mayHoldUnclaimedRuns() && !(controls && inCluster.unfinished.length > 0))
+  if (!state.mayHoldLocklessRuns() && !(controls && inCluster.unfinished.length > 0))
     return joinRuns(backend, [], [inCluster]);
   const clusters = controls ? (await localTargetOf(target.flags, await state.savedSources())).clusters : undefined;
   await backend.embed({ clusters });
@@ -173,10 +173,10 @@ async function joinRuns(backend: Backend, workflows: Workflows, clusters: Cluste
       const workload = workloadOfScope(scope);
       runs.set(run, { run, type, cluster, workload, phase: 'finished', outcome, time: finishedAt, workflow });
     }
-    for (const claim of unfinished) runs.set(claim.view.run, await holderOf(backend, claim, cluster));
+    for (const lock of unfinished) runs.set(lock.view.run, await holderOf(backend, lock, cluster));
   }
-  for (const { run, cluster, workflow, claim } of runs.values()) {
-    const workflowId = workflow?.workflowId ?? claim?.view.workflowId;
+  for (const { run, cluster, workflow, lock } of runs.values()) {
+    const workflowId = workflow?.workflowId ?? lock?.view.workflowId;
     if (workflowId) backend.lastSeen.set(run, { workflowId, cluster });
   }
   return [...runs.values()].sort(
@@ -184,16 +184,16 @@ async function joinRuns(backend: Backend, workflows: Workflows, clusters: Cluste
   );
 }
 
-async function holderOf(backend: Backend, claim: ClusterRuns['unfinished'][number], readAs: string): Promise<KnownRun> {
-  const { run, type, workload, phase, startedAt: time, workflowId } = claim.view;
+async function holderOf(backend: Backend, lock: ClusterRuns['unfinished'][number], readAs: string): Promise<KnownRun> {
+  const { run, type, workload, phase, startedAt: time, workflowId } = lock.view;
   // The worker may have several names for a cluster, and roles go by the one under which the run was started.
-  const cluster = backend.queues.has(claim.view.cluster) ? claim.view.cluster : readAs;
+  const cluster = backend.queues.has(lock.view.cluster) ? lock.view.cluster : readAs;
   const current = backend.role && (await backend.describe(workflowId));
   // The workflow's id may since have gone to another run.
   const own = current?.memo?.run === run ? current : undefined;
   const workflow = own?.open ? own : undefined;
   const terminated = (own && isTerminated(own)) || undefined;
-  return { run, type, cluster, workload, phase: workflow?.memo?.phase ?? phase, time, claim, workflow, terminated };
+  return { run, type, cluster, workload, phase: workflow?.memo?.phase ?? phase, time, lock, workflow, terminated };
 }
 
 async function noteOpenFleets(backend: Backend): Promise<void> {

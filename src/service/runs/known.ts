@@ -9,7 +9,7 @@ export interface KnownRun extends RunMemo {
   type: string;
   /** When it ended or, if it has not, when it started. */
   time: string;
-  claim?: ClusterRuns['unfinished'][number];
+  lock?: ClusterRuns['unfinished'][number];
   /** On this Temporal server; perhaps closed. `silent`: it was asked just now, and no worker answered. */
   workflow?: RunWorkflow & { silent?: boolean };
   /** Its workflow was ended from outside, so `phase` is the last that it reported. */
@@ -20,8 +20,8 @@ export function needsOperator({ phase }: Pick<RunView, 'phase'>): boolean {
   return phase === 'blocked' || phase === 'paused' || phase === 'awaitingApproval';
 }
 
-export function isUnfinished({ claim, workflow, phase }: KnownRun): boolean {
-  return claim !== undefined || (workflow?.open === true && phase !== 'finished');
+export function isUnfinished({ lock, workflow, phase }: KnownRun): boolean {
+  return lock !== undefined || (workflow?.open === true && phase !== 'finished');
 }
 
 export function isTerminated({ open, memo }: RunWorkflow): boolean {
@@ -31,8 +31,8 @@ export function isTerminated({ open, memo }: RunWorkflow): boolean {
 /** The run with this id or, with none, the only unfinished one, if there is one. */
 export function choose(runs: KnownRun[], id: string | undefined): KnownRun | undefined {
   if (id !== undefined) {
-    const named = runs.find(({ run, claim, workflow }) =>
-      [run, claim?.view.workflowId, workflow?.workflowId].includes(id),
+    const named = runs.find(({ run, lock, workflow }) =>
+      [run, lock?.view.workflowId, workflow?.workflowId].includes(id),
     );
     if (named) return named;
     const ids = runs.map(({ run }) => run);
@@ -48,9 +48,9 @@ export function choose(runs: KnownRun[], id: string | undefined): KnownRun | und
 
 /** What `-o json` and the console's list show of it. */
 export function summaryOf(known: KnownRun) {
-  const { claim, workflow, ...shown } = known;
-  const workflowId = claim?.view.workflowId ?? workflow?.workflowId;
-  const startedAt = claim?.view.startedAt ?? workflow?.startedAt ?? known.time;
+  const { lock, workflow, ...shown } = known;
+  const workflowId = lock?.view.workflowId ?? workflow?.workflowId;
+  const startedAt = lock?.view.startedAt ?? workflow?.startedAt ?? known.time;
   return { ...shown, unfinished: isUnfinished(known), startedAt, workflowId };
 }
 

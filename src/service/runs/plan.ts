@@ -31,7 +31,7 @@ export async function planAhead(
   operation: Operation,
   input: RunOptions,
 ): Promise<Ahead> {
-  if ((await stateFolderOf(target)).mayHoldUnclaimedRuns() || input.supersede || input.adopt) return {};
+  if ((await stateFolderOf(target)).mayHoldLocklessRuns() || input.supersede || input.adopt) return {};
   observer.planning();
   const stop = new AbortController();
   let needsRun = (_ahead: Ahead) => {};
@@ -40,9 +40,9 @@ export async function planAhead(
 
   const about = { progress: observer.doing, signal: stop.signal, expectChanges };
   const planned = directly(target, about, async (context): Promise<Ahead> => {
-    const locks = await readLockTable(context.kube);
-    if (locks.claims.length > 0) return {};
-    const { plan } = await freshPlan(operation, context, input, locks);
+    const table = await readLockTable(context.kube);
+    if (table.locks.length > 0) return {};
+    const { plan } = await freshPlan(operation, context, input, table);
     if (plan.changes || objectionsTo(plan, input, operation.waivable).length > 0) return {};
     return { result: resultOf(NOTHING_TO_DO, plan, input) };
   })

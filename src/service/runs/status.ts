@@ -23,18 +23,18 @@ export type ShownStatus = RunView & Partial<RunStatus> & { noWorker?: true };
  */
 export async function statusOf(
   backend: Backend,
-  { run, phase, claim, workflow, terminated }: KnownRun,
+  { run, phase, lock, workflow, terminated }: KnownRun,
   withinMs = backend.role === 'client' ? undefined : SLOW_QUERY_MS,
 ): Promise<{ status?: ShownStatus; unserved?: Cause }> {
   // To ask an embedded worker that has not begun would set its runs going.
-  if (!workflow || (claim && backend.role === 'owner' && !backend.working))
-    return { status: claim && (await withoutWorkflow(backend.target, claim.view, terminated)) };
+  if (!workflow || (lock && backend.role === 'owner' && !backend.working))
+    return { status: lock && (await withoutWorkflow(backend.target, lock.view, terminated)) };
   backend.work();
   const live = workflow.silent ? undefined : await backend.query<RunStatus>(workflow, withinMs);
-  if (live) return { status: live.run === run ? live : claim?.view };
+  if (live) return { status: live.run === run ? live : lock?.view };
   const unserved = noWorker(workflow.taskQueue);
-  const last = claim?.view ?? (workflow.open ? await lastView(backend, workflow.workflowId) : undefined);
-  if (!last || backend.role !== 'client') return { status: claim?.view, unserved };
+  const last = lock?.view ?? (workflow.open ? await lastView(backend, workflow.workflowId) : undefined);
+  if (!last || backend.role !== 'client') return { status: lock?.view, unserved };
   const startOne = joined([unserved.message, remedyOf(unserved)]);
   const view = { ...last, phase };
   // A run that has stopped needs its operator first, and one that waits for its window holds nothing up.
@@ -62,8 +62,8 @@ async function withoutWorkflow(target: Target, view: RunView, terminated?: true)
 async function isAbandoned(target: Target, run: string): Promise<boolean> {
   if (target.mode === 'client') return false;
   return directly(target, { progress: () => {} }, async ({ kube, signal }) => {
-    const claim = (await readLockTable(kube)).claims.find((each) => each.run === run);
-    return claim !== undefined && seemsIdle(kube, claim, signal);
+    const lock = (await readLockTable(kube)).locks.find((each) => each.run === run);
+    return lock !== undefined && seemsIdle(kube, lock, signal);
   });
 }
 

@@ -137,7 +137,7 @@ export async function directly<Answer>(
   try {
     return redactor.deep(await work({ ...about, progress, session, kube, signal, uid: await uidOf(target) }));
   } catch (error) {
-    const remedy = error instanceof PermanentError && remedyOf(error.details);
+    const remedy = error instanceof PermanentError && remedyOf(error.blockage);
     const { causes } = error instanceof Refusal ? error : refusal('cluster/unreadable', messageOf(error), remedy || '');
     throw new Refusal(redactor.deep(causes));
   }

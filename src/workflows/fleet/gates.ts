@@ -41,7 +41,7 @@ export async function askNextGate(fleet: Fleet, wave: Wave, gating: NonNullable<
   }
   // A halted fleet makes its next call only after a resume.
   Object.assign(gating, { cursor: answer.cursor, resumedFrom: answer.state === 'blocked' ? answer.object : undefined });
-  const { code = 'step/recorded', facts = {} } = migrated(answer);
+  const { code, facts } = migrated(answer);
   if (answer.state === 'waiting') return fleet.waitOn({ code, facts, message: answer.on });
   const without = advice`To go on without this gate: ${control('abort', run)}, take it out of the fleet's file, and start that again.`;
   const text = say`After wave ${{ wave: wave.name, ...facts }}: ${answer.cause}`;

@@ -32,7 +32,9 @@ export function objectionTo(state: RunState, control: Control, planDigest?: stri
       if (mode !== 'upgrade') {
         return `The run's ${mode} is already under way${phase === 'blocked' ? ', and blocked; resume or supersede it' : ''}.`;
       }
-      return control === 'rollback' && !state.ticket ? 'The run has changed nothing yet; abort it instead.' : undefined;
+      return control === 'rollback' && !state.lockRef
+        ? 'The run has changed nothing yet; abort it instead.'
+        : undefined;
   }
 }
 
@@ -79,7 +81,7 @@ function resume(state: RunState): RunState {
 
 /** Goes on where the lock says that the run is, with the controls that it had accepted and that of this workflow. */
 export function adopt(own: RunState, taken: Adopted): RunState {
-  const { ticket, plan, view } = taken;
+  const { lockRef, plan, view } = taken;
   const { requested = [], unattended, begun = false, ...position } = taken.position;
   const { cluster, workload, workflowId } = own.view;
   const action = own.input?.adopt?.action ?? 'resume';
@@ -90,7 +92,7 @@ export function adopt(own: RunState, taken: Adopted): RunState {
   const pending = own.view.pending ?? view.pending;
   const state: RunState = {
     ...own,
-    ticket,
+    lockRef,
     plan,
     position,
     // The run keeps its id, request and history; only the way to reach it is this workflow's.

@@ -6,7 +6,7 @@ import { cause } from '../../api/errors.js';
 import { FLEET_MEMO, type FromFleet } from '../../api/fleet-record.js';
 import { migrated } from '../../api/migration.js';
 import type { RunOptions } from '../../api/options.js';
-import { reason } from '../../api/reasons.js';
+import { reason, say } from '../../api/reasons.js';
 import { awaitsOperator, type Ending, Message, REPLACES_MEMO } from '../../api/run.js';
 import { askForApproval, notApproved, showApprovals } from '../shell/approvals.js';
 import { refusedBy, slowActivities } from '../shell/calls.js';
@@ -18,7 +18,7 @@ import type { Execution } from './execution.js';
 import { viewOf, withWarnings } from './state.js';
 
 const PLAN_ATTEMPTS = 4;
-const CLAIM_ATTEMPTS = 20;
+const LOCK_ATTEMPTS = 20;
 const TAKEOVER_RETRY_MS = { first: 5000, longest: 120_000 };
 const ABORTED: Ending = { outcome: 'aborted', message: 'The run was aborted before it changed anything.' };
 
@@ -51,7 +51,7 @@ export async function open(run: Execution): Promise<Ending | undefined> {
       // No person waits for a worker's own takeover, so that one outlasts an outage, or the last step of the old workflow.
       const mayPass = answer.kind === 'held' || taken.causes.every(({ check }) => check === 'unreachable');
       if (!mayPass || !replacesOldWorkflow()) return refuse(run, taken);
-      run.waitOn(reason('takeover/retrying', `the takeover: ${taken.causes[0]?.message}`));
+      run.waitOn(reason('takeover/retrying', say`the takeover: ${{ cause: taken.causes[0]?.message }}`));
       await waitAtMost(retryMs, () => run.wantsUndo);
     }
     run.setPhase('planning');
@@ -64,7 +64,7 @@ function replacesOldWorkflow(): boolean {
 
 async function takeOver(run: Execution, { input, uid, holder, settings }: Held) {
   run.setPhase('claiming');
-  const taken = await slowActivities(`Take over run ${holder}`, CLAIM_ATTEMPTS, settings.heartbeatMs)
+  const taken = await slowActivities(`Take over run ${holder}`, LOCK_ATTEMPTS, settings.heartbeatMs)
     .takeOverRun({ ...run.request, input, uid, holder, leaseMs: settings.leaseMs })
     .catch(refusedBy);
   if (taken.kind !== 'adopted') return taken;
@@ -78,12 +78,12 @@ async function takeOver(run: Execution, { input, uid, holder, settings }: Held) 
   return taken;
 }
 
-async function start(run: Execution, { input, plan, settings, standing }: Planned): Promise<Ending | undefined> {
+async function start(run: Execution, { input, plan, settings, approval }: Planned): Promise<Ending | undefined> {
   run.state.plan = plan;
   run.state.warningReasons = withWarnings(run.state, warningReasonsOf(plan));
   if (input.planOnly || !hasWork(plan, input)) return endingOfPlan(plan, input);
 
-  const { rules = [], requester, approvals: verified = [] } = standing ?? {};
+  const { rules = [], requester, approvals: verified = [] } = approval ?? {};
   const approvals = [...verified, ...otherApproversOfWave(verified)];
   if (requester) Object.assign(run.view, { requester, requestedBy: requester.name });
   if (rules.length > 0) run.view.rules = rules;
@@ -108,7 +108,7 @@ async function start(run: Execution, { input, plan, settings, standing }: Planne
   const { uid, digest } = plan;
   const { leaseMs, heartbeatMs } = settings;
   const request = { ...run.request, input, uid, digest, leaseMs, view: viewOf(run.state) };
-  const claimed = await slowActivities('Check again, take the lock and save the plan', CLAIM_ATTEMPTS, heartbeatMs)
+  const locked = await slowActivities('Check again, take the lock and save the plan', LOCK_ATTEMPTS, heartbeatMs)
     .claimRun(request)
     .catch((error: unknown) => {
       skipRetiredPatch();
@@ -116,10 +116,10 @@ async function start(run: Execution, { input, plan, settings, standing }: Planne
       const { claimRun } = slowActivities('Release the lock, if it was taken', Number.POSITIVE_INFINITY, heartbeatMs);
       return claimRun({ ...request, giveUpFor: refusedBy(error).causes });
     });
-  if (claimed.kind === 'refused') return refuse(run, claimed);
-  run.state.ticket = claimed.ticket;
+  if (locked.kind === 'refused') return refuse(run, locked);
+  run.state.lockRef = locked.lockRef;
   run.setPhase('running');
-  return wake(run, claimed.displaced);
+  return wake(run, locked.displaced);
 }
 
 /** Those who approved the run's wave, and whom the worker has not verified, by name alone. */

@@ -9,7 +9,7 @@ import { closedWindow } from '../shell/window.js';
 import { Execution } from './execution.js';
 import { open, skipRetiredPatch } from './opening.js';
 import type { Runbook } from './runbook.js';
-import { type ClaimedState, type Command, type Event, isOver, mayContinueAsNew, transition } from './runner.js';
+import { type Command, type Event, isOver, type LockedState, mayContinueAsNew, transition } from './runner.js';
 import type { RunState } from './state.js';
 
 /** A workflow's second argument, which only its own continue-as-new passes. */
@@ -36,7 +36,7 @@ async function runSteps(execution: Execution): Promise<Ending> {
   for (let event: Event = { type: 'ready' }; ; ) {
     skipRetiredPatch();
     const { historyLength, continueAsNewSuggested } = workflowInfo();
-    const { state, command, effects } = transition(execution.state as ClaimedState, event, {
+    const { state, command, effects } = transition(execution.state as LockedState, event, {
       runbook: execution.runbook,
       now: Date.now(),
       historyIsLong: historyLength > LONGEST_HISTORY || continueAsNewSuggested,
@@ -47,7 +47,7 @@ async function runSteps(execution: Execution): Promise<Ending> {
   }
 }
 
-function carryOut(command: Command, execution: Execution, { view, input, settings }: ClaimedState): Promise<Event> {
+function carryOut(command: Command, execution: Execution, { view, input, settings }: LockedState): Promise<Event> {
   const { heartbeatMs } = settings;
   const answered = (call: Promise<unknown>) =>
     call.then(

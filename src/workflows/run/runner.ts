@@ -8,11 +8,11 @@ import {
   type Displaced,
   describeLostLock,
   type Failed,
+  type LockRef,
   type Marked,
   type RunSettings,
   type StepCall,
   type StepReport,
-  type Ticket,
   type UndoQuestion,
   type UndoVerdict,
   type Waiting,
@@ -72,9 +72,9 @@ export interface RunnerContext {
   historyIsLong: boolean;
 }
 
-export type ClaimedState = RunState & { ticket: Ticket; settings: RunSettings };
+export type LockedState = RunState & { lockRef: LockRef; settings: RunSettings };
 
-export function transition(before: ClaimedState, event: Event, context: RunnerContext) {
+export function transition(before: LockedState, event: Event, context: RunnerContext) {
   const next = new Transition({ ...before, view: { ...before.view }, effort: { ...before.effort } }, context);
   const command = next.on(event);
   return { state: next.state, command, effects: next.effects };
@@ -100,7 +100,7 @@ class Transition {
   readonly effects: Effect[] = [];
 
   constructor(
-    public state: ClaimedState,
+    public state: LockedState,
     private readonly context: RunnerContext,
   ) {}
 
@@ -216,7 +216,7 @@ class Transition {
   /** With a `backoff`, the step is failing. `pausing` is what its call was told. */
   private keepWaiting(wait: Waiting, backoff?: Wait, pausing = false): Command {
     const { effort, settings } = this.state;
-    const { on, code = 'step/recorded', facts = {}, progress, object, askAgainInMs } = wait;
+    const { on, code, facts, progress, object, askAgainInMs } = wait;
     const waitsOn = { message: on, code, facts };
     this.waitOn(waitsOn, { progress, failing: backoff && true });
     if (progress && progress.done > effort.mostDone) Object.assign(effort, { mostDone: progress.done, triedMs: 0 });
@@ -428,12 +428,12 @@ class Transition {
   /** The arguments that every activity takes once the run has its lock. */
   private call(): Call {
     const { state } = this;
-    const { ticket, afterFailure, unrecorded, effort, requests } = state;
+    const { lockRef, afterFailure, unrecorded, effort, requests } = state;
     const requested = requests.map(({ mode }) => mode);
     const rollbacks = requests.filter(({ mode }) => mode === 'rollback');
     const unattended = (rollbacks.length > 0 && rollbacks.every((each) => each.unattended)) || undefined;
     const position = { ...state.position, begun: effort.begun, requested, unattended };
-    return { ticket, turn: ++state.turn, afterFailure, position, view: viewOf(state), unrecorded };
+    return { lockRef, turn: ++state.turn, afterFailure, position, view: viewOf(state), unrecorded };
   }
 
   private setPhase(phase: Phase, changes: Partial<RunState['view']> = {}): void {

@@ -1,4 +1,4 @@
-import type { Position, RunSettings, StopControl, Ticket } from '../../api/activities.js';
+import type { LockRef, Position, RunSettings, StopControl } from '../../api/activities.js';
 import type { RunOptions } from '../../api/options.js';
 import type { Reason } from '../../api/reasons.js';
 import { type Advice, advice, control, joined, option, remedyOf } from '../../api/remedies.js';
@@ -62,7 +62,7 @@ export interface RunState {
   input?: RunOptions;
   settings?: RunSettings;
   plan?: Plan;
-  ticket?: Ticket;
+  lockRef?: LockRef;
   /** When the last notification of a block went out. */
   remindedAt?: number;
   followers?: WatchingFleet[];

@@ -116,7 +116,7 @@ test('shows a run that is stuck, and the version that still runs', async () => {
   stuck.setFaults({ unjoinable: ['bad'] });
   const input = { namespace: 'stuck', name: 'stuck', version: 'v1.32.0', image: 'bad', timeouts: { step: '2s' } };
   const { run } = await (await harness.start('upgradeWorkloadCluster', input)).until('blocked');
-  const row = await waitFor('the claim', async () => {
+  const row = await waitFor('the lock', async () => {
     const [first] = (await report({ namespace: 'stuck' })).workloads;
     return first.run.phase === 'blocked' && first;
   });

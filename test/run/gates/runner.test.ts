@@ -13,8 +13,8 @@ const facts = { runbook: { steps: () => STEPS, undoSteps: () => [] }, now: 0, hi
 
 function at(step, more = {}) {
   const view = { run: 'run-1', phase: 'running', mode: 'upgrade', since: new Date(0).toISOString(), ...more.view };
-  const claimed = { input: { gates }, plan: { changes: true }, settings: { stepMs: 60_000 }, ticket: {} };
-  return { ...startingState(view), ...claimed, position: { mode: 'upgrade', step }, ...more, view };
+  const locked = { input: { gates }, plan: { changes: true }, settings: { stepMs: 60_000 }, lockRef: {} };
+  return { ...startingState(view), ...locked, position: { mode: 'upgrade', step }, ...more, view };
 }
 
 test('a request that names no gate keeps its very steps', () => expect(withGates(STEPS, {})).toBe(STEPS));

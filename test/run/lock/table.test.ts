@@ -24,10 +24,10 @@ afterAll(async () => {
   await lab?.stop();
 });
 
-const finish = (run) => updateLockTable(kube, (locks) => locks.finished.push({ run }) > 0);
+const finish = (run) => updateLockTable(kube, (table) => table.finished.push({ run }) > 0);
 const finished = async () => (await readLockTable(kube)).finished.map(({ run }) => run);
 
-test("a worker's runs keep to their turns at the claims, however long the line", async () => {
+test("a worker's runs keep to their turns at the locks, however long the line", async () => {
   proxy.latencyMs = 100;
   const runs = Array.from({ length: 25 }, (_, n) => `run-${n}`);
   await Promise.all(runs.map(finish));

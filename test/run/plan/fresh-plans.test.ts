@@ -3,7 +3,7 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { Redactor } from '../../../src/api/redactor.js';
 import { forgetPlan, freshPlan } from '../../../src/run/plan/fresh-plans.js';
 
-const EMPTY = { claims: [], finished: [] };
+const EMPTY = { locks: [], finished: [] };
 const INPUT = { cluster: 'lab' };
 
 /** Each plan that is made has the next number for its details. */
@@ -18,13 +18,13 @@ function planner(scope = 'cluster', meanwhile = async (_nth) => {}) {
   const kube = { get: async () => ({ metadata: { uid: 'key' } }) };
   const context = { uid: randomUUID(), kube, session: { redactor: new Redactor() }, run: 'first' };
   return {
-    ask: async ({ input = INPUT, locks = EMPTY, ...changed } = {}) =>
-      (await freshPlan(operation, { ...context, ...changed }, input, locks)).plan.details,
+    ask: async ({ input = INPUT, table = EMPTY, ...changed } = {}) =>
+      (await freshPlan(operation, { ...context, ...changed }, input, table)).plan.details,
     forget: () => forgetPlan(operation, context, INPUT),
   };
 }
 
-it("hands a command's plan to one run, and that run's to its claim", async () => {
+it("hands a command's plan to one run, and that run's to its lock", async () => {
   const { ask, forget } = planner();
   expect([await ask({ run: undefined }), await ask(), await ask()]).toEqual([1, 1, 1]);
   forget();
@@ -36,10 +36,7 @@ it.each([
   ['another input', { input: { ...INPUT, reason: 'other' } }],
   ['another cluster', { uid: 'other' }],
   ['new credentials', { session: { redactor: new Redactor() } }],
-  [
-    'a cluster that a run has changed since',
-    { locks: { claims: [], finished: [{ run: 'x', scope: 'workload.a.b' }] } },
-  ],
+  ['a cluster that a run has changed since', { table: { locks: [], finished: [{ run: 'x', scope: 'workload.a.b' }] } }],
 ])('plans again for %s', async (_, change) => {
   const { ask } = planner();
   expect([await ask(), await ask(change)]).toEqual([1, 2]);
@@ -47,8 +44,8 @@ it.each([
 
 it("keeps a workload cluster's plan when another one's run ends", async () => {
   const { ask } = planner('workload.a.web');
-  const locks = { claims: [], finished: [{ run: 'x', scope: 'workload.b.web' }] };
-  expect([await ask(), await ask({ locks })]).toEqual([1, 1]);
+  const table = { locks: [], finished: [{ run: 'x', scope: 'workload.b.web' }] };
+  expect([await ask(), await ask({ table })]).toEqual([1, 1]);
 });
 
 it("never keeps a successor's plan", async () => {
@@ -71,7 +68,7 @@ it("plans again twenty seconds after the plan's first read, however late it ende
   expect(await ask()).toBe(2);
 });
 
-it("hands a command's slow plan to its run, but not on to the claim", async () => {
+it("hands a command's slow plan to its run, but not on to the lock", async () => {
   const { ask } = planner('cluster', () => pass(20_001));
   expect([...(await Promise.all([ask({ run: undefined }), ask()])), await ask()]).toEqual([1, 1, 2]);
 });

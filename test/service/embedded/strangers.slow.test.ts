@@ -102,7 +102,7 @@ test('whatever another user does to a run in mid-step, the same command finishes
   for (const [name, meddle] of Object.entries(meddlings)) {
     const command = user.start(...UPGRADE);
     await command.says(/\] Scale down/);
-    const { view } = (await readLockTable(user.lab.kube)).claims[0];
+    const { view } = (await readLockTable(user.lab.kube)).locks[0];
     runs.add(view.run);
     const client = await stranger();
     // Frozen, the command keeps its server up for all of the meddling.
@@ -130,7 +130,7 @@ test("an earlier release's folder keeps its open run, which only the owner can t
   expect(readFileSync(join(user.home, 'clusters', folder, 'format'), 'utf8')).toBe('2\n');
 
   const client = await stranger();
-  const handle = client.workflow.getHandle((await readLockTable(user.lab.kube)).claims[0].view.workflowId);
+  const handle = client.workflow.getHandle((await readLockTable(user.lab.kube)).locks[0].view.workflowId);
   await expect(handle.executeUpdate('rollback', { args: [{}] })).rejects.toThrow('Update failed');
   const { workflowType, input, taskQueue } = (await handle.fetchHistory()).events[0]
     .workflowExecutionStartedEventAttributes;

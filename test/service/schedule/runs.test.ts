@@ -100,7 +100,7 @@ test('a run waits for its window over a change of the clocks, and finishes a sca
   expect(waiting.on).toBe('the maintenance window, which opens at 2024-04-01T22:00:00.000Z');
   expect(await samples.lab.audit.writesSince(mark)).toEqual([]);
 
-  // Open for the claim, and shut again before the scale-down.
+  // Open for the lock, and shut again before the scale-down.
   let goOn;
   const held = new Promise((resolve) => {
     goOn = resolve;
@@ -112,8 +112,8 @@ test('a run waits for its window over a change of the clocks, and finishes a sca
   clock.now = '2024-04-01T22:00Z';
   await held;
   samples.lab.webhooks.admit = undefined;
-  const claimed = await run.until(({ phase, step }) => phase === 'waitingForWindow' && step);
-  expect(claimed).toMatchObject({ step: { id: 'hop-1/scale-down' }, controllersDown: false });
+  const locked = await run.until(({ phase, step }) => phase === 'waitingForWindow' && step);
+  expect(locked).toMatchObject({ step: { id: 'hop-1/scale-down' }, controllersDown: false });
   expect(await samples.running(CORE)).toBe('v1.10.0');
 
   clock.now = '2024-04-02T20:00Z';

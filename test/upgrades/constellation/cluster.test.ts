@@ -415,10 +415,10 @@ describe('a chart', () => {
     const latest = async () => (await readHistories(lab.kube)).get('cilium').latest;
     // Shuts Helm out once it has recorded its revision, as a takeover would.
     const guard = async () => {
-      if ((await latest()).status === 'pending-upgrade') throw new Error('claim lost');
+      if ((await latest()).status === 'pending-upgrade') throw new Error('lock lost');
     };
     const guarded = contextOf(planned, { writer: new Writer(session.kube, guard) });
-    await expect(steps.upgradeHelmRelease(guarded, args)).rejects.toThrow('claim lost');
+    await expect(steps.upgradeHelmRelease(guarded, args)).rejects.toThrow('lock lost');
     expect(await cluster.statuses('cilium')).toEqual(['deployed', 'pending-upgrade']);
     expect((await lab.kube.get(configMapRef('cilium-config'))).data.chart).toBe('1.12.1');
     expect((await plan(request, catalogue)).plan.summary).toContain(
@@ -428,10 +428,10 @@ describe('a chart', () => {
 
     // The way back is cut short too, and leaves a pending rollback.
     const stopsRollback = new Writer(session.kube, async () => {
-      if ((await latest()).status === 'pending-rollback') throw new Error('claim lost');
+      if ((await latest()).status === 'pending-rollback') throw new Error('lock lost');
     });
     await expect(steps.restoreHelmRelease(contextOf(planned, { writer: stopsRollback }), args)).rejects.toThrow(
-      'claim lost',
+      'lock lost',
     );
     expect(await cluster.statuses('cilium')).toEqual(['deployed', 'failed', 'pending-rollback']);
     // As where Helm rolls back without having recorded the failure.
@@ -443,7 +443,7 @@ describe('a chart', () => {
     const chart = { files: chartOf('cilium', 'v2.7.0', keepsNamespace), values: {} };
     const theirs = { access: lab.kube.access, signal, guard, redact: String };
     await expect(runHelm(theirs, { verb: 'upgrade', release: 'cilium', chart, flags: [] })).rejects.toThrow(
-      'claim lost',
+      'lock lost',
     );
     for (const status of ['pending-upgrade', 'pending-rollback', 'pending-install']) {
       await setStatus(unguarded(lab.kube), await latest(), status);

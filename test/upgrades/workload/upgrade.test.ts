@@ -30,7 +30,7 @@ beforeAll(async () => {
 });
 afterAll(() => bench?.stop());
 
-// Each test has a cluster of its own, so running them together also shows that their claims do not overlap.
+// Each test has a cluster of its own, so running them together also shows that their locks do not overlap.
 describe.concurrent('an upgrade', () => {
   it('clones the template, writes version and reference once for each group, and then has nothing to do', async () => {
     const web = await bench.cluster({ controlPlane: 2, deployments: { a: 1, b: 1 } });
@@ -61,8 +61,8 @@ describe.concurrent('an upgrade', () => {
     const again = await web.upgrade({ ...TO_1_32, order: ['b'] });
     expect(again.outcome).toBe('nothingToDo');
     expect(await web.writes()).toEqual(writes);
-    const { claims, finished } = await readLockTable(bench.lab.kube);
-    expect([...claims, ...finished].map(({ run }) => run)).not.toContain(again.run);
+    const { locks, finished } = await readLockTable(bench.lab.kube);
+    expect([...locks, ...finished].map(({ run }) => run)).not.toContain(again.run);
   });
 
   it('crosses two minors, and pauses only between hops', async () => {
@@ -272,8 +272,8 @@ describe.concurrent('a rollout that goes wrong', () => {
     web.setFaults({ stale: ['web-control-plane'] });
     const run = await web.begin(TO_1_32);
     const status = await run.until(waitingOn(/Machine .*web-control-plane-\d+ has not been replaced yet/));
-    const { metadata, status: claimed } = await web.get(...CONTROL_PLANE);
-    expect(claimed).toMatchObject({ observedGeneration: metadata.generation, upToDateReplicas: 1, readyReplicas: 1 });
+    const { metadata, status: locked } = await web.get(...CONTROL_PLANE);
+    expect(locked).toMatchObject({ observedGeneration: metadata.generation, upToDateReplicas: 1, readyReplicas: 1 });
     expect(status.waiting.progress).toMatchObject({ done: 0, total: 2 });
     expect(refusals(await web.upgrade({ image: 'other' }))).toEqual(['claim']);
 
@@ -536,7 +536,7 @@ describe('the whole management cluster', () => {
   it('keeps a workload cluster from starting while its providers are being upgraded', async () => {
     const web = await bench.cluster({ deployments: {} });
     const view = { run: 'providers-1', phase: 'blocked', workflowId: 'elsewhere' };
-    const claim = {
+    const lock = {
       run: view.run,
       type: 'upgradeProviders',
       scope: WHOLE_CLUSTER,
@@ -547,7 +547,7 @@ describe('the whole management cluster', () => {
       position: { mode: 'upgrade' },
     };
     await ensureHome(unguarded(bench.lab.kube));
-    await updateLockTable(bench.lab.kube, (locks) => locks.claims.push(claim) > 0);
+    await updateLockTable(bench.lab.kube, (table) => table.locks.push(lock) > 0);
     expect((await web.upgrade(TO_1_32)).message).toMatch(/providers-1/);
     expect(await web.writes()).toEqual([]);
   });

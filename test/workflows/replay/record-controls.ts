@@ -55,7 +55,7 @@ const activities = {
   planRun: async ({ input }) => {
     return { kind: 'planned', input, settings, plan: { changes: true, summary: [], checks: [], details } };
   },
-  claimRun: async ({ run }) => ({ kind: 'claimed', ticket: { run, epoch: 1 } }),
+  claimRun: async ({ run }) => ({ kind: 'claimed', lockRef: { run, epoch: 1 } }),
   checkWindow: async () => {
     if (oneIn(2)) send(activityInfo().workflowExecution.workflowId, pick('pause', 'recheck', 'rollback'));
     return oneIn(3) ? { open: false, opensAt: new Date().toISOString() } : { open: true };

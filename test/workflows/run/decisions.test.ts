@@ -63,7 +63,7 @@ describe('redaction', () => {
       state: 'waiting',
       on: ['still [redacted]'],
     });
-    const echoed = { input: { cluster: 'mgmt-waiting' }, ticket: { cluster: 'mgmt-waiting' } };
+    const echoed = { input: { cluster: 'mgmt-waiting' }, lockRef: { cluster: 'mgmt-waiting' } };
     expect(redactor.deep(echoed)).toEqual(echoed);
   });
 

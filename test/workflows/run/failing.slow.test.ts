@@ -5,9 +5,9 @@ import { readLockTable } from '../../../src/run/lock/table.js';
 import { CORE, core, matching, useSamples } from '../../support/samples.js';
 
 const samples = useSamples();
-const claims = async () => (await readLockTable(samples.lab.kube)).claims;
+const locks = async () => (await readLockTable(samples.lab.kube)).locks;
 
-test('a run that cannot pin its plan is refused only once it has given its claim back', async () => {
+test('a run that cannot pin its plan is refused only once it has given its lock back', async () => {
   await resetSamples(samples.lab);
   const proxy = await startFaultProxy(samples.lab);
   await samples.serve({}, { kubeconfig: proxy.kubeconfig });
@@ -15,7 +15,7 @@ test('a run that cannot pin its plan is refused only once it has given its claim
     isWrite && path.includes('pawl-system/secrets') ? { fail: 429, retryAfter: 1 } : undefined;
   const result = await samples.upgrade(core('v1.10.1')).finally(() => proxy.stop());
   expect(result).toMatchObject({ outcome: 'refused', message: matching(/injected fault/) });
-  expect(await claims()).toEqual([]);
+  expect(await locks()).toEqual([]);
 });
 
 test('of two workers, the one that is left finishes the step in which the other is killed', async () => {
@@ -35,7 +35,7 @@ test('of two workers, the one that is left finishes the step in which the other 
   }
   const result = await samples.upgrade(core('v1.10.1', { timeouts: { heartbeat: '2s' } }));
   await Promise.all(proxies.map((proxy) => proxy.stop()));
-  expect([result.outcome, await samples.running(CORE), await claims()]).toEqual(['done', 'v1.10.1', []]);
+  expect([result.outcome, await samples.running(CORE), await locks()]).toEqual(['done', 'v1.10.1', []]);
   expect(proxies[1 - killed].requests.some(({ isWrite, path }) => isWrite && path.includes('/deployments/'))).toBe(
     true,
   );

@@ -15,7 +15,7 @@ const samples = useSamples();
 const WEBHOOK = 'capi-system/capi-webhook-service';
 const recordOf = (name) => samples.get({ apiVersion: 'pawl.dev/v1alpha1', kind: 'Upgrade', name });
 const crash = (version) => samples.lab.kubelet.crashing.add(sampleImage('cluster-api', version));
-const claims = async () => (await runsOf(samples.lab.kube, 'lab')).unfinished.map(({ view }) => [view.run, view.phase]);
+const locks = async () => (await runsOf(samples.lab.kube, 'lab')).unfinished.map(({ view }) => [view.run, view.phase]);
 
 /** Starts a run and holds it in its verification, with the controllers counted as down. */
 async function startAndHoldInVerify(input) {
@@ -112,7 +112,7 @@ describe('a permanent error', () => {
     expect(await run.result()).toMatchObject({ outcome: 'rolledBack' });
     await expect(run.handle.result()).rejects.toMatchObject({ cause: { type: 'RolledBack' } });
     expect([await snapshot(samples.lab), await pauses()]).toEqual(before);
-    expect([await samples.running(CORE), await claims()]).toEqual(['v1.10.0', []]);
+    expect([await samples.running(CORE), await locks()]).toEqual(['v1.10.0', []]);
   });
 
   test('is rolled back unattended where that is safe', async () => {
@@ -178,7 +178,7 @@ describe('an operator', () => {
     await early.until(({ step }) => step?.id === 'hop-1/scale-down');
     await early.handle.cancel();
     expect(await early.result()).toMatchObject({ outcome: 'aborted' });
-    expect([await samples.running(CORE), await claims()]).toEqual(['v1.10.0', []]);
+    expect([await samples.running(CORE), await locks()]).toEqual(['v1.10.0', []]);
     await samples.lab.kube.patch(refOf(pod), 'merge', { metadata: { finalizers: null } });
 
     const { run, letGo } = await startAndHoldInVerify(core('v1.12.0'));
@@ -186,14 +186,14 @@ describe('an operator', () => {
     await run.until(({ pending }) => pending === 'abort');
     letGo();
     expect(await run.result()).toMatchObject({ outcome: 'aborted' });
-    expect([await samples.running(CORE), await samples.inventory(), await claims()]).toEqual([
+    expect([await samples.running(CORE), await samples.inventory(), await locks()]).toEqual([
       'v1.11.1',
       expect.objectContaining({ 'cluster-api': 'v1.11.1' }),
       [],
     ]);
   });
 
-  test('approves a plan, which holds no claim, and is not applied once it is stale or has expired', async () => {
+  test('approves a plan, which holds no lock, and is not applied once it is stale or has expired', async () => {
     await samples.prepare();
     const input = core('v1.10.1', { requireApproval: true });
     const [stale, expiring] = await samples.withoutWrites(async () => {

@@ -9,7 +9,7 @@ import { CORE, core, matching, useSamples } from '../../support/samples.js';
 const samples = useSamples();
 const WEBHOOK = 'capi-system/capi-webhook-service';
 const AWAY = { drop: 'before' };
-const claims = async () => (await readLockTable(samples.lab.kube)).claims;
+const locks = async () => (await readLockTable(samples.lab.kube)).locks;
 const isFailing = ({ waiting }) => waiting?.failing;
 let proxy;
 
@@ -34,7 +34,7 @@ function outageFrom(isFirst) {
 async function endOutageAndExpect(run, outcome, before) {
   proxy.intercept = undefined;
   expect(await run.result()).toMatchObject({ outcome });
-  expect([await snapshot(samples.lab), await claims()]).toEqual([before, []]);
+  expect([await snapshot(samples.lab), await locks()]).toEqual([before, []]);
   expect(await samples.running(CORE)).toBe('v1.10.0');
 }
 
@@ -113,5 +113,5 @@ test('a cancelled run still continues as new, and stops at its next safe point',
   await waitFor('the run to continue as new', continued, { timeoutMs: 60_000 });
   samples.lab.clearFaults();
   expect(await run.result()).toMatchObject({ outcome: 'aborted' });
-  expect([await samples.running(CORE), await claims()]).toEqual(['v1.11.0', []]);
+  expect([await samples.running(CORE), await locks()]).toEqual(['v1.11.0', []]);
 });

@@ -12,9 +12,9 @@ import { CORE, core, INFRASTRUCTURE, managerOf, matching, useSamples } from '../
 const samples = useSamples();
 const QUICK = { timeouts: { heartbeat: '2s', lease: '3s' } };
 const WEBHOOK = 'capi-system/capi-webhook-service';
-const claim = async () => (await readLockTable(samples.lab.kube)).claims[0];
+const lock = async () => (await readLockTable(samples.lab.kube)).locks[0];
 
-test('a worker with no repositories finishes the pinned plan after a kill between delete and install (cluster-api#5015, eks-anywhere#4530)', async () => {
+test('a worker with no repositories finishes the saved plan after a kill between delete and install (cluster-api#5015, eks-anywhere#4530)', async () => {
   await resetSamples(samples.lab);
   const proxy = await startFaultProxy(samples.lab);
   const worker = await samples.harness.spawnWorker({
@@ -59,7 +59,7 @@ describe('one writer', () => {
 
     await first.handle.terminate();
     await worker.stop();
-    const before = await claim();
+    const before = await lock();
     samples.lab.webhooks.wrongCertificate.clear();
     await samples.serve({ extraVersions: { 'cluster-api': { 'v1.10.2': 'v1.10.1' } } });
     expect(await samples.upgrade(input)).toMatchObject({ outcome: 'done', run });
@@ -72,7 +72,7 @@ describe('one writer', () => {
     );
   });
 
-  test('a run that is taken over between its claim and its record still gets the record', async () => {
+  test('a run that is taken over between its lock and its record still gets the record', async () => {
     await resetSamples(samples.lab);
     const proxy = await startFaultProxy(samples.lab);
     const worker = await samples.harness.startWorker({
@@ -86,7 +86,7 @@ describe('one writer', () => {
     await waitFor('the first try at the record', () => proxy.requests.some(recording));
     await first.handle.terminate();
     await worker.stop().finally(() => proxy.stop());
-    const { run } = await claim();
+    const { run } = await lock();
 
     await samples.harness.startWorker();
     expect(await samples.upgrade(input)).toMatchObject({ outcome: 'done', run });
@@ -111,10 +111,7 @@ describe('one writer', () => {
     samples.lab.kubelet.crashing.add(sampleImage('cluster-api', 'v1.10.1'));
     const first = await samples.start(core('v1.10.1'));
     const { run } = await first.until('blocked');
-    const held = await waitFor(
-      'the claim to be marked',
-      async () => (await claim()).view.phase === 'blocked' && claim(),
-    );
+    const held = await waitFor('the lock to be marked', async () => (await lock()).view.phase === 'blocked' && lock());
     await first.handle.terminate();
     expect(await samples.refusal(core('v1.10.1'))).toEqual([matching(/^claim: .*blocked since/)]);
 

@@ -7,18 +7,18 @@ import { CORE, cluster, core, INFRASTRUCTURE, managerOf, matching, useSamples } 
 
 const samples = useSamples();
 const image = (version) => sampleImage('cluster-api', version);
-const claims = async () => (await readLockTable(samples.lab.kube)).claims;
+const locks = async () => (await readLockTable(samples.lab.kube)).locks;
 
-/** Gives the run's id once its claim, too, shows the phase. */
+/** Gives the run's id once its lock, too, shows the phase. */
 async function held(run, phase = 'blocked') {
   const { run: id } = await run.until(phase);
-  await waitFor('the claim', async () => (await claims()).some(({ run, view }) => run === id && view.phase === phase));
+  await waitFor('the lock', async () => (await locks()).some(({ run, view }) => run === id && view.phase === phase));
   return id;
 }
 
-/** Just after it has answered, the run takes the request out of its claim, and then notes the refusal in its record. */
+/** Just after it has answered, the run takes the request out of its lock, and then notes the refusal in its record. */
 async function denialNoted({ handle }) {
-  await waitFor('the claim', async () => (await claims())[0].position.requested.length === 0);
+  await waitFor('the lock', async () => (await locks())[0].position.requested.length === 0);
   await waitFor('the record', async () => (await handle.describe()).raw.pendingActivities.length === 0);
 }
 
@@ -64,7 +64,7 @@ test('past the point of no return only a successor goes on; it keeps what was in
   expect(await samples.refusal({}, 'rollbackUpgrade')).toEqual([matching(/^rollback: .*past the point of no return/)]);
 });
 
-test("a successor's rollback undoes its predecessor's work, and one with nothing to change still ends the claim", async () => {
+test("a successor's rollback undoes its predecessor's work, and one with nothing to change still ends the lock", async () => {
   await samples.prepare({ extraVersions: { 'cluster-api': { 'v1.10.2': 'v1.10.1' } } });
   const before = await snapshot(samples.lab);
   const { kubelet, webhooks } = samples.lab;
@@ -78,7 +78,7 @@ test("a successor's rollback undoes its predecessor's work, and one with nothing
 
   const unwanted = await held(await samples.start(core('v1.10.2')));
   expect(await samples.upgrade(core('v1.10.0', { supersede: unwanted }))).toMatchObject({ outcome: 'done' });
-  expect([await claims(), await snapshot(samples.lab)]).toEqual([[], before]);
+  expect([await locks(), await snapshot(samples.lab)]).toEqual([[], before]);
 });
 
 test('a run that waits for its window still waits after a takeover', async () => {

@@ -12,16 +12,16 @@ const ready = (state) => transition(state, { type: 'ready' }, facts);
 
 function failed() {
   const view = { run: 'run-1', phase: 'running', mode: 'upgrade', since: new Date(0).toISOString() };
-  const claimed = {
+  const locked = {
     input: { onFailure: 'rollback' },
     plan: { changes: true },
     settings: { stepMs: 60_000 },
-    ticket: {},
+    lockRef: {},
   };
-  return answered(ready({ ...startingState(view), ...claimed }), { state: 'blocked', cause: 'No Node.', triedMs: 0 });
+  return answered(ready({ ...startingState(view), ...locked }), { state: 'blocked', cause: 'No Node.', triedMs: 0 });
 }
 
-test("onFailure's rollback passes for a person's neither after an outage nor in the claim", () => {
+test("onFailure's rollback passes for a person's neither after an outage nor in the lock", () => {
   const outage = answered(failed(), { state: 'failed', reason: 'Away.', triedMs: 0 });
   for (const { command } of [failed(), ready(outage.state)])
     expect(command).toMatchObject({

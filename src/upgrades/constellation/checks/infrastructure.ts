@@ -8,7 +8,7 @@ import type { KubeObject } from '../../../kube/objects.js';
 import { nameOf } from '../../../kube/objects.js';
 import { SERVICE } from '../../../kube/types.js';
 import { minorOf } from '../../../lib/kubernetes-versions.js';
-import { failure, warning } from '../../checks.js';
+import { failure, warning } from '../../../run/checks.js';
 import type { Cloud, Infrastructure } from '../input.js';
 import type { ClusterState } from '../plan/cluster-state.js';
 import { storedUid } from '../plan/cluster-values.js';

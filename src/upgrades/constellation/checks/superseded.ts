@@ -1,8 +1,8 @@
 import { say } from '../../../api/reasons.js';
 import { advice, control } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
+import { failure } from '../../../run/checks.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { failure } from '../../checks.js';
 import { supersededPin } from '../../superseded.js';
 import type { JoinSnapshot } from '../cluster/join-config.js';
 import type { NodeSpec } from '../cluster/node-version.js';

@@ -3,7 +3,7 @@
 import type { Reason } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import { nameOf } from '../../../kube/objects.js';
-import type { Draft, PlanContext } from '../../../run/operation.js';
+import type { KindPlan, PlanContext } from '../../../run/operation.js';
 import { consentCheck, consentsOf, halfUpgraded, operatorCheck, progressCheck, rehearse } from '../checks/preflight.js';
 import { prematureCheck } from '../checks/superseded.js';
 import type { JoinSnapshot } from '../cluster/join-config.js';
@@ -18,7 +18,7 @@ import type { ClusterState } from './cluster-state.js';
 import type { ImagePlan, KubernetesChange } from './nodes.js';
 import type { ReleaseChange } from './release.js';
 
-export type ConstellationPlan = Draft<ConstellationDetails, Pinned>;
+export type ConstellationPlan = KindPlan<ConstellationDetails, Pinned>;
 export type PlanOptions = Pick<
   UpgradeConstellationInput,
   'allowPartial' | 'waitForIdle' | 'consent' | 'yes' | 'planOnly' | 'backupExclude' | 'waive'

@@ -10,7 +10,7 @@ import type { ConfigMap } from '../../../kube/types.js';
 import { CONFIG_MAP } from '../../../kube/types.js';
 import { minorOf } from '../../../lib/kubernetes-versions.js';
 import { compareVersions } from '../../../lib/versions.js';
-import { failure, warning } from '../../checks.js';
+import { failure, warning } from '../../../run/checks.js';
 import { assertSameComponents, componentsConfigMap } from '../cluster/components.js';
 import { type NodeSpec, SYSTEM } from '../cluster/node-version.js';
 import type { Platform } from '../cluster/platform.js';

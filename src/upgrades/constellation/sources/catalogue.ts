@@ -6,7 +6,7 @@ import { say, type Text } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import { readTextFile } from '../../../lib/text/decode.js';
 import { parseYaml } from '../../../lib/text/yaml.js';
-import { warning } from '../../checks.js';
+import { warning } from '../../../run/checks.js';
 import { type Catalogue, catalogueSchema } from '../input.js';
 import { type OpenRelease, openRelease } from './release.js';
 

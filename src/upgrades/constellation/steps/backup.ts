@@ -113,6 +113,8 @@ async function pageOf(kube: KubeClient, type: KubeType, { crd, token }: BackupPo
     // A token lasts minutes. The list then starts again, and what is saved is skipped.
     if (hasStatus(error, 410) && token) return kube.page(type, { limit: PAGE_SIZE });
     if (!/conversion webhook/.test(messageOf(error))) throw error;
-    throw new Error(`${messageOf(error)} (--backup-exclude ${crd} leaves these objects out, or upgrade.backupExclude in a fleet.)`);
+    throw new Error(
+      `${messageOf(error)} (--backup-exclude ${crd} leaves these objects out, or upgrade.backupExclude in a fleet.)`,
+    );
   }
 }

@@ -9,7 +9,7 @@ import { compareVersions } from '../../../lib/versions.js';
 import { CERT_MANAGER } from '../../../releases/labels.js';
 import { isAllowedStep, isOldEnough, upgradesFrom } from '../../../releases/policy.js';
 import type { Releases } from '../../../releases/releases.js';
-import { failure, warning } from '../../checks.js';
+import { failure, warning } from '../../../run/checks.js';
 import type { ProvidersDetails, UpgradeProvidersInput } from '../input.js';
 import { changesAnything, crdsOf } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';

@@ -4,7 +4,7 @@ import type { KubeClient } from '../../../kube/client.js';
 import { type Crd, typeOf } from '../../../kube/crds.js';
 import { needsConversion } from '../../../kube/errors.js';
 import { type KubeObject, type KubeType, nameOf } from '../../../kube/objects.js';
-import { failure, finding, orPass, warning } from '../../checks.js';
+import { failure, finding, orPass, warning } from '../../../run/checks.js';
 import { CLUSTER_CRD, type Cluster, findCrd } from '../clusters.js';
 import type { ObjectIndex } from '../install/object-index.js';
 import { type CrdChange, typesOf, typesThatGoAway } from './objects.js';

@@ -3,7 +3,7 @@ import { advice, command } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import type { Releases } from '../../../releases/releases.js';
-import { failure, finding, orPass } from '../../checks.js';
+import { failure, finding, orPass } from '../../../run/checks.js';
 import { coreOf, type InstalledProvider } from '../inventory.js';
 import { contractOfRelease, isCompatible } from '../plan/contracts.js';
 

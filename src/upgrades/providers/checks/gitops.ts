@@ -4,8 +4,8 @@ import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type KubeObject, nameOf } from '../../../kube/objects.js';
+import { failure, orPass } from '../../../run/checks.js';
 import { gitOpsOwnerOf } from '../../../run/delivery/owners.js';
-import { failure, orPass } from '../../checks.js';
 import { type Installation, touchedKeysOf } from '../install/installation.js';
 import type { ObjectIndex } from '../install/object-index.js';
 

@@ -8,7 +8,7 @@ import { needsConversion } from '../../../kube/errors.js';
 import { dig, type JsonObject, nameOf, versionOf } from '../../../kube/objects.js';
 import { defaultedFields, type Validator, validatorOf } from '../../../kube/schemas.js';
 import { supportedRange } from '../../../releases/support.js';
-import { failure, finding, orPass, warning } from '../../checks.js';
+import { failure, finding, orPass, warning } from '../../../run/checks.js';
 import { findCrd } from '../clusters.js';
 import { type ClusterVersion, checkWorkloadSupport, clusterVersionOf, VERSION_PATHS } from './workload-support.js';
 

@@ -6,7 +6,7 @@ import { conditionOf, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { rolloutGap } from '../../../kube/readiness.js';
 import { replicasOf } from '../../../kube/workloads.js';
 import { supportedRange, supportOf } from '../../../releases/support.js';
-import { failure, finding, orPass, warning } from '../../checks.js';
+import { failure, finding, orPass, warning } from '../../../run/checks.js';
 import { controllersOf, type InstalledProvider } from '../inventory.js';
 
 /** Only major and minor are read, so a vendor's suffix such as `-eks-a737599` plays no part. */

@@ -3,7 +3,7 @@ import { advice, command, type Remedy } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import { dig, type KubeObject } from '../../../kube/objects.js';
 import { supportedRange, supportOf } from '../../../releases/support.js';
-import { finding, orPass, warning } from '../../checks.js';
+import { finding, orPass, warning } from '../../../run/checks.js';
 
 const CLUSTERS_SHOWN = 15;
 

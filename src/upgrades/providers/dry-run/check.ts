@@ -3,7 +3,7 @@ import type { Check } from '../../../api/run.js';
 import type { Crd } from '../../../kube/crds.js';
 import { hasStatus } from '../../../kube/errors.js';
 import { NODE, type Node } from '../../../kube/types.js';
-import { failure, orPass } from '../../checks.js';
+import { failure, orPass } from '../../../run/checks.js';
 import type { PlannedChange } from '../install/plan/change.js';
 import { type AdmittedController, admitControllers } from './controllers.js';
 import { checkDeletions } from './deletions.js';

@@ -10,7 +10,7 @@ import { type KubeObject, keyOf, nameOf } from '../../../kube/objects.js';
 import { podsOf } from '../../../kube/readiness.js';
 import type { Node } from '../../../kube/types.js';
 import { isDeployment, isRecreated, replicasOf } from '../../../kube/workloads.js';
-import { failure } from '../../checks.js';
+import { failure } from '../../../run/checks.js';
 import { allObjectsOf, deploymentsOf, type Installation, objectsOf, replacedBy } from '../install/installation.js';
 import { allIn } from '../install/object-index.js';
 import { howToRemove, whyPodIsStuck } from '../install/stuck-pods.js';

@@ -8,7 +8,7 @@ import { type KubeObject, keyOf, nameOf } from '../../../kube/objects.js';
 import { podsOf } from '../../../kube/readiness.js';
 import type { Node } from '../../../kube/types.js';
 import { type Deployment, isRecreated, replicasOf } from '../../../kube/workloads.js';
-import { failure, finding, orPass, warning } from '../../checks.js';
+import { failure, finding, orPass, warning } from '../../../run/checks.js';
 import { changesAnything, type Installation } from '../install/installation.js';
 import { findIn, type ObjectIndex } from '../install/object-index.js';
 import { createProbe, exceedsQuota, podFor } from '../install/verify/probe-pod.js';

@@ -10,7 +10,7 @@ import { type KubeObject, keyOf, nameOf, type ObjectRef, refOf } from '../../../
 import { NAMESPACE } from '../../../kube/types.js';
 import { isDeployment, replicasOf } from '../../../kube/workloads.js';
 import type { JsonObject } from '../../../lib/json.js';
-import { failure } from '../../checks.js';
+import { failure } from '../../../run/checks.js';
 import { certificateProbeOf } from '../cert-manager/probe.js';
 import { CLUSTER_CRD, findCrd, isUnpaused, pausePatch } from '../clusters.js';
 import { scaledTo } from '../install/admission.js';

@@ -5,7 +5,7 @@ import { type Crd, typeOf } from '../../../kube/crds.js';
 import { isRejection, KubeError, UnknownKindError } from '../../../kube/errors.js';
 import { type KubeObject, refOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
-import { finding } from '../../checks.js';
+import { finding } from '../../../run/checks.js';
 
 /** Why a dry run shows nothing yet. Each key is the detail of a check's code. */
 const DEFERRALS = {

@@ -10,7 +10,7 @@ import {
   storedVersionsOf,
 } from '../../../kube/crds.js';
 import { type KubeObject, keyOf, type ManagedFieldsEntry, versionOf } from '../../../kube/objects.js';
-import { failure } from '../../checks.js';
+import { failure } from '../../../run/checks.js';
 import { crdsOf, type Installation } from './installation.js';
 import { findIn, indexOf } from './object-index.js';
 

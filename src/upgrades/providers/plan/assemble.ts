@@ -4,8 +4,8 @@ import type { Check } from '../../../api/run.js';
 import { type Crd, isCrd } from '../../../kube/crds.js';
 import { groupOf } from '../../../kube/objects.js';
 import { CERT_MANAGER } from '../../../releases/labels.js';
-import type { Draft, PlanContext } from '../../../run/operation.js';
-import { failure, finding, orPass } from '../../checks.js';
+import { failure, finding, orPass } from '../../../run/checks.js';
+import type { KindPlan, PlanContext } from '../../../run/operation.js';
 import type { CertManagerPlan } from '../cert-manager/plan.js';
 import { checkClusterClasses } from '../checks/cluster-classes.js';
 import { checkGitOps } from '../checks/gitops.js';
@@ -48,7 +48,7 @@ export interface PlanParts {
 
 export const NO_PROVIDERS = { hops: [], snapshot: [], revivals: [], targets: {}, checks: [], values: [] };
 
-export type ProvidersPlan = Draft<ProvidersDetails, ProvidersPin>;
+export type ProvidersPlan = KindPlan<ProvidersDetails, ProvidersPin>;
 
 const LARGEST_DETAILS_BYTES = 160 * 1024;
 

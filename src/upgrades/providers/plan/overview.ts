@@ -17,7 +17,7 @@ export async function surveyProviders(
   { preview = true, ...input }: PlanUpgradeInput,
 ): Promise<UpgradeOverview> {
   const { kube, session, signal, progress, uid } = context;
-  const unfinished = (await readLockTable(kube)).claims.map(({ view }) => view);
+  const unfinished = (await readLockTable(kube)).locks.map(({ view }) => view);
   const overview: UpgradeOverview = { cluster: input.cluster, uid, contracts: [], unfinished, warnings: [] };
   const planOf = async (target: { contract?: string }) => {
     const { plan } = await makePlan(upgrade, context, { ...input, ...target });

@@ -16,10 +16,10 @@ export type Predecessor = Pick<ProvidersPin, 'hops' | 'snapshot' | 'pausesCluste
 
 export async function predecessorOf(context: PlanContext): Promise<Predecessor | undefined> {
   const { kube, superseding: run } = context;
-  const claim = run && (await readLockTable(kube)).claims.find((each) => each.run === run);
-  const pinned = claim && (await supersededPin<ProvidersPin>(context));
+  const lock = run && (await readLockTable(kube)).locks.find((each) => each.run === run);
+  const pinned = lock && (await supersededPin<ProvidersPin>(context));
   if (!pinned) return undefined;
-  const { step = 'pull-images' } = claim.position;
+  const { step = 'pull-images' } = lock.position;
   const { inherits, pausesClusters } = pinned;
   return inherits || !HARMLESS_STEP.test(step) ? pinned : { hops: [], snapshot: [], pausesClusters };
 }

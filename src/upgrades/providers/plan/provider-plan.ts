@@ -3,7 +3,7 @@ import type { Check } from '../../../api/run.js';
 import { type Crd, isCrd, listedVersionsOf } from '../../../kube/crds.js';
 import { type KubeObject, refOf } from '../../../kube/objects.js';
 import { replicasOf } from '../../../kube/workloads.js';
-import { warning } from '../../checks.js';
+import { warning } from '../../../run/checks.js';
 import { changesAnything, crdsOf, type Installation } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 import { migrationNeeds, strandedBy, strandedCheck } from '../install/migration-needs.js';

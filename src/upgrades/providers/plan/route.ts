@@ -6,7 +6,7 @@ import { minorsBetween } from '../../../lib/kubernetes-versions.js';
 import { compareVersions } from '../../../lib/versions.js';
 import { upgradesFrom } from '../../../releases/policy.js';
 import type { Releases } from '../../../releases/releases.js';
-import { failure } from '../../checks.js';
+import { failure } from '../../../run/checks.js';
 import { crdsAfter, strandedBy, strandedCheck } from '../install/migration-needs.js';
 import type { ReleaseSource } from '../install/settings/render.js';
 import { crdsOfRelease } from '../install/settings/render.js';

@@ -8,7 +8,7 @@ import { type KubeObject, keyOf, nameOf } from '../../../kube/objects.js';
 import { containersOf, type Deployment, isDeployment, isRecreated } from '../../../kube/workloads.js';
 import type { JsonObject } from '../../../lib/json.js';
 import { sameMinor } from '../../../lib/kubernetes-versions.js';
-import { failure, warning } from '../../checks.js';
+import { failure, warning } from '../../../run/checks.js';
 import type { ProvidersDetails, UpgradeProvidersInput } from '../input.js';
 import type { Installation } from '../install/installation.js';
 import { mustBeReplaced } from '../install/next-object.js';
@@ -136,6 +136,6 @@ function whyNotSideBySide(deployment: Deployment): Reason | undefined {
     return reason('strategy/host-ports', 'uses ports of its node, which its old pod holds');
   if (spec.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution)
     return reason('strategy/anti-affinity', 'has a pod anti-affinity, so that a new pod may find no node');
-  const hasClaim = spec.volumes?.some((each) => each.persistentVolumeClaim);
-  return hasClaim ? reason('strategy/volume', 'has a volume that its old pod holds') : undefined;
+  const hasLock = spec.volumes?.some((each) => each.persistentVolumeClaim);
+  return hasLock ? reason('strategy/volume', 'has a volume that its old pod holds') : undefined;
 }

@@ -25,8 +25,8 @@ const MID_UPGRADE = /version cannot be (changed|decreased)/;
 
 function rejection(error: unknown, cluster: Cluster): Check {
   if (error instanceof PermanentError) {
-    const { code = 'template-name/taken', facts = {} } = error.details;
-    return failure(code, { message: error.message, facts }, remedyOf(error.details) ?? '');
+    const { code, facts } = error.blockage;
+    return failure(code, { message: error.message, facts }, remedyOf(error.blockage) ?? '');
   }
   if (!isRejection(error)) throw error;
   const text = say`${{ answer: error.message }}`;

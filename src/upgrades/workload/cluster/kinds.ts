@@ -37,7 +37,7 @@ export class Kinds {
   static async open(kube: KubeClient): Promise<Kinds> {
     const kinds = await Kinds.ifInstalled(kube);
     if (kinds) return kinds;
-    const text = `This cluster serves neither v1beta1 nor v1beta2 of ${CORE_GROUP}.`;
+    const text = say`This cluster serves neither v1beta1 nor v1beta2 of ${{ group: CORE_GROUP }}.`;
     throw refusal('cluster-api/not-installed', text, 'Name the management cluster, not the workload cluster.');
   }
 

@@ -9,7 +9,7 @@ import { type KubeObject, nameOf } from '../../../kube/objects.js';
 import { failure, orPass, warning } from '../../../run/checks.js';
 import { bypassOf, GitPlan } from '../../../run/delivery/plan.js';
 import { workloadScope } from '../../../run/lock/table.js';
-import type { Draft, PlanContext } from '../../../run/operation.js';
+import type { KindPlan, PlanContext } from '../../../run/operation.js';
 import { windowAt } from '../../../run/window.js';
 import { checkImpact } from '../checks/impact.js';
 import { checkGroups, checkStart } from '../checks/readiness.js';
@@ -114,7 +114,7 @@ async function readSources(kinds: Kinds, group: Group, rotate = false): Promise<
   return { group, sources, edited, checks, schema: infrastructure && (await kinds.of(infrastructure)).schema };
 }
 
-export async function planWorkload(context: PlanContext, input: Input): Promise<Draft<WorkloadDetails, Pinned>> {
+export async function planWorkload(context: PlanContext, input: Input): Promise<KindPlan<WorkloadDetails, Pinned>> {
   const { namespace, name } = input;
   const kinds = await Kinds.open(context.kube);
   const observed = await observeOrRefuse(kinds, input);

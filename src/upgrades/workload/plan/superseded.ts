@@ -22,11 +22,11 @@ import {
 /** The hop that the superseded run is in. Undefined where it is not known where that began. */
 export async function supersededHop(context: PlanContext, cluster: KubeObject): Promise<Hop | undefined> {
   const { kube, superseding } = context;
-  const claim = superseding && (await readLockTable(kube)).claims.find(({ run }) => run === superseding);
-  const pinned = claim && (await supersededPin<Pinned>(context));
+  const lock = superseding && (await readLockTable(kube)).locks.find(({ run }) => run === superseding);
+  const pinned = lock && (await supersededPin<Pinned>(context));
   // A Cluster that was made again has never been where that run began.
   if (!pinned || pinned.uid !== cluster.metadata.uid) return undefined;
-  const { step = 'hop-1/', undo } = claim.position;
+  const { step = 'hop-1/', undo } = lock.position;
   const index =
     (undo as WorkloadUndo | undefined)?.hop ?? Number(/^hop-(\d+)\//.exec(step)?.[1] ?? pinned.hops.length) - 1;
   return knowsStartingState(pinned, index) ? pinned.hops[index] : undefined;

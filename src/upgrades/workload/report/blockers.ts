@@ -35,7 +35,7 @@ export async function blockersOf(context: ReportContext, observed: Observed, nex
   if (deletionTimestamp) return unfit;
   const checks: Check[] = [];
   const add = (code: string, text: Text) => checks.push(finding('fail', code, text));
-  for (const { run, type, view } of holdersOf(context.locks, workloadScope(namespace, name)))
+  for (const { run, type, view } of holdersOf(context.table, workloadScope(namespace, name)))
     add(
       'claim/held',
       say`Run ${{ run }} (${{ type }}) has locked it, ${{ phase: view.phase }} since ${{ since: view.since }}.`,

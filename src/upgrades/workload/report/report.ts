@@ -68,7 +68,7 @@ async function rowOf(context: ReportContext, observed: Observed): Promise<Worklo
     skew: oldest && isVersion(version) ? Math.max(0, minorsBetween(oldest, version)) : undefined,
     machines: { ready: machines.filter((machine) => !troubleOf(machine)).length, total: machines.length },
     next: { patch, minor },
-    run: openRunOf(context.locks.claims.find(({ scope }) => scope === workloadScope(namespace, name))),
+    run: openRunOf(context.table.locks.find(({ scope }) => scope === workloadScope(namespace, name))),
     obstacles: findingsAt(await blockersOf(context, observed, next), 'fail'),
   };
 }

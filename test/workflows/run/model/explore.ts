@@ -56,7 +56,7 @@ function settle(start: World, known = new Set<string>()): World | undefined {
   return world;
 }
 
-const isHealthy = ({ cluster, claim }: World) => cluster.up && (!claim || claim.view.phase === 'paused');
+const isHealthy = ({ cluster, lock }: World) => cluster.up && (!lock || lock.view.phase === 'paused');
 
 /** The command is one that the run names; without a workflow, `pawl resume` takes the run over. */
 function demandWayOut(start: World, known: Set<string>): void {
@@ -64,11 +64,11 @@ function demandWayOut(start: World, known: Set<string>): void {
   if (!world || isHealthy(world)) return;
   const [index] = world.live;
   const { onFailure, reversible } = world.setting;
-  const canGoBack = reversible && world.claim?.position.mode === 'upgrade' && world.claim.position.step !== 'release';
+  const canGoBack = reversible && world.lock?.position.mode === 'upgrade' && world.lock.position.step !== 'release';
   if (index !== undefined && onFailure && canGoBack) {
     throw new Violation('A run with onFailure: rollback does not stay blocked where it can go back.');
   }
-  const named = index === undefined ? ['resume'] : (world.claim.view.next.join().match(/(?<=pawl )\w+/g) ?? []);
+  const named = index === undefined ? ['resume'] : (world.lock.view.next.join().match(/(?<=pawl )\w+/g) ?? []);
   const heals = (control: string) => {
     const next = world.copy();
     return (index === undefined ? next.takeOver(control) : next.control(index, control)) && isHealthy(settle(next));

@@ -1,5 +1,5 @@
 /**
- * Two workflows, one claim and one cluster. The workflows' decisions and the claim's rules are the shipped functions.
+ * Two workflows, one lock and one cluster. The workflows' decisions and the lock's rules are the shipped functions.
  * What operators are owed is kept beside them, from what they asked and were told, and never read from the runner.
  */
 import { awaitsOperator } from '../../../../src/api/run.js';
@@ -31,11 +31,11 @@ const owing = (control: string): Owed => ({ [control]: control === 'pause' ? 'sa
 
 export class World {
   cluster = HEALTHY_OLD;
-  claim;
-  /** Each has `state` and `command`; `owed`; `untold`, the controls that no call has reached the claim with; and `sent`. */
+  lock;
+  /** Each has `state` and `command`; `owed`; `untold`, the controls that no call has reached the lock with; and `sent`. */
   flows = [];
-  /** What was owed as of the last call that reached the claim, and what a displaced workflow has added since. */
-  owedByClaim: Owed = {};
+  /** What was owed as of the last call that reached the lock, and what a displaced workflow has added since. */
+  owedByLock: Owed = {};
   mail: string[] = [];
   /** An attempt that timed out, and may still reach the cluster. */
   straggler;
@@ -46,14 +46,14 @@ export class World {
 
   static start(setting): World {
     const world = new World(setting);
-    const state = { ...world.newState('A'), plan: PLAN, ticket: { run: 'run', scope: 'cluster', epoch: 1 } };
-    world.claim = { ...state.ticket, attempt: [0, 0], position: state.position, view: state.view };
+    const state = { ...world.newState('A'), plan: PLAN, lockRef: { run: 'run', scope: 'cluster', epoch: 1 } };
+    world.lock = { ...state.lockRef, attempt: [0, 0], position: state.position, view: state.view };
     world.flows = [{ state, owed: {}, untold: [] }];
     world.step(0, { type: 'ready' });
     return world;
   }
 
-  /** Everything inside a flow or the claim is replaced when it changes, so the copy can be shallow. */
+  /** Everything inside a flow or the lock is replaced when it changes, so the copy can be shallow. */
   copy(): World {
     return Object.assign(new World(this.setting), this, { flows: this.flows.map((flow) => ({ ...flow })) });
   }
@@ -79,15 +79,15 @@ export class World {
 
   /** Another workflow adopts the run. Without an `action` it is the same request, made again. */
   takeOver(action?: string): boolean {
-    const { claim } = this;
-    if (!claim || (!action && (awaitsOperator(claim.view) || claim.position.mode !== 'upgrade'))) return false;
+    const { lock } = this;
+    if (!lock || (!action && (awaitsOperator(lock.view) || lock.position.mode !== 'upgrade'))) return false;
     const workflowId = 'ABC'[this.flows.length];
-    this.claim = { ...claim, epoch: claim.epoch + 1, attempt: [0, 0], view: { ...claim.view, workflowId } };
+    this.lock = { ...lock, epoch: lock.epoch + 1, attempt: [0, 0], view: { ...lock.view, workflowId } };
     const own = this.newState(workflowId, action && { run: 'run', action });
-    const ticket = { run: 'run', scope: 'cluster', epoch: this.claim.epoch };
-    const state = adopt(own, { ...this.claim, ticket, plan: PLAN, input: own.input });
-    const resumes = action === 'resume' && awaitsOperator(claim.view);
-    const owed = { ...this.owedByClaim, ...(resumes && { stop: undefined, pause: undefined }) };
+    const lockRef = { run: 'run', scope: 'cluster', epoch: this.lock.epoch };
+    const state = adopt(own, { ...this.lock, lockRef, plan: PLAN, input: own.input });
+    const resumes = action === 'resume' && awaitsOperator(lock.view);
+    const owed = { ...this.owedByLock, ...(resumes && { stop: undefined, pause: undefined }) };
     const flow = { state, owed, untold: [] };
     if (action && action !== 'resume') this.owe(flow, action);
     this.step(this.flows.push(flow) - 1, { type: 'ready' });
@@ -154,20 +154,20 @@ export class World {
   private reachCluster({ type, call, step, question }, sent) {
     const releases = step?.id === 'release';
     if (releases && this.released === call.args.outcome) return { state: 'done', triedMs: 0 };
-    const claim = this.claim && { ...this.claim };
+    const lock = this.lock && { ...this.lock };
     let entered;
     try {
-      entered = enterCall({ claims: claim ? [claim] : [], finished: [] }, call, [call.turn, 1]);
+      entered = enterCall({ locks: lock ? [lock] : [], finished: [] }, call, [call.turn, 1]);
     } catch (error) {
       if (!(error instanceof DisplacedError)) throw error;
       entered = { displaced: error.answer };
     }
-    if (entered.changed || (call.afterFailure && claim)) this.claim = claim;
+    if (entered.changed || (call.afterFailure && lock)) this.lock = lock;
     if (entered.displaced?.state === 'superseded') {
-      if (claim) this.mail = [...new Set([...this.mail, ...sent.untold])];
+      if (lock) this.mail = [...new Set([...this.mail, ...sent.untold])];
       return entered.displaced;
     }
-    this.owedByClaim = sent.owed;
+    this.owedByLock = sent.owed;
     this.mail = this.mail.filter((control) => !sent.untold.includes(control));
     if (entered.displaced) return entered.displaced;
     demand(this.mail.length === 0, 'A control that a displaced workflow accepted reaches the new one.');
@@ -175,11 +175,11 @@ export class World {
     if (type === 'judgeUndo') return judge(this.cluster, this.setting, question);
 
     const [epoch, turn] = this.lastWriter;
-    const inOrder = (call.ticket.epoch - epoch || call.turn - turn) >= 0;
-    demand(inOrder && call.ticket.epoch === this.claim.epoch, 'There are never two writers.');
-    this.lastWriter = [call.ticket.epoch, call.turn];
+    const inOrder = (call.lockRef.epoch - epoch || call.turn - turn) >= 0;
+    demand(inOrder && call.lockRef.epoch === this.lock.epoch, 'There are never two writers.');
+    this.lastWriter = [call.lockRef.epoch, call.turn];
     this.cluster = { ...this.cluster, ...WRITES[step.id] };
-    if (releases) Object.assign(this, { claim: undefined, released: call.args.outcome, mail: [] });
+    if (releases) Object.assign(this, { lock: undefined, released: call.args.outcome, mail: [] });
     return { state: 'done', triedMs: 0 };
   }
 
@@ -229,7 +229,7 @@ export class World {
     if (ending.outcome === 'superseded') {
       demand(untold.length === 0, 'A displaced workflow hands over every control.');
     } else if (!(state.cancelled && ending.message.includes('keeps its lock: pawl resume'))) {
-      demand(!this.claim && this.cluster.up, 'No finished run keeps a claim or leaves a provider scaled down.');
+      demand(!this.lock && this.cluster.up, 'No finished run keeps a lock or leaves a provider scaled down.');
       const version = { done: 'new', rolledBack: 'old' }[ending.outcome] ?? this.cluster.version;
       demand(this.cluster.version === version, 'The outcome is true.');
     }
@@ -237,12 +237,12 @@ export class World {
 
   /** Equal for two worlds that have the same future. Turns only ever rise, so their order is all that counts. */
   key(): string {
-    const { claim, straggler } = this;
+    const { lock, straggler } = this;
     const late = straggler?.command.call;
     return JSON.stringify([
-      [this.cluster, this.released, this.owedByClaim, this.mail],
-      claim && [claim.epoch, claim.position, viewKey(claim.view), claim.handedOver],
-      late && [commandKey(straggler.command), straggler.sent, late.ticket.epoch, claim?.attempt[0] > late.turn],
+      [this.cluster, this.released, this.owedByLock, this.mail],
+      lock && [lock.epoch, lock.position, viewKey(lock.view), lock.handedOver],
+      late && [commandKey(straggler.command), straggler.sent, late.lockRef.epoch, lock?.attempt[0] > late.turn],
       late && this.lastWriter[1] > late.turn,
       this.flows.map(({ state, command, owed, untold, sent }) =>
         command.type === 'end' ? 0 : [stateKey(state), commandKey(command), owed, untold, sent],

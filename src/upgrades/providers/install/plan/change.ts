@@ -5,7 +5,7 @@ import { isCrd } from '../../../../kube/crds.js';
 import { type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
 import type { Secret } from '../../../../kube/types.js';
 import { CERT_MANAGER } from '../../../../releases/labels.js';
-import { failure, warning } from '../../../checks.js';
+import { failure, warning } from '../../../../run/checks.js';
 import type { ComponentChange } from '../../input.js';
 import { belongsTo, type Installation, withoutSchema } from '../installation.js';
 import type { LiveObjects } from '../live.js';

@@ -6,7 +6,7 @@ import type { ClusterctlConfig } from '../../../../config/clusterctl.js';
 import { type Crd, isCrd } from '../../../../kube/crds.js';
 import type { KubeObject } from '../../../../kube/objects.js';
 import { MissingVariables, type Rendered, type RenderOptions } from '../../../../releases/render/render.js';
-import { finding, warning } from '../../../checks.js';
+import { finding, warning } from '../../../../run/checks.js';
 import { withoutAdmission } from '../admission.js';
 import type { LiveObjects } from '../live.js';
 import { normalised } from '../next-object.js';

@@ -5,7 +5,7 @@ import { differences } from '../../../../kube/compare.js';
 import { type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
 import { describePath } from '../../../../kube/paths.js';
 import { imagesOf, isDeployment, splitImage } from '../../../../kube/workloads.js';
-import { warning } from '../../../checks.js';
+import { warning } from '../../../../run/checks.js';
 import { indexOf } from '../object-index.js';
 
 export interface Move {

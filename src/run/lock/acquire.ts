@@ -1,4 +1,4 @@
-import type { Claimed, RunRequest, Ticket } from '../../api/activities.js';
+import type { Locked, LockRef, RunRequest } from '../../api/activities.js';
 import type { Approval } from '../../api/approval.js';
 import { type Cause, cause, PermanentError, Refusal, refusal } from '../../api/errors.js';
 import type { RunOptions } from '../../api/options.js';
@@ -9,7 +9,7 @@ import { isRejection } from '../../kube/errors.js';
 import type { Writer } from '../../kube/writer.js';
 import { assertApproved, verifyApprovals } from '../approvals.js';
 import { ensureHome } from '../home.js';
-import { migratedClaim } from '../migration.js';
+import { migratedLock } from '../migration.js';
 import type { Operation, PlanContext } from '../operation.js';
 import { forgetPlan, freshPlan } from '../plan/fresh-plans.js';
 import { isPinned, type Pin, readPin, writePin } from '../plan/pin.js';
@@ -18,12 +18,12 @@ import { closeAllAbandoned } from '../record/abandoned.js';
 import { openRecord, updateRecord } from '../record/record.js';
 import { discard } from '../store.js';
 import { assertIdle, assertNamedRunHolds, heldBy, holdersOf } from './holders.js';
-import { type Claim, type LockTable, lastFinishedIn, readLockTable, unguarded, updateLockTable } from './table.js';
+import { type Lock, type LockTable, lastFinishedIn, readLockTable, unguarded, updateLockTable } from './table.js';
 import { letDisplacedWritersStop, WriteGuard } from './write-guard.js';
 
 const PLAN_AGAIN = 'Start again to get a fresh plan.';
 
-export interface ClaimRequest extends RunRequest {
+export interface LockRequest extends RunRequest {
   input: RunOptions;
   /** Of the plan that was shown, and perhaps approved. */
   uid: string;
@@ -34,55 +34,55 @@ export interface ClaimRequest extends RunRequest {
   giveUpFor?: Cause[];
 }
 
-export function ticketOf({ type, scope, run, epoch, leaseMs }: Claim, cluster: string, uid: string): Ticket {
+export function refOf({ type, scope, run, epoch, leaseMs }: Lock, cluster: string, uid: string): LockRef {
   return { cluster, uid, type, scope, run, epoch, leaseMs };
 }
 
 /** Confirms the plan, takes the lock and saves the plan. Any part may have happened in an earlier attempt. */
-export async function claimAndPin(operation: Operation, context: PlanContext, request: ClaimRequest): Promise<Claimed> {
+export async function lockAndSave(operation: Operation, context: PlanContext, request: LockRequest): Promise<Locked> {
   const { kube, uid } = context;
   const { run, input } = request;
-  const claim = newClaim(operation, request);
-  const ticket = ticketOf(claim, input.cluster, uid);
-  const { writer } = new WriteGuard(kube, ticket, claim.attempt);
+  const lock = newLock(operation, request);
+  const lockRef = refOf(lock, input.cluster, uid);
+  const { writer } = new WriteGuard(kube, lockRef, lock.attempt);
   const before = await readLockTable(kube);
-  const claimed = holds(before, claim);
-  const pinned = claimed && (await isPinned(kube, run));
-  let displaced: Claim | undefined;
+  const locked = holds(before, lock);
+  const pinned = locked && (await isPinned(kube, run));
+  let displaced: Lock | undefined;
   let pin: Pin;
   try {
     if (pinned) {
-      pin = await readPin(kube, context.session.redactor, ticket);
-      claim.view = before.claims.find((each) => each.run === run)?.view ?? claim.view;
+      pin = await readPin(kube, context.session.redactor, lockRef);
+      lock.view = before.locks.find((each) => each.run === run)?.view ?? lock.view;
     } else {
       if (request.giveUpFor) throw new Refusal(request.giveUpFor);
-      if (!claimed) displaced = await findDisplaced(context, before, claim);
+      if (!locked) displaced = await findDisplaced(context, before, lock);
       pin = await confirmPlan(operation, context, request, before);
-      claim.view = await approvedView(operation, context, request, pin.plan);
+      lock.view = await approvedView(operation, context, request, pin.plan);
       await ensureHome(unguarded(kube));
       // A half-upgraded cluster must never be left with a lock that has no plan, so a successor saves its plan first.
       if (displaced) await writePin(kube, unguarded(kube), run, pin);
-      await swapIn(kube, claim, before, displaced);
+      await swapIn(kube, lock, before, displaced);
       if (displaced) await letDisplacedWritersStop();
       else await writePin(kube, writer, run, pin);
     }
   } catch (error) {
     const refuses = error instanceof Refusal || error instanceof PermanentError || isRejection(error);
     // A successor that has its lock must keep it: the cluster may be half upgraded.
-    if (refuses && !(pinned && input.supersede)) await withdraw(kube, claim);
+    if (refuses && !(pinned && input.supersede)) await withdraw(kube, lock);
     throw error;
   }
 
-  await recordClaim(kube, writer, claim, pin.plan, displaced?.view);
+  await recordLock(kube, writer, lock, pin.plan, displaced?.view);
   // A lock table that knows of no earlier run may be a new one, in place of one that was deleted.
   if (before.finished.length === 0) await unlessRejected(closeAllAbandoned(kube));
-  return { kind: 'claimed', ticket, displaced: displaced?.view.workflowId };
+  return { kind: 'claimed', lockRef, displaced: displaced?.view.workflowId };
 }
 
 /** Opens the run's record, and closes that of the run which it supersedes. */
-export async function recordClaim(kube: KubeClient, writer: Writer, claim: Claim, plan: Plan, displaced?: RunView) {
-  const { input, view } = claim;
-  await unlessRejected(openRecord(kube, writer, claim, plan));
+export async function recordLock(kube: KubeClient, writer: Writer, lock: Lock, plan: Plan, displaced?: RunView) {
+  const { input, view } = lock;
+  await unlessRejected(openRecord(kube, writer, lock, plan));
   if (!input.supersede) return;
   const last = displaced ?? { ...view, run: input.supersede, controls: undefined };
   await unlessRejected(updateRecord(kube, writer, { ...last, phase: 'finished', outcome: 'superseded' }));
@@ -99,7 +99,7 @@ export async function unlessRejected(recording: Promise<void>): Promise<void> {
 async function approvedView(
   operation: Operation,
   context: PlanContext,
-  request: ClaimRequest,
+  request: LockRequest,
   plan: Plan,
 ): Promise<RunView> {
   const { view } = request;
@@ -115,10 +115,10 @@ async function approvedView(
   return { ...view, requester: verified.requester, approvals: [...verified.approvals, ...unverified] };
 }
 
-function newClaim(operation: Operation, request: ClaimRequest): Claim {
+function newLock(operation: Operation, request: LockRequest): Lock {
   const { run, type, input, digest, execution, leaseMs, view, fleet, ofFleet } = request;
   // A fleet of 0.2.0 may have started this workflow.
-  return migratedClaim<Claim>({
+  return migratedLock<Lock>({
     fleet: ofFleet === false ? '' : typeof fleet === 'string' ? fleet : undefined,
     run,
     type,
@@ -135,15 +135,15 @@ function newClaim(operation: Operation, request: ClaimRequest): Claim {
   });
 }
 
-function holds(locks: LockTable, claim: Claim): boolean {
-  return locks.claims.some((each) => each.run === claim.run && each.execution === claim.execution);
+function holds(table: LockTable, lock: Lock): boolean {
+  return table.locks.some((each) => each.run === lock.run && each.execution === lock.execution);
 }
 
 /** Refuses unless the scope is free, or held by an idle run that the input supersedes. */
-async function findDisplaced(context: PlanContext, locks: LockTable, claim: Claim): Promise<Claim | undefined> {
-  assertNamedRunHolds(locks, claim.type, claim.scope, claim.input);
-  const holders = holdersOf(locks, claim.scope);
-  const other = holders.find((holder) => holder.run !== claim.input.supersede);
+async function findDisplaced(context: PlanContext, table: LockTable, lock: Lock): Promise<Lock | undefined> {
+  assertNamedRunHolds(table, lock.type, lock.scope, lock.input);
+  const holders = holdersOf(table, lock.scope);
+  const other = holders.find((holder) => holder.run !== lock.input.supersede);
   if (other) throw heldBy(other);
   const [displaced] = holders;
   if (displaced) await assertIdle(context, displaced);
@@ -153,12 +153,12 @@ async function findDisplaced(context: PlanContext, locks: LockTable, claim: Clai
 async function confirmPlan(
   operation: Operation,
   context: PlanContext,
-  { input, digest, view }: ClaimRequest,
-  locks: LockTable,
+  { input, digest, view }: LockRequest,
+  table: LockTable,
 ): Promise<Pin> {
   // However short the wait for a person or a window was, what follows it is checked again.
   if (input.requireApproval || view.approvals?.length || input.window) forgetPlan(operation, context, input);
-  const pin = await freshPlan(operation, context, input, locks);
+  const pin = await freshPlan(operation, context, input, table);
   forgetPlan(operation, context, input);
   const causes = objectionsTo(pin.plan, input, operation.waivable);
   if (pin.plan.digest !== digest) {
@@ -170,35 +170,35 @@ async function confirmPlan(
   return pin;
 }
 
-function swapIn(kube: KubeClient, claim: Claim, before: LockTable, displaced: Claim | undefined): Promise<void> {
-  const lastFinished = (locks: LockTable) => lastFinishedIn(locks, claim.scope);
-  return updateLockTable(kube, (locks) => {
-    if (holds(locks, claim)) return false;
-    const isDisplaced = (holder: Claim) =>
+function swapIn(kube: KubeClient, lock: Lock, before: LockTable, displaced: Lock | undefined): Promise<void> {
+  const lastFinished = (table: LockTable) => lastFinishedIn(table, lock.scope);
+  return updateLockTable(kube, (table) => {
+    if (holds(table, lock)) return false;
+    const isDisplaced = (holder: Lock) =>
       holder.run === displaced?.run && holder.epoch === displaced.epoch && holder.view.phase === displaced.view.phase;
-    const other = holdersOf(locks, claim.scope).find((holder) => !isDisplaced(holder));
+    const other = holdersOf(table, lock.scope).find((holder) => !isDisplaced(holder));
     if (other) throw heldBy(other);
-    if (lastFinished(locks) !== lastFinished(before)) {
-      const text = say`Run ${{ run: lastFinished(locks) }} changed the cluster while this one was being checked.`;
+    if (lastFinished(table) !== lastFinished(before)) {
+      const text = say`Run ${{ run: lastFinished(table) }} changed the cluster while this one was being checked.`;
       throw refusal('stale-plan/another-run', text, PLAN_AGAIN);
     }
-    locks.claims = [...locks.claims.filter((holder) => !isDisplaced(holder)), claim];
+    table.locks = [...table.locks.filter((holder) => !isDisplaced(holder)), lock];
     if (displaced) {
       const { run, type, scope } = displaced;
-      locks.finished.unshift({ run, type, scope, outcome: 'superseded', finishedAt: new Date().toISOString() });
+      table.finished.unshift({ run, type, scope, outcome: 'superseded', finishedAt: new Date().toISOString() });
     }
     return true;
   });
 }
 
 /** Takes back a lock under which nothing has been changed yet. */
-export async function withdraw(kube: KubeClient, claim: Claim): Promise<void> {
+export async function withdraw(kube: KubeClient, lock: Lock): Promise<void> {
   let adopted = false;
-  await updateLockTable(kube, (locks) => {
-    const held = holds(locks, claim);
-    adopted = !held && [...locks.claims, ...locks.finished].some((each) => each.run === claim.run);
-    if (held) locks.claims = locks.claims.filter((each) => each.run !== claim.run);
+  await updateLockTable(kube, (table) => {
+    const held = holds(table, lock);
+    adopted = !held && [...table.locks, ...table.finished].some((each) => each.run === lock.run);
+    if (held) table.locks = table.locks.filter((each) => each.run !== lock.run);
     return held;
   });
-  if (!adopted) await unlessRejected(discard(kube, unguarded(kube), (run) => run === claim.run));
+  if (!adopted) await unlessRejected(discard(kube, unguarded(kube), (run) => run === lock.run));
 }
