@@ -117,7 +117,7 @@ async function start(run: Execution, { input, plan, settings, approval }: Planne
       return claimRun({ ...request, giveUpFor: refusedBy(error).causes });
     });
   if (locked.kind === 'refused') return refuse(run, locked);
-  run.state.lockRef = locked.lockRef;
+  run.state.lockRef = migrated(locked).lockRef;
   run.setPhase('running');
   return wake(run, locked.displaced);
 }

@@ -20,6 +20,15 @@ const BY_TAKEOVER = [
   ...[5, 8, 22].map((number) => `0.2.0-controls/controls-${number}`),
 ];
 
+/** Goes before the bundle, in which each argument of an activity passes through `JSON.stringify`. */
+const REFUSE_CALLS_WITHOUT_LOCK = `{
+  const stringify = JSON.stringify;
+  JSON.stringify = (value, ...rest) => {
+    if (value?.turn && !value.lockRef) throw new Error('A call names no lock.');
+    return stringify(value, ...rest);
+  };
+}`;
+
 /** An error, or undefined, for each history. */
 async function replay(chosen, bundle = code) {
   const errors = [];
@@ -55,6 +64,14 @@ describe('recorded histories', () => {
     const [error] = await replay([histories.find(({ name }) => name === `${VERSION}/upgrade-done`)], changed);
     expect(error?.name).toBe('DeterminismViolationError');
   });
+
+  it.each(['0.1.0/upgrade-done', '0.2.0/upgrade-done', '0.2.0/adopted-and-aborted', '0.2.0/continued-as-new-last'])(
+    "go on with the lock that they stored, although a replay compares no activity's arguments: %s",
+    async (wanted) => {
+      const chosen = histories.filter(({ name }) => name === wanted);
+      expect(await replay(chosen, REFUSE_CALLS_WITHOUT_LOCK + code)).toEqual([undefined]);
+    },
+  );
 
   it('cover every workflow type that has a scenario, open runs and a continued one', async () => {
     const current = histories.filter(({ name }) => name.startsWith(`${VERSION}/`)).map(({ history }) => history.events);
