@@ -1,4 +1,13 @@
-import type { Call, Displaced, Marked, StepCall, StepReport, UndoQuestion, UndoVerdict } from '../api/activities.js';
+import {
+  type Call,
+  type Displaced,
+  denied,
+  type Marked,
+  type StepCall,
+  type StepReport,
+  type UndoQuestion,
+  type UndoVerdict,
+} from '../api/activities.js';
 import { awaitsOperator, type Outcome } from '../api/run.js';
 import { unlessRejected } from '../run/lock/acquire.js';
 import { release } from '../run/lock/release.js';
@@ -48,7 +57,7 @@ export function closingActivities(dependencies: Dependencies) {
         },
         (error) => {
           const blockage = blockageOf(error);
-          return displacedBy(error) ?? (blockage && { state: 'denied', reason: blockage.cause });
+          return displacedBy(error) ?? (blockage && denied(blockage.code, { ...blockage, message: blockage.cause }));
         },
       );
     },

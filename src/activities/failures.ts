@@ -1,6 +1,15 @@
 import { ApplicationFailure } from '@temporalio/activity';
 import { RETRYABLE_FAILURE, type Refused } from '../api/activities.js';
-import { type Blockage, blockage, type Cause, cause, messageOf, PermanentError, Refusal } from '../api/errors.js';
+import {
+  type Blockage,
+  blockage,
+  type Cause,
+  cause,
+  messageOf,
+  PermanentError,
+  Refusal,
+  underCheck,
+} from '../api/errors.js';
 import type { Redactor } from '../api/redactor.js';
 import { joined, remedyOf } from '../api/remedies.js';
 import { hasStatus, isRejection } from '../kube/errors.js';
@@ -34,10 +43,7 @@ export function causesOf(error: unknown): Cause[] | undefined {
   const found = blockageOf(error);
   if (!found) return undefined;
   const { cause: message, code, facts } = found;
-  // Scripts know every such fault by the check `cluster`.
-  return [
-    cause(`cluster/${code.replace(/^cluster\//, '').replace('/', '-')}`, { message, facts }, remedyOf(found) ?? ''),
-  ];
+  return [underCheck('cluster', cause(code, { message, facts }, remedyOf(found) ?? ''))];
 }
 
 export function refusalOf(error: unknown): Refused | undefined {

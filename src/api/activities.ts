@@ -3,7 +3,7 @@
 import type { Approval, ApprovalRule, Person } from './approval.js';
 import type { Blockage, Cause } from './errors.js';
 import type { RunOptions } from './options.js';
-import type { Reason } from './reasons.js';
+import { type Coded, type Reason, reason, type Text } from './reasons.js';
 import type { Mode, Plan, Progress, RolledMachines, RunType, RunView } from './run.js';
 
 /** What a workflow has to know of its worker's configuration. */
@@ -179,7 +179,12 @@ export interface UndoQuestion {
 
 /** `needsPerson`: it would be allowed if someone asked for it. */
 export type UndoVerdict<Undo = unknown> =
-  { state: 'allowed'; undo: Undo } | { state: 'denied'; reason: string; needsPerson?: true };
+  { state: 'allowed'; undo: Undo } | ({ state: 'denied'; reason: string; needsPerson?: true } & Coded);
+
+export function denied(code: string, text: Text): UndoVerdict<never> & { state: 'denied' } {
+  const { message, facts } = reason(code, text);
+  return { state: 'denied', reason: message, code, facts };
+}
 
 /** The `type` of the retryable ApplicationFailure of a step. Its first detail is the time that it was tried, in ms. */
 export const RETRYABLE_FAILURE = 'Retryable';

@@ -24,6 +24,11 @@ export function cause(code: string, text: Text, remedy: Remedy): Cause {
   return { check: topicOf(code), ...reason(code, text), ...advised(remedy) };
 }
 
+/** The same cause under a check that scripts already know: `file/missing` under `gate` has the code `gate/file-missing`. */
+export function underCheck(check: string, cause: Cause): Cause {
+  return cause.check === check ? cause : { ...cause, check, code: `${check}/${cause.code.replace('/', '-')}` };
+}
+
 export function refusal(code: string, text: Text, remedy: Remedy): Refusal {
   return new Refusal(cause(code, text, remedy));
 }

@@ -7,7 +7,7 @@ interface Stored {
   causes?: { check: string }[];
   checks?: { name: string }[];
   waiting?: object;
-  blocked?: object;
+  blocked?: { noRollback?: string };
   warnings?: string[];
   warningReasons?: Reason[];
   change?: string;
@@ -50,7 +50,10 @@ export function migrated<Value>(value: Value): Value {
     ...(causes && { causes: causes.map((each) => coded(each.check, each)) }),
     ...(checks && { checks: checks.map((each) => coded(each.name, each)) }),
     ...(waiting && { waiting: coded('step', waiting) }),
-    ...(blocked && { blocked: coded('step', blocked) }),
+    ...(state === 'denied' && coded('undo', value)),
+    ...(blocked && {
+      blocked: { ...(blocked.noRollback && { noRollbackReason: coded('undo', {}) }), ...coded('step', blocked) },
+    }),
     ...(warnings && !warningReasons && { warningReasons: warnings.map((text) => reason('warning/recorded', text)) }),
     ...(change && !changes && { changes: [change] }),
     ...(position && { position: { begun: hasBegun(position, view), ...position } }),

@@ -119,10 +119,10 @@ export interface RunView {
   /** `failing`: the step meets errors and is being tried again. */
   waiting?: Coded & { on: string; since: string; progress?: Progress; failing?: boolean };
   /**
-   * `noRollback` says why a rollback is not safe, where it is not. `awaitsVerdict`: the step is not at fault; the cluster
-   * does not say whether an accepted abort or rollback is safe.
+   * `noRollback` says why a rollback is not safe, where it is not, and `noRollbackReason` has that text's code and facts.
+   * `awaitsVerdict`: the step is not at fault; the cluster does not say whether an accepted abort or rollback is safe.
    */
-  blocked?: Blockage & { since: string; noRollback?: string; awaitsVerdict?: true };
+  blocked?: Blockage & { since: string; noRollback?: string; noRollbackReason?: Coded; awaitsVerdict?: true };
   controllersDown: boolean;
   /** A control that has been accepted and takes effect at the next safe point, or once the cluster answers. */
   pending?: 'pause' | 'abort' | 'rollback';

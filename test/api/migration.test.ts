@@ -20,6 +20,8 @@ test('a reason that an earlier release stored as text gets a code', () => {
     result: { causes: [{ check: 'claim', ...recorded('claim') }] },
   });
   expect(migrated({ state: 'waiting', on: 'a pod' })).toMatchObject(recorded('step'));
+  expect(migrated({ state: 'denied', reason: 'No.' })).toMatchObject(recorded('undo'));
+  expect(migrated({ blocked: { noRollback: 'No.' } }).blocked.noRollbackReason).toEqual(recorded('undo'));
   expect(migrated({ view: { waiting: { on: 'a pod' } } }).view.waiting).toMatchObject(recorded('step'));
 });
 

@@ -1,5 +1,5 @@
 import type { StepResult } from '../../api/activities.js';
-import { type Cause, Refusal } from '../../api/errors.js';
+import { type Cause, Refusal, underCheck } from '../../api/errors.js';
 import type { Gate } from '../../config/gates.js';
 import { type AskContext, definitionOf, type GateContext } from './context.js';
 import { httpReader } from './http.js';
@@ -25,11 +25,7 @@ export async function faultsOfGate(context: GateContext): Promise<Cause[]> {
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     // Scripts know every such fault by the check `gate`, also one of a file or a cluster that the gate names.
-    return error.causes.map(({ check, code, ...rest }) => ({
-      ...rest,
-      check: 'gate',
-      code: check === 'gate' ? code : `gate/${code.replace('/', '-')}`,
-    }));
+    return error.causes.map((each) => underCheck('gate', each));
   }
 }
 

@@ -1,4 +1,4 @@
-import type { StepResult, UndoQuestion, UndoVerdict } from '../../api/activities.js';
+import { denied, type StepResult, type UndoQuestion, type UndoVerdict } from '../../api/activities.js';
 import { type Reason, reason, say, type Text } from '../../api/reasons.js';
 import { nameOf, refOf } from '../../kube/objects.js';
 import type { ConfigMap } from '../../kube/types.js';
@@ -27,7 +27,10 @@ export async function judgeUndo(context: Context, { mode }: UndoQuestion): Promi
   const { kube, pinned } = context;
   const { before, spec } = pinned;
   if (mode === 'rollback' && pinned.goesBack) {
-    return { state: 'denied', reason: 'A rollback cannot be rolled back. Resume it, or abort it and upgrade again.' };
+    return denied(
+      'rollback/of-rollback',
+      'A rollback cannot be rolled back. Resume it, or abort it and upgrade again.',
+    );
   }
   const [{ nodeVersion, nodes }, histories] = await Promise.all([readRollout(kube), readHistories(kube)]);
   const live = specOf(nodeVersion);
@@ -37,10 +40,10 @@ export async function judgeUndo(context: Context, { mode }: UndoQuestion): Promi
     const joined = nodes.find(
       ({ image }) => !sameReference(image, before.spec.image) && sameReference(image, spec.image),
     );
-    const why = pinned.components
-      ? 'The operator has been told to upgrade Kubernetes, which cannot be taken back.'
-      : joined && `${joined.name} already runs the new image.`;
-    if (why) return { state: 'denied', reason: `${why} ${GO_FORWARD}` };
+    const asked = say`The operator has been told to upgrade Kubernetes, which cannot be taken back. ${GO_FORWARD}`;
+    if (pinned.components) return denied('rollback/kubernetes-requested', asked);
+    if (joined)
+      return denied('rollback/image-in-use', say`${{ node: joined.name }} already runs the new image. ${GO_FORWARD}`);
   }
   const interrupted = pinned.releases.find(({ name }) => histories.get(name)?.interrupted);
   const undo = {

@@ -1,4 +1,4 @@
-import type { UndoQuestion, UndoVerdict } from '../../api/activities.js';
+import { denied, type UndoQuestion, type UndoVerdict } from '../../api/activities.js';
 import { refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
 import { advice, command } from '../../api/remedies.js';
@@ -31,7 +31,7 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
   const isUnhealthy = async () => (await readControllers(kube, finalInstallations(pinned.hops))).some(controllerGap);
   const restore = async (): Promise<UndoVerdict<ProvidersUndo>> => {
     const obstacle = await obstacleToRollback(kube, pinned.snapshot);
-    return obstacle ? { state: 'denied', reason: obstacle.message } : allow({ restore: true });
+    return obstacle ? denied(obstacle.code, obstacle) : allow({ restore: true });
   };
   // What a superseded run broke is this run's to repair, even if it has changed nothing itself.
   const undoOwn = async (undo?: ProvidersUndo) =>
@@ -39,7 +39,7 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
 
   if (asking) {
     const { asked, busy } = await operatorsProgress(context, question);
-    if (busy) return { state: 'denied', reason: busy };
+    if (busy) return denied(busy.code, busy);
     // Between two providers everything works, and an abort can leave it so.
     return !asked && mode === 'abort' ? undoOwn() : restore();
   }
@@ -49,7 +49,10 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
   if (step.activity === 'installCertManager' || step.activity === 'verifyCertManager') {
     const isUp = async () => !(await readControllers(kube, certManagerOf(pinned))).some(isDown);
     if (question.blocked && (await isUp())) return undoOwn();
-    return { state: 'denied', reason: 'cert-manager is partly upgraded, and pawl never downgrades it.' };
+    return denied(
+      'undo/cert-manager-partly-upgraded',
+      'cert-manager is partly upgraded, and pawl never downgrades it.',
+    );
   }
 
   return atSafePoint && mode === 'abort' && !(await isUnhealthy()) ? undoOwn() : restore();

@@ -1,5 +1,5 @@
 /** Says whether a run can stop or turn back from where the live cluster is. */
-import type { UndoQuestion, UndoVerdict } from '../../api/activities.js';
+import { denied, type UndoQuestion, type UndoVerdict } from '../../api/activities.js';
 import { type Reason, reason, say } from '../../api/reasons.js';
 import { nameOf } from '../../kube/objects.js';
 import { compareKubernetes, sameVersion } from '../../lib/kubernetes-versions.js';
@@ -23,8 +23,6 @@ import {
 } from './pinned.js';
 import { whyGitIsAhead } from './steps/git.js';
 import { type Context, readClusterIfThere, statusOfMoves, whyNotAbort } from './steps/live-state.js';
-
-const denied = (reason: string): UndoVerdict<WorkloadUndo> => ({ state: 'denied', reason });
 
 /** Why a group cannot make a move of the way back. */
 export function whyNotRevert(group: Group, move: Move): Reason | undefined {
@@ -63,30 +61,35 @@ export async function judgeUndo(
   const hop = hopOf(pinned, index);
   const allowed = (restore: boolean) => ({ state: 'allowed', undo: { hop: index, restore } }) as const;
   const observed = await readClusterIfThere(context);
-  if (!observed) return mode === 'abort' ? allowed(false) : denied('The Cluster was deleted.');
+  if (!observed)
+    return mode === 'abort' ? allowed(false) : denied('rollback/cluster-deleted', 'The Cluster was deleted.');
   const ahead = await whyGitIsAhead(context, observed, index);
-  if (ahead) return denied(`${ahead} Wait for that, or revert it in Git first.`);
+  if (ahead) return denied('undo/git-ahead', say`${{ why: ahead }} Wait for that, or revert it in Git first.`);
   if (mode === 'abort') {
-    const reason = await whyNotAbort(context, observed, hop);
-    return reason ? denied(reason) : allowed(false);
+    const unsafe = await whyNotAbort(context, observed, hop);
+    return unsafe ? denied(unsafe.code, unsafe) : allowed(false);
   }
   const forward = `To go forward, run the command again with an image that works and --supersede ${context.run}.`;
   if (!knowsStartingState(pinned, index)) {
-    return denied(`The superseded run started this rollout, and pawl does not know what came before it. ${forward}`);
+    const text = say`The superseded run started this rollout, and pawl does not know what came before it. ${forward}`;
+    return denied('rollback/start-unknown', text);
   }
   const back = reversed(hop);
   const begun = hop.rollback !== undefined || (await hasBegun(context, observed, back));
   if (!begun && index > 0) {
-    const reached = `The workload cluster has reached ${pinned.hops[index - 1]?.version}`;
-    return denied(`${reached}, and Kubernetes cannot be downgraded. Abort the run to stay there.`);
+    const reached = say`The workload cluster has reached ${{ version: pinned.hops[index - 1]?.version }}`;
+    return denied(
+      'rollback/hop-finished',
+      say`${reached}, and Kubernetes cannot be downgraded. Abort the run to stay there.`,
+    );
   }
-  const reason = begun && (await whyNotRestore(context, observed, back));
-  if (reason) return denied(`${reason} ${forward}`);
+  const unsafe = begun && (await whyNotRestore(context, observed, back));
+  if (unsafe) return denied(unsafe.code, say`${unsafe} ${forward}`);
   const unknown = unattended && begun && mayBeInEtcd(observed, back);
   if (unknown) {
-    const doubt = `${unknown.name} has no Node, but may have joined etcd.`;
+    const doubt = say`${{ machine: unknown.name }} has no Node, but may have joined etcd.`;
     const way = `If its boot log shows that it has not: pawl rollback ${context.run}`;
-    return { state: 'denied', reason: `${doubt} ${way}`, needsPerson: true };
+    return { ...denied('rollback/may-be-in-etcd', say`${doubt} ${way}`), needsPerson: true };
   }
   // A pull request may still be merged before it is closed.
   return allowed(begun || pinned.git !== undefined);
@@ -98,19 +101,22 @@ async function hasBegun(context: Context, observed: Observed, back: Hop): Promis
   return statuses.some(({ move, written }) => isChange(move) && written !== 'yes');
 }
 
-async function whyNotRestore(context: Context, observed: Observed, back: Hop): Promise<string | undefined> {
+async function whyNotRestore(context: Context, observed: Observed, back: Hop): Promise<Reason | undefined> {
   if (back.topology) {
     const [live, { to }] = [topologyVersionOf(observed.cluster), back.topology];
-    return live === to ? undefined : `Cluster API does not let spec.topology.version go back from ${live} to ${to}.`;
+    const text = say`Cluster API does not let spec.topology.version go back from ${{ from: live }} to ${{ to }}.`;
+    return live === to ? undefined : reason('rollback/topology-version', text);
   }
   for (const { move, group, written } of await statusOfMoves(context, observed, back)) {
-    if (written === 'foreign') return `Someone else has changed ${group.name}.`;
+    if (written === 'foreign')
+      return reason('rollback/changed-by-others', say`Someone else has changed ${{ object: group.name }}.`);
     const unsafe = isChange(move) && whyNotRevert(group, move);
-    if (unsafe) return unsafe.message;
+    if (unsafe) return unsafe;
     for (const slot of SLOTS) {
       const [ref, name] = [group.templates[slot]?.ref, move.to[slot]];
       const gone = ref && name && name !== ref.name && !(await context.kube.get({ ...ref, name }));
-      if (gone) return `${nameOf({ ...ref, name })} has been deleted.`;
+      if (gone)
+        return reason('rollback/template-deleted', say`${{ object: nameOf({ ...ref, name }) }} has been deleted.`);
     }
   }
   return undefined;

@@ -6,6 +6,7 @@
 import {
   type Call,
   type Displaced,
+  denied,
   describeLostLock,
   type Failed,
   type LockRef,
@@ -279,13 +280,14 @@ class Transition {
   private judge({ mode, unattended }: UndoRequest, requested = true, after?: Wait): Command {
     const { position, effort, view } = this.state;
     const { id, activity, args, undo: declared } = this.step;
-    const deny = (reason: string) => this.onVerdict({ state: 'denied', reason }, requested, after);
-    if (position.mode !== 'upgrade') return deny(`Its ${position.mode} is not finished.`);
-    if (id === RELEASE_STEP) return deny('The change is complete.');
+    const decide = (verdict: UndoVerdict) => this.onVerdict(verdict, requested, after);
+    if (position.mode !== 'upgrade')
+      return decide(denied('undo/under-way', say`Its ${{ mode: position.mode }} is not finished.`));
+    if (id === RELEASE_STEP) return decide(denied('undo/change-complete', 'The change is complete.'));
     const step = this.step.gate?.judgedAs ?? { id, activity, args, begun: effort.begun };
     const question = { mode, step, atSafePoint: this.atSafePoint, blocked: Boolean(view.blocked), unattended };
     const undo = declared?.(question);
-    if (undo !== undefined) return this.onVerdict({ state: 'allowed', undo }, requested, after);
+    if (undo !== undefined) return decide({ state: 'allowed', undo });
     return { type: 'judgeUndo', call: this.call(), question, requested, after };
   }
 
@@ -310,13 +312,14 @@ class Transition {
       return backoff ?? this.next();
     }
     if (view.blocked && view.phase !== 'blocked') {
-      const noRollback = verdict.state === 'denied' && !verdict.needsPerson ? verdict.reason : undefined;
-      this.setPhase('blocked', { blocked: { ...view.blocked, noRollback } });
+      const denial = verdict.state === 'denied' && !verdict.needsPerson ? verdict : undefined;
+      const noRollbackReason = denial && { code: denial.code, facts: denial.facts };
+      this.setPhase('blocked', { blocked: { ...view.blocked, noRollback: denial?.reason, noRollbackReason } });
     }
-    return request && verdict.state === 'denied' ? this.onDenial(request, verdict.reason) : this.next();
+    return request && verdict.state === 'denied' ? this.onDenial(request, verdict) : this.next();
   }
 
-  private onDenial(request: UndoRequest, why: string): Command {
+  private onDenial(request: UndoRequest, { reason: why, code, facts }: UndoVerdict & { state: 'denied' }): Command {
     const { view } = this.state;
     const { mode, cancel, update } = request;
     const stopped = awaitsOperator(view);
@@ -332,7 +335,7 @@ class Transition {
     const what = mode === 'abort' ? 'aborted' : `rolled back${request.unattended ? ' unattended' : ''}`;
     const message = `The run cannot be ${what}: ${why}`;
     this.answer(request, false, message);
-    this.warn(reason('control/unsafe', { message, facts: { control: mode } }));
+    this.warn(reason('control/unsafe', { message, facts: { ...facts, control: mode, code } }));
     // Whoever asked is no longer there to hear this, and counts on the run to stop.
     const unheard = mode === 'abort' && !update && view.mode === 'upgrade' && (!stopped || this.state.resumed);
     if (unheard) view.pending = this.atSafePoint ? 'pause' : 'abort';

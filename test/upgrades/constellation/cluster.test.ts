@@ -293,7 +293,12 @@ describe('the measurements and the NodeVersion', () => {
       ['rollback', 'abort'].map((mode) => operation.judgeUndo(context, { mode })),
     );
     await lab.kube.delete(refOf(node));
-    expect(rollback).toEqual({ state: 'denied', reason: expect.stringContaining('heir already runs the new image') });
+    expect(rollback).toEqual({
+      state: 'denied',
+      reason: expect.stringContaining('heir already runs the new image'),
+      code: 'rollback/image-in-use',
+      facts: { node: 'heir' },
+    });
     expect(abort.undo).toMatchObject({ measurements: false, nodeVersion: false });
     await steps.restoreMeasurements(context);
     expect(JSON.parse((await cluster.joinConfig()).data.measurements)).toEqual(NEW);

@@ -2,7 +2,7 @@
 
 import type { StepResult, UndoQuestion } from '../../../api/activities.js';
 import { permanent } from '../../../api/errors.js';
-import { reason, say } from '../../../api/reasons.js';
+import { type Reason, reason, say } from '../../../api/reasons.js';
 import { advice, option } from '../../../api/remedies.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { nameOf, type ObjectRef } from '../../../kube/objects.js';
@@ -120,14 +120,16 @@ async function whyGitIsAhead(context: Context, args: OperatorArgs): Promise<stri
 export async function operatorsProgress(
   context: Context,
   { step, blocked }: UndoQuestion,
-): Promise<{ asked: boolean; busy?: string }> {
+): Promise<{ asked: boolean; busy?: Reason }> {
   const args = step.args as OperatorArgs;
   const { operator, version } = subjectOf(context, args);
   const live = await context.kube.get<OperatorObject>(operator);
   if (live?.spec?.version !== version) {
     const ahead = await whyGitIsAhead(context, args);
-    return { asked: false, busy: ahead && `${ahead} Wait for that, or revert it in Git first.` };
+    const text = say`${{ why: ahead }} Wait for that, or revert it in Git first.`;
+    return { asked: false, busy: ahead ? reason('undo/git-ahead', text) : undefined };
   }
   const installing = live.status?.installedVersion !== version && !blocked;
-  return { asked: true, busy: installing ? `The Operator is installing ${version} for ${nameOf(live)}.` : undefined };
+  const text = say`The Operator is installing ${{ version }} for ${{ object: nameOf(live) }}.`;
+  return { asked: true, busy: installing ? reason('undo/operator-installing', text) : undefined };
 }

@@ -1,5 +1,5 @@
 import { permanent } from '../../../api/errors.js';
-import { say } from '../../../api/reasons.js';
+import { type Reason, reason, say } from '../../../api/reasons.js';
 import { advice, control } from '../../../api/remedies.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import type { KubeObject } from '../../../kube/objects.js';
@@ -85,13 +85,18 @@ export async function statusOfMoves({ kube }: Context, { groups }: Observed, { m
 }
 
 /** Cluster API finishes any rollout that has been written, so only a hop that is half written cannot be left. */
-export async function whyNotAbort(context: Context, observed: Observed, hop: Hop): Promise<string | undefined> {
+export async function whyNotAbort(context: Context, observed: Observed, hop: Hop): Promise<Reason | undefined> {
   if (hop.topology) return undefined;
   const statuses = await statusOfMoves(context, observed, hop);
   const half = statuses.find(({ written }) => written === 'partly');
-  if (half) return `${half.group.name} has its new image, but its rollout has not been started.`;
+  if (half)
+    return reason(
+      'abort/rollout-not-started',
+      say`${{ object: half.group.name }} has its new image, but its rollout has not been started.`,
+    );
   const [controlPlane, ...pools] = statuses;
   const left = pools.find(({ move, written }) => movesMinor(move) && written === 'no');
   if (!left || !controlPlane || !movesVersion(controlPlane.move) || controlPlane.written !== 'yes') return undefined;
-  return `The control plane is set to ${hop.version} and ${left.group.name} is not, so those workers could neither scale up nor heal.`;
+  const text = say`The control plane is set to ${{ version: hop.version }} and ${{ object: left.group.name }} is not, so those workers could neither scale up nor heal.`;
+  return reason('abort/workers-behind', text);
 }
