@@ -14,7 +14,7 @@ import { startHarness } from '../support/harness.js';
 import { CORE, managerOf } from '../support/samples.js';
 import { restore, versionsWith } from './stored-run.js';
 
-const COMMAND = { scheduleActivityTask: 1, startTimer: 2, modifyWorkflowProperties: 16 };
+const COMMAND = { startTimer: 3, modifyWorkflowProperties: 16 };
 
 let h;
 beforeAll(async () => {
@@ -26,7 +26,9 @@ afterAll(() => h?.stop());
 async function startUnreplayable(type, input, memo) {
   const run = await h.start(type, input);
   const service = h.client.workflowService;
-  const { taskToken } = await service.pollWorkflowTaskQueue({ namespace: 'default', taskQueue: { name: h.taskQueue } });
+  const { taskToken } = await h.client.withDeadline(Date.now() + 60_000, () =>
+    service.pollWorkflowTaskQueue({ namespace: 'default', taskQueue: { name: h.taskQueue } }),
+  );
   const upsertedMemo = { fields: { pawl: defaultPayloadConverter.toPayload({ cluster: 'lab', ...memo }) } };
   const timer = { timerId: '1', startToFireTimeout: { seconds: 3600 } };
   const commands = [
@@ -62,7 +64,7 @@ describe.each(versionsWith('blocked-run'))('a run of pawl %s whose history does 
     const { run, input } = await restoreLock(version);
     const old = await startUnreplayable('upgradeProviders', input, { run, phase: 'running' });
     await h.spawnWorker();
-    await expect(old.handle.result()).rejects.toThrow(/terminated/i);
+    await expect(old.handle.result()).rejects.toMatchObject({ cause: { name: 'TerminatedFailure' } });
     expect(await h.attach(old.handle.workflowId).result()).toMatchObject({ run, outcome: 'done' });
     await expectUpgraded();
   });
@@ -93,7 +95,9 @@ test('an activity that an earlier release scheduled is carried out with the argu
   const old = await h.start(type, input);
   const service = h.client.workflowService;
   const taskQueue = { name: h.taskQueue };
-  const { taskToken } = await service.pollWorkflowTaskQueue({ namespace: 'default', taskQueue });
+  const { taskToken } = await h.client.withDeadline(Date.now() + 60_000, () =>
+    service.pollWorkflowTaskQueue({ namespace: 'default', taskQueue }),
+  );
   const scheduleActivityTaskCommandAttributes = {
     activityId: '1',
     activityType: { name: 'markRun' },
