@@ -4,9 +4,7 @@ import type { Reference, Status, WorkerTopology } from './types.js';
 
 export const CORE_GROUP = 'cluster.x-k8s.io';
 export const CLUSTER_NAME = 'cluster.x-k8s.io/cluster-name';
-export const CONTROL_PLANE_LABEL = 'cluster.x-k8s.io/control-plane';
 export const DEPLOYMENT_NAME = 'cluster.x-k8s.io/deployment-name';
-export const POOL_NAME = 'cluster.x-k8s.io/pool-name';
 export const PAUSED = 'cluster.x-k8s.io/paused';
 /** On a Machine: its controller removes this one first when it next removes any. */
 export const DELETE_MACHINE = 'cluster.x-k8s.io/delete-machine';

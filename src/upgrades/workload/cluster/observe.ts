@@ -6,27 +6,9 @@ import { concurrently } from '../../../kube/concurrently.js';
 import { type KubeObject, type KubeType, keyOf, type ObjectRef } from '../../../kube/objects.js';
 import { grouped } from '../../../lib/grouped.js';
 import { CONTROL_PLANE } from '../names.js';
-import {
-  CLUSTER_NAME,
-  CONTROL_PLANE_LABEL,
-  DEPLOYMENT_NAME,
-  POOL_NAME,
-  referenceAt,
-  TEMPLATE_SPEC,
-} from './contract.js';
+import { CLUSTER_NAME, DEPLOYMENT_NAME, referenceAt, TEMPLATE_SPEC } from './contract.js';
 import { hasNodelessMachines, serviceOf } from './distributions.js';
-import {
-  type BySlot,
-  type Group,
-  groupIdOf,
-  type Machine,
-  machineOf,
-  type Observed,
-  parseGroup,
-  type Role,
-  SLOTS,
-  type TemplateSlot,
-} from './group.js';
+import { type BySlot, type Group, groupIdOf, machineOf, type Observed, parseGroup, type Role, SLOTS } from './group.js';
 import { cloneTypeOf, groupKindOf, type Kinds } from './kinds.js';
 import type { Cluster, GroupObject, MachineObject, Reference } from './types.js';
 
@@ -37,6 +19,8 @@ type Owner = { role: Role; object: GroupObject; templates: Group['templates'] };
 export const REPORT_PAGE_SIZE = 10_000;
 
 const POOL_KINDS = ['MachineDeployment', 'MachinePool'];
+const CONTROL_PLANE_LABEL = 'cluster.x-k8s.io/control-plane';
+const POOL_NAME = 'cluster.x-k8s.io/pool-name';
 
 export const CONTROL_PLANE_TEMPLATE_PATHS = [
   ['spec', 'machineTemplate', 'spec', 'infrastructureRef'],
@@ -74,17 +58,7 @@ export async function observe(
   const types = new Map(refs.map(({ ref }) => [groupKindOf(ref), cloneTypeOf(ref)]));
   const lists = await concurrently(types.values(), (type) => kube.list(type, { ...own, metadataOnly: !wholeParts }));
   const parts = new Map(lists.flat().map((part) => [keyOf(part), part]));
-  const controlPlane = owners.find(({ role }) => role === 'controlPlane')?.object;
-  const { groups, strays } = withMachines(owners, machines, (machine, { role, object, templates }) => {
-    const partOf = (slot: TemplateSlot, reference: Reference | undefined) => {
-      const template = templates[slot]?.ref;
-      return template && reference && parts.get(keyOf({ ...template, kind: reference.kind, name: reference.name }));
-    };
-    const infrastructure = partOf('infrastructure', machine.spec?.infrastructureRef);
-    const bootstrap = partOf('bootstrap', machine.spec?.bootstrap?.configRef);
-    return machineOf(machine, { infrastructure, bootstrap }, role === 'controlPlane' && hasNodelessMachines(object));
-  });
-  return { cluster, groups: groups.map((group) => ({ ...group, service: serviceOf(controlPlane) })), strays, refusals };
+  return { cluster, refusals, ...withMachines(owners, machines, parts) };
 }
 
 /** Reads many, with one list for each kind of object. A Machine has no `parts`. `namespace` holds all of the clusters. */
@@ -102,10 +76,7 @@ export async function observeAll(kinds: Kinds, clusters: Cluster[], namespace?: 
   for (const cluster of clusters) all.push(await ownersOf(kinds, cluster, poolsOf(cluster), controlPlaneAt));
   // Last, so that no Machine is older than the spec that it is compared with.
   const machinesOf = byCluster(await list<MachineObject>(kinds.core('Machine')));
-  return all.map(({ owners, ...read }) => ({
-    ...read,
-    ...withMachines(owners, machinesOf(read.cluster), (machine) => machineOf(machine)),
-  }));
+  return all.map(({ owners, ...read }) => ({ ...read, ...withMachines(owners, machinesOf(read.cluster)) }));
 }
 
 async function ownersOf(
@@ -137,12 +108,18 @@ async function ownersOf(
   return { cluster, owners, refusals };
 }
 
-function withMachines(owners: Owner[], all: MachineObject[], parse: (machine: MachineObject, owner: Owner) => Machine) {
+function withMachines(owners: Owner[], all: MachineObject[], parts = new Map<string, KubeObject>()) {
   const byOwner = grouped(all, ownerIdOf);
-  const groups = owners.map((owner) => {
-    const { role, object, templates } = owner;
-    const machines = (byOwner.get(groupIdOf(role, object)) ?? []).map((machine) => parse(machine, owner));
-    return parseGroup(role, object, templates, machines);
+  const service = serviceOf(owners.find(({ role }) => role === 'controlPlane')?.object);
+  const partOf = (template?: ObjectRef, reference?: Reference) =>
+    template && reference && parts.get(keyOf({ ...template, kind: reference.kind, name: reference.name }));
+  const groups = owners.map(({ role, object, templates }) => {
+    const machines = (byOwner.get(groupIdOf(role, object)) ?? []).map((machine) => {
+      const infrastructure = partOf(templates.infrastructure?.ref, machine.spec?.infrastructureRef);
+      const bootstrap = partOf(templates.bootstrap?.ref, machine.spec?.bootstrap?.configRef);
+      return machineOf(machine, { infrastructure, bootstrap }, role === 'controlPlane' && hasNodelessMachines(object));
+    });
+    return { ...parseGroup(role, object, templates, machines), service };
   });
   const ids = new Set(groups.map(({ id }) => id));
   return { groups, strays: all.filter((machine) => !ids.has(ownerIdOf(machine))).map((each) => machineOf(each)) };
