@@ -5,7 +5,7 @@ import type { RunOptions } from '../api/options.js';
 import { type RunView, workloadOf } from '../api/run.js';
 import type { KubeObject } from '../kube/objects.js';
 import { isJsonObject, type JsonObject, parseJson } from '../lib/json.js';
-import { AUDIT_ANNOTATION, type UpgradeRecord } from './record/crd.js';
+import { AUDIT_ANNOTATION, isSameControl, type UpgradeRecord } from './record/crd.js';
 
 /** A schedule's workflows end in the time at which each was due. */
 const SCHEDULED_ID = /^pawl\/schedule\/(.+)-\d{4}-\d\d-\d\dT[\d:]+Z$/;
@@ -30,6 +30,9 @@ export function migratedRecord(object: KubeObject): UpgradeRecord {
     ...status.audit,
     ...(isJsonObject(annotated) && { fleet: status.audit?.fleet ?? fleetInReason(spec.reason), ...annotated }),
   } as Audit;
+  // A worker of 0.2.0 reads only the annotation, so its list may lack controls that the typed fields have.
+  const hidden = status.audit?.controls?.filter((typed) => !audit.controls?.some((each) => isSameControl(each, typed)));
+  if (hidden?.length) audit.controls = [...hidden, ...(audit.controls ?? [])];
   const possibleOptions = isJsonObject(audit.options) ? [audit.options] : usualOptions(spec, status.workflowId);
   return { ...object, spec, status, audit, possibleOptions };
 }

@@ -26,3 +26,13 @@ test('a record of 0.1.0 has its approver, unverified', () => {
   const { audit } = migratedRecord({ metadata: {}, spec: { approvedBy: 'anna' } });
   expect(audit).toEqual({ approvals: [{ name: 'anna', verified: false }] });
 });
+
+test.each([[[]], [['pause']], [['pause', 'abort']]])(
+  'an annotation with the controls %j hides no typed one',
+  (names) => {
+    const controlsOf = (all) => all.map((control) => ({ control, at: '2027-01-01T00:00:00Z' }));
+    const metadata = { annotations: { 'pawl.dev/audit': JSON.stringify({ controls: controlsOf(names) }) } };
+    const { audit } = migratedRecord({ metadata, status: { audit: { controls: controlsOf(['pause']) } } });
+    expect(audit.controls).toEqual(controlsOf([...new Set(['pause', ...names])]));
+  },
+);

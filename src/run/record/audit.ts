@@ -12,7 +12,7 @@ import { canonicalJson, digestOf } from '../../releases/digest.js';
 import type { Lock } from '../lock/table.js';
 import { migratedRecord } from '../migration.js';
 import { isFresh, verify } from '../statement.js';
-import { AUDIT_ANNOTATION, installCrd, UPGRADE, type UpgradeRecord } from './crd.js';
+import { AUDIT_ANNOTATION, installCrd, isSameControl, UPGRADE, type UpgradeRecord } from './crd.js';
 
 /** An API server takes a moment to use the new schema of a CRD. */
 const SCHEMA_POLLS = 10;
@@ -41,9 +41,9 @@ export function firstAudit({ input, fleet, view: { requester, approvals } }: Loc
 export async function auditOfView(record: UpgradeRecord, view: RunView, link?: ConsoleLink): Promise<Audit> {
   const controls = [...(record.audit.controls ?? [])];
   for (const entry of view.controls ?? []) {
-    const index = record.audit.controls?.findIndex(({ control, at }) => control === entry.control && at === entry.at);
-    const old = controls[index ?? -1];
-    if (old) controls[index as number] = { ...old, refused: old.refused ?? entry.refused };
+    const index = record.audit.controls?.findIndex((each) => isSameControl(each, entry)) ?? -1;
+    const old = controls[index];
+    if (old) controls[index] = { ...old, refused: old.refused ?? entry.refused };
     else controls.push(await recordedControl(entry, controls, record, link));
   }
   const endedAt = record.audit.endedAt ?? (view.outcome && new Date().toISOString());

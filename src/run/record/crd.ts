@@ -1,4 +1,4 @@
-import type { Audit } from '../../api/history.js';
+import type { Audit, RecordedControl } from '../../api/history.js';
 import type { KubeClient } from '../../kube/client.js';
 import { awaitEstablished } from '../../kube/crds.js';
 import { isRejection } from '../../kube/errors.js';
@@ -30,6 +30,10 @@ export interface UpgradeRecord extends KubeObject {
 
 export function isOfWholeFleet({ spec }: UpgradeRecord): boolean {
   return spec.type === 'upgradeFleet';
+}
+
+export function isSameControl(a: Pick<RecordedControl, 'control' | 'at'>, b: typeof a): boolean {
+  return a.control === b.control && a.at === b.at;
 }
 
 const text = (description: string) => ({ type: 'string', description });
