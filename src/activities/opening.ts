@@ -8,6 +8,7 @@ import type { ClusterRuns } from '../api/run.js';
 import { verifyApprovals, whyNeverApproved } from '../run/approvals.js';
 import { assertSameCluster, clusterUid } from '../run/home.js';
 import { type LockRequest, lockAndSave } from '../run/lock/acquire.js';
+import { heldBy } from '../run/lock/holders.js';
 import { runsOf } from '../run/lock/listing.js';
 import { readLockTable } from '../run/lock/table.js';
 import { findHolder, type TakeoverRequest, takeOver } from '../run/lock/takeover.js';
@@ -68,6 +69,9 @@ export function openingActivities(dependencies: Dependencies) {
           const settings = settingsOf(input.timeouts);
           const table = await readLockTable(context.kube);
           const holder = await findHolder(context.kube, table, operation.type, operation.scopeOf(input), input);
+          // Whoever has taken the run over since knows better than the old workflow what it should do.
+          if (holder && request.replaces && ![request.replaces, request.execution].includes(holder.execution))
+            throw heldBy(holder);
           if (holder) return { kind: 'held', input, settings, uid: context.uid, holder: holder.run };
           const { plan } = await freshPlan(operation, context, input, table);
           const causes = objectionsTo(plan, input, operation.waivable);

@@ -30,6 +30,8 @@ export interface RunRequest {
   workflowId: string;
   /** Tells this workflow from any other that has the same id, on any Temporal server. */
   execution: string;
+  /** The `execution` in whose place a worker has started this one, since it could not replay it. */
+  replaces?: string;
   startedAt?: string;
   /** The workflow is a child, as only a fleet's are. Absent where 0.2.0 asks. */
   ofFleet?: boolean;

@@ -211,7 +211,7 @@ export interface RunMemo {
 }
 
 export const MEMO_FORMAT = 1;
-/** In the memo of a workflow that a worker has started in place of one that it cannot replay: that one's run id in Temporal. */
+/** In the memo of a workflow that a worker has started in place of one that it cannot replay: that one's first run id in Temporal. */
 export const REPLACES_MEMO = 'pawlReplaces';
 /** The search attribute that Temporal gives a schedule's workflows. */
 export const SCHEDULED_BY = { name: 'TemporalScheduledById', type: 'KEYWORD' } as const;

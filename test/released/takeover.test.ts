@@ -6,8 +6,8 @@ import { pino } from 'pino';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { waitFor } from '../../lab/wait.js';
 import { wipe } from '../../lab/wipe.js';
-import { readLockTable } from '../../src/run/lock/table.js';
-import { replaceOldWorkflows } from '../../src/service/temporal/old-workflows.js';
+import { readLockTable, updateLockTable } from '../../src/run/lock/table.js';
+import { checkOldWorkflows, replaceOldWorkflows, takeOver } from '../../src/service/temporal/old-workflows.js';
 import { jsonOf } from '../cli/support.js';
 import { runCli } from '../support/cli.js';
 import { startHarness } from '../support/harness.js';
@@ -43,6 +43,14 @@ async function startUnreplayable(type, input, memo) {
   return run;
 }
 
+/** The restored lock becomes this workflow's. */
+async function startUnreplayableHolder(input, memo) {
+  const old = await startUnreplayable('upgradeProviders', input, memo);
+  const { runId } = await old.handle.describe();
+  await updateLockTable(h.lab.kube, ({ locks }) => Boolean(Object.assign(locks[0], { execution: runId })));
+  return old;
+}
+
 async function restoreLock(version, home?) {
   await h.clear();
   await wipe(h.lab);
@@ -62,7 +70,7 @@ async function expectUpgraded() {
 describe.each(versionsWith('blocked-run'))('a run of pawl %s whose history does not replay', (version) => {
   test('is finished by a service that starts, with nobody asking', async () => {
     const { run, input } = await restoreLock(version);
-    const old = await startUnreplayable('upgradeProviders', input, { run, phase: 'running' });
+    const old = await startUnreplayableHolder(input, { run, phase: 'running' });
     await h.spawnWorker();
     await expect(old.handle.result()).rejects.toMatchObject({ cause: { name: 'TerminatedFailure' } });
     expect(await h.attach(old.handle.workflowId).result()).toMatchObject({ run, outcome: 'done' });
@@ -116,7 +124,7 @@ const replaceAll = () => replaceOldWorkflows(h.client, h.taskQueue, pino({ level
 
 test('a blocked run stays blocked through its takeover, which outlasts an outage, and can then be resumed', async () => {
   const { run, input } = await restoreLock('0.1.0');
-  const old = await startUnreplayable('upgradeProviders', input, { run, phase: 'blocked' });
+  const old = await startUnreplayableHolder(input, { run, phase: 'blocked' });
   await replaceAll();
   const heir = h.attach(old.handle.workflowId);
   const nowhere = join(h.lab.dir, 'nowhere.kubeconfig');
@@ -131,9 +139,33 @@ test('a blocked run stays blocked through its takeover, which outlasts an outage
   await expectUpgraded();
 });
 
-test('a fleet that does not replay is terminated, and says what to do', async () => {
+test('two workers that find the same old workflow start one new workflow between them', async () => {
   await h.clear();
-  const old = await startUnreplayable('upgradeFleet', {}, { run: 'fleet-1', phase: 'blocked' });
+  const old = await startUnreplayable('upgradeProviders', { cluster: 'lab' }, { run: 'run-1', phase: 'running' });
+  const started = [];
+  await checkOldWorkflows(h.client, h.taskQueue, async (client, found) => {
+    started.push((await takeOver(client, found)).runId, (await takeOver(client, found)).runId);
+  });
+  const { runId, status } = await h.attach(old.handle.workflowId).handle.describe();
+  expect([status.name, ...started]).toEqual(['RUNNING', runId, runId]);
+});
+
+test('a run whose lock another workflow has taken since is left as it is', async () => {
+  const { run, input } = await restoreLock('0.2.0');
+  const { locks } = await readLockTable(h.lab.kube);
+  const old = await startUnreplayable('upgradeProviders', input, { run, phase: 'running' });
+  await replaceAll();
+  await h.startWorker();
+  expect(await h.attach(old.handle.workflowId).result()).toMatchObject({ causes: [{ code: 'claim/held' }] });
+  expect((await readLockTable(h.lab.kube)).locks).toEqual(locks);
+});
+
+test.each([
+  ['upgradeFleet', 'blocked'],
+  ['upgradeProviders', 'awaitingApproval'],
+])('%s that does not replay while %s has no lock, so it is terminated, and says what to do', async (type, phase) => {
+  await h.clear();
+  const old = await startUnreplayable(type, {}, { run: 'run-1', phase });
   await replaceAll();
   await expect(old.handle.result()).rejects.toThrow('Run the command again');
   expect((await old.handle.describe()).status.name).toBe('TERMINATED');

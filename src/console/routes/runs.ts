@@ -10,7 +10,7 @@ import { isFleet } from '../../fleet/state.js';
 import { concurrently } from '../../kube/concurrently.js';
 import { urlWith } from '../../lib/text/url.js';
 import { sign } from '../../run/statement.js';
-import { isUnfinished, type KnownRun, type RunWorkflow, summaryOf } from '../../service/runs/index.js';
+import { isUnfinished, type KnownRun, noStatus, type RunWorkflow, summaryOf } from '../../service/runs/index.js';
 import type { Access } from '../access.js';
 import type { RunPage, RunSummary, Waiting } from '../api.js';
 import type { Context } from '../context.js';
@@ -54,7 +54,7 @@ export function addRunRoutes(app: FastifyInstance, { runs, settings, accessOf }:
     if (type === 'upgradeFleet' && workflow) return { status: await runs.fleetStatus(workflow) };
     const { status, unserved } = await runs.statusOf(known, QUERY_MS);
     if (status) return { status: { steps: [], accepts: [], warnings: [], ...status, cluster }, unserved };
-    throw unserved ? new Refusal(unserved) : refusal('run/ended', 'The run has just ended.', 'Look at it again.');
+    throw unserved ? new Refusal(unserved) : noStatus();
   }
 
   async function pageOf(access: Access, known: KnownRun): Promise<RunPage> {

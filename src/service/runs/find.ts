@@ -15,6 +15,7 @@ import { type LocalTarget, localTargetOf } from './target.js';
 
 /** How far back anyone looks for a run that has ended. */
 const MOST_CLOSED_SEARCHED = 2000;
+const NAME_CHECK_MS = 3000;
 
 export interface Search {
   /** `list` and `status` must leave every run where it is; a control is about to move one. */
@@ -130,22 +131,17 @@ async function workflowsOf(backend: Backend, { id, closed, only }: Omit<Search, 
 /** Only its cluster knows whether a run whose workflow was terminated, or is not here at all, is still unfinished. */
 async function searchClusters(backend: Backend, workflows: RunWorkflow[], search: Search) {
   const { id = '', among = [], patienceMs } = search;
-  const { reading } = backend;
   const latest = workflows.filter((each) => each === workflows.find(({ memo }) => memo?.run === each.memo?.run));
   const lost = latest.filter((each) => isTerminated(each) && each.type !== 'upgradeFleet');
   const seenIn = backend.lastSeen.get(id)?.cluster;
   const queues = new Map<string, string | undefined>([
-    ...(seenIn ? [seenIn] : among).map((cluster) => [cluster, undefined] as const),
+    ...(seenIn && among.includes(seenIn) ? [seenIn] : among).map((cluster) => [cluster, undefined] as const),
     ...lost.map(({ memo, taskQueue }) => [memo?.cluster ?? '', taskQueue] as const),
   ]);
   const isWanted = ({ run }: { run: string }) => run === id || lost.some(({ memo }) => memo?.run === run);
   const ask = async ([cluster, taskQueue]: [string, string | undefined]) => {
-    const answer =
-      reading.get(cluster) ??
-      read<ClusterRuns>(backend, 'listRuns', { cluster }, taskQueue).finally(() => reading.delete(cluster));
-    reading.set(cluster, answer);
     try {
-      const runs = await (patienceMs ? Promise.race([answer, sleep(patienceMs, undefined, { ref: false })]) : answer);
+      const runs = await runsIn(backend, cluster, patienceMs, taskQueue);
       return runs ? { ...runs, finished: runs.finished.filter(isWanted) } : [];
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
@@ -157,6 +153,16 @@ async function searchClusters(backend: Backend, workflows: RunWorkflow[], search
   return (await concurrently(queues, ask, CLUSTERS_AT_ONCE)).flat();
 }
 
+/** Undefined where the cluster has not answered within `patienceMs`. */
+function runsIn(backend: Backend, cluster: string, patienceMs?: number, taskQueue?: string) {
+  const { reading } = backend;
+  const answer =
+    reading.get(cluster) ??
+    read<ClusterRuns>(backend, 'listRuns', { cluster }, taskQueue).finally(() => reading.delete(cluster));
+  reading.set(cluster, answer);
+  return patienceMs ? Promise.race([answer, sleep(patienceMs, undefined, { ref: false })]) : answer;
+}
+
 /** Where the cluster and Temporal differ, the cluster is right. */
 async function joinRuns(backend: Backend, workflows: Workflows, clusters: ClusterRuns[]): Promise<KnownRun[]> {
   const runs = new Map<string, KnownRun>();
@@ -166,14 +172,15 @@ async function joinRuns(backend: Backend, workflows: Workflows, clusters: Cluste
     if (memo && !runs.has(memo.run))
       runs.set(memo.run, { ...memo, type, time: closedAt ?? startedAt, workflow, terminated });
   }
-  for (const { cluster, finished, unfinished } of clusters) {
+  for (const inCluster of clusters) {
+    const { cluster, finished, unfinished } = inCluster;
     for (const { run, type, scope, outcome, finishedAt } of finished) {
       const known = runs.get(run)?.workflow;
       const workflow = known?.memo?.outcome === outcome ? known : undefined;
       const workload = workloadOfScope(scope);
       runs.set(run, { run, type, cluster, workload, phase: 'finished', outcome, time: finishedAt, workflow });
     }
-    for (const lock of unfinished) runs.set(lock.view.run, await holderOf(backend, lock, cluster));
+    for (const lock of unfinished) runs.set(lock.view.run, await holderOf(backend, lock, inCluster));
   }
   for (const { run, cluster, workflow, lock } of runs.values()) {
     const workflowId = workflow?.workflowId ?? lock?.view.workflowId;
@@ -184,16 +191,28 @@ async function joinRuns(backend: Backend, workflows: Workflows, clusters: Cluste
   );
 }
 
-async function holderOf(backend: Backend, lock: ClusterRuns['unfinished'][number], readAs: string): Promise<KnownRun> {
+async function holderOf(
+  backend: Backend,
+  lock: ClusterRuns['unfinished'][number],
+  readAs: ClusterRuns,
+): Promise<KnownRun> {
   const { run, type, workload, phase, startedAt: time, workflowId } = lock.view;
-  // The worker may have several names for a cluster, and roles go by the one under which the run was started.
-  const cluster = backend.queues.has(lock.view.cluster) ? lock.view.cluster : readAs;
   const current = backend.role && (await backend.describe(workflowId));
   // The workflow's id may since have gone to another run.
   const own = current?.memo?.run === run ? current : undefined;
+  // The worker may have several names for a cluster, and roles go by the one under which the run was started.
+  const startedAs = lock.view.cluster;
+  const isAlias = backend.queues.has(startedAs) && (own || !(await namesAnother(backend, startedAs, readAs)));
+  const cluster = isAlias ? startedAs : readAs.cluster;
   const workflow = own?.open ? own : undefined;
   const terminated = (own && isTerminated(own)) || undefined;
   return { run, type, cluster, workload, phase: workflow?.memo?.phase ?? phase, time, lock, workflow, terminated };
+}
+
+/** A run that was started elsewhere has the name of someone's context, which the worker may use for another cluster. */
+async function namesAnother(backend: Backend, name: string, { cluster, uid }: ClusterRuns): Promise<boolean> {
+  const named = name === cluster ? undefined : await runsIn(backend, name, NAME_CHECK_MS).catch(() => undefined);
+  return named !== undefined && named.uid !== uid;
 }
 
 async function noteOpenFleets(backend: Backend): Promise<void> {

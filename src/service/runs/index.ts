@@ -20,7 +20,7 @@ export type { Started } from './backend.js';
 export type { Stop } from './follow.js';
 export { choose, isUnfinished, type KnownRun, needsOperator, type RunSummary, summaryOf } from './known.js';
 export { type Observer, SILENT } from './observer.js';
-export type { ShownStatus } from './status.js';
+export { noStatus, type ShownStatus } from './status.js';
 export { serverTargetOf, type Target, targetOf } from './target.js';
 
 export type Runs = ReturnType<typeof runsOn>;

@@ -1,4 +1,4 @@
-import { type Cause, Refusal } from '../../api/errors.js';
+import { type Cause, Refusal, refusal } from '../../api/errors.js';
 import { type Advice, advice, type Control, control, joined, remedyOf, textOf } from '../../api/remedies.js';
 import type { RunStatus, RunView } from '../../api/run.js';
 import { type ClusterPage, FleetMessage, type FleetStatus } from '../../fleet/state.js';
@@ -32,6 +32,7 @@ export async function statusOf(
   backend.work();
   const live = workflow.silent ? undefined : await backend.query<RunStatus>(workflow, withinMs);
   if (live) return { status: live.run === run ? live : lock?.view };
+  if (await isUnanswerable(backend, workflow)) return {};
   const unserved = noWorker(workflow.taskQueue);
   const last = lock?.view ?? (workflow.open ? await lastView(backend, workflow.workflowId) : undefined);
   if (!last || backend.role !== 'client') return { status: lock?.view, unserved };
@@ -41,6 +42,15 @@ export async function statusOf(
   if (phase !== 'running') return { status: withNext(view, [startOne, ...nextActions(view)]), unserved };
   const takeOver = advice`Or finish it from here, with its management cluster as your kubeconfig's context: ${finishHere(view)}`;
   return { status: { ...withNext(view, [startOne, takeOver]), noWorker: true }, unserved };
+}
+
+/** After a query with no answer: a worker is there, and cannot replay the history that an earlier release has closed. */
+async function isUnanswerable(backend: Backend, { open, taskQueue }: RunWorkflow): Promise<boolean> {
+  return !open && backend.hasPollers(taskQueue);
+}
+
+export function noStatus(): Refusal {
+  return refusal('run/ended', 'The run has ended, and its workflow gives no status.', '`pawl history` has its record.');
 }
 
 /** A run of which only the lock is at hand. A control starts a workflow that takes it over. */
@@ -81,8 +91,8 @@ export async function fleetStatus(backend: Backend, fleet: RunWorkflow): Promise
   });
   const answer = backend.query<FleetStatus>(fleet, SLOW_QUERY_MS);
   const status = await Promise.race([answer, silence]).finally(() => over.abort());
-  if (!status) throw new Refusal(await noWorkerFor(backend, fleet.workflowId));
-  return withEveryCluster(backend, fleet, status);
+  if (status) return withEveryCluster(backend, fleet, status);
+  throw (await isUnanswerable(backend, fleet)) ? noStatus() : new Refusal(await noWorkerFor(backend, fleet.workflowId));
 }
 
 /** One payload holds only the first few hundred clusters. */

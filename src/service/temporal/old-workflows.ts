@@ -17,6 +17,8 @@ type History = Awaited<ReturnType<WorkflowHandle['fetchHistory']>>;
 type OldWorkflow = RunWorkflow & { memo: RunMemo; history: History };
 
 const CHECK_EVERY_MS = 60_000;
+const TERMINATE_EXISTING = 3;
+const BEFORE_LOCK = ['planning', 'awaitingApproval', 'waitingForWindow'];
 const CANNOT_REPLAY = 'This release of pawl cannot replay the history that an earlier one wrote.';
 
 /** Calls `replace` for each open workflow of an earlier release that does not replay. Returns how many do. */
@@ -44,7 +46,7 @@ export async function checkOldWorkflows(
   return replaying;
 }
 
-/** For a command, which itself takes over a run that has no workflow; and for a fleet, whose runs go on without it. */
+/** For a command, which itself takes over a run that has no workflow; and where there is no lock to go on from. */
 export function terminate(client: Client, { workflowId, runId }: OldWorkflow): Promise<unknown> {
   return client.workflow.getHandle(workflowId, runId).terminate(`${CANNOT_REPLAY} Run the command again to finish.`);
 }
@@ -52,9 +54,9 @@ export function terminate(client: Client, { workflowId, runId }: OldWorkflow): P
 /** For a service. It checks again while any old workflow is open, since an old worker may still be adding to that. */
 export async function replaceOldWorkflows(client: Client, taskQueue: string, log: Logger, signal?: AbortSignal) {
   const replace = async (_: Client, old: OldWorkflow) => {
-    const isFleet = old.type === 'upgradeFleet';
-    await (isFleet ? terminate : takeOver)(client, old);
-    const done = isFleet ? 'The fleet was terminated: start it again.' : 'A new workflow takes the run over.';
+    const hasNoLock = old.type === 'upgradeFleet' || BEFORE_LOCK.includes(old.memo.phase);
+    await (hasNoLock ? terminate : takeOver)(client, old);
+    const done = hasNoLock ? 'The workflow was terminated: start it again.' : 'A new workflow takes the run over.';
     log.warn({ run: old.memo.run, workflowId: old.workflowId }, `${CANNOT_REPLAY} ${done}`);
   };
   while (!signal?.aborted) {
@@ -67,16 +69,22 @@ export async function replaceOldWorkflows(client: Client, taskQueue: string, log
 }
 
 /** One call ends the old workflow and starts the new, so that no crash leaves the run with neither. */
-function takeOver(client: Client, { type, workflowId, runId, taskQueue, memo, history }: OldWorkflow) {
-  const payload = history.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0];
+export function takeOver(client: Client, { type, workflowId, runId, taskQueue, memo, history }: OldWorkflow) {
+  const started = history.events?.[0]?.workflowExecutionStartedEventAttributes;
+  const payload = started?.input?.payloads?.[0];
   // The lock has the request as it was approved. Its other options were about how the run began.
   const { planDigest, supersede, signed, ...input } = defaultPayloadConverter.fromPayload<RunOptions>(payload ?? {});
-  return client.workflow.start(type, {
+  const adopt = { run: memo.run, action: actionFor(memo, input, history) };
+  return client.workflowService.startWorkflowExecution({
+    namespace: client.options.namespace,
+    // To Temporal, a second worker then repeats this request, and does not end the workflow that the first has started.
+    requestId: runId,
     workflowId,
-    taskQueue,
-    args: [{ ...input, adopt: { run: memo.run, action: actionFor(memo, input, history) } }],
-    memo: { [REPLACES_MEMO]: runId },
-    workflowIdConflictPolicy: 'TERMINATE_EXISTING',
+    workflowType: { name: type },
+    taskQueue: { name: taskQueue },
+    input: { payloads: [defaultPayloadConverter.toPayload({ ...input, adopt })] },
+    memo: { fields: { [REPLACES_MEMO]: defaultPayloadConverter.toPayload(started?.firstExecutionRunId) } },
+    workflowIdConflictPolicy: TERMINATE_EXISTING,
   });
 }
 

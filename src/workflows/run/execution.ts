@@ -16,6 +16,7 @@ import { CONTROLS, type Control } from '../../api/remedies.js';
 import {
   type Ending,
   Message,
+  REPLACES_MEMO,
   type RunResult,
   type RunStatus,
   subjectOf,
@@ -72,6 +73,7 @@ export class Execution extends Shell {
       run,
       workflowId,
       execution: firstExecutionRunId,
+      replaces: memo?.[REPLACES_MEMO] as string | undefined,
       startedAt: startTime.toISOString(),
       ofFleet: Boolean(parent),
       fleet: parent && (memo?.[FLEET_MEMO] as FromFleet | undefined)?.run,
