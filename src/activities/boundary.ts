@@ -1,19 +1,23 @@
 import { setMaxListeners } from 'node:events';
 import { Context } from '@temporalio/activity';
+import type { Logger } from 'pino';
+import type { WorkerSettings } from '../api/activities.js';
+import { durationMs } from '../api/duration.js';
 import { Redactor } from '../api/redactor.js';
-import type { ClusterSession } from '../config/clusters.js';
+import type { ClusterSession, Clusters } from '../config/clusters.js';
 import type { KubeClient } from '../kube/client.js';
-import type { Dependencies } from './dependencies.js';
 import { retryable } from './failures.js';
 
-export interface Heartbeat {
-  /** What long work is doing, for people. */
-  doing?: string;
-  cursor?: string;
+export interface Dependencies {
+  clusters: Clusters;
+  log: Logger;
+  /** Those of `PawlCluster` and `PawlPhase` that the Temporal server knows; setting any other would leave a run stuck. */
+  searchAttributes: string[];
 }
 
 /** One attempt of an activity, while it runs. */
 export interface Activity {
+  clusters: Clusters;
   /** Fires on cancellation, and when the attempt ends. */
   signal: AbortSignal;
   /** Temporal's count, from 1. */
@@ -21,8 +25,10 @@ export interface Activity {
   /** Whatever leaves the activity passes through it. */
   redactor: Redactor;
   /** The last heartbeat, of this attempt or the one before. */
-  heartbeat: Heartbeat;
-  beat(update: Heartbeat): void;
+  heartbeat: { doing?: string; cursor?: string };
+  /** Says what long work is doing, for people. */
+  progress(doing: string): void;
+  save(cursor: string): void;
   elapsedMs(): number;
   /** To the worker's log. */
   warn(text: string): void;
@@ -34,13 +40,19 @@ export interface ClusterActivity extends Activity {
 }
 
 /** Turns an error into a result. Any error that it leaves is retried. */
-export type Explain<Result> = (error: unknown, elapsedMs: number) => Result | undefined;
+type Explain<Result> = (error: unknown, activity: Activity) => Result | undefined;
 
 const BEATS_PER_TIMEOUT = 5;
+const DEFAULT_REMINDER = '1h';
+
+export function workerSettingsOf({ clusters, searchAttributes }: Dependencies): WorkerSettings {
+  const { notifications } = clusters.config;
+  return { remindMs: notifications && durationMs(notifications.remindEvery ?? DEFAULT_REMINDER), searchAttributes };
+}
 
 /** The edge of every activity that reaches out: it heartbeats, passes on cancellation, and redacts all that leaves. */
 export async function runActivity<Result>(
-  { log }: Dependencies,
+  { log, clusters }: Dependencies,
   about: { cluster?: string; run?: string },
   work: (activity: Activity) => Promise<Result>,
   explain: Explain<Result>,
@@ -54,19 +66,22 @@ export async function runActivity<Result>(
   const signal = AbortSignal.any([context.cancellationSignal, over.signal]);
   setMaxListeners(0, signal);
 
-  const heartbeat: Heartbeat = { ...heartbeatDetails };
-  const beat = (update: Heartbeat = {}) => {
+  const heartbeat = { ...heartbeatDetails };
+  const beat = (update: Activity['heartbeat'] = {}) => {
     if (!over.signal.aborted) context.heartbeat(activity.redactor.deep(Object.assign(heartbeat, update)));
   };
   const warn = (text: string) => logger.warn(activity.redactor.text(text));
-  const activity: Activity = { signal, attempt, redactor: new Redactor(), heartbeat, beat, elapsedMs, warn };
+  const progress = (doing: string) => beat({ doing });
+  const save = (cursor: string) => beat({ cursor });
+  const redactor = new Redactor();
+  const activity: Activity = { clusters, signal, attempt, redactor, heartbeat, progress, save, elapsedMs, warn };
   const timer = setInterval(beat, (heartbeatTimeoutMs || 10_000) / BEATS_PER_TIMEOUT);
   try {
     const result = await work(activity);
     logger.info({ ms: elapsedMs() }, 'activity ended');
     return activity.redactor.deep(result);
   } catch (error) {
-    const explained = signal.aborted ? undefined : explain(error, elapsedMs());
+    const explained = signal.aborted ? undefined : explain(error, activity);
     const failure = retryable(error, activity.redactor, elapsedMs());
     logger.warn({ ms: elapsedMs(), willRetry: explained === undefined }, failure.message);
     if (explained !== undefined) return activity.redactor.deep(explained);

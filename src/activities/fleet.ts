@@ -1,52 +1,53 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ApplicationFailure, Context } from '@temporalio/activity';
+import { Context } from '@temporalio/activity';
 import { type Cause, messageOf } from '../api/errors.js';
+import type { FleetRecord } from '../api/fleet-record.js';
 import { parseInput } from '../api/parse.js';
 import type { RunType } from '../api/run.js';
 import { describeForFleet } from '../fleet/advice.js';
 import { parseFleet, upgradesOf } from '../fleet/input.js';
+import { selectClusters } from '../fleet/report/read.js';
 import { findWorkloads } from '../fleet/selection.js';
-import type {
-  ChildStatus,
-  FoundWorkload,
-  HealthRequest,
-  MemberSurvey,
-  ResolveAnswer,
-  ResolvedFleet,
-  SearchAnswer,
-  SearchRequest,
-  SurveyRequest,
-  WatchRequest,
+import {
+  type FoundWorkload,
+  type HealthRequest,
+  type MemberSurvey,
+  MOST_FOUND,
+  type ResolveAnswer,
+  type SearchAnswer,
+  type SearchRequest,
+  type SurveyRequest,
+  type WaveGateRequest,
 } from '../fleet/state.js';
-import { MOST_FOUND } from '../fleet/state.js';
 import { refusedFor, surveyMember } from '../fleet/survey.js';
 import { resolveWaves } from '../fleet/waves.js';
 import { concurrently } from '../kube/concurrently.js';
+import { withDeadline } from '../lib/deadline.js';
 import { verifiedRequester } from '../run/approvals.js';
 import { clusterUid } from '../run/home.js';
 import { assertKnownWaivers } from '../run/plan/planning.js';
+import { writeFleetRecord } from '../run/record/fleet.js';
 import { operationOf } from '../upgrades/loaded.js';
-import { onCluster } from './boundary.js';
-import { type Dependencies, workerSettingsOf } from './dependencies.js';
-import { assertNoOpenFleetOfName } from './duplicate-fleets.js';
+import { type Dependencies, onCluster, workerSettingsOf } from './boundary.js';
 import { causesOf, orRefused } from './failures.js';
-import { changedStatusOf } from './member-runs.js';
-import { isFromItsSchedule } from './schedule-origin.js';
-import { assertWaveGates } from './wave-gates.js';
+import { assertNoOpenFleetOfName, isFromItsSchedule, watchRun } from './other-workflows.js';
+import { assertWaveGates, passWaveGate } from './wave-gates.js';
 
 const HEALTH_POLL_MS = 1000;
 const LONGEST_KEPT_INPUT = 40_000;
 const MOST_FAULTS = 5;
-const SEARCHED_AT_ONCE = 8;
-const SEARCH_ATTEMPTS = 3;
+const SEARCHING = { atOnce: 8, attempts: 3 };
+const RECORDING = { atOnce: 16, attempts: 2, ms: 10_000 };
 
 /** `taskQueue` is that of the worker which serves the cluster, where that is another. */
 export type CheckedRequest = { causes: Cause[]; taskQueue?: string };
 
+const lastingFaultOf = (error: unknown) => causesOf(error)?.map(describeForFleet).join(' ');
+
 export function fleetActivities(dependencies: Dependencies) {
   const { clusters } = dependencies;
 
-  async function resolve(written: unknown, found?: FoundWorkload[], startedAt?: string): Promise<ResolvedFleet> {
+  async function resolve(written: unknown, found?: FoundWorkload[], startedAt?: string) {
     const input = parseFleet(written, 'the input');
     for (const { type, waive = [] } of upgradesOf(input)) assertKnownWaivers(operationOf(type), waive as string[]);
     const fleet = resolveWaves(input, await clusters.list(), found);
@@ -68,13 +69,13 @@ export function fleetActivities(dependencies: Dependencies) {
     const operation = operationOf(type);
     const { cluster, waive = [] } = parseInput(operation.input, written, 'the input');
     assertKnownWaivers(operation, waive);
-    const entry = (await clusters.list()).find(({ name }) => name === cluster);
-    // Opening an unknown name only refuses it, with the names that there are.
-    if (!entry) await clusters.open(cluster);
-    return entry?.taskQueue;
+    return (await selectClusters(clusters, { cluster })).clusters[0]?.taskQueue;
   }
 
   return {
+    watchRun,
+    passWaveGate: (request: WaveGateRequest) => passWaveGate(dependencies, request),
+
     /** `found` answers the `search` of an earlier call. */
     async resolveFleet(input: unknown, found?: FoundWorkload[], startedAt?: string): Promise<ResolveAnswer> {
       const answer = await orRefused(() => resolve(input, found, startedAt));
@@ -90,7 +91,7 @@ export function fleetActivities(dependencies: Dependencies) {
 
     /** One list for each management cluster, however many waves and workload clusters there are. */
     async findWorkloads({ run, clusters: names, selectors }: SearchRequest): Promise<SearchAnswer> {
-      const isLast = Context.current().info.attempt >= SEARCH_ATTEMPTS;
+      const isLast = Context.current().info.attempt >= SEARCHING.attempts;
       const search = (cluster: string) =>
         onCluster<SearchAnswer>(
           dependencies,
@@ -98,11 +99,11 @@ export function fleetActivities(dependencies: Dependencies) {
           async ({ kube }) => ({ found: await findWorkloads(kube, cluster, selectors), faults: [] }),
           (error) => {
             // In the end, say which clusters do not answer rather than fail for them all.
-            const reason = causesOf(error)?.map(describeForFleet).join(' ') ?? (isLast ? messageOf(error) : undefined);
+            const reason = lastingFaultOf(error) ?? (isLast ? messageOf(error) : undefined);
             return reason === undefined ? undefined : { found: [], faults: [{ cluster, reason }] };
           },
         );
-      const answers = await concurrently(names, search, SEARCHED_AT_ONCE);
+      const answers = await concurrently(names, search, SEARCHING.atOnce);
       return {
         found: answers.flatMap(({ found }) => found).slice(0, MOST_FOUND + 1),
         faults: answers.flatMap(({ faults }) => faults),
@@ -113,8 +114,7 @@ export function fleetActivities(dependencies: Dependencies) {
       const found = await onCluster(
         dependencies,
         { cluster: request.address.cluster, run: request.run },
-        async ({ session, kube, signal, beat }) => {
-          const progress = (doing: string) => beat({ doing });
+        async ({ session, kube, signal, progress }) => {
           const context = { session, kube, signal, progress, uid: await clusterUid(kube) };
           return surveyMember(operationOf(request.upgrade.type), context, request);
         },
@@ -142,16 +142,27 @@ export function fleetActivities(dependencies: Dependencies) {
           }
         },
         (error) => {
-          const causes = causesOf(error);
-          return causes && { fault: causes.map(describeForFleet).join(' ') };
+          const fault = lastingFaultOf(error);
+          return fault === undefined ? undefined : { fault };
         },
       );
     },
 
-    async watchRun(known: WatchRequest): Promise<ChildStatus> {
-      const news = await changedStatusOf(Context.current().client, known);
-      if (news) return news;
-      throw ApplicationFailure.create({ type: 'NoNews', message: `Still ${known.state}.`, category: 'BENIGN' });
+    /** Returns the clusters that have not taken it, each with the reason. */
+    async recordFleet(names: string[], record: FleetRecord): Promise<string[]> {
+      const write = (cluster: string) =>
+        onCluster<string[]>(
+          dependencies,
+          { cluster, run: record.view.run },
+          ({ kube, signal }) =>
+            withDeadline({ ms: RECORDING.ms, late: 'It does not answer.', signal }, (limited) =>
+              writeFleetRecord(kube.withSignal(limited), record).then(() => []),
+            ),
+          (error) => [`${cluster}: ${messageOf(error)}`],
+        );
+      const faults = (await concurrently(names, write, RECORDING.atOnce)).flat();
+      if (faults.length > 0 && Context.current().info.attempt < RECORDING.attempts) throw new Error(faults[0]);
+      return faults;
     },
   };
 }

@@ -1,25 +1,12 @@
-import { migrated } from '../api/migration.js';
 import { passGate } from '../run/gates/step.js';
 import { ONE_SHOTS, STEPS } from '../upgrades/loaded.js';
-import { approvalActivities } from './approvals.js';
+import type { Dependencies } from './boundary.js';
 import { closingActivities } from './closing.js';
-import type { Dependencies } from './dependencies.js';
 import { fleetActivities } from './fleet.js';
-import { fleetRecordActivities } from './fleet-record.js';
 import { beforeSteps, openingActivities } from './opening.js';
-import { reportActivities } from './report.js';
+import { readingActivities } from './reading.js';
 import { serviceActivities } from './service.js';
 import { stepActivity } from './step.js';
-import { waveGateActivities } from './wave-gates.js';
-
-/** Temporal retries an activity with the argument that it stored, which an earlier release may have written. */
-function migrating<All extends Record<string, (call: never, question: never) => unknown>>(activities: All): All {
-  const wrapped = Object.entries(activities).map(([name, run]) => [
-    name,
-    (call: never, question: never) => run(migrated(call), question),
-  ]);
-  return Object.fromEntries(wrapped);
-}
 
 export function createActivities(dependencies: Dependencies) {
   const steps = STEPS.map(([name, step]) => [name, stepActivity(dependencies, step)] as const);
@@ -28,18 +15,13 @@ export function createActivities(dependencies: Dependencies) {
       [name, (input: unknown) => beforeSteps(dependencies, { schema, input }, run)] as const,
   );
   return {
-    ...migrating({
-      ...Object.fromEntries(steps),
-      passGate: stepActivity(dependencies, passGate),
-      ...closingActivities(dependencies),
-    }),
+    ...Object.fromEntries(steps),
+    passGate: stepActivity(dependencies, passGate),
     ...Object.fromEntries(oneShots),
     ...openingActivities(dependencies),
-    ...approvalActivities(dependencies),
+    ...closingActivities(dependencies),
     ...fleetActivities(dependencies),
-    ...fleetRecordActivities(dependencies),
-    ...waveGateActivities(dependencies),
-    ...reportActivities(dependencies),
+    ...readingActivities(dependencies),
     ...serviceActivities(dependencies),
   };
 }

@@ -1,25 +1,22 @@
-import { z } from 'zod';
+import type { z } from 'zod';
 import type { Locked, PlanAnswer, Refused, RunRequest, RunSettings, TakeoverAnswer } from '../api/activities.js';
 import { durationMs } from '../api/duration.js';
 import { hasWork } from '../api/endings.js';
-import { clusterName, type RunOptions } from '../api/options.js';
+import type { RunOptions } from '../api/options.js';
 import { parseInput } from '../api/parse.js';
-import type { ClusterRuns } from '../api/run.js';
 import { verifyApprovals, whyNeverApproved } from '../run/approvals.js';
 import { assertSameCluster, clusterUid } from '../run/home.js';
 import { type LockRequest, lockAndSave } from '../run/lock/acquire.js';
 import { heldBy } from '../run/lock/holders.js';
-import { runsOf } from '../run/lock/listing.js';
 import { readLockTable } from '../run/lock/table.js';
 import { findHolder, type TakeoverRequest, takeOver } from '../run/lock/takeover.js';
 import type { PlanContext } from '../run/operation.js';
 import { freshPlan } from '../run/plan/fresh-plans.js';
 import { objectionsTo } from '../run/plan/planning.js';
 import { operationOf } from '../upgrades/loaded.js';
-import { onCluster } from './boundary.js';
-import { type Dependencies, workerSettingsOf } from './dependencies.js';
+import { type Dependencies, onCluster, workerSettingsOf } from './boundary.js';
 import { orRefused, refusalOf } from './failures.js';
-import { isFromItsSchedule } from './schedule-origin.js';
+import { isFromItsSchedule } from './other-workflows.js';
 
 const DEFAULT_TIMEOUTS = { step: '10m', verify: '5m', approval: '24h', heartbeat: '10s', lease: '15s' };
 
@@ -34,10 +31,9 @@ export function beforeSteps<Input extends { cluster: string; supersede?: string 
     return onCluster<Result | Refused>(
       dependencies,
       { cluster: input.cluster, run: request.run },
-      async ({ session, kube, signal, beat }) => {
+      async ({ session, kube, signal, progress }) => {
         if (request.uid) await assertSameCluster(kube, input.cluster, request.uid);
         const uid = request.uid ?? (await clusterUid(kube));
-        const progress = (doing: string) => beat({ doing });
         return work({ session, kube, uid, run: request.run, signal, progress, superseding: input.supersede }, input);
       },
       refusalOf,
@@ -97,11 +93,6 @@ export function openingActivities(dependencies: Dependencies) {
       return beforeSteps(dependencies, { ...request, schema: operationOf(request.type).input }, (context, input) =>
         takeOver(context, { ...request, input }),
       );
-    },
-
-    readRuns(input: unknown): Promise<ClusterRuns | Refused> {
-      const schema = z.strictObject({ cluster: clusterName });
-      return beforeSteps(dependencies, { schema, input }, ({ kube }, { cluster }) => runsOf(kube, cluster));
     },
   };
 }

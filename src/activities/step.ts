@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Call, StepCall, StepReport, StepResult } from '../api/activities.js';
-import { messageOf } from '../api/errors.js';
+import type { Call, Displaced, StepCall, StepReport, StepResult } from '../api/activities.js';
+import { type Blockage, messageOf } from '../api/errors.js';
+import { migrated } from '../api/migration.js';
 import { holdPullRequests } from '../run/delivery/deliver.js';
 import type { GitPin } from '../run/delivery/plan.js';
 import { assertSameCluster } from '../run/home.js';
@@ -12,8 +13,7 @@ import type { Step, StepContext } from '../run/operation.js';
 import { readPin } from '../run/plan/pin.js';
 import { closeIfAbandoned } from '../run/record/abandoned.js';
 import { updateRecord } from '../run/record/record.js';
-import { type Activity, type ClusterActivity, type Explain, onCluster } from './boundary.js';
-import type { Dependencies } from './dependencies.js';
+import { type Activity, type ClusterActivity, type Dependencies, onCluster } from './boundary.js';
 import { blockageOf } from './failures.js';
 
 /** How long one call works. Operators' controls are heard between calls. */
@@ -21,32 +21,38 @@ const SLICE_MS = 10_000;
 /** A wait that has just begun, or is now on something else, is reported after this long. */
 const NEWS_MS = 3_000;
 
-export function reportOf(error: unknown, triedMs: number): StepReport | undefined {
-  if (error instanceof DisplacedError) return { ...error.answer, triedMs };
-  const blockage = blockageOf(error);
-  return blockage && { state: 'blocked', ...blockage, triedMs };
+export function blockedReport(blockage: Blockage, triedMs: number): StepReport {
+  return { state: 'blocked', ...blockage, triedMs };
 }
 
-/** An activity of a run that has a lock. If that turns out to have been deleted, it closes the run's record. */
-export function underLock<Result>(
+/**
+ * Makes an activity of a run that has a lock. If that turns out to have been deleted, it closes the run's record.
+ * `whenBlocked` gives the answer to a fault that trying again cannot cure.
+ */
+export function underLock<Request extends Call, More extends unknown[], Result>(
   dependencies: Dependencies,
-  { lockRef: { cluster, run } }: Call,
-  work: (activity: ClusterActivity) => Promise<Result>,
-  explain: Explain<Result>,
-): Promise<Result> {
-  const closing = (activity: ClusterActivity) =>
-    work(activity).catch(async (error: unknown) => {
-      if (error instanceof DisplacedError) await unlessRejected(closeIfAbandoned(activity.kube, run));
-      throw error;
+  work: (activity: ClusterActivity, call: Request, ...more: More) => Promise<Result>,
+  whenBlocked?: (blockage: Blockage, triedMs: number) => NoInfer<Result>,
+) {
+  return (stored: Request, ...more: More) => {
+    // Temporal retries an activity with the argument that it stored, which an earlier release may have written.
+    const call = migrated(stored);
+    const { cluster, run } = call.lockRef;
+    const closing = (activity: ClusterActivity) =>
+      work(activity, call, ...more).catch(async (error: unknown) => {
+        if (error instanceof DisplacedError) await unlessRejected(closeIfAbandoned(activity.kube, run));
+        throw error;
+      });
+    return onCluster<Result | Displaced>(dependencies, { cluster, run }, closing, (error, { elapsedMs }) => {
+      if (error instanceof DisplacedError) return { ...error.answer, triedMs: elapsedMs() };
+      const blockage = blockageOf(error);
+      return blockage && whenBlocked?.(blockage, elapsedMs());
     });
-  return onCluster(dependencies, { cluster, run }, closing, explain);
+  };
 }
 
 /** Checks that this is still the planned cluster and that the run still holds it. */
-export async function enter(
-  { kube, attempt }: ClusterActivity,
-  call: Call,
-): Promise<{ guard: WriteGuard; news: boolean }> {
+export async function enter({ kube, attempt }: ClusterActivity, call: Call) {
   await assertSameCluster(kube, call.lockRef.cluster, call.lockRef.uid);
   const guard = new WriteGuard(kube, call.lockRef, [call.turn, attempt]);
   return { guard, news: await guard.enter(call) };
@@ -57,7 +63,7 @@ export async function contextOf<Pinned>(
   guard: WriteGuard,
   { lockRef }: Call,
 ): Promise<StepContext<Pinned>> {
-  const { session, kube, signal, heartbeat, beat, elapsedMs } = activity;
+  const { session, kube, signal, heartbeat, save, elapsedMs } = activity;
   const { pinned, plan } = await readPin<Pinned>(kube, session.redactor, lockRef);
   return {
     run: lockRef.run,
@@ -72,7 +78,7 @@ export async function contextOf<Pinned>(
     get cursor() {
       return heartbeat.cursor;
     },
-    save: (cursor) => beat({ cursor }),
+    save,
   };
 }
 
@@ -86,33 +92,27 @@ export function holdOrWarn(activity: ClusterActivity, guard: WriteGuard, call: C
 
 /** Makes a kind's step an activity. */
 export function stepActivity<Pinned, Args>(dependencies: Dependencies, step: Step<Pinned, Args>) {
-  return (call: StepCall<Args>): Promise<StepReport> =>
-    underLock<StepReport>(
-      dependencies,
-      call,
-      async (activity) => {
-        activity.heartbeat.cursor ??= call.cursor;
-        const { guard, news } = await enter(activity, call);
-        const stopped = new AbortController();
-        const alongside = Promise.allSettled([
-          keepLease(guard.writer, call.lockRef, stopped.signal),
-          news && updateRecord(activity.kube, guard.writer, call.view, dependencies.clusters.config.console),
-        ]);
-        try {
-          const context = await contextOf<Pinned>(activity, guard, call);
-          Object.assign(context, { resumedFrom: call.resumedFrom, window: call.window, pausing: call.pausing });
-          const result = await pollStep(activity, context, () => step(context, call.args), call.view.waiting?.on);
-          // A step that waits for the cluster has not got as far as its pull request.
-          if (call.pausing && result.state === 'waiting' && !result.askAgainInMs)
-            await holdOrWarn(activity, guard, call);
-          return result;
-        } finally {
-          stopped.abort();
-          await alongside;
-        }
-      },
-      reportOf,
-    );
+  const work = async (activity: ClusterActivity, call: StepCall<Args>): Promise<StepReport> => {
+    activity.heartbeat.cursor ??= call.cursor;
+    const { guard, news } = await enter(activity, call);
+    const stopped = new AbortController();
+    const alongside = Promise.allSettled([
+      keepLease(guard.writer, call.lockRef, stopped.signal),
+      news && updateRecord(activity.kube, guard.writer, call.view, activity.clusters.config.console),
+    ]);
+    try {
+      const context = await contextOf<Pinned>(activity, guard, call);
+      Object.assign(context, { resumedFrom: call.resumedFrom, window: call.window, pausing: call.pausing });
+      const result = await pollStep(activity, context, () => step(context, call.args), call.view.waiting?.on);
+      // A step that waits for the cluster has not got as far as its pull request.
+      if (call.pausing && result.state === 'waiting' && !result.askAgainInMs) await holdOrWarn(activity, guard, call);
+      return result;
+    } finally {
+      stopped.abort();
+      await alongside;
+    }
+  };
+  return underLock(dependencies, work, blockedReport);
 }
 
 /** Calls a step until it is done or blocked, or its slice of time is over. `known` is the wait that people see already. */
@@ -130,7 +130,7 @@ export async function pollStep(
     if (result.state !== 'waiting' || result.askAgainInMs || elapsed > (result.on === known ? SLICE_MS : NEWS_MS)) {
       return { ...result, triedMs: elapsed, cursor: activity.heartbeat.cursor };
     }
-    activity.beat({ doing: result.on });
+    activity.progress(result.on);
     // Most waits are short, so a new one is polled briskly and an old one at leisure.
     const pause = known === undefined ? Math.min(100 + elapsed / 20, 250) : Math.min(250 + elapsed / 10, 1000);
     await sleep(pause, undefined, { signal: activity.signal });

@@ -6,8 +6,7 @@ import { Redactor } from '../api/redactor.js';
 import type { WaveGateAnswer, WaveGateRequest, WaveSettings } from '../fleet/state.js';
 import { type AskContext, definitionOf } from '../run/gates/context.js';
 import { askGate, faultsOfGate } from '../run/gates/gate.js';
-import { type Activity, type Heartbeat, runActivity } from './boundary.js';
-import type { Dependencies } from './dependencies.js';
+import { type Activity, type Dependencies, runActivity } from './boundary.js';
 import { blockageOf } from './failures.js';
 import { pollStep } from './step.js';
 
@@ -23,37 +22,31 @@ export async function assertWaveGates({ clusters }: Dependencies, waves: WaveSet
   if (causes.length > 0) throw new Refusal(context.redactor.deep(causes));
 }
 
-export function waveGateActivities(dependencies: Dependencies) {
-  const { clusters } = dependencies;
-  return {
-    passWaveGate({ run, wave, gate, round, cursor, resumedFrom, waitingOn }: WaveGateRequest) {
-      let saved: Heartbeat = {};
-      const ask = async (activity: Activity) => {
-        const { signal, redactor, heartbeat, beat } = activity;
-        heartbeat.cursor ??= cursor;
-        saved = heartbeat;
-        const context: AskContext = {
-          clusters,
-          signal,
-          redactor,
-          resumedFrom,
-          subject: subjectOf(run, wave, gate),
-          stepId: `${wave}/${round}`,
-          guard: async () => signal.throwIfAborted(),
-          get cursor() {
-            return heartbeat.cursor;
-          },
-          save: (cursor) => beat({ cursor }),
-        };
-        const cluster = definitionOf(context).job?.cluster;
-        if (cluster) activity.redactor = (await clusters.open(cluster)).redactor;
-        context.redactor = activity.redactor;
-        return pollStep(activity, context, () => askGate(context), waitingOn);
-      };
-      return runActivity<WaveGateAnswer>(dependencies, { run }, ask, (error) => {
-        const blockage = blockageOf(error);
-        return blockage && { state: 'blocked', ...blockage, cursor: saved.cursor };
-      });
-    },
+export function passWaveGate(dependencies: Dependencies, request: WaveGateRequest): Promise<WaveGateAnswer> {
+  const { run, wave, gate, round, cursor, resumedFrom, waitingOn } = request;
+  const ask = async (activity: Activity) => {
+    const { clusters, signal, redactor, heartbeat, save } = activity;
+    heartbeat.cursor ??= cursor;
+    const context: AskContext = {
+      clusters,
+      signal,
+      redactor,
+      resumedFrom,
+      subject: subjectOf(run, wave, gate),
+      stepId: `${wave}/${round}`,
+      guard: async () => signal.throwIfAborted(),
+      get cursor() {
+        return heartbeat.cursor;
+      },
+      save,
+    };
+    const cluster = definitionOf(context).job?.cluster;
+    if (cluster) activity.redactor = (await clusters.open(cluster)).redactor;
+    context.redactor = activity.redactor;
+    return pollStep(activity, context, () => askGate(context), waitingOn);
   };
+  return runActivity<WaveGateAnswer>(dependencies, { run }, ask, (error, { heartbeat }) => {
+    const blockage = blockageOf(error);
+    return blockage && { state: 'blocked', ...blockage, cursor: heartbeat.cursor };
+  });
 }

@@ -1,6 +1,6 @@
 /** Collects the approvals of a run's plan or a fleet's wave. They are only shown; the worker checks again before it locks. */
 import { CancellationScope } from '@temporalio/workflow';
-import type { ApprovalSubject } from '../../activities/approvals.js';
+import type { ApprovalSubject } from '../../activities/service.js';
 import { type Approval, namesOfPeople, shortfallOf, whyNotCounted } from '../../api/approval.js';
 import { formatDuration } from '../../api/duration.js';
 import { type Cause, cause } from '../../api/errors.js';
