@@ -4,13 +4,13 @@ import { LARGEST_FLEET_INPUT, overLimit } from '../api/limits.js';
 import type { Ending } from '../api/run.js';
 import type { UpgradeFleetInput } from '../fleet/input.js';
 import type { FleetResult } from '../fleet/state.js';
-import { Children } from './fleet/children.js';
 import { listen } from './fleet/controls.js';
 import { type CarriedFleet, Fleet } from './fleet/fleet.js';
 import { isTroubled } from './fleet/members.js';
+import { hearRuns } from './fleet/monitor.js';
 import { reportOf } from './fleet/report.js';
 import { resolve } from './fleet/resolving.js';
-import { Rollout } from './fleet/rollout.js';
+import { rollOut } from './fleet/rollout.js';
 import { activities } from './shell/calls.js';
 import { assertOwnState, endingOfOversized } from './shell/shell.js';
 
@@ -21,12 +21,12 @@ import { assertOwnState, endingOfOversized } from './shell/shell.js';
 export function upgradeFleet(input: UpgradeFleetInput, carried?: CarriedFleet): Promise<FleetResult> {
   assertOwnState(carried);
   const fleet = new Fleet(input, carried);
-  const children = new Children(fleet);
-  listen(fleet, children);
+  hearRuns(fleet);
+  listen(fleet);
   return fleet.execute(async () => {
     const oversized = carried ? undefined : endingOfOversized(overLimit('The input', input, LARGEST_FLEET_INPUT));
     const early = carried ? undefined : (oversized ?? (await resolve(fleet, input)));
-    const ending = early ?? (await new Rollout(fleet, children).run());
+    const ending = early ?? (await rollOut(fleet));
     return ending ? end(fleet, ending) : continueAsNew({ name: input.name }, fleet.carried());
   });
 }

@@ -1,3 +1,4 @@
+/** Starts the clusters' runs and follows them. It knows each by its workflow id, so it can follow any run. */
 import { getExternalWorkflowHandle, patched, startChild } from '@temporalio/workflow';
 import { blockage } from '../../api/errors.js';
 import { FLEET_MEMO, type FromFleet } from '../../api/fleet-record.js';
@@ -11,142 +12,118 @@ import { PARENT_FLEET_MEMO } from '../run/fleet-notifier.js';
 import { approversFor, signedFor } from './approvals.js';
 import type { Fleet } from './fleet.js';
 import { hasOpenRun, isTroubled, type Member } from './members.js';
-import { RunMonitor } from './monitor.js';
+import { monitor } from './monitor.js';
 import { accept, survey } from './planning.js';
 
-/** Starts the clusters' runs and follows them. It knows each by its workflow id, so it can follow any run. */
-export class Children {
-  /** Members that are being planned or started, which no continue-as-new may cut short. */
-  starting = 0;
-  private readonly monitor: RunMonitor;
-
-  constructor(private readonly fleet: Fleet) {
-    this.monitor = new RunMonitor(fleet);
+export async function startMember(fleet: Fleet, member: Member): Promise<void> {
+  const { upgrade, workflowId } = member;
+  const manager = fleet.managerOf(member);
+  if (manager && isTroubled(manager)) {
+    const reason = `Its management cluster comes first, and is in trouble (${manager.state}). Fix or skip ${manager.cluster}.`;
+    return fleet.update(member, { state: 'refused', code: 'member/management-cluster-failed', reason });
   }
+  // An earlier run may have had the same workflow id.
+  fleet.heard.delete(member);
+  fleet.update(member, { state: 'running' });
+  fleet.starting++;
+  await (upgrade && workflowId ? startRun(fleet, member, upgrade, workflowId) : planAgain(fleet, member));
+  fleet.starting--;
+  fleet.touch();
+}
 
-  /** After a continue-as-new. */
-  followAll(): void {
-    for (const member of this.fleet.members.filter(hasOpenRun)) void this.follow(member);
-  }
+/** The clusters in trouble whose turn has come. */
+export function retriable(fleet: Fleet): Member[] {
+  return fleet.members.filter((member) => isTroubled(member) && fleet.waveOf(member).opened);
+}
 
-  async start(member: Member): Promise<void> {
-    const { upgrade, workflowId } = member;
-    const manager = this.fleet.managerOf(member);
-    if (manager && isTroubled(manager)) {
-      const reason = `Its management cluster comes first, and is in trouble (${manager.state}). Fix or skip ${manager.cluster}.`;
-      return this.fleet.update(member, { state: 'refused', code: 'member/management-cluster-failed', reason });
-    }
-    this.monitor.forget(member);
-    this.fleet.update(member, { state: 'running' });
-    this.starting++;
-    await (upgrade && workflowId ? this.startRun(member, upgrade, workflowId) : this.planAgain(member));
-    this.starting--;
-    this.fleet.touch();
-  }
-
-  /** Gives every cluster in trouble whose turn has come another try. Returns how many. */
-  retry(sender: ControlRequest): number {
-    const { fleet } = this;
-    const troubled = fleet.members.filter((member) => isTroubled(member) && fleet.waveOf(member).opened);
-    for (const member of troubled) {
-      Object.assign(fleet.waveOf(member), { passed: false, soak: undefined });
-      if (member.state === 'blocked' && member.workflowId) {
-        // If it has ended meanwhile, the watch says how.
-        getExternalWorkflowHandle(member.workflowId)
-          .signal<[ControlRequest]>(Message.resume, sender)
-          .catch(() => {});
-        fleet.update(member, { state: 'running', reason: undefined });
-      } else {
-        const anew = { workflowId: undefined, reason: undefined, overtaken: undefined };
-        fleet.update(member, { ...anew, state: 'pending', stale: true });
-      }
-    }
-    return troubled.length;
-  }
-
-  /** It goes back to pending rather than start at once, since the fleet may have halted meanwhile. */
-  private async planAgain(member: Member): Promise<void> {
-    const { fleet } = this;
-    const settled = fleet.chosenFor(member).versions.length;
-    const found = await survey(fleet, member);
-    if (member.state !== 'running') return;
-    if (!accept(fleet, member, found, settled)) fleet.update(member, { state: 'pending' });
-    else if (found.state === 'held') void this.follow(member);
-  }
-
-  private async startRun(member: Member, upgrade: FleetUpgrade, workflowId: string): Promise<void> {
-    const { settings, view } = this.fleet;
-    const { requester, reason } = settings;
-    const requestedBy = requester?.name?.slice(0, 200) ?? settings.requestedBy;
-    const wave = this.fleet.waveOf(member);
-    const why = `Fleet run ${view.run}${reason ? `: ${reason}` : ''}`.slice(0, 500);
-    // Before the answer, since an abort may come first.
-    member.begun = true;
-    try {
-      const child = await startChild<(input: object) => Promise<RunResult>>(upgrade.type, {
-        workflowId,
-        taskQueue: member.taskQueue,
-        args: [
-          {
-            ...inputOfMember(upgrade, member),
-            planDigest: member.digest,
-            requestedBy,
-            reason: why,
-            ...signedFor(wave, member),
-          },
-        ],
-        memo: {
-          [FLEET_MEMO]: { run: view.run, approvals: approversFor(wave, member) } satisfies FromFleet,
-          [PARENT_FLEET_MEMO]: view.workflowId,
-        },
-        parentClosePolicy: 'ABANDON',
-        cancellationType: 'ABANDON',
-        staticSummary: `${upgrade.type} on ${keyOfMember(member)}`.slice(0, 200),
-      });
-      void this.follow(member, child.result().then(childStatusOf, childStatusOfFailure));
-    } catch (error) {
-      // The same request is open already, perhaps from an earlier run of this fleet.
-      const { name, message } = error as Error;
-      if (name === 'WorkflowExecutionAlreadyStartedError') void this.follow(member);
-      else
-        this.see(member, {
-          state: 'failed',
-          code: 'run/not-started',
-          reason: `Its workflow did not start: ${message}`,
-        });
+/** Gives each of those another try. Returns how many. */
+export function retryTroubled(fleet: Fleet, sender: ControlRequest): number {
+  const troubled = retriable(fleet);
+  for (const member of troubled) {
+    Object.assign(fleet.waveOf(member), { passed: false, soak: undefined });
+    if (member.state === 'blocked' && member.workflowId) {
+      // If it has ended meanwhile, the watch says how.
+      getExternalWorkflowHandle(member.workflowId)
+        .signal<[ControlRequest]>(Message.resume, sender)
+        .catch(() => {});
+      fleet.update(member, { state: 'running', reason: undefined });
+    } else {
+      const anew = { workflowId: undefined, reason: undefined, overtaken: undefined };
+      fleet.update(member, { ...anew, state: 'pending', stale: true });
     }
   }
+  return troubled.length;
+}
 
-  /** A blocked run stays open, so its result alone would never tell. */
-  private follow(member: Member, ending?: Promise<ChildStatus>): Promise<void> {
-    return this.monitor.follow(member, ending, (status) => this.see(member, migrated(status)));
+/** It goes back to pending rather than start at once, since the fleet may have halted meanwhile. */
+async function planAgain(fleet: Fleet, member: Member): Promise<void> {
+  const settled = fleet.chosenFor(member).versions.length;
+  const found = await survey(fleet, member);
+  if (member.state !== 'running') return;
+  if (!accept(fleet, member, found, settled)) fleet.update(member, { state: 'pending' });
+  else if (found.state === 'held') void follow(fleet, member);
+}
+
+async function startRun(fleet: Fleet, member: Member, upgrade: FleetUpgrade, workflowId: string): Promise<void> {
+  const { settings, view } = fleet;
+  const { requester, reason } = settings;
+  const requestedBy = requester?.name?.slice(0, 200) ?? settings.requestedBy;
+  const wave = fleet.waveOf(member);
+  const why = `Fleet run ${view.run}${reason ? `: ${reason}` : ''}`.slice(0, 500);
+  // Before the answer, since an abort may come first.
+  member.begun = true;
+  try {
+    const input = { ...inputOfMember(upgrade, member), planDigest: member.digest, requestedBy, reason: why };
+    const child = await startChild<(input: object) => Promise<RunResult>>(upgrade.type, {
+      workflowId,
+      taskQueue: member.taskQueue,
+      args: [{ ...input, ...signedFor(wave, member) }],
+      memo: {
+        [FLEET_MEMO]: { run: view.run, approvals: approversFor(wave, member) } satisfies FromFleet,
+        [PARENT_FLEET_MEMO]: view.workflowId,
+      },
+      parentClosePolicy: 'ABANDON',
+      cancellationType: 'ABANDON',
+      staticSummary: `${upgrade.type} on ${keyOfMember(member)}`.slice(0, 200),
+    });
+    void follow(fleet, member, child.result().then(childStatusOf, childStatusOfFailure));
+  } catch (error) {
+    // The same request is open already, perhaps from an earlier run of this fleet.
+    const { name, message } = error as Error;
+    if (name === 'WorkflowExecutionAlreadyStartedError') return void follow(fleet, member);
+    see(fleet, member, { state: 'failed', code: 'run/not-started', reason: `Its workflow did not start: ${message}` });
   }
+}
 
-  /** Returns whether the run is still open. */
-  private see(member: Member, { state, run, reason, code, blockedSince, haltReason, overtaken }: ChildStatus): boolean {
-    const { fleet } = this;
-    // Days can pass between the plan and a wave. Only once, since the cause may be one that no plan sees.
-    if (overtaken && !member.overtaken && patched('plan-overtaken-again')) {
-      fleet.waveOf(member).passed = false;
-      const anew = { workflowId: undefined, run: undefined, foreign: undefined, reason: undefined };
-      fleet.update(member, { ...anew, state: 'pending', overtaken });
-      return false;
-    }
-    const succeeded = state === 'done' || state === 'upToDate';
-    if (haltReason)
-      fleet.halt(blockage('fleet/machines-rolled', say`On ${{ cluster: keyOfMember(member) }}: ${haltReason}`));
-    if (state === 'done') {
-      // Also for a run that someone resumed by hand after its wave had passed.
-      Object.assign(fleet.waveOf(member), { fresh: true, soak: undefined });
-      member.changed ||= !member.foreign;
-    }
-    const next = succeeded && member.foreign ? 'pending' : succeeded && member.changed ? 'done' : state;
-    if (next === 'pending') fleet.waveOf(member).passed = false;
-    // The plan's note on a cluster stays for as long as nothing else is to be said.
-    const note = member.state === 'running' && !member.foreign ? member.reason : undefined;
-    fleet.update(member, { state: next, run: run ?? member.run, reason: reason ?? note, code, blockedSince });
-    if (hasOpenRun(member)) return true;
-    fleet.update(member, { workflowId: undefined, foreign: undefined, ...(next === 'pending' && { run: undefined }) });
+/** A blocked run stays open, so its result alone would never tell. */
+export function follow(fleet: Fleet, member: Member, ending?: Promise<ChildStatus>): Promise<void> {
+  return monitor(fleet, member, ending, (status) => see(fleet, member, migrated(status)));
+}
+
+/** Returns whether the run is still open. */
+function see(fleet: Fleet, member: Member, status: ChildStatus): boolean {
+  const { state, run, reason, code, blockedSince, haltReason, overtaken } = status;
+  // Days can pass between the plan and a wave. Only once, since the cause may be one that no plan sees.
+  if (overtaken && !member.overtaken && patched('plan-overtaken-again')) {
+    fleet.waveOf(member).passed = false;
+    const anew = { workflowId: undefined, run: undefined, foreign: undefined, reason: undefined };
+    fleet.update(member, { ...anew, state: 'pending', overtaken });
     return false;
   }
+  const succeeded = state === 'done' || state === 'upToDate';
+  if (haltReason)
+    fleet.halt(blockage('fleet/machines-rolled', say`On ${{ cluster: keyOfMember(member) }}: ${haltReason}`));
+  if (state === 'done') {
+    // Also for a run that someone resumed by hand after its wave had passed.
+    Object.assign(fleet.waveOf(member), { fresh: true, soak: undefined });
+    member.changed ||= !member.foreign;
+  }
+  const next = succeeded && member.foreign ? 'pending' : succeeded && member.changed ? 'done' : state;
+  if (next === 'pending') fleet.waveOf(member).passed = false;
+  // The plan's note on a cluster stays for as long as nothing else is to be said.
+  const note = member.state === 'running' && !member.foreign ? member.reason : undefined;
+  fleet.update(member, { state: next, run: run ?? member.run, reason: reason ?? note, code, blockedSince });
+  if (hasOpenRun(member)) return true;
+  fleet.update(member, { workflowId: undefined, foreign: undefined, ...(next === 'pending' && { run: undefined }) });
+  return false;
 }

@@ -9,9 +9,9 @@ import { type ClusterPage, FleetMessage, type FleetStatus, keyOfMember } from '.
 import { objectionToUnsigned } from '../shell/approvals.js';
 import { handleControls, noteControl, type Request, senderOf } from '../shell/controls.js';
 import { approveWave } from './approvals.js';
-import type { Children } from './children.js';
+import { retriable, retryTroubled } from './children.js';
 import type { Fleet } from './fleet.js';
-import { hasOpenRun, isTroubled, type Member, namesOf } from './members.js';
+import { hasOpenRun, type Member, namesOf } from './members.js';
 import { pageOf, rowOf, statusOf, wavesOf } from './report.js';
 
 type Name = Control | typeof FleetMessage.skip;
@@ -25,8 +25,8 @@ interface Handler {
 const MOST_RECORDED = 50;
 
 /** Answers operators. A handler only changes the state; the rollout acts on it. */
-export function listen(fleet: Fleet, children: Children): void {
-  const handlers = handlersOf(fleet, children);
+export function listen(fleet: Fleet): void {
+  const handlers = handlersOf(fleet);
   const objectionTo = (name: Name, request: Request) => {
     if (fleet.result || fleet.aborted) return `The run has ended (${fleet.view.outcome ?? 'aborted'}).`;
     return handlers[name].objection?.(request);
@@ -51,7 +51,7 @@ export function listen(fleet: Fleet, children: Children): void {
   );
 }
 
-function handlersOf(fleet: Fleet, children: Children): Record<Name, Handler> {
+function handlersOf(fleet: Fleet): Record<Name, Handler> {
   const { view, data } = fleet;
   const noRollback = () => {
     const clusters = fleet.members.map((member) => rowOf(fleet, member));
@@ -75,14 +75,11 @@ function handlersOf(fleet: Fleet, children: Children): Record<Name, Handler> {
       },
     },
     resume: {
-      objection: () => {
-        const retriable = fleet.members.some((member) => isTroubled(member) && fleet.waveOf(member).opened);
-        return (
-          !(view.blocked || data.paused || retriable) && `The run is ${view.phase}, so there is nothing to resume.`
-        );
-      },
+      objection: () =>
+        !(view.blocked || data.paused || retriable(fleet).length > 0) &&
+        `The run is ${view.phase}, so there is nothing to resume.`,
       act: (request) => {
-        const retried = data.paused && !view.blocked ? 0 : children.retry(senderOf(request));
+        const retried = data.paused && !view.blocked ? 0 : retryTroubled(fleet, senderOf(request));
         data.paused = false;
         fleet.halts = [];
         view.pending = undefined;

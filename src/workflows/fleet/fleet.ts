@@ -3,15 +3,10 @@ import type { Approval } from '../../api/approval.js';
 import type { Blockage } from '../../api/errors.js';
 import { type Journal, withEntry } from '../../api/fleet-record.js';
 import { migrated } from '../../api/migration.js';
-import type { Phase, RunView } from '../../api/run.js';
+import type { Ending, Phase, RunView } from '../../api/run.js';
 import type { FleetUpgrade } from '../../fleet/input.js';
-import {
-  type FixedVersion,
-  type FleetSettings,
-  type FleetStatus,
-  fleetLabel,
-  type WaveSettings,
-} from '../../fleet/state.js';
+import { type ChildStatus, type FleetSettings, fleetLabel, type WaveSettings } from '../../fleet/state.js';
+import type { FixedVersion } from '../../upgrades/kind.js';
 import { isScheduled, now, Shell, startingView, waitAtMost } from '../shell/shell.js';
 import { nextActionsOf } from './advice.js';
 import { describeCounts, type Member, type PackedMembers, pack, unpack } from './members.js';
@@ -76,7 +71,11 @@ export class Fleet extends Shell {
   readonly members: Member[];
   /** Why it must end, once someone has asked for that. */
   aborted: string | undefined;
-  result: FleetStatus['result'];
+  result: Required<Ending> | undefined;
+  /** Members that are being planned or started, which no continue-as-new may cut short. */
+  starting = 0;
+  /** The latest that each member's run has said, until the fleet has taken it in. */
+  readonly heard = new Map<Member, ChildStatus>();
   /** Its record is being written. */
   recording = false;
   beforeWaiting: (() => void) | undefined;

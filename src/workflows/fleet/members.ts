@@ -46,6 +46,7 @@ export interface Member
 export const isTroubled = ({ state }: Member) => TROUBLED.includes(state);
 /** It takes up one of its wave's places. A blocked one does not: it counts against the budget instead. */
 export const isActive = ({ state }: Member) => state === 'running' || state === 'waiting';
+export const isSettled = ({ state }: Member) => state === 'done' || state === 'upToDate';
 export const hasOpenRun = (member: Member) => isActive(member) || member.state === 'blocked';
 
 export function describeMember(member: Member): Sentence {

@@ -1,3 +1,4 @@
+/** Tracks the state of the clusters' runs. They signal their changes, since Temporal Cloud bills each retry of an activity. */
 import {
   CancellationScope,
   condition,
@@ -18,62 +19,52 @@ const STATES: ChildStatus['state'][] = ['running', 'waiting', 'blocked', 'done',
 /** A workflow that is terminated cannot say so, and Temporal tells only the execution that started it. */
 const LOOKING_FOR_TERMINATION = { initialInterval: 1000, backoffCoefficient: 4, maximumInterval: 15 * 60_000 };
 
-/** Tracks the state of the clusters' runs. They signal their changes, since Temporal Cloud bills each retry of an activity. */
-export class RunMonitor {
-  /** The latest that each member's run has said, until the fleet has taken it in. */
-  private readonly heard = new Map<Member, ChildStatus>();
-
-  constructor(private readonly fleet: Fleet) {
-    setHandler(defineSignal<[Partial<RunNews> | null]>(FleetMessage.runChanged), (news) => {
-      const { workflowId, status } = news ?? {};
-      if (!workflowId || !status || !STATES.includes(status.state) || sizeOf(news) > LARGEST_MESSAGE) return;
-      for (const member of fleet.members) {
-        if (member.workflowId === workflowId) this.heard.set(member, status);
-      }
-    });
-  }
-
-  /** Before a new run: an earlier one may have had the same workflow id. */
-  forget(member: Member): void {
-    this.heard.delete(member);
-  }
-
-  /** Calls `see` with each change, until that returns false. `ending` is the result of this execution's own child. */
-  async follow(
-    member: Member,
-    ending: Promise<ChildStatus> | undefined,
-    see: (status: ChildStatus) => boolean,
-  ): Promise<void> {
-    const { workflowId, signals } = member;
-    if (!workflowId) return;
-    // If the run is gone, the first look says so.
-    if (signals && !ending) {
-      await getExternalWorkflowHandle(workflowId)
-        .signal(Message.follow, this.fleet.view.workflowId)
-        .catch(() => {});
+export function hearRuns(fleet: Fleet): void {
+  setHandler(defineSignal<[Partial<RunNews> | null]>(FleetMessage.runChanged), (news) => {
+    const { workflowId, status } = news ?? {};
+    if (!workflowId || !status || !STATES.includes(status.state) || sizeOf(news) > LARGEST_MESSAGE) return;
+    for (const member of fleet.members) {
+      if (member.workflowId === workflowId) fleet.heard.set(member, status);
     }
-    while (hasOpenRun(member)) {
-      const { state } = member;
-      const scope = new CancellationScope();
-      const status = await scope.run(() =>
-        Promise.race([
-          ...(ending ? [ending] : []),
-          ...(signals && ending ? [] : [look(member, workflowId)]),
-          condition(() => member.state !== state || this.heard.has(member)).then(() => undefined),
-        ]),
-      );
-      scope.cancel();
-      const news = member.state === state && (status ?? this.takeHeard(member));
-      if (news && !see(news)) return;
-    }
-  }
+  });
+}
 
-  private takeHeard(member: Member): ChildStatus | undefined {
-    const status = this.heard.get(member);
-    this.heard.delete(member);
-    if (!status || member.state === 'blocked') return status;
-    return status.state === member.state || isAnswered(status, member.blockedSince) ? undefined : status;
+/** Calls `see` with each change, until that returns false. `ending` is the result of this execution's own child. */
+export async function monitor(
+  fleet: Fleet,
+  member: Member,
+  ending: Promise<ChildStatus> | undefined,
+  see: (status: ChildStatus) => boolean,
+): Promise<void> {
+  const { workflowId, signals } = member;
+  if (!workflowId) return;
+  // If the run is gone, the first look says so.
+  if (signals && !ending) {
+    await getExternalWorkflowHandle(workflowId)
+      .signal(Message.follow, fleet.view.workflowId)
+      .catch(() => {});
   }
+  while (hasOpenRun(member)) {
+    const { state } = member;
+    const scope = new CancellationScope();
+    const status = await scope.run(() =>
+      Promise.race([
+        ...(ending ? [ending] : []),
+        ...(signals && ending ? [] : [look(member, workflowId)]),
+        condition(() => member.state !== state || fleet.heard.has(member)).then(() => undefined),
+      ]),
+    );
+    scope.cancel();
+    const news = member.state === state && (status ?? takeHeard(fleet, member));
+    if (news && !see(news)) return;
+  }
+}
+
+function takeHeard(fleet: Fleet, member: Member): ChildStatus | undefined {
+  const status = fleet.heard.get(member);
+  fleet.heard.delete(member);
+  if (!status || member.state === 'blocked') return status;
+  return status.state === member.state || isAnswered(status, member.blockedSince) ? undefined : status;
 }
 
 /** It looks again by being retried, which adds nothing to the history and holds no worker's slot. */

@@ -85,17 +85,8 @@ export function accept(fleet: Fleet, member: Member, answer: MemberSurvey, settl
   noteVersions(member, found, chosen);
   const { lacks, installed = member.installed, note, signals, planMark, rules, pointOfNoReturn, waivers } = found;
   if (lacks) chosen.unseen = (chosen.unseen ?? lacks).filter((name) => lacks.includes(name));
-  fleet.update(member, {
-    ...NO_PLAN,
-    installed,
-    reason: note,
-    signals,
-    planMark,
-    rules,
-    digest,
-    pointOfNoReturn,
-    waivers,
-  });
+  const toApprove = { planMark, rules, digest, pointOfNoReturn, waivers };
+  fleet.update(member, { ...NO_PLAN, installed, reason: note, signals, ...toApprove });
   if (found.state === 'upToDate') fleet.update(member, { state: member.changed ? 'done' : 'upToDate' });
   else if (found.state === 'refused') fleet.update(member, afterRefusal(fleet, member, found));
   else if (found.state === 'pending') {
@@ -103,13 +94,8 @@ export function accept(fleet: Fleet, member: Member, answer: MemberSurvey, settl
     fleet.update(member, { state, changes, upgrade, workflowId });
   } else {
     const { run, workflowId } = found;
-    fleet.update(member, {
-      run,
-      workflowId,
-      foreign: true,
-      code: 'member/locked',
-      reason: `Run ${run} must end first.`,
-    });
+    const reason = `Run ${run} must end first.`;
+    fleet.update(member, { run, workflowId, foreign: true, code: 'member/locked', reason });
   }
   return true;
 }

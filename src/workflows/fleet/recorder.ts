@@ -1,3 +1,7 @@
+/**
+ * Keeps the fleet's record in the management clusters on which it has had a run, where it outlives the workflow. Each
+ * write has all of it, so a cluster that misses one catches up with the next. The clusters of earlier waves get only the end.
+ */
 import { condition, patched } from '@temporalio/workflow';
 import type { FleetRecord } from '../../api/fleet-record.js';
 import type { Ending } from '../../api/run.js';
@@ -7,68 +11,56 @@ import { CALLS_AT_ONCE, callsFor } from './calls.js';
 import type { Fleet } from './fleet.js';
 import { describeCounts, type Member } from './members.js';
 
-/**
- * Keeps the fleet's record in the management clusters on which it has had a run, where it outlives the workflow. Each
- * write has all of it, so a cluster that misses one catches up with the next. The clusters of earlier waves get only the end.
- */
-export class Recorder {
-  constructor(private readonly fleet: Fleet) {
-    fleet.beforeWaiting = () => this.keepUp();
-  }
+/** Holds up nothing: a cluster that is down must not delay a pause. */
+export function keepRecord(fleet: Fleet): void {
+  if (fleet.recording || fleet.result) return;
+  const begun = fleet.members.filter(hasBegun);
+  const latest = begun.at(-1)?.wave;
+  const known = new Set(begun.filter(({ recorded }) => recorded).map(({ cluster }) => cluster));
+  const due = begun.filter(({ cluster, wave }) => !known.has(cluster) || (fleet.data.unrecorded && wave === latest));
+  if (due.length === 0 || !hasRecord(fleet)) return;
+  for (const member of due) member.recorded = true;
+  fleet.data.unrecorded = false;
+  fleet.recording = true;
+  void write(fleet, due).then(() => {
+    fleet.recording = false;
+    keepRecord(fleet);
+  });
+}
 
-  /** Holds up nothing: a cluster that is down must not delay a pause. */
-  private keepUp(): void {
-    const { fleet } = this;
-    if (fleet.recording || fleet.result) return;
-    const begun = fleet.members.filter(hasBegun);
-    const latest = begun.at(-1)?.wave;
-    const known = new Set(begun.filter(({ recorded }) => recorded).map(({ cluster }) => cluster));
-    const due = begun.filter(({ cluster, wave }) => !known.has(cluster) || (fleet.data.unrecorded && wave === latest));
-    if (due.length === 0 || !this.isDue()) return;
-    for (const member of due) member.recorded = true;
-    fleet.data.unrecorded = false;
-    fleet.recording = true;
-    void this.write(due).then(() => {
-      fleet.recording = false;
-      this.keepUp();
-    });
-  }
+export function hasRecord(fleet: Fleet): boolean {
+  return fleet.members.some(hasBegun) && patched('fleet-record');
+}
 
-  isDue(): boolean {
-    return this.fleet.members.some(hasBegun) && patched('fleet-record');
-  }
+export async function closeRecord(fleet: Fleet, ending: Ending): Promise<Ending> {
+  fleet.result = { causes: [], ...ending };
+  fleet.finish(ending.outcome);
+  await condition(() => !fleet.recording);
+  const [first, ...more] = await write(fleet, fleet.members.filter(hasBegun));
+  if (!first) return ending;
+  const others = more.length > 0 ? ` Nor is it in ${more.length} more.` : '';
+  return { ...ending, message: `${ending.message}\nThis end is not on record in ${first}${others}` };
+}
 
-  async close(ending: Ending): Promise<Ending> {
-    this.fleet.result = { causes: [], ...ending };
-    this.fleet.finish(ending.outcome);
-    await condition(() => !this.fleet.recording);
-    const [first, ...more] = await this.write(this.fleet.members.filter(hasBegun));
-    if (!first) return ending;
-    const others = more.length > 0 ? ` Nor is it in ${more.length} more.` : '';
-    return { ...ending, message: `${ending.message}\nThis end is not on record in ${first}${others}` };
+async function write(fleet: Fleet, members: Member[]): Promise<string[]> {
+  const record: FleetRecord = {
+    ...fleet.journal,
+    view: { ...fleet.view, type: 'upgradeFleet', next: [], approvals: undefined, controls: undefined },
+    ending: fleet.result?.message,
+    summary: fleet.data.waves.map(
+      (wave) => `Wave ${wave.name} (${fleet.upgradeOf(wave).type}): ${describeCounts(fleet.membersOf(wave))}`,
+    ),
+    input: fleet.settings.signedInput,
+  };
+  const homes = new Map(members.map(({ cluster, taskQueue }) => [cluster, { cluster, taskQueue }]));
+  const calls = callsFor([...homes.values()]);
+  const faults: string[] = [];
+  // The end does not wait for the rest of an earlier write.
+  while (calls.length > 0 && record.view.outcome === fleet.view.outcome) {
+    const answers = await Promise.all(calls.splice(0, CALLS_AT_ONCE).map((batch) => send(batch, record)));
+    faults.push(...answers.flat());
   }
-
-  private async write(members: Member[]): Promise<string[]> {
-    const { fleet } = this;
-    const record: FleetRecord = {
-      ...fleet.journal,
-      view: { ...fleet.view, type: 'upgradeFleet', next: [], approvals: undefined, controls: undefined },
-      ending: fleet.result?.message,
-      summary: fleet.data.waves.map(
-        (wave) => `Wave ${wave.name} (${fleet.upgradeOf(wave).type}): ${describeCounts(fleet.membersOf(wave))}`,
-      ),
-      input: fleet.settings.signedInput,
-    };
-    const homes = new Map(members.map(({ cluster, taskQueue }) => [cluster, { cluster, taskQueue }]));
-    const calls = callsFor([...homes.values()]);
-    const faults: string[] = [];
-    // The end does not wait for the rest of an earlier write.
-    while (calls.length > 0 && record.view.outcome === fleet.view.outcome) {
-      const answers = await Promise.all(calls.splice(0, CALLS_AT_ONCE).map((batch) => send(batch, record)));
-      faults.push(...answers.flat());
-    }
-    return faults;
-  }
+  return faults;
 }
 
 function hasBegun({ begun, changed, run, foreign }: Member): boolean {
@@ -78,11 +70,8 @@ function hasBegun({ begun, changed, run, foreign }: Member): boolean {
 function send(batch: Address[], record: FleetRecord): Promise<string[]> {
   const clusters = batch.map(({ cluster }) => cluster);
   const taskQueue = batch[0]?.taskQueue;
-  return activities(
-    "Write the fleet's record",
-    undefined,
-    taskQueue ? { taskQueue, scheduleToStartTimeout: '30s' } : {},
-  )
+  const options = taskQueue ? { taskQueue, scheduleToStartTimeout: 30_000 } : {};
+  return activities("Write the fleet's record", undefined, options)
     .recordFleet(clusters, record)
     .catch((error: unknown) => clusters.map((cluster) => `${cluster}: ${reasonOf(error)}`));
 }

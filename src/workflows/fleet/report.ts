@@ -1,37 +1,27 @@
 import { reason } from '../../api/reasons.js';
 import { nextOf, warningFields } from '../../api/run.js';
-import {
-  type ClusterPage,
-  type ClusterRow,
-  type FleetReport,
-  type FleetStatus,
-  keyOfMember,
-} from '../../fleet/state.js';
+import { type ClusterPage, type ClusterRow, type FleetStatus, keyOfMember } from '../../fleet/state.js';
 import { clustersToApprove } from './approvals.js';
 import type { Fleet } from './fleet.js';
-import { countsOf, describeMember, isTroubled, type Member } from './members.js';
+import { countsOf, describeMember, isSettled, isTroubled, type Member } from './members.js';
 
 const PAGE_CHARACTERS = 150_000;
 const MOST_WARNINGS = 20;
 
 export function rowOf(fleet: Fleet, member: Member): ClusterRow {
   const { state, installed, changes, pointOfNoReturn, waivers, reason, code, run } = member;
-  const change = changes?.join('; ');
-  const wave = fleet.waveOf(member).name;
-  const row = {
+  const workflowId = state === 'running' ? member.workflowId : undefined;
+  const planned = { installed, change: changes?.join('; '), changes, pointOfNoReturn, waivers };
+  return {
     cluster: keyOfMember(member),
-    wave,
+    wave: fleet.waveOf(member).name,
     state,
-    installed,
-    change,
-    changes,
-    pointOfNoReturn,
-    waivers,
+    ...planned,
     reason,
     code,
     run,
+    workflowId,
   };
-  return state === 'running' && member.workflowId ? { ...row, workflowId: member.workflowId } : row;
 }
 
 export function pageOf(fleet: Fleet, offset: number): ClusterPage {
@@ -46,14 +36,13 @@ export function pageOf(fleet: Fleet, offset: number): ClusterPage {
   return { clusters };
 }
 
-export function reportOf(fleet: Fleet): FleetReport & Pick<FleetStatus, 'warnings' | 'warningReasons'> {
+export function reportOf(fleet: Fleet) {
   const warningOf = (member: Member) => reason(`member/${member.state}`, describeMember(member));
-  const { settings } = fleet.data;
   return {
-    type: 'upgradeFleet',
+    type: 'upgradeFleet' as const,
     versions: fleet.versions,
     counts: countsOf(fleet.members),
-    failureBudget: settings?.failureBudget ?? 0,
+    failureBudget: fleet.data.settings?.failureBudget ?? 0,
     ...warningFields(fleet.members.filter(isTroubled).slice(0, MOST_WARNINGS).map(warningOf)),
     ...pageOf(fleet, 0),
   };
@@ -68,9 +57,8 @@ export function wavesOf(fleet: Fleet): FleetStatus['waves'] {
 
 export function statusOf(fleet: Fleet): Omit<FleetStatus, 'accepts'> {
   const { view, wave, members } = fleet;
-  const settled = members.filter(({ state }) => state === 'done' || state === 'upToDate');
   const progress = fleet.data.planned
-    ? { done: settled.length, total: members.length, unit: 'clusters done' }
+    ? { done: members.filter(isSettled).length, total: members.length, unit: 'clusters done' }
     : { done: members.filter(({ state }) => state !== 'unplanned').length, total: members.length, unit: 'planned' };
   return {
     ...view,

@@ -9,17 +9,16 @@ import { askForApproval, notApproved } from '../shell/approvals.js';
 import { now } from '../shell/shell.js';
 import { remind } from '../shell/view.js';
 import { checkWindow, unlessOpen } from '../shell/window.js';
+import { askNextGate, soakSome } from './after-wave.js';
 import { fixPlansToApprove, needsApproval, withdrawApproval } from './approvals.js';
 import { keepToBudget } from './budget.js';
-import type { Children } from './children.js';
+import { follow, startMember } from './children.js';
 import { markExtraCanaries } from './extra-canaries.js';
 import type { Fleet, Wave } from './fleet.js';
-import { askNextGate } from './gates.js';
 import { describeCounts, describeMember, hasOpenRun, isActive, isTroubled, type Member, namesOf } from './members.js';
 import { planFirstOf, planSome } from './planning.js';
-import { Recorder } from './recorder.js';
+import { closeRecord, hasRecord, keepRecord } from './recorder.js';
 import { rowOf } from './report.js';
-import { soakSome } from './soak.js';
 
 /** From here no run is started, and the workflow continues as new once those that work have ended. */
 const LONG_HISTORY = { events: 2500, bytes: 2 << 20 };
@@ -27,163 +26,152 @@ const LONG_HISTORY = { events: 2500, bytes: 2 << 20 };
 const LONGEST_HISTORY_EVENTS = 9000;
 const MOST_NOTIFIED = 5;
 
-/** Takes the fleet from its plan through its waves. Each move reads the state afresh. */
-export class Rollout {
-  constructor(
-    private readonly fleet: Fleet,
-    private readonly children: Children,
-  ) {}
-
-  /** Returns nothing where the workflow should continue as new. */
-  async run(): Promise<Ending | undefined> {
-    const { fleet, children } = this;
-    const recorder = new Recorder(fleet);
-    const end = (ending: Ending) => (recorder.isDue() ? recorder.close(ending) : ending);
-    children.followAll();
-    for (;;) {
-      fleet.catchUp();
-      if (fleet.aborted) return end(this.stopped(fleet.aborted));
-      const working = fleet.members.some(({ state }) => state === 'running');
-      const overdue = workflowInfo().historyLength > LONGEST_HISTORY_EVENTS;
-      if (historyIsLong() && children.starting === 0 && (!working || overdue)) {
-        const quiet = fleet.awaitQuiet(() => fleet.aborted !== undefined);
-        if (!quiet) return undefined;
-        await quiet;
-        continue;
-      }
-      const ending = await (fleet.data.planned ? this.advance() : planSome(fleet));
-      if (ending) return end(ending);
+/**
+ * Takes the fleet from its plan through its waves. Each move reads the state afresh.
+ * Returns nothing where the workflow should continue as new.
+ */
+export async function rollOut(fleet: Fleet): Promise<Ending | undefined> {
+  fleet.beforeWaiting = () => keepRecord(fleet);
+  const end = (ending: Ending) => (hasRecord(fleet) ? closeRecord(fleet, ending) : ending);
+  // Runs are open only after a continue-as-new.
+  for (const member of fleet.members.filter(hasOpenRun)) void follow(fleet, member);
+  for (;;) {
+    fleet.catchUp();
+    if (fleet.aborted) return end(stopped(fleet, fleet.aborted));
+    const working = fleet.members.some(({ state }) => state === 'running');
+    const overdue = workflowInfo().historyLength > LONGEST_HISTORY_EVENTS;
+    if (historyIsLong() && fleet.starting === 0 && (!working || overdue)) {
+      const quiet = fleet.awaitQuiet(() => fleet.aborted !== undefined);
+      if (!quiet) return undefined;
+      await quiet;
+      continue;
     }
+    const ending = await (fleet.data.planned ? advance(fleet) : planSome(fleet));
+    if (ending) return end(ending);
   }
+}
 
-  private async advance(): Promise<Ending | undefined> {
-    const { fleet } = this;
-    const { view, wave } = fleet;
-    markExtraCanaries(fleet);
-    keepToBudget(fleet);
-    if (view.blocked) return this.awaitOperator(view.blocked.cause);
-    if (!wave) return this.completed();
-    if (fleet.data.paused) return this.pause();
+async function advance(fleet: Fleet): Promise<Ending | undefined> {
+  const { view, wave } = fleet;
+  markExtraCanaries(fleet);
+  keepToBudget(fleet);
+  if (view.blocked) return awaitOperator(fleet, view.blocked.cause);
+  if (!wave) return completed(fleet);
+  if (fleet.data.paused) return pause(fleet);
 
-    const members = fleet.membersOf(wave);
-    if (view.step?.id !== wave.name) view.step = { id: wave.name, title: `Wave ${wave.name}`, since: now() };
-    if (!wave.opened) this.open(wave, members);
-    const pending = members.filter(({ state }) => state === 'pending');
-    if (needsApproval(wave, pending)) return this.awaitApproval(wave, pending);
-    const active = members.filter(isActive);
-    // A retry may have gone back to an earlier wave while a later one still has runs.
-    const places = historyIsLong() ? 0 : wave.concurrency - fleet.members.filter(isActive).length;
-    const isTrying = [...pending, ...active].some(({ extraCanary }) => extraCanary);
-    const next = isTrying ? pending.filter(({ extraCanary }) => extraCanary) : pending;
-    if (next.length > 0 && places > 0) return this.startSome(wave, next.slice(0, places));
+  const members = fleet.membersOf(wave);
+  if (view.step?.id !== wave.name) view.step = { id: wave.name, title: `Wave ${wave.name}`, since: now() };
+  if (!wave.opened) open(fleet, wave, members);
+  const pending = members.filter(({ state }) => state === 'pending');
+  if (needsApproval(wave, pending)) return awaitApproval(fleet, wave, pending);
+  const active = members.filter(isActive);
+  // A retry may have gone back to an earlier wave while a later one still has runs.
+  const places = historyIsLong() ? 0 : wave.concurrency - fleet.members.filter(isActive).length;
+  const isTrying = [...pending, ...active].some(({ extraCanary }) => extraCanary);
+  const next = isTrying ? pending.filter(({ extraCanary }) => extraCanary) : pending;
+  if (next.length > 0 && places > 0) return startSome(fleet, wave, next.slice(0, places));
 
-    fleet.enter('running');
-    // What the gates have said so far was about the wave before this change.
-    if (wave.fresh) wave.gating = undefined;
-    if (pending.length + active.length === 0)
-      await (wave.gating ? askNextGate(fleet, wave, wave.gating) : soakSome(fleet, wave));
-    else {
-      fleet.waitOn(runsOf(fleet.members.filter(isActive)));
-      await fleet.news();
-    }
-    return undefined;
-  }
-
-  private open(wave: Wave, members: Member[]): void {
-    const { fleet } = this;
-    wave.opened = true;
-    fleet.data.unrecorded = true;
-    // What stood in the way of the plan may be gone by now.
-    for (const member of members.filter(isTroubled)) fleet.update(member, { state: 'pending' });
-    for (const member of members.filter(({ state }) => state === 'pending')) {
-      if (member.wave > 0 || !member.workflowId) member.stale = true;
-      // Other providers may call for another plan.
-      if (member.digest && fleet.managerOf(member)?.changed) member.workflowId = undefined;
-    }
-  }
-
-  /** The fleet keeps the window itself: a child that waited for it would still begin after a halt or an abort. */
-  private async startSome(wave: Wave, members: Member[]): Promise<undefined> {
-    const { fleet } = this;
-    const window = fleet.upgradeOf(wave).window as MaintenanceWindow | undefined;
-    const closed = window && unlessOpen(await checkWindow(window));
-    if (fleet.hasNews) return undefined;
-    if (closed) {
-      fleet.enter('waitingForWindow');
-      fleet.waitOn(closed.reason);
-      await fleet.news(closed.waitMs);
-    } else {
-      fleet.enter('running');
-      for (const member of members) void this.children.start(member);
-    }
-    return undefined;
-  }
-
-  private async awaitApproval(wave: Wave, pending: Member[]): Promise<Ending | undefined> {
-    const { fleet } = this;
-    const { approvalMs } = fleet.settings;
-    if (wave.approved) withdrawApproval(wave, pending);
-    const stale = pending.filter((member) => member.stale);
-    if (stale.length > 0 && fleet.data.bindsPlans) {
-      fleet.enter('running');
-      return void (await planFirstOf(fleet, stale));
-    }
-    // Each time, since a cluster that is skipped meanwhile must drop out of what is signed.
-    fixPlansToApprove(fleet, wave, pending);
-    if (fleet.view.phase !== 'awaitingApproval') {
-      const changes = pending[0]?.changes ? ` The first: ${pending[0].changes.join('; ')}` : '';
-      askForApproval(fleet, `Wave ${wave.name} would upgrade ${namesOf(pending)}.${changes}`, pending);
-    }
-    const leftMs = Date.parse(fleet.view.since) + approvalMs - Date.now();
-    if (leftMs > 0) return void (await fleet.news(leftMs));
-    const cause = notApproved(fleet.view, `wave ${wave.name}`, approvalMs);
-    const begun = fleet.members.some((member) => member.changed || member.run);
-    return begun ? this.stopped(cause.message) : refused([cause]);
-  }
-
-  private async awaitOperator(cause: string): Promise<undefined> {
-    const { fleet } = this;
-    fleet.waitOn(undefined);
-    fleet.enter('blocked');
-    const untilReminderMs = remind(fleet.data, fleet.data.remindMs, Date.now(), () => {
-      const details = fleet.members.filter(isTroubled).slice(0, MOST_NOTIFIED).map(describeMember);
-      void fleet.notify('blocked', [cause, ...details.map(({ message }) => message)].join('\n'));
-    });
-    await fleet.news(untilReminderMs);
-    return undefined;
-  }
-
-  private async pause(): Promise<undefined> {
-    const { fleet } = this;
-    const working = fleet.members.filter(({ state }) => state === 'running');
-    fleet.view.pending = working.length > 0 ? 'pause' : undefined;
-    fleet.waitOn(working.length > 0 ? runsOf(working) : undefined);
-    fleet.enter(working.length > 0 ? 'running' : 'paused');
+  fleet.enter('running');
+  // What the gates have said so far was about the wave before this change.
+  if (wave.fresh) wave.gating = undefined;
+  if (pending.length + active.length === 0)
+    await (wave.gating ? askNextGate(fleet, wave, wave.gating) : soakSome(fleet, wave));
+  else {
+    fleet.waitOn(runsOf(fleet.members.filter(isActive)));
     await fleet.news();
-    return undefined;
   }
+  return undefined;
+}
 
-  private completed(): Ending {
-    const { members } = this.fleet;
-    const troubled = members.filter(isTroubled);
-    const left = troubled.length > 0 ? ` Within the failure budget, but not done: ${namesOf(troubled)}.` : '';
-    return { outcome: 'done', message: `Every wave has ended: ${describeCounts(members)}.${left}` };
+function open(fleet: Fleet, wave: Wave, members: Member[]): void {
+  wave.opened = true;
+  fleet.data.unrecorded = true;
+  // What stood in the way of the plan may be gone by now.
+  for (const member of members.filter(isTroubled)) fleet.update(member, { state: 'pending' });
+  for (const member of members.filter(({ state }) => state === 'pending')) {
+    if (member.wave > 0 || !member.workflowId) member.stale = true;
+    // Other providers may call for another plan.
+    if (member.digest && fleet.managerOf(member)?.changed) member.workflowId = undefined;
   }
+}
 
-  private stopped(why: string): Ending {
-    const { members } = this.fleet;
-    const open = members.filter((member) => hasOpenRun(member) && member.workflowId);
-    const working = open.filter(({ state }) => state === 'running');
-    const left = working.length > 0 ? ` These runs go on by themselves: ${namesOf(working)}.` : '';
-    const halted = open.filter(({ state }) => state !== 'running').map((member) => rowOf(this.fleet, member));
-    const remedies = forEachRun(halted, this.fleet.view.run, ({ cluster, state, run = '' }) =>
-      state === 'blocked'
-        ? advice`${cluster} stays blocked: ${control('resume', run)}, or see other ways out: ${command`pawl status ${run}`}`
-        : advice`${cluster} still waits. See for what: ${command`pawl status ${run}`}`,
-    );
-    const message = textOf(joined([`${why} Clusters: ${describeCounts(members)}.${left}`, remedies], '\n'));
-    return { outcome: 'aborted', message };
+/** The fleet keeps the window itself: a child that waited for it would still begin after a halt or an abort. */
+async function startSome(fleet: Fleet, wave: Wave, members: Member[]): Promise<undefined> {
+  const window = fleet.upgradeOf(wave).window as MaintenanceWindow | undefined;
+  const closed = window && unlessOpen(await checkWindow(window));
+  if (fleet.hasNews) return undefined;
+  if (closed) {
+    fleet.enter('waitingForWindow');
+    fleet.waitOn(closed.reason);
+    await fleet.news(closed.waitMs);
+  } else {
+    fleet.enter('running');
+    for (const member of members) void startMember(fleet, member);
   }
+  return undefined;
+}
+
+async function awaitApproval(fleet: Fleet, wave: Wave, pending: Member[]): Promise<Ending | undefined> {
+  const { approvalMs } = fleet.settings;
+  if (wave.approved) withdrawApproval(wave, pending);
+  const stale = pending.filter((member) => member.stale);
+  if (stale.length > 0 && fleet.data.bindsPlans) {
+    fleet.enter('running');
+    return void (await planFirstOf(fleet, stale));
+  }
+  // Each time, since a cluster that is skipped meanwhile must drop out of what is signed.
+  fixPlansToApprove(fleet, wave, pending);
+  if (fleet.view.phase !== 'awaitingApproval') {
+    const changes = pending[0]?.changes ? ` The first: ${pending[0].changes.join('; ')}` : '';
+    askForApproval(fleet, `Wave ${wave.name} would upgrade ${namesOf(pending)}.${changes}`, pending);
+  }
+  const leftMs = Date.parse(fleet.view.since) + approvalMs - Date.now();
+  if (leftMs > 0) return void (await fleet.news(leftMs));
+  const cause = notApproved(fleet.view, `wave ${wave.name}`, approvalMs);
+  const begun = fleet.members.some((member) => member.changed || member.run);
+  return begun ? stopped(fleet, cause.message) : refused([cause]);
+}
+
+async function awaitOperator(fleet: Fleet, cause: string): Promise<undefined> {
+  fleet.waitOn(undefined);
+  fleet.enter('blocked');
+  const untilReminderMs = remind(fleet.data, fleet.data.remindMs, Date.now(), () => {
+    const details = fleet.members.filter(isTroubled).slice(0, MOST_NOTIFIED).map(describeMember);
+    void fleet.notify('blocked', [cause, ...details.map(({ message }) => message)].join('\n'));
+  });
+  await fleet.news(untilReminderMs);
+  return undefined;
+}
+
+async function pause(fleet: Fleet): Promise<undefined> {
+  const working = fleet.members.filter(({ state }) => state === 'running');
+  fleet.view.pending = working.length > 0 ? 'pause' : undefined;
+  fleet.waitOn(working.length > 0 ? runsOf(working) : undefined);
+  fleet.enter(working.length > 0 ? 'running' : 'paused');
+  await fleet.news();
+  return undefined;
+}
+
+function completed(fleet: Fleet): Ending {
+  const { members } = fleet;
+  const troubled = members.filter(isTroubled);
+  const left = troubled.length > 0 ? ` Within the failure budget, but not done: ${namesOf(troubled)}.` : '';
+  return { outcome: 'done', message: `Every wave has ended: ${describeCounts(members)}.${left}` };
+}
+
+function stopped(fleet: Fleet, why: string): Ending {
+  const { members } = fleet;
+  const open = members.filter((member) => hasOpenRun(member) && member.workflowId);
+  const working = open.filter(({ state }) => state === 'running');
+  const left = working.length > 0 ? ` These runs go on by themselves: ${namesOf(working)}.` : '';
+  const halted = open.filter(({ state }) => state !== 'running').map((member) => rowOf(fleet, member));
+  const remedies = forEachRun(halted, fleet.view.run, ({ cluster, state, run = '' }) =>
+    state === 'blocked'
+      ? advice`${cluster} stays blocked: ${control('resume', run)}, or see other ways out: ${command`pawl status ${run}`}`
+      : advice`${cluster} still waits. See for what: ${command`pawl status ${run}`}`,
+  );
+  const message = textOf(joined([`${why} Clusters: ${describeCounts(members)}.${left}`, remedies], '\n'));
+  return { outcome: 'aborted', message };
 }
 
 function runsOf(members: Member[]) {
