@@ -4,7 +4,7 @@ import type { Approval, ApprovalRule, Person } from './approval.js';
 import type { Blockage, Cause } from './errors.js';
 import type { RunOptions } from './options.js';
 import { type Coded, type Reason, reason, type Text } from './reasons.js';
-import type { Mode, Plan, Progress, RolledMachines, RunType, RunView } from './run.js';
+import type { Mode, Plan, Progress, RolledMachines, RunIdentity, RunView } from './run.js';
 
 /** What a workflow has to know of its worker's configuration. */
 export interface WorkerSettings {
@@ -23,11 +23,8 @@ export interface RunSettings extends WorkerSettings {
   leaseMs: number;
 }
 
-export interface RunRequest {
-  type: RunType;
+export interface RunRequest extends Pick<RunView, 'type' | 'run' | 'workflowId'> {
   input: unknown;
-  run: string;
-  workflowId: string;
   /** Tells this workflow from any other that has the same id, on any Temporal server. */
   execution: string;
   /** The `execution` in whose place a worker has started this one, since it could not replay it. */
@@ -46,10 +43,8 @@ export interface Refused {
   settings?: RunSettings;
 }
 
-export interface Planned {
+export interface Planned extends Pick<Held, 'input' | 'settings'> {
   kind: 'planned';
-  input: RunOptions;
-  settings: RunSettings;
   plan: Plan;
   /** Who asked, what the cluster requires, and the approvals that the run has from its fleet. */
   approval?: { rules: ApprovalRule[]; requester?: Person; approvals: Approval[] };
@@ -61,12 +56,9 @@ export type Held = { kind: 'held'; input: RunOptions; settings: RunSettings; uid
 export type PlanAnswer = Refused | Planned | Held;
 
 /** Proof of a lock, which every step presents. */
-export interface LockRef {
-  cluster: string;
+export interface LockRef extends Omit<RunIdentity, 'workload'> {
   uid: string;
-  type: RunType;
   scope: string;
-  run: string;
   epoch: number;
   leaseMs: number;
 }

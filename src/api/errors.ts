@@ -1,11 +1,10 @@
-import { type Coded, reason, type Text, topicOf } from './reasons.js';
+import { type Coded, type Reason, reason, type Text, topicOf } from './reasons.js';
 import { type Advised, advised, type Remedy } from './remedies.js';
 
 /** One reason why a request cannot be carried out. */
-export interface Cause extends Coded, Advised {
+export interface Cause extends Reason, Advised {
   /** Stable name, for scripts and waivers: the topic of `code`. */
   check: string;
-  message: string;
   remedy: string;
 }
 

@@ -1,9 +1,9 @@
 /** What `pawl history` says: the input and the result of the workflow `readHistory`. */
 import { z } from 'zod';
-import type { Approval, Person } from './approval.js';
+import type { Approval, ControlEntry, Person } from './approval.js';
 import type { GateVerdict } from './gates.js';
 import { clusterName, duration } from './options.js';
-import type { Outcome } from './run.js';
+import type { Outcome, RunIdentity } from './run.js';
 
 export const readHistorySchema = z.strictObject({
   cluster: clusterName,
@@ -14,13 +14,7 @@ export const readHistorySchema = z.strictObject({
 
 export type ReadHistoryInput = z.output<typeof readHistorySchema>;
 
-export interface RecordedControl extends Approval {
-  control: string;
-  /** Why an abort or a rollback was not carried out. */
-  refused?: string;
-  /** Those that a fleet's `skip` has left out. */
-  clusters?: string;
-}
+export interface RecordedControl extends Approval, Pick<ControlEntry, 'control' | 'refused' | 'clusters'> {}
 
 export interface RecordedGate extends GateVerdict {
   at: string;
@@ -46,12 +40,8 @@ export interface Audit {
   endedAt?: string;
 }
 
-export interface HistoryEntry {
-  run: string;
-  type: string;
-  /** For a fleet's own record, `fleet:NAME`. */
-  cluster: string;
-  workload?: string;
+/** For a fleet's own record, `cluster` is `fleet:NAME`. */
+export interface HistoryEntry extends RunIdentity {
   requestedAt: string;
   requester: Person & { statement?: string };
   reason?: string;

@@ -1,7 +1,7 @@
 /** What `pawl report` says: the input and the result of the workflows `listClusters` and `reportCluster`. */
 import { z } from 'zod';
 import { clusterName, workloadNamespace } from './options.js';
-import type { Coded } from './reasons.js';
+import type { Reason } from './reasons.js';
 import type { RunView } from './run.js';
 import { labelSelector } from './selector.js';
 
@@ -53,10 +53,9 @@ export interface ComponentReport {
   newestPatch?: string;
 }
 
-export interface Finding extends Coded {
+export interface Finding extends Reason {
   /** The name of the plan's check. */
   check: string;
-  message: string;
 }
 
 export interface WorkloadReport extends Lifetime {

@@ -1,6 +1,6 @@
 import type { Approval, ApprovalRule, ControlEntry, Person } from './approval.js';
 import type { Blockage, Cause } from './errors.js';
-import type { Coded, Reason } from './reasons.js';
+import { type Coded, listed, type Reason } from './reasons.js';
 import { type Advice, type Advised, type Control, textOf } from './remedies.js';
 
 export const TASK_QUEUE = 'pawl';
@@ -35,14 +35,13 @@ export interface ControlAnswer {
   message: string;
 }
 
-export interface Check extends Coded, Advised {
+export interface Check extends Reason, Advised {
   /** Stable; a waiver names it. */
   name: string;
   /** `deferred`: it needs an earlier step, such as a CRD that is not there yet. `unchecked`: pawl could not look. */
   level: 'pass' | 'warn' | 'fail' | 'deferred' | 'waived' | 'unchecked';
   /** What it is about, where the waiver `NAME:SUBJECT` passes this finding alone. */
   subject?: string;
-  message: string;
 }
 
 export interface Plan<Details = unknown> {
@@ -93,13 +92,16 @@ export interface Progress {
   parts?: { name: string; done: number; total: number }[];
 }
 
-/** A run's state. Its lock keeps a copy, so it can be read from the cluster alone. Times are ISO 8601. */
-export interface RunView {
+export interface RunIdentity {
   run: string;
   type: RunType;
   cluster: string;
   /** `NAMESPACE/NAME`, for a run on a workload cluster. */
   workload?: string;
+}
+
+/** A run's state. Its lock keeps a copy, so it can be read from the cluster alone. Times are ISO 8601. */
+export interface RunView extends RunIdentity {
   workflowId: string;
   startedAt: string;
   requestedBy?: string;
@@ -158,14 +160,12 @@ export function awaitsOperator({ phase }: Pick<RunView, 'phase'>): boolean {
 }
 
 /** The answer to the query `status`. */
-export interface RunStatus<Details = unknown> extends RunView {
+export interface RunStatus<Details = unknown>
+  extends RunView,
+    Pick<RunResult<Details>, 'warnings' | 'warningReasons' | 'plan'> {
   steps: { id: string; title: string; state: 'done' | 'current' | 'todo'; startedAt?: string; endedAt?: string }[];
   /** The controls that it would take now. An abort or a rollback may still be found unsafe. */
   accepts: Control[];
-  warnings: string[];
-  /** The same, with their codes and facts. */
-  warningReasons?: Reason[];
-  plan?: Plan<Details>;
   result?: RunResult<Details>;
 }
 
@@ -177,22 +177,16 @@ export interface RolledMachines {
 }
 
 export function describeRolledMachines(rolled: RolledMachines[]): string {
-  const shown = rolled.slice(0, 6).map(({ cluster, count }) => `${count} in ${cluster}`);
-  const more = rolled.length > shown.length ? ` and ${rolled.length - shown.length} more` : '';
-  return `Machines began to roll unasked; created or deleted during the run: ${shown.join(', ')}${more}.`;
+  const counts = listed(rolled.map(({ cluster, count }) => `${count} in ${cluster}`));
+  return `Machines began to roll unasked; created or deleted during the run: ${counts}.`;
 }
 
 /** What a workflow returns or, where it fails, the first of its ApplicationFailure's details. */
-export interface RunResult<Details = unknown> {
-  outcome: Outcome;
-  run: string;
-  type: RunType;
-  cluster: string;
-  workload?: string;
-  message: string;
+export interface RunResult<Details = unknown> extends Ending, RunIdentity {
   /** Why it was refused. */
   causes: Cause[];
   warnings: string[];
+  /** The same, with their codes and facts. */
   warningReasons?: Reason[];
   /** Absent where none did. A fleet halts on it. */
   rolledMachines?: RolledMachines[];
@@ -200,12 +194,7 @@ export interface RunResult<Details = unknown> {
 }
 
 /** The workflow's memo, under the key `pawl`: finds a run through Temporal's list, with no worker. */
-export interface RunMemo {
-  run: string;
-  cluster: string;
-  workload?: string;
-  phase: Phase;
-  outcome?: Outcome;
+export interface RunMemo extends Pick<RunView, 'run' | 'cluster' | 'workload' | 'phase' | 'outcome'> {
   /** Absent until a worker of release 0.3.0 or later has changed the phase, and so has replayed the history. */
   format?: number;
 }
@@ -234,16 +223,9 @@ export interface FinishedRun {
   finishedAt: string;
 }
 
-export interface RunNotice {
+export interface RunNotice extends RunIdentity, Pick<RunView, 'workflowId' | 'next' | 'nextAdvice'> {
   event: 'approvalNeeded' | 'refused' | 'blocked' | 'aborted' | 'rolledBack' | 'done' | 'planned';
-  run: string;
-  type: string;
-  cluster: string;
-  workload?: string;
-  workflowId: string;
   message: string;
-  next: string[];
-  nextAdvice?: Advice[];
   /** With `approvalNeeded`: that of each plan, and the checks that may be passed over. Unlike `message`, never cut. */
   pointsOfNoReturn?: string[];
   waivers?: string[];

@@ -40,12 +40,8 @@ export class WaveAssigner {
       if (!address) return [];
       const key = keyOfMember(address);
       const earlier = this.waveOf.get(key);
-      if (earlier)
-        this.complain(
-          'waves/named-twice',
-          say`"${{ cluster: key }}" is named in wave "${{ earlierWave: earlier }}", and again in "${{ wave: wave.name }}".`,
-          'Name it once.',
-        );
+      const message = say`"${{ cluster: key }}" is named in wave "${{ earlierWave: earlier }}", and again in "${{ wave: wave.name }}".`;
+      if (earlier) this.complain('waves/named-twice', message, 'Name it once.');
       this.waveOf.set(key, wave.name);
       return [address];
     });
@@ -60,11 +56,8 @@ export class WaveAssigner {
     for (const address of free) this.waveOf.set(keyOfMember(address), name);
     if (wanted.length > 0 && ![...this.waveOf.values()].includes(name)) {
       // An empty canary wave would let the next one go first, untried.
-      this.complain(
-        'waves/empty',
-        say`Wave "${{ wave: name }}" is empty: other waves have all its clusters.`,
-        'Remove it, or narrow the others.',
-      );
+      const message = say`Wave "${{ wave: name }}" is empty: other waves have all its clusters.`;
+      this.complain('waves/empty', message, 'Remove it, or narrow the others.');
     } else if (matching.length > 0 && wanted.length === 0) this.complainOfExcept(wave);
     return free;
   }
@@ -78,11 +71,8 @@ export class WaveAssigner {
     const { type, namespace, name } = wave.upgrade as FleetUpgrade & Partial<Address>;
     if (!kindOf(type)?.perWorkloadCluster) {
       const remedy = 'Use "labels", or give the wave an "upgrade" of its own.';
-      this.complain(
-        'waves/not-for-workloads',
-        say`Wave "${{ wave: wave.name }}" selects workload clusters, which ${{ type }} does not take.`,
-        remedy,
-      );
+      const message = say`Wave "${{ wave: wave.name }}" selects workload clusters, which ${{ type }} does not take.`;
+      this.complain('waves/not-for-workloads', message, remedy);
       return [];
     }
     const index = this.selectors.push({ wave: wave.name, type, labels, namespace, name }) - 1;
@@ -132,31 +122,22 @@ export class WaveAssigner {
     const matching = [...this.entries.values()].filter((entry) => hasLabels(entry.labels, labels));
     if (matching.length === 0) {
       const remedy = "Correct the labels, here or in the worker's configuration.";
-      this.complain(
-        'waves/no-cluster-matches',
-        say`No cluster has the labels ${{ labels: textOf(labels) }} of wave "${{ wave: name }}".`,
-        remedy,
-      );
+      const message = say`No cluster has the labels ${{ labels: textOf(labels) }} of wave "${{ wave: name }}".`;
+      this.complain('waves/no-cluster-matches', message, remedy);
     }
     return matching;
   }
 
   private complainOfExcept({ name }: AskedWave): void {
-    this.complain(
-      'waves/all-excepted',
-      say`"except" leaves out every cluster that the labels of wave "${{ wave: name }}" match.`,
-      'Shorten it.',
-    );
+    const message = say`"except" leaves out every cluster that the labels of wave "${{ wave: name }}" match.`;
+    this.complain('waves/all-excepted', message, 'Shorten it.');
   }
 
   private isKnown(cluster: string, wave: AskedWave): boolean {
     if (this.entries.has(cluster)) return true;
     const remedy = didYouMean(cluster, [...this.entries.keys()]) ?? "Add it to the worker's configuration.";
-    this.complain(
-      'waves/unknown-cluster',
-      say`The worker knows no cluster "${{ cluster }}", which wave "${{ wave: wave.name }}" names.`,
-      remedy,
-    );
+    const message = say`The worker knows no cluster "${{ cluster }}", which wave "${{ wave: wave.name }}" names.`;
+    this.complain('waves/unknown-cluster', message, remedy);
     return false;
   }
 
@@ -168,18 +149,12 @@ export class WaveAssigner {
     if (needsName) {
       const remedy =
         'Select them with "workloadLabels", write each as {cluster, namespace, name}, or give namespace and name in "upgrade".';
-      this.complain(
-        'waves/no-workload-named',
-        say`Wave "${{ wave }}" does not say which workload cluster of "${{ cluster }}" to upgrade.`,
-        remedy,
-      );
+      const message = say`Wave "${{ wave }}" does not say which workload cluster of "${{ cluster }}" to upgrade.`;
+      this.complain('waves/no-workload-named', message, remedy);
     } else {
       const remedy = "Give only the worker's name for the cluster.";
-      this.complain(
-        'waves/workload-named',
-        say`Wave "${{ wave }}" names a workload cluster, which ${{ type: upgrade.type }} does not take.`,
-        remedy,
-      );
+      const message = say`Wave "${{ wave }}" names a workload cluster, which ${{ type: upgrade.type }} does not take.`;
+      this.complain('waves/workload-named', message, remedy);
     }
     return undefined;
   }

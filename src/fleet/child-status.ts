@@ -1,4 +1,5 @@
 /** What a fleet makes of the state or the result of a cluster's run. Workflow code may import it. */
+import { migrated } from '../api/migration.js';
 import { describeRolledMachines, type Phase, type RunResult, type RunView } from '../api/run.js';
 import { describeForFleet } from './advice.js';
 import type { ChildStatus, ClusterRow } from './state.js';
@@ -29,7 +30,7 @@ export function isAnswered({ state, blockedSince }: ChildStatus, resumedFrom: st
 }
 
 export function childStatusOf(result: RunResult): ChildStatus {
-  const { outcome, run, message, causes, warningReasons = [], rolledMachines } = result;
+  const { outcome, run, message, causes, warningReasons = [], rolledMachines } = migrated(result);
   const haltReason = rolledMachines && describeRolledMachines(rolledMachines);
   if (outcome === 'done') return { state: 'done', run, haltReason, reason: haltReason };
   if (outcome === 'nothingToDo') return { state: 'upToDate' };

@@ -8,7 +8,7 @@ const CLUSTERS_AT_ONCE = 8;
 export async function historyOfAll(
   clusters: string[],
   read: (cluster: string, after?: string) => Promise<HistoryPage>,
-  endsAll: (error: unknown) => boolean = () => false,
+  endsAll: (error: unknown) => boolean,
 ): Promise<History> {
   const runs: HistoryEntry[] = [];
   const faults: string[] = [];

@@ -1,9 +1,8 @@
 /** What a fleet run shows, and what its workflow and activities say to each other. Workflow code may import it. */
 
-import type { StepResult, WorkerSettings } from '../api/activities.js';
-import type { ApprovalRule, Person } from '../api/approval.js';
-import type { Cause } from '../api/errors.js';
-import type { RunResult, RunStatus, RunType } from '../api/run.js';
+import type { Refused, StepCall, StepResult, WorkerSettings } from '../api/activities.js';
+import type { ApprovalRule } from '../api/approval.js';
+import type { RunResult, RunStatus, RunType, RunView } from '../api/run.js';
 import type { FixedVersion } from '../upgrades/kind.js';
 import type { FleetUpgrade } from './input.js';
 
@@ -17,20 +16,10 @@ export const FleetMessage = {
   runChanged: 'runChanged',
 } as const;
 
-export type { FixedVersion };
+/** The states in which a cluster's run can put it. */
+export const RUN_STATES = ['running', 'waiting', 'blocked', 'done', 'upToDate', 'failed'] as const;
 
-export type MemberState =
-  | 'unplanned'
-  | 'pending'
-  | 'upToDate'
-  | 'running'
-  | 'waiting'
-  | 'done'
-  | 'skipped'
-  | 'refused'
-  | 'blocked'
-  | 'failed'
-  | 'unhealthy';
+export type MemberState = ChildStatus['state'] | 'unplanned' | 'pending' | 'skipped' | 'refused' | 'unhealthy';
 
 /** The states that count against the failure budget. */
 export const TROUBLED: readonly MemberState[] = ['refused', 'blocked', 'failed', 'unhealthy'];
@@ -130,16 +119,12 @@ export interface WaveSettings {
 }
 
 /** A fleet's input, with defaults filled in and in plain units. */
-export interface FleetSettings {
+export interface FleetSettings extends Pick<RunView, 'requestedBy' | 'requester' | 'reason'> {
   upgrade: FleetUpgrade;
   failureBudget: number;
   planOnly: boolean;
-  requestedBy?: string;
-  /** Where the worker has verified who asked. */
-  requester?: Person;
   /** What the requester has signed, for the record. Absent where it is too large for that. */
   signedInput?: Record<string, unknown>;
-  reason?: string;
   approvalMs: number;
   workerMs: number;
 }
@@ -154,12 +139,10 @@ export interface ResolvedFleet {
   search?: { selectors: WorkloadSelector[]; clusters: Address[] };
 }
 
-export interface WorkloadSelector {
+export interface WorkloadSelector extends Pick<Address, 'namespace' | 'name'> {
   wave: string;
   type: RunType;
   labels: Record<string, string>;
-  namespace?: string;
-  name?: string;
 }
 
 export interface SearchRequest {
@@ -179,8 +162,7 @@ export interface SearchAnswer {
   faults: { cluster: string; reason: string }[];
 }
 
-export type ResolveAnswer = WorkerSettings &
-  (({ kind: 'resolved' } & ResolvedFleet) | { kind: 'refused'; causes: Cause[] });
+export type ResolveAnswer = WorkerSettings & (({ kind: 'resolved' } & ResolvedFleet) | Refused);
 
 export interface SurveyRequest {
   run: string;
@@ -229,15 +211,12 @@ export interface HealthRequest {
   graceMs: number;
 }
 
-export interface WaveGateRequest {
+export interface WaveGateRequest extends Pick<StepCall, 'cursor' | 'resumedFrom'> {
   run: string;
   wave: string;
   gate: string;
   /** Rises each time that the wave has soaked anew. A Job of an earlier round proves nothing. */
   round: number;
-  /** As for a step. */
-  cursor?: string;
-  resumedFrom?: string;
   /** What the fleet shows already. */
   waitingOn?: string;
 }
@@ -254,11 +233,8 @@ export interface WatchRequest {
 }
 
 /** The state of a cluster's run. It leaves the plan out. */
-export interface ChildStatus {
-  state: 'running' | 'waiting' | 'blocked' | 'done' | 'upToDate' | 'failed';
-  run?: string;
-  reason?: string;
-  code?: string;
+export interface ChildStatus extends Pick<ClusterRow, 'run' | 'reason' | 'code'> {
+  state: (typeof RUN_STATES)[number];
   blockedSince?: string;
   /** Why the fleet must halt, although the run may have succeeded. */
   haltReason?: string;

@@ -8,9 +8,9 @@ import { heldBy, holdersOf } from '../run/lock/holders.js';
 import { type Lock, readLockTable } from '../run/lock/table.js';
 import type { PlanContext } from '../run/operation.js';
 import { makePlan, objectionsTo } from '../run/plan/planning.js';
-import type { NarrowContext, Narrowed, SplitRequest, Upgrade } from '../upgrades/kind.js';
+import type { FixedVersion, NarrowContext, Narrowed, SplitRequest, Upgrade } from '../upgrades/kind.js';
 import { describeForFleet } from './advice.js';
-import { type FixedVersion, inputOfMember, type MemberSurvey, type SurveyRequest } from './state.js';
+import { inputOfMember, type MemberSurvey, type SurveyRequest } from './state.js';
 
 /** Plans one cluster of a fleet, and says in a few lines what was found. Reads only. */
 export async function surveyMember(
@@ -92,13 +92,8 @@ function identityOf({ uid }: PlanContext, workload: string | undefined): string 
 
 export function refusedFor(causes: Cause[], obstacle?: 'gone' | 'management'): MemberSurvey {
   const mistaken = causes.every(isMistake) || undefined;
-  return {
-    state: 'refused',
-    code: causes[0]?.code,
-    reason: causes.map(describeForFleet).join(' '),
-    obstacle,
-    mistaken,
-  };
+  const reason = causes.map(describeForFleet).join(' ');
+  return { state: 'refused', code: causes[0]?.code, reason, obstacle, mistaken };
 }
 
 function obstacleOf({ workloads }: Upgrade, causes: Cause[]): 'management' | undefined {

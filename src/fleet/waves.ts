@@ -48,11 +48,8 @@ export function resolveWaves(input: UpgradeFleetInput, known: ClusterEntry[], fo
   const keys = waves.flatMap((wave) => wave.members.map(keyOfMember));
   if (keys.length > MOST_MEMBERS || keys.join('').length > MOST_NAME_CHARACTERS) {
     const limits = `${MOST_MEMBERS} clusters, with ${MOST_NAME_CHARACTERS} characters in their names`;
-    assigner.complain(
-      'waves/too-many-clusters',
-      say`The fleet has ${{ count: keys.length }} clusters, and one run takes at most ${limits}.`,
-      'Split it.',
-    );
+    const message = say`The fleet has ${{ count: keys.length }} clusters, and one run takes at most ${limits}.`;
+    assigner.complain('waves/too-many-clusters', message, 'Split it.');
   }
   const tooLarge = overLimit('The fleet, with each wave written out,', waves, LARGEST_FLEET_INPUT);
   if (tooLarge) assigner.complain('waves/too-large', tooLarge.message, 'Split it.');

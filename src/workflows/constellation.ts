@@ -16,6 +16,7 @@ import { type PlannedRun, type StepOf, when } from './run/runbook.js';
 import { answerOf, oneShotsOf } from './shell/calls.js';
 
 type Step = StepOf<typeof constellation.steps>;
+type Result = Promise<RunResult<ConstellationDetails>>;
 type OneShots = typeof constellation.oneShots;
 type ConstellationRun = PlannedRun<
   RollbackConstellationInput & { waitForIdle?: boolean | undefined },
@@ -29,19 +30,13 @@ const DEFAULT_NODE_TIMEOUT = '1h';
 /** Helm's time-out holds for each wait on its own: hooks before, the release, hooks after, and again in a rollback. */
 const HELM_WAITS = 6;
 
-export function upgradeConstellation(
-  input: UpgradeConstellationInput,
-  carried?: Carried,
-): Promise<RunResult<ConstellationDetails>> {
-  return runUpgrade({ type: 'upgradeConstellation', noun: 'constellation', steps, undoSteps }, input, carried);
+export function upgradeConstellation(input: UpgradeConstellationInput, carried?: Carried): Result {
+  return runUpgrade({ noun: 'constellation', steps, undoSteps }, input, carried);
 }
 
 /** Its plan is an upgrade whose target is what an earlier one started from. */
-export function rollbackConstellation(
-  input: RollbackConstellationInput,
-  carried?: Carried,
-): Promise<RunResult<ConstellationDetails>> {
-  return runUpgrade({ type: 'rollbackConstellation', noun: 'rollback', steps: stepsBack, undoSteps }, input, carried);
+export function rollbackConstellation(input: RollbackConstellationInput, carried?: Carried): Result {
+  return runUpgrade({ noun: 'rollback', steps: stepsBack, undoSteps }, input, carried);
 }
 
 /** The running and the requested versions. Reads only. */

@@ -23,16 +23,16 @@ type Result = Promise<RunResult<ProvidersDetails>>;
 const DEFAULT_HOLD = '10s';
 
 export function upgradeProviders(input: UpgradeProvidersInput, carried?: Carried): Result {
-  return runUpgrade({ type: 'upgradeProviders', noun: 'providers', steps, undoSteps }, input, carried);
+  return runUpgrade({ noun: 'providers', steps, undoSteps }, input, carried);
 }
 
 export function ensureCertManager(input: EnsureCertManagerInput, carried?: Carried): Result {
-  return runUpgrade({ type: 'ensureCertManager', noun: 'cert-manager', steps, undoSteps }, input, carried);
+  return runUpgrade({ noun: 'cert-manager', steps, undoSteps }, input, carried);
 }
 
 /** Its plan is an upgrade whose target is the snapshot of the last one. */
 export function rollbackUpgrade(input: RollbackUpgradeInput, carried?: Carried): Result {
-  return runUpgrade({ type: 'rollbackUpgrade', noun: 'rollback', steps, undoSteps }, input, carried);
+  return runUpgrade({ noun: 'rollback', steps, undoSteps }, input, carried);
 }
 
 /** What is installed, what it could be upgraded to, and what that would change. Reads only. */

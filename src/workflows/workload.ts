@@ -19,17 +19,15 @@ import type { PlannedRun, StepOf } from './run/runbook.js';
 import { answerOf, oneShotsOf } from './shell/calls.js';
 
 type Step = StepOf<typeof workload.steps>;
+type Result = Promise<RunResult<WorkloadDetails>>;
 type OneShots = typeof workload.oneShots;
 type WorkloadRun = PlannedRun<UpgradeWorkloadClusterInput, WorkloadDetails>;
 
 /** To boot one machine and drain another takes longer than any step of a provider upgrade. */
 const MACHINE_DEADLINE_MS = 30 * 60_000;
 
-export function upgradeWorkloadCluster(
-  input: UpgradeWorkloadClusterInput,
-  carried?: Carried,
-): Promise<RunResult<WorkloadDetails>> {
-  return runUpgrade({ type: 'upgradeWorkloadCluster', noun: 'workload', steps, undoSteps }, input, carried);
+export function upgradeWorkloadCluster(input: UpgradeWorkloadClusterInput, carried?: Carried): Result {
+  return runUpgrade({ noun: 'workload', steps, undoSteps }, input, carried);
 }
 
 /** Compares machines with the templates that they name. It fails on drift, so that a schedule shows it. */

@@ -44,6 +44,11 @@ test("a fleet shows a refused run's causes for its file", () => {
   });
 });
 
+test("a cause from an earlier release's run keeps its check in the code", () => {
+  const causes = [{ check: 'skew', message: 'Too old.', remedy: 'Upgrade it.' }];
+  expect(childStatusOf({ outcome: 'refused', causes }).code).toBe('skew/recorded');
+});
+
 test('no remedy that can reach a fleet names a flag in plain text, and each option is a key of an input', () => {
   // These speak for commands that start no run, or to other programs.
   const ELSEWHERE = /commands\/|\/render\.ts$|\/catalogue\/|helm\/|upstream|probe-pod|verify\/arguments|release\.ts$/;

@@ -1,5 +1,6 @@
 /** A version that no canary gets is tried on one cluster first, which then counts as a canary. */
-import type { FixedVersion, MemberSurvey } from '../../fleet/state.js';
+import type { MemberSurvey } from '../../fleet/state.js';
+import type { FixedVersion } from '../../upgrades/kind.js';
 import type { ChosenVersions, Fleet } from './fleet.js';
 import type { Member } from './members.js';
 

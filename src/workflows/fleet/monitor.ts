@@ -9,12 +9,10 @@ import {
 import { LARGEST_MESSAGE, sizeOf } from '../../api/limits.js';
 import { Message } from '../../api/run.js';
 import { isAnswered } from '../../fleet/child-status.js';
-import { type ChildStatus, FleetMessage, keyOfMember, type RunNews } from '../../fleet/state.js';
+import { type ChildStatus, FleetMessage, keyOfMember, RUN_STATES, type RunNews } from '../../fleet/state.js';
 import { activities } from '../shell/calls.js';
 import type { Fleet } from './fleet.js';
 import { hasOpenRun, type Member } from './members.js';
-
-const STATES: ChildStatus['state'][] = ['running', 'waiting', 'blocked', 'done', 'upToDate', 'failed'];
 
 /** A workflow that is terminated cannot say so, and Temporal tells only the execution that started it. */
 const LOOKING_FOR_TERMINATION = { initialInterval: 1000, backoffCoefficient: 4, maximumInterval: 15 * 60_000 };
@@ -22,7 +20,7 @@ const LOOKING_FOR_TERMINATION = { initialInterval: 1000, backoffCoefficient: 4, 
 export function hearRuns(fleet: Fleet): void {
   setHandler(defineSignal<[Partial<RunNews> | null]>(FleetMessage.runChanged), (news) => {
     const { workflowId, status } = news ?? {};
-    if (!workflowId || !status || !STATES.includes(status.state) || sizeOf(news) > LARGEST_MESSAGE) return;
+    if (!workflowId || !status || !RUN_STATES.includes(status.state) || sizeOf(news) > LARGEST_MESSAGE) return;
     for (const member of fleet.members) {
       if (member.workflowId === workflowId) fleet.heard.set(member, status);
     }

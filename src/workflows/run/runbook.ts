@@ -1,7 +1,7 @@
 import type { RunSettings, UndoQuestion } from '../../api/activities.js';
 import type { GatePoint } from '../../api/gates.js';
 import type { RunOptions } from '../../api/options.js';
-import type { Plan, RunType } from '../../api/run.js';
+import type { Plan } from '../../api/run.js';
 
 export interface StepTraits {
   /** Unique in a run. The lock stores it, so a release never renames one. */
@@ -51,7 +51,6 @@ export interface PlannedRun<Input, Details> {
 
 /** What a changing workflow does between taking its lock and releasing it. Both lists are pure functions of their arguments. */
 export interface Runbook<Input extends RunOptions = RunOptions, Details = unknown, Undo = unknown> {
-  type: RunType;
   /** Starts the id of its runs. */
   noun: string;
   steps(run: PlannedRun<Input, Details>): PlannedStep[];

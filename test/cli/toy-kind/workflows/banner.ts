@@ -7,5 +7,5 @@ const steps = (): StepOf<typeof banner.steps>[] => [
 ];
 
 export function setBanner(input: unknown, carried?: Carried) {
-  return runUpgrade({ type: 'setBanner', noun: 'banner', steps, undoSteps: () => [] }, input, carried);
+  return runUpgrade({ noun: 'banner', steps, undoSteps: () => [] }, input, carried);
 }
