@@ -20,7 +20,7 @@ const BY_TAKEOVER = [
   ...[5, 8, 22].map((number) => `0.2.0-controls/controls-${number}`),
 ];
 
-/** Goes before the bundle, in which each argument of an activity passes through `JSON.stringify`. */
+/** Each argument of an activity passes through `JSON.stringify`. */
 const REFUSE_CALLS_WITHOUT_LOCK = `{
   const stringify = JSON.stringify;
   JSON.stringify = (value, ...rest) => {
@@ -28,6 +28,8 @@ const REFUSE_CALLS_WITHOUT_LOCK = `{
     return stringify(value, ...rest);
   };
 }`;
+// The first line must stay the SDK's annotation.
+const strict = code.replace('\n', `\n${REFUSE_CALLS_WITHOUT_LOCK}`);
 
 /** An error, or undefined, for each history. */
 async function replay(chosen, bundle = code) {
@@ -69,9 +71,14 @@ describe('recorded histories', () => {
     "go on with the lock that they stored, although a replay compares no activity's arguments: %s",
     async (wanted) => {
       const chosen = histories.filter(({ name }) => name === wanted);
-      expect(await replay(chosen, REFUSE_CALLS_WITHOUT_LOCK + code)).toEqual([undefined]);
+      expect(await replay(chosen, strict)).toEqual([undefined]);
     },
   );
+
+  it("fail that check on workflows that do not know the lock's old name", async () => {
+    const chosen = histories.filter(({ name }) => name === '0.2.0/upgrade-done');
+    expect(await replay(chosen, strict.replace(/["']ticket["']/, "'unknown'"))).toEqual([expect.any(Error)]);
+  });
 
   it('cover every workflow type that has a scenario, open runs and a continued one', async () => {
     const current = histories.filter(({ name }) => name.startsWith(`${VERSION}/`)).map(({ history }) => history.events);
