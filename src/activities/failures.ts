@@ -1,5 +1,5 @@
 import { ApplicationFailure } from '@temporalio/activity';
-import { RETRYABLE_FAILURE, type Refused } from '../api/activities.js';
+import type { Refused } from '../api/activities.js';
 import {
   type Blockage,
   blockage,
@@ -61,11 +61,11 @@ export async function orRefused<Answer>(work: () => Promise<Answer>): Promise<An
   }
 }
 
-/** A new failure with no cause and no stack, because the original's may quote a secret. */
+/** A new failure with no cause and no stack, because the original's may quote a secret. Its detail is the time tried. */
 export function retryable(error: unknown, redactor: Redactor, triedMs: number): ApplicationFailure {
   const hint = hasStatus(error, 401) ? " The API server does not accept the kubeconfig's credentials." : '';
   const failure = ApplicationFailure.create({
-    type: RETRYABLE_FAILURE,
+    type: 'Retryable',
     message: redactor.text(messageOf(error)).slice(0, LONGEST_MESSAGE) + hint,
     details: [Math.round(triedMs)],
     nextRetryDelay: Math.min(Number(dig(error, 'retryAfterMs')), LONGEST_RETRY_AFTER_MS) || undefined,

@@ -179,6 +179,3 @@ export function denied(code: string, text: Text): UndoVerdict<never> & { state: 
   const { message, facts } = reason(code, text);
   return { state: 'denied', reason: message, code, facts };
 }
-
-/** The `type` of the retryable ApplicationFailure of a step. Its first detail is the time that it was tried, in ms. */
-export const RETRYABLE_FAILURE = 'Retryable';

@@ -17,7 +17,6 @@ import { adopt } from './controls.js';
 import type { Execution } from './execution.js';
 import { viewOf, withWarnings } from './state.js';
 
-const PLAN_ATTEMPTS = 4;
 const LOCK_ATTEMPTS = 20;
 const TAKEOVER_RETRY_MS = { first: 5000, longest: 120_000 };
 const ABORTED: Ending = { outcome: 'aborted', message: 'The run was aborted before it changed anything.' };
@@ -35,7 +34,7 @@ export async function open(run: Execution): Promise<Ending | undefined> {
     return refused([cause('input/not-for-schedules', message, "Take it out of the schedule's input.")]);
   }
   for (let retryMs = TAKEOVER_RETRY_MS.first; ; retryMs = Math.min(2 * retryMs, TAKEOVER_RETRY_MS.longest)) {
-    const planning = slowActivities('Plan', PLAN_ATTEMPTS).planRun(run.request).catch(refusedBy);
+    const planning = slowActivities('Plan').planRun(run.request).catch(refusedBy);
     const answer = migrated(await Promise.race([planning, condition(() => run.wantsUndo).then(() => undefined)]));
     if (!answer) return ABORTED;
     run.state.settings = answer.settings;
@@ -64,7 +63,7 @@ function replacesOldWorkflow(): boolean {
 
 async function takeOver(run: Execution, { input, uid, holder, settings }: Held) {
   run.setPhase('claiming');
-  const taken = await slowActivities(`Take over run ${holder}`, LOCK_ATTEMPTS, settings.heartbeatMs)
+  const taken = await slowActivities(`Take over run ${holder}`, settings.heartbeatMs, LOCK_ATTEMPTS)
     .takeOverRun({ ...run.request, input, uid, holder, leaseMs: settings.leaseMs })
     .catch(refusedBy);
   if (taken.kind !== 'adopted') return taken;
@@ -108,12 +107,12 @@ async function start(run: Execution, { input, plan, settings, approval }: Planne
   const { uid, digest } = plan;
   const { leaseMs, heartbeatMs } = settings;
   const request = { ...run.request, input, uid, digest, leaseMs, view: viewOf(run.state) };
-  const locked = await slowActivities('Check again, take the lock and save the plan', LOCK_ATTEMPTS, heartbeatMs)
+  const locked = await slowActivities('Check again, take the lock and save the plan', heartbeatMs, LOCK_ATTEMPTS)
     .claimRun(request)
     .catch((error: unknown) => {
       skipRetiredPatch();
       // One of the attempts may have taken the lock, so the run cannot end before the cluster has answered.
-      const { claimRun } = slowActivities('Release the lock, if it was taken', Number.POSITIVE_INFINITY, heartbeatMs);
+      const { claimRun } = slowActivities('Release the lock, if it was taken', heartbeatMs, Number.POSITIVE_INFINITY);
       return claimRun({ ...request, giveUpFor: refusedBy(error).causes });
     });
   if (locked.kind === 'refused') return refuse(run, locked);

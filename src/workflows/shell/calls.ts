@@ -15,7 +15,7 @@ import type { PlannedStep } from '../run/runbook.js';
 
 const DEFAULT_HEARTBEAT_MS = 10_000;
 const LONGEST_CALL_MS = 90_000;
-export const READ_ATTEMPTS = 4;
+const READ_ATTEMPTS = 4;
 
 /** A proxy for each call, so that Temporal's UI shows what that call is for. */
 export function activities(summary: string, heartbeatMs = DEFAULT_HEARTBEAT_MS, options: ActivityOptions = {}) {
@@ -29,7 +29,7 @@ export function activities(summary: string, heartbeatMs = DEFAULT_HEARTBEAT_MS, 
 }
 
 /** For work that fetches and renders whole releases. */
-export function slowActivities(summary: string, maximumAttempts: number, heartbeatMs?: number) {
+export function slowActivities(summary: string, heartbeatMs?: number, maximumAttempts = READ_ATTEMPTS) {
   return activities(summary, heartbeatMs, {
     startToCloseTimeout: '30m',
     retry: { initialInterval: 250, maximumInterval: 5000, maximumAttempts },
@@ -86,5 +86,5 @@ type Calls<OneShots> = {
 
 /** The activities that a kind's `oneShots` become. */
 export function oneShotsOf<OneShots>(summary: string): Calls<OneShots> {
-  return slowActivities(summary, READ_ATTEMPTS) as Calls<OneShots>;
+  return slowActivities(summary) as Calls<OneShots>;
 }
