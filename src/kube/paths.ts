@@ -8,9 +8,10 @@ export function withValueAt<T>(holder: T, path: Path, value: unknown): T {
   const [key, ...rest] = path;
   if (key === undefined) return value as T;
   if (value === undefined && dig(holder, ...path) === undefined) return holder;
-  const inner = withValueAt(dig(holder, key) ?? (typeof key === 'object' ? key : undefined), rest, value);
-  if (typeof key === 'string') {
-    const fields = Object.entries({ ...(isJsonObject(holder) && holder), [key]: inner });
+  const newItem = typeof key === 'object' && !isJsonObject(holder) ? key : undefined;
+  const inner = withValueAt(dig(holder, key) ?? newItem, rest, value);
+  if (typeof key === 'string' || (typeof key === 'object' && isJsonObject(holder))) {
+    const fields = Object.entries({ ...(isJsonObject(holder) && holder), [textOf(key)]: inner });
     return Object.fromEntries(fields.filter(([, each]) => each !== undefined)) as T;
   }
   const list: unknown[] = Array.isArray(holder) ? holder : [];

@@ -13,16 +13,15 @@ export function parseJson(text: string): unknown {
   }
 }
 
-/** One step of a path: a field, or an item of a list by its index or by its `name`. */
+/** One step of a path: a field, or an item by its index or its `name`. A chart's values may keep named items in a map. */
 export type Key = string | number | { name: string };
 
 /** The value at a path, or undefined where any part of it is missing. */
 export function dig(value: unknown, ...path: Key[]): unknown {
   let current = value;
   for (const step of path) {
-    const key = typeof step === 'object' ? Array.isArray(current) && indexIn(current, step) : step;
-    if (typeof current !== 'object' || current === null || key === false || !Object.hasOwn(current, key))
-      return undefined;
+    const key = typeof step !== 'object' ? step : Array.isArray(current) ? indexIn(current, step) : step.name;
+    if (typeof current !== 'object' || current === null || !Object.hasOwn(current, key)) return undefined;
     current = (current as JsonObject)[key];
   }
   return current;

@@ -27,6 +27,14 @@ test('a write makes what is missing on its way, and a removal makes nothing', ()
   expect(withValueAt({}, path, undefined)).toEqual({});
 });
 
+test("a named item is a field of a map, as in a chart's values, and the map's other fields stay", () => {
+  const values = { pools: { a: { version: 'old' }, b: { version: 'old' } } };
+  const path = (name) => ['pools', { name }, 'version'];
+  expect(dig(values, ...path('a'))).toBe('old');
+  expect(withValueAt(values, path('a'), 'new')).toEqual({ pools: { ...values.pools, a: { version: 'new' } } });
+  expect(withValueAt(values, path('c'), 'new')).toEqual({ pools: { ...values.pools, c: { version: 'new' } } });
+});
+
 test('an edit changes only what exists', () => {
   const subjects = [{ namespace: 'a' }, { kind: 'User' }];
   expect(edit({ subjects }, ['subjects', '*', 'namespace'], () => 'b')).toEqual({
