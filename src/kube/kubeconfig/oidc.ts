@@ -61,7 +61,9 @@ async function refresh(settings: Settings, file: string | undefined, env: Enviro
     );
   // An issuer takes the client's secret in one of two places, and kubectl tries them in this order.
   const renewal = secret
-    ? renew(oidc.ClientSecretBasic(secret)).catch(() => renew(oidc.ClientSecretPost(secret)))
+    ? renew(oidc.ClientSecretBasic(secret)).catch((error) =>
+        isBadAnswer(error) ? Promise.reject(error) : renew(oidc.ClientSecretPost(secret)),
+      )
     : renew(oidc.None());
   const answer = await renewal.catch((error: Error) => {
     if (error.cause instanceof Refusal || error.cause instanceof SourceError) throw error.cause;
@@ -74,6 +76,11 @@ async function refresh(settings: Settings, file: string | undefined, env: Enviro
   // A worker's kubeconfig is often read-only. The new tokens then last as long as the process.
   if (file) await writeBack(file, settings, tokens).catch(() => {});
   return tokens;
+}
+
+/** A 200 that fails the library's checks. The refresh token may be spent, and an issuer takes its reuse for theft. */
+function isBadAnswer(error: unknown): boolean {
+  return error instanceof oidc.ClientError && Boolean(error.code) && error.code !== 'OAUTH_RESPONSE_IS_NOT_CONFORM';
 }
 
 /** Node's own `fetch` knows neither the proxy nor the issuer's certificate authority. */

@@ -261,12 +261,13 @@ describe('an expired OIDC token', () => {
     const state = { valid: 'refresh-1' };
     const headers = { 'content-type': 'application/json' };
     const issuer = await serve(
-      ({ path, body }) => {
+      ({ path, body, headers: sent }) => {
         if (state.fault) return state.fault;
         if (path === '/dex/.well-known/openid-configuration')
           return { headers, body: { issuer: `${issuer.url}/dex`, token_endpoint: `${issuer.url}/token` } };
         const form = new URLSearchParams(body);
-        if (form.get('client_secret') !== secret || form.get('refresh_token') !== state.valid)
+        const login = state.takesHeader && sent.authorization ? secret : form.get('client_secret');
+        if (login !== secret || form.get('refresh_token') !== state.valid)
           return { status: 400, headers, body: { error: 'invalid_grant' } };
         state.valid = 'refresh-2';
         const tokens = { id_token: state.idToken, refresh_token: state.valid, access_token: 'a', token_type: 'bearer' };
@@ -319,6 +320,13 @@ describe('an expired OIDC token', () => {
     state.fault = undefined;
     await call();
     expect(server.tokens()).toEqual([state.idToken]);
+  });
+
+  it('does not send a spent refresh token again where the new ID token is for another issuer', async () => {
+    const { state, path } = await withIssuer('refresh-1');
+    Object.assign(state, { takesHeader: true, idToken: jwt(3600, 'https://other.test') });
+    // A second request would be answered with invalid_grant.
+    expect(await refusalOf((await open({ paths: [path] })).call(), 'kubeconfig')).toContain('unexpected JWT claim');
   });
 
   it('is refused where the issuer turns the refresh token down', async () => {
