@@ -5,6 +5,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { ExecAuth } from '@kubernetes/client-node/dist/exec_auth.js';
+import { FileAuth } from '@kubernetes/client-node/dist/file_auth.js';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { apiServer, kubeconfig } from '../../config/support.js';
 import { folderWith } from '../../lib/text/support.js';
@@ -85,6 +87,12 @@ describe('credentials.ts: client-node', () => {
     expect(first).not.toBe(second);
     expect([first.keepAlive, first.proxy]).toEqual([false, undefined]);
   });
+
+  it("sends a token file's line end as part of the token", async () => {
+    const [tokenFile, options] = [join(folderWith({ token: 'private\n' }), 'token'), { headers: {} }];
+    await new FileAuth().applyAuthentication({ authProvider: { config: { tokenFile } } }, options);
+    expect(options.headers.Authorization).toBe('Bearer private\n');
+  });
 });
 
 describe('kubeconfig.ts: client-node', () => {
@@ -106,6 +114,18 @@ describe('exec-plugin.ts: client-node', () => {
     await Promise.all([optionsOf(config), optionsOf(config)]);
     await optionsOf(config);
     expect(readFileSync(log, 'utf8')).toBe('run \n'.repeat(3));
+  });
+
+  const userOf = (output) => ({ name: 'admin', exec: { command: 'echo', args: [output] } });
+
+  it("quotes a plugin's output that is not JSON", async () => {
+    await expect(new ExecAuth().applyAuthentication(userOf('hunter2'), {})).rejects.toThrow(/hunter2/);
+  });
+
+  it('takes an answer with no credential for a success', async () => {
+    const options = {};
+    await new ExecAuth().applyAuthentication(userOf('{"status": {}}'), options);
+    expect(options).toEqual({});
   });
 });
 
