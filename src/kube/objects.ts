@@ -95,6 +95,13 @@ export function nameOf(target: ObjectRef | KubeObject): string {
   return `${ref.kind} ${ref.namespace ? `${ref.namespace}/` : ''}${ref.name}`;
 }
 
+/** A copy that also has these labels and annotations. */
+export function withMarks<T extends KubeObject>(object: T, marks: Pick<Metadata, 'labels' | 'annotations'>): T {
+  const labels = { ...object.metadata.labels, ...marks.labels };
+  const annotations = { ...object.metadata.annotations, ...marks.annotations };
+  return { ...object, metadata: { ...object.metadata, labels, annotations } };
+}
+
 export function conditionOf(object: KubeObject, type: string): Condition | undefined {
   const conditions = dig(object, 'status', 'conditions');
   return Array.isArray(conditions) ? (conditions as Condition[]).find((each) => each.type === type) : undefined;

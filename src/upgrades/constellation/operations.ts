@@ -17,9 +17,10 @@ import { planRollback } from './plan/rollback.js';
 import { readStatus } from './status.js';
 import { backUp } from './steps/backup.js';
 import { dropKonnectivity, setFeatureGate } from './steps/kubeadm.js';
-import { awaitNodes, ensureComponents, setNodeVersion, updateMeasurements } from './steps/nodes.js';
+import { restoreMeasurements, updateMeasurements } from './steps/measurements.js';
+import { awaitNodes, ensureComponents, setNodeVersion } from './steps/nodes.js';
 import { restoreRelease, upgradeRelease } from './steps/services.js';
-import { judgeUndo, reportRemains, restoreMeasurements, restoreNodeVersion } from './undo.js';
+import { judgeUndo, reportRemains, restoreNodeVersion } from './undo.js';
 
 const upgrade: Upgrade<UpgradeConstellationInput, ConstellationDetails, Pinned, ConstellationUndo> = {
   type: 'upgradeConstellation',

@@ -1,5 +1,6 @@
 import { concurrently } from '../../kube/concurrently.js';
 import type { ConfigMap } from '../../kube/types.js';
+import { grouped } from '../../lib/grouped.js';
 import type { PlanContext } from '../../run/operation.js';
 import { eraOf, JOIN_CONFIG } from './cluster/join-config.js';
 import { readRollout, specOf } from './cluster/node-version.js';
@@ -54,7 +55,5 @@ export async function readStatus(
 }
 
 function tally(values: string[]): [value: string, count: number][] {
-  const counts = new Map<string, number>();
-  for (const value of values.toSorted()) counts.set(value || 'unknown', (counts.get(value || 'unknown') ?? 0) + 1);
-  return [...counts];
+  return [...grouped(values.toSorted(), (value) => value || 'unknown')].map(([value, all]) => [value, all.length]);
 }

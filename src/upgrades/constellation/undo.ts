@@ -1,23 +1,14 @@
 import { denied, type StepResult, type UndoQuestion, type UndoVerdict } from '../../api/activities.js';
 import { type Reason, reason, say, type Text } from '../../api/reasons.js';
 import { nameOf, refOf } from '../../kube/objects.js';
-import type { ConfigMap } from '../../kube/types.js';
-import { DONE, done } from '../../run/step-result.js';
-import {
-  hasMeasurements,
-  JOIN_CONFIG,
-  JOIN_KEYS,
-  snapshotOf,
-  withKeys,
-  withMeasurements,
-} from './cluster/join-config.js';
-import { describeSpec, readNodeVersion, readRollout, sameSpec, specOf } from './cluster/node-version.js';
+import { done } from '../../run/step-result.js';
+import { describeSpec, readRollout, sameSpec, specOf } from './cluster/node-version.js';
 import { runningWorkOf, sameReference } from './cluster/rollout.js';
 import { readHistories, readRelease } from './helm/history.js';
 import type { ConstellationUndo } from './input.js';
 import type { Context } from './pinned.js';
+import { releaseThatReset } from './steps/measurements.js';
 import { moveSpec } from './steps/nodes.js';
-import { releaseThatReset } from './steps/services.js';
 import { sameVersion } from './versions.js';
 
 const GO_FORWARD = 'Resume it, supersede it with a corrected image or measurements, or abort to stop watching.';
@@ -57,28 +48,6 @@ export async function judgeUndo(context: Context, { mode }: UndoQuestion): Promi
 
 export function restoreNodeVersion(context: Context): Promise<StepResult> {
   return moveSpec(context, context.pinned.spec, context.pinned.before.spec);
-}
-
-/** Only measurements that pawl wrote are taken back, and not once new nodes depend on them. */
-export async function restoreMeasurements({ kube, writer, pinned }: Context): Promise<StepResult> {
-  const { era, before, spec, measurements, premature } = pinned;
-  const keys = JOIN_KEYS[era];
-  const { image } = specOf(await readNodeVersion(kube));
-  if (!sameReference(image, before.spec.image) && sameReference(image, spec.image)) {
-    return done([
-      reason('undo/measurements-stay', 'The new measurements stay, because the NodeVersion asks for their image.'),
-    ]);
-  }
-  await writer.update<ConfigMap>(JOIN_CONFIG, (live) => {
-    const ours = [measurements, premature].find((each) => each && hasMeasurements(live, era, each));
-    if (!ours) return undefined;
-    const now = snapshotOf(live, era).text;
-    // Someone may have changed another attestation setting since.
-    const untouched = now === withMeasurements(before.join.text, era, ours);
-    const text = untouched ? before.join.text : withMeasurements(now, era, before.join.measurements);
-    return withKeys(live, { [keys.live]: text, [keys.backup]: before.join.backup });
-  });
-  return DONE;
 }
 
 /** Says what an abort or a rollback has not taken back. */

@@ -1,6 +1,5 @@
 /** How one part of an upgrade is done with upstream's own CLI, whose commands differ between releases. */
-import type { Advice } from '../../api/remedies.js';
-import { advice, command } from '../../api/remedies.js';
+import { type Advice, advice, command } from '../../api/remedies.js';
 import { reaches } from './versions.js';
 
 type Phase = 'infrastructure' | 'attestationconfig' | 'certsans' | 'helm';

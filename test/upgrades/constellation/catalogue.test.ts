@@ -10,11 +10,8 @@ import { textOf } from '../../../src/api/remedies.js';
 import { Interpreter } from '../../../src/upgrades/constellation/catalogue/go/interpreter.js';
 import { declarationsOf } from '../../../src/upgrades/constellation/catalogue/go/syntax.js';
 import { makeCatalogue } from '../../../src/upgrades/constellation/catalogue/make.js';
-import {
-  idKeyConfigOf,
-  impliedVariant,
-  migratedJoin,
-} from '../../../src/upgrades/constellation/cluster/attestation.js';
+import { idKeyConfigOf, migratedJoin } from '../../../src/upgrades/constellation/cluster/join-config.js';
+import { impliedVariant } from '../../../src/upgrades/constellation/cluster/platform.js';
 import { withStored } from '../../../src/upgrades/constellation/helm/template.js';
 import { wantedOfUpstream } from '../../../src/upgrades/constellation/plan/upstream-releases.js';
 import { CatalogueSource, releaseIn } from '../../../src/upgrades/constellation/sources/catalogue.js';

@@ -5,11 +5,11 @@ import { messageOf, Refusal, refusal } from '../../../api/errors.js';
 import { parseInput } from '../../../api/parse.js';
 import { say } from '../../../api/reasons.js';
 import { readTextFileIfPresent } from '../../../lib/text/decode.js';
-import { dumpYaml, parseYaml } from '../../../lib/text/yaml.js';
+import { dumpYaml } from '../../../lib/text/yaml.js';
 import { compareVersions } from '../../../lib/versions.js';
 import { type Chart, loadChart, writeChart } from '../helm/chart.js';
-import { type Catalogue, CLOUDS, type Cloud, catalogueSchema } from '../input.js';
-import { CATALOGUE_FILE } from '../sources/catalogue.js';
+import { type Catalogue, CLOUDS, type Cloud } from '../input.js';
+import { CATALOGUE_FILE, parseCatalogue } from '../sources/catalogue.js';
 import { chartFolder, RELEASE_FILE, type Release, releaseSchema } from '../sources/release.js';
 import { reaches } from '../versions.js';
 import { UnsupportedGo } from './go/interpreter.js';
@@ -72,7 +72,7 @@ async function readOwnCatalogue(path: string): Promise<Catalogue> {
   if (text === undefined) return { version: 1 };
   if (!text.startsWith(HEADER))
     throw refusal('catalogue/not-pawls', say`${{ path }} exists, and pawl did not write it.`, 'Choose another folder.');
-  return parseInput(catalogueSchema, parseYaml(text, path, { uniqueKeys: true }), `the catalogue ${path}`);
+  return parseCatalogue(text, path);
 }
 
 async function describe(tree: SourceTree, images: string[]): Promise<{ release: Release; loaded: LoadedRelease[] }> {

@@ -73,8 +73,7 @@ async function unpack(file: string, cwd: string): Promise<void> {
 }
 
 async function identify(root: string, source: string, asked: string | undefined): Promise<SourceTree> {
-  const read = async (file: string) =>
-    existsSync(join(root, file)) ? ((await readTextFileIfPresent(join(root, file), file)) ?? '') : '';
+  const read = async (file: string) => (await readTextFileIfPresent(join(root, file), file)) ?? '';
   if (/^module\s+(\S+)/m.exec(await read('go.mod'))?.[1] !== MODULE) {
     throw wrongSource('catalogue/not-constellation', say`${{ source }} has no go.mod of the module ${MODULE}.`);
   }

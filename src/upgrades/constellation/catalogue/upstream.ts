@@ -2,7 +2,7 @@
 import { posix } from 'node:path';
 import { format } from 'node:util';
 import { isJsonObject, type JsonObject } from '../../../kube/objects.js';
-import type { Cloud } from '../input.js';
+import type { Release } from '../sources/release.js';
 import { reaches } from '../versions.js';
 import { Interpreter, type Program } from './go/interpreter.js';
 import { parametersOf } from './go/syntax.js';
@@ -15,11 +15,7 @@ const CONFIG = 'internal/config';
 /** Upstream's name for each. */
 const PROVIDERS = { aws: 'AWS', azure: 'Azure', gcp: 'GCP', openstack: 'OpenStack', qemu: 'QEMU' };
 
-export interface Setting {
-  cloud: Cloud;
-  kubernetes: string;
-  conformance: boolean;
-}
+type Setting = Omit<Release['settings'][number], 'releases'>;
 
 export interface LoadedRelease {
   name: string;

@@ -1,8 +1,8 @@
 import { refusal } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
 import { isJsonObject, nameOf } from '../../../kube/objects.js';
-import type { ConfigMap } from '../../../kube/types.js';
-import { CONFIG_MAP } from '../../../kube/types.js';
+import { CONFIG_MAP, type ConfigMap } from '../../../kube/types.js';
+import { parseJson } from '../../../lib/json.js';
 import { canonicalJson, sha256 } from '../../../releases/digest.js';
 import type { Component } from '../input.js';
 import { reaches } from '../versions.js';
@@ -57,9 +57,6 @@ function entriesOf({ data }: ConfigMap): string | undefined {
         .filter(([, value]) => value)
         .map(([key, value]) => [key.toLowerCase().replaceAll('_', ''), value]),
     );
-  try {
-    return canonicalJson((JSON.parse(data?.components ?? '') as unknown[]).map(plain));
-  } catch {
-    return undefined;
-  }
+  const entries = parseJson(data?.components ?? '');
+  return Array.isArray(entries) ? canonicalJson(entries.map(plain)) : undefined;
 }

@@ -1,8 +1,9 @@
 import { Refusal, refusal } from '../../../api/errors.js';
 import { say, type Text } from '../../../api/reasons.js';
+import { advice, command } from '../../../api/remedies.js';
 import { dig, nameOf } from '../../../kube/objects.js';
 import { CONFIG_MAP, type ConfigMap } from '../../../kube/types.js';
-import { parseJson } from '../../../lib/json.js';
+import { isJsonObject, type JsonObject, parseJson } from '../../../lib/json.js';
 import type { Era } from '../input.js';
 import { type Measurements, parseMeasurements, sameMeasurements } from '../sources/measurements.js';
 import { reaches } from '../versions.js';
@@ -64,4 +65,38 @@ export function withKeys(live: ConfigMap, keys: Record<string, string | undefine
   if (Object.entries(keys).every(([key, value]) => live.data?.[key] === value)) return undefined;
   const entries = Object.entries({ ...live.data, ...keys }).filter(([, value]) => value !== undefined);
   return { ...live, data: Object.fromEntries(entries) as Record<string, string> };
+}
+
+/** Which keys may sign an Azure node's firmware, as v2.7 wants it. v2.6 had two keys for that. */
+export function idKeyConfigOf(joinConfig: ConfigMap | undefined): string {
+  const { idKeyConfig = '', idkeydigests = '', enforceIdKeyDigest = '' } = joinConfig?.data ?? {};
+  if (isJsonObject(parseJson(idKeyConfig))) return idKeyConfig;
+  const digests = parseJson(idkeydigests);
+  if (digests === undefined || !['true', 'false'].includes(enforceIdKeyDigest)) {
+    throw refusal(
+      'constellation/id-keys-missing',
+      say`${{ object: nameOf(JOIN_CONFIG) }} has neither idKeyConfig nor idkeydigests with enforceIdKeyDigest.`,
+      advice`Restore them from: ${command`helm get manifest constellation-services -n ${SYSTEM}`}`,
+    );
+  }
+  const enforcementPolicy = enforceIdKeyDigest === 'true' ? 'StrictChecking' : 'WarnOnly';
+  return JSON.stringify({ idKeyDigests: [digests ?? []].flat(), enforcementPolicy });
+}
+
+/** An early cluster's join-config in the format of v2.8. It lets the same nodes join. */
+export function migratedJoin(
+  joinConfig: ConfigMap | undefined,
+  { measurements }: JoinSnapshot,
+  variant: string | undefined,
+  azureDefaults: JsonObject = {},
+): JoinSnapshot {
+  if (variant !== 'azure-sev-snp') return { text: JSON.stringify({ measurements }), measurements };
+  const { idKeyDigests, enforcementPolicy, maaURL } = JSON.parse(idKeyConfigOf(joinConfig)) as JsonObject;
+  const firmwareSignerConfig = {
+    acceptedKeyDigests: idKeyDigests,
+    enforcementPolicy: enforcementPolicy === 'StrictChecking' ? 'Equal' : enforcementPolicy,
+    maaURL,
+  };
+  const { amdRootKey, ...versions } = azureDefaults;
+  return { text: JSON.stringify({ measurements, ...versions, firmwareSignerConfig, amdRootKey }), measurements };
 }

@@ -1,11 +1,12 @@
-import { refusal } from '../../../api/errors.js';
+import { permanent, refusal } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { type Condition, type KubeObject, nameOf } from '../../../kube/objects.js';
-import { NODE } from '../../../kube/types.js';
+import { NODE, type Node } from '../../../kube/types.js';
 import { digestOf } from '../../../releases/digest.js';
 
 export const SYSTEM = 'kube-system';
+export const UNDO_OR_ABORT = 'Undo that change and resume, or abort this run and plan again.';
 export const NODE_VERSION = {
   apiVersion: 'update.edgeless.systems/v1alpha1',
   kind: 'NodeVersion',
@@ -43,8 +44,6 @@ export interface NodeSummary {
   providerId: string;
   region: string;
 }
-
-type Node = KubeObject & { spec?: { providerID?: string }; status?: { nodeInfo?: { kubeletVersion?: string } } };
 
 export interface Rollout {
   nodeVersion: NodeVersion;
@@ -103,4 +102,11 @@ export async function readRollout(kube: KubeClient): Promise<Rollout> {
     });
   }
   return { nodeVersion, nodes, apiServer: await kube.serverVersion() };
+}
+
+export function assertSpec(nodeVersion: NodeVersion, ...expected: NodeSpec[]): void {
+  const live = specOf(nodeVersion);
+  if (expected.some((spec) => sameSpec(spec, live))) return;
+  const text = say`Someone else has set the NodeVersion to ${{ found: describeSpec(live) }}.`;
+  throw permanent('node-version/changed', text, { object: nameOf(NODE_VERSION), remedy: UNDO_OR_ABORT });
 }

@@ -1,8 +1,10 @@
 import { refusal } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
-import { dig, type JsonObject } from '../../../kube/objects.js';
+import type { KubeClient } from '../../../kube/client.js';
+import { CONFIG_MAP, type ConfigMap } from '../../../kube/types.js';
+import { dig, type JsonObject } from '../../../lib/json.js';
 import { CLOUDS, type Cloud, type UpgradeConstellationInput } from '../input.js';
-import type { NodeSummary } from './node-version.js';
+import { type NodeSummary, SYSTEM } from './node-version.js';
 
 /** What selects an image. Each is absent where neither the input nor the cluster says. */
 export interface Platform {
@@ -19,6 +21,9 @@ const SCHEMES = new Map<string, Cloud>([
   ['openstack', 'openstack'],
   ['qemu', 'qemu'],
 ]);
+
+const INTERNAL_CONFIG = { ...CONFIG_MAP, namespace: SYSTEM, name: 'internal-config' };
+const FIRST_VARIANTS: Partial<Record<Cloud, string>> = { aws: 'aws-nitro-tpm', gcp: 'gcp-sev-es', qemu: 'qemu-vtpm' };
 
 /** Refuses an input that contradicts the cluster, as another cluster's configuration would. */
 export function platformOf(
@@ -51,4 +56,11 @@ function cloudOf({ providerId }: NodeSummary): Cloud | undefined {
 
 function regionOf({ region, providerId }: NodeSummary): string | undefined {
   return region || /^aws:\/\/\/([a-z]+(?:-[a-z]+)+-\d+)[a-z]\//.exec(providerId)?.[1];
+}
+
+/** v2.6 has no word for the variant. Only Azure had two, and its bootstrapper noted which. */
+export async function impliedVariant(kube: KubeClient, cloud: Cloud | undefined): Promise<string | undefined> {
+  if (cloud !== 'azure') return cloud && FIRST_VARIANTS[cloud];
+  const confidential = (await kube.get<ConfigMap>(INTERNAL_CONFIG))?.data?.azureCVM !== 'false';
+  return confidential ? 'azure-sev-snp' : 'azure-trustedlaunch';
 }

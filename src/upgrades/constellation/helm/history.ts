@@ -7,7 +7,9 @@ import { unpackRelease } from '../../../kube/helm-release.js';
 import { dig, type JsonObject, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
 import { SECRET } from '../../../kube/types.js';
 import type { Writer } from '../../../kube/writer.js';
+import { grouped } from '../../../lib/grouped.js';
 import { SYSTEM } from '../cluster/node-version.js';
+import { objectsIn } from './chart.js';
 
 /**
  * Marks a revision as pawl's. Helm hands labels on to the next revision, whoever makes it, so the value is the number
@@ -53,12 +55,11 @@ export async function readHistories(kube: KubeClient): Promise<Map<string, Histo
   const secrets = await kube.list(SECRET, { namespace: SYSTEM, labels: { owner: 'helm' }, metadataOnly: true });
   const all = secrets.map(revisionOf).sort((a, b) => b.number - a.number);
   const histories = new Map<string, History>();
-  for (const latest of all) {
-    if (histories.has(latest.release)) continue;
-    const revisions = all.filter(({ release }) => release === latest.release);
+  for (const [name, revisions] of grouped(all, ({ release }) => release)) {
+    const latest = revisions[0] as Revision;
     const withStatus = (status: string) => revisions.find((each) => each.status === status);
     const base = withStatus('deployed') ?? withStatus('superseded');
-    histories.set(latest.release, { revisions, latest, base, interrupted: isInterrupted(revisions) });
+    histories.set(name, { revisions, latest, base, interrupted: isInterrupted(revisions) });
   }
   return histories;
 }
@@ -142,4 +143,9 @@ function decode(secret: ReleaseSecret): StoredRelease {
     say`${{ object: nameOf(secret) }} is not a Helm release that can be read.`,
     'Restore it from a backup.',
   );
+}
+
+export function objectsOf(release: StoredRelease | undefined): KubeObject[] {
+  const manifests = [release?.manifest ?? '', ...(release?.hooks ?? []).map((hook) => hook.manifest)];
+  return manifests.flatMap((text) => objectsIn(text, 'a Helm manifest'));
 }

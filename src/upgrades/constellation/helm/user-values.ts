@@ -4,10 +4,12 @@
  */
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../../../kube/client.js';
+import { withValueAt } from '../../../kube/paths.js';
 import { dig, isJsonObject, type JsonObject } from '../../../lib/json.js';
 import type { PinnedRelease } from '../pinned.js';
 import { type History, isMarked, readRelease } from './history.js';
-import { mergeValues, valuesOf } from './values.js';
+import { withStored } from './template.js';
+import { mergeValues } from './values.js';
 
 /** A revision that worked. */
 export interface PastRevision {
@@ -48,7 +50,7 @@ export async function readCarriedValues(kube: KubeClient, release: PinnedRelease
 /** `past` is oldest first, and `isWhole` if Helm has dropped none. */
 export function carried(release: PinnedRelease, past: PastRevision[], isWhole: boolean): CarriedValues {
   const stored = past.at(-1)?.config ?? {};
-  const fresh = valuesOf(release, stored);
+  const fresh = release.replacesValues ? withStored(release.values, stored) : mergeValues(stored, release.values);
   const result: CarriedValues = { values: fresh, kept: [], contested: [], untraced: [], retired: [] };
   if (!release.replacesValues) return result;
   const origins = originsOf(past, isWhole);
@@ -61,8 +63,7 @@ export function carried(release: PinnedRelease, past: PastRevision[], isWhole: b
     else if (origin?.by !== 'hand') result.retired.push(...(wanted === undefined ? [name] : []));
     else if (!isDeepStrictEqual(wanted, origin.instead) || !hasRoomFor(fresh, path)) result.contested.push(name);
     else {
-      const nested = path.reduceRight((inner, key) => ({ [key]: inner }), value);
-      result.values = mergeValues(result.values, nested as JsonObject);
+      result.values = withValueAt(result.values, path, value);
       result.kept.push(name);
     }
   }

@@ -1,8 +1,6 @@
 import { Redactor } from '../../../api/redactor.js';
 import { isJsonObject, type JsonObject, type KubeObject } from '../../../kube/objects.js';
 import { SECRET } from '../../../kube/types.js';
-import type { PinnedRelease } from '../pinned.js';
-import { withStored } from './template.js';
 
 const SECRET_KEY = /(secret|password|token|salt|credentials?|(private|secret|access|api)key|keyjson)$/i;
 
@@ -13,11 +11,6 @@ export function mergeValues(stored: JsonObject, over: JsonObject): JsonObject {
     return [key, isJsonObject(under) && isJsonObject(value) ? mergeValues(under, value) : value];
   });
   return { ...stored, ...Object.fromEntries(merged) };
-}
-
-/** All that Helm gets. */
-export function valuesOf({ values, replacesValues }: PinnedRelease, stored: JsonObject): JsonObject {
-  return replacesValues ? withStored(values, stored) : mergeValues(stored, values);
 }
 
 /** The values that are known to be secret: those that a Secret holds, and those whose key says so. */

@@ -1,14 +1,27 @@
 /** Puts the plans of the parts together, for an upgrade or a rollback. */
 
-import type { Reason } from '../../../api/reasons.js';
+import { type Reason, say } from '../../../api/reasons.js';
+import { advice, control, joined, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
-import { nameOf } from '../../../kube/objects.js';
+import type { KubeClient } from '../../../kube/client.js';
+import { isRejection } from '../../../kube/errors.js';
+import { type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
+import { retryOnConflict } from '../../../kube/writer.js';
+import { failure, finding, warning } from '../../../run/checks.js';
 import type { KindPlan, PlanContext } from '../../../run/operation.js';
-import { consentCheck, consentsOf, halfUpgraded, operatorCheck, progressCheck, rehearse } from '../checks/preflight.js';
-import { prematureCheck } from '../checks/superseded.js';
 import type { JoinSnapshot } from '../cluster/join-config.js';
-import { describeSpec, isOurs, NODE_VERSION, sameSpec, withSpec } from '../cluster/node-version.js';
+import {
+  describeSpec,
+  isOurs,
+  NODE_VERSION,
+  type Rollout,
+  sameSpec,
+  specOf,
+  withSpec,
+} from '../cluster/node-version.js';
+import type { Platform } from '../cluster/platform.js';
 import { remainingWorkOf, runningWorkOf } from '../cluster/rollout.js';
+import type { History } from '../helm/history.js';
 import type { ConstellationDetails, UpgradeConstellationInput } from '../input.js';
 import { checksOf, describePart, type PlannedPart } from '../parts.js';
 import type { Pinned } from '../pinned.js';
@@ -24,7 +37,7 @@ export type PlanOptions = Pick<
   'allowPartial' | 'waitForIdle' | 'consent' | 'yes' | 'planOnly' | 'backupExclude' | 'waive'
 >;
 
-export interface PlannedParts extends ImagePlan {
+interface PlannedParts extends ImagePlan {
   services: PlannedPart<ReleaseChange>[];
   kubernetes?: PlannedPart<KubernetesChange> | undefined;
   /** What a rollout that is under way waits on. */
@@ -121,4 +134,70 @@ export async function assemblePlan(
     },
     secrets: releases.flatMap(({ secrets }) => secrets),
   };
+}
+
+/** Dry runs of the writes. One that is rejected after the measurements have changed would leave no node able to join. */
+async function rehearse(kube: KubeClient, objects: KubeObject[]): Promise<Check[]> {
+  const checks: Check[] = [];
+  for (const object of objects) {
+    await retryOnConflict(async () => {
+      const resourceVersion = (await kube.get(refOf(object)))?.metadata.resourceVersion;
+      if (!resourceVersion) await kube.create(object, { dryRun: true });
+      else if (!object.immutable) {
+        await kube.replace({ ...object, metadata: { ...object.metadata, resourceVersion } }, { dryRun: true });
+      }
+    }).catch((error: unknown) => {
+      if (!isRejection(error)) throw error;
+      const remedy = "Grant pawl's user this permission, or remove the cause that the API server names.";
+      checks.push(failure('dry-run/rejected', say`${{ error: error.message, object: error.object }}`, remedy));
+    });
+  }
+  return checks;
+}
+
+function consentsOf(input: PlanOptions, releases: ReleaseChange[], loneMeasurements: PlannedPart<unknown> | undefined) {
+  const risks: Omit<ConstellationDetails['consents'][number], 'given'>[] = releases
+    .filter(({ destructive }) => destructive)
+    .map(({ pinned: { name } }) => ({ name, risk: `Upgrading ${name} can lose the resources that you made with it.` }));
+  if (loneMeasurements?.change) {
+    const risk = 'The measurements change while the image stays; if they are not its own, no new node can join.';
+    risks.push({ name: 'measurements', risk });
+  }
+  return risks.map((each) => ({ ...each, given: Boolean(input.yes || input.consent?.includes(each.name)) }));
+}
+
+function consentCheck({ name, risk }: ConstellationDetails['consents'][number], { planOnly }: PlanOptions): Check {
+  const remedy = advice`Consent with ${option('consent', [name])}, or ${option('yes', true)}.`;
+  const code = name === 'measurements' ? 'consent/measurements' : 'consent/destructive-chart';
+  return finding(planOnly ? 'warn' : 'fail', code, say`${{ risk, part: name }}`, remedy);
+}
+
+function progressCheck({ nodeVersion }: Rollout, work: Reason, accepted: boolean): Check {
+  const ours = isOurs(nodeVersion);
+  const code = ours ? 'in-progress/own-upgrade' : 'in-progress/other-upgrade';
+  const text = say`${ours ? "pawl's earlier" : "Someone else's"} upgrade to ${{ spec: describeSpec(specOf(nodeVersion)) }} is in progress, waiting on ${work}.`;
+  if (accepted) return warning(code, text);
+  return failure(code, text, advice`Try again when it has ended, or use ${option('waitForIdle', true)}.`);
+}
+
+function operatorCheck({ cloud }: Platform): Check {
+  const text = say`No operator replaces the nodes of this cluster${cloud ? say` on ${{ cloud }}` : ''}, so they would keep their old versions.`;
+  const onAws =
+    cloud === 'aws' && 'The operator of v2.8 does it: first upgrade only the services, with --skip-phases image,k8s.';
+  return failure('node-operator/absent', text, joined(['You would have to replace each node yourself.', onAws]));
+}
+
+function halfUpgraded(histories: Map<string, History>, releases: ReleaseChange[]): Check[] {
+  return [...histories]
+    .filter(([name, { interrupted }]) => interrupted && !releases.some(({ pinned }) => pinned.name === name))
+    .map(([release]) => {
+      const text = say`An earlier run left ${{ release }} half upgraded, and this one does not repair it. Ask for the services too.`;
+      return warning('services/half-upgraded', text);
+    });
+}
+
+function prematureCheck({ superseding: run = '' }: PlanContext): Check {
+  const text = say`Run ${{ run }} wrote the measurements of its image but not the image, so no node can join. This plan would not fix that.`;
+  const remedy = advice`Ask for a new image with its measurements, or first restore the old ones: ${control('abort', run)}`;
+  return failure('claim/measurements-without-image', text, remedy);
 }

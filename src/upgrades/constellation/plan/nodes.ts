@@ -6,8 +6,7 @@ import { advice, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { refOf } from '../../../kube/objects.js';
-import type { ConfigMap } from '../../../kube/types.js';
-import { CONFIG_MAP } from '../../../kube/types.js';
+import { CONFIG_MAP, type ConfigMap } from '../../../kube/types.js';
 import { minorOf } from '../../../lib/kubernetes-versions.js';
 import { compareVersions } from '../../../lib/versions.js';
 import { failure, warning } from '../../../run/checks.js';
@@ -15,7 +14,7 @@ import { assertSameComponents, componentsConfigMap } from '../cluster/components
 import { type NodeSpec, SYSTEM } from '../cluster/node-version.js';
 import type { Platform } from '../cluster/platform.js';
 import { sameReference } from '../cluster/rollout.js';
-import type { Era, UpgradeConstellationInput } from '../input.js';
+import type { UpgradeConstellationInput } from '../input.js';
 import { notApplied, type PlannedPart, planPart } from '../parts.js';
 import { type CatalogueSource, notInCatalogue, type OpenCatalogue, releaseIn } from '../sources/catalogue.js';
 import { type ImagePath, isRelease, parseImagePath, shortPathOf } from '../sources/image-path.js';
@@ -30,12 +29,10 @@ import {
 import { fetchMeasurements, resolveImage, type VersionApi } from '../sources/version-api.js';
 import { lacksFeatureGate } from '../steps/kubeadm.js';
 import { isUpgrade, reaches } from '../versions.js';
+import type { ClusterState } from './cluster-state.js';
 
-export interface NodesRequest {
+interface NodesRequest extends Pick<ClusterState, 'era' | 'spec' | 'platform'> {
   input: UpgradeConstellationInput;
-  era: Era;
-  spec: NodeSpec;
-  platform: Platform;
   /** The nodes have not all reached `spec`, and this run will not wait until they have. */
   midRollout: boolean;
   apiServer: string;

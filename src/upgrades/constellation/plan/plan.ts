@@ -1,14 +1,17 @@
 import { cause } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
+import type { Check } from '../../../api/run.js';
+import { minorOf } from '../../../lib/kubernetes-versions.js';
+import { warning } from '../../../run/checks.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { infrastructureChecks } from '../checks/infrastructure.js';
-import { skewChecks } from '../checks/preflight.js';
 import type { UpgradeConstellationInput as Input } from '../input.js';
 import { notApplied } from '../parts.js';
 import { CatalogueSource } from '../sources/catalogue.js';
 import { needsKonnectivityDropped } from '../steps/kubeadm.js';
+import { reaches } from '../versions.js';
 import { assemblePlan, type ConstellationPlan, rollingOf } from './assemble.js';
 import { readClusterState } from './cluster-state.js';
+import { infrastructureChecks } from './infrastructure.js';
 import { planImage, planKubernetes } from './nodes.js';
 import { planServices, type ServicesPlan } from './services.js';
 
@@ -64,4 +67,10 @@ export async function plan(context: PlanContext, input: Input): Promise<Constell
   const dropsKonnectivity = newImage !== undefined && (await needsKonnectivityDropped(kube, newImage));
   const verdicts = { ...image, ...rolling, checks, services, kubernetes, migrated, dropsKonnectivity };
   return assemblePlan(context, input, cluster, verdicts);
+}
+
+function skewChecks(image: string, services: string | undefined): Check[] {
+  if (services === undefined || reaches(services, minorOf(image))) return [];
+  const text = say`The image ${{ image }} is a minor ahead of the services (${{ services }}); upstream upgrades those first.`;
+  return [warning('skew/image-ahead', text)];
 }

@@ -14,14 +14,21 @@ import { crdsOf, loadChart, objectsIn } from '../helm/chart.js';
 import { guardChart, isJoinConfig } from '../helm/chart-guard.js';
 import { pendingCrd } from '../helm/crds.js';
 import { runHelm } from '../helm/helm.js';
-import { baseOf, type History, readRelease, type StoredRelease, workingRevisionOf } from '../helm/history.js';
+import {
+  baseOf,
+  type History,
+  objectsOf,
+  readRelease,
+  type StoredRelease,
+  workingRevisionOf,
+} from '../helm/history.js';
 import { type CarriedValues, readCarriedValues } from '../helm/user-values.js';
 import { secretsOf } from '../helm/values.js';
 import { RELEASES, type Service } from '../input.js';
 import { notApplied, type PlannedPart, planPart } from '../parts.js';
 import type { PinnedRelease } from '../pinned.js';
 import { adoptable, CORE_DNS_NOTE, changedStorageClasses, hasKubeadmCorefile } from '../steps/ownership.js';
-import { helmContextOf, objectsOf } from '../steps/services.js';
+import { helmContextOf } from '../steps/services.js';
 import { isUpgrade, parseVersion } from '../versions.js';
 
 const KEYS_SHOWN = 20;

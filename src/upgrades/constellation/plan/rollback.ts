@@ -11,12 +11,11 @@ import { readPin } from '../../../run/plan/pin.js';
 import type { NodeSpec } from '../cluster/node-version.js';
 import { sameReference } from '../cluster/rollout.js';
 import { guardChart } from '../helm/chart-guard.js';
-import { baseOf, readRelease } from '../helm/history.js';
+import { baseOf, objectsOf, readRelease } from '../helm/history.js';
 import type { RollbackConstellationInput as Input } from '../input.js';
 import { type PlannedPart, planPart } from '../parts.js';
 import type { Pinned, PinnedRelease } from '../pinned.js';
 import { differences, sameMeasurements } from '../sources/measurements.js';
-import { objectsOf } from '../steps/services.js';
 import { reaches, sameVersion } from '../versions.js';
 import { assemblePlan, type ConstellationPlan, rollingOf } from './assemble.js';
 import { type ClusterState, readClusterState } from './cluster-state.js';
@@ -48,18 +47,10 @@ export async function planRollback(context: PlanContext, input: Input): Promise<
         );
       })
     : undefined;
-  const assertKubernetesFits = () => {
-    if (minorOf(was) === minorOf(became)) return;
-    const text = say`Kubernetes stays at ${{ version: became }}, and the older version is known to work only with ${{ before: was }}.`;
-    throw noWayBack('constellation/kubernetes-stays', text);
-  };
-
-  const nodes = await planNodes(input, cluster, undone, assertKubernetesFits);
-  const image = nodes.image?.change ?? spec;
+  const nodes = await planNodes(input, cluster, undone);
+  const { imageVersion } = nodes.image?.change ?? spec;
   const services = await Promise.all(
-    undone.releases
-      .toReversed()
-      .map((each) => planRelease(context, cluster, undone, each, image, assertKubernetesFits)),
+    undone.releases.toReversed().map((each) => planRelease(context, cluster, undone, each, imageVersion)),
   );
   // A rollback that was cut short has written the spec, and the services must wait for the nodes to follow it.
   const rolling = rollingOf(cluster, input, true);
@@ -73,7 +64,7 @@ async function readUpgrade({ kube, session, uid }: PlanContext, named: string | 
 }
 
 /** The image and its measurements go back together, as they came. */
-async function planNodes(input: Input, cluster: ClusterState, undone: Pinned, assertKubernetesFits: () => void) {
+async function planNodes(input: Input, cluster: ClusterState, undone: Pinned) {
   const { spec, join } = cluster;
   const { spec: old, join: oldJoin } = undone.before;
   const image = sameReference(old.image, undone.spec.image)
@@ -82,7 +73,7 @@ async function planNodes(input: Input, cluster: ClusterState, undone: Pinned, as
         if (sameReference(spec.image, old.image)) return undefined;
         if (!sameReference(spec.image, undone.spec.image))
           throw changedSince(say`The image is now ${{ image: spec.image }}.`);
-        assertKubernetesFits();
+        assertKubernetesFits(undone, spec);
         if (reaches(spec.imageVersion, '2.14') && !reaches(old.imageVersion, '2.14')) {
           throw noWayBack(
             'constellation/image-one-way',
@@ -112,11 +103,10 @@ async function planNodes(input: Input, cluster: ClusterState, undone: Pinned, as
 
 async function planRelease(
   context: PlanContext,
-  { histories }: ClusterState,
+  { histories, spec }: ClusterState,
   undone: Pinned,
   { name, from: old, revision, chart }: PinnedRelease,
-  image: Pick<NodeSpec, 'imageVersion'>,
-  assertKubernetesFits: () => void,
+  imageVersion: string,
 ): Promise<PlannedPart<ReleaseChange>> {
   const { kube } = context;
   return planPart<ReleaseChange>({ name, ...(old ? { to: old } : { from: chart.version }) }, async (part) => {
@@ -131,8 +121,8 @@ async function planRelease(
       throw changedSince(say`It is now at ${{ version: from }}.`);
     if (name === 'cert-manager')
       throw noWayBack('constellation/cert-manager-downgrade', 'cert-manager is never taken back to an older version.');
-    assertKubernetesFits();
-    assertServicesCanReturn(undone, image.imageVersion);
+    assertKubernetesFits(undone, spec);
+    assertServicesCanReturn(undone, imageVersion);
 
     const target = history?.revisions.find(({ number }) => number === revision);
     const wanted = target && (await readRelease(kube, target));
@@ -153,6 +143,13 @@ async function planRelease(
       secrets,
     };
   });
+}
+
+function assertKubernetesFits(undone: Pinned, { kubernetesClusterVersion: version }: NodeSpec): void {
+  const before = undone.before.spec.kubernetesClusterVersion;
+  if (minorOf(before) === minorOf(version)) return;
+  const text = say`Kubernetes stays at ${{ version }}, and the older version is known to work only with ${{ before }}.`;
+  throw noWayBack('constellation/kubernetes-stays', text);
 }
 
 /** The releases of one step work only together, so if the services cannot go back, none can. */

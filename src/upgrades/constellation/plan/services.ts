@@ -1,4 +1,5 @@
 /** The verdicts on the Helm releases: which of them a version has, from a release of upstream's or a written list. */
+
 import { resolve } from 'node:path';
 import { cause, refusal } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
@@ -6,31 +7,20 @@ import { advice } from '../../../api/remedies.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { dig, type JsonObject } from '../../../kube/objects.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { idKeyConfigOf, migratedJoin } from '../cluster/attestation.js';
-import { FIRST_LATER_MINOR, type JoinSnapshot } from '../cluster/join-config.js';
+import { FIRST_LATER_MINOR, idKeyConfigOf, type JoinSnapshot, migratedJoin } from '../cluster/join-config.js';
 import { type History, isPending, readRelease } from '../helm/history.js';
 import { mergeValues } from '../helm/values.js';
-import { type Infrastructure, SERVICES, type Service } from '../input.js';
+import { SERVICES, type Service } from '../input.js';
 import { notApplied, type PlannedPart, planPart } from '../parts.js';
 import { type CatalogueSource, notInCatalogue, type OpenCatalogue, releaseIn } from '../sources/catalogue.js';
 import { upstreamCommand } from '../upstream-cli.js';
 import { isUpgrade, parseVersion, reaches, sameVersion } from '../versions.js';
 import type { ClusterState } from './cluster-state.js';
-import { readDnsAddress } from './cluster-values.js';
 import { planRelease, type ReleaseChange, type WantedRelease } from './release.js';
-import { wantedOfUpstream } from './upstream-releases.js';
+import { readDnsAddress, type ServicesRequest, wantedOfUpstream } from './upstream-releases.js';
 
 /** The releases whose chart version is Constellation's own, and that every cluster has. */
 const OWN: Service[] = ['constellation-operators', 'constellation-services'];
-
-export interface ServicesRequest {
-  version: string;
-  /** What the cluster runs once this upgrade is done. */
-  kubernetes: string;
-  infrastructure: Infrastructure;
-  /** Where the request names one. */
-  variant: string | undefined;
-}
 
 export interface ServicesPlan {
   verdicts: PlannedPart<ReleaseChange>[];

@@ -53,9 +53,12 @@ export class CatalogueSource {
     }
     const isFolder = (await stat(this.path).catch(() => undefined))?.isDirectory();
     const path = isFolder ? join(this.path, CATALOGUE_FILE) : this.path;
-    const written = parseYaml(await readTextFile(path, 'the catalogue'), path, { uniqueKeys: true });
-    return { ...parseInput(catalogueSchema, written, `the catalogue ${path}`), folder: dirname(path) };
+    return { ...parseCatalogue(await readTextFile(path, 'the catalogue'), path), folder: dirname(path) };
   }
+}
+
+export function parseCatalogue(text: string, path: string): Catalogue {
+  return parseInput(catalogueSchema, parseYaml(text, path, { uniqueKeys: true }), `the catalogue ${path}`);
 }
 
 /** Nothing where `pawl constellation catalogue` has not added that release. */

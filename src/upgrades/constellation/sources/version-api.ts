@@ -2,11 +2,12 @@ import { createPublicKey, type KeyObject, verify } from 'node:crypto';
 import { join } from 'node:path';
 import { refusal } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
-import { dig, isJsonObject, type JsonObject } from '../../../kube/objects.js';
+import type { ConstellationConfig } from '../../../config/worker-config.js';
 import { edit } from '../../../kube/paths.js';
-import { parseJson } from '../../../lib/json.js';
+import { dig, isJsonObject, type JsonObject, parseJson } from '../../../lib/json.js';
 import { bodyOf, request } from '../../../lib/net/http.js';
 import { decodeText, readBytesIfPresent } from '../../../lib/text/decode.js';
+import { urlWith } from '../../../lib/text/url.js';
 import { booleanOf, parseYaml } from '../../../lib/text/yaml.js';
 import { FIRST_LATER_MINOR } from '../cluster/join-config.js';
 import type { Platform } from '../cluster/platform.js';
@@ -15,10 +16,7 @@ import { reaches } from '../versions.js';
 import { type ImagePath, isRelease, shortPathOf } from './image-path.js';
 import { type Measurements, parseMeasurements } from './measurements.js';
 
-export interface VersionApi {
-  versionApi?: string | undefined;
-  /** In PEM, or the base64 inside it. */
-  publicKey?: string | undefined;
+export interface VersionApi extends Pick<ConstellationConfig, 'versionApi' | 'publicKey'> {
   signal?: AbortSignal | undefined;
   /** A folder whose files go before the API's, for a release. */
   saved?(version: string): Promise<string | undefined>;
@@ -105,10 +103,9 @@ async function get({ versionApi = DEFAULT_BASE, signal, saved }: VersionApi, ima
   const body = folder && (await readBytesIfPresent(join(folder, file), "the image's saved file"));
   if (body) return { body, source: join(folder, file) };
 
-  const url = new URL(versionApi);
   const { ref, stream, version } = image;
   const path = ['constellation', hasLists(image) ? 'v2' : 'v1', 'ref', ref, 'stream', stream, version];
-  url.pathname = [url.pathname.replace(/\/+$/, ''), ...path.map(encodeURIComponent), 'image', file].join('/');
+  const url = urlWith(versionApi, ...path, 'image', ...file.split('/'));
   const response = await request(url, { env: process.env, signal, maxBytes: LARGEST_FILE });
   if (response.status === 404) {
     throw refusal(
@@ -165,6 +162,7 @@ function marketplaceReference(reference: string, { version }: ImagePath, cloud: 
   return `constellation-marketplace-image://Azure?${new URLSearchParams({ ...offer, version: version.slice(1) })}`;
 }
 
+/** From PEM, or the base64 inside it. */
 function publicKeyOf(text: string): KeyObject {
   try {
     const der = Buffer.from(text.replace(/-----[^-]+-----/g, ''), 'base64');

@@ -1,22 +1,16 @@
-/** The steps that move the nodes: components, measurements, NodeVersion, and the waits around them. */
+/** The steps that move the nodes: components, NodeVersion, and the waits around them. */
 
 import type { StepResult } from '../../../api/activities.js';
-import { type PermanentError, permanent } from '../../../api/errors.js';
+import { permanent } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
 import { isRejection } from '../../../kube/errors.js';
 import { nameOf } from '../../../kube/objects.js';
 import type { ConfigMap } from '../../../kube/types.js';
 import { blocked, DONE, waiting } from '../../../run/step-result.js';
 import { assertSameComponents } from '../cluster/components.js';
+import { hasMeasurements, JOIN_CONFIG } from '../cluster/join-config.js';
 import {
-  hasMeasurements,
-  JOIN_CONFIG,
-  JOIN_KEYS,
-  snapshotOf,
-  withKeys,
-  withMeasurements,
-} from '../cluster/join-config.js';
-import {
+  assertSpec,
   describeSpec,
   NODE_VERSION,
   type NodeSpec,
@@ -29,9 +23,7 @@ import {
 } from '../cluster/node-version.js';
 import { progressOf, remainingWorkOf, runningWorkOf, sameReference } from '../cluster/rollout.js';
 import type { Context } from '../pinned.js';
-import { sameMeasurements } from '../sources/measurements.js';
-
-const UNDO_OR_ABORT = 'Undo that change and resume, or abort this run and plan again.';
+import { measurementsChanged } from './measurements.js';
 
 export interface WaitArgs {
   /** The spec that the NodeVersion must have meanwhile. */
@@ -56,23 +48,6 @@ export async function awaitNodes({ kube, pinned }: Context, { spec, until, nodes
 
 export async function ensureComponents({ writer, pinned: { components } }: Context): Promise<StepResult> {
   if (components) assertSameComponents(await writer.ensure(components), components);
-  return DONE;
-}
-
-/** The backup comes from the plan, never from the live key, so no repeat can replace it with the new values. */
-export async function updateMeasurements({ kube, writer, pinned }: Context): Promise<StepResult> {
-  const { era, before, measurements = before.join.measurements } = pinned;
-  const keys = JOIN_KEYS[era];
-  assertSpec(await readNodeVersion(kube), before.spec, pinned.spec);
-  const written = await writer.upsert<ConfigMap>(JOIN_CONFIG, (live) => {
-    const now = snapshotOf(live, era);
-    const there = sameMeasurements(now.measurements, measurements);
-    const expected = [before.join.measurements, pinned.premature ?? measurements];
-    if (!there && !expected.some((each) => sameMeasurements(now.measurements, each))) throw measurementsChanged();
-    const text = there ? now.text : withMeasurements(now.text, era, measurements);
-    return live && withKeys(live, { [keys.live]: text, [keys.backup]: before.join.text });
-  });
-  if (!hasMeasurements(written, era, measurements)) throw measurementsChanged();
   return DONE;
 }
 
@@ -106,16 +81,4 @@ export async function moveSpec({ kube, writer }: Context, from: NodeSpec, to: No
     object: nameOf(NODE_VERSION),
     remedy: 'Find what changes it, such as an admission webhook or a GitOps controller.',
   });
-}
-
-function assertSpec(nodeVersion: NodeVersion, ...expected: NodeSpec[]): void {
-  const live = specOf(nodeVersion);
-  if (expected.some((spec) => sameSpec(spec, live))) return;
-  const text = say`Someone else has set the NodeVersion to ${{ found: describeSpec(live) }}.`;
-  throw permanent('node-version/changed', text, { object: nameOf(NODE_VERSION), remedy: UNDO_OR_ABORT });
-}
-
-function measurementsChanged(): PermanentError {
-  const text = 'Someone else has changed the measurements since the plan was made.';
-  return permanent('measurements/changed', text, { object: nameOf(JOIN_CONFIG), remedy: UNDO_OR_ABORT });
 }

@@ -1,7 +1,8 @@
 /** What must happen around Helm where objects change hands between releases, or cannot be changed in place. */
+
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../../../kube/client.js';
-import { type KubeObject, type ObjectRef, refOf } from '../../../kube/objects.js';
+import { type KubeObject, type ObjectRef, refOf, withMarks } from '../../../kube/objects.js';
 import { CONFIG_MAP, type ConfigMap } from '../../../kube/types.js';
 import { JOIN_CONFIG } from '../cluster/join-config.js';
 import { SYSTEM } from '../cluster/node-version.js';
@@ -46,13 +47,8 @@ export async function clearStorageClasses({ kube, writer }: Context, release: Se
 export async function beforeHelm(context: Context, { name, handover }: PinnedRelease): Promise<void> {
   const mark = (ref: ObjectRef, annotations: Record<string, string>, labels = {}) =>
     context.writer.update(ref, (live) => {
-      const { metadata: old } = live;
-      const metadata = {
-        ...old,
-        annotations: { ...old.annotations, ...annotations },
-        labels: { ...old.labels, ...labels },
-      };
-      return isDeepStrictEqual(metadata, old) ? undefined : { ...live, metadata };
+      const marked = withMarks(live, { annotations, labels });
+      return isDeepStrictEqual(marked, live) ? undefined : marked;
     });
   if (handover?.freesJoinConfig) await mark(JOIN_CONFIG, { [KEEP]: 'keep' });
   for (const ref of handover?.adopts ?? []) {

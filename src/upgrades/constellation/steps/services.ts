@@ -4,22 +4,11 @@ import type { StepResult } from '../../../api/activities.js';
 import { permanent, refusal } from '../../../api/errors.js';
 import { type Reason, reason, say } from '../../../api/reasons.js';
 import { advice, option } from '../../../api/remedies.js';
-import type { KubeClient } from '../../../kube/client.js';
 import { awaitEstablished } from '../../../kube/crds.js';
-import { type JsonObject, type KubeObject, nameOf } from '../../../kube/objects.js';
-import type { ConfigMap } from '../../../kube/types.js';
+import { type JsonObject, nameOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import { blocked, DONE, done, waiting } from '../../../run/step-result.js';
-import {
-  hasMeasurements,
-  JOIN_CONFIG,
-  JOIN_KEYS,
-  type JoinSnapshot,
-  withKeys,
-  withMeasurements,
-} from '../cluster/join-config.js';
-import { crdsOf, objectsIn } from '../helm/chart.js';
-import { isJoinConfig } from '../helm/chart-guard.js';
+import { crdsOf } from '../helm/chart.js';
 import { pendingCrd } from '../helm/crds.js';
 import { type HelmCommand, type HelmContext, type HelmResult, runHelm } from '../helm/helm.js';
 import {
@@ -27,6 +16,7 @@ import {
   type History,
   isMarked,
   isPending,
+  objectsOf,
   REVISION_LABEL,
   type Revision,
   readHistories,
@@ -38,9 +28,10 @@ import {
 import { awaitFailingPod } from '../helm/pod-watch.js';
 import { readCarriedValues } from '../helm/user-values.js';
 import { valuesRedactor } from '../helm/values.js';
-import type { Era, Service } from '../input.js';
-import type { Context, Pinned, PinnedRelease } from '../pinned.js';
+import type { Service } from '../input.js';
+import type { Context, PinnedRelease } from '../pinned.js';
 import { sameVersion } from '../versions.js';
+import { keepMeasurements } from './measurements.js';
 import { afterHelm, beforeHelm, clearStorageClasses } from './ownership.js';
 
 const PLAN_AGAIN = 'Abort this run and plan again.';
@@ -55,11 +46,6 @@ interface ReleaseState {
   /** Both are absent where no revision has worked yet. */
   base: Revision | undefined;
   deployed: StoredRelease | undefined;
-}
-
-export function objectsOf(release: StoredRelease | undefined): KubeObject[] {
-  const manifests = [release?.manifest ?? '', ...(release?.hooks ?? []).map((hook) => hook.manifest)];
-  return manifests.flatMap((text) => objectsIn(text, 'a Helm manifest'));
 }
 
 export function helmContextOf(
@@ -208,53 +194,6 @@ async function recoverRelease(context: Context, name: Service): Promise<ReleaseS
   const deployed = await readRelease(kube, base);
   await keepMeasurements(context, latest === base ? [deployed] : [deployed, await readRelease(kube, latest)]);
   return { history, base, deployed };
-}
-
-/** The chart owns join-config, and puts back the measurements that the cluster was created with. */
-async function keepMeasurements({ writer, pinned }: Context, releases: StoredRelease[]) {
-  const rendered = joinConfigsOf(releases);
-  if (rendered.length === 0) return;
-  await writer.update<ConfigMap>(JOIN_CONFIG, (live) => withKeys(live, resetKeys(live, rendered, pinned)));
-}
-
-/** The release whose chart has reset the measurements, where the run was cut off before it could put them back. */
-export async function releaseThatReset(
-  kube: KubeClient,
-  pinned: Pinned,
-  histories: Map<string, History>,
-): Promise<Service | undefined> {
-  const live = await kube.get<ConfigMap>(JOIN_CONFIG);
-  if (!live || (pinned.measurements && hasMeasurements(live, pinned.era, pinned.measurements))) return undefined;
-  for (const { name, revision } of pinned.releases) {
-    const latest = histories.get(name)?.latest;
-    if (!latest || latest.number <= revision) continue;
-    const rendered = joinConfigsOf([await readRelease(kube, latest)]);
-    if (Object.keys(resetKeys(live, rendered, pinned)).length > 0) return name;
-  }
-  return undefined;
-}
-
-function joinConfigsOf(releases: StoredRelease[]): ConfigMap[] {
-  return releases.flatMap(objectsOf).filter(isJoinConfig);
-}
-
-/** The keys that hold a chart's measurements in place of the cluster's, each with the text that it should have. */
-function resetKeys(live: ConfigMap, rendered: ConfigMap[], pinned: Pinned): Record<string, string> {
-  const { era, before, earlyJoin, measurements } = pinned;
-  const current =
-    pinned.goesBack && measurements
-      ? { text: withMeasurements(before.join.text, era, measurements), measurements }
-      : before.join;
-  const expected: [Era, JoinSnapshot | undefined][] = [
-    [era, current],
-    ['early', earlyJoin],
-  ];
-  const entries = expected.flatMap(([format, join]) => {
-    const key = JOIN_KEYS[format].live;
-    const isCharts = live.data?.[key] !== undefined && rendered.some(({ data }) => data?.[key] === live.data?.[key]);
-    return join && isCharts && !hasMeasurements(live, format, join.measurements) ? [[key, join.text]] : [];
-  });
-  return Object.fromEntries(entries);
 }
 
 /** Returns a CRD that is not served yet. */

@@ -4,17 +4,15 @@ import { say } from '../../../api/reasons.js';
 import { advice, textOf } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
-import type { KubeObject } from '../../../kube/objects.js';
-import { nameOf } from '../../../kube/objects.js';
+import { type KubeObject, nameOf } from '../../../kube/objects.js';
 import { SERVICE } from '../../../kube/types.js';
 import { minorOf } from '../../../lib/kubernetes-versions.js';
 import { failure, warning } from '../../../run/checks.js';
 import type { Cloud, Infrastructure } from '../input.js';
-import type { ClusterState } from '../plan/cluster-state.js';
-import { storedUid } from '../plan/cluster-values.js';
 import { readCertSans } from '../steps/kubeadm.js';
 import { upstreamCommand } from '../upstream-cli.js';
 import { reaches } from '../versions.js';
+import { type ClusterState, storedUid } from './cluster-state.js';
 
 /** The minors whose services need more of the cloud than those before. */
 const NEW_PERMISSIONS: Partial<Record<Cloud, string[]>> = { aws: ['v2.10', 'v2.21'], gcp: ['v2.23'] };
