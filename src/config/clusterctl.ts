@@ -11,8 +11,6 @@ import { labelOf, type ProviderSource } from './provider-types.js';
 import { type SourceTokens, tokensFor } from './source-tokens.js';
 import { type VariableScope, variableOf } from './variables.js';
 
-export type { CertManagerConfig, ImageOverride };
-
 const MOST_WARNINGS = 20;
 
 export interface ClusterctlOptions extends VariableScope {

@@ -54,15 +54,9 @@ export interface ClusterEntry {
   taskQueue?: string;
 }
 
-export interface LocalCluster {
-  kubeconfig?: string | undefined;
-  context?: string | undefined;
-  clusterctlConfig?: string | undefined;
-  constellation?: ConstellationConfig | undefined;
-  gates?: WorkerConfig['gates'];
-  workloads?: WorkerConfig['workloads'];
-  retention?: WorkerConfig['retention'];
-  console?: WorkerConfig['console'];
+type LocalSettings = Omit<WorkerConfig, 'version' | 'approvals' | 'notifications' | 'metrics'>;
+
+export interface LocalCluster extends Pick<ClusterConfig, 'kubeconfig' | 'context'>, Partial<LocalSettings> {
   /** Of these, only the repository of the one that is named like the context counts. */
   clusters?: WorkerConfig['clusters'];
   env: Environment;
@@ -88,8 +82,8 @@ export class Clusters {
 
   /** For the embedded command line: every name resolves to this one cluster. */
   static local(local: LocalCluster): Clusters {
-    const { kubeconfig, context, clusterctlConfig, constellation = {}, env, clusters, ...rest } = local;
-    const config = { ...defaultWorkerConfig(), clusterctlConfig, constellation, ...rest };
+    const { kubeconfig, context, constellation = {}, env, clusters, ...rest } = local;
+    const config = { ...defaultWorkerConfig(), constellation, ...rest };
     return new Clusters(config, env, { kubeconfig, context, namesakes: clusters });
   }
 

@@ -1,18 +1,13 @@
 import type { Redactor } from '../api/redactor.js';
 import type { Environment } from '../lib/text/environment.js';
-
-/** The part of the worker's environment that one cluster may read. */
-export interface EnvironmentAccess {
-  names?: string[] | undefined;
-  prefix?: string | undefined;
-}
+import type { ClusterConfig } from './worker-config.js';
 
 export interface VariableScope {
   env: Environment;
   /** These win over the environment and clusterctl's file. */
   variables?: Record<string, string> | undefined;
   /** Without it, variables come from the whole environment, as in clusterctl. */
-  environment?: EnvironmentAccess | undefined;
+  environment?: ClusterConfig['environment'];
 }
 
 /** A variable's value from everywhere but clusterctl's file. An empty value counts as set. */

@@ -1,6 +1,6 @@
 import type { ClusterAccess } from './access.js';
 import { type ApiResource, apiPathOf, Discovery } from './discovery.js';
-import { hasStatus, UnknownKindError } from './errors.js';
+import { ifAbsent } from './errors.js';
 import { type KubeObject, type KubeType, nameOf, type ObjectRef, refOf, selectorOf } from './objects.js';
 import { follow, type Request, send } from './transport.js';
 
@@ -206,9 +206,4 @@ export class KubeClient {
   private send<Answer>(request: Request): Promise<Answer> {
     return send(this.access, { ...request, signal: this.signal }) as Promise<Answer>;
   }
-}
-
-/** Undefined for an object or a kind that does not exist. Any other error is thrown again. */
-function ifAbsent(error: unknown): undefined {
-  if (!hasStatus(error, 404) && !(error instanceof UnknownKindError)) throw error;
 }

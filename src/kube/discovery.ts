@@ -1,8 +1,8 @@
 import pMemoize from 'p-memoize';
 import type { ClusterAccess } from './access.js';
-import { hasStatus, UnknownKindError } from './errors.js';
+import { ifAbsent, UnknownKindError } from './errors.js';
 import { groupOf, type KubeType, versionOf } from './objects.js';
-import { send } from './transport.js';
+import { type Request, send } from './transport.js';
 
 export interface ApiResource {
   /** The plural that URLs and RBAC rules use. */
@@ -35,17 +35,9 @@ export class Discovery {
   }
 
   private async fetch(apiVersion: string): Promise<ApiResource[]> {
-    try {
-      const list = await send(this.access, {
-        method: 'GET',
-        path: apiPathOf(apiVersion),
-        subject: `API ${apiVersion}`,
-        isDiscovery: true,
-      });
-      return ((list as { resources?: ApiResource[] }).resources ?? []).filter((each) => !each.name.includes('/'));
-    } catch (error) {
-      if (hasStatus(error, 404)) return [];
-      throw error;
-    }
+    const subject = `API ${apiVersion}`;
+    const request: Request = { method: 'GET', path: apiPathOf(apiVersion), subject, isDiscovery: true };
+    const list = (await send(this.access, request).catch(ifAbsent)) as { resources?: ApiResource[] } | undefined;
+    return (list?.resources ?? []).filter((each) => !each.name.includes('/'));
   }
 }

@@ -7,7 +7,6 @@ export class KubeError extends Error {
   constructor(
     message: string,
     readonly status: number,
-    readonly reason: string,
     /** The object or collection that the request was about. */
     readonly object: string,
     readonly retryAfterMs?: number,
@@ -40,4 +39,9 @@ export function isRejection(error: unknown): error is KubeError {
 /** Whether a read failed because stored objects need a conversion webhook that does not answer. */
 export function needsConversion(error: unknown): boolean {
   return error instanceof KubeError && /conversion webhook|storage is \(re\)initializing/.test(error.message);
+}
+
+/** Undefined for an object or a kind that does not exist. Any other error is thrown again. */
+export function ifAbsent(error: unknown): undefined {
+  if (!hasStatus(error, 404) && !(error instanceof UnknownKindError)) throw error;
 }

@@ -121,7 +121,7 @@ function read(response: IncomingMessage): Promise<string> {
 function urlOf(server: string, { path, query = {}, subject }: Request): URL {
   // Escaping leaves dots alone, and a URL would resolve them into another path.
   const bad = path.find((segment) => segment === '' || segment === '.' || segment === '..');
-  if (bad !== undefined) throw new KubeError(`${subject}: "${bad}" is not a valid name.`, 400, 'BadRequest', subject);
+  if (bad !== undefined) throw new KubeError(`${subject}: "${bad}" is not a valid name.`, 400, subject);
   const url = new URL(server);
   url.pathname = `${url.pathname.replace(/\/$/, '')}/${path.map(encodeURIComponent).join('/')}`;
   for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, value);
@@ -138,7 +138,6 @@ function errorOf(request: Request, response: IncomingMessage, parsed: unknown, c
   return new KubeError(
     `Cannot ${VERBS[request.method]} ${request.subject}: ${message.replace(/\.?\s*$/, '')} (HTTP ${status}).`,
     status,
-    String(dig(parsed, 'reason') ?? ''),
     request.subject,
     retryAfterMsOf(response),
   );

@@ -14,11 +14,7 @@ export const CHECK_FILE = 'Check that it is the right file.';
 export function decodeText(bytes: Uint8Array, source = 'The text'): string {
   const text = legacyHookDecode(bytes);
   if (countOf(text, /\r\n?|\n/g) > MAX_LINES)
-    throw refusal(
-      'limit/lines',
-      say`${{ source }} has more than the limit of ${MAX_LINES / 1e6} million lines.`,
-      CHECK_FILE,
-    );
+    throw overLimit('limit/lines', source, `${MAX_LINES / 1e6} million lines`);
   // A replacement character that the file does not hold itself could silently change a password.
   const isDamaged = text.includes('\0') || (text.includes('\uFFFD') && !isUtf8(bytes));
   if (!isDamaged) return text.replace(/\r\n?/g, '\n');
@@ -38,6 +34,10 @@ export function countOf(text: string, pattern: RegExp): number {
 
 export function lineAt(text: string, position: number): number {
   return countOf(text.slice(0, position), /\n/g) + 1;
+}
+
+export function overLimit(code: string, source: string, limit: string): Refusal {
+  return refusal(code, say`${{ source }} has more than the limit of ${limit}.`, CHECK_FILE);
 }
 
 export function tooLarge(source: string, limit = MAX_TEXT_BYTES): Refusal {

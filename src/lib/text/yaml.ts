@@ -1,9 +1,7 @@
 import { dump, type LoadOptions, loadAll, type State, YAMLException } from 'js-yaml';
-import type { Refusal } from '../../api/errors.js';
-import { refusal } from '../../api/errors.js';
+import { type Refusal, refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
-import { CHECK_FILE, countOf, lineAt, MAX_LINES, MAX_TEXT_BYTES, tooLarge } from './decode.js';
-import { MAX_ALIAS_TEXT, MAX_DEPTH, MAX_DOCUMENTS, MAX_NODES, type Size, sizeOf } from './yaml-limits.js';
+import { CHECK_FILE, countOf, lineAt, MAX_LINES, MAX_TEXT_BYTES, overLimit, tooLarge } from './decode.js';
 import { AS_WRITTEN_SCHEMA, KUBECTL_SCHEMA, WRITING_SCHEMA } from './yaml-schemas.js';
 
 export interface YamlOptions {
@@ -23,16 +21,24 @@ export interface ParsedSection extends Size {
 const NO_BREAK_SPACE = /[\u00a0\u2007\u202f]/;
 const MISPLACED_SPACE = new RegExp(`(^ *|[:-])${NO_BREAK_SPACE.source}`, 'm');
 
+const MAX_DEPTH = 200;
+const MAX_DOCUMENTS = 10_000;
+/** Keys, values and list items. They, and not a file's bytes, are what takes memory and time. */
+const MAX_NODES = 1_000_000;
+/** How many characters all the aliases of one file may add to it. */
+const MAX_ALIAS_TEXT = 8_000_000;
+
+export interface Size {
+  nodes: number;
+  characters: number;
+}
+
 /** Reads YAML or JSON as kubectl does, leaving out empty documents. `source` names the file in messages. */
 export function parseYamlDocuments(text: string, source: string, options: YamlOptions = {}): unknown[] {
   if (text.length > MAX_TEXT_BYTES) throw tooLarge(source);
   // Within one long text, each of these costs the parser as much as a node.
   if (countOf(text, /\n|\\|''/g) > MAX_LINES)
-    throw refusal(
-      'limit/escapes',
-      say`${{ source }} has more than the limit of ${MAX_LINES / 1e6} million lines and escapes.`,
-      CHECK_FILE,
-    );
+    throw overLimit('limit/escapes', source, `${MAX_LINES / 1e6} million lines and escapes`);
   const left = { nodes: MAX_NODES, characters: text.length + MAX_ALIAS_TEXT };
   let offset = 0;
   return splitDocuments(text, source).flatMap((section) => {
@@ -81,11 +87,7 @@ export function splitDocuments(text: string, source: string): string[] {
   const starts = [0];
   for (const { index } of text.matchAll(/\n(?=---(?:\s|$))/g)) {
     if (starts.push(index + 1) > MAX_DOCUMENTS)
-      throw refusal(
-        'limit/documents',
-        say`${{ source }} has more than the limit of ${MAX_DOCUMENTS} documents.`,
-        CHECK_FILE,
-      );
+      throw overLimit('limit/documents', source, `${MAX_DOCUMENTS} documents`);
   }
   return starts.map((start, nth) => text.slice(start, starts[nth + 1]));
 }
@@ -137,6 +139,20 @@ function syntaxRefusal({ reason, mark }: YAMLException, source: string, text: st
 }
 
 function tooManyNodes(source: string): Refusal {
-  const fault = say`${{ source }} has more than the limit of ${MAX_NODES / 1e6} million keys and values, with its aliases written out.`;
-  return refusal('limit/nodes', fault, CHECK_FILE);
+  return overLimit('limit/nodes', source, `${MAX_NODES / 1e6} million keys and values, with its aliases written out`);
+}
+
+/**
+ * A value's size with its aliases written out: the parser shares aliased nodes, so their cost would only show later,
+ * in JSON. Counting stops past `MAX_NODES`, which is also where an alias ends that contains itself or nests too deeply.
+ */
+function sizeOf(value: unknown, size: Size = { nodes: 0, characters: 0 }, parents = new Set<unknown>()): Size {
+  size.nodes += parents.has(value) || parents.size > MAX_DEPTH ? Number.POSITIVE_INFINITY : 1;
+  if (typeof value === 'string') size.characters += value.length;
+  if (typeof value !== 'object' || value === null || size.nodes > MAX_NODES) return size;
+  parents.add(value);
+  if (!Array.isArray(value)) for (const key of Object.keys(value)) sizeOf(key, size, parents);
+  for (const each of Object.values(value)) sizeOf(each, size, parents);
+  parents.delete(value);
+  return size;
 }

@@ -1,5 +1,5 @@
 import { say } from '../../api/reasons.js';
-import type { ImageOverride } from '../../config/clusterctl.js';
+import type { ImageOverride } from '../../config/clusterctl-sections.js';
 import { type KubeObject, nameOf } from '../../kube/objects.js';
 import { edit } from '../../kube/paths.js';
 import { CONTAINERS, manifestRefusal } from './manifest.js';

@@ -144,7 +144,7 @@ test.each([
   [404, 'namespaces "n" not found', 'dry-run/needs-other-object'],
   [403, 'violates PodSecurity', undefined],
 ])('a dry run that gets %i (%s) is deferred as %s', async (status, message, code) => {
-  const result = await tryDryRun(() => Promise.reject(new KubeError(message, status, '', 'Pod n/a')));
+  const result = await tryDryRun(() => Promise.reject(new KubeError(message, status, 'Pod n/a')));
   expect(deferredChecks('dry-run', [{ what: 'it', ...result }])[0]?.code).toBe(code);
   expect(result.refusal).toBe(code ? undefined : message);
 });

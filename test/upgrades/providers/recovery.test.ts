@@ -21,7 +21,7 @@ function runStep(wait) {
     kube: {
       get: async () => undefined,
       list: async () => [controller],
-      create: () => Promise.reject(new KubeError('No pods here.', 403, 'Forbidden', 'Pod n/c')),
+      create: () => Promise.reject(new KubeError('No pods here.', 403, 'Pod n/c')),
     },
   };
   return withRecovery({ step: async () => wait }).step(context, { hop: 0 });
