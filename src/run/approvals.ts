@@ -6,10 +6,12 @@ import { say } from '../api/reasons.js';
 import { advice, command } from '../api/remedies.js';
 import type { Plan } from '../api/run.js';
 import type { ConsoleLink } from '../config/approvals.js';
+import type { KubeClient } from '../kube/client.js';
 import { digestOf } from '../releases/digest.js';
 import { readLockTable } from './lock/table.js';
+import { migratedRecord } from './migration.js';
 import type { Operation, PlanContext } from './operation.js';
-import { statementsUsed } from './record/audit.js';
+import { scopeLabelOf, UPGRADE } from './record/crd.js';
 import { digestOfPart, digestOfRequest, isFresh, personOf, verify } from './statement.js';
 
 /** Long enough for a monthly window. A run cannot tell that its fleet has been aborted. */
@@ -58,7 +60,7 @@ export async function verifyApprovals(
 ): Promise<VerifiedApprovals> {
   const { console: link } = context.session.clusters.config;
   const { run, input, startedAt, isFromItsSchedule } = query;
-  const wave = await waveApprovals(operation, context, query, plan);
+  const wave = await waveApprovals(context, operation.scopeOf(input), query, plan);
   const own = await Promise.all(statements.map((each) => verify(link, each, 'approve')));
   const approvals = own.flatMap((each) => (each?.act.run === run && each.act.plan === plan.digest ? each.by : []));
   return {
@@ -68,12 +70,7 @@ export async function verifyApprovals(
   };
 }
 
-async function waveApprovals(
-  operation: Operation,
-  context: PlanContext,
-  { run, input, ofFleet }: ApprovalQuery,
-  plan: Plan,
-) {
+async function waveApprovals(context: PlanContext, scope: string, { run, input, ofFleet }: ApprovalQuery, plan: Plan) {
   // A copy would outlast the fleet's abort, and lend its requester's name to any request.
   if (ofFleet === false) return { approvals: [] };
   const { wave = [], part = [] } = input.signed ?? {};
@@ -84,7 +81,6 @@ async function waveApprovals(
   const named = signed[0]?.act.requester;
   // Statements that were copied together from two fleets must not lend one of them the other's requester.
   const isOneFleet = signed.every(({ act }) => act.run === signed[0]?.act.run);
-  const scope = operation.scopeOf(input);
   const [{ finished }, used] = await Promise.all([
     readLockTable(context.kube),
     statementsUsed(context.kube, scope, run),
@@ -99,6 +95,13 @@ async function waveApprovals(
     requester: isOneFleet && named ? personOf(named) : undefined,
     approvals: covers ? unspent.map(({ by }) => by) : [],
   };
+}
+
+/** The approvals with which other runs have locked this scope. */
+async function statementsUsed(kube: KubeClient, scope: string, run: string): Promise<(string | undefined)[]> {
+  const records = await kube.list(UPGRADE, { labels: scopeLabelOf(scope).join('=') });
+  const others = records.filter(({ metadata }) => metadata.name !== run).map(migratedRecord);
+  return others.flatMap(({ audit }) => audit.approvals ?? []).map(({ statement }) => statement);
 }
 
 export function whyNeverApproved(rules: ApprovalRule[], requester: Person | undefined): Cause | undefined {

@@ -22,6 +22,16 @@ export function orPass(name: string, findings: Check[], text: Text): Check[] {
   return findings.length > 0 ? findings : [finding('pass', `${name}/ok`, text)];
 }
 
+/** Works out one part of a plan. If that is refused, it adds the causes to `checks` and gives undefined. */
+export function unlessRefused<Result>(checks: Check[], work: () => Result): Result | undefined {
+  try {
+    return work();
+  } catch (error) {
+    checks.push(...failuresOf(error));
+    return undefined;
+  }
+}
+
 /** A Refusal's causes as failed checks, so that the plan can go on. Any other error is thrown again. */
 export function failuresOf(error: unknown): Check[] {
   if (!(error instanceof Refusal)) throw error;

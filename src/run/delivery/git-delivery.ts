@@ -65,31 +65,32 @@ export class GitDelivery {
 
   /** Says which pull requests it has closed. */
   async withdraw(): Promise<Reason[]> {
-    const { repository, pulls } = this.source;
     const closed: Reason[] = [];
-    if (!pulls) return closed;
-    for (const [branch, tip] of await repository.branches(`${this.prefix}*`)) {
-      const pull = await pulls.find(branch, 0);
-      await this.context.writer.guard();
+    for await (const { pulls, pull, branch, tip } of this.ownBranches()) {
       if (pull?.state === 'open') {
         await pulls.close(pull);
         closed.push(reason('git/pull-request-withdrawn', say`Closed ${{ url: pull.url }}.`));
       }
       if (await this.hasOthersWork(branch, pull)) continue;
       // A rule may forbid the deletion, and a branch too many harms nothing.
-      await repository.push('', branch, tip).catch(() => this.context.signal.throwIfAborted());
+      await this.source.repository.push('', branch, tip).catch(() => this.context.signal.throwIfAborted());
     }
     return closed;
   }
 
   /** For a run that has stopped, and so no longer looks at its window. Its step ends the hold. */
   async holdAll(): Promise<void> {
+    for await (const { pulls, pull } of this.ownBranches()) if (pull?.state === 'open') await pulls.hold(pull);
+  }
+
+  /** Each with its newest pull request, and only while this attempt may write. */
+  private async *ownBranches() {
     const { repository, pulls } = this.source;
     if (!pulls) return;
-    for (const branch of (await repository.branches(`${this.prefix}*`)).keys()) {
+    for (const [branch, tip] of await repository.branches(`${this.prefix}*`)) {
       const pull = await pulls.find(branch, 0);
       await this.context.writer.guard();
-      if (pull?.state === 'open') await pulls.hold(pull);
+      yield { pulls, pull, branch, tip };
     }
   }
 

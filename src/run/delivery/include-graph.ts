@@ -137,10 +137,8 @@ export class IncludeGraph {
     for (const source of [dig(spec, 'sources') ?? dig(spec, 'source') ?? []].flat()) {
       const path = literal(dig(source, 'path'));
       if (path === undefined || !this.isOrigin(dig(source, 'repoURL'), dig(source, 'targetRevision'))) continue;
-      const [namespace, defaultNamespace] = [
-        dig(source, 'kustomize', 'namespace'),
-        dig(spec, 'destination', 'namespace'),
-      ];
+      const namespace = dig(source, 'kustomize', 'namespace');
+      const defaultNamespace = dig(spec, 'destination', 'namespace');
       const target = targetOf('.', path);
       const destination = [dig(spec, 'destination'), dig(source, 'kustomize')];
       const onlyIn = dig(source, 'directory', 'recurse') ? undefined : target;

@@ -1,4 +1,4 @@
-/** What HTTP and Prometheus gates share: where they call, and how an answer that is no success is judged. */
+/** An HTTP gate, and what a Prometheus gate shares with it: where it calls, and how a failed answer is judged. */
 import type { IncomingMessage } from 'node:http';
 import { refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
@@ -6,7 +6,7 @@ import { filled, type HttpGate, type Placeholder, type PrometheusGate } from '..
 import { dig } from '../../lib/json.js';
 import { agentFor } from '../../lib/net/agent.js';
 import { type Exchange, exchange } from '../../lib/net/exchange.js';
-import { isTransient } from '../../lib/net/status.js';
+import { isSuccess, isTransient } from '../../lib/net/status.js';
 import { loginOf, unescaped } from '../../lib/text/url.js';
 import { type GateContext, gateOf } from './context.js';
 
@@ -99,4 +99,15 @@ async function startOf(response: IncomingMessage): Promise<string> {
     if (body.length > LONGEST_BODY) break;
   }
   return body;
+}
+
+/** Checks the definition, and gives the way to ask it. 202 says that the check has begun and has no verdict yet. */
+export function httpReader(context: GateContext, gate: HttpGate): () => Promise<Reading> {
+  const endpoint = endpointOf(context, gate);
+  const { method } = gate;
+  const body = method === 'POST' ? { type: 'application/json', text: JSON.stringify(context.subject) } : undefined;
+  return () =>
+    call(context, endpoint, { method, body }, (status, answer) =>
+      isSuccess(status) && status !== 202 ? { state: 'passing' } : readingOfFault(endpoint, status, answer),
+    );
 }

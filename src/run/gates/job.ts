@@ -2,19 +2,27 @@ import type { StepResult } from '../../api/activities.js';
 import { durationMs } from '../../api/duration.js';
 import { messageOf, refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
+import type { Redactor } from '../../api/redactor.js';
 import { advice, command } from '../../api/remedies.js';
 import type { JobGate } from '../../config/gates.js';
-import { contextFromSecret } from '../../config/kubeconfig-secret.js';
-import { KubeClient } from '../../kube/client.js';
+import type { KubeClient } from '../../kube/client.js';
 import { hasStatus, isRejection } from '../../kube/errors.js';
-import { openContext } from '../../kube/kubeconfig/kubeconfig.js';
-import { conditionOf, nameOf } from '../../kube/objects.js';
+import { conditionOf, dig, isJsonObject, nameOf } from '../../kube/objects.js';
 import { describePermission, missingPermissions } from '../../kube/permissions.js';
+import { statusesOf } from '../../kube/readiness.js';
+import { POD, SECRET } from '../../kube/types.js';
+import type { ContainerStatus, Pod } from '../../kube/workloads.js';
 import { Writer } from '../../kube/writer.js';
+import { insideCluster } from '../inside-cluster.js';
+import { learnSecrets } from '../plan/pin.js';
 import { blocked, DONE, waiting } from '../step-result.js';
 import { type AskContext, type GateContext, gateOf } from './context.js';
 import { JOB, type Job, jobOf, jobPrefixOf, readManifest, STEP_LABEL } from './job-manifest.js';
-import { outputOf } from './job-output.js';
+import { excerptOf } from './output.js';
+
+/** The kubelet keeps the last 2,048 bytes of a log, so the first line of a message this long may be cut. */
+const MAY_BE_CUT_BYTES = 2000;
+const STARTING = ['ContainerCreating', 'PodInitializing'];
 
 /**
  * Starts the gate's Job, or finds the one that any attempt on any worker has started. Each try has a name of its own,
@@ -117,7 +125,55 @@ async function inItsCluster<Result>(
   }
   const kube = (await clusters.open(cluster)).kube.withSignal(signal);
   if (!gate.inWorkloadCluster || !namespace || !name) return work(kube);
-  const secret = { namespace, name: `${name}-kubeconfig` };
-  const access = await openContext(await contextFromSecret(kube, secret, undefined, name), { redactor, env: {} });
-  return work(new KubeClient(access, signal)).finally(() => access.close());
+  return insideCluster({ kube, signal, session: { redactor } }, { namespace, name }, work);
+}
+
+/** What a Job has to say, from the status of its newest pod. Empty where that has nothing to complain of. */
+async function outputOf(kube: KubeClient, job: Job, redactor: Redactor): Promise<string> {
+  const { namespace, name } = job.metadata;
+  const pods = await kube.list<Pod>(POD, { namespace, labels: { 'job-name': name } });
+  const created = ({ metadata }: Pod) => metadata.creationTimestamp ?? '';
+  const pod = pods.sort((a, b) => created(a).localeCompare(created(b))).at(-1);
+  if (!pod) return '';
+  const scheduled = conditionOf(pod, 'PodScheduled');
+  if (scheduled?.status === 'False') return excerptOf(`Its pod has no node: ${scheduled.message}`, redactor, 'start');
+
+  const [fault] = statusesOf(pod).flatMap((status) => faultOf(status) ?? []);
+  if (!fault) return '';
+  if (!(await learnSecretsOf(kube, pod, redactor))) {
+    return `${fault.what}. Its output is not shown, since pawl may not read the pod's Secrets to take them out.`;
+  }
+  const output = excerptOf(fault.output, redactor, 'end');
+  return `${fault.what}${output ? `:\n${output}` : '.'}`;
+}
+
+function faultOf({ name, state, lastState }: ContainerStatus): { what: string; output: string } | undefined {
+  const { exitCode, message = '' } = state?.terminated ?? lastState?.terminated ?? {};
+  if (exitCode) {
+    const output = Buffer.byteLength(message) < MAY_BE_CUT_BYTES ? message : message.replace(/^.*\n?/, '');
+    return { what: `The container ${name} exited with ${exitCode}`, output };
+  }
+  const { reason, message: output = '' } = state?.waiting ?? {};
+  return reason && !STARTING.includes(reason) ? { what: `The container ${name} is in ${reason}`, output } : undefined;
+}
+
+/** False where one of them may not be read. */
+async function learnSecretsOf(kube: KubeClient, { metadata, spec }: Pod, redactor: Redactor): Promise<boolean> {
+  try {
+    for (const name of new Set(secretNamesIn(spec))) {
+      learnSecrets(redactor, await kube.get({ ...SECRET, namespace: metadata.namespace, name }));
+    }
+    return true;
+  } catch (error) {
+    if (hasStatus(error, 403)) return false;
+    throw error;
+  }
+}
+
+/** Those of variables, of volumes and of projected volumes. */
+function secretNamesIn(value: unknown): string[] {
+  if (Array.isArray(value)) return value.flatMap(secretNamesIn);
+  if (!isJsonObject(value)) return [];
+  const own = [value.secretName, ...['secretKeyRef', 'secretRef', 'secret'].map((key) => dig(value, key, 'name'))];
+  return [...own.filter((name) => typeof name === 'string'), ...Object.values(value).flatMap(secretNamesIn)];
 }

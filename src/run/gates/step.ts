@@ -1,7 +1,7 @@
 import type { StepResult } from '../../api/activities.js';
 import type { GateArgs } from '../../api/gates.js';
 import { advice, advised, joined, option, remedyOf } from '../../api/remedies.js';
-import { unlessRejected } from '../lock/acquire.js';
+import { unlessRejected } from '../home.js';
 import type { StepContext } from '../operation.js';
 import { recordGate } from '../record/record.js';
 import { askGate } from './gate.js';

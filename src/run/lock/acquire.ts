@@ -8,7 +8,7 @@ import type { KubeClient } from '../../kube/client.js';
 import { isRejection } from '../../kube/errors.js';
 import type { Writer } from '../../kube/writer.js';
 import { assertApproved, verifyApprovals } from '../approvals.js';
-import { ensureHome } from '../home.js';
+import { ensureHome, unlessRejected } from '../home.js';
 import { migratedLock } from '../migration.js';
 import type { Operation, PlanContext } from '../operation.js';
 import { forgetPlan, freshPlan } from '../plan/fresh-plans.js';
@@ -20,6 +20,8 @@ import { discard } from '../store.js';
 import { assertIdle, assertNamedRunHolds, heldBy, holdersOf } from './holders.js';
 import { type Lock, type LockTable, lastFinishedIn, readLockTable, unguarded, updateLockTable } from './table.js';
 import { letDisplacedWritersStop, WriteGuard } from './write-guard.js';
+
+export { unlessRejected };
 
 const PLAN_AGAIN = 'Start again to get a fresh plan.';
 
@@ -79,20 +81,13 @@ export async function lockAndSave(operation: Operation, context: PlanContext, re
   return { kind: 'claimed', lockRef, displaced: displaced?.view.workflowId };
 }
 
-/** Opens the run's record, and closes that of the run which it supersedes. */
+/** Opens the run's record, and closes the superseded run's. A cluster that rejects records can still be upgraded. */
 export async function recordLock(kube: KubeClient, writer: Writer, lock: Lock, plan: Plan, displaced?: RunView) {
   const { input, view } = lock;
   await unlessRejected(openRecord(kube, writer, lock, plan));
   if (!input.supersede) return;
   const last = displaced ?? { ...view, run: input.supersede, controls: undefined };
   await unlessRejected(updateRecord(kube, writer, { ...last, phase: 'finished', outcome: 'superseded' }));
-}
-
-/** The record is only a view: a cluster that will not have it can still be upgraded. */
-export async function unlessRejected(recording: Promise<void>): Promise<void> {
-  await recording.catch((error: unknown) => {
-    if (!isRejection(error)) throw error;
-  });
 }
 
 /** Refuses a run that lacks an approval. The view that it gives has only those people as verified who are. */

@@ -6,9 +6,10 @@ import type { Redactor } from '../../api/redactor.js';
 import { advice, advised, joined, option, remedyOf } from '../../api/remedies.js';
 import type { Check, Plan } from '../../api/run.js';
 import { didYouMean } from '../../api/suggest.js';
+import { grouped } from '../../lib/grouped.js';
 import { canonicalJson, digestOf } from '../../releases/digest.js';
 import { finding } from '../checks.js';
-import { withGates } from '../gates/plan.js';
+import { withGates } from '../gates/gate.js';
 import { digestKey } from '../home.js';
 import type { Operation, PlanContext } from '../operation.js';
 import { learnSecrets, type Pin } from './pin.js';
@@ -93,13 +94,7 @@ export function assertKnownWaivers({ waivable }: Pick<Operation, 'waivable'>, wa
 
 /** Keeps a plan small where one check has the same to say about thousands of objects. */
 function shorten(checks: Check[]): Check[] {
-  const groups = new Map<string, Check[]>();
-  for (const check of checks) {
-    const key = `${check.name}/${check.level}`;
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key)?.push(check);
-  }
-  return [...groups.values()].flatMap((group) => {
+  return [...grouped(checks, ({ name, level }) => `${name}/${level}`).values()].flatMap((group) => {
     const hidden = group.slice(CHECKS_SHOWN_PER_NAME);
     if (!hidden[0]) return group;
     const { name, level } = hidden[0];

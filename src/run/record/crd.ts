@@ -1,10 +1,10 @@
 import type { Audit, RecordedControl } from '../../api/history.js';
 import type { KubeClient } from '../../kube/client.js';
 import { awaitEstablished } from '../../kube/crds.js';
-import { isRejection } from '../../kube/errors.js';
 import { type JsonObject, type KubeObject, type KubeType, refOf } from '../../kube/objects.js';
 import { CRD } from '../../kube/types.js';
 import type { Writer } from '../../kube/writer.js';
+import { digestOf } from '../../releases/digest.js';
 import { MANAGED_BY_PAWL } from '../home.js';
 
 export const UPGRADE: KubeType = { apiVersion: 'pawl.dev/v1alpha1', kind: 'Upgrade' };
@@ -15,6 +15,8 @@ export const AUDIT_ANNOTATION = 'pawl.dev/audit';
 /** Raise it with each change of the schema. A CRD without the annotation is revision 1. */
 const REVISION = 2;
 const REVISION_ANNOTATION = 'pawl.dev/schema-revision';
+
+const PRESERVE = 'x-kubernetes-preserve-unknown-fields';
 
 type SpecText = 'type' | 'cluster' | 'requestedBy' | 'requestedAt' | 'approvedBy' | 'reason' | 'planDigest';
 
@@ -28,6 +30,11 @@ export interface UpgradeRecord extends KubeObject {
   possibleOptions: JsonObject[];
 }
 
+/** Finds the records of one workload cluster among those of thousands. */
+export function scopeLabelOf(scope: string): [key: string, value: string] {
+  return ['pawl.dev/scope', digestOf(scope).slice(0, 16)];
+}
+
 export function isOfWholeFleet({ spec }: UpgradeRecord): boolean {
   return spec.type === 'upgradeFleet';
 }
@@ -38,36 +45,26 @@ export function isSameControl(a: Pick<RecordedControl, 'control' | 'at'>, b: typ
 
 const text = (description: string) => ({ type: 'string', description });
 const texts = (description: string) => ({ type: 'array', items: { type: 'string' }, description });
-const anything = (description: string) => ({
-  type: 'object',
-  description,
-  'x-kubernetes-preserve-unknown-fields': true,
-});
-const list = (description: string, properties: object) => ({
-  type: 'array',
-  description,
-  items: { type: 'object', properties },
-});
+const fields = (properties?: object, extra = {}) => ({ type: 'object', properties, ...extra });
+const anything = (description: string) => fields(undefined, { description, [PRESERVE]: true });
+const list = (description: string, item: object) => ({ type: 'array', description, items: fields(item) });
 const column = (name: string, jsonPath: string, extra = {}) => ({ name, type: 'string', jsonPath, ...extra });
 const ready = (field: string) => `.status.conditions[?(@.type=="Ready")].${field}`;
 
-const spec = {
-  type: 'object',
-  properties: {
-    type: text('The workflow type.'),
-    cluster: text('The name by which the request knew this cluster.'),
-    scope: text('What the run locks.'),
-    request: anything('What was asked for.'),
-    requestedBy: text('Who asked, by their own account.'),
-    requestedAt: text('When they asked.'),
-    approvedBy: text('Who approved the plan, by their own account.'),
-    reason: text('Why they asked.'),
-    planDigest: text('The digest of the saved plan.'),
-    summary: texts('What the plan changes.'),
-    waivers: texts('Failed checks that were waived.'),
-    resumes: { type: 'integer', description: 'How often someone has acted on the run while it was blocked.' },
-  },
-};
+const spec = fields({
+  type: text('The workflow type.'),
+  cluster: text('The name by which the request knew this cluster.'),
+  scope: text('What the run locks.'),
+  request: anything('What was asked for.'),
+  requestedBy: text('Who asked, by their own account.'),
+  requestedAt: text('When they asked.'),
+  approvedBy: text('Who approved the plan, by their own account.'),
+  reason: text('Why they asked.'),
+  planDigest: text('The digest of the saved plan.'),
+  summary: texts('What the plan changes.'),
+  waivers: texts('Failed checks that were waived.'),
+  resumes: { type: 'integer', description: 'How often someone has acted on the run while it was blocked.' },
+});
 
 const person = {
   name: text('Who it was.'),
@@ -79,57 +76,48 @@ const person = {
 };
 
 const audit = {
-  type: 'object',
-  description: 'The people behind the run, and the verdicts of its gates.',
-  properties: {
-    requester: { type: 'object', properties: person },
-    approvals: list('Who approved the plan.', { ...person, wave: text('The wave that they approved.') }),
-    controls: list('Each control that the run accepted.', {
-      ...person,
-      control: text('Such as pause or abort.'),
-      refused: text('Why it was not carried out.'),
-      clusters: text("Those that a fleet's skip left out."),
-    }),
-    gates: list("Each gate's verdict.", {
-      ...Object.fromEntries(
-        ['gate', 'point', 'version', 'wave', 'at', 'cause'].map((key) => [key, { type: 'string' }]),
-      ),
-      passed: { type: 'boolean' },
-    }),
-    options: anything('The rest of the input that the requester signed.'),
-    part: texts("The plans that a wave's approvers signed for."),
-    fleet: text('The fleet run that started this run.'),
-    endedAt: text('When the run ended.'),
-  },
+  requester: fields(person),
+  approvals: list('Who approved the plan.', { ...person, wave: text('The wave that they approved.') }),
+  controls: list('Each control that the run accepted.', {
+    ...person,
+    control: text('Such as pause or abort.'),
+    refused: text('Why it was not carried out.'),
+    clusters: text("Those that a fleet's skip left out."),
+  }),
+  gates: list("Each gate's verdict.", {
+    ...Object.fromEntries(['gate', 'point', 'version', 'wave', 'at', 'cause'].map((key) => [key, { type: 'string' }])),
+    passed: { type: 'boolean' },
+  }),
+  options: anything('The rest of the input that the requester signed.'),
+  part: texts("The plans that a wave's approvers signed for."),
+  fleet: text('The fleet run that started this run.'),
+  endedAt: text('When the run ended.'),
 };
 
-const status = {
-  type: 'object',
-  properties: {
-    phase: text('The phase of the run.'),
-    step: text('The step that it is at.'),
-    workflowId: text('The Temporal workflow that drives it.'),
-    controllersDown: { type: 'boolean' },
-    audit,
-    conditions: {
-      type: 'array',
-      'x-kubernetes-list-type': 'map',
-      'x-kubernetes-list-map-keys': ['type'],
-      items: {
-        type: 'object',
-        required: ['type', 'status'],
-        properties: {
-          type: { type: 'string' },
-          status: { type: 'string', enum: ['True', 'False', 'Unknown'] },
-          reason: { type: 'string' },
-          message: { type: 'string' },
-          observedGeneration: { type: 'integer', format: 'int64' },
-          lastTransitionTime: { type: 'string', format: 'date-time' },
-        },
+const status = fields({
+  phase: text('The phase of the run.'),
+  step: text('The step that it is at.'),
+  workflowId: text('The Temporal workflow that drives it.'),
+  controllersDown: { type: 'boolean' },
+  audit: fields(audit, { description: 'The people behind the run, and the verdicts of its gates.' }),
+  conditions: {
+    type: 'array',
+    'x-kubernetes-list-type': 'map',
+    'x-kubernetes-list-map-keys': ['type'],
+    items: {
+      type: 'object',
+      required: ['type', 'status'],
+      properties: {
+        type: { type: 'string' },
+        status: { type: 'string', enum: ['True', 'False', 'Unknown'] },
+        reason: { type: 'string' },
+        message: { type: 'string' },
+        observedGeneration: { type: 'integer', format: 'int64' },
+        lastTransitionTime: { type: 'string', format: 'date-time' },
       },
     },
   },
-};
+});
 
 const UPGRADE_CRD: KubeObject = {
   ...CRD,
@@ -171,21 +159,16 @@ const UPGRADE_CRD: KubeObject = {
   },
 };
 
-/** Creates the CRD or updates an older one, and says whether it did. One that pawl may not update stays in use. */
+/** Creates the CRD or updates an older one, and says whether it did. */
 export async function installCrd(kube: KubeClient, writer: Writer): Promise<boolean> {
   let found: KubeObject | undefined;
-  try {
-    const crd = await writer.upsert(refOf(UPGRADE_CRD), (live) => {
-      found = live;
-      if (!live) return UPGRADE_CRD;
-      if (Number(live.metadata.annotations?.[REVISION_ANNOTATION] ?? 1) >= REVISION) return undefined;
-      const annotations = { ...live.metadata.annotations, ...UPGRADE_CRD.metadata.annotations };
-      return { ...live, metadata: { ...live.metadata, annotations }, spec: UPGRADE_CRD.spec };
-    });
-    await awaitEstablished(kube, crd ? [crd] : []);
-    return crd?.metadata.resourceVersion !== found?.metadata.resourceVersion;
-  } catch (error) {
-    if (isRejection(error)) return false;
-    throw error;
-  }
+  const crd = await writer.upsert(refOf(UPGRADE_CRD), (live) => {
+    found = live;
+    if (!live) return UPGRADE_CRD;
+    if (Number(live.metadata.annotations?.[REVISION_ANNOTATION] ?? 1) >= REVISION) return undefined;
+    const annotations = { ...live.metadata.annotations, ...UPGRADE_CRD.metadata.annotations };
+    return { ...live, metadata: { ...live.metadata, annotations }, spec: UPGRADE_CRD.spec };
+  });
+  await awaitEstablished(kube, crd ? [crd] : []);
+  return crd?.metadata.resourceVersion !== found?.metadata.resourceVersion;
 }

@@ -14,8 +14,8 @@ import { conditionOf } from '../../kube/objects.js';
 import { type LockTable, readLockTable } from '../lock/table.js';
 import { migratedRecord } from '../migration.js';
 import { isAbandoned, isOpen } from './abandoned.js';
+import { verifiedAudit } from './audit.js';
 import { isOfWholeFleet, UPGRADE, type UpgradeRecord } from './crd.js';
-import { verifiedAudit } from './people.js';
 import { outcomeOfReason } from './ready-condition.js';
 
 const RECORDS_PER_LIST = 100;

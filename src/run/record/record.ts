@@ -9,11 +9,11 @@ import { concurrently } from '../../kube/concurrently.js';
 import { conditionOf, type JsonObject, type KubeObject, refOf } from '../../kube/objects.js';
 import { EVENT } from '../../kube/types.js';
 import { retryOnConflict, type Writer } from '../../kube/writer.js';
-import { MANAGED_BY_PAWL } from '../home.js';
+import { MANAGED_BY_PAWL, unlessRejected } from '../home.js';
 import type { Lock } from '../lock/table.js';
 import { migratedRecord } from '../migration.js';
-import { auditOfView, firstAudit, scopeLabelOf, updateAudit } from './audit.js';
-import { installCrd, UPGRADE, type UpgradeRecord } from './crd.js';
+import { auditOfView, firstAudit, updateAudit } from './audit.js';
+import { installCrd, scopeLabelOf, UPGRADE, type UpgradeRecord } from './crd.js';
 import { nextCondition, type Readiness, readinessOf, timestampOf } from './ready-condition.js';
 
 /** The day of the request, as `20270114`, which a label selector can compare. */
@@ -36,7 +36,8 @@ export function withRecord(kube: KubeClient, run: string, edit: (record: Upgrade
 /** Creates the run's `Upgrade` resource. */
 export async function openRecord(kube: KubeClient, writer: Writer, lock: Lock, plan: Plan): Promise<void> {
   const { input, scope, view } = lock;
-  await installCrd(kube, writer);
+  // A CRD that pawl may not update stays in use.
+  await unlessRejected(installCrd(kube, writer));
   const waived = plan.checks.filter((check) => check.level === 'waived');
   // Applied, because the API server holds back a plain create for two seconds while a CRD is new.
   await writer.applyOwn({

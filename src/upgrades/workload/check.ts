@@ -8,7 +8,7 @@ import { Kinds } from './cluster/kinds.js';
 import type { CheckWorkloadClusterInput, VersionReport } from './input.js';
 import { inspectWorkload } from './inside/inspect.js';
 import { classOf, observeOrRefuse, WAIVABLE } from './plan/plan.js';
-import { resolveVersions, startOf } from './plan/resolve.js';
+import { resolveVersions, startOf } from './plan/route.js';
 
 export async function checkWorkloadCluster(
   context: PlanContext,

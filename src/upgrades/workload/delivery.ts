@@ -1,10 +1,12 @@
 /** A hop's writes as changes that Git can deliver, for the plan and for the steps alike. Pure. */
-import { type JsonObject, type KubeObject, nameOf } from '../../kube/objects.js';
+import { type KubeObject, nameOf } from '../../kube/objects.js';
 import type { Change, Update } from '../../run/delivery/change.js';
-import { patchFor } from './cluster/edits.js';
+import { patchBetween, patchFor } from './cluster/edits.js';
 import { type GroupSources, SLOTS } from './cluster/group.js';
 import { CONTROL_PLANE_TEMPLATE_PATHS } from './cluster/observe.js';
-import { groupPatch, ROLLOUT_AFTER_PATHS, replacingAdopted } from './cluster/writes.js';
+import { withOwnHold } from './cluster/topology.js';
+import type { Cluster } from './cluster/types.js';
+import { groupPatch, ROLLOUT_AFTER_PATHS, replacingAdopted, topologyPatch } from './cluster/writes.js';
 import { describeState, type Hop, type HopArgs, type Move } from './pinned.js';
 
 const ALIASES = [CONTROL_PLANE_TEMPLATE_PATHS, Object.values(ROLLOUT_AFTER_PATHS)];
@@ -32,15 +34,19 @@ export function newTemplateOf({ templates }: Hop, old: KubeObject | undefined, n
   return templates.find(({ kind, metadata }) => kind === old?.kind && metadata.name === name);
 }
 
-export function changeOfTopology(cluster: KubeObject, patch: JsonObject, { topology }: Hop, args: HopArgs): Change {
+/** Undefined where the Cluster has the hop. Throws where someone else has changed one of its fields. */
+export function changeOfTopology(cluster: Cluster, hop: Hop, args: HopArgs): Change | undefined {
+  const [{ topology }, patch] = [hop, topologyPatch(cluster, hop)];
   const what = topology?.from === topology?.to ? 'the variables of' : `to ${topology?.to}:`;
   const title = `${args.back ? 'Revert' : 'Change'} ${what} ${nameOf(cluster)}`;
-  return { key: keyOf(args, 'topology'), title, updates: [{ live: cluster, patch }] };
+  return patch && { key: keyOf(args, 'topology'), title, updates: [{ live: cluster, patch }] };
 }
 
-export function changeOfRelease(cluster: KubeObject, patch: JsonObject, args: HopArgs): Change {
+/** Undefined where pawl does not hold the workers. */
+export function changeOfRelease(cluster: Cluster, args: HopArgs): Change | undefined {
+  const patch = patchBetween(cluster, withOwnHold(cluster, false));
   const title = `Let the workers of ${nameOf(cluster)} follow the control plane`;
-  return { key: keyOf(args, 'workers'), title, updates: [{ live: cluster, patch }] };
+  return patch && { key: keyOf(args, 'workers'), title, updates: [{ live: cluster, patch }] };
 }
 
 function keyOf({ hop, back }: HopArgs, what: string): string {

@@ -117,28 +117,3 @@ export function hopOf({ hops }: Pinned, index: number): Hop {
 export function describeState({ version, infrastructure, bootstrap }: GroupState): string {
   return [version, infrastructure, bootstrap].filter(Boolean).join(', ') || 'no version';
 }
-
-/** A superseding run starts from another's rollout, whose own start it knows only from that run's plan. */
-export function knowsStartingState({ superseding, hops }: Pinned, index: number): boolean {
-  return !superseding || index > 0 || hops[0]?.rollback !== undefined;
-}
-
-/** The way back to where a hop began. */
-export function reversed({ moves, topology, rollback }: Hop): Hop {
-  if (rollback) return rollback;
-  return {
-    version: moves[0]?.from.version,
-    templates: [],
-    moves: moves.map(({ from, to, pool, ...move }) => ({
-      ...move,
-      from: to,
-      to: from,
-      pool: pool && { ...pool, edits: pool.undo, undo: pool.edits },
-    })),
-    topology: topology && {
-      from: topology.to,
-      to: topology.from,
-      variables: topology.variables.map((each) => ({ ...each, before: each.after, after: each.before })),
-    },
-  };
-}

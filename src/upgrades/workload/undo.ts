@@ -2,40 +2,17 @@
 import { denied, type UndoQuestion, type UndoVerdict } from '../../api/activities.js';
 import { type Reason, reason, say } from '../../api/reasons.js';
 import { nameOf } from '../../kube/objects.js';
-import { compareKubernetes, sameVersion } from '../../lib/kubernetes-versions.js';
-import { mayHaveJoined, minimumVersionOf } from './checks/versions.js';
-import { isCurrent } from './cluster/assess.js';
+import { sameVersion } from '../../lib/kubernetes-versions.js';
+import { whyNotRevert } from './checks/versions.js';
 import { hasExternalEtcd } from './cluster/distributions.js';
-import { type Group, type Machine, type Observed, SLOTS } from './cluster/group.js';
+import { type Machine, type Observed, SLOTS } from './cluster/group.js';
 import { topologyVersionOf } from './cluster/topology.js';
 import { topologyPatch } from './cluster/writes.js';
 import type { WorkloadUndo } from './input.js';
-import {
-  type Hop,
-  type HopArgs,
-  hopOf,
-  isChange,
-  knowsStartingState,
-  type Move,
-  reversed,
-  sameState,
-  stateOf,
-} from './pinned.js';
+import { type Hop, type HopArgs, hopOf, isChange } from './pinned.js';
+import { knowsStartingState, reversed } from './plan/rollback.js';
 import { whyGitIsAhead } from './steps/git.js';
 import { type Context, readClusterIfThere, statusOfMoves, whyNotAbort } from './steps/live-state.js';
-
-/** Why a group cannot make a move of the way back. */
-export function whyNotRevert(group: Group, move: Move): Reason | undefined {
-  if (sameState(stateOf(group), move.to)) return undefined;
-  const [object, version] = [group.name, minimumVersionOf(group)];
-  const downgrades = mayHaveJoined(group) || compareKubernetes(version ?? '', move.to.version ?? '') > 0;
-  const tooLate = say`${{ object }} may already run ${{ version }}, and Kubernetes cannot be downgraded.`;
-  if (!sameVersion(group.version, move.to.version) && downgrades) return reason('rollback/downgrade', tooLate);
-  const old = group.machines.filter((machine) => !isCurrent(machine, group, [...SLOTS])).length;
-  if (!move.edited || old >= (group.object.spec?.replicas ?? 0)) return undefined;
-  const text = say`The old template of ${{ object }} was edited in place, so it cannot bring back the machines that are gone.`;
-  return reason('rollback/template-edited', text);
-}
 
 /**
  * A Machine of the control plane that has no Node may be a member of etcd all the same, which only its boot log tells.

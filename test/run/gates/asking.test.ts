@@ -40,6 +40,23 @@ describe('a definition', () => {
     expect(code).toMatch(/^gate\/[a-z-]+$/);
   });
 
+  test('of a Job in a workload cluster says who writes a kubeconfig Secret that is missing', async () => {
+    const dir = mkdtempSync(join(tmpdir(), 'pawl-gate-'));
+    onTestFinished(() => rmSync(dir, { recursive: true }));
+    const manifest = join(dir, 'job.yaml');
+    const spec = { template: { spec: { containers: [] } } };
+    writeFileSync(
+      manifest,
+      JSON.stringify({ apiVersion: 'batch/v1', kind: 'Job', metadata: { namespace: 'a' }, spec }),
+    );
+    const subject = { namespace: 'shop', name: 'web' };
+    const context = contextOf({ job: { manifest, inWorkloadCluster: true } }, { subject });
+    context.clusters.open = async () => ({ kube: { withSignal: () => ({ get: async () => undefined }) } });
+    expect(await faultsOfGate(context)).toMatchObject([
+      { code: 'gate/kubeconfig-no-secret', remedy: expect.stringContaining("The control plane's provider writes") },
+    ]);
+  });
+
   test('of a Job that would complete without a pod is refused', async () => {
     const dir = mkdtempSync(join(tmpdir(), 'pawl-gate-'));
     onTestFinished(() => rmSync(dir, { recursive: true }));

@@ -1,7 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { upgradeWorkloadClusterSchema } from '../../../src/upgrades/workload/input.js';
-import { resolveVersions } from '../../../src/upgrades/workload/plan/resolve.js';
-import { routeOf } from '../../../src/upgrades/workload/plan/route.js';
+import { resolveVersions, routeOf } from '../../../src/upgrades/workload/plan/route.js';
 import { serve } from '../../releases/servers.js';
 
 const versions = ['v1.31.9', 'v1.32.4', 'v1.32.8', 'v1.33.4'].map((version) => ({ version, image: `ami-${version}` }));

@@ -3,7 +3,12 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { compareKubernetes, minorsBetween } from '../../../src/lib/kubernetes-versions.js';
 import { checkGroups } from '../../../src/upgrades/workload/checks/readiness.js';
-import { checkSkew, checkVersions, mayHaveJoined } from '../../../src/upgrades/workload/checks/versions.js';
+import {
+  checkSkew,
+  checkVersions,
+  mayHaveJoined,
+  whyNotRevert,
+} from '../../../src/upgrades/workload/checks/versions.js';
 import { assess } from '../../../src/upgrades/workload/cluster/assess.js';
 import { compareApiVersions } from '../../../src/upgrades/workload/cluster/contract.js';
 import { runs } from '../../../src/upgrades/workload/cluster/distributions.js';
@@ -14,11 +19,11 @@ import {
   mismatches,
   parsePath,
   patchFor,
+  typed,
 } from '../../../src/upgrades/workload/cluster/edits.js';
 import { machineOf, parseGroup } from '../../../src/upgrades/workload/cluster/group.js';
 import { imageEdits, pinnedImage, staleCompanion } from '../../../src/upgrades/workload/cluster/images.js';
 import { markFor, oldInstances, REPLACES } from '../../../src/upgrades/workload/cluster/pool-marks.js';
-import { typed } from '../../../src/upgrades/workload/cluster/schema.js';
 import { groupPatch, topologyPatch } from '../../../src/upgrades/workload/cluster/writes.js';
 import { addHop, addSetting } from '../../../src/upgrades/workload/commands/cluster.js';
 import { undoBetweenHops } from '../../../src/upgrades/workload/early-undo.js';
@@ -27,15 +32,14 @@ import {
   guardTemplatesSchema,
   upgradeWorkloadClusterSchema,
 } from '../../../src/upgrades/workload/input.js';
-import { reversed, startsOf } from '../../../src/upgrades/workload/pinned.js';
+import { startsOf } from '../../../src/upgrades/workload/pinned.js';
 import { planHops } from '../../../src/upgrades/workload/plan/moves.js';
+import { reversed, rollbackOver } from '../../../src/upgrades/workload/plan/rollback.js';
 import { transitionsOf } from '../../../src/upgrades/workload/plan/rollout.js';
 import { routeOf } from '../../../src/upgrades/workload/plan/route.js';
-import { rollbackOver } from '../../../src/upgrades/workload/plan/superseded.js';
-import { retentionOf } from '../../../src/upgrades/workload/steps/retention.js';
+import { retentionOf } from '../../../src/upgrades/workload/steps/steps.js';
 import { assertIsClone, cloneOf } from '../../../src/upgrades/workload/templates/clone.js';
 import { sampleOf } from '../../../src/upgrades/workload/templates/probe.js';
-import { whyNotRevert } from '../../../src/upgrades/workload/undo.js';
 
 const SEEDED = { seed: 6, numRuns: 300 };
 const failures = (checks) => checks.filter(({ level }) => level === 'fail').map(({ name }) => name);

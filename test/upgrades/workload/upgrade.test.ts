@@ -10,7 +10,8 @@ import { refOf } from '../../../src/kube/objects.js';
 import { SECRET } from '../../../src/kube/types.js';
 import { ensureHome } from '../../../src/run/home.js';
 import { readLockTable, unguarded, updateLockTable, WHOLE_CLUSTER } from '../../../src/run/lock/table.js';
-import { BINDING, GUARD_NAME } from '../../../src/upgrades/workload/templates/guard-policy.js';
+import { BINDING } from '../../../src/upgrades/workload/templates/guard.js';
+import { GUARD_NAME } from '../../../src/upgrades/workload/templates/probe.js';
 import { blockedOn, inTemplate, refusals, resumeUntil, startBench, TO_1_32, waitingOn } from './support.js';
 
 const CLONE = expect.stringMatching(/^create dockermachinetemplates web-[0-9a-f]{10}$/);

@@ -1,4 +1,4 @@
-/** The checks that ask the management cluster: dry runs of the plan's writes, and who else owns what it changes. */
+/** Tries the plan's writes, as dry runs and in Git, and finds who else owns what it changes. */
 import { PermanentError } from '../../../api/errors.js';
 import { type Sentence, say } from '../../../api/reasons.js';
 import { remedyOf } from '../../../api/remedies.js';
@@ -9,14 +9,17 @@ import { isRejection } from '../../../kube/errors.js';
 import { type JsonObject, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
 import { NODE, type Node } from '../../../kube/types.js';
 import { failure, warning } from '../../../run/checks.js';
+import { type Change, patched } from '../../../run/delivery/change.js';
 import { type GitOpsOwner, gitOpsOwnerOf } from '../../../run/delivery/owners.js';
-import { CONFIGURE_GIT } from '../../../run/delivery/plan.js';
+import { CONFIGURE_GIT, type GitPlan } from '../../../run/delivery/plan.js';
+import { unlessRejected } from '../../../run/home.js';
 import { patchFor } from '../cluster/edits.js';
 import type { Observed } from '../cluster/group.js';
 import { topologyVersionOf } from '../cluster/topology.js';
 import type { Cluster } from '../cluster/types.js';
 import { groupPatch, topologyPatch } from '../cluster/writes.js';
-import { hopChanges, sameState } from '../pinned.js';
+import { changeOfMove, changeOfRelease, changeOfTopology } from '../delivery.js';
+import { describeState, type Hop, hopChanges, movesMinor, movesVersion, sameState } from '../pinned.js';
 import type { Rollout } from '../plan/rollout.js';
 import { assertIsClone } from '../templates/clone.js';
 
@@ -83,10 +86,54 @@ export async function checkSelfHosted(kube: KubeClient, { cluster, groups }: Obs
   const [machine] = groups.flatMap(({ machines }) => machines);
   const id = machine?.object.spec?.providerID;
   if (!machine?.node || !id) return [];
-  const node = await kube.get<Node>({ ...NODE, name: machine.node }).catch((error: unknown) => {
-    if (!isRejection(error)) throw error;
-  });
+  const node = await unlessRejected(kube.get<Node>({ ...NODE, name: machine.node }));
   if (node?.spec?.providerID !== id) return [];
   const text = say`${{ object: nameOf(cluster) }} manages itself: the rollout drains Cluster API's own controllers, so expect brief errors.`;
   return [warning('self-hosted/drains-controllers', text)];
+}
+
+/** Finds which of a cluster's objects Git delivers, and tries every hop's edits on its files. */
+export async function rehearseInGit(git: GitPlan, cluster: Cluster, { hops, transitions }: Rollout): Promise<void> {
+  if (hops.some((hop) => hop.topology && hopChanges(hop))) return rehearseTopology(git, cluster, hops);
+  for (const { group, sources } of new Set(transitions.map(({ live }) => live))) {
+    // A pool's two objects must change in one commit, or it would run with half of the change.
+    const objects = [
+      group.object,
+      ...(group.role === 'pool' && sources.infrastructure ? [sources.infrastructure] : []),
+    ];
+    if ((await Promise.all(objects.map((object) => git.takes(object)))).includes(true)) git.take(...objects);
+  }
+  for (const { hop, index, move, before } of transitions.filter(({ live }) => git.has(live.group.object))) {
+    const change = changeOfMove(before, move, hop, { hop: index }, new Date().toISOString());
+    for (const { model, copy } of change.copies ?? []) git.take(model, copy);
+    await git.rehearse(change);
+    if (change.updates.length < 2) continue;
+    const text = say`A GitOps tool applies ${{ object: before.group.name }} and its provider's pool one after the other, so instances may be replaced twice on the way to ${{ to: describeState(move.to) }}.`;
+    git.checks.push(warning('git/pool-replaced-twice', text));
+  }
+}
+
+/** pawl holds the workers with an annotation, which it cannot put into a Cluster that a chart renders. */
+function doWithoutHold(git: GitPlan, cluster: Cluster, hops: Hop[]): void {
+  const why = say`A chart renders ${{ object: nameOf(cluster) }}, so pawl cannot hold its workers after the control plane`;
+  if (hops.some(({ holdsWorkers }) => holdsWorkers)) {
+    git.checks.push(failure('git/no-gate-in-chart', say`${why}.`, 'Leave out the gates after the control plane.'));
+  } else if (hops.some(({ moves }) => moves.some(movesVersion) && !moves.some(movesMinor))) {
+    git.checks.push(warning('git/no-pause-in-chart', say`${why}, and a pause does not keep them from rolling.`));
+  }
+  for (const hop of hops) hop.holdsWorkers = false;
+}
+
+async function rehearseTopology(git: GitPlan, live: Cluster, hops: Hop[]): Promise<void> {
+  if (!(await git.takes(live))) return;
+  if (git.hasOnlyValuesOf(live)) doWithoutHold(git, live, hops);
+  let cluster = live;
+  const tryChange = async (change?: Change) => {
+    if (change) await git.rehearse(change);
+    cluster = patched(cluster, change?.updates[0]?.patch ?? {});
+  };
+  for (const [index, hop] of hops.entries()) {
+    await tryChange(changeOfTopology(cluster, hop, { hop: index }));
+    await tryChange(changeOfRelease(cluster, { hop: index }));
+  }
 }

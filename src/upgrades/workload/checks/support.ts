@@ -3,7 +3,6 @@ import { say } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import type { OfferedVersion } from '../../../config/workloads.js';
 import type { KubeClient } from '../../../kube/client.js';
-import { isRejection } from '../../../kube/errors.js';
 import { DEPLOYMENT } from '../../../kube/types.js';
 import { type Deployment, splitImage } from '../../../kube/workloads.js';
 import { minorOf, sameMinor, sameVersion, vendorOf } from '../../../lib/kubernetes-versions.js';
@@ -21,6 +20,7 @@ import {
   wasReleased,
 } from '../../../releases/support.js';
 import { failure, finding, orPass, warning } from '../../../run/checks.js';
+import { unlessRejected } from '../../../run/home.js';
 import type { PlanContext } from '../../../run/operation.js';
 
 const PROVIDER = { apiVersion: 'clusterctl.cluster.x-k8s.io/v1alpha3', kind: 'Provider' };
@@ -46,15 +46,10 @@ export async function checkSupport({ kube, session }: PlanContext, path: Upgrade
 
 /** By clusterctl's inventory or, where something else installed Cluster API, by the tag of its controller's image. */
 async function installedClusterApi(kube: KubeClient): Promise<string | undefined> {
-  const orNone = (error: unknown) => {
-    if (!isRejection(error)) throw error;
-    return [];
-  };
-  const core = (await kube.list(PROVIDER).catch(orNone)).find(({ type }) => type === 'CoreProvider');
+  const core = (await unlessRejected(kube.list(PROVIDER)))?.find(({ type }) => type === 'CoreProvider');
   if (core) return normalizeVersion(String(core.version));
-  const controllers = await kube
-    .list<Deployment>(DEPLOYMENT, { labels: { [PROVIDER_LABEL]: 'cluster-api' } })
-    .catch(orNone);
+  const labels = { [PROVIDER_LABEL]: 'cluster-api' };
+  const controllers = (await unlessRejected(kube.list<Deployment>(DEPLOYMENT, { labels }))) ?? [];
   const manager = controllers
     .flatMap(({ spec }) => spec.template.spec.containers)
     .find(({ name }) => name === 'manager');

@@ -1,14 +1,14 @@
 /** No webhook refuses a downgrade or a worker's skew, and KubeadmControlPlane's looks only at its own spec. Pure. */
-import { say } from '../../../api/reasons.js';
+import { type Reason, reason, say } from '../../../api/reasons.js';
 import { advice, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import { ascending, compareKubernetes, minorOf, minorsBetween, sameVersion } from '../../../lib/kubernetes-versions.js';
 import { failure } from '../../../run/checks.js';
-import { assess } from '../cluster/assess.js';
+import { assess, isCurrent } from '../cluster/assess.js';
 import { updatesInPlaceSilently } from '../cluster/distributions.js';
-import type { Group, Machine, Observed } from '../cluster/group.js';
+import { type Group, type Machine, type Observed, SLOTS } from '../cluster/group.js';
 import { sentenceOf } from '../cluster/waits.js';
-import { changesOf, type Hop } from '../pinned.js';
+import { changesOf, type Hop, type Move, sameState, stateOf } from '../pinned.js';
 
 /** Whether a Machine of the group's own version may have become part of the workload cluster. */
 export function mayHaveJoined({ object, role, hosted, machines, version, desired }: Group): boolean {
@@ -77,4 +77,17 @@ function lowestOf({ version, hosted, reportedVersion, machines, kubelets = [] }:
     ...kubelets.map((each) => each.kubelet),
   ];
   return ascending([version, hosted ? reportedVersion : undefined, ...running])[0];
+}
+
+/** Why a group cannot make a move of the way back. */
+export function whyNotRevert(group: Group, move: Move): Reason | undefined {
+  if (sameState(stateOf(group), move.to)) return undefined;
+  const [object, version] = [group.name, minimumVersionOf(group)];
+  const downgrades = mayHaveJoined(group) || compareKubernetes(version ?? '', move.to.version ?? '') > 0;
+  const tooLate = say`${{ object }} may already run ${{ version }}, and Kubernetes cannot be downgraded.`;
+  if (!sameVersion(group.version, move.to.version) && downgrades) return reason('rollback/downgrade', tooLate);
+  const old = group.machines.filter((machine) => !isCurrent(machine, group, [...SLOTS])).length;
+  if (!move.edited || old >= (group.object.spec?.replicas ?? 0)) return undefined;
+  const text = say`The old template of ${{ object }} was edited in place, so it cannot bring back the machines that are gone.`;
+  return reason('rollback/template-edited', text);
 }

@@ -1,5 +1,5 @@
 /** Names and readings that Cluster API's contracts fix, for v1beta1 and v1beta2 alike. */
-import { type Condition, dig, groupOf, type KubeObject } from '../../../kube/objects.js';
+import { type Condition, dig, type KubeObject } from '../../../kube/objects.js';
 import type { Reference, Status, WorkerTopology } from './types.js';
 
 export const CORE_GROUP = 'cluster.x-k8s.io';
@@ -21,10 +21,6 @@ export const TEMPLATE_SPEC = ['spec', 'template', 'spec'];
 export function referenceAt(object: unknown, ...path: string[]): Reference | undefined {
   const found = dig(object, ...path) as Reference | undefined;
   return [found?.kind, found?.name].every((each) => each && typeof each === 'string') ? found : undefined;
-}
-
-export function groupOfReference({ apiGroup, apiVersion = '' }: Omit<Reference, 'name'>): string {
-  return apiGroup ?? groupOf(apiVersion);
 }
 
 /** Presence counts: several of Cluster API's annotations have an empty value. */

@@ -5,8 +5,8 @@ import { concurrently } from '../../../kube/concurrently.js';
 import { getCrd, schemaOf, servedVersionsOf, typeOf } from '../../../kube/crds.js';
 import { groupOf, type KubeObject, type KubeType, type ObjectRef } from '../../../kube/objects.js';
 import { CRD } from '../../../kube/types.js';
-import { CORE_GROUP, compareApiVersions, groupOfReference } from './contract.js';
-import type { Schema } from './schema.js';
+import { CORE_GROUP, compareApiVersions } from './contract.js';
+import type { Schema } from './edits.js';
 import type { Reference } from './types.js';
 
 /** Newest first. */
@@ -50,11 +50,11 @@ export class Kinds {
     return { apiVersion: `${CORE_GROUP}/${this.contract}`, kind };
   }
 
-  find(reference: Omit<Reference, 'name'>): Promise<ProviderKind | undefined> {
+  find(reference: Reference): Promise<ProviderKind | undefined> {
     return this.named(crdNameOf(reference));
   }
 
-  async of(reference: Omit<Reference, 'name'>): Promise<ProviderKind> {
+  async of(reference: Reference): Promise<ProviderKind> {
     const kind = await this.find(reference);
     if (kind) return kind;
     throw refusal(
@@ -69,22 +69,16 @@ export class Kinds {
     return { apiVersion, kind, namespace, name: reference.name };
   }
 
-  /** Every installed provider kind whose CRD has a name that is wanted. */
-  async all(wanted: (plural: string, group: string) => boolean): Promise<ProviderKind[]> {
+  /** Every installed provider kind whose CRD has a name, `PLURAL.GROUP`, that matches. */
+  async all(wanted: RegExp): Promise<ProviderKind[]> {
     const crds = await this.kube.list(CRD, { metadataOnly: true });
-    const names = crds
-      .filter((crd) => this.labelOf(crd))
-      .map(({ metadata }) => metadata.name)
-      .filter((name) => wanted(name.slice(0, name.indexOf('.')), name.slice(name.indexOf('.') + 1)));
-    return (await concurrently(names, (name) => this.named(name), 4)).filter((kind) => kind !== undefined);
+    const found = crds.filter((crd) => this.labelOf(crd) && wanted.test(crd.metadata.name));
+    return (await concurrently(found, (crd) => this.named(crd.metadata.name), 4)).filter((kind) => kind !== undefined);
   }
 
   /** Machine templates and bootstrap templates. */
   templates(): Promise<ProviderKind[]> {
-    return this.all(
-      (plural, group) =>
-        plural.endsWith('machinetemplates') || (group.startsWith('bootstrap.') && plural.endsWith('templates')),
-    );
+    return this.all(/^[^.]*(machinetemplates\.|templates\.bootstrap\.)/);
   }
 
   private labelOf(crd: KubeObject): string | undefined {
@@ -103,8 +97,8 @@ export class Kinds {
   }
 }
 
-function crdNameOf(reference: Omit<Reference, 'name'>): string {
-  return `${pluralOf(reference.kind)}.${groupOfReference(reference)}`;
+function crdNameOf({ kind, apiGroup, apiVersion = '' }: Reference): string {
+  return `${pluralOf(kind)}.${apiGroup ?? groupOf(apiVersion)}`;
 }
 
 /** The contract requires a CRD to be named by the English plural of its kind. */

@@ -4,7 +4,9 @@ import { Refusal } from '../../../api/errors.js';
 import { keyOfWorkload } from '../../../api/report.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type KubeObject, type KubeType, keyOf, type ObjectRef } from '../../../kube/objects.js';
+import { NODE, type Node } from '../../../kube/types.js';
 import { grouped } from '../../../lib/grouped.js';
+import { insideCluster, type WorkloadAccess } from '../../../run/inside-cluster.js';
 import { CONTROL_PLANE } from '../names.js';
 import { CLUSTER_NAME, DEPLOYMENT_NAME, referenceAt, TEMPLATE_SPEC } from './contract.js';
 import { hasNodelessMachines, serviceOf } from './distributions.js';
@@ -136,4 +138,19 @@ function byCluster<T extends GroupObject | MachineObject>(objects: T[]): (cluste
     keyOfWorkload({ namespace, name: labels?.[CLUSTER_NAME] ?? spec?.clusterName ?? '' }),
   );
   return ({ metadata }) => found.get(keyOfWorkload(metadata)) ?? [];
+}
+
+/** Fills in the kubelets of the MachinePools that report none, from the workload cluster's own Nodes. */
+export async function readPoolNodes(context: WorkloadAccess, { cluster, groups }: Observed): Promise<void> {
+  const silent = groups.filter(({ role, kubelets }) => role === 'pool' && !kubelets);
+  if (silent.length === 0) return;
+  const kubelets = new Map<string, string | undefined>();
+  await insideCluster(context, cluster.metadata, async (inside) => {
+    for await (const { metadata, status } of inside.each<Node>(NODE))
+      kubelets.set(metadata.name, status?.nodeInfo?.kubeletVersion);
+  });
+  for (const group of silent) {
+    const nodes = group.object.status?.nodeRefs ?? [];
+    group.kubelets = nodes.map(({ name }) => ({ name: `Node ${name}`, kubelet: kubelets.get(name) }));
+  }
 }

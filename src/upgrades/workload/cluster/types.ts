@@ -1,6 +1,6 @@
 /** The fields that pawl reads of Cluster API's kinds. Where v1beta1 and v1beta2 differ, both spellings are here. */
 import type { Condition, KubeObject } from '../../../kube/objects.js';
-import type { Schema } from './schema.js';
+import type { Schema } from './edits.js';
 
 /** A reference as v1beta1 (`apiVersion`) or v1beta2 (`apiGroup`) writes it. */
 export interface Reference {

@@ -54,7 +54,3 @@ export function topologyPatch(cluster: Cluster, { topology, moves, holdsWorkers 
   const holds = !same(next, cluster) && moves.some(movesVersion) && (holdsWorkers ?? !moves.some(movesMinor));
   return patchBetween(cluster, holds ? withOwnHold(next, true) : next);
 }
-
-export function releasePatch(cluster: Cluster): JsonObject | undefined {
-  return patchBetween(cluster, withOwnHold(cluster, false));
-}

@@ -7,9 +7,8 @@ import type { KubeClient } from '../../../kube/client.js';
 import { hasStatus, KubeError } from '../../../kube/errors.js';
 import { withTimeout } from '../../../lib/deadline.js';
 import { finding, orPass } from '../../../run/checks.js';
-import { insideCluster, type WorkloadAccess } from '../cluster/connect.js';
-import { blockingBudgets } from './budgets.js';
-import { deadWebhooks, unavailableApis, unreadyNodes } from './health.js';
+import { insideCluster, type WorkloadAccess } from '../../../run/inside-cluster.js';
+import { blockingBudgets, deadWebhooks, unavailableApis, unreadyNodes } from './health.js';
 import { removedApisInUse } from './removed-apis.js';
 import { notChecked } from './results.js';
 

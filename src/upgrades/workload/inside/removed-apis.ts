@@ -4,11 +4,13 @@ import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import type { ApiResource } from '../../../kube/discovery.js';
-import { groupOf, type ManagedFieldsEntry, nameOf } from '../../../kube/objects.js';
+import { unpackRelease } from '../../../kube/helm-release.js';
+import { dig, groupOf, type ManagedFieldsEntry, nameOf } from '../../../kube/objects.js';
+import { CONFIG_MAP, SECRET, type Secret } from '../../../kube/types.js';
 import { isVersion, minorsBetween } from '../../../lib/kubernetes-versions.js';
+import { parseYamlDocuments } from '../../../lib/text/yaml.js';
 import { apisRemovedBy, type RemovedApi } from '../../../releases/support.js';
-import { failure, warning } from '../../../run/checks.js';
-import { inHelmReleases } from './helm-releases.js';
+import { failure, finding, warning } from '../../../run/checks.js';
 import { about, notChecked } from './results.js';
 
 const METRIC = 'apiserver_requested_deprecated_apis';
@@ -16,6 +18,11 @@ const EXAMPLES = 3;
 
 /** These are upgraded with the control plane, and their entries outlive the release that wrote them. */
 const OF_KUBERNETES = /^(kube-(apiserver|controller-manager|scheduler)$|kubelet$|kubeadm$|api-priority-and-fairness-)/;
+
+/** In small pages, since each can be a megabyte. */
+const DEPLOYED_RELEASES = { labels: { owner: 'helm', status: 'deployed' }, limit: 20, mustExist: true };
+
+type Manifest = { manifest?: string };
 
 /** `serving` is the API server's version, where it gives one. */
 export async function removedApisInUse(
@@ -104,4 +111,50 @@ async function servedAs(
   const versions = group ? await kube.versionsOf(group) : [];
   const resources = await Promise.all(versions.map((each) => kube.resourcesOf(each)));
   return versions.filter((_, index) => resources[index]?.some(isIt));
+}
+
+/** Helm rebuilds a release's last manifest before it upgrades or removes it, and fails on a kind that is not served. */
+async function inHelmReleases(kube: KubeClient, gone: RemovedApi[], isServed: (api: RemovedApi) => boolean) {
+  const checks: Check[] = [];
+  for (const driver of [SECRET, CONFIG_MAP]) {
+    for await (const stored of kube.each<Secret>(driver, DEPLOYED_RELEASES)) {
+      const release = `${stored.metadata.namespace}/${stored.metadata.labels?.name}`;
+      const used = usedBy(stored, gone);
+      const holds = (found: RemovedApi[]) => {
+        const apis = found.map((api) => `${api.kind} in ${api.apiVersion} (removed in ${api.removedIn})`);
+        return say`The Helm release ${{ release }} holds ${{ apis }}.`;
+      };
+      if (!used) {
+        const text = say`Could not check the Helm release ${{ release }}. ${{ object: nameOf(stored) }} is damaged.`;
+        checks.push(finding('unchecked', 'removed-apis/damaged-release', text));
+      } else if (used.some(isServed)) {
+        const remedy = 'Upgrade it to a chart without them first. Afterwards, Helm could not upgrade it.';
+        checks.push(about(release, failure('removed-apis/in-release', holds(used.filter(isServed)), remedy)));
+      } else if (used.length > 0) {
+        const remedy = "Helm already cannot upgrade it. The plugin mapkubeapis repairs the release's record.";
+        checks.push(about(release, warning('removed-apis/gone-from-release', holds(used), remedy)));
+      }
+    }
+  }
+  return checks;
+}
+
+/** Undefined where the release cannot be read. */
+function usedBy(stored: Secret, gone: RemovedApi[]): RemovedApi[] | undefined {
+  const packed = stored.data?.release ?? '';
+  const text = stored.kind === SECRET.kind ? Buffer.from(packed, 'base64').toString() : packed;
+  const release = unpackRelease(text) as (Manifest & { hooks?: Manifest[] }) | undefined;
+  if (!release) return undefined;
+  try {
+    const objects = [release, ...(release.hooks ?? [])]
+      .flatMap(({ manifest }) => (manifest && gone.some((api) => manifest.includes(api.apiVersion)) ? manifest : []))
+      .flatMap((manifest) => parseYamlDocuments(manifest, nameOf(stored)))
+      .flatMap((document) => [document, dig(document, 'items')].flat());
+    return gone.filter(({ apiVersion, kind }) =>
+      objects.some((each) => dig(each, 'apiVersion') === apiVersion && dig(each, 'kind') === kind),
+    );
+  } catch {
+    // The parser's message could quote a Secret of the release.
+    return undefined;
+  }
 }

@@ -2,7 +2,7 @@ import { refusal } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import { didYouMean } from '../../../api/suggest.js';
-import { failuresOf } from '../../../run/checks.js';
+import { unlessRefused } from '../../../run/checks.js';
 import type { Group } from '../cluster/group.js';
 import { CONTROL_PLANE } from '../names.js';
 
@@ -13,12 +13,8 @@ export function groupNamed(groups: Group[], pool: string, check: 'set' | 'order'
   const exact = groups.find(({ id }) => id === pool);
   const [found, other] = exact ? [exact] : groups.filter((group) => namesOf(group).includes(pool));
   if (found && !other) return found;
-  if (found && other)
-    throw refusal(
-      `${check}/ambiguous-pool`,
-      say`Two pools are named ${{ pool }}.`,
-      `Write ${found.id} or ${other.id}.`,
-    );
+  const twice = say`Two pools are named ${{ pool }}.`;
+  if (found && other) throw refusal(`${check}/ambiguous-pool`, twice, `Write ${found.id} or ${other.id}.`);
   const known = groups.flatMap((group) => namesOf(group).find(Boolean) ?? []);
   const remedy = didYouMean(pool, known) ?? `It has: ${known.join(', ')}.`;
   throw refusal(`${check}/unknown-pool`, say`The workload cluster has no pool named ${{ pool }}.`, remedy);
@@ -26,13 +22,10 @@ export function groupNamed(groups: Group[], pool: string, check: 'set' | 'order'
 
 /** The control plane, then the pools that were named, then the rest. */
 export function inOrder(groups: Group[], order: string[] = []): { groups: Group[]; checks: Check[] } {
-  const [first, checks] = [groups.filter(({ role }) => role === 'controlPlane'), [] as Check[]];
-  for (const name of order) {
-    try {
-      first.push(groupNamed(groups, name, 'order'));
-    } catch (error) {
-      checks.push(...failuresOf(error));
-    }
-  }
-  return { groups: [...new Set([...first, ...groups])], checks };
+  const checks: Check[] = [];
+  const named = order.flatMap((name) => unlessRefused(checks, () => groupNamed(groups, name, 'order')) ?? []);
+  return {
+    groups: [...new Set([...groups.filter(({ role }) => role === 'controlPlane'), ...named, ...groups])],
+    checks,
+  };
 }

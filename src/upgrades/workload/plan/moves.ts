@@ -6,14 +6,13 @@ import type { Check } from '../../../api/run.js';
 import { dig, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { type Path, startsWith } from '../../../kube/paths.js';
 import { sameVersion } from '../../../lib/kubernetes-versions.js';
-import { failure, failuresOf, finding, warning } from '../../../run/checks.js';
+import { failure, finding, unlessRefused, warning } from '../../../run/checks.js';
 import { hasAnnotation, TEMPLATE_SPEC } from '../cluster/contract.js';
 import { bootstrapSpecFor, replacesInstances, withVendorSuffix } from '../cluster/distributions.js';
-import { applyEdits, type Edit, editsBetween, parsePath } from '../cluster/edits.js';
+import { applyEdits, type Edit, editsBetween, parsePath, type Schema, typed } from '../cluster/edits.js';
 import { type Group, type GroupSources, SLOTS, type TemplateSlot } from '../cluster/group.js';
 import { imageEdits, imagePathsOf, knowsImageOf, pinnedImage, staleCompanion } from '../cluster/images.js';
 import { PAUSED_BY_PAWL } from '../cluster/pool-marks.js';
-import { type Schema, typed } from '../cluster/schema.js';
 import type { Cluster } from '../cluster/types.js';
 import { VERSION_PLACEHOLDER } from '../names.js';
 import { setOption, versionOption, viaOption } from '../options.js';
@@ -44,12 +43,10 @@ export function planHops(cluster: Cluster, groups: EditableGroup[], route: HopRe
   const requests = route.map((request): Request => {
     const settings: Request['settings'] = new Map(groups.map(({ group }) => [group, []]));
     for (const { target, path, value } of request.set) {
-      try {
+      unlessRefused(checks, () => {
         for (const group of target ? [groupNamed([...settings.keys()], target, 'set')] : settings.keys())
           settings.get(group)?.push({ path: pathBelow(rootOf(group), path), value, targeted: Boolean(target) });
-      } catch (error) {
-        checks.push(...failuresOf(error));
-      }
+      });
     }
     return { ...request, settings };
   });
@@ -62,12 +59,7 @@ export function planHops(cluster: Cluster, groups: EditableGroup[], route: HopRe
       const version = stays ? from.version : withVendorSuffix(from.version, request.version ?? '');
       const move: Move = { id: group.id, from, to: { ...from, version } };
       const image = imageOf(current);
-      let after = sources.infrastructure;
-      try {
-        after = editSource(current, request, version);
-      } catch (error) {
-        checks.push(...failuresOf(error));
-      }
+      const after = unlessRefused(checks, () => editSource(current, request, version)) ?? sources.infrastructure;
       if (group.role === 'pool') editPool(current, move, after, index === 0);
       else for (const clone of rotate(current, move, after, cluster)) templates.set(nameOf(clone), clone);
       // AKS has no image to pin.

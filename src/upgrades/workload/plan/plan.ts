@@ -5,7 +5,7 @@ import { advice, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import { didYouMean } from '../../../api/suggest.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { type KubeObject, nameOf } from '../../../kube/objects.js';
+import { nameOf } from '../../../kube/objects.js';
 import { failure, orPass, warning } from '../../../run/checks.js';
 import { bypassOf, GitPlan } from '../../../run/delivery/plan.js';
 import { workloadScope } from '../../../run/lock/table.js';
@@ -13,35 +13,24 @@ import type { KindPlan, PlanContext } from '../../../run/operation.js';
 import { windowAt } from '../../../run/window.js';
 import { checkImpact } from '../checks/impact.js';
 import { checkGroups, checkStart } from '../checks/readiness.js';
-import { checkOwners, checkSelfHosted, rehearse } from '../checks/rehearsal.js';
+import { checkOwners, checkSelfHosted, rehearse, rehearseInGit } from '../checks/rehearsal.js';
 import { checkSkew, checkVersions } from '../checks/versions.js';
 import { assess } from '../cluster/assess.js';
-import { readPoolNodes } from '../cluster/connect.js';
-import {
-  type BySlot,
-  clonedFrom,
-  type Group,
-  type GroupSources,
-  type Observed,
-  SLOTS,
-  type TemplateSlot,
-} from '../cluster/group.js';
+import { clonedFrom, type Group, type GroupSources, type Observed, SLOTS } from '../cluster/group.js';
 import { Kinds } from '../cluster/kinds.js';
-import { observe } from '../cluster/observe.js';
+import { observe, readPoolNodes } from '../cluster/observe.js';
 import { CONCURRENCY, positionOf, scopeOf } from '../cluster/topology.js';
 import type { Cluster, ClusterClass } from '../cluster/types.js';
 import type { UpgradeWorkloadClusterInput as Input, WorkloadDetails } from '../input.js';
 import { INSIDE_CHECKS } from '../inside/inspect.js';
 import { hopChanges, movesMinor, movesVersion, type Pinned } from '../pinned.js';
 import { driftOf, signOfEdit } from '../templates/clone.js';
-import { rehearseInGit } from './git.js';
 import { inOrder } from './group-names.js';
 import { type EditableGroup, planHops } from './moves.js';
-import { resolveVersions, type Start, startOf } from './resolve.js';
+import { rollbackOver, supersededHop } from './rollback.js';
 import { type Rollout, transitionsOf } from './rollout.js';
-import { routeOf } from './route.js';
+import { resolveVersions, routeOf, type Start, startOf } from './route.js';
 import { diffOf, machinesReplaced, summaryOf } from './summary.js';
-import { rollbackOver, supersededHop } from './superseded.js';
 import { planTopologyHops } from './topology-moves.js';
 
 const DEFAULT_RETENTION = '7d';
@@ -58,6 +47,8 @@ interface Planned extends Omit<Rollout, 'transitions'> {
   concurrency: number;
   checks: Check[];
 }
+
+type CheckedGroup = EditableGroup & { checks: Check[] };
 
 /** Groups that share a template, and hops that share a setting, find the same faults. */
 export function distinct(checks: Check[]): Check[] {
@@ -87,8 +78,8 @@ async function resolveRoute({ session, signal }: PlanContext, input: Input, star
 }
 
 /** Without `rotate` a template that was edited in place is only reported, since any rollout spreads the edit. */
-async function readSources(kinds: Kinds, group: Group, rotate = false): Promise<EditableGroup & { checks: Check[] }> {
-  const [sources, edited, checks]: [BySlot<KubeObject>, TemplateSlot[], Check[]] = [{}, [], []];
+async function readSources(kinds: Kinds, group: Group, rotate = false): Promise<CheckedGroup> {
+  const { sources, edited, checks }: Omit<CheckedGroup, 'group'> = { sources: {}, edited: [], checks: [] };
   const infrastructure = group.providerPool ?? group.templates.infrastructure?.ref;
   for (const slot of SLOTS) {
     const ref = slot === 'infrastructure' ? infrastructure : group.templates[slot]?.ref;

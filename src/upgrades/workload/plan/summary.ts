@@ -22,14 +22,13 @@ const LONGEST_VALUE = 300;
 export function summaryOf(hops: Hop[], concurrency: number): string[] {
   return hops.flatMap(({ moves, templates, topology, version }, index) => {
     const changed = moves.filter(isChange);
-    const lines = [
+    const all = [
       ...(topology && topology.from !== topology.to ? [`spec.topology.version ${topology.from} → ${topology.to}`] : []),
       ...(topology?.variables.map(summarizeVariable) ?? []),
       ...templates.map((template) => `create ${nameOf(template)}`),
       ...changed.map(summarizeMove),
     ];
-    const hidden = lines.splice(LINES_PER_HOP).length;
-    if (hidden > 0) lines.push(`and ${hidden} more`);
+    const lines = capped(all, LINES_PER_HOP);
     if (changed.length > 2)
       lines.push(`the control plane first, then the pools in this order, ${concurrency} at a time`);
     if (lines.length === 0) lines.push('finish the rollout that is under way');
@@ -80,7 +79,7 @@ export function diffOf(cluster: Cluster, { hops, transitions }: Rollout): Object
         found.set(title, describeFields({ spec: was.spec }, { spec: is.spec }));
       }
     }
-    return [...found].map(([object, fields]) => ({ hop: index + 1, object, fields: capped(fields) }));
+    return [...found].map(([object, fields]) => ({ hop: index + 1, object, fields: capped(fields, MOST_FIELDS) }));
   });
   const hidden = diffs.splice(MOST_OBJECTS);
   return hidden[0] ? [...diffs, { hop: hidden[0].hop, object: `${hidden.length} more objects`, fields: [] }] : diffs;
@@ -95,7 +94,6 @@ function describeFields(before: object, after: object): string[] {
   return [...differences(before, after)].map((each) => describeDifference(each, false, LONGEST_VALUE));
 }
 
-function capped(fields: string[]): string[] {
-  const hidden = fields.length - MOST_FIELDS;
-  return hidden > 0 ? [...fields.slice(0, MOST_FIELDS), `and ${hidden} more`] : fields;
+function capped(lines: string[], most: number): string[] {
+  return lines.length > most ? [...lines.slice(0, most), `and ${lines.length - most} more`] : lines;
 }

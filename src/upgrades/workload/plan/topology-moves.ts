@@ -6,13 +6,12 @@ import { didYouMean } from '../../../api/suggest.js';
 import { dig, nameOf } from '../../../kube/objects.js';
 import { formatPointer, type Path } from '../../../kube/paths.js';
 import { sameVersion } from '../../../lib/kubernetes-versions.js';
-import { failure, failuresOf, finding, warning } from '../../../run/checks.js';
+import { failure, finding, unlessRefused, warning } from '../../../run/checks.js';
 import { TEMPLATE_SPEC } from '../cluster/contract.js';
 import { withVendorSuffix } from '../cluster/distributions.js';
-import { applyEdits, type Edit, formatPath, parsePath, same } from '../cluster/edits.js';
+import { applyEdits, type Edit, formatPath, parsePath, type Schema, same, typed } from '../cluster/edits.js';
 import type { Group } from '../cluster/group.js';
 import { imagePathsOf } from '../cluster/images.js';
-import { type Schema, typed } from '../cluster/schema.js';
 import {
   CONCURRENCY,
   holdOf,
@@ -54,12 +53,7 @@ function keepsImage({ name: object }: Group, image: string, version: string, sev
 export function planTopologyHops(topology: Topology, input: UpgradeWorkloadClusterInput, route: HopRequest[]) {
   const { clusterClass, groups } = topology;
   const checks = checkRequest(topology, { ...input, version: route.at(-1)?.version });
-  let imagePath: Path | undefined;
-  try {
-    imagePath = imageVariableOf(topology, input, route);
-  } catch (error) {
-    checks.push(...failuresOf(error));
-  }
+  const imagePath = unlessRefused(checks, () => imageVariableOf(topology, input, route));
   const versions = new Map(groups.map((group) => [group, group.version]));
   let { cluster } = topology;
   const hops = route.map((request): Hop => {
@@ -71,16 +65,14 @@ export function planTopologyHops(topology: Topology, input: UpgradeWorkloadClust
     const forImage: Setting[] = image && imagePath ? [{ path: formatPath(imagePath), value: image }] : [];
     const touched = new Map<string, VariableChange>();
     for (const { target, path: text, value } of [...forImage, ...request.set]) {
-      try {
+      unlessRefused(checks, () => {
         const scope = (target && scopeOf(groupNamed(groups, target, 'set'))) || 'cluster';
         const path = parsePath(text);
         cluster = assigned(cluster, clusterClass, scope, { path, value: withVersion(value, to) ?? null });
         const name = String(path[0]);
         const [was, is] = [before, cluster].map((each) => variableOf(each, scope, name));
         touched.set(JSON.stringify([scope, name]), { scope, name, before: was, after: is });
-      } catch (error) {
-        checks.push(...failuresOf(error));
-      }
+      });
     }
     cluster = withTopologyVersion(cluster, to);
     const variables = [...touched.values()].filter((each) => !same(each.before, each.after));

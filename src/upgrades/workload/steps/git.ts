@@ -12,7 +12,6 @@ import { pinnedAt } from '../../../run/plan/pin.js';
 import { blocked, done, waiting } from '../../../run/step-result.js';
 import { type BySlot, type Observed, SLOTS } from '../cluster/group.js';
 import { isMarked, REPLACES } from '../cluster/pool-marks.js';
-import { topologyPatch } from '../cluster/writes.js';
 import { changeOfMove, changeOfTopology } from '../delivery.js';
 import type { WorkloadUndo } from '../input.js';
 import { type Hop, type HopArgs, hopOf, isChange } from '../pinned.js';
@@ -34,8 +33,8 @@ export async function whyGitIsAhead(context: Context, observed: Observed, index:
   const hop = hopOf(context.pinned, index);
   const args = { hop: index };
   if (hop.topology) {
-    const patch = patchUnlessOvertaken(observed, hop);
-    return patch && whyUnderWay(context, [changeOfTopology(observed.cluster, patch, hop, args)]);
+    const change = changeUnlessOvertaken(observed, hop, args);
+    return change && whyUnderWay(context, [change]);
   }
   const unwritten = (await statusOfMoves(context, observed, hop)).filter(
     ({ move, group, written }) => isChange(move) && written === 'no' && isInGit(context.pinned, group.object),
@@ -44,9 +43,9 @@ export async function whyGitIsAhead(context: Context, observed: Observed, index:
 }
 
 /** Where someone else has changed the same field, this hop is not on its way. */
-function patchUnlessOvertaken({ cluster }: Observed, hop: Hop) {
+function changeUnlessOvertaken({ cluster }: Observed, hop: Hop, args: HopArgs) {
   try {
-    return topologyPatch(cluster, hop);
+    return changeOfTopology(cluster, hop, args);
   } catch (error) {
     if (error instanceof PermanentError) return undefined;
     throw error;

@@ -5,24 +5,13 @@ import { concurrently } from '../../../kube/concurrently.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { slot } from '../../../run/memory.js';
 import type { StepContext } from '../../../run/operation.js';
-import { readPoolNodes } from '../cluster/connect.js';
 import { hasAnnotation } from '../cluster/contract.js';
 import { patchFor } from '../cluster/edits.js';
 import type { Group, Observed } from '../cluster/group.js';
 import { Kinds } from '../cluster/kinds.js';
-import { observe } from '../cluster/observe.js';
+import { observe, readPoolNodes } from '../cluster/observe.js';
 import { PAUSED_BY_PAWL } from '../cluster/pool-marks.js';
-import {
-  type GroupState,
-  type Hop,
-  type Move,
-  movesMinor,
-  movesVersion,
-  type Pinned,
-  sameState,
-  startsOf,
-  stateOf,
-} from '../pinned.js';
+import { type Hop, type Move, movesMinor, movesVersion, type Pinned, sameState, startsOf, stateOf } from '../pinned.js';
 
 export type Context = StepContext<Pinned>;
 
@@ -75,8 +64,8 @@ export async function statusOfMoves({ kube }: Context, { groups }: Observed, { m
     const group = byId.get(move.id);
     if (!group || group.object.metadata.deletionTimestamp) return undefined;
     const providerPool = move.pool && group.providerPool && (await kube.get(group.providerPool));
-    const isAt = (state: GroupState) => sameState(stateOf(group), state);
-    const [atEnd, atStart] = [isAt(move.to), startsOf(move).some(isAt)];
+    const live = stateOf(group);
+    const [atEnd, atStart] = [sameState(live, move.to), startsOf(move).some((state) => sameState(live, state))];
     const edited = !providerPool || !patchFor(providerPool, move.pool?.edits ?? []);
     const written = hasAnnotation(providerPool, PAUSED_BY_PAWL) ? 'partly' : atEnd && edited ? 'yes' : 'no';
     return { move, index, group, providerPool, written: atEnd || atStart ? written : 'foreign' };

@@ -19,7 +19,6 @@ import {
 } from '../cluster/topology.js';
 import type { Cluster } from '../cluster/types.js';
 import { pausesOf, waitOn } from '../cluster/waits.js';
-import { releasePatch, topologyPatch } from '../cluster/writes.js';
 import { changeOfRelease, changeOfTopology } from '../delivery.js';
 import { changesOf, type Hop, type HopArgs } from '../pinned.js';
 import type { Context } from './live-state.js';
@@ -52,10 +51,10 @@ export async function rollTopology(context: Context, observed: Observed, roll: R
 /** Undefined once the Cluster has the hop. */
 async function write(context: Context, observed: Observed, { hop, args, cursor }: Roll, topology: Topology) {
   const { cluster } = observed;
-  const patch = topologyPatch(cluster, hop);
+  const change = changeOfTopology(cluster, hop, args);
   const wasWritten = cursor.has('written', 0);
-  cursor.note('written', 0, !patch);
-  if (!patch) return undefined;
+  cursor.note('written', 0, !change);
+  if (!change) return undefined;
   if (wasWritten) return reverted(nameOf(cluster));
   const wait = args.back
     ? pausesOf([cluster])[0]
@@ -65,15 +64,15 @@ async function write(context: Context, observed: Observed, { hop, args, cursor }
     const text = say`The new version of ${{ object: nameOf(cluster) }} was merged as the rollback began, and cannot go back.`;
     return blocked('topology/merged-during-rollback', text, { remedy: 'Go forward with a new plan.' });
   }
-  const pending = await deliver(context, changeOfTopology(cluster, patch, hop, args));
+  const pending = await deliver(context, change);
   if (!pending) cursor.note('written', 0);
   return pending ?? waitOnTopology(cluster);
 }
 
 /** Lifts pawl's own hold on the workers. Undefined where there is none. */
 export async function releaseWorkers(context: Context, cluster: Cluster, args: HopArgs) {
-  const patch = releasePatch(cluster);
-  return patch && ((await deliver(context, changeOfRelease(cluster, patch, args))) ?? waitOnTopology(cluster));
+  const change = changeOfRelease(cluster, args);
+  return change && ((await deliver(context, change)) ?? waitOnTopology(cluster));
 }
 
 async function watch(context: Context, observed: Observed, roll: Roll, { to, image }: Topology): Promise<StepResult> {

@@ -1,8 +1,9 @@
 /** `pawl cluster check`: compares every machine with the template that it names. Reads and dry runs only. */
-import { type KubeObject, nameOf } from '../../../kube/objects.js';
+import type { KubeClient } from '../../../kube/client.js';
+import { type KubeObject, type KubeType, nameOf } from '../../../kube/objects.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { CLONED_FROM, CLONED_FROM_KIND, CLUSTER_NAME, hasAnnotation } from '../cluster/contract.js';
-import { cloneTypeOf, groupKindOf, Kinds, type ProviderKind } from '../cluster/kinds.js';
+import { cloneTypeOf, groupKindOf, Kinds } from '../cluster/kinds.js';
 import type { CheckTemplatesInput, TemplateReport } from '../input.js';
 import { noSuchCluster } from '../plan/plan.js';
 import { ALLOW_EDIT, driftOf, MADE_FOR, signOfEdit } from './clone.js';
@@ -33,7 +34,7 @@ export async function checkTemplates(context: PlanContext, input: CheckTemplates
 
   for (const type of await kinds.templates()) {
     context.progress(`Comparing each ${type.kind} with its machines`);
-    const usages = (await usagesOf(context, type, input)).filter(({ template, machines }) => {
+    const usages = (await usagesOf(kube, type, input)).filter(({ template, machines }) => {
       const users = [...(referenced.get(keyOfTemplate(template)) ?? []), ...clustersOf(template)];
       return !name || machines > 0 || users.includes(name);
     });
@@ -62,11 +63,7 @@ export async function checkTemplates(context: PlanContext, input: CheckTemplates
 }
 
 /** Holds the templates, and one page of machines at a time. */
-async function usagesOf(
-  { kube }: PlanContext,
-  type: ProviderKind,
-  { namespace, name }: CheckTemplatesInput,
-): Promise<Usage[]> {
+async function usagesOf(kube: KubeClient, type: KubeType, { namespace, name }: CheckTemplatesInput): Promise<Usage[]> {
   const templates = await kube.list(type, { namespace });
   if (templates.length === 0) return [];
   const usages = new Map(

@@ -4,16 +4,16 @@ import { hasStatus, KubeError } from '../../../kube/errors.js';
 import { dig, groupOf, type KubeObject, refOf } from '../../../kube/objects.js';
 import type { Path } from '../../../kube/paths.js';
 import { hasAnnotation, TEMPLATE_SPEC } from '../cluster/contract.js';
-import { type Edit, patchFor, same } from '../cluster/edits.js';
+import { type Edit, patchFor, type Schema, same } from '../cluster/edits.js';
 import { imagePathsOf } from '../cluster/images.js';
 import type { ProviderKind } from '../cluster/kinds.js';
-import type { Schema } from '../cluster/schema.js';
 import type { KindVerdict } from '../input.js';
 import { ALLOW_EDIT } from './clone.js';
-import { GUARD_NAME } from './guard-policy.js';
 
 const MOST_TRIALS = 6;
 const IMMUTABLE = /immutable|(cannot|can't|may not|must not) be (modified|changed|updated)/i;
+
+export const GUARD_NAME = 'pawl-immutable-templates';
 
 /** One that an edit can be tried on. A template with no image, and no other field of free text, has nothing to check. */
 export function sampleOf(type: ProviderKind, templates: KubeObject[]): KubeObject | undefined {

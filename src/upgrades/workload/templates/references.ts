@@ -19,10 +19,7 @@ export function keyOfTemplate({ kind, metadata }: KubeObject): string {
  * The templates that anything refers to, each with the Clusters of its referrers (none for a ClusterClass).
  * Templates are shared, so it looks beyond any one cluster.
  */
-export async function referencedTemplates(
-  kinds: Kinds,
-  namespace: string | undefined,
-): Promise<Map<string, Set<string>>> {
+export async function referencedTemplates(kinds: Kinds, namespace?: string): Promise<Map<string, Set<string>>> {
   const referenced = new Map<string, Set<string>>();
   const types = [...CORE_REFERRERS.map((kind) => kinds.core(kind)), ...(await controlPlaneTypes(kinds, namespace))];
   const scan = async (type: KubeType) => {
@@ -43,9 +40,7 @@ export function clustersOf({ metadata: { labels, ownerReferences = [] } }: KubeO
 }
 
 async function controlPlaneTypes(kinds: Kinds, namespace: string | undefined): Promise<KubeType[]> {
-  const installed = await kinds.all(
-    (plural, group) => plural.endsWith('controlplanes') || group.startsWith('controlplane.'),
-  );
+  const installed = await kinds.all(/^[^.]*(controlplanes\.|\.controlplane\.)/);
   const types = new Map<string, KubeType>(installed.map((type) => [groupKindOf(type), type]));
   for await (const cluster of kinds.kube.each<Cluster>(kinds.core('Cluster'), { namespace })) {
     const reference = referenceAt(cluster.spec?.controlPlaneRef);

@@ -1,4 +1,4 @@
-/** A run that supersedes another starts from what broke, so its rollback has to go back further than it came. */
+/** The way back from a hop. A run that supersedes another starts from what broke, so it goes back further than it came. */
 import type { KubeObject } from '../../../kube/objects.js';
 import { readLockTable } from '../../../run/lock/table.js';
 import type { PlanContext } from '../../../run/operation.js';
@@ -7,17 +7,7 @@ import { same } from '../cluster/edits.js';
 import { variableOf } from '../cluster/topology.js';
 import type { Cluster } from '../cluster/types.js';
 import type { WorkloadUndo } from '../input.js';
-import {
-  type Hop,
-  isChange,
-  knowsStartingState,
-  type Move,
-  type Pinned,
-  reversed,
-  sameState,
-  startsOf,
-  type VariableChange,
-} from '../pinned.js';
+import { type Hop, isChange, type Move, type Pinned, sameState, startsOf, type VariableChange } from '../pinned.js';
 
 /** The hop that the superseded run is in. Undefined where it is not known where that began. */
 export async function supersededHop(context: PlanContext, cluster: KubeObject): Promise<Hop | undefined> {
@@ -67,4 +57,29 @@ function joinVariables(first: VariableChange[], then: VariableChange[]): Variabl
     return next ? { ...change, after: next.after, via: [change.after] } : change;
   });
   return [...joined, ...then.filter((change) => !matching(first, change))];
+}
+
+/** A superseding run starts from another's rollout, whose own start it knows only from that run's plan. */
+export function knowsStartingState({ superseding, hops }: Pinned, index: number): boolean {
+  return !superseding || index > 0 || hops[0]?.rollback !== undefined;
+}
+
+/** The way back to where a hop began. */
+export function reversed({ moves, topology, rollback }: Hop): Hop {
+  if (rollback) return rollback;
+  return {
+    version: moves[0]?.from.version,
+    templates: [],
+    moves: moves.map(({ from, to, pool, ...move }) => ({
+      ...move,
+      from: to,
+      to: from,
+      pool: pool && { ...pool, edits: pool.undo, undo: pool.edits },
+    })),
+    topology: topology && {
+      from: topology.to,
+      to: topology.from,
+      variables: topology.variables.map((each) => ({ ...each, before: each.after, after: each.before })),
+    },
+  };
 }
