@@ -8,7 +8,7 @@ import {
 } from '../api/activities.js';
 import type { Blockage } from '../api/errors.js';
 import { awaitsOperator, type Outcome } from '../api/run.js';
-import { unlessRejected } from '../run/lock/acquire.js';
+import { unlessRejected } from '../kube/errors.js';
 import { release } from '../run/lock/release.js';
 import { readLockTable } from '../run/lock/table.js';
 import { WriteGuard } from '../run/lock/write-guard.js';

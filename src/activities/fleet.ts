@@ -26,7 +26,7 @@ import { withDeadline } from '../lib/deadline.js';
 import { verifiedRequester } from '../run/approvals.js';
 import { clusterUid } from '../run/home.js';
 import { assertKnownWaivers } from '../run/plan/planning.js';
-import { writeFleetRecord } from '../run/record/fleet.js';
+import { writeFleetRecord } from '../run/record/record.js';
 import { operationOf } from '../upgrades/loaded.js';
 import { type Dependencies, onCluster, workerSettingsOf } from './boundary.js';
 import { causesOf, orRefused } from './failures.js';

@@ -1,4 +1,4 @@
-import { passGate } from '../run/gates/step.js';
+import { passGate } from '../run/gates/gate.js';
 import { ONE_SHOTS, STEPS } from '../upgrades/loaded.js';
 import type { Dependencies } from './boundary.js';
 import { closingActivities } from './closing.js';

@@ -36,6 +36,11 @@ export function isRejection(error: unknown): error is KubeError {
   return error instanceof KubeError && isRejected(error.status) && !passing.test(error.message);
 }
 
+/** Undefined where the API server rejects the request, for work that pawl can do without. */
+export function unlessRejected<Result>(work: Promise<Result>): Promise<Result | undefined> {
+  return work.catch((error: unknown) => (isRejection(error) ? undefined : Promise.reject(error)));
+}
+
 /** Whether a read failed because stored objects need a conversion webhook that does not answer. */
 export function needsConversion(error: unknown): boolean {
   return error instanceof KubeError && /conversion webhook|storage is \(re\)initializing/.test(error.message);

@@ -2,7 +2,6 @@ import type { z } from 'zod';
 import { type PermanentError, permanent } from '../api/errors.js';
 import { say } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
-import { isRejection } from '../kube/errors.js';
 import { NAMESPACE } from '../kube/types.js';
 import type { Writer } from '../kube/writer.js';
 
@@ -54,9 +53,4 @@ async function namespaceUid(kube: KubeClient, name: string): Promise<string> {
   if (uid) return uid;
   const text = say`${{ server: kube.access.server }} has no namespace ${{ namespace: name }}, so it is not a Kubernetes cluster.`;
   throw permanent('cluster/not-kubernetes', text, { remedy: "Check the context's server address." });
-}
-
-/** Undefined where the API server rejects the request, for work that pawl can do without. */
-export function unlessRejected<Result>(work: Promise<Result>): Promise<Result | undefined> {
-  return work.catch((error: unknown) => (isRejection(error) ? undefined : Promise.reject(error)));
 }

@@ -1,11 +1,14 @@
 import type { StepResult } from '../../api/activities.js';
 import { type Cause, cause, Refusal, underCheck } from '../../api/errors.js';
-import { GATE_POINTS, type GatePoint, workloadOf } from '../../api/gates.js';
+import { GATE_POINTS, type GateArgs, type GatePoint, workloadOf } from '../../api/gates.js';
 import type { RunOptions } from '../../api/options.js';
 import { say } from '../../api/reasons.js';
+import { advice, advised, joined, option, remedyOf } from '../../api/remedies.js';
 import type { Gate } from '../../config/gates.js';
+import { unlessRejected } from '../../kube/errors.js';
 import { failuresOf, orPass } from '../checks.js';
-import type { KindPlan, Operation, PlanContext } from '../operation.js';
+import type { KindPlan, Operation, PlanContext, StepContext } from '../operation.js';
+import { recordGate } from '../record/record.js';
 import { type AskContext, definitionOf, type GateContext } from './context.js';
 import { httpReader } from './endpoint.js';
 import { askJob, rehearseJob } from './job.js';
@@ -73,4 +76,23 @@ export async function withGates<Details, Pinned>(
     summary: draft.changes ? [...draft.summary, ...lines] : draft.summary,
     checks: [...draft.checks, ...orPass('gate', failed, 'Every gate is defined, and can be asked.')],
   };
+}
+
+/** The step that runs for each gate that a request names. `occasion` is the step's id. */
+export async function passGate(
+  context: StepContext<unknown>,
+  { occasion: stepId, ...args }: GateArgs & { occasion: string },
+): Promise<StepResult> {
+  const { run, session, kube, writer, signal, cursor, save, resumedFrom } = context;
+  const { clusters, redactor, name: cluster } = session;
+  const subject = { ...args, run, cluster };
+  const guard = writer.guard;
+  const result = await askGate({ clusters, redactor, signal, subject, stepId, guard, cursor, save, resumedFrom });
+  if (result.state === 'waiting') return result;
+  const { gate, point, version } = args;
+  const cause = result.state === 'blocked' ? redactor.text(result.cause) : undefined;
+  await unlessRejected(recordGate(kube, writer, run, { gate, point, version, passed: result.state === 'done', cause }));
+  if (result.state === 'done') return result;
+  const without = advice`To go on without this gate, leave it out of the request and add ${option('supersede', run)}.`;
+  return { ...result, ...advised(joined([without, remedyOf(result)])) };
 }

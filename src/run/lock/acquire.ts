@@ -5,10 +5,10 @@ import type { RunOptions } from '../../api/options.js';
 import { say } from '../../api/reasons.js';
 import type { Plan, RunView } from '../../api/run.js';
 import type { KubeClient } from '../../kube/client.js';
-import { isRejection } from '../../kube/errors.js';
+import { isRejection, unlessRejected } from '../../kube/errors.js';
 import type { Writer } from '../../kube/writer.js';
 import { assertApproved, verifyApprovals } from '../approvals.js';
-import { ensureHome, unlessRejected } from '../home.js';
+import { ensureHome } from '../home.js';
 import { migratedLock } from '../migration.js';
 import type { Operation, PlanContext } from '../operation.js';
 import { forgetPlan, freshPlan } from '../plan/fresh-plans.js';
@@ -20,8 +20,6 @@ import { discard } from '../store.js';
 import { assertIdle, assertNamedRunHolds, heldBy, holdersOf } from './holders.js';
 import { type Lock, type LockTable, lastFinishedIn, readLockTable, unguarded, updateLockTable } from './table.js';
 import { letDisplacedWritersStop, WriteGuard } from './write-guard.js';
-
-export { unlessRejected };
 
 const PLAN_AGAIN = 'Start again to get a fresh plan.';
 

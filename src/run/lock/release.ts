@@ -4,7 +4,7 @@ import type { FinishedRun, Outcome, RunView } from '../../api/run.js';
 import type { ClusterSession } from '../../config/clusters.js';
 import type { KubeClient } from '../../kube/client.js';
 import { concurrently } from '../../kube/concurrently.js';
-import { unlessRejected } from '../home.js';
+import { unlessRejected } from '../../kube/errors.js';
 import { closeIfAbandoned } from '../record/abandoned.js';
 import { dateRecord, deleteOldRecords, updateRecord } from '../record/record.js';
 import { discard } from '../store.js';

@@ -1,16 +1,18 @@
 import { randomBytes } from 'node:crypto';
-import type { RecordedGate } from '../../api/history.js';
+import type { FleetRecord } from '../../api/fleet-record.js';
+import type { Audit, RecordedGate } from '../../api/history.js';
 import { requestOf } from '../../api/options.js';
 import type { Plan, RunView } from '../../api/run.js';
 import type { ConsoleLink } from '../../config/approvals.js';
 import type { ClusterAccess } from '../../kube/access.js';
 import type { KubeClient } from '../../kube/client.js';
 import { concurrently } from '../../kube/concurrently.js';
+import { hasStatus, unlessRejected } from '../../kube/errors.js';
 import { conditionOf, type JsonObject, type KubeObject, refOf } from '../../kube/objects.js';
 import { EVENT } from '../../kube/types.js';
 import { retryOnConflict, type Writer } from '../../kube/writer.js';
-import { MANAGED_BY_PAWL, unlessRejected } from '../home.js';
-import type { Lock } from '../lock/table.js';
+import { MANAGED_BY_PAWL } from '../home.js';
+import { type Lock, unguarded } from '../lock/table.js';
 import { migratedRecord } from '../migration.js';
 import { auditOfView, firstAudit, updateAudit } from './audit.js';
 import { installCrd, scopeLabelOf, UPGRADE, type UpgradeRecord } from './crd.js';
@@ -63,7 +65,7 @@ export async function openRecord(kube: KubeClient, writer: Writer, lock: Lock, p
   );
 }
 
-export function labelsOfRecord({ startedAt }: RunView): Record<string, string> {
+function labelsOfRecord({ startedAt }: RunView): Record<string, string> {
   return { ...MANAGED_BY_PAWL, [DAY]: dayOf(startedAt) };
 }
 
@@ -153,4 +155,26 @@ async function emit(writer: Writer, record: KubeObject, { event, message }: Read
       count: 1,
     })
     .catch(() => {}); // The condition says the same, and matters more.
+}
+
+/** Writes the whole record, without a lock. Its reader checks the statements. A cluster with no records gets none. */
+export async function writeFleetRecord(kube: KubeClient, record: FleetRecord): Promise<void> {
+  const { view, summary, approvals, gates, input, ending } = record;
+  const { run, type, cluster, requester, requestedBy, startedAt, reason, phase, outcome, step, workflowId } = view;
+  const controls = record.controls.map(({ by, ...entry }) => ({ ...entry, name: by, verified: false }));
+  const audit: Audit = { requester, approvals, controls, gates, options: input, endedAt: outcome && view.since };
+  // A fleet that is done may have left clusters in trouble.
+  const readiness = { ...readinessOf(view), ...(ending && { message: ending }) };
+  const writer = unguarded(kube);
+  await retryOnConflict(async () => {
+    const written = await writer.applyOwn({
+      ...UPGRADE,
+      metadata: { name: run, labels: labelsOfRecord(view) },
+      spec: { type, cluster, requestedBy, requestedAt: startedAt, reason, summary },
+    });
+    const audited = await updateAudit(kube, writer, migratedRecord(written), audit);
+    await showStatus(writer, audited, readiness, { phase, step: outcome ? undefined : step?.id, workflowId });
+  }).catch((error: unknown) => {
+    if (!hasStatus(error, 404)) throw error;
+  });
 }

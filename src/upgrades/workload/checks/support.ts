@@ -3,6 +3,7 @@ import { say } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import type { OfferedVersion } from '../../../config/workloads.js';
 import type { KubeClient } from '../../../kube/client.js';
+import { unlessRejected } from '../../../kube/errors.js';
 import { DEPLOYMENT } from '../../../kube/types.js';
 import { type Deployment, splitImage } from '../../../kube/workloads.js';
 import { minorOf, sameMinor, sameVersion, vendorOf } from '../../../lib/kubernetes-versions.js';
@@ -20,7 +21,6 @@ import {
   wasReleased,
 } from '../../../releases/support.js';
 import { failure, finding, orPass, warning } from '../../../run/checks.js';
-import { unlessRejected } from '../../../run/home.js';
 import type { PlanContext } from '../../../run/operation.js';
 
 const PROVIDER = { apiVersion: 'clusterctl.cluster.x-k8s.io/v1alpha3', kind: 'Provider' };
