@@ -14,7 +14,7 @@ import { startHarness } from '../support/harness.js';
 import { CORE, managerOf } from '../support/samples.js';
 import { restore, versionsWith } from './stored-run.js';
 
-const COMMAND = { startTimer: 3, modifyWorkflowProperties: 16 };
+const COMMAND = { scheduleActivityTask: 1, startTimer: 3, modifyWorkflowProperties: 16 };
 
 let h;
 beforeAll(async () => {
