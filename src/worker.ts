@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import type { Client, Connection } from '@temporalio/client';
+import type { Connection } from '@temporalio/client';
 import { NativeConnection, type Worker } from '@temporalio/worker';
 import { type Logger, levels, pino, stdTimeFunctions } from 'pino';
 import { createActivities } from './activities/index.js';
@@ -11,10 +11,11 @@ import { say } from './api/reasons.js';
 import { TASK_QUEUE } from './api/run.js';
 import { Clusters } from './config/clusters.js';
 import { loadWorkerConfig } from './config/worker-config.js';
+import { keptFor } from './lib/kept.js';
 import type { Environment } from './lib/text/environment.js';
-import { credentialsProbe } from './service/credentials-probe.js';
 import { serveEndpoints } from './service/endpoints.js';
 import { Metrics } from './service/metrics.js';
+import { whyNoCredentials, whyUnready } from './service/readiness.js';
 import { listSchedules } from './service/schedule/schedules.js';
 import { sdkMetrics } from './service/sdk-metrics.js';
 import { connectClient, registeredSearchAttributes } from './service/temporal/connection.js';
@@ -29,7 +30,7 @@ const DEFAULT_ADDRESS = '127.0.0.1:7233';
 const GRACE_MS = 20_000;
 /** Within the 30 s that Kubernetes allows by default. */
 const FORCE_MS = 27_000;
-const PROBE_MS = 2000;
+const CREDENTIALS_FRESH_MS = 5000;
 /** Under an hour, the shortest retention that Temporal allows. */
 const SCHEDULES_MS = 30 * 60_000;
 
@@ -41,12 +42,11 @@ export interface ServiceOptions {
   /** Default: `PAWL_LISTEN`, else the configuration's `metrics.listen`, else a port on loopback. */
   listen?: string;
   env?: Environment;
-  log?: Logger;
 }
 
 /** Runs the service until SIGTERM or SIGINT. */
 export async function runWorker({ env = process.env, ...options }: ServiceOptions = {}): Promise<void> {
-  const log = options.log ?? createLogger(env.PAWL_LOG_LEVEL);
+  const log = createLogger(env.PAWL_LOG_LEVEL);
   const taskQueue = options.taskQueue || env.PAWL_TASK_QUEUE || TASK_QUEUE;
   const config = await loadWorkerConfig({ path: options.config, env });
   // A missing URL stops the worker now, rather than lose the first notification.
@@ -71,14 +71,16 @@ export async function runWorker({ env = process.env, ...options }: ServiceOption
     // A schedule notes how its last run ended only when it is read or starts the next, and by then that may be gone.
     const reading = setInterval(() => inTemporal.schedules().catch(() => {}), SCHEDULES_MS);
     closers.push(() => clearInterval(reading));
-    const whyNoCredentials = credentialsProbe(clusters, taskQueue);
+    const credentialsFault = keptFor(CREDENTIALS_FRESH_MS, () =>
+      whyNoCredentials(clusters, taskQueue).catch(messageOf),
+    );
     const metrics = new Metrics({ clusters, taskQueue, log, ...inTemporal });
     const stopped = new AbortController();
     closers.push(() => stopped.abort());
     if (config.metrics?.reportEvery)
       void metrics.keepReportFresh(durationMs(config.metrics.reportEvery), stopped.signal);
     const endpoints = await serveEndpoints(options.listen || env.PAWL_LISTEN || config.metrics?.listen, {
-      unready: async () => (await whyUnready(worker, client)) ?? whyNoCredentials(),
+      unready: async () => (await whyUnready(worker, client)) ?? credentialsFault(),
       metrics: async () => (await Promise.all([metrics.text(), sdk.text()])).join('\n'),
     });
     closers.push(endpoints.close);
@@ -90,7 +92,7 @@ export async function runWorker({ env = process.env, ...options }: ServiceOption
     const running = runUntilSignal(worker, log);
     void replaceOldWorkflows(client, taskQueue, log, stopped.signal);
     const { address } = server.options;
-    const fault = await whyNoCredentials();
+    const fault = await credentialsFault();
     const about = { address, namespace, taskQueue, searchAttributes, listen: endpoints.address };
     if (fault) log.error({ ...about, reason: fault }, 'worker not ready');
     else log.info(about, 'worker ready');
@@ -122,16 +124,6 @@ async function runUntilSignal(worker: Worker, log: Logger): Promise<void> {
   };
   process.on('SIGTERM', stop).on('SIGINT', stop);
   await worker.run().finally(unhook);
-}
-
-async function whyUnready(worker: Worker | undefined, client: Client): Promise<string | undefined> {
-  const state = worker?.getState() ?? 'INITIALIZED';
-  if (state !== 'RUNNING') return state === 'INITIALIZED' ? 'The worker is starting.' : 'The worker is stopping.';
-  const { namespace } = client.options;
-  return client
-    .withDeadline(Date.now() + PROBE_MS, () => client.workflowService.describeNamespace({ namespace }))
-    .then(() => undefined)
-    .catch((error: unknown) => `Temporal does not answer: ${messageOf(error)}`);
 }
 
 if (process.argv[1] && realpathSync(process.argv[1]) === fileURLToPath(import.meta.url)) {

@@ -105,11 +105,9 @@ async function post(
     headers: { authorization: token && `Bearer ${token}` },
     body: { type: 'application/json', text: JSON.stringify(body) },
     timeoutMs,
-  }).catch((error: unknown) =>
-    Promise.reject(
-      refusal('login/unreachable', say`Cannot reach ${{ origin }}: ${messageOf(error)}.`, 'Check the URL.'),
-    ),
-  );
+  }).catch((error: unknown) => {
+    throw refusal('login/unreachable', say`Cannot reach ${{ origin }}: ${messageOf(error)}.`, 'Check the URL.');
+  });
   const answer = parseJson(response.body.toString());
   if (response.status === 200 && answer) return answer;
   const causes = dig(answer, 'causes');

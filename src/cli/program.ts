@@ -5,16 +5,14 @@ import { addInheritedOptions } from '../terminal/flags.js';
 import { Exit, Output } from '../terminal/output.js';
 import { KINDS } from '../upgrades/index.js';
 import type { Cli, Kind } from '../upgrades/kind.js';
-import { addConsoleCommands } from './commands/console.js';
 import { addControlCommands } from './commands/control.js';
 import { addFleetCommand } from './commands/fleet.js';
-import { addHistoryCommand } from './commands/history.js';
-import { addListCommand } from './commands/list.js';
 import { addMirrorCommand } from './commands/mirror.js';
 import { addReportCommand } from './commands/report.js';
 import { addScheduleCommand } from './commands/schedule.js';
-import { addStatusCommand } from './commands/status.js';
-import { addWorkerCommand } from './commands/worker.js';
+import { addConsoleCommands, addWorkerCommand } from './commands/serve.js';
+import { addHistoryCommand, addListCommand, addStatusCommand } from './commands/show.js';
+import { withRuns } from './runs.js';
 
 /** Command files are loaded for `--help` too, so they import anything heavy inside their actions. */
 const COMMANDS = [
@@ -33,9 +31,12 @@ const COMMANDS = [
 function cliFor(kind: Kind): Cli {
   const requests = () => import('./requests.js');
   return {
-    run: async (command, request) => (await requests()).run(command, request),
-    ask: async (command, request) => (await requests()).ask(kind, command, request),
-    connect: async (command, local) => (await requests()).connect(command, local),
+    run: (command, request) =>
+      withRuns(command, async (runs) => (await requests()).runWith(runs, command, request), request.local),
+    ask: (command, request) =>
+      withRuns(command, async (runs) => (await requests()).askWith(runs, command, request, kind), request.local),
+    connect: (command, local) =>
+      withRuns(command, async ({ target }) => (target.mode === 'embedded' ? target.session.kube : undefined), local),
   };
 }
 

@@ -15,13 +15,6 @@ const PHASES: Partial<Record<RunView['phase'], string>> = {
   waitingForWindow: 'Waiting for the maintenance window',
 };
 
-export interface Screen {
-  isTTY?: boolean;
-  columns?: number;
-  rows?: number;
-  write(text: string): unknown;
-}
-
 export function waitingText({ on, progress, failing }: NonNullable<RunView['waiting']>): string {
   const wait = `${failing ? 'trying again after' : 'waiting on'}: ${on}`;
   if (!progress) return wait;
@@ -48,7 +41,7 @@ export class Progress implements Observer {
   private drawn = 0;
   private clock: NodeJS.Timeout | undefined;
 
-  constructor(private readonly screen: Screen = process.stderr) {
+  constructor(private readonly screen: NodeJS.WriteStream = process.stderr) {
     this.live = Boolean(screen.isTTY) && process.env.TERM !== 'dumb';
   }
 

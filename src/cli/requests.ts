@@ -3,20 +3,14 @@ import type { Command } from 'commander';
 import { refusal } from '../api/errors.js';
 import { runInputOverLimit } from '../api/limits.js';
 import type { RunOptions } from '../api/options.js';
-import type { KubeClient } from '../kube/client.js';
 import type { Operation } from '../run/operation.js';
 import type { Runs, Target } from '../service/runs/index.js';
 import { checked } from '../terminal/checked.js';
 import { runOptionsOf } from '../terminal/flags.js';
 import { Output, UsageError } from '../terminal/output.js';
 import { kindOf } from '../upgrades/index.js';
-import type { CliRequest, Kind, LocalSettings } from '../upgrades/kind.js';
+import type { CliRequest, Kind } from '../upgrades/kind.js';
 import { report, reportStart, styleOf } from './render/report.js';
-import { withRuns } from './runs.js';
-
-export function run(command: Command, request: CliRequest): Promise<void> {
-  return withRuns(command, (runs) => runWith(runs, command, request), request.local);
-}
 
 export async function runWith(runs: Runs, command: Command, request: CliRequest): Promise<void> {
   const { target } = runs;
@@ -37,18 +31,11 @@ export async function runWith(runs: Runs, command: Command, request: CliRequest)
   if (stop.workflowId) await runs.finishOthers(stop.workflowId);
 }
 
-export function ask<Answer>(kind: Kind, command: Command, request: CliRequest): Promise<Answer> {
-  const asking = async ({ target, answer }: Runs) => {
-    const oneShot = ofType(Object.values((await kind.load()).oneShots ?? {}), request.type);
-    const input = checked(oneShot.input, ownInputOf(request, target));
-    noteServer(command, target, input.cluster);
-    return answer(oneShot, input) as Promise<Answer>;
-  };
-  return withRuns(command, asking, request.local);
-}
-
-export function connect(command: Command, local?: LocalSettings): Promise<KubeClient | undefined> {
-  return withRuns(command, async ({ target }) => (target.mode === 'embedded' ? target.session.kube : undefined), local);
+export async function askWith<Answer>({ target, answer }: Runs, command: Command, request: CliRequest, kind: Kind) {
+  const oneShot = ofType(Object.values((await kind.load()).oneShots ?? {}), request.type);
+  const input = checked(oneShot.input, ownInputOf(request, target));
+  noteServer(command, target, input.cluster);
+  return answer(oneShot, input) as Promise<Answer>;
 }
 
 function noteServer(command: Command, target: Target, cluster: string): void {

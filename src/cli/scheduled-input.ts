@@ -1,14 +1,9 @@
 /** What the flags of `schedule create` add to an input. Whatever is malformed in it is left for the schema to refuse. */
-import type { MaintenanceWindow } from '../api/window.js';
 import { isJsonObject, type JsonObject } from '../kube/objects.js';
 import { given } from '../terminal/flags.js';
+import type { WindowFlags } from '../terminal/window-flags.js';
 
-interface Flags {
-  window?: MaintenanceWindow['open'];
-  blackout?: MaintenanceWindow['blackouts'];
-  timeZone?: string;
-  onFailure?: string;
-}
+type Flags = WindowFlags & { onFailure?: string };
 
 export function runWithFlags(run: JsonObject, flags: Flags): JsonObject {
   const { window = flags.window || flags.blackout ? {} : undefined } = run;

@@ -62,8 +62,9 @@ export class Access {
   }
 
   /** For a list, which shows each person their own part. */
-  requireAnywhere(role: Role): void {
-    if (![...this.labels.keys(), ''].some((name) => this.may(role, [name]))) throw this.lacking(role, 'on any cluster');
+  requireAnywhere(role: Role): this {
+    if ([...this.labels.keys(), ''].some((name) => this.may(role, [name]))) return this;
+    throw this.lacking(role, 'on any management cluster');
   }
 
   private lacking(role: Role, where: string): Refusal {

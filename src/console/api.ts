@@ -7,13 +7,12 @@ import type { WindowState } from '../api/window.js';
 import type { FleetStatus } from '../fleet/state.js';
 import type { ScheduleView } from '../service/runs/index.js';
 
-export type { Approval, ControlEntry } from '../api/approval.js';
 export type { Cause } from '../api/errors.js';
 export type { History, HistoryEntry } from '../api/history.js';
-export type { Action, Advice, Advised, Control } from '../api/remedies.js';
-export type { ClusterReport, Finding } from '../api/report.js';
-export type { Check, ObjectDiff, Plan, Progress, RunResult, RunStatus } from '../api/run.js';
-export type { ClusterRow, FleetStatus, MemberState } from '../fleet/state.js';
+export type { Action, Advice, Control } from '../api/remedies.js';
+export type { ClusterReport } from '../api/report.js';
+export type { Check, ObjectDiff, Plan, Progress, RunStatus } from '../api/run.js';
+export type { FleetStatus } from '../fleet/state.js';
 export type { RunSummary } from '../service/runs/index.js';
 
 export type Role = 'viewer' | 'operator' | 'approver';

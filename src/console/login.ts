@@ -9,7 +9,7 @@ import type { Signer } from '../run/statement.js';
 import { whoAmI } from '../terminal/flags.js';
 import type { Settings } from './config.js';
 import { IdentityProvider } from './oidc.js';
-import { Seals, secondsFromNow } from './sessions.js';
+import { type Contents, Seals, secondsFromNow } from './sessions.js';
 
 const LOGIN_MS = 10 * 60_000;
 const LOCAL_SESSION_MS = 30 * 86_400_000;
@@ -50,16 +50,11 @@ export class Logins {
       const returnTo = typeof to === 'string' && /^\/(?![/\\])[!-~]{0,1500}$/.test(to) ? to : '/';
       if (!this.provider) {
         if (typeof token === 'string' && this.isToken(token))
-          await this.admit(request, reply, this.local, LOCAL_SESSION_MS);
+          await this.setCookie(reply, 'session', this.local, LOCAL_SESSION_MS);
         return reply.redirect(returnTo);
       }
       const { url, pending } = await this.provider.begin();
-      this.setCookie(
-        request,
-        reply,
-        'login',
-        await this.seals.seal('login', { ...pending, returnTo }, secondsFromNow(LOGIN_MS)),
-      );
+      await this.setCookie(reply, 'login', { ...pending, returnTo }, LOGIN_MS);
       return reply.redirect(url.href);
     });
 
@@ -75,13 +70,13 @@ export class Logins {
       const person = await this.provider.finish(request.url.replace(/^[^?]*/, ''), pending);
       // A cookie holds 4 kB, and people may be in hundreds of groups.
       const groups = person.groups.filter((group) => roles.some((grant) => grant.groups.includes(group)));
-      this.setCookie(request, reply, 'login', undefined);
-      await this.admit(request, reply, { ...person, groups }, durationMs(oidc.sessionLasts));
+      reply.clearCookie(this.cookie(request, 'login'), this.cookieOptions);
+      await this.setCookie(reply, 'session', { ...person, groups }, durationMs(oidc.sessionLasts));
       return reply.redirect(pending.returnTo);
     });
 
     app.post('/auth/logout', async (request, reply) => {
-      this.setCookie(request, reply, 'session', undefined);
+      reply.clearCookie(this.cookie(request, 'session'), this.cookieOptions);
       return {};
     });
 
@@ -107,22 +102,18 @@ export class Logins {
     return !this.provider && timingSafeEqual(sha256(given), sha256(this.token));
   }
 
-  private async admit(request: FastifyRequest, reply: FastifyReply, user: Signer, forMs: number): Promise<void> {
-    this.setCookie(request, reply, 'session', await this.seals.seal('session', user, secondsFromNow(forMs)));
-  }
-
   /** Browsers share cookies among the ports of a host. With `__Host-`, no neighbouring domain can set one. */
   private cookie({ port }: FastifyRequest, kind: string): string {
-    return this.isSecure ? `__Host-pawl-${kind}` : `pawl-${kind}-${port}`;
+    return this.cookieOptions.secure ? `__Host-pawl-${kind}` : `pawl-${kind}-${port}`;
   }
 
-  private get isSecure(): boolean {
-    return this.settings.url?.startsWith('https:') ?? false;
+  private get cookieOptions() {
+    const secure = this.settings.url?.startsWith('https:') ?? false;
+    return { path: '/', httpOnly: true, sameSite: 'lax', secure } as const;
   }
 
-  private setCookie(request: FastifyRequest, reply: FastifyReply, kind: string, value: string | undefined): void {
-    const options = { path: '/', httpOnly: true, sameSite: 'lax', secure: this.isSecure } as const;
-    if (value) reply.setCookie(this.cookie(request, kind), value, options);
-    else reply.clearCookie(this.cookie(request, kind), options);
+  private async setCookie<K extends keyof Contents>(reply: FastifyReply, kind: K, value: Contents[K], forMs: number) {
+    const sealed = await this.seals.seal(kind, value, secondsFromNow(forMs));
+    reply.setCookie(this.cookie(reply.request, kind), sealed, this.cookieOptions);
   }
 }

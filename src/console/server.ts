@@ -8,17 +8,16 @@ import { fileURLToPath } from 'node:url';
 import cookie from '@fastify/cookie';
 import staticFiles from '@fastify/static';
 import Fastify, { type FastifyInstance, type FastifyRequest } from 'fastify';
-import { LRUCache } from 'lru-cache';
-import pMemoize from 'p-memoize';
 import { type Cause, cause, messageOf, Refusal, refusal } from '../api/errors.js';
 import { say } from '../api/reasons.js';
 import type { ClusterList } from '../api/report.js';
 import { dig } from '../lib/json.js';
+import { keptFor } from '../lib/kept.js';
 import { isLoopback } from '../lib/text/url.js';
 import { parseListen, whyNotListening } from '../service/listen.js';
 import { isTransient, type Runs } from '../service/runs/index.js';
 import { Access } from './access.js';
-import type { Me } from './api.js';
+import type { Me, Role } from './api.js';
 import type { Settings } from './config.js';
 import { addGuard } from './guard.js';
 import { Logins } from './login.js';
@@ -82,8 +81,8 @@ export async function startConsole({ runs, settings, listen, log, pages = PAGES 
   const token = randomBytes(24).toString('base64url');
   const logins = new Logins(settings, token);
   const clusters = keptClusters(runs);
-  const accessOf = async (request: FastifyRequest) =>
-    new Access(await logins.userOf(request), settings.oidc && settings.roles, await clusters());
+  const accessOf = async (request: FastifyRequest, role: Role) =>
+    new Access(await logins.userOf(request), settings.oidc && settings.roles, await clusters()).requireAnywhere(role);
 
   const app = Fastify({ forceCloseConnections: true, routerOptions: { maxParamLength: 1000 } });
   const routes: string[] = [];
@@ -154,8 +153,7 @@ function causesOf(error: unknown): Cause[] {
 
 /** While no worker answers, the last list serves, so that what needs none goes on working. */
 function keptClusters(runs: Runs): () => Promise<ClusterList> {
-  const cache = new LRUCache<string, ClusterList>({ max: 1, ttl: CLUSTERS_FRESH_MS });
-  const list = pMemoize(() => runs.clusters(), { cache, cacheKey: () => 'all' });
+  const list = keptFor(CLUSTERS_FRESH_MS, () => runs.clusters());
   let last: ClusterList | undefined;
   return () => {
     const [kept, fresh] = [last, list().then((each) => (last = each))];

@@ -5,7 +5,7 @@ import type { Signer } from '../run/statement.js';
 import type { PendingLogin } from './oidc.js';
 
 /** One kind never passes for another. */
-interface Contents {
+export interface Contents {
   session: Signer;
   login: PendingLogin & { returnTo: string };
   /** What `pawl login` trades for a session, if it knows the secret behind `challenge`. */
@@ -31,10 +31,7 @@ export class Seals {
   }
 
   /** Undefined for anything that is not a current seal of this kind. */
-  async open<Kind extends keyof Contents>(
-    kind: Kind,
-    sealed = '',
-  ): Promise<(Contents[Kind] & { exp: number }) | undefined> {
+  async open<Kind extends keyof Contents>(kind: Kind, sealed = '') {
     const opened = await jwtDecrypt(sealed, this.secret, { audience: kind }).catch(() => undefined);
     return opened?.payload as (Contents[Kind] & { exp: number }) | undefined;
   }

@@ -8,6 +8,7 @@ import { gaugesOf } from '../fleet/report/gauges.js';
 import { wholeReport } from '../fleet/report/pages.js';
 import { reportOn } from '../fleet/report/read.js';
 import { concurrently } from '../kube/concurrently.js';
+import { keptFor } from '../lib/kept.js';
 import { runsOf } from '../run/lock/listing.js';
 import type { ScheduleView } from './schedule/schedules.js';
 
@@ -39,8 +40,7 @@ export class Metrics {
   private schedules: ScheduleView[] = [];
   private open: OpenRun[] = [];
   private report = '';
-  private reading: Promise<unknown> | undefined;
-  private readAt = Number.NEGATIVE_INFINITY;
+  private readonly refresh = keptFor(FRESH_MS, () => Promise.all([this.readClusters(), this.readTemporal()]));
 
   constructor(private readonly sources: MetricSources) {
     collectDefaultMetrics({ register: this.process });
@@ -48,7 +48,8 @@ export class Metrics {
 
   /** In Prometheus's text format. */
   async text(): Promise<string> {
-    await this.refresh();
+    // A scrape waits only so long for a reading, and then makes do with what the last one left.
+    await Promise.race([this.refresh(), sleep(LONGEST_WAIT_MS, undefined, { ref: false })]);
     const registry = new Registry();
     const gauge: NewGauge = (name, help, ...labelNames) => new Gauge({ name, help, labelNames, registers: [registry] });
     this.describeClusters(gauge);
@@ -76,16 +77,6 @@ export class Metrics {
     return (await clusters.list()).flatMap(({ name, taskQueue: queue = taskQueue }) =>
       queue === taskQueue ? name : [],
     );
-  }
-
-  /** One reading at a time. A scrape waits only so long for it, and then makes do with what the last one left. */
-  private async refresh(): Promise<void> {
-    if (!this.reading && performance.now() - this.readAt < FRESH_MS) return;
-    this.reading ??= Promise.all([this.readClusters(), this.readTemporal()]).finally(() => {
-      this.reading = undefined;
-      this.readAt = performance.now();
-    });
-    await Promise.race([this.reading, sleep(LONGEST_WAIT_MS, undefined, { ref: false })]);
   }
 
   private async readClusters(): Promise<void> {

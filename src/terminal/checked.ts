@@ -5,8 +5,12 @@ import { UsageError } from './output.js';
 
 /** An input made from flags, so that its faults are wrong usage. */
 export function checked<Input>(schema: z.ZodType<Input>, input: unknown): Input {
+  return asUsage(() => parseInput(schema, input, 'the request'));
+}
+
+export function asUsage<Input>(parse: () => Input): Input {
   try {
-    return parseInput(schema, input, 'the request');
+    return parse();
   } catch (error) {
     throw error instanceof Refusal ? new UsageError(error.causes) : error;
   }

@@ -2,6 +2,7 @@ import { hostname, userInfo } from 'node:os';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { refusal } from '../api/errors.js';
 import type { RunOptions } from '../api/options.js';
+import { shellWord } from '../api/remedies.js';
 import { addWindowOptions, windowOf } from './window-flags.js';
 
 /** The flags of `addClusterOptions`. */
@@ -56,17 +57,18 @@ export function addInheritedOptions(group: Command): Command {
   return group;
 }
 
-export function addOutputOption(command: Command): Command {
-  return command.addOption(new Option('-o, --output <format>', 'the format of the result').choices(['text', 'json']));
+export function addOutputOption(command: Command, more: string[] = []): Command {
+  const output = new Option('-o, --output <format>', 'the format of the result');
+  return command.addOption(output.choices(['text', 'json', ...more]));
 }
 
 /** For a command that needs a real Temporal server, and no one cluster. */
-export function addServerOptions(command: Command): Command {
-  return addOutputOption(command).option('--task-queue <name>', 'default: PAWL_TASK_QUEUE, else pawl');
+export function addServerOptions(command: Command, formats?: string[]): Command {
+  return addOutputOption(command, formats).option('--task-queue <name>', 'default: PAWL_TASK_QUEUE, else pawl');
 }
 
-/** Which cluster, through which Temporal server, and `-o`. */
-export function addClusterOptions(command: Command): Command {
+/** Which cluster, through which Temporal server, and `-o`. `formats` are those besides text and JSON. */
+export function addClusterOptions(command: Command, formats?: string[]): Command {
   command
     .optionsGroup('Management cluster:')
     .option(
@@ -78,11 +80,16 @@ export function addClusterOptions(command: Command): Command {
     .option('--kubeconfig-context <name>', "the management cluster's (default: the current context)")
     .option('--embedded', 'run a Temporal server and a worker inside this command, even where a server is configured');
   for (const option of inheritedOptions()) command.addOption(option);
-  return addServerOptions(command).optionsGroup('Options:');
+  return addServerOptions(command, formats).optionsGroup('Options:');
 }
 
 export function addNoWaitOption(command: Command): Command {
   return command.option('--no-wait', 'return once Temporal has the request (needs a Temporal server)');
+}
+
+export function onFailureOption(): Option {
+  const option = new Option('--on-failure <action>', 'what to do when a step cannot go on (default: block)');
+  return option.choices(['block', 'rollback']);
 }
 
 /** The flags of every changing command: those of `addClusterOptions`, and one for each of `runOptions`. */
@@ -94,12 +101,7 @@ export function addRunOptions(command: Command): Command {
     .option('--require-approval', 'wait for `pawl approve` after the plan')
     .option('--plan-digest <digest>', 'refuse any plan but the one with this digest; twelve characters are enough')
     .option('--waive <checks>', 'ignore these failed checks, by name', commaList)
-    .addOption(
-      new Option('--on-failure <action>', 'what to do when a step cannot go on (default: block)').choices([
-        'block',
-        'rollback',
-      ]),
-    )
+    .addOption(onFailureOption())
     .option('--supersede <run>', "take over this unfinished run's lock with a new plan")
     .option('--gate-before <gates>', 'gates that must pass before the first change, by name', commaList)
     .option(
@@ -127,9 +129,8 @@ export function addExportOption(command: Command): Command {
 /** What the flags of `addRunOptions` put into a workflow's input. It is not validated yet. */
 export function runOptionsOf(command: Command): Omit<RunOptions, 'cluster'> {
   const flags = command.opts();
-  const { requireApproval, planDigest, waive, onFailure, supersede, reason } = flags;
-  const dryRun = flags.export ? true : flags.dryRun;
-  assertApprovable(dryRun, requireApproval);
+  const planOnly = flags.export ? true : flags.dryRun;
+  assertApprovable(planOnly, flags.requireApproval);
   const window = windowOf(flags);
   const gates = given({
     before: flags.gateBefore,
@@ -138,18 +139,8 @@ export function runOptionsOf(command: Command): Omit<RunOptions, 'cluster'> {
   });
   const timeouts = given(Object.fromEntries(Object.keys(TIMEOUTS).map((key) => [key, flags[`${key}Timeout`]])));
   return {
-    ...given({
-      planOnly: dryRun,
-      requireApproval,
-      planDigest,
-      waive,
-      onFailure,
-      supersede,
-      reason,
-      window,
-      gates,
-      timeouts,
-    }),
+    ...givenFlags(command, 'requireApproval', 'planDigest', 'waive', 'onFailure', 'supersede', 'reason'),
+    ...given({ planOnly, window, gates, timeouts }),
     requestedBy: flags.requestedBy ?? whoAmI(),
   };
 }
@@ -167,6 +158,23 @@ export function assertApprovable(dryRun: boolean | undefined, requireApproval: b
 export function given<Fields extends object>(fields: Fields): Partial<Fields> | undefined {
   const entries = Object.entries(fields).filter(([, value]) => value !== undefined);
   return entries.length > 0 ? (Object.fromEntries(entries) as Partial<Fields>) : undefined;
+}
+
+/** Those of these flags that have a value, for an input whose fields have the same names. */
+export function givenFlags(command: Command, ...names: string[]) {
+  return given(Object.fromEntries(names.map((name) => [name, command.getOptionValue(name)])));
+}
+
+/** The flags that were typed for this command, but `except`, so that a command which it advises means the same. */
+export function typedFlags(command: Command, except: string[]): string[] {
+  const values = command.optsWithGlobals();
+  // A URL may hold a token, and output often ends up in a log.
+  const shown = (value: string) => (/^\w+:\/\/.*[@?]/.test(value) ? 'URL' : shellWord(value));
+  return command.options.flatMap((option) => {
+    const name = option.attributeName();
+    if (!option.long || except.includes(name) || command.getOptionValueSourceWithGlobals(name) !== 'cli') return [];
+    return option.isBoolean() ? [option.long] : [option.long, shown(String(values[name]))];
+  });
 }
 
 export function whoAmI(): string {

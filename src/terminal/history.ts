@@ -4,7 +4,7 @@ import { describeGate } from '../api/gates.js';
 import type { HistoryEntry } from '../api/history.js';
 import { subjectOf } from '../api/run.js';
 import { type Cell, csvOf } from './csv.js';
-import { inSeconds, stateText, table } from './output.js';
+import { inSeconds, stateText, tableWithDetails } from './output.js';
 
 const at = ({ at: time }: { at?: string }) => (time ? ` at ${inSeconds(time)}` : '');
 const dateOf = (time: string | undefined) => (time && Date.parse(time) ? new Date(time) : undefined);
@@ -42,31 +42,20 @@ export function historyCsv(entries: HistoryEntry[]): string[] {
   return csvOf(Object.keys(COLUMNS), rows, { times: true });
 }
 
-/** A row for each run, and under it what does not fit a column. */
 export function historyLines(entries: HistoryEntry[]): string[] {
   if (entries.length === 0) return ['No run is on record.'];
   const oneLine = (text: string) => text.replace(/\s+/g, ' ');
-  const cells = entries.map((each) =>
-    [
-      each.run,
-      subjectOf(each, ''),
-      inSeconds(each.requestedAt),
-      describePerson(each.requester),
-      stateText(each.outcome ?? 'unfinished'),
-    ].map(oneLine),
-  );
-  const [heading = '', ...rows] = table([['RUN', 'CLUSTER', 'ASKED', 'BY', 'OUTCOME'], ...cells]);
-  return [
-    heading,
-    ...entries.flatMap((entry, index) => {
-      const details = [
-        ...(entry.reason ? [`reason: ${entry.reason}`] : []),
-        ...approvalsOf(entry).map((each) => `approved by ${each}`),
-        ...entry.waivers.map((each) => `waived ${each}`),
-        ...gatesOf(entry),
-        ...controlsOf(entry),
-      ];
-      return [rows[index] ?? '', ...details.map((line) => `  ${oneLine(line)}`)];
-    }),
-  ];
+  const rows = entries.map((entry) => {
+    const { run, requestedAt, requester, outcome = 'unfinished', reason, waivers } = entry;
+    const cells = [run, subjectOf(entry, ''), inSeconds(requestedAt), describePerson(requester), stateText(outcome)];
+    const details = [
+      ...(reason ? [`reason: ${reason}`] : []),
+      ...approvalsOf(entry).map((each) => `approved by ${each}`),
+      ...waivers.map((each) => `waived ${each}`),
+      ...gatesOf(entry),
+      ...controlsOf(entry),
+    ];
+    return { cells: cells.map(oneLine), details: details.map((line) => `  ${oneLine(line)}`) };
+  });
+  return tableWithDetails(['RUN', 'CLUSTER', 'ASKED', 'BY', 'OUTCOME'], rows);
 }

@@ -76,6 +76,12 @@ export function table(rows: string[][]): string[] {
   );
 }
 
+/** A table with further lines under each row, for what is too long for a column. */
+export function tableWithDetails(heading: string[], rows: { cells: string[]; details: string[] }[]): string[] {
+  const lines = table([heading, ...rows.map(({ cells }) => cells)]);
+  return lines.flatMap((line, index) => [line, ...(rows[index - 1]?.details ?? [])]);
+}
+
 /** An ISO 8601 time without its milliseconds. */
 export function inSeconds(time: string): string {
   return time.replace(/\.\d+Z$/, 'Z');

@@ -6,9 +6,18 @@ export function indented(lines: string[]): string[] {
   return lines.map((line) => line && `  ${line}`);
 }
 
+/** Nothing at all where there are no lines. */
+export function titled(title: string, lines: string[]): string[] {
+  return lines.length > 0 ? [`${title}:`, ...indented(lines)] : [];
+}
+
 /** Joins those that have something to say, with an empty line between. */
 export function paragraphs(...parts: string[][]): string[] {
   return parts.filter((lines) => lines.length > 0).flatMap((lines, index) => (index === 0 ? lines : ['', ...lines]));
+}
+
+export function warningLines(warnings: string[] = []): string[] {
+  return warnings.map((warning) => `Warning: ${warning}`);
 }
 
 /** A kind of upgrade adds `details` below the summary, and `footer` above the digest. */
@@ -21,7 +30,6 @@ export function planLines(plan: Plan, details: string[] = [], footer: string[] =
 }
 
 export function checkLines(checks: Check[]): string[] {
-  if (checks.length === 0) return [];
   const notable = LEVELS.flatMap((level) => checks.filter((check) => check.level === level));
   const width = Math.max(9, ...notable.map(({ level }) => level.length + 1));
   const lines = notable.flatMap(({ level, name, message, remedy }) => [
@@ -31,8 +39,6 @@ export function checkLines(checks: Check[]): string[] {
   const passed = new Set(
     checks.map(({ name }) => name).filter((name) => !notable.some((check) => check.name === name)),
   );
-  return [
-    'Checks:',
-    ...indented([...lines, ...(passed.size > 0 ? [`${'PASS'.padEnd(width)}${[...passed].join(', ')}`] : [])]),
-  ];
+  if (passed.size > 0) lines.push(`${'PASS'.padEnd(width)}${[...passed].join(', ')}`);
+  return titled('Checks', lines);
 }

@@ -4,6 +4,8 @@ import type { MaintenanceWindow } from '../api/window.js';
 type Opening = NonNullable<MaintenanceWindow['open']>[number];
 type Blackouts = NonNullable<MaintenanceWindow['blackouts']>;
 
+export type WindowFlags = { window?: Opening[]; blackout?: Blackouts; timeZone?: string };
+
 const DAYS = ['monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday', 'sunday'];
 
 export function addWindowOptions(command: Command): Command {
@@ -21,12 +23,7 @@ export function addWindowOptions(command: Command): Command {
     .option('--time-zone <zone>', 'such as Europe/Berlin (default: UTC)');
 }
 
-export function windowOf(flags: {
-  window?: Opening[];
-  blackout?: Blackouts;
-  timeZone?: string;
-}): MaintenanceWindow | undefined {
-  const { window: open, blackout, timeZone = 'UTC' } = flags;
+export function windowOf({ window: open, blackout, timeZone = 'UTC' }: WindowFlags): MaintenanceWindow | undefined {
   if (!open && !blackout) return undefined;
   return { timeZone, ...(open && { open }), ...(blackout && { blackouts: blackout }) };
 }

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { didYouMean } from '../../src/api/suggest.js';
 import { createProgram } from '../../src/cli/program.js';
 import { parseFleet } from '../../src/fleet/input.js';
-import { typedFlags } from '../../src/terminal/typed-flags.js';
+import { typedFlags } from '../../src/terminal/flags.js';
 
 test('"Did you mean" never offers what was typed', () => {
   expect(didYouMean('hold', ['hold'])).toBeUndefined();

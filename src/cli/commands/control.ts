@@ -3,7 +3,14 @@ import { Refusal, refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
 import type { Control } from '../../api/remedies.js';
 import type { Runs } from '../../service/runs/index.js';
-import { addClusterOptions, addNoWaitOption, addRunOptions, given, RUN_HELP, whoAmI } from '../../terminal/flags.js';
+import {
+  addClusterOptions,
+  addNoWaitOption,
+  addRunOptions,
+  givenFlags,
+  RUN_HELP,
+  whoAmI,
+} from '../../terminal/flags.js';
 import { Output } from '../../terminal/output.js';
 import { addCarryingOutOptions, carryingOutOf } from '../../upgrades/constellation/commands/flags.js';
 import { addRunningOptions } from '../../upgrades/providers/commands/flags.js';
@@ -77,15 +84,13 @@ async function control(runs: Runs, command: Command, action: Control, id: string
 /** The rollback of a finished upgrade is a run of its own. `cluster` is that of the run that was named. */
 async function runRollback(runs: Runs, command: Command, { type, ...request }: { type: string }, cluster?: string) {
   const { runWith } = await import('../requests.js');
-  const { pauseClusters, hold } = command.opts();
-  const flags = type === 'rollbackUpgrade' ? given({ pauseClusters, hold }) : carryingOutOf(command);
+  const flags = type === 'rollbackUpgrade' ? givenFlags(command, 'pauseClusters', 'hold') : carryingOutOf(command);
   return runWith(runs, command, { type, input: { ...request, ...flags, cluster } });
 }
 
 /** These promise a review before any change, which the rollback of an unfinished run does not offer. */
 function assertNoPlanFlags(command: Command, run: string): void {
-  const { dryRun, requireApproval, planDigest, window, blackout } = command.opts();
-  if (!given({ dryRun, requireApproval, planDigest, window, blackout })) return;
+  if (!givenFlags(command, 'dryRun', 'requireApproval', 'planDigest', 'window', 'blackout')) return;
   throw refusal(
     'usage/rollback-starts-at-once',
     say`Run ${{ run }} is unfinished, and its rollback starts at once: --dry-run, --require-approval, --plan-digest, --window and --blackout do not apply.`,

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { refusal } from '../../api/errors.js';
 import { addOutputOption } from '../../terminal/flags.js';
 import { Output, table } from '../../terminal/output.js';
-import { addReleaseOptions, targetInputOf } from '../../upgrades/providers/commands/flags.js';
+import { addReleaseOptions, certManagerVersionOption, targetInputOf } from '../../upgrades/providers/commands/flags.js';
 import type { Mirror } from '../../upgrades/providers/mirror/write.js';
 
 export function addMirrorCommand(program: Command): void {
@@ -12,10 +12,7 @@ export function addMirrorCommand(program: Command): void {
       .argument('<dir>', 'the folder to write')
       .description('save all that an upgrade needs, for use with no network'),
   )
-    .option(
-      '--cert-manager-version <version>',
-      'default: the configured one, else the one that goes with the core release',
-    )
+    .addOption(certManagerVersionOption())
     .optionsGroup('Options:')
     .option('--inventory <file>', "a management cluster's exported Provider records and Deployments, to read instead")
     .option('--kubeconfig <file>', "the management cluster's (default: KUBECONFIG, else ~/.kube/config)")

@@ -16,8 +16,7 @@ export function addReportCommand(program: Command): void {
     .option('-l, --selector <labels>', 'only the workload clusters whose Cluster has these labels, as with kubectl')
     .option('-n, --namespace <name>', 'only the workload clusters of this namespace (default: all)')
     .option('--inspect', 'also look inside each workload cluster, with its kubeconfig Secret');
-  addClusterOptions(command).action(() => report(command));
-  command.options.find(({ long }) => long === '--output')?.choices(['text', 'json', 'csv', 'prometheus']);
+  addClusterOptions(command, ['csv', 'prometheus']).action(() => report(command));
 }
 
 async function report(command: Command): Promise<void> {

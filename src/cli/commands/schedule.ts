@@ -1,17 +1,23 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { Refusal, refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
 import { subjectOf, workloadOf } from '../../api/run.js';
 import type { JsonObject } from '../../kube/objects.js';
 import type { ScheduleView } from '../../service/runs/index.js';
 import type { ScheduleRequest } from '../../service/schedule/request.js';
-import { addServerOptions, given, whoAmI } from '../../terminal/flags.js';
-import { Output, table, UsageError } from '../../terminal/output.js';
+import { addServerOptions, givenFlags, onFailureOption, whoAmI } from '../../terminal/flags.js';
+import { Output, table } from '../../terminal/output.js';
 import { addWindowOptions } from '../../terminal/window-flags.js';
 import { addTargetOptions, targetInputOf } from '../../upgrades/providers/commands/flags.js';
 import { runsOnServer } from '../runs.js';
 
 const WHAT = 'A schedule';
+
+const CHANGES = [
+  { name: 'pause', done: 'Paused', help: 'start no more runs until it is resumed' },
+  { name: 'resume', done: 'Resumed', help: 'start runs again' },
+  { name: 'delete', done: 'Deleted', help: 'delete a schedule; a run that has started goes on' },
+] as const;
 
 export function addScheduleCommand(program: Command): void {
   const schedule = program.command('schedule').description('upgrade regularly (needs a Temporal server)');
@@ -36,23 +42,15 @@ export function addScheduleCommand(program: Command): void {
     .option('--type <workflow>', 'the workflow of --file (default: upgradeFleet if it has waves)')
     .option('--plan-only', 'only plan and report')
     .option('--require-approval', 'each run waits for `pawl approve` after its plan')
-    .addOption(
-      new Option('--on-failure <action>', 'what to do when a step cannot go on').choices(['block', 'rollback']),
-    );
+    .addOption(onFailureOption());
   addServerOptions(addTargetOptions(creating)).action((name) => create(creating, name));
 
   addServerOptions(schedule.command('list').description("list the schedules that start pawl's workflows")).action(
     (_flags, command) => list(command),
   );
-  const changes = {
-    pause: 'start no more runs until it is resumed',
-    resume: 'start runs again',
-    delete: 'delete a schedule; a run that has started goes on',
-  } as const;
-  for (const what of ['pause', 'resume', 'delete'] as const) {
-    addServerOptions(schedule.command(what).description(changes[what]).argument('<name>', "the schedule's id")).action(
-      (name, _flags, command) => change(command, name, what),
-    );
+  for (const each of CHANGES) {
+    const command = schedule.command(each.name).description(each.help).argument('<name>', "the schedule's id");
+    addServerOptions(command).action((name) => change(command, name, each));
   }
 }
 
@@ -78,15 +76,8 @@ async function list(command: Command): Promise<void> {
   const rows = schedules.map((view) => {
     const { name, type, when = '-', timeZone, paused, next, recent } = view;
     const last = recent[0] ? `${localTime(recent[0].at, view)} ${recent[0].state}` : '-';
-    return [
-      name,
-      type,
-      targetOf(view),
-      when,
-      timeZone,
-      paused ? 'paused' : next[0] ? localTime(next[0], view) : '-',
-      last,
-    ];
+    const due = next[0] ? localTime(next[0], view) : '-';
+    return [name, type, targetOf(view), when, timeZone, paused ? 'paused' : due, last];
   });
   const warnings = schedules.flatMap(({ name, warnings }) => warnings.map((each) => `Warning: ${name}: ${each}`));
   Output.of(command).result({ schedules }, () =>
@@ -96,8 +87,7 @@ async function list(command: Command): Promise<void> {
   );
 }
 
-async function change(command: Command, name: string, what: 'pause' | 'resume' | 'delete'): Promise<void> {
-  const done = { pause: 'Paused', resume: 'Resumed', delete: 'Deleted' }[what];
+async function change(command: Command, name: string, { name: what, done }: (typeof CHANGES)[number]): Promise<void> {
   const runs = await runsOnServer(command, WHAT);
   const view = await runs.changeSchedule(name, what, `${done} by ${whoAmI()}`);
   const open = what === 'resume' ? undefined : view.recent.find(({ state }) => state === 'running');
@@ -111,18 +101,15 @@ async function requestOf(command: Command, name: string): Promise<ScheduleReques
   const { parseScheduleRequest, SCHEDULED_TYPES } = await import('../../service/schedule/request.js');
   const { fleetWithFlags, runWithFlags } = await import('../scheduled-input.js');
   const flags = command.opts();
-  const { cron, every, catchUp, paused, timeZone, planOnly, requireApproval } = flags;
+  const { asUsage } = await import('../../terminal/checked.js');
   const { type, input } = flags.file ? await fromFile(command, SCHEDULED_TYPES) : fromFlags(command);
   const whole = {
     requestedBy: `schedule ${name}`,
     ...(type === 'upgradeFleet' ? fleetWithFlags : runWithFlags)(input, flags),
-    ...given({ planOnly, requireApproval }),
+    ...givenFlags(command, 'planOnly', 'requireApproval'),
   };
-  try {
-    return parseScheduleRequest({ name, type, input: whole, cron, every, catchUp, paused, timeZone }, Date.now());
-  } catch (error) {
-    throw error instanceof Refusal ? new UsageError(error.causes) : error;
-  }
+  const when = givenFlags(command, 'cron', 'every', 'catchUp', 'paused', 'timeZone');
+  return asUsage(() => parseScheduleRequest({ name, type, input: whole, ...when }, Date.now()));
 }
 
 /** Unattended, it goes no further than patches unless the flags say where to. */

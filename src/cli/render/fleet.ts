@@ -1,9 +1,9 @@
 import { describeCause } from '../../api/errors.js';
 import type { ClusterRow, FleetResult, FleetStatus } from '../../fleet/state.js';
-import { stateText, table } from '../../terminal/output.js';
-import { indented, paragraphs } from '../../terminal/plan.js';
+import { stateText, tableWithDetails } from '../../terminal/output.js';
+import { indented, paragraphs, titled } from '../../terminal/plan.js';
 import { countsText, waitingText } from '../progress.js';
-import { factLines, nextLines, sinceText } from './run.js';
+import { factLines, sinceText } from './run.js';
 
 export function fleetStatusLines(status: FleetStatus): string[] {
   const { run, phase, outcome, since, step, waiting, blocked, pending, result, failureBudget, next } = status;
@@ -17,12 +17,8 @@ export function fleetStatusLines(status: FleetStatus): string[] {
     Pending: pending && 'pause, once the open runs have ended',
     Clusters: status.clusters.length > 0 && `${countsText(status)}; failure budget ${failureBudget}`,
     Versions: status.versions.map(({ name, version }) => `${name} ${version}`).join(', '),
-    'Asked by': status.requestedBy,
-    Reason: status.reason,
-    'Approved by': status.approvedBy,
-    Workflow: status.workflowId,
   };
-  return paragraphs(clusterLines(status.clusters), factLines(facts), nextLines(next));
+  return paragraphs(clusterLines(status.clusters), factLines(facts, status), titled('Next', next));
 }
 
 export function fleetResultLines(result: FleetResult): string[] {
@@ -39,27 +35,16 @@ export function fleetResultLines(result: FleetResult): string[] {
   return paragraphs(clusterLines(clusters), rest, ending, outcome === 'planned' ? ['Nothing was changed.'] : []);
 }
 
-/** A row for each cluster, with its change and its reason beneath, since those are too long for a column. */
 function clusterLines(clusters: ClusterRow[]): string[] {
   if (clusters.length === 0) return [];
-  const [heading = '', ...rows] = table([
-    ['WAVE', 'CLUSTER', 'STATE', 'INSTALLED WHEN PLANNED'],
-    ...clusters.map(({ wave, cluster, state, installed = '-' }) => [wave, cluster, stateText(state), installed]),
-  ]);
-  const details = ({
-    state,
-    change,
-    changes = change ? [change] : [],
-    pointOfNoReturn,
-    waivers,
-    reason,
-    run,
-  }: ClusterRow) => [
-    ...(state === 'upToDate' ? [] : changes),
+  const cells = ({ wave, cluster, state, installed = '-' }: ClusterRow) => [wave, cluster, stateText(state), installed];
+  const details = ({ state, change, changes, pointOfNoReturn, waivers, reason, run }: ClusterRow) => [
+    ...(state === 'upToDate' ? [] : (changes ?? (change ? [change] : []))),
     ...(pointOfNoReturn ? [`Point of no return: ${pointOfNoReturn}`] : []),
     ...(waivers ? [`Waived: ${waivers.join(', ')}`] : []),
     ...(reason ? [reason] : []),
     ...(run ? [`Run: ${run}`] : []),
   ];
-  return [heading, ...clusters.flatMap((row, index) => [rows[index] ?? '', ...indented(indented(details(row)))])];
+  const rows = clusters.map((row) => ({ cells: cells(row), details: indented(indented(details(row))) }));
+  return tableWithDetails(['WAVE', 'CLUSTER', 'STATE', 'INSTALLED WHEN PLANNED'], rows);
 }

@@ -1,6 +1,7 @@
 /** `pawl report` for a spreadsheet: one table, with a row for each cluster, component and workload cluster. */
-import type { ClusterReport, Finding, Lifetime, OpenRun } from '../../api/report.js';
+import type { ClusterReport, Lifetime, OpenRun } from '../../api/report.js';
 import { type Cell, csvOf } from '../../terminal/csv.js';
+import { findingLines } from './inventory.js';
 
 const COLUMNS = [
   ...(['kind', 'cluster', 'namespace', 'name', 'state', 'version', 'end_of_life', 'next_patch', 'next'] as const),
@@ -25,8 +26,6 @@ function rowsOf(report: ClusterReport): Row[] {
     run: run?.run,
     run_phase: run?.phase,
   });
-  const described = (findings: Finding[] = [], prefix = '') =>
-    findings.map(({ check, message }) => `${prefix}${message} [${check}]`);
   return [
     { kind: 'cluster', ...common(report), state, details: faults.join(' ') },
     ...report.components.map(({ name, version, external, newestPatch, newest }): Row => {
@@ -46,7 +45,7 @@ function rowsOf(report: ClusterReport): Row[] {
         machines_ready: each.machines.ready,
         machines: each.machines.total,
         obstacles: [...new Set(each.obstacles.map(({ check }) => check))].join(' '),
-        details: [...described(each.obstacles), ...described(each.warnings, 'Warning: ')].join(' '),
+        details: findingLines(each).join(' '),
       }),
     ),
   ];

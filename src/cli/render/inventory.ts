@@ -2,13 +2,14 @@
 import {
   type ClusterReport,
   type ComponentReport,
+  type Finding,
   keyOfWorkload,
   type Lifetime,
   type OpenRun,
   type WorkloadReport,
 } from '../../api/report.js';
 import { stateText, table } from '../../terminal/output.js';
-import { indented, paragraphs } from '../../terminal/plan.js';
+import { paragraphs, titled } from '../../terminal/plan.js';
 
 const NONE = '-';
 
@@ -62,14 +63,11 @@ function workloadRow(workload: WorkloadReport): string[] {
 }
 
 function detailLines({ cluster, faults, workloads }: ClusterReport): string[] {
-  const under = (title: string, lines: string[]) => (lines.length > 0 ? [`${title}:`, ...indented(lines)] : []);
-  return [
-    ...under(cluster, faults),
-    ...workloads.flatMap((workload) =>
-      under(`${cluster} ${keyOfWorkload(workload)}`, [
-        ...workload.obstacles.map(({ check, message }) => `${message} [${check}]`),
-        ...(workload.warnings ?? []).map(({ check, message }) => `Warning: ${message} [${check}]`),
-      ]),
-    ),
-  ];
+  const ofWorkloads = workloads.flatMap((each) => titled(`${cluster} ${keyOfWorkload(each)}`, findingLines(each)));
+  return [...titled(cluster, faults), ...ofWorkloads];
+}
+
+export function findingLines({ obstacles, warnings = [] }: WorkloadReport): string[] {
+  const described = ({ check, message }: Finding) => `${message} [${check}]`;
+  return [...obstacles.map(described), ...warnings.map((each) => `Warning: ${described(each)}`)];
 }

@@ -1,9 +1,9 @@
 import { formatDuration } from '../../api/duration.js';
 import { type Action, commandLineOf, textOf } from '../../api/remedies.js';
-import { type Plan, type RunResult, subjectOf } from '../../api/run.js';
+import { type Plan, type RunResult, type RunView, subjectOf } from '../../api/run.js';
 import type { ShownStatus } from '../../service/runs/index.js';
 import { causeLines, inSeconds, stateText } from '../../terminal/output.js';
-import { indented, paragraphs, planLines } from '../../terminal/plan.js';
+import { indented, paragraphs, planLines, titled, warningLines } from '../../terminal/plan.js';
 import { kindOf } from '../../upgrades/index.js';
 import { waitingText } from '../progress.js';
 
@@ -36,10 +36,6 @@ export function statusLines(status: Shown, style: Style): string[] {
     Cause: open && blocked?.cause,
     Controllers: status.controllersDown ? 'DOWN' : open && step && 'up',
     Pending: pending && `${pending}, at the next safe point`,
-    'Asked by': status.requestedBy,
-    Reason: status.reason,
-    'Approved by': status.approvedBy,
-    Workflow: status.workflowId,
   };
   const approving = phase === 'awaitingApproval';
   // A command with flags of its own has said how to reach its cluster.
@@ -49,9 +45,9 @@ export function statusLines(status: Shown, style: Style): string[] {
   const next = status.nextAdvice?.map((each) => textOf(each, show)) ?? status.next;
   return paragraphs(
     plan && (approving || style.diff) ? fullPlanLines(plan, style) : [],
-    factLines(facts),
+    factLines(facts, status),
     approving ? [] : warningLines(status.warnings),
-    nextLines(next),
+    titled('Next', next),
   );
 }
 
@@ -69,20 +65,15 @@ export function refusalLines({ causes, message }: RunResult): string[] {
   return causes.length > 0 ? causes.flatMap((cause) => causeLines(cause, 'Refused')) : [`Refused: ${message}`];
 }
 
-function warningLines(warnings: string[] = []): string[] {
-  return warnings.map((warning) => `Warning: ${warning}`);
-}
-
 function fullPlanLines(plan: Plan, { diff }: Style): string[] {
   return kindOf(plan.type)?.planLines?.(plan, diff) ?? planLines(plan);
 }
 
-export function factLines(facts: Record<string, string | false | undefined>): string[] {
+/** `own`, and then the facts that a run and a fleet both have. */
+export function factLines(own: Record<string, string | false | undefined>, view: RunView): string[] {
+  const { requestedBy, reason, approvedBy, workflowId } = view;
+  const facts = { ...own, 'Asked by': requestedBy, Reason: reason, 'Approved by': approvedBy, Workflow: workflowId };
   return Object.entries(facts).flatMap(([label, text]) => (text ? [`${`${label}:`.padEnd(13)}${text}`] : []));
-}
-
-export function nextLines(next: string[]): string[] {
-  return next.length > 0 ? ['Next:', ...indented(next)] : [];
 }
 
 export function summaryState({ outcome, phase, terminated }: Pick<Shown, 'outcome' | 'phase' | 'terminated'>): string {

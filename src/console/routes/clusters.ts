@@ -1,5 +1,5 @@
 /** What is read from the clusters and the schedules. */
-import type { FastifyInstance } from 'fastify';
+import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { refusal } from '../../api/errors.js';
 import { readHistorySchema } from '../../api/history.js';
 import { parseInput } from '../../api/parse.js';
@@ -15,31 +15,27 @@ const historyQuery = readHistorySchema.omit({ after: true }).partial();
 
 export function addClusterRoutes(app: FastifyInstance, { runs, accessOf }: Context): void {
   app.get('/api/clusters', async (request): Promise<{ clusters: ClusterAccess[] }> => {
-    const access = await accessOf(request);
-    access.requireAnywhere('viewer');
-    return { clusters: access.clusters };
+    return { clusters: (await accessOf(request, 'viewer')).clusters };
   });
 
   app.get<{ Params: { cluster: string } }>('/api/clusters/:cluster/report', async (request) => {
     const { cluster } = request.params;
-    (await accessOf(request)).require('viewer', [cluster]);
+    (await accessOf(request, 'viewer')).require('viewer', [cluster]);
     return runs.report({ cluster });
   });
 
   app.get('/api/schedules', async (request): Promise<{ schedules: Schedule[] }> => {
-    const access = await accessOf(request);
-    access.requireAnywhere('viewer');
+    const access = await accessOf(request, 'viewer');
     const all = await runs.schedules();
     // A fleet's clusters are known only once it runs.
     const visible = all.filter(({ type, target }) => access.may('viewer', type === 'upgradeFleet' ? [] : [target]));
     return { schedules: visible.map(withWindows) };
   });
 
-  const history = async (request: Parameters<Context['accessOf']>[0]): Promise<History> => {
-    const access = await accessOf(request);
+  const history = async (request: FastifyRequest): Promise<History> => {
+    const access = await accessOf(request, 'viewer');
     const { cluster: only, ...filter } = parseInput(historyQuery, { ...(request.query as object) }, 'the query');
     if (only) access.require('viewer', [only]);
-    else access.requireAnywhere('viewer');
     return runs.history(only ? [only] : access.clusters.map(({ name }) => name), filter);
   };
   app.get('/api/history', history);

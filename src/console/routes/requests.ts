@@ -28,8 +28,7 @@ export function addRequestRoutes(app: FastifyInstance, { runs, settings: { key }
     key && { request: await sign(key, user, { act: 'request', request: digestOfRequest(type, input), standing }) };
 
   async function asked(request: FastifyRequest, fixed: Partial<RunOptions> = {}) {
-    const access = await accessOf(request);
-    access.requireAnywhere('operator');
+    const access = await accessOf(request, 'operator');
     const { type, input: written } = parseInput(requestSchema, request.body, 'the request');
     const own = { requestedBy: access.user.name, signed: undefined, ...fixed };
     const input = parseInput(operationOf(type).input, { ...written, ...own }, 'the input');
@@ -56,8 +55,7 @@ export function addRequestRoutes(app: FastifyInstance, { runs, settings: { key }
   });
 
   app.post('/api/requests/sign', async (request) => {
-    const access = await accessOf(request);
-    access.requireAnywhere('operator');
+    const access = await accessOf(request, 'operator');
     const { type, input: written, standing } = parseInput(toSignSchema, request.body, 'the request');
     const input =
       type === 'upgradeFleet'

@@ -35,7 +35,6 @@ export function addRunRoutes(app: FastifyInstance, { runs, settings, accessOf }:
   }
 
   async function list(access: Access, closed: number, isWanted: (workflow: RunWorkflow) => boolean) {
-    access.requireAnywhere('viewer');
     const only = async (workflow: RunWorkflow) => isWanted(workflow) && isVisible(access, workflow);
     const found = await runs.find({ purpose: 'list', closed, only, patienceMs: LIST_PATIENCE_MS });
     return found.filter(({ type, cluster }) => type === 'upgradeFleet' || access.may('viewer', [cluster]));
@@ -61,14 +60,8 @@ export function addRunRoutes(app: FastifyInstance, { runs, settings, accessOf }:
     const { workflow, terminated } = known;
     const { status, unserved } = await statusOf(known);
     if (!access.sees(access.clustersOf(status))) access.require('viewer', access.clustersOf(status));
-    const path = workflow && [
-      'namespaces',
-      runs.namespace,
-      'workflows',
-      workflow.workflowId,
-      workflow.runId,
-      'history',
-    ];
+    const inUi = (ui: string, { workflowId, runId }: RunWorkflow) =>
+      urlWith(ui, 'namespaces', runs.namespace, 'workflows', workflowId, runId, 'history').href;
     return {
       status,
       // A workflow that was terminated still answers with its last status.
@@ -77,17 +70,17 @@ export function addRunRoutes(app: FastifyInstance, { runs, settings, accessOf }:
       unserved,
       digest: digestShown(status),
       changes: isFleet(status) ? [] : changesOf(status),
-      temporalUrl: path && settings.temporalUi && urlWith(settings.temporalUi, ...path).href,
+      temporalUrl: workflow && settings.temporalUi && inUi(settings.temporalUi, workflow),
     };
   }
 
   app.get('/api/runs', async (request): Promise<{ runs: RunSummary[] }> => {
     const isMoreThanPlan = ({ memo }: RunWorkflow) => memo?.outcome !== 'planned' && memo?.outcome !== 'nothingToDo';
-    return { runs: (await list(await accessOf(request), MOST_FINISHED, isMoreThanPlan)).map(summaryOf) };
+    return { runs: (await list(await accessOf(request, 'viewer'), MOST_FINISHED, isMoreThanPlan)).map(summaryOf) };
   });
 
   app.get('/api/approvals', async (request): Promise<Waiting> => {
-    const access = await accessOf(request);
+    const access = await accessOf(request, 'viewer');
     const found = await list(access, 0, ({ memo }) => memo?.phase === 'awaitingApproval');
     const faults: string[] = [];
     const read = (known: KnownRun) =>
@@ -98,15 +91,13 @@ export function addRunRoutes(app: FastifyInstance, { runs, settings, accessOf }:
   });
 
   app.get<OfRun>('/api/runs/:run', async (request) => {
-    const access = await accessOf(request);
-    access.requireAnywhere('viewer');
+    const access = await accessOf(request, 'viewer');
     return pageOf(access, await find(access, request));
   });
 
   /** The argument of the control's update, once this person may send it. */
   async function controlOf(request: FastifyRequest<OfRun>, control: Control) {
-    const access = await accessOf(request);
-    access.requireAnywhere(roleFor(control));
+    const access = await accessOf(request, roleFor(control));
     const { digest } = parseInput(controlSchema, request.body, 'the request');
     const known = await find(access, request);
     const { status, unserved } = await statusOf(known);

@@ -16,25 +16,7 @@ type RunState = 'running' | 'succeeded' | 'failed' | 'unknown';
 /** By Temporal's numbers for a workflow's status. It has 0 for a run that was removed before the schedule saw its end. */
 const RUN_STATES: Record<number, RunState> = { 0: 'unknown', 1: 'running', 2: 'succeeded', 6: 'running' };
 
-export interface ScheduleView {
-  name: string;
-  type: string;
-  /** The management cluster or, for a fleet, its name. */
-  target: string;
-  input: unknown;
-  taskQueue: string;
-  /** As it was typed. Temporal keeps only a compiled form, so a schedule that pawl did not create has none. */
-  when?: string;
-  timeZone: string;
-  paused: boolean;
-  note?: string;
-  createdAt: string;
-  next: string[];
-  /** The last ten runs, newest first. */
-  recent: { at: string; workflowId: string; state: RunState }[];
-  /** Settings that pawl would not have chosen. */
-  warnings: string[];
-}
+export type ScheduleView = ReturnType<typeof viewOf>;
 
 export async function createSchedule(client: Client, request: ScheduleRequest, taskQueue: string) {
   const { name, type, input, cron = [], every, timeZone, catchUp = DEFAULT_CATCH_UP, paused } = request;
@@ -123,7 +105,7 @@ function describe(client: Client, name: string): Promise<ScheduleDescription | u
   return client.schedule.getHandle(name).describe().catch(unlessNotFound);
 }
 
-function viewOf(description: ScheduleDescription): ScheduleView {
+function viewOf(description: ScheduleDescription) {
   const { scheduleId, action, spec, state, info, memo, raw } = description;
   const input = action.args?.[0];
   const statuses = raw.info?.recentActions?.map((each) => each.startWorkflowStatus ?? 0) ?? [];
@@ -135,20 +117,24 @@ function viewOf(description: ScheduleDescription): ScheduleView {
   return {
     name: scheduleId,
     type: action.workflowType,
+    /** The management cluster or, for a fleet, its name. */
     target: String(dig(input, 'cluster') ?? dig(input, 'name') ?? 'fleet'),
     input,
     taskQueue: action.taskQueue,
+    /** As it was typed. Temporal keeps only a compiled form, so a schedule that pawl did not create has none. */
     when: typeof memo?.when === 'string' ? memo.when : undefined,
     timeZone: spec.timezone || 'UTC',
     paused: state.paused,
     note: state.note,
     createdAt: info.createdAt.toISOString(),
     next: info.nextActionTimes.slice(0, 3).map((time) => time.toISOString()),
+    /** The last ten runs, newest first. */
     recent: recent.reverse(),
     warnings: warningsOf(description),
   };
 }
 
+/** Settings that pawl would not have chosen. */
 function warningsOf({ policies, action }: ScheduleDescription): string[] {
   const input = action.args?.[0];
   return [

@@ -1,6 +1,6 @@
 import type { ObjectDiff, Plan } from '../../api/run.js';
 import { table } from '../../terminal/output.js';
-import { indented, paragraphs, planLines } from '../../terminal/plan.js';
+import { indented, paragraphs, planLines, titled, warningLines } from '../../terminal/plan.js';
 import type { ComponentChange, ContractPlan, ObjectChange, ProvidersDetails, UpgradeOverview } from './input.js';
 
 const SIGNS = { create: '+', update: '~', replace: '±', delete: '-' };
@@ -15,7 +15,7 @@ export function overviewLines(overview: UpgradeOverview, diff: boolean, flags: s
     ),
     certManagerLines(plan),
     ...contracts.map((each) => contractLines(each, flags)),
-    warnings.map((warning) => `Warning: ${warning}`),
+    warningLines(warnings),
     plan && previewed ? [`Preview of the upgrade to ${previewed}`] : [],
     plan ? providersPlanLines(plan, diff) : [],
   );
@@ -79,12 +79,8 @@ function rollingLine({ strategy, rolling }: ProvidersDetails): string {
 
 function providerLines({ certManager, hops }: ProvidersDetails, diff: boolean): string[] {
   const hopLines = hops.map(({ providers, migrations }, index) => {
-    const lines = paragraphs(
-      ...providers.map((change) => changeLines(change, diff)),
-      migrations.length > 0
-        ? ['Migrated first:', ...migrations.map(({ crd, objects }) => `  ${crd}: ${counted(objects, 'object')}`)]
-        : [],
-    );
+    const migrated = migrations.map(({ crd, objects }) => `${crd}: ${objects} ${objects === 1 ? 'object' : 'objects'}`);
+    const lines = paragraphs(...providers.map((each) => changeLines(each, diff)), titled('Migrated first', migrated));
     return hops.length > 1 ? [`Hop ${index + 1} of ${hops.length}:`, ...indented(lines)] : lines;
   });
   return paragraphs(certManager.change ? changeLines(certManager.change, diff) : [], ...hopLines);
@@ -104,13 +100,9 @@ function changeLines(
     ...indented([
       ...(operator ? [`Installed by the Operator, through ${operator}; its own patches are not shown`] : []),
       ...highlights,
-      ...(settings.length > 0 ? ['Kept settings:', ...indented(settings)] : []),
+      ...titled('Kept settings', settings),
       `Objects: ${counts.join(', ') || 'none change'}`,
       ...(diff ? indented(objectLines) : []),
     ]),
   ];
-}
-
-function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }

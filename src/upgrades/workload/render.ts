@@ -1,6 +1,6 @@
 import type { ObjectDiff, Plan } from '../../api/run.js';
 import { table } from '../../terminal/output.js';
-import { checkLines, indented, paragraphs, planLines } from '../../terminal/plan.js';
+import { checkLines, indented, paragraphs, planLines, titled } from '../../terminal/plan.js';
 import { describeWindow } from '../../terminal/window-flags.js';
 import type { GuardResult, KindVerdict, TemplateReport, VersionReport, WorkloadDetails } from './input.js';
 
@@ -20,9 +20,7 @@ export function workloadPlanLines(plan: Plan<WorkloadDetails>, withDiff: boolean
     `~ ${within ? `${within}: ` : ''}${object}`,
     ...indented(indented(fields)),
   ]);
-  const details = withDiff
-    ? ['Fields:', ...indented(objects.length > 0 ? objects : ['No template or variable changes.'])]
-    : [];
+  const details = withDiff ? titled('Fields', objects.length > 0 ? objects : ['No template or variable changes.']) : [];
   return paragraphs(heading, planLines(plan, details));
 }
 
@@ -62,40 +60,27 @@ export function describeVersionReport(report: VersionReport): string[] {
 
 export function describeTemplateReport(report: TemplateReport): string[] {
   const { edited, suspect, kinds, unused, exempt, omitted, templates, machines } = report;
-  const section = (title: string, lines: string[], advice?: string | false) =>
-    lines.length === 0 ? [] : [title, ...lines.map((line) => `  ${line}`), ...(advice ? [`  ${advice}`] : []), ''];
   const drift = edited.map(
     (each) =>
       `${each.template}: ${each.differing} of ${each.machines} machines differ in ${each.fields.join(', ')} (Cluster ${each.clusters.join(', ')})`,
   );
-  return [
-    ...section(
-      'Edited in place:',
-      drift,
-      'To roll the machines onto it: pawl cluster upgrade NAME -n NAMESPACE --rotate',
-    ),
-    ...section(
-      'Possibly edited, though no difference shows:',
-      suspect.map(({ template, reason }) => `${template}: ${reason}`),
-    ),
-    ...section(
-      'A trial edit is:',
-      table(
-        kinds.map(({ kind, group, edits, reason }) => [
-          `${kind}.${group}`,
-          VERDICTS[edits] + (reason ? `: ${reason}` : ''),
-        ]),
-      ),
-      kinds.some(({ edits }) => edits === 'accepted') && 'To forbid edits: pawl cluster guard',
-    ),
-    ...section('Exempt from the guard by annotation:', exempt),
-    ...section(
-      'Unused:',
-      unused.map(({ template, madeByPawl }) => template + (madeByPawl ? ' (made by pawl)' : '')),
-    ),
-    ...(omitted > 0 ? [`${omitted} more entries are not shown; narrow the check with --namespace.`] : []),
-    `${edited.length > 0 ? 'Drift' : 'No drift'}: compared ${templates} templates with ${machines} machines.`,
-  ];
+  if (drift.length > 0) drift.push('To roll the machines onto it: pawl cluster upgrade NAME -n NAMESPACE --rotate');
+  const doubts = suspect.map(({ template, reason }) => `${template}: ${reason}`);
+  const verdictOf = ({ edits, reason }: KindVerdict) => VERDICTS[edits] + (reason ? `: ${reason}` : '');
+  const trials = table(kinds.map((each) => [`${each.kind}.${each.group}`, verdictOf(each)]));
+  if (kinds.some(({ edits }) => edits === 'accepted')) trials.push('To forbid edits: pawl cluster guard');
+  const spare = unused.map(({ template, madeByPawl }) => template + (madeByPawl ? ' (made by pawl)' : ''));
+  return paragraphs(
+    titled('Edited in place', drift),
+    titled('Possibly edited, though no difference shows', doubts),
+    titled('A trial edit is', trials),
+    titled('Exempt from the guard by annotation', exempt),
+    titled('Unused', spare),
+    [
+      ...(omitted > 0 ? [`${omitted} more entries are not shown; narrow the check with --namespace.`] : []),
+      `${edited.length > 0 ? 'Drift' : 'No drift'}: compared ${templates} templates with ${machines} machines.`,
+    ],
+  );
 }
 
 export function describeGuard({ mode, changed, verified, objects }: GuardResult): string {

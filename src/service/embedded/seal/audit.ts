@@ -31,13 +31,12 @@ const HARMLESS = [
 
 export type ScheduledActivity = NonNullable<HistoryEvent['activityTaskScheduledEventAttributes']>;
 
-export interface Evidence {
+/** What sets those who can read a state folder apart from the other users of its server. */
+export interface Seal {
   codec: SealingCodec;
   journal: Journal;
-  /** How many of this execution's events an earlier release wrote. */
-  earlierEvents: number;
-  /** The execution that this one's predecessor has truly continued as. */
-  successorOf(runId: string): Promise<string | undefined>;
+  /** How many of each execution's events an earlier release wrote. */
+  earlierEvents: Record<string, number>;
 }
 
 /** Goes through one execution's history, and finds the first event that no holder of the key brought about. */
@@ -54,14 +53,17 @@ export class Audit {
 
   constructor(
     private readonly execution: WorkflowRef,
-    private readonly evidence: Evidence,
+    private readonly seal: Seal,
+    /** The execution that this one's predecessor has truly continued as. */
+    private readonly successorOf: (runId: string) => Promise<string | undefined>,
   ) {}
 
   async read(events: HistoryEvent[]): Promise<void> {
+    const earlier = this.seal.earlierEvents[this.execution.runId] ?? 0;
     for (const event of events) {
       if (this.fault) return;
       const id = Number(event.eventId);
-      if (id > this.evidence.earlierEvents && !(await this.isOurs(event))) this.fault = `event ${id}, ${kindOf(event)}`;
+      if (id > earlier && !(await this.isOurs(event))) this.fault = `event ${id}, ${kindOf(event)}`;
       else this.remember(id, event);
       this.lastId = id;
     }
@@ -77,7 +79,7 @@ export class Audit {
 
   private async isOurs(event: HistoryEvent): Promise<boolean> {
     const { runId } = this.execution;
-    const { journal } = this.evidence;
+    const { journal } = this.seal;
 
     const start = event.workflowExecutionStartedEventAttributes;
     if (start?.continuedExecutionRunId) return this.continues(start.continuedExecutionRunId);
@@ -122,9 +124,9 @@ export class Audit {
   /** Noted, since the server forgets the predecessor after a day. */
   private async continues(predecessor: string): Promise<boolean> {
     const { runId } = this.execution;
-    const { journal, successorOf } = this.evidence;
+    const { journal } = this.seal;
     if (await journal.has(runId, 'continues')) return true;
-    if ((await successorOf(predecessor)) !== runId) return false;
+    if ((await this.successorOf(predecessor)) !== runId) return false;
     await journal.note(runId, 'continues');
     return true;
   }
@@ -134,7 +136,7 @@ export class Audit {
   }
 
   private opened(payloads: (Payload | null | undefined)[] | null | undefined): Payload[] {
-    return (payloads ?? []).map((each) => this.evidence.codec.open(each ?? {}, this.execution.workflowId));
+    return (payloads ?? []).map((each) => this.seal.codec.open(each ?? {}, this.execution.workflowId));
   }
 
   private holds(place: string, payloads: (Payload | null | undefined)[] | null | undefined): boolean {
@@ -145,7 +147,7 @@ export class Audit {
     const opened = this.opened(payloads);
     const [pass, ...others] = new Set(opened.map((each) => tagOf(each)?.pass));
     if (!pass || others.length > 0 || !isListFor(place, opened)) return false;
-    return this.evidence.journal.spend(pass, this.execution.runId);
+    return this.seal.journal.spend(pass, this.execution.runId);
   }
 }
 

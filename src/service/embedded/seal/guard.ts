@@ -2,22 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Client } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
 import { latestContinuation, unlessNotFound, type WorkflowRef } from '../../temporal/runs.js';
-import type { UnsealedData } from '../state.js';
-import { Audit, type ScheduledActivity } from './audit.js';
-import type { SealingCodec } from './codec.js';
+import { Audit, type ScheduledActivity, type Seal } from './audit.js';
 import { eventsAfter, executionsOf, msOf } from './history.js';
-import type { Journal } from './journal.js';
 
 const MOST_TASK_ATTEMPTS = 5;
 /** Above the longest wait that an activity asks for. */
 const LONGEST_BACKOFF_MS = 120_000;
-
-/** What sets those who can read a state folder apart from the other users of its server. */
-export interface Seal {
-  codec: SealingCodec;
-  journal: Journal;
-  earlierEvents: UnsealedData['events'];
-}
 
 /**
  * The server obeys everyone, so its histories are checked before they count. A workflow that a stranger has had a
@@ -81,11 +71,10 @@ export class Guard {
 
   private audit(execution: WorkflowRef): Promise<Audit> {
     const { workflowId, runId } = execution;
-    const { codec, journal, earlierEvents } = this.seal;
     const successorOf = async (predecessor: string) =>
       (await this.audit({ workflowId, runId: predecessor }).catch(unlessNotFound))?.successor;
     const entry = this.audits.get(`${runId} ${workflowId}`) ?? {
-      audit: new Audit(execution, { codec, journal, earlierEvents: earlierEvents[runId] ?? 0, successorOf }),
+      audit: new Audit(execution, this.seal, successorOf),
       turn: Promise.resolve(),
     };
     this.audits.set(`${runId} ${workflowId}`, entry);

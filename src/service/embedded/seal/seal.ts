@@ -5,9 +5,10 @@ import { Origin, type OriginTag, taggedList } from '../../../workflows/origin-ta
 import { connectClient } from '../../temporal/connection.js';
 import { plainServer } from '../../temporal/server.js';
 import type { StateFolder } from '../state.js';
+import type { Seal } from './audit.js';
 import { SealingCodec } from './codec.js';
 import { listUnsealed } from './earlier.js';
-import { Guard, type Seal } from './guard.js';
+import { Guard } from './guard.js';
 import { Journal } from './journal.js';
 
 export interface SealedClient {

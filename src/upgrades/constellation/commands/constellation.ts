@@ -87,23 +87,19 @@ async function requestOf(command: Command): Promise<Request> {
   const { image, kubernetesVersion, microserviceVersion, fetchMeasurements, attestationVariant } = command.opts();
   const overrides: Request = { ...given({ image, kubernetesVersion, microserviceVersion, fetchMeasurements }) };
   const path = pathOf(command, CONF_FILE);
-  let request: Request = {};
-  let name: string | undefined;
-  if (existsSync(path)) {
-    const { readTextFile } = await import('../../../lib/text/decode.js');
-    const { parseConf } = await import('../sources/conf.js');
-    const conf = parseConf(await readTextFile(path, 'the configuration'), path);
-    for (const warning of conf.warnings) Output.of(command).note(`Warning: ${warning}`);
-    ({ request, name } = conf);
-  } else if (Object.keys(overrides).length === 0) {
+  const { readTextFile } = await import('../../../lib/text/decode.js');
+  const { parseConf } = await import('../sources/conf.js');
+  const conf = existsSync(path) ? parseConf(await readTextFile(path, 'the configuration'), path) : undefined;
+  for (const warning of conf?.warnings ?? []) Output.of(command).note(`Warning: ${warning}`);
+  if (!conf && Object.keys(overrides).length === 0) {
     throw refusal(
       'usage/no-workspace',
       say`There is no ${{ path }}.`,
       "Run this in the cluster's workspace, name that with -C, or give --image, --kubernetes-version or --microservice-version.",
     );
   }
-  if (fetchMeasurements || (image !== undefined && image !== request.image)) delete request.measurements;
-  request = { ...request, ...overrides, ...given({ attestationVariant }) };
+  const request: Request = { ...conf?.request, ...overrides, ...given({ attestationVariant }) };
+  if (fetchMeasurements || request.image !== conf?.request.image) delete request.measurements;
 
   const skipped: string[] = command.opts().skipPhases ?? [];
   for (const phase of skipped) {
@@ -125,7 +121,7 @@ async function requestOf(command: Command): Promise<Request> {
   }
   if (request.microserviceVersion === undefined) return request;
   const { readInfrastructure } = await import('../sources/state.js');
-  return { ...request, ...given({ infrastructure: await readInfrastructure(pathOf(command, '.'), name) }) };
+  return { ...request, ...given({ infrastructure: await readInfrastructure(pathOf(command, '.'), conf?.name) }) };
 }
 
 function pathOf(command: Command, file: string): string {

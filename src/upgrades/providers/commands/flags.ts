@@ -48,12 +48,14 @@ export function addTargetOptions(command: Command): Command {
   return addRunningOptions(addCertManagerOptions(command)).optionsGroup('Options:');
 }
 
+export function certManagerVersionOption(): Option {
+  const help = 'default: the configured one, else the one that goes with the core release';
+  return new Option('--cert-manager-version <version>', help);
+}
+
 export function addCertManagerOptions(command: Command): Command {
   return command
-    .option(
-      '--cert-manager-version <version>',
-      'default: the configured one, else the one that goes with the core release',
-    )
+    .addOption(certManagerVersionOption())
     .option(
       '--ignore-issuer <issuers>',
       'issuers that need not be ready afterwards: NAME, NAMESPACE/NAME or LABEL=VALUE',

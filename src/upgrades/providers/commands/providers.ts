@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { DURATION_PATTERN } from '../../../api/duration.js';
 import { refusal } from '../../../api/errors.js';
 import {
@@ -8,9 +8,9 @@ import {
   addRunOptions,
   commaList,
   given,
+  typedFlags,
 } from '../../../terminal/flags.js';
 import { Exit, Output } from '../../../terminal/output.js';
-import { typedFlags } from '../../../terminal/typed-flags.js';
 import type { Cli } from '../../kind.js';
 import type { UpgradeOverview } from '../input.js';
 import { overviewLines } from '../render.js';
@@ -34,11 +34,10 @@ export function addCommands(program: Command, cli: Cli): void {
     upgrade.command('apply').description('upgrade providers and cert-manager; run it again to resume'),
   )
     .option('--wait-providers [bool]', 'changes nothing: pawl always waits')
-    .addOption(
-      new Option(
-        '--wait-provider-timeout <seconds>',
-        'how long providers have to start working (default, also for 0: 300)',
-      ).argParser(seconds),
+    .option(
+      '--wait-provider-timeout <seconds>',
+      'how long providers have to start working (default, also for 0: 300)',
+      seconds,
     );
   addRunOptions(addExportOption(applying)).action(() => apply(applying, cli));
 
