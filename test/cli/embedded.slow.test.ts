@@ -53,7 +53,7 @@ describe('with no Temporal server', () => {
     onTestFinished(() => proxy.stop());
     proxy.latencyMs = 1000;
     const command = user.start(...core('v1.10.0'), `--kubeconfig=${proxy.kubeconfig}`, '-o', 'json');
-    await command.says(/Reading the cluster/);
+    await command.says(/Reading the management cluster/);
     expect(jsonOf(await command.kill('SIGTERM'), 143)).toMatchObject({ outcome: 'interrupted' });
     expect(existsSync(user.home)).toBe(false);
   });

@@ -1,8 +1,6 @@
 import { LRUCache } from 'lru-cache';
-import type { Refusal } from '../../api/errors.js';
-import { refusal } from '../../api/errors.js';
-import type { Text } from '../../api/reasons.js';
-import { say } from '../../api/reasons.js';
+import { type Refusal, refusal } from '../../api/errors.js';
+import { say, type Text } from '../../api/reasons.js';
 import { dig, groupOf, isJsonObject, type KubeObject } from '../../kube/objects.js';
 import { edit } from '../../kube/paths.js';
 import { type ParsedSection, parseYamlDocuments } from '../../lib/text/yaml.js';

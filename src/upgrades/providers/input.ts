@@ -212,7 +212,7 @@ export interface UpgradeOverview {
   plan?: Plan<ProvidersDetails>;
   /** The contract that `plan` previews. */
   previewed?: string;
-  /** Runs that hold a lock on the cluster. */
+  /** Runs that hold a lock on the management cluster. */
   unfinished: RunView[];
   warnings: string[];
 }

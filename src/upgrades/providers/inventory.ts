@@ -5,7 +5,7 @@ import type { KubeClient } from '../../kube/client.js';
 import { type KubeObject, type KubeType, nameOf } from '../../kube/objects.js';
 import { DEPLOYMENT, NAMESPACE } from '../../kube/types.js';
 import { type Deployment, isDeployment, splitImage } from '../../kube/workloads.js';
-import type { Writer } from '../../kube/writer.js';
+import { grouped } from '../../lib/grouped.js';
 import { normalizeVersion } from '../../lib/versions.js';
 import { CLUSTERCTL_LABEL, CORE_LABEL, PROVIDER_LABEL } from '../../releases/labels.js';
 import type { Releases } from '../../releases/releases.js';
@@ -89,25 +89,12 @@ export function versionRunBy(deployment: Deployment): string | undefined {
   return normalizeVersion(splitImage(manager?.image ?? '').tag ?? '');
 }
 
-export async function writeRecord(writer: Writer, installation: Installation): Promise<void> {
-  const { name, namespace } = installation;
-  await writer.upsert({ ...PROVIDER, name, namespace }, (live) => nextRecord(installation, live));
-}
-
 /** Undefined where the live record is right. */
-export function nextRecord(
-  { name, namespace, version, provider }: Installation,
-  live: KubeObject | undefined,
-): KubeObject | undefined {
+export function nextRecord({ name, namespace, version, provider }: Installation, live?: KubeObject) {
   if (live) return live.version === version ? undefined : { ...live, version };
   const labels = { [CLUSTERCTL_LABEL]: '', [PROVIDER_LABEL]: name, [CORE_LABEL]: 'inventory' };
-  return {
-    ...PROVIDER,
-    metadata: { name, namespace, labels },
-    providerName: provider?.name,
-    type: provider?.type,
-    version,
-  };
+  const metadata = { name, namespace, labels };
+  return { ...PROVIDER, metadata, providerName: provider?.name, type: provider?.type, version };
 }
 
 function providerOf(record: KubeObject): InstalledProvider {
@@ -136,8 +123,8 @@ function providerRunBy(deployment: Deployment): InstalledProvider | undefined {
 }
 
 function assertSingleInstances(providers: InstalledProvider[]): void {
-  const causes = [...new Set(providers.map(({ label }) => label))].flatMap((label) => {
-    const namespaces = providers.filter((each) => each.label === label).map((each) => each.namespace);
+  const causes = [...grouped(providers, ({ label }) => label)].flatMap(([label, instances]) => {
+    const namespaces = instances.map((each) => each.namespace);
     const text = say`${{ provider: label, namespaces }} is installed more than once, in ${namespaces.join(' and ')}; the instances share their CRDs and webhooks.`;
     return namespaces.length > 1 ? cause('single-instance/duplicate', text, 'Remove all but one of them.') : [];
   });

@@ -3,8 +3,7 @@ import type { GitPin } from '../../run/delivery/plan.js';
 import type { StepContext } from '../../run/operation.js';
 import type { ImagePrefixes } from './install/admission.js';
 import type { Installation } from './install/installation.js';
-import type { PullProbe } from './install/verify/probe-pod.js';
-import { LITTLE, NO_COMMAND } from './install/verify/probe-pod.js';
+import { LITTLE, NO_COMMAND, type PullProbe } from './install/verify/probe-pod.js';
 
 /** What a run of `upgradeProviders`, `ensureCertManager` or `rollbackUpgrade` saves. Fields are only ever added. */
 export interface ProvidersPin {

@@ -105,7 +105,7 @@ export async function planRollback(context: PlanContext, input: RollbackUpgradeI
       const remedy = 'Something else has changed it since, so the snapshot no longer applies.';
       throw refusal('rollback/changed-since', text, remedy);
     }
-    const release = { objects, source: `the snapshot of run ${run}`, settings: [], checks: [], values: [] };
+    const release = { objects, source: `the snapshot of run ${run}`, settings: [], checks: [] };
     const target = { name, namespace, version, provider, plain: false, ...(operator && { operator }) };
     return planChange(live, { target, from, release, previous });
   });
@@ -114,7 +114,7 @@ export async function planRollback(context: PlanContext, input: RollbackUpgradeI
   return assemblePlan(context, {
     ...NO_PROVIDERS,
     live,
-    certManager: { details: { managedBy: managedBy === 'unclear' ? 'external' : managedBy }, checks: [], values: [] },
+    certManager: { details: { managedBy: managedBy === 'unclear' ? 'external' : managedBy }, checks: [] },
     hops: hop.length > 0 ? [hop] : [],
     snapshot: hop.map(({ installation, shown }) => snapshotOf(shown.from ?? shown.to, [installation], live.index)),
     targets: Object.fromEntries(snapshot.map(({ name, version }) => [name, version])),

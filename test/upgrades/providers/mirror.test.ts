@@ -9,7 +9,7 @@ import { certManagerImage, installSamples, sampleImage, writeSampleRepository } 
 import { dumpYaml, parseYaml } from '../../../src/lib/text/yaml.js';
 import { installedVersionOf } from '../../../src/upgrades/providers/cert-manager/installed.js';
 import { inventoryOf } from '../../../src/upgrades/providers/inventory.js';
-import { EXPORT_COMMAND, exportFrom, readExport } from '../../../src/upgrades/providers/mirror/export.js';
+import { EXPORT_COMMAND, exportFrom, readExport } from '../../../src/upgrades/providers/mirror/mirror.js';
 import { writeMirror } from '../../../src/upgrades/providers/mirror/write.js';
 import { runCli } from '../../support/cli.js';
 

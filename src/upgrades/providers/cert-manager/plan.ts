@@ -12,40 +12,21 @@ import type { Releases } from '../../../releases/releases.js';
 import { failure, warning } from '../../../run/checks.js';
 import type { ProvidersDetails, UpgradeProvidersInput } from '../input.js';
 import { changesAnything, crdsOf } from '../install/installation.js';
-import type { LiveObjects } from '../install/live.js';
 import { strandedBy, strandedCheck } from '../install/migration-needs.js';
 import { type PlannedChange, planChange } from '../install/plan/change.js';
-import {
-  type Baseline,
-  baselineOf,
-  crdsOfRelease,
-  type ReleaseSource,
-  renderWithSettings,
-} from '../install/settings/render.js';
+import { type Baseline, crdsOfRelease, Renderer, type SettingsChoice, sourceOf } from '../install/settings/render.js';
 import type { CurrentState } from '../inventory.js';
 import { defaultCertManagerVersion } from './default-version.js';
 import { findCertManager } from './installed.js';
 import { isDowngrade, isRebuild, releaseOf } from './rebuilds.js';
 
-type Request = Pick<
-  UpgradeProvidersInput,
-  'certManagerVersion' | 'skipCertManager' | 'policy' | 'resetSettings' | 'yes'
->;
+type Request = SettingsChoice & Pick<UpgradeProvidersInput, 'certManagerVersion' | 'skipCertManager' | 'policy'>;
 
 export interface CertManagerPlan {
   details: ProvidersDetails['certManager'];
   /** Absent where it stays as it is. */
   change?: PlannedChange;
   checks: Check[];
-  values: string[];
-}
-
-export function certManagerSource(releases: Releases): ReleaseSource {
-  return {
-    name: CERT_MANAGER,
-    config: releases.config,
-    render: (version, options) => releases.renderCertManager(version, options),
-  };
 }
 
 /** `core` is the version at which the core provider ends, which the default cert-manager follows. */
@@ -56,7 +37,7 @@ export async function planCertManager(
 ): Promise<CertManagerPlan> {
   const installed = await findCertManager(kube, live);
   const { timeoutMs, externallyProvisioned } = releases.config.certManager;
-  const unchanged = (details: CertManagerPlan['details'], ...checks: Check[]) => ({ details, checks, values: [] });
+  const unchanged = (details: CertManagerPlan['details'], ...checks: Check[]) => ({ details, checks });
   const notOurs = request.skipCertManager || externallyProvisioned || session.settings.certManager === 'external';
   if (notOurs || installed.managedBy === 'external') {
     return unchanged({ managedBy: installed.managedBy === 'absent' ? 'absent' : 'external' });
@@ -71,9 +52,9 @@ export async function planCertManager(
   const from = ours?.version;
   const version = await chooseVersion(releases, from, core, request);
   const details = { managedBy: 'pawl', version, timeoutMs } as const;
-  const source = certManagerSource(releases);
+  const renderer = new Renderer(sourceOf(releases), live);
   progress(`Rendering cert-manager ${version}`);
-  const baseline = await baselineOfBuild(source, ours?.running, live);
+  const baseline = await baselineOfBuild(renderer, ours?.running);
   const passedOver = request.certManagerVersion ? [] : checkConfigured(releases.config.certManager.version, version);
   const isUp = ours?.deployments.length && ours.deployments.every((each) => replicasOf(each) > 0);
   if (isUp && baseline.version === version && version === from && !baseline.objects) {
@@ -81,7 +62,7 @@ export async function planCertManager(
     return unchanged(details, warning('source/not-compared', text), ...passedOver);
   }
 
-  const release = await renderWithSettings(source, version, baseline, live, request);
+  const release = await renderer.withSettings(version, baseline, request);
   const target = { name: CERT_MANAGER, namespace: CERT_MANAGER, version, plain: Boolean(request.resetSettings) };
   const previous = baseline.objects ?? [];
   const change = await planChange(live, { target, from: ours?.running, release, previous });
@@ -99,18 +80,14 @@ export async function planCertManager(
     const remedy = advice`Read the release notes in between, or go in steps: ${command`pawl cert-manager ensure --cert-manager-version VERSION`}`;
     checks.push(warning('cert-manager-jump/skips-minors', text, remedy));
   }
-  return { details: { ...details, change: change.shown }, change, checks, values: release.values };
+  return { details: { ...details, change: change.shown }, change, checks };
 }
 
 /** A rebuild's manifest may be gone from the repository, and its release's is the next best. */
-async function baselineOfBuild(
-  source: ReleaseSource,
-  version: string | undefined,
-  live: LiveObjects,
-): Promise<Baseline> {
-  const own = await baselineOf(source, version, live);
+async function baselineOfBuild(renderer: Renderer, version: string | undefined): Promise<Baseline> {
+  const own = await renderer.baseline(version);
   if (own.objects || !version || !isRebuild(version)) return own;
-  const plain = await baselineOf(source, releaseOf(version), live);
+  const plain = await renderer.baseline(releaseOf(version));
   return plain.objects ? plain : own;
 }
 
@@ -157,7 +134,7 @@ export async function chooseVersion(
 async function findIntermediate(releases: Releases, stranded: Crd[], from: string | undefined, to: string) {
   const versions = await releases.versions(CERT_MANAGER).catch(() => []);
   for (const version of upgradesFrom(from ?? 'v0.0.0', versions).filter((each) => compareVersions(each, to) < 0)) {
-    const crds = await crdsOfRelease(certManagerSource(releases), version).catch(() => undefined);
+    const crds = await crdsOfRelease(sourceOf(releases), version).catch(() => undefined);
     if (crds && strandedBy(stranded, crds).length === 0) return `cert-manager ${version}`;
   }
   return undefined;

@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import { listed, say } from '../../../api/reasons.js';
+import { advice, command, type Remedy } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type Crd, schemaOf, servedVersionsOf, storageVersionOf, typeOf } from '../../../kube/crds.js';
 import { needsConversion } from '../../../kube/errors.js';
-import { dig, type JsonObject, nameOf, versionOf } from '../../../kube/objects.js';
+import { dig, type JsonObject, type KubeObject, nameOf, versionOf } from '../../../kube/objects.js';
 import { defaultedFields, type Validator, validatorOf } from '../../../kube/schemas.js';
-import { supportedRange } from '../../../releases/support.js';
+import { supportedRange, supportOf } from '../../../releases/support.js';
 import { failure, finding, orPass, warning } from '../../../run/checks.js';
 import { findCrd } from '../clusters.js';
-import { type ClusterVersion, checkWorkloadSupport, clusterVersionOf, VERSION_PATHS } from './workload-support.js';
 
 /** A live CRD, and what the run makes of it. */
 export interface CrdChange {
@@ -118,4 +118,40 @@ async function scan(kube: KubeClient, change: CrdChange, going: Set<string>, rea
     findings.push(warning('new-defaults/added', text, 'Try the upgrade on a canary first.'));
   }
   return { count, findings, versions };
+}
+
+const CLUSTERS_SHOWN = 15;
+
+/** Where each kind has its Kubernetes version. A managed cluster may have no Machines. */
+const VERSION_PATHS: Record<string, string[]> = {
+  'clusters.cluster.x-k8s.io': ['topology', 'version'],
+  'machines.cluster.x-k8s.io': ['version'],
+  'machinepools.cluster.x-k8s.io': ['template', 'spec', 'version'],
+};
+
+type ClusterVersion = [cluster: string, version: string];
+
+function clusterVersionOf(crd: string, { metadata, spec }: KubeObject): ClusterVersion {
+  const cluster = `${metadata.namespace}/${dig(spec, 'clusterName') ?? metadata.name}`;
+  return [cluster, String(dig(spec, ...(VERSION_PATHS[crd] ?? [])))];
+}
+
+/** Names the workload clusters that a release of Cluster API does not support. `undefined` is a kind that could not be read. */
+function checkWorkloadSupport(clusterApi: string, versions: (ClusterVersion | undefined)[]): Check[] {
+  const range = supportedRange(clusterApi);
+  if (!range) return [];
+  const unread = 'Clusters cannot be read while the core provider is down.';
+  if (!versions.every((each) => each !== undefined)) return [finding('deferred', 'workload-support/core-down', unread)];
+  const supports = say`Cluster API ${{ clusterApi }} supports workload clusters from ${{ oldest: range.oldest }} to ${{ newest: range.newest }}`;
+  const check = (support: string, code: string, remedy: Remedy) => {
+    const outside = new Map(versions.filter(([, version]) => supportOf(clusterApi, version) === support));
+    const names = [...outside].map(([cluster, version]) => `${cluster} (${version})`).sort();
+    const text = say`${supports}, and so not ${{ clusters: listed(names, CLUSTERS_SHOWN), count: names.length }}.`;
+    return names.length > 0 ? [warning(code, text, remedy)] : [];
+  };
+  const findings = [
+    ...check('tooOld', 'workload-support/too-old', advice`Upgrade these first: ${command`pawl cluster upgrade`}`),
+    ...check('tooNew', 'workload-support/too-new', 'Choose a newer release of Cluster API.'),
+  ];
+  return orPass('workload-support', findings, say`${supports}, and none is outside that.`);
 }

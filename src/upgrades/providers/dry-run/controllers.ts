@@ -5,8 +5,7 @@ import { keyOf } from '../../../kube/objects.js';
 import { POD } from '../../../kube/types.js';
 import type { Deployment, Pod } from '../../../kube/workloads.js';
 import { tryUpdate } from '../install/admission.js';
-import type { Installation } from '../install/installation.js';
-import { deploymentsOf } from '../install/installation.js';
+import { deploymentsOf, type Installation } from '../install/installation.js';
 import { mustBeReplaced, nextObject } from '../install/next-object.js';
 import { findIn, indexOf, type ObjectIndex } from '../install/object-index.js';
 import { tryDryRun } from './result.js';
@@ -19,15 +18,11 @@ export interface AdmittedController {
   refusal?: string | undefined;
 }
 
-export function admitControllers(
-  kube: KubeClient,
-  installations: Installation[],
-  live: ObjectIndex,
-): Promise<AdmittedController[]> {
+export function admitControllers(kube: KubeClient, installations: Installation[], live: ObjectIndex) {
   const all = installations.flatMap((installation) =>
     deploymentsOf([installation]).map((deployment) => ({ installation, deployment })),
   );
-  return concurrently(all, async ({ installation, deployment: wanted }) => {
+  return concurrently(all, async ({ installation, deployment: wanted }): Promise<AdmittedController> => {
     const current = findIn(live, wanted);
     const previous = installation.previous.find((each) => keyOf(each) === keyOf(wanted));
     const { admitted, refusal } = await tryDryRun(() =>

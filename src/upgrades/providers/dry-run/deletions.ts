@@ -8,7 +8,6 @@ import { concurrently } from '../../../kube/concurrently.js';
 import { type Crd, isCrd } from '../../../kube/crds.js';
 import { type KubeObject, keyOf, nameOf } from '../../../kube/objects.js';
 import { podsOf } from '../../../kube/readiness.js';
-import type { Node } from '../../../kube/types.js';
 import { isDeployment, isRecreated, replicasOf } from '../../../kube/workloads.js';
 import { failure } from '../../../run/checks.js';
 import { allObjectsOf, deploymentsOf, type Installation, objectsOf, replacedBy } from '../install/installation.js';
@@ -23,8 +22,8 @@ const PASSING = ['foregroundDeletion', 'orphan', 'customresourcecleanup.apiexten
 const LET_IT_FINISH = 'Let the deletion finish while the controllers still run, and run the command again.';
 
 /** Finds what the run or its rollback would wait for with the controllers down, because its deletion does not finish. */
-export async function checkDeletions(context: DryRunContext, nodes: Node[]): Promise<Check[]> {
-  const [objects, pods] = await Promise.all([checkWritten(context), checkOldPods(context, nodes)]);
+export async function checkDeletions(context: DryRunContext): Promise<Check[]> {
+  const [objects, pods] = await Promise.all([checkWritten(context), checkOldPods(context)]);
   return [...objects, ...checkFinalizers(context), ...pods];
 }
 
@@ -58,8 +57,8 @@ function checkHeld(code: string, objects: KubeObject[], what: string): Check[] {
   });
 }
 
-async function checkOldPods(context: DryRunContext, nodes: Node[]): Promise<Check[]> {
-  const { kube, pinned, live, mayRoll } = context;
+async function checkOldPods(context: DryRunContext): Promise<Check[]> {
+  const { kube, pinned, live, mayRoll, nodes } = context;
   const stoppedBy = (installation: Installation) => {
     const { changed, operator } = installation;
     if (operator) return [];

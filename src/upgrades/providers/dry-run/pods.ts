@@ -4,6 +4,7 @@ import { type Sentence, say } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
+import type { Crd } from '../../../kube/crds.js';
 import { type KubeObject, keyOf, nameOf } from '../../../kube/objects.js';
 import { podsOf } from '../../../kube/readiness.js';
 import type { Node } from '../../../kube/types.js';
@@ -12,10 +13,8 @@ import { failure, finding, orPass, warning } from '../../../run/checks.js';
 import { changesAnything, type Installation } from '../install/installation.js';
 import { findIn, type ObjectIndex } from '../install/object-index.js';
 import { createProbe, exceedsQuota, podFor } from '../install/verify/probe-pod.js';
-import type { ProvidersPin } from '../pinned.js';
-import { savedProbesOf } from '../pinned.js';
-import type { AdmittedController } from './controllers.js';
-import { tryPodOf } from './controllers.js';
+import { type ProvidersPin, savedProbesOf } from '../pinned.js';
+import { type AdmittedController, tryPodOf } from './controllers.js';
 import { DRY_RUN, type DryRunResult, deferredChecks, tryDryRun } from './result.js';
 import { fitsQuotaWithout, obstacleToScheduling } from './scheduling.js';
 
@@ -25,6 +24,13 @@ export interface DryRunContext {
   live: ObjectIndex;
   /** `--strategy rolling` would be accepted, so a remedy may name it. */
   mayRoll: boolean;
+  /** The new releases' controllers. */
+  forward: AdmittedController[];
+  /** The snapshot's controllers. */
+  back: AdmittedController[];
+  nodes: Node[];
+  /** The CRDs that the first hop migrates. */
+  migrated: Crd[];
 }
 
 interface PodDryRun extends DryRunResult {
@@ -38,18 +44,13 @@ interface PodDryRun extends DryRunResult {
 const ADMIT_IT = "Change the policy or the quota, or the release's manifest, through clusterctl's overrides folder.";
 const PLACE_IT = "Add, label or uncordon a node, or change the pod's placement.";
 
-/** `forward` are the new releases' controllers, and `back` the snapshot's. */
-export async function checkPods(
-  context: DryRunContext,
-  forward: AdmittedController[],
-  back: AdmittedController[],
-  nodes: Node[],
-): Promise<Check[]> {
+export async function checkPods(context: DryRunContext): Promise<Check[]> {
+  const { forward, back, nodes } = context;
   const tryAll = (controllers: AdmittedController[]) =>
     concurrently(
       // A Deployment that is refused itself is reported as that.
       controllers.filter((each) => !each.refusal && startsPods(context, each)),
-      (each) => tryPod(context, each, nodes),
+      (each) => tryPod(context, each),
     );
   const [next, old] = await Promise.all([tryAll(forward), tryAll(back)]);
   const refused = next.flatMap(({ pod, refusal }) => {
@@ -86,9 +87,10 @@ function startsPods(context: DryRunContext, { installation, deployment }: Admitt
   return replicasOf(deployment) > 0 && (isWritten || isScaledDown(context, installation));
 }
 
-async function tryPod(context: DryRunContext, controller: AdmittedController, nodes: Node[]): Promise<PodDryRun> {
+async function tryPod(context: DryRunContext, controller: AdmittedController): Promise<PodDryRun> {
+  const { kube, live, nodes } = context;
   const { installation, deployment } = controller;
-  const result = await tryDryRun(() => tryPodOf(context.kube, deployment));
+  const result = await tryDryRun(() => tryPodOf(kube, deployment));
   const spec = result.admitted?.spec ?? deployment.spec.template.spec;
   const hasOwnScheduler = (spec.schedulerName ?? 'default-scheduler') !== 'default-scheduler' || spec.nodeName;
   const pod = say`pod of ${{ object: nameOf(deployment) }} in ${{ version: installation.version }}`;
@@ -96,7 +98,7 @@ async function tryPod(context: DryRunContext, controller: AdmittedController, no
   // No step of the run brings back a webhook that guards pods.
   const refusal = result.deferred === 'webhook-down' ? result.detail : result.refusal;
   if (!refusal) return { ...tried, deferred: result.deferred };
-  if (isFixedByRelease(refusal, installation, context.live)) return { ...tried, deferred: 'needs-other-object' };
+  if (isFixedByRelease(refusal, installation, live)) return { ...tried, deferred: 'needs-other-object' };
   const fits = exceedsQuota(refusal) && (await fitsOnceOldPodsGo(context, controller, refusal));
   return fits ? tried : { ...tried, refusal };
 }

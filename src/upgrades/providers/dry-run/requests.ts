@@ -5,7 +5,7 @@ import { advice, joined, option, type Remedy } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { WriteOptions } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { type Crd, isCrd, storageVersionOf, typeOf } from '../../../kube/crds.js';
+import { isCrd, storageVersionOf, typeOf } from '../../../kube/crds.js';
 import { type KubeObject, keyOf, nameOf, type ObjectRef, refOf } from '../../../kube/objects.js';
 import { NAMESPACE } from '../../../kube/types.js';
 import { isDeployment, replicasOf } from '../../../kube/workloads.js';
@@ -34,25 +34,10 @@ interface TriedRequest extends DryRunResult {
   remedy?: Remedy;
 }
 
-/** Only what is refused or deferred. `later` are the controllers of later hops, and `back` those of the snapshot. */
-export async function checkRequests(
-  context: DryRunContext,
-  migrated: Crd[],
-  later: AdmittedController[],
-  back: AdmittedController[],
-): Promise<Check[]> {
-  const groups = [pause, scaleDown, deleteDropped, writeInventory, issueCertificate, rollBack];
-  const sent = await Promise.all([migrate(context, migrated), ...groups.map((group) => group(context))]);
-  const install = ({ installation: { name, version } }: AdmittedController) => `to install ${name} ${version}`;
-  const tried: TriedRequest[] = [
-    ...sent.flat(),
-    ...later.map((each) => ({ ...each, code: 'dry-run/later-hop-refused', what: install(each) })),
-    ...back.map((each) => ({
-      ...each,
-      code: 'rollback/install-refused',
-      what: `${install(each)} again, in a rollback`,
-    })),
-  ];
+/** Only what is refused or deferred. */
+export async function checkRequests(context: DryRunContext): Promise<Check[]> {
+  const groups = [migrate, pause, scaleDown, deleteDropped, writeInventory, issueCertificate, rollBack, install];
+  const tried = (await Promise.all(groups.map((group) => group(context)))).flat();
   return ['dry-run', 'cert-manager-probe', 'rollback'].flatMap((name) => {
     const own = tried.filter(({ code }) => topicOf(code) === name);
     const refused = own.flatMap(({ code, what, refusal, remedy = ALLOW_IT }) =>
@@ -62,12 +47,7 @@ export async function checkRequests(
   });
 }
 
-async function tryRequest(
-  code: string,
-  what: string,
-  send: () => Promise<unknown>,
-  remedy?: Remedy,
-): Promise<TriedRequest> {
+async function tryRequest(code: string, what: string, send: () => Promise<unknown>, remedy?: Remedy) {
   return { code, what, remedy, ...(await tryDryRun(send)) };
 }
 
@@ -113,7 +93,7 @@ async function pause({ kube, pinned, live }: DryRunContext): Promise<TriedReques
 }
 
 /** One object in each of a few namespaces speaks for the rest. A migration comes before any controller is stopped. */
-async function migrate({ kube, live }: DryRunContext, migrated: Crd[]): Promise<TriedRequest[]> {
+async function migrate({ kube, live, migrated }: DryRunContext): Promise<TriedRequest[]> {
   const code = 'dry-run/migration-refused';
   const tryPatch = (object: KubeObject, patch: JsonObject, options: WriteOptions) =>
     tryRequest(code, `to migrate ${nameOf(object)}`, () =>
@@ -167,4 +147,17 @@ async function rollBack({ kube, pinned, live }: DryRunContext): Promise<TriedReq
   const added = pinned.snapshot.flatMap(({ dropped }) => dropped).filter((ref) => !live.has(keyOf(ref)));
   const untried = { code: 'rollback/delete-refused', deferred: 'not-created' } as const;
   return [...tried.flat(), ...added.map((ref) => ({ ...untried, what: `to delete ${nameOf(ref)}, in a rollback` }))];
+}
+
+/** The objects of each provider's first release were tried as it was compared with the cluster. */
+function install({ pinned, forward, back }: DryRunContext): TriedRequest[] {
+  const releases = pinned.hops.flat();
+  const later = forward.filter(({ installation }) =>
+    releases.slice(0, Math.max(0, releases.indexOf(installation))).some(({ name }) => name === installation.name),
+  );
+  const what = ({ installation: { name, version } }: AdmittedController) => `to install ${name} ${version}`;
+  return [
+    ...later.map((each) => ({ ...each, code: 'dry-run/later-hop-refused', what: what(each) })),
+    ...back.map((each) => ({ ...each, code: 'rollback/install-refused', what: `${what(each)} again, in a rollback` })),
+  ];
 }

@@ -4,16 +4,13 @@ import { meets } from '../../../api/selector.js';
 import { quantityOf } from '../../../kube/compare.js';
 import type { Node, Taint } from '../../../kube/types.js';
 import type { Container, NodeSelectorTerm, PodSpec } from '../../../kube/workloads.js';
+import { grouped } from '../../../lib/grouped.js';
 
 /** Why no node can take the pod, however much of it is free; undefined where one can. */
 export function obstacleToScheduling(pod: PodSpec, nodes: Node[]): string | undefined {
-  const counts = new Map<string, number>();
-  for (const node of nodes) {
-    const reason = objectionOf(node, pod);
-    if (!reason) return undefined;
-    counts.set(reason, (counts.get(reason) ?? 0) + 1);
-  }
-  return [...counts].map(([reason, count]) => `${count} with ${reason}`).join(', ');
+  const byObjection = grouped(nodes, (node) => objectionOf(node, pod));
+  if (byObjection.has(undefined)) return undefined;
+  return [...byObjection].map(([objection, { length }]) => `${length} with ${objection}`).join(', ');
 }
 
 function objectionOf(node: Node, pod: PodSpec): string | undefined {

@@ -2,14 +2,13 @@ import type { StepResult } from '../../../api/activities.js';
 import { say } from '../../../api/reasons.js';
 import { satisfies } from '../../../kube/compare.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { awaitEstablished, type Crd } from '../../../kube/crds.js';
+import { awaitEstablished } from '../../../kube/crds.js';
 import { type KubeObject, keyOf, nameOf, refOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import { DONE, waiting } from '../../../run/step-result.js';
 import { crdsOf, type Installation, isDefinedBy, isWebhookConfiguration } from './installation.js';
 import { LiveObjects } from './live.js';
 import { isUnchanged, mustBeReplaced, nextObject } from './next-object.js';
-import type { ObjectIndex } from './object-index.js';
 import { type Clients, prune } from './prune.js';
 
 export const RUNS_PODS = ['Deployment', 'DaemonSet', 'StatefulSet', 'Job'];
@@ -49,12 +48,6 @@ export async function converge(clients: Clients, installations: Installation[]):
   // Only now, so that a webhook that moved to another configuration is never missing.
   await concurrently(installations, (each) => prune(clients, each, each.dropped.filter(isWebhookConfiguration)));
   return DONE;
-}
-
-/** Creates the CRDs that the cluster lacks, which no running controller uses, so that the outage need not wait for them. */
-export async function addNewCrds({ writer }: Clients, crds: Crd[], live: ObjectIndex): Promise<void> {
-  const absent = crds.filter((crd) => !live.has(keyOf(crd)));
-  await concurrently(absent, (crd) => writer.add(nextObject(crd, undefined)));
 }
 
 /** `seen` saves a read where the caller has just listed the object. */

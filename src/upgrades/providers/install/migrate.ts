@@ -10,9 +10,9 @@ import { type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import type { StepContext } from '../../../run/operation.js';
 import { DONE, waiting } from '../../../run/step-result.js';
-import { addNewCrds } from './converge.js';
 import { LiveObjects } from './live.js';
-import { cleanedManagedFields, dropsStorageVersion, type MigrationNeeds, migrationNeeds } from './migration-needs.js';
+import { cleanedManagedFields, dropsStorageVersion, migrationNeeds } from './migration-needs.js';
+import { nextObject } from './next-object.js';
 import { findIn } from './object-index.js';
 
 const PAGE_SIZE = 200;
@@ -31,13 +31,16 @@ interface Cursor {
 }
 
 type Context = StepContext<unknown>;
+type Migration = { crd: Crd; wanted: Crd; rewrite: boolean };
 
 /** Adds new CRDs, and makes the live objects fit the others, a page at a time. It needs the old release's webhooks. */
 export async function migrate(context: Context, wantedCrds: Crd[]): Promise<StepResult> {
   const cursor: Cursor = context.cursor ? JSON.parse(context.cursor) : { finished: [], objects: 0 };
   const unfinished = wantedCrds.filter((crd) => !cursor.finished.includes(crd.metadata.name));
   const live = await LiveObjects.of(context.kube, unfinished);
-  await addNewCrds(context, unfinished, live);
+  // No running controller uses a new CRD, so the outage need not wait for it.
+  const absent = unfinished.filter((crd) => !findIn(live, crd));
+  await concurrently(absent, (crd) => context.writer.add(nextObject(crd, undefined)));
   for (const wanted of unfinished) {
     const { name } = wanted.metadata;
     let current = findIn(live, wanted);
@@ -48,7 +51,7 @@ export async function migrate(context: Context, wantedCrds: Crd[]): Promise<Step
         context.save(JSON.stringify(cursor));
         return waiting('migration/by-provider', say`the provider's own migration of ${{ crd: name }}`);
       }
-      const more = await migratePage(context, current, wanted, needs, cursor);
+      const more = await migratePage(context, { crd: current, wanted, ...needs }, cursor);
       if (!more) cursor.finished.push(name);
       context.save(JSON.stringify(cursor));
       if (context.outOfTime()) {
@@ -63,7 +66,7 @@ export async function migrate(context: Context, wantedCrds: Crd[]): Promise<Step
   return DONE;
 }
 
-function needsOf({ run }: Context, live: Crd, wanted: Crd): MigrationNeeds | undefined {
+function needsOf({ run }: Context, live: Crd, wanted: Crd) {
   if (!dropsStorageVersion(live, wanted)) return migrationNeeds(live, wanted);
   const object = nameOf(live);
   const text = say`${{ object }} now stores ${{ version: storageVersionOf(live) }}, which the new release lacks.`;
@@ -80,13 +83,8 @@ function isOwnMigratorRunning({ metadata }: Crd, cursor: Cursor): boolean {
 }
 
 /** Says whether pages remain. */
-async function migratePage(
-  context: Context,
-  crd: Crd,
-  wanted: Crd,
-  needs: MigrationNeeds,
-  cursor: Cursor,
-): Promise<boolean> {
+async function migratePage(context: Context, migration: Migration, cursor: Cursor): Promise<boolean> {
+  const { crd, rewrite } = migration;
   const start = { crd: crd.metadata.name, storage: storageVersionOf(crd) };
   const goesOn = cursor.within?.crd === start.crd && cursor.within.storage === start.storage;
   const token = goesOn ? cursor.within?.continue : undefined;
@@ -96,26 +94,20 @@ async function migratePage(
   // An expired token: etcd has been compacted since, so this CRD starts over.
   cursor.within = { ...start, continue: page?.continue, remaining: page?.remaining };
   if (!page) return true;
-  await concurrently(page.items, (object) => migrateObject(context, crd, wanted, needs, object), CONCURRENCY);
+  await concurrently(page.items, (object) => migrateObject(context, migration, object), CONCURRENCY);
   cursor.objects += page.items.length;
   if (page.continue) return true;
-  return needs.rewrite ? !(await trimStoredVersions(context, start.crd, start.storage)) : false;
+  return rewrite && !(await trimStoredVersions(context, start.crd, start.storage));
 }
 
-function migrateObject(
-  { kube, writer }: Context,
-  crd: Crd,
-  wanted: Crd,
-  needs: MigrationNeeds,
-  seen: KubeObject,
-): Promise<void> {
+function migrateObject({ kube, writer }: Context, { crd, wanted, rewrite }: Migration, seen: KubeObject) {
   return retryOnConflict(async (attempt) => {
     const object = attempt === 1 ? seen : await kube.get(refOf(seen));
     if (!object) return;
     const managedFields = cleanedManagedFields(object, wanted);
     try {
       if (managedFields) await writer.patch(object, { metadata: { managedFields } });
-      else if (needs.rewrite) await writer.patch(object, {}, rewriteOptionsOf(crd));
+      else if (rewrite) await writer.patch(object, {}, rewriteOptionsOf(crd));
     } catch (error) {
       // A conflict means that someone else has just stored it, which is all that a rewrite needs.
       if (!hasStatus(error, 404) && !(hasStatus(error, 409) && !managedFields)) throw error;

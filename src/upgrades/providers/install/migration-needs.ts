@@ -14,22 +14,17 @@ import { failure } from '../../../run/checks.js';
 import { crdsOf, type Installation } from './installation.js';
 import { findIn, indexOf } from './object-index.js';
 
-export interface MigrationNeeds {
-  /** Objects may be stored in a version that the new CRD does not serve. */
-  rewrite: boolean;
-  /** A version goes away, and `managedFields` that name it would break server-side apply. */
-  clean: boolean;
-}
-
-export function migrationNeeds(live: Crd, wanted: Crd): MigrationNeeds | undefined {
+/** Undefined where the objects need nothing. With `rewrite`, some may be stored in a version that the new CRD does not serve. */
+export function migrationNeeds(live: Crd, wanted: Crd): { rewrite: boolean } | undefined {
   const [served, listed] = [servedVersionsOf(wanted), listedVersionsOf(wanted)];
   const rewrite = storedVersionsOf(live).some(
     (version) => version !== storageVersionOf(live) && !served.includes(version),
   );
+  // `managedFields` that name a version that goes away would break server-side apply.
   const clean = live.spec.versions.some(
     ({ name, served: was }) => !listed.includes(name) || (was && !served.includes(name)),
   );
-  return rewrite || clean ? { rewrite, clean } : undefined;
+  return rewrite || clean ? { rewrite } : undefined;
 }
 
 /** No migration can help: the version to which objects would be rewritten is one that the new CRD lacks. */
@@ -53,11 +48,6 @@ export function cleanedManagedFields(object: KubeObject, wanted: Crd): ManagedFi
 export function strandedBy(current: Crd[], next: Crd[]): Crd[] {
   const wanted = indexOf(next);
   return current.filter((crd) => dropsStorageVersion(crd, findIn(wanted, crd) ?? crd));
-}
-
-/** The CRDs after a release is installed. One that it lacks stays as it is. */
-export function crdsAfter(current: Crd[], next: Crd[]): Crd[] {
-  return [...indexOf([...current, ...next]).values()];
 }
 
 export function strandedCheck(release: string, stranded: Crd[], remedy?: string): Check {

@@ -5,13 +5,12 @@ import { CERT_MANAGER } from '../../../releases/labels.js';
 import type { Releases } from '../../../releases/releases.js';
 import { parseImage } from '../../../releases/render/images.js';
 import { installedVersionOf } from '../cert-manager/installed.js';
-import { certManagerSource, chooseVersion } from '../cert-manager/plan.js';
-import type { UpgradeProvidersInput } from '../input.js';
+import { chooseVersion } from '../cert-manager/plan.js';
+import type { PlanUpgradeInput } from '../input.js';
 import { RUNS_PODS } from '../install/converge.js';
-import type { ReleaseSource } from '../install/settings/render.js';
-import { crdsOfRelease, renderDefaults } from '../install/settings/render.js';
+import { crdsOfRelease, renderDefaults, sourceOf } from '../install/settings/render.js';
 import { coreOf, type InstalledProvider, inventoryOf, PROVIDER } from '../inventory.js';
-import { routeOf, sourceOf } from '../plan/route.js';
+import { routeOf } from '../plan/route.js';
 import { targetsOf } from '../plan/targets.js';
 
 export interface MirroredRelease {
@@ -25,84 +24,63 @@ export interface MirroredRelease {
 export interface MirrorContents {
   releases: MirroredRelease[];
   /** The cert-manager that the plan ends with. */
-  certManagerVersion: string | undefined;
+  certManagerVersion?: string;
   /** Of the releases that would be installed, as published. */
   images: string[];
   warnings: string[];
 }
 
-type Request = Pick<
-  UpgradeProvidersInput,
-  'contract' | 'providers' | 'policy' | 'certManagerVersion' | 'skipCertManager'
->;
-
 /** Fetches every release that planning and applying this request would read: those installed, each hop, and the targets. */
-export async function fetchContents(
-  releases: Releases,
-  exported: KubeObject[],
-  request: Request,
-): Promise<MirrorContents> {
-  const inventory = inventoryOf(
-    exported.filter(({ kind }) => kind === PROVIDER.kind),
-    exported,
-  );
+export async function fetchContents(releases: Releases, exported: KubeObject[], request: PlanUpgradeInput) {
+  const records = exported.filter(({ kind }) => kind === PROVIDER.kind);
+  const inventory = inventoryOf(records, exported);
   const core = coreOf(inventory);
   const targets = await targetsOf(releases, inventory, request);
   const coreTarget = targets.find(({ provider }) => provider === core);
-  const contents: MirrorContents = { releases: [], certManagerVersion: undefined, images: [], warnings: [] };
+  const contents: MirrorContents = { releases: [], images: [], warnings: [] };
+  const { images, warnings } = contents;
 
-  async function take(
-    source: ReleaseSource,
-    provider: InstalledProvider | undefined,
-    installed: string | undefined,
-    upcoming: string[],
-  ) {
+  async function take(provider: InstalledProvider | undefined, installed: string | undefined, upcoming: string[]) {
+    const source = sourceOf(releases, provider);
     const fetch = async (version: string) => {
       const files = await releases.files(provider ?? CERT_MANAGER, version);
       contents.releases.push({ name: source.name, provider, version, files });
     };
     for (const version of upcoming) {
       await fetch(version);
-      contents.images.push(...imagesIn(await renderDefaults(source, version)));
+      images.push(...imagesIn(await renderDefaults(source, version)));
     }
     if (installed === undefined || upcoming.includes(installed)) return;
     await fetch(installed).catch((error: unknown) => {
-      contents.warnings.push(
-        `The installed ${source.name} ${installed} is left out, so its settings cannot be told from its defaults: ${messageOf(error)}`,
-      );
+      const consequence = 'so its settings cannot be told from its defaults';
+      warnings.push(`The installed ${source.name} ${installed} is left out, ${consequence}: ${messageOf(error)}`);
     });
   }
 
   await Refusal.collect(
     inventory.map(async (provider) => {
-      const source = sourceOf(releases, provider);
       const target = targets.find((each) => each.provider === provider && each.needed);
-      if (!target) return take(source, provider, provider.version, []);
-      const crds = await crdsOfRelease(source, provider.version).catch(() => []);
+      if (!target) return take(provider, provider.version, []);
+      const crds = await crdsOfRelease(sourceOf(releases, provider), provider.version).catch(() => []);
       const route = await routeOf(releases, target, crds, coreTarget);
-      contents.warnings.push(...route.checks.map(({ message }) => message));
-      return take(source, provider, provider.version, route.versions);
+      warnings.push(...route.checks.map(({ message }) => message));
+      return take(provider, provider.version, route.versions);
     }),
   );
   if (!request.skipCertManager) {
     const installed = installedVersionOf(exported);
     const version = await chooseVersion(releases, installed, coreTarget?.version ?? core.version, request);
-    await take(certManagerSource(releases), undefined, installed, version === installed ? [] : [version]);
+    await take(undefined, installed, version === installed ? [] : [version]);
     contents.certManagerVersion = version;
     if (!installed)
-      contents.warnings.push(
-        "No Deployment of clusterctl's cert-manager was seen, so its installed release is left out.",
-      );
+      warnings.push("No Deployment of clusterctl's cert-manager was seen, so its installed release is left out.");
   }
   if (releases.mismatches.length > 0) throw new Refusal(releases.mismatches);
   contents.releases.sort(
     (a, b) => a.name.localeCompare(b.name) || a.version.localeCompare(b.version, 'en', { numeric: true }),
   );
-  return {
-    ...contents,
-    images: [...new Set(contents.images)].sort(),
-    warnings: [...releases.warnings.map(({ message }) => message), ...contents.warnings],
-  };
+  warnings.unshift(...releases.warnings.map(({ message }) => message));
+  return { ...contents, images: [...new Set(images)].sort() };
 }
 
 /** Also those that a flag names, such as cert-manager's ACME solver. */

@@ -23,7 +23,7 @@ import type { PlannedChange } from '../install/plan/change.js';
 import { pullProbesOf } from '../install/verify/probe-pod.js';
 import { leftoverWebhookNamespace, WEBHOOK_NAMESPACE } from '../inventory.js';
 import { operatorsPointOfNoReturn, planOperator } from '../operator/plan.js';
-import { type ProvidersPin, savedProbesOf } from '../pinned.js';
+import { certManagerOf, type ProvidersPin, savedProbesOf } from '../pinned.js';
 import { componentsOf, countActions } from '../render.js';
 import { exportReleases } from './export.js';
 import { pointOfNoReturn } from './snapshot.js';
@@ -67,19 +67,18 @@ export async function assemblePlan(context: PlanContext, parts: PlanParts): Prom
 }
 
 async function assembleWith(context: PlanContext, parts: PlanParts, choice: StrategyChoice): Promise<ProvidersPlan> {
+  const { kube, session, superseding } = context;
   const { live, certManager, hops, snapshot, revivals, targets, options } = parts;
   const installations = hops.map((hop) => hop.map((change) => change.installation));
   const changes = [...(certManager.change ? [certManager.change] : []), ...hops.flat()];
   const all = changes.map((change) => change.installation);
-  const succeeds = context.superseding !== undefined;
-  const [controllers, imagePrefixes] = await Promise.all([
-    admitControllers(context.kube, [...revivals, ...all], live.index),
-    repeatedPrefixesOf(context.kube, allIn(live.index, objectsOf(snapshot))),
+  const succeeds = superseding !== undefined;
+  const [forward, imagePrefixes] = await Promise.all([
+    admitControllers(kube, [...revivals, ...all], live.index),
+    repeatedPrefixesOf(kube, allIn(live.index, objectsOf(snapshot))),
   ]);
   const operator = await planOperator(context, installations, options);
-  exportReleases(context, '.', certManager.change ? [certManager.change.installation] : []);
-  for (const [index, hop] of installations.entries()) exportReleases(context, `hop-${index + 1}`, hop);
-  const probed = options.waive?.includes('image-pull') ? [] : controllers.map(withOwnAnnotations);
+  const probed = options.waive?.includes('image-pull') ? [] : forward.map(withOwnAnnotations);
   const pinned: ProvidersPin = {
     certManager: certManager.change?.installation,
     hops: installations,
@@ -98,14 +97,15 @@ async function assembleWith(context: PlanContext, parts: PlanParts, choice: Stra
     strategy: choice.strategy,
     // With no hop of its own, a successor still lifts its predecessor's pauses.
     pausesClusters: (hops.length > 0 || succeeds) && Boolean(options.pauseClusters),
-    removesWebhookNamespace: hops.length > 0 && Boolean(await leftoverWebhookNamespace(context.kube)),
+    removesWebhookNamespace: hops.length > 0 && Boolean(await leftoverWebhookNamespace(kube)),
     inherits: Boolean(parts.inherits),
     ...(operator.git && { git: operator.git }),
   };
+  exportReleases(context, pinned);
   const migrations = migrationsOf(installations, live.all.filter(isCrd));
-  const { checks, counts } = await checkChanges(context, parts, changes, pinned, migrations.flat());
-  const dryRun = { kube: context.kube, pinned, live: live.index, mayRoll: choice.mayRoll };
-  if (changes.length > 0) checks.push(...(await checkWithDryRuns(dryRun, changes, controllers, migrations[0] ?? [])));
+  const { checks, counts } = await checkChanges(context, parts, pinned, migrations.flat());
+  const dryRun = { kube, pinned, live: live.index, mayRoll: choice.mayRoll, forward, migrated: migrations[0] ?? [] };
+  if (changes.length > 0) checks.push(...(await checkWithDryRuns(dryRun, changes)));
   checks.push(...choice.checks, ...operator.checks);
 
   const details: ProvidersDetails = {
@@ -125,11 +125,10 @@ async function assembleWith(context: PlanContext, parts: PlanParts, choice: Stra
     inherits: pinned.inherits,
     ...(pinned.git && { git: true }),
   };
-  const { redactor } = context.session;
   return {
     changes: changes.length > 0 || succeeds,
     summary: [
-      ...(succeeds ? [`take over from run ${context.superseding}`] : []),
+      ...(succeeds ? [`take over from run ${superseding}`] : []),
       ...revivals.map(({ name, version }) => `${name}: bring up ${version} first`),
       ...changes.map(({ shown }) => summarise(shown)),
       ...operator.summary,
@@ -141,20 +140,15 @@ async function assembleWith(context: PlanContext, parts: PlanParts, choice: Stra
     pointOfNoReturn: pointOfNoReturn(snapshot, installations) ?? operatorsPointOfNoReturn(snapshot, installations),
     details: withinSizeLimit(details),
     pinned,
-    secrets: [...new Set([...certManager.values, ...parts.values])].filter((value) => redactor.text(value) !== value),
+    secrets: [...new Set(parts.values)].filter((value) => session.redactor.text(value) !== value),
   };
 }
 
-async function checkChanges(
-  { kube, progress }: PlanContext,
-  { live, certManager, hops, newCore, checks: earlier }: PlanParts,
-  changes: PlannedChange[],
-  pinned: ProvidersPin,
-  migrated: Crd[],
-) {
-  if (changes.length === 0) return { checks: [], counts: new Map<string, number>() };
+async function checkChanges({ kube, progress }: PlanContext, parts: PlanParts, pinned: ProvidersPin, migrated: Crd[]) {
+  const { live, certManager, hops, newCore, checks: earlier } = parts;
+  const installations = [...certManagerOf(pinned), ...pinned.hops.flat()];
+  if (installations.length === 0) return { checks: [], counts: new Map<string, number>() };
   progress('Checking the plan against the management cluster');
-  const installations = changes.map((change) => change.installation);
   const wanted = indexOf(crdsOf(pinned.hops.flat()));
   const crdChanges = live.all
     .filter(isCrd)
@@ -177,11 +171,7 @@ async function checkChanges(
 }
 
 /** What only the run itself can show. */
-function checkDeferredToRun(
-  { details }: CertManagerPlan,
-  pinned: ProvidersPin,
-  installations: Installation[],
-): Check[] {
+function checkDeferredToRun({ details }: CertManagerPlan, pinned: ProvidersPin, installations: Installation[]) {
   const checks: Check[] = [];
   const needsIt = installations.find(({ objects }) =>
     objects.some(({ apiVersion }) => groupOf(apiVersion) === 'cert-manager.io'),

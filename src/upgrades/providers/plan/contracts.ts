@@ -1,9 +1,15 @@
 import { Refusal } from '../../../api/errors.js';
 import { reason, say } from '../../../api/reasons.js';
+import { advice, command } from '../../../api/remedies.js';
+import type { Check } from '../../../api/run.js';
+import { concurrently } from '../../../kube/concurrently.js';
+import { storageVersionOf } from '../../../kube/crds.js';
 import { isOldEnough, seriesOf, upgradesFrom } from '../../../releases/policy.js';
 import type { ReleaseSeries, Releases } from '../../../releases/releases.js';
+import { failure, finding, orPass } from '../../../run/checks.js';
+import { CLUSTER_CRD, findCrd } from '../clusters.js';
 import type { ContractPlan, UpgradeProvidersInput } from '../input.js';
-import type { InstalledProvider } from '../inventory.js';
+import { type CurrentState, coreOf, type InstalledProvider } from '../inventory.js';
 
 /** Older contracts that a core provider still serves beside its own. */
 const ALSO_SERVED: Record<string, string[]> = { v1beta2: ['v1beta1'] };
@@ -22,7 +28,7 @@ export function isCompatible(coreContract: string, contract: string): boolean {
   return coreContract === contract || Boolean(ALSO_SERVED[coreContract]?.includes(contract));
 }
 
-export function contractOf(series: ReleaseSeries[] | undefined, version: string): string | undefined {
+function contractOf(series: ReleaseSeries[] | undefined, version: string): string | undefined {
   const { major, minor } = seriesOf(version);
   return series?.find((each) => each.major === major && each.minor === minor)?.contract;
 }
@@ -60,19 +66,11 @@ export function latestOf(plans: ContractPlan[]): ContractPlan | undefined {
 type Policy = UpgradeProvidersInput['policy'];
 
 /** Asks every provider's repository what it could be upgraded to. */
-export async function listAvailable(
-  releases: Releases,
-  inventory: InstalledProvider[],
-  policy: Policy,
-): Promise<AvailableUpgrades[]> {
+export function listAvailable(releases: Releases, inventory: InstalledProvider[], policy: Policy) {
   return Refusal.collect(inventory.map((provider) => availableFor(releases, provider, policy)));
 }
 
-async function availableFor(
-  releases: Releases,
-  provider: InstalledProvider,
-  policy: Policy,
-): Promise<AvailableUpgrades> {
+async function availableFor(releases: Releases, provider: InstalledProvider, policy: Policy) {
   const upgrades: AvailableUpgrades['upgrades'] = [];
   // The newest metadata lists the older series too, so most releases need not be fetched at all.
   let known: ReleaseSeries[] = [];
@@ -98,10 +96,39 @@ async function availableFor(
   return { provider, source: releases.sourceOf(provider), contract, upgrades };
 }
 
-export async function contractOfRelease(
-  releases: Releases,
-  provider: InstalledProvider,
-  version: string,
-): Promise<string | undefined> {
+async function contractOfRelease(releases: Releases, provider: InstalledProvider, version: string) {
   return contractOf(await releases.releaseSeries(provider, version), version);
+}
+
+/** Whether every provider, moved or not, works with the core provider as the run leaves it. */
+export async function checkContracts({ releases, inventory, live }: CurrentState, targets: Record<string, string>) {
+  const clusters = findCrd(live.all, CLUSTER_CRD);
+  const liveContract = clusters && storageVersionOf(clusters);
+  const core = coreOf(inventory);
+  const versionOf = ({ label, version }: InstalledProvider) => targets[label] ?? version;
+  const moves = (provider: InstalledProvider) => versionOf(provider) !== provider.version;
+  const endingContractOf = (provider: InstalledProvider) =>
+    // A release that stays is not needed for the upgrade, so its repository may be out of reach.
+    contractOfRelease(releases, provider, versionOf(provider)).catch((error: unknown) =>
+      moves(provider) ? Promise.reject(error) : undefined,
+    );
+  const release = (provider: InstalledProvider) => `${provider.label} ${versionOf(provider)}`;
+  const unknown = (provider: InstalledProvider): Check => {
+    const text = say`The contract of ${{ release: release(provider) }} is unknown: no metadata.yaml with its series was found.`;
+    const remedy = 'Add the file to the repository or to the overrides folder.';
+    return finding(moves(provider) ? 'fail' : 'warn', 'contract/unknown', text, remedy);
+  };
+
+  const contract = (moves(core) ? undefined : liveContract) ?? (await endingContractOf(core));
+  if (!contract) return [unknown(core)];
+  const others = inventory.filter((provider) => provider !== core && (moves(provider) || contract !== liveContract));
+  const findings = await concurrently(others, async (provider): Promise<Check[]> => {
+    const own = await endingContractOf(provider);
+    if (!own) return [unknown(provider)];
+    if (isCompatible(contract, own)) return [];
+    const text = say`${{ release: release(provider) }} follows the contract ${{ contract: own }}, which ${{ core: release(core) }} (${{ coreContract: contract }}) does not serve.`;
+    const remedy = advice`Upgrade both together. To see versions that fit: ${command`pawl upgrade plan`}`;
+    return [failure('contract/incompatible', text, remedy)];
+  });
+  return orPass('contract', findings.flat(), say`Every provider works with the contract ${{ contract }}.`);
 }

@@ -3,15 +3,12 @@ import { nameOf } from '../../../kube/objects.js';
 import { dumpYaml } from '../../../lib/text/yaml.js';
 import type { PlanContext } from '../../../run/operation.js';
 import type { Installation } from '../install/installation.js';
+import type { ProvidersPin } from '../pinned.js';
 
 /** For `--export`: each release as the run would install it, with no Secret and no secret value. */
-export function exportReleases(
-  { exported, session }: PlanContext,
-  folder: string,
-  installations: Installation[],
-): void {
-  for (const { name, version, objects, dropped, operator } of exported ? installations : []) {
-    if (operator) continue;
+export function exportReleases({ exported, session }: PlanContext, pinned: ProvidersPin): void {
+  if (!exported) return;
+  const add = (folder: string, { name, version, objects, dropped }: Installation) => {
     const documents = objects
       .filter(({ kind }) => kind !== 'Secret')
       .map((object) => ({ object, text: dumpYaml(object) }))
@@ -25,6 +22,9 @@ export function exportReleases(
       ...dropped.map((ref) => `No longer part of it: ${nameOf(ref)}`),
     ];
     const header = [`${name} ${version}`, ...notes].map((line) => `# ${line}\n`).join('');
-    exported?.set(`${folder}/${name}.yaml`, header + documents.map(({ clean }) => `---\n${clean}`).join(''));
-  }
+    exported.set(`${folder}/${name}.yaml`, header + documents.map(({ clean }) => `---\n${clean}`).join(''));
+  };
+  if (pinned.certManager) add('.', pinned.certManager);
+  for (const [index, hop] of pinned.hops.entries())
+    for (const installation of hop.filter(({ operator }) => !operator)) add(`hop-${index + 1}`, installation);
 }

@@ -1,18 +1,16 @@
 import { Refusal } from '../../../api/errors.js';
 import type { Check } from '../../../api/run.js';
-import { storageVersionOf } from '../../../kube/crds.js';
 import { Releases } from '../../../releases/releases.js';
 import { failuresOf, warning } from '../../../run/checks.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { planCertManager } from '../cert-manager/plan.js';
-import { checkContracts } from '../checks/contract.js';
 import { checkAggregatedApis, checkKubernetesVersion, checkProviderHealth } from '../checks/platform.js';
-import { CLUSTER_CRD, findCrd } from '../clusters.js';
 import type { EnsureCertManagerInput, UpgradeProvidersInput } from '../input.js';
 import { USUAL_KINDS } from '../install/live.js';
 import { type CurrentState, coreOf, readInventory } from '../inventory.js';
 import { followOperator } from '../operator/releases.js';
 import { assemblePlan, NO_PROVIDERS, type ProvidersPlan } from './assemble.js';
+import { checkContracts } from './contracts.js';
 import { type Predecessor, predecessorOf, settingsSavedBy, versionLeftBy } from './predecessor.js';
 import { isTakenDown, planProvider } from './provider-plan.js';
 import { alignRoutes } from './route.js';
@@ -22,7 +20,7 @@ import { type Target, targetsOf } from './targets.js';
 
 async function readCurrentState(context: PlanContext): Promise<CurrentState> {
   const { kube, session, signal, progress } = context;
-  progress('Reading the cluster');
+  progress('Reading the management cluster');
   const [releases, installed] = await Promise.all([
     Releases.of(session, { signal, progress }),
     readInventory(kube, USUAL_KINDS),
@@ -86,11 +84,7 @@ export async function planCertManagerAlone(context: PlanContext, options: Ensure
 }
 
 /** Adds the providers that the request does not name, but that an interrupted run has left down or half changed. */
-function withRepairs(
-  { inventory, live }: CurrentState,
-  requested: Target[],
-  superseded: Predecessor | undefined,
-): Target[] {
+function withRepairs({ inventory, live }: CurrentState, requested: Target[], superseded?: Predecessor): Target[] {
   return inventory.flatMap((provider) => {
     const left = superseded && versionLeftBy(superseded, provider, live.index);
     const named = requested.find((target) => target.provider === provider);
@@ -100,13 +94,13 @@ function withRepairs(
   });
 }
 
-async function checkTargets({ kube, releases, live, inventory }: CurrentState, targets: Record<string, string>) {
+async function checkTargets(current: CurrentState, targets: Record<string, string>) {
+  const { kube, inventory } = current;
   const core = coreOf(inventory);
-  const clusters = findCrd(live.all, CLUSTER_CRD);
   const version = targets[core.label] ?? core.version;
   const [server, contracts, apis] = await Promise.all([
     kube.serverVersion(),
-    checkContracts(releases, inventory, targets, clusters && storageVersionOf(clusters)),
+    checkContracts(current, targets),
     checkAggregatedApis(kube),
   ]);
   const support = checkKubernetesVersion(server, version);

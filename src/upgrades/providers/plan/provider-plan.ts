@@ -9,15 +9,9 @@ import type { LiveObjects } from '../install/live.js';
 import { migrationNeeds, strandedBy, strandedCheck } from '../install/migration-needs.js';
 import { findIn, indexOf } from '../install/object-index.js';
 import { type PlannedChange, planChange, planLaterChange } from '../install/plan/change.js';
-import {
-  type Baseline,
-  baselineOf,
-  type ReleaseSource,
-  renderWithSettings,
-  type SettingsChoice,
-} from '../install/settings/render.js';
+import { type Baseline, Renderer, type SettingsChoice, sourceOf } from '../install/settings/render.js';
 import { type CurrentState, controllersOf, type InstalledProvider, versionRunBy } from '../inventory.js';
-import { routeOf, sourceOf } from './route.js';
+import { routeOf } from './route.js';
 import type { Target } from './targets.js';
 
 export interface ProviderPlan {
@@ -49,11 +43,12 @@ export async function planProvider(
   // The Operator repairs what it has installed, and would undo any other repair.
   if (stays && provider.operator?.spec?.version === target.version && !target.inherited)
     return { provider, changes: [], checks: [], values: [] };
-  const source = sourceOf(releases, provider);
+  const renderer = new Renderer(sourceOf(releases, provider), live);
+  const { values } = renderer;
   progress(`Rendering ${label} ${target.version}`);
   const [route, baseline] = await Promise.all([
     routeOf(releases, target, live.crdsOf(provider.label), core),
-    runningBaseline(source, provider, live),
+    runningBaseline(renderer, provider),
   ]);
   if (!target.needed && !baseline.objects) {
     const [code, state] = isTakenDown(provider, live)
@@ -64,10 +59,9 @@ export async function planProvider(
   }
 
   const changes: PlannedChange[] = [];
-  const values: string[] = [];
   const plain = Boolean(request.resetSettings);
   for (const version of route.versions) {
-    const release = await renderWithSettings(source, version, baseline, live, request);
+    const release = await renderer.withSettings(version, baseline, request);
     const last = changes.at(-1)?.installation;
     const change = {
       target: { name: label, namespace, version, provider: { type, name }, plain, ...operator },
@@ -77,13 +71,12 @@ export async function planProvider(
     };
     progress(`Checking ${label} ${version}`);
     changes.push(last ? planLaterChange(live, change) : await planChange(live, change));
-    values.push(...release.values);
   }
 
   const [{ installation: first }] = changes as [PlannedChange];
   if (stays && !operator && provider.recorded && !target.inherited && !changesAnything(first))
     return { provider, changes: [], checks: [], values };
-  const revival = operator ? undefined : await revivalOf(source, baseline, provider, live, first);
+  const revival = operator ? undefined : await revivalOf(renderer, baseline, provider, first);
   const own = stays ? checkCrdsAreNotAhead(provider, live, first) : route.checks;
   return { provider, changes, revival, checks: [...own, ...changes.flatMap((change) => change.checks)], values };
 }
@@ -97,28 +90,19 @@ function checkCrdsAreNotAhead(provider: InstalledProvider, live: LiveObjects, re
 }
 
 /** After an interrupted upgrade the inventory and the controller disagree; the settings are on what the controller runs. */
-async function runningBaseline(
-  source: ReleaseSource,
-  provider: InstalledProvider,
-  live: LiveObjects,
-): Promise<Baseline> {
-  const recorded = await baselineOf(source, provider.version, live);
+async function runningBaseline(renderer: Renderer, provider: InstalledProvider): Promise<Baseline> {
+  const recorded = await renderer.baseline(provider.version);
   const tagsOf = (objects: KubeObject[]) =>
     controllersOf(provider, objects).flatMap((each) => versionRunBy(each) ?? []);
   const expected = recorded.objects ? tagsOf(recorded.objects) : [provider.version];
-  const running = tagsOf([...live.asUserLeftThem.values()]).find((version) => !expected.includes(version));
-  const actual = running === undefined ? undefined : await baselineOf(source, running, live);
+  const running = tagsOf([...renderer.live.asUserLeftThem.values()]).find((version) => !expected.includes(version));
+  const actual = running === undefined ? undefined : await renderer.baseline(running);
   return actual?.objects ? actual : recorded;
 }
 
 /** Migration needs conversion webhooks, so a provider that is down is first brought up on the release that its CRDs are from. */
-async function revivalOf(
-  source: ReleaseSource,
-  baseline: Baseline,
-  provider: InstalledProvider,
-  live: LiveObjects,
-  next: Installation,
-): Promise<Installation | undefined> {
+async function revivalOf(renderer: Renderer, baseline: Baseline, provider: InstalledProvider, next: Installation) {
+  const { live } = renderer;
   const current = live.crdsOf(provider.label);
   const successorIn = (objects: KubeObject[], crd: Crd) => findIn(indexOf(objects), crd) ?? crd;
   const migrates = current.some((crd) => migrationNeeds(crd, successorIn(next.objects, crd)));
@@ -130,7 +114,7 @@ async function revivalOf(
     );
   const installed =
     baseline.version && baseline.objects && knowsLiveVersions(baseline.objects) ? baseline.version : undefined;
-  const objects = installed ? (await renderWithSettings(source, installed, baseline, live, {})).objects : next.objects;
+  const objects = installed ? (await renderer.withSettings(installed, baseline, {})).objects : next.objects;
   const rest = objects.filter((object) => !isCrd(object));
   return { ...next, version: installed ?? next.version, objects: rest, changed: [], replaced: [], dropped: [] };
 }

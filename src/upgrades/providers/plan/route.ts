@@ -7,10 +7,9 @@ import { compareVersions } from '../../../lib/versions.js';
 import { upgradesFrom } from '../../../releases/policy.js';
 import type { Releases } from '../../../releases/releases.js';
 import { failure } from '../../../run/checks.js';
-import { crdsAfter, strandedBy, strandedCheck } from '../install/migration-needs.js';
-import type { ReleaseSource } from '../install/settings/render.js';
-import { crdsOfRelease } from '../install/settings/render.js';
-import type { InstalledProvider } from '../inventory.js';
+import { strandedBy, strandedCheck } from '../install/migration-needs.js';
+import { indexOf } from '../install/object-index.js';
+import { crdsOfRelease, sourceOf } from '../install/settings/render.js';
 import type { Target } from './targets.js';
 
 /** Cluster API tests upgrades of its own providers across at most this many minors. */
@@ -35,20 +34,7 @@ export interface RouteRequest {
   crdsOf(version: string): Promise<Crd[] | undefined>;
 }
 
-export function sourceOf(releases: Releases, provider: InstalledProvider): ReleaseSource {
-  return {
-    name: provider.label,
-    config: releases.configOf(provider),
-    render: (version, options) => releases.renderProvider(provider, version, provider.namespace, options),
-  };
-}
-
-export async function routeOf(
-  releases: Releases,
-  target: Target,
-  crds: Crd[],
-  core: Target | undefined,
-): Promise<Route> {
+export async function routeOf(releases: Releases, target: Target, crds: Crd[], core?: Target): Promise<Route> {
   const { provider, version } = target;
   if (version === provider.version) return { versions: [version], checks: [] };
   // A provider that is released together with the core one, such as Docker's, keeps in step with it.
@@ -85,10 +71,8 @@ export async function findRoute(request: RouteRequest): Promise<Route> {
     if (!hop) {
       const text = say`${{ provider: name }} would go from ${{ from }} to ${{ to }}, more than ${{ count: mostMinors }} minors, and its repository has no release in between that is near enough.`;
       const tooLong = failure('skip-limit/no-release-between', text, 'Add such a release to the repository.');
-      return {
-        versions: [...versions, to],
-        checks: [stranded.length > 0 ? strandedCheck(`${name} ${to}`, stranded) : tooLong],
-      };
+      const check = stranded.length > 0 ? strandedCheck(`${name} ${to}`, stranded) : tooLong;
+      return { versions: [...versions, to], checks: [check] };
     }
     versions.push(hop.version);
     from = hop.version;
@@ -102,7 +86,8 @@ async function longestHop(request: RouteRequest, from: string, crds: Crd[], fina
   for (const version of between.filter((each) => minorsBetween(from, each) <= request.mostMinors)) {
     const next = await request.crdsOf(version);
     if (!next || strandedBy(crds, next).length > 0) continue;
-    const after = crdsAfter(crds, next);
+    // A CRD that the release lacks stays as it is.
+    const after = [...indexOf([...crds, ...next]).values()];
     const storage = (all: Crd[]) => JSON.stringify(all.map(storageVersionOf));
     const helps = !final || storage(strandedBy(after, final)) !== storage(strandedBy(crds, final));
     return helps ? { version, crds: after } : undefined;

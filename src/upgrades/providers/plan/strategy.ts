@@ -42,8 +42,8 @@ export function chooseStrategy(
   live: ObjectIndex,
   known?: Reason,
 ): StrategyChoice {
-  const installations = hops.map((hop) => hop.map(({ installation }) => installation));
-  const operated = installations.flat().find(({ operator }) => operator);
+  const installations = hops.flat().map(({ installation }) => installation);
+  const operated = installations.find(({ operator }) => operator);
   const obstacle = operated
     ? reason(
         'strategy/operator',
@@ -62,9 +62,9 @@ export function chooseStrategy(
 }
 
 /** Compares each release with the objects as the releases before it leave them. */
-function firstFault(hops: Installation[][], live: ObjectIndex, faultOf: typeof obstacleToRolling): Reason | undefined {
+function firstFault(all: Installation[], live: ObjectIndex, faultOf: typeof obstacleToRolling): Reason | undefined {
   const before = new Map(live);
-  for (const installation of hops.flat()) {
+  for (const installation of all) {
     const fault = faultOf(installation, before);
     if (fault) return fault;
     for (const object of installation.objects) before.set(keyOf(object), object);
@@ -136,6 +136,6 @@ function whyNotSideBySide(deployment: Deployment): Reason | undefined {
     return reason('strategy/host-ports', 'uses ports of its node, which its old pod holds');
   if (spec.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution)
     return reason('strategy/anti-affinity', 'has a pod anti-affinity, so that a new pod may find no node');
-  const hasLock = spec.volumes?.some((each) => each.persistentVolumeClaim);
-  return hasLock ? reason('strategy/volume', 'has a volume that its old pod holds') : undefined;
+  const hasVolume = spec.volumes?.some((each) => each.persistentVolumeClaim);
+  return hasVolume ? reason('strategy/volume', 'has a volume that its old pod holds') : undefined;
 }

@@ -1,14 +1,18 @@
 import type { StepResult } from '../../../api/activities.js';
 import { concurrently } from '../../../kube/concurrently.js';
+import { isRejection } from '../../../kube/errors.js';
+import { podsOf, statusesOf } from '../../../kube/readiness.js';
+import { LEASE, type Lease } from '../../../kube/types.js';
+import type { Pod } from '../../../kube/workloads.js';
 import { slot } from '../../../run/memory.js';
 import { DONE } from '../../../run/step-result.js';
-import { speedUpElections } from '../cert-manager/election.js';
 import { probeIssuing } from '../cert-manager/probe.js';
 import { converge } from '../install/converge.js';
-import { crdsOf } from '../install/installation.js';
+import { crdsOf, deploymentsOf } from '../install/installation.js';
 import { migrate } from '../install/migrate.js';
 import { prune } from '../install/prune.js';
-import { awaitInstalled } from '../install/verify/drift.js';
+import { leaseNamespaceOf } from '../install/verify/leader.js';
+import { awaitInstalled } from '../install/verify/rollout.js';
 import { type Context, certManagerOf } from '../pinned.js';
 
 /** Once cert-manager has been seen installed, waiting for the certificate does not read it all again. */
@@ -33,4 +37,44 @@ export async function verifyCertManager(context: Context): Promise<StepResult> {
     context.memory.get(seen).installed = true;
   }
   return context.pinned.provesIssuing ? probeIssuing(context) : DONE;
+}
+
+/** By the label `app.kubernetes.io/component`. */
+const LEASES: Record<string, string> = {
+  controller: 'cert-manager-controller',
+  cainjector: 'cert-manager-cainjector-leader-election',
+};
+
+/** A pod that is still starting up has yet to look for the first time. */
+const GRACE_MS = 2000;
+
+/**
+ * cert-manager gives up its Lease as it ends, but a new pod that has found it taken looks again only after 15 to 33 s.
+ * Such a pod does nothing and answers no webhook, so it is replaced, and its successor looks at once.
+ */
+async function speedUpElections({ kube, writer, pinned }: Context): Promise<void> {
+  const deployments = pinned.ignoresLeaders ? [] : deploymentsOf(certManagerOf(pinned));
+  const namespaces = new Set(deployments.flatMap((each) => leaseNamespaceOf(each) ?? []));
+  try {
+    const leases = (await concurrently(namespaces, (namespace) => kube.list<Lease>(LEASE, { namespace }))).flat();
+    await concurrently(deployments, async (deployment) => {
+      const name = LEASES[deployment.metadata.labels?.['app.kubernetes.io/component'] ?? ''];
+      const namespace = leaseNamespaceOf(deployment);
+      const lease = leases.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
+      if (!lease || lease.spec?.holderIdentity) return;
+      const idle = (await podsOf(kube, deployment)).find((pod) => hasMissed(pod, lease, Date.now()));
+      if (idle) await writer.delete(idle);
+    });
+  } catch (error) {
+    // The new pod then just takes longer.
+    if (!isRejection(error)) throw error;
+  }
+}
+
+/** Whether the pod was running before the Lease was given up, and has not taken it since. Pure. */
+function hasMissed(pod: Pod, { spec: lease = {} }: Lease, now: number): boolean {
+  const releasedAt = Date.parse(`${lease.renewTime}`);
+  if (lease.holderIdentity || pod.metadata.deletionTimestamp || !(now - releasedAt > GRACE_MS)) return false;
+  const starts = statusesOf(pod).map(({ state }) => Date.parse(`${state?.running?.startedAt}`));
+  return starts.length > 0 && starts.every((startedAt) => startedAt <= releasedAt);
 }

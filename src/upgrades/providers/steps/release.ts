@@ -10,11 +10,10 @@ import { handOverLeases } from '../install/handover.js';
 import { crdsOf, deploymentsOf } from '../install/installation.js';
 import { migrate } from '../install/migrate.js';
 import { deleteObsolete } from '../install/prune.js';
-import { awaitInstalled, checkControllers } from '../install/verify/drift.js';
 import { removePullProbes } from '../install/verify/pull.js';
-import { installAndAwait } from '../install/verify/rollout.js';
+import { awaitInstalled, checkControllers, installAndAwait } from '../install/verify/rollout.js';
 import { probeWebhooks, withNewBundles } from '../install/verify/webhook-probe.js';
-import { leftoverWebhookNamespace, writeRecord } from '../inventory.js';
+import { leftoverWebhookNamespace, nextRecord, PROVIDER } from '../inventory.js';
 import { type Context, type HopArgs, installationsOf, releasesOf } from '../pinned.js';
 import { areControllersDown } from '../undo.js';
 import { deleteRecoveryState } from './recovery.js';
@@ -64,7 +63,9 @@ export async function verifyProviders(context: Context, args: HopArgs): Promise<
 
 export async function writeInventory(context: Context, args: HopArgs): Promise<StepResult> {
   const { kube, writer, pinned } = context;
-  await concurrently(installationsOf(context, args), (installation) => writeRecord(writer, installation));
+  await concurrently(installationsOf(context, args), (each) =>
+    writer.upsert({ ...PROVIDER, name: each.name, namespace: each.namespace }, (live) => nextRecord(each, live)),
+  );
   const leftover =
     pinned.removesWebhookNamespace && args.hop === pinned.hops.length - 1 && (await leftoverWebhookNamespace(kube));
   if (leftover) await writer.delete(leftover);

@@ -2,6 +2,7 @@ import type { RolledMachines } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { type Crd, getCrd, servedVersionsOf, storageVersionOf, typeOf } from '../../../kube/crds.js';
 import type { Metadata } from '../../../kube/objects.js';
+import { grouped } from '../../../lib/grouped.js';
 
 const CLUSTER_NAME = 'cluster.x-k8s.io/cluster-name';
 const DEPLOYMENT_NAME = 'cluster.x-k8s.io/deployment-name';
@@ -54,12 +55,9 @@ export function rolledMachines({ clusters, machineSets, machines }: Changed): Ro
     return !groupOf(machine, SET_NAME);
   };
 
-  const counts = new Map<string, number>();
-  for (const machine of machines.filter(rolls)) {
-    const cluster = groupOf(machine, CLUSTER_NAME) ?? `${machine.namespace}/${machine.name}`;
-    if (!comingOrGoing.has(cluster)) counts.set(cluster, (counts.get(cluster) ?? 0) + 1);
-  }
-  return [...counts].map(([cluster, count]) => ({ cluster, count }));
+  const clusterOf = (machine: Metadata) => groupOf(machine, CLUSTER_NAME) ?? `${machine.namespace}/${machine.name}`;
+  const byCluster = [...grouped(machines.filter(rolls), clusterOf)].filter(([cluster]) => !comingOrGoing.has(cluster));
+  return byCluster.map(([cluster, { length: count }]) => ({ cluster, count }));
 }
 
 function groupOf({ namespace, labels }: Metadata, label: string): string | undefined {

@@ -12,8 +12,7 @@ import { finishHandovers, handOverLeases } from '../install/handover.js';
 import { allObjectsOf, belongsTo, changesAnything, type Installation, objectsOf } from '../install/installation.js';
 import { allIn, indexOf } from '../install/object-index.js';
 import { howToRemove, isOverdue, whyPodIsStuck } from '../install/stuck-pods.js';
-import { blockIfChanged } from '../install/verify/drift.js';
-import { awaitRollout, readControllers } from '../install/verify/rollout.js';
+import { awaitRollout, blockIfChanged, readControllers } from '../install/verify/rollout.js';
 import { type Context, type HopArgs, installationsOf } from '../pinned.js';
 
 /** The cursor once every Deployment has been set to zero. */

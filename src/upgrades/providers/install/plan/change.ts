@@ -1,19 +1,24 @@
+import { isDeepStrictEqual } from 'node:util';
 import { listed, say } from '../../../../api/reasons.js';
 import { advice, option } from '../../../../api/remedies.js';
 import type { Check } from '../../../../api/run.js';
+import type { KubeClient } from '../../../../kube/client.js';
+import { satisfies } from '../../../../kube/compare.js';
+import { concurrently } from '../../../../kube/concurrently.js';
 import { isCrd } from '../../../../kube/crds.js';
 import { type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
 import type { Secret } from '../../../../kube/types.js';
 import { CERT_MANAGER } from '../../../../releases/labels.js';
 import { failure, warning } from '../../../../run/checks.js';
-import type { ComponentChange } from '../../input.js';
+import { DRY_RUN, type DryRunResult, dryRunUpdate, tryDryRun } from '../../dry-run/result.js';
+import type { ComponentChange, ObjectChange } from '../../input.js';
 import { belongsTo, type Installation, withoutSchema } from '../installation.js';
 import type { LiveObjects } from '../live.js';
+import { desiredStateOf, isUnchanged, mustBeReplaced, nextObject } from '../next-object.js';
 import { findIn, indexOf } from '../object-index.js';
 import { droppedBy } from '../prune.js';
 import type { ConfiguredRelease } from '../settings/render.js';
-import { type Assessment, assess, assessAgainst } from './assess.js';
-import { highlightsOf } from './describe.js';
+import { describeFields, highlightsOf } from './describe.js';
 
 /** One release put in the place of another: what to save, what to show, and what to warn of. */
 export interface PlannedChange {
@@ -33,13 +38,11 @@ export interface ChangeRequest {
 
 /** A change to the cluster as it is now, tried with dry runs. */
 export async function planChange(live: LiveObjects, request: ChangeRequest): Promise<PlannedChange> {
-  const { target, release } = request;
-  const previous = request.previous.map(withoutSchema);
+  const { target, release, previous } = request;
   await Promise.all([live.listKinds(previous), live.include(release.objects)]);
   const wanted = indexOf(release.objects);
   const installed = live.all.filter((object) => belongsTo(object, target.name) || wanted.has(keyOf(object)));
-  const assessments = await assess(live.kube, { ...target, objects: release.objects, previous }, live.index);
-  return plannedChangeOf(request, installed, assessments, live);
+  return plannedChangeOf(request, installed, await assess(live, request), live);
 }
 
 /** A change to what an earlier hop will have installed. */
@@ -111,4 +114,54 @@ function changedCredentials(before: KubeObject[], after: Secret[]): string[] {
     );
     return keys.length > 0 ? [`${nameOf(secret)} (${listed(keys)})`] : [];
   });
+}
+
+/** What would happen to one wanted object. */
+interface Assessment extends Pick<DryRunResult, 'refusal' | 'deferred'> {
+  key: string;
+  change?: ObjectChange;
+}
+
+/** Asks the API server what each write would do. Only it knows its defaults, and so whether anything differs. */
+function assess({ kube, index: live }: LiveObjects, { target, release, previous: manifest }: ChangeRequest) {
+  const previous = indexOf(manifest.map(withoutSchema));
+  const assessOne = async (wanted: KubeObject): Promise<Assessment> => {
+    const key = keyOf(wanted);
+    const current = live.get(key);
+    if (current && (current.metadata.deletionTimestamp || mustBeReplaced(wanted, current)))
+      return { key, change: changeOf('replace', current, wanted), deferred: 'deleted-first' };
+    const next = nextObject(wanted, current, { previous: previous.get(key), plain: target.plain });
+    return { key, ...(current && isUnchanged(next, current) ? {} : await tryWrite(kube, next, current)) };
+  };
+  return concurrently(release.objects, assessOne, 8);
+}
+
+/** For a later hop, whose starting point does not exist yet. */
+function assessAgainst(before: KubeObject[], objects: KubeObject[]): Assessment[] {
+  const old = indexOf(before);
+  return objects.map((wanted) => {
+    const key = keyOf(wanted);
+    const current = old.get(key);
+    if (isDeepStrictEqual(current, wanted)) return { key };
+    const action = !current ? 'create' : mustBeReplaced(wanted, { type: 'Opaque', ...current }) ? 'replace' : 'update';
+    return { key, change: changeOf(action, current, wanted), deferred: 'later-hop' };
+  });
+}
+
+async function tryWrite(kube: KubeClient, next: KubeObject, live?: KubeObject): Promise<Omit<Assessment, 'key'>> {
+  const { admitted, refusal, deferred, detail } = await tryDryRun(() =>
+    live ? dryRunUpdate(kube, live, next, false) : kube.create(next, DRY_RUN),
+  );
+  const isSame =
+    live && (admitted ? isDeepStrictEqual(desiredStateOf(admitted), desiredStateOf(live)) : satisfies(live, next));
+  const change = isSame ? undefined : changeOf(live ? 'update' : 'create', live, admitted ?? next);
+  if (refusal?.includes('status.storedVersions')) return { change, deferred: 'needs-migration' };
+  return deferred === 'forbidden' ? { change, refusal: detail } : { change, refusal, deferred };
+}
+
+function changeOf(action: ObjectChange['action'], before: KubeObject | undefined, after: KubeObject): ObjectChange {
+  const object = nameOf(after);
+  return before
+    ? { object, action, fields: describeFields(desiredStateOf(before), desiredStateOf(after)) }
+    : { object, action };
 }

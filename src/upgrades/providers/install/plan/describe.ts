@@ -4,6 +4,7 @@ import { differences } from '../../../../kube/compare.js';
 import { type Crd, isCrd, servedVersionsOf, storageVersionOf } from '../../../../kube/crds.js';
 import { type KubeObject, nameOf } from '../../../../kube/objects.js';
 import { containersOf, type Deployment, isDeployment } from '../../../../kube/workloads.js';
+import { grouped } from '../../../../lib/grouped.js';
 import { describeDifference } from '../../../differences.js';
 import { withoutSchema } from '../installation.js';
 import { findIn, indexOf } from '../object-index.js';
@@ -28,24 +29,21 @@ function describeSchemas(before: Crd, after: Crd): string[] {
   const names = new Set([...before.spec.versions, ...after.spec.versions].map(({ name }) => name));
   return [...names].flatMap((name) => {
     const [was, is] = [before, after].map((crd) => crd.spec.versions.find((version) => version.name === name));
-    return isDeepStrictEqual(was, is)
-      ? []
-      : [`spec.versions[${name}]: ${!was ? 'added' : !is ? 'removed' : 'changed'}`];
+    if (isDeepStrictEqual(was, is)) return [];
+    return `spec.versions[${name}]: ${!was ? 'added' : !is ? 'removed' : 'changed'}`;
   });
 }
 
 /** What a reviewer looks for first: images, flags, permissions and CRD versions. */
 export function highlightsOf(before: KubeObject[], after: KubeObject[]): string[] {
   const old = indexOf(before);
-  const versionChanges = new Map<string, string[]>();
-  for (const crd of after.filter(isCrd)) {
-    const change = describeVersions(findIn(old, crd), crd);
-    if (change) versionChanges.set(change, [...(versionChanges.get(change) ?? []), crd.spec.names.kind]);
-  }
+  const crdsByChange = grouped(after.filter(isCrd), (crd) => describeVersions(findIn(old, crd), crd));
+  crdsByChange.delete(undefined);
+  const kindsOf = (crds: Crd[]) => listed(crds.map(({ spec }) => spec.names.kind));
   return [
     ...after.filter(isDeployment).flatMap((each) => describeController(findIn(old, each), each)),
     ...after.flatMap((each) => describeRules(findIn(old, each), each)),
-    ...[...versionChanges].map(([change, kinds]) => `CRD ${change}: ${listed(kinds)}`),
+    ...[...crdsByChange].map(([change, crds]) => `CRD ${change}: ${kindsOf(crds)}`),
   ];
 }
 
@@ -67,14 +65,10 @@ function describeController(was: Deployment | undefined, is: Deployment): string
     const [before, after] = [parseFlags(old?.args), parseFlags(container.args)];
     const flags = [...new Set([...before.keys(), ...after.keys()])].flatMap((name) => {
       const [a, b] = [before.get(name)?.join(' '), after.get(name)?.join(' ')];
-      return a === b
-        ? []
-        : [b === undefined ? `flag removed: ${a}` : a === undefined ? `flag added: ${b}` : `flag: ${a} -> ${b}`];
+      if (a === b) return [];
+      return b === undefined ? `flag removed: ${a}` : a === undefined ? `flag added: ${b}` : `flag: ${a} -> ${b}`;
     });
-    return [
-      ...(old?.image === container.image ? [] : [`image: ${old?.image ?? 'none'} -> ${container.image}`]),
-      ...flags,
-    ];
+    return old?.image === container.image ? flags : [`image: ${old?.image ?? 'none'} -> ${container.image}`, ...flags];
   });
 }
 
