@@ -6,11 +6,6 @@ import { compareVersions } from '../lib/versions.js';
 /** How far a policy lets a version move. Undefined is no limit. */
 export type LargestStep = 'none' | 'patch' | 'minor' | undefined;
 
-export function seriesOf(version: string): { major: number; minor: number } {
-  const { major = 0, minor = 0 } = parse(version) ?? {};
-  return { major, minor };
-}
-
 function isStable(version: string): boolean {
   return parse(version)?.prerelease.length === 0;
 }

@@ -13,7 +13,6 @@ import { CERT_MANAGER } from './labels.js';
 import { parseMetadata, type ReleaseSeries } from './metadata.js';
 import { ProvenanceMismatch, verifyProvenance } from './provenance/provenance.js';
 import { type Rendered, type RenderOptions, renderCertManagerFile, renderProviderFile } from './render/render.js';
-import { readLocalFile } from './repositories/local.js';
 import {
   type Component,
   METADATA_FILE,
@@ -22,20 +21,14 @@ import {
   SIGNATURE_SUFFIX,
   type SourceContext,
 } from './repositories/repository.js';
-import { openRepository } from './repositories/sources.js';
-
-export type { ReleaseSeries, Rendered, RenderOptions };
+import { openRepository, readLocalFile } from './repositories/sources.js';
 
 export interface ProviderName {
   type: string;
   name: string;
 }
 
-export interface ReleasesOptions {
-  redactor?: Redactor;
-  signal?: AbortSignal | undefined;
-  progress?: ((text: string) => void) | undefined;
-}
+type ReleasesOptions = Partial<Pick<SourceContext, 'signal' | 'progress'>> & { redactor?: Redactor };
 
 /** Where something other than clusterctl's configuration says that a provider comes from. */
 export interface Origin {
@@ -131,12 +124,7 @@ export class Releases {
     return Number.isNaN(time) ? undefined : new Date(time).toISOString();
   }
 
-  async renderProvider(
-    provider: ProviderName,
-    version: string,
-    namespace: string,
-    options: RenderOptions = {},
-  ): Promise<Rendered> {
+  async renderProvider(provider: ProviderName, version: string, namespace: string, options: RenderOptions = {}) {
     const file = await this.components(provider, version);
     return renderProviderFile(file, namespace, this.rendering(provider, version, options));
   }
@@ -239,10 +227,7 @@ function tagOf(version: string): string {
   throw refusal('version/malformed', say`"${{ version }}" is not a version.`, 'Write one like v1.11.2.');
 }
 
-async function inEitherSpelling<T>(
-  version: string,
-  find: (tag: string) => Promise<T | undefined>,
-): Promise<T | undefined> {
+async function inEitherSpelling<T>(version: string, find: (tag: string) => Promise<T | undefined>) {
   const tag = tagOf(version);
   return (await find(tag)) ?? find(tag.slice(1));
 }

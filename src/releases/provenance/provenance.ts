@@ -7,7 +7,7 @@ import { type ReleaseFile, SIGNATURE_SUFFIX } from '../repositories/repository.j
 /** The file is not what its publisher released. A missing digest or signature is a plain Refusal. */
 export class ProvenanceMismatch extends Refusal {}
 
-export interface Manifest extends ReleaseFile {
+interface Manifest extends ReleaseFile {
   label: string;
   version: string;
   /** Reads the Sigstore bundle that is published beside it. */

@@ -1,7 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import { type Refusal, refusal } from '../../api/errors.js';
 import { say, type Text } from '../../api/reasons.js';
-import { dig, groupOf, isJsonObject, type KubeObject } from '../../kube/objects.js';
+import type { ImageOverride } from '../../config/clusterctl-sections.js';
+import { dig, groupOf, isJsonObject, type KubeObject, nameOf } from '../../kube/objects.js';
 import { edit } from '../../kube/paths.js';
 import { type ParsedSection, parseYamlDocuments } from '../../lib/text/yaml.js';
 import { sha256 } from '../digest.js';
@@ -49,7 +50,7 @@ export function withMetadata(
   return { ...object, metadata: { ...object.metadata, [field]: { ...object.metadata[field], ...added } } };
 }
 
-export const CONTAINERS = ['containers', 'initContainers'].map((list) => ['spec', 'template', 'spec', list, '*']);
+const CONTAINERS = ['containers', 'initContainers'].map((list) => ['spec', 'template', 'spec', list, '*']);
 const EMPTY_MEANS_ABSENT = [
   ...CONTAINERS.map((container) => [...container, 'env', '*', 'value']),
   ['subjects', '*', 'apiGroup'],
@@ -81,4 +82,28 @@ function withoutNulls(value: unknown, key = ''): unknown {
       ? entries.map(([name, each]) => [name, each ?? ''])
       : entries.filter(([, each]) => each !== null).map(([name, each]) => [name, withoutNulls(each, name)]),
   );
+}
+
+const IMAGE = /^([^\s@]+)\/([a-z0-9][a-z0-9._-]*)(?::(\w[\w.-]{0,127}))?(?:@([a-z0-9]+:[0-9a-fA-F]{32,}))?$/;
+
+/** Undefined unless the reference is fully qualified, with a registry host. `repository` is all before the name. */
+export function parseImage(reference: string) {
+  const [, repository, name, tag, digest] = IMAGE.exec(reference) ?? [];
+  if (!repository || !name || !/^(localhost(\/|$)|[^/]*[.:])/.test(repository)) return undefined;
+  return { repository, name, tag, digest };
+}
+
+/** Like clusterctl, looks only at the containers of Deployments and DaemonSets, and keeps a digest under a new tag. */
+export function overrideImages(object: KubeObject, overrideFor: (name: string) => ImageOverride, source: string) {
+  if (object.kind !== 'Deployment' && object.kind !== 'DaemonSet') return object;
+  const change = (reference: unknown) => {
+    const image = parseImage(String(reference));
+    if (!image) {
+      const fault = say`${{ object: nameOf(object) }} has the image "${{ image: String(reference) }}", which is not of the form registry/name:tag`;
+      throw manifestRefusal('manifest/image', source, fault);
+    }
+    const { repository, name, tag, digest } = { ...image, ...overrideFor(image.name) };
+    return `${repository.replace(/\/$/, '')}/${name}${tag ? `:${tag}` : ''}${digest ? `@${digest}` : ''}`;
+  };
+  return CONTAINERS.reduce((result, path) => edit(result, [...path, 'image'], change), object);
 }

@@ -14,8 +14,7 @@ import {
   PROVIDER_LABEL,
 } from '../labels.js';
 import type { ReleaseFile } from '../repositories/repository.js';
-import { overrideImages } from './images.js';
-import { parseManifest, withMetadata, withoutResidue } from './manifest.js';
+import { overrideImages, parseManifest, withMetadata, withoutResidue } from './manifest.js';
 import { moveToNamespace } from './namespaces.js';
 import { SecretFinder } from './secrets.js';
 
@@ -77,17 +76,14 @@ export function renderProviderFile(
     if (value !== undefined) values.set(name, value);
     return { name, required, given: given !== undefined };
   });
-  const secrets = new SecretFinder(splitDocuments(text, source), template, values, context.redactor);
+  const secrets = new SecretFinder(splitDocuments(text, source), context.redactor, template, values);
   const inSecrets = secrets.variablesInSecrets();
   for (const name of inSecrets) secrets.hideVariable(name);
   const missing = variables.filter(({ name, required }) => required && !values.has(name)).map(({ name }) => name);
   if (missing.length > 0) throw new MissingVariables(missing, `${label} ${context.version}`);
 
-  const parsed = objectsOf(
-    template.render((name) => values.get(name)),
-    source,
-    context,
-  );
+  const filled = template.render((name) => values.get(name));
+  const parsed = objectsOf(filled, source, context);
   secrets.hideSecrets(parsed);
   const rank = (each: KubeObject) =>
     each.kind === 'Namespace' ? 0 : groupOf(each.apiVersion) === 'cert-manager.io' ? 1 : 2;
@@ -107,9 +103,7 @@ export function renderCertManagerFile({ content, source }: ReleaseFile, context:
     .map((each) => withMetadata(each, 'labels', { [CLUSTERCTL_LABEL]: '', [CORE_LABEL]: CERT_MANAGER }))
     .map((each) => withMetadata(each, 'annotations', { [CERT_MANAGER_VERSION_ANNOTATION]: context.version }))
     .sort((a, b) => rank(a) - rank(b));
-  new SecretFinder(splitDocuments(text, source), new Template('', source), new Map(), context.redactor).hideSecrets(
-    objects,
-  );
+  new SecretFinder(splitDocuments(text, source), context.redactor).hideSecrets(objects);
   return { objects, source, variables: [] };
 }
 

@@ -11,9 +11,9 @@ export class SecretFinder {
   constructor(
     /** The manifest's documents, as written. */
     private readonly sections: string[],
-    private readonly template: Template,
-    private readonly values: Map<string, string>,
     private readonly redactor: Redactor,
+    private readonly template?: Template,
+    private readonly values = new Map<string, string>(),
   ) {}
 
   /** Goes by where a variable stands in the text, so it also works for a manifest that then fails to parse. */
@@ -55,13 +55,12 @@ export class SecretFinder {
   }
 
   private isOwnWord(value: string, plain: string): boolean {
-    if (this.template.variables().some(({ name }) => this.isDefault(value, name))) return true;
+    if (this.template?.variables().some(({ name }) => this.isDefault(value, name))) return true;
     return this.sections.some((each) => each.includes(plain) && !SECRET_KIND.test(each));
   }
 
   private isDefault(value: string, name: string): boolean {
-    return this.template
-      .defaultsOf(name)
-      .some((text) => text === value || text.replace(/^(["'])(.*)\1$/s, '$2') === value);
+    const defaults = this.template?.defaultsOf(name) ?? [];
+    return defaults.some((text) => text === value || text.replace(/^(["'])(.*)\1$/s, '$2') === value);
   }
 }

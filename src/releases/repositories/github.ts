@@ -15,8 +15,7 @@ import {
 import { retryAfterMsOf } from '../../lib/net/status.js';
 import { unescaped, urlWith, withoutCredentials } from '../../lib/text/url.js';
 import { digestOf } from '../digest.js';
-import { cachedDownload, verifyDigest } from './downloads.js';
-import type { ReleaseFile, Repository, SourceContext } from './repository.js';
+import { cachedDownload, type ReleaseFile, type Repository, type SourceContext, verifyDigest } from './repository.js';
 
 interface Release {
   tag_name: string;

@@ -3,8 +3,7 @@ import { say } from '../../api/reasons.js';
 import { bodyOf, type HttpResponse, itemsOf, pagesOf, request } from '../../lib/net/http.js';
 import { isDenied } from '../../lib/net/status.js';
 import { unescaped, urlWith, withoutCredentials } from '../../lib/text/url.js';
-import { cachedDownload } from './downloads.js';
-import type { ReleaseFile, Repository, SourceContext } from './repository.js';
+import { cachedDownload, type ReleaseFile, type Repository, type SourceContext } from './repository.js';
 
 const CREDENTIAL = 'that GITLAB_ACCESS_TOKEN is valid and may read this project';
 

@@ -11,18 +11,13 @@ import { findCertManager } from './cert-manager/installed.js';
 import { checkProviderHealth } from './checks/platform.js';
 import type { ProvidersDetails, UpgradeProvidersInput } from './input.js';
 import { belongsTo } from './install/installation.js';
-import { coreOf, findProvider, type InstalledProvider, readInventory } from './inventory.js';
+import { coreOf, findProvider, readInventory } from './inventory.js';
 
 type Request = Omit<UpgradeProvidersInput, 'cluster'>;
 type Context = NarrowContext<Request>;
 type OwnPlan = Plan<ProvidersDetails> | Refusal;
 
-interface Installed {
-  inventory: InstalledProvider[];
-  /** Absent unless pawl manages it. */
-  certManager?: string;
-  text: string;
-}
+type Installed = Awaited<ReturnType<typeof readInstalled>>;
 
 export async function narrowProviders(context: Context, asked: Request): Promise<Narrowed<Request>> {
   const installed = await readInstalled(context.kube);
@@ -88,19 +83,14 @@ function takeNamed(versions: FleetVersions, { inventory }: Installed, named: Rec
 }
 
 /** The providers that move or need repair. */
-function chooseProviders(
-  versions: FleetVersions,
-  { inventory }: Installed,
-  asked: Request,
-  own: OwnPlan,
-): Record<string, string> {
+function chooseProviders(versions: FleetVersions, { inventory }: Installed, asked: Request, own: OwnPlan) {
   const details = own instanceof Refusal ? undefined : own.details;
   const repairs = details?.hops.flatMap((hop) => hop.providers).filter(({ from, to }) => from === to) ?? [];
   const entries = inventory.flatMap(({ label: name, version: installed }) => {
     const component = { name, installed, own: details && (details.targets[name] ?? installed) };
     const version = versions.choose(component, reachOf(asked, asked.policy?.upTo));
     if (version === undefined) throw own;
-    return version !== installed || repairs.some((each) => each.name === name) ? [[name, version]] : [];
+    return version !== installed || repairs.some((each) => each.name === name) ? [[name, version] as const] : [];
   });
   return Object.fromEntries(entries);
 }
@@ -126,7 +116,8 @@ function reachOf({ contract }: Request, upTo: 'patch' | 'minor' | undefined): Re
   return upTo === 'minor' || contract === 'current' ? 'own' : 'any';
 }
 
-async function readInstalled(kube: KubeClient): Promise<Installed> {
+/** `certManager` is its version, where pawl manages it. */
+async function readInstalled(kube: KubeClient) {
   const { live, inventory } = await readInventory(kube);
   const found = await findCertManager(kube, live);
   const certManager = found.managedBy === 'pawl' ? found.version : undefined;

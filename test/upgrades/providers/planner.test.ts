@@ -2,9 +2,8 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { openCrd } from '../../../lab/samples/parts.js';
 import { PROVIDER_TYPES } from '../../../src/config/provider-types.js';
-import { minorsBetween } from '../../../src/lib/kubernetes-versions.js';
+import { minorsBetween, parse } from '../../../src/lib/kubernetes-versions.js';
 import { compareVersions } from '../../../src/lib/versions.js';
-import { seriesOf } from '../../../src/releases/policy.js';
 import { defaultCertManagerVersion } from '../../../src/upgrades/providers/cert-manager/default-version.js';
 import { judgeIssuers } from '../../../src/upgrades/providers/cert-manager/issuers.js';
 import { chooseVersion } from '../../../src/upgrades/providers/cert-manager/plan.js';
@@ -14,7 +13,7 @@ import { contractPlans, isCompatible, listAvailable } from '../../../src/upgrade
 import { alignRoutes, findRoute } from '../../../src/upgrades/providers/plan/route.js';
 
 const CONTRACTS = ['v1alpha4', 'v1alpha4', 'v1beta1', 'v1beta1', 'v1beta2', 'v1beta2', 'v1'];
-const contractOf = (version) => CONTRACTS[seriesOf(version).minor];
+const contractOf = (version) => CONTRACTS[parse(version).minor];
 const provider = (label, version) => ({
   label,
   name: label,
@@ -33,7 +32,7 @@ function repositories(versions, { unreleased = [], dates = {} } = {}) {
     releaseSeries: async (_, version) =>
       unreleased.includes(version)
         ? undefined
-        : CONTRACTS.slice(0, seriesOf(version).minor + 1).map((contract, minor) => ({ major: 1, minor, contract })),
+        : CONTRACTS.slice(0, parse(version).minor + 1).map((contract, minor) => ({ major: 1, minor, contract })),
   };
 }
 
@@ -121,7 +120,7 @@ describe('plans by contract', () => {
 describe('routes', () => {
   /** Every `period` minors a release stores a new version, and keeps only the one before it. */
   const crdAt = (version, period) => {
-    const newest = Math.floor(seriesOf(version).minor / period) + 1;
+    const newest = Math.floor(parse(version).minor / period) + 1;
     return openCrd({ group: 'example.com', kind: 'Thing', versions: [`v${newest - 1}`, `v${newest}`] });
   };
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { deployment } from '../../../lab/samples/parts.js';
-import { indexOf } from '../../../src/upgrades/providers/install/object-index.js';
+import { indexOf } from '../../../src/kube/objects.js';
 import { carrySettings } from '../../../src/upgrades/providers/install/settings/carry.js';
 import { formatFlags, parseFlags } from '../../../src/upgrades/providers/install/settings/flags.js';
 import { GIVEN_MARK } from '../../../src/upgrades/providers/install/settings/three-way.js';

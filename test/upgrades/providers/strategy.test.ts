@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { sampleRelease } from '../../../lab/samples/releases.js';
-import { indexOf } from '../../../src/upgrades/providers/install/object-index.js';
+import { indexOf } from '../../../src/kube/objects.js';
 import { highlightsOf } from '../../../src/upgrades/providers/install/plan/describe.js';
 import { chooseStrategy, defaultStrategyFor } from '../../../src/upgrades/providers/plan/strategy.js';
 import { find, managerOf } from '../../support/samples.js';

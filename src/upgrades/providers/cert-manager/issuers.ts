@@ -107,12 +107,9 @@ export function judgeIssuers(issuers: KubeObject[], newRequests: KubeObject[]): 
       return blocked('issuers/failed', text, { object, remedy: REMEDY });
     }
     // A later request that was signed shows that the fault has passed.
-    const byAge = (a: KubeObject, b: KubeObject) =>
-      (a.metadata.creationTimestamp ?? '').localeCompare(b.metadata.creationTimestamp ?? '');
-    const latest = newRequests
-      .filter((request) => isFor(request, issuer))
-      .sort(byAge)
-      .at(-1);
+    const bornAt = ({ metadata }: KubeObject) => metadata.creationTimestamp ?? '';
+    const own = newRequests.filter((request) => isFor(request, issuer));
+    const latest = own.sort((a, b) => bornAt(a).localeCompare(bornAt(b))).at(-1);
     if (latest && hasFailed(latest)) {
       const detail = conditionOf(latest, 'Ready')?.message;
       const text = say`${{ request: nameOf(latest) }} has newly failed with ${{ object }}: ${{ detail }}`;

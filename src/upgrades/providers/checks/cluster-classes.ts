@@ -3,10 +3,9 @@ import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { type Crd, typeOf } from '../../../kube/crds.js';
 import { needsConversion } from '../../../kube/errors.js';
-import { type KubeObject, type KubeType, nameOf } from '../../../kube/objects.js';
+import { type KubeObject, type KubeType, nameOf, type ObjectIndex } from '../../../kube/objects.js';
 import { failure, finding, orPass, warning } from '../../../run/checks.js';
 import { CLUSTER_CRD, type Cluster, findCrd } from '../clusters.js';
-import type { ObjectIndex } from '../install/object-index.js';
 import { type CrdChange, typesOf, typesThatGoAway } from './objects.js';
 
 const NAME = 'clusterclass-patches';

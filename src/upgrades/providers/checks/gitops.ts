@@ -3,11 +3,10 @@ import type { Remedy } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { type KubeObject, nameOf } from '../../../kube/objects.js';
+import { type KubeObject, nameOf, type ObjectIndex } from '../../../kube/objects.js';
 import { failure, orPass } from '../../../run/checks.js';
 import { gitOpsOwnerOf } from '../../../run/delivery/owners.js';
 import { type Installation, touchedKeysOf } from '../install/installation.js';
-import type { ObjectIndex } from '../install/object-index.js';
 
 export async function checkGitOps(kube: KubeClient, installations: Installation[], live: ObjectIndex) {
   const keys = new Set(installations.filter(({ operator }) => !operator).flatMap(touchedKeysOf));

@@ -18,13 +18,6 @@ export interface CrdChange {
   wanted: Crd;
 }
 
-interface Scan {
-  count: number;
-  findings: Check[];
-  /** Absent where the objects could not all be read. */
-  versions?: ClusterVersion[];
-}
-
 const EXAMPLES = 3;
 
 /** `group/version/Kind` of everything that is served now and will not be. */
@@ -69,7 +62,8 @@ function newSchemaOf({ live, wanted }: CrdChange): JsonObject | undefined {
   return isDeepStrictEqual(schema, schemaOf(live, read)) ? undefined : schema;
 }
 
-async function scan(kube: KubeClient, change: CrdChange, going: Set<string>, readsVersions: boolean): Promise<Scan> {
+/** `versions` is absent where the objects could not all be read. */
+async function scan(kube: KubeClient, change: CrdChange, going: Set<string>, readsVersions: boolean) {
   const { live } = change;
   const crd = live.metadata.name;
   const type = typeOf(live);

@@ -1,13 +1,12 @@
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { KubeError } from '../../../kube/errors.js';
-import { keyOf } from '../../../kube/objects.js';
+import { findIn, indexOf, keyOf, type ObjectIndex } from '../../../kube/objects.js';
 import { POD } from '../../../kube/types.js';
 import type { Deployment, Pod } from '../../../kube/workloads.js';
 import { tryUpdate } from '../install/admission.js';
 import { deploymentsOf, type Installation } from '../install/installation.js';
 import { mustBeReplaced, nextObject } from '../install/next-object.js';
-import { findIn, indexOf, type ObjectIndex } from '../install/object-index.js';
 import { tryDryRun } from './result.js';
 
 /** A release's Deployment as it will be stored, from which its pods are made. */

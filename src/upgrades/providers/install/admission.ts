@@ -5,9 +5,8 @@ import type { KubeClient } from '../../../kube/client.js';
 import { satisfies } from '../../../kube/compare.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { hasStatus, isRejection } from '../../../kube/errors.js';
-import { dig, isJsonObject, type KubeObject, keyOf } from '../../../kube/objects.js';
+import { dig, findIn, isJsonObject, type KubeObject, keyOf, type ObjectIndex } from '../../../kube/objects.js';
 import { containersOf, type Deployment, imagesOf, isDeployment } from '../../../kube/workloads.js';
-import { findIn, type ObjectIndex } from './object-index.js';
 
 /** By a Deployment's key: what admission puts before its images at every write, even where they have it already. */
 export type ImagePrefixes = Record<string, string>;

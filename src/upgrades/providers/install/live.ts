@@ -3,11 +3,18 @@ import pMemoize from 'p-memoize';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type Crd, isCrd } from '../../../kube/crds.js';
-import { groupOf, type KubeObject, type KubeType, keyOf, refOf } from '../../../kube/objects.js';
+import {
+  groupOf,
+  indexOf,
+  type KubeObject,
+  type KubeType,
+  keyOf,
+  type ObjectIndex,
+  refOf,
+} from '../../../kube/objects.js';
 import { CRD } from '../../../kube/types.js';
 import { CLUSTERCTL_LABEL } from '../../../releases/labels.js';
 import { belongsTo } from './installation.js';
-import { indexOf, type ObjectIndex } from './object-index.js';
 
 const kinds = (apiVersion: string, ...names: string[]) => names.map((kind) => ({ apiVersion, kind }));
 const kindKeyOf = ({ apiVersion, kind }: KubeType) => `${groupOf(apiVersion)}/${kind}`;

@@ -6,14 +6,13 @@ import type { WriteOptions } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type Crd, getCrd, storageVersionOf, typeOf } from '../../../kube/crds.js';
 import { hasStatus } from '../../../kube/errors.js';
-import { type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
+import { findIn, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import type { StepContext } from '../../../run/operation.js';
 import { DONE, waiting } from '../../../run/step-result.js';
 import { LiveObjects } from './live.js';
 import { cleanedManagedFields, dropsStorageVersion, migrationNeeds } from './migration-needs.js';
 import { nextObject } from './next-object.js';
-import { findIn } from './object-index.js';
 
 const PAGE_SIZE = 200;
 const CONCURRENCY = 16;

@@ -9,10 +9,9 @@ import {
   storageVersionOf,
   storedVersionsOf,
 } from '../../../kube/crds.js';
-import { type KubeObject, keyOf, type ManagedFieldsEntry, versionOf } from '../../../kube/objects.js';
+import { findIn, indexOf, type KubeObject, keyOf, type ManagedFieldsEntry, versionOf } from '../../../kube/objects.js';
 import { failure } from '../../../run/checks.js';
 import { crdsOf, type Installation } from './installation.js';
-import { findIn, indexOf } from './object-index.js';
 
 /** Undefined where the objects need nothing. With `rewrite`, some may be stored in a version that the new CRD does not serve. */
 export function migrationNeeds(live: Crd, wanted: Crd): { rewrite: boolean } | undefined {

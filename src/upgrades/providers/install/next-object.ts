@@ -3,6 +3,7 @@ import { type Crd, isCrd } from '../../../kube/crds.js';
 import { fieldsOf } from '../../../kube/fields.js';
 import { merge } from '../../../kube/merge.js';
 import { dig, type JsonObject, type KubeObject } from '../../../kube/objects.js';
+import { edit } from '../../../kube/paths.js';
 import { isDeployment, replicasOf } from '../../../kube/workloads.js';
 import { isInstaller } from './installation.js';
 import { isInjected, withBundles, withLiveBundles, withNarrowedSelectors } from './webhooks.js';
@@ -102,10 +103,8 @@ function writablePartOf(live: KubeObject): KubeObject {
 function withCrdDefaults(spec: Crd['spec']): JsonObject {
   const { conversion = { strategy: 'None' }, ...rest } = spec;
   const kept = spec.preserveUnknownFields ? rest : without(rest, ['preserveUnknownFields']);
-  const config = conversion.webhook?.clientConfig;
-  if (!config?.service) return { ...kept, conversion };
-  const clientConfig = { ...config, service: { port: 443, ...config.service } };
-  return { ...kept, conversion: { ...conversion, webhook: { ...conversion.webhook, clientConfig } } };
+  const withPort = (service: unknown) => service && { port: 443, ...service };
+  return { ...kept, conversion: edit(conversion, ['webhook', 'clientConfig', 'service'], withPort) };
 }
 
 function isHeadless(service: KubeObject): boolean {

@@ -1,6 +1,6 @@
 import { concurrently } from '../../../kube/concurrently.js';
 import type { Crd } from '../../../kube/crds.js';
-import { groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from '../../../kube/objects.js';
+import { groupOf, indexOf, type KubeObject, keyOf, type ObjectRef, refOf } from '../../../kube/objects.js';
 import { CERT_MANAGER } from '../../../releases/labels.js';
 import type { StepContext } from '../../../run/operation.js';
 import {
@@ -12,7 +12,6 @@ import {
   replacedBy,
 } from './installation.js';
 import { mustBeReplaced } from './next-object.js';
-import { indexOf } from './object-index.js';
 
 const HOLDS_DATA = ['CustomResourceDefinition', 'Namespace', 'PersistentVolume', 'PersistentVolumeClaim'];
 

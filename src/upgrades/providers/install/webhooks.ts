@@ -3,10 +3,18 @@ import { satisfies } from '../../../kube/compare.js';
 import { isCrd, type WebhookClientConfig } from '../../../kube/crds.js';
 import { managersOf } from '../../../kube/fields.js';
 import type { KubeObject } from '../../../kube/objects.js';
+import { edit, withValueAt } from '../../../kube/paths.js';
 import { isInstaller, isWebhookConfiguration } from './installation.js';
 
 /** A newline, which old releases ship so that the field passes validation. */
 const PLACEHOLDER = 'Cg==';
+
+const CLIENT_CONFIG_PATHS: Record<string, string[]> = {
+  APIService: ['spec'],
+  CustomResourceDefinition: ['spec', 'conversion', 'webhook', 'clientConfig'],
+  MutatingWebhookConfiguration: ['webhooks', '*', 'clientConfig'],
+  ValidatingWebhookConfiguration: ['webhooks', '*', 'clientConfig'],
+};
 
 export interface Webhook {
   name: string;
@@ -35,24 +43,10 @@ export function isInjected(object: KubeObject): boolean {
 }
 
 /** A copy in which each CA bundle is what `bundleFor` says. */
-export function withBundles(
-  object: KubeObject,
-  bundleFor: (config: WebhookClientConfig) => string | undefined,
-): KubeObject {
-  const edit = (config: WebhookClientConfig): WebhookClientConfig => {
-    const { caBundle: _, ...rest } = config;
-    const caBundle = bundleFor(config);
-    return caBundle ? { ...rest, caBundle } : rest;
-  };
-  if (object.kind === 'APIService') return { ...object, spec: edit(object.spec as WebhookClientConfig) };
-  if (webhooksOf(object).length > 0) {
-    const webhooks = webhooksOf(object).map((each) => ({ ...each, clientConfig: edit(each.clientConfig) }));
-    return { ...object, webhooks };
-  }
-  const conversion = isCrd(object) ? object.spec.conversion : undefined;
-  if (!conversion?.webhook?.clientConfig) return object;
-  const webhook = { ...conversion.webhook, clientConfig: edit(conversion.webhook.clientConfig) };
-  return { ...object, spec: { ...(object.spec as object), conversion: { ...conversion, webhook } } };
+export function withBundles(object: KubeObject, bundleFor: (config: WebhookClientConfig) => string | undefined) {
+  const path = CLIENT_CONFIG_PATHS[object.kind];
+  const change = (config: unknown) => withValueAt(config, ['caBundle'], bundleFor(config as WebhookClientConfig));
+  return path ? edit(object, path, (config) => config && change(config)) : object;
 }
 
 /** Keeps the live CA, also for a webhook that is new, unless the manifest brings a real one of its own. */

@@ -3,7 +3,7 @@ import type { KubeObject } from '../../../kube/objects.js';
 import { containersOf, type Deployment } from '../../../kube/workloads.js';
 import { CERT_MANAGER } from '../../../releases/labels.js';
 import type { Releases } from '../../../releases/releases.js';
-import { parseImage } from '../../../releases/render/images.js';
+import { parseImage } from '../../../releases/render/manifest.js';
 import { installedVersionOf } from '../cert-manager/installed.js';
 import { chooseVersion } from '../cert-manager/plan.js';
 import type { PlanUpgradeInput } from '../input.js';

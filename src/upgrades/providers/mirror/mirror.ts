@@ -58,12 +58,9 @@ export async function exportFrom(kube: KubeClient): Promise<KubeObject[]> {
 /** The same from a file that kubectl wrote: YAML or JSON, a list or separate documents. */
 export async function readExport(path: string): Promise<KubeObject[]> {
   const documents = parseYamlDocuments(await readTextFile(path, 'the exported inventory'), path);
-  const objects = documents
-    .flatMap((document) => dig(document, 'items') ?? document)
-    .filter(
-      (each): each is KubeObject =>
-        isJsonObject(each) && isJsonObject(each.metadata) && typeof each.apiVersion === 'string',
-    );
+  const isObject = (each: unknown): each is KubeObject =>
+    isJsonObject(each) && isJsonObject(each.metadata) && typeof each.apiVersion === 'string';
+  const objects = documents.flatMap((document) => dig(document, 'items') ?? document).filter(isObject);
   if (objects.some(({ kind }) => kind === PROVIDER.kind)) return objects;
   const remedy = `Export it with: ${EXPORT_COMMAND}`;
   throw refusal('inventory/empty-export', say`${{ path }} holds no Provider record.`, remedy);

@@ -7,7 +7,7 @@ import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { hasStatus } from '../../../kube/errors.js';
 import { type Condition, groupOf, type KubeObject, nameOf } from '../../../kube/objects.js';
-import { seriesOf } from '../../../releases/policy.js';
+import { minorsBetween } from '../../../lib/kubernetes-versions.js';
 import type { Change } from '../../../run/delivery/change.js';
 
 export const OPERATOR_GROUP = 'operator.cluster.x-k8s.io';
@@ -50,8 +50,7 @@ export function versionChange(live: OperatorObject, version: string, hopName: st
 /** The Operator installs a lower patch, but no lower minor. */
 export function whyNoDowngrade(live: OperatorObject, version: string): Reason | undefined {
   const installed = live.status?.installedVersion ?? version;
-  const [from, to] = [seriesOf(installed), seriesOf(version)];
-  if ((to.major - from.major || to.minor - from.minor) >= 0) return undefined;
+  if (minorsBetween(installed, version) >= 0) return undefined;
   const text = say`The Cluster API Operator has installed ${{ installed }} for ${{ object: nameOf(live) }}, and does not go back to the minor of ${{ version }}.`;
   return reason('rollback/operator-cannot-downgrade', text);
 }

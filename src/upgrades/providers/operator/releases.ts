@@ -5,6 +5,7 @@ import { gunzip } from 'node:zlib';
 import { reason, say } from '../../../api/reasons.js';
 import { selects } from '../../../api/selector.js';
 import type { KubeClient } from '../../../kube/client.js';
+import { concurrently } from '../../../kube/concurrently.js';
 import { type KubeObject, nameOf } from '../../../kube/objects.js';
 import { CONFIG_MAP, type ConfigMap, SECRET, type Secret } from '../../../kube/types.js';
 import { MAX_TEXT_BYTES } from '../../../lib/text/decode.js';
@@ -19,9 +20,7 @@ const LABEL = 'provider.cluster.x-k8s.io';
 const TYPE_LABELS: Record<string, string> = { ControlPlaneProvider: 'control-plane' };
 
 export async function followOperator(kube: KubeClient, releases: Releases, inventory: InstalledProvider[]) {
-  await Promise.all(
-    inventory.map((provider) => provider.operator && follow(kube, releases, provider, provider.operator)),
-  );
+  await concurrently(inventory, async (each) => each.operator && follow(kube, releases, each, each.operator));
 }
 
 async function follow(kube: KubeClient, releases: Releases, provider: InstalledProvider, object: OperatorObject) {
@@ -63,12 +62,8 @@ export async function configMapsOf(kube: KubeClient, { kind, metadata, spec }: O
 }
 
 function repositoryOf(configMaps: KubeObject[]): Repository {
-  const byTag = new Map(
-    configMaps.map((each) => [
-      normalizeVersion(each.metadata.labels?.[`${LABEL}/version`] ?? each.metadata.name),
-      each,
-    ]),
-  );
+  const tagOf = ({ metadata }: KubeObject) => normalizeVersion(metadata.labels?.[`${LABEL}/version`] ?? metadata.name);
+  const byTag = new Map(configMaps.map((each) => [tagOf(each), each]));
   return {
     componentsFile: 'components',
     tags: async () => [...byTag.keys()].flatMap((tag) => tag ?? []),

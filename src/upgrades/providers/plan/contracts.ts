@@ -4,8 +4,10 @@ import { advice, command } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { storageVersionOf } from '../../../kube/crds.js';
-import { isOldEnough, seriesOf, upgradesFrom } from '../../../releases/policy.js';
-import type { ReleaseSeries, Releases } from '../../../releases/releases.js';
+import { sameMinor } from '../../../lib/kubernetes-versions.js';
+import type { ReleaseSeries } from '../../../releases/metadata.js';
+import { isOldEnough, upgradesFrom } from '../../../releases/policy.js';
+import type { Releases } from '../../../releases/releases.js';
 import { failure, finding, orPass } from '../../../run/checks.js';
 import { CLUSTER_CRD, findCrd } from '../clusters.js';
 import type { ContractPlan, UpgradeProvidersInput } from '../input.js';
@@ -29,8 +31,7 @@ export function isCompatible(coreContract: string, contract: string): boolean {
 }
 
 function contractOf(series: ReleaseSeries[] | undefined, version: string): string | undefined {
-  const { major, minor } = seriesOf(version);
-  return series?.find((each) => each.major === major && each.minor === minor)?.contract;
+  return series?.find(({ major, minor }) => sameMinor(`v${major}.${minor}`, version))?.contract;
 }
 
 /** One plan for each contract that the core provider has or can reach, oldest first. The first entry is the core's. */

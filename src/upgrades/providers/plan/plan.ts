@@ -46,7 +46,7 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
     requested.some(({ provider }) => provider === target.provider) ? input : { yes: input.yes };
   const [certManager, ...plans] = await Refusal.collect([
     planCertManager(current, coreVersion, input),
-    ...targets.map((target) => planProvider(current, target, coreTarget, settingsFor(target))),
+    ...targets.map((target) => planProvider(current, target, settingsFor(target), coreTarget)),
   ]);
   const changing = plans.filter(({ changes }) => changes.length > 0);
   const versions = Object.fromEntries(targets.map(({ provider, version }) => [provider.label, version]));

@@ -1,9 +1,9 @@
+import { findIn, indexOf, type ObjectIndex } from '../../../kube/objects.js';
 import { type Deployment, isDeployment, replicasOf } from '../../../kube/workloads.js';
 import { compareVersions } from '../../../lib/versions.js';
 import { readLockTable } from '../../../run/lock/table.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { supersededPin } from '../../superseded.js';
-import { findIn, indexOf, type ObjectIndex } from '../install/object-index.js';
 import { type InstalledProvider, versionRunBy } from '../inventory.js';
 import type { ProvidersPin } from '../pinned.js';
 import { obstacleToRestoring } from './snapshot.js';

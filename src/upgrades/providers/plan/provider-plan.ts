@@ -1,28 +1,17 @@
 import { say } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import { type Crd, isCrd, listedVersionsOf } from '../../../kube/crds.js';
-import { type KubeObject, refOf } from '../../../kube/objects.js';
+import { findIn, indexOf, type KubeObject, refOf } from '../../../kube/objects.js';
 import { replicasOf } from '../../../kube/workloads.js';
 import { warning } from '../../../run/checks.js';
 import { changesAnything, crdsOf, type Installation } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 import { migrationNeeds, strandedBy, strandedCheck } from '../install/migration-needs.js';
-import { findIn, indexOf } from '../install/object-index.js';
 import { type PlannedChange, planChange, planLaterChange } from '../install/plan/change.js';
 import { type Baseline, Renderer, type SettingsChoice, sourceOf } from '../install/settings/render.js';
 import { type CurrentState, controllersOf, type InstalledProvider, versionRunBy } from '../inventory.js';
 import { routeOf } from './route.js';
 import type { Target } from './targets.js';
-
-export interface ProviderPlan {
-  provider: InstalledProvider;
-  /** One for each of its hops; none where it is as it should be. */
-  changes: PlannedChange[];
-  revival?: Installation;
-  checks: Check[];
-  /** The values of the variables that were used. */
-  values: string[];
-}
 
 /** As an interrupted upgrade leaves it: with no controller, or one at zero replicas. */
 export function isTakenDown(provider: InstalledProvider, live: LiveObjects): boolean {
@@ -30,12 +19,9 @@ export function isTakenDown(provider: InstalledProvider, live: LiveObjects): boo
   return controllers.length === 0 || controllers.some((each) => replicasOf(each) === 0);
 }
 
-export async function planProvider(
-  { releases, live, progress }: CurrentState,
-  target: Target,
-  core: Target | undefined,
-  request: SettingsChoice,
-): Promise<ProviderPlan> {
+/** One change for each of its hops, and none where it is as it should be. `values` are those of its variables. */
+export async function planProvider(current: CurrentState, target: Target, request: SettingsChoice, core?: Target) {
+  const { releases, live, progress } = current;
   const { provider } = target;
   const { label, namespace, type, name } = provider;
   const operator = provider.operator && { operator: refOf(provider.operator) };

@@ -2,13 +2,13 @@ import { Refusal } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import { type Crd, storageVersionOf } from '../../../kube/crds.js';
+import { indexOf } from '../../../kube/objects.js';
 import { minorsBetween } from '../../../lib/kubernetes-versions.js';
 import { compareVersions } from '../../../lib/versions.js';
 import { upgradesFrom } from '../../../releases/policy.js';
 import type { Releases } from '../../../releases/releases.js';
 import { failure } from '../../../run/checks.js';
 import { strandedBy, strandedCheck } from '../install/migration-needs.js';
-import { indexOf } from '../install/object-index.js';
 import { crdsOfRelease, sourceOf } from '../install/settings/render.js';
 import type { Target } from './targets.js';
 

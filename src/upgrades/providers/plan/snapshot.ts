@@ -2,13 +2,12 @@ import { type Reason, reason, say } from '../../../api/reasons.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { isCrd, listedVersionsOf, storageVersionOf, storedVersionsOf } from '../../../kube/crds.js';
-import { type KubeObject, keyOf, refOf } from '../../../kube/objects.js';
+import { allIn, findIn, indexOf, type KubeObject, keyOf, type ObjectIndex, refOf } from '../../../kube/objects.js';
 import { isDeployment, replicasOf } from '../../../kube/workloads.js';
 import { scaledTo } from '../install/admission.js';
 import { crdsOf, type Installation, objectsOf, touchedKeysOf, withoutSchema } from '../install/installation.js';
 import { LiveObjects } from '../install/live.js';
 import { desiredStateOf, mustBeReplaced } from '../install/next-object.js';
-import { allIn, findIn, indexOf, type ObjectIndex } from '../install/object-index.js';
 import { isDisposable } from '../install/prune.js';
 import { type OperatorObject, whyNoDowngrade } from '../operator/objects.js';
 
@@ -24,10 +23,11 @@ export function snapshotOf(
 ): Installation {
   const last = steps.at(-1) as Installation;
   const written = indexOf([...(earlier?.previous ?? []), ...objectsOf(steps)]);
-  const found = allIn(live, [...written.values(), ...steps.flatMap(({ dropped }) => dropped)]);
+  const previous = [...written.values()];
+  const found = allIn(live, [...previous, ...steps.flatMap(({ dropped }) => dropped)]);
   const objects = earlier?.objects ?? found.map((object) => withReplicas(object, written));
   const kept = indexOf(objects);
-  const crds = [...written.values()].filter(isCrd);
+  const crds = previous.filter(isCrd);
   const replaced = objects.filter((object) =>
     mustBeReplaced(object, { type: 'Opaque', ...(written.get(keyOf(object)) ?? object) }),
   );
@@ -35,12 +35,10 @@ export function snapshotOf(
     ...last,
     version: earlier?.version ?? version,
     objects,
-    previous: [...written.values()].map(withoutSchema),
+    previous: previous.map(withoutSchema),
     changed: [...new Set([...(earlier?.changed ?? []), ...steps.flatMap(touchedKeysOf)])],
     replaced: replaced.map(keyOf),
-    dropped: [...written.values()]
-      .filter((object) => !kept.has(keyOf(object)) && isDisposable(object, crds))
-      .map(refOf),
+    dropped: previous.filter((object) => !kept.has(keyOf(object)) && isDisposable(object, crds)).map(refOf),
     plain: false,
   };
 }

@@ -4,7 +4,7 @@ import { type Reason, reason, type Sentence, say } from '../../../api/reasons.js
 import { advice, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import { type Crd, isCrd, servedVersionsOf, storageVersionOf } from '../../../kube/crds.js';
-import { type KubeObject, keyOf, nameOf } from '../../../kube/objects.js';
+import { findIn, type KubeObject, keyOf, nameOf, type ObjectIndex } from '../../../kube/objects.js';
 import { containersOf, type Deployment, isDeployment, isRecreated } from '../../../kube/workloads.js';
 import type { JsonObject } from '../../../lib/json.js';
 import { sameMinor } from '../../../lib/kubernetes-versions.js';
@@ -12,7 +12,6 @@ import { failure, warning } from '../../../run/checks.js';
 import type { ProvidersDetails, UpgradeProvidersInput } from '../input.js';
 import type { Installation } from '../install/installation.js';
 import { mustBeReplaced } from '../install/next-object.js';
-import { findIn, type ObjectIndex } from '../install/object-index.js';
 import type { PlannedChange } from '../install/plan/change.js';
 import { grantsBeyond, hasOwnRules } from '../install/rbac.js';
 import { leaseNamespaceOf } from '../install/verify/leader.js';

@@ -6,7 +6,7 @@
 import type { StepResult } from '../../../api/activities.js';
 import { say, type Text } from '../../../api/reasons.js';
 import { isRejection } from '../../../kube/errors.js';
-import { conditionOf, type KubeObject, nameOf } from '../../../kube/objects.js';
+import { conditionOf, indexOf, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { CANNOT_CREATE_PODS } from '../../../kube/readiness.js';
 import { CONFIG_MAP } from '../../../kube/types.js';
 import { HOME, MANAGED_BY_PAWL, RUN_LABEL } from '../../../run/home.js';
@@ -15,7 +15,6 @@ import { blocked, DONE } from '../../../run/step-result.js';
 import { tryPodOf } from '../dry-run/controllers.js';
 import { tryDryRun } from '../dry-run/result.js';
 import { changesAnything, type Installation } from '../install/installation.js';
-import { indexOf } from '../install/object-index.js';
 import { deleteObsolete } from '../install/prune.js';
 import { exceedsQuota } from '../install/verify/probe-pod.js';
 import { installAndAwait, readControllers } from '../install/verify/rollout.js';

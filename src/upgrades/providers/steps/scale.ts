@@ -1,7 +1,7 @@
 import type { StepResult } from '../../../api/activities.js';
 import { say } from '../../../api/reasons.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { nameOf, refOf } from '../../../kube/objects.js';
+import { allIn, indexOf, nameOf, refOf } from '../../../kube/objects.js';
 import { podsOf } from '../../../kube/readiness.js';
 import { DEPLOYMENT } from '../../../kube/types.js';
 import { type Deployment, isDeployment, replicasOf } from '../../../kube/workloads.js';
@@ -10,7 +10,6 @@ import { blocked, DONE, waiting } from '../../../run/step-result.js';
 import { scaledTo } from '../install/admission.js';
 import { finishHandovers, handOverLeases } from '../install/handover.js';
 import { allObjectsOf, belongsTo, changesAnything, type Installation, objectsOf } from '../install/installation.js';
-import { allIn, indexOf } from '../install/object-index.js';
 import { howToRemove, isOverdue, whyPodIsStuck } from '../install/stuck-pods.js';
 import { awaitRollout, blockIfChanged, readControllers } from '../install/verify/rollout.js';
 import { type Context, type HopArgs, installationsOf } from '../pinned.js';

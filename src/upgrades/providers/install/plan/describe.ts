@@ -2,12 +2,11 @@ import { isDeepStrictEqual } from 'node:util';
 import { listed } from '../../../../api/reasons.js';
 import { differences } from '../../../../kube/compare.js';
 import { type Crd, isCrd, servedVersionsOf, storageVersionOf } from '../../../../kube/crds.js';
-import { type KubeObject, nameOf } from '../../../../kube/objects.js';
+import { findIn, indexOf, type KubeObject, nameOf } from '../../../../kube/objects.js';
 import { containersOf, type Deployment, isDeployment } from '../../../../kube/workloads.js';
 import { grouped } from '../../../../lib/grouped.js';
 import { describeDifference } from '../../../differences.js';
 import { withoutSchema } from '../installation.js';
-import { findIn, indexOf } from '../object-index.js';
 import { grantsBeyond, hasOwnRules } from '../rbac.js';
 import { parseFlags } from '../settings/flags.js';
 

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { satisfies } from '../../../../kube/compare.js';
-import { dig, isJsonObject, type JsonObject, type KubeObject, keyOf } from '../../../../kube/objects.js';
+import { indexOf, type KubeObject, keyOf, type ObjectIndex } from '../../../../kube/objects.js';
 import { type Container, isDeployment, splitImage } from '../../../../kube/workloads.js';
-import { indexOf, type ObjectIndex } from '../object-index.js';
+import { dig, isJsonObject, type JsonObject } from '../../../../lib/json.js';
 import { formatFlags, isGate, parseFlags } from './flags.js';
 import { at, carryEntries, isGiven, isUserSet, mapSides, type SettingsReport, type Sides } from './three-way.js';
 
@@ -22,11 +22,11 @@ export interface Comparison {
   live: ObjectIndex;
   target: KubeObject[];
   marked: KubeObject[];
-  isOverridden: IsOverridden;
+  /** Whether the configuration says where this image comes from. */
+  isOverridden(imageName: string): boolean;
 }
 
-/** Whether the configuration says where this image comes from. */
-type IsOverridden = (imageName: string) => boolean;
+type Report = SettingsReport & Pick<Comparison, 'isOverridden'>;
 
 /** The new release with what the user set on the installed one. Pure. */
 export function carrySettings(comparison: Comparison): SettingsReport & { objects: KubeObject[] } {
@@ -38,9 +38,9 @@ export function carrySettings(comparison: Comparison): SettingsReport & { object
     const sides = { base: bases.get(key), live: live.get(key), target: object, marked: marks.get(key) };
     const carry = isDeployment(object) ? carryDeployment : CARRIERS[object.kind];
     if (!sides.base || !sides.live || !carry) return object;
-    const report: SettingsReport = { kept: [], dropped: [] };
+    const report: Report = { kept: [], dropped: [], isOverridden };
     const result = structuredClone(object);
-    carry(result, sides, report, isOverridden);
+    carry(result, sides, report);
     all.kept.push(...report.kept.map((line) => `${object.metadata.name}: ${line}`));
     all.dropped.push(...report.dropped.map((line) => `${object.metadata.name}: ${line}`));
     return result;
@@ -48,9 +48,7 @@ export function carrySettings(comparison: Comparison): SettingsReport & { object
   return { ...all, objects };
 }
 
-type Carrier = (result: KubeObject, sides: Sides, report: SettingsReport, isOverridden: IsOverridden) => void;
-
-const CARRIERS: Record<string, Carrier> = {
+const CARRIERS: Record<string, (result: KubeObject, sides: Sides, report: Report) => void> = {
   Secret: (result, sides, report) => carryMap(result, sides, 'data', report, 'credential'),
   ConfigMap: (result, sides, report) => carryMap(result, sides, 'data', report, 'setting'),
   ServiceAccount: (result, sides, report) => {
@@ -59,7 +57,7 @@ const CARRIERS: Record<string, Carrier> = {
   },
 };
 
-const carryDeployment: Carrier = (result, sides, report, isOverridden) => {
+function carryDeployment(result: KubeObject, sides: Sides, report: Report): void {
   const spec = result.spec as JsonObject;
   // Zero is what an interrupted upgrade leaves, not a setting.
   if (dig(sides.live, 'spec', 'replicas') !== 0) carryValue(spec, at(sides, 'spec'), 'replicas', report);
@@ -69,8 +67,7 @@ const carryDeployment: Carrier = (result, sides, report, isOverridden) => {
   const template = spec.template as { metadata: JsonObject; spec: JsonObject };
   const metadata = at(sides, 'spec', 'template', 'metadata');
   carryMap(template.metadata, metadata, 'annotations', report, 'pod annotation');
-  const selects = (key: string) => dig(spec, 'selector', 'matchLabels', key) !== undefined;
-  carryMap(template.metadata, metadata, 'labels', report, 'pod label', selects);
+  carryMap(template.metadata, metadata, 'labels', report, 'pod label', dig(spec, 'selector', 'matchLabels'));
 
   const pod = at(sides, 'spec', 'template', 'spec');
   for (const field of SCHEDULING) carryValue(template.spec, pod, field, report);
@@ -80,19 +77,14 @@ const carryDeployment: Carrier = (result, sides, report, isOverridden) => {
   for (const field of ['initContainers', 'containers']) {
     for (const container of (template.spec[field] ?? []) as Container[]) {
       const same = mapSides(at<Container[]>(pod, field), (list) => list?.find(({ name }) => name === container.name));
-      if (same.base && same.live) carryContainer(container, same, report, isOverridden);
+      if (same.base && same.live) carryContainer(container, same, report);
     }
     carryList(template.spec, pod, field, report, 'additions');
   }
-};
+}
 
-function carryContainer(
-  result: Container,
-  sides: Sides<Container>,
-  report: SettingsReport,
-  isOverridden: IsOverridden,
-) {
-  const image = isOverridden(splitImage(result.image).name) ? undefined : movedImage(at<string>(sides, 'image'));
+function carryContainer(result: Container, sides: Sides<Container>, report: Report): void {
+  const image = report.isOverridden(splitImage(result.image).name) ? undefined : movedImage(at<string>(sides, 'image'));
   if (image) {
     result.image = image;
     report.kept.push(`image registry ${splitImage(image).repository}`);
@@ -155,18 +147,11 @@ function carryChanges(result: JsonObject, parent: Sides, field: string, report: 
   report.kept.push(`${field} ${JSON.stringify(live)}`);
 }
 
-/** Names only: the values may be credentials. */
-function carryMap(
-  result: JsonObject,
-  parent: Sides,
-  field: string,
-  report: SettingsReport,
-  noun: string,
-  isFixed = (_: string) => false,
-) {
+/** Names only: the values may be credentials. The keys of `fixed` are never carried. */
+function carryMap(result: JsonObject, parent: Sides, field: string, report: Report, noun: string, fixed?: unknown) {
   const sides = mapSides(at<JsonObject>(parent, field), (map) => new Map(Object.entries(map ?? {})));
   const carried = carryEntries(sides, report, (key, { live }) =>
-    live === undefined || BOOKKEEPING.test(key) || isFixed(key) ? undefined : `${noun} ${key}`,
+    live === undefined || BOOKKEEPING.test(key) || dig(fixed, key) !== undefined ? undefined : `${noun} ${key}`,
   );
   if (carried.size > 0) result[field] = Object.fromEntries(carried);
 }

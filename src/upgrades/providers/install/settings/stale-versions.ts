@@ -2,13 +2,12 @@ import { say } from '../../../../api/reasons.js';
 import type { Check } from '../../../../api/run.js';
 import type { ClusterctlConfig } from '../../../../config/clusterctl.js';
 import { differences } from '../../../../kube/compare.js';
-import { type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
+import { indexOf, type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
 import { describePath } from '../../../../kube/paths.js';
 import { imagesOf, isDeployment, splitImage } from '../../../../kube/workloads.js';
 import { warning } from '../../../../run/checks.js';
-import { indexOf } from '../object-index.js';
 
-export interface Move {
+interface Move {
   name: string;
   from: string;
   to: string;

@@ -1,8 +1,7 @@
 import { differences } from '../../../../kube/compare.js';
 import { isCrd } from '../../../../kube/crds.js';
-import { type KubeObject, keyOf } from '../../../../kube/objects.js';
+import { type KubeObject, keyOf, type ObjectIndex } from '../../../../kube/objects.js';
 import type { Secret } from '../../../../kube/types.js';
-import type { ObjectIndex } from '../object-index.js';
 
 const PLACEHOLDER = /PawlVariable(\d{4})/g;
 

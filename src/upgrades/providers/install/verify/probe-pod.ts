@@ -2,12 +2,11 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { isRejection } from '../../../../kube/errors.js';
-import { dig, type JsonObject, type KubeObject, keyOf } from '../../../../kube/objects.js';
+import { dig, findIn, type JsonObject, type KubeObject, keyOf, type ObjectIndex } from '../../../../kube/objects.js';
 import { POD } from '../../../../kube/types.js';
 import { type Container, containersOf, type Deployment, type Pod } from '../../../../kube/workloads.js';
 import { sha256 } from '../../../../releases/digest.js';
 import { HOME, MANAGED_BY_PAWL, RUN_LABEL } from '../../../../run/home.js';
-import { findIn, type ObjectIndex } from '../object-index.js';
 import { commandLineOf, takesHelp } from './arguments.js';
 
 const FROM_POD = [

@@ -3,14 +3,13 @@ import { reason, say } from '../../../../api/reasons.js';
 import { advice, command, option } from '../../../../api/remedies.js';
 import { concurrently } from '../../../../kube/concurrently.js';
 import { isRejection } from '../../../../kube/errors.js';
-import { nameOf } from '../../../../kube/objects.js';
+import { findIn, indexOf, nameOf } from '../../../../kube/objects.js';
 import { statusesOf, troubleOf } from '../../../../kube/readiness.js';
 import { POD } from '../../../../kube/types.js';
 import type { Pod } from '../../../../kube/workloads.js';
 import { RUN_LABEL } from '../../../../run/home.js';
 import { blocked, DONE, done, waiting } from '../../../../run/step-result.js';
 import { type Context, savedProbesOf } from '../../pinned.js';
-import { findIn, indexOf } from '../object-index.js';
 import { judgeHelp } from './arguments.js';
 import { createProbe, exceedsQuota, type PullProbe, podFor } from './probe-pod.js';
 

@@ -5,7 +5,7 @@ import type { KubeClient } from '../../../../kube/client.js';
 import { shortfalls } from '../../../../kube/compare.js';
 import { concurrently } from '../../../../kube/concurrently.js';
 import { managersOf } from '../../../../kube/fields.js';
-import { type KubeObject, nameOf } from '../../../../kube/objects.js';
+import { allIn, findIn, indexOf, type KubeObject, nameOf, type ObjectIndex } from '../../../../kube/objects.js';
 import { describePath, type Path } from '../../../../kube/paths.js';
 import { podsOf, rolloutGap, troubleOf } from '../../../../kube/readiness.js';
 import { type Deployment, isDeployment, type Pod, replicasOf } from '../../../../kube/workloads.js';
@@ -16,7 +16,6 @@ import { converge, convergeObject } from '../converge.js';
 import { deploymentsOf, type Installation, isInstaller, objectsOf } from '../installation.js';
 import { LiveObjects } from '../live.js';
 import { desiredStateOf } from '../next-object.js';
-import { allIn, findIn, indexOf, type ObjectIndex } from '../object-index.js';
 import { withNarrowedSelectors } from '../webhooks.js';
 import { awaitLeader } from './leader.js';
 
@@ -32,13 +31,10 @@ export interface Controller {
   pods(): Promise<Pod[]>;
 }
 
-export async function readControllers(
-  kube: KubeClient,
-  installations: Pick<Installation, 'objects'>[],
-): Promise<Controller[]> {
+export async function readControllers(kube: KubeClient, installations: Pick<Installation, 'objects'>[]) {
   const deployments = deploymentsOf(installations);
   const index = await LiveObjects.of(kube, deployments);
-  return deployments.map((wanted) => {
+  return deployments.map((wanted): Controller => {
     const live = findIn(index, wanted);
     return { wanted, live, pods: pMemoize(() => podsOf(kube, live ?? wanted)) };
   });
