@@ -1,6 +1,6 @@
 import type { StepResult } from '../../../api/activities.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { isRejection } from '../../../kube/errors.js';
+import { unlessRejected } from '../../../kube/errors.js';
 import { podsOf, statusesOf } from '../../../kube/readiness.js';
 import { LEASE, type Lease } from '../../../kube/types.js';
 import type { Pod } from '../../../kube/workloads.js';
@@ -30,7 +30,8 @@ export function installCertManager(context: Context): Promise<StepResult> {
 export async function verifyCertManager(context: Context): Promise<StepResult> {
   if (!context.memory.get(seen).installed) {
     const result = await awaitInstalled(context, certManagerOf(context.pinned));
-    if (result.state === 'waiting') await speedUpElections(context);
+    // If that is refused, the new pod just takes longer.
+    if (result.state === 'waiting') await unlessRejected(speedUpElections(context));
     if (result.state !== 'installed') return result;
     // Only now, since the old pods needed it until they went.
     await concurrently(certManagerOf(context.pinned), (each) => prune(context, each, each.dropped));
@@ -55,20 +56,15 @@ const GRACE_MS = 2000;
 async function speedUpElections({ kube, writer, pinned }: Context): Promise<void> {
   const deployments = pinned.ignoresLeaders ? [] : deploymentsOf(certManagerOf(pinned));
   const namespaces = new Set(deployments.flatMap((each) => leaseNamespaceOf(each) ?? []));
-  try {
-    const leases = (await concurrently(namespaces, (namespace) => kube.list<Lease>(LEASE, { namespace }))).flat();
-    await concurrently(deployments, async (deployment) => {
-      const name = LEASES[deployment.metadata.labels?.['app.kubernetes.io/component'] ?? ''];
-      const namespace = leaseNamespaceOf(deployment);
-      const lease = leases.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
-      if (!lease || lease.spec?.holderIdentity) return;
-      const idle = (await podsOf(kube, deployment)).find((pod) => hasMissed(pod, lease, Date.now()));
-      if (idle) await writer.delete(idle);
-    });
-  } catch (error) {
-    // The new pod then just takes longer.
-    if (!isRejection(error)) throw error;
-  }
+  const leases = (await concurrently(namespaces, (namespace) => kube.list<Lease>(LEASE, { namespace }))).flat();
+  await concurrently(deployments, async (deployment) => {
+    const name = LEASES[deployment.metadata.labels?.['app.kubernetes.io/component'] ?? ''];
+    const namespace = leaseNamespaceOf(deployment);
+    const lease = leases.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
+    if (!lease || lease.spec?.holderIdentity) return;
+    const idle = (await podsOf(kube, deployment)).find((pod) => hasMissed(pod, lease, Date.now()));
+    if (idle) await writer.delete(idle);
+  });
 }
 
 /** Whether the pod was running before the Lease was given up, and has not taken it since. Pure. */

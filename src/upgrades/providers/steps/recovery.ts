@@ -5,13 +5,13 @@
 
 import type { StepResult } from '../../../api/activities.js';
 import { say, type Text } from '../../../api/reasons.js';
-import { isRejection } from '../../../kube/errors.js';
+import { isRejection, unlessRejected } from '../../../kube/errors.js';
 import { conditionOf, indexOf, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { CANNOT_CREATE_PODS } from '../../../kube/readiness.js';
 import { CONFIG_MAP } from '../../../kube/types.js';
 import { HOME, MANAGED_BY_PAWL, RUN_LABEL } from '../../../run/home.js';
 import { slot } from '../../../run/memory.js';
-import { blocked, DONE } from '../../../run/step-result.js';
+import { blocked } from '../../../run/step-result.js';
 import { tryPodOf } from '../dry-run/controllers.js';
 import { tryDryRun } from '../dry-run/result.js';
 import { changesAnything, type Installation } from '../install/installation.js';
@@ -99,13 +99,11 @@ class Recovery {
       if (this.onlyScaled) return scaleBackUp(this.context, { hop: this.hop });
       if (saved.phase === 'stopping') {
         // A new controller may be running already. If it cannot be stopped, the old one replaces it all the same.
-        const stopped = await this.run(0).catch((error: unknown) =>
-          isRejection(error) ? DONE : Promise.reject(error),
-        );
-        if (stopped.state === 'waiting') return stopped;
+        const stopped = await unlessRejected(this.run(0));
+        if (stopped?.state === 'waiting') return stopped;
         await this.writeState({ ...saved, phase: 'restoring' });
       }
-      await deleteObsolete(this.context, before).catch((error: unknown) => isRejection(error) || Promise.reject(error));
+      await unlessRejected(deleteObsolete(this.context, before));
       return installAndAwait(this.context, before);
     }, before);
     if ('on' in outcome) {
