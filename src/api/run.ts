@@ -178,7 +178,7 @@ export interface RolledMachines {
 
 export function describeRolledMachines(rolled: RolledMachines[]): string {
   const counts = listed(rolled.map(({ cluster, count }) => `${count} in ${cluster}`));
-  return `Machines began to roll unasked; created or deleted during the run: ${counts}.`;
+  return `Machines began to roll unexpectedly. Created or deleted during the run: ${counts}.`;
 }
 
 /** What a workflow returns or, where it fails, the first of its ApplicationFailure's details. */

@@ -69,5 +69,9 @@ export class IdentityProvider {
 function failed(error: unknown): never {
   const detail = (error as { error?: unknown }).error;
   const message = say`The login at the identity provider failed: ${{ error: messageOf(error) }}${detail ? ` (${detail})` : ''}.`;
-  throw refusal('login/provider-failed', message, "Try again. If it lasts, check oidc in the console's configuration.");
+  throw refusal(
+    'login/provider-failed',
+    message,
+    "Try again. If it fails again, check oidc in the console's configuration.",
+  );
 }

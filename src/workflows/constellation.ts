@@ -99,7 +99,7 @@ function nodeSteps(run: ConstellationRun): Step[] {
       activity: 'ensureComponents',
       title: 'Create the ConfigMap of Kubernetes components',
     }),
-    ...when(movesNodes || measures, wait(run, 'check-idle', 'See that no other upgrade has begun', 'before', idle)),
+    ...when(movesNodes || measures, wait(run, 'check-idle', 'Check that no other upgrade has begun', 'before', idle)),
     ...when(dropsKonnectivity, {
       id: 'konnectivity',
       activity: 'dropKonnectivity',
@@ -148,7 +148,7 @@ function undoSteps(run: ConstellationRun, undo: ConstellationUndo): Step[] {
     ...when(undo.featureGate, {
       id: 'restore/feature-gate',
       activity: 'setKubeadmFeatureGate',
-      title: "Take back kubeadm's feature gate",
+      title: "Undo the change to kubeadm's feature gate",
       args: { on: false },
     }),
     ...releases.map(

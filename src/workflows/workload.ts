@@ -66,7 +66,7 @@ function steps(run: WorkloadRun): Step[] {
     const workers = { stops, disruptive: !changesMinor && !topology } as const;
     return [
       {
-        ...step('prepare', topology ? 'See that the cluster is settled' : 'Create the new templates'),
+        ...step('prepare', topology ? 'Wait until the workload cluster is settled' : 'Create the new templates'),
         activity: 'prepareHop',
         stops: 'anywhere',
         disruptive: true,
@@ -88,7 +88,7 @@ function steps(run: WorkloadRun): Step[] {
   const all: Step[] = [
     ...(run.input.supersede ? withdrawing(run) : []),
     ...rolls,
-    { id: 'tidy', activity: 'tidyTemplates', title: 'Remove templates that are past the retention' },
+    { id: 'tidy', activity: 'tidyTemplates', title: 'Remove old, unused templates' },
   ];
   // Only the cluster can say what a superseded run has left to undo.
   if (run.input.supersede) return all;
@@ -104,7 +104,7 @@ function undoSteps(run: WorkloadRun, undo: WorkloadUndo): Step[] {
   return [
     ...withdrawing(run, undo),
     ...(undo.restore ? restore : []),
-    { id: 'leave', activity: 'leaveCluster', title: 'Note where the cluster is left', args: undo },
+    { id: 'leave', activity: 'leaveCluster', title: "Report the workload cluster's state", args: undo },
   ];
 }
 

@@ -112,5 +112,5 @@ test("an approval or a control is verified only in its own run's record, and a c
 
 test('a rollback in a record of 0.2.0 whose run is done was not carried out', async () => {
   const { controls } = await entryOf({ controls: [{ control: 'pause' }, { control: 'rollback' }] });
-  expect(controls.map(({ refused }) => refused)).toEqual([undefined, 'The run ended without it.']);
+  expect(controls.map(({ refused }) => refused)).toEqual([undefined, 'The run ended before it took effect.']);
 });

@@ -43,6 +43,7 @@ test("a fleet run answers to every run's commands", async () => {
   const [list, status, rollback] = await Promise.all([pawl('list'), pawl('status', run), pawl('rollback', run)]);
   expect(expectExit(list, 0).stdout).toMatch(new RegExp(`^${run} +upgradeFleet +fleet:all +blocked`, 'm'));
   expect(expectExit(status, 3).stdout).toMatch(/^Clusters: +1 done, 1 failed, 1 pending; failure budget 0/m);
+  expect(status.stdout).toContain('A check failed. To go on anyway: `upgrade.waive: [skew]`.');
   expect(expectExit(rollback, 1).stderr).toContain('not rolled back as a whole');
 
   expect(expectExit(await pawl('fleet', 'skip', run, 'a'), 0).stdout).toContain('Skipped a.');
@@ -69,10 +70,8 @@ test('a fleet is planned, aborted, and refused without a server', async () => {
 
 test('each refusal of `pawl approve` on a fleet leads to the command that works', async () => {
   const { world } = rig.open(['a'], { id: 'pawl' });
-  world.risks = { note: 'To go on anyway: --waive skew.' };
   const file = fleetFile({ name: 'asks', waves: [['a']], requireApproval: true });
-  const { run, clusters } = jsonOf(await pawl('fleet', 'upgrade', '-f', file, '-o', 'json'), 3);
-  expect(clusters[0].reason).toBe('To go on anyway: `upgrade.waive: [skew]`.');
+  const { run } = jsonOf(await pawl('fleet', 'upgrade', '-f', file, '-o', 'json'), 3);
   const [bare, onCluster, withDigest] = await Promise.all([
     pawl('approve'),
     pawl('approve', '--cluster=a'),

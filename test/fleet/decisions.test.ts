@@ -230,7 +230,7 @@ describe('with Kubernetes v1.32.4 settled, a later workload cluster', () => {
 });
 
 test('a result that tells of rolled Machines halts a fleet, and no warning does', () => {
-  const warning = 'Machines began to roll unasked; created or deleted during the run: 1 in default/web.';
+  const warning = 'Machines began to roll unexpectedly. Created or deleted during the run: 1 in default/web.';
   const result = { outcome: 'done', run: 'providers-1', message: 'Done.', warnings: ['Another.', warning] };
   expect(childStatusOf({ ...result, rolledMachines: [{ cluster: 'default/web', count: 1 }] }).haltReason).toBe(warning);
   expect(childStatusOf(result).haltReason).toBeUndefined();

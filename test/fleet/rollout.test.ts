@@ -478,7 +478,9 @@ describe.concurrent('a fleet', () => {
     await waitFor('the record', () => world.records.get('a')?.view.phase === 'blocked');
     world.faults.set('canary', 'unreachable');
     await fleet.send('abort', { by: 'ada' });
-    expect((await fleet.result()).message).toContain('This end is not on record in canary: It does not answer.');
+    expect((await fleet.result()).message).toContain(
+      'This result could not be recorded in canary: It does not answer.',
+    );
     expect([...world.records.keys()]).toEqual(['canary', 'a']);
     expect(world.records.get('a')).toMatchObject({
       view: { outcome: 'aborted' },

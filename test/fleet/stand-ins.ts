@@ -7,6 +7,8 @@ import { pino } from 'pino';
 import { startTemporal } from '../../lab/temporal.js';
 import { waitFor } from '../../lab/wait.js';
 import { createActivities } from '../../src/activities/index.js';
+import { cause } from '../../src/api/errors.js';
+import { advice, option } from '../../src/api/remedies.js';
 import { Clusters } from '../../src/config/clusters.js';
 import { workerConfigSchema } from '../../src/config/worker-config.js';
 import { digestOf } from '../../src/releases/digest.js';
@@ -101,7 +103,8 @@ export class World {
         this.started.push(cluster);
         this.inputs.set(cluster, input);
         const check = { refuses: 'test', locked: 'claim' }[this.faults.get(cluster)];
-        if (check) return { kind: 'refused', causes: [{ check, message: 'A check failed.', remedy: 'Mend it.' }] };
+        const remedy = advice`To go on anyway: ${option('waive', ['skew'])}.`;
+        if (check) return { kind: 'refused', causes: [cause(`${check}/failed`, 'A check failed.', remedy)] };
         this.mostAtOnce = Math.max(this.mostAtOnce, this.working.add(cluster).size);
         targets.set(cluster, input.certManagerVersion);
         const details = { certManager: { managedBy: 'absent' }, hops: [], filler: 'x'.repeat(this.planBytes) };

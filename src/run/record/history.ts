@@ -84,7 +84,7 @@ function outcomeOf(record: UpgradeRecord, table?: LockTable): RecordedOutcome | 
 function withOutcome(outcome: RecordedOutcome | undefined, entry: RecordedControl): RecordedControl {
   const wanted = OUTCOME_OF_CONTROL[entry.control];
   const wentAnotherWay = wanted && outcome !== wanted && ['done', 'aborted', 'rolledBack'].includes(outcome ?? '');
-  return wentAnotherWay ? { ...entry, refused: entry.refused ?? 'The run ended without it.' } : entry;
+  return wentAnotherWay ? { ...entry, refused: entry.refused ?? 'The run ended before it took effect.' } : entry;
 }
 
 /** A signature is noise, in which any short word can be found. */

@@ -31,7 +31,7 @@ const measurement = z.union(
 );
 
 export const infrastructureSchema = z.strictObject({
-  uid: text.optional().describe("The cluster's id at its cloud. Another than the cluster's is refused."),
+  uid: text.optional().describe("The cluster's id at its cloud. A different one is refused."),
   name: text.optional().describe("The cluster's name, with that id."),
   clusterEndpoint: text.optional().describe("The API server's address from outside."),
   inClusterEndpoint: text.optional().describe("The API server's address for the nodes."),

@@ -38,8 +38,8 @@ export async function closeRecord(fleet: Fleet, ending: Ending): Promise<Ending>
   await condition(() => !fleet.recording);
   const [first, ...more] = await write(fleet, fleet.members.filter(hasBegun));
   if (!first) return ending;
-  const others = more.length > 0 ? ` Nor is it in ${more.length} more.` : '';
-  return { ...ending, message: `${ending.message}\nThis end is not on record in ${first}${others}` };
+  const others = more.length > 0 ? ` The same goes for ${more.length} more.` : '';
+  return { ...ending, message: `${ending.message}\nThis result could not be recorded in ${first}${others}` };
 }
 
 async function write(fleet: Fleet, members: Member[]): Promise<string[]> {

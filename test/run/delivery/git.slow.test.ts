@@ -500,7 +500,9 @@ it('a new minor that is merged just as an abort closes its pull request blocks t
   const run = await web.begin(TO_1_32);
   pull = await awaitedPull(run, repository);
   await run.send('abort');
-  const { blocked, run: supersede } = await run.until(blockedOn(/A change was merged as the run turned back/));
+  const { blocked, run: supersede } = await run.until(
+    blockedOn(/A change was merged just as the run began to undo it/),
+  );
   expect(blocked.remedy).toContain(`--supersede ${supersede}`);
   expect((await mergingAll(repository, web.upgrade({ ...TO_1_32, supersede }))).outcome).toBe('done');
   expect((await web.fleet()).map((each) => each.split(' ')[1])).toEqual(['v1.32.0', 'v1.32.0']);

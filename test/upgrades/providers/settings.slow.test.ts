@@ -259,7 +259,7 @@ test('a controller that goes away is called out, health must hold, and Machines 
   expect([result.outcome, ...warningsOf(result)]).toEqual([
     'done',
     matching(/no longer has Deployment sample-system\/sample-ipam/),
-    matching(/^Machines began to roll unasked.*: 1 in default\/web\.$/),
+    matching(/^Machines began to roll unexpectedly.*: 1 in default\/web\.$/),
   ]);
   expect(result.rolledMachines).toEqual([{ cluster: 'default/web', count: 1 }]);
   await waitFor(

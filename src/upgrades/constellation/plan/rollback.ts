@@ -89,7 +89,7 @@ async function planNodes(input: Input, cluster: ClusterState, undone: Pinned) {
     if (!image?.change && !sameReference(spec.image, old.image)) {
       throw noWayBack(
         'constellation/image-stays',
-        'They are those of an image that does not come back, and would keep new nodes out.',
+        'They belong to an image that is not rolled back, so new nodes could not join.',
       );
     }
     if (!image?.change && !sameMeasurements(join.measurements, undone.measurements ?? {})) {

@@ -65,7 +65,7 @@ export function supportChecks(path: UpgradePath, { clusterApi, versions = [], no
   const stale = say`pawl's tables of releases date from ${{ date: SUPPORT_DATE }}, and lack later ones.`;
   return [
     clusterApiSupport(path, clusterApi),
-    ...orPass('released', unlisted.flatMap(unreleased), say`Nothing says that ${{ version: target }} does not exist.`),
+    ...orPass('released', unlisted.flatMap(unreleased), say`${{ version: target }} exists, as far as pawl knows.`),
     ...checkEndOfLife(target, now),
     ...(isSupportDataStale(now) ? [warning('support-tables/stale', stale, 'Upgrade pawl.')] : []),
   ];

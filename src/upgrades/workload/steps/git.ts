@@ -68,7 +68,9 @@ export async function withdrawFromGit(context: Context, { hop, restore }: Partia
   const why = !restore && (await whyNotAbort(context, observed, hopOf(context.pinned, hop)));
   if (why) {
     const remedy = advice`Run the same command again, with ${option('supersede', context.run)}.`;
-    return blocked('git/merged-during-abort', say`A change was merged as the run turned back. ${why}`, { remedy });
+    return blocked('git/merged-during-abort', say`A change was merged just as the run began to undo it. ${why}`, {
+      remedy,
+    });
   }
   if (!context.pinned.superseding) await retryOnConflict(() => unmarkPools(context, hop));
   return done(closed);
