@@ -12,7 +12,7 @@ import {
 } from '../api/errors.js';
 import type { Redactor } from '../api/redactor.js';
 import { joined, remedyOf } from '../api/remedies.js';
-import { hasStatus, isRejection } from '../kube/errors.js';
+import { hasStatus, isRejection, remedyForRejection, serverSays } from '../kube/errors.js';
 import { dig } from '../kube/objects.js';
 
 const LONGEST_MESSAGE = 2000;
@@ -29,12 +29,10 @@ export function blockageOf(error: unknown): Blockage | undefined {
     return blockage(code, { message, facts }, { remedy: joined([...remedies.values()]) });
   }
   if (!isRejection(error)) return undefined;
-  const lacksRights = error.status === 403 && /cannot \w+ resource|not currently held/.test(error.message);
+  const lacksRights = error.status === 403 && serverSays(error, 'lacksPermission', 'grantsTooMuch');
   const { message, object, status } = error;
-  const text = { message, facts: { object, status } };
-  return lacksRights
-    ? blockage('cluster/forbidden', text, { object, remedy: "Grant pawl's user this permission." })
-    : blockage('cluster/rejected', text, { object, remedy: 'Remove the cause that the API server names.' });
+  const code = lacksRights ? 'cluster/forbidden' : 'cluster/rejected';
+  return blockage(code, { message, facts: { object, status } }, { object, remedy: remedyForRejection(error) });
 }
 
 /** The same verdict for work that comes before the first write. */

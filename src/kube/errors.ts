@@ -29,11 +29,35 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is KubeE
   return error instanceof KubeError && statuses.includes(error.status);
 }
 
+/** What the API server tells only in the text of an error. */
+const PHRASES = {
+  lacksPermission: /cannot \w+ resource/,
+  grantsTooMuch: /not currently held/,
+  webhookDenied: /admission webhook .* denied/,
+  webhookDown: /failed calling webhook/,
+  conversionDown: /conversion webhook/,
+  storageStarting: /storage is \(re\)initializing/,
+  namespaceTerminating: /is being terminated/,
+  noServiceAccount: /serviceaccount "[^"]+" not found/,
+};
+
+/** Whether the API server's error, or its saved text, tells of any of these. */
+export function serverSays(error: unknown, ...phrases: (keyof typeof PHRASES)[]): boolean {
+  const text = error instanceof KubeError ? error.message : error;
+  return typeof text === 'string' && phrases.some((phrase) => PHRASES[phrase].test(text));
+}
+
+export function remedyForRejection(error: KubeError | string): string {
+  return serverSays(error, 'lacksPermission', 'grantsTooMuch')
+    ? "Grant pawl's user this permission."
+    : 'Remove the cause that the API server names.';
+}
+
 /** Whether the API server has judged the request itself, so that sending it again cannot help. */
 export function isRejection(error: unknown): error is KubeError {
   // A namespace that is going away and a webhook that is coming up are passing states behind a 4xx.
-  const passing = /is being terminated|failed calling webhook|conversion webhook|serviceaccount "[^"]+" not found/;
-  return error instanceof KubeError && isRejected(error.status) && !passing.test(error.message);
+  const passing = serverSays(error, 'namespaceTerminating', 'webhookDown', 'conversionDown', 'noServiceAccount');
+  return error instanceof KubeError && isRejected(error.status) && !passing;
 }
 
 /** Undefined where the API server rejects the request, for work that pawl can do without. */
@@ -43,7 +67,7 @@ export function unlessRejected<Result>(work: Promise<Result>): Promise<Result | 
 
 /** Whether a read failed because stored objects need a conversion webhook that does not answer. */
 export function needsConversion(error: unknown): boolean {
-  return error instanceof KubeError && /conversion webhook|storage is \(re\)initializing/.test(error.message);
+  return serverSays(error, 'conversionDown', 'storageStarting');
 }
 
 /** Undefined for an object or a kind that does not exist. Any other error is thrown again. */

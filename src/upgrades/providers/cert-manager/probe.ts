@@ -1,6 +1,7 @@
 import type { StepResult } from '../../../api/activities.js';
+import { messageOf } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
-import { KubeError, UnknownKindError } from '../../../kube/errors.js';
+import { serverSays, UnknownKindError } from '../../../kube/errors.js';
 import { conditionOf, type KubeObject, type ObjectRef, refOf } from '../../../kube/objects.js';
 import { SECRET, type Secret } from '../../../kube/types.js';
 import { HOME, MANAGED_BY_PAWL, RUN_LABEL } from '../../../run/home.js';
@@ -47,10 +48,9 @@ export async function probeIssuing(context: StepContext<unknown>): Promise<StepR
     await removeCertificateProbe(context);
     return DONE;
   } catch (error) {
-    const starting =
-      error instanceof UnknownKindError || (error instanceof KubeError && /failed calling webhook/.test(error.message));
+    const starting = error instanceof UnknownKindError || serverSays(error, 'webhookDown');
     if (!starting) throw error;
-    return waiting('cert-manager-probe/webhook-down', say`cert-manager's webhook: ${{ detail: error.message }}`);
+    return waiting('cert-manager-probe/webhook-down', say`cert-manager's webhook: ${{ detail: messageOf(error) }}`);
   }
 }
 

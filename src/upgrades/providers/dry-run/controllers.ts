@@ -1,6 +1,6 @@
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { KubeError } from '../../../kube/errors.js';
+import { serverSays } from '../../../kube/errors.js';
 import { findIn, indexOf, keyOf, type ObjectIndex } from '../../../kube/objects.js';
 import { POD } from '../../../kube/types.js';
 import type { Deployment, Pod } from '../../../kube/workloads.js';
@@ -60,7 +60,7 @@ export function tryPodOf(kube: KubeClient, { metadata, spec: { template } }: Dep
     spec: template.spec,
   };
   return kube.create(pod, { dryRun: true }).catch((error: unknown) => {
-    if (!(error instanceof KubeError && /serviceaccount "[^"]+" not found/.test(error.message))) throw error;
+    if (!serverSays(error, 'noServiceAccount')) throw error;
     const spec = { ...pod.spec, serviceAccountName: 'default', serviceAccount: undefined };
     return kube.create({ ...pod, spec }, { dryRun: true });
   });

@@ -2,7 +2,7 @@ import { listed, say } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { type Crd, typeOf } from '../../../kube/crds.js';
-import { isRejection, KubeError, UnknownKindError } from '../../../kube/errors.js';
+import { isRejection, KubeError, serverSays, UnknownKindError } from '../../../kube/errors.js';
 import { type KubeObject, refOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import { finding } from '../../../run/checks.js';
@@ -37,11 +37,11 @@ export async function tryDryRun<Answer>(send: () => Promise<Answer>): Promise<Dr
     if (error instanceof UnknownKindError) return { deferred: 'unknown-kind' };
     if (!(error instanceof KubeError)) throw error;
     const { message, status } = error;
-    if (/admission webhook .* denied/.test(message)) return { refusal: message };
-    if (/failed calling webhook|conversion webhook/.test(message)) return { deferred: 'webhook-down', detail: message };
+    if (serverSays(error, 'webhookDenied')) return { refusal: message };
+    if (serverSays(error, 'webhookDown', 'conversionDown')) return { deferred: 'webhook-down', detail: message };
     // The check of permissions names it, where the run itself needs it.
-    if (/cannot \w+ resource/.test(message)) return { deferred: 'forbidden', detail: message };
-    if (status === 404 || /serviceaccount "[^"]+" not found|is being terminated/.test(message))
+    if (serverSays(error, 'lacksPermission')) return { deferred: 'forbidden', detail: message };
+    if (status === 404 || serverSays(error, 'noServiceAccount', 'namespaceTerminating'))
       return { deferred: 'needs-other-object' };
     // Storage, which comes after admission, has found the name taken.
     if (status === 409) return {};

@@ -5,7 +5,7 @@
 
 import type { StepResult } from '../../../api/activities.js';
 import { say, type Text } from '../../../api/reasons.js';
-import { isRejection, unlessRejected } from '../../../kube/errors.js';
+import { isRejection, remedyForRejection, unlessRejected } from '../../../kube/errors.js';
 import { conditionOf, indexOf, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { CANNOT_CREATE_PODS } from '../../../kube/readiness.js';
 import { CONFIG_MAP } from '../../../kube/types.js';
@@ -175,7 +175,5 @@ class Recovery {
 }
 
 function blockedBy(code: string, { cause, object }: Refused, outcome: Text): StepResult & { state: 'blocked' } {
-  const lacksRights = /cannot \w+ resource|not currently held/.test(cause);
-  const remedy = lacksRights ? "Grant pawl's user this permission." : 'Remove the cause that the API server names.';
-  return blocked(code, say`${{ refusal: cause }}${outcome}`, { object, remedy });
+  return blocked(code, say`${{ refusal: cause }}${outcome}`, { object, remedy: remedyForRejection(cause) });
 }

@@ -1,6 +1,6 @@
 /** Finds out by a dry run whether a template can be edited. Nothing is stored. */
 import type { KubeClient } from '../../../kube/client.js';
-import { hasStatus, KubeError } from '../../../kube/errors.js';
+import { hasStatus, type KubeError, serverSays } from '../../../kube/errors.js';
 import { dig, groupOf, type KubeObject, refOf } from '../../../kube/objects.js';
 import type { Path } from '../../../kube/paths.js';
 import { hasAnnotation, TEMPLATE_SPEC } from '../cluster/contract.js';
@@ -36,13 +36,13 @@ export async function probe(kube: KubeClient, type: ProviderKind, template: Kube
       const result = await kube.patch(refOf(template), 'merge', patchFor(template, [edit]), { dryRun: true });
       if (same(dig(result, ...edit.path), edit.value)) return verdict('accepted');
     } catch (error) {
-      const webhookDown = error instanceof KubeError && /failed calling webhook/.test(error.message);
+      const webhookDown = serverSays(error, 'webhookDown');
       if (!webhookDown && !hasStatus(error, 400, 403, 404, 422)) throw error;
       const { message } = error as KubeError;
       if (message.includes(`'${GUARD_NAME}'`)) return verdict('guarded');
       if (!webhookDown && IMMUTABLE.test(message)) return verdict('refused');
       // The server's message may quote the template, and a bootstrap template can hold secrets.
-      if (/cannot patch resource/.test(message)) return verdict('unknown', 'pawl may not patch it, even in a dry run');
+      if (serverSays(error, 'lacksPermission')) return verdict('unknown', 'pawl may not patch it, even in a dry run');
       if (webhookDown) return verdict('unknown', "its provider's webhook does not answer");
       reason = 'every trial edit was refused, but none as immutable';
     }

@@ -12,7 +12,7 @@ import {
   typeOf,
   type WebhookClientConfig,
 } from '../../../../kube/crds.js';
-import { hasStatus, KubeError, UnknownKindError } from '../../../../kube/errors.js';
+import { hasStatus, serverSays, UnknownKindError } from '../../../../kube/errors.js';
 import { dig, isJsonObject, type JsonObject, type KubeObject, nameOf, refOf } from '../../../../kube/objects.js';
 import { exampleOf } from '../../../../kube/schemas.js';
 import { HOME } from '../../../../run/home.js';
@@ -20,7 +20,7 @@ import { done, waiting } from '../../../../run/step-result.js';
 import { clientConfigsOf, hasBundle, isInjected, type Webhook, webhooksOf } from '../webhooks.js';
 
 const CANDIDATES_TRIED = 6;
-const NOT_ANSWERING = /failed calling webhook|conversion webhook/;
+const isNotAnswering = (error: unknown) => serverSays(error, 'webhookDown', 'conversionDown');
 
 /** A kind and version whose creation has to pass through a webhook. */
 interface Candidate {
@@ -46,10 +46,7 @@ export async function probeWebhooks(kube: KubeClient, live: KubeObject[]): Promi
     });
     return done(warnings.flat());
   } catch (error) {
-    const notYet =
-      error instanceof UnknownKindError ||
-      hasStatus(error, 404, 429) ||
-      (error instanceof KubeError && NOT_ANSWERING.test(error.message));
+    const notYet = error instanceof UnknownKindError || hasStatus(error, 404, 429) || isNotAnswering(error);
     if (!notYet) throw error;
     return waiting('webhook/not-answering', say`a webhook to answer: ${{ detail: messageOf(error) }}`, about);
   }
@@ -116,9 +113,9 @@ async function reachesWebhook(kube: KubeClient, { candidates, converts }: Endpoi
       if (!readOne) await kube.create(exampleObject(crd, version), { dryRun: true });
       return true;
     } catch (error) {
-      if (!hasStatus(error, 400, 403, 422, 500) || NOT_ANSWERING.test(error.message)) throw error;
+      if (!hasStatus(error, 400, 403, 422, 500) || isNotAnswering(error)) throw error;
       // A denial is an answer. Anything else stopped the request before it got to the webhook.
-      if (/admission webhook .* denied/.test(error.message) && !converts) return true;
+      if (serverSays(error, 'webhookDenied') && !converts) return true;
     }
   }
   return false;
