@@ -74,6 +74,12 @@ export const upgradeWorkloadClusterSchema = z
       .max(20)
       .optional()
       .describe('A version, and its image, for each minor on the way. Those already passed are skipped.'),
+    workersSkipMinors: z
+      .boolean()
+      .optional()
+      .describe(
+        "Move the control plane through each minor, and the workers only as often as the kubelet's skew demands.",
+      ),
     addons: requestedAddons
       .optional()
       .describe(
@@ -143,13 +149,21 @@ export interface WorkloadDetails {
   /** The exact version, where the request may give an alias. */
   to?: string;
   /** `changesMinor` is absent from the plans of pawl 0.1.0. */
-  hops: { version?: string; changesVersion: boolean; changesMinor?: boolean; addons?: AddonTime[] }[];
+  hops: {
+    version?: string;
+    changesVersion: boolean;
+    changesMinor?: boolean;
+    addons?: AddonTime[];
+    workersStay?: true;
+  }[];
   /** In the order in which they roll. */
   pools: string[];
   concurrency: number;
   /** How many Machines each hop replaces. This and the next two are absent from the plans of earlier releases. */
   machines?: number[];
   diff?: ObjectDiff[];
+  /** How many Machines go in all, with and without `workersSkipMinors`. Present where the two differ. */
+  skipping?: { used: boolean; with: number; without: number };
   /** `now` is when the plan was made. */
   window?: MaintenanceWindow & { now: WindowState };
   /** Changes are made in Git. */

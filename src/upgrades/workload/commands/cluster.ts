@@ -36,6 +36,7 @@ export function addClusterCommand(program: Command, cli: Cli): void {
       addPoolImage,
     )
     .option('--via <version[=image]>', 'a hop on the way; give one for each minor in between', addHop)
+    .option('--workers-skip-minors', 'move the control plane through each minor, and the workers up to three at once')
     .option(
       '--set <[target[@version]:]path=value>',
       'change another field, for all or for control-plane or one pool',
@@ -164,7 +165,7 @@ async function runUpgrade(command: Command, cli: Cli, name: string): Promise<voi
   const input = {
     name,
     ...given({ namespace, inspect, ...request, ...images, class: classes.class, repair: flags.repair }),
-    ...given({ coreDNS: flags.coredns }),
+    ...given({ coreDNS: flags.coredns, workersSkipMinors: flags.workersSkipMinors }),
   };
   await cli.run(command, { type: 'upgradeWorkloadCluster', input: withAddons(input, flags.addon), namespaced: true });
 }
