@@ -32,7 +32,7 @@ export interface ClusterList {
 
 export type OpenRun = Pick<RunView, 'run' | 'type' | 'phase' | 'since'>;
 
-/** A Kubernetes version, and the last day of upstream's support for its minor, where the shipped table has that. */
+/** A Kubernetes version, and the last day of upstream's support for its minor, where pawl's tables have that. */
 export interface Lifetime {
   version?: string;
   endOfLife?: string;
@@ -93,6 +93,8 @@ export interface ClusterReport extends Lifetime {
   /** Unless it is `complete`, `faults` says why. */
   state: 'complete' | 'partial' | 'unreachable';
   faults: string[];
+  /** When the tables of releases that judged it were made, and whether they must lack releases by now. */
+  tables?: { date: string; stale: boolean };
   /** A run that has locked the whole management cluster. */
   run?: OpenRun;
   components: ComponentReport[];

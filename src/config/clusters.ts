@@ -20,6 +20,8 @@ import { type ClusterctlConfig, loadClusterctlConfig } from './clusterctl.js';
 import { type LocalFlags, localEntry } from './embedded.js';
 import type { GitConfig } from './git.js';
 import { contextFromSecret } from './kubeconfig-secret.js';
+import type { Tables } from './shipped-tables.js';
+import { tablesOf } from './tables.js';
 import { hideValue, type VariableScope, variableOf } from './variables.js';
 import {
   type ClusterConfig,
@@ -34,6 +36,7 @@ export interface ClusterSettings {
   constellation: ConstellationConfig;
   workloads: WorkloadsConfig;
   waiveUnknown: string[];
+  tables: Tables;
   retention: WorkerConfig['retention'];
   approvals: ApprovalRule[];
   git?: GitConfig;
@@ -200,6 +203,7 @@ export class Clusters {
         constellation: { ...config.constellation, ...cluster.constellation },
         workloads: { ...config.workloads, ...cluster.workloads },
         waiveUnknown: [...(config.waiveUnknown ?? []), ...(cluster.waiveUnknown ?? [])],
+        tables: tablesOf(config.tables),
         retention: config.retention,
         approvals: (config.approvals ?? []).flatMap(({ labels, ...rule }) =>
           hasLabels(cluster.labels ?? {}, labels) ? rule : [],

@@ -15,6 +15,7 @@ import { isRemote } from './clusterctl-file.js';
 import { gatesSchema } from './gates.js';
 import { gitSchema } from './git.js';
 import { httpUrl, scalars, text } from './schema-parts.js';
+import { tablesSchema } from './tables.js';
 import { workloadsSchema } from './workloads.js';
 
 const constellationSchema = z.strictObject({
@@ -122,6 +123,7 @@ export const workerConfigSchema = z
     waiveUnknown: waivers
       .optional()
       .describe('Checks, each `NAME` or `NAME:SUBJECT`, whose verdict `unknown` refuses no run. A failure still does.'),
+    tables: tablesSchema.optional().describe("Releases that pawl's own tables lack, and corrections to them."),
     gates: gatesSchema.optional().describe('Checks that a request can name, by their names.'),
     console: consoleSchema.optional().describe('The web console.'),
     approvals: approvalsSchema.optional().describe('Who must approve a run. Every rule that applies must be met.'),

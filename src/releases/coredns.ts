@@ -1,11 +1,5 @@
-/** Which CoreDNS kubeadm installs, and which releases Cluster API can migrate between. */
+/** Which releases of CoreDNS Cluster API can migrate between. */
 import { compareKubernetes, isVersion, minorOf, parse } from '../lib/kubernetes-versions.js';
-
-/** `CoreDNSVersion` in kubeadm's constants, at the last patch of each minor. */
-const OF_KUBEADM: Record<string, string> = {
-  ...{ 'v1.28': 'v1.10.1', 'v1.29': 'v1.11.1', 'v1.30': 'v1.11.3', 'v1.31': 'v1.11.3', 'v1.32': 'v1.11.3' },
-  ...{ 'v1.33': 'v1.12.0', 'v1.34': 'v1.12.1', 'v1.35': 'v1.13.1', 'v1.36': 'v1.14.2', 'v1.37': 'v1.14.6' },
-};
 
 /** `Versions` in coredns/corefile-migration v1.0.34. Each earlier release of it has these up to some point. */
 const MIGRATED = [
@@ -27,10 +21,6 @@ const OF_CLUSTER_API: Record<string, { last: number; from: Record<number, string
   'v1.13': { last: 5, from: { 0: 'v1.14.2', 2: 'v1.14.3', 5: 'v1.14.6' } },
   'v1.14': { last: 0, from: { 0: 'v1.14.6' } },
 };
-
-export function kubeadmsCoreDNS(kubernetes: string): string | undefined {
-  return OF_KUBEADM[minorOf(kubernetes)];
-}
 
 /** What Cluster API compares of an image's tag: `v1.11.1` for `1.11.1_vmware.2`. Undefined where it can read none. */
 export function releaseOfTag(tag: string): string | undefined {

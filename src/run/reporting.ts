@@ -2,7 +2,7 @@
 import { messageOf, PermanentError, Refusal } from '../api/errors.js';
 import type { ClusterReport, ComponentReport, Lifetime, OpenRun, ReportClusterInput } from '../api/report.js';
 import { isVersion } from '../lib/kubernetes-versions.js';
-import { endOfLife, isPastEndOfLife } from '../releases/support.js';
+import { endOfLife, isPastEndOfLife, type Tables } from '../releases/support.js';
 import type { Lock, LockTable } from './lock/table.js';
 import type { PlanContext } from './operation.js';
 
@@ -18,9 +18,9 @@ export type ReportPart = Partial<Pick<ClusterReport, 'components' | 'workloads' 
 /** Reads only. */
 export type Reporter = (context: ReportContext, input: ReportClusterInput) => Promise<ReportPart>;
 
-export function lifetimeOf(version: string | undefined, now: Date): Lifetime {
-  if (!isVersion(version) || !endOfLife(version)) return { version };
-  return { version, endOfLife: endOfLife(version), pastEndOfLife: isPastEndOfLife(version, now) };
+export function lifetimeOf(tables: Tables, version: string | undefined, now: Date): Lifetime {
+  if (!isVersion(version) || !endOfLife(tables, version)) return { version };
+  return { version, endOfLife: endOfLife(tables, version), pastEndOfLife: isPastEndOfLife(tables, version, now) };
 }
 
 export function openRunOf(lock: Lock | undefined): OpenRun | undefined {

@@ -22,7 +22,7 @@ export function addReportCommand(program: Command): void {
 async function report(command: Command): Promise<void> {
   const flags = command.optsWithGlobals();
   const output = Output.of(command);
-  const { isSupportDataStale, SUPPORT_DATE } = await import('../../releases/support.js');
+  const { EXTEND_TABLES } = await import('../../releases/support.js');
   const { listClustersSchema, reportClusterSchema } = await import('../../api/report.js');
   const { checked } = await import('../../terminal/checked.js');
   const { namespace, selector, inspect, clusterSelector } = flags;
@@ -30,9 +30,8 @@ async function report(command: Command): Promise<void> {
   const selection = checked(listClustersSchema, { clusterSelector });
   const readAt = new Date();
   const clusters = await withRuns(command, (runs) => runs.reports(selection, request));
-  if (isSupportDataStale(readAt)) {
-    output.note(`pawl's tables of releases are from ${SUPPORT_DATE}, and lack the later ones. Upgrade pawl.`);
-  }
+  const stale = clusters.find(({ tables }) => tables?.stale)?.tables;
+  if (stale) output.note(`pawl's tables of releases are from ${stale.date}, and lack the later ones. ${EXTEND_TABLES}`);
   const gauges = flags.output === 'prometheus' && (await import('../../fleet/report/gauges.js'));
   const text = gauges && (await gauges.gaugesOf(clusters, readAt));
   const { csvLines } = await import('../render/inventory-csv.js');

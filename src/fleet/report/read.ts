@@ -10,6 +10,7 @@ import {
 import { matcherOf } from '../../api/selector.js';
 import type { Clusters } from '../../config/clusters.js';
 import { withDeadline } from '../../lib/deadline.js';
+import { dateOf, isSupportDataStale } from '../../releases/support.js';
 import { clusterUid } from '../../run/home.js';
 import { readLockTable, WHOLE_CLUSTER } from '../../run/lock/table.js';
 import type { PlanContext } from '../../run/operation.js';
@@ -53,6 +54,7 @@ export async function reportOn(
       return { session, uid, version, table };
     });
     const now = new Date();
+    const { tables } = session.settings;
     const run = openRunOf(table.locks.find(({ scope }) => scope === WHOLE_CLUSTER));
     const parts: ReportPart[] = [];
     const all = <Each>(pick: (part: ReportPart) => Each[] | undefined) => parts.flatMap((part) => pick(part) ?? []);
@@ -69,7 +71,8 @@ export async function reportOn(
       cluster,
       state: faults.length > 0 ? 'partial' : 'complete',
       faults,
-      ...lifetimeOf(version, now),
+      ...lifetimeOf(tables, version, now),
+      tables: { date: dateOf(tables), stale: isSupportDataStale(tables, now) },
       run,
       components: all((part) => part.components),
       workloads: all((part) => part.workloads),

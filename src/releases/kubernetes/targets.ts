@@ -13,7 +13,7 @@ import {
   vendorOf,
 } from '../../lib/kubernetes-versions.js';
 import { bodyOf, type HttpOptions, request, SourceError } from '../../lib/net/http.js';
-import { lastKnownPatch, supportOf } from '../support.js';
+import { lastKnownPatch, supportOf, type Tables } from '../support.js';
 
 const RELEASE_MARKERS = 'https://dl.k8s.io/release';
 const MARKER_LIMITS = { maxBytes: 64 * 1024, timeoutMs: 15_000 };
@@ -82,15 +82,19 @@ export interface NextTargets {
   needsNewerClusterApi?: true;
 }
 
-/** Where a cluster can go next, by the version list or else the shipped table. Pure, so a report can ask for every cluster. */
-export function nextTargets(from: string, known: { versions?: OfferedVersion[]; clusterApi?: string }): NextTargets {
+/** Where a cluster can go next, by the version list or else the tables. Pure, so a report can ask for every cluster. */
+export function nextTargets(
+  tables: Tables,
+  from: string,
+  known: { versions?: OfferedVersion[]; clusterApi?: string },
+): NextTargets {
   if (!isVersion(from)) return {};
   const [patch, minor] = [minorOf(from), minorOf(from, 1)].map((each) => {
-    const versions = known.versions?.map(({ version }) => version) ?? ascending([lastKnownPatch(each)]);
+    const versions = known.versions?.map(({ version }) => version) ?? ascending([lastKnownPatch(tables, each)]);
     return newestListed(versions, each, from);
   });
   // A control plane that is asked for a minor alone chooses its own patch.
   const isBehind = patch && !isAlias(from) && compareKubernetes(patch, from) > 0;
-  const unsupported = minor && known.clusterApi && supportOf(known.clusterApi, minor) === 'tooNew';
+  const unsupported = minor && known.clusterApi && supportOf(tables, known.clusterApi, minor) === 'tooNew';
   return { ...(isBehind && { patch }), ...(minor && { minor }), ...(unsupported && { needsNewerClusterApi: true }) };
 }

@@ -36,7 +36,7 @@ const shared = {
     ...['dry-run', 'permissions', 'kubernetes-version', 'contract', 'skip-limit', 'schema', 'owner-references'],
     ...['clusterclass-patches', 'gitops', 'owner', 'image-pull', 'cert-manager-probe', 'leader-election'],
     ...['pods', 'scheduling', 'rollback', 'arguments', 'operator-limits', 'finalizers', 'credentials'],
-    ...['render', 'operator-source', 'image-tag', 'cert-manager-version'],
+    ...['render', 'operator-source', 'image-tag', 'cert-manager-version', 'cert-manager-support', 'workload-support'],
   ],
   scopeOf: () => WHOLE_CLUSTER,
   judgeUndo,

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { CLUSTER_API, KUBERNETES } from '../../../src/releases/kubernetes/tables.js';
+import { SHIPPED } from '../../../src/config/shipped-tables.js';
 import { isAlias, minorWanted, newestOf, nextTargets } from '../../../src/releases/kubernetes/targets.js';
 import {
   firstClusterApiFor,
@@ -29,29 +29,38 @@ describe('the support tables', () => {
     ['main', 'v1.36.0', 'unknown'],
     ['v1.14.0', 'latest', 'unknown'],
   ])('Cluster API %s and Kubernetes %s: %s', (clusterApi, kubernetes, verdict) => {
-    expect(supportOf(clusterApi, kubernetes)).toBe(verdict);
+    expect(supportOf(SHIPPED, clusterApi, kubernetes)).toBe(verdict);
   });
 
   test('every minor that Cluster API supports has an end of life', () => {
-    for (const minor of Object.keys(CLUSTER_API)) {
-      const { oldest, newest } = supportedRange(`${minor}.99`);
-      expect(Object.keys(KUBERNETES)).toEqual(expect.arrayContaining([oldest, newest]));
+    for (const minor of Object.keys(SHIPPED.clusterApi)) {
+      const { oldest, newest } = supportedRange(SHIPPED, `${minor}.99`);
+      expect(Object.keys(SHIPPED.kubernetes)).toEqual(expect.arrayContaining([oldest, newest]));
     }
   });
 
   test('the first release of Cluster API for a minor may be a patch', () => {
-    expect(['v1.34.1', 'v1.37.0', 'v1.40.0'].map(firstClusterApiFor)).toEqual(['v1.11.1', 'v1.13.6', undefined]);
+    expect(['v1.34.1', 'v1.37.0', 'v1.40.0'].map((each) => firstClusterApiFor(SHIPPED, each))).toEqual([
+      'v1.11.1',
+      'v1.13.6',
+      undefined,
+    ]);
   });
 
   test('a patch never was only where its minor had ended before it', () => {
-    const verdicts = ['v1.32.13', 'v1.32.14', 'v1.32.88', 'v1.37.9', 'v1.40.0'].map(wasReleased);
+    const verdicts = ['v1.32.13', 'v1.32.14', 'v1.32.88', 'v1.37.9', 'v1.40.0'].map((each) =>
+      wasReleased(SHIPPED, each),
+    );
     expect(verdicts).toEqual(['yes', 'unknown', 'never', 'unknown', 'unknown']);
   });
 
   test('a minor lives through its last day, and the tables age', () => {
-    expect(isPastEndOfLife('v1.32.4', new Date('2026-02-28T23:00Z'))).toBe(false);
-    expect(isPastEndOfLife('v1.32.4', new Date('2026-03-01T00:00Z'))).toBe(true);
-    expect([new Date('2027-01-01'), new Date('2030-01-01')].map(isSupportDataStale)).toEqual([false, true]);
+    expect(isPastEndOfLife(SHIPPED, 'v1.32.4', new Date('2026-02-28T23:00Z'))).toBe(false);
+    expect(isPastEndOfLife(SHIPPED, 'v1.32.4', new Date('2026-03-01T00:00Z'))).toBe(true);
+    expect([new Date('2027-01-01'), new Date('2030-01-01')].map((each) => isSupportDataStale(SHIPPED, each))).toEqual([
+      false,
+      true,
+    ]);
   });
 });
 
@@ -83,12 +92,12 @@ describe('an alias', () => {
 });
 
 test('the next targets come from the list, or else from the table', () => {
-  expect(nextTargets('v1.32.4', {})).toEqual({ patch: 'v1.32.13', minor: 'v1.33.13' });
-  expect(nextTargets('v1.32.4', listOf('v1.32.2', 'v1.33.1', 'v1.34.0'))).toEqual({ minor: 'v1.33.1' });
-  expect(nextTargets('v1.33.13', { clusterApi: 'v1.10.10' })).toEqual({
+  expect(nextTargets(SHIPPED, 'v1.32.4', {})).toEqual({ patch: 'v1.32.13', minor: 'v1.33.13' });
+  expect(nextTargets(SHIPPED, 'v1.32.4', listOf('v1.32.2', 'v1.33.1', 'v1.34.0'))).toEqual({ minor: 'v1.33.1' });
+  expect(nextTargets(SHIPPED, 'v1.33.13', { clusterApi: 'v1.10.10' })).toEqual({
     minor: 'v1.34.13',
     needsNewerClusterApi: true,
   });
-  expect(nextTargets('v1.32', {})).toEqual({ minor: 'v1.33.13' });
-  expect(nextTargets('v1.32.4+k3s1', {})).toEqual({});
+  expect(nextTargets(SHIPPED, 'v1.32', {})).toEqual({ minor: 'v1.33.13' });
+  expect(nextTargets(SHIPPED, 'v1.32.4+k3s1', {})).toEqual({});
 });

@@ -308,9 +308,11 @@ test('a plan names the workload clusters that the new Cluster API no longer supp
     await samples.lab.kube.create(cluster(name, 'v1beta1', { topology: { version } }));
   expect(checksNamed(await samples.plan(core('v1.11.0')), 'workload-support')).toEqual([
     matching(
-      /^warn: Cluster API v1.11.0 supports workload clusters from v1.28 to .*, and so not default\/old \(v1.27.3\)\.$/,
+      /^fail: Cluster API v1.11.0 supports workload clusters from v1.28 to .*, and so not default\/old \(v1.27.3\)\.$/,
     ),
   ]);
+  const waived = { ...core('v1.11.0'), waive: ['workload-support'], planOnly: true };
+  expect((await samples.harness.run('upgradeProviders', waived)).outcome).toBe('planned');
 });
 
 describe('what pawl cannot see refuses an upgrade with no way back', () => {

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { openCrd } from '../../../lab/samples/parts.js';
 import { PROVIDER_TYPES } from '../../../src/config/provider-types.js';
+import { SHIPPED } from '../../../src/config/shipped-tables.js';
 import { minorsBetween, parse } from '../../../src/lib/kubernetes-versions.js';
 import { compareVersions } from '../../../src/lib/versions.js';
 import { defaultCertManagerVersion } from '../../../src/upgrades/providers/cert-manager/default-version.js';
@@ -9,7 +10,7 @@ import { judgeIssuers } from '../../../src/upgrades/providers/cert-manager/issue
 import { chooseVersion } from '../../../src/upgrades/providers/cert-manager/plan.js';
 import { checkKubernetesVersion } from '../../../src/upgrades/providers/checks/platform.js';
 import { inventoryOf } from '../../../src/upgrades/providers/inventory.js';
-import { contractPlans, isCompatible, listAvailable } from '../../../src/upgrades/providers/plan/contracts.js';
+import { contractPlans, listAvailable } from '../../../src/upgrades/providers/plan/contracts.js';
 import { alignRoutes, findRoute } from '../../../src/upgrades/providers/plan/route.js';
 
 const CONTRACTS = ['v1alpha4', 'v1alpha4', 'v1beta1', 'v1beta1', 'v1beta2', 'v1beta2', 'v1'];
@@ -38,7 +39,7 @@ function repositories(versions, { unreleased = [], dates = {} } = {}) {
 
 async function plansFor(installed, versions, options, policy) {
   const inventory = Object.entries(installed).map(([label, version]) => provider(label, version));
-  return contractPlans(await listAvailable(repositories(versions, options), inventory, policy));
+  return contractPlans(SHIPPED, await listAvailable(repositories(versions, options), inventory, policy));
 }
 const brief = (plans) =>
   plans.map(({ contract, providers, obstacle }) => [
@@ -108,7 +109,7 @@ describe('plans by contract', () => {
         for (const { contract, providers } of plans) {
           expect(providers.map(({ next }) => next)).toEqual([
             best(core, coreTags, (own) => own === contract),
-            best(addon, addonTags, (own) => isCompatible(contract, own)),
+            best(addon, addonTags, (own) => own === contract || (contract === 'v1beta2' && own === 'v1beta1')),
           ]);
         }
       },
@@ -188,7 +189,7 @@ test.each([
   ['v1.36.0', 'v1.12.0', 'warn'],
   ['v1.36.0', 'v1.12.8', 'pass'],
 ])('Kubernetes %s under Cluster API %s: %s', (server, core, level) =>
-  expect(checkKubernetesVersion(server, core).level).toBe(level),
+  expect(checkKubernetesVersion(SHIPPED, server, core).level).toBe(level),
 );
 
 describe("cert-manager's version", () => {

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { expect, it } from 'vitest';
 import { Redactor } from '../../../src/api/redactor.js';
+import { SHIPPED } from '../../../src/config/shipped-tables.js';
 import { whyNotUnasked } from '../../../src/run/inside-cluster.js';
 import { inspectForPlan } from '../../../src/upgrades/workload/inside/for-plan.js';
 import { base64, kubeconfig } from '../../config/support.js';
@@ -46,7 +47,7 @@ async function silentCluster(user = {}) {
   const cluster = clusterAt('127.0.0.1', new URL(server.url).port);
   const kube = { get: async () => ({ type, metadata, data: { value: base64(kubeconfig(server.url, user)) } }) };
   const plan = async (removing, input = {}, workloads = {}) => {
-    const session = { redactor: new Redactor(), settings: { workloads, waiveUnknown: [] } };
+    const session = { redactor: new Redactor(), settings: { workloads, waiveUnknown: [], tables: SHIPPED } };
     const context = { kube, session, uid: cluster.metadata.uid, signal: new AbortController().signal, progress() {} };
     const checks = await inspectForPlan(context as never, input, cluster, { target: 'v1.32.0', removing });
     return checks.map(({ level, code }) => `${level} ${code}`);

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import { listed, say } from '../../../api/reasons.js';
-import { advice, command, type Remedy } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
@@ -15,9 +14,10 @@ import {
 import { needsConversion } from '../../../kube/errors.js';
 import { dig, type JsonObject, type KubeObject, nameOf, versionOf } from '../../../kube/objects.js';
 import { defaultedFields, type Validator, validatorOf } from '../../../kube/schemas.js';
-import { supportedRange, supportOf } from '../../../releases/support.js';
+import type { Tables } from '../../../releases/support.js';
 import { about, failure, finding, orPass, unknown, warning } from '../../../run/checks.js';
 import { findCrd } from '../clusters.js';
+import { type ClusterVersion, type CoreMove, checkWorkloadSupport } from './support.js';
 
 /** A live CRD, and what the run makes of it. */
 export interface CrdChange {
@@ -41,10 +41,15 @@ export function typesOf(changes: CrdChange[], versionsOf: (change: CrdChange) =>
 }
 
 /** Reads the providers' objects once, a page at a time, for every check that needs them. Also counts them, by CRD. */
-export async function checkObjects(kube: KubeClient, changes: CrdChange[], counted: Crd[], newCore?: string) {
+export async function checkObjects(
+  kube: KubeClient,
+  tables: Tables,
+  changes: CrdChange[],
+  counted: Crd[],
+  newCore?: CoreMove,
+) {
   const going = typesThatGoAway(changes);
-  const needsVersions = ({ live }: CrdChange) =>
-    Boolean(newCore && supportedRange(newCore) && live.metadata.name in VERSION_PATHS);
+  const needsVersions = ({ live }: CrdChange) => Boolean(newCore && live.metadata.name in VERSION_PATHS);
   const relevant = changes.filter(
     (each) => going.size > 0 || findCrd(counted, each.live.metadata.name) || needsVersions(each) || newSchemaOf(each),
   );
@@ -57,7 +62,7 @@ export async function checkObjects(kube: KubeClient, changes: CrdChange[], count
       ...orPass('schema', named('schema'), 'Every live object fits its new schema.'),
       ...orPass('owner-references', named('owner-references'), 'No owner reference names a version that goes away.'),
       ...named('new-defaults'),
-      ...(newCore ? checkWorkloadSupport(newCore, versions) : []),
+      ...(newCore ? checkWorkloadSupport(tables, newCore, versions) : []),
     ],
   };
 }
@@ -130,8 +135,6 @@ async function scan(kube: KubeClient, change: CrdChange, going: Set<string>, rea
   return { count, findings, versions };
 }
 
-const CLUSTERS_SHOWN = 15;
-
 /** Where each kind has its Kubernetes version. A managed cluster may have no Machines. */
 const VERSION_PATHS: Record<string, string[]> = {
   'clusters.cluster.x-k8s.io': ['topology', 'version'],
@@ -139,34 +142,8 @@ const VERSION_PATHS: Record<string, string[]> = {
   'machinepools.cluster.x-k8s.io': ['template', 'spec', 'version'],
 };
 
-type ClusterVersion = [cluster: string, version: string];
-
 function clusterVersionOf(crd: string, { metadata, spec }: KubeObject): ClusterVersion[] {
   const cluster = `${metadata.namespace}/${dig(spec, 'clusterName') ?? metadata.name}`;
   const version = dig(spec, ...(VERSION_PATHS[crd] ?? []));
   return version ? [[cluster, String(version)]] : [];
-}
-
-/** Names the workload clusters that a release of Cluster API does not support. `undefined` is a kind that could not be read. */
-function checkWorkloadSupport(clusterApi: string, versions: (ClusterVersion | undefined)[]): Check[] {
-  const range = supportedRange(clusterApi);
-  const unlisted = say`pawl does not know which workload clusters Cluster API ${{ clusterApi }} supports.`;
-  if (!range) return [finding('unchecked', 'workload-support/unlisted', unlisted, 'See its release notes.')];
-  const unread = 'Clusters cannot be read while the core provider is down.';
-  if (!versions.every((each) => each !== undefined))
-    return [finding('unchecked', 'workload-support/core-down', unread)];
-  const supports = say`Cluster API ${{ clusterApi }} supports workload clusters from ${{ oldest: range.oldest }} to ${{ newest: range.newest }}`;
-  const check = (support: string, code: string, remedy: Remedy) => {
-    const outside = new Map(versions.filter(([, version]) => supportOf(clusterApi, version) === support));
-    const names = [...outside].map(([cluster, version]) => `${cluster} (${version})`).sort();
-    const which = support === 'unknown' ? 'and pawl does not know about' : 'and so not';
-    const text = say`${supports}, ${which} ${{ clusters: listed(names, CLUSTERS_SHOWN), count: names.length }}.`;
-    return names.length > 0 ? [warning(code, text, remedy)] : [];
-  };
-  const findings = [
-    ...check('tooOld', 'workload-support/too-old', advice`Upgrade these first: ${command`pawl cluster upgrade`}`),
-    ...check('tooNew', 'workload-support/too-new', 'Choose a newer release of Cluster API.'),
-    ...check('unknown', 'workload-support/unknown', 'See its release notes.'),
-  ];
-  return orPass('workload-support', findings, say`${supports}, and none is outside that.`);
 }

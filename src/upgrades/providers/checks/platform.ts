@@ -6,18 +6,21 @@ import { conditionOf, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { rolloutGap } from '../../../kube/readiness.js';
 import { replicasOf } from '../../../kube/workloads.js';
 import { isVersion } from '../../../lib/kubernetes-versions.js';
-import { supportedRange, supportOf } from '../../../releases/support.js';
+import { EXTEND_TABLES, supportedRange, supportOf, type Tables } from '../../../releases/support.js';
 import { failure, finding, orPass, unknown, warning } from '../../../run/checks.js';
 import { controllersOf, type InstalledProvider } from '../inventory.js';
 
 /** Only major and minor are read, so a vendor's suffix such as `-eks-a737599` plays no part. */
-export function checkKubernetesVersion(kubernetes: string, clusterApi: string): Check {
-  const [support, range] = [supportOf(clusterApi, kubernetes, 'management'), supportedRange(clusterApi, 'management')];
+export function checkKubernetesVersion(tables: Tables, kubernetes: string, clusterApi: string): Check {
+  const [support, range] = [
+    supportOf(tables, clusterApi, kubernetes, 'management'),
+    supportedRange(tables, clusterApi, 'management'),
+  ];
   if (support === 'unknown' || !range) {
     const text = say`pawl does not know whether Cluster API ${{ clusterApi }} supports Kubernetes ${{ kubernetes }}.`;
     // A Kubernetes that is at worst too new would only earn a warning.
     if (range && isVersion(kubernetes)) return warning('kubernetes-version/unknown', text, 'See its release notes.');
-    return unknown('kubernetes-version/unknown', text, 'Use a newer pawl, or see the release notes of Cluster API.');
+    return unknown('kubernetes-version/unknown', text, `See the release notes of Cluster API. ${EXTEND_TABLES}`);
   }
   const { oldest, newest } = range;
   const text = say`Cluster API ${{ clusterApi }} supports Kubernetes ${{ oldest }} to ${{ newest }}, and the management cluster runs ${{ kubernetes }}.`;

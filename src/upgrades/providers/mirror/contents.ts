@@ -4,6 +4,7 @@ import { containersOf, type Deployment } from '../../../kube/workloads.js';
 import { CERT_MANAGER } from '../../../releases/labels.js';
 import type { Releases } from '../../../releases/releases.js';
 import { parseImage } from '../../../releases/render/manifest.js';
+import type { Tables } from '../../../releases/support.js';
 import { installedVersionOf } from '../cert-manager/installed.js';
 import { chooseVersion } from '../cert-manager/plan.js';
 import type { PlanUpgradeInput } from '../input.js';
@@ -31,11 +32,16 @@ export interface MirrorContents {
 }
 
 /** Fetches every release that planning and applying this request would read: those installed, each hop, and the targets. */
-export async function fetchContents(releases: Releases, exported: KubeObject[], request: PlanUpgradeInput) {
+export async function fetchContents(
+  tables: Tables,
+  releases: Releases,
+  exported: KubeObject[],
+  request: PlanUpgradeInput,
+) {
   const records = exported.filter(({ kind }) => kind === PROVIDER.kind);
   const inventory = inventoryOf(records, exported);
   const core = coreOf(inventory);
-  const targets = await targetsOf(releases, inventory, request);
+  const targets = await targetsOf(tables, releases, inventory, request);
   const coreTarget = targets.find(({ provider }) => provider === core);
   const contents: MirrorContents = { releases: [], images: [], warnings: [] };
   const { images, warnings } = contents;

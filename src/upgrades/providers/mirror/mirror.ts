@@ -2,6 +2,8 @@ import { messageOf, Refusal, refusal } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
 import { Redactor } from '../../../api/redactor.js';
 import { loadClusterctlConfig } from '../../../config/clusterctl.js';
+import { tablesOf } from '../../../config/tables.js';
+import { loadWorkerConfig } from '../../../config/worker-config.js';
 import { KubeClient } from '../../../kube/client.js';
 import { openKubeconfig } from '../../../kube/kubeconfig/kubeconfig.js';
 import { dig, isJsonObject, type KubeObject } from '../../../kube/objects.js';
@@ -37,7 +39,8 @@ export async function makeMirror(options: MirrorOptions): Promise<Mirror> {
   try {
     const exported = await (inventory ? readExport(inventory) : fromCluster());
     const releases = new Releases(await loadClusterctlConfig({ path: config, env }), { redactor, progress });
-    const contents = await fetchContents(releases, exported, request);
+    const tables = tablesOf((await loadWorkerConfig({ env })).tables);
+    const contents = await fetchContents(tables, releases, exported, request);
     const temporal = await findTool('temporal', { log: progress });
     return await writeMirror(dir, { ...contents, warnings: redactor.deep(contents.warnings) }, temporal);
   } catch (error) {

@@ -11,6 +11,7 @@ import { checkClusterClasses } from '../checks/cluster-classes.js';
 import { checkGitOps } from '../checks/gitops.js';
 import { type CrdChange, checkObjects } from '../checks/objects.js';
 import { checkPermissions } from '../checks/permissions.js';
+import type { CoreMove } from '../checks/support.js';
 import { checkWithDryRuns } from '../dry-run/check.js';
 import { admitControllers, withOwnAnnotations } from '../dry-run/controllers.js';
 import type { ComponentChange, ProvidersDetails } from '../input.js';
@@ -37,8 +38,8 @@ export interface PlanParts {
   revivals: Installation[];
   inherits?: boolean;
   targets: Record<string, string>;
-  /** The version to which an upgrade moves the core provider. */
-  newCore?: string | undefined;
+  /** Where an upgrade moves the core provider. */
+  newCore?: CoreMove | undefined;
   checks: Check[];
   /** Values of the providers' variables; the secret ones are saved, so that any worker can redact them. */
   values: string[];
@@ -148,7 +149,8 @@ async function assembleWith(context: PlanContext, parts: PlanParts, choice: Stra
   };
 }
 
-async function checkChanges({ kube, progress }: PlanContext, parts: PlanParts, pinned: ProvidersPin, migrated: Crd[]) {
+async function checkChanges(context: PlanContext, parts: PlanParts, pinned: ProvidersPin, migrated: Crd[]) {
+  const { kube, session, progress } = context;
   const { live, certManager, hops, newCore, checks: earlier } = parts;
   const installations = [...certManagerOf(pinned), ...pinned.hops.flat()];
   if (installations.length === 0) return { checks: [], counts: new Map<string, number>() };
@@ -159,7 +161,7 @@ async function checkChanges({ kube, progress }: PlanContext, parts: PlanParts, p
     .filter((crd) => hops.length > 0 && !belongsTo(crd, CERT_MANAGER))
     .map((crd): CrdChange => ({ live: crd, wanted: findIn(wanted, crd) ?? crd }));
   const [objects, classes, ...others] = await Promise.all([
-    checkObjects(kube, crdChanges, migrated, newCore),
+    checkObjects(kube, session.settings.tables, crdChanges, migrated, newCore),
     checkClusterClasses(kube, crdChanges, live.index),
     checkGitOps(kube, installations, live.index),
     checkPermissions(kube, pinned, live.index, migrated),

@@ -8,13 +8,11 @@ import { sameMinor } from '../../../lib/kubernetes-versions.js';
 import type { ReleaseSeries } from '../../../releases/metadata.js';
 import { isOldEnough, upgradesFrom } from '../../../releases/policy.js';
 import type { Releases } from '../../../releases/releases.js';
+import { isCompatible, type Tables } from '../../../releases/support.js';
 import { about, failure, orPass, unknown } from '../../../run/checks.js';
 import { CLUSTER_CRD, contractsOf, findCrd } from '../clusters.js';
 import type { ContractPlan, UpgradeProvidersInput } from '../input.js';
 import { type CurrentState, coreOf, type InstalledProvider } from '../inventory.js';
-
-/** Older contracts that a core provider still serves beside its own. */
-const ALSO_SERVED: Record<string, string[]> = { v1beta2: ['v1beta1'] };
 
 /** What a repository has for one installed provider. */
 export interface AvailableUpgrades {
@@ -26,26 +24,23 @@ export interface AvailableUpgrades {
   upgrades: { version: string; contract: string }[];
 }
 
-export function isCompatible(coreContract: string, contract: string): boolean {
-  return coreContract === contract || Boolean(ALSO_SERVED[coreContract]?.includes(contract));
-}
-
 function contractOf(series: ReleaseSeries[] | undefined, version: string): string | undefined {
   return series?.find(({ major, minor }) => sameMinor(`v${major}.${minor}`, version))?.contract;
 }
 
 /** One plan for each contract that the core provider has or can reach, oldest first. The first entry is the core's. */
-export function contractPlans(available: AvailableUpgrades[]): ContractPlan[] {
+export function contractPlans(tables: Tables, available: AvailableUpgrades[]): ContractPlan[] {
   const [core] = available;
   const contracts = [core?.contract, ...(core?.upgrades ?? []).map(({ contract }) => contract).reverse()];
   return [...new Set(contracts.filter((contract) => contract !== undefined))].map((contract) => {
+    const version = core?.upgrades.find((each) => each.contract === contract)?.version ?? core?.provider.version ?? '';
+    const works = (own: string) => isCompatible(tables, { version, contract }, own);
     const rows = available.map((entry) => {
-      const fits = (each: { contract: string }) =>
-        entry === core ? each.contract === contract : isCompatible(contract, each.contract);
+      const fits = (each: { contract: string }) => (entry === core ? each.contract === contract : works(each.contract));
       return { entry, next: entry.upgrades.find(fits)?.version };
     });
     // A provider with nothing newer blocks a plan only if what it has would not work with the new core.
-    const behind = rows.filter(({ entry, next }) => !next && entry.contract && !isCompatible(contract, entry.contract));
+    const behind = rows.filter(({ entry, next }) => !next && entry.contract && !works(entry.contract));
     const names = behind.map(({ entry }) => `${entry.provider.label} (${entry.contract})`).join(', ');
     return {
       contract,
@@ -102,7 +97,10 @@ async function contractOfRelease(releases: Releases, provider: InstalledProvider
 }
 
 /** Whether every provider, moved or not, works with the core provider as the run leaves it. */
-export async function checkContracts({ releases, inventory, live }: CurrentState, targets: Record<string, string>) {
+export async function checkContracts(
+  { session, releases, inventory, live }: CurrentState,
+  targets: Record<string, string>,
+) {
   const clusters = findCrd(live.all, CLUSTER_CRD);
   const liveContract = clusters && storageVersionOf(clusters);
   const core = coreOf(inventory);
@@ -125,12 +123,13 @@ export async function checkContracts({ releases, inventory, live }: CurrentState
 
   const contract = (moves(core) ? undefined : liveContract) ?? (await endingContractOf(core));
   if (!contract) return [unlisted(core)];
+  const works = (own: string) => isCompatible(session.settings.tables, { version: versionOf(core), contract }, own);
   const others = inventory.filter((provider) => provider !== core && (moves(provider) || contract !== liveContract));
   const findings = await concurrently(others, async (provider): Promise<Check[]> => {
     const own = await endingContractOf(provider);
     const offered = moves(provider) ? [] : live.crdsOf(provider.label).flatMap(contractsOf);
-    if (!own) return offered.some(([each]) => isCompatible(contract, each)) ? [] : [unlisted(provider)];
-    if (isCompatible(contract, own)) return [];
+    if (!own) return offered.some(([each]) => works(each)) ? [] : [unlisted(provider)];
+    if (works(own)) return [];
     const text = say`${{ release: release(provider) }} follows the contract ${{ contract: own }}, which ${{ core: release(core) }} (${{ coreContract: contract }}) does not serve.`;
     const remedy = advice`Upgrade both together. To see versions that fit: ${command`pawl upgrade plan`}`;
     return [failure('contract/incompatible', text, remedy)];

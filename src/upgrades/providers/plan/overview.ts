@@ -32,7 +32,7 @@ export async function surveyProviders(
   await followOperator(kube, releases, inventory);
   progress('Listing releases');
   const available = await listAvailable(releases, inventory, input.policy);
-  const contracts = contractPlans(available);
+  const contracts = contractPlans(session.settings.tables, available);
   const warnings = releases.warnings.map(({ message }) => message);
   Object.assign(overview, { contract: available[0]?.contract, contracts, warnings });
 

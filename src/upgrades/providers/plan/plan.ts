@@ -34,7 +34,7 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
   const { releases, live, inventory } = current;
   const core = coreOf(inventory);
   const health = checkProviderHealth(inventory, live.all);
-  const requested = await targetsOf(releases, inventory, input);
+  const requested = await targetsOf(context.session.settings.tables, releases, inventory, input);
   const targets = withRepairs(current, requested, superseded);
   if (targets.some(({ provider, version }) => version !== provider.version)) await context.expectChanges?.();
   if (superseded) live.saved = settingsSavedBy(superseded, live.index);
@@ -68,7 +68,7 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
     revivals: changing.flatMap(({ revival }) => revival ?? []),
     inherits: Boolean(superseded?.hops.length),
     targets: versions,
-    newCore: coreVersion === core.version ? undefined : coreVersion,
+    newCore: coreVersion === core.version ? undefined : { from: core.version, to: coreVersion },
     checks: [...plans.flatMap((plan) => plan.checks), ...checks, ...health, ...sourceChecks(releases)],
     values: plans.flatMap((plan) => plan.values),
     options: {
@@ -99,7 +99,7 @@ function withRepairs({ inventory, live }: CurrentState, requested: Target[], sup
 }
 
 async function checkTargets(current: CurrentState, targets: Record<string, string>) {
-  const { kube, inventory } = current;
+  const { kube, session, inventory } = current;
   const core = coreOf(inventory);
   const version = targets[core.label] ?? core.version;
   const [server, contracts, apis] = await Promise.all([
@@ -107,7 +107,7 @@ async function checkTargets(current: CurrentState, targets: Record<string, strin
     checkContracts(current, targets),
     checkAggregatedApis(kube),
   ]);
-  const support = checkKubernetesVersion(server, version);
+  const support = checkKubernetesVersion(session.settings.tables, server, version);
   // A core provider that stays is no reason to refuse the upgrade of another.
   if (support.level !== 'pass' && version === core.version) support.level = 'warn';
   return [support, ...contracts, ...apis];

@@ -4,6 +4,7 @@ import { advice, command } from '../../../api/remedies.js';
 import { didYouMean } from '../../../api/suggest.js';
 import { compareVersions } from '../../../lib/versions.js';
 import type { Releases } from '../../../releases/releases.js';
+import type { Tables } from '../../../releases/support.js';
 import type { ContractPlan, UpgradeProvidersInput } from '../input.js';
 import { findProvider, type InstalledProvider } from '../inventory.js';
 import { contractPlans, latestOf, listAvailable } from './contracts.js';
@@ -21,12 +22,16 @@ type Request = Pick<UpgradeProvidersInput, 'contract' | 'providers' | 'policy'>;
 
 /** The providers that a request covers, in provider order, and the version at which each is to end. */
 export async function targetsOf(
+  tables: Tables,
   releases: Releases,
   inventory: InstalledProvider[],
   request: Request,
 ): Promise<Target[]> {
   if (request.contract === undefined) return namedTargets(inventory, request.providers ?? {});
-  const plan = choosePlan(contractPlans(await listAvailable(releases, inventory, request.policy)), request.contract);
+  const plan = choosePlan(
+    contractPlans(tables, await listAvailable(releases, inventory, request.policy)),
+    request.contract,
+  );
   return inventory.map((provider) => {
     const next = plan.providers.find(({ name }) => name === provider.label)?.next;
     return { provider, version: next ?? provider.version, needed: next !== undefined };

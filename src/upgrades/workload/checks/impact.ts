@@ -26,7 +26,7 @@ export async function checkImpact(
   const scope = {
     onRelease: addons.onRelease,
     target: hops.some(({ moves }) => moves.some(movesMinor)) ? target : undefined,
-    removing: from && target ? minorsRemovingApis(from, target) : [],
+    removing: from && target ? minorsRemovingApis(context.session.settings.tables, from, target) : [],
     sparedNodes: new Set(spared.flatMap(nodesOf)),
   };
   const support = from && target ? await checkSupport(context, { from, via, target }) : [];

@@ -4,7 +4,7 @@ import { advice, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import { nameOf } from '../../../kube/objects.js';
 import { sameVersion } from '../../../lib/kubernetes-versions.js';
-import { kubeadmsCoreDNS } from '../../../releases/coredns.js';
+import { kubeadmsCoreDNS, type Tables } from '../../../releases/support.js';
 import { about, failure, finding, unknown, warning } from '../../../run/checks.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { installedClusterApi } from '../checks/support.js';
@@ -27,6 +27,7 @@ export type Sight = { seen: string | undefined } | { why: string };
 
 /** What the plan reads only where CoreDNS is to move. */
 export interface Sources {
+  tables: Tables;
   look(): Promise<Sight>;
   clusterApi(): Promise<string | undefined>;
 }
@@ -56,6 +57,7 @@ export class CoreDNSPlan {
   static of(context: PlanContext, observed: Observed, input: Input): CoreDNSPlan {
     const { versions = [], inspect } = context.session.settings.workloads;
     return new CoreDNSPlan(observed, input, versions, {
+      tables: context.session.settings.tables,
       look: () => readInside(context, observed.cluster, input.inspect ?? inspect, readCoreDNS),
       clusterApi: async () =>
         (await installedClusterApi(context.kube, 'control-plane-kubeadm')) ?? installedClusterApi(context.kube),
@@ -147,12 +149,20 @@ export class CoreDNSPlan {
   private tagOf({ text }: Wish, version: string | undefined, current: string | undefined): string | undefined {
     if (text.startsWith('v')) return text;
     const kubernetes = version ?? this.controlPlane.version ?? '';
-    const tag = text === 'kubeadm' ? kubeadmsCoreDNS(kubernetes) : `v${text}`;
+    const tag = text === 'kubeadm' ? kubeadmsCoreDNS(this.sources.tables, kubernetes) : `v${text}`;
     if (tag) return /^\d/.test(current ?? '') ? tag.slice(1) : tag;
     const said = say`pawl's table does not say which CoreDNS kubeadm ${{ version: kubernetes }} installs.`;
     const level = sameVersion(kubernetes, this.controlPlane.version) ? 'fail' : 'unknown';
     this.checks.push(
-      about(kubernetes, finding(level, 'coredns/kubeadm-not-in-table', said, advice`Name it: ${coreDNSOption()}.`)),
+      about(
+        kubernetes,
+        finding(
+          level,
+          'coredns/kubeadm-not-in-table',
+          said,
+          advice`Name it: ${coreDNSOption()}. Or give it under \`tables\` in pawl's configuration.`,
+        ),
+      ),
     );
     return undefined;
   }

@@ -5,6 +5,7 @@ import type { KubeClient } from '../../../kube/client.js';
 import { hasStatus, KubeError } from '../../../kube/errors.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { withTimeout } from '../../../lib/deadline.js';
+import type { Tables } from '../../../releases/support.js';
 import { orPass } from '../../../run/checks.js';
 import { insideCluster, type WorkloadAccess } from '../../../run/inside-cluster.js';
 import { blockingBudgets } from './budgets.js';
@@ -21,11 +22,13 @@ export interface InspectionScope {
   onRelease?(record: unknown): void;
 }
 
+type Inspector = WorkloadAccess & { session: { settings: { tables: Tables } } };
+
 interface Inspection {
   name: string;
   what: string;
   passed: string;
-  run(kube: KubeClient, scope: InspectionScope & { serving?: string | undefined }): Promise<Check[]>;
+  run(kube: KubeClient, scope: InspectionScope & { serving?: string | undefined; tables: Tables }): Promise<Check[]>;
 }
 
 export const FIRST_ANSWER_MS = 10_000;
@@ -38,7 +41,8 @@ const INSPECTIONS: Inspection[] = [
     name: REMOVED_APIS,
     what: 'the APIs in use',
     passed: 'No request, object or Helm release uses an API that the target removes.',
-    run: (kube, { serving, target = '', onRelease }) => removedApisInUse(kube, serving, target, onRelease),
+    run: (kube, { tables, serving, target = '', onRelease }) =>
+      removedApisInUse(tables, kube, serving, target, onRelease),
   },
   {
     name: 'disruption-budgets',
@@ -64,7 +68,7 @@ export function inspectionsFor({ target }: InspectionScope): Inspection[] {
 
 /** Throws where pawl cannot get in. What it then cannot read is a check of the level `unchecked`. */
 export async function lookInside(
-  context: WorkloadAccess,
+  context: Inspector,
   cluster: { namespace?: string; name: string },
   scope: InspectionScope,
   { firstAnswerMs = FIRST_ANSWER_MS, unasked }: { firstAnswerMs?: number; unasked?: KubeObject } = {},
@@ -73,8 +77,9 @@ export async function lookInside(
   const look = async (inside: KubeClient) => {
     const serving = await servingVersion(within(inside, firstAnswerMs));
     const kube = within(inside, ALL_ANSWERS_MS);
+    const known = { ...scope, serving, tables: context.session.settings.tables };
     const inspect = async ({ name, what, passed, run }: Inspection) =>
-      orPass(name, await run(kube, { ...scope, serving }).catch((error) => notChecked(name, what, error)), passed);
+      orPass(name, await run(kube, known).catch((error) => notChecked(name, what, error)), passed);
     return (await Promise.all(inspectionsFor(scope).map(inspect))).flat();
   };
   return insideCluster(context, cluster, look, unasked).finally(() => context.signal.throwIfAborted());
@@ -82,7 +87,7 @@ export async function lookInside(
 
 /** Gives at least one check for each inspection, and throws only when it is cancelled. */
 export function inspectWorkload(
-  context: WorkloadAccess,
+  context: Inspector,
   cluster: { namespace?: string; name: string },
   scope: InspectionScope,
 ): Promise<Check[]> {

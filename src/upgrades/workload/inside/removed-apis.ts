@@ -7,7 +7,7 @@ import type { ApiResource } from '../../../kube/discovery.js';
 import { dig, groupOf, type ManagedFieldsEntry, nameOf } from '../../../kube/objects.js';
 import { isVersion, minorsBetween } from '../../../lib/kubernetes-versions.js';
 import { parseYamlDocuments } from '../../../lib/text/yaml.js';
-import { apisRemovedBy, type RemovedApi } from '../../../releases/support.js';
+import { apisRemovedBy, type RemovedApi, type Tables } from '../../../releases/support.js';
 import { about, failure, finding, warning } from '../../../run/checks.js';
 import { type HelmRelease, helmReleases } from './helm-releases.js';
 import { notChecked } from './results.js';
@@ -22,12 +22,13 @@ type Manifest = { manifest?: string };
 
 /** `serving` is the API server's version, where it gives one. */
 export async function removedApisInUse(
+  tables: Tables,
   kube: KubeClient,
   serving: string | undefined,
   target: string,
   onRelease?: (record: unknown) => void,
 ): Promise<Check[]> {
-  const gone = apisRemovedBy(target);
+  const gone = apisRemovedBy(tables, target);
   const isServed = ({ removedIn }: RemovedApi) => !isVersion(serving) || minorsBetween(serving, removedIn) > 0;
   const unchecked = (what: string) => (error: unknown) => notChecked('removed-apis', what, error);
   const found = await Promise.all([

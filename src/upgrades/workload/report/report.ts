@@ -92,12 +92,16 @@ async function rowOf(context: Reporting, observed: Observed): Promise<WorkloadRe
     .filter(({ role }) => role === 'pool')
     .flatMap((group) => group.kubelets?.map(({ kubelet }) => kubelet) ?? group.version);
   const [oldest] = ascending([...machines.map((machine) => machine.kubelet ?? machine.version), ...pooled]);
-  const { patch, minor } = nextTargets(version ?? '', context.session.settings.workloads);
+  const { patch, minor } = nextTargets(
+    context.session.settings.tables,
+    version ?? '',
+    context.session.settings.workloads,
+  );
   const next = { from: version, target: minor ?? patch, clusterApi: clusterApiOf(context) };
   return {
     namespace,
     name,
-    ...lifetimeOf(version, context.now),
+    ...lifetimeOf(context.session.settings.tables, version, context.now),
     skew: oldest && isVersion(version) ? Math.max(0, minorsBetween(oldest, version)) : undefined,
     machines: { ready: machines.filter((machine) => !troubleOf(machine)).length, total: machines.length },
     ...upkeepOf(controlPlane),
@@ -151,7 +155,9 @@ async function blockersOf(context: Reporting, observed: Observed, next: NextUpgr
     ...(await context.checkKubeadm(observed, target)),
   );
   // With no inventory record, only a plan looks further.
-  return clusterApi ? [...checks, clusterApiSupport({ from, target }, clusterApi)] : checks;
+  return clusterApi
+    ? [...checks, clusterApiSupport(context.session.settings.tables, { from, target }, clusterApi)]
+    : checks;
 }
 
 /** The checks of these levels, a few of each name: a cluster with fifty pools would say the same fifty times. */

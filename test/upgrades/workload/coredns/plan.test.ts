@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { SHIPPED } from '../../../../src/config/shipped-tables.js';
 import { migrationsOf } from '../../../../src/releases/coredns.js';
 import { checkMigration } from '../../../../src/upgrades/workload/coredns/migration.js';
 import { CoreDNSPlan } from '../../../../src/upgrades/workload/coredns/plan.js';
@@ -40,7 +41,7 @@ describe('a plan from v1.32', () => {
     const spec = { kubeadmConfigSpec: withTag(asked) };
     const own = { kind: 'KubeadmControlPlane', metadata: { name: 'web' }, spec, ...object };
     const group = { id: 'control-plane', name: 'web', version: 'v1.32.0', object: own };
-    const sources = { look: async () => sight, clusterApi: async () => 'v1.14.0' };
+    const sources = { tables: SHIPPED, look: async () => sight, clusterApi: async () => 'v1.14.0' };
     const coreDNS = new CoreDNSPlan({ cluster: { metadata: {} }, groups: [group] }, input, list, sources);
     const route = await coreDNS.addTo(['v1.33.4', to].map((version) => ({ version, set: [] })));
     const hops = route.map(({ version }) => ({ version, moves: [] }));

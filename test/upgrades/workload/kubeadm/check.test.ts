@@ -3,9 +3,9 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { sharedDir, sharedPath } from '../../../../lab/golden.js';
+import { SHIPPED } from '../../../../src/config/shipped-tables.js';
 import { FEATURE_GATES } from '../../../../src/releases/kubernetes/features.js';
 import { entriesOf, LAST_COVERED } from '../../../../src/releases/kubernetes/history.js';
-import { KUBERNETES } from '../../../../src/releases/kubernetes/tables.js';
 import { applyEdits } from '../../../../src/upgrades/workload/cluster/edits.js';
 import { checkKubeadm } from '../../../../src/upgrades/workload/kubeadm/check.js';
 import { kubeadmFaults, kubeadmRepairs } from '../../../../src/upgrades/workload/kubeadm/faults.js';
@@ -23,7 +23,7 @@ const plan = (boot, input = {}, role = 'controlPlane', more = {}) => planOf([gro
 const REMOVED = ['fail kubeadm/removed'];
 
 it('has tables up to the newest minor that pawl knows', () => {
-  expect(LAST_COVERED).toBe(Object.keys(KUBERNETES).at(-1));
+  expect(LAST_COVERED).toBe(Object.keys(SHIPPED.kubernetes).at(-1));
 });
 
 describe.each(Object.entries(FORMS))('with the arguments of %s', (_, form) => {

@@ -1,17 +1,14 @@
-/** Facts about releases, as they stood on `SUPPORT_DATE`. To bring them up to date, change only this file. */
-
-export const SUPPORT_DATE = '2026-12-08';
-
-/** Kubernetes has three minors a year, so after this day the tables lack at least one. */
-export const SUPPORT_EXPIRES = '2027-04-30';
+/** Facts about releases, as they stood on the day in `SHIPPED`. The configuration can add to them. */
 
 interface KubernetesMinor {
   endOfLife: string;
   lastPatch: number;
+  /** `CoreDNSVersion` in kubeadm's constants, at that patch. */
+  coreDNS?: string | undefined;
 }
 
 /** From `data/releases/` of kubernetes/website, and the tags of Kubernetes. */
-export const KUBERNETES: Record<string, KubernetesMinor> = {
+const KUBERNETES: Record<string, KubernetesMinor> = {
   'v1.18': { endOfLife: '2021-06-18', lastPatch: 20 },
   'v1.19': { endOfLife: '2021-10-28', lastPatch: 16 },
   'v1.20': { endOfLife: '2022-02-28', lastPatch: 15 },
@@ -22,16 +19,16 @@ export const KUBERNETES: Record<string, KubernetesMinor> = {
   'v1.25': { endOfLife: '2023-10-28', lastPatch: 16 },
   'v1.26': { endOfLife: '2024-02-28', lastPatch: 15 },
   'v1.27': { endOfLife: '2024-07-16', lastPatch: 16 },
-  'v1.28': { endOfLife: '2024-10-22', lastPatch: 15 },
-  'v1.29': { endOfLife: '2025-02-28', lastPatch: 15 },
-  'v1.30': { endOfLife: '2025-07-15', lastPatch: 14 },
-  'v1.31': { endOfLife: '2025-11-11', lastPatch: 14 },
-  'v1.32': { endOfLife: '2026-02-28', lastPatch: 13 },
-  'v1.33': { endOfLife: '2026-06-28', lastPatch: 13 },
-  'v1.34': { endOfLife: '2026-10-27', lastPatch: 13 },
-  'v1.35': { endOfLife: '2027-02-28', lastPatch: 12 },
-  'v1.36': { endOfLife: '2027-06-28', lastPatch: 8 },
-  'v1.37': { endOfLife: '2027-10-28', lastPatch: 4 },
+  'v1.28': { endOfLife: '2024-10-22', lastPatch: 15, coreDNS: 'v1.10.1' },
+  'v1.29': { endOfLife: '2025-02-28', lastPatch: 15, coreDNS: 'v1.11.1' },
+  'v1.30': { endOfLife: '2025-07-15', lastPatch: 14, coreDNS: 'v1.11.3' },
+  'v1.31': { endOfLife: '2025-11-11', lastPatch: 14, coreDNS: 'v1.11.3' },
+  'v1.32': { endOfLife: '2026-02-28', lastPatch: 13, coreDNS: 'v1.11.3' },
+  'v1.33': { endOfLife: '2026-06-28', lastPatch: 13, coreDNS: 'v1.12.0' },
+  'v1.34': { endOfLife: '2026-10-27', lastPatch: 13, coreDNS: 'v1.12.1' },
+  'v1.35': { endOfLife: '2027-02-28', lastPatch: 12, coreDNS: 'v1.13.1' },
+  'v1.36': { endOfLife: '2027-06-28', lastPatch: 8, coreDNS: 'v1.14.2' },
+  'v1.37': { endOfLife: '2027-10-28', lastPatch: 4, coreDNS: 'v1.14.6' },
 };
 
 interface ClusterApiMinor {
@@ -43,11 +40,11 @@ interface ClusterApiMinor {
   /** Later minors, each with the patch of Cluster API that added it. */
   added?: Record<string, number>;
   /** For a minor that could still gain one: the last patch whose support is known. */
-  knownUpTo?: number;
+  knownUpTo?: number | undefined;
 }
 
 /** From the page "Version support" of Cluster API's book, at each release. */
-export const CLUSTER_API: Record<string, ClusterApiMinor> = {
+const CLUSTER_API: Record<string, ClusterApiMinor> = {
   'v1.0': { workload: 'v1.18', management: 'v1.19', newest: 'v1.23' },
   'v1.1': { workload: 'v1.18', management: 'v1.19', newest: 'v1.24' },
   'v1.2': { workload: 'v1.18', management: 'v1.20', newest: 'v1.26' },
@@ -69,7 +66,7 @@ export const CLUSTER_API: Record<string, ClusterApiMinor> = {
  * The kinds of beta APIs that can stand in a manifest, by the minor that no longer serves them. From Kubernetes' deprecation guide
  * and, for those that are off by default, the lifecycle marks in `k8s.io/api`.
  */
-export const REMOVED_APIS: Record<string, Record<string, string[]>> = {
+const REMOVED_APIS: Record<string, Record<string, string[]>> = {
   'v1.22': {
     'admissionregistration.k8s.io/v1beta1': ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'],
     'apiextensions.k8s.io/v1beta1': ['CustomResourceDefinition'],
@@ -104,4 +101,61 @@ export const REMOVED_APIS: Record<string, Record<string, string[]>> = {
     'storage.k8s.io/v1beta1': ['VolumeAttributesClass'],
   },
   'v1.38': { 'resource.k8s.io/v1beta1': ['DeviceClass', 'ResourceClaim', 'ResourceClaimTemplate', 'ResourceSlice'] },
+};
+
+export interface Range {
+  oldest: string;
+  newest: string;
+}
+
+/** The Kubernetes minors of each, from the page "Supported Releases" of cert-manager/website as it stood on 2026-08-22. */
+const CERT_MANAGER: Record<string, Range> = {
+  'v1.0': { oldest: 'v1.11', newest: 'v1.21' },
+  'v1.1': { oldest: 'v1.11', newest: 'v1.21' },
+  'v1.2': { oldest: 'v1.16', newest: 'v1.21' },
+  'v1.3': { oldest: 'v1.16', newest: 'v1.21' },
+  'v1.4': { oldest: 'v1.16', newest: 'v1.21' },
+  'v1.5': { oldest: 'v1.16', newest: 'v1.22' },
+  'v1.6': { oldest: 'v1.17', newest: 'v1.22' },
+  'v1.7': { oldest: 'v1.18', newest: 'v1.23' },
+  'v1.8': { oldest: 'v1.19', newest: 'v1.24' },
+  'v1.9': { oldest: 'v1.20', newest: 'v1.24' },
+  'v1.10': { oldest: 'v1.20', newest: 'v1.26' },
+  'v1.11': { oldest: 'v1.21', newest: 'v1.27' },
+  'v1.12': { oldest: 'v1.22', newest: 'v1.32' },
+  'v1.13': { oldest: 'v1.21', newest: 'v1.27' },
+  'v1.14': { oldest: 'v1.24', newest: 'v1.31' },
+  'v1.15': { oldest: 'v1.25', newest: 'v1.32' },
+  'v1.16': { oldest: 'v1.25', newest: 'v1.32' },
+  'v1.17': { oldest: 'v1.29', newest: 'v1.33' },
+  'v1.18': { oldest: 'v1.29', newest: 'v1.33' },
+  'v1.19': { oldest: 'v1.31', newest: 'v1.35' },
+  'v1.20': { oldest: 'v1.32', newest: 'v1.35' },
+  'v1.21': { oldest: 'v1.33', newest: 'v1.36' },
+};
+
+/** Plain JSON. Rows are by minor, ascending. */
+export interface Tables {
+  /** When pawl's own rows were made. */
+  date: string;
+  /** When the configuration's rows were made, where it says. */
+  extendedOn?: string | undefined;
+  kubernetes: Record<string, KubernetesMinor>;
+  clusterApi: Record<string, ClusterApiMinor>;
+  certManager: Record<string, Range>;
+  removedApis: Record<string, Record<string, string[]>>;
+  /** The minors of which `removedApis` says all. A later one may remove more than was announced. */
+  removalsKnown: string[];
+  /** For a contract that a later one's core provider serves for a while: the first minor of Cluster API without it. */
+  contractEnds: Record<string, string>;
+}
+
+export const SHIPPED: Tables = {
+  date: '2026-12-08',
+  kubernetes: KUBERNETES,
+  clusterApi: CLUSTER_API,
+  certManager: CERT_MANAGER,
+  removedApis: REMOVED_APIS,
+  removalsKnown: Object.keys(KUBERNETES),
+  contractEnds: { v1beta1: 'v1.16' },
 };
