@@ -4,6 +4,7 @@ import type { Dependencies } from './boundary.js';
 import { closingActivities } from './closing.js';
 import { fleetActivities } from './fleet.js';
 import { beforeSteps, openingActivities } from './opening.js';
+import { ownerActivities } from './owner.js';
 import { readingActivities } from './reading.js';
 import { serviceActivities } from './service.js';
 import { stepActivity } from './step.js';
@@ -21,6 +22,7 @@ export function createActivities(dependencies: Dependencies) {
     ...openingActivities(dependencies),
     ...closingActivities(dependencies),
     ...fleetActivities(dependencies),
+    ...ownerActivities(dependencies),
     ...readingActivities(dependencies),
     ...serviceActivities(dependencies),
   };

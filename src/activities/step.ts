@@ -102,7 +102,8 @@ export function stepActivity<Pinned, Args>(dependencies: Dependencies, step: Ste
     ]);
     try {
       const context = await contextOf<Pinned>(activity, guard, call);
-      Object.assign(context, { resumedFrom: call.resumedFrom, window: call.window, pausing: call.pausing });
+      const { resumedFrom, window, pausing, disruptive, heldSince } = call;
+      Object.assign(context, { resumedFrom, window, pausing, disruptive, heldSince });
       const result = await pollStep(activity, context, () => step(context, call.args), call.view.waiting?.on);
       // A step that waits for the cluster has not got as far as its pull request.
       if (call.pausing && result.state === 'waiting' && !result.askAgainInMs) await holdOrWarn(activity, guard, call);

@@ -120,6 +120,18 @@ export interface StepCall<Args = unknown> extends Call {
   window?: RunOptions['window'];
   /** A pause is pending, and would have stopped the run before this step. */
   pausing?: true;
+  /** The step keeps to the window and the freeze of a workload cluster's owner. */
+  disruptive?: true;
+  /** Since when it has answered that it is `held`. */
+  heldSince?: string;
+}
+
+export interface OwnerQuestion extends Omit<RunIdentity, 'workload'> {
+  namespace: string;
+  name: string;
+  /** The run's own. */
+  window?: RunOptions['window'];
+  waitedMs: number;
 }
 
 /** `object` and `remedy` are shown if the wait ends in a block. */
@@ -129,6 +141,8 @@ export interface Waiting extends Omit<Blockage, 'cause'> {
   progress?: Progress;
   /** It waits for people, as for a merge: it has no deadline, and the workflow sleeps this long between calls. */
   askAgainInMs?: number;
+  /** It is at a safe point, and waits for a window or the end of a freeze. */
+  held?: true;
 }
 
 export type StepResult =

@@ -2,6 +2,7 @@ import type { Approval, ApprovalRule, ControlEntry, Person } from './approval.js
 import type { Blockage, Cause } from './errors.js';
 import { type Coded, listed, type Reason } from './reasons.js';
 import { type Advice, type Advised, type Control, textOf } from './remedies.js';
+import type { OwnerRules } from './window.js';
 
 export const TASK_QUEUE = 'pawl';
 
@@ -61,6 +62,8 @@ export interface Plan<Details = unknown> {
   checks: Check[];
   /** The write after which a rollback is refused, if the plan has one. */
   pointOfNoReturn?: string;
+  /** As the plan found them. The digest does not cover them, since a run reads them again. */
+  ownerRules?: OwnerRules;
   details: Details;
 }
 
@@ -162,6 +165,16 @@ export function subjectOf({ cluster, workload }: Pick<RunView, 'cluster' | 'work
 export function awaitsOperator({ phase }: Pick<RunView, 'phase'>): boolean {
   return phase === 'paused' || phase === 'blocked';
 }
+
+/** A workload cluster's owner holds the run up, and may change their mind at any time. */
+export function awaitsOwner({ phase, waiting }: Partial<Pick<RunView, 'phase' | 'waiting'>>): boolean {
+  return phase === 'waitingForWindow' && OWNERS_CODES.includes(waiting?.code ?? '');
+}
+
+export const OWNERS_CODES = [
+  ...['freeze/active', 'freeze/unreadable'],
+  ...['window/owner-closed', 'window/no-overlap', 'window/unreadable'],
+];
 
 /** The answer to the query `status`. */
 export interface RunStatus<Details = unknown>

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Reason } from './reasons.js';
 
 export const WEEKDAYS = ['mon', 'tue', 'wed', 'thu', 'fri', 'sat', 'sun'] as const;
 
@@ -60,3 +61,22 @@ export type MaintenanceWindow = z.output<typeof windowSchema>;
 
 /** `opensAt` is absent where the window never opens again. */
 export type WindowState = { open: true } | { open: false; opensAt?: string };
+
+export const OWNER_ANNOTATIONS = { window: 'pawl.dev/window', freeze: 'pawl.dev/freeze' } as const;
+
+/** What a workload cluster's owner has set by annotations on its Cluster. */
+export interface OwnerRules {
+  namespace: string;
+  name: string;
+  window?: MaintenanceWindow;
+  /** `from` is inside it, and `until` is not. */
+  freeze?: { from?: string; until: string; reason: string };
+  /** The annotations that cannot be read. Nothing starts while there is one. */
+  faults?: { rule: keyof typeof OWNER_ANNOTATIONS; why: string }[];
+}
+
+/** Why an owner's rules let nothing start now. The message completes "waiting on". */
+export interface Closure extends Reason {
+  /** When they and the run's own window are next open together. Absent where that is never, or is not known. */
+  opensAt?: string;
+}

@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import type { StepResult, UndoQuestion, UndoVerdict } from '../api/activities.js';
 import type { RunOptions } from '../api/options.js';
 import type { Check, Plan, RunType } from '../api/run.js';
-import type { MaintenanceWindow } from '../api/window.js';
+import type { MaintenanceWindow, OwnerRules } from '../api/window.js';
 import type { ClusterSession } from '../config/clusters.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Writer } from '../kube/writer.js';
@@ -33,6 +33,7 @@ export interface KindPlan<Details, Pinned> {
   summary: string[];
   checks: Check[];
   pointOfNoReturn?: string;
+  ownerRules?: OwnerRules;
   /** Goes into Temporal's history: small, and with no secret. */
   details: Details;
   /**
@@ -67,6 +68,9 @@ export interface StepContext<Pinned> {
   window?: MaintenanceWindow;
   /** A pause came too late to stop the run before this step, but not too late to keep a merge from starting it. */
   pausing?: true;
+  /** The step keeps to the window and the freeze of a workload cluster's owner: see `heldByOwner`. */
+  disruptive?: true;
+  heldSince?: string;
 }
 
 /** Looks at the cluster and does what is missing. It is called again for as long as it returns `waiting`. */
@@ -86,6 +90,8 @@ export interface Operation<Input extends RunOptions = RunOptions, Details = unkn
   judgeUndo(context: StepContext<Pinned>, question: UndoQuestion): Promise<UndoVerdict<Undo>>;
   /** For a kind whose runbook reaches `afterControlPlane`: why this plan can have no gate there, if it cannot. */
   whyWorkersCannotWait?(details: Details): string | undefined;
+  /** Reads only. For a kind that changes one workload cluster. */
+  readOwnerRules?(kube: KubeClient, workload: { namespace: string; name: string }): Promise<OwnerRules | undefined>;
   /** Reads only. Asked when the run blocks. */
   controllersDown?(context: StepContext<Pinned>): Promise<boolean>;
 }

@@ -2,8 +2,10 @@
 
 import type { StepResult } from '../../api/activities.js';
 import type { Reason } from '../../api/reasons.js';
+import type { OwnerRules } from '../../api/window.js';
 import { type KubeObject, keyOf, nameOf, type ObjectRef } from '../../kube/objects.js';
 import { withTimeout } from '../../lib/deadline.js';
+import { heldByOwner } from '../closure.js';
 import { slot } from '../memory.js';
 import type { StepContext } from '../operation.js';
 import type { Change } from './change.js';
@@ -33,8 +35,14 @@ function goesThroughGit({ pinned }: DeliveryContext, { updates }: Change): boole
 }
 
 /** Call it while the cluster lacks the change. Undefined once it is written; through Git, what it is waiting on. */
-export async function deliver(context: DeliveryContext, change: Change): Promise<StepResult | undefined> {
-  if (goesThroughGit(context, change)) return ask(context, change.key, (git) => git.advance(change));
+export async function deliver(
+  context: DeliveryContext,
+  change: Change,
+  rules?: OwnerRules,
+): Promise<StepResult | undefined> {
+  if (goesThroughGit(context, change)) return ask(context, change.key, (git) => git.advance(change, rules));
+  const held = heldByOwner(context, rules);
+  if (held) return held;
   for (const { live, patch } of change.updates) await context.writer.patch(live, patch);
   return undefined;
 }

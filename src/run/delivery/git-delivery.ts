@@ -3,9 +3,11 @@ import type { StepResult } from '../../api/activities.js';
 import { durationMs } from '../../api/duration.js';
 import { refusal } from '../../api/errors.js';
 import { type Reason, reason, say } from '../../api/reasons.js';
+import type { OwnerRules } from '../../api/window.js';
 import { type KubeObject, keyOf, nameOf } from '../../kube/objects.js';
 import { SourceError } from '../../lib/net/http.js';
 import { digestOf } from '../../releases/digest.js';
+import { heldByOwner } from '../closure.js';
 import type { StepContext } from '../operation.js';
 import { pinnedAt } from '../plan/pin.js';
 import { blocked, waiting } from '../step-result.js';
@@ -37,9 +39,13 @@ export class GitDelivery {
   }
 
   /** Does the next thing that the change needs, and says what it then waits on. */
-  async advance(change: Change, branch = `${this.prefix}${this.context.run}-${change.key}`): Promise<StepResult> {
+  async advance(
+    change: Change,
+    rules?: OwnerRules,
+    branch = `${this.prefix}${this.context.run}-${change.key}`,
+  ): Promise<StepResult> {
     for (let attempt = 1; attempt <= PUSH_ATTEMPTS; attempt++) {
-      const result = await this.tryOnce(change, branch);
+      const result = await this.tryOnce(change, branch, rules);
       if (result) return result;
     }
     throw new SourceError(`${this.source.where} moved ${PUSH_ATTEMPTS} times while pawl was pushing.`);
@@ -58,7 +64,7 @@ export class GitDelivery {
     for (const object of objects) if (await editor.holds(manifests, object)) held.push(object);
     const key = `remove-${digestOf(held.map(keyOf).sort()).slice(0, 8)}`;
     const branch = this.prefix.replace(/\/$/, `-${key}`);
-    const result = await this.advance({ key, title, updates: [], removals: held }, branch);
+    const result = await this.advance({ key, title, updates: [], removals: held }, undefined, branch);
     const url = result.state === 'waiting' && result.askAgainInMs && result.object;
     return { held, notes: url ? [reason('git/removal-to-merge', say`${title}: merge ${{ url }}.`)] : [] };
   }
@@ -95,7 +101,7 @@ export class GitDelivery {
   }
 
   /** Undefined where a branch moved meanwhile. */
-  private async tryOnce(change: Change, branch: string): Promise<StepResult | undefined> {
+  private async tryOnce(change: Change, branch: string, rules?: OwnerRules): Promise<StepResult | undefined> {
     const { context, source } = this;
     const { repository, pulls, config } = source;
     const since = branch.startsWith(this.prefix) && (await pinnedAt(context.kube, context.run));
@@ -112,7 +118,9 @@ export class GitDelivery {
     if (ended && context.resumedFrom !== ended) return pull?.state === 'closed' ? closed(ended) : reverted(ended);
     const behind = pull?.state === 'open' ? undefined : await this.awaitingOthers(change, base, edit);
     if (behind) return behind;
-    if (pulls) return this.viaPullRequest(pulls, change, { base, manifests, branch, last: pull });
+    if (pulls) return this.viaPullRequest(pulls, change, { base, manifests, branch, last: pull }, rules);
+    const held = heldByOwner(context, rules);
+    if (held) return held;
     const { commit } = await source.commit(base, manifests, this.messageOf(change));
     await context.writer.guard();
     if (!(await repository.push(commit, config.branch))) return undefined;
@@ -157,17 +165,21 @@ export class GitDelivery {
     pulls: PullRequests,
     change: Change,
     { base, manifests, branch, last }: { base: Revision; manifests: Manifests; branch: string; last?: PullRequest },
+    rules: OwnerRules | undefined,
   ): Promise<StepResult | undefined> {
     const { context, source } = this;
     const { repository, config } = source;
     const pollMs = durationMs(config.pullRequests?.pollEvery ?? '0');
-    const { shut, askAgainInMs } = holdAt(context.window, Date.now(), pollMs);
+    const heeded = context.disruptive && rules;
+    const { shut, closure, askAgainInMs } = holdAt(context.window, Date.now(), pollMs, heeded);
     // A removal's pull request outlives the run, so nothing would end its hold.
     const pausing = context.pausing && branch.startsWith(this.prefix);
     const heldFor = pausing ? `pawl resume ${context.run}` : shut && `the maintenance window, which ${shut}`;
     const waitOn = ({ url }: PullRequest): StepResult => {
       const about = { object: url, askAgainInMs };
       if (!heldFor) return waiting('git/merge', say`the merge of ${{ url }}`, about);
+      if (closure && !pausing)
+        return { ...waiting(closure.code, say`${closure}. Until then ${{ url }} is held`, about), held: true };
       const text = say`${{ until: heldFor }}. Until then ${{ url }} is held`;
       return waiting(pausing ? 'git/held-for-pause' : 'git/held-for-window', text, about);
     };
@@ -184,7 +196,7 @@ export class GitDelivery {
       await context.writer.guard();
       if (!(await repository.push(commit, branch, tip ?? ''))) return undefined;
     }
-    const text = descriptionOf(context.run, context.plan, change, Boolean(context.window));
+    const text = descriptionOf(context.run, context.plan, change, Boolean(context.window ?? heeded));
     const description = context.session.redactor.text(text);
     await context.writer.guard();
     pull ??= await pulls.open({ branch, base: config.branch, title: change.title, description, held: !!heldFor });

@@ -42,6 +42,7 @@ export async function makePlan(operation: Operation, context: PlanContext, input
     summary: draft.summary,
     checks: shownChecks(draft.checks, input.waive ?? [], context.session),
     ...(draft.pointOfNoReturn && { pointOfNoReturn: draft.pointOfNoReturn }),
+    ...(draft.ownerRules && { ownerRules: draft.ownerRules }),
     details: draft.details,
   };
   return { plan: context.session.redactor.deep(plan), pinned: draft.pinned, secrets: draft.secrets ?? [] };

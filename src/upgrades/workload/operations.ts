@@ -3,6 +3,7 @@ import type { Upgrade } from '../kind.js';
 import { leaveAddons, moveAddons } from './addons/steps.js';
 import { checkWorkloadCluster } from './check.js';
 import { WAIVABLE } from './checks/waivable.js';
+import { readOwnerRules } from './cluster/owner.js';
 import { faultsOf, narrow, notInFleet, workloads } from './fleet.js';
 import {
   checkTemplatesSchema,
@@ -32,6 +33,7 @@ const upgrade: Upgrade<UpgradeWorkloadClusterInput, WorkloadDetails, Pinned, Wor
       ? 'under a ClusterClass, Cluster API can hold the workers back from a new version, but from no other change'
       : undefined,
   judgeUndo,
+  readOwnerRules,
   faultsOf,
   narrow,
   notInFleet,

@@ -1,7 +1,7 @@
 import type { ObjectDiff, Plan } from '../../api/run.js';
+import { describeWindow } from '../../run/window-text.js';
 import { table } from '../../terminal/output.js';
 import { checkLines, indented, paragraphs, planLines, titled } from '../../terminal/plan.js';
-import { describeWindow } from '../../terminal/window-flags.js';
 import type { GuardResult, KindVerdict, TemplateReport, VersionReport, WorkloadDetails } from './input.js';
 
 const VERDICTS: Record<KindVerdict['edits'], string> = {
@@ -15,7 +15,7 @@ export function workloadPlanLines(plan: Plan<WorkloadDetails>, withDiff: boolean
   const { machines, window } = plan.details;
   const heading = [headingOf(plan.cluster, plan.details)];
   if (plan.changes && machines)
-    heading.push(`Machines to replace: ${machinesText(machines)}`, `Window: ${windowText(window)}`);
+    heading.push(`Machines to replace: ${machinesText(machines)}`, `Window: ${windowText(window, plan)}`);
   const objects = objectDiffs(plan).flatMap(({ within, object, fields = [] }) => [
     `~ ${within ? `${within}: ` : ''}${object}`,
     ...indented(indented(fields)),
@@ -42,8 +42,9 @@ function machinesText(perHop: number[]): string {
   return perHop.length > 1 ? `${total} (${perHop.join(' + ')}, hop by hop)` : String(total);
 }
 
-function windowText(window: WorkloadDetails['window']): string {
-  if (!window) return 'none, so it may start at any time';
+function windowText(window: WorkloadDetails['window'], { ownerRules }: Plan): string {
+  if (!window)
+    return ownerRules ? "only what the Cluster's owner has set; see the checks" : 'none, so it may start at any time';
   const { now } = window;
   const state = now.open ? 'open' : now.opensAt ? `closed until ${now.opensAt.replace('.000', '')}` : 'closed for good';
   return `${describeWindow(window)}; ${state} when this plan was made`;

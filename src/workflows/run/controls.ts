@@ -1,7 +1,7 @@
 /** Which controls a run accepts, and what they do to its state. Pure; the runner acts on that state. */
 import type { Adopted, StopControl } from '../../api/activities.js';
 import type { Control } from '../../api/remedies.js';
-import { awaitsOperator } from '../../api/run.js';
+import { awaitsOperator, awaitsOwner } from '../../api/run.js';
 import { NO_EFFORT, RELEASE_STEP, type RunState, type UndoRequest } from './state.js';
 
 /** The lock keeps it. */
@@ -22,7 +22,7 @@ export function objectionTo(state: RunState, control: Control, planDigest?: stri
       }
       return undefined;
     case 'resume':
-      if (awaitsOperator(view) || pending === 'pause') return undefined;
+      if (awaitsOperator(view) || awaitsOwner(view) || pending === 'pause') return undefined;
       return `The run is ${phase}, so there is nothing to resume.`;
     case 'pause':
       if (awaitsOperator(view)) return `The run is already ${phase}.`;
@@ -73,6 +73,7 @@ function resume(state: RunState): RunState {
     view: { ...view, pending: view.pending === 'pause' ? undefined : view.pending },
     unrecorded: state.unrecorded.filter((control) => control !== 'pause'),
   };
+  if (awaitsOwner(view)) Object.assign(unpaused, { recheck: true });
   if (!requests[0]?.asked) return { ...unpaused, resumed: state.resumed || awaitsOperator(view) };
   // What has stopped the run is the missing verdict, so that is what gets another try.
   const asked = { failures: 0, triedMs: 0 };

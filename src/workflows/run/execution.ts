@@ -14,8 +14,10 @@ import { FLEET_MEMO, type FromFleet } from '../../api/fleet-record.js';
 import type { RunOptions } from '../../api/options.js';
 import { CONTROLS, type Control } from '../../api/remedies.js';
 import {
+  awaitsOwner,
   type Ending,
   Message,
+  OWNERS_CODES,
   REPLACES_MEMO,
   type RunResult,
   type RunStatus,
@@ -123,7 +125,11 @@ export class Execution extends Shell {
     }
     const planOnly = (this.rawInput as RunOptions | null | undefined)?.planOnly === true;
     const mistaken = outcome === 'refused' && view.phase === 'planning' && causes.every(isMistake);
-    return this.conclude(result, !isScheduled() && (planOnly || mistaken)).finally(() => this.fleets.tellOfEnd(result));
+    // Its fleet comes back to it, or says that it was left.
+    const isPutOff = this.request.ofFleet && causes.some(({ code }) => OWNERS_CODES.includes(code));
+    return this.conclude(result, isPutOff || (!isScheduled() && (planOnly || mistaken))).finally(() =>
+      this.fleets.tellOfEnd(result),
+    );
   }
 
   private listen(): void {
@@ -160,6 +166,7 @@ export class Execution extends Shell {
     if (control !== 'resume') return this.answerTo(update);
     const { requests, resumed, view } = this.state;
     if (requests[0]?.asked) return `Checking again whether the ${requests[0].mode} is safe.`;
+    if (awaitsOwner(view)) return "Reading the Cluster's annotations again.";
     return resumed ? `Going on with: ${view.step?.title}.` : 'The run will not pause after all.';
   }
 

@@ -12,7 +12,7 @@ import { askForApproval, notApproved, showApprovals } from '../shell/approvals.j
 import { refusedBy, slowActivities } from '../shell/calls.js';
 import { noteControl } from '../shell/controls.js';
 import { isScheduled, waitAtMost } from '../shell/shell.js';
-import { closedWindow } from '../shell/window.js';
+import { closedByOwner, closedWindow } from '../shell/window.js';
 import { adopt } from './controls.js';
 import type { Execution } from './execution.js';
 import { viewOf, withWarnings } from './state.js';
@@ -93,12 +93,23 @@ async function start(run: Execution, { input, plan, settings, approval }: Planne
   }
 
   // The lock would keep others out for no purpose while the window is closed. A successor's is held anyway.
-  while (!run.wantsUndo && !input.supersede) {
-    const closed = await closedWindow(input.window);
+  const owned = plan.ownerRules;
+  for (const since = Date.now(); !run.wantsUndo && !input.supersede; ) {
+    run.state.recheck = false;
+    const { run: id, type, cluster } = run.view;
+    const about = { run: id, type, cluster, window: input.window, waitedMs: Date.now() - since };
+    const closure = owned && (await closedByOwner({ ...about, namespace: owned.namespace, name: owned.name }));
+    // A fleet's run would still begin after a halt. After a freeze, the plan would be too old.
+    if (closure && (workflowInfo().parent || closure.code !== 'window/owner-closed')) {
+      const text = say`No run can start now. It would be waiting on ${closure}${closure.message.endsWith('.') ? '' : '.'}`;
+      return refused([cause(closure.code, text, 'Start it again after that.')]);
+    }
+    const closed = closure ? { reason: closure, waitMs: closure.waitMs } : await closedWindow(input.window);
     if (!closed) break;
     run.waitOn(closed.reason);
-    run.setPhase('waitingForWindow');
-    await waitAtMost(closed.waitMs, () => run.wantsUndo);
+    if (!closure || run.view.phase !== 'waitingForWindow') run.setPhase('waitingForWindow');
+    else run.describe();
+    await waitAtMost(closed.waitMs, () => run.wantsUndo || Boolean(closure && run.state.recheck));
   }
   run.waitOn(undefined);
   if (run.wantsUndo) return ABORTED;

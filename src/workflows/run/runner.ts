@@ -167,15 +167,16 @@ class Transition {
   private runStep(): Command {
     const { view, effort } = this.state;
     const { step } = this;
-    if (view.phase === 'waitingForWindow') this.setPhase('running', { waiting: undefined });
+    if (view.phase === 'waitingForWindow' && !effort.heldSince) this.setPhase('running', { waiting: undefined });
     effort.begun = true;
     view.controllersDown = Boolean(step.controllersDown);
-    const { cursor, resumedFrom } = effort;
+    const { cursor, resumedFrom, heldSince } = effort;
+    const windows = { window: this.window, disruptive: this.keepsToWindows || undefined, heldSince };
     const pausing = (view.pending === 'pause' && this.yieldsToPause) || undefined;
     return {
       type: 'runStep',
       step,
-      call: { ...this.call(), args: step.args, cursor, resumedFrom, window: this.window, pausing },
+      call: { ...this.call(), args: step.args, cursor, resumedFrom, ...windows, pausing },
     };
   }
 
@@ -183,6 +184,12 @@ class Transition {
     const { effort } = this.state;
     // The clock is no measure of effort: there may have been no worker for an hour.
     effort.triedMs += report.triedMs;
+    if (report.state === 'waiting' && report.held) return this.hold(report);
+    if (effort.heldSince) {
+      if (this.state.view.phase === 'waitingForWindow') this.setPhase('running');
+      // A call that failed may not have got as far as looking at the windows.
+      if (report.state !== 'failed') effort.heldSince = undefined;
+    }
     if (report.state === 'failed') {
       const backoff: Wait = { type: 'wait', ms: backoffAfter(effort.failures++), orUntil: [] };
       effort.triedMs += backoff.ms;
@@ -198,6 +205,20 @@ class Transition {
     if (report.state === 'done') this.warn(...(report.warningReasons ?? []));
     if (report.state === 'done' && report.rolledMachines) this.state.rolledMachines = report.rolledMachines;
     return this.complete();
+  }
+
+  /** The step has found the window of its cluster's owner closed, or a freeze. It is called again to look. */
+  private hold(report: Waiting & { cursor?: string }): Command {
+    const { effort, view } = this.state;
+    const { on: message, code, facts, progress, askAgainInMs: ms = RECHECK_MS.first } = report;
+    const isNews = view.phase !== 'waitingForWindow' || view.waiting?.on !== message;
+    Object.assign(effort, { triedMs: 0, failures: 0, resumedFrom: undefined, cursor: report.cursor ?? effort.cursor });
+    effort.heldSince ??= this.now;
+    this.waitOn({ message, code, facts }, { progress });
+    if (view.phase !== 'waitingForWindow') this.setPhase('waitingForWindow');
+    const wait: Wait = { type: 'wait', ms, orUntil: ['recheck', 'pending'] };
+    this.state.recheck = false;
+    return isNews ? this.mark(wait) : wait;
   }
 
   private complete(): Command {
@@ -410,8 +431,11 @@ class Transition {
 
   /** The maintenance window, where the present step has to keep to it. */
   private get window(): StepCall['window'] {
-    const { position, input } = this.state;
-    return this.step.disruptive && position.mode === 'upgrade' ? input?.window : undefined;
+    return this.keepsToWindows ? this.state.input?.window : undefined;
+  }
+
+  private get keepsToWindows(): boolean {
+    return Boolean(this.step.disruptive) && this.state.position.mode === 'upgrade';
   }
 
   /** Whether a pause may keep the present step's change from being merged. */
@@ -421,7 +445,9 @@ class Transition {
 
   private get atSafePoint(): boolean {
     const { stops = 'before' } = this.step;
-    return stops === 'anywhere' || (stops === 'before' && !this.state.effort.begun);
+    const { effort, view } = this.state;
+    const isHeld = effort.heldSince !== undefined && view.phase === 'waitingForWindow';
+    return stops === 'anywhere' || (stops === 'before' && (!effort.begun || isHeld));
   }
 
   private get now(): string {

@@ -2,7 +2,15 @@ import type { LockRef, Position, RunSettings, StopControl } from '../../api/acti
 import type { RunOptions } from '../../api/options.js';
 import type { Reason } from '../../api/reasons.js';
 import { type Advice, advice, control, joined, option, remedyOf } from '../../api/remedies.js';
-import { nextOf, type Plan, type RolledMachines, type RunStatus, type RunView, warningFields } from '../../api/run.js';
+import {
+  awaitsOwner,
+  nextOf,
+  type Plan,
+  type RolledMachines,
+  type RunStatus,
+  type RunView,
+  warningFields,
+} from '../../api/run.js';
 import { withGates } from './gates.js';
 import type { PlannedStep, Runbook } from './runbook.js';
 
@@ -19,6 +27,8 @@ export interface Effort {
   failures: number;
   cursor?: string;
   resumedFrom?: string;
+  /** Since when the step has been held at a safe point, for a window or a freeze. */
+  heldSince?: string;
 }
 
 export const NO_EFFORT: Effort = { begun: false, triedMs: 0, mostDone: 0, failures: 0 };
@@ -104,11 +114,13 @@ export function stepsOf(runbook: Runbook, { input, plan, settings, position }: R
 }
 
 /** What an operator can do about a run now. */
-export function nextActions({ run, phase, blocked }: RunView): Advice[] {
+export function nextActions({ run, phase, blocked, waiting }: RunView): Advice[] {
   const [resume, abort] = [control('resume', run), control('abort', run)];
   if (phase === 'awaitingApproval') {
     return [advice`Review the plan, then: ${control('approve', run)}`, advice`Or drop it: ${abort}`];
   }
+  if (awaitsOwner({ phase, waiting }))
+    return [advice`If the annotation has changed, look again now: ${resume}`, advice`Or stop here: ${abort}`];
   if (phase === 'paused') return [advice`Go on: ${resume}`, advice`Or stop here: ${abort}`];
   if (phase !== 'blocked') return [];
   return [

@@ -1,3 +1,4 @@
+import type { OwnerQuestion } from '../../api/activities.js';
 import { type Reason, reason, say, type Text } from '../../api/reasons.js';
 import type { MaintenanceWindow, WindowState } from '../../api/window.js';
 import { activities, reasonOf } from './calls.js';
@@ -14,6 +15,16 @@ export interface ClosedWindow {
 /** Gives the reason instead where the window cannot be checked. */
 export function checkWindow(window: MaintenanceWindow): Promise<WindowState | string> {
   return activities('Check the maintenance window', 0).checkWindow(window).catch(reasonOf);
+}
+
+/** Where the cluster does not answer, the run's first step finds that out, and reads the annotations itself. */
+export function closedByOwner(question: OwnerQuestion, taskQueue?: string) {
+  return activities("Read the Cluster's window and freeze", undefined, { taskQueue, scheduleToCloseTimeout: '1m' })
+    .checkOwner(question)
+    .then(
+      (closure) => closure ?? undefined,
+      (error: unknown) => void reasonOf(error),
+    );
 }
 
 export async function closedWindow(window: MaintenanceWindow | undefined): Promise<ClosedWindow | undefined> {

@@ -129,6 +129,42 @@ describe.concurrent('an upgrade', () => {
     expect(await web.fleet()).toEqual(['web-control-plane v1.32.7 node:v1.32.7', 'workers v1.32.7 node:v1.32.7']);
   });
 
+  const annotate = (web, annotations) => web.patch('Cluster', 'web', { metadata: { annotations } });
+  const FROZEN = { 'pawl.dev/freeze': '2999-01-15T00:00Z Winter sale' };
+
+  it("is refused by its owner's freeze, and waits without the lock for its owner's window", async () => {
+    const web = await bench.cluster();
+    await annotate(web, FROZEN);
+    const frozen = /Cluster team-\d+\/web is frozen until 2999-01-15T00:00:00.000Z \(Winter sale\)/;
+    expect((await web.upgrade(TO_1_32)).message).toMatch(frozen);
+    expect((await web.upgrade({ ...TO_1_32, planOnly: true })).warnings).toContainEqual(expect.stringMatching(frozen));
+
+    await annotate(web, { 'pawl.dev/freeze': null, 'pawl.dev/window': 'except 2020-01-01..2998-01-01' });
+    const run = await web.begin(TO_1_32);
+    const { waiting, step } = await run.until('waitingForWindow');
+    expect([waiting.code, step, await web.writes()]).toEqual(['window/owner-closed', undefined, []]);
+    await annotate(web, { 'pawl.dev/window': null });
+    await run.send('resume');
+    expect((await run.result()).outcome).toBe('done');
+  });
+
+  it('stops between two pools for a freeze that is set during the run, and goes on once that is gone', async () => {
+    const web = await bench.cluster({ deployments: { a: 1, b: 1 } });
+    web.setFaults({ undrainable: ['a'] });
+    const run = await web.begin({ version: 'v1.31.9', image: 'node:v1.31.9' });
+    await waitFor('the first pool to roll', () => web.made.length > 1);
+    await annotate(web, FROZEN);
+    web.setFaults({});
+    expect((await run.until('waitingForWindow')).waiting.on).toMatch(/freeze .* at 2999-01-15.* \(Winter sale\)/);
+    await annotate(web, { 'pawl.dev/freeze': 'soon' });
+    await run.send('resume');
+    await run.until(waitingOn(/correct or remove pawl.dev\/freeze on Cluster team-\d+\/web/));
+    expect(await web.writes()).not.toContain('patch machinedeployments b');
+    await annotate(web, { 'pawl.dev/freeze': null });
+    await run.send('resume');
+    expect((await run.result()).outcome).toBe('done');
+  });
+
   it('is run from the command line', async () => {
     const web = await bench.cluster();
     const flags = ['--kubernetes-version', '1.32.0', '--image', 'node:{version}', '--set', 'workers:diskSize=50'];

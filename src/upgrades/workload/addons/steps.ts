@@ -7,6 +7,7 @@ import { type KubeObject, nameOf } from '../../../kube/objects.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import { deliver } from '../../../run/delivery/deliver.js';
 import { blocked, DONE, done } from '../../../run/step-result.js';
+import { rulesOf } from '../cluster/owner.js';
 import { pausesOf, waitOn } from '../cluster/waits.js';
 import { type HopArgs, hopOf } from '../pinned.js';
 import { type Context, kindsOf, readCluster } from '../steps/live-state.js';
@@ -75,7 +76,7 @@ async function advance(context: Context, move: AddonMove, args: HopArgs, cursor:
   if (unfit) return stop(unfit);
   const held = pausesOf([cluster])[0] ?? waitWhileIdle(context, live, move);
   if (held) return held;
-  const pending = await deliver(context, changeOfAddon(live, move, args));
+  const pending = await deliver(context, changeOfAddon(live, move, args), rulesOf({ cluster }));
   if (!pending) cursor.note('written', index);
   return pending ?? notSeen(live);
 }

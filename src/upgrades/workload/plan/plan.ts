@@ -1,6 +1,7 @@
 import { durationMs } from '../../../api/duration.js';
 import type { Check } from '../../../api/run.js';
 import { orPass } from '../../../run/checks.js';
+import { checkOwnerRules } from '../../../run/closure.js';
 import { bypassOf, GitPlan } from '../../../run/delivery/plan.js';
 import { workloadScope } from '../../../run/lock/table.js';
 import type { KindPlan, PlanContext } from '../../../run/operation.js';
@@ -19,6 +20,7 @@ import { classOf, planTopology } from '../class/plan.js';
 import { assess } from '../cluster/assess.js';
 import { Kinds } from '../cluster/kinds.js';
 import { readPoolNodes } from '../cluster/observe.js';
+import { rulesOf } from '../cluster/owner.js';
 import { CoreDNSPlan } from '../coredns/plan.js';
 import { pointOfNoReturnOf } from '../coredns/undo.js';
 import { promiseOf } from '../coredns/verify.js';
@@ -100,8 +102,11 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
   const superseded = await supersededHop(context, cluster);
   const firstVersion = hops.flatMap(({ moves }) => moves).find(movesVersion);
   const impact = changes ? await checkImpact(context, input, { cluster, groups }, rollout) : [];
+  const ownerRules = rulesOf(observed);
+  if (changes) checks.push(...checkOwnerRules(ownerRules, input, Date.now()));
   return {
     changes,
+    ownerRules,
     summary: changes ? [...summaryOf(hops, concurrency), ...(delivery?.summary ?? [])] : [],
     checks: [
       ...distinct(checks),

@@ -10,6 +10,7 @@ import { mentions } from '../class/images.js';
 import { whyNotRebase } from '../class/pin.js';
 import { type Assessment, assess, notStarted } from '../cluster/assess.js';
 import type { Group, Observed } from '../cluster/group.js';
+import { rulesOf } from '../cluster/owner.js';
 import {
   holdOf,
   scopeOf,
@@ -68,7 +69,7 @@ async function write(context: Context, observed: Observed, { hop, args, cursor }
     const text = say`The new version of ${{ object: nameOf(cluster) }} was merged as the rollback began, and cannot go back.`;
     return blocked('topology/merged-during-rollback', text, { remedy: 'Go forward with a new plan.' });
   }
-  const pending = await deliver(context, change);
+  const pending = await deliver(context, change, rulesOf(observed));
   if (!pending) cursor.note('written', 0);
   return pending ?? waitOnTopology(cluster);
 }

@@ -1,8 +1,10 @@
 /** Rolls one hop of a cluster without a ClusterClass: the control plane, then the pools, a few at a time. */
 import type { StepResult, Waiting } from '../../../api/activities.js';
 import { reason, say } from '../../../api/reasons.js';
+import type { OwnerRules } from '../../../api/window.js';
 import { type JsonObject, type KubeObject, refOf } from '../../../kube/objects.js';
 import { sameVersion } from '../../../lib/kubernetes-versions.js';
+import { heldByOwner } from '../../../run/closure.js';
 import { closePullRequests, deliver, isInGit } from '../../../run/delivery/deliver.js';
 import { blocked, DONE, done } from '../../../run/step-result.js';
 import { unsettled } from '../checks/readiness.js';
@@ -11,6 +13,7 @@ import { type Assessment, assess, notStarted } from '../cluster/assess.js';
 import { replacesInstances } from '../cluster/distributions.js';
 import { formatPath, patchFor } from '../cluster/edits.js';
 import { type Group, type Observed, SLOTS } from '../cluster/group.js';
+import { rulesOf } from '../cluster/owner.js';
 import { isMarked, markFor, REPLACES } from '../cluster/pool-marks.js';
 import { pausesOf, waitOnController } from '../cluster/waits.js';
 import {
@@ -101,10 +104,14 @@ export async function rollDirectly(context: Context, observed: Observed, roll: R
 
   const next = nextToStart(context, unwritten, rollingGroups, args);
   if (next) {
-    const held = await start(context, next, hop, args);
-    if (held) return held.state === 'waiting' ? { ...held, progress } : held;
-    cursor.note('written', next.index);
-    return { ...waitOnController(next.group.object), progress };
+    const pending = await start(context, next, hop, args, rulesOf(observed));
+    if (!pending) {
+      cursor.note('written', next.index);
+      return { ...waitOnController(next.group.object), progress };
+    }
+    if (pending.state !== 'waiting') return pending;
+    // The groups that have begun are watched to their end.
+    if (!pending.held || rolling.length === 0) return { ...pending, progress };
   }
   const [first] = rolling;
   if (first?.wait) return { ...(await explained(context, first.group, first.wait, first.unexplained)), progress };
@@ -143,7 +150,13 @@ function nextToStart({ pinned }: Context, unwritten: MoveStatus[], rolling: Grou
 }
 
 /** Writes one move. Undefined unless it is paused or unsafe, or it is on its way through Git. */
-async function start(context: Context, status: MoveStatus, hop: Hop, args: HopArgs): Promise<StepResult | undefined> {
+async function start(
+  context: Context,
+  status: MoveStatus,
+  hop: Hop,
+  args: HopArgs,
+  rules?: OwnerRules,
+): Promise<StepResult | undefined> {
   const { move, group, providerPool, written } = status;
   const [pause] = pausesOf([group.object, ...(providerPool && written === 'no' ? [providerPool] : [])]);
   if (pause) return pause;
@@ -159,8 +172,10 @@ async function start(context: Context, status: MoveStatus, hop: Hop, args: HopAr
   if (isInGit(context.pinned, group.object)) {
     // The mark is no part of the user's files, and must be there before the pool can change.
     if (group.role === 'pool') await write(group.object, patchFor(group.object, marking(context, status, args)));
-    return deliver(context, await changeOf(context, status, hop, args));
+    return deliver(context, await changeOf(context, status, hop, args), rules);
   }
+  const held = written === 'no' && heldByOwner(context, rules);
+  if (held) return held;
 
   const names = SLOTS.map((slot) => nameAfter(move, slot));
   const needed = hop.templates.filter(({ metadata }) => names.includes(metadata.name));

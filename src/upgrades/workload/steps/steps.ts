@@ -4,11 +4,13 @@ import { reason, say } from '../../../api/reasons.js';
 import { isRejection } from '../../../kube/errors.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import { sameVersion } from '../../../lib/kubernetes-versions.js';
+import { heldByOwner } from '../../../run/closure.js';
 import { closePullRequests } from '../../../run/delivery/deliver.js';
 import { DONE, done } from '../../../run/step-result.js';
 import { assess } from '../cluster/assess.js';
 import { BY_PAWL, DELETE_MACHINE } from '../cluster/contract.js';
 import { patchFor } from '../cluster/edits.js';
+import { rulesOf } from '../cluster/owner.js';
 import { oldInstances, REPLACES } from '../cluster/pool-marks.js';
 import { topologyVersionOf } from '../cluster/topology.js';
 import { annotate } from '../cluster/writes.js';
@@ -25,7 +27,8 @@ import { releaseWorkers, rollTopology } from './roll-topology.js';
 
 /** Nothing rolls yet, so a run can pause for as long as this waits. */
 export async function prepareHop(context: Context, { hop }: HopArgs): Promise<StepResult> {
-  const wait = waitBeforeHop(context, await readCluster(context), hop);
+  const observed = await readCluster(context);
+  const wait = heldByOwner(context, rulesOf(observed)) ?? waitBeforeHop(context, observed, hop);
   if (!wait) await ensureTemplates(context, hopOf(context.pinned, hop).templates);
   return wait ?? DONE;
 }
