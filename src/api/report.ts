@@ -4,6 +4,7 @@ import { clusterName, workloadNamespace } from './options.js';
 import type { Reason } from './reasons.js';
 import type { RunView } from './run.js';
 import { labelSelector } from './selector.js';
+import type { OwnerRules } from './window.js';
 
 export const listClustersSchema = z.strictObject({
   cluster: clusterName.optional().describe('Only this one. A name that the worker does not know is refused.'),
@@ -82,6 +83,8 @@ export interface WorkloadReport extends Lifetime {
   /** The newest patch of its minor, if that is later, and the newest version of the next minor. */
   next: { patch?: string; minor?: string };
   run?: OpenRun;
+  /** The window and the freeze that its owner has set. */
+  ownerRules?: OwnerRules;
   /** What blocks its next upgrade. */
   obstacles: Finding[];
   /** Only where it was inspected: what would not refuse a plan, and what could not be checked. */

@@ -9,6 +9,7 @@ import {
   type OpenRun,
   type WorkloadReport,
 } from '../../api/report.js';
+import { describeWindow } from '../../run/window-text.js';
 import { stateText, table } from '../../terminal/output.js';
 import { paragraphs, titled } from '../../terminal/plan.js';
 
@@ -73,11 +74,15 @@ function detailLines({ cluster, faults, workloads }: ClusterReport): string[] {
   return [...titled(cluster, faults), ...ofWorkloads];
 }
 
-export function findingLines({ obstacles, warnings = [], addons = [] }: WorkloadReport): string[] {
+export function findingLines({ obstacles, warnings = [], addons = [], ownerRules }: WorkloadReport): string[] {
+  const { window, freeze } = ownerRules ?? {};
+  const isAhead = freeze?.from && !obstacles.some(({ code }) => code === 'freeze/active');
   const described = ({ check, message }: Finding) => `${message} [${check}]`;
   return [
     ...obstacles.map(described),
     ...warnings.map((each) => `Warning: ${described(each)}`),
+    ...(isAhead ? [`Frozen from ${freeze.from} until ${freeze.until} (${freeze.reason}).`] : []),
+    ...(window ? [`Window: ${describeWindow(window)}.`] : []),
     ...addons.map(addonLine),
   ];
 }

@@ -437,6 +437,20 @@ describe('with pull requests', () => {
     expect(await statesOf(repository)).toEqual(['merged', 'merged']);
   });
 
+  it("holds one as a draft while the Cluster's owner has frozen it", async () => {
+    const web = await managed({ pullRequests: true });
+    const { repository } = web;
+    const freeze = (text) => web.patch('Cluster', 'web', { metadata: { annotations: { 'pawl.dev/freeze': text } } });
+    const run = await web.begin(TO_1_32);
+    await awaitedPull(run, repository);
+    await freeze('2999-01-01T00:00Z Audit');
+    await untilDraft(repository, true);
+    expect((await run.until('waitingForWindow')).waiting.on).toMatch(/freeze .*\(Audit\)\. Until then .* is held/);
+    await freeze(null);
+    await untilDraft(repository, false);
+    expect((await mergingAll(repository, run.result())).outcome).toBe('done');
+  });
+
   it('holds one while the run is paused, and aborts when a held one is closed', async () => {
     const web = await managed({ pullRequests: true });
     const { repository } = web;

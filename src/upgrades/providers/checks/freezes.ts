@@ -3,7 +3,7 @@ import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { type Crd, typeOf } from '../../../kube/crds.js';
 import { isRejection, needsConversion } from '../../../kube/errors.js';
-import { warning } from '../../../run/checks.js';
+import { finding, warning } from '../../../run/checks.js';
 import { describeFreeze, freezeAt } from '../../../run/closure.js';
 import { ownerRulesOf } from '../../../run/owner-rules.js';
 
@@ -27,7 +27,11 @@ export async function checkFreezes(kube: KubeClient, crd: Crd | undefined): Prom
   } catch (error) {
     if (!needsConversion(error) && !isRejection(error)) throw error;
     return [
-      warning('freeze/clusters-unread', 'The Clusters cannot be listed, so pawl cannot tell whether one is frozen.'),
+      finding(
+        'unchecked',
+        'freeze/clusters-unread',
+        'The Clusters cannot be listed, so pawl cannot tell whether one is frozen.',
+      ),
     ];
   }
   return checks;

@@ -8,10 +8,12 @@ import { failure, finding, orPass } from '../../../run/checks.js';
 import type { KindPlan, PlanContext } from '../../../run/operation.js';
 import { type CertManagerPlan, certManagersPointOfNoReturn } from '../cert-manager/plan.js';
 import { checkClusterClasses } from '../checks/cluster-classes.js';
+import { checkFreezes } from '../checks/freezes.js';
 import { checkGitOps } from '../checks/gitops.js';
 import { type CrdChange, checkObjects } from '../checks/objects.js';
 import { checkPermissions } from '../checks/permissions.js';
 import type { CoreMove } from '../checks/support.js';
+import { CLUSTER_CRD, findCrd } from '../clusters.js';
 import { checkWithDryRuns } from '../dry-run/check.js';
 import { admitControllers, withOwnAnnotations } from '../dry-run/controllers.js';
 import type { ComponentChange, ProvidersDetails } from '../input.js';
@@ -164,6 +166,7 @@ async function checkChanges(context: PlanContext, parts: PlanParts, pinned: Prov
     checkObjects(kube, session.settings.tables, crdChanges, migrated, newCore),
     checkClusterClasses(kube, crdChanges, live.index),
     checkGitOps(kube, installations, live.index),
+    checkFreezes(kube, hops.length > 0 ? findCrd(live.all, CLUSTER_CRD) : undefined),
     checkPermissions(kube, pinned, live.index, migrated),
   ]);
   const stranded = [...earlier, ...certManager.checks].some(({ name }) => name === 'stored-version');

@@ -1,10 +1,13 @@
 import type { StepResult } from '../../../api/activities.js';
 import { reason } from '../../../api/reasons.js';
 import { concurrently } from '../../../kube/concurrently.js';
+import { getCrd } from '../../../kube/crds.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { slot } from '../../../run/memory.js';
 import { DONE, done } from '../../../run/step-result.js';
 import { removeCertificateProbe } from '../cert-manager/probe.js';
+import { checkFreezes } from '../checks/freezes.js';
+import { CLUSTER_CRD } from '../clusters.js';
 import { converge } from '../install/converge.js';
 import { handOverLeases } from '../install/handover.js';
 import { crdsOf, deploymentsOf } from '../install/installation.js';
@@ -25,8 +28,18 @@ export function reviveProviders(context: Context): Promise<StepResult> {
   return installAndAwait(context, context.pinned.revivals);
 }
 
-export function migrateCrds(context: Context, args: HopArgs): Promise<StepResult> {
-  return migrate(context, crdsOf(releasesOf(context, args)));
+const MOST_FREEZES = 20;
+
+export async function migrateCrds(context: Context, args: HopArgs): Promise<StepResult> {
+  const result = await migrate(context, crdsOf(releasesOf(context, args)));
+  if (result.state !== 'done') return result;
+  // It comes right before each hop, and a freeze may have been set since the plan.
+  const frozen = await checkFreezes(context.kube, await getCrd(context.kube, CLUSTER_CRD));
+  const warnings = frozen
+    .filter(({ level }) => level === 'warn')
+    .slice(0, MOST_FREEZES)
+    .map((each) => reason(each.code, each));
+  return warnings.length > 0 ? done([...(result.warningReasons ?? []), ...warnings]) : result;
 }
 
 export async function deleteDropped(context: Context, args: HopArgs): Promise<StepResult> {
