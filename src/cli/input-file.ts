@@ -15,12 +15,19 @@ export async function readInputFile(file: string): Promise<JsonObject> {
     throw refusal('input/not-a-mapping', message, 'See examples/ for what it should look like.');
   }
   // The worker reads names and labels as they are written, so `no` and `1.10` must stay that here too.
-  const written = (parseYaml(text, file, { asWritten: true }) as JsonObject).waves;
-  if (!Array.isArray(input.waves) || !Array.isArray(written)) return input;
-  input.waves = input.waves.map((wave, index) => {
-    if (!isJsonObject(wave)) return written[index];
-    const texts = ['name', 'clusters', 'labels', 'workloadLabels', 'except'].filter((key) => key in wave);
-    return { ...wave, ...Object.fromEntries(texts.map((key) => [key, written[index][key]])) };
+  const written = parseYaml(text, file, { asWritten: true }) as JsonObject;
+  const lists = ['waves', 'stages'].filter((key) => Array.isArray(input[key]));
+  for (const key of lists) input[key] = withTexts(input[key], written[key]);
+  return lists.length > 0 ? (withTypesOf(upgradeFleetSchema, input) as JsonObject) : input;
+}
+
+/** Of a list of waves or of stages. */
+function withTexts(list: unknown, written: unknown): unknown {
+  if (!Array.isArray(list) || !Array.isArray(written)) return list;
+  return list.map((each, index) => {
+    if (!isJsonObject(each)) return written[index];
+    const texts = ['name', 'clusters', 'labels', 'workloadLabels', 'except'].filter((key) => key in each);
+    const waves = 'waves' in each && { waves: withTexts(each.waves, written[index].waves) };
+    return { ...each, ...Object.fromEntries(texts.map((key) => [key, written[index][key]])), ...waves };
   });
-  return withTypesOf(upgradeFleetSchema, input) as JsonObject;
 }

@@ -56,7 +56,10 @@ export function noFleetRollback(status: Pick<FleetStatus, 'run' | 'phase' | 'clu
   const reverseOf = ({ wave }: ClusterRow) => UNDOABLE[waves.find(({ name }) => name === wave)?.type ?? '']?.rollback;
   // While a retry works, `run` is still that of the try before.
   const idOf = (row: ClusterRow) => row.workflowId ?? row.run;
-  const done = clusters.filter(({ state }) => state === 'done');
+  // Of a cluster's stages, only the last can be undone.
+  const done = [
+    ...new Map(clusters.flatMap((row) => (row.state === 'done' ? [[row.cluster, row] as const] : []))).values(),
+  ];
   const undoable = [...clusters.filter(({ state }) => OPEN.includes(state)), ...done.filter(reverseOf)].filter(idOf);
   const reverses = [...new Set(done.flatMap((row) => reverseOf(row) ?? []))];
   const remedy = joined(

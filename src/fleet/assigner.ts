@@ -28,6 +28,11 @@ export class WaveAssigner {
     this.entries = new Map(known.toSorted((a, b) => (a.name < b.name ? -1 : 1)).map((entry) => [entry.name, entry]));
   }
 
+  /** Every cluster is free again. */
+  beginStage(): void {
+    this.waveOf.clear();
+  }
+
   complain(code: string, text: Text, remedy: Remedy): void {
     this.causes.push(cause(code, text, remedy));
   }

@@ -37,11 +37,14 @@ export function childStatusOf(result: RunResult): ChildStatus {
   const why = causes.length > 0 ? causes.map(describeForFleet).join('\n') : message;
   const blockage = warningReasons.filter(({ code }) => code === 'run/was-blocked').map((each) => each.message);
   const overtaken = (outcome === 'refused' && causes.some(({ check }) => OVERTAKEN.includes(check))) || undefined;
+  const isPast = causes.some(({ code }) => code.split('/').includes('downgrade')) || result.plan?.changes === false;
   return {
     state: 'failed',
     run,
     haltReason,
     overtaken,
+    ...(outcome === 'refused' && isPast && { outrun: true }),
+    ...(outcome === 'superseded' && { displaced: true }),
     code: causes[0]?.code ?? `run/${outcome === 'rolledBack' ? 'rolled-back' : outcome}`,
     reason: [why, ...blockage].join(' '),
   };

@@ -21,6 +21,8 @@ import type { Upgrade } from '../upgrades/kind.js';
 import { OPERATIONS, operationOf } from '../upgrades/loaded.js';
 
 export const MOST_MEMBERS = 2000;
+/** In all stages together, where a cluster counts once for each. */
+export const MOST_STAGED_MEMBERS = 5000;
 /** Above MOST_MEMBERS, whose refusal says more. */
 const MOST_NAMED = 10_000;
 /** The result of each run that is open at once enters the fleet's history, whole plan and all. */
@@ -83,6 +85,17 @@ const pacing = {
   requireApproval: z.boolean().optional().describe('Wait for the update `approve` before a wave that has work.'),
 };
 
+const upgradeWithoutWindow = (owner: string) =>
+  upgradeSchema.refine(({ window }) => !window, {
+    error: `give it as the "window" of the ${owner} itself`,
+    path: ['window'],
+  });
+
+const innerWindow = windowSchema
+  .extend({ timeZone: windowSchema.shape.timeZone.unwrap().optional().describe("Default: the fleet's.") })
+  .optional()
+  .describe("As a run's `window`. Its `timeZone` and `open` win over the fleet's, and the blackouts of both apply.");
+
 const waveSchema = z
   .strictObject({
     name: label.optional().describe('Default: `wave-N`.'),
@@ -105,16 +118,10 @@ const waveSchema = z
       .optional()
       .describe('Clusters that the labels pass over. With `workloadLabels`, also `CLUSTER/NAMESPACE/NAME`.'),
     limit: z.int().min(1).optional().describe('The labels take at most this many, in the order of their names.'),
-    upgrade: upgradeSchema
-      .refine(({ window }) => !window, { error: 'give it as the "window" of the wave itself', path: ['window'] })
+    upgrade: upgradeWithoutWindow('wave')
       .optional()
       .describe("As the fleet's `upgrade` but without `window`, and in place of it for this wave."),
-    window: windowSchema
-      .extend({ timeZone: windowSchema.shape.timeZone.unwrap().optional().describe("Default: the fleet's.") })
-      .optional()
-      .describe(
-        "As a run's `window`. Its `timeZone` and `open` win over the fleet's, and the blackouts of both apply.",
-      ),
+    window: innerWindow,
     canary: z
       .boolean()
       .optional()
@@ -132,18 +139,38 @@ const waveSchema = z
     '"except" and "limit" need "labels" or "workloadLabels"',
   );
 
-export const upgradeFleetSchema = z.strictObject({
+const waves = z.array(z.union([members, waveSchema])).min(1);
+
+const stageSchema = z.strictObject({
+  name: label.optional().describe('Default: `stage-N`. Its waves are shown as `STAGE/WAVE`.'),
+  upgrade: upgradeWithoutWindow('stage').describe("As the fleet's `upgrade` but without `window`."),
+  window: innerWindow,
+  waves: waves.max(1000).describe("As the fleet's `waves`. A cluster may be in one wave of each stage."),
+  ...pacing,
+});
+
+const fleetFields = z.strictObject({
   name: label.optional().describe("For metrics. Lists and notifications show the run's cluster as `fleet:NAME`."),
-  waves: z
-    .array(z.union([members, waveSchema]))
-    .min(1)
+  waves: waves
     .max(100)
+    .optional()
     .describe(
       "In order. A plain list stands for `{clusters: list}`. A wave's `concurrency`, `soak`, `gatesAfterWave` and `requireApproval` win over the fleet's.",
     ),
-  upgrade: upgradeSchema.describe(
-    '`type`, the workflow of any run, and its input without `cluster`. Its `window` applies to the whole fleet.',
-  ),
+  upgrade: upgradeSchema
+    .optional()
+    .describe(
+      '`type`, the workflow of any run, and its input without `cluster`. Its `window` applies to the whole fleet.',
+    ),
+  stages: z
+    .array(stageSchema)
+    .min(1)
+    .max(50)
+    .optional()
+    .describe(
+      "In order, and in place of `waves` and `upgrade`. A stage's `concurrency`, `soak`, `gatesAfterWave` and `requireApproval` win over the fleet's.",
+    ),
+  window: windowSchema.optional().describe("As a run's `window`, for a fleet with `stages`."),
   ...pacing,
   failureBudget: z
     .union([z.int().min(0), z.string().regex(/^(100|\d{1,2})%$/)], 'expected a count, or a share such as "5%"')
@@ -166,12 +193,37 @@ export const upgradeFleetSchema = z.strictObject({
     .describe('Each is at least 1s.'),
 });
 
+const ONE_STAGE = ['waves', 'upgrade'] as const;
+
+export const upgradeFleetSchema = fleetFields
+  .superRefine((fleet, context) => {
+    for (const key of ONE_STAGE) {
+      if (!fleet.stages && !fleet[key])
+        context.addIssue({ code: 'invalid_type', expected: 'nonoptional', path: [key] });
+      if (fleet.stages && fleet[key])
+        context.addIssue({ code: 'custom', message: 'with "stages", give it in each stage', path: [key] });
+    }
+    if (fleet.window && !fleet.stages)
+      context.addIssue({ code: 'custom', message: 'without "stages", give it in "upgrade"', path: ['window'] });
+  })
+  .meta({ if: { required: ['stages'] }, else: { required: [...ONE_STAGE] } });
+
 export type UpgradeFleetInput = z.output<typeof upgradeFleetSchema>;
+export type StageInput = z.output<typeof stageSchema>;
 export type WaveInput = z.output<typeof waveSchema>;
 
-/** The fleet's own, then those of its waves. */
-export function upgradesOf({ upgrade, waves }: UpgradeFleetInput): FleetUpgrade[] {
-  return [upgrade, ...waves.flatMap((wave) => (Array.isArray(wave) ? [] : (wave.upgrade ?? [])))];
+/** Each with its name. A fleet without `stages` is one, which has none. */
+export function stagesOf({ stages, waves = [], upgrade }: UpgradeFleetInput): StageInput[] {
+  const named = stages?.map((stage, index) => ({ ...stage, name: stage.name ?? `stage-${index + 1}` }));
+  return named ?? [{ waves, upgrade: upgrade as FleetUpgrade }];
+}
+
+/** Each stage's own, then those of its waves. */
+export function upgradesOf(input: UpgradeFleetInput): FleetUpgrade[] {
+  return stagesOf(input).flatMap(({ upgrade, waves }) => [
+    upgrade,
+    ...waves.flatMap((wave) => (Array.isArray(wave) ? [] : (wave.upgrade ?? []))),
+  ]);
 }
 
 export function parseFleet(written: unknown, what: string): UpgradeFleetInput {
@@ -179,7 +231,14 @@ export function parseFleet(written: unknown, what: string): UpgradeFleetInput {
 }
 
 /** Equal for two inputs that ask the same of the same clusters, so that a repeated command finds its open run. */
-export function fleetWorkflowIdOf({ name, waves, upgrade, planOnly, gatesAfterWave }: UpgradeFleetInput): string {
-  const request = { cluster: name ?? 'fleet', waves, upgrade, planOnly, gatesAfterWave };
+export function fleetWorkflowIdOf({
+  name,
+  waves,
+  upgrade,
+  stages,
+  planOnly,
+  gatesAfterWave,
+}: UpgradeFleetInput): string {
+  const request = { cluster: name ?? 'fleet', waves, upgrade, stages, planOnly, gatesAfterWave };
   return workflowIdOf('upgradeFleet', request);
 }

@@ -41,6 +41,9 @@ export function risksOf(plans: Risks[]): { pointsOfNoReturn: string[]; waivers: 
 export interface ClusterRow extends Risks {
   /** For a workload cluster: `CLUSTER/NAMESPACE/NAME`. */
   cluster: string;
+  /** In a fleet with stages, which has a row for each stage that a cluster is in. */
+  stage?: string;
+  /** With stages: `STAGE/WAVE`. */
   wave: string;
   state: MemberState;
   /** As the plan found it. */
@@ -65,7 +68,8 @@ export interface ClusterPage {
 
 export interface FleetReport extends ClusterPage {
   type: 'upgradeFleet';
-  versions: FixedVersion[];
+  versions: (FixedVersion & { stage?: string })[];
+  /** Of the rows. */
   counts: Partial<Record<MemberState, number>>;
   failureBudget: number;
 }
@@ -74,7 +78,10 @@ export interface FleetResult extends Omit<RunResult, 'type' | 'plan'>, FleetRepo
 
 export interface FleetStatus extends Omit<RunStatus, 'type' | 'plan' | 'result'>, FleetReport {
   result?: Pick<RunResult, 'outcome' | 'message' | 'causes'>;
-  waves: (Pick<WaveSettings, 'name' | 'canary' | 'soakMs' | 'gates'> & { type: RunType; soakUntil?: string })[];
+  waves: (Pick<WaveSettings, 'name' | 'stage' | 'canary' | 'soakMs' | 'gates'> & {
+    type: RunType;
+    soakUntil?: string;
+  })[];
   planOnly?: boolean;
   /** While a wave awaits approval: what a statement has to name of its clusters' plans. */
   plans?: string[];
@@ -100,12 +107,21 @@ export function keyOfMember({ cluster, namespace, name }: Address): string {
   return name ? `${cluster}/${namespace}/${name}` : cluster;
 }
 
+/** Such as `cluster-api v1.13.5, cert-manager v1.21.1`, and with stages those of each after its name. */
+export function describeVersions(versions: FleetReport['versions']): string {
+  const ofStage = (stage: string | undefined) =>
+    versions.flatMap((each) => (each.stage === stage ? `${each.name} ${each.version}` : [])).join(', ');
+  const stages = [...new Set(versions.map(({ stage }) => stage))];
+  return stages.map((stage) => (stage ? `${stage}: ${ofStage(stage)}` : ofStage(stage))).join('; ');
+}
+
 export function fleetLabel(name: unknown): string {
   return typeof name === 'string' ? `fleet:${name.slice(0, 63)}` : 'fleet';
 }
 
 export interface WaveSettings {
   name: string;
+  stage?: string;
   canary: boolean;
   concurrency: number;
   soakMs: number;
@@ -114,7 +130,7 @@ export interface WaveSettings {
   requireApproval: boolean;
   /** Where it differs from the fleet's, if only in its window. */
   upgrade?: FleetUpgrade;
-  /** The first wave that asks for the same, and so keeps the versions for both. Absent where the fleet keeps them. */
+  /** The first wave of its stage that asks for the same, and so keeps the versions for both. Absent where the fleet keeps them. */
   versionsKeptBy?: number;
 }
 
@@ -171,6 +187,25 @@ export interface SurveyRequest {
   versions: FixedVersion[];
   /** The fleet is to be carried out, and it is not known who asks. */
   anonymous?: boolean;
+  /** Its fleet has stages, so a run that is open on the cluster may be that of a later one. */
+  staged?: true;
+  ahead?: WorkAhead;
+  /** For a management cluster: its workload clusters that have not passed an earlier stage, each as `NAMESPACE/NAME`. */
+  leftBehind?: string[];
+  /** Its run has been taken over, and the fleet must not take it back. */
+  displaced?: true;
+}
+
+/** What earlier stages have yet to change, with the versions that they bring as far as those are known. */
+export interface WorkAhead {
+  /** The cluster itself. */
+  own?: FixedVersion[];
+  /** A workload cluster's management cluster. */
+  management?: FixedVersion[];
+  /** A management cluster's workload clusters. */
+  workloads?: boolean;
+  /** Perhaps the Kubernetes on which a management cluster runs. */
+  host?: boolean;
 }
 
 export type MemberSurvey = {
@@ -192,6 +227,8 @@ export type MemberSurvey = {
   planMark?: string;
   /** The approvals that its worker requires, if any. */
   rules?: ApprovalRule[];
+  /** It is its own management cluster, so nothing else of that may change while it does. */
+  alone?: true;
 } & Risks &
   (
     | { state: 'upToDate' }
@@ -199,6 +236,8 @@ export type MemberSurvey = {
     | { state: 'refused'; reason: string; code?: string; obstacle?: 'gone' | 'management'; mistaken?: true }
     /** `upgrade` names exact versions. */
     | { state: 'pending'; changes: string[]; upgrade: FleetUpgrade; workflowId: string }
+    /** Its plan depends on earlier stages. `objections` are those of today, which they may remove. */
+    | { state: 'later'; objections?: string }
     /** Another run is working on it. */
     | { state: 'held'; run: string; workflowId: string }
   );
@@ -240,6 +279,10 @@ export interface ChildStatus extends Pick<ClusterRow, 'run' | 'reason' | 'code'>
   haltReason?: string;
   /** It was refused because another run came first, or its cluster changed or went, since the fleet's plan. */
   overtaken?: true;
+  /** It was refused because someone has taken its cluster to the target or past it. */
+  outrun?: true;
+  /** Another run or workflow has taken it over, and may yet finish it. */
+  displaced?: true;
 }
 
 export interface RunNews {

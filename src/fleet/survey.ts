@@ -10,6 +10,7 @@ import type { PlanContext } from '../run/operation.js';
 import { makePlan, objectionsTo } from '../run/plan/planning.js';
 import type { FixedVersion, NarrowContext, Narrowed, SplitRequest, Upgrade } from '../upgrades/kind.js';
 import { describeForFleet } from './advice.js';
+import { checkLeftBehind, mayBeCured } from './earlier.js';
 import { inputOfMember, type MemberSurvey, type SurveyRequest } from './state.js';
 
 /** Plans one cluster of a fleet, and says in a few lines what was found. Reads only. */
@@ -21,21 +22,19 @@ export async function surveyMember(
   try {
     return await planMember(operation, context, request);
   } catch (error) {
-    if (!(error instanceof Refusal && operation.workloads)) throw error;
+    if (!(error instanceof Refusal)) throw error;
+    if (!operation.workloads) return refusedOrLater(operation, context, error.causes, request);
     const { namespace, name } = request.address;
     const present = await operation.workloads.list(context.kube, namespace);
     const found = present.find(({ metadata }) => metadata.name === name);
     if (!found) return refusedFor(error.causes, 'gone');
     const identity = identityOf(context, found.metadata.uid);
-    return { identity, ...refusedFor(error.causes, obstacleOf(operation, error.causes)) };
+    return { identity, ...refusedOrLater(operation, context, error.causes, request) };
   }
 }
 
-async function planMember(
-  operation: Upgrade,
-  context: PlanContext,
-  { address, upgrade, versions, anonymous }: SurveyRequest,
-): Promise<MemberSurvey> {
+async function planMember(operation: Upgrade, context: PlanContext, request: SurveyRequest): Promise<MemberSurvey> {
+  const { address, upgrade, versions, anonymous, staged, ahead, leftBehind, displaced } = request;
   const { type, ...asked } = upgrade;
   const inputOf = (request: object): RunOptions =>
     parseInput(operation.input, inputOfMember({ ...request, type }, address), 'the upgrade');
@@ -47,28 +46,47 @@ async function planMember(
       workflowId: workflowIdOf(type, inputOf(request)),
     }) as const;
 
+  const plan = async <Details>(request: object) =>
+    (await makePlan(operation, context, inputOf(request))).plan as Plan<Details>;
+  const { narrow = asItIs } = operation;
+  const narrowed = async () => {
+    const { namespace = '', name } = address;
+    const within = { ...context, settled: versions, plan, workload: name ? { namespace, name } : undefined };
+    const { exact, notes = [], uid, gets, ...found } = await narrow(within, asked);
+    return {
+      exact,
+      notes,
+      gets,
+      about: { ...found, identity: identityOf(context, uid), note: notes.join(' ') || undefined },
+    };
+  };
+
   const [holder] = holdersOf(await readLockTable(context.kube), operation.scopeOf(inputOf(asked)));
   if (holder) {
-    if (awaitsOperator(holder.view)) return refusedFor(heldBy(holder).causes);
-    if (!isFleets(holder, operation, inputOf(asked), versions)) {
-      return { state: 'held', run: holder.run, workflowId: holder.view.workflowId };
+    const isOurs = !displaced && isFleets(holder, operation, inputOf(asked), versions);
+    if (staged && !isOurs && !displaced && holder.position.mode === 'upgrade') {
+      // A finished stage must not wait for the run of a later one. That run may have left nothing to plan with.
+      const found = await narrowed().catch(() => context.signal.throwIfAborted());
+      if (found && !found.exact?.plan.changes) return { ...found.about, state: 'upToDate' };
     }
+    if (awaitsOperator(holder.view)) return refusedFor(heldBy(holder).causes);
+    if (!isOurs) return { state: 'held', run: holder.run, workflowId: holder.view.workflowId };
     // The same request joins that run's workflow or, where it is lost, takes the run over.
     return pending({ ...split(operation, asked).rest, ...requestOf(holder.input) }, [`finish run ${holder.run}`]);
   }
 
-  const plan = async <Details>(request: object) =>
-    (await makePlan(operation, context, inputOf(request))).plan as Plan<Details>;
-  const { narrow = asItIs } = operation;
-  const { exact, notes = [], uid, gets, ...found } = await narrow({ ...context, settled: versions, plan }, asked);
-  const about = { ...found, identity: identityOf(context, uid), note: notes.join(' ') || undefined };
+  const { exact, notes, gets, about } = await narrowed();
   if (!exact) return { ...about, state: 'upToDate' };
   const causes = objectionsTo(exact.plan, inputOf(exact.request), operation.waivable);
-  if (causes.length > 0) return { ...about, ...refusedFor(causes, obstacleOf(operation, causes)) };
+  const stranded = exact.plan.changes ? await checkLeftBehind(context, exact.plan, leftBehind) : [];
+  if (stranded.length > 0) return { ...about, ...refusedFor(stranded) };
+  if (causes.length > 0) return { ...about, ...refusedOrLater(operation, context, causes, request) };
   if (!exact.plan.changes) return { ...about, state: 'upToDate' };
   const { approvals } = context.session.settings;
   const unknown = anonymous && whyNeverApproved(approvals, undefined);
   if (unknown) return { ...about, ...refusedFor([unknown]) };
+  // It would be a plan from a version that the cluster has left by then.
+  if (ahead?.own) return { ...about, gets, state: 'later' };
   const { digest, checks, summary, pointOfNoReturn } = exact.plan;
   const input = inputOf(exact.request);
   const warnings = checks.filter(({ level }) => level === 'warn' || level === 'unknown').map(({ message }) => message);
@@ -96,8 +114,23 @@ export function refusedFor(causes: Cause[], obstacle?: 'gone' | 'management'): M
   return { state: 'refused', code: causes[0]?.code, reason, obstacle, mistaken };
 }
 
+function refusedOrLater(
+  operation: Upgrade,
+  { session }: PlanContext,
+  causes: Cause[],
+  { ahead }: SurveyRequest,
+): MemberSurvey {
+  const lasting = causes.filter((each) => !ahead || !mayBeCured(operation, each, ahead, session.settings.tables));
+  if (lasting.length > 0) return refusedFor(lasting, obstacleOf(operation, lasting));
+  // That a cluster is still minors away is no news.
+  const shown = causes.filter(({ check }) => !ahead?.own || !['hops', 'skew'].includes(check));
+  return { state: 'later', objections: shown.map(({ message }) => message).join(' ') || undefined };
+}
+
 function obstacleOf({ workloads }: Upgrade, causes: Cause[]): 'management' | undefined {
-  return causes.every(({ check }) => workloads?.checksOfManagement.includes(check)) ? 'management' : undefined;
+  const isOfManagement = ({ check, code }: Cause) =>
+    workloads?.checksOfManagement.some((each) => each === check || each === code);
+  return causes.every(isOfManagement) ? 'management' : undefined;
 }
 
 async function asItIs({ plan }: NarrowContext<object>, request: object): Promise<Narrowed<object>> {

@@ -7,7 +7,16 @@ import type { MaintenanceWindow } from '../api/window.js';
 import type { ClusterEntry } from '../config/clusters.js';
 import { digestOf } from '../releases/digest.js';
 import { type AskedWave, WaveAssigner } from './assigner.js';
-import { type FleetUpgrade, MOST_MEMBERS, type UpgradeFleetInput, type WaveInput } from './input.js';
+import {
+  type FleetUpgrade,
+  MOST_MEMBERS,
+  MOST_STAGED_MEMBERS,
+  type StageInput,
+  stagesOf,
+  type UpgradeFleetInput,
+  upgradesOf,
+  type WaveInput,
+} from './input.js';
 import { type FleetSettings, type FoundWorkload, keyOfMember, type ResolvedFleet } from './state.js';
 
 const DEFAULT_TIMEOUTS = { approval: '7d', worker: '5m' };
@@ -16,40 +25,32 @@ const MOST_NAME_CHARACTERS = 150_000;
 const MOST_CAUSES = 50;
 
 /**
- * Says which clusters each wave has, or refuses with every fault. A cluster is in one wave at most.
+ * Says which clusters each wave has, or refuses with every fault. A cluster is in one wave of a stage at most.
  * Where the answer has a `search`, ask again with what that has `found`.
  */
 export function resolveWaves(input: UpgradeFleetInput, known: ClusterEntry[], found?: FoundWorkload[]): ResolvedFleet {
-  const asked = askedWaves(input);
   const assigner = new WaveAssigner(known, found);
-  const requests = asked.map(({ upgrade }) => digestOf(requestOf(upgrade)));
-  const fleetsRequest = digestOf(requestOf(input.upgrade));
+  const stages = stagesOf(input);
+  const waves: ResolvedFleet['waves'] = [];
+  for (const stage of stages) {
+    if (stages.find(({ name }) => name === stage.name) !== stage)
+      assigner.complain(
+        'waves/same-stage-name',
+        say`Two stages have the name "${{ stage: stage.name }}".`,
+        'Rename one.',
+      );
+    waves.push(...wavesOf(input, stage, assigner, waves.length));
+  }
 
-  // Names go first, so that a label never pulls a cluster ahead of the wave that names it.
-  const named = asked.map((wave) => assigner.takeNamed(wave));
-  const waves = asked.map((wave, index) => {
-    if (asked.findIndex(({ name }) => name === wave.name) < index) {
-      assigner.complain('waves/same-name', say`Two waves have the name "${{ wave: wave.name }}".`, 'Rename one.');
-    }
-    const request = requests[index] ?? '';
-    return {
-      name: wave.name,
-      canary: wave.canary ?? isFirstOfSeveral(wave, asked),
-      concurrency: wave.concurrency ?? input.concurrency ?? 1,
-      soakMs: durationMs(wave.soak ?? input.soak ?? '0'),
-      gates: wave.gatesAfterWave ?? input.gatesAfterWave,
-      requireApproval: wave.requireApproval ?? input.requireApproval ?? false,
-      ...(wave.upgrade !== input.upgrade && { upgrade: wave.upgrade }),
-      ...(request !== fleetsRequest && { versionsKeptBy: requests.indexOf(request) }),
-      members: [...(named[index] ?? []), ...assigner.takeLabelled(wave)],
-    };
-  });
-
-  const keys = waves.flatMap((wave) => wave.members.map(keyOfMember));
+  const rows = waves.flatMap((wave) => wave.members.map(keyOfMember));
+  const keys = [...new Set(rows)];
   if (keys.length > MOST_MEMBERS || keys.join('').length > MOST_NAME_CHARACTERS) {
     const limits = `${MOST_MEMBERS} clusters, with ${MOST_NAME_CHARACTERS} characters in their names`;
     const message = say`The fleet has ${{ count: keys.length }} clusters, and one run takes at most ${limits}.`;
     assigner.complain('waves/too-many-clusters', message, 'Split it.');
+  } else if (input.stages && rows.length > MOST_STAGED_MEMBERS) {
+    const message = say`The stages' clusters add up to ${{ count: rows.length }}, and one run takes at most ${MOST_STAGED_MEMBERS}.`;
+    assigner.complain('waves/too-many-in-stages', message, 'Put the later stages into a file of their own.');
   }
   const tooLarge = overLimit('The fleet, with each wave written out,', waves, LARGEST_FLEET_INPUT);
   if (tooLarge) assigner.complain('waves/too-large', tooLarge.message, 'Split it.');
@@ -61,17 +62,57 @@ export function resolveWaves(input: UpgradeFleetInput, known: ClusterEntry[], fo
   return { settings: settingsOf(input, keys.length), waves, search };
 }
 
-/** What the clusters of each wave are asked for, with the window that applies to them. */
-export function upgradesOfWaves(input: UpgradeFleetInput): FleetUpgrade[] {
-  return askedWaves(input).map(({ upgrade }) => upgrade);
+/** `offset` is the number of waves in earlier stages. */
+function wavesOf(
+  input: UpgradeFleetInput,
+  stage: StageInput,
+  assigner: WaveAssigner,
+  offset: number,
+): ResolvedFleet['waves'] {
+  const asked = askedWaves(input, stage);
+  const requests = asked.map(({ upgrade }) => digestOf(requestOf(upgrade)));
+  const fleetsRequest = input.upgrade && digestOf(requestOf(input.upgrade));
+
+  assigner.beginStage();
+  // Names go first, so that a label never pulls a cluster ahead of the wave that names it.
+  const named = asked.map((wave) => assigner.takeNamed(wave));
+  return asked.map((wave, index) => {
+    if (asked.findIndex(({ name }) => name === wave.name) < index) {
+      assigner.complain('waves/same-name', say`Two waves have the name "${{ wave: wave.name }}".`, 'Rename one.');
+    }
+    const request = requests[index] ?? '';
+    return {
+      name: wave.name,
+      ...(stage.name && { stage: stage.name }),
+      canary: wave.canary ?? isFirstOfSeveral(wave, asked),
+      concurrency: wave.concurrency ?? stage.concurrency ?? input.concurrency ?? 1,
+      soakMs: durationMs(wave.soak ?? stage.soak ?? input.soak ?? '0'),
+      gates: wave.gatesAfterWave ?? stage.gatesAfterWave ?? input.gatesAfterWave,
+      requireApproval: wave.requireApproval ?? stage.requireApproval ?? input.requireApproval ?? false,
+      ...(wave.upgrade !== input.upgrade && { upgrade: wave.upgrade }),
+      ...(request !== fleetsRequest && { versionsKeptBy: offset + requests.indexOf(request) }),
+      members: [...(named[index] ?? []), ...assigner.takeLabelled(wave)],
+    };
+  });
 }
 
-function askedWaves({ waves, upgrade: fleets }: UpgradeFleetInput): AskedWave[] {
+/** What the clusters of each wave are asked for, with the window that applies to them. */
+export function upgradesOfWaves(input: UpgradeFleetInput): FleetUpgrade[] {
+  return stagesOf(input).flatMap((stage) => askedWaves(input, stage).map(({ upgrade }) => upgrade));
+}
+
+function askedWaves(fleet: UpgradeFleetInput, { name: stage, waves, upgrade, window }: StageInput): AskedWave[] {
   return waves.map((written, index) => {
     const wave: WaveInput = Array.isArray(written) ? { clusters: written } : written;
-    const windows = [fleets.window, wave.window].filter(Boolean) as Partial<MaintenanceWindow>[];
-    const own = (wave.upgrade ?? wave.window) && { ...(wave.upgrade ?? fleets), window: overlaid(windows) };
-    return { ...wave, name: wave.name ?? `wave-${index + 1}`, upgrade: own ?? fleets };
+    const windows = [fleet.window ?? upgrade.window, window, wave.window].filter(
+      Boolean,
+    ) as Partial<MaintenanceWindow>[];
+    const own = (wave.upgrade ?? wave.window ?? window ?? fleet.window) && {
+      ...(wave.upgrade ?? upgrade),
+      window: overlaid(windows),
+    };
+    const name = wave.name ?? `wave-${index + 1}`;
+    return { ...wave, name: stage ? `${stage}/${name}` : name, upgrade: own ?? upgrade };
   });
 }
 
@@ -92,10 +133,10 @@ function isFirstOfSeveral(wave: AskedWave, all: AskedWave[]): boolean {
 }
 
 function settingsOf(input: UpgradeFleetInput, size: number): FleetSettings {
-  const { upgrade, failureBudget = 0, planOnly = false, requestedBy, reason } = input;
+  const { failureBudget = 0, planOnly = false, requestedBy, reason } = input;
   const { approval, worker } = { ...DEFAULT_TIMEOUTS, ...input.timeouts };
   return {
-    upgrade,
+    upgrade: upgradesOf(input)[0] as FleetUpgrade,
     failureBudget:
       typeof failureBudget === 'number' ? failureBudget : Math.floor((Number.parseInt(failureBudget, 10) * size) / 100),
     planOnly,

@@ -62,7 +62,9 @@ export interface Upgrade<Input extends RunOptions = RunOptions, Details = unknow
   workloads?: {
     /** Reads only. The objects that stand for workload clusters, with only `metadata`, but none that is being deleted. */
     list(kube: KubeClient, namespace?: string): Promise<KubeObject[]>;
-    /** The checks that may pass once the management cluster has been upgraded. */
+    /** Reads only. The lowest Kubernetes version in a workload cluster. Undefined where that is gone. */
+    lowestVersion(kube: KubeClient, cluster: { namespace: string; name: string }): Promise<string | undefined>;
+    /** The checks, or single codes, that may pass once the management cluster has been upgraded. */
     checksOfManagement: readonly string[];
   };
 }
@@ -83,6 +85,8 @@ export interface SplitRequest {
 export interface NarrowContext<Request> extends PlanContext {
   /** The versions that earlier clusters have fixed. */
   settled: FixedVersion[];
+  /** For a kind that is `perWorkloadCluster`, since the request does not name it. */
+  workload?: { namespace: string; name: string };
   /** Reads only. Throws a Refusal where there is nothing to plan. */
   plan<Details>(request: Request): Promise<Plan<Details>>;
 }
@@ -99,6 +103,8 @@ export interface Narrowed<Request> {
   gets?: FixedVersion[];
   notes?: string[];
   lacks?: string[];
+  /** No other run of its management cluster may be open while this one is. */
+  alone?: true;
 }
 
 /** What a command's action hands its request to, with or without a Temporal server. */

@@ -17,6 +17,103 @@ const eventsOf = (world) => world.notices.filter(({ type }) => type === 'upgrade
 const activitiesOf = async ({ handle }) =>
   (await handle.fetchHistory()).events.map((event) => event.activityTaskScheduledEventAttributes?.activityType.name);
 
+const stageTo = (name, certManagerVersion, more = {}) => ({
+  ...{ name, upgrade: { ...UPGRADE, certManagerVersion }, waves: WAVES },
+  ...more,
+});
+const STAGES = [stageTo('one', 'v1.1.0'), stageTo('two', 'v1.2.0')];
+const rowsOf = ({ clusters }) => clusters.map(({ stage, cluster, state }) => `${stage} ${cluster} ${state}`);
+const rowsIn = (stage, ...states) => NAMES.map((name, index) => `${stage} ${name} ${states[index] ?? states[0]}`);
+
+describe.concurrent('a fleet with stages', () => {
+  test('plans each stage when it begins, and goes on from where the clusters stand', async () => {
+    const { world, start } = rig.open(NAMES);
+    const stages = [STAGES[0], { ...STAGES[1], requireApproval: true }];
+    const plan = await (await start({ stages, planOnly: true })).result();
+    expect(rowsOf(plan)).toEqual([...rowsIn('one', 'pending'), ...rowsIn('two', 'unplanned')]);
+    expect(plan.message).toMatch(
+      /Versions: one: cert-manager v1.1.0; two: cert-manager v1.2.0. .*may still be refused/,
+    );
+
+    const first = await start({ stages });
+    const asking = await first.until('awaitingApproval');
+    expect(asking.clusters[3]).toMatchObject({ wave: 'two/wave-1', changes: ['v1.1.0 -> v1.2.0'] });
+    expect(asking.plans).toEqual([`${world.digestOf('canary')}-marked`]);
+    await first.send('approve');
+    await first.until(({ phase, step }) => phase === 'awaitingApproval' && step.id === 'two/wave-2');
+    await expect(first.send('skip', { clusters: ['canary'] })).rejects.toThrow('Already done: canary.');
+    await first.send('skip', { clusters: ['a'] });
+    await first.send('abort');
+    expect(rowsOf(await first.result())).toEqual([
+      ...rowsIn('one', 'done'),
+      ...rowsIn('two', 'done', 'skipped', 'pending'),
+    ]);
+    expect(world.records.get('a').summary[3]).toBe('Wave two/wave-2 (ensureCertManager): 1 skipped, 1 pending');
+
+    const again = await (await start({ stages: STAGES })).result();
+    expect(rowsOf(again)).toEqual([...rowsIn('one', 'upToDate'), ...rowsIn('two', 'upToDate', 'done', 'done')]);
+    expect(world.started).toEqual([...NAMES, ...NAMES]);
+  });
+
+  test('leaves out a cluster that has failed an earlier stage, until a retry brings it along', async () => {
+    const { world, start } = rig.open(NAMES);
+    world.faults.set('a', 'refuses');
+    const stages = [STAGES[0], stageTo('two', 'v1.2.0', { waves: [['a'], { clusters: ['canary', 'b'] }] })];
+    const last = stageTo('three', 'v1.3.0', { waves: [{ clusters: NAMES, requireApproval: true }] });
+    const fleet = await start({ stages: [...stages, last], failureBudget: 1 });
+    const waiting = await fleet.until('awaitingApproval');
+    expect(waiting.clusters.filter(({ cluster }) => cluster === 'a').map(({ code }) => code)).toEqual([
+      'test/failed',
+      'member/left-behind',
+      'member/left-behind',
+    ]);
+    expect(world.versionOf('a')).toBe('v1.0.0');
+
+    world.faults.clear();
+    await fleet.send('resume');
+    await fleet.until(({ phase, plans }) => phase === 'awaitingApproval' && plans.length === 3);
+    await fleet.send('approve');
+    expect((await fleet.result()).counts).toEqual({ done: 9 });
+    await Worker.runReplayHistory(
+      { workflowBundle: { codePath: process.env.PAWL_WORKFLOW_BUNDLE } },
+      await fleet.handle.fetchHistory(),
+      fleet.handle.workflowId,
+    );
+  });
+
+  test('halts before a stage that is refused when it begins, and plans it again on resume', async () => {
+    const { world, start } = rig.open(NAMES);
+    const stages = [stageTo('one', 'v1.1.0', { waves: [['canary']], requireApproval: true }), STAGES[1]];
+    const fleet = await start({ stages });
+    await fleet.until('awaitingApproval');
+    world.faults.set('b', 'unreachable');
+    await fleet.send('approve');
+    expect(rowsOf(await fleet.until('blocked')).slice(1)).toEqual(rowsIn('two', 'pending', 'pending', 'refused'));
+    world.faults.clear();
+    await fleet.send('resume');
+    expect((await fleet.result()).counts).toEqual({ done: 4 });
+  });
+
+  test('counts a cluster as done that someone has taken past the target, or whose run they have finished', async () => {
+    const { world, start } = rig.open(NAMES);
+    const fleet = await start({ stages: [stageTo('one', 'v1.1.0', { waves: [NAMES] })] });
+    world.faults.set('canary', 'hangs').set('b', 'taken');
+    await fleet.until(({ counts }) => counts.running === 1);
+    world.versions.set('a', 'v1.5.0');
+    world.faults.delete('canary');
+    // Whoever took it over has rolled it back, which the fleet must not overrule.
+    const { clusters } = await fleet.until('blocked');
+    expect(clusters.map(({ state, code }) => code ?? state)).toEqual(['done', 'upToDate', 'run/superseded']);
+
+    world.faults.set('b', 'hangs');
+    await fleet.send('resume');
+    await waitFor('its second run', () => world.started.filter((name) => name === 'b').length === 2);
+    world.versions.set('b', 'v1.1.0');
+    world.faults.set('b', 'taken');
+    expect(rowsOf(await fleet.result())).toEqual(rowsIn('one', 'done', 'upToDate', 'done'));
+  });
+});
+
 describe.concurrent('a fleet', () => {
   test('goes wave by wave within its concurrency, and the last wave gets what the canary got', async () => {
     const rest = ['a', 'b', 'c', 'd'];

@@ -40,7 +40,7 @@ export class World {
   verifying;
   /** The input of each cluster's latest run. */
   readonly inputs = new Map();
-  /** By cluster: `unreachable`, `refuses` or `locked` (its run), `blocks`, `rolls` (Machines), `hangs` or `unhealthy`. */
+  /** By cluster: `unreachable`, `refuses` or `locked` (its run), `blocks`, `rolls` (Machines), `hangs`, `taken` (over) or `unhealthy`. */
   readonly faults = new Map();
   /** Clusters in the order in which their runs began. */
   readonly started = [];
@@ -70,12 +70,18 @@ export class World {
   activities() {
     const targets = new Map();
     return {
-      surveyMember: async ({ address: { cluster }, upgrade, versions }) => {
+      surveyMember: async (request) => {
+        const { address, upgrade, versions, staged, ahead } = request;
+        const { cluster } = address;
         if (this.faults.get(cluster) === 'unreachable') return { state: 'refused', reason: `${cluster} is down.` };
         const chooser = new FleetVersions(versions);
         const installed = this.versionOf(cluster);
         const own = this.patch ? installed.replace(/\d+$/, this.patch) : this.latest;
-        const version = chooser.choose({ name: 'cert-manager', installed, own }, this.patch ? 'patch' : 'any');
+        const component = { name: 'cert-manager', installed, own };
+        const named = staged && upgrade.certManagerVersion;
+        const version = named
+          ? chooser.take(component, named)
+          : chooser.choose(component, this.patch ? 'patch' : 'any');
         const about = {
           installed: `cert-manager ${installed}`,
           resolved: chooser.resolved,
@@ -83,6 +89,7 @@ export class World {
           identity: this.signals && digestOf([cluster, this.uids.get(cluster)]).slice(0, 12),
         };
         if (version === installed) return { ...about, state: 'upToDate' };
+        if (ahead?.own) return { ...about, state: 'later' };
         const exact = {
           upgrade: { ...upgrade, certManagerVersion: version },
           workflowId: this.childIdOf(cluster, version),
@@ -98,6 +105,9 @@ export class World {
       },
       planRun: async ({ type, input }) => {
         const { cluster } = input;
+        // A real plan is refused before it has a digest.
+        if (this.versionOf(cluster) > input.certManagerVersion)
+          return { kind: 'refused', causes: [cause('downgrade/cert-manager', 'It would be a downgrade.', '')] };
         const stale = digestObjections(this.digestOf(cluster), input);
         if (stale.length > 0) return { kind: 'refused', causes: stale };
         this.started.push(cluster);
@@ -119,6 +129,7 @@ export class World {
         this.queues.set(cluster, activityInfo().taskQueue);
         const fault = this.faults.get(cluster);
         if (fault === 'blocks') return { state: 'blocked', cause: 'An image cannot be pulled.', triedMs: 0 };
+        if (fault === 'taken') return { state: 'superseded', by: 'another-run', triedMs: 0 };
         if (fault === 'hangs') return sleep(500, { state: 'waiting', on: 'a pod', triedMs: 0 });
         if (fault === 'rolls')
           return { state: 'done', triedMs: 0, rolledMachines: [{ cluster: 'default/web', count: 1 }] };
@@ -204,7 +215,7 @@ export async function startStandIns(workerOptions = {}) {
         const options = {
           taskQueue: QUEUE,
           workflowId: `${world.id}/${randomUUID()}`,
-          args: [{ upgrade: UPGRADE, ...input }],
+          args: [{ ...(!input.stages && { upgrade: UPGRADE }), ...input }],
         };
         return fleetOf(await client.workflow.start('upgradeFleet', options));
       };

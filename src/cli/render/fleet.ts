@@ -1,5 +1,5 @@
 import { describeCause } from '../../api/errors.js';
-import type { ClusterRow, FleetResult, FleetStatus } from '../../fleet/state.js';
+import { type ClusterRow, describeVersions, type FleetResult, type FleetStatus } from '../../fleet/state.js';
 import { stateText, tableWithDetails } from '../../terminal/output.js';
 import { indented, paragraphs, titled } from '../../terminal/plan.js';
 import { countsText, waitingText } from '../progress.js';
@@ -16,7 +16,7 @@ export function fleetStatusLines(status: FleetStatus): string[] {
     Cause: blocked?.cause,
     Pending: pending && 'pause, once the open runs have ended',
     Clusters: status.clusters.length > 0 && `${countsText(status)}; failure budget ${failureBudget}`,
-    Versions: status.versions.map(({ name, version }) => `${name} ${version}`).join(', '),
+    Versions: describeVersions(status.versions),
   };
   return paragraphs(clusterLines(status.clusters), factLines(facts, status), titled('Next', next));
 }

@@ -42,7 +42,7 @@ export function parseScheduleRequest(written: unknown, now: number): ScheduleReq
   const isFleet = request.type === 'upgradeFleet';
   const schema = isFleet ? upgradeFleetSchema : operationOf(request.type).input;
   const input = parseInput(schema, withTypesOf(schema, request.input), 'the input');
-  const runs = 'upgrade' in input ? upgradesOfWaves(input) : [{ ...input, type: request.type }];
+  const runs = 'cluster' in input ? [{ ...input, type: request.type }] : upgradesOfWaves(input);
   const causes = runs.flatMap((run) => objectionsTo(run, now));
   if (request.cron?.some((each) => /^(CRON_)?TZ=/.test(each)))
     causes.push(cause('schedule/zone-in-cron', 'The cron expression names a time zone.', 'Use --time-zone instead.'));

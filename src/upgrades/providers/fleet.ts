@@ -1,6 +1,7 @@
 import { Refusal } from '../../api/errors.js';
 import type { Plan } from '../../api/run.js';
 import type { KubeClient } from '../../kube/client.js';
+import { getCrd, storageVersionOf } from '../../kube/crds.js';
 import { nameOf } from '../../kube/objects.js';
 import { rolloutFaults } from '../../kube/readiness.js';
 import { isDeployment, replicasOf } from '../../kube/workloads.js';
@@ -25,15 +26,23 @@ export async function narrowProviders(context: Context, asked: Request): Promise
   const versions = new FleetVersions(context.settled);
   const named = asked.contract === undefined ? takeNamed(versions, installed, asked.providers ?? {}) : undefined;
   const about = { installed: installed.text, resolved: versions.resolved, notes: versions.notes, lacks: named?.lacks };
-  if (named && Object.keys(named.providers).length === 0) return about;
+  // A request must name a provider, also where only cert-manager moves.
+  const orCore = (providers: Record<string, string>) =>
+    Object.keys(providers).length > 0 ? providers : { [core.label]: core.version };
+  if (named && Object.keys(named.providers).length === 0) {
+    const hasAny = named.lacks.length < Object.keys(asked.providers ?? {}).length;
+    if (!hasAny || !asked.certManagerVersion) return about;
+  }
 
-  const own = await ownPlan(context, named ? { ...asked, providers: named.providers } : asked);
+  const own = await ownPlan(context, named ? { ...asked, providers: orCore(named.providers) } : asked);
+  if (own instanceof Refusal && (await isPastContract(context.kube, own, asked))) {
+    versions.notes.push(`${core.label} ${core.version} is past the contract ${asked.contract}, and stays.`);
+    return about;
+  }
   const chosen = named?.providers ?? chooseProviders(versions, installed, asked, own);
   const certManagerVersion = chooseCertManager(versions, installed, asked, own);
   const { contract: _contract, policy: _policy, ...rest } = asked;
-  // A request must name a provider, also where only cert-manager moves.
-  const providers = Object.keys(chosen).length > 0 ? chosen : { [core.label]: core.version };
-  const request = { ...rest, providers, certManagerVersion };
+  const request = { ...rest, providers: orCore(chosen), certManagerVersion };
   const isOwn =
     !(own instanceof Refusal) &&
     own.details.certManager.version === certManagerVersion &&
@@ -66,6 +75,14 @@ function ownPlan(context: Context, request: Request): Promise<OwnPlan> {
     if (error instanceof Refusal) return error;
     throw error;
   });
+}
+
+/** The core provider stores Clusters in the API version of its contract. */
+async function isPastContract(kube: KubeClient, { causes }: Refusal, { contract = '' }: Request): Promise<boolean> {
+  if (causes[0]?.code !== 'contract/no-release' || !/^v1(alpha|beta)\d$/.test(contract)) return false;
+  const crd = await getCrd(kube, 'clusters.cluster.x-k8s.io');
+  const stored = crd && storageVersionOf(crd);
+  return stored === 'v1' || (stored ?? '') > contract;
 }
 
 function takeNamed(versions: FleetVersions, { inventory }: Installed, named: Record<string, string>) {

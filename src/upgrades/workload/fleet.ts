@@ -1,7 +1,8 @@
+import { Refusal } from '../../api/errors.js';
 import type { OfferedVersion } from '../../config/workloads.js';
 import type { KubeClient } from '../../kube/client.js';
 import { type KubeObject, nameOf } from '../../kube/objects.js';
-import { compareKubernetes, sameVersion } from '../../lib/kubernetes-versions.js';
+import { ascending, compareKubernetes, isVersion, minorsBetween, sameVersion } from '../../lib/kubernetes-versions.js';
 import { isAlias } from '../../releases/kubernetes/targets.js';
 import { FleetVersions, KUBERNETES } from '../fleet-versions.js';
 import type { NarrowContext, Narrowed } from '../kind.js';
@@ -15,7 +16,19 @@ import type { UpgradeWorkloadClusterInput, WorkloadDetails } from './input.js';
 
 type Request = Omit<UpgradeWorkloadClusterInput, 'cluster'>;
 
-export const workloads = { list: listClusters, checksOfManagement: ['contract', 'admission', 'cluster-api-support'] };
+export const workloads = {
+  list: listClusters,
+  lowestVersion,
+  checksOfManagement: [
+    ...['contract', 'admission', 'cluster-api-support', 'cert-manager-support'],
+    ...['coredns/start-not-supported', 'coredns/target-not-supported', 'skip/old-cluster-api'],
+  ],
+};
+
+async function lowestVersion(kube: KubeClient, cluster: { namespace: string; name: string }) {
+  const { groups = [] } = (await observe(await Kinds.open(kube), cluster)) ?? {};
+  return ascending(groups.flatMap((group) => [group, ...group.machines].map(({ version }) => version)))[0];
+}
 
 async function listClusters(kube: KubeClient, namespace?: string): Promise<KubeObject[]> {
   const kinds = await Kinds.ifInstalled(kube);
@@ -32,7 +45,12 @@ export function notInFleet({ version }: Request): string | undefined {
 
 /** An image or a setting belongs to that version, so all or none applies. */
 export async function narrow(context: NarrowContext<Request>, asked: Request): Promise<Narrowed<Request>> {
-  const own = await context.plan<WorkloadDetails>(asked);
+  const own = await context.plan<WorkloadDetails>(asked).catch((error: unknown) => {
+    if (error instanceof Refusal) return error;
+    throw error;
+  });
+  if (own instanceof Refusal)
+    return (await ifAhead(context.kube, { ...asked, ...context.workload })) ?? Promise.reject(own);
   const { from, clusterUid: uid } = own.details;
   const versions = new FleetVersions(context.settled, compareKubernetes);
   const listed = context.session.settings.workloads.versions;
@@ -42,7 +60,20 @@ export async function narrow(context: NarrowContext<Request>, asked: Request): P
   const gets = [...(request.via ?? []), request].flatMap(({ version }) =>
     version ? { name: KUBERNETES, version } : [],
   );
-  return { ...about, gets, exact: { request, plan: isOwn ? own : await context.plan(request) } };
+  const alone = own.checks.some(({ code }) => code === 'self-hosted/drains-controllers') || undefined;
+  return { ...about, gets, alone, exact: { request, plan: isOwn ? own : await context.plan(request) } };
+}
+
+/** A request for a version that a cluster has left behind may no longer be one that can be planned. */
+async function ifAhead(kube: KubeClient, request: Request): Promise<Narrowed<Request> | undefined> {
+  const observed = isVersion(request.version) ? await observe(await Kinds.open(kube), request) : undefined;
+  const installed = observed?.groups[0]?.version;
+  const versions = new FleetVersions(
+    [],
+    isAlias(request.version ?? '') ? (a, b) => minorsBetween(b, a) : compareKubernetes,
+  );
+  if (!observed || !versions.isAhead({ name: KUBERNETES, installed }, request.version ?? '')) return undefined;
+  return { uid: observed.cluster.metadata.uid, installed: `${KUBERNETES} ${installed}`, notes: versions.notes };
 }
 
 /** Puts the fleet's versions in place of an alias. `isOwn`: the cluster's own plan has these very versions. */

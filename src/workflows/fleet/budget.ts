@@ -1,7 +1,7 @@
 import { blockage } from '../../api/errors.js';
 import { type Reason, reason, say, topicOf } from '../../api/reasons.js';
 import type { Fleet } from './fleet.js';
-import { isTroubled, namesOf } from './members.js';
+import { isTroubled, keysOf, namesOf } from './members.js';
 
 const FIXED = reason('failure-budget/fixed', 'The clusters for which it halted have been fixed or skipped.');
 const MET = reason('failure-budget/met', 'The clusters that are still in trouble are within the failure budget.');
@@ -22,7 +22,7 @@ export function overBudget(fleet: Fleet): Reason | undefined {
   const canaries = troubled.filter((member) => fleet.waveOf(member).canary || member.extraCanary);
   if (canaries.length > 0) return reason('failure-budget/canary', say`A canary is in trouble: ${namesOf(canaries)}.`);
   const { failureBudget: budget } = fleet.settings;
-  const count = troubled.length;
+  const count = keysOf(troubled).length;
   if (count <= budget) return undefined;
   return reason(
     'failure-budget/exceeded',

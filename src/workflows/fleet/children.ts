@@ -31,9 +31,11 @@ export async function startMember(fleet: Fleet, member: Member): Promise<void> {
   fleet.touch();
 }
 
-/** The clusters in trouble whose turn has come. */
+/** The clusters in trouble whose turn has come, or that of their stage. */
 export function retriable(fleet: Fleet): Member[] {
-  return fleet.members.filter((member) => isTroubled(member) && fleet.waveOf(member).opened);
+  const { stage } = fleet.data.waves[fleet.data.stageAt ?? -1] ?? {};
+  const isDue = (member: Member) => fleet.waveOf(member).opened || (stage !== undefined && member.stage === stage);
+  return fleet.members.filter((member) => isTroubled(member) && isDue(member));
 }
 
 /** Gives each of those another try. Returns how many. */
@@ -48,8 +50,14 @@ export function retryTroubled(fleet: Fleet, sender: ControlRequest): number {
         .catch(() => {});
       fleet.update(member, { state: 'running', reason: undefined });
     } else {
-      const anew = { workflowId: undefined, reason: undefined, overtaken: undefined };
-      fleet.update(member, { ...anew, state: 'pending', stale: true });
+      const anew = {
+        workflowId: undefined,
+        reason: undefined,
+        overtaken: undefined,
+        outrun: undefined,
+        displaced: undefined,
+      };
+      fleet.update(member, { ...anew, state: fleet.waveOf(member).opened ? 'pending' : 'unplanned', stale: true });
     }
   }
   return troubled.length;
@@ -61,7 +69,7 @@ async function planAgain(fleet: Fleet, member: Member): Promise<void> {
   const found = await survey(fleet, member);
   if (member.state !== 'running') return;
   if (!accept(fleet, member, found, settled)) fleet.update(member, { state: 'pending' });
-  else if (found.state === 'held') void follow(fleet, member);
+  else if (member.foreign) void follow(fleet, member);
 }
 
 async function startRun(fleet: Fleet, member: Member, upgrade: FleetUpgrade, workflowId: string): Promise<void> {
@@ -100,14 +108,25 @@ export function follow(fleet: Fleet, member: Member, ending?: Promise<ChildStatu
   return monitor(fleet, member, ending, (status) => see(fleet, member, migrated(status)));
 }
 
+/** Days can pass between the plan and a wave. A refusal counts only once, since the cause may be one that no plan sees. */
+function whyPlanAgain(
+  member: Member,
+  { overtaken, outrun, displaced, haltReason }: ChildStatus,
+): Partial<Member> | undefined {
+  if (overtaken && !member.overtaken && patched('plan-overtaken-again')) return { overtaken };
+  if (outrun && !member.outrun && patched('others-may-finish')) return { outrun };
+  if (displaced && !haltReason && patched('others-may-finish')) return member.foreign ? {} : { displaced };
+  return undefined;
+}
+
 /** Returns whether the run is still open. */
 function see(fleet: Fleet, member: Member, status: ChildStatus): boolean {
-  const { state, run, reason, code, blockedSince, haltReason, overtaken } = status;
-  // Days can pass between the plan and a wave. Only once, since the cause may be one that no plan sees.
-  if (overtaken && !member.overtaken && patched('plan-overtaken-again')) {
+  const { state, run, reason, code, blockedSince, haltReason } = status;
+  const why = whyPlanAgain(member, status);
+  if (why) {
     fleet.waveOf(member).passed = false;
     const anew = { workflowId: undefined, run: undefined, foreign: undefined, reason: undefined };
-    fleet.update(member, { ...anew, state: 'pending', overtaken });
+    fleet.update(member, { ...anew, state: 'pending', ...why });
     return false;
   }
   const succeeded = state === 'done' || state === 'upToDate';

@@ -131,11 +131,15 @@ function objectionToSkipping(fleet: Fleet, names: unknown): string | undefined {
   const keys = fleet.members.map(keyOfMember);
   const unknown = names.find((name) => !keys.includes(name));
   if (unknown !== undefined) return `The fleet has no cluster "${unknown}". ${didYouMean(unknown, keys) ?? ''}`.trim();
-  const finished = membersNamed(fleet, { clusters: names }).filter(({ state }) => state === 'done');
+  const left = new Set(membersNamed(fleet, { clusters: names }).map(keyOfMember));
+  const finished = fleet.members.filter((each) => names.includes(keyOfMember(each)) && !left.has(keyOfMember(each)));
   return finished.length > 0 ? `Already done: ${namesOf(finished)}.` : undefined;
 }
 
-function membersNamed({ members }: Fleet, request: Request): Member[] {
+/** In every stage that they have yet to finish. */
+function membersNamed(fleet: Fleet, request: Request): Member[] {
   const names = request?.clusters as string[];
-  return members.filter((member) => names.includes(keyOfMember(member)));
+  const isPast = (member: Member) =>
+    member.state === 'done' || (member.state === 'upToDate' && member.stage && fleet.waveOf(member).passed);
+  return fleet.members.filter((member) => names.includes(keyOfMember(member)) && !isPast(member));
 }

@@ -15,9 +15,11 @@ export function noteVersions(member: Member, found: MemberSurvey, { versions }: 
 
 /** An extra canary stays one, also in trouble, until it is skipped or needs no run. */
 export function markExtraCanaries(fleet: Fleet): void {
+  const { stage } = fleet.wave ?? {};
   /** By type of upgrade, from its first canary on. */
   const triedBy = new Map<string, Set<string>>();
   for (const wave of fleet.data.waves) {
+    if (wave.stage !== undefined && wave.stage !== stage) continue;
     const { type } = fleet.upgradeOf(wave);
     const tried = triedBy.get(type) ?? (wave.canary ? new Set<string>() : undefined);
     if (!tried) continue;
@@ -30,7 +32,8 @@ export function markExtraCanaries(fleet: Fleet): void {
       if (member.state === 'upToDate') member.extraCanary = undefined;
       if (wave.canary || member.extraCanary || member.changed) cover(member);
     }
-    for (const member of members) {
+    // A management cluster is the last on which to try something.
+    for (const member of members.toSorted((a, b) => Number(a.alone ?? false) - Number(b.alone ?? false))) {
       if (member.state !== 'pending' || !member.digest || !member.gets?.some((key) => !tried.has(key))) continue;
       member.extraCanary = true;
       cover(member);

@@ -5,11 +5,18 @@ import { type Journal, withEntry } from '../../api/fleet-record.js';
 import { migrated } from '../../api/migration.js';
 import type { Ending, Phase, RunView } from '../../api/run.js';
 import type { FleetUpgrade } from '../../fleet/input.js';
-import { type ChildStatus, type FleetSettings, fleetLabel, type WaveSettings } from '../../fleet/state.js';
+import {
+  type ChildStatus,
+  type FleetReport,
+  type FleetSettings,
+  fleetLabel,
+  type WaveSettings,
+} from '../../fleet/state.js';
+import { grouped } from '../../lib/grouped.js';
 import type { FixedVersion } from '../../upgrades/kind.js';
 import { isScheduled, now, Shell, startingView, waitAtMost } from '../shell/shell.js';
 import { nextActionsOf } from './advice.js';
-import { describeCounts, type Member, type PackedMembers, pack, unpack } from './members.js';
+import { describeCounts, isTroubled, type Member, type PackedMembers, pack, unpack } from './members.js';
 
 /** What each of a member's texts may add up to across the fleet, so that the whole stays one payload. */
 const TEXT_BUDGET = 200_000;
@@ -49,6 +56,8 @@ interface FleetData extends WorkerSettings, ChosenVersions {
   scheduled?: boolean;
   planOnly?: boolean;
   planned: boolean;
+  /** The first wave of the stage that is under way. */
+  stageAt?: number;
   paused: boolean;
   /** Each run is held to the plan that the fleet has seen. Not so up to release 0.2.0. */
   bindsPlans?: boolean;
@@ -79,6 +88,7 @@ export class Fleet extends Shell {
   /** Its record is being written. */
   recording = false;
   beforeWaiting: (() => void) | undefined;
+  private byWave: Map<Wave, Member[]> | undefined;
   private revision = 0;
   private noticed = 0;
 
@@ -115,8 +125,9 @@ export class Fleet extends Shell {
   }
 
   membersOf(wave: Wave): Member[] {
-    const index = this.data.waves.indexOf(wave);
-    return this.members.filter((member) => member.wave === index);
+    // The waves and their members are added at once, and stay.
+    this.byWave ??= grouped(this.members, (member) => this.waveOf(member));
+    return this.byWave.get(wave) ?? [];
   }
 
   waveOf(member: Member): Wave {
@@ -138,13 +149,17 @@ export class Fleet extends Shell {
     return [...this.data.waves.flatMap(({ chosen }) => chosen ?? []), this.data];
   }
 
-  get versions(): FixedVersion[] {
-    return this.allChosen.flatMap(({ versions }) => versions);
+  get versions(): FleetReport['versions'] {
+    const ofWaves = this.data.waves.flatMap(({ chosen, stage }) =>
+      (chosen?.versions ?? []).map((each) => ({ ...each, ...(stage && { stage }) })),
+    );
+    return [...new Map([...ofWaves, ...this.data.versions].map((each) => [JSON.stringify(each), each])).values()];
   }
 
-  /** For a workload cluster: its management cluster, where an earlier wave upgrades that. */
+  /** For a workload cluster: its management cluster, where an earlier wave upgrades that. Of several, one in trouble. */
   managerOf({ cluster, name, wave }: Member): Member | undefined {
-    return name ? this.members.find((each) => each.cluster === cluster && !each.name && each.wave < wave) : undefined;
+    const all = name ? this.members.filter((each) => each.cluster === cluster && !each.name && each.wave < wave) : [];
+    return all.find(isTroubled) ?? all.at(-1);
   }
 
   get journal(): Journal {

@@ -14,7 +14,7 @@ export const MOST_NAMED = 5;
 export interface Member
   extends Assigned,
     Omit<ClusterRow, 'cluster' | 'wave' | 'change'>,
-    Pick<MemberSurvey, 'signals' | 'digest' | 'planMark' | 'rules'> {
+    Pick<MemberSurvey, 'signals' | 'digest' | 'planMark' | 'rules' | 'alone'> {
   wave: number;
   /** What its run is asked for, with exact versions. */
   upgrade?: FleetUpgrade;
@@ -29,6 +29,10 @@ export interface Member
   mistaken?: true;
   /** Its run has been overtaken once, and it was planned again for that. */
   overtaken?: true;
+  /** The same, for a run that found its cluster at the target or past it. */
+  outrun?: true;
+  /** Its run has been taken over. The fleet follows whoever has it, and starts no other until it is resumed. */
+  displaced?: true;
   /** A run of it has been started, whatever came of that. */
   begun?: true;
   /** The fleet's record has been sent to its management cluster. */
@@ -47,10 +51,13 @@ export const isTroubled = ({ state }: Member) => TROUBLED.includes(state);
 /** It takes up one of its wave's places. A blocked one does not: it counts against the budget instead. */
 export const isActive = ({ state }: Member) => state === 'running' || state === 'waiting';
 export const isSettled = ({ state }: Member) => state === 'done' || state === 'upToDate';
+/** One that has been looked at, and can be planned only after earlier stages, has a code. */
+export const awaitsFirstPlan = ({ state, code }: Member) => state === 'unplanned' && !code;
 export const hasOpenRun = (member: Member) => isActive(member) || member.state === 'blocked';
 
 export function describeMember(member: Member): Sentence {
-  return say`${{ cluster: keyOfMember(member), code: member.code }} (${{ state: member.state }}): ${member.reason ?? ''}`;
+  const { stage, code, state, reason = '' } = member;
+  return say`${{ cluster: keyOfMember(member), code }} (${{ state }}${stage ? say` in stage ${{ stage }}` : ''}): ${reason}`;
 }
 
 /** Such as `12 done, 3 up to date, 1 blocked`. */
@@ -61,7 +68,12 @@ export function describeCounts(members: Member[]): string {
 }
 
 export function namesOf(members: Member[], most = MOST_NAMED): string {
-  return listed(members.map(keyOfMember), most);
+  return listed(keysOf(members), most);
+}
+
+/** Each cluster once, in however many stages it is. */
+export function keysOf(members: Member[]): string[] {
+  return [...new Set(members.map(keyOfMember))];
 }
 
 export function countsOf(members: Member[]): FleetReport['counts'] {

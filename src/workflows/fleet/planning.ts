@@ -4,12 +4,13 @@ import { cause } from '../../api/errors.js';
 import { migrated } from '../../api/migration.js';
 import { reason, say } from '../../api/reasons.js';
 import type { Ending } from '../../api/run.js';
-import type { MemberSurvey } from '../../fleet/state.js';
+import { describeVersions, type MemberSurvey } from '../../fleet/state.js';
 import { overBudget } from './budget.js';
 import { activitiesFor, addressOf, faultOf } from './calls.js';
 import { noteVersions } from './extra-canaries.js';
 import type { Fleet } from './fleet.js';
-import { describeCounts, describeMember, isTroubled, type Member } from './members.js';
+import { awaitsFirstPlan, describeCounts, describeMember, isTroubled, type Member } from './members.js';
+import { earlierStagesOf, unlessCarried } from './stages.js';
 
 const PLANNED_AT_ONCE = 8;
 const MOST_CAUSES = 20;
@@ -24,8 +25,10 @@ const NO_PLAN: Partial<Member> = {
 
 /** Plans the next few clusters or, when all are planned, says whether the fleet ends here. */
 export async function planSome(fleet: Fleet): Promise<Ending | undefined> {
-  const unplanned = fleet.members.filter(({ state }) => state === 'unplanned');
-  if (unplanned.length > 0) return void (await planFirstOf(fleet, unplanned));
+  const unplanned = fleet.members.filter(awaitsFirstPlan);
+  // A stage's plans need to know what the stages before it have to do.
+  const next = unplanned.filter(({ stage }) => stage === unplanned[0]?.stage);
+  if (next.length > 0) return void (await planFirstOf(fleet, next));
   fleet.data.planned = true;
   return verdictOnPlan(fleet);
 }
@@ -43,7 +46,7 @@ export async function planFirstOf(fleet: Fleet, members: Member[]): Promise<void
   for (const [index, found] of surveys.entries()) {
     const member = batch[index];
     if (!member || member.state !== states[index] || !accept(fleet, member, found, settled[index] ?? 0)) continue;
-    if (found.state === 'held') fleet.update(member, { state: 'pending', workflowId: undefined });
+    if (member.foreign) fleet.update(member, { state: 'pending', workflowId: undefined });
   }
 }
 
@@ -52,8 +55,9 @@ export function survey(fleet: Fleet, member: Member): Promise<MemberSurvey> {
   const upgrade = member.upgrade ?? fleet.upgradeOf(fleet.waveOf(member));
   const { versions } = fleet.chosenFor(member);
   const anonymous = !fleet.settings.planOnly && !fleet.view.requester;
+  const known = { displaced: member.displaced, ...earlierStagesOf(fleet, member) };
   return activitiesFor(fleet, member, 'Plan')
-    .surveyMember({ run, address: addressOf(member), upgrade, versions, anonymous })
+    .surveyMember({ run, address: addressOf(member), upgrade, versions, anonymous, ...known })
     .catch((error: unknown) => ({
       state: 'refused',
       code: 'unreachable/no-answer',
@@ -76,6 +80,11 @@ export function accept(fleet: Fleet, member: Member, answer: MemberSurvey, settl
     fleet.update(member, { ...NO_PLAN, state, changes: undefined, code: 'member/recreated', reason });
     return true;
   }
+  const leftOut = unlessCarried(fleet, member, found);
+  if (leftOut) {
+    fleet.update(member, { ...NO_PLAN, installed: found.installed, ...leftOut });
+    return true;
+  }
   const chosen = fleet.chosenFor(member);
   const news = (found.resolved ?? []).filter(
     ({ name, version }) => !chosen.versions.some((each) => each.name === name && each.version === version),
@@ -86,12 +95,31 @@ export function accept(fleet: Fleet, member: Member, answer: MemberSurvey, settl
   const { lacks, installed = member.installed, note, signals, planMark, rules, pointOfNoReturn, waivers } = found;
   if (lacks) chosen.unseen = (chosen.unseen ?? lacks).filter((name) => lacks.includes(name));
   const toApprove = { planMark, rules, digest, pointOfNoReturn, waivers };
-  fleet.update(member, { ...NO_PLAN, installed, reason: note, signals, ...toApprove });
-  if (found.state === 'upToDate') fleet.update(member, { state: member.changed ? 'done' : 'upToDate' });
-  else if (found.state === 'refused') fleet.update(member, afterRefusal(fleet, member, found));
-  else if (found.state === 'pending') {
+  fleet.update(member, {
+    ...NO_PLAN,
+    installed,
+    reason: note,
+    signals,
+    alone: found.alone ?? member.alone,
+    ...toApprove,
+  });
+  if (found.state === 'upToDate') {
+    // What its successor has finished must soak like any other.
+    if (member.displaced) Object.assign(fleet.waveOf(member), { fresh: true, soak: undefined });
+    member.changed ||= member.displaced;
+    fleet.update(member, { state: member.changed ? 'done' : 'upToDate' });
+  } else if (found.state === 'refused') fleet.update(member, afterRefusal(fleet, member, found));
+  else if (found.state === 'later') fleet.update(member, untilItsStage(member, found.objections));
+  else if (found.state === 'pending' && member.displaced) {
+    const reason = 'Its run was taken over, and whoever took it has not finished the upgrade.';
+    fleet.update(member, { state: 'failed', code: 'run/superseded', reason });
+  } else if (found.state === 'pending') {
     const { state, changes, upgrade, workflowId } = found;
     fleet.update(member, { state, changes, upgrade, workflowId });
+    if (!fleet.data.planned && member.stage !== fleet.members[0]?.stage) {
+      const reason = `This is as things stand: it is planned again when its stage begins.${note ? ` ${note}` : ''}`;
+      fleet.update(member, { workflowId: undefined, code: 'member/planned-again', reason });
+    }
   } else {
     const { run, workflowId } = found;
     const reason = `Run ${run} must end first.`;
@@ -100,12 +128,23 @@ export function accept(fleet: Fleet, member: Member, answer: MemberSurvey, settl
   return true;
 }
 
+function untilItsStage({ gets = [] }: Member, objections: string | undefined): Partial<Member> {
+  const today = objections ? ` They must first remove this: ${objections}` : '';
+  return {
+    state: 'unplanned',
+    changes: gets.length > 0 ? [`To ${gets.join(', ')}`] : undefined,
+    code: 'member/after-earlier-stages',
+    reason: `It can be planned only after the earlier stages.${today}`,
+  };
+}
+
 function afterRefusal(fleet: Fleet, member: Member, found: MemberSurvey & { state: 'refused' }): Partial<Member> {
   const { reason, code, obstacle, mistaken } = found;
   if (obstacle === 'gone' && member.selected)
     return { state: 'skipped', code: 'member/deleted', reason: 'Its Cluster has been deleted.' };
   const manager = fleet.managerOf(member);
-  if (obstacle === 'management' && (manager?.state === 'pending' || manager?.state === 'unplanned')) {
+  const isAhead = manager?.stage === member.stage && (manager?.state === 'pending' || manager?.state === 'unplanned');
+  if (obstacle === 'management' && isAhead) {
     return {
       state: 'pending',
       code: 'member/after-management-cluster',
@@ -137,9 +176,12 @@ function verdictOnPlan(fleet: Fleet): Ending | undefined {
   }
   if (work.length === 0) return NOTHING_TO_DO;
   if (!settings.planOnly) return undefined;
-  const versions = fleet.versions.map(({ name, version }) => `${name} ${version}`).join(', ');
+  const versions = describeVersions(fleet.versions);
+  const later = members.some(({ state }) => state === 'unplanned')
+    ? ' What is unplanned depends on earlier stages, and may still be refused when its own begins.'
+    : '';
   return {
     outcome: 'planned',
-    message: `The plan: ${describeCounts(members)}.${versions && ` Versions: ${versions}.`}`,
+    message: `The plan: ${describeCounts(members)}.${versions && ` Versions: ${versions}.`}${later}`,
   };
 }

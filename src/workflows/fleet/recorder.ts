@@ -6,10 +6,14 @@ import { condition, patched } from '@temporalio/workflow';
 import type { FleetRecord } from '../../api/fleet-record.js';
 import type { Ending } from '../../api/run.js';
 import type { Address } from '../../fleet/state.js';
+import { grouped } from '../../lib/grouped.js';
 import { activities, reasonOf } from '../shell/calls.js';
 import { CALLS_AT_ONCE, callsFor } from './calls.js';
-import type { Fleet } from './fleet.js';
+import type { Fleet, Wave } from './fleet.js';
 import { describeCounts, type Member } from './members.js';
+
+/** With more waves than this, the record has a line for each stage. */
+const MOST_LINES = 100;
 
 /** Holds up nothing: a cluster that is down must not delay a pause. */
 export function keepRecord(fleet: Fleet): void {
@@ -47,9 +51,7 @@ async function write(fleet: Fleet, members: Member[]): Promise<string[]> {
     ...fleet.journal,
     view: { ...fleet.view, type: 'upgradeFleet', next: [], approvals: undefined, controls: undefined },
     ending: fleet.result?.message,
-    summary: fleet.data.waves.map(
-      (wave) => `Wave ${wave.name} (${fleet.upgradeOf(wave).type}): ${describeCounts(fleet.membersOf(wave))}`,
-    ),
+    summary: summaryOf(fleet),
     input: fleet.settings.signedInput,
   };
   const homes = new Map(members.map(({ cluster, taskQueue }) => [cluster, { cluster, taskQueue }]));
@@ -61,6 +63,14 @@ async function write(fleet: Fleet, members: Member[]): Promise<string[]> {
     faults.push(...answers.flat());
   }
   return faults;
+}
+
+function summaryOf(fleet: Fleet): string[] {
+  const { waves } = fleet.data;
+  const titleOf = ({ name, stage }: Wave) => (waves.length > MOST_LINES ? `Stage ${stage}` : `Wave ${name}`);
+  return [...grouped(waves, (wave) => `${titleOf(wave)} (${fleet.upgradeOf(wave).type})`)].map(
+    ([title, own]) => `${title}: ${describeCounts(own.flatMap((wave) => fleet.membersOf(wave)))}`,
+  );
 }
 
 function hasBegun({ begun, changed, run, foreign }: Member): boolean {

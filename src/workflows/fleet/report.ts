@@ -3,7 +3,7 @@ import { nextOf, warningFields } from '../../api/run.js';
 import { type ClusterPage, type ClusterRow, type FleetStatus, keyOfMember } from '../../fleet/state.js';
 import { clustersToApprove } from './approvals.js';
 import type { Fleet } from './fleet.js';
-import { countsOf, describeMember, isSettled, isTroubled, type Member } from './members.js';
+import { awaitsFirstPlan, countsOf, describeMember, isSettled, isTroubled, type Member } from './members.js';
 
 const PAGE_CHARACTERS = 150_000;
 const MOST_WARNINGS = 20;
@@ -14,6 +14,7 @@ export function rowOf(fleet: Fleet, member: Member): ClusterRow {
   const planned = { installed, change: changes?.join('; '), changes, pointOfNoReturn, waivers };
   return {
     cluster: keyOfMember(member),
+    ...(member.stage && { stage: member.stage }),
     wave: fleet.waveOf(member).name,
     state,
     ...planned,
@@ -49,17 +50,18 @@ export function reportOf(fleet: Fleet) {
 }
 
 export function wavesOf(fleet: Fleet): FleetStatus['waves'] {
-  return fleet.data.waves.map(({ name, canary, soakMs, gates, soak, upgrade = fleet.settings.upgrade }) => ({
-    ...{ name, type: upgrade.type, canary, soakMs, gates },
+  return fleet.data.waves.map(({ name, stage, canary, soakMs, gates, soak, upgrade = fleet.settings.upgrade }) => ({
+    ...{ name, stage, type: upgrade.type, canary, soakMs, gates },
     soakUntil: soak && new Date(soak.until).toISOString(),
   }));
 }
 
 export function statusOf(fleet: Fleet): Omit<FleetStatus, 'accepts'> {
   const { view, wave, members } = fleet;
+  const unit = members[0]?.stage ? 'upgrades done' : 'clusters done';
   const progress = fleet.data.planned
-    ? { done: members.filter(isSettled).length, total: members.length, unit: 'clusters done' }
-    : { done: members.filter(({ state }) => state !== 'unplanned').length, total: members.length, unit: 'planned' };
+    ? { done: members.filter(isSettled).length, total: members.length, unit }
+    : { done: members.filter((member) => !awaitsFirstPlan(member)).length, total: members.length, unit: 'planned' };
   return {
     ...view,
     waiting: view.waiting && { ...view.waiting, progress },

@@ -35,7 +35,8 @@ export async function resolve(fleet: Fleet, input: unknown, found?: FoundWorkloa
   if (answer.search && !found) return select(fleet, input, answer.search);
   for (const [wave, { members, ...settings }] of answer.waves.entries()) {
     fleet.data.waves.push(settings);
-    fleet.members.push(...members.map((address): Member => ({ ...address, wave, state: 'unplanned' })));
+    const { stage } = settings;
+    fleet.members.push(...members.map((address): Member => ({ ...address, wave, stage, state: 'unplanned' })));
   }
   fleet.setPhase('planning');
   return undefined;

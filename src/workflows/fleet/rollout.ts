@@ -19,6 +19,7 @@ import { describeCounts, describeMember, hasOpenRun, isActive, isTroubled, type 
 import { planFirstOf, planSome } from './planning.js';
 import { closeRecord, hasRecord, keepRecord } from './recorder.js';
 import { rowOf } from './report.js';
+import { toPlanFor } from './stages.js';
 
 /** From here no run is started, and the workflow continues as new once those that work have ended. */
 const LONG_HISTORY = { events: 2500, bytes: 2 << 20 };
@@ -53,6 +54,13 @@ export async function rollOut(fleet: Fleet): Promise<Ending | undefined> {
 
 async function advance(fleet: Fleet): Promise<Ending | undefined> {
   const { view, wave } = fleet;
+  // The whole stage is planned before its budget is judged, so that a halt names every cause.
+  const unplanned = wave && !view.blocked && !fleet.data.paused ? toPlanFor(fleet, wave) : [];
+  if (wave && unplanned.length > 0) {
+    showWave(fleet, wave);
+    fleet.enter('running');
+    return void (await planFirstOf(fleet, unplanned));
+  }
   markExtraCanaries(fleet);
   keepToBudget(fleet);
   if (view.blocked) return awaitOperator(fleet, view.blocked.cause);
@@ -60,7 +68,7 @@ async function advance(fleet: Fleet): Promise<Ending | undefined> {
   if (fleet.data.paused) return pause(fleet);
 
   const members = fleet.membersOf(wave);
-  if (view.step?.id !== wave.name) view.step = { id: wave.name, title: `Wave ${wave.name}`, since: now() };
+  showWave(fleet, wave);
   if (!wave.opened) open(fleet, wave, members);
   const pending = members.filter(({ state }) => state === 'pending');
   if (needsApproval(wave, pending)) return awaitApproval(fleet, wave, pending);
@@ -68,7 +76,7 @@ async function advance(fleet: Fleet): Promise<Ending | undefined> {
   // A retry may have gone back to an earlier wave while a later one still has runs.
   const places = historyIsLong() ? 0 : wave.concurrency - fleet.members.filter(isActive).length;
   const isTrying = [...pending, ...active].some(({ extraCanary }) => extraCanary);
-  const next = isTrying ? pending.filter(({ extraCanary }) => extraCanary) : pending;
+  const next = freeToStart(fleet, isTrying ? pending.filter(({ extraCanary }) => extraCanary) : pending);
   if (next.length > 0 && places > 0) return startSome(fleet, wave, next.slice(0, places));
 
   fleet.enter('running');
@@ -83,15 +91,32 @@ async function advance(fleet: Fleet): Promise<Ending | undefined> {
   return undefined;
 }
 
+function showWave({ view }: Fleet, { name }: Wave): void {
+  if (view.step?.id !== name) view.step = { id: name, title: `Wave ${name}`, since: now() };
+}
+
+/**
+ * A management cluster that manages itself goes after its other clusters, and alone: its rollout drains their
+ * controllers. Beside a run that is blocked, it is the lock that refuses.
+ */
+function freeToStart({ members }: Fleet, due: Member[]): Member[] {
+  const active = members.filter(isActive);
+  const clustersOf = (some: Member[]) => new Set(some.map(({ cluster }) => cluster));
+  const rolling = clustersOf(active.filter(({ alone }) => alone));
+  const busy = clustersOf([...active, ...due.filter(({ alone }) => !alone)]);
+  return due.filter(({ cluster, alone }) => !(alone ? busy : rolling).has(cluster));
+}
+
 function open(fleet: Fleet, wave: Wave, members: Member[]): void {
   wave.opened = true;
   fleet.data.unrecorded = true;
   // What stood in the way of the plan may be gone by now.
   for (const member of members.filter(isTroubled)) fleet.update(member, { state: 'pending' });
   for (const member of members.filter(({ state }) => state === 'pending')) {
-    if (member.wave > 0 || !member.workflowId) member.stale = true;
+    if (member.wave > (fleet.data.stageAt ?? 0) || !member.workflowId) member.stale = true;
     // Other providers may call for another plan.
-    if (member.digest && fleet.managerOf(member)?.changed) member.workflowId = undefined;
+    const manager = fleet.managerOf(member);
+    if (member.digest && manager?.changed && manager.stage === member.stage) member.workflowId = undefined;
   }
 }
 

@@ -1,12 +1,13 @@
 import { formatDuration } from '../../../src/api/duration.js';
 import type { FleetStatus } from '../../../src/console/api.js';
-import { TROUBLED } from '../../../src/fleet/state.js';
+import { describeVersions, TROUBLED } from '../../../src/fleet/state.js';
 import { Facts, Section } from './page.js';
 import { inWords, RunLink, State, tintOf } from './state.js';
 import { Span } from './time.js';
 
 export function Waves({ status: { waves = [], clusters, counts, failureBudget, versions } }: { status: FleetStatus }) {
-  const troubled = TROUBLED.reduce((sum, state) => sum + (counts[state] ?? 0), 0);
+  // With stages, a cluster has several rows.
+  const troubled = new Set(clusters.flatMap(({ cluster, state }) => (TROUBLED.includes(state) ? cluster : []))).size;
   return (
     <>
       <Facts
@@ -15,7 +16,7 @@ export function Waves({ status: { waves = [], clusters, counts, failureBudget, v
             .map(([state, count]) => `${count} ${inWords(state)}`)
             .join(', '),
           'Failure budget': `${troubled} in trouble, of ${failureBudget} allowed`,
-          Versions: versions.map(({ name, version }) => `${name} ${version}`).join(', '),
+          Versions: describeVersions(versions),
         }}
       />
       {waves.map(({ name, canary, soakMs, soakUntil, gates = [] }) => (

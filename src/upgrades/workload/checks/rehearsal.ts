@@ -5,9 +5,8 @@ import { remedyOf } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { isRejection, unlessRejected } from '../../../kube/errors.js';
+import { isRejection } from '../../../kube/errors.js';
 import { type JsonObject, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
-import { NODE, type Node } from '../../../kube/types.js';
 import { failure, finding, warning } from '../../../run/checks.js';
 import { type Change, patched } from '../../../run/delivery/change.js';
 import type { GitPlan } from '../../../run/delivery/plan.js';
@@ -17,6 +16,7 @@ import { checkDroppedInGit } from '../class/checks.js';
 import { rehearseClassTemplates, rehearseLaterRebases } from '../class/rehearsal.js';
 import { patchFor } from '../cluster/edits.js';
 import type { Observed } from '../cluster/group.js';
+import { isSelfManaged } from '../cluster/self-managed.js';
 import { topologyVersionOf } from '../cluster/topology.js';
 import type { Cluster } from '../cluster/types.js';
 import { groupPatch, topologyPatch } from '../cluster/writes.js';
@@ -68,15 +68,12 @@ export async function rehearse(
 }
 
 export async function checkSelfHosted(kube: KubeClient, { cluster, groups }: Observed): Promise<Check[]> {
-  const machine = groups.flatMap(({ machines }) => machines).find(({ node }) => node);
-  const id = machine?.object.spec?.providerID;
-  if (!machine?.node || !id) return [];
-  const nodes = await unlessRejected(kube.get<Node>({ ...NODE, name: machine.node }).then((node) => [node]));
-  if (!nodes) {
+  const managesItself = await isSelfManaged(kube, { groups });
+  if (managesItself === undefined) {
     const text = say`Could not check whether ${{ object: nameOf(cluster) }} manages itself.`;
     return [finding('unchecked', 'self-hosted/unreadable', text, "Let pawl get the management cluster's Nodes.")];
   }
-  if (nodes[0]?.spec?.providerID !== id) return [];
+  if (!managesItself) return [];
   const text = say`${{ object: nameOf(cluster) }} manages itself: the rollout drains Cluster API's own controllers, so expect brief errors.`;
   return [warning('self-hosted/drains-controllers', text)];
 }
