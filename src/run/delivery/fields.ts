@@ -135,6 +135,8 @@ export function bare(value: unknown): unknown {
  * variables in it. That is a guess, which a rendering has to confirm.
  */
 export function carried(written: unknown, { before, after }: Omit<Difference, 'path'>, loosely: boolean): unknown {
+  // Nothing has put a "v" before this text, so one that comes or goes is a change like any other.
+  if (typeof written === 'string' && written === before) return after;
   if (isDeepStrictEqual(before, after) || isDeepStrictEqual(bare(unlessEmpty(written)), bare(unlessEmpty(after))))
     return written;
   if (unlessEmpty(written) === undefined) return after;
