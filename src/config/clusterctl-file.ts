@@ -7,6 +7,7 @@ import { dig, isJsonObject, type JsonObject } from '../kube/objects.js';
 import { download } from '../lib/net/http.js';
 import { decodeText, readTextFile } from '../lib/text/decode.js';
 import { type Environment, homeOf } from '../lib/text/environment.js';
+import { type LineOptions, Lines } from '../lib/text/lines.js';
 import { withoutCredentials } from '../lib/text/url.js';
 import { parseYaml } from '../lib/text/yaml.js';
 
@@ -14,6 +15,7 @@ export interface ConfigFile {
   source: string;
   /** Keys are in lower case at every depth, and every scalar is text. */
   values: JsonObject;
+  lines: Lines;
 }
 
 /** In the order in which clusterctl looks for them. */
@@ -51,16 +53,23 @@ export async function readConfigFile(path: string, env: Environment, signal?: Ab
   const text = isRemote(path)
     ? decodeText(await download(path, { env, signal }), source)
     : await readTextFile(path, 'the clusterctl config');
-  const values = normalize((await parse(text, format, source)) ?? {}, source);
-  if (!isJsonObject(values))
-    throw refusal('config/not-a-mapping', say`${{ source }} does not hold keys and values.`, CORRECT_FILE);
-  return { source, values };
+  const parse = await parserOf(format, source);
+  const written = parse ? parse(text) : parseYaml(text, source, { asWritten: true, uniqueKeys: true });
+  const values = normalize(written ?? {}, new Lines(source, text, { parse }));
+  const lines = new Lines(source, text, { parse, ignoreCase: true });
+  if (isJsonObject(values)) return { source, values, lines };
+  throw refusal('config/not-a-mapping', lines.at([], say`${{ source }} does not hold keys and values.`), CORRECT_FILE);
 }
 
-async function parse(text: string, format: string, source: string): Promise<unknown> {
-  if (format === 'env' || format === 'dotenv') return { ...parseEnv(text) };
-  if (format !== 'toml') return parseYaml(text, source, { asWritten: true, uniqueKeys: true });
+/** None for YAML and JSON. */
+async function parserOf(format: string, source: string): Promise<LineOptions['parse']> {
+  if (format === 'env' || format === 'dotenv') return (text) => ({ ...parseEnv(text) });
+  if (format !== 'toml') return undefined;
   const toml = await import('smol-toml');
+  return (text) => parseToml(toml, text, source);
+}
+
+function parseToml(toml: typeof import('smol-toml'), text: string, source: string): unknown {
   try {
     return toml.parse(text, { integersAsBigInt: true });
   } catch (error) {
@@ -73,17 +82,17 @@ async function parse(text: string, format: string, source: string): Promise<unkn
   }
 }
 
-function normalize(value: unknown, source: string): unknown {
-  if (Array.isArray(value)) return value.map((each) => normalize(each, source));
+function normalize(value: unknown, lines: Lines, path: PropertyKey[] = []): unknown {
+  if (Array.isArray(value)) return value.map((each, index) => normalize(each, lines, [...path, index]));
   if (value instanceof Date) return value.toISOString();
   if (!isJsonObject(value)) return value === null ? undefined : String(value);
   const entries = new Map<string, unknown>();
   for (const [key, each] of Object.entries(value)) {
     if (entries.has(key.toLowerCase())) {
-      const fault = say`${{ source }} has the key "${{ key }}" twice, in different case.`;
-      throw refusal('config/duplicate-key', fault, 'Keys ignore case: keep one.');
+      const fault = say`${{ source: lines.source }} has the key "${{ key }}" twice, in different case.`;
+      throw refusal('config/duplicate-key', lines.at([...path, key], fault), 'Keys ignore case: keep one.');
     }
-    entries.set(key.toLowerCase(), normalize(each, source));
+    entries.set(key.toLowerCase(), normalize(each, lines, [...path, key]));
   }
   return Object.fromEntries(entries);
 }

@@ -24,6 +24,8 @@ export interface CertManagerConfig {
   externallyProvisioned: boolean;
 }
 
+export const MOST_WARNINGS = 20;
+
 const SECTIONS = ['providers', 'images', 'cert-manager', 'provenance'];
 const CERT_MANAGER_URL = 'https://github.com/cert-manager/cert-manager/releases/latest/cert-manager.yaml';
 const CERT_MANAGER_TIMEOUT_MS = 600_000;
@@ -42,7 +44,7 @@ export class ConfigSections {
     for (const [key, value] of Object.entries(file.values)) {
       if (typeof value !== 'object' || SECTIONS.includes(key)) continue;
       const hint = key === 'variables' ? 'Variables are top-level keys.' : didYouMean(key, SECTIONS);
-      if (hint) this.warn('source/config-unknown-section', `"${key}"`, `is ignored. ${hint}`);
+      if (hint) this.warn('source/config-unknown-section', `"${key}"`, `is ignored. ${hint}`, key);
     }
   }
 
@@ -98,10 +100,12 @@ export class ConfigSections {
 
   /** Fills in names from the process environment, and from nothing else. */
   expand(text: string, field: string): string {
-    return new Template(text, `${field} in ${this.file.source}`).render((name) => {
+    const lookUp = (name: string) => {
       const value = dig(this.env, name);
       return typeof value === 'string' ? value : undefined;
-    });
+    };
+    const render = () => new Template(text, `${field} in ${this.file.source}`).render(lookUp);
+    return this.file.lines.checking(render, () => field);
   }
 
   private fields(value: unknown, field: string, known: string[]): Record<string, string> {
@@ -125,11 +129,13 @@ export class ConfigSections {
     return value ?? {};
   }
 
-  private warn(code: string, field: string, fault: string): void {
-    this.warnings.push(reason(code, say`In ${{ source: this.file.source }}, ${{ field }} ${fault}`));
+  private warn(code: string, field: string, fault: string, where = field): void {
+    const text = say`In ${{ source: this.file.source }}, ${{ field }} ${fault}`;
+    this.warnings.push(reason(code, this.warnings.length < MOST_WARNINGS ? this.file.lines.at(where, text) : text));
   }
 
   private refusal(code: string, field: string, fault: string) {
-    return refusal(code, say`In ${{ source: this.file.source }}, ${{ field }} ${fault}.`, CORRECT_FILE);
+    const { source, lines } = this.file;
+    return refusal(code, lines.at(field, say`In ${{ source }}, ${{ field }} ${fault}.`), CORRECT_FILE);
   }
 }

@@ -3,15 +3,16 @@ import { join } from 'node:path';
 import { type Reason, reason, say } from '../api/reasons.js';
 import { dig } from '../kube/objects.js';
 import type { Environment } from '../lib/text/environment.js';
+import { Lines } from '../lib/text/lines.js';
 import { BUILT_IN_PROVIDERS } from './built-in-providers.js';
 import { configFolders, findConfigFile, readConfigFile } from './clusterctl-file.js';
-import { type CertManagerConfig, ConfigSections, type ImageOverride } from './clusterctl-sections.js';
+import { type CertManagerConfig, ConfigSections, type ImageOverride, MOST_WARNINGS } from './clusterctl-sections.js';
 import { ALL_COMPONENTS, type ProvenancePolicy, readProvenance } from './provenance.js';
 import { labelOf, type ProviderSource } from './provider-types.js';
 import { type SourceTokens, tokensFor } from './source-tokens.js';
 import { type VariableScope, variableOf } from './variables.js';
 
-const MOST_WARNINGS = 20;
+const NO_FILE = { source: 'the environment', values: {}, lines: new Lines('', '') };
 
 export interface ClusterctlOptions extends VariableScope {
   /** A file or an HTTP(S) URL. Without it clusterctl's folders are searched, unless `search` is false. */
@@ -46,7 +47,7 @@ export interface ClusterctlConfig {
 export async function loadClusterctlConfig(options: ClusterctlOptions): Promise<ClusterctlConfig> {
   const { env, secretVariables = [] } = options;
   const path = options.path || (options.search === false ? undefined : findConfigFile(env));
-  const file = path ? await readConfigFile(path, env, options.signal) : { source: 'the environment', values: {} };
+  const file = path ? await readConfigFile(path, env, options.signal) : NO_FILE;
   const sections = new ConfigSections(file, env);
   const providers = [...sections.providers().reverse(), ...BUILT_IN_PROVIDERS];
   const images = sections.images();

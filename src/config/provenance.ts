@@ -6,6 +6,7 @@ import { refusal } from '../api/errors.js';
 import { parseInput } from '../api/parse.js';
 import { say } from '../api/reasons.js';
 import { didYouMean } from '../api/suggest.js';
+import { below } from '../lib/text/lines.js';
 import { normalizeVersion } from '../lib/versions.js';
 import { type ConfigFile, isRemote } from './clusterctl-file.js';
 import { text } from './schema-parts.js';
@@ -48,14 +49,15 @@ export function readProvenance(
   expand: (path: string) => string,
 ): Map<string, ProvenancePolicy> {
   const what = `the section provenance of ${file.source}`;
-  const section = parseInput(z.record(text, policySchema), file.values.provenance ?? {}, what);
+  const parse = () => parseInput(z.record(text, policySchema), file.values.provenance ?? {}, what);
+  const section = file.lines.checking(parse, below('provenance'));
   const pathOf = (path: string | undefined) =>
     path && resolve(isRemote(file.source) ? '.' : dirname(file.source), expand(path));
   const entries = Object.entries(section).map(([label, { sha256, sigstore }]): [string, ProvenancePolicy] => {
     if (label !== ALL_COMPONENTS && !labels.includes(label)) {
       const remedy = didYouMean(label, labels) ?? 'Use a label such as infrastructure-aws, cert-manager or all.';
       const fault = say`In ${{ source: file.source }}, provenance names "${{ label }}", which is not a known provider.`;
-      throw refusal('config/unknown-provider', fault, remedy);
+      throw refusal('config/unknown-provider', file.lines.at(['provenance', label], fault), remedy);
     }
     const digests = sha256 && Object.entries(sha256).map(([version, each]) => [normalizeVersion(version), each]);
     const policy = sigstore && { ...sigstore, key: pathOf(sigstore.key), trustedroot: pathOf(sigstore.trustedroot) };

@@ -8,6 +8,7 @@ import { withValueAt } from '../kube/paths.js';
 import { dig } from '../lib/json.js';
 import { readTextFile } from '../lib/text/decode.js';
 import { type Environment, homeOf } from '../lib/text/environment.js';
+import { Lines } from '../lib/text/lines.js';
 import { withTypesOf } from '../lib/text/typed.js';
 import { parseYaml } from '../lib/text/yaml.js';
 import { approvalsSchema, consoleSchema } from './approvals.js';
@@ -205,7 +206,10 @@ export async function loadWorkerConfig({ path, env }: { path?: string; env: Envi
   // Read as text, so that a variable keeps its `1.10`.
   const written = parseYaml(content, file, { asWritten: true, uniqueKeys: true });
   const typed = withTypesOf(workerConfigSchema, withEmptySections(written ?? {}));
-  const config = parseInput(workerConfigSchema, typed, `the configuration in ${file}`);
+  const lines = new Lines(file, content);
+  const config = lines.keep(
+    lines.checking(() => parseInput(workerConfigSchema, typed, `the configuration in ${file}`)),
+  );
   const expanded = (path: string) => path.replace(/^~(?=\/)/, () => homeOf(env));
   const absolute = (path: string) => (isRemote(path) ? path : resolve(dirname(file), expanded(path)));
   const clusters = Object.values(config.clusters ?? {});

@@ -8,6 +8,7 @@ import { say } from '../api/reasons.js';
 import { scalars } from '../config/schema-parts.js';
 import { readTextFile } from '../lib/text/decode.js';
 import type { Environment } from '../lib/text/environment.js';
+import { Lines } from '../lib/text/lines.js';
 import { withTypesOf } from '../lib/text/typed.js';
 import { isLoopback } from '../lib/text/url.js';
 import { parseYaml } from '../lib/text/yaml.js';
@@ -74,21 +75,17 @@ export interface Settings extends ConsoleConfig {
 
 export async function loadSettings(file: string | undefined, env: Environment): Promise<Settings> {
   if (!file) return consoleConfigSchema.parse({ version: 1 });
-  const written = parseYaml(await readTextFile(file, "the console's configuration"), file, {
-    asWritten: true,
-    uniqueKeys: true,
-  });
-  const config = parseInput(
-    consoleConfigSchema,
-    withTypesOf(consoleConfigSchema, written ?? {}),
-    `the configuration in ${file}`,
-  );
+  const content = await readTextFile(file, "the console's configuration");
+  const lines = new Lines(file, content);
+  const written = parseYaml(content, file, { asWritten: true, uniqueKeys: true });
+  const typed = withTypesOf(consoleConfigSchema, written ?? {});
+  const config = lines.checking(() => parseInput(consoleConfigSchema, typed, `the configuration in ${file}`));
   const variable = config.oidc?.clientSecretFromEnv;
   const clientSecret = variable && env[variable]?.trim();
   if (variable && !clientSecret)
     throw refusal(
       'console/no-secret',
-      say`The variable ${{ variable }}, the OIDC client's secret, is not set.`,
+      lines.at('oidc.clientSecretFromEnv', say`The variable ${{ variable }}, the OIDC client's secret, is not set.`),
       'Set it.',
     );
   const key = config.signingKey && config.oidc ? await readKey(resolve(dirname(file), config.signingKey)) : undefined;

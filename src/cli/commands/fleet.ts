@@ -35,7 +35,7 @@ export function addFleetCommand(program: Command): void {
 }
 
 async function upgrade(command: Command, planOnly: boolean | undefined): Promise<void> {
-  const { readInputFile } = await import('../input-file.js');
+  const { causesWithLines, readInputFile, withLines } = await import('../input-file.js');
   const { fleetWorkflowIdOf, parseFleet } = await import('../../fleet/input.js');
   const { reportFleet, reportStart } = await import('../render/report.js');
 
@@ -43,7 +43,7 @@ async function upgrade(command: Command, planOnly: boolean | undefined): Promise
   // In place, since a wrong file may have very many keys.
   const written = Object.assign(await readInputFile(file), given({ planOnly, requireApproval, reason, requestedBy }));
   written.requestedBy ??= whoAmI();
-  const input = parseFleet(written, `the fleet in ${file}`);
+  const input = withLines(written, () => parseFleet(written, `the fleet in ${file}`));
   assertApprovable(planOnly, requireApproval);
   const workflowId = fleetWorkflowIdOf(input);
 
@@ -54,8 +54,9 @@ async function upgrade(command: Command, planOnly: boolean | undefined): Promise
     Output.of(command).note(
       `This fleet is already open, as workflow ${workflowId}; following it as it was started. For an edit of its file or a flag to apply, abort it and start again.`,
     );
-  if (wait === false) reportStart(command, started);
-  else reportFleet(command, await runs.followFleet(started));
+  if (wait === false) return reportStart(command, started);
+  const stop = await runs.followFleet(started);
+  reportFleet(command, 'causes' in stop ? { ...stop, causes: causesWithLines(stop.causes, written) } : stop);
 }
 
 async function status(command: Command, id: string | undefined): Promise<void> {

@@ -7,9 +7,10 @@ import { refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
 import { advice, command } from '../../api/remedies.js';
 import { dig } from '../../lib/json.js';
+import { Lines } from '../../lib/text/lines.js';
 import { isLoopback } from '../../lib/text/url.js';
 import { booleanOf, parseYaml } from '../../lib/text/yaml.js';
-import { CORRECT_IT, type KubeconfigEntry, type MergedKubeconfig } from './files.js';
+import { atEntry, CORRECT_IT, type KubeconfigEntry, type MergedKubeconfig } from './files.js';
 
 /** Every path in it is absolute. */
 export interface ResolvedContext {
@@ -90,8 +91,11 @@ export function resolveContext(config: MergedKubeconfig, wanted: string | undefi
   if (!entry) {
     const names = [...config.context.keys()].sort().join(', ');
     const remedy = names ? `Name one of: ${names}.` : 'It has no contexts; use another kubeconfig.';
+    const unknown = say`There is no context "${{ context: name }}" in ${{ file }}.`;
+    const current = wanted ? undefined : config.currentFrom;
+    const placed = current && new Lines(current.source, current.text).at('current-context', unknown);
     throw name
-      ? refusal('context/unknown', say`There is no context "${{ context: name }}" in ${{ file }}.`, remedy)
+      ? refusal('context/unknown', placed ?? unknown, remedy)
       : refusal('context/no-current', say`${{ file }} has no current context.`, remedy);
   }
   const context = bodyOf(entry, contextSchema);
@@ -99,7 +103,7 @@ export function resolveContext(config: MergedKubeconfig, wanted: string | undefi
     const found = config[kind].get(context[kind] ?? '');
     if (found) return found;
     const fault = say`Context "${{ context: name }}" names the ${{ kind }} "${{ name: context[kind] ?? '' }}", which is not in ${{ file }}.`;
-    throw refusal('kubeconfig/missing-entry', fault, CORRECT_IT);
+    throw refusal('kubeconfig/missing-entry', atEntry(entry, fault, kind), CORRECT_IT);
   };
   const cluster = clusterOf(entryOf('cluster'));
   // kubectl sends no credentials in clear text.
@@ -113,11 +117,19 @@ function clusterOf(entry: KubeconfigEntry): Cluster {
   const subject = say`Cluster "${{ name: entry.name }}" in ${{ file: entry.file.source }}`;
   const server = body.server.includes('://') ? body.server : `https://${body.server}`;
   if (!URL.canParse(server) || !/^https?:/i.test(server))
-    throw refusal('kubeconfig/bad-server', say`${subject} has no valid server URL.`, CORRECT_IT);
+    throw refusal(
+      'kubeconfig/bad-server',
+      atEntry(entry, say`${subject} has no valid server URL.`, 'server'),
+      CORRECT_IT,
+    );
   const [cluster] = newClusters([{ name: entry.name, cluster: { ...body, server } }]) as [Cluster];
   if (cluster.skipTLSVerify && (cluster.caData || cluster.caFile)) {
     const fault = say`${subject} has both a certificate authority and insecure-skip-tls-verify.`;
-    throw refusal('kubeconfig/conflicting-tls', fault, 'Remove one of them.');
+    throw refusal(
+      'kubeconfig/conflicting-tls',
+      atEntry(entry, fault, 'insecure-skip-tls-verify'),
+      'Remove one of them.',
+    );
   }
   return { ...cluster, caFile: pathIn(entry, cluster.caFile) };
 }
@@ -129,12 +141,16 @@ function userOf(entry: KubeconfigEntry, cluster: KubeconfigEntry): KubeUser {
   const provider = body['auth-provider']?.name;
   if (provider && provider !== 'oidc' && !(exec || tokenFile || user.token)) {
     const fault = say`${subject} has the auth-provider "${{ provider }}". Like kubectl since 1.26, pawl supports only oidc.`;
-    throw refusal('kubeconfig/auth-provider', fault, REPLACEMENTS.get(provider) ?? 'Use an exec plugin.');
+    throw refusal(
+      'kubeconfig/auth-provider',
+      atEntry(entry, fault, 'auth-provider'),
+      REPLACEMENTS.get(provider) ?? 'Use an exec plugin.',
+    );
   }
   if (exec && !(exec.command && exec.apiVersion))
     throw refusal(
       'kubeconfig/incomplete-exec',
-      say`${subject}: its exec plugin needs command and apiVersion.`,
+      atEntry(entry, say`${subject}: its exec plugin needs command and apiVersion.`, 'exec'),
       CORRECT_IT,
     );
   if (exec && /[\\/]/.test(exec.command)) exec.command = pathIn(entry, exec.command) ?? '';
@@ -163,13 +179,14 @@ function execExtensionOf({ name, file }: KubeconfigEntry): unknown {
   return dig(named(dig(cluster, 'cluster', 'extensions'), 'client.authentication.k8s.io/exec'), 'extension');
 }
 
-function bodyOf<Body>({ name, body, file }: KubeconfigEntry, schema: z.ZodType<Body>): Body {
+function bodyOf<Body>(entry: KubeconfigEntry, schema: z.ZodType<Body>): Body {
+  const { name, body, file } = entry;
   const { data, error } = schema.safeParse(body);
   if (!error) return data;
   const { path = [], message = '' } = error.issues[0] ?? {};
   const field = path.length > 0 ? say`"${{ field: path.join('.') }}" of ` : '';
   const fault = say`In ${{ file: file.source }}, ${field}"${{ name }}" is not ${message}.`;
-  throw refusal('kubeconfig/wrong-type', fault, CORRECT_IT);
+  throw refusal('kubeconfig/wrong-type', atEntry(entry, fault, ...path), CORRECT_IT);
 }
 
 function pathIn({ file }: KubeconfigEntry, path: string | undefined): string | undefined {

@@ -3,9 +3,10 @@ import { delimiter, join, resolve } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import { refusal } from '../../api/errors.js';
-import { say } from '../../api/reasons.js';
+import { type Sentence, say, type Text } from '../../api/reasons.js';
 import { readTextFile, readTextFileIfPresent } from '../../lib/text/decode.js';
 import { type Environment, homeOf } from '../../lib/text/environment.js';
+import { Lines } from '../../lib/text/lines.js';
 import { parseYaml } from '../../lib/text/yaml.js';
 
 export const CORRECT_IT = 'Correct the kubeconfig.';
@@ -29,11 +30,20 @@ export interface KubeconfigEntry {
   name: string;
   body: unknown;
   file: KubeconfigFile;
+  /** Where the body is in the file. */
+  path: PropertyKey[];
+}
+
+/** The sentence, with the line of an entry or of one of its fields. */
+export function atEntry({ file, path }: KubeconfigEntry, text: Text, ...field: PropertyKey[]): Sentence {
+  return new Lines(file.source, file.text).at([...path, ...field], text);
 }
 
 export type MergedKubeconfig = Record<'cluster' | 'user' | 'context', Map<string, KubeconfigEntry>> & {
   source: string;
   currentContext?: string | undefined;
+  /** The file that sets it. */
+  currentFrom?: KubeconfigFile;
 };
 
 const entries = z.array(z.looseObject({ name: z.string().nullish() })).nullish();
@@ -58,15 +68,21 @@ export async function readKubeconfig(from: KubeconfigSource): Promise<MergedKube
   const merged: MergedKubeconfig = { source, cluster: new Map(), user: new Map(), context: new Map() };
   for (const file of files) {
     const document = documents.memo(file.text, { context: file.source });
+    if (!merged.currentContext) merged.currentFrom = file;
     merged.currentContext ||= document['current-context'] || undefined;
     for (const kind of ['cluster', 'user', 'context'] as const) {
-      for (const item of document[`${kind}s`] ?? []) {
+      for (const [index, item] of (document[`${kind}s`] ?? []).entries()) {
         const name = item.name ?? '';
+        const entry = { name, body: item[kind] ?? {}, file, path: [`${kind}s`, index, kind] };
         if (merged[kind].get(name)?.file === file) {
           const text = say`${{ file: file.source }} has two ${{ kind }}s named "${{ name }}".`;
-          throw refusal('kubeconfig/duplicate-name', text, 'Remove or rename one.');
+          throw refusal(
+            'kubeconfig/duplicate-name',
+            atEntry({ ...entry, path: [`${kind}s`, index] }, text, 'name'),
+            'Remove or rename one.',
+          );
         }
-        if (!merged[kind].has(name)) merged[kind].set(name, { name, body: item[kind] ?? {}, file });
+        if (!merged[kind].has(name)) merged[kind].set(name, entry);
       }
     }
   }
@@ -92,6 +108,6 @@ const documents = new LRUCache<string, z.output<typeof documentSchema>, string>(
     if (data) return data;
     const field = error.issues[0]?.path.join('.');
     const fault = say`${{ file }} is not a kubeconfig${field ? say`: "${{ field }}" is not valid` : ''}.`;
-    throw refusal('kubeconfig/malformed', fault, 'Check that it is the right file.');
+    throw refusal('kubeconfig/malformed', new Lines(file, text).at(field, fault), 'Check that it is the right file.');
   },
 });

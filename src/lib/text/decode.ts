@@ -18,9 +18,10 @@ export function decodeText(bytes: Uint8Array, source = 'The text'): string {
   // A replacement character that the file does not hold itself could silently change a password.
   const isDamaged = text.includes('\0') || (text.includes('\uFFFD') && !isUtf8(bytes));
   if (!isDamaged) return text.replace(/\r\n?/g, '\n');
+  const line = countOf(text.slice(0, text.search(/[\0\uFFFD]/)), /\r\n?|\n/g) + 1;
   throw refusal(
     'file/encoding',
-    say`${{ source }} is neither UTF-8 nor UTF-16 with a byte-order mark.`,
+    say`${{ source }} is neither UTF-8 nor UTF-16 with a byte-order mark. See line ${{ line }}.`,
     'Save it as UTF-8.',
   );
 }

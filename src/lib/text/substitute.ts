@@ -156,7 +156,9 @@ class Parser {
 
   private fail(): never {
     const line = lineAt(this.text, this.referenceStart);
-    const text = say`${{ source: this.source }}, line ${{ line }}: "\${" does not start a valid variable.`;
+    // One line may be a single value of a file, and only the caller knows where that is.
+    const where = this.text.includes('\n') ? say`, line ${{ line }}` : '';
+    const text = say`${{ source: this.source }}${where}: "\${" does not start a valid variable.`;
     throw refusal('substitution/syntax', text, 'Write ${NAME} or ${NAME:=default}, or $${ for a literal "${".');
   }
 }

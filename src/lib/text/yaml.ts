@@ -21,6 +21,8 @@ export interface ParsedSection extends Size {
 const NO_BREAK_SPACE = /[\u00a0\u2007\u202f]/;
 const MISPLACED_SPACE = new RegExp(`(^ *|[:-])${NO_BREAK_SPACE.source}`, 'm');
 
+const CONTENT = /^\uFEFF?(?:---[ \t]+|(?!\uFEFF|---|\.\.\.|%)[ \t]*)[^\s#]/m;
+
 const MAX_DEPTH = 200;
 const MAX_DOCUMENTS = 10_000;
 /** Keys, values and list items. They, and not a file's bytes, are what takes memory and time. */
@@ -66,7 +68,9 @@ export function parseYamlDocuments(text: string, source: string, options: YamlOp
 export function parseYaml(text: string, source: string, options: YamlOptions = {}): unknown {
   const documents = parseYamlDocuments(text, source, options);
   if (documents.length <= 1) return documents[0];
-  const fault = say`${{ source }} holds ${{ count: documents.length }} YAML documents, where one is expected.`;
+  const [, second] = filledDocuments(text, source);
+  const where = second ? say` The second starts in line ${{ line: lineAt(text, second.offset) }}.` : '';
+  const fault = say`${{ source }} holds ${{ count: documents.length }} YAML documents, where one is expected.${where}`;
   throw refusal('yaml/several-documents', fault, 'Join them, or remove the extra ones.');
 }
 
@@ -90,6 +94,15 @@ export function splitDocuments(text: string, source: string): string[] {
       throw overLimit('limit/documents', source, `${MAX_DOCUMENTS} documents`);
   }
   return starts.map((start, nth) => text.slice(start, starts[nth + 1]));
+}
+
+/** Those pieces of `splitDocuments` that have more than comments, directives and markers, with where each starts. */
+export function* filledDocuments(text: string, source: string): Generator<{ text: string; offset: number }> {
+  let offset = 0;
+  for (const section of splitDocuments(text, source)) {
+    if (CONTENT.test(section)) yield { text: section, offset };
+    offset += section.length;
+  }
 }
 
 function parseSection(section: string, source: string, { asWritten, uniqueKeys }: YamlOptions): ParsedSection {

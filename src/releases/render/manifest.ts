@@ -4,15 +4,16 @@ import { say, type Text } from '../../api/reasons.js';
 import type { ImageOverride } from '../../config/clusterctl-sections.js';
 import { dig, groupOf, isJsonObject, type KubeObject, nameOf } from '../../kube/objects.js';
 import { edit } from '../../kube/paths.js';
+import { Lines, withLine } from '../../lib/text/lines.js';
 import { type ParsedSection, parseYamlDocuments } from '../../lib/text/yaml.js';
 import { sha256 } from '../digest.js';
 
 /** By document, so that the CRDs, which are nearly all of a manifest, are parsed once whatever the variables are. */
 const parsed = new LRUCache<string, ParsedSection>({ maxSize: 16 * 1024 * 1024 });
 
-export function manifestRefusal(code: string, source: string, fault: Text): Refusal {
+export function manifestRefusal(code: string, source: string, fault: Text, line?: number): Refusal {
   const remedy = 'Correct the manifest, or put a valid one in the overrides folder.';
-  return refusal(code, say`In ${{ source }}, ${fault}.`, remedy);
+  return refusal(code, withLine(say`In ${{ source }}, ${fault}.`, source, line), remedy);
 }
 
 /** The objects are shared with later callers: change them only through `edit`. */
@@ -24,19 +25,18 @@ export function parseManifest(text: string, source: string): KubeObject[] {
     parsed.set(key, result, { size: section.length + 1024 });
     return result;
   };
-  const objects = parseYamlDocuments(text, source, { memo })
-    .filter((each) => !isJsonObject(each) || Object.keys(each).length > 0)
-    .flatMap((each) => (dig(each, 'kind') === 'List' ? (dig(each, 'items') ?? []) : [each]));
+  const objects = parseYamlDocuments(text, source, { memo }).flatMap((each, document) => {
+    if (isJsonObject(each) && Object.keys(each).length === 0) return [];
+    if (dig(each, 'kind') !== 'List') return [{ object: each, document, at: '' }];
+    return [dig(each, 'items') ?? []].flat().map((object, index) => ({ object, document, at: `items.${index}` }));
+  });
   if (objects.length === 0) throw manifestRefusal('manifest/empty', source, 'there is no object');
-  return objects.map((object, index) => {
+  return objects.map(({ object, document, at }, index) => {
     for (const path of [['apiVersion'], ['kind'], ['metadata', 'name']]) {
       const value = dig(object, ...path);
-      if (typeof value !== 'string' || !value)
-        throw manifestRefusal(
-          'manifest/missing-field',
-          source,
-          say`object ${index + 1} has no ${{ field: path.join('.') }}`,
-        );
+      if (typeof value === 'string' && value) continue;
+      const fault = say`object ${index + 1} has no ${{ field: path.join('.') }}`;
+      throw manifestRefusal('manifest/missing-field', source, fault, new Lines(source, text).find(at, document));
     }
     return object as KubeObject;
   });

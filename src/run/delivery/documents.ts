@@ -1,12 +1,14 @@
 /** The YAML files of a commit: it finds documents in them, and rewrites those that are this cluster's alone. Pure. */
 import { isDeepStrictEqual } from 'node:util';
-import { refusal } from '../../api/errors.js';
-import { type Sentence, say } from '../../api/reasons.js';
+import { type Cause, Refusal, refusal } from '../../api/errors.js';
+import { type Sentence, say, type Text } from '../../api/reasons.js';
 import type { SuppliedValue } from '../../config/git.js';
 import { dig, groupOf, type KubeObject, nameOf } from '../../kube/objects.js';
+import type { Path } from '../../kube/paths.js';
+import { withLine } from '../../lib/text/lines.js';
 import { withValue } from '../../lib/text/yaml-edit.js';
 import type { IncludeGraph } from './include-graph.js';
-import { isBelow, type Position, type Section, textOf } from './sections.js';
+import { isBelow, lineIn, type Position, type Section, textOf } from './sections.js';
 
 export interface Document extends Position {
   value: unknown;
@@ -24,10 +26,14 @@ interface Source {
   neighbours: { name: string; path: string }[];
 }
 
+const WHOLE_FILE = ['git/encrypted', 'git/shared-file', 'git/other-clusters-file'];
+
 export class Documents {
   constructor(
     readonly files: ReadonlyMap<string, readonly Section[]>,
     protected readonly source: Source,
+    /** As they are in Git, where `files` are being edited. */
+    private readonly committed = files,
   ) {}
 
   get includeGraph(): IncludeGraph {
@@ -72,6 +78,25 @@ export class Documents {
       return new Set([...(was ?? []), ...(is ?? [])].filter((text) => !was?.has(text) || !is?.has(text)));
     };
     return new Map([...this.changedSince(earlier).keys()].map((file) => [file, edited(file)]));
+  }
+
+  /** The sentence, with the line of a document or of one of its fields. */
+  protected at(position: Position, text: Text, path?: Path): Sentence {
+    return withLine(text, position.file, lineIn(this.committed.get(position.file) ?? [], position, path));
+  }
+
+  /** Adds that line to a refusal of the edit. */
+  protected editing<Result>(position: Position, path: Path, edit: () => Result): Result {
+    try {
+      return edit();
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      // A file that is shared or encrypted is so in no one line.
+      const isOfField = ({ code }: Cause) => !WHOLE_FILE.includes(code);
+      throw new Refusal(
+        error.causes.map((each) => (isOfField(each) ? { ...each, ...this.at(position, each, path) } : each)),
+      );
+    }
   }
 
   protected rewrite(document: Document, value: unknown, what: string): void {

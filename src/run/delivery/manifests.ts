@@ -5,7 +5,7 @@ import { say } from '../../api/reasons.js';
 import type { SuppliedValue } from '../../config/git.js';
 import { type Difference, satisfies } from '../../kube/compare.js';
 import { dig, type KubeObject, keyOf, nameOf } from '../../kube/objects.js';
-import { formatPointer, parsePointer, startsWith } from '../../kube/paths.js';
+import { formatPointer, type Path, parsePointer, startsWith } from '../../kube/paths.js';
 import { lineEndOf } from '../../lib/text/yaml-edit.js';
 import type { Change } from './change.js';
 import { type Document, Documents } from './documents.js';
@@ -45,7 +45,7 @@ const WIDEN = "If it is in another folder, let git.path in the worker's configur
 export class Manifests extends Documents {
   /** The files afterwards. Where they have the change already, they stay as they are. `sights` go by `keyOf`. */
   with({ copies = [], updates, removals = [] }: Change, sights: ReadonlyMap<string, Sight> = new Map()): Manifests {
-    const draft = new Manifests(new Map(this.files), this.source);
+    const draft = new Manifests(new Map(this.files), this.source, this.files);
     const added = copies.flatMap(({ model, copy }) => this.copied(model, copy, sights.get(keyOf(model))));
     const moved = updates.flatMap((update) =>
       fieldsOf(update).flatMap((field) => draft.update(field, sights.get(keyOf(update.live)))),
@@ -70,11 +70,11 @@ export class Manifests extends Documents {
       const holders = this.documentsIn(file).filter(
         ({ value }) => valueAt(value, parsePointer(key, value)) !== undefined,
       );
-      const holder = atMostOne(holders, what);
+      const holder = this.atMostOne(holders, what);
       const missing = say`${{ file }} has no ${{ key }}, which git.values names for ${{ what }}.`;
       if (!holder) throw refusal('git/no-supplied-value', missing, 'Correct git.values.');
       const place = { path: [...parsePointer(key, holder.value), ...below], before, after };
-      this.rewrite(holder, withChanged(holder.value, place, file, what), what);
+      this.editing(holder, place.path, () => this.rewrite(holder, withChanged(holder.value, place, file, what), what));
     }
     const origin = sight?.origins.get(what);
     if (supplied.length === 0 && origin) this.writeAt(origin, field);
@@ -87,38 +87,43 @@ export class Manifests extends Documents {
     const rendered = sight && placeIn(sight.rendered, field);
     if (sight && (rendered ? satisfiedBy(sight.rendered, rendered, what) : after === undefined)) return;
     const documents = this.documentsFor(wanted, sight);
-    const write = (document: Document, value: unknown) => {
-      assertNoSecret(document, value, [field], sight);
-      this.rewrite(document, value, what);
-    };
+    const write = (document: Document, at: Path, edited: () => unknown) =>
+      this.editing(document, at, () => {
+        const value = edited();
+        assertNoSecret(document, value, [field], sight);
+        this.rewrite(document, value, what);
+      });
     const holders = documents.flatMap((document) => {
       const place = placeIn(document.value, field);
       return place ? { ...document, place } : [];
     });
-    atMostOne(sight ? ownOf(documents) : holders, what);
+    this.atMostOne(sight ? ownOf(documents) : holders, what);
     // The last patch wins, and brings a list whole. What is taken out of a map must go from all.
     const inList = path.findIndex((key) => typeof key !== 'string');
     for (const { place, ...holder } of holders.slice(after === undefined && inList < 0 ? 0 : -1))
-      write(holder, withChanged(holder.value, place, holder.file, what, Boolean(sight)));
+      write(holder, place.path, () => withChanged(holder.value, place, holder.file, what, Boolean(sight)));
     if (holders.length > 0) return;
     const hasList = ({ value }: Document) => inList > 0 && valueAt(value, path.slice(0, inList)) !== undefined;
     const document = documents.findLast(hasList) ?? documents.at(-1);
     if (!document) throw refusal('git/no-object', say`${this.absent(wanted)}.`, `${WIDEN} ${NAME_IT}`);
-    if (rendered) throw suppliedElsewhere(document.file, what);
-    if (after !== undefined) atMostOne(ownOf(documents), nameOf(wanted));
-    write(document, withAdded(document.value, field, document.file));
+    if (!rendered && after !== undefined) this.atMostOne(ownOf(documents), nameOf(wanted));
+    write(document, path, () => {
+      if (rendered) throw suppliedElsewhere(document.file, what);
+      return withAdded(document.value, field, document.file);
+    });
   }
 
   private writeAt({ file, index, pointer }: Origin, { what, before, after }: Field): void {
     if (!isBelow(file, this.source.path)) {
       const text = say`${{ what }} comes from ${{ file }}, which is not in ${{ repository: this.source.where }}.`;
       const remedy = "Name its file and key under git.values in the worker's configuration, or let git.path hold it.";
-      throw refusal('git/outside-path', text, remedy);
+      throw refusal('git/outside-path', this.at({ file, index }, text), remedy);
     }
     const value = this.files.get(file)?.[index]?.value;
     const change = (text: string, at: string) =>
       (at === pointer && respelt(text, String(before), String(after))) || text;
-    this.rewrite({ file, index, value }, mapTexts(value, change), what);
+    const document = { file, index, value };
+    this.editing(document, parsePointer(pointer, value), () => this.rewrite(document, mapTexts(value, change), what));
   }
 
   /** A key that also feeds a field which this commit does not move would move that one too early, or for good. */
@@ -136,13 +141,17 @@ export class Manifests extends Documents {
     if (sight ? sight.objects.has(keyOf(copy)) : this.documentsOf(copy).length > 0) return [];
     const documents = this.documentsFor(model, sight);
     const missing = say`${this.absent(model)}, so no new template can be put beside it.`;
-    if (!atMostOne(ownOf(documents), nameOf(model)))
+    if (!this.atMostOne(ownOf(documents), nameOf(model)))
       throw refusal('git/no-template', missing, `Keep it there as plain YAML. ${WIDEN}`);
 
     const patcher = sight ? undefined : this.documents.find(({ value }) => patchesByName(value, model));
     if (patcher) {
       const message = say`${{ file: patcher.file }} patches ${{ kind: model.kind }} ${{ name: model.metadata.name }} by name, and would not patch a new template.`;
-      throw refusal('git/patched-by-name', message, "Move that patch's fields into the template.");
+      throw refusal(
+        'git/patched-by-name',
+        this.at(patcher, message, ['patches']),
+        "Move that patch's fields into the template.",
+      );
     }
     const fields = fieldsOfCopy(model, copy);
     return documents.map((document) => {
@@ -159,12 +168,14 @@ export class Manifests extends Documents {
         if (sight || path[0] !== 'spec' || (written === undefined ? isWord : satisfies(before, written))) return;
         const message = say`${{ file }} has another value for ${{ field: formatPointer(path) }} of ${{ object: nameOf(model) }} than the live object has.`;
         const remedy = 'If a patch or a substitution supplies it, write it into the template.';
-        throw refusal('git/other-template-value', message, remedy);
+        throw refusal('git/other-template-value', this.at(document, message, path), remedy);
       };
       const own = isPatch ? fields.filter((field) => placeIn(value, field)) : fields;
       const copied = copyOf(value, own, admit);
-      assertNoSecret(document, copied, own, sight);
-      const text = this.textFor(document, copied, nameOf(copy)).replace(/^\uFEFF/, '');
+      const text = this.editing(document, [], () => {
+        assertNoSecret(document, copied, own, sight);
+        return this.textFor(document, copied, nameOf(copy)).replace(/^\uFEFF/, '');
+      });
       const opened = /^---(\s|$)/.test(text) ? text : `---${lineEndOf(text)}${text}`;
       return { model: document, copy: { text: opened, value: copied } };
     });
@@ -194,6 +205,19 @@ export class Manifests extends Documents {
         Object.values(value).some(isReference));
     if (this.documents.some(({ value }) => isReference(value))) return;
     for (const document of documents.sort((a, b) => b.index - a.index)) this.replace(document, []);
+  }
+
+  private atMostOne<Found extends Document>(documents: Found[], what: string): Found | undefined {
+    const [first, second] = documents;
+    if (!second) return first;
+    const files = [...new Set(documents.map(({ file }) => file))].slice(0, 5).join(' and ');
+    const remedy =
+      "Narrow git.path in the worker's configuration, or name the file and key that count under git.values.";
+    throw refusal(
+      'git/written-twice',
+      this.at(second, say`${{ what }} is written more than once, in ${{ files }}.`),
+      remedy,
+    );
   }
 
   /** As they are now, and only those that may be edited. */
@@ -234,11 +258,4 @@ function ownOf(documents: Document[]): Document[] {
 
 function satisfiedBy(rendered: KubeObject, place: Difference, what: string): boolean {
   return isDeepStrictEqual(withChanged(rendered, place, 'Git', what), rendered);
-}
-
-function atMostOne<Found extends Document>(documents: Found[], what: string): Found | undefined {
-  if (documents.length < 2) return documents[0];
-  const files = [...new Set(documents.map(({ file }) => file))].slice(0, 5).join(' and ');
-  const remedy = "Narrow git.path in the worker's configuration, or name the file and key that count under git.values.";
-  throw refusal('git/written-twice', say`${{ what }} is written more than once, in ${{ files }}.`, remedy);
 }

@@ -5,6 +5,7 @@ import type { JobGate } from '../../config/gates.js';
 import type { JsonObject, KubeObject } from '../../kube/objects.js';
 import type { Container, PodSpec } from '../../kube/workloads.js';
 import { readTextFile } from '../../lib/text/decode.js';
+import { Lines } from '../../lib/text/lines.js';
 import { parseYaml } from '../../lib/text/yaml.js';
 import { digestOf } from '../../releases/digest.js';
 import { MANAGED_BY_PAWL, RUN_LABEL } from '../home.js';
@@ -37,8 +38,9 @@ const manifestSchema = z.looseObject({
 
 export async function readManifest({ subject }: GateContext, { manifest: path }: JobGate): Promise<Job> {
   const what = `the Job of the gate "${subject.gate}"`;
-  const written = parseYaml(await readTextFile(path, `${what} in`), path);
-  return parseInput(manifestSchema, written, `${what} in ${path}`) as unknown as Job;
+  const text = await readTextFile(path, `${what} in`);
+  const parse = () => parseInput(manifestSchema, parseYaml(text, path), `${what} in ${path}`);
+  return new Lines(path, text).checking(parse) as unknown as Job;
 }
 
 /** A try's name is this and its number. */

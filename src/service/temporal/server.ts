@@ -1,6 +1,7 @@
 import type { NativeConnectionOptions } from '@temporalio/worker';
 import { messageOf, type Refusal, refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
+import { dig } from '../../lib/json.js';
 import { proxyFor } from '../../lib/net/agent.js';
 import type { Environment } from '../../lib/text/environment.js';
 import { unescaped } from '../../lib/text/url.js';
@@ -26,10 +27,12 @@ export async function configuredServer(env: Environment, defaultAddress?: string
     const proxy = proxyTo(address, env);
     return { namespace: namespace || 'default', options: { address, tls, apiKey, metadata, proxy } };
   } catch (error) {
+    const line = dig(error, 'line');
+    const where = typeof line === 'number' ? say` See line ${{ line }} of its TOML file.` : '';
     throw refusal(
       'temporal/bad-configuration',
       // A TOML parser's later lines quote the file, which may hold an API key.
-      say`Temporal's client configuration cannot be read: ${messageOf(error).replace(/\.?(\n.*)?$/s, '.')}`,
+      say`Temporal's client configuration cannot be read: ${messageOf(error).replace(/\.?(\n.*)?$/s, '.')}${where}`,
       'Correct the TEMPORAL_* variables, or the profile in temporal.toml.',
     );
   }

@@ -279,3 +279,18 @@ it.each([
   const { error } = gitSchema.safeParse({ url: 'https://example.com/a/b.git', path: '.', ...given });
   expect(error?.issues.map(({ path, message }) => `${path}: ${message}`).join()).toContain(fault);
 });
+
+it.each([
+  ['1.2.3', 'v1.2.3'],
+  ['v1.2.3', '1.2.3'],
+])('writes a version that only gains or loses its "v": %s to %s', (from, to) => {
+  const change = { updates: [{ live: object('Plane', { version: from }), patch: { spec: { version: to } } }] };
+  expect(changed({ 'prod/a.yaml': plane(from) }, change)).toEqual({ 'prod/a.yaml': plane(to) });
+});
+
+it('names the line of a field that cannot be changed, and of an object that is written twice', () => {
+  const before = `# ours\r\n${head('Other')}---\n`;
+  expect(() => changed({ 'prod/a.yaml': before + plane('v1.30.0') }, toNext)).toThrow(/another value.* See line 14\./);
+  const twice = { 'prod/a.yaml': `${plane('v1.31.0')}---\n${plane('v1.31.0')}` };
+  expect(() => changed(twice, toNext)).toThrow(/more than once.* See line 9\./);
+});

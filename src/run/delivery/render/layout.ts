@@ -1,8 +1,10 @@
 /** The files that a kustomization is made of. kustomize gets no others, and never one that would make it fetch or run anything. */
 import { posix } from 'node:path';
 import { say } from '../../../api/reasons.js';
+import { leavesOf } from '../../../kube/paths.js';
 import { dig, isJsonObject, type JsonObject } from '../../../lib/json.js';
-import { type Section, sectionsOf, valueIn } from '../sections.js';
+import { withLine } from '../../../lib/text/lines.js';
+import { brokenLineIn, lineIn, type Section, sectionsOf, valueIn } from '../sections.js';
 import { type Tree, Unrenderable } from './tree.js';
 
 export interface Layer {
@@ -49,9 +51,10 @@ export function kustomizationIn(tree: Tree, folder: string): string | undefined 
 }
 
 export async function readKustomization(tree: Tree, file: string): Promise<JsonObject> {
-  const value = valueIn(await tree.read(file));
+  const sections = await tree.read(file);
+  const value = valueIn(sections);
   if (isJsonObject(value)) return value;
-  throw broken(file);
+  throw broken(file, brokenLineIn(sections, file));
 }
 
 export function pathFrom(folder: string, entry: string): string {
@@ -62,11 +65,22 @@ export function pathFrom(folder: string, entry: string): string {
 export async function layerOf(tree: Tree, file: string, value: JsonObject, above: string[] = []): Promise<Layer> {
   const sections = tree.isFile(file) ? await tree.read(file) : [];
   const layer: Layer = { file, value, sections, resources: [], components: [], inputs: new Map() };
+  // Of the key or the entry, unless a tool has made it up.
+  const lineOf = (written: string) => {
+    const index = sections.findIndex((each) => each.value !== undefined);
+    const leaves = [...leavesOf(sections[index]?.value)];
+    const leaf = leaves.find(({ path, value }) => value === written || path[0] === written);
+    return leaf && lineIn(sections, { file, index }, leaf.path[0] === written ? [written] : leaf.path);
+  };
   const locate = (entry: string) => {
     const path = pathFrom(posix.dirname(file), entry);
     if (!entry.startsWith('/') && (tree.isFile(path) || tree.isFolder(path))) return path;
     const text = say`${{ file }} names ${{ path }}, which is no plain file or folder in what the tool gets of the repository.`;
-    throw new Unrenderable('render/missing-file', text, 'Add it, or take it out. pawl follows no link or submodule.');
+    throw new Unrenderable(
+      'render/missing-file',
+      withLine(text, file, lineOf(entry)),
+      'Add it, or take it out. pawl follows no link or submodule.',
+    );
   };
   const inner = async (folder: string) => {
     const found = kustomizationIn(tree, folder);
@@ -74,8 +88,8 @@ export async function layerOf(tree: Tree, file: string, value: JsonObject, above
     return layerOf(tree, found, await readKustomization(tree, found), [...above, file]);
   };
   const read = async (entry: string) => {
-    if (REMOTE.test(entry)) layer.fault = remote(file);
-    else if (tree.isFolder(locate(entry))) layer.fault = plugin(file, 'a folder of plugins');
+    if (REMOTE.test(entry)) layer.fault = remote(file, lineOf(entry));
+    else if (tree.isFolder(locate(entry))) layer.fault = plugin(file, 'a folder of plugins', lineOf(entry));
     else return layer.inputs.set(locate(entry), await tree.read(locate(entry))).get(locate(entry));
     return undefined;
   };
@@ -83,8 +97,8 @@ export async function layerOf(tree: Tree, file: string, value: JsonObject, above
     const path = locate(entry);
     if (tree.isFolder(path)) return { entry, layer: await inner(path) };
     const held = await tree.read(path);
-    if (held.some((each) => each.isBroken || (each.value !== undefined && !dig(each.value, 'kind'))))
-      throw broken(path);
+    const index = held.findIndex((each) => each.isBroken || (each.value !== undefined && !dig(each.value, 'kind')));
+    if (index >= 0) throw broken(path, brokenLineIn(held, path) ?? lineIn(held, { file: path, index }));
     return { entry, file: path, sections: held };
   };
   const entriesOf = (...keys: string[]) => keys.flatMap((key) => listAt(value, key)).map(String);
@@ -97,7 +111,8 @@ export async function layerOf(tree: Tree, file: string, value: JsonObject, above
   };
 
   const isLocal = (entry: string) => !REMOTE.test(entry);
-  if (!entriesOf('resources', 'bases', 'components').every(isLocal)) layer.fault = remote(file);
+  const outside = entriesOf('resources', 'bases', 'components').find((entry) => !isLocal(entry));
+  if (outside) layer.fault = remote(file, lineOf(outside));
   layer.resources = await Promise.all(entriesOf('resources', 'bases').filter(isLocal).map(readResource));
   for (const entry of entriesOf('components').filter(isLocal)) layer.components.push(await inner(locate(entry)));
   const named = READERS.flatMap((key) => filesIn(value[key], true));
@@ -107,12 +122,12 @@ export async function layerOf(tree: Tree, file: string, value: JsonObject, above
       if (config === undefined && !isBroken) continue;
       const isBuiltIn = dig(config, 'apiVersion') === 'builtin' && !/Helm|List$/.test(String(dig(config, 'kind')));
       if (isBuiltIn) named.push(...filesIn(config));
-      else layer.fault = plugin(file, 'a plugin');
+      else layer.fault = plugin(file, 'a plugin', lineOf(entry));
     }
   }
   await Promise.all(named.filter((entry) => !isInline(entry)).map(read));
   const other = Object.keys(value).find((key) => !KNOWN.has(key));
-  if (other) layer.fault = plugin(file, other);
+  if (other) layer.fault = plugin(file, other, lineOf(other));
   return layer;
 }
 
@@ -128,17 +143,25 @@ function filesIn(value: unknown, isFile = false): string[] {
 }
 
 /** The address may hold a token, so it is not named. */
-function remote(file: string): Unrenderable {
+function remote(file: string, line: number | undefined): Unrenderable {
   const text = say`${{ file }} names something outside the repository, which pawl does not fetch.`;
-  return new Unrenderable('render/remote', text, 'Keep a copy of that in the repository.');
+  return new Unrenderable('render/remote', withLine(text, file, line), 'Keep a copy of that in the repository.');
 }
 
-function plugin(file: string, what: string): Unrenderable {
+function plugin(file: string, what: string, line: number | undefined): Unrenderable {
   const text = say`${{ file }} uses ${{ what }}, which pawl does not run.`;
-  return new Unrenderable('render/plugin', text, "Give the cluster's objects a kustomization of their own without it.");
+  return new Unrenderable(
+    'render/plugin',
+    withLine(text, file, line),
+    "Give the cluster's objects a kustomization of their own without it.",
+  );
 }
 
-function broken(file: string): Unrenderable {
+function broken(file: string, line?: number): Unrenderable {
   const text = say`kustomize cannot read ${{ file }}.`;
-  return new Unrenderable('render/broken-file', text, 'Correct it, or keep it out of what the tool applies.');
+  return new Unrenderable(
+    'render/broken-file',
+    withLine(text, file, line),
+    'Correct it, or keep it out of what the tool applies.',
+  );
 }

@@ -9,6 +9,7 @@ import { Output } from '../../../terminal/output.js';
 import type { Cli } from '../../kind.js';
 import type { ConstellationStatus, UpgradeConstellationInput } from '../input.js';
 import { statusLines } from '../render.js';
+import type { Conf } from '../sources/conf.js';
 import { addCatalogueCommand } from './catalogue.js';
 import { addCarryingOutOptions, carryingOutOf } from './flags.js';
 
@@ -78,18 +79,20 @@ async function startUpgrade(command: Command, cli: Cli): Promise<void> {
     versionApi: flags.versionApi,
     publicKey: flags.publicKey && (await readTextFile(flags.publicKey, 'the public key')),
   };
-  const input = { ...(await requestOf(command)), ...carryingOutOf(command) };
+  const { parseConf, withConfLines } = await import('../sources/conf.js');
+  const path = pathOf(command, CONF_FILE);
+  const conf = existsSync(path) ? parseConf(await readTextFile(path, 'the configuration'), path) : undefined;
+  const input = { ...(await requestOf(command, conf)), ...carryingOutOf(command) };
   const local = { kubeconfig: kubeconfigOf(command), constellation };
-  await cli.run(command, { type: 'upgradeConstellation', input, local });
+  await cli.run(command, { type: 'upgradeConstellation', input, local }).catch((error: unknown) => {
+    throw conf ? withConfLines(error, conf, input) : error;
+  });
 }
 
-async function requestOf(command: Command): Promise<Request> {
+async function requestOf(command: Command, conf: Conf | undefined): Promise<Request> {
   const { image, kubernetesVersion, microserviceVersion, fetchMeasurements, attestationVariant } = command.opts();
   const overrides: Request = { ...given({ image, kubernetesVersion, microserviceVersion, fetchMeasurements }) };
   const path = pathOf(command, CONF_FILE);
-  const { readTextFile } = await import('../../../lib/text/decode.js');
-  const { parseConf } = await import('../sources/conf.js');
-  const conf = existsSync(path) ? parseConf(await readTextFile(path, 'the configuration'), path) : undefined;
   for (const warning of conf?.warnings ?? []) Output.of(command).note(`Warning: ${warning}`);
   if (!conf && Object.keys(overrides).length === 0) {
     throw refusal(

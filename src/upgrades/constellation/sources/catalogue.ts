@@ -5,6 +5,7 @@ import { parseInput } from '../../../api/parse.js';
 import { say, type Text } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import { readTextFile } from '../../../lib/text/decode.js';
+import { Lines } from '../../../lib/text/lines.js';
 import { parseYaml } from '../../../lib/text/yaml.js';
 import { warning } from '../../../run/checks.js';
 import { type Catalogue, catalogueSchema } from '../input.js';
@@ -58,7 +59,8 @@ export class CatalogueSource {
 }
 
 export function parseCatalogue(text: string, path: string): Catalogue {
-  return parseInput(catalogueSchema, parseYaml(text, path, { uniqueKeys: true }), `the catalogue ${path}`);
+  const written = parseYaml(text, path, { uniqueKeys: true });
+  return new Lines(path, text).checking(() => parseInput(catalogueSchema, written, `the catalogue ${path}`));
 }
 
 /** Nothing where `pawl constellation catalogue` has not added that release. */

@@ -6,6 +6,8 @@ import { parseInput } from '../../../api/parse.js';
 import { say } from '../../../api/reasons.js';
 import { parseJson } from '../../../lib/json.js';
 import { readTextFile } from '../../../lib/text/decode.js';
+import { Lines } from '../../../lib/text/lines.js';
+import { parseYaml } from '../../../lib/text/yaml.js';
 import { CLOUDS, componentListsSchema, RELEASES } from '../input.js';
 
 export const RELEASE_FILE = 'release.json';
@@ -39,12 +41,16 @@ export function chartFolder(release: string, name = ''): string {
 
 export async function openRelease(folder: string, version: string): Promise<OpenRelease> {
   const path = join(folder, RELEASE_FILE);
-  const written = parseJson(await readTextFile(path, "the catalogue's release"));
-  const release = written === undefined ? undefined : parseInput(releaseSchema, written, path);
+  const text = await readTextFile(path, "the catalogue's release");
+  const lines = new Lines(path, text);
+  const written = parseJson(text);
+  // Unlike JSON's, this parser says in which line the text is broken.
+  if (written === undefined) parseYaml(text, path);
+  const release = written === undefined ? undefined : lines.checking(() => parseInput(releaseSchema, written, path));
   if (release?.version === version) return { ...release, folder };
   throw refusal(
     'constellation/catalogue-release-wrong',
-    say`${{ path }} does not describe ${{ version }}.`,
+    lines.at(release && 'version', say`${{ path }} does not describe ${{ version }}.`),
     'Make it again with `pawl constellation catalogue`.',
   );
 }

@@ -5,6 +5,7 @@ import { parseInput } from '../../../api/parse.js';
 import { say } from '../../../api/reasons.js';
 import { dig, isJsonObject } from '../../../lib/json.js';
 import { readTextFileIfPresent } from '../../../lib/text/decode.js';
+import { Lines } from '../../../lib/text/lines.js';
 import { parseYaml } from '../../../lib/text/yaml.js';
 import { type Infrastructure, infrastructureSchema } from '../input.js';
 
@@ -18,7 +19,8 @@ export async function readInfrastructure(workspace: string, name?: string): Prom
   if (state) {
     const at = (...path: string[]) => dig(state, 'infrastructure', ...path);
     const keys = ['uid', 'name', 'clusterEndpoint', 'inClusterEndpoint', 'apiServerCertSANs'];
-    return checked(STATE_FILE, {
+    const whereIs = (key: string) => `infrastructure.${key.startsWith('ipCidr') && !at(key) ? 'gcp.' : ''}${key}`;
+    return checked(STATE_FILE, state, whereIs, {
       ...Object.fromEntries(keys.map((key) => [key, at(key)])),
       ipCidrNode: at('ipCidrNode') || at('gcp', 'ipCidrNode'),
       ipCidrPod: at('gcp', 'ipCidrPod'),
@@ -27,7 +29,12 @@ export async function readInfrastructure(workspace: string, name?: string): Prom
   const id = await read(join(workspace, ID_FILE));
   if (!id) return undefined;
   const { uid, ip: clusterEndpoint, apiServerCertSANs } = id;
-  return checked(ID_FILE, { uid, name: name && uid && `${name}-${uid}`, clusterEndpoint, apiServerCertSANs });
+  return checked(ID_FILE, id, (key) => (key === 'clusterEndpoint' ? 'ip' : key), {
+    uid,
+    name: name && uid && `${name}-${uid}`,
+    clusterEndpoint,
+    apiServerCertSANs,
+  });
 }
 
 async function read(path: string) {
@@ -35,19 +42,26 @@ async function read(path: string) {
   if (text === undefined) return undefined;
   // As written, or an id of digits would be a number.
   const content = parseYaml(text, path, { asWritten: true });
-  if (isJsonObject(content)) return content;
+  const lines = new Lines(path, text);
+  if (isJsonObject(content)) return lines.keep(content);
   throw refusal(
     'constellation/state-file-malformed',
-    say`${{ path }} is empty, or not a map.`,
+    lines.at([], say`${{ path }} is empty, or not a map.`),
     'Restore it, or move it away.',
   );
 }
 
 /** Upstream writes what it does not know as empty text. */
-function checked(file: string, fields: Record<string, unknown>): Infrastructure {
+function checked(
+  file: string,
+  content: object,
+  whereIs: (key: string) => string,
+  fields: Record<string, unknown>,
+): Infrastructure {
   const filled = Object.entries(fields).map(([key, value]) => [
     key,
     Array.isArray(value) ? value.filter(Boolean) : value,
   ]);
-  return parseInput(infrastructureSchema, Object.fromEntries(filled.filter(([, value]) => value)), file);
+  const parse = () => parseInput(infrastructureSchema, Object.fromEntries(filled.filter(([, value]) => value)), file);
+  return Lines.of(content).checking(parse, ({ facts }) => whereIs(String(facts.path ?? '')));
 }
