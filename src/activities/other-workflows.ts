@@ -10,7 +10,7 @@ import { childStatusOf, childStatusOfFailure, childStatusOfOpen, isAnswered } fr
 import type { UpgradeFleetInput } from '../fleet/input.js';
 import { type ChildStatus, type FleetStatus, fleetLabel, type WatchRequest } from '../fleet/state.js';
 import { dig } from '../lib/json.js';
-import { isFresh } from '../run/statement.js';
+import { isFresh, type Standing, standingOn } from '../run/statement.js';
 
 const QUERY_MS = 10_000;
 const OPEN_FLEETS = "WorkflowType = 'upgradeFleet' AND ExecutionStatus = 'Running'";
@@ -83,9 +83,9 @@ export async function assertNoOpenFleetOfName({ name, planOnly }: UpgradeFleetIn
 
 /**
  * Whether this activity's workflow is from the schedule for which the request was signed, and that is still there.
- * Another schedule, to which someone has copied the input, was not created at the time of the signature.
+ * Another schedule, to which someone has copied the input, was not created at the time of the signature, nor is it named.
  */
-export async function isFromItsSchedule(signed: Approval): Promise<boolean> {
+export async function isFromItsSchedule(signed: Approval, standing: Standing): Promise<boolean> {
   const { client, info } = Context.current();
   if (!info.workflowExecution) return false;
   const { workflowId, runId } = info.workflowExecution;
@@ -94,7 +94,8 @@ export async function isFromItsSchedule(signed: Approval): Promise<boolean> {
   try {
     const { action, info: schedule } = await client.schedule.getHandle(id).describe();
     const holdsIt = dig(action.args?.[0], 'signed', 'request') === signed.statement;
-    return holdsIt && isFresh(signed, schedule.createdAt.toISOString());
+    const createdAt = schedule.createdAt.toISOString();
+    return holdsIt && (standing === true ? isFresh(signed, createdAt) : standing === standingOn(id, createdAt));
   } catch (error) {
     if (error instanceof ScheduleNotFoundError) return false;
     throw error;

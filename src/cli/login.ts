@@ -14,6 +14,7 @@ import { requestOnce } from '../lib/net/http.js';
 import { readTextFileIfPresent } from '../lib/text/decode.js';
 import { isLoopback, urlWith } from '../lib/text/url.js';
 import { faultText } from '../run/reporting.js';
+import type { Standing } from '../run/statement.js';
 import { pawlHome } from '../service/embedded/state.js';
 import { Output } from '../terminal/output.js';
 
@@ -55,7 +56,7 @@ export async function logOut(): Promise<void> {
 export async function signedRequest<Input extends Pick<RunOptions, 'planOnly'>>(
   type: string,
   input: Input,
-  standing?: true,
+  standing?: Standing,
 ): Promise<Input> {
   return input.planOnly ? input : { ...input, ...(await signedBy(['requests', 'sign'], { type, input, standing })) };
 }

@@ -5,6 +5,7 @@ import { addInheritedOptions } from '../terminal/flags.js';
 import { Exit, Output } from '../terminal/output.js';
 import { KINDS } from '../upgrades/index.js';
 import type { Cli, Kind } from '../upgrades/kind.js';
+import { addCompletionCommand, addVersionCommand } from './commands/about.js';
 import { addControlCommands } from './commands/control.js';
 import { addFleetCommand } from './commands/fleet.js';
 import { addMirrorCommand } from './commands/mirror.js';
@@ -12,6 +13,7 @@ import { addReportCommand } from './commands/report.js';
 import { addScheduleCommand } from './commands/schedule.js';
 import { addConsoleCommands, addWorkerCommand } from './commands/serve.js';
 import { addHistoryCommand, addListCommand, addStatusCommand } from './commands/show.js';
+import { COMPLETE } from './completion/scripts.js';
 import { withRuns } from './runs.js';
 
 /** Command files are loaded for `--help` too, so they import anything heavy inside their actions. */
@@ -26,6 +28,8 @@ const COMMANDS = [
   addMirrorCommand,
   addWorkerCommand,
   addConsoleCommands,
+  addVersionCommand,
+  addCompletionCommand,
 ];
 
 function cliFor(kind: Kind): Cli {
@@ -60,6 +64,10 @@ export async function runProgram(argv: string[]): Promise<void> {
   // clusterctl takes `-v=5` for `-v 5`.
   const args = argv.flatMap((arg) => (/^-[a-z]=/.test(arg) ? [arg.slice(0, 2), arg.slice(3)] : [arg]));
   const program = createProgram();
+  if (argv[0] === COMPLETE) {
+    const offers = (await import('./completion/offers.js')).offersFor(program, argv.slice(1));
+    return void process.stdout.write(offers.map((offer) => `${offer}\n`).join(''));
+  }
   try {
     await program.parseAsync(args, { from: 'user' });
   } catch (error) {

@@ -10,13 +10,14 @@ import { runOptionsOf } from '../terminal/flags.js';
 import { Output, UsageError } from '../terminal/output.js';
 import { kindOf } from '../upgrades/index.js';
 import type { CliRequest, Kind } from '../upgrades/kind.js';
+import { settleCluster } from './default-cluster.js';
 import { report, reportStart, styleOf } from './render/report.js';
 
 export async function runWith(runs: Runs, command: Command, request: CliRequest): Promise<void> {
   const { target } = runs;
   const { type, local } = request;
   const operation = ofType((await kindOf(type)?.load())?.operations ?? [], type);
-  const asked = inputOf(command, ownInputOf(request, target), operation);
+  const asked = inputOf(command, await ownInputOf(runs, command, request), operation);
   const { export: folder, wait } = command.opts();
   if (folder && target.mode !== 'embedded') {
     const message = '--export writes files here, and manifests do not pass through Temporal.';
@@ -31,9 +32,10 @@ export async function runWith(runs: Runs, command: Command, request: CliRequest)
   if (stop.workflowId) await runs.finishOthers(stop.workflowId);
 }
 
-export async function askWith<Answer>({ target, answer }: Runs, command: Command, request: CliRequest, kind: Kind) {
+export async function askWith<Answer>(runs: Runs, command: Command, request: CliRequest, kind: Kind) {
+  const { target, answer } = runs;
   const oneShot = ofType(Object.values((await kind.load()).oneShots ?? {}), request.type);
-  const input = checked(oneShot.input, ownInputOf(request, target));
+  const input = checked(oneShot.input, await ownInputOf(runs, command, request));
   noteServer(command, target, input.cluster);
   return answer(oneShot, input) as Promise<Answer>;
 }
@@ -46,7 +48,8 @@ function noteServer(command: Command, target: Target, cluster: string): void {
 }
 
 /** With a Temporal server, neither the cluster nor the namespace is ever guessed from the local kubeconfig. */
-function ownInputOf({ input, namespaced }: CliRequest, target: Target): CliRequest['input'] {
+async function ownInputOf(runs: Runs, command: Command, { input, namespaced }: CliRequest) {
+  const { target } = runs;
   const own = { ...input, cluster: target.cluster ?? input.cluster };
   if (target.mode === 'embedded')
     return namespaced ? { ...own, namespace: input.namespace ?? target.clusters.localNamespace } : own;
@@ -55,10 +58,12 @@ function ownInputOf({ input, namespaced }: CliRequest, target: Target): CliReque
     throw refusal('usage/no-namespace', message, 'Give --namespace.');
   }
   if (own.cluster !== undefined) return own;
+  await settleCluster(runs, command);
+  if (target.cluster !== undefined) return { ...own, cluster: target.cluster };
   throw refusal(
     'usage/no-cluster',
     'A Temporal server is configured, so you must say which management cluster its worker should use.',
-    'Give --cluster NAME, or add --embedded to use your own kubeconfig.',
+    'Give --cluster NAME or set PAWL_CLUSTER, or add --embedded to use your own kubeconfig.',
   );
 }
 

@@ -12,7 +12,7 @@ import { readLockTable } from './lock/table.js';
 import { migratedRecord } from './migration.js';
 import type { Operation, PlanContext } from './operation.js';
 import { scopeLabelOf, UPGRADE } from './record/crd.js';
-import { digestOfPart, digestOfRequest, isFresh, personOf, verify } from './statement.js';
+import { digestOfPart, digestOfRequest, isFresh, personOf, type Standing, verify } from './statement.js';
 
 /** Long enough for a monthly window. A run cannot tell that its fleet has been aborted. */
 export const WAVE_LASTS_MS = 35 * 86_400_000;
@@ -28,7 +28,7 @@ export interface ApprovalQuery {
   input: RunOptions;
   startedAt?: string;
   ofFleet?: boolean;
-  isFromItsSchedule(signed: Approval): Promise<boolean>;
+  isFromItsSchedule(signed: Approval, standing: Standing): Promise<boolean>;
 }
 
 /** What a wave's approval names of one cluster: its plan, and the checks that are waived for it. */
@@ -46,7 +46,8 @@ export async function verifiedRequester(
 ): Promise<Approval | undefined> {
   const signed = await verify(link, input.signed?.request, 'request');
   if (signed?.act.request !== digestOfRequest(type, input)) return undefined;
-  const holds = signed.act.standing ? await isFromItsSchedule(signed.by) : isFresh(signed.by, startedAt);
+  const { standing } = signed.act;
+  const holds = standing ? await isFromItsSchedule(signed.by, standing) : isFresh(signed.by, startedAt);
   return holds ? signed.by : undefined;
 }
 

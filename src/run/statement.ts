@@ -12,9 +12,20 @@ export const FRESH_MS = 10 * 60_000;
 
 const signer = z.object({ sub: z.string(), name: z.string(), groups: z.array(z.string()) });
 
+/**
+ * A request that is a schedule's holds for each start of that schedule: with `true` the one that is created as it is
+ * signed, and with a `standingOn` the one that this names.
+ */
+export const standingSchema = z.union([z.boolean(), z.string().min(1).max(100)]);
+export type Standing = z.output<typeof standingSchema>;
+
+/** A schedule that is deleted and made again is another. */
+export function standingOn(schedule: string, createdAt: string): string {
+  return digestOf([schedule, createdAt]);
+}
+
 const actSchema = z.discriminatedUnion('act', [
-  /** `standing`: it is a schedule's, and so holds for each start of that schedule. */
-  z.object({ act: z.literal('request'), request: z.string(), standing: z.boolean().optional() }),
+  z.object({ act: z.literal('request'), request: z.string(), standing: standingSchema.optional() }),
   z.object({ act: z.literal('approve'), run: z.string(), plan: z.string() }),
   /** `parts` are the digests of the wave's `partsOf`. `requester` is the fleet's, where that is verified. */
   z.object({

@@ -39,9 +39,13 @@ export function wholeNumber(value: string): number {
 }
 
 /** An unset shell variable must not pass for "the default cluster". */
-function name(value: string): string {
+export function notEmpty(value: string): string {
   if (value === '') throw new InvalidArgumentError('It is empty.');
   return value;
+}
+
+export function defaultCluster(): string | undefined {
+  return process.env.PAWL_CLUSTER?.trim() || undefined;
 }
 
 function inheritedOptions(): Option[] {
@@ -73,8 +77,8 @@ export function addClusterOptions(command: Command, formats?: string[]): Command
     .optionsGroup('Management cluster:')
     .option(
       '--cluster <name>',
-      "the management cluster: the worker's name for it or, with no Temporal server, a context",
-      name,
+      "the management cluster: the worker's name for it or, with no Temporal server, a context (where one is needed, default: PAWL_CLUSTER, else the worker's only one)",
+      notEmpty,
     )
     .option('--kubeconfig <file>', "the management cluster's (default: KUBECONFIG, else ~/.kube/config)")
     .option('--kubeconfig-context <name>', "the management cluster's (default: the current context)")
@@ -122,7 +126,7 @@ export function addExportOption(command: Command): Command {
   return command.option(
     '--export <dir>',
     'change nothing, and write the edits or manifests there, to commit by hand',
-    name,
+    notEmpty,
   );
 }
 

@@ -1,12 +1,14 @@
-import { copyFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { labProgram } from '../../lab/programs.js';
 import { sampleImage } from '../../lab/samples/index.js';
 import { startTemporal } from '../../lab/temporal.js';
 import { waitFor } from '../../lab/wait.js';
+import { shellWord } from '../../src/api/remedies.js';
 import { connectClient } from '../../src/service/temporal/connection.js';
 import { plainServer } from '../../src/service/temporal/server.js';
-import { runCli, startCli } from '../support/cli.js';
+import { entryPoint, ROOT, runCli, startCli } from '../support/cli.js';
 import { expectExit, holdScaleDown, jsonOf, QUICK, useLab } from './support.js';
 
 const user = useLab();
@@ -34,13 +36,14 @@ describe('as the client of a Temporal server', () => {
   it("plans on the worker's cluster, and says where no worker polls", async () => {
     const unserved = start(...APPLY, '--task-queue=nobody', '--dry-run');
     const [plan, unknown, lonely] = await Promise.all([
-      pawl('upgrade', 'plan', '--cluster=prod', '--no-preview'),
+      pawl('upgrade', 'plan', '--no-preview'),
       pawl('upgrade', 'plan', '--cluster=prd'),
       pawl('upgrade', 'plan', '--cluster=prod', '--task-queue=nobody'),
       unserved.says(/No worker is taking tasks from the task queue "nobody"\. The run waits/),
     ]).finally(() => unserved.kill());
     expect(expectExit(plan, 0).stdout).toMatch(/^cluster-api +capi-system/m);
     expect(plan.stderr).toContain('variables are not used');
+    expect(plan.stderr).toContain('Management cluster: "prod", the worker\'s only one.');
     expect(expectExit(unknown, 1).stderr).toContain('The worker knows no cluster "prd"');
     expect(expectExit(lonely, 1).stderr).toContain('[no-worker]');
   });
@@ -77,6 +80,32 @@ describe('as the client of a Temporal server', () => {
       new RegExp(`^${blocked.run} +upgradeProviders +prod +done`, 'm'),
     );
   });
+});
+
+it('plans on the pull request and applies by digest on the merge, as the guide to CI has it', async () => {
+  const page = readFileSync(join(ROOT, 'docs/guides/ci.md'), 'utf8');
+  const [plan, merge, ...others] = [...page.matchAll(/```sh\n(.*?)```/gs)].map(([, commands]) => commands);
+  expect(others).toEqual([]);
+  const { dir } = user.lab;
+  const command = [process.execPath, ...entryPoint()].map(shellWord).join(' ');
+  const quickly = `pawl() { if [[ $1 == upgrade ]]; then set -- "$@" --hold=0; fi; ${command} "$@"; }\n`;
+  const env = {
+    ...{ TEMPORAL_ADDRESS: temporal.address, PAWL_CLUSTER: 'prod', MERGE_URL: 'pull/7', AUTHOR: 'ana' },
+    PATH: [dirname(await labProgram('jq')), process.env.PATH].join(delimiter),
+  };
+  const job = (script, target) => {
+    writeFileSync(join(dir, 'target'), `${target}\n`);
+    return runCli(['-euo', 'pipefail', '-c', quickly + script], { program: 'bash', cwd: dir, env });
+  };
+
+  expect(expectExit(await job(plan, 'sample:v9.9.9'), 1).stdout).toContain('v9.9.9');
+  const planned = expectExit(await job(plan, 'sample:v0.1.1'), 0);
+  expect(planned.stdout).toMatch(/^pawl \d.*infrastructure-sample.*v0\.1\.1/s);
+  expect(planned.stderr).toContain('Management cluster: "prod", from PAWL_CLUSTER.');
+  expect(expectExit(await job(merge, 'sample:v0.1.0'), 1).stdout).toContain('digest');
+  expect(await user.versions()).toMatchObject({ 'infrastructure-sample': 'v0.1.0' });
+  expectExit(await job(merge, 'sample:v0.1.1'), 0);
+  expect(await user.versions()).toMatchObject({ 'infrastructure-sample': 'v0.1.1' });
 });
 
 describe('with no working worker', () => {

@@ -7,7 +7,8 @@ import { refOf } from '../../src/kube/objects.js';
 import { CONFIG_MAP } from '../../src/kube/types.js';
 import { freePort } from '../../src/lib/tools/process.js';
 import { UPGRADE } from '../../src/run/record/crd.js';
-import { sign } from '../../src/run/statement.js';
+import { sign, standingOn } from '../../src/run/statement.js';
+import { triggerSchedule } from '../../src/service/schedule/trigger.js';
 import { historyLines } from '../../src/terminal/history.js';
 import { expectExit, jsonOf } from '../cli/support.js';
 import { fleetOf, startFleet, statesOf } from '../fleet/stand-ins.js';
@@ -283,6 +284,22 @@ test("a schedule's request holds for that schedule's runs, and ends with it", as
   expect((await recordOf(run)).requester).toMatchObject(verified('ben'));
 });
 
+test('a request that was signed for one schedule does not hold in another, even one that is just as new', async () => {
+  const web = await team.web();
+  const standing = standingOn('original', new Date().toISOString());
+  const { signed } = await ben.ask('/api/requests/sign', { type: TYPE, input: web.input, standing });
+  const action = {
+    type: 'startWorkflow',
+    workflowType: TYPE,
+    taskQueue: team.taskQueue,
+    args: [{ ...web.input, signed }],
+  };
+  const schedule = await team.client.schedule.create({ scheduleId: 'other', spec: {}, action });
+  const [{ workflowId }] = await triggerSchedule(team.client, 'other');
+  expect(refusals(await team.attach(workflowId).result())).toEqual(['requester']);
+  await schedule.delete();
+});
+
 describe('a record', () => {
   async function stalled(more = {}) {
     const web = await team.web();
@@ -383,7 +400,11 @@ describe('the command line', () => {
     writeFileSync(file, JSON.stringify(await fleetOver(web)));
     expectExit(await asBen('schedule', 'create', 'weekly', '-f', file, '--cron=0 9 * * tue', '--paused'), 0);
     const schedule = team.client.schedule.getHandle('weekly');
-    await schedule.trigger();
+    const statement = async () => (await schedule.describe()).action.args[0].signed.request;
+    const first = await statement();
+    expectExit(await asBen('schedule', 'update', 'weekly', '--cron=0 9 * * wed', '--on-failure=block'), 0);
+    expect(await statement()).not.toBe(first);
+    expect(expectExit(await asBen('schedule', 'trigger', 'weekly'), 0).stdout).toMatch(/: pawl fleet status \S+$/m);
     const { action } = await waitFor('its run', async () => (await schedule.describe()).info.recentActions[0]);
     const fleet = fleetOf(team.client.workflow.getHandle(action.workflow.workflowId));
     const { run } = await fleet.until('awaitingApproval');

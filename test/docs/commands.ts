@@ -20,6 +20,7 @@ export function faultOf(line: string): string | undefined {
     command.configureOutput({ writeOut() {}, writeErr() {} });
     if (command.commands.length === 0) command.action(() => {});
     for (const option of command.options) Object.assign(option, { parseArg: undefined, mandatory: false });
+    for (const argument of command.registeredArguments) argument.parseArg = undefined;
   }
   const words = (line.match(/(?:'[^']*'|"[^"]*"|\S)+/g) ?? [])
     .slice(1)

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { parseInput } from '../../src/api/parse.js';
 import { hasLabels } from '../../src/api/selector.js';
-import { fleetWithFlags, runWithFlags } from '../../src/cli/scheduled-input.js';
+import { fleetWithFlags, runWithFlags } from '../../src/cli/schedule/input.js';
 import { childStatusOf } from '../../src/fleet/child-status.js';
 import { fleetWorkflowIdOf, upgradeFleetSchema } from '../../src/fleet/input.js';
 import { keyOfMember } from '../../src/fleet/state.js';

@@ -8,7 +8,7 @@ import { waitFor } from '../../lab/wait.js';
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
 /** The built command starts faster, but only the sources are sure to be current. */
-function entryPoint() {
+export function entryPoint() {
   const builtAt = statSync(join(ROOT, 'dist/cli/main.js'), { throwIfNoEntry: false })?.mtimeMs ?? 0;
   const sources = readdirSync(join(ROOT, 'src'), { recursive: true, encoding: 'utf8' });
   if (sources.every((file) => statSync(join(ROOT, 'src', file)).mtimeMs < builtAt))
@@ -29,7 +29,7 @@ export interface CliOptions {
 /** Starts the real command. Whatever is still running when the test process ends is killed. */
 export function startCli(args: string[], { env, cwd, program, typed }: CliOptions = {}) {
   const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(TEMPORAL_|KUBERNETES_|PAWL_(HOME|CONFIG|TASK_QUEUE))/.test(name),
+    ([name]) => !/^(TEMPORAL_|KUBERNETES_|PAWL_(HOME|CLUSTER|CONFIG|TASK_QUEUE))/.test(name),
   );
   const nowhere = join(ROOT, 'test', 'no-such-folder');
   const isolated = {

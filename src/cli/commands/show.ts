@@ -3,6 +3,7 @@ import type { Command } from 'commander';
 import type { Runs } from '../../service/runs/index.js';
 import { addClusterOptions, RUN_HELP, wholeNumber } from '../../terminal/flags.js';
 import { Exit, inSeconds, Output, table } from '../../terminal/output.js';
+import { settleCluster } from '../default-cluster.js';
 import { withRuns } from '../runs.js';
 
 export function addListCommand(program: Command): void {
@@ -69,6 +70,7 @@ async function status(runs: Runs, command: Command, id: string | undefined): Pro
   const { choose, summaryOf } = await import('../../service/runs/index.js');
   const { reportFleetStatus, reportStatus } = await import('../render/report.js');
   const output = Output.of(command);
+  if (id === undefined) await settleCluster(runs, command);
   const { cluster } = runs.target;
   const found = await runs.find({ purpose: 'status', id, closed: 1 });
   const known = choose(found, id) ?? found[0];

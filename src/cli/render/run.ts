@@ -73,6 +73,10 @@ function fullPlanLines(plan: Plan, { diff }: Style): string[] {
 export function factLines(own: Record<string, string | false | undefined>, view: RunView): string[] {
   const { requestedBy, reason, approvedBy, workflowId } = view;
   const facts = { ...own, 'Asked by': requestedBy, Reason: reason, 'Approved by': approvedBy, Workflow: workflowId };
+  return labelled(facts);
+}
+
+export function labelled(facts: Record<string, string | false | undefined>): string[] {
   return Object.entries(facts).flatMap(([label, text]) => (text ? [`${`${label}:`.padEnd(13)}${text}`] : []));
 }
 

@@ -6,7 +6,7 @@ import type { RunOptions } from '../../api/options.js';
 import { parseInput } from '../../api/parse.js';
 import type { RunResult } from '../../api/run.js';
 import { parseFleet } from '../../fleet/input.js';
-import { digestOfRequest, type Signer, sign } from '../../run/statement.js';
+import { digestOfRequest, type Signer, type Standing, sign, standingSchema } from '../../run/statement.js';
 import { kindOf } from '../../upgrades/index.js';
 import { OPERATIONS, operationOf } from '../../upgrades/loaded.js';
 import type { ObjectDiff, Planned, Started } from '../api.js';
@@ -16,7 +16,7 @@ const RUN_TYPES = OPERATIONS.map(({ type }) => type);
 const requestSchema = z.strictObject({ type: z.enum(RUN_TYPES), input: z.looseObject({}) });
 const toSignSchema = requestSchema.extend({
   type: z.enum([...RUN_TYPES, 'upgradeFleet']),
-  standing: z.boolean().optional(),
+  standing: standingSchema.optional(),
 });
 
 export function changesOf({ plan }: Pick<RunResult, 'plan'>): ObjectDiff[] {
@@ -24,7 +24,7 @@ export function changesOf({ plan }: Pick<RunResult, 'plan'>): ObjectDiff[] {
 }
 
 export function addRequestRoutes(app: FastifyInstance, { runs, settings: { key }, accessOf }: Context): void {
-  const signed = async (user: Signer, type: string, input: object, standing?: boolean) =>
+  const signed = async (user: Signer, type: string, input: object, standing?: Standing) =>
     key && { request: await sign(key, user, { act: 'request', request: digestOfRequest(type, input), standing }) };
 
   async function asked(request: FastifyRequest, fixed: Partial<RunOptions> = {}) {

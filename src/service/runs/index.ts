@@ -3,6 +3,7 @@
 import type { RunOptions } from '../../api/options.js';
 import type { RunResult } from '../../api/run.js';
 import type { ScheduleRequest } from '../schedule/request.js';
+import type { ScheduleView } from '../schedule/schedules.js';
 import { Backend } from './backend.js';
 import { sendControl, skipClusters } from './control.js';
 import { find, findFleet } from './find.js';
@@ -48,6 +49,7 @@ export function runsOn(target: Target, observer: Observer = SILENT) {
     start: bound(start),
     carryOut: bound(carryOut),
     assertServed: bound(assertServed),
+    hasWorker: (taskQueue: string) => backend.hasPollers(taskQueue),
     runIdOf: bound(runIdOf),
     find: bound(find),
     findFleet: bound(findFleet),
@@ -68,6 +70,13 @@ export function runsOn(target: Target, observer: Observer = SILENT) {
 
     checkRequest: bound(checkRequest),
     schedules: async () => backend.call((await schedules()).listSchedules),
+    schedule: (name: string) => backend.call(async (client) => (await schedules()).describeSchedule(client, name)),
+    updateSchedule: (seen: ScheduleView, request: ScheduleRequest, taskQueue?: string) =>
+      backend.call(async (client) =>
+        (await import('../schedule/update.js')).updateSchedule(client, seen, request, taskQueue),
+      ),
+    triggerSchedule: (name: string) =>
+      backend.call(async (client) => (await import('../schedule/trigger.js')).triggerSchedule(client, name)),
     createSchedule: (request: ScheduleRequest, taskQueue = target.taskQueue) =>
       backend.call(async (client) => (await schedules()).createSchedule(client, request, taskQueue)),
     changeSchedule: (name: string, change: 'pause' | 'resume' | 'delete', note: string) =>

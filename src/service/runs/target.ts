@@ -7,7 +7,7 @@ import type { ClusterSession, Clusters } from '../../config/clusters.js';
 import { hasStatus } from '../../kube/errors.js';
 import { clusterUid } from '../../run/home.js';
 import type { PlanContext } from '../../run/operation.js';
-import { type ClusterFlags, given } from '../../terminal/flags.js';
+import { type ClusterFlags, defaultCluster, given } from '../../terminal/flags.js';
 import type { LocalSettings } from '../../upgrades/kind.js';
 import { assertKnownStandingWaivers } from '../../upgrades/standing-waivers.js';
 import { StateFolder } from '../embedded/state.js';
@@ -69,7 +69,7 @@ async function remoteTargetOf({ taskQueue, cluster }: ClusterFlags): Promise<Rem
 }
 
 export async function localTargetOf(flags: ClusterFlags, local: LocalSettings): Promise<LocalTarget> {
-  const { cluster: named, kubeconfigContext: context = named } = flags;
+  const { cluster: named, kubeconfigContext: context = named ?? defaultCluster() } = flags;
   if (named && context !== named) {
     const message = 'With no Temporal server, --cluster names a context, and --kubeconfig-context names another.';
     throw refusal('usage/two-contexts', message, 'Give one of the two.');

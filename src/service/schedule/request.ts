@@ -21,24 +21,38 @@ export const SCHEDULED_TYPES = [
 
 const ONE_RUN_ONLY = ['adopt', 'supersede'];
 
-const requestSchema = z
-  .strictObject({
-    name: z.string().regex(/^[A-Za-z0-9][\w.-]{0,99}$/, 'expected up to 100 letters, digits, ".", "_" and "-"'),
-    type: z.enum(SCHEDULED_TYPES),
-    input: z.unknown(),
-    cron: z.array(z.string().trim().min(1).max(500)).max(100).optional(),
-    every: timeout.optional(),
-    timeZone: windowSchema.shape.timeZone,
-    catchUp: duration.refine((text) => durationMs(text) >= 10_000, 'expected at least "10s"').optional(),
-    paused: z.boolean().optional(),
-  })
-  .refine(({ cron, every }) => cron?.length || every, 'it does not say when; give --cron or --every');
+const changeSchema = z.strictObject({
+  name: z.string().regex(/^[A-Za-z0-9][\w.-]{0,99}$/, 'expected up to 100 letters, digits, ".", "_" and "-"'),
+  type: z.enum(SCHEDULED_TYPES),
+  input: z.unknown(),
+  cron: z.array(z.string().trim().min(1).max(500)).max(100).optional(),
+  every: timeout.optional(),
+  timeZone: windowSchema.shape.timeZone,
+  catchUp: duration.refine((text) => durationMs(text) >= 10_000, 'expected at least "10s"').optional(),
+  paused: z.boolean().optional(),
+});
+const requestSchema = changeSchema.refine(
+  ({ cron, every }) => cron?.length || every,
+  'it does not say when; give --cron or --every',
+);
 
 export type ScheduleRequest = z.output<typeof requestSchema>;
 
+interface ParseOptions {
+  /** The schedule is there already, so the request need not say when. */
+  hasTimes?: boolean;
+  /** Runs the checks of the input, whose faults may be a file's. */
+  aroundInput?(check: () => ScheduleRequest): ScheduleRequest;
+}
+
 /** Refuses now what would otherwise fail every night, when nobody is looking. */
-export function parseScheduleRequest(written: unknown, now: number): ScheduleRequest {
-  const request = parseInput(requestSchema, written, 'the schedule');
+export function parseScheduleRequest(written: unknown, now: number, options: ParseOptions = {}): ScheduleRequest {
+  const { hasTimes, aroundInput = (check) => check() } = options;
+  const request = parseInput(hasTimes ? changeSchema : requestSchema, written, 'the schedule');
+  return aroundInput(() => withCheckedInput(request, now));
+}
+
+function withCheckedInput(request: ScheduleRequest, now: number): ScheduleRequest {
   const isFleet = request.type === 'upgradeFleet';
   const schema = isFleet ? upgradeFleetSchema : operationOf(request.type).input;
   const input = parseInput(schema, withTypesOf(schema, request.input), 'the input');
@@ -48,6 +62,11 @@ export function parseScheduleRequest(written: unknown, now: number): ScheduleReq
     causes.push(cause('schedule/zone-in-cron', 'The cron expression names a time zone.', 'Use --time-zone instead.'));
   if (causes.length > 0) throw new Refusal([...new Map(causes.map((each) => [each.message, each])).values()]);
   return { ...request, input };
+}
+
+/** Its times as they were typed. Empty where it gives none. */
+export function whenOf({ cron = [], every }: ScheduleRequest): string {
+  return [...cron, ...(every ? [`every ${every}`] : [])].join('; ');
 }
 
 function objectionsTo(run: { type: string; window?: unknown }, now: number): Cause[] {
@@ -65,7 +84,7 @@ function objectionsTo(run: { type: string; window?: unknown }, now: number): Cau
     causes.push(
       cause(
         'schedule/window-never-opens',
-        'The maintenance window never opens.',
+        say`The maintenance ${{ key: 'window' }} never opens.`,
         'Correct its times or its blackouts.',
       ),
     );

@@ -6,7 +6,7 @@ import { concurrently } from '../../kube/concurrently.js';
 import { dig } from '../../kube/objects.js';
 import { ONE_SHOTS } from '../../upgrades/loaded.js';
 import { isNamed, unlessNotFound } from '../temporal/runs.js';
-import { DEFAULT_CATCH_UP, SCHEDULED_TYPES, type ScheduleRequest } from './request.js';
+import { DEFAULT_CATCH_UP, SCHEDULED_TYPES, type ScheduleRequest, whenOf } from './request.js';
 
 const LONGEST_SAFE_CATCH_UP_MS = 6 * 3_600_000;
 /** `temporal schedule create` can schedule these too. */
@@ -20,7 +20,7 @@ export type ScheduleView = ReturnType<typeof viewOf>;
 
 export async function createSchedule(client: Client, request: ScheduleRequest, taskQueue: string) {
   const { name, type, input, cron = [], every, timeZone, catchUp = DEFAULT_CATCH_UP, paused } = request;
-  const when = [...cron, ...(every ? [`every ${every}`] : [])].join('; ');
+  const when = whenOf(request);
   const handle = await client.schedule
     .create({
       scheduleId: name,
@@ -42,7 +42,15 @@ export async function createSchedule(client: Client, request: ScheduleRequest, t
   const view = viewOf(await handle.describe());
   if (view.next.length > 0) return view;
   await handle.delete();
-  throw refusal('schedule/never-due', say`The time "${{ when }}" never comes.`, 'Correct it. Nothing was created.');
+  throw neverDue(when, 'Correct it. Nothing was created.');
+}
+
+export function neverDue(when: string, remedy: string): Refusal {
+  return refusal('schedule/never-due', say`The time "${{ when }}" never comes.`, remedy);
+}
+
+export async function describeSchedule(client: Client, name: string): Promise<ScheduleView> {
+  return withCurrentStates(client, viewOf(await findSchedule(client, name)));
 }
 
 /** Every schedule that starts one of pawl's workflows, whoever created it. */
@@ -84,6 +92,14 @@ export async function changeSchedule(
   change: 'pause' | 'resume' | 'delete',
   note: string,
 ) {
+  const found = await findSchedule(client, name);
+  const handle = client.schedule.getHandle(name);
+  if (change === 'delete') await handle.delete();
+  else await (change === 'pause' ? handle.pause(note) : handle.unpause(note));
+  return viewOf(change === 'delete' ? found : await handle.describe());
+}
+
+export async function findSchedule(client: Client, name: string): Promise<ScheduleDescription> {
   const found = await describe(client, name);
   if (!found)
     throw refusal(
@@ -95,18 +111,21 @@ export async function changeSchedule(
     const message = say`The schedule "${{ name }}" starts ${{ type: found.action.workflowType }}, which is not one of pawl's workflows.`;
     throw refusal('schedule/foreign', message, 'Use `temporal schedule` for it.');
   }
-  const handle = client.schedule.getHandle(name);
-  if (change === 'delete') await handle.delete();
-  else await (change === 'pause' ? handle.pause(note) : handle.unpause(note));
-  return viewOf(change === 'delete' ? found : await handle.describe());
+  return found;
+}
+
+/** It changes with each update, pause and resume. */
+export function revisionOf({ raw }: ScheduleDescription): string {
+  return Buffer.from(raw.conflictToken ?? []).toString('hex');
 }
 
 function describe(client: Client, name: string): Promise<ScheduleDescription | undefined> {
   return client.schedule.getHandle(name).describe().catch(unlessNotFound);
 }
 
-function viewOf(description: ScheduleDescription) {
-  const { scheduleId, action, spec, state, info, memo, raw } = description;
+export function viewOf(description: ScheduleDescription) {
+  const { scheduleId, action, spec, state, policies, info, memo, raw } = description;
+  const when = action.memo?.pawlWhen ?? memo?.when;
   const input = action.args?.[0];
   const statuses = raw.info?.recentActions?.map((each) => each.startWorkflowStatus ?? 0) ?? [];
   const recent = info.recentActions.map((each, index) => ({
@@ -122,11 +141,15 @@ function viewOf(description: ScheduleDescription) {
     input,
     taskQueue: action.taskQueue,
     /** As it was typed. Temporal keeps only a compiled form, so a schedule that pawl did not create has none. */
-    when: typeof memo?.when === 'string' ? memo.when : undefined,
+    when: typeof when === 'string' ? when : undefined,
+    catchUp: formatDuration(policies.catchupWindow),
     timeZone: spec.timezone || 'UTC',
     paused: state.paused,
     note: state.note,
     createdAt: info.createdAt.toISOString(),
+    revision: revisionOf(description),
+    /** How often it was due and started no run. */
+    passedOver: { runOpen: info.numActionsSkippedOverlap, tooLate: info.numActionsMissedCatchupWindow },
     next: info.nextActionTimes.slice(0, 3).map((time) => time.toISOString()),
     /** The last ten runs, newest first. */
     recent: recent.reverse(),
@@ -151,9 +174,13 @@ function refusalOfCreation(name: string, error: unknown): Refusal | undefined {
     return refusal(
       'schedule/exists',
       say`The schedule "${{ name }}" already exists.`,
-      'Choose another name, or delete it first.',
+      'Choose another name, or change it with `pawl schedule update`.',
     );
   }
+  return refusalOfSpec(error);
+}
+
+export function refusalOfSpec(error: unknown): Refusal | undefined {
   const rejection = [error, dig(error, 'cause')].find((each) => dig(each, 'code') === INVALID_ARGUMENT);
   const reason = error instanceof TypeError ? error.message : dig(rejection, 'details');
   if (!reason) return undefined;
