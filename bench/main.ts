@@ -8,6 +8,7 @@ import { largeClusters, migration, otherCommands } from './growth.js';
 import { hopPlans } from './hops.js';
 import { resume } from './resume.js';
 import { rolling } from './rolling.js';
+import { machinesReplaced } from './skip.js';
 
 const { values, positionals } = parseArgs({
   options: { runs: { type: 'string', default: '5' }, fleets: { type: 'string', default: '100,1000' } },
@@ -36,6 +37,7 @@ const PARTS: typeof ON_REAL_RELEASES = {
   migration,
   resume,
   hops: () => hopPlans(runs),
+  skip: machinesReplaced,
   fleet: () => fleets(sizes),
 };
 

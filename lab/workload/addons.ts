@@ -1,7 +1,7 @@
 /** A stand-in for Cluster API's add-on provider for Helm. It keeps the real one's objects and order, and runs no Helm. */
 import { selects } from '../../src/api/selector.js';
 import { getCrd } from '../../src/kube/crds.js';
-import { type JsonObject, type KubeObject, refOf } from '../../src/kube/objects.js';
+import { dig, type JsonObject, type KubeObject, refOf } from '../../src/kube/objects.js';
 import { CRD } from '../../src/kube/types.js';
 import { canonicalJson } from '../../src/releases/digest.js';
 import {
@@ -103,7 +103,8 @@ export class AddonProvider {
       const own = releases
         .filter(isBeside)
         .filter(({ metadata }) => metadata.labels?.[CHART_PROXY_NAME] === proxy.metadata.name);
-      for (const cluster of clusters.filter(isBeside).filter((each) => !isPaused(each)))
+      // Of a Cluster, only its spec pauses other objects.
+      for (const cluster of clusters.filter(isBeside).filter((each) => dig(each, 'spec', 'paused') !== true))
         await this.handOn(
           proxy,
           cluster,

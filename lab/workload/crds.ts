@@ -21,11 +21,21 @@ const CONTROL_PLANE_SPEC = {
   ...OPEN,
   properties: { version: versionWith(`${minor('self')} <= ${minor('oldSelf')} + 1`, 'cannot skip a minor') },
 };
-const TOPOLOGY_VERSION = versionWith(
-  `${minor('self')} - ${minor('oldSelf')} in [0, 1]`,
-  'cannot decrease or skip a minor',
-);
-const CLUSTER_SPEC = { ...OPEN, properties: { topology: { ...OPEN, properties: { version: TOPOLOGY_VERSION } } } };
+/** A rule cannot read a ClusterClass, so it knows one that lists its versions by this name. */
+export const CHAINED_CLASS = 'chained';
+const STEP = `${minor('self.version')} - ${minor('oldSelf.version')}`;
+const IS_CHAINED = `has(self.classRef) && self.classRef.name == '${CHAINED_CLASS}'`;
+const TOPOLOGY_SPEC = {
+  ...OPEN,
+  properties: { version: { ...TEXT, maxLength: 32 }, classRef: { ...OPEN, properties: { name: TEXT } } },
+  'x-kubernetes-validations': [
+    {
+      rule: `!has(self.version) || !has(oldSelf.version) || ${STEP} in [0, 1] || (${STEP} > 1 && ${IS_CHAINED})`,
+      message: 'cannot decrease or skip a minor',
+    },
+  ],
+};
+const CLUSTER_SPEC = { ...OPEN, properties: { topology: TOPOLOGY_SPEC } };
 
 const MACHINE = object({
   customImage: TEXT,

@@ -7,7 +7,7 @@ import type { Lab } from '../lab.js';
 import type { Reconciler } from '../reconciler.js';
 import { waitFor } from '../wait.js';
 import type { Informer } from '../watch.js';
-import { workloadCrds } from './crds.js';
+import { CHAINED_CLASS, workloadCrds } from './crds.js';
 import { AKS, type Distribution, EKS, HOSTED, K0S } from './distributions.js';
 import { CORE, type Contract, Flavour, type Provider, textOf } from './flavour.js';
 import { machinesOf, Rollout } from './machines.js';
@@ -40,6 +40,8 @@ export interface WorkloadOptions {
   deployments?: Record<string, number>;
   pools?: Record<string, number>;
   topology?: boolean;
+  /** What its class lists, and so chains. Needs v1beta2. */
+  versions?: string[];
 }
 
 const PASS_MS = 10;
@@ -113,14 +115,15 @@ export class Workload extends Site {
     const bootstrap = controlPlane === 'k0s' ? { template: { spec: { version } } } : BOOTSTRAP_TEMPLATE;
     await this.create(`${flavour.config}Template`, name, bootstrap);
     if (options.topology) {
-      await createClass(this, name);
+      const className = options.versions ? CHAINED_CLASS : name;
+      await createClass(this, className, { versions: options.versions });
       const machineDeployments = Object.entries(deployments).map(([key, replicas]) => ({
         class: 'default',
         name: key,
         replicas,
       }));
       const topology = {
-        ...(flavour.isNew ? { classRef: { name } } : { class: name }),
+        ...(flavour.isNew ? { classRef: { name: className } } : { class: name }),
         version,
         controlPlane: { replicas: controlPlane },
         workers: { machineDeployments },
@@ -190,7 +193,9 @@ export class Workload extends Site {
         .map((object) => ({ object, finished: rolloutOf(object).finished }));
       await reconcileTopology(this, cluster, children);
     }
-    if (controlPlane && !isPaused(controlPlane)) {
+    const isOnItsWay = this.options.topology && textOf(cluster, 'spec', 'topology', 'version') !== version;
+    const lingers = isOnItsWay && this.options.versions && !isPaused(cluster) && !this.faults.outruns;
+    if (controlPlane && !isPaused(controlPlane) && !lingers) {
       const stale = this.faults.stale.includes(controlPlane.metadata.name);
       await (distributionOf(this.options)?.advance(this, controlPlane, machines, stale) ??
         rolloutOf(controlPlane).advance());

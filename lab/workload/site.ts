@@ -16,6 +16,8 @@ export interface Faults {
   preflight: string[];
   /** Groups whose Machines are updated in place, and stay at that stage of it. */
   inPlace: Record<string, 'begun' | 'ended' | 'reported'>;
+  /** A chain does not wait to be held. Otherwise it does, as a real rollout takes minutes. */
+  outruns?: boolean;
 }
 
 export const NO_FAULTS: Faults = { unjoinable: [], undrainable: [], stale: [], preflight: [], inPlace: {} };

@@ -54,7 +54,8 @@ function deadlineOf({ input, settings }: WorkloadRun): number {
 
 function steps(run: WorkloadRun): Step[] {
   const { hops, topology } = run.plan.details;
-  const rolls = hops.flatMap(({ version, changesVersion, changesMinor = changesVersion, addons }, hop): Step[] => {
+  const rolls = hops.flatMap((planned, hop): Step[] => {
+    const { version, changesVersion, changesMinor = changesVersion, addons, workersStay } = planned;
     const step = (name: string, title: string) => ({
       id: `hop-${hop + 1}/${name}`,
       title: hops.length > 1 ? `Hop ${hop + 1} of ${hops.length}, ${version}: ${title}` : title,
@@ -89,7 +90,11 @@ function steps(run: WorkloadRun): Step[] {
         ...withAddons('afterControlPlane', 'addons', 'Move the add-ons that follow the control plane', workers),
       ]),
       ...reaching('afterHop', [
-        { ...step('workers', 'Roll the workers'), activity: 'rollWorkers', ...workers },
+        {
+          ...step('workers', workersStay ? 'Check the workload cluster' : 'Roll the workers'),
+          activity: 'rollWorkers',
+          ...workers,
+        },
         ...withAddons('after', 'addons-after', 'Move the add-ons that come last', atLeisure),
       ]),
     ];

@@ -54,6 +54,12 @@ export const TARGETS: Target[] = [
       image: { label: 'Machine image', hint: 'With {version} in it, it serves every hop.' },
       class: { label: 'ClusterClass', hint: 'Another class to move to.' },
       coreDNS: { label: 'CoreDNS', hint: "A version, or kubeadm for the target's own." },
+      workersSkipMinors: {
+        label: 'Workers skip minors',
+        hint: 'Fewer rollouts, but workers can neither scale up nor heal meanwhile.',
+        yesOrNo: true,
+        read: (text) => text === 'yes',
+      },
       repair: {
         label: 'Repair',
         hint: 'Drop removed flags, and move the version in boot files.',

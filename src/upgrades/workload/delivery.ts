@@ -4,7 +4,7 @@ import type { Change, Update } from '../../run/delivery/change.js';
 import { patchBetween, patchFor } from './cluster/edits.js';
 import { type GroupSources, SLOTS } from './cluster/group.js';
 import { CONTROL_PLANE_TEMPLATE_PATHS } from './cluster/observe.js';
-import { CLASS_PATHS, withOwnHold } from './cluster/topology.js';
+import { CLASS_PATHS, withOwnHold, withVersionCheck } from './cluster/topology.js';
 import type { Cluster } from './cluster/types.js';
 import { groupPatch, ROLLOUT_AFTER_PATHS, replacingAdopted, topologyPatch } from './cluster/writes.js';
 import { describeState, type Hop, type HopArgs, type Move, nameAfter } from './pinned.js';
@@ -43,9 +43,9 @@ export function changeOfTopology(cluster: Cluster, hop: Hop, args: HopArgs): Cha
   return patch && { key: keyOf(args, 'topology'), title, updates: [{ live: cluster, patch, aliases: CLASS_PATHS }] };
 }
 
-/** Undefined where pawl does not hold the workers. */
+/** Undefined where pawl does not hold the workers, and has left the check of the version on. */
 export function changeOfRelease(cluster: Cluster, args: HopArgs): Change | undefined {
-  const patch = patchBetween(cluster, withOwnHold(cluster, false));
+  const patch = patchBetween(cluster, withVersionCheck(withOwnHold(cluster, false), true));
   const title = `Let the workers of ${nameOf(cluster)} follow the control plane`;
   return patch && { key: keyOf(args, 'workers'), title, updates: [{ live: cluster, patch }] };
 }

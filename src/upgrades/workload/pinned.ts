@@ -40,6 +40,8 @@ export interface Move {
   varies?: boolean;
   /** Its templates come out the same all the same, so no Machine is replaced. */
   keepsMachines?: true;
+  /** A pool sits this hop out, and catches up with the control plane in a later one. */
+  skips?: true;
 }
 
 /** A variable of a ClusterClass cluster, or the override of one for a group. */
@@ -73,7 +75,15 @@ export interface Hop extends HopAddons {
   coreDNS?: { from?: string; to: string };
   /** The clones that the moves name. */
   templates: KubeObject[];
-  topology?: { from: string; to: string; variables: VariableChange[]; image?: string; class?: Rebase };
+  topology?: {
+    from: string;
+    to: string;
+    /** Where Cluster API chains several hops on its way to `to`: the version that this one gives the control plane. */
+    step?: string;
+    variables: VariableChange[];
+    image?: string;
+    class?: Rebase;
+  };
   /** For the first hop of a run that supersedes another: the way back to where that one's hop began. */
   rollback?: Hop;
 }
@@ -136,6 +146,11 @@ export function nameAfter({ to, config }: Move, slot: TemplateSlot): string | un
 
 export function hopChanges({ moves, topology }: Hop): boolean {
   return moves.some(isChange) || topology?.from !== topology?.to;
+}
+
+/** Whether Cluster API would go on from this hop to another by itself. */
+export function isOnTheWay({ topology }: Hop): boolean {
+  return topology?.step !== undefined && topology.step !== topology.to;
 }
 
 /** The moves that change a group. */

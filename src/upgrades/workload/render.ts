@@ -15,7 +15,10 @@ export function workloadPlanLines(plan: Plan<WorkloadDetails>, withDiff: boolean
   const { machines, window } = plan.details;
   const heading = [headingOf(plan.cluster, plan.details)];
   if (plan.changes && machines)
-    heading.push(`Machines to replace: ${machinesText(machines)}`, `Window: ${windowText(window, plan)}`);
+    heading.push(
+      `Machines to replace: ${machinesText(machines)}${skippingText(plan.details)}`,
+      `Window: ${windowText(window, plan)}`,
+    );
   const objects = objectDiffs(plan).flatMap(({ within, object, fields = [] }) => [
     `~ ${within ? `${within}: ` : ''}${object}`,
     ...indented(indented(fields)),
@@ -40,6 +43,13 @@ function headingOf(cluster: string, { namespace, name, from, to }: WorkloadDetai
 function machinesText(perHop: number[]): string {
   const total = perHop.reduce((sum, count) => sum + count, 0);
   return perHop.length > 1 ? `${total} (${perHop.join(' + ')}, hop by hop)` : String(total);
+}
+
+function skippingText({ skipping }: WorkloadDetails): string {
+  if (!skipping) return '';
+  return skipping.used
+    ? `; ${skipping.without} without --workers-skip-minors`
+    : `; ${skipping.with} with --workers-skip-minors, but workers could neither scale up nor heal meanwhile`;
 }
 
 function windowText(window: WorkloadDetails['window'], { ownerRules }: Plan): string {

@@ -8,17 +8,22 @@ import workload from './workload.js';
 
 const running = new WeakMap<Lab, { workloads: Workloads; web: Workload }>();
 
+export async function resetWithClass(lab: Lab, versions?: string[]): Promise<Workload> {
+  running.get(lab)?.workloads.stop();
+  await wipe(lab);
+  for (const { metadata } of await lab.kube.list(NODE)) await lab.kube.delete({ ...NODE, name: metadata.name });
+  const workloads = await new Workloads(lab, 'v1beta2').installCrds();
+  const web = await workloads.create({ namespace: 'team-a', topology: true, versions });
+  running.set(lab, { workloads, web });
+  return web;
+}
+
 /** A patch release with a class of its own. However it is disturbed, each machine must be replaced exactly once. */
 export default {
   ...workload,
   setUp: (lab) => ({ stop: () => running.get(lab)?.workloads.stop() }),
   async prepare({ lab }) {
-    running.get(lab)?.workloads.stop();
-    await wipe(lab);
-    for (const { metadata } of await lab.kube.list(NODE)) await lab.kube.delete({ ...NODE, name: metadata.name });
-    const workloads = await new Workloads(lab, 'v1beta2').installCrds();
-    const web = await workloads.create({ namespace: 'team-a', topology: true });
-    running.set(lab, { workloads, web });
+    const web = await resetWithClass(lab);
     await createClass(web, 'next', { variable: false, machine: { customImage: 'node:v1.31.9' } });
   },
   input: {

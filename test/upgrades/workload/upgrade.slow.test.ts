@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { waitFor } from '../../../lab/wait.js';
 import { createClass } from '../../../lab/workload/topology.js';
+import { refOf } from '../../../src/kube/objects.js';
 import { resumeUntil, startBench, TO_1_32, waitingOn } from './support.js';
 
 let bench;
@@ -8,6 +9,81 @@ beforeAll(async () => {
   bench = await startBench('v1beta2');
 });
 afterAll(() => bench?.stop());
+
+describe.concurrent('workers that skip minors', () => {
+  const versions = ['v1.31.0', 'v1.32.0', 'v1.33.0', 'v1.34.0'];
+  const via = versions.slice(1, -1).map((version) => ({ version }));
+  const waive = ['cluster-api-support'];
+  const input = { version: 'v1.34.0', via, image: 'node:{version}', workersSkipMinors: true, waive };
+  const made = (web) => web.made.map((each) => each.replaceAll('web-', ''));
+  const ONCE = [
+    ...versions.slice(1).map((version) => `control-plane ${version} node:${version}`),
+    'workers v1.34.0 node:v1.34.0',
+  ];
+  const codesOf = ({ warningReasons = [] }) =>
+    warningReasons.map(({ code }) => code).filter((code) => /^skip/.test(code));
+
+  async function pausedAfterOneMinor(web, request = input) {
+    web.setFaults({ stale: ['web-control-plane'] });
+    const run = await web.begin(request);
+    await run.until(waitingOn(/has not been replaced yet/));
+    await run.send('pause');
+    web.setFaults({});
+    await run.until('paused');
+    await web.settle();
+    return run;
+  }
+
+  it.each([false, true])('stay where an abort leaves them, until the same request (class: %s)', async (topology) => {
+    const web = await bench.cluster({ topology, versions });
+    const run = await pausedAfterOneMinor(web);
+    await expect(run.send('rollback')).rejects.toThrow(
+      /cannot be downgraded|does not let spec.topology.version go back/,
+    );
+    await run.send('abort');
+    expect(codesOf(await run.result())).toContain(topology ? 'skip/left-held' : 'skip/left-behind');
+    // Cluster API makes no Machine in place of this one, so nothing may wait for it.
+    const worker = (await web.list('Machine')).find(({ metadata }) => metadata.name.includes('workers'));
+    await web.kube.delete(refOf(worker));
+    await web.settle();
+    expect(made(web)).toEqual(ONCE.slice(0, 1));
+
+    expect((await web.upgrade(input)).outcome).toBe('done');
+    expect(made(web)).toEqual(ONCE);
+    expect((await web.upgrade(input)).outcome).toBe('nothingToDo');
+  });
+
+  it('stop at the control plane where that is asked for after an abort', async () => {
+    const web = await bench.cluster();
+    const run = await pausedAfterOneMinor(web);
+    await run.send('abort');
+    await run.result();
+    expect((await web.upgrade(TO_1_32)).outcome).toBe('done');
+    expect(made(web)).toEqual([ONCE[0], 'workers v1.32.0 node:v1.32.0']);
+  });
+
+  it('end as planned, with a warning, where Cluster API outruns the hold', async () => {
+    const web = await bench.cluster({ topology: true, versions, image: false });
+    const run = await pausedAfterOneMinor(web, { ...input, image: undefined });
+    web.setFaults({ outruns: true });
+    await web.patch('Cluster', 'web', { metadata: { annotations: { 'cluster.x-k8s.io/paused': null } } });
+    await web.settle();
+    await run.send('resume');
+    const result = await run.result();
+    expect([result.outcome, codesOf(result)]).toEqual(['done', expect.arrayContaining(['skip/not-held'])]);
+    expect(web.made).toHaveLength(ONCE.length);
+  });
+
+  it('let a Cluster be deleted that an aborted run had held', async () => {
+    const web = await bench.cluster({ topology: true, versions });
+    const run = await pausedAfterOneMinor(web);
+    await web.patch('Cluster', 'web', { metadata: { finalizers: ['cluster.cluster.x-k8s.io'] } });
+    await web.kube.delete(refOf(await web.get('Cluster', 'web')));
+    await run.send('abort');
+    await run.result();
+    expect((await web.get('Cluster', 'web')).metadata.annotations).not.toHaveProperty(['cluster.x-k8s.io/paused']);
+  });
+});
 
 describe.concurrent('an upgrade', () => {
   it('replaces control plane Machines that name no template', async () => {

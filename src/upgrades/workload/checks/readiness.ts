@@ -18,12 +18,13 @@ import { pausesOf, sentenceOf } from '../cluster/waits.js';
 import { versionOption } from '../options.js';
 import { changesOf, type Hop, type Move, movesVersion } from '../pinned.js';
 import type { Rollout } from '../plan/rollout.js';
+import { waitWhileBehind } from '../skip/pools.js';
 
 /** A wrong kubelet in a group that is about to be replaced is what the run is for, not a reason against it. */
 export function unsettled(cluster: Cluster, groups: Group[], moves: Move[]): Waiting[] {
   const waits = groups.flatMap((group) => {
     const { wait, wrongKubelet } = assess(group);
-    if (!wrongKubelet) return wait ?? [];
+    if (!wrongKubelet) return waitWhileBehind(group, moves, wait) ?? [];
     if (changesOf([{ moves }], group).length > 0) return assess(group, [], { kubelets: false }).wait ?? [];
     return wrongKubelet;
   });

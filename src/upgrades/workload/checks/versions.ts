@@ -16,6 +16,7 @@ import { updatesInPlaceSilently, vendorsFor } from '../cluster/distributions.js'
 import { type Group, type Machine, type Observed, SLOTS } from '../cluster/group.js';
 import { sentenceOf } from '../cluster/waits.js';
 import { changesOf, type Hop, type Move, sameState, stateOf } from '../pinned.js';
+import { kubeletSkewOf } from '../skip/stops.js';
 
 /** Whether a Machine of the group's own version may have become part of the workload cluster. */
 export function mayHaveJoined({ object, role, hosted, machines, version, desired }: Group): boolean {
@@ -83,8 +84,7 @@ export function checkSkew({ groups, strays }: Observed, hops: Hop[]): Check[] {
     for (const [each, from] of lowest) {
       if (!from) continue;
       const [object, behind] = [each.name, minorsBetween(from, version)];
-      // Since v1.25 a kubelet may be three minors behind the API server.
-      const allowed = each === groups[0] ? 1 : minorsBetween('v1.25', from) < 0 ? 2 : 3;
+      const allowed = each === groups[0] ? 1 : kubeletSkewOf(from);
       if (behind > allowed) {
         const text = say`${{ object }} still runs ${{ from }}, which is ${{ behind }} minors below ${{ version }}; at most ${{ allowed }} are allowed.`;
         const remedy = `Bring the whole workload cluster to ${minorOf(from, allowed)} or a version below it first.`;
@@ -101,7 +101,7 @@ export function checkSkew({ groups, strays }: Observed, hops: Hop[]): Check[] {
   return checks;
 }
 
-function lowestOf({ version, hosted, reportedVersion, machines, kubelets = [] }: Group): string | undefined {
+export function lowestOf({ version, hosted, reportedVersion, machines, kubelets = [] }: Group): string | undefined {
   const running = [
     ...machines.flatMap((each) => [each.version, each.kubelet]),
     ...kubelets.map((each) => each.kubelet),

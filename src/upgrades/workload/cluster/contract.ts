@@ -13,6 +13,8 @@ export const BY_PAWL = 'pawl';
 export const CLONED_FROM = 'cluster.x-k8s.io/cloned-from-name';
 export const CLONED_FROM_KIND = 'cluster.x-k8s.io/cloned-from-groupkind';
 export const TOPOLOGY = 'topology.cluster.x-k8s.io';
+/** On a Cluster that is being upgraded: the version that the topology controller has handed to its control plane. */
+export const TOPOLOGY_STEP = 'topology.internal.cluster.x-k8s.io/upgrade-step';
 export const KUBEADM_CONTROL_PLANE = 'KubeadmControlPlane';
 
 /** Where a template keeps what its machines get. */
@@ -26,6 +28,11 @@ export function referenceAt(object: unknown, ...path: string[]): Reference | und
 /** Presence counts: several of Cluster API's annotations have an empty value. */
 export function hasAnnotation(object: Pick<WorkerTopology, 'metadata'> | undefined, key: string): boolean {
   return object?.metadata?.annotations?.[key] !== undefined;
+}
+
+/** Whether pawl holds a chained upgrade between two minors. */
+export function isHeldByPawl({ metadata }: KubeObject): boolean {
+  return metadata.annotations?.[PAUSED] === BY_PAWL;
 }
 
 /** The newer form of a condition where the object has both. */

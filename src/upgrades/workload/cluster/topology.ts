@@ -4,8 +4,9 @@ import { permanent } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
 import { type Condition, dig, nameOf } from '../../../kube/objects.js';
 import { type Path, withValueAt } from '../../../kube/paths.js';
+import { compareKubernetes, minorsBetween } from '../../../lib/kubernetes-versions.js';
 import type { Hop, VariableChange } from '../pinned.js';
-import { BY_PAWL, capiCondition, hasAnnotation, TOPOLOGY } from './contract.js';
+import { BY_PAWL, capiCondition, hasAnnotation, isHeldByPawl, TOPOLOGY } from './contract.js';
 import { same } from './edits.js';
 import type { Group } from './group.js';
 import type { ClassKey, Cluster, WorkerTopology } from './types.js';
@@ -17,6 +18,7 @@ const HOLD_SEQUENCE = `${TOPOLOGY}/hold-upgrade-sequence`;
 const WORKER_LISTS = ['machineDeployments', 'machinePools'] as const;
 export const CONCURRENCY = `${TOPOLOGY}/upgrade-concurrency`;
 const BEFORE_UPGRADE = 'before-upgrade.hook.cluster.cluster.x-k8s.io';
+const NO_VERSION_CHECK = ['metadata', 'annotations', `unsafe.${TOPOLOGY}/disable-update-version-check`];
 
 export type Scope = VariableChange['scope'];
 type WorkerList = (typeof WORKER_LISTS)[number];
@@ -24,6 +26,25 @@ type WorkerList = (typeof WORKER_LISTS)[number];
 /** Undefined for a Cluster without a ClusterClass. */
 export function topologyVersionOf({ spec }: Cluster): string | undefined {
   return spec?.topology?.version || undefined;
+}
+
+/** The version to which a chained upgrade is on its way, where the control plane has yet to get a minor of it. */
+export function chainUnderWay(cluster: Cluster, controlPlane: Group | undefined): string | undefined {
+  const asked = topologyVersionOf(cluster);
+  const left = minorsBetween(controlPlane?.version ?? '', asked ?? '');
+  return left > (isHeldByPawl(cluster) ? 0 : 1) ? asked : undefined;
+}
+
+/** Whether a hop ends a chained upgrade before the version that it was on its way to. */
+export function endsChain({ from, to, step }: NonNullable<Hop['topology']>): boolean {
+  return step !== undefined && compareKubernetes(to, from) < 0;
+}
+
+/** Switches the webhook's check of a new version off, or on again where pawl has switched it off. */
+export function withVersionCheck(cluster: Cluster, checks: boolean): Cluster {
+  const mark = dig(cluster, ...NO_VERSION_CHECK);
+  if (checks) return mark === BY_PAWL ? withValueAt(cluster, NO_VERSION_CHECK, undefined) : cluster;
+  return mark === undefined ? withValueAt(cluster, NO_VERSION_CHECK, BY_PAWL) : cluster;
 }
 
 export function withTopologyVersion(cluster: Cluster, version: string): Cluster {
@@ -181,6 +202,7 @@ export function topologyHasSeen(cluster: Cluster): boolean {
 
 /** Necessary, not sufficient: before v1.12 the condition is true while the last pool still rolls. */
 export function topologyWait(cluster: Cluster): Waiting | undefined {
+  if (isHeldByPawl(cluster)) return undefined;
   const condition = capiCondition(cluster, 'TopologyReconciled');
   const entries = WORKER_LISTS.flatMap((list) => workersOf(cluster, list));
   const holds = entries.some((entry) => hasAnnotation(entry, DEFER) || hasAnnotation(entry, HOLD_SEQUENCE));

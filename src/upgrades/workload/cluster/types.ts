@@ -50,6 +50,7 @@ type VariableDefinition = { required?: boolean; schema?: { openAPIV3Schema?: Sch
 export interface ClusterClass extends KubeObject {
   spec?: {
     kubernetesVersions?: string[];
+    upgrade?: { external?: { generateUpgradePlanExtension?: string } };
     variables?: ({ name: string } & VariableDefinition)[];
     patches?: ClassPatch[];
     infrastructure?: object;

@@ -4,7 +4,7 @@ import { type Sentence, say, type Text } from '../../../api/reasons.js';
 import { advice, command, type Remedy } from '../../../api/remedies.js';
 import { type Condition, dig, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { waiting } from '../../../run/step-result.js';
-import { capiCondition, DELETE_MACHINE, explain, hasAnnotation, PAUSED } from './contract.js';
+import { capiCondition, DELETE_MACHINE, explain, hasAnnotation, isHeldByPawl, PAUSED } from './contract.js';
 import { isUpdatingInPlace } from './distributions.js';
 import type { Group, Machine } from './group.js';
 
@@ -54,7 +54,7 @@ export function pausesOf(objects: KubeObject[]): Waiting[] {
     const pause =
       dig(object, 'spec', 'paused') === true
         ? 'spec.paused'
-        : hasAnnotation(object, PAUSED) && `the annotation ${PAUSED}`;
+        : hasAnnotation(object, PAUSED) && !isHeldByPawl(object) && `the annotation ${PAUSED}`;
     return pause ? waitOn('rollout/paused', object, say`is paused by ${{ pause }}`, undefined, remedy) : [];
   });
 }

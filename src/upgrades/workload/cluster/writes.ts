@@ -3,11 +3,11 @@ import { dig, type JsonObject, type KubeObject, versionOf } from '../../../kube/
 import { startsWith } from '../../../kube/paths.js';
 import { sameVersion } from '../../../lib/kubernetes-versions.js';
 import { type ConfigEdits, type Hop, type Move, movesMinor, movesVersion, touchesMachines } from '../pinned.js';
-import { hasAnnotation, KUBEADM_CONTROL_PLANE, PAUSED, TEMPLATE_SPEC } from './contract.js';
+import { hasAnnotation, isHeldByPawl, KUBEADM_CONTROL_PLANE, PAUSED, TEMPLATE_SPEC } from './contract.js';
 import { applyEdits, type Edit, editsBetween, mismatches, patchBetween, patchFor, same } from './edits.js';
 import { type Group, hasAdoptedMachines, SLOTS } from './group.js';
 import { PAUSED_BY_PAWL } from './pool-marks.js';
-import { withHop, withOwnHold } from './topology.js';
+import { endsChain, topologyVersionOf, withHop, withOwnHold, withVersionCheck } from './topology.js';
 import type { Cluster } from './types.js';
 
 export function annotate(key: string, value: string | null): Edit {
@@ -70,7 +70,11 @@ export function unpausePatch(live: KubeObject): JsonObject | undefined {
 
 /** On a patch hop the same write holds the workers, which would otherwise follow with no moment for a pause. */
 export function topologyPatch(cluster: Cluster, { topology, moves, holdsWorkers }: Hop): JsonObject | undefined {
-  const next = topology ? withHop(cluster, topology) : cluster;
-  const holds = !same(next, cluster) && moves.some(movesVersion) && (holdsWorkers ?? !moves.some(movesMinor));
+  let next = topology ? withHop(cluster, topology) : cluster;
+  if (topology && endsChain(topology) && topologyVersionOf(cluster) !== topology.to)
+    next = withVersionCheck(next, false);
+  // The last hop of a chain may have nothing else to write.
+  const begins = !same(next, cluster) || (isHeldByPawl(cluster) && topology?.step === topology?.to);
+  const holds = begins && moves.some(movesVersion) && (holdsWorkers ?? !moves.some(movesMinor));
   return patchBetween(cluster, holds ? withOwnHold(next, true) : next);
 }

@@ -41,7 +41,7 @@ export async function planDirect(
   const options = { input, imageFields, superseding: context.superseding !== undefined };
   const planned = planHops(cluster, sources, await coreDNS.addTo(resolved.route), options);
   checks.push(...[...sources, resolved, planned].flatMap((each) => each.checks));
-  return { hops: planned.hops, groups, sources, concurrency: input.concurrency ?? 1, checks };
+  return { ...planned, groups, sources, concurrency: input.concurrency ?? 1, checks };
 }
 
 /** Without `rotate` a template that was edited in place is only reported, since any rollout spreads the edit. */

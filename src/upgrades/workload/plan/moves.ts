@@ -16,7 +16,7 @@ import { applyEdits, type Edit, editsBetween, parsePath, type Schema, same, type
 import { type BySlot, type Group, type GroupSources, rootOf, SLOTS, type TemplateSlot } from '../cluster/group.js';
 import { PAUSED_BY_PAWL } from '../cluster/pool-marks.js';
 import type { Cluster } from '../cluster/types.js';
-import { checkImageFits, checkPoolImages, imageFor } from '../images/choice.js';
+import { checkImageFits, checkPoolImages, imageFor, type Taker } from '../images/choice.js';
 import {
   hasManagedImage,
   imageEdits,
@@ -29,6 +29,7 @@ import { nameTheField } from '../images/remedies.js';
 import type { Setting, UpgradeWorkloadClusterInput } from '../input.js';
 import { setOption } from '../options.js';
 import { type GroupState, type Hop, type Move, movesVersion, stateOf } from '../pinned.js';
+import { satOutBy } from '../skip/pools.js';
 import { cloneOf, hasSpec } from '../templates/clone.js';
 import { editBootstrap } from './bootstrap.js';
 import { groupNamed } from './group-names.js';
@@ -49,7 +50,17 @@ export interface MoveOptions {
 }
 
 /** A group as the hops so far leave it. `object` is its own, which for a control plane holds the bootstrap configuration. */
-type Current = EditableGroup & { state: GroupState; object: KubeObject };
+interface Current extends EditableGroup {
+  state: GroupState;
+  object: KubeObject;
+  hasMoved?: boolean;
+  /** For each hop, whether it can sit that out. */
+  satOut: boolean[];
+  /** The settings of the hops that it has sat out. */
+  owed: GroupSetting[];
+  /** As it was when no pool had yet sat a hop out, so that images are compared at one version. */
+  taker?: Taker;
+}
 
 /** A `--set` for one group. The path of one for the bootstrap configuration starts there. */
 type GroupSetting = Edit & { slot: TemplateSlot; targeted: boolean };
@@ -71,14 +82,26 @@ export function planHops(cluster: Cluster, groups: EditableGroup[], route: HopRe
       sources: { ...each.sources },
       state: stateOf(each.group),
       object: each.group.object,
+      satOut: satOutBy(each.group, route),
+      owed: [],
     }),
   );
+  const skippable = new Set<Move>();
   const hops = route.map((asked, index): Hop => {
     const request: Request = { ...asked, ...options, cluster, settings: settingsByGroup(groups, asked.set, checks) };
-    checks.push(...checkImages(all, request, route.length > 1));
+    const staying = new Set(all.filter(({ satOut }) => options.input?.workersSkipMinors && satOut[index]));
+    for (const each of all) {
+      each.taker ??= { version: each.state.version, pinned: imageOf(each, request) };
+      const due = [...each.owed, ...(request.settings.get(each.group) ?? [])];
+      request.settings.set(each.group, due);
+      each.owed = staying.has(each) ? due : [];
+    }
+    checks.push(...checkImages(all, staying, request, route.length > 1));
     const templates = new Map<string, KubeObject>();
-    const moves = all.map((current) => {
+    const moves = all.map((current): Move => {
       const { group, state: from, sources } = current;
+      if (staying.has(current)) return { id: group.id, from, to: from, skips: true };
+      if (staying.size === 0) current.taker = undefined;
       const stays = !request.version || sameVersion(request.version, from.version);
       const version = stays ? from.version : withVendorSuffix(from.version, request.version ?? '');
       const move: Move = { id: group.id, from, to: { ...from, version } };
@@ -86,15 +109,16 @@ export function planHops(cluster: Cluster, groups: EditableGroup[], route: HopRe
         infrastructure: unlessRefused(checks, () => editSource(current, request, version)) ?? sources.infrastructure,
         bootstrap: unlessRefused(checks, () => editConfig(current, request, move)),
       };
-      if (group.role === 'pool') editPool(current, move, after.infrastructure, request, index === 0);
+      if (group.role === 'pool') editPool(current, move, after.infrastructure, request);
+      if (current.satOut[index]) skippable.add(move);
       const clones = (group.role === 'pool' ? copyConfig : rotate)(current, move, after, cluster);
       for (const clone of clones) templates.set(nameOf(clone), clone);
-      Object.assign(current, { state: move.to, edited: [] });
+      Object.assign(current, { state: move.to, edited: [], hasMoved: true });
       return move;
     });
     return { version: request.version, moves, templates: [...templates.values()] };
   });
-  return { hops, checks };
+  return { hops, checks, skippable };
 }
 
 function settingsByGroup(groups: EditableGroup[], set: Setting[], checks: Check[]): Request['settings'] {
@@ -133,12 +157,12 @@ function imageOf({ group, sources: { infrastructure } }: GroupSources, { imageFi
 }
 
 /** Adds the edits of the provider's pool to the move, and advances `current.sources`. */
-function editPool(current: Current, move: Move, after: KubeObject | undefined, request: Request, isFirstHop: boolean) {
+function editPool(current: Current, move: Move, after: KubeObject | undefined, request: Request) {
   const [before, image] = [current.sources.infrastructure, imageOf(current, request)];
   if (!before || !after) return;
   current.sources.infrastructure = after;
   const [edits, undo] = [editsBetween(before, after), editsBetween(after, before)];
-  const leftPaused = isFirstHop && hasAnnotation(before, PAUSED_BY_PAWL);
+  const leftPaused = !current.hasMoved && hasAnnotation(before, PAUSED_BY_PAWL);
   const reimaged = leftPaused || !knowsImageOf(before, request.imageFields) || imageOf(current, request) !== image;
   const replaces = reimaged && replacesInstances(current.group.service);
   if (edits.length > 0 || leftPaused) move.pool = { edits, undo, replaces };
@@ -229,7 +253,7 @@ function editSource(current: Current, request: Request, version: string | undefi
   throw refusal('image/stale-companion', text, advice`Add ${setOption({ path })}.`);
 }
 
-function checkImages(all: Current[], request: Request, severalHops: boolean): Check[] {
+function checkImages(all: Current[], staying: Set<Current>, request: Request, severalHops: boolean): Check[] {
   const { cluster } = request;
   const choiceOf = ({ group }: Current) => imageFor(request, cluster, group);
   const checks = checkPoolImages(
@@ -251,7 +275,7 @@ function checkImages(all: Current[], request: Request, severalHops: boolean): Ch
   }
   const takers = all
     .filter((each) => each.sources.infrastructure && !choiceOf(each)?.own && !setsImage(each, request))
-    .map((each) => ({ version: each.state.version, pinned: imageOf(each, request) }));
+    .flatMap((each) => (!staying.has(each) && each.taker) || []);
   return [...checks, ...checkImageFits(takers, request, severalHops, request.superseding ?? false)];
 }
 

@@ -26,7 +26,8 @@ import { pointOfNoReturnOf } from '../coredns/undo.js';
 import { promiseOf } from '../coredns/verify.js';
 import type { UpgradeWorkloadClusterInput as Input, WorkloadDetails } from '../input.js';
 import { directModel } from '../model/direct.js';
-import { hopChanges, movesMinor, movesVersion, type Pinned } from '../pinned.js';
+import { type Hop, hopChanges, isChange, movesMinor, movesVersion, type Pinned } from '../pinned.js';
+import { checkSkipping, countsOf } from '../skip/report.js';
 import { planDirect } from './direct.js';
 import { observeOrRefuse } from './find.js';
 import { rollbackOver, supersededHop } from './rollback.js';
@@ -39,6 +40,11 @@ const DEFAULT_RETENTION = '7d';
 /** Groups that share a template, and hops that share a setting, find the same faults. */
 export function distinct(checks: Check[]): Check[] {
   return [...new Map(checks.map((check) => [`${check.name}/${check.message}`, check])).values()];
+}
+
+function pointOfNoReturnUnderClass(hops: Hop[]): string {
+  const { from, to, step } = hops.find(({ moves }) => moves.some(movesVersion))?.topology ?? {};
+  return step && from === to ? `the control plane's step to ${step}` : `the write of ${to} to spec.topology.version`;
 }
 
 export async function planWorkload(context: PlanContext, input: Input): Promise<KindPlan<WorkloadDetails, Pinned>> {
@@ -70,6 +76,7 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
   };
   const model =
     planned.model?.map((each) => ({ ...each, index: hops.indexOf(each.hop) })) ?? directModel(rollout.transitions);
+  const skipping = countsOf(rollout, planned.skippable);
   const underWay = groups.map((group) => assess(group)).some((each) => each.outdated > 0 || each.wrongKubelet);
   const changes = superseding || underWay || addons.changes || hops.some(hopChanges);
 
@@ -83,6 +90,7 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
   const gitPin = await git?.pin(workloadScope(namespace, name), (await supersededPin<Pinned>(context))?.git);
   if (changes) {
     checks.push(...checkStart(cluster, rollout, superseding), ...checkGroups(observed, hops));
+    checks.push(...checkSkipping(cluster, rollout, skipping));
     checks.push(...checkModel(model, await surroundingsOf(context, kinds, observed, input)));
     if (!has('hops')) {
       checks.push(
@@ -117,7 +125,7 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
     pointOfNoReturn: !firstVersion
       ? pointOfNoReturnOf(hops)
       : clusterClass
-        ? `the write of ${firstVersion.to.version} to spec.topology.version`
+        ? pointOfNoReturnUnderClass(hops)
         : `the first Machine of ${firstVersion.id} that joins with ${firstVersion.to.version}`,
     details: {
       namespace,
@@ -131,10 +139,12 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
         changesVersion: moves.some(movesVersion),
         changesMinor: moves.some(movesMinor),
         addons: timesOf({ addons }),
+        ...(moves.some(({ skips }) => skips) && !moves.slice(1).some(isChange) && { workersStay: true as const }),
       })),
       pools: groups.slice(1).map(({ id }) => id),
       concurrency,
       machines: machinesReplaced(rollout),
+      ...(skipping && { skipping }),
       diff: diffOf(cluster, rollout),
       window: input.window && { ...input.window, now: windowAt(input.window, Date.now()) },
       ...(gitPin && { git: true }),

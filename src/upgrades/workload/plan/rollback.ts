@@ -5,7 +5,7 @@ import { readLockTable } from '../../../run/lock/table.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { supersededPin } from '../../superseded.js';
 import { same } from '../cluster/edits.js';
-import { classKeyOf, variableOf } from '../cluster/topology.js';
+import { classKeyOf, endsChain, variableOf } from '../cluster/topology.js';
 import type { Cluster } from '../cluster/types.js';
 import { withoutTagChange } from '../coredns/undo.js';
 import type { WorkloadUndo } from '../input.js';
@@ -102,7 +102,8 @@ export function reversed({ moves, topology, rollback }: Hop): Hop {
     })),
     topology: topology && {
       from: topology.to,
-      to: topology.from,
+      // A hop in the middle of a chain began where the control plane was, to which the Cluster cannot go back.
+      to: (topology.step && !endsChain(topology) && moves[0]?.from.version) || topology.from,
       variables: topology.variables.map((each) => ({ ...each, before: each.after, after: each.before })),
       class: topology.class && { from: topology.class.to, to: topology.class.from },
     },

@@ -28,6 +28,8 @@ export interface Planned extends Omit<Rollout, 'transitions'> {
   sources: GroupSources[];
   /** For a ClusterClass cluster. */
   model?: GroupHop[];
+  /** The moves that `workersSkipMinors` would save, where the request lacks it. */
+  skippable?: Set<Move>;
   concurrency: number;
   checks: Check[];
 }

@@ -17,14 +17,15 @@ import type { HttpOptions } from '../../../lib/net/http.js';
 import { isAlias, minorWanted, newestListed, newestOf } from '../../../releases/kubernetes/targets.js';
 import { failure } from '../../../run/checks.js';
 import type { PlanContext } from '../../../run/operation.js';
-import { minimumVersionOf } from '../checks/versions.js';
+import { lowestOf, minimumVersionOf } from '../checks/versions.js';
 import { patchPickerOf } from '../cluster/distributions.js';
 import type { Observed } from '../cluster/group.js';
-import { topologyVersionOf } from '../cluster/topology.js';
+import { chainUnderWay, topologyVersionOf } from '../cluster/topology.js';
 import type { ClusterClass } from '../cluster/types.js';
 import type { Setting, UpgradeWorkloadClusterInput } from '../input.js';
 import { VERSION_PLACEHOLDER } from '../names.js';
 import { viaOption } from '../options.js';
+import { canStay } from '../skip/stops.js';
 
 /** What the request asks for in one hop. With no version, everything keeps its own. */
 export interface HopRequest {
@@ -50,6 +51,10 @@ export interface Start {
   from: string;
   /** The versions of its groups and their Machines. */
   running: (string | undefined)[];
+  /** Without a ClusterClass: the lowest version among its pools. */
+  lowestPool?: string | undefined;
+  /** The version to which Cluster API is chaining hops already. */
+  underWay?: string | undefined;
   /** A ClusterClass's `kubernetesVersions`. It accepts no others. */
   ofClass: string[];
   /** In a rebase: those of the class that the last hop moves to. */
@@ -132,8 +137,11 @@ export function withVersion<T>(value: T, version: string | undefined): T {
 
 /** The cluster must have a control plane with a version. */
 export function startOf({ cluster, groups }: Observed, clusterClass?: ClusterClass): Start {
+  const [underWay, asked] = [chainUnderWay(cluster, groups[0]), topologyVersionOf(cluster)];
   return {
-    from: topologyVersionOf(cluster) ?? (groups[0] && minimumVersionOf(groups[0])) ?? '',
+    from: (underWay ? groups[0]?.version : asked) ?? (groups[0] && minimumVersionOf(groups[0])) ?? '',
+    underWay,
+    lowestPool: asked ? undefined : ascending(groups.slice(1).map(lowestOf))[0],
     running: groups.flatMap((group) => [group, ...group.machines].map(({ version }) => version)),
     ofClass: clusterClass?.spec?.kubernetesVersions ?? [],
     picker: patchPickerOf(groups[0]?.object),
@@ -146,7 +154,26 @@ export async function resolveRoute({ session, signal }: PlanContext, input: Upgr
   const { workloads } = session.settings;
   const http = { env: session.clusters.env, signal };
   const { version, between } = await resolveVersions({ version: wanted, via }, start, workloads, http);
-  return routeOf({ ...input, version }, start.from, between, workloads.versions);
+  return routeOf(
+    { ...input, version, via: withDueStop(input, start, version) },
+    start.from,
+    between,
+    workloads.versions,
+  );
+}
+
+/** Adds the hop that the cluster's state calls for: where a chain ends, or where workers that are far behind catch up. */
+function withDueStop({ via = [], workersSkipMinors }: UpgradeWorkloadClusterInput, start: Start, target: string) {
+  const { from, lowestPool, underWay } = start;
+  const catchesUp =
+    workersSkipMinors &&
+    lowestPool &&
+    minorsBetween(from, target) > 0 &&
+    !canStay(lowestPool, minorOf(from, 1)) &&
+    !via.some(({ version }) => sameMinor(version, from) && compareKubernetes(version, from) >= 0);
+  const stop = catchesUp ? from : underWay;
+  const isDue = stop && compareKubernetes(stop, target) < 0 && !via.some(({ version }) => sameVersion(version, stop));
+  return isDue ? [...via, { version: stop }] : via;
 }
 
 export async function resolveVersions(

@@ -1,4 +1,5 @@
 /** What a plan shows: its summary, how many Machines go, and which fields change. Pure. */
+import { listed } from '../../../api/reasons.js';
 import { differences } from '../../../kube/compare.js';
 import { isJsonObject, nameOf } from '../../../kube/objects.js';
 import { describeDifference } from '../../differences.js';
@@ -43,6 +44,8 @@ export function summaryOf(hops: Hop[], concurrency: number): string[] {
       ...changed.map((move) => summarizeMove(move, topology?.class ? 'new class' : 'new variables')),
     ];
     const lines = capped(all, LINES_PER_HOP);
+    const staying = moves.filter(({ skips }) => skips).map(({ id }) => id);
+    if (staying.length > 0) lines.push(`skipped by ${listed(staying, 3)}`);
     if (changed.length > 2 && (!topology?.class || topology.from !== topology.to))
       lines.push(`the control plane first, then the pools in this order, ${concurrency} at a time`);
     lines.unshift(...addonLines(hops[index], 'before'));

@@ -3,14 +3,13 @@ import { say } from '../../../api/reasons.js';
 import { type Action, advice, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import { nameOf } from '../../../kube/objects.js';
-import { sameVersion } from '../../../lib/kubernetes-versions.js';
+import { compareKubernetes } from '../../../lib/kubernetes-versions.js';
 import { failure, unlessRefused, warning } from '../../../run/checks.js';
 import { checkOffered, checkPatches, checkRebase } from '../class/checks.js';
 import { describeRebase } from '../class/diff.js';
 import { arrives, type ClassHop, checkSkipped, placeImages } from '../class/images.js';
 import { pinsOf } from '../class/pin.js';
 import { checkVariables, variableChanges, withSettings, withVariablesOf } from '../class/variables.js';
-import { withVendorSuffix } from '../cluster/distributions.js';
 import { same } from '../cluster/edits.js';
 import type { Group } from '../cluster/group.js';
 import {
@@ -33,6 +32,7 @@ import { type ClassPlan, classModel, keepsMachines } from '../model/class/model.
 import type { Stage } from '../model/class/render.js';
 import { setOption } from '../options.js';
 import { type Hop, type Move, movesVersion, touchesMachines } from '../pinned.js';
+import { cannotChangeOnTheWay, checkReadsClusterVersion, type Way, waysOf } from '../skip/legs.js';
 import { groupNamed } from './group-names.js';
 import type { HopRequest } from './route.js';
 
@@ -53,22 +53,28 @@ export function planTopologyHops(topology: Topology, input: Input, route: Reques
   const versions = new Map(groups.map((group) => [group, group.version]));
   const [stages, rebasedFrom] = [new Map<Hop, Stage>(), new Map<Hop, Stage>()];
   let before = start;
-  for (const request of route) {
-    const from = topologyVersionOf(before.cluster) ?? '';
-    const to = !request.version || sameVersion(request.version, from) ? from : withVendorSuffix(from, request.version);
+  const { ways, canSkip, checks: ofWays } = waysOf(start, groups, route, input.workersSkipMinors);
+  checks.push(...ofWays);
+  const skippable = new Set<Move>();
+  let isMisled = false;
+  for (const [index, request] of route.entries()) {
+    const { from, to, asked, isChained } = ways[index] as Way;
+    const written = { from: topologyVersionOf(before.cluster) ?? '', to: asked };
     const stays = (group: Group) => holdOf(start.cluster, group) && versions.get(group) !== to;
+    const skips = (group: Group) => group.role !== 'controlPlane' && to !== asked;
     const targeted = request.set.flatMap(
       ({ target }) => (target && unlessRefused(checks, () => groupNamed(groups, target, 'set'))) || [],
     );
     const hop: ClassHop = {
       ...{ ...topology, request, from, to, named: input.imageVariable, severalHops: route.length > 1 },
-      stage: rebased(before, request.blueprint),
+      stage: { ...rebased(before, request.blueprint), headingFor: to === asked ? undefined : asked },
       made: made.filter(({ group }) => !stays(group)),
       targeted: new Set(targeted),
     };
-    const { placements, settings, checks: ofImages } = placeImages(hop);
+    const { placements: all, settings, checks: ofImages } = placeImages(hop);
+    const placements = all.filter(({ group }) => !skips(group));
     const derived = [...settings, ...coreDNSSettings(hop.stage, groups, to, request.coreDNS)];
-    const cluster = withTopologyVersion(withSettings(hop, groups, derived, checks), to);
+    const cluster = withTopologyVersion(withSettings(hop, groups, derived, checks), asked);
     const after = { ...hop.stage, cluster };
     const [isRebase, isLast] = [after.blueprint !== before.blueprint, request === route.at(-1)];
     checks.push(...checkPoolImages(request, cluster, groups), ...ofImages, ...checkSkipped(placements, hop, after));
@@ -78,20 +84,29 @@ export function planTopologyHops(topology: Topology, input: Input, route: Reques
         ...checkRebase(before.blueprint.clusterClass, after, groups),
         ...checkVariables(after, isLast ? undefined : to),
       );
-    const hook = from !== to && upgradeHookOf(cluster);
+    const heading = to === asked ? canSkip[index] && ways.at(-1)?.to : asked;
+    const misled = heading && groups[0] ? checkReadsClusterVersion(after, groups[0], to, heading) : [];
+    if (to !== asked) checks.push(...misled);
+    isMisled ||= misled.length > 0;
+    const hook = compareKubernetes(written.from, asked) < 0 && upgradeHookOf(cluster);
     if (hook) checks.push(heldByHook(cluster, hook));
 
     const variables = variableChanges(before.cluster, cluster);
     const moves = groups.map((group): Move => {
       const version = versions.get(group);
-      checks.push(...checkHold(cluster, group, { version, from, to }));
-      if (stays(group)) return { id: group.id, from: { version }, to: { version } };
+      checks.push(...checkHold(cluster, group, { version, ...written }));
+      const still = { id: group.id, from: { version }, to: { version } };
+      if (stays(group)) return still;
+      if (skips(group)) return { ...still, skips: true };
       checks.push(...checkPatches(start, after, group, to, imageFields));
       const varies =
         isRebase ||
         variables.some(({ name }) => !same(seenBy(before.cluster, group, name), seenBy(cluster, group, name)));
       versions.set(group, to);
-      return { id: group.id, from: { version }, to: { version: to }, ...(varies && { varies }) };
+      if (varies && from === to && to !== asked) checks.push(cannotChangeOnTheWay(group.name, to));
+      const move = { ...still, to: { version: to }, ...(varies && { varies }) };
+      if (canSkip[index] && group.role !== 'controlPlane') skippable.add(move);
+      return move;
     });
     const image = variables.length > 0 ? placements.find((each) => arrives(each, after, to))?.value : undefined;
     const rebase = isRebase && {
@@ -101,12 +116,13 @@ export function planTopologyHops(topology: Topology, input: Input, route: Reques
       version: request.version,
       moves,
       templates: [],
-      topology: { from, to, variables, image, ...rebase },
+      topology: { ...written, ...(isChained && { step: to }), variables, image, ...rebase },
     };
     stages.set(planned, after);
     if (isRebase) rebasedFrom.set(planned, before);
     before = after;
   }
+  if (isMisled) skippable.clear();
   const hops = [...stages.keys()];
   const model = classModel({ ...topology, stages }, hops);
   for (const each of model) if (keepsMachines(each, stages.get(each.hop) ?? start)) each.move.keepsMachines = true;
@@ -121,7 +137,7 @@ export function planTopologyHops(topology: Topology, input: Input, route: Reques
       ),
     ] as const;
   checks.push(...hops.flatMap((hop) => checkRolls(start.cluster, groups, hop)));
-  return { hops, model, checks, rebases: new Map([...rebasedFrom].map(describe)) };
+  return { hops, model, checks, skippable, rebases: new Map([...rebasedFrom].map(describe)) };
 }
 
 function rebased(stage: Stage, blueprint = stage.blueprint): Stage {
@@ -162,7 +178,7 @@ function checkHold(
   const hold = holdOf(cluster, group);
   if (!hold || version === to) return [];
   const held = describeHold(group, version, hold);
-  if (version === from || from === to)
+  if (version === from || compareKubernetes(to, from) <= 0)
     return [
       warning('hold/pool-stays', say`${held}, and stays there. Until it follows, it can neither scale up nor heal.`),
     ];

@@ -28,6 +28,7 @@ import { kubeadmReporter } from '../kubeadm/survey.js';
 import { whyNotUpgradable } from '../plan/find.js';
 import { distinct } from '../plan/plan.js';
 import { heldByHook } from '../plan/topology-moves.js';
+import { checkHeld } from '../skip/report.js';
 
 import { upkeepInside, upkeepOf } from './upkeep.js';
 
@@ -130,7 +131,7 @@ async function blockersOf(context: Reporting, observed: Observed, next: NextUpgr
   if (groups[0]?.role !== 'controlPlane') return checks;
 
   const objects = groups.map(({ object }) => object);
-  checks.push(...checkPauses([cluster, ...objects]));
+  checks.push(...checkPauses([cluster, ...objects]), ...checkHeld(cluster));
   const steady = groups.filter((group) => !isScaling(group));
   for (const wait of unsettled(cluster, steady, [])) add('settled/not-yet', sentenceOf(wait));
   const machines = strays.map((machine) => machine.name);

@@ -22,13 +22,9 @@ export function poolStops(pool: string, controlPlane: string, target: string, sk
   const count = minorsBetween(controlPlane, target);
   if (!Number.isFinite(count) || count < 0 || !canStay(pool, controlPlane)) return undefined;
   if (!skips && count > 0 && !canStay(pool, minorOf(controlPlane, 1))) return undefined;
-  const stops: string[] = [];
-  for (let plus = 0; plus <= count; plus++) {
-    const [at, minor] = [stops.at(-1) ?? pool, minorOf(controlPlane, plus)];
-    const due = plus === count || (skips ? !canStay(at, minorOf(minor, 1)) : plus > 0);
-    if (due && minorsBetween(at, minor) > 0) stops.push(minor);
-  }
-  return stops;
+  const way = Array.from({ length: count + 1 }, (_, plus) => minorOf(controlPlane, plus));
+  const satOut = skips ? hopsSatOut(pool, way) : [count > 0];
+  return way.filter((minor, index) => !satOut[index] && minorsBetween(pool, minor) > 0);
 }
 
 /** The part of a ClusterClass's spec that decides how Cluster API upgrades its clusters. */
@@ -49,4 +45,15 @@ export function whyNoSkipping(
   if (clusterApi && minorsBetween(CHAINS_SINCE, clusterApi) < 0) return 'old-cluster-api';
   if (clusterClass.upgrade?.external?.generateUpgradePlanExtension) return 'extension';
   return clusterClass.kubernetesVersions?.length ? undefined : 'no-versions';
+}
+
+/** For each of the control plane's hops, whether a pool can sit it out. It never can the last. */
+export function hopsSatOut(pool: string, hops: string[]): boolean[] {
+  let at = pool;
+  return hops.map((version, index) => {
+    const next = hops[index + 1];
+    if (next && canStay(at, next)) return true;
+    at = version;
+    return false;
+  });
 }

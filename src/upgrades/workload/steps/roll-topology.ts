@@ -3,7 +3,8 @@ import type { StepResult, Waiting } from '../../../api/activities.js';
 import { reason, say } from '../../../api/reasons.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { nameOf } from '../../../kube/objects.js';
-import { sameVersion } from '../../../lib/kubernetes-versions.js';
+import { compareKubernetes, sameVersion } from '../../../lib/kubernetes-versions.js';
+import { heldByOwner } from '../../../run/closure.js';
 import { deliver } from '../../../run/delivery/deliver.js';
 import { blocked, DONE, done } from '../../../run/step-result.js';
 import { mentions } from '../class/images.js';
@@ -23,7 +24,8 @@ import {
 import type { Cluster } from '../cluster/types.js';
 import { pausesOf, waitOn } from '../cluster/waits.js';
 import { changeOfRelease, changeOfTopology } from '../delivery.js';
-import { changesOf, type Hop, type HopArgs } from '../pinned.js';
+import { changesOf, type Hop, type HopArgs, isOnTheWay } from '../pinned.js';
+import { overtaken, placeIn, steerChain } from '../skip/hold.js';
 import type { Context } from './live-state.js';
 import { blockedByKubelet, explained, type Roll, reverted } from './progress.js';
 import { waitBeforeHop } from './roll.js';
@@ -33,7 +35,7 @@ type Topology = NonNullable<Hop['topology']>;
 
 /** A hold that someone set after the plan was made. */
 function waitOnHold({ pinned }: Context, { cluster, groups }: Observed, { from, to }: Topology): Waiting | undefined {
-  if (from === to) return undefined;
+  if (compareKubernetes(to, from) <= 0) return undefined;
   const remedy = 'Ask whoever set the annotation to remove it.';
   const hook = !pinned.waived.includes('hold') && upgradeHookOf(cluster);
   if (hook) return waitOn('hold/hook', cluster, say`is held by ${{ hook }}`, undefined, remedy);
@@ -46,9 +48,17 @@ function waitOnHold({ pinned }: Context, { cluster, groups }: Observed, { from, 
 export async function rollTopology(context: Context, observed: Observed, roll: Roll, topology: Topology) {
   return (
     (await write(context, observed, roll, topology)) ??
-    (roll.stage === 'workers' ? await releaseWorkers(context, observed.cluster, roll.args) : undefined) ??
+    (await steer(context, observed, roll)) ??
+    (roll.stage === 'workers' && !isOnTheWay(roll.hop)
+      ? await releaseWorkers(context, observed.cluster, roll.args)
+      : undefined) ??
     watch(context, observed, roll, topology)
   );
+}
+
+function steer(context: Context, observed: Observed, { hop, args }: Roll) {
+  const whyNotGoOn = () => heldByOwner(context, rulesOf(observed)) ?? waitBeforeHop(context, observed, args.hop);
+  return args.back ? undefined : steerChain(context, observed, hop, whyNotGoOn);
 }
 
 /** Undefined once the Cluster has the hop. */
@@ -80,9 +90,12 @@ export async function releaseWorkers(context: Context, cluster: Cluster, args: H
   return change && ((await deliver(context, change)) ?? waitOnTopology(cluster));
 }
 
-async function watch(context: Context, observed: Observed, roll: Roll, { to, image }: Topology): Promise<StepResult> {
+async function watch(context: Context, observed: Observed, roll: Roll, topology: Topology): Promise<StepResult> {
   const [{ cluster }, { hop, args, stage, cursor }] = [observed, roll];
-  const owned = observed.groups.filter((group) => scopeOf(group) && !group.object.metadata.deletionTimestamp);
+  if (placeIn(observed, hop) === 'past') return stage === 'workers' ? done([overtaken(observed, hop)]) : DONE;
+  const [{ image }, to] = [topology, topology.step ?? topology.to];
+  const reached = isOnTheWay(hop) ? observed.groups.slice(0, 1) : observed.groups;
+  const owned = reached.filter((group) => scopeOf(group) && !group.object.metadata.deletionTimestamp);
   const held = owned.filter((group) => holdOf(cluster, group) && !sameVersion(group.version, to));
   const groups = owned.filter((group) => !held.includes(group));
   const [pause] = pausesOf([cluster, ...groups.map(({ object }) => object)]);

@@ -35,6 +35,7 @@ import {
   nameAfter,
   stateOf,
 } from '../pinned.js';
+import { placeIn } from '../skip/hold.js';
 import { assertIsClone } from '../templates/clone.js';
 import { changeOf } from './git.js';
 import { type Context, type MoveStatus, statusOfMoves } from './live-state.js';
@@ -54,11 +55,14 @@ async function assertDelivered({ kube, pinned }: Context, clones: KubeObject[]):
 }
 
 /** Why a hop may not begin. The plan checked the same, but a pause or a window may have lasted days. */
-export function waitBeforeHop({ pinned }: Context, { cluster, groups }: Observed, index: number): Waiting | undefined {
+export function waitBeforeHop({ pinned }: Context, observed: Observed, index: number): Waiting | undefined {
+  const { cluster, groups } = observed;
   const hop = hopOf(pinned, index);
   const planned = groups.filter(({ id }) => hop.moves.some((move) => move.id === id));
   const changing = planned.filter((group) => changesOf([hop], group).length > 0);
-  const excused = index === 0 && (pinned.superseding || pinned.waived.includes('settled'));
+  // A hop that Cluster API has begun by itself must still get its variables.
+  const hasBegun = (placeIn(observed, hop) ?? 'before') !== 'before';
+  const excused = hasBegun || (index === 0 && (pinned.superseding || pinned.waived.includes('settled')));
   const [pause] = pausesOf([cluster, ...changing.map(({ object }) => object)]);
   return pause ?? (excused ? undefined : unsettled(cluster, planned, hop.moves)[0]);
 }
@@ -66,6 +70,8 @@ export function waitBeforeHop({ pinned }: Context, { cluster, groups }: Observed
 function assessMove({ pinned }: Context, status: MoveStatus, { args: { back }, cursor }: Roll): Assessment {
   const { move, index, group, written } = status;
   if (written !== 'yes') return notStarted(group);
+  // It can neither scale up nor heal, and the next hop says what of that must be mended.
+  if (move.skips) return { desired: group.desired, outdated: 0, remaining: 0 };
   const assessment = assess(group, back ? [] : SLOTS.filter((slot) => move.from[slot] !== move.to[slot]));
   if (!assessment.wait) cursor.note('finished', index);
   const excused = !isChange(move) && pinned.waived.includes('settled');

@@ -3,7 +3,7 @@ import { Refusal } from '../../../api/errors.js';
 import { reason, say } from '../../../api/reasons.js';
 import { isRejection } from '../../../kube/errors.js';
 import { retryOnConflict } from '../../../kube/writer.js';
-import { sameVersion } from '../../../lib/kubernetes-versions.js';
+import { minorsBetween, sameVersion } from '../../../lib/kubernetes-versions.js';
 import { heldByOwner } from '../../../run/closure.js';
 import { closePullRequests } from '../../../run/delivery/deliver.js';
 import { DONE, done } from '../../../run/step-result.js';
@@ -19,6 +19,8 @@ import { verifySystem } from '../coredns/verify.js';
 import type { WorkloadUndo } from '../input.js';
 import { type HopArgs, hopOf } from '../pinned.js';
 import { reversed } from '../plan/rollback.js';
+import { leaveChain, placeIn } from '../skip/hold.js';
+import { leftBehind } from '../skip/pools.js';
 import { type Context, readCluster, readClusterIfThere } from './live-state.js';
 import { RolloutCursor, type Stage } from './progress.js';
 import { retireTemplates } from './retention.js';
@@ -42,7 +44,9 @@ const rolling = (stage: Stage) => (context: Context, args: HopArgs) => {
     const result = await (hop.topology
       ? rollTopology(context, observed, poll, hop.topology)
       : rollDirectly(context, observed, poll));
-    return stage === 'workers' && !args.back ? verifySystem(context, observed, hop, result) : result;
+    // What runs inside follows the control plane, wherever that has got to.
+    const isDue = stage === 'workers' && !args.back && placeIn(observed, hop) !== 'past';
+    return isDue ? verifySystem(context, observed, hop, result) : result;
   });
 };
 
@@ -65,8 +69,12 @@ export async function tidyTemplates(context: Context): Promise<StepResult> {
 /** Ends an abort or a rollback by saying where the cluster is left. */
 export async function leaveCluster(context: Context, { hop, restore }: WorkloadUndo): Promise<StepResult> {
   await removeSpentMarks(context);
-  const observed = await readClusterIfThere(context);
+  const { hops } = context.pinned;
   const { version, topology } = hopOf(context.pinned, hop);
+  const isChained = hops.some((each) => each.topology?.step);
+  // First of all, since Cluster API goes on by itself.
+  const held = isChained ? await leaveChain(context) : undefined;
+  const observed = await readClusterIfThere(context);
   const groups = observed?.groups ?? [];
   // Left on hold, a ClusterClass cluster's workers could neither scale up nor heal.
   const releasing = observed && (await releaseWorkers(context, observed.cluster, { hop, back: true }));
@@ -74,7 +82,11 @@ export async function leaveCluster(context: Context, { hop, restore }: WorkloadU
   const asked = topology && observed ? topologyVersionOf(observed.cluster) : groups[0]?.version;
   const warnings = groups.flatMap((group) => {
     const object = group.name;
-    const behind = version && sameVersion(asked, version) && !sameVersion(group.version, version);
+    if (held && group.role !== 'controlPlane') return [];
+    const hasSkipped = !topology && hops.some(({ moves }) => moves.some(({ id, skips }) => skips && id === group.id));
+    if (hasSkipped && asked && minorsBetween(group.version ?? asked, asked) > 0)
+      return leftBehind(group, asked, hops.at(-1)?.version ?? asked);
+    const behind = !held && version && sameVersion(asked, version) && !sameVersion(group.version, version);
     const stays = say`${{ object }} stays at ${{ from: group.version }}. The same command takes it to ${{ version }}.`;
     if (behind && !topology) return reason('pool/left-behind', stays);
     if (!behind && assess(group).outdated === 0) return [];
@@ -83,6 +95,7 @@ export async function leaveCluster(context: Context, { hop, restore }: WorkloadU
       : '';
     return reason('rollout/continues', say`${{ object }} is still rolling; Cluster API will finish that.${stuck}`);
   });
+  if (held) warnings.push(held);
   if (restore) warnings.push(...noteOnCoreDNS(hopOf(context.pinned, hop), groups[0]));
   const reached = restore && context.pinned.hops[hop - 1]?.version;
   const text = say`Only the last hop was rolled back: the workload cluster stays at ${{ version: reached }}.`;

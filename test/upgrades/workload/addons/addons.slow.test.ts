@@ -86,6 +86,18 @@ describe.concurrent('add-ons', () => {
     expect(await web.writes()).toEqual(writes);
   });
 
+  it.each([false, true])(
+    'follow each minor of the control plane that the workers skip (class: %s)',
+    async (topology) => {
+      const web = await cluster(CCM, { topology, versions: ['v1.31.0', 'v1.32.5', 'v1.33.5'] });
+      expect((await web.upgrade({ version: 'v1.33', workersSkipMinors: true })).outcome).toBe('done');
+      expect(web.order()).toEqual([
+        ...['control-plane v1.32.5', 'ccm 2.32.0'],
+        ...['control-plane v1.33.5', 'ccm 2.33.0', 'workers v1.33.5'],
+      ]);
+    },
+  );
+
   it("move alone, from the command line, and no value of the chart's is shown", async () => {
     const valuesTemplate = 'password: hunter2-hunter2\nimage:\n  tag: v1.29.0\n';
     const web = await cluster({ aws: { chartName: 'aws-cloud-controller-manager', version: '0.0.8', valuesTemplate } });

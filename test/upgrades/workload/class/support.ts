@@ -71,9 +71,12 @@ export function classObjects(
 
 const listOf = (values = {}) => Object.entries(values).map(([name, value]) => ({ name, value }));
 
-/** The groups are the control plane, `plain` and `gpu`. `live` is what the class has made for each. */
+/**
+ * The groups are the control plane, `plain` and `gpu`. `live` is what the class has made for each. In a `chain` that
+ * pawl holds, the Cluster has `asked` and the control plane `reached`.
+ */
 export async function plan(
-  { own = {}, live = {}, values, overrides, held, more = [], workloads = {} },
+  { own = {}, live = {}, values, overrides, held, chain, more = [], workloads = {} },
   input = { version: TO },
 ) {
   const { machine = own.machine ?? {}, config = own.config ?? {}, kubeadm = own.kubeadm ?? {}, gpu = machine } = live;
@@ -89,7 +92,7 @@ export async function plan(
   ];
   const topology = {
     classRef: { name: 'old' },
-    version: FROM,
+    version: chain?.asked ?? FROM,
     variables: listOf(values),
     workers: { machineDeployments },
   };
@@ -97,8 +100,13 @@ export async function plan(
     ...object('Cluster', 'web', { topology }),
     status: { conditions: [{ type: 'TopologyReconciled', status: 'True' }] },
   };
+  if (chain) cluster.metadata.annotations = { 'cluster.x-k8s.io/paused': 'pawl' };
   const refTo = (kind, name) => ({ ref: { ...typeOf(kind), name, namespace }, path: [] });
-  const controlPlane = object('KubeadmControlPlane', 'web', { version: FROM, replicas: 3, kubeadmConfigSpec: kubeadm });
+  const controlPlane = object('KubeadmControlPlane', 'web', {
+    version: chain?.reached ?? FROM,
+    replicas: 3,
+    kubeadmConfigSpec: kubeadm,
+  });
   const pool = (name) => {
     const bootstrap = {
       configRef: { apiGroup: 'bootstrap.cluster.x-k8s.io', kind: 'KubeadmConfigTemplate', name: 'web' },

@@ -6,6 +6,7 @@ import { planHops } from '../../../../src/upgrades/workload/plan/moves.js';
 import { transitionsOf } from '../../../../src/upgrades/workload/plan/rollout.js';
 import { routeOf } from '../../../../src/upgrades/workload/plan/route.js';
 import { diffOf, machinesReplaced, summaryOf } from '../../../../src/upgrades/workload/plan/summary.js';
+import { countsOf } from '../../../../src/upgrades/workload/skip/report.js';
 
 export const FROM = 'v1.32.3';
 export const TO = 'v1.33.4';
@@ -47,7 +48,10 @@ export function planOf(groups, input = {}, workloads = {}, { labels, lookup } = 
   const cluster = object('', 'Cluster', 'web', {}, { labels });
   const request = { version: TO, ...input };
   const { route } = routeOf(request, groups[0].group.version, [], workloads.versions);
-  const { hops, checks } = planHops(cluster, groups, route, { input: request, imageFields: workloads.imageFields });
+  const { hops, checks, skippable } = planHops(cluster, groups, route, {
+    input: request,
+    imageFields: workloads.imageFields,
+  });
   const rollout = { hops, groups: groups.map(({ group }) => group), transitions: transitionsOf(groups, hops) };
   const model = directModel(rollout.transitions);
   const findings = [...checks, ...checkModel(model, { workloads, lookup, input: request })].filter(
@@ -62,6 +66,7 @@ export function planOf(groups, input = {}, workloads = {}, { labels, lookup } = 
     /** What each group's Machines get in each hop. */
     after: (slot) => model.map(({ after }) => specOf(after[slot])),
     machines: machinesReplaced(rollout),
+    counts: countsOf(rollout, skippable),
     shown: [...summaryOf(hops, 1), ...diffOf(cluster, rollout).flatMap(({ fields }) => fields)],
   };
 }

@@ -20,6 +20,8 @@ import { BUILTIN, builtinsOf, variablesOf } from './variables.js';
 export interface Stage {
   cluster: Cluster;
   blueprint: Blueprint;
+  /** In a hop of a chain: the Cluster's version, which is later than the one that the hop gives. */
+  headingFor?: string | undefined;
 }
 
 export interface Rendering {
@@ -54,7 +56,7 @@ export function render(
   if (isUnknown(template)) return template;
   const data = {
     ...(variables ?? variablesOf(blueprint.clusterClass, cluster, group)),
-    [BUILTIN]: builtinsOf(cluster, group, version),
+    [BUILTIN]: builtinsOf(cluster, group, version, stage.headingFor),
   };
   const patcher = new Patcher(template, data, nameOf(blueprint.clusterClass));
   for (const patch of blueprint.clusterClass.spec?.patches ?? []) {

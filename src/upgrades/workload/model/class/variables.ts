@@ -39,7 +39,7 @@ export function withDefaults(given: unknown, schema: Schema | undefined): unknow
 }
 
 /** A template that will be rotated has today's name here, since the controller makes up the next one. */
-export function builtinsOf(cluster: Cluster, group: Group, version: string | undefined): JsonObject {
+export function builtinsOf(cluster: Cluster, group: Group, version: string | undefined, asked = version): JsonObject {
   const { name, namespace, uid, labels, annotations } = cluster.metadata;
   const classRef = classKeyOf(cluster);
   const given = dig(cluster.spec, 'clusterNetwork');
@@ -48,7 +48,7 @@ export function builtinsOf(cluster: Cluster, group: Group, version: string | und
     services: dig(given, 'services', 'cidrBlocks'),
     pods: dig(given, 'pods', 'cidrBlocks'),
   };
-  const topology = { version, classRef, class: classRef.name, classNamespace: classRef.namespace };
+  const topology = { version: asked, classRef, class: classRef.name, classNamespace: classRef.namespace };
   const builtins = {
     cluster: { name, namespace, uid, metadata: { labels, annotations }, topology, network },
     ...groupBuiltinsOf(cluster, group, version),
