@@ -53,12 +53,10 @@ async function planMember(operation: Upgrade, context: PlanContext, request: Sur
     const { namespace = '', name } = address;
     const within = { ...context, settled: versions, plan, workload: name ? { namespace, name } : undefined };
     const { exact, notes = [], uid, gets, ...found } = await narrow(within, asked);
-    return {
-      exact,
-      notes,
-      gets,
-      about: { ...found, identity: identityOf(context, uid), note: notes.join(' ') || undefined },
-    };
+    const about = { ...found, identity: identityOf(context, uid), note: notes.join(' ') || undefined };
+    // "The newest" depends on where earlier stages leave the cluster.
+    if (ahead?.own && isRelative(operation, asked)) return { exact, notes, about: { ...about, resolved: undefined } };
+    return { exact, notes, gets, about };
   };
 
   const [holder] = holdersOf(await readLockTable(context.kube), operation.scopeOf(inputOf(asked)));
@@ -69,8 +67,7 @@ async function planMember(operation: Upgrade, context: PlanContext, request: Sur
       const found = await narrowed().catch(() => context.signal.throwIfAborted());
       if (found && !found.exact?.plan.changes) return { ...found.about, state: 'upToDate' };
     }
-    if (awaitsOperator(holder.view)) return refusedFor(heldBy(holder).causes);
-    if (!isOurs) return { state: 'held', run: holder.run, workflowId: holder.view.workflowId };
+    if (!isOurs || awaitsOperator(holder.view)) return behind(holder);
     // The same request joins that run's workflow or, where it is lost, takes the run over.
     return pending({ ...split(operation, asked).rest, ...requestOf(holder.input) }, [`finish run ${holder.run}`]);
   }
@@ -87,6 +84,8 @@ async function planMember(operation: Upgrade, context: PlanContext, request: Sur
   if (unknown) return { ...about, ...refusedFor([unknown]) };
   // It would be a plan from a version that the cluster has left by then.
   if (ahead?.own) return { ...about, gets, state: 'later' };
+  const [other] = about.alone ? (await readLockTable(context.kube)).locks : [];
+  if (other) return { ...about, ...behind(other) };
   const { digest, checks, summary, pointOfNoReturn } = exact.plan;
   const input = inputOf(exact.request);
   const warnings = checks.filter(({ level }) => level === 'warn' || level === 'unknown').map(({ message }) => message);
@@ -101,6 +100,15 @@ async function planMember(operation: Upgrade, context: PlanContext, request: Sur
     waivers: input.waive?.length ? input.waive : undefined,
     ...pending(exact.request, summary),
   };
+}
+
+function behind(holder: Lock): MemberSurvey {
+  if (awaitsOperator(holder.view)) return refusedFor(heldBy(holder).causes);
+  return { state: 'held', run: holder.run, workflowId: holder.view.workflowId };
+}
+
+function isRelative(operation: Upgrade, request: Record<string, unknown>): boolean {
+  return split(operation, request).floating || request.version === 'latest-patch';
 }
 
 /** `workload` is the UID of a workload cluster's own object. */

@@ -22,6 +22,8 @@ import { type FleetSettings, type FoundWorkload, keyOfMember, type ResolvedFleet
 const DEFAULT_TIMEOUTS = { approval: '7d', worker: '5m' };
 /** The names are carried through every continue-as-new. */
 const MOST_NAME_CHARACTERS = 150_000;
+/** So are the waves, and their upgrades once more with exact versions. All must fit into one payload of 2 MB. */
+const LARGEST_STAGED_WAVES = 400 * 1024;
 const MOST_CAUSES = 50;
 
 /**
@@ -52,7 +54,10 @@ export function resolveWaves(input: UpgradeFleetInput, known: ClusterEntry[], fo
     const message = say`The stages' clusters add up to ${{ count: rows.length }}, and one run takes at most ${MOST_STAGED_MEMBERS}.`;
     assigner.complain('waves/too-many-in-stages', message, 'Put the later stages into a file of their own.');
   }
-  const tooLarge = overLimit('The fleet, with each wave written out,', waves, LARGEST_FLEET_INPUT);
+  const withoutMembers = input.stages ? waves.map(({ members: _, ...settings }) => settings) : [];
+  const tooLarge =
+    overLimit('The fleet, with each wave written out,', waves, LARGEST_FLEET_INPUT) ??
+    overLimit('The list of waves, each with its upgrade,', withoutMembers, LARGEST_STAGED_WAVES);
   if (tooLarge) assigner.complain('waves/too-large', tooLarge.message, 'Split it.');
   const { causes, selectors, searched } = assigner;
   if (causes.length > 0) throw new Refusal(causes.slice(0, MOST_CAUSES));

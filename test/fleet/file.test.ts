@@ -28,6 +28,13 @@ waves:
   });
 });
 
+it('reads the waves of stages in the same way', async () => {
+  const text = `stages:\n- {name: 1.30, ${UPGRADE}  , concurrency: "2", waves: [[007], {labels: {old: no}}]}`;
+  expect((await readInputFile(join(folderWith({ fleet: text }), 'fleet'))).stages).toMatchObject([
+    { name: '1.30', concurrency: 2, waves: [['007'], { labels: { old: 'no' } }] },
+  ]);
+});
+
 it.each(['five', '', '5.5', '0'])('refuses the concurrency "%s"', async (text) => {
   expect(await refusalOf(read(`waves: [[a]]\nconcurrency: "${text}"`), 'input')).toContain('at "concurrency"');
 });

@@ -11,6 +11,7 @@ import { Workloads } from '../../lab/workload/index.js';
 import { WEEKDAYS } from '../../src/api/window.js';
 import { readInputFile } from '../../src/cli/input-file.js';
 import { refOf } from '../../src/kube/objects.js';
+import { NODE } from '../../src/kube/types.js';
 import { expectExit, jsonOf } from '../cli/support.js';
 import { kubectl } from '../service/account.js';
 import { startWebhook } from '../service/servers.js';
@@ -239,6 +240,58 @@ test('a blocked run does not go on with a Cluster that is made again', { timeout
   );
 });
 
+const stageOf = (namespace, version, more = {}) => ({
+  upgrade: { type: PATCH.type, version, ...more },
+  waves: [[{ cluster: 'lab', namespace, name: 'web' }]],
+});
+const CORE_STAGE = {
+  upgrade: { type: 'upgradeProviders', providers: { 'cluster-api': 'v1.11.1' }, hold: '0s' },
+  waves: [['lab']],
+};
+const resultOf = async (input) => (await startFleet(harness, input)).result();
+const codesOf = ({ clusters }) => clusters.map(({ state, code }) => code ?? state);
+
+test('providers do not go ahead of a workload cluster that an earlier stage has left behind', {
+  timeout: LONG,
+}, async () => {
+  const web = await managers[0].create({ namespace: 'ancient', version: 'v1.27.0' });
+  // Its image is pinned, and the stage names no other.
+  const stages = [stageOf('ancient', 'v1.28.0'), CORE_STAGE];
+  const plan = await resultOf({ stages, failureBudget: 1, planOnly: true });
+  expect(plan.outcome).toBe('refused');
+  expect(plan.clusters[1]).toMatchObject({
+    code: 'workload-support/left-behind',
+    reason: expect.stringContaining('ancient/web (v1.27.0)'),
+  });
+  await web.kube.delete(refOf(await web.get('Cluster', 'web')));
+  expect(codesOf(await resultOf({ stages, failureBudget: 1, planOnly: true }))[1]).toBe('member/planned-again');
+});
+
+test('stages take a cluster to a version that its providers do not support yet', { timeout: LONG }, async () => {
+  webs['lab/staged'] = await managers[0].create({ namespace: 'staged', version: 'v1.32.0', image: false });
+  const stages = [stageOf('staged', 'v1.33.1'), CORE_STAGE, stageOf('staged', 'v1.34.1')];
+  const [plan, tooFar] = await Promise.all(
+    [stages, stages.with(2, stageOf('staged', 'v1.35.0'))].map((each) => resultOf({ stages: each, planOnly: true })),
+  );
+  expect([plan.outcome, ...codesOf(plan)]).toEqual([
+    'planned',
+    'pending',
+    'member/planned-again',
+    'member/after-earlier-stages',
+  ]);
+  expect(plan.clusters[2]).toMatchObject({
+    changes: ['To kubernetes v1.34.1'],
+    reason: expect.stringContaining('and not v1.34'),
+  });
+  expect(tooFar.clusters[2].reason).toMatch(/no version for v1.34.*and not v1.35/);
+
+  expect((await resultOf({ stages })).counts).toEqual({ done: 3 });
+  expect(await kubeletsOf('lab/staged')).toEqual(['v1.34.1']);
+  // No marker names a release of v1.31, so that stage can no longer be planned at all.
+  const again = await resultOf({ stages: [stageOf('staged', 'v1.31'), ...stages] });
+  expect(again).toMatchObject({ outcome: 'nothingToDo', counts: { upToDate: 4 } });
+});
+
 test('a fleet is refused where a management cluster cannot be listed, until that is excepted', {
   timeout: LONG,
 }, async () => {
@@ -248,4 +301,37 @@ test('a fleet is refused where a management cluster cannot be listed, until that
   const planOf = async (wave) => (await startFleet(harness, { waves: [wave], upgrade, planOnly: true })).result();
   expect((await planOf(PROD)).message).toMatch(/^The workload clusters of "lost" cannot be listed: .*"except"/);
   expect(statesOf(await planOf({ ...PROD, except: ['lost'] }))).toEqual({ 'lab/shop/web': 'pending' });
+});
+
+test('a management cluster that manages itself rolls alone, and outlives the worker that it drains', {
+  timeout: LONG,
+}, async () => {
+  await harness.clear();
+  const create = (name) => managers[1].create({ namespace: name, version: 'v1.33.0', image: false });
+  // By their names, the management cluster would go first.
+  const [self, other] = await Promise.all(['a-self', 'b-other'].map(create));
+  for (const { spec, status } of await self.list('Machine'))
+    await east.kube.create({ ...NODE, metadata: { name: status.nodeRef.name }, spec: { providerID: spec.providerID } });
+  for (const web of [self, other]) await web.patch('Cluster', 'web', { metadata: { labels: { env: 'last' } } });
+  self.setFaults({ undrainable: ['workers'] });
+  const config = { clusters: { east: { kubeconfig: east.kubeconfig } } };
+  const drained = await harness.spawnWorker({}, config);
+  const upgrade = { type: PATCH.type, version: 'v1.33.1', timeouts: { heartbeat: '3s' } };
+  const waves = [{ clusters: ['east'], workloadLabels: { env: 'last' }, concurrency: 2 }];
+  const fleet = await startFleet(harness, { waves, upgrade });
+
+  const isDraining = async () =>
+    (await self.list('Machine')).some(
+      (each) => each.metadata.deletionTimestamp && each.metadata.name.startsWith('workers'),
+    );
+  await waitFor("the drain of the worker's Node", isDraining, { timeoutMs: 120_000 });
+  expect(statesOf(await fleet.status())).toEqual({ 'east/a-self/web': 'running', 'east/b-other/web': 'done' });
+  await drained.stop();
+  await east.restartApiServer(() => harness.startWorker({}, config));
+  const beside = { cluster: 'east', namespace: 'b-other', name: 'web', version: 'v1.33.2' };
+  expect((await harness.run(PATCH.type, beside)).causes).toMatchObject([{ check: 'claim' }]);
+  self.setFaults({});
+  expect((await fleet.result()).counts).toEqual({ done: 2 });
+  for (const web of [self, other])
+    expect(web.made).toEqual(['web-control-plane v1.33.1', 'workers v1.33.1'].map(expect.stringContaining));
 });

@@ -6,6 +6,7 @@ import { ascending, compareKubernetes, isVersion, minorsBetween, sameVersion } f
 import { isAlias } from '../../releases/kubernetes/targets.js';
 import { FleetVersions, KUBERNETES } from '../fleet-versions.js';
 import type { NarrowContext, Narrowed } from '../kind.js';
+import { runsAlone } from './checks/self-managed.js';
 import { assess } from './cluster/assess.js';
 import { capiCondition, explain } from './cluster/contract.js';
 import { Kinds } from './cluster/kinds.js';
@@ -21,7 +22,7 @@ export const workloads = {
   lowestVersion,
   checksOfManagement: [
     ...['contract', 'admission', 'cluster-api-support', 'cert-manager-support'],
-    ...['coredns/start-not-supported', 'coredns/target-not-supported', 'skip/old-cluster-api'],
+    ...['coredns/start-not-supported', 'coredns/target-not-supported'],
   ],
 };
 
@@ -60,7 +61,7 @@ export async function narrow(context: NarrowContext<Request>, asked: Request): P
   const gets = [...(request.via ?? []), request].flatMap(({ version }) =>
     version ? { name: KUBERNETES, version } : [],
   );
-  const alone = own.checks.some(({ code }) => code === 'self-hosted/drains-controllers') || undefined;
+  const alone = runsAlone(own) || undefined;
   return { ...about, gets, alone, exact: { request, plan: isOwn ? own : await context.plan(request) } };
 }
 

@@ -129,7 +129,7 @@ export function accept(fleet: Fleet, member: Member, answer: MemberSurvey, settl
 }
 
 function untilItsStage({ gets = [] }: Member, objections: string | undefined): Partial<Member> {
-  const today = objections ? ` They must first remove this: ${objections}` : '';
+  const today = objections ? ` As things stand: ${objections}` : '';
   return {
     state: 'unplanned',
     changes: gets.length > 0 ? [`To ${gets.join(', ')}`] : undefined,

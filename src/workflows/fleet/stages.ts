@@ -15,8 +15,8 @@ function earlierThan(fleet: Fleet, { stage, wave }: Member): Member[] {
 
 function versionsOf(members: Member[]): FixedVersion[] | undefined {
   if (members.length === 0) return undefined;
-  // The last may not know its versions yet, and then those before it say nothing.
-  const known = members.at(-1)?.gets?.length ? members.flatMap(({ gets = [] }) => gets) : [];
+  // One that does not know its versions yet may go further than all the others.
+  const known = members.every(({ gets }) => gets?.length) ? members.flatMap(({ gets = [] }) => gets) : [];
   return known.map((key) => key.split(' ')).map(([name = '', version = '']) => ({ name, version }));
 }
 

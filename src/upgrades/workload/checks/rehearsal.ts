@@ -7,7 +7,7 @@ import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { isRejection } from '../../../kube/errors.js';
 import { type JsonObject, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
-import { failure, finding, warning } from '../../../run/checks.js';
+import { failure, warning } from '../../../run/checks.js';
 import { type Change, patched } from '../../../run/delivery/change.js';
 import type { GitPlan } from '../../../run/delivery/plan.js';
 import { type AddonsInGit, addonsInGit } from '../addons/rehearsal.js';
@@ -15,8 +15,6 @@ import { withoutBootValues } from '../bootstrap/describe.js';
 import { checkDroppedInGit } from '../class/checks.js';
 import { rehearseClassTemplates, rehearseLaterRebases } from '../class/rehearsal.js';
 import { patchFor } from '../cluster/edits.js';
-import type { Observed } from '../cluster/group.js';
-import { isSelfManaged } from '../cluster/self-managed.js';
 import { topologyVersionOf } from '../cluster/topology.js';
 import type { Cluster } from '../cluster/types.js';
 import { groupPatch, topologyPatch } from '../cluster/writes.js';
@@ -65,17 +63,6 @@ export async function rehearse(
   }
   const rejected = (error: unknown) => rejection(error, cluster);
   return (await concurrently(trials, (trial) => trial().then(() => [], rejected), 8)).flat();
-}
-
-export async function checkSelfHosted(kube: KubeClient, { cluster, groups }: Observed): Promise<Check[]> {
-  const managesItself = await isSelfManaged(kube, { groups });
-  if (managesItself === undefined) {
-    const text = say`Could not check whether ${{ object: nameOf(cluster) }} manages itself.`;
-    return [finding('unchecked', 'self-hosted/unreadable', text, "Let pawl get the management cluster's Nodes.")];
-  }
-  if (!managesItself) return [];
-  const text = say`${{ object: nameOf(cluster) }} manages itself: the rollout drains Cluster API's own controllers, so expect brief errors.`;
-  return [warning('self-hosted/drains-controllers', text)];
 }
 
 /** Finds which of a cluster's objects Git delivers, and tries every hop's edits on its files. */

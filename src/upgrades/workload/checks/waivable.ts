@@ -16,6 +16,7 @@ export const WAIVABLE = [
   'stray-machines',
   'unverifiable',
   'cluster-api-support',
+  'cert-manager-support',
   'released',
   'vendor',
   'kubeadm',

@@ -14,7 +14,8 @@ import { checkImpact } from '../checks/impact.js';
 import { checkModel, surroundingsOf } from '../checks/model.js';
 import { checkOwners } from '../checks/owners.js';
 import { checkGroups, checkStart } from '../checks/readiness.js';
-import { checkSelfHosted, rehearse, rehearseInGit } from '../checks/rehearsal.js';
+import { rehearse, rehearseInGit } from '../checks/rehearsal.js';
+import { checkSelfManaged } from '../checks/self-managed.js';
 import { checkSkew, checkVersions } from '../checks/versions.js';
 import { classOf, planTopology } from '../class/plan.js';
 import { assess } from '../cluster/assess.js';
@@ -100,7 +101,7 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
       pass('admission', 'The API server accepts dry runs of the new templates and of the first hop.');
     }
     checks.push(...(await checkOwners(context.kube, cluster, rollout, git)));
-    checks.push(...(await checkSelfHosted(context.kube, observed)));
+    checks.push(...(await checkSelfManaged(context, observed, hops.at(-1)?.version)));
     pass('paused', 'Nothing is paused.');
     pass('settled', 'Every Machine matches its spec and is healthy.');
     if (!gitPin && delivery === git) pass('gitops', 'No GitOps tool manages what changes.');

@@ -1,0 +1,92 @@
+import { describe, expect, test } from 'vitest';
+import { cause } from '../../src/api/errors.js';
+import { SHIPPED } from '../../src/config/shipped-tables.js';
+import { mayBeCured } from '../../src/fleet/earlier.js';
+import { fleetWorkflowIdOf, parseFleet } from '../../src/fleet/input.js';
+import { keyOfMember } from '../../src/fleet/state.js';
+import { resolveWaves, upgradesOfWaves } from '../../src/fleet/waves.js';
+import { operationOf } from '../../src/upgrades/loaded.js';
+
+const KNOWN = ['eu', 'us'].map((name) => ({ name, labels: {} }));
+const PROVIDERS = { type: 'upgradeProviders', contract: 'current' };
+const to = (version) => ({ type: 'upgradeWorkloadCluster', version });
+const BOTH = { upgrade: PROVIDERS, waves: [['eu'], { labels: {} }] };
+const resolve = (input, found?) => resolveWaves(parseFleet(input, 'the fleet'), KNOWN, found);
+
+describe('stages', () => {
+  test('each have their own canary, pacing and versions, and the budget counts a cluster once', () => {
+    const stages = [BOTH, { ...BOTH, name: 'again', soak: '2m' }];
+    const { waves, settings } = resolve({ stages, soak: '1m', failureBudget: '50%' });
+    expect(waves.map(({ name, canary, soakMs, versionsKeptBy }) => [name, canary, soakMs, versionsKeptBy])).toEqual([
+      ['stage-1/wave-1', true, 60_000, 0],
+      ['stage-1/wave-2', false, 60_000, 0],
+      ['again/wave-1', true, 120_000, 2],
+      ['again/wave-2', false, 120_000, 2],
+    ]);
+    expect(settings.failureBudget).toBe(1);
+  });
+
+  test('each select workload clusters for themselves', () => {
+    const stages = ['v1.33', 'v1.34'].map((version) => ({ upgrade: to(version), waves: [{ workloadLabels: {} }] }));
+    expect(resolve({ stages }).search.selectors.map(({ wave }) => wave)).toEqual(['stage-1/wave-1', 'stage-2/wave-1']);
+    const { waves } = resolve({ stages }, [['eu', 'a', 'web', 0, 1]]);
+    expect(waves.map(({ members }) => members.map(keyOfMember))).toEqual([['eu/a/web'], ['eu/a/web']]);
+  });
+
+  test("keep the fleet's time zone and blackouts", () => {
+    const open = [{ start: '22:00', end: '04:00' }];
+    const window = { timeZone: 'Asia/Tokyo', blackouts: ['2027-12-24'] };
+    const fleet = parseFleet({ window, stages: [BOTH, { ...BOTH, window: { open } }] }, 'it');
+    expect(upgradesOfWaves(fleet).map((each) => each.window)).toEqual([
+      window,
+      window,
+      { ...window, open },
+      { ...window, open },
+    ]);
+  });
+
+  test('are part of what a repeated command finds its run by', () => {
+    const ids = [[BOTH], [BOTH, BOTH]].map((stages) => fleetWorkflowIdOf(parseFleet({ stages }, 'it')));
+    expect(ids[0]).not.toBe(ids[1]);
+  });
+
+  const many = Array.from({ length: 2000 }, (_, index) => ({ cluster: 'eu', namespace: 'a', name: `w${index}` }));
+  test.each([
+    [{ stages: [BOTH], ...BOTH }, 'at "waves": with "stages", give it in each stage'],
+    [{ upgrade: PROVIDERS }, 'lacks "waves"'],
+    [{ ...BOTH, window: {} }, 'at "window": without "stages", give it in "upgrade"'],
+    [{ stages: [{ ...BOTH, upgrade: { ...PROVIDERS, window: {} } }] }, 'the "window" of the stage itself'],
+    [{ stages: [{ ...BOTH, name: 'stage-2' }, BOTH] }, 'Two stages have the name "stage-2"'],
+    [{ stages: [{ ...BOTH, waves: [['eu'], ['eu']] }] }, 'and again in "stage-1/wave-2"'],
+    [{ stages: Array(3).fill({ upgrade: to('v1.33'), waves: [many] }) }, 'add up to 6000'],
+  ])('are refused where the file is wrong: %#', (input, message) => {
+    expect(() => resolve(input)).toThrow(message);
+  });
+});
+
+describe('a cause of refusal in a later stage', () => {
+  const core = (version) => ({ management: [{ name: 'cluster-api', version }] });
+  const own = { own: [{ name: 'kubernetes', version: 'v1.33.1' }] };
+  const [WORKLOAD, MANAGEMENT] = ['upgradeWorkloadCluster', 'upgradeProviders'];
+
+  test.each([
+    [WORKLOAD, 'cluster-api-support/too-new', { minor: 'v1.35' }, core('v1.13.5'), true],
+    [WORKLOAD, 'cluster-api-support/too-new', { minor: 'v1.35' }, core('v1.11.1'), false],
+    [WORKLOAD, 'cluster-api-support/too-new', { minor: 'v1.35' }, { management: [] }, true],
+    [WORKLOAD, 'cluster-api-support/too-new', { minor: 'v1.35' }, own, false],
+    [WORKLOAD, 'hops/missing-minor', { minors: ['v1.32', 'v1.33'] }, own, true],
+    [WORKLOAD, 'hops/missing-minor', { minors: ['v1.33', 'v1.34'] }, own, false],
+    [WORKLOAD, 'pinned-image/kept', {}, core('v1.13.5'), false],
+    [WORKLOAD, 'cert-manager-support/too-new', {}, { management: [] }, true],
+    [WORKLOAD, 'released/never', {}, own, false],
+    [MANAGEMENT, 'kubernetes-version/too-old', {}, { host: true }, true],
+    [MANAGEMENT, 'kubernetes-version/too-old', {}, { workloads: true }, false],
+    [MANAGEMENT, 'workload-support/too-old', {}, { workloads: true }, true],
+    [MANAGEMENT, 'workload-support/too-old', {}, { own: [] }, false],
+    [MANAGEMENT, 'contract/incompatible', {}, { own: [] }, true],
+    [MANAGEMENT, 'version/no-release', {}, { own: [] }, false],
+    [MANAGEMENT, 'variables/missing', {}, { own: [] }, false],
+  ])('of %s, %s with %j, may be cured by %j: %s', (type, code, facts, ahead, expected) => {
+    expect(mayBeCured(operationOf(type), cause(code, { message: '', facts }, ''), ahead, SHIPPED)).toBe(expected);
+  });
+});
