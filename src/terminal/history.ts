@@ -2,6 +2,7 @@
 import { describePerson } from '../api/approval.js';
 import { describeGate } from '../api/gates.js';
 import type { HistoryEntry } from '../api/history.js';
+import { listed } from '../api/reasons.js';
 import { subjectOf } from '../api/run.js';
 import { type Cell, csvOf } from './csv.js';
 import { inSeconds, stateText, tableWithDetails } from './output.js';
@@ -54,6 +55,7 @@ export function historyLines(entries: HistoryEntry[]): string[] {
       ...waivers.map((each) => `waived ${each}`),
       ...gatesOf(entry),
       ...controlsOf(entry),
+      ...(outcome === 'done' && entry.summary.length > 0 ? [`changed: ${listed(entry.summary)}`] : []),
     ];
     return { cells: cells.map(oneLine), details: details.map((line) => `  ${oneLine(line)}`) };
   });

@@ -2,7 +2,7 @@ import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { labProgram } from '../../lab/programs.js';
-import { sampleImage } from '../../lab/samples/index.js';
+import { resetSamples, sampleImage } from '../../lab/samples/index.js';
 import { startTemporal } from '../../lab/temporal.js';
 import { waitFor } from '../../lab/wait.js';
 import { shellWord } from '../../src/api/remedies.js';
@@ -86,6 +86,7 @@ it('plans on the pull request and applies by digest on the merge, as the guide t
   const page = readFileSync(join(ROOT, 'docs/guides/ci.md'), 'utf8');
   const [plan, merge, ...others] = [...page.matchAll(/```sh\n(.*?)```/gs)].map(([, commands]) => commands);
   expect(others).toEqual([]);
+  await resetSamples(user.lab);
   const { dir } = user.lab;
   const command = [process.execPath, ...entryPoint()].map(shellWord).join(' ');
   const quickly = `pawl() { if [[ $1 == upgrade ]]; then set -- "$@" --hold=0; fi; ${command} "$@"; }\n`;

@@ -1,9 +1,11 @@
+import escapeRegExp from 'escape-string-regexp';
 import { LRUCache } from 'lru-cache';
 import { type Refusal, refusal } from '../../api/errors.js';
 import { say, type Text } from '../../api/reasons.js';
 import type { ImageOverride } from '../../config/clusterctl-sections.js';
 import { dig, groupOf, isJsonObject, type KubeObject, nameOf } from '../../kube/objects.js';
 import { edit } from '../../kube/paths.js';
+import { lineAt } from '../../lib/text/decode.js';
 import { Lines, withLine } from '../../lib/text/lines.js';
 import { type ParsedSection, parseYamlDocuments } from '../../lib/text/yaml.js';
 import { sha256 } from '../digest.js';
@@ -94,13 +96,19 @@ export function parseImage(reference: string) {
 }
 
 /** Like clusterctl, looks only at the containers of Deployments and DaemonSets, and keeps a digest under a new tag. */
-export function overrideImages(object: KubeObject, overrideFor: (name: string) => ImageOverride, source: string) {
+export function overrideImages(
+  object: KubeObject,
+  overrideFor: (name: string) => ImageOverride,
+  source: string,
+  text = '',
+) {
   if (object.kind !== 'Deployment' && object.kind !== 'DaemonSet') return object;
   const change = (reference: unknown) => {
     const image = parseImage(String(reference));
     if (!image) {
       const fault = say`${{ object: nameOf(object) }} has the image "${{ image: String(reference) }}", which is not of the form registry/name:tag`;
-      throw manifestRefusal('manifest/image', source, fault);
+      const at = text.search(new RegExp(`\\bimage"?:\\s+["']?${escapeRegExp(String(reference))}["',]*\\s`));
+      throw manifestRefusal('manifest/image', source, fault, at < 0 ? undefined : lineAt(text, at));
     }
     const { repository, name, tag, digest } = { ...image, ...overrideFor(image.name) };
     return `${repository.replace(/\/$/, '')}/${name}${tag ? `:${tag}` : ''}${digest ? `@${digest}` : ''}`;

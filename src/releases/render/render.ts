@@ -109,5 +109,5 @@ export function renderCertManagerFile({ content, source }: ReleaseFile, context:
 
 function objectsOf(text: string, source: string, { config, label, defaultsOnly }: RenderContext): KubeObject[] {
   const overrideFor = (image: string) => (defaultsOnly ? {} : config.imageOverride(label, image));
-  return parseManifest(text, source).map((each) => overrideImages(withoutResidue(each), overrideFor, source));
+  return parseManifest(text, source).map((each) => overrideImages(withoutResidue(each), overrideFor, source, text));
 }

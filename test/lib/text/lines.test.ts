@@ -12,7 +12,7 @@ import { leavesOf, withValueAt } from '../../../src/kube/paths.js';
 import { Lines } from '../../../src/lib/text/lines.js';
 import { dumpYaml } from '../../../src/lib/text/yaml.js';
 import { parseMetadata } from '../../../src/releases/metadata.js';
-import { parseManifest } from '../../../src/releases/render/manifest.js';
+import { overrideImages, parseManifest } from '../../../src/releases/render/manifest.js';
 import { readManifest } from '../../../src/run/gates/job-manifest.js';
 import { configuredServer } from '../../../src/service/temporal/server.js';
 import { parseCatalogue } from '../../../src/upgrades/constellation/sources/catalogue.js';
@@ -130,6 +130,10 @@ describe('an error names its line, and quotes no value', () => {
 
   test.each([
     [parseCatalogue, 'version: 1\nreleases: 3 #!'],
+    [
+      (text, source) => overrideImages(parseManifest(text, source)[0], () => ({}), source, text),
+      'apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a}\nspec:\n template:\n  spec:\n   containers:\n   - image: a #!',
+    ],
     [parseConf, 'version: v4\nname: a\nimgae: v2 #!'],
     [parseManifest, '# c\n---\n{apiVersion: v1, kind: A, metadata: {name: a}}\n---\n---\nkind: B #!'],
     [parseManifest, 'kind: List\nitems:\n- {apiVersion: v1, kind: A, metadata: {name: a}}\n- kind: B #!'],
