@@ -91,7 +91,7 @@ it.concurrent('a successor ends a chain where it is, and the workers follow', as
   await web.listVersions();
   await web.untilHealthy();
   const run = await web.pausedAfterOneMinor();
-  const result = await web.upgrade({ version: 'v1.32.8', supersede: run.handle.workflowId });
+  const result = await web.upgrade({ version: 'v1.32.8', supersede: (await run.status()).run });
   expect(result.outcome, JSON.stringify(result.causes)).toBe('done');
   await web.untilHealthy();
   expect(web.made()).toEqual(['v1.32.8', 'v1.32.8', 'v1.32.8']);

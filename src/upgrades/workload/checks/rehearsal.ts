@@ -20,7 +20,7 @@ import type { Cluster } from '../cluster/types.js';
 import { groupPatch, topologyPatch } from '../cluster/writes.js';
 import { changeOfMove, changeOfRelease, changeOfTopology } from '../delivery.js';
 import type { GroupHop } from '../model/facts.js';
-import { describeState, type Hop, hopChanges, movesMinor, movesVersion } from '../pinned.js';
+import { describeState, type Hop, hopChanges, isOnTheWay, movesMinor, movesVersion } from '../pinned.js';
 import type { Rollout } from '../plan/rollout.js';
 import { assertIsClone } from '../templates/clone.js';
 
@@ -56,9 +56,11 @@ export async function rehearse(
   const trials: (() => Promise<unknown>)[] = hops.flatMap(({ templates }) => templates.map(tryClone));
   trials.push(...tryPatch(cluster, hops[0] && topologyPatch(cluster, hops[0])));
   trials.push(...rehearseLaterRebases(kube, cluster, hops), ...rehearseClassTemplates(kube, model));
-  for (const { index, move, live } of transitions) {
+  for (const { index, move, live, before } of transitions) {
     const pool = live.sources.infrastructure;
-    if (index === 0) trials.push(...tryPatch(live.group.object, groupPatch(live.group, move)));
+    // A pool that has sat hops out is still as it is today.
+    if (index === 0 || (before === live && live.group.role !== 'controlPlane'))
+      trials.push(...tryPatch(live.group.object, groupPatch(live.group, move)));
     if (pool && move.pool) trials.push(...tryPatch(pool, patchFor(pool, move.pool.edits)));
   }
   const rejected = (error: unknown) => rejection(error, cluster);
@@ -123,6 +125,6 @@ async function rehearseTopology(git: GitPlan, live: Cluster, hops: Hop[], addons
     await addonsUpTo(index, 'before');
     await tryChange(changeOfTopology(cluster, hop, { hop: index }));
     await addonsUpTo(index, 'afterControlPlane');
-    await tryChange(changeOfRelease(cluster, { hop: index }));
+    if (!isOnTheWay(hop)) await tryChange(changeOfRelease(cluster, { hop: index }));
   }
 }
