@@ -74,7 +74,14 @@ export async function migration(): Promise<void> {
       await settle();
       runs.push(
         await measure(lab, () =>
-          startPawl(lab, ['upgrade', 'apply', '--core=cluster-api:v1.12.0', '--hold=0s', `--config=${config}`]),
+          startPawl(lab, [
+            'upgrade',
+            'apply',
+            '--core=cluster-api:v1.12.0',
+            '--waive=contract',
+            '--hold=0s',
+            `--config=${config}`,
+          ]),
         ),
       );
     });

@@ -52,6 +52,34 @@ export interface ComponentReport {
   /** The newest stable release, and that of its own minor. Neither is below `version`. Absent where they are not known. */
   newest?: string;
   newestPatch?: string;
+  /** The contract of a provider's installed release, where its repository says. */
+  contract?: string;
+  /** Of the core provider and cert-manager: the Kubernetes minors that the tables give it, and whether the cluster's is one. */
+  kubernetes?: { oldest?: string; newest?: string; supported?: boolean };
+}
+
+export const V1BETA1_USERS = ['provider', 'crds', 'writer', 'clusterClass', 'file'] as const;
+
+export interface V1beta1User {
+  kind: (typeof V1BETA1_USERS)[number];
+  /** The provider, the CRDs' provider or group, the field manager, the class's `NAMESPACE/NAME`, or the file's path. */
+  name: string;
+  /** How many CRDs, objects or kinds it has in v1beta1, and the first few. A provider has its version there. */
+  count: number;
+  examples: string[];
+}
+
+/** Who still uses Cluster API's v1beta1. */
+export interface V1beta1Report {
+  /** The first minor of Cluster API without it, by the tables. */
+  endsWith?: string;
+  counts: Record<V1beta1User['kind'], number>;
+  /** At most 50 of each kind. */
+  users: V1beta1User[];
+  /** What could not be read, and so may hide more. */
+  unread: string[];
+  /** False where the cluster has no repository in the configuration. */
+  searchedGit: boolean;
 }
 
 export interface Finding extends Reason {
@@ -101,6 +129,8 @@ export interface ClusterReport extends Lifetime {
   /** A run that has locked the whole management cluster. */
   run?: OpenRun;
   components: ComponentReport[];
+  /** Absent where there are no providers, and where the input selects workload clusters. */
+  v1beta1?: V1beta1Report;
   /** By namespace and name. */
   workloads: WorkloadReport[];
   /** Set where there are more workload clusters than one result holds. */

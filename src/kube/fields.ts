@@ -31,6 +31,14 @@ export function managersOf(object: KubeObject, path: Path, wanted?: KubeObject):
     .map((entry) => entry.manager ?? '');
 }
 
+/** The entries in an old API version. A manager that has moved on keeps one for what it has not written since. */
+export function lastWritesIn(object: KubeObject, isOld: (apiVersion: string) => boolean): ManagedFieldsEntry[] {
+  const entries = object.metadata.managedFields ?? [];
+  const hasMoved = ({ manager, time = '' }: ManagedFieldsEntry) =>
+    entries.some((other) => other.manager === manager && !isOld(other.apiVersion ?? '') && (other.time ?? '') >= time);
+  return entries.filter((entry) => isOld(entry.apiVersion ?? '') && !hasMoved(entry));
+}
+
 /** The fields that identify a list's items, or undefined where the list is replaced whole. */
 export function listKeysOf(...sets: (FieldSet | undefined)[]): string[] | undefined {
   const key = sets.flatMap((set) => Object.keys(set ?? {})).find((each) => each.startsWith('k:'));

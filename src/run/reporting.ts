@@ -9,11 +9,13 @@ import type { PlanContext } from './operation.js';
 export interface ReportContext extends PlanContext {
   table: LockTable;
   now: Date;
+  /** The cluster's own version. */
+  kubernetes: string;
   /** What the kinds before this one have found. */
   components: ComponentReport[];
 }
 
-export type ReportPart = Partial<Pick<ClusterReport, 'components' | 'workloads' | 'faults' | 'more'>>;
+export type ReportPart = Partial<Pick<ClusterReport, 'components' | 'workloads' | 'faults' | 'more' | 'v1beta1'>>;
 
 /** Reads only. */
 export type Reporter = (context: ReportContext, input: ReportClusterInput) => Promise<ReportPart>;

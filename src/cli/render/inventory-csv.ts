@@ -1,7 +1,8 @@
-/** `pawl report` for a spreadsheet: one table, with a row for each cluster, component and workload cluster. */
+/** `pawl report` for a spreadsheet: one table, with a row for each cluster, component, user of v1beta1 and workload cluster. */
 import type { ClusterReport, Lifetime, OpenRun } from '../../api/report.js';
 import { type Cell, csvOf } from '../../terminal/csv.js';
 import { findingLines } from './inventory.js';
+import { supportLines, v1beta1Entries } from './inventory-versions.js';
 
 const COLUMNS = [
   ...(['kind', 'cluster', 'namespace', 'name', 'state', 'version', 'end_of_life', 'next_patch', 'next'] as const),
@@ -29,11 +30,16 @@ function rowsOf(report: ClusterReport): Row[] {
   });
   return [
     { kind: 'cluster', ...common(report), state, details: faults.join(' ') },
-    ...report.components.map(({ name, version, external, newestPatch, newest }): Row => {
+    ...report.components.map((component): Row => {
+      const { name, version, external, newestPatch, newest } = component;
+      const details = [...(external ? ['external'] : []), ...supportLines(report, component)].join(' ');
       const [next_patch, next] = [newestPatch, newest].map((each) => (each === version ? undefined : each));
       const state = !newest ? 'unknown' : next ? 'behind' : 'current';
-      return { kind: 'component', cluster, name, state, version, next_patch, next, details: external && 'external' };
+      return { kind: 'component', cluster, name, state, version, next_patch, next, details };
     }),
+    ...v1beta1Entries(report).map(
+      ({ kind, name, text }): Row => ({ kind: 'v1beta1', cluster, name, state: kind, details: text }),
+    ),
     ...report.workloads.map(
       (each): Row => ({
         kind: 'workload',

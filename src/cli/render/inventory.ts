@@ -13,6 +13,8 @@ import { describeWindow } from '../../run/window-text.js';
 import { stateText, table } from '../../terminal/output.js';
 import { paragraphs, titled } from '../../terminal/plan.js';
 
+import { supportLines, v1beta1Lines } from './inventory-versions.js';
+
 const NONE = '-';
 
 export function inventoryLines(reports: ClusterReport[]): string[] {
@@ -69,9 +71,11 @@ function workloadRow(workload: WorkloadReport): string[] {
   ];
 }
 
-function detailLines({ cluster, faults, workloads }: ClusterReport): string[] {
+function detailLines(report: ClusterReport): string[] {
+  const { cluster, faults, components, workloads } = report;
+  const unsupported = components.flatMap((each) => supportLines(report, each));
   const ofWorkloads = workloads.flatMap((each) => titled(`${cluster} ${keyOfWorkload(each)}`, findingLines(each)));
-  return [...titled(cluster, faults), ...ofWorkloads];
+  return [...titled(cluster, [...faults, ...unsupported]), ...v1beta1Lines(report), ...ofWorkloads];
 }
 
 export function findingLines({ obstacles, warnings = [], addons = [], ownerRules }: WorkloadReport): string[] {

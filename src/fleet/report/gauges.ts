@@ -27,6 +27,9 @@ export function gaugesOf(reports: ClusterReport[], readAt: Date): Promise<string
   const clusterEnd = gauge('cluster_end_of_life_timestamp_seconds', END, 'cluster');
   const component = gauge('component_info', 'Always 1.', ...OF_COMPONENT, 'version', 'newest_patch', 'newest');
   const behind = gauge('component_behind', '1 where there is a newer release.', ...OF_COMPONENT);
+  const supported = gauge('component_supported', "1 where it supports its cluster's Kubernetes.", ...OF_COMPONENT);
+  const users = gauge('v1beta1_users', "How many of this kind still use Cluster API's v1beta1.", 'cluster', 'kind');
+  const searched = gauge('v1beta1_complete', '1 where all that may use it could be read.', 'cluster');
   const workload = gauge('workload_info', 'Always 1.', ...OF_WORKLOAD, 'version', 'next_patch', 'next_minor');
   const end = gauge('workload_end_of_life_timestamp_seconds', END, ...OF_WORKLOAD);
   const skew = gauge('workload_skew_minors', 'How far the oldest kubelet is behind.', ...OF_WORKLOAD);
@@ -50,7 +53,10 @@ export function gaugesOf(reports: ClusterReport[], readAt: Date): Promise<string
       const { name, version = '', newestPatch = '', newest = '' } = each;
       component({ cluster, component: name, version, newest_patch: newestPatch, newest }, 1);
       behind({ cluster, component: name }, isBehind(each));
+      supported({ cluster, component: name }, each.kubernetes?.supported);
     }
+    searched({ cluster }, report.v1beta1 && report.v1beta1.unread.length === 0);
+    for (const [kind, count] of Object.entries(report.v1beta1?.counts ?? {})) users({ cluster, kind }, count);
     for (const each of report.workloads) {
       const { namespace, name, version = '', next } = each;
       const labels = { cluster, workload_namespace: namespace, workload: name };

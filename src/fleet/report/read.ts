@@ -58,7 +58,14 @@ export async function reportOn(
     const run = openRunOf(table.locks.find(({ scope }) => scope === WHOLE_CLUSTER));
     const parts: ReportPart[] = [];
     const all = <Each>(pick: (part: ReportPart) => Each[] | undefined) => parts.flatMap((part) => pick(part) ?? []);
-    const common = { session, uid, table, now, progress: (text: string) => progress(redactor.text(text)) };
+    const common = {
+      session,
+      uid,
+      table,
+      now,
+      kubernetes: version,
+      progress: (text: string) => progress(redactor.text(text)),
+    };
     for (const reporter of REPORTERS) {
       const components = all((part) => part.components);
       const reading = withDeadline({ ...EACH_PART, signal }, (limited) =>
@@ -75,6 +82,7 @@ export async function reportOn(
       tables: { date: dateOf(tables), stale: isSupportDataStale(tables, now) },
       run,
       components: all((part) => part.components),
+      v1beta1: parts.find((part) => part.v1beta1)?.v1beta1,
       workloads: all((part) => part.workloads),
       more: parts.find((part) => part.more)?.more,
     };

@@ -55,7 +55,7 @@ export class GitSource {
     readonly repository: GitRepository,
     readonly pulls: PullRequests | undefined,
     /** The worker's other clusters that follow this branch. */
-    private readonly neighbours: { name: string; path: string }[],
+    readonly neighbours: { name: string; path: string }[],
   ) {}
 
   static async open(context: Context): Promise<GitSource> {
@@ -87,11 +87,16 @@ export class GitSource {
   }
 
   async latest(): Promise<Revision> {
+    return this.at(await this.tip());
+  }
+
+  /** Fetches the branch. */
+  async tip(): Promise<string> {
     const { url, branch } = this.config;
     const commit = await this.repository.fetch(branch);
     const remedy = "Correct git.branch in the worker's configuration.";
     if (!commit) throw refusal('git/no-branch', say`${{ url }} has no branch ${{ branch }}.`, remedy);
-    return this.at(commit);
+    return commit;
   }
 
   /** Of a commit that has been fetched. */

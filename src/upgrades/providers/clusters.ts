@@ -34,3 +34,6 @@ export function isUnpaused(cluster: Cluster): boolean {
 export function pausePatch(run: string): JsonObject {
   return { metadata: { annotations: { [PAUSED_BY]: run } }, spec: { paused: true } };
 }
+
+/** Selects the CRDs that offer Cluster API nothing but the older contract. */
+export const ONLY_V1BETA1 = 'cluster.x-k8s.io/v1beta1,!cluster.x-k8s.io/v1beta2';

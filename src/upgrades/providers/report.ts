@@ -1,25 +1,28 @@
 /** The providers' part of `pawl report`: what is installed, against the newest releases. */
 import { LRUCache } from 'lru-cache';
-import type { ComponentReport } from '../../api/report.js';
+import type { ComponentReport, ReportClusterInput } from '../../api/report.js';
 import { withDeadline } from '../../lib/deadline.js';
 import { digestOf } from '../../releases/digest.js';
 import { CERT_MANAGER } from '../../releases/labels.js';
 import { type LargestStep, upgradesFrom } from '../../releases/policy.js';
 import { Releases } from '../../releases/releases.js';
+import { certManagerRange, certManagerSupportOf, supportedRange, supportOf } from '../../releases/support.js';
 import { faultText, type ReportContext, type ReportPart } from '../../run/reporting.js';
+import { findV1beta1Users } from './api-versions/v1beta1.js';
 import { findCertManager } from './cert-manager/installed.js';
 import { type InstalledProvider, readInventory } from './inventory.js';
 import { followOperator } from './operator/releases.js';
+import { contractOf } from './plan/contracts.js';
 
 type Target = Parameters<Releases['versions']>[0];
-type Newest = Pick<ComponentReport, 'newest' | 'newestPatch'>;
+type Newest = Pick<ComponentReport, 'newest' | 'newestPatch' | 'contract'>;
 
 const REPOSITORIES = { ms: 60_000, late: 'Its repository did not answer in 60 s.' };
 
 /** Hundreds of clusters have the same few repositories, and GitHub counts requests. */
 const remembered = new LRUCache<string, Newest>({ max: 1000, ttl: 10 * 60_000 });
 
-export async function reportProviders(context: ReportContext): Promise<ReportPart> {
+export async function reportProviders(context: ReportContext, input: ReportClusterInput): Promise<ReportPart> {
   const { live, inventory } = await readInventory(context.kube);
   const installed = inventory.map((provider): [Target, ComponentReport] => {
     const { label: name, type, version } = provider;
@@ -39,7 +42,24 @@ export async function reportProviders(context: ReportContext): Promise<ReportPar
       }
     }),
   );
-  return { components: found.map(({ component }) => component), faults: found.flatMap(({ fault }) => fault ?? []) };
+  const components = found.map(({ component }) => ({ ...component, ...supportFor(context, component) }));
+  // It is about the whole management cluster, so neither a selection nor a later page has it.
+  const isWhole = inventory.length > 0 && !(input.namespace || input.selector || input.after);
+  const providers = components.filter(({ type }) => type);
+  return {
+    components,
+    faults: found.flatMap(({ fault }) => fault ?? []),
+    v1beta1: isWhole ? await findV1beta1Users(context, providers) : undefined,
+  };
+}
+
+function supportFor({ session, kubernetes }: ReportContext, { name, type, version }: ComponentReport) {
+  const { tables } = session.settings;
+  if (!version || (name !== CERT_MANAGER && type !== 'CoreProvider')) return {};
+  const [range, support] = type
+    ? [supportedRange(tables, version, 'management'), supportOf(tables, version, kubernetes, 'management')]
+    : [certManagerRange(tables, version), certManagerSupportOf(tables, version, kubernetes)];
+  return { kubernetes: { ...range, supported: support === 'unknown' ? undefined : support === 'supported' } };
 }
 
 async function lookUp(
@@ -69,7 +89,14 @@ async function lookUp(
       }
       return from;
     };
-    const newest = { newest: await newestWithin(undefined), newestPatch: await newestWithin('patch') };
+    const newest: Newest = { newest: await newestWithin(undefined), newestPatch: await newestWithin('patch') };
+    if (target !== CERT_MANAGER) {
+      // The newest metadata, which has been read, lists the older series too.
+      const listedBy = async (version = from) => contractOf(await releases.releaseSeries(target, version), from);
+      newest.contract = await listedBy(newest.newest)
+        .then((contract) => contract ?? listedBy())
+        .catch(() => undefined);
+    }
     if (/^(https?|oci):/i.test(url ?? '')) remembered.set(key, newest);
     return newest;
   });

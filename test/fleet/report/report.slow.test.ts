@@ -14,6 +14,8 @@ import { startHarness } from '../../support/harness.js';
 
 let harness, lab, proxy, workloads, config, clusterctlConfig, own, web;
 
+const OF_CORE = { oldest: 'v1.29', newest: 'v1.32', supported: false };
+
 const report = (input) => harness.run('reportCluster', input);
 const namesIn = ({ workloads }) => workloads.map(({ name }) => name);
 const checksOf = ({ obstacles }) => obstacles.map(({ check }) => check);
@@ -81,10 +83,20 @@ test('says what is behind and what stands in the way, and writes nothing', async
   const found = await report();
   expect(found).toMatchObject({ state: 'complete', faults: [], version: await lab.kube.serverVersion() });
   expect(found.components).toEqual([
-    { name: 'cluster-api', type: 'CoreProvider', version: 'v1.10.0', newestPatch: 'v1.10.1', newest: 'v1.11.1' },
+    {
+      ...{ name: 'cluster-api', type: 'CoreProvider', version: 'v1.10.0', newestPatch: 'v1.10.1', newest: 'v1.11.1' },
+      ...{ contract: 'v1beta1', kubernetes: OF_CORE },
+    },
     expect.objectContaining({ name: 'infrastructure-sample', newestPatch: 'v0.1.1', newest: 'v0.2.0' }),
-    { name: 'cert-manager', version: 'v1.16.3', newestPatch: 'v1.16.3', newest: 'v1.17.1' },
+    {
+      name: 'cert-manager',
+      version: 'v1.16.3',
+      newestPatch: 'v1.16.3',
+      newest: 'v1.17.1',
+      kubernetes: { oldest: 'v1.25', newest: 'v1.32', supported: false },
+    },
   ]);
+  expect(found.v1beta1).toMatchObject({ endsWith: 'v1.16', counts: { provider: 2, file: 0 }, unread: [] });
   const byName = Object.fromEntries(found.workloads.map((each) => [each.name, each]));
   expect(byName.web).toEqual({
     ...{ namespace: 'team', name: 'web', version: 'v1.31.0', endOfLife: '2025-11-11', pastEndOfLife: true, skew: 0 },
@@ -126,11 +138,15 @@ test('shows a run that is stuck, and the version that still runs', async () => {
 
 test('keeps what it could read where a part fails', async () => {
   proxy.intercept = ({ path }) => (path.includes('/machines?') ? { fail: 403, message: 'no Machines' } : undefined);
-  const { state, faults, components } = await report({ cluster: 'flaky' });
+  const { state, faults, components, v1beta1 } = await report({ cluster: 'flaky' });
   proxy.intercept = undefined;
   expect([state, components[0]]).toEqual([
     'partial',
-    { name: 'cluster-api', type: 'CoreProvider', version: 'v1.10.0' },
+    { name: 'cluster-api', type: 'CoreProvider', version: 'v1.10.0', kubernetes: OF_CORE },
+  ]);
+  expect(v1beta1.unread).toEqual([
+    'The contract of cluster-api, infrastructure-sample could not be read.',
+    expect.stringMatching(/^The objects of Machine could not be read.*no Machines/),
   ]);
   expect(faults[0]).toMatch(/^The newest release of cluster-api is not known.*absent.yaml/);
   expect(faults.at(-1)).toMatch(/Machine list: no Machines/);

@@ -181,7 +181,7 @@ describe('a plan is refused, with no write,', () => {
       forbid(lab, 'frozen', ['providers'], "request.name == 'cluster-api'"),
       forbid(lab, 'no-host', ['deployments'], 'has(object.spec.template.spec.hostPID)'),
     ]);
-    const causes = await samples.refusal(core('v1.12.0', { pauseClusters: true }));
+    const causes = await samples.refusal(core('v1.12.0', { pauseClusters: true, waive: ['contract'] }));
     expect(causes.toSorted()).toEqual([
       matching(/^dry-run: .* to delete ConfigMap capi-system\/capi-legacy-settings.*'legacy'/),
       matching(/^dry-run: .* to install cluster-api v1.12.0.*'no-host'/),

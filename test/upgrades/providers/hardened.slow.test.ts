@@ -167,7 +167,7 @@ describe('a step that is refused while the providers are down', () => {
       ['deployments'],
       "object.spec.template.spec.containers[0].image.endsWith('v1.12.0')",
     );
-    const run = await samples.start(core('v1.12.0', { waive: UNCHECKED }));
+    const run = await samples.start(core('v1.12.0', { waive: [...UNCHECKED, 'contract'] }));
     expect(await run.until('blocked')).toMatchObject({ step: { id: 'hop-2/install' }, controllersDown: false });
     expect(await samples.running(CORE)).toBe('v1.11.1');
     await lift();

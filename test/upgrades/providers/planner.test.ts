@@ -150,6 +150,14 @@ describe('routes', () => {
     await fc.assert(property, { seed: 4, numRuns: 300 });
   });
 
+  test('the shorter ones end with the hop that ends the old contract', () => {
+    expect(alignRoutes([['a1', 'a2', 'a3'], ['b1'], ['c1', 'c2']], 1)).toEqual([
+      ['a1', 'c1'],
+      ['a2', 'b1', 'c2'],
+      ['a3'],
+    ]);
+  });
+
   test('end together', () => {
     expect(alignRoutes([['a1', 'a2', 'a3'], ['b1'], ['c1', 'c2']])).toEqual([['a1'], ['a2', 'c1'], ['a3', 'b1', 'c2']]);
   });

@@ -181,7 +181,7 @@ describe('an operator', () => {
     expect([await samples.running(CORE), await locks()]).toEqual(['v1.10.0', []]);
     await samples.lab.kube.patch(refOf(pod), 'merge', { metadata: { finalizers: null } });
 
-    const { run, letGo } = await startAndHoldInVerify(core('v1.12.0'));
+    const { run, letGo } = await startAndHoldInVerify(core('v1.12.0', { waive: ['contract'] }));
     await run.handle.cancel();
     await run.until(({ pending }) => pending === 'abort');
     letGo();

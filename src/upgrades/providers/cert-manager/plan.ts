@@ -1,6 +1,6 @@
 import { refusal } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
-import { advice, command, option, remedyOf } from '../../../api/remedies.js';
+import { advice, command, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { Crd } from '../../../kube/crds.js';
 import { type Deployment, replicasOf } from '../../../kube/workloads.js';
@@ -9,7 +9,6 @@ import { compareVersions } from '../../../lib/versions.js';
 import { CERT_MANAGER, CERT_MANAGER_VERSION_ANNOTATION } from '../../../releases/labels.js';
 import { isAllowedStep, isOldEnough, upgradesFrom } from '../../../releases/policy.js';
 import type { Releases } from '../../../releases/releases.js';
-import type { Tables } from '../../../releases/support.js';
 import { failure, unknown, warning } from '../../../run/checks.js';
 import { checkCertManagerSupport } from '../checks/support.js';
 import type { ProvidersDetails, UpgradeProvidersInput } from '../input.js';
@@ -66,12 +65,10 @@ export async function planCertManager(
 
   const ours = installed.managedBy === 'pawl' ? installed : undefined;
   const from = ours?.version;
-  const chosen = await chooseVersion(releases, from, core, request);
-  const isDefault = !request.certManagerVersion && !releases.config.certManager.version;
-  const { version, support } =
-    chosen === from
-      ? { version: chosen, support: [] }
-      : withinSupport(session.settings.tables, await kube.serverVersion(), { from, to: chosen }, isDefault);
+  const version = await chooseVersion(releases, from, core, request);
+  const move = { from, to: version, usual: defaultCertManagerVersion(core) };
+  const support =
+    version === from ? [] : [checkCertManagerSupport(session.settings.tables, await kube.serverVersion(), move)];
   const details = { managedBy: 'pawl', version, timeoutMs } as const;
   const renderer = new Renderer(sourceOf(releases), live);
   progress(`Rendering cert-manager ${version}`);
@@ -105,19 +102,6 @@ export async function planCertManager(
     checks.push(warning('cert-manager-jump/skips-minors', text, remedy));
   }
   return { details: { ...details, change: change.shown }, change, checks };
-}
-
-/** clusterctl's default can need a later Kubernetes than its Cluster API does. Nobody asked for it, so it waits. */
-export function withinSupport(
-  tables: Tables,
-  kubernetes: string,
-  { from, to }: { from: string | undefined; to: string },
-  isDefault: boolean,
-): { version: string; support: Check[] } {
-  const check = checkCertManagerSupport(tables, kubernetes, { from, to });
-  if (!isDefault || from === undefined || check.level !== 'fail') return { version: to, support: [check] };
-  const text = say`cert-manager stays at ${{ installed: from }}. ${check}`;
-  return { version: from, support: [warning('cert-manager-support/held-back', text, remedyOf(check))] };
 }
 
 function unreadableVersion({ metadata: { name, namespace = '' } }: Deployment, version: string): Check {

@@ -6,14 +6,14 @@ import { needsConversion } from '../../../kube/errors.js';
 import { type KubeObject, type KubeType, nameOf, type ObjectIndex } from '../../../kube/objects.js';
 import { failure, finding, orPass, unknown, warning } from '../../../run/checks.js';
 import { CLUSTER_CRD, type Cluster, contractsOf, findCrd } from '../clusters.js';
-import { BRING_IT_UP, type CrdChange, typesOf, typesThatGoAway } from './objects.js';
+import { BRING_IT_UP, type CrdChange, STOP_BETWEEN, typesOf, typesThatGoAway } from './objects.js';
 
 const NAME = 'clusterclass-patches';
 const REMEDY = 'Keep the selectors in step with the template references, or these clusters roll without the patches.';
 
 type ClusterClass = KubeObject & { spec?: { patches?: { definitions?: { selector?: KubeType }[] }[] } };
 
-/** Finds patches whose selector would stop matching, so that clusters would roll without them. */
+/** Finds patches whose selector would stop matching, so that clusters would roll without them, and templates out of reach. */
 export async function checkClusterClasses(kube: KubeClient, changes: CrdChange[], live: ObjectIndex): Promise<Check[]> {
   const going = typesThatGoAway(changes);
   const bumped = changes.filter(({ live: was, wanted }) =>
@@ -22,7 +22,7 @@ export async function checkClusterClasses(kube: KubeClient, changes: CrdChange[]
   const outdated = typesOf(bumped, (each) => contractVersionsOf(each.live));
   const classCrd = findCrd(live.values(), 'clusterclasses.cluster.x-k8s.io');
   const clusterCrd = findCrd(live.values(), CLUSTER_CRD);
-  const passed = 'No ClusterClass patch names a version that is replaced.';
+  const passed = 'No ClusterClass names a version that is replaced.';
   if (!classCrd || !clusterCrd || going.size + bumped.length === 0) return orPass(NAME, [], passed);
 
   try {
@@ -31,6 +31,7 @@ export async function checkClusterClasses(kube: KubeClient, changes: CrdChange[]
     for (const clusterClass of await kube.list(typeOf(classCrd))) {
       const selecting = (types: Set<string>) =>
         selectorsOf(clusterClass).filter(({ apiVersion, kind }) => types.has(`${apiVersion}/${kind}`));
+      findings.push(...checkReferences(clusterClass, going));
       const lost = selecting(going);
       const affected = lost.length > 0 ? lost : selecting(outdated);
       if (affected.length === 0) continue;
@@ -53,11 +54,30 @@ export async function checkClusterClasses(kube: KubeClient, changes: CrdChange[]
   }
 }
 
+/** Cluster API reads a template in the version that the class names. */
+function checkReferences(clusterClass: ClusterClass, going: Set<string>): Check[] {
+  const lost = referencesOf(clusterClass).filter(({ apiVersion, kind }) => going.has(`${apiVersion}/${kind}`));
+  const types = [...new Set(lost.map(({ apiVersion, kind }) => `${kind} ${apiVersion}`))];
+  const text = say`${{ object: nameOf(clusterClass) }} refers to templates as ${{ types }}, which goes away.`;
+  const remedy = `Move the references and the patches' selectors to the newer version together. ${STOP_BETWEEN}`;
+  return lost.length > 0 ? [failure('clusterclass-patches/reference-removed', text, remedy)] : [];
+}
+
+/** The references to its templates, which v1beta1 calls `ref` and v1beta2 `templateRef`. */
+export function referencesOf({ spec }: ClusterClass): KubeType[] {
+  const below = (value: unknown): KubeType[] =>
+    Object.entries(typeof value === 'object' ? (value ?? {}) : {}).flatMap(([key, inner]) => {
+      if (['patches', 'variables'].includes(key)) return [];
+      return ['ref', 'templateRef'].includes(key) && inner?.apiVersion ? [inner as KubeType] : below(inner);
+    });
+  return below(spec);
+}
+
 function contractVersionsOf(crd: Crd): string[] {
   return contractsOf(crd).flatMap(([, versions]) => versions);
 }
 
-function selectorsOf({ spec }: ClusterClass): KubeType[] {
+export function selectorsOf({ spec }: ClusterClass): KubeType[] {
   const definitions = (spec?.patches ?? []).flatMap((patch) => patch.definitions ?? []);
   return definitions.flatMap(({ selector }) => (selector?.apiVersion ? [selector] : []));
 }

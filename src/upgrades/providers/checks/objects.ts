@@ -26,6 +26,7 @@ export interface CrdChange {
 }
 
 const EXAMPLES = 3;
+export const STOP_BETWEEN = 'If that is not served yet, first upgrade to a release that serves both.';
 export const BRING_IT_UP = 'Bring that provider up first. An upgrade to the version that it has repairs it.';
 
 /** `group/version/Kind` of everything that is served now and will not be. */

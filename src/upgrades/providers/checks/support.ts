@@ -2,7 +2,7 @@
 import { listed, say } from '../../../api/reasons.js';
 import { advice, command, option, type Remedy } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
-import { minorOf, sameMinor } from '../../../lib/kubernetes-versions.js';
+import { minorOf, minorsBetween, sameMinor } from '../../../lib/kubernetes-versions.js';
 import {
   certManagerRange,
   certManagerSupportOf,
@@ -67,16 +67,18 @@ export function checkWorkloadSupport(
   return orPass('workload-support', findings, say`${supports}, and none is outside that.`);
 }
 
-/** Whether a move takes cert-manager to a minor that needs a later Kubernetes. */
-function outrunsKubernetes(tables: Tables, kubernetes: string, from: string | undefined, to: string): boolean {
-  return !sameMinor(from, to) && certManagerSupportOf(tables, to, kubernetes) === 'tooOld';
+interface CertManagerMove {
+  from?: string | undefined;
+  to: string;
+  /** The release that clusterctl installs with this core provider. */
+  usual?: string | undefined;
 }
 
-/** clusterctl installs releases on a later Kubernetes than they list, so only the lower end refuses a plan. */
+/** clusterctl installs its release on any Kubernetes, so only a later minor that the cluster is too old for refuses a plan. */
 export function checkCertManagerSupport(
   tables: Tables,
   kubernetes: string,
-  { from, to: version }: { from?: string | undefined; to: string },
+  { from, to: version, usual }: CertManagerMove,
 ): Check {
   const [support, range] = [certManagerSupportOf(tables, version, kubernetes), certManagerRange(tables, version)];
   if (support === 'unknown' || !range) {
@@ -95,7 +97,7 @@ export function checkCertManagerSupport(
     return warning('cert-manager-support/too-new', text, remedy);
   }
   const first = `Upgrade Kubernetes to ${oldest} first`;
-  if (!outrunsKubernetes(tables, kubernetes, from, version))
+  if (sameMinor(from, version) || (usual && minorsBetween(usual, version) <= 0))
     return warning('cert-manager-support/too-old', text, `Upgrade Kubernetes to ${oldest}.`);
   const remedy = fitting
     ? advice`${first}, or name a release of ${fitting} or earlier with ${option('certManagerVersion', 'VERSION')}.`

@@ -6,6 +6,7 @@ import { allIn, findIn, groupOf, indexOf } from '../../../kube/objects.js';
 import { CERT_MANAGER } from '../../../releases/labels.js';
 import { failure, finding, orPass } from '../../../run/checks.js';
 import type { KindPlan, PlanContext } from '../../../run/operation.js';
+import { checkApiVersions } from '../api-versions/check.js';
 import { type CertManagerPlan, certManagersPointOfNoReturn } from '../cert-manager/plan.js';
 import { checkClusterClasses } from '../checks/cluster-classes.js';
 import { checkFreezes } from '../checks/freezes.js';
@@ -162,9 +163,10 @@ async function checkChanges(context: PlanContext, parts: PlanParts, pinned: Prov
     .filter(isCrd)
     .filter((crd) => hops.length > 0 && !belongsTo(crd, CERT_MANAGER))
     .map((crd): CrdChange => ({ live: crd, wanted: findIn(wanted, crd) ?? crd }));
-  const [objects, classes, ...others] = await Promise.all([
+  const [objects, classes, apiVersions, ...others] = await Promise.all([
     checkObjects(kube, session.settings.tables, crdChanges, migrated, newCore),
     checkClusterClasses(kube, crdChanges, live.index),
+    checkApiVersions(context, crdChanges),
     checkGitOps(kube, installations, live.index),
     checkFreezes(kube, hops.length > 0 ? findCrd(live.all, CLUSTER_CRD) : undefined),
     checkPermissions(kube, pinned, live.index, migrated),
@@ -176,7 +178,7 @@ async function checkChanges(context: PlanContext, parts: PlanParts, pinned: Prov
     isRescue && check.level === 'unknown' ? { ...check, level: 'warn', remedy: undefined } : check;
   const checks = [
     ...(stranded ? [] : orPass('stored-version', [], 'No release drops a version in which objects are stored.')),
-    ...[...objects.checks, ...classes].map(rescued),
+    ...[...objects.checks, ...classes, ...apiVersions].map(rescued),
     ...others.flat(),
     ...checkDeferredToRun(certManager, pinned, installations),
   ];

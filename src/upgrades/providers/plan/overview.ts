@@ -8,7 +8,8 @@ import { makePlan, withWaiverHints } from '../../../run/plan/planning.js';
 import type { PlanUpgradeInput, ProvidersDetails, UpgradeOverview } from '../input.js';
 import { coreOf, inventoryOf, listRecords } from '../inventory.js';
 import { followOperator } from '../operator/releases.js';
-import { contractPlans, latestOf, listAvailable } from './contracts.js';
+import { latestOf } from './contracts.js';
+import { plansFor } from './reach.js';
 import { choosePlan } from './targets.js';
 
 /** What is installed, what each contract has, and a preview of one plan. Reads only. */
@@ -31,10 +32,9 @@ export async function surveyProviders(
   coreOf(inventory);
   await followOperator(kube, releases, inventory);
   progress('Listing releases');
-  const available = await listAvailable(releases, inventory, input.policy);
-  const contracts = contractPlans(session.settings.tables, available);
+  const { contract, contracts } = await plansFor(session.settings.tables, releases, inventory, input.policy);
   const warnings = releases.warnings.map(({ message }) => message);
-  Object.assign(overview, { contract: available[0]?.contract, contracts, warnings });
+  Object.assign(overview, { contract, contracts, warnings });
 
   const previewed =
     (input.contract ? choosePlan(contracts, input.contract) : preview && latestOf(contracts)) || undefined;

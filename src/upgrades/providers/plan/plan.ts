@@ -4,13 +4,15 @@ import { Releases } from '../../../releases/releases.js';
 import { failuresOf, warning } from '../../../run/checks.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { planCertManager } from '../cert-manager/plan.js';
+import { checkContracts, hopThatEndsV1beta1 } from '../checks/contracts.js';
 import { checkAggregatedApis, checkKubernetesVersion, checkProviderHealth } from '../checks/platform.js';
 import type { EnsureCertManagerInput, UpgradeProvidersInput } from '../input.js';
+import type { Installation } from '../install/installation.js';
 import { USUAL_KINDS } from '../install/live.js';
+import type { PlannedChange } from '../install/plan/change.js';
 import { type CurrentState, coreOf, readInventory } from '../inventory.js';
 import { checkOperatorsSource, followOperator } from '../operator/releases.js';
 import { assemblePlan, NO_PROVIDERS, type ProvidersPlan } from './assemble.js';
-import { checkContracts } from './contracts.js';
 import { type Predecessor, predecessorOf, settingsSavedBy, versionLeftBy } from './predecessor.js';
 import { isTakenDown, planProvider } from './provider-plan.js';
 import { alignRoutes } from './route.js';
@@ -50,12 +52,17 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
   ]);
   const changing = plans.filter(({ changes }) => changes.length > 0);
   const versions = Object.fromEntries(targets.map(({ provider, version }) => [provider.label, version]));
-  const checks = changing.length > 0 ? await checkTargets(current, versions) : [];
+  const routes = changing.map(({ changes }) => changes);
+  const installationsOf = (all: PlannedChange[][]) => all.map((hop) => hop.map((change) => change.installation));
+  const ending = hopThatEndsV1beta1(current, installationsOf(alignRoutes(routes)));
+  const longest = Math.max(...routes.map(({ length }) => length));
+  const coreLeads = changing.some(({ provider, changes }) => provider === core && changes.length === longest);
+  const hops = alignRoutes(routes, ending >= 0 && coreLeads ? ending : undefined);
+  const checks = changing.length > 0 ? await checkTargets(current, coreVersion, installationsOf(hops)) : [];
   for (const { provider, changes } of changing) {
     const route = changes.map(({ installation }) => installation.version);
     checks.push(...(await checkOperatorsSource(context.kube, releases, provider, route)));
   }
-  const hops = alignRoutes(changing.map(({ changes }) => changes));
   return assemblePlan(context, {
     live,
     certManager,
@@ -98,13 +105,12 @@ function withRepairs({ inventory, live }: CurrentState, requested: Target[], sup
   });
 }
 
-async function checkTargets(current: CurrentState, targets: Record<string, string>) {
+async function checkTargets(current: CurrentState, version: string, hops: Installation[][]) {
   const { kube, session, inventory } = current;
   const core = coreOf(inventory);
-  const version = targets[core.label] ?? core.version;
   const [server, contracts, apis] = await Promise.all([
     kube.serverVersion(),
-    checkContracts(current, targets),
+    checkContracts(current, hops),
     checkAggregatedApis(kube),
   ]);
   const support = checkKubernetesVersion(session.settings.tables, server, version);

@@ -95,8 +95,12 @@ async function longestHop(request: RouteRequest, from: string, crds: Crd[], fina
   return undefined;
 }
 
-/** Lines the routes up at their ends, so that nothing gets to a new contract before the core provider does. */
-export function alignRoutes<T>(routes: T[][]): T[][] {
+/**
+ * Lines the routes up at their ends, so that nothing gets to a new contract before the core provider does. Where a hop
+ * ends the old contract, `endBy` is its index, and the shorter routes end there.
+ */
+export function alignRoutes<T>(routes: T[][], endBy?: number): T[][] {
   const hops = Math.max(0, ...routes.map((route) => route.length));
-  return Array.from({ length: hops }, (_, hop) => routes.flatMap((route) => route[hop - (hops - route.length)] ?? []));
+  const startOf = ({ length }: T[]) => Math.max(0, (endBy === undefined ? hops : endBy + 1) - length);
+  return Array.from({ length: hops }, (_, hop) => routes.flatMap((route) => route[hop - startOf(route)] ?? []));
 }

@@ -7,7 +7,8 @@ import type { Releases } from '../../../releases/releases.js';
 import type { Tables } from '../../../releases/support.js';
 import type { ContractPlan, UpgradeProvidersInput } from '../input.js';
 import { findProvider, type InstalledProvider } from '../inventory.js';
-import { contractPlans, latestOf, listAvailable } from './contracts.js';
+import { latestOf } from './contracts.js';
+import { plansFor } from './reach.js';
 
 export interface Target {
   provider: InstalledProvider;
@@ -28,10 +29,7 @@ export async function targetsOf(
   request: Request,
 ): Promise<Target[]> {
   if (request.contract === undefined) return namedTargets(inventory, request.providers ?? {});
-  const plan = choosePlan(
-    contractPlans(tables, await listAvailable(releases, inventory, request.policy)),
-    request.contract,
-  );
+  const plan = choosePlan((await plansFor(tables, releases, inventory, request.policy)).contracts, request.contract);
   return inventory.map((provider) => {
     const next = plan.providers.find(({ name }) => name === provider.label)?.next;
     return { provider, version: next ?? provider.version, needed: next !== undefined };

@@ -4,7 +4,8 @@ import type { Check } from '../../../api/run.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import type { ApiResource } from '../../../kube/discovery.js';
-import { dig, groupOf, type ManagedFieldsEntry, nameOf } from '../../../kube/objects.js';
+import { lastWritesIn } from '../../../kube/fields.js';
+import { dig, groupOf, nameOf } from '../../../kube/objects.js';
 import { isVersion, minorsBetween } from '../../../lib/kubernetes-versions.js';
 import { parseYamlDocuments } from '../../../lib/text/yaml.js';
 import { apisRemovedBy, type RemovedApi, type Tables } from '../../../releases/support.js';
@@ -76,12 +77,8 @@ async function writersOf(kube: KubeClient, api: RemovedApi, gone: RemovedApi[]):
   const [objects, managers] = [[] as string[], new Set<string>()];
   let count = 0;
   for await (const object of kube.each(type, { metadataOnly: true })) {
-    const entries = object.metadata.managedFields ?? [];
-    // A manager that has moved on keeps its old entry for the fields that it has not written since.
-    const hasMoved = ({ manager, time = '' }: ManagedFieldsEntry) =>
-      entries.some((other) => other.manager === manager && lasts(other.apiVersion) && (other.time ?? '') >= time);
-    const stale = entries.filter(
-      (entry) => entry.apiVersion === apiVersion && !OF_KUBERNETES.test(entry.manager ?? '') && !hasMoved(entry),
+    const stale = lastWritesIn(object, (version) => !lasts(version)).filter(
+      (entry) => entry.apiVersion === apiVersion && !OF_KUBERNETES.test(entry.manager ?? ''),
     );
     if (stale.length === 0) continue;
     if (count++ < EXAMPLES) objects.push(nameOf(object));
