@@ -4,6 +4,7 @@ import { type ComponentReport, V1BETA1_USERS, type V1beta1Report, type V1beta1Us
 import type { KubeClient } from '../../../kube/client.js';
 import { groupOf, type KubeType, nameOf, versionOf } from '../../../kube/objects.js';
 import { CRD } from '../../../kube/types.js';
+import { withDeadline } from '../../../lib/deadline.js';
 import { grouped } from '../../../lib/grouped.js';
 import { PROVIDER_LABEL } from '../../../releases/labels.js';
 import type { PlanContext } from '../../../run/operation.js';
@@ -16,6 +17,7 @@ import { type IsOld, writersOf } from './writers.js';
 const V1BETA1 = 'v1beta1';
 const MOST_OF_A_KIND = 50;
 const EXAMPLES = 3;
+const GIT = { ms: 60_000, late: 'The repository was not read in 60 s.' };
 
 /** The kinds of Cluster API's own repository. Other providers share the groups, and their v1beta1 does not end with it. */
 const OWN_KINDS = new Map([
@@ -49,7 +51,9 @@ export async function findV1beta1Users(context: PlanContext, providers: Provider
     return found.writers.map(({ manager, count, examples }) => userOf('writer', manager, examples, count));
   };
   const inGit = async () => {
-    const { files, tooLarge } = await filesNaming(context, [V1BETA1], endsWithV1beta1);
+    const { files, tooLarge } = await withDeadline({ ...GIT, signal }, (limited) =>
+      filesNaming({ ...context, signal: limited }, [V1BETA1], endsWithV1beta1),
+    );
     if (tooLarge.length > 0) unread.push(`These files in Git are too large to read: ${listed(tooLarge)}.`);
     return files.map(({ path, types }) => userOf('file', path, types));
   };
