@@ -1,8 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
-import { readHistorySchema } from '../src/api/history.js';
-import { clusterName, runOptions } from '../src/api/options.js';
+import { listRunsSchema, readHistorySchema } from '../src/api/history.js';
+import { runOptions } from '../src/api/options.js';
 import { listClustersSchema, reportClusterSchema } from '../src/api/report.js';
 import { workerConfigSchema } from '../src/config/worker-config.js';
 import { consoleConfigSchema } from '../src/console/config.js';
@@ -16,7 +16,7 @@ const WORKFLOWS = [...OPERATIONS, ...ONE_SHOTS.map(([, oneShot]) => oneShot)];
 export const WORKFLOW_INPUTS: Record<string, z.ZodType> = {
   ...Object.fromEntries(WORKFLOWS.map(({ type, input }) => [type, input])),
   upgradeFleet: upgradeFleetSchema,
-  listRuns: z.strictObject({ cluster: clusterName }),
+  listRuns: listRunsSchema,
   readHistory: readHistorySchema,
   listClusters: listClustersSchema,
   reportCluster: reportClusterSchema,

@@ -10,7 +10,7 @@ import type { Blockage } from '../api/errors.js';
 import { awaitsOperator, type Outcome } from '../api/run.js';
 import { unlessRejected } from '../kube/errors.js';
 import { release } from '../run/lock/release.js';
-import { readLockTable } from '../run/lock/table.js';
+import { readScope } from '../run/lock/table.js';
 import { WriteGuard } from '../run/lock/write-guard.js';
 import { updateRecord } from '../run/record/record.js';
 import { operationOf } from '../upgrades/loaded.js';
@@ -50,7 +50,7 @@ async function releaseRun(activity: ClusterActivity, call: StepCall<{ outcome: O
   const { kube, session } = activity;
   const { lockRef, view, args } = call;
   // An earlier attempt may have released the lock and lost the reply.
-  const { finished } = await readLockTable(kube);
+  const { finished } = await readScope(kube, lockRef.scope);
   if (!finished.some(({ run, outcome }) => run === lockRef.run && outcome === args.outcome)) {
     const { guard } = await enter(activity, call);
     await release(kube, guard, session, { lockRef, view, ...args });

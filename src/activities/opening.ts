@@ -63,8 +63,9 @@ export function openingActivities(dependencies: Dependencies) {
         { ...request, schema: operation.input },
         async (context, input): Promise<PlanAnswer> => {
           const settings = settingsOf(input.timeouts);
-          const table = await readLockTable(context.kube);
-          const holder = await findHolder(context.kube, table, operation.type, operation.scopeOf(input), input);
+          const scope = operation.scopeOf(input);
+          const table = await readLockTable(context.kube, scope);
+          const holder = await findHolder(context.kube, table, operation.type, scope, input);
           // Whoever has taken the run over since knows better than the old workflow what it should do.
           if (holder && request.replaces && ![request.replaces, request.execution].includes(holder.execution))
             throw heldBy(holder);
@@ -90,8 +91,9 @@ export function openingActivities(dependencies: Dependencies) {
     },
 
     takeOverRun(request: TakeoverRequest): Promise<TakeoverAnswer> {
-      return beforeSteps(dependencies, { ...request, schema: operationOf(request.type).input }, (context, input) =>
-        takeOver(context, { ...request, input }),
+      const operation = operationOf(request.type);
+      return beforeSteps(dependencies, { ...request, schema: operation.input }, (context, input) =>
+        takeOver(context, operation.scopeOf(input), { ...request, input }),
       );
     },
   };

@@ -1,10 +1,8 @@
-import { z } from 'zod';
-import { readHistorySchema } from '../api/history.js';
-import { clusterName } from '../api/options.js';
+import { listRunsSchema, readHistorySchema } from '../api/history.js';
 import { parseInput } from '../api/parse.js';
 import { listClustersSchema, reportClusterSchema, unreachableCluster } from '../api/report.js';
 import { reportOn, selectClusters } from '../fleet/report/read.js';
-import { runsOf } from '../run/lock/listing.js';
+import { pageOfRuns } from '../run/lock/listing.js';
 import { readHistory } from '../run/record/history.js';
 import { faultText } from '../run/reporting.js';
 import { type Dependencies, onCluster } from './boundary.js';
@@ -16,8 +14,8 @@ export function readingActivities(dependencies: Dependencies) {
   const { clusters } = dependencies;
   return {
     readRuns: (input: unknown) =>
-      beforeSteps(dependencies, { schema: z.strictObject({ cluster: clusterName }), input }, ({ kube }, { cluster }) =>
-        runsOf(kube, cluster),
+      beforeSteps(dependencies, { schema: listRunsSchema, input }, ({ kube }, { cluster, after }) =>
+        pageOfRuns(kube, cluster, after),
       ),
 
     readRecords: (input: unknown) =>

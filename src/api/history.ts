@@ -5,11 +5,15 @@ import type { GateVerdict } from './gates.js';
 import { clusterName, duration } from './options.js';
 import type { Outcome, RunIdentity } from './run.js';
 
+const after = z.string().max(4000).optional().describe('The `more` of the last result, to get the runs after it.');
+
+export const listRunsSchema = z.strictObject({ cluster: clusterName, after });
+
 export const readHistorySchema = z.strictObject({
   cluster: clusterName,
   search: z.string().max(200).optional().describe('Only the runs whose record has all these words, in any case.'),
   since: duration.optional().describe('Only the runs that were asked for within this time, such as `90d`.'),
-  after: z.string().max(4000).optional().describe('The `more` of the last result, to get the runs after it.'),
+  after,
 });
 
 export type ReadHistoryInput = z.output<typeof readHistorySchema>;

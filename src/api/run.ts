@@ -230,6 +230,8 @@ export interface ClusterRuns {
   unfinished: { view: RunView; scope: string; input: Record<string, unknown> }[];
   /** Newest first. */
   finished: FinishedRun[];
+  /** There are too many for one result. Ask again with this as `after`. */
+  more?: string;
 }
 
 export interface FinishedRun {

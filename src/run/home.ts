@@ -15,11 +15,11 @@ export async function ensureHome(writer: Writer): Promise<void> {
 }
 
 /** Reads JSON that pawl has stored, and that someone may have edited since. */
-export function parseStored<T>(text: string, schema: z.ZodType<T>, damaged: PermanentError): T {
+export function parseStored<T>(text: string, schema: z.ZodType<T>, damaged: () => PermanentError): T {
   try {
     return schema.parse(JSON.parse(text));
   } catch {
-    throw damaged;
+    throw damaged();
   }
 }
 

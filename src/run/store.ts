@@ -10,10 +10,13 @@ import { concurrently } from '../kube/concurrently.js';
 import { type KubeObject, nameOf, type ObjectRef } from '../kube/objects.js';
 import { SECRET } from '../kube/types.js';
 import type { Writer } from '../kube/writer.js';
+import { grouped } from '../lib/grouped.js';
 import { assertKnownFormat, HOME, MANAGED_BY_PAWL, parseStored, RUN_LABEL } from './home.js';
 
 const FORMAT = 1;
 const PART_BYTES = 512 * 1024;
+/** Keeps a URL short. */
+const RUNS_PER_SELECTOR = 50;
 
 const indexSchema = z.object({
   format: z.number(),
@@ -71,7 +74,7 @@ export async function load<T>(kube: KubeClient, run: string, name: string): Prom
   const damaged = permanent('stored/damaged', say`${{ object }}, or a Secret that it lists, is missing or changed.`, {
     remedy: advice`Restore them, or start a new plan with ${option('supersede', run)}.`,
   });
-  const index = parseStored(raw.toString(), indexSchema, damaged);
+  const index = parseStored(raw.toString(), indexSchema, () => damaged);
   assertKnownFormat(object, index.format, FORMAT);
   const parts = await concurrently(index.parts, (part) => contentOf(kube, { ...ref, name: part }));
   const packed = Buffer.concat(parts.filter((part) => part !== undefined));
@@ -79,15 +82,21 @@ export async function load<T>(kube: KubeClient, run: string, name: string): Prom
   return JSON.parse((await promisify(gunzip)(packed)).toString()) as T;
 }
 
-/** Deletes what is stored for every run that `isUnwanted` picks. */
-export async function discard(
-  kube: KubeClient,
-  writer: Writer,
-  isUnwanted: (run: string, secret: KubeObject) => boolean,
-): Promise<void> {
-  const secrets = await kube.list(SECRET, { namespace: HOME, labels: RUN_LABEL, metadataOnly: true });
-  const unwanted = secrets.filter((secret) => isUnwanted(secret.metadata.labels?.[RUN_LABEL] ?? '', secret));
-  await concurrently(unwanted, (secret) => writer.delete(secret));
+/** Deletes what is stored for these runs. */
+export async function discard(kube: KubeClient, writer: Writer, runs: string[]): Promise<void> {
+  for (let first = 0; first < runs.length; first += RUNS_PER_SELECTOR) {
+    const secrets = await listSecrets(kube, `${RUN_LABEL} in (${runs.slice(first, first + RUNS_PER_SELECTOR)})`);
+    await concurrently(secrets, (secret) => writer.delete(secret));
+  }
+}
+
+/** The metadata of all that is stored. */
+export async function secretsByRun(kube: KubeClient): Promise<Map<string, KubeObject[]>> {
+  return grouped(await listSecrets(kube, RUN_LABEL), ({ metadata }) => metadata.labels?.[RUN_LABEL] ?? '');
+}
+
+function listSecrets(kube: KubeClient, labels: string): Promise<KubeObject[]> {
+  return kube.list(SECRET, { namespace: HOME, labels, metadataOnly: true });
 }
 
 function indexOf(run: string, name: string): ObjectRef {

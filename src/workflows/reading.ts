@@ -7,7 +7,7 @@ import { answerOf, slowActivities } from './shell/calls.js';
 const REPORT_HEARTBEAT_MS = 60_000;
 
 /** The runs that a cluster itself knows, also those of another Temporal server. Reads only. */
-export function listRuns(input: { cluster: string }): Promise<ClusterRuns> {
+export function listRuns(input: { cluster: string; after?: string }): Promise<ClusterRuns> {
   return answerOf(slowActivities("Read the cluster's runs").readRuns(input));
 }
 

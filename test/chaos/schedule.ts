@@ -9,7 +9,7 @@ export interface Choice {
   places: number;
 }
 
-const STEP_BEGINS = /pawl-claims (?!release )\S+ running #1$/;
+const STEP_BEGINS = /pawl-claims\S* (?!release )\S+ running #1$/;
 
 /** Each write fault at every write, each control at every step, and each outage at `places` writes that are spread over the run. */
 export function casesOf(writes: string[], { faults, seed, places }: Choice): Case[] {

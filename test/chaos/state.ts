@@ -77,7 +77,7 @@ function isLeftover({ kind, type, metadata }: KubeObject): boolean {
 /** Pods have random names; their Deployments speak for them. A pin's parts are named by content, and its index stays. */
 function differsByNature(object: KubeObject): boolean {
   if (object.kind === POD.kind) return Boolean(object.metadata.ownerReferences);
-  if (object.kind === 'ConfigMap' && object.metadata.name === 'pawl-claims') return true;
+  if (object.kind === 'ConfigMap' && object.metadata.name.startsWith('pawl-claims')) return true;
   return object.type === 'pawl.dev/pinned' && /-[0-9a-f]{10}-\d+$/.test(object.metadata.name);
 }
 

@@ -27,9 +27,10 @@ export function nameOfWrite({ method, path, body }: ProxiedRequest): string {
 function purposeOf({ kind, metadata, data, status, reason }): (string | undefined)[] {
   if (kind === 'Upgrade') return [status?.step, status?.phase];
   if (kind === 'Event') return [reason];
-  if (metadata?.name !== 'pawl-claims') return [];
+  if (!metadata?.name?.startsWith('pawl-claims')) return [];
   const key = Object.keys(data).find((each) => each.startsWith('claim.'));
-  if (!key) return ['(no lock)'];
+  if (!key && data.wanted) return ['(wanted)'];
+  if (!key) return [data.finished === '[]' ? '(empty)' : '(no lock)'];
   const { position, view } = JSON.parse(data[key]);
   return [position.step, view.waiting && !view.waiting.failing ? 'waiting' : view.phase];
 }

@@ -24,7 +24,7 @@ async function refusedWithoutWrites(...args) {
 it("leaves the providers alone after a workload cluster's upgrade", async () => {
   // The samples have no workload cluster. test/real/providers-v1.14.test.ts has the same on the real controllers.
   const later = { type: 'upgradeWorkloadCluster', scope: workloadScope('default', 'web'), outcome: 'done' };
-  await updateLockTable(user.lab.kube, ({ finished }) =>
+  await updateLockTable(user.lab.kube, later.scope, ({ finished }) =>
     finished.unshift({ ...later, run: 'workload-1', finishedAt: new Date().toISOString() }),
   );
   const said = await refusedWithoutWrites('rollback', ...QUICK);

@@ -47,7 +47,7 @@ async function startUnreplayable(type, input, memo) {
 async function startUnreplayableHolder(input, memo) {
   const old = await startUnreplayable('upgradeProviders', input, memo);
   const { runId } = await old.handle.describe();
-  await updateLockTable(h.lab.kube, ({ locks }) => Boolean(Object.assign(locks[0], { execution: runId })));
+  await updateLockTable(h.lab.kube, 'cluster', ({ locks }) => Boolean(Object.assign(locks[0], { execution: runId })));
   return old;
 }
 

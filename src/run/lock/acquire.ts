@@ -1,8 +1,7 @@
 import type { Locked, LockRef, RunRequest } from '../../api/activities.js';
 import type { Approval } from '../../api/approval.js';
-import { type Cause, cause, PermanentError, Refusal, refusal } from '../../api/errors.js';
+import { type Cause, cause, PermanentError, Refusal } from '../../api/errors.js';
 import type { RunOptions } from '../../api/options.js';
-import { say } from '../../api/reasons.js';
 import type { Plan, RunView } from '../../api/run.js';
 import type { KubeClient } from '../../kube/client.js';
 import { isRejection, unlessRejected } from '../../kube/errors.js';
@@ -14,14 +13,14 @@ import type { Operation, PlanContext } from '../operation.js';
 import { forgetPlan, freshPlan } from '../plan/fresh-plans.js';
 import { isPinned, type Pin, readPin, writePin } from '../plan/pin.js';
 import { objectionsTo, requestDigest } from '../plan/planning.js';
-import { closeAllAbandoned } from '../record/abandoned.js';
+import { closeAllAbandoned, closeIfAbandoned } from '../record/abandoned.js';
 import { openRecord, updateRecord } from '../record/record.js';
 import { discard } from '../store.js';
+import { giveBack, ownLockIn, PLAN_AGAIN, takeLock } from './contest.js';
 import { assertIdle, assertNamedRunHolds, heldBy, holdersOf } from './holders.js';
-import { type Lock, type LockTable, lastFinishedIn, readLockTable, unguarded, updateLockTable } from './table.js';
+import { leaseHolder } from './lease.js';
+import { type Lock, type LockTable, readLockTable, unguarded, WHOLE_CLUSTER } from './table.js';
 import { letDisplacedWritersStop, WriteGuard } from './write-guard.js';
-
-const PLAN_AGAIN = 'Start again to get a fresh plan.';
 
 export interface LockRequest extends RunRequest {
   input: RunOptions;
@@ -45,15 +44,15 @@ export async function lockAndSave(operation: Operation, context: PlanContext, re
   const lock = newLock(operation, request);
   const lockRef = refOf(lock, input.cluster, uid);
   const { writer } = new WriteGuard(kube, lockRef, lock.attempt);
-  const before = await readLockTable(kube);
-  const locked = holds(before, lock);
-  const pinned = locked && (await isPinned(kube, run));
+  const before = await readLockTable(kube, lock.scope);
+  const locked = ownLockIn(before, lock);
+  const pinned = locked && !locked.unconfirmed && (await isPinned(kube, run));
   let displaced: Lock | undefined;
   let pin: Pin;
   try {
     if (pinned) {
       pin = await readPin(kube, context.session.redactor, lockRef);
-      lock.view = before.locks.find((each) => each.run === run)?.view ?? lock.view;
+      lock.view = locked.view;
     } else {
       if (request.giveUpFor) throw new Refusal(request.giveUpFor);
       if (!locked) displaced = await findDisplaced(context, before, lock);
@@ -62,7 +61,7 @@ export async function lockAndSave(operation: Operation, context: PlanContext, re
       await ensureHome(unguarded(kube));
       // A half-upgraded cluster must never be left with a lock that has no plan, so a successor saves its plan first.
       if (displaced) await writePin(kube, unguarded(kube), run, pin);
-      await swapIn(kube, lock, before, displaced);
+      await takeLock(kube, lock, { before, displaced });
       if (displaced) await letDisplacedWritersStop();
       else await writePin(kube, writer, run, pin);
     }
@@ -74,8 +73,7 @@ export async function lockAndSave(operation: Operation, context: PlanContext, re
   }
 
   await recordLock(kube, writer, lock, pin.plan, displaced?.view);
-  // A lock table that knows of no earlier run may be a new one, in place of one that was deleted.
-  if (before.finished.length === 0) await unlessRejected(closeAllAbandoned(kube));
+  await unlessRejected(closeAbandoned(kube, lock, before));
   return { kind: 'claimed', lockRef, displaced: displaced?.view.workflowId };
 }
 
@@ -128,10 +126,6 @@ function newLock(operation: Operation, request: LockRequest): Lock {
   });
 }
 
-function holds(table: LockTable, lock: Lock): boolean {
-  return table.locks.some((each) => each.run === lock.run && each.execution === lock.execution);
-}
-
 /** Refuses unless the scope is free, or held by an idle run that the input supersedes. */
 async function findDisplaced(context: PlanContext, table: LockTable, lock: Lock): Promise<Lock | undefined> {
   assertNamedRunHolds(table, lock.type, lock.scope, lock.input);
@@ -163,35 +157,16 @@ async function confirmPlan(
   return pin;
 }
 
-function swapIn(kube: KubeClient, lock: Lock, before: LockTable, displaced: Lock | undefined): Promise<void> {
-  const lastFinished = (table: LockTable) => lastFinishedIn(table, lock.scope);
-  return updateLockTable(kube, (table) => {
-    if (holds(table, lock)) return false;
-    const isDisplaced = (holder: Lock) =>
-      holder.run === displaced?.run && holder.epoch === displaced.epoch && holder.view.phase === displaced.view.phase;
-    const other = holdersOf(table, lock.scope).find((holder) => !isDisplaced(holder));
-    if (other) throw heldBy(other);
-    if (lastFinished(table) !== lastFinished(before)) {
-      const text = say`Run ${{ run: lastFinished(table) }} changed the cluster while this one was being checked.`;
-      throw refusal('stale-plan/another-run', text, PLAN_AGAIN);
-    }
-    table.locks = [...table.locks.filter((holder) => !isDisplaced(holder)), lock];
-    if (displaced) {
-      const { run, type, scope } = displaced;
-      table.finished.unshift({ run, type, scope, outcome: 'superseded', finishedAt: new Date().toISOString() });
-    }
-    return true;
-  });
-}
-
 /** Takes back a lock under which nothing has been changed yet. */
 export async function withdraw(kube: KubeClient, lock: Lock): Promise<void> {
-  let adopted = false;
-  await updateLockTable(kube, (table) => {
-    const held = holds(table, lock);
-    adopted = !held && [...table.locks, ...table.finished].some((each) => each.run === lock.run);
-    if (held) table.locks = table.locks.filter((each) => each.run !== lock.run);
-    return held;
-  });
-  if (!adopted) await unlessRejected(discard(kube, unguarded(kube), (run) => run === lock.run));
+  if (await giveBack(kube, lock)) await unlessRejected(discard(kube, unguarded(kube), [lock.run]));
+}
+
+/** Closes the records of runs whose locks someone has deleted. */
+async function closeAbandoned(kube: KubeClient, { run, scope }: Lock, before: LockTable): Promise<void> {
+  // Only a release removes the lease.
+  const last = await leaseHolder(kube, scope);
+  if (last && last !== run) await closeIfAbandoned(kube, last);
+  // A root that knows of no earlier run may be a new one, in place of one that was deleted.
+  if (scope === WHOLE_CLUSTER && !before.finished.some((each) => each.scope === scope)) await closeAllAbandoned(kube);
 }

@@ -8,11 +8,11 @@ import { isBeingWorkedOn } from './lease.js';
 import { type Lock, type LockTable, scopesOverlap, workloadOfScope } from './table.js';
 
 export function holdersOf(table: LockTable, scope: string): Lock[] {
-  return table.locks.filter((lock) => scopesOverlap(lock.scope, scope));
+  return table.locks.filter((lock) => lock.alone || scopesOverlap(lock.scope, scope));
 }
 
-export function heldBy({ run, type, scope, view }: Lock, active = false): Refusal {
-  const workload = workloadOfScope(scope);
+export function heldBy({ run, type, scope, view, alone }: Lock, active = false): Refusal {
+  const workload = !alone && workloadOfScope(scope);
   const what = workload ? say`The workload cluster ${{ workload }}` : say`The cluster "${{ cluster: view.cluster }}"`;
   const locked = say`${what} is locked by run ${{ run }} (${{ type }}, workflow ${{ workflowId: view.workflowId }})`;
   const see = advice`To see where it is: ${command`pawl status ${run}`}`;

@@ -44,6 +44,11 @@ function renew(writer: Writer, lockRef: LockRef): Promise<unknown> {
   }));
 }
 
+/** The run that last worked on the scope, unless it has released its lock. */
+export async function leaseHolder(kube: KubeClient, scope: string): Promise<string | undefined> {
+  return (await kube.get<Lease>(leaseOf(scope)))?.spec?.holderIdentity;
+}
+
 export async function dropLease(kube: KubeClient, writer: Writer, lockRef: LockRef): Promise<void> {
   const lease = await kube.get(leaseOf(lockRef.scope));
   if (lease) await writer.delete(lease);

@@ -34,15 +34,32 @@ export async function findHolder(
   // A run that is being undone was stopped on purpose; asking for the upgrade again must not pass for resuming it.
   const repeated =
     holder.request === requestDigest(type, input) && !awaitsOperator(holder.view) && holder.position.mode === 'upgrade';
-  if (!named && !repeated && (await isPinned(kube, holder.run))) throw heldBy(holder);
+  if (!named && !repeated && (await hasBegun(kube, holder))) throw heldBy(holder);
   return holder;
 }
 
+/** Otherwise it has changed nothing, and anyone may remove its lock once it is idle. */
+async function hasBegun(kube: KubeClient, { run, unconfirmed }: Lock): Promise<boolean> {
+  return !unconfirmed && isPinned(kube, run);
+}
+
+/** Gives the lock to another workflow, unless its run has moved since it was seen. */
+export function raiseEpoch(kube: KubeClient, seen: Lock, { execution, leaseMs, workflowId }: TakeoverRequest) {
+  return updateLockTable(kube, seen.scope, (table) => {
+    const lock = table.locks.find((each) => each.run === seen.run);
+    if (!lock || lock.execution === execution) return false;
+    if (lock.epoch !== seen.epoch || String(lock.attempt) !== String(seen.attempt)) throw heldBy(lock, true);
+    Object.assign(lock, { epoch: lock.epoch + 1, execution, attempt: [0, 0], leaseMs });
+    lock.view.workflowId = workflowId;
+    return true;
+  });
+}
+
 /** Adopts an idle run's saved plan, and raises the lock's epoch so that its old workflow can no longer write. */
-export async function takeOver(context: PlanContext, request: TakeoverRequest): Promise<TakeoverAnswer> {
+export async function takeOver(context: PlanContext, scope: string, request: TakeoverRequest): Promise<TakeoverAnswer> {
   const { kube, uid, session } = context;
   const { input, execution } = request;
-  const find = async () => (await readLockTable(kube)).locks.find((lock) => lock.run === request.holder);
+  const find = async () => (await readLockTable(kube, scope)).locks.find((lock) => lock.run === request.holder);
   const seen = await find();
   if (!seen) return { kind: 'vacant' };
 
@@ -51,18 +68,13 @@ export async function takeOver(context: PlanContext, request: TakeoverRequest): 
     if (wrongPlan.length > 0) throw new Refusal(wrongPlan);
     if (awaitsOperator(seen.view) && !input.adopt) throw heldBy(seen);
     await assertIdle(context, seen);
-    if (!(await isPinned(kube, seen.run))) {
+    if (!(await hasBegun(kube, seen))) {
       await withdraw(kube, seen);
       return { kind: 'vacant' };
     }
-    await updateLockTable(kube, (table) => {
-      const lock = table.locks.find((each) => each.run === seen.run);
-      if (!lock || lock.execution === execution) return false;
-      if (lock.epoch !== seen.epoch || String(lock.attempt) !== String(seen.attempt)) throw heldBy(lock, true);
-      Object.assign(lock, { epoch: lock.epoch + 1, execution, attempt: [0, 0], leaseMs: request.leaseMs });
-      lock.view.workflowId = request.workflowId;
-      return true;
-    });
+    // It had no plan yet when it was found.
+    if (seen.scope !== scope) throw heldBy(seen);
+    await raiseEpoch(kube, seen, request);
   }
 
   await letDisplacedWritersStop();

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Call, type Displaced, describeLostLock, type LockRef } from '../../api/activities.js';
+import type { FinishedRun } from '../../api/run.js';
 import type { KubeClient } from '../../kube/client.js';
 import { Writer } from '../../kube/writer.js';
 import { canonicalJson } from '../../releases/digest.js';
-import { type AttemptId, type Lock, type LockTable, readLockTable, updateLockTable } from './table.js';
+import { type AttemptId, type Lock, type LockTable, readScope, updateLockTable } from './table.js';
 
 /** How long one read of the lock lets an attempt write. Whoever displaces it waits this long before working. */
 const TRUSTED_MS = 500;
@@ -23,7 +24,7 @@ function supersededBy(by: string | undefined): DisplacedError {
 
 /** The lock, if the attempt may still write under it. */
 export function lockIn(table: LockTable, lockRef: LockRef, attempt: AttemptId): Lock {
-  const lock = table.locks.find((each) => each.scope === lockRef.scope);
+  const lock = table.locks.find((each) => each.scope === lockRef.scope && !each.unconfirmed);
   if (!lock && !table.finished.some(({ run }) => run === lockRef.run)) throw supersededBy(undefined);
   if (lock?.run !== lockRef.run) throw supersededBy(lock ? `run ${lock.run}` : 'another workflow');
   if (lock.epoch !== lockRef.epoch) throw supersededBy(`workflow ${lock.view.workflowId}`);
@@ -81,7 +82,7 @@ export class WriteGuard {
     const before = now();
     let entered: ReturnType<typeof enterCall> = { changed: false };
     let news = false;
-    await updateLockTable(this.kube, (table) => {
+    await updateLockTable(this.kube, this.lockRef.scope, (table) => {
       news = !table.locks.some(({ view }) => canonicalJson(view) === canonicalJson(call.view));
       entered = enterCall(table, call, this.attempt);
       return entered.changed || displaces;
@@ -92,7 +93,17 @@ export class WriteGuard {
     return news;
   }
 
-  lockIn(table: LockTable): Lock {
+  /** Turns the lock into a finished run, in one write. */
+  unlock(ended: FinishedRun, expired: Set<string>): Promise<void> {
+    return updateLockTable(this.kube, this.lockRef.scope, (table) => {
+      this.lockIn(table);
+      table.locks = [];
+      table.finished = [ended, ...table.finished.filter(({ run }) => !expired.has(run))];
+      return true;
+    });
+  }
+
+  private lockIn(table: LockTable): Lock {
     return lockIn(table, this.lockRef, this.attempt);
   }
 
@@ -108,7 +119,7 @@ export class WriteGuard {
     // An answer that took long may date from before a freeze. Ask again, but let a slow link through in the end.
     for (let asked = 0; asked < 2 && this.age() > TRUSTED_MS; asked++) {
       const before = now();
-      this.lockIn(await readLockTable(this.kube));
+      this.lockIn(await readScope(this.kube, this.lockRef.scope));
       this.seenAt = before;
     }
   }

@@ -2,7 +2,7 @@
 import type { KubeClient } from '../../kube/client.js';
 import { concurrently } from '../../kube/concurrently.js';
 import { conditionOf, type KubeObject } from '../../kube/objects.js';
-import { type LockTable, readLockTable, unguarded } from '../lock/table.js';
+import { type LockTable, readLockTable, readScope, unguarded, WHOLE_CLUSTER } from '../lock/table.js';
 import { migratedRecord } from '../migration.js';
 import { isOfWholeFleet, UPGRADE, type UpgradeRecord } from './crd.js';
 import { ABANDONED, outcomeOfReason } from './ready-condition.js';
@@ -19,9 +19,14 @@ export function isAbandoned(record: UpgradeRecord, { locks, finished }: LockTabl
   return isOpen(record) && ![...locks, ...finished].some(({ run }) => run === record.metadata.name);
 }
 
+/** The lock and the finished runs of the record's scope. */
+export function locksOf(kube: KubeClient, { spec }: UpgradeRecord): Promise<LockTable> {
+  return readScope(kube, spec.scope ?? WHOLE_CLUSTER);
+}
+
 export function closeIfAbandoned(kube: KubeClient, run: string): Promise<void> {
   return withRecord(kube, run, async (record) => {
-    if (!isAbandoned(record, await readLockTable(kube))) return;
+    if (!isOpen(record) || !isAbandoned(record, await locksOf(kube, record))) return;
     const { step, workflowId } = record.status;
     await showStatus(unguarded(kube), record, ABANDONED, { phase: 'finished', step, workflowId });
   });

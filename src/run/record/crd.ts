@@ -18,7 +18,7 @@ const REVISION_ANNOTATION = 'pawl.dev/schema-revision';
 
 const PRESERVE = 'x-kubernetes-preserve-unknown-fields';
 
-type SpecText = 'type' | 'cluster' | 'requestedBy' | 'requestedAt' | 'approvedBy' | 'reason' | 'planDigest';
+type SpecText = 'type' | 'cluster' | 'scope' | 'requestedBy' | 'requestedAt' | 'approvedBy' | 'reason' | 'planDigest';
 
 /** As `migratedRecord` gives it. Anyone may have edited it, so no field is certain. */
 export interface UpgradeRecord extends KubeObject {

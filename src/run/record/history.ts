@@ -10,10 +10,11 @@ import type {
 import { type Outcome, workloadOf } from '../../api/run.js';
 import type { ConsoleLink } from '../../config/approvals.js';
 import type { KubeClient } from '../../kube/client.js';
+import { concurrently } from '../../kube/concurrently.js';
 import { conditionOf } from '../../kube/objects.js';
-import { type LockTable, readLockTable } from '../lock/table.js';
+import type { LockTable } from '../lock/table.js';
 import { migratedRecord } from '../migration.js';
-import { isAbandoned, isOpen } from './abandoned.js';
+import { isAbandoned, isOpen, locksOf } from './abandoned.js';
 import { verifiedAudit } from './audit.js';
 import { isOfWholeFleet, UPGRADE, type UpgradeRecord } from './crd.js';
 import { outcomeOfReason } from './ready-condition.js';
@@ -35,11 +36,11 @@ export async function readHistory(kube: KubeClient, input: ReadHistoryInput, lin
   const result: HistoryPage = { runs: [], more: input.after };
   do {
     const page = await kube.page(UPGRADE, { limit: RECORDS_PER_LIST, continue: result.more });
-    // Locks that cannot be read must not hide the records.
-    const table = page.items.some(isOpen) ? await readLockTable(kube).catch(() => undefined) : undefined;
-    const entries = await Promise.all(
-      page.items.map((each) => entryOf(migratedRecord(each), input.cluster, table, link)),
-    );
+    const entries = await concurrently(page.items.map(migratedRecord), async (record) => {
+      // Locks that cannot be read must not hide the records.
+      const table = isOpen(record) ? await locksOf(kube, record).catch(() => undefined) : undefined;
+      return entryOf(record, input.cluster, table, link);
+    });
     result.runs.push(...entries.filter(isWanted));
     result.more = page.continue;
   } while (result.more && JSON.stringify(result).length < LARGE_RESULT_BYTES);

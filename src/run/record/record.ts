@@ -117,20 +117,17 @@ export function dateRecord(kube: KubeClient, writer: Writer, run: string): Promi
   });
 }
 
-/** Deletes one page of the records from before that time, except those of `kept` runs. The next run deletes the next. */
+/** Deletes one page of the records from before that time, except those of runs that are kept. The next run deletes the next. */
 export async function deleteOldRecords(
   kube: KubeClient,
   writer: Writer,
   before: Date,
-  kept: Set<string>,
+  isKept: (run: string) => Promise<boolean>,
 ): Promise<void> {
   const day = dayOf(before.toISOString());
   if (clearedBefore.get(kube.access) === day) return;
   const page = await kube.page(UPGRADE, { labels: `${DAY}<${day}`, metadataOnly: true, limit: 100 });
-  await concurrently(
-    page.items.filter(({ metadata }) => !kept.has(metadata.name)),
-    (record) => writer.delete(record),
-  );
+  await concurrently(page.items, async (record) => (await isKept(record.metadata.name)) || writer.delete(record));
   if (!page.continue) clearedBefore.set(kube.access, day);
 }
 

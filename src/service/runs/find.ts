@@ -10,7 +10,7 @@ import { listRunWorkflows, openRuns, openRunWorkflows, type RunWorkflow } from '
 import type { Backend } from './backend.js';
 import { isTerminated, isUnfinished, type KnownRun } from './known.js';
 import { noteNoWorker } from './no-worker.js';
-import { CLUSTERS_AT_ONCE, read } from './read.js';
+import { CLUSTERS_AT_ONCE, listRuns } from './read.js';
 import { type LocalTarget, localTargetOf } from './target.js';
 
 /** How far back anyone looks for a run that has ended. */
@@ -51,7 +51,7 @@ export async function find(backend: Backend, search: Search): Promise<KnownRun[]
   if (named && (named.open || named.type === 'upgradeFleet' || (purpose === 'status' && hasEnded(named))))
     return joinRuns(backend, workflows, []);
   const cluster = target.cluster ?? named?.memo?.cluster;
-  if (cluster === undefined) return joinRuns(backend, workflows, await searchClusters(backend, workflows, search));
+  if (cluster === undefined) return joinRuns(backend, workflows, await searchClusters(backend, workflows, search), id);
 
   const first = purpose === 'list' ? undefined : workflows.find(({ open, type }) => open && type !== 'upgradeFleet');
   if (first && !(await backend.query(first))) {
@@ -59,13 +59,13 @@ export async function find(backend: Backend, search: Search): Promise<KnownRun[]
     if (purpose === 'status') return joinRuns(backend, workflows, []);
     await noteNoWorker(backend, first.workflowId);
   }
-  const inCluster = await read<ClusterRuns>(backend, 'listRuns', { cluster }).catch((error: unknown) => {
+  const inCluster = await listRuns(backend, cluster).catch((error: unknown) => {
     const helps = purpose === 'control' ? workflows.some(({ open }) => open) : workflows.length > 0;
     if (!helps || !(error instanceof Refusal)) throw error;
     observer.noteOnce(`Only Temporal's runs are known: "${cluster}" cannot be read. ${error.causes[0]?.message}`);
     return [];
   });
-  const runs = await joinRuns(backend, workflows, [inCluster].flat());
+  const runs = await joinRuns(backend, workflows, [inCluster].flat(), id);
   if (purpose === 'control' && id === undefined && !runs.some(isUnfinished)) await noteOpenFleets(backend);
   return runs;
 }
@@ -82,15 +82,15 @@ export async function findFleet(backend: Backend, id: string | undefined): Promi
 }
 
 /** The embedded server is started only where it may know more than the cluster, or has a run to move. */
-async function findHere(backend: Backend, target: LocalTarget, { purpose }: Search): Promise<KnownRun[]> {
-  const inCluster = await read<ClusterRuns>(backend, 'listRuns', { cluster: target.cluster });
+async function findHere(backend: Backend, target: LocalTarget, { purpose, id }: Search): Promise<KnownRun[]> {
+  const inCluster = await listRuns(backend, target.cluster);
   const state = new StateFolder(process.env, inCluster.uid);
   const controls = purpose === 'control';
   if (!state.mayHoldLocklessRuns() && !(controls && inCluster.unfinished.length > 0))
     return joinRuns(backend, [], [inCluster]);
   const clusters = controls ? (await localTargetOf(target.flags, await state.savedSources())).clusters : undefined;
   await backend.embed({ clusters });
-  return joinRuns(backend, await workflowsOf(backend, { closed: 0 }), [inCluster]);
+  return joinRuns(backend, await workflowsOf(backend, { closed: 0 }), [inCluster], id);
 }
 
 /** The run went no further anywhere else. */
@@ -156,15 +156,13 @@ async function searchClusters(backend: Backend, workflows: RunWorkflow[], search
 /** Undefined where the cluster has not answered within `patienceMs`. */
 function runsIn(backend: Backend, cluster: string, patienceMs?: number, taskQueue?: string) {
   const { reading } = backend;
-  const answer =
-    reading.get(cluster) ??
-    read<ClusterRuns>(backend, 'listRuns', { cluster }, taskQueue).finally(() => reading.delete(cluster));
+  const answer = reading.get(cluster) ?? listRuns(backend, cluster, taskQueue).finally(() => reading.delete(cluster));
   reading.set(cluster, answer);
   return patienceMs ? Promise.race([answer, sleep(patienceMs, undefined, { ref: false })]) : answer;
 }
 
-/** Where the cluster and Temporal differ, the cluster is right. */
-async function joinRuns(backend: Backend, workflows: Workflows, clusters: ClusterRuns[]): Promise<KnownRun[]> {
+/** Where the cluster and Temporal differ, the cluster is right. Where `id` names a lock, no other is looked up. */
+async function joinRuns(backend: Backend, workflows: Workflows, clusters: ClusterRuns[], id?: string) {
   const runs = new Map<string, KnownRun>();
   for (const workflow of workflows) {
     const { memo, type, startedAt, closedAt } = workflow;
@@ -180,7 +178,9 @@ async function joinRuns(backend: Backend, workflows: Workflows, clusters: Cluste
       const workload = workloadOfScope(scope);
       runs.set(run, { run, type, cluster, workload, phase: 'finished', outcome, time: finishedAt, workflow });
     }
-    for (const lock of unfinished) runs.set(lock.view.run, await holderOf(backend, lock, inCluster));
+    const named = unfinished.filter(({ view }) => view.run === id);
+    const holders = await concurrently(named[0] ? named : unfinished, (lock) => holderOf(backend, lock, inCluster));
+    for (const holder of holders) runs.set(holder.run, holder);
   }
   for (const { run, cluster, workflow, lock } of runs.values()) {
     const workflowId = workflow?.workflowId ?? lock?.view.workflowId;

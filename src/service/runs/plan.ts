@@ -40,7 +40,7 @@ export async function planAhead(
 
   const about = { progress: observer.doing, signal: stop.signal, expectChanges };
   const planned = directly(target, about, async (context): Promise<Ahead> => {
-    const table = await readLockTable(context.kube);
+    const table = await readLockTable(context.kube, operation.scopeOf(input));
     if (table.locks.length > 0) return {};
     const { plan } = await freshPlan(operation, context, input, table);
     if (plan.changes || objectionsTo(plan, input, operation.waivable).length > 0) return {};
@@ -74,7 +74,8 @@ export async function dryRun(
   const exported = exportTo ? new Map<string, Buffer | string>() : undefined;
   const about = { progress: observer.doing, superseding: input.supersede, exported };
   const plan = await directly(target, about, async (context) => {
-    await findHolder(context.kube, await readLockTable(context.kube), operation.type, operation.scopeOf(input), input);
+    const scope = operation.scopeOf(input);
+    await findHolder(context.kube, await readLockTable(context.kube, scope), operation.type, scope, input);
     return (await makePlan(operation, context, input)).plan;
   }).finally(() => observer.end());
 

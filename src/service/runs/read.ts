@@ -10,6 +10,7 @@ import {
   type ReportClusterInput,
   unreachableCluster,
 } from '../../api/report.js';
+import type { ClusterRuns } from '../../api/run.js';
 import { historyOfAll } from '../../fleet/history.js';
 import { wholeReport } from '../../fleet/report/pages.js';
 import { concurrently } from '../../kube/concurrently.js';
@@ -32,7 +33,7 @@ export const CLUSTERS_AT_ONCE = 8;
 /** In embedded mode these need no server. */
 const READ_HERE = ['listClusters', 'listRuns', 'readHistory', 'reportCluster'];
 
-type Input = { cluster?: string; planOnly?: boolean };
+type Input = { cluster?: string; after?: string; planOnly?: boolean };
 
 /** The answer of a read-only workflow, or of the same work in this process. A refusal is thrown, unless it has a plan. */
 export async function read<Answer>(backend: Backend, type: string, input: Input, queue?: string): Promise<Answer> {
@@ -102,6 +103,15 @@ export async function listClusters(backend: Backend, selection: ListClustersInpu
   const list = await read<ClusterList>(backend, 'listClusters', selection, backend.target.taskQueue);
   for (const { name, taskQueue } of list.clusters) backend.queues.set(name, taskQueue);
   return list;
+}
+
+/** All that a cluster knows of its runs, however many results that takes. */
+export async function listRuns(backend: Backend, cluster: string, queue?: string): Promise<ClusterRuns> {
+  const pages: ClusterRuns[] = [await read(backend, 'listRuns', { cluster }, queue)];
+  for (let after = pages[0]?.more; after; after = pages.at(-1)?.more)
+    pages.push(await read(backend, 'listRuns', { cluster, after }, queue));
+  const [unfinished, finished] = [pages.flatMap((each) => each.unfinished), pages.flatMap((each) => each.finished)];
+  return { ...(pages.at(-1) as ClusterRuns), unfinished, finished };
 }
 
 export function report(

@@ -4,7 +4,7 @@ import { say } from '../../api/reasons.js';
 import { advice, command } from '../../api/remedies.js';
 import { concurrently } from '../../kube/concurrently.js';
 import { keyOf } from '../../kube/objects.js';
-import { readLockTable } from '../../run/lock/table.js';
+import { readScope, WHOLE_CLUSTER } from '../../run/lock/table.js';
 import { upgradeToUndo } from '../../run/lock/undoable.js';
 import type { PlanContext } from '../../run/operation.js';
 import { readPin } from '../../run/plan/pin.js';
@@ -71,7 +71,7 @@ export async function areControllersDown({ kube, pinned }: Context): Promise<boo
 export async function planRollback(context: PlanContext, input: RollbackUpgradeInput): Promise<ProvidersPlan> {
   const { kube, session, uid } = context;
   const [{ finished }, { live, inventory }] = await Promise.all([
-    readLockTable(kube),
+    readScope(kube, WHOLE_CLUSTER),
     readInventory(kube, USUAL_KINDS),
   ]);
   const changing = finished.filter(

@@ -1,46 +1,136 @@
-import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { accessOf } from '../../../lab/access.js';
 import { startFaultProxy } from '../../../lab/fault-proxy.js';
 import { startLab } from '../../../lab/lab.js';
 import { KubeClient } from '../../../src/kube/client.js';
-import { ensureHome } from '../../../src/run/home.js';
-import { readLockTable, unguarded, updateLockTable } from '../../../src/run/lock/table.js';
+import { concurrently } from '../../../src/kube/concurrently.js';
+import { refOf } from '../../../src/kube/objects.js';
+import { CONFIG_MAP } from '../../../src/kube/types.js';
+import { ensureHome, HOME } from '../../../src/run/home.js';
+import { takeLock } from '../../../src/run/lock/contest.js';
+import { pageOfRuns, runsOf } from '../../../src/run/lock/listing.js';
+import { release } from '../../../src/run/lock/release.js';
+import { sweepIdleSheets } from '../../../src/run/lock/retention.js';
+import { readLockTable, readScope, unguarded, workloadScope } from '../../../src/run/lock/table.js';
+import { secretsByRun, store } from '../../../src/run/store.js';
+import { endOf, enter, firstFormat, lockOf } from './model/actors.js';
+
+const ROOT = { ...CONFIG_MAP, namespace: HOME, name: 'pawl-claims' };
+const SESSION = { settings: { retention: { runs: 5 } }, clusters: { config: {} } };
 
 let lab;
 let proxy;
 let kube;
 
+/** As a worker that has just started. */
+const newClient = () => new KubeClient(accessOf({ server: proxy.server, ca: lab.ca, token: lab.token }));
+
 beforeAll(async () => {
   lab = await startLab();
   proxy = await startFaultProxy(lab);
-  kube = new KubeClient(accessOf({ server: proxy.server, ca: lab.ca, token: lab.token }));
-  await ensureHome(unguarded(kube));
+  await ensureHome(unguarded(lab.kube));
 });
 
-afterEach(() => Object.assign(proxy, { latencyMs: 0, intercept: undefined }));
+beforeEach(async () => {
+  proxy.intercept = undefined;
+  kube = newClient();
+  await concurrently(await lab.kube.list(CONFIG_MAP, { namespace: HOME }), (each) => lab.kube.delete(refOf(each)));
+});
 
 afterAll(async () => {
   await proxy?.stop();
   await lab?.stop();
 });
 
-const finish = (run) => updateLockTable(kube, (table) => table.finished.push({ run }) > 0);
-const finished = async () => (await readLockTable(kube)).finished.map(({ run }) => run);
+const lockFor = (name, note = '') => ({ ...lockOf(name, workloadScope('team', name)), input: { note } });
+const locksFor = (count, note?) => Array.from({ length: count }, (_, n) => lockFor(`w${n}`, note));
+const take = async (lock, client = kube) => takeLock(client, lock, { before: await readLockTable(client, lock.scope) });
+const byRun = (runs) => Object.fromEntries(runs.map((each) => [each.run, each]));
 
-test("a worker's runs keep to their turns at the locks, however long the line", async () => {
-  proxy.latencyMs = 100;
-  const runs = Array.from({ length: 25 }, (_, n) => `run-${n}`);
-  await Promise.all(runs.map(finish));
-  expect(await finished()).toEqual(expect.arrayContaining(runs));
+async function finish(lock) {
+  await release(kube, await enter(kube, lock), SESSION, { lockRef: lock, view: lock.view, outcome: 'done' });
+}
+
+async function requestsOf(work) {
+  const first = proxy.requests.length;
+  await work();
+  return proxy.requests.slice(first);
+}
+
+test('runs on different workload clusters never conflict, and none lists the others', async () => {
+  const [first, ...rest] = locksFor(26);
+  await take(first).then(() => finish(first));
+  const requests = await requestsOf(() => Promise.all(rest.map((lock) => take(lock).then(() => finish(lock)))));
+  expect(requests.filter(({ status }) => status === 409)).toEqual([]);
+  expect(requests.filter(({ path }) => path.includes('limit='))).toEqual([]);
+  expect((await readLockTable(kube)).finished).toHaveLength(26);
 });
 
-test('a run whose write hangs is passed, and overwrites nothing when it goes on', async () => {
-  let passing;
-  proxy.intercept = async ({ isWrite, body }) => {
-    if (isWrite && body.includes('hanging')) await passing;
+test('a full root of format 1 is read without a write, and split by two workers after one was killed halfway', async () => {
+  const [locks, finished] = [locksFor(20), [endOf(lockOf('providers', 'cluster')), endOf(lockFor('w1'))]];
+  finished[1].run = 'earlier';
+  const size = Object.values(firstFormat(locks, finished).data).join('').length;
+  locks[0].input.note = 'x'.repeat(2 ** 20 - size);
+  const root = await lab.kube.create(firstFormat(locks, finished));
+  await expect(lab.kube.replace({ ...root, data: { ...root.data, one: 'x' } })).rejects.toThrow(/too long/i);
+  const expectAll = async (...more) => {
+    const table = await readLockTable(kube);
+    expect(byRun(table.locks)).toEqual(byRun([...locks, ...more]));
+    expect(byRun(table.finished)).toEqual(byRun(finished));
+    expect(await readScope(kube, locks[1].scope)).toMatchObject({ locks: [locks[1]], finished: [finished[1]] });
+    expect(await pageOfRuns(kube, 'lab')).toEqual(await runsOf(kube, 'lab'));
   };
-  const hanging = finish('hanging');
-  passing = finish('passing');
-  await hanging;
-  expect((await finished()).slice(-2)).toEqual(['passing', 'hanging']);
+  expect((await requestsOf(expectAll)).filter(({ isWrite }) => isWrite)).toEqual([]);
+
+  let writes = 0;
+  proxy.intercept = ({ isWrite }) => (isWrite && ++writes > 8 ? { drop: 'before' } : undefined);
+  await expect(take(lockFor('killed'))).rejects.toThrow('Cannot reach');
+  proxy.intercept = undefined;
+  expect((await lab.kube.get(ROOT)).data).toEqual({ ...root.data, format: '2' });
+  await expectAll();
+
+  const late = [lockFor('one'), lockFor('two')];
+  await Promise.all(late.map((lock) => take(lock, newClient())));
+  await expectAll(...late);
+  expect((await lab.kube.get(ROOT)).data).toEqual({ format: '2', finished: JSON.stringify([finished[0]]) });
+});
+
+test('a lock of an older pawl is kept after someone has deleted the root and gone back to it', async () => {
+  const earlier = lockFor('web');
+  await take(earlier).then(() => finish(earlier));
+  await lab.kube.delete(ROOT);
+  const open = { ...earlier, run: 'older' };
+  await lab.kube.create(firstFormat([open]));
+  await take(lockFor('other'));
+  expect(await readScope(kube, open.scope)).toMatchObject({ locks: [open], finished: [{ run: 'web' }] });
+});
+
+test('a format that a newer pawl wrote is refused', async () => {
+  await lab.kube.create({ ...firstFormat([]), data: { format: '3' } });
+  await expect(take(lockFor('web'))).rejects.toThrow('has format 3, which a newer pawl wrote');
+});
+
+test('more runs than one result can hold are listed in pages', async () => {
+  const locks = locksFor(70, 'x'.repeat(25_000));
+  await concurrently(locks, take);
+  const first = await pageOfRuns(kube, 'lab');
+  const second = await pageOfRuns(kube, 'lab', first.more);
+  expect([first.unfinished.length < locks.length, second.more]).toEqual([true, undefined]);
+  const runs = [...first.unfinished, ...second.unfinished].map(({ view }) => view.run);
+  expect(runs.sort()).toEqual(locks.map(({ run }) => run).sort());
+});
+
+test('a day later, sweeps remove all but the newest finished runs, a page at a time, and no open one', async () => {
+  const [open, ...locks] = locksFor(26);
+  for (const lock of [open, ...locks]) {
+    await Promise.all([take(lock), store(kube, unguarded(kube), lock.run, 'plan', {})]);
+    if (lock !== open) await finish(lock);
+  }
+  const sweep = async (hours) => {
+    await sweepIdleSheets(kube, unguarded(kube), 2, Date.now() + hours * 3_600_000);
+    return (await readLockTable(kube)).finished.map(({ run }) => run);
+  };
+  expect([(await sweep(22)).length, (await sweep(25)).length, await sweep(25)]).toEqual([25, 4, ['w25', 'w24']]);
+  expect([...(await secretsByRun(kube)).keys()].sort()).toEqual(['w0', 'w24', 'w25']);
+  expect(await lab.kube.list(CONFIG_MAP, { namespace: HOME, labels: 'app.kubernetes.io/managed-by' })).toHaveLength(4);
 });

@@ -652,7 +652,7 @@ describe('the whole management cluster', () => {
       position: { mode: 'upgrade' },
     };
     await ensureHome(unguarded(bench.lab.kube));
-    await updateLockTable(bench.lab.kube, (table) => table.locks.push(lock) > 0);
+    await updateLockTable(bench.lab.kube, WHOLE_CLUSTER, (table) => table.locks.push(lock) > 0);
     expect((await web.upgrade(TO_1_32)).message).toMatch(/providers-1/);
     expect(await web.writes()).toEqual([]);
   });

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { durationMs, formatDuration } from '../../../src/api/duration.js';
 import { parseInput } from '../../../src/api/parse.js';
 import { Redactor } from '../../../src/api/redactor.js';
-import { retained } from '../../../src/run/lock/release.js';
+import { retained } from '../../../src/run/lock/retention.js';
 import { makePlan, requestDigest } from '../../../src/run/plan/planning.js';
 import { nextCondition, readinessOf } from '../../../src/run/record/ready-condition.js';
 import { upgradeProvidersSchema } from '../../../src/upgrades/providers/input.js';

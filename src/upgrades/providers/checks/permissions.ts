@@ -35,7 +35,7 @@ export async function checkPermissions(kube: KubeClient, pin: ProvidersPin, live
   const installed = pin.ignoresLeaders ? [] : [...pin.hops.flat(), ...pin.revivals, ...certManagerOf(pin)];
   const elections = deploymentsOf(installed).flatMap((each) => leaseNamespaceOf(each) ?? []);
   const missing = await missingPermissions(kube, [
-    ...may('get create update delete', 'configmaps', HOME),
+    ...may('get list create update delete', 'configmaps', HOME),
     ...may('get list create delete', 'secrets', HOME),
     ...may('get create update delete', LEASES, HOME),
     ...may('list', 'pods'),

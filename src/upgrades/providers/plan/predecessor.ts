@@ -1,7 +1,7 @@
 import { findIn, indexOf, type ObjectIndex } from '../../../kube/objects.js';
 import { type Deployment, isDeployment, replicasOf } from '../../../kube/workloads.js';
 import { compareVersions } from '../../../lib/versions.js';
-import { readLockTable } from '../../../run/lock/table.js';
+import { readScope, WHOLE_CLUSTER } from '../../../run/lock/table.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { supersededPin } from '../../superseded.js';
 import { type InstalledProvider, versionRunBy } from '../inventory.js';
@@ -16,7 +16,7 @@ export type Predecessor = Pick<ProvidersPin, 'hops' | 'snapshot' | 'pausesCluste
 
 export async function predecessorOf(context: PlanContext): Promise<Predecessor | undefined> {
   const { kube, superseding: run } = context;
-  const lock = run && (await readLockTable(kube)).locks.find((each) => each.run === run);
+  const lock = run && (await readScope(kube, WHOLE_CLUSTER)).locks.find((each) => each.run === run);
   const pinned = lock && (await supersededPin<ProvidersPin>(context));
   if (!pinned) return undefined;
   const { step = 'pull-images' } = lock.position;

@@ -2,7 +2,7 @@ import { permanent } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
 import { hasStatus } from '../../../kube/errors.js';
 import { nameOf } from '../../../kube/objects.js';
-import { readLockTable, workloadScope } from '../../../run/lock/table.js';
+import { readScope, workloadScope } from '../../../run/lock/table.js';
 import { pinnedAt } from '../../../run/plan/pin.js';
 import { unjoinedIn } from '../cluster/assess.js';
 import { BY_PAWL, DELETE_MACHINE, hasAnnotation } from '../cluster/contract.js';
@@ -31,8 +31,8 @@ export async function markUnjoined(context: Context, groups: Group[], back: bool
 /** When this run began, or the first of those that it supersedes. It is the API server's time, as a Machine's is. */
 async function firstPinnedAt({ kube, run, pinned }: Context): Promise<string | undefined> {
   const runs = [run];
-  for (const { run: earlier, scope, outcome } of pinned.superseding ? (await readLockTable(kube)).finished : []) {
-    if (scope !== workloadScope(pinned.namespace, pinned.name)) continue;
+  const scope = workloadScope(pinned.namespace, pinned.name);
+  for (const { run: earlier, outcome } of pinned.superseding ? (await readScope(kube, scope)).finished : []) {
     if (outcome !== 'superseded') break;
     runs.push(earlier);
   }
