@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { sharedDir } from '../lab/golden.js';
+import { claims } from './claims.js';
 import { compare } from './comparison.js';
 import { fleets } from './fleet.js';
 import { largeClusters, migration, otherCommands } from './growth.js';
@@ -39,6 +40,7 @@ const PARTS: typeof ON_REAL_RELEASES = {
   hops: () => hopPlans(runs),
   skip: machinesReplaced,
   fleet: () => fleets(sizes),
+  claims: () => claims([...sizes, 5 * Math.max(...sizes)]),
 };
 
 if (![runs, ...sizes].every((each) => each >= 1) || positionals.some((name) => !Object.hasOwn(PARTS, name))) {

@@ -16,6 +16,8 @@ export interface SeenRequest {
   isWrite: boolean;
   /** What the API server or an injected failure answered, once known. */
   status?: number;
+  /** Of its body and, so far, of the API server's answer, which may be compressed. */
+  bytes: number;
 }
 
 export interface ProxiedRequest extends SeenRequest {
@@ -62,7 +64,7 @@ export async function startFaultProxy(lab: LabCluster): Promise<FaultProxy> {
   async function handle(incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
     const body = await buffer(incoming);
     const { method = '', url: path = '' } = incoming;
-    const seen: SeenRequest = { method, path, isWrite: isWrite(method, path) };
+    const seen: SeenRequest = { method, path, isWrite: isWrite(method, path), bytes: body.length };
     proxy.requests.push(seen);
     if (proxy.latencyMs > 0) await sleep(proxy.latencyMs);
     const fault = await loudly(() => proxy.intercept?.({ ...seen, body: body.toString() }));
@@ -84,7 +86,11 @@ export async function startFaultProxy(lab: LabCluster): Promise<FaultProxy> {
       outgoing.writeHead(seen.status, endToEnd(answer));
       // A watch may send nothing for a long time, and its client waits for the headers.
       if (!answer.headers['content-length']) outgoing.flushHeaders();
-      await pipeline(answer, outgoing);
+      const sent = pipeline(answer, outgoing);
+      answer.on('data', (chunk: Buffer) => {
+        seen.bytes += chunk.length;
+      });
+      await sent;
     } finally {
       answer.destroy();
     }

@@ -44,7 +44,7 @@ const lockSchema = z.looseObject({
   position: anObject,
   view: anObject,
 });
-const finishedSchema = z.array(z.looseObject({ run: z.string(), scope: z.string() }));
+const finishedSchema = z.array(z.looseObject({ run: z.string(), type: z.string(), scope: z.string() }));
 const aloneSchema = z.object({ scope: z.string(), token: z.string() });
 
 function sheetRef(scope: string) {
