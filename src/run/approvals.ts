@@ -8,7 +8,7 @@ import type { Plan } from '../api/run.js';
 import type { ConsoleLink } from '../config/approvals.js';
 import type { KubeClient } from '../kube/client.js';
 import { digestOf } from '../releases/digest.js';
-import { readLockTable } from './lock/table.js';
+import { readScope } from './lock/table.js';
 import { migratedRecord } from './migration.js';
 import type { Operation, PlanContext } from './operation.js';
 import { scopeLabelOf, UPGRADE } from './record/crd.js';
@@ -83,10 +83,10 @@ async function waveApprovals(context: PlanContext, scope: string, { run, input, 
   // Statements that were copied together from two fleets must not lend one of them the other's requester.
   const isOneFleet = signed.every(({ act }) => act.run === signed[0]?.act.run);
   const [{ finished }, used] = await Promise.all([
-    readLockTable(context.kube),
+    readScope(context.kube, scope),
     statementsUsed(context.kube, scope, run),
   ]);
-  const last = finished.find((each) => each.scope === scope);
+  const [last] = finished;
   // It is good for one run: the same plan may come up again after a rollback. A statement's time is in whole seconds.
   const unspent = signed
     .filter(({ by }) => !used.includes(by.statement) && Date.now() < Date.parse(by.at) + WAVE_LASTS_MS)

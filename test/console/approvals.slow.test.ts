@@ -310,7 +310,8 @@ describe('a record', () => {
     return { web, input, run, id };
   }
   const reasonOf = async (name) => (await team.lab.kube.get({ ...UPGRADE, name })).status.conditions[0].reason;
-  const LOCKS = { ...CONFIG_MAP, namespace: 'pawl-system', name: 'pawl-claims' };
+  const scopeOf = ({ namespace }) => `workload.${namespace}.web`;
+  const locksOf = (web) => ({ ...CONFIG_MAP, namespace: 'pawl-system', name: `pawl-claims.${scopeOf(web)}` });
 
   test('says that a rollback was refused, and why', async () => {
     const { web, run, id } = await stalled();
@@ -326,8 +327,8 @@ describe('a record', () => {
   });
 
   test('is closed by a run whose lock is deleted under it', async () => {
-    const { run, id } = await stalled();
-    await team.lab.kube.delete(LOCKS);
+    const { web, run, id } = await stalled();
+    await team.lab.kube.delete(locksOf(web));
     expect((await run.result()).outcome).toBe('superseded');
     expect([await reasonOf(id), (await recordOf(id, 'dev')).outcome]).toEqual(['Abandoned', 'abandoned']);
   });
@@ -336,8 +337,8 @@ describe('a record', () => {
     const { web, input, run, id } = await stalled();
     await run.handle.terminate();
     expect((await recordOf(id, 'dev')).outcome).toBeUndefined();
-    if (gone === 'the locks') await team.lab.kube.delete(LOCKS);
-    else await team.lab.kube.patch(LOCKS, 'merge', { data: { [`claim.workload.${web.namespace}.web`]: null } });
+    if (gone === 'the locks') await team.lab.kube.delete(locksOf(web));
+    else await team.lab.kube.patch(locksOf(web), 'merge', { data: { [`claim.${scopeOf(web)}`]: null } });
     expect((await recordOf(id, 'dev')).outcome).toBe('abandoned');
     web.setFaults({});
     await web.settle();

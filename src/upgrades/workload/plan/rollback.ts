@@ -1,7 +1,7 @@
 /** The way back from a hop. A run that supersedes another starts from what broke, so it goes back further than it came. */
 
 import type { KubeObject } from '../../../kube/objects.js';
-import { readLockTable } from '../../../run/lock/table.js';
+import { readScope, workloadScope } from '../../../run/lock/table.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { supersededPin } from '../../superseded.js';
 import { same } from '../cluster/edits.js';
@@ -23,7 +23,8 @@ import {
 /** The hop that the superseded run is in. Undefined where it is not known where that began. */
 export async function supersededHop(context: PlanContext, cluster: KubeObject): Promise<Hop | undefined> {
   const { kube, superseding } = context;
-  const lock = superseding && (await readLockTable(kube)).locks.find(({ run }) => run === superseding);
+  const scope = workloadScope(cluster.metadata.namespace ?? '', cluster.metadata.name);
+  const lock = superseding && (await readScope(kube, scope)).locks.find(({ run }) => run === superseding);
   const pinned = lock && (await supersededPin<Pinned>(context));
   // A Cluster that was made again has never been where that run began.
   if (!pinned || pinned.uid !== cluster.metadata.uid) return undefined;
