@@ -240,8 +240,8 @@ test('a blocked run does not go on with a Cluster that is made again', { timeout
   );
 });
 
-const stageOf = (namespace, version, more = {}) => ({
-  upgrade: { type: PATCH.type, version, ...more },
+const stageOf = (namespace, version) => ({
+  upgrade: { type: PATCH.type, version },
   waves: [[{ cluster: 'lab', namespace, name: 'web' }]],
 });
 const CORE_STAGE = {
@@ -254,9 +254,8 @@ const codesOf = ({ clusters }) => clusters.map(({ state, code }) => code ?? stat
 test('providers do not go ahead of a workload cluster that an earlier stage has left behind', {
   timeout: LONG,
 }, async () => {
-  const web = await managers[0].create({ namespace: 'ancient', version: 'v1.27.0' });
-  // Its image is pinned, and the stage names no other.
-  const stages = [stageOf('ancient', 'v1.28.0'), CORE_STAGE];
+  const web = await managers[0].create({ namespace: 'ancient', version: 'v1.27.0', topology: true });
+  const stages = [stageOf('ancient', 'v1.28.99'), CORE_STAGE];
   const plan = await resultOf({ stages, failureBudget: 1, planOnly: true });
   expect(plan.outcome).toBe('refused');
   expect(plan.clusters[1]).toMatchObject({
@@ -283,7 +282,7 @@ test('stages take a cluster to a version that its providers do not support yet',
     changes: ['To kubernetes v1.34.1'],
     reason: expect.stringContaining('and not v1.34'),
   });
-  expect(tooFar.clusters[2].reason).toMatch(/no version for v1.34.*and not v1.35/);
+  expect(tooFar.clusters[2].reason).toMatch(/no version for .*v1.34.*and not v1.35/);
 
   expect((await resultOf({ stages })).counts).toEqual({ done: 3 });
   expect(await kubeletsOf('lab/staged')).toEqual(['v1.34.1']);

@@ -17,7 +17,8 @@ import { ROOT } from '../support/cli.js';
 const read = (...path) => readFileSync(join(ROOT, ...path), 'utf8');
 const ajv = new Ajv({ strict: false, validateFormats: false });
 const faultsOf = (schema, value) => {
-  const validate = ajv.compile(JSON.parse(read('schemas', `${schema}.json`)));
+  const validate =
+    ajv.getSchema(schema) ?? ajv.addSchema(JSON.parse(read('schemas', `${schema}.json`)), schema).getSchema(schema);
   return validate(value) ? [] : validate.errors;
 };
 
@@ -37,6 +38,7 @@ describe('schemas/', () => {
     ['upgradeProviders', { cluster: 'prod', contract: 'v1beta2', kubeconfig: 'x' }],
     ['upgradeProviders', { cluster: 'prod', providers: { 'cluster-api': 'newest' } }],
     ['upgradeFleet', { waves: [['a']], upgrade: { type: 'upgradeProviders', contract: 'v1beta2', cluster: 'a' } }],
+    ['upgradeFleet', { waves: [['a']] }],
     ['worker-config', { version: 2 }],
   ])('%s refuses %j', (schema, value) => {
     expect(faultsOf(schema, value)).not.toEqual([]);
@@ -52,6 +54,7 @@ describe('examples/', () => {
     'fleet/kubernetes-patches.yaml': 'upgradeFleet',
     'fleet/patches.yaml': 'upgradeFleet',
     'fleet/providers-first.yaml': 'upgradeFleet',
+    'fleet/stages.yaml': 'upgradeFleet',
     'gates/pawl.yaml': 'worker-config',
     'gates/upgrade.json': 'upgradeWorkloadCluster',
     'providers/cert-manager.json': 'ensureCertManager',
