@@ -64,6 +64,8 @@ export interface Plan<Details = unknown> {
   pointOfNoReturn?: string;
   /** As the plan found them. The digest does not cover them, since a run reads them again. */
   ownerRules?: OwnerRules;
+  /** No other run of the management cluster may be open beside this one. */
+  alone?: true;
   details: Details;
 }
 

@@ -34,6 +34,8 @@ export interface KindPlan<Details, Pinned> {
   checks: Check[];
   pointOfNoReturn?: string;
   ownerRules?: OwnerRules;
+  /** Its lock keeps every other run out, whatever its scope. */
+  alone?: boolean;
   /** Goes into Temporal's history: small, and with no secret. */
   details: Details;
   /**

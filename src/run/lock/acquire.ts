@@ -61,7 +61,7 @@ export async function lockAndSave(operation: Operation, context: PlanContext, re
       await ensureHome(unguarded(kube));
       // A half-upgraded cluster must never be left with a lock that has no plan, so a successor saves its plan first.
       if (displaced) await writePin(kube, unguarded(kube), run, pin);
-      await takeLock(kube, lock, { before, displaced });
+      await takeLock(kube, lock, { before, displaced, alone: pin.plan.alone });
       if (displaced) await letDisplacedWritersStop();
       else await writePin(kube, writer, run, pin);
     }

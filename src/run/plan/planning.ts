@@ -43,6 +43,7 @@ export async function makePlan(operation: Operation, context: PlanContext, input
     checks: shownChecks(draft.checks, input.waive ?? [], context.session),
     ...(draft.pointOfNoReturn && { pointOfNoReturn: draft.pointOfNoReturn }),
     ...(draft.ownerRules && { ownerRules: draft.ownerRules }),
+    ...(draft.alone && { alone: true }),
     details: draft.details,
   };
   return { plan: context.session.redactor.deep(plan), pinned: draft.pinned, secrets: draft.secrets ?? [] };

@@ -6,7 +6,6 @@ import { ascending, compareKubernetes, isVersion, minorsBetween, sameVersion } f
 import { isAlias } from '../../releases/kubernetes/targets.js';
 import { FleetVersions, KUBERNETES } from '../fleet-versions.js';
 import type { NarrowContext, Narrowed } from '../kind.js';
-import { runsAlone } from './checks/self-managed.js';
 import { assess } from './cluster/assess.js';
 import { capiCondition, explain } from './cluster/contract.js';
 import { Kinds } from './cluster/kinds.js';
@@ -61,7 +60,7 @@ export async function narrow(context: NarrowContext<Request>, asked: Request): P
   const gets = [...(request.via ?? []), request].flatMap(({ version }) =>
     version ? { name: KUBERNETES, version } : [],
   );
-  const alone = runsAlone(own) || undefined;
+  const { alone } = own;
   return { ...about, gets, alone, exact: { request, plan: isOwn ? own : await context.plan(request) } };
 }
 

@@ -1,6 +1,6 @@
 /** A workload cluster that is its own management cluster runs Cluster API and cert-manager, and is bound by their matrices. */
 import { say } from '../../../api/reasons.js';
-import type { Check, Plan } from '../../../api/run.js';
+import type { Check } from '../../../api/run.js';
 import { unlessRejected } from '../../../kube/errors.js';
 import { nameOf } from '../../../kube/objects.js';
 import { DEPLOYMENT } from '../../../kube/types.js';
@@ -29,7 +29,7 @@ export interface Hosted {
 }
 
 /** Its rollout drains the controllers that every other run of the management cluster depends on. */
-export function runsAlone({ checks }: Pick<Plan, 'checks'>): boolean {
+export function runsAlone(checks: Check[]): boolean {
   return checks.some(({ code }) => code === 'self-hosted/drains-controllers');
 }
 

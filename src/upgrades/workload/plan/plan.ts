@@ -15,7 +15,7 @@ import { checkModel, surroundingsOf } from '../checks/model.js';
 import { checkOwners } from '../checks/owners.js';
 import { checkGroups, checkStart } from '../checks/readiness.js';
 import { rehearse, rehearseInGit } from '../checks/rehearsal.js';
-import { checkSelfManaged } from '../checks/self-managed.js';
+import { checkSelfManaged, runsAlone } from '../checks/self-managed.js';
 import { checkSkew, checkVersions } from '../checks/versions.js';
 import { classOf, planTopology } from '../class/plan.js';
 import { assess } from '../cluster/assess.js';
@@ -116,6 +116,7 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
   return {
     changes,
     ownerRules,
+    alone: runsAlone(checks),
     summary: changes ? [...summaryOf(hops, concurrency), ...(delivery?.summary ?? [])] : [],
     checks: [
       ...distinct(checks),
