@@ -104,9 +104,9 @@ export function useSamples() {
   return samples;
 }
 
-/** Without the warning that the lab's Kubernetes is newer than the v1.10 samples support. */
+/** Without the warning that the lab's Kubernetes is newer than the samples of v1.10 and of cert-manager support. */
 export const warningsOf = ({ warnings }) =>
-  warnings.filter((each) => !/^Cluster API v1.10.\d+ supports Kube/.test(each));
+  warnings.filter((each) => !/^(Cluster API v1.10|cert-manager v1.1[67]).\S+ supports Kube/.test(each));
 
 export const matching = (pattern) => expect.stringMatching(pattern);
 export const checksNamed = (plan, name) =>

@@ -42,7 +42,10 @@ describe('an upgrade', () => {
     const web = await samples.lab.kube.create(cluster('web'));
 
     const input = { contract: 'v1beta2', hold: '0s' };
-    expect(await samples.upgrade(input)).toMatchObject({ outcome: 'done', warnings: [] });
+    expect(await samples.upgrade(input)).toMatchObject({
+      outcome: 'done',
+      warnings: [matching(/^cert-manager v1.17.1 supports Kubernetes v1.29 to v1.33, and the management cluster runs/)],
+    });
     expect(await snapshot(samples.lab)).toEqual(fresh);
     expect((await samples.get(refOf(cluster('web', 'v1beta2')))).metadata.uid).toBe(web.metadata.uid);
     expect(await samples.withoutWrites(() => samples.upgrade(input))).toMatchObject({ outcome: 'nothingToDo' });
