@@ -40,9 +40,14 @@ const forbidden: IForbiddenRuleType[] = [
   { name: 'kind-imports-kind', from: { path: KIND }, to: { path: KIND, pathNot: '^src/upgrades/$1/' } },
   {
     name: 'kind-without-registry',
-    comment: 'The flags of `pawl rollback`, `schedule create` and `mirror` are those of providers.',
+    comment: 'The flags of `pawl rollback`, `schedule create`, `route` and `mirror` are those of providers.',
     from: {
-      pathNot: [KIND, '^src/upgrades/index', '^src/workflows/[^/]+$', '^src/cli/commands/(control|schedule|mirror)'],
+      pathNot: [
+        KIND,
+        '^src/upgrades/index',
+        '^src/workflows/[^/]+$',
+        '^src/cli/commands/(control|schedule|route|mirror)',
+      ],
     },
     to: { path: KIND },
   },

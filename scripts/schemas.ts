@@ -7,11 +7,12 @@ import { listClustersSchema, reportClusterSchema } from '../src/api/report.js';
 import { workerConfigSchema } from '../src/config/worker-config.js';
 import { consoleConfigSchema } from '../src/console/config.js';
 import { upgradeFleetSchema } from '../src/fleet/input.js';
+import { ROUTE_READS } from '../src/fleet/route/read.js';
 import { FILE_SCHEMAS, ONE_SHOTS, OPERATIONS } from '../src/upgrades/loaded.js';
 import { commandsPage } from './reference/commands.js';
 import { filesPage, inputsPage, type JsonSchema } from './reference/fields.js';
 
-const WORKFLOWS = [...OPERATIONS, ...ONE_SHOTS.map(([, oneShot]) => oneShot)];
+const WORKFLOWS = [...OPERATIONS, ...ONE_SHOTS.map(([, oneShot]) => oneShot), ...Object.values(ROUTE_READS)];
 
 export const WORKFLOW_INPUTS: Record<string, z.ZodType> = {
   ...Object.fromEntries(WORKFLOWS.map(({ type, input }) => [type, input])),

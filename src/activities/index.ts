@@ -1,4 +1,6 @@
+import { ROUTE_READS } from '../fleet/route/read.js';
 import { passGate } from '../run/gates/gate.js';
+import type { OneShot } from '../upgrades/kind.js';
 import { ONE_SHOTS, STEPS } from '../upgrades/loaded.js';
 import type { Dependencies } from './boundary.js';
 import { closingActivities } from './closing.js';
@@ -11,7 +13,7 @@ import { stepActivity } from './step.js';
 
 export function createActivities(dependencies: Dependencies) {
   const steps = STEPS.map(([name, step]) => [name, stepActivity(dependencies, step)] as const);
-  const oneShots = ONE_SHOTS.map(
+  const oneShots = [...ONE_SHOTS, ...Object.entries<OneShot>(ROUTE_READS)].map(
     ([name, { input: schema, run }]) =>
       [name, (input: unknown) => beforeSteps(dependencies, { schema, input }, run)] as const,
   );

@@ -10,6 +10,7 @@ import { addControlCommands } from './commands/control.js';
 import { addFleetCommand } from './commands/fleet.js';
 import { addMirrorCommand } from './commands/mirror.js';
 import { addReportCommand } from './commands/report.js';
+import { addRouteCommand } from './commands/route.js';
 import { addScheduleCommand } from './commands/schedule.js';
 import { addConsoleCommands, addWorkerCommand } from './commands/serve.js';
 import { addHistoryCommand, addListCommand, addStatusCommand } from './commands/show.js';
@@ -19,6 +20,7 @@ import { withRuns } from './runs.js';
 /** Command files are loaded for `--help` too, so they import anything heavy inside their actions. */
 const COMMANDS = [
   addReportCommand,
+  addRouteCommand,
   addFleetCommand,
   addScheduleCommand,
   addListCommand,

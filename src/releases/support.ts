@@ -11,6 +11,9 @@ export const EXTEND_TABLES = "Add what is missing under `tables` in pawl's confi
 /** Older contracts that a core provider serves beside its own, until they end. */
 const ALSO_SERVED: Record<string, string[]> = { v1beta2: ['v1beta1'] };
 
+/** Cluster API tests upgrades of its own providers across at most this many minors. */
+export const MOST_MINORS = 3;
+
 /** By Cluster API's policy, patch releases add at most this many Kubernetes minors to those of the first. */
 const MOST_ADDED = 2;
 

@@ -7,6 +7,7 @@ import type { ObjectDiff, Plan, RunType } from '../api/run.js';
 import type { ConstellationConfig } from '../config/worker-config.js';
 import type { KubeClient } from '../kube/client.js';
 import type { KubeObject } from '../kube/objects.js';
+import type { EstateReader } from '../run/estate.js';
 import type { Operation, PlanContext, Step } from '../run/operation.js';
 import type { Reporter } from '../run/reporting.js';
 
@@ -33,6 +34,8 @@ export interface Implementation {
   oneShots?: Record<string, OneShot>;
   /** Its part of `pawl report`. */
   report?: Reporter;
+  /** Its part of what `pawl route` reads. */
+  estate?: EstateReader;
   /** Files that users write for this kind, by their names in `schemas/`. */
   fileSchemas?: Record<string, z.ZodType>;
 }

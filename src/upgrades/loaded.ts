@@ -9,6 +9,7 @@ export const OPERATIONS = all.flatMap(({ operations }) => operations);
 export const STEPS = all.flatMap(({ steps }) => Object.entries(steps));
 export const ONE_SHOTS = all.flatMap(({ oneShots = {} }) => Object.entries(oneShots));
 export const REPORTERS = all.flatMap(({ report }) => report ?? []);
+export const ESTATE_READERS = all.flatMap(({ estate }) => estate ?? []);
 export const FILE_SCHEMAS = all.flatMap(({ fileSchemas = {} }) => Object.entries(fileSchemas));
 
 export function operationOf(type: RunType): Upgrade {

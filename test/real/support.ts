@@ -44,11 +44,11 @@ export function managementOf(lab, config) {
       return text;
     },
 
-    /** One cluster without a ClusterClass and one with, each of three control plane Machines and two workers. */
-    twoClusters: () =>
+    /** One cluster without a ClusterClass and one with, by default each of three control plane Machines and two workers. */
+    twoClusters: (options = {}) =>
       Promise.all(
         [false, true].map((topology) =>
-          new RealWorkload(lab, { name: topology ? 'classy' : 'plain', topology }).create(),
+          new RealWorkload(lab, { name: topology ? 'classy' : 'plain', topology, ...options }).create(),
         ),
       ),
 

@@ -1,6 +1,7 @@
 /** The one way in which the command line and the console reach runs, fleets and schedules, in either mode. */
 
 import type { RunOptions } from '../../api/options.js';
+import type { Goal } from '../../api/route.js';
 import type { RunResult } from '../../api/run.js';
 import type { ScheduleRequest } from '../schedule/request.js';
 import type { ScheduleView } from '../schedule/schedules.js';
@@ -67,6 +68,8 @@ export function runsOn(target: Target, observer: Observer = SILENT) {
     report: bound(report),
     reports: bound(reports),
     history: bound(history),
+    route: async (goal: Goal, clusterSelector?: string) =>
+      (await import('./route.js')).route(backend, goal, clusterSelector),
 
     checkRequest: bound(checkRequest),
     schedules: async () => backend.call((await schedules()).listSchedules),

@@ -114,6 +114,17 @@ export async function listRuns(backend: Backend, cluster: string, queue?: string
   return { ...(pages.at(-1) as ClusterRuns), unfinished, finished };
 }
 
+/** The one that the command names, or all that match. */
+export async function selectedClusters(backend: Backend, selection: ListClustersInput): Promise<string[]> {
+  const { mode, cluster } = backend.target;
+  if (mode === 'embedded' && selection.clusterSelector !== undefined) {
+    const message = "--cluster-selector chooses among a worker's clusters, and no Temporal server is configured.";
+    throw refusal('usage/selector-needs-server', message, 'Name a context with --cluster, or set TEMPORAL_ADDRESS.');
+  }
+  const { clusters } = await listClusters(backend, { ...selection, cluster });
+  return clusters.map(({ name }) => name);
+}
+
 export function report(
   backend: Backend,
   input: ReportClusterInput,
@@ -130,17 +141,12 @@ export async function reports(
   selection: ListClustersInput,
   request: Omit<ReportClusterInput, 'cluster'>,
 ) {
-  const { mode, cluster } = backend.target;
-  if (mode === 'embedded' && selection.clusterSelector !== undefined) {
-    const message = "--cluster-selector chooses among a worker's clusters, and no Temporal server is configured.";
-    throw refusal('usage/selector-needs-server', message, 'Name a context with --cluster, or set TEMPORAL_ADDRESS.');
-  }
-  const { clusters } = await listClusters(backend, { ...selection, cluster });
+  const clusters = await selectedClusters(backend, selection);
   const rowFor = (name: string) => (error: unknown) =>
     error instanceof Refusal ? unreachableCluster(name, faultText(error)) : Promise.reject(error);
   return concurrently(
     clusters,
-    ({ name }) => report(backend, { ...request, cluster: name }, rowFor(name)),
+    (name) => report(backend, { ...request, cluster: name }, rowFor(name)),
     CLUSTERS_AT_ONCE,
   );
 }

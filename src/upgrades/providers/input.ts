@@ -1,20 +1,7 @@
 import { z } from 'zod';
 import { clusterName, duration, mapOf, runId, runOptions, shortText } from '../../api/options.js';
+import { providerName, providerVersion as version } from '../../api/providers.js';
 import type { Plan, RunView } from '../../api/run.js';
-
-const version = z
-  .string()
-  .max(100, { abort: true })
-  .regex(/^v?\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$/, 'expected a version such as "v1.11.11"')
-  .overwrite((text) => (text.startsWith('v') ? text : `v${text}`));
-
-const providerName = z
-  .string()
-  .max(400, { abort: true })
-  .regex(
-    /^([a-z0-9][a-z0-9-]*\/)?[a-z0-9][a-z0-9.-]*$/,
-    'expected a name such as "cluster-api" or "infrastructure-aws"',
-  );
 
 const settingsOptions = {
   resetSettings: z.boolean().optional().describe('Install the plain release, without your settings.'),

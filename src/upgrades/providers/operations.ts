@@ -78,6 +78,7 @@ const rollback: ProvidersUpgrade<RollbackUpgradeInput> = {
   notOnSchedule: 'A schedule cannot roll back, since it would undo whichever upgrade came last.',
 };
 
+export { readProviders as estate } from './estate.js';
 export { reportProviders as report } from './report.js';
 
 export const operations = [upgrade, ensureCertManager, rollback];

@@ -1,26 +1,17 @@
 /** The providers' part of `pawl report`: what is installed, against the newest releases. */
-import { LRUCache } from 'lru-cache';
 import type { ComponentReport, ReportClusterInput } from '../../api/report.js';
-import { withDeadline } from '../../lib/deadline.js';
-import { digestOf } from '../../releases/digest.js';
 import { CERT_MANAGER } from '../../releases/labels.js';
 import { type LargestStep, upgradesFrom } from '../../releases/policy.js';
-import { Releases } from '../../releases/releases.js';
 import { certManagerRange, certManagerSupportOf, supportedRange, supportOf } from '../../releases/support.js';
 import { faultText, type ReportContext, type ReportPart } from '../../run/reporting.js';
 import { findV1beta1Users } from './api-versions/v1beta1.js';
 import { findCertManager } from './cert-manager/installed.js';
 import { type InstalledProvider, readInventory } from './inventory.js';
-import { followOperator } from './operator/releases.js';
+import { askRepository } from './lookups.js';
 import { contractOf } from './plan/contracts.js';
 
-type Target = Parameters<Releases['versions']>[0];
+type Target = InstalledProvider | typeof CERT_MANAGER;
 type Newest = Pick<ComponentReport, 'newest' | 'newestPatch' | 'contract'>;
-
-const REPOSITORIES = { ms: 60_000, late: 'Its repository did not answer in 60 s.' };
-
-/** Hundreds of clusters have the same few repositories, and GitHub counts requests. */
-const remembered = new LRUCache<string, Newest>({ max: 1000, ttl: 10 * 60_000 });
 
 export async function reportProviders(context: ReportContext, input: ReportClusterInput): Promise<ReportPart> {
   const { live, inventory } = await readInventory(context.kube);
@@ -35,7 +26,7 @@ export async function reportProviders(context: ReportContext, input: ReportClust
   const found = await Promise.all(
     installed.map(async ([target, component]) => {
       try {
-        return { component: { ...component, ...(await lookUp(context, target, component.version, inventory)) } };
+        return { component: { ...component, ...(await lookUp(context, target, component.version)) } };
       } catch (error) {
         context.signal.throwIfAborted();
         return { component, fault: `The newest release of ${component.name} is not known. ${faultText(error)}` };
@@ -62,25 +53,9 @@ function supportFor({ session, kubernetes }: ReportContext, { name, type, versio
   return { kubernetes: { ...range, supported: support === 'unknown' ? undefined : support === 'supported' } };
 }
 
-async function lookUp(
-  { kube, session, signal }: ReportContext,
-  target: Target,
-  from: string | undefined,
-  inventory: InstalledProvider[],
-): Promise<Newest> {
+async function lookUp(context: ReportContext, target: Target, from: string | undefined): Promise<Newest> {
   if (!from) return {};
-  return withDeadline({ ...REPOSITORIES, signal }, async (limited) => {
-    const releases = await Releases.of(session, { signal: limited });
-    const { config } = releases;
-    const operated = inventory.filter((each) => each === target && each.operator);
-    await followOperator(kube, releases, operated);
-    const configured =
-      target === CERT_MANAGER ? config.certManager.url : config.provider(target.type, target.name)?.url;
-    // What a cluster holds itself is no answer for another.
-    const url = operated.length > 0 ? undefined : configured;
-    const key = digestOf([url, config.tokens, config.overridesFolder, from]);
-    const known = remembered.get(key);
-    if (known) return known;
+  return askRepository(context, target, ['newest', from], async (releases) => {
     const versions = await releases.versions(target);
     const newestWithin = async (reach: LargestStep) => {
       for (const version of upgradesFrom(from, versions, reach)) {
@@ -97,7 +72,6 @@ async function lookUp(
         .then((contract) => contract ?? listedBy())
         .catch(() => undefined);
     }
-    if (/^(https?|oci):/i.test(url ?? '')) remembered.set(key, newest);
     return newest;
   });
 }

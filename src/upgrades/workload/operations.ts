@@ -40,6 +40,7 @@ const upgrade: Upgrade<UpgradeWorkloadClusterInput, WorkloadDetails, Pinned, Wor
   workloads,
 };
 
+export { readWorkloads as estate } from './estate.js';
 export { reportWorkloads as report } from './report/report.js';
 
 export const operations = [upgrade];

@@ -15,6 +15,12 @@ function providerOption(kind: (typeof PROVIDER_TYPES)[number]): Option {
   return new Option(`${short}--${kind.flag} <name:version>`, help).argParser(commaList);
 }
 
+/** `--core`, `--infrastructure` and their like. */
+export function addProviderOptions(command: Command): Command {
+  for (const kind of PROVIDER_TYPES) command.addOption(providerOption(kind));
+  return command;
+}
+
 /** The flags that choose releases. */
 export function addReleaseOptions(command: Command): Command {
   command
@@ -23,8 +29,7 @@ export function addReleaseOptions(command: Command): Command {
       '--contract <contract>',
       'the newest releases for a contract: such as v1beta2, current or latest; not with a provider flag',
     );
-  for (const kind of PROVIDER_TYPES) command.addOption(providerOption(kind));
-  command
+  addProviderOptions(command)
     .addOption(new Option('--up-to <level>', 'how far --contract may move a provider').choices(['patch', 'minor']))
     .option('--min-age <duration>', 'how old a release must be, where its source dates it')
     .addOption(
@@ -93,7 +98,7 @@ export function targetInputOf(command: Command): Record<string, unknown> {
   };
 }
 
-function providersOf(command: Command): Record<string, string> | undefined {
+export function providersOf(command: Command): Record<string, string> | undefined {
   const versions = new Map<string, string>();
   const named = new Map<string, string>();
   for (const kind of PROVIDER_TYPES) {

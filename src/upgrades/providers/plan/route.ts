@@ -7,13 +7,11 @@ import { minorsBetween } from '../../../lib/kubernetes-versions.js';
 import { compareVersions } from '../../../lib/versions.js';
 import { upgradesFrom } from '../../../releases/policy.js';
 import type { Releases } from '../../../releases/releases.js';
+import { MOST_MINORS } from '../../../releases/support.js';
 import { failure } from '../../../run/checks.js';
 import { strandedBy, strandedCheck } from '../install/migration-needs.js';
 import { crdsOfRelease, sourceOf } from '../install/settings/render.js';
 import type { Target } from './targets.js';
-
-/** Cluster API tests upgrades of its own providers across at most this many minors. */
-const MOST_MINORS = 3;
 
 /** The versions that a provider is taken through, ending with its target. */
 export interface Route {

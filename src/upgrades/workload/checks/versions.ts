@@ -10,13 +10,13 @@ import {
   sameVersion,
   vendorOf,
 } from '../../../lib/kubernetes-versions.js';
+import { kubeletSkewOf } from '../../../releases/kubernetes/skew.js';
 import { failure } from '../../../run/checks.js';
 import { assess, isCurrent } from '../cluster/assess.js';
 import { updatesInPlaceSilently, vendorsFor } from '../cluster/distributions.js';
 import { type Group, type Machine, type Observed, SLOTS } from '../cluster/group.js';
 import { sentenceOf } from '../cluster/waits.js';
 import { changesOf, type Hop, type Move, sameState, stateOf } from '../pinned.js';
-import { kubeletSkewOf } from '../skip/stops.js';
 
 /** Whether a Machine of the group's own version may have become part of the workload cluster. */
 export function mayHaveJoined({ object, role, hosted, machines, version, desired }: Group): boolean {

@@ -14,6 +14,7 @@ import {
   sameVersion,
 } from '../../../lib/kubernetes-versions.js';
 import type { HttpOptions } from '../../../lib/net/http.js';
+import { canStay } from '../../../releases/kubernetes/skew.js';
 import { isAlias, minorWanted, newestListed, newestOf } from '../../../releases/kubernetes/targets.js';
 import { failure } from '../../../run/checks.js';
 import type { PlanContext } from '../../../run/operation.js';
@@ -25,7 +26,6 @@ import type { ClusterClass } from '../cluster/types.js';
 import type { Setting, UpgradeWorkloadClusterInput } from '../input.js';
 import { VERSION_PLACEHOLDER } from '../names.js';
 import { viaOption } from '../options.js';
-import { canStay } from '../skip/stops.js';
 
 /** What the request asks for in one hop. With no version, everything keeps its own. */
 export interface HopRequest {

@@ -7,6 +7,7 @@ import { advice, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import { dig, nameOf } from '../../../kube/objects.js';
 import { ascending, compareKubernetes, minorOf, sameMinor, sameVersion } from '../../../lib/kubernetes-versions.js';
+import { canStay } from '../../../releases/kubernetes/skew.js';
 import { failure, warning } from '../../../run/checks.js';
 import { withVendorSuffix } from '../cluster/distributions.js';
 import { same } from '../cluster/edits.js';
@@ -16,7 +17,7 @@ import type { ClusterClass } from '../cluster/types.js';
 import type { Blueprint } from '../model/class/blueprint.js';
 import { render, type Stage } from '../model/class/render.js';
 import { classOption, versionOption } from '../options.js';
-import { CHAINS_SINCE, canStay, whyNoSkipping } from './stops.js';
+import { CHAINS_SINCE, whyNoSkipping } from './stops.js';
 
 /** One hop of the control plane, and the class that the Cluster has in it. */
 interface Station {

@@ -3,13 +3,13 @@ import type { Waiting } from '../../../api/activities.js';
 import { type Reason, reason, say } from '../../../api/reasons.js';
 import { advice, advised, command, textOf } from '../../../api/remedies.js';
 import { minorsBetween } from '../../../lib/kubernetes-versions.js';
+import { hopsSatOut } from '../../../releases/kubernetes/skew.js';
 import { lowestOf } from '../checks/versions.js';
 import { assess } from '../cluster/assess.js';
 import type { Group } from '../cluster/group.js';
 import { troubleOf } from '../cluster/waits.js';
 import { versionOption } from '../options.js';
 import { type Move, movesMinor } from '../pinned.js';
-import { hopsSatOut } from './stops.js';
 
 /** For each hop, whether the group can sit it out. */
 export function satOutBy(group: Group, hops: { version?: string }[]): boolean[] {

@@ -1,11 +1,12 @@
 import { describe, expect, it } from 'vitest';
 import { minorsBetween } from '../../../../src/lib/kubernetes-versions.js';
+import { poolStops } from '../../../../src/releases/kubernetes/skew.js';
 import { checkSkew } from '../../../../src/upgrades/workload/checks/versions.js';
 import { topologyPatch } from '../../../../src/upgrades/workload/cluster/writes.js';
 import { reversed } from '../../../../src/upgrades/workload/plan/rollback.js';
 import { resolveRoute, startOf } from '../../../../src/upgrades/workload/plan/route.js';
 import { countsOf } from '../../../../src/upgrades/workload/skip/report.js';
-import { poolStops, whyNoSkipping } from '../../../../src/upgrades/workload/skip/stops.js';
+import { whyNoSkipping } from '../../../../src/upgrades/workload/skip/stops.js';
 import { classObjects, patch, plan as planWithClass } from '../class/support.js';
 import { following, groupOf, planOf as planWithout } from '../model/support.js';
 

@@ -1,0 +1,127 @@
+/** Works out a route: it reads each management cluster, searches, and has today's plans say what is in the way. */
+import { type Cause, cause, Refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
+import {
+  type Goal,
+  type Located,
+  MOST_PREVIEWED,
+  type Preview,
+  type PreviewUpgradesInput,
+  type ReadEstateInput,
+  type Route,
+} from '../../api/route.js';
+import type { RunType } from '../../api/run.js';
+import { didYouMean } from '../../api/suggest.js';
+import { concurrently } from '../../kube/concurrently.js';
+import { grouped, inBatches } from '../../lib/grouped.js';
+import { failuresOf } from '../../run/checks.js';
+import type { Estate } from '../../run/estate.js';
+import { assertKnownWaivers } from '../../run/plan/planning.js';
+import { OPERATIONS, operationOf } from '../../upgrades/loaded.js';
+import { type Solved, solve } from './estates.js';
+import { externalNeeds, findingsOf, type Question, questionsOf, unknownsOf } from './needs.js';
+import { intoStages } from './stages.js';
+
+/** The same work in this process, or on the worker that serves the cluster. */
+export interface Reader {
+  estate(input: ReadEstateInput): Promise<Estate>;
+  previews(input: PreviewUpgradesInput): Promise<Preview[]>;
+  atOnce: number;
+}
+
+export async function findRoute(reader: Reader, clusters: string[], goal: Goal): Promise<Route> {
+  assertKnownWaivers({ waivable: OPERATIONS.flatMap(({ waivable }) => waivable) }, goal.waive ?? []);
+  const { estates, unread } = await readAll(reader, clusters, goal);
+  const solved = solve(estates, goal);
+  const runs = solved.trips.flatMap((trip) => trip.runs);
+  for (const { type, member } of runs) Object.assign(member.upgrade, waiversFor(type, goal));
+  const findings = await preview(reader, solved.trips.flatMap(questionsOf), goal);
+  const machines = machinesOf(solved);
+  const skipping = goal.workersSkipMinors ? solved : solve(estates, { ...goal, workersSkipMinors: true });
+  const now = new Date();
+  return {
+    goal,
+    stages: intoStages(runs),
+    machines,
+    ...(machinesOf(skipping) < machines && { machinesIfWorkersSkipMinors: machinesOf(skipping) }),
+    blockers: [...unread, ...solved.blockers],
+    needs: distinct([...solved.trips.flatMap(externalNeeds), ...findings.flatMap(({ needs }) => needs)]),
+    warnings: distinct([...solved.warnings, ...findings.flatMap(({ warnings }) => warnings)]),
+    unknowns: solved.trips.flatMap((trip) => unknownsOf(trip, now)),
+  };
+}
+
+async function readAll(
+  reader: Reader,
+  clusters: string[],
+  { kubernetesVersion, providers, namespace, selector }: Goal,
+) {
+  const unread: Located[] = [];
+  const read = (cluster: string) =>
+    reader.estate({ cluster, kubernetesVersion, providers, namespace, selector }).catch((error: unknown) => {
+      if (!(error instanceof Refusal) || clusters.length === 1) throw error;
+      unread.push(...error.causes.map((each) => ({ ...each, cluster })));
+      return [];
+    });
+  const all = (await concurrently(clusters, read, reader.atOnce)).flat();
+  // A worker may know one cluster by two names.
+  const estates = [...grouped(all, ({ uid }) => uid).values()].flatMap(([first]) => first ?? []);
+  const mistakes =
+    unread.length > 0 ? [] : [...unmatched(estates, providers), ...unselected(estates, namespace, selector)];
+  if (mistakes.length > 0) throw new Refusal(mistakes);
+  return { estates, unread };
+}
+
+/** A typing error must not pass for a goal that is met. */
+function unmatched(estates: Estate[], named: Goal['providers'] = {}): Cause[] {
+  const all = estates.flatMap(({ providers }) => providers);
+  const names = [...new Set(all.map(({ name }) => name))];
+  return Object.keys(named)
+    .filter((key) => !all.some(({ name, goal }) => goal && name === key.replace(/.*\//, '')))
+    .map((provider) => {
+      const text = say`The provider ${{ provider }} is not installed in any of these management clusters.`;
+      return cause(
+        'provider/not-installed',
+        text,
+        didYouMean(provider, names) ?? `Installed are: ${names.join(', ')}.`,
+      );
+    });
+}
+
+function unselected(estates: Estate[], namespace?: string, selector?: string): Cause[] {
+  if (!(namespace ?? selector) || estates.some(({ workloads }) => workloads.some(({ leftOut }) => !leftOut))) return [];
+  return [cause('route/nothing-selected', 'No workload cluster is selected.', 'Check the namespace and the labels.')];
+}
+
+function waiversFor(type: RunType, { waive = [] }: Goal) {
+  const own = waive.filter((name) => operationOf(type).waivable.includes(name.replace(/:.+/, '')));
+  return own.length > 0 ? { waive: own } : {};
+}
+
+async function preview(reader: Reader, questions: Question[], goal: Goal) {
+  const batches = [...grouped(questions, ({ place }) => place.cluster)].flatMap(([cluster, own]) =>
+    inBatches(own, MOST_PREVIEWED).map((batch) => ({ cluster, batch })),
+  );
+  const ask = async ({ cluster, batch }: (typeof batches)[number]) => {
+    const upgrades = batch.map(({ upgrade }) => ({ ...upgrade, ...waiversFor(upgrade.type, goal) }));
+    const previews = await reader
+      .previews({ cluster, upgrades })
+      .catch((error: unknown): Preview[] => batch.map(() => ({ checks: failuresOf(error) })));
+    return batch.map((question, index) => {
+      const answer = previews[index] ?? { checks: [] };
+      // The plan has compared the CRDs themselves.
+      if (question.run && answer.pointOfNoReturn) question.run.pointOfNoReturn = answer.pointOfNoReturn;
+      return findingsOf(question, answer);
+    });
+  };
+  return (await concurrently(batches, ask, reader.atOnce)).flat();
+}
+
+function machinesOf({ trips }: Solved): number {
+  return trips.reduce((sum, { way }) => sum + way.cost.machines, 0);
+}
+
+function distinct(all: Located[]): Located[] {
+  const keyOf = ({ cluster, namespace, name, message }: Located) => JSON.stringify([cluster, namespace, name, message]);
+  return [...new Map(all.map((each) => [keyOf(each), each])).values()];
+}

@@ -1,0 +1,4 @@
+import { CORES } from './support.js';
+import { testEveryRouteFrom } from './witnesses.js';
+
+testEveryRouteFrom(CORES.slice(0, -5));
