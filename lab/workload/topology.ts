@@ -97,7 +97,8 @@ export async function reconcileTopology(site: Site, cluster: KubeObject, childre
   const isPending = listed && at !== version && !leader?.finished;
   const unchanged =
     !isPending && (await apply('KubeadmControlPlane', controlPlane, dig(topology, 'controlPlane') as Entry, next));
-  let free = unchanged && Boolean(leader?.finished);
+  const concurrency = Number(cluster.metadata.annotations?.[`${TOPOLOGY}/upgrade-concurrency`] ?? 1);
+  let free = unchanged && leader?.finished ? concurrency : 0;
   let reason: string | undefined;
   let sequenceHeld = false;
   for (const entry of (dig(topology, 'workers', 'machineDeployments') ?? []) as Entry[]) {
@@ -107,8 +108,8 @@ export async function reconcileTopology(site: Site, cluster: KubeObject, childre
     const child = find(name);
     const behind = child && versionOf(child) !== version;
     const held = sequenceHeld || `${TOPOLOGY}/defer-upgrade` in annotations;
-    if (behind && (held || !free)) reason = 'MachineDeploymentsUpgradePending';
-    else free = (await apply('MachineDeployment', name, entry)) && free && Boolean(child?.finished);
+    if (behind && (held || free <= 0)) reason = 'MachineDeploymentsUpgradePending';
+    else if (!(await apply('MachineDeployment', name, entry)) || !child?.finished) free--;
   }
   const step = listed && reason ? (isPending ? at : next) : undefined;
   if (cluster.metadata.annotations?.[STEP] !== step)

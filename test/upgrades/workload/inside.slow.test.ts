@@ -56,7 +56,7 @@ describe('a plan', () => {
     );
     expect(status, text).toBe(0);
     expect(stdout).toContain(
-      `Cluster ${web.namespace}/web on "lab": Kubernetes v1.31.0 → v1.33.4\nMachines to replace: 4 (2 + 2, hop by hop)`,
+      `Cluster ${web.namespace}/web on "lab": Kubernetes v1.31.0 → v1.33.4\nMachines to replace: 4 (2 + 2, hop by hop); 3 with --workers-skip-minors`,
     );
     expect(stdout).toMatch(/^Window: sat 22:00-04:00 \(UTC\); (open|closed until \S+T22:00:00Z) when/m);
     expect(stdout).toMatch(

@@ -62,6 +62,14 @@ describe.concurrent('workers that skip minors', () => {
     expect(made(web)).toEqual([ONCE[0], 'workers v1.32.0 node:v1.32.0']);
   });
 
+  it('are told how to mend a control plane that is stuck in a chain', async () => {
+    const web = await bench.cluster({ topology: true, versions });
+    web.setFaults({ unjoinable: ['node:v1.32.0'] });
+    const { run } = await (await web.begin(input)).until(waitingOn(/has no Node/));
+    const { plan } = await web.upgrade({ ...input, supersede: run, planOnly: true });
+    expect(plan.checks.find(({ code }) => code === 'skip/step-unfinished').remedy).toContain('version v1.32.0');
+  });
+
   it('end as planned, with a warning, where Cluster API outruns the hold', async () => {
     const web = await bench.cluster({ topology: true, versions, image: false });
     const run = await pausedAfterOneMinor(web, { ...input, image: undefined });

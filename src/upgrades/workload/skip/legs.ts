@@ -9,6 +9,7 @@ import { dig, nameOf } from '../../../kube/objects.js';
 import { ascending, compareKubernetes, minorOf, sameMinor, sameVersion } from '../../../lib/kubernetes-versions.js';
 import { canStay } from '../../../releases/kubernetes/skew.js';
 import { failure, warning } from '../../../run/checks.js';
+import { assess } from '../cluster/assess.js';
 import { withVendorSuffix } from '../cluster/distributions.js';
 import { same } from '../cluster/edits.js';
 import { type Group, SLOTS } from '../cluster/group.js';
@@ -80,7 +81,11 @@ export function waysOf(
   return {
     ways,
     canSkip: skipping.ends.map((end, index) => isPossible && end > index),
-    checks: [...checks, ...checkUnderWay(nameOf(cluster), start, route[0]?.version && ways[0]?.asked)],
+    checks: [
+      ...checks,
+      ...checkUnderWay(nameOf(cluster), start, route[0]?.version && ways[0]?.asked),
+      ...(underWay && groups[0] && ways[0]?.asked !== controlPlane ? checkStepEnds(groups[0]) : []),
+    ],
   };
 }
 
@@ -176,6 +181,14 @@ function checkUnderWay(object: string, { controlPlane, underWay }: LegsStart, to
   if (compareKubernetes(to, underWay) >= 0) return [];
   const text = say`${state} To end at ${{ version: to }}, pawl lowers spec.topology.version, and switches Cluster API's check of that field off for the write. No Machine is downgraded.`;
   return [warning('skip/ends-early', text)];
+}
+
+function checkStepEnds(controlPlane: Group): Check[] {
+  const [{ name: object, version }, { outdated, wrongKubelet }] = [controlPlane, assess(controlPlane)];
+  if (outdated === 0 && !wrongKubelet) return [];
+  const text = say`${{ object }} has not finished its rollout to ${{ version }}, and Cluster API gives it no other image until it has.`;
+  const remedy = advice`If it is stuck, mend it first, with ${versionOption(version)} and an ${option('image')} that works.`;
+  return [warning('skip/step-unfinished', text, remedy)];
 }
 
 /** The controller hands a control plane nothing new until it takes its next version. */
