@@ -33,6 +33,14 @@ test("a fleet waits for another's run, and then upgrades providers and cert-mana
   expect(await samples.inventory()).toEqual({ 'cluster-api': 'v1.10.1', 'infrastructure-sample': 'v0.1.1' });
 
   expect(await run({ type: 'upgradeProviders', ...core('v1.10.0') })).toMatchObject(AHEAD);
+  expect((await run({ type: 'upgradeProviders', contract: 'v1alpha4' })).clusters).toMatchObject([
+    { state: 'upToDate', reason: expect.stringContaining('is past the contract v1alpha4') },
+  ]);
+  const withCertManager = { type: 'upgradeProviders', ...core('v1.10.0'), certManagerVersion: 'v1.17.1' };
+  const plan = await startFleet(samples.harness, { waves: [['lab']], upgrade: withCertManager, planOnly: true });
+  expect((await plan.result()).clusters).toMatchObject([
+    { state: 'pending', change: expect.stringContaining('v1.17.1') },
+  ]);
   const misspelt = await run({ type: 'upgradeProviders', providers: { 'cluster-apy': 'v1.10.1' } });
   expect(misspelt.message).toContain('No cluster of the fleet has the provider cluster-apy.');
   expect((await run({ type: 'rollbackUpgrade', hold: '0s' })).counts).toEqual({ done: 1 });

@@ -332,5 +332,7 @@ test('a management cluster that manages itself rolls alone, and outlives the wor
   self.setFaults({});
   expect((await fleet.result()).counts).toEqual({ done: 2 });
   for (const web of [self, other])
-    expect(web.made).toEqual(['web-control-plane v1.33.1', 'workers v1.33.1'].map(expect.stringContaining));
+    expect(web.made).toEqual(
+      ['web-control-plane v1.33.1', 'workers v1.33.1'].map((each) => expect.stringContaining(each)),
+    );
 });
