@@ -35,6 +35,7 @@ beforeAll(async () => {
   ]);
   const [{ spec, status }] = await webs[1].list('Machine');
   await lab.kube.create({ ...NODE, metadata: { name: status.nodeRef.name }, spec: { providerID: spec.providerID } });
+  await lab.kube.patch({ ...NODE, name: status.nodeRef.name }, 'merge', { spec: { taints: null } });
 });
 afterAll(() => harness?.stop());
 
