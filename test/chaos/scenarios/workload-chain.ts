@@ -1,7 +1,7 @@
-import assert from 'node:assert/strict';
 import type { Scenario } from '../scenario.js';
 import rebase, { resetWithClass } from './rebase.js';
 import workload from './workload.js';
+import { assertSkipped } from './workload-skip.js';
 
 /** Two minors in one write under a class, held in between. However it is disturbed, the workers roll once. */
 export default {
@@ -12,7 +12,7 @@ export default {
   mustWrite: [/^PATCH .*clusters\/web #4/],
   async state(lab) {
     const state = await rebase.state(lab);
-    assert.equal(state.made.length, 3);
+    assertSkipped(state.made);
     return state;
   },
 } satisfies Scenario;
