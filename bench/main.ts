@@ -9,6 +9,7 @@ import { largeClusters, migration, otherCommands } from './growth.js';
 import { hopPlans } from './hops.js';
 import { resume } from './resume.js';
 import { rolling } from './rolling.js';
+import { waiting } from './waiting.js';
 import { machinesReplaced } from './skip.js';
 
 const { values, positionals } = parseArgs({
@@ -37,6 +38,7 @@ const PARTS: typeof ON_REAL_RELEASES = {
   ...ON_REAL_RELEASES,
   migration,
   resume,
+  waiting,
   hops: () => hopPlans(runs),
   skip: machinesReplaced,
   fleet: () => fleets(sizes),

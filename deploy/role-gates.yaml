@@ -8,7 +8,7 @@ rules:
   # A Job is deleted only if it has overrun its time and an operator asks for another try.
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, list, create, delete]
+    verbs: [get, list, watch, create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -2,6 +2,7 @@
 #
 # Treat this account as a cluster administrator: whoever installs controllers and their roles can grant itself anything.
 # The list guards against mistakes. It allows no deletion of a CRD, a Cluster, a Machine or an inventory record.
+# A wait sleeps on the kinds that it may watch, and polls the others.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -20,7 +21,7 @@ rules:
   # A release's CRDs. After a migration, the old version is taken out of status.storedVersions.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    verbs: [get, list, create, update, patch]
+    verbs: [get, list, watch, create, update, patch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions/status]
     verbs: [patch]
@@ -30,12 +31,15 @@ rules:
   - apiGroups: [""]
     resources: [configmaps, secrets, serviceaccounts, services]
     verbs: [get, list, create, update, patch, delete]
+  - apiGroups: [""]
+    resources: [configmaps, namespaces, nodes, serviceaccounts, services]
+    verbs: [watch]
   - apiGroups: [apps]
     resources: [deployments, daemonsets, statefulsets]
-    verbs: [get, list, create, update, patch, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    verbs: [get, list, create, update, patch, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
   # Without escalate and bind, pawl would itself have to hold every right that a provider's roles grant.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles, roles]
@@ -70,7 +74,7 @@ rules:
   # The Cluster API Operator's objects, whose spec.version pawl sets.
   - apiGroups: [operator.cluster.x-k8s.io]
     resources: ["*"]
-    verbs: [get, list, patch]
+    verbs: [get, list, watch, patch]
 
   # A migration rewrites each object with an empty patch, and pauseClusters patches Clusters.
   # A create, only ever as a dry run, proves that a new webhook answers; RBAC cannot tell it from a real one.
@@ -91,7 +95,7 @@ rules:
       - containerservice.azure.com
       - kubernetesconfiguration.azure.com
     resources: ["*"]
-    verbs: [get, list, create, patch]
+    verbs: [get, list, watch, create, patch]
   # An upgrade of cert-manager checks every kind of issuer. Add each external one that you have, such as:
   # - apiGroups: [awspca.cert-manager.io]
   #   resources: [awspcaissuers, awspcaclusterissuers]
@@ -105,7 +109,7 @@ rules:
   # To see that a new controller has won its leader election, and to release the Lease of one that has ended.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [list, patch]
+    verbs: [list, watch, patch]
 
   # pawl's own: the Lease that shows an active worker, and the record of each run with its Events.
   - apiGroups: [coordination.k8s.io]

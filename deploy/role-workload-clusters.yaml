@@ -12,7 +12,7 @@ rules:
   # Add-ons that Flux or Argo CD installs. Leave it out if workloads.addons has none, and add any other kind that it has.
   - apiGroups: [helm.toolkit.fluxcd.io, argoproj.io]
     resources: [helmreleases, applications]
-    verbs: [get, patch]
+    verbs: [get, list, watch, patch]
   # To warn where a cluster manages itself.
   - apiGroups: [""]
     resources: [nodes]

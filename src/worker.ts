@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { realpathSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import type { Connection } from '@temporalio/client';
@@ -18,10 +19,11 @@ import { Metrics } from './service/metrics.js';
 import { whyNoCredentials, whyUnready } from './service/readiness.js';
 import { listSchedules } from './service/schedule/schedules.js';
 import { sdkMetrics } from './service/sdk-metrics.js';
-import { connectClient, registeredSearchAttributes } from './service/temporal/connection.js';
+import { connectClient } from './service/temporal/connection.js';
 import { replaceOldWorkflows } from './service/temporal/old-workflows.js';
 import { openRuns } from './service/temporal/runs.js';
 import { installRuntime } from './service/temporal/runtime.js';
+import { findSearchAttributes } from './service/temporal/search-attributes.js';
 import { configuredServer, plainServer, unreachable } from './service/temporal/server.js';
 import { createWorker } from './service/temporal/worker.js';
 import { assertKnownStandingWaivers } from './upgrades/standing-waivers.js';
@@ -87,11 +89,18 @@ export async function runWorker({ env = process.env, ...options }: ServiceOption
     });
     closers.push(endpoints.close);
 
-    const searchAttributes = await registeredSearchAttributes(client.connection as Connection, namespace);
-    const activities = createActivities({ clusters, log, searchAttributes });
+    const { searchAttributes, whyEmpty } = await findSearchAttributes(
+      client.connection as Connection,
+      namespace,
+      config.searchAttributes,
+    );
+    if (whyEmpty) log.warn(whyEmpty);
+    const signalled = new AbortController();
+    setMaxListeners(0, signalled.signal);
+    const activities = createActivities({ clusters, log, searchAttributes, stopping: signalled.signal });
     const stopping = { shutdownGraceTime: GRACE_MS, shutdownForceTime: FORCE_MS };
     worker = await createWorker({ connection, namespace, taskQueue, activities, ...stopping });
-    const running = runUntilSignal(worker, log);
+    const running = runUntilSignal(worker, log, signalled);
     void replaceOldWorkflows(client, taskQueue, log, stopped.signal);
     const { address } = server.options;
     const fault = await credentialsFault();
@@ -117,12 +126,13 @@ function createLogger(level?: string): Logger {
 }
 
 /** The first signal lets the steps in hand end. A second one ends the process at once, which runs survive too. */
-async function runUntilSignal(worker: Worker, log: Logger): Promise<void> {
+async function runUntilSignal(worker: Worker, log: Logger, signalled: AbortController): Promise<void> {
   const unhook = () => process.off('SIGTERM', stop).off('SIGINT', stop);
   const stop = (signal: string) => {
     unhook();
     log.info({ signal }, 'worker stopping');
     if (worker.getState() === 'RUNNING') worker.shutdown();
+    signalled.abort();
   };
   process.on('SIGTERM', stop).on('SIGINT', stop);
   await worker.run().finally(unhook);

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { Context } from '@temporalio/activity';
 import type { Logger } from 'pino';
-import type { WorkerSettings } from '../api/activities.js';
+import { WATCH_STEP, type WorkerSettings } from '../api/activities.js';
 import { durationMs } from '../api/duration.js';
 import { Redactor } from '../api/redactor.js';
 import type { ClusterSession, Clusters } from '../config/clusters.js';
@@ -13,6 +13,10 @@ export interface Dependencies {
   log: Logger;
   /** Those of `PawlCluster` and `PawlPhase` that the Temporal server knows; setting any other would leave a run stuck. */
   searchAttributes: string[];
+  /** Fires when the worker begins to stop. Sleeping runs then go to another at once. */
+  stopping?: AbortSignal;
+  /** The Temporal server is the command's own. */
+  isEmbedded?: boolean;
 }
 
 /** One attempt of an activity, while it runs. */
@@ -43,7 +47,14 @@ export interface ClusterActivity extends Activity {
 type Explain<Result> = (error: unknown, activity: Activity) => Result | undefined;
 
 const BEATS_PER_TIMEOUT = 5;
+/** How long before its timeout a sleeping step beats, where that is the later time. */
+const SLEEPER_MARGIN_MS = 20_000;
 const DEFAULT_REMINDER = '1h';
+
+function beatEveryMs(activityType: string, timeoutMs: number | undefined): number | undefined {
+  if (activityType !== WATCH_STEP) return (timeoutMs || 10_000) / BEATS_PER_TIMEOUT;
+  return timeoutMs && Math.max(timeoutMs / BEATS_PER_TIMEOUT, timeoutMs - SLEEPER_MARGIN_MS);
+}
 
 export function workerSettingsOf({ clusters, searchAttributes }: Dependencies): WorkerSettings {
   const { notifications } = clusters.config;
@@ -75,7 +86,8 @@ export async function runActivity<Result>(
   const save = (cursor: string) => beat({ cursor });
   const redactor = new Redactor();
   const activity: Activity = { clusters, signal, attempt, redactor, heartbeat, progress, save, elapsedMs, warn };
-  const timer = setInterval(beat, (heartbeatTimeoutMs || 10_000) / BEATS_PER_TIMEOUT);
+  const everyMs = beatEveryMs(activityType, heartbeatTimeoutMs);
+  const timer = everyMs ? setInterval(beat, everyMs) : undefined;
   try {
     const result = await work(activity);
     logger.info({ ms: elapsedMs() }, 'activity ended');

@@ -9,6 +9,7 @@ import { beforeSteps, openingActivities } from './opening.js';
 import { ownerActivities } from './owner.js';
 import { readingActivities } from './reading.js';
 import { serviceActivities } from './service.js';
+import { watchActivity } from './sleep.js';
 import { stepActivity } from './step.js';
 
 export function createActivities(dependencies: Dependencies) {
@@ -20,6 +21,7 @@ export function createActivities(dependencies: Dependencies) {
   return {
     ...Object.fromEntries(steps),
     passGate: stepActivity(dependencies, passGate),
+    watchStep: watchActivity(dependencies, { ...Object.fromEntries(STEPS), passGate }),
     ...Object.fromEntries(oneShots),
     ...openingActivities(dependencies),
     ...closingActivities(dependencies),

@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Call, Displaced, StepCall, StepReport, StepResult } from '../api/activities.js';
+import type { Call, Displaced, SleepOffer, StepCall, StepReport, StepResult } from '../api/activities.js';
 import { type Blockage, messageOf } from '../api/errors.js';
 import { migrated } from '../api/migration.js';
 import { unlessRejected } from '../kube/errors.js';
+import { Look, noteWrite } from '../kube/watch/look.js';
+import { Writer } from '../kube/writer.js';
 import { holdPullRequests } from '../run/delivery/deliver.js';
 import type { GitPin } from '../run/delivery/plan.js';
 import { assertSameCluster } from '../run/home.js';
@@ -15,11 +17,17 @@ import { closeIfAbandoned } from '../run/record/abandoned.js';
 import { updateRecord } from '../run/record/record.js';
 import { type Activity, type ClusterActivity, type Dependencies, onCluster } from './boundary.js';
 import { blockageOf } from './failures.js';
+import { NEWS_MS } from './pace.js';
 
 /** How long one call works. Operators' controls are heard between calls. */
 const SLICE_MS = 10_000;
-/** A wait that has just begun, or is now on something else, is reported after this long. */
-const NEWS_MS = 3_000;
+
+/** What ends each run's `watchStep` in this process. One that its workflow has dropped hears of that only later. */
+export const sleepers = new Map<string, () => void>();
+
+export function offerOf({ isEmbedded }: Dependencies): SleepOffer {
+  return isEmbedded ? { isFree: true } : {};
+}
 
 export function blockedReport(blockage: Blockage, triedMs: number): StepReport {
   return { state: 'blocked', ...blockage, triedMs };
@@ -38,6 +46,7 @@ export function underLock<Request extends Call, More extends unknown[], Result>(
     // Temporal retries an activity with the argument that it stored, which an earlier release may have written.
     const call = migrated(stored);
     const { cluster, run } = call.lockRef;
+    sleepers.get(run)?.();
     const closing = (activity: ClusterActivity) =>
       work(activity, call, ...more).catch(async (error: unknown) => {
         if (error instanceof DisplacedError) await unlessRejected(closeIfAbandoned(activity.kube, run));
@@ -70,6 +79,7 @@ export async function contextOf<Pinned>(
     session,
     kube,
     writer: guard.writer,
+    recorder: guard.writer,
     plan,
     pinned,
     memory: new StepMemory(`${lockRef.uid}/${lockRef.run}`, session),
@@ -90,6 +100,11 @@ export function holdOrWarn(activity: ClusterActivity, guard: WriteGuard, call: C
     );
 }
 
+/** What a call tells its step. */
+export function termsOf({ resumedFrom, window, pausing, disruptive, heldSince }: StepCall) {
+  return { resumedFrom, window, pausing, disruptive, heldSince };
+}
+
 /** Makes a kind's step an activity. */
 export function stepActivity<Pinned, Args>(dependencies: Dependencies, step: Step<Pinned, Args>) {
   const work = async (activity: ClusterActivity, call: StepCall<Args>): Promise<StepReport> => {
@@ -102,12 +117,19 @@ export function stepActivity<Pinned, Args>(dependencies: Dependencies, step: Ste
     ]);
     try {
       const context = await contextOf<Pinned>(activity, guard, call);
-      const { resumedFrom, window, pausing, disruptive, heldSince } = call;
-      Object.assign(context, { resumedFrom, window, pausing, disruptive, heldSince });
-      const result = await pollStep(activity, context, () => step(context, call.args), call.view.waiting?.on);
+      const { maySleep, view } = call;
+      const writer = new Writer(activity.kube, () => {
+        noteWrite();
+        return guard.writer.guard();
+      });
+      Object.assign(context, termsOf(call), { writer });
+      const poll = () => step(context, call.args);
+      const { look, ...result } = await pollStep(activity, context, poll, view.waiting?.on, maySleep);
       // A step that waits for the cluster has not got as far as its pull request.
       if (call.pausing && result.state === 'waiting' && !result.askAgainInMs) await holdOrWarn(activity, guard, call);
-      return result;
+      return maySleep && result.state === 'waiting' && !look.writes
+        ? { ...result, sleep: offerOf(dependencies) }
+        : result;
     } finally {
       stopped.abort();
       await alongside;
@@ -116,20 +138,27 @@ export function stepActivity<Pinned, Args>(dependencies: Dependencies, step: Ste
   return underLock(dependencies, work, blockedReport);
 }
 
-/** Calls a step until it is done or blocked, or its slice of time is over. `known` is the wait that people see already. */
+/**
+ * Calls a step until it is done or blocked, or its slice of time is over. `known` is the wait that people see already.
+ * With `maySleep`, the workflow has a cheaper way to go on with that one.
+ */
 export async function pollStep(
   activity: Activity,
   context: { resumedFrom?: string },
   step: () => Promise<StepResult>,
   known: string | undefined,
-): Promise<StepResult & { triedMs: number; cursor?: string }> {
-  for (;;) {
-    const result = await step();
+  maySleep = false,
+): Promise<StepResult & { triedMs: number; cursor?: string; look: Look }> {
+  for (let isIdle = maySleep; ; ) {
+    const look = new Look();
+    const result = await look.take(step);
+    isIdle &&= !look.writes;
     context.resumedFrom = undefined;
     const elapsed = activity.elapsedMs();
     if (result.state === 'blocked') activity.warn(result.cause);
-    if (result.state !== 'waiting' || result.askAgainInMs || elapsed > (result.on === known ? SLICE_MS : NEWS_MS)) {
-      return { ...result, triedMs: elapsed, cursor: activity.heartbeat.cursor };
+    const knownMs = isIdle ? 0 : maySleep && !look.writes ? NEWS_MS : SLICE_MS;
+    if (result.state !== 'waiting' || result.askAgainInMs || elapsed >= (result.on === known ? knownMs : NEWS_MS)) {
+      return { ...result, triedMs: elapsed, cursor: activity.heartbeat.cursor, look };
     }
     activity.progress(result.on);
     // Most waits are short, so a new one is polled briskly and an old one at leisure.

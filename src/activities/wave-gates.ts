@@ -8,6 +8,7 @@ import { type AskContext, definitionOf } from '../run/gates/context.js';
 import { askGate, faultsOfGate } from '../run/gates/gate.js';
 import { type Activity, type Dependencies, runActivity } from './boundary.js';
 import { blockageOf } from './failures.js';
+import { Pace } from './pace.js';
 import { pollStep } from './step.js';
 
 const subjectOf = (run: string, wave: string, gate: string): GateSubject => ({ gate, point: 'afterWave', run, wave });
@@ -23,7 +24,7 @@ export async function assertWaveGates({ clusters }: Dependencies, waves: WaveSet
 }
 
 export function passWaveGate(dependencies: Dependencies, request: WaveGateRequest): Promise<WaveGateAnswer> {
-  const { run, wave, gate, round, cursor, resumedFrom, waitingOn } = request;
+  const { run, wave, gate, round, cursor, resumedFrom, waitingOn, waitingSince } = request;
   const ask = async (activity: Activity) => {
     const { clusters, signal, redactor, heartbeat, save } = activity;
     heartbeat.cursor ??= cursor;
@@ -43,7 +44,14 @@ export function passWaveGate(dependencies: Dependencies, request: WaveGateReques
     const cluster = definitionOf(context).job?.cluster;
     if (cluster) activity.redactor = (await clusters.open(cluster)).redactor;
     context.redactor = activity.redactor;
-    return pollStep(activity, context, () => askGate(context), waitingOn);
+    // A fleet of an earlier release would call again at once.
+    const maySleep = waitingSince !== undefined;
+    const { look, ...result } = await pollStep(activity, context, () => askGate(context), waitingOn, maySleep);
+    if (result.state !== 'waiting' || !maySleep) return result;
+    const restMs = new Pace(result.on === waitingOn ? waitingSince : undefined).restMs();
+    const untilDue = look.dueAt - Date.now();
+    const askAgainInMs = look.polls || !Number.isFinite(untilDue) ? Math.min(restMs, untilDue) : untilDue;
+    return { ...result, askAgainInMs: Math.max(1, Math.ceil(askAgainInMs)) };
   };
   return runActivity<WaveGateAnswer>(dependencies, { run }, ask, (error, { heartbeat }) => {
     const blockage = blockageOf(error);

@@ -124,6 +124,18 @@ export interface StepCall<Args = unknown> extends Call {
   disruptive?: true;
   /** Since when it has answered that it is `held`. */
   heldSince?: string;
+  /** If the step only waits, the workflow can have it watched. */
+  maySleep?: true;
+}
+
+export const WATCH_STEP = 'watchStep';
+
+/** A call of a step that only waits. It cannot write. */
+export interface WatchCall extends StepCall {
+  /** The step's own. */
+  activity: string;
+  forMs: number;
+  keepsLease: boolean;
 }
 
 export interface OwnerQuestion extends Omit<RunIdentity, 'workload'> {
@@ -139,8 +151,10 @@ export interface Waiting extends Omit<Blockage, 'cause'> {
   state: 'waiting';
   on: string;
   progress?: Progress;
-  /** It waits for people, as for a merge: it has no deadline, and the workflow sleeps this long between calls. */
+  /** It waits for people, as for a merge: it has no deadline, and looks again after this long. */
   askAgainInMs?: number;
+  /** With that: when it must look again even if its worker has died, in ms since the epoch. */
+  dueAt?: number;
   /** It is at a safe point, and waits for a window or the end of a freeze. */
   held?: true;
 }
@@ -159,7 +173,13 @@ export function describeLostLock(by: string | undefined): string {
   return "This run's lock was deleted from pawl-system. Run the command again to finish.";
 }
 
-export type StepReport = (StepResult | Displaced) & { triedMs: number; cursor?: string };
+/** The step's last look wrote nothing. `isFree`: nobody bills this Temporal server's heartbeats. */
+export type SleepOffer = { isFree?: true };
+
+export type StepReport = (StepResult | Displaced) & { triedMs: number; cursor?: string; sleep?: SleepOffer };
+
+/** `woken`: the step has to write, or the worker is stopping. */
+export type WatchReport = StepReport | { state: 'woken'; triedMs: number; cursor?: string };
 
 /** An activity gave no answer, so it may or may not have done its work. */
 export interface Failed {

@@ -168,6 +168,12 @@ export const workerConfigSchema = z
       })
       .optional()
       .describe('Where the worker serves health and metrics.'),
+    searchAttributes: z
+      .boolean()
+      .optional()
+      .describe(
+        'True: the Keyword search attributes `PawlCluster` and `PawlPhase` exist, where the worker may not list them, as on Temporal Cloud. False: runs set none. Default: those that the worker can list.',
+      ),
   })
   .refine((config) => !config.approvals?.length || config.console?.publicKeys?.length, {
     error: 'no approval could be verified without console.publicKeys',

@@ -258,6 +258,7 @@ export interface WaveGateRequest extends Pick<StepCall, 'cursor' | 'resumedFrom'
   round: number;
   /** What the fleet shows already. */
   waitingOn?: string;
+  waitingSince?: string;
 }
 
 export type WaveGateAnswer = StepResult & { cursor?: string };

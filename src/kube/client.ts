@@ -3,6 +3,7 @@ import { type ApiResource, apiPathOf, Discovery } from './discovery.js';
 import { ifAbsent } from './errors.js';
 import { type KubeObject, type KubeType, nameOf, type ObjectRef, refOf, selectorOf } from './objects.js';
 import { follow, type Request, send } from './transport.js';
+import { noted, notePoll } from './watch/look.js';
 
 const FIELD_MANAGER = 'pawl';
 const PAGE_SIZE = 500;
@@ -26,10 +27,11 @@ export interface Page<T> {
   continue: string | undefined;
   /** How many objects follow this page, where the server says. */
   remaining: number | undefined;
+  resourceVersion?: string;
 }
 
 export interface WatchEvent<T> {
-  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'ERROR';
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK' | 'ERROR';
   /** Its last state, where it is deleted. A Status, for an error. */
   object: T;
 }
@@ -89,13 +91,25 @@ export class KubeClient {
 
   /** Undefined where the object, or its kind, does not exist. */
   get<T extends KubeObject = KubeObject>(ref: ObjectRef): Promise<T | undefined> {
-    return this.pathOf(ref, ref.name)
-      .then((path) => this.send<T>({ method: 'GET', path, subject: nameOf(ref) }))
-      .catch(ifAbsent);
+    const read = () =>
+      this.pathOf(ref, ref.name)
+        .then((path) => this.send<T>({ method: 'GET', path, subject: nameOf(ref) }))
+        .catch(ifAbsent);
+    return noted(this.access, ref, read, (object) => (object ? [object] : []));
   }
 
   /** One page. A kind that does not exist has no objects. */
-  async page<T extends KubeObject = KubeObject>(type: KubeType, options: ListOptions = {}): Promise<Page<T>> {
+  page<T extends KubeObject = KubeObject>(type: KubeType, options: ListOptions = {}): Promise<Page<T>> {
+    const read = { apiVersion: type.apiVersion, kind: type.kind, namespace: options.namespace, labels: options.labels };
+    return noted(
+      this.access,
+      read,
+      () => this.readPage<T>(type, options),
+      ({ items }) => items,
+    );
+  }
+
+  private async readPage<T extends KubeObject>(type: KubeType, options: ListOptions): Promise<Page<T>> {
     const { labels, namespace } = options;
     try {
       const list = (await this.send({
@@ -108,10 +122,14 @@ export class KubeClient {
           limit: String(options.limit ?? PAGE_SIZE),
           continue: options.continue,
         },
-      })) as { items: T[] | null; metadata: { continue?: string; remainingItemCount?: number } };
+      })) as {
+        items: T[] | null;
+        metadata: { continue?: string; remainingItemCount?: number; resourceVersion?: string };
+      };
       const items = list.items ?? [];
       for (const item of items) Object.assign(item, { apiVersion: type.apiVersion, kind: type.kind });
-      return { items, continue: list.metadata.continue || undefined, remaining: list.metadata.remainingItemCount };
+      const { continue: token, remainingItemCount: remaining, resourceVersion } = list.metadata;
+      return { items, continue: token || undefined, remaining, resourceVersion };
     } catch (error) {
       if (options.mustExist) throw error;
       return ifAbsent(error) ?? { items: [], continue: undefined, remaining: undefined };
@@ -139,11 +157,26 @@ export class KubeClient {
     type: KubeType,
     { namespace, labels }: { namespace: string | undefined; labels: Record<string, string> | undefined },
   ): Promise<AsyncIterable<WatchEvent<T>>> {
+    // Without a resourceVersion, the API server first waits for its cache to be current, and may give up.
+    const query = { resourceVersion: '0', labelSelector: labels && selectorOf(labels) };
+    return this.follow({ ...type, namespace }, { query });
+  }
+
+  /** The metadata of each object that changes after this resourceVersion, with bookmarks in between. */
+  changes(type: KubeType & { namespace?: string | undefined }, resourceVersion: string, silenceMs: number) {
+    const query = { resourceVersion, allowWatchBookmarks: 'true' };
+    return this.follow<KubeObject>(type, { query, accept: METADATA, silenceMs });
+  }
+
+  private async follow<T>(
+    type: KubeType & { namespace?: string | undefined },
+    request: Pick<Request, 'query' | 'accept' | 'silenceMs'>,
+  ): Promise<AsyncIterable<WatchEvent<T>>> {
     const lines = await follow(this.access, {
+      ...request,
       method: 'GET',
-      path: await this.pathOf({ ...type, namespace }),
-      // Without it, the API server first waits for its cache to be current, and may give up.
-      query: { watch: 'true', resourceVersion: '0', labelSelector: labels && selectorOf(labels) },
+      path: await this.pathOf(type),
+      query: { watch: 'true', ...request.query },
       subject: `the changes of each ${type.kind}`,
       signal: this.signal,
     });
@@ -204,6 +237,8 @@ export class KubeClient {
   }
 
   private send<Answer>(request: Request): Promise<Answer> {
+    // What `get` and `page` read is watched instead; they send outside the look.
+    notePoll();
     return send(this.access, { ...request, signal: this.signal }) as Promise<Answer>;
   }
 }

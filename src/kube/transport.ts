@@ -24,6 +24,8 @@ export interface Request {
   isDiscovery?: boolean;
   /** The answer is wanted as it came, and is not JSON. */
   asText?: boolean;
+  /** For a watch in the background: how long it may be silent. It keeps no process alive. */
+  silenceMs?: number;
   signal?: AbortSignal | undefined;
 }
 
@@ -84,11 +86,27 @@ async function sendOnce(access: ClusterAccess, request: Request): Promise<unknow
 /** The lines of an answer that goes on, such as a watch's, once it has begun. There is no second try. */
 export async function follow(access: ClusterAccess, request: Request): Promise<AsyncIterable<string>> {
   const { agent, headers } = await access.credentials(request.signal);
-  const { method, signal } = request;
-  const response = await exchange(urlOf(access.server, request), { agent, method, headers, signal });
-  if (response.statusCode === 200) return createInterface({ input: response })[Symbol.asyncIterator]();
+  const { method, accept, signal, silenceMs: timeoutMs } = request;
+  const url = urlOf(access.server, request);
+  const response = await exchange(url, { agent, method, headers: { ...headers, accept }, signal, timeoutMs });
+  if (response.statusCode === 200 && timeoutMs) response.socket.unref();
+  if (response.statusCode === 200) return linesOf(response);
   const content = await read(response);
   throw errorOf(request, response, parseJson(content), content);
+}
+
+function linesOf(response: IncomingMessage): AsyncIterable<string> {
+  // A connection that breaks after its reader has left must not end the process.
+  const lines = createInterface({ input: response })
+    .on('error', () => {})
+    [Symbol.asyncIterator]();
+  return (async function* () {
+    try {
+      yield* lines;
+    } finally {
+      response.destroy();
+    }
+  })();
 }
 
 async function roundTrip(access: ClusterAccess, request: Request) {

@@ -52,6 +52,8 @@ export interface StepContext<Pinned> {
   session: ClusterSession;
   kube: KubeClient;
   writer: Writer;
+  /** Only for the run's own record. Unlike `writer`, it also serves a step that sleeps. */
+  recorder: Writer;
   plan: Plan;
   /** Read-only: steps of one run share it. */
   pinned: Pinned;

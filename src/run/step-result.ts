@@ -13,7 +13,7 @@ export function done(warnings: Reason[]): StepResult & { state: 'done' } {
 export function waiting(
   code: string,
   text: Text,
-  { remedy, ...rest }: About & Pick<Waiting, 'progress' | 'askAgainInMs'> = {},
+  { remedy, ...rest }: About & Pick<Waiting, 'progress' | 'askAgainInMs' | 'dueAt'> = {},
 ): Waiting {
   const { message: on, facts } = reason(code, text);
   return { state: 'waiting', on, code, facts, ...rest, ...advised(remedy) };

@@ -1,9 +1,10 @@
 /** The seam between a step, which says what should change, and whoever delivers that: the API server or Git. */
 
-import type { StepResult } from '../../api/activities.js';
+import type { StepResult, Waiting } from '../../api/activities.js';
 import type { Reason } from '../../api/reasons.js';
 import type { OwnerRules } from '../../api/window.js';
 import { type KubeObject, keyOf, nameOf, type ObjectRef } from '../../kube/objects.js';
+import { isPast, notePoll } from '../../kube/watch/look.js';
 import { withTimeout } from '../../lib/deadline.js';
 import { heldByOwner } from '../closure.js';
 import { slot } from '../memory.js';
@@ -17,13 +18,26 @@ export type DeliveryContext = StepContext<{ git?: GitPin }>;
 /** Git may be why the run has stopped, and a control waits for this. */
 const LONGEST_HOLD_MS = 15_000;
 
-const answers = slot('call', () => new Map<string, unknown>());
+const ANSWER_KEPT_MS = 10_000;
 
-/** Once for each call of a step, which polls the cluster far more often than Git needs to be asked. */
+const answers = slot('call', () => new Map<string, { answer: unknown; at: number }>());
+
+/** A step looks at the cluster far more often than Git needs to be asked, so an answer is kept for a while. */
 async function ask<T>(context: DeliveryContext, question: string, work: (git: GitDelivery) => Promise<T>): Promise<T> {
   const heard = context.memory.get(answers);
-  if (!heard.has(question)) heard.set(question, await work(await GitDelivery.open(context)));
-  return heard.get(question) as T;
+  const stands = ({ answer, at }: { answer: unknown; at: number }) => {
+    const askAgainInMs = (answer as Waiting | undefined)?.askAgainInMs;
+    if (askAgainInMs) return !isPast(at + askAgainInMs);
+    notePoll();
+    return Date.now() < at + ANSWER_KEPT_MS;
+  };
+  const last = heard.get(question);
+  if (last && stands(last)) return last.answer as T;
+  const fresh = { answer: await work(await GitDelivery.open(context)), at: Date.now() };
+  heard.set(question, fresh);
+  // This tells the look when to come back.
+  stands(fresh);
+  return fresh.answer;
 }
 
 export function isInGit({ git }: { git?: GitPin }, object: KubeObject | ObjectRef): boolean {

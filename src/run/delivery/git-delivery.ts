@@ -15,7 +15,7 @@ import { load, store } from '../store.js';
 import type { Change } from './change.js';
 import { descriptionOf } from './description.js';
 import type { Edit } from './editor.js';
-import { holdAt } from './hold.js';
+import { holdAt, nextTurnOf } from './hold.js';
 import type { Manifests } from './manifests.js';
 import type { GitPin } from './plan.js';
 import { isClosedByPawl, type PullRequest, type PullRequests } from './pull-requests.js';
@@ -176,7 +176,7 @@ export class GitDelivery {
     const pausing = context.pausing && branch.startsWith(this.prefix);
     const heldFor = pausing ? `pawl resume ${context.run}` : shut && `the maintenance window, which ${shut}`;
     const waitOn = ({ url }: PullRequest): StepResult => {
-      const about = { object: url, askAgainInMs };
+      const about = { object: url, askAgainInMs, dueAt: nextTurnOf(context.window, Date.now()) };
       if (!heldFor) return waiting('git/merge', say`the merge of ${{ url }}`, about);
       if (closure && !pausing)
         return { ...waiting(closure.code, say`${closure}. Until then ${{ url }} is held`, about), held: true };
@@ -198,6 +198,7 @@ export class GitDelivery {
     }
     const text = descriptionOf(context.run, context.plan, change, Boolean(context.window ?? heeded));
     const description = context.session.redactor.text(text);
+    if (pull && (heldFor ? pull.draft : !pull.held)) return waitOn(pull);
     await context.writer.guard();
     pull ??= await pulls.open({ branch, base: config.branch, title: change.title, description, held: !!heldFor });
     await (heldFor ? pulls.hold(pull) : pulls.release(pull));

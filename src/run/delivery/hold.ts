@@ -16,6 +16,11 @@ export interface Hold {
   askAgainInMs: number;
 }
 
+/** No later than the next time at which a pull request must be held or let go. */
+export function nextTurnOf(window: MaintenanceWindow | undefined, now: number): number | undefined {
+  return window && now + holdAt(window, now, 15 * MINUTE_MS).askAgainInMs;
+}
+
 export function holdAt(window: MaintenanceWindow | undefined, now: number, pollMs: number, rules?: OwnerRules): Hold {
   if (!window && !rules) return { askAgainInMs: pollMs };
   const sleepMs = Math.min(pollMs, LONGEST_SLEEP_MS);

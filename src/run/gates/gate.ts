@@ -83,7 +83,7 @@ export async function passGate(
   context: StepContext<unknown>,
   { occasion: stepId, ...args }: GateArgs & { occasion: string },
 ): Promise<StepResult> {
-  const { run, session, kube, writer, signal, cursor, save, resumedFrom } = context;
+  const { run, session, kube, writer, recorder, signal, cursor, save, resumedFrom } = context;
   const { clusters, redactor, name: cluster } = session;
   const subject = { ...args, run, cluster };
   const guard = writer.guard;
@@ -91,7 +91,9 @@ export async function passGate(
   if (result.state === 'waiting') return result;
   const { gate, point, version } = args;
   const cause = result.state === 'blocked' ? redactor.text(result.cause) : undefined;
-  await unlessRejected(recordGate(kube, writer, run, { gate, point, version, passed: result.state === 'done', cause }));
+  await unlessRejected(
+    recordGate(kube, recorder, run, { gate, point, version, passed: result.state === 'done', cause }),
+  );
   if (result.state === 'done') return result;
   const without = advice`To go on without this gate, leave it out of the request and add ${option('supersede', run)}.`;
   return { ...result, ...advised(joined([without, remedyOf(result)])) };

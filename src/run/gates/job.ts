@@ -11,6 +11,7 @@ import { conditionOf, dig, isJsonObject, nameOf } from '../../kube/objects.js';
 import { describePermission, missingPermissions } from '../../kube/permissions.js';
 import { statusesOf } from '../../kube/readiness.js';
 import { POD, SECRET } from '../../kube/types.js';
+import { isPast } from '../../kube/watch/look.js';
 import type { ContainerStatus, Pod } from '../../kube/workloads.js';
 import { Writer } from '../../kube/writer.js';
 import { insideCluster } from '../inside-cluster.js';
@@ -58,7 +59,7 @@ export async function askJob(context: AskContext, gate: JobGate, timeout: string
 
     const said = await outputOf(kube, job, context.redactor);
     const output = said && say`. ${{ output: said }}`;
-    const overran = Date.now() - Date.parse(job.metadata.creationTimestamp ?? '') > durationMs(timeout);
+    const overran = isPast(Date.parse(job.metadata.creationTimestamp ?? '') + durationMs(timeout));
     if (!ending && !overran) return waiting('gate/job-running', say`the ${title}: ${{ object }}${output}`);
     const logs = command`kubectl logs -n ${namespace ?? ''} job/${job.metadata.name}`;
     const about = { object, remedy: advice`Its whole log, in the cluster where it ran: ${logs}` };

@@ -1,6 +1,7 @@
 import type { StepResult, Waiting } from '../../api/activities.js';
 import { durationMs, formatDuration } from '../../api/duration.js';
 import { say } from '../../api/reasons.js';
+import { isPast } from '../../kube/watch/look.js';
 import { parseJson } from '../../lib/json.js';
 import { blocked, DONE, waiting } from '../step-result.js';
 import { type AskContext, gateOf } from './context.js';
@@ -28,7 +29,7 @@ export async function poll(
   // A gate that was a Job until its definition was corrected has left a number.
   const last = context.cursor?.startsWith('{') ? (parseJson(context.cursor) as PollState) : undefined;
   const sinceMs = now - (last?.askedAt ?? now);
-  if (last?.wait && sinceMs >= 0 && sinceMs < intervalMs) return last.wait;
+  if (last?.wait && sinceMs >= 0 && !isPast(last.askedAt + intervalMs, now)) return last.wait;
 
   const reading = await read();
   // Time in which nobody asked, as with no worker or in a pause, counts neither against the gate nor for it.
@@ -36,6 +37,8 @@ export async function poll(
   const triedMs = (last?.triedMs ?? 0) + (watched ? sinceMs : 0);
   const gate = gateOf(context);
   const waitOn = (wait: Waiting, heldMs?: number): StepResult => {
+    // Nothing else wakes a sleeping run for the next question.
+    isPast(now + intervalMs, now);
     context.save(JSON.stringify({ askedAt: now, triedMs, heldMs, wait } satisfies PollState));
     return wait;
   };

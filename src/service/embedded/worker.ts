@@ -34,7 +34,7 @@ export async function createEmbeddedWorker(
     interceptors: { activity: [guardActivities(sealed)] },
     namespace: 'default',
     taskQueue: TASK_QUEUE,
-    activities: clusters ? createActivities({ clusters, log, searchAttributes: [] }) : {},
+    activities: clusters ? createActivities({ clusters, log, searchAttributes: [], isEmbedded: true }) : {},
     enableNonLocalActivities: clusters !== undefined,
   });
   await checking;

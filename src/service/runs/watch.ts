@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
+import { WATCH_STEP } from '../../api/activities.js';
 import { type Cause, cause, messageOf, refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
 import type { RunMemo } from '../../api/run.js';
@@ -10,6 +11,9 @@ import { type Backend, QUERY_MS } from './backend.js';
 const POLL_MS = 500;
 /** Temporal's number for the state of an activity or a workflow task that a worker has taken. */
 const STARTED = 2;
+const CANCEL_REQUESTED = 3;
+/** Up to this heartbeat timeout, a step that sleeps beats often enough for its silence to mean something. */
+const BRISK_S = 20;
 /** These are pending beside a run's work. A fleet's `watchRun` polls by failing, which is no news. */
 const BACKGROUND = ['notify', 'watchRun'];
 const KEEPS_LOCK = 'A run that had begun keeps its lock: `pawl status` shows it, and `pawl resume` takes it over.';
@@ -125,7 +129,7 @@ export class WorkflowProbe {
     const { status, runId, historyLength, memo, raw } = description;
     if (status.name !== 'RUNNING') return undefined;
     const task = raw.pendingWorkflowTask;
-    const activity = raw.pendingActivities?.find(({ activityType }) => !BACKGROUND.includes(activityType?.name ?? ''));
+    const activity = raw.pendingActivities?.find((each) => !isInBackground(each));
     const { doing, failure } = await this.backend.call((client) => textsOf(client, this.workflowId, activity));
     const started = activity?.state === STARTED;
     const isOffered = task ? task.state !== STARTED : activity && !started && !activity.nextAttemptScheduleTime;
@@ -149,6 +153,12 @@ export class WorkflowProbe {
 }
 
 type PendingActivity = NonNullable<WorkflowExecutionDescription['raw']['pendingActivities']>[number];
+
+function isInBackground({ activityType, state, activityOptions }: PendingActivity): boolean {
+  if (activityType?.name !== WATCH_STEP) return BACKGROUND.includes(activityType?.name ?? '');
+  const timeoutS = Number(activityOptions?.heartbeatTimeout?.seconds ?? 0);
+  return state === CANCEL_REQUESTED || (state === STARTED && !(timeoutS > 0 && timeoutS <= BRISK_S));
+}
 
 /** What the pending activity last said. The SDK leaves both as the server has them. */
 async function textsOf({ options }: Client, workflowId: string, activity: PendingActivity | undefined) {

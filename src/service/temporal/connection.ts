@@ -4,9 +4,7 @@ import { refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
 import { type TemporalServer, unreachable } from './server.js';
 
-const SEARCH_ATTRIBUTES = ['PawlCluster', 'PawlPhase'];
 const DEFAULT_PORT = 7233;
-const KEYWORD = 2;
 const ANSWER_MS = 5000;
 /** Controls are updates, which earlier servers have switched off. */
 const OLDEST_SERVER = { major: 1, minor: 25 };
@@ -61,13 +59,4 @@ function grpcOptionsOf({ options: { proxy, ...options } }: TemporalServer): Conn
     ...(basicAuth && { 'grpc.http_connect_creds': `${basicAuth.username}:${basicAuth.password}` }),
   };
   return { ...options, address: targetHost, channelArgs: { ...direct, ...tunnel } };
-}
-
-/** Those of pawl's search attributes that the namespace has. None where this user may not ask, as on Temporal Cloud. */
-export async function registeredSearchAttributes(connection: Connection, namespace: string): Promise<string[]> {
-  const listing = connection.withDeadline(Date.now() + ANSWER_MS, () =>
-    connection.operatorService.listSearchAttributes({ namespace }),
-  );
-  const known = await listing.then(({ customAttributes }) => customAttributes).catch(() => undefined);
-  return SEARCH_ATTRIBUTES.filter((name) => known?.[name] === KEYWORD);
 }

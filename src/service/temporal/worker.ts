@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { Worker, type WorkerOptions } from '@temporalio/worker';
+import { activitySlots } from './slots.js';
 
 /** A worker that is small, and whose runs go on within seconds of its death. Any other option overrides these. */
 export function createWorker(setup: WorkerOptions): Promise<Worker> {
@@ -14,9 +15,13 @@ export function createWorker(setup: WorkerOptions): Promise<Worker> {
     defaultHeartbeatThrottleInterval: '1s',
     workflowThreadPoolSize: 1,
     maxCachedWorkflows: 64,
-    maxConcurrentWorkflowTaskExecutions: 8,
+    tuner: {
+      workflowTaskSlotSupplier: { type: 'fixed-size', numSlots: 8 },
+      activityTaskSlotSupplier: activitySlots(32),
+      localActivityTaskSlotSupplier: { type: 'fixed-size', numSlots: 1 },
+      nexusTaskSlotSupplier: { type: 'fixed-size', numSlots: 1 },
+    },
     maxConcurrentWorkflowTaskPolls: 2,
-    maxConcurrentActivityTaskExecutions: 32,
     maxConcurrentActivityTaskPolls: 2,
     ...setup,
     interceptors: { ...interceptors, ...setup.interceptors },

@@ -55,16 +55,25 @@ function pass(wave: Wave): void {
   Object.assign(wave, { ...next, fresh: false, soak: undefined });
 }
 
-/** Asks the next gate of a wave that has soaked, for about ten seconds. One that fails halts the fleet. */
+/** Asks the next gate of a wave that has soaked, and rests until it is worth asking again. One that fails halts the fleet. */
 export async function askNextGate(fleet: Fleet, wave: Wave, gating: NonNullable<Wave['gating']>): Promise<void> {
   const gate = wave.gates?.[gating.passed];
   if (gate === undefined) return void Object.assign(wave, { passed: true, gating: undefined });
   const { run } = fleet.view;
   const { cursor, resumedFrom } = gating;
   if (!cursor) fleet.waitOn(reason('gate/starting', say`the gate "${{ gate }}"`));
-  const waitingOn = fleet.view.waiting?.on;
+  const { on: waitingOn, since: waitingSince = now() } = fleet.view.waiting ?? {};
   const answer = await activities(`Pass the gate "${gate}" after wave ${wave.name}`, undefined, { retry: RETRY })
-    .passWaveGate({ run, wave: wave.name, gate, round: wave.gateRounds ?? 0, cursor, resumedFrom, waitingOn })
+    .passWaveGate({
+      run,
+      wave: wave.name,
+      gate,
+      round: wave.gateRounds ?? 0,
+      cursor,
+      resumedFrom,
+      waitingOn,
+      waitingSince,
+    })
     .catch((error: unknown): WaveGateAnswer => {
       const text = say`The gate "${{ gate }}" could not be run: ${{ error: reasonOf(error) }}`;
       return { state: 'blocked', ...blockage('gate/unreachable', text, { object: resumedFrom }), cursor };
@@ -81,7 +90,10 @@ export async function askNextGate(fleet: Fleet, wave: Wave, gating: NonNullable<
   // A halted fleet makes its next call only after a resume.
   Object.assign(gating, { cursor: answer.cursor, resumedFrom: answer.state === 'blocked' ? answer.object : undefined });
   const { code, facts } = migrated(answer);
-  if (answer.state === 'waiting') return fleet.waitOn({ code, facts, message: answer.on });
+  if (answer.state === 'waiting') {
+    fleet.waitOn({ code, facts, message: answer.on });
+    return answer.askAgainInMs ? fleet.news(answer.askAgainInMs) : undefined;
+  }
   const without = advice`To go on without this gate: ${control('abort', run)}, take it out of the fleet's file, and start that again.`;
   const text = say`After wave ${{ wave: wave.name, ...facts }}: ${answer.cause}`;
   fleet.halt(blockage(code, text, { remedy: joined([without, remedyOf(answer)]) }));

@@ -1,15 +1,16 @@
-import { continueAsNew, patched, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, condition, continueAsNew, patched, workflowInfo } from '@temporalio/workflow';
 import { runInputOverLimit } from '../../api/limits.js';
 import { migrated } from '../../api/migration.js';
 import type { RunOptions } from '../../api/options.js';
 import type { Ending, RunResult } from '../../api/run.js';
-import { activities, callStep, failureOf } from '../shell/calls.js';
+import { activities, callStep, failureOf, watchStep } from '../shell/calls.js';
 import { assertOwnState, endingOfOversized, waitAtMost } from '../shell/shell.js';
 import { closedWindow } from '../shell/window.js';
 import { Execution } from './execution.js';
 import { open, skipRetiredPatch } from './opening.js';
 import type { Runbook } from './runbook.js';
 import { type Command, type Event, isOver, type LockedState, mayContinueAsNew, transition } from './runner.js';
+import { isDisturbed } from './sleep.js';
 import type { RunState } from './state.js';
 
 /** A workflow's second argument, which only its own continue-as-new passes. */
@@ -57,6 +58,20 @@ function carryOut(command: Command, execution: Execution, { view, input, setting
   switch (command.type) {
     case 'runStep':
       return answered(callStep(command.step, heartbeatMs, command.call));
+    case 'watchStep': {
+      const { step, watch, call } = command;
+      const scope = new CancellationScope();
+      const watching = scope.run(() => watchStep(step, watch, call));
+      let hasEnded = false;
+      void Promise.allSettled([watching]).then(() => {
+        hasEnded = true;
+      });
+      return condition(() => hasEnded || isDisturbed(call, execution.state)).then(() => {
+        if (hasEnded) return answered(watching);
+        scope.cancel();
+        return { type: 'dropped' };
+      });
+    }
     case 'judgeUndo': {
       const { call, question } = command;
       return answered(activities(`Check whether ${question.mode} is safe`, heartbeatMs).judgeUndo(call, question));

@@ -17,6 +17,7 @@ import {
   type UndoQuestion,
   type UndoVerdict,
   type Waiting,
+  type WatchReport,
 } from '../../api/activities.js';
 import { formatDuration } from '../../api/duration.js';
 import { type Blockage, blockage } from '../../api/errors.js';
@@ -27,6 +28,7 @@ import { enterPhase, remind, waitingOn } from '../shell/view.js';
 import type { ClosedWindow } from '../shell/window.js';
 import { accept, withRefusal } from './controls.js';
 import type { PlannedStep, Runbook } from './runbook.js';
+import { maySleep, type Watch, watchOf } from './sleep.js';
 import { NO_EFFORT, RELEASE_STEP, type RunState, stepsOf, type UndoRequest, viewOf, withWarnings } from './state.js';
 
 const LONGEST_BACKOFF_MS = 4000;
@@ -44,6 +46,7 @@ type Wait = { type: 'wait'; ms: number; orUntil: ('resumed' | 'recheck' | 'pendi
 /** `after`, where a command has it, follows if the answer changes nothing. */
 export type Command =
   | { type: 'runStep'; call: StepCall; step: PlannedStep }
+  | { type: 'watchStep'; call: StepCall; step: PlannedStep; watch: Watch }
   | { type: 'judgeUndo'; call: Call; question: UndoQuestion; requested: boolean; after?: Wait }
   | { type: 'markRun'; call: Call; after?: Command }
   | { type: 'checkWindow' }
@@ -55,6 +58,9 @@ type Answered<Type, Answer> = Extract<Command, { type: Type }> & { answer: Answe
 
 export type Event =
   | Answered<'runStep', StepReport | Failed>
+  | Answered<'watchStep', WatchReport | Failed>
+  /** A `watchStep` was given up for a control, and may still be running. */
+  | { type: 'dropped' }
   | Answered<'judgeUndo', UndoVerdict | Displaced | Failed>
   | Answered<'markRun', Marked | Displaced | Failed>
   | Answered<'checkWindow', ClosedWindow | undefined>
@@ -109,6 +115,10 @@ class Transition {
     if (event.type === 'ready') return this.next();
     if (event.type === 'checkWindow') return this.onWindow(event.answer);
     const { state } = this;
+    if (event.type === 'dropped') {
+      state.afterFailure = true;
+      return this.next();
+    }
     const { answer, call } = event;
     state.afterFailure = answer.state === 'failed';
     if (answer.state !== 'failed' && answer.state !== 'blocked') {
@@ -116,6 +126,7 @@ class Transition {
     }
     if (answer.state === 'superseded' || answer.state === 'handedOver') return this.onDisplaced(answer);
     if (event.type === 'runStep') return this.onReport(event.answer, event.call);
+    if (event.type === 'watchStep') return this.onReport(event.answer, event.call, true);
     if (event.type === 'markRun') {
       if (answer.state === 'marked') state.view.controllersDown = answer.controllersDown;
       // The cluster may be the very thing that is broken, so failing to tell it is no new failure.
@@ -173,14 +184,15 @@ class Transition {
     const { cursor, resumedFrom, heldSince } = effort;
     const windows = { window: this.window, disruptive: this.keepsToWindows || undefined, heldSince };
     const pausing = (view.pending === 'pause' && this.yieldsToPause) || undefined;
-    return {
-      type: 'runStep',
-      step,
-      call: { ...this.call(), args: step.args, cursor, resumedFrom, ...windows, pausing },
-    };
+    const watch = watchOf(this.state, step, this.context.now);
+    const call = { ...this.call(), args: step.args, cursor, resumedFrom, ...windows, pausing };
+    if (!watch) return { type: 'runStep', step, call: { ...call, maySleep: maySleep(step) || undefined } };
+    this.state.recheck = false;
+    return { type: 'watchStep', step, call, watch };
   }
 
-  private onReport(report: StepReport | Failed, { pausing }: StepCall): Command {
+  /** With `slept`, a wait is as it was at the step's last look, which may be minutes ago. */
+  private onReport(report: WatchReport | Failed, { pausing }: StepCall, slept = false): Command {
     const { effort } = this.state;
     // The clock is no measure of effort: there may have been no worker for an hour.
     effort.triedMs += report.triedMs;
@@ -196,7 +208,12 @@ class Transition {
       return this.keepWaiting({ state: 'waiting', on: report.reason, code: 'step/failing', facts: {} }, backoff);
     }
     Object.assign(effort, { failures: 0, resumedFrom: undefined, cursor: report.cursor ?? effort.cursor });
-    if (report.state === 'waiting') return this.keepWaiting(report, undefined, pausing);
+    if (report.state === 'woken') return this.next();
+    if (report.state === 'waiting') {
+      const { sleep, askAgainInMs, dueAt } = report;
+      effort.sleep = sleep && { ...sleep, forPeople: askAgainInMs ? true : undefined, dueAt };
+      return this.keepWaiting(report, undefined, pausing, slept);
+    }
     if (report.state === 'blocked') {
       if (report.controllersUp) this.state.view.controllersDown = false;
       const { cause, code, facts, object, remedy, advice } = report;
@@ -236,7 +253,7 @@ class Transition {
   }
 
   /** With a `backoff`, the step is failing. `pausing` is what its call was told. */
-  private keepWaiting(wait: Waiting, backoff?: Wait, pausing = false): Command {
+  private keepWaiting(wait: Waiting, backoff?: Wait, pausing = false, slept = false): Command {
     const { effort, settings } = this.state;
     const { on, code, facts, progress, object, askAgainInMs } = wait;
     const waitsOn = { message: on, code, facts };
@@ -244,6 +261,8 @@ class Transition {
     if (progress && progress.done > effort.mostDone) Object.assign(effort, { mostDone: progress.done, triedMs: 0 });
     // A gate that answers keeps its own deadline, which is in the worker's configuration.
     if ((this.step.gate && !backoff) || askAgainInMs) effort.triedMs = 0;
+    // Only a fresh look may block the run.
+    if (slept || (askAgainInMs && watchOf(this.state, this.step, this.context.now))) return this.next();
     if (askAgainInMs)
       return { type: 'wait', ms: askAgainInMs, orUntil: this.yieldsToPause ? [pausing ? 'unpaused' : 'pausing'] : [] };
     const deadlineMs = this.step.deadlineMs ?? settings.stepMs;
@@ -458,6 +477,7 @@ class Transition {
   private call(): Call {
     const { state } = this;
     const { lockRef, afterFailure, unrecorded, effort, requests } = state;
+    effort.sleep = undefined;
     const requested = requests.map(({ mode }) => mode);
     const rollbacks = requests.filter(({ mode }) => mode === 'rollback');
     const unattended = (rollbacks.length > 0 && rollbacks.every((each) => each.unattended)) || undefined;

@@ -1,4 +1,4 @@
-import type { LockRef, Position, RunSettings, StopControl } from '../../api/activities.js';
+import type { LockRef, Position, RunSettings, SleepOffer, StopControl } from '../../api/activities.js';
 import type { RunOptions } from '../../api/options.js';
 import type { Reason } from '../../api/reasons.js';
 import { type Advice, advice, control, joined, option, remedyOf } from '../../api/remedies.js';
@@ -29,6 +29,8 @@ export interface Effort {
   resumedFrom?: string;
   /** Since when the step has been held at a safe point, for a window or a freeze. */
   heldSince?: string;
+  /** Its last call found that it only waits. */
+  sleep?: SleepOffer & { forPeople?: true; dueAt?: number };
 }
 
 export const NO_EFFORT: Effort = { begun: false, triedMs: 0, mostDone: 0, failures: 0 };

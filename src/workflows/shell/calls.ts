@@ -6,15 +6,18 @@ import {
   TimeoutFailure,
 } from '@temporalio/workflow';
 import type { Activities } from '../../activities/index.js';
-import type { Failed, Refused, StepCall, StepReport } from '../../api/activities.js';
+import type { Failed, Refused, StepCall, StepReport, WatchReport } from '../../api/activities.js';
 import { refused } from '../../api/endings.js';
 import { cause, FailureType, messageOf } from '../../api/errors.js';
 import { migrated } from '../../api/migration.js';
 import type { OneShot } from '../../upgrades/kind.js';
 import type { PlannedStep } from '../run/runbook.js';
+import type { Watch } from '../run/sleep.js';
 
 const DEFAULT_HEARTBEAT_MS = 10_000;
 const LONGEST_CALL_MS = 90_000;
+/** With no heartbeats: less than the time by which a pull request is held before its window shuts. */
+const OVERDUE_MS = 20_000;
 const READ_ATTEMPTS = 4;
 
 /** A proxy for each call, so that Temporal's UI shows what that call is for. */
@@ -41,6 +44,14 @@ export function callStep(step: PlannedStep, heartbeatMs: number, call: StepCall)
     startToCloseTimeout: LONGEST_CALL_MS + (step.longestCallMs ?? 0),
   });
   return (Reflect.get(proxy, step.activity) as (call: StepCall) => Promise<StepReport>)(call);
+}
+
+/** It cannot write, so a cancel does not wait for it. */
+export function watchStep(step: PlannedStep, { heartbeatMs, ...terms }: Watch, call: StepCall): Promise<WatchReport> {
+  return activities(`Wait: ${step.title}`, heartbeatMs, {
+    startToCloseTimeout: terms.forMs + (heartbeatMs ? LONGEST_CALL_MS : OVERDUE_MS),
+    cancellationType: 'TRY_CANCEL',
+  }).watchStep({ ...call, ...terms, activity: step.activity }) as Promise<WatchReport>;
 }
 
 /** Why an activity failed for the last time. Anything else is a fault in workflow code, and is thrown again. */

@@ -21,6 +21,8 @@ const HARMLESS = [
   'upsertWorkflowSearchAttributes',
   'activityTaskStarted',
   'activityTaskCancelRequested',
+  // The server takes it only after the workflow's own request, and the workflow has not waited for it.
+  'activityTaskCanceled',
   'workflowExecutionUpdateCompleted',
   'signalExternalWorkflowExecutionInitiated',
   'signalExternalWorkflowExecutionFailed',

@@ -8,6 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { keyOf } from '../../../kube/objects.js';
 import { podSelectorOf, statusesOf } from '../../../kube/readiness.js';
 import { LEASE, type Lease, POD } from '../../../kube/types.js';
+import { notePoll } from '../../../kube/watch/look.js';
 import { containersOf, type Deployment, type Pod } from '../../../kube/workloads.js';
 import { slot } from '../../../run/memory.js';
 import type { Context } from '../pinned.js';
@@ -28,6 +29,8 @@ const podWatches = slot('call', () => new Map<string, ReturnType<typeof watchPod
 /** Watches these controllers' pods, and releases the Lease of each that has been seen to end. Call it at every poll. */
 export async function handOverLeases(context: Context, deployments: Deployment[]): Promise<void> {
   if (context.pinned.ignoresLeaders) return;
+  // These watches are the step's own, and do not wake it.
+  notePoll();
   const [ended, watches] = [context.memory.get(endedPods), context.memory.get(podWatches)];
   const opened = deployments.flatMap((deployment) => {
     const namespace = electionNamespaceOf(deployment);
@@ -52,7 +55,9 @@ async function waitBriefly(work: Promise<unknown>[]): Promise<void> {
 /** As client-go does with `ReleaseOnCancel`. A write fails if anyone has touched the Lease since it was read. */
 async function releaseEnded({ memory, kube, writer }: Context): Promise<void> {
   const ended = [...memory.get(endedPods).values()];
-  memory.get(endedPods).clear();
+  // A sleeping step is refused here, and must leave them for the call that follows.
+  if (ended.length > 0) await writer.guard();
+  for (const { pod } of ended) memory.get(endedPods).delete(pod.metadata.uid);
   const releases = ended.map(async ({ pod, namespace }) => {
     const leases = await kube.list<Lease>(LEASE, { namespace });
     for (const lease of leases.filter((each) => isLeftBy(pod, each))) {

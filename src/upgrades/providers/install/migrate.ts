@@ -7,6 +7,7 @@ import { concurrently } from '../../../kube/concurrently.js';
 import { type Crd, getCrd, storageVersionOf, typeOf } from '../../../kube/crds.js';
 import { hasStatus } from '../../../kube/errors.js';
 import { findIn, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
+import { isPast } from '../../../kube/watch/look.js';
 import { retryOnConflict } from '../../../kube/writer.js';
 import type { StepContext } from '../../../run/operation.js';
 import { DONE, waiting } from '../../../run/step-result.js';
@@ -78,7 +79,7 @@ function isOwnMigratorRunning({ metadata }: Crd, cursor: Cursor): boolean {
   const observed = metadata.annotations?.[OWN_MIGRATOR];
   if (observed === undefined || observed === String(metadata.generation)) return false;
   cursor.patientUntil ??= Date.now() + OWN_MIGRATOR_WAIT_MS;
-  return Date.now() < cursor.patientUntil;
+  return !isPast(cursor.patientUntil);
 }
 
 /** Says whether pages remain. */

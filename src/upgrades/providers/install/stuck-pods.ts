@@ -3,13 +3,14 @@
 import { type Reason, reason, say } from '../../../api/reasons.js';
 import { advice, command, type Remedy } from '../../../api/remedies.js';
 import { conditionOf, type KubeObject, nameOf } from '../../../kube/objects.js';
+import { isPast } from '../../../kube/watch/look.js';
 import type { Pod } from '../../../kube/workloads.js';
 
 /** A `deletionTimestamp` is the end of the grace period. This covers the kubelet's delay, and clocks that differ. */
 const SLACK_MS = 30_000;
 
 export function isOverdue({ metadata }: Pod): boolean {
-  return Date.now() > Date.parse(metadata.deletionTimestamp ?? '') + SLACK_MS;
+  return isPast(Date.parse(metadata.deletionTimestamp ?? '') + SLACK_MS);
 }
 
 /** Undefined for a pod that can be expected to go when it is told to. */

@@ -3,6 +3,7 @@ import { concurrently } from '../../../kube/concurrently.js';
 import { unlessRejected } from '../../../kube/errors.js';
 import { podsOf, statusesOf } from '../../../kube/readiness.js';
 import { LEASE, type Lease } from '../../../kube/types.js';
+import { isPast } from '../../../kube/watch/look.js';
 import type { Pod } from '../../../kube/workloads.js';
 import { slot } from '../../../run/memory.js';
 import { DONE } from '../../../run/step-result.js';
@@ -70,7 +71,7 @@ async function speedUpElections({ kube, writer, pinned }: Context): Promise<void
 /** Whether the pod was running before the Lease was given up, and has not taken it since. Pure. */
 function hasMissed(pod: Pod, { spec: lease = {} }: Lease, now: number): boolean {
   const releasedAt = Date.parse(`${lease.renewTime}`);
-  if (lease.holderIdentity || pod.metadata.deletionTimestamp || !(now - releasedAt > GRACE_MS)) return false;
+  if (lease.holderIdentity || pod.metadata.deletionTimestamp || !isPast(releasedAt + GRACE_MS, now)) return false;
   const starts = statusesOf(pod).map(({ state }) => Date.parse(`${state?.running?.startedAt}`));
   return starts.length > 0 && starts.every((startedAt) => startedAt <= releasedAt);
 }

@@ -4,6 +4,7 @@ import { reason, say } from '../../../api/reasons.js';
 import { describeRolledMachines } from '../../../api/run.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { statusesOf } from '../../../kube/readiness.js';
+import { isPast } from '../../../kube/watch/look.js';
 import { pinnedAt } from '../../../run/plan/pin.js';
 import { DONE, done, waiting } from '../../../run/step-result.js';
 import { awaitRollout, readControllers } from '../install/verify/rollout.js';
@@ -29,7 +30,7 @@ export async function holdHealth(
     const restarts = statuses.reduce((sum, { restartCount = 0 }) => sum + restartCount, 0);
     const [, since, restartsThen] = HEALTHY.exec(context.cursor ?? '') ?? [];
     if (Number(restartsThen) !== restarts) context.save(`healthy ${Date.now()} ${restarts}`);
-    if (Number(restartsThen) !== restarts || Date.now() - Number(since) < holdMs) {
+    if (Number(restartsThen) !== restarts || !isPast(Number(since) + holdMs)) {
       const duration = formatDuration(holdMs);
       return waiting('hold/watching', say`the providers to stay healthy, with no restart, for ${{ duration }}`);
     }

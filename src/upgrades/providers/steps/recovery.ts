@@ -9,6 +9,7 @@ import { isRejection, remedyForRejection, unlessRejected } from '../../../kube/e
 import { conditionOf, indexOf, type KubeObject, nameOf } from '../../../kube/objects.js';
 import { CANNOT_CREATE_PODS } from '../../../kube/readiness.js';
 import { CONFIG_MAP } from '../../../kube/types.js';
+import { isPast } from '../../../kube/watch/look.js';
 import { HOME, MANAGED_BY_PAWL, RUN_LABEL } from '../../../run/home.js';
 import { slot } from '../../../run/memory.js';
 import { blocked } from '../../../run/step-result.js';
@@ -129,7 +130,7 @@ class Recovery {
         const failure = live && conditionOf(live, 'ReplicaFailure');
         if (!live || failure?.status !== 'True') continue;
         const { refusal } = await tryDryRun(() => tryPodOf(kube, live));
-        const hasLasted = Date.now() - Date.parse(String(failure.lastTransitionTime)) > QUOTA_PATIENCE_MS;
+        const hasLasted = isPast(Date.parse(String(failure.lastTransitionTime)) + QUOTA_PATIENCE_MS);
         if (refusal && (hasLasted || !exceedsQuota(refusal)))
           return { cause: `The pod of ${nameOf(live)} is refused. ${refusal}`, object: nameOf(live) };
       }

@@ -26,6 +26,7 @@ function disturbances(world: World): Move[] {
     add('workflow lost', (next) => next.lose(index));
     if (command.type === 'checkWindow') add('window closed', (next) => next.closeWindow(index));
     if (command.type === 'runStep' && command.step.id !== 'release') add('block', (next) => next.block(index));
+    if (command.call?.maySleep && command.step.id !== 'release') add('sleep', (next) => next.sleep(index));
     if (!command.call) continue;
     add('outage', (next) => next.fail(index, 'not done'));
     add('outage past the deadline', (next) => next.fail(index, 'not done', true));

@@ -6,6 +6,7 @@ import { awaitsOperator } from '../../../../src/api/run.js';
 import { DisplacedError, enterCall } from '../../../../src/run/lock/write-guard.js';
 import { accept, adopt, objectionTo } from '../../../../src/workflows/run/controls.js';
 import { isOver, transition } from '../../../../src/workflows/run/runner.js';
+import { isDisturbed } from '../../../../src/workflows/run/sleep.js';
 import { startingState } from '../../../../src/workflows/run/state.js';
 import { HEALTHY_OLD, judge, runbook, type Setting, WRITES } from './cluster.js';
 
@@ -74,7 +75,23 @@ export class World {
     } else this.owe(flow, control === 'cancel' ? 'abort' : control);
     flow.state = accept(flow.state, control, control);
     if (flow.command.type === 'wait' && isOver(flow.command, flow.state)) this.step(index, { type: 'ready' });
+    else if (flow.command.type === 'watchStep') this.drop(index);
     return true;
+  }
+
+  /** The call may not have reached the cluster yet. */
+  private drop(index: number): void {
+    const { command, sent, state } = this.flows[index];
+    demand(isDisturbed(command.call, state), 'A sleeping run hears every control at once.');
+    this.straggler ??= { command, sent };
+    this.step(index, { type: 'dropped' });
+  }
+
+  /** The step writes, and then only waits. */
+  sleep(index: number): void {
+    const answer = this.execute(index);
+    const waiting = { state: 'waiting', on: 'a Machine', triedMs: 0, sleep: {} };
+    this.step(index, { ...this.flows[index].command, answer: answer.state === 'done' ? waiting : answer });
   }
 
   /** Another workflow adopts the run. Without an `action` it is the same request, made again. */
@@ -138,7 +155,7 @@ export class World {
   private newState(workflowId: string, adoption?) {
     const view = { run: 'run', workflowId, phase: 'running', since: SINCE, mode: 'upgrade', next: [] };
     const input = { onFailure: this.setting.onFailure, window: {}, adopt: adoption };
-    return { ...startingState(view), input, settings: { stepMs: DEADLINE_MS } };
+    return { ...startingState(view), input, settings: { stepMs: DEADLINE_MS, heartbeatMs: 1000 } };
   }
 
   private owe(flow, control: string): void {
@@ -172,6 +189,7 @@ export class World {
     if (entered.displaced) return entered.displaced;
     demand(this.mail.length === 0, 'A control that a displaced workflow accepted reaches the new one.');
     if (type === 'markRun') return { state: 'marked', controllersDown: !this.cluster.up };
+    if (type === 'watchStep') return { state: 'woken', triedMs: 0 };
     if (type === 'judgeUndo') return judge(this.cluster, this.setting, question);
 
     const [epoch, turn] = this.lastWriter;
@@ -198,7 +216,7 @@ export class World {
     }
     this.settleDebts(flow, event, effects, state);
     Object.assign(flow, { state, command, sent: command.call && { owed: flow.owed, untold: flow.untold } });
-    if (command.type === 'runStep') this.checkStep(flow, before);
+    if (command.type === 'runStep' || command.type === 'watchStep') this.checkStep(flow, before);
     if (command.type === 'end') this.checkEnding(flow);
   }
 
@@ -270,7 +288,7 @@ function cached(keyOf) {
 
 const stateKey = cached(
   ({ view, position, effort, afterFailure, requests, unrecorded, resumed, recheck, cancelled }) => [
-    [viewKey(view), position, effort.begun, effort.triedMs >= DEADLINE_MS, afterFailure],
+    [viewKey(view), position, effort.begun, effort.triedMs >= DEADLINE_MS, afterFailure, effort.sleep],
     [requests.map((each) => [each.mode, each.cancel, each.update, each.asked && each.asked.triedMs >= DEADLINE_MS])],
     [unrecorded, resumed || 0, recheck || 0, cancelled],
   ],

@@ -6,6 +6,7 @@ import { isRejection } from '../../../../kube/errors.js';
 import { findIn, indexOf, nameOf } from '../../../../kube/objects.js';
 import { statusesOf, troubleOf } from '../../../../kube/readiness.js';
 import { POD } from '../../../../kube/types.js';
+import { isPast } from '../../../../kube/watch/look.js';
 import type { Pod } from '../../../../kube/workloads.js';
 import { RUN_LABEL } from '../../../../run/home.js';
 import { blocked, DONE, done, waiting } from '../../../../run/step-result.js';
@@ -66,7 +67,7 @@ function judgeProbe(run: string, { image, namespace, controller = '', container 
   const why = state.waiting?.message ?? state.waiting?.reason;
   if (cannotStart) return unclear('arguments/cannot-start', `its probe cannot start (${why})`);
   if (!state.terminated) {
-    return Date.now() - Date.parse(String(state.running?.startedAt)) > HELP_PATIENCE_MS
+    return isPast(Date.parse(String(state.running?.startedAt)) + HELP_PATIENCE_MS)
       ? unclear('arguments/no-exit', 'it does not end on --help')
       : waiting('arguments/checking', say`${{ image }} to check its arguments`);
   }

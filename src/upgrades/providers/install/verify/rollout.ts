@@ -8,6 +8,7 @@ import { managersOf } from '../../../../kube/fields.js';
 import { allIn, findIn, indexOf, type KubeObject, nameOf, type ObjectIndex } from '../../../../kube/objects.js';
 import { describePath, type Path } from '../../../../kube/paths.js';
 import { podsOf, rolloutGap, troubleOf } from '../../../../kube/readiness.js';
+import { isPast } from '../../../../kube/watch/look.js';
 import { type Deployment, isDeployment, type Pod, replicasOf } from '../../../../kube/workloads.js';
 import { slot } from '../../../../run/memory.js';
 import { blocked, DONE, waiting } from '../../../../run/step-result.js';
@@ -22,7 +23,7 @@ import { awaitLeader } from './leader.js';
 /** Pods are asked about only once a rollout has had this long, which most never need. */
 const PATIENCE_MS = 2000;
 
-const firstLook = slot('call', () => performance.now());
+const firstLook = slot('call', () => Date.now());
 
 export interface Controller {
   wanted: Deployment;
@@ -74,7 +75,7 @@ export async function awaitRollout(context: Context, controllers: Controller[]):
     return (await concurrently(controllers, elect)).find(Boolean);
   }
   const pending = waiting(gap.code, say`${{ object: nameOf(unfinished[0].wanted) }}: ${gap}`);
-  if (performance.now() - context.memory.get(firstLook) < PATIENCE_MS && !context.resumedFrom) return pending;
+  if (!isPast(context.memory.get(firstLook) + PATIENCE_MS) && !context.resumedFrom) return pending;
 
   const pods = (await concurrently(unfinished, newPodsOf)).flat();
   const troubles = pods.flatMap((pod) => troubleOf(pod) ?? []);
