@@ -93,8 +93,10 @@ async function watch(
       const untilEnd = () => endMs - elapsedMs();
       const dueAt = Math.min(look.dueAt, Date.now() + (result.askAgainInMs ?? Number.POSITIVE_INFINITY));
       const untilDue = () => dueAt - Date.now();
-      await look.openWatches();
-      const restMs = look.polls || look.unwatched.length > 0 || hasMoved ? pace.restMs() : Number.POSITIVE_INFINITY;
+      // A wait for people says itself how often to look.
+      const polls = !result.askAgainInMs && (look.polls || look.unwatched.length > 0 || hasMoved);
+      if (polls) await look.openWatches();
+      const restMs = polls ? pace.restMs() : Number.POSITIVE_INFINITY;
       await rest(Math.min(restMs, untilEnd(), untilDue()) + TIMER_SLACK_MS, woken, look.changed);
       if (look.changed.aborted) await rest(Math.min(pace.delayMs(), untilEnd(), untilDue()), woken);
       if (untilEnd() <= 0) return result;

@@ -163,8 +163,13 @@ export class KubeClient {
   }
 
   /** The metadata of each object that changes after this resourceVersion, with bookmarks in between. */
-  changes(type: KubeType & { namespace?: string | undefined }, resourceVersion: string, silenceMs: number) {
-    const query = { resourceVersion, allowWatchBookmarks: 'true' };
+  changes(
+    type: KubeType & { namespace?: string | undefined },
+    resourceVersion: string,
+    lastsMs: number,
+    silenceMs: number,
+  ) {
+    const query = { resourceVersion, allowWatchBookmarks: 'true', timeoutSeconds: String(Math.ceil(lastsMs / 1000)) };
     return this.follow<KubeObject>(type, { query, accept: METADATA, silenceMs });
   }
 

@@ -10,8 +10,9 @@ import { groupOf, type KubeType } from '../objects.js';
 import type { Changed, Listener, Read, Watches } from './look.js';
 
 export const TIMING = {
-  /** An API server sends a bookmark about once a minute, so a longer silence is a dead connection. */
-  silenceMs: 90_000,
+  /** The API server is asked to end each connection by then. Bookmarks are not certain, so only that shows it alive. */
+  lastsMs: 150_000,
+  overdueMs: 15_000,
   /** A watch outlives its last listener by this long, since the next look follows at once. */
   lingerMs: 10_000,
   /** No look waits longer for a watch to begin. */
@@ -80,7 +81,7 @@ class Stream {
   }
 
   private readonly connect: Watch['watch'] = async (_path, query, advance, done) => {
-    const { silenceMs, betweenConnectionsMs } = this.timing;
+    const { lastsMs, overdueMs, betweenConnectionsMs } = this.timing;
     const finish = (error?: unknown) => this.ended.signal.aborted || done(error);
     const follow = async (events: Awaited<ReturnType<KubeClient['changes']>>) => {
       for await (const { type, object } of events) {
@@ -95,7 +96,7 @@ class Stream {
       const pauseMs = this.connectedAt + betweenConnectionsMs - performance.now();
       if (pauseMs > 0) await sleep(pauseMs, undefined, { ref: false });
       this.connectedAt = performance.now();
-      const events = await this.kube.changes(this.scope, String(query.resourceVersion), silenceMs);
+      const events = await this.kube.changes(this.scope, String(query.resourceVersion), lastsMs, lastsMs + overdueMs);
       // What cut or silenced the connection may also hold events back, so listeners do not wait for the next one.
       void follow(events)
         .catch(() => this.tell())

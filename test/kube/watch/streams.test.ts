@@ -83,7 +83,7 @@ describe.concurrent('a look', () => {
 
   it.for([
     ['is cut', {}, (api) => api.watches[0].response.destroy(), '1'],
-    ['goes quiet', { silenceMs: 300 }, () => {}, '1'],
+    ['goes quiet', { lastsMs: 200, overdueMs: 100 }, () => {}, '1'],
     ['is told 410', {}, (api) => api.tell('ERROR', {}, { code: 410, message: 'too old' }), '9'],
   ])('is woken where its watch %s, and the next is watched again', async ([, timing, harm, from], context) => {
     const api = await start(context, timing);
