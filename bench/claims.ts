@@ -8,9 +8,8 @@ import { Workloads } from '../lab/workload/index.js';
 import type { ClusterList } from '../src/api/report.js';
 import type { RunResult } from '../src/api/run.js';
 import { concurrently } from '../src/kube/concurrently.js';
-import { takeLock } from '../src/run/lock/contest.js';
+import { writeSheet } from '../src/run/lock/sheet.js';
 import { type Lock, readLockTable, readScope, unguarded, workloadScope } from '../src/run/lock/table.js';
-import { WriteGuard } from '../src/run/lock/write-guard.js';
 import { store } from '../src/run/store.js';
 import { connectClient } from '../src/service/temporal/connection.js';
 import { plainServer } from '../src/service/temporal/server.js';
@@ -71,19 +70,16 @@ class Estate {
   /** The other runs are copies of that lock, each with Secrets as a saved plan has. They have no Cluster and no workflow. */
   async fill(model: Lock, size: number): Promise<void> {
     const { kube } = this.lab;
-    const copy = async (name: string) => {
+    const copy = async (name: string, isOpen: boolean) => {
       const [run, scope] = [`workload-${name}`, workloadScope('others', name)];
       const lock = { ...model, run, scope, view: { ...model.view, run, workflowId: run, workload: `others/${name}` } };
-      await takeLock(kube, lock, { before: { locks: [], finished: [] } });
+      const ended = { run, type: model.type, scope, outcome: 'done', finishedAt: new Date().toISOString() } as const;
+      await writeSheet(kube, { scope, locks: isOpen ? [lock] : [], finished: isOpen ? [] : [ended] });
       await store(kube, unguarded(kube), run, 'plan', {});
-      return lock;
     };
     await concurrently(Array(size - this.filled).keys(), async (n) => {
-      await copy(`open-${this.filled + n}`);
-      const lock = await copy(`ended-${this.filled + n}`);
-      const { run, type, scope } = lock;
-      const guard = new WriteGuard(kube, { ...lock, cluster: this.cluster, uid: '' }, lock.attempt);
-      await guard.unlock({ run, type, scope, outcome: 'done', finishedAt: new Date().toISOString() }, new Set());
+      await copy(`open-${this.filled + n}`, true);
+      await copy(`ended-${this.filled + n}`, false);
     });
     this.filled = size;
   }
