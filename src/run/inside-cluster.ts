@@ -7,6 +7,7 @@ import { KubeClient } from '../kube/client.js';
 import { openContext, type ResolvedContext } from '../kube/kubeconfig/kubeconfig.js';
 import { dig, type KubeObject, nameOf } from '../kube/objects.js';
 import type { PlanContext } from './operation.js';
+import { noteUnprovable } from './plan/evidence.js';
 
 export type WorkloadAccess = Pick<PlanContext, 'kube' | 'signal'> & {
   session: Pick<PlanContext['session'], 'redactor'>;
@@ -31,6 +32,7 @@ export async function insideCluster<Result>(
     const remedy = advice`If you trust it, add ${option('inspect', true)}, or set workloads.inspect to true.`;
     throw refusal('kubeconfig/not-its-own', say`${{ object: nameOf(stored) }} ${doubt}.`, remedy);
   }
+  noteUnprovable(kube);
   const access = await openContext(context, { redactor: session.redactor, env: {} });
   try {
     return await work(new KubeClient(access, signal));

@@ -10,7 +10,7 @@ import { assertApproved, verifyApprovals } from '../approvals.js';
 import { ensureHome } from '../home.js';
 import { migratedLock } from '../migration.js';
 import type { Operation, PlanContext } from '../operation.js';
-import { forgetPlan, freshPlan } from '../plan/fresh-plans.js';
+import { currentPlan } from '../plan/fresh-plans.js';
 import { isPinned, type Pin, readPin, writePin } from '../plan/pin.js';
 import { objectionsTo, requestDigest } from '../plan/planning.js';
 import { closeAllAbandoned, closeIfAbandoned } from '../record/abandoned.js';
@@ -56,7 +56,7 @@ export async function lockAndSave(operation: Operation, context: PlanContext, re
     } else {
       if (request.giveUpFor) throw new Refusal(request.giveUpFor);
       if (!locked) displaced = await findDisplaced(context, before, lock);
-      pin = await confirmPlan(operation, context, request, before);
+      pin = await confirmPlan(operation, context, request);
       lock.view = await approvedView(operation, context, request, pin.plan);
       await ensureHome(unguarded(kube));
       // A half-upgraded cluster must never be left with a lock that has no plan, so a successor saves its plan first.
@@ -141,12 +141,8 @@ async function confirmPlan(
   operation: Operation,
   context: PlanContext,
   { input, digest, view }: LockRequest,
-  table: LockTable,
 ): Promise<Pin> {
-  // However short the wait for a person or a window was, what follows it is checked again.
-  if (input.requireApproval || view.approvals?.length || input.window) forgetPlan(operation, context, input);
-  const pin = await freshPlan(operation, context, input, table);
-  forgetPlan(operation, context, input);
+  const pin = await currentPlan(operation, context, input, { approved: Boolean(view.approvals?.length) });
   const causes = objectionsTo(pin.plan, input, operation.waivable);
   if (pin.plan.digest !== digest) {
     causes.push(

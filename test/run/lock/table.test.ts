@@ -1,10 +1,11 @@
-import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { accessOf } from '../../../lab/access.js';
 import { startFaultProxy } from '../../../lab/fault-proxy.js';
 import { startLab } from '../../../lab/lab.js';
 import { KubeClient } from '../../../src/kube/client.js';
 import { concurrently } from '../../../src/kube/concurrently.js';
 import { refOf } from '../../../src/kube/objects.js';
+import { mayDoEverything } from '../../../src/kube/permissions.js';
 import { CONFIG_MAP } from '../../../src/kube/types.js';
 import { ensureHome, HOME } from '../../../src/run/home.js';
 import { takeLock } from '../../../src/run/lock/contest.js';
@@ -12,6 +13,7 @@ import { pageOfRuns, runsOf } from '../../../src/run/lock/listing.js';
 import { release } from '../../../src/run/lock/release.js';
 import { sweepIdleSheets } from '../../../src/run/lock/retention.js';
 import { readLockTable, readScope, unguarded, workloadScope } from '../../../src/run/lock/table.js';
+import { Evidence, noteUnprovable } from '../../../src/run/plan/evidence.js';
 import { secretsByRun, store } from '../../../src/run/store.js';
 import { endOf, enter, firstFormat, lockOf } from './model/actors.js';
 
@@ -133,4 +135,60 @@ test('a day later, sweeps remove all but the newest finished runs, a page at a t
   expect([(await sweep(22)).length, (await sweep(25)).length, await sweep(25)]).toEqual([25, 4, ['w25', 'w24']]);
   expect([...(await secretsByRun(kube)).keys()].sort()).toEqual(['w0', 'w24', 'w25']);
   expect(await lab.kube.list(CONFIG_MAP, { namespace: HOME, labels: 'app.kubernetes.io/managed-by' })).toHaveLength(4);
+});
+
+describe("the lock's second look at what a plan has read", () => {
+  const named = (name, labels = {}) => ({ ...CONFIG_MAP, metadata: { name, namespace: HOME, labels } });
+  const [READ, ABSENT] = [named('read'), named('absent')];
+  const LISTED = ['a', 'b', 'c'].map((name) => named(name, { listed: 'yes' }));
+  const WEBHOOKS = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingWebhookConfiguration' };
+  const edit = (object) => lab.kube.patch(refOf(object), 'merge', { data: { edited: 'yes' } });
+  const holds = (evidence) => evidence.stillHolds(kube);
+
+  async function planned() {
+    await concurrently([READ, ...LISTED], (each) => lab.kube.create(each));
+    const evidence = new Evidence(kube);
+    const reader = evidence.kube.withSignal(new AbortController().signal);
+    await Promise.all([READ, READ, ABSENT].map((each) => reader.get(refOf(each))));
+    await reader.list(CONFIG_MAP, { namespace: HOME, labels: 'listed', limit: 2 });
+    await Promise.all([reader.serverVersion(), mayDoEverything(reader), reader.create(ABSENT, { dryRun: true })]);
+    return evidence;
+  }
+
+  test('passes when only other objects have changed, with one read for each and no dry run of a write', async () => {
+    const evidence = await planned();
+    await lab.kube.create(named('other'));
+    const requests = await requestsOf(async () => expect(await holds(evidence)).toBe(true));
+    expect(requests).toHaveLength(10);
+    expect(requests.filter(({ method }) => method !== 'GET')).toMatchObject([
+      { path: expect.stringMatching(/review/) },
+    ]);
+  });
+
+  test.each([
+    ['an edit', () => edit(READ)],
+    ['a deletion', () => lab.kube.delete(refOf(READ))],
+    ['an object that was absent', () => lab.kube.create(ABSENT)],
+    ["an edit on a list's last page", () => edit(LISTED[2])],
+    ['one more in a list', () => lab.kube.create(named('d', { listed: 'yes' }))],
+    ['a new webhook', () => lab.kube.create({ ...WEBHOOKS, metadata: { name: 'new' } })],
+    ['an edit between two reads', ({ kube }) => edit(READ).then(() => kube.get(refOf(READ)))],
+    ['a look into another cluster', ({ kube }) => noteUnprovable(kube.withSignal(new AbortController().signal))],
+    [
+      'a permission that was taken away',
+      () => {
+        proxy.intercept = ({ method }) => (method === 'POST' ? { answer: { status: { allowed: false } } } : undefined);
+      },
+    ],
+    [
+      'an answer that does not come',
+      () => {
+        proxy.intercept = ({ path }) => (path.endsWith('/absent') ? { drop: 'before' } : undefined);
+      },
+    ],
+  ])('fails after %s', async (_, change) => {
+    const evidence = await planned();
+    await change(evidence);
+    expect(await holds(evidence)).toBe(false);
+  });
 });
