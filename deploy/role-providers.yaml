@@ -40,6 +40,10 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [get, list, watch, create, update, patch, delete]
+  # To see, as a run takes its lock, that the rules which its dry runs met have not changed.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [list]
   # Without escalate and bind, pawl would itself have to hold every right that a provider's roles grant.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles, roles]
