@@ -23,6 +23,7 @@ import { refusedFor, surveyMember } from '../fleet/survey.js';
 import { resolveWaves } from '../fleet/waves.js';
 import { concurrently } from '../kube/concurrently.js';
 import { withDeadline } from '../lib/deadline.js';
+import { digestOf } from '../releases/digest.js';
 import { verifiedRequester } from '../run/approvals.js';
 import { clusterUid } from '../run/home.js';
 import { assertKnownWaivers } from '../run/plan/planning.js';
@@ -80,6 +81,11 @@ export function fleetActivities(dependencies: Dependencies) {
     async resolveFleet(input: unknown, found?: FoundWorkload[], startedAt?: string): Promise<ResolveAnswer> {
       const answer = await orRefused(() => resolve(input, found, startedAt));
       return { kind: 'resolved', ...answer, ...workerSettingsOf(dependencies) };
+    },
+
+    /** An activity, because workflow code has no `node:crypto`. */
+    async digestFleet(request: string, members: string[]): Promise<string> {
+      return digestOf([request, members]);
     },
 
     async checkRequest({ type, input }: { type: string; input: unknown }): Promise<CheckedRequest> {

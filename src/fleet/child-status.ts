@@ -1,6 +1,7 @@
 /** What a fleet makes of the state or the result of a cluster's run. Workflow code may import it. */
 import { migrated } from '../api/migration.js';
-import { describeRolledMachines, type Phase, type RunResult, type RunView } from '../api/run.js';
+import { awaitsOwner, describeRolledMachines, type Phase, type RunResult, type RunView } from '../api/run.js';
+import type { Closure } from '../api/window.js';
 import { describeForFleet } from './advice.js';
 import type { ChildStatus, ClusterRow } from './state.js';
 
@@ -16,7 +17,25 @@ export function awaitsOwnApproval({ state, code }: Pick<ClusterRow, 'state' | 'c
 
 const OVERTAKEN = ['claim', 'stale-plan', 'plan-digest', 'workload-cluster'];
 
+/** What an owner has decided. An annotation that cannot be read is a fault like any other. */
+export const PUT_OFF_CODES = ['freeze/active', 'window/owner-closed', 'window/no-overlap'];
+/** Any weekly window opens by then. */
+const LONGEST_WAIT_MS = 8 * 86_400_000;
+
+/** Whether a fleet goes on without the cluster, rather than wait. */
+export function isLasting({ code, opensAt }: Pick<Closure, 'code' | 'opensAt'>, now: number): boolean {
+  return code !== 'window/owner-closed' || !opensAt || Date.parse(opensAt) - now > LONGEST_WAIT_MS;
+}
+
 export function childStatusOfOpen(view: Pick<RunView, 'run' | 'phase'> & Partial<RunView>): ChildStatus {
+  if (view.waiting && awaitsOwner(view)) {
+    const { on: message, code, facts } = view.waiting;
+    const opensAt = (facts.until ?? facts.opensAt) as string | undefined;
+    const waits = { state: 'waiting', run: view.run, code, reason: `Its run waits on ${message}.` } as const;
+    return PUT_OFF_CODES.includes(code) && isLasting({ code, opensAt }, Date.now())
+      ? { ...waits, closure: { on: message, workload: view.workload } }
+      : waits;
+  }
   const { run, phase, blocked, step, controllersDown } = view;
   if (phase !== 'blocked') return { state: phase in WAITING ? 'waiting' : 'running', run, ...WAITING[phase] };
   const down = controllersDown ? 'Controllers are down. ' : '';
@@ -43,6 +62,7 @@ export function childStatusOf(result: RunResult): ChildStatus {
     run,
     haltReason,
     overtaken,
+    ...(causes.some(({ code }) => PUT_OFF_CODES.includes(code)) && { putOff: true }),
     ...(outcome === 'refused' && isPast && { outrun: true }),
     ...(outcome === 'superseded' && { displaced: true }),
     code: causes[0]?.code ?? `run/${outcome === 'rolledBack' ? 'rolled-back' : outcome}`,

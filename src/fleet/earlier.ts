@@ -13,7 +13,18 @@ import type { WorkAhead } from './state.js';
 
 const CORE = 'cluster-api';
 /** These judge the request, the worker or a release, wherever the cluster stands. */
-const LASTING = ['config', 'variables', 'metadata', 'provenance', 'vendor', 'approval', 'gate', 'usage'];
+const LASTING = [
+  'config',
+  'variables',
+  'metadata',
+  'provenance',
+  'vendor',
+  'approval',
+  'gate',
+  'usage',
+  'freeze',
+  'window',
+];
 /** These judge the management cluster's own Kubernetes. */
 const OF_HOST = ['kubernetes-version', 'cert-manager-support', 'dry-run'];
 

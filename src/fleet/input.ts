@@ -179,6 +179,13 @@ const fleetFields = z.strictObject({
       'How many clusters may be in trouble before the fleet halts: a count, or a share such as `10%`, rounded down. Default: 0.',
     ),
   planOnly: runOptions.planOnly,
+  planDigest: runOptions.planDigest.describe(
+    'Refuse any plan but the one with this digest, and hold each cluster to its part. Twelve characters are enough.',
+  ),
+  diff: z
+    .boolean()
+    .optional()
+    .describe('Give the result `diffs`: the objects and fields that change, once for equal clusters.'),
   requestedBy: runOptions.requestedBy,
   reason: runOptions.reason,
   signed: runOptions.signed,

@@ -2,23 +2,40 @@ import { type Cause, isMistake, Refusal } from '../api/errors.js';
 import { type RunOptions, requestOf, workflowIdOf } from '../api/options.js';
 import { parseInput } from '../api/parse.js';
 import { awaitsOperator, type Plan } from '../api/run.js';
+import type { MaintenanceWindow, OwnerRules } from '../api/window.js';
 import { digestOf } from '../releases/digest.js';
 import { planMarkOf, whyNeverApproved } from '../run/approvals.js';
+import { closureOf } from '../run/closure.js';
 import { heldBy, holdersOf } from '../run/lock/holders.js';
 import { type Lock, readLockTable } from '../run/lock/table.js';
 import type { PlanContext } from '../run/operation.js';
 import { makePlan, objectionsTo } from '../run/plan/planning.js';
 import type { FixedVersion, NarrowContext, Narrowed, SplitRequest, Upgrade } from '../upgrades/kind.js';
 import { describeForFleet } from './advice.js';
+import { PUT_OFF_CODES } from './child-status.js';
 import { checkLeftBehind, mayBeCured } from './earlier.js';
-import { inputOfMember, type MemberSurvey, type SurveyRequest } from './state.js';
+import { diffOf, shapeOf } from './review.js';
+import type { FullSurvey } from './review-state.js';
+import { inputOfMember, type SurveyRequest } from './state.js';
 
 /** Plans one cluster of a fleet, and says in a few lines what was found. Reads only. */
 export async function surveyMember(
   operation: Upgrade,
   context: PlanContext,
   request: SurveyRequest,
-): Promise<MemberSurvey> {
+): Promise<FullSurvey> {
+  const found = await planOrRefuse(operation, context, request);
+  const { namespace = '', name } = request.address;
+  // A plan has read them already.
+  if (!name || found.digest || !['pending', 'refused'].includes(found.state)) return found;
+  return { ...found, owner: ownerOf(await operation.readOwnerRules?.(context.kube, { namespace, name }), request) };
+}
+
+function ownerOf(rules: OwnerRules | undefined, { upgrade }: SurveyRequest): FullSurvey['owner'] {
+  return rules && { closure: closureOf(rules, upgrade.window as MaintenanceWindow | undefined, Date.now()) };
+}
+
+async function planOrRefuse(operation: Upgrade, context: PlanContext, request: SurveyRequest): Promise<FullSurvey> {
   try {
     return await planMember(operation, context, request);
   } catch (error) {
@@ -33,7 +50,7 @@ export async function surveyMember(
   }
 }
 
-async function planMember(operation: Upgrade, context: PlanContext, request: SurveyRequest): Promise<MemberSurvey> {
+async function planMember(operation: Upgrade, context: PlanContext, request: SurveyRequest): Promise<FullSurvey> {
   const { address, upgrade, versions, anonymous, staged, ahead, leftBehind, displaced } = request;
   const { type, ...asked } = upgrade;
   const inputOf = (request: object): RunOptions =>
@@ -74,7 +91,8 @@ async function planMember(operation: Upgrade, context: PlanContext, request: Sur
 
   const { exact, notes, gets, about } = await narrowed();
   if (!exact) return { ...about, state: 'upToDate' };
-  const causes = objectionsTo(exact.plan, inputOf(exact.request), operation.waivable);
+  const objections = objectionsTo(exact.plan, inputOf(exact.request), operation.waivable);
+  const causes = objections.filter(({ code }) => !PUT_OFF_CODES.includes(code));
   const stranded = exact.plan.changes ? await checkLeftBehind(context, exact.plan, leftBehind) : [];
   if (stranded.length > 0) return { ...about, ...refusedFor(stranded) };
   if (causes.length > 0) return { ...about, ...refusedOrLater(operation, context, causes, request) };
@@ -89,8 +107,12 @@ async function planMember(operation: Upgrade, context: PlanContext, request: Sur
   const { digest, checks, summary, pointOfNoReturn } = exact.plan;
   const input = inputOf(exact.request);
   const warnings = checks.filter(({ level }) => level === 'warn' || level === 'unknown').map(({ message }) => message);
+  const shape = shapeOf(exact.plan, address);
   return {
     ...about,
+    shape,
+    diff: request.diff && diffOf(exact.plan, shape, request.diff),
+    owner: ownerOf(exact.plan.ownerRules, request),
     note: [...notes, ...warnings].join(' ') || undefined,
     gets: gets ?? split(operation, exact.request).versions,
     digest: digest.slice(0, 16),
@@ -102,7 +124,7 @@ async function planMember(operation: Upgrade, context: PlanContext, request: Sur
   };
 }
 
-function behind(holder: Lock): MemberSurvey {
+function behind(holder: Lock): FullSurvey {
   if (awaitsOperator(holder.view)) return refusedFor(heldBy(holder).causes);
   return { state: 'held', run: holder.run, workflowId: holder.view.workflowId };
 }
@@ -116,7 +138,7 @@ function identityOf({ uid }: PlanContext, workload: string | undefined): string 
   return digestOf([uid, workload]).slice(0, 12);
 }
 
-export function refusedFor(causes: Cause[], obstacle?: 'gone' | 'management'): MemberSurvey {
+export function refusedFor(causes: Cause[], obstacle?: 'gone' | 'management'): FullSurvey {
   const mistaken = causes.every(isMistake) || undefined;
   const reason = causes.map(describeForFleet).join(' ');
   return { state: 'refused', code: causes[0]?.code, reason, obstacle, mistaken };
@@ -127,7 +149,7 @@ function refusedOrLater(
   { session }: PlanContext,
   causes: Cause[],
   { ahead }: SurveyRequest,
-): MemberSurvey {
+): FullSurvey {
   const lasting = causes.filter((each) => !ahead || !mayBeCured(operation, each, ahead, session.settings.tables));
   if (lasting.length > 0) return refusedFor(lasting, obstacleOf(operation, lasting));
   // That a cluster is still minors away is no news.

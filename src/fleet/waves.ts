@@ -17,6 +17,7 @@ import {
   upgradesOf,
   type WaveInput,
 } from './input.js';
+import { requestDigestOf } from './review.js';
 import { type FleetSettings, type FoundWorkload, keyOfMember, type ResolvedFleet } from './state.js';
 
 const DEFAULT_TIMEOUTS = { approval: '7d', worker: '5m' };
@@ -145,6 +146,9 @@ function settingsOf(input: UpgradeFleetInput, size: number): FleetSettings {
     failureBudget:
       typeof failureBudget === 'number' ? failureBudget : Math.floor((Number.parseInt(failureBudget, 10) * size) / 100),
     planOnly,
+    planDigest: input.planDigest,
+    diff: input.diff,
+    requestDigest: requestDigestOf(input),
     requestedBy,
     reason,
     approvalMs: durationMs(approval),

@@ -43,5 +43,8 @@ function end(fleet: Fleet, { outcome, message, causes = [] }: Ending): Promise<F
   const mistaken = outcome === 'refused' && fleet.view.phase === 'planning' && isTypo;
   fleet.result = { outcome, message, causes };
   const { run, cluster } = fleet.view;
-  return fleet.conclude({ ...fleet.result, run, cluster, ...reportOf(fleet) }, !scheduled && (planOnly || mistaken));
+  return fleet.conclude(
+    { ...fleet.result, run, cluster, ...reportOf(fleet), diffs: fleet.data.diffs },
+    !scheduled && (planOnly || mistaken),
+  );
 }

@@ -3,6 +3,7 @@ import { type ClusterRow, describeVersions, type FleetResult, type FleetStatus }
 import { stateText, tableWithDetails } from '../../terminal/output.js';
 import { indented, paragraphs, titled } from '../../terminal/plan.js';
 import { countsText, waitingText } from '../progress.js';
+import { diffLines, foldedRows } from './fleet-diff.js';
 import { factLines, sinceText } from './run.js';
 
 export function fleetStatusLines(status: FleetStatus): string[] {
@@ -17,12 +18,13 @@ export function fleetStatusLines(status: FleetStatus): string[] {
     Pending: pending && 'pause, once the open runs have ended',
     Clusters: status.clusters.length > 0 && `${countsText(status)}; failure budget ${failureBudget}`,
     Versions: describeVersions(status.versions),
+    'Held to': status.heldTo,
   };
   return paragraphs(clusterLines(status.clusters), factLines(facts, status), titled('Next', next));
 }
 
 export function fleetResultLines(result: FleetResult): string[] {
-  const { outcome, run, message, clusters, causes } = result;
+  const { outcome, run, message, clusters, causes, diffs = [], digest } = result;
   const rest =
     result.nextOffset === undefined ? [] : [`No worker answers, so only ${clusters.length} clusters are shown.`];
   // The table already says what each cluster's cause was.
@@ -32,7 +34,8 @@ export function fleetResultLines(result: FleetResult): string[] {
     outcome === 'refused'
       ? own.map((cause) => `Refused: ${describeCause(cause)}`)
       : [outcome === 'planned' || outcome === 'nothingToDo' ? message : [`${first} (run ${run})`, ...more].join('\n')];
-  return paragraphs(clusterLines(clusters), rest, ending, outcome === 'planned' ? ['Nothing was changed.'] : []);
+  const end = outcome === 'planned' ? [...(digest ? [`Plan digest: ${digest}`] : []), 'Nothing was changed.'] : [];
+  return paragraphs(clusterLines(foldedRows(clusters)), diffLines(clusters, diffs), rest, ending, end);
 }
 
 function clusterLines(clusters: ClusterRow[]): string[] {

@@ -4,12 +4,16 @@ import { awaitsOwnApproval } from '../../fleet/child-status.js';
 import { keyOfMember } from '../../fleet/state.js';
 import { isTroubled, type Member, MOST_NAMED } from './members.js';
 
-export function nextActionsOf({ run, phase, blocked }: RunView, members: Member[]): Advice[] {
+export function nextActionsOf({ run, phase, blocked, waiting }: RunView, members: Member[]): Advice[] {
   const resume = control('resume', run);
   const stop = advice`Or start no more: ${control('abort', run)}`;
   const see = advice`See each cluster: ${command`pawl fleet status ${run}`}`;
   if (phase === 'awaitingApproval') return [see, advice`Start the wave: ${control('approve', run)}`, stop];
   if (phase === 'paused') return [advice`Go on: ${resume}`, stop];
+  if (phase === 'waitingForWindow' && ['fleet/canaries-frozen', 'fleet/owners-windows'].includes(waiting?.code ?? '')) {
+    const without = advice`Or go on without a cluster: ${command`pawl fleet skip ${run} CLUSTER`}`;
+    return [see, advice`If an annotation has changed, look again now: ${resume}`, without, stop];
+  }
   if (phase === 'running') {
     const own = members.filter(awaitsOwnApproval).slice(0, MOST_NAMED);
     return own.map(

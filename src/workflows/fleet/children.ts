@@ -13,6 +13,7 @@ import { approversFor, signedFor } from './approvals.js';
 import type { Fleet } from './fleet.js';
 import { hasOpenRun, isTroubled, type Member } from './members.js';
 import { monitor } from './monitor.js';
+import { setAside, yieldToOwner } from './owners.js';
 import { accept, survey } from './planning.js';
 
 export async function startMember(fleet: Fleet, member: Member): Promise<void> {
@@ -26,7 +27,8 @@ export async function startMember(fleet: Fleet, member: Member): Promise<void> {
   fleet.heard.delete(member);
   fleet.update(member, { state: 'running' });
   fleet.starting++;
-  await (upgrade && workflowId ? startRun(fleet, member, upgrade, workflowId) : planAgain(fleet, member));
+  if (!(member.owned && (await yieldToOwner(fleet, member))))
+    await (upgrade && workflowId ? startRun(fleet, member, upgrade, workflowId) : planAgain(fleet, member));
   fleet.starting--;
   fleet.touch();
 }
@@ -111,8 +113,9 @@ export function follow(fleet: Fleet, member: Member, ending?: Promise<ChildStatu
 /** Days can pass between the plan and a wave. A refusal counts only once, since the cause may be one that no plan sees. */
 function whyPlanAgain(
   member: Member,
-  { overtaken, outrun, displaced, haltReason }: ChildStatus,
+  { overtaken, outrun, displaced, haltReason, putOff }: ChildStatus,
 ): Partial<Member> | undefined {
+  if (putOff) return { owned: true };
   if (overtaken && !member.overtaken && patched('plan-overtaken-again')) return { overtaken };
   if (outrun && !member.outrun && patched('others-may-finish')) return { outrun };
   if (displaced && !haltReason && patched('others-may-finish')) return member.foreign ? {} : { displaced };
@@ -122,11 +125,27 @@ function whyPlanAgain(
 /** Returns whether the run is still open. */
 function see(fleet: Fleet, member: Member, status: ChildStatus): boolean {
   const { state, run, reason, code, blockedSince, haltReason } = status;
+  if (status.closure?.workload === `${member.namespace}/${member.name}`) {
+    setAside(fleet, member, status);
+    return false;
+  }
   const why = whyPlanAgain(member, status);
   if (why) {
     fleet.waveOf(member).passed = false;
     const anew = { workflowId: undefined, run: undefined, foreign: undefined, reason: undefined };
     fleet.update(member, { ...anew, state: 'pending', ...why });
+    return false;
+  }
+  if (status.closure) {
+    // A management cluster must not wait for weeks on the lock of a run that another cluster's owner holds up.
+    const why = `Run ${run} has the lock, and waits on ${status.closure.on}. Abort that run to go on.`;
+    fleet.update(member, {
+      state: 'refused',
+      code: 'member/locked',
+      reason: why,
+      workflowId: undefined,
+      foreign: undefined,
+    });
     return false;
   }
   const succeeded = state === 'done' || state === 'upToDate';

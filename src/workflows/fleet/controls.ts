@@ -12,6 +12,7 @@ import { approveWave } from './approvals.js';
 import { retriable, retryTroubled } from './children.js';
 import type { Fleet } from './fleet.js';
 import { hasOpenRun, type Member, namesOf } from './members.js';
+import { isPutOff } from './owners.js';
 import { pageOf, rowOf, statusOf, wavesOf } from './report.js';
 
 type Name = Control | typeof FleetMessage.skip;
@@ -62,7 +63,7 @@ function handlersOf(fleet: Fleet): Record<Name, Handler> {
       objection: (request) =>
         (view.phase !== 'awaitingApproval' && whyNoWaveWaits(fleet)) ||
         (Boolean(request?.planDigest) &&
-          `A fleet has a plan for each cluster, and no one digest. Leave it out: pawl approve ${view.run}`) ||
+          `A wave has a plan for each cluster, and no one digest. Leave it out: pawl approve ${view.run}`) ||
         objectionToUnsigned(view, request),
       act: (request) => approveWave(fleet, request),
     },
@@ -76,10 +77,11 @@ function handlersOf(fleet: Fleet): Record<Name, Handler> {
     },
     resume: {
       objection: () =>
-        !(view.blocked || data.paused || retriable(fleet).length > 0) &&
+        !(view.blocked || data.paused || retriable(fleet).length > 0 || fleet.members.some(isPutOff)) &&
         `The run is ${view.phase}, so there is nothing to resume.`,
       act: (request) => {
         const retried = data.paused && !view.blocked ? 0 : retryTroubled(fleet, senderOf(request));
+        for (const member of fleet.members.filter(isPutOff)) member.lookAt = undefined;
         data.paused = false;
         fleet.halts = [];
         view.pending = undefined;

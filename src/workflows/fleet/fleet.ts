@@ -5,6 +5,7 @@ import { type Journal, withEntry } from '../../api/fleet-record.js';
 import { migrated } from '../../api/migration.js';
 import type { Ending, Phase, RunView } from '../../api/run.js';
 import type { FleetUpgrade } from '../../fleet/input.js';
+import type { PlanDiff } from '../../fleet/review-state.js';
 import {
   type ChildStatus,
   type FleetReport,
@@ -45,6 +46,8 @@ export interface Wave extends WaveSettings {
   /** It has soaked, and this many of its gates have passed since. */
   gating?: { passed: number; cursor?: string; resumedFrom?: string };
   gateRounds?: number;
+  /** When the owner of one of its clusters first held that back. */
+  putOffSince?: number;
   passed?: boolean;
 }
 
@@ -63,6 +66,8 @@ interface FleetData extends WorkerSettings, ChosenVersions {
   bindsPlans?: boolean;
   /** Why it is halted, in order. `view.blocked` has them as one. */
   halts?: Blockage[];
+  digest?: string;
+  diffs?: PlanDiff[];
   journal?: Journal;
   /** Its record lacks something. */
   unrecorded?: boolean;

@@ -13,9 +13,11 @@ export const MOST_NAMED = 5;
 
 export interface Member
   extends Assigned,
-    Omit<ClusterRow, 'cluster' | 'wave' | 'change'>,
+    Omit<ClusterRow, 'cluster' | 'wave' | 'change' | 'diff'>,
     Pick<MemberSurvey, 'signals' | 'digest' | 'planMark' | 'rules' | 'alone'> {
   wave: number;
+  /** Equal for plans that show the same but for names. */
+  shape?: string;
   /** What its run is asked for, with exact versions. */
   upgrade?: FleetUpgrade;
   /** Absent on a pending member, it is planned again before it starts. */
@@ -41,6 +43,18 @@ export interface Member
   gets?: string[];
   /** It is the first to get a version that no canary gets, and so counts as one. */
   extraCanary?: true;
+  /** Its Cluster has a window or a freeze, which is read again before it starts. */
+  owned?: true;
+  /** Its owner holds it back, and it is not looked at again before then. */
+  lookAt?: number;
+  /** It would be left to its owner, were it not needed as a canary. */
+  awaited?: true;
+  /** It can be planned only after other work of this fleet. */
+  plannedLater?: true;
+  /** In a fleet that is held to a digest: what it had then. The digest is empty where it had no plan. */
+  reviewedDigest?: string;
+  reviewedShape?: string;
+  reviewedUpgrade?: FleetUpgrade;
   /** As its first survey gave it. */
   identity?: string;
   /** Its plan is old or missing, and is made again before an approver is shown it. */

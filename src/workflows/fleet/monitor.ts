@@ -61,7 +61,7 @@ export async function monitor(
 function takeHeard(fleet: Fleet, member: Member): ChildStatus | undefined {
   const status = fleet.heard.get(member);
   fleet.heard.delete(member);
-  if (!status || member.state === 'blocked') return status;
+  if (!status || member.state === 'blocked' || status.closure) return status;
   return status.state === member.state || isAnswered(status, member.blockedSince) ? undefined : status;
 }
 

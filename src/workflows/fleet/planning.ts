@@ -10,6 +10,8 @@ import { activitiesFor, addressOf, faultOf } from './calls.js';
 import { noteVersions } from './extra-canaries.js';
 import type { Fleet } from './fleet.js';
 import { awaitsFirstPlan, describeCounts, describeMember, isTroubled, type Member } from './members.js';
+import { describeLeft, heedOwner } from './owners.js';
+import { diffRequestOf, noteForReview, sealPlan, unlessReviewed } from './review.js';
 import { earlierStagesOf, unlessCarried } from './stages.js';
 
 const PLANNED_AT_ONCE = 8;
@@ -30,7 +32,8 @@ export async function planSome(fleet: Fleet): Promise<Ending | undefined> {
   const next = unplanned.filter(({ stage }) => stage === unplanned[0]?.stage);
   if (next.length > 0) return void (await planFirstOf(fleet, next));
   fleet.data.planned = true;
-  return verdictOnPlan(fleet);
+  const verdict = verdictOnPlan(fleet);
+  return verdict && verdict.outcome !== 'planned' ? verdict : sealPlan(fleet, verdict);
 }
 
 export async function planFirstOf(fleet: Fleet, members: Member[]): Promise<void> {
@@ -52,10 +55,10 @@ export async function planFirstOf(fleet: Fleet, members: Member[]): Promise<void
 
 export function survey(fleet: Fleet, member: Member): Promise<MemberSurvey> {
   const { run } = fleet.view;
-  const upgrade = member.upgrade ?? fleet.upgradeOf(fleet.waveOf(member));
+  const upgrade = member.upgrade ?? member.reviewedUpgrade ?? fleet.upgradeOf(fleet.waveOf(member));
   const { versions } = fleet.chosenFor(member);
   const anonymous = !fleet.settings.planOnly && !fleet.view.requester;
-  const known = { displaced: member.displaced, ...earlierStagesOf(fleet, member) };
+  const known = { displaced: member.displaced, diff: diffRequestOf(fleet), ...earlierStagesOf(fleet, member) };
   return activitiesFor(fleet, member, 'Plan')
     .surveyMember({ run, address: addressOf(member), upgrade, versions, anonymous, ...known })
     .catch((error: unknown) => ({
@@ -80,9 +83,10 @@ export function accept(fleet: Fleet, member: Member, answer: MemberSurvey, settl
     fleet.update(member, { ...NO_PLAN, state, changes: undefined, code: 'member/recreated', reason });
     return true;
   }
-  const leftOut = unlessCarried(fleet, member, found);
+  const leftOut = unlessCarried(fleet, member, found) ?? unlessReviewed(fleet, member, found);
   if (leftOut) {
     fleet.update(member, { ...NO_PLAN, installed: found.installed, ...leftOut });
+    heedOwner(fleet, member, found);
     return true;
   }
   const chosen = fleet.chosenFor(member);
@@ -125,6 +129,8 @@ export function accept(fleet: Fleet, member: Member, answer: MemberSurvey, settl
     const reason = `Run ${run} must end first.`;
     fleet.update(member, { run, workflowId, foreign: true, code: 'member/locked', reason });
   }
+  noteForReview(fleet, member, found);
+  heedOwner(fleet, member, found);
   return true;
 }
 
@@ -182,6 +188,6 @@ function verdictOnPlan(fleet: Fleet): Ending | undefined {
     : '';
   return {
     outcome: 'planned',
-    message: `The plan: ${describeCounts(members)}.${versions && ` Versions: ${versions}.`}${later}`,
+    message: `The plan: ${describeCounts(members)}.${versions && ` Versions: ${versions}.`}${later}${describeLeft(members, true)}`,
   };
 }

@@ -4,6 +4,7 @@ import { type ClusterPage, type ClusterRow, type FleetStatus, keyOfMember } from
 import { clustersToApprove } from './approvals.js';
 import type { Fleet } from './fleet.js';
 import { awaitsFirstPlan, countsOf, describeMember, isSettled, isTroubled, type Member } from './members.js';
+import { isLeftToOwner } from './owners.js';
 
 const PAGE_CHARACTERS = 150_000;
 const MOST_WARNINGS = 20;
@@ -18,6 +19,8 @@ export function rowOf(fleet: Fleet, member: Member): ClusterRow {
     wave: fleet.waveOf(member).name,
     state,
     ...planned,
+    ...(fleet.settings.diff && member.shape && { diff: member.shape }),
+    ...(member.until && { until: member.until }),
     reason,
     code,
     run,
@@ -44,7 +47,12 @@ export function reportOf(fleet: Fleet) {
     versions: fleet.versions,
     counts: countsOf(fleet.members),
     failureBudget: fleet.data.settings?.failureBudget ?? 0,
-    ...warningFields(fleet.members.filter(isTroubled).slice(0, MOST_WARNINGS).map(warningOf)),
+    digest: fleet.data.digest,
+    ...warningFields(
+      [...fleet.members.filter(isTroubled), ...fleet.members.filter(isLeftToOwner)]
+        .slice(0, MOST_WARNINGS)
+        .map(warningOf),
+    ),
     ...pageOf(fleet, 0),
   };
 }
@@ -74,6 +82,7 @@ export function statusOf(fleet: Fleet): Omit<FleetStatus, 'accepts'> {
     ...(view.phase === 'awaitingApproval' &&
       wave && { plans: wave.plans, toApprove: clustersToApprove(fleet.membersOf(wave)) }),
     planOnly: fleet.data.planOnly || undefined,
+    heldTo: fleet.data.settings?.planDigest,
     ...nextOf(fleet.nextActions()),
     result: fleet.result,
     ...reportOf(fleet),

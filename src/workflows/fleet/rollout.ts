@@ -16,6 +16,7 @@ import { follow, startMember } from './children.js';
 import { markExtraCanaries } from './extra-canaries.js';
 import type { Fleet, Wave } from './fleet.js';
 import { describeCounts, describeMember, hasOpenRun, isActive, isTroubled, type Member, namesOf } from './members.js';
+import { awaitedOwners, describeLeft, isPutOff, keepCanaries } from './owners.js';
 import { planFirstOf, planSome } from './planning.js';
 import { closeRecord, hasRecord, keepRecord } from './recorder.js';
 import { rowOf } from './report.js';
@@ -61,6 +62,7 @@ async function advance(fleet: Fleet): Promise<Ending | undefined> {
     fleet.enter('running');
     return void (await planFirstOf(fleet, unplanned));
   }
+  if (wave) keepCanaries(fleet, wave);
   markExtraCanaries(fleet);
   keepToBudget(fleet);
   if (view.blocked) return awaitOperator(fleet, view.blocked.cause);
@@ -76,9 +78,19 @@ async function advance(fleet: Fleet): Promise<Ending | undefined> {
   // A retry may have gone back to an earlier wave while a later one still has runs.
   const places = historyIsLong() ? 0 : wave.concurrency - fleet.members.filter(isActive).length;
   const isTrying = [...pending, ...active].some(({ extraCanary }) => extraCanary);
-  const next = freeToStart(fleet, isTrying ? pending.filter(({ extraCanary }) => extraCanary) : pending);
+  const due = isTrying ? pending.filter(({ extraCanary }) => extraCanary) : pending;
+  const next = freeToStart(
+    fleet,
+    due.filter((member) => !isPutOff(member)),
+  );
   if (next.length > 0 && places > 0) return startSome(fleet, wave, next.slice(0, places));
 
+  const awaited = due.some(isPutOff) ? awaitedOwners(due.filter(isPutOff)) : undefined;
+  if (awaited && !fleet.members.some(isActive)) {
+    fleet.enter('waitingForWindow');
+    fleet.waitOn(awaited.reason);
+    return void (await fleet.news(awaited.waitMs));
+  }
   fleet.enter('running');
   // What the gates have said so far was about the wave before this change.
   if (wave.fresh) wave.gating = undefined;
@@ -86,7 +98,7 @@ async function advance(fleet: Fleet): Promise<Ending | undefined> {
     await (wave.gating ? askNextGate(fleet, wave, wave.gating) : soakSome(fleet, wave));
   else {
     fleet.waitOn(runsOf(fleet.members.filter(isActive)));
-    await fleet.news();
+    await fleet.news(awaited?.waitMs);
   }
   return undefined;
 }
@@ -181,7 +193,10 @@ function completed(fleet: Fleet): Ending {
   const { members } = fleet;
   const troubled = members.filter(isTroubled);
   const left = troubled.length > 0 ? ` Within the failure budget, but not done: ${namesOf(troubled)}.` : '';
-  return { outcome: 'done', message: `Every wave has ended: ${describeCounts(members)}.${left}` };
+  return {
+    outcome: 'done',
+    message: `Every wave has ended: ${describeCounts(members)}.${left}${describeLeft(members)}`,
+  };
 }
 
 function stopped(fleet: Fleet, why: string): Ending {

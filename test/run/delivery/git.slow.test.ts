@@ -410,7 +410,7 @@ describe('with pull requests', () => {
     expect([await statesOf(repository), await repository.branches()]).toEqual([['merged', 'merged'], ['main']]);
   });
 
-  it('holds one as a draft while the window is shut, but not that of workers which a new minor has stranded', async () => {
+  it('holds one as a draft in a shut window or a freeze, but not that of workers which a new minor has stranded', async () => {
     const web = await managed({ pullRequests: true });
     const { repository } = web;
     windowClock.open();
@@ -429,26 +429,19 @@ describe('with pull requests', () => {
 
     windowClock.open();
     expect((await untilDraft(repository, false)).title).toBe(pull.title);
+
+    const freeze = (text) => web.patch('Cluster', 'web', { metadata: { annotations: { 'pawl.dev/freeze': text } } });
+    await freeze('2999-01-01T00:00Z Audit');
+    await untilDraft(repository, true);
+    expect((await run.until('waitingForWindow')).waiting.on).toMatch(/freeze .*\(Audit\)\. Until then .* is held/);
+    await freeze(null);
+    await untilDraft(repository, false);
     web.flux.suspended = true;
     await repository.merge(pull);
     windowClock.shut();
     web.flux.suspended = false;
     expect((await mergingAll(repository, run.result())).outcome).toBe('done');
     expect(await statesOf(repository)).toEqual(['merged', 'merged']);
-  });
-
-  it("holds one as a draft while the Cluster's owner has frozen it", async () => {
-    const web = await managed({ pullRequests: true });
-    const { repository } = web;
-    const freeze = (text) => web.patch('Cluster', 'web', { metadata: { annotations: { 'pawl.dev/freeze': text } } });
-    const run = await web.begin(TO_1_32);
-    await awaitedPull(run, repository);
-    await freeze('2999-01-01T00:00Z Audit');
-    await untilDraft(repository, true);
-    expect((await run.until('waitingForWindow')).waiting.on).toMatch(/freeze .*\(Audit\)\. Until then .* is held/);
-    await freeze(null);
-    await untilDraft(repository, false);
-    expect((await mergingAll(repository, run.result())).outcome).toBe('done');
   });
 
   it('holds one while the run is paused, and aborts when a held one is closed', async () => {

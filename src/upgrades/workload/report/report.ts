@@ -7,6 +7,7 @@ import { grouped } from '../../../lib/grouped.js';
 import { ascending, isVersion, minorsBetween } from '../../../lib/kubernetes-versions.js';
 import { nextTargets } from '../../../releases/kubernetes/targets.js';
 import { failuresOf, finding } from '../../../run/checks.js';
+import { checkOwnerRules } from '../../../run/closure.js';
 import { gitOpsOwnerOf } from '../../../run/delivery/owners.js';
 import { holdersOf } from '../../../run/lock/holders.js';
 import { workloadScope } from '../../../run/lock/table.js';
@@ -19,6 +20,7 @@ import { checkSkew, checkVersions } from '../checks/versions.js';
 import type { Observed } from '../cluster/group.js';
 import { Kinds } from '../cluster/kinds.js';
 import { observeAll, REPORT_PAGE_SIZE } from '../cluster/observe.js';
+import { rulesOf } from '../cluster/owner.js';
 import { isScaling } from '../cluster/scaling.js';
 import { holdOf, topologyVersionOf, upgradeHookOf } from '../cluster/topology.js';
 import type { Cluster } from '../cluster/types.js';
@@ -108,6 +110,7 @@ async function rowOf(context: Reporting, observed: Observed): Promise<WorkloadRe
     ...upkeepOf(controlPlane),
     next: { patch, minor },
     run: openRunOf(context.table.locks.find(({ scope }) => scope === workloadScope(namespace, name))),
+    ownerRules: rulesOf(observed),
     obstacles: findingsAt(await blockersOf(context, observed, next), 'fail', 'unknown'),
   };
 }
@@ -118,7 +121,7 @@ async function blockersOf(context: Reporting, observed: Observed, next: NextUpgr
   const { namespace = '', name, deletionTimestamp } = cluster.metadata;
   const unfit = [whyNotUpgradable(observed, true) ?? []].flat().flatMap(failuresOf);
   if (deletionTimestamp) return unfit;
-  const checks: Check[] = [];
+  const checks = checkOwnerRules(rulesOf(observed), {}, Date.now());
   const add = (code: string, text: Text) => checks.push(finding('fail', code, text));
   for (const { run, type, view } of holdersOf(context.table, workloadScope(namespace, name)))
     add(
