@@ -48,6 +48,8 @@ export interface ClusterRow extends Risks {
   state: MemberState;
   /** As the plan found it. */
   installed?: string;
+  /** The same once its run has finished. */
+  upgradedTo?: string;
   change?: string;
   /** The same, a line each. */
   changes?: string[];
@@ -210,6 +212,7 @@ export interface WorkAhead {
 
 export type MemberSurvey = {
   installed?: string;
+  upgradedTo?: string;
   note?: string;
   /** Versions that this cluster is the first to need. */
   resolved?: FixedVersion[];

@@ -76,7 +76,8 @@ async function planMember(operation: Upgrade, context: PlanContext, request: Sur
     return { exact, notes, gets, about };
   };
 
-  const [holder] = holdersOf(await readLockTable(context.kube), operation.scopeOf(inputOf(asked)));
+  const scope = operation.scopeOf(inputOf(asked));
+  const [holder] = holdersOf(await readLockTable(context.kube, scope), scope);
   if (holder) {
     const isOurs = !displaced && isFleets(holder, operation, inputOf(asked), versions);
     if (staged && !isOurs && !displaced && holder.position.mode === 'upgrade') {

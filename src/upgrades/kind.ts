@@ -101,6 +101,8 @@ export interface Narrowed<Request> {
   /** Of the object that stands for a workload cluster. */
   uid?: string;
   installed?: string;
+  /** What `installed` will be once the plan is carried out. */
+  upgradedTo?: string;
   resolved?: FixedVersion[];
   /** Every version that `exact` names, where the kind has no `splitVersions` to tell. */
   gets?: FixedVersion[];

@@ -69,7 +69,7 @@ test('a fleet is planned, aborted, and refused without a server', async () => {
 });
 
 test('each refusal of `pawl approve` on a fleet leads to the command that works', async () => {
-  rig.open(['a'], { id: 'pawl' });
+  rig.open(['a', 'b'], { id: 'pawl' });
   const file = fleetFile({ name: 'asks', waves: [['a']], requireApproval: true });
   const { run } = jsonOf(await pawl('fleet', 'upgrade', '-f', file, '-o', 'json'), 3);
   const [bare, onCluster, withDigest] = await Promise.all([

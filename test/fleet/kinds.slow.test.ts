@@ -4,6 +4,7 @@ import { installConstellation } from '../../lab/constellation/index.js';
 import { waitFor } from '../../lab/wait.js';
 import { wipe } from '../../lab/wipe.js';
 import { Workloads } from '../../lab/workload/index.js';
+import { fleetResultLines } from '../../src/cli/render/fleet.js';
 import { holdScaleDown } from '../cli/support.js';
 import { CORE, core, useSamples } from '../support/samples.js';
 import { failedRunsOf, startFleet } from './stand-ins.js';
@@ -43,10 +44,13 @@ test("a fleet waits for another's run, and then upgrades providers and cert-mana
   ]);
   const misspelt = await run({ type: 'upgradeProviders', providers: { 'cluster-apy': 'v1.10.1' } });
   expect(misspelt.message).toContain('No cluster of the fleet has the provider cluster-apy.');
-  expect((await run({ type: 'rollbackUpgrade', hold: '0s' })).counts).toEqual({ done: 1 });
+  const rolledBack = await run({ type: 'rollbackUpgrade', hold: '0s' });
+  expect(rolledBack.counts).toEqual({ done: 1 });
+  expect(rolledBack.clusters[0].upgradedTo).toContain('cluster-api v1.10.0, infrastructure-sample v0.1.1');
   expect(await samples.running(CORE)).toBe('v1.10.0');
   const certManager = await run({ type: 'ensureCertManager', certManagerVersion: 'v1.17.1' });
   expect(certManager).toMatchObject({ counts: { done: 1 }, versions: [{ name: 'cert-manager', version: 'v1.17.1' }] });
+  expect(certManager.clusters[0].upgradedTo).toMatch(/^cluster-api v1.10.0, .*cert-manager v1.17.1$/);
 }, 400_000);
 
 test('a fleet takes over a run whose workflow was lost only where it has the same versions', async () => {
@@ -77,7 +81,9 @@ test('a fleet upgrades workload clusters of one management cluster', async () =>
   const clusters = await Promise.all(['a', 'b'].map((namespace) => workloads.create({ namespace })));
   const waves = clusters.map(({ namespace, name }) => [{ cluster: 'lab', namespace, name }]);
   const to = (version) => ({ type: 'upgradeWorkloadCluster', version, image: `node:${version}` });
-  expect((await run(to('v1.32.0'), waves)).counts).toEqual({ done: 2 });
+  const result = await run(to('v1.32.0'), waves);
+  expect(result.counts).toEqual({ done: 2 });
+  expect(result.clusters.map(({ upgradedTo }) => upgradedTo)).toEqual(['kubernetes v1.32.0', 'kubernetes v1.32.0']);
   for (const web of clusters) expect((await web.fleet()).filter((each) => !each.endsWith(':v1.32.0'))).toEqual([]);
   expect(await run(to('v1.31.9'), waves.slice(0, 1))).toMatchObject(AHEAD);
 }, 400_000);
@@ -89,5 +95,6 @@ test('a fleet upgrades a Constellation cluster', async ({ onTestFinished }) => {
   await samples.harness.startWorker({ constellation: { versionApi: api.url, publicKey: api.publicKey } });
   const result = await run({ type: 'upgradeConstellation', image: 'v2.7.0' });
   expect(result.clusters).toMatchObject([{ state: 'done', installed: expect.stringContaining('image v2.6.0') }]);
+  expect(fleetResultLines(result)[1]).toMatch(/ done +image v2\.7\.0/);
   expect(await run({ type: 'upgradeConstellation', image: 'v2.6.0' })).toMatchObject(AHEAD);
 }, 400_000);

@@ -95,6 +95,7 @@ export class World {
           workflowId: this.childIdOf(cluster, version),
           ...(this.signals && { digest: this.digestOf(cluster), planMark: `${this.digestOf(cluster)}-marked` }),
           gets: [{ name: 'cert-manager', version }],
+          upgradedTo: `cert-manager ${version}`,
           ...this.risks,
         };
         return { ...about, state: 'pending', changes: [`${installed} -> ${version}`], ...exact };

@@ -38,9 +38,15 @@ export function fleetResultLines(result: FleetResult): string[] {
   return paragraphs(clusterLines(foldedRows(clusters)), diffLines(clusters, diffs), rest, ending, end);
 }
 
+/** Of a run that has begun and not finished, the fleet knows only where it set out. */
+function installedText({ state, installed, upgradedTo }: ClusterRow): string {
+  const hasBegun = ['running', 'waiting', 'blocked', 'failed'].includes(state);
+  return upgradedTo ?? (installed ? installed + (hasBegun ? ' (when planned)' : '') : '-');
+}
+
 function clusterLines(clusters: ClusterRow[]): string[] {
   if (clusters.length === 0) return [];
-  const cells = ({ wave, cluster, state, installed = '-' }: ClusterRow) => [wave, cluster, stateText(state), installed];
+  const cells = (row: ClusterRow) => [row.wave, row.cluster, stateText(row.state), installedText(row)];
   const details = ({ state, change, changes, pointOfNoReturn, waivers, reason, run }: ClusterRow) => [
     ...(state === 'upToDate' ? [] : (changes ?? (change ? [change] : []))),
     ...(pointOfNoReturn ? [`Point of no return: ${pointOfNoReturn}`] : []),
@@ -49,5 +55,5 @@ function clusterLines(clusters: ClusterRow[]): string[] {
     ...(run ? [`Run: ${run}`] : []),
   ];
   const rows = clusters.map((row) => ({ cells: cells(row), details: indented(indented(details(row))) }));
-  return tableWithDetails(['WAVE', 'CLUSTER', 'STATE', 'INSTALLED WHEN PLANNED'], rows);
+  return tableWithDetails(['WAVE', 'CLUSTER', 'STATE', 'INSTALLED'], rows);
 }

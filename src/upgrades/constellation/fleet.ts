@@ -6,7 +6,7 @@ import type { Deployment } from '../../kube/workloads.js';
 import { FleetVersions, KUBERNETES } from '../fleet-versions.js';
 import type { NarrowContext, Narrowed, SplitRequest } from '../kind.js';
 import { SYSTEM } from './cluster/node-version.js';
-import type { ConstellationDetails, UpgradeConstellationInput } from './input.js';
+import type { ConstellationDetails, Part, UpgradeConstellationInput } from './input.js';
 import { compareAsGo } from './versions.js';
 
 type Request = Omit<UpgradeConstellationInput, 'cluster'>;
@@ -27,7 +27,8 @@ export async function narrow(context: NarrowContext<Request>, asked: Request): P
     ({ name, state, from, to = '' }) => state === 'refused' && versions.isAhead({ name, installed: from }, to),
   );
   const about = {
-    installed: parts.flatMap(({ name, from }) => (from && name !== 'measurements' ? `${name} ${from}` : [])).join(', '),
+    installed: versionsIn(parts, ({ from }) => from),
+    upgradedTo: versionsIn(parts, ({ state, from, to }) => (state === 'applied' ? to : from)),
     resolved: versions.resolved,
     notes: versions.notes,
   };
@@ -44,6 +45,11 @@ export async function narrow(context: NarrowContext<Request>, asked: Request): P
   if (!Object.values(remaining).some(Boolean)) return about;
   const narrower = { ...rest, ...remaining };
   return { ...about, exact: { request: narrower, plan: await context.plan(narrower) } };
+}
+
+function versionsIn(parts: Part[], versionOf: (part: Part) => string | undefined): string {
+  const shown = parts.filter((part) => part.name !== 'measurements' && versionOf(part));
+  return shown.map((part) => `${part.name} ${versionOf(part)}`).join(', ');
 }
 
 export function splitVersions({ kubernetesVersion: version, ...rest }: Request): SplitRequest {

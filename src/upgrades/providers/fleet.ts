@@ -49,7 +49,8 @@ export async function narrowProviders(context: Context, asked: Request): Promise
     installed.inventory.every(
       ({ label, version }) => named || (own.details.targets[label] ?? version) === (chosen[label] ?? version),
     );
-  return { ...about, exact: { request, plan: isOwn ? own : await context.plan(request) } };
+  const plan = isOwn ? own : await context.plan<ProvidersDetails>(request);
+  return { ...about, upgradedTo: installed.after(plan), exact: { request, plan } };
 }
 
 export async function narrowCertManager(context: Context, asked: Request): Promise<Narrowed<Request>> {
@@ -59,14 +60,17 @@ export async function narrowCertManager(context: Context, asked: Request): Promi
   const request = { ...asked, certManagerVersion: chooseCertManager(versions, installed, asked, own) };
   const isOwn = !(own instanceof Refusal) && own.details.certManager.version === request.certManagerVersion;
   const { resolved, notes } = versions;
-  const plan = isOwn ? own : await context.plan(request);
-  return { installed: installed.text, resolved, notes, exact: { request, plan } };
+  const plan = isOwn ? own : await context.plan<ProvidersDetails>(request);
+  return { installed: installed.text, upgradedTo: installed.after(plan), resolved, notes, exact: { request, plan } };
 }
 
 /** Each cluster goes back to its own snapshot, so there is no version to fix. */
 export async function narrowRollback(context: Context, request: Request): Promise<Narrowed<Request>> {
-  const [{ text }, plan] = await Promise.all([readInstalled(context.kube), context.plan(request)]);
-  return { installed: text, exact: { request, plan } };
+  const [{ text, after }, plan] = await Promise.all([
+    readInstalled(context.kube),
+    context.plan<ProvidersDetails>(request),
+  ]);
+  return { installed: text, upgradedTo: after(plan), exact: { request, plan } };
 }
 
 /** What the cluster would do by itself. A broken release that is newer than the fleet's need not stop it. */
@@ -138,8 +142,11 @@ async function readInstalled(kube: KubeClient) {
   const { live, inventory } = await readInventory(kube);
   const found = await findCertManager(kube, live);
   const certManager = found.managedBy === 'pawl' ? found.version : undefined;
-  const parts = inventory.map(({ label, version }) => `${label} ${version}`);
-  return { inventory, certManager, text: [...parts, `${CERT_MANAGER} ${certManager ?? found.managedBy}`].join(', ') };
+  const textOf = (details?: ProvidersDetails) => {
+    const parts = inventory.map(({ label, version }) => `${label} ${details?.targets[label] ?? version}`);
+    return [...parts, `${CERT_MANAGER} ${details?.certManager.version ?? certManager ?? found.managedBy}`].join(', ');
+  };
+  return { inventory, certManager, text: textOf(), after: ({ details }: Plan<ProvidersDetails>) => textOf(details) };
 }
 
 export function splitVersions({ contract, policy, providers, certManagerVersion, ...rest }: Request): SplitRequest {

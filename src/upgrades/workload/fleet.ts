@@ -61,7 +61,8 @@ export async function narrow(context: NarrowContext<Request>, asked: Request): P
     version ? { name: KUBERNETES, version } : [],
   );
   const { alone } = own;
-  return { ...about, gets, alone, exact: { request, plan: isOwn ? own : await context.plan(request) } };
+  const upgradedTo = request.version && `${KUBERNETES} ${request.version}`;
+  return { ...about, upgradedTo, gets, alone, exact: { request, plan: isOwn ? own : await context.plan(request) } };
 }
 
 /** A request for a version that a cluster has left behind may no longer be one that can be planned. */

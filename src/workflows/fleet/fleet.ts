@@ -185,6 +185,7 @@ export class Fleet extends Shell {
     const longest = Math.min(LONGEST_TEXT, Math.floor(TEXT_BUDGET / this.members.length));
     const cut = (text: string) => (text.length > longest ? `${text.slice(0, longest - 1).toWellFormed()}…` : text);
     member.installed &&= cut(member.installed);
+    member.upgradedTo &&= cut(member.upgradedTo);
     member.reason &&= cut(member.reason);
     member.changes &&= cut(member.changes.join('\n')).split('\n');
     this.touch();

@@ -102,6 +102,7 @@ export function accept(fleet: Fleet, member: Member, answer: MemberSurvey, settl
   fleet.update(member, {
     ...NO_PLAN,
     installed,
+    upgradedTo: found.state === 'pending' ? found.upgradedTo : undefined,
     reason: note,
     signals,
     alone: found.alone ?? member.alone,

@@ -21,6 +21,7 @@ export function rowOf(fleet: Fleet, member: Member): ClusterRow {
     ...planned,
     ...(fleet.settings.diff && member.shape && { diff: member.shape }),
     ...(member.until && { until: member.until }),
+    upgradedTo: isSettled(member) || (state === 'unhealthy' && member.changed) ? member.upgradedTo : undefined,
     reason,
     code,
     run,
