@@ -9,6 +9,8 @@ const DAY_MS = 86_400_000;
 const LONGEST_TEXT = 2000;
 const LONGEST_SHOWN = 200;
 const FREEZE = 'Expected its last day and a reason, such as "2027-01-15 Winter sale".';
+/** A second date that was meant as the end, or as another freeze. Taken for the reason, it would end the freeze too soon. */
+const ANOTHER_DATE = /(^\W*((to|until|till|through|and) )?|; ?)\d{4}-\d\d-\d\d/i;
 
 const day = z.iso.date();
 const instant = z.union([z.iso.datetime({ offset: true }), z.iso.datetime({ offset: true, precision: -1 })]);
@@ -70,6 +72,8 @@ function parseFreeze(text: string, timeZone: string): NonNullable<OwnerRules['fr
   const endOf = (last: string) => (isDay(last) ? endOfDay(Date.parse(last), timeZone) : undefined);
   const until = instant.safeParse(last).success ? new Date(last).toISOString() : endOf(last);
   if (!reason || !until || (first && !isDay(first))) throw new WindowSyntaxError(FREEZE);
+  if (ANOTHER_DATE.test(reason))
+    throw new WindowSyntaxError('Expected one span of days with no spaces, such as "2027-11-22..2027-11-30 Sale".');
   const from = first && endOfDay(Date.parse(first) - DAY_MS, timeZone);
   if (from && from >= until) throw new WindowSyntaxError('It ends before it begins.');
   return { ...(from && { from }), until, reason: shortened(reason) };

@@ -56,6 +56,10 @@ describe('the annotations', () => {
     });
   });
 
+  it('let a reason mention a date', () => {
+    expect(rules({ freeze: '2030-01-15 Agreed on 2029-12-01' }).freeze.reason).toBe('Agreed on 2029-12-01');
+  });
+
   it('count for nothing when absent, or when the freeze is over', () => {
     expect([rules({}), rules({ freeze: '2029-12-31 Holidays' })]).toEqual([undefined, undefined]);
     expect(rules({ freeze: '2030-01-01 Holidays' }).freeze).toBeDefined();
@@ -67,6 +71,7 @@ describe('the annotations', () => {
       text,
     ]),
     ['freeze', '2030-01-20..2030-01-15 x'],
+    ...[' .. ', ' - ', ' to ', ', ', ' ', ' Holidays; '].map((gap) => ['freeze', `2029-12-20${gap}2030-01-15 x`]),
     ...['', 'nights', '25:00-26:00', 'mon-xyz 01:00-02:00', '01:00-02:00 Mars/Olympus', 'UTC'].map((text) => [
       'window',
       text,
