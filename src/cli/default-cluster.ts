@@ -1,7 +1,8 @@
 /** The management cluster of a command that is about one, and names none. */
 import type { Command } from 'commander';
-import { Refusal } from '../api/errors.js';
-import { listed } from '../api/reasons.js';
+import { Refusal, refusal } from '../api/errors.js';
+import { listed, say } from '../api/reasons.js';
+import { advice, type Control, control } from '../api/remedies.js';
 import type { Runs } from '../service/runs/index.js';
 import { defaultCluster } from '../terminal/flags.js';
 import { Output } from '../terminal/output.js';
@@ -19,6 +20,18 @@ export async function settleCluster(runs: Pick<Runs, 'target' | 'clusters'>, com
   if (cluster === undefined) return;
   target.cluster = cluster;
   takeAsCluster(command, cluster, named ? 'from PAWL_CLUSTER' : "the worker's only one");
+}
+
+/** A control that names nothing may be meant for a fleet, and a default would send it to one of that fleet's runs. */
+export async function assertNoOpenFleet(runs: Pick<Runs, 'target' | 'find'>, action: Control): Promise<void> {
+  if (runs.target.cluster !== undefined) return;
+  const [fleet] = await runs.find({ purpose: 'list', closed: 0, only: async ({ type }) => type === 'upgradeFleet' });
+  if (!fleet) return;
+  throw refusal(
+    'usage/run-or-fleet',
+    say`The fleet run ${{ run: fleet.run }} is open, so you must say which run you mean.`,
+    advice`Name the fleet run by its id: ${control(action, fleet.run)}. For another run, give its id, which \`pawl list\` shows, or --cluster NAME.`,
+  );
 }
 
 export function takeAsCluster(command: Command, cluster: string, why: string): void {

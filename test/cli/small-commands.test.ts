@@ -5,7 +5,7 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { refusal } from '../../src/api/errors.js';
 import { offersFor } from '../../src/cli/completion/offers.js';
 import { SCRIPTS } from '../../src/cli/completion/scripts.js';
-import { settleCluster } from '../../src/cli/default-cluster.js';
+import { assertNoOpenFleet, settleCluster } from '../../src/cli/default-cluster.js';
 import { createProgram } from '../../src/cli/program.js';
 import { SHIPPED } from '../../src/config/shipped-tables.js';
 import { folderWith } from '../lib/text/support.js';
@@ -93,6 +93,24 @@ describe('the default cluster', () => {
   test('is never one of several, nor a guess where the worker does not say', async () => {
     expect(await settled(['a', 'b'])).toEqual([undefined, expect.stringContaining('a, b')]);
     expect(await settled(undefined)).toEqual([undefined, expect.stringContaining('No worker answers.')]);
+  });
+
+  test("does not send a control to one of an open fleet's runs", async () => {
+    const [child, fleet] = [
+      { run: 'child', type: 'upgradeWorkloadCluster' },
+      { run: 'all', type: 'upgradeFleet' },
+    ];
+    const abort = (open, cluster?) => {
+      const find = async ({ only }) => {
+        const wanted = await Promise.all(open.map(only));
+        return open.filter((_, index) => wanted[index]);
+      };
+      return assertNoOpenFleet({ target: { cluster }, find }, 'abort');
+    };
+    await expect(abort([child, fleet])).rejects.toMatchObject({
+      causes: [{ code: 'usage/run-or-fleet', remedy: expect.stringContaining('pawl abort all') }],
+    });
+    await expect(Promise.all([abort([child]), abort([child, fleet], 'a')])).resolves.toBeDefined();
   });
 
   test('is a context in embedded mode, so that the current one is not taken in its place', async () => {

@@ -14,7 +14,7 @@ import {
 import { Output } from '../../terminal/output.js';
 import { addCarryingOutOptions, carryingOutOf } from '../../upgrades/constellation/commands/flags.js';
 import { addRunningOptions } from '../../upgrades/providers/commands/flags.js';
-import { settleCluster } from '../default-cluster.js';
+import { assertNoOpenFleet, settleCluster } from '../default-cluster.js';
 import { withRuns } from '../runs.js';
 
 export function addControlCommands(program: Command): void {
@@ -43,7 +43,10 @@ async function control(runs: Runs, command: Command, action: Control, id: string
   const { endedText, isRollback, rollbackOf, successorOf } = await import('../rollback.js');
   const { reportControl, reportFleet } = await import('../render/report.js');
   const output = Output.of(command);
-  if ((supersede ?? id) === undefined) await settleCluster(runs, command);
+  if ((supersede ?? id) === undefined) {
+    await assertNoOpenFleet(runs, action);
+    await settleCluster(runs, command);
+  }
   const found = await runs.find({ purpose: 'control', id: supersede ?? id, closed: id === undefined ? 0 : 1 });
   const rollBack = (request: { type: string }) => runRollback(runs, command, request, found[0]?.cluster);
   if (action === 'rollback' && supersede) return rollBack(successorOf(found, supersede, id));
