@@ -7,7 +7,7 @@ import { fleetWorkflowIdOf, upgradeFleetSchema } from '../../src/fleet/input.js'
 import { keyOfMember } from '../../src/fleet/state.js';
 import { resolveWaves, upgradesOfWaves } from '../../src/fleet/waves.js';
 import { FleetVersions } from '../../src/upgrades/fleet-versions.js';
-import { withExactVersions } from '../../src/upgrades/workload/fleet.js';
+import { notesIfAhead, withExactVersions } from '../../src/upgrades/workload/fleet.js';
 
 const KNOWN = [
   { name: 'us', labels: { env: 'prod' } },
@@ -234,4 +234,17 @@ test('a result that tells of rolled Machines halts a fleet, and no warning does'
   const result = { outcome: 'done', run: 'providers-1', message: 'Done.', warnings: ['Another.', warning] };
   expect(childStatusOf({ ...result, rolledMachines: [{ cluster: 'default/web', count: 1 }] }).haltReason).toBe(warning);
   expect(childStatusOf(result).haltReason).toBeUndefined();
+});
+
+test('a cluster that is past the target names the pools that are not', () => {
+  const notes = (target, ...versions) =>
+    notesIfAhead(
+      versions.map((version, index) => ({ name: `group-${index}`, version })),
+      target,
+    );
+  expect(notes('v1.33', 'v1.33.4', 'v1.31.0')).toBeUndefined();
+  expect(notes('v1.32', 'v1.33.4', 'v1.32.0')).toHaveLength(1);
+  expect(notes('v1.32.5', 'v1.33.4', 'v1.32.5', 'v1.31.0')[1]).toBe(
+    'Below v1.32.5 until an upgrade to v1.33.4: group-2 (v1.31.0).',
+  );
 });

@@ -1,4 +1,5 @@
 import { Refusal } from '../../api/errors.js';
+import { listed } from '../../api/reasons.js';
 import type { OfferedVersion } from '../../config/workloads.js';
 import type { KubeClient } from '../../kube/client.js';
 import { type KubeObject, nameOf } from '../../kube/objects.js';
@@ -8,6 +9,7 @@ import { FleetVersions, KUBERNETES } from '../fleet-versions.js';
 import type { NarrowContext, Narrowed } from '../kind.js';
 import { assess } from './cluster/assess.js';
 import { capiCondition, explain } from './cluster/contract.js';
+import type { Group } from './cluster/group.js';
 import { Kinds } from './cluster/kinds.js';
 import { observe } from './cluster/observe.js';
 import { isComingOrGoing, isScaling } from './cluster/scaling.js';
@@ -53,8 +55,8 @@ export async function narrow(context: NarrowContext<Request>, asked: Request): P
     return (await ifAhead(context.kube, { ...asked, ...context.workload })) ?? Promise.reject(own);
   const { from, clusterUid: uid } = own.details;
   const versions = new FleetVersions(context.settled, compareKubernetes);
-  const listed = context.session.settings.workloads.versions;
-  const { request, isOwn } = withExactVersions(asked, own.details, versions, listed);
+  const offered = context.session.settings.workloads.versions;
+  const { request, isOwn } = withExactVersions(asked, own.details, versions, offered);
   const about = { uid, installed: from && `${KUBERNETES} ${from}`, resolved: versions.resolved, notes: versions.notes };
   if (request.version && versions.isAhead({ name: KUBERNETES, installed: from }, request.version)) return about;
   const gets = [...(request.via ?? []), request].flatMap(({ version }) =>
@@ -68,13 +70,22 @@ export async function narrow(context: NarrowContext<Request>, asked: Request): P
 /** A request for a version that a cluster has left behind may no longer be one that can be planned. */
 async function ifAhead(kube: KubeClient, request: Request): Promise<Narrowed<Request> | undefined> {
   const observed = isVersion(request.version) ? await observe(await Kinds.open(kube), request) : undefined;
-  const installed = observed?.groups[0]?.version;
-  const versions = new FleetVersions(
-    [],
-    isAlias(request.version ?? '') ? (a, b) => minorsBetween(b, a) : compareKubernetes,
+  const notes = observed && notesIfAhead(observed.groups, request.version ?? '');
+  if (!notes) return undefined;
+  return { uid: observed.cluster.metadata.uid, installed: `${KUBERNETES} ${observed.groups[0]?.version}`, notes };
+}
+
+/** Undefined unless the control plane is past the target. Its pools need not be, and no request for that moves them. */
+export function notesIfAhead(groups: Pick<Group, 'name' | 'version'>[], target: string): string[] | undefined {
+  const installed = groups[0]?.version;
+  const compare = isAlias(target) ? (a: string, b: string) => minorsBetween(b, a) : compareKubernetes;
+  const versions = new FleetVersions([], compare);
+  if (!versions.isAhead({ name: KUBERNETES, installed }, target)) return undefined;
+  const behind = groups.flatMap(({ name, version }) =>
+    version && compare(version, target) < 0 ? `${name} (${version})` : [],
   );
-  if (!observed || !versions.isAhead({ name: KUBERNETES, installed }, request.version ?? '')) return undefined;
-  return { uid: observed.cluster.metadata.uid, installed: `${KUBERNETES} ${installed}`, notes: versions.notes };
+  if (behind.length === 0) return versions.notes;
+  return [...versions.notes, `Below ${target} until an upgrade to ${installed}: ${listed(behind, 3)}.`];
 }
 
 /** Puts the fleet's versions in place of an alias. `isOwn`: the cluster's own plan has these very versions. */
@@ -82,7 +93,7 @@ export function withExactVersions(
   request: Request,
   { to, hops }: Pick<WorkloadDetails, 'to' | 'hops'>,
   versions: FleetVersions,
-  listed: OfferedVersion[] | undefined,
+  offered: OfferedVersion[] | undefined,
 ): { request: Request; isOwn: boolean } {
   const { version: wanted, via = [] } = request;
   // A control plane that takes a minor alone chooses its own patch.
@@ -94,7 +105,7 @@ export function withExactVersions(
   let isOwn = true;
   const exact = (own: string) => {
     // A cluster that is ahead of the version list stays there, and must not draw the others after it.
-    const isListed = listed?.some((each) => sameVersion(each.version, own)) ?? true;
+    const isListed = offered?.some((each) => sameVersion(each.version, own)) ?? true;
     const component = { name: KUBERNETES, own };
     const version = isListed ? versions.choose(component, 'sameMinor') : versions.find(component, 'sameMinor');
     isOwn &&= (version ?? own) === own;
