@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { firstFormat, lockOf } from './model/actors.js';
-import { A, ALL, explore } from './model/explore.js';
+import { A, B, explore } from './model/explore.js';
 import { PAIRS } from './model/scenarios.js';
 
 test.each(Object.entries(PAIRS))(
@@ -65,7 +65,8 @@ test.each([
   expect(Object.keys(violations)).toContainEqual(expect.stringContaining(promise));
 });
 
-test('the exploration finds a dead end: two locks that each keep the other from being adopted', async () => {
-  const { violations } = await explore({ actors: [], objects: [firstFormat([lockOf('p', ALL), lockOf('a', A)])] });
+test("the exploration finds a dead end: a lock in another scope's sheet, which nobody can adopt", async () => {
+  const misplaced = { ...firstFormat([lockOf('b', B)]), metadata: { name: `pawl-claims.${A}` } };
+  const { violations } = await explore({ actors: [], objects: [firstFormat([]), misplaced] });
   expect(Object.keys(violations)).toContain('A crash leaves no dead end.');
 });

@@ -30,7 +30,8 @@ export interface Fault {
 
 /** An actor after some answers. */
 interface Point {
-  id: number;
+  /** Once it has ended, the way there no longer matters. */
+  id: number | string;
   answers: unknown[];
   told: Told;
   request?: Request;
@@ -47,7 +48,7 @@ function replay(actor: Actor, answers: unknown[], id: number): Promise<Point> {
       asked < answers.length ? answers[asked++] : new Promise(() => stop({ request })),
     );
     actor(kube, told).then(
-      () => stop({}),
+      () => stop({ id: JSON.stringify(told) }),
       (error) => stop({ error }),
     );
   });
