@@ -47,9 +47,9 @@ export const MOST_PREVIEWED = 20;
 export const previewUpgradesSchema = z.strictObject({
   cluster: clusterName,
   upgrades: z
-    .array(z.looseObject({ type: z.string().max(100) }))
+    .array(z.looseObject({ type: z.string().max(100).describe('The workflow of a run.') }))
     .max(MOST_PREVIEWED)
-    .describe('Each is `type`, the workflow of a run, and its input without `cluster`.'),
+    .describe("Each is `type`, and that workflow's input without `cluster`."),
 });
 
 export type Goal = z.output<typeof goalSchema>;

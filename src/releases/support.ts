@@ -45,7 +45,8 @@ export function supportedRange(tables: Tables, clusterApi: string, role: Role = 
   if (!row) return undefined;
   const { patch = 0 } = parse(clusterApi);
   const [added] = Object.entries(row.added ?? {}).findLast(([, since]) => since <= patch) ?? [];
-  return { oldest: row[role], newest: added ?? row.newest };
+  // The configuration may have raised `newest` past what a patch added.
+  return { oldest: row[role], newest: added && minorsBetween(row.newest, added) > 0 ? added : row.newest };
 }
 
 /** `unknown`: the table ends before that release of Cluster API, or one of the two is no version. */

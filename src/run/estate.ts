@@ -30,6 +30,8 @@ export interface EstateCertManager {
   version?: string;
   /** pawl may upgrade it. */
   managed: boolean;
+  /** There is none, and an upgrade of the providers would install it. */
+  isMissing?: boolean;
   /** The stable releases above `version`. Ascending. */
   releases: string[];
   fault?: string;
@@ -74,7 +76,7 @@ export interface Estate {
   /** By minor. Most clusters have the same. */
   offers: Record<string, Offer>[];
   /** Workload clusters of which too little can be read to know what they need. */
-  unreadable: (Cause & { workload: string })[];
+  unreadable: (Cause & { workload: string; leftOut?: boolean })[];
   /** What was taken on trust. */
   doubts: Cause[];
 }

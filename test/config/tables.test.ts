@@ -97,3 +97,8 @@ test.each([
 ])('Cluster API from %s to %s, with a workload cluster on %s: %j', (from, to, version, expected) => {
   expect(notable(checkWorkloadSupport(SHIPPED, { from, to }, [version && ['team/web', version]]))).toEqual(expected);
 });
+
+test('a raised `newest` holds also for the patches that had added a minor', () => {
+  const tables = tablesOf({ clusterApi: { 'v1.14': { newest: 'v1.38' } } });
+  expect(supportOf(tables, 'v1.14.2', 'v1.38.0')).toBe('supported');
+});

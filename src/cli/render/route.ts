@@ -11,7 +11,7 @@ const MOST_OF_A_KIND = 5;
 
 export function routeLines(route: Route, file: { asked?: string; written?: string }): string[] {
   const { stages, blockers, needs, warnings, unknowns } = route;
-  const isThere = stages.length === 0 && blockers.length === 0;
+  const isThere = stages.length === 0 && blockers.length === 0 && needs.length === 0;
   return paragraphs(
     isThere ? ['There is nothing to do: the goal is met.'] : [],
     ...stages.map(stageLines),

@@ -3,7 +3,7 @@ import { type Cause, cause } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
 import type { Goal, Located } from '../../api/route.js';
 import { minorsBetween } from '../../lib/kubernetes-versions.js';
-import type { Estate, EstateWorkload } from '../../run/estate.js';
+import type { Estate, EstateProvider, EstateWorkload } from '../../run/estate.js';
 import { type Party, type PlannedRun, runsOf, type Trip } from './itinerary.js';
 import { oldestOf } from './journeys.js';
 import { obstaclesAt } from './obstacles.js';
@@ -56,14 +56,15 @@ export function solve(estates: Estate[], goal: Goal): Solved {
     const { cluster, tables } = estate;
     const locate = (causes: Cause[]) => causes.slice(0, MOST_OBSTACLES).map((each) => ({ ...each, cluster }));
     if (estate.providers.length === 0) {
-      if (estate.workloads.some(({ leftOut }) => !leftOut)) solved.blockers.push(...locate([NO_INVENTORY]));
+      if (hasChosen(estate)) solved.blockers.push(...locate([NO_INVENTORY]));
       return;
     }
 
-    const { providers, contract, lacking } = withContractGoal(estate.providers, goal.contract);
-    const behind = lacking.map(({ name, fault }) => {
+    const { providers, contract, lacking, unseen } = withContractGoal(estate.providers, goal.contract);
+    if (unseen.length > 0) return void solved.blockers.push(...locate(unseen.map(unknownContract)));
+    const behind = lacking.map(({ name }) => {
       const text = say`${{ provider: name }} has no release for the contract ${{ contract }}.`;
-      return cause('route/no-contract', text, fault ?? 'Wait for one, or add it to the repository.');
+      return cause('route/no-contract', text, 'Wait for one, or add it to the repository.');
     });
     if (lacking[0] && lacking[0].name === providers[0]?.name) return void solved.blockers.push(...locate(behind));
     solved.warnings.push(...locate(behind));
@@ -97,6 +98,16 @@ export function solve(estates: Estate[], goal: Goal): Solved {
 
   estates.forEach(visit);
   return solved;
+}
+
+/** Whether the goal is about any of its workload clusters. */
+export function hasChosen({ workloads, unreadable }: Estate): boolean {
+  return [...workloads, ...unreadable].some(({ leftOut }) => !leftOut);
+}
+
+function unknownContract({ name, version, fault }: EstateProvider): Cause {
+  const text = say`pawl cannot tell which contract ${{ provider: name }} ${{ version }} and its later releases follow.`;
+  return cause('route/contract-unknown', text, fault ?? "Add that release's metadata.yaml to its repository.");
 }
 
 const NO_INVENTORY = cause(

@@ -156,10 +156,16 @@ function providersRun(trip: Trip, phase: number): Unordered {
   };
 }
 
-function whyCore({ problem, way }: Trip, phase: number): Reason[] {
-  const { tables, providers, goal, supportsGoal } = problem;
+/** The providers after so many of their upgrades. */
+export function installedAt({ problem, way }: Trip, phase: number): Installed {
   const earlier = way.upgrades.slice(0, phase).flatMap(({ moves }) => moves);
-  const before = providers.map((each) => earlier.findLast(({ name }) => name === each.name)?.to ?? each) as Installed;
+  return problem.providers.map((each) => earlier.findLast(({ name }) => name === each.name)?.to ?? each) as Installed;
+}
+
+function whyCore(trip: Trip, phase: number): Reason[] {
+  const { problem, way } = trip;
+  const { tables, providers, goal, supportsGoal } = problem;
+  const before = installedAt(trip, phase);
   const [own, next] = way.upgrades.slice(phase);
   if (own?.moves.every(({ why }) => why)) return [];
   const clusterApi = clusterApiOf(providers, before);

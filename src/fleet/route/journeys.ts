@@ -60,12 +60,19 @@ export function canReach(tables: Tables, clusterApi: string, kubernetes: string)
   return verdict === 'unknown' ? reachedSince(tables, clusterApi, kubernetes) : verdict !== 'tooNew';
 }
 
+/** The first patches of a minor of Cluster API may support less than the last of the minor before. */
+export function becomesTooNew(tables: Tables, from: string, to: string, kubernetes: string): boolean {
+  const isTooNew = (clusterApi: string) => supportOf(tables, clusterApi, kubernetes) === 'tooNew';
+  return isTooNew(to) && !isTooNew(from);
+}
+
 function hasArrived({ groups, version }: Pick<Journey, 'groups' | 'version'>, goal: string | undefined) {
   return !goal || [{ version }, ...groups].every((each) => !isBelow(each.version, goal));
 }
 
 function isBelow(version: string, goal: string): boolean {
-  return isAlias(goal) ? minorsBetween(version, goal) > 0 : compareKubernetes(version, goal) < 0;
+  // A control plane that takes a minor alone chooses its own patch.
+  return isAlias(goal) || isAlias(version) ? minorsBetween(version, goal) > 0 : compareKubernetes(version, goal) < 0;
 }
 
 export function oldestOf(groups: Journey['groups']): string {
@@ -92,6 +99,10 @@ export function sharedBy({ tables }: Rules) {
     isTooOld: memoize(
       (clusterApi: string, kubernetes: string, role?: 'management') =>
         supportOf(tables, clusterApi, kubernetes, role) === 'tooOld',
+    ),
+    /** As in the providers' plan, only a cluster that loses its support counts. */
+    becomesTooNew: memoize((from: string, to: string, kubernetes: string) =>
+      becomesTooNew(tables, from, to, kubernetes),
     ),
     /** How often a group at `version` rolls. Undefined where it would fall too far behind. */
     rollouts: memoize((version: string, from: string, to: string, skips: boolean) => {
@@ -135,10 +146,13 @@ export class Moves {
     return done;
   }
 
-  /** The journeys that are far enough for an upgrade to `core`, with what that does to cert-manager. */
-  board(journeys: Journeys, core: Release, phase: number): Journeys {
+  /** The journeys that are fit for an upgrade to `core`, with what that does to cert-manager. */
+  board(journeys: Journeys, from: Release, core: Release, phase: number): Journeys {
     const boarded: Journeys = new Map();
+    const { isManagement, workload } = this.traveller;
     for (const journey of journeys.values()) {
+      if ((workload || !isManagement) && this.shared.becomesTooNew(from.version, core.version, journey.version))
+        continue;
       for (const { to, detour } of this.choicesAt(journey, core))
         keep(boarded, withCertManager(journey, to, { phase, withProviders: true }, { detour }));
     }

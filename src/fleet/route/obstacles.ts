@@ -15,7 +15,7 @@ import {
   supportedRange,
 } from '../../releases/support.js';
 import type { EstateProvider, Release } from '../../run/estate.js';
-import { canReach, type Journey, outruns, type Traveller } from './journeys.js';
+import { becomesTooNew, canReach, type Journey, outruns, type Traveller } from './journeys.js';
 import { belowGoal, remedyFor } from './providers.js';
 import type { Point, Problem, Search } from './search.js';
 
@@ -58,7 +58,7 @@ export function obstaclesAt(search: Search, furthest: Point, places: Place[]): C
 }
 
 function noSuchRelease(provider: EstateProvider): Cause {
-  const text = say`The repository of ${{ provider: provider.name }} has no release ${{ version: provider.goal }}.`;
+  const text = say`pawl finds no release ${{ version: provider.goal }} in the repository of ${{ provider: provider.name }}.`;
   return cause('route/no-such-release', text, remedyFor(provider));
 }
 
@@ -91,6 +91,10 @@ function whyStuck({ tables, goal }: Problem, { traveller, journeys, place }: Stu
   const minor = next === here ? minorOf(goal ?? '') : (supportedRange(tables, next.version, role)?.oldest ?? '');
   const version = ascending(journeys.map((each) => each.version)).at(-1) ?? traveller.version;
   const who = name ? say`Cluster ${{ workload: `${namespace}/${name}` }}` : 'The management cluster';
+  if (becomesTooNew(tables, here.version, next.version, traveller.version)) {
+    const text = say`${who} runs ${{ version: traveller.version }}, and Cluster API ${{ clusterApi: next.version }} supports Kubernetes only up to ${{ newest: supportedRange(tables, next.version)?.newest }}.`;
+    return cause('route/too-new', text, 'Name a later patch of Cluster API, or add one to its repository.');
+  }
   const needs =
     next === here
       ? say`${who} is to reach ${{ minor }}`

@@ -35,11 +35,13 @@ export function compareContracts(a: string, b: string): number {
 export function withContractGoal(providers: EstateProvider[], wanted: string | undefined) {
   const [core] = providers;
   const contract = wanted === 'latest' ? (core?.releases.at(-1) ?? core)?.contract : wanted;
-  if (!contract) return { providers, contract, lacking: [] };
+  if (!contract) return { providers, contract, lacking: [], unseen: wanted && core ? [core] : [] };
   const has = (release: Release) => compareContracts(release.contract ?? '', contract) >= 0;
-  const behind = providers.filter((each) => !has(each) && !each.followsCore);
+  // Those that follow the core provider go with it, unless it is there already.
+  const behind = providers.filter((each) => !has(each) && (!each.followsCore || (core && has(core))));
   return {
     contract,
+    unseen: behind.filter(({ fault }) => fault),
     lacking: behind.filter(({ releases }) => !releases.some(has)),
     providers: providers.map((each) =>
       behind.includes(each) ? { ...each, goal: each.goal ?? each.releases.find(has)?.version } : each,

@@ -1,6 +1,7 @@
 /** The two things that `pawl route` asks of a management cluster. Both read only. */
 import { refusingChecks } from '../../api/endings.js';
 import { parseInput } from '../../api/parse.js';
+import { say } from '../../api/reasons.js';
 import {
   type Preview,
   type PreviewUpgradesInput,
@@ -8,11 +9,12 @@ import {
   type ReadEstateInput,
   readEstateSchema,
 } from '../../api/route.js';
-import type { RunType } from '../../api/run.js';
+import type { Check, RunType } from '../../api/run.js';
 import { concurrently } from '../../kube/concurrently.js';
 import { unlessRejected } from '../../kube/errors.js';
 import { NODE, type Node } from '../../kube/types.js';
-import { failuresOf } from '../../run/checks.js';
+import { grouped } from '../../lib/grouped.js';
+import { failure, failuresOf, warning } from '../../run/checks.js';
 import type { Estate } from '../../run/estate.js';
 import type { PlanContext } from '../../run/operation.js';
 import { makePlan, withWaiverHints } from '../../run/plan/planning.js';
@@ -47,7 +49,7 @@ function preview(context: PlanContext, { cluster, upgrades }: PreviewUpgradesInp
         const warnings = plan.checks
           .filter((check) => ['warn', 'unknown'].includes(check.level) && !refusing.includes(check))
           .map((check) => ({ ...check, level: 'warn' as const }));
-        const checks = [...withWaiverHints(refusing, operation.waivable), ...warnings].slice(0, MOST_CHECKS);
+        const checks = fewOf([...withWaiverHints(refusing, operation.waivable), ...warnings]);
         return { checks, pointOfNoReturn: plan.pointOfNoReturn };
       } catch (error) {
         return { checks: failuresOf(error) };
@@ -55,6 +57,22 @@ function preview(context: PlanContext, { cluster, upgrades }: PreviewUpgradesInp
     },
     PLANS_AT_ONCE,
   );
+}
+
+/** The first of each code come first, so that many of one kind hide no other. Those that refuse must lead `checks`. */
+export function fewOf(checks: Check[]): Check[] {
+  if (checks.length <= MOST_CHECKS) return checks;
+  const firsts = [...grouped(checks, ({ code, level }) => `${code} ${level}`).values()].map(
+    ([first]) => first as Check,
+  );
+  const all = [...new Set([...firsts, ...checks])];
+  const hidden = all.slice(MOST_CHECKS);
+  const text = say`${{ count: hidden.length }} more findings of its plan are not shown.`;
+  const remedy = 'See to those that are, and ask again.';
+  const more = hidden.every(({ level }) => level === 'warn')
+    ? warning('route/more', text, remedy)
+    : failure('route/more', text, remedy);
+  return [...all.slice(0, MOST_CHECKS), more];
 }
 
 /** By the name of the activity that each becomes. */

@@ -18,8 +18,16 @@ import { failuresOf } from '../../run/checks.js';
 import type { Estate } from '../../run/estate.js';
 import { assertKnownWaivers } from '../../run/plan/planning.js';
 import { OPERATIONS, operationOf } from '../../upgrades/loaded.js';
-import { type Solved, solve } from './estates.js';
-import { externalNeeds, findingsOf, type Question, questionsOf, unknownsOf } from './needs.js';
+import { hasChosen, type Solved, solve } from './estates.js';
+import {
+  externalNeeds,
+  findingsOf,
+  type Question,
+  questionsOf,
+  sideEffects,
+  unknownsOf,
+  unreadNeeds,
+} from './needs.js';
 import { intoStages } from './stages.js';
 
 /** The same work in this process, or on the worker that serves the cluster. */
@@ -45,8 +53,16 @@ export async function findRoute(reader: Reader, clusters: string[], goal: Goal):
     machines,
     ...(machinesOf(skipping) < machines && { machinesIfWorkersSkipMinors: machinesOf(skipping) }),
     blockers: [...unread, ...solved.blockers],
-    needs: distinct([...solved.trips.flatMap(externalNeeds), ...findings.flatMap(({ needs }) => needs)]),
-    warnings: distinct([...solved.warnings, ...findings.flatMap(({ warnings }) => warnings)]),
+    needs: distinct([
+      ...solved.trips.flatMap(unreadNeeds),
+      ...solved.trips.flatMap(externalNeeds),
+      ...findings.flatMap(({ needs }) => needs),
+    ]),
+    warnings: distinct([
+      ...solved.warnings,
+      ...solved.trips.flatMap(sideEffects),
+      ...findings.flatMap(({ warnings }) => warnings),
+    ]),
     unknowns: solved.trips.flatMap((trip) => unknownsOf(trip, now)),
   };
 }
@@ -66,13 +82,27 @@ async function readAll(
   const all = (await concurrently(clusters, read, reader.atOnce)).flat();
   // A worker may know one cluster by two names.
   const estates = [...grouped(all, ({ uid }) => uid).values()].flatMap(([first]) => first ?? []);
-  const mistakes =
-    unread.length > 0 ? [] : [...unmatched(estates, providers), ...unselected(estates, namespace, selector)];
-  if (mistakes.length > 0) throw new Refusal(mistakes);
+  const kinds = [unmanaged(estates), [...unmatched(estates, providers), ...unselected(estates, namespace, selector)]];
+  const mistakes = kinds.find(({ length }) => length > 0);
+  if (mistakes && unread.length === 0) throw new Refusal(mistakes);
   return { estates, unread };
 }
 
-/** A typing error must not pass for a goal that is met. */
+/** Neither the wrong context nor a typing error may pass for a goal that is met. */
+function unmanaged(estates: Estate[]): Cause[] {
+  if (estates.length === 0)
+    return [
+      cause(
+        'route/nothing-selected',
+        'No management cluster is selected.',
+        "Check the labels, and the worker's configuration.",
+      ),
+    ];
+  if (estates.some((estate) => estate.providers.length > 0 || hasChosen(estate))) return [];
+  const text = say`pawl finds no Cluster API in ${{ clusters: estates.map(({ cluster }) => cluster) }}.`;
+  return [cause('route/no-cluster-api', text, 'Check that this is the management cluster.')];
+}
+
 function unmatched(estates: Estate[], named: Goal['providers'] = {}): Cause[] {
   const all = estates.flatMap(({ providers }) => providers);
   const names = [...new Set(all.map(({ name }) => name))];
@@ -89,7 +119,7 @@ function unmatched(estates: Estate[], named: Goal['providers'] = {}): Cause[] {
 }
 
 function unselected(estates: Estate[], namespace?: string, selector?: string): Cause[] {
-  if (!(namespace ?? selector) || estates.some(({ workloads }) => workloads.some(({ leftOut }) => !leftOut))) return [];
+  if (!(namespace ?? selector) || estates.some(hasChosen)) return [];
   return [cause('route/nothing-selected', 'No workload cluster is selected.', 'Check the namespace and the labels.')];
 }
 

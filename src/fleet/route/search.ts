@@ -75,7 +75,7 @@ export class Search {
     const rank = (release: Release) => providers[0]?.releases.indexOf(release) ?? 0;
     const distance = rank(core) - rank(point.installed[0]);
     const journeys = this.each(point, (own, here) =>
-      distance === 0 ? here : own.board(here, core, point.upgrades.length),
+      distance === 0 ? here : own.board(here, point.installed[0], core, point.upgrades.length),
     );
     const cost = plus(point.cost, { platformStages: 1, providerMoves: moves.length, distance });
     return { next: { installed, upgrades: [...point.upgrades, { core, moves }], cost, journeys }, faults };

@@ -31,7 +31,7 @@ export async function readProviders(context: PlanContext, input: ReadEstateInput
   context.progress('Listing releases');
   const [certManager, providers] = await Promise.all([
     readCertManager(context, live, config.certManager.externallyProvisioned),
-    concurrently(inventory, (provider) => readProvider(context, provider, goals.get(provider))),
+    concurrently(inventory, (provider) => readProvider(context, provider, goals.get(provider), goals.get(core))),
   ]);
   const contracts = providers.flatMap(({ name, followsCore, contract }) =>
     name === core.label || followsCore ? [] : (contract ?? []),
@@ -54,15 +54,17 @@ function servedIn(context: PlanContext, core: InstalledProvider, version: string
   })).catch(() => context.signal.throwIfAborted());
 }
 
-async function readProvider(context: PlanContext, provider: InstalledProvider, goal?: string): Promise<EstateProvider> {
+async function readProvider(
+  context: PlanContext,
+  provider: InstalledProvider,
+  goal?: string,
+  coreGoal?: string,
+): Promise<EstateProvider> {
   const { label: name, version } = provider;
   const followsCore = RELEASED_WITH_CORE.includes(provider.name) || undefined;
-  const found = await askRepository(context, provider, ['route', version, goal], async (releases) => {
-    const listed = await releases.versions(provider);
-    // Only the goal can name a prerelease.
-    const named = goal && listed.includes(goal) && compareVersions(goal, version) > 0 ? [goal] : [];
-    const below = upgradesFrom(version, listed).filter((each) => !goal || compareVersions(each, goal) < 0);
-    const minors = [...grouped([...named, ...below], (each) => minorOf(each)).values()].reverse();
+  const inStepWith = followsCore && coreGoal;
+  const found = await askRepository(context, provider, ['route', version, goal, inStepWith], async (releases) => {
+    const minors = candidatesOf(version, await releases.versions(provider), goal, inStepWith);
     const [contract, newest] = await Promise.all([
       contractOfRelease(releases, provider, version),
       concurrently(minors, (patches) => newestReleased(releases, provider, patches), 4),
@@ -70,6 +72,15 @@ async function readProvider(context: PlanContext, provider: InstalledProvider, g
     return { contract, releases: newest.flat() };
   }).catch(unlisted(context));
   return { name, version, followsCore, goal, ...found };
+}
+
+/** The patches of each minor, newest first. One that follows the core takes the release named for that, if it has it. */
+export function candidatesOf(version: string, listed: string[], own?: string, ofCore?: string): string[][] {
+  const goal = own ?? listed.find((each) => each === ofCore);
+  // Only the goal can name a prerelease.
+  const named = goal && listed.includes(goal) && compareVersions(goal, version) > 0 ? [goal] : [];
+  const below = upgradesFrom(version, listed).filter((each) => !goal || compareVersions(each, goal) < 0);
+  return [...grouped([...named, ...below], (each) => minorOf(each)).values()].reverse();
 }
 
 /** A tag may be there before its release's files are. */
@@ -83,8 +94,9 @@ async function newestReleased(releases: Releases, provider: InstalledProvider, p
 
 async function readCertManager(context: PlanContext, live: LiveObjects, isExternal: boolean | undefined) {
   const found = await findCertManager(context.kube, live);
-  if (found.managedBy === 'absent') return undefined;
-  const isOurs = found.managedBy === 'pawl' && !isExternal && context.session.settings.certManager !== 'external';
+  const mayChange = !isExternal && context.session.settings.certManager !== 'external';
+  if (found.managedBy === 'absent') return mayChange ? { managed: false, isMissing: true, releases: [] } : undefined;
+  const isOurs = found.managedBy === 'pawl' && mayChange;
   const version = isOurs ? found.version : found.running;
   if (!isOurs || !version) return { version, managed: false, releases: [] };
   const listed = await askRepository(context, CERT_MANAGER, ['route', version], async (releases) => ({

@@ -5,7 +5,7 @@ import { say } from '../../api/reasons.js';
 import { keyOfWorkload } from '../../api/report.js';
 import type { ReadEstateInput } from '../../api/route.js';
 import { matcherOf } from '../../api/selector.js';
-import { ascending, isVersion, minorOf, minorsBetween, parse } from '../../lib/kubernetes-versions.js';
+import { ascending, isVersion, minorOf, minorsBetween, parse, vendorOf } from '../../lib/kubernetes-versions.js';
 import { isAlias } from '../../releases/kubernetes/targets.js';
 import { dateOf, lastKnownPatch } from '../../releases/support.js';
 import type { Estate, EstateWorkload, Offer } from '../../run/estate.js';
@@ -43,7 +43,11 @@ export async function readWorkloads(context: PlanContext, input: ReadEstateInput
     const [fault] = [...observed.refusals, whyNotUpgradable(observed, true)].flatMap((each) => each?.causes ?? []);
     const start = startOf(observed, clusterClass);
     if (fault || !isVersion(start.from)) {
-      found.unreadable.push({ ...(fault ?? noVersion(start.from)), workload: `${namespace}/${name}` });
+      found.unreadable.push({
+        ...(fault ?? noVersion(start.from)),
+        workload: `${namespace}/${name}`,
+        leftOut: !isChosen,
+      });
       continue;
     }
     found.workloads.push({
@@ -78,7 +82,7 @@ function groupsOf({ groups }: Observed, from: string): EstateWorkload['groups'] 
 }
 
 /** The exact version for each minor ahead of a cluster, as its plan would settle it. */
-class Offers {
+export class Offers {
   readonly all: Record<string, Offer>[] = [];
   readonly doubts: Cause[] = [];
   private readonly indexes = new Map<string, number>();
@@ -105,7 +109,8 @@ class Offers {
       const { goal } = this;
       if (goal && !isAlias(goal) && minorOf(goal) === minor) return { version: goal };
       const { session, signal } = this.context;
-      const { suffix } = parse(start.from);
+      // A cluster that runs a prerelease goes on to releases.
+      const suffix = vendorOf(start.from) && parse(start.from).suffix.replace(/^-(alpha|beta|rc)\.?\d+/, '');
       const likely = `${lastKnownPatch(session.settings.tables, minor) ?? `${minor}.0`}${suffix}`;
       const below = { ...start, from: `${minorOf(minor, -1)}.0${suffix}` };
       const http = { env: session.clusters.env, signal };
