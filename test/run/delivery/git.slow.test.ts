@@ -104,6 +104,19 @@ describe('with pushes', () => {
     expect((await harness.lab.audit.writesSince(mark)).filter(({ resource }) => resource === 'clusters')).toEqual([]);
   });
 
+  it('commits a chain of minors with the image of each, and keeps its hold out of the files', async () => {
+    const web = await managed({ topology: true, versions: ['v1.31.0', 'v1.32.0', 'v1.33.0'] });
+    const input = { version: 'v1.33.0', image: 'node:{version}', workersSkipMinors: true };
+    const { outcome, message } = await web.upgrade(input);
+    expect(outcome, message).toBe('done');
+    expect(web.made).toEqual([
+      ...['web-control-plane v1.32.0 node:v1.32.0', 'web-control-plane v1.33.0 node:v1.33.0'],
+      'web-workers v1.33.0 node:v1.33.0',
+    ]);
+    const file = (await web.repository.files())[FILE];
+    expect([file.includes('node:v1.33.0'), file.includes('paused')]).toEqual([true, false]);
+  });
+
   it('starts with a configuration that names no folder, and refuses to plan until it does', async () => {
     const web = await managed({ git: { path: undefined } });
     const { causes } = await web.upgrade(TO_1_32);
