@@ -61,7 +61,7 @@ export const TRIPLES: Record<string, Scenario> = {
   'one that runs alone, and is removed': { ...race(alone(), workload(), remover(B)), someoneWins: false },
   'an older pawl, and two that split the root': {
     ...unsplit,
-    actors: [olderPawl('old', B), finisher('open', A), providers()],
+    actors: [olderPawl('old', B), finisher('open', A), heir('open', A)],
   },
   'a takeover, a release and a late write during a split': {
     ...unsplit,
