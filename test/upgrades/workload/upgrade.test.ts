@@ -3,8 +3,10 @@ import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { labProgram } from '../../../lab/programs.js';
 import { waitFor } from '../../../lab/wait.js';
+import { getCrd } from '../../../src/kube/crds.js';
 import { ensureHome } from '../../../src/run/home.js';
 import { readLockTable, unguarded, updateLockTable, WHOLE_CLUSTER } from '../../../src/run/lock/table.js';
+import { checkFreezes } from '../../../src/upgrades/providers/checks/freezes.js';
 import { BINDING } from '../../../src/upgrades/workload/templates/guard.js';
 import { GUARD_NAME } from '../../../src/upgrades/workload/templates/probe.js';
 import { blockedOn, inTemplate, refusals, resumeUntil, startBench, TO_1_32, waitingOn } from './support.js';
@@ -138,6 +140,11 @@ describe.concurrent('an upgrade', () => {
     const frozen = /Cluster team-\d+\/web is frozen until 2999-01-15T00:00:00.000Z \(Winter sale\)/;
     expect((await web.upgrade(TO_1_32)).message).toMatch(frozen);
     expect((await web.upgrade({ ...TO_1_32, planOnly: true })).warnings).toContainEqual(expect.stringMatching(frozen));
+    const says = expect.objectContaining({ message: expect.stringMatching(frozen) });
+    const { workloads } = await bench.run('reportCluster', { namespace: web.namespace });
+    expect(workloads[0].obstacles).toContainEqual(says);
+    const { kube } = bench.lab;
+    expect(await checkFreezes(kube, await getCrd(kube, 'clusters.cluster.x-k8s.io'))).toContainEqual(says);
 
     await annotate(web, { 'pawl.dev/freeze': null, 'pawl.dev/window': 'except 2020-01-01..2998-01-01' });
     const run = await web.begin(TO_1_32);
