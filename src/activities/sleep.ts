@@ -66,8 +66,8 @@ export function watchActivity(dependencies: Dependencies, steps: Record<string, 
   return underLock(dependencies, work, blockedReport);
 }
 
-/** Looks until the step has news or the call's time is over. Undefined where it has to write, or is woken. */
-async function watch(
+/** Looks until the step has news or the call's time is over. Undefined where an ordinary call has to follow. */
+export async function watch(
   { kube, heartbeat, redactor, elapsedMs, warn }: ClusterActivity,
   { view, forMs }: WatchCall,
   step: () => Promise<StepResult>,
@@ -77,11 +77,14 @@ async function watch(
   const watches = streamsOf(kube.access).through(kube, warn);
   const textOf = (wait?: Pick<Waiting, 'on' | 'progress'>) => canonicalJson(redactor.deep([wait?.on, wait?.progress]));
   const pace = new Pace(view.waiting?.since);
-  for (let last = textOf(view.waiting); !woken.aborted; ) {
+  for (let last = textOf(view.waiting), isFirst = true; !woken.aborted; isFirst = false) {
     const look = new Look(watches);
     try {
       const { cursor } = heartbeat;
-      const result = await look.take(step).catch((error: unknown) => (look.writes ? undefined : Promise.reject(error)));
+      // Temporal's retry would forget the cursor and the time slept, so a later fault is left to an ordinary call.
+      const result = await (isFirst ? look.take(step) : checkLock().then(() => look.take(step))).catch(
+        (error: unknown) => (isFirst && !look.writes ? Promise.reject(error) : undefined),
+      );
       // The step may have caught the refusal, so nothing that it made of this look counts.
       if (look.writes || !result) return void Object.assign(heartbeat, { cursor });
       if (result.state !== 'waiting' || result.held) return result;
@@ -103,7 +106,6 @@ async function watch(
     } finally {
       look.close();
     }
-    if (!woken.aborted) await checkLock();
   }
   return undefined;
 }

@@ -2,6 +2,7 @@ import { type Reason, reason, type Sentence, say } from '../api/reasons.js';
 import type { KubeClient } from './client.js';
 import { conditionOf, nameOf } from './objects.js';
 import { POD } from './types.js';
+import { isPast } from './watch/look.js';
 import { type ContainerStatus, type Deployment, type Pod, replicasOf } from './workloads.js';
 
 const CANNOT_PULL = ['ErrImagePull', 'ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
@@ -65,8 +66,8 @@ export function troubleOf(pod: Pod): PodTrouble | undefined {
     if (!why || STARTING.includes(why)) continue;
     const detail = message ? `${why}: ${message}` : why;
     if (CANNOT_PULL.includes(why)) {
-      const ageMs = Date.now() - Date.parse(pod.metadata.creationTimestamp ?? '');
-      const lasting = why !== 'ErrImagePull' && (HOPELESS_PULL.test(detail) || ageMs > PULL_PATIENCE_MS);
+      const patientUntil = Date.parse(pod.metadata.creationTimestamp ?? '') + PULL_PATIENCE_MS;
+      const lasting = why !== 'ErrImagePull' && (HOPELESS_PULL.test(detail) || isPast(patientUntil));
       return trouble('pod/cannot-pull', say`cannot pull ${{ image }} (${{ detail }})`, lasting);
     }
     if (why !== 'CrashLoopBackOff') return trouble('pod/cannot-start', say`cannot start (${{ detail }})`);

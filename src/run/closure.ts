@@ -10,6 +10,7 @@ import {
   type OwnerRules,
   type WindowState,
 } from '../api/window.js';
+import { isPast } from '../kube/watch/look.js';
 import { failure, finding, warning } from './checks.js';
 import type { StepContext } from './operation.js';
 import { waiting } from './step-result.js';
@@ -97,6 +98,8 @@ export function heldByOwner(
   if (!disruptive) return undefined;
   const closure = closureOf(rules, window, now) ?? (heldSince ? ownClosure(window, now) : undefined);
   if (!closure) return undefined;
+  // The step may go on to sleep on a group that is rolling, and must wake for the opening.
+  isPast(Date.parse(closure.opensAt ?? ''), now);
   const askAgainInMs = sleepFor(closure, heldSince ? now - Date.parse(heldSince) : 0, now);
   return { ...waiting(closure.code, closure, { askAgainInMs }), held: true };
 }

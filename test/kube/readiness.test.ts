@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { rolloutGap, troubleOf } from '../../src/kube/readiness.js';
+import { Look } from '../../src/kube/watch/look.js';
 
 const READY = { observedGeneration: 2, replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
 
@@ -28,4 +29,13 @@ test.each([
   };
   expect(troubleOf(pod)).toMatchObject({ lasting, message: expect.stringContaining('cannot pull i') });
   expect(troubleOf(pod)).toMatchObject({ code: 'pod/cannot-pull', facts: { object: 'Pod p', image: 'i' } });
+});
+
+test('a run that sleeps on a failing pull wakes when that becomes lasting', async () => {
+  const createdAt = Date.now();
+  const metadata = { name: 'p', creationTimestamp: new Date(createdAt).toISOString() };
+  const status = { containerStatuses: [{ state: { waiting: { reason: 'ImagePullBackOff' } } }] };
+  const look = new Look();
+  await look.take(async () => troubleOf({ kind: 'Pod', metadata, status }));
+  expect(look.dueAt).toBe(createdAt + 90_000);
 });

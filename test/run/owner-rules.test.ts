@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { Look } from '../../src/kube/watch/look.js';
 import { checkOwnerRules, closureOf, heldByOwner, openTogether, sleepFor } from '../../src/run/closure.js';
 import { holdAt } from '../../src/run/delivery/hold.js';
 import { ownerRulesOf } from '../../src/run/owner-rules.js';
@@ -130,6 +131,12 @@ describe('together with a run', () => {
     expect(heldByOwner({ disruptive: true, window }, undefined, NOW)).toBeUndefined();
     const heldSince = '2030-01-01T00:00:00Z';
     expect(heldByOwner({ disruptive: true, window, heldSince }, undefined, NOW).code).toBe('window/closed');
+  });
+
+  it('wakes a run that sleeps on another group as the window opens', async () => {
+    const look = new Look();
+    await look.take(async () => heldByOwner({ disruptive: true }, rules({ window: '13:00-14:00' }), NOW));
+    expect(look.dueAt).toBe(NOW + HOUR);
   });
 
   it('looks few enough times in a year for one history, and wakes as the window opens', () => {

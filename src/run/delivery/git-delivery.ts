@@ -176,7 +176,7 @@ export class GitDelivery {
     const pausing = context.pausing && branch.startsWith(this.prefix);
     const heldFor = pausing ? `pawl resume ${context.run}` : shut && `the maintenance window, which ${shut}`;
     const waitOn = ({ url }: PullRequest): StepResult => {
-      const about = { object: url, askAgainInMs, dueAt: nextTurnOf(context.window, Date.now()) };
+      const about = { object: url, askAgainInMs, dueAt: nextTurnOf(context.window, Date.now(), heeded) };
       if (!heldFor) return waiting('git/merge', say`the merge of ${{ url }}`, about);
       if (closure && !pausing)
         return { ...waiting(closure.code, say`${closure}. Until then ${{ url }} is held`, about), held: true };

@@ -17,8 +17,8 @@ export interface Hold {
 }
 
 /** No later than the next time at which a pull request must be held or let go. */
-export function nextTurnOf(window: MaintenanceWindow | undefined, now: number): number | undefined {
-  return window && now + holdAt(window, now, 15 * MINUTE_MS).askAgainInMs;
+export function nextTurnOf(window: MaintenanceWindow | undefined, now: number, rules?: OwnerRules): number | undefined {
+  return (window ?? rules) && now + holdAt(window, now, 15 * MINUTE_MS, rules).askAgainInMs;
 }
 
 export function holdAt(window: MaintenanceWindow | undefined, now: number, pollMs: number, rules?: OwnerRules): Hold {

@@ -126,7 +126,11 @@ class Transition {
     }
     if (answer.state === 'superseded' || answer.state === 'handedOver') return this.onDisplaced(answer);
     if (event.type === 'runStep') return this.onReport(event.answer, event.call);
-    if (event.type === 'watchStep') return this.onReport(event.answer, event.call, true);
+    if (event.type === 'watchStep') {
+      // A wait for people or on a gate does not use up the deadline, however the sleep has ended.
+      const isExempt = event.answer.state !== 'failed' && (!event.watch.keepsLease || event.step.gate);
+      return this.onReport({ ...event.answer, ...(isExempt && { triedMs: 0 }) }, event.call, true);
+    }
     if (event.type === 'markRun') {
       if (answer.state === 'marked') state.view.controllersDown = answer.controllersDown;
       // The cluster may be the very thing that is broken, so failing to tell it is no new failure.

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { holdAt } from '../../../src/run/delivery/hold.js';
+import { holdAt, nextTurnOf } from '../../../src/run/delivery/hold.js';
 import { WINDOW } from './window-clock.js';
 
 it.each([
@@ -14,4 +14,12 @@ it.each([
 ])('at %s, with a look every %i s, a pull request is held: %s, for %i s', (time, pollSeconds, held, seconds) => {
   const { shut, askAgainInMs } = holdAt(WINDOW, Date.parse(`2030-01-01T${time}Z`), pollSeconds * 1000);
   expect([Boolean(shut), askAgainInMs / 1000]).toEqual([held, seconds]);
+});
+
+it("the next turn is also that of the owner's window or freeze", () => {
+  const at = (time) => Date.parse(`2030-01-01T${time}Z`);
+  const freeze = { from: '2030-01-01T09:55:00Z', until: '2030-01-02T00:00:00Z' };
+  expect(nextTurnOf(undefined, at('09:50:00'))).toBeUndefined();
+  expect(nextTurnOf(undefined, at('09:50:00'), { window: WINDOW })).toBe(at('09:59:30'));
+  expect(nextTurnOf(WINDOW, at('09:50:00'), { freeze })).toBe(at('09:54:30'));
 });

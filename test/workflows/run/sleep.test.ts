@@ -83,3 +83,15 @@ test.each(['pause', 'abort', 'rollback', 'cancel'])(
     expect(after(asked, { type: 'dropped' })).toMatchObject({ type, call: { afterFailure: true } });
   },
 );
+
+test.each([
+  ['a merge', MERGE, {}, { ...MACHINE, on: 'the GitOps tool' }],
+  ['a merge', MERGE, {}, { state: 'woken' }],
+  ['a gate', MACHINE, { gate: {} }, { state: 'woken' }],
+])('the time slept on %s is not taken from the deadline of what follows', (_, answer, step, ending) => {
+  const { commands, state } = wait(answer, 10 * MINUTE, { step: { ...step, deadlineMs: 2 * MINUTE } });
+  const slept = { ...commands.at(-1), answer: { ...ending, triedMs: 4 * MINUTE } };
+  expect(slept.type).toBe('watchStep');
+  const runbook = { steps: () => [slept.step] };
+  expect(transition(state, slept, { runbook, now: 14 * MINUTE }).state.effort.triedMs).toBe(0);
+});

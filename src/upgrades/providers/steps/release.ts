@@ -22,7 +22,9 @@ import { areControllersDown } from '../undo.js';
 import { deleteRecoveryState } from './recovery.js';
 
 /** The objects as this call has read them, so that waiting for a webhook does not fetch megabytes of CRDs at each poll. */
-const lastRead = slot('call', (): { objects?: KubeObject[] } => ({}));
+const lastRead = slot('call', (): { objects?: KubeObject[]; at: number } => ({ at: 0 }));
+/** A call may sleep for minutes, and the webhook may be silent because its pod has begun to crash. */
+const READ_KEPT_MS = 10_000;
 
 export function reviveProviders(context: Context): Promise<StepResult> {
   return installAndAwait(context, context.pinned.revivals);
@@ -61,13 +63,14 @@ export async function installProviders(context: Context, args: HopArgs): Promise
 export async function verifyProviders(context: Context, args: HopArgs): Promise<StepResult> {
   await handOverWhileRolling(context, args);
   const memory = context.memory.get(lastRead);
-  const earlier = memory.objects;
+  const earlier = Date.now() < memory.at + READ_KEPT_MS ? memory.objects : undefined;
   const installed = earlier
     ? ({ state: 'installed', live: await withNewBundles(context.kube, earlier) } as const)
     : await awaitInstalled(context, installationsOf(context, args));
   if (installed.state !== 'installed') return installed;
   const probed = await probeWebhooks(context.kube, installed.live);
   memory.objects = probed.state === 'done' ? undefined : installed.live;
+  if (!earlier) memory.at = Date.now();
   if (probed.state !== 'done') return probed;
   // Done only on a fresh read of everything, and on one of the Deployments after the probes, which may have taken long.
   if (earlier) return verifyProviders(context, args);
