@@ -8,6 +8,7 @@ import { describeForFleet } from '../fleet/advice.js';
 import { parseFleet, upgradesOf } from '../fleet/input.js';
 import { selectClusters } from '../fleet/report/read.js';
 import { findWorkloads } from '../fleet/selection.js';
+import { onceSettled } from '../fleet/settling.js';
 import {
   type FoundWorkload,
   type HealthRequest,
@@ -122,7 +123,7 @@ export function fleetActivities(dependencies: Dependencies) {
         { cluster: request.address.cluster, run: request.run },
         async ({ session, kube, signal, progress }) => {
           const context = { session, kube, signal, progress, uid: await clusterUid(kube) };
-          return surveyMember(operationOf(request.upgrade.type), context, request);
+          return onceSettled(() => surveyMember(operationOf(request.upgrade.type), context, request), request, signal);
         },
         (error) => {
           const causes = causesOf(error);

@@ -3,8 +3,7 @@ import type { ObjectDiff, Plan } from '../api/run.js';
 import { digestOf } from '../releases/digest.js';
 import { kindOf } from '../upgrades/index.js';
 import type { UpgradeFleetInput } from './input.js';
-import type { DiffRequest, PlanDiff } from './review-state.js';
-import type { Address } from './state.js';
+import type { Address, DiffRequest, PlanDiff } from './state.js';
 
 const LARGEST_DIFF = 100_000;
 /** pawl ends a copy's name in ten hexadecimal digits, and Kubernetes a generated one in five of these characters. */

@@ -2,7 +2,8 @@
 
 import type { Refused, StepCall, StepResult, WorkerSettings } from '../api/activities.js';
 import type { ApprovalRule } from '../api/approval.js';
-import type { RunResult, RunStatus, RunType, RunView } from '../api/run.js';
+import type { ObjectDiff, RunResult, RunStatus, RunType, RunView } from '../api/run.js';
+import type { Closure } from '../api/window.js';
 import type { FixedVersion } from '../upgrades/kind.js';
 import type { FleetUpgrade } from './input.js';
 
@@ -60,6 +61,10 @@ export interface ClusterRow extends Risks {
   run?: string;
   /** Of a run that is working. The fleet learns `run` only when that blocks, waits or ends. */
   workflowId?: string;
+  /** The `id` of its entry in `diffs`, where those were asked for. */
+  diff?: string;
+  /** When its owner's window or freeze lets it start. */
+  until?: string;
 }
 
 export interface ClusterPage {
@@ -74,9 +79,13 @@ export interface FleetReport extends ClusterPage {
   /** Of the rows. */
   counts: Partial<Record<MemberState, number>>;
   failureBudget: number;
+  /** Of a dry run's plan, or of one that was compared with `planDigest`. */
+  digest?: string;
 }
 
-export interface FleetResult extends Omit<RunResult, 'type' | 'plan'>, FleetReport {}
+export interface FleetResult extends Omit<RunResult, 'type' | 'plan'>, FleetReport {
+  diffs?: PlanDiff[];
+}
 
 export interface FleetStatus extends Omit<RunStatus, 'type' | 'plan' | 'result'>, FleetReport {
   result?: Pick<RunResult, 'outcome' | 'message' | 'causes'>;
@@ -89,6 +98,8 @@ export interface FleetStatus extends Omit<RunStatus, 'type' | 'plan' | 'result'>
   plans?: string[];
   /** And the management clusters on which an approver needs that role. */
   toApprove?: string[];
+  /** Its input's `planDigest`. */
+  heldTo?: string;
 }
 
 export type Status = RunStatus | FleetStatus;
@@ -145,6 +156,10 @@ export interface FleetSettings extends Pick<RunView, 'requestedBy' | 'requester'
   signedInput?: Record<string, unknown>;
   approvalMs: number;
   workerMs: number;
+  planDigest?: string;
+  diff?: boolean;
+  /** The input's part in the plan's digest. */
+  requestDigest?: string;
 }
 
 /** `selected`: the labels of its Cluster put it into the wave. */
@@ -182,6 +197,23 @@ export interface SearchAnswer {
 
 export type ResolveAnswer = WorkerSettings & (({ kind: 'resolved' } & ResolvedFleet) | Refused);
 
+/** What changes in clusters whose plans are equal but for names. It has those of the cluster `of`. */
+export interface PlanDiff {
+  id: string;
+  of: string;
+  changes: string[];
+  pointOfNoReturn?: string;
+  objects: ObjectDiff[];
+  /** How many more objects there was no room for. */
+  omitted?: number;
+}
+
+/** `known` are the ids of the diffs that the fleet has, and `room` is in bytes. */
+export interface DiffRequest {
+  known: string[];
+  room: number;
+}
+
 export interface SurveyRequest {
   run: string;
   address: Address;
@@ -196,6 +228,9 @@ export interface SurveyRequest {
   leftBehind?: string[];
   /** Its run has been taken over, and the fleet must not take it back. */
   displaced?: true;
+  /** Its providers have just been upgraded, so it may take until this time to settle. */
+  settleBy?: number;
+  diff?: DiffRequest;
 }
 
 /** What earlier stages have yet to change, with the versions that they bring as far as those are known. */
@@ -232,6 +267,11 @@ export type MemberSurvey = {
   rules?: ApprovalRule[];
   /** It is its own management cluster, so nothing else of that may change while it does. */
   alone?: true;
+  /** Equal for plans that show the same but for names. */
+  shape?: string;
+  diff?: Omit<PlanDiff, 'id' | 'of'>;
+  /** Its Cluster has a window or a freeze, which with `closure` let nothing start now. */
+  owner?: { closure?: Closure };
 } & Risks &
   (
     | { state: 'upToDate' }
@@ -287,6 +327,10 @@ export interface ChildStatus extends Pick<ClusterRow, 'run' | 'reason' | 'code'>
   outrun?: true;
   /** Another run or workflow has taken it over, and may yet finish it. */
   displaced?: true;
+  /** What it waits on, where its cluster's owner holds it up for longer than a fleet waits. */
+  closure?: { on: string; workload?: string };
+  /** It was refused for a window or a freeze of its cluster's owner. */
+  putOff?: true;
 }
 
 export interface RunNews {

@@ -15,7 +15,7 @@ import { describeForFleet } from './advice.js';
 import { PUT_OFF_CODES } from './child-status.js';
 import { checkLeftBehind, mayBeCured } from './earlier.js';
 import { diffOf, shapeOf } from './review.js';
-import type { FullSurvey } from './review-state.js';
+import type { MemberSurvey } from './state.js';
 import { inputOfMember, type SurveyRequest } from './state.js';
 
 /** Plans one cluster of a fleet, and says in a few lines what was found. Reads only. */
@@ -23,7 +23,7 @@ export async function surveyMember(
   operation: Upgrade,
   context: PlanContext,
   request: SurveyRequest,
-): Promise<FullSurvey> {
+): Promise<MemberSurvey> {
   const found = await planOrRefuse(operation, context, request);
   const { namespace = '', name } = request.address;
   // A plan has read them already.
@@ -31,11 +31,11 @@ export async function surveyMember(
   return { ...found, owner: ownerOf(await operation.readOwnerRules?.(context.kube, { namespace, name }), request) };
 }
 
-function ownerOf(rules: OwnerRules | undefined, { upgrade }: SurveyRequest): FullSurvey['owner'] {
+function ownerOf(rules: OwnerRules | undefined, { upgrade }: SurveyRequest): MemberSurvey['owner'] {
   return rules && { closure: closureOf(rules, upgrade.window as MaintenanceWindow | undefined, Date.now()) };
 }
 
-async function planOrRefuse(operation: Upgrade, context: PlanContext, request: SurveyRequest): Promise<FullSurvey> {
+async function planOrRefuse(operation: Upgrade, context: PlanContext, request: SurveyRequest): Promise<MemberSurvey> {
   try {
     return await planMember(operation, context, request);
   } catch (error) {
@@ -50,7 +50,7 @@ async function planOrRefuse(operation: Upgrade, context: PlanContext, request: S
   }
 }
 
-async function planMember(operation: Upgrade, context: PlanContext, request: SurveyRequest): Promise<FullSurvey> {
+async function planMember(operation: Upgrade, context: PlanContext, request: SurveyRequest): Promise<MemberSurvey> {
   const { address, upgrade, versions, anonymous, staged, ahead, leftBehind, displaced } = request;
   const { type, ...asked } = upgrade;
   const inputOf = (request: object): RunOptions =>
@@ -125,7 +125,7 @@ async function planMember(operation: Upgrade, context: PlanContext, request: Sur
   };
 }
 
-function behind(holder: Lock): FullSurvey {
+function behind(holder: Lock): MemberSurvey {
   if (awaitsOperator(holder.view)) return refusedFor(heldBy(holder).causes);
   return { state: 'held', run: holder.run, workflowId: holder.view.workflowId };
 }
@@ -139,7 +139,7 @@ function identityOf({ uid }: PlanContext, workload: string | undefined): string 
   return digestOf([uid, workload]).slice(0, 12);
 }
 
-export function refusedFor(causes: Cause[], obstacle?: 'gone' | 'management'): FullSurvey {
+export function refusedFor(causes: Cause[], obstacle?: 'gone' | 'management'): MemberSurvey {
   const mistaken = causes.every(isMistake) || undefined;
   const reason = causes.map(describeForFleet).join(' ');
   return { state: 'refused', code: causes[0]?.code, reason, obstacle, mistaken };
@@ -150,7 +150,7 @@ function refusedOrLater(
   { session }: PlanContext,
   causes: Cause[],
   { ahead }: SurveyRequest,
-): FullSurvey {
+): MemberSurvey {
   const lasting = causes.filter((each) => !ahead || !mayBeCured(operation, each, ahead, session.settings.tables));
   if (lasting.length > 0) return refusedFor(lasting, obstacleOf(operation, lasting));
   // That a cluster is still minors away is no news.

@@ -29,6 +29,8 @@ export class World {
   /** Where it is set, each cluster goes to this patch of its own minor. */
   patch;
   planBytes = 0;
+  /** Where it is set, each cluster has a diff of its own, of this size. */
+  diffBytes = 0;
   /** Undefined stands for workers of release 0.1.0, whose runs tell a fleet nothing. */
   signals = true;
   readonly versions = new Map();
@@ -97,6 +99,8 @@ export class World {
           gets: [{ name: 'cert-manager', version }],
           upgradedTo: `cert-manager ${version}`,
           ...this.risks,
+          ...(this.diffBytes && { shape: digestOf(cluster).slice(0, 12) }),
+          ...(request.diff?.room > this.diffBytes && { diff: { changes: ['x'.repeat(this.diffBytes)], objects: [] } }),
         };
         return { ...about, state: 'pending', changes: [`${installed} -> ${version}`], ...exact };
       },

@@ -13,9 +13,11 @@ test("1,000 clusters stay within Temporal's limits on histories and payloads", {
   const { world, start } = rig.open(names);
   // Each run's result carries its plan into the fleet's history; together these are twice the size that it warns at.
   world.planBytes = 20_000;
-  const fleet = await start({ waves: [{ labels: {}, limit: 1 }, { labels: {} }], concurrency: 25 });
+  world.diffBytes = 5000;
+  const fleet = await start({ waves: [{ labels: {}, limit: 1 }, { labels: {} }], concurrency: 25, diff: true });
   const result = await fleet.result();
   expect(result).toMatchObject({ outcome: 'done', counts: { done: 1000 } });
+  expect(result.diffs.length).toBeGreaterThan(20);
   expect(world.started.toSorted()).toEqual(names);
   expect(world.mostAtOnce).toBeLessThanOrEqual(25);
 

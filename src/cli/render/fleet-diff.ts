@@ -1,7 +1,6 @@
 /** `pawl fleet plan --diff`: each change once, with the clusters that get it. */
 import type { ObjectDiff } from '../../api/run.js';
-import type { PlanDiff } from '../../fleet/review-state.js';
-import type { ClusterRow } from '../../fleet/state.js';
+import type { ClusterRow, PlanDiff } from '../../fleet/state.js';
 import { grouped } from '../../lib/grouped.js';
 import { indented, paragraphs } from '../../terminal/plan.js';
 

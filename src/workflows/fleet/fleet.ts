@@ -5,7 +5,7 @@ import { type Journal, withEntry } from '../../api/fleet-record.js';
 import { migrated } from '../../api/migration.js';
 import type { Ending, Phase, RunView } from '../../api/run.js';
 import type { FleetUpgrade } from '../../fleet/input.js';
-import type { PlanDiff } from '../../fleet/review-state.js';
+import type { PlanDiff } from '../../fleet/state.js';
 import {
   type ChildStatus,
   type FleetReport,
@@ -61,6 +61,8 @@ interface FleetData extends WorkerSettings, ChosenVersions {
   planned: boolean;
   /** The first wave of the stage that is under way. */
   stageAt?: number;
+  /** How many runs on management clusters had changed them, and by when their workload clusters must have settled. */
+  settling?: { after: number; by: number };
   paused: boolean;
   /** Each run is held to the plan that the fleet has seen. Not so up to release 0.2.0. */
   bindsPlans?: boolean;

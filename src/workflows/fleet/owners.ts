@@ -4,7 +4,7 @@ import { listed, type Reason, reason, say } from '../../api/reasons.js';
 import { Message } from '../../api/run.js';
 import type { Closure, MaintenanceWindow } from '../../api/window.js';
 import { isLasting, PUT_OFF_CODES } from '../../fleet/child-status.js';
-import type { FullSurvey } from '../../fleet/review-state.js';
+import type { MemberSurvey } from '../../fleet/state.js';
 import { type ChildStatus, keyOfMember } from '../../fleet/state.js';
 import { closedByOwner } from '../shell/window.js';
 import type { Fleet, Wave } from './fleet.js';
@@ -73,7 +73,7 @@ function putOff(fleet: Fleet, member: Member, closure: Closure, waitMs = 0): voi
 }
 
 /** Called once a plan has been taken in. Before its wave's turn a cluster is only marked: its freeze may end by then. */
-export function heedOwner(fleet: Fleet, member: Member, { owner }: FullSurvey): void {
+export function heedOwner(fleet: Fleet, member: Member, { owner }: MemberSurvey): void {
   if (owner || member.owned) fleet.update(member, { owned: owner && true, until: undefined });
   const closure = owner?.closure;
   if (!closure || !PUT_OFF_CODES.includes(closure.code) || !['pending', 'refused'].includes(member.state)) return;

@@ -15,6 +15,7 @@ import { diffRequestOf, noteForReview, sealPlan, unlessReviewed } from './review
 import { earlierStagesOf, unlessCarried } from './stages.js';
 
 const PLANNED_AT_ONCE = 8;
+const SETTLING_MS = 5 * 60_000;
 const MOST_CAUSES = 20;
 const NONE_PLANNED = reason('failure-budget/none-planned', 'No cluster can be upgraded.');
 const NO_PLAN: Partial<Member> = {
@@ -60,12 +61,29 @@ export function survey(fleet: Fleet, member: Member): Promise<MemberSurvey> {
   const anonymous = !fleet.settings.planOnly && !fleet.view.requester;
   const known = { displaced: member.displaced, diff: diffRequestOf(fleet), ...earlierStagesOf(fleet, member) };
   return activitiesFor(fleet, member, 'Plan')
-    .surveyMember({ run, address: addressOf(member), upgrade, versions, anonymous, ...known })
+    .surveyMember({
+      run,
+      address: addressOf(member),
+      upgrade,
+      versions,
+      anonymous,
+      ...known,
+      settleBy: settleByOf(fleet, member),
+    })
     .catch((error: unknown) => ({
       state: 'refused',
       code: 'unreachable/no-answer',
       reason: faultOf(error, fleet, member),
     }));
+}
+
+/** One deadline serves all, so that many broken clusters hold the fleet up no longer than one. */
+function settleByOf({ members, data }: Fleet, { name, cluster }: Member): number | undefined {
+  const upgraded = members.filter((each) => !each.name && each.changed);
+  if (!name || !upgraded.some((each) => each.cluster === cluster)) return undefined;
+  if (data.settling?.after !== upgraded.length)
+    data.settling = { after: upgraded.length, by: Date.now() + SETTLING_MS };
+  return data.settling.by;
 }
 
 /**

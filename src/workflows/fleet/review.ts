@@ -6,7 +6,7 @@ import { sizeOf } from '../../api/limits.js';
 import { say } from '../../api/reasons.js';
 import { advice, command, control, textOf } from '../../api/remedies.js';
 import type { Ending } from '../../api/run.js';
-import type { DiffRequest, FullSurvey } from '../../fleet/review-state.js';
+import type { DiffRequest, MemberSurvey } from '../../fleet/state.js';
 import { keyOfMember } from '../../fleet/state.js';
 import { activities, refusedBy } from '../shell/calls.js';
 import type { Fleet } from './fleet.js';
@@ -23,7 +23,7 @@ export function diffRequestOf({ data, settings }: Fleet): DiffRequest | undefine
 }
 
 /** Called once a plan has been taken in. */
-export function noteForReview(fleet: Fleet, member: Member, { shape: id, diff }: FullSurvey): void {
+export function noteForReview(fleet: Fleet, member: Member, { shape: id, diff }: MemberSurvey): void {
   member.shape = id;
   if (AFTER_EARLIER_WORK.includes(member.code ?? '')) member.plannedLater = true;
   // Several plans are made at once, and each has been offered all the room.
@@ -57,7 +57,7 @@ export async function sealPlan(fleet: Fleet, planned: Ending | undefined): Promi
 }
 
 /** What becomes of a cluster of a held fleet whose plan is no longer the one that was reviewed. */
-export function unlessReviewed(fleet: Fleet, member: Member, found: FullSurvey): Partial<Member> | undefined {
+export function unlessReviewed(fleet: Fleet, member: Member, found: MemberSurvey): Partial<Member> | undefined {
   const { reviewedDigest, reviewedShape } = member;
   // A plan without a digest only follows a run that is open already.
   if (reviewedDigest === undefined || found.state !== 'pending' || !found.digest) return undefined;
