@@ -53,6 +53,17 @@ describe.concurrent('workers that skip minors', () => {
     expect((await web.upgrade(input)).outcome).toBe('nothingToDo');
   });
 
+  it('go on where an abort has held a chain before it began', async () => {
+    const web = await bench.cluster({ topology: true, versions });
+    const [variable] = (await web.get('Cluster', 'web')).spec.topology.variables;
+    await web.patch('Cluster', 'web', {
+      metadata: { annotations: { 'cluster.x-k8s.io/paused': 'pawl' } },
+      spec: { topology: { version: 'v1.34.0', variables: [{ ...variable, value: 'node:v1.32.0' }] } },
+    });
+    expect(await web.upgrade(input)).toMatchObject({ outcome: 'done', causes: [] });
+    expect(made(web)).toEqual(ONCE);
+  });
+
   it('stop at the control plane where that is asked for after an abort', async () => {
     const web = await bench.cluster();
     const run = await pausedAfterOneMinor(web);

@@ -11,7 +11,7 @@ import { retryOnConflict } from '../../../kube/writer.js';
 import { compareKubernetes, sameVersion } from '../../../lib/kubernetes-versions.js';
 import { BY_PAWL, hasAnnotation, isHeldByPawl, PAUSED, TOPOLOGY_STEP } from '../cluster/contract.js';
 import type { Observed } from '../cluster/group.js';
-import { topologyVersionOf, waitOnTopology } from '../cluster/topology.js';
+import { chainUnderWay, topologyVersionOf, waitOnTopology } from '../cluster/topology.js';
 import type { Cluster } from '../cluster/types.js';
 import { versionOption } from '../options.js';
 import type { Hop } from '../pinned.js';
@@ -67,7 +67,7 @@ export function leaveChain(context: Context): Promise<Reason | undefined> {
   });
 }
 
-async function keepHeld(context: Context, observed: Observed): Promise<Reason | undefined> {
+export async function keepHeld(context: Context, observed: Observed): Promise<Reason | undefined> {
   const { cluster, groups } = observed;
   if (!hasStepsLeft(observed)) {
     // The last step may have begun just as the hold was set.
@@ -75,11 +75,16 @@ async function keepHeld(context: Context, observed: Observed): Promise<Reason | 
     return undefined;
   }
   const [object, asked, version] = [nameOf(cluster), topologyVersionOf(cluster), groups[0]?.version];
-  if (canHold(observed)) await setHold(context, cluster, true);
+  // A chain that has not begun would later take every minor with the first one's image.
+  const isEarly = !canHold(observed) && !hasAnnotation(cluster, PAUSED) && chainUnderWay(cluster, groups[0]);
+  if (canHold(observed) || isEarly) await setHold(context, cluster, true);
   else if (!isHeldByPawl(cluster))
     return reason('skip/goes-on', say`Cluster API takes ${{ object }} to ${{ asked }} by itself.`);
   const stay = textOf(versionOption(version));
-  const text = say`${{ object }} asks for ${{ asked }}, and pawl's annotation ${PAUSED} holds it at ${{ version }}. Its workers can neither scale up nor heal. The same command goes on; with ${stay}, only the workers move.`;
+  const then = isEarly
+    ? `Its control plane and its workers can neither scale up nor heal. The same command goes on. To stay, give ${stay} with the image and the variables that it had.`
+    : `Its workers can neither scale up nor heal. The same command goes on; with ${stay}, only the workers move.`;
+  const text = say`${{ object }} asks for ${{ asked }}, and pawl's annotation ${PAUSED} holds it at ${{ version }}. ${then}`;
   return reason('skip/left-held', text);
 }
 
