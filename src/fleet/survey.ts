@@ -3,13 +3,16 @@ import { type RunOptions, requestOf, workflowIdOf } from '../api/options.js';
 import { parseInput } from '../api/parse.js';
 import { awaitsOperator, type Plan } from '../api/run.js';
 import type { MaintenanceWindow, OwnerRules } from '../api/window.js';
+import { minorsBetween } from '../lib/kubernetes-versions.js';
 import { digestOf } from '../releases/digest.js';
+import { isAlias } from '../releases/kubernetes/targets.js';
 import { planMarkOf, whyNeverApproved } from '../run/approvals.js';
 import { closureOf } from '../run/closure.js';
 import { heldBy, holdersOf } from '../run/lock/holders.js';
 import { type Lock, readLockTable } from '../run/lock/table.js';
 import type { PlanContext } from '../run/operation.js';
 import { makePlan, objectionsTo } from '../run/plan/planning.js';
+import { KUBERNETES } from '../upgrades/fleet-versions.js';
 import type { FixedVersion, NarrowContext, Narrowed, SplitRequest, Upgrade } from '../upgrades/kind.js';
 import { describeForFleet } from './advice.js';
 import { PUT_OFF_CODES } from './child-status.js';
@@ -72,8 +75,9 @@ async function planMember(operation: Upgrade, context: PlanContext, request: Sur
     const { exact, notes = [], uid, gets, ...found } = await narrow(within, asked);
     const about = { ...found, identity: identityOf(context, uid), note: notes.join(' ') || undefined };
     // "The newest" depends on where earlier stages leave the cluster.
-    if (ahead?.own && isRelative(operation, asked)) return { exact, notes, about: { ...about, resolved: undefined } };
-    return { exact, notes, gets, about };
+    if (ahead?.own && isRelative(operation, asked))
+      return { exact, notes, about: { ...about, resolved: undefined }, unchanged: 'later' as const };
+    return { exact, notes, gets, about, unchanged: 'upToDate' as const };
   };
 
   const scope = operation.scopeOf(inputOf(asked));
@@ -83,21 +87,24 @@ async function planMember(operation: Upgrade, context: PlanContext, request: Sur
     if (staged && !isOurs && !displaced && holder.position.mode === 'upgrade') {
       // A finished stage must not wait for the run of a later one. That run may have left nothing to plan with.
       const found = await narrowed().catch(() => context.signal.throwIfAborted());
-      if (found && !found.exact?.plan.changes) return { ...found.about, state: 'upToDate' };
+      if (found && !found.exact) return { ...found.about, state: 'upToDate' };
+      // A run of this very stage has nothing left to change either, while it waits for its gates or has failed one.
+      if (found?.exact && !found.exact.plan.changes && goesFurther(holder, operation, scope, found.exact.request))
+        return { ...found.about, state: found.unchanged };
     }
     if (!isOurs || awaitsOperator(holder.view)) return behind(holder);
     // The same request joins that run's workflow or, where it is lost, takes the run over.
     return pending({ ...split(operation, asked).rest, ...requestOf(holder.input) }, [`finish run ${holder.run}`]);
   }
 
-  const { exact, notes, gets, about } = await narrowed();
+  const { exact, notes, gets, about, unchanged } = await narrowed();
   if (!exact) return { ...about, state: 'upToDate' };
   const objections = objectionsTo(exact.plan, inputOf(exact.request), operation.waivable);
   const causes = objections.filter(({ code }) => !PUT_OFF_CODES.includes(code));
   const stranded = exact.plan.changes ? await checkLeftBehind(context, exact.plan, leftBehind) : [];
   if (stranded.length > 0) return { ...about, ...refusedFor(stranded) };
   if (causes.length > 0) return { ...about, ...refusedOrLater(operation, context, causes, request) };
-  if (!exact.plan.changes) return { ...about, state: 'upToDate' };
+  if (!exact.plan.changes) return { ...about, state: unchanged };
   const { approvals } = context.session.settings;
   const unknown = anonymous && whyNeverApproved(approvals, undefined);
   if (unknown) return { ...about, ...refusedFor([unknown]) };
@@ -178,6 +185,18 @@ function isFleets(holder: Lock, operation: Upgrade, input: RunOptions, settled: 
     digestOf(theirs.rest) === digestOf(ours.rest) &&
     theirs.versions.every((each) => known.includes(digestOf(each)))
   );
+}
+
+/** Whether an unfinished run is about something else than a request, or names a version beyond it. */
+function goesFurther(holder: Lock, operation: Upgrade, scope: string, request: object): boolean {
+  if (holder.type !== operation.type || holder.scope !== scope) return true;
+  const targetsOf = (each: { version?: string }): FixedVersion[] =>
+    each.version ? [{ name: KUBERNETES, version: each.version }] : split(operation, each).versions;
+  const ours = targetsOf(request);
+  return targetsOf(requestOf(holder.input)).some(({ name, version }) => {
+    const own = ours.find((each) => each.name === name)?.version ?? '';
+    return name === KUBERNETES && isAlias(version) ? minorsBetween(own, version) > 0 : version !== own;
+  });
 }
 
 function split(operation: Upgrade, request: object): SplitRequest {

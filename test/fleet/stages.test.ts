@@ -4,6 +4,7 @@ import { SHIPPED } from '../../src/config/shipped-tables.js';
 import { mayBeCured } from '../../src/fleet/earlier.js';
 import { fleetWorkflowIdOf, parseFleet } from '../../src/fleet/input.js';
 import { keyOfMember } from '../../src/fleet/state.js';
+import { surveyMember } from '../../src/fleet/survey.js';
 import { resolveWaves, upgradesOfWaves } from '../../src/fleet/waves.js';
 import { operationOf } from '../../src/upgrades/loaded.js';
 
@@ -88,5 +89,41 @@ describe('a cause of refusal in a later stage', () => {
     [MANAGEMENT, 'variables/missing', {}, { own: [] }, false],
   ])('of %s, %s with %j, may be cured by %j: %s', (type, code, facts, ahead, expected) => {
     expect(mayBeCured(operationOf(type), cause(code, { message: '', facts }, ''), ahead, SHIPPED)).toBe(expected);
+  });
+});
+
+describe('a cluster whose plan for a stage changes nothing', () => {
+  const scope = 'workload.shop.web';
+
+  /** `open` is the version of a run that has its lock. */
+  async function stateOf(version, { open = undefined, phase = 'blocked', ahead = {} }) {
+    const [type, address] = ['upgradeWorkloadCluster', { cluster: 'eu', namespace: 'shop', name: 'web' }];
+    const lock = { run: 'r', type, scope, epoch: 1, attempt: [], position: { mode: 'upgrade' }, view: { phase } };
+    const data = { format: '2', [`claim.${scope}`]: JSON.stringify({ ...lock, input: { ...address, version: open } }) };
+    const kube = { get: async ({ name }) => (open && name.endsWith(scope) ? { metadata: { name }, data } : undefined) };
+    const plan = { changes: false, checks: [], digest: 'd' };
+    const narrow = async (_, asked) => ({ exact: { request: { ...asked, version: 'v1.33.1' }, plan } });
+    const operation = { ...operationOf(type), narrow, readOwnerRules: undefined };
+    const request = { address, upgrade: to(version), versions: [], staged: true, ahead };
+    return (await surveyMember(operation, { kube, uid: 'u' }, request)).state;
+  }
+
+  test.each([
+    [{}, 'upToDate'],
+    [{ open: 'v1.35.0' }, 'upToDate'],
+    [{ open: 'v1.35' }, 'upToDate'],
+    [{ open: 'v1.33.1' }, 'refused'],
+    [{ open: 'stable' }, 'refused'],
+    [{ open: 'v1.33.1', phase: 'running' }, 'held'],
+  ])("has finished it, unless the open run is that stage's own: %j", async (options, expected) => {
+    expect(await stateOf('v1.33', options)).toBe(expected);
+  });
+
+  test('may still get the newest patch of the minor to which an earlier stage takes it', async () => {
+    const ahead = { own: [{ name: 'kubernetes', version: 'v1.34.0' }] };
+    expect([await stateOf('latest-patch', { ahead }), await stateOf('latest-patch', {})]).toEqual([
+      'later',
+      'upToDate',
+    ]);
   });
 });
