@@ -115,6 +115,36 @@ describe.concurrent('a fleet with stages', () => {
 });
 
 describe.concurrent('a fleet', () => {
+  test('that is held to a digest starts no run in place of an open one that it was to finish', async () => {
+    const { world, start } = rig.open(['canary', 'a']);
+    const input = { waves: [['canary'], ['a']] };
+    // As for a cluster whose run is open already.
+    world.risks = { digest: undefined };
+    const { digest } = await (await start({ ...input, planOnly: true })).result();
+    world.faults.set('canary', 'hangs');
+    const fleet = await start({ ...input, planDigest: digest });
+    await waitFor("the canary's run", () => world.started.length > 0);
+    world.risks = {};
+    world.faults.clear();
+    expect((await fleet.until('blocked')).clusters[1].code).toBe('plan-digest/member-differs');
+    expect(world.started).toEqual(['canary']);
+  });
+
+  test("starts no run if it is paused while it reads an owner's annotations", async () => {
+    const { world, start } = rig.open(['a']);
+    world.risks = { owner: {} };
+    let answer;
+    world.readingOwner = () => new Promise((resolve) => (answer = resolve));
+    const fleet = await start({ waves: [['a']] });
+    await waitFor('the look at the annotations', () => answer !== undefined);
+    await fleet.send('pause');
+    world.readingOwner = undefined;
+    answer();
+    expect([statesOf(await fleet.until('paused')), world.started]).toEqual([{ a: 'pending' }, []]);
+    await fleet.send('resume');
+    expect((await fleet.result()).counts).toEqual({ done: 1 });
+  });
+
   test('goes wave by wave within its concurrency, and the last wave gets what the canary got', async () => {
     const rest = ['a', 'b', 'c', 'd'];
     const { world, start } = rig.open(['canary', ...rest]);

@@ -40,6 +40,8 @@ export class World {
   risks = {};
   /** An approval's statement is verified once this has settled. */
   verifying;
+  /** An owner's annotations, which are always open, are read once this has settled. */
+  readingOwner;
   /** The input of each cluster's latest run. */
   readonly inputs = new Map();
   /** By cluster: `unreachable`, `refuses` or `locked` (its run), `blocks`, `rolls` (Machines), `hangs`, `taken` (over) or `unhealthy`. */
@@ -103,6 +105,10 @@ export class World {
           ...(request.diff?.room > this.diffBytes && { diff: { changes: ['x'.repeat(this.diffBytes)], objects: [] } }),
         };
         return { ...about, state: 'pending', changes: [`${installed} -> ${version}`], ...exact };
+      },
+      checkOwner: async () => {
+        await this.readingOwner?.();
+        return null;
       },
       checkMember: async ({ address: { cluster } }) => {
         this.healthChecks.push(cluster);

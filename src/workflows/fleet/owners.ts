@@ -30,7 +30,10 @@ export async function yieldToOwner(fleet: Fleet, member: Member): Promise<boolea
     return true;
   }
   if (PUT_OFF_CODES.includes(member.code ?? '')) fleet.update(member, { reason: undefined, until: undefined });
-  return false;
+  // The answer may have taken a minute.
+  const isStopped = Boolean(fleet.aborted ?? fleet.view.blocked) || fleet.data.paused;
+  if (isStopped) fleet.update(member, { state: 'pending' });
+  return isStopped;
 }
 
 /**

@@ -52,6 +52,8 @@ export async function sealPlan(fleet: Fleet, planned: Ending | undefined): Promi
     const { digest: reviewedDigest = '', shape: reviewedShape, upgrade, plannedLater } = member;
     if (!plannedLater)
       Object.assign(member, { reviewedDigest, reviewedShape, reviewedUpgrade: member.digest && upgrade });
+    // The open run that it was to finish may have ended by its turn, and the same request would then start a new one.
+    if (!member.digest) member.workflowId = undefined;
   }
   return planned;
 }
