@@ -49,6 +49,8 @@ export interface EstateWorkload {
   /** Its workers can skip minors. */
   canSkip?: boolean;
   hasClass?: boolean;
+  /** Where its control plane is at the goal, and so no plan finds them: the Machines of no pool that are below it. */
+  strays?: number;
   /** An index into `offers`. */
   offer: number;
   /** The providerID of one of its Nodes. */
@@ -77,6 +79,8 @@ export interface Estate {
   offers: Record<string, Offer>[];
   /** Workload clusters of which too little can be read to know what they need. */
   unreadable: (Cause & { workload: string; leftOut?: boolean })[];
+  /** Runs that have not ended, so that versions may say more than is true. Only the first few. */
+  unfinished?: Cause[];
   /** What was taken on trust. */
   doubts: Cause[];
 }

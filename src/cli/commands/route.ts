@@ -58,10 +58,7 @@ async function route(command: Command): Promise<void> {
 /** A fleet file is made to be edited, so one that is there is not lost without a word. */
 async function writeFleet(file: string, route: Route, force: boolean | undefined): Promise<string> {
   const { fleetFileOf } = await import('../../fleet/route/fleet-file.js');
-  const { parseFleet } = await import('../../fleet/input.js');
-  const { parseYaml } = await import('../../lib/text/yaml.js');
   const text = fleetFileOf(route);
-  parseFleet(parseYaml(text, file), "the route's fleet");
   try {
     await writeFile(file, text, { flag: force ? 'w' : 'wx' });
   } catch (error) {

@@ -1,8 +1,12 @@
 /** The fleet that runs a route. Pure. */
+import { refusal } from '../../api/errors.js';
+import { say } from '../../api/reasons.js';
 import type { Route, Stage, StageMember } from '../../api/route.js';
 import { grouped } from '../../lib/grouped.js';
 import { dumpYaml } from '../../lib/text/yaml.js';
 import { canonicalJson } from '../../releases/digest.js';
+import { MOST_MEMBERS, MOST_STAGED_MEMBERS } from '../input.js';
+import { keyOfMember } from '../state.js';
 
 const HEADING = `# Made by \`pawl route\`. Review it with \`pawl fleet plan -f FILE\`, and run it with \`pawl fleet upgrade -f FILE\`.
 # The fleet, a stage or a wave can each have concurrency, soak, gatesAfterWave and requireApproval.
@@ -10,6 +14,15 @@ const HEADING = `# Made by \`pawl route\`. Review it with \`pawl fleet plan -f F
 `;
 
 export function fleetFileOf({ stages }: Route): string {
+  const rows = stages.flatMap(({ clusters }) => clusters);
+  if (new Set(rows.map(keyOfMember)).size > MOST_MEMBERS || rows.length > MOST_STAGED_MEMBERS) {
+    const text = say`The route is too large for one fleet, which takes ${{ limit: MOST_MEMBERS }} clusters, and ${MOST_STAGED_MEMBERS} in all its stages.`;
+    throw refusal(
+      'limit/route',
+      text,
+      'Ask for fewer management clusters, or select workload clusters by their labels.',
+    );
+  }
   const comment = (text: string) => `# ${text.replace(/\s+/g, ' ')}\n`;
   const each = stages.map(
     (stage) => stage.why.map(({ message }) => comment(message)).join('') + dumpYaml([fleetStageOf(stage)]),

@@ -125,10 +125,15 @@ function unread({ workload, message, remedy }: Estate['unreadable'][number]): Ca
 const isAskedOf = ({ goal }: SolvedTrip, { leftOut }: Estate['unreadable'][number]) =>
   Boolean(goal.kubernetesVersion) && !leftOut;
 
-/** The goal is not met while a cluster that it is about cannot be read. */
-export function unreadNeeds(trip: SolvedTrip): Located[] {
-  const own = trip.estate.unreadable.filter((each) => isAskedOf(trip, each));
-  return own.map((each) => ({ ...unread(each), cluster: trip.cluster }));
+/** What keeps the goal from being met, whatever the versions say. */
+export function standingNeeds(trip: SolvedTrip): Located[] {
+  const { cluster, estate } = trip;
+  const unreadable = estate.unreadable.filter((each) => isAskedOf(trip, each)).map(unread);
+  const strays = estate.workloads.flatMap(({ namespace, name, strays: count }) => {
+    const text = say`${{ count }} of its Machines are below the goal, and belong to no pool or control plane.`;
+    return count ? { ...cause('stray-machines/behind', text, 'Replace or remove them by hand.'), namespace, name } : [];
+  });
+  return [...(estate.unfinished ?? []), ...unreadable, ...strays].map((each) => ({ ...each, cluster }));
 }
 
 /** What a stage does besides its `changes`. */

@@ -16,6 +16,8 @@ import { NODE, type Node } from '../../kube/types.js';
 import { grouped } from '../../lib/grouped.js';
 import { failure, failuresOf, warning } from '../../run/checks.js';
 import type { Estate } from '../../run/estate.js';
+import { heldBy } from '../../run/lock/holders.js';
+import { readLockTable } from '../../run/lock/table.js';
 import type { PlanContext } from '../../run/operation.js';
 import { makePlan, withWaiverHints } from '../../run/plan/planning.js';
 import type { OneShot } from '../../upgrades/kind.js';
@@ -27,13 +29,15 @@ const MOST_CHECKS = 40;
 
 async function read(context: PlanContext, input: ReadEstateInput): Promise<Estate> {
   const { kube, session, uid } = context;
-  const [kubernetes, nodes, ...parts] = await Promise.all([
+  const [kubernetes, { locks }, nodes, ...parts] = await Promise.all([
     kube.serverVersion(),
+    readLockTable(kube),
     unlessRejected(kube.list<Node>(NODE)),
     ...ESTATE_READERS.map((reader) => reader(context, input)),
   ]);
   const empty = { providers: [], workloads: [], offers: [], unreadable: [], doubts: [] };
-  const own = { cluster: input.cluster, uid, kubernetes, tables: session.settings.tables };
+  const unfinished = locks.slice(0, MOST_CHECKS).flatMap((lock) => heldBy(lock).causes);
+  const own = { cluster: input.cluster, uid, kubernetes, unfinished, tables: session.settings.tables };
   return Object.assign({ ...own, ...empty, nodes: nodes?.flatMap(({ spec }) => spec?.providerID ?? []) }, ...parts);
 }
 

@@ -25,8 +25,8 @@ import {
   type Question,
   questionsOf,
   sideEffects,
+  standingNeeds,
   unknownsOf,
-  unreadNeeds,
 } from './needs.js';
 import { intoStages } from './stages.js';
 
@@ -54,7 +54,7 @@ export async function findRoute(reader: Reader, clusters: string[], goal: Goal):
     ...(machinesOf(skipping) < machines && { machinesIfWorkersSkipMinors: machinesOf(skipping) }),
     blockers: [...unread, ...solved.blockers],
     needs: distinct([
-      ...solved.trips.flatMap(unreadNeeds),
+      ...solved.trips.flatMap(standingNeeds),
       ...solved.trips.flatMap(externalNeeds),
       ...findings.flatMap(({ needs }) => needs),
     ]),

@@ -50,6 +50,8 @@ export async function readWorkloads(context: PlanContext, input: ReadEstateInput
       });
       continue;
     }
+    const isBehind = ({ version = '' }) => minorsBetween(version, input.kubernetesVersion ?? '') > 0;
+    const strays = isChosen && !isBehind({ version: start.from }) ? observed.strays.filter(isBehind).length : 0;
     found.workloads.push({
       namespace,
       name,
@@ -58,6 +60,7 @@ export async function readWorkloads(context: PlanContext, input: ReadEstateInput
       ...(!isChosen && { leftOut: true }),
       ...(!whyNoSkipping(topologyVersionOf(cluster) ? (clusterClass?.spec ?? {}) : undefined) && { canSkip: true }),
       ...(clusterClass && { hasClass: true }),
+      ...(strays > 0 && { strays }),
       offer: await offers.indexFor(start),
       node: sampleNodeOf(observed)?.ids[0],
     });

@@ -59,6 +59,10 @@ export async function narrow(context: NarrowContext<Request>, asked: Request): P
   const { request, isOwn } = withExactVersions(asked, own.details, versions, offered);
   const about = { uid, installed: from && `${KUBERNETES} ${from}`, resolved: versions.resolved, notes: versions.notes };
   if (request.version && versions.isAhead({ name: KUBERNETES, installed: from }, request.version)) return about;
+  // Someone has asked Cluster API for a later version, and it is not for a fleet to take that back.
+  const chain = own.checks.find(({ code }) => code === 'skip/ends-early');
+  if (chain)
+    return { ...about, notes: [`It is on its way to ${chain.facts.asked}, past the fleet's ${request.version}.`] };
   const gets = [...(request.via ?? []), request].flatMap(({ version }) =>
     version ? { name: KUBERNETES, version } : [],
   );

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { SHIPPED } from '../../../src/config/shipped-tables.js';
 import { parseFleet, stagesOf } from '../../../src/fleet/input.js';
 import { fleetFileOf } from '../../../src/fleet/route/fleet-file.js';
-import { externalNeeds, findingsOf, questionsOf, unknownsOf } from '../../../src/fleet/route/needs.js';
+import { externalNeeds, findingsOf, questionsOf, standingNeeds, unknownsOf } from '../../../src/fleet/route/needs.js';
 import { parseYaml } from '../../../src/lib/text/yaml.js';
 import { failure, warning } from '../../../src/run/checks.js';
 import { CORES, estateOf, outline, routeOf } from './support.js';
@@ -202,6 +202,12 @@ describe('what the team must see to', () => {
     expect(needs[1]).toMatchObject({ cluster: 'mgmt', namespace: 'team', name: 'web0', check: 'pinned-image' });
   });
 
+  test('includes unfinished runs and stray Machines, also where the versions are at the goal', () => {
+    const unfinished = [{ code: 'claim/held' }];
+    const [trip] = routeOf({ ...OLD, unfinished, clusters: [{ version: 'v1.33.0', strays: 2 }] }, to('v1.33')).trips;
+    expect([trip.runs, codes(standingNeeds(trip))]).toEqual([[], ['claim/held', 'stray-machines/behind']]);
+  });
+
   test('includes what pawl cannot know', () => {
     const [trip] = route.trips;
     const now = new Date(SHIPPED.date);
@@ -237,4 +243,9 @@ test('the fleet file has a canary for each different upgrade, and the management
     ['management', undefined, 'web0', undefined],
   ]);
   expect(text).toContain('# Cluster API v1.10.12 supports Kubernetes up to v1.33, and the goal is v1.34.');
+});
+
+test('a route that no fleet could take is refused, and not written', () => {
+  const clusters = Array.from({ length: 2001 }, (_, index) => ({ cluster: `m${index}` }));
+  expect(() => fleetFileOf({ stages: [{ clusters }] })).toThrow(/too large for one fleet/);
 });
