@@ -9,8 +9,9 @@ import { largeClusters, migration, otherCommands } from './growth.js';
 import { hopPlans } from './hops.js';
 import { resume } from './resume.js';
 import { rolling } from './rolling.js';
-import { waiting } from './waiting.js';
+import { routes } from './route.js';
 import { machinesReplaced } from './skip.js';
+import { waiting } from './waiting.js';
 
 const { values, positionals } = parseArgs({
   options: { runs: { type: 'string', default: '5' }, fleets: { type: 'string', default: '100,1000' } },
@@ -41,6 +42,7 @@ const PARTS: typeof ON_REAL_RELEASES = {
   waiting,
   hops: () => hopPlans(runs),
   skip: machinesReplaced,
+  route: () => routes(runs),
   fleet: () => fleets(sizes),
   claims: () => claims([...sizes, 5 * Math.max(...sizes)]),
 };

@@ -8,12 +8,16 @@ import { waitFor } from '../../lab/wait.js';
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
 /** The built command starts faster, but only the sources are sure to be current. */
-export function entryPoint() {
+export function entryPoint(program = 'cli/main') {
   const builtAt = statSync(join(ROOT, 'dist/cli/main.js'), { throwIfNoEntry: false })?.mtimeMs ?? 0;
   const sources = readdirSync(join(ROOT, 'src'), { recursive: true, encoding: 'utf8' });
   if (sources.every((file) => statSync(join(ROOT, 'src', file)).mtimeMs < builtAt))
-    return [join(ROOT, 'dist/cli/main.js')];
-  return ['--import', pathToFileURL(createRequire(import.meta.url).resolve('tsx')).href, join(ROOT, 'src/cli/main.ts')];
+    return [join(ROOT, `dist/${program}.js`)];
+  return [
+    '--import',
+    pathToFileURL(createRequire(import.meta.url).resolve('tsx')).href,
+    join(ROOT, `src/${program}.ts`),
+  ];
 }
 
 export interface CliOptions {

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { Client, Connection, WorkflowFailedError } from '@temporalio/client';
 import { NativeConnection } from '@temporalio/worker';
 import { pino } from 'pino';
@@ -14,8 +13,7 @@ import { loadWorkerConfig } from '../../src/config/worker-config.js';
 import { spawnTethered } from '../../src/lib/tools/process.js';
 import { installRuntime } from '../../src/service/temporal/runtime.js';
 import { createWorker } from '../../src/service/temporal/worker.js';
-
-const root = fileURLToPath(new URL('../..', import.meta.url));
+import { entryPoint, ROOT } from './cli.js';
 
 /** A lab, a Temporal server, and ways to start workers and runs. The cluster's name is `lab`. */
 export async function startHarness(labOptions = {}, start = startLab) {
@@ -77,7 +75,7 @@ export async function startHarness(labOptions = {}, start = startLab) {
         PAWL_TASK_QUEUE: harness.taskQueue,
         PAWL_CONFIG: writeWorkerConfig(cluster, extra),
       };
-      const worker = spawnTethered(process.execPath, ['--import', 'tsx', 'src/worker.ts'], { cwd: root, env });
+      const worker = spawnTethered(process.execPath, entryPoint('worker'), { cwd: ROOT, env });
       let ready = false;
       for (const stream of [worker.child.stdout, worker.child.stderr]) {
         stream.on('data', (chunk) => {
