@@ -178,4 +178,18 @@ describe('with no Temporal server', () => {
     expect(next.stderr).toMatch(/was interrupted and resumes first[\s\S]*: done\./);
     expect(await user.versions()).toMatchObject({ 'infrastructure-sample': 'v0.1.1' });
   });
+
+  it('goes on after kill -9 without waiting for the heartbeat timeout', async () => {
+    const release = await holdScaleDown(user.lab);
+    const request = ['upgrade', 'apply', '--core=cluster-api:v1.11.1', '--infrastructure=sample:v0.2.0', '--hold=0'];
+    const first = user.start(...request, '--heartbeat-timeout=1h');
+    await first.says(/\] Scale down[\s\S]*waiting on/);
+    await first.kill();
+    await waitFor('the server to end with its owner', () => servers().length === 0);
+    const mark = user.lab.audit.mark();
+    const second = user.start(...request);
+    await waitFor('a write', async () => (await user.lab.audit.writesSince(mark)).length > 0);
+    await release();
+    expect(expectExit(await second.ended, 0).stderr).toContain('already open');
+  });
 });

@@ -57,10 +57,13 @@ async function connect(address: string | Promise<string>, state: StateFolder): P
   return connectSealed(await address, state);
 }
 
-/** Undoes what other users of the machine have left on the server. False where that takes a new database. */
-async function clearUp({ client, guard, seal }: SealedClient, note: HostOptions['note']): Promise<boolean> {
+/** Undoes what earlier owners and other users of the machine have left on the server. False where that takes a new database. */
+async function clearUp(sealed: SealedClient, note: HostOptions['note']): Promise<boolean> {
+  const { client, guard, seal } = sealed;
   if (!(await isNamespaceUsable(client))) return false;
-  await seal.journal.tidy((await guard.sweep(note)).map(({ runId }) => runId));
+  const open = await guard.sweep(note);
+  await seal.journal.tidy(open.map(({ runId }) => runId));
+  await (await import('./seal/orphans.js')).failOrphans(sealed, open);
   return true;
 }
 

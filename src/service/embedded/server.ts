@@ -22,6 +22,8 @@ const DYNAMIC_CONFIG = {
   'history.transferProcessorMaxPollRPS': 200,
   'history.transferProcessorSchedulerWorkerCount': 8,
   'history.timerProcessorSchedulerWorkerCount': 8,
+  // By default no timer is shorter than a second, and nor is the wait before an activity's next attempt.
+  'history.timerProcessorMaxTimeShift': '50ms',
   'history.visibilityProcessorSchedulerWorkerCount': 8,
   'history.memoryTimerProcessorSchedulerWorkerCount': 4,
 };
@@ -83,7 +85,7 @@ export class EmbeddedServer {
     const args = [
       ...['server', 'start-dev', '--headless', '--ip=127.0.0.1', `--port=${this.port}`, '--log-level=error'],
       ...[`--db-filename=${this.state.database}`, '--sqlite-pragma=journal_mode=WAL'],
-      ...Object.entries(DYNAMIC_CONFIG).map(([key, value]) => `--dynamic-config-value=${key}=${value}`),
+      ...Object.entries(DYNAMIC_CONFIG).map(([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`),
     ];
     // Settings meant for another server, such as its TLS or API key, must not reach this one.
     const foreign = Object.keys(process.env).filter((name) => name.startsWith('TEMPORAL_'));

@@ -11,7 +11,9 @@ import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { waitFor } from '../../../lab/wait.js';
 import { Message } from '../../../src/api/run.js';
 import { guardActivities } from '../../../src/service/embedded/seal/activities.js';
+import { attemptFact } from '../../../src/service/embedded/seal/audit.js';
 import { Guard } from '../../../src/service/embedded/seal/guard.js';
+import { failOrphans } from '../../../src/service/embedded/seal/orphans.js';
 import { connectSealed } from '../../../src/service/embedded/seal/seal.js';
 import { EmbeddedServer } from '../../../src/service/embedded/server.js';
 import { StateFolder } from '../../../src/service/embedded/state.js';
@@ -239,6 +241,24 @@ test("the owner's own failures and time-outs count, and their texts cannot be re
   });
   expect(await owner.guard.objectionTo({ ...handle, runId: handle.firstExecutionRunId })).toBeUndefined();
   expect(JSON.stringify(await stranger.workflow.getHandle(run.workflowId).fetchHistory())).not.toContain('private');
+});
+
+test("a new owner fails its predecessor's attempt under the seal, and leaves alone one that no owner began", async () => {
+  const run = toy();
+  const handle = await run.start();
+  const ref = { workflowId: run.workflowId, runId: handle.firstExecutionRunId };
+  const pending = async () => (await handle.describe()).raw.pendingActivities.length > 0;
+  await run.working(waitFor('an activity', pending), { activities: false });
+  const { activityId, attempt } = await run.takeActivity();
+  await failOrphans(owner, [ref]);
+  expect(await pending()).toBe(true);
+
+  await owner.seal.journal.note(ref.runId, attemptFact(activityId, attempt));
+  await failOrphans(owner, [ref]);
+  await expect(run.working(handle.result())).rejects.toMatchObject({
+    cause: { cause: { message: 'The command that was working on this has ended.' } },
+  });
+  expect(await owner.guard.objectionTo(ref)).toBeUndefined();
 });
 
 test.for([

@@ -19,15 +19,19 @@ export function guardActivities({ guard, seal }: SealedClient): ActivityIntercep
           keepOwnHeartbeats(context, `${runId} ${activityId}`);
           return taggedValues([await next(input)], { place: Origin.answer(runId, activityId, attempt) })[0];
         } catch (error) {
-          const thrown = ensureApplicationFailure(error);
-          const failure = defaultFailureConverter.errorToFailure(thrown, defaultPayloadConverter);
-          // The SDK sends this field as it is.
-          thrown.failure = sealedFailure(failure, Origin.failure(runId, activityId, attempt));
-          throw thrown;
+          throw sealedError(error, runId, activityId, attempt);
         }
       },
     },
   });
+}
+
+export function sealedError(error: unknown, runId: string, activityId: string, attempt: number): Error {
+  const thrown = ensureApplicationFailure(error);
+  const failure = defaultFailureConverter.errorToFailure(thrown, defaultPayloadConverter);
+  // The SDK sends this field as it is.
+  thrown.failure = sealedFailure(failure, Origin.failure(runId, activityId, attempt));
+  return thrown;
 }
 
 /** A heartbeat leaves no event, and the next attempt goes on from it. So one that was copied from elsewhere is dropped. */
