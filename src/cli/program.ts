@@ -39,8 +39,8 @@ function cliFor(kind: Kind): Cli {
   return {
     run: (command, request) =>
       withRuns(command, async (runs) => (await requests()).runWith(runs, command, request), request.local),
-    ask: (command, request) =>
-      withRuns(command, async (runs) => (await requests()).askWith(runs, command, request, kind), request.local),
+    ask: (command, request, soFar) =>
+      withRuns(command, async (runs) => (await requests()).askWith(runs, command, request, kind, soFar), request.local),
     connect: (command, local) =>
       withRuns(command, async ({ target }) => (target.mode === 'embedded' ? target.session.kube : undefined), local),
   };

@@ -32,12 +32,18 @@ export async function runWith(runs: Runs, command: Command, request: CliRequest)
   if (stop.workflowId) await runs.finishOthers(stop.workflowId);
 }
 
-export async function askWith<Answer>(runs: Runs, command: Command, request: CliRequest, kind: Kind) {
+export async function askWith<Answer>(
+  runs: Runs,
+  command: Command,
+  request: CliRequest,
+  kind: Kind,
+  soFar?: (answer: Answer) => void,
+) {
   const { target, answer } = runs;
   const oneShot = ofType(Object.values((await kind.load()).oneShots ?? {}), request.type);
   const input = checked(oneShot.input, await ownInputOf(runs, command, request));
   noteServer(command, target, input.cluster);
-  return answer(oneShot, input) as Promise<Answer>;
+  return answer(oneShot, input, (part) => soFar?.(part as Answer)) as Promise<Answer>;
 }
 
 function noteServer(command: Command, target: Target, cluster: string): void {

@@ -21,6 +21,8 @@ export interface PlanContext {
   progress(text: string): void;
   /** For a plan that knows early that it will have changes: a command then starts its server in the meantime. */
   expectChanges?(): Promise<void>;
+  /** For a read-only request: its answer so far, which a command may show while the rest is worked out. */
+  soFar?(answer: unknown): void;
   /** The unfinished run whose lock this plan would take over. Its half-done work is no reason to refuse. */
   superseding?: string;
   /** For `--export`: the plan adds the files that make its changes by hand, by their relative paths. */

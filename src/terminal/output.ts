@@ -19,14 +19,25 @@ export class Interruption extends Error {
 
 /** Results go to stdout, as text or as one JSON document. Everything else goes to stderr. */
 export class Output {
+  private linesShown = 0;
+
   constructor(readonly json: boolean) {}
 
   static of(command: Command): Output {
     return new Output(command.opts().output === 'json');
   }
 
+  /** The first lines of the result, ahead of the rest. JSON waits, to stay one document. */
+  begin(lines: string[]): void {
+    if (this.json) return;
+    this.result(undefined, () => lines);
+    this.linesShown = lines.length;
+  }
+
   result(value: unknown, lines: () => string[]): void {
-    process.stdout.write(`${this.json ? JSON.stringify(value, null, 2) : printable(lines().join('\n'))}\n`);
+    process.stdout.write(
+      `${this.json ? JSON.stringify(value, null, 2) : printable(lines().slice(this.linesShown).join('\n'))}\n`,
+    );
   }
 
   readonly note = (text: string): void => {

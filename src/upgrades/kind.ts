@@ -116,8 +116,8 @@ export interface Narrowed<Request> {
 export interface Cli {
   /** Starts the run or attaches to it, follows it, prints how it ends and sets the exit status. Needs `addRunOptions`. */
   run(command: Command, request: CliRequest): Promise<void>;
-  /** The answer of a `OneShot`; print it with `Output`. Needs `addClusterOptions`. */
-  ask<Answer>(command: Command, request: CliRequest): Promise<Answer>;
+  /** The answer of a `OneShot`; print it with `Output`. `soFar` may get a part of it first. Needs `addClusterOptions`. */
+  ask<Answer>(command: Command, request: CliRequest, soFar?: (answer: Answer) => void): Promise<Answer>;
   /** The cluster itself, through the user's kubeconfig. Undefined where a Temporal server is configured. */
   connect(command: Command, local?: LocalSettings): Promise<KubeClient | undefined>;
 }

@@ -39,6 +39,23 @@ describe('with no Temporal server', () => {
     expect(existsSync(user.home)).toBe(false);
   });
 
+  it('shows the versions while it works on the preview, and advises nothing until that is done', async () => {
+    const proxy = await startFaultProxy(user.lab);
+    onTestFinished(() => proxy.stop());
+    let goOn = () => {};
+    const held = new Promise<undefined>((resolve) => (goOn = () => resolve(undefined)));
+    proxy.intercept = ({ path }) => (path.includes('dryRun=') ? held : undefined);
+    const plan = ['upgrade', 'plan', `--kubeconfig=${proxy.kubeconfig}`];
+    const [text, json] = [user.start(...plan), user.start(...plan, '-o', 'json')];
+    await waitFor('the table', () => /v1beta2 contract[\s\S]*^infrastructure-sample /m.test(text.output.stdout));
+    expect(text.output.stdout).not.toContain('--contract v1beta2');
+    goOn();
+    const { stdout } = expectExit(await text.ended, 0);
+    expect(stdout.match(/^Newest releases/gm)).toHaveLength(2);
+    expect(stdout).toMatch(/^infrastructure-sample .*\n\nTo upgrade: pawl upgrade apply --contract v1beta2/m);
+    expect(jsonOf(await json.ended).previewed).toBe('v1beta2');
+  });
+
   it('needs no server where there is nothing to do', async () => {
     expect(jsonOf(await user.run(...core('v1.10.0'), '-o', 'json'))).toMatchObject({
       outcome: 'nothingToDo',

@@ -90,11 +90,21 @@ async function readHere(local: LocalTarget, type: string, input: Input, progress
   );
 }
 
-/** A kind's own read-only request. */
-export function answer(backend: Backend, oneShot: OneShot, input: { cluster: string; supersede?: string }) {
+/** A kind's own read-only request. A worker answers in one piece, so only embedded mode calls `show`. */
+export function answer(
+  backend: Backend,
+  oneShot: OneShot,
+  input: { cluster: string; supersede?: string },
+  show?: PlanContext['soFar'],
+) {
   const { target, observer } = backend;
   if (target.mode === 'client') return read(backend, oneShot.type, input);
-  const about = { progress: observer.doing, superseding: input.supersede };
+  const soFar = (part: unknown) => {
+    // The line of progress would be erased together with what is printed under it.
+    observer.end();
+    show?.(part);
+  };
+  const about = { progress: observer.doing, superseding: input.supersede, soFar };
   return directly(target, about, (context) => oneShot.run(context, input)).finally(() => observer.end());
 }
 

@@ -127,7 +127,9 @@ async function uidOf({ cluster, session: { kube, redactor } }: LocalTarget): Pro
 /** Read-only work in this process, with the redaction that an activity would give it. */
 export async function directly<Answer>(
   target: LocalTarget,
-  about: Pick<PlanContext, 'progress' | 'superseding' | 'exported' | 'expectChanges'> & { signal?: AbortSignal },
+  about: Pick<PlanContext, 'progress' | 'superseding' | 'exported' | 'expectChanges' | 'soFar'> & {
+    signal?: AbortSignal;
+  },
   work: (context: PlanContext) => Promise<Answer>,
 ): Promise<Answer> {
   const { session } = target;
@@ -136,8 +138,9 @@ export async function directly<Answer>(
   setMaxListeners(0, signal);
   const kube = session.kube.withSignal(signal);
   const progress = (text: string) => about.progress(redactor.text(text));
+  const soFar = (answer: unknown) => about.soFar?.(redactor.deep(answer));
   try {
-    return redactor.deep(await work({ ...about, progress, session, kube, signal, uid: await uidOf(target) }));
+    return redactor.deep(await work({ ...about, progress, soFar, session, kube, signal, uid: await uidOf(target) }));
   } catch (error) {
     const remedy = error instanceof PermanentError && remedyOf(error.blockage);
     const { causes } = error instanceof Refusal ? error : refusal('cluster/unreadable', messageOf(error), remedy || '');

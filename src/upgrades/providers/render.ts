@@ -8,16 +8,28 @@ const HEADER = ['NAME', 'NAMESPACE', 'TYPE', 'CURRENT VERSION', 'NEXT VERSION'];
 
 /** clusterctl's tables, then the preview. `flags` are those with which the plan was asked for. */
 export function overviewLines(overview: UpgradeOverview, diff: boolean, flags: string[] = []): string[] {
-  const { contracts, plan, previewed, unfinished, warnings } = overview;
+  const { contracts, plan, previewed, warnings } = overview;
   return paragraphs(
-    unfinished.map(
-      ({ run, type, phase }) => `Run ${run} (${type}) is unfinished, and ${phase}. See: pawl status ${run}`,
-    ),
+    unfinishedLines(overview),
+    ...contracts.flatMap((each) => [versionLines(each), verdictLines(each, flags)]),
     certManagerLines(plan),
-    ...contracts.map((each) => contractLines(each, flags)),
     warningLines(warnings),
     plan && previewed ? [`Preview of the upgrade to ${previewed}`] : [],
     plan ? providersPlanLines(plan, diff) : [],
+  );
+}
+
+/** How `overviewLines` will begin, whatever the preview finds: up to the verdict on the contract that is previewed. */
+export function linesBeforePreview(overview: UpgradeOverview, flags: string[]): string[] {
+  const { contracts, previewed } = overview;
+  const known = contracts.slice(0, contracts.findIndex(({ contract }) => contract === previewed) + 1);
+  const parts = known.flatMap((each) => [versionLines(each), verdictLines(each, flags)]);
+  return paragraphs(unfinishedLines(overview), ...parts.slice(0, -1));
+}
+
+function unfinishedLines({ unfinished }: UpgradeOverview): string[] {
+  return unfinished.map(
+    ({ run, type, phase }) => `Run ${run} (${type}) is unfinished, and ${phase}. See: pawl status ${run}`,
   );
 }
 
@@ -30,18 +42,20 @@ function certManagerLines(plan: UpgradeOverview['plan']): string[] {
   return [`cert-manager will be upgraded from "${change.from}" to "${change.to}".`];
 }
 
-function contractLines({ contract, providers, obstacle }: ContractPlan, flags: string[]): string[] {
+function versionLines({ contract, providers }: ContractPlan): string[] {
   // clusterctl's order: by type as text, then by name and namespace.
   const keyOf = ({ type, name, namespace }: ContractPlan['providers'][number]) => `${type} ${name} ${namespace}`;
   const rows = providers
     .toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1))
     .map(({ name, namespace, type, current, next }) => [name, namespace, type, current, next ?? 'Already up to date']);
+  return paragraphs([`Newest releases for the ${contract} contract of Cluster API:`], table([HEADER, ...rows]));
+}
+
+function verdictLines({ contract, providers, obstacle }: ContractPlan, flags: string[]): string[] {
   const footer = providers.some(({ next }) => next)
     ? [`To upgrade: pawl upgrade apply --contract ${contract}`, ...flags].join(' ')
     : 'Every provider is up to date.';
-  return paragraphs([`Newest releases for the ${contract} contract of Cluster API:`], table([HEADER, ...rows]), [
-    obstacle ? `This plan cannot be applied: ${obstacle}` : footer,
-  ]);
+  return [obstacle ? `This plan cannot be applied: ${obstacle}` : footer];
 }
 
 export function providersPlanLines(plan: Plan<ProvidersDetails>, diff: boolean): string[] {

@@ -14,7 +14,7 @@ import {
 import { Exit, Output } from '../../../terminal/output.js';
 import type { Cli } from '../../kind.js';
 import type { UpgradeOverview } from '../input.js';
-import { overviewLines } from '../render.js';
+import { linesBeforePreview, overviewLines } from '../render.js';
 import { addCertManagerOptions, addTargetOptions, certManagerInputOf, targetInputOf } from './flags.js';
 
 export function addCommands(program: Command, cli: Cli): void {
@@ -55,9 +55,12 @@ export function addCommands(program: Command, cli: Cli): void {
 async function plan(command: Command, cli: Cli): Promise<void> {
   const { diff, preview, waive, supersede } = command.opts();
   const input = { ...targetInputOf(command), ...given({ waive, supersede, preview: preview ? undefined : false }) };
-  const overview = await cli.ask<UpgradeOverview>(command, { type: 'planUpgrade', input });
   const flags = typedFlags(command, ['contract', 'diff', 'preview', 'output', 'v']);
-  Output.of(command).result(overview, () => overviewLines(overview, Boolean(diff), flags));
+  const output = Output.of(command);
+  const overview = await cli.ask<UpgradeOverview>(command, { type: 'planUpgrade', input }, (part) =>
+    output.begin(linesBeforePreview(part, flags)),
+  );
+  output.result(overview, () => overviewLines(overview, Boolean(diff), flags));
   if (hasTarget(input) && overview.plan && refusingChecks(overview.plan).length > 0) process.exitCode = Exit.refused;
 }
 

@@ -39,6 +39,7 @@ export async function surveyProviders(
   const previewed =
     (input.contract ? choosePlan(contracts, input.contract) : preview && latestOf(contracts)) || undefined;
   if (!previewed) return overview;
+  context.soFar?.({ ...overview, previewed: previewed.contract });
   try {
     const plan = await planOf({ contract: previewed.contract });
     const failed = new Set(refusingChecks(plan).map(({ name }) => name));
