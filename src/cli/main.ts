@@ -1,9 +1,7 @@
 #!/usr/bin/env node
-import { setFlagsFromString } from 'node:v8';
+import { keepHeapSmall } from './heap.js';
 
-// A plan's garbage is megabytes of manifests, and V8 would let the heap grow by some 70 MB before it collected them.
 // This has to come before the heap has grown, and so before anything is loaded.
-const keepHeapSmall = () => setFlagsFromString('--heap-growing-percent=10 --semi-space-growth-factor=1');
 keepHeapSmall();
 // V8 puts the factor back as it sets up a thread, such as the one for workflows.
 process.on('worker', (thread) => thread.once('online', keepHeapSmall));

@@ -11,6 +11,7 @@ import { Output, UsageError } from '../terminal/output.js';
 import { kindOf } from '../upgrades/index.js';
 import type { CliRequest, Kind } from '../upgrades/kind.js';
 import { settleCluster } from './default-cluster.js';
+import { letHeapGrow } from './heap.js';
 import { report, reportStart, styleOf } from './render/report.js';
 
 export async function runWith(runs: Runs, command: Command, request: CliRequest): Promise<void> {
@@ -26,6 +27,7 @@ export async function runWith(runs: Runs, command: Command, request: CliRequest)
   const input = target.mode === 'client' ? await (await import('./login.js')).signedRequest(type, asked) : asked;
   noteServer(command, target, input.cluster);
   if (wait === false) return reportStart(command, await runs.start(type, input));
+  if (input.planOnly) letHeapGrow();
   const stop = await runs.carryOut(operation, input, folder);
   report(command, stop, styleOf(command, local));
   if (folder && 'result' in stop && stop.result.outcome === 'planned') Output.of(command).note(stop.result.message);
@@ -43,6 +45,7 @@ export async function askWith<Answer>(
   const oneShot = ofType(Object.values((await kind.load()).oneShots ?? {}), request.type);
   const input = checked(oneShot.input, await ownInputOf(runs, command, request));
   noteServer(command, target, input.cluster);
+  letHeapGrow();
   return answer(oneShot, input, (part) => soFar?.(part as Answer)) as Promise<Answer>;
 }
 
