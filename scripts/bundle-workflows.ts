@@ -7,7 +7,7 @@ const { code } = await bundleWorkflowCode({
   workflowsPath: fileURLToPath(new URL('../src/workflows/index.ts', import.meta.url)),
   workflowInterceptorModules: [fileURLToPath(new URL('../src/workflows/interceptors.ts', import.meta.url))],
   logger: new DefaultLogger('WARN'),
-  // Stack traces need only the positions, and a worker keeps several copies of the map.
-  webpackConfigHook: (config) => ({ ...config, devtool: 'inline-nosources-source-map' }),
+  // Stack traces need only the lines, and a worker keeps several copies of the map.
+  webpackConfigHook: (config) => ({ ...config, devtool: 'inline-nosources-cheap-module-source-map' }),
 });
 await writeFile(new URL('../dist/workflow-bundle.js', import.meta.url), code);
