@@ -12,7 +12,13 @@ import { compareVersions, normalizeVersion } from '../lib/versions.js';
 import { CERT_MANAGER } from './labels.js';
 import { parseMetadata, type ReleaseSeries } from './metadata.js';
 import { ProvenanceMismatch, verifyProvenance } from './provenance/provenance.js';
-import { type Rendered, type RenderOptions, renderCertManagerFile, renderProviderFile } from './render/render.js';
+import {
+  type Rendered,
+  type RenderMemo,
+  type RenderOptions,
+  renderCertManagerFile,
+  renderProviderFile,
+} from './render/render.js';
 import {
   type Component,
   METADATA_FILE,
@@ -53,6 +59,7 @@ export class Releases {
   private readonly redactor: Redactor;
   private readonly context: Omit<SourceContext, 'tokens'>;
   private readonly origins = new Map<string, Origin>();
+  private readonly memo: RenderMemo = new Map();
 
   constructor(
     readonly config: ClusterctlConfig,
@@ -144,7 +151,8 @@ export class Releases {
 
   private rendering(target: Target, version: string, options: RenderOptions) {
     const { label } = this.componentOf(target);
-    return { ...options, config: this.configOf(target), redactor: this.redactor, label, version: tagOf(version) };
+    const { redactor, memo } = this;
+    return { ...options, config: this.configOf(target), redactor, memo, label, version: tagOf(version) };
   }
 
   private originOf(target: Target): Origin | undefined {

@@ -13,11 +13,11 @@ export const CHECK_FILE = 'Check that it is the right file.';
 /** Text as editors and shells save it: UTF-8, or UTF-16 with a byte-order mark, with any line ends. */
 export function decodeText(bytes: Uint8Array, source = 'The text'): string {
   const text = legacyHookDecode(bytes);
-  if (countOf(text, /\r\n?|\n/g) > MAX_LINES)
+  if (text.length > MAX_LINES && countOf(text, /\r\n?|\n/g) > MAX_LINES)
     throw overLimit('limit/lines', source, `${MAX_LINES / 1e6} million lines`);
   // A replacement character that the file does not hold itself could silently change a password.
   const isDamaged = text.includes('\0') || (text.includes('\uFFFD') && !isUtf8(bytes));
-  if (!isDamaged) return text.replace(/\r\n?/g, '\n');
+  if (!isDamaged) return text.includes('\r') ? text.replace(/\r\n?/g, '\n') : text;
   const line = countOf(text.slice(0, text.search(/[\0\uFFFD]/)), /\r\n?|\n/g) + 1;
   throw refusal(
     'file/encoding',

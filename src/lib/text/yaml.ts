@@ -39,7 +39,7 @@ export interface Size {
 export function parseYamlDocuments(text: string, source: string, options: YamlOptions = {}): unknown[] {
   if (text.length > MAX_TEXT_BYTES) throw tooLarge(source);
   // Within one long text, each of these costs the parser as much as a node.
-  if (countOf(text, /\n|\\|''/g) > MAX_LINES)
+  if (text.length > MAX_LINES && countOf(text, /\n|\\|''/g) > MAX_LINES)
     throw overLimit('limit/escapes', source, `${MAX_LINES / 1e6} million lines and escapes`);
   const left = { nodes: MAX_NODES, characters: text.length + MAX_ALIAS_TEXT };
   let offset = 0;
@@ -89,7 +89,7 @@ export function splitDocuments(text: string, source: string): string[] {
   // A directive stands before the line that starts its document, so such a file stays whole.
   if (text.startsWith('%') || text.includes('\n%')) return [text];
   const starts = [0];
-  for (const { index } of text.matchAll(/\n(?=---(?:\s|$))/g)) {
+  for (const { index } of text.matchAll(/\n---(?=\s|$)/g)) {
     if (starts.push(index + 1) > MAX_DOCUMENTS)
       throw overLimit('limit/documents', source, `${MAX_DOCUMENTS} documents`);
   }
@@ -119,7 +119,8 @@ function parseSection(section: string, source: string, { asWritten, uniqueKeys }
     },
   };
   const documents = loadAll(section, null, settings).filter((each) => each !== null && each !== undefined);
-  const size = section.includes('*') ? sizeOf(documents) : { nodes, characters: section.length };
+  const size =
+    section.includes('*') && section.includes('&') ? sizeOf(documents) : { nodes, characters: section.length };
   return { documents, characters: size.characters, nodes: Math.max(nodes, size.nodes) };
 }
 

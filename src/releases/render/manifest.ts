@@ -100,13 +100,14 @@ export function overrideImages(
   object: KubeObject,
   overrideFor: (name: string) => ImageOverride,
   source: string,
-  text = '',
+  textOf = () => '',
 ) {
   if (object.kind !== 'Deployment' && object.kind !== 'DaemonSet') return object;
   const change = (reference: unknown) => {
     const image = parseImage(String(reference));
     if (!image) {
       const fault = say`${{ object: nameOf(object) }} has the image "${{ image: String(reference) }}", which is not of the form registry/name:tag`;
+      const text = textOf();
       const at = text.search(new RegExp(`\\bimage"?:\\s+["']?${escapeRegExp(String(reference))}["',]*\\s`));
       throw manifestRefusal('manifest/image', source, fault, at < 0 ? undefined : lineAt(text, at));
     }

@@ -4,8 +4,9 @@ import type { Redactor } from '../../api/redactor.js';
 import type { ClusterctlConfig } from '../../config/clusterctl.js';
 import { groupOf, type KubeObject } from '../../kube/objects.js';
 import { decodeText } from '../../lib/text/decode.js';
-import { Template } from '../../lib/text/substitute.js';
+import { Template, type TemplateVariable } from '../../lib/text/substitute.js';
 import { splitDocuments } from '../../lib/text/yaml.js';
+import { sha256 } from '../digest.js';
 import {
   CERT_MANAGER,
   CERT_MANAGER_VERSION_ANNOTATION,
@@ -41,6 +42,16 @@ export interface RenderContext extends RenderOptions {
   redactor: Redactor;
   label: string;
   version: string;
+  /** One plan's, which renders a file several times, mostly with the same values. */
+  memo: RenderMemo;
+}
+
+/** By a file's digest: its variables, and its objects for each set of values that the plan's redactor has been told of. */
+export type RenderMemo = Map<string, { variables: TemplateVariable[]; filled: Map<string, Filled> }>;
+
+interface Filled {
+  parsed: KubeObject[];
+  inSecrets: string[];
 }
 
 export class MissingVariables extends Refusal {
@@ -67,27 +78,45 @@ export function renderProviderFile(
   context: RenderContext,
 ): Rendered {
   const { config, label, defaultsOnly, fallback } = context;
-  const text = decodeText(content, source);
-  const template = new Template(text, source);
+  let opened: { text: string; template: Template } | undefined;
+  const open = () => {
+    const text = opened?.text ?? decodeText(content, source);
+    opened ??= { text, template: new Template(text, source) };
+    return opened;
+  };
+  const digest = sha256(content);
+  const known = context.memo.get(digest) ?? {
+    variables: structuredClone(open().template.variables()),
+    filled: new Map<string, Filled>(),
+  };
+  context.memo.set(digest, known);
   const values = new Map<string, string>();
-  const variables = template.variables().map(({ name, required }) => {
+  const variables = known.variables.map(({ name, required }) => {
     const given = defaultsOnly ? undefined : config.variable(name);
     const value = given ?? fallback?.(name);
     if (value !== undefined) values.set(name, value);
     return { name, required, given: given !== undefined };
   });
-  const secrets = new SecretFinder(splitDocuments(text, source), context.redactor, template, values);
-  const inSecrets = secrets.variablesInSecrets();
-  for (const name of inSecrets) secrets.hideVariable(name);
-  const missing = variables.filter(({ name, required }) => required && !values.has(name)).map(({ name }) => name);
-  if (missing.length > 0) throw new MissingVariables(missing, `${label} ${context.version}`);
+  const filledText = () => open().template.render((name) => values.get(name));
+  const fill = (): Filled => {
+    const { text, template } = open();
+    const secrets = new SecretFinder(splitDocuments(text, source), context.redactor, template, values);
+    const inSecrets = secrets.variablesInSecrets();
+    for (const name of inSecrets) secrets.hideVariable(name);
+    const missing = variables.filter(({ name, required }) => required && !values.has(name)).map(({ name }) => name);
+    if (missing.length > 0) throw new MissingVariables(missing, `${label} ${context.version}`);
+    const parsed = parseManifest(filledText(), source);
+    secrets.hideSecrets(parsed.map(withoutResidue));
+    // The copy lets go of the file's text, of which the names are slices.
+    return { parsed, inSecrets: structuredClone(inSecrets) };
+  };
+  const key = JSON.stringify([...values]);
+  const { parsed, inSecrets } = known.filled.get(key) ?? fill();
+  known.filled.set(key, { parsed, inSecrets });
 
-  const filled = template.render((name) => values.get(name));
-  const parsed = objectsOf(filled, source, context);
-  secrets.hideSecrets(parsed);
   const rank = (each: KubeObject) =>
     each.kind === 'Namespace' ? 0 : groupOf(each.apiVersion) === 'cert-manager.io' ? 1 : 2;
-  const objects = moveToNamespace(parsed, namespace, source)
+  const objects = moveToNamespace(tidied(parsed, source, context, filledText), namespace, source)
     .map((each) => withMetadata(each, 'labels', { [CLUSTERCTL_LABEL]: '', [PROVIDER_LABEL]: label }))
     .sort((a, b) => rank(a) - rank(b));
   const hasGivenSecrets = variables.some(({ name, given }) => given && inSecrets.includes(name));
@@ -99,7 +128,7 @@ export function renderCertManagerFile({ content, source }: ReleaseFile, context:
   const text = decodeText(content, source);
   const rank = ({ kind }: KubeObject) =>
     CREATED_FIRST.includes(kind) ? CREATED_FIRST.indexOf(kind) : CREATED_FIRST.length;
-  const objects = objectsOf(text, source, context)
+  const objects = tidied(parseManifest(text, source), source, context, () => text)
     .map((each) => withMetadata(each, 'labels', { [CLUSTERCTL_LABEL]: '', [CORE_LABEL]: CERT_MANAGER }))
     .map((each) => withMetadata(each, 'annotations', { [CERT_MANAGER_VERSION_ANNOTATION]: context.version }))
     .sort((a, b) => rank(a) - rank(b));
@@ -107,7 +136,8 @@ export function renderCertManagerFile({ content, source }: ReleaseFile, context:
   return { objects, source, variables: [] };
 }
 
-function objectsOf(text: string, source: string, { config, label, defaultsOnly }: RenderContext): KubeObject[] {
+function tidied(parsed: KubeObject[], source: string, context: RenderContext, textOf: () => string): KubeObject[] {
+  const { config, label, defaultsOnly } = context;
   const overrideFor = (image: string) => (defaultsOnly ? {} : config.imageOverride(label, image));
-  return parseManifest(text, source).map((each) => overrideImages(withoutResidue(each), overrideFor, source, text));
+  return parsed.map((each) => overrideImages(withoutResidue(each), overrideFor, source, textOf));
 }

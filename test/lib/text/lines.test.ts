@@ -131,7 +131,13 @@ describe('an error names its line, and quotes no value', () => {
   test.each([
     [parseCatalogue, 'version: 1\nreleases: 3 #!'],
     [
-      (text, source) => overrideImages(parseManifest(text, source)[0], () => ({}), source, text),
+      (text, source) =>
+        overrideImages(
+          parseManifest(text, source)[0],
+          () => ({}),
+          source,
+          () => text,
+        ),
       'apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a}\nspec:\n template:\n  spec:\n   containers:\n   - image: a #!',
     ],
     [parseConf, 'version: v4\nname: a\nimgae: v2 #!'],

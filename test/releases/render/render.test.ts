@@ -78,6 +78,19 @@ describe('variables', () => {
     for (const word of ['standard', 'eu-west-1', 'open-word', 'platform']) expect(redactor.text(word)).toBe(word);
   });
 
+  it('hides the values of each rendering, and puts each into its own namespace', async () => {
+    const { render, redactor } = await demo(object('v1', 'Secret', 'stringData: {a: "${PASSWORD}"}'));
+    for (const [password, namespace] of [
+      ['first-one', 'a'],
+      ['second-one', 'a'],
+      ['first-one', 'b'],
+    ]) {
+      const { objects } = await render({ fallback: () => password }, namespace);
+      expect(objects.at(-1)).toMatchObject({ metadata: { namespace }, stringData: { a: password } });
+      expect(redactor.text(password)).toBe('[redacted]');
+    }
+  });
+
   it('hides a secret value that breaks the manifest', async () => {
     const { render, redactor } = await demo(object('v1', 'Secret', 'stringData:\n  a: ${P}'), { P: 'hunter2: x: y' });
     expect(await refusalOf(render(), 'yaml')).toMatch(/components.yaml, line 5/);
