@@ -1,7 +1,7 @@
 /** Small CRDs with the names, labels and paths of Cluster API's, for tests that must run without the real releases. */
 import type { JsonObject, KubeObject } from '../../src/kube/objects.js';
 import { CRD } from '../../src/kube/types.js';
-import { BOOTSTRAP, CONTROL_PLANE, CORE, type Contract, INFRASTRUCTURE } from './flavour.js';
+import { BOOTSTRAP, CONTROL_PLANE, CORE, type Contract, INFRASTRUCTURE, TOPOLOGY } from './flavour.js';
 
 const OPEN = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
 const TEXT = { type: 'string' };
@@ -16,7 +16,7 @@ const versionWith = (rule: string, message: string) => ({
   'x-kubernetes-validations': [{ rule, message }],
 });
 
-/** As the real webhooks: a control plane takes any downgrade, a topology none, and neither more than one minor. */
+/** As the real webhooks: neither a control plane nor a topology goes up by more than one minor. */
 const CONTROL_PLANE_SPEC = {
   ...OPEN,
   properties: { version: versionWith(`${minor('self')} <= ${minor('oldSelf')} + 1`, 'cannot skip a minor') },
@@ -30,12 +30,38 @@ const TOPOLOGY_SPEC = {
   properties: { version: { ...TEXT, maxLength: 32 }, classRef: { ...OPEN, properties: { name: TEXT } } },
   'x-kubernetes-validations': [
     {
-      rule: `!has(self.version) || !has(oldSelf.version) || ${STEP} in [0, 1] || (${STEP} > 1 && ${IS_CHAINED})`,
-      message: 'cannot decrease or skip a minor',
+      rule: `!has(self.version) || !has(oldSelf.version) || ${STEP} <= 1 || (${IS_CHAINED})`,
+      message: 'cannot skip a minor',
     },
   ],
 };
 const CLUSTER_SPEC = { ...OPEN, properties: { topology: TOPOLOGY_SPEC } };
+
+/** The webhook lets a topology's version go down only with this annotation, which no rule of a CRD can read. */
+export function downgradePolicy(): KubeObject[] {
+  const [apiVersion, metadata] = ['admissionregistration.k8s.io/v1', { name: 'lab-topology-version' }];
+  const rank = (of: string) => {
+    const version = `${of}.spec.topology.version`;
+    return `${minor(version)} * 1000 + int(${version}.split('.')[2].find('^[0-9]+'))`;
+  };
+  const passes = [
+    ...['object', 'oldObject'].map((of) => `!${of}.?spec.?topology.?version.hasValue()`),
+    `object.metadata.?annotations[?'unsafe.${TOPOLOGY}/disable-update-version-check'].hasValue()`,
+    `${rank('object')} >= ${rank('oldObject')}`,
+  ];
+  const resourceRules = [{ apiGroups: [CORE], apiVersions: ['*'], operations: ['UPDATE'], resources: ['clusters'] }];
+  const validations = [{ expression: passes.join(' || '), message: 'version cannot be decreased' }];
+  const binding = { policyName: metadata.name, validationActions: ['Deny'] };
+  return [
+    {
+      apiVersion,
+      kind: 'ValidatingAdmissionPolicy',
+      metadata,
+      spec: { matchConstraints: { resourceRules }, validations },
+    },
+    { apiVersion, kind: 'ValidatingAdmissionPolicyBinding', metadata, spec: binding },
+  ];
+}
 
 const MACHINE = object({
   customImage: TEXT,

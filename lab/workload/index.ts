@@ -7,7 +7,7 @@ import type { Lab } from '../lab.js';
 import type { Reconciler } from '../reconciler.js';
 import { waitFor } from '../wait.js';
 import type { Informer } from '../watch.js';
-import { CHAINED_CLASS, workloadCrds } from './crds.js';
+import { CHAINED_CLASS, downgradePolicy, workloadCrds } from './crds.js';
 import { AKS, type Distribution, EKS, HOSTED, K0S } from './distributions.js';
 import { CORE, type Contract, Flavour, type Provider, textOf } from './flavour.js';
 import { machinesOf, Rollout } from './machines.js';
@@ -187,7 +187,7 @@ export class Workload extends Site {
   ) {
     const rolloutOf = (owner: KubeObject) => new Rollout(this, owner, machinesOf(owner, machines), this.adopted);
     const version = textOf(controlPlane, 'spec', 'version');
-    if (this.options.topology && !isPaused(cluster)) {
+    if (this.options.topology && !isPaused(cluster) && !this.faults.topologyStalls) {
       const children = [controlPlane ?? [], deployments]
         .flat()
         .map((object) => ({ object, finished: rolloutOf(object).finished }));
@@ -229,7 +229,7 @@ export class Workloads {
 
   /** Installs the lab's own small CRDs. Leave it out where the real ones are loaded. */
   async installCrds(): Promise<this> {
-    await this.lab.load(workloadCrds(this.contract), { fieldManager: 'lab' });
+    await this.lab.load([...downgradePolicy(), ...workloadCrds(this.contract)], { fieldManager: 'lab' });
     return this;
   }
 

@@ -18,6 +18,8 @@ export interface Faults {
   inPlace: Record<string, 'begun' | 'ended' | 'reported'>;
   /** A chain does not wait to be held. Otherwise it does, as a real rollout takes minutes. */
   outruns?: boolean;
+  /** The topology controller hands nothing on. */
+  topologyStalls?: boolean;
 }
 
 export const NO_FAULTS: Faults = { unjoinable: [], undrainable: [], stale: [], preflight: [], inPlace: {} };

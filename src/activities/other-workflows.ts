@@ -10,7 +10,7 @@ import { childStatusOf, childStatusOfFailure, childStatusOfOpen, isAnswered } fr
 import type { UpgradeFleetInput } from '../fleet/input.js';
 import { type ChildStatus, type FleetStatus, fleetLabel, type WatchRequest } from '../fleet/state.js';
 import { dig } from '../lib/json.js';
-import { isFresh, type Standing, standingOn } from '../run/statement.js';
+import { type Standing, standingOn, standsOn } from '../run/statement.js';
 
 const QUERY_MS = 10_000;
 const OPEN_FLEETS = "WorkflowType = 'upgradeFleet' AND ExecutionStatus = 'Running'";
@@ -95,7 +95,7 @@ export async function isFromItsSchedule(signed: Approval, standing: Standing): P
     const { action, info: schedule } = await client.schedule.getHandle(id).describe();
     const holdsIt = dig(action.args?.[0], 'signed', 'request') === signed.statement;
     const createdAt = schedule.createdAt.toISOString();
-    return holdsIt && (standing === true ? isFresh(signed, createdAt) : standing === standingOn(id, createdAt));
+    return holdsIt && standsOn(signed, standing, { createdAt, standing: standingOn(id, createdAt) });
   } catch (error) {
     if (error instanceof ScheduleNotFoundError) return false;
     throw error;

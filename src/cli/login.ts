@@ -57,8 +57,10 @@ export async function signedRequest<Input extends Pick<RunOptions, 'planOnly'>>(
   type: string,
   input: Input,
   standing?: Standing,
+  basedOn?: { input: unknown; createdAt: string },
 ): Promise<Input> {
-  return input.planOnly ? input : { ...input, ...(await signedBy(['requests', 'sign'], { type, input, standing })) };
+  if (input.planOnly) return input;
+  return { ...input, ...(await signedBy(['requests', 'sign'], { type, input, standing, basedOn })) };
 }
 
 export async function signedControl(run: string, control: Control, request: ControlRequest): Promise<ControlRequest> {
@@ -87,6 +89,7 @@ async function signedBy(path: string[], body: object, timeoutMs = ANSWER_MS): Pr
     const login = await savedLogin();
     return login ? await post(login.url, ['api', ...path], body, login.token, timeoutMs) : {};
   } catch (error) {
+    if (error instanceof Refusal && error.causes.some(({ code }) => code === 'schedule/not-as-signed')) throw error;
     note(`Warning: this is sent unsigned. ${faultText(error)}`);
     return {};
   }

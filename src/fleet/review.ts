@@ -9,17 +9,21 @@ const LARGEST_DIFF = 100_000;
 /** pawl ends a copy's name in ten hexadecimal digits, and Kubernetes a generated one in five of these characters. */
 const GENERATED = /-([0-9a-f]{10}|[bcdfghjklmnpqrstvwxz2456789]{5})(?![a-z0-9])/g;
 
-/** Equal for plans that show the same, but for the cluster's name and namespace, and the endings of generated names. */
+const WORD = /[^\s,()]+/g;
+/** A count, a version, or an image with its tag. */
+const VALUE = /^v?\d+(\.\d|\W*$)|:./;
+
+/** Equal for plans that show the same, but for the cluster's name and namespace and generated endings in objects' names. */
 export function shapeOf(plan: Plan, { namespace, name }: Address): string {
   const own = [namespace, name].flatMap((each) => each ?? []).sort((a, b) => b.length - a.length);
   const words = own.map((each) => each.replace(/\W/g, '\\$&')).join('|');
   const pattern = new RegExp(`(?<![A-Za-z0-9])(${words})(?![A-Za-z0-9])`, 'g');
-  const unnamed = (text: string) => (words ? text.replace(pattern, '*') : text);
-  // A field's value is left its ending, which may be all that tells one image from another.
-  const general = (text: string) => unnamed(text).replace(GENERATED, '-*');
+  const unnamed = (word: string) => (words ? word.replace(pattern, '*') : word).replace(GENERATED, '-*');
+  const general = (text: string) => text.replace(WORD, (word) => (VALUE.test(word) ? word : unnamed(word)));
+  // Fields stay as they are: the cluster "large" may have the type "m5.large".
   const objects = objectsOf(plan).map(({ object, action, within, fields = [] }) => [
     [general(object), action, within],
-    fields.map(unnamed),
+    fields,
   ]);
   return digestOf([plan.type, [...plan.summary, plan.pointOfNoReturn ?? ''].map(general), objects]).slice(0, 12);
 }

@@ -24,6 +24,11 @@ export function standingOn(schedule: string, createdAt: string): string {
   return digestOf([schedule, createdAt]);
 }
 
+/** Whether a request was signed for the schedule that was created at this time, and has this `standingOn`. */
+export function standsOn(signed: Approval, standing: Standing, schedule: { createdAt: string; standing?: Standing }) {
+  return standing === true ? isFresh(signed, schedule.createdAt) : standing === schedule.standing;
+}
+
 const actSchema = z.discriminatedUnion('act', [
   z.object({ act: z.literal('request'), request: z.string(), standing: standingSchema.optional() }),
   z.object({ act: z.literal('approve'), run: z.string(), plan: z.string() }),

@@ -403,8 +403,18 @@ describe('the command line', () => {
     const schedule = team.client.schedule.getHandle('weekly');
     const statement = async () => (await schedule.describe()).action.args[0].signed.request;
     const first = await statement();
+    const store = (change) =>
+      schedule.update((old) => ({ ...old, action: { ...old.action, args: [{ ...old.action.args[0], ...change }] } }));
+    await store({ failureBudget: 9 });
+    const edited = await asBen('schedule', 'update', 'weekly', '--cron=0 9 * * wed');
+    expect([expectExit(edited, 1).stderr, await statement()]).toEqual([expect.stringContaining('with --file'), first]);
+    await store({ signed: undefined });
+    expect(expectExit(await asBen('schedule', 'update', 'weekly', '--every=9h'), 0).stderr).toContain('stays unsigned');
+    expect((await schedule.describe()).action.args[0].signed).toBeUndefined();
+    expectExit(await asBen('schedule', 'update', 'weekly', '-f', file), 0);
+    const second = await statement();
     expectExit(await asBen('schedule', 'update', 'weekly', '--cron=0 9 * * wed', '--on-failure=block'), 0);
-    expect(await statement()).not.toBe(first);
+    expect(await statement()).not.toBeOneOf([first, second]);
     expect(expectExit(await asBen('schedule', 'trigger', 'weekly'), 0).stdout).toMatch(/: pawl fleet status \S+$/m);
     const { action } = await waitFor('its run', async () => (await schedule.describe()).info.recentActions[0]);
     const fleet = fleetOf(team.client.workflow.getHandle(action.workflow.workflowId));

@@ -7,7 +7,7 @@ import { fleetWorkflowIdOf, upgradeFleetSchema } from '../../src/fleet/input.js'
 import { keyOfMember } from '../../src/fleet/state.js';
 import { resolveWaves, upgradesOfWaves } from '../../src/fleet/waves.js';
 import { FleetVersions } from '../../src/upgrades/fleet-versions.js';
-import { notesIfAhead, withExactVersions } from '../../src/upgrades/workload/fleet.js';
+import { narrow, notesIfAhead, withExactVersions } from '../../src/upgrades/workload/fleet.js';
 
 const KNOWN = [
   { name: 'us', labels: { env: 'prod' } },
@@ -234,6 +234,17 @@ test('a result that tells of rolled Machines halts a fleet, and no warning does'
   const result = { outcome: 'done', run: 'providers-1', message: 'Done.', warnings: ['Another.', warning] };
   expect(childStatusOf({ ...result, rolledMachines: [{ cluster: 'default/web', count: 1 }] }).haltReason).toBe(warning);
   expect(childStatusOf(result).haltReason).toBeUndefined();
+});
+
+test.each([
+  ['v1.35.0', ["It is on its way to v1.35.0, past the fleet's v1.33.4."]],
+  ['v1.34.0', ["It is on its way to v1.34.0, past the fleet's v1.33.4."]],
+  ['v1.33.4', []],
+])('a fleet does not lower the version of a Cluster that is on its way to %s', async (headingFor, notes) => {
+  const details = { from: 'v1.33.4', to: 'v1.33.4', headingFor, hops: [] };
+  const context = { plan: async () => ({ details, checks: [] }), settled: [], session: { settings: { workloads: {} } } };
+  const narrowed = await narrow(context, { version: 'v1.33.4' });
+  expect([narrowed.notes, 'exact' in narrowed]).toEqual([notes, notes.length === 0]);
 });
 
 test('a cluster that is past the target names the pools that are not', () => {

@@ -4,12 +4,15 @@ import { diffOf, requestDigestOf, shapeOf } from '../../src/fleet/review.js';
 
 const ROOM = { known: [], room: 250_000 };
 
-function planOf({ namespace, name }, { suffix = '0123456789', image = 'ami-0123456789', objects = 1 } = {}) {
+function planOf(
+  { namespace, name },
+  { suffix = '0123456789', image = 'ami-0123456789', objects = 1, to = 'v1.34.0' } = {},
+) {
   const object = `AWSMachineTemplate ${namespace}/${name}-md-${suffix}`;
-  const fields = [`spec.ami.id: "ami-old" → "${image}"`, `spec.tags.cluster: "${name}"`];
+  const fields = [`spec.ami.id: "ami-old" → "${image}"`, 'spec.tags.team: "web"'];
   return {
     type: 'upgradeWorkloadCluster',
-    summary: [`create ${object}`, `roll ${name}-md-x7k2q: v1.33.0 → v1.34.0`],
+    summary: [`create ${object}`, `roll ${name}-md-x7k2q: v1.33.0 → ${to}`],
     pointOfNoReturn: `the first Machine of ${name}-control-plane`,
     details: { hops: [{}], diff: Array.from({ length: objects }, () => ({ hop: 1, object, fields })) },
   };
@@ -28,6 +31,15 @@ test('plans are equal but for names, namespaces and generated endings', () => {
 
 test('a value that only looks generated tells plans apart', () => {
   expect(shape('a', 'web', { image: 'ami-abcdef0123' })).not.toBe(shape('a', 'web'));
+});
+
+test.each([
+  ['large', 'small', (name) => ({ image: `m5.${name}` })],
+  ['web', 'shop', (name) => ({ image: name })],
+  ['33', '34', (name) => ({ to: `v1.34.${name}` })],
+  ['eks', 'gke', (name) => ({ to: `v1.34.0-${name}.1` })],
+])('a value that has the name of the cluster %s or %s in it tells their plans apart', (one, other, optionsOf) => {
+  expect(shape('a', one, optionsOf(one))).not.toBe(shape('a', other, optionsOf(other)));
 });
 
 test('a diff is sent once, and says how much of it had no room', () => {

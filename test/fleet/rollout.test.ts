@@ -55,6 +55,16 @@ describe.concurrent('a fleet with stages', () => {
     expect(world.started).toEqual([...NAMES, ...NAMES]);
   });
 
+  test('is held to a digest that covers every stage, and plans the later ones when they begin', async () => {
+    const { world, start } = rig.open(['a']);
+    const stagesTo = (last) => [stageTo('one', 'v1.1.0', { waves: [['a']] }), stageTo('two', last, { waves: [['a']] })];
+    const { digest: planDigest } = await (await start({ stages: stagesTo('v1.2.0'), planOnly: true })).result();
+    const other = await (await start({ stages: stagesTo('v1.3.0'), planDigest })).result();
+    expect([other.causes[0].code, world.started]).toEqual(['plan-digest/differs', []]);
+    const held = await (await start({ stages: stagesTo('v1.2.0'), planDigest })).result();
+    expect([rowsOf(held), world.versionOf('a')]).toEqual([['one a done', 'two a done'], 'v1.2.0']);
+  });
+
   test('leaves out a cluster that has failed an earlier stage, until a retry brings it along', async () => {
     const { world, start } = rig.open(NAMES);
     world.faults.set('a', 'refuses');

@@ -4,7 +4,7 @@ import { say } from '../../api/reasons.js';
 import { shellWord } from '../../api/remedies.js';
 import { dig, type JsonObject } from '../../lib/json.js';
 import { standingOn } from '../../run/statement.js';
-import type { Runs } from '../../service/runs/index.js';
+import type { Runs, ScheduleView } from '../../service/runs/index.js';
 import { typedFlags, whoAmI } from '../../terminal/flags.js';
 import { Output } from '../../terminal/output.js';
 import { settleCluster } from '../default-cluster.js';
@@ -36,9 +36,7 @@ export async function update(command: Command, name: string, target: JsonObject)
   const { request } = asked;
   const isElsewhere = command.opts().taskQueue || dig(request.input, 'cluster') !== dig(old.input, 'cluster');
   const taskQueue = (await check(runs, command, asked)) ?? (isElsewhere ? runs.target.taskQueue : undefined);
-  // Also where only the times change: the runs are then this person's request, and no longer the creator's.
-  const { signedRequest } = await import('../login.js');
-  const input = await signedRequest(request.type, request.input as object, standingOn(name, old.createdAt));
+  const input = await signedChange(command, old, asked);
   if (isSigned(old) && !dig(input, 'signed') && !dig(input, 'planOnly')) {
     throw refusal(
       'schedule/would-be-unsigned',
@@ -48,6 +46,18 @@ export async function update(command: Command, name: string, target: JsonObject)
   }
   const view = await runs.updateSchedule(old, { ...request, input }, taskQueue);
   Output.of(command).result(view, () => [`Updated the schedule "${name}".`, '', ...describeLines(view)]);
+}
+
+/** Also where only the times change: the runs are then this person's request, and no longer the creator's. */
+async function signedChange(command: Command, old: ScheduleView, { request }: Asked): Promise<object> {
+  const { nameOfLogin, signedRequest } = await import('../login.js');
+  const [input, { name, createdAt }] = [request.input as object, old];
+  const basedOn = command.opts().file ? undefined : { input: old.input, createdAt };
+  if (!basedOn || isSigned(old)) return signedRequest(request.type, input, standingOn(name, createdAt), basedOn);
+  // Whoever edits an input can also take its signature away.
+  if (!dig(input, 'planOnly') && (await nameOfLogin()))
+    Output.of(command).note('Warning: the schedule stays unsigned. To sign it, give its whole input with --file.');
+  return input;
 }
 
 /** Gives the task queue of the worker that serves the cluster, where that is another. */

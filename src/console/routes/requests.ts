@@ -1,12 +1,14 @@
 /** Plans, starts and signs what an operator asks for. */
+import { createPublicKey, type KeyObject } from 'node:crypto';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { refusal } from '../../api/errors.js';
+import { Refusal, refusal } from '../../api/errors.js';
 import type { RunOptions } from '../../api/options.js';
 import { parseInput } from '../../api/parse.js';
 import type { RunResult } from '../../api/run.js';
 import { parseFleet } from '../../fleet/input.js';
-import { digestOfRequest, type Signer, type Standing, sign, standingSchema } from '../../run/statement.js';
+import { verifiedRequester } from '../../run/approvals.js';
+import { digestOfRequest, type Signer, type Standing, sign, standingSchema, standsOn } from '../../run/statement.js';
 import { kindOf } from '../../upgrades/index.js';
 import { OPERATIONS, operationOf } from '../../upgrades/loaded.js';
 import type { ObjectDiff, Planned, Started } from '../api.js';
@@ -17,7 +19,34 @@ const requestSchema = z.strictObject({ type: z.enum(RUN_TYPES), input: z.looseOb
 const toSignSchema = requestSchema.extend({
   type: z.enum([...RUN_TYPES, 'upgradeFleet']),
   standing: standingSchema.optional(),
+  /** The schedule's stored input, where the new one is made from that. */
+  basedOn: z.strictObject({ input: z.looseObject({}), createdAt: z.string() }).optional(),
 });
+
+function parsed(type: string, written: object) {
+  return type === 'upgradeFleet'
+    ? parseFleet(written, 'the input')
+    : parseInput(operationOf(type).input, written, 'the input');
+}
+
+/** Anyone who can reach Temporal can edit a schedule, and the next person to change its times has not read that. */
+async function assertAsSigned(key: KeyObject, { type, standing, basedOn }: z.output<typeof toSignSchema>) {
+  if (!basedOn) return;
+  const publicKeys = [String(createPublicKey(key).export({ type: 'spki', format: 'pem' }))];
+  const schedule = { createdAt: basedOn.createdAt, standing };
+  try {
+    const input = parsed(type, basedOn.input);
+    if (await verifiedRequester({ publicKeys }, type, input, undefined, async (by, own) => standsOn(by, own, schedule)))
+      return;
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+  }
+  throw refusal(
+    'schedule/not-as-signed',
+    "The schedule's signature does not hold: its input was edited, it was restored, or the console has a new key. Nothing was changed.",
+    'Give the whole input with --file, and that is signed.',
+  );
+}
 
 export function changesOf({ plan }: Pick<RunResult, 'plan'>): ObjectDiff[] {
   return (plan && kindOf(plan.type)?.objectDiffs?.(plan)) ?? [];
@@ -56,12 +85,11 @@ export function addRequestRoutes(app: FastifyInstance, { runs, settings: { key }
 
   app.post('/api/requests/sign', async (request) => {
     const access = await accessOf(request, 'operator');
-    const { type, input: written, standing } = parseInput(toSignSchema, request.body, 'the request');
-    const input =
-      type === 'upgradeFleet'
-        ? parseFleet(written, 'the input')
-        : parseInput(operationOf(type).input, written, 'the input');
+    const toSign = parseInput(toSignSchema, request.body, 'the request');
+    const { type, standing } = toSign;
+    const input = parsed(type, toSign.input);
     if ('cluster' in input) access.require('operator', [input.cluster]);
+    if (key) await assertAsSigned(key, toSign);
     return { signed: await signed(access.user, type, input, standing) };
   });
 }

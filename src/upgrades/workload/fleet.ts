@@ -53,16 +53,15 @@ export async function narrow(context: NarrowContext<Request>, asked: Request): P
   });
   if (own instanceof Refusal)
     return (await ifAhead(context.kube, { ...asked, ...context.workload })) ?? Promise.reject(own);
-  const { from, clusterUid: uid } = own.details;
+  const { from, headingFor, clusterUid: uid } = own.details;
   const versions = new FleetVersions(context.settled, compareKubernetes);
   const offered = context.session.settings.workloads.versions;
   const { request, isOwn } = withExactVersions(asked, own.details, versions, offered);
   const about = { uid, installed: from && `${KUBERNETES} ${from}`, resolved: versions.resolved, notes: versions.notes };
   if (request.version && versions.isAhead({ name: KUBERNETES, installed: from }, request.version)) return about;
   // Someone has asked Cluster API for a later version, and it is not for a fleet to take that back.
-  const chain = own.checks.find(({ code }) => code === 'skip/ends-early');
-  if (chain)
-    return { ...about, notes: [`It is on its way to ${chain.facts.asked}, past the fleet's ${request.version}.`] };
+  if (headingFor && request.version && compareKubernetes(headingFor, request.version) > 0)
+    return { ...about, notes: [`It is on its way to ${headingFor}, past the fleet's ${request.version}.`] };
   const gets = [...(request.via ?? []), request].flatMap(({ version }) =>
     version ? { name: KUBERNETES, version } : [],
   );

@@ -144,6 +144,8 @@ export interface WorkloadDetails {
   clusterUid?: string;
   /** The cluster is changed through `spec.topology`. */
   topology: boolean;
+  /** Under a ClusterClass: `spec.topology.version`, where the control plane does not have that yet. */
+  headingFor?: string;
   /** The control plane's version at the start. */
   from?: string;
   /** The exact version, where the request may give an alias. */

@@ -53,15 +53,40 @@ describe.concurrent('workers that skip minors', () => {
     expect((await web.upgrade(input)).outcome).toBe('nothingToDo');
   });
 
-  it('go on where an abort has held a chain before it began', async () => {
+  /** Aborts once the Cluster has this image, which the topology controller does not hand on. */
+  async function abortWith(web, run, image) {
+    const imageOf = async () => (await web.get('Cluster', 'web')).spec.topology.variables[0].value;
+    await waitFor('its image', async () => (await imageOf()) === image);
+    await run.send('abort');
+    expect(codesOf(await run.result())).toContain('skip/left-held');
+    web.setFaults({});
+  }
+
+  it.each([
+    ['go on', input, ONCE],
+    ['stay', { version: 'v1.31.0' }, []],
+  ])('%s where an abort has held a chain before it began', async (_, request, machines) => {
     const web = await bench.cluster({ topology: true, versions });
-    const [variable] = (await web.get('Cluster', 'web')).spec.topology.variables;
-    await web.patch('Cluster', 'web', {
-      metadata: { annotations: { 'cluster.x-k8s.io/paused': 'pawl' } },
-      spec: { topology: { version: 'v1.34.0', variables: [{ ...variable, value: 'node:v1.32.0' }] } },
-    });
-    expect(await web.upgrade(input)).toMatchObject({ outcome: 'done', causes: [] });
-    expect(made(web)).toEqual(ONCE);
+    web.setFaults({ topologyStalls: true });
+    await abortWith(web, await web.begin(input), 'node:v1.32.0');
+    expect(await web.upgrade(request)).toMatchObject({ outcome: 'done', causes: [] });
+    await web.settle();
+    expect(made(web)).toEqual(machines);
+  });
+
+  it("stay with their own image, where an abort comes after the next minor's is written", async () => {
+    const web = await bench.cluster({ topology: true, versions });
+    const run = await pausedAfterOneMinor(web);
+    web.setFaults({ topologyStalls: true });
+    await run.send('resume');
+    await abortWith(web, run, 'node:v1.33.0');
+    const lower = web.patch('Cluster', 'web', { spec: { topology: { version: 'v1.32.0' } } });
+    await expect(lower).rejects.toThrow('version cannot be decreased');
+
+    const plan = { details: { headingFor: 'v1.34.0' } };
+    expect(await web.upgrade({ version: 'v1.32.0' })).toMatchObject({ outcome: 'done', causes: [], plan });
+    expect(made(web)).toEqual([ONCE[0], 'workers v1.32.0 node:v1.32.0']);
+    expect(JSON.stringify((await web.get('Cluster', 'web')).metadata.annotations ?? {})).not.toMatch(/unsafe|paused/);
   });
 
   it('stop at the control plane where that is asked for after an abort', async () => {

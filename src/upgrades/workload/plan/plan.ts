@@ -22,12 +22,14 @@ import { assess } from '../cluster/assess.js';
 import { Kinds } from '../cluster/kinds.js';
 import { readPoolNodes } from '../cluster/observe.js';
 import { rulesOf } from '../cluster/owner.js';
+import { topologyVersionOf } from '../cluster/topology.js';
 import { CoreDNSPlan } from '../coredns/plan.js';
 import { pointOfNoReturnOf } from '../coredns/undo.js';
 import { promiseOf } from '../coredns/verify.js';
 import type { UpgradeWorkloadClusterInput as Input, WorkloadDetails } from '../input.js';
 import { directModel } from '../model/direct.js';
 import { type Hop, hopChanges, isChange, movesMinor, movesVersion, type Pinned } from '../pinned.js';
+import { hasStepsLeft } from '../skip/hold.js';
 import { checkSkipping, countsOf } from '../skip/report.js';
 import { planDirect } from './direct.js';
 import { observeOrRefuse } from './find.js';
@@ -134,6 +136,7 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
       name,
       clusterUid: cluster.metadata.uid,
       topology: clusterClass !== undefined,
+      ...(clusterClass && hasStepsLeft(observed) && { headingFor: topologyVersionOf(cluster) }),
       from: groups[0]?.version,
       to: hops.at(-1)?.version,
       hops: hops.map(({ version, moves, addons }) => ({

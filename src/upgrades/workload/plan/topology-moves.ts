@@ -32,7 +32,7 @@ import { type ClassPlan, classModel, keepsMachines } from '../model/class/model.
 import type { Stage } from '../model/class/render.js';
 import { setOption } from '../options.js';
 import { type Hop, type Move, movesVersion, touchesMachines } from '../pinned.js';
-import { cannotChangeOnTheWay, checkReadsClusterVersion, type Way, waysOf } from '../skip/legs.js';
+import { cannotChangeOnTheWay, checkKeepsImage, checkReadsClusterVersion, type Way, waysOf } from '../skip/legs.js';
 import { groupNamed } from './group-names.js';
 import type { HopRequest } from './route.js';
 
@@ -84,6 +84,9 @@ export function planTopologyHops(topology: Topology, input: Input, route: Reques
         ...checkRebase(before.blueprint.clusterClass, after, groups),
         ...checkVariables(after, isLast ? undefined : to),
       );
+    const stopsChain = index === 0 && isChained && from === asked;
+    if (stopsChain && made[0] && !placements.some(({ group, listed }) => group === groups[0] && !listed))
+      checks.push(...checkKeepsImage(made[0], [after, start], imageFields));
     const heading = to === asked ? canSkip[index] && ways.at(-1)?.to : asked;
     const misled = heading && groups[0] ? checkReadsClusterVersion(after, groups[0], to, heading) : [];
     if (to !== asked) checks.push(...misled);

@@ -5,18 +5,22 @@
 import { say } from '../../../api/reasons.js';
 import { advice, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
+import type { ImageFields } from '../../../config/workloads.js';
 import { dig, nameOf } from '../../../kube/objects.js';
 import { ascending, compareKubernetes, minorOf, sameMinor, sameVersion } from '../../../lib/kubernetes-versions.js';
 import { canStay } from '../../../releases/kubernetes/skew.js';
 import { failure, warning } from '../../../run/checks.js';
 import { assess } from '../cluster/assess.js';
+import { TEMPLATE_SPEC } from '../cluster/contract.js';
 import { withVendorSuffix } from '../cluster/distributions.js';
 import { same } from '../cluster/edits.js';
 import { type Group, SLOTS } from '../cluster/group.js';
 import { chainUnderWay, topologyVersionOf } from '../cluster/topology.js';
 import type { ClusterClass } from '../cluster/types.js';
-import type { Blueprint } from '../model/class/blueprint.js';
-import { render, type Stage } from '../model/class/render.js';
+import { pinnedImage } from '../images/fields.js';
+import type { Blueprint, Made } from '../model/class/blueprint.js';
+import { externalPatchOf, render, type Stage } from '../model/class/render.js';
+import { isUnknown } from '../model/facts.js';
 import { classOption, versionOption } from '../options.js';
 import { CHAINS_SINCE, whyNoSkipping } from './stops.js';
 
@@ -189,6 +193,23 @@ function checkStepEnds(controlPlane: Group): Check[] {
   const text = say`${{ object }} has not finished its rollout to ${{ version }}, and Cluster API gives it no other image until it has.`;
   const remedy = advice`If it is stuck, mend it first, with ${versionOption(version)} and an ${option('image')} that works.`;
   return [warning('skip/step-unfinished', text, remedy)];
+}
+
+/**
+ * For a hop that ends a chain at the control plane's version, and gives it no image. A run that was superseded or
+ * terminated may have left the Cluster with the next minor's.
+ */
+export function checkKeepsImage({ group, objects }: Made, stages: [Stage, Stage], imageFields?: ImageFields): Check[] {
+  const [image, left] = stages.map((stage) => {
+    const made = externalPatchOf(stage.blueprint) ? undefined : render(stage, group, 'infrastructure', group.version);
+    return made && !isUnknown(made) ? pinnedImage(made.template, made.spec, imageFields) : undefined;
+  });
+  const [template] = objects.infrastructure;
+  const live = template && pinnedImage(template, dig(template, ...TEMPLATE_SPEC), imageFields);
+  if (!live || !image || image !== left || image === live) return [];
+  const text = say`${{ object: group.name }} stays at ${{ version: group.version }} and has the image ${{ live }}, but the Cluster would now give it ${{ image }}, which may be a later minor's.`;
+  const remedy = advice`Give ${option('image', live)}, and the class and the other variables that it had.`;
+  return [failure('skip/image-of-later-hop', text, remedy)];
 }
 
 /** The controller hands a control plane nothing new until it takes its next version. */

@@ -19,7 +19,8 @@ import { verifySystem } from '../coredns/verify.js';
 import type { WorkloadUndo } from '../input.js';
 import { type HopArgs, hopOf } from '../pinned.js';
 import { reversed } from '../plan/rollback.js';
-import { leaveChain, placeIn } from '../skip/hold.js';
+import { placeIn } from '../skip/hold.js';
+import { leaveChain } from '../skip/leave.js';
 import { leftBehind } from '../skip/pools.js';
 import { type Context, readCluster, readClusterIfThere } from './live-state.js';
 import { RolloutCursor, type Stage } from './progress.js';
@@ -73,7 +74,8 @@ export async function leaveCluster(context: Context, { hop, restore }: WorkloadU
   const { version, topology } = hopOf(context.pinned, hop);
   const isChained = hops.some((each) => each.topology?.step);
   // First of all, since Cluster API goes on by itself.
-  const held = isChained ? await leaveChain(context) : undefined;
+  const { held, pending } = isChained ? await leaveChain(context, hop) : {};
+  if (pending) return pending;
   const observed = await readClusterIfThere(context);
   const groups = observed?.groups ?? [];
   // Left on hold, a ClusterClass cluster's workers could neither scale up nor heal.

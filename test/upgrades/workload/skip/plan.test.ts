@@ -211,7 +211,8 @@ describe('a cluster with a class', () => {
   });
 
   describe('that an abort has left in a chain', () => {
-    const left = { ...chained, chain: { asked: at(35), reached: at(33) } };
+    const live = { machine: { template: 'node-v1.33.3' }, gpu: chained.live.machine };
+    const left = { ...chained, live, chain: { asked: at(35), reached: at(33) } };
 
     it('goes on from the control plane, and cannot be rolled back', async () => {
       const planned = await plan(left, { version: at(36) });
@@ -226,6 +227,24 @@ describe('a cluster with a class', () => {
         metadata: { annotations: { 'unsafe.topology.cluster.x-k8s.io/disable-update-version-check': 'pawl' } },
         spec: { topology: { version: at(33) } },
       });
+    });
+
+    it("does not end there with the next minor's image, and names the one that it has", async () => {
+      const own = {
+        kubernetesVersions,
+        variables: { image: {} },
+        patches: [patch('/template', { variable: 'image' })],
+      };
+      const machines = { machine: { template: 'ami-now' }, gpu: { template: 'ami-old' } };
+      const cluster = { ...left, own, live: machines, values: { image: 'ami-next' } };
+      const refusalOf = async (input) =>
+        (await plan(cluster, { version: at(33), ...input })).checks.find(
+          ({ code }) => code === 'skip/image-of-later-hop',
+        );
+      const way = following(await refusalOf({}));
+      expect(way).toEqual({ image: 'ami-now' });
+      for (const input of [way, { image: 'ami-next' }, { set: [{ path: 'image', value: 'ami-mended' }] }])
+        expect(await refusalOf(input)).toBeUndefined();
     });
 
     it('refuses a change that Cluster API would not hand on', async () => {
