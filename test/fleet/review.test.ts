@@ -9,7 +9,7 @@ function planOf(
   { suffix = '0123456789', image = 'ami-0123456789', objects = 1, to = 'v1.34.0' } = {},
 ) {
   const object = `AWSMachineTemplate ${namespace}/${name}-md-${suffix}`;
-  const fields = [`spec.ami.id: "ami-old" → "${image}"`, 'spec.tags.team: "web"'];
+  const fields = [`spec.ami.id: "ami-old" → "${image}"`, 'spec.tags.team: "payments"'];
   return {
     type: 'upgradeWorkloadCluster',
     summary: [`create ${object}`, `roll ${name}-md-x7k2q: v1.33.0 → ${to}`],
@@ -36,7 +36,7 @@ test('a value that only looks generated tells plans apart', () => {
 test.each([
   ['large', 'small', (name) => ({ image: `m5.${name}` })],
   ['web', 'shop', (name) => ({ image: name })],
-  ['33', '34', (name) => ({ to: `v1.34.${name}` })],
+  ['7', '8', (name) => ({ to: `v1.34.${name}` })],
   ['eks', 'gke', (name) => ({ to: `v1.34.0-${name}.1` })],
 ])('a value that has the name of the cluster %s or %s in it tells their plans apart', (one, other, optionsOf) => {
   expect(shape('a', one, optionsOf(one))).not.toBe(shape('a', other, optionsOf(other)));
