@@ -1,7 +1,7 @@
 /** What `pawl route` is asked and what it answers, and the inputs of the workflows `readEstate` and `previewUpgrades`. */
 import { z } from 'zod';
 import type { Cause } from './errors.js';
-import { clusterName, FULL_KUBERNETES_VERSION, mapOf, waivers, workloadNamespace } from './options.js';
+import { clusterName, FULL_KUBERNETES_VERSION, mapOf, shortText, waivers, workloadNamespace } from './options.js';
 import { providerName, providerVersion } from './providers.js';
 import type { Reason } from './reasons.js';
 import type { Check, RunType } from './run.js';
@@ -47,9 +47,14 @@ export const MOST_PREVIEWED = 20;
 export const previewUpgradesSchema = z.strictObject({
   cluster: clusterName,
   upgrades: z
-    .array(z.looseObject({ type: z.string().max(100).describe('The workflow of a run.') }))
+    .array(
+      z.strictObject({
+        type: shortText.describe('The workflow of a run.'),
+        input: mapOf(shortText, z.unknown(), 100).describe('Its input, without `cluster`.'),
+      }),
+    )
     .max(MOST_PREVIEWED)
-    .describe("Each is `type`, and that workflow's input without `cluster`."),
+    .describe('Each is planned by itself, as things stand.'),
 });
 
 export type Goal = z.output<typeof goalSchema>;

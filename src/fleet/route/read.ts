@@ -44,7 +44,7 @@ async function read(context: PlanContext, input: ReadEstateInput): Promise<Estat
 function preview(context: PlanContext, { cluster, upgrades }: PreviewUpgradesInput): Promise<Preview[]> {
   return concurrently(
     upgrades,
-    async ({ type, ...request }) => {
+    async ({ type, input: request }) => {
       const operation = operationOf(type as RunType);
       try {
         const input = parseInput(operation.input, { ...request, cluster }, 'the upgrade');

@@ -133,7 +133,10 @@ async function preview(reader: Reader, questions: Question[], goal: Goal) {
     inBatches(own, MOST_PREVIEWED).map((batch) => ({ cluster, batch })),
   );
   const ask = async ({ cluster, batch }: (typeof batches)[number]) => {
-    const upgrades = batch.map(({ upgrade }) => ({ ...upgrade, ...waiversFor(upgrade.type, goal) }));
+    const upgrades = batch.map(({ upgrade: { type, ...input } }) => ({
+      type,
+      input: { ...input, ...waiversFor(type, goal) },
+    }));
     const previews = await reader
       .previews({ cluster, upgrades })
       .catch((error: unknown): Preview[] => batch.map(() => ({ checks: failuresOf(error) })));

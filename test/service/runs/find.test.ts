@@ -8,7 +8,7 @@ const UIDS = { prod: 'a', alias: 'a', dev: 'b' };
 
 vi.mock('../../../src/service/runs/read.js', () => ({
   CLUSTERS_AT_ONCE: 8,
-  async read({ startedAs }, _type, { cluster }) {
+  async listRuns({ startedAs }, cluster) {
     const view = { run: 'run-1', cluster: startedAs, workflowId: 'gone', phase: 'blocked', startedAt: '' };
     return { cluster, uid: UIDS[cluster], finished: [], unfinished: UIDS[cluster] === 'a' ? [{ view }] : [] };
   },

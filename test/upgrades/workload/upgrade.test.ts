@@ -57,8 +57,10 @@ describe.concurrent('an upgrade', () => {
     ];
     expect(await web.writes()).toEqual(writes);
     expect((await web.templates()).web).toEqual(before.web);
-    // However many Machines other clusters have, a poll reads only this one's.
-    const lists = (await web.requests()).filter(({ verb, resource }) => verb === 'list' && resource === 'machines');
+    // However many Machines other clusters have, a poll reads only this one's. A watch begins with a page of one.
+    const lists = (await web.requests()).filter(
+      ({ verb, resource, path }) => verb === 'list' && resource === 'machines' && !/[?&]limit=1(&|$)/.test(path),
+    );
     expect(new Set(lists.map(({ path }) => new URLSearchParams(path.split('?')[1]).get('labelSelector')))).toEqual(
       new Set(['cluster.x-k8s.io/cluster-name=web']),
     );
