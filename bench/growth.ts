@@ -14,12 +14,16 @@ const apply = (lab: Lab) => startPawl(lab, ['upgrade', 'apply', ...targetFlags(l
 
 export function otherCommands(runs: number): Promise<void> {
   return withRecordedState('init-v1.10.10', async (lab) => {
+    const head = [...HEAD, 'Until its first result (s)'];
     const rows: (string | number)[][] = [];
     async function repeat(name: string, start: () => TetheredProcess): Promise<void> {
       await settle();
       const all: number[][] = [];
-      for (let run = 0; run < runs; run++) all.push(cells(await measure(lab, start)));
-      rows.push([name, ...HEAD.map((_, column) => median(all.map((each) => each[column] ?? Number.NaN)))]);
+      for (let run = 0; run < runs; run++) {
+        const measured = await measure(lab, start);
+        all.push([...cells(measured), measured.untilOutputS]);
+      }
+      rows.push([name, ...head.map((_, column) => median(all.map((each) => each[column] ?? Number.NaN)))]);
     }
     const plan = ['upgrade', 'plan', ...targetFlags(lab).filter((flag) => flag.startsWith('--config'))];
     const clusterctl = process.env.CLUSTERCTL;
@@ -28,7 +32,7 @@ export function otherCommands(runs: number): Promise<void> {
     await repeat('plan', () => startPawl(lab, plan));
     await measure(lab, () => apply(lab));
     await repeat('apply, with nothing to do', () => apply(lab));
-    printTable(`Other commands, medians of ${runs}`, [['', ...HEAD], ...rows]);
+    printTable(`Other commands, medians of ${runs}`, [['', ...head], ...rows]);
   });
 }
 

@@ -16,6 +16,8 @@ export interface Measurement {
   dryRuns: number;
   writes: number;
   untilFirstWriteS: number;
+  /** On stdout, where the results go. */
+  untilOutputS: number;
   /** The command and all its children together. */
   memoryMb: number;
   /** The command's own process. */
@@ -43,6 +45,8 @@ export async function measure(lab: LabCluster, start: () => TetheredProcess): Pr
   const mark = lab.audit.mark();
   const [began, beganAt] = [performance.now(), Date.now()];
   const command = start();
+  let outputAt = Number.NaN;
+  command.child.stdout?.once('data', () => (outputAt = performance.now()));
   const pid = String(command.child.pid);
   const peak = { memoryMb: 0, ownMemoryMb: 0 };
   const sampler = setInterval(() => {
@@ -58,7 +62,8 @@ export async function measure(lab: LabCluster, start: () => TetheredProcess): Pr
   const [requests, writes] = [await lab.audit.since(mark), await lab.audit.writesSince(mark)];
   const untilFirstWriteS = writes[0] ? (Date.parse(writes[0].time) - beganAt) / 1000 : wallS;
   const dryRuns = requests.filter(({ dryRun }) => dryRun).length;
-  return { wallS, requests: requests.length, dryRuns, writes: writes.length, untilFirstWriteS, ...peak };
+  const untilOutputS = (outputAt - began) / 1000;
+  return { wallS, untilOutputS, requests: requests.length, dryRuns, writes: writes.length, untilFirstWriteS, ...peak };
 }
 
 /** Waits until the machine is nearly idle, so that what loading the lab set off is not charged to the command. */
