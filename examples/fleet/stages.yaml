@@ -4,18 +4,18 @@ name: spring
 soak: 1h
 stages:
   - name: kubernetes-v1.33
-    upgrade: {type: upgradeWorkloadCluster, version: v1.33}
+    upgrade: { type: upgradeWorkloadCluster, version: v1.33 }
     waves:
-      - workloadLabels: {env: staging}
-      - {workloadLabels: {}, concurrency: 5}
+      - workloadLabels: { env: staging }
+      - { workloadLabels: {}, concurrency: 5 }
   - name: providers
-    upgrade: {type: upgradeProviders, contract: v1beta2}
+    upgrade: { type: upgradeProviders, contract: v1beta2 }
     requireApproval: true
     waves:
-      - labels: {env: staging}
+      - labels: { env: staging }
       - labels: {}
   - name: kubernetes-v1.34
-    upgrade: {type: upgradeWorkloadCluster, version: v1.34}
+    upgrade: { type: upgradeWorkloadCluster, version: v1.34 }
     waves:
-      - workloadLabels: {env: staging}
-      - {workloadLabels: {}, concurrency: 5}
+      - workloadLabels: { env: staging }
+      - { workloadLabels: {}, concurrency: 5 }

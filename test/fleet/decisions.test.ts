@@ -242,7 +242,11 @@ test.each([
   ['v1.33.4', []],
 ])('a fleet does not lower the version of a Cluster that is on its way to %s', async (headingFor, notes) => {
   const details = { from: 'v1.33.4', to: 'v1.33.4', headingFor, hops: [] };
-  const context = { plan: async () => ({ details, checks: [] }), settled: [], session: { settings: { workloads: {} } } };
+  const context = {
+    plan: async () => ({ details, checks: [] }),
+    settled: [],
+    session: { settings: { workloads: {} } },
+  };
   const narrowed = await narrow(context, { version: 'v1.33.4' });
   expect([narrowed.notes, 'exact' in narrowed]).toEqual([notes, notes.length === 0]);
 });

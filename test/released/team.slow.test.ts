@@ -32,7 +32,7 @@ describe.each(versionsWith('team'))('what a team stored with pawl %s', (version)
     const text = JSON.stringify(pin)
       .replaceAll(pin.plan.uid, await clusterUid(kube))
       .replaceAll(pin.pinned.uid, (await web.get('Cluster', 'web')).metadata.uid);
-    await discard(kube, unguarded(kube), (run) => run === git.run);
+    await discard(kube, unguarded(kube), [git.run]);
     await store(kube, unguarded(kube), git.run, 'plan', JSON.parse(text));
   }
 

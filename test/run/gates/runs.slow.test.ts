@@ -113,33 +113,36 @@ describe('workload clusters', () => {
   it.concurrent.each([
     ['skips-plain', false],
     ['skips-class', true],
-  ])("holds for a gate, and for its owner's window and freeze, between minors that workers skip: %s", async (name, topology) => {
-    const web = await cluster(name, { topology, image: false, versions: ['v1.31.0', 'v1.32.0', 'v1.33.0'] });
-    const annotate = (annotations) => web.patch('Cluster', name, { metadata: { annotations } });
-    const kubelets = async () => {
-      await web.settle();
-      return web.made.map((each) => each.split(' ')[1]);
-    };
-    failAt(name, 'afterHop');
-    const request = { version: 'v1.33.0', via: [{ version: 'v1.32.0' }], workersSkipMinors: true };
-    const run = await web.begin({ ...request, gates: { afterHop: ['ready'] } });
-    await run.until('blocked');
-    expect(await kubelets()).toEqual(['v1.32.0']);
-
-    service.answers.delete(`/ready/${name}`);
-    for (const [code, window, freeze] of [
-      ['window/owner-closed', 'except 2020-01-01..2998-01-01', null],
-      ['freeze/active', null, '2999-01-15T00:00Z Winter sale'],
-    ]) {
-      await annotate({ 'pawl.dev/window': window, 'pawl.dev/freeze': freeze });
-      await run.send('resume');
-      await run.until(({ waiting }) => waiting?.code === code);
+  ])(
+    "holds for a gate, and for its owner's window and freeze, between minors that workers skip: %s",
+    async (name, topology) => {
+      const web = await cluster(name, { topology, image: false, versions: ['v1.31.0', 'v1.32.0', 'v1.33.0'] });
+      const annotate = (annotations) => web.patch('Cluster', name, { metadata: { annotations } });
+      const kubelets = async () => {
+        await web.settle();
+        return web.made.map((each) => each.split(' ')[1]);
+      };
+      failAt(name, 'afterHop');
+      const request = { version: 'v1.33.0', via: [{ version: 'v1.32.0' }], workersSkipMinors: true };
+      const run = await web.begin({ ...request, gates: { afterHop: ['ready'] } });
+      await run.until('blocked');
       expect(await kubelets()).toEqual(['v1.32.0']);
-    }
-    await annotate({ 'pawl.dev/freeze': null });
-    await run.send('resume');
-    expect([(await run.result()).outcome, await kubelets()]).toEqual(['done', ['v1.32.0', 'v1.33.0', 'v1.33.0']]);
-  });
+
+      service.answers.delete(`/ready/${name}`);
+      for (const [code, window, freeze] of [
+        ['window/owner-closed', 'except 2020-01-01..2998-01-01', null],
+        ['freeze/active', null, '2999-01-15T00:00Z Winter sale'],
+      ]) {
+        await annotate({ 'pawl.dev/window': window, 'pawl.dev/freeze': freeze });
+        await run.send('resume');
+        await run.until(({ waiting }) => waiting?.code === code);
+        expect(await kubelets()).toEqual(['v1.32.0']);
+      }
+      await annotate({ 'pawl.dev/freeze': null });
+      await run.send('resume');
+      expect([(await run.result()).outcome, await kubelets()]).toEqual(['done', ['v1.32.0', 'v1.33.0', 'v1.33.0']]);
+    },
+  );
 
   it.concurrent.each([
     ['without', false],
