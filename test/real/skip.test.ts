@@ -4,7 +4,9 @@ import { afterAll, beforeAll, expect, it } from 'vitest';
 import { startRealLab } from '../../lab/real/lab.js';
 import { runnableState, TO_1_14 } from '../../lab/real/releases.js';
 import { capiType, RealWorkload } from '../../lab/real/workload.js';
+import { waitFor } from '../../lab/wait.js';
 import { Informer } from '../../lab/watch.js';
+import { conditionOf } from '../../src/kube/objects.js';
 import { startHarness } from '../support/harness.js';
 
 const VERSIONS = ['v1.31.4', 'v1.32.8', 'v1.33.4', 'v1.34.1'];
@@ -34,12 +36,20 @@ async function cluster(name, topology) {
       [...seen.values()]
         .filter(({ metadata, spec }) => metadata.namespace === name && spec.version !== VERSIONS[0])
         .map(({ spec }) => spec.version),
-    listVersions: () =>
-      harness.lab.kube.patch(
-        { apiVersion: 'cluster.x-k8s.io/v1beta2', kind: 'ClusterClass', namespace: name, name },
-        'merge',
-        { spec: { kubernetesVersions: VERSIONS } },
-      ),
+    async listVersions() {
+      const { kube } = harness.lab;
+      const ref = (kind) => ({ apiVersion: 'cluster.x-k8s.io/v1beta2', kind, namespace: name, name });
+      const { metadata } = await kube.patch(ref('ClusterClass'), 'merge', { spec: { kubernetesVersions: VERSIONS } });
+      await waitFor(
+        'the class to be reconciled',
+        async () => (await kube.get(ref('ClusterClass'))).status.observedGeneration >= metadata.generation,
+      );
+      // A plan rightly refuses a Cluster that has met the class before that.
+      await waitFor(
+        'the topology to be reconciled',
+        async () => conditionOf(await kube.get(ref('Cluster')), 'TopologyReconciled').status === 'True',
+      );
+    },
     marks: async () =>
       JSON.stringify((await web.list('Cluster')).map(({ metadata, spec }) => [metadata.annotations, spec])),
     /** Returns once the run has stopped between its first two hops. */
