@@ -2,6 +2,7 @@
 import { type Cause, cause, isMistake } from '../api/errors.js';
 import { say } from '../api/reasons.js';
 import type { Plan } from '../api/run.js';
+import { CORE_PROVIDER_NAME } from '../config/provider-types.js';
 import { concurrently } from '../kube/concurrently.js';
 import { minorsBetween } from '../lib/kubernetes-versions.js';
 import { supportOf, type Tables } from '../releases/support.js';
@@ -11,7 +12,6 @@ import type { FixedVersion, Upgrade } from '../upgrades/kind.js';
 import { OPERATIONS } from '../upgrades/loaded.js';
 import type { WorkAhead } from './state.js';
 
-const CORE = 'cluster-api';
 /** These judge the request, the worker or a release, wherever the cluster stands. */
 const LASTING = [
   'config',
@@ -39,7 +39,7 @@ export function mayBeCured(
   tables: Tables,
 ): boolean {
   const { check, code, facts } = found;
-  const [core, kubernetes] = [lastOf(ahead.management, CORE), lastOf(ahead.own, KUBERNETES)];
+  const [core, kubernetes] = [lastOf(ahead.management, CORE_PROVIDER_NAME), lastOf(ahead.own, KUBERNETES)];
   if (code === 'cluster-api-support/too-new')
     return Boolean(ahead.management) && supportOf(tables, core ?? '', String(facts.minor)) !== 'tooNew';
   if (code === 'hops/missing-minor' && kubernetes)

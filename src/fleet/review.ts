@@ -1,4 +1,5 @@
 /** What a reviewer is shown of one cluster's plan, in a form in which equal clusters can be shown once. Pure. */
+import escapeRegExp from 'escape-string-regexp';
 import type { ObjectDiff, Plan } from '../api/run.js';
 import { digestOf } from '../releases/digest.js';
 import { kindOf } from '../upgrades/index.js';
@@ -16,7 +17,7 @@ const VALUE = /^v?\d+(\.\d|\W*$)|:./;
 /** Equal for plans that show the same, but for the cluster's name and namespace and generated endings in objects' names. */
 export function shapeOf(plan: Plan, { namespace, name }: Address): string {
   const own = [namespace, name].flatMap((each) => each ?? []).sort((a, b) => b.length - a.length);
-  const words = own.map((each) => each.replace(/\W/g, '\\$&')).join('|');
+  const words = own.map((each) => escapeRegExp(each)).join('|');
   const pattern = new RegExp(`(?<![A-Za-z0-9])(${words})(?![A-Za-z0-9])`, 'g');
   const unnamed = (word: string) => (words ? word.replace(pattern, '*') : word).replace(GENERATED, '-*');
   const general = (text: string) => text.replace(WORD, (word) => (VALUE.test(word) ? word : unnamed(word)));

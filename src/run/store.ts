@@ -10,7 +10,7 @@ import { concurrently } from '../kube/concurrently.js';
 import { type KubeObject, nameOf, type ObjectRef } from '../kube/objects.js';
 import { SECRET } from '../kube/types.js';
 import type { Writer } from '../kube/writer.js';
-import { grouped } from '../lib/grouped.js';
+import { grouped, inBatches } from '../lib/grouped.js';
 import { assertKnownFormat, HOME, MANAGED_BY_PAWL, parseStored, RUN_LABEL } from './home.js';
 
 const FORMAT = 1;
@@ -84,8 +84,8 @@ export async function load<T>(kube: KubeClient, run: string, name: string): Prom
 
 /** Deletes what is stored for these runs. */
 export async function discard(kube: KubeClient, writer: Writer, runs: string[]): Promise<void> {
-  for (let first = 0; first < runs.length; first += RUNS_PER_SELECTOR) {
-    const secrets = await listSecrets(kube, `${RUN_LABEL} in (${runs.slice(first, first + RUNS_PER_SELECTOR)})`);
+  for (const batch of inBatches(runs, RUNS_PER_SELECTOR)) {
+    const secrets = await listSecrets(kube, `${RUN_LABEL} in (${batch})`);
     await concurrently(secrets, (secret) => writer.delete(secret));
   }
 }

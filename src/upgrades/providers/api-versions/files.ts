@@ -1,7 +1,9 @@
 /** Which files of the configured Git repository name an API version of Cluster API or a provider. */
+
 import { LRUCache } from 'lru-cache';
 import { isJsonObject, type KubeType } from '../../../kube/objects.js';
 import { CRD } from '../../../kube/types.js';
+import { inBatches } from '../../../lib/grouped.js';
 import { MAX_TEXT_BYTES } from '../../../lib/text/decode.js';
 import { isBelow, sectionsOf } from '../../../run/delivery/sections.js';
 import type { PlanContext } from '../../../run/operation.js';
@@ -45,8 +47,7 @@ export async function filesNaming(context: PlanContext, versions: string[], isOl
     });
     scan.tooLarge = entries.filter(({ size }) => size > MAX_TEXT_BYTES).map(({ path }) => path);
     const readable = entries.filter(({ size }) => size <= MAX_TEXT_BYTES);
-    for (let start = 0; start < readable.length; start += FILES_AT_ONCE) {
-      const batch = readable.slice(start, start + FILES_AT_ONCE);
+    for (const batch of inBatches(readable, FILES_AT_ONCE)) {
       const contents = await repository.read(batch);
       for (const [index, { path }] of batch.entries()) {
         const text = String(contents[index]);
