@@ -10,11 +10,16 @@ import { hopPlans } from './hops.js';
 import { resume } from './resume.js';
 import { rolling } from './rolling.js';
 import { routes } from './route.js';
+import { SCALE_OPTIONS, scale } from './scale/index.js';
 import { machinesReplaced } from './skip.js';
 import { waiting } from './waiting.js';
 
 const { values, positionals } = parseArgs({
-  options: { runs: { type: 'string', default: '5' }, fleets: { type: 'string', default: '100,1000' } },
+  options: {
+    runs: { type: 'string', default: '5' },
+    fleets: { type: 'string', default: '100,1000' },
+    ...SCALE_OPTIONS,
+  },
   allowPositionals: true,
 });
 const runs = Number(values.runs);
@@ -43,12 +48,15 @@ const PARTS: typeof ON_REAL_RELEASES = {
   hops: () => hopPlans(runs),
   skip: machinesReplaced,
   route: () => routes(runs),
+  scale: () => scale(values),
   fleet: () => fleets(sizes),
   claims: () => claims([...sizes, 5 * Math.max(...sizes)]),
 };
 
 if (![runs, ...sizes].every((each) => each >= 1) || positionals.some((name) => !Object.hasOwn(PARTS, name))) {
-  console.error(`Usage: npm run bench -- [--runs N] [--fleets N,N] [${Object.keys(PARTS).join('] [')}]`);
+  console.error(
+    `Usage: npm run bench -- [--runs N] [--fleets N,N] [--seed TEXT] [--rows NAME,NAME] [--size usual|large] [${Object.keys(PARTS).join('] [')}]`,
+  );
   process.exit(2);
 }
 
