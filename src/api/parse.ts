@@ -16,7 +16,7 @@ export function parseInput<Schema extends z.ZodType>(schema: Schema, value: unkn
     const message = say`${capitalise(what)} has more than the limit of ${{ limit: MOST_LIST_ITEMS }} list items.`;
     throw refusal('limit/list-items', message, 'Check that it is the right file.');
   }
-  const parsed = schema.safeParse(value);
+  const parsed = schema.safeParse(value, { error: withoutPattern });
   if (parsed.success) return parsed.data;
   const faults = parsed.error.issues.flatMap(faultsOf);
   const causes = faults.slice(0, MOST_FAULTS_SHOWN).map((fault) => causeOf(fault, schema, value, what));
@@ -26,6 +26,10 @@ export function parseInput<Schema extends z.ZodType>(schema: Schema, value: unkn
   }
   throw new Refusal(causes);
 }
+
+/** For a pattern with no words of its own, zod would show the regular expression. */
+const withoutPattern: z.core.$ZodErrorMap = (issue) =>
+  issue.code === 'invalid_format' && issue.format === 'regex' ? 'it does not have the expected form' : undefined;
 
 function listItemsIn(value: unknown): number {
   if (typeof value !== 'object' || value === null) return 0;

@@ -3,11 +3,12 @@ import type { FastifyInstance } from 'fastify';
 import { refusal } from '../api/errors.js';
 import { isLoopback } from '../lib/text/url.js';
 
-const HEADERS = {
+export const HEADERS = {
   'content-security-policy': [
     "default-src 'none'",
     "script-src 'self'",
     "style-src 'self'",
+    "font-src 'self'",
     // The style sheet has its few icons inline.
     "img-src 'self' data:",
     "connect-src 'self'",

@@ -6,21 +6,21 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import cookie from '@fastify/cookie';
-import staticFiles from '@fastify/static';
-import Fastify, { type FastifyInstance, type FastifyRequest } from 'fastify';
-import { type Cause, cause, messageOf, Refusal, refusal } from '../api/errors.js';
+import Fastify, { type FastifyRequest } from 'fastify';
+import { refusal } from '../api/errors.js';
 import { say } from '../api/reasons.js';
 import type { ClusterList } from '../api/report.js';
-import { dig } from '../lib/json.js';
 import { keptFor } from '../lib/kept.js';
 import { isLoopback } from '../lib/text/url.js';
 import { parseListen, whyNotListening } from '../service/listen.js';
-import { isTransient, type Runs } from '../service/runs/index.js';
+import type { Runs } from '../service/runs/index.js';
 import { Access } from './access.js';
 import type { Me, Role } from './api.js';
 import type { Settings } from './config.js';
+import { faultHandler } from './faults.js';
 import { addGuard } from './guard.js';
 import { Logins } from './login.js';
+import { servePages } from './pages.js';
 import { addClusterRoutes } from './routes/clusters.js';
 import { addRequestRoutes } from './routes/requests.js';
 import { addRunRoutes } from './routes/runs.js';
@@ -30,26 +30,6 @@ const PAGES = fileURLToPath(new URL('../../dist/web/', import.meta.url));
 
 const CLUSTERS_FRESH_MS = 30_000;
 const CLUSTERS_WAIT_MS = 2000;
-
-/** By a refusal's code, else by its check. Any other refusal is answered with 400. */
-const STATUSES: Record<string, number> = {
-  'login/needed': 401,
-  'login/bad-code': 401,
-  token: 401,
-  role: 403,
-  origin: 403,
-  route: 404,
-  'run/not-found': 404,
-  run: 409,
-  'plan-digest/not-shown': 409,
-  'input/not-json': 415,
-  host: 421,
-  error: 500,
-  'login/provider-failed': 502,
-  'history/incomplete': 502,
-  'no-worker': 503,
-  temporal: 503,
-};
 
 export interface ConsoleOptions {
   runs: Runs;
@@ -84,7 +64,12 @@ export async function startConsole({ runs, settings, listen, log, pages = PAGES 
   const accessOf = async (request: FastifyRequest, role: Role) =>
     new Access(await logins.userOf(request), settings.oidc && settings.roles, await clusters()).requireAnywhere(role);
 
-  const app = Fastify({ forceCloseConnections: true, routerOptions: { maxParamLength: 1000 } });
+  const answerFault = faultHandler(pages, log);
+  const app = Fastify({
+    forceCloseConnections: true,
+    frameworkErrors: answerFault,
+    routerOptions: { maxParamLength: 1000 },
+  });
   const routes: string[] = [];
   app.addHook('onRoute', ({ method, url }) => void routes.push(`${method} ${url}`));
   addGuard(app, settings.url);
@@ -93,13 +78,19 @@ export async function startConsole({ runs, settings, listen, log, pages = PAGES 
   app.addHook('onRequest', async (request) => {
     if (request.routeOptions.url?.startsWith('/api/')) await logins.userOf(request);
   });
-  answerErrors(app, log);
+  app.setErrorHandler(answerFault);
   logins.addRoutes(app);
   app.get('/healthz', async () => 'ok\n');
   app.get(
     '/api/me',
     async (request): Promise<Me> => ({ name: (await logins.userOf(request)).name, verified: Boolean(settings.oidc) }),
   );
+  // A page asks this until an outage is over.
+  app.get('/api/ready', async (request) => {
+    await accessOf(request, 'viewer');
+    await runs.clusters();
+    return { ready: true };
+  });
   for (const add of [addClusterRoutes, addRequestRoutes, addRunRoutes]) add(app, { runs, settings, accessOf });
   await servePages(app, pages);
 
@@ -110,45 +101,6 @@ export async function startConsole({ runs, settings, listen, log, pages = PAGES 
   const { port } = app.server.address() as AddressInfo;
   const url = new URL(settings.url ?? `${origin}:${port}`).origin;
   return { url, entrance: settings.oidc ? url : `${url}/auth/login?token=${token}`, routes, close: () => app.close() };
-}
-
-/** The pages hold no data, so they need no login. Every view has a URL, and all get the same document. */
-async function servePages(app: FastifyInstance, root: string): Promise<void> {
-  await app.register(staticFiles, {
-    root: join(root, 'assets'),
-    prefix: '/assets/',
-    immutable: true,
-    maxAge: '1y',
-    index: false,
-  });
-  app.setNotFoundHandler((request, reply) => {
-    if (request.method === 'GET' && !/^\/(api|auth|assets)\//.test(request.url))
-      return reply.sendFile('index.html', root, { cacheControl: false });
-    throw refusal('route/unknown', 'There is no such route.', 'See the reference of the console.');
-  });
-}
-
-function answerErrors(app: FastifyInstance, log: ConsoleOptions['log']): void {
-  app.setErrorHandler((error, request, reply) => {
-    const causes = causesOf(error);
-    const { code = '', check = '' } = causes[0] ?? {};
-    const status = STATUSES[code] ?? STATUSES[check] ?? Number(dig(error, 'statusCode') ?? 400);
-    if (status === 500) log(`${request.method} ${request.routeOptions.url}: ${messageOf(error)}`);
-    const message = causes.map((cause) => cause.message).join('\n');
-    // A browser comes to these by itself, and shows the answer as it is.
-    if (request.method === 'GET' && request.url.startsWith('/auth/'))
-      return reply.code(status).type('text/plain').send(`${message}\n${causes[0]?.remedy}\n`);
-    return reply.code(status).send({ message, causes });
-  });
-}
-
-function causesOf(error: unknown): Cause[] {
-  if (error instanceof Refusal) return error.causes;
-  if (Number(dig(error, 'statusCode')) < 500)
-    return [cause('input/malformed', messageOf(error), 'Correct the request.')];
-  if (isTransient(error))
-    return [cause('temporal/no-answer', 'The Temporal server does not answer.', 'Try again once it is back.')];
-  return [cause('error/unexpected', 'The console has failed.', 'Its log says why.')];
 }
 
 /** While no worker answers, the last list serves, so that what needs none goes on working. */

@@ -129,7 +129,10 @@ export async function followLogin(url, name, path = '/auth/login') {
 
 async function logIn(url, name) {
   const { jar } = await followLogin(url, name);
-  return clientOf(url, [...jar].find(([cookie]) => cookie.startsWith('pawl-session'))[1]);
+  const cookies = [...jar].flatMap(([cookie, value]) =>
+    cookie.startsWith('pawl-session') ? { name: cookie, value } : [],
+  );
+  return Object.assign(clientOf(url, cookies[0].value), { cookies });
 }
 
 export function clientOf(url, token = undefined) {

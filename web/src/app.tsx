@@ -1,8 +1,8 @@
-import { useMutation } from '@tanstack/react-query';
-import { Button, Container, Nav } from 'react-bootstrap';
+import { type ReactNode, useEffect, useState } from 'react';
+import { ErrorBoundary } from 'react-error-boundary';
 import { Link, Redirect, Route, Switch, useLocation } from 'wouter';
-import type { Me } from '../../src/console/api.js';
-import { ask, useApi } from './api.js';
+import type { Cause, Me } from '../../src/console/api.js';
+import { ApiError } from './api.js';
 import { Approvals } from './pages/approvals.js';
 import { Clusters } from './pages/clusters.js';
 import { History } from './pages/history.js';
@@ -11,56 +11,43 @@ import { Planning } from './pages/planning.js';
 import { Run } from './pages/run.js';
 import { Runs } from './pages/runs.js';
 import { Schedules } from './pages/schedules.js';
-import { Confirming } from './parts/controls.js';
+import { Confirming } from './parts/confirm.js';
 import { Fault, Loaded } from './parts/loaded.js';
+import { Navigation } from './parts/navigation.js';
 import { Page } from './parts/page.js';
+import { useApi } from './reading.js';
 
-const VIEWS = ['Clusters', 'Runs', 'Approvals', 'Schedules', 'History'];
+/** The server puts an error into the document where it was asked for something that is no view, and failed. */
+function faultOfDocument(): ApiError | undefined {
+  const encoded = document.querySelector('meta[name=causes]')?.getAttribute('content');
+  return encoded ? new ApiError(JSON.parse(decodeURIComponent(encoded)) as Cause[]) : undefined;
+}
 
 export function App() {
   const me = useApi<Me>('/api/me');
   const [location] = useLocation();
-  const logOut = useMutation({
-    mutationFn: () => ask('/auth/logout', {}),
-    onSuccess: () => window.location.assign('/'),
-  });
+  const [first] = useState({ location, fault: faultOfDocument() });
+  // biome-ignore lint/correctness/useExhaustiveDependencies: each view begins at its top
+  useEffect(() => void window.scrollTo(0, 0), [location]);
   return (
-    <>
-      <header className="bg-body-tertiary border-bottom mb-3">
-        <Container fluid="xxl" className="d-flex flex-wrap align-items-center column-gap-4 py-2">
-          <span className="fs-4 fw-bold">pawl</span>
-          <Nav as="nav" variant="underline" aria-label="Views" className="me-auto">
-            {VIEWS.map((view) => {
-              const href = `/${view.toLowerCase()}`;
-              const active = location.startsWith(href);
-              return (
-                <Nav.Link key={view} as={Link} href={href} active={active} aria-current={active ? 'page' : undefined}>
-                  {view}
-                </Nav.Link>
-              );
-            })}
-          </Nav>
-          {me.data && <span>{me.data.verified ? me.data.name : `${me.data.name} (unverified)`}</span>}
-          {me.data?.verified && (
-            <Button size="sm" variant="secondary" onClick={() => logOut.mutate()}>
-              Log out
-            </Button>
-          )}
-        </Container>
-      </header>
-      <Container as="main" fluid="xxl" className="pb-5">
-        <Fault error={logOut.error} />
-        {me.data ? (
-          <Confirming key={location}>
-            <Views me={me.data} />
+    <div className="shell">
+      <Navigation me={me.data} />
+      <main>
+        {first.fault && first.location === location ? (
+          <Failed error={first.fault} />
+        ) : me.data ? (
+          <Confirming>
+            <ErrorBoundary key={location} fallbackRender={({ error }) => <Failed error={error as Error} />}>
+              <Views me={me.data} />
+            </ErrorBoundary>
           </Confirming>
         ) : (
           <Page title="Welcome">
-            <Loaded query={me}>{() => null}</Loaded>
+            <Loaded reading={me}>{() => null}</Loaded>
           </Page>
         )}
-      </Container>
-    </>
+      </main>
+    </div>
   );
 }
 
@@ -71,18 +58,36 @@ function Views({ me }: { me: Me }) {
         <Redirect to="/clusters" replace />
       </Route>
       <Route path="/clusters" component={Clusters} />
+
       <Route path="/plan" component={Planning} />
+
       <Route path="/runs" component={Runs} />
-      <Route path="/runs/:run">{({ run }) => <Run key={run} run={run} />}</Route>
+      <Route path="/runs/:run">{({ run }) => <Run run={run} />}</Route>
       <Route path="/approvals" component={Approvals} />
       <Route path="/schedules" component={Schedules} />
       <Route path="/history" component={History} />
+
       <Route path="/login/:challenge">{({ challenge }) => <Login me={me} challenge={challenge} />}</Route>
       <Route>
-        <Page title="No such page">
-          Begin at <Link href="/clusters">Clusters</Link>.
-        </Page>
+        <DeadEnd title="No such page" />
       </Route>
     </Switch>
+  );
+}
+
+function Failed({ error }: { error: Error }) {
+  return (
+    <DeadEnd title="That did not work">
+      <Fault error={error} />
+    </DeadEnd>
+  );
+}
+
+function DeadEnd({ title, children }: { title: string; children?: ReactNode }) {
+  return (
+    <Page title={title}>
+      {children}
+      <Link href="/">Go to the first page</Link>
+    </Page>
   );
 }

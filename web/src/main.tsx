@@ -1,5 +1,7 @@
 import 'bootstrap/dist/css/bootstrap.min.css';
-import './style.css';
+import '@fontsource-variable/inter';
+import './styles/theme.css';
+import './styles/layout.css';
 import { QueryClient, QueryClientProvider } from '@tanstack/react-query';
 import { createRoot } from 'react-dom/client';
 import { App } from './app.js';
@@ -9,10 +11,9 @@ const followTheme = () => document.documentElement.setAttribute('data-bs-theme',
 dark.addEventListener('change', followTheme);
 followTheme();
 
-// An error is shown at once, with a button to try again. Reports and plans are too dear to repeat unasked.
 const queries = new QueryClient({
   defaultOptions: {
-    queries: { retry: false, refetchOnWindowFocus: false, refetchOnReconnect: false, networkMode: 'always' },
+    queries: { retry: false, refetchOnWindowFocus: false, networkMode: 'always' },
     // A control must never be sent later, when the network is back.
     mutations: { networkMode: 'always' },
   },

@@ -1,21 +1,21 @@
 import { Card } from 'react-bootstrap';
 import { subjectOf } from '../../../src/api/run.js';
 import type { RunPage, Waiting } from '../../../src/console/api.js';
-import { useApi } from '../api.js';
 import { Loaded } from '../parts/loaded.js';
 import { Page, Section } from '../parts/page.js';
 import { People } from '../parts/people.js';
 import { Warnings } from '../parts/plan.js';
 import { inWords, RunLink } from '../parts/state.js';
+import { useApi } from '../reading.js';
 
 const isMine = ({ offers }: RunPage) => offers.some(({ control, obstacle }) => control === 'approve' && !obstacle);
 
 /** A run is approved on its own page, where its plan is in view. */
 export function Approvals() {
-  const query = useApi<Waiting>('/api/approvals', 5000);
+  const reading = useApi<Waiting>('/api/approvals', 5000);
   return (
     <Page title="Approvals">
-      <Loaded query={query}>
+      <Loaded reading={reading}>
         {({ runs, faults }) => (
           <>
             <Warnings warnings={faults} />

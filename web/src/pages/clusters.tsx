@@ -1,16 +1,17 @@
-import { useQueries, useQueryClient } from '@tanstack/react-query';
+import { useQueryClient } from '@tanstack/react-query';
 import pLimit from 'p-limit';
 import { useState } from 'react';
 import { Button, Form } from 'react-bootstrap';
 import { useLocation } from 'wouter';
 import { unreachableCluster } from '../../../src/api/report.js';
 import type { ClusterAccess, ClusterReport } from '../../../src/console/api.js';
-import { ask, pathOf, useClusters } from '../api.js';
+import { ask, causesOf, pathOf } from '../api.js';
 import { useAddress } from '../parts/address.js';
-import { Busy, causesOf, Loaded } from '../parts/loaded.js';
+import { Busy, Loaded } from '../parts/loaded.js';
 import { Page } from '../parts/page.js';
 import { inWords, RunLink, State } from '../parts/state.js';
 import { type Column, Lines, PagedTable } from '../parts/table.js';
+import { useClusters, useReadings } from '../reading.js';
 import { DISTANCES, type Row, rowsOf } from '../rows.js';
 
 /** A browser opens six connections, and the other views need some. */
@@ -60,7 +61,7 @@ const COLUMNS: Column<Row>[] = [
 ];
 
 export function Clusters() {
-  const query = useClusters();
+  const reading = useClusters();
   const queries = useQueryClient();
   const again = (
     <Button size="sm" variant="secondary" onClick={() => queries.invalidateQueries({ type: 'active' })}>
@@ -69,26 +70,26 @@ export function Clusters() {
   );
   return (
     <Page title="Clusters" beside={again}>
-      <Loaded query={query}>{({ clusters }) => <Report clusters={clusters} />}</Loaded>
+      <Loaded reading={reading}>{({ clusters }) => <Report clusters={clusters} />}</Loaded>
     </Page>
   );
 }
 
 function useRows(clusters: ClusterAccess[]) {
-  const reports = useQueries({
-    queries: clusters.map(({ name }) => ({
-      queryKey: ['report', name],
-      queryFn: () => fewAtOnce(() => ask<ClusterReport>(pathOf('api', 'clusters', name, 'report'))),
-      staleTime: FRESH_MS,
+  const reports = useReadings(
+    clusters.map(({ name }) => ({
+      key: ['report', name],
+      load: () => fewAtOnce(() => ask<ClusterReport>(pathOf('api', 'clusters', name, 'report'))),
+      keepMs: FRESH_MS,
     })),
-  });
+  );
   const rows = clusters.flatMap(({ name, labels }, index) => {
     const { data, error } = reports[index] ?? {};
     const fault = error && causesOf(error).map(({ message, remedy }) => `${message} ${remedy}`);
     const report = fault ? unreachableCluster(name, fault.join(' ')) : data;
     return report ? rowsOf(report, labels) : [];
   });
-  return { rows, unread: reports.filter(({ isFetching }) => isFetching).length };
+  return { rows, unread: reports.filter(({ isBusy }) => isBusy).length };
 }
 
 function Report({ clusters }: { clusters: ClusterAccess[] }) {

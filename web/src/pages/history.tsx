@@ -2,7 +2,6 @@ import { Button, Form } from 'react-bootstrap';
 import { describeGate } from '../../../src/api/gates.js';
 import { subjectOf } from '../../../src/api/run.js';
 import type { HistoryEntry, History as Records } from '../../../src/console/api.js';
-import { useApi } from '../api.js';
 import { useAddress, valuesOf } from '../parts/address.js';
 import { Loaded } from '../parts/loaded.js';
 import { Page } from '../parts/page.js';
@@ -11,6 +10,7 @@ import { Warnings } from '../parts/plan.js';
 import { RunLink, State } from '../parts/state.js';
 import { type Column, Lines, PagedTable } from '../parts/table.js';
 import { Time } from '../parts/time.js';
+import { useApi } from '../reading.js';
 
 const COLUMNS: Column<HistoryEntry>[] = [
   { name: 'Run', cell: ({ run, cluster }) => <RunLink run={run} cluster={cluster} /> },
@@ -61,7 +61,7 @@ export function History() {
   const [address, set] = useAddress();
   const search = address.get('search') ?? '';
   const filter = new URLSearchParams(search ? { search } : {});
-  const query = useApi<Records>(`/api/history?${filter}`);
+  const reading = useApi<Records>(`/api/history?${filter}`);
   const empty = search ? 'No record has all these words. Try fewer.' : 'No run is on record yet.';
   return (
     <Page title="History" beside={<a href={`/api/history.csv?${filter}`}>Download as CSV</a>}>
@@ -84,7 +84,7 @@ export function History() {
           Search
         </Button>
       </Form>
-      <Loaded query={query} doing="Reading each management cluster's records">
+      <Loaded reading={reading} doing="Reading each management cluster's records">
         {({ runs, faults }) => (
           <>
             <Warnings warnings={faults} />

@@ -1,14 +1,16 @@
-import { useMutation, useQuery, useQueryClient } from '@tanstack/react-query';
+import { useQueryClient } from '@tanstack/react-query';
 import { useId, useState } from 'react';
 import { Alert, Button, Card, Col, Form, Row } from 'react-bootstrap';
 import { Link, useLocation } from 'wouter';
 import type { Planned, Started } from '../../../src/console/api.js';
 import { ask, pathOf } from '../api.js';
 import { useAddress, valuesOf } from '../parts/address.js';
-import { Busy, Causes, Fault, Loaded } from '../parts/loaded.js';
+import { Busy, Causes, Loaded, NotSent } from '../parts/loaded.js';
 import { Page, Section } from '../parts/page.js';
 import { PlanView, Warnings } from '../parts/plan.js';
 import { RunLink } from '../parts/state.js';
+import { useReading } from '../reading.js';
+import { useSending } from '../sending.js';
 import { fieldsOf, inputOf, TARGETS, type Target } from '../targets.js';
 
 export function Planning() {
@@ -94,13 +96,9 @@ interface Request {
 
 function Review(request: Request) {
   const { type, input } = request;
-  const query = useQuery({
-    queryKey: ['plan', type, input],
-    queryFn: () => ask<Planned>('/api/plans', { type, input }),
-    gcTime: 0,
-  });
+  const reading = useReading({ key: ['plan', type, input], load: () => ask<Planned>('/api/plans', { type, input }) });
   return (
-    <Loaded query={query} doing="Planning">
+    <Loaded reading={reading} doing="Planning">
       {({ plan, changes, outcome, message, causes, warnings }) => (
         <>
           {outcome === 'refused' && (
@@ -121,14 +119,14 @@ function Review(request: Request) {
 function Start({ type, input, alone, planDigest }: Request & { planDigest: string }) {
   const id = useId();
   const [, navigate] = useLocation();
-  const { data, error, isPending, mutate } = useMutation({
-    mutationFn: ({ reason, approval }: Record<string, string>) => {
+  const sending = useSending(
+    ({ reason, approval }: Record<string, string>) => {
       const more = { planDigest, reason: reason || undefined, requireApproval: approval ? true : undefined };
       return ask<Started>('/api/runs', { type, input: { ...input, ...more } });
     },
-    onSuccess: ({ run, attached }) => alone && !attached && navigate(pathOf('runs', run)),
-  });
-  if (isPending) return <Busy doing="Starting" />;
+    ({ run, attached }) => alone && !attached && navigate(pathOf('runs', run)),
+  );
+  const { answer: data, isSending, send } = sending;
   if (data)
     return (
       <Alert variant={data.attached ? 'warning' : 'success'}>
@@ -139,10 +137,11 @@ function Start({ type, input, alone, planDigest }: Request & { planDigest: strin
     <Form
       onSubmit={(event) => {
         event.preventDefault();
-        mutate(valuesOf(event.currentTarget));
+        send(valuesOf(event.currentTarget));
       }}
     >
-      <Fault error={error} />
+      <NotSent of={sending} />
+      {isSending && <Busy doing="Starting" />}
       <Form.Group controlId={`${id}-reason`} className="mb-2">
         <Form.Label>Reason</Form.Label>
         <Form.Control name="reason" maxLength={500} />
@@ -153,7 +152,7 @@ function Start({ type, input, alone, planDigest }: Request & { planDigest: strin
         className="mb-2"
         label="Wait for an approval, even if the management cluster needs none"
       />
-      <Button type="submit" variant="success">
+      <Button type="submit" variant="success" disabled={isSending}>
         Start this plan
       </Button>{' '}
       If the plan has changed by then, the run is refused.

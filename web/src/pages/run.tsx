@@ -4,7 +4,6 @@ import { textOf } from '../../../src/api/remedies.js';
 import { subjectOf } from '../../../src/api/run.js';
 import type { Progress, RunPage, RunStatus } from '../../../src/console/api.js';
 import { isFleet } from '../../../src/fleet/state.js';
-import { useRun } from '../api.js';
 import { useAddress } from '../parts/address.js';
 import { Advice } from '../parts/advice.js';
 import { Controls } from '../parts/controls.js';
@@ -15,11 +14,12 @@ import { PlanView, Warnings } from '../parts/plan.js';
 import { inWords, State } from '../parts/state.js';
 import { Span, Time } from '../parts/time.js';
 import { Waves } from '../parts/waves.js';
+import { useRun } from '../reading.js';
 
 export function Run({ run }: { run: string }) {
   const [address] = useAddress();
-  const query = useRun(run, { cluster: address.get('cluster'), live: true });
-  const { temporalUrl } = query.data ?? {};
+  const reading = useRun(run, address.get('cluster'));
+  const { temporalUrl } = reading.data ?? {};
   const links = (
     <>
       <Link href={`/history?${new URLSearchParams({ search: run })}`}>Record</Link>
@@ -28,7 +28,7 @@ export function Run({ run }: { run: string }) {
   );
   return (
     <Page title={`Run ${run}`} beside={links}>
-      <Loaded query={query}>{(page) => <Whole page={page} />}</Loaded>
+      <Loaded reading={reading}>{(page) => <Whole page={page} />}</Loaded>
     </Page>
   );
 }

@@ -1,12 +1,12 @@
 import { Link } from 'wouter';
 import { subjectOf } from '../../../src/api/run.js';
 import type { RunSummary } from '../../../src/console/api.js';
-import { useApi } from '../api.js';
 import { Loaded } from '../parts/loaded.js';
 import { Page } from '../parts/page.js';
 import { inWords, RunLink, State } from '../parts/state.js';
 import { type Column, PagedTable } from '../parts/table.js';
 import { Time } from '../parts/time.js';
+import { useApi } from '../reading.js';
 
 const stateOf = ({ outcome, phase, terminated }: RunSummary) => (terminated ? 'terminated' : (outcome ?? phase));
 
@@ -19,7 +19,7 @@ const COLUMNS: Column<RunSummary>[] = [
 ];
 
 export function Runs() {
-  const query = useApi<{ runs: RunSummary[] }>('/api/runs', 5000);
+  const reading = useApi<{ runs: RunSummary[] }>('/api/runs', 5000);
   const empty = (
     <>
       Temporal has no runs. Plan one under <Link href="/clusters">Clusters</Link>.
@@ -27,7 +27,7 @@ export function Runs() {
   );
   return (
     <Page title="Runs">
-      <Loaded query={query}>
+      <Loaded reading={reading}>
         {({ runs }) => <PagedTable label="Runs" columns={COLUMNS} rows={runs} keyOf={({ run }) => run} empty={empty} />}
       </Loaded>
     </Page>

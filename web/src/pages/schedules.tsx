@@ -1,11 +1,11 @@
 import type { Schedule } from '../../../src/console/api.js';
-import { useApi } from '../api.js';
 import { Loaded } from '../parts/loaded.js';
 import { Page } from '../parts/page.js';
 import { Warnings } from '../parts/plan.js';
 import { inWords, State } from '../parts/state.js';
 import { type Column, PagedTable } from '../parts/table.js';
 import { Time } from '../parts/time.js';
+import { useApi } from '../reading.js';
 
 const SHOWN = 3;
 
@@ -38,7 +38,7 @@ function Next({ schedule: { paused, note, next, windows } }: { schedule: Schedul
 }
 
 export function Schedules() {
-  const query = useApi<{ schedules: Schedule[] }>('/api/schedules', 30_000);
+  const reading = useApi<{ schedules: Schedule[] }>('/api/schedules', 30_000);
   const empty = (
     <>
       There are no schedules. Make one with <code>pawl schedule create</code>.
@@ -46,7 +46,7 @@ export function Schedules() {
   );
   return (
     <Page title="Schedules">
-      <Loaded query={query}>
+      <Loaded reading={reading}>
         {({ schedules }) => (
           <PagedTable label="Schedules" columns={COLUMNS} rows={schedules} keyOf={({ name }) => name} empty={empty} />
         )}

@@ -1,39 +1,8 @@
-import { createContext, useContext } from 'react';
-import { Button } from 'react-bootstrap';
 import { commandLineOf, joined, type Remedy } from '../../../src/api/remedies.js';
-import type { Action, Control, Offer, RunPage } from '../../../src/console/api.js';
-import { useRun } from '../api.js';
+import type { Action } from '../../../src/console/api.js';
+import { useRun } from '../reading.js';
 import { fieldsOf } from '../targets.js';
-
-export const LOOKS: Record<Control, [label: string, variant: string]> = {
-  approve: ['Approve', 'success'],
-  pause: ['Pause', 'secondary'],
-  resume: ['Resume', 'primary'],
-  abort: ['Abort', 'danger'],
-  rollback: ['Roll back', 'danger'],
-};
-
-/** The page is the one in view when the control was chosen, whatever has been shown since. */
-export type Choice = { page: RunPage; offer: Offer };
-
-/** Asks for confirmation, and then sends the control. */
-export const Confirm = createContext<(choice: Choice) => void>(() => {});
-
-export function OfferButton({ page, offer, className }: Choice & { className?: string }) {
-  const confirm = useContext(Confirm);
-  const [label, variant] = LOOKS[offer.control];
-  return (
-    <Button
-      size="sm"
-      className={className}
-      variant={variant}
-      disabled={Boolean(offer.obstacle)}
-      onClick={() => confirm({ page, offer })}
-    >
-      {label}
-    </Button>
-  );
-}
+import { OfferButton } from './controls.js';
 
 /** A remedy with its actions. `type` is the kind of upgrade, whose form names the options. */
 export function Advice({ of, type }: { of: Remedy | undefined; type?: string }) {

@@ -1,11 +1,17 @@
-import { useMutation, useQueryClient } from '@tanstack/react-query';
-import { type ReactNode, useState } from 'react';
-import { Alert, Button, Modal } from 'react-bootstrap';
+import { Button } from 'react-bootstrap';
 import { subjectOf } from '../../../src/api/run.js';
-import type { RunPage } from '../../../src/console/api.js';
+import type { Control, Offer, RunPage } from '../../../src/console/api.js';
 import { ask, pathOf } from '../api.js';
-import { type Choice, Confirm, LOOKS, OfferButton } from './advice.js';
-import { Busy, Fault } from './loaded.js';
+import { runSource } from '../reading.js';
+import { type Question, useConfirm } from './confirm.js';
+
+const LOOKS: Record<Control, [label: string, variant: string]> = {
+  approve: ['Approve', 'success'],
+  pause: ['Pause', 'plain'],
+  resume: ['Resume', 'primary'],
+  abort: ['Abort', 'danger'],
+  rollback: ['Roll back', 'danger'],
+};
 
 export function Controls({ page }: { page: RunPage }) {
   return page.offers.map((offer) => (
@@ -16,46 +22,47 @@ export function Controls({ page }: { page: RunPage }) {
   ));
 }
 
-/** Confirms and sends the control of any button within it, and shows the answer above. */
-export function Confirming({ children }: { children: ReactNode }) {
-  const [choice, choose] = useState<Choice>();
-  const queries = useQueryClient();
-  const send = useMutation({
-    mutationFn: ({ page: { status, digest }, offer: { control } }: Choice) =>
-      ask<{ message: string }>(pathOf('api', 'runs', status.run, control), control === 'approve' ? { digest } : {}),
-    onSettled: () => {
-      choose(undefined);
-      window.scrollTo(0, 0);
-      void queries.invalidateQueries({ type: 'active' });
-    },
-  });
-  const [label, variant] = choice ? LOOKS[choice.offer.control] : [];
+export function OfferButton({ page, offer, className }: { page: RunPage; offer: Offer; className?: string }) {
+  const confirm = useConfirm();
+  const [label, variant] = LOOKS[offer.control];
   return (
-    <Confirm.Provider value={choose}>
-      <Fault error={send.error} />
-      {send.data && <Alert variant="success">{send.data.message}</Alert>}
-      {children}
-      {choice && (
-        <Modal show animation={false} onHide={() => choose(undefined)} aria-labelledby="question">
-          <Modal.Header>
-            <Modal.Title as="h2" className="h5" id="question">
-              {label} the run on {subjectOf(choice.page.status)}?
-            </Modal.Title>
-          </Modal.Header>
-          <Modal.Body>
-            <p>{choice.offer.consequence}</p>
-            {send.isPending && <Busy doing={choice.page.terminated ? 'Taking the run over' : 'Sending'} />}
-          </Modal.Body>
-          <Modal.Footer>
-            <Button variant="secondary" onClick={() => choose(undefined)}>
-              Cancel
-            </Button>
-            <Button variant={variant} disabled={send.isPending} onClick={() => send.mutate(choice)}>
-              {label}
-            </Button>
-          </Modal.Footer>
-        </Modal>
-      )}
-    </Confirm.Provider>
+    <Button
+      size="sm"
+      className={className}
+      variant={variant}
+      disabled={Boolean(offer.obstacle)}
+      onClick={() => confirm(questionOf(page, offer))}
+    >
+      {label}
+    </Button>
   );
+}
+
+/** An answer to a control is about the run in one such state. */
+const stateOf = ({ status: { phase, mode, pending, blocked, step, approvals }, terminated }: RunPage) =>
+  JSON.stringify([phase, mode, pending, blocked?.since, step?.id, approvals?.length, terminated]);
+
+/** `page` is the one in view when the control was chosen, whatever has been shown since. */
+function questionOf(page: RunPage, { control, consequence }: Offer): Question<RunPage> {
+  const { status, digest, terminated } = page;
+  const [label, variant] = LOOKS[control];
+  return {
+    title: `${label} the run on ${subjectOf(status)}?`,
+    body: consequence,
+    label,
+    variant: variant === 'plain' ? 'primary' : variant,
+    doing: terminated ? 'Taking the run over' : undefined,
+    send: () => ask(pathOf('api', 'runs', status.run, control), control === 'approve' ? { digest } : {}),
+    about: {
+      source: runSource(status.run, 'cluster' in status ? status.cluster : undefined),
+      obstacle(now) {
+        const offer = now.offers.find((each) => each.control === control);
+        if (!offer) return 'The run does not take this control now. Close this, and look at its state.';
+        if (control === 'approve' && now.digest !== digest)
+          return 'What awaits approval has changed. Look at it again.';
+        return offer.obstacle;
+      },
+      hasMovedOn: (now) => stateOf(now) !== stateOf(page),
+    },
+  };
 }

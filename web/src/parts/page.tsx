@@ -1,18 +1,30 @@
 import { type ReactNode, useEffect, useRef } from 'react';
 
-export function Page({ title, beside, children }: { title: string; beside?: ReactNode; children: ReactNode }) {
+interface Titled {
+  title: string;
+  /** A line under the title. */
+  about?: ReactNode;
+  /** Links and buttons, at the title's right. */
+  beside?: ReactNode;
+  children: ReactNode;
+}
+
+export function Page({ title, about, beside, children }: Titled) {
   const heading = useRef<HTMLHeadingElement>(null);
   // No document is loaded, so a keyboard or a screen reader has to be led to the new view.
   useEffect(() => {
     document.title = `${title} · pawl`;
-    heading.current?.focus();
+    heading.current?.focus({ preventScroll: true });
   }, [title]);
   return (
     <>
-      <div className="d-flex flex-wrap align-items-center gap-2 mb-3">
-        <h1 className="h3 m-0 me-auto" tabIndex={-1} ref={heading}>
-          {title}
-        </h1>
+      <div className="heading page-heading">
+        <div>
+          <h1 tabIndex={-1} ref={heading}>
+            {title}
+          </h1>
+          {about && <div className="text-body-secondary">{about}</div>}
+        </div>
         {beside}
       </div>
       {children}
@@ -20,10 +32,17 @@ export function Page({ title, beside, children }: { title: string; beside?: Reac
   );
 }
 
-export function Section({ title, children }: { title: string; children: ReactNode }) {
+/** A panel. It is never put inside another. */
+export function Section({ title, about, beside, children }: Titled) {
   return (
-    <section className="mb-4">
-      <h2 className="h5">{title}</h2>
+    <section className="panel">
+      <div className="heading">
+        <div>
+          <h2>{title}</h2>
+          {about && <div className="small text-body-secondary">{about}</div>}
+        </div>
+        {beside}
+      </div>
       {children}
     </section>
   );
@@ -32,13 +51,13 @@ export function Section({ title, children }: { title: string; children: ReactNod
 /** Those with no value are left out. */
 export function Facts({ of }: { of: Record<string, ReactNode> }) {
   return (
-    <dl>
+    <dl className="facts">
       {Object.entries(of).map(
         ([name, value]) =>
           value && (
-            <div key={name} className="d-sm-flex">
-              <dt className="pe-2">{name}</dt>
-              <dd className="flex-grow-1 mb-1 lines">{value}</dd>
+            <div key={name}>
+              <dt>{name}</dt>
+              <dd className="lines">{value}</dd>
             </div>
           ),
       )}

@@ -1,3 +1,4 @@
+import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import { pathOf } from '../api.js';
 
@@ -29,9 +30,18 @@ const COLOURS = {
   ],
 };
 
-/** Classes for a phase, an outcome, a check's level or the state of a step or of a fleet's member. */
+export type Tone = keyof typeof COLOURS | 'secondary';
+
+/** Of a phase, an outcome, a check's level or the state of a step or of a fleet's member. */
+export function toneOf(state: string): Tone {
+  return (Object.entries(COLOURS).find(([, states]) => states.includes(state))?.[0] as Tone) ?? 'secondary';
+}
+
+/** A fill for a picture, in light and dark. */
+export const fillOf = (tone: Tone) => `var(--fill-${tone})`;
+
 export function tintOf(state: string): string {
-  const colour = Object.entries(COLOURS).find(([, states]) => states.includes(state))?.[0] ?? 'secondary';
+  const colour = toneOf(state);
   return `bg-${colour}-subtle text-${colour}-emphasis border border-${colour}-subtle`;
 }
 
@@ -40,8 +50,8 @@ export function inWords(name: string): string {
   return name.replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
 }
 
-export function State({ is }: { is: string }) {
-  return <span className={`badge ${tintOf(is)}`}>{inWords(is)}</span>;
+export function State({ is, children = inWords(is) }: { is: string; children?: ReactNode }) {
+  return <span className={`badge ${tintOf(is)}`}>{children}</span>;
 }
 
 /** With `cluster`, the run is found quickly also where Temporal does not have it. */

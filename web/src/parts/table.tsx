@@ -2,8 +2,6 @@ import type { ReactNode } from 'react';
 import { Button, Table } from 'react-bootstrap';
 import { useAddress } from './address.js';
 
-const PAGE = 50;
-
 export interface Column<Row> {
   name: string;
   cell(row: Row): ReactNode;
@@ -18,24 +16,30 @@ interface Props<Row> {
   keyOf(row: Row): string;
   /** Shown in place of a table with no rows. */
   empty: ReactNode;
+  /** Comes before its keys in the URL. A view's second table needs one. */
+  id?: string;
+  pageSize?: number;
 }
 
 const { compare } = new Intl.Collator('en', { numeric: true });
 
-/** Its order and its page are part of the URL, so a view has only one. */
-export function PagedTable<Row>({ label, columns, rows, keyOf, empty }: Props<Row>) {
-  const [address, set] = useAddress();
-  if (rows.length === 0) return <p>{empty}</p>;
-  const [sort, down] = [address.get('sort'), address.has('down')];
+/** Its order and its page are part of the URL. At a phone's width, each row is a card. */
+export function PagedTable<Row>({ label, columns, rows, keyOf, empty, id, pageSize = 50 }: Props<Row>) {
+  const [whole, setWhole] = useAddress();
+  if (rows.length === 0) return empty && <p className="empty">{empty}</p>;
+  const own = (key: string) => (id ? `${id}.${key}` : key);
+  const set = (changes: Record<string, string>) =>
+    setWhole(Object.fromEntries(Object.entries(changes).map(([key, value]) => [own(key), value])));
+  const [sort, down] = [whole.get(own('sort')), whole.has(own('down'))];
   const order = columns.find(({ name }) => name === sort)?.order;
   const sorted = order ? rows.toSorted((a, b) => compare(order(a), order(b)) * (down ? -1 : 1)) : rows;
-  const pages = Math.ceil(rows.length / PAGE);
-  const page = Math.min(Math.max(Math.trunc(Number(address.get('page'))) || 1, 1), pages);
+  const pages = Math.ceil(rows.length / pageSize);
+  const page = Math.min(Math.max(Math.trunc(Number(whole.get(own('page')))) || 1, 1), pages);
   return (
     <>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it sideways */}
       <section className="table-responsive position-relative" aria-label={label} tabIndex={0}>
-        <Table size="sm" hover>
+        <Table hover className="cards">
           <thead>
             <tr>
               {columns.map(({ name, order: sortable }) => (
@@ -43,7 +47,7 @@ export function PagedTable<Row>({ label, columns, rows, keyOf, empty }: Props<Ro
                   {sortable ? (
                     <Button
                       variant="link"
-                      className="p-0 border-0 align-baseline fw-bold text-reset text-nowrap"
+                      className="sorter"
                       onClick={() => set({ sort: name, down: name === sort && !down ? '1' : '', page: '' })}
                     >
                       {name}
@@ -57,10 +61,12 @@ export function PagedTable<Row>({ label, columns, rows, keyOf, empty }: Props<Ro
             </tr>
           </thead>
           <tbody>
-            {sorted.slice((page - 1) * PAGE, page * PAGE).map((row) => (
+            {sorted.slice((page - 1) * pageSize, page * pageSize).map((row) => (
               <tr key={keyOf(row)}>
                 {columns.map(({ name, cell }) => (
-                  <td key={name}>{cell(row)}</td>
+                  <td key={name} data-label={name}>
+                    {cell(row)}
+                  </td>
                 ))}
               </tr>
             ))}
@@ -68,14 +74,14 @@ export function PagedTable<Row>({ label, columns, rows, keyOf, empty }: Props<Ro
         </Table>
       </section>
       {pages > 1 && (
-        <nav aria-label="Pages" className="d-flex align-items-center gap-3">
-          <Button size="sm" variant="secondary" disabled={page === 1} onClick={() => set({ page: `${page - 1}` })}>
+        <nav aria-label={`Pages of ${label}`} className="d-flex align-items-center gap-3 mt-3">
+          <Button size="sm" variant="plain" disabled={page === 1} onClick={() => set({ page: `${page - 1}` })}>
             Previous
           </Button>
           <span role="status">
             Page {page} of {pages}; {rows.length} rows
           </span>
-          <Button size="sm" variant="secondary" disabled={page === pages} onClick={() => set({ page: `${page + 1}` })}>
+          <Button size="sm" variant="plain" disabled={page === pages} onClick={() => set({ page: `${page + 1}` })}>
             Next
           </Button>
         </nav>

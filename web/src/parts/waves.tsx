@@ -1,3 +1,4 @@
+import './waves.css';
 import { formatDuration } from '../../../src/api/duration.js';
 import type { FleetStatus } from '../../../src/console/api.js';
 import { describeVersions, TROUBLED } from '../../../src/fleet/state.js';
