@@ -6,6 +6,8 @@ export interface Person {
   verified: boolean;
   /** The identity provider's id, which outlasts a change of name. */
   subject?: string;
+  /** Only one that the identity provider has verified. */
+  email?: string;
   groups?: string[];
 }
 
@@ -44,15 +46,21 @@ export function partsOf(plans: string[]): string[][] {
   );
 }
 
+/** A role for an address goes to every account that has it, such as one for each of Dex's connectors. */
+function isSame(one: Person, other: Person): boolean {
+  return one.subject === other.subject || (one.email !== undefined && one.email === other.email);
+}
+
 function counts({ groups, notRequester }: ApprovalRule, person: Person, requester: Person | undefined): boolean {
   const isMember = !groups || groups.some((group) => person.groups?.includes(group));
-  const isAnother = !notRequester || (requester?.verified === true && requester.subject !== person.subject);
+  const isAnother = !notRequester || (requester?.verified === true && !isSame(requester, person));
   return person.verified && isMember && isAnother;
 }
 
 function missingFor(rule: ApprovalRule, approvals: Person[], requester: Person | undefined): number {
-  const people = new Set(approvals.filter((each) => counts(rule, each, requester)).map(({ subject }) => subject));
-  return rule.count - people.size;
+  const counted = approvals.filter((each) => counts(rule, each, requester));
+  const people = counted.filter((each, index) => counted.findIndex((other) => isSame(other, each)) === index);
+  return rule.count - people.length;
 }
 
 /** Such as `1 more approval from sre or security, other than the requester`. Undefined once every rule is met. */
@@ -80,9 +88,8 @@ export function whyNotCounted(
   if (rules.length === 0 || rules.some(helps)) return undefined;
   const needs = `It needs ${shortfallOf(rules, approvals, requester)}.`;
   if (!person.verified) return `The approval is not signed. ${needs} Approve in the console, or after \`pawl login\`.`;
-  if (approvals.some(({ subject }) => subject === person.subject))
-    return `${person.name} has approved already. ${needs}`;
-  const isOwn = requester?.subject === person.subject && rules.some(({ notRequester }) => notRequester);
+  if (approvals.some((each) => isSame(each, person))) return `${person.name} has approved already. ${needs}`;
+  const isOwn = requester && isSame(requester, person) && rules.some(({ notRequester }) => notRequester);
   return `${person.name} ${isOwn ? 'asked for this run' : 'is in none of the groups that may approve it'}. ${needs}`;
 }
 

@@ -12,6 +12,7 @@ export const LARGEST_FLEET_INPUT = 1024 * KIB;
 export const LARGEST_MESSAGE = 256 * KIB;
 export const LONGEST_DURATION = '10000d';
 export const LONGEST_NAME = 200;
+export const LONGEST_STATEMENT = 8000;
 /** Temporal's own default. */
 export const LONGEST_WORKFLOW_ID = 1000;
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { DURATION_PATTERN, durationMs } from './duration.js';
 import { GATE_NAME } from './gates.js';
-import { LONGEST_DURATION, LONGEST_NAME } from './limits.js';
+import { LONGEST_DURATION, LONGEST_NAME, LONGEST_STATEMENT } from './limits.js';
 import { windowSchema } from './window.js';
 
 /** For the worker's configuration, where one of over a century counts as a century. */
@@ -44,7 +44,7 @@ export const gateNames = z
   .refine((names) => new Set(names).size === names.length, 'a gate is named twice')
   .optional();
 
-const statement = z.string().max(8000);
+const statement = z.string().max(LONGEST_STATEMENT);
 
 /** How a run is carried out. Only `gates` is also part of what it asks for, and so makes it a different request. */
 export const runOptions = {

@@ -10,7 +10,7 @@ import { say } from '../api/reasons.js';
 import type { Control } from '../api/remedies.js';
 import type { ControlRequest } from '../api/run.js';
 import { dig, parseJson } from '../lib/json.js';
-import { requestOnce } from '../lib/net/http.js';
+import { isUntrusted, NAME_AUTHORITY, requestOnce } from '../lib/net/http.js';
 import { readTextFileIfPresent } from '../lib/text/decode.js';
 import { isLoopback, urlWith } from '../lib/text/url.js';
 import { faultText } from '../run/reporting.js';
@@ -34,9 +34,7 @@ export async function logIn(address: string): Promise<void> {
   const verifier = randomBytes(32).toString('base64url');
   const challenge = createHash('sha256').update(verifier).digest('base64url');
   note(`Open this in a browser, and paste the code that it shows here:\n${urlWith(url.origin, 'login', challenge)}`);
-  const lines = createInterface({ input: process.stdin });
-  const { value: code = '' } = await lines[Symbol.asyncIterator]().next();
-  lines.close();
+  const code = await pastedLine();
   const login = loginSchema.parse({
     ...(await post(url.origin, ['auth', 'token'], { code: code.trim(), verifier })),
     url: url.origin,
@@ -45,6 +43,16 @@ export async function logIn(address: string): Promise<void> {
   await rm(loginFile(), { force: true });
   await writeFile(loginFile(), JSON.stringify(login), { mode: 0o600 });
   note(`Logged in as ${login.name}, until ${login.expiresAt}.`);
+}
+
+/** Left to itself, a terminal takes only so much in one line, and the code of someone in many groups is long. */
+async function pastedLine(): Promise<string> {
+  const { stdin: input, stderr: output } = process;
+  const lines = createInterface({ input, output, terminal: Boolean(input.isTTY && output.isTTY), prompt: '' });
+  lines.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
+  const { value = '' } = await lines[Symbol.asyncIterator]().next();
+  lines.close();
+  return value;
 }
 
 export async function logOut(): Promise<void> {
@@ -110,7 +118,9 @@ async function post(
     body: { type: 'application/json', text: JSON.stringify(body) },
     timeoutMs,
   }).catch((error: unknown) => {
-    throw refusal('login/unreachable', say`Cannot reach ${{ origin }}: ${messageOf(error)}.`, 'Check the URL.');
+    if (error instanceof Refusal) throw error;
+    const remedy = isUntrusted(error) ? NAME_AUTHORITY : 'Check the URL, HTTPS_PROXY and NO_PROXY.';
+    throw refusal('login/unreachable', say`Cannot reach ${{ origin }}: ${messageOf(error)}.`, remedy);
   });
   const answer = parseJson(response.body.toString());
   if (response.status === 200 && answer) return answer;

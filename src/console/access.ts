@@ -5,21 +5,47 @@ import { say } from '../api/reasons.js';
 import type { ClusterList } from '../api/report.js';
 import { hasLabels } from '../api/selector.js';
 import { isFleet, type Status } from '../fleet/state.js';
-import type { Signer } from '../run/statement.js';
 import type { ClusterAccess, Control, Role } from './api.js';
+import { folded, type Gap, type User } from './claims.js';
 import type { Grant } from './config.js';
 
 const ROLES: Role[] = ['viewer', 'operator', 'approver'];
 
+const GAPS: Record<Gap, { why: string; remedy: string }> = {
+  overage: {
+    why: 'The identity provider sent none of their groups, because they are in too many. Entra sends at most 200.',
+    remedy:
+      'In Entra, have the groups claim hold only "Groups assigned to the application", and assign the groups there. Or assign app roles, and set oidc.groupsClaim to roles.',
+  },
+  'no-groups': {
+    why: 'The identity provider sent no groups.',
+    remedy: 'If they are in one, have the provider send it, and check oidc.groupsClaim and oidc.scopes.',
+  },
+  'no-address': {
+    why: 'The identity provider vouches for no e-mail address of theirs.',
+    remedy: "Have it verified there. At Google use the organisation's account, and at Entra use groups or app roles.",
+  },
+};
+
+function isFor({ groups = [], emails = [], domains = [] }: Grant, user: User): boolean {
+  return (
+    groups.some((group) => user.groups.includes(group)) ||
+    emails.some((email) => folded(email) === user.email) ||
+    domains.some((domain) => folded(domain) === user.domain)
+  );
+}
+
 export class Access {
+  private readonly grants: Grant[] | undefined;
   private readonly labels: Map<string, Record<string, string>>;
 
   /** With no `grants` there is no OIDC, and whoever got in may do everything. */
   constructor(
-    readonly user: Signer,
-    private readonly grants: Grant[] | undefined,
+    readonly user: User,
+    grants: Grant[] | undefined,
     { clusters }: ClusterList,
   ) {
+    this.grants = grants?.filter((grant) => isFor(grant, user));
     this.labels = new Map(clusters.map(({ name, labels = {} }) => [name, labels]));
   }
 
@@ -35,10 +61,7 @@ export class Access {
 
   /** On all of them. A cluster that the worker does not know has no labels, and an empty list stands for one. */
   may(role: Role, clusters: string[]): boolean {
-    const own = this.grants?.filter(
-      (grant) =>
-        (grant.role === role || role === 'viewer') && grant.groups.some((group) => this.user.groups.includes(group)),
-    );
+    const own = this.grants?.filter((grant) => grant.role === role || role === 'viewer');
     const covers = (name: string) => own?.some((grant) => hasLabels(this.labels.get(name) ?? {}, grant.labels)) ?? true;
     return (clusters.length > 0 ? clusters : ['']).every(covers);
   }
@@ -68,11 +91,14 @@ export class Access {
   }
 
   private lacking(role: Role, where: string): Refusal {
-    const remedy = "Ask to join a group that has it in the console's configuration, and log in again.";
+    const { name, gaps = [] } = this.user;
+    const why = gaps.map((gap) => ` ${GAPS[gap].why}`).join('');
+    // No group that they join would reach the console.
+    const ask = gaps.includes('overage') ? [] : ["Ask for it: the console's configuration says who has which role."];
     return refusal(
       'role/lacking',
-      say`${{ user: this.user.name }} does not have the role ${{ role }} ${where}.`,
-      remedy,
+      say`${{ user: name, gaps }} does not have the role ${{ role }} ${where}.${why}`,
+      [...ask, ...gaps.map((gap) => GAPS[gap].remedy), 'Then log in again.'].join(' '),
     );
   }
 }

@@ -20,27 +20,52 @@ const privateUrl = httpUrl.refine(
   'expected https, or http on loopback',
 );
 
-const oidcSchema = z.strictObject({
+const oidcFields = z.strictObject({
   issuer: privateUrl.describe('The URL of the identity provider.'),
   clientId: text.describe('A client whose redirect URI is `url` followed by `/auth/callback`.'),
   clientSecretFromEnv: text
     .optional()
     .describe('Name of the environment variable that holds its secret, if it has one.'),
-  scopes: z.array(text).default(['openid', 'profile', 'email', 'groups']).describe('What to ask for.'),
+  clientAuthentication: z
+    .enum(['client_secret_basic', 'client_secret_post', 'none'])
+    .optional()
+    .describe('Default: `none` with no secret, else `client_secret_basic` unless the provider lists only the other.'),
+  scopes: z
+    .array(text)
+    .optional()
+    .describe('What to ask for beside `openid`. Default: `profile`, `email`, and `groups` where the provider has it.'),
   nameClaim: text.default('email').describe('The claim by which people are shown and recorded.'),
-  groupsClaim: text.default('groups').describe('The claim that lists their groups.'),
+  groupsClaim: text.default('groups').describe('The claim that lists their groups. Dots lead into a nested one.'),
+  groupsSeparator: text.optional().describe('Splits that claim where it is one string. Default: it is one group.'),
   sessionLasts: anyTimeout.default('8h').describe('A change of groups takes effect only with the next login.'),
 });
 
-const grantSchema = z.strictObject({
+const oidcSchema = oidcFields.refine(
+  ({ clientAuthentication: method, clientSecretFromEnv }) => !method || (method === 'none') === !clientSecretFromEnv,
+  { error: 'with none leave out clientSecretFromEnv, and with the others give it', path: ['clientAuthentication'] },
+);
+
+const address = text.regex(/^[^@\s*]+@[^@\s*]+$/, 'expected a whole address, such as anna@example.com');
+const domain = text.regex(/^[^@\s*.][^@\s*]*$/, 'expected a whole domain, such as example.com');
+
+const grantFields = z.strictObject({
   role: z
     .enum(['viewer', 'operator', 'approver'])
     .describe('An operator plans, starts and controls runs, and an approver approves them. Both also view.'),
-  groups: z.array(text).min(1).describe('Whoever is in one of these has the role.'),
+  groups: z.array(text).min(1).optional().describe('Whoever is in one of these has the role.'),
+  emails: z.array(address).min(1).optional().describe('So has whoever has one of these as a verified address.'),
+  domains: z.array(domain).min(1).optional().describe('Only for `viewer`: so has every verified address at these.'),
   labels: scalars
     .default({})
     .describe("On the management clusters that have all of these in the worker's configuration. Default: on all."),
 });
+
+const grantSchema = grantFields
+  .refine(({ groups, emails, domains }) => groups || emails || domains, 'it needs groups, emails or domains')
+  .refine(({ role, domains }) => !domains || role === 'viewer', {
+    error: 'only for the role viewer, since someone with a second address could approve their own run. Use emails',
+    path: ['domains'],
+  });
 
 export const consoleConfigSchema = z
   .strictObject({
@@ -71,10 +96,12 @@ export type Grant = z.output<typeof grantSchema>;
 export interface Settings extends ConsoleConfig {
   key?: KeyObject;
   clientSecret?: string;
+  /** Gives the proxy and the certificate authorities for the identity provider. */
+  env: Environment;
 }
 
 export async function loadSettings(file: string | undefined, env: Environment): Promise<Settings> {
-  if (!file) return consoleConfigSchema.parse({ version: 1 });
+  if (!file) return { ...consoleConfigSchema.parse({ version: 1 }), env };
   const content = await readTextFile(file, "the console's configuration");
   const lines = new Lines(file, content);
   const written = parseYaml(content, file, { asWritten: true, uniqueKeys: true });
@@ -89,7 +116,7 @@ export async function loadSettings(file: string | undefined, env: Environment): 
       'Set it.',
     );
   const key = config.signingKey && config.oidc ? await readKey(resolve(dirname(file), config.signingKey)) : undefined;
-  return { ...config, key, clientSecret };
+  return { ...config, key, clientSecret, env };
 }
 
 async function readKey(path: string): Promise<KeyObject> {

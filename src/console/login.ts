@@ -5,14 +5,17 @@ import { z } from 'zod';
 import { durationMs } from '../api/duration.js';
 import { refusal } from '../api/errors.js';
 import { parseInput } from '../api/parse.js';
-import type { Signer } from '../run/statement.js';
+import { say } from '../api/reasons.js';
 import { whoAmI } from '../terminal/flags.js';
+import { groupsIn, type User } from './claims.js';
 import type { Settings } from './config.js';
-import { IdentityProvider } from './oidc.js';
-import { type Contents, Seals, secondsFromNow } from './sessions.js';
+import { IdentityProvider, type PendingLogin } from './oidc.js';
+import { type Contents, packed, Seals, secondsFromNow, unpacking } from './sessions.js';
 
 const LOGIN_MS = 10 * 60_000;
 const LOCAL_SESSION_MS = 30 * 86_400_000;
+/** Of name and value together. A browser drops a longer one in silence. */
+const LONGEST_COOKIE = 4096;
 
 const sha256 = (text: string) => createHash('sha256').update(text).digest();
 const challengeSchema = z.strictObject({ challenge: z.string().regex(/^[\w-]{43}$/) });
@@ -21,23 +24,25 @@ const tradeSchema = z.strictObject({ code: z.string(), verifier: z.string() });
 export class Logins {
   private readonly seals: Seals;
   private readonly provider: IdentityProvider | undefined;
-  private readonly local: Signer = { sub: 'local', name: whoAmI(), groups: [] };
+  private readonly unpacked: ReturnType<typeof unpacking>;
+  private readonly local: User = { sub: 'local', name: whoAmI(), groups: [] };
 
   /** `token` lets its bearer in where there is no OIDC. */
   constructor(
     private readonly settings: Settings,
     private readonly token: string,
   ) {
-    const { oidc, clientSecret, key, url } = settings;
+    const { oidc, roles, key, url } = settings;
+    this.unpacked = unpacking(groupsIn(roles));
     this.seals = new Seals(key);
-    this.provider = oidc && new IdentityProvider(oidc, clientSecret, new URL('/auth/callback', url));
+    this.provider = oidc && new IdentityProvider(oidc, settings, new URL('/auth/callback', url));
   }
 
-  async userOf(request: FastifyRequest): Promise<Signer & { exp?: number }> {
+  async userOf(request: FastifyRequest): Promise<User & { exp?: number }> {
     const bearer = /^Bearer (.+)$/i.exec(request.headers.authorization ?? '')?.[1];
     if (bearer && this.isToken(bearer)) return this.local;
     const user = await this.seals.open('session', bearer ?? request.cookies[this.cookie(request, 'session')]);
-    if (user) return user;
+    if (user) return this.unpacked(user);
     throw this.provider
       ? refusal('login/needed', 'You are not logged in.', 'Log in, in a browser or with `pawl login`.')
       : refusal('token/needed', 'You are not logged in.', 'Open the URL that `pawl console` printed, with its token.');
@@ -53,25 +58,24 @@ export class Logins {
           await this.setCookie(reply, 'session', this.local, LOCAL_SESSION_MS);
         return reply.redirect(returnTo);
       }
-      const { url, pending } = await this.provider.begin();
-      await this.setCookie(reply, 'login', { ...pending, returnTo }, LOGIN_MS);
-      return reply.redirect(url.href);
+      return this.sendToProvider(reply, await this.provider.begin(), returnTo);
     });
 
     app.get('/auth/callback', async (request, reply) => {
       const pending = await this.seals.open('login', request.cookies[this.cookie(request, 'login')]);
-      const { oidc, roles } = this.settings;
-      if (!pending || !this.provider || !oidc)
+      const answer = new URLSearchParams(request.url.replace(/^[^?]*/, ''));
+      const { oidc } = this.settings;
+      // Before anything of the answer is shown, or a link could put its own words on the page.
+      if (pending?.state !== answer.get('state') || !pending || !this.provider || !oidc)
         throw refusal(
           'login/not-begun',
-          'No login was begun in this browser, or it took too long.',
-          'Open the console again.',
+          'This login was not begun in this browser, took too long, or was followed by another.',
+          'Log in again.',
         );
-      const person = await this.provider.finish(request.url.replace(/^[^?]*/, ''), pending);
-      // A cookie holds 4 kB, and people may be in hundreds of groups.
-      const groups = person.groups.filter((group) => roles.some((grant) => grant.groups.includes(group)));
+      const user = await this.provider.finish(answer, pending);
+      if (!user) return this.sendToProvider(reply, await this.provider.begin({ mayGuess: false }), pending.returnTo);
       reply.clearCookie(this.cookie(request, 'login'), this.cookieOptions);
-      await this.setCookie(reply, 'session', { ...person, groups }, durationMs(oidc.sessionLasts));
+      await this.setCookie(reply, 'session', packed(user), durationMs(oidc.sessionLasts));
       return reply.redirect(pending.returnTo);
     });
 
@@ -81,9 +85,9 @@ export class Logins {
     });
 
     app.post('/auth/code', async (request) => {
-      const { exp: sessionEnds = 0, sub, name, groups } = await this.userOf(request);
+      const { exp: sessionEnds = 0, ...user } = await this.userOf(request);
       const { challenge } = parseInput(challengeSchema, request.body, 'the request');
-      const contents = { user: { sub, name, groups }, challenge, sessionEnds };
+      const contents = { user: packed(user), challenge, sessionEnds };
       return { code: await this.seals.seal('code', contents, secondsFromNow(LOGIN_MS)) };
     });
 
@@ -96,6 +100,11 @@ export class Logins {
       const token = await this.seals.seal('session', user, sessionEnds);
       return { token, name: user.name, expiresAt: new Date(sessionEnds * 1000).toISOString() };
     });
+  }
+
+  private async sendToProvider(reply: FastifyReply, to: { url: URL; pending: PendingLogin }, returnTo: string) {
+    await this.setCookie(reply, 'login', { ...to.pending, returnTo }, LOGIN_MS);
+    return reply.redirect(to.url.href);
   }
 
   private isToken(given: string): boolean {
@@ -114,6 +123,14 @@ export class Logins {
 
   private async setCookie<K extends keyof Contents>(reply: FastifyReply, kind: K, value: Contents[K], forMs: number) {
     const sealed = await this.seals.seal(kind, value, secondsFromNow(forMs));
-    reply.setCookie(this.cookie(reply.request, kind), sealed, this.cookieOptions);
+    const name = this.cookie(reply.request, kind);
+    const bytes = name.length + sealed.length;
+    if (bytes > LONGEST_COOKIE)
+      throw refusal(
+        'login/too-many-groups',
+        say`You are in so many of the groups that the roles name, that your session takes ${{ bytes }} bytes. A cookie holds ${LONGEST_COOKIE}.`,
+        "Name fewer groups under roles in the console's configuration.",
+      );
+    reply.setCookie(name, sealed, this.cookieOptions);
   }
 }

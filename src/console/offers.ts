@@ -20,14 +20,14 @@ export function actOf(status: Status, control: Control): Act {
   const { run, requester } = status;
   if (control !== 'approve') return { act: 'control', run, control };
   if (!isFleet(status)) return { act: 'approve', run, plan: status.plan?.digest ?? '' };
-  const { subject: sub, name = '' } = requester?.verified ? requester : {};
+  const { subject: sub, name = '', email } = requester?.verified ? requester : {};
   const parts = partsOf(status.plans ?? []).map(digestOfPart);
   return {
     act: 'approveWave',
     run,
     wave: status.step?.id ?? '',
     parts,
-    requester: sub ? { sub, name, groups: [] } : undefined,
+    requester: sub ? { sub, name, email, groups: [] } : undefined,
   };
 }
 

@@ -1,15 +1,18 @@
 /** The console stores nothing: whatever must outlast a request is sealed and handed to the client. */
-import { hkdfSync, type KeyObject, randomBytes } from 'node:crypto';
+import { createHash, hkdfSync, type KeyObject, randomBytes } from 'node:crypto';
 import { EncryptJWT, type JWTPayload, jwtDecrypt } from 'jose';
-import type { Signer } from '../run/statement.js';
+import type { User } from './claims.js';
 import type { PendingLogin } from './oidc.js';
+
+/** A cookie holds 4 kB, so each group is a mark of a few letters. An earlier release sealed them whole, in `groups`. */
+type Packed = User & { marks?: string };
 
 /** One kind never passes for another. */
 export interface Contents {
-  session: Signer;
+  session: Packed;
   login: PendingLogin & { returnTo: string };
   /** What `pawl login` trades for a session, if it knows the secret behind `challenge`. */
-  code: { user: Signer; challenge: string; sessionEnds: number };
+  code: { user: Packed; challenge: string; sessionEnds: number };
 }
 
 export class Seals {
@@ -35,6 +38,27 @@ export class Seals {
     const opened = await jwtDecrypt(sealed, this.secret, { audience: kind }).catch(() => undefined);
     return opened?.payload as (Contents[Kind] & { exp: number }) | undefined;
   }
+}
+
+const MARK = /.{8}/g;
+
+/** So short a digest will do, since only groups that the configuration names are ever marked. */
+function markOf(group: string): string {
+  return createHash('sha256').update(group).digest().toString('base64url', 0, 6);
+}
+
+export function packed({ sub, name, email, domain, gaps, groups }: User): Packed {
+  return { sub, name, email, domain, gaps, groups: [], marks: groups.map(markOf).join('') };
+}
+
+/** Gives what undoes `packed`, for the groups that the roles name now. */
+export function unpacking(named: string[]) {
+  const known = named.map((group) => ({ group, mark: markOf(group) }));
+  return <Session extends Packed>({ marks = '', ...session }: Session) => {
+    const own = new Set(marks.match(MARK));
+    const groups = known.flatMap(({ group, mark }) => (own.has(mark) ? group : []));
+    return { ...session, groups: [...session.groups, ...groups] };
+  };
 }
 
 export function secondsFromNow(ms: number): number {

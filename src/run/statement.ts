@@ -2,6 +2,7 @@
 import { createPublicKey, type KeyObject, randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import type { Approval } from '../api/approval.js';
+import { LONGEST_STATEMENT } from '../api/limits.js';
 import type { ConsoleLink } from '../config/approvals.js';
 import { digestOf } from '../releases/digest.js';
 
@@ -10,7 +11,15 @@ const ALGORITHM = 'EdDSA';
 /** How long after it was signed a request or a control may be used. After that it could be a copy from an old history. */
 export const FRESH_MS = 10 * 60_000;
 
-const signer = z.object({ sub: z.string(), name: z.string(), groups: z.array(z.string()) });
+/** What is left for its JSON in base64, beside the header, the signature, `iat` and `jti`. */
+const LONGEST_CLAIMS = (LONGEST_STATEMENT * 3) / 4 - 200;
+
+const signer = z.object({
+  sub: z.string(),
+  name: z.string(),
+  email: z.string().optional(),
+  groups: z.array(z.string()),
+});
 
 /**
  * A request that is a schedule's holds for each start of that schedule: with `true` the one that is created as it is
@@ -46,8 +55,8 @@ const actSchema = z.discriminatedUnion('act', [
 export type Act = z.output<typeof actSchema>;
 export type Signer = z.output<typeof signer>;
 
-export function personOf({ sub: subject, name, groups }: Signer) {
-  return { name, verified: true, subject, groups };
+export function personOf({ sub: subject, name, email, groups }: Signer) {
+  return { name, verified: true, subject, ...(email && { email }), groups };
 }
 
 export function isFresh(signed: Approval, usedAt: string | undefined): boolean {
@@ -63,9 +72,12 @@ export function digestOfPart(part: string[]): string {
   return digestOf(part).slice(0, 32);
 }
 
-export async function sign(key: KeyObject, { sub, name, groups }: Signer, act: Act): Promise<string> {
+/** A statement that is too long counts as none, so it has only as many of the groups as fit, from the first. */
+export async function sign(key: KeyObject, { sub, name, email, groups }: Signer, act: Act): Promise<string> {
   const { SignJWT } = await import('jose/jwt/sign');
-  return new SignJWT({ sub, name, groups, ...act })
+  const claims = { sub, name, email, groups: [...groups], ...act };
+  while (claims.groups.length > 0 && Buffer.byteLength(JSON.stringify(claims)) > LONGEST_CLAIMS) claims.groups.pop();
+  return new SignJWT(claims)
     .setProtectedHeader({ alg: ALGORITHM, typ: TYPE })
     .setIssuedAt()
     .setJti(randomBytes(9).toString('base64url'))

@@ -93,6 +93,10 @@ describe('configuration', () => {
 
   test.each([
     [{ roles: [] }, /needs url, signingKey and roles/],
+    [{ roles: [{ role: 'viewer' }] }, /needs groups, emails or domains/],
+    [{ roles: [{ role: 'operator', domains: ['example.com'] }] }, /only for the role viewer/],
+    [{ roles: [{ role: 'viewer', emails: ['*@example.com'] }] }, /a whole address/],
+    [{ oidc: { ...TEAM.oidc, clientAuthentication: 'client_secret_post' } }, /clientSecretFromEnv/],
     [{ oidc: undefined }, /need oidc/],
     [{ url: 'http://pawl.example.com' }, /expected https/],
     [{ url: 'https://example.com/pawl' }, /no path/],

@@ -6,7 +6,8 @@ import * as oidc from 'openid-client';
 import pMemoize from 'p-memoize';
 import { messageOf, Refusal, refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
-import { bodyOf, request, SourceError } from '../../lib/net/http.js';
+import { fetchWith } from '../../lib/net/fetch.js';
+import { bodyOf, SourceError } from '../../lib/net/http.js';
 import { isTransient } from '../../lib/net/status.js';
 import { readTextFile } from '../../lib/text/decode.js';
 import type { Environment } from '../../lib/text/environment.js';
@@ -83,23 +84,15 @@ function isBadAnswer(error: unknown): boolean {
   return error instanceof oidc.ClientError && Boolean(error.code) && error.code !== 'OAUTH_RESPONSE_IS_NOT_CONFORM';
 }
 
-/** Node's own `fetch` knows neither the proxy nor the issuer's certificate authority. */
 async function fetchFor(settings: Settings, env: Environment): Promise<oidc.CustomFetch> {
   const { 'idp-certificate-authority-data': data, 'idp-certificate-authority': path } = settings;
   const authority = data
     ? Buffer.from(data, 'base64').toString()
     : path && (await readTextFile(path, "the issuer's authority"));
-  return async (url, { headers, body }) => {
-    const form = body instanceof URLSearchParams ? Object.fromEntries(body) : undefined;
-    const response = await request(url, { env, authority, headers, form });
-    const { status, headers: received } = response;
-    // Only the token endpoint's own refusal is for openid-client to read.
-    const content = form && !isTransient(status) ? response.body : bodyOf(response);
-    return new Response(new Uint8Array(content), {
-      status,
-      headers: { 'content-type': received['content-type'] ?? '' },
-    });
-  };
+  // Only the token endpoint's own refusal is for openid-client to read.
+  return fetchWith({ env, authority }, (response, isForm) =>
+    isForm && !isTransient(response.status) ? response.body : bodyOf(response),
+  );
 }
 
 /** Changes the tokens and nothing else, in one rename, so that a full disk cannot cost the user their kubeconfig. */

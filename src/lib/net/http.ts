@@ -47,7 +47,12 @@ export class SourceError extends Error {
 
 const ATTEMPTS = 3;
 const MAX_REDIRECTS = 10;
-const UNTRUSTED = /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)/;
+
+export const NAME_AUTHORITY = 'Name its certificate authority in SSL_CERT_FILE.';
+
+export function isUntrusted(error: unknown): boolean {
+  return /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)/.test(String(dig(error, 'code')));
+}
 
 /** A whole file. Any answer but 200 is an error. */
 export async function download(url: string | URL, options: HttpOptions): Promise<Buffer> {
@@ -69,8 +74,7 @@ export async function request(url: string | URL, options: HttpOptions): Promise<
       if (error instanceof Refusal) throw error;
       const code = String(dig(error, 'code') ?? '');
       const text = say`Cannot fetch ${{ source }}: ${messageOf(error) || code}.`;
-      if (UNTRUSTED.test(code))
-        throw refusal('source/untrusted-certificate', text, 'Name its certificate authority in SSL_CERT_FILE.');
+      if (isUntrusted(error)) throw refusal('source/untrusted-certificate', text, NAME_AUTHORITY);
       if (attempt === ATTEMPTS || code === 'ETIMEDOUT') throw new SourceError(text.message);
     }
     await sleep(100 * attempt ** 2, undefined, { signal: options.signal });

@@ -70,6 +70,7 @@ const person = {
   name: text('Who it was.'),
   verified: { type: 'boolean', description: 'Whether it was signed. `pawl history` checks the statement again.' },
   subject: text("The identity provider's id for this person."),
+  email: text('Their address, if the identity provider has verified it.'),
   groups: texts("The person's groups."),
   at: text('When it happened.'),
   statement: text('What the console signed.'),

@@ -2,7 +2,7 @@
 import { CancellationScope, defineSignal, defineUpdate, setHandler } from '@temporalio/workflow';
 import type { ControlEntry } from '../../api/approval.js';
 import { describeCause } from '../../api/errors.js';
-import { LARGEST_MESSAGE, LONGEST_NAME, overLimit } from '../../api/limits.js';
+import { LARGEST_MESSAGE, LONGEST_NAME, LONGEST_STATEMENT, overLimit } from '../../api/limits.js';
 import type { Control } from '../../api/remedies.js';
 import { type ControlAnswer, type ControlRequest, Message, type RunView } from '../../api/run.js';
 import { refuse } from './calls.js';
@@ -10,7 +10,6 @@ import { now } from './shell.js';
 
 /** The lock keeps them, and they reach the record long before so many more have come. */
 const MOST_CONTROLS = 20;
-const LONGEST_STATEMENT = 8000;
 
 /** As a caller sent it. `clusters` is for a fleet's `skip`. */
 export type Request = (ControlRequest & { clusters?: unknown }) | null | undefined;

@@ -99,6 +99,7 @@ export function Fault({ error, again, isBusy, children }: FaultProps) {
   return (
     <Alert variant="danger">
       <Causes causes={causes} />
+      {causes[0]?.check === 'login' && <Alert.Link href="/auth/login">Log in again</Alert.Link>}
       {children}
       {again && (
         <Button size="sm" variant="plain" onClick={again}>
