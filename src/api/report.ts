@@ -1,6 +1,6 @@
 /** What `pawl report` says: the input and the result of the workflows `listClusters` and `reportCluster`. */
 import { z } from 'zod';
-import { clusterName, workloadNamespace } from './options.js';
+import { clusterName, workloadName, workloadNamespace } from './options.js';
 import type { Reason } from './reasons.js';
 import type { RunView } from './run.js';
 import { labelSelector } from './selector.js';
@@ -14,6 +14,7 @@ export const listClustersSchema = z.strictObject({
 export const reportClusterSchema = z.strictObject({
   cluster: clusterName,
   namespace: workloadNamespace.optional().describe('Only the workload clusters of this namespace.'),
+  name: workloadName.optional().describe('Only the workload clusters of this name, each with its `details`.'),
   selector: labelSelector.optional().describe('Only the workload clusters whose Cluster has these labels.'),
   inspect: z.boolean().optional().describe('Also look inside each workload cluster, with its kubeconfig Secret.'),
   after: z
@@ -97,9 +98,36 @@ export interface AddonReport {
   skew?: number;
 }
 
+/** The control plane, a MachineDeployment or a MachinePool. */
+export interface PoolReport {
+  kind: string;
+  name: string;
+  /** The one that it asks for. */
+  version?: string;
+  /** The versions that its kubelets report, ascending. */
+  kubelets: string[];
+  /** Absent for a control plane that its provider runs. */
+  desired?: number;
+  /** Absent where it has no Machine objects to count. */
+  machines?: WorkloadReport['machines'];
+}
+
+/** What would make the report of a whole estate too large. */
+export interface WorkloadDetails {
+  clusterClass?: string;
+  /** The control plane first. */
+  pools: PoolReport[];
+  /** All that the add-on provider for Helm installs. `release` is `NAMESPACE/NAME`. Absent where that may not be listed. */
+  charts?: (Partial<AddonReport> & { release: string; chart: string })[];
+}
+
 export interface WorkloadReport extends Lifetime {
   namespace: string;
   name: string;
+  /** Its Cluster's. */
+  labels?: Record<string, string>;
+  /** Only where the input has its name. */
+  details?: WorkloadDetails;
   /** By how many minors the oldest kubelet is behind the control plane. */
   skew?: number;
   addons?: AddonReport[];

@@ -1,4 +1,4 @@
-/** What `pawl report` says of unsupported components and of v1beta1, as text and in CSV. */
+/** What `pawl report` says of skew, unsupported components and v1beta1: as text, in CSV and in the console. */
 import { listed } from '../../api/reasons.js';
 import { type ClusterReport, type ComponentReport, V1BETA1_USERS, type V1beta1User } from '../../api/report.js';
 import { titled } from '../../terminal/plan.js';
@@ -10,6 +10,12 @@ const WORDING: Record<V1beta1User['kind'], { plural: string; of(name: string, ex
   clusterClass: { plural: 'ClusterClasses', of: (name, uses) => `ClusterClass ${name} names it: ${uses}.` },
   file: { plural: 'files', of: (name, types) => `The file ${name} in Git has ${types}.` },
 };
+
+/** `skew`: by how many minors something is behind the control plane. */
+export function skewText(skew: number | undefined): string {
+  const minors = skew && `${Math.abs(skew)} minor${Math.abs(skew) > 1 ? 's' : ''} ${skew > 0 ? 'behind' : 'ahead'}`;
+  return skew === undefined ? 'skew unknown' : minors || 'in step';
+}
 
 export function supportLines({ version: runs }: ClusterReport, { name, version, kubernetes }: ComponentReport) {
   if (!kubernetes || kubernetes.supported) return [];

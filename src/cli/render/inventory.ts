@@ -13,7 +13,7 @@ import { describeWindow } from '../../run/window-text.js';
 import { stateText, table } from '../../terminal/output.js';
 import { paragraphs, titled } from '../../terminal/plan.js';
 
-import { supportLines, v1beta1Lines } from './inventory-versions.js';
+import { skewText, supportLines, v1beta1Lines } from './inventory-versions.js';
 
 const NONE = '-';
 
@@ -92,6 +92,5 @@ export function findingLines({ obstacles, warnings = [], addons = [], ownerRules
 }
 
 function addonLine({ chart, version = 'latest', skew }: AddonReport): string {
-  const minors = skew && `${Math.abs(skew)} minor${Math.abs(skew) > 1 ? 's' : ''} ${skew > 0 ? 'behind' : 'ahead'}`;
-  return `Add-on ${chart} ${version}: ${skew === undefined ? 'skew unknown' : minors || 'in step'}.`;
+  return `Add-on ${chart} ${version}: ${skewText(skew)}.`;
 }

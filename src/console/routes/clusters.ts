@@ -3,6 +3,7 @@ import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { refusal } from '../../api/errors.js';
 import { readHistorySchema } from '../../api/history.js';
 import { parseInput } from '../../api/parse.js';
+import { reportClusterSchema } from '../../api/report.js';
 import { windowSchema } from '../../api/window.js';
 import { dig, isJsonObject } from '../../lib/json.js';
 import { windowAt } from '../../run/window.js';
@@ -11,6 +12,7 @@ import { historyCsv } from '../../terminal/history.js';
 import type { ClusterAccess, History, Schedule } from '../api.js';
 import type { Context } from '../context.js';
 
+const reportQuery = reportClusterSchema.pick({ namespace: true, name: true }).strip();
 const historyQuery = readHistorySchema.omit({ after: true }).partial();
 
 export function addClusterRoutes(app: FastifyInstance, { runs, accessOf }: Context): void {
@@ -21,7 +23,7 @@ export function addClusterRoutes(app: FastifyInstance, { runs, accessOf }: Conte
   app.get<{ Params: { cluster: string } }>('/api/clusters/:cluster/report', async (request) => {
     const { cluster } = request.params;
     (await accessOf(request, 'viewer')).require('viewer', [cluster]);
-    return runs.report({ cluster });
+    return runs.report({ ...parseInput(reportQuery, { ...(request.query as object) }, 'the query'), cluster });
   });
 
   app.get('/api/schedules', async (request): Promise<{ schedules: Schedule[] }> => {

@@ -101,6 +101,7 @@ test('says what is behind and what stands in the way, and writes nothing', async
   expect(byName.web).toEqual({
     ...{ namespace: 'team', name: 'web', version: 'v1.31.0', endOfLife: '2025-11-11', pastEndOfLife: true, skew: 0 },
     ...{ machines: { ready: 2, total: 2 }, next: { patch: 'v1.31.14', minor: 'v1.32.13' }, obstacles: [] },
+    labels: { 'cluster.x-k8s.io/cluster-name': 'web', env: 'prod' },
   });
   expect(byName.skewed.skew).toBe(3);
   expect(found.workloads.map((each) => [each.name, ...checksOf(each)].join(' '))).toEqual([
@@ -121,6 +122,19 @@ test('selects by label and by namespace, and takes its targets from the version 
   const [{ next }] = (await report({ cluster: 'listed', selector: 'env' })).workloads;
   expect(next).toEqual({ patch: 'v1.31.5' });
   expect((await report({ selector: 'env:prod' })).message).toContain('expected a label selector');
+});
+
+test('has the pools of a workload cluster that is asked for by name', async () => {
+  const [{ details }, ...others] = (await report({ namespace: 'team', name: 'skewed' })).workloads;
+  const on = (version) => ({ version, kubelets: [version], desired: 1, machines: { ready: 1, total: 1 } });
+  const pools = [
+    { kind: 'KubeadmControlPlane', name: 'skewed-control-plane', ...on('v1.31.0') },
+    { kind: 'MachineDeployment', name: 'old', ...on('v1.28.0') },
+  ];
+  expect([details, others]).toEqual([{ pools, charts: [] }, []]);
+  const [hosted, pool] = (await report({ name: 'hosted' })).workloads[0].details.pools;
+  expect([hosted.desired, hosted.machines, pool.kind, pool.desired]).toEqual([undefined, undefined, 'MachinePool', 2]);
+  expect((await report({ name: 'held' })).workloads[0].details.clusterClass).toBe('held');
 });
 
 test('shows a run that is stuck, and the version that still runs', async () => {

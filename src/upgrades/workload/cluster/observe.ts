@@ -2,6 +2,7 @@
 import pMemoize from 'p-memoize';
 import { Refusal } from '../../../api/errors.js';
 import { keyOfWorkload } from '../../../api/report.js';
+import type { ListOptions } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type KubeObject, type KubeType, keyOf, type ObjectRef } from '../../../kube/objects.js';
 import { NODE, type Node } from '../../../kube/types.js';
@@ -16,6 +17,9 @@ import type { Cluster, GroupObject, MachineObject, Reference } from './types.js'
 
 /** A group before its Machines are read. */
 type Owner = { role: Role; object: GroupObject; templates: Group['templates'] };
+
+/** Holds the objects of all the clusters that are read. */
+export type ListScope = Pick<ListOptions, 'namespace' | 'labels'>;
 
 /** The client's own page of 500 would make a report's requests grow with the clusters. This bounds an answer's size. */
 export const REPORT_PAGE_SIZE = 10_000;
@@ -63,13 +67,15 @@ export async function observe(
   return { cluster, refusals, ...withMachines(owners, machines, parts) };
 }
 
-/** Reads many, with one list for each kind of object. A Machine has no `parts`. `namespace` holds all of the clusters. */
-export async function observeAll(kinds: Kinds, clusters: Cluster[], namespace?: string): Promise<Observed[]> {
+/** Reads many, with one list for each kind of object. A Machine has no `parts`. */
+export async function observeAll(kinds: Kinds, clusters: Cluster[], scope: ListScope = {}): Promise<Observed[]> {
   if (clusters.length === 0) return [];
-  const list = <T extends KubeObject>(type: KubeType) =>
-    kinds.kube.list<T>(type, { namespace, limit: REPORT_PAGE_SIZE });
+  const list = <T extends KubeObject>(type: KubeType, within = scope) =>
+    kinds.kube.list<T>(type, { ...within, limit: REPORT_PAGE_SIZE });
+  // A control plane is found by its reference, and need not have the label.
+  const unlabelled = { namespace: scope.namespace };
   const controlPlanesOf = pMemoize(
-    async (type: KubeType) => new Map((await list<GroupObject>(type)).map((each) => [keyOf(each), each])),
+    async (type: KubeType) => new Map((await list<GroupObject>(type, unlabelled)).map((each) => [keyOf(each), each])),
     { cacheKey: ([type]) => groupKindOf(type) },
   );
   const controlPlaneAt = async (ref: ObjectRef) => (await controlPlanesOf(ref)).get(keyOf(ref));

@@ -17,6 +17,7 @@ import { describeOwner } from '../checks/owners.js';
 import { checkPauses, unsettled } from '../checks/readiness.js';
 import { clusterApiSupport } from '../checks/support.js';
 import { checkSkew, checkVersions } from '../checks/versions.js';
+import { CLUSTER_NAME } from '../cluster/contract.js';
 import type { Observed } from '../cluster/group.js';
 import { Kinds } from '../cluster/kinds.js';
 import { observeAll, REPORT_PAGE_SIZE } from '../cluster/observe.js';
@@ -24,14 +25,14 @@ import { rulesOf } from '../cluster/owner.js';
 import { isScaling } from '../cluster/scaling.js';
 import { holdOf, topologyVersionOf, upgradeHookOf } from '../cluster/topology.js';
 import type { Cluster } from '../cluster/types.js';
-import { sentenceOf, troubleOf } from '../cluster/waits.js';
+import { sentenceOf } from '../cluster/waits.js';
 import { inspectWorkload } from '../inside/inspect.js';
 import { kubeadmReporter } from '../kubeadm/survey.js';
 import { whyNotUpgradable } from '../plan/find.js';
 import { distinct } from '../plan/plan.js';
 import { heldByHook } from '../plan/topology-moves.js';
 import { checkHeld } from '../skip/report.js';
-
+import { countsOf, detailsOf } from './details.js';
 import { upkeepInside, upkeepOf } from './upkeep.js';
 
 /** Four rounds of clusters that each take their whole two minutes still fit into the time that a part has. */
@@ -51,18 +52,21 @@ interface NextUpgrade {
 }
 
 export async function reportWorkloads(context: ReportContext, input: ReportClusterInput): Promise<ReportPart> {
-  const { namespace, selector, after = '' } = input;
+  const { namespace, name, selector, after = '' } = input;
   const kinds = await (clusterApiOf(context) ? Kinds.open : Kinds.ifInstalled)(context.kube);
   if (!kinds) return {};
   const matches = matcherOf(selector);
   const clusters = (await context.kube.list<Cluster>(kinds.core('Cluster'), { namespace, limit: REPORT_PAGE_SIZE }))
+    .filter(({ metadata }) => metadata.name === (name ?? metadata.name))
     .filter(({ metadata }) => matches(metadata.labels) && keyOfWorkload(metadata) > after)
     .sort((a, b) => (keyOfWorkload(a.metadata) < keyOfWorkload(b.metadata) ? -1 : 1));
   const page = input.inspect ? clusters.slice(0, INSPECTED_FOR_ONE_RESULT) : clusters;
   const workloads: WorkloadReport[] = [];
   const reporting = { ...context, checkKubeadm: kubeadmReporter(context, kinds, namespace) };
-  for (const observed of await observeAll(kinds, page, namespace)) workloads.push(await rowOf(reporting, observed));
-  await addAddons(context.kube, workloads, namespace);
+  const scope = { namespace, labels: name ? { [CLUSTER_NAME]: name } : undefined };
+  for (const observed of await observeAll(kinds, page, scope))
+    workloads.push({ ...(await rowOf(reporting, observed)), details: name ? detailsOf(observed) : undefined });
+  await addAddons(context.kube, workloads, scope);
   if (!input.inspect) return { workloads };
   const last = workloads.at(-1);
   return {
@@ -86,7 +90,7 @@ function clusterApiOf({ components }: ReportContext): string | undefined {
 
 async function rowOf(context: Reporting, observed: Observed): Promise<WorkloadReport> {
   const { cluster, groups, strays } = observed;
-  const { namespace = '', name } = cluster.metadata;
+  const { namespace = '', name, labels } = cluster.metadata;
   const controlPlane = groups.find(({ role }) => role === 'controlPlane');
   // What runs, rather than what is asked for: a cluster that is stuck on its way up is still at the old version.
   const version = controlPlane?.reportedVersion ?? controlPlane?.version ?? topologyVersionOf(cluster);
@@ -104,9 +108,10 @@ async function rowOf(context: Reporting, observed: Observed): Promise<WorkloadRe
   return {
     namespace,
     name,
+    labels,
     ...lifetimeOf(context.session.settings.tables, version, context.now),
     skew: oldest && isVersion(version) ? Math.max(0, minorsBetween(oldest, version)) : undefined,
-    machines: { ready: machines.filter((machine) => !troubleOf(machine)).length, total: machines.length },
+    machines: countsOf(machines),
     ...upkeepOf(controlPlane),
     next: { patch, minor },
     run: openRunOf(context.table.locks.find(({ scope }) => scope === workloadScope(namespace, name))),
