@@ -16,12 +16,9 @@ import { spawnTethered } from '../src/lib/tools/process.js';
 import { type Figures, inTurns } from './comparison.js';
 import { isolated, measure, startPawl } from './measure.js';
 
-/** `flags` are for pawl alone. */
-type Work = Upgrade & { flags?: string[] };
+const WORKS = { minor: TO_1_11, patch: PATCH, auto: TO_1_14 };
 
-const WORKS = { minor: TO_1_11, patch: PATCH, auto: { ...TO_1_14, flags: ['--strategy=auto'] } };
-
-async function upgrade(work: Work, clusterctl: string | undefined): Promise<Figures> {
+async function upgrade(work: Upgrade, clusterctl: string | undefined): Promise<Figures> {
   const lab = await startRealLab({ kubernetes: work.kubernetes.newest });
   try {
     await lab.load(runnableState(`init-${work.from}`));
@@ -35,9 +32,7 @@ async function upgrade(work: Work, clusterctl: string | undefined): Promise<Figu
     const endPulse = await takePulse(lab);
     const began = performance.now();
     const { wallS, requests, memoryMb } = await measure(lab, () =>
-      clusterctl
-        ? spawnTethered(clusterctl, args, { env: isolated(lab) })
-        : startPawl(lab, [...args, '--hold=0s', ...(work.flags ?? [])]),
+      clusterctl ? spawnTethered(clusterctl, args, { env: isolated(lab) }) : startPawl(lab, [...args, '--hold=0s']),
     );
     const { writesS, failedWrites, reconcileS, allReconcileAt } = await endPulse();
     if ((await lab.kube.list(PROVIDER)).some(({ version }) => version !== work.to))

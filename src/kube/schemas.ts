@@ -45,14 +45,18 @@ function meansTheSameInJavaScript(goPattern: string): boolean {
   }
 }
 
-/** Paths of the fields that have a default. */
-export function defaultedFields(schema: unknown, path: string): string[] {
+/** Paths of the chosen fields. */
+export function fieldsIn(schema: unknown, path: string, isChosen: (field: JsonObject) => boolean): string[] {
   if (!isJsonObject(schema)) return [];
   return [
-    ...('default' in schema ? [path] : []),
-    ...defaultedFields(schema.items, `${path}[]`),
-    ...propertiesOf(schema).flatMap(([name, inner]) => defaultedFields(inner, `${path}.${name}`)),
+    ...(isChosen(schema) ? [path] : []),
+    ...fieldsIn(schema.items, `${path}[]`, isChosen),
+    ...propertiesOf(schema).flatMap(([name, inner]) => fieldsIn(inner, `${path}.${name}`, isChosen)),
   ];
+}
+
+export function defaultedFields(schema: unknown, path: string): string[] {
+  return fieldsIn(schema, path, (field) => 'default' in field);
 }
 
 /** A small value that has what a schema requires. It does not try to satisfy patterns or CEL rules. */

@@ -92,6 +92,8 @@ export interface Operation<Input extends RunOptions = RunOptions, Details = unkn
   scopeOf(input: Input): string;
   /** Reads only. A fault that leaves nothing to plan is thrown as a Refusal; all others are failed checks. */
   plan(context: PlanContext, input: Input): Promise<KindPlan<Details, Pinned>>;
+  /** The input with an earlier release's defaults spelt out, where those differ: a run of that release may await its lock. */
+  withEarlierDefaults?(input: Input): Input | undefined;
   /** Reads only. Says from the live cluster whether the run can be aborted or rolled back from here. */
   judgeUndo(context: StepContext<Pinned>, question: UndoQuestion): Promise<UndoVerdict<Undo>>;
   /** For a kind whose runbook reaches `afterControlPlane`: why this plan can have no gate there, if it cannot. */

@@ -2,14 +2,12 @@ import { afterAll, describe, expect, it } from 'vitest';
 import { refOf } from '../../src/kube/objects.js';
 import { LEASE } from '../../src/kube/types.js';
 import { HOME } from '../../src/run/home.js';
-import { describeCase, FAILURES, WRITE_FAULTS } from './faults.js';
+import { describeCase, WRITE_FAULTS } from './faults.js';
 import { Lane } from './lane.js';
 import { loadScenarios } from './scenario.js';
-import { casesOf, isInShard, pack, spread } from './schedule.js';
+import { casesOf, isInShard, pack, sampleOf } from './schedule.js';
 
 const SEED = 1;
-/** One run's faults, in order; a kill is the one that takes time. */
-const SAMPLE = ['fail', 'lose-reply', 'fail', 'kill', 'lose-reply', 'fail-reads', 'lose-reply'];
 
 const scenarios = (await loadScenarios()).filter(({ name }) => name === 'upgrade' || name === 'rollback');
 
@@ -20,17 +18,7 @@ describe('a sample of the fault matrix', () => {
   for (const [number, scenario] of scenarios.entries()) {
     it(`ends "${scenario.name}" as an undisturbed run does`, { timeout: 400_000 }, async () => {
       const baseline = await lane.baseline(scenario);
-      // Whether a step waits long enough to say so, and when the lease is renewed, is up to the machine.
-      const certain = baseline.writes.filter((write) => !/ waiting |leases|upgrades\/.* #[^1]/.test(write));
-      const cases = spread(certain, SAMPLE.length, SEED + number).map((write, index) => {
-        const fault = SAMPLE[index];
-        return {
-          write,
-          fault,
-          failure: fault.startsWith('fail') ? FAILURES[(index + number) % FAILURES.length] : undefined,
-        };
-      });
-      const { problems, hit } = await lane.disturb(scenario, baseline, cases);
+      const { problems, hit } = await lane.disturb(scenario, baseline, sampleOf(baseline.writes, SEED + number));
       expect(problems, hit.map(describeCase).join('; ')).toEqual([]);
       expect(new Set(hit.map(({ fault }) => fault))).toEqual(new Set(WRITE_FAULTS));
       if (scenario.name === 'rollback') await expectDamageToShow(baseline);

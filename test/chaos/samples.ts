@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Lab } from '../../lab/lab.js';
-import { resetSamples, writeSampleRepository } from '../../lab/samples/index.js';
+import { type InstallOptions, resetSamples, writeSampleRepository } from '../../lab/samples/index.js';
 import type { Setup } from './scenario.js';
 
 export const PATCH_RELEASES = { 'cluster-api': 'v1.10.1', 'infrastructure-sample': 'v0.1.1' };
@@ -10,9 +10,9 @@ export function sampleRepository(lab: Lab, certManagerVersion = 'v1.16.3'): Setu
   return { planning: { clusterctlConfig: writeSampleRepository(dir, { certManagerVersion }) } };
 }
 
-/** The oldest samples with a user's objects: one Cluster that runs, and one that its owner has paused. */
-export async function resetWithClusters(lab: Lab): Promise<void> {
-  await resetSamples(lab);
+/** The samples, by default the oldest, with a user's objects: one Cluster that runs, and one that its owner has paused. */
+export async function resetWithClusters(lab: Lab, options?: InstallOptions): Promise<void> {
+  await resetSamples(lab, options);
   // Long enough that pawl, and not time, releases an old pod's Lease.
   lab.elections.leaseMs = 1500;
   const namespace = 'team-a';

@@ -45,6 +45,20 @@ export function spread<T>(items: T[], count: number, seed: number): T[] {
   return draws.map((draw, stretch) => items[start(stretch) + (draw % (start(stretch + 1) - start(stretch)))]);
 }
 
+/** One run's faults, in order; a kill is the one that takes time. */
+const SAMPLE = ['fail', 'lose-reply', 'fail', 'kill', 'lose-reply', 'fail-reads', 'lose-reply'] as const;
+
+/** Every write fault, for one run. */
+export function sampleOf(writes: string[], seed: number): Case[] {
+  // Whether a step waits long enough to say so, and when the lease is renewed, is up to the machine.
+  const certain = writes.filter((write) => !/ waiting |leases|upgrades\/.* #[^1]/.test(write));
+  return spread(certain, SAMPLE.length, seed).map((write, index) => {
+    const fault = SAMPLE[index];
+    const failure = fault.startsWith('fail') ? FAILURES[(index + seed - 1) % FAILURES.length] : undefined;
+    return { write, fault, failure };
+  });
+}
+
 /** Puts every case into exactly one run. A run's cases are of one fault, and at least `spacing` writes apart. A control that ends a run has one to itself. */
 export function pack(cases: Case[], writes: string[], spacing: number): Case[][] {
   const place = ({ write }: Case) => writes.indexOf(write);

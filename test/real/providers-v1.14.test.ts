@@ -28,7 +28,7 @@ describe.each(Object.values(kubernetes))(`Cluster API ${from} to ${to} on Kubern
     expect(steps).toEqual([
       'pull-images',
       'cert-manager/verify',
-      ...['migrate', 'scale-down', 'delete', 'install', 'verify', 'inventory'].map((name) => `hop-1/${name}`),
+      ...['migrate', 'install', 'verify', 'delete', 'inventory'].map((name) => `hop-1/${name}`),
       'hold',
       'release',
     ]);

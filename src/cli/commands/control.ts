@@ -89,16 +89,17 @@ async function control(runs: Runs, command: Command, action: Control, id: string
 /** The rollback of a finished upgrade is a run of its own. `cluster` is that of the run that was named. */
 async function runRollback(runs: Runs, command: Command, { type, ...request }: { type: string }, cluster?: string) {
   const { runWith } = await import('../requests.js');
-  const flags = type === 'rollbackUpgrade' ? givenFlags(command, 'pauseClusters', 'hold') : carryingOutOf(command);
+  const flags =
+    type === 'rollbackUpgrade' ? givenFlags(command, 'strategy', 'pauseClusters', 'hold') : carryingOutOf(command);
   return runWith(runs, command, { type, input: { ...request, ...flags, cluster } });
 }
 
 /** These promise a review before any change, which the rollback of an unfinished run does not offer. */
 function assertNoPlanFlags(command: Command, run: string): void {
-  if (!givenFlags(command, 'dryRun', 'requireApproval', 'planDigest', 'window', 'blackout')) return;
+  if (!givenFlags(command, 'dryRun', 'requireApproval', 'planDigest', 'strategy', 'window', 'blackout')) return;
   throw refusal(
     'usage/rollback-starts-at-once',
-    say`Run ${{ run }} is unfinished, and its rollback starts at once: --dry-run, --require-approval, --plan-digest, --window and --blackout do not apply.`,
+    say`Run ${{ run }} is unfinished, and its rollback starts at once: --dry-run, --require-approval, --plan-digest, --strategy, --window and --blackout do not apply.`,
     'Leave them out. The rollback is refused if it is not safe.',
   );
 }

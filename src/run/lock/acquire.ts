@@ -12,7 +12,7 @@ import { migratedLock } from '../migration.js';
 import type { Operation, PlanContext } from '../operation.js';
 import { currentPlan } from '../plan/fresh-plans.js';
 import { isPinned, type Pin, readPin, writePin } from '../plan/pin.js';
-import { objectionsTo, requestDigest } from '../plan/planning.js';
+import { makePlan, objectionsTo, requestDigest } from '../plan/planning.js';
 import { closeAllAbandoned, closeIfAbandoned } from '../record/abandoned.js';
 import { openRecord, updateRecord } from '../record/record.js';
 import { discard } from '../store.js';
@@ -142,7 +142,10 @@ async function confirmPlan(
   context: PlanContext,
   { input, digest, view }: LockRequest,
 ): Promise<Pin> {
-  const pin = await currentPlan(operation, context, input, { approved: Boolean(view.approvals?.length) });
+  const current = await currentPlan(operation, context, input, { approved: Boolean(view.approvals?.length) });
+  const earlier = current.plan.digest !== digest && operation.withEarlierDefaults?.(input);
+  const asShown = earlier ? await makePlan(operation, context, earlier) : undefined;
+  const pin = asShown?.plan.digest === digest ? asShown : current;
   const causes = objectionsTo(pin.plan, input, operation.waivable);
   if (pin.plan.digest !== digest) {
     causes.push(

@@ -50,12 +50,6 @@ const target = {
     })
     .optional()
     .describe('Limits what `contract` may choose.'),
-  strategy: z
-    .enum(['auto', 'recreate', 'rolling'])
-    .optional()
-    .describe(
-      '`rolling` keeps the controllers up, and `auto` does so where the upgrade qualifies. Default: `auto` for patch releases, else `recreate`.',
-    ),
   skipCertManager: z
     .boolean()
     .optional()
@@ -65,6 +59,12 @@ const target = {
 };
 
 const runningOptions = {
+  strategy: z
+    .enum(['auto', 'recreate', 'rolling'])
+    .optional()
+    .describe(
+      '`rolling` keeps the controllers up, `recreate` stops them first, and `auto` rolls where that is safe. Default: `auto`.',
+    ),
   pauseClusters: z.boolean().optional().describe('Pause every Cluster while providers change.'),
   hold: duration.optional().describe('How long the controllers must stay healthy after the upgrade. Default: 10s.'),
 };

@@ -53,11 +53,17 @@ const shared = {
   splitVersions,
 };
 
+/** Up to release 0.2.0, only a patch release rolled unless it was asked to. */
+function withEarlierDefaults<Input extends RollbackUpgradeInput>(input: Input): Input | undefined {
+  return input.strategy ? undefined : { ...input, strategy: 'recreate' };
+}
+
 const upgrade: ProvidersUpgrade<UpgradeProvidersInput> = {
   ...shared,
   type: 'upgradeProviders',
   input: upgradeProvidersSchema,
   plan: planProviders,
+  withEarlierDefaults,
   narrow: narrowProviders,
 };
 
@@ -74,6 +80,7 @@ const rollback: ProvidersUpgrade<RollbackUpgradeInput> = {
   type: 'rollbackUpgrade',
   input: rollbackUpgradeSchema,
   plan: planRollback,
+  withEarlierDefaults,
   narrow: narrowRollback,
   notOnSchedule: 'A schedule cannot roll back, since it would undo whichever upgrade came last.',
 };

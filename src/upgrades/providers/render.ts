@@ -86,7 +86,7 @@ function rollingLine({ strategy, rolling }: ProvidersDetails): string {
     return `Strategy: rolling; the controllers stay up.${why}`;
   }
   const other = rolling.qualifies
-    ? '--strategy auto would keep them up.'
+    ? 'Without --strategy, they would stay up.'
     : `It does not qualify for rolling: ${rolling.reason ?? 'unknown'}`;
   return `Strategy: recreate; the controllers that change go down for a while. ${other}`;
 }

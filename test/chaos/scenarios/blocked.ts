@@ -10,7 +10,7 @@ export default {
     lab.kubelet.crashing.add(sampleImage('cluster-api', 'v1.10.1'));
   },
   type: 'upgradeProviders',
-  input: { providers: { 'cluster-api': 'v1.10.1' }, pauseClusters: true, hold: '0s' },
+  input: { providers: { 'cluster-api': 'v1.10.1' }, strategy: 'recreate', pauseClusters: true, hold: '0s' },
   whenBlocked: 'rollback',
   outcome: 'rolledBack',
   mustWrite: [/pawl-claims .*verify blocked/, /^(POST|PATCH) .*capi-legacy-settings/],

@@ -4,7 +4,8 @@ import { removePod } from '../../../lab/stand-ins/pod-requests.js';
 import { waitFor } from '../../../lab/wait.js';
 import { refOf } from '../../../src/kube/objects.js';
 import { LEASE } from '../../../src/kube/types.js';
-import { CORE, core, find, inRelease, managerOf, useSamples } from '../../support/samples.js';
+import { CORE, core, find, inRelease, managerOf, matching, useSamples } from '../../support/samples.js';
+import { blockedOn, resumeUntil } from '../workload/support.js';
 
 const samples = useSamples();
 const NEVER_MS = 3_600_000;
@@ -129,7 +130,8 @@ describe('the Lease is left to run out', () => {
   });
 });
 
-test('a patch release is recreated by default where a quota has room for only one pod', async () => {
+/** A patch release that rolls, until a quota has room for only one pod. */
+async function prepareTightQuota() {
   await samples.prepare({
     edit(label, _version, objects) {
       if (label !== 'cluster-api') return;
@@ -149,7 +151,32 @@ test('a patch release is recreated by default where a quota has room for only on
     { status: { hard, used: { 'limits.memory': '300Mi' } } },
     { subresource: 'status' },
   );
-  const { outcome, plan } = await samples.upgrade(core('v1.10.1', { planOnly: true }));
-  expect([outcome, plan.details.strategy]).toEqual(['planned', 'recreate']);
+  return refOf(quota);
+}
+
+test('a release is recreated by default where a quota has room for only one pod, and then as it was approved', async () => {
+  const quota = await prepareTightQuota();
+  const run = await samples.start(core('v1.10.1', { requireApproval: true }));
+  const { plan } = await run.until('awaitingApproval');
+  expect(plan.details.strategy).toBe('recreate');
   expect(plan.details.rolling.reason).toMatch(/quota has no room/);
+
+  // Now it would roll, as would many a plan that an earlier release has shown.
+  await samples.lab.kube.delete(quota);
+  await run.send('approve');
+  expect(await run.result()).toMatchObject({ outcome: 'done', plan: { digest: plan.digest } });
+});
+
+test('a rolling run whose new pod finds no room keeps the old one up, and the way out that it names works', async () => {
+  const quota = await prepareTightQuota();
+  const waive = ['pods', 'rollback', 'image-pull'];
+  const run = await samples.start(core('v1.10.1', { strategy: 'rolling', waive, timeouts: { verify: '1s' } }));
+  const { blocked, controllersDown, run: supersede } = await resumeUntil(run, blockedOn(/cannot create pods/));
+  expect([blocked.remedy, controllersDown]).toEqual([matching(/supersede the run with --strategy recreate/), false]);
+
+  const successor = await samples.start(core('v1.10.1', { strategy: 'recreate', supersede }));
+  await waitFor('the old pod to go', () => pods().length === 0);
+  const status = { used: { 'limits.memory': '0' } };
+  await samples.lab.kube.patch(quota, 'merge', { status }, { subresource: 'status' });
+  expect([(await successor.result()).outcome, await samples.running(CORE)]).toEqual(['done', 'v1.10.1']);
 });

@@ -1,17 +1,17 @@
 import { expect, test } from 'vitest';
 import { sampleRelease } from '../../../lab/samples/releases.js';
-import { indexOf } from '../../../src/kube/objects.js';
+import { indexOf, keyOf, refOf } from '../../../src/kube/objects.js';
 import { highlightsOf } from '../../../src/upgrades/providers/install/plan/describe.js';
-import { chooseStrategy, defaultStrategyFor } from '../../../src/upgrades/providers/plan/strategy.js';
+import { chooseStrategy } from '../../../src/upgrades/providers/plan/strategy.js';
 import { find, managerOf } from '../../support/samples.js';
 
 const release = (version) => sampleRelease('cluster-api', version);
 const live = indexOf(release('v1.11.0'));
-const hopTo = (objects, version = 'v1.11.1') => [
-  { installation: { name: 'cluster-api', version, objects, replaced: [] } },
+const hopTo = (objects, version = 'v1.11.1', { from = 'v1.11.0', changed = objects.map(keyOf), dropped = [] } = {}) => [
+  { installation: { name: 'cluster-api', version, objects, replaced: [], changed, dropped }, shown: { from } },
 ];
-function edited(edit) {
-  const objects = release('v1.11.1');
+function edited(edit, version = 'v1.11.1') {
+  const objects = release(version);
   edit(objects);
   return objects;
 }
@@ -48,6 +48,27 @@ test.each([
   [(objects) => managerOf(find(objects, 'Deployment')).args.push('--leader-elect=false'), 'elects no leader'],
   [(objects) => Object.assign(pod(objects), { hostNetwork: true }), 'uses ports of its node'],
   [(objects) => pod(objects).volumes.push({ persistentVolumeClaim: {} }), 'has a volume'],
+  [(objects) => managerOf(find(objects, 'Deployment')).args.push('--leader-election-namespace=a'), 'how it elects'],
+  [(objects) => Object.assign(find(objects, 'Deployment').metadata, { name: 'renamed' }), 'adds or drops'],
+  [(objects) => delete find(objects, 'ClusterRole', 'capi-manager-role').metadata.labels, 'the aggregation'],
+  [(objects) => find(objects, 'ClusterRole').aggregationRule.clusterRoleSelectors.pop(), 'the aggregation'],
+  [(objects) => find(objects, 'Certificate').spec.dnsNames.push('other'), 'changes the certificate'],
+  [
+    (objects) =>
+      Object.assign(find(objects, 'CustomResourceDefinition').metadata.annotations, {
+        'cert-manager.io/inject-ca-from': 'a/b',
+      }),
+    'changes the certificate',
+  ],
+  [(objects) => Object.assign(find(objects, 'Service').spec.selector, { new: 'label' }), 'away from its old pods'],
+  [(objects) => Object.assign(find(objects, 'Service').spec.ports[0], { targetPort: 1 }), 'away from its old pods'],
+  [
+    (objects) =>
+      Object.assign(find(objects, 'CustomResourceDefinition').metadata, {
+        labels: { 'cluster.x-k8s.io/v1': 'v1beta2' },
+      }),
+    'a contract that its old pods may not follow',
+  ],
 ])('auto recreates, and rolling warns: %# %s', (edit, reason) => {
   const choose = (requested) => chooseStrategy(requested, [hopTo(edited(edit))], live);
   const rolling = { qualifies: false, reason: expect.stringContaining(reason) };
@@ -67,15 +88,53 @@ test('where an API version goes, auto recreates and rolling is refused', () => {
 });
 
 test.each([
-  ['v1.10.0>v1.10.1 v0.1.0>v0.1.0', 'auto'],
-  ['v1.10.0>v1.10.1 v0.1.0>v0.2.0', 'recreate'],
-  ['v1.10.0>v1.10.0', 'recreate'],
-])('the default for %s is %s', (moves, requested) => {
-  const hop = moves
-    .split(' ')
-    .map((move) => move.split('>'))
-    .map(([from, to]) => ({ shown: { from, to } }));
-  expect(defaultStrategyFor([hop])).toBe(requested);
+  ['v1.11.0', 'v1.12.3', 'rolling'],
+  ['v1.11.4', 'v1.11.1', 'rolling'],
+  ['v1.11.0', 'v1.13.0', 'recreate'],
+  ['v1.12.0', 'v1.11.1', 'recreate'],
+  ['v1.11.0', 'v2.0.0', 'recreate'],
+])('from %s to %s, auto takes %s', (from, to, strategy) => {
+  expect(chooseStrategy('auto', [hopTo(release('v1.11.1'), to, { from })], live).strategy).toBe(strategy);
+});
+
+const asMutating = (objects) =>
+  Object.assign(find(objects, 'ValidatingWebhookConfiguration'), { kind: 'MutatingWebhookConfiguration' });
+const specOf = (properties) => (objects) => {
+  const { schema } = find(objects, 'CustomResourceDefinition').spec.versions.at(-1);
+  schema.openAPIV3Schema.properties = { spec: { properties } };
+};
+
+test.each([
+  [(objects) => managerOf(find(objects, 'Deployment')).args.shift(), () => {}, 'other-election'],
+  [(objects) => Object.assign(pod(objects), { hostNetwork: true }), () => {}, 'host-ports'],
+  [specOf({ format: {} }), specOf({ format: { default: 'a' } }), 'other-defaults'],
+  [specOf({ format: { default: 'a' } }), specOf({ format: {} }), 'other-defaults'],
+  [specOf({ removed: { default: 'a' } }), specOf({}), undefined],
+  [asMutating, (objects) => asMutating(objects).webhooks.pop(), 'defaulting-removed'],
+  [asMutating, asMutating, undefined],
+  [() => {}, (objects) => find(objects, 'ValidatingWebhookConfiguration').webhooks.pop(), undefined],
+  [specOf({ format: {} }), specOf({ added: { default: 'a' } }), undefined],
+  [specOf({ format: { default: 'a' } }), specOf({ format: { default: 'a' } }), undefined],
+])('the installed release counts too: %#', (editOld, editNew, code) => {
+  const { checks } = chooseStrategy('rolling', [hopTo(edited(editNew))], indexOf(edited(editOld, 'v1.11.0')));
+  expect(checks.map((check) => check.code)).toEqual(code ? [`strategy/${code}`] : []);
+});
+
+test('a controller that is dropped, and so would keep its Lease, is stopped first', () => {
+  const dropped = [{ ...refOf(find(release('v1.11.0'), 'Deployment')), name: 'other' }];
+  const { rolling } = chooseStrategy('auto', [hopTo(release('v1.11.1'), 'v1.11.1', { dropped })], live);
+  expect(rolling.reason).toMatch(/adds or drops Deployment capi-system\/other/);
+});
+
+test.each([
+  ['v1.11.0', ['ConfigMap'], 'recreate'],
+  ['v1.11.0', ['ConfigMap', 'Deployment'], 'recreate'],
+  ['v1.11.0', ['ValidatingWebhookConfiguration'], 'rolling'],
+  ['v1.11.1', ['ConfigMap', 'Deployment'], 'rolling'],
+])('changed settings need new pods: %s with another %j takes %s', (version, kinds, strategy) => {
+  const objects = release(version);
+  const changed = kinds.map((kind) => keyOf(find(objects, kind)));
+  expect(chooseStrategy('auto', [hopTo(objects, version, { changed })], live).strategy).toBe(strategy);
 });
 
 test.each([

@@ -45,12 +45,7 @@ export function addReleaseOptions(command: Command): Command {
 
 /** What `plan` and `apply` both take. */
 export function addTargetOptions(command: Command): Command {
-  const strategy = new Option(
-    '--strategy <strategy>',
-    'rolling keeps the controllers up; auto, the default for patch releases, does so where that is safe',
-  );
-  addReleaseOptions(command).addOption(strategy.choices(['auto', 'recreate', 'rolling']));
-  return addRunningOptions(addCertManagerOptions(command)).optionsGroup('Options:');
+  return addRunningOptions(addCertManagerOptions(addReleaseOptions(command))).optionsGroup('Options:');
 }
 
 export function certManagerVersionOption(): Option {
@@ -71,7 +66,12 @@ export function addCertManagerOptions(command: Command): Command {
 }
 
 export function addRunningOptions(command: Command): Command {
+  const strategy = new Option(
+    '--strategy <strategy>',
+    'rolling keeps the controllers up; auto, the default, does so where that is safe',
+  );
   return command
+    .addOption(strategy.choices(['auto', 'recreate', 'rolling']))
     .option('--pause-clusters', 'pause every Cluster while providers change')
     .option('--hold <duration>', 'how long the controllers must stay healthy afterwards (default: 10s)');
 }

@@ -17,7 +17,6 @@ import { type Predecessor, predecessorOf, settingsSavedBy, versionLeftBy } from 
 import { isTakenDown, planProvider } from './provider-plan.js';
 import { alignRoutes } from './route.js';
 import { snapshotOf } from './snapshot.js';
-import { defaultStrategyFor } from './strategy.js';
 import { type Target, targetsOf } from './targets.js';
 
 async function readCurrentState(context: PlanContext): Promise<CurrentState> {
@@ -78,11 +77,7 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
     newCore: coreVersion === core.version ? undefined : { from: core.version, to: coreVersion },
     checks: [...plans.flatMap((plan) => plan.checks), ...checks, ...health, ...sourceChecks(releases)],
     values: plans.flatMap((plan) => plan.values),
-    options: {
-      ...input,
-      strategy: input.strategy ?? defaultStrategyFor(hops),
-      pauseClusters: input.pauseClusters || superseded?.pausesClusters,
-    },
+    options: { strategy: 'auto', ...input, pauseClusters: input.pauseClusters || superseded?.pausesClusters },
   });
 }
 

@@ -1,8 +1,10 @@
 import type { StepResult } from '../../../api/activities.js';
 import { reason } from '../../../api/reasons.js';
+import { advice, advised, option } from '../../../api/remedies.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { getCrd } from '../../../kube/crds.js';
 import type { KubeObject } from '../../../kube/objects.js';
+import { CANNOT_CREATE_PODS } from '../../../kube/readiness.js';
 import { slot } from '../../../run/memory.js';
 import { DONE, done } from '../../../run/step-result.js';
 import { removeCertificateProbe } from '../cert-manager/probe.js';
@@ -17,7 +19,7 @@ import { removePullProbes } from '../install/verify/pull.js';
 import { awaitInstalled, checkControllers, installAndAwait } from '../install/verify/rollout.js';
 import { probeWebhooks, withNewBundles } from '../install/verify/webhook-probe.js';
 import { leftoverWebhookNamespace, nextRecord, PROVIDER } from '../inventory.js';
-import { type Context, type HopArgs, installationsOf, releasesOf } from '../pinned.js';
+import { type Context, type HopArgs, installationsOf, releasesOf, type Unfinished } from '../pinned.js';
 import { areControllersDown } from '../undo.js';
 import { deleteRecoveryState } from './recovery.js';
 
@@ -67,7 +69,7 @@ export async function verifyProviders(context: Context, args: HopArgs): Promise<
   const installed = earlier
     ? ({ state: 'installed', live: await withNewBundles(context.kube, earlier) } as const)
     : await awaitInstalled(context, installationsOf(context, args));
-  if (installed.state !== 'installed') return installed;
+  if (installed.state !== 'installed') return withWayToMakeRoom(context, args, installed);
   const probed = await probeWebhooks(context.kube, installed.live);
   memory.objects = probed.state === 'done' ? undefined : installed.live;
   if (!earlier) memory.at = Date.now();
@@ -75,6 +77,14 @@ export async function verifyProviders(context: Context, args: HopArgs): Promise<
   // Done only on a fresh read of everything, and on one of the Deployments after the probes, which may have taken long.
   if (earlier) return verifyProviders(context, args);
   return (await checkControllers(context, installationsOf(context, args))) ?? probed;
+}
+
+/** The plan cannot see how full the nodes are, and a quota may have filled since. */
+function withWayToMakeRoom({ pinned }: Context, { hop }: HopArgs, result: Unfinished): Unfinished {
+  const lacksRoom = result.code === 'pod/unschedulable' || result.code === CANNOT_CREATE_PODS;
+  if (!lacksRoom || pinned.strategy !== 'rolling' || hop === 'restore') return result;
+  const remedy = advice`If there is no room beside the old pod, make some, or supersede the run with ${option('strategy', 'recreate')}.`;
+  return { ...result, ...advised(remedy) };
 }
 
 export async function writeInventory(context: Context, args: HopArgs): Promise<StepResult> {
