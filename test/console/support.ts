@@ -44,28 +44,36 @@ export function blankPages(dir) {
  * A console with OIDC before a worker. The lab has two names there: `lab` is production and needs the approval of one of
  * sre, and `dev` needs none.
  */
-export async function startTeam({ pagesIn = blankPages, worker = () => ({}), install = undefined, env = {} } = {}) {
-  const [harness, webhook] = await Promise.all([startHarness(), startWebhook()]);
+export async function startTeam({
+  pagesIn = blankPages,
+  worker = () => ({}),
+  install = undefined,
+  env = {},
+  labOptions = {},
+  startLab = undefined,
+} = {}) {
+  const [harness, webhook] = await Promise.all([startHarness(labOptions, startLab), startWebhook()]);
   const { lab, temporal, taskQueue } = harness;
   const workloads = new Workloads(lab, 'v1beta2');
   const { key, pem, publicPem } = keyPair();
   const port = await freePort();
   const url = `http://127.0.0.1:${port}`;
-  const [identity, pages] = await Promise.all([
+  const workerConfig = [
+    { labels: { env: 'prod' } },
+    {
+      clusters: { dev: { kubeconfig: lab.kubeconfig, labels: { env: 'dev' } } },
+      console: { url, publicKeys: [publicPem] },
+      approvals: [{ labels: { env: 'prod' }, groups: ['sre'] }],
+      notifications: { url: webhook.url },
+      ...worker(lab),
+    },
+    env,
+  ];
+  const [identity, pages, , firstWorker] = await Promise.all([
     startIdentityProvider({ people: PEOPLE, redirectUri: `${url}/auth/callback` }),
     pagesIn(lab.dir),
     install?.(lab) ?? workloads.installCrds(),
-    harness.startWorker(
-      { labels: { env: 'prod' } },
-      {
-        clusters: { dev: { kubeconfig: lab.kubeconfig, labels: { env: 'dev' } } },
-        console: { url, publicKeys: [publicPem] },
-        approvals: [{ labels: { env: 'prod' }, groups: ['sre'] }],
-        notifications: { url: webhook.url },
-        ...worker(lab),
-      },
-      env,
-    ),
+    harness.startWorker(...workerConfig),
   ]);
 
   const file = join(lab.dir, 'console.json');
@@ -92,6 +100,9 @@ export async function startTeam({ pagesIn = blankPages, worker = () => ({}), ins
     identity,
     webhook,
     options,
+    firstWorker,
+    /** The arguments that start another such worker. */
+    workerConfig,
     /** What the console has logged. */
     faults,
     routes: server.routes,
