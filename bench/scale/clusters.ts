@@ -1,4 +1,5 @@
 /** Many workload clusters, quickly: the stand-ins make a few, and the rest are copies that no controller looks after. */
+import { readFileSync } from 'node:fs';
 import type { Lab } from '../../lab/lab.js';
 import { workloadCrds } from '../../lab/workload/crds.js';
 import { Flavour } from '../../lab/workload/flavour.js';
@@ -10,6 +11,8 @@ import type { Random } from './random.js';
 
 const MODELS = 12;
 const FOR_EACH_NAMESPACE = 10;
+/** The namespace of a third of the clusters. */
+export const CROWDED = 'crowded';
 const FLAVOUR = new Flavour('v1beta2', 'Docker');
 
 export interface Made {
@@ -54,6 +57,7 @@ export class Clusters {
   }
 
   private namespaceOf(n: number): string {
+    if (n >= MODELS && n % 3 === 0) return CROWDED;
     const number = n < MODELS ? n : MODELS + Math.floor(n / FOR_EACH_NAMESPACE);
     return `${this.random.of(`namespace ${number}`).word()}-${number}`;
   }
@@ -86,6 +90,13 @@ export class Clusters {
     return { made, objects: objects.toSorted((a, b) => depthOf(a) - depthOf(b)) };
   }
 
+  /** It leads to the lab too. Each cluster has a secret of a client key's shape, which the worker must hide from then on. */
+  private kubeconfigOf(random: Random): string {
+    const config = JSON.parse(readFileSync(this.lab.kubeconfig, 'utf8'));
+    config.users[0].user.password = random.bytes(1200).toString('base64').replace(/.{64}/g, '$&\n');
+    return Buffer.from(JSON.stringify(config)).toString('base64');
+  }
+
   private async copy(n: number): Promise<Made> {
     const { kube } = this.lab;
     const random = this.random.of(n);
@@ -105,6 +116,7 @@ export class Clusters {
         Object.assign(object.metadata.labels, made.labels);
         if (health === 'paused') object.spec.paused = true;
       }
+      if (object.kind === SECRET.kind) object.data.value = this.kubeconfigOf(random);
       const created = await kube.create(object, { fieldManager: 'lab' });
       swaps.push([uid, created.metadata.uid ?? '']);
       if (!object.status) continue;

@@ -1,5 +1,6 @@
 /** How each request's cost grows, from a usual size to ten times that. */
 import { randomBytes } from 'node:crypto';
+import { grouped } from '../../src/lib/grouped.js';
 import { printTable } from '../measure.js';
 import type { Figures } from './interfaces.js';
 import { Random } from './random.js';
@@ -29,37 +30,41 @@ export async function scale(options: { seed?: string; rows?: string; size?: stri
   console.error(`The seed is ${seed}.`);
 
   const results = new Map(rows.map((row) => [row, [] as Figures[][]]));
-  const site = await Site.start(new Random(seed));
-  try {
-    for (const [sizeName, size] of sizes) {
-      site.size = size;
-      for (const row of rows) {
-        const began = performance.now();
-        const failure = await row.run(site).then(
-          () => undefined,
-          (error: unknown) => ({ error }),
-        );
-        const figures = site.takeFigures();
-        console.error(`${row.name}, ${sizeName}, in ${cell((performance.now() - began) / 1000)} s:`);
-        for (const each of figures)
-          console.error(
-            `  ${each.via} ${keys()
-              .map((key) => `${key}=${cell(each[key])}`)
-              .join(' ')}`,
-          );
-        // A wrong answer has no figure, and the other rows still get theirs.
-        results.get(row)?.push(failure ? [] : figures);
-        if (!failure) continue;
-        console.error(failure.error);
-        process.exitCode = 1;
+  for (const sharing of grouped(rows, ({ lab }) => lab).values()) {
+    const site = await Site.start(new Random(seed));
+    try {
+      for (const [sizeName, size] of sizes) {
+        site.size = size;
+        for (const row of sharing) results.get(row)?.push(await figuresOf(row, site, sizeName));
       }
+    } finally {
+      await site.stop();
     }
-  } finally {
-    await site.stop();
   }
   const head = ['', 'Grows with', 'Through', ...Object.values(COLUMNS)];
   const title = `Scale, from the seed ${seed}: ${sizes.map(([name]) => name).join('; ')}`;
   printTable(title, [head, ...[...results].flatMap(([row, bySize]) => linesOf(row, bySize))]);
+}
+
+/** A wrong answer has no figure, and the other rows still get theirs. */
+async function figuresOf(row: Row, site: Site, sizeName: string): Promise<Figures[]> {
+  const began = performance.now();
+  const isRight = await row.run(site).then(
+    () => true,
+    (error: unknown) => void console.error(error),
+  );
+  const figures = site.takeFigures();
+  console.error(
+    `${row.name}, ${sizeName}: ${isRight ? 'right' : 'FAILED'} after ${cell((performance.now() - began) / 1000)} s`,
+  );
+  for (const each of figures)
+    console.error(
+      `  ${each.via} ${keys()
+        .map((key) => `${key}=${cell(each[key])}`)
+        .join(' ')}`,
+    );
+  if (!isRight) process.exitCode = 1;
+  return isRight ? figures : [];
 }
 
 function linesOf({ name, grows }: Row, bySize: Figures[][]): string[][] {

@@ -26,6 +26,7 @@ export interface Figures {
 }
 
 export class Interfaces {
+  private topic = '';
   private console?: { server: TetheredProcess; url: URL };
 
   constructor(
@@ -34,6 +35,12 @@ export class Interfaces {
     private readonly worker: TetheredProcess,
     private readonly note: (figures: Figures) => void,
   ) {}
+
+  /** Names what is timed from now on, where a row asks several things. */
+  about(topic: string): this {
+    this.topic = `${topic}: `;
+    return this;
+  }
 
   /** Adds `-o json`. */
   async pawl<Answer>(args: string[], exitCodes = [0]): Promise<Answer> {
@@ -56,7 +63,7 @@ export class Interfaces {
           ...['workflow', 'execute', `--type=${type}`, `--task-queue=${TASK_QUEUE}`, `--workflow-id=${randomUUID()}`],
           ...[`--input=${JSON.stringify({ ...input, after })}`, '--output=json'],
         ];
-        const { result } = JSON.parse(await outputOf(seen(spawnTethered(program, args, { env }))));
+        const { result } = parsed(await outputOf(seen(spawnTethered(program, args, { env }))));
         pages.push(result);
         after = result.more;
       } while (after);
@@ -79,6 +86,12 @@ export class Interfaces {
   async httpText(path: string, body?: object): Promise<string> {
     const { server } = await this.startConsole();
     return this.timed('HTTP', () => this.untimed(path, body), server);
+  }
+
+  /** Several requests as one figure. */
+  async page<Answer>(load: (get: <Part>(path: string) => Promise<Part>) => Promise<Answer>): Promise<Answer> {
+    const { server } = await this.startConsole();
+    return this.timed('HTTP', () => load(async (path) => JSON.parse(await this.untimed(path))), server);
   }
 
   async untimed(path: string, body?: object): Promise<string> {
@@ -126,7 +139,7 @@ export class Interfaces {
     const before = { mark: lab.audit.mark(), cpuS: cpu(), readMb: readMb(), at: performance.now() };
     const answer = await ask((command) => (asker = command)).finally(() => clearInterval(sampler));
     this.note({
-      via,
+      via: this.topic + via,
       wallS: (performance.now() - before.at) / 1000,
       cpuS: cpu() - before.cpuS,
       workerReadMb: readMb() - before.readMb,
@@ -136,6 +149,11 @@ export class Interfaces {
     });
     return answer;
   }
+}
+
+/** The Temporal CLI prints an empty list as null. */
+function parsed(output: string) {
+  return JSON.parse(output, (_key, value) => value ?? []);
 }
 
 async function outputOf(command: TetheredProcess, exitCodes = [0]): Promise<string> {

@@ -20,6 +20,8 @@ import { SIZES, type Size } from './row.js';
 export const CLUSTER = 'lab';
 export const VERSIONS = ['v1.31.14', 'v1.32.13', 'v1.33.13', 'v1.34.13'];
 
+const ATTRIBUTES = ['PawlCluster', 'PawlPhase', 'PawlRun'].map((name) => `--search-attribute=${name}=Keyword`);
+
 interface Serving {
   /** More of the worker's configuration: at its top, and for the cluster. */
   config?: object;
@@ -32,6 +34,7 @@ export class Site {
   private readonly estate: Clusters;
   private readonly releases: string;
   private readonly stops: (() => unknown)[] = [];
+  private readonly kept = new Map<unknown, unknown>();
   private serving: Interfaces | undefined;
   private figures: Figures[] = [];
 
@@ -47,7 +50,7 @@ export class Site {
 
   /** With sample providers at v1.11.0, and no workload cluster yet. */
   static async start(random: Random): Promise<Site> {
-    const [lab, temporal] = await Promise.all([startLab(), startTemporal()]);
+    const [lab, temporal] = await Promise.all([startLab(), startTemporal({ args: ATTRIBUTES })]);
     const client = await connectClient(plainServer(temporal.address));
     const site = new Site(lab, client, random, temporal.address);
     site.atEnd(() => client.connection.close().finally(() => Promise.all([lab.stop(), temporal.stop()])));
@@ -59,8 +62,8 @@ export class Site {
   }
 
   /** Grows the lab to `size.clusters`, each with the label `env`. Clusters that a row makes for itself have none. */
-  clusters(): Promise<Made[]> {
-    return this.estate.grow(this.size.clusters);
+  clusters(count = this.size.clusters): Promise<Made[]> {
+    return this.estate.grow(count);
   }
 
   /** Starts a worker in place of the last, so that no row is charged with another's memory. */
@@ -82,6 +85,12 @@ export class Site {
     if (typeof (await Promise.race([first, worker.exited])) !== 'object')
       throw new Error(`The worker has ended:\n${worker.output()}`);
     return this.serving;
+  }
+
+  /** Makes something once for this lab. */
+  once<T>(make: (site: Site) => T): T {
+    if (!this.kept.has(make)) this.kept.set(make, make(this));
+    return this.kept.get(make) as T;
   }
 
   /** What was timed since the last call. */
