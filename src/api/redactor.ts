@@ -4,6 +4,8 @@ const SHORTEST_SECRET = 6;
 const REDACTED = '[redacted]';
 /** Tokens rotate for as long as a worker lives. A value that is in use is added again and again, so it stays. */
 const MOST_SECRETS = 5000;
+/** Up to here it is quicker to search a text for each than to look up each of its places. */
+const FEW_BEGINNINGS = 100;
 const LONGEST_FACT = 500;
 
 /** Fields that pawl fills itself and then acts on. A secret that happens to spell "waiting" must not change them. */
@@ -20,7 +22,12 @@ const ECHOED_FIELDS = new Set(
 /** Knows one cluster's secret values, and takes them out of whatever leaves an activity. */
 export class Redactor {
   /** The forms in which each secret can appear. */
-  private readonly forms = new LRUCache<string, string[]>({ max: MOST_SECRETS });
+  private readonly forms = new LRUCache<string, string[]>({
+    max: MOST_SECRETS,
+    dispose: (forms) => this.forget(forms),
+  });
+  /** The key of each workload cluster that pawl has looked into adds some 150 forms. */
+  private readonly byBeginning = new Map<string, string[]>();
   private longestFirst: string[] | undefined;
 
   /** Values under six characters, such as `true` or `443`, are not hidden: they would garble every message. */
@@ -28,7 +35,13 @@ export class Redactor {
     if (secret.length < SHORTEST_SECRET || this.forms.get(secret)) return;
     const lines = secret.split(/\r?\n/).filter((line) => line.length >= 4 * SHORTEST_SECRET);
     const values = [...new Set([secret, secret.trim(), ...lines])].filter((value) => value.length >= SHORTEST_SECRET);
-    this.forms.set(secret, values.flatMap(formsOf));
+    const forms = [...new Set(values.flatMap(formsOf))];
+    this.forms.set(secret, forms);
+    for (const form of forms) {
+      const alike = this.byBeginning.get(beginningOf(form));
+      if (alike) alike.push(form);
+      else this.byBeginning.set(beginningOf(form), [form]);
+    }
     this.longestFirst = undefined;
   }
 
@@ -41,8 +54,7 @@ export class Redactor {
   }
 
   text(text: string): string {
-    this.longestFirst ??= [...new Set([...this.forms.values()].flat())].sort((a, b) => b.length - a.length);
-    return this.longestFirst.reduce((clean, form) => clean.replaceAll(form, REDACTED), text);
+    return this.candidatesFor(text).reduce((clean, form) => clean.replaceAll(form, REDACTED), text);
   }
 
   /** A copy of a JSON value with every string redacted. */
@@ -59,10 +71,37 @@ export class Redactor {
     return Object.fromEntries(entries) as T;
   }
 
+  private candidatesFor(text: string): string[] {
+    const sorted = (groups: Iterable<string[]>) => [...new Set([...groups].flat())].sort((a, b) => b.length - a.length);
+    if (this.byBeginning.size <= FEW_BEGINNINGS) {
+      this.longestFirst ??= sorted(this.byBeginning.values());
+      return this.longestFirst;
+    }
+    const found = new Set<string[]>();
+    for (let at = 0; at + SHORTEST_SECRET <= text.length; at++) {
+      const alike = this.byBeginning.get(beginningOf(text, at));
+      if (alike) found.add(alike);
+    }
+    return sorted(found);
+  }
+
+  /** Another secret may have the same form, and then keeps its own entry. */
+  private forget(forms: string[]): void {
+    for (const form of forms) {
+      const alike = this.byBeginning.get(beginningOf(form)) ?? [];
+      alike.splice(alike.indexOf(form), 1);
+      if (alike.length === 0) this.byBeginning.delete(beginningOf(form));
+    }
+  }
+
   private fact(value: unknown): unknown {
     if (Array.isArray(value)) return value.map((each) => this.fact(each));
     return typeof value === 'string' ? this.text(value).slice(0, LONGEST_FACT) : this.deep(value);
   }
+}
+
+function beginningOf(text: string, at = 0): string {
+  return text.slice(at, at + SHORTEST_SECRET);
 }
 
 function formsOf(value: string): string[] {
