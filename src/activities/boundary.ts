@@ -11,7 +11,7 @@ import { retryable } from './failures.js';
 export interface Dependencies {
   clusters: Clusters;
   log: Logger;
-  /** Those of `PawlCluster` and `PawlPhase` that the Temporal server knows; setting any other would leave a run stuck. */
+  /** Those of pawl's search attributes that the Temporal server knows; setting any other would leave a run stuck. */
   searchAttributes: string[];
   /** Fires when the worker begins to stop. Sleeping runs then go to another at once. */
   stopping?: AbortSignal;

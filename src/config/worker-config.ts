@@ -172,7 +172,7 @@ export const workerConfigSchema = z
       .boolean()
       .optional()
       .describe(
-        'True: the Keyword search attributes `PawlCluster` and `PawlPhase` exist, where the worker may not list them, as on Temporal Cloud. False: runs set none. Default: those that the worker can list.',
+        'True: the Keyword search attributes `PawlCluster`, `PawlPhase` and `PawlRun` exist, where the worker may not list them, as on Temporal Cloud. False: runs set none. Default: those that the worker can list.',
       ),
   })
   .refine((config) => !config.approvals?.length || config.console?.publicKeys?.length, {

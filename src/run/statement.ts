@@ -4,6 +4,7 @@ import { z } from 'zod';
 import type { Approval } from '../api/approval.js';
 import { LONGEST_STATEMENT } from '../api/limits.js';
 import type { ConsoleLink } from '../config/approvals.js';
+import { memoize } from '../lib/memoize.js';
 import { digestOf } from '../releases/digest.js';
 
 const TYPE = 'pawl-statement+jwt';
@@ -52,6 +53,10 @@ const actSchema = z.discriminatedUnion('act', [
   z.object({ act: z.literal('control'), run: z.string(), control: z.string() }),
 ]);
 
+const payloadSchema = actSchema.and(signer.extend({ iat: z.number() }));
+/** A history checks thousands of statements. */
+const publicKeyOf = memoize((pem: string) => createPublicKey(pem));
+
 export type Act = z.output<typeof actSchema>;
 export type Signer = z.output<typeof signer>;
 
@@ -93,9 +98,9 @@ export async function verify<Kind extends Act['act']>(
   if (typeof statement !== 'string' || !link?.publicKeys) return undefined;
   const { jwtVerify } = await import('jose/jwt/verify');
   for (const pem of link.publicKeys) {
-    const verifying = jwtVerify(statement, createPublicKey(pem), { algorithms: [ALGORITHM], typ: TYPE });
+    const verifying = jwtVerify(statement, publicKeyOf(pem), { algorithms: [ALGORITHM], typ: TYPE });
     const { payload } = await verifying.catch(() => ({ payload: undefined }));
-    const { data } = actSchema.and(signer.extend({ iat: z.number() })).safeParse(payload);
+    const { data } = payloadSchema.safeParse(payload);
     if (data?.act !== kind) continue;
     const by = { ...personOf(data), at: new Date(data.iat * 1000).toISOString(), statement };
     return { act: data as Act as Extract<Act, { act: Kind }>, by };

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { findSearchAttributes } from '../../src/service/temporal/search-attributes.js';
 
-const BOTH = ['PawlCluster', 'PawlPhase'];
+const ALL = ['PawlCluster', 'PawlPhase', 'PawlRun'];
 const refuse = (code) => Promise.reject(Object.assign(new Error('no'), { code }));
 
 const serverWith = (names, mayList) => ({
@@ -16,11 +16,17 @@ const serverWith = (names, mayList) => ({
 });
 
 test.each([
-  ['are listed', serverWith(BOTH, true), undefined, BOTH, undefined],
-  ['are turned off', serverWith(BOTH, true), false, [], undefined],
-  ['cannot be listed', serverWith(BOTH, false), undefined, [], /PawlCluster and PawlPhase.*searchAttributes: true/],
-  ['are declared', serverWith(BOTH, false), true, BOTH, undefined],
-  ['are declared, but one is unknown', serverWith(['PawlPhase'], false), true, ['PawlPhase'], /PawlCluster\. .*Add it/],
+  ['are listed', serverWith(ALL, true), undefined, ALL, undefined],
+  ['are turned off', serverWith(ALL, true), false, [], undefined],
+  [
+    'cannot be listed',
+    serverWith(ALL, false),
+    undefined,
+    [],
+    /PawlCluster, PawlPhase, PawlRun.*searchAttributes: true/,
+  ],
+  ['are declared', serverWith(ALL, false), true, ALL, undefined],
+  ['are declared, but one is unknown', serverWith(ALL.slice(1), false), true, ALL.slice(1), /PawlCluster\. .*Add it/],
   ['are declared, but not listed', serverWith([], true), true, [], /Add it/],
 ])('search attributes that %s', async (_, server, declared, searchAttributes, why) => {
   const whyEmpty = why && expect.stringMatching(why);

@@ -12,15 +12,14 @@ import type { Clusters } from '../../config/clusters.js';
 import { withDeadline } from '../../lib/deadline.js';
 import { dateOf, isSupportDataStale } from '../../releases/support.js';
 import { clusterUid } from '../../run/home.js';
-import { readLockTable, WHOLE_CLUSTER } from '../../run/lock/table.js';
+import { readLockTable, WHOLE_CLUSTER, workloadScope } from '../../run/lock/table.js';
 import type { PlanContext } from '../../run/operation.js';
 import { faultText, lifetimeOf, openRunOf, type ReportPart } from '../../run/reporting.js';
+import { LARGEST_RESULT_BYTES } from '../../run/results.js';
 import { REPORTERS } from '../../upgrades/loaded.js';
 
 const FIRST_ANSWER = { ms: 15_000, late: 'Its API server did not answer in 15 s.' };
 const EACH_PART = { ms: 600_000, late: 'A part of its report could not be read in 10 minutes.' };
-/** Temporal takes no result over 2 MB. */
-const LARGEST_RESULT_BYTES = 1_500_000;
 
 type Reading = Partial<Pick<PlanContext, 'signal' | 'progress'>>;
 
@@ -39,7 +38,8 @@ export async function reportOn(
   input: ReportClusterInput,
   { signal, progress = () => {} }: Reading = {},
 ): Promise<ClusterReport> {
-  const { cluster } = input;
+  const { cluster, namespace, name } = input;
+  const scope = namespace && name ? workloadScope(namespace, name) : WHOLE_CLUSTER;
   let redactor = new Redactor();
   const faultOf = (error: unknown) => {
     signal?.throwIfAborted();
@@ -50,7 +50,11 @@ export async function reportOn(
       const session = await clusters.open(cluster);
       redactor = session.redactor;
       const kube = session.kube.withSignal(limited);
-      const [uid, version, table] = await Promise.all([clusterUid(kube), kube.serverVersion(), readLockTable(kube)]);
+      const [uid, version, table] = await Promise.all([
+        clusterUid(kube),
+        kube.serverVersion(),
+        readLockTable(kube, scope),
+      ]);
       return { session, uid, version, table };
     });
     const now = new Date();

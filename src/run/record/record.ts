@@ -131,6 +131,11 @@ export async function deleteOldRecords(
   if (!page.continue) clearedBefore.set(kube.access, day);
 }
 
+/** Together they select every record from that time on. One of 0.1.0 has no day. */
+export function selectorsSince(time: string): string[] {
+  return [`${DAY}>${Number(dayOf(time)) - 1}`, `!${DAY}`];
+}
+
 function dayOf(time: string): string {
   return time.slice(0, 10).replaceAll('-', '');
 }

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Refusal, refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
-import type { ClusterRuns } from '../../api/run.js';
+import type { ClusterRuns, RunView } from '../../api/run.js';
 import { concurrently } from '../../kube/concurrently.js';
+import { grouped } from '../../lib/grouped.js';
 import { workloadOfScope } from '../../run/lock/table.js';
 import { stateText } from '../../terminal/output.js';
 import { StateFolder } from '../embedded/state.js';
-import { listRunWorkflows, openRuns, openRunWorkflows, type RunWorkflow } from '../temporal/runs.js';
+import { listRunWorkflows, openRuns, openRunWorkflows, type RunWorkflow, workflowsMarked } from '../temporal/runs.js';
 import type { Backend } from './backend.js';
 import { isTerminated, isUnfinished, type KnownRun } from './known.js';
 import { noteNoWorker } from './no-worker.js';
@@ -59,7 +60,7 @@ export async function find(backend: Backend, search: Search): Promise<KnownRun[]
     if (purpose === 'status') return joinRuns(backend, workflows, []);
     await noteNoWorker(backend, first.workflowId);
   }
-  const inCluster = await listRuns(backend, cluster).catch((error: unknown) => {
+  const inCluster = await listRuns(backend, cluster, undefined, onlyRunOf(search)).catch((error: unknown) => {
     const helps = purpose === 'control' ? workflows.some(({ open }) => open) : workflows.length > 0;
     if (!helps || !(error instanceof Refusal)) throw error;
     observer.noteOnce(`Only Temporal's runs are known: "${cluster}" cannot be read. ${error.causes[0]?.message}`);
@@ -82,8 +83,9 @@ export async function findFleet(backend: Backend, id: string | undefined): Promi
 }
 
 /** The embedded server is started only where it may know more than the cluster, or has a run to move. */
-async function findHere(backend: Backend, target: LocalTarget, { purpose, id }: Search): Promise<KnownRun[]> {
-  const inCluster = await listRuns(backend, target.cluster);
+async function findHere(backend: Backend, target: LocalTarget, search: Search): Promise<KnownRun[]> {
+  const { purpose, id } = search;
+  const inCluster = await listRuns(backend, target.cluster, undefined, onlyRunOf(search));
   const state = new StateFolder(process.env, inCluster.uid);
   const controls = purpose === 'control';
   if (!state.mayHoldLocklessRuns() && !(controls && inCluster.unfinished.length > 0))
@@ -91,6 +93,11 @@ async function findHere(backend: Backend, target: LocalTarget, { purpose, id }: 
   const clusters = controls ? (await localTargetOf(target.flags, await state.savedSources())).clusters : undefined;
   await backend.embed({ clusters });
   return joinRuns(backend, await workflowsOf(backend, { closed: 0 }), [inCluster], id);
+}
+
+/** A control has to know of the other runs too. */
+function onlyRunOf({ purpose, id }: Search): string | undefined {
+  return purpose === 'status' ? id : undefined;
 }
 
 /** The run went no further anywhere else. */
@@ -115,9 +122,16 @@ async function workflowsOf(backend: Backend, { id, closed, only }: Omit<Search, 
   if (latest.some((each) => each.open || hasEnded(each))) return latest;
   return backend.call(async (client) => {
     const found: RunWorkflow[] = [];
+    // One that went on may have done so under a worker that does not mark its workflows.
+    const [marked] = id && backend.role === 'client' ? await workflowsMarked(client, id) : [];
+    const isCurrent = marked && marked.runId !== direct?.runId && (marked.open || (closed > 0 && hasEnded(marked)));
+    if (isCurrent && (await matches(marked))) return [marked];
     const open = backend.role === 'client' ? listRunWorkflows(client, 'open', ofType) : await openRunWorkflows(client);
-    for await (const each of open) if (each.runId !== direct?.runId && (await matches(each))) found.push(each);
-    if (closed === 0 || (id !== undefined && found.length > 0)) return found;
+    for await (const each of open) {
+      if (each.runId !== direct?.runId && (await matches(each))) found.push(each);
+      if (id !== undefined && found.length > 0) return found;
+    }
+    if (closed === 0) return found;
     const wanted = found.length + closed;
     let searched = 0;
     for await (const each of listRunWorkflows(client, 'closed', ofType)) {
@@ -131,18 +145,21 @@ async function workflowsOf(backend: Backend, { id, closed, only }: Omit<Search, 
 /** Only its cluster knows whether a run whose workflow was terminated, or is not here at all, is still unfinished. */
 async function searchClusters(backend: Backend, workflows: RunWorkflow[], search: Search) {
   const { id = '', among = [], patienceMs } = search;
-  const latest = workflows.filter((each) => each === workflows.find(({ memo }) => memo?.run === each.memo?.run));
+  const latest = [...grouped(workflows, ({ memo }) => memo?.run).values()].flatMap((all) => all.slice(0, 1));
   const lost = latest.filter((each) => isTerminated(each) && each.type !== 'upgradeFleet');
   const seenIn = backend.lastSeen.get(id)?.cluster;
   const queues = new Map<string, string | undefined>([
     ...(seenIn && among.includes(seenIn) ? [seenIn] : among).map((cluster) => [cluster, undefined] as const),
     ...lost.map(({ memo, taskQueue }) => [memo?.cluster ?? '', taskQueue] as const),
   ]);
-  const isWanted = ({ run }: { run: string }) => run === id || lost.some(({ memo }) => memo?.run === run);
+  const wanted = new Set([id, ...lost.map(({ memo }) => memo?.run)]);
+  const isWanted = ({ run }: { run: string }) => wanted.has(run);
   const ask = async ([cluster, taskQueue]: [string, string | undefined]) => {
     try {
       const runs = await runsIn(backend, cluster, patienceMs, taskQueue);
-      return runs ? { ...runs, finished: runs.finished.filter(isWanted) } : [];
+      if (!runs) return [];
+      const unfinished = runs.unfinished.filter(({ view }) => !id || isWanted(view) || view.workflowId === id);
+      return { ...runs, unfinished, finished: runs.finished.filter(isWanted) };
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       const why = error.causes[0]?.message;
@@ -179,7 +196,14 @@ async function joinRuns(backend: Backend, workflows: Workflows, clusters: Cluste
       runs.set(run, { run, type, cluster, workload, phase: 'finished', outcome, time: finishedAt, workflow });
     }
     const named = unfinished.filter(({ view }) => view.run === id);
-    const holders = await concurrently(named[0] ? named : unfinished, (lock) => holderOf(backend, lock, inCluster));
+    // Of several that nobody has named, none is about to be moved, so Temporal's list serves where it agrees with the lock.
+    const listed = ({ run, phase }: RunView) => {
+      const workflow = id === undefined && unfinished.length > 1 ? runs.get(run)?.workflow : undefined;
+      return workflow?.open && workflow.memo?.phase === phase ? workflow : undefined;
+    };
+    const holders = await concurrently(named[0] ? named : unfinished, (lock) =>
+      holderOf(backend, lock, inCluster, listed(lock.view)),
+    );
     for (const holder of holders) runs.set(holder.run, holder);
   }
   for (const { run, cluster, workflow, lock } of runs.values()) {
@@ -195,9 +219,10 @@ async function holderOf(
   backend: Backend,
   lock: ClusterRuns['unfinished'][number],
   readAs: ClusterRuns,
+  listed?: RunWorkflow,
 ): Promise<KnownRun> {
   const { run, type, workload, phase, startedAt: time, workflowId } = lock.view;
-  const current = backend.role && (await backend.describe(workflowId));
+  const current = listed ?? (backend.role && (await backend.describe(workflowId)));
   // The workflow's id may since have gone to another run.
   const own = current?.memo?.run === run ? current : undefined;
   // The worker may have several names for a cluster, and roles go by the one under which the run was started.

@@ -33,7 +33,7 @@ export const CLUSTERS_AT_ONCE = 8;
 /** In embedded mode these need no server. */
 const READ_HERE = ['listClusters', 'listRuns', 'readHistory', 'reportCluster'];
 
-type Input = { cluster?: string; after?: string; planOnly?: boolean };
+type Input = { cluster?: string; after?: string; planOnly?: boolean; run?: string };
 
 /** The answer of a read-only workflow, or of the same work in this process. A refusal is thrown, unless it has a plan. */
 export async function read<Answer>(backend: Backend, type: string, input: Input, queue?: string): Promise<Answer> {
@@ -83,7 +83,7 @@ async function readHere(local: LocalTarget, type: string, input: Input, progress
     await target.session.kube.access.credentials().catch(() => {});
     return (await import('../../fleet/report/read.js')).reportOn(clusters, { cluster, ...input }, { progress });
   }
-  if (type === 'listRuns') return directly(target, { progress }, ({ kube }) => runsOf(kube, cluster));
+  if (type === 'listRuns') return directly(target, { progress }, ({ kube }) => runsOf(kube, cluster, input.run));
   const { readHistory } = await import('../../run/record/history.js');
   return directly(target, { progress }, ({ kube }) =>
     readHistory(kube, { cluster, ...input }, clusters.config.console),
@@ -115,9 +115,10 @@ export async function listClusters(backend: Backend, selection: ListClustersInpu
   return list;
 }
 
-/** All that a cluster knows of its runs, however many results that takes. */
-export async function listRuns(backend: Backend, cluster: string, queue?: string): Promise<ClusterRuns> {
-  const pages: ClusterRuns[] = [await read(backend, 'listRuns', { cluster }, queue)];
+/** All that a cluster knows of its runs, however many results that takes. In embedded mode, `run` alone is read where it can be. */
+export async function listRuns(backend: Backend, cluster: string, queue?: string, run?: string): Promise<ClusterRuns> {
+  const only = backend.target.mode === 'embedded' && { run };
+  const pages: ClusterRuns[] = [await read(backend, 'listRuns', { cluster, ...only }, queue)];
   for (let after = pages[0]?.more; after; after = pages.at(-1)?.more)
     pages.push(await read(backend, 'listRuns', { cluster, after }, queue));
   const [unfinished, finished] = [pages.flatMap((each) => each.unfinished), pages.flatMap((each) => each.finished)];

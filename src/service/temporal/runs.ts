@@ -1,4 +1,5 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
+import { runId } from '../../api/options.js';
 import type { RunMemo } from '../../api/run.js';
 import { KINDS } from '../../upgrades/index.js';
 
@@ -28,6 +29,19 @@ export async function* listRunWorkflows(client: Client, which: 'open' | 'closed'
   const types = (type ? [type] : RUN_TYPES).map((each) => `'${each}'`).join(', ');
   const query = `WorkflowType IN (${types}) AND ExecutionStatus ${state}`;
   for await (const info of client.workflow.list({ query, pageSize: 200 })) yield runWorkflowOf(info);
+}
+
+/** The workflows that name this run in their search attribute. None where the namespace lacks that, which is optional. */
+export async function workflowsMarked(client: Client, run: string): Promise<RunWorkflow[]> {
+  if (!runId.safeParse(run).success) return [];
+  const found: RunWorkflow[] = [];
+  try {
+    const query = `PawlRun = '${run}' AND ExecutionStatus != 'ContinuedAsNew'`;
+    for await (const info of client.workflow.list({ query })) found.push(runWorkflowOf(info));
+  } catch (error) {
+    if (isTransient(error)) throw error;
+  }
+  return found.sort((a, b) => Number(b.open) - Number(a.open) || b.startedAt.localeCompare(a.startedAt));
 }
 
 /** The open runs and fleets of one task queue. */

@@ -1,7 +1,7 @@
 import type { Connection } from '@temporalio/client';
 import { dig } from '../../lib/json.js';
 
-const NAMES = ['PawlCluster', 'PawlPhase'];
+const NAMES = ['PawlCluster', 'PawlPhase', 'PawlRun'];
 /** Temporal's number for that type, and gRPC's for a bad query. */
 const KEYWORD = 2;
 const INVALID_ARGUMENT = 3;
@@ -29,7 +29,7 @@ export async function findSearchAttributes(
     const exists = listed ? listed.customAttributes[name] === KEYWORD : declared && !(await isRefusedInQuery(name));
     if (exists) searchAttributes.push(name);
   }
-  const empty = NAMES.filter((name) => !searchAttributes.includes(name)).join(' and ');
+  const empty = NAMES.filter((name) => !searchAttributes.includes(name)).join(', ');
   if (!empty) return { searchAttributes };
   const why =
     listed || declared

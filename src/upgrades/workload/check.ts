@@ -12,7 +12,7 @@ import { Kinds } from './cluster/kinds.js';
 import type { CheckWorkloadClusterInput, VersionReport } from './input.js';
 import { inspectWorkload } from './inside/inspect.js';
 import { checkKubeadm } from './kubeadm/check.js';
-import { stepReader, stepsUnderClass } from './kubeadm/survey.js';
+import { stepsOfOne, stepsUnderClass } from './kubeadm/survey.js';
 import { observeOrRefuse } from './plan/find.js';
 import { resolveVersions, startOf } from './plan/route.js';
 
@@ -31,8 +31,7 @@ export async function checkWorkloadCluster(
   const { version: to } = await resolveVersions(input, start, session.settings.workloads, http);
   const listed = await addonsOfVersionList(kinds, observed.cluster, from, to, session.settings.workloads);
   const addons = new AddonCheck({ kube: context.kube, namespace, name }, listed.objects);
-  const steps =
-    (await stepsUnderClass(context, kinds, observed, to)) ?? (await stepReader(kinds, namespace)(observed.groups, to));
+  const steps = (await stepsUnderClass(context, kinds, observed, to)) ?? (await stepsOfOne(kinds, observed, to));
   context.progress('Looking inside the workload cluster');
   const found = [
     ...checkDowngrade(nameOf(observed.cluster), from, to),

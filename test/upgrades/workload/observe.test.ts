@@ -9,7 +9,7 @@ const metadata = { namespace: 'shop', name: 'web' };
 async function waitsInReport(controlPlane, machines = []) {
   const objects = [{ apiVersion, metadata, ...controlPlane }, ...machines];
   const kinds = {
-    kube: { list: async ({ kind }) => objects.filter((each) => each.kind === kind) },
+    kube: { list: async ({ kind }) => objects.filter((each) => each.kind === kind), get: async () => objects[0] },
     core: (kind) => ({ apiVersion, kind }),
     resolve: async (reference, namespace) => ({ apiVersion, namespace, ...reference }),
   };

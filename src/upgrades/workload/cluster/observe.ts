@@ -78,7 +78,8 @@ export async function observeAll(kinds: Kinds, clusters: Cluster[], scope: ListS
     async (type: KubeType) => new Map((await list<GroupObject>(type, unlabelled)).map((each) => [keyOf(each), each])),
     { cacheKey: ([type]) => groupKindOf(type) },
   );
-  const controlPlaneAt = async (ref: ObjectRef) => (await controlPlanesOf(ref)).get(keyOf(ref));
+  const controlPlaneAt = async (ref: ObjectRef) =>
+    clusters.length === 1 ? kinds.kube.get<GroupObject>(ref) : (await controlPlanesOf(ref)).get(keyOf(ref));
   const poolsOf = byCluster((await Promise.all(POOL_KINDS.map((kind) => list<GroupObject>(kinds.core(kind))))).flat());
   const all = [];
   for (const cluster of clusters) all.push(await ownersOf(kinds, cluster, poolsOf(cluster), controlPlaneAt));

@@ -3,7 +3,7 @@ import pMemoize from 'p-memoize';
 import { say } from '../../../api/reasons.js';
 import type { Check } from '../../../api/run.js';
 import { unlessRejected } from '../../../kube/errors.js';
-import { type KubeType, keyOf } from '../../../kube/objects.js';
+import { type KubeObject, type KubeType, keyOf, type ObjectRef } from '../../../kube/objects.js';
 import { failuresOf } from '../../../run/checks.js';
 import type { PlanContext } from '../../../run/operation.js';
 import { poolConfigRef } from '../bootstrap/pool-config.js';
@@ -15,8 +15,12 @@ import { makeupOf } from '../model/direct.js';
 import type { Step } from '../model/facts.js';
 import { checkKubeadm, usesKubeadm } from './check.js';
 
-/** Gives each group as it would be with only its version changed. It lists each kind once, for any number of clusters. */
-export function stepReader(kinds: Kinds, namespace?: string): (groups: Group[], version: string) => Promise<Step[]> {
+const FEW_GROUPS = 10;
+
+type ConfigReader = (ref: ObjectRef) => Promise<KubeObject | undefined>;
+
+/** It lists each kind once, for any number of clusters. */
+function listedConfigs(kinds: Kinds, namespace?: string): ConfigReader {
   const configsOf = pMemoize(
     async (type: KubeType) => {
       const all = await unlessRejected(kinds.kube.list(type, { namespace, limit: REPORT_PAGE_SIZE }));
@@ -24,10 +28,22 @@ export function stepReader(kinds: Kinds, namespace?: string): (groups: Group[], 
     },
     { cacheKey: ([type]) => groupKindOf(type) },
   );
+  return async (ref) => (await configsOf(ref)).get(keyOf(ref));
+}
+
+/** For one cluster, whose namespace may hold the templates of a thousand others. */
+export function stepsOfOne(kinds: Kinds, { cluster, groups }: Observed, version: string): Promise<Step[]> {
+  const get: ConfigReader = (ref) => unlessRejected(kinds.kube.get(ref));
+  const read = groups.length > FEW_GROUPS ? listedConfigs(kinds, cluster.metadata.namespace) : get;
+  return stepReader(kinds, read)(groups, version);
+}
+
+/** Gives each group as it would be with only its version changed. */
+function stepReader(kinds: Kinds, read: ConfigReader): (groups: Group[], version: string) => Promise<Step[]> {
   const configOf = async (group: Group) => {
     const [pools, own] = [poolConfigRef(group), group.object.metadata.namespace];
     const ref = pools ? (await kinds.find(pools)) && (await kinds.resolve(pools, own)) : group.templates.bootstrap?.ref;
-    return ref && (await configsOf(ref)).get(keyOf(ref));
+    return ref && read(ref);
   };
   return async (groups, version) => {
     const steps: Step[] = [];
@@ -55,10 +71,12 @@ export async function stepsUnderClass(
 }
 
 /** For a report: a class is worked out only where the live objects show a fault, since that takes requests for each cluster. */
-export function kubeadmReporter(context: PlanContext, kinds: Kinds, namespace: string | undefined) {
-  const liveSteps = stepReader(kinds, namespace);
+export function kubeadmReporter(context: PlanContext, kinds: Kinds, namespace: string | undefined, isOne: boolean) {
+  const liveSteps = stepReader(kinds, listedConfigs(kinds, namespace));
   return async (observed: Observed, version: string): Promise<Check[]> => {
-    const live = checkKubeadm(await liveSteps(observed.groups, version));
+    const live = checkKubeadm(
+      await (isOne ? stepsOfOne(kinds, observed, version) : liveSteps(observed.groups, version)),
+    );
     if (!live.some(({ level }) => level === 'fail')) return live;
     return stepsUnderClass(context, kinds, observed, version).then(
       (steps) => (steps ? checkKubeadm(steps) : live),

@@ -2,7 +2,6 @@ import { say, type Text } from '../../../api/reasons.js';
 import { type Finding, keyOfWorkload, type ReportClusterInput, type WorkloadReport } from '../../../api/report.js';
 import type { Check } from '../../../api/run.js';
 import { matcherOf } from '../../../api/selector.js';
-import { concurrently } from '../../../kube/concurrently.js';
 import { grouped } from '../../../lib/grouped.js';
 import { ascending, isVersion, minorsBetween } from '../../../lib/kubernetes-versions.js';
 import { nextTargets } from '../../../releases/kubernetes/targets.js';
@@ -10,7 +9,7 @@ import { failuresOf, finding } from '../../../run/checks.js';
 import { checkOwnerRules } from '../../../run/closure.js';
 import { gitOpsOwnerOf } from '../../../run/delivery/owners.js';
 import { holdersOf } from '../../../run/lock/holders.js';
-import { workloadScope } from '../../../run/lock/table.js';
+import { type LockTable, WHOLE_CLUSTER, workloadScope } from '../../../run/lock/table.js';
 import { lifetimeOf, openRunOf, type ReportContext, type ReportPart } from '../../../run/reporting.js';
 import { addAddons } from '../addons/report.js';
 import { describeOwner } from '../checks/owners.js';
@@ -33,11 +32,8 @@ import { distinct } from '../plan/plan.js';
 import { heldByHook } from '../plan/topology-moves.js';
 import { checkHeld } from '../skip/report.js';
 import { countsOf, detailsOf } from './details.js';
+import { inspectSome } from './inspecting.js';
 import { upkeepInside, upkeepOf } from './upkeep.js';
-
-/** Four rounds of clusters that each take their whole two minutes still fit into the time that a part has. */
-const INSPECTED_AT_ONCE = 10;
-const INSPECTED_FOR_ONE_RESULT = 40;
 
 const MOST_OF_A_CHECK = 3;
 
@@ -53,26 +49,41 @@ interface NextUpgrade {
 
 export async function reportWorkloads(context: ReportContext, input: ReportClusterInput): Promise<ReportPart> {
   const { namespace, name, selector, after = '' } = input;
+  const began = Date.now();
   const kinds = await (clusterApiOf(context) ? Kinds.open : Kinds.ifInstalled)(context.kube);
   if (!kinds) return {};
   const matches = matcherOf(selector);
-  const clusters = (await context.kube.list<Cluster>(kinds.core('Cluster'), { namespace, limit: REPORT_PAGE_SIZE }))
+  const clusters = (await clustersIn(kinds, input))
     .filter(({ metadata }) => metadata.name === (name ?? metadata.name))
     .filter(({ metadata }) => matches(metadata.labels) && keyOfWorkload(metadata) > after)
     .sort((a, b) => (keyOfWorkload(a.metadata) < keyOfWorkload(b.metadata) ? -1 : 1));
-  const page = input.inspect ? clusters.slice(0, INSPECTED_FOR_ONE_RESULT) : clusters;
   const workloads: WorkloadReport[] = [];
-  const reporting = { ...context, checkKubeadm: kubeadmReporter(context, kinds, namespace) };
+  const checkKubeadm = kubeadmReporter(context, kinds, namespace, clusters.length === 1);
+  const tableFor = tablesByScope(context.table);
   const scope = { namespace, labels: name ? { [CLUSTER_NAME]: name } : undefined };
-  for (const observed of await observeAll(kinds, page, scope))
-    workloads.push({ ...(await rowOf(reporting, observed)), details: name ? detailsOf(observed) : undefined });
+  for (const observed of await observeAll(kinds, clusters, scope)) {
+    const { metadata } = observed.cluster;
+    const table = tableFor(workloadScope(metadata.namespace ?? '', metadata.name));
+    const row = await rowOf({ ...context, table, checkKubeadm }, observed);
+    workloads.push({ ...row, details: name ? detailsOf(observed) : undefined });
+  }
   await addAddons(context.kube, workloads, scope);
   if (!input.inspect) return { workloads };
-  const last = workloads.at(-1);
-  return {
-    workloads: await concurrently(workloads, (row) => inspected(context, row), INSPECTED_AT_ONCE),
-    more: last && page.length < clusters.length ? keyOfWorkload(last) : undefined,
-  };
+  const page = await inspectSome(workloads, (row) => inspected(context, row), began);
+  const last = page.at(-1);
+  return { workloads: page, more: last && page.length < workloads.length ? keyOfWorkload(last) : undefined };
+}
+
+async function clustersIn(kinds: Kinds, { namespace, name }: ReportClusterInput): Promise<Cluster[]> {
+  const type = kinds.core('Cluster');
+  if (!namespace || !name) return kinds.kube.list<Cluster>(type, { namespace, limit: REPORT_PAGE_SIZE });
+  return [(await kinds.kube.get<Cluster>({ ...type, namespace, name })) ?? []].flat();
+}
+
+/** The locks that bear on a scope, without a search through all of them for each. */
+function tablesByScope({ locks }: LockTable): (scope: string) => LockTable {
+  const byScope = grouped(locks, ({ scope, alone }) => (alone ? WHOLE_CLUSTER : scope));
+  return (scope) => ({ locks: [WHOLE_CLUSTER, scope].flatMap((each) => byScope.get(each) ?? []), finished: [] });
 }
 
 async function inspected(context: ReportContext, row: WorkloadReport): Promise<WorkloadReport> {

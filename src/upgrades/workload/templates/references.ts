@@ -25,7 +25,9 @@ export async function referencedTemplates(kinds: Kinds, namespace?: string): Pro
   const scan = async (type: KubeType) => {
     for await (const referrer of kinds.kube.each(type, { namespace })) {
       for (const key of templatesIn(referrer.spec, referrer.metadata.namespace)) {
-        referenced.set(key, new Set([...(referenced.get(key) ?? []), ...clustersOf(referrer)]));
+        const clusters = referenced.get(key) ?? new Set();
+        for (const name of clustersOf(referrer)) clusters.add(name);
+        referenced.set(key, clusters);
       }
     }
   };
