@@ -4,7 +4,7 @@ import type { Approval, ApprovalRule, Person } from './approval.js';
 import type { Blockage, Cause } from './errors.js';
 import type { RunOptions } from './options.js';
 import { type Coded, type Reason, reason, type Text } from './reasons.js';
-import type { Mode, Plan, Progress, RolledMachines, RunIdentity, RunView } from './run.js';
+import type { MachineList, Mode, Plan, Progress, RolledMachines, RunIdentity, RunView } from './run.js';
 
 /** What a workflow has to know of its worker's configuration. */
 export interface WorkerSettings {
@@ -151,6 +151,8 @@ export interface Waiting extends Omit<Blockage, 'cause'> {
   state: 'waiting';
   on: string;
   progress?: Progress;
+  /** Only shown: no call is made, and nothing is written, because this has changed. */
+  machines?: MachineList;
   /** It waits for people, as for a merge: it has no deadline, and looks again after this long. */
   askAgainInMs?: number;
   /** With that: when it must look again even if its worker has died, in ms since the epoch. */
@@ -163,7 +165,7 @@ export type StepResult =
   | { state: 'done'; warnings?: string[]; warningReasons?: Reason[]; rolledMachines?: RolledMachines[] }
   | Waiting
   /** `controllersUp`: the step has brought them up again. `abort`: someone has declined the change. */
-  | ({ state: 'blocked'; controllersUp?: boolean; abort?: true } & Blockage);
+  | ({ state: 'blocked'; controllersUp?: boolean; abort?: true; machines?: MachineList } & Blockage);
 
 /** After a takeover the old workflow is superseded, and the new one gets its controls. With no `by`, the lock was deleted. */
 export type Displaced = { state: 'superseded'; by?: string } | { state: 'handedOver'; controls: StopControl[] };

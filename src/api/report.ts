@@ -28,8 +28,11 @@ export type ListClustersInput = z.output<typeof listClustersSchema>;
 export type ReportClusterInput = z.output<typeof reportClusterSchema>;
 
 export interface ClusterList {
-  /** `taskQueue` is that of the worker which serves the cluster, where that is another. */
-  clusters: { name: string; taskQueue?: string; labels?: Record<string, string> }[];
+  /**
+   * `taskQueue` is that of the worker which serves the cluster, where that is another. `needsSecondPerson`: someone other
+   * than the requester must approve its runs.
+   */
+  clusters: { name: string; taskQueue?: string; labels?: Record<string, string>; needsSecondPerson?: true }[];
 }
 
 export type OpenRun = Pick<RunView, 'run' | 'type' | 'phase' | 'since'>;

@@ -62,6 +62,8 @@ export interface Plan<Details = unknown> {
   checks: Check[];
   /** The write after which a rollback is refused, if the plan has one. */
   pointOfNoReturn?: string;
+  /** The id of the step that makes that write. Absent from the plans of earlier releases. */
+  noReturnStep?: string;
   /** As the plan found them. The digest does not cover them, since a run reads them again. */
   ownerRules?: OwnerRules;
   /** No other run of the management cluster may be open beside this one. */
@@ -99,6 +101,27 @@ export interface Progress {
   unit: string;
   /** The same by part, such as `control plane` and `workers`. */
   parts?: { name: string; done: number; total: number }[];
+}
+
+/** `old`: it has yet to be replaced. `joining`: it has no Node yet. `leaving`: it is being drained or deleted. */
+export type MachineState = 'old' | 'joining' | 'notReady' | 'leaving' | 'replaced';
+
+/** The Machines of the groups that a hop changes. */
+export interface MachineList {
+  /** Of them all. */
+  counts: Partial<Record<MachineState, number>>;
+  /** The first few: the one that the step waits on or is blocked by, then those in motion. */
+  shown: { name: string; group: string; version?: string; state: MachineState; awaited?: true }[];
+}
+
+/** What is left of a step's `progress`, also in later hops, and how long each of those that were measured took. */
+export interface Estimate {
+  unit: string;
+  left: number;
+  measured: number;
+  eachMs: number;
+  /** When the count last rose, or its measuring began. */
+  since: string;
 }
 
 export interface RunIdentity {
@@ -186,6 +209,11 @@ export interface RunStatus<Details = unknown>
   /** The controls that it would take now. An abort or a rollback may still be found unsafe. */
   accepts: Control[];
   result?: RunResult<Details>;
+  /** The checks that its request lets it pass over. */
+  waivers?: string[];
+  /** As the current step last saw them. */
+  machines?: MachineList & { seenAt: string };
+  estimate?: Estimate;
 }
 
 /** Machines of one workload cluster that were replaced during a run that did not ask for it. */
@@ -216,6 +244,8 @@ export interface RunResult<Details = unknown> extends Ending, RunIdentity {
 export interface RunMemo extends Pick<RunView, 'run' | 'cluster' | 'workload' | 'phase' | 'outcome'> {
   /** Absent until a worker of release 0.3.0 or later has changed the phase, and so has replayed the history. */
   format?: number;
+  /** It only plans. Absent up to release 0.2.0. */
+  planOnly?: true;
 }
 
 export const MEMO_FORMAT = 1;

@@ -57,6 +57,7 @@ export interface ClusterEntry {
   name: string;
   labels: Record<string, string>;
   taskQueue?: string;
+  needsSecondPerson?: true;
 }
 
 /** Of `clusters`, only the entry for the context counts. */
@@ -108,9 +109,16 @@ export class Clusters {
 
   async list(): Promise<ClusterEntry[]> {
     if (this.only) return [{ name: (await this.contextOf(this.only)).name, labels: {} }];
-    if (!this.config.clusters) return (await listContexts({ env: this.env })).map((name) => ({ name, labels: {} }));
+    const rules = this.config.approvals?.filter(({ notRequester }) => notRequester) ?? [];
+    const entry = (name: string, labels: ClusterEntry['labels'], taskQueue?: string): ClusterEntry => ({
+      name,
+      labels,
+      ...(taskQueue && { taskQueue }),
+      ...(rules.some((rule) => hasLabels(labels, rule.labels)) && { needsSecondPerson: true }),
+    });
+    if (!this.config.clusters) return (await listContexts({ env: this.env })).map((name) => entry(name, {}));
     return Object.entries(this.config.clusters).map(([name, { labels = {}, taskQueue }]) =>
-      taskQueue ? { name, labels, taskQueue } : { name, labels },
+      entry(name, labels, taskQueue),
     );
   }
 

@@ -50,6 +50,8 @@ export interface Offer {
 export interface RunPage {
   status: RunStatus | FleetStatus;
   offers: Offer[];
+  /** For a fleet that is open: clusters can be left out of it. */
+  skip?: Pick<Offer, 'obstacle'>;
   /** What an approval has to name: the plan's digest or, for a fleet, that of its wave's plans. */
   digest?: string;
   /** Of the plan, where the run has one. */
@@ -68,6 +70,18 @@ export interface Waiting {
 }
 
 export interface Schedule extends ScheduleView {
-  /** For each of `next`: its maintenance window then, where it has one. */
-  windows?: WindowState[];
+  /** For each of `next`, where its input sets a maintenance window. */
+  windows?: ScheduledWindow[];
+  /** This person has the role to pause, resume and trigger it. */
+  mayChange: boolean;
+  /** False where it only reads, so that its workflows have no page. */
+  startsRuns: boolean;
 }
+
+/** `open`: no window in the input is known to hold the run up. Otherwise `opensAt` is that of the first of `waits`. */
+export type ScheduledWindow = WindowState & {
+  /** The first few. `atEarliest`: other waves come before this one, and may take longer. */
+  waits: { wave?: string; opensAt?: string; atEarliest?: true }[];
+  /** What may hold it up besides: the windows of later waves, and those that clusters' owners set. */
+  untold: ('laterWaves' | 'owners')[];
+};

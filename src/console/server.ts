@@ -24,6 +24,7 @@ import { servePages } from './pages.js';
 import { addClusterRoutes } from './routes/clusters.js';
 import { addRequestRoutes } from './routes/requests.js';
 import { addRunRoutes } from './routes/runs.js';
+import { addScheduleRoutes } from './routes/schedules.js';
 
 /** The same from src/ and from dist/. */
 const PAGES = fileURLToPath(new URL('../../dist/web/', import.meta.url));
@@ -91,7 +92,8 @@ export async function startConsole({ runs, settings, listen, log, pages = PAGES 
     await runs.clusters();
     return { ready: true };
   });
-  for (const add of [addClusterRoutes, addRequestRoutes, addRunRoutes]) add(app, { runs, settings, accessOf });
+  for (const add of [addClusterRoutes, addRequestRoutes, addRunRoutes, addScheduleRoutes])
+    add(app, { runs, settings, accessOf });
   await servePages(app, pages);
 
   await app.listen({ host, port: address.port }).catch((error: unknown) => {

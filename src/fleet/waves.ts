@@ -102,9 +102,14 @@ function wavesOf(
   });
 }
 
+/** Every stage's, in order. */
+export function askedWavesOf(input: UpgradeFleetInput): AskedWave[] {
+  return stagesOf(input).flatMap((stage) => askedWaves(input, stage));
+}
+
 /** What the clusters of each wave are asked for, with the window that applies to them. */
 export function upgradesOfWaves(input: UpgradeFleetInput): FleetUpgrade[] {
-  return stagesOf(input).flatMap((stage) => askedWaves(input, stage).map(({ upgrade }) => upgrade));
+  return askedWavesOf(input).map(({ upgrade }) => upgrade);
 }
 
 function askedWaves(fleet: UpgradeFleetInput, { name: stage, waves, upgrade, window }: StageInput): AskedWave[] {

@@ -35,6 +35,7 @@ export interface KindPlan<Details, Pinned> {
   summary: string[];
   checks: Check[];
   pointOfNoReturn?: string;
+  noReturnStep?: string;
   ownerRules?: OwnerRules;
   /** Its lock keeps every other run out, whatever its scope. */
   alone?: boolean;

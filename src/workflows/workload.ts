@@ -53,7 +53,7 @@ function deadlineOf({ input, settings }: WorkloadRun): number {
 }
 
 function steps(run: WorkloadRun): Step[] {
-  const { hops, topology } = run.plan.details;
+  const { hops, topology, machines = [] } = run.plan.details;
   const rolls = hops.flatMap((planned, hop): Step[] => {
     const { version, changesVersion, changesMinor = changesVersion, addons, workersStay } = planned;
     const step = (name: string, title: string) => ({
@@ -77,6 +77,7 @@ function steps(run: WorkloadRun): Step[] {
     // A gate judges a part of a hop together with the add-ons that follow it.
     const reaching = (point: 'afterControlPlane' | 'afterHop', part: Step[]): Step[] =>
       part.map((each) => (each === part.at(-1) ? { ...each, reaches: { point, version } } : each));
+    const countAhead = machines.slice(hop + 1).reduce((sum, count) => sum + count, 0);
     const atLeisure = { stops: 'anywhere', disruptive: true } as const;
     return [
       {
@@ -86,13 +87,19 @@ function steps(run: WorkloadRun): Step[] {
       },
       ...withAddons('before', 'addons-before', 'Move the add-ons that come first', atLeisure),
       ...reaching('afterControlPlane', [
-        { ...step('control-plane', 'Roll the control plane'), activity: 'rollControlPlane', disruptive: true },
+        {
+          ...step('control-plane', 'Roll the control plane'),
+          activity: 'rollControlPlane',
+          disruptive: true,
+          countAhead,
+        },
         ...withAddons('afterControlPlane', 'addons', 'Move the add-ons that follow the control plane', workers),
       ]),
       ...reaching('afterHop', [
         {
           ...step('workers', workersStay ? 'Check the workload cluster' : 'Roll the workers'),
           activity: 'rollWorkers',
+          countAhead,
           ...workers,
         },
         ...withAddons('after', 'addons-after', 'Move the add-ons that come last', atLeisure),

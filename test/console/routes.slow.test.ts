@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { loadSettings } from '../../src/console/config.js';
 import { startConsole } from '../../src/console/server.js';
 import { runsOn } from '../../src/service/runs/index.js';
+import { scheduleOn } from './schedules.js';
 import { clientOf, followLogin, startTeam } from './support.js';
 
 let team;
@@ -16,6 +17,7 @@ beforeAll(async () => {
   const olga = await team.as('olga');
   const { run } = await olga.start(web.input);
   waiting = { run, ...(await olga.until(run, 'awaitingApproval')) };
+  await scheduleOn(team, 'yearly', 'upgradeWorkloadCluster', web.input);
 });
 
 afterAll(async () => {
@@ -31,7 +33,7 @@ function apiRequests() {
     .map(([method, route]) => {
       const toStart = { type: 'upgradeWorkloadCluster', input: { ...web.input, planDigest: waiting.digest } };
       const body = route.includes(':run') ? { digest: waiting.digest } : toStart;
-      const path = route.replace(':run', waiting.run).replace(':cluster', 'lab');
+      const path = route.replace(':run', waiting.run).replace(':cluster', 'lab').replace(':schedule', 'yearly');
       return { route: `${method} ${route}`, path, body: method === 'POST' ? body : undefined };
     });
   expect(requests.length).toBeGreaterThan(20);
@@ -77,6 +79,7 @@ describe('every route', () => {
       { runs: [] },
       { runs: [], faults: [] },
     ]);
+    expect(await dora.ask('/api/schedules')).toEqual({ schedules: [] });
     expect((await dora.send('/api/history?cluster=lab')).status).toBe(403);
   });
 

@@ -3,19 +3,19 @@ import { ErrorBoundary } from 'react-error-boundary';
 import { Link, Redirect, Route, Switch, useLocation } from 'wouter';
 import type { Cause, Me } from '../../src/console/api.js';
 import { ApiError } from './api.js';
-import { Approvals } from './pages/approvals.js';
 import { Clusters } from './pages/clusters.js';
-import { History } from './pages/history.js';
 import { Login } from './pages/login.js';
 import { Planning } from './pages/planning.js';
-import { Run } from './pages/run.js';
-import { Runs } from './pages/runs.js';
-import { Schedules } from './pages/schedules.js';
 import { Confirming } from './parts/confirm.js';
 import { Fault, Loaded } from './parts/loaded.js';
 import { Navigation } from './parts/navigation.js';
 import { Page } from './parts/page.js';
 import { useApi } from './reading.js';
+import { Approvals } from './runs/approvals.js';
+import { History } from './runs/history.js';
+import { Run } from './runs/run.js';
+import { Runs } from './runs/runs.js';
+import { Schedules } from './runs/schedules.js';
 
 /** The server puts an error into the document where it was asked for something that is no view, and failed. */
 function faultOfDocument(): ApiError | undefined {

@@ -1,6 +1,7 @@
 /** All that the pages read comes with its time, and an error stays until an answer replaces it. */
 import { type QueryKey, queryOptions, type UseQueryResult, useQueries, useQuery } from '@tanstack/react-query';
 import type { ClusterAccess, RunPage } from '../../src/console/api.js';
+import { isFleet } from '../../src/fleet/state.js';
 import { ask, causesOf, pathOf } from './api.js';
 
 /** With an error, `data` is the last answer before it. */
@@ -71,8 +72,9 @@ export const useApi = <Data>(path: string, everyMs?: Source<Data>['everyMs']) =>
   useReading(sourceAt<Data>(path, everyMs));
 
 const RUN_EVERY_MS = 2000;
-/** Each look at a run with no workflow reads its cluster. */
-const LOST_RUN_EVERY_MS = 10_000;
+/** Each look at a run with no workflow reads its cluster, and each at a large fleet takes several queries. */
+const COSTLY_RUN_EVERY_MS = 10_000;
+const LARGE_FLEET = 200;
 
 /** It is kept up to date until the run ends. `cluster` helps to find a run that Temporal does not have. */
 export function runSource(run: string, cluster?: string | null): Source<RunPage> {
@@ -81,7 +83,8 @@ export function runSource(run: string, cluster?: string | null): Source<RunPage>
     ...sourceAt<RunPage>(cluster ? `${path}?${new URLSearchParams({ cluster })}` : path, ({ data, error }) => {
       if (error) return causesOf(error)[0]?.code === 'run/not-found' ? undefined : RUN_EVERY_MS;
       if (data?.status.phase === 'finished') return undefined;
-      return data?.terminated ? LOST_RUN_EVERY_MS : RUN_EVERY_MS;
+      const isLarge = data && isFleet(data.status) && data.status.clusters.length > LARGE_FLEET;
+      return data?.terminated || isLarge ? COSTLY_RUN_EVERY_MS : RUN_EVERY_MS;
     }),
     key: [path],
   };

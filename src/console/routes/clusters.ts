@@ -1,15 +1,11 @@
-/** What is read from the clusters and the schedules. */
+/** What is read from the clusters. */
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { refusal } from '../../api/errors.js';
 import { readHistorySchema } from '../../api/history.js';
 import { parseInput } from '../../api/parse.js';
 import { reportClusterSchema } from '../../api/report.js';
-import { windowSchema } from '../../api/window.js';
-import { dig, isJsonObject } from '../../lib/json.js';
-import { windowAt } from '../../run/window.js';
-import type { ScheduleView } from '../../service/runs/index.js';
 import { historyCsv } from '../../terminal/history.js';
-import type { ClusterAccess, History, Schedule } from '../api.js';
+import type { ClusterAccess, History } from '../api.js';
 import type { Context } from '../context.js';
 
 const reportQuery = reportClusterSchema.pick({ namespace: true, name: true }).strip();
@@ -26,14 +22,6 @@ export function addClusterRoutes(app: FastifyInstance, { runs, accessOf }: Conte
     return runs.report({ ...parseInput(reportQuery, { ...(request.query as object) }, 'the query'), cluster });
   });
 
-  app.get('/api/schedules', async (request): Promise<{ schedules: Schedule[] }> => {
-    const access = await accessOf(request, 'viewer');
-    const all = await runs.schedules();
-    // A fleet's clusters are known only once it runs.
-    const visible = all.filter(({ type, target }) => access.may('viewer', type === 'upgradeFleet' ? [] : [target]));
-    return { schedules: visible.map(withWindows) };
-  });
-
   const history = async (request: FastifyRequest): Promise<History> => {
     const access = await accessOf(request, 'viewer');
     const { cluster: only, ...filter } = parseInput(historyQuery, { ...(request.query as object) }, 'the query');
@@ -48,13 +36,4 @@ export function addClusterRoutes(app: FastifyInstance, { runs, accessOf }: Conte
     reply.type('text/csv; charset=utf-8').header('content-disposition', 'attachment; filename="pawl-history.csv"');
     return `${historyCsv(entries).join('\n')}\n`;
   });
-}
-
-function withWindows(schedule: ScheduleView): Schedule {
-  const { data: window } = windowSchema.safeParse(
-    dig(schedule.input, 'window') ?? dig(schedule.input, 'upgrade', 'window'),
-  );
-  // A viewer could otherwise ask for this run in the name of the schedule's creator.
-  const input = isJsonObject(schedule.input) ? { ...schedule.input, signed: undefined } : schedule.input;
-  return { ...schedule, input, windows: window && schedule.next.map((time) => windowAt(window, Date.parse(time))) };
 }

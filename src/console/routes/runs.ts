@@ -3,10 +3,11 @@ import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { messageOf, Refusal, refusal } from '../../api/errors.js';
 import { parseInput } from '../../api/parse.js';
-import { say } from '../../api/reasons.js';
+import { listed, say } from '../../api/reasons.js';
 import { CONTROLS, type Control } from '../../api/remedies.js';
 import type { ControlRequest } from '../../api/run.js';
-import { isFleet } from '../../fleet/state.js';
+import { MOST_MEMBERS } from '../../fleet/input.js';
+import { FleetMessage, isFleet } from '../../fleet/state.js';
 import { concurrently } from '../../kube/concurrently.js';
 import { urlWith } from '../../lib/text/url.js';
 import { sign } from '../../run/statement.js';
@@ -22,6 +23,7 @@ const QUERY_MS = 15_000;
 /** A cluster that is down must not hold up the list. */
 const LIST_PATIENCE_MS = 3000;
 const controlSchema = z.strictObject({ digest: z.string().min(12).optional() });
+const skipSchema = z.strictObject({ clusters: z.array(z.string()).min(1).max(MOST_MEMBERS) });
 
 /** `cluster` spares the search of all clusters for a run that Temporal does not have. */
 type OfRun = { Params: { run: string }; Querystring: { cluster?: unknown } };
@@ -42,7 +44,9 @@ export function addRunRoutes(app: FastifyInstance, { runs, settings, accessOf }:
 
   async function find(access: Access, { params: { run }, query }: FastifyRequest<OfRun>): Promise<KnownRun> {
     const among = access.clusters.map(({ name }) => name).filter((name) => name === (query.cluster ?? name));
-    const known = (await runs.find({ purpose: 'status', id: run, closed: 1, among })).find((each) => each.run === run);
+    const found = await runs.find({ purpose: 'status', id: run, closed: 1, among });
+    // A schedule, and a fleet whose member works, know a run only by its workflow.
+    const known = found.find((each) => each.run === run || each.workflow?.workflowId === run);
     if (known?.workflow || known?.lock) return known;
     const message = say`Temporal has no run "${{ run }}", and it holds no lock.`;
     throw refusal('run/not-found', message, 'If it is an old one, search for it under History.');
@@ -62,10 +66,15 @@ export function addRunRoutes(app: FastifyInstance, { runs, settings, accessOf }:
     if (!access.sees(access.clustersOf(status))) access.require('viewer', access.clustersOf(status));
     const inUi = (ui: string, { workflowId, runId }: RunWorkflow) =>
       urlWith(ui, 'namespaces', runs.namespace, 'workflows', workflowId, runId, 'history').href;
+    const maySkip = access.may('operator', access.clustersOf(status));
     return {
       status,
       // A workflow that was terminated still answers with its last status.
       offers: isUnfinished(known) ? offersOf(status, access, settings.key !== undefined) : [],
+      skip:
+        isFleet(status) && isUnfinished(known)
+          ? { obstacle: maySkip ? undefined : 'It needs the role operator.' }
+          : undefined,
       terminated: terminated || !workflow || undefined,
       unserved,
       digest: digestShown(status),
@@ -75,7 +84,8 @@ export function addRunRoutes(app: FastifyInstance, { runs, settings, accessOf }:
   }
 
   app.get('/api/runs', async (request): Promise<{ runs: RunSummary[] }> => {
-    const isMoreThanPlan = ({ memo }: RunWorkflow) => memo?.outcome !== 'planned' && memo?.outcome !== 'nothingToDo';
+    const isMoreThanPlan = ({ memo }: RunWorkflow) =>
+      !memo?.planOnly && memo?.outcome !== 'planned' && memo?.outcome !== 'nothingToDo';
     return { runs: (await list(await accessOf(request, 'viewer'), MOST_FINISHED, isMoreThanPlan)).map(summaryOf) };
   });
 
@@ -111,6 +121,23 @@ export function addRunRoutes(app: FastifyInstance, { runs, settings, accessOf }:
     const planDigest = control === 'approve' && !isFleet(status) ? status.plan?.digest : undefined;
     return { known, digest, argument: { by: user.name, planDigest, statement } satisfies ControlRequest };
   }
+
+  app.post<OfRun>('/api/runs/:run/skip', async (request) => {
+    const access = await accessOf(request, 'operator');
+    const known = await find(access, request);
+    const { status } = await statusOf(known);
+    // To leave a canary out lets the fleet go on to all the others.
+    access.require('operator', access.clustersOf(status));
+    const { clusters } = parseInput(skipSchema, request.body, 'the request');
+    const { workflow, run } = known;
+    if (!isFleet(status) || !workflow)
+      throw refusal('run/not-a-fleet', 'Only a fleet has clusters to skip.', 'To end this run, abort it.');
+    const { user } = access;
+    const act = { act: 'control', run, control: FleetMessage.skip } as const;
+    const statement = settings.key && (await sign(settings.key, user, act));
+    await runs.skipClusters(workflow, { clusters, by: user.name, statement });
+    return { message: `Skipped ${listed(clusters)}.${status.blocked ? ' To go on, resume the fleet.' : ''}` };
+  });
 
   for (const control of CONTROLS) {
     app.post<OfRun>(`/api/runs/:run/${control}/sign`, async (request) => (await controlOf(request, control)).argument);

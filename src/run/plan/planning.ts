@@ -41,7 +41,7 @@ export async function makePlan(operation: Operation, context: PlanContext, input
     changes: draft.changes,
     summary: draft.summary,
     checks: shownChecks(draft.checks, input.waive ?? [], context.session),
-    ...(draft.pointOfNoReturn && { pointOfNoReturn: draft.pointOfNoReturn }),
+    ...(draft.pointOfNoReturn && { pointOfNoReturn: draft.pointOfNoReturn, noReturnStep: draft.noReturnStep }),
     ...(draft.ownerRules && { ownerRules: draft.ownerRules }),
     ...(draft.alone && { alone: true }),
     details: draft.details,

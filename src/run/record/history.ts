@@ -18,6 +18,7 @@ import { isAbandoned, isOpen, locksOf } from './abandoned.js';
 import { verifiedAudit } from './audit.js';
 import { isOfWholeFleet, UPGRADE, type UpgradeRecord } from './crd.js';
 import { outcomeOfReason } from './ready-condition.js';
+import { wordingOf } from './shown.js';
 
 const RECORDS_PER_LIST = 100;
 /** Temporal takes no result over 2 MB. */
@@ -30,7 +31,7 @@ export async function readHistory(kube: KubeClient, input: ReadHistoryInput, lin
   const words = (input.search ?? '').toLowerCase().split(/\s+/);
   const earliest = input.since ? new Date(Date.now() - durationMs(input.since)).toISOString() : '';
   const isWanted = (entry: HistoryEntry) => {
-    const text = textsOf(entry).join('\n').toLowerCase();
+    const text = [...textsOf(entry), ...wordingOf(entry)].join('\n').toLowerCase();
     return entry.requestedAt >= earliest && words.every((word) => text.includes(word));
   };
   const result: HistoryPage = { runs: [], more: input.after };

@@ -21,6 +21,7 @@ export { isTransient, type RunWorkflow } from '../temporal/runs.js';
 export type { Started } from './backend.js';
 export type { Stop } from './follow.js';
 export { choose, isUnfinished, type KnownRun, needsOperator, type RunSummary, summaryOf } from './known.js';
+export { noWorker } from './no-worker.js';
 export { type Observer, SILENT } from './observer.js';
 export { noStatus, type ShownStatus } from './status.js';
 export { serverTargetOf, type Target, targetOf } from './target.js';

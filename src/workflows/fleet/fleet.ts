@@ -114,6 +114,10 @@ export class Fleet extends Shell {
     return this.data;
   }
 
+  protected get onlyPlans() {
+    return Boolean(this.data.planOnly);
+  }
+
   nextActions() {
     return nextActionsOf(this.view, this.members);
   }

@@ -66,6 +66,10 @@ export class Execution extends Shell {
     return this.state.settings;
   }
 
+  protected get onlyPlans() {
+    return (this.rawInput as RunOptions | null | undefined)?.planOnly === true;
+  }
+
   get request(): RunRequest {
     const { workflowId, firstExecutionRunId, startTime, parent, memo } = workflowInfo();
     const { type, run } = this.view;
@@ -123,11 +127,10 @@ export class Execution extends Shell {
     for (const { update } of requests.splice(0)) {
       if (update) this.answers.set(update, { accepted: outcome === 'aborted', message: last });
     }
-    const planOnly = (this.rawInput as RunOptions | null | undefined)?.planOnly === true;
     const mistaken = outcome === 'refused' && view.phase === 'planning' && causes.every(isMistake);
     // Its fleet comes back to it, or says that it was left.
     const isPutOff = this.request.ofFleet && causes.some(({ code }) => OWNERS_CODES.includes(code));
-    return this.conclude(result, isPutOff || (!isScheduled() && (planOnly || mistaken))).finally(() =>
+    return this.conclude(result, isPutOff || (!isScheduled() && (this.onlyPlans || mistaken))).finally(() =>
       this.fleets.tellOfEnd(result),
     );
   }

@@ -25,6 +25,8 @@ export interface StepTraits {
    * the kind's `judgeUndo` asks the cluster.
    */
   undo?(question: UndoQuestion): unknown;
+  /** How many more of what its progress counts are left to later hops. */
+  countAhead?: number;
   /** The gates of this point follow it. Where no step reaches `afterHop`, the last one does. */
   reaches?: { point: Exclude<GatePoint, 'before'>; version?: string };
 }

@@ -27,6 +27,7 @@ import { awaitsOperator, type Ending, type Phase } from '../../api/run.js';
 import { enterPhase, remind, waitingOn } from '../shell/view.js';
 import type { ClosedWindow } from '../shell/window.js';
 import { accept, withRefusal } from './controls.js';
+import { measure } from './pace.js';
 import type { PlannedStep, Runbook } from './runbook.js';
 import { maySleep, type Watch, watchOf } from './sleep.js';
 import { NO_EFFORT, RELEASE_STEP, type RunState, stepsOf, type UndoRequest, viewOf, withWarnings } from './state.js';
@@ -200,6 +201,7 @@ class Transition {
     const { effort } = this.state;
     // The clock is no measure of effort: there may have been no worker for an hour.
     effort.triedMs += report.triedMs;
+    if ('machines' in report && report.machines) effort.machines = { ...report.machines, seenAt: this.now };
     if (report.state === 'waiting' && report.held) return this.hold(report);
     if (effort.heldSince) {
       if (this.state.view.phase === 'waitingForWindow') this.setPhase('running');
@@ -235,6 +237,7 @@ class Transition {
     const isNews = view.phase !== 'waitingForWindow' || view.waiting?.on !== message;
     Object.assign(effort, { triedMs: 0, failures: 0, resumedFrom: undefined, cursor: report.cursor ?? effort.cursor });
     effort.heldSince ??= this.now;
+    effort.mark = undefined;
     this.waitOn({ message, code, facts }, { progress });
     if (view.phase !== 'waitingForWindow') this.setPhase('waitingForWindow');
     const wait: Wait = { type: 'wait', ms, orUntil: ['recheck', 'pending'] };
@@ -262,9 +265,10 @@ class Transition {
     const { on, code, facts, progress, object, askAgainInMs } = wait;
     const waitsOn = { message: on, code, facts };
     this.waitOn(waitsOn, { progress, failing: backoff && true });
+    if (progress) measure(this.state, progress, this.context.now);
     if (progress && progress.done > effort.mostDone) Object.assign(effort, { mostDone: progress.done, triedMs: 0 });
     // A gate that answers keeps its own deadline, which is in the worker's configuration.
-    if ((this.step.gate && !backoff) || askAgainInMs) effort.triedMs = 0;
+    if ((this.step.gate && !backoff) || askAgainInMs) Object.assign(effort, { triedMs: 0, mark: undefined });
     // Only a fresh look may block the run.
     if (slept || (askAgainInMs && watchOf(this.state, this.step, this.context.now))) return this.next();
     if (askAgainInMs)
@@ -292,7 +296,7 @@ class Transition {
   private resume(): Command {
     const { state } = this;
     state.resumed = false;
-    Object.assign(state.effort, { triedMs: 0, failures: 0, resumedFrom: state.view.blocked?.object });
+    Object.assign(state.effort, { triedMs: 0, failures: 0, resumedFrom: state.view.blocked?.object, mark: undefined });
     this.setPhase('running', { blocked: undefined });
     return this.next();
   }

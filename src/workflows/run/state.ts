@@ -12,6 +12,7 @@ import {
   warningFields,
 } from '../../api/run.js';
 import { withGates } from './gates.js';
+import { estimateOf, type Mark, type Paces } from './pace.js';
 import type { PlannedStep, Runbook } from './runbook.js';
 
 const OUTCOME_OF_MODE = { upgrade: 'done', abort: 'aborted', rollback: 'rolledBack' } as const;
@@ -31,6 +32,9 @@ export interface Effort {
   heldSince?: string;
   /** Its last call found that it only waits. */
   sleep?: SleepOffer & { forPeople?: true; dueAt?: number };
+  /** Kept out of the view, since the lock is written whenever that changes. */
+  machines?: RunStatus['machines'];
+  mark?: Mark;
 }
 
 export const NO_EFFORT: Effort = { begun: false, triedMs: 0, mostDone: 0, failures: 0 };
@@ -80,6 +84,7 @@ export interface RunState {
   followers?: WatchingFleet[];
   /** When each step began and ended, by its id. */
   times?: Record<string, { startedAt: string; endedAt?: string }>;
+  paces?: Paces;
 }
 
 export function startingState(view: RunView): RunState {
@@ -165,5 +170,8 @@ export function statusOf(runbook: Runbook, state: RunState): Omit<RunStatus, 'ac
     })),
     ...warningFields(state.warningReasons),
     plan: state.plan,
+    waivers: state.input?.waive,
+    machines: outcome ? undefined : state.effort.machines,
+    estimate: estimateOf(state, steps[at]),
   };
 }

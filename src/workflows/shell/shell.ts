@@ -37,6 +37,7 @@ export abstract class Shell {
 
   abstract get view(): RunView;
   protected abstract get worker(): WorkerSettings | undefined;
+  protected abstract get onlyPlans(): boolean;
   /** What an operator can do now. */
   abstract nextActions(): Advice[];
   /** The last paragraph of what Temporal's UI shows. */
@@ -55,7 +56,8 @@ export abstract class Shell {
   /** Shows the phase in Temporal's list of workflows: in the memo, and in the search attributes that the server knows. */
   protected listPhase(): void {
     const { run, cluster, workload, phase, outcome } = this.view;
-    upsertMemo({ pawl: { run, cluster, workload, phase, outcome, format: MEMO_FORMAT } satisfies RunMemo });
+    const planOnly = this.onlyPlans || undefined;
+    upsertMemo({ pawl: { run, cluster, workload, phase, outcome, planOnly, format: MEMO_FORMAT } satisfies RunMemo });
     const known = Object.entries({ PawlCluster: cluster, PawlPhase: outcome ?? phase })
       .filter(([name]) => this.worker?.searchAttributes.includes(name))
       .map(([name, value]) => ({ key: { name, type: 'KEYWORD' as const }, value }));

@@ -1,8 +1,7 @@
 import { commandLineOf, joined, type Remedy } from '../../../src/api/remedies.js';
 import type { Action } from '../../../src/console/api.js';
-import { useRun } from '../reading.js';
 import { fieldsOf } from '../targets.js';
-import { OfferButton } from './controls.js';
+import { CommandAction, ControlAction } from './actions.js';
 
 /** A remedy with its actions. `type` is the kind of upgrade, whose form names the options. */
 export function Advice({ of, type }: { of: Remedy | undefined; type?: string }) {
@@ -15,22 +14,9 @@ export function Advice({ of, type }: { of: Remedy | undefined; type?: string }) 
     return part.action === 'option' ? (
       <OptionAction key={key} action={part} type={type} />
     ) : (
-      <code key={key}>{commandLineOf(part)}</code>
+      <CommandAction key={key} action={part} />
     );
   });
-}
-
-/** The run's own page says whether it takes the control now, and whether this person may send it. */
-function ControlAction({ action }: { action: Extract<Action, { action: 'control' }> }) {
-  const { data: page } = useRun(action.run);
-  const offer = page?.offers.find(({ control }) => control === action.control);
-  if (!page || !offer) return <code>{commandLineOf(action)}</code>;
-  return (
-    <>
-      <OfferButton page={page} offer={offer} className="my-1" />
-      {offer.obstacle && ` (${offer.obstacle})`}
-    </>
-  );
 }
 
 function OptionAction({ action, type }: { action: Extract<Action, { action: 'option' }>; type?: string }) {

@@ -1,8 +1,10 @@
 import { Button } from 'react-bootstrap';
 import { subjectOf } from '../../../src/api/run.js';
 import type { Control, Offer, RunPage } from '../../../src/console/api.js';
+import { isFleet } from '../../../src/fleet/state.js';
 import { ask, pathOf } from '../api.js';
 import { runSource } from '../reading.js';
+import { ToApprove } from './approval.js';
 import { type Question, useConfirm } from './confirm.js';
 
 const LOOKS: Record<Control, [label: string, variant: string]> = {
@@ -13,13 +15,17 @@ const LOOKS: Record<Control, [label: string, variant: string]> = {
   rollback: ['Roll back', 'danger'],
 };
 
+/** All that the run takes now, in a row, and why this person cannot send some. */
 export function Controls({ page }: { page: RunPage }) {
-  return page.offers.map((offer) => (
-    <div key={offer.control} className="d-flex align-items-start gap-3 mb-2">
-      <OfferButton page={page} offer={offer} className="col-3 col-sm-2 text-nowrap" />
-      <span>{offer.obstacle ?? offer.consequence}</span>
+  const obstacles = new Set(page.offers.flatMap(({ obstacle }) => obstacle ?? []));
+  return (
+    <div className="d-flex flex-wrap align-items-center gap-2">
+      {page.offers.map((offer) => (
+        <OfferButton key={offer.control} page={page} offer={offer} />
+      ))}
+      {obstacles.size > 0 && <span className="small text-body-secondary">{[...obstacles].join(' ')}</span>}
     </div>
-  ));
+  );
 }
 
 export function OfferButton({ page, offer, className }: { page: RunPage; offer: Offer; className?: string }) {
@@ -29,7 +35,7 @@ export function OfferButton({ page, offer, className }: { page: RunPage; offer: 
     <Button
       size="sm"
       className={className}
-      variant={variant}
+      variant={variant === 'danger' ? 'plain' : variant}
       disabled={Boolean(offer.obstacle)}
       onClick={() => confirm(questionOf(page, offer))}
     >
@@ -47,8 +53,16 @@ function questionOf(page: RunPage, { control, consequence }: Offer): Question<Ru
   const { status, digest, terminated } = page;
   const [label, variant] = LOOKS[control];
   return {
-    title: `${label} the run on ${subjectOf(status)}?`,
-    body: consequence,
+    title: `${label} ${control === 'approve' && isFleet(status) ? `wave ${status.step?.id} of` : 'the run on'} ${subjectOf(status)}?`,
+    body:
+      control === 'approve' ? (
+        <>
+          <ToApprove status={status} />
+          Once it has every approval, this is checked again and carried out.
+        </>
+      ) : (
+        consequence
+      ),
     label,
     variant: variant === 'plain' ? 'primary' : variant,
     doing: terminated ? 'Taking the run over' : undefined,

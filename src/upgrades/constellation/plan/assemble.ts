@@ -110,15 +110,17 @@ export async function assemblePlan(
     ...(runningWork ? [`nodes: wait for the rollout of ${describeSpec(before)}`] : []),
   ];
   const nodes = rollout.nodes.length;
+  const oneWay = releases.map(({ pinned }) => pinned).find(oneWayStepOf);
   return {
     changes: summary.length > 0,
     summary,
     checks,
     pointOfNoReturn:
-      releases.map(({ pinned }) => oneWayStepOf(pinned)).find(Boolean) ??
+      (oneWay && oneWayStepOf(oneWay)) ??
       (kubernetes?.change
         ? `The write of ${nameOf(NODE_VERSION)}, on which kubeadm upgrades the control plane.`
         : image?.change && 'The first node that joins with the new image.'),
+    noReturnStep: oneWay ? `helm/${oneWay.name}` : kubernetes?.change ? 'node-version' : 'nodes',
     details: {
       ...{ era, parts, consents, nodes, operated, continues, setsFeatureGate },
       ...(dropsKonnectivity && { dropsKonnectivity }),

@@ -20,6 +20,8 @@ export interface Assessment {
   desired: number;
   /** Machines that the spec no longer describes, and that are still there. */
   outdated: number;
+  /** Which, where that can be told. */
+  old?: Machine[];
   /** Machines that have yet to be replaced by a working one. */
   remaining: number;
   /** Absent once the rollout is finished. */
@@ -42,7 +44,8 @@ export function assess(group: Group, rotated: TemplateSlot[] = [], { kubelets = 
   const current = machines.filter((machine) => isCurrent(machine, group, rotated));
   const lagging = current.filter((machine) => kubelets && !hasKubelet(machine, group));
   const working = current.filter((machine) => !troubleOf(machine) && !lagging.includes(machine));
-  const counts = { desired, outdated: outdated.length, remaining: Math.max(outdated.length, desired - working.length) };
+  const remaining = Math.max(outdated.length, desired - working.length);
+  const counts = { desired, outdated: outdated.length, old: outdated, remaining };
 
   const wrong = lagging.find((machine) => machine.kubelet && keepsItsKubelet(machine, group));
   const mismatch = say`runs the kubelet ${{ kubelet: wrong?.kubelet }}, not ${{ version }}: its image holds another version`;
@@ -68,8 +71,8 @@ export function assess(group: Group, rotated: TemplateSlot[] = [], { kubelets = 
 }
 
 /** For a group that has not been given its new spec. */
-export function notStarted({ desired }: Group): Assessment {
-  return { desired, outdated: desired, remaining: desired };
+export function notStarted({ desired, machines }: Group): Assessment {
+  return { desired, outdated: desired, old: machines, remaining: desired };
 }
 
 export function isCurrent(machine: Machine, { version, templates }: Group, rotated: TemplateSlot[]): boolean {

@@ -50,6 +50,14 @@ function pointOfNoReturnUnderClass(hops: Hop[]): string {
   return step && from === to ? `the control plane's step to ${step}` : `the write of ${to} to spec.topology.version`;
 }
 
+/** CoreDNS moves with the control plane, and under a ClusterClass that step has the hop's one write. */
+function noReturnStepOf(hops: Hop[], hasClass: boolean): string | undefined {
+  const hop = hops.find(({ moves }) => moves.some(movesVersion)) ?? hops.find((each) => pointOfNoReturnOf([each]));
+  if (!hop) return undefined;
+  const isOfPool = !hasClass && hop.moves.findIndex(movesVersion) > 0;
+  return `hop-${hops.indexOf(hop) + 1}/${isOfPool ? 'workers' : 'control-plane'}`;
+}
+
 export async function planWorkload(context: PlanContext, input: Input): Promise<KindPlan<WorkloadDetails, Pinned>> {
   const { namespace, name } = input;
   const kinds = await Kinds.open(context.kube);
@@ -131,6 +139,7 @@ export async function planWorkload(context: PlanContext, input: Input): Promise<
       : clusterClass
         ? pointOfNoReturnUnderClass(hops)
         : `the first Machine of ${firstVersion.id} that joins with ${firstVersion.to.version}`,
+    noReturnStep: noReturnStepOf(hops, clusterClass !== undefined),
     details: {
       namespace,
       name,

@@ -9,6 +9,7 @@ import type { Group } from '../cluster/group.js';
 import { preflightOf, sentenceOf } from '../cluster/waits.js';
 import type { Hop, HopArgs } from '../pinned.js';
 import { type Context, kindsOf } from './live-state.js';
+import { machinesOf } from './machines.js';
 
 export type Stage = 'controlPlane' | 'workers';
 
@@ -28,7 +29,7 @@ interface Memory {
   total: number;
 }
 
-type Count = Pick<Assessment, 'desired' | 'remaining'> & { group: Group };
+type Count = Pick<Assessment, 'desired' | 'remaining' | 'old'> & { group: Group };
 
 const PARTS = [
   { name: 'control plane', isControlPlane: true },
@@ -39,6 +40,7 @@ const sum = (counts: Count[], field: 'desired' | 'remaining') => counts.reduce((
 
 export class RolloutCursor {
   private readonly memory: Memory;
+  private counted: Count[] = [];
 
   constructor(
     private readonly context: Context,
@@ -60,6 +62,7 @@ export class RolloutCursor {
 
   /** The total never shrinks, so that a scale-down cannot put the count below a high that it will not reach again. */
   progress(counts: Count[]): Progress | undefined {
+    this.counted = counts;
     const total = Math.max(this.memory.total, sum(counts, 'desired'));
     if (total !== this.memory.total) this.save({ total });
     const done = Math.max(0, total - sum(counts, 'remaining'));
@@ -68,6 +71,12 @@ export class RolloutCursor {
       return { name, done: Math.max(0, sum(own, 'desired') - sum(own, 'remaining')), total: sum(own, 'desired') };
     }).filter((part) => part.total > 0);
     return total > 0 ? { done, total, unit: 'machines replaced', parts } : undefined;
+  }
+
+  /** Adds the Machines that this poll has counted. */
+  withMachines(result: StepResult): StepResult {
+    const machines = result.state !== 'done' && machinesOf(this.counted, result.object);
+    return machines ? { ...result, machines } : result;
   }
 
   private save(changed: Partial<Memory>): void {

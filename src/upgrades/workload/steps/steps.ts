@@ -47,7 +47,7 @@ const rolling = (stage: Stage) => (context: Context, args: HopArgs) => {
       : rollDirectly(context, observed, poll));
     // What runs inside follows the control plane, wherever that has got to.
     const isDue = stage === 'workers' && !args.back && placeIn(observed, hop) !== 'past';
-    return isDue ? verifySystem(context, observed, hop, result) : result;
+    return poll.cursor.withMachines(isDue ? await verifySystem(context, observed, hop, result) : result);
   });
 };
 

@@ -1,7 +1,7 @@
 import { describePerson, type Person, shortfallOf } from '../../../src/api/approval.js';
 import type { RunPage } from '../../../src/console/api.js';
-import { Facts } from './page.js';
-import { Time } from './time.js';
+import { Facts } from '../parts/page.js';
+import { Time } from '../parts/time.js';
 
 export function People({ status }: Pick<RunPage, 'status'>) {
   const { requester, requestedBy, reason, startedAt, rules = [], approvals = [], phase } = status;
@@ -17,10 +17,9 @@ export function People({ status }: Pick<RunPage, 'status'>) {
   );
 }
 
-export function Deed({ what, by, at }: { what?: string; by: Person; at?: string }) {
+function Deed({ by, at }: { by: Person; at?: string }) {
   return (
     <div>
-      {what && `${what}: `}
       {describePerson(by)}
       {at && ', '}
       {at && <Time at={at} />}

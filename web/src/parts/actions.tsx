@@ -1,0 +1,33 @@
+/** A remedy's control is a button, and its command a link where the console can do the same. */
+import { Link } from 'wouter';
+import { commandLineOf } from '../../../src/api/remedies.js';
+import type { Action } from '../../../src/console/api.js';
+import { useRun } from '../reading.js';
+import { destinationOf } from './commands.js';
+import { OfferButton } from './controls.js';
+import { useAboutCluster } from './options.js';
+import { RunLink } from './state.js';
+
+/** The run's own page says whether it takes the control now, and whether this person may send it. */
+export function ControlAction({ action }: { action: Extract<Action, { action: 'control' }> }) {
+  const { data: page } = useRun(action.run, useAboutCluster());
+  if (!page) return <RunLink run={action.run} />;
+  const offer = page.offers.find(({ control }) => control === action.control);
+  if (offer)
+    return (
+      <>
+        <OfferButton page={page} offer={offer} className="my-1" />
+        {offer.obstacle && <span className="small"> {offer.obstacle}</span>}
+      </>
+    );
+  return (
+    <>
+      <RunLink run={page.status.run} /> (it takes no {action.control} now)
+    </>
+  );
+}
+
+export function CommandAction({ action }: { action: Extract<Action, { action: 'command' }> }) {
+  const destination = destinationOf(action.args, useAboutCluster());
+  return destination ? <Link href={destination.href}>{destination.label}</Link> : <code>{commandLineOf(action)}</code>;
+}
