@@ -23,7 +23,7 @@ export async function startIdentityProvider({ people, redirectUri }: IdentityOpt
     clients: [{ client_id: clientId, client_secret: clientSecret, redirect_uris: [redirectUri] }],
     jwks: { keys: [generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ format: 'jwk' })] },
     cookies: { keys: [clientSecret] },
-    claims: { openid: ['sub'], profile: ['name'], email: ['email'], groups: ['groups'] },
+    claims: { openid: ['sub'], profile: ['name'], email: ['email', 'email_verified'], groups: ['groups'] },
     // The provider's own pages load fonts from the internet.
     features: { devInteractions: { enabled: false } },
     ttl: Object.fromEntries(
@@ -31,7 +31,7 @@ export async function startIdentityProvider({ people, redirectUri }: IdentityOpt
     ),
     findAccount: (_, name) => ({
       accountId: name,
-      claims: () => ({ sub: name, name, email: `${name}@example.com`, groups: people[name] }),
+      claims: () => ({ sub: name, name, email: `${name}@example.com`, email_verified: true, groups: people[name] }),
     }),
   });
   const serve = provider.callback();

@@ -97,6 +97,9 @@ test('a run waits for someone of the right group who has not asked for it, and i
   for (const { token } of [olga, anna, ben]) expect(payloads).not.toContain(token);
   expect((await clientOf(team.url, statement).send('/api/me')).status).toBe(401);
 
+  const { status: stored } = await team.lab.kube.get({ ...UPGRADE, name: run });
+  expect(stored.audit.approvals).toMatchObject([{ email: 'anna@example.com' }]);
+
   const invented = { name: 'cto', verified: true };
   const audit = JSON.stringify({ requester: invented, approvals: [invented, { ...invented, statement }] });
   await team.lab.kube.patch({ ...UPGRADE, name: run }, 'merge', {

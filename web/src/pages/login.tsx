@@ -1,12 +1,12 @@
-import { useMutation } from '@tanstack/react-query';
 import { Button, Form } from 'react-bootstrap';
 import type { Me } from '../../../src/console/api.js';
 import { ask } from '../api.js';
 import { Fault } from '../parts/loaded.js';
 import { Page } from '../parts/page.js';
+import { useSending } from '../sending.js';
 
 export function Login({ me, challenge }: { me: Me; challenge: string }) {
-  const { data, error, mutate } = useMutation({ mutationFn: () => ask<{ code: string }>('/auth/code', { challenge }) });
+  const { answer, error, send } = useSending((body: object) => ask<{ code: string }>('/auth/code', body));
   return (
     <Page title="Log in the command line">
       <p>
@@ -14,7 +14,7 @@ export function Login({ me, challenge }: { me: Me; challenge: string }) {
         yourself, and give the code to nobody.
       </p>
       <Fault error={error} />
-      {data ? (
+      {answer ? (
         <Form.Group controlId="code">
           <Form.Label>Paste this code into your terminal</Form.Label>
           <Form.Control
@@ -22,12 +22,12 @@ export function Login({ me, challenge }: { me: Me; challenge: string }) {
             rows={5}
             readOnly
             autoFocus
-            value={data.code}
+            value={answer.code}
             onFocus={(event) => event.target.select()}
           />
         </Form.Group>
       ) : (
-        <Button onClick={() => mutate()}>Show the code</Button>
+        <Button onClick={() => send({ challenge })}>Show the code</Button>
       )}
     </Page>
   );
