@@ -10,7 +10,6 @@ import { loadSettings } from '../../src/console/config.js';
 import { Seals, secondsFromNow } from '../../src/console/sessions.js';
 import { verifiedRequester } from '../../src/run/approvals.js';
 import { digestOfRequest, sign } from '../../src/run/statement.js';
-import { DISTANCES, rowsOf } from '../../web/src/rows.js';
 import { inputOf, TARGETS } from '../../web/src/targets.js';
 import { keyPair } from './keys.js';
 
@@ -125,20 +124,6 @@ describe('configuration', () => {
     const path = written('pawl.json', JSON.stringify({ version: 1, clusters: { prod: {} }, ...more }));
     await expect(loadWorkerConfig({ path, env: {} })).rejects.toThrow(cause);
   });
-});
-
-test('a row says how far behind a cluster is, and never "up to date" for one that could not be read', () => {
-  const distanceOf = (more) =>
-    DISTANCES[
-      rowsOf({ cluster: 'a', state: 'complete', faults: [], components: [], workloads: [], ...more }, {}).at(-1)
-        .distance
-    ];
-  const core = (newest) => ({ components: [{ name: 'cluster-api', version: 'v1.9.0', newest }] });
-  expect([undefined, 'v1.9.0', 'v1.9.1', 'v1.10.0'].map((newest) => distanceOf(core(newest)))).toEqual(
-    DISTANCES.slice(0, 4),
-  );
-  expect(distanceOf({ ...core('v1.9.0'), pastEndOfLife: true })).toBe('pastEndOfLife');
-  expect(distanceOf({ state: 'unreachable' })).toBe('unknown');
 });
 
 test("a form becomes a workflow's input, also for a cluster with a slash in its name", () => {

@@ -1,9 +1,11 @@
 import { type ReactNode, useEffect, useState } from 'react';
 import { ErrorBoundary } from 'react-error-boundary';
-import { Link, Redirect, Route, Switch, useLocation } from 'wouter';
+import { Link, Route, Switch, useLocation } from 'wouter';
 import type { Cause, Me } from '../../src/console/api.js';
 import { ApiError } from './api.js';
-import { Clusters } from './pages/clusters.js';
+import { Cluster } from './estate/cluster.js';
+import { Clusters } from './estate/clusters.js';
+import { Glance } from './estate/glance.js';
 import { Login } from './pages/login.js';
 import { Planning } from './pages/planning.js';
 import { Confirming } from './parts/confirm.js';
@@ -54,10 +56,10 @@ export function App() {
 function Views({ me }: { me: Me }) {
   return (
     <Switch>
-      <Route path="/">
-        <Redirect to="/clusters" replace />
-      </Route>
+      <Route path="/" component={Glance} />
       <Route path="/clusters" component={Clusters} />
+      <Route path="/clusters/:cluster" component={Cluster} />
+      <Route path="/clusters/:cluster/:namespace/:name" component={Cluster} />
 
       <Route path="/plan" component={Planning} />
 

@@ -1,5 +1,5 @@
 /** What can be planned here, and how a form's text becomes a workflow's input. Pure. */
-import type { Row } from './rows.js';
+import type { Row } from './estate/rows.js';
 
 export interface Target {
   type: string;

@@ -3,7 +3,7 @@ import { Link } from 'wouter';
 import { pathOf } from '../api.js';
 
 const COLOURS = {
-  success: ['done', 'upToDate', 'nothingToDo', 'pass', 'succeeded'],
+  success: ['done', 'upToDate', 'nothingToDo', 'pass', 'succeeded', 'supported'],
   primary: ['running', 'planning', 'claiming', 'current', 'patchBehind'],
   warning: [
     'awaitingApproval',
@@ -15,6 +15,7 @@ const COLOURS = {
     'unchecked',
     'rolledBack',
     'minorBehind',
+    'nearEndOfLife',
   ],
   danger: [
     'blocked',

@@ -7,11 +7,13 @@ export function Time({ at }: { at: string }) {
   return <time dateTime={at}>{FORMAT.format(new Date(at))}</time>;
 }
 
+export const dayText = (at: string) => DAY.format(new Date(at));
+
 /** A date with no time of day, such as an end of life. */
 export function Day({ at }: { at: string }) {
   return (
     <time dateTime={at} className="text-nowrap">
-      {DAY.format(new Date(at))}
+      {dayText(at)}
     </time>
   );
 }
