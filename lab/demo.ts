@@ -10,7 +10,6 @@ import type { Deployment } from '../src/kube/workloads.js';
 import { spawnTethered, type TetheredProcess } from '../src/lib/tools/process.js';
 import { PROVIDER_LABEL } from '../src/releases/labels.js';
 import { UPGRADE } from '../src/run/record/crd.js';
-import { showConsole } from './demo-console.js';
 import { type FaultProxy, startFaultProxy } from './fault-proxy.js';
 import { PROVIDER } from './golden.js';
 import { type Lab, startLab } from './lab.js';
@@ -35,7 +34,7 @@ class Demo {
 
   constructor(
     private readonly lab: Lab,
-    temporal: LabTemporal,
+    private readonly temporal: LabTemporal,
     private readonly proxy: FaultProxy,
     private readonly kubectlPath: string,
   ) {
@@ -45,9 +44,15 @@ class Demo {
     this.env = { ...cleared, XDG_CONFIG_HOME: lab.dir, HOME: lab.dir, TEMPORAL_ADDRESS: temporal.address };
   }
 
-  console(): Promise<void> {
-    const pawl = this.pawl.bind(this);
-    return showConsole({ lab: this.lab, say, pawl, startWorker: this.startWorker.bind(this, 'worker') });
+  async console(): Promise<void> {
+    const { showConsole } = await import('./demo-console.js');
+    return showConsole({
+      labs: [this.lab, await kept(startLab())],
+      temporalAddress: this.temporal.address,
+      say,
+      pawl: this.pawl.bind(this),
+      startWorker: this.startWorker.bind(this, 'worker', {}),
+    });
   }
 
   async run(): Promise<void> {
