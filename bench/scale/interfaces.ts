@@ -9,7 +9,7 @@ import { findTool } from '../../src/lib/tools/index.js';
 import { spawnTethered, type TetheredProcess } from '../../src/lib/tools/process.js';
 import { isolated, peakMb, startPawl } from '../measure.js';
 
-const SAMPLE_MS = 50;
+const SAMPLE_MS = 20;
 const TICKS_A_SECOND = 100;
 
 export interface Figures {

@@ -43,19 +43,20 @@ function reach(ask: Interfaces, run: string, phase: string): Promise<RunPage> {
   ) as Promise<RunPage>;
 }
 
+async function awaitingApproval(site: Site, ask: Interfaces): Promise<Started> {
+  const { type, input } = (await requestFor(site)).request;
+  const { plan } = JSON.parse(await ask.untimed('/api/plans', { type, input })) as Planned;
+  const started: Started = JSON.parse(
+    await ask.untimed('/api/runs', { type, input: { ...input, planDigest: plan?.digest } }),
+  );
+  await reach(ask, started.run, 'awaitingApproval');
+  return started;
+}
+
 /** One that awaits approval, and one that has ended. Both are older than all the copies. */
 async function realRuns(site: Site) {
   const ask = await site.serve();
-  const start = async () => {
-    const { type, input } = (await requestFor(site)).request;
-    const { plan } = JSON.parse(await ask.untimed('/api/plans', { type, input })) as Planned;
-    const started: Started = JSON.parse(
-      await ask.untimed('/api/runs', { type, input: { ...input, planDigest: plan?.digest } }),
-    );
-    await reach(ask, started.run, 'awaitingApproval');
-    return started;
-  };
-  const [open, ended] = [await start(), await start()];
+  const [open, ended] = [await awaitingApproval(site, ask), await awaitingApproval(site, ask)];
   await ask.untimed(`/api/runs/${ended.run}/abort`, {});
   await reach(ask, ended.run, 'finished');
   return { open, ended };
@@ -146,6 +147,7 @@ const rows: Row[] = [
       const { web, request } = await requestFor(site);
       const ask = await site.serve();
       assert.ok((await ask.about('me').http<Me>('/api/me')).name);
+      assert.ok((await ask.about('ready').http<{ ready: boolean }>('/api/ready')).ready);
       const { plan } = await ask.about('plan').http<Planned>('/api/plans', request);
       // With no key the console signs nothing, but it looks for the run all the same.
       await ask.about('sign a request').http('/api/requests/sign', request);
@@ -163,6 +165,9 @@ const rows: Row[] = [
         await ask.about(control).http(`/api/runs/${run}/${control}`, {});
         await reach(ask, run, phase);
       }
+      const other = await awaitingApproval(site, ask);
+      await ask.about('abort').http(`/api/runs/${other.run}/abort`, {});
+      assert.equal((await reach(ask, other.run, 'finished')).status.outcome, 'aborted');
     },
   },
   {
