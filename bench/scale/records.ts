@@ -6,7 +6,8 @@ import type { History, HistoryPage } from '../../src/api/history.js';
 import { concurrently } from '../../src/kube/concurrently.js';
 import { CRD } from '../../src/kube/types.js';
 import { unguarded, workloadScope } from '../../src/run/lock/table.js';
-import { installCrd, UPGRADE } from '../../src/run/record/crd.js';
+import { installCrd, scopeLabelOf, UPGRADE } from '../../src/run/record/crd.js';
+import { DAY, dayOf } from '../../src/run/record/record.js';
 import { sign } from '../../src/run/statement.js';
 import type { Row } from './row.js';
 import { CLUSTER, type Site } from './site.js';
@@ -17,6 +18,7 @@ const KEYS = generateKeyPairSync('ed25519');
 interface Recorded {
   run: string;
   daysAgo: number;
+  workload: string;
   ticket: string;
   isSigned: boolean;
 }
@@ -43,7 +45,7 @@ async function createRecord(site: Site, n: number): Promise<Recorded> {
   const random = site.random.of(`record ${n}`);
   const daysAgo = random.between(0, 364) + 0.5;
   const at = new Date(Date.now() - daysAgo * DAY_MS).toISOString();
-  const day = at.slice(0, 10).replaceAll('-', '');
+  const day = dayOf(at);
   const run = `workload-${day}-${random.bytes(4).toString('hex')}`;
   const [ticket, isSigned] = [`ticket-${random.word()}`, random.percent(50)];
   const request = {
@@ -51,6 +53,7 @@ async function createRecord(site: Site, n: number): Promise<Recorded> {
     name: `${random.word()}-${n}`,
     version: `v1.${random.between(30, 34)}.1`,
   };
+  const scope = workloadScope(request.namespace, request.name);
   const planDigest = random.bytes(32).toString('hex');
   const [requestedBy, name] = [`${random.word()}@example.com`, `${random.word()}@example.com`];
   const statement = isSigned
@@ -69,14 +72,14 @@ async function createRecord(site: Site, n: number): Promise<Recorded> {
   const ready = { type: 'Ready', status: 'True', reason: random.pick(['Checked', 'Checked', 'Aborted', 'RolledBack']) };
   await site.lab.kube.create({
     ...UPGRADE,
-    metadata: { name: run, labels: { 'pawl.dev/day': day } },
+    metadata: { name: run, labels: Object.fromEntries([[DAY, day], scopeLabelOf(scope)]) },
     spec: {
-      ...{ type: 'upgradeWorkloadCluster', cluster: CLUSTER, scope: workloadScope(request.namespace, request.name) },
+      ...{ type: 'upgradeWorkloadCluster', cluster: CLUSTER, scope },
       ...{ request, requestedBy, requestedAt: at, reason: `For ${ticket}`, planDigest, summary },
     },
     status: { phase: 'finished', audit, conditions: [ready] },
   });
-  return { run, daysAgo, ticket, isSigned };
+  return { run, workload: `${request.namespace}/${request.name}`, daysAgo, ticket, isSigned };
 }
 
 function assertHistory(pages: (History | HistoryPage)[], expected: Recorded[]): void {
@@ -110,6 +113,12 @@ export const HISTORY: Row[] = [
       ask.about('CSV');
       for (const csv of [await ask.pawlText(['history', '-o', 'csv']), await ask.httpText('/api/history.csv')])
         assert.equal(csv.match(/^workload-/gm)?.length, all.length);
+      const { workload } = all[0] as Recorded;
+      assertHistory(
+        [await ask.about('one workload cluster').http(`/api/history?workload=${workload}`)],
+        all.slice(0, 1),
+      );
+      assertHistory(await ask.temporal('readHistory', { cluster: CLUSTER, workload }), all.slice(0, 1));
     },
   },
 ];

@@ -12,6 +12,11 @@ export const listRunsSchema = z.strictObject({ cluster: clusterName, after });
 export const readHistorySchema = z.strictObject({
   cluster: clusterName,
   search: z.string().max(200).optional().describe('Only the runs whose record has all these words, in any case.'),
+  workload: z
+    .string()
+    .regex(/^[a-z0-9-]{1,63}\/[a-z0-9.-]{1,63}$/, 'expected NAMESPACE/NAME')
+    .optional()
+    .describe('Only the runs on this workload cluster.'),
   since: duration.optional().describe('Only the runs that were asked for within this time, such as `90d`.'),
   after,
 });

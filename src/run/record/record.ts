@@ -19,7 +19,7 @@ import { installCrd, scopeLabelOf, UPGRADE, type UpgradeRecord } from './crd.js'
 import { nextCondition, type Readiness, readinessOf, timestampOf } from './ready-condition.js';
 
 /** The day of the request, as `20270114`, which a label selector can compare. */
-const DAY = 'pawl.dev/day';
+export const DAY = 'pawl.dev/day';
 /** The audit may have to fit into an annotation, where 256 KiB is the limit. */
 const MOST_GATES = 300;
 const LONGEST_CAUSE = 200;
@@ -131,12 +131,7 @@ export async function deleteOldRecords(
   if (!page.continue) clearedBefore.set(kube.access, day);
 }
 
-/** Together they select every record from that time on. One of 0.1.0 has no day. */
-export function selectorsSince(time: string): string[] {
-  return [`${DAY}>${Number(dayOf(time)) - 1}`, `!${DAY}`];
-}
-
-function dayOf(time: string): string {
+export function dayOf(time: string): string {
   return time.slice(0, 10).replaceAll('-', '');
 }
 

@@ -58,7 +58,7 @@ export abstract class Shell {
     const { run, cluster, workload, phase, outcome } = this.view;
     const planOnly = this.onlyPlans || undefined;
     upsertMemo({ pawl: { run, cluster, workload, phase, outcome, planOnly, format: MEMO_FORMAT } satisfies RunMemo });
-    const known = Object.entries({ PawlCluster: cluster, PawlPhase: outcome ?? phase })
+    const known = Object.entries({ PawlCluster: cluster, PawlPhase: outcome ?? phase, PawlRun: run })
       .filter(([name]) => this.worker?.searchAttributes.includes(name))
       .map(([name, value]) => ({ key: { name, type: 'KEYWORD' as const }, value }));
     if (known.length > 0) upsertSearchAttributes(known);
