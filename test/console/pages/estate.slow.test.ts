@@ -159,7 +159,7 @@ inBrowser({ ...WITH_PROVIDERS, worker }, ({ team, open }) => {
   test('with no worker, a filtered list shows the error, and no page says that all is well', async () => {
     const before = await open('dora', '/clusters?filter=no-such-name');
     await sees(before, 'No cluster matches.');
-    await team.clear();
+    await team.firstWorker.stop();
     await button(before, 'Read again').click();
     const [list, first] = await Promise.all([open('dora', '/clusters?filter=team'), open('dora', '/')]);
     for (const page of [before, list, first]) await sees(page.getByRole('alert'), 'No worker is taking tasks');

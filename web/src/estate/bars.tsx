@@ -70,11 +70,12 @@ function Part({ x, y, width, height, payload, at }: BarShapeProps & { at: number
   const part = parts[at];
   if (!part) return null;
   const { label, state, href } = part;
+  const title = `${name}: ${label}`;
   const fits = parts.length === 1 || label.length * LETTER_WIDTH < width;
   return (
-    <Link href={href}>
+    <Link href={href} aria-label={title}>
       <g transform={`translate(${x} ${y + height / 2})`}>
-        <title>{`${name}: ${label}`}</title>
+        <title>{title}</title>
         <rect y={-16} width={width} height={32} fill="transparent" />
         {fits && <text y={-2}>{label}</text>}
         <rect y={4} width={Math.max(width - 3, 3)} height={10} rx={3} fill={fillOf(toneOf(state))} />

@@ -11,7 +11,8 @@ import { Time } from '../parts/time.js';
 import type { Reading } from '../reading.js';
 import { pageOf, planOf } from './links.js';
 import { Management } from './management.js';
-import { type Open, OpenRuns } from './open-runs.js';
+import { OfRun } from './needs.js';
+import type { Open } from './open-runs.js';
 import { type Estate, useAfterRuns, useEstate } from './reports.js';
 import { Workload } from './workload.js';
 
@@ -107,7 +108,11 @@ function Ongoing({ title, runs }: { title: string; runs: Open[] }) {
   return (
     runs.length > 0 && (
       <Section title={title}>
-        <OpenRuns of={runs} />
+        <ul className="needs">
+          {runs.map((each) => (
+            <OfRun key={each.run} run={each} name={each.run} />
+          ))}
+        </ul>
       </Section>
     )
   );

@@ -6,7 +6,7 @@ import { type Column, PagedTable } from '../parts/table.js';
 import { columnsOf } from './cells.js';
 import type { Estate } from './reports.js';
 import { distanceOfComponent, type Row } from './rows.js';
-import { Findings, Summary } from './summary.js';
+import { Summary } from './summary.js';
 
 const COMPONENTS: Column<ComponentReport>[] = [
   { name: 'Name', cell: ({ name, external }) => (external ? `${name} (not upgraded by pawl)` : name) },
@@ -20,14 +20,19 @@ const COMPONENTS: Column<ComponentReport>[] = [
 export function Management({ estate, row, report }: { estate: Estate; row: Row; report: ClusterReport }) {
   const { components, workloads, v1beta1, state } = report;
   const none = state === 'complete' ? 'None.' : 'None in the part that could be read.';
-  const users = v1beta1Entries(report).map(({ text }) => text);
+  const end = v1beta1?.endsWith ? `, which ends with Cluster API ${v1beta1.endsWith}` : '';
+  const findings = [
+    ...components.flatMap((each) => supportLines(report, each)),
+    ...(row.usesV1beta1 ? [`It still uses v1beta1${end}.`] : []),
+    ...v1beta1Entries(report).map(({ text }) => text),
+  ];
   const machines = workloads.reduce((sum, each) => sum + each.machines.total, 0);
   return (
     <>
       <Summary
         row={row}
-        facts={workloads.length > 0 ? { 'Workload clusters': workloads.length, Machines: `${machines}` } : {}}
-        findings={components.flatMap((each) => supportLines(report, each))}
+        facts={workloads.length > 0 ? { 'Workload clusters': workloads.length, 'Their Machines': `${machines}` } : {}}
+        findings={findings}
         none={none}
       />
       <Section title="Providers and cert-manager">
@@ -40,11 +45,6 @@ export function Management({ estate, row, report }: { estate: Estate; row: Row; 
           empty={none}
         />
       </Section>
-      {users.length > 0 && (
-        <Section title="Users of v1beta1" about={v1beta1?.endsWith && `It ends with Cluster API ${v1beta1.endsWith}.`}>
-          <Findings of={users} />
-        </Section>
-      )}
       <Section title="Workload clusters">
         <PagedTable
           label="Its workload clusters"

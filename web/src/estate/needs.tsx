@@ -1,7 +1,7 @@
 /** What waits for a person. */
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
-import type { RunPage, RunSummary } from '../../../src/console/api.js';
+import type { RunPage } from '../../../src/console/api.js';
 import { needsOperator } from '../../../src/service/runs/known.js';
 import { Section } from '../parts/page.js';
 import { State } from '../parts/state.js';
@@ -9,7 +9,7 @@ import { Span } from '../parts/time.js';
 import { useReading } from '../reading.js';
 import { listOf } from './filter.js';
 import { pageOf, pageOfRun } from './links.js';
-import { glanceAt } from './open-runs.js';
+import { glanceAt, type Open } from './open-runs.js';
 import type { Estate } from './reports.js';
 
 /** Of each kind. Each run that is shown costs a request. */
@@ -25,7 +25,13 @@ export function Needs({ estate, isCurrent }: { estate: Estate; isCurrent: boolea
   const approvals = waiting.filter(({ phase }) => phase === 'awaitingApproval');
   const unread = reports.filter(({ state }) => state === 'unreachable');
   const isKnown = isCurrent && reports.length === clusters.length;
-  const ofRun = (run: Waiting) => <OfRun key={run.run} run={run} />;
+  const ofRun = ({ workload, ...run }: Open & { workload?: string }) => (
+    <OfRun
+      key={run.run}
+      run={run}
+      name={workload ? `${workload} in ${run.cluster}` : run.cluster.replace(/^fleet:/, 'Fleet ')}
+    />
+  );
   return (
     <Section title="Needs you">
       {waiting.length + unread.length === 0 ? (
@@ -50,11 +56,9 @@ export function Needs({ estate, isCurrent }: { estate: Estate; isCurrent: boolea
   );
 }
 
-type Waiting = Pick<RunSummary, 'run' | 'cluster' | 'workload' | 'phase' | 'terminated'>;
-
-function OfRun({ run: { run, cluster, workload, phase, terminated } }: { run: Waiting }) {
+/** An item of a list of the class `needs`, with what the run does or waits for. */
+export function OfRun({ run: { run, cluster, phase, terminated }, name }: { run: Open; name: string }) {
   const { data, error } = useReading(glanceAt({ run, cluster, phase }));
-  const name = workload ? `${workload} in ${cluster}` : cluster.replace(/^fleet:/, 'Fleet ');
   const href = pageOfRun({ run, cluster });
   return (
     <Need state={terminated ? 'terminated' : phase} name={name} href={href} since={data?.status.since}>

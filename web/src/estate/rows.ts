@@ -78,7 +78,7 @@ export function rowsOf(report: ClusterReport, labels: Row['labels'], now: number
     available: steps.map(({ name, from, to }) => `${name} ${from} → ${to}`),
     components,
     usesV1beta1: Object.values(v1beta1?.counts ?? {}).some(Boolean),
-    findings: [...faults, ...unsupported.flatMap((each) => supportLines(report, each))],
+    findings: [...faults, ...(v1beta1?.unread ?? []), ...unsupported.flatMap((each) => supportLines(report, each))],
     lock: run,
   };
   return [own, ...report.workloads.map((workload) => rowOf(cluster, workload, now))];

@@ -37,7 +37,7 @@ export function Summary({ row, facts, findings, none }: Props) {
   );
 }
 
-export function Findings({ of }: { of: string[] }) {
+function Findings({ of }: { of: string[] }) {
   return (
     <ul className="findings">
       {[...new Set(of)].map((text) => (
