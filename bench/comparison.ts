@@ -1,20 +1,34 @@
+import type { LabCluster } from '../lab/cluster.js';
 import { startFaultProxy } from '../lab/fault-proxy.js';
-import { spawnTethered } from '../src/lib/tools/process.js';
-import { isolated, measure, median, printTable, startPawl } from './measure.js';
+import { spawnTethered, type TetheredProcess } from '../src/lib/tools/process.js';
+import { BUILDS, type Build, isolated, measure, median, printTable, startPawl } from './measure.js';
 import { watchOutage } from './outage.js';
 import { assertState, targetFlags, withRecordedState } from './work.js';
 
 /** Of one run, by their titles. */
 export type Figures = Record<string, number>;
 
-/** The same work by pawl and, where there is one, by clusterctl. */
+/** A build of pawl, or the path of clusterctl. */
+export type Tool = Build | string;
+
+const nameOf = (tool: Tool) => (typeof tool === 'string' ? 'clusterctl' : tool.name);
+
+/** pawl does not hold after its last check, since clusterctl has no such wait. */
+export function startUpgrade(lab: LabCluster, tool: Tool, args: string[]): TetheredProcess {
+  const all = ['upgrade', 'apply', '--wait-providers', ...args];
+  return typeof tool === 'string'
+    ? spawnTethered(tool, all, { env: isolated(lab) })
+    : startPawl(lab, [...all, '--hold=0s'], {}, tool);
+}
+
+/** The same work by each build and, where there is one, by clusterctl. */
 export async function inTurns(
   title: string,
   runs: number,
   clusterctl: string | undefined,
-  work: (clusterctl: string | undefined) => Promise<Figures>,
+  work: (tool: Tool) => Promise<Figures>,
 ): Promise<void> {
-  const tools = clusterctl ? [undefined, clusterctl] : [undefined];
+  const tools: Tool[] = [...BUILDS, ...(clusterctl ? [clusterctl] : [])];
   const results = tools.map((): Figures[] => []);
   for (let run = 0; run < runs; run++) {
     for (const [index, tool] of tools.entries()) {
@@ -22,22 +36,24 @@ export async function inTurns(
       const rounded = JSON.stringify(figures, (_, value) =>
         typeof value === 'number' ? Number(value.toFixed(1)) : value,
       );
-      console.error(tool ? 'clusterctl' : 'pawl', rounded);
+      console.error(nameOf(tool), rounded);
       results[index]?.push(figures);
     }
   }
   const spread = (values: number[]) =>
     `${Math.min(...values).toFixed(1)} to ${Math.max(...values).toFixed(1)}`.replaceAll('.0', '');
+  const compared = clusterctl ? BUILDS : [];
   const rows = Object.keys(results[0]?.[0] ?? {}).map((name) => {
-    const [ours = [], theirs] = results.map((all) => all.map((each) => each[name] ?? Number.NaN));
-    return [
-      name,
-      median(ours),
-      spread(ours),
-      ...(theirs ? [median(theirs), spread(theirs), median(theirs) ? median(ours) / median(theirs) : ''] : []),
-    ];
+    const series = results.map((all) => all.map((each) => each[name] ?? Number.NaN));
+    const theirs = median(series.at(-1) ?? []);
+    const ratios = compared.map((_, index) => (theirs ? median(series[index] ?? []) / theirs : ''));
+    return [name, ...series.flatMap((values) => [median(values), spread(values)]), ...ratios];
   });
-  const head = ['', 'pawl', 'range', ...(clusterctl ? ['clusterctl', 'range', 'Ratio'] : [])];
+  const head = [
+    '',
+    ...tools.flatMap((tool) => [nameOf(tool), 'range']),
+    ...compared.map(({ name }) => `Ratio, ${name}`),
+  ];
   printTable(`${title}, medians of ${runs}`, [head, ...rows]);
 }
 
@@ -47,20 +63,12 @@ export function compare(runs: number, latencyMs: number): Promise<void> {
   return inTurns(title, runs, process.env.CLUSTERCTL, (tool) => upgrade(tool, latencyMs));
 }
 
-function upgrade(clusterctl: string | undefined, latencyMs: number): Promise<Figures> {
+function upgrade(tool: Tool, latencyMs: number): Promise<Figures> {
   return withRecordedState('init-v1.10.10', async (lab) => {
     const proxy = latencyMs > 0 ? Object.assign(await startFaultProxy(lab), { latencyMs }) : undefined;
-    const args = [
-      'upgrade',
-      'apply',
-      ...targetFlags(lab),
-      '--wait-providers',
-      `--kubeconfig=${proxy?.kubeconfig ?? lab.kubeconfig}`,
-    ];
+    const args = [...targetFlags(lab), `--kubeconfig=${proxy?.kubeconfig ?? lab.kubeconfig}`];
     const outage = watchOutage(lab);
-    const start = () =>
-      clusterctl ? spawnTethered(clusterctl, args, { env: isolated(lab) }) : startPawl(lab, [...args, '--hold=0s']);
-    const measured = await measure(lab, start).finally(() => proxy?.stop());
+    const measured = await measure(lab, () => startUpgrade(lab, tool, args)).finally(() => proxy?.stop());
     const figures = {
       'Outage (s)': outage(),
       'Wall time (s)': measured.wallS,

@@ -7,7 +7,7 @@ import { Workloads } from '../lab/workload/index.js';
 import { concurrently } from '../src/kube/concurrently.js';
 import { connectClient } from '../src/service/temporal/connection.js';
 import { plainServer } from '../src/service/temporal/server.js';
-import { peakMb, printTable, settle, startPawl } from './measure.js';
+import { BUILDS, type Build, peakMb, printTable, settle, startPawl } from './measure.js';
 
 const [FROM, TO] = ['v1.33.0', 'v1.33.1'];
 const AT_ONCE = 25;
@@ -24,19 +24,23 @@ const ACTIONS = [
 
 /** A patch release for every workload cluster of one management cluster, by two workers. */
 export async function fleets(sizes: number[]): Promise<void> {
+  const cases = BUILDS.flatMap((build) => sizes.map((size) => ({ build, size })));
   const columns: Record<string, number>[] = [];
-  for (const size of sizes) {
-    columns.push(await upgradeFleet(size));
+  for (const { build, size } of cases) {
+    columns.push(await upgradeFleet(size, build));
     console.error(JSON.stringify(columns.at(-1)));
   }
   const rows = Object.keys(columns[0] ?? {}).map((name) => [name, ...columns.map((each) => each[name] ?? Number.NaN)]);
-  printTable('Fleets of workload clusters, one run each', [['Clusters', ...sizes], ...rows]);
+  printTable('Fleets of workload clusters, one run each', [
+    ['Clusters', ...cases.map(({ build, size }) => `${build.name}, ${size}`)],
+    ...rows,
+  ]);
 }
 
-async function upgradeFleet(size: number): Promise<Record<string, number>> {
+async function upgradeFleet(size: number, build: Build): Promise<Record<string, number>> {
   const [lab, temporal] = await Promise.all([startLab(), startTemporal()]);
   const env = { TEMPORAL_ADDRESS: temporal.address, PAWL_LISTEN: '127.0.0.1:0', PAWL_LOG_LEVEL: 'warn' };
-  const workers = [1, 2].map(() => startPawl(lab, ['worker'], env));
+  const workers = [1, 2].map(() => startPawl(lab, ['worker'], env, build));
   const workloads = new Workloads(lab, 'v1beta2');
   try {
     await workloads.installCrds();
@@ -48,7 +52,7 @@ async function upgradeFleet(size: number): Promise<Record<string, number>> {
     await settle();
 
     const began = performance.now();
-    const command = startPawl(lab, ['fleet', 'upgrade', '-f', file], env);
+    const command = startPawl(lab, ['fleet', 'upgrade', '-f', file], env, build);
     const status = await command.exited;
     const wallS = (performance.now() - began) / 1000;
     const logs = [command, ...workers].map((each) => each.output().slice(-2000)).join('\n');

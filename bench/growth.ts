@@ -3,38 +3,13 @@ import { installSamples, writeSampleRepository } from '../lab/samples/index.js';
 import { openCrd } from '../lab/samples/parts.js';
 import { waitForSuccess } from '../lab/wait.js';
 import { concurrently } from '../src/kube/concurrently.js';
-import { spawnTethered, type TetheredProcess } from '../src/lib/tools/process.js';
-import { isolated, type Measurement, measure, median, printTable, settle, startPawl } from './measure.js';
+import { type Measurement, measure, printTable, settle, startPawl } from './measure.js';
 import { watchOutage } from './outage.js';
 import { targetFlags, withLab, withRecordedState } from './work.js';
 
 const HEAD = ['Wall time (s)', 'Requests', 'Peak memory (MB)'];
 const cells = ({ wallS, requests, memoryMb }: Measurement) => [wallS, requests, memoryMb];
 const apply = (lab: Lab) => startPawl(lab, ['upgrade', 'apply', ...targetFlags(lab), '--hold=0s']);
-
-export function otherCommands(runs: number): Promise<void> {
-  return withRecordedState('init-v1.10.10', async (lab) => {
-    const head = [...HEAD, 'Until its first result (s)'];
-    const rows: (string | number)[][] = [];
-    async function repeat(name: string, start: () => TetheredProcess): Promise<void> {
-      await settle();
-      const all: number[][] = [];
-      for (let run = 0; run < runs; run++) {
-        const measured = await measure(lab, start);
-        all.push([...cells(measured), measured.untilOutputS]);
-      }
-      rows.push([name, ...head.map((_, column) => median(all.map((each) => each[column] ?? Number.NaN)))]);
-    }
-    const plan = ['upgrade', 'plan', ...targetFlags(lab).filter((flag) => flag.startsWith('--config'))];
-    const clusterctl = process.env.CLUSTERCTL;
-    if (clusterctl) await repeat("clusterctl's plan", () => spawnTethered(clusterctl, plan, { env: isolated(lab) }));
-    await repeat('plan --no-preview', () => startPawl(lab, [...plan, '--no-preview']));
-    await repeat('plan', () => startPawl(lab, plan));
-    await measure(lab, () => apply(lab));
-    await repeat('apply, with nothing to do', () => apply(lab));
-    printTable(`Other commands, medians of ${runs}`, [['', ...head], ...rows]);
-  });
-}
 
 export async function largeClusters(): Promise<void> {
   const cases = {

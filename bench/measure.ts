@@ -1,13 +1,22 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import type { LabCluster } from '../lab/cluster.js';
 import { waitFor } from '../lab/wait.js';
 import { spawnTethered, type TetheredProcess } from '../src/lib/tools/process.js';
 
-const PAWL = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 const SAMPLE_MS = 100;
+
+/** A built checkout of pawl. */
+export interface Build {
+  name: string;
+  root: string;
+}
+
+export const THIS_BUILD: Build = { name: 'pawl', root: fileURLToPath(new URL('..', import.meta.url)) };
+const { PAWL_BASELINE } = process.env;
+export const BUILDS = [THIS_BUILD, ...(PAWL_BASELINE ? [{ name: 'Baseline', root: resolve(PAWL_BASELINE) }] : [])];
 
 export interface Measurement {
   wallS: number;
@@ -36,8 +45,15 @@ export function isolated(lab: LabCluster) {
   };
 }
 
-export function startPawl(lab: LabCluster, args: string[], env: Record<string, string> = {}): TetheredProcess {
-  return spawnTethered(process.execPath, [PAWL, ...args], { env: { ...isolated(lab), ...env } });
+export function startPawl(
+  lab: LabCluster,
+  args: string[],
+  env: Record<string, string> = {},
+  { root } = THIS_BUILD,
+): TetheredProcess {
+  return spawnTethered(process.execPath, [join(root, 'dist/cli/main.js'), ...args], {
+    env: { ...isolated(lab), ...env },
+  });
 }
 
 /** Runs a command to its end. Requests are counted in the API server's audit log, and memory is read from /proc. */

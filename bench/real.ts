@@ -12,28 +12,19 @@ import {
   type Upgrade,
   writeRunnableConfig,
 } from '../lab/real/releases.js';
-import { spawnTethered } from '../src/lib/tools/process.js';
-import { type Figures, inTurns } from './comparison.js';
-import { isolated, measure, startPawl } from './measure.js';
+import { type Figures, inTurns, startUpgrade, type Tool } from './comparison.js';
+import { measure } from './measure.js';
 
 const WORKS = { minor: TO_1_11, patch: PATCH, auto: TO_1_14 };
 
-async function upgrade(work: Upgrade, clusterctl: string | undefined): Promise<Figures> {
+async function upgrade(work: Upgrade, tool: Tool): Promise<Figures> {
   const lab = await startRealLab({ kubernetes: work.kubernetes.newest });
   try {
     await lab.load(runnableState(`init-${work.from}`));
-    const args = [
-      'upgrade',
-      'apply',
-      '--wait-providers',
-      ...providersAt(work.to),
-      `--config=${writeRunnableConfig(lab.dir, work)}`,
-    ];
+    const args = [...providersAt(work.to), `--config=${writeRunnableConfig(lab.dir, work)}`];
     const endPulse = await takePulse(lab);
     const began = performance.now();
-    const { wallS, requests, memoryMb } = await measure(lab, () =>
-      clusterctl ? spawnTethered(clusterctl, args, { env: isolated(lab) }) : startPawl(lab, [...args, '--hold=0s']),
-    );
+    const { wallS, requests, memoryMb } = await measure(lab, () => startUpgrade(lab, tool, args));
     const { writesS, failedWrites, reconcileS, allReconcileAt } = await endPulse();
     if ((await lab.kube.list(PROVIDER)).some(({ version }) => version !== work.to))
       throw new Error(`Not every provider is at ${work.to}.`);

@@ -5,14 +5,25 @@ import { resetSamples, writeSampleRepository } from '../lab/samples/index.js';
 import { startTemporal } from '../lab/temporal.js';
 import { waitFor } from '../lab/wait.js';
 import type { TetheredProcess } from '../src/lib/tools/process.js';
-import { printTable, startPawl } from './measure.js';
+import { BUILDS, type Build, printTable, startPawl } from './measure.js';
 import { withLab } from './work.js';
 
 /** With the default time-outs: from starting a new process, straight after the kill, until its first write. */
-export function resume(): Promise<void> {
+export async function resume(): Promise<void> {
+  const rows = [];
+  for (const build of BUILDS) rows.push([build.name, ...(await gapsOf(build))]);
+  printTable('Until work resumes after kill -9, with controllers down', [
+    ['', 'The embedded command (s)', 'A worker (s)'],
+    ...rows,
+  ]);
+}
+
+function gapsOf(build: Build): Promise<number[]> {
   return withLab(async (lab) => {
     const apply = ['upgrade', 'apply', '--core=cluster-api:v1.10.1', '--hold=0s'];
-    const embedded = await gapAfterKill(lab, (env, config) => startPawl(lab, [...apply, `--config=${config}`], env));
+    const embedded = await gapAfterKill(lab, (env, config) =>
+      startPawl(lab, [...apply, `--config=${config}`], env, build),
+    );
 
     const temporal = await startTemporal();
     const server = { TEMPORAL_ADDRESS: temporal.address };
@@ -20,20 +31,21 @@ export function resume(): Promise<void> {
     const service = await gapAfterKill(
       lab,
       (env, config) => {
-        client ??= startPawl(lab, [...apply, '--cluster=lab'], server);
-        return startPawl(lab, ['worker'], {
-          ...env,
-          ...server,
-          XDG_CONFIG_HOME: config.replace(/\/cluster-api\/clusterctl.yaml$/, ''),
-        });
+        client ??= startPawl(lab, [...apply, '--cluster=lab'], server, build);
+        return startPawl(
+          lab,
+          ['worker'],
+          {
+            ...env,
+            ...server,
+            XDG_CONFIG_HOME: config.replace(/\/cluster-api\/clusterctl.yaml$/, ''),
+          },
+          build,
+        );
       },
       () => client,
     ).finally(() => temporal.stop());
-    printTable('Resuming after kill -9, with controllers down', [
-      ['Killed', 'Until work resumes (s)'],
-      ['The embedded command', embedded],
-      ['A worker', service],
-    ]);
+    return [embedded, service];
   });
 }
 

@@ -2,9 +2,8 @@
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { Client, Connection } from '@temporalio/client';
 import { dump } from 'js-yaml';
 import { startFaultProxy } from '../lab/fault-proxy.js';
@@ -17,11 +16,11 @@ import { type Workload, Workloads } from '../lab/workload/index.js';
 import { type RunStatus, TASK_QUEUE } from '../src/api/run.js';
 import { concurrently } from '../src/kube/concurrently.js';
 import { freePort, spawnTethered } from '../src/lib/tools/process.js';
-import { isolated, peakMb, printTable } from './measure.js';
+import { BUILDS, isolated, peakMb, printTable, THIS_BUILD } from './measure.js';
 
 const MINUTE_MS = 60_000;
 /** A wait is brisk at first, and then repeats itself with this period. */
-const THIS = { name: 'This build', root: fileURLToPath(new URL('..', import.meta.url)), leadMs: 70_000, minutes: 5 };
+const SLEEPING = { leadMs: 70_000, minutes: 5 };
 /** A build that polls does the same from its first seconds on, and in every minute. */
 const POLLING = { leadMs: 15_000, minutes: 1 };
 
@@ -31,7 +30,7 @@ const SCENARIOS = [
   { name: 'merge', title: 'One run waits for a merge', runs: 1, spanName: 'a day', spanMinutes: 1440 },
 ];
 
-type Build = typeof THIS;
+type Build = typeof THIS_BUILD & typeof SLEEPING;
 type Scenario = (typeof SCENARIOS)[number];
 type Counts = { requests: number; bytes: number; actions: number };
 
@@ -44,10 +43,9 @@ interface Site {
   atEnd(stop: () => unknown): void;
 }
 
-/** `PAWL_BASELINE` names a built checkout of a release that polls, which is measured first. */
+/** A baseline is taken to be a release that polls. */
 export async function waiting(): Promise<void> {
-  const baseline = process.env.PAWL_BASELINE;
-  const builds = [...(baseline ? [{ name: 'Baseline', root: resolve(baseline), ...POLLING }] : []), THIS];
+  const builds = BUILDS.map((build) => ({ ...build, ...(build === THIS_BUILD ? SLEEPING : POLLING) }));
   const columns: number[][][] = [];
   for (const build of builds) columns.push(await measureBuild(build));
   const rows = SCENARIOS.flatMap(({ title, spanName }, scenario) =>
