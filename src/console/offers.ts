@@ -5,7 +5,7 @@ import { type FleetStatus, isFleet, risksOf, type Status } from '../fleet/state.
 import { digestOf } from '../releases/digest.js';
 import { type Act, digestOfPart, personOf } from '../run/statement.js';
 import type { Access } from './access.js';
-import type { Offer, Role } from './api.js';
+import type { Offer, Role, RunStatus } from './api.js';
 
 export function roleFor(control: Control): Role {
   return control === 'approve' ? 'approver' : 'operator';
@@ -44,11 +44,11 @@ export function offersOf(status: Status, access: Access, signs: boolean): Offer[
   });
 }
 
-function ofRun({ phase, plan, step }: Status & { plan?: { pointOfNoReturn?: string } }, control: Control): string {
+function ofRun({ phase, plan, step, waivers }: RunStatus, control: Control): string {
   const noReturn = plan?.pointOfNoReturn;
   switch (control) {
     case 'approve':
-      return `Once it has every approval, the plan is checked again and carried out.${noReturn ? ` It cannot be rolled back after ${noReturn}.` : ''}`;
+      return `Once it has every approval, the plan is checked again and carried out.${noReturn ? ` It cannot be rolled back after ${noReturn}.` : ''}${waivers?.length ? ` Waived: ${waivers.join(', ')}.` : ''}`;
     case 'pause':
       return 'The run stops at its next safe point, and keeps its lock.';
     case 'resume':

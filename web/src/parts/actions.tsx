@@ -20,6 +20,8 @@ export function ControlAction({ action }: { action: Extract<Action, { action: 'c
         {offer.obstacle && <span className="small"> {offer.obstacle}</span>}
       </>
     );
+  // The command also undoes a run that has ended.
+  if (action.control === 'rollback' && page.status.outcome === 'done') return <code>{commandLineOf(action)}</code>;
   return (
     <>
       <RunLink run={page.status.run} /> (it takes no {action.control} now)
@@ -29,5 +31,8 @@ export function ControlAction({ action }: { action: Extract<Action, { action: 'c
 
 export function CommandAction({ action }: { action: Extract<Action, { action: 'command' }> }) {
   const destination = destinationOf(action.args, useAboutCluster());
-  return destination ? <Link href={destination.href}>{destination.label}</Link> : <code>{commandLineOf(action)}</code>;
+  if (!destination) return <code>{commandLineOf(action)}</code>;
+  const { href, label } = destination;
+  // Only the browser's own link scrolls to a part of a page.
+  return href.includes('#') ? <a href={href}>{label}</a> : <Link href={href}>{label}</Link>;
 }

@@ -14,7 +14,7 @@ import { useApi } from '../reading.js';
 const COLUMNS: Column<HistoryEntry>[] = [
   {
     name: 'On',
-    cell: (row) => <strong>{subjectOf(row, '')}</strong>,
+    cell: (row) => <strong className="subject">{subjectOf(row, '')}</strong>,
     order: (row) => subjectOf(row, ''),
   },
   {

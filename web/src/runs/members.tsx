@@ -90,7 +90,15 @@ export function Members({ page, status }: { page: RunPage; status: FleetStatus }
   const rows = byUrgency(matching(status.clusters, Object.fromEntries(address)));
   const states = new Set<string>([...countsOf(status.clusters).map(([state]) => state), address.get('state') ?? '']);
   const columns: Column<ClusterRow>[] = [
-    { name: 'Cluster', cell: (row) => <MemberLink row={row} />, order: ({ cluster }) => cluster },
+    {
+      name: 'Cluster',
+      cell: (row) => (
+        <span className="subject">
+          <MemberLink row={row} />
+        </span>
+      ),
+      order: ({ cluster }) => cluster,
+    },
     { name: 'State', cell: ({ state }) => <State is={state} />, order: ({ state }) => `${STATES.indexOf(state)}` },
     { name: 'Wave', cell: ({ wave }) => wave },
     { name: 'Details', cell: (row) => <Details row={row} /> },

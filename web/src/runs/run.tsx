@@ -29,7 +29,7 @@ export function Run({ run }: { run: string }) {
   return (
     <Page
       title={page ? subjectOf(page.status, '') : `Run ${run}`}
-      about={page && <Summary page={page} />}
+      about={page && <Summary page={page} isOld={Boolean(reading.error || page.unserved)} />}
       beside={page && !needsSomeone(page) && !awaitsApproval(page) && <Controls page={page} />}
     >
       <Loaded reading={reading}>
@@ -43,11 +43,12 @@ export function Run({ run }: { run: string }) {
   );
 }
 
-function Summary({ page: { status, terminated } }: { page: RunPage }) {
+function Summary({ page: { status, terminated }, isOld }: { page: RunPage; isOld: boolean }) {
   const { outcome, phase, type, run, mode, pending } = status;
   return (
     <span role="status">
-      <State is={terminated ? 'terminated' : (outcome ?? phase)} /> {inWords(type)}
+      <State is={terminated ? 'terminated' : (outcome ?? phase)} /> {isOld && 'when last seen; '}
+      {inWords(type)}
       {mode !== 'upgrade' && !outcome && `; ${mode} under way`}
       {pending && `; ${pending} at the next safe point`}
       <span className="d-none d-md-inline"> · {run}</span>

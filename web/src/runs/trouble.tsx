@@ -36,7 +36,9 @@ export function Trouble({ page }: { page: RunPage }) {
           {offers.length > 0 && ' It still holds its lock, and a control takes the run over from there.'}
         </p>
       )}
-      {unserved && <p>This is its last known state.</p>}
+      {unserved && (
+        <p>This is its last known state. {!status.next.join().includes(unserved.message) && unserved.message}</p>
+      )}
       {controllersDown && <p>Controllers are down: nothing reconciles what they manage.</p>}
       {blocked && (
         <>
