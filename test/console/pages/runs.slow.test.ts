@@ -25,12 +25,7 @@ async function expectOnFirstScreen(page, ...parts) {
   await page.setViewportSize(desk);
 }
 
-inBrowser({}, ({ team, open: openSlowly }) => {
-  const open = async (...a) => {
-    const p = await openSlowly(...a);
-    p.setDefaultTimeout(30_000);
-    return p;
-  }; // LOCAL
+inBrowser({}, ({ team, open }) => {
   const memberOf = ({ namespace, name }) => ({ cluster: 'dev', namespace, name });
 
   test('a run shows its steps, its Machines and the time left, then the Machine that blocks it and each way out', async () => {

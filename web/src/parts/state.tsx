@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
+import { inWords } from '../../../src/run/record/shown.js';
 import { pathOf } from '../api.js';
 
 const COLOURS = {
@@ -46,10 +47,7 @@ export function tintOf(state: string): string {
   return `bg-${colour}-subtle text-${colour}-emphasis border border-${colour}-subtle`;
 }
 
-/** `awaitingApproval` becomes `awaiting approval`. */
-export function inWords(name: string): string {
-  return name.replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
-}
+export { inWords };
 
 export function State({ is, children = inWords(is) }: { is: string; children?: ReactNode }) {
   return <span className={`badge ${tintOf(is)}`}>{children}</span>;
