@@ -1,5 +1,4 @@
 /** Where the console does what a remedy's command does. Pure. */
-import { pathOf } from '../api.js';
 
 export interface Destination {
   label: string;
@@ -7,7 +6,7 @@ export interface Destination {
 }
 
 /** Such as `RUN`: the reader is to put a value in its place. */
-export const isPlaceholder = (word: string) => /^[A-Z]+$/.test(word);
+const isPlaceholder = (word: string) => /^[A-Z]+$/.test(word);
 
 /** The run that `pawl status` or `pawl fleet status` would show. */
 export function runShownBy(args: string[]): string | undefined {
@@ -20,7 +19,7 @@ export function fleetSkippedBy(args: string[]): string | undefined {
 }
 
 function withQuery(path: string, values: Record<string, string | undefined>): string {
-  const given = Object.entries(values).flatMap(([key, value]) => (value ? [[key, value]] : []));
+  const given = Object.entries(values).flatMap(([key, value]): [string, string][] => (value ? [[key, value]] : []));
   return `${path}?${new URLSearchParams(given)}`;
 }
 
@@ -35,10 +34,11 @@ export function destinationOf(args: string[], cluster?: string): Destination | u
   });
 
   const [shown, skipped] = [runShownBy(args), fleetSkippedBy(args)];
-  if (shown) return { label: shown, href: pathOf('runs', shown) };
-  if (skipped) return { label: 'Choose a cluster to skip', href: `${pathOf('runs', skipped)}#clusters` };
+  if (shown) return { label: shown, href: `/runs/${encodeURIComponent(shown)}` };
+  if (skipped) return { label: 'Choose a cluster to skip', href: `/runs/${encodeURIComponent(skipped)}#clusters` };
   if (is('list')) return { label: 'History', href: withQuery('/history', { search: cluster }) };
-  if (is('upgrade plan')) return { label: 'Providers', href: cluster ? pathOf('clusters', cluster) : '/clusters' };
+  if (is('upgrade plan'))
+    return { label: 'Providers', href: cluster ? `/clusters/${encodeURIComponent(cluster)}` : '/clusters' };
   if (is('cert-manager ensure'))
     return plan('Plan cert-manager', { type: 'ensureCertManager', certManagerVersion: flag('--cert-manager-version') });
   if (!is('cluster upgrade')) return undefined;
