@@ -47,7 +47,7 @@ export function partsOf(plans: string[]): string[][] {
 }
 
 /** A role for an address goes to every account that has it, such as one for each of Dex's connectors. */
-function isSame(one: Person, other: Person): boolean {
+export function isSame(one: Person, other: Person): boolean {
   return one.subject === other.subject || (one.email !== undefined && one.email === other.email);
 }
 

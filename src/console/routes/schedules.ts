@@ -2,10 +2,12 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { decodeJwt } from 'jose/jwt/decode';
 import { z } from 'zod';
+import { isSame } from '../../api/approval.js';
 import { Refusal, refusal } from '../../api/errors.js';
 import { parseInput } from '../../api/parse.js';
 import { say } from '../../api/reasons.js';
 import { dig, isJsonObject } from '../../lib/json.js';
+import { personOf, type Signer } from '../../run/statement.js';
 import { noWorker, type ScheduleView } from '../../service/runs/index.js';
 import { kindOf } from '../../upgrades/index.js';
 import type { Access } from '../access.js';
@@ -28,7 +30,7 @@ const startsRuns = ({ type }: ScheduleView) => type === 'upgradeFleet' || kindOf
 /** Not verified: a worker may still trust a key that this console has given up, and this only ever refuses. */
 function signerOf(statement: unknown) {
   try {
-    return decodeJwt(String(statement));
+    return personOf(decodeJwt<Signer>(String(statement)));
   } catch {
     return undefined;
   }
@@ -66,10 +68,10 @@ export function addScheduleRoutes(app: FastifyInstance, { runs, accessOf }: Cont
     if (schedule.taskQueue !== (clusters[0]?.taskQueue ?? runs.target.taskQueue)) access.require('operator', []);
     const signer = signerOf(dig(schedule.input, 'signed', 'request'));
     const mayApprove = clusters.some((each) => each.needsSecondPerson && access.may('approver', [each.name]));
-    if (!signer || signer.sub === access.user.sub || !mayApprove) return;
+    if (!signer || isSame(signer, personOf(access.user)) || !mayApprove) return;
     throw refusal(
       'role/own-approver',
-      say`The run would count as the request of ${{ user: String(signer.name) }}, so you could approve what you have set off.`,
+      say`The run would count as the request of ${{ user: signer.name }}, so you could approve what you have set off.`,
       'Ask that person, or an operator who is no approver. Or plan and start the upgrade yourself.',
     );
   }
