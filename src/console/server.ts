@@ -22,6 +22,7 @@ import { addGuard } from './guard.js';
 import { Logins } from './login.js';
 import { servePages } from './pages.js';
 import { addClusterRoutes } from './routes/clusters.js';
+import { addFleetRoutes } from './routes/fleets.js';
 import { addRequestRoutes } from './routes/requests.js';
 import { addRunRoutes } from './routes/runs.js';
 import { addScheduleRoutes } from './routes/schedules.js';
@@ -92,7 +93,7 @@ export async function startConsole({ runs, settings, listen, log, pages = PAGES 
     await runs.clusters();
     return { ready: true };
   });
-  for (const add of [addClusterRoutes, addRequestRoutes, addRunRoutes, addScheduleRoutes])
+  for (const add of [addClusterRoutes, addFleetRoutes, addRequestRoutes, addRunRoutes, addScheduleRoutes])
     add(app, { runs, settings, accessOf });
   await servePages(app, pages);
 

@@ -10,10 +10,17 @@ const DAYS = ['monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday'
 export class WindowSyntaxError extends Error {}
 
 /** In the words of the flags. */
-export function describeWindow({ open, blackouts = [], timeZone }: MaintenanceWindow): string {
-  const times = open?.map(({ days, start, end }) => `${days?.join(',') ?? 'daily'} ${start}-${end}`).join(' and ');
-  const dates = blackouts.map((each) => (typeof each === 'string' ? each : `${each.from}..${each.to}`));
-  return `${times ?? 'any time'} (${timeZone})${dates.length > 0 ? `, except ${dates.join(', ')}` : ''}`;
+export function describeWindow({ open, blackouts, timeZone }: MaintenanceWindow): string {
+  const [times, dates] = [open?.map(openingText).join(' and '), blackoutsText(blackouts)];
+  return `${times ?? 'any time'} (${timeZone})${dates && `, except ${dates}`}`;
+}
+
+export function openingText({ days, start, end }: Opening): string {
+  return `${days?.join(',') ?? 'daily'} ${start}-${end}`;
+}
+
+export function blackoutsText(blackouts: Blackouts = []): string {
+  return blackouts.map((each) => (typeof each === 'string' ? each : `${each.from}..${each.to}`)).join(', ');
 }
 
 export function parseOpening(text: string): Opening {

@@ -1,6 +1,21 @@
+import { type Remedy, textOf } from '../api/remedies.js';
 import type { Check, Plan } from '../api/run.js';
 
 const LEVELS: Check['level'][] = ['fail', 'unknown', 'warn', 'waived', 'deferred', 'unchecked'];
+
+/** What a kind says of its plan, for the command line and the console alike. A kind's `outline.ts` is free of Node. */
+export interface Outline {
+  heading?: string;
+  facts?: Record<string, Remedy>;
+  /** Each is indented below the one that it belongs to. */
+  details?: string[];
+  /** Its first row is the head. */
+  table?: string[][];
+}
+
+export function outlinedFacts(facts: Outline['facts'] = {}): string[] {
+  return Object.entries(facts).map(([name, fact]) => `${name}: ${textOf(fact)}`);
+}
 
 export function indented(lines: string[]): string[] {
   return lines.map((line) => line && `  ${line}`);
@@ -29,8 +44,13 @@ export function planLines(plan: Plan, details: string[] = [], footer: string[] =
   return paragraphs(['Changes:', ...indented(summary)], details, checkLines(checks), end);
 }
 
+/** All that do not pass, the gravest first. */
+export function notableChecks(checks: Check[]): Check[] {
+  return LEVELS.flatMap((level) => checks.filter((check) => check.level === level));
+}
+
 export function checkLines(checks: Check[]): string[] {
-  const notable = LEVELS.flatMap((level) => checks.filter((check) => check.level === level));
+  const notable = notableChecks(checks);
   const width = Math.max(9, ...notable.map(({ level }) => level.length + 1));
   const lines = notable.flatMap(({ level, name, message, remedy }) => [
     `${level.toUpperCase().padEnd(width)}${name}: ${message}`,

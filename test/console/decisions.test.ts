@@ -131,7 +131,7 @@ test("a form becomes a workflow's input, also for a cluster with a slash in its 
     inputOf(
       TARGETS.find((each) => each.type === type),
       row,
-      new URLSearchParams(form),
+      form,
     );
   expect(input('upgradeWorkloadCluster', 'eu/prod/shop/web', { waive: 'a, b' })).toEqual({
     cluster: 'eu/prod',

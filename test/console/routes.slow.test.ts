@@ -5,7 +5,7 @@ import { loadSettings } from '../../src/console/config.js';
 import { startConsole } from '../../src/console/server.js';
 import { runsOn } from '../../src/service/runs/index.js';
 import { scheduleOn } from './schedules.js';
-import { clientOf, followLogin, startTeam } from './support.js';
+import { clientOf, followLogin, PATCH, startTeam } from './support.js';
 
 let team;
 let web;
@@ -32,7 +32,14 @@ function apiRequests() {
     .filter(([method, route]) => method !== 'HEAD' && route.startsWith('/api/'))
     .map(([method, route]) => {
       const toStart = { type: 'upgradeWorkloadCluster', input: { ...web.input, planDigest: waiting.digest } };
-      const body = route.includes(':run') ? { digest: waiting.digest } : toStart;
+      // This names no cluster, and would search them all.
+      const fleet = { waves: [{ workloadLabels: {} }], upgrade: { type: toStart.type, ...PATCH } };
+      const bodies = {
+        ':run': { digest: waiting.digest },
+        '/fleets': { input: fleet },
+        '/route': { goal: { contract: 'latest' } },
+      };
+      const body = Object.entries(bodies).find(([part]) => route.includes(part))?.[1] ?? toStart;
       const path = route.replace(':run', waiting.run).replace(':cluster', 'lab').replace(':schedule', 'yearly');
       return { route: `${method} ${route}`, path, body: method === 'POST' ? body : undefined };
     });

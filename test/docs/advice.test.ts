@@ -13,6 +13,7 @@ const READERS = {
   'src/upgrades/workload/': ['cluster upgrade'],
   'src/upgrades/constellation/plan/rollback': ['rollback'],
   'src/upgrades/constellation/': ['constellation upgrade', 'constellation catalogue'],
+  'src/fleet/route/words': ['route'],
   'src/fleet/': ['fleet plan', 'fleet upgrade'],
   'src/workflows/fleet': ['fleet plan', 'fleet upgrade'],
 };
@@ -37,6 +38,19 @@ test('every flag that a message names is one of the command that shows it', () =
   const named = MESSAGES.flatMap(({ file, text }) => looseFlagsIn(text).map((flag) => ({ file, flag, text })));
   expect(named.length).toBeGreaterThan(50);
   expect(named.filter(({ file, flag }) => !flagsFor(file).includes(flag))).toEqual([]);
+});
+
+/** Only the command line shows their texts, or they are about the start of a worker or a console. */
+const NOT_ON_A_PAGE = [
+  /^src\/(cli|terminal|config)\/|\/commands\/|\/mirror\/|\/catalogue\/|render\.ts$/,
+  /^src\/service\/(endpoints|schedule\/request|runs\/(find|known|read|target))\.ts$/,
+  /^src\/(console\/(server|routes\/requests)|kube\/kubeconfig\/kubeconfig|api\/route)\.ts$/,
+];
+
+test('a message that a page can show names a flag only as an option, which is a field there, or says where it is given', () => {
+  const shown = MESSAGES.filter(({ file }) => !NOT_ON_A_PAGE.some((pattern) => pattern.test(file)));
+  const prose = (text) => text.replace(/^Ask again with --.*|on the command line: --\S+|--help/g, '');
+  expect(shown.filter(({ text }) => looseFlagsIn(prose(text)).length > 0)).toEqual([]);
 });
 
 test('no message advises a rollback without saying of which run', () => {

@@ -7,12 +7,13 @@ import { Cluster } from './estate/cluster.js';
 import { Clusters } from './estate/clusters.js';
 import { Glance } from './estate/glance.js';
 import { Login } from './pages/login.js';
-import { Planning } from './pages/planning.js';
 import { Confirming } from './parts/confirm.js';
 import { Fault, Loaded } from './parts/loaded.js';
 import { Navigation } from './parts/navigation.js';
 import { Page } from './parts/page.js';
+import { Planning } from './planning/page.js';
 import { useApi } from './reading.js';
+import { RoutePage } from './route/page.js';
 import { Approvals } from './runs/approvals.js';
 import { History } from './runs/history.js';
 import { Run } from './runs/run.js';
@@ -62,6 +63,7 @@ function Views({ me }: { me: Me }) {
       <Route path="/clusters/:cluster/:namespace/:name" component={Cluster} />
 
       <Route path="/plan" component={Planning} />
+      <Route path="/route" component={RoutePage} />
 
       <Route path="/runs" component={Runs} />
       <Route path="/runs/:run">{({ run }) => <Run run={run} />}</Route>

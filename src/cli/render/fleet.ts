@@ -1,9 +1,10 @@
 import { describeCause } from '../../api/errors.js';
+import { detailsOf, foldedRows } from '../../fleet/changes.js';
 import { type ClusterRow, describeVersions, type FleetResult, type FleetStatus } from '../../fleet/state.js';
 import { stateText, tableWithDetails } from '../../terminal/output.js';
 import { indented, paragraphs, titled } from '../../terminal/plan.js';
 import { countsText, waitingText } from '../progress.js';
-import { diffLines, foldedRows } from './fleet-diff.js';
+import { diffLines } from './fleet-diff.js';
 import { factLines, sinceText } from './run.js';
 
 export function fleetStatusLines(status: FleetStatus): string[] {
@@ -47,13 +48,6 @@ function installedText({ state, installed, upgradedTo }: ClusterRow): string {
 function clusterLines(clusters: ClusterRow[]): string[] {
   if (clusters.length === 0) return [];
   const cells = (row: ClusterRow) => [row.wave, row.cluster, stateText(row.state), installedText(row)];
-  const details = ({ state, change, changes, pointOfNoReturn, waivers, reason, run }: ClusterRow) => [
-    ...(state === 'upToDate' ? [] : (changes ?? (change ? [change] : []))),
-    ...(pointOfNoReturn ? [`Point of no return: ${pointOfNoReturn}`] : []),
-    ...(waivers ? [`Waived: ${waivers.join(', ')}`] : []),
-    ...(reason ? [reason] : []),
-    ...(run ? [`Run: ${run}`] : []),
-  ];
-  const rows = clusters.map((row) => ({ cells: cells(row), details: indented(indented(details(row))) }));
+  const rows = clusters.map((row) => ({ cells: cells(row), details: indented(indented(detailsOf(row))) }));
   return tableWithDetails(['WAVE', 'CLUSTER', 'STATE', 'INSTALLED'], rows);
 }

@@ -5,10 +5,11 @@ import { messageOf, Refusal, refusal } from '../../api/errors.js';
 import { parseInput } from '../../api/parse.js';
 import { listed, say } from '../../api/reasons.js';
 import { CONTROLS, type Control } from '../../api/remedies.js';
-import type { ControlRequest } from '../../api/run.js';
+import { awaitsOperator, type ControlRequest } from '../../api/run.js';
 import { MOST_MEMBERS } from '../../fleet/input.js';
 import { FleetMessage, isFleet } from '../../fleet/state.js';
 import { concurrently } from '../../kube/concurrently.js';
+import { isJsonObject } from '../../lib/json.js';
 import { urlWith } from '../../lib/text/url.js';
 import { sign } from '../../run/statement.js';
 import { isUnfinished, type KnownRun, noStatus, type RunWorkflow, summaryOf } from '../../service/runs/index.js';
@@ -16,6 +17,7 @@ import type { Access } from '../access.js';
 import type { RunPage, RunSummary, Waiting } from '../api.js';
 import type { Context } from '../context.js';
 import { actOf, digestShown, offersOf, roleFor } from '../offers.js';
+import type { RunRequest } from '../planning.js';
 import { changesOf } from './requests.js';
 
 const MOST_FINISHED = 50;
@@ -103,6 +105,18 @@ export function addRunRoutes(app: FastifyInstance, { runs, settings, accessOf }:
   app.get<OfRun>('/api/runs/:run', async (request) => {
     const access = await accessOf(request, 'viewer');
     return pageOf(access, await find(access, request));
+  });
+
+  app.get<OfRun>('/api/runs/:run/request', async (request): Promise<RunRequest> => {
+    const access = await accessOf(request, 'viewer');
+    const known = await find(access, request);
+    access.require('viewer', known.type === 'upgradeFleet' ? [] : [known.cluster]);
+    const input = known.type !== 'upgradeFleet' && (await runs.inputOfRun(known));
+    if (!isJsonObject(input))
+      throw refusal('run/no-request', 'The run has no request for one cluster.', 'Choose a cluster, and plan anew.');
+    const stopped = isUnfinished(known) && (awaitsOperator(known) || !known.workflow?.open);
+    // A lock has the name under which the run was started, which may be that of someone's context.
+    return { type: known.type, input: { ...input, cluster: known.cluster, signed: undefined }, stopped };
   });
 
   /** The argument of the control's update, once this person may send it. */

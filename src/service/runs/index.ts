@@ -12,6 +12,7 @@ import { follow, followFleet } from './follow.js';
 import { finishOthers, serve } from './leftovers.js';
 import { type Observer, SILENT } from './observer.js';
 import { answer, checkRequest, history, listClusters, read, report, reports } from './read.js';
+import { inputOfRun, planFleet, startOnce } from './requests.js';
 import { assertServed, carryOut, runIdOf, start } from './start.js';
 import { fleetStatus, statusOf } from './status.js';
 import type { Target } from './target.js';
@@ -49,6 +50,8 @@ export function runsOn(target: Target, observer: Observer = SILENT) {
     close: () => backend.close(),
 
     start: bound(start),
+    startOnce: bound(startOnce),
+    inputOfRun: bound(inputOfRun),
     carryOut: bound(carryOut),
     assertServed: bound(assertServed),
     hasWorker: (taskQueue: string) => backend.hasPollers(taskQueue),
@@ -64,6 +67,7 @@ export function runsOn(target: Target, observer: Observer = SILENT) {
     finishOthers: bound(finishOthers),
 
     plan: (type: string, input: RunOptions) => read<RunResult>(backend, type, { ...input, planOnly: true }),
+    planFleet: bound(planFleet),
     answer: bound(answer),
     clusters: bound(listClusters),
     report: bound(report),

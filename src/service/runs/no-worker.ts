@@ -23,7 +23,7 @@ export function noWorker(taskQueue: string): Cause {
   return cause(
     'no-worker/queue-unserved',
     say`No worker is taking tasks from the task queue "${{ taskQueue }}".`,
-    advice`Start \`${command`pawl worker`}\` against this Temporal server, or check --task-queue and the namespace.`,
+    advice`Start \`${command`pawl worker`}\` against this Temporal server, or check the namespace and the task queue (on the command line: --task-queue).`,
   );
 }
 

@@ -18,12 +18,19 @@ const FIRST_POLL_MS = 2000;
 const BEGIN_MS = { run: 15_000, takeover: 60_000 };
 
 /** Starts a run or a fleet, or attaches to the open one of the same request. */
-export async function start(backend: Backend, type: RunType, input: object, workflowId?: string): Promise<Started> {
+export async function start(
+  backend: Backend,
+  type: RunType,
+  input: object,
+  workflowId?: string,
+  memo?: Record<string, unknown>,
+): Promise<Started> {
   const run = type === 'upgradeFleet' ? undefined : (input as RunOptions);
   return backend.startOrAttach(type, {
     workflowId: workflowId ?? workflowIdOf(type, input as RunOptions),
     taskQueue: backend.queueOf(run?.cluster),
     args: [input],
+    memo,
     staticSummary: run && summaryOf(type, run),
   });
 }
@@ -83,7 +90,7 @@ async function makeWay(backend: Backend, type: RunType, input: RunOptions): Prom
 }
 
 /** For a caller who will not stay to see whether a worker comes. */
-export async function assertServed(backend: Backend, cluster: string): Promise<void> {
+export async function assertServed(backend: Backend, cluster: string | undefined): Promise<void> {
   const queue = backend.queueOf(cluster);
   // A worker that has only just started has not polled yet.
   if (!(await backend.hasPollers(queue)) && !(await sleep(FIRST_POLL_MS).then(() => backend.hasPollers(queue))))

@@ -2,11 +2,10 @@ import type { ObjectDiff, Plan } from '../../api/run.js';
 import { table } from '../../terminal/output.js';
 import { planLines } from '../../terminal/plan.js';
 import type { ConstellationDetails, ConstellationStatus } from './input.js';
+import { constellationOutline } from './outline.js';
 
 export function constellationPlanLines(plan: Plan<ConstellationDetails>): string[] {
-  const states = { applied: 'applied', alreadyThere: 'already there', refused: 'refused', leftToUpstream: 'left out' };
-  const rows = plan.details.parts.map(({ name, state, from = '', to = '' }) => [name, states[state], from, to]);
-  return planLines(plan, table([['PART', 'VERDICT', 'FROM', 'TO'], ...rows]));
+  return planLines(plan, table(constellationOutline(plan).table));
 }
 
 export function objectDiffs({ details: { parts } }: Plan<ConstellationDetails>): ObjectDiff[] {

@@ -1,9 +1,11 @@
 import type { ObjectDiff, Plan } from '../../api/run.js';
 import { table } from '../../terminal/output.js';
-import { indented, paragraphs, planLines, titled, warningLines } from '../../terminal/plan.js';
-import type { ComponentChange, ContractPlan, ObjectChange, ProvidersDetails, UpgradeOverview } from './input.js';
+import { outlinedFacts, paragraphs, planLines, warningLines } from '../../terminal/plan.js';
+import type { ComponentChange, ContractPlan, ProvidersDetails, UpgradeOverview } from './input.js';
+import { providersOutline } from './outline.js';
 
-const SIGNS = { create: '+', update: '~', replace: '±', delete: '-' };
+export { countActions } from './outline.js';
+
 const HEADER = ['NAME', 'NAMESPACE', 'TYPE', 'CURRENT VERSION', 'NEXT VERSION'];
 
 /** clusterctl's tables, then the preview. `flags` are those with which the plan was asked for. */
@@ -59,9 +61,8 @@ function verdictLines({ contract, providers, obstacle }: ContractPlan, flags: st
 }
 
 export function providersPlanLines(plan: Plan<ProvidersDetails>, diff: boolean): string[] {
-  const { details, pointOfNoReturn = 'none' } = plan;
-  const strategy = details.hops.length > 0 ? [rollingLine(details)] : [];
-  return planLines({ ...plan, pointOfNoReturn }, providerLines(details, diff), strategy);
+  const { details, facts } = providersOutline(plan, diff);
+  return planLines({ ...plan, pointOfNoReturn: plan.pointOfNoReturn ?? 'none' }, details, outlinedFacts(facts));
 }
 
 export function objectDiffs({ details }: Plan<ProvidersDetails>): ObjectDiff[] {
@@ -72,51 +73,4 @@ export function objectDiffs({ details }: Plan<ProvidersDetails>): ObjectDiff[] {
 
 export function componentsOf({ certManager, hops }: ProvidersDetails): ComponentChange[] {
   return [certManager.change ?? [], ...hops.map(({ providers }) => providers)].flat();
-}
-
-export function countActions(objects: ObjectChange[]): [action: string, count: number][] {
-  return Object.keys(SIGNS)
-    .map((action): [string, number] => [action, objects.filter((each) => each.action === action).length])
-    .filter(([, count]) => count > 0);
-}
-
-function rollingLine({ strategy, rolling }: ProvidersDetails): string {
-  if (strategy === 'rolling') {
-    const why = rolling.qualifies ? ' No API version changes, no webhook is added, and no permission is removed.' : '';
-    return `Strategy: rolling; the controllers stay up.${why}`;
-  }
-  const other = rolling.qualifies
-    ? 'Without --strategy, they would stay up.'
-    : `It does not qualify for rolling: ${rolling.reason ?? 'unknown'}`;
-  return `Strategy: recreate; the controllers that change go down for a while. ${other}`;
-}
-
-function providerLines({ certManager, hops }: ProvidersDetails, diff: boolean): string[] {
-  const hopLines = hops.map(({ providers, migrations }, index) => {
-    const migrated = migrations.map(({ crd, objects }) => `${crd}: ${objects} ${objects === 1 ? 'object' : 'objects'}`);
-    const lines = paragraphs(...providers.map((each) => changeLines(each, diff)), titled('Migrated first', migrated));
-    return hops.length > 1 ? [`Hop ${index + 1} of ${hops.length}:`, ...indented(lines)] : lines;
-  });
-  return paragraphs(certManager.change ? changeLines(certManager.change, diff) : [], ...hopLines);
-}
-
-function changeLines(
-  { name, namespace, from, to, source, operator, highlights, settings, objects }: ComponentChange,
-  diff: boolean,
-): string[] {
-  const counts = countActions(objects).map(([action, count]) => `${count} to ${action}`);
-  const objectLines = objects.flatMap(({ action, object, fields = [] }) => [
-    `${SIGNS[action]} ${object}`,
-    ...indented(indented(fields)),
-  ]);
-  return [
-    `${name} in ${namespace}: ${from ?? 'not installed'} -> ${to}, from ${source}`,
-    ...indented([
-      ...(operator ? [`Installed by the Operator, through ${operator}; its own patches are not shown`] : []),
-      ...highlights,
-      ...titled('Kept settings', settings),
-      `Objects: ${counts.join(', ') || 'none change'}`,
-      ...(diff ? indented(objectLines) : []),
-    ]),
-  ];
 }

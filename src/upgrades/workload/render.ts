@@ -1,8 +1,8 @@
 import type { ObjectDiff, Plan } from '../../api/run.js';
-import { describeWindow } from '../../run/window-text.js';
 import { table } from '../../terminal/output.js';
-import { checkLines, indented, paragraphs, planLines, titled } from '../../terminal/plan.js';
+import { checkLines, indented, outlinedFacts, paragraphs, planLines, titled } from '../../terminal/plan.js';
 import type { GuardResult, KindVerdict, TemplateReport, VersionReport, WorkloadDetails } from './input.js';
+import { headingOf, workloadOutline } from './outline.js';
 
 const VERDICTS: Record<KindVerdict['edits'], string> = {
   accepted: 'accepted',
@@ -12,19 +12,13 @@ const VERDICTS: Record<KindVerdict['edits'], string> = {
 };
 
 export function workloadPlanLines(plan: Plan<WorkloadDetails>, withDiff: boolean): string[] {
-  const { machines, window } = plan.details;
-  const heading = [headingOf(plan.cluster, plan.details)];
-  if (plan.changes && machines)
-    heading.push(
-      `Machines to replace: ${machinesText(machines)}${skippingText(plan.details)}`,
-      `Window: ${windowText(window, plan)}`,
-    );
+  const { heading = '', facts } = workloadOutline(plan);
   const objects = objectDiffs(plan).flatMap(({ within, object, fields = [] }) => [
     `~ ${within ? `${within}: ` : ''}${object}`,
     ...indented(indented(fields)),
   ]);
   const details = withDiff ? titled('Fields', objects.length > 0 ? objects : ['No template or variable changes.']) : [];
-  return paragraphs(heading, planLines(plan, details));
+  return paragraphs([heading, ...outlinedFacts(facts)], planLines(plan, details));
 }
 
 export function objectDiffs({ details: { diff = [], hops } }: Plan<WorkloadDetails>): ObjectDiff[] {
@@ -33,31 +27,6 @@ export function objectDiffs({ details: { diff = [], hops } }: Plan<WorkloadDetai
     fields,
     within: hops.length > 1 ? `hop ${hop}` : undefined,
   }));
-}
-
-function headingOf(cluster: string, { namespace, name, from, to }: WorkloadDetails | VersionReport): string {
-  const versions = from && `: Kubernetes ${from}${to && to !== from ? ` → ${to}` : ''}`;
-  return `Cluster ${namespace}/${name} on "${cluster}"${versions ?? ''}`;
-}
-
-function machinesText(perHop: number[]): string {
-  const total = perHop.reduce((sum, count) => sum + count, 0);
-  return perHop.length > 1 ? `${total} (${perHop.join(' + ')}, hop by hop)` : String(total);
-}
-
-function skippingText({ skipping }: WorkloadDetails): string {
-  if (!skipping) return '';
-  return skipping.used
-    ? `; ${skipping.without} without --workers-skip-minors`
-    : `; ${skipping.with} with --workers-skip-minors, but workers could neither scale up nor heal meanwhile`;
-}
-
-function windowText(window: WorkloadDetails['window'], { ownerRules }: Plan): string {
-  if (!window)
-    return ownerRules ? "only what the Cluster's owner has set; see the checks" : 'none, so it may start at any time';
-  const { now } = window;
-  const state = now.open ? 'open' : now.opensAt ? `closed until ${now.opensAt.replace('.000', '')}` : 'closed for good';
-  return `${describeWindow(window)}; ${state} when this plan was made`;
 }
 
 export function describeVersionReport(report: VersionReport): string[] {

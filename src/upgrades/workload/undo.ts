@@ -50,7 +50,7 @@ export async function judgeUndo(
     return unsafe ? denied(unsafe.code, unsafe) : allowed(false);
   }
   const what = step.activity === 'moveAddons' ? 'a version of the add-on' : 'an image';
-  const forward = `To go forward, run the command again with ${what} that works and --supersede ${context.run}.`;
+  const forward = `To go forward, ask again with ${what} that works, and supersede this run (on the command line: --supersede ${context.run}).`;
   if (!knowsStartingState(pinned, index)) {
     const text = say`The superseded run started this rollout, and pawl does not know what came before it. ${forward}`;
     return denied('rollback/start-unknown', text);

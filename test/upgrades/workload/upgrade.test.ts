@@ -474,7 +474,9 @@ describe.concurrent('a rollout that goes wrong', () => {
     const first = await web.begin({ image: 'bad' });
     await first.until(waitingOn(/has no Node/));
     await first.send('abort');
-    expect((await first.result()).warnings.join()).toContain('upgrade it to an image that works, with --waive settled');
+    expect((await first.result()).warnings.join()).toContain(
+      'upgrade it to an image that works, and waive "settled" (on the command line: --waive settled)',
+    );
 
     const run = await web.begin({ image: 'good', waive: ['settled'], ...SOON });
     const { next } = await resumeUntil(run, blockedOn(/is outdated and has no Node/));

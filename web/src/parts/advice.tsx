@@ -1,10 +1,9 @@
 import { commandLineOf, joined, type Remedy } from '../../../src/api/remedies.js';
-import type { Action } from '../../../src/console/api.js';
-import { fieldsOf } from '../targets.js';
 import { CommandAction, ControlAction } from './actions.js';
+import { OptionAction } from './options.js';
 
-/** A remedy with its actions. `type` is the kind of upgrade, whose form names the options. */
-export function Advice({ of, type }: { of: Remedy | undefined; type?: string }) {
+/** A remedy with its actions. */
+export function Advice({ of }: { of: Remedy | undefined }) {
   const parts = joined([of]);
   return parts.map((part, index) => {
     // Code quotes around an action are for a terminal.
@@ -12,26 +11,9 @@ export function Advice({ of, type }: { of: Remedy | undefined; type?: string }) 
     const key = `${index} ${commandLineOf(part)}`;
     if (part.action === 'control') return <ControlAction key={key} action={part} />;
     return part.action === 'option' ? (
-      <OptionAction key={key} action={part} type={type} />
+      <OptionAction key={key} action={part} />
     ) : (
       <CommandAction key={key} action={part} />
     );
   });
-}
-
-function OptionAction({ action, type }: { action: Extract<Action, { action: 'option' }>; type?: string }) {
-  const field = fieldsOf(type)[action.key];
-  const value = action.args.slice(1).join(', ');
-  if (!field)
-    return (
-      <>
-        <code>{commandLineOf(action)}</code> (on the command line)
-      </>
-    );
-  return (
-    <>
-      {value && <code>{value}</code>}
-      {value && ' in '}the plan's field “{field.label}”
-    </>
-  );
 }

@@ -116,10 +116,10 @@ export function NotSent({ of }: { of: Pick<Sending<never, unknown>, 'error' | 'i
   return <Alert variant="warning">The outage is over. pawl never confirmed this, so look whether it happened.</Alert>;
 }
 
-export function Causes({ causes, type }: { causes: Cause[]; type?: string }) {
+export function Causes({ causes }: { causes: Cause[] }) {
   return causes.map((each) => (
     <p key={each.message} className="lines mb-2">
-      <strong>{each.message}</strong> <Advice of={remedyOf(each)} type={type} />
+      <strong>{each.message}</strong> <Advice of={remedyOf(each)} />
     </p>
   ));
 }

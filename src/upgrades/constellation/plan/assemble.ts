@@ -188,7 +188,8 @@ function progressCheck({ nodeVersion }: Rollout, work: Reason, accepted: boolean
 function operatorCheck({ cloud }: Platform): Check {
   const text = say`No operator replaces the nodes of this cluster${cloud ? say` on ${{ cloud }}` : ''}, so they would keep their old versions.`;
   const onAws =
-    cloud === 'aws' && 'The operator of v2.8 does it: first upgrade only the services, with --skip-phases image,k8s.';
+    cloud === 'aws' &&
+    'The operator of v2.8 does it: first upgrade only the services (on the command line: --skip-phases image,k8s).';
   return failure('node-operator/absent', text, joined(['You would have to replace each node yourself.', onAws]));
 }
 

@@ -49,7 +49,7 @@ export class CatalogueSource {
       throw refusal(
         'constellation/no-catalogue',
         'It needs a release catalogue, and none is configured.',
-        "Make one with `pawl constellation catalogue`. Give it with --catalogue, or as constellation.catalogue in the worker's configuration.",
+        "Make one with `pawl constellation catalogue`. Give it as constellation.catalogue in the worker's configuration (on the command line: --catalogue).",
       );
     }
     const isFolder = (await stat(this.path).catch(() => undefined))?.isDirectory();

@@ -59,7 +59,7 @@ export async function planCertManager(
   }
   if (installed.managedBy === 'unclear') {
     const text = say`It is unclear who manages cert-manager: ${{ detail: installed.why }}.`;
-    const remedy = advice`If it is someone else's, pass ${option('skipCertManager')} or set \`certManager: external\` for this management cluster.`;
+    const remedy = advice`If it is someone else's, pass ${option('skipCertManager', true)} or set \`certManager: external\` for this management cluster.`;
     return unchanged({ managedBy: 'external' }, failure('cert-manager-owner/unclear', text, remedy));
   }
 

@@ -12,7 +12,7 @@ import { nextObject } from '../install/next-object.js';
 
 export async function checkGitOps(kube: KubeClient, installations: Installation[], live: ObjectIndex) {
   const touched = installations.filter(({ operator }) => !operator).flatMap((each) => touchedIn(each, live));
-  const remedy = `Write the new manifests with --export DIR and commit them, or suspend that tool for the run. With the Cluster API Operator's objects in Git, pawl can commit too: give this management cluster \`git: { url, branch, path }\` in the worker's configuration.`;
+  const remedy = `Write the new manifests to files (on the command line: --export DIR) and commit them, or suspend that tool for the run. With the Cluster API Operator's objects in Git, pawl can commit too: give this management cluster \`git: { url, branch, path }\` in the worker's configuration.`;
   return orPass('gitops', await checkOwners(kube, touched, remedy), 'No active GitOps tool owns what would change.');
 }
 

@@ -93,7 +93,7 @@ export async function leaveCluster(context: Context, { hop, restore }: WorkloadU
     if (behind && !topology) return reason('pool/left-behind', stays);
     if (!behind && assess(group).outdated === 0) return [];
     const stuck = group.machines.some(({ joined }) => !joined)
-      ? ' If its new Machine never gets a Node, upgrade it to an image that works, with --waive settled.'
+      ? ' If its new Machine never gets a Node, upgrade it to an image that works, and waive "settled" (on the command line: --waive settled).'
       : '';
     return reason('rollout/continues', say`${{ object }} is still rolling; Cluster API will finish that.${stuck}`);
   });

@@ -112,7 +112,7 @@ export class Renderer {
     const variables = reused.map((each) => `variable ${each.name}, as installed`);
     if (!baseline.objects) {
       const text = say`The installed ${{ provider: name }} ${{ from }} cannot be fetched (${{ detail: baseline.problem }}), so pawl cannot tell your settings from its defaults. These differ from the new release and may be lost: ${lost}.`;
-      const remedy = advice`Make that release available, or consent with ${option('yes')}.`;
+      const remedy = advice`Make that release available, or consent with ${option('yes', true)}.`;
       const unknown = finding(yes ? 'warn' : 'fail', 'settings/no-baseline', text, remedy);
       return { ...plain, settings: variables, checks: ifLost(unknown) };
     }
