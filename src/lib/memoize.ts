@@ -10,3 +10,9 @@ export function memoize<Args extends unknown[], Answer>(
     return known.get(key) as Answer;
   };
 }
+
+/** For a pure function of an object that never changes. Each answer is kept for as long as its object is. */
+export function perObject<Key extends object, Answer>(work: (key: Key) => Answer): (key: Key) => Answer {
+  const known = new WeakMap<Key, Answer>();
+  return (key) => known.get(key) ?? (known.set(key, work(key)).get(key) as Answer);
+}

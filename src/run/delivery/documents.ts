@@ -29,12 +29,21 @@ interface Source {
 const WHOLE_FILE = ['git/encrypted', 'git/shared-file', 'git/other-clusters-file'];
 
 export class Documents {
+  /** As they are in Git, where `files` are being edited. */
+  private readonly committed: Documents['files'];
+  /** By an object's name, the files that hold it or have held it. All edits of one commit share it. */
+  private readonly filesByName: Map<unknown, Set<string>>;
+
   constructor(
     readonly files: ReadonlyMap<string, readonly Section[]>,
     protected readonly source: Source,
-    /** As they are in Git, where `files` are being edited. */
-    private readonly committed = files,
-  ) {}
+    /** What `files` began as. */
+    earlier?: Documents,
+  ) {
+    this.committed = earlier?.files ?? files;
+    this.filesByName = earlier?.filesByName ?? new Map();
+    for (const [file, sections] of earlier ? [] : files) this.noteNames(file, sections);
+  }
 
   get includeGraph(): IncludeGraph {
     return this.source.includeGraph;
@@ -65,10 +74,13 @@ export class Documents {
     );
   }
 
+  filesChangedSince(earlier: Documents): string[] {
+    return [...this.files.keys()].filter((file) => this.files.get(file) !== earlier.files.get(file));
+  }
+
   /** The text of each file that differs from an earlier state. */
   changedSince(earlier: Documents): Map<string, string> {
-    const changed = [...this.files].filter(([file, sections]) => sections !== earlier.files.get(file));
-    return new Map(changed.map(([file, sections]) => [file, textOf(sections)]));
+    return new Map(this.filesChangedSince(earlier).map((file) => [file, textOf(this.files.get(file) ?? [])]));
   }
 
   /** By file, the text of the sections that only one of the two has. */
@@ -77,7 +89,7 @@ export class Documents {
       const [was, is] = [earlier, this].map(({ files }) => new Set(files.get(file)?.map(({ text }) => text)));
       return new Set([...(was ?? []), ...(is ?? [])].filter((text) => !was?.has(text) || !is?.has(text)));
     };
-    return new Map([...this.changedSince(earlier).keys()].map((file) => [file, edited(file)]));
+    return new Map(this.filesChangedSince(earlier).map((file) => [file, edited(file)]));
   }
 
   /** The sentence, with the line of a document or of one of its fields. */
@@ -117,6 +129,14 @@ export class Documents {
     const shared = this.sharingOf(file);
     if (shared) throw shared;
     (this.files as Map<string, Section[]>).set(file, (this.files.get(file) ?? []).toSpliced(index, 1, ...sections));
+    this.noteNames(file, sections);
+  }
+
+  private noteNames(file: string, sections: readonly Section[]): void {
+    for (const { value } of isBelow(file, this.source.path) ? sections : []) {
+      const name = dig(value, 'metadata', 'name');
+      this.filesByName.set(name, (this.filesByName.get(name) ?? new Set<string>()).add(file));
+    }
   }
 
   /** The refusal of a file whose edit would change more than this cluster. */
@@ -146,12 +166,15 @@ export class Documents {
   }
 
   protected documentsOf({ apiVersion, kind, metadata }: KubeObject, exactly = false): Document[] {
-    const named = this.documents.filter(
-      ({ value }) =>
-        dig(value, 'kind') === kind &&
-        dig(value, 'metadata', 'name') === metadata.name &&
-        groupOf(String(dig(value, 'apiVersion'))) === groupOf(apiVersion),
-    );
+    const files = [...(this.filesByName.get(metadata.name) ?? [])];
+    const named = files
+      .flatMap((file) => this.documentsIn(file))
+      .filter(
+        ({ value }) =>
+          dig(value, 'kind') === kind &&
+          dig(value, 'metadata', 'name') === metadata.name &&
+          groupOf(String(dig(value, 'apiVersion'))) === groupOf(apiVersion),
+      );
     const writtenIn = ({ value }: Document) => dig(value, 'metadata', 'namespace');
     const within = (namespace: unknown) =>
       named.filter(

@@ -5,13 +5,14 @@ import type { Check } from '../../api/run.js';
 import type { KubeClient } from '../../kube/client.js';
 import { satisfies } from '../../kube/compare.js';
 import { dig, type KubeObject, keyOf, nameOf } from '../../kube/objects.js';
+import { perObject } from '../../lib/memoize.js';
 import type { BuildOptions } from '../../lib/tools/kustomize.js';
 import { warning } from '../checks.js';
 import type { Change } from './change.js';
 import { copyOf, fieldsOf, fieldsOfCopy, placeIn, valueAt, withAdded, withChanged } from './fields.js';
 import type { Manifests, Sight } from './manifests.js';
 import { assertExact, type Expectation } from './render/compare.js';
-import { type Rendered, Renderer } from './render/renderer.js';
+import { Learnt, type Rendered, Renderer } from './render/renderer.js';
 import { type Sync, Syncs } from './render/syncs.js';
 import { marked } from './render/trace.js';
 import { type Tree, Unrenderable } from './render/tree.js';
@@ -27,6 +28,8 @@ export interface Edit {
   warnings: Check[];
 }
 
+const learntOf = perObject((_: Manifests) => new Learnt());
+
 export class Editor {
   private readonly renderer: Renderer;
   private readonly trees = new WeakMap<Manifests, Tree>();
@@ -36,10 +39,10 @@ export class Editor {
   constructor(
     kube: KubeClient,
     private readonly tree: Tree,
-    { includeGraph }: Manifests,
+    committed: Manifests,
     options: BuildOptions = {},
   ) {
-    this.renderer = new Renderer(tree, new Syncs(kube, includeGraph), options);
+    this.renderer = new Renderer(tree, new Syncs(kube, committed.includeGraph), options, learntOf(committed));
   }
 
   async holds(manifests: Manifests, object: KubeObject): Promise<boolean> {
@@ -56,7 +59,7 @@ export class Editor {
   /** Whether the files have the change already. */
   async has(manifests: Manifests, change: Change): Promise<boolean> {
     try {
-      return (await this.apply(manifests, change)).manifests.changedSince(manifests).size === 0;
+      return (await this.apply(manifests, change)).manifests.filesChangedSince(manifests).length === 0;
     } catch (error) {
       // The files have gone their own way, so this change is not among what they hold.
       if (error instanceof Refusal) return false;
@@ -65,15 +68,42 @@ export class Editor {
   }
 
   async apply(before: Manifests, change: Change): Promise<Edit> {
-    const { updates, copies = [], removals = [] } = change;
+    const { views, keys } = await this.lookAtAll(before, change);
+    const edit = await this.edit(before, { ...change, removals: [] }, views, keys);
+    for (const object of change.removals ?? []) edit.manifests = await this.without(edit.manifests, change, object);
+    return edit;
+  }
+
+  /**
+   * Renders what changes of different objects need, before and after all of them. It decides nothing: each is still
+   * applied and compared by itself, and runs kustomize for whatever it does not find rendered from the same text.
+   */
+  async prepare(before: Manifests, changes: Change[]): Promise<void> {
+    const copies = new Map(changes.flatMap(({ copies = [] }) => copies).map((each) => [keyOf(each.copy), each]));
+    const all = {
+      key: '',
+      title: '',
+      updates: changes.flatMap(({ updates }) => updates),
+      copies: [...copies.values()],
+    };
+    try {
+      const { views, keys } = await this.lookAtAll(before, all);
+      const seen = views.filter((view) => 'object' in view);
+      const after = this.treeOf(before.with(all, sightsOf(seen)));
+      for (const sync of new Map(seen.map(({ sync }) => [sync.id, sync])).values())
+        await this.renderer.render(after, sync, keys);
+    } catch (error) {
+      if (!(error instanceof Refusal)) ifUnrenderable(error);
+    }
+  }
+
+  private async lookAtAll(manifests: Manifests, { updates, copies = [] }: Change) {
     const objects = [...copies.map(({ model }) => model), ...updates.map(({ live }) => live)];
     const keys = [...objects, ...copies.map(({ copy }) => copy)].map(keyOf);
     const views: View[] = [];
-    for (const object of objects) views.push(await this.look(before, object, keys));
+    for (const object of objects) views.push(await this.look(manifests, object, keys));
     for (const { model, copy } of copies) this.models.set(keyOf(copy), this.models.get(keyOf(model)) ?? model);
-    const edit = await this.edit(before, { ...change, removals: [] }, views, keys);
-    for (const object of removals) edit.manifests = await this.without(edit.manifests, change, object);
-    return edit;
+    return { views, keys };
   }
 
   private async look(manifests: Manifests, live: KubeObject, keys: string[]): Promise<View> {
@@ -105,7 +135,7 @@ export class Editor {
   private async edit(before: Manifests, change: Change, views: View[], keys: string[]): Promise<Edit> {
     const seen = views.filter((view) => 'object' in view);
     const expected = expectationsOf(change, seen);
-    const sights = new Map(seen.map((view) => [keyOf(view.live), sightOf(view)]));
+    const sights = sightsOf(seen);
     const attempt = async () => this.verified(before, before.with(change, sights), views, keys, expected);
     try {
       return await attempt();
@@ -214,8 +244,13 @@ function sourcesOf({ sources, suppliers }: Rendered) {
   return [...sources, ...suppliers.flatMap((each) => each.sources)];
 }
 
+function sightsOf(seen: (View & Seen)[]): Map<string, Sight> {
+  return new Map(seen.map((view) => [keyOf(view.live), sightOf(view)]));
+}
+
 function sightOf({ object, objects, parts, secrets }: Seen): Sight {
-  const named = parts.filter(({ key }) => key === keyOf(object));
+  const own = keyOf(object);
+  const named = parts.filter(({ key }) => key === own);
   // A patch or a replacement has renamed it.
   const strays = parts.filter(({ key, value }) => dig(value, 'kind') === object.kind && !objects.has(key));
   const isSure = named.length > 0 || new Set(strays.map(({ key }) => key)).size !== 1;

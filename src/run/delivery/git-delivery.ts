@@ -111,7 +111,7 @@ export class GitDelivery {
     const edit = await this.edited(base, change);
     const { manifests } = edit;
     const earlier = pulls ? undefined : await this.pushedBefore(change, base);
-    if (manifests.changedSince(base.manifests).size === 0) return this.awaitingSync(change);
+    if (manifests.filesChangedSince(base.manifests).length === 0) return this.awaitingSync(change);
 
     const hasEnded = pull && pull.state !== 'open' && !isClosedByPawl(pull);
     const ended = hasEnded ? pull.url : earlier && `commit ${earlier.slice(0, 12)}`;
@@ -132,7 +132,7 @@ export class GitDelivery {
   private async edited({ editor, manifests }: Revision, change: Change): Promise<Edit> {
     const edit = await editor.apply(manifests, change);
     const [lost] = edit.views.filter(({ live }) => this.rendered.includes(keyOf(live))).flatMap(checkRendered);
-    if (!lost || edit.manifests.changedSince(manifests).size === 0) return edit;
+    if (!lost || edit.manifests.filesChangedSince(manifests).length === 0) return edit;
     throw refusal(lost.code ?? 'render/lost', lost, `${lost.remedy} Or revert what has changed since the plan.`);
   }
 
@@ -220,7 +220,7 @@ export class GitDelivery {
     const { repository } = this.source;
     const own = await repository.commitWith(this.trailerOf(change), tip);
     if (own?.id !== tip || own.parent === base.commit) return false;
-    const files = [...manifests.changedSince(base.manifests).keys()];
+    const files = manifests.filesChangedSince(base.manifests);
     const then = await repository.files(own.parent, files);
     return files.some((file) => then.get(file)?.id !== base.entries.get(file)?.id);
   }

@@ -45,12 +45,12 @@ const WIDEN = "If it is in another folder, let git.path in the worker's configur
 export class Manifests extends Documents {
   /** The files afterwards. Where they have the change already, they stay as they are. `sights` go by `keyOf`. */
   with({ copies = [], updates, removals = [] }: Change, sights: ReadonlyMap<string, Sight> = new Map()): Manifests {
-    const draft = new Manifests(new Map(this.files), this.source, this.files);
+    const draft = new Manifests(new Map(this.files), this.source, this);
     const added = copies.flatMap(({ model, copy }) => this.copied(model, copy, sights.get(keyOf(model))));
     const moved = updates.flatMap((update) =>
       fieldsOf(update).flatMap((field) => draft.update(field, sights.get(keyOf(update.live)))),
     );
-    if (draft.changedSince(this).size > 0) this.assertUnshared(moved);
+    if (moved.length > 0 && draft.filesChangedSince(this).length > 0) this.assertUnshared(moved);
     // From the end, since each moves the documents after it.
     for (const { model, copy } of added.sort((a, b) => b.model.index - a.model.index)) draft.insert(model, copy);
     for (const object of removals) draft.remove(object, sights.get(keyOf(object)));

@@ -2,6 +2,7 @@ import { refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
 import type { Check } from '../../api/run.js';
 import { type KubeObject, keyOf, nameOf } from '../../kube/objects.js';
+import { inBatches } from '../../lib/grouped.js';
 import { digestOf } from '../../releases/digest.js';
 import { failuresOf, finding, warning } from '../checks.js';
 import type { PlanContext } from '../operation.js';
@@ -21,6 +22,11 @@ export interface GitPin {
   rendered?: string[];
 }
 
+/** The time of one run of kustomize grows with the square of its objects. */
+const RENDERED_TOGETHER = 25;
+/** The summary goes into Temporal's history and into the run's record. */
+const MOST_LISTED = 120;
+
 export const CONFIGURE_GIT =
   "To have pawl make the change in Git, give this management cluster `git: { url, branch, path }` in the worker's configuration (PAWL_CONFIG).";
 
@@ -38,13 +44,16 @@ export function bypassOf(
 
 export class GitPlan {
   readonly checks: Check[] = [];
-  readonly summary: string[] = [];
+  private readonly commits: { key: string; line: string; patch: Buffer | undefined }[] = [];
   private readonly objects = new Set<string>();
   /** For each object that a change has needed, whether it renders to what the cluster has. */
   private readonly agrees = new Map<string, boolean>();
   private readonly refused = new Set<string>();
   /** Those that it was asked about, and that Git does not deliver. */
   private readonly direct = new Set<string>();
+  /** Each change that is expected, with those that can share its runs of kustomize. */
+  private readonly batches = new Map<Change, Change[]>();
+  private sharingPays = false;
 
   private constructor(
     private readonly context: PlanContext,
@@ -64,6 +73,13 @@ export class GitPlan {
     context.progress('Reading the Git repository');
     const source = await GitSource.open(context);
     return new GitPlan(context, source, await source.latest());
+  }
+
+  get summary(): string[] {
+    const what = this.source.pulls ? 'pull request' : 'commit';
+    const more = this.commits.length - MOST_LISTED;
+    const lines = this.commits.slice(0, MOST_LISTED).map(({ line }) => `${what}: ${line}`);
+    return more > 0 ? [...lines, `and ${more} more ${what}${more > 1 ? 's' : ''}`] : lines;
   }
 
   /** Git delivers an object that a GitOps tool has marked, or that its files plainly hold. */
@@ -93,27 +109,35 @@ export class GitPlan {
     return this.revision.editor.hasOnlyValuesOf(this.revision.manifests, object);
   }
 
+  /** Says that these will be rehearsed in this order, and that none builds on another. That only saves time. */
+  expect(changes: Change[]): void {
+    for (const batch of inBatches(changes, RENDERED_TOGETHER)) for (const each of batch) this.batches.set(each, batch);
+  }
+
   /** Works a change into the files as the earlier ones leave them. */
   async rehearse(change: Change): Promise<void> {
     const { source, revision, context } = this;
     if (change.updates.some(({ live }) => this.refused.has(keyOf(live)))) return;
     try {
+      const batch = (this.sharingPays && this.batches.get(change)) || [];
+      const ahead = batch.slice(batch.indexOf(change));
+      for (const each of batch) this.batches.delete(each);
+      if (ahead.length > 1) await revision.editor.prepare(revision.manifests, ahead);
       const edit = await revision.editor.apply(revision.manifests, change);
+      this.sharingPays = edit.views.some((view) => 'object' in view && view.isShareable);
       await this.judge(change, edit);
       const { manifests } = edit;
-      const files = [...manifests.changedSince(revision.manifests).keys()];
-      const what = source.pulls ? 'pull request' : 'commit';
+      const files = manifests.filesChangedSince(revision.manifests);
       if (files.length === 0) {
         const text = say`Git will have this change before its turn, so it may be applied too early: ${{ change: change.title }}.`;
         this.checks.push(warning('git/too-early', text));
         return;
       }
-      this.summary.push(`${what}: ${change.title} (${files.join(', ')})`);
       this.revision = context.exported
         ? await source.commit(revision, manifests, change.title)
         : { ...revision, manifests };
-      const name = `${String(this.summary.length).padStart(2, '0')}-${change.key}.patch`;
-      context.exported?.set(name, await source.repository.patchOf(this.revision.commit));
+      const patch = context.exported && (await source.repository.patchOf(this.revision.commit));
+      this.commits.push({ key: change.key, line: `${change.title} (${files.join(', ')})`, patch });
     } catch (error) {
       // The later changes of these objects would only fail for the lack of this one.
       for (const { live } of change.updates) this.refused.add(keyOf(live));
@@ -145,7 +169,11 @@ export class GitPlan {
    * also undoes what the `superseded` run has changed, which has to go the same way back.
    */
   async pin(scope: string, superseded?: GitPin): Promise<GitPin | undefined> {
-    const { uid, superseding } = this.context;
+    const { uid, superseding, exported } = this.context;
+    // Of one width, so that the order of their names is that of the commits.
+    const width = Math.max(2, String(this.commits.length).length);
+    for (const [index, { key, patch }] of this.commits.entries())
+      exported?.set(`${String(index + 1).padStart(width, '0')}-${key}.patch`, patch ?? '');
     if (this.objects.size === 0 && superseding === undefined) return undefined;
     const branches = `pawl/${scope.replace(/[^a-z0-9]+/g, '-')}-${digestOf([uid, scope]).slice(0, 8)}/`;
     // It proves the token and the project now, and not at the first change.

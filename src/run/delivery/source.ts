@@ -43,6 +43,12 @@ interface Context {
 const parsed = new LRUCache<string, Section[]>({ maxSize: 32 * 1024 * 1024 });
 /** By the commit and its origin. They come from the whole repository, which all of a fleet's runs may be reading. */
 const overviewAt = new LRUCache<string, Overview>({ max: 8 });
+/** By the commit and the configuration. A fleet plans a thousand clusters from one folder, each in a moment. */
+const manifestsAt = new LRUCache<string, Pick<Revision, 'entries' | 'manifests'>>({
+  max: 4,
+  ttl: 60_000,
+  ttlAutopurge: true,
+});
 
 export function whereOf({ url, branch, path }: GitConfig): string {
   return `${path ? `${path} on ` : ''}${branch} of ${url}`;
@@ -107,10 +113,16 @@ export class GitSource {
     const named = values.map(({ file }) => file);
     const { files, listing, includeGraph } = await this.overviewOf(commit);
     const isYaml = (file: string) => /\.(ya?ml|json)$/i.test(file) || KUSTOMIZATION_FILE.test(file);
-    const entries = textsOf(files, (file) => (isBelow(file, path) && isYaml(file)) || named.includes(file));
     // The library that edits YAML is of no use to any other run.
     const [{ Manifests }, { Editor }] = await Promise.all([import('./manifests.js'), import('./editor.js')]);
-    const manifests = new Manifests(await this.parse(entries), { where, path, values, includeGraph, neighbours });
+    const read = async () => {
+      const entries = textsOf(files, (file) => (isBelow(file, path) && isYaml(file)) || named.includes(file));
+      const source = { where, path, values, includeGraph, neighbours };
+      return { entries, manifests: new Manifests(await this.parse(entries), source) };
+    };
+    const key = JSON.stringify([commit, where, values, neighbours]);
+    const { entries, manifests } = manifestsAt.get(key) ?? (await read());
+    manifestsAt.set(key, { entries, manifests });
     const load = (asked: string[], wanted = new Set(asked)) => this.parse(textsOf(files, (file) => wanted.has(file)));
     const { kube, signal, progress: log } = this.context;
     return { commit, entries, manifests, editor: new Editor(kube, Tree.of(listing, load), manifests, { signal, log }) };

@@ -61,8 +61,14 @@ export function pathFrom(folder: string, entry: string): string {
   return posix.join(folder, entry).replace(/\/+$/, '');
 }
 
-/** Throws where the tool itself could not build it. */
-export async function layerOf(tree: Tree, file: string, value: JsonObject, above: string[] = []): Promise<Layer> {
+/** Throws where the tool itself could not build it. Of `earlier`, from another edit of one commit, it keeps what still holds. */
+export async function layerOf(
+  tree: Tree,
+  file: string,
+  value: JsonObject,
+  earlier?: Layer,
+  above: string[] = [],
+): Promise<Layer> {
   const sections = tree.isFile(file) ? await tree.read(file) : [];
   const layer: Layer = { file, value, sections, resources: [], components: [], inputs: new Map() };
   // Of the key or the entry, unless a tool has made it up.
@@ -82,10 +88,10 @@ export async function layerOf(tree: Tree, file: string, value: JsonObject, above
       'Add it, or take it out. pawl follows no link or submodule.',
     );
   };
-  const inner = async (folder: string) => {
+  const inner = async (folder: string, was?: Layer) => {
     const found = kustomizationIn(tree, folder);
     if (!found || above.includes(found)) throw broken(file);
-    return layerOf(tree, found, await readKustomization(tree, found), [...above, file]);
+    return layerOf(tree, found, await readKustomization(tree, found), was, [...above, file]);
   };
   const read = async (entry: string) => {
     if (REMOTE.test(entry)) layer.fault = remote(file, lineOf(entry));
@@ -93,15 +99,16 @@ export async function layerOf(tree: Tree, file: string, value: JsonObject, above
     else return layer.inputs.set(locate(entry), await tree.read(locate(entry))).get(locate(entry));
     return undefined;
   };
-  const readResource = async (entry: string): Promise<Resource> => {
+  const readResource = async (entry: string, was?: Resource): Promise<Resource> => {
     const path = locate(entry);
-    if (tree.isFolder(path)) return { entry, layer: await inner(path) };
+    if (tree.isFolder(path)) return { entry, layer: await inner(path, was && 'layer' in was ? was.layer : undefined) };
     const held = await tree.read(path);
     const index = held.findIndex((each) => each.isBroken || (each.value !== undefined && !dig(each.value, 'kind')));
     if (index >= 0) throw broken(path, brokenLineIn(held, path) ?? lineIn(held, { file: path, index }));
     return { entry, file: path, sections: held };
   };
-  const entriesOf = (...keys: string[]) => keys.flatMap((key) => listAt(value, key)).map(String);
+  const entriesOf = (...keys: string[]) =>
+    ([] as unknown[]).concat(...keys.map((key) => dig(value, key) ?? [])).map(String);
   // kustomize takes what it cannot read as a document for a path or an address, and so it must lead nowhere.
   const isInline = (entry: string) => {
     const path = pathFrom(posix.dirname(file), entry);
@@ -113,7 +120,14 @@ export async function layerOf(tree: Tree, file: string, value: JsonObject, above
   const isLocal = (entry: string) => !REMOTE.test(entry);
   const outside = entriesOf('resources', 'bases', 'components').find((entry) => !isLocal(entry));
   if (outside) layer.fault = remote(file, lineOf(outside));
-  layer.resources = await Promise.all(entriesOf('resources', 'bases').filter(isLocal).map(readResource));
+  const known = earlier?.file === file ? earlier.resources : [];
+  const reading: Promise<unknown>[] = [];
+  for (const [index, entry] of entriesOf('resources', 'bases').filter(isLocal).entries()) {
+    const was = known[index]?.entry === entry ? known[index] : undefined;
+    if (was && isCurrent(tree, was)) layer.resources[index] = was;
+    else reading.push(readResource(entry, was).then((resource) => (layer.resources[index] = resource)));
+  }
+  await Promise.all(reading);
   for (const entry of entriesOf('components').filter(isLocal)) layer.components.push(await inner(locate(entry)));
   const named = READERS.flatMap((key) => filesIn(value[key], true));
   for (const entry of entriesOf(...PLUGINS)) {
@@ -129,6 +143,17 @@ export async function layerOf(tree: Tree, file: string, value: JsonObject, above
   const other = Object.keys(value).find((key) => !KNOWN.has(key));
   if (other) layer.fault = plugin(file, other, lineOf(other));
   return layer;
+}
+
+function isCurrent(tree: Tree, resource: Resource | { layer: Layer }): boolean {
+  if (!('layer' in resource)) return tree.atHand(resource.file) === resource.sections;
+  const { file, sections, inputs, resources, components } = resource.layer;
+  return (
+    tree.atHand(file) === sections &&
+    [...inputs].every(([path, held]) => tree.atHand(path) === held) &&
+    resources.every((each) => isCurrent(tree, each)) &&
+    components.every((layer) => isCurrent(tree, { layer }))
+  );
 }
 
 function filesIn(value: unknown, isFile = false): string[] {

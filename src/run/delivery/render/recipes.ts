@@ -3,8 +3,9 @@ import { posix } from 'node:path';
 import ignore from 'ignore';
 import { say } from '../../../api/reasons.js';
 import { dig, isJsonObject, type JsonObject, type KubeObject } from '../../../kube/objects.js';
+import { perObject } from '../../../lib/memoize.js';
 import { patched } from '../change.js';
-import { textOf, valueIn } from '../sections.js';
+import { type Section, textOf, valueIn } from '../sections.js';
 import { kustomizationIn, listAt, pathFrom, readKustomization } from './layout.js';
 import { type Tree, Unrenderable } from './tree.js';
 
@@ -52,9 +53,11 @@ export async function ignoredByFlux(tree: Tree, more = ''): Promise<(file: strin
 export async function fluxRecipe(tree: Tree, { spec }: KubeObject): Promise<Recipe> {
   const folder = folderOf(tree, dig(spec, 'path'));
   const file = kustomizationIn(tree, folder);
-  const found = file ? [] : tree.below(folder, (each) => !kustomizationIn(tree, each));
-  const resources = found.filter((path) => tree.isFolder(path) || /\.ya?ml$/.test(path));
-  const recipe = file ? await plainRecipe(tree, file) : generated(tree, folder, resources);
+  const find = () =>
+    tree
+      .below(folder, (each) => !kustomizationIn(tree, each))
+      .filter((path) => tree.isFolder(path) || /\.ya?ml$/.test(path));
+  const recipe = file ? await plainRecipe(tree, file) : generated(tree, folder, tree.once(`Flux ${folder}`, find));
   const inline = (each: unknown) => JSON.stringify(each);
   return withOptions(recipe, {
     ...(isJsonObject(spec) && spec),
@@ -117,8 +120,12 @@ function folderOf(tree: Tree, given: unknown): string {
 }
 
 function generated(tree: Tree, folder: string, paths: string[]): Recipe {
-  const resources = paths.map((path) => `./${posix.relative(`/${folder}`, `/${path}`)}`);
+  const resources = paths.map((path) => `./${within(folder, path)}`);
   return { tree, file: posix.join(folder, 'kustomization.yaml'), kustomization: { resources } };
+}
+
+function within(folder: string, path: string): string {
+  return folder === '.' ? path : path.slice(folder.length + 1);
 }
 
 /** What both tools do alike. They set names and images in the folder's own kustomization, and do not wrap it. */
@@ -149,20 +156,25 @@ function imageOf(text: string): JsonObject {
 
 async function filesOf(tree: Tree, folder: string, directory: unknown): Promise<string[]> {
   const [include, exclude] = ['include', 'exclude'].map((key) => globOf(dig(directory, key)));
-  const files = tree
-    .below(folder, () => dig(directory, 'recurse') === true)
-    .filter((path) => {
-      const relative = posix.relative(`/${folder}`, `/${path}`);
-      const isChosen = !exclude?.test(relative) && (include?.test(relative) ?? true);
-      return isChosen && tree.isFile(path) && /\.(ya?ml|json|jsonnet)$/.test(path);
-    });
+  const files = tree.once(`Argo CD ${JSON.stringify([folder, directory])}`, () =>
+    tree
+      .below(folder, () => dig(directory, 'recurse') === true)
+      .filter((path) => {
+        const relative = within(folder, path);
+        const isChosen = !exclude?.test(relative) && (include?.test(relative) ?? true);
+        return isChosen && tree.isFile(path) && /\.(ya?ml|json|jsonnet)$/.test(path);
+      }),
+  );
   if (files.some((file) => file.endsWith('.jsonnet'))) throw madeBy('Jsonnet');
-  const read = await Promise.all(files.map(async (file) => ({ file, sections: await tree.read(file) })));
-  return read
-    .filter(({ sections }) => sections.some(({ value }) => dig(value, 'kind') && dig(value, 'metadata')))
-    .filter(({ sections }) => !textOf(sections).includes('+argocd:skip-file-rendering'))
-    .map(({ file }) => file);
+  await Promise.all(files.filter((file) => !tree.atHand(file)).map(tree.read));
+  return files.filter((file) => isAppliedByArgo(tree.atHand(file) ?? []));
 }
+
+const isAppliedByArgo = perObject(
+  (sections: readonly Section[]) =>
+    sections.some(({ value }) => dig(value, 'kind') && dig(value, 'metadata')) &&
+    !textOf(sections).includes('+argocd:skip-file-rendering'),
+);
 
 /** In Argo CD's patterns, `*` also stands for a slash. */
 function globOf(pattern: unknown): RegExp | undefined {

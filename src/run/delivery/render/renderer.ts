@@ -1,12 +1,12 @@
 /** Renders a sync from a tree. Its own definition and variables may be in that tree too, and then count as they are there. */
-import pMemoize from 'p-memoize';
 import { say } from '../../../api/reasons.js';
 import { dig, isJsonObject, type KubeObject, keyOf, nameOf } from '../../../kube/objects.js';
 import type { BuildOptions } from '../../../lib/tools/kustomize.js';
 import type { Position, Section } from '../sections.js';
 import { build, type Rendering, type Variables } from './build.js';
+import { type Layer, layerOf } from './layout.js';
 import { argoRecipe, fluxRecipe, ignoredByFlux, plainRecipe, type Recipe } from './recipes.js';
-import type { Focus } from './selection.js';
+import type { Edited, Focus } from './selection.js';
 import { type Sync, type Syncs, sourcesOf, suppliersOf } from './syncs.js';
 import { type Tree, Unrenderable } from './tree.js';
 
@@ -22,29 +22,40 @@ interface Setup {
 
 export interface Rendered extends Rendering, Setup {}
 
-/** By file, the text of the sections that only one of two trees has. */
-export type Edited = ReadonlyMap<string, ReadonlySet<string>>;
+const NO_EDIT: Omit<Focus, 'keys'> = { whole: false, edited: new Map(), variables: [] };
 
-const NO_EDIT: Omit<Focus, 'wants'> = { whole: false, touches: () => false, isEdited: () => false };
+/** What one rendering of a commit saves the next, be that of another edit or of another cluster's plan. */
+export class Learnt {
+  /** By a GitRepository's rules. */
+  readonly ignored = new Map<string, (file: string) => boolean>();
+  /** The last of each sync. */
+  readonly layers = new Map<string, Layer>();
+}
 
 export class Renderer {
   /** Those in which an object has turned out to have a name that its file does not suggest. */
   private readonly whole = new Set<string>();
   private readonly setups = new WeakMap<Tree, Map<string, Setup>>();
-  private readonly ignored: (rules: string) => Promise<(file: string) => boolean> = pMemoize((rules: string) =>
-    ignoredByFlux(this.tree, rules).then(remembered),
-  );
+  private readonly layers = new WeakMap<Setup, Layer>();
+  /** Each object of a change is looked for in the same rendering. */
+  private last: { setup: Setup; focus: string; rendering: Rendering } | undefined;
 
   constructor(
     private readonly tree: Tree,
     readonly syncs: Syncs,
     private readonly options: BuildOptions,
+    private readonly learnt: Learnt,
   ) {}
 
   /** At least these objects, if the sync has them. */
   async render(tree: Tree, sync: Sync, keys: string[], above: string[] = []): Promise<Rendered> {
     const setup = await this.setupOf(tree, sync, above);
-    return { ...setup, ...(await this.build(sync, setup, keys)) };
+    const focus = [this.whole.has(sync.id), ...[...new Set(keys)].sort()].join();
+    const { last } = this;
+    const rendering =
+      last?.setup === setup && last.focus === focus ? last.rendering : await this.build(sync, setup, keys);
+    this.last = { setup, focus, rendering };
+    return { ...setup, ...rendering };
   }
 
   /** The first of the syncs that renders the object. `others` are rendered with it. */
@@ -73,22 +84,27 @@ export class Renderer {
     const [was, is] = [await this.setupOf(trees[0], sync, []), await this.setupOf(trees[1], sync, [])];
     const names = [...new Set([was, is].flatMap(({ variables }) => [...(variables?.keys() ?? [])]))];
     const changed = names.filter((name) => was.variables?.get(name) !== is.variables?.get(name));
-    const mentions = (text: string) => changed.some((name) => text.includes(name));
     const [before, after] = [was, is].map(({ recipe }) => JSON.stringify({ ...recipe, tree: undefined }));
-    const whole = before !== after || mentions(after ?? '');
-    const touches = (file: string, { text }: Section) => edited.get(file)?.has(text) === true || mentions(text);
-    const reach = { whole, touches, isEdited: (file: string) => edited.has(file) };
+    const reach = {
+      whole: before !== after || changed.some((name) => after?.includes(name)),
+      edited,
+      variables: changed,
+    };
     const render = async (setup: Setup) => ({ ...setup, ...(await this.build(sync, setup, keys, reach)) });
     return Promise.all([render(was), render(is)]);
   }
 
-  private build(sync: Sync, setup: Setup, keys: string[], reach = NO_EDIT) {
-    const focus = {
-      ...reach,
-      whole: reach.whole || this.whole.has(sync.id),
-      wants: (key: string) => keys.includes(key),
-    };
-    return build(setup.recipe, setup.variables, focus, this.options);
+  private async build(sync: Sync, setup: Setup, keys: string[], reach = NO_EDIT) {
+    const focus = { ...reach, whole: reach.whole || this.whole.has(sync.id), keys: new Set(keys) };
+    const { tree, file, kustomization } = setup.recipe;
+    let layer = this.layers.get(setup);
+    if (!layer) {
+      const id = 'flux' in sync ? `${sync.id} ${sync.ignore}` : sync.id;
+      layer = await layerOf(tree, file, kustomization, this.learnt.layers.get(id));
+      this.layers.set(setup, layer);
+      this.learnt.layers.set(id, layer);
+    }
+    return build(setup, layer, focus, this.options);
   }
 
   private async setupOf(tree: Tree, sync: Sync, above: string[]): Promise<Setup> {
@@ -134,7 +150,9 @@ export class Renderer {
     add(dig(definition.spec, 'postBuild', 'substitute'));
     if (variables.size > 0 || dig(definition.spec, 'postBuild', 'substituteStrategy') === 'Always')
       setup.variables = variables;
-    return { ...setup, recipe: await fluxRecipe(tree.without(await this.ignored(sync.ignore)), definition) };
+    const ignored = this.learnt.ignored.get(sync.ignore) ?? remembered(await ignoredByFlux(this.tree, sync.ignore));
+    this.learnt.ignored.set(sync.ignore, ignored);
+    return { ...setup, recipe: await fluxRecipe(tree.without(ignored), definition) };
   }
 
   /** Undefined where the live object is all that pawl can know of it. */

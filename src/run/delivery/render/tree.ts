@@ -1,6 +1,7 @@
 /** The files of a commit, read only as a rendering asks for them. */
 import { posix } from 'node:path';
 import type { Sentence } from '../../../api/reasons.js';
+import { perObject } from '../../../lib/memoize.js';
 import type { Section } from '../sections.js';
 
 type Sections = readonly Section[];
@@ -31,16 +32,24 @@ export function listingOf(files: Iterable<string>): Listing {
   return folders;
 }
 
+const NOTHING = () => false;
+
+/** By what is hidden. An edit adds no file, so all trees of a commit share them. */
+const searchesOf = perObject((_: Listing) => perObject((_: object) => new Map<string, string[]>()));
+
 export class Tree {
-  constructor(
+  private constructor(
     private readonly listing: Listing,
     readonly read: (file: string) => Promise<Sections>,
-    private readonly isHidden: (file: string) => boolean = () => false,
+    /** Undefined for a file that has yet to be read. */
+    readonly atHand: (file: string) => Sections | undefined,
+    private readonly isHidden: (file: string) => boolean = NOTHING,
   ) {}
 
   /** What is asked for at one time is loaded in one call. */
   static of(listing: Listing, load: (files: string[]) => Promise<ReadonlyMap<string, Sections>>): Tree {
     const asked = new Map<string, Promise<Sections>>();
+    const atHand = new Map<string, Sections>();
     let batch: { files: string[]; loaded: ReturnType<typeof load> } | undefined;
     const begin = (files: string[]) => ({
       files,
@@ -49,15 +58,16 @@ export class Tree {
         return load(files);
       }),
     });
-    return new Tree(listing, (file) => {
+    const read = (file: string) => {
       let sections = asked.get(file);
       if (sections) return sections;
       batch ??= begin([]);
       batch.files.push(file);
-      sections = batch.loaded.then((all) => all.get(file) ?? []);
+      sections = batch.loaded.then((all) => atHand.set(file, all.get(file) ?? []).get(file) as Sections);
       asked.set(file, sections);
       return sections;
-    });
+    };
+    return new Tree(listing, read, (file) => atHand.get(file));
   }
 
   isFolder(path: string): boolean {
@@ -76,11 +86,20 @@ export class Tree {
     });
   }
 
+  /** For a search that goes only by the names of files. */
+  once(search: string, find: () => string[]): string[] {
+    const known = searchesOf(this.listing)(this.isHidden);
+    const paths = known.get(search) ?? find();
+    known.set(search, paths);
+    return paths;
+  }
+
   with(edits: { get(file: string): Sections | undefined }): Tree {
-    return new Tree(this.listing, async (file) => edits.get(file) ?? this.read(file), this.isHidden);
+    const read = async (file: string) => edits.get(file) ?? this.read(file);
+    return new Tree(this.listing, read, (file) => edits.get(file) ?? this.atHand(file), this.isHidden);
   }
 
   without(isHidden: (file: string) => boolean): Tree {
-    return new Tree(this.listing, this.read, isHidden);
+    return new Tree(this.listing, this.read, this.atHand, isHidden);
   }
 }

@@ -108,12 +108,13 @@ export function inRepository(files, kube, config, work) {
   });
 }
 
-/** Plans the changes. `states` has all files after each change that was accepted. */
-export function planned(files, kube, changes, config = {}) {
+/** Plans the changes. `states` has all files after each change that was accepted. `expected` are announced, list by list. */
+export function planned(files, kube, changes, config = {}, expected = []) {
   return inRepository(files, kube, config, async (context) => {
     const plan = await GitPlan.open(context);
     const first = plan.revision.manifests;
     const states = [];
+    for (const batch of expected) plan.expect(batch);
     for (const change of changes) {
       plan.take(...change.updates.map(({ live }) => live));
       await plan.rehearse(change);
