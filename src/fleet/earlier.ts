@@ -25,8 +25,13 @@ const LASTING = [
   'freeze',
   'window',
 ];
-/** These judge the management cluster's own Kubernetes. */
-const OF_HOST = ['kubernetes-version', 'cert-manager-support', 'dry-run'];
+/** The checks that judge the order of stages, by the earlier work that settles them. */
+export const SETTLED_BY = {
+  management: ['cluster-api-support'],
+  workloads: ['workload-support'],
+  /** The management cluster's own Kubernetes. */
+  host: ['kubernetes-version', 'cert-manager-support'],
+};
 
 const lastOf = (versions: FixedVersion[] | undefined, name: string) =>
   versions?.findLast((each) => each.name === name)?.version;
@@ -45,8 +50,8 @@ export function mayBeCured(
   if (code === 'hops/missing-minor' && kubernetes)
     return [facts.minors].flat().every((minor) => minorsBetween(kubernetes, String(minor)) <= 0);
   if (ahead.management && workloads?.checksOfManagement.some((each) => each === check || each === code)) return true;
-  if (check === 'workload-support') return Boolean(ahead.workloads);
-  if (ahead.host && OF_HOST.includes(check)) return true;
+  if (SETTLED_BY.workloads.includes(check)) return Boolean(ahead.workloads);
+  if (ahead.host && [...SETTLED_BY.host, 'dry-run'].includes(check)) return true;
   // A setting may be for a template or a class that an earlier stage brings.
   return Boolean(ahead.own) && !LASTING.includes(check) && (check === 'set' || !isMistake(found));
 }

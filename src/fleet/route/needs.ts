@@ -14,6 +14,7 @@ import {
   isSupportDataStale,
 } from '../../releases/support.js';
 import type { Estate, Offer } from '../../run/estate.js';
+import { SETTLED_BY } from '../earlier.js';
 import type { FleetUpgrade } from '../input.js';
 import type { Solved } from './estates.js';
 import { installedAt, offersOn, type PlannedRun, requestFor } from './itinerary.js';
@@ -35,7 +36,7 @@ export interface Question {
 }
 
 /** These judge the order of the stages, which is the route's own work, by how things stand today. */
-const OF_ORDER = ['cluster-api-support', 'kubernetes-version', 'workload-support', 'cert-manager-support'];
+const OF_ORDER = Object.values(SETTLED_BY).flat();
 /** What of those checks no order settles. */
 const LASTING = /\/(release-unknown|core-down)$|^workload-support\/too-new$/;
 /** What they warn of where the tables end. */

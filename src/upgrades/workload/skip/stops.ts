@@ -1,5 +1,4 @@
 /** Which clusters can skip minors at all. Pure. */
-import { minorsBetween } from '../../../lib/kubernetes-versions.js';
 
 /** The first Cluster API whose topology controller chains upgrades. */
 export const CHAINS_SINCE = 'v1.12';
@@ -14,12 +13,8 @@ export interface ClassUpgrades {
  * Why a cluster's workers cannot skip minors. Undefined where they can, as they always can without a ClusterClass.
  * An extension decides where the workers stop only once the version is written, so no plan could count them.
  */
-export function whyNoSkipping(
-  clusterClass: ClassUpgrades | undefined,
-  clusterApi?: string,
-): 'old-cluster-api' | 'extension' | 'no-versions' | undefined {
+export function whyNoSkipping(clusterClass: ClassUpgrades | undefined): 'extension' | 'no-versions' | undefined {
   if (!clusterClass) return undefined;
-  if (clusterApi && minorsBetween(CHAINS_SINCE, clusterApi) < 0) return 'old-cluster-api';
   if (clusterClass.upgrade?.external?.generateUpgradePlanExtension) return 'extension';
   return clusterClass.kubernetesVersions?.length ? undefined : 'no-versions';
 }

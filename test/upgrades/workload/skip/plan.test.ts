@@ -66,13 +66,12 @@ describe("a pool's stops", () => {
   it('can be skipped under a class only where Cluster API chains its list', () => {
     const listing = { kubernetesVersions: [at(32)] };
     const extended = { ...listing, upgrade: { external: { generateUpgradePlanExtension: 'plan' } } };
-    expect([
-      whyNoSkipping(undefined, 'v1.10.10'),
-      whyNoSkipping(listing, 'v1.12.0'),
-      whyNoSkipping(listing, 'v1.11.11'),
-      whyNoSkipping({}, 'v1.14.0'),
-      whyNoSkipping(extended, 'v1.14.0'),
-    ]).toEqual([undefined, undefined, 'old-cluster-api', 'no-versions', 'extension']);
+    expect([whyNoSkipping(undefined), whyNoSkipping(listing), whyNoSkipping({}), whyNoSkipping(extended)]).toEqual([
+      undefined,
+      undefined,
+      'no-versions',
+      'extension',
+    ]);
   });
 });
 
