@@ -28,6 +28,7 @@ import { digestOf } from '../releases/digest.js';
 import { verifiedRequester } from '../run/approvals.js';
 import { clusterUid } from '../run/home.js';
 import { assertKnownWaivers } from '../run/plan/planning.js';
+import { sharingReads } from '../run/plan/shared-reads.js';
 import { writeFleetRecord } from '../run/record/record.js';
 import { operationOf } from '../upgrades/loaded.js';
 import { type Dependencies, onCluster, workerSettingsOf } from './boundary.js';
@@ -121,9 +122,13 @@ export function fleetActivities(dependencies: Dependencies) {
       const found = await onCluster(
         dependencies,
         { cluster: request.address.cluster, run: request.run },
-        async ({ session, kube, signal, progress }) => {
-          const context = { session, kube, signal, progress, uid: await clusterUid(kube) };
-          return onceSettled(() => surveyMember(operationOf(request.upgrade.type), context, request), request, signal);
+        ({ session, kube: own, signal, progress }) => {
+          const survey = async () => {
+            const kube = request.address.name ? sharingReads(own) : own;
+            const context = { session, kube, signal, progress, uid: await clusterUid(kube) };
+            return surveyMember(operationOf(request.upgrade.type), context, request);
+          };
+          return onceSettled(survey, request, signal);
         },
         (error) => {
           const causes = causesOf(error);

@@ -44,9 +44,8 @@ async function planOrRefuse(operation: Upgrade, context: PlanContext, request: S
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     if (!operation.workloads) return refusedOrLater(operation, context, error.causes, request);
-    const { namespace, name } = request.address;
-    const present = await operation.workloads.list(context.kube, namespace);
-    const found = present.find(({ metadata }) => metadata.name === name);
+    const { namespace = '', name = '' } = request.address;
+    const found = await operation.workloads.find(context.kube, { namespace, name });
     if (!found) return refusedFor(error.causes, 'gone');
     const identity = identityOf(context, found.metadata.uid);
     return { identity, ...refusedOrLater(operation, context, error.causes, request) };

@@ -11,9 +11,13 @@ export const PRERELEASE = /^-(alpha|beta|rc)/;
 
 export function parse(text: string): Version {
   const [, major, minor, patch, suffix = ''] = PATTERN.exec(text) ?? [];
-  const numbers = { major: Number(major), minor: Number(minor), patch: patch === undefined ? patch : Number(patch) };
-  // An image's tag cannot hold a plus, so k0s is spelt both ways.
-  return { ...numbers, suffix: suffix.replace(/^-k0s/, '+k0s') };
+  return {
+    major: Number(major),
+    minor: Number(minor),
+    patch: patch === undefined ? patch : Number(patch),
+    // An image's tag cannot hold a plus, so k0s is spelt both ways.
+    suffix: suffix.replace(/^-k0s/, '+k0s'),
+  };
 }
 
 export function isVersion(text: unknown): text is string {
@@ -48,7 +52,8 @@ export function compareKubernetes(left: string, right: string): number {
     a.minor - b.minor ||
     (a.patch ?? 0) - (b.patch ?? 0) ||
     released(a) - released(b) ||
-    build(a).localeCompare(build(b), 'en', { numeric: true })
+    // Comparing by a locale costs more than all the rest.
+    (a.suffix === b.suffix ? 0 : build(a).localeCompare(build(b), 'en', { numeric: true }))
   );
 }
 

@@ -65,6 +65,8 @@ export interface Upgrade<Input extends RunOptions = RunOptions, Details = unknow
   workloads?: {
     /** Reads only. The objects that stand for workload clusters, with only `metadata`, but none that is being deleted. */
     list(kube: KubeClient, namespace?: string): Promise<KubeObject[]>;
+    /** Reads only. One of them. */
+    find(kube: KubeClient, cluster: { namespace: string; name: string }): Promise<KubeObject | undefined>;
     /** Reads only. The lowest Kubernetes version in a workload cluster. Undefined where that is gone. */
     lowestVersion(kube: KubeClient, cluster: { namespace: string; name: string }): Promise<string | undefined>;
     /** The checks, or single codes, that may pass once the management cluster has been upgraded. */

@@ -20,6 +20,7 @@ import { heldBy } from '../../run/lock/holders.js';
 import { readLockTable } from '../../run/lock/table.js';
 import type { PlanContext } from '../../run/operation.js';
 import { makePlan, withWaiverHints } from '../../run/plan/planning.js';
+import { sharingReads } from '../../run/plan/shared-reads.js';
 import type { OneShot } from '../../upgrades/kind.js';
 import { ESTATE_READERS, operationOf } from '../../upgrades/loaded.js';
 
@@ -42,13 +43,14 @@ async function read(context: PlanContext, input: ReadEstateInput): Promise<Estat
 }
 
 function preview(context: PlanContext, { cluster, upgrades }: PreviewUpgradesInput): Promise<Preview[]> {
+  const sharing = { ...context, kube: sharingReads(context.kube) };
   return concurrently(
     upgrades,
     async ({ type, input: request }) => {
       const operation = operationOf(type as RunType);
       try {
         const input = parseInput(operation.input, { ...request, cluster }, 'the upgrade');
-        const { plan } = await makePlan(operation, context, input);
+        const { plan } = await makePlan(operation, operation.workloads ? sharing : context, input);
         const refusing = refusingChecks(plan);
         const warnings = plan.checks
           .filter((check) => ['warn', 'unknown'].includes(check.level) && !refusing.includes(check))

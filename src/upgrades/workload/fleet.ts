@@ -7,6 +7,7 @@ import { ascending, compareKubernetes, isVersion, minorsBetween, sameVersion } f
 import { isAlias } from '../../releases/kubernetes/targets.js';
 import { FleetVersions, KUBERNETES } from '../fleet-versions.js';
 import type { NarrowContext, Narrowed } from '../kind.js';
+import { lowestOf } from './checks/versions.js';
 import { assess } from './cluster/assess.js';
 import { capiCondition, explain } from './cluster/contract.js';
 import type { Group } from './cluster/group.js';
@@ -20,6 +21,7 @@ type Request = Omit<UpgradeWorkloadClusterInput, 'cluster'>;
 
 export const workloads = {
   list: listClusters,
+  find: findCluster,
   lowestVersion,
   checksOfManagement: [
     ...['contract', 'admission', 'cluster-api-support', 'cert-manager-support'],
@@ -29,7 +31,7 @@ export const workloads = {
 
 async function lowestVersion(kube: KubeClient, cluster: { namespace: string; name: string }) {
   const { groups = [] } = (await observe(await Kinds.open(kube), cluster)) ?? {};
-  return ascending(groups.flatMap((group) => [group, ...group.machines].map(({ version }) => version)))[0];
+  return ascending(groups.map(lowestOf))[0];
 }
 
 async function listClusters(kube: KubeClient, namespace?: string): Promise<KubeObject[]> {
@@ -38,6 +40,16 @@ async function listClusters(kube: KubeClient, namespace?: string): Promise<KubeO
     ? await kube.list(kinds.core('Cluster'), { namespace, metadataOnly: true, mustExist: true })
     : [];
   return clusters.filter(({ metadata }) => !metadata.deletionTimestamp);
+}
+
+async function findCluster(kube: KubeClient, address: { namespace: string; name: string }) {
+  const kinds = await Kinds.ifInstalled(kube);
+  if (!kinds) return undefined;
+  const cluster = await kube.get({ ...kinds.core('Cluster'), ...address });
+  // It throws where the kind is not served just now, which is no sign that the Cluster has gone.
+  const { namespace } = address;
+  if (!cluster) await kube.page(kinds.core('Cluster'), { namespace, metadataOnly: true, mustExist: true, limit: 1 });
+  return cluster?.metadata.deletionTimestamp ? undefined : cluster;
 }
 
 export function notInFleet({ version }: Request): string | undefined {

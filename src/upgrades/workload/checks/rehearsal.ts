@@ -7,6 +7,7 @@ import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { isRejection } from '../../../kube/errors.js';
 import { type JsonObject, type KubeObject, nameOf, refOf } from '../../../kube/objects.js';
+import { grouped } from '../../../lib/grouped.js';
 import { failure, warning } from '../../../run/checks.js';
 import { type Change, patched } from '../../../run/delivery/change.js';
 import type { GitPlan } from '../../../run/delivery/plan.js';
@@ -15,6 +16,7 @@ import { withoutBootValues } from '../bootstrap/describe.js';
 import { checkDroppedInGit } from '../class/checks.js';
 import { rehearseClassTemplates, rehearseLaterRebases } from '../class/rehearsal.js';
 import { patchFor } from '../cluster/edits.js';
+import { readingTogether } from '../cluster/together.js';
 import { topologyVersionOf } from '../cluster/topology.js';
 import type { Cluster } from '../cluster/types.js';
 import { groupPatch, topologyPatch } from '../cluster/writes.js';
@@ -47,13 +49,15 @@ export async function rehearse(
   { hops, transitions }: Rollout,
   model: GroupHop[],
 ): Promise<Check[]> {
+  const clones = hops.flatMap(({ templates }) => templates);
+  const existing = readingTogether(kube, clones.map(refOf));
   const tryClone = (clone: KubeObject) => async () => {
-    const live = await kube.get(refOf(clone));
+    const live = await existing.get(refOf(clone));
     return live ? assertIsClone(kube, live, clone) : kube.create(clone, { dryRun: true });
   };
   const tryPatch = (live: KubeObject, patch: JsonObject | undefined) =>
     patch ? [() => kube.patch(refOf(live), 'merge', patch, { dryRun: true })] : [];
-  const trials: (() => Promise<unknown>)[] = hops.flatMap(({ templates }) => templates.map(tryClone));
+  const trials: (() => Promise<unknown>)[] = clones.map(tryClone);
   trials.push(...tryPatch(cluster, hops[0] && topologyPatch(cluster, hops[0])));
   trials.push(...rehearseLaterRebases(kube, cluster, hops), ...rehearseClassTemplates(kube, model));
   for (const { index, move, live, before } of transitions) {
@@ -84,9 +88,13 @@ async function rehearseGroups(git: GitPlan, { transitions }: Rollout, addonsUpTo
     ];
     if ((await Promise.all(objects.map((object) => git.takes(object)))).includes(true)) git.take(...objects);
   }
-  for (const { hop, index, move, before } of transitions.filter(({ live }) => git.has(live.group.object))) {
+  const now = new Date().toISOString();
+  const inGit = transitions
+    .filter(({ live }) => git.has(live.group.object))
+    .map((each) => ({ ...each, change: changeOfMove(each.before, each.move, each.hop, { hop: each.index }, now) }));
+  for (const ofHop of grouped(inGit, ({ index }) => index).values()) git.expect(ofHop.map(({ change }) => change));
+  for (const { index, move, before, change } of inGit) {
     await addonsUpTo(index, before.group.role === 'controlPlane' ? 'before' : 'afterControlPlane');
-    const change = changeOfMove(before, move, hop, { hop: index }, new Date().toISOString());
     for (const { model, copy } of change.copies ?? []) git.take(model, copy);
     await git.rehearse(change);
     if (change.updates.length < 2) continue;

@@ -5,6 +5,7 @@ import { say } from '../../../api/reasons.js';
 import { type Condition, dig, nameOf } from '../../../kube/objects.js';
 import { type Path, withValueAt } from '../../../kube/paths.js';
 import { compareKubernetes, minorsBetween } from '../../../lib/kubernetes-versions.js';
+import { perObject } from '../../../lib/memoize.js';
 import type { Hop, VariableChange } from '../pinned.js';
 import { BY_PAWL, capiCondition, hasAnnotation, isHeldByPawl, TOPOLOGY } from './contract.js';
 import { same } from './edits.js';
@@ -98,16 +99,22 @@ export function scopeOf({ role, topologyName: name }: Group): Scope | undefined 
 
 /** Where a pool is in its list, which is the order in which the topology controller rolls. */
 export function positionOf(cluster: Cluster, scope: Scope | undefined): number {
-  return typeof scope === 'object' ? workersOf(cluster, scope.list).findIndex(({ name }) => name === scope.name) : -1;
+  return (typeof scope === 'object' ? positionsIn(workersOf(cluster, scope.list)).get(scope.name) : undefined) ?? -1;
 }
+
+const positionsIn = perObject((list: WorkerTopology[]) => new Map(list.map(({ name }, at) => [name, at])));
+
+const firstHeldIn = perObject((list: WorkerTopology[]) =>
+  list.findIndex((entry) => (sequenceHoldOf(entry) ?? BY_PAWL) !== BY_PAWL),
+);
 
 /** The annotation by which someone else keeps a pool at its version, if one does. */
 export function holdOf(cluster: Cluster, group: Group): string | undefined {
   const scope = scopeOf(group);
   if (typeof scope !== 'object') return undefined;
-  const upToIt = workersOf(cluster, scope.list).slice(0, positionOf(cluster, scope) + 1);
-  if (hasAnnotation(upToIt.at(-1), DEFER)) return DEFER;
-  return upToIt.some((entry) => (sequenceHoldOf(entry) ?? BY_PAWL) !== BY_PAWL) ? HOLD_SEQUENCE : undefined;
+  const [list, position] = [workersOf(cluster, scope.list), positionOf(cluster, scope)];
+  if (hasAnnotation(list[position], DEFER)) return DEFER;
+  return firstHeldIn(list) >= 0 && firstHeldIn(list) <= position ? HOLD_SEQUENCE : undefined;
 }
 
 function sequenceHoldOf({ metadata }: WorkerTopology): string | undefined {

@@ -103,14 +103,14 @@ function checkImage(each: GroupHop, context: Context): Check[] {
     was && pinnedImage(was.object, specOf(was), imageFields) === image && !differIn(versioned, spec, specOf(was));
   const namings = namingsOf([path, ...names], spec, each);
   const wrong = namings.find(({ other }) => other);
-  const remedy = orInstalls(wrong && wrong.path !== path ? renameTheImage(kept, wrong.path) : giveAnImage(kept));
+  const remedy = () => orInstalls(wrong && wrong.path !== path ? renameTheImage(kept, wrong.path) : giveAnImage(kept));
   if ((!wrong && namings.some(({ fits }) => fits)) || (isKept && !needsNew)) return [];
   if (isKept) {
     // A class may name its images by the minor, and so derive the same one for every patch.
     if (!movesMinor(move) && origins.some((origin) => origin.from === 'patch' && origin.followsVersion)) return [];
-    return [failure('pinned-image/kept', say`${moves}, but keeps its pinned image ${{ image }}.`, remedy)];
+    return [failure('pinned-image/kept', say`${moves}, but keeps its pinned image ${{ image }}.`, remedy())];
   }
-  return wrong ? [namedForOther(each, wrong, remedy)] : [];
+  return wrong ? [namedForOther(each, wrong, remedy())] : [];
 }
 
 type Naming = { path: Path; image: string; fits: boolean; other?: string };

@@ -8,6 +8,7 @@ import type { PlanContext } from '../../../run/operation.js';
 import { readPoolConfig } from '../bootstrap/pool-config.js';
 import { clonedFrom, type Group, type Observed, SLOTS } from '../cluster/group.js';
 import type { Kinds } from '../cluster/kinds.js';
+import { readingTogether, sourceRefsOf } from '../cluster/together.js';
 import type { CoreDNSPlan } from '../coredns/plan.js';
 import type { UpgradeWorkloadClusterInput as Input } from '../input.js';
 import { driftOf, signOfEdit } from '../templates/clone.js';
@@ -35,7 +36,8 @@ export async function planDirect(
     const text = say`${{ object: nameOf(cluster) }} has no ClusterClass, and Cluster API gives none to a cluster that exists.`;
     checks.unshift(failure('topology/class', text, advice`Leave out ${option('class')}.`));
   }
-  const sources = await concurrently(groups, (group) => readSources(kinds, group, input.rotate), 8);
+  const together = kinds.withClient(readingTogether(kinds.kube, sourceRefsOf(groups)));
+  const sources = await concurrently(groups, (group) => readSources(together, group, input.rotate), 8);
   const resolved = await resolveRoute(context, input, startOf(observed));
   const { imageFields } = context.session.settings.workloads;
   const options = { input, imageFields, superseding: context.superseding !== undefined };

@@ -8,6 +8,7 @@ import { CONFIG_REF, withoutDiscovery } from '../../bootstrap/pool-config.js';
 import { referenceAt } from '../../cluster/contract.js';
 import { type Group, SLOTS, type TemplateSlot } from '../../cluster/group.js';
 import type { Kinds } from '../../cluster/kinds.js';
+import { readingTogether, sourceRefsOf } from '../../cluster/together.js';
 import { entryOf, scopeOf } from '../../cluster/topology.js';
 import type { ClassKey, Cluster, ClusterClass } from '../../cluster/types.js';
 import type { Unknown } from '../facts.js';
@@ -87,6 +88,7 @@ export async function readBlueprint(
 
 /** The controller reads and writes each object in the API version of its template, and so does this. */
 export function readMade(kinds: Kinds, blueprints: Blueprint[], cluster: Cluster, groups: Group[]): Promise<Made[]> {
+  const kube = readingTogether(kinds.kube, sourceRefsOf(groups));
   const read = async (group: Group, slot: TemplateSlot) => {
     const ref = await liveRefOf(kinds, group, slot);
     if (!ref) return [];
@@ -96,7 +98,7 @@ export function readMade(kinds: Kinds, blueprints: Blueprint[], cluster: Cluster
     });
     const isKnown = (apiVersion: string) => apiVersion === ref.apiVersion && keyOf(ref) === keyOf(group.object);
     const get = async (apiVersion: string) =>
-      isKnown(apiVersion) ? group.object : unlessRejected(kinds.kube.get({ ...ref, apiVersion }));
+      isKnown(apiVersion) ? group.object : unlessRejected(kube.get({ ...ref, apiVersion }));
     return (await Promise.all([...new Set(versions)].map(get))).map((each) => each && withoutDiscovery(each));
   };
   const readGroup = async (group: Group) => ({

@@ -6,6 +6,7 @@ import { dig, isJsonObject, type JsonObject, type KubeObject, nameOf } from '../
 import { overlap, type Path, startsWith, withValueAt } from '../../../../kube/paths.js';
 import { renderTemplate } from '../../../../lib/go-template/evaluate.js';
 import { TemplateError } from '../../../../lib/go-template/values.js';
+import { memoize, perObject } from '../../../../lib/memoize.js';
 import { parseYamlDocuments } from '../../../../lib/text/yaml.js';
 import { TEMPLATE_SPEC } from '../../cluster/contract.js';
 import { parsePath } from '../../cluster/edits.js';
@@ -43,8 +44,17 @@ function isExternal({ external }: ClassPatch): boolean {
   return Boolean(external?.generatePatchesExtension ?? external?.generateExtension);
 }
 
+/** Several checks ask for each. */
+const renderingsOf = perObject((stage: Stage) =>
+  perObject((group: Group) => memoize((slot: TemplateSlot, version?: string) => rendered(stage, group, slot, version))),
+);
+
 /** `variables` stand in for the Cluster's own. */
-export function render(
+export function render(stage: Stage, group: Group, slot: TemplateSlot, version?: string, variables?: JsonObject) {
+  return variables ? rendered(stage, group, slot, version, variables) : renderingsOf(stage)(group)(slot, version);
+}
+
+function rendered(
   stage: Stage,
   group: Group,
   slot: TemplateSlot,
