@@ -189,7 +189,17 @@ const rows: Row[] = [
       const ask = await site.serve();
       const isWhole = ({ schedules }: { schedules: Schedule[] }) => schedules.length === size.managers;
       await waitFor('the schedules', async () => isWhole(JSON.parse(await ask.untimed('/api/schedules'))), PATIENTLY);
-      assert.ok(isWhole(await ask.http('/api/schedules')));
+      const listed = await ask.about('list').http<{ schedules: Schedule[] }>('/api/schedules');
+      assert.ok(isWhole(listed));
+      const name = listed.schedules[0]?.name ?? '';
+      const described = () => client.schedule.getHandle(name).describe();
+      await ask.about('resume one').http(`/api/schedules/${name}/resume`, {});
+      assert.equal((await described()).state.paused, false);
+      const taken = (await described()).info.numActionsTaken;
+      await ask.about('trigger one').http(`/api/schedules/${name}/trigger`, {});
+      assert.equal((await described()).info.numActionsTaken, taken + 1);
+      await ask.about('pause one').http(`/api/schedules/${name}/pause`, {});
+      assert.equal((await described()).state.paused, true);
     },
   },
 ];

@@ -29,7 +29,7 @@ export function Cluster() {
   const [cluster = '', namespace, name] = location.pathname.split('/').slice(2).filter(Boolean).map(decodeURIComponent);
   const workload = name && `${namespace}/${name}`;
   const { reading, reports, runs } = useEstate(workload ? { cluster, namespace, name } : { cluster });
-  const query = new URLSearchParams({ cluster, ...(workload && { search: `${namespace} ${name}` }) });
+  const query = new URLSearchParams({ cluster, ...(workload && { workload }) });
   const access = reading.data?.clusters[0];
   const records = useAfterRuns<History>(runs, access ? [{ cluster, path: `/api/history?${query}` }] : []);
   const row = reading.data?.rows.find((each) => each.workload === workload);
