@@ -160,6 +160,8 @@ inBrowser({ ...WITH_PROVIDERS, worker }, ({ team, open }) => {
     const before = await open('dora', '/clusters?filter=no-such-name');
     await sees(before, 'No cluster matches.');
     await team.firstWorker.stop();
+    // Temporal would remember the worker, and pawl would wait half a minute for it to come back.
+    await team.temporal.restart();
     await button(before, 'Read again').click();
     const [list, first] = await Promise.all([open('dora', '/clusters?filter=team'), open('dora', '/')]);
     for (const page of [before, list, first]) await sees(page.getByRole('alert'), 'No worker is taking tasks');
