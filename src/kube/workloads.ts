@@ -34,7 +34,7 @@ export interface Deployment extends KubeObject {
   spec: {
     replicas?: number;
     selector: { matchLabels?: Record<string, string> };
-    strategy?: { type?: string; rollingUpdate?: { maxUnavailable?: number | string } };
+    strategy?: { type?: string; rollingUpdate?: { maxUnavailable?: number | string; maxSurge?: number | string } };
     template: { metadata?: JsonObject & Pick<Metadata, 'labels' | 'annotations'>; spec: PodSpec };
   };
   status?: {
@@ -84,6 +84,17 @@ export function replicasOf(deployment: Deployment): number {
 
 export function isRecreated(deployment: Deployment): boolean {
   return deployment.spec.strategy?.type === 'Recreate';
+}
+
+/** How many old pods a rolling update stops before any new one is ready. */
+export function stoppedAtOnce(deployment: Deployment): number {
+  const { maxUnavailable = '25%', maxSurge = '25%' } = deployment.spec.strategy?.rollingUpdate ?? {};
+  const podsIn = (amount: number | string) =>
+    String(amount).endsWith('%')
+      ? (Number.parseInt(String(amount), 10) * replicasOf(deployment)) / 100
+      : Number(amount);
+  // With no room on either side, Kubernetes stops one.
+  return Math.max(Math.floor(podsIn(maxUnavailable)), podsIn(maxSurge) > 0 ? 0 : 1);
 }
 
 /** `registry/path/name:tag@digest`, in parts. `suffix` is the tag and digest with their separators. */

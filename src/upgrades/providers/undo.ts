@@ -118,6 +118,10 @@ export async function planRollback(context: PlanContext, input: RollbackUpgradeI
     hops: hop.length > 0 ? [hop] : [],
     snapshot: hop.map(({ installation, shown }) => snapshotOf(shown.from ?? shown.to, [installation], live.index)),
     targets: Object.fromEntries(snapshot.map(({ name, version }) => [name, version])),
-    options: { ...input, pauseClusters: input.pauseClusters || (await predecessorOf(context))?.pausesClusters },
+    options: {
+      strategy: 'auto',
+      ...input,
+      pauseClusters: input.pauseClusters || (await predecessorOf(context))?.pausesClusters,
+    },
   });
 }

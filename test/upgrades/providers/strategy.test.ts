@@ -18,9 +18,17 @@ function edited(edit, version = 'v1.11.1') {
 const rule = (objects) => find(objects, 'ClusterRole', 'capi-manager-role').rules[0];
 const pod = (objects) => find(objects, 'Deployment').spec.template.spec;
 const webhook = (objects) => find(objects, 'ValidatingWebhookConfiguration').webhooks[0];
+const withFlag = (flag) => (objects) => managerOf(find(objects, 'Deployment')).args.push(flag);
+const updatedBy =
+  (rollingUpdate, replicas = 1) =>
+  (objects) =>
+    Object.assign(find(objects, 'Deployment').spec, { replicas, strategy: { rollingUpdate } });
 
 test.each([
   ['changes only its image', () => {}],
+  ['stops one of two pods at once', updatedBy({ maxUnavailable: 1 }, 2)],
+  ['rounds the pods that it stops at once down to none', updatedBy({ maxUnavailable: '50%' })],
+  ['holds its Lease for longer', withFlag('--leader-elect-lease-duration=1m')],
   ['adds a permission', (objects) => rule(objects).verbs.push('delete')],
   ['widens a permission', (objects) => Object.assign(rule(objects), { verbs: ['*'], resources: ['*'] })],
   ['renames a webhook', (objects) => Object.assign(webhook(objects), { name: 'other.example.com' })],
@@ -49,6 +57,11 @@ test.each([
   [(objects) => Object.assign(pod(objects), { hostNetwork: true }), 'uses ports of its node'],
   [(objects) => pod(objects).volumes.push({ persistentVolumeClaim: {} }), 'has a volume'],
   [(objects) => managerOf(find(objects, 'Deployment')).args.push('--leader-election-namespace=a'), 'how it elects'],
+  [withFlag('--leader-election-id=other'), 'how it elects'],
+  [withFlag('--leader-elect=$(ELECT)'), 'as a variable says'],
+  [updatedBy({ maxUnavailable: 1 }), 'may stop all its old pods'],
+  [updatedBy({ maxUnavailable: '100%' }, 3), 'may stop all its old pods'],
+  [updatedBy({ maxSurge: 0 }), 'may stop all its old pods'],
   [(objects) => Object.assign(find(objects, 'Deployment').metadata, { name: 'renamed' }), 'adds or drops'],
   [(objects) => delete find(objects, 'ClusterRole', 'capi-manager-role').metadata.labels, 'the aggregation'],
   [(objects) => find(objects, 'ClusterRole').aggregationRule.clusterRoleSelectors.pop(), 'the aggregation'],
@@ -112,6 +125,8 @@ test.each([
   [specOf({ removed: { default: 'a' } }), specOf({}), undefined],
   [asMutating, (objects) => asMutating(objects).webhooks.pop(), 'defaulting-removed'],
   [asMutating, asMutating, undefined],
+  [withFlag('--leader-election-id=a'), withFlag('--leader-election-id=a'), undefined],
+  [withFlag('--leader-election-id=$(ID)'), withFlag('--leader-election-id=$(ID)'), 'election-unknown'],
   [() => {}, (objects) => find(objects, 'ValidatingWebhookConfiguration').webhooks.pop(), undefined],
   [specOf({ format: {} }), specOf({ added: { default: 'a' } }), undefined],
   [specOf({ format: { default: 'a' } }), specOf({ format: { default: 'a' } }), undefined],

@@ -8,7 +8,7 @@ import type { Crd } from '../../../kube/crds.js';
 import { findIn, type KubeObject, keyOf, nameOf, type ObjectIndex } from '../../../kube/objects.js';
 import { podsOf } from '../../../kube/readiness.js';
 import type { Node } from '../../../kube/types.js';
-import { type Deployment, isRecreated, replicasOf } from '../../../kube/workloads.js';
+import { type Deployment, isRecreated, replicasOf, stoppedAtOnce } from '../../../kube/workloads.js';
 import { failure, finding, orPass, unknown, warning } from '../../../run/checks.js';
 import { changesAnything, type Installation } from '../install/installation.js';
 import { createProbe, exceedsQuota, podFor } from '../install/verify/probe-pod.js';
@@ -137,9 +137,7 @@ async function fitsOnceOldPodsGo(context: DryRunContext, controller: AdmittedCon
 }
 
 function stopsOldPodsFirst(deployment: Deployment): boolean {
-  const most = String(deployment.spec.strategy?.rollingUpdate?.maxUnavailable ?? '25%');
-  const unavailable = most.endsWith('%') ? (Number.parseInt(most, 10) * replicasOf(deployment)) / 100 : Number(most);
-  return isRecreated(deployment) || unavailable >= 1;
+  return isRecreated(deployment) || stoppedAtOnce(deployment) > 0;
 }
 
 function checkOldPod({ live }: DryRunContext, { deployment, pod, refusal, unschedulable }: PodDryRun): Check[] {

@@ -18,7 +18,7 @@ import {
   type ObjectIndex,
 } from '../../../kube/objects.js';
 import { defaultedFields, fieldsIn } from '../../../kube/schemas.js';
-import { containersOf, type Deployment, isDeployment } from '../../../kube/workloads.js';
+import { containersOf, type Deployment, isDeployment, replicasOf, stoppedAtOnce } from '../../../kube/workloads.js';
 import type { JsonObject } from '../../../lib/json.js';
 import { minorsBetween } from '../../../lib/kubernetes-versions.js';
 import { allObjectsOf, deploymentsOf, type Installation } from '../install/installation.js';
@@ -154,8 +154,14 @@ function whyNotSideBySide(old: Deployment, next: Deployment): Reason | undefined
   const lease = leaseNamespaceOf(next);
   if (!lease)
     return reason('strategy/no-election', 'elects no leader, so that its old and its new pod would both reconcile');
-  if (lease !== leaseNamespaceOf(old))
+  const [was, is] = [electionFlagsOf(old), electionFlagsOf(next)];
+  if (lease !== leaseNamespaceOf(old) || !isDeepStrictEqual(was.lock, is.lock))
     return reason('strategy/other-election', 'changes how it elects its leader, so that two pods could both lead');
+  if (was.hasVariable || is.hasVariable)
+    return reason('strategy/election-unknown', 'elects its leader as a variable says, which pawl does not follow');
+  // The run would take the controllers for up, and leave them down for as long as a new pod fails to start.
+  if (stoppedAtOnce(next) >= replicasOf(next))
+    return reason('strategy/no-surge', 'may stop all its old pods before a new one is ready');
   const pods = [old, next].map(({ spec }) => spec.template.spec);
   const ports = pods.flatMap(containersOf).flatMap((container) => container.ports ?? []);
   if (pods.some(({ hostNetwork }) => hostNetwork) || ports.some(({ hostPort }) => hostPort))
@@ -164,6 +170,16 @@ function whyNotSideBySide(old: Deployment, next: Deployment): Reason | undefined
     return reason('strategy/anti-affinity', 'has a pod anti-affinity, so that a new pod may find no node');
   const hasVolume = pods.some(({ volumes }) => volumes?.some((each) => each.persistentVolumeClaim));
   return hasVolume ? reason('strategy/volume', 'has a volume that its old pod holds') : undefined;
+}
+
+const LOCK_FLAG = / --leader-elect(?:ion)?-(?:id|resource-name|resource-lock|lease-name)[= ](\S+)/g;
+const SWITCH_BY_VARIABLE = / --(?:leader-elect|enable-leader-election)=\S*\$/;
+
+/** What the flags say of the name and kind of the lock, and whether they leave that or the election to a variable. */
+function electionFlagsOf({ spec }: Deployment) {
+  const line = ` ${spec.template.spec.containers.flatMap(({ command, args }) => [command ?? [], args ?? []].flat()).join(' ')}`;
+  const lock = [...line.matchAll(LOCK_FLAG)].map(([, value = '']) => value).sort();
+  return { lock, hasVariable: SWITCH_BY_VARIABLE.test(line) || lock.some((each) => each.includes('$')) };
 }
 
 /** A controller reads its credentials and settings as it starts, and only a change of its template starts it again. */
