@@ -19,7 +19,8 @@ const GAPS: Record<Gap, { why: string; remedy: string }> = {
   },
   'no-groups': {
     why: 'The identity provider sent no groups.',
-    remedy: 'If they are in one, have the provider send it, and check oidc.groupsClaim and oidc.scopes.',
+    remedy:
+      'If they are in one, have the provider send it, and check oidc.groupsClaim. Where that takes the scope groups, set oidc.scopes to [profile, email, groups].',
   },
   'no-address': {
     why: 'The identity provider vouches for no e-mail address of theirs.',

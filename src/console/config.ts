@@ -67,6 +67,14 @@ const grantSchema = grantFields
     path: ['domains'],
   });
 
+const ANY_TENANT = /^https:\/\/login\.microsoftonline\.com\/(common|organizations)(\/|$)/i;
+
+/** Entra then vouches for every tenant. Only a group's object id is one that no other tenant can have. */
+function trustsAnyTenant({ issuer, groupsClaim }: OidcConfig, roles: Grant[]): boolean {
+  const isById = ({ groups = [] }: Grant) => groups.every((group) => z.guid().safeParse(group).success);
+  return ANY_TENANT.test(issuer) && !(groupsClaim === 'groups' && roles.every(isById));
+}
+
 export const consoleConfigSchema = z
   .strictObject({
     version: z.literal(1, 'expected 1, the only version of this file').describe('The version of this format.'),
@@ -86,6 +94,10 @@ export const consoleConfigSchema = z
   .refine((config) => !config.oidc || (config.url && config.signingKey && config.roles.length > 0), {
     error: 'it needs url, signingKey and roles',
     path: ['oidc'],
+  })
+  .refine(({ oidc, roles }) => !oidc || !trustsAnyTenant(oidc, roles), {
+    error: "any tenant's administrator could hand out these roles. Write your tenant's id in the URL",
+    path: ['oidc', 'issuer'],
   })
   .refine((config) => config.oidc || config.roles.length === 0, { error: 'they need oidc', path: ['roles'] });
 

@@ -4,7 +4,7 @@ import { messageOf, Refusal, refusal } from '../api/errors.js';
 import { say, type Text } from '../api/reasons.js';
 import { dig, parseJson } from '../lib/json.js';
 import { keptFor } from '../lib/kept.js';
-import { fetchWith } from '../lib/net/fetch.js';
+import { fetchWith, type Sent } from '../lib/net/fetch.js';
 import { bodyOf, type HttpResponse, SourceError } from '../lib/net/http.js';
 import { basicAuthorization } from '../lib/text/url.js';
 import { groupsIn, type IdToken, needsUserInfo, type User, userOf } from './claims.js';
@@ -40,7 +40,7 @@ export class IdentityProvider {
   private readonly discover = keptFor(DISCOVERY_FRESH_MS, () => {
     const { issuer, clientId } = this.config;
     return oidc.discovery(new URL(issuer), clientId, undefined, this.authenticate, {
-      [oidc.customFetch]: fetchWith({ env: this.settings.env }, (response) => this.contentOf(response)),
+      [oidc.customFetch]: fetchWith({ env: this.settings.env }, (response, sent) => this.contentOf(response, sent)),
       // The configuration admits plain HTTP only on loopback.
       execute: issuer.startsWith('http:') ? [oidc.allowInsecureRequests] : [],
     });
@@ -98,17 +98,23 @@ export class IdentityProvider {
   };
 
   /** The library would drop the provider's own words for some statuses and endpoints. */
-  private contentOf(response: HttpResponse): Buffer {
+  private contentOf(response: HttpResponse, { form, headers }: Sent): Buffer {
     const answer = response.status === 200 ? undefined : parseJson(response.body.toString());
     const error = dig(answer, 'error');
-    if (typeof error === 'string') throw this.refused(error, dig(answer, 'error_description'));
-    return bodyOf(response);
+    if (typeof error !== 'string') return bodyOf(response);
+    // Some providers quote the code or the token that they refuse.
+    const sent = [form?.code, form?.code_verifier, headers.authorization?.replace(/^\S+ /, '')];
+    throw this.refused(error, dig(answer, 'error_description'), sent);
   }
 
-  private refused(error: string, description: unknown): Refusal {
-    const { clientSecret: secret } = this.settings;
+  private refused(error: string, description: unknown, sent: (string | undefined)[] = []): Refusal {
+    const { clientSecret = '' } = this.settings;
+    const secrets = [...sent, clientSecret, encodeURIComponent(clientSecret)].flatMap((each) => each || []);
     const shown = (text: string) =>
-      (secret ? text.replaceAll(secret, '[redacted]') : text).replace(/\s+/g, ' ').slice(0, LONGEST_DESCRIPTION);
+      secrets
+        .reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text)
+        .replace(/\s+/g, ' ')
+        .slice(0, LONGEST_DESCRIPTION);
     const why =
       typeof description === 'string' && description
         ? say`${{ description: shown(description) }} (${{ error: shown(error) }})`

@@ -96,6 +96,7 @@ describe('configuration', () => {
     [{ roles: [{ role: 'operator', domains: ['example.com'] }] }, /only for the role viewer/],
     [{ roles: [{ role: 'viewer', emails: ['*@example.com'] }] }, /a whole address/],
     [{ oidc: { ...TEAM.oidc, clientAuthentication: 'client_secret_post' } }, /clientSecretFromEnv/],
+    [{ oidc: { ...TEAM.oidc, issuer: 'https://login.microsoftonline.com/common/v2.0' } }, /your tenant's id/],
     [{ oidc: undefined }, /need oidc/],
     [{ url: 'http://pawl.example.com' }, /expected https/],
     [{ url: 'https://example.com/pawl' }, /no path/],
@@ -105,6 +106,17 @@ describe('configuration', () => {
     await expect(loadSettings(written('console.json', JSON.stringify({ ...TEAM, ...change })), {})).rejects.toThrow(
       cause,
     );
+  });
+
+  test("may name all of Entra's tenants only where roles go by groups' object ids", async () => {
+    const roles = [{ role: 'viewer', groups: ['0f8fad5b-d9cb-469f-a165-70867728950e'] }];
+    const load = (tenant, groupsClaim) => {
+      const oidc = { ...TEAM.oidc, issuer: `https://login.microsoftonline.com/${tenant}/v2.0`, groupsClaim };
+      return loadSettings(written('entra.json', JSON.stringify({ ...TEAM, oidc, roles })), {});
+    };
+    await expect(load('organizations', 'groups')).resolves.toMatchObject({ roles });
+    await expect(load('organizations', 'roles')).rejects.toThrow(/your tenant's id/);
+    await expect(load('7c9e6679-7425-40de-944b-e07fc1f90ae7', 'roles')).resolves.toMatchObject({ roles });
   });
 
   test('is read as Windows saves it, with a number for a group', async () => {

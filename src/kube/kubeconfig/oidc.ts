@@ -90,8 +90,8 @@ async function fetchFor(settings: Settings, env: Environment): Promise<oidc.Cust
     ? Buffer.from(data, 'base64').toString()
     : path && (await readTextFile(path, "the issuer's authority"));
   // Only the token endpoint's own refusal is for openid-client to read.
-  return fetchWith({ env, authority }, (response, isForm) =>
-    isForm && !isTransient(response.status) ? response.body : bodyOf(response),
+  return fetchWith({ env, authority }, (response, { form }) =>
+    form && !isTransient(response.status) ? response.body : bodyOf(response),
   );
 }
 
