@@ -13,7 +13,7 @@ const STATUSES: Record<string, number> = {
   token: 401,
   role: 403,
   origin: 403,
-  route: 404,
+  'route/unknown': 404,
   'run/not-found': 404,
   run: 409,
   'plan-digest/not-shown': 409,

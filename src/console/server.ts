@@ -7,13 +7,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import cookie from '@fastify/cookie';
 import Fastify, { type FastifyRequest } from 'fastify';
-import { refusal } from '../api/errors.js';
+import { Refusal, refusal } from '../api/errors.js';
 import { say } from '../api/reasons.js';
 import type { ClusterList } from '../api/report.js';
 import { keptFor } from '../lib/kept.js';
 import { isLoopback } from '../lib/text/url.js';
 import { parseListen, whyNotListening } from '../service/listen.js';
-import type { Runs } from '../service/runs/index.js';
+import { noWorker, type Runs } from '../service/runs/index.js';
 import { Access } from './access.js';
 import type { Me, Role } from './api.js';
 import type { Settings } from './config.js';
@@ -88,8 +88,10 @@ export async function startConsole({ runs, settings, listen, log, pages = PAGES 
     async (request): Promise<Me> => ({ name: (await logins.userOf(request)).name, verified: Boolean(settings.oidc) }),
   );
   // A page asks this until an outage is over.
-  app.get('/api/ready', async (request) => {
+  app.get<{ Querystring: { taskQueue?: unknown } }>('/api/ready', async (request) => {
     await accessOf(request, 'viewer');
+    const { taskQueue } = request.query;
+    if (typeof taskQueue === 'string' && !(await runs.hasWorker(taskQueue))) throw new Refusal(noWorker(taskQueue));
     await runs.clusters();
     return { ready: true };
   });

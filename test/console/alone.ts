@@ -30,7 +30,10 @@ export async function consoleBefore(oidc, roles, { env, port, pages } = {}) {
   };
   const file = fileWith(JSON.stringify(config));
   const settings = await loadSettings(file, { SECRET: CLIENT.secret, ...env });
-  const runs = { clusters: async () => ({ clusters: [{ name: 'prod' }] }) };
+  const runs = {
+    clusters: async () => ({ clusters: [{ name: 'prod' }] }),
+    hasWorker: async (taskQueue) => taskQueue === 'pawl',
+  };
   const server = await startConsole({ runs, settings, listen, pages: pages ?? blankPages(dirname(file)), log() {} });
   onTestFinished(server.close);
   return { url: server.url, settings };

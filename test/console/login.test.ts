@@ -7,6 +7,7 @@ import { CLIENT, consoleBefore, fileWith } from './alone.js';
 import { clientOf } from './support.js';
 
 const STANDARD = ['openid', 'profile', 'email'];
+const ACCESS_TOKEN = 'an-access-token';
 const OPS = [{ role: 'operator', groups: ['ops'] }];
 const json = (body, status = 200, more = {}) => ({
   status,
@@ -32,7 +33,7 @@ async function provider({ scopes = STANDARD, listed = {}, method = 'basic', clai
         ...listed,
       });
     }
-    if (path.endsWith('/userinfo')) return json({ sub: 'kim', ...info });
+    if (path.endsWith('/userinfo')) return info?.error ? json(info, 401) : json({ sub: 'kim', ...info });
     const form = new URLSearchParams(body);
     const sent = {
       // It undoes no escaping.
@@ -55,7 +56,7 @@ async function provider({ scopes = STANDARD, listed = {}, method = 'basic', clai
       nonce: form.get('code'),
     };
     const id_token = `${part({ alg: 'RS256' })}.${part({ ...token, email: 'kim@example.com', groups, ...claims })}.a`;
-    return json({ id_token, access_token: 'a', token_type: 'bearer' });
+    return json({ id_token, access_token: ACCESS_TOKEN, token_type: 'bearer' });
   }, tls);
   const issuer = host ? `https://${host}` : server.url;
   /** What a browser is sent back with. */
@@ -156,6 +157,13 @@ describe('a failure', () => {
     expect([text, roles]).toEqual([expect.stringContaining(shown), undefined]);
   });
 
+  test('does not show the code or the token that the provider quotes', async () => {
+    const quoting = (text) => ({ error: 'invalid', error_description: `Not valid: ${text}` });
+    const code = await logIn(await provider({ refusal: json(quoting('a-code'), 400) }), { answer: { code: 'a-code' } });
+    const token = await logIn(await provider({ info: quoting(ACCESS_TOKEN) }));
+    for (const { text } of [code, token]) expect(text).toContain('Not valid: [redacted] (invalid)');
+  });
+
   test('shows no words from a link that is not the answer to this login', async () => {
     const { text } = await logIn(await provider({}), { answer: { ...denied, state: 'other' } });
     expect(text).toContain('not begun in this browser');
@@ -175,6 +183,12 @@ test('discovery, tokens and user info go through HTTPS_PROXY, and trust SSL_CERT
   expect((await logIn(idp, { env })).text).toContain('SSL_CERT_FILE');
   expect((await logIn(idp, { env: { ...env, SSL_CERT_FILE: fileWith(authority.cert) } })).roles).toEqual(OPERATOR);
   expect(idp.requests.map(({ path }) => path)).toEqual(['/.well-known/openid-configuration', '/token', '/userinfo']);
+});
+
+test('an outage on another task queue is not over because the usual worker answers', async () => {
+  const { url, cookie } = await logIn(await provider({ claims: { groups: ['ops'] } }));
+  const ready = async (query) => (await clientOf(url, cookie.split('=')[1]).send(`/api/ready${query}`)).status;
+  expect(await Promise.all(['', '?taskQueue=pawl', '?taskQueue=edge'].map(ready))).toEqual([200, 200, 503]);
 });
 
 describe('a session', () => {

@@ -30,10 +30,15 @@ export function useSending<Input, Answer>(
       void queries.invalidateQueries({ predicate: ({ meta }) => Boolean(meta?.isLive) });
     },
   });
-  const isOutage = error instanceof ApiError && error.isOutage;
+  const [first] = error instanceof ApiError ? error.causes : [];
+  // That one did arrive, and no probe says when it stops waiting.
+  const isOutage = error instanceof ApiError && error.isOutage && first?.code !== 'no-worker/not-begun';
+  // The worker that is missing may not be the one that answers the console.
+  const taskQueue = first?.facts?.taskQueue;
+  const query = typeof taskQueue === 'string' ? `?${new URLSearchParams({ taskQueue })}` : '';
   const { isSuccess: isBack } = useQuery({
     queryKey: ['ready', submittedAt],
-    queryFn: ({ signal }) => ask('/api/ready', undefined, signal),
+    queryFn: ({ signal }) => ask(`/api/ready${query}`, undefined, signal),
     enabled: isOutage,
     retry: true,
     retryDelay: PROBE_MS,

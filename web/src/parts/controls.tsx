@@ -74,6 +74,9 @@ function questionOf(page: RunPage, { control, consequence }: Offer): Question<Ru
         if (!offer) return 'The run does not take this control now. Close this, and look at its state.';
         if (control === 'approve' && now.digest !== digest)
           return 'What awaits approval has changed. Look at it again.';
+        // Such as an abort of a run that had changed nothing, and has been approved since.
+        if (control !== 'approve' && offer.consequence !== consequence)
+          return 'The run has moved on, so this would do something else now. Close this, and look at its state.';
         return offer.obstacle;
       },
       hasMovedOn: (now) => stateOf(now) !== stateOf(page),
