@@ -59,6 +59,11 @@ const CERT_MANAGER = {
   yes: tick('Consent to lost settings', 'To those that pawl cannot identify. It waives no check.'),
 };
 const PROVIDERS_RUNNING = {
+  strategy: text('Strategy', 'rolling keeps the controllers up, and auto does so where that is safe.', [
+    'auto',
+    'recreate',
+    'rolling',
+  ]),
   pauseClusters: tick('Pause Clusters', 'While the providers change.'),
   hold: text('Hold', 'How long the controllers must stay healthy afterwards. Default: 10s.'),
 };
@@ -86,11 +91,6 @@ export const TARGETS: Target[] = [
         'policy.minAge': text('Least age of a release', 'With a contract. Such as 14d.'),
         certManagerVersion: CERT_MANAGER_VERSION,
         skipCertManager: tick('Skip cert-manager', "It is someone else's: prove that it works, and change nothing."),
-        strategy: text('Strategy', 'rolling keeps the controllers up, and auto does so where that is safe.', [
-          'auto',
-          'recreate',
-          'rolling',
-        ]),
         ...PROVIDERS_RUNNING,
         ...CERT_MANAGER,
       }),

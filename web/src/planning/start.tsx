@@ -31,16 +31,17 @@ export function Outdated({ children }: { children: ReactNode }) {
 
 /** Its fields are there whatever becomes of the plan. */
 export function Start({ draft, ...props }: Props) {
+  const { input, isValid } = read(START, draft.values);
   return (
     // Enter in a field must not upgrade a cluster.
     <Form className="start" onSubmit={(event) => event.preventDefault()}>
       <FieldSet fields={START} values={draft.values} change={draft.change} />
-      <Sender key={props.reading.readAt} given={read(START, draft.values).input} {...props} />
+      <Sender key={props.reading.readAt} given={isValid ? input : undefined} {...props} />
     </Form>
   );
 }
 
-function Sender(props: Omit<Props, 'draft'> & { given: object }) {
+function Sender(props: Omit<Props, 'draft'> & { given?: object }) {
   const { path, request, reading, digest, isOutdated, alone, given, label = 'Start this plan' } = props;
   const [, navigate] = useLocation();
   // Every press on one plan is the same attempt, which starts one run at most.
@@ -59,7 +60,7 @@ function Sender(props: Omit<Props, 'draft'> & { given: object }) {
       <div className="buttons">
         <Button
           variant="success"
-          disabled={isSending || isOutdated || reading.isBusy || Boolean(reading.error)}
+          disabled={!given || isSending || isOutdated || reading.isBusy || Boolean(reading.error)}
           onClick={() => send({ ...request.input, ...given, planDigest: digest })}
         >
           {label}
