@@ -49,6 +49,12 @@ test("however the waves are changed, each cluster keeps its upgrade and gets its
   );
 });
 
+test('a cluster is not lost with a wave that a new route lacks', () => {
+  const [first] = ROUTE.stages;
+  const { input } = fleetOf([first], { stages: { [first.name]: { moved: { mgmt: 'rest' } } } });
+  expect(input.stages[0].waves).toMatchObject([{ name: 'canary', clusters: ['mgmt'] }]);
+});
+
 test('a setting that cannot be read, and a fleet of nothing, are faults that say where', () => {
   const own = { waves: [{ name: 'rest', values: { 'window.open': 'soon' } }], values: { upgrade: 'repair' } };
   expect(fleetOf(ROUTE.stages, { stages: { [STAGE.name]: own } }).faults).toEqual([

@@ -39,16 +39,20 @@ export const WORKERS_SKIP = tick(
 
 const GATES = "Names of gates in the worker's configuration.";
 
-export const OF_EVERY_RUN = folded('Waivers, window and gates', {
-  waive: WAIVE,
-  supersede: text('Run to supersede', 'An unfinished run, whose lock this plan takes over.'),
-  onFailure: text('On failure', 'rollback goes back unattended, where that is safe.', ['block', 'rollback']),
-  ...WINDOW,
-  'gates.before': list('Gates before the first change', GATES),
-  'gates.afterControlPlane': list('Gates after the control plane', GATES),
-  'gates.afterHop': list('Gates after each hop', GATES),
-  timeouts: yaml('Time limits', 'Such as {step: 45m, approval: 3d}.'),
-});
+const OF_EVERY_RUN = {
+  ...folded('Waive or supersede', {
+    waive: WAIVE,
+    supersede: text('Run to supersede', 'An unfinished run, whose lock this plan takes over.'),
+  }),
+  ...folded('Window, gates and time limits', {
+    onFailure: text('On failure', 'rollback goes back unattended, where that is safe.', ['block', 'rollback']),
+    ...WINDOW,
+    'gates.before': list('Gates before the first change', GATES),
+    'gates.afterControlPlane': list('Gates after the control plane', GATES),
+    'gates.afterHop': list('Gates after each hop', GATES),
+    timeouts: yaml('Time limits', 'Such as {step: 45m, approval: 3d}.'),
+  }),
+};
 
 const more = (fields: Fields) => ({ ...folded('More options', fields), ...OF_EVERY_RUN });
 

@@ -24,7 +24,7 @@ async function answerTo(page, path, act) {
   return response.json();
 }
 
-/** Of these lines of the command line's, the page has every phrase, but for titles and signs. */
+/** Of these lines of the command line's, the page has every phrase, but for titles, signs and flags. */
 async function expectAllOf(page, lines) {
   const titles = /^(checks|fields|plan digest|no template or variable changes\.)$/;
   const text = (await page.locator('main').textContent()).toLowerCase().replaceAll('→', '->');
@@ -33,7 +33,7 @@ async function expectAllOf(page, lines) {
       line
         .toLowerCase()
         .replaceAll('→', '->')
-        .split(/:(?: |$)|, | {2,}| \[[\w-]+\]$/),
+        .split(/:(?: |$)|, | {2,}|--[a-z-]+|(?<=^unchecked) | \[[\w-]+\]$/),
     )
     .flatMap((phrase) =>
       /^dev\/\S+( dev\/\S+)+$/.test(phrase) ? phrase.split(' ') : phrase.replace(/^[~+±-] /, '').trim(),
@@ -45,7 +45,7 @@ async function expectAllOf(page, lines) {
 
 inBrowser(WITH_PROVIDERS, ({ team, open }) => {
   test('one person plans and starts, another approves by keyboard, and the history has both', async () => {
-    const olga = await open('olga', '/');
+    const olga = await open('olga', '/clusters');
     await sees(olga, 'cluster-api v1.11.0 → v1.11.1');
     await olga.getByLabel('Choose lab', { exact: true }).check();
     await expectAccessible(olga);
@@ -140,7 +140,7 @@ inBrowser(WITH_PROVIDERS, ({ team, open }) => {
     expect([await typed(), await start.isDisabled()]).toEqual([['v1.33.4', 'Patch day', true], true]);
 
     await version.fill('v1.33.1');
-    await page.getByText('Waivers, window and gates').click();
+    await page.getByText('Window, gates and time limits').click();
     await page.getByLabel('Window', { exact: true }).fill('soon');
     await button(page, 'Plan').click();
     await sees(page, 'Expected "[DAYS] HH:MM-HH:MM"');
@@ -179,7 +179,9 @@ inBrowser(WITH_PROVIDERS, ({ team, open }) => {
 
   test('a goal becomes a route, waves, a reviewed fleet and its file, and that fleet is started', async () => {
     const { namespace } = await team.web();
-    const webs = await Promise.all(['shop', 'blog'].map((name) => team.web({ namespace, name })));
+    const webs = await Promise.all(
+      ['shop', 'blog'].map((name) => team.web({ namespace, name, deployments: { [name]: 1 } })),
+    );
     const page = await open('dora', `/route?namespace=${namespace}`);
     await page.getByLabel('Kubernetes version').fill('v1.33.1');
     await button(page, 'Find the route').click();
@@ -242,10 +244,9 @@ inBrowser(WITH_PROVIDERS, ({ team, open }) => {
       requester: { name: 'dora@example.com', verified: true },
       step: { id: '1-kubernetes/wave-3' },
     });
-    expect(await Promise.all(webs.map(async (web) => (await web.fleet()).at(-1)))).toEqual([
-      'workers v1.33.0',
-      'workers v1.33.1',
-    ]);
+    expect(
+      await Promise.all(webs.map(async (web) => (await web.fleet()).find((each) => each.includes('control-plane')))),
+    ).toEqual(['shop-control-plane v1.33.0', 'blog-control-plane v1.33.1']);
     await dora.ask(`/api/runs/${run}/abort`, {});
   });
 
@@ -255,20 +256,25 @@ inBrowser(WITH_PROVIDERS, ({ team, open }) => {
     await button(page, 'Machine image').click();
     expect(await page.evaluate('document.activeElement.name')).toBe('image');
     await expectAccessible(page);
-    await button(page, 'Waive pinned-image').click();
+    await button(page, 'Waive pinned-image:control-plane').click();
     await button(page, 'Start this plan').click();
     await page.waitForURL('**/runs/*');
     const run = page.url().split('/').at(-1);
     await button(page, `Supersede ${run}`).first().click();
     await button(page, 'Start this plan').waitFor();
+    const address = page.url();
     const labels = ['Kubernetes version', 'Checks to waive', 'Run to supersede', 'Time limits', 'Reason'];
     expect(await Promise.all(labels.map((label) => page.getByLabel(label).inputValue()))).toEqual([
       'v1.33.1',
-      'pinned-image',
+      'pinned-image:control-plane',
       run,
-      '{ "step": "1s" }',
+      '{step: 1s}',
       'Why not',
     ]);
+
+    await page.goto(`${team.url}/clusters/dev/${web.namespace}/web`);
+    await button(page, `Supersede ${run}`).click();
+    await page.waitForURL(address);
   });
 
   test('a route of 1,000 clusters stays short, and its findings have buttons', async () => {

@@ -1,6 +1,9 @@
+import { option } from '../../../src/api/remedies.js';
 import type { PoolReport, WorkloadDetails, WorkloadReport } from '../../../src/api/report.js';
+import { awaitsOperator, type RunView } from '../../../src/api/run.js';
 import { skewText } from '../../../src/cli/render/inventory-versions.js';
 import { describeWindow } from '../../../src/run/window-text.js';
+import { AboutCluster } from '../parts/options.js';
 import { Section } from '../parts/page.js';
 import { State } from '../parts/state.js';
 import { type Column, PagedTable } from '../parts/table.js';
@@ -24,6 +27,14 @@ const CHARTS: Column<NonNullable<WorkloadDetails['charts']>[number]>[] = [
   { name: 'Release', cell: ({ release }) => release },
   { name: 'Skew', cell: ({ program, skew }) => program && <State is={skew ? 'warn' : 'none'}>{skewText(skew)}</State> },
 ];
+
+/** A run that has stopped with the lock can be replaced. All else that refuses a plan has its way out in that plan. */
+function remediesOf({ obstacles }: WorkloadReport) {
+  const held = obstacles.filter(
+    ({ code, facts }) => code === 'claim/held' && awaitsOperator(facts as Pick<RunView, 'phase'>),
+  );
+  return new Map(held.map(({ message, facts }) => [message, option('supersede', facts.run)]));
+}
 
 export function Workload({ row, report }: { row: Row; report: WorkloadReport }) {
   const { details, certificatesExpireAt: expiry, coreDNS, ownerRules: { window, freeze } = {} } = report;
@@ -55,12 +66,15 @@ export function Workload({ row, report }: { row: Row; report: WorkloadReport }) 
   };
   return (
     <>
-      <Summary
-        row={row}
-        facts={facts}
-        findings={row.findings}
-        none="None here. A plan also looks inside the cluster."
-      />
+      <AboutCluster place={{ cluster: row.cluster, namespace: report.namespace, name: report.name }}>
+        <Summary
+          remedies={remediesOf(report)}
+          row={row}
+          facts={facts}
+          findings={row.findings}
+          none="None here. A plan also looks inside the cluster."
+        />
+      </AboutCluster>
       <Section title="Control plane and pools">
         <PagedTable
           id="pools"

@@ -1,9 +1,9 @@
 /** How a form's text becomes an input, and an input the form's text. Pure. */
-import { load } from 'js-yaml';
+import { dump, load } from 'js-yaml';
 import { messageOf } from '../../../src/api/errors.js';
 import type { MaintenanceWindow } from '../../../src/api/window.js';
 import { dig, isJsonObject, type JsonObject } from '../../../src/lib/json.js';
-import { KUBECTL_SCHEMA } from '../../../src/lib/text/yaml-schemas.js';
+import { KUBECTL_SCHEMA, WRITING_SCHEMA } from '../../../src/lib/text/yaml-schemas.js';
 import { blackoutsText, openingText, parseBlackouts, parseOpening } from '../../../src/run/window-text.js';
 
 export interface Field {
@@ -27,8 +27,14 @@ const maker =
   (label: string, hint?: string, choices?: string[]): Field => ({ label, hint, choices, ...kind });
 
 const listOf = (text: string) => text.split(/[\s,]+/).filter(Boolean);
-/** JSON is YAML too, and comes back exactly. */
-const flowOf = (value: unknown) => JSON.stringify(value, null, 1).replace(/\n */g, ' ');
+const yamlIn = (each: string) => load(each, { schema: KUBECTL_SCHEMA });
+
+function flowOf(value: unknown): string {
+  const json = JSON.stringify(value);
+  // On one line, js-yaml leaves some marks unquoted that it then reads as syntax. JSON is YAML too.
+  if (!/^([^"]|"[\w./-]*")*$/.test(json)) return json;
+  return dump(value, { schema: WRITING_SCHEMA, flowLevel: 0, lineWidth: -1 }).trim();
+}
 
 export const text = maker({ read: String, write: String });
 /** What is no whole number stays text, for the server to accept or explain. */
@@ -36,7 +42,7 @@ export const count = maker({ read: (each) => (/^\d+$/.test(each) ? Number(each) 
 export const tick = maker({ look: 'tick', read: isYes, write: (value) => (value ? 'yes' : '') });
 export const yesOrNo = maker({ read: isYes, write: (value) => (value ? 'yes' : 'no'), choices: ['yes', 'no'] });
 export const list = maker({ look: 'list', read: listOf, write: (value) => [value].flat().join(', ') });
-export const yaml = maker({ look: 'yaml', read: (each) => load(each, { schema: KUBECTL_SCHEMA }), write: flowOf });
+export const yaml = maker({ look: 'yaml', read: yamlIn, write: flowOf });
 export const versions = maker({
   read: (each) => Object.fromEntries(listOf(each).map(pairOf)),
   write: (value) =>

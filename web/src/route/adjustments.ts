@@ -57,9 +57,14 @@ export const STAGE_FIELDS: Fields = {
 /** In place of a wave's name. */
 export const LEFT_OUT = '';
 
+export interface OwnWave {
+  name: string;
+  values: Values;
+}
+
 export interface StageAdjustments {
   /** In order. */
-  waves?: { name: string; values: Values }[];
+  waves?: OwnWave[];
   /** The wave of each cluster that was moved, by the cluster's key. */
   moved?: Values;
   values?: Values;
@@ -71,22 +76,29 @@ export interface Adjustments {
   stages?: Record<string, StageAdjustments>;
 }
 
+/** New ones go before the management clusters, which roll last. */
+export function withWaves(waves: OwnWave[], added: OwnWave[]): OwnWave[] {
+  return waves.toSpliced(waves.at(-1)?.name === 'management' ? -1 : waves.length, 0, ...added);
+}
+
 export function wavesOf(stage: Stage, { waves: own = [], moved = {} }: StageAdjustments = {}) {
   const usual = usualWaves(stage);
   // A new route may need a wave that the last one did not have.
   const added = usual.filter(({ name }) => !own.some((each) => each.name === name));
-  const places = usual.flatMap(({ name, members }) =>
-    members.map((member) => ({ member, key: keyOfMember(member), wave: moved[keyOfMember(member)] ?? name })),
-  );
-  const byWave = grouped(places, ({ wave }) => wave);
   const isFirst = (name: string) => name === usual[0]?.name;
-  const waves = [...own, ...added.map(({ name }) => ({ name, values: { canary: isFirst(name) ? 'yes' : '' } }))].map(
-    ({ name, values }) => ({
-      name,
-      values: values as Values,
-      members: byWave.get(name)?.map(({ member }) => member) ?? [],
+  const listed = withWaves(
+    own,
+    added.map(({ name }) => ({ name, values: { canary: isFirst(name) ? 'yes' : '' } })),
+  );
+  const names = [LEFT_OUT, ...listed.map(({ name }) => name)];
+  const places = usual.flatMap(({ name, members }) =>
+    members.map((member) => {
+      const key = keyOfMember(member);
+      return { member, key, wave: names.find((each) => each === moved[key]) ?? name };
     }),
   );
+  const byWave = grouped(places, ({ wave }) => wave);
+  const waves = listed.map((wave) => ({ ...wave, members: byWave.get(wave.name)?.map(({ member }) => member) ?? [] }));
   return { waves, places, leftOut: byWave.get(LEFT_OUT)?.length ?? 0 };
 }
 

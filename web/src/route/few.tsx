@@ -33,6 +33,3 @@ export function Names({ of }: { of: string[] }) {
     </div>
   );
 }
-
-export const counted = (count: number, noun: string) =>
-  `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;

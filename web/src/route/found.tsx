@@ -12,11 +12,12 @@ import {
 } from '../../../src/fleet/route/words.js';
 import { keyOfMember } from '../../../src/fleet/state.js';
 import { grouped } from '../../../src/lib/grouped.js';
+import { counted } from '../estate/tallies.js';
 import { Advice } from '../parts/advice.js';
 import { AboutCluster, InForm, type Taker } from '../parts/options.js';
 import { Facts } from '../parts/page.js';
 import { targetOf } from '../targets.js';
-import { counted, Few, Names } from './few.js';
+import { Few, Names } from './few.js';
 
 interface Props {
   route: Route;

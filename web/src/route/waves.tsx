@@ -3,12 +3,19 @@ import { useState } from 'react';
 import { Button, Form } from 'react-bootstrap';
 import type { Stage } from '../../../src/api/route.js';
 import { changeOf } from '../../../src/fleet/route/words.js';
+import { counted } from '../estate/tallies.js';
 import { State } from '../parts/state.js';
 import { PagedTable } from '../parts/table.js';
-import type { Values } from '../planning/fields.js';
 import { FieldSet } from '../planning/form.js';
-import { LEFT_OUT, STAGE_FIELDS, type StageAdjustments, WAVE_FIELDS, wavesOf } from './adjustments.js';
-import { counted } from './few.js';
+import {
+  LEFT_OUT,
+  type OwnWave,
+  STAGE_FIELDS,
+  type StageAdjustments,
+  WAVE_FIELDS,
+  wavesOf,
+  withWaves,
+} from './adjustments.js';
 
 interface Props {
   title: string;
@@ -22,13 +29,10 @@ type Laid = ReturnType<typeof wavesOf>;
 /** One stage's waves, each on a line that unfolds to its settings. */
 export function StageWaves({ title, stage, own = {}, set }: Props) {
   const { waves, places, leftOut } = wavesOf(stage, own);
-  const setWaves = (next: { name: string; values: Values }[]) =>
-    set({ ...own, waves: next.map(({ name, values }) => ({ name, values })) });
+  const setWaves = (next: OwnWave[]) => set({ ...own, waves: next.map(({ name, values }) => ({ name, values })) });
   const [isListed, setListed] = useState(false);
   const add = () => {
-    // Before the management clusters, which roll last.
-    const place = waves.at(-1)?.name === 'management' ? waves.length - 1 : waves.length;
-    setWaves(waves.toSpliced(place, 0, { name: `wave-${waves.length + 1}`, values: {}, members: [] }));
+    setWaves(withWaves(waves, [{ name: `wave-${waves.length + 1}`, values: {} }]));
     setListed(true);
   };
   return (
