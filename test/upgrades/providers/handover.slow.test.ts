@@ -165,6 +165,8 @@ test('a release is recreated by default where a quota has room for only one pod,
   await samples.lab.kube.delete(quota);
   await run.send('approve');
   expect(await run.result()).toMatchObject({ outcome: 'done', plan: { digest: plan.digest } });
+  const back = await samples.harness.run('rollbackUpgrade', { planOnly: true });
+  expect(back.plan.details).toMatchObject({ strategy: 'rolling', rolling: { qualifies: true } });
 });
 
 test('a rolling run whose new pod finds no room keeps the old one up, and the way out that it names works', async () => {
