@@ -19,6 +19,7 @@ import {
 import { pullImages } from './install/verify/pull.js';
 import { askOperator, withdrawOperatorChanges } from './operator/steps.js';
 import type { ProvidersPin } from './pinned.js';
+import { withNoReturnStep } from './plan/no-return.js';
 import { surveyProviders } from './plan/overview.js';
 import { planCertManagerAlone, planProviders } from './plan/plan.js';
 import * as certManager from './steps/cert-manager.js';
@@ -62,7 +63,7 @@ const upgrade: ProvidersUpgrade<UpgradeProvidersInput> = {
   ...shared,
   type: 'upgradeProviders',
   input: upgradeProvidersSchema,
-  plan: planProviders,
+  plan: (context, input) => planProviders(context, input).then(withNoReturnStep),
   withEarlierDefaults,
   narrow: narrowProviders,
 };
@@ -71,7 +72,7 @@ const ensureCertManager: ProvidersUpgrade<EnsureCertManagerInput> = {
   ...shared,
   type: 'ensureCertManager',
   input: ensureCertManagerSchema,
-  plan: planCertManagerAlone,
+  plan: (context, input) => planCertManagerAlone(context, input).then(withNoReturnStep),
   narrow: narrowCertManager,
 };
 
@@ -79,7 +80,7 @@ const rollback: ProvidersUpgrade<RollbackUpgradeInput> = {
   ...shared,
   type: 'rollbackUpgrade',
   input: rollbackUpgradeSchema,
-  plan: planRollback,
+  plan: (context, input) => planRollback(context, input).then(withNoReturnStep),
   withEarlierDefaults,
   narrow: narrowRollback,
   notOnSchedule: 'A schedule cannot roll back, since it would undo whichever upgrade came last.',

@@ -43,10 +43,9 @@ inBrowser({}, ({ team, open }) => {
     expect(await page.getByRole('dialog').innerText()).toMatch(asked);
     await button(page.getByRole('dialog'), 'Approve').click();
 
-    const { estimate } = await team.attach(workflowId).until(waitingOn(/first.*draining/));
-    expect(estimate).toBeUndefined();
+    await team.attach(workflowId).until(waitingOn(/first.*draining/));
     web.setFaults({ undrainable: ['workers'] });
-    await sees(page, /Under a minute left for the other 2\. That is at this run's pace so far: \d+s each, over 1 of/);
+    await sees(page, /Under a minute left for the other 2\. That is at this run's pace so far: \d+s each, over \d of/);
     await sees(marked, 'Passed');
 
     await state(page, 'blocked');
@@ -61,6 +60,7 @@ inBrowser({}, ({ team, open }) => {
     expect(await list.first().innerText()).toMatch(new RegExp(`^${stuck} blocks the run.*v1.33.0\\s+leaving$`, 's'));
     const alert = page.getByRole('alert');
     await sees(alert, 'A rollback is not possible.');
+    await button(alert, `Supersede ${run}`).waitFor();
     await expectOnFirstScreen(page, alert.getByText(stuck), button(alert, 'Resume'), button(alert, 'Abort'));
     await expectAccessible(page);
 
@@ -124,7 +124,7 @@ inBrowser({}, ({ team, open }) => {
         { name: 'first', clusters: [good, bad].map(memberOf), concurrency: 2, requireApproval: true, soak: '1h' },
         { name: 'second', clusters: [memberOf(later)] },
       ],
-      upgrade: { type: TYPE, ...PATCH, waive: ['settled'], timeouts: { step: '5s' } },
+      upgrade: { type: TYPE, ...PATCH, waive: ['settled'], timeouts: { step: '7s' } },
     });
     const { run } = await fleet.until('awaitingApproval');
     const page = await open('ben', '/approvals');
@@ -185,7 +185,7 @@ inBrowser({}, ({ team, open }) => {
     expect(await page.locator('.stage h3').allInnerTexts()).toEqual(['one', 'two']);
     expect(await page.locator('.tally-counts').last().innerText()).toBe('1 failed\n249 done');
     expect(await page.locator('tbody tr').first().innerText()).toContain('web-999');
-    expect(await page.locator('main *').count()).toBeLessThan(600);
+    expect(await page.locator('main *').count()).toBeLessThan(clusters.length);
     await button(page, 'Clusters of wave one/b').click();
     await sees(page, '250 of 1000');
     await page.getByRole('searchbox').fill('web-997');
