@@ -136,7 +136,7 @@ export function nextActions({ run, phase, blocked, waiting }: RunView): Advice[]
     blocked?.noRollback
       ? advice`A rollback is not possible. ${blocked.noRollback}`
       : advice`Or go back: ${control('rollback', run)}`,
-    advice`Or replace the plan: run the command again with ${option('supersede', run)}`,
+    advice`Or replace the plan: start again with ${option('supersede', run)}`,
   ];
 }
 
