@@ -99,7 +99,7 @@ function changeCertManager(): Step[] {
 }
 
 /** One hop of the plan or, for `restore`, the way back to the snapshot. */
-function changeProviders({ plan, settings }: ProvidersRun, hop: number | 'restore'): Step[] {
+function changeProviders({ plan, settings }: ProvidersRun, hop: number | 'restore', stopsFirst = false): Step[] {
   const { hops, strategy, pausesClusters } = plan.details;
   const prefix = hop === 'restore' ? 'Restore: ' : hops.length > 1 ? `Hop ${hop + 1} of ${hops.length}: ` : '';
   const step = (name: string, title: string) => ({
@@ -130,7 +130,7 @@ function changeProviders({ plan, settings }: ProvidersRun, hop: number | 'restor
 
   // Old pods keep running until the new ones are ready, so what they need is deleted last.
   const change: Step[] =
-    strategy === 'rolling'
+    strategy === 'rolling' && !stopsFirst
       ? [{ ...install, stops: 'before', disruptive: true }, verify, remove]
       : [scaleDown, remove, install, verify].map((each) => ({ ...each, controllersDown: true }));
   // The Operator's providers come first, since its core provider is among them, and one at a time, as it takes them.
@@ -183,7 +183,7 @@ function undoSteps(run: ProvidersRun, undo: ProvidersUndo): Step[] {
       args: { hop: undo.scaleUp ?? 0 },
       controllersDown: true,
     }),
-    ...when(undo.restore, ...changeProviders(run, 'restore')),
+    ...when(undo.restore, ...changeProviders(run, 'restore', undo.stopsFirst)),
     ...when(run.plan.details.pausesClusters, unpauseClusters),
     { id: 'tidy', activity: 'removeProbes', title: "Remove this run's probes" },
   ];

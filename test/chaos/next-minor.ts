@@ -53,13 +53,16 @@ function asNewCore(objects): void {
   objects.push(openCrd({ group: 'cluster.x-k8s.io', kind: 'DrainRule', versions: ['v1beta2'] }));
 }
 
-/** The providers that have been without a Ready pod since the lab was prepared. */
-const wentDown = new WeakMap<Lab, Set<string>>();
+/** The providers that have been without a Ready pod since the lab was prepared, and those that have had a new one. */
+const seen = new WeakMap<Lab, { wentDown: Set<string>; ranNewer: Set<string> }>();
 
 export function setUpNextMinors(lab: Lab, certManagerVersion = 'v1.16.3'): Setup {
   lab.world.pods.onChange(() => {
-    for (const label of Object.keys(NEXT_MINORS))
-      if (lab.world.servingPods({ [PROVIDER_LABEL]: label }).length === 0) wentDown.get(lab)?.add(label);
+    for (const [label, version] of Object.entries(NEXT_MINORS)) {
+      const pods = lab.world.servingPods({ [PROVIDER_LABEL]: label });
+      if (pods.length === 0) seen.get(lab)?.wentDown.add(label);
+      if (pods.some(({ spec }) => spec.containers[0].image.endsWith(version))) seen.get(lab)?.ranNewer.add(label);
+    }
   });
   const dir = join(lab.dir, `next-minors-${certManagerVersion}`);
   return { planning: { clusterctlConfig: writeSampleRepository(dir, { ...RELEASES, certManagerVersion }) } };
@@ -67,13 +70,18 @@ export function setUpNextMinors(lab: Lab, certManagerVersion = 'v1.16.3'): Setup
 
 export async function resetToMinorsBefore(lab: Lab): Promise<void> {
   await resetWithClusters(lab, { ...RELEASES, ...BEFORE });
-  wentDown.set(lab, new Set());
+  seen.set(lab, { wentDown: new Set(), ranNewer: new Set() });
 }
 
-/** However the run has ended, no provider was ever down, and both are wholly the release that the inventory names. */
-export async function assertUpAndWhole(lab: Lab): Promise<void> {
-  assert.deepEqual([...wentDown.get(lab)], [], 'A provider was down.');
+/**
+ * However the run has ended, both providers are wholly the release that the inventory names. On the way forward neither was
+ * ever down, and on the way back a newer controller was stopped.
+ */
+export async function assertWhole(lab: Lab): Promise<void> {
   const { version } = await lab.kube.get({ ...PROVIDER, namespace: 'capi-system', name: 'cluster-api' });
+  const { wentDown, ranNewer } = seen.get(lab);
+  if (version === AFTER.core) assert.deepEqual([...wentDown], [], 'A provider was down.');
+  else for (const label of ranNewer) assert(wentDown.has(label), `${label} went back a minor while it ran.`);
   const [wanted, other] = (version === BEFORE.core ? [BEFORE, AFTER] : [AFTER, BEFORE]).map((versions) =>
     installedSamples({ ...RELEASES, ...versions, certManager: false }),
   );

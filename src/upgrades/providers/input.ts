@@ -174,6 +174,8 @@ export interface ProvidersDetails {
 export interface ProvidersUndo {
   /** Restore the snapshot. */
   restore?: boolean;
+  /** Stop the controllers before that, although the run rolls. */
+  stopsFirst?: true;
   /** Only this hop's scale-down has to be undone. */
   scaleUp?: number;
   /** The provider whose version the run was about to hand to the Operator. */

@@ -1,9 +1,13 @@
+import { isDeepStrictEqual } from 'node:util';
 import { denied, type UndoQuestion, type UndoVerdict } from '../../api/activities.js';
 import { refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
 import { advice, command } from '../../api/remedies.js';
 import { concurrently } from '../../kube/concurrently.js';
-import { keyOf } from '../../kube/objects.js';
+import { conditionOf, keyOf } from '../../kube/objects.js';
+import { troubleOf } from '../../kube/readiness.js';
+import { containersOf, type PodSpec } from '../../kube/workloads.js';
+import { sameMinor } from '../../lib/kubernetes-versions.js';
 import { readScope, WHOLE_CLUSTER } from '../../run/lock/table.js';
 import { upgradeToUndo } from '../../run/lock/undoable.js';
 import type { PlanContext } from '../../run/operation.js';
@@ -14,7 +18,7 @@ import type { ProvidersUndo, RollbackUpgradeInput } from './input.js';
 import { changesAnything, objectsOf } from './install/installation.js';
 import { USUAL_KINDS } from './install/live.js';
 import { planChange } from './install/plan/change.js';
-import { controllerGap, isDown, readControllers } from './install/verify/rollout.js';
+import { type Controller, controllerGap, isDown, readControllers } from './install/verify/rollout.js';
 import { readInventory } from './inventory.js';
 import { operatorsProgress } from './operator/steps.js';
 import { type Context, certManagerOf, finalInstallations, type ProvidersPin } from './pinned.js';
@@ -31,7 +35,9 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
   const isUnhealthy = async () => (await readControllers(kube, finalInstallations(pinned.hops))).some(controllerGap);
   const restore = async (): Promise<UndoVerdict<ProvidersUndo>> => {
     const obstacle = await obstacleToRollback(kube, pinned.snapshot);
-    return obstacle ? denied(obstacle.code, obstacle) : allow({ restore: true });
+    if (obstacle) return denied(obstacle.code, obstacle);
+    const stopsFirst = pinned.strategy === 'rolling' && (await mayRunOtherMinor(context));
+    return allow({ restore: true, ...(stopsFirst && { stopsFirst }) });
   };
   // What a superseded run broke is this run's to repair, even if it has changed nothing itself.
   const undoOwn = async (undo?: ProvidersUndo) =>
@@ -56,6 +62,23 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
   }
 
   return atSafePoint && mode === 'abort' && !(await isUnhealthy()) ? undoOwn() : restore();
+}
+
+/** Such a controller must not see the snapshot's objects, which lack fields and permissions on which it relies. */
+async function mayRunOtherMinor({ kube, pinned }: Context): Promise<boolean> {
+  const moved = pinned.snapshot.filter(({ name, version }) =>
+    pinned.hops.flat().some((each) => each.name === name && !sameMinor(each.version, version)),
+  );
+  const isStillOld = async ({ wanted, live, pods }: Controller) => {
+    const releaseOf = (pod: PodSpec) => containersOf(pod).map(({ image }) => image.split('/').at(-1));
+    const isOld = (pod: PodSpec) => isDeepStrictEqual(releaseOf(pod), releaseOf(wanted.spec.template.spec));
+    const ready = (await pods()).filter((pod) => conditionOf(pod, 'Ready')?.status === 'True');
+    // Unless it keeps failing, a new pod may become ready at any moment.
+    const isFailing = (await pods()).some((pod) => !isOld(pod.spec) && troubleOf(pod)?.lasting);
+    const isNoneComing = isFailing || (live && isOld(live.spec.template.spec));
+    return isNoneComing && ready.length > 0 && ready.every(({ spec }) => isOld(spec));
+  };
+  return !(await concurrently(await readControllers(kube, moved), isStillOld)).every(Boolean);
 }
 
 export async function areControllersDown({ kube, pinned }: Context): Promise<boolean> {

@@ -1,5 +1,5 @@
 import { sampleImage } from '../../../lab/samples/index.js';
-import { assertUpAndWhole, NEXT_MINORS, resetToMinorsBefore, setUpNextMinors } from '../next-minor.js';
+import { assertWhole, NEXT_MINORS, resetToMinorsBefore, setUpNextMinors } from '../next-minor.js';
 import type { Scenario } from '../scenario.js';
 
 /** After a new cert-manager, one provider rolls to its next minor. The new core crashes beside the old one, and all is rolled back. */
@@ -19,5 +19,5 @@ export default {
     /^POST .*capi-old-webhooks/,
     /sample-controller-manager #2/,
   ],
-  state: assertUpAndWhole,
+  state: assertWhole,
 } satisfies Scenario;

@@ -1,4 +1,4 @@
-import { assertUpAndWhole, NEXT_MINORS, resetToMinorsBefore, setUpNextMinors } from '../next-minor.js';
+import { assertWhole, NEXT_MINORS, resetToMinorsBefore, setUpNextMinors } from '../next-minor.js';
 import type { Scenario } from '../scenario.js';
 
 /** The next minor of both providers, with other schemas, webhooks and roles. It rolls by default. */
@@ -16,5 +16,5 @@ export default {
     /^PUT .*clusterroles\/capi-manager-role/,
     /^DELETE .*rolebindings\/capi-old-role/,
   ],
-  state: assertUpAndWhole,
+  state: assertWhole,
 } satisfies Scenario;

@@ -1,9 +1,10 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { certManagerImage } from '../../../lab/samples/index.js';
+import { certManagerImage, sampleImage } from '../../../lab/samples/index.js';
 import { removePod } from '../../../lab/stand-ins/pod-requests.js';
 import { waitFor } from '../../../lab/wait.js';
 import { refOf } from '../../../src/kube/objects.js';
 import { LEASE } from '../../../src/kube/types.js';
+import { PROVIDER_LABEL } from '../../../src/releases/labels.js';
 import { CORE, core, find, inRelease, managerOf, matching, useSamples } from '../../support/samples.js';
 import { blockedOn, resumeUntil } from '../workload/support.js';
 
@@ -181,4 +182,20 @@ test('a rolling run whose new pod finds no room keeps the old one up, and the wa
   const status = { used: { 'limits.memory': '0' } };
   await samples.lab.kube.patch(quota, 'merge', { status }, { subresource: 'status' });
   expect([(await successor.result()).outcome, await samples.running(CORE)]).toEqual(['done', 'v1.10.1']);
+});
+
+test('where the next minor never starts, its rollback keeps the old pod up', async () => {
+  const { lab } = samples;
+  await samples.prepare({ extraVersions: { 'cluster-api': { 'v1.11.2': 'v1.10.1' } } });
+  const image = sampleImage('cluster-api', 'v1.11.2');
+  lab.kubelet.crashing.add(image);
+  onTestFinished(() => void lab.kubelet.crashing.delete(image));
+  const before = pods().map(({ metadata }) => metadata.uid);
+  const run = await samples.start(core('v1.11.2', { strategy: 'rolling', waive: ['image-pull'] }));
+  await run.until('blocked');
+  await run.send('rollback');
+  expect((await run.result()).outcome).toBe('rolledBack');
+  expect(lab.world.servingPods({ [PROVIDER_LABEL]: 'cluster-api' }).map(({ metadata }) => metadata.uid)).toEqual(
+    before,
+  );
 });
