@@ -5,6 +5,7 @@ import { waitFor } from '../../lab/wait.js';
 import { Workloads } from '../../lab/workload/index.js';
 import { type ClusterRuns, type RunStatus, TASK_QUEUE } from '../../src/api/run.js';
 import type { Me, Planned, RunPage, RunSummary, Schedule, Started, Waiting } from '../../src/console/api.js';
+import type { FleetResult, FleetStatus } from '../../src/fleet/state.js';
 import { concurrently } from '../../src/kube/concurrently.js';
 import { NAMESPACE } from '../../src/kube/types.js';
 import { HOME } from '../../src/run/home.js';
@@ -16,7 +17,7 @@ import { CLUSTER, type Site } from './site.js';
 
 const TYPE = 'upgradeWorkloadCluster';
 const PAWL_RUN = defineSearchAttributeKey('PawlRun', 'KEYWORD');
-const PATIENTLY = { timeoutMs: 120_000, intervalMs: 200 };
+const PATIENTLY = { timeoutMs: 45_000, intervalMs: 200 };
 
 const newTally = ({ lab }: Site) => ({
   workloads: new Workloads(lab, 'v1beta2'),
@@ -157,17 +158,43 @@ const rows: Row[] = [
       await ask.about('sign a control').http(`/api/runs/${run}/approve/sign`, { digest });
       await ask.about('approve').http(`/api/runs/${run}/approve`, { digest });
       await waitFor('a new Machine', () => web.made.length > 0, PATIENTLY);
-      for (const [control, phase] of [
-        ['pause', 'paused'],
-        ['resume', 'running'],
-        ['rollback', 'finished'],
-      ] as const) {
-        await ask.about(control).http(`/api/runs/${run}/${control}`, {});
-        await reach(ask, run, phase);
-      }
+      const pending = async () => (await reach(ask, run, 'running')).status.pending;
+      // No pause takes effect in the middle of a rollout.
+      await ask.about('pause').http(`/api/runs/${run}/pause`, {});
+      assert.equal(await pending(), 'pause');
+      await ask.about('resume').http(`/api/runs/${run}/resume`, {});
+      assert.equal(await pending(), undefined);
+      const asked = await ask.about('its request').http<typeof request>(`/api/runs/${run}/request`);
+      assert.equal(asked.input.namespace, input.namespace);
+      await ask.about('rollback').http(`/api/runs/${run}/rollback`, {});
+      assert.equal((await reach(ask, run, 'finished')).status.outcome, 'rolledBack');
       const other = await awaitingApproval(site, ask);
       await ask.about('abort').http(`/api/runs/${other.run}/abort`, {});
       assert.equal((await reach(ask, other.run, 'finished')).status.outcome, 'aborted');
+    },
+  },
+  {
+    name: 'requests for a fleet of two',
+    grows: 'nothing',
+    async run(site) {
+      await withRuns(site);
+      const labels = { fleet: `of-${site.size.runs}` };
+      for (const { web } of [await requestFor(site), await requestFor(site)])
+        await web.patch('Cluster', web.name, { metadata: { labels } });
+      const waves = [{ workloadLabels: labels, canary: false, requireApproval: true }];
+      const input = { waves, upgrade: { type: TYPE, image: 'node:new' } };
+      const ask = await site.serve();
+      assert.match((await ask.about('file').http<{ text: string }>('/api/fleets/file', { input })).text, /node:new/);
+      const { digest, counts } = await ask.about('plan').http<FleetResult>('/api/fleets/plans', { input });
+      assert.equal(counts.pending, 2);
+      const { run } = await ask
+        .about('start')
+        .http<Started>('/api/fleets', { input: { ...input, planDigest: digest } });
+      await reach(ask, run, 'awaitingApproval');
+      const { status } = await ask.about('status').http<{ status: FleetStatus }>(`/api/runs/${run}`);
+      await ask.about('skip').http(`/api/runs/${run}/skip`, { clusters: [status.clusters[0]?.cluster] });
+      await ask.about('abort').http(`/api/runs/${run}/abort`, {});
+      assert.equal(((await reach(ask, run, 'finished')).status as FleetStatus).counts.skipped, 1);
     },
   },
   {
