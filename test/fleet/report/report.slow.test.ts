@@ -252,10 +252,10 @@ test('takes as many requests for 1,000 workload clusters as for 2', async () => 
   expect(many.requests.length).toBeLessThan(25);
 
   // None of these has a kubeconfig Secret.
-  const inspected = await report({ namespace: 'many', inspect: true, after: 'many/web-4' });
-  expect(inspected.more).toBeDefined();
-  const rest = await report({ namespace: 'many', inspect: true, after: inspected.more });
-  const wanted = namesIn(many.found).filter((name) => name > 'web-4');
-  expect([[...namesIn(inspected), ...namesIn(rest)], rest.more]).toEqual([wanted, undefined]);
-  expect(rest.workloads[0].warnings[0].message).toMatch(/^Could not check .*kubeconfig/);
+  const pages = [await report({ namespace: 'many', inspect: true })];
+  while (pages.at(-1).more) pages.push(await report({ namespace: 'many', inspect: true, after: pages.at(-1).more }));
+  expect(pages.flatMap(namesIn)).toEqual(namesIn(many.found));
+  // Each reads all of the clusters' objects again.
+  expect(pages.length).toBeLessThan(6);
+  expect(pages[1].workloads[0].warnings[0].message).toMatch(/^Could not check .*kubeconfig/);
 }, 300_000);
