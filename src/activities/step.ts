@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Call, Displaced, SleepOffer, StepCall, StepReport, StepResult } from '../api/activities.js';
 import { type Blockage, messageOf } from '../api/errors.js';
 import { migrated } from '../api/migration.js';
@@ -21,6 +20,7 @@ import { NEWS_MS } from './pace.js';
 
 /** How long one call works. Operators' controls are heard between calls. */
 const SLICE_MS = 10_000;
+const LONGEST_PAUSE_MS = 1000;
 
 /** What ends each run's `watchStep` in this process. One that its workflow has dropped hears of that only later. */
 export const sleepers = new Map<string, () => void>();
@@ -157,12 +157,14 @@ export async function pollStep(
     const elapsed = activity.elapsedMs();
     if (result.state === 'blocked') activity.warn(result.cause);
     const knownMs = isIdle ? 0 : maySleep && !look.writes ? NEWS_MS : SLICE_MS;
-    if (result.state !== 'waiting' || result.askAgainInMs || elapsed >= (result.on === known ? knownMs : NEWS_MS)) {
+    const leftMs = result.state === 'waiting' ? (result.on === known ? knownMs : NEWS_MS) - elapsed : 0;
+    if (result.state !== 'waiting' || result.askAgainInMs || leftMs <= 0) {
       return { ...result, triedMs: elapsed, cursor: activity.heartbeat.cursor, look };
     }
     activity.progress(result.on);
     // Most waits are short, so a new one is polled briskly and an old one at leisure.
-    const pause = known === undefined ? Math.min(100 + elapsed / 20, 250) : Math.min(250 + elapsed / 10, 1000);
-    await sleep(pause, undefined, { signal: activity.signal });
+    const usualMs =
+      known === undefined ? Math.min(100 + elapsed / 20, 250) : Math.min(250 + elapsed / 10, LONGEST_PAUSE_MS);
+    await look.pause(usualMs, Math.min(LONGEST_PAUSE_MS, leftMs), activity.signal);
   }
 }

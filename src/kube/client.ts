@@ -50,6 +50,10 @@ const PATCH_TYPES = {
   apply: 'application/apply-patch+yaml',
 } as const;
 
+function labelSelectorOf(labels: ListOptions['labels']): string | undefined {
+  return typeof labels === 'object' ? selectorOf(labels) : labels;
+}
+
 /** A thin JSON client. A run changes the cluster only through a `Writer`, which checks its lock first. */
 export class KubeClient {
   constructor(
@@ -118,7 +122,7 @@ export class KubeClient {
         subject: `the ${type.kind} list${namespace ? ` of ${namespace}` : ''}`,
         accept: options.metadataOnly ? METADATA_LIST : undefined,
         query: {
-          labelSelector: typeof labels === 'object' ? selectorOf(labels) : labels,
+          labelSelector: labelSelectorOf(labels),
           limit: String(options.limit ?? PAGE_SIZE),
           continue: options.continue,
         },
@@ -155,10 +159,10 @@ export class KubeClient {
   /** Every object as the API server last saw it, and then each change, until the signal fires or the connection ends. */
   async watch<T extends KubeObject>(
     type: KubeType,
-    { namespace, labels }: { namespace: string | undefined; labels: Record<string, string> | undefined },
+    { namespace, labels }: Pick<ListOptions, 'namespace' | 'labels'>,
   ): Promise<AsyncIterable<WatchEvent<T>>> {
     // Without a resourceVersion, the API server first waits for its cache to be current, and may give up.
-    const query = { resourceVersion: '0', labelSelector: labels && selectorOf(labels) };
+    const query = { resourceVersion: '0', labelSelector: labelSelectorOf(labels) };
     return this.follow({ ...type, namespace }, { query });
   }
 

@@ -67,15 +67,22 @@ export class Writer {
     await this.kube.delete(refOf(live), { uid: live.metadata.uid });
   }
 
-  /** Reads, edits and replaces, from the top after a conflict. No object, or no result from `edit`, means no write. */
-  update<T extends KubeObject>(ref: ObjectRef, edit: (live: T) => T | undefined): Promise<T | undefined> {
-    return this.upsert<T>(ref, (live) => live && edit(live));
+  /**
+   * Reads, edits and replaces, from the top after a conflict. No object, or no result from `edit`, means no write.
+   * `seen` saves the first read, where the caller has just listed the object.
+   */
+  update<T extends KubeObject>(ref: ObjectRef, edit: (live: T) => T | undefined, seen?: T): Promise<T | undefined> {
+    return this.upsert<T>(ref, (live) => live && edit(live), seen);
   }
 
   /** As `update`, but `edit` also sees that there is no object, and its result is then created. */
-  upsert<T extends KubeObject>(ref: ObjectRef, edit: (live: T | undefined) => T | undefined): Promise<T | undefined> {
-    return retryOnConflict(async () => {
-      const live = await this.kube.get<T>(ref);
+  upsert<T extends KubeObject>(
+    ref: ObjectRef,
+    edit: (live: T | undefined) => T | undefined,
+    seen?: T,
+  ): Promise<T | undefined> {
+    return retryOnConflict(async (attempt) => {
+      const live = (attempt === 1 && seen) || (await this.kube.get<T>(ref));
       const next = edit(live && structuredClone(live));
       if (!next) return live;
       if (!live) return this.create(next);

@@ -4,6 +4,7 @@
  */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClusterAccess } from '../access.js';
 import type { KubeObject, KubeType } from '../objects.js';
 
@@ -28,6 +29,9 @@ export interface Watches {
   open(read: Read): Promise<boolean>;
 }
 
+/** Resolves when another look is worth taking, and rejects where it cannot tell. */
+type Wake = (until: AbortSignal) => Promise<unknown>;
+
 const current = new AsyncLocalStorage<Look | undefined>();
 
 export class Look {
@@ -39,6 +43,8 @@ export class Look {
   readonly unwatched: Read[] = [];
   /** When the clock alone may change its answer, in ms since the epoch. */
   dueAt = Number.POSITIVE_INFINITY;
+  /** What ends the pause of a call that polls. */
+  readonly wakes: { wake: Wake; endsWait: boolean }[] = [];
   private readonly change = new AbortController();
   private readonly closed = new AbortController();
 
@@ -58,6 +64,18 @@ export class Look {
   async openWatches(): Promise<void> {
     const opened = await Promise.all(this.polls ? [] : this.unwatched.map((read) => this.watches?.open(read)));
     if (opened.includes(true)) this.change.abort();
+  }
+
+  /** The pause before the next poll. It may last `longestMs` where a wake will tell of the wait's end. */
+  async pause(usualMs: number, longestMs: number, cancelled: AbortSignal): Promise<void> {
+    const over = new AbortController();
+    const signal = AbortSignal.any([cancelled, over.signal]);
+    const began = performance.now();
+    const rest = (ms: number) => sleep(Math.max(0, began + ms - performance.now()), undefined, { signal });
+    const isTold = this.wakes.some(({ endsWait }) => endsWait);
+    const ms = isTold ? Math.max(usualMs, Math.min(longestMs, this.dueAt - Date.now())) : usualMs;
+    const woken = this.wakes.map(({ wake }) => wake(signal).catch(() => rest(usualMs)));
+    await Promise.race([rest(ms), ...woken]).finally(() => over.abort());
   }
 
   close(): void {
@@ -107,6 +125,11 @@ export function noted<Answer>(
 export function notePoll(): void {
   const look = current.getStore();
   if (look) look.polls = true;
+}
+
+/** Names what a call that polls should look again for at once. With `endsWait`, the step cannot be done before that. */
+export function noteWake(wake: Wake, { endsWait }: { endsWait: boolean }): void {
+  current.getStore()?.wakes.push({ wake, endsWait });
 }
 
 export function noteWrite(): void {

@@ -23,25 +23,55 @@ const ADMISSION = [
   'ValidatingAdmissionPolicyBinding',
 ].map((kind) => ({ apiVersion: 'admissionregistration.k8s.io/v1', kind }));
 
-const evidenceOf = new WeakMap<KubeClient, Evidence>();
+/** By the client that notes, with the one that it asks through. */
+const evidenceOf = new WeakMap<KubeClient, { evidence: Evidence; plain: KubeClient }>();
 
 /** Says that the plan which reads through this client, if any, also rests on something that cannot be compared. */
 export function noteUnprovable(kube: KubeClient): void {
-  const evidence = evidenceOf.get(kube);
-  if (evidence) evidence.hasGap = true;
+  const noting = evidenceOf.get(kube);
+  if (noting) noting.evidence.hasGap = true;
+}
+
+type Part<Answer> = (kube: KubeClient) => Promise<Answer>;
+
+/**
+ * For a part of a plan that reads objects which change all the time, as a Machine's status does. If they have changed,
+ * only that part is done again, and the plan stands if it gives the same answer, which must be JSON.
+ */
+export function apart<Answer>(kube: KubeClient, work: Part<Answer>): Promise<Answer> {
+  const noting = evidenceOf.get(kube);
+  return noting ? noting.evidence.part(noting.plain, work) : work(kube);
 }
 
 export class Evidence {
   /** The client for the plan. */
   readonly kube: KubeClient;
   hasGap = false;
-  private readonly readings = new Map<string, Reading>();
+  private readonly readings = new Map<string | Evidence, Reading>();
   /** Pages, by their list and the token of the next one. */
   private readonly continued = new Map<string, Reading>();
   private admission: Promise<unknown> | undefined;
 
-  constructor(kube: KubeClient) {
+  constructor(
+    kube: KubeClient,
+    /** Of the plan of which this is a part. */
+    private readonly whole?: Evidence,
+  ) {
     this.kube = this.noting(kube);
+  }
+
+  async part<Answer>(kube: KubeClient, work: Part<Answer>): Promise<Answer> {
+    const own = new Evidence(kube, this);
+    const answer = await work(own.kube).catch((error: unknown) => {
+      this.hasGap = true;
+      throw error;
+    });
+    const stamp = digestOf([answer]);
+    const again = async (client: KubeClient) => ({
+      stamp: (await own.stillHolds(client)) ? stamp : digestOf([await work(client)]),
+    });
+    this.readings.set(own, { stamp, again });
+    return answer;
   }
 
   /** False also where it cannot tell. */
@@ -77,11 +107,12 @@ export class Evidence {
       delete: (ref, preconditions, options) => dryRun(() => kube.delete(ref, preconditions, options)),
     };
     const noting: KubeClient = Object.assign(Object.create(kube), overrides);
-    evidenceOf.set(noting, this);
+    evidenceOf.set(noting, { evidence: this, plain: kube });
     return noting;
   }
 
   private readAdmission(): Promise<unknown> {
+    if (this.whole) return this.whole.readAdmission();
     // A failure is noted like any other answer, and is no fault of the plan.
     this.admission ??= Promise.allSettled(ADMISSION.map((type) => this.kube.list(type, { metadataOnly: true })));
     return this.admission;

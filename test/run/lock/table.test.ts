@@ -13,7 +13,7 @@ import { pageOfRuns, runsOf } from '../../../src/run/lock/listing.js';
 import { release } from '../../../src/run/lock/release.js';
 import { sweepIdleSheets } from '../../../src/run/lock/retention.js';
 import { readLockTable, readScope, unguarded, workloadScope } from '../../../src/run/lock/table.js';
-import { Evidence, noteUnprovable } from '../../../src/run/plan/evidence.js';
+import { apart, Evidence, noteUnprovable } from '../../../src/run/plan/evidence.js';
 import { secretsByRun, store } from '../../../src/run/store.js';
 import { endOf, enter, firstFormat, lockOf } from './model/actors.js';
 
@@ -165,6 +165,21 @@ describe("the lock's second look at what a plan has read", () => {
     ]);
   });
 
+  test('does a part again only where its objects have changed, and passes if it gives the same answer', async () => {
+    await concurrently(LISTED, (each) => lab.kube.create(each));
+    const evidence = new Evidence(kube);
+    let times = 0;
+    await apart(evidence.kube, async (own) => {
+      times++;
+      return (await own.list(CONFIG_MAP, { namespace: HOME, labels: 'listed' })).length;
+    });
+    expect([await holds(evidence), times]).toEqual([true, 1]);
+    await edit(LISTED[0]);
+    expect([await holds(evidence), times]).toEqual([true, 2]);
+    await lab.kube.delete(refOf(LISTED[0]));
+    expect(await holds(evidence)).toBe(false);
+  });
+
   test.each([
     ['an edit', () => edit(READ)],
     ['a deletion', () => lab.kube.delete(refOf(READ))],
@@ -173,6 +188,7 @@ describe("the lock's second look at what a plan has read", () => {
     ['one more in a list', () => lab.kube.create(named('d', { listed: 'yes' }))],
     ['a new webhook', () => lab.kube.create({ ...WEBHOOKS, metadata: { name: 'new' } })],
     ['an edit between two reads', ({ kube }) => edit(READ).then(() => kube.get(refOf(READ)))],
+    ['a part that failed', ({ kube }) => apart(kube, () => Promise.reject(new Error('No'))).catch(() => {})],
     ['a look into another cluster', ({ kube }) => noteUnprovable(kube.withSignal(new AbortController().signal))],
     [
       'a permission that was taken away',

@@ -42,10 +42,24 @@ describe('an upgrade', () => {
     const web = await samples.lab.kube.create(cluster('web'));
 
     const input = { contract: 'v1beta2', hold: '0s' };
-    expect(await samples.upgrade(input)).toMatchObject({
+    const mark = samples.lab.audit.mark();
+    const run = await samples.start(input);
+    // As on any cluster in use, an object changes between the plan and the lock.
+    let turn = 0;
+    await waitFor(
+      'the lock',
+      async () => {
+        await samples.lab.kube.patch(refOf(web), 'merge', { metadata: { annotations: { turn: String(turn++) } } });
+        return (await samples.lab.audit.writesSince(mark)).length > 0;
+      },
+      { intervalMs: 5 },
+    );
+    expect(await run.result()).toMatchObject({
       outcome: 'done',
       warnings: [matching(/^cert-manager v1.17.1 supports Kubernetes v1.29 to v1.33, and the management cluster runs/)],
     });
+    const tried = (await samples.lab.audit.since(mark)).filter(({ dryRun }) => dryRun);
+    expect(tried.filter(({ name }) => name === CLUSTER_CRD.name)).toHaveLength(1);
     expect(await snapshot(samples.lab)).toEqual(fresh);
     expect((await samples.get(refOf(cluster('web', 'v1beta2')))).metadata.uid).toBe(web.metadata.uid);
     expect(await samples.withoutWrites(() => samples.upgrade(input))).toMatchObject({ outcome: 'nothingToDo' });

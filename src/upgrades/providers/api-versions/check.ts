@@ -5,6 +5,7 @@ import { typeOf } from '../../../kube/crds.js';
 import { type KubeType, versionOf } from '../../../kube/objects.js';
 import { about, finding, orPass, unknown, warning } from '../../../run/checks.js';
 import type { PlanContext } from '../../../run/operation.js';
+import { apart } from '../../../run/plan/evidence.js';
 import { faultText } from '../../../run/reporting.js';
 import { type CrdChange, STOP_BETWEEN, typesThatGoAway } from '../checks/objects.js';
 import { filesNaming } from './files.js';
@@ -20,7 +21,7 @@ export async function checkApiVersions(context: PlanContext, changes: CrdChange[
     kind ? going.has(`${apiVersion}/${kind}`) : apiVersions.includes(apiVersion);
   const types: KubeType[] = changes.filter((each) => typesThatGoAway([each]).size > 0).map(({ live }) => typeOf(live));
   const [{ writers, unread }, files] = await Promise.all([
-    writersOf(context.kube, types, isOld),
+    apart(context.kube, (own) => writersOf(own, types, isOld)),
     context.session.settings.git ? checkFiles(context, apiVersions, isOld) : [],
   ]);
   context.signal.throwIfAborted();

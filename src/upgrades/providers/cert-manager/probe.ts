@@ -4,6 +4,7 @@ import { say } from '../../../api/reasons.js';
 import { serverSays, UnknownKindError } from '../../../kube/errors.js';
 import { conditionOf, type KubeObject, type ObjectRef, refOf } from '../../../kube/objects.js';
 import { SECRET, type Secret } from '../../../kube/types.js';
+import { waitsUntil } from '../../../kube/watch/until.js';
 import { HOME, MANAGED_BY_PAWL, RUN_LABEL } from '../../../run/home.js';
 import type { StepContext } from '../../../run/operation.js';
 import { DONE, waiting } from '../../../run/step-result.js';
@@ -39,7 +40,8 @@ export async function probeIssuing(context: StepContext<unknown>): Promise<StepR
         live = await writer.add(certificate);
       }
       const ready = conditionOf(live, 'Ready');
-      if (ready?.status !== 'True' || !(await kube.get<Secret>(secret))?.data?.['tls.crt']) {
+      if (!isReady(live)) waitsUntil(kube, [live], { [RUN_LABEL]: run }, isReady);
+      if (!isReady(live) || !(await kube.get<Secret>(secret))?.data?.['tls.crt']) {
         const detail = ready?.message ? say` (${{ detail: ready.message }})` : '';
         return waiting('cert-manager-probe/issuing', say`cert-manager to issue a test certificate in ${HOME}${detail}`);
       }
@@ -52,6 +54,10 @@ export async function probeIssuing(context: StepContext<unknown>): Promise<StepR
     if (!starting) throw error;
     return waiting('cert-manager-probe/webhook-down', say`cert-manager's webhook: ${{ detail: messageOf(error) }}`);
   }
+}
+
+function isReady(certificate: KubeObject): boolean {
+  return conditionOf(certificate, 'Ready')?.status === 'True';
 }
 
 export async function removeCertificateProbe({ kube, writer, run }: StepContext<unknown>): Promise<void> {

@@ -16,6 +16,7 @@ import { dig, type JsonObject, type KubeObject, nameOf, versionOf } from '../../
 import { defaultedFields, type Validator, validatorOf } from '../../../kube/schemas.js';
 import type { Tables } from '../../../releases/support.js';
 import { about, failure, finding, orPass, unknown, warning } from '../../../run/checks.js';
+import { apart } from '../../../run/plan/evidence.js';
 import { findCrd } from '../clusters.js';
 import { type ClusterVersion, type CoreMove, checkWorkloadSupport } from './support.js';
 
@@ -54,7 +55,8 @@ export async function checkObjects(
   const relevant = changes.filter(
     (each) => going.size > 0 || findCrd(counted, each.live.metadata.name) || needsVersions(each) || newSchemaOf(each),
   );
-  const scans = await concurrently(relevant, (change) => scan(kube, change, going, needsVersions(change)), 8);
+  const scanApart = (change: CrdChange) => apart(kube, (own) => scan(own, change, going, needsVersions(change)));
+  const scans = await concurrently(relevant, scanApart, 8);
   const versions = relevant.flatMap((change, index) => (needsVersions(change) ? scans[index]?.versions : []));
   const named = (name: string) => scans.flatMap((each) => each.findings).filter((check) => check.name === name);
   return {

@@ -1,7 +1,7 @@
 import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { serverSays } from '../../../kube/errors.js';
-import { findIn, indexOf, keyOf, type ObjectIndex } from '../../../kube/objects.js';
+import { findIn, indexOf, type KubeObject, keyOf, type ObjectIndex } from '../../../kube/objects.js';
 import { POD } from '../../../kube/types.js';
 import type { Deployment, Pod } from '../../../kube/workloads.js';
 import { tryUpdate } from '../install/admission.js';
@@ -17,11 +17,19 @@ export interface AdmittedController {
   refusal?: string | undefined;
 }
 
-export function admitControllers(kube: KubeClient, installations: Installation[], live: ObjectIndex) {
+/** `known` has the answers that the plan has had already, by the manifest's object. */
+export function admitControllers(
+  kube: KubeClient,
+  installations: Installation[],
+  live: ObjectIndex,
+  known = new Map<KubeObject, Deployment>(),
+) {
   const all = installations.flatMap((installation) =>
     deploymentsOf([installation]).map((deployment) => ({ installation, deployment })),
   );
   return concurrently(all, async ({ installation, deployment: wanted }): Promise<AdmittedController> => {
+    const stored = known.get(wanted);
+    if (stored) return { installation, deployment: stored };
     const current = findIn(live, wanted);
     const previous = installation.previous.find((each) => keyOf(each) === keyOf(wanted));
     const { admitted, refusal } = await tryDryRun(() =>

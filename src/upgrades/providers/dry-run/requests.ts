@@ -1,16 +1,27 @@
 /** Dry runs of a run's requests, other than the writes of its releases' objects, and of its rollback's. */
 
+import pMemoize from 'p-memoize';
 import { say, topicOf } from '../../../api/reasons.js';
 import { advice, joined, option, type Remedy } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
 import type { WriteOptions } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { isCrd, storageVersionOf, typeOf } from '../../../kube/crds.js';
-import { allIn, findIn, type KubeObject, keyOf, nameOf, type ObjectRef, refOf } from '../../../kube/objects.js';
+import {
+  allIn,
+  findIn,
+  indexOf,
+  type KubeObject,
+  keyOf,
+  nameOf,
+  type ObjectRef,
+  refOf,
+} from '../../../kube/objects.js';
 import { NAMESPACE } from '../../../kube/types.js';
 import { isDeployment, replicasOf } from '../../../kube/workloads.js';
 import type { JsonObject } from '../../../lib/json.js';
 import { failure } from '../../../run/checks.js';
+import { apart } from '../../../run/plan/evidence.js';
 import { certificateProbeOf } from '../cert-manager/probe.js';
 import { CLUSTER_CRD, findCrd, isUnpaused, pausePatch } from '../clusters.js';
 import { scaledTo } from '../install/admission.js';
@@ -43,7 +54,8 @@ interface TriedRequest extends DryRunResult {
 
 /** Only what is refused or deferred. */
 export async function checkRequests(context: DryRunContext): Promise<Check[]> {
-  const groups = [migrate, pause, scaleDown, deleteDropped, writeInventory, issueCertificate, rollBack, install];
+  const onUsersObjects = [migrate, pause].map(withoutAnswers);
+  const groups = [...onUsersObjects, scaleDown, deleteDropped, writeInventory, issueCertificate, rollBack, install];
   const tried = (await Promise.all(groups.map((group) => group(context)))).flat();
   return ['dry-run', 'cert-manager-probe', 'rollback'].flatMap((name) => {
     const own = tried.filter(({ code }) => topicOf(code) === name);
@@ -54,6 +66,12 @@ export async function checkRequests(context: DryRunContext): Promise<Check[]> {
     const untried = name === 'dry-run' ? untriedChecks(name, own, context.ownWebhooks) : deferredChecks(name, own);
     return [...refused, ...untried];
   });
+}
+
+/** For dry runs on users' objects. What the API server gives back changes with them, and its verdict does not. */
+function withoutAnswers(group: (context: DryRunContext) => Promise<TriedRequest[]>) {
+  return (context: DryRunContext): Promise<TriedRequest[]> =>
+    apart(context.kube, async (kube) => (await group({ ...context, kube })).map(({ admitted: _, ...rest }) => rest));
 }
 
 async function tryRequest(code: string, what: string, send: () => Promise<unknown>, remedy?: Remedy) {
@@ -121,10 +139,11 @@ async function migrate({ kube, live, migrated }: DryRunContext): Promise<TriedRe
 }
 
 function writeInventory({ kube, pinned }: DryRunContext): Promise<TriedRequest[]> {
+  const records = pMemoize(async () => indexOf(await kube.list(PROVIDER)));
   return concurrently(finalInstallations(pinned.hops), (installation) => {
     const { name, namespace, version } = installation;
     return tryRequest('dry-run/inventory-refused', `to record ${name} ${version} in the inventory`, async () => {
-      const record = await kube.get({ ...PROVIDER, name, namespace });
+      const record = (await records()).get(keyOf({ ...PROVIDER, name, namespace }));
       const next = nextRecord(installation, record);
       return next && (record ? kube.replace(next, DRY_RUN) : kube.create(next, DRY_RUN));
     });

@@ -7,7 +7,7 @@ import { type KubeObject, keyOf, nameOf, refOf } from '../../../kube/objects.js'
 import { retryOnConflict } from '../../../kube/writer.js';
 import { DONE, waiting } from '../../../run/step-result.js';
 import { crdsOf, type Installation, isDefinedBy, isWebhookConfiguration } from './installation.js';
-import { LiveObjects } from './live.js';
+import { LiveObjects, noteWritten } from './live.js';
 import { isUnchanged, mustBeReplaced, nextObject } from './next-object.js';
 import { type Clients, prune } from './prune.js';
 
@@ -31,9 +31,11 @@ export async function converge(clients: Clients, installations: Installation[]):
 
   for (const name of STAGES) {
     const stage = work.filter((each) => each.stage === name);
-    const written = await concurrently(stage, ({ installation, wanted }) =>
-      convergeObject(clients, installation, wanted, live.index.get(keyOf(wanted))),
-    );
+    const written = await concurrently(stage, async ({ installation, wanted }) => {
+      const object = await convergeObject(clients, installation, wanted, live.index.get(keyOf(wanted)));
+      noteWritten(wanted, object);
+      return object;
+    });
     const leaving = written.find(({ metadata }) => metadata.deletionTimestamp);
     if (leaving) {
       const { finalizers = 'none' } = leaving.metadata;

@@ -4,11 +4,12 @@
  * end just before it deletes the pod, so it takes a watch. If anything fails here, the successor just waits.
  */
 
+import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { keyOf } from '../../../kube/objects.js';
 import { podSelectorOf, statusesOf } from '../../../kube/readiness.js';
 import { LEASE, type Lease, POD } from '../../../kube/types.js';
-import { notePoll } from '../../../kube/watch/look.js';
+import { notePoll, noteWake } from '../../../kube/watch/look.js';
 import { containersOf, type Deployment, type Pod } from '../../../kube/workloads.js';
 import { slot } from '../../../run/memory.js';
 import type { Context } from '../pinned.js';
@@ -16,6 +17,7 @@ import { electionNamespaceOf } from './verify/leader.js';
 
 /** A proxy may hold back what a watch sends. */
 const PATIENCE_MS = 2000;
+const REMOVAL_MS = 500;
 /** A watch outlives its call by this long, so that an end between two calls is seen too. */
 const LINGER_MS = 10_000;
 /** A container's end is given in whole seconds. */
@@ -23,19 +25,25 @@ const PRECISION_MS = 1000;
 
 /** By UID: pods that this worker has seen end, and the namespace of their Lease. */
 const endedPods = slot('run', () => new Map<string | undefined, { pod: Pod; namespace: string }>());
+const podEnds = slot('run', () => new EventEmitter());
 /** By the Deployment's key. */
 const podWatches = slot('call', () => new Map<string, ReturnType<typeof watchPods>>());
 
 /** Watches these controllers' pods, and releases the Lease of each that has been seen to end. Call it at every poll. */
 export async function handOverLeases(context: Context, deployments: Deployment[]): Promise<void> {
   if (context.pinned.ignoresLeaders) return;
-  // These watches are the step's own, and do not wake it.
+  // These watches are the step's own, and do not wake it from its sleep.
   notePoll();
   const [ended, watches] = [context.memory.get(endedPods), context.memory.get(podWatches)];
+  const ends = context.memory.get(podEnds);
+  noteWake(async (signal) => ended.size > 0 || once(ends, 'end', { signal }), { endsWait: false });
   const opened = deployments.flatMap((deployment) => {
     const namespace = electionNamespaceOf(deployment);
     if (!namespace || watches.has(keyOf(deployment))) return [];
-    const watch = watchPods(context, deployment, (pod) => ended.set(pod.metadata.uid, { pod, namespace }));
+    const watch = watchPods(context, deployment, (pod) => {
+      ended.set(pod.metadata.uid, { pod, namespace });
+      ends.emit('end');
+    });
     watches.set(keyOf(deployment), watch);
     return watch.opened;
   });
@@ -48,8 +56,17 @@ export async function finishHandovers(context: Context): Promise<void> {
   await releaseEnded(context);
 }
 
-async function waitBriefly(work: Promise<unknown>[]): Promise<void> {
-  await Promise.race([Promise.allSettled(work), sleep(PATIENCE_MS, undefined, { ref: false })]);
+/** A kubelet removes a pod a moment after its containers have ended. A list before that would have to be repeated. */
+export async function awaitPodsGone({ memory }: Context): Promise<void> {
+  const watches = [...memory.get(podWatches).values()];
+  await waitBriefly(
+    watches.map((each) => each.endedAreGone()),
+    REMOVAL_MS,
+  );
+}
+
+async function waitBriefly(work: Promise<unknown>[], ms = PATIENCE_MS): Promise<void> {
+  await Promise.race([Promise.allSettled(work), sleep(ms, undefined, { ref: false })]);
 }
 
 /** As client-go does with `ReleaseOnCancel`. A write fails if anyone has touched the Lease since it was read. */
@@ -72,7 +89,8 @@ function watchPods({ session, signal }: Context, deployment: Deployment, onEnd: 
   signal.addEventListener('abort', () => setTimeout(() => stop.abort(), LINGER_MS).unref());
   const opened = session.kube.withSignal(stop.signal).watch<Pod>(POD, podSelectorOf(deployment));
   const alive = new Set<string | undefined>();
-  let onNoneAlive = () => {};
+  const ended = new Set<string | undefined>();
+  let onChange = () => {};
   const follow = async () => {
     for await (const { type, object: pod } of await opened) {
       if (type === 'ERROR') return;
@@ -82,13 +100,15 @@ function watchPods({ session, signal }: Context, deployment: Deployment, onEnd: 
       if (hasEnded && alive.has(uid)) onEnd(pod);
       // One that has merely vanished may have been deleted by force, and still run.
       if (hasEnded || type === 'DELETED' || pod.status?.phase === 'Failed') alive.delete(uid);
-      if (alive.size === 0) onNoneAlive();
+      if (hasEnded && pod.metadata.deletionTimestamp && type !== 'DELETED') ended.add(uid);
+      else ended.delete(uid);
+      onChange();
     }
   };
   const closed = follow().catch(() => {});
-  const allEnded = async () =>
-    alive.size > 0 && Promise.race([closed, new Promise<void>((end) => (onNoneAlive = end))]);
-  return { opened, allEnded };
+  const untilEmpty = async (pods: Set<unknown>) =>
+    pods.size > 0 && Promise.race([closed, new Promise<void>((end) => (onChange = () => pods.size === 0 && end()))]);
+  return { opened, allEnded: () => untilEmpty(alive), endedAreGone: () => untilEmpty(ended) };
 }
 
 /** When its last container ended, where its kubelet has said so of each, and will start none again. */

@@ -4,6 +4,7 @@ import type { KubeClient } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { type Crd, isCrd } from '../../../kube/crds.js';
 import {
+  findIn,
   groupOf,
   indexOf,
   type KubeObject,
@@ -99,6 +100,36 @@ async function listLabelledCrds(kube: KubeClient): Promise<KubeObject[]> {
   const crds = (known && (await refresh(kube, known))) ?? (await kube.list(CRD, { labels: CLUSTERCTL_LABEL }));
   lastRead.set(kube.access.server, new Map(crds.map((crd) => [stampOf(crd), crd])));
   return crds;
+}
+
+/** By the saved plan's object. */
+const writtenCrds = new WeakMap<KubeObject, KubeObject>();
+
+export function noteWritten(wanted: KubeObject, written: KubeObject): void {
+  if (isCrd(wanted)) writtenCrds.set(wanted, written);
+}
+
+/**
+ * As `LiveObjects.of`, but a CRD's status may be out of date. One whose generation is still that of this worker's write
+ * has the spec that was written, and fetching megabytes of them would slow the controllers that are starting.
+ */
+export async function readBack(kube: KubeClient, objects: KubeObject[]): Promise<ObjectIndex> {
+  const written = objects.filter((each) => writtenCrds.has(each));
+  const others = objects.filter((each) => !writtenCrds.has(each));
+  const [live, listed] = await Promise.all([
+    LiveObjects.of(kube, others),
+    written.length > 0 ? kube.list(CRD, { labels: CLUSTERCTL_LABEL, metadataOnly: true }).then(indexOf) : new Map(),
+  ]);
+  await concurrently(written, async (wanted) => {
+    const [was, now] = [writtenCrds.get(wanted), findIn(listed, wanted)];
+    const isSame =
+      was && now && was.metadata.uid === now.metadata.uid && was.metadata.generation === now.metadata.generation;
+    const crd = isSame ? { ...was, metadata: now.metadata } : await kube.get(refOf(wanted));
+    if (!crd) return;
+    live.set(keyOf(wanted), crd);
+    noteWritten(wanted, crd);
+  });
+  return live;
 }
 
 /** Undefined where so many have changed that one list is cheaper. */

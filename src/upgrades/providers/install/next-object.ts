@@ -14,6 +14,7 @@ const CONTROLLERS_ANNOTATIONS = [
   'crd-migration.cluster.x-k8s.io/observed-generation',
 ];
 const ALLOCATED_SERVICE_FIELDS = ['clusterIP', 'clusterIPs', 'ipFamilies', 'ipFamilyPolicy'];
+const SERVICE_DEFAULTS = { type: 'ClusterIP', sessionAffinity: 'None', internalTrafficPolicy: 'Cluster' };
 
 /** Fields that the API server refuses to change. A list of facts, because a guess from an error could delete anything. */
 const IMMUTABLE_FIELDS: Record<string, string[]> = {
@@ -83,6 +84,21 @@ export function nextObject(
 
 export function isUnchanged(next: KubeObject, live: KubeObject): boolean {
   return isDeepStrictEqual(next, writablePartOf(live));
+}
+
+/** Fills in what every API server adds to a Namespace or a Service, so that it takes no dry run to see one unchanged. */
+export function withPlainDefaults(next: KubeObject, live: KubeObject): KubeObject {
+  const { apiVersion, kind, metadata } = next;
+  if (apiVersion === 'v1' && kind === 'Namespace') {
+    const labels = { ...metadata.labels, 'kubernetes.io/metadata.name': metadata.name };
+    // An update cannot change its spec.
+    return { ...next, metadata: { ...metadata, labels }, spec: live.spec };
+  }
+  const spec = next.spec as { ports?: JsonObject[] } | undefined;
+  if (apiVersion !== 'v1' || kind !== 'Service' || isHeadless(live) || !spec?.ports) return next;
+  const ports = spec.ports.map((port) => ({ protocol: 'TCP', ...port }));
+  const allocated = Object.entries(live.spec as JsonObject).filter(([key]) => ALLOCATED_SERVICE_FIELDS.includes(key));
+  return { ...next, spec: { ...SERVICE_DEFAULTS, ...Object.fromEntries(allocated), ...spec, ports } };
 }
 
 export function mustBeReplaced(wanted: KubeObject, live: KubeObject): boolean {

@@ -6,6 +6,7 @@ import { allIn, findIn, groupOf, indexOf } from '../../../kube/objects.js';
 import { CERT_MANAGER } from '../../../releases/labels.js';
 import { failure, finding, orPass } from '../../../run/checks.js';
 import type { KindPlan, PlanContext } from '../../../run/operation.js';
+import { apart } from '../../../run/plan/evidence.js';
 import { checkApiVersions } from '../api-versions/check.js';
 import { type CertManagerPlan, certManagersPointOfNoReturn } from '../cert-manager/plan.js';
 import { checkClusterClasses } from '../checks/cluster-classes.js';
@@ -22,7 +23,7 @@ import { repeatedPrefixesOf, withoutPrefix } from '../install/admission.js';
 import { belongsTo, crdsOf, deploymentsOf, type Installation, objectsOf } from '../install/installation.js';
 import type { LiveObjects } from '../install/live.js';
 import { migrationsOf } from '../install/migration-needs.js';
-import type { PlannedChange } from '../install/plan/change.js';
+import { controllersAdmittedIn, type PlannedChange } from '../install/plan/change.js';
 import { pullProbesOf } from '../install/verify/probe-pod.js';
 import { leftoverWebhookNamespace, WEBHOOK_NAMESPACE } from '../inventory.js';
 import { operatorsPointOfNoReturn, planOperator } from '../operator/plan.js';
@@ -77,7 +78,7 @@ async function assembleWith(context: PlanContext, parts: PlanParts, choice: Stra
   const all = changes.map((change) => change.installation);
   const succeeds = superseding !== undefined;
   const [forward, imagePrefixes] = await Promise.all([
-    admitControllers(kube, [...revivals, ...all], live.index),
+    admitControllers(kube, [...revivals, ...all], live.index, controllersAdmittedIn(changes)),
     repeatedPrefixesOf(kube, allIn(live.index, objectsOf(snapshot))),
   ]);
   const operator = await planOperator(context, installations, options);
@@ -165,10 +166,10 @@ async function checkChanges(context: PlanContext, parts: PlanParts, pinned: Prov
     .map((crd): CrdChange => ({ live: crd, wanted: findIn(wanted, crd) ?? crd }));
   const [objects, classes, apiVersions, ...others] = await Promise.all([
     checkObjects(kube, session.settings.tables, crdChanges, migrated, newCore),
-    checkClusterClasses(kube, crdChanges, live.index),
+    apart(kube, (own) => checkClusterClasses(own, crdChanges, live.index)),
     checkApiVersions(context, crdChanges),
     checkGitOps(kube, installations, live.index),
-    checkFreezes(kube, hops.length > 0 ? findCrd(live.all, CLUSTER_CRD) : undefined),
+    apart(kube, (own) => checkFreezes(own, hops.length > 0 ? findCrd(live.all, CLUSTER_CRD) : undefined)),
     checkPermissions(kube, pinned, live.index, migrated),
   ]);
   const stranded = [...earlier, ...certManager.checks].some(({ name }) => name === 'stored-version');

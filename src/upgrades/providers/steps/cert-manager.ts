@@ -13,7 +13,7 @@ import { crdsOf, deploymentsOf } from '../install/installation.js';
 import { migrate } from '../install/migrate.js';
 import { prune } from '../install/prune.js';
 import { leaseNamespaceOf } from '../install/verify/leader.js';
-import { awaitInstalled } from '../install/verify/rollout.js';
+import { awaitControllers, checkInstalled } from '../install/verify/rollout.js';
 import { type Context, certManagerOf } from '../pinned.js';
 
 /** Once cert-manager has been seen installed, waiting for the certificate does not read it all again. */
@@ -30,13 +30,18 @@ export function installCertManager(context: Context): Promise<StepResult> {
 
 export async function verifyCertManager(context: Context): Promise<StepResult> {
   if (!context.memory.get(seen).installed) {
-    const result = await awaitInstalled(context, certManagerOf(context.pinned));
+    const unfinished = await awaitControllers(context, certManagerOf(context.pinned));
     // If that is refused, the new pod just takes longer.
-    if (result.state === 'waiting') await unlessRejected(speedUpElections(context));
+    if (unfinished?.state === 'waiting') await unlessRejected(speedUpElections(context));
+    if (unfinished) return unfinished;
+    // The test certificate is about to be written, so a sleeping step would read everything in vain.
+    if (context.pinned.provesIssuing && context.cursor === undefined) await context.writer.guard();
+    const result = await checkInstalled(context, certManagerOf(context.pinned));
     if (result.state !== 'installed') return result;
     // Only now, since the old pods needed it until they went.
     await concurrently(certManagerOf(context.pinned), (each) => prune(context, each, each.dropped));
     context.memory.get(seen).installed = true;
+    if (context.cursor === undefined) context.save('installed');
   }
   return context.pinned.provesIssuing ? probeIssuing(context) : DONE;
 }

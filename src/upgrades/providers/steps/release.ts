@@ -3,7 +3,7 @@ import { reason } from '../../../api/reasons.js';
 import { advice, advised, option } from '../../../api/remedies.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { getCrd } from '../../../kube/crds.js';
-import type { KubeObject } from '../../../kube/objects.js';
+import { indexOf, type KubeObject, keyOf } from '../../../kube/objects.js';
 import { CANNOT_CREATE_PODS } from '../../../kube/readiness.js';
 import { slot } from '../../../run/memory.js';
 import { DONE, done } from '../../../run/step-result.js';
@@ -16,7 +16,7 @@ import { crdsOf, deploymentsOf } from '../install/installation.js';
 import { migrate } from '../install/migrate.js';
 import { deleteObsolete } from '../install/prune.js';
 import { removePullProbes } from '../install/verify/pull.js';
-import { awaitInstalled, checkControllers, installAndAwait } from '../install/verify/rollout.js';
+import { awaitControllers, checkControllers, checkInstalled, installAndAwait } from '../install/verify/rollout.js';
 import { probeWebhooks, withNewBundles } from '../install/verify/webhook-probe.js';
 import { leftoverWebhookNamespace, nextRecord, PROVIDER } from '../inventory.js';
 import { type Context, type HopArgs, installationsOf, releasesOf, type Unfinished } from '../pinned.js';
@@ -64,11 +64,12 @@ export async function installProviders(context: Context, args: HopArgs): Promise
 
 export async function verifyProviders(context: Context, args: HopArgs): Promise<StepResult> {
   await handOverWhileRolling(context, args);
+  const installations = installationsOf(context, args);
   const memory = context.memory.get(lastRead);
   const earlier = Date.now() < memory.at + READ_KEPT_MS ? memory.objects : undefined;
   const installed = earlier
     ? ({ state: 'installed', live: await withNewBundles(context.kube, earlier) } as const)
-    : await awaitInstalled(context, installationsOf(context, args));
+    : ((await awaitControllers(context, installations)) ?? (await checkInstalled(context, installations)));
   if (installed.state !== 'installed') return withWayToMakeRoom(context, args, installed);
   const probed = await probeWebhooks(context.kube, installed.live);
   memory.objects = probed.state === 'done' ? undefined : installed.live;
@@ -76,7 +77,7 @@ export async function verifyProviders(context: Context, args: HopArgs): Promise<
   if (probed.state !== 'done') return probed;
   // Done only on a fresh read of everything, and on one of the Deployments after the probes, which may have taken long.
   if (earlier) return verifyProviders(context, args);
-  return (await checkControllers(context, installationsOf(context, args))) ?? probed;
+  return (await checkControllers(context, installations)) ?? probed;
 }
 
 /** The plan cannot see how full the nodes are, and a quota may have filled since. */
@@ -89,9 +90,11 @@ function withWayToMakeRoom({ pinned }: Context, { hop }: HopArgs, result: Unfini
 
 export async function writeInventory(context: Context, args: HopArgs): Promise<StepResult> {
   const { kube, writer, pinned } = context;
-  await concurrently(installationsOf(context, args), (each) =>
-    writer.upsert({ ...PROVIDER, name: each.name, namespace: each.namespace }, (live) => nextRecord(each, live)),
-  );
+  const records = indexOf(await kube.list(PROVIDER));
+  await concurrently(installationsOf(context, args), (each) => {
+    const ref = { ...PROVIDER, name: each.name, namespace: each.namespace };
+    return writer.upsert(ref, (live) => nextRecord(each, live), records.get(keyOf(ref)));
+  });
   const leftover =
     pinned.removesWebhookNamespace && args.hop === pinned.hops.length - 1 && (await leftoverWebhookNamespace(kube));
   if (leftover) await writer.delete(leftover);

@@ -8,7 +8,7 @@ import { type Deployment, isDeployment, replicasOf } from '../../../kube/workloa
 import { CLUSTERCTL_LABEL } from '../../../releases/labels.js';
 import { blocked, DONE, waiting } from '../../../run/step-result.js';
 import { scaledTo } from '../install/admission.js';
-import { finishHandovers, handOverLeases } from '../install/handover.js';
+import { awaitPodsGone, finishHandovers, handOverLeases } from '../install/handover.js';
 import { allObjectsOf, belongsTo, changesAnything, type Installation, objectsOf } from '../install/installation.js';
 import { howToRemove, isOverdue, whyPodIsStuck } from '../install/stuck-pods.js';
 import { awaitRollout, blockIfChanged, readControllers } from '../install/verify/rollout.js';
@@ -25,9 +25,13 @@ async function listDeployments({ kube }: Context, installations: Installation[])
 }
 
 function scale({ writer, pinned }: Context, seen: Deployment, replicas: number): Promise<unknown> {
-  return writer.update<Deployment>(refOf(seen), (live) =>
-    replicasOf(live) === replicas ? undefined : scaledTo(live, replicas, pinned.imagePrefixes),
-  );
+  const edit = (live: Deployment) =>
+    replicasOf(live) === replicas ? undefined : scaledTo(live, replicas, pinned.imagePrefixes);
+  return writer.update(refOf(seen), edit, seen);
+}
+
+function hasPods({ status }: Deployment): boolean {
+  return Boolean(status?.replicas);
 }
 
 function stopping(deployment: Deployment): StepResult {
@@ -49,7 +53,8 @@ async function awaitLeavingPods({ kube }: Context, deployments: Deployment[]): P
 
 /** Stops the controllers of the providers that change, and waits until no old pod could still take a webhook call. */
 export async function scaleDown(context: Context, args: HopArgs): Promise<StepResult> {
-  const deployments = await listDeployments(context, installationsOf(context, args).filter(changesAnything));
+  const changing = installationsOf(context, args).filter(changesAnything);
+  const deployments = await listDeployments(context, changing);
   const running = deployments.filter((each) => replicasOf(each) > 0);
   for (const deployment of context.cursor === SCALED ? running : []) {
     context.save('');
@@ -67,17 +72,18 @@ export async function scaleDown(context: Context, args: HopArgs): Promise<StepRe
   if (busy) return stopping(busy);
   // The watch on the pods tells of their end sooner than polls would, and with no request.
   await finishHandovers(context);
-  const pods = await concurrently(deployments, (deployment) => podsOf(context.kube, deployment));
-  for (const [index, deployment] of deployments.entries()) {
-    const pod = pods[index]?.[0];
-    if (pod) {
-      const object = nameOf(pod);
-      const { finalizers } = pod.metadata;
-      const text = say`${{ object }} to be gone${finalizers ? say` (held by ${{ finalizers }})` : ''}`;
-      return waiting('scale-down/pod-remains', text, { object, remedy: howToRemove(pod) });
-    }
-    if (deployment.status?.replicas) return stopping(deployment);
+  await awaitPodsGone(context);
+  const [pod] = (await concurrently(deployments, (deployment) => podsOf(context.kube, deployment))).flat();
+  if (pod) {
+    const object = nameOf(pod);
+    const { finalizers } = pod.metadata;
+    const text = say`${{ object }} to be gone${finalizers ? say` (held by ${{ finalizers }})` : ''}`;
+    return waiting('scale-down/pod-remains', text, { object, remedy: howToRemove(pod) });
   }
+  // Their status is from before the wait for the pods.
+  const latest = deployments.some(hasPods) ? await listDeployments(context, changing) : [];
+  const late = latest.find((each) => hasPods(each) || replicasOf(each) > 0);
+  if (late) return stopping(late);
   await finishHandovers(context);
   return DONE;
 }
@@ -89,6 +95,6 @@ export async function scaleBackUp(context: Context, { hop }: { hop: number }): P
   const deployments = await listDeployments(context, installationsOf(context, { hop }));
   const controllers = await readControllers(context.kube, [{ objects: allIn(saved, deployments) }]);
   const stopped = controllers.filter(({ wanted, live }) => live && replicasOf(live) === 0 && replicasOf(wanted) > 0);
-  await concurrently(stopped, ({ wanted }) => scale(context, wanted, replicasOf(wanted)));
+  await concurrently(stopped, async ({ wanted, live }) => live && scale(context, live, replicasOf(wanted)));
   return (await awaitRollout(context, controllers)) ?? DONE;
 }

@@ -8,13 +8,14 @@ import { concurrently } from '../../../../kube/concurrently.js';
 import { isCrd } from '../../../../kube/crds.js';
 import { findIn, indexOf, type KubeObject, keyOf, nameOf } from '../../../../kube/objects.js';
 import type { Secret } from '../../../../kube/types.js';
+import { type Deployment, isDeployment } from '../../../../kube/workloads.js';
 import { CERT_MANAGER } from '../../../../releases/labels.js';
 import { failure, warning } from '../../../../run/checks.js';
 import { DRY_RUN, type DryRunResult, dryRunUpdate, tryDryRun } from '../../dry-run/result.js';
 import type { ComponentChange, ObjectChange } from '../../input.js';
 import { belongsTo, type Installation, withoutSchema } from '../installation.js';
 import type { LiveObjects } from '../live.js';
-import { desiredStateOf, isUnchanged, mustBeReplaced, nextObject } from '../next-object.js';
+import { desiredStateOf, isUnchanged, mustBeReplaced, nextObject, withPlainDefaults } from '../next-object.js';
 import { droppedBy } from '../prune.js';
 import type { ConfiguredRelease } from '../settings/render.js';
 import { describeFields, highlightsOf } from './describe.js';
@@ -119,6 +120,19 @@ function changedCredentials(before: KubeObject[], after: Secret[]): string[] {
 interface Assessment extends Pick<DryRunResult, 'refusal' | 'deferred' | 'webhook'> {
   key: string;
   change?: ObjectChange;
+  /** For a Deployment: as it will be stored. */
+  admitted?: Deployment;
+}
+
+/** By the release's object. */
+export function controllersAdmittedIn(changes: PlannedChange[]): Map<KubeObject, Deployment> {
+  const pairs = changes.flatMap(({ installation, assessments }) => {
+    const objects = indexOf(installation.objects);
+    return assessments.flatMap(({ key, admitted }) =>
+      admitted ? [[objects.get(key) as KubeObject, admitted] as const] : [],
+    );
+  });
+  return new Map(pairs);
 }
 
 /** Asks the API server what each write would do. Only it knows its defaults, and so whether anything differs. */
@@ -130,7 +144,10 @@ function assess({ kube, index: live }: LiveObjects, { target, release, previous:
     if (current && (current.metadata.deletionTimestamp || mustBeReplaced(wanted, current)))
       return { key, change: changeOf('replace', current, wanted), deferred: 'deleted-first' };
     const next = nextObject(wanted, current, { previous: previous.get(key), plain: target.plain });
-    return { key, ...(current && isUnchanged(next, current) ? {} : await tryWrite(kube, next, current)) };
+    return {
+      key,
+      ...(current && isUnchanged(withPlainDefaults(next, current), current) ? {} : await tryWrite(kube, next, current)),
+    };
   };
   return concurrently(release.objects, assessOne, 8);
 }
@@ -154,6 +171,7 @@ async function tryWrite(kube: KubeClient, next: KubeObject, live?: KubeObject): 
   const isSame =
     live && (admitted ? isDeepStrictEqual(desiredStateOf(admitted), desiredStateOf(live)) : satisfies(live, next));
   const change = isSame ? undefined : changeOf(live ? 'update' : 'create', live, admitted ?? next);
+  if (admitted && isDeployment(admitted)) return { change, admitted };
   if (refusal?.includes('status.storedVersions')) return { change, deferred: 'needs-migration' };
   return deferred === 'forbidden' ? { change, refusal: detail } : { change, refusal, deferred, webhook };
 }

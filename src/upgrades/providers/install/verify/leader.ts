@@ -1,10 +1,13 @@
 /** A controller is Ready long before it reconciles: it first waits out the Lease of the pod that it replaced. */
+import pMemoize from 'p-memoize';
 import { say } from '../../../../api/reasons.js';
 import { advice, command, option } from '../../../../api/remedies.js';
 import type { KubeClient } from '../../../../kube/client.js';
+import { concurrently } from '../../../../kube/concurrently.js';
 import { hasStatus } from '../../../../kube/errors.js';
 import { nameOf } from '../../../../kube/objects.js';
 import { LEASE, type Lease } from '../../../../kube/types.js';
+import { waitsForEvent } from '../../../../kube/watch/until.js';
 import { type Deployment, type Pod, replicasOf } from '../../../../kube/workloads.js';
 import { blocked, waiting } from '../../../../run/step-result.js';
 
@@ -29,13 +32,29 @@ export function electionNamespaceOf(deployment: Deployment): string | undefined 
   return namespace && !namespace.includes('$(') ? namespace : deployment.metadata.namespace;
 }
 
-/** Undefined once one of a rolled-out Deployment's pods is the leader, or where it elects none. */
-export async function awaitLeader(kube: KubeClient, deployment: Deployment, listPods: () => Promise<Pod[]>) {
-  const namespace = leaseNamespaceOf(deployment);
-  if (!namespace) return undefined;
-  const object = nameOf(deployment);
+type Candidate = { live: Deployment | undefined; pods(): Promise<Pod[]> };
+
+/** Undefined once each rolled-out Deployment that elects a leader has one among its pods. */
+export async function awaitLeaders(kube: KubeClient, controllers: Candidate[]) {
+  const leasesIn = pMemoize((namespace: string) => kube.list<Lease>(LEASE, { namespace }));
+  const unled = await concurrently(controllers, (each) => awaitLeader(each, leasesIn));
+  const index = unled.findIndex(Boolean);
+  const { live, pods } = controllers[index] ?? {};
+  if (live && pods && unled[index]?.state === 'waiting') {
+    const standing = await pods();
+    waitsForEvent<Lease>(kube, { ...LEASE, namespace: leaseNamespaceOf(live) }, ({ object }) =>
+      standing.some((pod) => holds(pod, object)),
+    );
+  }
+  return unled[index];
+}
+
+async function awaitLeader({ live, pods: listPods }: Candidate, leasesIn: (namespace: string) => Promise<Lease[]>) {
+  const namespace = live && leaseNamespaceOf(live);
+  if (!live || !namespace) return undefined;
+  const object = nameOf(live);
   try {
-    const [pods, leases] = await Promise.all([listPods(), kube.list<Lease>(LEASE, { namespace })]);
+    const [pods, leases] = await Promise.all([listPods(), leasesIn(namespace)]);
     if (pods.some((pod) => leases.some((lease) => holds(pod, lease)))) return undefined;
   } catch (error) {
     if (!hasStatus(error, 403)) throw error;

@@ -7,6 +7,7 @@ import { findIn, indexOf, nameOf } from '../../../../kube/objects.js';
 import { statusesOf, troubleOf } from '../../../../kube/readiness.js';
 import { POD } from '../../../../kube/types.js';
 import { isPast } from '../../../../kube/watch/look.js';
+import { waitsUntil } from '../../../../kube/watch/until.js';
 import type { Pod } from '../../../../kube/workloads.js';
 import { RUN_LABEL } from '../../../../run/home.js';
 import { blocked, DONE, done, waiting } from '../../../../run/step-result.js';
@@ -41,6 +42,10 @@ export async function pullImages({ kube, writer, run, pinned }: Context): Promis
   const over = tried.filter(
     ({ state, pod }) => result.state !== 'waiting' || (state === 'waiting' && pod?.status?.phase === 'Failed'),
   );
+  const probeOf = new Map(tried.map(({ pod }, index) => [pod, probes[index] as PullProbe]));
+  const pulling = tried.flatMap((each) => (each.state === 'waiting' && !over.includes(each) && each.pod) || []);
+  const isJudged = (now: Pod, seen: Pod) => judgeProbe(run, probeOf.get(seen) as PullProbe, now).state !== 'waiting';
+  waitsUntil(kube, pulling, { [RUN_LABEL]: run }, isJudged);
   await concurrently(over, async ({ pod }) => pod && !pod.metadata.deletionTimestamp && writer.delete(pod));
   return result;
 }

@@ -9,16 +9,18 @@ import { allIn, findIn, indexOf, type KubeObject, nameOf, type ObjectIndex } fro
 import { describePath, type Path } from '../../../../kube/paths.js';
 import { podsOf, rolloutGap, troubleOf } from '../../../../kube/readiness.js';
 import { isPast } from '../../../../kube/watch/look.js';
+import { waitsUntil } from '../../../../kube/watch/until.js';
 import { type Deployment, isDeployment, type Pod, replicasOf } from '../../../../kube/workloads.js';
+import { CLUSTERCTL_LABEL } from '../../../../releases/labels.js';
 import { slot } from '../../../../run/memory.js';
 import { blocked, DONE, waiting } from '../../../../run/step-result.js';
 import type { Context, Unfinished } from '../../pinned.js';
 import { converge, convergeObject } from '../converge.js';
 import { deploymentsOf, type Installation, isInstaller, objectsOf } from '../installation.js';
-import { LiveObjects } from '../live.js';
+import { LiveObjects, readBack } from '../live.js';
 import { desiredStateOf } from '../next-object.js';
 import { withNarrowedSelectors } from '../webhooks.js';
-import { awaitLeader } from './leader.js';
+import { awaitLeaders } from './leader.js';
 
 /** Pods are asked about only once a rollout has had this long, which most never need. */
 const PATIENCE_MS = 2000;
@@ -51,6 +53,11 @@ export function controllerGap({ wanted, live }: Controller): Reason | undefined 
   return isStopped ? reason('rollout/scaled-to-zero', 'it is scaled to zero') : rolloutGap(live);
 }
 
+/** A watch may begin with a state from before the write. */
+function isRolledOutSince(now: Deployment, seen: Deployment): boolean {
+  return Number(now.metadata.generation) >= Number(seen.metadata.generation) && !rolloutGap(now);
+}
+
 /** An old pod stays until a new one is available, and its faults may be what the new one fixes. */
 async function newPodsOf(controller: Controller): Promise<Pod[]> {
   const { observedGeneration, updatedReplicas } = controller.live?.status ?? {};
@@ -70,11 +77,11 @@ export async function awaitRollout(context: Context, controllers: Controller[]):
   const unfinished = controllers.filter(controllerGap);
   const gap = unfinished[0] && controllerGap(unfinished[0]);
   if (!unfinished[0] || !gap) {
-    if (context.pinned.ignoresLeaders) return undefined;
-    const elect = async ({ live, pods }: Controller) => live && awaitLeader(context.kube, live, pods);
-    return (await concurrently(controllers, elect)).find(Boolean);
+    return context.pinned.ignoresLeaders ? undefined : awaitLeaders(context.kube, controllers);
   }
   const pending = waiting(gap.code, say`${{ object: nameOf(unfinished[0].wanted) }}: ${gap}`);
+  const rolling = unfinished.flatMap(({ live }) => live ?? []);
+  waitsUntil(context.kube, rolling, CLUSTERCTL_LABEL, isRolledOutSince);
   if (!isPast(context.memory.get(firstLook) + PATIENCE_MS) && !context.resumedFrom) return pending;
 
   const pods = (await concurrently(unfinished, newPodsOf)).flat();
@@ -143,14 +150,16 @@ export async function checkControllers(context: Context, installations: Installa
   return checkDrift(context, installations, indexOf(controllers.flatMap(({ live }) => live ?? [])), isDeployment);
 }
 
-/** Waits until the Deployments are rolled out and every object is still as written, then gives the live objects. */
-export async function awaitInstalled(context: Context, installations: Installation[]) {
+/** Undefined once the Deployments are as written, and rolled out. */
+export async function awaitControllers(context: Context, installations: Installation[]) {
   const controllers = await readControllers(context.kube, installations);
-  const unfinished =
-    (await checkControllers(context, installations, controllers)) ?? (await awaitRollout(context, controllers));
-  if (unfinished) return unfinished;
-  const wanted = objectsOf(installations);
-  const live = await LiveObjects.of(context.kube, wanted);
+  return (await checkControllers(context, installations, controllers)) ?? (await awaitRollout(context, controllers));
+}
+
+/** Gives all other objects, if they are still as written. */
+export async function checkInstalled(context: Context, installations: Installation[]) {
+  const wanted = objectsOf(installations).filter((object) => !isDeployment(object));
+  const live = await readBack(context.kube, wanted);
   const drift = await checkDrift(context, installations, live, (object) => !isDeployment(object));
   return drift ?? ({ state: 'installed', live: allIn(live, wanted) } as const);
 }
