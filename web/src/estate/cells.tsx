@@ -47,7 +47,7 @@ function Concerns({ row }: { row: Row }) {
         {usesV1beta1 && <State is="warn">uses v1beta1</State>}
         {findings.length > 1 && <State is="findings">{counted(findings.length, 'finding')}</State>}
       </div>
-      {findings[0] && <div className="aside clamped">{findings[0]}</div>}
+      {findings[0] && <div className="aside cut-short">{findings[0]}</div>}
     </>
   );
 }
@@ -64,7 +64,7 @@ export function columnsOf({ runsOn }: Estate): Column<Row>[] {
       cell: (row) => (
         <div className="cluster-name">
           <Link href={pageOf(row)}>{row.workload ?? row.cluster}</Link>
-          <div className="aside clamped">
+          <div className="aside cut-short">
             {[row.workload ? `in ${row.cluster}` : 'management', ...labelsOf(row)].join(' · ')}
           </div>
         </div>

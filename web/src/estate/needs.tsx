@@ -92,7 +92,7 @@ function Need({ state, name, href, since, children }: Props) {
         <State is={state} />
       </span>
       <Link href={href}>{name}</Link>
-      <span className="why clamped">{children}</span>
+      <span className="why cut-short">{children}</span>
       <span className="aside">{since && <Span from={since} />}</span>
     </li>
   );

@@ -38,6 +38,7 @@ function remediesOf({ obstacles }: WorkloadReport) {
 
 export function Workload({ row, report }: { row: Row; report: WorkloadReport }) {
   const { details, certificatesExpireAt: expiry, coreDNS, ownerRules: { window, freeze } = {} } = report;
+  const remedies = remediesOf(report);
   const facts = {
     Available: row.available.join(', ') || <State is={row.distance} />,
     Machines: readyText(row.machines),
@@ -68,10 +69,10 @@ export function Workload({ row, report }: { row: Row; report: WorkloadReport }) 
     <>
       <AboutCluster place={{ cluster: row.cluster, namespace: report.namespace, name: report.name }}>
         <Summary
-          remedies={remediesOf(report)}
+          remedies={remedies}
           row={row}
           facts={facts}
-          findings={row.findings}
+          findings={[...remedies.keys(), ...row.findings]}
           none="None here. A plan also looks inside the cluster."
         />
       </AboutCluster>
