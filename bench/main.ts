@@ -7,10 +7,8 @@ import { otherCommands } from './commands.js';
 import { compare } from './comparison.js';
 import { fleets } from './fleet.js';
 import { largeClusters, migration } from './growth.js';
-import { hopPlans } from './hops.js';
 import { resume } from './resume.js';
 import { rolling } from './rolling.js';
-import { routes } from './route.js';
 import { SCALE_OPTIONS, scale } from './scale/index.js';
 import { machinesReplaced } from './skip.js';
 import { waiting } from './waiting.js';
@@ -46,9 +44,7 @@ const PARTS: typeof ON_REAL_RELEASES = {
   migration,
   resume,
   waiting,
-  hops: () => hopPlans(runs),
   skip: machinesReplaced,
-  route: () => routes(runs),
   scale: () => scale(values),
   fleet: () => fleets(sizes),
   claims: () => claims([...sizes, 5 * Math.max(...sizes)]),

@@ -3,12 +3,13 @@ import { randomBytes } from 'node:crypto';
 import { grouped } from '../../src/lib/grouped.js';
 import { printTable } from '../measure.js';
 import type { Figures } from './interfaces.js';
+import { PLANS } from './plans.js';
 import { Random } from './random.js';
 import { READS } from './reads.js';
 import { type Row, SIZES } from './row.js';
 import { Site } from './site.js';
 
-const ROWS: Row[] = [...READS];
+const ROWS: Row[] = [...READS, ...PLANS];
 
 const COLUMNS = {
   wallS: 'Wall time (s)',

@@ -1,6 +1,7 @@
 /** The three ways to ask. Each call is timed, and gives the answer for the row to check. */
 import { randomUUID } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import type { Lab } from '../../lab/lab.js';
 import { waitUntilUp } from '../../lab/wait.js';
@@ -9,6 +10,7 @@ import { findTool } from '../../src/lib/tools/index.js';
 import { spawnTethered, type TetheredProcess } from '../../src/lib/tools/process.js';
 import { isolated, peakMb, startPawl } from '../measure.js';
 
+export const WORKER_FILE = 'worker.json';
 const SAMPLE_MS = 20;
 const TICKS_A_SECOND = 100;
 
@@ -45,6 +47,12 @@ export class Interfaces {
   /** Adds `-o json`. */
   async pawl<Answer>(args: string[], exitCodes = [0]): Promise<Answer> {
     return JSON.parse(await this.pawlText([...args, '-o', 'json'], exitCodes));
+  }
+
+  /** With no Temporal server, and the worker's configuration. */
+  async embedded<Answer>(args: string[]): Promise<Answer> {
+    const start = () => startPawl(this.lab, [...args, '-o', 'json'], { PAWL_CONFIG: join(this.lab.dir, WORKER_FILE) });
+    return JSON.parse(await this.timed('pawl, embedded', (seen) => outputOf(seen(start()))));
   }
 
   pawlText(args: string[], exitCodes = [0]): Promise<string> {

@@ -12,7 +12,7 @@ import { connectClient } from '../../src/service/temporal/connection.js';
 import { plainServer } from '../../src/service/temporal/server.js';
 import { startPawl } from '../measure.js';
 import { Clusters, type Made } from './clusters.js';
-import { type Figures, Interfaces } from './interfaces.js';
+import { type Figures, Interfaces, WORKER_FILE } from './interfaces.js';
 import type { Random } from './random.js';
 import { SIZES, type Size } from './row.js';
 
@@ -69,7 +69,7 @@ export class Site {
   /** Starts a worker in place of the last, so that no row is charged with another's memory. */
   async serve({ config, cluster, env }: Serving = {}): Promise<Interfaces> {
     await this.serving?.stop();
-    const file = join(this.lab.dir, 'worker.json');
+    const file = join(this.lab.dir, WORKER_FILE);
     const settings = {
       version: 1,
       clusterctlConfig: this.releases,
