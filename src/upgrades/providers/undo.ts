@@ -25,6 +25,7 @@ import { type Context, certManagerOf, finalInstallations, type ProvidersPin } fr
 import { assemblePlan, NO_PROVIDERS, type ProvidersPlan } from './plan/assemble.js';
 import { predecessorOf } from './plan/predecessor.js';
 import { obstacleToRollback, snapshotOf } from './plan/snapshot.js';
+import { DEFAULT_STRATEGY } from './plan/strategy.js';
 
 /** Whether a run can turn back from where it is, and what that takes. */
 export async function judgeUndo(context: Context, question: UndoQuestion): Promise<UndoVerdict<ProvidersUndo>> {

@@ -120,6 +120,11 @@ const specOf = (properties) => (objects) => {
 test.each([
   [(objects) => managerOf(find(objects, 'Deployment')).args.shift(), () => {}, 'other-election'],
   [(objects) => Object.assign(pod(objects), { hostNetwork: true }), () => {}, 'host-ports'],
+  [
+    (objects) => Object.assign(find(objects, 'Deployment'), { status: { replicas: 2, updatedReplicas: 1 } }),
+    () => {},
+    'mid-rollout',
+  ],
   [specOf({ format: {} }), specOf({ format: { default: 'a' } }), 'other-defaults'],
   [specOf({ format: { default: 'a' } }), specOf({ format: {} }), 'other-defaults'],
   [specOf({ removed: { default: 'a' } }), specOf({}), undefined],

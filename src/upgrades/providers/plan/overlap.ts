@@ -151,6 +151,11 @@ function defaultsBeyond(spec: unknown, other: unknown): string[] {
 
 /** Why the two pods must not run together, or the second may find no place. In a rollback the old one is the second. */
 function whyNotSideBySide(old: Deployment, next: Deployment): Reason | undefined {
+  if (old.status?.replicas !== old.status?.updatedReplicas)
+    return reason(
+      'strategy/mid-rollout',
+      'has not finished its last rollout, so that pawl cannot tell what its pods need',
+    );
   const lease = leaseNamespaceOf(next);
   if (!lease)
     return reason('strategy/no-election', 'elects no leader, so that its old and its new pod would both reconcile');

@@ -17,6 +17,7 @@ import { type Predecessor, predecessorOf, settingsSavedBy, versionLeftBy } from 
 import { isTakenDown, planProvider } from './provider-plan.js';
 import { alignRoutes } from './route.js';
 import { snapshotOf } from './snapshot.js';
+import { DEFAULT_STRATEGY } from './strategy.js';
 import { type Target, targetsOf } from './targets.js';
 
 async function readCurrentState(context: PlanContext): Promise<CurrentState> {
@@ -77,7 +78,11 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
     newCore: coreVersion === core.version ? undefined : { from: core.version, to: coreVersion },
     checks: [...plans.flatMap((plan) => plan.checks), ...checks, ...health, ...sourceChecks(releases)],
     values: plans.flatMap((plan) => plan.values),
-    options: { strategy: 'auto', ...input, pauseClusters: input.pauseClusters || superseded?.pausesClusters },
+    options: {
+      ...input,
+      strategy: input.strategy ?? DEFAULT_STRATEGY,
+      pauseClusters: input.pauseClusters || superseded?.pausesClusters,
+    },
   });
 }
 

@@ -13,6 +13,9 @@ import { riskOfOverlap } from './overlap.js';
 
 export type RequestedStrategy = NonNullable<UpgradeProvidersInput['strategy']>;
 
+/** Not in the schema, where it would change the digests of stored and signed requests. */
+export const DEFAULT_STRATEGY: RequestedStrategy = 'auto';
+
 export interface StrategyChoice extends Pick<ProvidersDetails, 'strategy' | 'rolling'> {
   /** `--strategy rolling` would be accepted, if with a warning. */
   mayRoll: boolean;
