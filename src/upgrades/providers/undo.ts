@@ -143,8 +143,8 @@ export async function planRollback(context: PlanContext, input: RollbackUpgradeI
     snapshot: hop.map(({ installation, shown }) => snapshotOf(shown.from ?? shown.to, [installation], live.index)),
     targets: Object.fromEntries(snapshot.map(({ name, version }) => [name, version])),
     options: {
-      strategy: 'auto',
       ...input,
+      strategy: input.strategy ?? DEFAULT_STRATEGY,
       pauseClusters: input.pauseClusters || (await predecessorOf(context))?.pausesClusters,
     },
   });

@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
 import { sampleRelease } from '../../../lab/samples/releases.js';
 import { indexOf, keyOf, refOf } from '../../../src/kube/objects.js';
+import { StepMemory } from '../../../src/run/memory.js';
 import { highlightsOf } from '../../../src/upgrades/providers/install/plan/describe.js';
+import { awaitRollout } from '../../../src/upgrades/providers/install/verify/rollout.js';
 import { chooseStrategy } from '../../../src/upgrades/providers/plan/strategy.js';
 import { find, managerOf } from '../../support/samples.js';
 
@@ -169,4 +171,23 @@ test.each([
     rules: [{ apiGroups: ['batch'], resources: ['jobs'], verbs: ['get'], ...fields }],
   });
   expect(highlightsOf([role({})], [role(change)])).toEqual(lines);
+});
+
+test.each([
+  ['v1.11.0', 'waiting'],
+  ['v1.11.1', 'blocked'],
+])('a rollout to %s, while the newest pod crashes as v1.11.1, is %s', async (version, state) => {
+  const podOf = (each, day, containerStatuses = []) => ({
+    kind: 'Pod',
+    metadata: { name: each, labels: { 'pod-template-hash': each }, creationTimestamp: `2020-01-0${day}T00:00:00Z` },
+    spec: pod(release(each)),
+    status: { containerStatuses },
+  });
+  const crashing = { restartCount: 9, state: { waiting: { reason: 'CrashLoopBackOff' } } };
+  const wanted = find(release(version), 'Deployment');
+  wanted.metadata.generation = 2;
+  const status = { observedGeneration: 2, replicas: 2, updatedReplicas: 1, availableReplicas: 1 };
+  const pods = async () => [podOf('v1.11.0', 1), podOf('v1.11.1', 2, [crashing])];
+  const context = { memory: new StepMemory(), resumedFrom: 'another block' };
+  expect(await awaitRollout(context, [{ wanted, live: { ...wanted, status }, pods }])).toMatchObject({ state });
 });

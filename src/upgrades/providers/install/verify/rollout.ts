@@ -62,7 +62,11 @@ function isRolledOutSince(now: Deployment, seen: Deployment): boolean {
 async function newPodsOf(controller: Controller): Promise<Pod[]> {
   const { observedGeneration, updatedReplicas } = controller.live?.status ?? {};
   if (observedGeneration !== controller.live?.metadata.generation || !updatedReplicas) return [];
-  const pods = (await controller.pods()).filter((pod) => !pod.metadata.deletionTimestamp);
+  const all = (await controller.pods()).filter((pod) => !pod.metadata.deletionTimestamp);
+  // In a rollback, the pod that stays may be the older one. Admission may have changed every pod's image.
+  const image = controller.live?.spec.template.spec.containers[0]?.image;
+  const alike = all.filter(({ spec }) => spec.containers[0]?.image === image);
+  const pods = alike.length > 0 ? alike : all;
   const bornAt = ({ metadata }: Pod) => Date.parse(metadata.creationTimestamp ?? '');
   const templateOf = (pod: Pod | undefined) => pod?.metadata.labels?.['pod-template-hash'];
   const [newest] = pods.toSorted((a, b) => bornAt(b) - bornAt(a));
