@@ -70,7 +70,9 @@ inBrowser({}, ({ team, open }) => {
     web.setFaults({});
     await control(page, 'Resume', alert);
     await state(page, 'done');
-    expect(await page.getByRole('main').getByRole('button').count()).toBe(0);
+    // Only the plan's options are left, which lead to a new plan.
+    const buttonsIn = (part) => part.getByRole('button').allInnerTexts();
+    expect(await buttonsIn(page.getByRole('main'))).toEqual(await buttonsIn(panel(page, 'Plan')));
 
     // History finds it by each text that its row shows.
     await go(page, 'Record');
