@@ -4,8 +4,6 @@ import { outlinedFacts, paragraphs, planLines, warningLines } from '../../termin
 import type { ComponentChange, ContractPlan, ProvidersDetails, UpgradeOverview } from './input.js';
 import { providersOutline } from './outline.js';
 
-export { countActions } from './outline.js';
-
 const HEADER = ['NAME', 'NAMESPACE', 'TYPE', 'CURRENT VERSION', 'NEXT VERSION'];
 
 /** clusterctl's tables, then the preview. `flags` are those with which the plan was asked for. */

@@ -33,7 +33,7 @@ async function expectAllOf(page, lines) {
       line
         .toLowerCase()
         .replaceAll('→', '->')
-        .split(/:(?: |$)|, | {2,}|--[a-z-]+|(?<=^unchecked) | \[[\w-]+\]$/),
+        .split(/:(?: |$)|, | {2,}|--[a-z-]+|(?<=^ *(?:unchecked|deferred)) | \[[\w-]+\]$/),
     )
     .flatMap((phrase) =>
       /^dev\/\S+( dev\/\S+)+$/.test(phrase) ? phrase.split(' ') : phrase.replace(/^[~+±-] /, '').trim(),
@@ -53,7 +53,7 @@ inBrowser(WITH_PROVIDERS, ({ team, open }) => {
     await olga.getByLabel('Or versions').fill('cluster-api:v1.11.1');
     const { plan } = await answerTo(olga, '/api/plans', () => button(olga, 'Plan').click());
     await olga.getByText(/Objects that change/).click();
-    await sees(olga, 'Strategy');
+    await sees(olga, 'rolling; the controllers stay up');
     await expectAllOf(olga, linesOf(plan));
     await sees(olga, 'Deployment capi-system/capi-controller-manager');
     await expectAccessible(olga);
@@ -204,7 +204,7 @@ inBrowser(WITH_PROVIDERS, ({ team, open }) => {
     await page.getByLabel('Reason').fill('The quarter');
     await page.reload();
     const plan = await answerTo(page, '/api/fleets/plans', () => button(page, 'Plan the fleet').click());
-    await sees(page, 'Change 1, for 3 clusters');
+    await sees(page, 'Change 1, for 2 clusters');
     await expectAllOf(page, fleetResultLines(plan).slice(1, -2));
     await expectAccessible(page);
 
@@ -261,8 +261,11 @@ inBrowser(WITH_PROVIDERS, ({ team, open }) => {
     await page.waitForURL('**/runs/*');
     const run = page.url().split('/').at(-1);
     await button(page, `Supersede ${run}`).first().click();
-    await button(page, 'Start this plan').waitFor();
+    await sees(page, 'its image holds another version');
     const address = page.url();
+    await page.getByLabel('Machine image').fill('node:v1.33.1');
+    await button(page, 'Plan').click();
+    await button(page, 'Start this plan').waitFor();
     const labels = ['Kubernetes version', 'Checks to waive', 'Run to supersede', 'Time limits', 'Reason'];
     expect(await Promise.all(labels.map((label) => page.getByLabel(label).inputValue()))).toEqual([
       'v1.33.1',

@@ -22,7 +22,7 @@ export function FromRun({ run }: { run: string }) {
       {({ type, input, stopped }) => {
         const target = targetOf(type);
         if (!target) return <Link href="/clusters">Such a run cannot be planned here. Choose a cluster.</Link>;
-        const request = { ...input, ...(stopped && { supersede: run }) };
+        const request = { ...input, ...(stopped && option.key !== 'supersede' && { supersede: run }) };
         return <Redirect to={addressWith(target, input as object as Place, request, option)} replace />;
       }}
     </Loaded>

@@ -27,8 +27,9 @@ import { controllersAdmittedIn, type PlannedChange } from '../install/plan/chang
 import { pullProbesOf } from '../install/verify/probe-pod.js';
 import { leftoverWebhookNamespace, WEBHOOK_NAMESPACE } from '../inventory.js';
 import { operatorsPointOfNoReturn, planOperator } from '../operator/plan.js';
+import { countActions } from '../outline.js';
 import { certManagerOf, type ProvidersPin, savedProbesOf } from '../pinned.js';
-import { componentsOf, countActions } from '../render.js';
+import { componentsOf } from '../render.js';
 import { exportReleases } from './export.js';
 import { obstacleToRestoring, pointOfNoReturn } from './snapshot.js';
 import { chooseStrategy, type RequestedStrategy, type StrategyChoice } from './strategy.js';
