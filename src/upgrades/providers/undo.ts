@@ -13,8 +13,10 @@ import { upgradeToUndo } from '../../run/lock/undoable.js';
 import type { PlanContext } from '../../run/operation.js';
 import { readPin } from '../../run/plan/pin.js';
 import { findCertManager } from './cert-manager/installed.js';
+import { dryRunUpdate, tryDryRun } from './dry-run/result.js';
 import { undoBeforeInstalling } from './early-undo.js';
 import type { ProvidersUndo, RollbackUpgradeInput } from './input.js';
+import { scaledTo } from './install/admission.js';
 import { changesAnything, objectsOf } from './install/installation.js';
 import { USUAL_KINDS } from './install/live.js';
 import { planChange } from './install/plan/change.js';
@@ -37,7 +39,7 @@ export async function judgeUndo(context: Context, question: UndoQuestion): Promi
   const restore = async (): Promise<UndoVerdict<ProvidersUndo>> => {
     const obstacle = await obstacleToRollback(kube, pinned.snapshot);
     if (obstacle) return denied(obstacle.code, obstacle);
-    const stopsFirst = pinned.strategy === 'rolling' && (await mayRunOtherMinor(context));
+    const stopsFirst = pinned.strategy === 'rolling' && (await mayRunOtherMinor(context)) && (await canStop(context));
     return allow({ restore: true, ...(stopsFirst && { stopsFirst }) });
   };
   // What a superseded run broke is this run's to repair, even if it has changed nothing itself.
@@ -80,6 +82,16 @@ async function mayRunOtherMinor({ kube, pinned }: Context): Promise<boolean> {
     return isNoneComing && ready.length > 0 && ready.every(({ spec }) => isOld(spec));
   };
   return !(await concurrently(await readControllers(kube, moved), isStillOld)).every(Boolean);
+}
+
+/** A rolling plan has not tried this. Where a policy forbids it, to roll back is better than to have no way back. */
+async function canStop({ kube, pinned }: Context): Promise<boolean> {
+  const controllers = await readControllers(kube, pinned.snapshot);
+  const tried = await concurrently(
+    controllers.flatMap(({ live }) => live ?? []),
+    (live) => tryDryRun(() => dryRunUpdate(kube, live, scaledTo(live, 0, pinned.imagePrefixes))),
+  );
+  return !tried.some(({ refusal }) => refusal);
 }
 
 export async function areControllersDown({ kube, pinned }: Context): Promise<boolean> {

@@ -7,6 +7,7 @@ import { LEASE } from '../../../src/kube/types.js';
 import { PROVIDER_LABEL } from '../../../src/releases/labels.js';
 import { CORE, core, find, inRelease, managerOf, matching, useSamples } from '../../support/samples.js';
 import { blockedOn, resumeUntil } from '../workload/support.js';
+import { forbidZeroReplicas } from './hardened-support.js';
 
 const samples = useSamples();
 const NEVER_MS = 3_600_000;
@@ -198,4 +199,13 @@ test('where the next minor never starts, its rollback keeps the old pod up', asy
   expect(lab.world.servingPods({ [PROVIDER_LABEL]: 'cluster-api' }).map(({ metadata }) => metadata.uid)).toEqual(
     before,
   );
+});
+
+test('where a policy forbids stopping the next minor, its rollback rolls', async () => {
+  await samples.prepare({ extraVersions: { 'cluster-api': { 'v1.11.2': 'v1.10.1' } } });
+  onTestFinished(await forbidZeroReplicas(samples.lab, CORE.namespace));
+  const run = await samples.start(core('v1.11.2', { strategy: 'rolling', hold: '1h' }));
+  await run.until(({ step }) => step?.id === 'hold');
+  await run.send('rollback');
+  expect([(await run.result()).outcome, await samples.running(CORE)]).toEqual(['rolledBack', 'v1.10.0']);
 });
