@@ -72,7 +72,7 @@ services:
           temporal operator namespace describe --namespace default >/dev/null 2>&1 ||
             temporal operator namespace create --namespace default --retention 720h
           temporal operator search-attribute create --namespace default \
-            --name PawlCluster --type Keyword --name PawlPhase --type Keyword
+            --name PawlCluster --type Keyword --name PawlPhase --type Keyword --name PawlRun --type Keyword
         }
         for _ in $$(seq 60); do prepare && exit; sleep 2; done
         exit 1

@@ -54,7 +54,7 @@ rules:
   # Also the short-lived pair that proves that cert-manager issues.
   - apiGroups: [cert-manager.io]
     resources: [certificates, issuers]
-    verbs: [get, list, create, update, patch, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
 
   # Short-lived Pods try the new images, and dry runs the new controllers' Pods, which later say why a rollout stalls.
   # A watch shows that an old controller's containers have ended.

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { findSearchAttributes } from '../../src/service/temporal/search-attributes.js';
 
@@ -31,4 +32,10 @@ test.each([
 ])('search attributes that %s', async (_, server, declared, searchAttributes, why) => {
   const whyEmpty = why && expect.stringMatching(why);
   expect(await findSearchAttributes(server, 'default', declared)).toEqual({ searchAttributes, whyEmpty });
+});
+
+test('the namespace of docker-compose.yml lacks none', async () => {
+  const compose = readFileSync(new URL('../../docker-compose.yml', import.meta.url), 'utf8');
+  const names = [...compose.matchAll(/--name (\w+) --type Keyword/g)].map(([, name]) => name);
+  expect(await findSearchAttributes(serverWith(names, true), 'default', undefined)).toEqual({ searchAttributes: ALL });
 });
