@@ -4,7 +4,8 @@ import type { KubeClient, ListOptions } from '../kube/client.js';
 import type { KubeObject, KubeType } from '../kube/objects.js';
 
 export const LARGEST_RESULT_BYTES = 1_500_000;
-const ENOUGH_BYTES = 1_000_000;
+/** Nothing more is begun for a result that has this much. */
+export const ENOUGH_BYTES = 1_000_000;
 const OBJECTS_PER_LIST = 250;
 
 interface Listing<Object, Entry> {

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubernetesObject, ListWatch, Watch } from '@kubernetes/client-node';
 import { messageOf } from '../../api/errors.js';
 import { dig } from '../../lib/json.js';
+import { perObject } from '../../lib/memoize.js';
 import type { ClusterAccess } from '../access.js';
 import type { KubeClient } from '../client.js';
 import { hasStatus } from '../errors.js';
@@ -181,10 +182,4 @@ function keyOf({ apiVersion, kind, namespace = '' }: Stream['scope']): string {
   return `${apiVersion} ${kind} ${namespace}`;
 }
 
-const shared = new WeakMap<ClusterAccess, Streams>();
-
-export function streamsOf(access: ClusterAccess): Streams {
-  const streams = shared.get(access) ?? new Streams();
-  shared.set(access, streams);
-  return streams;
-}
+export const streamsOf = perObject((_: ClusterAccess) => new Streams());

@@ -1,5 +1,6 @@
 /** Reads the tables of what each minor's programs accept. Pure. */
 import { minorsBetween } from '../../lib/kubernetes-versions.js';
+import { perObject } from '../../lib/memoize.js';
 
 export type Program = 'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler' | 'kubelet';
 
@@ -17,12 +18,8 @@ export interface Entry {
   locked: boolean;
 }
 
-const parsed = new WeakMap<History, Map<string, Entry[]>>();
-
 /** Each name's entries, oldest first. */
-export function entriesOf(history: History): Map<string, Entry[]> {
-  const known = parsed.get(history);
-  if (known) return known;
+export const entriesOf = perObject((history: History): Map<string, Entry[]> => {
   const entries = new Map<string, Entry[]>();
   for (const [since, changes] of Object.entries(history)) {
     for (const [, minus, name = '', value, lock] of changes.matchAll(/(-?)(\w[\w-]*)(?:=(true|false)(!?))?/g)) {
@@ -31,9 +28,8 @@ export function entriesOf(history: History): Map<string, Entry[]> {
       entries.set(name, [...earlier, { since, removed: Boolean(minus), value: last, locked: Boolean(lock) }]);
     }
   }
-  parsed.set(history, entries);
   return entries;
-}
+});
 
 /** Undefined where no minor up to this version had the name. */
 export function entryAt(history: History, name: string, version: string): Entry | undefined {

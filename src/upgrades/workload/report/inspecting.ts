@@ -1,10 +1,10 @@
 import { sizeOf } from '../../../api/limits.js';
 import { concurrently } from '../../../kube/concurrently.js';
+import { ENOUGH_BYTES } from '../../../run/results.js';
 
 const AT_ONCE = 10;
 /** A cluster that is begun just before this, and takes its whole two minutes, still fits into the time that a part has. */
 const BEGUN_WITHIN_MS = 6 * 60_000;
-const ENOUGH_BYTES = 1_000_000;
 
 /** The first rows, as many as one result has time and room for. Each further result reads the management cluster again. */
 export async function inspectSome<Row>(
