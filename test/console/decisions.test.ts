@@ -10,7 +10,7 @@ import { loadSettings } from '../../src/console/config.js';
 import { Seals, secondsFromNow } from '../../src/console/sessions.js';
 import { verifiedRequester } from '../../src/run/approvals.js';
 import { digestOfRequest, sign } from '../../src/run/statement.js';
-import { inputOf, TARGETS } from '../../web/src/targets.js';
+import { inputOf, TARGETS } from '../../web/src/planning/targets.js';
 import { keyPair } from './keys.js';
 
 const ANNA = { sub: 'anna', name: 'anna', groups: ['sre'] };

@@ -7,9 +7,9 @@ import { option } from '../../src/api/remedies.js';
 import { OPERATIONS, operationOf } from '../../src/upgrades/loaded.js';
 import { addonOption } from '../../src/upgrades/workload/addons/advice.js';
 import { classOption, setOption, viaOption } from '../../src/upgrades/workload/options.js';
-import { read, START, withOption, written } from '../../web/src/planning/fields.js';
-import { OUTLINES } from '../../web/src/planning/outline.js';
-import { addressWith, inputOf, targetOf } from '../../web/src/targets.js';
+import { OUTLINES } from '../../web/src/parts/outline.js';
+import { read, START, valuesIn, withOption, written } from '../../web/src/planning/fields.js';
+import { addressWith, inputOf, targetOf } from '../../web/src/planning/targets.js';
 import { ROOT } from '../support/cli.js';
 
 /** The console gives these itself. */
@@ -105,6 +105,16 @@ test('an option adds to what its field has, and a pattern or a field that cannot
   expect(taken({ addons: '{a' }, addonOption('b', null))).toEqual({});
   // The version that was planned by default must not go, now that something else is asked for.
   expect(addressWith(WORKLOAD, { cluster: 'a' }, {}, addonOption('b', 'v1'))).toContain('version=latest-patch');
+});
+
+test('a URL cannot pad a value out of view', () => {
+  const padded = { repair: ' yes', waive: `paused,${' '.repeat(300)}\nsettled`, set: '\n\n\n- path: a\n  value: 1\n' };
+  expect(valuesIn(WORKLOAD.fields, new URLSearchParams(padded))).toMatchObject({
+    repair: 'yes',
+    waive: 'paused, settled',
+    set: '- path: a\n  value: 1',
+    version: '',
+  });
 });
 
 test('what cannot be read is a fault of its field', () => {

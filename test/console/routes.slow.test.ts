@@ -88,6 +88,16 @@ describe('every route', () => {
     ]);
     expect(await dora.ask('/api/schedules')).toEqual({ schedules: [] });
     expect((await dora.send('/api/history?cluster=lab')).status).toBe(403);
+    const misspelt = { input: { waves: [['labb']], upgrade: { type: 'ensureCertManager' } } };
+    expect((await dora.send('/api/fleets/plans', misspelt)).status).toBe(403);
+    const { body } = await (await team.as('olga')).send('/api/fleets/plans', misspelt);
+    expect(body.causes[0].code).toBe('waves/unknown-cluster');
+  });
+
+  test("gives a run's request without its signature", async () => {
+    const { input } = await (await team.as('vera')).ask(`/api/runs/${waiting.run}/request`);
+    expect(input).toMatchObject({ name: 'web', requestedBy: 'olga@example.com' });
+    expect(input).not.toHaveProperty('signed');
   });
 
   test('refuses a request from another site', async () => {

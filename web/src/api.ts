@@ -14,10 +14,6 @@ export class ApiError extends Error {
 
 const UNREACHABLE = cause('network/no-answer', 'The console does not answer.', 'Check that it is running.');
 
-export function pathOf(...segments: string[]): string {
-  return `/${segments.map(encodeURIComponent).join('/')}`;
-}
-
 /** A request with a body is a POST. */
 export async function ask<Answer>(path: string, body?: object, signal?: AbortSignal): Promise<Answer> {
   const post = body && { method: 'POST', headers: { 'content-type': 'application/json' }, body: JSON.stringify(body) };

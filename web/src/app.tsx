@@ -6,7 +6,7 @@ import { ApiError } from './api.js';
 import { Cluster } from './estate/cluster.js';
 import { Clusters } from './estate/clusters.js';
 import { Glance } from './estate/glance.js';
-import { Login } from './pages/login.js';
+import { Login } from './login.js';
 import { Confirming } from './parts/confirm.js';
 import { Fault, Loaded } from './parts/loaded.js';
 import { Navigation } from './parts/navigation.js';

@@ -2,7 +2,8 @@
 import { type QueryKey, queryOptions, type UseQueryResult, useQueries, useQuery } from '@tanstack/react-query';
 import type { ClusterAccess, RunPage } from '../../src/console/api.js';
 import { isFleet } from '../../src/fleet/state.js';
-import { ask, causesOf, pathOf } from './api.js';
+import { ask, causesOf } from './api.js';
+import { pathOf, withQuery } from './paths.js';
 
 /** With an error, `data` is the last answer before it. */
 interface Last<Data> {
@@ -80,7 +81,7 @@ const LARGE_FLEET = 200;
 export function runSource(run: string, cluster?: string | null): Source<RunPage> {
   const path = pathOf('api', 'runs', run);
   return {
-    ...sourceAt<RunPage>(cluster ? `${path}?${new URLSearchParams({ cluster })}` : path, ({ data, error }) => {
+    ...sourceAt<RunPage>(withQuery(path, { cluster }), ({ data, error }) => {
       if (error) return causesOf(error)[0]?.code === 'run/not-found' ? undefined : RUN_EVERY_MS;
       if (data?.status.phase === 'finished') return undefined;
       const isLarge = data && isFleet(data.status) && data.status.clusters.length > LARGE_FLEET;

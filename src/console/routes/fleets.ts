@@ -1,16 +1,17 @@
 /** From a goal to a running fleet: the route, the fleet's file, its plan and its start. */
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { refusal } from '../../api/errors.js';
+import { Refusal, refusal } from '../../api/errors.js';
 import { mapOf, shortText } from '../../api/options.js';
 import { parseInput } from '../../api/parse.js';
 import { listClustersSchema } from '../../api/report.js';
 import { goalSchema } from '../../api/route.js';
 import { matcherOf } from '../../api/selector.js';
-import { fleetWorkflowIdOf, parseFleet } from '../../fleet/input.js';
+import { fleetWorkflowIdOf, parseFleet, type UpgradeFleetInput } from '../../fleet/input.js';
 import { fleetText } from '../../fleet/route/fleet-file.js';
 import type { FleetResult } from '../../fleet/state.js';
 import { resolveWaves } from '../../fleet/waves.js';
+import type { Access } from '../access.js';
 import type { Started } from '../api.js';
 import type { Context } from '../context.js';
 import type { FoundRoute } from '../planning.js';
@@ -20,6 +21,17 @@ const routeSchema = listClustersSchema.omit({ cluster: true }).extend({ goal: z.
 const fleetSchema = z.strictObject({ input: z.looseObject({}) });
 const fileSchema = fleetSchema.extend({ comments: mapOf(shortText, z.array(z.string()), 50).optional() });
 const startSchema = fleetSchema.extend({ attempt: attemptSchema });
+
+/** The refusal of an unknown name suggests others, which only someone with a role on every cluster may learn. */
+function resolvedFor(access: Access, input: UpgradeFleetInput, known: Parameters<typeof resolveWaves>[1]) {
+  try {
+    return resolveWaves(input, known);
+  } catch (error) {
+    if (error instanceof Refusal && error.causes.some(({ code }) => code === 'waves/unknown-cluster'))
+      access.require('operator', []);
+    throw error;
+  }
+}
 
 export function addFleetRoutes(app: FastifyInstance, context: Context): void {
   const { runs, accessOf } = context;
@@ -50,7 +62,7 @@ export function addFleetRoutes(app: FastifyInstance, context: Context): void {
     const own = { requestedBy: access.user.name, signed: undefined, planOnly: undefined };
     const input = parseFleet({ ...body.input, ...own }, 'the fleet');
     const known = (await runs.clusters()).clusters.map((entry) => ({ labels: {}, ...entry }));
-    const { waves, search } = resolveWaves(input, known);
+    const { waves, search } = resolvedFor(access, input, known);
     const touched = [...waves.flatMap(({ members }) => members), ...(search?.clusters ?? [])];
     access.require('operator', [...new Set(touched.map(({ cluster }) => cluster))]);
     return { body, input, user: access.user };

@@ -12,7 +12,7 @@ inBrowser({}, ({ team, open }) => {
     await page.getByLabel('Name').fill('vera');
     await page.keyboard.press('Enter');
     await sees(page, 'vera@example.com');
-    await sees(page, 'Temporal has no runs. Plan one under Clusters.');
+    await sees(page, 'There are no runs that you may see. Plan one under Clusters.');
     await go(page, 'Schedules');
     await sees(page, 'pawl schedule create');
     await go(page, 'History');

@@ -7,6 +7,7 @@ import { routeLines } from '../../../src/cli/render/route.js';
 import { refOf } from '../../../src/kube/objects.js';
 import { parseYaml } from '../../../src/lib/text/yaml.js';
 import { kindOf } from '../../../src/upgrades/index.js';
+import { withTimes } from '../../../web/src/parts/prose.js';
 import { expectExit } from '../../cli/support.js';
 import { routeOf } from '../../fleet/route/support.js';
 import { runCli } from '../../support/cli.js';
@@ -27,10 +28,12 @@ async function answerTo(page, path, act) {
 /** Of these lines of the command line's, the page has every phrase, but for titles, signs and flags. */
 async function expectAllOf(page, lines) {
   const titles = /^(checks|fields|plan digest|no template or variable changes\.)$/;
-  const text = (await page.locator('main').textContent()).toLowerCase().replaceAll('→', '->');
+  const text = withTimes(await page.locator('main').textContent())
+    .toLowerCase()
+    .replaceAll('→', '->');
   const phrases = lines
     .flatMap((line) =>
-      line
+      withTimes(line)
         .toLowerCase()
         .replaceAll('→', '->')
         .split(/:(?: |$)|, | {2,}|--[a-z-]+|(?<=^ *(?:unchecked|deferred)) | \[[\w-]+\]$/),
@@ -96,6 +99,8 @@ inBrowser(WITH_PROVIDERS, ({ team, open }) => {
     await olga.getByRole('searchbox').fill('no such words');
     await olga.keyboard.press('Enter');
     await sees(olga, 'No record has all these words.');
+    await go(olga, 'History');
+    await expect.poll(() => olga.getByRole('searchbox').inputValue()).toBe('');
 
     // Going back is a change like any other.
     expect(refusals(await team.run('rollbackUpgrade', {}))).toEqual(['requester']);
@@ -119,6 +124,8 @@ inBrowser(WITH_PROVIDERS, ({ team, open }) => {
     await second.getByRole('status').getByText('refused').waitFor();
     await sees(second, 'Plan again and review the difference.');
     await first.getByRole('status').getByText('done').waitFor();
+    // A tick that can reach no run any more would seem to be that of the one beside it.
+    expect(await page.getByLabel('Wait for an approval').count()).toBe(0);
     expect((await web.fleet()).at(-1)).toBe('workers v1.33.0');
   });
 

@@ -1,12 +1,12 @@
 /** How a cluster is shown, wherever it is. */
 import { Link } from 'wouter';
-import { State } from '../parts/state.js';
+import { counted, withTimes } from '../parts/prose.js';
+import { pageOfRun, State, stateOfRun } from '../parts/state.js';
 import { type Column, Lines } from '../parts/table.js';
 import { Day } from '../parts/time.js';
-import { pageOf, pageOfRun } from './links.js';
+import { pageOf } from './links.js';
 import type { Estate } from './reports.js';
 import type { Row } from './rows.js';
-import { counted } from './tallies.js';
 import './estate.css';
 
 /** Cluster API's own say nothing about a cluster. */
@@ -47,7 +47,7 @@ function Concerns({ row }: { row: Row }) {
         {usesV1beta1 && <State is="warn">uses v1beta1</State>}
         {findings.length > 1 && <State is="findings">{counted(findings.length, 'finding')}</State>}
       </div>
-      {findings[0] && <div className="aside cut-short">{findings[0]}</div>}
+      {findings[0] && <div className="aside cut-short">{withTimes(findings[0])}</div>}
     </>
   );
 }
@@ -93,7 +93,7 @@ export function columnsOf({ runsOn }: Estate): Column<Row>[] {
       cell: (row) =>
         runsOn(row).map((each) => (
           <Link key={each.run} href={pageOfRun(each)} title={each.run} className="d-block">
-            <State is={each.terminated ? 'terminated' : each.phase} />
+            <State is={stateOfRun(each)} />
           </Link>
         )),
       order: (row) => runsOn(row)[0]?.phase ?? '',

@@ -9,10 +9,10 @@ import { RunLink, State } from '../parts/state.js';
 import { type Column, Lines, PagedTable } from '../parts/table.js';
 import { Time } from '../parts/time.js';
 import type { Reading } from '../reading.js';
+import type { Open } from '../runs/open-runs.js';
 import { pageOf, planOf } from './links.js';
 import { Management } from './management.js';
 import { OfRun } from './needs.js';
-import type { Open } from './open-runs.js';
 import { type Estate, useAfterRuns, useEstate } from './reports.js';
 import { Workload } from './workload.js';
 

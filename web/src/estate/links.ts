@@ -1,10 +1,7 @@
-import { pathOf } from '../api.js';
+import { pathOf } from '../paths.js';
 import type { Row } from './rows.js';
 
 export const pageOf = ({ cluster, workload }: Pick<Row, 'cluster' | 'workload'>) =>
   pathOf('clusters', cluster, ...(workload?.split('/') ?? []));
 
 export const planOf = (rows: Row[]) => `/plan?${new URLSearchParams(rows.map(({ kind, key }) => [kind, key]))}`;
-
-export const pageOfRun = ({ run, cluster }: { run: string; cluster: string }) =>
-  `${pathOf('runs', run)}?${new URLSearchParams({ cluster })}`;

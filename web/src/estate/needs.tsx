@@ -4,12 +4,13 @@ import { Link } from 'wouter';
 import type { RunPage } from '../../../src/console/api.js';
 import { needsOperator } from '../../../src/service/runs/known.js';
 import { Section } from '../parts/page.js';
-import { State } from '../parts/state.js';
+import { withTimes } from '../parts/prose.js';
+import { pageOfRun, State, stateOfRun } from '../parts/state.js';
 import { Span } from '../parts/time.js';
 import { useReading } from '../reading.js';
+import { glanceAt, type Open } from '../runs/open-runs.js';
 import { listOf } from './filter.js';
-import { pageOf, pageOfRun } from './links.js';
-import { glanceAt, type Open } from './open-runs.js';
+import { pageOf } from './links.js';
 import type { Estate } from './reports.js';
 
 /** Of each kind. Each run that is shown costs a request. */
@@ -61,7 +62,7 @@ export function OfRun({ run: { run, cluster, phase, terminated }, name }: { run:
   const { data, error } = useReading(glanceAt({ run, cluster, phase }));
   const href = pageOfRun({ run, cluster });
   return (
-    <Need state={terminated ? 'terminated' : phase} name={name} href={href} since={data?.status.since}>
+    <Need state={stateOfRun({ phase, terminated })} name={name} href={href} since={data?.status.since}>
       {error ? error.message : data && whyOf(data)}
     </Need>
   );
@@ -69,7 +70,7 @@ export function OfRun({ run: { run, cluster, phase, terminated }, name }: { run:
 
 function whyOf({ status, offers, terminated }: RunPage): string | undefined {
   const { phase, blocked, step, reason, requestedBy } = status;
-  if (blocked) return blocked.cause;
+  if (blocked) return withTimes(blocked.cause);
   if (terminated) return 'Its workflow is gone, and it still holds its lock.';
   if (phase !== 'awaitingApproval') return step?.title;
   const offer = offers.find(({ control }) => control === 'approve');

@@ -3,12 +3,13 @@ import { lazy } from 'react';
 import { Link } from 'wouter';
 import { grouped } from '../../../src/lib/grouped.js';
 import { Figure } from '../parts/figure.js';
+import { counted } from '../parts/prose.js';
 import { fillOf, inWords, State, toneOf } from '../parts/state.js';
 import { type Column, PagedTable } from '../parts/table.js';
 import { Day, dayText } from '../parts/time.js';
 import { EndOfLife } from './cells.js';
 import type { Estate } from './reports.js';
-import { counted, type Minor, minorsOf, type Release, releasesOf } from './tallies.js';
+import { type Minor, minorsOf, type Release, releasesOf } from './tallies.js';
 
 const Bars = lazy(() => import('./bars.js'));
 

@@ -4,9 +4,10 @@ import { useEffect } from 'react';
 import { unreachableCluster } from '../../../src/api/report.js';
 import type { ClusterAccess, ClusterReport, RunSummary } from '../../../src/console/api.js';
 import { grouped } from '../../../src/lib/grouped.js';
-import { ApiError, ask, causesOf, pathOf } from '../api.js';
+import { ApiError, ask, causesOf } from '../api.js';
+import { pathOf } from '../paths.js';
 import { type Reading, useClusters, useReadings } from '../reading.js';
-import { type Open, useOpenRuns } from './open-runs.js';
+import { type Open, useOpenRuns } from '../runs/open-runs.js';
 import { byUrgency, type Row, rowsOf } from './rows.js';
 
 /** A browser opens six connections, and the other views need some. */

@@ -4,6 +4,7 @@ import { Link } from 'wouter';
 import type { Remedy } from '../../../src/api/remedies.js';
 import { Advice } from '../parts/advice.js';
 import { Facts, Section } from '../parts/page.js';
+import { withTimes } from '../parts/prose.js';
 import { EndOfLife, labelsOf } from './cells.js';
 import { listOf } from './filter.js';
 import type { Row } from './rows.js';
@@ -46,7 +47,7 @@ function Findings({ of, remedies }: { of: string[] } & Pick<Props, 'remedies'>) 
     <ul className="findings">
       {[...new Set(of)].map((text) => (
         <li key={text}>
-          {text} <Advice of={remedies?.get(text)} />
+          {withTimes(text)} <Advice of={remedies?.get(text)} />
         </li>
       ))}
     </ul>

@@ -43,5 +43,3 @@ export function releasesOf(rows: Row[]) {
 
 export type Minor = ReturnType<typeof minorsOf>[number];
 export type Release = ReturnType<typeof releasesOf>[number];
-
-export const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;

@@ -13,7 +13,3 @@ export function useAddress(): [URLSearchParams, (changes: Record<string, string>
   };
   return [address, set];
 }
-
-export function valuesOf(form: HTMLFormElement): Record<string, string> {
-  return Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value).trim()]));
-}

@@ -1,4 +1,5 @@
 /** Where the console does what a remedy's command does. Pure. */
+import { pathOf, withQuery } from '../paths.js';
 
 export interface Destination {
   label: string;
@@ -18,11 +19,6 @@ export function fleetSkippedBy(args: string[]): string | undefined {
   return args.slice(0, 3).join(' ') === 'pawl fleet skip' ? args[3] : undefined;
 }
 
-function withQuery(path: string, values: Record<string, string | undefined>): string {
-  const given = Object.entries(values).flatMap(([key, value]): [string, string][] => (value ? [[key, value]] : []));
-  return `${path}?${new URLSearchParams(given)}`;
-}
-
 /** `cluster` is the management cluster that the remedy is about. Undefined for what only a terminal can do. */
 export function destinationOf(args: string[], cluster?: string): Destination | undefined {
   const known = (word = '') => (word && !isPlaceholder(word) ? word : undefined);
@@ -34,11 +30,10 @@ export function destinationOf(args: string[], cluster?: string): Destination | u
   });
 
   const [shown, skipped] = [runShownBy(args), fleetSkippedBy(args)];
-  if (shown) return { label: shown, href: `/runs/${encodeURIComponent(shown)}` };
-  if (skipped) return { label: 'Choose a cluster to skip', href: `/runs/${encodeURIComponent(skipped)}#clusters` };
+  if (shown) return { label: shown, href: pathOf('runs', shown) };
+  if (skipped) return { label: 'Choose a cluster to skip', href: `${pathOf('runs', skipped)}#clusters` };
   if (is('list')) return { label: 'History', href: withQuery('/history', { search: cluster }) };
-  if (is('upgrade plan'))
-    return { label: 'Providers', href: cluster ? `/clusters/${encodeURIComponent(cluster)}` : '/clusters' };
+  if (is('upgrade plan')) return { label: 'Providers', href: cluster ? pathOf('clusters', cluster) : '/clusters' };
   if (is('cert-manager ensure'))
     return plan('Plan cert-manager', { type: 'ensureCertManager', certManagerVersion: flag('--cert-manager-version') });
   if (!is('cluster upgrade')) return undefined;

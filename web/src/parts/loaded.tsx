@@ -7,6 +7,7 @@ import { causesOf } from '../api.js';
 import type { Reading } from '../reading.js';
 import type { Sending } from '../sending.js';
 import { Advice } from './advice.js';
+import { withTimes } from './prose.js';
 import { Ago, useNow } from './time.js';
 
 /** How late an answer may be before the page says so. */
@@ -119,7 +120,7 @@ export function NotSent({ of }: { of: Pick<Sending<never, unknown>, 'error' | 'i
 export function Causes({ causes }: { causes: Cause[] }) {
   return causes.map((each) => (
     <p key={each.message} className="lines mb-2">
-      <strong>{each.message}</strong> <Advice of={remedyOf(each)} />
+      <strong>{withTimes(each.message)}</strong> <Advice of={remedyOf(each)} />
     </p>
   ));
 }

@@ -7,8 +7,8 @@ import type { Place } from '../../../src/api/route.js';
 import type { RunIdentity } from '../../../src/api/run.js';
 import { showInFleetFile } from '../../../src/fleet/advice.js';
 import { type Field, type Fields, isWhole, type Option } from '../planning/fields.js';
+import { addressWith, TARGETS, targetOf } from '../planning/targets.js';
 import { useClusters } from '../reading.js';
-import { addressWith, TARGETS, targetOf } from '../targets.js';
 
 export interface Taker {
   fields: Fields;

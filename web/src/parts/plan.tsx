@@ -3,13 +3,18 @@ import { Table } from 'react-bootstrap';
 import { remedyOf } from '../../../src/api/remedies.js';
 import type { Check, ObjectDiff, Plan } from '../../../src/console/api.js';
 import { notableChecks } from '../../../src/terminal/plan.js';
-import { type Branch, outlineOf, treeOf } from '../planning/outline.js';
 import { Advice } from './advice.js';
+import { type Branch, outlineOf, treeOf } from './outline.js';
 import { Facts } from './page.js';
+import { withTimes } from './prose.js';
 import { State } from './state.js';
 
 export function PlanView({ plan, changes }: { plan: Plan; changes: ObjectDiff[] }) {
   const { heading, facts = {}, details = [], table } = outlineOf(plan);
+  const worded = Object.entries(facts).map(([name, fact]) => [
+    name,
+    typeof fact === 'string' ? withTimes(fact) : <Advice key={name} of={fact} />,
+  ]);
   const passed = plan.checks.filter(({ level }) => level === 'pass');
   return (
     <>
@@ -17,7 +22,7 @@ export function PlanView({ plan, changes }: { plan: Plan; changes: ObjectDiff[] 
       <Facts
         of={{
           Changes: plan.changes ? plan.summary.join('\n') : 'None',
-          ...Object.fromEntries(Object.entries(facts).map(([name, fact]) => [name, <Advice key={name} of={fact} />])),
+          ...Object.fromEntries(worded),
           'Point of no return': plan.pointOfNoReturn ? <strong>{plan.pointOfNoReturn}</strong> : 'None',
           Digest: <code>{plan.digest}</code>,
         }}
@@ -98,7 +103,7 @@ function Checks({ checks }: { checks: Check[] }) {
           <li key={`${name} ${subject} ${message}`}>
             <State is={level} />
             <span className="lines">
-              <strong>{name}</strong>: {message} {level !== 'pass' && <Advice of={remedyOf(advised)} />}
+              <strong>{name}</strong>: {withTimes(message)} {level !== 'pass' && <Advice of={remedyOf(advised)} />}
             </span>
           </li>
         ))}
@@ -110,7 +115,7 @@ function Checks({ checks }: { checks: Check[] }) {
 export function Warnings({ warnings }: { warnings: string[] }) {
   return [...new Set(warnings)].map((warning) => (
     <p key={warning} className="lines">
-      <State is="warn" /> {warning}
+      <State is="warn" /> {withTimes(warning)}
     </p>
   ));
 }

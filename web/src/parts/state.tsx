@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import { inWords } from '../../../src/run/record/shown.js';
-import { pathOf } from '../api.js';
+import { pathOf, withQuery } from '../paths.js';
 
 const COLOURS = {
   success: ['done', 'upToDate', 'nothingToDo', 'pass', 'succeeded', 'supported'],
@@ -49,16 +49,22 @@ export function tintOf(state: string): string {
 
 export { inWords };
 
+/** A run whose workflow was terminated still has the phase that it last reported. */
+export const stateOfRun = (run: { phase: string; outcome?: string; terminated?: true }) =>
+  run.terminated ? 'terminated' : (run.outcome ?? run.phase);
+
 export function State({ is, children = inWords(is) }: { is: string; children?: ReactNode }) {
   return <span className={`badge ${tintOf(is)}`}>{children}</span>;
 }
 
 /** With `cluster`, the run is found quickly also where Temporal does not have it. */
-export function RunLink({ run, cluster }: { run: string; cluster?: string }) {
-  const hint = cluster ? `?${new URLSearchParams({ cluster })}` : '';
+export const pageOfRun = ({ run, cluster }: { run: string; cluster?: string }) =>
+  withQuery(pathOf('runs', run), { cluster });
+
+export function RunLink(props: { run: string; cluster?: string }) {
   return (
-    <Link href={pathOf('runs', run) + hint} className="text-nowrap">
-      {run}
+    <Link href={pageOfRun(props)} className="text-nowrap">
+      {props.run}
     </Link>
   );
 }

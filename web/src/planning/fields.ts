@@ -110,8 +110,10 @@ export function written(fields: Fields, input: unknown): Values {
   return Object.fromEntries(pairs.flatMap(([key, value, field]) => (value == null ? [] : [[key, field.write(value)]])));
 }
 
+/** Someone else may have made the URL. With blanks around it, a value would count while its field looks empty. */
 export function valuesIn(fields: Fields, address: URLSearchParams): Values {
-  return Object.fromEntries(Object.keys(fields).map((key) => [key, address.get(key) ?? '']));
+  const inView = ({ look }: Field, given: string) => (look === 'yaml' ? given : given.replace(/\s+/g, ' ')).trim();
+  return Object.fromEntries(Object.entries(fields).map(([key, field]) => [key, inView(field, address.get(key) ?? '')]));
 }
 
 export interface Option {

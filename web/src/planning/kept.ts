@@ -38,15 +38,19 @@ export interface Draft {
 export function useDraft(subject: string, fields: Fields): Draft {
   const [address, setAddress] = useAddress();
   const asked = valuesIn(fields, address);
-  const [edits, setEdits] = useKept<Values>(JSON.stringify([subject, Object.entries(asked).filter(([, is]) => is)]));
+  const keyOf = (each: Values) => JSON.stringify([subject, Object.entries(each).filter(([, is]) => is)]);
+  const [edits, setEdits] = useKept<Values>(keyOf(asked));
   const values = { ...asked, ...edits };
   return {
     asked,
     values,
     change: (changes) => setEdits({ ...edits, ...changes }),
     submit(changes) {
+      const next = { ...values, ...changes };
       setEdits(undefined);
-      setAddress({ ...values, ...changes, focus: '' });
+      // What was typed over the same request on an earlier visit must not replace what has just been asked.
+      withStorage((all) => all.removeItem(keyOf(valuesIn(fields, new URLSearchParams(next)))));
+      setAddress({ ...next, focus: '' });
     },
   };
 }

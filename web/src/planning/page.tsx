@@ -3,17 +3,17 @@ import { useEffect } from 'react';
 import { Button, Form } from 'react-bootstrap';
 import { Link, useLocation } from 'wouter';
 import { listed } from '../../../src/api/reasons.js';
-import { useOpenRuns } from '../estate/open-runs.js';
 import { useAddress } from '../parts/address.js';
 import { Fault } from '../parts/loaded.js';
 import { InForm } from '../parts/options.js';
 import { Page, Section } from '../parts/page.js';
-import { addressWith, inputOf, placeOf, TARGETS, type Target, usualOf } from '../targets.js';
+import { useOpenRuns } from '../runs/open-runs.js';
 import { isChange, isSame, type Option, read, START, text, type Values, withOption } from './fields.js';
 import { FieldSet, showField } from './form.js';
 import { FromRun } from './from-run.js';
 import { useDraft } from './kept.js';
 import { AlreadyOpen, Review } from './review.js';
+import { addressWith, inputOf, placeOf, TARGETS, type Target, usualOf } from './targets.js';
 
 const EVERY_FIELD = Object.assign({ type: text('What') }, ...TARGETS.map(({ fields }) => fields), START);
 
@@ -87,7 +87,7 @@ function Plans({ targets, keys }: { targets: Target[]; keys: string[] }) {
       {[...locked].map((key) => (
         <AlreadyOpen key={key} on={key} runs={open.on(key)} />
       ))}
-      <Section title="Request">
+      <Section title="Request" about={keys.length > 1 && 'It is the same for each cluster, and so is a waiver.'}>
         <Form
           onSubmit={(event) => {
             event.preventDefault();

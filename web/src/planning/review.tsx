@@ -1,11 +1,11 @@
 import { Alert } from 'react-bootstrap';
 import type { Planned } from '../../../src/console/api.js';
 import { ask } from '../api.js';
-import { type Open, OpenRuns } from '../estate/open-runs.js';
 import { Causes, Loaded, ReadAt } from '../parts/loaded.js';
 import { Section } from '../parts/page.js';
 import { PlanView, Warnings } from '../parts/plan.js';
 import { useReading } from '../reading.js';
+import { type Open, OpenRuns } from '../runs/open-runs.js';
 import type { Draft } from './kept.js';
 import { Outdated, Start } from './start.js';
 

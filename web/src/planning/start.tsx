@@ -1,10 +1,11 @@
-import type { ReactNode } from 'react';
+import { type ReactNode, useEffect } from 'react';
 import { Alert, Button, Form } from 'react-bootstrap';
 import { useLocation } from 'wouter';
 import type { Started } from '../../../src/console/api.js';
-import { ask, pathOf } from '../api.js';
+import { ask } from '../api.js';
 import { Busy, Causes, Loaded, NotSent } from '../parts/loaded.js';
-import { RunLink, State } from '../parts/state.js';
+import { RunLink, State, stateOfRun } from '../parts/state.js';
+import { pathOf } from '../paths.js';
 import { type Reading, useRun } from '../reading.js';
 import { useSending } from '../sending.js';
 import { read, START } from './fields.js';
@@ -29,20 +30,9 @@ export function Outdated({ children }: { children: ReactNode }) {
   return <Alert variant="warning">{children}</Alert>;
 }
 
-/** Its fields are there whatever becomes of the plan. */
-export function Start({ draft, ...props }: Props) {
-  const { input, isValid } = read(START, draft.values);
-  return (
-    // Enter in a field must not upgrade a cluster.
-    <Form className="start" onSubmit={(event) => event.preventDefault()}>
-      <FieldSet fields={START} values={draft.values} change={draft.change} />
-      <Sender key={props.reading.readAt} given={isValid ? input : undefined} {...props} />
-    </Form>
-  );
-}
-
-function Sender(props: Omit<Props, 'draft'> & { given?: object }) {
-  const { path, request, reading, digest, isOutdated, alone, given, label = 'Start this plan' } = props;
+/** Its fields are there whatever becomes of the plan, for as long as they can still reach a run. */
+export function Start({ path, request, reading, digest, isOutdated, alone, draft, label = 'Start this plan' }: Props) {
+  const { input: given, isValid } = read(START, draft.values);
   const [, navigate] = useLocation();
   // Every press on one plan is the same attempt, which starts one run at most.
   const attempt = String(reading.readAt);
@@ -50,26 +40,40 @@ function Sender(props: Omit<Props, 'draft'> & { given?: object }) {
     (input: object) => ask<Started>(path, { ...request, input, attempt }),
     ({ run, attached }) => alone && !attached && navigate(pathOf('runs', run)),
   );
-  const { answer, isSending, send } = sending;
-  if (answer) return <StartedRun {...answer} />;
-  if (!digest) return null;
+  const { answer, isSending, send, reset } = sending;
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a new plan starts afresh, but a start that is under way stays in view
+  useEffect(() => {
+    if (!isSending) reset();
+  }, [attempt]);
+  if (answer)
+    return (
+      <div className="start">
+        <StartedRun {...answer} />
+      </div>
+    );
   return (
-    <>
+    // Enter in a field must not upgrade a cluster.
+    <Form className="start" onSubmit={(event) => event.preventDefault()}>
+      <fieldset disabled={isSending}>
+        <FieldSet fields={START} values={draft.values} change={draft.change} />
+      </fieldset>
       <NotSent of={sending} />
       {isSending && <Busy doing="Starting" />}
-      <div className="buttons">
-        <Button
-          variant="success"
-          disabled={!given || isSending || isOutdated || reading.isBusy || Boolean(reading.error)}
-          onClick={() => send({ ...request.input, ...given, planDigest: digest })}
-        >
-          {label}
-        </Button>
-        <span className="text-body-secondary">
-          {isOutdated ? 'Plan again first.' : 'If the plan has changed by then, the run is refused.'}
-        </span>
-      </div>
-    </>
+      {digest && (
+        <div className="buttons">
+          <Button
+            variant="success"
+            disabled={!isValid || isSending || isOutdated || reading.isBusy || Boolean(reading.error)}
+            onClick={() => send({ ...request.input, ...given, planDigest: digest })}
+          >
+            {label}
+          </Button>
+          <span className="text-body-secondary">
+            {isOutdated ? 'Plan again first.' : 'If the plan has changed by then, the run is refused.'}
+          </span>
+        </div>
+      )}
+    </Form>
   );
 }
 
@@ -78,17 +82,17 @@ function StartedRun({ run, attached }: Started) {
     <>
       {attached && (
         <Alert variant="warning">
-          Nothing new was started: this request has a run already. That keeps the reason, and the need for an approval,
-          with which it was started.
+          Nothing new was started: this request has a run already. It keeps all that it was started with, such as its
+          reason, its time limits and pace, and whether it waits for an approval.
         </Alert>
       )}
       <Loaded reading={useRun(run)} doing={`Reading the run ${run}`}>
-        {({ status: { phase, outcome, result }, terminated }) => (
+        {({ status, terminated }) => (
           <>
             <p role="status" className="mb-2">
-              <State is={terminated ? 'terminated' : (outcome ?? phase)} /> <RunLink run={run} />
+              <State is={stateOfRun({ ...status, terminated })} /> <RunLink run={run} />
             </p>
-            <Causes causes={result?.causes ?? []} />
+            <Causes causes={status.result?.causes ?? []} />
           </>
         )}
       </Loaded>

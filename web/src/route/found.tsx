@@ -12,11 +12,11 @@ import {
 } from '../../../src/fleet/route/words.js';
 import { keyOfMember } from '../../../src/fleet/state.js';
 import { grouped } from '../../../src/lib/grouped.js';
-import { counted } from '../estate/tallies.js';
 import { Advice } from '../parts/advice.js';
 import { AboutCluster, InForm, type Taker } from '../parts/options.js';
 import { Facts } from '../parts/page.js';
-import { targetOf } from '../targets.js';
+import { counted, withTimes } from '../parts/prose.js';
+import { targetOf } from '../planning/targets.js';
 import { Few, Names } from './few.js';
 
 interface Props {
@@ -117,7 +117,7 @@ function Findings({ of, route, goal }: Props & { of: Located[] }) {
           <div key={same[0].message} className="lines mb-2">
             <AboutCluster place={same[0]} {...requestFor(route, same[0])}>
               <InForm {...goal}>
-                {same[0].message} <Advice of={remedyOf(same[0])} />
+                {withTimes(same[0].message)} <Advice of={remedyOf(same[0])} />
               </InForm>
             </AboutCluster>
             <Names of={[...new Set(same.map(keyOfMember))]} />

@@ -20,8 +20,8 @@ import {
 import { FieldSet, showField } from '../planning/form.js';
 import { useDraft } from '../planning/kept.js';
 import { Outdated } from '../planning/start.js';
+import { REPAIR, WAIVE, WORKERS_SKIP } from '../planning/targets.js';
 import { useReading } from '../reading.js';
-import { REPAIR, WAIVE, WORKERS_SKIP } from '../targets.js';
 import { Fleet } from './fleet.js';
 import { Found } from './found.js';
 

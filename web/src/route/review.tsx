@@ -6,6 +6,7 @@ import { ask } from '../api.js';
 import { Causes, Loaded } from '../parts/loaded.js';
 import { Facts } from '../parts/page.js';
 import { Objects } from '../parts/plan.js';
+import { withTimes } from '../parts/prose.js';
 import { inWords, State } from '../parts/state.js';
 import { type Column, Lines, PagedTable } from '../parts/table.js';
 import { Ago } from '../parts/time.js';
@@ -52,7 +53,7 @@ const COLUMNS: Column<ClusterRow>[] = [
   { name: 'Cluster', cell: ({ cluster }) => cluster, order: ({ cluster }) => cluster },
   { name: 'State', cell: ({ state }) => <State is={state} />, order: ({ state }) => state },
   { name: 'Installed', cell: ({ installed }) => installed },
-  { name: 'Plan', cell: (row) => <Lines of={detailsOf(row)} /> },
+  { name: 'Plan', cell: (row) => <Lines of={detailsOf(row).map((line) => withTimes(line))} /> },
 ];
 
 /** It can be long, and is not drawn again for each key that is typed elsewhere. */

@@ -3,7 +3,7 @@ import { useState } from 'react';
 import { Button, Form } from 'react-bootstrap';
 import type { Stage } from '../../../src/api/route.js';
 import { changeOf } from '../../../src/fleet/route/words.js';
-import { counted } from '../estate/tallies.js';
+import { counted } from '../parts/prose.js';
 import { State } from '../parts/state.js';
 import { PagedTable } from '../parts/table.js';
 import { FieldSet } from '../planning/form.js';

@@ -5,6 +5,7 @@ import type { FleetStatus } from '../../../src/console/api.js';
 import { describeVersions } from '../../../src/fleet/state.js';
 import { useAddress } from '../parts/address.js';
 import { Section } from '../parts/page.js';
+import { counted } from '../parts/prose.js';
 import { inWords, State, toneOf } from '../parts/state.js';
 import { Span } from '../parts/time.js';
 import { countsOf, isTroubled, stagesOf, type Wave } from './pipeline.js';
@@ -15,8 +16,7 @@ export function Pipeline({ status }: { status: FleetStatus }) {
   const { clusters, failureBudget, versions } = status;
   // With stages, a cluster has several rows.
   const distinct = (rows: typeof clusters) => new Set(rows.map(({ cluster }) => cluster)).size;
-  const all = distinct(clusters);
-  const about = `${all} ${all === 1 ? 'cluster' : 'clusters'}; ${distinct(clusters.filter(isTroubled))} in trouble, of ${failureBudget} allowed`;
+  const about = `${counted(distinct(clusters), 'cluster')}; ${distinct(clusters.filter(isTroubled))} in trouble, of ${failureBudget} allowed`;
   return (
     <Section title="Waves" about={about}>
       {stagesOf(status).map(({ name, waves }) => (

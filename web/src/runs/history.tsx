@@ -1,9 +1,10 @@
+import { useEffect, useState } from 'react';
 import { Button, Form } from 'react-bootstrap';
 import { describeGate } from '../../../src/api/gates.js';
 import { subjectOf } from '../../../src/api/run.js';
 import type { HistoryEntry, History as Records } from '../../../src/console/api.js';
 import { deedsOf, describeDeed, minuteOf } from '../../../src/run/record/shown.js';
-import { useAddress, valuesOf } from '../parts/address.js';
+import { useAddress } from '../parts/address.js';
 import { Loaded, ReadAt } from '../parts/loaded.js';
 import { Page } from '../parts/page.js';
 import { Warnings } from '../parts/plan.js';
@@ -70,6 +71,9 @@ function Record({ entry }: { entry: HistoryEntry }) {
 export function History() {
   const [address, set] = useAddress();
   const search = address.get('search') ?? '';
+  const [typed, setTyped] = useState(search);
+  // A link or the back button changes the search too.
+  useEffect(() => setTyped(search), [search]);
   const filter = new URLSearchParams(search ? { search } : {});
   const reading = useApi<Records>(`/api/history?${filter}`);
   const empty = search ? 'No record has all these words. Try fewer.' : 'No run is on record yet.';
@@ -86,13 +90,14 @@ export function History() {
         className="d-flex gap-2 mb-3"
         onSubmit={(event) => {
           event.preventDefault();
-          set({ ...valuesOf(event.currentTarget), page: '' });
+          if (typed.trim() === search) reading.again();
+          set({ search: typed.trim(), page: '' });
         }}
       >
         <Form.Control
           type="search"
-          name="search"
-          defaultValue={search}
+          value={typed}
+          onChange={({ target }) => setTyped(target.value)}
           aria-label="Search"
           placeholder="A person, a cluster, a version or a word of the reason"
         />

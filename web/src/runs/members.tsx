@@ -3,13 +3,15 @@ import { Button, Form } from 'react-bootstrap';
 import { Link } from 'wouter';
 import type { RunPage } from '../../../src/console/api.js';
 import { type ClusterRow, type FleetStatus, isFleet } from '../../../src/fleet/state.js';
-import { ask, pathOf } from '../api.js';
+import { ask } from '../api.js';
 import { useAddress } from '../parts/address.js';
 import { useConfirm } from '../parts/confirm.js';
 import { Section } from '../parts/page.js';
+import { withTimes } from '../parts/prose.js';
 import { inWords, State } from '../parts/state.js';
 import { type Column, PagedTable } from '../parts/table.js';
 import { Time } from '../parts/time.js';
+import { pathOf } from '../paths.js';
 import { runSource } from '../reading.js';
 import { byUrgency, countsOf, matching, maySkip, STATES } from './pipeline.js';
 import { WorkflowLink } from './workflow.js';
@@ -60,7 +62,7 @@ function Details({ row }: { row: ClusterRow }) {
   const first = changes[0] ?? change;
   return (
     <div className="lines">
-      {reason && <div>{reason}</div>}
+      {reason && <div>{withTimes(reason)}</div>}
       {until && (
         <div>
           Until <Time at={until} />

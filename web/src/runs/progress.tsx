@@ -3,6 +3,7 @@ import type { Estimate } from '../../../src/api/run.js';
 import type { RunPage } from '../../../src/console/api.js';
 import { isFleet } from '../../../src/fleet/state.js';
 import { Facts, Section } from '../parts/page.js';
+import { withTimes } from '../parts/prose.js';
 import { Span, spanText, useNow } from '../parts/time.js';
 import { roughly, timeLeftMs } from './estimate.js';
 
@@ -13,7 +14,7 @@ export function Progress({ page: { status } }: { page: RunPage }) {
   const parts = progress?.parts?.map(({ name, done, total }) => `${name}: ${done} of ${total}`).join(', ');
   const waits = (
     <>
-      {on}{' '}
+      {withTimes(on)}{' '}
       <span className="text-body-secondary">
         for <Span from={since} />
       </span>

@@ -9,7 +9,7 @@ import { Loaded } from '../parts/loaded.js';
 import { AboutRun } from '../parts/options.js';
 import { Page, Section } from '../parts/page.js';
 import { PlanView, Warnings } from '../parts/plan.js';
-import { inWords, State } from '../parts/state.js';
+import { inWords, State, stateOfRun } from '../parts/state.js';
 import { useRun } from '../reading.js';
 import { Approval } from './approvals.js';
 import { Pipeline } from './fleet.js';
@@ -47,7 +47,7 @@ function Summary({ page: { status, terminated }, isOld }: { page: RunPage; isOld
   const { outcome, phase, type, run, mode, pending } = status;
   return (
     <span role="status">
-      <State is={terminated ? 'terminated' : (outcome ?? phase)} /> {isOld && 'when last seen; '}
+      <State is={stateOfRun({ outcome, phase, terminated })} /> {isOld && 'when last seen; '}
       {inWords(type)}
       {mode !== 'upgrade' && !outcome && `; ${mode} under way`}
       {pending && `; ${pending} at the next safe point`}

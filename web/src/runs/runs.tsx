@@ -4,7 +4,7 @@ import type { RunSummary } from '../../../src/console/api.js';
 import { useAddress } from '../parts/address.js';
 import { Loaded } from '../parts/loaded.js';
 import { Page } from '../parts/page.js';
-import { inWords, RunLink, State, type Tone, toneOf } from '../parts/state.js';
+import { inWords, RunLink, State, stateOfRun, type Tone, toneOf } from '../parts/state.js';
 import { type Column, PagedTable } from '../parts/table.js';
 import { Ago } from '../parts/time.js';
 import { useApi } from '../reading.js';
@@ -12,14 +12,12 @@ import { RunOfWorkflow } from './workflow.js';
 
 const RANKS: Partial<Record<Tone, number>> = { danger: 0, warning: 1 };
 
-const stateOf = ({ outcome, phase, terminated }: RunSummary) => (terminated ? 'terminated' : (outcome ?? phase));
-
 /** What has gone wrong, then what waits for someone, then the rest of the open ones. */
-const rankOf = (row: RunSummary) => (row.unfinished ? (RANKS[toneOf(stateOf(row))] ?? 2) : 3);
+const rankOf = (row: RunSummary) => (row.unfinished ? (RANKS[toneOf(stateOfRun(row))] ?? 2) : 3);
 
 const COLUMNS: Column<RunSummary>[] = [
   { name: 'On', cell: (row) => <strong>{subjectOf(row, '')}</strong>, order: (row) => subjectOf(row, '') },
-  { name: 'State', cell: (row) => <State is={stateOf(row)} />, order: stateOf },
+  { name: 'State', cell: (row) => <State is={stateOfRun(row)} />, order: stateOfRun },
   { name: 'Run', cell: ({ run }) => <RunLink run={run} /> },
   { name: 'Type', cell: ({ type }) => inWords(type), order: ({ type }) => type },
   { name: 'Started', cell: ({ startedAt }) => <Ago at={startedAt} />, order: ({ startedAt }) => startedAt },
@@ -35,7 +33,7 @@ function List() {
   const reading = useApi<{ runs: RunSummary[] }>('/api/runs', 5000);
   const empty = (
     <>
-      Temporal has no runs. Plan one under <Link href="/clusters">Clusters</Link>.
+      There are no runs that you may see. Plan one under <Link href="/clusters">Clusters</Link>.
     </>
   );
   return (

@@ -1,7 +1,7 @@
 import { Button } from 'react-bootstrap';
 import { subjectOf, workloadOf } from '../../../src/api/run.js';
 import type { Schedule } from '../../../src/console/api.js';
-import { ask, pathOf } from '../api.js';
+import { ask } from '../api.js';
 import { useConfirm } from '../parts/confirm.js';
 import { Loaded } from '../parts/loaded.js';
 import { Page } from '../parts/page.js';
@@ -9,6 +9,7 @@ import { Warnings } from '../parts/plan.js';
 import { inWords, State } from '../parts/state.js';
 import { type Column, PagedTable } from '../parts/table.js';
 import { Ago } from '../parts/time.js';
+import { pathOf } from '../paths.js';
 import { sourceAt, useReading } from '../reading.js';
 import { describeWindow } from './window.js';
 import { WorkflowLink } from './workflow.js';
@@ -143,7 +144,7 @@ export function Schedules() {
   const reading = useReading(SOURCE);
   const empty = (
     <>
-      There are no schedules. Make one with <code>pawl schedule create</code>.
+      There are no schedules that you may see. Make one with <code>pawl schedule create</code>.
     </>
   );
   return (

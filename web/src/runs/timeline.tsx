@@ -1,7 +1,7 @@
 import { TriangleAlert } from 'lucide-react';
 import type { RunPage, RunStatus } from '../../../src/console/api.js';
 import { Section } from '../parts/page.js';
-import { fillOf, inWords, toneOf } from '../parts/state.js';
+import { fillOf, inWords, stateOfRun, toneOf } from '../parts/state.js';
 import { Span, useNow } from '../parts/time.js';
 
 type Step = RunStatus['steps'][number];
@@ -25,7 +25,7 @@ export function Timeline({ status, page: { terminated, unserved } }: { status: R
       <ol className="timeline">
         {steps.map((step) => {
           const { id, title, state, startedAt, endedAt } = step;
-          const shown = state === 'current' ? (terminated ? 'terminated' : (outcome ?? phase)) : state;
+          const shown = state === 'current' ? stateOfRun({ outcome, phase, terminated }) : state;
           const background = state === 'todo' ? undefined : fillOf(toneOf(shown));
           const [from, to] = spanOf(step);
           return (

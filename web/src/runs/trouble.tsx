@@ -7,6 +7,7 @@ import type { RunPage } from '../../../src/console/api.js';
 import { type ClusterRow, isFleet } from '../../../src/fleet/state.js';
 import { Advice } from '../parts/advice.js';
 import { Causes } from '../parts/loaded.js';
+import { withTimes } from '../parts/prose.js';
 import { State, toneOf } from '../parts/state.js';
 import { Ago } from '../parts/time.js';
 import { MemberLink, SkipButton } from './members.js';
@@ -43,11 +44,11 @@ export function Trouble({ page }: { page: RunPage }) {
       {blocked && (
         <>
           <Lead at={blocked.since}>Blocked{step && ` at “${step.title}”`}</Lead>
-          <p className="lines">{blocked.cause}</p>
+          <p className="lines">{withTimes(blocked.cause)}</p>
           {blocked.object && !blocked.cause.includes(blocked.object) && <p>It is about {blocked.object}.</p>}
         </>
       )}
-      {phase === 'waitingForWindow' && isNeeded && <p>Waiting on {status.waiting?.on}</p>}
+      {phase === 'waitingForWindow' && isNeeded && <p>Waiting on {withTimes(status.waiting?.on)}</p>}
       {phase === 'paused' && <Lead at={status.since}>Paused{step && ` at “${step.title}”`}</Lead>}
       <Troubled page={page} rows={troubled.slice(0, MOST_MEMBERS)} />
       {troubled.length > MOST_MEMBERS && (
@@ -86,7 +87,7 @@ function Troubled({ page, rows }: { page: RunPage; rows: ClusterRow[] }) {
     <div key={`${row.wave} ${row.cluster}`} className="troubled">
       <div>
         <MemberLink row={row} /> <State is={row.state} />
-        <div className="small clamped">{row.reason}</div>
+        <div className="small clamped">{withTimes(row.reason)}</div>
       </div>
       <SkipButton page={page} row={row} />
     </div>

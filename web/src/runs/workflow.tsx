@@ -2,9 +2,9 @@
 import type { ReactNode } from 'react';
 import { Link, Redirect } from 'wouter';
 import type { RunPage } from '../../../src/console/api.js';
-import { pathOf } from '../api.js';
 import { Loaded } from '../parts/loaded.js';
 import { Page } from '../parts/page.js';
+import { pathOf } from '../paths.js';
 import { useApi } from '../reading.js';
 
 /** A workflow that has only just started has no run yet. */

@@ -1,9 +1,9 @@
 import { Button, Form } from 'react-bootstrap';
-import type { Me } from '../../../src/console/api.js';
-import { ask } from '../api.js';
-import { Fault } from '../parts/loaded.js';
-import { Page } from '../parts/page.js';
-import { useSending } from '../sending.js';
+import type { Me } from '../../src/console/api.js';
+import { ask } from './api.js';
+import { Fault } from './parts/loaded.js';
+import { Page } from './parts/page.js';
+import { useSending } from './sending.js';
 
 export function Login({ me, challenge }: { me: Me; challenge: string }) {
   const { answer, error, send } = useSending((body: object) => ask<{ code: string }>('/auth/code', body));

@@ -1,6 +1,6 @@
 /** What can be planned here. A form has a field for every key of its workflow's input that a person can give. Pure. */
-import type { Place } from '../../src/api/route.js';
-import { keyOfMember } from '../../src/fleet/state.js';
+import type { Place } from '../../../src/api/route.js';
+import { keyOfMember } from '../../../src/fleet/state.js';
 import {
   count,
   type Fields,
@@ -19,7 +19,7 @@ import {
   written,
   yaml,
   yesOrNo,
-} from './planning/fields.js';
+} from './fields.js';
 
 export interface Target {
   type: string;

@@ -3,7 +3,7 @@ import type { RunIdentity } from '../../../src/api/run.js';
 import type { RunPage, RunSummary } from '../../../src/console/api.js';
 import { isFleet } from '../../../src/fleet/state.js';
 import { grouped } from '../../../src/lib/grouped.js';
-import { RunLink, State } from '../parts/state.js';
+import { RunLink, State, stateOfRun } from '../parts/state.js';
 import { runSource, type Source, useApi, useReadings } from '../reading.js';
 
 const LIST_EVERY_MS = 5000;
@@ -48,7 +48,7 @@ export function useOpenRuns() {
 export function OpenRuns({ of }: { of: Open[] }) {
   return of.map(({ run, cluster, phase, terminated }) => (
     <div key={run}>
-      <State is={terminated ? 'terminated' : phase} /> <RunLink run={run} cluster={cluster} />
+      <State is={stateOfRun({ phase, terminated })} /> <RunLink run={run} cluster={cluster} />
     </div>
   ));
 }
