@@ -77,7 +77,9 @@ inBrowser({}, ({ team, open }) => {
     // History finds it by each text that its row shows.
     await go(page, 'Record');
     const shown = (await rowOf(page, run).innerText()).split(/[\t\n]+/).filter(Boolean);
-    expect(shown).toEqual(expect.arrayContaining([`${web.namespace}/web of dev`, 'waived settled', 'done']));
+    expect(shown).toEqual(
+      expect.arrayContaining([`${web.namespace}/web of dev`, expect.stringMatching(/^approve: dora/), 'done']),
+    );
     await expectAccessible(page);
     const dora = await team.as('dora');
     for (const search of shown) {
