@@ -114,7 +114,7 @@ async function pageOf(kube: KubeClient, type: KubeType, { crd, token }: BackupPo
     if (hasStatus(error, 410) && token) return kube.page(type, { limit: PAGE_SIZE });
     if (!/conversion webhook/.test(messageOf(error))) throw error;
     throw new Error(
-      `${messageOf(error)} A new plan can leave this CRD out of the backup (on the command line: --backup-exclude ${crd}; in a fleet: upgrade.backupExclude).`,
+      `${messageOf(error)} A new plan can leave this CRD out of the backup (on the command line: --backup-exclude ${crd}, or upgrade.backupExclude in a fleet).`,
     );
   }
 }
