@@ -10,6 +10,7 @@ import { waitFor } from '../../../lab/wait.js';
 import { dig, refOf } from '../../../src/kube/objects.js';
 import { send } from '../../../src/kube/transport.js';
 import { POD, SECRET } from '../../../src/kube/types.js';
+import { retryOnConflict } from '../../../src/kube/writer.js';
 import { findTool } from '../../../src/lib/tools/index.js';
 import { freePort } from '../../../src/lib/tools/process.js';
 import { runCli } from '../../support/cli.js';
@@ -251,9 +252,12 @@ describe('cluster check with a version', () => {
     } of pods) {
       const path = ['api', 'v1', 'namespaces', namespace, 'pods', name, 'eviction'];
       const body = object('policy/v1', 'Eviction', { namespace, name });
-      await send(kube.access, { method: 'POST', path, query: { dryRun: 'All' }, body, subject: name }).catch(() =>
-        refused.push(`fail default/${labels.app}`),
-      );
+      const evict = () => send(kube.access, { method: 'POST', path, query: { dryRun: 'All' }, body, subject: name });
+      // A crashing pod's status keeps changing, and a conflict with that is no budget's doing.
+      await retryOnConflict(evict).catch((error) => {
+        expect(error.message).toMatch(/disruption ?budget/i);
+        refused.push(`fail default/${labels.app}`);
+      });
     }
     expect(refused).toEqual(['alone', 'bare', 'frozen', 'sick', 'twice'].map((app) => `fail default/${app}`));
     expect(subjects(await check(), 'disruption-budgets')).toEqual(refused);
