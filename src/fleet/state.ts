@@ -2,6 +2,7 @@
 
 import type { Refused, StepCall, StepResult, WorkerSettings } from '../api/activities.js';
 import type { ApprovalRule } from '../api/approval.js';
+import type { Cause } from '../api/errors.js';
 import type { ObjectDiff, RunResult, RunStatus, RunType, RunView } from '../api/run.js';
 import type { Closure } from '../api/window.js';
 import type { FixedVersion } from '../upgrades/kind.js';
@@ -58,6 +59,8 @@ export interface ClusterRow extends Risks {
   reason?: string;
   /** The code of `reason`. */
   code?: string;
+  /** `reason` as data, for the first few clusters whose plans are refused. */
+  causes?: Cause[];
   run?: string;
   /** Of a run that is working. The fleet learns `run` only when that blocks, waits or ends. */
   workflowId?: string;
@@ -276,7 +279,14 @@ export type MemberSurvey = {
   (
     | { state: 'upToDate' }
     /** `gone`: the workload cluster has been deleted. `management`: an upgrade of its management cluster may cure it. */
-    | { state: 'refused'; reason: string; code?: string; obstacle?: 'gone' | 'management'; mistaken?: true }
+    | {
+        state: 'refused';
+        reason: string;
+        code?: string;
+        causes?: Cause[];
+        obstacle?: 'gone' | 'management';
+        mistaken?: true;
+      }
     /** `upgrade` names exact versions. */
     | { state: 'pending'; changes: string[]; upgrade: FleetUpgrade; workflowId: string }
     /** Its plan depends on earlier stages. `objections` are those of today, which they may remove. */

@@ -145,10 +145,14 @@ function identityOf({ uid }: PlanContext, workload: string | undefined): string 
   return digestOf([uid, workload]).slice(0, 12);
 }
 
+/** In characters. They stay in the fleet's history and status. */
+const LONGEST_CAUSES = 4000;
+
 export function refusedFor(causes: Cause[], obstacle?: 'gone' | 'management'): MemberSurvey {
   const mistaken = causes.every(isMistake) || undefined;
   const reason = causes.map(describeForFleet).join(' ');
-  return { state: 'refused', code: causes[0]?.code, reason, obstacle, mistaken };
+  const isShort = JSON.stringify(causes).length <= LONGEST_CAUSES;
+  return { state: 'refused', code: causes[0]?.code, reason, obstacle, mistaken, ...(isShort && { causes }) };
 }
 
 function refusedOrLater(

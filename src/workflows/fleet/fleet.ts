@@ -187,7 +187,7 @@ export class Fleet extends Shell {
   }
 
   update(member: Member, changes: Partial<Member>): void {
-    Object.assign(member, 'reason' in changes && { code: undefined }, changes);
+    Object.assign(member, 'reason' in changes && { code: undefined, causes: undefined }, changes);
     const longest = Math.min(LONGEST_TEXT, Math.floor(TEXT_BUDGET / this.members.length));
     const cut = (text: string) => (text.length > longest ? `${text.slice(0, longest - 1).toWellFormed()}…` : text);
     member.installed &&= cut(member.installed);

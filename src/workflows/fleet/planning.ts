@@ -176,7 +176,8 @@ function afterRefusal(fleet: Fleet, member: Member, found: MemberSurvey & { stat
       reason: `It is planned again once ${manager.cluster} is upgraded. Until then: ${reason}`,
     };
   }
-  return { state: 'refused', code, reason, mistaken };
+  const hasRoom = found.causes && fleet.members.filter(({ causes }) => causes).length < MOST_CAUSES;
+  return { state: 'refused', code, reason, mistaken, ...(hasRoom && { causes: found.causes }) };
 }
 
 function verdictOnPlan(fleet: Fleet): Ending | undefined {

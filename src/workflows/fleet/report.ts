@@ -24,6 +24,7 @@ export function rowOf(fleet: Fleet, member: Member): ClusterRow {
     upgradedTo: isSettled(member) || (state === 'unhealthy' && member.changed) ? member.upgradedTo : undefined,
     reason,
     code,
+    ...(state === 'refused' && member.causes && { causes: member.causes }),
     run,
     workflowId,
   };

@@ -257,6 +257,20 @@ inBrowser(WITH_PROVIDERS, ({ team, open }) => {
     await dora.ask(`/api/runs/${run}/abort`, {});
   });
 
+  test('a cluster that refuses the fleet has its ways out as buttons, and they change the goal', async () => {
+    const { namespace } = await team.web({ image: 'node:v1.33.0', deployments: {} });
+    const page = await open('dora', `/route?namespace=${namespace}&clusterSelector=env=dev&kubernetesVersion=v1.33.1`);
+    await button(page, 'Plan the fleet').click();
+    const verdict = page.getByRole('alert').filter({ hasText: 'This fleet is refused.' });
+    await sees(verdict, 'keeps its pinned image');
+    expect(await page.locator('main').innerText()).not.toMatch(/upgrade\.\w+|--[a-z]/);
+    await verdict.getByRole('button', { name: /^Waive / }).click();
+    await verdict.waitFor({ state: 'detached' });
+    await button(page, 'Plan the fleet').click();
+    await sees(page, /Change 1, for/);
+    expect([await verdict.count(), await button(page, 'Start this fleet').isEnabled()]).toEqual([0, true]);
+  });
+
   test("an option is a button: it fills its field and plans again, or leads to a plan with the run's request", async () => {
     const web = await team.web({ image: 'node:v1.33.0', deployments: {} });
     const page = await open('dora', `${planOf(web)}&timeouts={step: 1s}&reason=Why+not`);

@@ -179,7 +179,7 @@ export function usualOf({ usual }: Target, values: Values): Values {
 }
 
 /** `key` is `CLUSTER`, or `CLUSTER/NAMESPACE/NAME`. */
-export function placeOf({ kind }: Target, key: string): Place {
+export function placeOf({ kind }: Pick<Target, 'kind'>, key: string): Place {
   const [, cluster = key, namespace, name] = (kind === 'workload' && /^(.+)\/([^/]+)\/([^/]+)$/.exec(key)) || [];
   return { cluster, namespace, name };
 }

@@ -14,14 +14,14 @@ import { AlreadyOpen } from '../planning/review.js';
 import { useOpenRuns } from '../runs/open-runs.js';
 import { useSending } from '../sending.js';
 import { type Adjustments, FLEET_FIELDS, fleetOf } from './adjustments.js';
-import { titleOf } from './found.js';
+import { type OnRoute, titleOf } from './found.js';
 import { FleetReview } from './review.js';
 import { StageWaves } from './waves.js';
 
 const NONE: Adjustments = {};
 
 /** The fleet that runs a route: its waves, and then its plan. `isOutdated` is said of the route. */
-export function Fleet({ route, isOutdated }: { route: FoundRoute; isOutdated: boolean }) {
+export function Fleet({ route, goal, isOutdated }: OnRoute & { route: FoundRoute; isOutdated: boolean }) {
   const { stages, runsFleets, needs } = route;
   const [adjustments = NONE, adjust] = useKept<Adjustments>('waves');
   const [values = {}, setValues] = useKept<Values>('start of a fleet');
@@ -97,6 +97,8 @@ export function Fleet({ route, isOutdated }: { route: FoundRoute; isOutdated: bo
         </div>
         <Fault error={download.error} />
         <FleetReview
+          route={route}
+          goal={goal}
           input={planned}
           isOutdated={!isReady || !isPlanned}
           draft={{ values, change: (changes) => setValues({ ...values, ...changes }) }}

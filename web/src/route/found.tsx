@@ -1,6 +1,7 @@
+import type { ReactNode } from 'react';
 import { Alert } from 'react-bootstrap';
 import { remedyOf, textOf } from '../../../src/api/remedies.js';
-import type { Located, Route, Stage } from '../../../src/api/route.js';
+import type { Located, Place, Route, Stage } from '../../../src/api/route.js';
 import {
   alikeFindings,
   changeOf,
@@ -19,7 +20,7 @@ import { counted, withTimes } from '../parts/prose.js';
 import { targetOf } from '../planning/targets.js';
 import { Few, Names } from './few.js';
 
-interface Props {
+export interface OnRoute {
   route: Route;
   /** Takes the options that the goal has itself. */
   goal: Taker;
@@ -27,7 +28,7 @@ interface Props {
 
 export const titleOf = ({ type }: Stage, index: number) => `Stage ${index + 1}: ${targetOf(type)?.label ?? type}`;
 
-export function Found({ route, goal }: Props) {
+export function Found({ route, goal }: OnRoute) {
   const { stages, machines } = route;
   const clusters = new Set(stages.flatMap((stage) => stage.clusters.map(keyOfMember))).size;
   const findings = (list: keyof typeof FINDINGS) => <Findings route={route} goal={goal} of={route[list]} />;
@@ -109,17 +110,15 @@ function StageView({ stage, index }: { stage: Stage; index: number }) {
   );
 }
 
-function Findings({ of, route, goal }: Props & { of: Located[] }) {
+function Findings({ of, route, goal }: OnRoute & { of: Located[] }) {
   return alikeFindings(of).map((alike) => (
     <div key={alike[0]?.[0].code} className="mt-2">
       <Few of={alike} most={3}>
         {(same) => (
           <div key={same[0].message} className="lines mb-2">
-            <AboutCluster place={same[0]} {...requestFor(route, same[0])}>
-              <InForm {...goal}>
-                {withTimes(same[0].message)} <Advice of={remedyOf(same[0])} />
-              </InForm>
-            </AboutCluster>
+            <AboutMember place={same[0]} route={route} goal={goal}>
+              {withTimes(same[0].message)} <Advice of={remedyOf(same[0])} />
+            </AboutMember>
             <Names of={[...new Set(same.map(keyOfMember))]} />
           </div>
         )}
@@ -128,8 +127,17 @@ function Findings({ of, route, goal }: Props & { of: Located[] }) {
   ));
 }
 
+/** An option in here changes the goal if it can, and else leads to a plan for this cluster. */
+export function AboutMember({ place, route, goal, children }: OnRoute & { place: Place; children: ReactNode }) {
+  return (
+    <AboutCluster place={place} {...requestFor(route, place)}>
+      <InForm {...goal}>{children}</InForm>
+    </AboutCluster>
+  );
+}
+
 /** A workload cluster's findings are of its whole way, and a management cluster's of its next stage. */
-function requestFor({ stages }: Route, place: Located) {
+function requestFor({ stages }: Route, place: Place) {
   const runs = stages.flatMap(({ type, clusters }) =>
     clusters.flatMap((member) => (keyOfMember(member) === keyOfMember(place) ? { type, input: member.upgrade } : [])),
   );

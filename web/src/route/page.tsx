@@ -105,7 +105,11 @@ export function RoutePage() {
         </Section>
       )}
       {route && route.stages.length > 0 && route.blockers.length === 0 && (
-        <Fleet route={route} isOutdated={isOutdated || reading.isBusy || Boolean(reading.error)} />
+        <Fleet
+          goal={{ fields: TAKEN, take }}
+          route={route}
+          isOutdated={isOutdated || reading.isBusy || Boolean(reading.error)}
+        />
       )}
     </Page>
   );

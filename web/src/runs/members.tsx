@@ -6,6 +6,7 @@ import { type ClusterRow, type FleetStatus, isFleet } from '../../../src/fleet/s
 import { ask } from '../api.js';
 import { useAddress } from '../parts/address.js';
 import { useConfirm } from '../parts/confirm.js';
+import { Causes } from '../parts/loaded.js';
 import { Section } from '../parts/page.js';
 import { withTimes } from '../parts/prose.js';
 import { inWords, State } from '../parts/state.js';
@@ -62,7 +63,7 @@ function Details({ row }: { row: ClusterRow }) {
   const first = changes[0] ?? change;
   return (
     <div className="lines">
-      {reason && <div>{withTimes(reason)}</div>}
+      {row.causes ? <Causes causes={row.causes} /> : reason && <div>{withTimes(reason)}</div>}
       {until && (
         <div>
           Until <Time at={until} />

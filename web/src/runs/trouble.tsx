@@ -87,7 +87,7 @@ function Troubled({ page, rows }: { page: RunPage; rows: ClusterRow[] }) {
     <div key={`${row.wave} ${row.cluster}`} className="troubled">
       <div>
         <MemberLink row={row} /> <State is={row.state} />
-        <div className="small clamped">{withTimes(row.reason)}</div>
+        <div className="small clamped">{withTimes(row.causes?.[0]?.message ?? row.reason)}</div>
       </div>
       <SkipButton page={page} row={row} />
     </div>
