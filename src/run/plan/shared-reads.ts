@@ -8,6 +8,7 @@ import type { KubeClient, ListOptions } from '../../kube/client.js';
 import { ifAbsent } from '../../kube/errors.js';
 import type { KubeObject, KubeType, ObjectRef } from '../../kube/objects.js';
 import { perObject } from '../../lib/memoize.js';
+import { joinedList } from './joined-lists.js';
 
 /** What else a namespace holds is one cluster's, and is read in an order that matters. */
 const SERVES_MANY = /(Class|Template)$/;
@@ -18,6 +19,12 @@ const answersOf = perObject(
     new LRUCache<string, { askedAt: number; answer: Promise<unknown> }>({ max: 200, ttl: 10_000, ttlAutopurge: true }),
 );
 let clock = 0;
+
+/** Of a whole list by one label. */
+function onlyLabelOf({ labels, limit, continue: token }: ListOptions): [string, string] | undefined {
+  const [only, other] = typeof labels === 'object' ? Object.entries(labels) : [];
+  return only && !other && /^[\w.-]+$/.test(only[1]) && !limit && !token ? only : undefined;
+}
 
 /** For plans that begin now. A run's own plan does not use it. */
 export function sharingReads(kube: KubeClient): KubeClient {
@@ -46,7 +53,10 @@ export function sharingReads(kube: KubeClient): KubeClient {
       if (!options.namespace) return shared([apiVersion, kind, options], ask);
       // The client asks again each time for a kind that was not served.
       const resource = await shared([apiVersion, kind], () => kube.resourceOf({ apiVersion, kind }).catch(ifAbsent));
-      return resource || options.mustExist ? ask() : { items: [], continue: undefined, remaining: undefined };
+      const whole = (items: KubeObject[]) => ({ items: items as T[], continue: undefined, remaining: undefined });
+      if (!resource) return options.mustExist ? ask() : whole([]);
+      const only = onlyLabelOf(options);
+      return only ? joinedList(kube, { apiVersion, kind }, options, only).then(whole, ask) : ask();
     },
     versionsOf: (group) => shared(group, () => kube.versionsOf(group)),
   };

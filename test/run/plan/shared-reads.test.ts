@@ -41,3 +41,25 @@ it("asks again after another plan's failure, and for a template that was not the
   expect(await first.get(inTeam('Template'))).toBeUndefined();
   expect(await second.get(inTeam('Template'))).toBeDefined();
 });
+
+it("joins the lists of a namespace's clusters that come while one is under way, and gives each its own", async () => {
+  const kube = { ...client(), list: vi.fn() };
+  const machineOf = (cluster) => ({ metadata: { labels: { cluster } } });
+  const list = (cluster) => sharingReads(kube).page(inTeam('Machine'), { namespace: 'team', labels: { cluster } });
+  let answerFirst;
+  kube.list
+    .mockReturnValueOnce(new Promise((resolve) => (answerFirst = resolve)))
+    .mockResolvedValueOnce(['c', 'b', 'a'].map(machineOf))
+    .mockRejectedValueOnce(new Error('cancelled'));
+  const first = list('a');
+  await vi.waitFor(() => expect(kube.list).toHaveBeenCalledOnce());
+  const later = ['a', 'b', 'c'].map(list);
+  await new Promise(setImmediate);
+  answerFirst([]);
+  const pages = await Promise.all([first, ...later]);
+  expect(pages.map(({ items }) => items)).toEqual([[], ...['a', 'b', 'c'].map((each) => [machineOf(each)])]);
+  expect(kube.list.mock.calls.map(([, { labels }]) => labels)).toEqual(['cluster in (a)', 'cluster in (a,b,c)']);
+  // After a failure, and for what is no label's value, it asks by itself.
+  expect([await list('d'), await list('e),x in (f')]).toEqual([expect.any(Number), expect.any(Number)]);
+  expect(kube.list).toHaveBeenCalledTimes(3);
+});
