@@ -3,8 +3,8 @@ FROM node:20-bookworm AS build
 WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
-COPY tsconfig.json tsconfig.build.json LICENSE ./
-COPY scripts/bundle-workflows.ts scripts/
+COPY tsconfig.json LICENSE ./
+COPY scripts/build.ts scripts/bundle-workflows.ts scripts/
 COPY src src/
 COPY web web/
 RUN npm run build

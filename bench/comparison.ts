@@ -11,8 +11,6 @@ export type Figures = Record<string, number>;
 /** A build of pawl, or the path of clusterctl. */
 export type Tool = Build | string;
 
-const nameOf = (tool: Tool) => (typeof tool === 'string' ? 'clusterctl' : tool.name);
-
 /** pawl does not hold after its last check, since clusterctl has no such wait. */
 export function startUpgrade(lab: LabCluster, tool: Tool, args: string[]): TetheredProcess {
   const all = ['upgrade', 'apply', '--wait-providers', ...args];
@@ -21,39 +19,42 @@ export function startUpgrade(lab: LabCluster, tool: Tool, args: string[]): Tethe
     : startPawl(lab, [...all, '--hold=0s'], {}, tool);
 }
 
-/** The same work by each build and, where there is one, by clusterctl. */
+/** The same work by each build and, where there is one, by clusterctl. `floor` is the least of it that any tool must do. */
 export async function inTurns(
   title: string,
   runs: number,
   clusterctl: string | undefined,
   work: (tool: Tool) => Promise<Figures>,
+  floor?: () => Promise<Figures>,
 ): Promise<void> {
-  const tools: Tool[] = [...BUILDS, ...(clusterctl ? [clusterctl] : [])];
+  const others = [
+    ...BUILDS.map((build) => ({ name: build.name, run: () => work(build) })),
+    ...(floor ? [{ name: 'Floor', run: floor }] : []),
+  ];
+  const tools = [...others, ...(clusterctl ? [{ name: 'clusterctl', run: () => work(clusterctl) }] : [])];
   const results = tools.map((): Figures[] => []);
   for (let run = 0; run < runs; run++) {
     for (const [index, tool] of tools.entries()) {
-      const figures = await work(tool);
+      const figures = await tool.run();
       const rounded = JSON.stringify(figures, (_, value) =>
         typeof value === 'number' ? Number(value.toFixed(1)) : value,
       );
-      console.error(nameOf(tool), rounded);
+      console.error(tool.name, rounded);
       results[index]?.push(figures);
     }
   }
   const spread = (values: number[]) =>
-    `${Math.min(...values).toFixed(1)} to ${Math.max(...values).toFixed(1)}`.replaceAll('.0', '');
-  const compared = clusterctl ? BUILDS : [];
+    values.some(Number.isNaN)
+      ? ''
+      : `${Math.min(...values).toFixed(1)} to ${Math.max(...values).toFixed(1)}`.replaceAll('.0', '');
+  const compared = clusterctl ? others : [];
   const rows = Object.keys(results[0]?.[0] ?? {}).map((name) => {
     const series = results.map((all) => all.map((each) => each[name] ?? Number.NaN));
     const theirs = median(series.at(-1) ?? []);
     const ratios = compared.map((_, index) => (theirs ? median(series[index] ?? []) / theirs : ''));
     return [name, ...series.flatMap((values) => [median(values), spread(values)]), ...ratios];
   });
-  const head = [
-    '',
-    ...tools.flatMap((tool) => [nameOf(tool), 'range']),
-    ...compared.map(({ name }) => `Ratio, ${name}`),
-  ];
+  const head = ['', ...tools.flatMap((tool) => [tool.name, 'range']), ...compared.map(({ name }) => `Ratio, ${name}`)];
   printTable(`${title}, medians of ${runs}`, [head, ...rows]);
 }
 

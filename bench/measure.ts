@@ -109,7 +109,11 @@ export function median(values: number[]): number {
 
 export function printTable(title: string, rows: (string | number)[][]): void {
   const cell = (value: string | number) =>
-    typeof value === 'string' ? value : value.toFixed(value >= 100 || Number.isInteger(value) ? 0 : value < 2 ? 2 : 1);
+    typeof value === 'string'
+      ? value
+      : Number.isNaN(value)
+        ? ''
+        : value.toFixed(value >= 100 || Number.isInteger(value) ? 0 : value < 2 ? 2 : 1);
   const [head = [], ...body] = rows.map((row) => row.map(cell));
   console.log(
     `\n## ${title}\n\n${[head, head.map(() => '---'), ...body].map((row) => `| ${row.join(' | ')} |`).join('\n')}`,

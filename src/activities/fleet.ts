@@ -122,10 +122,12 @@ export function fleetActivities(dependencies: Dependencies) {
       const found = await onCluster(
         dependencies,
         { cluster: request.address.cluster, run: request.run },
-        ({ session, kube: own, signal, progress }) => {
-          const survey = async () => {
-            const kube = request.address.name ? sharingReads(own) : own;
-            const context = { session, kube, signal, progress, uid: await clusterUid(kube) };
+        ({ session, kube: own, signal, progress, attempt }) => {
+          const survey = async (isFirst: boolean) => {
+            // Whoever looks again wants to see what has changed.
+            const round = isFirst && attempt === 1 ? request.round : undefined;
+            const kube = request.address.name ? sharingReads(own, round?.id) : own;
+            const context = { session, kube, round, signal, progress, uid: await clusterUid(kube) };
             return surveyMember(operationOf(request.upgrade.type), context, request);
           };
           return onceSettled(survey, request, signal);

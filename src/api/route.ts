@@ -42,7 +42,7 @@ export const goalSchema = z
     'it has no goal; give --kubernetes-version, --contract or a provider flag such as --core',
   );
 
-export const MOST_PREVIEWED = 20;
+export const MOST_PREVIEWED = 100;
 
 export const previewUpgradesSchema = z.strictObject({
   cluster: clusterName,
@@ -54,7 +54,9 @@ export const previewUpgradesSchema = z.strictObject({
       }),
     )
     .max(MOST_PREVIEWED)
-    .describe('Each is planned by itself, as things stand.'),
+    .describe(
+      'Each is planned by itself, as things stand. Where the answers do not all fit into one result, it has the first ones.',
+    ),
 });
 
 export type Goal = z.output<typeof goalSchema>;

@@ -1,10 +1,10 @@
 #!/usr/bin/env node
-import { keepHeapSmall } from './heap.js';
+import { keepHeap } from '../lib/heap.js';
 
 // This has to come before the heap has grown, and so before anything is loaded.
-keepHeapSmall();
+keepHeap('small');
 // V8 puts the factor back as it sets up a thread, such as the one for workflows.
-process.on('worker', (thread) => thread.once('online', keepHeapSmall));
+process.on('worker', (thread) => thread.once('online', () => keepHeap()));
 
 const { runProgram } = await import('./program.js');
 

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { type Refusal, refusal } from '../api/errors.js';
+import { inPackage } from '../lib/package.js';
 import { addInheritedOptions } from '../terminal/flags.js';
 import { Exit, Output } from '../terminal/output.js';
 import { KINDS } from '../upgrades/index.js';
@@ -47,7 +48,7 @@ function cliFor(kind: Kind): Cli {
 }
 
 export function createProgram(): Command {
-  const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
+  const { version } = JSON.parse(readFileSync(inPackage('package.json'), 'utf8'));
   const program = new Command('pawl')
     .description('Upgrades Kubernetes platforms as durable Temporal workflows.')
     .version(version, '--version')

@@ -3,6 +3,7 @@ import type { Command } from 'commander';
 import { refusal } from '../api/errors.js';
 import { runInputOverLimit } from '../api/limits.js';
 import type { RunOptions } from '../api/options.js';
+import { keepHeap } from '../lib/heap.js';
 import type { Operation } from '../run/operation.js';
 import type { Runs, Target } from '../service/runs/index.js';
 import { checked } from '../terminal/checked.js';
@@ -11,7 +12,6 @@ import { Output, UsageError } from '../terminal/output.js';
 import { kindOf } from '../upgrades/index.js';
 import type { CliRequest, Kind } from '../upgrades/kind.js';
 import { settleCluster } from './default-cluster.js';
-import { letHeapGrow } from './heap.js';
 import { report, reportStart, styleOf } from './render/report.js';
 
 export async function runWith(runs: Runs, command: Command, request: CliRequest): Promise<void> {
@@ -27,7 +27,7 @@ export async function runWith(runs: Runs, command: Command, request: CliRequest)
   const input = target.mode === 'client' ? await (await import('./login.js')).signedRequest(type, asked) : asked;
   noteServer(command, target, input.cluster);
   if (wait === false) return reportStart(command, await runs.start(type, input));
-  if (input.planOnly) letHeapGrow();
+  keepHeap('free');
   const stop = await runs.carryOut(operation, input, folder);
   report(command, stop, styleOf(command, local));
   if (folder && 'result' in stop && stop.result.outcome === 'planned') Output.of(command).note(stop.result.message);
@@ -45,7 +45,7 @@ export async function askWith<Answer>(
   const oneShot = ofType(Object.values((await kind.load()).oneShots ?? {}), request.type);
   const input = checked(oneShot.input, await ownInputOf(runs, command, request));
   noteServer(command, target, input.cluster);
-  letHeapGrow();
+  keepHeap('free');
   return answer(oneShot, input, (part) => soFar?.(part as Answer)) as Promise<Answer>;
 }
 

@@ -4,13 +4,13 @@ import { existsSync } from 'node:fs';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import cookie from '@fastify/cookie';
 import Fastify, { type FastifyRequest } from 'fastify';
 import { Refusal, refusal } from '../api/errors.js';
 import { say } from '../api/reasons.js';
 import type { ClusterList } from '../api/report.js';
 import { keptFor } from '../lib/kept.js';
+import { inPackage } from '../lib/package.js';
 import { isLoopback } from '../lib/text/url.js';
 import { parseListen, whyNotListening } from '../service/listen.js';
 import { noWorker, type Runs } from '../service/runs/index.js';
@@ -27,8 +27,7 @@ import { addRequestRoutes } from './routes/requests.js';
 import { addRunRoutes } from './routes/runs.js';
 import { addScheduleRoutes } from './routes/schedules.js';
 
-/** The same from src/ and from dist/. */
-const PAGES = fileURLToPath(new URL('../../dist/web/', import.meta.url));
+const PAGES = inPackage('dist/web/');
 
 const CLUSTERS_FRESH_MS = 30_000;
 const CLUSTERS_WAIT_MS = 2000;

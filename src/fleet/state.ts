@@ -5,6 +5,7 @@ import type { ApprovalRule } from '../api/approval.js';
 import type { Cause } from '../api/errors.js';
 import type { ObjectDiff, RunResult, RunStatus, RunType, RunView } from '../api/run.js';
 import type { Closure } from '../api/window.js';
+import type { Round } from '../run/plan/shared-reads.js';
 import type { FixedVersion } from '../upgrades/kind.js';
 import type { FleetUpgrade } from './input.js';
 
@@ -233,6 +234,7 @@ export interface SurveyRequest {
   displaced?: true;
   /** Its providers have just been upgraded, so it may take until this time to settle. */
   settleBy?: number;
+  round?: Round | undefined;
   diff?: DiffRequest;
 }
 

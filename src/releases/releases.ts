@@ -7,12 +7,14 @@ import type { ClusterctlConfig } from '../config/clusterctl.js';
 import type { ClusterSession } from '../config/clusters.js';
 import { labelOf } from '../config/provider-types.js';
 import { hideValue, variableOf } from '../config/variables.js';
+import type { KubeObject } from '../kube/objects.js';
 import { unescaped, withoutCredentials } from '../lib/text/url.js';
 import { compareVersions, normalizeVersion } from '../lib/versions.js';
 import { CERT_MANAGER } from './labels.js';
 import { parseMetadata, type ReleaseSeries } from './metadata.js';
 import { ProvenanceMismatch, verifyProvenance } from './provenance/provenance.js';
 import {
+  objectsWith,
   type Rendered,
   type RenderMemo,
   type RenderOptions,
@@ -141,6 +143,11 @@ export class Releases {
     return renderCertManagerFile(file, this.rendering(CERT_MANAGER, version, options));
   }
 
+  /** Only the objects in whose text this stands, with each variable at its default. */
+  async objectsWith(text: string, provider: ProviderName, version: string): Promise<KubeObject[]> {
+    return objectsWith(text, await this.components(provider, version));
+  }
+
   /** The components file, then the metadata if there is any, as a plan reads them: overrides first. */
   async files(provider: Target, version: string): Promise<{ name: string; content: Buffer }[]> {
     const { componentsFile } = await this.repositoryOf(provider);
@@ -209,7 +216,12 @@ export class Releases {
     });
   }
 
-  private async components(target: Target, version: string): Promise<ReleaseFile> {
+  private components(target: Target, version: string): Promise<ReleaseFile> {
+    const key = `components ${this.componentOf(target).label} ${tagOf(version)}`;
+    return this.context.once(key, () => this.readComponents(target, version));
+  }
+
+  private async readComponents(target: Target, version: string): Promise<ReleaseFile> {
     const { componentsFile } = await this.repositoryOf(target);
     const file = await this.read(target, version, componentsFile);
     const tag = tagOf(version);

@@ -7,6 +7,7 @@ import type { ClusterSession } from '../config/clusters.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Writer } from '../kube/writer.js';
 import type { StepMemory } from './memory.js';
+import type { Round } from './plan/shared-reads.js';
 
 export interface PlanContext {
   session: ClusterSession;
@@ -23,6 +24,8 @@ export interface PlanContext {
   expectChanges?(): Promise<void>;
   /** For a read-only request: its answer so far, which a command may show while the rest is worked out. */
   soFar?(answer: unknown): void;
+  /** Where the plan is one of many, and no run is made from it. */
+  round?: Round | undefined;
   /** The unfinished run whose lock this plan would take over. Its half-done work is no reason to refuse. */
   superseding?: string;
   /** For `--export`: the plan adds the files that make its changes by hand, by their relative paths. */

@@ -17,6 +17,15 @@ interface Listing<Object, Entry> {
   shown?(entry: Entry): unknown;
 }
 
+/** At least one, so that a caller who asks again for the rest comes to an end. */
+export function firstThatFit<Entry>(entries: Entry[]): Entry[] {
+  let bytes = 0;
+  return entries.filter((entry, index) => {
+    bytes += sizeOf(entry);
+    return index === 0 || bytes <= LARGEST_RESULT_BYTES;
+  });
+}
+
 /** `after` is the `more` of the last call: the API server's token and, past the first list, that list's number. */
 export async function asManyAsFit<Object extends KubeObject, Entry>(
   kube: KubeClient,

@@ -31,7 +31,7 @@ beforeAll(async () => {
   writeFileSync(at('src/upgrades/index.ts'), registry.replace(']);', "  import('./banner/index.js'),\n]);"));
   appendFileSync(at('src/workflows/index.ts'), "export * from './banner.js';\n");
 
-  for (const script of ['build', 'schemas']) {
+  for (const script of ['typecheck', 'build', 'schemas']) {
     await promisify(execFile)('npm', ['run', script], { cwd: copy }).catch((error) =>
       expect.fail(error.stdout + error.stderr),
     );

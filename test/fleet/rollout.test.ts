@@ -63,6 +63,9 @@ describe.concurrent('a fleet with stages', () => {
     expect([other.causes[0].code, world.started]).toEqual(['plan-digest/differs', []]);
     const held = await (await start({ stages: stagesTo('v1.2.0'), planDigest })).result();
     expect([rowsOf(held), world.versionOf('a')]).toEqual([['one a done', 'two a done'], 'v1.2.0']);
+    // No plan is made from what an earlier one of the same cluster has read.
+    const rounds = world.rounds.get('a');
+    expect([rounds.length, new Set(rounds).size]).toEqual([7, 7]);
   });
 
   test('leaves out a cluster that has failed an earlier stage, until a retry brings it along', async () => {

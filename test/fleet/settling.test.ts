@@ -15,3 +15,10 @@ test.each([
     state,
   });
 });
+
+test("only a cluster's first plan may be made from its round's reads", async () => {
+  const firsts = [];
+  const survey = async (isFirst) => (firsts.push(isFirst) > 1 ? { state: 'pending' } : UNSETTLED);
+  await onceSettled(survey, { settleBy: Date.now() + 100 }, new AbortController().signal);
+  expect(firsts).toEqual([true, false]);
+});

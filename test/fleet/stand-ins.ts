@@ -50,6 +50,8 @@ export class World {
   readonly started = [];
   /** The task queue on which each cluster's step ran. */
   readonly queues = new Map();
+  /** The round of each plan, by cluster. */
+  readonly rounds = new Map();
   readonly healthChecks = [];
   readonly notices = [];
   /** The fleet's record, as each cluster has it. */
@@ -77,6 +79,7 @@ export class World {
       surveyMember: async (request) => {
         const { address, upgrade, versions, staged, ahead } = request;
         const { cluster } = address;
+        this.rounds.set(cluster, [...(this.rounds.get(cluster) ?? []), request.round?.id]);
         if (this.faults.get(cluster) === 'unreachable') return { state: 'refused', reason: `${cluster} is down.` };
         const chooser = new FleetVersions(versions);
         const installed = this.versionOf(cluster);

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { sizeOf } from '../../src/api/limits.js';
-import { asManyAsFit, LARGEST_RESULT_BYTES } from '../../src/run/results.js';
+import { asManyAsFit, firstThatFit, LARGEST_RESULT_BYTES } from '../../src/run/results.js';
 
 /** Reads lists of objects of these sizes to their end. */
 async function resultsOf(...lists) {
@@ -32,4 +32,13 @@ test.each([
 ])('no result is too large for Temporal, and nothing is lost or repeated: %s', async (_, lists) => {
   const { sizes } = await resultsOf(...lists);
   expect(Math.max(...sizes)).toBeLessThanOrEqual(LARGEST_RESULT_BYTES);
+});
+
+test.each([
+  [[0.1, 0.1], 2],
+  [[0.4, 0.4, 0.4, 0.1], 2],
+  [[2, 0.1], 1],
+])('of answers that take up %j of a result, it has the first %i', (shares, count) => {
+  const entries = shares.map((share, index) => String(index).repeat(share * LARGEST_RESULT_BYTES));
+  expect(firstThatFit(entries).map((each) => each[0])).toEqual(['0', '1'].slice(0, count));
 });

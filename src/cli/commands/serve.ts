@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
 import { refusal } from '../../api/errors.js';
+import { keepHeap } from '../../lib/heap.js';
 import { addClusterOptions } from '../../terminal/flags.js';
 import { Output } from '../../terminal/output.js';
 
@@ -13,6 +14,7 @@ export function addWorkerCommand(program: Command): void {
     .option('--listen <host:port>', 'for health and metrics (default: PAWL_LISTEN, metrics.listen, 127.0.0.1:9464)')
     .action(async (_flags, command: Command) => {
       const { config, taskQueue, listen } = command.optsWithGlobals();
+      keepHeap('roomy');
       await (await import('../../worker.js')).runWorker({ config, taskQueue, listen });
     });
 }

@@ -1,4 +1,5 @@
 /** The two things that `pawl route` asks of a management cluster. Both read only. */
+import { randomUUID } from 'node:crypto';
 import { refusingChecks } from '../../api/endings.js';
 import { parseInput } from '../../api/parse.js';
 import { say } from '../../api/reasons.js';
@@ -21,11 +22,12 @@ import { readLockTable } from '../../run/lock/table.js';
 import type { PlanContext } from '../../run/operation.js';
 import { makePlan, withWaiverHints } from '../../run/plan/planning.js';
 import { sharingReads } from '../../run/plan/shared-reads.js';
+import { firstThatFit } from '../../run/results.js';
 import type { OneShot } from '../../upgrades/kind.js';
 import { ESTATE_READERS, operationOf } from '../../upgrades/loaded.js';
 
-const PLANS_AT_ONCE = 5;
-/** So that the previews of one request fit into one result of Temporal's. */
+const PLANS_AT_ONCE = 16;
+/** So that many previews fit into one result of Temporal's. */
 const MOST_CHECKS = 40;
 
 async function read(context: PlanContext, input: ReadEstateInput): Promise<Estate> {
@@ -42,27 +44,30 @@ async function read(context: PlanContext, input: ReadEstateInput): Promise<Estat
   return Object.assign({ ...own, ...empty, nodes: nodes?.flatMap(({ spec }) => spec?.providerID ?? []) }, ...parts);
 }
 
-function preview(context: PlanContext, { cluster, upgrades }: PreviewUpgradesInput): Promise<Preview[]> {
-  const sharing = { ...context, kube: sharingReads(context.kube) };
-  return concurrently(
-    upgrades,
-    async ({ type, input: request }) => {
-      const operation = operationOf(type as RunType);
-      try {
-        const input = parseInput(operation.input, { ...request, cluster }, 'the upgrade');
-        const { plan } = await makePlan(operation, operation.workloads ? sharing : context, input);
-        const refusing = refusingChecks(plan);
-        const warnings = plan.checks
-          .filter((check) => ['warn', 'unknown'].includes(check.level) && !refusing.includes(check))
-          .map((check) => ({ ...check, level: 'warn' as const }));
-        const checks = fewOf([...withWaiverHints(refusing, operation.waivable), ...warnings]);
-        return { checks, pointOfNoReturn: plan.pointOfNoReturn };
-      } catch (error) {
-        return { checks: failuresOf(error) };
-      }
-    },
-    PLANS_AT_ONCE,
-  );
+async function preview(context: PlanContext, { cluster, upgrades }: PreviewUpgradesInput): Promise<Preview[]> {
+  const id = randomUUID();
+  const byNamespace = grouped(upgrades, ({ input }) => input.namespace);
+  const namesIn = (namespace: unknown) => byNamespace.get(namespace)?.map(({ input }) => String(input.name)) ?? [];
+  const previewOne = async ({ type, input: request }: (typeof upgrades)[number]): Promise<Preview> => {
+    const operation = operationOf(type as RunType);
+    const sharing = operation.workloads && {
+      kube: sharingReads(context.kube, id),
+      round: { id, names: namesIn(request.namespace) },
+    };
+    try {
+      const input = parseInput(operation.input, { ...request, cluster }, 'the upgrade');
+      const { plan } = await makePlan(operation, { ...context, ...sharing }, input);
+      const refusing = refusingChecks(plan);
+      const warnings = plan.checks
+        .filter((check) => ['warn', 'unknown'].includes(check.level) && !refusing.includes(check))
+        .map((check) => ({ ...check, level: 'warn' as const }));
+      const checks = fewOf([...withWaiverHints(refusing, operation.waivable), ...warnings]);
+      return { checks, pointOfNoReturn: plan.pointOfNoReturn };
+    } catch (error) {
+      return { checks: failuresOf(error) };
+    }
+  };
+  return firstThatFit(await concurrently(upgrades, previewOne, PLANS_AT_ONCE));
 }
 
 /** The first of each code come first, so that many of one kind hide no other. Those that refuse must lead `checks`. */

@@ -13,7 +13,7 @@ import {
 import type { RunType } from '../../api/run.js';
 import { didYouMean } from '../../api/suggest.js';
 import { concurrently } from '../../kube/concurrently.js';
-import { grouped, inBatches } from '../../lib/grouped.js';
+import { grouped } from '../../lib/grouped.js';
 import { failuresOf } from '../../run/checks.js';
 import type { Estate } from '../../run/estate.js';
 import { assertKnownWaivers } from '../../run/plan/planning.js';
@@ -129,25 +129,28 @@ function waiversFor(type: RunType, { waive = [] }: Goal) {
 }
 
 async function preview(reader: Reader, questions: Question[], goal: Goal) {
-  const batches = [...grouped(questions, ({ place }) => place.cluster)].flatMap(([cluster, own]) =>
-    inBatches(own, MOST_PREVIEWED).map((batch) => ({ cluster, batch })),
-  );
-  const ask = async ({ cluster, batch }: (typeof batches)[number]) => {
+  const previewsOf = (cluster: string, batch: Question[]) => {
     const upgrades = batch.map(({ upgrade: { type, ...input } }) => ({
       type,
       input: { ...input, ...waiversFor(type, goal) },
     }));
-    const previews = await reader
+    return reader
       .previews({ cluster, upgrades })
       .catch((error: unknown): Preview[] => batch.map(() => ({ checks: failuresOf(error) })));
-    return batch.map((question, index) => {
-      const answer = previews[index] ?? { checks: [] };
+  };
+  const ask = async ([cluster, own]: [string, Question[]]) => {
+    const previews: Preview[] = [];
+    while (previews.length < own.length)
+      previews.push(...(await previewsOf(cluster, own.slice(previews.length, previews.length + MOST_PREVIEWED))));
+    return own.map((question, index) => {
+      const answer = previews[index] as Preview;
       // The plan has compared the CRDs themselves.
       if (question.run && answer.pointOfNoReturn) question.run.pointOfNoReturn = answer.pointOfNoReturn;
       return findingsOf(question, answer);
     });
   };
-  return (await concurrently(batches, ask, reader.atOnce)).flat();
+  const byCluster = grouped(questions, ({ place }) => place.cluster);
+  return (await concurrently(byCluster, ask, reader.atOnce)).flat();
 }
 
 function machinesOf({ trips }: Solved): number {

@@ -6,7 +6,6 @@ import { groupOf, type KubeObject } from '../../kube/objects.js';
 import { decodeText } from '../../lib/text/decode.js';
 import { Template, type TemplateVariable } from '../../lib/text/substitute.js';
 import { splitDocuments } from '../../lib/text/yaml.js';
-import { sha256 } from '../digest.js';
 import {
   CERT_MANAGER,
   CERT_MANAGER_VERSION_ANNOTATION,
@@ -46,8 +45,8 @@ export interface RenderContext extends RenderOptions {
   memo: RenderMemo;
 }
 
-/** By a file's digest: its variables, and its objects for each set of values that the plan's redactor has been told of. */
-export type RenderMemo = Map<string, { variables: TemplateVariable[]; filled: Map<string, Filled> }>;
+/** By a file's content: its variables, and its objects for each set of values that the plan's redactor has been told of. */
+export type RenderMemo = Map<Buffer, { variables: TemplateVariable[]; filled: Map<string, Filled> }>;
 
 interface Filled {
   parsed: KubeObject[];
@@ -84,12 +83,11 @@ export function renderProviderFile(
     opened ??= { text, template: new Template(text, source) };
     return opened;
   };
-  const digest = sha256(content);
-  const known = context.memo.get(digest) ?? {
+  const known = context.memo.get(content) ?? {
     variables: structuredClone(open().template.variables()),
     filled: new Map<string, Filled>(),
   };
-  context.memo.set(digest, known);
+  context.memo.set(content, known);
   const values = new Map<string, string>();
   const variables = known.variables.map(({ name, required }) => {
     const given = defaultsOnly ? undefined : config.variable(name);
@@ -121,6 +119,14 @@ export function renderProviderFile(
     .sort((a, b) => rank(a) - rank(b));
   const hasGivenSecrets = variables.some(({ name, given }) => given && inSecrets.includes(name));
   return { objects, source, variables, hasGivenSecrets };
+}
+
+export function objectsWith(text: string, { content, source }: ReleaseFile): KubeObject[] {
+  const documents = splitDocuments(decodeText(content, source), source).filter((each) => each.includes(text));
+  return parseManifest(
+    new Template(documents.join(''), source).render(() => undefined),
+    source,
+  );
 }
 
 /** cert-manager's manifest has no variables and keeps its own namespaces. */

@@ -1,6 +1,6 @@
 /**
  * The plans of many workload clusters ask much the same of their management cluster. One takes another's answer only if
- * that was asked for after it began itself, so it sees nothing older than it could have read alone.
+ * that was asked for after its round began, so it sees nothing older than it would have as the round's first.
  */
 import { LRUCache } from 'lru-cache';
 import type { ClusterAccess } from '../../kube/access.js';
@@ -8,7 +8,13 @@ import type { KubeClient, ListOptions } from '../../kube/client.js';
 import { ifAbsent } from '../../kube/errors.js';
 import type { KubeObject, KubeType, ObjectRef } from '../../kube/objects.js';
 import { perObject } from '../../lib/memoize.js';
-import { joinedList } from './joined-lists.js';
+
+/** Plans that were asked for at one moment, and are made one after another. */
+export interface Round {
+  id: string;
+  /** Its clusters in the namespace of this plan's. */
+  names: string[];
+}
 
 /** What else a namespace holds is one cluster's, and is read in an order that matters. */
 const SERVES_MANY = /(Class|Template)$/;
@@ -19,16 +25,11 @@ const answersOf = perObject(
     new LRUCache<string, { askedAt: number; answer: Promise<unknown> }>({ max: 200, ttl: 10_000, ttlAutopurge: true }),
 );
 let clock = 0;
+const beginnings = new LRUCache<string, number>({ max: 100, memoMethod: () => ++clock });
 
-/** Of a whole list by one label. */
-function onlyLabelOf({ labels, limit, continue: token }: ListOptions): [string, string] | undefined {
-  const [only, other] = typeof labels === 'object' ? Object.entries(labels) : [];
-  return only && !other && /^[\w.-]+$/.test(only[1]) && !limit && !token ? only : undefined;
-}
-
-/** For plans that begin now. A run's own plan does not use it. */
-export function sharingReads(kube: KubeClient): KubeClient {
-  const [began, answers] = [++clock, answersOf(kube.access)];
+/** With no `round`, for a plan that begins now. A run's own plan does not use it. */
+export function sharingReads(kube: KubeClient, round?: string): KubeClient {
+  const [began, answers] = [round ? beginnings.memo(round) : ++clock, answersOf(kube.access)];
   function shared<Answer>(subject: unknown, ask: () => Promise<Answer>): Promise<Answer> {
     const key = JSON.stringify(subject);
     const known = answers.get(key);
@@ -53,10 +54,7 @@ export function sharingReads(kube: KubeClient): KubeClient {
       if (!options.namespace) return shared([apiVersion, kind, options], ask);
       // The client asks again each time for a kind that was not served.
       const resource = await shared([apiVersion, kind], () => kube.resourceOf({ apiVersion, kind }).catch(ifAbsent));
-      const whole = (items: KubeObject[]) => ({ items: items as T[], continue: undefined, remaining: undefined });
-      if (!resource) return options.mustExist ? ask() : whole([]);
-      const only = onlyLabelOf(options);
-      return only ? joinedList(kube, { apiVersion, kind }, options, only).then(whole, ask) : ask();
+      return resource || options.mustExist ? ask() : { items: [], continue: undefined, remaining: undefined };
     },
     versionsOf: (group) => shared(group, () => kube.versionsOf(group)),
   };

@@ -1,6 +1,7 @@
 import { messageOf, refusal } from '../../api/errors.js';
 import { say } from '../../api/reasons.js';
 import type { Clusters } from '../../config/clusters.js';
+import { keepHeap } from '../../lib/heap.js';
 import { openRunWorkflows } from '../temporal/runs.js';
 import { type Ownership, ownOrVisit, type Visit } from './ownership.js';
 import type { SealedClient } from './seal/seal.js';
@@ -84,6 +85,7 @@ async function own(
   ownership: Ownership,
   { state, clusters, verbosity, note, onLaunch }: HostOptions,
 ): Promise<Host | undefined> {
+  keepHeap('small');
   await state.seal();
   await state.markLocklessRuns(true);
   const server = await EmbeddedServer.launch(state, note);

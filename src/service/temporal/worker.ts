@@ -1,6 +1,5 @@
-import { existsSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
 import { Worker, type WorkerOptions } from '@temporalio/worker';
+import { IS_BUILT, inPackage } from '../../lib/package.js';
 import { activitySlots } from './slots.js';
 
 /** A worker that is small, and whose runs go on within seconds of its death. Any other option overrides these. */
@@ -29,10 +28,8 @@ export function createWorker(setup: WorkerOptions): Promise<Worker> {
 }
 
 export function workflowCode(): Pick<WorkerOptions, 'workflowBundle' | 'workflowsPath' | 'interceptors'> {
-  const beside = (path: string) => fileURLToPath(new URL(path, import.meta.url));
-  const built = beside('../../workflow-bundle.js');
-  const codePath = process.env.PAWL_WORKFLOW_BUNDLE || (existsSync(built) && built);
+  const codePath = process.env.PAWL_WORKFLOW_BUNDLE || (IS_BUILT && inPackage('dist/workflow-bundle.js'));
   if (codePath) return { workflowBundle: { codePath } };
-  const source = (name: string) => beside(`../../workflows/${name}.${import.meta.url.endsWith('.ts') ? 'ts' : 'js'}`);
+  const source = (name: string) => inPackage(`src/workflows/${name}.ts`);
   return { workflowsPath: source('index'), interceptors: { workflowModules: [source('interceptors')] } };
 }

@@ -41,10 +41,9 @@ export async function listRecords(kube: KubeClient): Promise<KubeObject[]> {
   return (await Promise.all([kube.list(PROVIDER), listOperatorObjects(kube)])).flat();
 }
 
-/** Reads the inventory, and the objects of these kinds that clusterctl labelled. */
-export async function readInventory(kube: KubeClient, kinds: KubeType[] = [DEPLOYMENT]) {
-  const live = new LiveObjects(kube);
-  const [records] = await Promise.all([listRecords(kube), live.listKinds(kinds)]);
+/** Reads the inventory, and the Deployments that clusterctl labelled. */
+export async function readInventory(kube: KubeClient, live = new LiveObjects(kube)) {
+  const [records] = await Promise.all([listRecords(kube), live.listKinds([DEPLOYMENT])]);
   return { live, inventory: inventoryOf(records, live.all) };
 }
 

@@ -6,19 +6,18 @@ import { advice, command } from '../../api/remedies.js';
 import { concurrently } from '../../kube/concurrently.js';
 import { conditionOf, keyOf } from '../../kube/objects.js';
 import { troubleOf } from '../../kube/readiness.js';
-import { containersOf, type PodSpec } from '../../kube/workloads.js';
+import { containersOf, type PodSpec, splitImage } from '../../kube/workloads.js';
 import { sameMinor } from '../../lib/kubernetes-versions.js';
 import { readScope, WHOLE_CLUSTER } from '../../run/lock/table.js';
 import { upgradeToUndo } from '../../run/lock/undoable.js';
 import type { PlanContext } from '../../run/operation.js';
 import { readPin } from '../../run/plan/pin.js';
 import { findCertManager } from './cert-manager/installed.js';
-import { dryRunUpdate, tryDryRun } from './dry-run/result.js';
+import { tryScaleDown } from './dry-run/requests.js';
 import { undoBeforeInstalling } from './early-undo.js';
 import type { ProvidersUndo, RollbackUpgradeInput } from './input.js';
-import { scaledTo } from './install/admission.js';
 import { changesAnything, objectsOf } from './install/installation.js';
-import { USUAL_KINDS } from './install/live.js';
+import { LiveObjects, USUAL_KINDS } from './install/live.js';
 import { planChange } from './install/plan/change.js';
 import { type Controller, controllerGap, isDown, readControllers } from './install/verify/rollout.js';
 import { readInventory } from './inventory.js';
@@ -73,7 +72,10 @@ async function mayRunOtherMinor({ kube, pinned }: Context): Promise<boolean> {
     pinned.hops.flat().some((each) => each.name === name && !sameMinor(each.version, version)),
   );
   const isStillOld = async ({ wanted, live, pods }: Controller) => {
-    const releaseOf = (pod: PodSpec) => containersOf(pod).map(({ image }) => image.split('/').at(-1));
+    const releaseOf = (pod: PodSpec) =>
+      containersOf(pod)
+        .map(({ image }) => splitImage(image))
+        .map(({ name, suffix }) => name + suffix);
     const isOld = (pod: PodSpec) => isDeepStrictEqual(releaseOf(pod), releaseOf(wanted.spec.template.spec));
     const ready = (await pods()).filter((pod) => conditionOf(pod, 'Ready')?.status === 'True');
     // Unless it keeps failing, a new pod may become ready at any moment.
@@ -86,11 +88,8 @@ async function mayRunOtherMinor({ kube, pinned }: Context): Promise<boolean> {
 
 /** A rolling plan has not tried this. Where a policy forbids it, to roll back is better than to have no way back. */
 async function canStop({ kube, pinned }: Context): Promise<boolean> {
-  const controllers = await readControllers(kube, pinned.snapshot);
-  const tried = await concurrently(
-    controllers.flatMap(({ live }) => live ?? []),
-    (live) => tryDryRun(() => dryRunUpdate(kube, live, scaledTo(live, 0, pinned.imagePrefixes))),
-  );
+  const controllers = (await readControllers(kube, pinned.snapshot)).flatMap(({ live }) => live ?? []);
+  const tried = await concurrently(controllers, (live) => tryScaleDown(kube, live, pinned));
   return !tried.some(({ refusal }) => refusal);
 }
 
@@ -106,9 +105,11 @@ export async function areControllersDown({ kube, pinned }: Context): Promise<boo
 /** Plans the installation of the last finished upgrade's snapshot. It needs no repository. */
 export async function planRollback(context: PlanContext, input: RollbackUpgradeInput): Promise<ProvidersPlan> {
   const { kube, session, uid } = context;
-  const [{ finished }, { live, inventory }] = await Promise.all([
+  const live = new LiveObjects(kube);
+  const [{ finished }, { inventory }] = await Promise.all([
     readScope(kube, WHOLE_CLUSTER),
-    readInventory(kube, USUAL_KINDS),
+    readInventory(kube, live),
+    live.listKinds(USUAL_KINDS),
   ]);
   const changing = finished.filter(
     ({ type, outcome }) => outcome === 'done' && ['upgradeProviders', 'rollbackUpgrade'].includes(type),

@@ -92,6 +92,8 @@ export class Fleet extends Shell {
   starting = 0;
   /** The latest that each member's run has said, until the fleet has taken it in. */
   readonly heard = new Map<Member, ChildStatus>();
+  /** The members that are planned from the same reads, and have not been yet. */
+  round: { id: string; left: Set<Member> } | undefined;
   /** Its record is being written. */
   recording = false;
   beforeWaiting: (() => void) | undefined;

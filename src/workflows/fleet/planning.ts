@@ -1,10 +1,10 @@
-import { condition, patched } from '@temporalio/workflow';
+import { condition, patched, workflowInfo } from '@temporalio/workflow';
 import { NOTHING_TO_DO, refused } from '../../api/endings.js';
 import { cause } from '../../api/errors.js';
 import { migrated } from '../../api/migration.js';
 import { reason, say } from '../../api/reasons.js';
 import type { Ending } from '../../api/run.js';
-import { describeVersions, type MemberSurvey } from '../../fleet/state.js';
+import { describeVersions, type MemberSurvey, type SurveyRequest } from '../../fleet/state.js';
 import { overBudget } from './budget.js';
 import { activitiesFor, addressOf, faultOf } from './calls.js';
 import { noteVersions } from './extra-canaries.js';
@@ -15,6 +15,7 @@ import { diffRequestOf, noteForReview, sealPlan, unlessReviewed } from './review
 import { earlierStagesOf, unlessCarried } from './stages.js';
 
 const PLANNED_AT_ONCE = 8;
+const PLANNED_IN_A_ROUND = 12 * PLANNED_AT_ONCE;
 const SETTLING_MS = 5 * 60_000;
 const MOST_CAUSES = 20;
 const NONE_PLANNED = reason('failure-budget/none-planned', 'No cluster can be upgraded.');
@@ -42,19 +43,32 @@ export async function planFirstOf(fleet: Fleet, members: Member[]): Promise<void
   const states = batch.map(({ state }) => state);
   fleet.waitOn(reason('fleet/planning', "the clusters' plans"));
   const settled = batch.map((member) => fleet.chosenFor(member).versions.length);
+  const { id, left } = roundOf(fleet, members);
+  const namesBeside = ({ cluster, namespace }: Member) =>
+    [...left].flatMap((each) => (each.cluster === cluster && each.namespace === namespace && each.name) || []);
   const surveys = await Promise.race([
-    Promise.all(batch.map((member) => survey(fleet, member))),
+    Promise.all(batch.map((member) => survey(fleet, member, { id, names: namesBeside(member) }))),
     condition(() => fleet.aborted !== undefined).then(() => []),
   ]);
   // In the waves' order, whichever answered first, so that the canary settles the versions.
   for (const [index, found] of surveys.entries()) {
     const member = batch[index];
     if (!member || member.state !== states[index] || !accept(fleet, member, found, settled[index] ?? 0)) continue;
+    left.delete(member);
     if (member.foreign) fleet.update(member, { state: 'pending', workflowId: undefined });
   }
 }
 
-export function survey(fleet: Fleet, member: Member): Promise<MemberSurvey> {
+/** A member that is planned a second time begins a new round, so that it is read again. */
+function roundOf(fleet: Fleet, members: Member[]) {
+  const { runId, historyLength } = workflowInfo();
+  const { round } = fleet;
+  if (round && members.slice(0, PLANNED_AT_ONCE).every((each) => round.left.has(each))) return round;
+  fleet.round = { id: `${runId}/${historyLength}`, left: new Set(members.slice(0, PLANNED_IN_A_ROUND)) };
+  return fleet.round;
+}
+
+export function survey(fleet: Fleet, member: Member, round?: SurveyRequest['round']): Promise<MemberSurvey> {
   const { run } = fleet.view;
   const upgrade = member.upgrade ?? member.reviewedUpgrade ?? fleet.upgradeOf(fleet.waveOf(member));
   const { versions } = fleet.chosenFor(member);
@@ -68,6 +82,7 @@ export function survey(fleet: Fleet, member: Member): Promise<MemberSurvey> {
       versions,
       anonymous,
       ...known,
+      round,
       settleBy: settleByOf(fleet, member),
     })
     .catch((error: unknown) => ({

@@ -20,13 +20,24 @@ const codes = (all) => all.map(({ code }) => code);
 
 /** With `change` to each estate as it is read, and plans that find nothing. */
 function find(estate, goal, change = (read) => read, names = ['mgmt']) {
-  const reader = { estate: async () => change(estateOf(estate, goal)), previews: async () => [], atOnce: 1 };
+  const previews = async ({ upgrades }) => upgrades.map(() => ({ checks: [] }));
+  const reader = { estate: async () => change(estateOf(estate, goal)), previews, atOnce: 1 };
   return findRoute(reader, names, goal);
 }
 
 const withProvider = (index, fields) => (estate) => ({
   ...estate,
   providers: estate.providers.with(index, { ...estate.providers[index], ...fields }),
+});
+
+test('each cluster gets its own findings where the previews come a few at a time', async () => {
+  const [goal, clusters] = [to('v1.32'), Array(5).fill({ version: 'v1.31.4' })];
+  const estate = estateOf({ ...OLD, clusters }, goal);
+  const previews = async ({ upgrades }) =>
+    upgrades.slice(0, 2).map(({ input }) => ({ checks: [failure('paused/cluster', String(input.name), '')] }));
+  const { needs } = await findRoute({ estate: async () => estate, previews, atOnce: 1 }, ['mgmt'], goal);
+  const paused = needs.filter(({ code }) => code === 'paused/cluster');
+  expect(paused.map(({ name, message }) => [name, message])).toEqual(estate.workloads.map(({ name }) => [name, name]));
 });
 
 describe('the goal is not met', () => {

@@ -4,6 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { compareVersions, normalizeVersion } from '../../../src/lib/versions.js';
 import { canonicalJson, digestOf } from '../../../src/releases/digest.js';
 import { CERT_MANAGER } from '../../../src/releases/labels.js';
+import { Releases } from '../../../src/releases/releases.js';
 import { MissingVariables } from '../../../src/releases/render/render.js';
 import { errorOf, refusalOf, YAML_FORMS } from '../../lib/text/support.js';
 import { configMap, DEMO, metadata, releasesFor } from '../support.js';
@@ -227,7 +228,7 @@ describe('objects', () => {
 });
 
 describe('local repositories', () => {
-  it('lists folders with version names, in order, and reads a changed file again', async () => {
+  it('lists folders with version names, in order, and reads a changed file in the next plan', async () => {
     const files = Object.fromEntries(
       ['v1.10.0', '1.9.0', 'v1.10.0-rc.1', 'notes'].map((tag) => [
         `infrastructure-demo/${tag}/components.yaml`,
@@ -236,10 +237,17 @@ describe('local repositories', () => {
     );
     const { releases, home } = await releasesFor(LOCAL, {}, { ...files, 'infrastructure-demo/v3.0.0': '' });
     expect(await releases.versions(DEMO)).toEqual(['v1.9.0', 'v1.10.0-rc.1', 'v1.10.0']);
-    const name = async () => (await releases.renderProvider(DEMO, 'v1.9.0', 'n')).objects[1].metadata.name;
-    expect(await name()).toBe('a');
+    const nameIn = async (plan) => (await plan.renderProvider(DEMO, 'v1.9.0', 'n')).objects[1].metadata.name;
+    expect(await nameIn(releases)).toBe('a');
     writeFileSync(join(home, 'infrastructure-demo/1.9.0/components.yaml'), configMap('b'));
-    expect(await name()).toBe('b');
+    expect([await nameIn(releases), await nameIn(new Releases(releases.config))]).toEqual(['a', 'b']);
+  });
+
+  it('parses only the objects that mention a text, where only those are wanted', async () => {
+    const text = [configMap('${NAME:=wanted}'), 'not: [valid', configMap('other')].join('\n---\n');
+    const { releases } = await releasesFor(LOCAL, {}, { 'infrastructure-demo/v1.0.0/components.yaml': text });
+    const found = await releases.objectsWith('wanted', DEMO, 'v1.0.0');
+    expect(found.map(({ metadata }) => metadata.name)).toEqual(['wanted']);
   });
 
   it('names the source and what exists for a wrong version or provider', async () => {

@@ -37,15 +37,14 @@ describe('the plans of `upgrade plan`, for a provider on v1beta1', () => {
     const releases = {
       warnings: [],
       sourceOf: () => '',
-      configOf: () => ({}),
       versions: async ({ label }) => (label === 'core' ? VERSIONS : infrastructure),
       releaseSeries: async ({ label }) =>
         Array.from({ length: 20 }, (_, minor) => ({ major: 1, minor, contract: contractOf(label, minor) })),
-      async renderProvider(_, version) {
+      async objectsWith(_text, _provider, version) {
         rendered.push(version);
         if (!lastServing) throw new Error('unreachable');
         const versions = version <= lastServing ? [OLD, NEW] : [NEW];
-        return { objects: [openCrd({ group: CORE, kind: 'Cluster', versions })] };
+        return [openCrd({ group: CORE, kind: 'Cluster', versions })];
       },
     };
     const inventory = [

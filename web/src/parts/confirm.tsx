@@ -1,5 +1,5 @@
 /** One dialog asks before any change, sends it once, and shows the answer for as long as it is true. */
-import { createContext, type ReactNode, useContext, useEffect, useState } from 'react';
+import { createContext, type ReactNode, useCallback, useContext, useEffect, useState } from 'react';
 import { Alert, Button, Modal, Toast } from 'react-bootstrap';
 import { type Source, useReadings } from '../reading.js';
 import { useSending } from '../sending.js';
@@ -31,12 +31,10 @@ export const useConfirm = () => useContext(Ask);
 
 export function Confirming({ children }: { children: ReactNode }) {
   const [asked, setAsked] = useState<{ question: Question; at: number }>();
-  const [confirm] = useState(() => (question: Question<never> | Question) => {
-    setAsked({ question: question as Question, at: Date.now() });
-  });
-  const [close] = useState(() => () => setAsked(undefined));
+  const confirm = useCallback(<Data,>(question: Question<Data>) => setAsked({ question, at: Date.now() }), []);
+  const close = useCallback(() => setAsked(undefined), []);
   return (
-    <Ask.Provider value={confirm as <Data>(question: Question<Data>) => void}>
+    <Ask.Provider value={confirm}>
       {children}
       {asked && <Dialog key={asked.at} question={asked.question} close={close} />}
     </Ask.Provider>

@@ -4,7 +4,7 @@ import pMemoize from 'p-memoize';
 import { say, topicOf } from '../../../api/reasons.js';
 import { advice, joined, option, type Remedy } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
-import type { WriteOptions } from '../../../kube/client.js';
+import type { KubeClient, WriteOptions } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
 import { isCrd, storageVersionOf, typeOf } from '../../../kube/crds.js';
 import {
@@ -18,7 +18,7 @@ import {
   refOf,
 } from '../../../kube/objects.js';
 import { NAMESPACE } from '../../../kube/types.js';
-import { isDeployment, replicasOf } from '../../../kube/workloads.js';
+import { type Deployment, isDeployment, replicasOf } from '../../../kube/workloads.js';
 import type { JsonObject } from '../../../lib/json.js';
 import { failure } from '../../../run/checks.js';
 import { apart } from '../../../run/plan/evidence.js';
@@ -28,7 +28,7 @@ import { scaledTo } from '../install/admission.js';
 import { allObjectsOf, changesAnything, type Installation, replacedBy } from '../install/installation.js';
 import { rewriteOptionsOf } from '../install/migrate.js';
 import { nextRecord, PROVIDER, WEBHOOK_NAMESPACE } from '../inventory.js';
-import { certManagerOf, finalInstallations } from '../pinned.js';
+import { certManagerOf, finalInstallations, type ProvidersPin } from '../pinned.js';
 import type { AdmittedController } from './controllers.js';
 import type { DryRunContext } from './pods.js';
 import {
@@ -91,10 +91,12 @@ async function scaleDown({ kube, pinned, live, mayRoll }: DryRunContext): Promis
     mayRoll && advice`Use ${option('strategy', 'rolling')}, which scales nothing down. Or:`,
     ALLOW_IT,
   ]);
-  return concurrently(running, (each) => {
-    const send = () => dryRunUpdate(kube, each, scaledTo(each, 0, pinned.imagePrefixes));
-    return tryRequest('dry-run/scale-down-refused', `to scale down ${nameOf(each)}`, send, remedy);
-  });
+  return concurrently(running, async (each) => ({ ...(await tryScaleDown(kube, each, pinned)), remedy }));
+}
+
+export function tryScaleDown(kube: KubeClient, live: Deployment, { imagePrefixes }: ProvidersPin) {
+  const send = () => dryRunUpdate(kube, live, scaledTo(live, 0, imagePrefixes));
+  return tryRequest('dry-run/scale-down-refused', `to scale down ${nameOf(live)}`, send);
 }
 
 function deleteDropped({ kube, pinned, live }: DryRunContext): Promise<TriedRequest[]> {

@@ -1,6 +1,5 @@
 /** What a plan adds for the providers that the Operator installs. */
 
-import semver from 'semver';
 import { say } from '../../../api/reasons.js';
 import { advice, option } from '../../../api/remedies.js';
 import type { Check } from '../../../api/run.js';
@@ -8,6 +7,7 @@ import { isRejection } from '../../../kube/errors.js';
 import { keyOf, nameOf, refOf } from '../../../kube/objects.js';
 import { missingPermissions } from '../../../kube/permissions.js';
 import { sameMinor } from '../../../lib/kubernetes-versions.js';
+import { compareVersions } from '../../../lib/versions.js';
 import { failure, unknown, warning } from '../../../run/checks.js';
 import { patched } from '../../../run/delivery/change.js';
 import { SUSPEND_IT } from '../../../run/delivery/owners.js';
@@ -72,7 +72,7 @@ async function checkLimits({ kube }: PlanContext, hops: Installation[][]): Promi
   }
   for (const hop of hops) {
     core = hop.find(({ provider }) => provider?.type === 'CoreProvider')?.version ?? core;
-    if (!core || semver.gte(core, FIRST_OF_V1BETA2) || !hop.some(({ operator }) => operator)) continue;
+    if (!core || compareVersions(core, FIRST_OF_V1BETA2) >= 0 || !hop.some(({ operator }) => operator)) continue;
     const text = say`The Operator's v0.28 upgrades no provider that leaves Cluster API at ${{ core }}, on the contract v1beta1.`;
     const remedy = 'Go to v1.11 or later, or use an Operator made for that contract.';
     checks.push(failure('operator-limits/old-contract', text, remedy));

@@ -8,8 +8,9 @@ import { checkContracts, hopThatEndsV1beta1 } from '../checks/contracts.js';
 import { checkAggregatedApis, checkKubernetesVersion, checkProviderHealth } from '../checks/platform.js';
 import type { EnsureCertManagerInput, UpgradeProvidersInput } from '../input.js';
 import type { Installation } from '../install/installation.js';
-import { USUAL_KINDS } from '../install/live.js';
+import { LiveObjects, USUAL_KINDS } from '../install/live.js';
 import type { PlannedChange } from '../install/plan/change.js';
+import { renderDefaults, sourceOf } from '../install/settings/render.js';
 import { type CurrentState, coreOf, readInventory } from '../inventory.js';
 import { checkOperatorsSource, followOperator } from '../operator/releases.js';
 import { assemblePlan, NO_PROVIDERS, type ProvidersPlan } from './assemble.js';
@@ -20,25 +21,37 @@ import { snapshotOf } from './snapshot.js';
 import { DEFAULT_STRATEGY } from './strategy.js';
 import { type Target, targetsOf } from './targets.js';
 
-async function readCurrentState(context: PlanContext): Promise<CurrentState> {
+/** Until `listed`, only the Deployments are sure to be in `live`. */
+async function readCurrentState(context: PlanContext): Promise<CurrentState & { listed: Promise<void> }> {
   const { kube, session, signal, progress } = context;
   progress('Reading the management cluster');
-  const [releases, installed] = await Promise.all([
+  const live = new LiveObjects(kube);
+  const listed = live.listKinds(USUAL_KINDS);
+  listed.catch(() => {});
+  const [releases, { inventory }] = await Promise.all([
     Releases.of(session, { signal, progress }),
-    readInventory(kube, USUAL_KINDS),
+    readInventory(kube, live),
   ]);
-  await followOperator(kube, releases, installed.inventory);
-  return { ...context, releases, ...installed };
+  await followOperator(kube, releases, inventory);
+  return { ...context, releases, live, inventory, listed };
+}
+
+/** The API server takes as long to send the CRDs as pawl takes to parse the installed releases. A fault comes again later. */
+function parseAhead(releases: Releases, targets: Target[]): void {
+  for (const { provider } of targets.filter((each) => !each.provider.operator))
+    renderDefaults(sourceOf(releases, provider), provider.version).catch(() => {});
 }
 
 export async function planProviders(context: PlanContext, input: UpgradeProvidersInput): Promise<ProvidersPlan> {
   const [current, superseded] = await Promise.all([readCurrentState(context), predecessorOf(context)]);
   const { releases, live, inventory } = current;
   const core = coreOf(inventory);
-  const health = checkProviderHealth(inventory, live.all);
   const requested = await targetsOf(context.session.settings.tables, releases, inventory, input);
+  if (requested.some(({ provider, version }) => version !== provider.version)) await context.expectChanges?.();
+  parseAhead(releases, requested);
+  await current.listed;
+  const health = checkProviderHealth(inventory, live.all);
   const targets = withRepairs(current, requested, superseded);
-  if (targets.some(({ provider, version }) => version !== provider.version)) await context.expectChanges?.();
   if (superseded) live.saved = settingsSavedBy(superseded, live.index);
 
   const coreTarget = targets.find(({ provider }) => provider === core);
@@ -88,6 +101,7 @@ export async function planProviders(context: PlanContext, input: UpgradeProvider
 
 export async function planCertManagerAlone(context: PlanContext, options: EnsureCertManagerInput) {
   const current = await readCurrentState(context);
+  await current.listed;
   const { releases, live, inventory } = current;
   const core = inventory.find(({ type }) => type === 'CoreProvider')?.version;
   const certManager = await planCertManager(current, core, options);

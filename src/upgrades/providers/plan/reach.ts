@@ -1,11 +1,10 @@
 /** How far the core provider can go while another provider has only an older contract. */
 import { reason, say } from '../../../api/reasons.js';
-import { type Crd, servedVersionsOf } from '../../../kube/crds.js';
+import { servedVersionsOf } from '../../../kube/crds.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import type { Releases } from '../../../releases/releases.js';
 import { isCompatible, type Tables } from '../../../releases/support.js';
 import { CLUSTER_CRD, findCrd } from '../clusters.js';
-import { crdsOfRelease, sourceOf } from '../install/settings/render.js';
 import type { InstalledProvider } from '../inventory.js';
 import { type AvailableUpgrades, availableFor, contractPlans, listAvailable, type Policy } from './contracts.js';
 
@@ -33,7 +32,7 @@ async function withinReach(
   const { provider } = core;
   const served: Record<string, string[] | undefined> = {};
   const read = (version: string) =>
-    crdsOfRelease(sourceOf(releases, provider), version).catch((error: unknown): Crd[] => {
+    releases.objectsWith(CLUSTER_CRD, provider, version).catch((error: unknown) => {
       if (error instanceof Error && error.name === 'AbortError') throw error;
       return [];
     });

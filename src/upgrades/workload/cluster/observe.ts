@@ -4,7 +4,7 @@ import { Refusal } from '../../../api/errors.js';
 import { keyOfWorkload } from '../../../api/report.js';
 import type { ListOptions } from '../../../kube/client.js';
 import { concurrently } from '../../../kube/concurrently.js';
-import { type KubeObject, type KubeType, keyOf, type ObjectRef } from '../../../kube/objects.js';
+import { dig, indexOf, type KubeObject, type KubeType, keyOf, type ObjectRef } from '../../../kube/objects.js';
 import { NODE, type Node } from '../../../kube/types.js';
 import { grouped } from '../../../lib/grouped.js';
 import { insideCluster, type WorkloadAccess } from '../../../run/inside-cluster.js';
@@ -24,6 +24,9 @@ export type ListScope = Pick<ListOptions, 'namespace' | 'labels'>;
 /** The client's own page of 500 would make a report's requests grow with the clusters. This bounds an answer's size. */
 export const REPORT_PAGE_SIZE = 10_000;
 
+/** With their parts, that is some 50 MB. */
+const MACHINES_READ_TOGETHER = 1500;
+
 const POOL_KINDS = ['MachineDeployment', 'MachinePool'];
 const CONTROL_PLANE_LABEL = 'cluster.x-k8s.io/control-plane';
 const POOL_NAME = 'cluster.x-k8s.io/pool-name';
@@ -42,29 +45,63 @@ const TEMPLATE_PATHS: Record<Role, BySlot<string[][]>> = {
   pool: { infrastructure: [INFRASTRUCTURE_REF] },
 };
 
-/**
- * Reads one workload cluster in a fixed number of requests, each limited to its namespace and its label.
- * Each level is read after the one that owns it, so that it is never older than what it is compared with.
- */
+/** Reads one workload cluster in a fixed number of requests, each limited to its namespace and its label. */
 export async function observe(
   kinds: Kinds,
   { namespace, name }: { namespace: string; name: string },
   { wholeParts = false } = {},
 ): Promise<Observed | undefined> {
-  const { kube } = kinds;
-  const own = { namespace, labels: { [CLUSTER_NAME]: name } };
-  const cluster = await kube.get<Cluster>({ ...kinds.core('Cluster'), namespace, name });
-  if (!cluster) return undefined;
-  const pools = await Promise.all(POOL_KINDS.map((kind) => kube.list<GroupObject>(kinds.core(kind), own)));
-  const { owners, refusals } = await ownersOf(kinds, cluster, pools.flat(), (ref) => kube.get(ref));
-  if (refusals[0]) throw refusals[0];
+  const observed = (await observeSome(kinds, namespace, [name], wholeParts)).get(name);
+  if (observed?.refusals[0]) throw observed.refusals[0];
+  return observed;
+}
 
-  const machines = await kube.list<MachineObject>(kinds.core('Machine'), own);
-  const refs = owners.flatMap(({ role, templates }) => (role === 'pool' ? [] : Object.values(templates)));
+/**
+ * By name: the first of these clusters, and as many more as memory allows. One that does not exist is undefined.
+ * Each level is read after the one that owns it, so that it is never older than what it is compared with.
+ */
+export async function observeSome(kinds: Kinds, namespace: string, names: string[], wholeParts: boolean) {
+  const { kube } = kinds;
+  const found = await concurrently(names, (name) => kube.get<Cluster>({ ...kinds.core('Cluster'), namespace, name }));
+  const result = new Map<string, Observed | undefined>(
+    names.flatMap((name, at) => (found[at] ? [] : [[name, undefined]])),
+  );
+  const clusters = found.filter((each) => each !== undefined);
+  if (clusters.length === 0) return result;
+  const pools = await Promise.all(
+    POOL_KINDS.map((kind) => kube.list<GroupObject>(kinds.core(kind), scopeOf(clusters))),
+  );
+  const poolsOf = byCluster(pools.flat());
+  const all = await concurrently(clusters, (each) => ownersOf(kinds, each, poolsOf(each), (ref) => kube.get(ref)));
+
+  let room = MACHINES_READ_TOGETHER;
+  const taken = all.filter(({ owners }, at) => {
+    for (const { object } of owners) room -= object.spec?.replicas ?? 1;
+    return at === 0 || room >= 0;
+  });
+  const scope = scopeOf(taken.map(({ cluster }) => cluster));
+  const machinesOf = byCluster(await kube.list<MachineObject>(kinds.core('Machine'), scope));
+  const refs = taken
+    .flatMap(({ owners }) => owners)
+    .flatMap(({ role, templates }) => (role === 'pool' ? [] : Object.values(templates)));
   const types = new Map(refs.map(({ ref }) => [groupKindOf(ref), cloneTypeOf(ref)]));
-  const lists = await concurrently(types.values(), (type) => kube.list(type, { ...own, metadataOnly: !wholeParts }));
-  const parts = new Map(lists.flat().map((part) => [keyOf(part), part]));
-  return { cluster, refusals, ...withMachines(owners, machines, parts) };
+  const lists = await concurrently(types.values(), (type) => kube.list(type, { ...scope, metadataOnly: !wholeParts }));
+  const partsOf = byCluster(lists.flat());
+  for (const { owners, ...read } of taken) {
+    const { cluster } = read;
+    result.set(cluster.metadata.name, {
+      ...read,
+      ...withMachines(owners, machinesOf(cluster), indexOf(partsOf(cluster))),
+    });
+  }
+  return result;
+}
+
+/** Of clusters in one namespace. */
+function scopeOf(clusters: Cluster[]): ListScope {
+  const names = clusters.map(({ metadata }) => metadata.name).join();
+  const labels = clusters.length === 1 ? { [CLUSTER_NAME]: names } : `${CLUSTER_NAME} in (${names})`;
+  return { namespace: clusters[0]?.metadata.namespace, labels };
 }
 
 /** Reads many, with one list for each kind of object. A Machine has no `parts`. */
@@ -140,9 +177,9 @@ function ownerIdOf({ metadata: { labels = {}, ownerReferences = [] } }: KubeObje
   return `machinepool/${ownerReferences.find(({ kind }) => kind === 'MachinePool')?.name ?? labels[POOL_NAME] ?? ''}`;
 }
 
-function byCluster<T extends GroupObject | MachineObject>(objects: T[]): (cluster: Cluster) => T[] {
+function byCluster<T extends KubeObject>(objects: T[]): (cluster: Cluster) => T[] {
   const found = grouped(objects, ({ metadata: { namespace, labels }, spec }) =>
-    keyOfWorkload({ namespace, name: labels?.[CLUSTER_NAME] ?? spec?.clusterName ?? '' }),
+    keyOfWorkload({ namespace, name: labels?.[CLUSTER_NAME] ?? String(dig(spec, 'clusterName')) }),
   );
   return ({ metadata }) => found.get(keyOfWorkload(metadata)) ?? [];
 }

@@ -2,6 +2,8 @@ import { type Refusal, refusal } from '../../../api/errors.js';
 import { say } from '../../../api/reasons.js';
 import { didYouMean } from '../../../api/suggest.js';
 import { nameOf } from '../../../kube/objects.js';
+import type { Round } from '../../../run/plan/shared-reads.js';
+import { observeAmong } from '../cluster/among.js';
 import type { Observed } from '../cluster/group.js';
 import type { Kinds } from '../cluster/kinds.js';
 import { observe } from '../cluster/observe.js';
@@ -28,8 +30,13 @@ export async function noSuchCluster(kinds: Kinds, namespace: string | undefined,
   return refusal('workload-cluster/not-found', text, didYouMean(name, known) ?? others);
 }
 
-export async function observeOrRefuse(kinds: Kinds, input: Pick<Input, 'namespace' | 'name' | 'version'>) {
-  const observed = await observe(kinds, input, { wholeParts: true });
+export async function observeOrRefuse(
+  kinds: Kinds,
+  input: Pick<Input, 'namespace' | 'name' | 'version'>,
+  round?: Round,
+) {
+  const shared = round && (await observeAmong(kinds, input, round));
+  const observed = shared ?? (await observe(kinds, input, { wholeParts: true }));
   if (!observed) throw await noSuchCluster(kinds, input.namespace, input.name);
   const fault = whyNotUpgradable(observed, Boolean(input.version));
   if (fault) throw fault;

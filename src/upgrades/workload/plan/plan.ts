@@ -61,7 +61,7 @@ function noReturnStepOf(hops: Hop[], hasClass: boolean): string | undefined {
 export async function planWorkload(context: PlanContext, input: Input): Promise<KindPlan<WorkloadDetails, Pinned>> {
   const { namespace, name } = input;
   const kinds = await Kinds.open(context.kube);
-  const observed = await observeOrRefuse(kinds, input);
+  const observed = await observeOrRefuse(kinds, input, context.round);
   if (input.readNodes) await readPoolNodes(context, observed);
   const { cluster } = observed;
   const clusterClass = await classOf(kinds, cluster);

@@ -1,6 +1,6 @@
 import { expect, it, vi } from 'vitest';
-import { KubeError } from '../../../src/kube/errors.js';
-import { readingTogether } from '../../../src/upgrades/workload/cluster/together.js';
+import { KubeError } from '../../../../src/kube/errors.js';
+import { readingTogether } from '../../../../src/upgrades/workload/cluster/together.js';
 
 const TYPE = { apiVersion: 'x.io/v1', kind: 'Template' };
 const refsOf = (count) => Array.from({ length: count }, (_, n) => ({ ...TYPE, namespace: 'team', name: `t${n}` }));

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { unsettled } from '../../../src/upgrades/workload/checks/readiness.js';
-import { observeAll } from '../../../src/upgrades/workload/cluster/observe.js';
+import { unsettled } from '../../../../src/upgrades/workload/checks/readiness.js';
+import { observeAll } from '../../../../src/upgrades/workload/cluster/observe.js';
 
 const apiVersion = 'cluster.x-k8s.io/v1beta2';
 const metadata = { namespace: 'shop', name: 'web' };
