@@ -9,9 +9,10 @@ import { isAlias } from '../releases/kubernetes/targets.js';
 import { planMarkOf, whyNeverApproved } from '../run/approvals.js';
 import { closureOf } from '../run/closure.js';
 import { heldBy, holdersOf } from '../run/lock/holders.js';
-import { type Lock, readLockTable } from '../run/lock/table.js';
+import { type Lock, type LockTable, readLockTable } from '../run/lock/table.js';
 import type { PlanContext } from '../run/operation.js';
 import { makePlan, objectionsTo } from '../run/plan/planning.js';
+import { SHARED_MS } from '../run/plan/shared-reads.js';
 import { KUBERNETES } from '../upgrades/fleet-versions.js';
 import type { FixedVersion, NarrowContext, Narrowed, SplitRequest, Upgrade } from '../upgrades/kind.js';
 import { describeForFleet } from './advice.js';
@@ -65,8 +66,12 @@ async function planMember(operation: Upgrade, context: PlanContext, request: Sur
       workflowId: workflowIdOf(type, inputOf(request)),
     }) as const;
 
+  const scope = operation.scopeOf(inputOf(asked));
+  const table = await readLockTable(context.kube, scope);
+  // Its round may have read the cluster before that run had ended.
+  const planning = hasJustEnded(table, scope) ? { ...context, round: undefined } : context;
   const plan = async <Details>(request: object) =>
-    (await makePlan(operation, context, inputOf(request))).plan as Plan<Details>;
+    (await makePlan(operation, planning, inputOf(request))).plan as Plan<Details>;
   const { narrow = asItIs } = operation;
   const narrowed = async () => {
     const { namespace = '', name } = address;
@@ -79,8 +84,7 @@ async function planMember(operation: Upgrade, context: PlanContext, request: Sur
     return { exact, notes, gets, about, unchanged: 'upToDate' as const };
   };
 
-  const scope = operation.scopeOf(inputOf(asked));
-  const [holder] = holdersOf(await readLockTable(context.kube, scope), scope);
+  const [holder] = holdersOf(table, scope);
   if (holder) {
     const isOurs = !displaced && isFleets(holder, operation, inputOf(asked), versions);
     if (staged && !isOurs && !displaced && holder.position.mode === 'upgrade') {
@@ -129,6 +133,13 @@ async function planMember(operation: Upgrade, context: PlanContext, request: Sur
     waivers: input.waive?.length ? input.waive : undefined,
     ...pending(exact.request, summary),
   };
+}
+
+/** Well over the time for which a round keeps its reads, since another worker's clock has noted the end. */
+const JUST_MS = 6 * SHARED_MS;
+
+function hasJustEnded({ finished }: LockTable, scope: string): boolean {
+  return finished.some((each) => each.scope === scope && Date.now() - Date.parse(each.finishedAt) < JUST_MS);
 }
 
 function behind(holder: Lock): MemberSurvey {

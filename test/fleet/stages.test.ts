@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { cause } from '../../src/api/errors.js';
 import { SHIPPED } from '../../src/config/shipped-tables.js';
 import { mayBeCured } from '../../src/fleet/earlier.js';
@@ -126,4 +126,23 @@ describe('a cluster whose plan for a stage changes nothing', () => {
       'upToDate',
     ]);
   });
+});
+
+test.each([
+  [5, undefined],
+  [3600, 'round'],
+])("a cluster whose last run ended %i s ago is planned from its round's reads: %s", async (agoS, expected) => {
+  const [type, scope] = ['upgradeWorkloadCluster', 'workload.shop.web'];
+  const finishedAt = new Date(Date.now() - agoS * 1000).toISOString();
+  const data = { format: '2', finished: JSON.stringify([{ run: 'r', type, scope, outcome: 'done', finishedAt }]) };
+  const kube = {
+    get: async ({ name }) => ({ metadata: { name, uid: 'u' }, data: name.endsWith(scope) ? data : { format: '2' } }),
+  };
+  const plan = vi.fn(async () => Promise.reject(new Error('planned')));
+  const address = { cluster: 'eu', namespace: 'shop', name: 'web' };
+  const request = { address, upgrade: to('v1.33'), versions: [] };
+  await expect(surveyMember({ ...operationOf(type), plan }, { kube, round: 'round' }, request)).rejects.toThrow(
+    'planned',
+  );
+  expect(plan.mock.calls[0][0].round).toBe(expected);
 });

@@ -19,10 +19,16 @@ export interface Round {
 /** What else a namespace holds is one cluster's, and is read in an order that matters. */
 const SERVES_MANY = /(Class|Template)$/;
 
-/** The limits only free memory. */
+/** A round that is slow, or was paused, reads again after this long. */
+export const SHARED_MS = 10_000;
+
 const answersOf = perObject(
   (_: ClusterAccess) =>
-    new LRUCache<string, { askedAt: number; answer: Promise<unknown> }>({ max: 200, ttl: 10_000, ttlAutopurge: true }),
+    new LRUCache<string, { askedAt: number; answer: Promise<unknown> }>({
+      max: 200,
+      ttl: SHARED_MS,
+      ttlAutopurge: true,
+    }),
 );
 let clock = 0;
 const beginnings = new LRUCache<string, number>({ max: 100, memoMethod: () => ++clock });

@@ -59,7 +59,7 @@ export async function planFirstOf(fleet: Fleet, members: Member[]): Promise<void
   }
 }
 
-/** A member that is planned a second time begins a new round, so that it is read again. */
+/** A member whose plan has been taken in before begins a new round, so that it is read again. */
 function roundOf(fleet: Fleet, members: Member[]) {
   const { runId, historyLength } = workflowInfo();
   const { round } = fleet;

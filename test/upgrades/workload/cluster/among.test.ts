@@ -64,6 +64,13 @@ test('clusters with too many Machines between them are read in turn', async () =
   await scale(1);
 });
 
+test('a worker that joins a round late spends its room on the clusters that are still to come', async () => {
+  await webs[0].patch('MachineDeployment', 'a-md', { spec: { replicas: 1497 } });
+  const [round, { selectors, through }] = [newRound(), listing()];
+  for (const name of ['b', 'c']) await read(name, round, through);
+  expect(selectors).toEqual(['cluster.x-k8s.io/cluster-name in (b,c)']);
+});
+
 test('where they cannot be read together, each is read by itself', async () => {
   const [round, { selectors, through }] = [newRound(), listing((labels) => typeof labels === 'string')];
   for (const name of NAMES) expect(await read(name, round, through)).toEqual(await read(name));
