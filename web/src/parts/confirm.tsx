@@ -31,7 +31,10 @@ export const useConfirm = () => useContext(Ask);
 
 export function Confirming({ children }: { children: ReactNode }) {
   const [asked, setAsked] = useState<{ question: Question; at: number }>();
-  const confirm = useCallback(<Data,>(question: Question<Data>) => setAsked({ question, at: Date.now() }), []);
+  const confirm = useCallback(
+    <Data,>(question: Question<Data>) => setAsked({ question: question as Question, at: Date.now() }),
+    [],
+  );
   const close = useCallback(() => setAsked(undefined), []);
   return (
     <Ask.Provider value={confirm}>
