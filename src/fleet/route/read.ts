@@ -45,15 +45,12 @@ async function read(context: PlanContext, input: ReadEstateInput): Promise<Estat
 }
 
 async function preview(context: PlanContext, { cluster, upgrades }: PreviewUpgradesInput): Promise<Preview[]> {
-  const id = randomUUID();
+  const [id, kube] = [randomUUID(), sharingReads(context.kube)];
   const byNamespace = grouped(upgrades, ({ input }) => input.namespace);
   const namesIn = (namespace: unknown) => byNamespace.get(namespace)?.map(({ input }) => String(input.name)) ?? [];
   const previewOne = async ({ type, input: request }: (typeof upgrades)[number]): Promise<Preview> => {
     const operation = operationOf(type as RunType);
-    const sharing = operation.workloads && {
-      kube: sharingReads(context.kube, id),
-      round: { id, names: namesIn(request.namespace) },
-    };
+    const sharing = operation.workloads && { kube, round: { id, names: namesIn(request.namespace) } };
     try {
       const input = parseInput(operation.input, { ...request, cluster }, 'the upgrade');
       const { plan } = await makePlan(operation, { ...context, ...sharing }, input);

@@ -44,7 +44,7 @@ export async function observeAmong(
     const found = await observeSome(kinds, namespace, [name, ...others].slice(0, shelf.reach), true);
     shelf.reach = 2 * found.size;
     shelves.delete(key);
-    shelves.set(key, shelf, { size: Math.min(sizeOf(found), MACHINES_KEPT) });
+    shelves.set(key, shelf, { size: Math.min(weightOf(found), MACHINES_KEPT) });
     return found;
   }
 
@@ -62,7 +62,7 @@ export async function observeAmong(
   }
 }
 
-function sizeOf(found: Found): number {
+function weightOf(found: Found): number {
   const groups = [...found.values()].flatMap((each) => each?.groups ?? []);
   return groups.reduce((sum, { machines }) => sum + machines.length, found.size);
 }

@@ -24,7 +24,7 @@ export type ListScope = Pick<ListOptions, 'namespace' | 'labels'>;
 /** The client's own page of 500 would make a report's requests grow with the clusters. This bounds an answer's size. */
 export const REPORT_PAGE_SIZE = 10_000;
 
-/** With their parts, that is some 50 MB. */
+/** Bounds the memory of one reading, which has their parts too. */
 const MACHINES_READ_TOGETHER = 1500;
 
 const POOL_KINDS = ['MachineDeployment', 'MachinePool'];
@@ -179,7 +179,7 @@ function ownerIdOf({ metadata: { labels = {}, ownerReferences = [] } }: KubeObje
 
 function byCluster<T extends KubeObject>(objects: T[]): (cluster: Cluster) => T[] {
   const found = grouped(objects, ({ metadata: { namespace, labels }, spec }) =>
-    keyOfWorkload({ namespace, name: labels?.[CLUSTER_NAME] ?? String(dig(spec, 'clusterName')) }),
+    keyOfWorkload({ namespace, name: labels?.[CLUSTER_NAME] ?? String(dig(spec, 'clusterName') ?? '') }),
   );
   return ({ metadata }) => found.get(keyOfWorkload(metadata)) ?? [];
 }
